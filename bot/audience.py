@@ -1,0 +1,43 @@
+"""The rule for sharing: a memory may be used only where everyone who can read the answer could read its source."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+EVERYONE = "everyone"  # the role that all members of a server hold
+
+
+@dataclass(frozen=True, slots=True)
+class Audience:
+    """Who can read a channel. Later fields beat earlier ones, as Discord's permission overwrites do."""
+
+    roles: frozenset[str] = frozenset()
+    denied_roles: frozenset[str] = frozenset()
+    allowed_roles: frozenset[str] = frozenset()
+    denied_members: frozenset[str] = frozenset()
+    members: Mapping[str, frozenset[str]] = field(default_factory=dict)  # each with roles that they are known to hold
+    sealed: bool = False  # it feeds no other channel, whoever reads that
+
+
+OPEN = Audience(roles=frozenset({EVERYONE}))
+
+
+def may_feed(source: Audience | None, target: Audience | None) -> bool:
+    """Whether all readers of `target` can read `source`, whatever other roles they hold. Unknown means no."""
+    if source is None or target is None or source.sealed:
+        return False
+    if (target.roles or target.allowed_roles) and not source.denied_members <= target.denied_members:
+        return False
+    return (
+        all(_admits(source, {role}, target.denied_roles) for role in target.roles)
+        and all(_admits(source, {role}) for role in target.allowed_roles)
+        and all(
+            member in source.members or (member not in source.denied_members and _admits(source, set(roles)))
+            for member, roles in target.members.items()
+        )
+    )
+
+
+def _admits(source: Audience, held: set[str], lacked: frozenset[str] = frozenset()) -> bool:
+    """Whether roles alone let in anybody who holds `held` and none of `lacked`."""
+    held = held | {EVERYONE}
+    return bool(held & source.allowed_roles) or (bool(held & source.roles) and source.denied_roles <= lacked)

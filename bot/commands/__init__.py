@@ -1,0 +1,1 @@
+"""`/memory`: one spec and one grammar for every platform."""

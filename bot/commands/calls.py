@@ -1,0 +1,43 @@
+"""A command as adapters hand it over, and its answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bot.places import Place
+from bot.types import Author
+
+Options = Mapping[str, str | int | bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    place: Place
+    caller: Author
+    is_admin: bool
+    words: str  # what follows `/memory` or `!memory`; only the subcommand's name if `options` is given
+    options: Options | None = None  # from a platform that parses them itself
+    with_threads: bool = False  # a Slack slash command: "here" is the channel with its threads
+    message_id: str | None = None  # of a `!memory` message
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """Pressing it makes a call with `words`, in the same place, with the rights that the presser has then."""
+
+    label: str
+    words: str  # at most 60 characters
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str  # Markdown, of any length
+    private: bool = True  # only the answer to `!memory` can be anything else
+    files: tuple[File, ...] = ()
+    button: Button | None = None
+    announcement: str = ""  # also posted in the place, for all to see

@@ -1,0 +1,1 @@
+"""Background work: summaries, facts and vectors, each of which names the messages that it came from."""

@@ -1,0 +1,33 @@
+"""Failures that people are told about in words. No message here may quote a secret or a chat message."""
+
+
+class BackscrollError(Exception):
+    """Shown as one message, with no traceback. The command line exits with 1."""
+
+
+class InputError(BackscrollError):
+    """Bad usage, settings or input. The command line exits with 2."""
+
+
+class StorageError(BackscrollError):
+    """The database is full, locked, damaged or out of reach. The failed transaction changed nothing."""
+
+
+class ModelError(BackscrollError):
+    """The model gave no usable answer, even after retries. The message is fit to show to a member."""
+
+
+class ContextOverflowError(ModelError):
+    """The prompt was too long for the server: a shorter one may work."""
+
+
+class BudgetError(BackscrollError):
+    """The server has spent its `daily-tokens`."""
+
+
+class PlatformError(BackscrollError):
+    """A platform call failed in a way that may pass."""
+
+
+class CannotPostError(PlatformError):
+    """Trying again cannot help: a permission is missing, or the place is gone. The message names which."""

@@ -1,0 +1,13 @@
+"""Every stated limit on what users bring. The manual's table is generated from this file."""
+
+MESSAGE_CHARACTERS = 100_000  # one message as typed; Slack itself stops at 40,000
+TEXT_FILE_BYTES = 256_000  # text attachments of one message together; larger ones are named as unread
+IMAGE_BYTES = 10_000_000  # images of one message together; larger ones are named as unread
+ATTACHMENTS = 10  # files read from one message
+NOTE_CHARACTERS = 2_000  # one note; all notes of a channel may take a quarter of `tokens`
+PERSONA_CHARACTERS = 8_000  # a persona or a template
+SESSION_QUEUE = 100  # messages waiting for a reply in one session
+SERVER_QUEUE = 5_000  # messages waiting for a reply in one server
+TOTAL_QUEUE = 20_000  # messages waiting for a reply in one process
+THREAD_REPLIES = 50  # earlier replies read when the bot joins a thread
+IMPORT_BYTES = 4_000_000_000  # an imported file, or the unpacked history in a zip

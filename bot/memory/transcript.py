@@ -1,0 +1,55 @@
+"""How messages are written out for a model. Text stays as typed, and cannot pose as another speaker."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from bot.types import Count, Message
+
+BOT_SPEAKER = "Assistant"
+_LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
+
+
+def speaker_name(name: str) -> str:
+    """A display name that can be neither a heading nor two speakers. `#` is kept for telling namesakes apart."""
+    return _NOT_IN_NAMES.sub(" ", name).strip()[:80] or "Member"
+
+
+def fenced(text: str) -> str:
+    """Text of several lines goes between runs of quotes that are longer than any in it."""
+    if not _LINE_BREAK.search(text) and not text.startswith('"""'):
+        return text
+    fence = '"' * max([3, *(len(run) + 1 for run in re.findall('"{3,}', text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def line(speaker: str, text: str) -> str:
+    return f"{speaker}: {fenced(text)}"
+
+
+def day(time: float, timezone: str) -> str:
+    return f"{datetime.fromtimestamp(time, ZoneInfo(timezone)):%Y-%m-%d}"
+
+
+def dated(messages: Iterable[Message], timezone: str) -> str:
+    """One line a message in time order, under one date line a day."""
+    lines, last = [], ""
+    for message in sorted(messages, key=lambda message: (message.position, message.id)):
+        if (today := day(message.position, timezone)) != last:
+            lines.append(last := today)
+        lines.append(line(message.speaker, message.text))
+    return "\n".join(lines)
+
+
+def clipped(text: str, tokens: int, count: Count) -> str:
+    """The text if it fits; if not, as much of its start and end as does."""
+    keep = min(len(text), max(tokens, 0) * 12)
+    while keep > 0:
+        tail = keep // 3
+        shown = text if keep == len(text) else f"{text[: keep - tail]} … {text[len(text) - tail :]}".rstrip()
+        if (size := count(shown)) <= tokens:
+            return shown
+        keep = min(keep - 1, int(keep * 0.97 * tokens / size))
+    return ""

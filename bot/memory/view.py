@@ -1,0 +1,57 @@
+"""What a strategy is given, and what it gives back."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bot.memory.facts import Fact
+from bot.policy import Policy
+from bot.types import Count, Derivation, Message
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    parts: tuple[str, ...] = ()  # the digest, then the summaries of later chunks
+    covered: frozenset[int] = frozenset()  # those chunks of the messages read with it that it covers
+
+
+class Shelf(Protocol):
+    """All that the session may read, up to the new message."""
+
+    async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
+        """The session's last messages, oldest first: just more than `tokens` worth, if there are that many."""
+
+    async def summary(self, newest: Sequence[Message]) -> Summary: ...
+
+    async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
+        """Messages in reach, best first: enough to fill `tokens`. `newest` helps to read a follow-up question."""
+
+    async def facts(self, newest: Sequence[Message]) -> list[Fact]:
+        """Facts in reach about what the new message names, most relevant first."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    shelf: Shelf
+    policy: Policy
+    question: Message
+    tokens: int  # what is left of the limit for this strategy, after notes
+    room: int  # what is left of the context window
+    count: Count
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    recent: Sequence[Message] = ()  # oldest first
+    summary: str = ""
+    recalled: Sequence[Message] = ()
+    facts: str = ""  # as the model reads them
+    fact_sources: Sequence[Fact] = ()
+    summary_due: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    select: Callable[[View], Awaitable[Memory]]
+    derives: tuple[Derivation, ...] = ()
+    reaches: bool = False  # it reads beyond its own session

@@ -1,0 +1,151 @@
+"""The settings, and how the operator's, the server's and the channel's values make one policy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+from bot import values
+from bot.errors import InputError
+from bot.places import Place
+from bot.values import Kind, one_of, or_none, whole
+
+STRATEGY_NAMES = (
+    "hybrid", "buffer", "window", "token-buffer", "summary", "summary-buffer", "vector", "graph", "entity",
+)  # fmt: skip
+PERSONA = "You are Backscroll, a helpful assistant in a chat. Answer the last message briefly, using what you remember."
+TEMPLATE = "Conversation so far:\n{history}\n\nNew message:\n{input}"
+
+Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    name: str
+    default: str
+    kind: Kind
+    meaning: str
+    server_only: bool = False
+
+    @property
+    def attribute(self) -> str:
+        return self.name.replace("-", "_")
+
+
+SETTINGS = {
+    setting.name: setting
+    for setting in (
+        Setting("strategy", "hybrid", one_of(*STRATEGY_NAMES), "how memory is chosen for a prompt"),
+        Setting("k", "4", whole(0, 1000), "exchanges that `window` keeps"),
+        Setting("tokens", "2000", whole(20, 1_000_000), "the limit on all that memory adds to a prompt"),
+        Setting("reach", "channel", one_of("session", "channel", "server"), "where recall may look"),
+        Setting("listen", "addressed", one_of("addressed", "all"), "store what the bot answers, or every message"),
+        Setting("respond", "on", values.SWITCH, "when off, the bot neither answers nor stores"),
+        Setting("notes", "anyone", one_of("anyone", "admin"), "who may `remember`"),
+        Setting("timezone", "UTC", values.TIMEZONE, "for dates in prompts and daily figures"),
+        Setting("follow-up", "threads", one_of("threads", "off"), "answer in threads without a mention"),
+        Setting("retention", "forever", or_none("forever", values.DURATION), "how long messages and notes are kept"),
+        Setting("persona", PERSONA, values.PROSE, "the system prompt"),
+        Setting("format", "messages", one_of("messages", "text"), "history as chat messages, or as one transcript"),
+        Setting("template", TEMPLATE, values.TEMPLATE, "places the transcript when `format` is `text`"),
+        Setting("model", "default", or_none("default", values.MODEL_NAME), "the model that replies"),
+        Setting("temperature", "default", or_none("default", values.TEMPERATURE), "sent to the model if set"),
+        Setting("stream", "on", values.SWITCH, "the reply grows in place"),
+        Setting("member-rate", "20", or_none("off", whole(1, 1000)), "replies per member per minute"),
+        Setting("daily-tokens", "off", or_none("off", whole(0, 10**12)), "the server's budget for a day", True),
+    )
+}
+CAPPED = ("k", "tokens", "member-rate", "daily-tokens")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    strategy: str
+    k: int
+    tokens: int
+    reach: str
+    listen: str
+    respond: bool
+    notes: str
+    timezone: str
+    follow_up: str
+    retention: int | None
+    persona: str
+    format: str
+    template: str
+    model: str
+    temperature: float | None
+    stream: bool
+    member_rate: int | None
+    daily_tokens: int | None
+
+    def spell(self, name: str) -> str:
+        """A setting's value as an admin would type it."""
+        setting = SETTINGS[name]
+        value = getattr(self, setting.attribute)
+        if value is None:
+            return setting.kind.choices[0]
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        return values.spell_duration(value) if name == "retention" else str(value)
+
+
+def find_setting(name: str) -> Setting:
+    return SETTINGS[str(one_of(*SETTINGS).parse("the setting", name))]
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """What the operator has decided: defaults, ceilings and models."""
+
+    model: str
+    allowed_models: tuple[str, ...] = ()
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    ceilings: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.model, *self.allowed_models]))
+
+    @cached_property
+    def base(self) -> dict[str, Any]:
+        return {name: s.kind.parse(name, self.defaults.get(name, s.default)) for name, s in SETTINGS.items()}
+
+    def policy(self, place: Place, stored: Stored) -> Policy:
+        return _resolve(self, stored, _anyone_is_admin(place))
+
+    def check(self, place: Place, setting: Setting, text: str) -> None:
+        """Raises InputError unless an admin of this place may choose the value."""
+        value = setting.kind.parse(setting.name, text)
+        if setting.name == "model" and value is not None and value not in self.models:
+            raise InputError(f"model must be one that the operator allows: {', '.join(self.models)}; got {text!r}")
+        ceiling = self.ceilings_for(_anyone_is_admin(place)).get(setting.name)
+        if ceiling is not None and (not isinstance(value, int) or value > ceiling):
+            raise InputError(f"the operator allows {setting.name} up to {ceiling:,} here; got {text!r}")
+
+    def ceilings_for(self, anyone_is_admin: bool) -> dict[str, int]:
+        ceilings = dict(self.ceilings)
+        if anyone_is_admin:
+            for name in CAPPED[1:]:
+                if (default := self.base[name]) is not None:
+                    ceilings[name] = min(default, ceilings.get(name, default))
+        return ceilings
+
+
+def _anyone_is_admin(place: Place) -> bool:
+    return place.session.startswith("discord:dm:")
+
+
+@lru_cache(maxsize=1024)
+def _resolve(rules: Rules, stored: Stored, anyone_is_admin: bool) -> Policy:
+    chosen = dict(rules.base)
+    for name, text in stored:
+        try:
+            chosen[name] = SETTINGS[name].kind.parse(name, text)
+        except (InputError, KeyError):  # such as a time zone that this machine lacks
+            continue
+    # The operator may have tightened the rules since a value was stored.
+    for name, ceiling in rules.ceilings_for(anyone_is_admin).items():
+        chosen[name] = ceiling if chosen[name] is None else min(chosen[name], ceiling)
+    policy = Policy(**{SETTINGS[name].attribute: value for name, value in chosen.items()})
+    return policy if policy.model in rules.models else replace(policy, model=rules.model)

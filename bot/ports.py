@@ -1,0 +1,144 @@
+"""What the core asks of the outside, and what the outside may tell the core."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from bot.audience import Audience
+from bot.commands.calls import Answer, Call
+from bot.places import Place
+from bot.types import Completion, Incoming, Request, Said
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class Sender(Protocol):
+    """Writes Markdown to a platform, pinging nobody. Raises PlatformError, or CannotPostError if it never can."""
+
+    edit_interval: float  # the least seconds between two edits of one growing reply
+    edits_per_second: float  # what all growing replies together may use
+
+    def split(self, text: str) -> list[str]:
+        """Parts that each fit one post or edit, once escaped."""
+
+    async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
+        """Posts one part of the reply to a message, and returns the post's id."""
+
+    async def edit(self, place: Place, post_id: str, text: str) -> bool:
+        """False if somebody has deleted the post."""
+
+    async def delete(self, place: Place, post_id: str) -> None:
+        """A post that is already gone is no error."""
+
+    async def find_posts(self, place: Place, request_id: str) -> list[str]:
+        """The ids of the parts already posted for a message, in order: asked after a crash or a doubtful send."""
+
+    async def typing(self, place: Place, request_id: str, active: bool) -> None:
+        """Shows a sign of work on a message (renewed every few seconds), or takes it away."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """All the messages that a session now holds between two times, oldest first."""
+
+    messages: Sequence[Said]
+    since: float  # 0 if the stretch begins with the session's first message
+
+
+class Reader(Protocol):
+    """Reads a platform as it is now. Raises PlatformError."""
+
+    async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
+        """A thread's root if it still exists, then the last `limit` replies before a message, oldest first."""
+
+    async def latest(self, place: Place, limit: int) -> Stretch | None:
+        """A session's newest messages, the bot's own included. None only if the platform says that it was deleted."""
+
+    async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
+        """Who reads `target.channel` and those of `channels` that may feed it. Leaves out what it cannot tell."""
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        """None if the id is not one of the platform's."""
+
+
+class Platform(Protocol):
+    @property
+    def name(self) -> str:
+        """The first part of its session ids."""
+
+    @property
+    def sender(self) -> Sender: ...
+
+    @property
+    def reader(self) -> Reader: ...
+
+    @property
+    def connected(self) -> bool:
+        """Whether events can arrive right now."""
+
+    def serves(self, server: str) -> bool:
+        """Whether this process holds the server: another shard or workspace may not be its own."""
+
+    async def run(self) -> None:
+        """Connects and reconnects until it is cancelled. Raises InputError for a token that can never work."""
+
+
+class Events(Protocol):
+    """The core, as adapters see it. Calls return once the event is stored, and never wait for the model."""
+
+    async def receive(self, incoming: Incoming) -> None:
+        """Any message but a `!memory` command or one of the bot's own. Keep each channel's messages in order."""
+
+    async def edited(self, place: Place, said: Said) -> None:
+        """Any change to a message but the bot's own. The core sees through link previews."""
+
+    async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
+        """The bot's own messages count too."""
+
+    async def place_deleted(self, place: Place) -> None:
+        """A thread, or a channel with its threads."""
+
+    async def channel_moved(self, old: str, new: str) -> None:
+        """A channel has a new session id."""
+
+    async def removed(self, server: str) -> None:
+        """The bot was removed from a server. An outage or a revoked token is no removal."""
+
+    async def joined(self, server: str) -> None: ...
+
+    async def connected(self, platform: str, servers: Collection[str]) -> None:
+        """A connection began that does not replay what was missed. `servers`: all that this process now holds."""
+
+    async def command(self, call: Call) -> Answer | None:
+        """Refusals and failures are answers too. None: say nothing, as for a redelivered `!memory` message."""
+
+
+class Model(Protocol):
+    async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        """Streams if `on_text` is given, calling it with all the visible text so far. Raises ModelError."""
+
+    def context_window(self, model: str) -> int: ...
+
+    def takes_images(self, model: str) -> bool: ...
+
+    async def close(self) -> None: ...
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Vectors made under another name are stale."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot embed right now, in words for `show`. None when it is ready."""
+
+    async def load(self) -> bool:
+        """Waits until it is ready or has failed. Replies never call this."""
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> "NDArray[np.float32]":
+        """One unit vector a row. Raises ModelError."""
+
+    async def close(self) -> None: ...

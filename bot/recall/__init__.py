@@ -1,0 +1,1 @@
+"""Ranks past messages for a question, by keywords and by meaning."""

@@ -1,0 +1,122 @@
+"""The platform-free data that the core, the adapters and storage pass around. Times are Unix seconds."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from bot.places import Place
+
+Clock = Callable[[], float]
+Count = Callable[[str], int]  # text -> tokens
+Role = Literal["user", "assistant", "note"]
+# addressed: the bot was asked; overheard: `listen all`; fetched: read back as a quote or a thread's past;
+# own: a reply or a note that the bot made itself.
+Origin = Literal["addressed", "overheard", "fetched", "imported", "own"]
+Derivation = Literal["summary", "facts", "vectors"]
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    id: str
+    name: str
+    is_bot: bool = False  # any bot or app, this one included
+    is_self: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    media_type: str  # "" if the platform gives none
+    size: int
+    read: Callable[[], Awaitable[bytes]]  # raises PlatformError
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A message as it stands on a platform or in an imported file."""
+
+    id: str
+    author: Author
+    text: str  # readable: names for mentions, plain links, and no leading mention of this bot
+    time: float
+    edited: float = 0.0  # when its author last edited it
+    reply_to: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A new message, with what the core needs to tell whether it is meant for the bot."""
+
+    place: Place
+    said: Said
+    addressed: bool  # a mention of the bot, a reply to it, or a DM
+    for_others: bool = False  # it mentions or replies to somebody else
+    quoted: Said | None = None  # the message that it replies to
+
+
+class Message(NamedTuple):
+    """A row of the log. A tuple, because every turn builds dozens."""
+
+    id: int  # never reused; an edit gives the message a new one
+    session: str
+    external_id: str  # the platform's id, or the imported file's
+    role: Role
+    origin: Origin
+    author_id: str
+    speaker: str  # the name in prompts, which no other member of the server has
+    text: str
+    tokens: int  # of its line in a transcript, line break included
+    time: float
+    position: float  # the log is ordered by (position, id); a reply has its request's position
+    reply_to: str | None
+    chunk: int | None  # the stretch of the log that it is summarised with
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Where recall may look. A pool is a channel with its public threads, or one private thread."""
+
+    server: str
+    pools: tuple[str, ...]
+    only_session: str = ""  # if set, nothing outside this session
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class ChatMessage:
+    role: Literal["system", "user", "assistant"]
+    content: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    model: str
+    messages: tuple[ChatMessage, ...]
+    temperature: float | None = None
+    max_tokens: int | None = None
+    json_schema: dict[str, object] | None = None  # a wish: the answer may still be broken JSON
+    background: bool = False  # nobody waits for it
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str  # never empty, and free of reasoning text
+    prompt_tokens: int | None = None  # the provider's own counts, where it gives them
+    completion_tokens: int | None = None
+    truncated: bool = False  # it stopped at the output limit
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One finding of `doctor`."""
+
+    subject: str
+    ok: bool
+    detail: str  # for a fault: its cause, and how to mend it

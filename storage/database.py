@@ -1,0 +1,83 @@
+"""One small layer over SQLite and PostgreSQL, so that each query is written once.
+
+Parameters are `$1`, `$2`; a list is written `IN [$1]`. The body of a transaction may await nothing but its `Tx`:
+on SQLite the whole of it runs on the connection's thread, in one hop.
+"""
+
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import wraps
+from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Row = Sequence[Any]
+Dialect = Literal["sqlite", "postgres"]
+
+
+class Tx(Protocol):
+    @property
+    def dialect(self) -> Dialect: ...
+
+    async def rows(self, sql: str, *parameters: object) -> Sequence[Row]: ...
+
+    async def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+
+    async def run(self, sql: str, *parameters: object) -> int:
+        """Returns how many rows changed."""
+
+    async def run_many(self, sql: str, rows: Iterable[Row]) -> None: ...
+
+    async def lock(self, server: str) -> None:
+        """Orders this transaction among the server's other writers, so that ids also become visible in order."""
+
+
+Work = Callable[[Tx], Coroutine[Any, Any, T]]
+
+
+class Database(Protocol):
+    @property
+    def dialect(self) -> Dialect: ...
+
+    async def read(self, work: Work[T]) -> T:
+        """Runs on one snapshot. Raises StorageError."""
+
+    async def write(self, work: Work[T]) -> T:
+        """Returns once the change is durable. On any error nothing changes. Raises StorageError."""
+
+    def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
+        """Says whether this process alone now holds the key. It never waits, and a dead process holds nothing."""
+
+    async def scrub(self) -> bool:
+        """Takes deleted bytes out of the files. False if it must be tried again."""
+
+    async def close(self) -> None: ...
+
+
+class Tables:
+    """Queries on one topic. `@reads` and `@writes` make each method one transaction."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+
+S = TypeVar("S", bound=Tables)
+
+
+def reads(method: Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[S, P], Awaitable[T]]:
+    @wraps(method)
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        return self.database.read(lambda tx: method(self, tx, *args, **kwargs))
+
+    return call
+
+
+def writes(
+    method: Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[S, P], Awaitable[T]]:
+    @wraps(method)
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+        return self.database.write(lambda tx: method(self, tx, *args, **kwargs))
+
+    return call

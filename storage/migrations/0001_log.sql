@@ -1,0 +1,165 @@
+CREATE TABLE sessions (
+    session TEXT PRIMARY KEY,
+    server TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    pool TEXT NOT NULL,
+    joined BIGINT NOT NULL DEFAULT 0,   -- the thread's start has been read
+    muted BIGINT NOT NULL DEFAULT 0,
+    epoch BIGINT NOT NULL DEFAULT 0,    -- grows with every erasure
+    active DOUBLE PRECISION NOT NULL DEFAULT 0  -- about when a live message was last stored
+);
+CREATE INDEX sessions_by_channel ON sessions (server, channel);
+
+CREATE TABLE messages (
+    id {serial},
+    server TEXT NOT NULL,
+    pool TEXT NOT NULL,
+    session TEXT NOT NULL,
+    external_id TEXT,                   -- null once hidden
+    role TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    author_id TEXT NOT NULL,
+    author TEXT NOT NULL,
+    speaker TEXT NOT NULL,
+    tokens BIGINT NOT NULL,
+    time DOUBLE PRECISION NOT NULL,
+    position DOUBLE PRECISION NOT NULL,
+    edited DOUBLE PRECISION NOT NULL,
+    reply_to TEXT,
+    chunk BIGINT,
+    hidden BIGINT NOT NULL DEFAULT 0,   -- erased, and waiting to be purged
+    text TEXT NOT NULL
+);
+CREATE UNIQUE INDEX messages_by_external_id ON messages (session, external_id);
+CREATE INDEX messages_in_order ON messages (session, position, id);
+CREATE INDEX messages_by_pool ON messages (pool, id);
+CREATE INDEX messages_by_author ON messages (server, author_id) WHERE role <> 'assistant';
+CREATE INDEX messages_by_chunk ON messages (chunk) WHERE chunk IS NOT NULL;
+CREATE INDEX notes ON messages (pool) WHERE role = 'note';
+CREATE INDEX hidden_messages ON messages (id) WHERE hidden = 1;
+
+-- The further posts of a reply that was split.
+CREATE TABLE parts (
+    session TEXT NOT NULL,
+    external_id TEXT NOT NULL,
+    message BIGINT NOT NULL,
+    PRIMARY KEY (session, external_id)
+){clustered};
+CREATE INDEX parts_by_message ON parts (message);
+
+-- Ids that must never be stored (again).
+CREATE TABLE tombstones (
+    session TEXT NOT NULL,
+    external_id TEXT NOT NULL,
+    PRIMARY KEY (session, external_id)
+){clustered};
+
+-- Counts the erasures in a pool and lists the latest, so that caches in any process can follow.
+CREATE TABLE erasures (
+    pool TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    messages TEXT NOT NULL,             -- a JSON list of ids
+    PRIMARY KEY (pool, number)
+);
+
+-- Tells apart members who share a name.
+CREATE TABLE speakers (
+    server TEXT NOT NULL,
+    name_hash TEXT NOT NULL,
+    author_id TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (server, name_hash, author_id)
+){clustered};
+
+CREATE TABLE members (
+    server TEXT NOT NULL,
+    author_id TEXT NOT NULL,
+    opted_out BIGINT NOT NULL DEFAULT 0,
+    silent_until DOUBLE PRECISION NOT NULL DEFAULT 0,  -- nothing that they said before this is read back or imported
+    asked TEXT NOT NULL DEFAULT '[]',   -- the times of their last minute's requests
+    warned DOUBLE PRECISION NOT NULL DEFAULT 0,
+    PRIMARY KEY (server, author_id)
+){clustered};
+
+-- Whom the bot has answered in a thread.
+CREATE TABLE partners (
+    session TEXT NOT NULL,
+    author_id TEXT NOT NULL,
+    PRIMARY KEY (session, author_id)
+){clustered};
+
+-- A row lives from the storing of a request until its reply or notice is delivered.
+CREATE TABLE turns (
+    session TEXT NOT NULL,
+    external_id TEXT NOT NULL,
+    position DOUBLE PRECISION NOT NULL,
+    created DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (session, external_id)
+){clustered};
+
+-- What a reply drew on in one session: the listed ids, or else all from first_id to last_id.
+CREATE TABLE sources (
+    reply BIGINT NOT NULL,
+    kind TEXT NOT NULL,
+    session TEXT NOT NULL,
+    first_id BIGINT NOT NULL,
+    last_id BIGINT NOT NULL,
+    ids TEXT,
+    PRIMARY KEY (reply, kind, session)
+){clustered};
+CREATE INDEX sources_by_session ON sources (session, last_id);
+
+-- The prompt behind each session's last reply.
+CREATE TABLE prompts (
+    session TEXT PRIMARY KEY,
+    reply BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+
+CREATE TABLE settings (
+    server TEXT NOT NULL,
+    channel TEXT NOT NULL,              -- empty for the whole server
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (server, channel, name)
+){clustered};
+
+CREATE TABLE removals (
+    server TEXT PRIMARY KEY,
+    time DOUBLE PRECISION NOT NULL
+);
+
+CREATE TABLE usage (
+    server TEXT NOT NULL,
+    day TEXT NOT NULL,
+    member TEXT NOT NULL,               -- empty for background work
+    purpose TEXT NOT NULL,
+    model TEXT NOT NULL,
+    calls BIGINT NOT NULL,
+    prompt_tokens BIGINT NOT NULL,
+    completion_tokens BIGINT NOT NULL,
+    PRIMARY KEY (server, day, member, purpose, model)
+){clustered};
+
+CREATE TABLE audit (
+    id {serial},
+    server TEXT NOT NULL,
+    time DOUBLE PRECISION NOT NULL,
+    actor_id TEXT NOT NULL,
+    action TEXT NOT NULL,
+    target TEXT NOT NULL
+);
+CREATE INDEX audit_by_server ON audit (server, id);
+
+-- Sessions that may lack a derivation. What exactly is lacking is asked anew at each step.
+CREATE TABLE jobs (
+    session TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    due DOUBLE PRECISION NOT NULL,
+    wakes BIGINT NOT NULL DEFAULT 0,    -- so that a wake during a step is not lost
+    leased DOUBLE PRECISION NOT NULL DEFAULT 0,
+    failures BIGINT NOT NULL DEFAULT 0,
+    error TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (session, kind)
+){clustered};
+CREATE INDEX jobs_by_due ON jobs (due);

@@ -1,0 +1,7 @@
+import os
+import sys
+from pathlib import Path
+
+pytest_plugins = ["tests.fakes.plugin"]
+
+os.environ.setdefault("BACKSCROLL_BIN", str(Path(sys.executable).with_name("backscroll")))
