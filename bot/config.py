@@ -117,7 +117,7 @@ class Config:
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", _LIST, (), "models that an admin may pick, besides the reply model")
     dms: bool = _variable("BACKSCROLL_DMS", values.SWITCH, True, "`off` ignores DMs")
-    prices: Prices = _variable("BACKSCROLL_PRICES", PRICE_LIST, Prices(), "adds to the built-in prices")  # noqa: RUF009
+    prices: Prices = _variable("BACKSCROLL_PRICES", PRICE_LIST, Prices(), "adds to the built-in prices")
     removal_grace: int = _variable(
         "BACKSCROLL_REMOVAL_GRACE", values.DELAY, 7 * 86_400, "how long memory is kept after the bot is removed")
     # fmt: on

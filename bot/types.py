@@ -55,6 +55,14 @@ class Incoming:
     quoted: Said | None = None  # the message that it replies to
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A message from an imported file. `said.author.is_self` marks the bot's own lines."""
+
+    place: Place
+    said: Said
+
+
 class Message(NamedTuple):
     """A row of the log. A tuple, because every turn builds dozens."""
 

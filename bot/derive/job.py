@@ -1,0 +1,47 @@
+"""What one step of background work is given.
+
+A step asks storage what its session still lacks, does one piece of that, and says whether there may be more. It checks
+in the transaction that writes that its sources are still there. If it raises, it is tried again with back-off.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bot.meter import Account
+from bot.places import Place
+from bot.policy import Policy
+from bot.ports import Embedder, Model
+from bot.types import ChatMessage, Completion, Count, Request
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    store: "Store"
+    place: Place
+    policy: Policy
+    count: Count
+    model: Model
+    model_name: str
+    embedder: Embedder | None
+    account: Account  # the server's budget
+
+    @property
+    def room(self) -> int:
+        """The tokens of chat text that one call may hold, besides instructions and the answer."""
+        return self.model.context_window(self.model_name) // 2
+
+    async def ask(
+        self, purpose: str, *messages: ChatMessage, max_tokens: int, json_schema: dict[str, object] | None = None
+    ) -> Completion:
+        request = Request(self.model_name, messages, None, max_tokens, json_schema, background=True)
+        async with self.account.spending(purpose, self.model_name, sum(self.count(m.content) for m in messages)) as tab:
+            completion = await self.model.complete(request)
+            tab.settle(completion, self.count)
+        return completion
+
+
+Step = Callable[[Job], Awaitable[bool]]

@@ -1,0 +1,72 @@
+"""Counts what each server spends, and holds replies and background work to one daily budget."""
+
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bot.errors import BudgetError
+from bot.memory.transcript import day
+from bot.metrics import Metrics
+from bot.policy import Policy
+from bot.types import Clock, Completion, Count
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+
+@dataclass(slots=True)
+class Tab:
+    """One call's cost: our own count, until the provider gives its own."""
+
+    server: str
+    day: str
+    member: str
+    purpose: str
+    model: str
+    prompt_tokens: int
+    completion_tokens: int = 0
+    recorded: bool = False  # a reply's tab is written in the reply's own transaction
+
+    def settle(self, completion: Completion, count: Count) -> None:
+        self.prompt_tokens = completion.prompt_tokens or self.prompt_tokens
+        self.completion_tokens = completion.completion_tokens or count(completion.text)
+
+
+class Meter:
+    def __init__(self, store: "Store", clock: Clock, metrics: Metrics) -> None:
+        self.store, self.clock, self.metrics = store, clock, metrics
+        self.in_flight: Counter[str] = Counter()  # so that calls made at once cannot each take the last of a budget
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    meter: Meter
+    server: str
+    policy: Policy  # the server's own: a channel's time zone must not start a new day
+    member: str = ""
+
+    @asynccontextmanager
+    async def spending(self, purpose: str, model: str, prompt_tokens: int) -> AsyncIterator[Tab]:
+        """Raises BudgetError if today's budget is spent. A call that fails before it is settled costs nothing."""
+        meter, budget = self.meter, self.policy.daily_tokens
+        tab = Tab(self.server, day(meter.clock(), self.policy.timezone), self.member, purpose, model, prompt_tokens)
+        promised = meter.in_flight[self.server]
+        meter.in_flight[self.server] += prompt_tokens
+        paid = False
+        try:
+            if budget is not None and await meter.store.ledger.spent(self.server, tab.day) + promised >= budget:
+                raise BudgetError(f"this server has used its budget of {budget:,} tokens for today")
+            yield tab
+            paid = True
+        finally:
+            try:
+                if paid or tab.completion_tokens:
+                    meter.metrics.spent(purpose, tab.prompt_tokens, tab.completion_tokens)
+                    if not tab.recorded:
+                        await meter.store.ledger.charge(tab)
+            finally:
+                meter.in_flight[self.server] -= prompt_tokens
+                if not meter.in_flight[self.server]:
+                    del meter.in_flight[self.server]
