@@ -1,0 +1,68 @@
+"""The words that a text is found by. Stored indexes hold these, so a change here needs a migration."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+# Scripts whose words are not set apart by spaces, or carry their particles: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
+_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic scripts' marks, which `\w` leaves out
+_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+_CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
+_LONGEST = 64
+
+_STOP_WORDS = """
+    a about above after again all also am an and any are as at be because been before being below between both but by
+    can could did do does doing done down during each few for from further had has have having he her here hers herself
+    him himself his how i if in into is it its itself just me might more most must my myself no nor not of off on once
+    only or other our ours ourselves out over own same shall she should so some such than that the their theirs them
+    themselves then there these they this those through to too under until up us very was we were what when where which
+    while who whom whose why will with would you your yours yourself yourselves
+"""
+_IRREGULAR = """
+    become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught child:children
+    choose:chose,chosen come:came draw:drew,drawn drink:drank drive:drove,driven eat:ate,eaten fall:fell,fallen feed:fed
+    feel:felt fight:fought find:found fly:flew,flown foot:feet forget:forgot,forgotten get:got,gotten give:gave,given
+    go:went,gone,goes grow:grew,grown hang:hung hear:heard hide:hid,hidden hold:held keep:kept know:knew,known lead:led
+    learn:learnt leave:left lend:lent lose:lost make:made man:men mean:meant meet:met pay:paid ride:rode,ridden run:ran
+    say:said see:saw,seen sell:sold send:sent shoot:shot sing:sang,sung sit:sat sleep:slept speak:spoke,spoken
+    spend:spent stand:stood steal:stole,stolen swim:swam take:took,taken teach:taught tell:told think:thought
+    throw:threw,thrown tooth:teeth understand:understood wake:woke wear:wore,worn wife:wives win:won woman:women
+    write:wrote,written
+"""
+_STOP = frozenset(_STOP_WORDS.split())
+_BASE = {form: base for base, forms in re.findall(r"(\w+):(\S+)", _IRREGULAR) for form in forms.split(",")}
+_stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
+
+
+def terms(text: str, *, syllables: bool = True) -> list[str]:
+    """Stemmed content words in order. Unspaced scripts give pairs of characters, and with `syllables` each alone too."""
+    found: list[str] = []
+    for run, word in _WORD.findall(_CONTRACTION.sub(" ", _folded(text))):
+        if word and word not in _STOP:
+            found.append(_stem(word[:_LONGEST]))
+        elif len(run) == 1:
+            found.append(run)
+        else:
+            for at, character in enumerate(run):
+                if syllables and character >= "\u3400":  # one kana or one Thai letter means nothing
+                    found.append(character)
+                if at + 1 < len(run):
+                    found.append(run[at : at + 2])
+    return found
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+
+
+@lru_cache(20_000)
+def _stem(word: str) -> str:
+    with _stemming:
+        return str(_stemmer.stemWord(_BASE.get(word, word)))
