@@ -13,3 +13,6 @@ class Fact:
     message_id: int  # the message that stated it
     batch: tuple[int, ...]  # all messages that the model read with that one: erasing any of them erases the fact
     superseded: bool = False
+    subject_id: str = ""  # an author id, if the subject is known to be a member
+    object_id: str = ""
+    number: int = 0  # its place among the facts of its message
