@@ -1,0 +1,82 @@
+"""Counts tokens with tiktoken, and with an estimate until its vocabulary is there."""
+
+import asyncio
+import logging
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+
+from adapters.token_estimate import estimate
+
+log = logging.getLogger(__name__)
+
+_SLICE = 4_000  # tiktoken slows down, and at last fails, on very long unbroken runs
+_PATIENCE = 20.0  # seconds; tiktoken's download has no time-out of its own
+
+
+class Tokenizer:
+    def __init__(self, model_name: str, cache: Path | None = None) -> None:
+        if cache:
+            _keep_download_in(cache / "tiktoken")
+        self._encode: Callable[[str], list[int]] | None = None
+        self._settled: Future[None] = Future()
+        self._settled.set_running_or_notify_cancel()  # so that a waiter's time-out cannot cancel it
+        self._unsaid = threading.Lock()
+        threading.Thread(target=self._load, args=(model_name,), name="tokenizer", daemon=True).start()
+
+    @property
+    def exact(self) -> bool:
+        return self._encode is not None
+
+    def count(self, text: str) -> int:
+        if self._encode is None:
+            return estimate(text)
+        total = start = 0
+        while len(text) - start > _SLICE:
+            space = text.rfind(" ", start + _SLICE // 2, start + _SLICE)  # a token starts at a space anyway
+            end = space if space > 0 else start + _SLICE
+            total += len(self._encode(text[start:end]))
+            start = end
+        return total + len(self._encode(text[start:]))
+
+    async def ready(self, timeout: float | None = None) -> bool:
+        """Waits until the vocabulary has loaded or failed, or the time is up. Returns `exact`."""
+        await asyncio.wait([asyncio.wrap_future(self._settled)], timeout=timeout)
+        return self.exact
+
+    def _load(self, model_name: str) -> None:
+        slow = threading.Timer(_PATIENCE, self._say_estimating, ["the download is slow"])
+        slow.daemon = True
+        slow.start()
+        try:
+            import tiktoken
+
+            try:
+                name = tiktoken.encoding_name_for_model(model_name.rpartition("/")[2])
+            except KeyError:
+                name = "cl100k_base"  # nearer than o200k to other makers' vocabularies, and the higher count
+            self._encode = tiktoken.get_encoding(name).encode_ordinary
+        except Exception as error:
+            self._say_estimating(type(error).__name__)
+        finally:
+            slow.cancel()
+            self._settled.set_result(None)
+
+    def _say_estimating(self, cause: str) -> None:
+        if self._unsaid.acquire(blocking=False):
+            log.warning(
+                "tiktoken's vocabulary could not be loaded (%s), so token counts are estimates that err high. "
+                "For exact counts, allow the download or point TIKTOKEN_CACHE_DIR at a copy.",
+                cause,
+            )
+
+
+def _keep_download_in(folder: Path) -> None:
+    """tiktoken takes its folder from this variable alone, and otherwise uses one that a reboot empties."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            os.environ.setdefault("TIKTOKEN_CACHE_DIR", str(folder))
