@@ -1,0 +1,22 @@
+"""The models that reply and summarise. Importing this package loads no SDK."""
+
+from adapters.models.client import ChatClient
+from adapters.models.embedded import EmbeddedModel
+from adapters.models.server import Server
+from bot.config import Config
+from bot.ports import Model
+
+
+def make_model(config: Config) -> Model:
+    if config.embedded:
+        return EmbeddedModel(config)
+    return ChatClient(Server.of(config), config)
+
+
+async def prepare(model: Model) -> None:
+    """Does now what the first call would wait for: loads the SDK, or fetches and starts the embedded model.
+
+    Raises InputError for a bad BACKSCROLL_EMBEDDED_MODEL, and ModelError if the model cannot be had right now.
+    """
+    if isinstance(model, ChatClient | EmbeddedModel):
+        await model.prepare()

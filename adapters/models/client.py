@@ -1,0 +1,100 @@
+"""Asks an OpenAI-compatible server, tries again where that can help, and learns what the server refuses."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from adapters.models import faults, quirks
+from adapters.models.answer import Answer
+from adapters.models.faults import Fault
+from adapters.models.profiles import profile
+from adapters.models.server import Server
+from bot.config import Config
+from bot.errors import ContextOverflowError, ModelError
+from bot.types import Completion, Request
+
+log = logging.getLogger(__name__)
+
+FIRST_WAIT = 0.5  # seconds, doubled for each retry
+_LONGEST_WAIT = 60.0  # if the server asks for more, the member had better be told now
+
+
+@dataclass(slots=True)
+class _Learnt:
+    opens_in_thought: bool
+    quirks: set[str] = field(default_factory=set)
+    window: int | None = None
+
+
+class ChatClient:
+    def __init__(self, server: Server, config: Config) -> None:
+        self._server, self._config = server, config
+        self._models: dict[str, _Learnt] = {}
+
+    async def prepare(self) -> None:
+        await self._server.sdk()
+
+    async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        try:
+            return await self.ask(request, on_text)
+        except Fault as fault:
+            cause = fault.cause
+            advice = f"; {cause.advice}" if cause.advice else ""
+            log.warning("%s: %s (status %s)%s", request.model, cause.words, fault.status or "none", advice)
+            if cause is faults.OVERFLOW and fault.window:
+                self._learnt(request.model).window = fault.window
+        raise (ContextOverflowError if cause is faults.OVERFLOW else ModelError)(cause.words)
+
+    async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        """As `complete`, but raises Fault."""
+        learnt = self._learnt(request.model)
+        suspected: dict[str, bool] = {}  # and whether each is worth remembering
+        retries = 0
+        while True:
+            body = quirks.request_body(request, learnt.quirks.union(suspected), stream=on_text is not None)
+            try:
+                completion = await self._attempt(body, on_text, learnt)
+                break
+            except Fault as fault:
+                if (quirk := quirks.suspect(fault, body)) and quirk not in suspected:
+                    suspected[quirk] = quirks.is_lasting(fault)
+                    continue
+                if retries >= fault.cause.retries or (fault.wait or 0) > _LONGEST_WAIT:
+                    raise
+                wait = FIRST_WAIT * 2**retries if fault.wait is None else fault.wait
+            await asyncio.sleep(wait * random.uniform(1, 1.25))
+            retries += 1
+        for quirk, lasting in suspected.items():  # only now is it proven
+            if lasting and quirk not in learnt.quirks:
+                learnt.quirks.add(quirk)
+                log.info("%s: adapting to its server from now on: %s", request.model, quirk)
+        return completion
+
+    def context_window(self, model: str) -> int:
+        stated = self._config.context_window or profile(model).window
+        return min(stated, self._learnt(model).window or stated)
+
+    def takes_images(self, model: str) -> bool:
+        stated = profile(model).images if self._config.images is None else self._config.images
+        return stated and "no images" not in self._learnt(model).quirks
+
+    async def close(self) -> None:
+        await self._server.close()
+
+    async def _attempt(self, body: quirks.Json, on_text: Callable[[str], None] | None, learnt: _Learnt) -> Completion:
+        answer = Answer(on_text, opens_in_thought=learnt.opens_in_thought)
+        try:
+            await self._server.chat(body, answer.read)
+        except Fault:
+            if answer.finish is None:  # otherwise only the usage figures are lost
+                raise
+        completion = answer.completion()
+        learnt.opens_in_thought = answer.visible.opened_in_thought
+        return completion
+
+    def _learnt(self, model: str) -> _Learnt:
+        if model not in self._models:
+            self._models[model] = _Learnt(profile(model).opens_in_thought)
+        return self._models[model]

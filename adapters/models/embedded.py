@@ -1,0 +1,106 @@
+"""A small model on this machine's CPU. It runs in a child process, so that it can neither stall nor crash the bot."""
+
+import asyncio
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from subprocess import PIPE
+
+from adapters.models.client import ChatClient
+from adapters.models.server import Server
+from adapters.models.turns import RepliesFirst
+from bot.config import Config
+from bot.errors import InputError, ModelError
+from bot.types import Completion, Request
+
+log = logging.getLogger(__name__)
+
+_WINDOW, _WIDEST_WINDOW = 2_048, 8_192  # a CPU reads some tens of tokens a second
+_REPLY_TOKENS, _BACKGROUND_TOKENS = 256, 512
+_TEMPERATURE = 0.0
+_LEAST_TIMEOUT = 600  # it is silent while it reads the prompt
+
+
+class EmbeddedModel:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._window = min(config.context_window or _WINDOW, _WIDEST_WINDOW)
+        self._turns = RepliesFirst()
+        self._starting: asyncio.Task[ChatClient] | None = None
+        self._process: asyncio.subprocess.Process | None = None
+        self._client: ChatClient | None = None
+
+    async def prepare(self) -> ChatClient:
+        """Starts the model if it is not running, or no longer."""
+        if self._client and self._process and self._process.returncode is None:
+            return self._client
+        if self._starting is None or self._starting.done():
+            self._starting = asyncio.create_task(self._start())
+            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())  # all may have left
+        return await asyncio.shield(self._starting)
+
+    async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        most = _BACKGROUND_TOKENS if request.background else _REPLY_TOKENS
+        bounded = replace(
+            request,
+            max_tokens=min(request.max_tokens or most, most),
+            temperature=_TEMPERATURE if request.temperature is None else request.temperature,
+        )
+
+        async def call() -> Completion:
+            try:
+                client = await self.prepare()
+            except (InputError, ModelError) as error:
+                log.error("%s", error)
+                raise ModelError("the embedded model could not be started; the bot's log says why") from None
+            # Always a stream: that is how the server notices at once that a call was cancelled.
+            return await client.complete(bounded, on_text or (lambda _: None))
+
+        return await (self._turns.background(call) if request.background else self._turns.reply(call))
+
+    def context_window(self, model: str) -> int:
+        return self._window
+
+    def takes_images(self, model: str) -> bool:
+        return False
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
+        await self._stop()
+
+    async def _start(self) -> ChatClient:
+        await self._stop()
+        config = self._config
+        context = self._window * 2  # its own vocabulary is smaller than the one that prompts are counted with
+        command = ["-P", "-m", "adapters.models.runtime", config.embedded_model, str(config.cache), str(context)]
+        # A session of its own, or Ctrl-C would end it before the bot has finished its replies.
+        process = self._process = await asyncio.create_subprocess_exec(
+            sys.executable,
+            *command,
+            stdin=PIPE,
+            stdout=PIPE,
+            start_new_session=True,
+        )
+        assert process.stdout
+        report = json.loads(await process.stdout.readline() or "{}")
+        if "url" not in report:
+            crashed = "the embedded model crashed while starting; it needs 1 GB of free memory and a whole model file"
+            raise (InputError if report.get("bad_input") else ModelError)(report.get("error", crashed))
+        client = ChatClient(Server(report["url"], report["key"], max(config.model_timeout, _LEAST_TIMEOUT)), config)
+        await client.prepare()
+        self._client = client
+        return client
+
+    async def _stop(self) -> None:
+        client, process, self._client, self._process = self._client, self._process, None, None
+        if process:
+            with suppress(ProcessLookupError):
+                process.kill()  # it holds nothing worth saving
+            await process.communicate(b"")
+        if client:
+            await client.close()

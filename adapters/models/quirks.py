@@ -1,0 +1,107 @@
+"""Writes a request, leaving out or renaming what a server has refused."""
+
+import base64
+import re
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from typing import Any
+
+from adapters.models import faults
+from adapters.models.profiles import profile
+from bot.types import ChatMessage, Request
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Quirk:
+    name: str
+    words: str  # in a refusal, they point to it
+    applies: Callable[[Json], bool]  # to the body that was refused
+
+
+def _sent(field: str) -> Callable[[Json], bool]:
+    return lambda body: field in body
+
+
+def _has_images(body: Json) -> bool:
+    return any(isinstance(message["content"], list) for message in body["messages"])
+
+
+_JSON_WORDS = r"response.format|schema|json.(mode|object)|grammar|structured output"
+_QUIRKS = (
+    Quirk("no stream_options", r"stream_options|include_usage", _sent("stream_options")),
+    Quirk("wants max_completion_tokens", r"max_completion_tokens", _sent("max_tokens")),
+    Quirk("no output limit", r"max_tokens", _sent("max_tokens")),
+    Quirk("no output limit", r"max_completion_tokens", _sent("max_completion_tokens")),
+    Quirk("no temperature", r"temperature", _sent("temperature")),
+    Quirk("no json_schema", _JSON_WORDS, lambda body: "json_schema" in body.get("response_format", ())),
+    Quirk("no response_format", _JSON_WORDS, _sent("response_format")),
+    Quirk("no images", r"image|vision|multi.?modal|content.{0,40}string", _has_images),
+    Quirk(
+        "no system role",
+        r"system.? (role|message|prompt)|support .system|developer instruction",
+        lambda body: body["messages"][0]["role"] == "system",
+    ),
+    Quirk("no stream", r"\bstream(ing)?\b", _sent("stream")),
+)
+_OF_THE_SERVER = re.compile(r"support|unknown|unrecogni[sz]ed|extra|not (permitted|allowed|enabled)|verified|string")
+_OF_THIS_REQUEST = re.compile(r"(invalid|unsupported).image|image.(format|parse|size)|too large")
+
+
+def suspect(fault: faults.Fault, body: Json) -> str | None:
+    """The quirk that would explain a failure, if any."""
+    if fault.cause is faults.ONLY_THOUGHT and body.keys() & {"max_tokens", "max_completion_tokens"}:
+        return "no output limit"
+    if fault.status == 413 and _has_images(body):
+        return "no images"
+    # llama.cpp and Ollama refuse with status 500, and routers with 404.
+    may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search("support|missing data", fault.said)
+    if fault.cause is faults.REFUSED or may_be_refusal:
+        return next((q.name for q in _QUIRKS if q.applies(body) and re.search(q.words, fault.said)), None)
+    return None
+
+
+def is_lasting(fault: faults.Fault) -> bool:
+    """One member's broken image or one server's odd temperature must not change the calls of all."""
+    if fault.cause is faults.ONLY_THOUGHT:
+        return True
+    return bool(_OF_THE_SERVER.search(fault.said)) and not _OF_THIS_REQUEST.search(fault.said)
+
+
+def request_body(request: Request, quirks: Set[str], *, stream: bool) -> Json:
+    messages = request.messages
+    if "no system role" in quirks and len(messages) > 1 and messages[0].role == "system":
+        first = ChatMessage("user", f"{messages[0].content}\n\n{messages[1].content}", messages[1].images)
+        messages = (first, *messages[2:])
+    body: Json = {
+        "model": request.model,
+        "messages": [
+            {"role": message.role, "content": _with_images(message, quirks) if message.images else message.content}
+            for message in messages
+        ],
+    }
+    if stream and "no stream" not in quirks:
+        body["stream"] = True
+        if "no stream_options" not in quirks:
+            body["stream_options"] = {"include_usage": True}
+    if request.temperature is not None and "no temperature" not in quirks:
+        body["temperature"] = request.temperature
+    if request.max_tokens is not None and "no output limit" not in quirks:
+        known = profile(request.model)
+        field = "max_completion_tokens" if "wants max_completion_tokens" in quirks else known.limit_field
+        body[field] = request.max_tokens + known.thinking_tokens
+    if request.json_schema is not None and "no response_format" not in quirks:
+        schema = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.json_schema}}
+        body["response_format"] = {"type": "json_object"} if "no json_schema" in quirks else schema
+    return body
+
+
+def _with_images(message: ChatMessage, quirks: Set[str]) -> str | list[Json]:
+    if "no images" in quirks:
+        return f"{message.content}\n[An attached image could not be read.]"
+    urls = (f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}" for image in message.images)
+    return [
+        {"type": "text", "text": message.content},
+        *({"type": "image_url", "image_url": {"url": url}} for url in urls),
+    ]

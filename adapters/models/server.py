@@ -1,0 +1,128 @@
+"""One OpenAI-compatible server, reached through the `openai` SDK.
+
+It uses the SDK's `post` and reads the bytes itself: the typed methods check every message on the way out and build
+a model of every chunk on the way in, which costs more than all the rest of a turn.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+
+from adapters.models import faults
+from adapters.models.faults import Fault
+from adapters.models.threads import in_daemon_thread
+from bot.config import Config
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+OPENAI_URL = "https://api.openai.com/v1"
+_CONNECT_SECONDS = 15
+_LINGER_SECONDS = 0.25  # for a finished stream to close by itself, which lets its connection be used again
+_MOST_BYTES = 32_000_000  # of a whole response, or of one line of a stream
+
+
+class Server:
+    def __init__(self, url: str, key: str, timeout: float) -> None:
+        self._url, self._key, self._timeout = url, key, timeout
+        self._sdk: asyncio.Future[AsyncOpenAI] | None = None
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(config.openai_base_url or OPENAI_URL, config.openai_api_key, config.model_timeout)
+
+    async def sdk(self) -> "AsyncOpenAI":
+        if self._sdk is None:
+            self._sdk = in_daemon_thread(self._load_sdk)
+        return self._sdk.result() if self._sdk.done() else await asyncio.shield(self._sdk)
+
+    async def chat(self, body: dict[str, Any], read: Callable[[list[Any]], None]) -> None:
+        """Hands `read` the response, or a stream's chunks as they come. Raises Fault."""
+        sdk = await self.sdk()
+        import aiohttp
+        import httpx2
+        import openai
+
+        try:
+            stream = await sdk.post(
+                "/chat/completions",
+                cast_to=object,
+                content=json.dumps(body, separators=(",", ":")).encode(),
+                options={"security": {"bearer_auth": True}},  # as the typed method: never OPENAI_ADMIN_KEY
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+        except openai.APIStatusError as error:
+            raise faults.refusal(error.status_code, error.body, error.response.headers) from None
+        except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+            # The aiohttp transport calls a refused or dropped connection a time-out too.
+            silent = isinstance(error.__cause__ or error, httpx2.ReadTimeout)
+            raise Fault(faults.SILENT if silent else faults.UNREACHABLE) from None
+        try:
+            async with aclosing(stream.response.aiter_bytes()) as pieces:
+                await self._read(pieces, read)
+        except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+            raise Fault(faults.SILENT if isinstance(error, httpx2.ReadTimeout) else faults.CUT_OFF) from None
+        finally:
+            await stream.close()
+
+    async def close(self) -> None:
+        if self._sdk and self._sdk.done() and not self._sdk.exception():
+            await self._sdk.result().close()
+
+    async def _read(self, pieces: AsyncIterator[bytes], read: Callable[[list[Any]], None]) -> None:
+        """Goes by the bytes, since some servers ignore `stream` and some give the wrong content type."""
+        unread, heard = b"", time.monotonic()
+        async for piece in pieces:
+            unread = (unread + piece).lstrip()
+            if len(unread) > _MOST_BYTES:
+                raise Fault(faults.ENDLESS)
+            if unread.startswith((b"{", b"<")):
+                continue
+            end = max(unread.rfind(b"\n"), unread.rfind(b"\r")) + 1
+            events, unread = _events(unread[:end]), unread[end:]
+            if b"[DONE]" in events:
+                read([_parse(event) for event in events[: events.index(b"[DONE]")]])
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_LINGER_SECONDS):
+                        await anext(pieces, None)
+                return
+            if events:
+                heard = time.monotonic()
+                read([_parse(event) for event in events])
+            elif time.monotonic() - heard > self._timeout:  # nothing but keep-alive lines
+                raise Fault(faults.SILENT)
+        last = [unread] if unread.startswith((b"{", b"<")) else _events(unread)
+        read([_parse(event) for event in last if event != b"[DONE]"])
+
+    def _load_sdk(self) -> "AsyncOpenAI":
+        import httpx2
+        import openai
+
+        # httpx's own pool looks at every connection for every request. The core bounds the calls made at once.
+        http = openai.DefaultAioHttpClient(
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=30),
+            trust_env=urlsplit(self._url).hostname not in ("127.0.0.1", "::1", "localhost"),  # no proxy for these
+        )
+        return openai.AsyncOpenAI(
+            base_url=self._url,
+            api_key=self._key or "none",  # the SDK insists on one
+            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_SECONDS)),
+            max_retries=0,
+            http_client=http,
+        )
+
+
+def _events(lines: bytes) -> list[bytes]:
+    return [data for line in lines.splitlines() if line.startswith(b"data:") and (data := line[5:].strip())]
+
+
+def _parse(data: bytes) -> Any:
+    try:
+        return json.loads(data.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        raise Fault(faults.GARBLED) from None
