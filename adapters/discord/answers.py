@@ -1,0 +1,66 @@
+"""A command's answer as Discord messages."""
+
+import io
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+import discord
+
+from adapters.discord.channels import channel_of
+from adapters.discord.sender import MESSAGE_CHARACTERS
+from bot.commands.calls import Answer, Button, File
+from bot.places import Place
+from bot.splitting import split
+
+FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message
+_MOST_PARTS = 4  # a longer answer comes as a file
+_BUTTON = "memory"
+
+
+def messages(answer: Answer, place: Place) -> Iterator[dict[str, Any]]:
+    """The arguments of one `send` after another. They are silent, which also tells them from replies."""
+    parts, files = split(answer.text, MESSAGE_CHARACTERS), answer.files
+    if len(parts) > _MOST_PARTS:
+        parts = [parts[0], "The whole answer is in this file."]
+        files = (File("answer.md", answer.text.encode(errors="replace")), *files)
+    drafts: list[dict[str, Any]] = [{"content": part} for part in parts]
+    for piece in (piece for file in files for piece in _pieces(file)):
+        if not drafts or "file" in drafts[-1]:
+            drafts.append({})
+        drafts[-1]["file"] = discord.File(io.BytesIO(piece.data), piece.name)
+    drafts = drafts or [{"content": "Done."}]
+    if answer.button:
+        drafts[-1]["view"] = _view(answer.button, place)
+    for draft in drafts:
+        yield {**draft, "suppress_embeds": True, "silent": True}
+
+
+def _pieces(file: File) -> list[File]:
+    """A file that is too large for Discord, cut at line ends."""
+    chunks, start = [], 0
+    while len(file.data) - start > FILE_BYTES:
+        end = file.data.rfind(b"\n", start, start + FILE_BYTES) + 1 or start + FILE_BYTES
+        chunks.append(file.data[start:end])
+        start = end
+    if not chunks:
+        return [file]
+    path = PurePath(file.name)
+    return [File(f"{path.stem}-{n}{path.suffix}", data) for n, data in enumerate([*chunks, file.data[start:]], 1)]
+
+
+def _view(button: Button, place: Place) -> discord.ui.View:
+    """The button carries all that a press needs, so any process can take it, even after a restart."""
+    custom_id = f"{_BUTTON}:{channel_of(place.session)}:{button.words}"
+    view = discord.ui.View(timeout=None)
+    view.add_item(discord.ui.Button(label=button.label[:80], style=discord.ButtonStyle.danger, custom_id=custom_id))
+    view.stop()  # or discord.py would keep it for ever
+    return view
+
+
+def read_button(custom_id: str) -> tuple[int, str] | None:
+    """The channel that a button was offered for, and its words."""
+    match custom_id.split(":", 2):
+        case [mark, channel, words] if mark == _BUTTON and channel.isdecimal():
+            return int(channel), words
+    return None

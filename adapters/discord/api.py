@@ -1,0 +1,79 @@
+"""The logged-in client, and its failures in the core's terms."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import aiohttp
+import discord
+
+from adapters.discord.gateway import Gateway
+from bot.errors import PlatformError
+
+REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
+
+# Discord's error codes
+UNKNOWN_CHANNEL, UNKNOWN_MESSAGE = 10003, 10008
+MISSING_ACCESS, DMS_CLOSED, MISSING_PERMISSIONS, THREAD_ARCHIVED = 50001, 50007, 50013, 50083
+REPLY_NEEDS_HISTORY, THREAD_LOCKED, AUTOMOD = 160002, 160005, 200000
+
+NETWORK_ERRORS = (OSError, aiohttp.ClientError, discord.HTTPException, discord.GatewayNotFound)
+
+
+class RefusedError(PlatformError):
+    """Discord understood the request and said no."""
+
+    def __init__(self, status: int, code: int) -> None:
+        super().__init__(f"Discord refused the request (HTTP {status}, code {code})")
+        self.status, self.code = status, code
+
+
+def cause(error: BaseException) -> str:
+    """Never the error's own words, which may quote a message or a URL with a token."""
+    if isinstance(error, discord.HTTPException):
+        return f"Discord answered HTTP {error.status}"
+    if isinstance(error, TimeoutError):
+        return "Discord did not answer in time"
+    return f"the connection to Discord failed ({type(error).__name__})"
+
+
+class Api:
+    """Outlives the client, which is replaced when it must start again."""
+
+    def __init__(self) -> None:
+        self.client: Gateway | None = None
+        self._logged_in = asyncio.Event()
+
+    def use(self, client: Gateway | None) -> None:
+        self.client = client
+        if client:
+            self._logged_in.set()
+        else:
+            self._logged_in.clear()
+
+    def guild(self, guild_id: int | None) -> discord.Guild | None:
+        """A guild whose channels and roles have arrived."""
+        guild = self.client.get_guild(guild_id) if self.client and guild_id else None
+        return guild if guild and not guild.unavailable else None
+
+    @asynccontextmanager
+    async def calling(self) -> AsyncIterator[Gateway]:
+        """Waits for the login, bounds the time taken, and raises only PlatformError."""
+        client = None
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                while (client := self.client) is None:
+                    await self._logged_in.wait()
+                try:
+                    yield client
+                except asyncio.CancelledError:
+                    client.reopen_requests()
+                    raise
+        except NETWORK_ERRORS as error:
+            if isinstance(error, discord.HTTPException) and error.status in (400, 403, 404, 413):
+                raise RefusedError(error.status, error.code) from None
+            raise PlatformError(cause(error)) from None
+        except RuntimeError:
+            if client and client.is_closed():  # aiohttp's "Session is closed"
+                raise PlatformError("the connection to Discord was closed") from None
+            raise

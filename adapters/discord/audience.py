@@ -1,0 +1,89 @@
+"""Who can read a guild's channels, from their present roles and overwrites."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cache
+
+import discord
+
+from adapters.discord.channels import channel_of, server_id
+from bot.audience import EVERYONE, OPEN, Audience, may_feed
+from bot.places import Place
+
+_VIEW = discord.Permissions.view_channel.flag
+_HISTORY = discord.Permissions.read_message_history.flag
+_CONNECT = discord.Permissions.connect.flag
+
+
+def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) -> dict[str, Audience]:
+    """Seeing a channel is enough to read an answer there, but reading a source takes its history too.
+
+    One audience cannot express two permissions, so a source whose history some reader of `target` lacks is sealed.
+    """
+    here = guild.get_channel(channel_of(target.channel))
+    if here is None or guild.me is None:
+        return {}
+    holders = _Holders(guild)
+    readers = holders.of(here, _VIEW)
+    found = {}
+    for session, channel in _channels(guild, {target.channel, *sessions}):
+        needs = [_HISTORY, _CONNECT] if isinstance(channel, discord.channel.VocalGuildChannel) else [_HISTORY]
+        readable = (channel is here and not target.private) or all(
+            may_feed(holders.of(channel, permission), readers) for permission in needs
+        )
+        found[session] = replace(holders.of(channel, _VIEW), sealed=getattr(channel, "nsfw", False) or not readable)
+    return found
+
+
+def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:
+    """Not threads, and not channels hidden from the bot, which no longer hears what is deleted there."""
+    for session in sessions:
+        server, _, number = session.rpartition(":")
+        channel = guild.get_channel(int(number)) if server == server_id(guild.id) and number.isdecimal() else None
+        if channel and channel.permissions_for(guild.me).view_channel:
+            yield session, channel
+
+
+class _Holders:
+    """Leaves out the owner and administrators, who read everything, and the bot itself."""
+
+    def __init__(self, guild: discord.Guild) -> None:
+        self._guild = guild
+        self._roles = {
+            role.id: role.permissions.value
+            for role in guild.roles
+            if not role.permissions.administrator and not (role.tags and role.tags.bot_id == guild.me.id)
+        }
+        self._granting = cache(self._roles_granting)
+
+    def _roles_granting(self, permission: int) -> frozenset[str]:
+        if self._roles[self._guild.id] & permission:
+            return OPEN.roles
+        return frozenset(str(role) for role, granted in self._roles.items() if granted & permission)
+
+    def of(self, channel: discord.abc.GuildChannel, permission: int) -> Audience:
+        guild = self._guild
+        if guild.id not in self._roles:  # everybody is an administrator
+            return OPEN
+        roles = self._granting(permission)
+        by_role: dict[str, bool] = {}
+        by_member: dict[str, bool] = {}
+        for overwrite in channel._overwrites:  # the public `overwrites` builds dozens of objects for each
+            if not (overwrite.allow | overwrite.deny) & permission:
+                continue
+            allowed = bool(overwrite.allow & permission)
+            if overwrite.is_member():
+                if overwrite.id not in (guild.owner_id, guild.me.id):
+                    by_member[str(overwrite.id)] = allowed
+            elif overwrite.id == guild.id:
+                roles = frozenset({EVERYONE} if allowed else ())
+            elif overwrite.id in self._roles:
+                by_role[str(overwrite.id)] = allowed
+        denied_roles = frozenset(role for role, allowed in by_role.items() if not allowed)
+        return Audience(
+            roles=roles - denied_roles,
+            denied_roles=denied_roles,
+            allowed_roles=frozenset(by_role.keys() - denied_roles),
+            denied_members=frozenset(member for member, allowed in by_member.items() if not allowed),
+            members={member: frozenset() for member, allowed in by_member.items() if allowed},
+        )

@@ -1,0 +1,133 @@
+"""The Discord platform: logs in, keeps the gateway up, and wires the parts together."""
+
+import asyncio
+import logging
+import time
+
+import discord
+
+from adapters.discord import definition
+from adapters.discord.api import NETWORK_ERRORS, REQUEST_SECONDS, Api, cause
+from adapters.discord.channels import Places, guild_of
+from adapters.discord.commands import Commands
+from adapters.discord.events import Listener
+from adapters.discord.gateway import LONGEST_PAUSE, Gateway, pauses
+from adapters.discord.guilds import Guilds
+from adapters.discord.reader import DiscordReader
+from adapters.discord.sender import DiscordSender
+from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF
+from bot.config import Config
+from bot.errors import InputError, PlatformError
+from bot.locks import KeyedLock
+from bot.ports import Events
+
+log = logging.getLogger(__name__)
+
+_FINAL_CLOSE_CODES = {
+    4004: BAD_TOKEN,
+    4010: "Discord refused the shard numbers; check BACKSCROLL_DISCORD_SHARDS",
+    4011: "Discord needs more shards for this bot; raise the total in BACKSCROLL_DISCORD_SHARDS, or unset it",
+    4012: "Discord no longer takes this gateway version; upgrade Backscroll",
+    4013: "Discord refused the bot's intents as invalid; upgrade Backscroll",
+    4014: "Discord refused the bot's intents, though none is privileged; check the app in the Developer Portal",
+}
+
+
+def content_allowed(client: discord.Client) -> bool:
+    flags = client.application_flags
+    return flags.gateway_message_content or flags.gateway_message_content_limited
+
+
+class DiscordPlatform:
+    name = "discord"
+
+    def __init__(self, config: Config, events: Events) -> None:
+        self._config, self._events = config, events
+        self._api, self._order = Api(), KeyedLock()
+        self._places = Places(self._api)
+        self._content = True
+        self._registered = False
+        own, total = config.discord_shards or ((0,), 1)
+        self._own_shards, self._shard_total = frozenset(own), total
+        self.sender = DiscordSender(self._api, len(own) / total)
+        self.reader = DiscordReader(self._api)
+
+    @property
+    def connected(self) -> bool:
+        client = self._api.client
+        return client is not None and all(map(client.hears, client.own_shards))
+
+    def serves(self, server: str) -> bool:
+        if not server.startswith("discord:"):
+            return False
+        return ((guild_of(server) or 0) >> 22) % self._shard_total in self._own_shards  # DMs go to shard 0
+
+    def new_client(self) -> Gateway:
+        commands = Commands(self._api, self._places, self._order, self._events, self._config.rules)
+        listener = Listener(self._api, self._places, self._order, self._events, commands)
+        guilds = Guilds(self._api, self._events)
+        handlers = {**listener.handlers, **guilds.handlers, "interaction": commands.interaction}
+        return Gateway(self._config, handlers, content=self._content)
+
+    async def run(self) -> None:
+        waits = pauses()
+        while True:
+            began = time.monotonic()
+            try:
+                await self._connect()
+                problem = "Discord closed the connection"
+            except discord.LoginFailure:
+                raise InputError(BAD_TOKEN) from None
+            except discord.PrivilegedIntentsRequired:
+                if not self._content:
+                    raise InputError(_FINAL_CLOSE_CODES[4014]) from None
+                self._content = False
+                log.warning(CONTENT_OFF)
+                continue
+            except discord.ConnectionClosed as error:
+                if error.code in _FINAL_CLOSE_CODES:
+                    raise InputError(_FINAL_CLOSE_CODES[error.code]) from None
+                problem = f"Discord closed the connection with code {error.code}"
+            except NETWORK_ERRORS as error:
+                problem = cause(error)
+            except Exception as error:  # discord.py trips over whatever a proxy or an outage page answers
+                problem = f"Discord's answer could not be read ({type(error).__name__})"
+            if time.monotonic() - began > 2 * LONGEST_PAUSE:
+                waits = pauses()
+            pause = next(waits)
+            log.warning("Connecting again in %.0f s: %s", pause, problem)
+            await asyncio.sleep(pause)
+
+    async def _connect(self) -> None:
+        client = self.new_client()
+        registering = None
+        try:
+            async with asyncio.timeout(REQUEST_SECONDS):
+                await client.login(self._config.discord_token)
+            if self._content and not content_allowed(client):
+                raise discord.PrivilegedIntentsRequired(None)  # as the gateway would, without spending a session
+            self.adopt(client)
+            registering = asyncio.create_task(self.register())
+            await client.connect()
+        finally:
+            if registering:
+                registering.cancel()
+            try:
+                await client.shut_down()
+            finally:
+                self._api.use(None)
+
+    def adopt(self, client: Gateway) -> None:
+        """From now on, all requests go through this logged-in client."""
+        self._api.use(client)
+
+    async def register(self) -> None:
+        """One process of many registers `/memory`. Chat goes on while Discord refuses it."""
+        waits = pauses()
+        while 0 in self._own_shards and not self._registered:
+            try:
+                await definition.register(self._api)
+                self._registered = True
+            except PlatformError as error:
+                log.warning("/memory is not registered yet: %s", error)
+                await asyncio.sleep(next(waits))

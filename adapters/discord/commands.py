@@ -1,0 +1,170 @@
+"""`/memory`, its buttons and its suggestions, and `@bot !memory`."""
+
+import logging
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import discord
+
+from adapters.discord import answers
+from adapters.discord.api import Api, RefusedError
+from adapters.discord.channels import Places, guild_of, place_of
+from adapters.discord.definition import NAME
+from adapters.discord.markup import readable
+from adapters.discord.sender import posting
+from adapters.discord.text import author_of
+from bot.commands.calls import Answer, Call
+from bot.commands.spec import suggest
+from bot.errors import BackscrollError, CannotPostError, PlatformError
+from bot.locks import KeyedLock
+from bot.places import Place
+from bot.policy import Rules
+from bot.ports import Events
+from bot.types import Author
+
+log = logging.getLogger(__name__)
+
+Json = dict[str, Any]
+
+BUTTON_LIFE = timedelta(minutes=15)  # what it said would go is no longer true much later
+_STALE = Answer("That button has expired, and nothing was changed. Run the command again.")
+_OUT_OF_REACH = Answer("Nothing was changed: I cannot find you in that channel now. Run the command there again.")
+_NO_DM = Answer("That answer is private, and I cannot send you a DM. Use `/memory` here, or allow DMs.")
+
+
+class Commands:
+    def __init__(self, api: Api, places: Places, order: KeyedLock, events: Events, rules: Rules) -> None:
+        self._api, self._places, self._order, self._events, self._rules = api, places, order, events, rules
+
+    async def interaction(self, interaction: discord.Interaction) -> None:
+        data: Json = dict(interaction.data or {})
+        if interaction.type is discord.InteractionType.component:
+            await self._pressed(interaction, data["custom_id"])
+        elif data.get("name") == NAME and interaction.type is discord.InteractionType.autocomplete:
+            await self._suggest(interaction, data)
+        elif data.get("name") == NAME:
+            await self._slash(interaction, data)
+
+    async def _suggest(self, interaction: discord.Interaction, data: Json) -> None:
+        _, options = _chosen(data)
+        values = suggest(self._rules, str(options.get("setting", "")), str(options.get("value", "")))
+        choices = [discord.app_commands.Choice(name=value, value=value) for value in values if len(value) <= 100]
+        async with self._api.calling():
+            await interaction.response.autocomplete(choices)
+
+    async def _slash(self, interaction: discord.Interaction, data: Json) -> None:
+        async with self._api.calling():
+            await interaction.response.defer(ephemeral=True)
+        name, options = _chosen(data)
+        names = _resolved_names(data) | {interaction.user.id: interaction.user.display_name}
+        for key, value in options.items():
+            if isinstance(value, str):
+                options[key] = readable(value, interaction.guild, names)
+        call = await self._call_here(interaction, name)
+        await self._follow_up(interaction, call.place, await self._run(replace(call, options=options)))
+
+    async def _pressed(self, interaction: discord.Interaction, custom_id: str) -> None:
+        offer = interaction.message
+        async with self._api.calling():
+            if offer and (offer.flags.ephemeral or interaction.guild_id is None):
+                await interaction.response.edit_message(view=None)  # nobody else could want to press it
+            else:
+                await interaction.response.defer(ephemeral=True, thinking=True)
+        channel_id, words = answers.read_button(custom_id) or (None, "")
+        call = await self._call_here(interaction, words)
+        if channel_id is None or offer is None or interaction.created_at - offer.created_at > BUTTON_LIFE:
+            return await self._follow_up(interaction, call.place, _STALE)
+        if channel_id != interaction.channel_id:
+            try:
+                call = await self._call_elsewhere(interaction.user.id, channel_id, words)
+            except PlatformError:
+                return await self._follow_up(interaction, call.place, _OUT_OF_REACH)
+        return await self._follow_up(interaction, call.place, await self._run(call))
+
+    async def _call_here(self, interaction: discord.Interaction, words: str) -> Call:
+        channel = interaction.channel
+        place = place_of(channel) if channel else await self._places.fetch(interaction.channel_id or 0)
+        async with self._order.hold(str(interaction.channel_id)):
+            pass  # a wipe covers the messages that came before it
+        is_admin = place.is_dm or _is_admin(interaction.permissions)
+        return Call(place, author_of(interaction.user, 0), is_admin, words)
+
+    async def _call_elsewhere(self, user_id: int, channel_id: int, words: str) -> Call:
+        """For a button sent by DM. Presses in DMs reach shard 0, which may not hold the guild."""
+        place = await self._places.fetch(channel_id)
+        if not (guild_id := guild_of(place.session)):
+            raise PlatformError("the button belongs to another DM")
+        async with self._api.calling() as client:
+            member = await (await client.fetch_guild(guild_id, with_counts=False)).fetch_member(user_id)
+        return Call(place, author_of(member, 0), _is_admin(member.guild_permissions), words)
+
+    async def _follow_up(self, interaction: discord.Interaction, place: Place, answer: Answer | None) -> None:
+        for message in answers.messages(answer or Answer("I do not take commands here."), place):
+            async with self._api.calling():
+                await interaction.followup.send(**message, ephemeral=True)
+
+    async def run_typed(self, place: Place, message: discord.Message, caller: Author, words: str) -> Answer | None:
+        member = message.author
+        is_admin = place.is_dm or (isinstance(member, discord.Member) and _is_admin(member.guild_permissions))
+        return await self._run(Call(place, caller, is_admin, words, message_id=str(message.id)))
+
+    async def answer_typed(self, place: Place, message: discord.Message, answer: Answer) -> None:
+        if place.is_dm:
+            await self._post(place, answer, place)
+        elif answer.private:
+            if not await self._send_dm(message.author, answer, place):
+                await self._post(place, _NO_DM, place)
+        else:
+            try:
+                await self._post(place, answer, place)
+            except CannotPostError:
+                if not await self._send_dm(message.author, answer, place):
+                    raise
+
+    async def _send_dm(self, user: discord.abc.Snowflake, answer: Answer, about: Place) -> bool:
+        try:
+            async with self._api.calling() as client:
+                inbox = place_of(await client.create_dm(user))
+            await self._post(inbox, answer, about)
+        except (CannotPostError, RefusedError):
+            return False
+        return True
+
+    async def _post(self, place: Place, answer: Answer, about: Place) -> None:
+        for message in answers.messages(answer, about):
+            async with posting(self._api, place) as channel:
+                await channel.send(**message)
+
+    async def _run(self, call: Call) -> Answer | None:
+        """Makes the call and posts its announcement."""
+        try:
+            answer = await self._events.command(call)
+        except BackscrollError as error:
+            log.error("A command in %s failed: %s", call.place.session, error)
+            return Answer("That command failed. The operator's log has the cause.")
+        if answer and answer.announcement:
+            try:
+                await self._post(call.place, Answer(answer.announcement), call.place)
+            except PlatformError as error:
+                return replace(answer, text=f"{answer.text}\n\nI could not tell the channel, so please do: {error}.")
+        return answer
+
+
+def _is_admin(permissions: discord.Permissions) -> bool:
+    return permissions.manage_guild or permissions.administrator
+
+
+def _chosen(data: Json) -> tuple[str, dict[str, str | int | bool]]:
+    """The subcommand and its options."""
+    subcommand = (data.get("options") or [{"name": "help"}])[0]
+    return subcommand["name"], {option["name"]: option["value"] for option in subcommand.get("options") or ()}
+
+
+def _resolved_names(data: Json) -> dict[int, str]:
+    resolved = data.get("resolved") or {}
+    members = resolved.get("members") or {}
+    return {
+        int(key): members.get(key, {}).get("nick") or user.get("global_name") or user["username"]
+        for key, user in (resolved.get("users") or {}).items()
+    }

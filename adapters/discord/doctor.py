@@ -1,0 +1,84 @@
+"""`doctor`'s checks of Discord. They only read, and open no gateway session, so they can run beside the bot."""
+
+import asyncio
+
+import discord
+
+from adapters.discord.api import NETWORK_ERRORS, cause
+from adapters.discord.client import content_allowed
+from adapters.discord.definition import is_registered
+from adapters.discord.gateway import Gateway
+from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF, PERMISSIONS, invite_link
+from bot.config import Config
+from bot.text import counted, printable
+from bot.types import Check
+
+_SECONDS = 10
+
+
+async def check(config: Config) -> list[Check]:
+    if not config.discord_token:
+        return []
+    async with Gateway(config, {}, content=False) as client:
+        try:
+            async with asyncio.timeout(_SECONDS):
+                await client.login(config.discord_token)
+        except discord.LoginFailure:
+            return [Check("Discord token", False, BAD_TOKEN)]
+        except (*NETWORK_ERRORS, KeyError, TypeError) as error:  # the last two: something else answered
+            return [Check("Discord", False, f"{cause(error)}; check the network and BACKSCROLL_DISCORD_API_URL")]
+        allowed = content_allowed(client)
+        checks = [
+            Check("Discord token", True, f"logs in as {printable(str(client.user))}"),
+            Check("Discord content intent", allowed, "on" if allowed else CONTENT_OFF),
+            *_portal(client),
+        ]
+        for subject, probe in (("Discord servers", _servers), ("Discord gateway", _sessions), ("/memory", _command)):
+            try:
+                async with asyncio.timeout(_SECONDS):
+                    checks.append(Check(subject, *await probe(client, config)))
+            except NETWORK_ERRORS as error:
+                checks.append(Check(subject, isinstance(error, discord.NotFound), f"not checked: {cause(error)}"))
+        return checks
+
+
+def _portal(client: discord.Client) -> list[Check]:
+    application, faults = client.application, []
+    if application and application.interactions_endpoint_url:
+        faults.append("/memory cannot reach the bot; clear Interactions Endpoint URL under General Information")
+    if application and application.bot_require_code_grant:
+        faults.append("the invite link cannot work; switch off Requires OAuth2 Code Grant on the Bot page")
+    return [Check("Discord application", False, fault) for fault in faults]
+
+
+async def _servers(client: discord.Client, config: Config) -> tuple[bool, str]:
+    guilds = await client.http.get_guilds(200, with_counts=False)
+    invite = invite_link(str(client.application_id))
+    served = [guild for guild in guilds if not config.allowed_servers or str(guild["id"]) in config.allowed_servers]
+    if not guilds:
+        return False, f"the bot is in no server; invite it: {invite}"
+    if not served and len(guilds) < 200:
+        return False, "none of the bot's servers is in BACKSCROLL_ALLOWED_SERVERS; add their ids to it"
+    faults = []
+    for guild in served:
+        held = discord.Permissions(int(str(guild.get("permissions", 0))))
+        missing = [name for name, bit in PERMISSIONS.items() if not held.value & bit]
+        if missing and not held.administrator:
+            faults.append(f"in server {guild['id']} the bot's roles lack {', '.join(missing)}")
+    if faults:
+        return False, f"{'; '.join(faults[:5])}; unless channels grant them, invite it again: {invite}"
+    return True, f"has its permissions in {counted(len(served), 'server')}"
+
+
+async def _sessions(client: discord.Client, config: Config) -> tuple[bool, str]:
+    advised, _, limit = await client.http.get_bot_gateway()
+    total = config.discord_shards[1] if config.discord_shards else advised
+    if limit["remaining"] < total:
+        return False, "today's gateway sessions are used up; stop any restart loop, and wait up to a day"
+    if total * 2.5 < advised:  # Discord advises a shard for 1,000 guilds and allows it 2,500
+        return False, f"Discord advises {advised} shards; raise the total in BACKSCROLL_DISCORD_SHARDS"
+    return True, f"{counted(total, 'shard')}; {limit['remaining']:,} of {limit['total']:,} sessions left today"
+
+
+async def _command(client: discord.Client, config: Config) -> tuple[bool, str]:
+    return True, "registered" if await is_registered(client) else "`backscroll run` will register it"

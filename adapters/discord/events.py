@@ -1,0 +1,117 @@
+"""Hands messages, edits and deletes to the core, each channel's in the order in which they came."""
+
+from dataclasses import replace
+from typing import Any
+
+import discord
+
+from adapters.discord.api import Api
+from adapters.discord.channels import Places, messageable, session_id
+from adapters.discord.commands import Commands
+from adapters.discord.gateway import Handlers
+from adapters.discord.text import Reading, is_spoken, replied_id
+from bot.errors import PlatformError
+from bot.locks import KeyedLock
+from bot.places import Place
+from bot.ports import Events
+from bot.types import Incoming
+
+Payload = dict[str, Any]
+
+WITHHELD = "[Discord hid this message's text from the bot. It can read messages that mention the bot itself.]"
+_PRIVATE_THREAD = discord.ChannelType.private_thread.value
+_THREADS = (discord.ChannelType.news_thread.value, discord.ChannelType.public_thread.value, _PRIVATE_THREAD)
+
+
+class Listener:
+    def __init__(self, api: Api, places: Places, order: KeyedLock, events: Events, commands: Commands) -> None:
+        self._api, self._places, self._order, self._events, self._commands = api, places, order, events, commands
+
+    @property
+    def handlers(self) -> Handlers:
+        return {
+            "message": self._message,
+            "raw_message_edit": self._edited,
+            "MESSAGE_DELETE": self._deleted,
+            "MESSAGE_DELETE_BULK": self._deleted,
+            "THREAD_DELETE": self._place_deleted,
+            "CHANNEL_DELETE": self._place_deleted,
+        }
+
+    def _reading(self, message: discord.Message) -> Reading | None:
+        """None for a message that the core is not told about."""
+        reading = self._api.client and Reading(self._api, self._api.client)
+        return reading if reading and is_spoken(message) and not reading.is_own(message) else None
+
+    async def _message(self, message: discord.Message) -> None:
+        if not (reading := self._reading(message)):
+            return
+        async with self._order.hold(str(message.channel.id)):
+            place = await self._places.find(_guild_id(message), message.channel.id)
+            incoming = _incoming(reading, place, message, await self._quoted(place, message))
+            if (words := reading.command(message)) is None:
+                if incoming.addressed or not reading.is_blanked(message):
+                    await self._events.receive(incoming)
+                return
+            if not incoming.addressed or incoming.said.author.is_bot:
+                return
+            answer = await self._commands.run_typed(place, message, incoming.said.author, words)
+        if answer:
+            await self._commands.answer_typed(place, message, answer)
+
+    async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
+        if not (replied := replied_id(message)) or message.reference is None:
+            return None
+        if (resolved := message.reference.resolved) is not None:
+            return resolved if isinstance(resolved, discord.Message) else None
+        try:  # Discord does not always look it up
+            async with self._api.calling() as client:
+                return await messageable(client, place.session).fetch_message(replied)
+        except PlatformError:
+            return None
+
+    async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
+        if not (reading := self._reading(event.message)) or reading.is_blanked(event.message):
+            return
+        async with self._order.hold(str(event.channel_id)):
+            try:
+                place = await self._places.find(event.guild_id, event.channel_id)
+            except PlatformError:  # the old text must go all the same
+                place = Place(session_id(event.guild_id, event.channel_id))
+            await self._events.edited(place, reading.said(event.message))
+
+    async def _deleted(self, data: Payload) -> None:
+        guild, channel = int(data.get("guild_id") or 0) or None, int(data["channel_id"])
+        async with self._order.hold(str(channel)):
+            place = self._places.known(guild, channel) or Place(session_id(guild, channel))
+            await self._events.deleted(place, [str(each) for each in data.get("ids") or [data["id"]]])
+
+    async def _place_deleted(self, data: Payload) -> None:
+        if not (guild := data.get("guild_id")):
+            return  # closing a DM deletes nothing
+        parent = session_id(guild, data["parent_id"]) if data["type"] in _THREADS else None
+        async with self._order.hold(str(data["id"])):
+            place = Place(session_id(guild, data["id"]), parent, data["type"] == _PRIVATE_THREAD)
+            await self._events.place_deleted(place)
+
+
+def _guild_id(message: discord.Message) -> int | None:
+    if isinstance(message.channel, discord.PartialMessageable):
+        return message.channel.guild_id
+    return message.guild.id if message.guild else None
+
+
+def _incoming(reading: Reading, place: Place, message: discord.Message, quoted: discord.Message | None) -> Incoming:
+    named = {each.id for each in (*message.mentions, *message.role_mentions)}
+    if quoted:
+        named.add(quoted.author.id)
+    others = {each for each in named if not reading.means_bot(each, message.guild)}
+    replies_to_unknown = quoted is None and replied_id(message) is not None
+    said = reading.said(message)
+    return Incoming(
+        place,
+        replace(said, text=WITHHELD) if reading.is_blanked(message) else said,
+        addressed=place.is_dm or others != named,
+        for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
+        quoted=reading.said(quoted) if quoted and reading.is_conversation(quoted) else None,
+    )

@@ -1,0 +1,163 @@
+"""discord.py's client, mended for a process that runs for months. Its private parts are touched only here."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import discord
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+from yarl import URL
+
+from bot.config import Config
+from bot.errors import BackscrollError
+
+log = logging.getLogger(__name__)
+
+Work = Coroutine[Any, Any, None]
+# By discord.py's name for an event, or by Discord's (in capitals) for the bare payload. Called in order of arrival.
+Handlers = Mapping[str, Callable[..., Work | None]]
+
+SILENCE_SECONDS = 60.0  # then the socket is replaced; Discord's heartbeat comes every 41 s
+IDENTIFY_SECONDS = 5.0  # Discord's least time between two new sessions
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # at the longest, a day has fewer tries than Discord's 1,000 sessions
+
+
+def pauses() -> Iterator[float]:
+    pause = FIRST_PAUSE
+    while True:
+        yield pause * random.uniform(0.75, 1)
+        pause = min(pause * 2, LONGEST_PAUSE)
+
+
+class _LaunchError(Exception):
+    pass
+
+
+class Gateway(discord.AutoShardedClient):
+    def __init__(self, config: Config, handlers: Handlers, *, content: bool) -> None:
+        _prepare_library(config)
+        shards: dict[str, Any] = {}
+        if config.discord_shards:
+            shards = {"shard_ids": list(config.discord_shards[0]), "shard_count": config.discord_shards[1]}
+        super().__init__(
+            intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=content),
+            allowed_mentions=discord.AllowedMentions.none(),
+            max_messages=None,  # a cache would keep erased text in memory
+            heartbeat_timeout=SILENCE_SECONDS,
+            **shards,
+        )
+        self._fixed_url = URL(config.discord_gateway_url) if config.discord_gateway_url else None
+        self._routes = handlers
+        self._work: set[asyncio.Task[None]] = set()
+        self._launching: set[int] = set()
+        self._in_session: set[int] = set()
+        self._next_identify = 0.0
+        parsers = self._connection.parsers
+        parsers.update({event: partial(self._parse, event, parser) for event, parser in parsers.items()})
+
+    @property
+    def own_shards(self) -> list[int]:
+        return list(self.shard_ids or range(self.shard_count or 1))
+
+    def hears(self, shard_id: int) -> bool:
+        """Whether a shard has a session and its last heartbeat was answered."""
+        shard = self.get_shard(shard_id)
+        if self.is_closed() or shard_id not in self._in_session or shard is None or shard.is_closed():
+            return False
+        heart = getattr(self._get_websocket(shard_id=shard_id), "_keep_alive", None)
+        return heart is None or bool(time.perf_counter() - heart._last_recv < heart.interval + min(heart.interval, 5))
+
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        if event in ("shard_connect", "shard_resumed"):
+            self._in_session.add(args[0])
+        elif event == "shard_disconnect":
+            self._in_session.discard(args[0])
+        self._route(event, *args)
+        super().dispatch(event, *args, **kwargs)
+
+    def _parse(self, event: str, parser: Callable[[Any], None], data: Any) -> None:
+        try:
+            parser(data)
+        except Exception as error:  # discord.py would end every shard's session over one odd payload
+            log.warning("Discord sent a %s event that could not be read: %s", event, type(error).__name__)
+        self._route(event, data)
+
+    def _route(self, event: str, *args: Any) -> None:
+        if (handler := self._routes.get(event)) and not self.is_closed() and (work := handler(*args)):
+            self.spawn(event, work)
+
+    def spawn(self, name: str, work: Work) -> None:
+        task = asyncio.create_task(work, name=name)
+        self._work.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._work.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, BackscrollError):
+            log.error("Discord event %s was not handled: %s", task.get_name(), error)
+        elif error:
+            log.error("Discord event %s was not handled", task.get_name(), exc_info=error)
+
+    def forget_guild(self, guild_id: int) -> None:
+        """discord.py keeps a guild that a new session no longer lists."""
+        if guild := self.get_guild(guild_id):
+            self._connection._remove_guild(guild)
+
+    def reopen_requests(self) -> None:
+        """A request that is cancelled while it waits out a global rate limit would bar all others for ever."""
+        if not self.http._global_over.is_set():
+            asyncio.get_running_loop().call_later(1, self.http._global_over.set)
+
+    async def launch_shard(self, gateway: URL, shard_id: int, *, initial: bool = False) -> None:
+        """discord.py retries by calling this again: every 5 s, and one frame deeper each time."""
+        if shard_id in self._launching:
+            raise _LaunchError
+        self._launching.add(shard_id)
+        for pause in pauses():
+            try:
+                await super().launch_shard(self._fixed_url or gateway, shard_id, initial=initial)
+                break
+            except _LaunchError:
+                await asyncio.sleep(pause)
+        self._launching.discard(shard_id)
+
+    async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
+        now = time.monotonic()
+        turn = max(now, self._next_identify)
+        self._next_identify = turn + IDENTIFY_SECONDS
+        await asyncio.sleep(turn - now)
+
+    async def shut_down(self) -> None:
+        """Gives the events that have arrived a moment to be stored."""
+        try:
+            if self._work:
+                await asyncio.wait(self._work, timeout=2)
+        finally:
+            await self.close()
+            for task in self._work:
+                task.cancel()
+            await asyncio.gather(*self._work, return_exceptions=True)
+
+
+def _prepare_library(config: Config) -> None:
+    if config.discord_api_url:
+        Route.BASE = config.discord_api_url.rstrip("/")
+    if config.discord_gateway_url:
+        DiscordWebSocket.DEFAULT_GATEWAY = URL(config.discord_gateway_url)
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+    logging.getLogger("discord").setLevel(logging.WARNING)  # below that it logs whole messages and tokens
+    logging.getLogger("discord.shard").addFilter(_without_traceback)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """An outage is no bug: its cause is enough."""
+    if record.exc_info and record.exc_info[0]:
+        record.msg, record.args = f"{record.getMessage()} ({record.exc_info[0].__name__})", None
+        record.exc_info = None
+    return True

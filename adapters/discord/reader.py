@@ -1,0 +1,96 @@
+"""Reads Discord as it is now."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import discord
+
+from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
+from adapters.discord.audience import audiences
+from adapters.discord.channels import channel_of, guild_of, messageable, own_permissions
+from adapters.discord.text import Reading, is_spoken
+from bot.audience import Audience
+from bot.errors import PlatformError
+from bot.places import Place
+from bot.ports import Stretch
+from bot.types import Said
+
+_SNOWFLAKE = re.compile(r"[0-9]{15,20}")
+
+
+class DiscordReader:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
+        thread, before = channel_of(place.session), discord.Object(before_id)
+        if before.id == thread:  # the first message of a forum post
+            return []
+        async with self._api.calling() as client:
+            history = messageable(client, place.session).history(limit=limit, before=before)
+            replies = [message async for message in history if message.id != thread]
+            try:
+                root = await self._root(client, place)
+            except discord.Forbidden:
+                root = []
+            reading = Reading(self._api, client)
+        return [reading.said(message) for message in (*root, *reversed(replies)) if reading.is_conversation(message)]
+
+    async def latest(self, place: Place, limit: int) -> Stretch | None:
+        try:
+            async with self._api.calling() as client:
+                messages = [message async for message in messageable(client, place.session).history(limit=limit)][::-1]
+                if not messages:
+                    self._require_history(place)
+                whole = len(messages) < limit
+                if whole and not (messages and messages[0].id == channel_of(place.session)):
+                    messages[:0] = await self._root(client, place)  # the core holds it as the thread's first message
+                reading = Reading(self._api, client)
+        except RefusedError as refusal:
+            if refusal.code == UNKNOWN_CHANNEL:
+                return None
+            raise
+        since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
+        return Stretch([reading.said(message) for message in messages if is_spoken(message)], since)
+
+    def _require_history(self, place: Place) -> None:
+        """Without the permission Discord lists no messages, which must not pass for their deletion."""
+        if place.is_dm:
+            return
+        held = own_permissions(self._api, place)
+        if held is None:
+            raise PlatformError("the bot's permissions in the channel are not known")
+        if not held.read_message_history:
+            raise PlatformError("the bot lacks the Read Message History permission")
+        if isinstance(self._channel(place), discord.channel.VocalGuildChannel) and not held.connect:
+            raise PlatformError("the bot lacks the Connect permission")
+
+    async def _root(self, client: discord.Client, place: Place) -> list[discord.Message]:
+        if not place.parent or place.private:
+            return []
+        try:
+            return [await messageable(client, self._root_home(place)).fetch_message(channel_of(place.session))]
+        except discord.NotFound:
+            return []
+
+    def _root_home(self, place: Place) -> str:
+        """A thread has the id of its root, which is in the parent channel unless that is a forum."""
+        return place.session if isinstance(self._channel(place), discord.ForumChannel) else place.channel
+
+    def _channel(self, place: Place) -> discord.abc.GuildChannel | None:
+        guild = self._api.guild(guild_of(place.session))
+        return guild.get_channel(channel_of(place.channel)) if guild else None
+
+    async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
+        if target.is_dm:
+            return {target.channel: Audience(sealed=True)}
+        client, guild = self._api.client, self._api.guild(guild_of(target.session))
+        if client is None or guild is None or not client.hears(guild.shard_id):
+            return {}  # permissions may have changed unheard
+        return audiences(guild, target, channels)
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        if not _SNOWFLAKE.fullmatch(message_id):
+            return None
+        home = self._root_home(place) if int(message_id) == channel_of(place.session) else place.session
+        return f"https://discord.com/channels/{guild_of(home) or '@me'}/{channel_of(home)}/{message_id}"

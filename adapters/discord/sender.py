@@ -1,0 +1,128 @@
+"""Posts replies so that sending one twice shows it once."""
+
+import hashlib
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import discord
+
+from adapters.discord import api as codes
+from adapters.discord.api import Api, RefusedError
+from adapters.discord.channels import channel_of, messageable, own_permissions
+from adapters.discord.text import is_spoken, replied_id
+from bot.errors import CannotPostError, PlatformError
+from bot.places import Place
+from bot.splitting import split
+
+MESSAGE_CHARACTERS = 2000
+_SEARCHED = 1000  # messages after a request among which its reply is looked for
+_REWRITES = 20  # times that one part can be deleted and posted anew within the few minutes that a nonce lasts
+_REASONS = {
+    codes.UNKNOWN_CHANNEL: "the channel is gone",
+    codes.MISSING_ACCESS: "the bot lacks the View Channel permission",
+    codes.DMS_CLOSED: "the member does not take DMs from the bot",
+    codes.THREAD_ARCHIVED: "the thread is archived",
+    codes.THREAD_LOCKED: "the thread is locked, and the bot lacks the Manage Threads permission",
+    codes.AUTOMOD: "the server's AutoMod blocked the message",
+}
+
+
+@asynccontextmanager
+async def posting(api: Api, place: Place) -> AsyncIterator[discord.PartialMessageable]:
+    """Turns a refusal into words that say what to mend."""
+    try:
+        async with api.calling() as client:
+            yield messageable(client, place.session)
+    except RefusedError as refusal:
+        reason = _REASONS.get(refusal.code, str(refusal))
+        if refusal.code == codes.MISSING_PERMISSIONS:
+            reason = f"the bot lacks the {_missing_permission(api, place)} permission"
+        raise CannotPostError(reason) from None
+
+
+def _missing_permission(api: Api, place: Place) -> str:
+    held = own_permissions(api, place)
+    if held and not held.view_channel:
+        return "View Channel"
+    sending = "Send Messages in Threads" if place.parent else "Send Messages"
+    may_send = held and (held.send_messages_in_threads if place.parent else held.send_messages)
+    return "Attach Files" if held and may_send and not place.parent and not held.attach_files else sending
+
+
+class DiscordSender:
+    edit_interval = 1.2  # a channel takes 5 edits in 5 s
+
+    def __init__(self, api: Api, share: float = 1.0) -> None:
+        """`share`: this process's part of the 50 requests a second that Discord allows a bot."""
+        self.edits_per_second = 20.0 * share
+        self._api = api
+        self._deleted: deque[int] = deque(maxlen=1000)
+
+    def split(self, text: str) -> list[str]:
+        return split(text, MESSAGE_CHARACTERS)
+
+    async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
+        async with posting(self._api, place) as channel:
+            for rewrite in range(_REWRITES):
+                nonce = hashlib.blake2b(f"{request_id}:{part}:{rewrite}".encode(), digest_size=12).hexdigest()
+                try:
+                    post = await _send(channel, text, nonce, None if part else int(request_id))
+                    # A known nonce gives back the earlier post, which may be a draft, or deleted.
+                    if post.id not in self._deleted:
+                        if post.content.strip() != text.strip():
+                            await channel.get_partial_message(post.id).edit(content=text)
+                        return str(post.id)
+                except discord.NotFound as error:
+                    if error.code != codes.UNKNOWN_MESSAGE:
+                        raise
+        raise PlatformError("the reply was deleted each time that it was posted")
+
+    async def edit(self, place: Place, post_id: str, text: str) -> bool:
+        async with posting(self._api, place) as channel:
+            try:
+                await channel.get_partial_message(int(post_id)).edit(content=text)
+            except discord.NotFound as error:
+                if error.code != codes.UNKNOWN_MESSAGE:
+                    raise
+                return False
+        return True
+
+    async def delete(self, place: Place, post_id: str) -> None:
+        async with posting(self._api, place) as channel:
+            with suppress(discord.NotFound):
+                await channel.get_partial_message(int(post_id)).delete()
+            self._deleted.append(int(post_id))
+
+    async def find_posts(self, place: Place, request_id: str) -> list[str]:
+        """The first part replies to the request, and the others follow it with no reference."""
+        found: list[str] = []
+        request = discord.Object(request_id)
+        async with posting(self._api, place) as channel:
+            own_id = self._api.client.user.id if self._api.client and self._api.client.user else None
+            async for post in channel.history(limit=_SEARCHED, after=request):
+                if post.author.id != own_id or not is_spoken(post) or post.flags.suppress_notifications:
+                    continue
+                replied = replied_id(post)
+                if replied == request.id or (found and replied is None):
+                    found.append(str(post.id))
+                elif found:
+                    break
+        return found
+
+    async def typing(self, place: Place, request_id: str, active: bool) -> None:
+        if active:  # Discord takes the sign away itself, at the next post or after 10 s
+            async with self._api.calling() as client:
+                await client.http.send_typing(channel_of(place.session))
+
+
+async def _send(channel: discord.PartialMessageable, text: str, nonce: str, request: int | None) -> discord.Message:
+    """discord.py sends `enforce_nonce` with every nonce."""
+    if request:
+        reference = discord.MessageReference(message_id=request, channel_id=channel.id, fail_if_not_exists=False)
+        try:
+            return await channel.send(text, nonce=nonce, reference=reference)
+        except discord.HTTPException as error:
+            if error.code != codes.REPLY_NEEDS_HISTORY:
+                raise
+    return await channel.send(text, nonce=nonce)

@@ -1,0 +1,61 @@
+"""What an operator does in Discord's Developer Portal. It needs no network and loads no SDK."""
+
+import base64
+import re
+
+from bot.config import Config
+
+PORTAL = "https://discord.com/developers/applications"
+PERMISSIONS = {
+    "View Channel": 1 << 10,
+    "Send Messages": 1 << 11,
+    "Send Messages in Threads": 1 << 38,
+    "Read Message History": 1 << 16,
+    "Attach Files": 1 << 15,
+    "Embed Links": 1 << 14,
+}
+BAD_TOKEN = f"Discord refused DISCORD_TOKEN; get a new one at {PORTAL} (your app > Bot > Reset Token)"
+CONTENT_OFF = (
+    "Discord's Message Content Intent is off, so the bot reads only mentions, replies and DMs. For follow-ups in "
+    f"threads and `listen all`, switch it on at {PORTAL} (your app > Bot > Privileged Gateway Intents) and restart"
+)
+
+
+def application_id(token: str) -> str | None:
+    """A token begins with the bot's id in base64, and that is its application's id too."""
+    head = token.partition(".")[0]
+    try:
+        decoded = base64.urlsafe_b64decode(head + "=" * (-len(head) % 4)).decode()
+    except ValueError:
+        return None
+    return decoded if re.fullmatch(r"[0-9]{15,20}", decoded) else None
+
+
+def invite_link(application: str) -> str:
+    query = f"client_id={application}&scope=bot+applications.commands&permissions={sum(PERMISSIONS.values())}"
+    return f"https://discord.com/oauth2/authorize?{query}"
+
+
+def instructions(config: Config) -> str:
+    application = application_id(config.discord_token)
+    if application:
+        hint = ""
+    elif config.discord_token:
+        hint = "\n   DISCORD_TOKEN does not look like a bot token (the client secret and public key are not it)."
+    else:
+        hint = "\n   Once DISCORD_TOKEN is set, this command fills in the id."
+    if not application:
+        hint = f"\n   APPLICATION_ID is on the General Information page.{hint}"
+    return f"""\
+1. Open {PORTAL} and choose New Application.
+2. On the Bot page, choose Reset Token, and put the token in a file named .env:
+     DISCORD_TOKEN=...
+3. On the same page, under Privileged Gateway Intents, switch on Message Content Intent.
+   Without it the bot reads only mentions, replies and DMs.
+4. Invite the bot to your server (you need Manage Server there):
+     {invite_link(application or "APPLICATION_ID")}{hint}
+   It asks for: {", ".join(PERMISSIONS)}.
+5. Run `backscroll doctor`, then `backscroll run`. Mention the bot, or type /memory help.
+
+While the bot is public, anybody can invite it and spend your model budget.
+Switch off Public Bot on the Bot page, or set BACKSCROLL_ALLOWED_SERVERS."""
