@@ -1,0 +1,1 @@
+"""Reads earlier history from files. `history.check` is the way in."""

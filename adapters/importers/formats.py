@@ -1,0 +1,80 @@
+"""Tells a file's format by its content."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from adapters.importers import discord_export, langchain, lines, slack_export
+from adapters.importers.encoding import detect
+from adapters.importers.jsonstream import JsonStream
+from adapters.importers.records import Item
+from bot import limits
+from bot.errors import InputError
+
+_KNOWN = "history lines (JSON Lines), a Slack export zip, DiscordChatExporter JSON, or LangChain's JSON or SQLite file"
+_UNDATED = "LangChain saves no times, so these messages are dated when the file was last changed."
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    format: str
+    read: Callable[[], Iterator[Item]]  # from the start, each time
+    remarks: tuple[str, ...] = ()
+    pairs_replies: bool = False  # the bot's line answers the person's line before it
+
+
+def recognise(path: Path, session: str | None, now: float) -> Source:
+    if path.is_dir():
+        raise InputError(f"this is a folder; give one file: {_KNOWN}")
+    status = path.stat()
+    if status.st_size > limits.IMPORT_BYTES:
+        raise InputError(f"the file has {status.st_size:,} bytes and the limit is {limits.IMPORT_BYTES:,}; split it")
+    changed = float(int(min(status.st_mtime, now)))
+    with path.open("rb") as file:
+        magic = file.read(16)
+        if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return Source("a Slack export", lambda: slack_export.read(path))
+        if magic == b"SQLite format 3\x00":
+            return Source("a LangChain table", lambda: langchain.read(langchain.rows(path), changed), (_UNDATED,), True)
+        if magic.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")):
+            raise InputError("the file is compressed; unpack it first")
+        file.seek(0)
+        encoding = detect(file)
+    return _text_source(path, encoding, session, changed)
+
+
+def _text_source(path: Path, encoding: str, session: str | None, changed: float) -> Source:
+    @contextmanager
+    def open_stream() -> Iterator[JsonStream]:
+        with path.open(encoding=encoding) as file:
+            yield JsonStream(file)
+
+    def values() -> Iterator[tuple[str, Any]]:
+        with open_stream() as stream:
+            yield from stream.records()
+
+    remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {encoding}.",)
+    with open_stream() as stream:
+        if (opening := stream.peek()) not in ("{", "[", ""):
+            raise InputError(f"{stream.where}: not JSON, which starts with {{ or [; give {_KNOWN}")
+        if opening == "{" and _is_discord_export(stream):
+            return Source("a DiscordChatExporter file", lambda: discord_export.read(open_stream), remarks)
+    _, first = next(values(), ("", None))
+    if isinstance(first, dict) and "text" not in first and langchain.recognises(first):
+        return Source("a LangChain history", lambda: langchain.read(values(), changed), (*remarks, _UNDATED), True)
+    if isinstance(first, dict) and "ts" in first and "time" not in first:
+        raise InputError("this is one day of a Slack export; give the whole zip, which names its channel and members")
+    return Source("history lines", lambda: lines.read(values, session), remarks, True)
+
+
+def _is_discord_export(stream: JsonStream) -> bool:
+    """Stops before the messages, which may be gigabytes."""
+    for key in stream.keys():  # noqa: SIM118
+        if key in discord_export.KEYS and stream.peek() in ("{", "["):
+            return True
+        if key.strip().lower() in lines.FIELDS:
+            break
+        stream.value()
+    return False

@@ -1,0 +1,159 @@
+"""Checks a whole file first, so that a broken one adds nothing; then reads it again, one message at a time."""
+
+import time
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from adapters.importers.formats import Source, recognise
+from adapters.importers.records import Item, LocatedError
+from bot import limits
+from bot.errors import InputError
+from bot.places import Place, parse_session
+from bot.text import printable
+from bot.types import Entry
+
+_DAY = 86_400  # how far ahead a time may be: a local time without its zone is up to 14 hours off
+
+
+@dataclass(slots=True)
+class History:
+    """A file that has been checked."""
+
+    path: Path
+    source: Source
+    target: Place | None  # the session that overrides the file's own
+    messages: int = 0
+    places: dict[str, Place] = field(default_factory=dict)  # as the file names them
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    first_skipped: dict[str, str] = field(default_factory=dict)  # where, by reason
+    remarks: list[str] = field(default_factory=list)
+
+    def entries(self) -> Iterator[Entry]:
+        with _naming(self.path):
+            for _, found in _items(self.source):
+                if isinstance(found, Entry):
+                    yield found if (place := self.home(found.place)) is found.place else replace(found, place=place)
+
+    def home(self, place: Place) -> Place:
+        if self.target is None or self.target.session == place.session:
+            return place
+        return self.places.get(self.target.session, self.target)
+
+
+def read_entries(path: Path | str, session: str | None = None) -> Iterator[Entry]:
+    """A file's messages in its own order. Raises InputError before the first one if any of it is broken."""
+    return check(path, session).entries()
+
+
+def check(
+    path: Path | str, session: str | None = None, *, now: float | None = None, tick: Callable[[], object] = lambda: None
+) -> History:
+    """Raises InputError with the line and the cause. `tick` is called once a record."""
+    path, now = Path(path), time.time() if now is None else now
+    target = None if session is None else parse_session(session)
+    with _naming(path):
+        history = History(path, recognise(path, session, now), target)
+        history.remarks += history.source.remarks
+        ids, texts, latest = array("q"), array("q"), 0.0
+        for where, found in _items(history.source):
+            tick()
+            if isinstance(found, str):
+                history.skipped[found] += 1
+                history.first_skipped.setdefault(found, where)
+                continue
+            _check_entry(history, where, found, now)
+            ids.append(hash(_key(history, found)))
+            texts.append(hash(found.said.text))
+            latest = max(latest, found.said.time)
+        history.messages = len(ids)
+        _check_merging(history)
+        _check_ids(history, ids, texts)
+    if latest > now + 300:
+        history.remarks.append("Some times are up to a day in the future. A time without a zone is read as UTC.")
+    return history
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(printable(f"{path} cannot be read: {error.strerror or error}")) from None
+    except InputError as error:
+        raise InputError(printable(f"{path}{', ' if isinstance(error, LocatedError) else ': '}{error}")) from None
+
+
+def _items(source: Source) -> Iterator[Item]:
+    asked: dict[str, tuple[str, float]] = {}  # by session: the id and time of a person's line, if it was the last
+    for where, found in source.read():
+        if isinstance(found, Entry):
+            said, limit = found.said, limits.NOTE_CHARACTERS if found.note else limits.MESSAGE_CHARACTERS
+            if len(said.text) > limit:
+                asked.pop(found.place.session, None)
+                found = f"{'a note ' if found.note else ''}longer than {limit:,} characters"
+            elif said.author.is_self:
+                request = asked.pop(found.place.session, None)
+                if request and not said.reply_to and request[1] <= said.time:
+                    found = replace(found, said=replace(said, reply_to=request[0]))
+            elif source.pairs_replies and not found.note:
+                asked[found.place.session] = (said.id, said.time)
+        yield Item(where, found)
+
+
+def _check_entry(history: History, where: str, entry: Entry, now: float) -> None:
+    if entry.said.time < 0:
+        raise LocatedError(f"{where}: the time is before 1970, the earliest that can be stored")
+    if entry.said.time > now + _DAY:
+        today = datetime.fromtimestamp(now, UTC)
+        raise LocatedError(f"{where}: the time is in the future; by this machine's clock, today is {today:%Y-%m-%d}")
+    if history.places.setdefault(entry.place.session, entry.place) != entry.place:
+        raise LocatedError(f'{where}: {entry.place.session} has another "parent" or "private" than on earlier lines')
+
+
+def _key(history: History, entry: Entry) -> tuple[str, str]:
+    return (history.target or entry.place).session, entry.said.id
+
+
+def _check_merging(history: History) -> None:
+    if history.target is None or len(history.places) < 2:
+        return
+    pools = {place.pool for place in history.places.values()}
+    if history.target.platform != "terminal" and len(pools) > 1:
+        raise InputError(
+            f"it holds {len(pools):,} conversations that may have different readers, "
+            f"and --session would show them all in {history.target.session}; leave --session out"
+        )
+    history.remarks.append(f"The file's {len(history.places):,} sessions are merged into {history.target.session}.")
+
+
+def _check_ids(history: History, ids: "array[int]", texts: "array[int]") -> None:
+    """Works on hashes, 16 bytes a message, and reads the file again only if some id comes twice with other text."""
+    order = np.argsort(ids)
+    keys, values = np.asarray(ids)[order], np.asarray(texts)[order]
+    repeated = keys[1:] == keys[:-1]
+    merged = history.target is not None and len(history.places) > 1
+    if not (suspects := set(keys[1:][repeated & (merged | (values[1:] != values[:-1]))][:1000].tolist())):
+        return
+    seen: dict[tuple[str, str], tuple[str, Entry]] = {}
+    for where, found in _items(history.source):
+        if isinstance(found, Entry) and hash(key := _key(history, found)) in suspects:
+            before, earlier = seen.setdefault(key, (where, found))
+            if earlier.place != found.place and (earlier.said.text, earlier.said.time) != (
+                found.said.text,
+                found.said.time,
+            ):
+                raise LocatedError(
+                    f"{where}: the id {key[1]!r} is also at {before}, in another session, "
+                    "so the file cannot go into one; leave --session out"
+                )
+            if earlier.said.text != found.said.text:
+                raise LocatedError(
+                    f"{where}: the id {key[1]!r} is also at {before}, with other text; an id is unique in its session"
+                )

@@ -1,0 +1,120 @@
+"""Reads JSON of any size one value at a time, and knows the line of each value and each fault."""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import IO, Any
+
+from adapters.importers.records import LocatedError
+
+VALUE_CHARACTERS = 20_000_000
+_BLOCK = 1 << 16
+_LOOKAHEAD = 64  # a number or an escape may be cut by the end of the buffer
+_SPACE = re.compile(r"[\s\ufeff]*")  # joined files leave byte-order marks between lines
+_DECODER = json.JSONDecoder(parse_float=Decimal)  # ids and Slack's timestamps must keep their digits
+
+
+class JsonStream:
+    def __init__(self, file: IO[str], prefix: str = "") -> None:
+        self._file, self._prefix = file, prefix
+        self._buffer, self._at, self._line = "", 0, 1
+
+    @property
+    def where(self) -> str:
+        return f"{self._prefix}line {self._line}"
+
+    def peek(self) -> str:
+        """The next character that is not a space; empty at the end."""
+        while True:
+            if space := _SPACE.match(self._buffer, self._at):
+                self._advance(space.end())
+            if self._at < len(self._buffer) or not self._fill():
+                return self._buffer[self._at : self._at + 1]
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.pos + _LOOKAHEAD > len(self._buffer) or error.msg.startswith("Unterminated")
+                if not (cut and self._fill()):
+                    raise self._fault(self._explain(error)) from None
+            except (RecursionError, ValueError, ArithmeticError):
+                raise self._fault("the JSON is nested too deeply, or holds a number that is too long") from None
+            else:
+                if end + _LOOKAHEAD <= len(self._buffer) or not self._fill():
+                    self._advance(end)
+                    return value
+
+    def records(self) -> Iterator[tuple[str, Any]]:
+        """Each value of a file of lines or of one list, with its place."""
+        while next_ := self.peek():
+            if next_ == "[":
+                yield from self.items()
+            else:
+                yield self.where, self.value()
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        for _ in self._members("[", "]"):
+            yield self.where, self.value()
+
+    def keys(self) -> Iterator[str]:
+        """The keys of an object. The caller reads each one's value."""
+        for _ in self._members("{", "}"):
+            if self.peek() != '"':
+                raise self._expected("a name in double quotes")
+            key = self.value()
+            self._take(":")
+            yield key
+
+    def end(self) -> None:
+        if self.peek():
+            raise self._expected("the end of the file")
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        while self.peek() != closing:
+            yield
+            if self.peek() != closing:
+                self._take(",", f"',' or '{closing}'")
+        self._take(closing)
+
+    def _take(self, character: str, wanted: str = "") -> None:
+        if self.peek() != character:
+            raise self._expected(wanted or f"'{character}'")
+        self._at += 1
+
+    def _advance(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _fill(self) -> bool:
+        held = len(self._buffer) - self._at
+        if held > VALUE_CHARACTERS:
+            raise self._fault(f"one record may have up to {VALUE_CHARACTERS:,} characters")
+        try:
+            more = self._file.read(max(_BLOCK, held))
+        except UnicodeError:
+            raise self._fault("the text after this is in another encoding; save the file as UTF-8") from None
+        if more:
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)
+
+    def _explain(self, error: json.JSONDecodeError) -> str:
+        if not self._buffer[error.pos :].strip() or error.msg.startswith("Unterminated"):
+            return "the file ends in the middle of this record; it may have been cut short"
+        cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+        if "control character" in cause:
+            cause = "a quote is not closed, or a line break or a tab inside one is not escaped"
+        further = self._buffer.count("\n", self._at, error.pos)
+        return f"not valid JSON: {cause}" + (f" (on line {self._line + further})" if further else "")
+
+    def _expected(self, what: str) -> LocatedError:
+        if not self.peek():
+            return self._fault(f"the file ends where {what} should follow; it may have been cut short")
+        return self._fault(f"not valid JSON: expecting {what}")
+
+    def _fault(self, cause: str) -> LocatedError:
+        return LocatedError(f"{self.where}: {cause}")

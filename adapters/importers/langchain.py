@@ -1,0 +1,108 @@
+"""LangChain's saved histories: FileChatMessageHistory's JSON, and SQLChatMessageHistory's table."""
+
+import hashlib
+import json
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from adapters.importers import records
+from adapters.importers.lines import DEFAULT_SESSION
+from adapters.importers.records import Item, Record, as_record, composed, id_in, keyword_in, located, text_in
+from bot.commands.parse import command_words
+from bot.errors import InputError
+from bot.places import Place, parse_session
+from bot.text import storable
+from bot.types import Author, Entry, Said
+
+_ROLES = {"human": "user", "user": "user", "ai": "assistant", "assistant": "assistant"}
+_NOT_SPOKEN = ("system", "developer", "tool", "function", "remove")
+_UNIQUE_ID = 16  # shorter ids are counters, which another file would repeat
+_TABLES = """
+    SELECT t.name FROM sqlite_master t WHERE t.type = 'table'
+        AND (SELECT count(*) FROM pragma_table_info(t.name) c WHERE c.name IN ('id', 'session_id', 'message')) = 3
+    ORDER BY t.name"""
+
+
+def recognises(record: Record) -> bool:
+    return record.keys() >= {"type", "data"} or record.keys() >= {"session_id", "message"}
+
+
+def read(values: Iterable[tuple[str, Any]], time: float) -> Iterator[Item]:
+    """Messages, or a table's rows. They have no times, so all get `time`, and the log keeps them in their order."""
+    chains: dict[str, str] = {}
+    for where, value in values:
+        with located(where):
+            record, conversation = as_record(value), ""
+            if "message" in record:
+                record, conversation = _unpack(record["message"]), id_in(record, "session_id")
+            found = _entry(record, conversation, chains, time)
+        yield Item(where, found)
+
+
+def rows(path: Path) -> Iterator[tuple[str, Any]]:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            if not (tables := [name for (name,) in database.execute(_TABLES)]):
+                raise InputError(
+                    "this SQLite file has no LangChain table, with the columns id, session_id and message; "
+                    "for a Backscroll database, use `restore` or `copy`"
+                )
+            for table in tables:
+                quoted = table.replace('"', '""')
+                sql = f'SELECT id, CAST(session_id AS TEXT), message FROM "{quoted}" ORDER BY id'
+                for row, conversation, message in database.execute(sql):
+                    yield f"table {table}, row {row}", {"session_id": conversation, "message": message}
+    except sqlite3.Error as error:
+        cause = str(error).partition(" with text ")[0]  # the rest would quote a message
+        raise InputError(f"this SQLite file cannot be read: {cause}") from None
+
+
+def _unpack(message: object) -> Record:
+    try:
+        return as_record(json.loads(message) if isinstance(message, str | bytes) else message)
+    except (ValueError, RecursionError):
+        raise InputError('"message" is not valid JSON') from None
+
+
+def _entry(record: Record, conversation: str, chains: dict[str, str], time: float) -> Entry | str:
+    data, kind = as_record(record.get("data"), '"data"'), keyword_in(record, "type").removesuffix("messagechunk")
+    speaker = id_in(data, "role") if kind == "chat" else kind
+    if speaker.lower() in _NOT_SPOKEN:
+        return "a system or tool message"
+    if kind not in (*_ROLES, "chat"):
+        raise InputError(f'"type" must be human, ai, chat, system, tool or function; got {kind[:40]!r}')
+    text = composed(_content(data))
+    if not text.strip():
+        return records.NO_TEXT
+    own = _ROLES.get(speaker.lower()) == "assistant"
+    if not own and command_words(text) is not None:
+        return records.COMMAND
+    # Each id follows from all that was said up to it: a grown file keeps its ids, and another file has others.
+    chain = json.dumps([chains.get(conversation, conversation), own, text])
+    chains[conversation] = hashlib.sha256(chain.encode()).hexdigest()[:20]
+    message_id = given if len(given := id_in(data, "id")) >= _UNIQUE_ID else chains[conversation]
+    named = composed(id_in(data, "name") or ("" if speaker.lower() in _ROLES else speaker))
+    name = named or ("Assistant" if own else "User")
+    # The nameless people of two conversations are not one person.
+    author_id = name if named or own or not conversation else f"user:{conversation}"
+    return Entry(_place(conversation), Said(message_id, Author(author_id, name, own, own), text, time))
+
+
+def _content(data: Record) -> str:
+    if "content" not in data:
+        raise InputError('"content" is missing')
+    if not isinstance(blocks := data["content"], list):
+        return text_in(data, "content")
+    texts = (block.get("text") if isinstance(block, dict) else block for block in blocks)
+    return storable("\n".join(text for text in texts if isinstance(text, str)))
+
+
+def _place(conversation: str) -> Place:
+    try:
+        return parse_session(conversation or DEFAULT_SESSION)
+    except InputError:
+        return parse_session(re.sub(r"[%:\x00-\x1f\x7f]", lambda match: f"%{ord(match[0]):02X}", conversation))

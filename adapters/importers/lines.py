@@ -1,0 +1,62 @@
+"""History lines: what `export` prints, and the simplest thing for a script to write."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+from adapters.importers import records
+from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
+from adapters.importers.times import DayFirst, order_shown_by, parse_time
+from bot.commands.parse import command_words
+from bot.errors import InputError
+from bot.places import parse_session
+from bot.types import Author, Entry, Said
+
+DEFAULT_SESSION = "default"
+FIELDS = frozenset({"id", "author", "text", "time", "role", "session", "parent", "private", "author_id", "reply_to"})
+_ROLES = ("user", "assistant", "note")
+_place = lru_cache(maxsize=1024)(parse_session)
+
+
+def read(values: Callable[[], Iterator[tuple[str, Any]]], session: str | None) -> Iterator[Item]:
+    @cache
+    def day_first() -> bool | None:
+        return order_shown_by(str(_fields(value).get("time")) for _, value in values() if isinstance(value, dict))
+
+    for where, value in values():
+        with located(where):
+            found = _entry(_fields(as_record(value)), session or DEFAULT_SESSION, day_first)
+        yield Item(where, found)
+
+
+def _fields(record: Record) -> Record:
+    return record if record.keys() <= FIELDS else {key.strip().lower(): value for key, value in record.items()}
+
+
+def _entry(record: Record, session: str, day_first: DayFirst) -> Entry | str:
+    role = keyword_in(record, "role") or "user"
+    if role in ("system", "tool"):
+        return records.FROM_SYSTEM
+    if role not in _ROLES:
+        raise InputError(f'"role" must be one of {", ".join(_ROLES)}; got {role[:40]!r}')
+    if "text" not in record:
+        raise InputError('"text" is missing; a history line has "id", "author", "text" and "time"')
+    text, name = text_in(record, "text"), id_in(record, "author", required=role != "assistant") or "Assistant"
+    time = parse_time(id_in(record, "time", required=True), day_first)
+    # What `export` wrote comes back exactly as it was.
+    if not ("author_id" in record and "session" in record and record["text"] is not None):
+        text, name = composed(text), composed(name)
+        if not text.strip():
+            return records.NO_TEXT
+    if role == "user" and command_words(text) is not None:
+        return records.COMMAND
+    own = role == "assistant"
+    author = Author(id_in(record, "author_id") or name, name, is_bot=own, is_self=own)
+    message_id = id_in(record, "id") or hashlib.sha256(json.dumps([name, text, time]).encode()).hexdigest()[:20]
+    place = _place(
+        text_in(record, "session").strip() or session, text_in(record, "parent").strip(), flag_in(record, "private")
+    )
+    said = Said(message_id, author, text, time, reply_to=id_in(record, "reply_to") or None)
+    return Entry(place, said, note=role == "note")

@@ -1,0 +1,87 @@
+"""What every format yields, and the reading of one record's fields."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from bot.errors import InputError
+from bot.text import storable
+from bot.types import Entry
+
+ID_CHARACTERS = 200
+COMMAND = "a !memory command"
+NO_TEXT = "no text"
+FROM_BOT = "from a bot or an app"
+FROM_SYSTEM = "a system message"
+
+Record = Mapping[str, Any]
+
+
+class Item(NamedTuple):
+    where: str  # such as "line 12"
+    found: Entry | str  # a message, or the reason for skipping one
+
+
+class LocatedError(InputError):
+    """Its message already says where in the file the fault is."""
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    try:
+        yield
+    except LocatedError:
+        raise
+    except InputError as error:
+        raise LocatedError(f"{where}: {error}") from None
+
+
+def kind_of(value: object) -> str:
+    """Names a value without quoting it, since it may be somebody's message."""
+    kinds = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
+    return kinds.get(type(value), "a number")
+
+
+def as_record(value: object, what: str = "a message") -> Record:
+    if not isinstance(value, dict):
+        raise InputError(f"{what} must be a JSON object; got {kind_of(value)}")
+    return value
+
+
+def text_in(record: Record, name: str) -> str:
+    """A field as text; empty if it is null or absent. A number counts, since spreadsheets drop the quotes."""
+    value = record.get(name)
+    if isinstance(value, str):
+        return value if value.isprintable() else storable(value)
+    if value is None:
+        return ""
+    if type(value) in (int, Decimal):
+        return str(value)
+    raise InputError(f'"{name}" must be text; got {kind_of(value)}')
+
+
+def id_in(record: Record, name: str, *, required: bool = False) -> str:
+    value = text_in(record, name).strip()
+    if required and not value:
+        raise InputError(f'"{name}" is missing or empty')
+    if len(value) > ID_CHARACTERS:
+        raise InputError(f'"{name}" may have up to {ID_CHARACTERS} characters; got {len(value):,}')
+    return value
+
+
+def keyword_in(record: Record, name: str) -> str:
+    return unicodedata.normalize("NFKC", text_in(record, name)).strip().lower()
+
+
+def flag_in(record: Record, name: str) -> bool:
+    value = str(record.get(name) or False).strip().lower()
+    if value not in ("true", "false", "1", "0"):
+        raise InputError(f'"{name}" must be true or false; got {value[:40]!r}')
+    return value in ("true", "1")
+
+
+def composed(text: str) -> str:
+    """macOS tools write accents and Hangul in pieces, which keyboards never do."""
+    return unicodedata.normalize("NFC", text)
