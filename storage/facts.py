@@ -1,7 +1,7 @@
 """Facts, and which messages have been read for them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.memory.facts import Fact
@@ -10,7 +10,8 @@ from bot.types import Message, Reach
 from storage.database import Row, Tables, Tx, reads, writes
 from storage.rows import MESSAGE, all_visible, messages
 
-_FACT = "f.subject, f.relation, f.object, m.time, m.session, f.message, f.subject_id, f.object_id, f.number"
+_FACT = """f.subject, f.relation, f.object, m.time, m.session, f.message,
+    f.subject_id, f.aspect, f.number, m.external_id, m.speaker, m.author_id"""
 _NEWEST_BY_TERM = f"""
     SELECT {_FACT} FROM fact_keys k CROSS JOIN messages m CROSS JOIN facts f
     WHERE k.server = $1 AND k.term = $2 AND m.id = k.message AND f.message = k.message AND f.number = k.number
@@ -81,7 +82,7 @@ class Facts(Tables):
         await tx.run_many("INSERT INTO extractions VALUES ($1, $2)", [(message, min(batch)) for message in batch])
         await tx.run_many(
             "INSERT INTO facts VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            [(f.message_id, f.number, f.subject, f.subject_id, f.relation, f.object, f.object_id) for f, _ in found],
+            [(f.message_id, f.number, f.subject, f.subject_id, f.aspect, f.relation, f.object) for f, _ in found],
         )
         await tx.run_many(
             "INSERT INTO fact_keys VALUES ($1, $2, $3, $4, $5)",
@@ -90,11 +91,11 @@ class Facts(Tables):
         return True
 
     @reads
-    async def find(self, tx: Tx, reach: Reach, terms: Iterable[str], each: int) -> list[Fact]:
-        """The newest facts in reach for each term."""
+    async def find(self, tx: Tx, reach: Reach, terms: Mapping[str, int]) -> list[Fact]:
+        """The newest facts in reach for each term, up to its number."""
         rows: dict[tuple[object, ...], None] = {}
-        for term in terms:
-            found = await tx.rows(_NEWEST_BY_TERM, reach.server, term, list(reach.pools), reach.only_session, each)
+        for term, limit in terms.items():
+            found = await tx.rows(_NEWEST_BY_TERM, reach.server, term, list(reach.pools), reach.only_session, limit)
             rows |= dict.fromkeys(map(tuple, found))
         return await _with_batches(tx, list(rows))
 
@@ -109,7 +110,13 @@ async def _with_batches(tx: Tx, rows: Sequence[Row]) -> list[Fact]:
     for batch, message in await tx.rows(sql, list({row[5] for row in rows})):
         members[batch].append(message)
     batch_of = {message: batch for batch in map(tuple, members.values()) for message in batch}
-    return [
-        Fact(subject, relation, object_, time, session, message, batch_of[message], False, *rest)
-        for subject, relation, object_, time, session, message, *rest in rows
-    ]
+    return [_fact(row, batch_of[row[5]]) for row in rows]
+
+
+def _fact(row: Row, batch: tuple[int, ...]) -> Fact:
+    subject, relation, value, time, session, message, subject_id, aspect, number, external_id, speaker, author_id = row
+    return Fact(
+        subject, relation, value, time, session, message, batch,
+        subject_id=subject_id, aspect=aspect, number=number,
+        external_id=external_id, speaker=speaker, hearsay=subject_id not in ("", author_id),
+    )  # fmt: skip

@@ -16,9 +16,9 @@ CREATE TABLE facts (
     number BIGINT NOT NULL,
     subject TEXT NOT NULL,
     subject_id TEXT NOT NULL,           -- an author id, or empty if it is not known to be a member
+    aspect TEXT NOT NULL,               -- something of the subject's, as in "my dog"
     relation TEXT NOT NULL,
     object TEXT NOT NULL,
-    object_id TEXT NOT NULL,
     PRIMARY KEY (message, number)
 ){clustered};
 

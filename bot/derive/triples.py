@@ -1,0 +1,140 @@
+"""Turns a model's answer into facts, believing only what the messages bear out."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot.memory import names
+from bot.memory.facts import Fact
+from bot.memory.relations import ENDED, EQUALS, IS, NAMED, RELATIONS
+from bot.text import printable
+from bot.types import Message
+
+NAME_CHARACTERS = 100
+FACTS_A_MESSAGE = 20
+_OBJECT = re.compile(r"\{([^{}]*)")
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_FIELD = re.compile(rf"""(\w+)["'”]?\s*:\s*({_STRING}|'[^\n]*?'(?=\s*(?:,|$))|“[^”\n]*”|\d{{1,20}}(?![\d.]))""")
+_ROW = re.compile(rf"\[\s*(?:(\d{{1,4}})\s*,\s*)?({_STRING})\s*,\s*({_STRING})\s*,\s*({_STRING})\s*\]")
+_NOTHING = re.compile(r"\[\s*\]|\{\s*\}")
+_ENDED = re.compile(r"^(is )?(no longer|does not|doesn't|not|used to|formerly|stopped) ")
+_HOLDS_ONE_VALUE = re.compile(r"\b(favou?rite|number|code|password|address|e-?mail|budget|deadline|version|url)\b")
+_POSSESSIVE = re.compile(r"(.+?)(?:['’]s |의 |の|的)(.+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Triple:
+    source: int  # the message's number in the batch, from 1; 0 if the model gave none
+    subject: str
+    relation: str
+    object: str
+
+
+def salvage(answer: str) -> list[Triple] | None:
+    """Every whole triple, whatever is around or between them. None if the answer says neither that nor "none"."""
+    found = []
+    for body in _OBJECT.findall(answer):
+        fields = {name.lower(): _unquoted(value) for name, value in _FIELD.findall(body)}
+        relation, source = fields.get("relation") or fields.get("predicate"), fields.get("message", "")
+        if relation and fields.get("subject") and fields.get("object"):
+            number = int(source) if re.fullmatch(r"\d{1,4}", source) else 0
+            found.append(Triple(number, fields["subject"], relation, fields["object"]))
+    found += [Triple(int(source or 0), *map(_unquoted, parts)) for source, *parts in _ROW.findall(answer)]
+    return found if found or _NOTHING.search(answer) else None
+
+
+def ground(triples: Sequence[Triple], batch: Sequence[Message]) -> list[Fact]:
+    said = {message.id: set(names.words_in(message.text, filler=True)) for message in batch}
+    everything = set[str]().union(*said.values())
+    facts: dict[int, dict[tuple[str, ...], Fact]] = {message.id: {} for message in batch}
+    for triple in triples:
+        if max(map(len, (triple.subject, triple.relation, triple.object))) > NAME_CHARACTERS:
+            continue
+        sources = [message for message in batch if _within(triple.object, said[message.id])]
+        cited = [message for message in batch[triple.source - 1 : triple.source] if message in sources]
+        # With a wrong number, the words must leave no doubt about who said it.
+        if not cited and len({message.author_id for message in sources}) != 1:
+            continue
+        source = (cited or sources)[0]
+        known = facts[source.id]
+        if (fact := _fact(triple, source, batch, everything)) and len(known) < FACTS_A_MESSAGE:
+            statement = (fact.node, fact.aspect, fact.relation, names.key(fact.object))
+            known.setdefault(statement, replace(fact, number=len(known)))
+    return [fact for known in facts.values() for fact in known.values()]
+
+
+def _fact(triple: Triple, source: Message, batch: Sequence[Message], everything: set[str]) -> Fact | None:
+    member, aspect = _member(triple.subject, source, batch)
+    if (aspect or not member) and not _within(aspect or triple.subject, everything):
+        return None
+    relation = _relation(triple.relation, everything)
+    if member and names.key(aspect) == "name" and relation in (IS, EQUALS, NAMED):
+        aspect, relation = "", NAMED
+    if relation == IS and _HOLDS_ONE_VALUE.search(names.key(aspect if member else triple.subject)):
+        relation = EQUALS
+    subject = member.speaker if member else triple.subject
+    if not relation or (
+        names.key(triple.object) == names.key(aspect or subject) and not (member and relation == NAMED)
+    ):
+        return None
+    thing = names.owned(triple.object)
+    return Fact(
+        subject,
+        relation,
+        f"{source.speaker}'s {thing}" if thing else triple.object,
+        source.time,
+        source.session,
+        source.id,
+        tuple(message.id for message in batch),
+        subject_id=member.author_id if member else "",
+        aspect=aspect,
+    )
+
+
+def _member(subject: str, source: Message, batch: Sequence[Message]) -> tuple[Message | None, str]:
+    """A message by the member whom the subject names, and the thing of theirs that it is about."""
+    speakers = {message.speaker.casefold(): message for message in (*batch, source)}
+    if subject.casefold() in speakers:
+        return speakers[subject.casefold()], ""
+    if names.is_self(subject):
+        return source, ""
+    if thing := names.owned(subject):
+        return source, thing
+    if (match := _POSSESSIVE.fullmatch(subject)) and match[1].casefold() in speakers:
+        return speakers[match[1].casefold()], match[2]
+    return None, ""
+
+
+def _relation(written: str, everything: set[str]) -> str:
+    """The vocabulary's name for it; or the model's own words, if they are the batch's; or nothing."""
+    written = " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", written).lower().split())
+    if known := _SYNONYMS.get(_stems(written)):
+        return known
+    if (stated := _ENDED.sub("", written)) != written and (known := _SYNONYMS.get(_stems(stated))):
+        return ENDED + known
+    return written if _within(written, everything) else ""
+
+
+def _stems(relation: str) -> tuple[str, ...]:
+    return tuple(names.words(re.sub(r"^((is|was|are|am|now|currently) )+", "", relation), filler=True))
+
+
+def _within(name: str, said: set[str]) -> bool:
+    words = names.words(name)
+    return bool(words) and said.issuperset(words)
+
+
+def _unquoted(value: str) -> str:
+    try:
+        text = str(json.loads(value, strict=False))
+    except ValueError:
+        text = value[1:-1] if not value.isdigit() else value
+    return printable(" ".join(text.split())).rstrip(".,;。")
+
+
+_SYNONYMS = {
+    _stems(spelling): relation.name
+    for relation in RELATIONS.values()
+    for spelling in (*relation.synonyms.split(", "), relation.name)
+}

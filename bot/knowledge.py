@@ -1,0 +1,146 @@
+"""Finds the facts that bear on a message. Every look-up is by index and has a limit, however long the history."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bot.memory import names
+from bot.memory.facts import (
+    EVERY_FACT,
+    Fact,
+    alias_term,
+    lookups,
+    member_term,
+    members_by_name,
+    name_term,
+    relation_term,
+    settle,
+)
+from bot.memory.relations import ENDED, NAMED, RELATIONS
+from bot.types import Message, Reach
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+MOST_FACTS = 100
+_CHARACTERS = 2_000  # read from each end of a long message
+_WORDS = 48  # of one message
+_EACH = 20  # the newest facts for one word or subject
+_SUBJECTS = 3  # whose relations are each looked up, so that an old but standing fact is not crowded out
+_HOPS = 8
+_EARLIER = 3  # messages that a follow-up may refer to
+_CUES = {name: frozenset(names.words(f"{name} {r.synonyms} {r.cues}")) for name, r in RELATIONS.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class _Focus:
+    """What a question is about, each with a weight up to 1."""
+
+    words: dict[str, float]
+    members: dict[str, float]  # by author id
+    cued: frozenset[str]  # relations
+
+    def naming(self, name: str) -> float:
+        """A whole name counts most, but "Mina" also means "Mina Kim"."""
+        weights = [self.words.get(word, 0.0) for word in names.words(name)]
+        return (max(weights) + sum(weights) / len(weights)) / 2 if weights else 0.0
+
+    def subject(self, fact: Fact) -> float:
+        return max(self.members.get(fact.subject_id, 0.0), self.naming(fact.subject))
+
+    def score(self, fact: Fact) -> float:
+        named = self.subject(fact) + self.naming(fact.aspect) + 0.9 * self.naming(fact.object)
+        return named * (1.5 if fact.relation.removeprefix(ENDED) in self.cued else 1)
+
+
+async def facts_about(store: "Store", reach: Reach, question: Message, newest: Sequence[Message]) -> list[Fact]:
+    """Most relevant first. The last messages count for less, and make "and where does she work?" answerable."""
+    earlier = [message for message in newest if message.id != question.id][-_EARLIER:]
+    texts = [(m.text, m.author_id if m.role == "user" else "") for m in (question, *reversed(earlier))]
+    return await _facts_for(store, reach, _focus(texts))
+
+
+async def facts_around(store: "Store", reach: Reach, name: str, asker_id: str) -> list[Fact]:
+    return await _facts_for(store, reach, _focus([(name, asker_id)]))
+
+
+async def newest_facts(store: "Store", reach: Reach, limit: int) -> list[Fact]:
+    found = await store.facts.find(reach, {EVERY_FACT: limit})
+    return await _settled(store, reach, found)
+
+
+def _focus(texts: Sequence[tuple[str, str]]) -> _Focus:
+    """From (text, author id) pairs, the question's first."""
+    words: dict[str, float] = {}
+    members: dict[str, float] = {}
+    for age, (whole, author_id) in enumerate(texts):
+        text = whole if len(whole) <= _CHARACTERS else f"{whole[:_CHARACTERS]} {whole[-_CHARACTERS:]}"
+        weight, most = (0.4 / age, _WORDS // 4) if age else (1.0, _WORDS)
+        found = names.words_in(text)
+        for word in (*found[:most], *found[-most:]):
+            words.setdefault(word, weight)
+        if author_id and names.in_first_person(text):
+            members.setdefault(author_id, weight)
+    asked = set(names.words_in(texts[0][0][-_CHARACTERS:], filler=True))
+    return _Focus(words, members, frozenset(relation for relation, cues in _CUES.items() if cues & asked))
+
+
+async def _facts_for(store: "Store", reach: Reach, focus: _Focus) -> list[Fact]:
+    terms = dict.fromkeys([*focus.words, *map(member_term, focus.members)], _EACH)
+    terms |= {alias_term(word): 2 for word in focus.words}
+    if not (found := await store.facts.find(reach, terms)):
+        return []
+    best = sorted(settle(found), key=focus.score, reverse=True)
+    found += await store.facts.find(reach, _nearby(focus, best))
+    best = sorted(settle(found), key=focus.score, reverse=True)
+    direct = [fact for fact in best if focus.score(fact)][:MOST_FACTS]
+    linked = _linked(direct, best)[: MOST_FACTS // 4]
+    chosen = {fact.order for fact in (*direct, *linked)}
+    facts = await _settled(store, reach, [fact for fact in found if fact.order in chosen])
+    return sorted(facts, key=lambda fact: -focus.score(fact) * (0.5 if fact.superseded else 1))[:MOST_FACTS]
+
+
+def _nearby(focus: _Focus, best: Sequence[Fact]) -> dict[str, int]:
+    """Terms for more about the subjects that are named, and for one hop from them."""
+    terms: dict[str, int] = {}
+    for node in list(dict.fromkeys(fact.node for fact in best if focus.subject(fact)))[:_SUBJECTS]:
+        terms[node] = _EACH
+        terms |= {relation_term(node, name): 2 for name, relation in RELATIONS.items() if relation.single}
+        terms |= {relation_term(node, name): _EACH for name in focus.cued}
+    for fact in best[:_HOPS]:
+        for term in (name_term(fact.object), alias_term(fact.object), fact.node):
+            terms.setdefault(term, _EACH // 2)
+    return terms
+
+
+def _linked(direct: Sequence[Fact], facts: Sequence[Fact]) -> list[Fact]:
+    members = members_by_name(facts)
+    ends = {end for fact in direct[:_HOPS] if not fact.superseded for end in (fact.node, name_term(fact.object))}
+    ends |= {member_term(members[end]) for end in ends if end in members}
+    return [fact for fact in facts if fact.node in ends and fact not in direct]
+
+
+async def _settled(store: "Store", reach: Reach, facts: Sequence[Fact]) -> list[Fact]:
+    """The facts, with whatever in reach supersedes them, under any of their subjects' names."""
+    if not facts:
+        return []
+    who = {alias_term(fact.subject): _EACH // 2 for fact in facts if not fact.subject_id}
+    who |= {term: 1 for fact in facts if fact.subject_id for term in (fact.node, relation_term(fact.node, NAMED))}
+    known = [*facts, *await store.facts.find(reach, who)]
+    aliases = _aliases(known)
+    kept, unchecked = {fact.order: fact for fact in facts}, facts
+    for _ in range(2):  # what supersedes a fact may itself have ended
+        wanted = {term for f in unchecked for node in aliases.get(f.node, [f.node]) for term in lookups(node, f)}
+        rivals = await store.facts.find(reach, dict.fromkeys(sorted(wanted), 1))
+        if not (unchecked := [fact for fact in rivals if fact.order not in kept]):
+            break
+        kept |= {fact.order: fact for fact in unchecked}
+    return [fact for fact in settle([*known, *kept.values()]) if fact.order in kept]
+
+
+def _aliases(facts: Iterable[Fact]) -> dict[str, list[str]]:
+    """For a member's id and each name of theirs, all of these."""
+    groups: dict[str, list[str]] = {}
+    for term, author_id in members_by_name(facts).items():
+        groups.setdefault(author_id, [member_term(author_id)]).append(term)
+    return {node: group for group in groups.values() for node in group}

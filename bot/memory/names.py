@@ -1,0 +1,67 @@
+"""Compares names with chat text, whatever their case, endings or script."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+# Scripts that glue particles or whole words together: these are matched by pairs of characters.
+_GLUED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_RUN = re.compile(rf"([{_GLUED}]+)|((?:[^\W_{_GLUED}]|[\u0300-\u036f\u0900-\u0dff])+(?:[+#]+(?!\w))?)")
+_CLITIC = re.compile(r"(?<=\w)['’](s|m|re|ve|ll|d)\b")
+_FILLER = frozenset(
+    """a an the of in on at to for from by with about and or but is are am was were be been do does did has have had
+    i me my mine myself we our you your he him his she her it its they them their this that these those there here
+    what where when who whom which why how not no yes so if as just now tell know please something someone""".split()  # noqa: SIM905
+)
+_ARTICLE = re.compile(r"^(the|an?) ")
+_SELF = re.compile(r"i|me|myself|speaker|user|나|나는|내가|저|저는|제가|私|僕|俺|わたし|我|yo|je|ich|eu|я")
+_OWNED = re.compile(
+    r"(?:(?:my|내|제|나의|저의|mi|mon|ma|mes|meine?|meu|minha) |私の|僕の|俺の|我的)(.+)", re.IGNORECASE
+)
+_FIRST_PERSON = re.compile(
+    r"\b(i|me|my|mine|myself|(나|저)(는|도|를|의|한테|에게|에)?|난|전|내|내가|제|제가|yo|mi|je|mon|ich|meine?|я)\b"
+    r"|私|僕|俺|わたし|我(?![们々])"
+)
+_stem = lru_cache(maxsize=20_000)(Stemmer.Stemmer("english").stemWord)
+
+
+def key(name: str) -> str:
+    """Equal for two spellings of one name. Namesakes' numbers are left out."""
+    return _ARTICLE.sub("", re.sub(r" ?#\d+$", "", " ".join(_folded(name).split())))
+
+
+def words(name: str, *, filler: bool = False) -> list[str]:
+    """The stems and character pairs of a name, in order."""
+    found: list[str] = []
+    for glued, word in _RUN.findall(_CLITIC.sub("", _folded(name))):
+        if glued:
+            found += [glued[start : start + 2] for start in range(max(1, len(glued) - 1))]
+        elif filler or word not in _FILLER:
+            found.append(_stem(word[:40]))
+    return list(dict.fromkeys(found))
+
+
+def words_in(text: str, *, filler: bool = False) -> list[str]:
+    """All that the `words` of a name in this text could be: in some scripts one character is a name."""
+    found = words(text, filler=filler)
+    return list(dict.fromkeys([*found, *re.findall(f"[{_GLUED}]", "".join(found))]))
+
+
+def is_self(name: str) -> bool:
+    return bool(_SELF.fullmatch(key(name)))
+
+
+def owned(name: str) -> str:
+    """The "dog" of "my dog"; empty for any other name."""
+    match = _OWNED.fullmatch(name)
+    return match[1] if match else ""
+
+
+def in_first_person(text: str) -> bool:
+    return bool(_FIRST_PERSON.search(_folded(text)))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
