@@ -50,7 +50,8 @@ class Place:
         if self.platform == "terminal":
             return [self.session]
         thread = f"{self.channel if self.platform == 'slack' else self.server}:{message_id}"
-        return list(dict.fromkeys([self.session, self.channel, thread]))
+        other = self.channel if thread == self.session else thread
+        return list(dict.fromkeys([self.session, other]))
 
 
 def parse_session(text: str, parent: str | None = None, private: bool = False) -> Place:

@@ -61,6 +61,7 @@ class Entry:
 
     place: Place
     said: Said
+    note: bool = False
 
 
 class Message(NamedTuple):

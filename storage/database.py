@@ -27,6 +27,9 @@ class Tx(Protocol):
     async def run(self, sql: str, *parameters: object) -> int:
         """Returns how many rows changed."""
 
+    async def insert(self, sql: str, *parameters: object) -> int:
+        """Adds one row to a table with an `id`, and returns that."""
+
     async def run_many(self, sql: str, rows: Iterable[Row]) -> None: ...
 
     async def lock(self, server: str) -> None:

@@ -28,4 +28,4 @@ async def visible(tx: Tx, ids: Sequence[int]) -> list[Message]:
 async def all_visible(tx: Tx, ids: Iterable[int]) -> bool:
     """Whether none of these messages was erased or edited. Take the server's lock first."""
     wanted = list(set(ids))
-    return bool(await tx.value("SELECT count(*) FROM messages WHERE id IN [$1] AND hidden = 0", wanted) == len(wanted))
+    return bool(await tx.value("SELECT count(*) FROM log WHERE id IN [$1] AND hidden = 0", wanted) == len(wanted))

@@ -13,6 +13,7 @@ from bot.types import Count, Derivation, Message
 class Summary:
     parts: tuple[str, ...] = ()  # the digest, then the summaries of later chunks
     covered: frozenset[int] = frozenset()  # those chunks of the messages read with it that it covers
+    lacking: bool = False  # some chunk still waits for its summary
 
 
 class Shelf(Protocol):
@@ -47,7 +48,7 @@ class Memory:
     recalled: Sequence[Message] = ()
     facts: str = ""  # as the model reads them
     fact_sources: Sequence[Fact] = ()
-    summary_due: bool = False
+    spare: int | None = None  # a summary is due once the session grows by more tokens than this
 
 
 @dataclass(frozen=True, slots=True)

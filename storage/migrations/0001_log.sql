@@ -10,33 +10,54 @@ CREATE TABLE sessions (
 );
 CREATE INDEX sessions_by_channel ON sessions (server, channel);
 
-CREATE TABLE messages (
+-- All that people or models wrote lives here, and other tables hold its id. storage/texts.py says why.
+CREATE TABLE slots (
+    id {serial},
+    body {slot} NOT NULL
+);
+CREATE TABLE free_slots (
+    size BIGINT NOT NULL,
+    slot BIGINT NOT NULL,
+    PRIMARY KEY (size, slot)
+){clustered};
+CREATE VIEW texts AS SELECT id, {slot_text} AS body FROM slots;
+
+CREATE TABLE log (
     id {serial},
     server TEXT NOT NULL,
     pool TEXT NOT NULL,
     session TEXT NOT NULL,
-    external_id TEXT,                   -- null once hidden
+    external_id TEXT,                   -- null once a newer version has taken it
     role TEXT NOT NULL,
     origin TEXT NOT NULL,
     author_id TEXT NOT NULL,
-    author TEXT NOT NULL,
-    speaker TEXT NOT NULL,
+    author_slot BIGINT NOT NULL,
+    speaker_slot BIGINT NOT NULL,
+    text_slot BIGINT NOT NULL,
     tokens BIGINT NOT NULL,
     time DOUBLE PRECISION NOT NULL,
     position DOUBLE PRECISION NOT NULL,
     edited DOUBLE PRECISION NOT NULL,
     reply_to TEXT,
     chunk BIGINT,
-    hidden BIGINT NOT NULL DEFAULT 0,   -- erased, and waiting to be purged
-    text TEXT NOT NULL
+    hidden BIGINT NOT NULL DEFAULT 0    -- erased, and waiting to be purged
 );
-CREATE UNIQUE INDEX messages_by_external_id ON messages (session, external_id);
-CREATE INDEX messages_in_order ON messages (session, position, id);
-CREATE INDEX messages_by_pool ON messages (pool, id);
-CREATE INDEX messages_by_author ON messages (server, author_id) WHERE role <> 'assistant';
-CREATE INDEX messages_by_chunk ON messages (chunk) WHERE chunk IS NOT NULL;
-CREATE INDEX notes ON messages (pool) WHERE role = 'note';
-CREATE INDEX hidden_messages ON messages (id) WHERE hidden = 1;
+CREATE UNIQUE INDEX log_by_external_id ON log (session, external_id);
+CREATE INDEX log_in_order ON log (session, position, id);
+CREATE INDEX log_by_chunk ON log (session, chunk, position, id);
+CREATE INDEX log_by_pool ON log (pool, id);
+CREATE INDEX log_by_age ON log (pool, position) WHERE origin <> 'own';
+CREATE INDEX log_by_author ON log (server, author_id) WHERE role <> 'assistant';
+CREATE INDEX log_notes ON log (pool) WHERE role = 'note';
+CREATE INDEX log_hidden ON log (id) WHERE hidden = 1;
+
+-- The log with its words. Write to `log`, read from here.
+CREATE VIEW messages AS SELECT
+    log.*,
+    (SELECT body FROM texts WHERE texts.id = log.author_slot) AS author,
+    (SELECT body FROM texts WHERE texts.id = log.speaker_slot) AS speaker,
+    (SELECT body FROM texts WHERE texts.id = log.text_slot) AS text
+FROM log;
 
 -- The further posts of a reply that was split.
 CREATE TABLE parts (
@@ -58,18 +79,22 @@ CREATE TABLE tombstones (
 CREATE TABLE erasures (
     pool TEXT NOT NULL,
     number BIGINT NOT NULL,
-    messages TEXT NOT NULL,             -- a JSON list of ids
+    messages TEXT NOT NULL,             -- a JSON list of ids, or null for 'read it all again'
     PRIMARY KEY (pool, number)
 );
 
 -- Tells apart members who share a name.
 CREATE TABLE speakers (
     server TEXT NOT NULL,
-    name_hash TEXT NOT NULL,
     author_id TEXT NOT NULL,
+    name_hash TEXT NOT NULL,
+    likeness TEXT NOT NULL,             -- a hash that names which look alike share
     number BIGINT NOT NULL,
-    PRIMARY KEY (server, name_hash, author_id)
+    author_slot BIGINT NOT NULL,
+    speaker_slot BIGINT NOT NULL,
+    PRIMARY KEY (server, author_id, name_hash)
 ){clustered};
+CREATE INDEX speakers_by_likeness ON speakers (server, likeness);
 
 CREATE TABLE members (
     server TEXT NOT NULL,
@@ -94,6 +119,7 @@ CREATE TABLE turns (
     external_id TEXT NOT NULL,
     position DOUBLE PRECISION NOT NULL,
     created DOUBLE PRECISION NOT NULL,
+    owner TEXT NOT NULL,                -- the process that stored it or last took it over
     PRIMARY KEY (session, external_id)
 ){clustered};
 
@@ -113,8 +139,9 @@ CREATE INDEX sources_by_session ON sources (session, last_id);
 CREATE TABLE prompts (
     session TEXT PRIMARY KEY,
     reply BIGINT NOT NULL,
-    body TEXT NOT NULL
+    slot BIGINT NOT NULL
 );
+CREATE INDEX prompts_by_reply ON prompts (reply);
 
 CREATE TABLE settings (
     server TEXT NOT NULL,
@@ -155,6 +182,7 @@ CREATE INDEX audit_by_server ON audit (server, id);
 CREATE TABLE jobs (
     session TEXT NOT NULL,
     kind TEXT NOT NULL,
+    server TEXT NOT NULL,
     due DOUBLE PRECISION NOT NULL,
     wakes BIGINT NOT NULL DEFAULT 0,    -- so that a wake during a step is not lost
     leased DOUBLE PRECISION NOT NULL DEFAULT 0,

@@ -1,0 +1,99 @@
+"""What things cost in a prompt, and how much of them fits. Messages are counted once, when they are stored."""
+
+from collections.abc import Sequence
+
+from bot.memory.transcript import clipped, line
+from bot.policy import Policy
+from bot.types import Count, Message
+
+MESSAGE_OVERHEAD = 4  # a chat message's role and markers
+NOTES = "[Pinned notes]"
+SUMMARY = "[Summary of the earlier conversation]"
+RECALLED = "[Earlier messages]"
+FACTS = "[Known facts]"
+ROOT = "[This thread began with]"
+
+# Of the limit: the most that the summary takes, and what stays word for word when a summary is made.
+_SHARES = {"summary": (1 / 2, 0.0), "summary-buffer": (1 / 3, 0.35), "hybrid": (1 / 10, 0.25)}
+_LONGEST_SUMMARY = 1000
+
+
+def cost(message: Message) -> int:
+    return message.tokens + MESSAGE_OVERHEAD
+
+
+def total(messages: Sequence[Message]) -> int:
+    return sum(message.tokens for message in messages) + MESSAGE_OVERHEAD * len(messages)
+
+
+def heading_cost(heading: str, count: Count) -> int:
+    """With the line breaks around its section."""
+    return count(heading) + 2
+
+
+def notes_cost(notes: Sequence[Message], count: Count) -> int:
+    return sum(note.tokens for note in notes) + heading_cost(NOTES, count) if notes else 0
+
+
+def summary_cost(text: str, count: Count) -> int:
+    return count(f"{SUMMARY} {text}") + 2 if text else 0
+
+
+def summary_limit(policy: Policy, tokens: int) -> int:
+    share = _SHARES[policy.strategy][0]
+    return min(_LONGEST_SUMMARY, max(int(tokens * share), min(40, tokens // 2)))
+
+
+def verbatim_limit(policy: Policy, tokens: int) -> int:
+    return int(tokens * _SHARES[policy.strategy][1])
+
+
+def oversize_share(tokens: int) -> int:
+    """What a message gets that is larger than the whole limit, so that it does not hide all before it."""
+    return tokens // 2
+
+
+def shortened(message: Message, tokens: int, count: Count) -> Message | None:
+    """The message with its middle left out, so that it costs at most `tokens`."""
+    if cost(message) <= tokens:
+        return message
+    room = tokens - MESSAGE_OVERHEAD
+    text = clipped(message.text, room, lambda text: count(line(message.speaker, text) + "\n"))
+    return message._replace(text=text, tokens=count(line(message.speaker, text) + "\n")) if text else None
+
+
+def newest_that_fit(messages: Sequence[Message], tokens: int, count: Count, limit: int | None = None) -> list[Message]:
+    """A run of the last messages. Only one that is larger than all of `limit` (by default `tokens`) is shortened."""
+    kept, left = [], tokens
+    for message in reversed(messages):
+        if cost(message) > (limit or tokens) or (not kept and cost(message) > left):
+            if not (short := shortened(message, min(left, oversize_share(limit or tokens)), count)):
+                break
+            message = short
+        if (left := left - cost(message)) < 0:
+            break
+        kept.append(message)
+    return kept[::-1]
+
+
+def exchange_start(messages: Sequence[Message]) -> int:
+    """Where the last exchange begins: at the request that the bot last answered, or else the last two messages."""
+    for index in range(len(messages) - 1, max(len(messages) - 3, 0) - 1, -1):
+        if messages[index].role == "assistant":
+            return max(index - 1, 0)
+    return max(len(messages) - 2, 0)
+
+
+def last_exchange(messages: Sequence[Message], tokens: int, count: Count) -> list[Message]:
+    """The last exchange within `tokens`. If it is too long, its longer messages are shortened."""
+    exchange = list(messages[exchange_start(messages) :])
+    fitted: dict[int, Message | None] = {}
+    for done, message in enumerate(sorted(exchange, key=cost)):
+        short = fitted[message.id] = shortened(message, tokens // (len(exchange) - done), count)
+        tokens -= cost(short) if short else 0
+    return [short for message in exchange if (short := fitted[message.id])]
+
+
+def fitted_summary(parts: Sequence[str], tokens: int, count: Count) -> str:
+    text = " ".join(" ".join(parts).split())
+    return clipped(text, tokens, lambda text: summary_cost(text, count))

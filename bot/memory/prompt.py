@@ -1,0 +1,147 @@
+"""Lays a prompt out from stable to changing, so that providers' prefix caches hit.
+
+One system message holds the persona alone, because remembered text is untrusted. User and assistant messages then
+strictly alternate, and speakers are named inside the text.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from bot.memory import budget
+from bot.memory.transcript import dated, line
+from bot.memory.view import Memory
+from bot.policy import Policy
+from bot.records import Source, SourceKind
+from bot.types import ChatMessage, Count, Image, Message
+
+_LONGEST_LIST = 200  # a longer run of recent messages is stored as its first and last id
+_PLACEHOLDER = re.compile(r"\{(history|input)\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    message: Message
+    quoted: Message | None = None  # the message that it replies to
+    root: Message | None = None  # the start of a thread that the bot is only now joining
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    messages: tuple[ChatMessage, ...]
+    parts: dict[str, int]  # tokens by part
+    drew_on: dict[SourceKind, Sequence[Message]]
+    memory: Memory
+    question: Message
+
+    @property
+    def tokens(self) -> int:
+        return sum(self.parts.values())
+
+    @property
+    def memory_tokens(self) -> int:
+        return self.tokens - self.parts["persona"] - self.parts["new message"]
+
+    @property
+    def ids(self) -> list[int]:
+        """Erasing any of these makes the prompt stale."""
+        quoted = [message.id for messages in self.drew_on.values() for message in messages]
+        extracted = [number for fact in self.memory.fact_sources for number in fact.batch]
+        return [*quoted, *extracted, *([self.question.id] if self.question.id else [])]
+
+    @property
+    def sources(self) -> list[Source]:
+        grouped: dict[tuple[SourceKind, str], set[int]] = defaultdict(set)
+        for kind, messages in self.drew_on.items():
+            for message in messages:
+                grouped[kind, message.session].add(message.id)
+        for fact in self.memory.fact_sources:
+            grouped["fact", fact.session].add(fact.message_id)
+            grouped["batch", fact.session].update(fact.batch)
+        found = [
+            Source(
+                kind,
+                session,
+                min(ids),
+                max(ids),
+                None if kind == "recent" and len(ids) > _LONGEST_LIST else sorted(ids),
+            )
+            for (kind, session), ids in grouped.items()
+        ]
+        return [*found, Source("summary", self.question.session, 0, 2**62, None)] if self.memory.summary else found
+
+    def wire(self) -> list[dict[str, str]]:
+        return [{"role": message.role, "content": message.content} for message in self.messages]
+
+    def to_json(self) -> str:
+        return json.dumps({"messages": self.wire(), "parts": self.parts}, ensure_ascii=False)
+
+
+def new_message(question: Question, policy: Policy) -> str:
+    message, quoted = question.message, question.quoted
+    now = datetime.fromtimestamp(message.time, ZoneInfo(policy.timezone))
+    said = f"[Now: {now:%A %Y-%m-%d %H:%M %Z}] {line(message.speaker, message.text)}"
+    return f"[In reply to] {line(quoted.speaker, quoted.text)}\n{said}" if quoted else said
+
+
+def assemble(
+    policy: Policy, question: Question, notes: Sequence[Message], memory: Memory, fixed: dict[str, int], count: Count
+) -> Prompt:
+    """`fixed` holds the tokens of the persona and the new message."""
+    root, timezone = question.root, policy.timezone
+    if root and any(message.id == root.id for message in (*memory.recent, *memory.recalled)):
+        root = None
+    before = {
+        "notes": notes and "\n".join([budget.NOTES, *(line(note.speaker, note.text) for note in notes)]),
+        "thread start": root and f"{budget.ROOT} {line(root.speaker, root.text)}",
+        "summary": memory.summary and f"{budget.SUMMARY} {memory.summary}",
+    }
+    after = {
+        "recalled": memory.recalled and f"{budget.RECALLED}\n{dated(memory.recalled, timezone)}",
+        "facts": memory.facts and f"{budget.FACTS}\n{memory.facts}",
+    }
+    sections = {name: str(text) for name, text in (before | after).items() if text}
+    opening, closing = ([sections[name] for name in part if name in sections] for part in (before, after))
+    layout = _as_text if policy.format == "text" else _as_messages
+    *earlier, last = layout(policy, opening, memory.recent, closing, new_message(question, policy))
+    messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
+    parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": budget.total(memory.recent)}
+    quoted = [message for message in (root, question.quoted) if message and message.id]
+    drew_on: dict[SourceKind, Sequence[Message]] = {
+        "note": notes, "quoted": quoted, "recalled": memory.recalled, "recent": memory.recent,
+    }  # fmt: skip
+    return Prompt(messages, {"persona": 0} | parts | fixed, drew_on, memory, question.message)
+
+
+def _as_text(
+    policy: Policy, opening: list[str], recent: Sequence[Message], closing: list[str], new: str
+) -> list[ChatMessage]:
+    transcript = "\n".join(line(message.speaker, message.text) for message in recent)
+    filling = {"history": "\n\n".join(filter(None, [*opening, transcript, *closing])), "input": new}
+    return [ChatMessage("user", _PLACEHOLDER.sub(lambda match: filling[match[1]], policy.template))]
+
+
+def _as_messages(
+    _: Policy, opening: list[str], recent: Sequence[Message], closing: list[str], new: str
+) -> list[ChatMessage]:
+    runs: list[tuple[Literal["user", "assistant"], list[str]]] = [("user", [f"{text}\n" for text in opening])]
+
+    def add(role: Literal["user", "assistant"], text: str) -> None:
+        if runs[-1][0] == role:
+            runs[-1][1].append(text)
+        else:
+            runs.append((role, [text]))
+
+    for message in recent:
+        if message.role == "assistant":
+            add("assistant", message.text)
+        else:
+            add("user", line(message.speaker, message.text))
+    add("user", "\n\n".join([*closing, new]))
+    return [ChatMessage(role, "\n".join(texts) or "…") for role, texts in runs]

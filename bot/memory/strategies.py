@@ -1,0 +1,16 @@
+"""The strategies by name."""
+
+from bot.memory import buffer, entity, graph, hybrid, summary, summary_buffer, token_buffer, vector, window
+from bot.memory.view import Strategy
+
+STRATEGIES = {
+    "hybrid": Strategy(hybrid.select, ("summary", "vectors"), reaches=True),
+    "buffer": Strategy(buffer.select),
+    "window": Strategy(window.select),
+    "token-buffer": Strategy(token_buffer.select),
+    "summary": Strategy(summary.select, ("summary",)),
+    "summary-buffer": Strategy(summary_buffer.select, ("summary",)),
+    "vector": Strategy(vector.select, ("vectors",), reaches=True),
+    "graph": Strategy(graph.select, ("facts",), reaches=True),
+    "entity": Strategy(entity.select, ("facts",), reaches=True),
+}

@@ -1,0 +1,8 @@
+"""`token-buffer`: the newest messages that fit the limit."""
+
+from bot.memory.budget import newest_that_fit
+from bot.memory.view import Memory, View
+
+
+async def select(view: View) -> Memory:
+    return Memory(newest_that_fit(await view.shelf.newest(view.tokens), view.tokens, view.count))

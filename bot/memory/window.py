@@ -1,0 +1,33 @@
+"""`window`: the last k exchanges. Messages that the bot only overheard among them come along, within the limit."""
+
+from collections.abc import Sequence
+
+from bot.memory.budget import cost, newest_that_fit
+from bot.memory.view import Memory, View
+from bot.types import Message
+
+_MOST_OVERHEARD = 2_000  # the search for exchanges gives up after this many other messages
+
+
+async def select(view: View) -> Memory:
+    k = view.policy.k
+    wanted, kept = 2 * k, list[Message]()
+    while wanted:
+        newest = await view.shelf.newest(view.room, wanted)
+        kept, exchanges = _last_exchanges(newest, k, view.tokens)
+        if exchanges == k or len(newest) < wanted or wanted > 2 * k + _MOST_OVERHEARD:
+            break
+        wanted *= 4
+    return Memory(newest_that_fit(kept, view.room, view.count))
+
+
+def _last_exchanges(messages: Sequence[Message], k: int, spare: int) -> tuple[list[Message], int]:
+    kept, exchanges, answered = [], 0, False
+    for message in reversed(messages):
+        opens = message.role == "user" and (answered or message.origin == "addressed")
+        answered = message.role == "assistant"
+        if opens or answered or (spare := spare - cost(message)) >= 0:
+            kept.append(message)
+        if (exchanges := exchanges + opens) == k:
+            break
+    return kept[::-1], exchanges

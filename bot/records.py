@@ -1,0 +1,136 @@
+"""What the core and storage hand each other, besides messages."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from bot.places import Place
+from bot.policy import Stored
+from bot.types import Derivation, Message
+
+UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
+SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted"]
+# too-fast: say so; muffled: too fast again, and already told; unstored: answer, but keep nothing
+Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled"]
+Wakes = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    server: Stored = ()
+    channel: Stored = ()
+    expires: bool = False  # some place on the server has a retention of its own
+
+    @property
+    def here(self) -> Stored:
+        return self.server + self.channel
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What decides whether a new message is answered."""
+
+    place: Place
+    settings: Settings
+    partner: bool  # the bot has answered its author in this thread, which is not muted
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """A session at the start of a turn."""
+
+    place: Place
+    settings: Settings
+    notes: list[Message]
+    joined: bool
+    epoch: int
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    scene: Scene
+    request_id: str
+    position: float
+    created: float
+    owner: str
+    request: Message | None  # None: erased since
+    reply: Message | None  # generated, but perhaps not delivered
+
+
+class Source(NamedTuple):
+    """What a reply drew on in one session. With no `ids`, it is everything from `first` to `last`."""
+
+    kind: SourceKind
+    session: str
+    first: int
+    last: int
+    ids: list[int] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """Why a reply says what it says."""
+
+    reply: Message
+    sources: dict[SourceKind, list[Message]]
+    summarised: bool
+    prompt: str | None  # JSON; None once something in it is erased
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The messages of a server that meet all the conditions given."""
+
+    server: str
+    sessions: tuple[str, ...] = ()
+    channel: str = ""
+    pools: tuple[str, ...] = ()
+    author_id: str = ""
+    external_ids: tuple[str, ...] = ()
+    before: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    ids: frozenset[int] = frozenset()
+    sessions: frozenset[str] = frozenset()
+    selected: int = 0  # the rest are replies that went with them
+
+
+class Deed(NamedTuple):
+    """An entry of the audit log."""
+
+    time: float
+    actor_id: str
+    action: str
+    target: str
+
+
+class Spending(NamedTuple):
+    day: str
+    member: str
+    purpose: str
+    model: str
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+
+
+class Claim(NamedTuple):
+    """A job that this process has leased."""
+
+    session: str
+    kind: Derivation
+    server: str
+    wakes: int
+    failures: int
+
+
+class Piece(NamedTuple):
+    """A node of a session's summary tree."""
+
+    id: int
+    level: Literal["chunk", "section", "digest"]
+    position: float
+    section: int | None
+    through: int | None
+    text: str | None

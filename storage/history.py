@@ -1,0 +1,140 @@
+"""Reads the log."""
+
+from collections.abc import Sequence
+
+from bot.memory.budget import cost, oversize_share
+from bot.places import Place
+from bot.types import Author, Entry, Message, Said
+from storage import rows
+from storage.database import Row, Tables, Tx, reads
+from storage.rows import MESSAGE, PLACE
+
+_TYPICAL_TOKENS = 32  # sizes the first page only
+_ENTRY = (
+    f"{PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.position, m.id"
+)
+
+
+async def find(tx: Tx, session: str, external_id: str) -> Message | None:
+    """By the id of any of its posts."""
+    found = await tx.rows(
+        f"SELECT {MESSAGE} FROM messages m WHERE m.hidden = 0 AND m.id = coalesce("
+        "(SELECT id FROM log WHERE session = $1 AND external_id = $2), "
+        "(SELECT message FROM parts WHERE session = $1 AND external_id = $2))",
+        session,
+        external_id,
+    )
+    return Message._make(found[0]) if found else None
+
+
+async def notes(tx: Tx, place: Place) -> list[Message]:
+    sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN ($1, $2) AND m.role = 'note' AND m.hidden = 0"
+    return sorted(rows.messages(await tx.rows(sql, place.pool, place.channel)))
+
+
+def _entry(row: Row) -> Entry:
+    external_id, author_id, name, text, time, edited, reply_to, role = row[3:11]
+    author = Author(author_id, name, role == "assistant", role == "assistant")
+    return Entry(rows.place(row), Said(external_id, author, text, time, edited, reply_to), role == "note")
+
+
+class History(Tables):
+    @reads
+    async def newest(self, tx: Tx, question: Message, tokens: int, most: int | None) -> list[Message]:
+        """The messages before `question`, oldest first, up to the first that does not fit `tokens`."""
+        found: list[Message] = []
+        position, number, left = question.position, 2**62, tokens
+        page = min(most or 256, tokens // _TYPICAL_TOKENS + 4)
+        while True:
+            batch = await tx.rows(
+                f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND (m.position, m.id) < ($2, $3) "
+                "AND m.id <> $4 AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position DESC, m.id DESC LIMIT $5",
+                question.session, position, number, question.id, page,
+            )  # fmt: skip
+            for message in map(Message._make, batch):
+                found.append(message)
+                left -= size if (size := cost(message)) <= tokens else oversize_share(tokens)
+                if left < 0 or len(found) == most:
+                    return found[::-1]
+            if len(batch) < page:
+                return found[::-1]
+            position, number = found[-1].position, found[-1].id
+            page = min(1024, left * len(found) // max(tokens - left, 1) + 4)
+
+    @reads
+    async def find(self, tx: Tx, session: str, external_id: str) -> Message | None:
+        return await find(tx, session, external_id)
+
+    @reads
+    async def visible(self, tx: Tx, ids: Sequence[int]) -> list[Message]:
+        return await rows.visible(tx, ids)
+
+    @reads
+    async def places(self, tx: Tx, sessions: Sequence[str]) -> dict[str, Place]:
+        found = await tx.rows(f"SELECT {PLACE} FROM sessions s WHERE session IN [$1]", list(sessions))
+        return {row[0]: rows.place(row) for row in found}
+
+    @reads
+    async def matching(self, tx: Tx, server: str, pools: Sequence[str], external_id: str, text: str) -> list[Message]:
+        """Messages with this id anywhere on the server, or else with exactly this text in these pools."""
+        by_id = await tx.rows(
+            "SELECT session FROM sessions s WHERE server = $1 AND ("
+            "EXISTS (SELECT 1 FROM log WHERE session = s.session AND external_id = $2) OR "
+            "EXISTS (SELECT 1 FROM parts WHERE session = s.session AND external_id = $2))",
+            server,
+            external_id,
+        )
+        if found := [message for (session,) in by_id if (message := await find(tx, session, external_id))]:
+            return found
+        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN [$1] AND m.hidden = 0 AND m.text = $2"
+        return rows.messages(await tx.rows(sql, list(pools), text))
+
+    @reads
+    async def versions(self, tx: Tx, place: Place, external_id: str) -> list[tuple[Message, float]]:
+        """Each stored copy of a person's message, with the time of its last edit."""
+        found = await tx.rows(
+            f"SELECT {MESSAGE}, m.edited FROM messages m "
+            "WHERE m.session IN [$1] AND m.external_id = $2 AND m.hidden = 0 AND m.role = 'user'",
+            place.homes(external_id),
+            external_id,
+        )
+        return [(Message._make(row[:-1]), row[-1]) for row in found]
+
+    @reads
+    async def seen_live(self, tx: Tx, session: str, since: float, until: float, limit: int) -> dict[str, float]:
+        """The newest messages of a time span that came from the platform, with the time of each one's last edit."""
+        found = await tx.rows(
+            "SELECT external_id, edited FROM log WHERE session = $1 AND position >= $2 AND time < $3 AND hidden = 0 "
+            "AND origin <> 'imported' AND role <> 'note' ORDER BY position DESC LIMIT $4",
+            session, since, until, limit,
+        )  # fmt: skip
+        return {external_id: edited for external_id, edited in found}
+
+    @reads
+    async def held(self, tx: Tx, sessions: Sequence[str]) -> tuple[int, int]:
+        """How many messages, and how many tokens."""
+        sql = "SELECT count(*), sum(tokens) FROM log WHERE session IN [$1] AND hidden = 0 AND role <> 'note'"
+        messages, tokens = (await tx.rows(sql, list(sessions)))[0]
+        return messages, int(tokens or 0)
+
+    @reads
+    async def page(
+        self, tx: Tx, session: str, after: tuple[float, int], size: int
+    ) -> tuple[list[Entry], tuple[float, int]]:
+        """Part of a session, and where the next part begins."""
+        found = await tx.rows(
+            f"SELECT {_ENTRY} FROM messages m JOIN sessions s ON s.session = m.session WHERE m.session = $1 "
+            "AND (m.position, m.id) > ($2, $3) AND m.hidden = 0 ORDER BY m.position, m.id LIMIT $4",
+            session, *after, size,
+        )  # fmt: skip
+        return [_entry(row) for row in found], (found[-1][-2], found[-1][-1]) if found else after
+
+    @reads
+    async def by_author(self, tx: Tx, server: str, author_id: str) -> list[Entry]:
+        found = await tx.rows(
+            f"SELECT {_ENTRY} FROM messages m JOIN sessions s ON s.session = m.session WHERE m.server = $1 "
+            "AND m.author_id = $2 AND m.role <> 'assistant' AND m.hidden = 0 ORDER BY m.position, m.id",
+            server,
+            author_id,
+        )
+        return [_entry(row) for row in found]

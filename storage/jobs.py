@@ -1,0 +1,75 @@
+"""The queue of background work. A lease that is not renewed runs out, so a dead process's jobs are taken over."""
+
+from collections.abc import Sequence
+
+from bot.places import Place
+from bot.records import Claim, Wakes
+from storage.database import Tables, Tx, reads, writes
+
+_SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
+
+
+async def wake(tx: Tx, sessions: Sequence[str], wakes: Wakes) -> None:
+    """A job that is already there keeps its time, so that traffic does not undo a back-off."""
+    if wakes:
+        await tx.run_many(
+            "INSERT INTO jobs (session, kind, server, due) VALUES ($1, $2, $3, $4) "
+            "ON CONFLICT (session, kind) DO UPDATE SET wakes = jobs.wakes + 1",
+            [(session, kind, Place(session).server, due) for session in sorted(sessions) for kind, due in wakes],
+        )
+
+
+class Jobs(Tables):
+    @writes
+    async def wake(self, tx: Tx, sessions: Sequence[str], wakes: Wakes) -> None:
+        await wake(tx, sessions, wakes)
+
+    @writes
+    async def claim(
+        self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str]
+    ) -> Claim | None:
+        """The job that has waited longest, on the server `only` if that is given, and on none in `avoid`."""
+        found = await tx.rows(
+            "SELECT session, kind, server, wakes, failures FROM jobs "
+            "WHERE due <= $1 AND leased <= $2 AND kind IN [$3] AND ($4 = '' OR server = $4) AND NOT (server IN [$5]) "
+            f"AND server NOT IN (SELECT server FROM removals) ORDER BY due LIMIT 1 {_SKIP_LOCKED[tx.dialect]}",
+            due, now, list(kinds), only, list(avoid),
+        )  # fmt: skip
+        if not found:
+            return None
+        claim = Claim(*found[0])
+        await tx.run("UPDATE jobs SET leased = $3 WHERE session = $1 AND kind = $2", *claim[:2], now + lease)
+        return claim
+
+    @writes
+    async def renew(self, tx: Tx, claim: Claim, until: float) -> None:
+        await tx.run("UPDATE jobs SET leased = $3 WHERE session = $1 AND kind = $2", *claim[:2], until)
+
+    @writes
+    async def release(self, tx: Tx, claim: Claim, due: float, *, done: bool = False, error: str = "") -> None:
+        if done and await tx.run(
+            "DELETE FROM jobs WHERE session = $1 AND kind = $2 AND wakes = $3", *claim[:2], claim.wakes
+        ):
+            return
+        await tx.run(
+            "UPDATE jobs SET leased = 0, due = $3, failures = $4, error = $5 WHERE session = $1 AND kind = $2",
+            *claim[:2], due, claim.failures + 1 if error else 0, error,
+        )  # fmt: skip
+
+    @writes
+    async def break_leases(self, tx: Tx) -> None:
+        await tx.run("UPDATE jobs SET leased = 0")
+
+    @reads
+    async def pending(self, tx: Tx, server: str, kinds: Sequence[str]) -> int:
+        sql = "SELECT count(*) FROM jobs WHERE server = $1 AND kind IN [$2] AND failures = 0"
+        return int(await tx.value(f"{sql} AND server NOT IN (SELECT server FROM removals)", server, list(kinds)))
+
+    @reads
+    async def failing(self, tx: Tx, server: str, sessions: Sequence[str]) -> list[tuple[str, int, str]]:
+        """For each kind of work that fails in these sessions: the most failures in a row, and a cause."""
+        sql = (
+            "SELECT kind, max(failures), max(error) FROM jobs "
+            "WHERE server = $1 AND session IN [$2] AND failures > 0 GROUP BY kind ORDER BY kind"
+        )
+        return [(kind, failures, error) for kind, failures, error in await tx.rows(sql, server, list(sessions))]

@@ -1,0 +1,43 @@
+"""Usage and the audit log: ids and numbers, never message text."""
+
+from bot.meter import Tab
+from bot.records import Deed, Spending
+from storage.database import Tables, Tx, reads, writes
+
+
+async def charge(tx: Tx, tab: Tab) -> None:
+    await tx.run(
+        "INSERT INTO usage VALUES ($1, $2, $3, $4, $5, 1, $6, $7) "
+        "ON CONFLICT (server, day, member, purpose, model) DO UPDATE SET calls = usage.calls + 1, "
+        "prompt_tokens = usage.prompt_tokens + $6, completion_tokens = usage.completion_tokens + $7",
+        tab.server, tab.day, tab.member, tab.purpose, tab.model, tab.prompt_tokens, tab.completion_tokens,
+    )  # fmt: skip
+
+
+async def record(tx: Tx, server: str, deed: Deed) -> None:
+    await tx.run(
+        "INSERT INTO audit (server, time, actor_id, action, target) VALUES ($1, $2, $3, $4, $5)", server, *deed
+    )
+
+
+class Ledger(Tables):
+    @writes
+    async def charge(self, tx: Tx, tab: Tab) -> None:
+        await charge(tx, tab)
+
+    @reads
+    async def spent(self, tx: Tx, server: str, day: str) -> int:
+        sql = "SELECT sum(prompt_tokens + completion_tokens) FROM usage WHERE server = $1 AND day = $2"
+        return int(await tx.value(sql, server, day) or 0)
+
+    @reads
+    async def spending(self, tx: Tx, server: str, since_day: str = "", member: str | None = None) -> list[Spending]:
+        sql = f"SELECT {', '.join(Spending._fields)} FROM usage WHERE server = $1 AND day >= $2 ORDER BY day DESC"
+        found = map(Spending._make, await tx.rows(sql, server, since_day))
+        return [row for row in found if member in (None, row.member)]
+
+    @reads
+    async def deeds(self, tx: Tx, server: str, limit: int) -> list[Deed]:
+        """Newest first."""
+        sql = f"SELECT {', '.join(Deed._fields)} FROM audit WHERE server = $1 ORDER BY id DESC LIMIT $2"
+        return list(map(Deed._make, await tx.rows(sql, server, limit)))

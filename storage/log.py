@@ -1,0 +1,144 @@
+"""Adds to the log. Whatever was erased, or belongs to a member who wants out, is turned away here."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from bot.memory.transcript import line
+from bot.places import Place
+from bot.records import Wakes
+from bot.text import storable
+from bot.types import Author, Count, Entry, Message, Origin, Role, Said
+from storage import jobs, search, sessions, speakers, texts
+from storage.database import Tables, Tx, writes
+
+STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
+
+
+async def append(
+    tx: Tx,
+    place: Place,
+    items: Sequence[tuple[Said, Role]],
+    origin: Origin,
+    count: Count,
+    *,
+    position: float | None = None,
+    chunk: int | None = None,
+) -> list[Message]:
+    """Take the server's lock and `ensure` the session first."""
+    added, server = [], place.server
+    known: dict[Author, speakers.Speaker] = {}
+    for said, role in items:
+        if not (speaker := known.get(said.author)):
+            speaker = known[said.author] = await speakers.enrol(tx, server, said.author)
+        text, at = storable(said.text), said.time if position is None else position
+        tokens = count(line(speaker.label, text) + "\n")
+        number = await tx.insert(
+            "INSERT INTO log (server, pool, session, external_id, role, origin, author_id, author_slot, speaker_slot, "
+            "text_slot, tokens, time, position, edited, reply_to, chunk) "
+            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+            server, place.pool, place.session, said.id, role, origin, said.author.id, speaker.author_slot,
+            speaker.speaker_slot, await texts.put(tx, text), tokens, said.time, at, said.edited, said.reply_to, chunk,
+        )  # fmt: skip
+        head = (number, place.session, said.id, role, origin, said.author.id, speaker.label)
+        added.append(Message(*head, text, tokens, said.time, at, said.reply_to, chunk))
+    await search.index(tx, server, [(message.id, message.text) for message in added if message.role != "note"])
+    return added
+
+
+async def obstacles(tx: Tx, place: Place, ids: Sequence[str]) -> dict[str, str]:
+    """Those of these ids that cannot be stored here, each as KNOWN or ERASED."""
+    homes = {message_id: place.homes(message_id) for message_id in ids}
+    found = {}
+    here = await tx.rows(
+        "SELECT external_id, hidden FROM log WHERE session = $1 AND external_id IN [$2] "
+        "UNION ALL SELECT external_id, 0 FROM parts WHERE session = $1 AND external_id IN [$2] "
+        "UNION ALL SELECT external_id, 1 FROM tombstones WHERE session = $1 AND external_id IN [$2]",
+        place.session,
+        list(ids),
+    )
+    for message_id, erased in here:
+        found[message_id] = ERASED if erased else KNOWN
+    # A thread's root that was erased from the channel stays out of the thread, and the other way round.
+    for message_id, (_, *others) in homes.items():
+        if others and message_id not in found and (place.parent is None or others == [place.parent]):
+            sql = (
+                "SELECT 1 FROM tombstones WHERE session = $1 AND external_id = $2 "
+                "UNION ALL SELECT 1 FROM log WHERE session = $1 AND external_id = $2 AND hidden = 1"
+            )
+            if await tx.value(sql, others[0], message_id):
+                found[message_id] = ERASED
+    return found
+
+
+async def bury(tx: Tx, session: str, ids: Sequence[str]) -> None:
+    await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [(session, id) for id in ids])
+
+
+async def backfill(
+    tx: Tx, place: Place, items: Sequence[tuple[Said, Role]], origin: Origin, count: Count
+) -> Counter[str]:
+    """Stores messages of the past, and counts what became of them."""
+    blocked = await obstacles(tx, place, [said.id for said, _ in items])
+    silences = await tx.rows(
+        "SELECT author_id, opted_out, silent_until FROM members WHERE server = $1 AND author_id IN [$2]",
+        place.server,
+        list({said.author.id for said, _ in items}),
+    )
+    silent_until = {author: float("inf") if out else until for author, out, until in silences if out or until}
+    fresh, outcomes, withheld = [], Counter[str](), []
+    for said, role in items:
+        outcome = blocked.get(said.id, STORED)
+        if outcome == STORED and said.time <= silent_until.get(said.author.id, float("-inf")):
+            outcome = blocked[said.id] = WITHHELD
+            withheld.append(said.id)
+        elif outcome == STORED and role == "assistant" and said.reply_to:  # a reply may repeat its request
+            cause = blocked.get(said.reply_to) or (await obstacles(tx, place, [said.reply_to])).get(said.reply_to)
+            outcome = cause if cause in (ERASED, WITHHELD) else STORED
+        if outcome == STORED:
+            fresh.append((said, role))
+            blocked[said.id] = KNOWN
+        outcomes[outcome] += 1
+    await bury(tx, place.session, withheld)
+    await append(tx, place, fresh, origin, count)
+    return outcomes
+
+
+class Log(Tables):
+    @writes
+    async def seed(self, tx: Tx, entries: Sequence[Entry], count: Count, now: float) -> Counter[str]:
+        by_place: dict[Place, list[tuple[Said, Role]]] = defaultdict(list)
+        for entry in entries:
+            role: Role = "note" if entry.note else "assistant" if entry.said.author.is_self else "user"
+            by_place[entry.place].append((entry.said, role))
+        for server in sorted({place.server for place in by_place}):
+            await tx.lock(server)
+        outcomes = Counter[str]()
+        for place, items in by_place.items():
+            place = await sessions.ensure(tx, place)
+            outcomes += (added := await backfill(tx, place, items, "imported", count))
+            if added[STORED]:
+                # A session's first summary waits for its first turn: most imported sessions never get one.
+                summarised = await tx.value("SELECT 1 FROM summaries WHERE session = $1 LIMIT 1", place.session)
+                await jobs.wake(tx, [place.session], (("vectors", now), ("facts", now)))
+                await jobs.wake(tx, [place.session], (("summary", now),) if summarised else ())
+        return outcomes
+
+    @writes
+    async def fetched(
+        self, tx: Tx, place: Place, said: Sequence[Said], count: Count, wakes: Wakes, *, joined: bool = False
+    ) -> None:
+        await tx.lock(place.server)
+        place = await sessions.ensure(tx, place)
+        await backfill(tx, place, [(one, "user") for one in said], "fetched", count)
+        await jobs.wake(tx, [place.session], wakes)
+        if joined:
+            await tx.run("UPDATE sessions SET joined = 1 WHERE session = $1", place.session)
+
+    @writes
+    async def first_sight(self, tx: Tx, place: Place, message_id: str) -> bool:
+        """For a message that gets an answer but is never stored: False if it was seen before."""
+        await tx.lock(place.server)
+        if await obstacles(tx, place, [message_id]):
+            return False
+        await bury(tx, place.session, [message_id])
+        return True

@@ -1,0 +1,69 @@
+"""Members' own choices, and how fast each is asking."""
+
+import json
+from collections.abc import Collection
+
+from bot.records import Admission
+from storage.database import Tables, Tx, reads, writes
+
+_MINUTE = 60
+_ENROL = "INSERT INTO members (server, author_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"
+
+
+async def opted_out(tx: Tx, server: str, author_id: str) -> bool:
+    return bool(await tx.value("SELECT opted_out FROM members WHERE server = $1 AND author_id = $2", server, author_id))
+
+
+async def throttle(tx: Tx, server: str, author_id: str, rate: int, now: float) -> Admission | None:
+    """Counts a request, unless the member is past their rate. They are told so once, not at every message."""
+    key = (server, author_id)
+    found = await tx.rows("SELECT asked, warned FROM members WHERE server = $1 AND author_id = $2", *key)
+    if not found:
+        await tx.run(_ENROL, *key)
+    asked, warned = found[0] if found else ("[]", 0.0)
+    times = [time for time in json.loads(asked) if time > now - _MINUTE]
+    if len(times) < rate:
+        await tx.run(
+            "UPDATE members SET asked = $3 WHERE server = $1 AND author_id = $2", *key, json.dumps([*times, now])
+        )
+        return None
+    if warned > max(times):  # nothing was answered since the last warning
+        return "muffled"
+    await tx.run("UPDATE members SET warned = $3 WHERE server = $1 AND author_id = $2", *key, max(now, *times) + 1e-3)
+    return "too-fast"
+
+
+async def silence(tx: Tx, server: str, author_id: str, now: float) -> None:
+    """Nothing that the member has said so far will be read back or imported."""
+    await tx.run(_ENROL, server, author_id)
+    await tx.run("UPDATE members SET silent_until = $3 WHERE server = $1 AND author_id = $2", server, author_id, now)
+
+
+class Members(Tables):
+    @reads
+    async def opted_out(self, tx: Tx, server: str, author_id: str) -> bool:
+        return await opted_out(tx, server, author_id)
+
+    @writes
+    async def choose(self, tx: Tx, server: str, author_id: str, out: bool, now: float) -> None:
+        await tx.lock(server)
+        if out != await opted_out(tx, server, author_id):
+            await silence(tx, server, author_id, now)
+            sql = "UPDATE members SET opted_out = $3 WHERE server = $1 AND author_id = $2"
+            await tx.run(sql, server, author_id, int(out))
+
+    @writes
+    async def leave(self, tx: Tx, server: str, author_id: str, now: float) -> None:
+        await tx.lock(server)
+        await silence(tx, server, author_id, now)
+        sessions = "SELECT session FROM sessions WHERE server = $1"
+        await tx.run(f"DELETE FROM partners WHERE session IN ({sessions}) AND author_id = $2", server, author_id)
+
+    @reads
+    async def names(self, tx: Tx, server: str, author_ids: Collection[str]) -> dict[str, str]:
+        """Only members with stored messages have one."""
+        sql = (
+            "SELECT author_id, (SELECT body FROM texts WHERE id = speaker_slot) FROM speakers "
+            "WHERE server = $1 AND author_id IN [$2]"
+        )
+        return {author_id: name for author_id, name in await tx.rows(sql, server, list(author_ids))}

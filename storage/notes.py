@@ -1,0 +1,28 @@
+"""Notes are rows of the log, so they are numbered, exported and erased as messages are."""
+
+from bot.errors import InputError
+from bot.memory.budget import notes_cost
+from bot.places import Place
+from bot.types import Count, Message, Said
+from storage import history, log, members, sessions
+from storage.database import Tables, Tx, writes
+
+
+class Notes(Tables):
+    @writes
+    async def add(self, tx: Tx, place: Place, note: Said, count: Count, limit: int) -> Message:
+        """Pins a note for the place's pool, so that one from a private thread stays there."""
+        await tx.lock(place.server)
+        if await members.opted_out(tx, place.server, note.author.id):
+            raise InputError("you have opted out, so nothing of yours is stored; use /memory opt-in first")
+        pinned = await history.notes(tx, place)
+        if same := next((old for old in pinned if (old.text, old.author_id) == (note.text, note.author.id)), None):
+            return same
+        home = await sessions.ensure(tx, place if place.private else Place(place.channel))
+        (added,) = await log.append(tx, home, [(note, "note")], "addressed", count)
+        if (size := notes_cost([*pinned, added], count)) > limit:
+            raise InputError(
+                f"notes may take {limit:,} tokens here, a quarter of the tokens setting, and with this one they would "
+                f"take {size:,}; shorten it, remove one with /memory forget, or ask an admin to raise the limit"
+            )
+        return added

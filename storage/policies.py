@@ -1,0 +1,43 @@
+"""Admins' settings. They are read at every turn, so that a change holds in all processes at once."""
+
+from bot.places import Place
+from bot.records import Deed, Settings
+from storage import ledger
+from storage.database import Tables, Tx, reads, writes
+
+
+async def settings(tx: Tx, place: Place) -> Settings:
+    found = await tx.rows(
+        "SELECT channel, name, value FROM settings WHERE server = $1 AND (channel IN ('', $2) OR name = 'retention')",
+        place.server,
+        place.channel,
+    )
+    return Settings(
+        tuple((name, value) for channel, name, value in found if not channel),
+        tuple((name, value) for channel, name, value in found if channel == place.channel),
+        any(name == "retention" for _, name, _ in found),
+    )
+
+
+class Policies(Tables):
+    @reads
+    async def settings(self, tx: Tx, place: Place) -> Settings:
+        return await settings(tx, place)
+
+    @reads
+    async def values(self, tx: Tx, server: str, name: str) -> dict[str, str]:
+        """One setting by channel; the server's own value is under ""."""
+        sql = "SELECT channel, value FROM settings WHERE server = $1 AND name = $2"
+        return {channel: value for channel, value in await tx.rows(sql, server, name)}
+
+    @reads
+    async def servers_with(self, tx: Tx, name: str) -> list[str]:
+        return [row[0] for row in await tx.rows("SELECT DISTINCT server FROM settings WHERE name = $1", name)]
+
+    @writes
+    async def change(self, tx: Tx, server: str, channel: str, name: str, value: str | None, deed: Deed) -> None:
+        await tx.lock(server)
+        await tx.run("DELETE FROM settings WHERE server = $1 AND channel = $2 AND name = $3", server, channel, name)
+        if value is not None:
+            await tx.run("INSERT INTO settings VALUES ($1, $2, $3, $4)", server, channel, name, value)
+        await ledger.record(tx, server, deed)

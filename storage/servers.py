@@ -1,0 +1,34 @@
+"""Servers that the bot has been removed from."""
+
+from collections.abc import Collection
+
+from storage.database import Tables, Tx, reads, writes
+
+
+class Servers(Tables):
+    @reads
+    async def all(self, tx: Tx) -> list[str]:
+        return [row[0] for row in await tx.rows("SELECT server FROM sessions UNION SELECT server FROM settings")]
+
+    @writes
+    async def mark_removed(self, tx: Tx, servers: Collection[str], now: float) -> None:
+        await tx.run_many("INSERT INTO removals VALUES ($1, $2) ON CONFLICT DO NOTHING", [(s, now) for s in servers])
+
+    @writes
+    async def mark_present(self, tx: Tx, servers: Collection[str]) -> None:
+        await tx.run("DELETE FROM removals WHERE server IN [$1]", list(servers))
+
+    @reads
+    async def removed_by(self, tx: Tx, time: float) -> list[str]:
+        return [row[0] for row in await tx.rows("SELECT server FROM removals WHERE time <= $1", time)]
+
+    @writes
+    async def drop(self, tx: Tx, server: str) -> None:
+        """What a wipe leaves. Opt-outs and tombstones stay, in case the bot is invited again."""
+        await tx.lock(server)
+        for table in ("partners", "turns"):
+            await tx.run(
+                f"DELETE FROM {table} WHERE session IN (SELECT session FROM sessions WHERE server = $1)", server
+            )
+        for table in ("settings", "usage", "audit", "jobs", "sessions", "removals"):
+            await tx.run(f"DELETE FROM {table} WHERE server = $1", server)

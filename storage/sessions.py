@@ -1,0 +1,118 @@
+"""Sessions: where each sits, and what the bot knows of it besides its messages."""
+
+import json
+from collections.abc import Sequence
+
+from bot.places import Place
+from storage import rows
+from storage.database import Tables, Tx, reads, writes
+from storage.rows import PLACE
+
+_ACTIVITY_GRAIN = 60  # seconds; saves a write on most turns
+_KEPT_ERASURES = 64
+
+
+async def locate(tx: Tx, place: Place) -> Place:
+    """The place with what is stored about it: a parent once known stays, and so does being private."""
+    found = await tx.rows(f"SELECT {PLACE} FROM sessions s WHERE session = $1", place.session)
+    return _merged(rows.place(found[0]), place) if found else place
+
+
+def _merged(known: Place, given: Place) -> Place:
+    return Place(known.session, known.parent or given.parent, known.private or given.private)
+
+
+async def ensure(tx: Tx, place: Place, active: float = 0.0) -> Place:
+    found = await tx.rows(f"SELECT {PLACE}, active FROM sessions s WHERE session = $1", place.session)
+    if not found:
+        sql = "INSERT INTO sessions (session, server, channel, pool, active) VALUES ($1, $2, $3, $4, $5)"
+        await tx.run(sql, place.session, place.server, place.channel, place.pool, active)
+        return place
+    known = rows.place(found[0])
+    place = _merged(known, place)
+    if place != known:
+        sql = "UPDATE sessions SET channel = $2, pool = $3 WHERE session = $1"
+        await tx.run(sql, place.session, place.channel, place.pool)
+        await tx.run("UPDATE log SET pool = $2 WHERE session = $1", place.session, place.pool)
+        for pool in {known.pool, place.pool}:
+            await note_erasure(tx, pool, None)
+    if active > found[0][3] + _ACTIVITY_GRAIN:
+        await tx.run("UPDATE sessions SET active = $2 WHERE session = $1", place.session, active)
+    return place
+
+
+async def note_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
+    """Tells caches what left a pool. None makes them read it again."""
+    number = 1 + (await tx.value("SELECT max(number) FROM erasures WHERE pool = $1", pool) or 0)
+    await tx.run("INSERT INTO erasures VALUES ($1, $2, $3)", pool, number, json.dumps(ids))
+    await tx.run("DELETE FROM erasures WHERE pool = $1 AND number <= $2", pool, number - _KEPT_ERASURES)
+
+
+class Sessions(Tables):
+    @reads
+    async def locate(self, tx: Tx, place: Place) -> Place:
+        return await locate(tx, place)
+
+    @reads
+    async def within(self, tx: Tx, server: str, channel: str = "") -> list[Place]:
+        sql = f"SELECT {PLACE} FROM sessions s WHERE server = $1 AND ($2 = '' OR channel = $2)"
+        return [rows.place(row) for row in await tx.rows(sql, server, channel)]
+
+    @reads
+    async def all(self, tx: Tx) -> list[Place]:
+        """But for those of servers that the bot was removed from."""
+        sql = f"SELECT {PLACE} FROM sessions s WHERE server NOT IN (SELECT server FROM removals) ORDER BY session"
+        return [rows.place(row) for row in await tx.rows(sql)]
+
+    @reads
+    async def channels(self, tx: Tx, server: str) -> list[str]:
+        return [row[0] for row in await tx.rows("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)]
+
+    @reads
+    async def active_since(self, tx: Tx, platform: str, since: float) -> list[Place]:
+        """Most recently active first."""
+        sql = f"SELECT {PLACE} FROM sessions s WHERE session LIKE $1 AND active > $2 ORDER BY active DESC"
+        return [rows.place(row) for row in await tx.rows(sql, f"{platform}:%", since)]
+
+    @writes
+    async def mute(self, tx: Tx, place: Place, muted: bool) -> None:
+        await tx.lock(place.server)
+        await ensure(tx, place)
+        await tx.run("UPDATE sessions SET muted = $2 WHERE session = $1", place.session, int(muted))
+
+    @writes
+    async def move_channel(self, tx: Tx, old: str, new: str) -> None:
+        """Renames a channel and the threads whose ids begin with its own."""
+        server = Place(old).server
+        await tx.lock(server)
+        for (session,) in await tx.rows("SELECT session FROM sessions WHERE server = $1 AND channel = $2", server, old):
+            await _rename(tx, session, new + session.removeprefix(old), new)
+        await tx.run(
+            "UPDATE settings SET channel = $3 WHERE server = $1 AND channel = $2 "
+            "AND name NOT IN (SELECT name FROM settings WHERE server = $1 AND channel = $3)",
+            server, old, new,
+        )  # fmt: skip
+        for pool in (old, new):
+            await note_erasure(tx, pool, None)
+
+
+async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
+    """Messages may have reached the new id first. What it already has wins."""
+    merging = await tx.value("SELECT 1 FROM sessions WHERE session = $1", new)
+    for table, key in (("parts", "external_id"), ("tombstones", "external_id"), ("turns", "external_id"),
+                       ("partners", "author_id"), ("jobs", "kind"), ("sources", "reply")):  # fmt: skip
+        others = f"SELECT {key} FROM {table} WHERE session = $2"
+        await tx.run(f"UPDATE {table} SET session = $2 WHERE session = $1 AND {key} NOT IN ({others})", old, new)
+        if table != "sources":
+            await tx.run(f"DELETE FROM {table} WHERE session = $1", old)
+    taken = "SELECT external_id FROM log WHERE session = $2 AND external_id IS NOT NULL"
+    await tx.run(
+        f"UPDATE log SET hidden = 1, external_id = NULL WHERE session = $1 AND external_id IN ({taken})", old, new
+    )
+    await tx.run("UPDATE log SET session = $2, pool = $3 WHERE session = $1", old, new, channel)
+    await tx.run("UPDATE summaries SET session = $2 WHERE session = $1", old, new)
+    if merging:
+        await tx.run("DELETE FROM sessions WHERE session = $1", old)
+    else:
+        await tx.run("UPDATE prompts SET session = $2 WHERE session = $1", old, new)
+        await tx.run("UPDATE sessions SET session = $2, channel = $3, pool = $3 WHERE session = $1", old, new, channel)

@@ -1,0 +1,201 @@
+"""SQLite through aiosqlite: one writer that commits waiting transactions together, and a few readers."""
+
+import asyncio
+import json
+import re
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import aiosqlite
+import sqlcipher3
+
+from bot.errors import InputError, StorageError
+from storage.database import Dialect, Row, T, Work
+from storage.migrate import version
+from storage.sqlite_file import BUSY_SECONDS, MEMORY, connect, create_private, explain, make_private
+
+READERS = 3
+
+
+@lru_cache(maxsize=512)
+def _translate(sql: str) -> str:
+    return re.sub(r"IN \[(\$\d+)\]", r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
+
+
+class SqliteTx:
+    """Its methods never suspend, which lets `finish` run a whole transaction without an event loop."""
+
+    dialect: Dialect = "sqlite"
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+
+    def _execute(self, sql: str, parameters: Sequence[object]) -> Any:
+        if "[$" in sql:
+            parameters = [json.dumps(value) if isinstance(value, list | tuple) else value for value in parameters]
+        return self.connection.execute(_translate(sql), parameters)
+
+    async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
+        found: list[Row] = self._execute(sql, parameters).fetchall()
+        return found
+
+    async def value(self, sql: str, *parameters: object) -> Any:
+        found = self._execute(sql, parameters).fetchall()
+        return found[0][0] if found else None
+
+    async def run(self, sql: str, *parameters: object) -> int:
+        return int(self._execute(sql, parameters).rowcount)
+
+    async def insert(self, sql: str, *parameters: object) -> int:
+        return int(self._execute(sql, parameters).lastrowid)
+
+    async def run_many(self, sql: str, rows: Iterable[Row]) -> None:
+        self.connection.executemany(_translate(sql), rows)
+
+    async def lock(self, server: str) -> None:
+        """There is only one writer."""
+
+    def finish(self, work: Work[T]) -> T:
+        coroutine = work(self)
+        try:
+            coroutine.send(None)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+        coroutine.close()
+        raise RuntimeError("a transaction awaited something other than its Tx")
+
+
+class _Connection(aiosqlite.Connection):
+    """A hop to aiosqlite's thread costs more than a query, so each hop carries a whole transaction."""
+
+    async def call(self, function: Callable[[SqliteTx], T]) -> T:
+        result: T = await self._execute(function, SqliteTx(self._conn))  # type: ignore[no-untyped-call]
+        return result
+
+
+@dataclass(slots=True)
+class _Write:
+    work: Work[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Sqlite:
+    dialect: Dialect = "sqlite"
+
+    def __init__(self, path: str, key: str, writer: _Connection) -> None:
+        self.path, self._key, self._writer = path, key, writer
+        self._writes: deque[_Write] = deque()
+        self._idle: list[_Connection] = []
+        self._readers = asyncio.Semaphore(READERS)
+
+    @classmethod
+    async def open(cls, path: str, key: str = "") -> Self:
+        if path != MEMORY:
+            create_private(Path(path))
+        database = cls(path, key, await cls._connect(path, key))
+        try:
+            await database._call(database._writer, database._adopt)
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    @staticmethod
+    async def _connect(path: str, key: str) -> _Connection:
+        connection = _Connection(lambda: connect(path, key), 64)
+        await connection
+        return connection
+
+    def _adopt(self, tx: SqliteTx) -> None:
+        """Changes nothing until the file is known to be ours, and not newer than this code."""
+        if not tx.finish(version) and tx.connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
+            raise InputError(f"{self.path} is another program's database; set BACKSCROLL_DATABASE to a new file")
+        if self.path != MEMORY:
+            make_private(Path(self.path))
+            tx.connection.execute("PRAGMA journal_mode = WAL").fetchall()
+
+    async def _call(self, connection: _Connection, function: Callable[[SqliteTx], T]) -> T:
+        try:
+            return await connection.call(function)
+        except sqlcipher3.Error as error:
+            raise explain(error, self.path) from None
+
+    async def read(self, work: Work[T]) -> T:
+        def on_snapshot(tx: SqliteTx) -> T:
+            tx.connection.execute("BEGIN")
+            try:
+                return tx.finish(work)
+            finally:
+                tx.connection.rollback()
+
+        if self.path == MEMORY:
+            return await self._call(self._writer, on_snapshot)
+        async with self._readers:
+            reader = self._idle.pop() if self._idle else await self._connect(self.path, self._key)
+            try:
+                return await self._call(reader, on_snapshot)
+            finally:
+                self._idle.append(reader)
+
+    async def write(self, work: Work[T]) -> T:
+        self._writes.append(write := _Write(work))
+        await self._writer.call(self._commit_waiting)
+        if write.error:
+            raise explain(write.error, self.path) from None
+        result: T = write.result
+        return result
+
+    def _commit_waiting(self, tx: SqliteTx) -> None:
+        """One sync to disk serves all the writes that have queued up; a savepoint keeps each atomic."""
+        if not (batch := [self._writes.popleft() for _ in range(len(self._writes))]):
+            return
+        try:
+            tx.connection.execute("BEGIN IMMEDIATE")
+            if len(batch) == 1:
+                batch[0].result = tx.finish(batch[0].work)
+            else:
+                for write in batch:
+                    self._attempt(tx, write)
+            tx.connection.execute("COMMIT")
+        except Exception as error:
+            for write in batch:
+                write.error = write.error or error
+            with suppress(sqlcipher3.Error):
+                tx.connection.rollback()
+
+    def _attempt(self, tx: SqliteTx, write: _Write) -> None:
+        tx.connection.execute("SAVEPOINT one")
+        try:
+            write.result = tx.finish(write.work)
+        except Exception as error:
+            if not tx.connection.in_transaction or isinstance(explain(error, self.path), StorageError):
+                raise
+            write.error = error
+            tx.connection.execute("ROLLBACK TO one")
+        tx.connection.execute("RELEASE one")
+
+    @asynccontextmanager
+    async def exclusive(self, key: str) -> AsyncIterator[bool]:
+        """Always granted: only one `run` can use a SQLite file."""
+        yield True
+
+    async def scrub(self) -> bool:
+        def empty_the_log(tx: SqliteTx) -> bool:
+            tx.connection.execute("PRAGMA busy_timeout = 100")  # writers queue behind this, so wait only briefly
+            try:
+                return not tx.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                tx.connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
+        return await self._call(self._writer, empty_the_log)
+
+    async def close(self) -> None:
+        for connection in (*self._idle, self._writer):
+            await connection.close()

@@ -1,0 +1,137 @@
+"""The summary tree of each session."""
+
+from collections.abc import Collection, Sequence
+
+from bot.memory.view import Summary
+from bot.places import Place
+from bot.records import UNSENT, Piece
+from bot.text import storable
+from bot.types import Message
+from storage import rows, texts
+from storage.database import Tables, Tx, reads, writes
+from storage.rows import MESSAGE
+
+SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
+_PIECE = "SELECT id, level, position, section, through, (SELECT body FROM texts WHERE texts.id = slot) FROM summaries"
+
+
+async def _pieces(tx: Tx, condition: str, *parameters: object) -> list[Piece]:
+    return list(map(Piece._make, await tx.rows(f"{_PIECE} WHERE {condition}", *parameters)))
+
+
+async def _head(tx: Tx, session: str) -> list[Piece]:
+    """The digest, if there is one, then the newest chunks that it does not cover."""
+    digests = await _pieces(tx, "session = $1 AND level = 'digest' ORDER BY id LIMIT 1", session)
+    through = (digests[0].through or 0) if digests else 0
+    condition = "session = $1 AND level = 'chunk' AND id > $2 ORDER BY id DESC LIMIT $3"
+    chunks = await _pieces(tx, condition, session, through, SHOWN_CHUNKS)
+    return digests + sorted(chunks, key=lambda chunk: (chunk.position, chunk.id))
+
+
+async def _delete(tx: Tx, condition: str, *parameters: object) -> None:
+    gone = await tx.rows(f"DELETE FROM summaries WHERE {condition} RETURNING slot", *parameters)
+    await texts.drop(tx, [row[0] for row in gone])
+
+
+async def forget(tx: Tx, chunks: Collection[int]) -> None:
+    """Drops the text of these chunks and of all above them. Hide the messages first."""
+    found = await tx.rows("SELECT id, session, section FROM summaries WHERE id IN [$1]", list(chunks))
+    sections = list({section for _, _, section in found if section})
+    stale = [*chunks, *sections]
+    await texts.drop(tx, [row[0] for row in await tx.rows("SELECT slot FROM summaries WHERE id IN [$1]", stale)])
+    await tx.run("UPDATE summaries SET slot = NULL WHERE id IN [$1]", stale)
+    oldest = {session: number for number, session, _ in sorted(map(tuple, found), reverse=True)}
+    for session, number in oldest.items():
+        await _delete(tx, "session = $1 AND level = 'digest' AND through >= $2", session, number)
+    left = "SELECT 1 FROM log WHERE log.session = summaries.session AND chunk = summaries.id AND hidden = 0"
+    await _delete(tx, f"id IN [$1] AND NOT EXISTS ({left})", list(chunks))
+    left = "SELECT 1 FROM summaries c WHERE c.session = summaries.session AND c.section = summaries.id"
+    await _delete(tx, f"id IN [$1] AND NOT EXISTS ({left})", sections)
+
+
+class Summaries(Tables):
+    @reads
+    async def summary(self, tx: Tx, session: str, chunks: Collection[int]) -> Summary:
+        head = await _head(tx, session)
+        if not head:
+            return Summary()
+        through = head[0].through or 0
+        shown = {piece.id for piece in head if piece.text}
+        lacking = await tx.value("SELECT 1 FROM summaries WHERE session = $1 AND slot IS NULL LIMIT 1", session)
+        covered = frozenset(chunk for chunk in chunks if chunk <= through or chunk in shown)
+        parts = tuple(piece.text for piece in head if piece.text)
+        return Summary(parts, covered, bool(lacking) or len(head) >= SHOWN_CHUNKS)
+
+    @reads
+    async def head(self, tx: Tx, session: str) -> list[Piece]:
+        return await _head(tx, session)
+
+    @reads
+    async def unchunked(self, tx: Tx, session: str, limit: int) -> list[Message]:
+        """The oldest messages that are in no chunk, short of any that still wait for a reply."""
+        replied = "SELECT 1 FROM log WHERE session = $1 AND external_id = $2 || turns.external_id"
+        sql = f"SELECT min(position) FROM turns WHERE session = $1 AND NOT EXISTS ({replied})"
+        waiting = await tx.value(sql, session, UNSENT)
+        sql = (
+            f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.chunk IS NULL AND m.position < $2 "
+            "AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position, m.id LIMIT $3"
+        )
+        return rows.messages(await tx.rows(sql, session, float("inf") if waiting is None else waiting, limit))
+
+    @writes
+    async def cut(self, tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
+        await tx.lock(place.server)
+        for chunk in chunks:
+            sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'chunk', $2)"
+            number = await tx.insert(sql, place.session, chunk[0].position)
+            sql = "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0"
+            if not await tx.run(sql, number, [message.id for message in chunk]):
+                await _delete(tx, "id = $1", number)
+
+    @reads
+    async def lacking(self, tx: Tx, session: str) -> tuple[Piece, list[Message], list[Piece]] | None:
+        """The newest chunk without a text, with its messages; or else such a section, with its chunks."""
+        if not (found := await _pieces(tx, "session = $1 AND slot IS NULL ORDER BY level, id DESC LIMIT 1", session)):
+            return None
+        if (piece := found[0]).level == "section":
+            return (
+                piece,
+                [],
+                await _pieces(tx, "session = $1 AND section = $2 ORDER BY position, id", session, piece.id),
+            )
+        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.chunk = $2 AND m.hidden = 0"
+        return piece, rows.messages(await tx.rows(sql, session, piece.id)), []
+
+    @reads
+    async def tops(self, tx: Tx, session: str) -> list[Piece]:
+        """The sections, and the chunks that are in none: together, all that is summarised."""
+        return await _pieces(
+            tx, "session = $1 AND level <> 'digest' AND section IS NULL ORDER BY position, id", session
+        )
+
+    @writes
+    async def group(self, tx: Tx, place: Place, sections: Sequence[Sequence[Piece]]) -> None:
+        await tx.lock(place.server)
+        for chunks in sections:
+            sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'section', $2)"
+            number = await tx.insert(sql, place.session, chunks[0].position)
+            sql = "UPDATE summaries SET section = $1 WHERE id IN [$2] AND section IS NULL"
+            if not await tx.run(sql, number, [chunk.id for chunk in chunks]):
+                await _delete(tx, "id = $1", number)
+
+    @writes
+    async def fill(self, tx: Tx, place: Place, epoch: int, piece: Piece, text: str, sources: Sequence[int]) -> None:
+        """Stores nothing if a chunk's `sources` were erased since; for a higher level, if anything was."""
+        await tx.lock(place.server)
+        if piece.level == "chunk":
+            unchanged = await rows.all_visible(tx, sources)
+        else:
+            unchanged = epoch == await tx.value("SELECT epoch FROM sessions WHERE session = $1", place.session)
+        if not unchanged:
+            return
+        if piece.level == "digest":
+            await _delete(tx, "session = $1 AND level = 'digest'", place.session)
+            sql = "INSERT INTO summaries (session, level, position, through, slot) VALUES ($1, 'digest', 0, $2, $3)"
+            await tx.run(sql, place.session, piece.through, await texts.put(tx, storable(text)))
+        elif await tx.value("SELECT 1 FROM summaries WHERE id = $1 AND slot IS NULL", piece.id):
+            await tx.run("UPDATE summaries SET slot = $2 WHERE id = $1", piece.id, await texts.put(tx, storable(text)))

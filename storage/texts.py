@@ -1,0 +1,40 @@
+"""Keeps text where erasing can reach every byte of it.
+
+When SQLite rebalances a table it can leave copies of moved rows in a page's unused middle, which `secure_delete`
+never clears: about one deleted row in a thousand survives so. Slots are only appended, or overwritten at the same
+size, so SQLite never moves them. An emptied slot is used again for a text of its size class.
+"""
+
+from collections.abc import Iterable
+
+from storage.database import Tx
+
+
+async def put(tx: Tx, text: str) -> int:
+    if tx.dialect == "postgres":
+        return await tx.insert("INSERT INTO slots (body) VALUES ($1)", text)
+    data = text.encode()
+    size = _size_class(len(data))
+    body = data.ljust(size, b"\0")
+    slot = await tx.value("SELECT slot FROM free_slots WHERE size = $1 LIMIT 1", size)
+    if slot is None:
+        return await tx.insert("INSERT INTO slots (body) VALUES ($1)", body)
+    await tx.run("DELETE FROM free_slots WHERE size = $1 AND slot = $2", size, slot)
+    await tx.run("UPDATE slots SET body = $2 WHERE id = $1", slot, body)
+    return int(slot)
+
+
+async def drop(tx: Tx, slots: Iterable[int | None]) -> None:
+    if not (ids := [slot for slot in slots if slot is not None]):
+        return
+    if tx.dialect == "postgres":
+        await tx.run("DELETE FROM slots WHERE id IN [$1]", ids)
+        return
+    await tx.run_many("UPDATE slots SET body = zeroblob(length(body)) WHERE id = $1", [(slot,) for slot in ids])
+    await tx.run("INSERT INTO free_slots SELECT length(body), id FROM slots WHERE id IN [$1]", ids)
+
+
+def _size_class(size: int) -> int:
+    """Four classes for each doubling, so at most a fifth is padding."""
+    step = max(16, 1 << max(size.bit_length() - 3, 0))
+    return max(-(-size // step), 1) * step

@@ -1,0 +1,58 @@
+"""What each reply drew on, and the prompt behind each session's last reply."""
+
+import json
+from collections.abc import Collection, Sequence
+
+from bot.records import Source, SourceKind, Trace
+from bot.text import storable
+from bot.types import Message
+from storage import rows, texts
+from storage.database import Tables, Tx, reads
+from storage.rows import MESSAGE
+
+
+async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -> None:
+    await tx.run_many(
+        "INSERT INTO sources VALUES ($1, $2, $3, $4, $5, $6)",
+        [
+            (reply.id, kind, session, first, min(last, reply.id - 1), ids and json.dumps(ids, separators=",:"))
+            for kind, session, first, last, ids in sources
+        ],
+    )
+    await texts.drop(tx, [await tx.value("SELECT slot FROM prompts WHERE session = $1", reply.session)])
+    await tx.run(
+        "INSERT INTO prompts VALUES ($1, $2, $3) ON CONFLICT (session) DO UPDATE SET reply = $2, slot = $3",
+        reply.session, reply.id, await texts.put(tx, storable(prompt)),
+    )  # fmt: skip
+
+
+async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
+    gone = await tx.rows("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies))
+    await texts.drop(tx, [row[0] for row in gone])
+
+
+class Traces(Tables):
+    @reads
+    async def last(self, tx: Tx, sessions: Sequence[str]) -> Trace | None:
+        """The trace of the newest reply that these sessions still hold."""
+        number = await tx.value(
+            "SELECT max((SELECT id FROM log WHERE session = s.session AND role = 'assistant' AND origin = 'own' "
+            "AND hidden = 0 ORDER BY position DESC, id DESC LIMIT 1)) FROM sessions s WHERE s.session IN [$1]",
+            list(sessions),
+        )
+        if number is None:
+            return None
+        (reply,) = await rows.visible(tx, [number])
+        sources: dict[SourceKind, list[Message]] = {}
+        listed = await tx.rows("SELECT kind, session, first_id, last_id, ids FROM sources WHERE reply = $1", number)
+        for kind, session, first, last, ids in listed:
+            if ids:
+                sources.setdefault(kind, []).extend(await rows.visible(tx, json.loads(ids)))
+            elif kind != "summary":
+                sql = (
+                    f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.id BETWEEN $2 AND $3 "
+                    "AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position, m.id"
+                )
+                sources.setdefault(kind, []).extend(rows.messages(await tx.rows(sql, session, first, last)))
+        prompt = await tx.value("SELECT body FROM prompts JOIN texts ON texts.id = slot WHERE reply = $1", number)
+        return Trace(reply, sources, any(row[0] == "summary" for row in listed), prompt)
