@@ -38,6 +38,7 @@ def _leave_with_parent() -> None:
 
 
 def _serve(path: Path, context: int, key: str) -> Any:
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl as soon as one core is busy
     import xllamacpp
 
     params = xllamacpp.CommonParams()
