@@ -1,0 +1,134 @@
+"""Delivers the answer to a command: to the caller alone unless it is public, and whatever its length."""
+
+import asyncio
+import json
+import logging
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import aiohttp
+
+from adapters.slack import markdown
+from adapters.slack.api import PATIENCE, Api, Refused, Unanswered, retry_after
+from adapters.slack.places import address
+from adapters.slack.sender import ANSWER, NO_PREVIEWS
+from bot.commands.calls import Answer, Button, Call, File
+from bot.errors import PlatformError
+from bot.places import Place
+
+log = logging.getLogger(__name__)
+
+BUTTON = "memory_command"  # its action id
+_RESPONSES = 5  # what one response URL takes
+_POST: dict[str, Any] = {"metadata": {"event_type": ANSWER, "event_payload": {"kind": "command"}}, **NO_PREVIEWS}
+
+
+@dataclass(slots=True)
+class Responder:
+    """The response URL of a slash command or a button. It works even where the bot is no member."""
+
+    url: str
+    replaces: bool = False  # the first answer takes the place of the message with the button
+    left: int = _RESPONSES
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    api: Api
+    call: Call
+    responder: Responder | None = None
+    public_place: Place | None = None  # where an answer that is not private goes
+
+    async def send(self, answer: Answer) -> None:
+        text = "\n\n".join(filter(None, [answer.text, await self._upload(answer.files)]))
+        if answer.announcement:
+            text += await self._announce(answer.announcement)
+        parts = [markdown.sections(part) for part in markdown.split(text)]
+        if answer.button:
+            parts = parts or [markdown.sections(answer.button.label)]
+            parts[-1]["blocks"].append(_button(answer.button, self.call))
+        for part in parts:
+            if answer.private or not self.public_place:
+                await self._whisper(part)
+                continue
+            try:
+                await self._post(self.public_place, part)
+            except Refused:
+                await self._whisper(part)
+
+    async def _announce(self, announcement: str) -> str:
+        """What to add to the answer: the caller must know if nobody else was told."""
+        try:
+            for part in map(markdown.sections, markdown.split(announcement)):
+                try:
+                    await self._post(self.call.place, part)
+                except Refused:
+                    if not await self._respond({**part, "response_type": "in_channel"}):
+                        raise
+        except PlatformError as error:
+            log.warning("No announcement in %s: %s", self.call.place.session, error)
+            return f"\n\nI could not announce this here ({error}), so please tell the members yourself."
+        return ""
+
+    async def _upload(self, files: tuple[File, ...]) -> str:
+        """Slack has no ephemeral files, so they go to the caller's DM. Returns the words that point there."""
+        if not files:
+            return ""
+        uploads = [{"filename": file.name, "title": file.name, "content": file.data or b"\n"} for file in files]
+        try:
+            dm = await self._dm()
+            upload = partial(self.api.client.files_upload_v2, file_uploads=uploads, channel=dm)
+            await self.api.attempt("the upload", upload)
+        except PlatformError as error:
+            log.warning("No file for %s: %s", self.call.caller.id, error)
+            return f"I could not send you the file ({error})."
+        names = ", ".join(f"`{file.name}`" for file in files)
+        return f"I sent you {names} in a direct message."
+
+    async def _whisper(self, part: dict[str, Any]) -> None:
+        if await self._respond({**part, "response_type": "ephemeral"}):
+            return
+        try:
+            await self.api.write("chat.postEphemeral", user=self.call.caller.id, **address(self.call.place), **part)
+        except Refused:  # the bot is not in the channel, or may not post there
+            await self.api.write("chat.postMessage", channel=await self._dm(), **part, **_POST)
+
+    async def _post(self, place: Place, part: dict[str, Any]) -> None:
+        await self.api.write("chat.postMessage", **address(place), **part, **_POST)
+
+    async def _dm(self) -> str:
+        return str((await self.api.read("conversations.open", users=self.call.caller.id))["channel"]["id"])
+
+    async def _respond(self, body: dict[str, Any]) -> bool:
+        """False if there is no response URL, or it is used up or has failed."""
+        responder = self.responder
+        if not responder or not responder.left:
+            return False
+        replaces = responder.replaces and body["response_type"] == "ephemeral"
+        body = {**body, **NO_PREVIEWS, "replace_original": replaces}
+        responder.left -= 1
+        patience = PATIENCE
+        try:
+            while True:
+                async with self.api.http.post(responder.url, json=body, proxy=self.api.client.proxy) as answer:
+                    status, pause = answer.status, retry_after(answer.headers)
+                if status != 429 or (patience := patience - pause) < 0:
+                    break
+                await asyncio.sleep(pause)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            log.warning("%s", Unanswered("a response URL", error))
+            status = 0
+        if status != 200:
+            responder.left = 0
+        elif replaces:
+            responder.replaces = False
+        return status == 200
+
+
+def _button(button: Button, call: Call) -> dict[str, Any]:
+    """It carries all that a press needs, since any process may get the press."""
+    value = json.dumps({"words": button.words, "session": call.place.session, "with_threads": call.with_threads})
+    label = {"type": "plain_text", "text": button.label[:75]}
+    element = {"type": "button", "action_id": BUTTON, "style": "danger", "text": label, "value": value}
+    return {"type": "actions", "elements": [element]}

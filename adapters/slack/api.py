@@ -1,0 +1,211 @@
+"""Slack's Web API on one HTTP session, with its failures put into the core's words."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bot.config import Config
+from bot.errors import InputError, PlatformError
+
+Json = Mapping[str, Any]
+
+PATIENCE = 120.0  # seconds that one call may spend waiting out rate limits
+TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
+DEAD_TOKEN = frozenset({
+    "invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type",
+})  # fmt: skip
+_MOST_PAGES = 200
+_BOT_TOKEN = "copy the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page"
+_APP_TOKEN = "make an app-level token (xapp-...) with the scope connections:write on the app's Basic Information page"
+
+# The SDKs log whole payloads and socket tickets, so they stay silent and the adapter reports for them.
+SILENT = logging.getLogger("slack_sdk.silent")
+SILENT.setLevel(logging.CRITICAL + 1)
+
+
+class Refused(PlatformError):
+    """Slack answered, and said no."""
+
+    def __init__(self, method: str, code: str, needed: str = "") -> None:
+        super().__init__(f"Slack refused {method}: {code}" + (f" (it needs the scope {needed})" if needed else ""))
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    team: str
+    team_name: str
+    enterprise: str | None
+    user: str
+    bot: str
+    url: str
+    scopes: frozenset[str] | None  # None if a proxy dropped the header
+
+    @property
+    def server(self) -> str:
+        return f"slack:{self.team}"
+
+    def wrote(self, message: Json) -> bool:
+        return message.get("user") == self.user or message.get("bot_id") == self.bot
+
+    def includes(self, user: Json) -> bool:
+        """Whether a person belongs to this workspace, and not just to one that shares a channel with it."""
+        teams = [user.get("team_id"), *(user.get("enterprise_user") or {}).get("teams", ())]
+        return self.team in teams and not user.get("is_stranger")
+
+
+class Api:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.url = config.slack_api_url or AsyncWebClient.BASE_URL
+        self.identity: Identity | None = None
+
+    @cached_property
+    def http(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(timeout=TIMEOUT)
+
+    @cached_property
+    def client(self) -> AsyncWebClient:
+        # The SDK's default handler repeats a request whose connection dropped, which can post twice.
+        client = AsyncWebClient(
+            self._config.slack_bot_token, self.url, session=self.http, logger=SILENT, retry_handlers=[]
+        )
+        if client.proxy and proxy_bypass(urlsplit(self.url).hostname or ""):  # the SDK ignores NO_PROXY
+            client.proxy = None
+        return client
+
+    async def close(self) -> None:
+        await self.http.close()
+
+    async def identify(self) -> Identity:
+        return self.identity or await self._ask_identity()
+
+    async def check_bot_token(self) -> Identity:
+        """Raises InputError for a token that can never work."""
+        if not self._config.slack_bot_token:
+            raise InputError(f"Slack needs SLACK_BOT_TOKEN too: {_BOT_TOKEN}")
+        try:
+            return await self._ask_identity()
+        except Refused as error:
+            if error.code in DEAD_TOKEN:
+                raise InputError(f"Slack refused SLACK_BOT_TOKEN ({error.code}): {_BOT_TOKEN}") from None
+            raise
+
+    async def socket_url(self) -> str:
+        """A URL that is good for one connection. Raises InputError for a token that can never work."""
+        if not self._config.slack_app_token:
+            raise InputError(f"Slack needs SLACK_APP_TOKEN too: {_APP_TOKEN}")
+        try:
+            return str((await self.read("apps.connections.open", token=self._config.slack_app_token))["url"])
+        except Refused as error:
+            if error.code in DEAD_TOKEN or error.code == "missing_scope":
+                raise InputError(f"Slack refused SLACK_APP_TOKEN ({error.code}): {_APP_TOKEN}") from None
+            raise
+
+    async def read(self, method: str, *, patience: float = PATIENCE, **arguments: Any) -> Json:
+        """A call that does no harm if it is made twice."""
+        return _body(await self._repeatable(method, arguments, patience))
+
+    async def write(self, method: str, *, patience: float = PATIENCE, **arguments: Any) -> Json:
+        """A call that is repeated only after a 429, which says that it had no effect."""
+        body = {name: value for name, value in arguments.items() if value is not None}
+        return _body(await self.attempt(method, lambda: self.client.api_call(method, json=body), patience))
+
+    async def pages(self, method: str, key: str, *, limit: int = 1000, **arguments: Any) -> AsyncIterator[Any]:
+        """Every item of a listing. A page may be short, or even empty, without being the last."""
+        cursor = None
+        for _ in range(_MOST_PAGES):
+            page = await self.read(method, limit=limit, cursor=cursor, **arguments)
+            for item in page.get(key) or ():
+                yield item
+            if not (cursor := next_cursor(page)):
+                return
+        raise PlatformError(f"Slack's {method} has more than {_MOST_PAGES} pages")
+
+    async def attempt(
+        self, method: str, request: Callable[[], Awaitable[AsyncSlackResponse]], patience: float = PATIENCE
+    ) -> AsyncSlackResponse:
+        """Runs a request of the SDK's. Its own errors are dropped, since they quote messages."""
+        while True:
+            if self.http.closed:
+                raise PlatformError("the connection to Slack is closed")
+            try:
+                return await request()
+            except SlackApiError as error:
+                response = error.response
+            except AttributeError:  # how the SDK takes a text/plain body with status 200
+                raise PlatformError(f"Slack's {method} gave an answer that is not its API's") from None
+            except (SlackClientError, aiohttp.ClientError, TimeoutError, OSError) as error:
+                raise Unanswered(method, error) from None
+            status = getattr(response, "status_code", None) or response.status
+            data = getattr(response, "data", None)
+            if status == 429 and (pause := retry_after(response.headers)) <= patience:
+                patience -= pause
+                await asyncio.sleep(pause)
+            elif status == 429:
+                raise Refused(method, "ratelimited")
+            elif isinstance(data, dict) and data.get("error"):
+                raise Refused(method, str(data["error"]), str(data.get("needed") or ""))
+            else:
+                raise PlatformError(f"Slack's {method} gave an answer that is not its API's (HTTP {status})")
+
+    async def _repeatable(self, method: str, arguments: Json, patience: float) -> AsyncSlackResponse:
+        def request() -> Awaitable[AsyncSlackResponse]:
+            return self.client.api_call(method, params=dict(arguments))
+
+        try:
+            return await self.attempt(method, request, patience)
+        except Unanswered as error:
+            if not error.dropped:
+                raise
+        return await self.attempt(method, request, patience)  # an idle connection had gone stale
+
+    async def _ask_identity(self) -> Identity:
+        response = await self._repeatable("auth.test", {}, PATIENCE)
+        body = _body(response)
+        if not body.get("bot_id"):
+            raise Refused("auth.test", "not_allowed_token_type")
+        scopes = response.headers.get("x-oauth-scopes")
+        self.identity = Identity(
+            team=body["team_id"],
+            team_name=body.get("team") or body["team_id"],
+            enterprise=body.get("enterprise_id"),
+            user=body["user_id"],
+            bot=body["bot_id"],
+            url=str(body.get("url") or "https://slack.com").rstrip("/"),
+            scopes=None if scopes is None else frozenset(scopes.replace(",", " ").split()),
+        )
+        return self.identity
+
+
+class Unanswered(PlatformError):
+    """The request may or may not have reached Slack."""
+
+    def __init__(self, method: str, cause: Exception) -> None:
+        super().__init__(f"Slack did not answer {method} ({type(cause).__name__})")
+        self.dropped = isinstance(cause, aiohttp.ServerDisconnectedError) or type(cause) is aiohttp.ClientOSError
+
+
+def next_cursor(page: Json) -> str | None:
+    return (page.get("response_metadata") or {}).get("next_cursor") or None
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    try:
+        return max(0.1, float(headers.get("Retry-After", 1)))
+    except ValueError:
+        return 1.0
+
+
+def _body(response: AsyncSlackResponse) -> Json:
+    return response.data if isinstance(response.data, dict) else {}

@@ -1,0 +1,110 @@
+"""Wires the adapter together, and keeps the bot connected to its workspace."""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import AsyncExitStack
+from functools import partial
+
+from slack_bolt.async_app import AsyncApp
+
+from adapters.slack.api import Api
+from adapters.slack.commands import Commands
+from adapters.slack.connection import Connection
+from adapters.slack.events import Translator
+from adapters.slack.inbox import ACK_SECONDS, Inbox
+from adapters.slack.installation import Installation
+from adapters.slack.messages import Messages
+from adapters.slack.names import Names
+from adapters.slack.reader import SlackReader
+from adapters.slack.routes import bolt_app, dispatch
+from adapters.slack.sender import SlackSender
+from bot.config import Config
+from bot.errors import PlatformError
+from bot.ports import Events
+
+log = logging.getLogger(__name__)
+
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
+_STEADY_SECONDS = 30  # a connection that lasts this long ends the back-off
+
+
+class SlackPlatform:
+    name = "slack"
+
+    def __init__(self, config: Config, events: Events) -> None:
+        self._api, self._inbox = Api(config), Inbox()
+        names = Names(self._api)
+        messages = Messages(self._api, names)
+        self._commands = Commands(self._api, names, self._inbox, events)
+        self._translator = Translator(self._api, messages, self._commands, events)
+        self._installation = Installation(self._api, self._inbox, events)
+        self._app: AsyncApp | None = None
+        self._connection: Connection | None = None
+        self.sender = SlackSender(self._api, self._inbox)
+        self.reader = SlackReader(self._api, messages)
+
+    @property
+    def connected(self) -> bool:
+        return self._connection is not None and self._connection.alive and self._installation.has_access
+
+    def serves(self, server: str) -> bool:
+        return self._api.identity is not None and server == self._api.identity.server
+
+    async def run(self) -> None:
+        async with AsyncExitStack() as cleanup:
+            for close in (self._api.close, self._inbox.close, self._hang_up):
+                cleanup.push_async_callback(close)
+            failures = 0
+            while True:
+                try:
+                    lasted = await self._hold(await self._connect())
+                    failures = 0 if lasted > _STEADY_SECONDS else failures + 1
+                except PlatformError as error:
+                    log.warning("Not connected to Slack, and trying again: %s", error)
+                    failures = max(failures, 1) + 1
+                if failures > 1:
+                    pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(failures - 2, 10))
+                    await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+    async def _connect(self) -> Connection:
+        """A socket that Slack is about to close stays until the next is open, which leaves no gap."""
+        if not self._app:
+            me = await self._api.check_bot_token()
+            self._app = bolt_app(self._api, me, self._inbox, self._translator, self._commands, self._installation)
+        url = await self._api.socket_url()
+        connection = Connection(self._api, partial(dispatch, self._app))
+        try:
+            await connection.open(url)
+        except BaseException:
+            await connection.close()
+            raise
+        old, self._connection = self._connection, connection
+        if not (old and old.alive):
+            log.info("Connected to Slack")
+            self._inbox.spawn(self._installation.report_gap())
+        if old:
+            self._inbox.spawn(_retire(old))
+        return connection
+
+    async def _hold(self, connection: Connection) -> float:
+        """Returns how many seconds it lasted."""
+        began = time.monotonic()
+        await connection.until_ending()
+        if not connection.alive:
+            log.warning("The connection to Slack was lost")
+            await self._hang_up()
+        return time.monotonic() - began
+
+    async def _hang_up(self) -> None:
+        if self._connection:
+            await self._connection.close()
+            self._connection = None
+
+
+async def _retire(connection: Connection) -> None:
+    try:
+        await asyncio.sleep(ACK_SECONDS + 0.5)  # its last envelopes are acknowledged on it
+    finally:
+        await connection.close()

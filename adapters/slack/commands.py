@@ -1,0 +1,78 @@
+"""The three ways in which a command arrives: `/memory`, `@bot !memory`, and a button."""
+
+import asyncio
+import json
+import logging
+from dataclasses import replace
+
+from adapters.slack.answers import Delivery, Responder
+from adapters.slack.api import Api, Json
+from adapters.slack.inbox import Inbox
+from adapters.slack.messages import home
+from adapters.slack.names import Names, name_of
+from adapters.slack.places import place_at, thread_of
+from bot.commands.calls import Answer, Call
+from bot.commands.spec import COMMANDS
+from bot.errors import PlatformError
+from bot.places import parse_session
+from bot.ports import Events
+from bot.types import Author
+
+log = logging.getLogger(__name__)
+
+_ORDERED_SECONDS = 1.0  # later messages of the channel wait this long for a command, such as `opt-out`, to take hold
+_NOBODY = Author("", "")
+
+
+class Commands:
+    def __init__(self, api: Api, names: Names, inbox: Inbox, core: Events) -> None:
+        self._api, self._names, self._inbox, self._core = api, names, inbox, core
+
+    async def from_slash(self, command: Json) -> None:
+        me = await self._api.identify()
+        words = await self._names.readable(command.get("text") or "")
+        call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words.strip(), with_threads=True)
+        await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
+
+    async def from_message(self, channel: str, message: Json, markup: str) -> None:
+        me, thread = await self._api.identify(), thread_of(message)
+        place, words = place_at(me.team, channel, thread), await self._names.readable(markup)
+        call = Call(place, _NOBODY, False, words, with_threads=not thread, message_id=message["ts"])
+        await self._run(message["user"], Delivery(self._api, call, public_place=home(me, channel, message)))
+
+    async def from_button(self, press: Json) -> None:
+        value = json.loads(press["actions"][0]["value"])
+        call = Call(parse_session(value["session"]), _NOBODY, False, value["words"], with_threads=value["with_threads"])
+        is_ephemeral = bool((press.get("container") or {}).get("is_ephemeral"))
+        # Under a message that all can see, a response would land outside the thread.
+        responder = Responder(press["response_url"], replaces=True) if is_ephemeral else None
+        await self._run(press["user"]["id"], Delivery(self._api, call, responder))
+
+    async def _run(self, user_id: str, delivery: Delivery) -> None:
+        done = asyncio.get_running_loop().create_future()
+        try:
+            call = await self._with_caller(delivery.call, user_id)
+        except PlatformError as error:
+            call = replace(delivery.call, caller=Author(user_id, await self._names.person(user_id) or user_id))
+            command = COMMANDS.get("".join(call.words.lower().split()[:1]))
+            if command and command.admin:  # "you are no admin" might be untrue
+                refusal = Answer(f"I could not ask Slack whether you are an admin ({error}). Please try again.")
+                self._inbox.spawn(replace(delivery, call=call).send(refusal))
+                return
+        self._inbox.spawn(self._answer(replace(delivery, call=call), done))
+        await asyncio.wait([done], timeout=_ORDERED_SECONDS)
+
+    async def _with_caller(self, call: Call, user_id: str) -> Call:
+        """Rights are read afresh. An admin of another organisation in a shared channel is no admin here."""
+        me = await self._api.identify()
+        user = (await self._api.read("users.info", user=user_id, patience=5))["user"]
+        is_admin = me.includes(user) and any(user.get(key) for key in ("is_admin", "is_owner", "is_primary_owner"))
+        return replace(call, caller=Author(user_id, name_of(user) or user_id), is_admin=is_admin)
+
+    async def _answer(self, delivery: Delivery, done: asyncio.Future[None]) -> None:
+        try:
+            answer = await self._core.command(delivery.call)
+        finally:
+            done.set_result(None)
+        if answer:
+            await delivery.send(answer)

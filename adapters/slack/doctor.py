@@ -1,0 +1,57 @@
+"""Checks Slack's tokens and scopes. It opens no socket, which would take events from a running bot."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from adapters.slack.api import Api, Identity
+from adapters.slack.places import place_at
+from adapters.slack.setup import SCOPES
+from bot.config import Config
+from bot.errors import InputError, PlatformError
+from bot.types import Check
+
+T = TypeVar("T")
+_SECONDS = 15
+
+
+async def check(config: Config) -> list[Check]:
+    if not (config.slack_bot_token or config.slack_app_token):
+        return []
+    api = Api(config)
+    try:
+        me, socket = await asyncio.gather(_ask(api.check_bot_token()), _ask(api.socket_url()))
+    finally:
+        await api.close()
+    if isinstance(socket, Exception):
+        app_token = Check("Slack app token", False, str(socket))
+    else:
+        app_token = Check("Slack app token", True, "Slack offers it a socket")
+    if isinstance(me, Exception):
+        return [Check("Slack bot token", False, str(me)), app_token]
+    checks = [Check("Slack bot token", True, f"{me.user} in {me.team_name} ({me.team})"), app_token, _scopes(me)]
+    if not config.allows(place_at(me.team, "C")):
+        checks.append(
+            Check("Slack workspace", False, f"the bot ignores it: add {me.team} to BACKSCROLL_ALLOWED_SERVERS")
+        )
+    return checks
+
+
+async def _ask(question: Awaitable[T]) -> T | Exception:
+    try:
+        return await asyncio.wait_for(question, _SECONDS)
+    except InputError as error:
+        return error
+    except (PlatformError, TimeoutError) as error:
+        cause = str(error) or f"Slack did not answer in {_SECONDS} s"
+        return PlatformError(f"{cause}; check the network, HTTPS_PROXY and BACKSCROLL_SLACK_API_URL")
+
+
+def _scopes(me: Identity) -> Check:
+    if me.scopes is None:
+        return Check("Slack scopes", True, "not checked: the answer had no x-oauth-scopes header")
+    missing = [f"{scope} (to {purpose})" for scope, purpose in SCOPES.items() if scope not in me.scopes]
+    if not missing:
+        return Check("Slack scopes", True, f"all {len(SCOPES)} are granted")
+    mend = "add them under OAuth & Permissions, Bot Token Scopes, and install the app again"
+    return Check("Slack scopes", False, f"missing {', '.join(missing)}; {mend}")

@@ -1,0 +1,70 @@
+"""Tells the core what Slack's events about messages and channels mean."""
+
+from collections import OrderedDict
+
+from adapters.slack import text
+from adapters.slack.api import Api, Identity, Json
+from adapters.slack.commands import Commands
+from adapters.slack.messages import Messages, command_markup, is_addressed, substance
+from adapters.slack.places import place_at, thread_of
+from bot.places import Place
+from bot.ports import Events
+
+KINDS = ("message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed")
+_REMEMBERED_MENTIONS = 2_000
+
+
+def channel_of(event: Json) -> str:
+    return str(event.get("channel") or event.get("old_channel_id") or "")
+
+
+class Translator:
+    def __init__(self, api: Api, messages: Messages, commands: Commands, core: Events) -> None:
+        self._api, self._messages, self._commands, self._core = api, messages, commands, core
+        # A mention comes twice, as `message` and as `app_mention`. This only saves the core a transaction.
+        self._first_twins: OrderedDict[tuple[str, str], str] = OrderedDict()
+
+    async def handle(self, event: Json) -> None:
+        me, channel = await self._api.identify(), channel_of(event)
+        match event["type"], event.get("subtype"):
+            case "channel_deleted" | "group_deleted", _:
+                await self._core.place_deleted(place_at(me.team, channel))
+            case "channel_id_changed", _:
+                new = place_at(me.team, event["new_channel_id"])
+                await self._core.channel_moved(place_at(me.team, channel).session, new.session)
+            case "message", "message_deleted":
+                place = _shown_place(me, channel, event.get("previous_message") or {})
+                await self._core.deleted(place, [event["deleted_ts"]])
+            case "message", "message_changed":
+                await self._changed(me, channel, event["message"], event.get("previous_message"))
+            case _ if text.is_content(event) and not me.wrote(event):
+                await self._posted(me, channel, event)
+
+    async def _posted(self, me: Identity, channel: str, event: Json) -> None:
+        key = channel, event["ts"]
+        if self._first_twins.pop(key, event["type"]) != event["type"]:
+            return
+        if (words := command_markup(me, channel, event)) is None:
+            await self._core.receive(await self._messages.incoming(channel, event))
+        elif not text.is_from_app(event):
+            await self._commands.from_message(channel, event, words)
+        if is_addressed(me, channel, event):
+            self._first_twins[key] = event["type"]
+            if len(self._first_twins) > _REMEMBERED_MENTIONS:
+                self._first_twins.popitem(last=False)
+
+    async def _changed(self, me: Identity, channel: str, message: Json, previous: Json | None) -> None:
+        place = _shown_place(me, channel, message)
+        if message.get("subtype") == "tombstone":  # a deleted root that has replies
+            await self._core.deleted(place, [message["ts"]])
+        elif me.wrote(message) or not text.is_content(message):
+            return
+        elif command_markup(me, channel, message) is not None:
+            if not previous or command_markup(me, channel, previous) is None:  # its earlier words are taken back
+                await self._core.deleted(place, [message["ts"]])
+        elif not previous or substance(previous) != substance(message):
+            await self._core.edited(place, await self._messages.said(channel, message))
+
+
+def _shown_place(me: Identity, channel: str, message: Json) -> Place:
+    return place_at(me.team, channel, thread_of(message))

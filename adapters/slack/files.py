@@ -1,0 +1,70 @@
+"""The files of a message. The bot's token goes to Slack's own hosts only."""
+
+from functools import partial
+
+import aiohttp
+from yarl import URL
+
+from adapters.slack.api import Api, Json
+from bot import limits
+from bot.errors import PlatformError
+from bot.types import Attachment
+
+_SLACK_DOMAINS = ("slack.com", "slack-gov.com")
+_MOST_BYTES = max(limits.IMAGE_BYTES, limits.TEXT_FILE_BYTES)
+_REDIRECTS = 3
+_LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files:read"
+
+
+def visible_files(message: Json) -> list[Json]:
+    return [file for file in message.get("files") or () if file.get("mode") not in ("tombstone", "hidden_by_limit")]
+
+
+async def attachment(api: Api, file: Json) -> Attachment:
+    if file.get("file_access") == "check_file_info":  # in a channel shared with another organisation
+        try:
+            file = (await api.read("files.info", file=file["id"], patience=2))["file"]
+        except PlatformError:
+            file = {"id": file["id"]}
+    name = file.get("name") or file.get("title") or "file"
+    return Attachment(name, file.get("mimetype") or "", int(file.get("size") or 0), partial(_download, api, file))
+
+
+def is_slacks(api_url: str, address: str) -> bool:
+    """Whether a URL is on Slack's own hosts, or on the configured API's."""
+    try:
+        url, api = URL(address), URL(api_url)
+        if (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port):
+            return True
+    except ValueError:
+        return False
+    return url.scheme == "https" and any(f".{url.host}".endswith(f".{domain}") for domain in _SLACK_DOMAINS)
+
+
+async def _download(api: Api, file: Json) -> bytes:
+    address = file.get("url_private_download") or file.get("url_private") or ""
+    headers = {"Authorization": f"Bearer {api.client.token}"}
+    try:
+        for _ in range(_REDIRECTS + 1):
+            if file.get("is_external") or not is_slacks(api.url, address):
+                raise PlatformError("the file is not kept by Slack")
+            async with api.http.get(address, headers=headers, proxy=api.client.proxy, allow_redirects=False) as answer:
+                if answer.status not in (301, 302, 303, 307, 308):
+                    return await _content(answer, file)
+                address = str(answer.url.join(URL(answer.headers.get("Location", ""))))
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        raise PlatformError(f"Slack did not hand over the file ({type(error).__name__})") from None
+    raise PlatformError(_LOGIN_PAGE)
+
+
+async def _content(answer: aiohttp.ClientResponse, file: Json) -> bytes:
+    if answer.status != 200:
+        raise PlatformError(f"Slack did not hand over the file (HTTP {answer.status})")
+    data = bytearray()
+    async for chunk in answer.content.iter_any():
+        data += chunk
+        if len(data) > _MOST_BYTES:
+            raise PlatformError(f"the file is larger than {_MOST_BYTES:,} bytes")
+    if answer.content_type == "text/html" and len(data) != file.get("size"):
+        raise PlatformError(_LOGIN_PAGE)
+    return bytes(data)

@@ -1,0 +1,53 @@
+"""Tells the core whether the app is in its workspace."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from adapters.slack.api import Api, Json
+from adapters.slack.inbox import Inbox
+from bot.errors import InputError, PlatformError
+from bot.ports import Events
+
+log = logging.getLogger(__name__)
+
+TOKEN_CHECK_SECONDS = 60.0
+
+
+class Installation:
+    def __init__(self, api: Api, inbox: Inbox, core: Events) -> None:
+        self._api, self._inbox, self._core = api, inbox, core
+        self.has_access = True
+
+    async def report_gap(self) -> None:
+        me = await self._api.identify()
+
+        async def report() -> None:
+            if self.has_access:
+                await self._core.connected("slack", [me.server])
+
+        await self._inbox.insist(me.team, report)
+
+    async def lost(self, event: Json) -> None:
+        """An uninstall is a removal. A revoked token is none, and somebody else's token is no loss at all."""
+        me = await self._api.identify()
+        uninstalled = event["type"] == "app_uninstalled"
+        if not uninstalled and me.user not in (event.get("tokens") or {}).get("bot", ()):
+            return
+        if self.has_access:
+            log.error("Slack has shut the app out of %s: install it again, and renew SLACK_BOT_TOKEN", me.team)
+            self.has_access = False
+            self._inbox.spawn(self._await_access())
+        if uninstalled:
+            await self._core.removed(me.server)
+
+    async def _await_access(self) -> None:
+        """Slack retries events for minutes, so news of an uninstall can reach a bot that is installed again."""
+        while not self.has_access:
+            await asyncio.sleep(TOKEN_CHECK_SECONDS)
+            with suppress(InputError, PlatformError):
+                await self._api.check_bot_token()
+                self.has_access = True
+        me = await self._api.identify()
+        await self._inbox.insist(me.team, lambda: self._core.joined(me.server))
+        await self.report_gap()

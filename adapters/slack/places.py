@@ -1,0 +1,37 @@
+"""Between Slack's channels and timestamps and the core's places."""
+
+import re
+from typing import Any
+
+from adapters.slack.api import Json
+from bot.places import Place
+
+_TIMESTAMP = re.compile(r"\d+\.\d+")
+
+
+def place_at(team: str, channel: str, thread: str | None = None) -> Place:
+    session = f"slack:{team}:{channel}"
+    return Place(f"{session}:{thread}", session) if thread else Place(session)
+
+
+def channel_id(session: str) -> str:
+    return session.split(":")[2]
+
+
+def thread_id(place: Place) -> str | None:
+    return place.session.split(":")[3] if place.parent else None
+
+
+def address(place: Place) -> dict[str, Any]:
+    """The arguments that make a post land in a place."""
+    return {"channel": channel_id(place.session), "thread_ts": thread_id(place)}
+
+
+def thread_of(message: Json) -> str | None:
+    """The thread that a message is a reply in. A root names its own thread once it has replies."""
+    thread = message.get("thread_ts")
+    return str(thread) if thread and thread != message.get("ts") else None
+
+
+def is_timestamp(message_id: str) -> bool:
+    return bool(_TIMESTAMP.fullmatch(message_id))

@@ -1,0 +1,114 @@
+"""Reads Slack as it is now."""
+
+import time
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping
+
+from adapters.slack import text
+from adapters.slack.api import Api, Json, Refused, next_cursor
+from adapters.slack.audience import audiences
+from adapters.slack.messages import Messages, command_markup
+from adapters.slack.places import channel_id, is_timestamp, thread_id, thread_of
+from adapters.slack.sender import ANSWER, kind_of
+from bot.audience import Audience
+from bot.places import Place
+from bot.ports import Stretch
+from bot.types import Said
+
+_PAGE = 200
+_HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no deletion
+
+
+class SlackReader:
+    def __init__(self, api: Api, messages: Messages) -> None:
+        self._api, self._messages = api, messages
+
+    async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
+        if thread_id(place) in (None, before_id):
+            return []
+        try:
+            root, replies = await self._thread(place, limit, before=before_id, patience=5)  # a reply waits for this
+        except Refused as error:
+            if error.code == "thread_not_found":
+                return []
+            raise
+        return await self._conversation(place, [*root, *replies])
+
+    async def latest(self, place: Place, limit: int) -> Stretch | None:
+        thread = thread_id(place)
+        if not thread:
+            return await self._latest_in_channel(place, limit)
+        try:
+            root, replies = await self._thread(place, limit)
+        except Refused as error:
+            if error.code == "thread_not_found" and time.time() - float(thread) < _HIDDEN_AFTER:
+                return None
+            raise  # channel_not_found, too, is all that Slack tells a bot that was removed from a private channel
+        if root and len(replies) < limit:
+            return Stretch(await self._conversation(place, [*root, *replies]), 0)
+        return Stretch(await self._conversation(place, replies), _oldest(replies))
+
+    async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
+        return await audiences(self._api, target, channels)
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        if not is_timestamp(message_id):
+            return None
+        workspace = self._api.identity.url if self._api.identity else "https://slack.com"
+        channel, thread = channel_id(place.session), thread_id(place)
+        link = f"{workspace}/archives/{channel}/p{message_id.replace('.', '')}"
+        return link if thread in (None, message_id) else f"{link}?thread_ts={thread}"
+
+    async def _thread(
+        self, place: Place, limit: int, before: str | None = None, patience: float = 120
+    ) -> tuple[list[Json], list[Json]]:
+        """The root, if Slack shows one, and the last replies. Slack pages from the oldest, and repeats the root."""
+        root: list[Json] = []
+        replies: deque[Json] = deque(maxlen=limit)
+        thread = thread_id(place)
+        async for message in self._api.pages(
+            "conversations.replies",
+            "messages",
+            channel=channel_id(place.session),
+            ts=thread,
+            latest=before,
+            include_all_metadata=True,
+            patience=patience,
+        ):
+            if message["ts"] == thread:
+                root = [message]
+            elif message["ts"] != before:
+                replies.append(message)
+        return root, list(replies)
+
+    async def _latest_in_channel(self, place: Place, limit: int) -> Stretch:
+        found: list[Json] = []
+        cursor = None
+        while True:
+            page = await self._api.read(
+                "conversations.history",
+                channel=channel_id(place.session),
+                limit=max(1, min(_PAGE, limit - len(found))),
+                cursor=cursor,
+                include_all_metadata=True,
+            )
+            found += page.get("messages") or ()
+            cursor = next_cursor(page)
+            if not cursor or len(found) >= limit:
+                break
+        is_whole = not (cursor or page.get("has_more") or page.get("is_limited"))
+        top_level = [message for message in reversed(found) if not thread_of(message)]
+        return Stretch(await self._conversation(place, top_level), 0 if is_whole else _oldest(found))
+
+    async def _conversation(self, place: Place, messages: Iterable[Json]) -> list[Said]:
+        """Without Slack's own notices, commands, and the answers to commands."""
+        me, channel = await self._api.identify(), channel_id(place.session)
+        return [
+            await self._messages.said(channel, message)
+            for message in messages
+            if text.is_content(message) and command_markup(me, channel, message) is None and kind_of(message) != ANSWER
+        ]
+
+
+def _oldest(messages: list[Json]) -> float:
+    return min((float(message["ts"]) for message in messages), default=time.time())

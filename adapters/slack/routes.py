@@ -1,0 +1,89 @@
+"""The Bolt app: which envelope goes where, and whether it is acknowledged."""
+
+import logging
+import re
+from functools import partial
+from typing import Any
+
+from slack_bolt import BoltResponse
+from slack_bolt.adapter.socket_mode.async_internals import run_async_bolt_app
+from slack_bolt.async_app import AsyncApp, AsyncBoltContext
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.socket_mode.request import SocketModeRequest
+
+from adapters.slack.answers import BUTTON
+from adapters.slack.api import SILENT, Api, Identity
+from adapters.slack.commands import Commands
+from adapters.slack.events import KINDS, Translator, channel_of
+from adapters.slack.inbox import Inbox
+from adapters.slack.installation import Installation
+
+log = logging.getLogger(__name__)
+
+_ANY_NAME = re.compile("/.+")  # a workspace that has a /memory already may give the command another name
+_SEND_AGAIN = 503  # a listener's answer for an envelope that must not be acknowledged
+
+
+def bolt_app(
+    api: Api, me: Identity, inbox: Inbox, translator: Translator, commands: Commands, installation: Installation
+) -> AsyncApp:
+    async def authorize() -> AuthorizeResult:
+        return AuthorizeResult(enterprise_id=me.enterprise, team_id=me.team, bot_token=api.client.token)
+
+    async def in_workspace(context: AsyncBoltContext) -> bool:
+        """The socket carries the events of every workspace that has installed the app."""
+        return context.team_id in (me.team, None)
+
+    async def in_organisation(context: AsyncBoltContext) -> bool:
+        """A channel that spans an organisation's workspaces may name any of them."""
+        return await in_workspace(context) or (me.enterprise is not None and context.enterprise_id == me.enterprise)
+
+    async def on_event(event: dict[str, Any]) -> BoltResponse:
+        return _response(await inbox.accept(channel_of(event), partial(translator.handle, event)))
+
+    async def on_loss_of_access(event: dict[str, Any]) -> BoltResponse:
+        return _response(await inbox.accept(me.team, partial(installation.lost, event)))
+
+    async def on_slash(command: dict[str, Any]) -> BoltResponse:
+        inbox.spawn(inbox.insist(command["channel_id"], partial(commands.from_slash, command)))
+        return _response(True)
+
+    async def on_button(body: dict[str, Any]) -> BoltResponse:
+        inbox.spawn(commands.from_button(body))
+        return _response(True)
+
+    # With its own `authorize`, Bolt keeps to this token even if it finds SLACK_CLIENT_ID in the environment.
+    app = AsyncApp(
+        name="slack_bolt.silent",
+        logger=SILENT,
+        client=api.client,
+        authorize=authorize,
+        process_before_response=True,
+        ignoring_self_events_enabled=False,
+        attaching_conversation_kwargs_enabled=False,
+    )
+    for kind in KINDS:
+        app.event(kind, [in_organisation])(on_event)
+    for kind in ("app_uninstalled", "tokens_revoked"):
+        app.event(kind, [in_workspace])(on_loss_of_access)
+    app.command(_ANY_NAME, [in_organisation])(on_slash)
+    app.action(BUTTON, [in_organisation])(on_button)
+    app.error(_on_error)
+    return app
+
+
+async def dispatch(app: AsyncApp, request: SocketModeRequest) -> bool:
+    """Whether to acknowledge. Bolt's own handler would not for an envelope that has no listener."""
+    try:
+        return bool((await run_async_bolt_app(app, request)).status != _SEND_AGAIN)
+    except Exception as error:  # a payload that Bolt cannot read would be no better the next time
+        await _on_error(error)
+        return True
+
+
+def _response(taken: bool) -> BoltResponse:
+    return BoltResponse(status=200 if taken else _SEND_AGAIN)
+
+
+async def _on_error(error: Exception) -> None:
+    log.error("A Slack envelope was not handled: %s", type(error).__name__)

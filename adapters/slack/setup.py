@@ -1,0 +1,63 @@
+"""The Slack app's manifest, and the steps that lead from it to two tokens."""
+
+import json
+
+SCOPES = {
+    "app_mentions:read": "hear mentions",
+    "channels:history": "hear messages, edits and deletions in public channels",
+    "groups:history": "hear them in private channels",
+    "im:history": "hear them in DMs",
+    "mpim:history": "hear them in group DMs",
+    "chat:write": "reply",
+    "commands": "offer /memory",
+    "users:read": "know names, admins and guests",
+    "channels:read": "know who can read a public channel",
+    "groups:read": "know who can read a private channel",
+    "im:read": "know who can read a DM",
+    "mpim:read": "know who can read a group DM",
+    "files:read": "read attachments",
+    "files:write": "send exports, prompts and pictures",
+    "im:write": "open the DM that files go to",
+    "reactions:write": "show that a reply is under way",
+}
+EVENTS = (
+    "app_mention", "message.channels", "message.groups", "message.im", "message.mpim",
+    "channel_deleted", "group_deleted", "channel_id_changed", "app_uninstalled", "tokens_revoked",
+)  # fmt: skip
+
+STEPS = """\
+1. Open https://api.slack.com/apps, choose Create New App, then From a manifest, and pick your workspace.
+2. Paste the manifest as JSON, and create the app.
+3. Under Basic Information, App-Level Tokens, generate a token with the scope connections:write.
+   Put it in .env as SLACK_APP_TOKEN=xapp-...
+4. Under Install App, install it to the workspace. Put the Bot User OAuth Token in .env as SLACK_BOT_TOKEN=xoxb-...
+5. Run `backscroll doctor`, then `backscroll run`.
+6. In a channel, write `/invite @Backscroll`, then mention it."""
+
+
+def manifest() -> str:
+    command = {
+        "command": "/memory",
+        "description": "See, search, change or erase what Backscroll remembers",
+        "usage_hint": "help | show | why | search <text> | forget-me",
+        "should_escape": True,
+    }
+    return json.dumps(
+        {
+            "display_information": {"name": "Backscroll", "description": "A chat bot that remembers, and forgets"},
+            "features": {
+                "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+                "bot_user": {"display_name": "Backscroll", "always_online": True},
+                "slash_commands": [command],
+            },
+            "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+            "settings": {
+                "event_subscriptions": {"bot_events": EVENTS},
+                "interactivity": {"is_enabled": True},
+                "org_deploy_enabled": False,
+                "socket_mode_enabled": True,
+                "token_rotation_enabled": False,
+            },
+        },
+        indent=2,
+    )

@@ -1,0 +1,135 @@
+"""Reading history, and who may recall what."""
+
+import random
+
+import pytest
+
+from bot.audience import may_feed
+from bot.commands.calls import Answer
+from bot.errors import PlatformError
+from bot.places import parse_session
+from tests.fakes.slack_rig import rig, slack, until
+
+__all__ = ["rig", "slack"]
+
+
+def texts(messages):
+    return [said.text for said in messages]
+
+
+async def test_a_threads_start_is_its_root_even_an_apps_and_the_last_replies_before(rig, slack):
+    root = slack.send(rig.general, slack.member("Pager", bot=True), "", attachments=[{"text": "Disk full"}])
+    thread, slack.page_size = slack.thread(root), 2
+    replies = [slack.say(thread, rig.mina, f"r{number}") for number in range(7)]
+    assert texts(await rig.reader.thread_start(rig.place(thread), replies[5].id, 2)) == ["Disk full", "r3", "r4"]
+    assert await rig.reader.thread_start(rig.place(thread), root.id, 2) == []
+    slack.delete(root)
+    assert texts(await rig.reader.thread_start(rig.place(thread), replies[1].id, 2)) == ["r0"]
+
+
+async def test_commands_and_their_answers_are_not_read_back(rig, slack):
+    thread, rig.core.answer = rig.thread(), Answer("Noted.", private=False)
+    slack.say(thread, rig.mina, "!memory remember this", "bot")
+    await until(lambda: slack.posts)
+    await rig.sender.post(rig.place(thread), "A reply", "1.1", 0)
+    messages = (await rig.reader.latest(rig.place(thread), 10)).messages
+    assert [(said.text, said.author.is_self) for said in messages] == [("Something new", False), ("A reply", True)]
+
+
+async def test_history_gives_a_message_as_its_event_did(rig, slack):
+    share = slack.share(slack.say(rig.random, rig.joon, "Late"))
+    message = slack.send(rig.general, rig.mina, f"{rig.mention} ask <@{rig.ada.id}> &amp; me", attachments=[share])
+    new = await rig.received(message)
+    assert list((await rig.reader.latest(new.place, 10)).messages) == [new.said]
+
+
+@pytest.mark.parametrize("in_thread", [True, False])
+async def test_the_latest_stretch_says_how_far_back_it_is_complete(rig, slack, in_thread):
+    where, slack.page_size = rig.thread() if in_thread else rig.general, 2
+    sent = [slack.say(where, rig.mina, f"m{number}") for number in range(5)]
+    part, whole = [await rig.reader.latest(rig.place(where), limit) for limit in (3, 50)]
+    assert (texts(part.messages), part.since) == (["m2", "m3", "m4"], float(sent[2].id))
+    assert (len(whole.messages), whole.since) == (5 + in_thread, 0)
+
+
+async def test_only_slacks_word_that_a_thread_is_deleted_counts_as_a_deletion(rig, slack):
+    thread = rig.thread()
+    slack.delete(slack.messages[thread.id])
+    assert await rig.reader.latest(rig.place(thread), 10) is None
+    for out_of_sight in (f"{rig.server}:C404", f"{rig.server}:{rig.general.id}:1500000000.000001"):
+        with pytest.raises(PlatformError):
+            await rig.reader.latest(parse_session(out_of_sight), 10)
+
+
+async def test_links_need_no_call(rig, slack):
+    place, slack.calls = parse_session(f"{rig.server}:C1:17.000001"), []
+    assert rig.reader.link(place, "17.000001") == "https://workspace.invalid/archives/C1/p17000001"
+    assert rig.reader.link(place, "18.000002") == "https://workspace.invalid/archives/C1/p18000002?thread_ts=17.000001"
+    assert (rig.reader.link(place, "D1:3"), slack.calls) == (None, [])
+
+
+async def feeders(rig, target, *sources):
+    place = rig.place(target)
+    audiences = await rig.reader.audiences(place, [rig.place(source).channel for source in sources])
+    here = audiences.get(place.channel)
+    return [source for source in sources if may_feed(audiences.get(rig.place(source).channel), here)]
+
+
+async def test_a_channel_that_turns_private_stops_feeding_at_once(rig):
+    assert await feeders(rig, rig.thread(), rig.random) == [rig.random]
+    rig.random.readers = [rig.ada, rig.mina, rig.joon]
+    assert await feeders(rig, rig.thread(), rig.random) == []
+
+
+async def test_a_guest_in_the_target_narrows_it_to_the_guests_channels(rig, slack):
+    guest, news = slack.guest("Gus"), slack.channel("news")
+    slack.joined = {rig.general: [rig.mina, guest], rig.random: [rig.mina], news: [guest]}
+    assert await feeders(rig, rig.general, rig.random, news) == [news]
+    assert await feeders(rig, rig.random, rig.general, news) == [rig.general, news]
+    assert await feeders(rig, slack.dm(guest), rig.random, news) == [news]
+
+
+async def test_dms_and_shared_channels_feed_nothing_and_a_shared_one_reads_nothing(rig, slack):
+    shared, group = slack.shared_channel("partners"), slack.group_dm(rig.mina, rig.joon)
+    own = slack.channel("own", readers=[rig.mina])
+    assert await feeders(rig, own, shared, group, slack.dm(rig.mina), rig.general) == [rig.general]
+    assert await feeders(rig, group, rig.general, own) == [rig.general]
+    assert await feeders(rig, shared, rig.general, own) == []
+
+
+async def test_a_channel_of_the_whole_organisation_reads_nothing_of_one_workspace(rig, slack):
+    slack.extras[rig.general.id] |= {"is_shared": True, "is_org_shared": True}
+    assert await feeders(rig, rig.general, rig.random) == []
+    assert await feeders(rig, rig.random, rig.general) == [rig.general]
+
+
+@pytest.mark.parametrize("method", ["conversations.info", "conversations.members", "users.info"])
+async def test_what_slack_does_not_tell_feeds_nothing(rig, slack, method):
+    slack.joined = {rig.general: [rig.mina], rig.random: [rig.joon]}
+    slack.faults[method] = [500] * 9
+    assert await feeders(rig, rig.general, rig.random) == []
+
+
+async def test_many_public_channels_cost_four_calls(rig, slack):
+    for number in range(50):
+        slack.member(f"Member {number}")
+    channels = [slack.channel(f"topic-{number}") for number in range(100)]
+    slack.calls.clear()
+    assert await feeders(rig, rig.general, *channels) == channels
+    assert len(slack.calls) == 4
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_a_channel_feeds_another_exactly_when_all_its_readers_can_read_the_source(rig, slack, seed):
+    chance, slack.page_size = random.Random(seed), 4
+    full = [rig.ada, rig.mina, rig.joon, *(slack.member("More") for _ in range(seed * 3))]
+    people = [*full, slack.guest("Gus"), slack.guest("Gia")]
+    readers = {}
+    for number in range(4 + seed):
+        inside = chance.sample(people, chance.choice([1, 2, len(people) - 1, len(people)]))
+        channel = slack.channel("topic", readers=inside if number % 2 else None)
+        slack.joined[channel] = inside
+        readers[channel] = set(inside) if number % 2 else {*inside, *full, "whoever joins the workspace next"}
+    for target in readers:
+        others = [channel for channel in readers if channel is not target]
+        assert await feeders(rig, target, *others) == [c for c in others if readers[target] <= readers[c]]

@@ -1,0 +1,129 @@
+"""Posting, editing and finding replies."""
+
+import asyncio
+import re
+
+import aiohttp
+import pytest
+
+from adapters.slack import api
+from bot.errors import CannotPostError, PlatformError
+from tests.fakes.slack_rig import Rig, rig, slack, until
+from tests.fakes.world import shown
+
+__all__ = ["rig", "slack"]
+
+PINGS = "@everyone @here <!channel> <!here|here> <@U123> <@W1|x> <!subteam^S1>"
+
+
+@pytest.mark.parametrize("text", [PINGS, f"`{PINGS}`", f"```\n{PINGS}\n```", "@channel &lt;!here&gt;", "@channel"])
+async def test_a_reply_pings_nobody_and_still_reads_as_written(rig, slack, text):
+    place = rig.place(rig.thread())
+    await rig.sender.edit(place, await rig.sender.post(place, text, "1.1", 0), text)
+    assert (slack.posts[0].drafts, slack.posts[0].pings) == ([text, text], set())
+
+
+@pytest.mark.parametrize("code", ["if a < b && c > d: **x", "<!DOCTYPE html>&nbsp;&amp;", "curl a.test?b=1&copy=2"])
+async def test_code_stays_intact(rig, slack, code):
+    await rig.sender.post(rig.place(rig.general), text := f"1 < 2 & `{code}`\n```\n{code}\n```", "1.1", 0)
+    assert slack.posts[0].text == text
+
+
+@pytest.mark.parametrize("filler", ["&<>", "<@U1>", "수영", "https://a.test", "**b**"])
+async def test_every_part_of_a_long_reply_fits_a_post_and_an_edit(rig, slack, filler):
+    words, place = [f"w{number:04}" for number in range(2500)], rig.place(rig.general)
+    for number, part in enumerate(rig.sender.split(f" {filler} ".join(words))):
+        assert await rig.sender.edit(place, await rig.sender.post(place, part, "1.1", number), part)
+    assert re.findall(r"w\d+", shown(slack.posts)) == words
+    assert slack.refused == []
+
+
+async def test_markdown_that_slack_will_not_lay_out_goes_as_mrkdwn(rig, slack):
+    slack.faults["chat.postMessage"] = ["invalid_blocks"]
+    await rig.sender.post(rig.place(rig.general), "# Plan", "1.1", 0)
+    assert [post.text for post in slack.posts] == ["*Plan*"]
+
+
+@pytest.mark.parametrize("in_thread", [True, False])
+async def test_the_parts_of_a_reply_are_found_again_across_pages(rig, slack, in_thread):
+    where = rig.thread() if in_thread else slack.dm(rig.mina)
+    request, place, slack.page_size = slack.say(where, rig.mina, "Hello").id, rig.place(where), 2
+    posts = []
+    for part in range(3):
+        posts.append(await rig.sender.post(place, "Part", request, part))
+        await rig.sender.post(place, "Another reply", "9.9", part)
+    slack.send(where, rig.joon, "Not ours", metadata=slack.posts[0].wire["metadata"])
+    await rig.sender.edit(place, posts[0], "Grown")
+    assert await rig.sender.find_posts(place, request) == posts
+    assert await rig.sender.find_posts(place, "8.8") == []
+
+
+async def test_a_send_whose_answer_is_lost_is_not_repeated_but_can_be_found(rig, slack):
+    slack.faults["chat.postMessage"] = ["drop"]
+    with pytest.raises(PlatformError) as raised:
+        await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)
+    assert not isinstance(raised.value, CannotPostError)
+    assert await rig.sender.find_posts(rig.place(rig.general), "1.1") == [post.id for post in slack.posts] != []
+    assert len(slack.called("chat.postMessage")) == 1
+
+
+async def test_a_send_that_times_out_is_an_error_that_may_pass(slack, monkeypatch):
+    monkeypatch.setattr(api, "TIMEOUT", aiohttp.ClientTimeout(sock_read=1))
+    async with Rig(slack).running() as rig:
+        slack.gates["chat.postMessage"] = asyncio.Event()
+        with pytest.raises(PlatformError, match="did not answer"):
+            await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)
+
+
+async def test_a_rate_limit_is_waited_out(rig, slack):
+    slack.faults["chat.postMessage"] = [429, 429]
+    assert [await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)] == [post.id for post in slack.posts]
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "words"),
+    [
+        ("not_in_channel", CannotPostError, "/invite"),
+        ("is_archived", CannotPostError, "archived"),
+        ("restricted_action", CannotPostError, "posting permissions"),
+        ("token_revoked", CannotPostError, "SLACK_BOT_TOKEN"),
+        ("internal_error", PlatformError, "internal_error"),
+        (503, PlatformError, "503"),
+    ],
+)
+async def test_a_refusal_names_its_cause_and_whether_to_try_again(rig, slack, fault, error, words):
+    slack.faults["chat.postMessage"] = [fault]
+    with pytest.raises(PlatformError, match=words) as raised:
+        await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)
+    assert isinstance(raised.value, CannotPostError) == (error is CannotPostError)
+
+
+async def test_a_post_that_is_gone_can_be_neither_edited_nor_missed(rig):
+    place = rig.place(rig.general)
+    post = await rig.sender.post(place, "Hi", "1.1", 0)
+    await rig.sender.delete(place, post)
+    await rig.sender.delete(place, post)
+    assert not await rig.sender.edit(place, post, "More")
+
+
+@pytest.mark.parametrize("case", ["thread", "dm", "thread without status"])
+async def test_the_sign_of_work_is_shown_once_is_no_post_and_is_taken_away(rig, slack, case):
+    where = slack.dm(rig.mina) if case == "dm" else rig.thread()
+    slack.faults["assistant.threads.setStatus"] = [] if case == "thread" else ["missing_scope"]
+    request = slack.say(where, rig.mina, "Hello").id
+    for _ in range(3):
+        await rig.sender.typing(rig.place(where), request, True)
+    assert slack.signs == {("status", where.id) if case == "thread" else ("eyes", request)}
+    assert len(slack.called("reactions.add")) <= 1 >= len(slack.called("assistant.threads.setStatus"))
+    slack.faults["reactions.remove"] = [429]
+    await rig.sender.typing(rig.place(where), request, False)
+    await until(lambda: not slack.signs)
+    assert slack.posts == []
+
+
+async def test_a_sign_of_work_that_fails_does_no_harm(rig, slack):
+    slack.faults |= {"assistant.threads.setStatus": [429], "reactions.add": [500]}
+    place = rig.place(rig.thread())
+    await rig.sender.typing(place, "1.1", True)
+    await rig.sender.typing(place, "1.1", False)
+    assert (len(slack.called("reactions.add")), slack.signs) == (1, set())
