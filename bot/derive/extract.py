@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from bot.derive.job import Job
-from bot.derive.triples import Triple, ground, salvage
+from bot.derive.triples import Triple, ground, salvage, statements
 from bot.errors import ModelError
 from bot.memory.facts import Fact, terms
 from bot.memory.relations import ENDED, RELATIONS
@@ -29,9 +29,9 @@ _EXAMPLES = {
         (3, "I", "works at", "Globex"),
         (3, "I", "likes", "sushi"),
     ],
-    "[1] Ana: What do I like?": [],
+    "[1] Ana: thanks, ok": [],
     "[1] Ana: We relocated to Porto\n[2] Tom: The demo is on Friday\n[3] Ana: My cat is called Biscuit": [
-        (1, "I", "lives in", "Porto"),
+        (1, "I", "relocated to", "Porto"),
         (2, "demo", "is scheduled for", "Friday"),
         (3, "my cat", "is named", "Biscuit"),
     ],
@@ -51,9 +51,8 @@ def _closed(**properties: object) -> dict[str, object]:
 
 _PREAMBLE = tuple(_preamble())
 _TEXT = {"type": "string"}
-_RELATION = {"type": "string", "enum": [*RELATIONS, *(ENDED + name for name in RELATIONS)]}
-_FACT = _closed(message={"type": "integer"}, subject=_TEXT, relation=_RELATION, object=_TEXT)
-_SCHEMA = _closed(facts={"type": "array", "items": _FACT})
+# The relation is left free: a small model copies "moved to" rightly, but picks from a list at random.
+_FACT = _closed(message={"type": "integer"}, subject=_TEXT, relation=_TEXT, object=_TEXT)
 
 
 async def step(job: Job) -> bool:
@@ -82,6 +81,8 @@ def _first_batch(waiting: Sequence[Message], room: int) -> list[Message]:
 
 async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fact]]:
     """The part of the batch that is done with, and its facts. Raises ModelError only if the model answers nothing."""
+    if not any(statements(message.text).strip() for message in batch):
+        return batch, []
     chances = 2
     while chances:
         shown = (line(m.speaker, clipped(m.text, _room(job), job.count)) for m in batch)
@@ -106,6 +107,8 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
 
 
 async def _ask(job: Job, chat: str) -> tuple[list[Triple] | None, bool]:
-    limit = min(200 + 3 * job.count(chat), 1_500, job.room)
-    answer = await job.ask("facts", *_PREAMBLE, ChatMessage("user", chat), max_tokens=limit, json_schema=_SCHEMA)
+    size = job.count(chat)
+    schema = _closed(facts={"type": "array", "items": _FACT, "maxItems": 1 + size // 4})  # small models loop
+    limit = min(200 + 8 * size, 2_000, job.room)
+    answer = await job.ask("facts", *_PREAMBLE, ChatMessage("user", chat), max_tokens=limit, json_schema=schema)
     return salvage(answer.text), answer.truncated

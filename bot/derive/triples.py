@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from bot.derive import wording
 from bot.memory import names
 from bot.memory.facts import Fact
-from bot.memory.relations import ENDED, EQUALS, IS, NAMED, RELATIONS
+from bot.memory.relations import EQUALS, IS, NAMED
 from bot.text import printable
 from bot.types import Message
 
@@ -18,8 +19,9 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _FIELD = re.compile(rf"""(\w+)["'”]?\s*:\s*({_STRING}|'[^\n]*?'(?=\s*(?:,|$))|“[^”\n]*”|\d{{1,20}}(?![\d.]))""")
 _ROW = re.compile(rf"\[\s*(?:(\d{{1,4}})\s*,\s*)?({_STRING})\s*,\s*({_STRING})\s*,\s*({_STRING})\s*\]")
 _NOTHING = re.compile(r"\[\s*\]|\{\s*\}")
-_ENDED = re.compile(r"^(is )?(no longer|does not|doesn't|not|used to|formerly|stopped) ")
-_HOLDS_ONE_VALUE = re.compile(r"\b(favou?rite|number|code|password|address|e-?mail|budget|deadline|version|url)\b")
+_SENTENCE = re.compile(r"[^.!?\n]+[.!?\n]*")
+# "Did you know that ...?" and "Can you note that ...?" do state something.
+_QUESTION = re.compile(r"\s*(am|is|are|was|were|do|does|did|should|wh\w+|how) (?!you )[^?]*\?", re.IGNORECASE)
 _POSSESSIVE = re.compile(r"(.+?)(?:['’]s |의 |の|的)(.+)")
 
 
@@ -44,9 +46,14 @@ def salvage(answer: str) -> list[Triple] | None:
     return found if found or _NOTHING.search(answer) else None
 
 
+def statements(text: str) -> str:
+    """The text without its plain questions: "Do I live in Seoul?" says nothing about Seoul."""
+    return "".join(sentence for sentence in _SENTENCE.findall(text) if not _QUESTION.match(sentence))
+
+
 def ground(triples: Sequence[Triple], batch: Sequence[Message]) -> list[Fact]:
-    said = {message.id: set(names.words_in(message.text, filler=True)) for message in batch}
-    everything = set[str]().union(*said.values())
+    said = {message.id: set(names.words_in(statements(message.text), filler=True)) for message in batch}
+    everything = {word for message in batch for word in names.words_in(message.text, filler=True)}
     facts: dict[int, dict[tuple[str, ...], Fact]] = {message.id: {} for message in batch}
     for triple in triples:
         if max(map(len, (triple.subject, triple.relation, triple.object))) > NAME_CHARACTERS:
@@ -58,29 +65,34 @@ def ground(triples: Sequence[Triple], batch: Sequence[Message]) -> list[Fact]:
             continue
         source = (cited or sources)[0]
         known = facts[source.id]
-        if (fact := _fact(triple, source, batch, everything)) and len(known) < FACTS_A_MESSAGE:
+        if (fact := _fact(triple, source, batch, everything if cited else said[source.id])) and len(
+            known
+        ) < FACTS_A_MESSAGE:
             statement = (fact.node, fact.aspect, fact.relation, names.key(fact.object))
             known.setdefault(statement, replace(fact, number=len(known)))
     return [fact for known in facts.values() for fact in known.values()]
 
 
-def _fact(triple: Triple, source: Message, batch: Sequence[Message], everything: set[str]) -> Fact | None:
+def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: set[str]) -> Fact | None:
     member, aspect = _member(triple.subject, source, batch)
-    if (aspect or not member) and not _within(aspect or triple.subject, everything):
+    if (aspect or not member) and not _within(aspect or triple.subject, context):
         return None
-    relation = _relation(triple.relation, everything)
+    written = wording.tidied(triple.relation)
+    # A relation from outside the vocabulary is kept only in the batch's own words.
+    relation = wording.relation_for(written) or (written if _within(written, context) else "")
     if member and names.key(aspect) == "name" and relation in (IS, EQUALS, NAMED):
         aspect, relation = "", NAMED
-    if relation == IS and _HOLDS_ONE_VALUE.search(names.key(aspect if member else triple.subject)):
-        relation = EQUALS
-    subject = member.speaker if member else triple.subject
-    if not relation or (
-        names.key(triple.object) == names.key(aspect or subject) and not (member and relation == NAMED)
-    ):
+    if member and not aspect:
+        relation = wording.for_a_member(relation, triple.object, source.text)
+    elif set(names.words(thing := aspect or triple.subject)) <= set(names.words(written)):
+        return None  # the model took the verb for the subject
+    else:
+        relation = wording.for_a_thing(relation, thing, triple.object)
+    if not relation or (not member and names.key(triple.subject) == names.key(triple.object)):
         return None
     thing = names.owned(triple.object)
     return Fact(
-        subject,
+        member.speaker if member else triple.subject,
         relation,
         f"{source.speaker}'s {thing}" if thing else triple.object,
         source.time,
@@ -106,20 +118,6 @@ def _member(subject: str, source: Message, batch: Sequence[Message]) -> tuple[Me
     return None, ""
 
 
-def _relation(written: str, everything: set[str]) -> str:
-    """The vocabulary's name for it; or the model's own words, if they are the batch's; or nothing."""
-    written = " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", written).lower().split())
-    if known := _SYNONYMS.get(_stems(written)):
-        return known
-    if (stated := _ENDED.sub("", written)) != written and (known := _SYNONYMS.get(_stems(stated))):
-        return ENDED + known
-    return written if _within(written, everything) else ""
-
-
-def _stems(relation: str) -> tuple[str, ...]:
-    return tuple(names.words(re.sub(r"^((is|was|are|am|now|currently) )+", "", relation), filler=True))
-
-
 def _within(name: str, said: set[str]) -> bool:
     words = names.words(name)
     return bool(words) and said.issuperset(words)
@@ -131,10 +129,3 @@ def _unquoted(value: str) -> str:
     except ValueError:
         text = value[1:-1] if not value.isdigit() else value
     return printable(" ".join(text.split())).rstrip(".,;。")
-
-
-_SYNONYMS = {
-    _stems(spelling): relation.name
-    for relation in RELATIONS.values()
-    for spelling in (*relation.synonyms.split(", "), relation.name)
-}

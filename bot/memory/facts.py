@@ -37,6 +37,11 @@ class Fact:
         return f"{self.subject}'s {self.aspect}" if self.aspect else self.subject
 
     @property
+    def claim(self) -> str:
+        """What it says of its subject."""
+        return f"{self.aspect} {self.relation} {self.object}".lstrip()
+
+    @property
     def order(self) -> tuple[float, int, int]:
         return self.time, self.message_id, self.number
 
@@ -80,6 +85,14 @@ def terms(fact: Fact) -> set[str]:
     if fact.names_member:
         found.add(alias_term(fact.object))
     return found.union(*(names.words(name) for name in (fact.subject, fact.aspect, fact.object)))
+
+
+def by_subject(facts: Iterable[Fact]) -> list[list[Fact]]:
+    """Groups in the order of their first facts, each with what still holds first."""
+    groups: dict[str, list[Fact]] = {}
+    for fact in facts:
+        groups.setdefault(fact.node, []).append(fact)
+    return [sorted(group, key=lambda fact: fact.superseded) for group in groups.values()]
 
 
 def members_by_name(facts: Iterable[Fact]) -> dict[str, str]:

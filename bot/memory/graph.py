@@ -1,0 +1,33 @@
+"""`graph`: (subject, relation, object) facts about what the new message names."""
+
+from collections.abc import Callable, Sequence
+
+from bot.memory import budget
+from bot.memory.facts import Fact
+from bot.memory.view import Memory, View
+
+_NEWEST = 4  # enough for the last exchange, and to tell whom a follow-up is about
+
+
+async def select(view: View) -> Memory:
+    return await select_facts(view, _triples)
+
+
+async def select_facts(view: View, write: Callable[[Sequence[Fact], str], str]) -> Memory:
+    """The last exchange, and as many of the best facts as `write` can put in the rest of the limit."""
+    newest = await view.shelf.newest(view.tokens, _NEWEST)
+    recent = budget.last_exchange(newest, view.tokens // 2, view.count)
+    facts = await view.shelf.facts(newest)
+    room = view.tokens - budget.total(recent) - budget.heading_cost(budget.FACTS, view.count)
+    fits, too_many = 0, len(facts) + 1
+    while too_many - fits > 1:
+        middle = (fits + too_many) // 2
+        if view.count(write(facts[:middle], view.policy.timezone)) <= room:
+            fits = middle
+        else:
+            too_many = middle
+    return Memory(recent=recent, facts=write(facts[:fits], view.policy.timezone), fact_sources=facts[:fits])
+
+
+def _triples(facts: Sequence[Fact], timezone: str) -> str:
+    return "\n".join(f"({fact.topic}, {fact.relation}, {fact.object}) {fact.footnote(timezone)}" for fact in facts)
