@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 from dataclasses import replace
 
 from adapters.slack.answers import Delivery, Responder
@@ -17,8 +16,6 @@ from bot.errors import PlatformError
 from bot.places import parse_session
 from bot.ports import Events
 from bot.types import Author
-
-log = logging.getLogger(__name__)
 
 _ORDERED_SECONDS = 1.0  # later messages of the channel wait this long for a command, such as `opt-out`, to take hold
 _NOBODY = Author("", "")

@@ -1,16 +1,18 @@
 """Tells the core what Slack's events about messages and channels mean."""
 
+import asyncio
 from collections import OrderedDict
 
 from adapters.slack import text
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
-from adapters.slack.messages import Messages, command_markup, is_addressed, substance
+from adapters.slack.messages import Messages, command_markup, substance
 from adapters.slack.places import place_at, thread_of
 from bot.places import Place
 from bot.ports import Events
 
 KINDS = ("message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed")
+TWIN_SECONDS = 0.5
 _REMEMBERED_MENTIONS = 2_000
 
 
@@ -21,8 +23,23 @@ def channel_of(event: Json) -> str:
 class Translator:
     def __init__(self, api: Api, messages: Messages, commands: Commands, core: Events) -> None:
         self._api, self._messages, self._commands, self._core = api, messages, commands, core
-        # A mention comes twice, as `message` and as `app_mention`. This only saves the core a transaction.
-        self._first_twins: OrderedDict[tuple[str, str], str] = OrderedDict()
+        self._mentions: OrderedDict[tuple[str, str], None] = OrderedDict()
+
+    async def is_twin(self, me: Identity, event: Json) -> bool:
+        """A mention comes twice, in any order. `app_mention` may lack the files, so it gives way to `message`.
+
+        It cannot just be ignored: it comes alone when a mention invites the bot, or an edit adds the mention.
+        """
+        key = channel_of(event), event.get("ts", "")
+        if event["type"] == "app_mention":
+            if key not in self._mentions and not event.get("files"):
+                await asyncio.sleep(TWIN_SECONDS)
+            return key in self._mentions
+        if text.is_content(event) and me.user in text.mentioned_people(event.get("text") or ""):
+            self._mentions[key] = None
+            if len(self._mentions) > _REMEMBERED_MENTIONS:
+                self._mentions.popitem(last=False)
+        return False
 
     async def handle(self, event: Json) -> None:
         me, channel = await self._api.identify(), channel_of(event)
@@ -41,17 +58,10 @@ class Translator:
                 await self._posted(me, channel, event)
 
     async def _posted(self, me: Identity, channel: str, event: Json) -> None:
-        key = channel, event["ts"]
-        if self._first_twins.pop(key, event["type"]) != event["type"]:
-            return
         if (words := command_markup(me, channel, event)) is None:
             await self._core.receive(await self._messages.incoming(channel, event))
         elif not text.is_from_app(event):
             await self._commands.from_message(channel, event, words)
-        if is_addressed(me, channel, event):
-            self._first_twins[key] = event["type"]
-            if len(self._first_twins) > _REMEMBERED_MENTIONS:
-                self._first_twins.popitem(last=False)
 
     async def _changed(self, me: Identity, channel: str, message: Json, previous: Json | None) -> None:
         place = _shown_place(me, channel, message)

@@ -1,5 +1,6 @@
 """The files of a message. The bot's token goes to Slack's own hosts only."""
 
+from contextlib import suppress
 from functools import partial
 
 import aiohttp
@@ -21,11 +22,9 @@ def visible_files(message: Json) -> list[Json]:
 
 
 async def attachment(api: Api, file: Json) -> Attachment:
-    if file.get("file_access") == "check_file_info":  # in a channel shared with another organisation
-        try:
+    if file.get("id") and not _address(file):  # it is still being processed, or belongs to another organisation
+        with suppress(PlatformError):
             file = (await api.read("files.info", file=file["id"], patience=2))["file"]
-        except PlatformError:
-            file = {"id": file["id"]}
     name = file.get("name") or file.get("title") or "file"
     return Attachment(name, file.get("mimetype") or "", int(file.get("size") or 0), partial(_download, api, file))
 
@@ -41,8 +40,12 @@ def is_slacks(api_url: str, address: str) -> bool:
     return url.scheme == "https" and any(f".{url.host}".endswith(f".{domain}") for domain in _SLACK_DOMAINS)
 
 
+def _address(file: Json) -> str:
+    return str(file.get("url_private_download") or file.get("url_private") or "")
+
+
 async def _download(api: Api, file: Json) -> bytes:
-    address = file.get("url_private_download") or file.get("url_private") or ""
+    address = _address(file)
     headers = {"Authorization": f"Bearer {api.client.token}"}
     try:
         for _ in range(_REDIRECTS + 1):

@@ -11,7 +11,8 @@ from bot.locks import KeyedLock
 
 log = logging.getLogger(__name__)
 
-ACK_SECONDS = 2.0  # Slack allows 3
+ACK_SECONDS = 1.8  # Slack allows 3, and a mention may first have waited for its twin
+_CLOSING_SECONDS = 2
 STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # together, about as long as Slack itself would retry
 
 
@@ -43,8 +44,13 @@ class Inbox:
         return task
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+        """Gives what is acknowledged a moment to be stored or answered."""
+        try:
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=_CLOSING_SECONDS)
+        finally:
+            for task in self._tasks:
+                task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _run(self, channel: str, work: Callable[[], Awaitable[None]], acknowledge: asyncio.Future[bool]) -> None:

@@ -39,6 +39,8 @@ def bolt_app(
         return await in_workspace(context) or (me.enterprise is not None and context.enterprise_id == me.enterprise)
 
     async def on_event(event: dict[str, Any]) -> BoltResponse:
+        if await translator.is_twin(me, event):
+            return _response(True)
         return _response(await inbox.accept(channel_of(event), partial(translator.handle, event)))
 
     async def on_loss_of_access(event: dict[str, Any]) -> BoltResponse:

@@ -1,10 +1,8 @@
 """Writes replies to Slack."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from adapters.slack import markdown
@@ -18,8 +16,8 @@ log = logging.getLogger(__name__)
 
 REPLY, ANSWER = "backscroll_reply", "backscroll_answer"  # the kinds of metadata on the bot's posts
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # a preview would fetch any link that a model wrote
-_REACTION, _STATUS = "eyes", "is thinking…"
-_STATUS_SECONDS = 60  # Slack shows a status for two minutes
+_REACTION = "eyes"
+_LINGERING_SIGNS = 20  # reactions.remove allows about 20 calls a minute
 _UNRENDERABLE = frozenset({"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"})
 _CAUSES = {
     "channel_not_found": "the channel is gone, or the bot is no longer in it",
@@ -45,20 +43,14 @@ _CAUSES = {
 }
 
 
-@dataclass(slots=True)
-class _Sign:
-    is_status: bool  # or else a reaction
-    shown: float = float("-inf")
-
-
 class SlackSender:
     edit_interval = 1.5
     edits_per_second = 0.7  # chat.update allows about 50 calls a minute, and the last edit of each reply needs one
 
     def __init__(self, api: Api, inbox: Inbox) -> None:
         self._api, self._inbox = api, inbox
-        self._signs: dict[tuple[str, str], _Sign] = {}
-        self._has_status = True
+        self._signs: set[tuple[str, str]] = set()
+        self._lingering = 0  # signs that wait out a rate limit to be taken away
 
     def split(self, text: str) -> list[str]:
         return markdown.split(text)
@@ -105,22 +97,20 @@ class SlackSender:
         return [parts[part] for part in sorted(parts)]
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        """A status line in a thread, or else a reaction on the request."""
-        key = place.session, request_id
-        if not active:
-            if sign := self._signs.pop(key, None):  # a rate limit on taking it away must not hold up the next turn
-                self._inbox.spawn(self._take_away(place, request_id, sign))
-            return
-        sign = self._signs.setdefault(key, _Sign(is_status=self._has_status and place.parent is not None))
-        if time.monotonic() - sign.shown < _STATUS_SECONDS:
-            return
-        sign.shown = time.monotonic()
+        """Bots cannot type on Slack, so the sign is a reaction on the request. It needs no renewing."""
+        sign = channel_id(place.session), request_id
         try:
-            if not (sign.is_status and await self._show_status(place)):
-                sign.is_status, sign.shown = False, float("inf")
-                await self._react("reactions.add", place, request_id, patience=0)
+            if active and sign not in self._signs and self._lingering < _LINGERING_SIGNS:
+                self._signs.add(sign)
+                await self._react("reactions.add", sign, patience=0)
+            elif not active and sign in self._signs:
+                self._signs.remove(sign)
+                await self._react("reactions.remove", sign, patience=0)
         except PlatformError as error:
-            log.debug("No sign of work in %s: %s", place.session, error)
+            log.debug("The sign of work in %s failed: %s", place.session, error)
+            if not active and not (isinstance(error, Refused) and error.code != "ratelimited"):
+                self._lingering += 1
+                self._inbox.spawn(self._take_away_later(sign))
 
     async def _write(self, method: str, place: Place, text: str, **arguments: Any) -> Json:
         arguments["channel"] = channel_id(place.session)
@@ -133,29 +123,13 @@ class SlackSender:
                 raise
         return await self._api.write(method, **arguments, **markdown.sections(text))
 
-    async def _show_status(self, place: Place) -> bool:
-        try:
-            await self._set_status(place, _STATUS, patience=0)
-        except Refused as error:
-            if error.code in ("missing_scope", "unknown_method"):
-                self._has_status = False
-            return False
-        return True
-
-    async def _take_away(self, place: Place, request_id: str, sign: _Sign) -> None:
+    async def _take_away_later(self, sign: tuple[str, str]) -> None:
         with suppress(PlatformError):
-            if not sign.is_status:
-                await self._react("reactions.remove", place, request_id, patience=600)
-            elif not any(session == place.session for session, _ in self._signs):
-                await self._set_status(place, "", patience=5)
+            await self._react("reactions.remove", sign, patience=600)
+        self._lingering -= 1
 
-    async def _set_status(self, place: Place, status: str, patience: float) -> None:
-        where = {"channel_id": channel_id(place.session), "thread_ts": thread_id(place)}
-        await self._api.write("assistant.threads.setStatus", patience=patience, status=status, **where)
-
-    async def _react(self, method: str, place: Place, request_id: str, patience: float) -> None:
-        where = {"channel": channel_id(place.session), "timestamp": request_id}
-        await self._api.read(method, patience=patience, name=_REACTION, **where)
+    async def _react(self, method: str, sign: tuple[str, str], patience: float) -> None:
+        await self._api.read(method, patience=patience, name=_REACTION, channel=sign[0], timestamp=sign[1])
 
 
 def kind_of(message: Json) -> str | None:

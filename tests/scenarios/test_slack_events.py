@@ -31,15 +31,24 @@ async def test_a_mention_with_no_text_is_still_addressed(rig, slack):
     assert (new.addressed, new.said.text) == (True, "")
 
 
-async def test_either_twin_of_a_mention_gives_the_same_message(rig, slack):
+@pytest.mark.parametrize("kinds", [("message", "app_mention"), ("app_mention", "message")])
+async def test_a_mention_is_heard_once_and_with_its_files_whichever_twin_comes_first(rig, slack, kinds):
     fields = {"channel": rig.general.id, "user": rig.mina.id, "ts": "1.000001", "text": f"{rig.mention} look"}
-    fields["files"] = [slack.file("a.txt", b"words")]
-    slack.emit({"type": "app_mention", **fields})
-    slack.emit({"type": "message", "subtype": "file_share", **fields, "ts": "1.000002"})
-    slack.emit({"type": "message", "subtype": "file_share", **fields})
+    for kind in kinds:
+        files = {"subtype": "file_share", "files": [slack.file("a.txt", b"words")]} if kind == "message" else {}
+        slack.emit({"type": kind, **fields, **files})
     await rig.drained()
-    seen = [(new.addressed, new.said.text, await new.said.attachments[0].read()) for new in rig.core.of("receive")]
-    assert seen == [(True, "look", b"words")] * 2
+    (new,) = rig.core.of("receive")
+    assert (new.addressed, new.said.text, await new.said.attachments[0].read()) == (True, "look", b"words")
+
+
+async def test_a_mention_that_comes_without_its_twin_is_the_same_message(rig, slack):
+    fields = {"channel": rig.general.id, "user": rig.mina.id, "ts": "1.000001", "text": f"{rig.mention} come in"}
+    for kind in ("app_mention", "message"):
+        slack.emit({"type": kind, **fields})
+        await rig.drained()
+    alone, twin = rig.core.of("receive")
+    assert alone == twin
 
 
 async def test_the_model_sees_names_and_plain_links(rig, slack):

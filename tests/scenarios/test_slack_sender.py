@@ -106,24 +106,21 @@ async def test_a_post_that_is_gone_can_be_neither_edited_nor_missed(rig):
     assert not await rig.sender.edit(place, post, "More")
 
 
-@pytest.mark.parametrize("case", ["thread", "dm", "thread without status"])
-async def test_the_sign_of_work_is_shown_once_is_no_post_and_is_taken_away(rig, slack, case):
-    where = slack.dm(rig.mina) if case == "dm" else rig.thread()
-    slack.faults["assistant.threads.setStatus"] = [] if case == "thread" else ["missing_scope"]
-    request = slack.say(where, rig.mina, "Hello").id
+@pytest.mark.parametrize("faults", [[], [429, 429], [503]])
+async def test_the_sign_of_work_is_shown_once_is_no_post_and_is_taken_away(rig, slack, faults):
+    thread, slack.faults["reactions.remove"] = rig.thread(), faults
+    request = slack.say(thread, rig.mina, "Hello").id
     for _ in range(3):
-        await rig.sender.typing(rig.place(where), request, True)
-    assert slack.signs == {("status", where.id) if case == "thread" else ("eyes", request)}
-    assert len(slack.called("reactions.add")) <= 1 >= len(slack.called("assistant.threads.setStatus"))
-    slack.faults["reactions.remove"] = [429]
-    await rig.sender.typing(rig.place(where), request, False)
+        await rig.sender.typing(rig.place(thread), request, True)
+    assert (slack.signs, len(slack.called("reactions.add"))) == ({("eyes", request)}, 1)
+    await rig.sender.typing(rig.place(thread), request, False)
     await until(lambda: not slack.signs)
     assert slack.posts == []
 
 
-async def test_a_sign_of_work_that_fails_does_no_harm(rig, slack):
-    slack.faults |= {"assistant.threads.setStatus": [429], "reactions.add": [500]}
-    place = rig.place(rig.thread())
-    await rig.sender.typing(place, "1.1", True)
-    await rig.sender.typing(place, "1.1", False)
+@pytest.mark.parametrize("fault", ["missing_scope", 429, 500])
+async def test_a_sign_of_work_that_fails_does_no_harm_and_is_not_insisted_on(rig, slack, fault):
+    slack.faults["reactions.add"] = [fault]
+    for active in (True, True, False):
+        await rig.sender.typing(rig.place(rig.general), "1.1", active)
     assert (len(slack.called("reactions.add")), slack.signs) == (1, set())
