@@ -1,18 +1,25 @@
 """The keyword index, and what recall reads. The databases only list who holds a term, so both rank alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
 
+from bot.recall.changes import POSTINGS, Changes, Cursor
 from bot.recall.terms import terms
-from storage.database import Tables, Tx
+from bot.recall.traits import traits
+from bot.types import Message, Reach
+from storage import pool_changes, vectors
+from storage.database import Tables, Tx, reads, writes
+from storage.rows import MESSAGE, messages
 
-_ID = {"sqlite": "rowid", "postgres": "message"}
+_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
 _HOLDS = {"sqlite": "terms MATCH $1", "postgres": "words @@ $1::text::tsquery"}
+_OPERATORS = {"sqlite": (" AND ", " OR "), "postgres": (" & ", " | ")}
 _INSERT = {
-    "sqlite": "INSERT INTO terms (rowid, words) VALUES ($1, $2)",
-    "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector)",
+    "sqlite": "INSERT INTO terms (rowid, words, traits) VALUES ($1, $2, $3)",
+    "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector, $3)",
 }
 _MOST_TERMS = 30_000  # a tsvector holds one megabyte
+_CROSSED, _CROSSINGS = 4, 1000
 
 
 def _key(server: str, term: str) -> str:
@@ -20,13 +27,14 @@ def _key(server: str, term: str) -> str:
     return blake2b(f"{server} {term}".encode(), digest_size=6).hexdigest()
 
 
-def _words(server: str, text: str) -> str:
-    return " ".join([_key(server, term) for term in dict.fromkeys(terms(text))][:_MOST_TERMS])
+def _entry(server: str, id: int, text: str) -> tuple[int, str, int]:
+    keys = [_key(server, term) for term in list(dict.fromkeys(terms(text)))[:_MOST_TERMS]]
+    return id, " ".join(keys), traits(text, len(keys))
 
 
 async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
     """Makes new messages, given as id and text, findable by keyword."""
-    await tx.run_many(_INSERT[tx.dialect], [(id, _words(server, text)) for id, text in rows])
+    await tx.run_many(_INSERT[tx.dialect], [_entry(server, id, text) for id, text in rows])
 
 
 async def unindex(tx: Tx, ids: Sequence[int]) -> None:
@@ -40,5 +48,71 @@ async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     return [row[0] for row in await tx.rows(sql, _key(server, term), limit)]
 
 
+async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> list[int]:
+    """As one string, since a row for each id costs several times the search itself."""
+    id = _ID[tx.dialect]
+    join, in_pools = ("CROSS JOIN log m", f"AND m.id = {id} AND m.pool IN [$3]") if pools else ("", "")
+    found = f"SELECT {id} AS id FROM terms {join} WHERE {_HOLDS[tx.dialect]} {in_pools} ORDER BY 1 DESC LIMIT $2"
+    sql = f"SELECT string_agg(CAST(id AS TEXT), ' ') FROM ({found}) found"
+    listed = await tx.value(sql, match, limit, *([list(pools)] if pools else []))
+    return list(map(int, listed.split())) if listed else []
+
+
 class Search(Tables):
     """What recall reads, and the vectors that the background writes."""
+
+    @reads
+    async def postings(
+        self, tx: Tx, server: str, wanted: Sequence[str], pools: Sequence[str] = ()
+    ) -> dict[str, list[int]]:
+        """For each term, its newest holders in the server, or more slowly in some of its pools. Some may be hidden.
+
+        A list that was cut short also gets the older holders that have another of the terms.
+        """
+        keys = {term: _key(server, term) for term in wanted}
+        found = {term: await _newest(tx, key, POSTINGS, pools) for term, key in keys.items()}
+        common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: min(found[term]))
+        both, either = _OPERATORS[tx.dialect]
+        if rare := [keys[term] for term in wanted if 0 < len(found[term]) < POSTINGS]:
+            for term in common[:_CROSSED]:
+                found[term] += await _newest(tx, f"{keys[term]}{both}({either.join(rare)})", _CROSSINGS, pools)
+        elif len(common) > 1:
+            shared = await _newest(tx, both.join(keys[term] for term in common[:_CROSSED]), _CROSSINGS, pools)
+            for term in common[:_CROSSED]:
+                found[term] += shared
+        return found
+
+    @reads
+    async def changes(self, tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
+        """For those of these pools that have changed."""
+        return await pool_changes.since(tx, cursors, model)
+
+    @reads
+    async def in_reach(self, tx: Tx, ids: Sequence[int], reach: Reach) -> list[Message]:
+        """The last word on what may be recalled, whatever a cache has said. In no order."""
+        # `|| ''` keeps the planner from walking a whole pool or server in place of a few ids.
+        sql = f"""
+            SELECT {MESSAGE} FROM messages m
+            WHERE m.id IN [$1] AND m.hidden = 0 AND m.role <> 'note' AND m.server || '' = $2 AND m.pool || '' IN [$3]
+                AND $4 IN ('', m.session)
+        """
+        return messages(await tx.rows(sql, list(ids), reach.server, list(reach.pools), reach.only_session))
+
+    @reads
+    async def unembedded(self, tx: Tx, pool: str, model: str, limit: int) -> tuple[dict[int, str], str | None]:
+        """The pool's next texts that lack a vector, by id; and another model whose vectors must go first."""
+        return await vectors.unembedded(tx, pool, model, limit), await vectors.other_model(tx, pool, model)
+
+    @reads
+    async def stale_sessions(self, tx: Tx, model: str) -> list[str]:
+        """One session of each pool that lacks vectors of this model."""
+        return await vectors.stale_sessions(tx, model)
+
+    @writes
+    async def add_vectors(self, tx: Tx, server: str, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
+        await tx.lock(server)
+        await vectors.add(tx, pool, model, rows)
+
+    @writes
+    async def drop_vectors(self, tx: Tx, pool: str, model: str) -> None:
+        await vectors.drop_newest(tx, pool, model)

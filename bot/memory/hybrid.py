@@ -1,18 +1,64 @@
 """`hybrid`: the newest messages, a summary, and the best keyword and meaning matches."""
 
-from bot.memory.budget import last_exchange, newest_that_fit, total
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from bot.memory.budget import cost, exchange_start, last_exchange, newest_that_fit, total
 from bot.memory.packing import pack
-from bot.memory.summarised import read_summarised
+from bot.memory.summarised import Summarised, read_summarised
+from bot.memory.transcript import identity
 from bot.memory.view import Memory, View
+from bot.recall.excerpts import with_excerpts
+from bot.recall.query import SITTING_GAP, follows_up, in_one_sitting
+from bot.types import Message
+
+# Shares of the limit: the most that a live conversation keeps whatever recall finds, and how much leaves at a time.
+_LIVE, _FOLLOW_UP, _BLOCK = 0.45, 0.6, 0.2
 
 
 async def select(view: View) -> Memory:
     read = await read_summarised(view)
-    exchange = last_exchange(read.newest, view.tokens // 2, view.count)
-    recent = newest_that_fit(read.newest, view.tokens // 3, view.count)
-    if len(recent) <= len(exchange):
-        recent = exchange
-    shown = {message.id for message in recent}
+    starts = _block_starts(read, view.tokens)
+    recent = _thread(view, read, starts)
+    matches = _besides(await view.shelf.matches(read.left, read.newest), recent)
     left = read.left - total(recent)
-    matches = [message for message in await view.shelf.matches(left, read.newest) if message.id not in shown]
+    matches = with_excerpts(matches, view.question, left, view.count)
+    # What recall does not need goes to older messages that the summary does not cover.
+    for start in starts:
+        if read.uncovered <= start < len(read.newest) - len(recent):
+            longer = [*read.newest[start : len(read.newest) - len(recent)], *recent]
+            others, room = _besides(matches, longer), read.left - total(longer)
+            if sum(message.tokens for message in others) <= room and len(pack(others, room, view)) == len(others):
+                return Memory(longer, read.summary, others, spare=read.spare)
     return Memory(recent, read.summary, pack(matches, left, view), spare=read.spare)
+
+
+def _thread(view: View, read: Summarised, starts: Sequence[int]) -> list[Message]:
+    """What no match may push out: the last exchange, and in a live conversation its last stretch."""
+    newest, question = read.newest, view.question
+    exchange = last_exchange(newest, min(view.tokens // 2, read.left), view.count)
+    share = _FOLLOW_UP if follows_up(question, newest) else _LIVE if in_one_sitting(question, newest) else 0
+    room = min(int(view.tokens * share), read.left) - total(exchange)
+    if room <= 0:
+        return exchange
+    end = exchange_start(newest)
+    sitting = max((at for at in range(1, end + 1) if newest[at].time - newest[at - 1].time > SITTING_GAP), default=0)
+    # One long message is shortened, so that it does not cut the thread.
+    earlier = newest_that_fit(newest[sitting:end], room, view.count)
+    first = end - len(earlier)
+    if first > sitting:
+        blocks = (at for at in starts if first <= at < end and total(newest[first:at]) <= view.tokens * _BLOCK)
+        earlier = earlier[next(blocks, first) - first :]
+    return [*earlier, *exchange]
+
+
+def _block_starts(read: Summarised, tokens: int) -> list[int]:
+    """Counted from where the summary ends, so that a prompt's start holds still and providers can cache it."""
+    offsets = [0, *accumulate(map(cost, read.newest))]
+    blocks = [(offset - offsets[read.uncovered]) // max(tokens * _BLOCK, 1) for offset in offsets[:-1]]
+    return [0, *(at for at, (before, block) in enumerate(pairwise(blocks), 1) if block != before)]
+
+
+def _besides(matches: Sequence[Message], shown: Sequence[Message]) -> list[Message]:
+    seen = set(map(identity, shown))
+    return [message for message in matches if identity(message) not in seen]

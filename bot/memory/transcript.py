@@ -53,3 +53,8 @@ def clipped(text: str, tokens: int, count: Count) -> str:
             return shown
         keep = min(keep - 1, int(keep * 0.97 * tokens / size))
     return ""
+
+
+def identity(message: Message) -> tuple[str, float, str]:
+    """The same for both copies of a thread's root, which its channel and its thread may each hold."""
+    return message.external_id, message.time, message.author_id

@@ -2,8 +2,12 @@
 
 from bot.memory.packing import pack
 from bot.memory.view import Memory, View
+from bot.recall.excerpts import with_excerpts
+
+_TO_READ_A_FOLLOW_UP = 6  # messages
 
 
 async def select(view: View) -> Memory:
-    matches = await view.shelf.matches(view.tokens, await view.shelf.newest(view.tokens, 2), meaning_only=True)
-    return Memory(recalled=pack(matches, view.tokens, view))
+    newest = await view.shelf.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
+    matches = await view.shelf.matches(view.tokens, newest, meaning_only=True)
+    return Memory(recalled=pack(with_excerpts(matches, view.question, view.tokens, view.count), view.tokens, view))

@@ -7,8 +7,11 @@ from functools import lru_cache
 
 import Stemmer
 
-# Scripts whose words are not set apart by spaces, or carry their particles: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
-_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+# Scripts without spaces between words, or with particles on them: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
+_UNSPACED = (
+    "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff"
+    "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
+)
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic scripts' marks, which `\w` leaves out
 _WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
@@ -40,7 +43,7 @@ _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
 
 
 def terms(text: str, *, syllables: bool = True) -> list[str]:
-    """Stemmed content words in order. Unspaced scripts give pairs of characters, and with `syllables` each alone too."""
+    """Stemmed content words in order. Unspaced scripts give pairs of characters, and with `syllables` each alone."""
     found: list[str] = []
     for run, word in _WORD.findall(_CONTRACTION.sub(" ", _folded(text))):
         if word and word not in _STOP:

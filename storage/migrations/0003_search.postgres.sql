@@ -3,7 +3,8 @@ CREATE EXTENSION IF NOT EXISTS vector;
 -- The words are hashes of the server and a term.
 CREATE TABLE terms (
     message BIGINT PRIMARY KEY,
-    words TSVECTOR NOT NULL
+    words TSVECTOR NOT NULL,
+    traits BIGINT NOT NULL
 );
 -- Every search reads the whole pending list, so keep it short.
 CREATE INDEX terms_by_word ON terms USING gin (words) WITH (gin_pending_list_limit = 64);

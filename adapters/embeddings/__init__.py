@@ -1,0 +1,17 @@
+"""Sentence embeddings: a local ONNX model, or an OpenAI-compatible server."""
+
+from bot.config import Config
+from bot.ports import Embedder
+
+
+def make_embedder(config: Config) -> Embedder | None:
+    """Returns at once: the model is loaded when it is first needed."""
+    if config.embeddings == "local":
+        from adapters.embeddings.local import LocalEmbedder
+
+        return LocalEmbedder(config.embedding_model)
+    if config.embeddings == "openai":
+        from adapters.embeddings.remote import RemoteEmbedder
+
+        return RemoteEmbedder(config)
+    return None

@@ -1,0 +1,102 @@
+"""Embeds in this process, on threads. Nothing that a reply awaits here waits for the model to load."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from adapters.models.threads import in_daemon_thread
+from bot.derive.embed import LOCAL
+from bot.errors import ModelError
+
+if TYPE_CHECKING:
+    from adapters.embeddings.onnx import SentenceModel
+    from bot.recall.vectors import Floats
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+PATIENCE = 120.0  # seconds that `load` waits for a download, which then goes on alone
+RETRY_AFTER = 300.0
+_MOST_WAITING = 50  # in a burst, further questions go by keywords rather than queue
+_REMEMBERED = 256
+
+
+class LocalEmbedder:
+    def __init__(self, source: str = "") -> None:
+        self._source = source or DEFAULT_MODEL
+        self.name = LOCAL + self._source
+        self.problem: str | None = "the embedding model has not loaded yet"
+        self._model: SentenceModel | None = None
+        self._loading: asyncio.Future[None] | None = None
+        self._began = 0.0
+        self._warned = False
+        self._waiting = 0
+        # A question is soon embedded again as a message. Keys are hashes, so no text is kept.
+        self._asked: dict[int, Floats] = {}
+        self._for_questions = ThreadPoolExecutor(1, "embed-question")
+        self._for_messages = ThreadPoolExecutor(1, "embed-messages")
+
+    async def load(self) -> bool:
+        if self._model is None:
+            loading = self._start()
+            await asyncio.wait([loading], timeout=max(self._began + PATIENCE - time.monotonic(), 0))
+            if not loading.done():
+                self._failed(f"the download of the embedding model {self._source} has not finished")
+        return self._model is not None
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> "Floats":
+        if (model := self._model) is None:
+            self._start()
+            raise ModelError(self.problem or "the embedding model has only just loaded")
+        if query and self._waiting >= _MOST_WAITING:
+            raise ModelError("the embedding model is busy")
+        threads = self._for_questions if query else self._for_messages
+        self._waiting += query
+        try:
+            return await asyncio.get_running_loop().run_in_executor(threads, self._embed, model, texts, query)
+        except Exception as error:
+            raise ModelError(f"the embedding model failed ({type(error).__name__})") from None
+        finally:
+            self._waiting -= query
+
+    async def close(self) -> None:
+        for threads in (self._for_questions, self._for_messages):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _embed(self, model: "SentenceModel", texts: Sequence[str], query: bool) -> "Floats":
+        import numpy as np
+
+        rows = []
+        for text in texts:
+            text = (model.question_prefix if query else model.message_prefix) + text
+            known = None if query else self._asked.pop(hash(text), None)
+            rows.append(model.embed([text])[0] if known is None else known)
+            if query:
+                if len(self._asked) >= _REMEMBERED:
+                    self._asked.clear()
+                self._asked[hash(text)] = rows[-1]
+        return np.array(rows)
+
+    def _start(self) -> "asyncio.Future[None]":
+        if self._loading is None or (self._loading.done() and time.monotonic() - self._began > RETRY_AFTER):
+            self._began, self._loading = time.monotonic(), in_daemon_thread(self._load)
+        return self._loading
+
+    def _load(self) -> None:
+        try:
+            from adapters.embeddings.onnx import SentenceModel
+
+            self._model, self.problem = SentenceModel(self._source), None
+        except ModelError as error:
+            self._failed(str(error))
+        except Exception as error:
+            self._failed(f"the embedding model {self._source} cannot be run ({type(error).__name__})")
+
+    def _failed(self, problem: str) -> None:
+        self.problem = problem
+        if not self._warned:
+            self._warned = True
+            log.warning("Recall goes by keywords only for now: %s", problem)

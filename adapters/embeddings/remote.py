@@ -1,0 +1,99 @@
+"""Embeds through an OpenAI-compatible server."""
+
+import asyncio
+import base64
+import logging
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from adapters.models.server import Server
+from bot.config import Config
+from bot.errors import ModelError
+
+if TYPE_CHECKING:
+    from bot.recall.vectors import Floats
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "text-embedding-3-small"
+QUESTION_SECONDS = 2.0  # a reply waits no longer for its question's vector
+REST_SECONDS = 30.0  # after a failure, questions go by keywords for this long
+_DIMENSIONS = 512  # for models that can shorten their vectors: a third of the memory
+_SURE_TO_FIT = 200  # characters
+
+
+class _RefusedError(ModelError):
+    """Perhaps for a text's length."""
+
+
+class RemoteEmbedder:
+    def __init__(self, config: Config) -> None:
+        self.name = config.embedding_model or DEFAULT_MODEL
+        self.problem: str | None = None
+        self._server, self._timeout = Server.of(config), config.model_timeout
+        self._resting_until = 0.0
+
+    async def load(self) -> bool:
+        await self._server.sdk()
+        return True
+
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> "Floats":
+        if query and self.problem and time.monotonic() < self._resting_until:
+            raise ModelError(self.problem)
+        try:
+            async with asyncio.timeout(QUESTION_SECONDS if query else self._timeout):
+                try:
+                    vectors = await self._ask(texts)
+                except _RefusedError:  # one long message must not stop the indexing of all after it
+                    if max(map(len, texts)) <= _SURE_TO_FIT:
+                        raise
+                    vectors = await self._ask([text[:_SURE_TO_FIT] for text in texts])
+        except (ModelError, TimeoutError) as error:
+            problem = str(error) or "the embedding server took too long to answer"
+            if not self.problem:
+                log.warning("Recall goes by keywords only for now: %s", problem)
+            self.problem, self._resting_until = problem, time.monotonic() + REST_SECONDS
+            raise ModelError(problem) from None
+        self.problem = None
+        return vectors
+
+    async def close(self) -> None:
+        await self._server.close()
+
+    async def _ask(self, texts: Sequence[str]) -> "Floats":
+        sdk = await self._server.sdk()
+        import aiohttp
+        import httpx2
+        import openai
+
+        body = {"model": self.name, "input": [text.strip() or "." for text in texts], "encoding_format": "base64"}
+        shorter = {"dimensions": _DIMENSIONS} if "text-embedding-3" in self.name else {}
+        try:
+            answer = await sdk.post(
+                "/embeddings", cast_to=object, body=body | shorter, options={"security": {"bearer_auth": True}}
+            )
+            return _vectors(answer, len(texts))
+        except openai.APIStatusError as error:
+            status = error.status_code
+            advice = {401: "; check OPENAI_API_KEY", 404: "; check BACKSCROLL_EMBEDDING_MODEL"}.get(status, "")
+            kind = _RefusedError if status in (400, 413, 422, 500) else ModelError
+            raise kind(f"the embedding server answered with status {status}{advice}") from None
+        except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, OSError):
+            raise ModelError("the embedding server cannot be reached") from None
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise ModelError("the embedding server sent something that is no vector") from None
+
+
+def _vectors(answer: Any, count: int) -> "Floats":
+    import numpy as np
+
+    from bot.recall.vectors import unit
+
+    rows = [item["embedding"] for item in sorted(answer["data"], key=lambda item: item.get("index", 0))]
+    # Some servers send lists of numbers, whatever was asked for.
+    decoded = [np.frombuffer(base64.b64decode(row), "<f4") if isinstance(row, str) else row for row in rows]
+    vectors = np.array(decoded, np.float32)
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
+        raise ValueError
+    return unit(vectors)

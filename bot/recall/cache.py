@@ -1,0 +1,69 @@
+"""The catalogues of the pools that were asked about last, brought up to date at each question."""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import replace
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bot.locks import KeyedLock
+from bot.recall.catalogue import Catalogue
+from bot.recall.changes import Changes, Cursor
+from bot.types import Reach
+
+if TYPE_CHECKING:
+    from storage.search import Search
+
+CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
+SMALL = 5000  # work on fewer messages than this is not worth a thread
+
+
+class Catalogues:
+    def __init__(self, search: "Search", model: str, most_bytes: int = CACHE_BYTES) -> None:
+        self._search, self._model, self._most_bytes = search, model, most_bytes
+        self._held: OrderedDict[str, tuple[Cursor, Catalogue, int]] = OrderedDict()
+        self._locks = KeyedLock()
+        self.size = 0
+
+    async def of(self, reach: Reach) -> list[Catalogue]:
+        async with self._locks.hold(reach.server):  # so that a long history is loaded once
+            cursors, catalogues = {}, {}
+            for pool in reach.pools:
+                cursors[pool], catalogues[pool], _ = self._held.get(pool, _EMPTY)
+            behind = list(cursors)
+            while behind:
+                changed = await self._search.changes({pool: cursors[pool] for pool in behind}, self._model)
+                for pool, changes in changed.items():
+                    before = catalogues[pool]
+                    if len(before.ids) + len(changes.messages) < SMALL:
+                        catalogues[pool] = _applied(before, changes)
+                    else:
+                        catalogues[pool] = await asyncio.to_thread(_applied, before, changes)
+                    cursors[pool] = changes.cursor
+                behind = [pool for pool, changes in changed.items() if changes.more]
+            for pool, catalogue in catalogues.items():
+                self.size += (size := catalogue.size) - self._held.pop(pool, _EMPTY)[2]
+                self._held[pool] = cursors[pool], catalogue, size
+            while self.size > self._most_bytes and len(self._held) > len(catalogues):
+                self.size -= self._held.popitem(last=False)[1][2]
+        return [catalogue for catalogue in catalogues.values() if len(catalogue.ids)]
+
+
+_EMPTY = (Cursor(), Catalogue(), 0)
+
+
+def _applied(catalogue: Catalogue, changes: Changes) -> Catalogue:
+    if changes.afresh:
+        catalogue = Catalogue()
+    if changes.erased:
+        catalogue = catalogue.without(np.array(changes.erased, np.int64))
+    if changes.messages:
+        catalogue = catalogue.adding(changes.messages)
+    # A server may start to give vectors of another length under the same name.
+    for length, rows in groupby(changes.vectors, key=lambda row: len(row[1])):
+        ids, values = zip(*rows, strict=True)
+        table = np.frombuffer(b"".join(values), np.int8).reshape(-1, length)
+        catalogue = replace(catalogue, vectors=catalogue.vectors.adding(np.array(ids, np.int64), table))
+    return catalogue

@@ -1,0 +1,120 @@
+"""The days that a question names: "yesterday", "last Tuesday", "in May", "25 May 2022", "2022-05-25", "5월 25일"."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+Days = tuple[date, date]  # the first day, and the day after the last
+Period = tuple[float, float]
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|"
+    "nov(?:ember)?|dec(?:ember)?"
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)\d\d)"
+_NUMBERS = {"a": 1, "one": 1, "two": 2, "couple of": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "ten": 10}
+_DAYS_BACK = {
+    2: r"\bday before yesterday\b|그저께|그제|一昨日|おととい|前天",
+    1: r"\byesterday\b|\blast night\b|어제|昨日|きのう|昨天",
+    0: r"\btoday\b|\btonight\b|\bthis (?:morning|afternoon|evening)\b|오늘|今日|今天",
+}
+_LAST = {"week": r"지난 ?주|先週|上周", "month": r"지난 ?달|先月|上个月", "year": r"작년|去年"}
+_YEARS_BACK = 10  # a date without a year may be in any of these
+
+
+def _month(year: int, month: int) -> Days:
+    years, month = divmod(month - 1, 12)
+    return date(year + years, month + 1, 1), date(year + years + (month + 1) // 12, (month + 1) % 12 + 1, 1)
+
+
+def _back(today: date, count: int, unit: str) -> list[Days]:
+    """The calendar day, week, weekend, month or year that is `count` before today's."""
+    if unit == "year":
+        return [(date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1))]
+    if unit == "month":
+        return [_month(today.year, today.month - count)]
+    if unit == "day":
+        return [(today - timedelta(count), today - timedelta(count - 1))]
+    monday = today - timedelta(today.weekday() + 7 * count)
+    return [(monday + timedelta(5 if unit == "weekend" else 0), monday + timedelta(7))]
+
+
+def _calendar(match: re.Match[str], today: date) -> list[Days]:
+    parts = match.groupdict()
+    years = [int(parts["year"])] if parts.get("year") else range(today.year, today.year - _YEARS_BACK, -1)
+    found = []
+    for year in years:
+        with suppress(ValueError):  # 30 February
+            if not (name := parts.get("month")):
+                found.append((date(year, 1, 1), date(year + 1, 1, 1)))
+                continue
+            first = date(year, int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1, int(parts.get("day") or 1))
+            found.append((first, first + timedelta(1)) if parts.get("day") else _month(year, first.month))
+    past = [days for days in found if days[0] <= today]
+    return past[:1] if match[0].startswith(("last", "this")) else past
+
+
+def _weekday(match: re.Match[str], today: date) -> list[Days]:
+    return _back(today, (today.weekday() - _WEEKDAYS.index(match[1]) - 1) % 7 + 1, "day")
+
+
+def _ago(match: re.Match[str], today: date) -> list[Days]:
+    count = _NUMBERS.get(match[1]) or int(match[1])
+    first, last = (count + 2, count - 1) if match[1] in ("few", "couple of") else (count, count)
+    return [(_back(today, first, match[2])[0][0], _back(today, last, match[2])[0][1])]
+
+
+def _past(match: re.Match[str], today: date) -> list[Days]:
+    count = _NUMBERS.get(match[1]) or int(match[1] or 1)
+    return [(today - timedelta(count * {"day": 1, "week": 7, "month": 31}[match[2]]), today + timedelta(1))]
+
+
+_Read = Callable[[re.Match[str], date], list[Days]]
+
+
+def _always(count: int, unit: str) -> _Read:
+    return lambda _, today: _back(today, count, unit)
+
+
+_COUNT = rf"(\d{{1,3}}|{'|'.join(_NUMBERS)})"
+# A pattern, its reader, and whether its words are also keywords, as "on Friday" is and "yesterday" is not.
+_RULES: list[tuple[str, _Read, bool]] = [
+    (rf"\b{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}\b", _calendar, True),
+    (rf"(?:{_YEAR}[년年] ?)?(?<!\d)(?P<month>\d\d?)[월月] ?(?:{_DAY}[일日号])?", _calendar, True),
+    (rf"\b{_DAY} (?:of )?(?P<month>{_MONTH})\b(?:,? ?{_YEAR}\b)?", _calendar, True),
+    (rf"\b(?P<month>{_MONTH})\.? (?:the )?{_DAY}\b(?:,? ?{_YEAR}\b)?", _calendar, True),
+    (rf"\b(?P<month>{_MONTH}),? (?:of )?{_YEAR}\b", _calendar, True),
+    (rf"\b(?:in|of|during|last|this|early|late|mid|since|from|around)[ -](?P<month>{_MONTH})\b", _calendar, True),
+    (rf"\b(?:in|of|during|summer|winter|spring|fall|autumn) {_YEAR}\b", _calendar, True),
+    *[(pattern, _always(count, "day"), False) for count, pattern in _DAYS_BACK.items()],
+    *[(pattern, _always(1, unit), False) for unit, pattern in _LAST.items()],
+    (rf"\b{_COUNT} (day|week|month|year)s? ago\b", _ago, False),
+    (rf"\b(?:past|in the last) (?:{_COUNT} )?(day|week|month)s?\b(?! of)", _past, False),
+    (r"\b(last|this) (weekend|week|month|year)\b(?! of)", lambda m, today: _back(today, m[1] == "last", m[2]), False),
+    (rf"\blast ({'|'.join(_WEEKDAYS)})\b", _weekday, False),
+    (rf"(?<!next )(?<!every )\b({'|'.join(_WEEKDAYS)})\b", _weekday, True),
+]
+_COMPILED = [(re.compile(pattern), read, findable) for pattern, read, findable in _RULES]
+
+
+def periods(text: str, now: float, timezone: str) -> tuple[list[Period], str]:
+    """The spans of time that the text names, and the text without the words that only mean something today."""
+    zone = ZoneInfo(timezone)
+    today = datetime.fromtimestamp(now, zone).date()
+    unread = words = text.lower()
+    found: list[Days] = []
+    for pattern, read, findable in _COMPILED:
+        for match in pattern.finditer(unread):
+            found += read(match, today)
+            unread = _blanked(unread, match)
+            words = words if findable else _blanked(words, match)
+    starts = [datetime.combine(day, time(), zone).timestamp() for days in found for day in days]
+    return list(zip(starts[::2], starts[1::2], strict=True)), words
+
+
+def _blanked(text: str, match: re.Match[str]) -> str:
+    return text[: match.start()] + " " * len(match[0]) + text[match.end() :]

@@ -1,0 +1,44 @@
+"""Quotes a long message in part, so that a pasted document can be recalled without taking the whole limit."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.memory.budget import shortened
+from bot.memory.transcript import line
+from bot.recall.terms import terms
+from bot.types import Count, Message
+
+_PASSAGE = re.compile(r"\S.{0,300}?(?:[.!?](?=\s)|[。！？\n]|$)|\S.{0,300}", re.DOTALL)
+_MOST = 2  # excerpts in one prompt
+
+
+def longest_quote(tokens: int) -> int:
+    return max(tokens // 2, min(tokens - 20, 200), 1)
+
+
+def with_excerpts(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:
+    """The matches, with the best of those that are too long cut down to their passages that fit the question."""
+    kept, cut = [], 0
+    for message in matches:
+        if message.tokens <= longest_quote(tokens):
+            kept.append(message)
+        elif (cut := cut + 1) <= _MOST and (part := _excerpt(message, question, longest_quote(tokens), count)):
+            kept.append(part)
+    return kept
+
+
+def _excerpt(message: Message, question: Message, tokens: int, count: Count) -> Message | None:
+    wanted, passages = set(terms(question.text[:2000])), list(_PASSAGE.finditer(message.text))
+    held = [wanted.intersection(terms(passage[0])) for passage in passages]
+    spread = Counter(term for found in held for term in found)
+    if not spread:
+        return shortened(message, tokens, count)
+    best = max(range(len(held)), key=lambda at: sum(1 / spread[term] for term in held[at]))
+    for around in (3, 1, 0):
+        start, end = passages[max(best - around, 0)].start(), passages[min(best + around, len(held) - 1)].end()
+        text = f"{'… ' * (start > 0)}{message.text[start:end].strip()}{' …' * (end < len(message.text))}"
+        part = message._replace(text=text, tokens=count(line(message.speaker, text) + "\n"))
+        if part.tokens <= tokens:
+            return part
+    return shortened(part, tokens, count)

@@ -1,0 +1,99 @@
+"""What a question asks for."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from bot.recall.dates import Period, periods
+from bot.recall.terms import terms
+from bot.types import Message
+
+SITTING_GAP = 3600  # seconds of silence that end a sitting
+KINDS = {
+    "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b|\bhow long\b"
+    r"|\b(?:what|which) (?:year|month|day|time)",
+    "who": r"\bwho(?:m|se)?\b",
+    "where": r"\bwhere\b|\b(?:what|which) (?:city|country|state|place)",
+    "why": r"\bwhy\b|\breason",
+    "how": r"\bhow (?!many|much|long|often)",
+    "count": r"\bhow (?:many|much|often)\b",
+    "list": r"\b(?:what|which) (?:\w+ ){0,3}?\w+[^s ]s (?:has|have|does|do|did|are)\b|\bwhat (?:are|were)\b|\bboth\b",
+    "speech": r"\b(?:say|says|said|tell|tells|told|ask|asks|asked|mention\w*|suggest\w*|describe\w*|think\w*)\b",
+    "guess": r"\b(?:would|might|likely|could)\b",
+}
+_KINDS = [re.compile(pattern) for pattern in KINDS.values()]
+_MYSELF = re.compile(r"\b(?:i|my|mine|myself)\b|\b(?:내가|제가|나는|저는|나의|내|제)\b|私|僕|我(?!们)")
+_POINTS_BACK = re.compile(
+    r"^\W*(?:and|but|so|also|what about|how about)\b|\b(?:that|it|those|them|they|he|she|there)\b"
+)
+# How a question is put, rather than what it is about.
+_PHRASING = frozenset(terms("say tell mention remember remind recall please talk discuss kind type anyone something"))
+_CHARACTERS, _TERMS = 2000, 32  # of a long message, the start and the end are read
+_BORROWED = 0.6  # the weight of a term that a follow-up takes from the exchange before it
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str  # what is embedded
+    terms: dict[str, float]  # with their weights
+    capitalised: frozenset[str]  # those terms that are written as names
+    myself: str | None  # the asker's id, if they speak of themselves
+    periods: list[Period]
+    kinds: tuple[bool, ...]
+
+
+def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
+    return bool(newest) and question.time - newest[-1].time <= SITTING_GAP
+
+
+def follows_up(question: Message, newest: Sequence[Message]) -> bool:
+    """Whether the question has too few words of its own to be understood without the last exchange."""
+    text = _shortened(question.text).lower()
+    own = len(set(terms(text, syllables=False)) - _PHRASING)
+    if in_one_sitting(question, newest):
+        return own == 0 or (own <= 3 and bool(_POINTS_BACK.search(text)))
+    return bool(newest) and (own == 0 or (own == 1 and bool(_POINTS_BACK.search(text))))
+
+
+def read_query(question: Message, newest: Sequence[Message], timezone: str, *, syllables: bool = True) -> Query:
+    text = _shortened(question.text)
+    named_periods, words = periods(text, question.time, timezone)
+    own = terms(words, syllables=syllables)
+    topical = [term for term in own if term not in _PHRASING]
+    weights = dict.fromkeys(topical if topical or newest or named_periods else own, 1.0)
+    lowered = text.lower()
+    if not named_periods and follows_up(question, newest):
+        before = [_shortened(message.text)[:300] for message in _last_topic(newest)]
+        weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
+        text = " ".join([*before, text])
+    kept = list(weights)
+    if len(kept) > _TERMS:  # long words are the rarer ones
+        kept = sorted(kept, key=lambda term: (-weights[term], -len(term)))[:_TERMS]
+    return Query(
+        text,
+        {term: weights[term] for term in kept},
+        frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
+        question.author_id if _MYSELF.search(lowered) else None,
+        named_periods,
+        tuple(bool(kind.search(lowered)) for kind in _KINDS),
+    )
+
+
+def without_names(text: str, names: Collection[str]) -> str:
+    """Who spoke is scored apart, and a name would pull a vector toward every greeting of that member."""
+    if not names:
+        return text
+    rest = re.sub(r"\w+(?: ?['’]s\b)?", lambda word: "" if set(terms(word[0])) & set(names) else word[0], text)
+    return rest if terms(rest) else text
+
+
+def _last_topic(newest: Sequence[Message]) -> Sequence[Message]:
+    """The last thing that a member said in words of their own, and the last message."""
+    for message in reversed(newest[-8:]):
+        if message.role == "user" and set(terms(message.text[:300])) - _PHRASING:
+            return list(dict.fromkeys([message, newest[-1]]))
+    return newest[-1:]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _CHARACTERS else f"{text[: _CHARACTERS // 2]} {text[-_CHARACTERS // 2 :]}"

@@ -1,0 +1,36 @@
+"""Turns features into each message's chance of holding the answer, with weights from `benchmarks.fit_recall`."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from bot.recall.vectors import Floats
+
+_PIECE = 32  # BLAS multiplies a small matrix on the calling thread, and a large one on threads that then spin
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    """A linear score, plus one small hidden layer for features that only count together."""
+
+    linear: Floats
+    hidden: Floats  # a row for each feature
+    bias: Floats
+    output: Floats
+
+    def scores(self, table: Floats) -> Floats:
+        count = table.shape[1]
+        rows = np.zeros((count + -count % _PIECE, len(table)), np.float32)
+        rows[:count] = table.T
+        layer = (rows.reshape(-1, _PIECE, len(table)) @ self.hidden).reshape(len(rows), -1) + self.bias
+        return np.asarray(np.vecdot(rows, self.linear) + np.vecdot(np.maximum(layer, 0), self.output))[:count]
+
+
+@cache
+def network(with_meaning: bool) -> Network:
+    weights = json.loads(files("bot.recall").joinpath("weights.json").read_text("utf-8"))
+    chosen = weights["meaning" if with_meaning else "keywords"]
+    return Network(**{name: np.array(values, np.float32) for name, values in chosen.items()})

@@ -1,0 +1,117 @@
+"""Finds the past messages that bear on a question."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bot.errors import ModelError
+from bot.memory.transcript import identity
+from bot.ports import Embedder
+from bot.recall import scoring
+from bot.recall.cache import SMALL, Catalogues
+from bot.recall.catalogue import Catalogue
+from bot.recall.changes import POSTINGS
+from bot.recall.query import Query, read_query, without_names
+from bot.recall.scope import Postings, Term, scopes_of, weigh_terms
+from bot.recall.sheet import ROWS, Sheet, lay_out
+from bot.recall.vectors import Floats
+from bot.types import Message, Reach
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+_MOST_ROWS = 40_000
+_COPIES = 2  # of what one member said in the same words
+
+
+class Recall:
+    def __init__(self, store: "Store", embedder: Embedder | None) -> None:
+        self._search, self._embedder = store.search, embedder
+        self._catalogues = Catalogues(store.search, embedder.name if embedder else "")
+
+    async def rank(
+        self,
+        question: Message,
+        reach: Reach,
+        newest: Sequence[Message],
+        *,
+        tokens: int,
+        timezone: str,
+        meaning_only: bool = False,
+    ) -> list[Message]:
+        """Best first, with enough to spare that a greedy packing fills `tokens`. It may repeat some of `newest`."""
+        query = read_query(question, newest, timezone)
+
+        def choose(sheet: Sheet) -> list[int]:
+            by_meaning = meaning_only and sheet.meaning
+            rows = scoring.by_meaning(sheet) if by_meaning else scoring.by_worth(sheet, query, question.time, tokens)
+            # One long message must not use up the whole allowance, since only a part of it is quoted.
+            spent = np.cumsum(np.minimum(sheet.tokens[rows], tokens // 4 + 1))
+            return list(sheet.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
+
+        return await self._find(question, reach, query, min(max(ROWS, tokens // 4), _MOST_ROWS), choose)
+
+    async def search(self, question: Message, reach: Reach, *, timezone: str, limit: int) -> list[Message]:
+        """Only messages that match themselves, best first."""
+        query = read_query(question, (), timezone, syllables=False)
+
+        def choose(sheet: Sheet) -> list[int]:
+            return list(sheet.ids[scoring.real_matches(sheet, query, question.time)[: 4 * limit]].tolist())
+
+        return (await self._find(question, reach, query, ROWS, choose))[:limit]
+
+    async def _find(
+        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Sheet], list[int]]
+    ) -> list[Message]:
+        if not (catalogues := await self._catalogues.of(reach)):
+            return []
+        postings = await self._postings(reach, query, catalogues)
+        if sum(len(catalogue.ids) for catalogue in catalogues) < SMALL:
+            scopes = scopes_of(catalogues, question, reach.only_session, query, postings)
+        else:
+            scopes = await asyncio.to_thread(scopes_of, catalogues, question, reach.only_session, query, postings)
+        if not scopes:
+            return []
+        terms = weigh_terms(query, scopes)
+        meaning = await self._meaning(query, terms) if any(s.catalogue.vectors.blocks for s in scopes) else None
+
+        def chosen() -> list[int]:
+            sheet = lay_out(scopes, query, terms, meaning, rows)
+            return choose(sheet) if sheet else []
+
+        if not (ids := await asyncio.to_thread(chosen)):
+            return []
+        found = {message.id: message for message in await self._search.in_reach(ids, reach)}
+        return _distinct([found[id] for id in ids if id in found], question)
+
+    async def _postings(self, reach: Reach, query: Query, catalogues: Sequence[Catalogue]) -> Postings:
+        postings = await self._search.postings(reach.server, list(query.terms))
+        for ids in postings.values():
+            if len(ids) >= POSTINGS:
+                sample = np.array(ids[:POSTINGS:40])
+                if sum(np.count_nonzero(catalogue.find(sample) >= 0) for catalogue in catalogues) < len(sample) / 4:
+                    # Busy channels out of reach have filled the list.
+                    return await self._search.postings(reach.server, list(query.terms), reach.pools)
+        return postings
+
+    async def _meaning(self, query: Query, terms: Sequence[Term]) -> Floats | None:
+        if self._embedder is None or not query.text.strip():
+            return None
+        text = without_names(query.text, [term.text for term in terms if term.is_name])
+        try:
+            return np.asarray((await self._embedder.embed([text], query=True))[0])
+        except ModelError:
+            return None
+
+
+def _distinct(messages: Sequence[Message], question: Message) -> list[Message]:
+    seen, copies, kept = {identity(question)}, Counter[tuple[str, str]](), []
+    for message in messages:
+        if identity(message) not in seen and copies[message.author_id, message.text] < _COPIES:
+            seen.add(identity(message))
+            copies[message.author_id, message.text] += 1
+            kept.append(message)
+    return kept

@@ -1,0 +1,107 @@
+"""The part of a pool that one question may see, and what its terms are worth there."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.recall.catalogue import Catalogue, Places
+from bot.recall.changes import POSTINGS
+from bot.recall.query import Query
+from bot.recall.vectors import Floats
+from bot.types import Message
+
+Postings = Mapping[str, Sequence[int]]  # as `Search.postings` gives them
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    text: str
+    rarity: float  # BM25's inverse document frequency, times the term's weight in the question
+    members: tuple[str, ...]  # whom it names
+    is_name: bool  # it is more a speaker's name than a topic
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    catalogue: Catalogue
+    spans: tuple[range, ...]  # the places that may be recalled
+    holders: Mapping[str, Places]  # ascending
+    shares: Mapping[str, float]  # of the messages that hold each term
+    myself: NDArray[np.bool_]  # for each author
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
+        total, home = len(catalogue.ids), catalogue.span(question.session)
+        end = catalogue.span(question.session, question.position).stop
+        if (own_place := catalogue.find(np.array([question.id]))[0]) >= 0:
+            end = int(own_place)
+        spans = [range(end), range(home.stop, total)]
+        if only_session:
+            spans = [range(home.start, end) if only_session == question.session else catalogue.span(only_session)]
+        holders, shares = {}, {}
+        for term in query.terms:
+            ids = np.array(postings[term], np.int64)
+            places = catalogue.find(ids)
+            holders[term] = np.unique(places[_within(spans, places)])
+            # A list that was cut short tells the share among the newest messages.
+            since = np.searchsorted(catalogue.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
+            shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(total - int(since), 1)
+        myself = catalogue.written_by([query.myself] if query.myself else [])
+        return cls(catalogue, tuple(spans), holders, shares, myself)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.spans))
+
+    def everything(self) -> Places:
+        return np.concatenate([np.arange(span.start, span.stop) for span in self.spans])
+
+    def allows(self, places: Places) -> NDArray[np.bool_]:
+        return _within(self.spans, places)
+
+    def holds(self, term: str, places: Places) -> NDArray[np.bool_]:
+        if not len(holders := self.holders[term]):
+            return np.zeros(len(places), bool)
+        return np.asarray(holders.take(np.searchsorted(holders, places), mode="clip") == places)
+
+    def compares_with(self, meaning: Floats | None) -> bool:
+        return meaning is not None and self.catalogue.vectors.dimensions == len(meaning)
+
+
+def _within(spans: Sequence[range], places: Places) -> NDArray[np.bool_]:
+    inside = np.zeros(len(places), bool)
+    for span in spans:
+        inside |= (places >= span.start) & (places < span.stop)
+    return inside
+
+
+def scopes_of(
+    catalogues: Sequence[Catalogue], question: Message, only_session: str, query: Query, postings: Postings
+) -> list[Scope]:
+    return [scope for each in catalogues if (scope := Scope.of(each, question, only_session, query, postings)).size]
+
+
+def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
+    total = sum(len(scope.catalogue.ids) for scope in scopes)
+    found = []
+    for term, weight in query.terms.items():
+        members = _named(term, term in query.capitalised, scopes)
+        held = sum(scope.shares[term] * len(scope.catalogue.ids) for scope in scopes)
+        written = sum(int(s.catalogue.written[s.catalogue.written_by(members)].sum()) for s in scopes) if members else 0
+        count = min(held + written, total)
+        # The floor keeps a short history's terms comparable with a long one's.
+        rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
+        found.append(Term(term, weight * rarity, members, written > held / 2))
+    return found
+
+
+def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
+    members = [member for scope in scopes for member in scope.catalogue.names.get(term, ())]
+    if not members and capitalised and len(term) >= 3:  # Sam for Samantha
+        names = (item for scope in scopes for item in scope.catalogue.names.items())
+        members = [member for name, ids in names if name.startswith(term) for member in ids]
+    return tuple(dict.fromkeys(members))

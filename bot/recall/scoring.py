@@ -1,0 +1,130 @@
+"""Orders a sheet's messages, for each of the three uses. Each function returns rows of the sheet, best first."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.recall.excerpts import longest_quote
+from bot.recall.features import Stretches, features
+from bot.recall.query import Query
+from bot.recall.ranker import network
+from bot.recall.sheet import Flags, Sheet
+from bot.recall.traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.recall.vectors import Floats
+
+Rows = NDArray[np.intp]
+
+# Set by judgement, since the labelled chats have no bot, no repeated question and no change of mind. In log odds:
+_BOT_LINE, _EARLIER_ASKING, _RECENT = -1.5, -3.0, 0.4
+_RECENT_SECONDS = 30 * 86_400
+_ASKINGS_HEARD = 2  # the latest askings of the same question still point to what followed them
+_HOPELESS = 1e-6  # the least chance for each token that is worth sending
+# How far above the usual a cosine must be, as a share of the way to 1.
+_RELATED, _SAME_THING = 0.15, 0.45
+
+
+def by_worth(sheet: Sheet, query: Query, now: float, tokens: int) -> Rows:
+    """By the chance of holding the answer, for each token."""
+    askings = _askings(sheet)
+    sheet = _without_old_askings(sheet, askings)
+    worth = (
+        _chances(sheet, query, now)
+        + _EARLIER_ASKING * askings
+        - np.log(np.minimum(sheet.tokens, longest_quote(tokens)) + 1)
+    )
+    around = Stretches(sheet)
+    start, end = around.window(12)
+    clues = np.append(0, np.cumsum(_clues(sheet, query) | (_likeness(sheet) > _RELATED)))
+    return _best_first(worth, (clues[end] > clues[start]) & (worth > np.log(_HOPELESS)))
+
+
+def by_meaning(sheet: Sheet) -> Rows:
+    """Members' messages, nearest first. One that has no vector yet goes by its keywords."""
+    assert sheet.meaning
+    nearness = np.where(_embedded(sheet), _likeness(sheet), _coverage(sheet, sheet.holds) / 2)
+    return _best_first(nearness / (1 + 3 * _askings(sheet)), (nearness > _RELATED / 2) & (sheet.traits & BY_BOT == 0))
+
+
+def real_matches(sheet: Sheet, query: Query, now: float) -> Rows:
+    """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
+    coverage = _coverage(sheet, sheet.holds | sheet.wrote) * _on_topic(sheet)
+    matching = (coverage > 0) & (coverage >= coverage.max() / 2) if sheet.terms else _clues(sheet, query)
+    return _best_first(_chances(sheet, query, now) + 4 * coverage, matching | (_likeness(sheet) > _SAME_THING))
+
+
+def _best_first(scores: NDArray[np.floating], wanted: Flags) -> Rows:
+    rows = np.flatnonzero(wanted)[::-1]  # among equals, the later first
+    return rows[np.argsort(-scores[rows], kind="stable")]
+
+
+def _chances(sheet: Sheet, query: Query, now: float) -> NDArray[np.floating]:
+    """Logarithms."""
+    table, keywords = features(sheet, query), network(with_meaning=False)
+    priors = _BOT_LINE * (sheet.traits & BY_BOT > 0) + _RECENT / (1 + np.abs(now - sheet.times) / _RECENT_SECONDS)
+    if not sheet.meaning:
+        return _shares(keywords.scores(table) + priors)
+    chances = _shares(network(with_meaning=True).scores(table) + priors)
+    if (embedded := _embedded(sheet)).all():
+        return chances
+    return np.where(embedded, chances, _shares(keywords.scores(table[: len(keywords.linear)]) + priors))
+
+
+def _shares(scores: NDArray[np.floating]) -> NDArray[np.floating]:
+    scores = scores - scores.max()
+    return np.asarray(scores - np.log(np.exp(scores).sum()))
+
+
+def _embedded(sheet: Sheet) -> Flags:
+    assert sheet.meaning
+    return np.asarray(np.vecdot(sheet.meaning.messages, sheet.meaning.messages) > 0)
+
+
+def _likeness(sheet: Sheet) -> Floats:
+    """0 for a usual cosine with the question, and 1 for the same meaning, whatever the model."""
+    if not (meaning := sheet.meaning):
+        return np.zeros(len(sheet.ids), np.float32)
+    # The lower quartile, so that a pool which is mostly about the topic still has matches.
+    sample = np.sort(np.vecdot(meaning.usual, meaning.question))
+    usual = max(float(sample[len(sample) // 4]), 0) * len(sample) / (len(sample) + 20)
+    return np.asarray((np.vecdot(meaning.messages, meaning.question) - usual) / (1 - usual), np.float32)
+
+
+def _coverage(sheet: Sheet, holds: Flags) -> NDArray[np.floating]:
+    rarity = np.array([term.rarity for term in sheet.terms])
+    return np.asarray((holds * rarity[:, None]).sum(axis=0) / max(rarity.sum(), 1e-6))
+
+
+def _clues(sheet: Sheet, query: Query) -> Flags:
+    """It holds a word of the question, or is from a day or a member that the question names."""
+    found = (sheet.holds | sheet.wrote).any(axis=0)
+    if not sheet.terms:
+        found |= sheet.own
+    for start, end in query.periods:
+        found |= (sheet.times >= start) & (sheet.times < end)
+    return np.asarray(found)
+
+
+def _askings(sheet: Sheet) -> Flags:
+    """Questions that have this one's words and hardly any other."""
+    held = sheet.holds.sum(axis=0)
+    same_words = (held >= max(0.6 * len(sheet.terms), 1)) & (sheet.traits >> SIZE_SHIFT <= held + 1)
+    return np.asarray(same_words & (sheet.traits & (ASKS | BY_BOT) == ASKS))
+
+
+def _without_old_askings(sheet: Sheet, askings: Flags) -> Sheet:
+    """They and the bot's answers to them match best of all, and would crowd out what was first said."""
+    rows = np.flatnonzero(askings)
+    if len(rows) <= _ASKINGS_HEARD:
+        return sheet
+    muted = np.zeros(len(askings), bool)
+    muted[rows[np.argsort(sheet.times[rows], kind="stable")[:-_ASKINGS_HEARD]]] = True
+    muted[1:] |= muted[:-1] & (sheet.traits[1:] & BY_BOT > 0)
+    meaning = sheet.meaning and replace(sheet.meaning, messages=sheet.meaning.messages * ~muted[:, None])
+    return replace(sheet, holds=sheet.holds & ~muted, meaning=meaning)
+
+
+def _on_topic(sheet: Sheet) -> Flags:
+    """It holds one of the words that are not names, if there are any."""
+    topics = [row for row, term in enumerate(sheet.terms) if not term.is_name]
+    return np.asarray(sheet.holds[topics].any(axis=0) | (not topics))

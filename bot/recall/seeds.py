@@ -1,0 +1,109 @@
+"""On a long history: the stretches around the best keyword, meaning, date and author matches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.recall.catalogue import AUTHOR, TRAITS, Places
+from bot.recall.query import Query
+from bot.recall.scope import Scope, Term
+from bot.recall.traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.recall.vectors import Floats
+
+Scored = tuple[Places, NDArray[np.float64]]
+_NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
+_BEST, _WIDE, _NARROW = 25, 12, 2  # the best seeds bring 12 neighbours on each side, the others 2
+_COMPARED_EXACTLY = 4000
+_BY_AUTHOR = 50_000  # the newest messages in which a named member's are sought
+
+
+def likely_places(
+    scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
+) -> list[Places]:
+    """For each scope, ascending. About `rows` in all."""
+    lists = [
+        ([_by_keyword(scope, query, terms) for scope in scopes], rows // 14),
+        ([_by_meaning(scope, meaning, rows // 16) for scope in scopes], rows // 25),
+        ([_by_date_and_author(scope, query, terms, rows) for scope in scopes], rows // (10 if query.periods else 60)),
+    ]
+    chosen = [[_NOTHING[0]] for _ in scopes]
+    for scored, count in lists:
+        scores = np.concatenate([each for _, each in scored])
+        owners = np.repeat(np.arange(len(scopes)), [len(each) for _, each in scored])
+        places = np.concatenate([each for each, _ in scored])
+        best = _top(scores, count)
+        for seeds, width in ((best[:_BEST], _WIDE), (best[_BEST:], _NARROW)):
+            for owner in np.unique(owners[seeds]):
+                around = places[seeds[owners[seeds] == owner], None] + np.arange(-width, width + 1)
+                chosen[owner].append(around.ravel())
+    merged = [np.unique(np.concatenate(parts)) for parts in chosen]
+    return [places[scope.allows(places)] for scope, places in zip(scopes, merged, strict=True)]
+
+
+def _top(scores: NDArray[np.float64], count: int) -> Places:
+    """Best first, and among equals the latest first."""
+    edge = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+    good = np.flatnonzero(scores >= edge)[::-1]
+    return good[np.argsort(-scores[good], kind="stable")[:count]]
+
+
+def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
+    holders = [scope.holders[term.text] for term in terms]
+    if not any(map(len, holders)):
+        return _NOTHING
+    places, which = np.unique(np.concatenate(holders), return_inverse=True)
+    own = np.bincount(which, np.repeat([term.rarity for term in terms], list(map(len, holders))))
+    details = scope.catalogue.details[scope.catalogue.slots[places]]
+    sizes = details[:, TRAITS] >> SIZE_SHIFT
+    scores = own / (0.85 + 0.015 * sizes)
+    for term, held in zip(terms, holders, strict=True):
+        if term.members:
+            scores += term.rarity * scope.catalogue.written_by(term.members)[details[:, AUTHOR]]
+        if len(held):
+            near = np.abs(held.take(np.searchsorted(held, places - 2), mode="clip") - places) <= 2
+            scores += term.rarity * near
+    scores += 2 * scope.myself[details[:, AUTHOR]]
+    if query.periods:
+        scores += 8 * _in_periods(scope.catalogue.keys[places].imag, query)
+    repeats = (details[:, TRAITS] & ASKS > 0) & (sizes <= np.bincount(which) + 1)
+    return places, scores * np.where(repeats | (details[:, TRAITS] & BY_BOT > 0), 0.4, 1)
+
+
+def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
+    if meaning is None or not scope.compares_with(meaning):
+        return _NOTHING
+    catalogue = scope.catalogue
+    if scope.size <= _COMPARED_EXACTLY and scope.size < len(catalogue.ids) / 2:
+        places = scope.everything()
+        table = np.zeros((len(places), len(meaning)), np.float32)
+        cosines = np.vecdot(catalogue.vectors.fill(table, catalogue.ids[catalogue.slots[places]]), meaning)
+    else:
+        ids, cosines = catalogue.vectors.nearest(meaning, count * min(len(catalogue.ids) // scope.size, 8))
+        places = catalogue.find(ids)
+    allowed = scope.allows(places)
+    asks = catalogue.details[catalogue.slots[places[allowed]], TRAITS] & ASKS > 0
+    return places[allowed], cosines[allowed] * np.where(asks, 0.8, 1)
+
+
+def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count: int) -> Scored:
+    """For "what happened yesterday?" and "what did Mina say?", which have no topic: the fullest messages."""
+    catalogue = scope.catalogue
+    named = scope.myself | catalogue.written_by([member for term in terms for member in term.members])
+    if query.periods:
+        sessions = np.arange(len(catalogue.sessions))[:, None, None]
+        ranges = np.searchsorted(catalogue.keys, sessions + 1j * np.array(query.periods)).reshape(-1, 2)
+        stretches = [np.arange(*pair) for pair in ranges[ranges[:, 0] < ranges[:, 1]]]
+        places = np.concatenate([_NOTHING[0], *stretches])
+    elif named.any() and all(term.is_name for term in terms):
+        places = catalogue.places[-_BY_AUTHOR:][named[catalogue.details[-_BY_AUTHOR:, AUTHOR]]][-count:].astype(np.intp)
+    else:
+        return _NOTHING
+    places = places[scope.allows(places)]
+    details = catalogue.details[catalogue.slots[places]]
+    fullness = np.minimum(details[:, TRAITS] >> SIZE_SHIFT, 20) * (details[:, TRAITS] & (ASKS | BY_BOT) == 0)
+    return places, fullness + 20.0 * named[details[:, AUTHOR]]
+
+
+def _in_periods(times: NDArray[np.float64], query: Query) -> NDArray[np.bool_]:
+    return np.asarray(np.any([(times >= start) & (times < end) for start, end in query.periods], axis=0))

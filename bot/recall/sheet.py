@@ -1,0 +1,92 @@
+"""The messages that one question is scored against: all in reach, or on a long history the likely stretches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.recall.catalogue import AUTHOR, TOKENS, TRAITS, Places
+from bot.recall.query import SITTING_GAP, Query
+from bot.recall.scope import Scope, Term
+from bot.recall.seeds import likely_places
+from bot.recall.traits import BY_BOT
+from bot.recall.vectors import Floats, Ids
+
+Flags = NDArray[np.bool_]
+ROWS = 4000  # about the most that are scored for one question, unless the limit needs more
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    question: Floats
+    messages: Floats  # zeros for one that has no vector
+    usual: Floats  # a sample of all in reach
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """One entry a message, in the order of the log."""
+
+    terms: Sequence[Term]
+    ids: Ids
+    times: NDArray[np.float64]
+    authors: NDArray[np.int32]
+    tokens: NDArray[np.int32]
+    traits: NDArray[np.int32]
+    opens: Flags  # it begins a sitting
+    apart: Flags  # it does not follow the entry before it within one sitting
+    own: Flags  # the asker wrote it, and speaks of themselves
+    holds: Flags  # for each term: it is in the text
+    wrote: Flags  # for each term: it names the author
+    meaning: Meaning | None = None
+
+
+def lay_out(
+    scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int = ROWS
+) -> Sheet | None:
+    """None if nothing is worth scoring."""
+    if sum(scope.size for scope in scopes) <= rows:
+        chosen = [scope.everything() for scope in scopes]
+    else:
+        chosen = likely_places(scopes, query, terms, meaning, rows)
+    parts = [(scope, places) for scope, places in zip(scopes, chosen, strict=True) if len(places)]
+    if not parts:
+        return None
+    columns = zip(*(_columns(scope, places, terms) for scope, places in parts), strict=True)
+    sheet = Sheet(terms, *(np.concatenate(column, axis=-1) for column in columns))  # type: ignore[arg-type]
+    embedded = sorted((scope for scope in scopes if scope.compares_with(meaning)), key=lambda scope: -scope.size)
+    if meaning is None or not embedded:
+        return sheet
+    vectors, row = np.zeros((len(sheet.ids), len(meaning)), np.float32), 0
+    for scope, places in parts:
+        rows_here = slice(row, row := row + len(places))
+        if scope.compares_with(meaning):
+            scope.catalogue.vectors.fill(vectors[rows_here], sheet.ids[rows_here])
+    usual = np.concatenate([scope.catalogue.vectors.sample() for scope in embedded[:4]])
+    return replace(sheet, meaning=Meaning(meaning, vectors, usual))
+
+
+def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[np.generic], ...]:
+    catalogue = scope.catalogue
+    slots, keys = catalogue.slots[places], catalogue.keys[places]
+    details, before = catalogue.details[slots], catalogue.keys[places - 1]
+    opens = (places == 0) | (keys.real != before.real) | (keys.imag - before.imag > SITTING_GAP)
+    authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
+    holds, wrote = np.zeros((2, len(terms), len(places)), bool)
+    for row, term in enumerate(terms):
+        holds[row] = scope.holds(term.text, places)
+        if term.members:
+            wrote[row] = catalogue.written_by(term.members)[authors] & by_member
+    return (
+        catalogue.ids[slots],
+        keys.imag,
+        authors,
+        details[:, TOKENS],
+        details[:, TRAITS],
+        opens,
+        opens | (np.diff(places, prepend=-2) != 1),
+        scope.myself[authors] & by_member,
+        holds,
+        wrote,
+    )

@@ -1,0 +1,45 @@
+"""What kind of text a message is, as one number that is stored with its terms. A change here needs a migration."""
+
+import re
+
+_ASKING = "who|whom|whose|what|when|where|which|why|how"
+_PATTERNS = {
+    "asks": rf"(?i)[?？]\W*$|^(?:{_ASKING}|remind me|tell me)\b[^.!:]*$",
+    "has question": r"[?？]",
+    "exclaims": r"[!！]",
+    "has digit": r"\d",
+    "has name": r"[a-z] [A-Z][a-z]",
+    "quotes": r"[\"“「`]",
+    "past tense": r"\w\wed\b",
+}
+_WORDS = {
+    "I": "i we",
+    "my": "my our mine",
+    "you": "you your u",
+    "they": "he she him her his they them their",
+    "it": "it that this",
+    "past": "yesterday ago last recently lately earlier since",
+    "future": "tomorrow next soon tonight planning plan gonna",
+    "time": "today day days week weeks weekend month months year years morning night summer winter "
+    "monday tuesday wednesday thursday friday saturday sunday",
+    "reason": "because cause since so why",
+    "likes": "favorite favourite fav fave love like enjoy hate prefer",
+    "news": "just started new got finally first went",
+    "reacts": "wow thanks thank cool awesome great nice haha lol congrats glad sorry",
+    "greets": "hey hi hello bye",
+    "answers": "yes yeah yep no nope well sure",
+}
+NAMES = (*_PATTERNS, *_WORDS)
+ASKS = 1 << NAMES.index("asks")
+BY_BOT = 1 << len(NAMES)  # added when the message is read
+SIZE_SHIFT = len(NAMES) + 1  # the bits above hold the number of different terms
+
+_SEARCHES = [re.compile(pattern).search for pattern in _PATTERNS.values()]
+_SETS = [frozenset(words.split()) for words in _WORDS.values()]
+
+
+def traits(text: str, different_terms: int) -> int:
+    text = text if len(text) <= 1000 else f"{text[:700]} {text[-300:]}"
+    words = set(re.findall("[a-z]+", text.lower()))
+    found = [bool(search(text)) for search in _SEARCHES] + [not words.isdisjoint(group) for group in _SETS]
+    return sum(flag << bit for bit, flag in enumerate(found)) | min(different_terms, 255) << SIZE_SHIFT

@@ -1,0 +1,67 @@
+"""What pools have gained and lost since a cursor, so that recall's catalogue can follow any process's writes."""
+
+import json
+from collections.abc import Mapping
+
+from bot.recall.changes import Changes, Cursor
+from bot.recall.traits import BY_BOT
+from storage import vectors
+from storage.database import Tx
+
+_MESSAGES, _VECTORS = 25_000, 8192  # in one answer
+_POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
+_TERMS_ID = {"sqlite": "rowid", "postgres": "message"}
+
+
+async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
+    sql = f"""
+        SELECT p.value, coalesce((SELECT max(id) FROM log WHERE pool = p.value), 0),
+            {vectors.last_embedded("p.value", "$2")},
+            coalesce((SELECT max(number) FROM erasures WHERE pool = p.value), 0)
+        FROM {_POOLS[tx.dialect]} p
+    """
+    found, room = {}, _MESSAGES
+    for pool, *ends in await tx.rows(sql, json.dumps(list(cursors)), model):
+        cursor, head = cursors[pool], Cursor(*ends)
+        if room <= 0:
+            found[pool] = Changes(cursor, False, (), (), (), True)
+        elif head != cursor:
+            found[pool] = await _changes(tx, pool, model, cursor, head)
+            room -= len(found[pool].messages) + len(found[pool].vectors)
+    return found
+
+
+async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) -> Changes:
+    erased = await _erased(tx, pool, cursor.erasure, head.erasure) if cursor.message else []
+    if erased is None:
+        cursor, erased, afresh = Cursor(), [], True
+    else:
+        afresh = False
+    sql = f"""
+        SELECT m.id, m.session, m.position, m.author_id, m.speaker, m.tokens,
+            coalesce(t.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END
+        FROM messages m LEFT JOIN terms t ON t.{_TERMS_ID[tx.dialect]} = m.id
+        WHERE m.pool = $1 AND m.id > $2 AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.id LIMIT $3
+    """
+    messages = await tx.rows(sql, pool, cursor.message, _MESSAGES) if head.message > cursor.message else []
+    new = (
+        await vectors.between(tx, pool, model, cursor.vector, head.vector, _VECTORS)
+        if head.vector > cursor.vector
+        else []
+    )
+    more_messages, more_vectors = len(messages) == _MESSAGES, len(new) == _VECTORS
+    reached = Cursor(
+        messages[-1][0] if more_messages else max(head.message, cursor.message),
+        new[-1][0] if more_vectors else max(head.vector, cursor.vector),
+        head.erasure,
+    )
+    return Changes(reached, afresh, erased, messages, new, more_messages or more_vectors)
+
+
+async def _erased(tx: Tx, pool: str, seen: int, newest: int) -> list[int] | None:
+    """None if the erasures since then are no longer all listed."""
+    if newest == seen:
+        return []
+    rows = await tx.rows("SELECT messages FROM erasures WHERE pool = $1 AND number > $2", pool, seen)
+    lists = [json.loads(row[0]) for row in rows]
+    return [id for ids in lists for id in ids] if len(lists) == newest - seen and None not in lists else None

@@ -1,0 +1,75 @@
+"""Messages' vectors, as signed bytes. A pool's are made in the order of ids, so its last tells what is lacking."""
+
+from collections.abc import Mapping
+
+from storage.database import Tx
+
+_CHARACTERS = 2000  # of a message, that are embedded
+_DROPPED_AT_ONCE = 5000
+
+
+def last_embedded(pool: str, model: str) -> str:
+    return f"coalesce((SELECT max(v.message) FROM vectors v WHERE v.pool = {pool} AND v.model = {model}), 0)"
+
+
+def _lacking(pool: str, model: str) -> str:
+    return f"m.pool = {pool} AND m.id > {last_embedded(pool, model)} AND m.role = 'user' AND m.hidden = 0"
+
+
+async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> dict[int, str]:
+    columns = f"m.id, substr(m.text, 1, {_CHARACTERS})"
+    sql = f"SELECT {columns} FROM messages m WHERE {_lacking('$1', '$2')} ORDER BY m.id LIMIT $3"
+    return {row[0]: row[1] for row in await tx.rows(sql, pool, model, limit)}
+
+
+async def other_model(tx: Tx, pool: str, model: str) -> str | None:
+    sql = "SELECT (SELECT min(model) FROM vectors WHERE pool = $1), (SELECT max(model) FROM vectors WHERE pool = $1)"
+    return next((name for name in (await tx.rows(sql, pool))[0] if name != model), None)
+
+
+async def stale_sessions(tx: Tx, model: str) -> list[str]:
+    sql = f"""
+        SELECT s.session FROM (SELECT pool, min(session) AS session FROM sessions GROUP BY pool) s
+        WHERE (SELECT m.id FROM log m WHERE {_lacking("s.pool", "$1")} ORDER BY m.id LIMIT 1) IS NOT NULL
+    """
+    return [row[0] for row in await tx.rows(sql, model)]
+
+
+async def add(tx: Tx, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
+    """Leaves out the messages that were erased meanwhile."""
+    postgres = tx.dialect == "postgres"
+    sql = f"""
+        INSERT INTO vectors (message, pool, model, vector)
+        SELECT id, pool, $3, {"$4::text::halfvec" if postgres else "$4"} FROM log
+        WHERE id = $1 AND pool = $2 AND hidden = 0
+        ON CONFLICT (message) DO UPDATE SET pool = excluded.pool, model = excluded.model, vector = excluded.vector
+    """
+    await tx.run_many(sql, [(id, pool, model, as_text(row) if postgres else row) for id, row in rows.items()])
+
+
+async def drop_newest(tx: Tx, pool: str, model: str) -> None:
+    """Newest first, so that a change back to this model goes on from what is left."""
+    newest = "SELECT message FROM vectors WHERE pool = $1 AND model = $2 ORDER BY message DESC LIMIT $3"
+    await tx.run(f"DELETE FROM vectors WHERE message IN ({newest})", pool, model, _DROPPED_AT_ONCE)
+
+
+async def between(tx: Tx, pool: str, model: str, after: int, last: int, limit: int) -> list[tuple[int, bytes]]:
+    postgres = tx.dialect == "postgres"
+    sql = f"""
+        SELECT m.id, {"halfvec_send(v.vector)" if postgres else "v.vector"} FROM log m CROSS JOIN vectors v
+        WHERE m.pool = $1 AND m.id > $3 AND m.id <= $4 AND v.message = m.id AND v.model = $2 ORDER BY m.id LIMIT $5
+    """
+    rows = await tx.rows(sql, pool, model, after, last, limit)
+    return [(id, from_halfvec(vector) if postgres else vector) for id, vector in rows]
+
+
+def as_text(vector: bytes) -> str:
+    """As pgvector reads it."""
+    return str(memoryview(vector).cast("b").tolist())
+
+
+def from_halfvec(sent: bytes) -> bytes:
+    """What `halfvec_send` gives is a header of four bytes, then big-endian half floats."""
+    import numpy as np
+
+    return np.frombuffer(sent, ">f2", offset=4).astype(np.int8).tobytes()
