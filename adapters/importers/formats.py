@@ -9,7 +9,7 @@ from typing import Any
 from adapters.importers import discord_export, langchain, lines, slack_export
 from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
-from adapters.importers.records import Item
+from adapters.importers.records import Item, LocatedError
 from bot import limits
 from bot.errors import InputError
 
@@ -58,7 +58,7 @@ def _text_source(path: Path, encoding: str, session: str | None, changed: float)
     remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {encoding}.",)
     with open_stream() as stream:
         if (opening := stream.peek()) not in ("{", "[", ""):
-            raise InputError(f"{stream.where}: not JSON, which starts with {{ or [; give {_KNOWN}")
+            raise LocatedError(f"{stream.where}: not JSON, which starts with {{ or [; give {_KNOWN}")
         if opening == "{" and _is_discord_export(stream):
             return Source("a DiscordChatExporter file", lambda: discord_export.read(open_stream), remarks)
     _, first = next(values(), ("", None))
