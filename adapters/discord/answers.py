@@ -1,11 +1,12 @@
 """A command's answer as Discord messages."""
 
 import io
-from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
 import discord
+from discord.http import handle_message_parameters
+from discord.webhook.async_ import async_context
 
 from adapters.discord.channels import channel_of
 from adapters.discord.sender import MESSAGE_CHARACTERS
@@ -14,12 +15,13 @@ from bot.places import Place
 from bot.splitting import split
 
 FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message
+QUIET: dict[str, Any] = {"suppress_embeds": True, "silent": True}  # silence also tells answers from replies
 _MOST_PARTS = 4  # a longer answer comes as a file
 _BUTTON = "memory"
 
 
-def messages(answer: Answer, place: Place) -> Iterator[dict[str, Any]]:
-    """The arguments of one `send` after another. They are silent, which also tells them from replies."""
+def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
+    """The arguments of one `send` after another."""
     parts, files = split(answer.text, MESSAGE_CHARACTERS), answer.files
     if len(parts) > _MOST_PARTS:
         parts = [parts[0], "The whole answer is in this file."]
@@ -32,8 +34,21 @@ def messages(answer: Answer, place: Place) -> Iterator[dict[str, Any]]:
     drafts = drafts or [{"content": "Done."}]
     if answer.button:
         drafts[-1]["view"] = _view(answer.button, place)
-    for draft in drafts:
-        yield {**draft, "suppress_embeds": True, "silent": True}
+    return drafts
+
+
+async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any]) -> None:
+    """Like `edit_original_response`, which cannot turn link previews off."""
+    flags, nobody = discord.MessageFlags(suppress_embeds=True), discord.AllowedMentions.none()
+    with handle_message_parameters(**message, flags=flags, allowed_mentions=nobody) as body:
+        await async_context.get().edit_original_interaction_response(
+            interaction.application_id,
+            interaction.token,
+            session=interaction.followup.session,
+            payload=body.payload,
+            multipart=body.multipart,
+            files=body.files,
+        )
 
 
 def _pieces(file: File) -> list[File]:

@@ -30,6 +30,7 @@ Json = dict[str, Any]
 BUTTON_LIFE = timedelta(minutes=15)  # what it said would go is no longer true much later
 _STALE = Answer("That button has expired, and nothing was changed. Run the command again.")
 _OUT_OF_REACH = Answer("Nothing was changed: I cannot find you in that channel now. Run the command there again.")
+_UNANSWERED = Answer("I do not take commands here.")
 _NO_DM = Answer("That answer is private, and I cannot send you a DM. Use `/memory` here, or allow DMs.")
 
 
@@ -100,9 +101,13 @@ class Commands:
         return Call(place, author_of(member, 0), _is_admin(member.guild_permissions), words)
 
     async def _follow_up(self, interaction: discord.Interaction, place: Place, answer: Answer | None) -> None:
-        for message in answers.messages(answer or Answer("I do not take commands here."), place):
+        thinking = interaction.response.type is discord.InteractionResponseType.deferred_channel_message
+        for number, message in enumerate(answers.messages(answer or _UNANSWERED, place)):
             async with self._api.calling():
-                await interaction.followup.send(**message, ephemeral=True)
+                if thinking and not number:
+                    await answers.fill_deferred(interaction, message)
+                else:
+                    await interaction.followup.send(**message, **answers.QUIET, ephemeral=True)
 
     async def run_typed(self, place: Place, message: discord.Message, caller: Author, words: str) -> Answer | None:
         member = message.author
@@ -134,7 +139,7 @@ class Commands:
     async def _post(self, place: Place, answer: Answer, about: Place) -> None:
         for message in answers.messages(answer, about):
             async with posting(self._api, place) as channel:
-                await channel.send(**message)
+                await channel.send(**message, **answers.QUIET)
 
     async def _run(self, call: Call) -> Answer | None:
         """Makes the call and posts its announcement."""

@@ -53,7 +53,7 @@ class Reading:
 
     def is_blanked(self, message: discord.Message) -> bool:
         """Whether Discord withheld the text, for want of the content intent."""
-        shown = message.content or message.embeds or message.attachments or message.components or message.poll
+        shown = message.content or message.embeds or message.attachments or _layout(message) or message.poll
         exempt = self._has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
         return not (exempt or shown or any(forward.content for forward in message.message_snapshots))
 
@@ -115,7 +115,7 @@ def _extras(message: discord.Message | discord.MessageSnapshot, *, with_embeds: 
             yield from (embed.author.name, embed.title, embed.url, embed.description)
             yield from (f"{field.name}: {field.value}" for field in embed.fields)
             yield embed.footer.text
-    yield from _component_text(message.components)
+    yield from _component_text(_layout(message))
     yield from (f"[sticker: {sticker.name}]" for sticker in message.stickers)
 
 
@@ -128,6 +128,10 @@ def _is_preview(embed: discord.Embed, content: str) -> bool:
     except ValueError:
         return False
     return bool(embed.url and "://" in content and (path or embed.url.rstrip("/")) in content)
+
+
+def _layout(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:
+    return getattr(message, "components", ())  # discord.py leaves it unset if Discord leaves it out
 
 
 def _component_text(components: Iterable[discord.Component]) -> Iterator[str]:
