@@ -56,6 +56,11 @@ class Api:
         guild = self.client.get_guild(guild_id) if self.client and guild_id else None
         return guild if guild and not guild.unavailable else None
 
+    def live_guild(self, guild_id: int | None) -> discord.Guild | None:
+        """A guild whose permissions cannot have changed unheard."""
+        guild = self.guild(guild_id)
+        return guild if guild and self.client and self.client.hears(guild.shard_id) else None
+
     @asynccontextmanager
     async def calling(self) -> AsyncIterator[Gateway]:
         """Waits for the login, bounds the time taken, and raises only PlatformError."""

@@ -39,7 +39,7 @@ def messageable(client: discord.Client, session: str) -> discord.PartialMessagea
 
 def own_permissions(api: Api, place: Place) -> discord.Permissions | None:
     """What the bot may do in a guild's channel, or in the channel of a thread. None if that is not known."""
-    guild = api.guild(guild_of(place.session))
+    guild = api.live_guild(guild_of(place.session))
     channel = guild.get_channel_or_thread(channel_of(place.channel)) if guild else None
     if isinstance(channel, discord.Thread):
         channel = channel.parent

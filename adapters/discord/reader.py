@@ -84,10 +84,8 @@ class DiscordReader:
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         if target.is_dm:
             return {target.channel: Audience(sealed=True)}
-        client, guild = self._api.client, self._api.guild(guild_of(target.session))
-        if client is None or guild is None or not client.hears(guild.shard_id):
-            return {}  # permissions may have changed unheard
-        return audiences(guild, target, channels)
+        guild = self._api.live_guild(guild_of(target.session))
+        return audiences(guild, target, channels) if guild else {}
 
     def link(self, place: Place, message_id: str) -> str | None:
         if not _SNOWFLAKE.fullmatch(message_id):
