@@ -1,0 +1,91 @@
+import asyncio
+import logging
+import shutil
+import threading
+
+import numpy as np
+import pytest
+
+from adapters.embeddings import local, make_embedder, onnx, remote
+from bot.config import parse_config
+from bot.errors import ModelError
+from tests.fakes.fake_openai import FakeOpenAI
+
+TEXTS = ["My dog is ill", "Our puppy needs a vet", "", "tax " * 50_000]
+
+
+def test_off_means_no_embedder():
+    assert make_embedder(parse_config({"BACKSCROLL_EMBEDDINGS": "off"})) is None
+
+
+async def test_a_model_in_a_folder_gives_unit_vectors_for_any_text(tmp_path):
+    for file in onnx._files(local.DEFAULT_MODEL)[:2]:
+        shutil.copy(file, tmp_path)
+    embedder = make_embedder(parse_config({"BACKSCROLL_EMBEDDING_MODEL": str(tmp_path)}))
+    assert await embedder.load()
+    vectors = await embedder.embed(TEXTS)
+    assert embedder.problem is None
+    assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-4)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[3] + 0.3
+    await embedder.close()
+
+
+@pytest.mark.parametrize(("files", "cause"), [([], "BACKSCROLL_EMBEDDING_MODEL"), (["model.onnx"], "cannot be run")])
+async def test_a_folder_without_a_sound_model_is_named_as_the_problem(tmp_path, files, cause):
+    for name in ["tokenizer.json", *files]:
+        (tmp_path / name).write_text("broken")
+    embedder = local.LocalEmbedder(str(tmp_path))
+    assert not await embedder.load()
+    assert cause in embedder.problem
+
+
+async def test_a_hanging_download_holds_up_no_question_and_is_told_once(monkeypatch, caplog):
+    arrived, files = threading.Event(), onnx._files(local.DEFAULT_MODEL)
+    monkeypatch.setattr(onnx, "_files", lambda _: arrived.wait() and files)
+    monkeypatch.setattr(local, "PATIENCE", 0)
+    embedder = local.LocalEmbedder()
+    with caplog.at_level(logging.WARNING):
+        for _ in range(2):
+            with pytest.raises(ModelError):
+                await embedder.embed(["hello"], query=True)
+            assert not await embedder.load()
+    assert len(caplog.records) == 1
+    assert "download" in embedder.problem
+    monkeypatch.setattr(local, "PATIENCE", 60)
+    arrived.set()
+    assert await embedder.load()
+    assert embedder.problem is None
+
+
+async def test_a_server_embeds_any_text():
+    async with FakeOpenAI() as server:
+        embedder = make_embedder(parse_config(server.environment() | {"BACKSCROLL_EMBEDDINGS": "openai"}))
+        assert await embedder.load()
+        assert (await embedder.embed(TEXTS[:3])).shape == (3, 512)
+        await embedder.close()
+
+
+async def test_a_wrong_key_is_named_and_not_quoted():
+    async with FakeOpenAI() as server:
+        settings = server.environment() | {"BACKSCROLL_EMBEDDINGS": "openai", "OPENAI_API_KEY": "sk-wrong"}
+        embedder = make_embedder(parse_config(settings))
+        with pytest.raises(ModelError, match="check OPENAI_API_KEY"):
+            await embedder.embed(["hello"])
+        assert "sk-wrong" not in embedder.problem
+        await embedder.close()
+
+
+async def test_after_a_silent_server_questions_do_not_wait_for_it(monkeypatch):
+    monkeypatch.setattr(remote, "QUESTION_SECONDS", 0.3)
+    callers = []
+    async with await asyncio.start_server(lambda _, writer: callers.append(writer), "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+        embedder = make_embedder(parse_config({"OPENAI_BASE_URL": url, "BACKSCROLL_EMBEDDINGS": "openai"}))
+        await embedder.load()
+        for _ in range(3):
+            with pytest.raises(ModelError, match="too long"):
+                await embedder.embed(["hello"], query=True)
+        assert len(callers) <= 1
+        await embedder.close()
+        for writer in callers:
+            writer.close()

@@ -1,0 +1,297 @@
+"""Recall on a real database, with the real embedding model where a test needs meaning."""
+
+import math
+import random
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from adapters.embeddings.local import LocalEmbedder
+from adapters.token_estimate import estimate
+from bot.derive import embed
+from bot.places import Place
+from bot.recall import recall, scope
+from bot.recall.cache import Catalogues
+from bot.recall.recall import Recall
+from bot.recall.vectors import Vectors, quantised, unit
+from bot.records import Selection
+from bot.types import Author, Entry, Message, Reach, Said
+from storage import pool_changes, search
+from storage.store import Store, open_store
+
+DAY = 86_400
+NOW = datetime(2024, 3, 14, 12, tzinfo=UTC).timestamp()  # a Thursday
+HERE, ELSEWHERE = Place("discord:1:10"), Place("discord:1:11")
+THREAD = Place("discord:1:12", HERE.session)
+REACH = Reach(HERE.server, (HERE.pool,))
+MINA, JOON, BOT = Author("1", "Mina"), Author("2", "Joon"), Author("9", "Backscroll", True, True)
+FACT = "My locker code is 4711"
+THINGS = ["build", "printer", "invoice", "roadmap", "backlog", "server", "spreadsheet", "newsletter", "contract"]
+STATES = ["looks fine", "needs another review", "is late again", "was approved", "has two open comments"]
+
+
+@dataclass
+class Chat:
+    store: Store
+    recall: Recall
+    numbers: count = field(default_factory=count)
+
+    async def say(self, *texts, by=MINA, at=HERE, ago=30 * DAY, id=None):
+        said = [Said(id or f"m{next(self.numbers)}", by, text, NOW - ago + n) for n, text in enumerate(texts)]
+        await self.store.log.seed([Entry(at, one) for one in said], estimate, NOW)
+        return said[-1].id
+
+    async def chatter(self, size, at=HERE, ago=20 * DAY):
+        pick = random.Random(size).choice
+        await self.say(*(f"The {pick(THINGS)} {n} {pick(STATES)}" for n in range(size)), by=JOON, at=at, ago=ago)
+
+    async def index(self, embedder, at=HERE):
+        while await embed.step(SimpleNamespace(store=self.store, place=at, embedder=embedder)):
+            pass
+        self.recall = Recall(self.store, embedder)
+
+    async def erase(self, id):
+        await self.store.eraser.erase(Selection(HERE.server, external_ids=(id,)), thorough=False, wakes=())
+
+    async def ask(self, text, by=MINA, reach=REACH, newest=(), timezone="UTC", **options):
+        found = await self.recall.rank(question(text, by), reach, newest, tokens=200, timezone=timezone, **options)
+        return [message.text for message in found]
+
+    async def search(self, text):
+        return [message.text for message in await self.recall.search(question(text), REACH, timezone="UTC", limit=10)]
+
+
+def question(text, by=MINA):
+    return Message(0, HERE.session, "", "user", "addressed", by.id, by.name, text, 9, NOW, math.inf, None, None)
+
+
+@pytest.fixture
+async def memory(tmp_path):
+    async with open_store(str(tmp_path / "memory.db")) as store:
+        yield Chat(store, Recall(store, None))
+
+
+@pytest.fixture
+async def embedder():
+    embedder = LocalEmbedder()
+    assert await embedder.load(), embedder.problem
+    yield embedder
+    await embedder.close()
+
+
+async def test_an_answer_is_found_by_the_question_before_it(memory):
+    await memory.say("Where should we hold the offsite?", by=JOON)
+    await memory.say("I booked the Harbour Hotel in Sokcho", ago=30 * DAY - 9)
+    await memory.chatter(200)
+    assert "I booked the Harbour Hotel in Sokcho" in (await memory.ask("where is the offsite?"))[:2]
+
+
+async def test_i_means_the_asker_by_id(memory):
+    namesake = Author("3", "Mina")
+    await memory.say("The venue is too small")
+    await memory.say("The venue is too dark", by=namesake, ago=25 * DAY)
+    await memory.chatter(100)
+    assert (await memory.ask("what did I say about the venue?"))[0] == "The venue is too small"
+    assert (await memory.ask("what did I say about the venue?", by=namesake))[0] == "The venue is too dark"
+
+
+@pytest.mark.parametrize("size", [100, 4500])
+async def test_a_day_is_found_without_any_shared_word(memory, size):
+    await memory.say("We go with the blue logo", ago=2 * DAY)
+    await memory.say("We go with the red logo", ago=9 * DAY)
+    await memory.say("We go with the green logo", ago=DAY)
+    await memory.chatter(size)
+    assert (await memory.ask("what did we decide last Tuesday?"))[0] == "We go with the blue logo"
+
+
+async def test_a_follow_up_borrows_the_last_exchanges_topic(memory):
+    await memory.say("The regatta was on 3 June")
+    await memory.chatter(100)
+    newest = [question("who won the regatta?")._replace(time=NOW - 60)]
+    assert (await memory.ask("and when was that?", newest=newest))[0] == "The regatta was on 3 June"
+    assert await memory.ask("and when was that?") == []
+
+
+@pytest.mark.parametrize(
+    ("said", "asked"),
+    [
+        ("내일 수영을가야지", "수영 언제 가?"),
+        ("我的猫叫小白", "猫的名字是什么"),
+        ("来週は東京へ出張です", "東京はいつ？"),
+    ],
+)
+async def test_korean_chinese_and_japanese_are_found(memory, said, asked):
+    await memory.say(said)
+    await memory.chatter(50)
+    assert (await memory.ask(asked))[0] == said
+
+
+@pytest.mark.parametrize("text", ['"locker', "locker AND NOT (", "words:locker*", "locker <-> ' | ! &", "-locker\\"])
+async def test_search_operators_are_only_text(memory, text):
+    await memory.say(FACT)
+    assert await memory.search(text) == [FACT]
+
+
+async def test_search_gives_neither_neighbours_nor_guesses(memory, embedder):
+    await memory.say("Good morning", FACT, "Lunch, anyone?")
+    await memory.chatter(40)
+    await memory.index(embedder)
+    assert await memory.search("lockers") == [FACT]
+    assert await memory.search("zeppelin") == await memory.search("") == await memory.search("Mina zeppelin") == []
+
+
+async def test_an_unrelated_question_costs_no_tokens(memory, embedder):
+    await memory.chatter(100)
+    await memory.index(embedder)
+    assert await memory.ask("How do penguins keep warm?") == []
+
+
+@pytest.mark.parametrize("size", [50, 4500])
+async def test_earlier_askings_do_not_crowd_out_the_answer(memory, size):
+    await memory.say(FACT)
+    await memory.chatter(size)
+    for n in range(150):
+        await memory.say("What is my locker code?", ago=DAY - 2 * n)
+        await memory.say(f"I cannot tell your locker code ({n})", by=BOT, ago=DAY - 2 * n - 1)
+    assert (await memory.ask("What is my locker code?"))[0] == FACT
+
+
+async def test_the_bots_own_line_is_found_by_keyword(memory):
+    await memory.say("Try the sourdough recipe with rye", by=BOT)
+    await memory.chatter(50)
+    assert (await memory.ask("which sourdough recipe was it?"))[0] == "Try the sourdough recipe with rye"
+
+
+async def test_nothing_out_of_reach_is_recalled(memory):
+    await memory.say("locker here")
+    await memory.say("locker in the thread", at=THREAD)
+    await memory.say("locker elsewhere", at=ELSEWHERE)
+    await memory.say("locker on another server", at=Place("discord:2:10"))
+    assert set(await memory.ask("locker")) == {"locker here", "locker in the thread"}
+    assert await memory.ask("locker", reach=Reach(HERE.server, (HERE.pool,), HERE.session)) == ["locker here"]
+    assert len(await memory.ask("locker", reach=Reach(HERE.server, (HERE.pool, ELSEWHERE.pool)))) == 3
+
+
+async def test_a_stale_catalogue_cannot_leak(memory, monkeypatch):
+    id = await memory.say(FACT)
+    await memory.say("locker in the thread", at=THREAD)
+    assert len(await memory.ask("locker")) == 2
+
+    async def nothing_new(*_):
+        return {}
+
+    monkeypatch.setattr(pool_changes, "since", nothing_new)
+    await memory.erase(id)
+    await memory.say("now private", at=Place(THREAD.session, HERE.session, private=True))
+    assert await memory.ask("locker") == []
+
+
+@pytest.mark.parametrize("erasures", [1, 70])
+async def test_an_erased_message_no_longer_points_to_its_neighbours(memory, erasures):
+    ids = [await memory.say(f"zeppelin {n}") for n in range(erasures)]
+    await memory.say("It leaves at noon", ago=30 * DAY - 5)
+    assert await memory.ask("zeppelin")
+    for id in ids:
+        await memory.erase(id)
+    assert await memory.ask("zeppelin") == []
+
+
+async def test_a_purge_leaves_no_term_and_no_vector(memory, embedder):
+    id = await memory.say(FACT)
+    await memory.index(embedder)
+    await memory.erase(id)
+    await memory.store.eraser.purge()
+    left = "SELECT (SELECT count(*) FROM terms) + (SELECT count(*) FROM vectors)"
+    assert await memory.store.database.read(lambda tx: tx.value(left)) == 0
+
+
+async def test_the_question_and_what_follows_it_are_not_recalled(memory):
+    await memory.say("locker one")
+    id = await memory.say("locker two", ago=2 * DAY)
+    await memory.say("locker two", at=THREAD, ago=2 * DAY, id=id)
+    await memory.say("locker three", ago=DAY)
+    stored = await memory.store.history.find(HERE.session, id)
+    found = await memory.recall.rank(stored, REACH, (), tokens=200, timezone="UTC")
+    assert [message.text for message in found] == ["locker one"]
+
+
+async def test_a_threads_root_is_quoted_once(memory):
+    await memory.say(FACT, id="12")
+    await memory.say(FACT, id="12", at=THREAD)
+    assert await memory.ask("locker") == [FACT]
+
+
+@pytest.fixture
+def short_lists(monkeypatch):
+    for module in (search, scope, recall):
+        monkeypatch.setattr(module, "POSTINGS", 80)
+
+
+async def test_old_messages_are_found_by_words_that_are_each_common(memory, short_lists):
+    await memory.say("The printer invoice came to 90 euros")
+    await memory.chatter(4500)
+    assert (await memory.ask("printer invoice"))[0] == "The printer invoice came to 90 euros"
+
+
+async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
+    await memory.say("The printer is on floor 3")
+    await memory.chatter(1500, at=ELSEWHERE)
+    assert await memory.ask("printer") == ["The printer is on floor 3"]
+
+
+async def test_catalogues_keep_to_their_bytes_and_load_in_batches(memory, monkeypatch):
+    monkeypatch.setattr(pool_changes, "_MESSAGES", 64)
+    places = [Place(f"discord:1:{number}") for number in range(20, 25)]
+    catalogues = Catalogues(memory.store.search, "", most_bytes=30_000)
+    for place in places:
+        await memory.chatter(200, at=place)
+        await catalogues.of(Reach(place.server, (place.pool,)))
+        assert 0 < catalogues.size <= 30_000
+    everything = await catalogues.of(Reach(HERE.server, tuple(place.pool for place in places)))
+    assert [len(catalogue.ids) for catalogue in everything] == [200] * 5
+
+
+@pytest.mark.parametrize("meaning_only", [False, True])
+async def test_meaning_finds_what_shares_no_word(memory, embedder, meaning_only):
+    await memory.say("Our puppy chewed through the sofa cushions")
+    await memory.chatter(100)
+    assert await memory.ask("who has a dog?", meaning_only=meaning_only) == []
+    await memory.index(embedder)
+    found = await memory.ask("who has a dog?", meaning_only=meaning_only)
+    assert found[0] == "Our puppy chewed through the sofa cushions"
+
+
+@pytest.mark.parametrize("meaning_only", [False, True])
+async def test_a_message_is_found_before_it_has_a_vector(memory, embedder, meaning_only):
+    await memory.chatter(60)
+    await memory.index(embedder)
+    await memory.say(FACT, ago=DAY)
+    assert (await memory.ask("what is my locker code?", meaning_only=meaning_only))[0] == FACT
+
+
+async def test_a_change_of_model_indexes_members_messages_again(memory, embedder):
+    await memory.say(FACT)
+    await memory.say("Noted", by=BOT)
+    for name in ("local:one", "local:another", "local:one"):
+        embedder.name = name
+        assert await memory.store.search.stale_sessions(name) == [HERE.session]
+        await memory.index(embedder)
+        assert await memory.store.search.stale_sessions(name) == []
+        models = await memory.store.database.read(lambda tx: tx.rows("SELECT model FROM vectors"))
+        assert [row[0] for row in models] == [name]
+
+
+def test_the_first_look_keeps_the_nearest_vectors():
+    generator = np.random.default_rng(0)
+    table = unit(generator.normal(size=(20_001, 100)).astype(np.float32) + 2)  # all in one corner, as with e5
+    vectors = Vectors()
+    for part in np.split(np.arange(len(table)), [9000, 18_000, 20_000]):
+        vectors = vectors.adding(part + 1, quantised(table[part]))
+    for row in (5, 12_345, 20_000):
+        ids, _ = vectors.nearest(unit(table[row] + generator.normal(0, 0.03, 100).astype(np.float32)), 10)
+        assert ids[0] == row + 1
+    assert 6 not in vectors.without(np.array([6])).nearest(table[5], 10)[0]
