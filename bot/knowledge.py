@@ -29,7 +29,10 @@ _EACH = 20  # the newest facts for one word or subject
 _SUBJECTS = 3  # whose relations are each looked up, so that an old but standing fact is not crowded out
 _HOPS = 8
 _EARLIER = 3  # messages that a follow-up may refer to
-_CUES = {name: frozenset(names.words(f"{name} {r.synonyms} {r.cues}")) for name, r in RELATIONS.items()}
+_CUES = {
+    name: frozenset([*names.words(f"{name} {relation.synonyms}"), *names.words(relation.cues, filler=True)])
+    for name, relation in RELATIONS.items()
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class _Focus:
 
     words: dict[str, float]
     members: dict[str, float]  # by author id
-    cued: frozenset[str]  # relations
+    cued: dict[str, int]  # relations, by how many of its words suggest them
 
     def naming(self, name: str) -> float:
         """A whole name counts most, but "Mina" also means "Mina Kim"."""
@@ -49,19 +52,20 @@ class _Focus:
         return max(self.members.get(fact.subject_id, 0.0), self.naming(fact.subject))
 
     def score(self, fact: Fact) -> float:
-        named = self.subject(fact) + self.naming(fact.aspect) + 0.9 * self.naming(fact.object)
-        return named * (1.5 if fact.relation.removeprefix(ENDED) in self.cued else 1)
+        value = 0.0 if fact.names_member else self.naming(fact.object)  # a member's name is in the subject too
+        named = self.subject(fact) + self.naming(fact.aspect) + 0.9 * value
+        return named * (1 + 0.4 * min(self.cued.get(fact.relation.removeprefix(ENDED), 0), 2))
 
 
 async def facts_about(store: "Store", reach: Reach, question: Message, newest: Sequence[Message]) -> list[Fact]:
     """Most relevant first. The last messages count for less, and make "and where does she work?" answerable."""
     earlier = [message for message in newest if message.id != question.id][-_EARLIER:]
-    texts = [(m.text, m.author_id if m.role == "user" else "") for m in (question, *reversed(earlier))]
+    texts = [(m.text, (m.author_id, m.speaker) if m.role == "user" else ()) for m in (question, *reversed(earlier))]
     return await _facts_for(store, reach, _focus(texts))
 
 
 async def facts_around(store: "Store", reach: Reach, name: str, asker_id: str) -> list[Fact]:
-    return await _facts_for(store, reach, _focus([(name, asker_id)]))
+    return await _facts_for(store, reach, _focus([(name, (asker_id,))]))
 
 
 async def newest_facts(store: "Store", reach: Reach, limit: int) -> list[Fact]:
@@ -69,20 +73,20 @@ async def newest_facts(store: "Store", reach: Reach, limit: int) -> list[Fact]:
     return await _settled(store, reach, found)
 
 
-def _focus(texts: Sequence[tuple[str, str]]) -> _Focus:
-    """From (text, author id) pairs, the question's first."""
+def _focus(texts: Sequence[tuple[str, Sequence[str]]]) -> _Focus:
+    """From texts, the question's first, each with its author's ids: an import may have used a name for one."""
     words: dict[str, float] = {}
     members: dict[str, float] = {}
-    for age, (whole, author_id) in enumerate(texts):
+    for age, (whole, author_ids) in enumerate(texts):
         text = whole if len(whole) <= _CHARACTERS else f"{whole[:_CHARACTERS]} {whole[-_CHARACTERS:]}"
         weight, most = (0.4 / age, _WORDS // 4) if age else (1.0, _WORDS)
         found = names.words_in(text)
         for word in (*found[:most], *found[-most:]):
             words.setdefault(word, weight)
-        if author_id and names.in_first_person(text):
-            members.setdefault(author_id, weight)
+        if names.in_first_person(text):
+            members = dict.fromkeys(author_ids, weight) | members
     asked = set(names.words_in(texts[0][0][-_CHARACTERS:], filler=True))
-    return _Focus(words, members, frozenset(relation for relation, cues in _CUES.items() if cues & asked))
+    return _Focus(words, members, {name: len(cues & asked) for name, cues in _CUES.items() if cues & asked})
 
 
 async def _facts_for(store: "Store", reach: Reach, focus: _Focus) -> list[Fact]:
@@ -124,8 +128,9 @@ async def _settled(store: "Store", reach: Reach, facts: Sequence[Fact]) -> list[
     """The facts, with whatever in reach supersedes them, under any of their subjects' names."""
     if not facts:
         return []
-    who = {alias_term(fact.subject): _EACH // 2 for fact in facts if not fact.subject_id}
+    who = {alias_term(fact.subject): _EACH // 2 for fact in facts if fact.subject_id in ("", fact.subject)}
     who |= {term: 1 for fact in facts if fact.subject_id for term in (fact.node, relation_term(fact.node, NAMED))}
+    who |= {member_term(fact.subject): 1 for fact in facts if fact.subject_id}
     known = [*facts, *await store.facts.find(reach, who)]
     aliases = _aliases(known)
     kept, unchecked = {fact.order: fact for fact in facts}, facts

@@ -3,20 +3,26 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 
 from bot.memory.facts import Fact
 from bot.places import Place
 from bot.types import Message, Reach
+from storage import texts
 from storage.database import Row, Tables, Tx, reads, writes
 from storage.rows import MESSAGE, all_visible, messages
 
-_FACT = """f.subject, f.relation, f.object, m.time, m.session, f.message,
-    f.subject_id, f.aspect, f.number, m.external_id, m.speaker, m.author_id"""
-_NEWEST_BY_TERM = f"""
-    SELECT {_FACT} FROM fact_keys k CROSS JOIN messages m CROSS JOIN facts f
-    WHERE k.server = $1 AND k.term = $2 AND m.id = k.message AND f.message = k.message AND f.number = k.number
-        AND m.hidden = 0 AND m.pool IN [$3] AND ($4 = '' OR m.session = $4)
-    ORDER BY k.time DESC, k.message DESC, k.number DESC LIMIT $5"""
+_NEWEST_BY_TERM = """
+    SELECT k.message, k.number FROM fact_keys k CROSS JOIN log m
+    WHERE k.term = $1 AND m.id = k.message AND m.hidden = 0 AND m.pool IN [$2] AND ($3 = '' OR m.session = $3)
+    ORDER BY k.time DESC, k.message DESC, k.number DESC LIMIT $4"""
+_FACTS = """
+    SELECT f.message, f.number, (SELECT body FROM texts WHERE id = f.slot), f.subject_id,
+        m.time, m.session, m.external_id, m.speaker, m.author_id
+    FROM facts f JOIN messages m ON m.id = f.message WHERE f.message IN [$1]"""
+_BATCH_MATES = (
+    "SELECT message, batch FROM extractions WHERE batch IN (SELECT batch FROM extractions WHERE message IN [$1])"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,18 +36,19 @@ class Backlog:
 
 async def forget(tx: Tx, ids: Sequence[int]) -> None:
     """Drops the facts of every batch that held one of these messages. The others in it are then read again."""
-    marks = "DELETE FROM extraction_marks WHERE session IN (SELECT session FROM messages WHERE id IN [$1])"
+    marks = "DELETE FROM extraction_marks WHERE session IN (SELECT session FROM log WHERE id IN [$1])"
     await tx.run(marks, list(ids))
-    mates = "SELECT message FROM extractions WHERE batch IN (SELECT batch FROM extractions WHERE message IN [$1])"
-    if read := [row[0] for row in await tx.rows(mates, list(ids))]:
-        for table in ("fact_keys", "facts", "extractions"):
-            await tx.run(f"DELETE FROM {table} WHERE message IN [$1]", read)
+    if read := [row[0] for row in await tx.rows(_BATCH_MATES, list(ids))]:
+        slots = await tx.rows("DELETE FROM facts WHERE message IN [$1] RETURNING slot", read)
+        await texts.drop(tx, [row[0] for row in slots])
+        await tx.run("DELETE FROM fact_keys WHERE message IN [$1]", read)
+        await tx.run("DELETE FROM extractions WHERE message IN [$1]", read)
 
 
 class Facts(Tables):
     @reads
     async def count(self, tx: Tx, session_ids: Collection[str]) -> int:
-        sql = "SELECT count(*) FROM messages m JOIN facts f ON f.message = m.id WHERE m.session IN [$1]"
+        sql = "SELECT count(*) FROM log m JOIN facts f ON f.message = m.id WHERE m.session IN [$1]"
         return int(await tx.value(sql, list(session_ids)))
 
     @reads
@@ -51,7 +58,7 @@ class Facts(Tables):
         pool, epoch = found[0]
         start = await tx.value("SELECT below FROM extraction_marks WHERE session = $1", session)
         if start is None:
-            start = await tx.value("SELECT min(id + 0) FROM messages WHERE session = $1", session)
+            start = await tx.value("SELECT min(id + 0) FROM log WHERE session = $1", session)
         if start is None:
             return Backlog((), epoch, 0)
         # `|| ''` keeps the planner on the pool's index, which is in the order of ids.
@@ -61,7 +68,7 @@ class Facts(Tables):
                 AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id)
             ORDER BY m.id LIMIT $4"""
         waiting = messages(await tx.rows(sql, pool, start, session, limit))
-        return Backlog(waiting, epoch, 1 + await tx.value("SELECT max(id) FROM messages WHERE pool = $1", pool))
+        return Backlog(waiting, epoch, 1 + await tx.value("SELECT max(id) FROM log WHERE pool = $1", pool))
 
     @writes
     async def mark(self, tx: Tx, place: Place, epoch: int, below: int) -> None:
@@ -80,41 +87,40 @@ class Facts(Tables):
         if read or not await all_visible(tx, batch):
             return False
         await tx.run_many("INSERT INTO extractions VALUES ($1, $2)", [(message, min(batch)) for message in batch])
-        await tx.run_many(
-            "INSERT INTO facts VALUES ($1, $2, $3, $4, $5, $6, $7)",
-            [(f.message_id, f.number, f.subject, f.subject_id, f.aspect, f.relation, f.object) for f, _ in found],
-        )
-        await tx.run_many(
-            "INSERT INTO fact_keys VALUES ($1, $2, $3, $4, $5)",
-            [(server, term, fact.time, fact.message_id, fact.number) for fact, terms in found for term in terms],
-        )
+        for fact, terms in found:
+            slot = await texts.put(tx, "\n".join((fact.subject, fact.aspect, fact.relation, fact.object)))
+            which = (fact.message_id, fact.number)
+            await tx.run("INSERT INTO facts VALUES ($1, $2, $3, $4)", *which, fact.subject_id, slot)
+            keys = [(_key(server, term), fact.time, *which) for term in terms]
+            await tx.run_many("INSERT INTO fact_keys VALUES ($1, $2, $3, $4)", keys)
         return True
 
     @reads
     async def find(self, tx: Tx, reach: Reach, terms: Mapping[str, int]) -> list[Fact]:
         """The newest facts in reach for each term, up to its number."""
-        rows: dict[tuple[object, ...], None] = {}
+        wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
-            found = await tx.rows(_NEWEST_BY_TERM, reach.server, term, list(reach.pools), reach.only_session, limit)
-            rows |= dict.fromkeys(map(tuple, found))
-        return await _with_batches(tx, list(rows))
+            rows = await tx.rows(
+                _NEWEST_BY_TERM, _key(reach.server, term), list(reach.pools), reach.only_session, limit
+            )
+            wanted.update((message, number) for message, number in rows)
+        if not (ids := list({message for message, _ in wanted})):
+            return []
+        members = defaultdict(list)
+        for message, batch in await tx.rows(_BATCH_MATES, ids):
+            members[batch].append(message)
+        batch_of = {message: batch for batch in map(tuple, map(sorted, members.values())) for message in batch}
+        return [_fact(row, batch_of[row[0]]) for row in await tx.rows(_FACTS, ids) if (row[0], row[1]) in wanted]
 
 
-async def _with_batches(tx: Tx, rows: Sequence[Row]) -> list[Fact]:
-    if not rows:
-        return []
-    sql = """
-        SELECT batch, message FROM extractions
-        WHERE batch IN (SELECT batch FROM extractions WHERE message IN [$1]) ORDER BY message"""
-    members = defaultdict(list)
-    for batch, message in await tx.rows(sql, list({row[5] for row in rows})):
-        members[batch].append(message)
-    batch_of = {message: batch for batch in map(tuple, members.values()) for message in batch}
-    return [_fact(row, batch_of[row[5]]) for row in rows]
+def _key(server: str, term: str) -> int:
+    """An index may keep stale copies of its keys, so they hold no words."""
+    return int.from_bytes(blake2b(f"{server} {term}".encode(), digest_size=8).digest(), signed=True)
 
 
 def _fact(row: Row, batch: tuple[int, ...]) -> Fact:
-    subject, relation, value, time, session, message, subject_id, aspect, number, external_id, speaker, author_id = row
+    message, number, words, subject_id, time, session, external_id, speaker, author_id = row
+    subject, aspect, relation, value = words.split("\n")
     return Fact(
         subject, relation, value, time, session, message, batch,
         subject_id=subject_id, aspect=aspect, number=number,

@@ -96,13 +96,21 @@ def by_subject(facts: Iterable[Fact]) -> list[list[Fact]]:
 
 
 def members_by_name(facts: Iterable[Fact]) -> dict[str, str]:
-    """Author ids by `name_term`, for the names that only one member goes by."""
+    """Author ids by the other nodes that mean them: names that only one member goes by."""
     claims: dict[str, set[str]] = {}
     for fact in facts:
         if fact.subject_id:
             for name in (fact.subject, fact.object) if fact.names_member else (fact.subject,):
                 claims.setdefault(name_term(name), set()).add(fact.subject_id)
-    return {term: ids.pop() for term, ids in claims.items() if len(ids) == 1}
+            if "#" in fact.subject:  # there is a namesake, even if no fact is about them
+                claims[name_term(fact.subject)].add("")
+    members: dict[str, str] = {}
+    for term, ids in claims.items():
+        # Lines that were imported without ids have their author's name for one.
+        stand_ins = {author_id for author_id in ids if name_term(author_id) == term}
+        if len(real := ids - stand_ins or stand_ins) == 1 and "" not in real:
+            members |= dict.fromkeys([term, *map(member_term, stand_ins - real)], next(iter(real)))
+    return members
 
 
 def settle(facts: Iterable[Fact]) -> list[Fact]:

@@ -14,21 +14,17 @@ CREATE TABLE extraction_marks (
 CREATE TABLE facts (
     message BIGINT NOT NULL,            -- the one that stated it
     number BIGINT NOT NULL,
-    subject TEXT NOT NULL,
     subject_id TEXT NOT NULL,           -- an author id, or empty if it is not known to be a member
-    aspect TEXT NOT NULL,               -- something of the subject's, as in "my dog"
-    relation TEXT NOT NULL,
-    object TEXT NOT NULL,
+    slot BIGINT NOT NULL,               -- subject, aspect, relation and object, a line each
     PRIMARY KEY (message, number)
 ){clustered};
 
--- The words and members that find a fact, newest first.
+-- What finds a fact, newest first. A term is a hash of the server and a word, a member or a relation.
 CREATE TABLE fact_keys (
-    server TEXT NOT NULL,
-    term TEXT NOT NULL,
+    term BIGINT NOT NULL,
     time DOUBLE PRECISION NOT NULL,
     message BIGINT NOT NULL,
     number BIGINT NOT NULL,
-    PRIMARY KEY (server, term, time, message, number)
+    PRIMARY KEY (term, time, message, number)
 ){clustered};
 CREATE INDEX fact_keys_by_message ON fact_keys (message);

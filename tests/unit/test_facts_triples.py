@@ -1,0 +1,89 @@
+import pytest
+
+from adapters.pictures import draw_graph
+from bot.derive.triples import Triple, ground, salvage
+from bot.types import Message
+
+WHOLE = '{"message": 1, "subject": "I", "relation": "lives in", "object": "Busan"}'
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f'{{"facts": [{WHOLE}]}}',
+        f"Here you are:\n```json\n[{WHOLE},]\n```",
+        f'{{"facts": [{WHOLE}, {{"message": 2, "subject": "I", "relation": "likes", "object": "te',
+        f'{{"facts": [{{"subject": null}}, 7, {WHOLE[:-1]}',
+        WHOLE.replace('"', "'"),
+        '{message: "1", Subject: "I", predicate: "lives in", object: "Bus\\u0061n."}',
+        '{"facts": [[1, "I", "lives in", "Busan"]]}',
+    ],
+)
+def test_every_whole_triple_is_salvaged_from_broken_json(answer):
+    assert salvage(answer) == [Triple(1, "I", "lives in", "Busan")]
+
+
+def test_no_facts_is_told_from_no_answer():
+    assert salvage('{"facts": []}') == []
+    assert salvage("I cannot help with that.") is None
+
+
+def facts(chat, *triples):
+    lines = [line.split(": ", 1) for line in chat.split("\n")]
+    batch = [
+        Message(n, "s", str(n), "user", "addressed", f"id-{name}", name, text, 5, n, n, None, None)
+        for n, (name, text) in enumerate(lines, 1)
+    ]
+    return [(f.subject_id or f.subject, f.claim) for f in ground([Triple(*triple) for triple in triples], batch)]
+
+
+@pytest.mark.parametrize(
+    ("text", "triple", "subject", "claim"),
+    [
+        ("I moved to Busan", ("I", "MOVED_TO", "Busan"), "id-Mina", "lives in Busan"),
+        ("I moved to Busan", ("Mina", "is from", "Busan"), "id-Mina", "lives in Busan"),
+        ("I moved to Globex", ("I", "works at", "Globex"), "id-Mina", "works at Globex"),
+        ("I lived in Paris", ("I", "lives in", "Paris"), "id-Mina", "no longer lives in Paris"),
+        ("I gave up on chess", ("I", "no longer plays", "chess"), "id-Mina", "no longer plays chess"),
+        ("My name is Min", ("my name", "is", "Min"), "id-Mina", "is named Min"),
+        ("My dog is called Rex", ("my dog", "is called", "Rex"), "id-Mina", "dog is named Rex"),
+        ("My locker code is 4417", ("Mina's locker code", "is", "4417"), "id-Mina", "locker code equals 4417"),
+        ("I love my dog", ("I", "loves", "my dog"), "id-Mina", "likes Mina's dog"),
+        ("I collect stamps", ("I", "collects", "stamps"), "id-Mina", "collects stamps"),
+        ("The launch moved to Friday", ("launch", "moved to", "Friday"), "launch", "is scheduled for Friday"),
+        ("Did you know I speak Thai?", ("I", "speaks", "Thai"), "id-Mina", "speaks Thai"),
+        ("나는 부산으로 이사했어", ("나는", "lives in", "부산"), "id-Mina", "lives in 부산"),
+    ],
+)
+def test_a_triple_is_put_in_the_graphs_own_words(text, triple, subject, claim):
+    assert facts(f"Mina: {text}", (1, *triple)) == [(subject, claim)]
+
+
+@pytest.mark.parametrize(
+    "triple",
+    [
+        (1, "I", "lives in", "Porto"),
+        (1, "Zed", "lives in", "Busan"),
+        (1, "I", "secretly rules", "Busan"),
+        (1, "I", "lives in", "Seoul"),
+        (1, "I", "likes", "it"),
+        (1, "I", "lives in", "Busan " * 50),
+    ],
+)
+def test_what_the_batch_does_not_state_is_dropped(triple):
+    assert facts("Mina: I am in Busan and like it. Do I live in Seoul?", triple) == []
+
+
+def test_a_wrong_message_number_never_gives_a_fact_to_the_wrong_person():
+    chat = "Mina: I like tea\nJoon: I like rum and tea"
+    assert facts(chat, (1, "I", "likes", "rum"), (9, "I", "likes", "tea")) == [("id-Joon", "likes rum")]
+
+
+def test_the_picture_takes_any_text_as_text():
+    edges = [("Mina", "likes", r"$\nosuchcommand{$"), ("Mina", "knows", "Joon"), ("Joon", "knows", "Mina")]
+    assert draw_graph(edges).startswith(b"\x89PNG")
+
+
+def test_there_is_no_picture_with_missing_letters():
+    assert draw_graph([("Mina", "likes", "\U00030edd")]) is None
+    assert draw_graph([]) is None
