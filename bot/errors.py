@@ -13,6 +13,10 @@ class StorageError(BackscrollError):
     """The database is full, locked, damaged or out of reach. The failed transaction changed nothing."""
 
 
+class DisconnectedError(StorageError):
+    """The database server is out of reach, as during a restart. A commit under way may or may not have happened."""
+
+
 class ModelError(BackscrollError):
     """The model gave no usable answer, even after retries. The message is fit to show to a member."""
 

@@ -32,6 +32,7 @@ class Situation:
     place: Place
     settings: Settings
     partner: bool  # the bot has answered its author in this thread, which is not muted
+    untold: bool  # an admin has set `listen`, and the bot has not said so here
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,3 +135,9 @@ class Piece(NamedTuple):
     section: int | None
     through: int | None
     text: str | None
+
+
+def note_number(note: Message) -> str:
+    """What people call a note by. An imported one may have only its id."""
+    kind, number, *_ = [*note.external_id.split(":"), ""]
+    return number if kind == "note" and number else note.external_id

@@ -109,11 +109,12 @@ class Fallout:
         """A reply is newer than its sources, so one pass in the order of ids follows a chain of any length."""
         sessions, oldest = list(self._by_session), min(self.ids)
         links: Iterable[Row] = await tx.rows(
-            "SELECT m.id, m.session, s.session, s.first_id, s.last_id, s.ids FROM sources s JOIN log m ON m.id = s.reply "
-            "WHERE s.session IN [$1] AND s.last_id >= $2 AND s.reply + 0 > $3 AND m.hidden = 0 "
+            "SELECT m.id, m.session, s.session, s.first_id, s.last_id, s.ids FROM sources s CROSS JOIN log m "
+            "WHERE m.id = s.reply AND s.session IN [$1] AND s.last_id >= $2 AND s.reply + 0 > $3 AND m.hidden = 0 "
             # An imported reply has no stored sources: it may have drawn on anything before it.
             "UNION ALL SELECT id, session, session, 0, id - 1, NULL FROM log "
-            "WHERE session IN [$1] AND id + 0 > $2 AND id + 0 > $3 AND role = 'assistant' AND origin <> 'own' AND hidden = 0",
+            "WHERE session IN [$1] AND id + 0 > $2 AND id + 0 > $3 "
+            "AND role = 'assistant' AND origin <> 'own' AND hidden = 0",
             sessions, oldest, after,
         )  # fmt: skip
         for reply, home, session, first, last, listed in sorted(links, key=lambda link: link[0]):

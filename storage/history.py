@@ -101,14 +101,15 @@ class History(Tables):
         return [(Message._make(row[:-1]), row[-1]) for row in found]
 
     @reads
-    async def seen_live(self, tx: Tx, session: str, since: float, until: float, limit: int) -> dict[str, float]:
-        """The newest messages of a time span that came from the platform, with the time of each one's last edit."""
+    async def seen_live(self, tx: Tx, session: str, limit: int) -> dict[str, tuple[float, float]]:
+        """The newest messages that came from the platform, each with its position and the time of its last edit."""
         found = await tx.rows(
-            "SELECT external_id, edited FROM log WHERE session = $1 AND position >= $2 AND time < $3 AND hidden = 0 "
-            "AND origin <> 'imported' AND role <> 'note' ORDER BY position DESC LIMIT $4",
-            session, since, until, limit,
-        )  # fmt: skip
-        return {external_id: edited for external_id, edited in found}
+            "SELECT external_id, position, edited FROM log WHERE session = $1 AND hidden = 0 "
+            "AND origin <> 'imported' AND role <> 'note' ORDER BY position DESC LIMIT $2",
+            session,
+            limit,
+        )
+        return {external_id: (position, edited) for external_id, position, edited in found}
 
     @reads
     async def held(self, tx: Tx, sessions: Sequence[str]) -> tuple[int, int]:

@@ -57,6 +57,11 @@ class Jobs(Tables):
         )  # fmt: skip
 
     @writes
+    async def hurry(self, tx: Tx, server: str, now: float) -> None:
+        """Ends a server's back-offs, since an admin may just have mended their cause."""
+        await tx.run("UPDATE jobs SET due = $2 WHERE server = $1 AND failures > 0", server, now)
+
+    @writes
     async def break_leases(self, tx: Tx) -> None:
         await tx.run("UPDATE jobs SET leased = 0")
 

@@ -1,8 +1,11 @@
 """Notes are rows of the log, so they are numbered, exported and erased as messages are."""
 
+from dataclasses import replace
+
 from bot.errors import InputError
 from bot.memory.budget import notes_cost
 from bot.places import Place
+from bot.records import note_number
 from bot.types import Count, Message, Said
 from storage import history, log, members, sessions
 from storage.database import Tables, Tx, writes
@@ -19,7 +22,10 @@ class Notes(Tables):
         if same := next((old for old in pinned if (old.text, old.author_id) == (note.text, note.author.id)), None):
             return same
         home = await sessions.ensure(tx, place if place.private else Place(place.channel))
-        (added,) = await log.append(tx, home, [(note, "note")], "addressed", count)
+        number = 1 + max((int(label) for old in pinned if (label := note_number(old)).isdecimal()), default=0)
+        (added,) = await log.append(
+            tx, home, [(replace(note, id=f"note:{number}:{note.id}"), "note")], "addressed", count
+        )
         if (size := notes_cost([*pinned, added], count)) > limit:
             raise InputError(
                 f"notes may take {limit:,} tokens here, a quarter of the tokens setting, and with this one they would "

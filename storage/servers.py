@@ -10,6 +10,12 @@ class Servers(Tables):
     async def all(self, tx: Tx) -> list[str]:
         return [row[0] for row in await tx.rows("SELECT server FROM sessions UNION SELECT server FROM settings")]
 
+    @reads
+    async def once_live(self, tx: Tx, servers: Collection[str]) -> list[str]:
+        """Not those whose history was only imported: the bot may be about to be invited there."""
+        sql = "SELECT DISTINCT server FROM sessions WHERE server IN [$1] AND active > 0"
+        return [row[0] for row in await tx.rows(sql, list(servers))]
+
     @writes
     async def mark_removed(self, tx: Tx, servers: Collection[str], now: float) -> None:
         await tx.run_many("INSERT INTO removals VALUES ($1, $2) ON CONFLICT DO NOTHING", [(s, now) for s in servers])

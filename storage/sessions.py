@@ -81,6 +81,18 @@ class Sessions(Tables):
         await tx.run("UPDATE sessions SET muted = $2 WHERE session = $1", place.session, int(muted))
 
     @writes
+    async def mark_told(self, tx: Tx, place: Place) -> bool:
+        """False if it was marked already."""
+        await tx.lock(place.server)
+        await ensure(tx, place)
+        return bool(await tx.run("UPDATE sessions SET told = 1 WHERE session = $1 AND told = 0", place.session))
+
+    @writes
+    async def mark_untold(self, tx: Tx, server: str, channel: str) -> None:
+        await tx.lock(server)
+        await tx.run("UPDATE sessions SET told = 0 WHERE server = $1 AND $2 IN ('', channel)", server, channel)
+
+    @writes
     async def move_channel(self, tx: Tx, old: str, new: str) -> None:
         """Renames a channel and the threads whose ids begin with its own."""
         server = Place(old).server

@@ -17,11 +17,14 @@ async def _scene(tx: Tx, place: Place) -> Scene:
     return Scene(place, await policies.settings(tx, place), await history.notes(tx, place), bool(joined), epoch)
 
 
-async def _next(tx: Tx, session: str) -> Turn | None:
-    sql = (
-        "SELECT external_id, position, created, owner FROM turns WHERE session = $1 ORDER BY position, created LIMIT 1"
+async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
+    found = await tx.rows(
+        "SELECT external_id, position, created, owner FROM turns WHERE session = $1 AND $2 IN ('', external_id) "
+        "ORDER BY position, created LIMIT 1",
+        session,
+        only,
     )
-    if not (found := await tx.rows(sql, session)):
+    if not found:
         return None
     request_id, position, created, owner = found[0]
     request, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
@@ -45,7 +48,10 @@ class Turns(Tables):
             place.session,
             author_id,
         )
-        return Situation(place, await policies.settings(tx, place), bool(partner))
+        settings = await policies.settings(tx, place)
+        told = "SELECT 1 FROM sessions WHERE session IN ($1, $2) AND told = 1"
+        untold = "listen" in dict(settings.here) and not await tx.value(told, place.session, place.channel)
+        return Situation(place, settings, bool(partner), untold)
 
     @writes
     async def admit(
@@ -86,8 +92,9 @@ class Turns(Tables):
         return await speakers.label(tx, server, author)
 
     @reads
-    async def next(self, tx: Tx, session: str) -> Turn | None:
-        return await _next(tx, session)
+    async def next(self, tx: Tx, session: str, only: str = "") -> Turn | None:
+        """The session's oldest open turn, or the one for the request `only`."""
+        return await _next(tx, session, only)
 
     @reads
     async def open_sessions(self, tx: Tx, before: float) -> list[str]:

@@ -5,6 +5,7 @@ CREATE TABLE sessions (
     pool TEXT NOT NULL,
     joined BIGINT NOT NULL DEFAULT 0,   -- the thread's start has been read
     muted BIGINT NOT NULL DEFAULT 0,
+    told BIGINT NOT NULL DEFAULT 0,     -- the bot has said here that it stores every message
     epoch BIGINT NOT NULL DEFAULT 0,    -- grows with every erasure
     active DOUBLE PRECISION NOT NULL DEFAULT 0  -- about when a live message was last stored
 );

@@ -1,0 +1,127 @@
+"""The terminal as a platform: one member, who is always an admin."""
+
+import asyncio
+import re
+import secrets
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Collection, Mapping
+from pathlib import Path
+from tempfile import mkdtemp
+
+from bot.audience import Audience
+from bot.commands.calls import Answer, Call
+from bot.commands.parse import command_words
+from bot.places import Place
+from bot.ports import Events, Stretch
+from bot.text import printable, storable
+from bot.types import Author, Incoming, Said
+
+_MARKUP = re.compile(r"\\([\\`*_~|\[\]<>])|\*\*")
+
+
+async def input_lines(prompt: str = "") -> AsyncIterator[str]:
+    """Reads on a daemon thread, so that waiting for a key holds up neither background work nor the exit."""
+    loop = asyncio.get_running_loop()
+    source = open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
+
+    def read(result: asyncio.Future[str]) -> None:
+        line = source.readline()
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(lambda: result.done() or result.set_result(line))
+
+    while True:
+        if prompt and source.isatty():
+            print(prompt, end="", file=sys.stderr, flush=True)
+        threading.Thread(target=read, args=(result := loop.create_future(),), daemon=True).start()
+        if not (line := await result):
+            return
+        yield line.rstrip("\n")
+
+
+def _new_id() -> str:
+    return secrets.token_hex(6)
+
+
+class TerminalPlatform:
+    """Its own sender and reader too: a terminal has no past to read, and only appends."""
+
+    name = "terminal"
+    connected = True
+    edit_interval = 0.05
+    edits_per_second = 1000.0
+
+    def __init__(self, events: Events, place: Place, user: str) -> None:
+        self.sender = self.reader = self
+        self._events, self._place, self._user = events, place, Author(storable(user), storable(user))
+        self._printed = ""
+        self._latest = 0.0
+        self._live = sys.stdout.isatty()
+
+    async def say(self, line: str) -> None:
+        words = command_words(re.sub(r"^\s*/memory\b", "!memory", line, flags=re.IGNORECASE))
+        if words is None:
+            self._latest = max(time.time(), self._latest + 1e-6)
+            await self._events.receive(Incoming(self._place, Said(_new_id(), self._user, line, self._latest), True))
+        elif answer := await self._events.command(Call(self._place, self._user, True, words)):
+            self._print_answer(answer)
+
+    def end_reply(self) -> None:
+        """A pipe gets only the final text, never a draft."""
+        if self._printed:
+            print("" if self._live else self._printed, flush=True)
+        self._printed = ""
+
+    def _print_answer(self, answer: Answer) -> None:
+        print(printable(_MARKUP.sub(r"\1", "\n".join(filter(None, [answer.text, answer.announcement])))))
+        for file in answer.files:
+            if file.name.endswith(".txt"):
+                print(printable(file.data.decode()), end="")
+            else:
+                (path := Path(mkdtemp(prefix="backscroll-"), file.name)).write_bytes(file.data)
+                print(f"Saved {path}")
+        sys.stdout.flush()
+
+    def serves(self, server: str) -> bool:
+        return server == self._place.server
+
+    async def run(self) -> None:
+        await asyncio.Event().wait()
+
+    def split(self, text: str) -> list[str]:
+        return [printable(text.strip())]
+
+    async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
+        self.end_reply()
+        await self.edit(place, "", text)
+        return _new_id()
+
+    async def edit(self, place: Place, post_id: str, text: str) -> bool:
+        if self._live:
+            print(
+                text.removeprefix(self._printed) if text.startswith(self._printed) else f"\n{text}", end="", flush=True
+            )
+        self._printed = text
+        return True
+
+    async def delete(self, place: Place, post_id: str) -> None:
+        """What is printed stays."""
+
+    async def find_posts(self, place: Place, request_id: str) -> list[str]:
+        return []
+
+    async def typing(self, place: Place, request_id: str, active: bool) -> None:
+        """The missing prompt says as much."""
+
+    async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
+        return []
+
+    async def latest(self, place: Place, limit: int) -> Stretch:
+        return Stretch((), float("inf"))
+
+    async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
+        return {}
+
+    def link(self, place: Place, message_id: str) -> None:
+        return None

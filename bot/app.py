@@ -1,0 +1,61 @@
+"""The one place that wires the core to its adapters and its storage."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from adapters.embeddings import make_embedder
+from adapters.models import make_model
+from adapters.pictures import draw_graph
+from adapters.tokenizer import Tokenizer
+from bot.config import Config
+from bot.core import Core
+from bot.erasure import scrub
+from bot.errors import InputError, StorageError
+from bot.ports import Platform
+from bot.service import Service
+from storage.store import open_store
+
+_TOKENIZER_PATIENCE = 10  # seconds, for commands whose stored or printed counts should be exact
+
+
+@asynccontextmanager
+async def open_app(config: Config, *, wait_for_tokenizer: bool = False) -> AsyncIterator[Service]:
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(open_store(config.database, config.database_key))
+        tokenizer, model, embedder = Tokenizer(config.model, config.cache), make_model(config), make_embedder(config)
+        stack.push_async_callback(model.close)
+        if embedder:
+            stack.push_async_callback(embedder.close)
+        if wait_for_tokenizer:
+            await tokenizer.ready(_TOKENIZER_PATIENCE)
+        core = Core(config, store, model, embedder, tokenizer.count, draw_graph)
+        yield Service(core)
+        with suppress(StorageError):  # the next start scrubs too
+            await scrub(core)
+
+
+def check_platform_tokens(config: Config) -> None:
+    if bool(config.slack_bot_token) != bool(config.slack_app_token):
+        missing = "SLACK_APP_TOKEN" if config.slack_bot_token else "SLACK_BOT_TOKEN"
+        raise InputError(f"Slack needs both its tokens, and {missing} is not set; see `backscroll setup slack`")
+    if not (config.discord_token or config.slack_bot_token):
+        raise InputError(
+            "no platform is set: give DISCORD_TOKEN, or SLACK_BOT_TOKEN and SLACK_APP_TOKEN, in the environment or "
+            "in .env. `backscroll setup discord` says how, and `backscroll chat` needs no token"
+        )
+
+
+def add_platforms(app: Service) -> list[Platform]:
+    """Each SDK is loaded only if its platform is on."""
+    config = app.core.config
+    platforms: list[Platform] = []
+    if config.discord_token:
+        from adapters.discord.client import DiscordPlatform
+
+        platforms.append(DiscordPlatform(config, app))
+    if config.slack_bot_token:
+        from adapters.slack.client import SlackPlatform
+
+        platforms.append(SlackPlatform(config, app))
+    app.core.platforms |= {platform.name: platform for platform in platforms}
+    return platforms

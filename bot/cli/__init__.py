@@ -1,0 +1,90 @@
+"""The `backscroll` command. Each subcommand is a module with `main(arguments, config)`, loaded only when it runs."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"backscroll: {message}; see `{self.prog} --help`\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="backscroll",
+        description="A Discord and Slack chat bot that remembers.",
+        epilog="Settings come from the environment, then from .env in the working folder.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def add(name: str, meaning: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=meaning, description=meaning)
+
+    add("run", "connect to every platform whose tokens are set")
+    chat = add("chat", "talk to the bot in this terminal; a line that starts with /memory is a command")
+    chat.add_argument("--session", default="default", metavar="ID", help="the conversation (default: default)")
+    chat.add_argument("--user", default="User", metavar="NAME", help="your name (default: User)")
+    chat.add_argument("--verbose", action="store_true", help="print each prompt to stderr")
+    load = add("import", "load history lines, a Slack export, DiscordChatExporter JSON or a LangChain history")
+    load.add_argument("file", metavar="FILE")
+    load.add_argument("--session", metavar="ID", help="the session to put it in")
+    add("export", "print history as JSON Lines").add_argument("--session", metavar="ID", help="only this session")
+    context = add("context", "for each question on stdin, print the prompt that the model would be sent")
+    context.add_argument("--session", required=True, metavar="ID")
+    context.add_argument("--strategy", metavar="NAME", help="in place of the session's own")
+    compare = add("compare", "replay a history through every strategy: tokens, cost and evidence recall")
+    compare.add_argument("file", metavar="FILE")
+    compare.add_argument("--questions", metavar="FILE", help="question lines, for evidence recall")
+    compare.add_argument("--session", metavar="ID", help="which session of the file (default: its longest)")
+    compare.add_argument("--chart", default="compare.png", metavar="FILE", help="a .png or .svg (default: compare.png)")
+    for command in (context, compare):
+        command.add_argument("--k", metavar="N", help="exchanges that window keeps")
+        command.add_argument("--tokens", metavar="N", help="the token limit on memory")
+    add("doctor", "check tokens, intents, scopes, model and database")
+    add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
+    add("backup", "write a consistent copy of the database, even while the bot runs").add_argument(
+        "file", metavar="FILE"
+    )
+    add("restore", "put a backup in the database's place").add_argument("file", metavar="FILE")
+    rekey = add("rekey", "encrypt the database, or change its key, to BACKSCROLL_NEW_DATABASE_KEY")
+    rekey.add_argument("--decrypt", action="store_true", help="remove the encryption instead")
+    copy = add("copy", "copy everything into an empty database, such as from SQLite to PostgreSQL")
+    copy.add_argument("source", metavar="SOURCE")
+    copy.add_argument("target", metavar="TARGET")
+    return parser
+
+
+def main() -> int:
+    arguments = build_parser().parse_args()
+
+    import asyncio
+
+    from bot.config import load_config
+    from bot.errors import BackscrollError, InputError
+    from bot.logs import describe, set_up_logging
+    from bot.text import printable
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        set_up_logging(config := load_config())
+        module = import_module(f"bot.cli.{'import_' if arguments.command == 'import' else arguments.command}")
+        status: int = asyncio.run(module.main(arguments, config))
+        sys.stdout.flush()
+    except BackscrollError as error:
+        print(f"backscroll: {printable(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except BrokenPipeError:  # as in `backscroll export | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        cause = f"{error.strerror}; " if isinstance(error, OSError) and error.strerror else ""
+        print(f"backscroll: failed unexpectedly: {cause}{describe(error)}", file=sys.stderr)
+        return 1
+    return status

@@ -1,0 +1,90 @@
+"""`backscroll chat`: the same bot in a terminal."""
+
+import argparse
+import asyncio
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from adapters.models import prepare
+from adapters.terminal import TerminalPlatform, input_lines
+from bot.app import open_app
+from bot.cli.signals import stop_event
+from bot.config import Config
+from bot.derive.worker import drain
+from bot.errors import InputError
+from bot.places import Place, parse_session
+from bot.ports import Model
+from bot.service import Service
+from bot.text import printable
+from bot.types import Completion, Request
+
+_LAST_SUMMARY = 3  # seconds that the exit waits for a summary; later work is done at the next start
+
+
+@dataclass
+class _Verbose:
+    """Prints each reply's prompt."""
+
+    model: Model
+
+    async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
+        if not request.background:
+            for message in request.messages:
+                print(printable(f"--- {message.role} ---\n{message.content}"), file=sys.stderr)
+        return await self.model.complete(request, on_text)
+
+    def context_window(self, model: str) -> int:
+        return self.model.context_window(model)
+
+    def takes_images(self, model: str) -> bool:
+        return self.model.takes_images(model)
+
+    async def close(self) -> None:
+        await self.model.close()
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    place = parse_session(arguments.session)
+    if place.platform != "terminal":
+        raise InputError(f"chat takes a NAME or terminal:<server>:<name>; to look into {place.session}, use `context`")
+    if not arguments.user.strip():
+        raise InputError("--user must be a name")
+    stop = stop_event()
+    async with open_app(config) as app:
+        talking = asyncio.create_task(_talk(app, place, arguments.user.strip(), arguments.verbose))
+        stopping = asyncio.create_task(stop.wait())
+        await asyncio.wait([talking, stopping], return_when=asyncio.FIRST_COMPLETED)
+        for task in (talking, stopping):
+            task.cancel()
+        await app.stop(0)
+        with suppress(asyncio.CancelledError):
+            await talking
+    return 0
+
+
+async def _talk(app: Service, place: Place, user: str, verbose: bool) -> None:
+    core, model = app.core, app.core.model
+    terminal = core.platforms["terminal"] = TerminalPlatform(app, place, user)
+    core.model = _Verbose(model) if verbose else model
+    app.start(only_server=place.server)
+    if sys.stdin.isatty():
+        await prepare(model)
+        print(f"Talking to {core.config.model}. /memory help lists the commands; Ctrl-D ends.", file=sys.stderr)
+    app.scheduler.resume(place)
+    await app.idle()
+    terminal.end_reply()
+    async for line in input_lines("> "):
+        if re.match(r"\s*[/!]memory\s+facts\b", line):  # through a pipe, it comes before any could be extracted
+            await drain(core, place.server, ["facts"])
+        elif line.strip() and not line.lstrip().startswith(("/memory", "!memory")):
+            await prepare(model)
+        if line.strip():
+            await terminal.say(line)
+            await app.idle()
+            terminal.end_reply()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LAST_SUMMARY):
+            await drain(core, place.server, ["summary"])

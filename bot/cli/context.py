@@ -1,0 +1,75 @@
+"""`backscroll context`: prints what the model would be sent for each question. It stores no message."""
+
+import argparse
+import sys
+
+from adapters.terminal import input_lines
+from bot.app import open_app
+from bot.config import Config
+from bot.core import Core
+from bot.derive.worker import drain
+from bot.errors import InputError
+from bot.memory.prompt import Prompt, Question
+from bot.places import Place, parse_session
+from bot.policy import SETTINGS, Stored
+from bot.prompting import build_prompt, current_reach, unstored
+from bot.reach import within
+from bot.seeding import json_line
+from bot.types import Author
+
+_ASKER = Author("User", "User")
+
+
+def overrides_from(arguments: argparse.Namespace, config: Config, place: Place) -> Stored:
+    given = [(name, getattr(arguments, name, None)) for name in ("strategy", "k", "tokens")]
+    overrides = tuple((name, text) for name, text in given if text is not None)
+    for name, text in overrides:
+        config.rules.check(place, SETTINGS[name], text)
+    return overrides
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    place = parse_session(arguments.session)
+    overrides = overrides_from(arguments, config, place)
+    async with open_app(config, wait_for_tokenizer=True) as app:
+        if place.server in await app.core.store.servers.removed_by(float("inf")):
+            raise InputError(f"the bot was removed from {place.server}, so its memory is hidden")
+        await catch_up_on_indexing(app.core, place, overrides)
+        async for line in input_lines():
+            if line.strip():
+                prompt = await preview(app.core, place, overrides, line)
+                answer = {
+                    "messages": prompt.wire(),
+                    "memory_tokens": prompt.memory_tokens,
+                    "sources": await quoted_ids(app.core, prompt),
+                }
+                print(json_line(answer), flush=True)
+    return 0
+
+
+async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> None:
+    scene = await core.store.turns.scene(place)
+    policy = core.config.rules.policy(place, scene.settings.here + overrides)
+    kinds = list(core.derivations(policy))
+    if policy.strategy == "hybrid" and core.config.embedded:  # minutes of CPU, for a tenth of the prompt
+        kinds.remove("summary")
+        print("Pending summaries are left to the running bot, as the embedded model is slow.", file=sys.stderr)
+    reach, _ = await current_reach(core, scene, policy)
+    in_reach = [other.session for other in await core.store.sessions.within(place.server) if within(reach, other)]
+    await core.store.jobs.wake(in_reach, core.wakes([kind for kind in kinds if kind != "summary"]))
+    await core.store.jobs.wake([place.session], core.wakes([kind for kind in kinds if kind == "summary"]))
+    await drain(core, place.server, kinds, overrides)
+    if "vectors" in kinds and core.embedder and in_reach:
+        await core.embedder.load()
+
+
+async def preview(core: Core, place: Place, overrides: Stored, text: str) -> Prompt:
+    scene = await core.store.turns.scene(place)
+    policy = core.config.rules.policy(place, scene.settings.here + overrides)
+    return await build_prompt(core, scene, policy, Question(await unstored(core, place, _ASKER, text)))
+
+
+async def quoted_ids(core: Core, prompt: Prompt) -> list[str]:
+    stated = await core.store.history.visible([fact.message_id for fact in prompt.memory.fact_sources])
+    quoted = [message for messages in prompt.drew_on.values() for message in messages]
+    return list(dict.fromkeys(message.external_id for message in (*quoted, *stated)))

@@ -1,0 +1,23 @@
+"""`backscroll export`: prints history as JSON Lines."""
+
+import argparse
+import sys
+
+from bot.app import open_app
+from bot.config import Config
+from bot.places import parse_session
+from bot.retention import expire_everywhere
+from bot.seeding import entries_of, history_line
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    wanted = None if arguments.session is None else parse_session(arguments.session).session
+    async with open_app(config) as app:
+        await expire_everywhere(app.core)
+        places = [place for place in await app.core.store.sessions.all() if wanted in (None, place.session)]
+        if wanted and not places:
+            print(f"The database holds no session {wanted}.", file=sys.stderr)
+        for place in places:
+            async for entry in entries_of(app.core, place.session):
+                print(history_line(entry))
+    return 0

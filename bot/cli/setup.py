@@ -1,0 +1,19 @@
+"""`backscroll setup`: how to create the app on a platform."""
+
+import argparse
+import sys
+
+from bot.config import Config
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    if arguments.platform == "discord":
+        from adapters.discord.setup import instructions
+
+        print(instructions(config))
+    else:
+        from adapters.slack.setup import STEPS, manifest
+
+        print(STEPS, file=sys.stderr)  # stdout is the manifest alone, so that it can be piped
+        print(manifest())
+    return 0

@@ -1,0 +1,11 @@
+"""Turns SIGINT and SIGTERM into an event."""
+
+import asyncio
+import signal
+
+
+def stop_event() -> asyncio.Event:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    return stop

@@ -1,0 +1,71 @@
+"""Checks a call, runs its handler, and turns any failure into an answer."""
+
+from bot import notices
+from bot.commands import explain, facts, ledger, notes, overview, rights, settings, wipe
+from bot.commands.calls import Answer, Call, Options
+from bot.commands.invocation import Handler, Invocation
+from bot.commands.parse import parse
+from bot.commands.spec import Command
+from bot.core import Core
+from bot.errors import InputError, StorageError
+from bot.retention import expire_in
+from bot.tasks import report
+
+HANDLERS: dict[str, Handler] = {
+    "show": overview.show,
+    "help": overview.list_commands,
+    "why": explain.why,
+    "search": explain.search,
+    "prompt": explain.prompt,
+    "facts": facts.facts,
+    "remember": notes.remember,
+    "forget": notes.forget,
+    "export": rights.export,
+    "forget-me": rights.forget_me,
+    "opt-out": rights.opt_out,
+    "opt-in": rights.opt_in,
+    "mute": rights.mute,
+    "unmute": rights.unmute,
+    "strategy": settings.shortcut("strategy"),
+    "k": settings.shortcut("k"),
+    "tokens": settings.shortcut("tokens"),
+    "set": settings.set_any,
+    "unset": settings.unset,
+    "wipe": wipe.wipe,
+    "usage": ledger.usage,
+    "audit": ledger.audit,
+}
+# A member can always see and take back their data, even where the operator has since shut the bot out.
+_RIGHTS = ("export", "forget", "forget-me", "opt-out")
+
+
+async def dispatch(core: Core, call: Call) -> Answer | None:
+    allowed = core.config.allows(call.place)
+    if call.message_id and not allowed:
+        return None
+    try:
+        if call.message_id and not await core.store.log.first_sight(call.place, call.message_id):
+            return None
+        command, options = parse(call)
+        if not allowed and command.name not in _RIGHTS:
+            raise InputError("this bot's operator has not turned it on here")
+        if command.admin and not _may_administer(call, command, options):
+            raise InputError(f"only an admin can use /memory {command.name}; nothing was changed")
+        scene = await core.store.turns.scene(call.place)
+        if await expire_in(core, scene, (scene.place.pool, scene.place.channel)):
+            scene = await core.store.turns.scene(call.place)
+        return await HANDLERS[command.name](
+            Invocation(core, call, options, scene, core.policy(scene.place, scene.settings))
+        )
+    except InputError as error:
+        return Answer(f"That did not work: {error}.")
+    except Exception as error:
+        report(f"A command in {call.place.session}", error)
+        down = isinstance(error, StorageError)
+        return Answer(
+            "That did not work: my database is not working. Please try again later." if down else notices.FAULT
+        )
+
+
+def _may_administer(call: Call, command: Command, options: Options) -> bool:
+    return call.is_admin or (command.name == "wipe" and call.place.is_dm and options.get("scope") != "server")

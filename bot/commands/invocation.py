@@ -1,0 +1,55 @@
+"""What a command's handler is given."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from bot.commands.calls import Answer, Call, Options
+from bot.core import Core
+from bot.memory.transcript import day
+from bot.places import Place
+from bot.policy import Policy
+from bot.prompting import current_reach
+from bot.records import Deed, Scene
+from bot.text import excerpt, plain
+from bot.types import Message, Reach
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    core: Core
+    call: Call
+    options: Options
+    scene: Scene
+    policy: Policy
+
+    @property
+    def place(self) -> Place:
+        return self.scene.place
+
+    @property
+    def confirmed(self) -> bool:
+        return self.options.get("confirm") is True
+
+    def text(self, option: str, default: str = "") -> str:
+        return str(self.options.get(option, default))
+
+    def deed(self, action: str, target: str) -> Deed:
+        return Deed(self.core.clock(), self.call.caller.id, action, target)
+
+    async def reach(self) -> Reach:
+        """What this place may recall: the same test as for a prompt."""
+        return (await current_reach(self.core, self.scene, self.policy))[0]
+
+    async def sessions_here(self) -> list[str]:
+        if not self.call.with_threads:
+            return [self.place.session]
+        return [place.session for place in await self.core.store.sessions.within(self.place.server, self.place.channel)]
+
+    def cite(self, message: Message, place: Place) -> str:
+        """One line of Markdown that names a message and links to it."""
+        date, link = day(message.time, self.policy.timezone), self.core.link(place, message.external_id)
+        where = f"[{date}]({link})" if link else f"{date}, id {plain(message.external_id)}"
+        return f"{plain(message.speaker)} ({where}): {excerpt(message.text)}"
+
+
+Handler = Callable[[Invocation], Awaitable[Answer]]

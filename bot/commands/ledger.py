@@ -1,0 +1,72 @@
+"""`usage` and `audit`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from bot.commands.calls import Answer
+from bot.commands.invocation import Invocation
+from bot.memory.transcript import day
+from bot.prices import Prices, spell_cost
+from bot.records import Spending
+from bot.text import counted, plain
+
+_DAYS, _ROWS, _DEEDS = 30, 15, 50
+
+
+async def _names(use: Invocation, member_ids: set[str]) -> Callable[[str], str]:
+    names = await use.core.store.members.names(use.place.server, member_ids)
+    names.setdefault(use.call.caller.id, use.call.caller.name)
+    return lambda member: plain(f"{names[member]} ({member})" if names.get(member, member) != member else member)
+
+
+def _totals(rows: Sequence[Spending], prices: Prices) -> str:
+    costs = [prices.cost(row.model, row.prompt_tokens, row.completion_tokens) for row in rows]
+    cost = None if None in costs else sum(cost or 0 for cost in costs)
+    prompt, completion = sum(row.prompt_tokens for row in rows), sum(row.completion_tokens for row in rows)
+    calls = counted(sum(row.calls for row in rows), "call")
+    return f"{prompt + completion:,} tokens ({prompt:,} in, {completion:,} out), {calls}, cost {spell_cost(cost)}"
+
+
+async def usage(use: Invocation) -> Answer:
+    core, prices = use.core, use.core.config.prices
+    policy, now = core.account(use.place, use.scene.settings).policy, core.clock()
+    rows = await core.store.ledger.spending(use.place.server, day(now - (_DAYS - 1) * 86_400, policy.timezone))
+    if not rows:
+        return Answer(f"This server has spent no tokens in the last {_DAYS} days.")
+    name = await _names(use, {row.member for row in rows})
+    lines = [f"**The last {_DAYS} days:** {_totals(rows, prices)}"]
+    if policy.daily_tokens is not None:
+        spent = await core.store.ledger.spent(use.place.server, day(now, policy.timezone))
+        lines.append(f"Today's budget: {spent:,} of {policy.daily_tokens:,} tokens used.")
+    groupings: dict[str, Callable[[Spending], str]] = {
+        f"By day ({plain(policy.timezone)})": lambda row: row.day,
+        "By member": lambda row: name(row.member) if row.member else "background work",
+        "By purpose": lambda row: row.purpose,
+    }
+    dearest_first = sorted(rows, key=lambda row: -row.prompt_tokens - row.completion_tokens)
+    for heading, label in groupings.items():
+        groups = defaultdict(list)
+        for row in rows if heading.startswith("By day") else dearest_first:
+            groups[label(row)].append(row)
+        most = _DAYS if heading.startswith("By day") else _ROWS
+        lines += [
+            f"**{heading}**",
+            *(f"- {key}: {_totals(group, prices)}" for key, group in list(groups.items())[:most]),
+        ]
+        if rest := [row for group in list(groups.values())[most:] for row in group]:
+            lines.append(f"- {len(groups) - most:,} more: {_totals(rest, prices)}")
+    return Answer("\n".join(lines))
+
+
+async def audit(use: Invocation) -> Answer:
+    if not (deeds := await use.core.store.ledger.deeds(use.place.server, _DEEDS)):
+        return Answer("Nobody has changed a setting or wiped anything on this server.")
+    name, zone = await _names(use, {deed.actor_id for deed in deeds}), ZoneInfo(use.policy.timezone)
+    lines = [
+        f"- {datetime.fromtimestamp(deed.time, zone):%Y-%m-%d %H:%M %Z}, {name(deed.actor_id)}: {plain(deed.action)}, "
+        + ("for the server" if deed.target == use.place.server else f"in {plain(deed.target)}")
+        for deed in deeds
+    ]
+    return Answer("\n".join([f"**The last {counted(len(deeds), 'change')}, newest first**", *lines]))

@@ -1,0 +1,61 @@
+"""`remember` and `forget`."""
+
+import re
+import secrets
+
+from bot import limits
+from bot.commands.calls import Answer
+from bot.commands.invocation import Invocation
+from bot.erasure import delete_messages
+from bot.errors import InputError
+from bot.records import note_number
+from bot.text import counted
+from bot.types import Message, Said
+
+_LINK = re.compile(r"/channels/(?:\d+|@me)/\d+/(\d+)|/archives/\w+/p(\d+)(\d{6})")
+
+
+async def remember(use: Invocation) -> Answer:
+    core, policy, text = use.core, use.policy, use.text("text")
+    if policy.notes == "admin" and not use.call.is_admin:
+        raise InputError("only an admin can pin notes here")
+    if not policy.respond:
+        raise InputError("respond is off here, so nothing is stored")
+    if len(text) > limits.NOTE_CHARACTERS:
+        raise InputError(f"a note can have up to {limits.NOTE_CHARACTERS:,} characters; got {len(text):,}")
+    said = Said(secrets.token_hex(6), use.call.caller, text, core.clock())
+    number = note_number(await core.store.notes.add(use.place, said, core.count, policy.tokens // 4))
+    where = "this private thread" if use.place.private else "this channel and its threads"
+    return Answer(f"Pinned as note {number} for {where}. `/memory forget {number}` removes it.")
+
+
+async def forget(use: Invocation) -> Answer:
+    core, caller = use.core, use.call.caller
+    named = await _named(use)
+    own = [message for message in named if message.author_id == caller.id and message.role != "assistant"]
+    if not (chosen := own or (named if use.call.is_admin else [])):
+        # One answer for both cases, so that nobody can test what other people's messages say.
+        raise InputError(
+            "I hold no such note or message that you may remove. Name it by its number, its link or its exact text; "
+            "only its author or an admin can remove it"
+        )
+    places = await core.store.history.places([message.session for message in chosen])
+    for message in chosen:
+        deed = use.deed("forget a note" if message.role == "note" else "forget a message", message.session)
+        await delete_messages(core, places[message.session], [message.external_id], deed)
+    noun = "note" if all(message.role == "note" for message in chosen) else "message"
+    return Answer(f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and all made from it.")
+
+
+async def _named(use: Invocation) -> list[Message]:
+    text, place = use.text("text"), use.place
+    if notes := [note for note in use.scene.notes if text.lstrip("#") == note_number(note) or text == note.text]:
+        return notes
+    link = _LINK.search(text)
+    external_id = link[1] or f"{link[2]}.{link[3]}" if link else text
+    pools = {place.pool, place.channel, *(await use.reach()).pools}
+    found = await use.core.store.history.matching(place.server, list(pools), external_id, text)
+    if link or place.platform != "terminal":
+        return found
+    # An imported id is unique only within its session.
+    return [message for message in found if message.session == place.session] or found[:1] * (len(found) == 1)

@@ -1,0 +1,61 @@
+"""`show` and `help`."""
+
+from bot.commands.calls import Answer
+from bot.commands.invocation import Invocation
+from bot.commands.spec import COMMANDS
+from bot.memory.budget import notes_cost
+from bot.memory.strategies import STRATEGIES
+from bot.policy import SETTINGS
+from bot.records import note_number
+from bot.text import counted, excerpt, plain
+
+_WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Indexing by meaning"}
+
+
+async def show(use: Invocation) -> Answer:
+    settings, notes = use.scene.settings, use.scene.notes
+    origins = dict.fromkeys(dict(settings.server), " (server)") | dict.fromkeys(dict(settings.channel), " (channel)")
+    lines = [
+        "**The policy here**",
+        *(f"- {name}: {excerpt(use.policy.spell(name), 60)}{origins.get(name, '')}" for name in SETTINGS),
+        "**What is held here**",
+        *await _held(use),
+    ]
+    if notes:
+        lines.append("**Notes**")
+        lines += [f"- {plain(note_number(note))}, by {plain(note.speaker)}: {plain(note.text)}" for note in notes]
+    if notes_cost(notes, use.core.count) > use.policy.tokens // 4:
+        lines.append("The notes take more than a quarter of `tokens`, so the oldest are left out of prompts.")
+    return Answer("\n".join(lines))
+
+
+async def _held(use: Invocation) -> list[str]:
+    core, store, server = use.core, use.core.store, use.place.server
+    sessions = await use.sessions_here()
+    messages, tokens = await store.history.held(sessions)
+    lines = [f"- {counted(messages, 'message')}, about {counted(tokens, 'token')}"]
+    if facts := await store.facts.count(sessions):
+        lines.append(f"- {counted(facts, 'fact')}")
+    if not use.call.with_threads and (await store.summaries.summary(use.place.session, ())).parts:
+        lines.append("- a summary")
+    if "vectors" in STRATEGIES[use.policy.strategy].derives:
+        if not core.embedder:
+            lines.append("- Recall goes by keywords only: embeddings are off.")
+        elif core.embedder.problem:
+            lines.append(f"- Recall goes by keywords only: {core.embedder.problem}")
+    for kind, failures, cause in await store.jobs.failing(server, sessions):
+        lines.append(
+            f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row, and will be tried again: {cause}"
+        )
+    if await store.members.opted_out(server, use.call.caller.id):
+        lines.append("- You have opted out: nothing new of yours is stored.")
+    return lines
+
+
+async def list_commands(_: Invocation) -> Answer:
+    lines = ["Mention me to talk. Commands are `/memory …`, or a mention followed by `!memory …`."]
+    for heading, admin in (("**For everyone**", False), ("**For admins**", True)):
+        lines.append(heading)
+        lines += [f"- `{command.usage}`: {command.meaning}" for command in COMMANDS.values() if command.admin == admin]
+    lines += [f"**Strategies:** {', '.join(STRATEGIES)}", f"**Settings:** {', '.join(SETTINGS)}"]
+    return Answer("\n".join(lines), private=False)

@@ -1,0 +1,24 @@
+"""`wipe`."""
+
+from bot.commands.calls import Answer, Button
+from bot.commands.invocation import Invocation
+from bot.erasure import erase
+from bot.records import Selection
+from bot.text import counted
+
+
+async def wipe(use: Invocation) -> Answer:
+    core, place, scope = use.core, use.place, use.text("scope", "here")
+    if scope == "here" and use.call.with_threads:
+        scope = "channel"
+    selection, target, where = {
+        "here": (Selection(place.server, sessions=(place.session,)), place.session, "here"),
+        "channel": (Selection(place.server, channel=place.channel), place.channel, "in this channel and its threads"),
+        "server": (Selection(place.server), place.server, "on this whole server"),
+    }[scope]
+    if not use.confirmed:
+        held, words = counted(await core.store.eraser.count(selection), "message"), f"wipe {scope} confirm"
+        warning = f"This would erase {held} {where}, notes included, with every summary and fact made from them."
+        return Answer(f"{warning} It cannot be undone. To go ahead: `/memory {words}`", button=Button("Wipe", words))
+    erased = await erase(core, selection, thorough=True, deed=use.deed(f"wipe {scope}", target))
+    return Answer(f"Erased {counted(erased.selected, 'message')} {where}. Settings and opt-outs stay as they were.")

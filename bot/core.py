@@ -1,0 +1,72 @@
+"""The parts of a running bot, for the functions that do its work."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from bot.config import Config
+from bot.fairness import FairGate
+from bot.interrupts import Interrupts
+from bot.memory.strategies import STRATEGIES
+from bot.meter import Account, Meter
+from bot.metrics import Metrics
+from bot.pacing import Pacer
+from bot.places import Place
+from bot.policy import Policy
+from bot.ports import Embedder, Model, Platform
+from bot.recall.recall import Recall
+from bot.records import Settings, Wakes
+from bot.tasks import Signal, Tasks
+from bot.types import Clock, Count, Derivation
+
+if TYPE_CHECKING:
+    from storage.store import Store
+
+DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
+# Seconds that each kind of background work waits, so that one call serves several messages.
+DELAYS: dict[Derivation, float] = {"summary": 0, "vectors": 1, "facts": 3}
+
+
+class Core:
+    def __init__(
+        self,
+        config: Config,
+        store: "Store",
+        model: Model,
+        embedder: Embedder | None,
+        count: Count,
+        draw_graph: DrawGraph,
+        clock: Clock = time.time,
+    ) -> None:
+        self.config, self.store, self.model, self.embedder = config, store, model, embedder
+        self.count, self.draw_graph, self.clock = count, draw_graph, clock
+        self.process = secrets.token_hex(6)
+        self.platforms: dict[str, Platform] = {}
+        self.metrics = Metrics()
+        self.meter = Meter(store, clock, self.metrics)
+        self.recall = Recall(store, embedder)
+        self.gate = FairGate(config.concurrency)
+        self.pacer = Pacer()
+        self.interrupts = Interrupts()
+        self.tasks = Tasks()
+        self.work_due, self.scrub_due = Signal(), Signal()
+
+    def policy(self, place: Place, settings: Settings) -> Policy:
+        return self.config.rules.policy(place, settings.here)
+
+    def account(self, place: Place, settings: Settings, member: str = "") -> Account:
+        return Account(self.meter, place.server, self.config.rules.policy(place, settings.server), member)
+
+    def derivations(self, policy: Policy) -> tuple[Derivation, ...]:
+        """The background work that a policy has a use for."""
+        kinds = STRATEGIES[policy.strategy].derives if policy.respond else ()
+        return tuple(kind for kind in kinds if kind != "vectors" or self.embedder)
+
+    def wakes(self, kinds: Sequence[Derivation]) -> Wakes:
+        now = self.clock()
+        return tuple((kind, now + DELAYS[kind]) for kind in kinds)
+
+    def link(self, place: Place, message_id: str) -> str | None:
+        platform = self.platforms.get(place.platform)
+        return platform.reader.link(place, message_id) if platform else None

@@ -1,0 +1,117 @@
+"""Shows one reply: a typing sign, drafts that grow in place, then the final parts, each posted exactly once."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from bot.core import Core
+from bot.errors import CannotPostError, PlatformError
+from bot.places import Place
+
+log = logging.getLogger(__name__)
+_FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole
+_TYPING_LASTS = 8
+_RETRY_PAUSES = (0.5, 2)
+
+
+class Delivery:
+    """`doubtful` says that an earlier attempt may have posted something: that is then found and edited."""
+
+    def __init__(self, core: Core, place: Place, request_id: str, doubtful: bool) -> None:
+        self._core, self._place, self._request_id, self._doubtful = core, place, request_id, doubtful
+        self._sender = core.platforms[place.platform].sender
+        self._shown: list[str | None] = []
+        self._draft = ""
+        self._grower: asyncio.Task[None] | None = None
+        self._sending = False
+        self._ended = asyncio.Event()
+        self.post_ids: list[str] = []
+        self.withdrawn = False  # somebody deleted the reply while it grew
+
+    def show_typing(self) -> None:
+        self._core.tasks.spawn("A typing sign", self._type())
+
+    async def _type(self) -> None:
+        with suppress(PlatformError):
+            try:
+                while not (self._ended.is_set() or self.post_ids):
+                    await self._sender.typing(self._place, self._request_id, True)
+                    await self._pause(_TYPING_LASTS)
+            finally:
+                await self._sender.typing(self._place, self._request_id, False)
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._ended.wait()
+
+    def grow(self, text: str) -> None:
+        self._draft = text
+        if not self._grower:
+            self._grower = asyncio.create_task(self._grow())
+
+    async def _grow(self) -> None:
+        pacer, sender = self._core.pacer, self._sender
+        await asyncio.sleep(_FIRST_DRAFT)
+        with pacer.growing(sender), suppress(PlatformError):  # the final send deals with what went wrong
+            while not (self._ended.is_set() or self.withdrawn):
+                parts = sender.split(self._draft) if self._draft.strip() else []
+                # A first draft commits the reply to one more edit, at its end.
+                if parts and parts != self._shown and pacer.allows(sender, 1 if self.post_ids else 2):
+                    self._sending = True
+                    await self._sync(parts)
+                    self._sending = False
+                await self._pause(pacer.interval(sender))
+
+    def abandon(self) -> None:
+        self._ended.set()
+        if self._grower:
+            self._grower.cancel()
+
+    async def finish(self, text: str | None) -> None:
+        """Shows the final text in place of any draft; None takes the drafts away. Raises PlatformError."""
+        self._ended.set()
+        if self._grower and self._sending:  # a send that is cut off could still arrive
+            await self._grower
+        self.abandon()
+        parts = self._sender.split(text) if text else []
+        for pause in (*_RETRY_PAUSES, None):
+            try:
+                return await self._sync(parts)
+            except PlatformError as error:
+                if pause is None or isinstance(error, CannotPostError):
+                    raise
+                await asyncio.sleep(pause)
+        return None
+
+    async def _sync(self, parts: list[str]) -> None:
+        sender, place = self._sender, self._place
+        if self._doubtful:
+            await self._adopt()
+        for index, part in enumerate(parts):
+            if self.withdrawn:
+                break
+            if index == len(self.post_ids):
+                self._doubtful = True  # until the platform has answered
+                self.post_ids.append(await sender.post(place, part, self._request_id, index))
+                self._shown.append(part)
+                self._doubtful = False
+            elif self._shown[index] != part:
+                self._shown[index] = None
+                self.withdrawn = not await sender.edit(place, self.post_ids[index], part)
+                self._shown[index] = part
+        while len(self.post_ids) > len(parts):
+            await sender.delete(place, self.post_ids[-1])
+            del self.post_ids[-1], self._shown[-1]
+
+    async def _adopt(self) -> None:
+        try:
+            found = await self._sender.find_posts(self._place, self._request_id)
+        except CannotPostError as error:  # the bot may write here, and yet not read
+            log.info("Earlier posts in %s cannot be looked for: %s", self._place.session, error)
+            found = []
+        for post_id in found:
+            if post_id not in self.post_ids:
+                self.post_ids.append(post_id)
+                self._shown.append(None)
+        self._doubtful = False

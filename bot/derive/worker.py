@@ -1,0 +1,106 @@
+"""Takes jobs from the database's queue, one step at a time, so that sessions and servers take turns."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from bot.core import Core
+from bot.derive import embed, extract, summarise
+from bot.derive.job import Job, Step
+from bot.errors import BackscrollError, BudgetError
+from bot.places import Place
+from bot.policy import Stored
+from bot.records import Claim
+from bot.tasks import Tasks, report
+from bot.types import Derivation
+
+STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
+_LEASE = 15  # seconds
+_AT_ONCE, _AT_ONCE_A_SERVER = 32, 8
+_FIRST_RETRY, _LONGEST_RETRY, _BUDGET_RETRY = 2, 3600, 600
+
+
+async def work(core: Core, only_server: str = "") -> None:
+    """Runs until it is cancelled."""
+    tasks = Tasks()
+    calls = 1 if core.config.embedded else _AT_ONCE
+    lanes: list[tuple[list[Derivation], int]] = [(["summary", "facts"], calls), (["vectors"], 1)]
+    try:
+        async with asyncio.TaskGroup() as group:
+            for kinds, most in lanes:
+                start = partial(_start_due, core, tasks, kinds, most, only_server, Counter[str]())
+                group.create_task(core.work_due.repeat("Background work", start, 1))
+    finally:
+        await tasks.stop()
+
+
+async def _start_due(
+    core: Core, tasks: Tasks, kinds: Sequence[Derivation], most: int, only_server: str, running: Counter[str]
+) -> None:
+    async def run(claim: Claim) -> None:
+        try:
+            await run_step(core, claim)
+        finally:
+            running.subtract([claim.server])
+            if not running[claim.server]:
+                del running[claim.server]
+            core.work_due.set()
+
+    while running.total() < most:
+        now, busy = core.clock(), [server for server, steps in running.items() if steps >= _AT_ONCE_A_SERVER]
+        if not (claim := await core.store.jobs.claim(kinds, now, now, _LEASE, only_server, busy)):
+            return
+        running[claim.server] += 1
+        tasks.spawn("Background work", run(claim))
+
+
+async def drain(core: Core, server: str, kinds: Sequence[Derivation], overrides: Stored = ()) -> None:
+    """Does all of a server's pending work now. A kind of work that fails is left for later."""
+    for kind in kinds:
+        while True:
+            if claim := await core.store.jobs.claim([kind], float("inf"), core.clock(), _LEASE, server, []):
+                if not await run_step(core, claim, overrides):
+                    break
+            elif await core.store.jobs.pending(server, [kind]):
+                await asyncio.sleep(0.1)  # another worker is at it
+            else:
+                break
+
+
+async def run_step(core: Core, claim: Claim, overrides: Stored = ()) -> bool:
+    """False if the step failed."""
+    jobs, renewing = core.store.jobs, asyncio.create_task(_keep_lease(core, claim))
+    more, cause, pause = True, "", 0.0
+    try:
+        more = await _step(core, claim, overrides)
+    except Exception as error:
+        report(f"Background work ({claim.kind}) for {claim.session}", error)
+        cause = str(error) if isinstance(error, BackscrollError) else "a fault in the bot; see the log"
+        pause = min(_FIRST_RETRY * 2 ** min(claim.failures, 20), _LONGEST_RETRY)
+        pause = _BUDGET_RETRY if isinstance(error, BudgetError) else pause
+    finally:
+        renewing.cancel()
+        await jobs.release(claim, core.clock() + pause, done=not more, error=cause)
+    core.metrics.jobs.labels(claim.kind, "failed" if cause else "done").inc()
+    return not cause
+
+
+async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
+    scene = await core.store.turns.scene(Place(claim.session))
+    place, config = scene.place, core.config
+    policy = config.rules.policy(place, scene.settings.here + overrides)
+    if claim.kind not in core.derivations(policy) or not config.allows(place):
+        return False
+    account = core.account(place, scene.settings)
+    job = Job(core.store, place, policy, core.count, core.model, config.background_model, core.embedder, account)
+    return await STEPS[claim.kind](job)
+
+
+async def _keep_lease(core: Core, claim: Claim) -> None:
+    while True:
+        await asyncio.sleep(_LEASE / 3)
+        try:
+            await core.store.jobs.renew(claim, core.clock() + _LEASE)
+        except BackscrollError as error:
+            report("Renewing a lease", error)

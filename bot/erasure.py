@@ -1,0 +1,74 @@
+"""The one path by which anything is forgotten, and the platform events that lead to it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.attachments import with_attachments
+from bot.core import Core
+from bot.places import Place
+from bot.records import Deed, Erased, Selection
+from bot.types import Said
+
+_BURST = 0.5  # seconds that rebuilding waits, so that a run of deletes is repaired once
+
+
+async def erase(
+    core: Core, selection: Selection, *, thorough: bool, deed: Deed | None = None, new: Said | None = None
+) -> Erased:
+    """Hides the messages and all that came of them at once; `scrub` then takes the bytes off the disk.
+
+    `thorough` takes every later reply that drew on them. Otherwise only those go that repeat their rare words.
+    """
+    wakes = core.wakes(("summary", "facts", "vectors") if new else ("summary", "facts"))
+    erased = await core.store.eraser.erase(
+        selection,
+        thorough=thorough,
+        wakes=tuple((kind, due + _BURST) for kind, due in wakes),
+        deed=deed,
+        rewrite=(new, core.count) if new else None,
+    )
+    if erased.ids:
+        core.interrupts.announce(selection.server, erased.ids)
+        core.metrics.erased.inc(len(erased.ids))
+        core.scrub_due.set()
+    return erased
+
+
+async def scrub(core: Core, *, always: bool = False) -> bool:
+    """False while something, such as another program's long read, keeps erased bytes in the files."""
+    while await core.store.eraser.purge():
+        always = True
+    return not always or await core.store.database.scrub()
+
+
+async def delete_messages(core: Core, place: Place, message_ids: Sequence[str], deed: Deed | None = None) -> Erased:
+    selection = await core.store.eraser.bury(place, message_ids)
+    return await erase(core, selection, thorough=False, deed=deed) if selection else Erased()
+
+
+async def edit_message(core: Core, place: Place, said: Said) -> None:
+    copies = await core.store.history.versions(place, said.id)
+    # An event older than the stored text is a late redelivery.
+    if not (stale := [message for message, edited in copies if said.edited >= edited]):
+        return
+    model = core.policy(place, await core.store.policies.settings(place)).model
+    said = await with_attachments(said, core.model.takes_images(model))
+    if sessions := tuple(message.session for message in stale if message.text != said.text):
+        selection = Selection(place.server, sessions=sessions, external_ids=(said.id,))
+        await erase(core, selection, thorough=False, new=replace(said, attachments=()))
+
+
+async def delete_place(core: Core, place: Place) -> None:
+    place = await core.store.sessions.locate(place)
+    selection = (
+        Selection(place.server, sessions=(place.session,))
+        if place.parent
+        else Selection(place.server, channel=place.session)
+    )
+    await erase(core, selection, thorough=True)
+
+
+async def erase_removed_servers(core: Core) -> None:
+    for server in await core.store.servers.removed_by(core.clock() - core.config.removal_grace):
+        await erase(core, Selection(server), thorough=True)
+        await core.store.servers.drop(server)

@@ -1,0 +1,24 @@
+"""What members are told when they get no answer."""
+
+from bot import limits
+
+BUSY = "I have too many messages waiting right now, so I did not take this one. Please try again in a little while."
+CANNOT_STORE = "I could not store this message, because my database is not working. Please send it again later."
+DATABASE_DOWN = "My database is not working right now. I will answer here once it is back."
+EXPIRED = "Sorry, I was offline for too long to answer this in time. Please ask again if you still need it."
+FAULT = "Sorry, something went wrong on my side. The cause is in my operator's log."
+KEPT_CHANGING = "Sorry, the messages that I was reading kept changing. Please ask again."
+TOO_LARGE = f"That message is over my limit of {limits.MESSAGE_CHARACTERS:,} characters. Please send a shorter one."
+TRUNCATED = "\n\n(The model stopped at its output limit.)"
+LISTENING = (
+    "From now on I remember every message here, not only those addressed to me. "
+    "`/memory opt-out` keeps yours out, and `/memory forget-me` erases them."
+)
+
+
+def too_fast(rate: int) -> str:
+    return f"You have reached this server's limit of {rate:,} replies a minute. Please wait a little, then ask again."
+
+
+def failed(cause: object) -> str:
+    return f"Sorry, I could not answer: {str(cause).rstrip('.')}."

@@ -1,0 +1,117 @@
+"""Builds one prompt: shares out the tokens, lets the strategy read, and lays out what it chose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot import retention
+from bot.core import Core
+from bot.errors import InputError
+from bot.knowledge import facts_about
+from bot.memory import budget
+from bot.memory.facts import Fact
+from bot.memory.prompt import Prompt, Question, assemble, new_message
+from bot.memory.strategies import STRATEGIES
+from bot.memory.transcript import line
+from bot.memory.view import Summary, View
+from bot.places import Place
+from bot.policy import Policy
+from bot.reach import find_reach
+from bot.records import Scene
+from bot.text import storable
+from bot.types import Author, Count, Message, Reach
+
+_LONGEST_REPLY = 4096  # tokens of the window that are left for the answer, or a quarter of a small one
+_IMAGE_TOKENS = 1100
+
+
+class TooLongError(InputError):
+    """The new message alone does not fit the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Shelf:
+    core: Core
+    reach: Reach
+    question: Message
+    policy: Policy
+
+    async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
+        return await self.core.store.history.newest(self.question, max(tokens, 0), messages)
+
+    async def summary(self, newest: Sequence[Message]) -> Summary:
+        chunks = {message.chunk for message in newest if message.chunk is not None}
+        return await self.core.store.summaries.summary(self.question.session, chunks)
+
+    async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
+        return await self.core.recall.rank(
+            self.question, self.reach, newest, tokens=tokens, timezone=self.policy.timezone, meaning_only=meaning_only
+        )
+
+    async def facts(self, newest: Sequence[Message]) -> list[Fact]:
+        return await facts_about(self.core.store, self.reach, self.question, newest)
+
+
+async def unstored(core: Core, place: Place, author: Author, text: str) -> Message:
+    """A question that is not in the log, and so comes after all of it."""
+    speaker, text = await core.store.turns.speaker(place.server, author), storable(text)
+    head = (0, place.session, "", "user", "addressed", author.id, speaker)
+    return Message(*head, text, core.count(line(speaker, text)), core.clock(), float("inf"), None, None)
+
+
+async def current_reach(core: Core, scene: Scene, policy: Policy, *, needed: bool = True) -> tuple[Reach, bool]:
+    """Where recall may look, once whatever is past its retention there is erased; and whether anything was."""
+    place = scene.place
+    reach = await find_reach(core, place, policy if needed else replace(policy, reach="channel"))
+    return reach, await retention.expire_in(core, scene, (*reach.pools, place.channel))
+
+
+async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Question, most: int | None = None) -> Prompt:
+    """`most` caps the memory further, for a server that has refused a longer prompt."""
+    count, strategy = core.count, STRATEGIES[policy.strategy]
+    reach, expired = await current_reach(core, scene, policy, needed=strategy.reaches)
+    if expired:
+        scene, question = await _reread(core, scene, question)
+    window = core.model.context_window(policy.model)
+    window -= min(_LONGEST_REPLY, window // 4)
+    if question.quoted:
+        question = replace(question, quoted=budget.shortened(question.quoted, window // 4, count))
+    fixed = _fixed_parts(policy, question, count)
+    if (room := window - sum(fixed.values())) < 0:
+        raise TooLongError(
+            f"with the persona, that message takes {window - room:,} tokens, and the model has room for {window:,}"
+        )
+    room = room if most is None else min(room, most)
+    tokens = min(policy.tokens, room)
+    notes = _notes_that_fit(scene.notes, tokens // 4, count)
+    root = question.root and budget.shortened(
+        question.root, tokens // 3 - budget.heading_cost(budget.ROOT, count), count
+    )
+    pinned = budget.notes_cost(notes, count) + (root.tokens + budget.heading_cost(budget.ROOT, count) if root else 0)
+    shelf = _Shelf(core, reach, question.message, policy)
+    memory = await strategy.select(View(shelf, policy, question.message, tokens - pinned, room - pinned, count))
+    if question.quoted and memory.recent and memory.recent[-1] == question.quoted:
+        question = replace(question, quoted=None)
+    return assemble(policy, replace(question, root=root), notes, memory, fixed, count)
+
+
+async def _reread(core: Core, scene: Scene, question: Question) -> tuple[Scene, Question]:
+    wanted = [message.id for message in (*scene.notes, question.quoted, question.root) if message]
+    left = set(await core.store.history.visible(wanted))
+    quoted, root = (message if message in left else None for message in (question.quoted, question.root))
+    return replace(scene, notes=[n for n in scene.notes if n in left]), replace(question, quoted=quoted, root=root)
+
+
+def _fixed_parts(policy: Policy, question: Question, count: Count) -> dict[str, int]:
+    template = count(policy.template) if policy.format == "text" else 0
+    images = _IMAGE_TOKENS * len(question.images)
+    return {
+        "persona": count(policy.persona) + template + budget.MESSAGE_OVERHEAD,
+        "new message": count(new_message(question, policy)) + images + 3 * budget.MESSAGE_OVERHEAD,
+    }
+
+
+def _notes_that_fit(notes: Sequence[Message], tokens: int, count: Count) -> Sequence[Message]:
+    """All of them, unless the limit was lowered after they were pinned: then the newest."""
+    while notes and budget.notes_cost(notes, count) > tokens:
+        notes = notes[1:]
+    return notes

@@ -1,0 +1,57 @@
+"""Erases what is past its retention: before any prompt could read it, and in a sweep for quiet places."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from bot.core import Core
+from bot.erasure import erase
+from bot.places import Place
+from bot.records import Scene, Selection
+
+
+def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[str, str]) -> list[Selection]:
+    """`pools` gives each pool's channel, and `chosen` the stored retentions by channel."""
+    by_retention = defaultdict(list)
+    for pool, channel in pools.items():
+        stored = tuple(("retention", chosen[scope]) for scope in ("", channel) if scope in chosen)
+        if retention := core.config.rules.policy(Place(channel), stored).retention:
+            by_retention[retention].append(pool)
+    now = core.clock()
+    return [Selection(server, pools=tuple(group), before=now - seconds) for seconds, group in by_retention.items()]
+
+
+async def pools_of(core: Core, server: str) -> dict[str, str]:
+    return {place.pool: place.channel for place in await core.store.sessions.within(server)}
+
+
+async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
+    erased = False
+    for selection in expiring(core, server, pools, await core.store.policies.values(server, "retention")):
+        if selection.before is not None and await core.store.eraser.count(selection):
+            # A little more goes, or a busy session would have its summary rebuilt at every turn.
+            ahead = min((core.clock() - selection.before) / 100, 3600)
+            await erase(core, replace(selection, before=selection.before + ahead), thorough=False)
+            erased = True
+    return erased
+
+
+async def expire_in(core: Core, scene: Scene, pools: Collection[str]) -> bool:
+    """Whether anything was erased. It costs nothing on a server that keeps all for ever."""
+    if not scene.settings.expires and core.config.rules.base["retention"] is None:
+        return False
+    place = scene.place
+    return await _expire(core, place.server, {pool: place.channel if pool == place.pool else pool for pool in pools})
+
+
+async def expire_server(core: Core, server: str) -> None:
+    await _expire(core, server, await pools_of(core, server))
+
+
+async def expire_everywhere(core: Core) -> None:
+    if core.config.rules.base["retention"] is None:
+        servers = await core.store.policies.servers_with("retention")
+    else:
+        servers = await core.store.servers.all()
+    for server in servers:
+        await expire_server(core, server)

@@ -1,0 +1,111 @@
+"""One turn at a time in each session, many sessions at once. The database holds the queues; a lane works one off."""
+
+import asyncio
+from collections import Counter
+from dataclasses import dataclass, field
+
+from bot import limits
+from bot.core import Core
+from bot.places import Place
+from bot.tasks import Tasks, pauses, report
+from bot.turn import Extras, answer_unstored, take_turn
+
+
+@dataclass(slots=True)
+class _Lane:
+    place: Place
+    waiting: dict[str, Extras] = field(default_factory=dict)  # what this process admitted, by request id
+    begun: set[str] = field(default_factory=set)  # open turns for which a post may be up already
+    woken: bool = True
+
+
+class Scheduler:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._lanes: dict[str, _Lane] = {}
+        self._by_server: Counter[str] = Counter()
+        self._tasks = Tasks()
+        self._stopping = False
+        self.waiting = 0
+
+    def is_full(self, place: Place) -> bool:
+        lane = self._lanes.get(place.session)
+        here = self._by_server[place.server]
+        return (
+            (lane is not None and len(lane.waiting) >= limits.SESSION_QUEUE)
+            or here >= limits.SERVER_QUEUE
+            or (self.waiting >= limits.TOTAL_QUEUE and here > 0)  # a quiet server is still heard
+        )
+
+    def submit(self, place: Place, request_id: str, extras: Extras) -> None:
+        self._wake(place).waiting[request_id] = extras
+        self._by_server[place.server] += 1
+        self.waiting += 1
+
+    def resume(self, place: Place) -> None:
+        """For turns that a dead or earlier process left open."""
+        if place.session not in self._lanes:
+            self._wake(place)
+
+    async def idle(self) -> None:
+        await self._tasks.wait()
+
+    async def stop(self, grace: float) -> None:
+        """Turns that do not end in time stay open in the database, for the next process."""
+        self._stopping = True
+        await self._tasks.stop(grace)
+
+    def _wake(self, place: Place) -> _Lane:
+        if not (lane := self._lanes.get(place.session)):
+            lane = self._lanes[place.session] = _Lane(place)
+            self._tasks.spawn(f"The turns of {place.session}", self._work(lane))
+        lane.woken = True
+        return lane
+
+    def _done(self, lane: _Lane, request_id: str) -> None:
+        lane.begun.discard(request_id)
+        if lane.waiting.pop(request_id, None) is not None:
+            server = lane.place.server
+            self.waiting -= 1
+            self._by_server[server] -= 1
+            if not self._by_server[server]:
+                del self._by_server[server]
+
+    async def _work(self, lane: _Lane) -> None:
+        session, waits = lane.place.session, pauses(0.1, 30)
+        try:
+            while lane.woken and not self._stopping:
+                lane.woken = False
+                try:
+                    async with self._core.store.database.exclusive(session) as held:
+                        if held:
+                            await self._drain(lane)
+                    if not held and lane.waiting:  # the holder may be about to leave without having seen ours
+                        lane.woken = True
+                        await asyncio.sleep(min(next(waits), 1))
+                except Exception as error:
+                    report(f"A turn in {session}", error)
+                    lane.woken = True
+                    await asyncio.sleep(next(waits))
+        finally:
+            for request_id in list(lane.waiting):
+                self._done(lane, request_id)
+            del self._lanes[session]
+
+    async def _drain(self, lane: _Lane) -> None:
+        core, session = self._core, lane.place.session
+        turn = await core.store.turns.next(session)
+        while not self._stopping:
+            extras = next((extras for extras in lane.waiting.values() if extras.unstored), None)
+            if extras and extras.unstored and (not turn or extras.unstored.said.time < turn.position):
+                self._done(lane, extras.unstored.said.id)
+                await answer_unstored(core, extras.unstored, extras)
+                turn = await core.store.turns.next(session)
+            elif turn:
+                request_id = turn.request_id
+                doubtful = turn.owner != core.process or request_id in lane.begun
+                lane.begun.add(request_id)
+                turn = await take_turn(core, turn, lane.waiting.get(request_id, Extras()), doubtful)
+                self._done(lane, request_id)
+            else:
+                return

@@ -1,0 +1,153 @@
+"""The core as adapters see it, and the chores that keep it running."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import partial
+
+from bot import erasure, intake, notices, retention
+from bot.catch_up import catch_up
+from bot.commands.calls import Answer, Call
+from bot.commands.dispatch import dispatch
+from bot.core import Core
+from bot.derive.worker import work
+from bot.errors import DisconnectedError, StorageError
+from bot.places import Place
+from bot.scheduler import Scheduler
+from bot.tasks import Signal, Tasks, pauses, report
+from bot.types import Incoming, Said
+
+log = logging.getLogger(__name__)
+_RECONNECT_PATIENCE = 120  # seconds for which an event waits for a database server to come back
+_ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
+_SWEEP = 600
+
+
+class Service:
+    def __init__(self, core: Core) -> None:
+        self.core, self.scheduler = core, Scheduler(core)
+        self._chores, self._sweep_due = Tasks(), Signal()
+        self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
+        self._unscrubbed = True  # a process may have died between hiding and scrubbing
+        core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
+
+    def start(self, only_server: str = "") -> None:
+        core, spawn = self.core, self._chores.spawn
+        spawn("Background work", work(core, only_server))
+        spawn("Scrubbing", core.scrub_due.repeat("Scrubbing erased text", self._scrub, 2))
+        spawn(
+            "Sweeping",
+            self._sweep_due.repeat("Applying retention", self._sweep, min(_SWEEP, max(core.config.removal_grace, 1))),
+        )
+        spawn("Indexing", self._index_stale())
+        if not only_server:
+            spawn("Resuming", Signal().repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2))
+
+    async def idle(self) -> None:
+        await self.scheduler.idle()
+        await self.core.tasks.wait()
+
+    async def stop(self, grace: float) -> None:
+        await self._chores.stop()
+        await self.scheduler.stop(grace)
+        await self.core.tasks.stop(0.5)
+
+    async def _scrub(self) -> None:
+        owed, self._unscrubbed = self._unscrubbed, True
+        self._unscrubbed = not await erasure.scrub(self.core, always=owed)
+
+    async def _sweep(self) -> None:
+        await erasure.erase_removed_servers(self.core)
+        await retention.expire_everywhere(self.core)
+
+    async def _index_stale(self) -> None:
+        if embedder := self.core.embedder:
+            stale = await self.core.store.search.stale_sessions(embedder.name)
+            await self.core.store.jobs.wake(stale, self.core.wakes(["vectors"]))
+
+    async def _resume(self, age: float, only: str = "") -> None:
+        for session in await self.core.store.turns.open_sessions(self.core.clock() - age):
+            platform = self.core.platforms.get((place := Place(session)).platform)
+            if platform and (platform.connected or platform.name == only) and platform.serves(place.server):
+                self.scheduler.resume(place)
+
+    # bot.ports.Events
+
+    async def receive(self, incoming: Incoming) -> None:
+        if incoming.said.author.is_bot or not self.core.config.allows(incoming.place):
+            return
+        try:
+            await _patiently(partial(intake.receive, self.core, self.scheduler, incoming))
+        except StorageError as error:
+            report(f"Storing a message in {incoming.place.session}", error)
+            if not incoming.addressed:
+                raise
+            intake.refuse(self.core, incoming, "storage", notices.CANNOT_STORE)
+
+    async def edited(self, place: Place, said: Said) -> None:
+        await self._without_fail(partial(erasure.edit_message, self.core, place, said))
+
+    async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
+        await self._without_fail(partial(erasure.delete_messages, self.core, place, message_ids))
+
+    async def place_deleted(self, place: Place) -> None:
+        await self._without_fail(partial(erasure.delete_place, self.core, place))
+
+    async def channel_moved(self, old: str, new: str) -> None:
+        await self._without_fail(partial(self.core.store.sessions.move_channel, old, new))
+
+    async def removed(self, server: str) -> None:
+        log.info("Removed from %s: its memory is hidden, and is erased after the grace period", server)
+        await self._without_fail(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
+        self._sweep_due.set()
+
+    async def joined(self, server: str) -> None:
+        await self._without_fail(partial(self.core.store.servers.mark_present, [server]))
+
+    async def connected(self, platform: str, servers: Collection[str]) -> None:
+        await self._without_fail(partial(self._take_stock, platform, frozenset(servers)))
+        if platform not in self._catching_up:
+            self._chores.spawn("Catching up", self._catch_up(platform))
+        self._catching_up[platform] = True
+
+    async def command(self, call: Call) -> Answer | None:
+        return await dispatch(self.core, call)
+
+    async def _take_stock(self, platform: str, present: Collection[str]) -> None:
+        store, serves = self.core.store, self.core.platforms[platform].serves
+        await store.servers.mark_present(present)
+        known = await store.servers.all()
+        gone = [server for server in known if serves(server) and server not in present and ":dm:" not in server]
+        await store.servers.mark_removed(await store.servers.once_live(gone), self.core.clock())
+        await self._resume(0, platform)
+
+    async def _catch_up(self, platform: str) -> None:
+        try:
+            while self._catching_up[platform]:
+                self._catching_up[platform] = False
+                await _patiently(partial(catch_up, self.core, self.core.platforms[platform]))
+        finally:
+            del self._catching_up[platform]
+
+    async def _without_fail(self, change: Callable[[], Awaitable[object]]) -> None:
+        """No platform sends a delete twice, so one that cannot be stored now is tried until it can."""
+        try:
+            await change()
+        except StorageError as error:
+            report("Applying a change from the platform", error)
+            self._chores.spawn("Applying a change", _patiently(change, StorageError, float("inf")))
+
+
+async def _patiently(
+    action: Callable[[], Awaitable[object]],
+    passing: type[StorageError] = DisconnectedError,
+    seconds: float = _RECONNECT_PATIENCE,
+) -> None:
+    for pause in pauses(0.1, 2):
+        try:
+            await action()
+            return
+        except passing:
+            if (seconds := seconds - pause) < 0:
+                raise
+            await asyncio.sleep(pause)

@@ -1,0 +1,86 @@
+"""Small tools for work that nobody awaits."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import suppress
+from typing import Any
+
+from bot.errors import BackscrollError
+
+log = logging.getLogger(__name__)
+
+
+def pauses(first: float, longest: float) -> Iterator[float]:
+    while True:
+        yield first
+        first = min(first * 2, longest)
+
+
+def report(what: str, error: BaseException) -> None:
+    if isinstance(error, BackscrollError):
+        log.warning("%s failed: %s", what, error)
+    else:
+        log.error("%s failed", what, exc_info=error)
+
+
+class Tasks:
+    """Holds tasks until they end, and logs their failures."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def spawn(self, what: str, work: Coroutine[Any, Any, Any]) -> None:
+        self._running.add(task := asyncio.create_task(work, name=what))
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            report(task.get_name(), error)
+
+    async def wait(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def stop(self, grace: float = 0) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                await self.wait()
+        for task in self._running:
+            task.cancel()
+        await self.wait()
+
+
+class Signal:
+    """Cuts short the sleep of loops that would otherwise poll."""
+
+    def __init__(self) -> None:
+        self._listeners: list[asyncio.Event] = []
+
+    def set(self) -> None:
+        for listener in self._listeners:
+            listener.set()
+
+    async def repeat(self, what: str, step: Callable[[], Awaitable[object]], seconds: float) -> None:
+        """Runs a step now, at each signal, and every so often. No failure ends the loop."""
+        self._listeners.append(signalled := asyncio.Event())
+        waits = pauses(min(seconds, 1), 60)
+        try:
+            while True:
+                signalled.clear()
+                try:
+                    await step()
+                except Exception as error:
+                    report(what, error)
+                    await asyncio.sleep(next(waits))
+                    continue
+                waits = pauses(min(seconds, 1), 60)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await signalled.wait()
+        finally:
+            self._listeners.remove(signalled)
