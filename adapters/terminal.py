@@ -29,7 +29,7 @@ async def input_lines(prompt: str = "") -> AsyncIterator[str]:
     def read(result: asyncio.Future[str]) -> None:
         line = source.readline()
         if not loop.is_closed():
-            loop.call_soon_threadsafe(lambda: result.done() or result.set_result(line))
+            loop.call_soon_threadsafe(lambda: None if result.done() else result.set_result(line))
 
     while True:
         if prompt and source.isatty():

@@ -2,9 +2,9 @@
 
 import asyncio
 import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from bot import limits
 from bot.errors import PlatformError
@@ -15,8 +15,10 @@ NO_TEXT = "[a message with no text]"
 _READ_SECONDS = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TEXT_TYPES = ("text/", "json", "xml", "yaml", "toml", "javascript", "typescript", "x-sh", "sql", "x-python", "csv")
-_TEXT_SUFFIXES = frozenset(
-    [".txt", ".md", ".rst", ".log", ".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".xml", ".html", ".css", ".js", ".jsx", ".ts", ".tsx", ".py", ".rb", ".go", ".rs", ".java", ".kt", ".swift", ".c", ".h", ".cpp", ".hpp", ".cs", ".php", ".lua", ".sh", ".sql", ".diff", ".patch"]
+_TEXT_NAME = re.compile(
+    r".*\.(txt|md|rst|log|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html|css|[jt]sx?|py|rb|go|rs|java|kt|swift"
+    r"|[ch](pp)?|cs|php|lua|sh|sql|diff|patch)",
+    re.IGNORECASE,
 )
 
 
@@ -27,7 +29,7 @@ def _media_type(file: Attachment) -> str:
 def _is_text(file: Attachment) -> bool:
     kind = _media_type(file)
     known = not kind.startswith("application/vnd.") and any(mark in kind for mark in _TEXT_TYPES)
-    return known or PurePosixPath(file.name).suffix.lower() in _TEXT_SUFFIXES
+    return known or bool(_TEXT_NAME.fullmatch(file.name))
 
 
 def pictures(files: Sequence[Attachment]) -> list[Attachment]:

@@ -54,8 +54,8 @@ class _Shelf:
 async def unstored(core: Core, place: Place, author: Author, text: str) -> Message:
     """A question that is not in the log, and so comes after all of it."""
     speaker, text = await core.store.turns.speaker(place.server, author), storable(text)
-    head = (0, place.session, "", "user", "addressed", author.id, speaker)
-    return Message(*head, text, core.count(line(speaker, text)), core.clock(), float("inf"), None, None)
+    tokens, now, last = core.count(line(speaker, text)), core.clock(), float("inf")
+    return Message(0, place.session, "", "user", "addressed", author.id, speaker, text, tokens, now, last, None, None)
 
 
 async def current_reach(core: Core, scene: Scene, policy: Policy, *, needed: bool = True) -> tuple[Reach, bool]:

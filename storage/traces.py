@@ -15,7 +15,7 @@ async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -
     await tx.run_many(
         "INSERT INTO sources VALUES ($1, $2, $3, $4, $5, $6)",
         [
-            (reply.id, kind, session, first, min(last, reply.id - 1), ids and json.dumps(ids, separators=",:"))
+            (reply.id, kind, session, first, min(last, reply.id - 1), ids and json.dumps(ids, separators=(",", ":")))
             for kind, session, first, last, ids in sources
         ],
     )

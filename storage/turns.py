@@ -13,7 +13,7 @@ from storage.rows import PLACE
 
 async def _scene(tx: Tx, place: Place) -> Scene:
     found = await tx.rows(f"SELECT {PLACE}, joined, epoch FROM sessions s WHERE session = $1", place.session)
-    place, joined, epoch = (rows.place(found[0]), *found[0][3:]) if found else (place, 0, 0)
+    place, joined, epoch = (rows.place(found[0]), found[0][3], found[0][4]) if found else (place, 0, 0)
     return Scene(place, await policies.settings(tx, place), await history.notes(tx, place), bool(joined), epoch)
 
 

@@ -64,7 +64,7 @@ def shortened(message: Message, tokens: int, count: Count) -> Message | None:
 
 def newest_that_fit(messages: Sequence[Message], tokens: int, count: Count, limit: int | None = None) -> list[Message]:
     """A run of the last messages. Only one that is larger than all of `limit` (by default `tokens`) is shortened."""
-    kept, left = [], tokens
+    kept, left = list[Message](), tokens
     for message in reversed(messages):
         if cost(message) > (limit or tokens) or (not kept and cost(message) > left):
             if not (short := shortened(message, min(left, oversize_share(limit or tokens)), count)):
