@@ -26,6 +26,7 @@ MOST_FACTS = 100
 _CHARACTERS = 2_000  # read from each end of a long message
 _WORDS = 48  # of one message
 _EACH = 20  # the newest facts for one word or subject
+_SEEDS = 300  # for all words together
 _SUBJECTS = 3  # whose relations are each looked up, so that an old but standing fact is not crowded out
 _HOPS = 8
 _EARLIER = 3  # messages that a follow-up may refer to
@@ -90,7 +91,8 @@ def _focus(texts: Sequence[tuple[str, Sequence[str]]]) -> _Focus:
 
 
 async def _facts_for(store: "Store", reach: Reach, focus: _Focus) -> list[Fact]:
-    terms = dict.fromkeys([*focus.words, *map(member_term, focus.members)], _EACH)
+    terms = dict.fromkeys(focus.words, min(_EACH, 2 + _SEEDS // (1 + len(focus.words))))
+    terms |= dict.fromkeys(map(member_term, focus.members), _EACH)
     terms |= {alias_term(word): 2 for word in focus.words}
     if not (found := await store.facts.find(reach, terms)):
         return []

@@ -1,0 +1,60 @@
+"""`facts`: the part of the knowledge graph that this place may recall."""
+
+import asyncio
+from collections.abc import Sequence
+
+from bot.commands.calls import Answer, File
+from bot.commands.invocation import Invocation
+from bot.knowledge import facts_around, newest_facts
+from bot.memory.facts import Fact, by_subject
+from bot.memory.transcript import day
+from bot.places import Place
+from bot.tasks import report
+from bot.text import excerpt, plain
+
+_LISTED = 40
+_FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # fewer read as well in a list, and more are too small in a chat window
+
+
+async def facts(use: Invocation) -> Answer:
+    store, name, reach = use.core.store, use.text("text"), await use.reach()
+    if name:
+        found = await facts_around(store, reach, name, use.call.caller.id)
+    else:
+        found = await newest_facts(store, reach, _LISTED * 3)
+    extracting = "facts" in use.core.derivations(use.policy)
+    how = (
+        "I read new messages for facts soon after a conversation pauses."
+        if extracting
+        else "I gather facts only while the strategy is `graph` or `entity`."
+    )
+    about = f" about {excerpt(name, 60)}" if name else ""
+    if not found:
+        return Answer(f"I know no facts{about} that this place may recall. {how}")
+    listed = found[:_LISTED]
+    places = await store.history.places([fact.session for fact in listed])
+    lines = [f"What I know{about}:"]
+    for group in by_subject(listed):
+        lines += [f"**{plain(group[0].subject)}**", *(_line(use, fact, places[fact.session]) for fact in group)]
+    if len(found) > _LISTED:
+        lines.append(f"These are the {_LISTED} {'closest' if name else 'newest; give a name to see others'}.")
+    return Answer("\n".join(lines if extracting else [*lines, how]), files=await _picture(use, listed))
+
+
+def _line(use: Invocation, fact: Fact, place: Place) -> str:
+    date, link = day(fact.time, use.policy.timezone), use.core.link(place, fact.external_id)
+    source = (f"[{date}]({link})" if link else date) + (f", said by {plain(fact.speaker)}" if fact.hearsay else "")
+    return f"- {'superseded: ' if fact.superseded else ''}{plain(fact.claim)} ({source})"
+
+
+async def _picture(use: Invocation, listed: Sequence[Fact]) -> tuple[File, ...]:
+    current = [fact for fact in listed if not fact.superseded][:_MOST_DRAWN]
+    if len(current) < _FEWEST_DRAWN or use.place.platform == "terminal":
+        return ()
+    edges = [(fact.subject, f"{fact.aspect} {fact.relation}".lstrip(), fact.object) for fact in current]
+    try:
+        picture = await asyncio.to_thread(use.core.draw_graph, edges)
+    except Exception as error:  # the list says all that the picture would
+        report("Drawing the graph", error)
+        return ()
+    return (File("facts.png", picture),) if picture else ()
