@@ -49,7 +49,7 @@ def _line(use: Invocation, fact: Fact, place: Place) -> str:
 
 async def _picture(use: Invocation, listed: Sequence[Fact]) -> tuple[File, ...]:
     current = [fact for fact in listed if not fact.superseded][:_MOST_DRAWN]
-    if len(current) < _FEWEST_DRAWN or use.place.platform == "terminal":
+    if len(current) < _FEWEST_DRAWN:
         return ()
     edges = [(fact.subject, f"{fact.aspect} {fact.relation}".lstrip(), fact.object) for fact in current]
     try:

@@ -34,13 +34,15 @@ def relation_for(written: str) -> str:
 
 
 def for_a_member(relation: str, value: str, text: str) -> str:
-    """Between relations to a place, what the speaker wrote just before it outweighs the model."""
+    """What the speaker wrote just before the value outweighs the model, where it can mean only one thing."""
     before, found, _ = text.lower().partition(value.lower())
-    if relation in _PLACES and found and (clause := _OWN_CLAUSE.search(before[-200:])):
-        written = relation_for(tidied(clause[1]))
-        if written.removeprefix(ENDED) in _PLACES:
-            return written
-    return relation
+    if not (relation and found and (clause := _OWN_CLAUSE.search(before[-200:]))):
+        return relation
+    written = relation_for(phrase := tidied(clause[1]))
+    stated = written.removeprefix(ENDED)
+    literal = stated in RELATIONS and RELATIONS[stated].single and _stems(phrase) == _stems(stated)
+    among_places = relation in _PLACES and stated in _PLACES  # but one may also have "moved to" a new employer
+    return written if (literal and not relation.startswith(ENDED)) or among_places else relation
 
 
 def for_a_thing(relation: str, thing: str, value: str) -> str:

@@ -42,6 +42,7 @@ def facts(chat, *triples):
     [
         ("I moved to Busan", ("I", "MOVED_TO", "Busan"), "id-Mina", "lives in Busan"),
         ("I moved to Busan", ("Mina", "is from", "Busan"), "id-Mina", "lives in Busan"),
+        ("I live in Ilsan", ("I", "is part of", "Ilsan"), "id-Mina", "lives in Ilsan"),
         ("I moved to Globex", ("I", "works at", "Globex"), "id-Mina", "works at Globex"),
         ("I lived in Paris", ("I", "lives in", "Paris"), "id-Mina", "no longer lives in Paris"),
         ("I gave up on chess", ("I", "no longer plays", "chess"), "id-Mina", "no longer plays chess"),
