@@ -61,7 +61,16 @@ def sqlite_path(target: str) -> Path | None:
 
 
 async def open_database(target: str, key: str = "") -> Database:
-    return await Sqlite.open(str(sqlite_path(target) or MEMORY), key)
+    if not is_postgres(target):
+        return await Sqlite.open(str(sqlite_path(target) or MEMORY), key)
+    if key:
+        raise InputError(
+            "BACKSCROLL_DATABASE_KEY encrypts only SQLite files, and the database is PostgreSQL; "
+            "unset it, and encrypt the server's disk instead"
+        )
+    from storage.postgres import Postgres  # SQLite's users do not wait for asyncpg to load
+
+    return await Postgres.open(target)
 
 
 @asynccontextmanager

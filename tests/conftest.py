@@ -2,6 +2,6 @@ import os
 import sys
 from pathlib import Path
 
-pytest_plugins = ["tests.fakes.plugin"]
+pytest_plugins = ["tests.fakes.plugin", "tests.fakes.postgres"]
 
 os.environ.setdefault("BACKSCROLL_BIN", str(Path(sys.executable).with_name("backscroll")))
