@@ -96,9 +96,9 @@ async def _fold(job: Job, epoch: int, tokens: int) -> bool:
 
 
 async def _merge(job: Job, pieces: Sequence[Piece], words: int) -> str:
-    pieces = pieces[-max(job.room // 40, 2) :]
     texts = [" ".join((piece.text or "").split()) for piece in pieces]
-    if sum(map(job.count, texts)) > job.room:
+    if sum(job.count(text) + 1 for text in texts) > job.room:  # a small window: shorten each, and drop the oldest
+        texts = texts[-max(job.room // 40, 2) :]
         texts = [clipped(text, job.room // len(texts) - 1, job.count) for text in texts]
     return await _ask(job, "notes on one conversation, oldest first,", "\n".join(texts), words)
 

@@ -1,0 +1,93 @@
+"""The real executable, against a loopback model."""
+
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.fakes.driver import Bot
+from tests.fakes.fake_discord import FakeDiscord
+from tests.fakes.fake_openai import FakeOpenAI, Script
+
+
+class Shell:
+    def __init__(self, folder, model):
+        self.model, self.bot = model, Bot(folder, FakeDiscord(), model)
+        self.environment = {k: v for k, v in self.bot.environment.items() if "DISCORD" not in k}
+
+    async def __call__(self, *arguments, lines="", **variables):
+        done = await asyncio.to_thread(
+            subprocess.run, [self.bot.executable, *arguments], input=lines, capture_output=True, encoding="utf-8",
+            cwd=self.bot.folder, env=self.environment | variables, timeout=120,
+        )  # fmt: skip
+        assert "Traceback" not in done.stderr
+        return done
+
+
+@pytest.fixture
+async def backscroll(tmp_path):
+    async with FakeOpenAI() as model:
+        yield Shell(tmp_path, model)
+
+
+def test_help_loads_no_sdk():
+    code = "import sys, bot.cli; bot.cli.build_parser().format_help(); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"openai", "discord", "slack_bolt", "numpy", "tiktoken", "asyncio", "aiosqlite"}
+
+
+async def test_chat_remembers_across_processes_and_keeps_logs_off_stdout(backscroll):
+    first = await backscroll("chat", "--user", "Mina", lines="\ufeffI live in 일산\r\n\r\n/memory k 2\r\n")
+    assert first.stdout.startswith("Noted. ack1z\nk is now 2")
+    backscroll.model.scripts.append(Script("Red \x1b[31m alert"))
+    second = await backscroll("chat", "--user", "Mina", "--verbose", lines="Where do I live?")
+    assert "Mina: I live in 일산\n" in backscroll.model.replies[-1].prompt
+    assert "Mina: I live in 일산" in second.stderr
+    assert second.stdout == "Red \ufffd[31m alert ack2z\n"
+
+
+async def test_export_and_import_carry_a_history_over_whole(backscroll, tmp_path):
+    await backscroll("chat", "--session", "trip", lines="One \u2028 two\n/memory remember Bring boots\n")
+    exported = (await backscroll("export")).stdout
+    assert [json.loads(line).get("role") for line in exported.splitlines()] == [None, "assistant", "note"]
+    (tmp_path / "all.jsonl").write_text(exported, encoding="utf-8")
+    other = {"BACKSCROLL_DATABASE": str(tmp_path / "other.db")}
+    await backscroll("import", "all.jsonl", **other)
+    assert (await backscroll("export", "--session", "trip", **other)).stdout == exported
+
+
+async def test_context_prints_the_prompt_and_its_sources_and_stores_nothing(backscroll, tmp_path):
+    lines = [
+        {"id": f"m{n}", "author": "Mina", "text": f"Filler {n}", "time": "2024-01-01T10:00:00Z"} for n in range(99)
+    ]
+    lines[3]["text"] = "The venue is the old mill"
+    (tmp_path / "past.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    await backscroll("import", "past.jsonl", "--session", "trip")
+    done = await backscroll("context", "--session", "trip", "--tokens", "150", lines="Which venue?\n\nAnd again\n")
+    answer, _ = map(json.loads, done.stdout.splitlines())
+    assert {"m3", "m98"} <= set(answer["sources"]) and 0 < answer["memory_tokens"] <= 150
+    assert "the old mill" in answer["messages"][-1]["content"]
+    assert len((await backscroll("export")).stdout.splitlines()) == 99
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "cause"),
+    [
+        (["run"], {}, "DISCORD_TOKEN"),
+        (["run"], {"SLACK_BOT_TOKEN": "xoxb-1"}, "SLACK_APP_TOKEN is not set"),
+        (["chat"], {"BACKSCROLL_DEFAULT_K": "many"}, "BACKSCROLL_DEFAULT_K must be a whole number from 0 to 1,000"),
+        (["chat"], {"BACKSCROLL_DEFAULT_TOKEN": "50"}, "did you mean BACKSCROLL_DEFAULT_TOKENS"),
+        (["chat"], {"BACKSCROLL_PRICES": "m=cheap"}, "model=0.15/0.60"),
+        (["chat"], {"BACKSCROLL_DATABASE": "mysql://me:hunter2@db/x"}, "got a mysql:// URL"),
+        (["chat", "--session", "irc:1"], {}, "terminal:<server>:<name>"),
+        (["context", "--session", "a", "--strategy", "magic"], {}, "hybrid, buffer"),
+        (["dance"], {}, "invalid choice"),
+    ],
+)
+async def test_bad_usage_gets_one_message_and_exit_status_2(backscroll, arguments, variables, cause):
+    done = await backscroll(*arguments, **variables)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr and len(done.stderr.splitlines()) == 1 and "hunter2" not in done.stderr
+    assert not list(backscroll.bot.data.glob("*.db"))
