@@ -8,7 +8,7 @@ import aiohttp
 import discord
 
 from adapters.discord.gateway import Gateway
-from bot.errors import PlatformError
+from bot.errors import CannotPostError, PlatformError
 
 REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
 
@@ -20,8 +20,8 @@ REPLY_NEEDS_HISTORY, THREAD_LOCKED, AUTOMOD = 160002, 160005, 200000
 NETWORK_ERRORS = (OSError, aiohttp.ClientError, discord.HTTPException, discord.GatewayNotFound)
 
 
-class RefusedError(PlatformError):
-    """Discord understood the request and said no."""
+class RefusedError(CannotPostError):
+    """Discord understood the request and said no, so trying again cannot help."""
 
     def __init__(self, status: int, code: int) -> None:
         super().__init__(f"Discord refused the request (HTTP {status}, code {code})")

@@ -8,7 +8,7 @@ from typing import Any
 import discord
 
 from adapters.discord import answers
-from adapters.discord.api import Api, RefusedError
+from adapters.discord.api import Api
 from adapters.discord.channels import Places, guild_of, place_of
 from adapters.discord.definition import NAME
 from adapters.discord.markup import readable
@@ -132,7 +132,7 @@ class Commands:
             async with self._api.calling() as client:
                 inbox = place_of(await client.create_dm(user))
             await self._post(inbox, answer, about)
-        except (CannotPostError, RefusedError):
+        except CannotPostError:
             return False
         return True
 
