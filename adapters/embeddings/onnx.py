@@ -29,7 +29,7 @@ _FAMILIES = {
 
 class SentenceModel:
     def __init__(self, source: str) -> None:
-        model_file, tokenizer_file, pooling_file = _files(source)
+        model_file, tokenizer_file, pooling_file = model_files(source)
         import onnxruntime
         from tokenizers import Tokenizer
 
@@ -60,7 +60,7 @@ class SentenceModel:
         return states if states.ndim == 1 else states[0] if self._first_token else states.mean(axis=0)
 
 
-def _files(source: str) -> tuple[Path, Path, Path | None]:
+def model_files(source: str) -> tuple[Path, Path, Path | None]:
     folder = Path(source).expanduser()
     if folder.is_dir():
         found = _found(lambda name: folder / name if (folder / name).is_file() else None)

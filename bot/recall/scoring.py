@@ -19,7 +19,8 @@ Rows = NDArray[np.intp]
 _BOT_LINE, _EARLIER_ASKING, _RECENT = -1.5, -3.0, 0.4
 _RECENT_SECONDS = 30 * 86_400
 _ASKINGS_HEARD = 2  # the latest askings of the same question still point to what followed them
-_HOPELESS = 1e-6  # the least chance for each token that is worth sending
+_HOPELESS = 0.005  # a message is left out if a whole limit of its like would have no better chance
+_SURELY_SENT = 8  # however much one match outshines the others
 # How far above the usual a cosine must be, as a share of the way to 1.
 _RELATED, _SAME_THING = 0.15, 0.45
 
@@ -28,15 +29,12 @@ def by_worth(sheet: Sheet, query: Query, now: float, tokens: int) -> Rows:
     """By the chance of holding the answer, for each token."""
     askings = _askings(sheet)
     sheet = _without_old_askings(sheet, askings)
-    worth = (
-        _chances(sheet, query, now)
-        + _EARLIER_ASKING * askings
-        - np.log(np.minimum(sheet.tokens, longest_quote(tokens)) + 1)
-    )
+    worth = _chances(sheet, query, now, askings) - np.log(np.minimum(sheet.tokens, longest_quote(tokens)) + 1)
     around = Stretches(sheet)
     start, end = around.window(12)
     clues = np.append(0, np.cumsum(_clues(sheet, query) | (_likeness(sheet) > _RELATED)))
-    return _best_first(worth, (clues[end] > clues[start]) & (worth > np.log(_HOPELESS)))
+    rows = _best_first(worth, clues[end] > clues[start])
+    return rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _SURELY_SENT)]
 
 
 def by_meaning(sheet: Sheet) -> Rows:
@@ -50,7 +48,9 @@ def real_matches(sheet: Sheet, query: Query, now: float) -> Rows:
     """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
     coverage = _coverage(sheet, sheet.holds | sheet.wrote) * _on_topic(sheet)
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if sheet.terms else _clues(sheet, query)
-    return _best_first(_chances(sheet, query, now) + 4 * coverage, matching | (_likeness(sheet) > _SAME_THING))
+    return _best_first(
+        _chances(sheet, query, now, _askings(sheet)) + 4 * coverage, matching | (_likeness(sheet) > _SAME_THING)
+    )
 
 
 def _best_first(scores: NDArray[np.floating], wanted: Flags) -> Rows:
@@ -58,10 +58,11 @@ def _best_first(scores: NDArray[np.floating], wanted: Flags) -> Rows:
     return rows[np.argsort(-scores[rows], kind="stable")]
 
 
-def _chances(sheet: Sheet, query: Query, now: float) -> NDArray[np.floating]:
+def _chances(sheet: Sheet, query: Query, now: float, askings: Flags) -> NDArray[np.floating]:
     """Logarithms."""
     table, keywords = features(sheet, query), network(with_meaning=False)
     priors = _BOT_LINE * (sheet.traits & BY_BOT > 0) + _RECENT / (1 + np.abs(now - sheet.times) / _RECENT_SECONDS)
+    priors += _EARLIER_ASKING * askings
     if not sheet.meaning:
         return _shares(keywords.scores(table) + priors)
     chances = _shares(network(with_meaning=True).scores(table) + priors)

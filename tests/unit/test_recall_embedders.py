@@ -19,7 +19,7 @@ def test_off_means_no_embedder():
 
 
 async def test_a_model_in_a_folder_gives_unit_vectors_for_any_text(tmp_path):
-    for file in onnx._files(local.DEFAULT_MODEL)[:2]:
+    for file in onnx.model_files(local.DEFAULT_MODEL)[:2]:
         shutil.copy(file, tmp_path)
     embedder = make_embedder(parse_config({"BACKSCROLL_EMBEDDING_MODEL": str(tmp_path)}))
     assert await embedder.load()
@@ -40,8 +40,8 @@ async def test_a_folder_without_a_sound_model_is_named_as_the_problem(tmp_path, 
 
 
 async def test_a_hanging_download_holds_up_no_question_and_is_told_once(monkeypatch, caplog):
-    arrived, files = threading.Event(), onnx._files(local.DEFAULT_MODEL)
-    monkeypatch.setattr(onnx, "_files", lambda _: arrived.wait() and files)
+    arrived, files = threading.Event(), onnx.model_files(local.DEFAULT_MODEL)
+    monkeypatch.setattr(onnx, "model_files", lambda _: arrived.wait() and files)
     monkeypatch.setattr(local, "PATIENCE", 0)
     embedder = local.LocalEmbedder()
     with caplog.at_level(logging.WARNING):
