@@ -13,9 +13,7 @@ from storage.database import Tx
 async def put(tx: Tx, text: str) -> int:
     if tx.dialect == "postgres":
         return await tx.insert("INSERT INTO slots (body) VALUES ($1)", text)
-    data = text.encode()
-    size = _size_class(len(data))
-    body = data.ljust(size, b"\0")
+    size = len(body := padded(text))
     slot = await tx.value("SELECT slot FROM free_slots WHERE size = $1 LIMIT 1", size)
     if slot is None:
         return await tx.insert("INSERT INTO slots (body) VALUES ($1)", body)
@@ -32,6 +30,11 @@ async def drop(tx: Tx, slots: Iterable[int | None]) -> None:
         return
     await tx.run_many("UPDATE slots SET body = zeroblob(length(body)) WHERE id = $1", [(slot,) for slot in ids])
     await tx.run("INSERT INTO free_slots SELECT length(body), id FROM slots WHERE id IN [$1]", ids)
+
+
+def padded(text: str) -> bytes:
+    data = text.encode()
+    return data.ljust(_size_class(len(data)), b"\0")
 
 
 def _size_class(size: int) -> int:

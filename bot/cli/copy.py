@@ -1,0 +1,21 @@
+"""`backscroll copy`: copies everything into an empty database, and prints what was verified."""
+
+import argparse
+
+from tqdm import tqdm
+
+from bot.config import Config
+from bot.text import counted
+from storage.copy import copy
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    keys = config.database_key, config.new_database_key or config.database_key
+    with tqdm(desc="Copying", unit=" rows", disable=None, leave=False) as bar:
+        tallies = await copy(arguments.source, arguments.target, *keys, bar.update)
+    print(f"{'table':<20}{'rows':>14}  checksum")
+    for table, tally in tallies.items():
+        print(f"{table:<20}{tally.rows:>14,}  {tally.checksum:016x}")
+    rows = counted(sum(tally.rows for tally in tallies.values()), "row")
+    print(f"Copied and verified {rows}. The source is unchanged; point BACKSCROLL_DATABASE at the copy to use it.")
+    return 0

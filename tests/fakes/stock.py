@@ -1,0 +1,67 @@
+"""Puts rows into every table, through storage's own methods."""
+
+from adapters.token_estimate import estimate
+from bot.generation import BOT
+from bot.memory.facts import Fact
+from bot.meter import Tab
+from bot.records import Deed, Selection, Source
+from bot.types import Incoming, Said
+from storage.store import open_store
+
+from .rig import ADA, GENERAL, JOON, MINA, THREAD
+
+SERVER, NOW = GENERAL.server, 1_800_000_000.0
+VECTOR = bytes([0, 1, 127, 129, 255])  # signed: 0, 1, 127, -127, -1
+
+
+async def admit(store, number, text, place=GENERAL, by=MINA, *, addressed=True, rate=None, wakes=(), quoted=None):
+    incoming = Incoming(place, Said(str(number), by, text, NOW + number), addressed, quoted=quoted)
+    return await store.turns.admit(incoming, estimate, NOW + number, wakes, rate, "me")
+
+
+async def hear(store, number, text, place=GENERAL, by=MINA):
+    await admit(store, number, text, place, by, addressed=False)
+    return await store.history.find(place.session, str(number))
+
+
+def tab(member=MINA.id):
+    return Tab(SERVER, "2027-01-15", member, "reply", "model", 30, 7)
+
+
+async def exchange(store, number, text, answer="Noted.", place=GENERAL, by=MINA, sources=()):
+    """The request and its reply, which is posted in two parts."""
+    await admit(store, number, text, place, by)
+    turn = await store.turns.next(place.session, str(number))
+    reply = Said("", BOT, answer, NOW + number)
+    await store.turns.keep_reply(turn, reply, estimate, [turn.request.id], sources, f'["{text}"]', tab(), ())
+    await store.turns.close(place, str(number), [f"{number}a", f"{number}b"])
+    return turn.request, await store.history.find(place.session, f"{number}a")
+
+
+def fact_of(message):
+    return Fact("Mina", "lives in", "Busan", message.time, message.session, message.id, (message.id,))
+
+
+async def stock(store, text):
+    first = await hear(store, 1, "The locker code is 4711.")
+    await hear(store, 2, text, by=JOON)
+    await hear(store, 3, "")
+    await exchange(store, 4, "Which locker?", sources=[Source("recent", GENERAL.session, first.id, first.id, None)])
+    await admit(store, 5, "Still open.", THREAD, rate=5, wakes=(("summary", NOW),))
+    await hear(store, 6, "Soon erased.")
+    await store.eraser.erase(Selection(SERVER, (GENERAL.session,), external_ids=("6",)), thorough=True, wakes=())
+    await store.eraser.purge()
+    await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})
+    await store.facts.add(SERVER, [first.id], [(fact_of(first), {"busan"})])
+    await store.facts.mark(GENERAL, 1, first.id + 1)
+    await store.summaries.cut(GENERAL, [[first]])
+    piece, _, _ = await store.summaries.lacking(GENERAL.session)
+    await store.summaries.fill(GENERAL, 1, piece, "A locker came up.", [first.id])
+    await store.policies.change(SERVER, "", "persona", "Be\0 brief.", Deed(NOW, ADA.id, "set", "persona"))
+    await store.servers.mark_removed(["discord:2"], NOW)
+
+
+async def tables(url):
+    async with open_store(url) as store:
+        sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        return {row[0] for row in await store.database.read(lambda tx: tx.rows(sql))}
