@@ -1,6 +1,6 @@
 """The one place that wires the core to its adapters and its storage."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from adapters.embeddings import make_embedder
@@ -13,15 +13,19 @@ from bot.erasure import scrub
 from bot.errors import InputError, StorageError
 from bot.ports import Platform
 from bot.service import Service
-from storage.store import open_store
+from storage.database import Database
+from storage.store import Store, open_store
 
 _TOKENIZER_PATIENCE = 10  # seconds, for commands whose stored or printed counts should be exact
 
 
 @asynccontextmanager
-async def open_app(config: Config, *, wait_for_tokenizer: bool = False) -> AsyncIterator[Service]:
+async def open_app(
+    config: Config, *, wait_for_tokenizer: bool = False, wrap: Callable[[Database], Database] | None = None
+) -> AsyncIterator[Service]:
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(config.database, config.database_key))
+        store = Store(wrap(store.database)) if wrap else store
         tokenizer, model, embedder = Tokenizer(config.model, config.cache), make_model(config), make_embedder(config)
         stack.push_async_callback(model.close)
         if embedder:

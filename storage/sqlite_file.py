@@ -1,31 +1,43 @@
 """Opens SQLite files, plain or encrypted, and puts their failures into words."""
 
 import os
+import shutil
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 import sqlcipher3
 
 from bot.errors import BackscrollError, InputError, StorageError
+from storage.file_locks import acquire, lock_file
 
 MEMORY = ":memory:"
 BUSY_SECONDS = 10
 _PLAIN_HEADER = b"SQLite format 3\0"
+DAMAGED = "is damaged; stop the bot, then put a backup in its place with `backscroll restore`"
+_SIGNS_OF_DAMAGE = ("Could not decode to UTF-8", "unsupported file format")  # these carry no telling code
 _CAUSES = {
     "SQLITE_FULL": "cannot grow, because the disk is full; free some space",
     "SQLITE_READONLY": "is read-only; check the disk, and the permissions of the file and its folder",
     "SQLITE_BUSY": "is locked by another program; close that program or wait for it",
     "SQLITE_LOCKED": "is locked by another program; close that program or wait for it",
-    "SQLITE_CORRUPT": "is damaged; keep a copy of it, then put a backup in its place with `backscroll restore`",
-    "SQLITE_NOTADB": "is damaged; keep a copy of it, then put a backup in its place with `backscroll restore`",
+    "SQLITE_CORRUPT": DAMAGED,
+    "SQLITE_NOTADB": DAMAGED,
     "SQLITE_CANTOPEN": "cannot be opened; check that the file and its folder are writable",
     "SQLITE_IOERR": "cannot be read or written; the disk may be full or failing",
 }
 
 
+def fault_code(error: Exception) -> str:
+    """SQLite's primary result code, such as SQLITE_FULL."""
+    if isinstance(error, sqlcipher3.Error) and str(error).startswith(_SIGNS_OF_DAMAGE):
+        return "SQLITE_CORRUPT"
+    return "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
+
+
 def explain(error: Exception, path: str) -> Exception:
     """A StorageError for a fault of the file or the disk. Any other error is a bug, and stays as it is."""
-    code = "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
+    code = fault_code(error)
     return StorageError(f"the database {path} {_CAUSES[code]}") if code in _CAUSES else error
 
 
@@ -34,22 +46,76 @@ def quoted(key: str) -> str:
     return "'" + key.replace("'", "''") + "'"
 
 
+def side_files(path: Path) -> list[Path]:
+    return [Path(f"{path}-{suffix}") for suffix in ("wal", "shm", "journal")]
+
+
+def draft_folder(path: Path) -> Path:
+    """Where a file's replacement is made."""
+    return path.with_name(f".{path.name}.backscroll-draft")
+
+
+def address(path: Path, *, untouched: bool = False) -> str:
+    """A URI that never creates the file. `untouched` leaves alone even the log of a process that was killed."""
+    logged = untouched and all(file.exists() for file in side_files(path)[:2])
+    return f"{path.as_uri()}?{'mode=ro&readonly_shm=1' if logged else 'mode=rw'}"
+
+
+class _Connection(sqlcipher3.Connection):  # type: ignore[misc]
+    lock: Any = None
+
+    def close(self) -> None:
+        _open_here.pop(self, None)
+        super().close()
+        if self.lock:
+            self.lock.close()
+
+
+_open_here: dict[_Connection, tuple[str, str]] = {}  # each with its path and key
+
+
+def _key_is_proven(path: str, key: str) -> bool:
+    return (path, key) in list(_open_here.values())
+
+
 def connect(path: str, key: str) -> Any:
-    """A connection that has read the schema and written nothing."""
+    """A connection that has read the schema and written nothing. It keeps `restore` and `rekey` away while open."""
+    if path == MEMORY:
+        return _open(MEMORY, path, key)
+    with ExitStack() as on_failure:
+        lock = on_failure.enter_context(closing(acquire(file := Path(path).resolve(), "open")))
+        connection = connect_unlocked(file, key)
+        connection.lock = lock
+        on_failure.pop_all()
+    shutil.rmtree(draft_folder(file), ignore_errors=True)  # of a killed restore or rekey; no erasure would reach it
+    return connection
+
+
+def connect_unlocked(path: Path, key: str, *, untouched: bool = False) -> Any:
+    """For a backup or a draft, or for whoever holds the lock already."""
+    if not untouched and address(path, untouched=True) != address(path) and not _key_is_proven(str(path), key):
+        with suppress(StorageError):  # with a wrong key, closing would still fold the log into the file
+            _open(address(path, untouched=True), str(path), key).close()
+    return _open(address(path, untouched=untouched), str(path), key)
+
+
+def _open(uri: str, path: str, key: str) -> Any:
     connection = None
     try:
-        connection = sqlcipher3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256)
+        connection = _Connection(uri, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256, uri=True)
         connection.execute("PRAGMA cipher_log_level = NONE")
         if key:
             connection.execute(f"PRAGMA key = {quoted(key)}")
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA synchronous = FULL")
-    except sqlcipher3.Error as error:
+    except (sqlcipher3.Error, UnicodeDecodeError) as error:  # the second: SQLite's complaint quotes a garbled schema
         if connection:
             connection.close()
-        unreadable = getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB"
-        raise (_key_problem(path, key) if unreadable else explain(error, path)) from None
+        if fault_code(error) == "SQLITE_NOTADB" and not _key_is_proven(path, key):
+            raise _key_problem(path, key) from None
+        raise StorageError(f"the database {path} {_CAUSES.get(fault_code(error), DAMAGED)}") from None
+    _open_here[connection] = (path, key)
     return connection
 
 
@@ -62,7 +128,7 @@ def _key_problem(path: str, key: str) -> BackscrollError:
             "put the key in BACKSCROLL_NEW_DATABASE_KEY instead and run `backscroll rekey`"
         )
     if plain:
-        return StorageError(f"the database {path} {_CAUSES['SQLITE_CORRUPT']}")
+        return StorageError(f"the database {path} {DAMAGED}")
     if key:
         return InputError(f"BACKSCROLL_DATABASE_KEY is not the key of the database {path}, or the file is damaged")
     return InputError(f"the database {path} is encrypted or damaged; if it is encrypted, set BACKSCROLL_DATABASE_KEY")
@@ -80,8 +146,21 @@ def create_private(path: Path) -> None:
         raise StorageError(f"the database {path} cannot be created: {error.strerror}") from None
 
 
+def check_writable(path: Path) -> None:
+    """Asked before SQLite is: it would give a read-only file a read-only log, which outlives the mending."""
+    folder = next(parent for parent in path.parents if os.path.exists(parent))
+    if not os.path.isdir(folder):
+        raise InputError(f"the database {path} cannot be created: {folder} is not a folder")
+    for file in (folder, path, lock_file(path), *side_files(path)):
+        if os.path.exists(file) and not os.access(file, os.R_OK | os.W_OK):
+            raise StorageError(
+                f"the database {path} cannot be written: {file} is read-only for this user; "
+                "check the disk, the owner and the permissions"
+            )
+
+
 def make_private(path: Path) -> None:
-    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+    for file in (path, *side_files(path)):
         try:
             if (mode := file.stat().st_mode) & 0o077:
                 file.chmod(mode & 0o700)

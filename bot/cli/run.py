@@ -3,33 +3,68 @@
 import argparse
 import asyncio
 import logging
+from contextlib import AsyncExitStack, suppress
 
+from adapters.http import serving
 from adapters.models import prepare
 from bot.app import add_platforms, check_platform_tokens, open_app
-from bot.cli.signals import stop_event
+from bot.cli import signals
 from bot.config import Config
 from bot.errors import ModelError
+from bot.health import Health
 from bot.service import Service
+from storage.file_locks import holding
+from storage.sqlite_file import check_writable
+from storage.store import sqlite_path
+from storage.watched import Watched
 
 log = logging.getLogger(__name__)
-GRACE = 7  # seconds for turns under way: Docker kills after ten
+GRACE = 7  # seconds for turns under way
+_DEADLINE = 9  # seconds for the whole stop: Docker kills after ten
+_OPEN_FILES = 65_536
 
 
 async def main(_: argparse.Namespace, config: Config) -> int:
     check_platform_tokens(config)
-    stop = stop_event()
-    async with open_app(config) as app:
-        if app.core.store.database.dialect == "sqlite":  # whoever held them is dead
+    _allow_more_open_files()
+    async with AsyncExitStack() as stack:
+        if path := sqlite_path(config.database):
+            check_writable(path)
+            stack.enter_context(holding(path, "serve"))
+        app = await stack.enter_async_context(open_app(config, wrap=Watched))
+        database = app.core.store.database
+        assert isinstance(database, Watched)
+        if database.dialect == "sqlite":  # whoever held them is dead
             await app.core.store.jobs.break_leases()
-        await _serve(app, stop)
+        add_platforms(app)
+        health = Health(app.core, database)
+        if config.http:
+            await stack.enter_async_context(serving(config.http, health))
+        await _serve(app, health)
+    signals.ignore()
     return 0
 
 
-async def _serve(app: Service, stop: asyncio.Event) -> None:
-    platforms = add_platforms(app)
-    log.info("Starting on %s with the model %s", " and ".join(p.name for p in platforms), app.core.config.model)
+def _allow_more_open_files() -> None:
+    """Each reply under way holds a socket, and many systems start a process with 256 or 1,024."""
+    with suppress(ImportError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (_OPEN_FILES, 10_240):  # macOS may refuse more than the second
+            wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            with suppress(ValueError, OSError):
+                if 0 <= soft < wanted:
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                return
+
+
+async def _serve(app: Service, health: Health) -> None:
+    stop, platforms = signals.stop_event(_DEADLINE), app.core.platforms
+    log.info("Starting on %s with the model %s", " and ".join(platforms), app.core.config.model)
     app.start()
-    tasks = [asyncio.create_task(work) for work in (stop.wait(), _warm_up(app), *(p.run() for p in platforms))]
+    works = (stop.wait(), _warm_up(app), health.watch(), *(platform.run() for platform in platforms.values()))
+    tasks = [asyncio.create_task(work) for work in works]
     try:
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in ended:
@@ -39,7 +74,7 @@ async def _serve(app: Service, stop: asyncio.Event) -> None:
         await app.stop(GRACE)
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks, timeout=2)
+        await asyncio.wait(tasks, timeout=1)
 
 
 async def _warm_up(app: Service) -> None:

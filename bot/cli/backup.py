@@ -1,0 +1,66 @@
+"""`backscroll backup`: a consistent copy, even while the bot runs, without anything that is already erased."""
+
+import argparse
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from adapters.models import make_model
+from adapters.token_estimate import estimate
+from bot.cli import signals
+from bot.config import Config
+from bot.core import Core
+from bot.erasure import erase_removed_servers, scrub
+from bot.errors import InputError
+from bot.retention import expire_everywhere
+from bot.text import printable
+from storage.drafts import drafting, export, publish, refuse_to_overwrite, seal
+from storage.file_locks import holding, lock_file
+from storage.sqlite_checks import verify
+from storage.sqlite_file import side_files
+from storage.store import is_postgres, open_store, sqlite_path
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    signals.unwind()
+    source, key, target = sqlite_path(config.database), config.database_key, file_named(arguments.file)
+    if is_postgres(config.database):
+        raise InputError("use pg_dump")
+    if not source or not source.is_file():
+        raise InputError(f"there is no database at {source or config.database} to back up; check BACKSCROLL_DATABASE")
+    refuse_to_overwrite(target)
+    if target.resolve() in (lock_file(source), *side_files(source)):
+        raise InputError(f"the database needs the name {target} for itself; choose another")
+    if not target.parent.is_dir():
+        raise InputError(f"there is no folder {target.parent}; make it first")
+    with drafting(target) as draft:
+        with holding(source, "open"):
+            verify(source, key, every_page=False)
+            export(source, key, draft, key)
+        async with core_on(draft, key, config) as core:
+            await erase_removed_servers(core)
+            await expire_everywhere(core)
+        seal(draft, key)
+        publish(draft, target)
+    size, kind = target.stat().st_size / 1e6, "encrypted" if key else "not encrypted"
+    print(printable(f"Backed up to {target} ({size:,.1f} MB, {kind})."))
+    return 0
+
+
+def file_named(name: str) -> Path:
+    if not name.strip() or name == "-":
+        raise InputError("FILE must be the path of a file")
+    path = Path(name).expanduser()
+    return path.parent.resolve() / path.name
+
+
+@asynccontextmanager
+async def core_on(draft: Path, key: str, config: Config) -> AsyncIterator[Core]:
+    """Enough of the bot to erase from a draft. It calls no model, and leaves no hidden text behind."""
+    async with open_store(str(draft), key) as store:
+        model = make_model(config)
+        try:
+            yield (core := Core(config, store, model, None, estimate, lambda _: None))
+            await scrub(core, always=True)
+        finally:
+            await model.close()

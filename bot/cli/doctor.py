@@ -1,0 +1,93 @@
+"""`backscroll doctor`: checks all that the bot needs, and says how to mend each fault. It can run beside the bot."""
+
+import argparse
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from adapters.discord import doctor as discord
+from adapters.embeddings import make_embedder
+from adapters.models import doctor as models
+from adapters.models.threads import in_daemon_thread
+from adapters.slack import doctor as slack
+from adapters.tokenizer import Tokenizer
+from bot.config import Config
+from bot.errors import BackscrollError
+from bot.logs import describe
+from bot.text import counted, printable
+from bot.types import Check
+from storage.doctor import check_file, check_server
+from storage.store import is_postgres, sqlite_path
+
+Probe = Callable[[Config], Awaitable[list[Check]]]
+_PATIENCE = 120  # seconds for each check; they run side by side
+_TOKENIZER_PATIENCE = 10
+_SLOW = "check the network and the disk; a first download of a model may just need `backscroll chat` to finish it"
+
+
+async def main(_: argparse.Namespace, config: Config) -> int:
+    probes: dict[str, Probe] = {
+        "platforms": _platforms,
+        "Discord": discord.check,
+        "Slack": slack.check,
+        "database": _database,
+        "model": models.check,
+        "tokenizer": _tokenizer,
+        "embeddings": _embeddings,
+    }
+    faults = 0
+    for task in [asyncio.create_task(_bounded(subject, probe, config)) for subject, probe in probes.items()]:
+        for check in await task:
+            faults += not check.ok
+            print(printable(f"{'ok   ' if check.ok else 'FAULT'} {check.subject}: {check.detail}"), flush=True)
+    print(f"{counted(faults, 'fault')} to mend." if faults else "All is well.")
+    return 1 if faults else 0
+
+
+async def _bounded(subject: str, probe: Probe, config: Config) -> list[Check]:
+    try:
+        return await asyncio.wait_for(probe(config), _PATIENCE)
+    except TimeoutError:
+        return [Check(subject, False, f"no result in {_PATIENCE} s; {_SLOW}")]
+    except BackscrollError as error:
+        return [Check(subject, False, str(error))]
+    except Exception as error:  # one check's bug must not hide the others
+        return [Check(subject, False, f"the check failed unexpectedly: {describe(error)}")]
+
+
+async def _platforms(config: Config) -> list[Check]:
+    if config.discord_token or config.slack_bot_token or config.slack_app_token:
+        return []
+    advice = "`chat` works without one; for `run`, see `backscroll setup discord` or `backscroll setup slack`"
+    return [Check("platforms", False, f"neither DISCORD_TOKEN nor Slack's two tokens are set. {advice}")]
+
+
+async def _database(config: Config) -> list[Check]:
+    if is_postgres(config.database):
+        return await check_server(config.database, config.database_key)
+    if path := sqlite_path(config.database):
+        return await in_daemon_thread(partial(check_file, path, config.database_key))
+    return [Check("database", True, "in memory: all is forgotten when the process ends")]
+
+
+async def _tokenizer(config: Config) -> list[Check]:
+    if await Tokenizer(config.model, config.cache).ready(_TOKENIZER_PATIENCE):
+        return [Check("tokenizer", True, "counts with tiktoken")]
+    advice = "for exact counts, allow tiktoken's download or point TIKTOKEN_CACHE_DIR at a copy"
+    return [Check("tokenizer", True, f"uses an estimate that errs high; {advice}")]
+
+
+async def _embeddings(config: Config) -> list[Check]:
+    if not (embedder := make_embedder(config)):
+        return [Check("embeddings", True, "off: recall goes by keywords only")]
+    try:
+        if await embedder.load():
+            vectors = await embedder.embed(["A test."], query=True)
+            return [Check("embeddings", True, f"{embedder.name}, {vectors.shape[1]} dimensions")]
+        problem = embedder.problem
+    except BackscrollError as error:
+        problem = str(error)
+    finally:
+        await embedder.close()
+    advice = "check BACKSCROLL_EMBEDDING_MODEL and the network, or set BACKSCROLL_EMBEDDINGS=off"
+    return [Check("embeddings", False, f"{problem}. Recall goes by keywords only; {advice}")]

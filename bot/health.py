@@ -1,0 +1,70 @@
+"""Whether the bot can do its job right now: each platform's connection, and the database."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from prometheus_client import Gauge
+
+from bot.core import Core
+from bot.errors import BackscrollError
+from bot.ports import Platform
+from bot.tasks import Tasks
+
+if TYPE_CHECKING:
+    from storage.watched import Watched
+
+log = logging.getLogger(__name__)
+_PATIENCE = 3  # seconds that a health check waits for its trial write
+_ROUND = 2  # seconds between looks at the database
+
+
+class Health:
+    def __init__(self, core: Core, database: "Watched") -> None:
+        self._platforms, self._database, self._trials = core.platforms, database, Tasks()
+        self.registry = core.metrics.registry
+        core.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
+        for platform in core.platforms.values():
+            _follow(core.metrics.connected, platform)
+        working = Gauge("backscroll_database_ok", "0 after a recent fault", registry=self.registry)
+        working.set_function(lambda: not database.fault)
+
+    async def report(self) -> dict[str, Any]:
+        if not self._trials:  # checks that overlap share one
+            self._trials.spawn("A trial write", self._try_writing())
+        try:
+            await asyncio.wait_for(self._trials.wait(), _PATIENCE)
+            fault = self._database.fault
+        except TimeoutError:
+            fault = self._database.fault or f"a write has waited over {_PATIENCE} s: the database is locked or slow"
+        connected = {name: platform.connected for name, platform in self._platforms.items()}
+        return {
+            "ok": all(connected.values()) and not fault,
+            "platforms": {name: {"connected": state} for name, state in connected.items()},
+            "database": {"ok": not fault, "fault": fault or None},
+        }
+
+    async def watch(self) -> None:
+        """Logs each fault of the database as it begins, and its end."""
+        said = ""
+        try:
+            while True:
+                await asyncio.sleep(_ROUND)
+                with suppress(BackscrollError):
+                    await self._database.check_schema()
+                if said:
+                    await self._try_writing()
+                if (fault := self._database.fault) != said:
+                    said = fault
+                    log.log(logging.ERROR if fault else logging.INFO, "%s", fault or "The database works again")
+        finally:
+            await self._trials.stop()
+
+    async def _try_writing(self) -> None:
+        with suppress(BackscrollError):  # the database keeps it as its `fault`
+            await self._database.try_writing()
+
+
+def _follow(gauge: Gauge, platform: Platform) -> None:
+    gauge.labels(platform.name).set_function(lambda: platform.connected)

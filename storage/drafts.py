@@ -1,0 +1,133 @@
+"""A new database file is made as a draft beside its final place, checked, and only then given its name."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import sqlcipher3
+
+from bot.errors import InputError, StorageError
+from storage.file_locks import acquire, lock_file, refusal, take_owner
+from storage.sqlite_checks import damage
+from storage.sqlite_file import address, connect_unlocked, create_private, draft_folder, explain, fault_code, side_files
+
+
+@contextmanager
+def drafting(target: Path) -> Iterator[Path]:
+    """The path for a draft. Whatever is left of it goes at the end, or after a kill, at the next attempt."""
+    folder = draft_folder(target)
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        take_owner(folder, target)
+        try:
+            lock = acquire(folder / "maker", "serve")
+        except InputError:
+            raise InputError(f"another backscroll command is writing {target}; wait for it to end") from None
+        try:
+            with closing(lock):
+                for leftover in set(folder.iterdir()) - {lock_file(folder / "maker")}:
+                    leftover.unlink()
+                yield folder / "draft"
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+    except OSError as error:
+        raise StorageError(f"{target} cannot be written: {error.strerror}") from None
+
+
+def attach(connection: Any, name: str, path: Path, key: str, *, untouched: bool = False) -> None:
+    connection.execute(f"ATTACH ? AS {name} KEY ?", (address(path, untouched=untouched), key))
+
+
+def export(source: Path, source_key: str, draft: Path, key: str) -> None:
+    """Copies one snapshot row by row, so that nothing in the source's free pages comes along."""
+    create_private(draft)
+    with closing(connect_unlocked(draft, key)) as connection:
+        try:
+            connection.execute("PRAGMA journal_mode = MEMORY")
+            attach(connection, "source", source, source_key, untouched=True)
+            connection.execute("BEGIN")
+            connection.execute("SELECT sqlcipher_export('main', 'source')").fetchall()
+            connection.execute("COMMIT")
+        except (sqlcipher3.Error, MemoryError) as error:
+            with closing(connect_unlocked(source, source_key, untouched=True)) as original:
+                if problem := damage(original):  # the export's own error does not say which file failed
+                    raise StorageError(f"the database {source} {problem}") from None
+            if fault_code(error) == "SQLITE_BUSY":
+                raise explain(error, str(source)) from None
+            raise StorageError(
+                f"the copy in {draft.parent.parent} cannot be written; the disk may be full. Nothing was changed"
+            ) from None
+
+
+def seal(draft: Path, key: str) -> None:
+    """Makes the draft one sound file, safe on the disk."""
+    with closing(connect_unlocked(draft, key)) as connection:
+        try:
+            connection.execute("PRAGMA journal_mode = DELETE").fetchall()
+        except sqlcipher3.Error as error:
+            raise explain(error, str(draft)) from None
+        if damage(connection):
+            raise StorageError("the copy did not pass its check, so the database or the disk is damaged")
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def settle(path: Path, key: str) -> None:
+    """Folds the log into the file. It fails if any program has that open, even one that knows nothing of our lock."""
+    with closing(connect_unlocked(path, key)) as connection:
+        try:
+            for step in ("PRAGMA busy_timeout = 500", "PRAGMA locking_mode = EXCLUSIVE", "BEGIN EXCLUSIVE", "COMMIT"):
+                connection.execute(step).fetchall()
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        except sqlcipher3.Error as error:
+            busy = fault_code(error) == "SQLITE_BUSY"
+            raise (refusal(path, "replace") if busy else explain(error, str(path))) from None
+
+
+def swap(draft: Path, path: Path, *, keep_old: bool = False) -> Path | None:
+    """Unless the old file is kept, `settle` it first: its log must go, or it would corrupt the new one."""
+    take_owner(draft, path)
+    aside = _set_aside(path) if keep_old else None
+    for file in side_files(path):
+        file.unlink(missing_ok=True)
+    _sync_folder(path)
+    draft.replace(path)
+    _sync_folder(path)
+    return aside
+
+
+def _set_aside(path: Path) -> Path:
+    """Keeps a file, with its log, under a name that nothing else has."""
+    aside = Path(f"{path}.aside-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
+    for old, new in zip((*side_files(path), path), (*side_files(aside), aside), strict=True):
+        with suppress(FileNotFoundError):
+            old.rename(new)
+    return aside
+
+
+def refuse_to_overwrite(target: Path) -> None:
+    if os.path.lexists(target):
+        advice = "is a folder; name a new file in it" if target.is_dir() else "exists; name a new file, or delete it"
+        raise InputError(f"{target} {advice}")
+
+
+def publish(draft: Path, target: Path) -> None:
+    try:
+        os.link(draft, target)  # unlike a rename, it never overwrites
+    except OSError:  # or the file system has no links
+        refuse_to_overwrite(target)
+        draft.rename(target)
+    _sync_folder(target)
+
+
+def _sync_folder(path: Path) -> None:
+    with suppress(OSError):  # Windows cannot
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,80 @@
+"""Says which processes use a SQLite file, by SQLite's own locks on an empty file beside it.
+
+They have the three levels that are needed, work on every system, and end with their process.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import sqlcipher3
+
+from bot.errors import InputError, StorageError
+
+# open: any number at once. serve: one, beside those. replace: one, and nobody else.
+Use = Literal["open", "serve", "replace"]
+_BEGIN = {"open": "BEGIN", "serve": "BEGIN IMMEDIATE", "replace": "BEGIN EXCLUSIVE"}
+_PATIENCE = {"open": 1, "serve": 1, "replace": 0}  # seconds; while `replace` waits, it keeps newcomers out
+_REFUSALS = {
+    "open": "`backscroll restore` or `backscroll rekey` is working on the database {}; try again when it has ended",
+    "serve": "another `backscroll run` is already using the database {}, or a restore or rekey is under way; "
+    "stop it first. Several bot processes need PostgreSQL",
+    "replace": "the database {} is in use; stop `backscroll run` and every other program that has it open, "
+    "then try again. Nothing was changed",
+}
+
+
+def lock_file(path: Path) -> Path:
+    return Path(f"{path.resolve()}.lock")
+
+
+def refusal(path: Path, use: Use) -> InputError:
+    return InputError(_REFUSALS[use].format(path))
+
+
+def acquire(path: Path, use: Use) -> Any:
+    """Returns what to `close` in order to let go."""
+    file, lock = lock_file(path), None
+    try:
+        _create(file, path)
+        lock = sqlcipher3.connect(file, timeout=_PATIENCE[use], isolation_level=None, check_same_thread=False)
+        lock.execute("PRAGMA journal_mode = MEMORY")
+        lock.execute(_BEGIN[use])
+        lock.execute("SELECT count(*) FROM sqlite_master").fetchall()
+    except OSError as error:
+        raise StorageError(
+            f"the folder of the database {path} is read-only or full ({error.strerror}); check the disk and permissions"
+        ) from None
+    except sqlcipher3.Error as error:
+        if lock:
+            lock.close()
+        if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+            raise refusal(path, use) from None
+        raise StorageError(
+            f"the database's lock file {file} is read-only or damaged; check the disk and permissions, "
+            "or delete that file while no backscroll command runs"
+        ) from None
+    return lock
+
+
+@contextmanager
+def holding(path: Path, use: Use) -> Iterator[None]:
+    with closing(acquire(path, use)):
+        yield
+
+
+def _create(file: Path, database: Path) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # never opened if it is there: closing it would drop this process's locks
+        os.close(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        take_owner(file, database)
+
+
+def take_owner(file: Path, database: Path) -> None:
+    """A file that root makes for another user's database must not shut that user out."""
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        with suppress(OSError):
+            model = (database if database.exists() else database.parent).stat()
+            os.chown(file, model.st_uid, model.st_gid)

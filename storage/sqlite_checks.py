@@ -1,0 +1,60 @@
+"""Looks at a SQLite file without changing it."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import sqlcipher3
+
+from bot.errors import InputError, StorageError
+from storage.migrate import version
+from storage.sqlite import SqliteTx
+from storage.sqlite_file import DAMAGED, connect_unlocked, explain, fault_code
+
+
+def damage(connection: Any) -> str:
+    """Reads every page. Returns what is wrong in words that follow the file's name, or nothing."""
+    try:
+        return "" if connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)] else DAMAGED
+    except (sqlcipher3.Error, MemoryError) as error:  # SQLCipher reports some unreadable pages as the second
+        return "is locked by another program" if fault_code(error) == "SQLITE_BUSY" else DAMAGED
+
+
+def schema_version(connection: Any, path: Path) -> int:
+    """0 for an empty file. Refuses a newer schema, and another program's."""
+    try:
+        found = SqliteTx(connection).finish(version)
+        if not found and connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
+            raise InputError(f"{path} is another program's database")
+    except (sqlcipher3.Error, MemoryError) as error:
+        raise explain(error, str(path)) from None
+    return found
+
+
+def verify(path: Path, key: str, *, every_page: bool = True) -> None:
+    """Raises unless the file is a database of ours that this version can use."""
+    if not path.is_file():
+        raise InputError(f"there is no database at {path}")
+    with closing(connect_unlocked(path, key, untouched=True)) as connection:
+        if not schema_version(connection, path):
+            raise InputError(f"the database {path} is empty")
+        if every_page and (problem := damage(connection)):
+            raise StorageError(f"the database {path} {problem}")
+
+
+def working_key(path: Path, keys: Iterable[str]) -> str | None:
+    """The first of the keys that opens the file. An empty one stands for no encryption."""
+    for key in dict.fromkeys(keys):
+        try:
+            connect_unlocked(path, key, untouched=True).close()
+        except InputError:
+            continue
+        return key
+    return None
+
+
+def row_counts(path: Path, key: str) -> dict[str, int]:
+    with closing(connect_unlocked(path, key, untouched=True)) as connection:
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: connection.execute(f'SELECT count(*) FROM "{name}"').fetchone()[0] for (name,) in tables}

@@ -1,0 +1,70 @@
+"""A database that remembers its last fault, so that the bot can say whether it works."""
+
+import time
+from collections.abc import Awaitable
+from contextlib import AbstractAsyncContextManager
+
+from bot.errors import InputError, StorageError
+from bot.types import Clock
+from storage.database import Database, Dialect, T, Tx, Work
+from storage.migrate import version
+
+RECENT = 10  # seconds for which a fault counts: on a full disk, small writes go on working between large ones
+
+
+async def _touch(tx: Tx) -> None:
+    """Reaches the disk, and leaves nothing."""
+    await tx.run("INSERT INTO tombstones VALUES ('', '') ON CONFLICT DO NOTHING")
+    await tx.run("DELETE FROM tombstones WHERE session = ''")
+
+
+class Watched:
+    def __init__(self, database: Database, clock: Clock = time.monotonic) -> None:
+        self._database, self._clock = database, clock
+        self._fault, self._failed_at = "", float("-inf")
+        self._too_new = ""
+
+    @property
+    def dialect(self) -> Dialect:
+        return self._database.dialect
+
+    @property
+    def fault(self) -> str:
+        """Empty if nothing has failed lately."""
+        return self._too_new or (self._fault if self._clock() - self._failed_at < RECENT else "")
+
+    async def read(self, work: Work[T]) -> T:
+        return await self._noting(self._database.read(work))
+
+    async def write(self, work: Work[T]) -> T:
+        if self._too_new:
+            raise StorageError(self._too_new)
+        return await self._noting(self._database.write(work))
+
+    def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
+        return self._database.exclusive(key)
+
+    async def scrub(self) -> bool:
+        return await self._noting(self._database.scrub())
+
+    async def close(self) -> None:
+        await self._database.close()
+
+    async def check_schema(self) -> None:
+        """A newer Backscroll may upgrade the database under this one, which then writes no more."""
+        try:
+            await self.read(version)
+            self._too_new = ""
+        except InputError as error:
+            self._too_new = str(error)
+            raise
+
+    async def try_writing(self) -> None:
+        await self.write(_touch)
+
+    async def _noting(self, call: Awaitable[T]) -> T:
+        try:
+            return await call
+        except StorageError as error:
+            self._fault, self._failed_at = str(error), self._clock()
+            raise
