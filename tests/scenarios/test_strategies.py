@@ -66,7 +66,8 @@ async def test_a_template_places_the_transcript_and_leaves_typed_braces_alone():
         await rig.ask("and {history}")
         _, only = rig.model.replies[-1].messages
         assert re.fullmatch(
-            r"PAST<Mina: I typed \{input\} and \{0\}\nAssistant: Noted.>\nNEW<\[Now.*\] Mina: and \{history\}> \{other\}",
+            r"PAST<Mina: I typed \{input\} and \{0\}\nAssistant: Noted.>\n"
+            r"NEW<\[Now.*\] Mina: and \{history\}> \{other\}",
             only.content,
         )
 

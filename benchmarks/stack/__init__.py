@@ -1,0 +1,1 @@
+"""Backscroll beside LangChain's memory classes and the bare SDK: `python -m benchmarks.stack`."""
