@@ -14,6 +14,7 @@ from bot.erasure import erase_removed_servers, scrub
 from bot.errors import InputError
 from bot.retention import expire_everywhere
 from bot.text import printable
+from storage.copy import copy
 from storage.drafts import drafting, export, publish, refuse_to_overwrite, seal
 from storage.file_locks import holding, lock_file
 from storage.sqlite_checks import verify
@@ -24,19 +25,21 @@ from storage.store import is_postgres, open_store, sqlite_path
 async def main(arguments: argparse.Namespace, config: Config) -> int:
     signals.unwind()
     source, key, target = sqlite_path(config.database), config.database_key, file_named(arguments.file)
-    if is_postgres(config.database):
-        raise InputError("use pg_dump")
-    if not source or not source.is_file():
+    if not (is_postgres(config.database) or (source and source.is_file())):
         raise InputError(f"there is no database at {source or config.database} to back up; check BACKSCROLL_DATABASE")
     refuse_to_overwrite(target)
-    if target.resolve() in (lock_file(source), *side_files(source)):
+    if source and target in (lock_file(source), *side_files(source)):
         raise InputError(f"the database needs the name {target} for itself; choose another")
     if not target.parent.is_dir():
         raise InputError(f"there is no folder {target.parent}; make it first")
     with drafting(target) as draft:
-        with holding(source, "open"):
-            verify(source, key, every_page=False)
-            export(source, key, draft, key)
+        if source:
+            with holding(source, "open"):
+                verify(source, key, every_page=False)
+                export(source, key, draft, key)
+        else:
+            key = config.new_database_key or key
+            await copy(config.database, str(draft), target_key=key)
         async with core_on(draft, key, config) as core:
             await erase_removed_servers(core)
             await expire_everywhere(core)

@@ -23,7 +23,8 @@ from storage.store import is_postgres, sqlite_path
 
 _POSTGRES = (
     "restore replaces a SQLite file. For PostgreSQL, stop the bots, `backscroll copy` the database to a SQLite file, "
-    "restore onto that file so that its erasures are applied again, and `backscroll copy` it to an empty database"
+    "restore onto that file so that its erasures are applied again, and `backscroll copy` it to an empty database. "
+    "If the database is lost, `backscroll copy` the backup itself"
 )
 
 
