@@ -3,11 +3,12 @@
 import asyncio
 import base64
 import json
-import os
+import operator
 import re
 import socket
 import struct
 import zlib
+from itertools import takewhile
 from typing import Any
 
 import tiktoken
@@ -89,7 +90,7 @@ class Model:
                 totals["background_calls"] += 1
                 continue
             if previous:
-                shared = len(os.path.commonprefix([previous, prompt]))
+                shared = sum(takewhile(bool, map(operator.eq, previous, prompt)))
                 totals["prompt_tokens"] += len(prompt)
                 totals["prefix"] += shared
                 totals["cached"] += shared // _CACHE_STEP * _CACHE_STEP if shared >= _CACHE_FROM else 0

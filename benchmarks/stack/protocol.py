@@ -14,7 +14,12 @@ from urllib.request import ProxyHandler, build_opener
 
 REPLY_MODEL, BACKGROUND_MODEL, EMBEDDING_MODEL = "gpt-4o-mini", "gpt-4.1-nano", "text-embedding-3-small"
 K, TOKENS, WARM_UP = 4, 2000, 5
-_PHRASES = ["the venue for the spring meetup", "our budget for next quarter", "the release that slipped last week", "a trip to Busan", "the new onboarding guide", "Joon's talk on databases", "the broken coffee machine", "my sister's wedding", "the hiring plan", "a bug in the payment page", "the weekend hike", "our contract with Globex", "the design review", "a recipe for kimchi stew"]
+_PHRASES = (
+    "the venue for the spring meetup", "our budget for next quarter", "the release that slipped last week",
+    "a trip to Busan", "the new onboarding guide", "Joon's talk on databases", "the broken coffee machine",
+    "my sister's wedding", "the hiring plan", "a bug in the payment page", "the weekend hike",
+    "our contract with Globex", "the design review", "a recipe for kimchi stew",
+)  # fmt: skip
 _FORMS = (
     "I was thinking about {} again, and it may clash with {}.",
     "Could you remind me what we said about {} before {} came up?",
