@@ -56,6 +56,8 @@ def rows(path: Path) -> Iterator[tuple[str, Any]]:
                 sql = f'SELECT id, CAST(session_id AS TEXT), message FROM "{quoted}" ORDER BY id'
                 for row, conversation, message in database.execute(sql):
                     yield f"table {table}, row {row}", {"session_id": conversation, "message": message}
+    except UnicodeDecodeError:
+        raise InputError("this SQLite file cannot be read: its schema is damaged") from None
     except sqlite3.Error as error:
         cause = str(error).partition(" with text ")[0]  # the rest would quote a message
         raise InputError(f"this SQLite file cannot be read: {cause}") from None

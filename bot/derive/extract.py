@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 
+from bot.config import EMBEDDED
 from bot.derive.job import Job
 from bot.derive.triples import Triple, ground, salvage, statements
 from bot.errors import ModelError
@@ -56,7 +57,8 @@ _FACT = _closed(message={"type": "integer"}, subject=_TEXT, relation=_TEXT, obje
 
 
 async def step(job: Job) -> bool:
-    backlog = await job.store.facts.backlog(job.place.session, BATCH_MESSAGES)
+    # Given several messages, the embedded model leaves some out and mixes up their speakers.
+    backlog = await job.store.facts.backlog(job.place.session, 1 if job.model_name == EMBEDDED else BATCH_MESSAGES)
     waiting = backlog.messages
     await job.store.facts.mark(job.place, backlog.epoch, waiting[0].id if waiting else backlog.next_id)
     if not waiting:

@@ -74,6 +74,8 @@ def ground(triples: Sequence[Triple], batch: Sequence[Message]) -> list[Fact]:
 
 
 def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: set[str]) -> Fact | None:
+    if (named := wording.named_thing(triple.object, source.text)) is not None:  # models mix up who has the name
+        triple = replace(triple, subject=f"my {named or 'name'}", relation=NAMED)
     member, aspect = _member(triple.subject, source, batch)
     if (aspect or not member) and not _within(aspect or triple.subject, context):
         return None

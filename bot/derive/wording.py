@@ -11,6 +11,7 @@ _ENDED = re.compile(r"(?:is |am )?(?:no longer|do(?:es)?(?: not|n't)|not|used to
 _PAST = re.compile(r"(lived|worked|studied) ")
 _HELPERS = re.compile(r"^((is|was|are|am|now|currently|just|recently|still) )+")
 _OWN_CLAUSE = re.compile(r"\b(?:i|we)(?:['’]ve|['’]m)? ((?:\S+ ){1,4})$")
+_NAMING = re.compile(r"\bmy (?:name(?: is|['’]s)|(\w+(?: \w+){0,2}?)(?:['’]s name is| is called| is named)) $")
 _HOLDS_ONE_VALUE = re.compile(r"\b(favou?rite|number|code|password|address|e-?mail|budget|deadline|version|url)\b")
 _A_TIME = re.compile(
     r"\b((mon|tues|wednes|thurs|fri|satur|sun|to)day|tomorrow|tonight|next \w+|\d+ ?[ap]m|\d+[:/-]\d+|\d+(st|nd|rd|th)"
@@ -33,6 +34,12 @@ def relation_for(written: str) -> str:
     return ""
 
 
+def named_thing(value: str, text: str) -> str | None:
+    """If the speaker gives the value as a name: the "dog" that has it, or "" for themselves."""
+    before, found, _ = text.lower().partition(value.lower())
+    return match[1] or "" if found and (match := _NAMING.search(before[-200:])) else None
+
+
 def for_a_member(relation: str, value: str, text: str) -> str:
     """What the speaker wrote just before the value outweighs the model, where it can mean only one thing."""
     before, found, _ = text.lower().partition(value.lower())
@@ -42,7 +49,7 @@ def for_a_member(relation: str, value: str, text: str) -> str:
     stated = written.removeprefix(ENDED)
     literal = stated in RELATIONS and RELATIONS[stated].single and _stems(phrase) == _stems(stated)
     among_places = relation in _PLACES and stated in _PLACES  # but one may also have "moved to" a new employer
-    return written if (literal and not relation.startswith(ENDED)) or among_places else relation
+    return written if literal or among_places else relation
 
 
 def for_a_thing(relation: str, thing: str, value: str) -> str:

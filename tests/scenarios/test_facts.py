@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+from subprocess import PIPE
 
 import pytest
 
@@ -58,3 +60,21 @@ async def test_a_larger_graph_comes_with_a_picture(chat):
     await chat.ask(chat.session(), f"I like {', '.join(likes)}")
     await facts_with(chat, chat.general, "likes rain")
     await chat.until(lambda: any("PNG" in file for post in chat.platform.posts for file in post.files), "a picture")
+
+
+async def test_the_embedded_model_learns_where_mina_lives_now(tmp_path):
+    process = await asyncio.create_subprocess_exec(
+        os.environ["BACKSCROLL_BIN"],
+        "chat",
+        cwd=tmp_path,
+        env={name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+        | {"BACKSCROLL_DATABASE": ":memory:", "BACKSCROLL_EMBEDDINGS": "off", "BACKSCROLL_DEFAULT_STRATEGY": "graph"},
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+    )
+    out, err = await process.communicate(b"My name is Mina\nI live in Ilsan\nI moved to Busan\n/memory facts Mina\n")
+    if b"could not be downloaded" in err:
+        pytest.skip("the model hub cannot be reached")
+    assert "- lives in Busan" in out.decode(), out
+    assert "- superseded: lives in Ilsan" in out.decode()

@@ -48,6 +48,8 @@ def facts(chat, *triples):
         ("I gave up on chess", ("I", "no longer plays", "chess"), "id-Mina", "no longer plays chess"),
         ("My name is Min", ("my name", "is", "Min"), "id-Mina", "is named Min"),
         ("My dog is called Rex", ("my dog", "is called", "Rex"), "id-Mina", "dog is named Rex"),
+        ("My dog is called Rex", ("I", "is named", "Rex"), "id-Mina", "dog is named Rex"),
+        ("My name is Min", ("Min", "is named", "Min"), "id-Mina", "is named Min"),
         ("My locker code is 4417", ("Mina's locker code", "is", "4417"), "id-Mina", "locker code equals 4417"),
         ("I love my dog", ("I", "loves", "my dog"), "id-Mina", "likes Mina's dog"),
         ("I collect stamps", ("I", "collects", "stamps"), "id-Mina", "collects stamps"),

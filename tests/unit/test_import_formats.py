@@ -266,3 +266,10 @@ def test_a_broken_row_is_named(table):
 def test_a_database_without_a_langchain_table_is_refused(table):
     with pytest.raises(InputError, match="no LangChain table"):
         check(table([], "a, b, c"))
+
+
+def test_a_damaged_database_is_refused(table):
+    path = table([])
+    path.write_bytes(path.read_bytes().replace(b"CREATE TABLE", b"CREATE TAB\xdfE"))
+    with pytest.raises(InputError, match="this SQLite file cannot be read"):
+        check(path)

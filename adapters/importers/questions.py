@@ -1,0 +1,51 @@
+"""Question lines, for `compare`: `{"question": "...", "evidence": ["D1:3"], "kind": "temporal"}`."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from adapters.importers.encoding import detect
+from adapters.importers.jsonstream import JsonStream
+from adapters.importers.records import LocatedError, as_record, composed, id_in, kind_of, located, text_in
+from bot import limits
+from bot.compare.chat import Probe
+from bot.errors import InputError
+from bot.text import printable
+
+_FORM = 'a question line has "question" and "evidence", a list of the ids of the messages that answer it'
+
+
+def read_questions(path: Path, ids: Collection[str], session: str) -> list[Probe]:
+    """`ids` are those of the session's messages. Raises InputError with the line and the cause."""
+    probes = []
+    try:
+        with path.open("rb") as raw:
+            encoding = detect(raw)
+        with path.open(encoding=encoding) as file:
+            for where, value in JsonStream(file).records():
+                with located(where):
+                    probes.append(_probe(value, ids, session))
+    except OSError as error:
+        raise InputError(printable(f"{path} cannot be read: {error.strerror or error}")) from None
+    except LocatedError as error:
+        raise InputError(printable(f"{path}, {error}")) from None
+    if not probes:
+        raise InputError(printable(f"{path} holds no questions; {_FORM}"))
+    return probes
+
+
+def _probe(value: object, ids: Collection[str], session: str) -> Probe:
+    record = {key.strip().lower(): field for key, field in as_record(value, "a question").items()}
+    if not (question := " ".join(composed(text_in(record, "question")).split())):
+        raise InputError(f'"question" is missing or empty; {_FORM}')
+    if len(question) > limits.MESSAGE_CHARACTERS:
+        raise InputError(f'"question" may have up to {limits.MESSAGE_CHARACTERS:,} characters; got {len(question):,}')
+    if (given := record.get("evidence")) in (None, "", []):
+        raise InputError(f'"evidence" is missing or empty; {_FORM}')
+    if isinstance(given, dict | bool):
+        raise InputError(f'"evidence" must be a list of ids; got {kind_of(given)}')
+    items = given if isinstance(given, list) else [given]
+    evidence = [id_in({"evidence": item}, "evidence", required=True) for item in items]
+    for id in evidence:
+        if id not in ids:
+            raise InputError(f"the evidence {id!r} is not the id of a message in {session}")
+    return Probe(question, frozenset(evidence), printable(" ".join(composed(id_in(record, "kind")).lower().split())))
