@@ -10,11 +10,12 @@ from dataclasses import replace
 from subprocess import PIPE
 
 from adapters.models.client import ChatClient
+from adapters.models.faults import Fault
 from adapters.models.server import Server
 from adapters.models.turns import RepliesFirst
 from bot.config import Config
 from bot.errors import InputError, ModelError
-from bot.types import Completion, Request
+from bot.types import ChatMessage, Completion, Request
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ _WINDOW, _WIDEST_WINDOW = 2_048, 8_192  # a CPU reads some tens of tokens a seco
 _REPLY_TOKENS, _BACKGROUND_TOKENS = 256, 512
 _TEMPERATURE = 0.0
 _LEAST_TIMEOUT = 600  # it is silent while it reads the prompt
+# SmolLM2 often echoes a message, or denies having a memory, unless its answer is begun for it. This is never shown.
+_OPENING = ChatMessage("assistant", "Sure! I remember what you told me.")
 
 
 class EmbeddedModel:
@@ -44,6 +47,8 @@ class EmbeddedModel:
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         most = _BACKGROUND_TOKENS if request.background else _REPLY_TOKENS
+        is_chat = not (request.background or request.json_schema)
+        needs_opening = is_chat and "smollm2" in self._config.embedded_model.lower()
         bounded = replace(
             request,
             max_tokens=min(request.max_tokens or most, most),
@@ -57,7 +62,11 @@ class EmbeddedModel:
                 log.error("%s", error)
                 raise ModelError("the embedded model could not be started; the bot's log says why") from None
             # Always a stream: that is how the server notices at once that a call was cancelled.
-            return await client.complete(bounded, on_text or (lambda _: None))
+            listener = on_text or (lambda _: None)
+            if needs_opening:
+                with suppress(Fault):  # it may find nothing to add
+                    return await client.ask(replace(bounded, messages=(*request.messages, _OPENING)), listener)
+            return await client.complete(bounded, listener)
 
         return await (self._turns.background(call) if request.background else self._turns.reply(call))
 

@@ -170,3 +170,4 @@ async def test_the_real_model_answers_from_its_history():
         answer = await model.complete(Request(EMBEDDED, history, max_tokens=40))
     assert "Mina" in answer.text
     assert "Ilsan" in answer.text
+    assert not answer.text.startswith("Sure!")
