@@ -1,6 +1,7 @@
 """The keyword index, and what recall reads. The databases only list who holds a term, so both rank alike."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 
 from bot.recall.changes import POSTINGS, Changes, Cursor
@@ -22,6 +23,7 @@ _MOST_TERMS = 30_000  # a tsvector holds one megabyte
 _CROSSED, _CROSSINGS = 4, 1000
 
 
+@lru_cache(20_000)
 def _key(server: str, term: str) -> str:
     """Keeps servers apart in one index, and makes any term safe in both query languages."""
     return blake2b(f"{server} {term}".encode(), digest_size=6).hexdigest()
@@ -46,6 +48,15 @@ async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     """The oldest messages that hold a term, hidden ones included until they are purged."""
     sql = f"SELECT {_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY 1 LIMIT $2"
     return [row[0] for row in await tx.rows(sql, _key(server, term), limit)]
+
+
+async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int) -> list[int]:
+    """Every message above an id that holds all of these terms."""
+    id, match = _ID[tx.dialect], _OPERATORS[tx.dialect][0].join(_key(server, term) for term in wanted)
+    return [
+        row[0]
+        for row in await tx.rows(f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id} > $2", match, after)
+    ]
 
 
 async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> list[int]:

@@ -1,6 +1,6 @@
 """`hybrid`: the newest messages, a summary, and the best keyword and meaning matches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from bot.memory.budget import cost, exchange_start, last_exchange, newest_that_fit, total
@@ -20,14 +20,12 @@ async def select(view: View) -> Memory:
     read = await read_summarised(view)
     starts = _block_starts(read, view.tokens)
     recent = _thread(view, read, starts)
-    matches = _besides(await view.shelf.matches(read.left, read.newest), recent)
     left = read.left - total(recent)
-    matches = with_excerpts(matches, view.question, left, view.count)
-    # What recall does not need goes to older messages that the summary does not cover.
-    for start in starts:
-        if read.uncovered <= start < len(read.newest) - len(recent):
-            longer = [*read.newest[start : len(read.newest) - len(recent)], *recent]
-            others, room = _besides(matches, longer), read.left - total(longer)
+    found = await view.shelf.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
+    matches = with_excerpts(_besides(found, recent), view.question, left, view.count)
+    for longer in _longer(recent, read, starts):  # with what recall does not need
+        if (room := read.left - total(longer)) >= 0:
+            others = _besides(matches, longer)
             if sum(message.tokens for message in others) <= room and len(pack(others, room, view)) == len(others):
                 return Memory(longer, read.summary, others, spare=read.spare)
     return Memory(recent, read.summary, pack(matches, left, view), spare=read.spare)
@@ -50,6 +48,16 @@ def _thread(view: View, read: Summarised, starts: Sequence[int]) -> list[Message
         blocks = (at for at in starts if first <= at < end and total(newest[first:at]) <= view.tokens * _BLOCK)
         earlier = earlier[next(blocks, first) - first :]
     return [*earlier, *exchange]
+
+
+def _longer(recent: list[Message], read: Summarised, starts: Sequence[int]) -> Iterator[list[Message]]:
+    """Runs that hold more than `recent`, as far back as the summary's end. The longest come first."""
+    newest = read.newest
+    first = next((at for at, message in enumerate(newest) if recent and message.id == recent[0].id), len(newest))
+    for start in [*(start for start in starts if read.uncovered <= start < first), first]:
+        for run in (newest[start:], [*newest[start:first], *recent]):  # `recent` may be shortened
+            if run != recent:
+                yield run
 
 
 def _block_starts(read: Summarised, tokens: int) -> list[int]:

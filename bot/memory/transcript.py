@@ -30,7 +30,7 @@ def line(speaker: str, text: str) -> str:
 
 
 def day(time: float, timezone: str) -> str:
-    return f"{datetime.fromtimestamp(time, ZoneInfo(timezone)):%Y-%m-%d}"
+    return datetime.fromtimestamp(time, ZoneInfo(timezone)).date().isoformat()
 
 
 def dated(messages: Iterable[Message], timezone: str) -> str:

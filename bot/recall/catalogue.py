@@ -95,6 +95,8 @@ class Catalogue:
 
     def written_by(self, author_ids: Sequence[str]) -> NDArray[np.bool_]:
         """For each of `authors`, whether it is one of these members, under whatever name."""
+        if not author_ids:
+            return np.zeros(len(self.authors), bool)
         return np.array([author_id in author_ids for author_id, _ in self.authors], bool)
 
 

@@ -24,6 +24,7 @@ _DAYS_BACK = {
 }
 _LAST = {"week": r"지난 ?주|先週|上周", "month": r"지난 ?달|先月|上个月", "year": r"작년|去年"}
 _YEARS_BACK = 10  # a date without a year may be in any of these
+_MOST = 40  # spans in one question
 
 
 def _month(year: int, month: int) -> Days:
@@ -112,7 +113,7 @@ def periods(text: str, now: float, timezone: str) -> tuple[list[Period], str]:
             found += read(match, today)
             unread = _blanked(unread, match)
             words = words if findable else _blanked(words, match)
-    starts = [datetime.combine(day, time(), zone).timestamp() for days in found for day in days]
+    starts = [datetime.combine(day, time(), zone).timestamp() for days in found[:_MOST] for day in days]
     return list(zip(starts[::2], starts[1::2], strict=True)), words
 
 

@@ -70,8 +70,9 @@ def question(text, by=MINA):
 
 
 @pytest.fixture
-async def memory(tmp_path):
-    async with open_store(str(tmp_path / "memory.db")) as store:
+async def memory(database_target, monkeypatch):
+    monkeypatch.setattr(recall, "ROWS", 400)  # so that 500 messages are a long history
+    async with open_store(database_target) as store:
         yield Chat(store, Recall(store, None))
 
 
@@ -99,7 +100,7 @@ async def test_i_means_the_asker_by_id(memory):
     assert (await memory.ask("what did I say about the venue?", by=namesake))[0] == "The venue is too dark"
 
 
-@pytest.mark.parametrize("size", [100, 4500])
+@pytest.mark.parametrize("size", [100, 500])
 async def test_a_day_is_found_without_any_shared_word(memory, size):
     await memory.say("We go with the blue logo", ago=2 * DAY)
     await memory.say("We go with the red logo", ago=9 * DAY)
@@ -150,13 +151,13 @@ async def test_an_unrelated_question_costs_no_tokens(memory, embedder):
     assert await memory.ask("How do penguins keep warm?") == []
 
 
-@pytest.mark.parametrize("size", [50, 4500])
+@pytest.mark.parametrize("size", [50, 500])
 async def test_earlier_askings_do_not_crowd_out_the_answer(memory, size):
     await memory.say(FACT)
     await memory.chatter(size)
-    for n in range(150):
-        await memory.say("What is my locker code?", ago=DAY - 2 * n)
-        await memory.say(f"I cannot tell your locker code ({n})", by=BOT, ago=DAY - 2 * n - 1)
+    exchange = [(MINA, "What is my locker code?"), (BOT, "I cannot tell your locker code")]
+    said = [Said(f"again{n}", by, text, NOW - DAY + n) for n, (by, text) in enumerate(exchange * 150)]
+    await memory.store.log.seed([Entry(HERE, one) for one in said], estimate, NOW)
     assert (await memory.ask("What is my locker code?"))[0] == FACT
 
 
@@ -228,18 +229,18 @@ async def test_a_threads_root_is_quoted_once(memory):
 @pytest.fixture
 def short_lists(monkeypatch):
     for module in (search, scope, recall):
-        monkeypatch.setattr(module, "POSTINGS", 80)
+        monkeypatch.setattr(module, "POSTINGS", 60)
 
 
 async def test_old_messages_are_found_by_words_that_are_each_common(memory, short_lists):
     await memory.say("The printer invoice came to 90 euros")
-    await memory.chatter(4500)
+    await memory.chatter(900)
     assert (await memory.ask("printer invoice"))[0] == "The printer invoice came to 90 euros"
 
 
 async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
     await memory.say("The printer is on floor 3")
-    await memory.chatter(1500, at=ELSEWHERE)
+    await memory.chatter(900, at=ELSEWHERE)
     assert await memory.ask("printer") == ["The printer is on floor 3"]
 
 
