@@ -23,6 +23,7 @@ KINDS = {
 }
 _KINDS = [re.compile(pattern) for pattern in KINDS.values()]
 _MYSELF = re.compile(r"\b(?:i|my|mine|myself)\b|\b(?:내가|제가|나는|저는|나의|내|제)\b|私|僕|我(?!们)")
+_ABOUT_ME = re.compile(r"\b(?:know )?about me\b|\bwho am i\b")
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|but|so|also|what about|how about)\b|\b(?:that|it|those|them|they|he|she|there)\b"
 )
@@ -57,12 +58,13 @@ def follows_up(question: Message, newest: Sequence[Message]) -> bool:
 
 def read_query(question: Message, newest: Sequence[Message], timezone: str, *, syllables: bool = True) -> Query:
     text = _shortened(question.text)
-    named_periods, words = periods(text, question.time, timezone)
-    own = terms(words, syllables=syllables)
-    topical = [term for term in own if term not in _PHRASING]
-    weights = dict.fromkeys(topical if topical or newest or named_periods else own, 1.0)
     lowered = text.lower()
-    if not named_periods and follows_up(question, newest):
+    about_me = bool(_ABOUT_ME.search(lowered))
+    named_periods, words = periods(text, question.time, timezone)
+    own = terms(_ABOUT_ME.sub("", words), syllables=syllables)
+    topical = [term for term in own if term not in _PHRASING]
+    weights = dict.fromkeys(topical if topical or newest or named_periods or about_me else own, 1.0)
+    if not (named_periods or about_me) and follows_up(question, newest):
         before = [_shortened(message.text)[:300] for message in _last_topic(newest)]
         weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
         text = " ".join([*before, text])
@@ -73,7 +75,7 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         text,
         {term: weights[term] for term in kept},
         frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
-        question.author_id if _MYSELF.search(lowered) else None,
+        question.author_id if about_me or _MYSELF.search(lowered) else None,
         named_periods,
         tuple(bool(kind.search(lowered)) for kind in _KINDS),
     )

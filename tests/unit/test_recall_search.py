@@ -101,6 +101,13 @@ async def test_i_means_the_asker_by_id(memory):
 
 
 @pytest.mark.parametrize("size", [100, 500])
+async def test_a_question_about_the_asker_needs_no_topic(memory, size):
+    await memory.say("I teach cello in Ilsan")
+    await memory.chatter(size)
+    assert await memory.ask("What do you know about me?") == ["I teach cello in Ilsan"]
+
+
+@pytest.mark.parametrize("size", [100, 500])
 async def test_a_day_is_found_without_any_shared_word(memory, size):
     await memory.say("We go with the blue logo", ago=2 * DAY)
     await memory.say("We go with the red logo", ago=9 * DAY)
