@@ -1,15 +1,19 @@
 """The one path by which anything is forgotten, and the platform events that lead to it."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.attachments import with_attachments
+from bot.commands.parse import command_words
 from bot.core import Core
 from bot.places import Place
 from bot.records import Deed, Erased, Selection
+from bot.text import storable
 from bot.types import Said
 
 _BURST = 0.5  # seconds that rebuilding waits, so that a run of deletes is repaired once
+_SCRUB_EVERY = 2  # seconds, while a long purge goes on
 
 
 async def erase(
@@ -28,7 +32,7 @@ async def erase(
         rewrite=(new, core.count) if new else None,
     )
     if erased.ids:
-        core.interrupts.announce(selection.server, erased.ids)
+        core.interrupts.announce(selection.server, erased)
         core.metrics.erased.inc(len(erased.ids))
         core.scrub_due.set()
     return erased
@@ -36,8 +40,12 @@ async def erase(
 
 async def scrub(core: Core, *, always: bool = False) -> bool:
     """False while something, such as another program's long read, keeps erased bytes in the files."""
+    due = 0.0
     while await core.store.eraser.purge():
         always = True
+        if time.monotonic() >= due:  # the words are blank already, and need not wait for the rest of their rows
+            await core.store.database.scrub()
+            due = time.monotonic() + _SCRUB_EVERY
     return not always or await core.store.database.scrub()
 
 
@@ -51,11 +59,14 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
     # An event older than the stored text is a late redelivery.
     if not (stale := [message for message, edited in copies if said.edited >= edited]):
         return
-    model = core.policy(place, await core.store.policies.settings(place)).model
-    said = await with_attachments(said, core.model.takes_images(model))
-    if sessions := tuple(message.session for message in stale if message.text != said.text):
+    policy = core.policy(place, await core.store.policies.settings(place))
+    said = await with_attachments(said, core.model.takes_images(policy.model))
+    if sessions := tuple(message.session for message in stale if message.text != storable(said.text)):
         selection = Selection(place.server, sessions=sessions, external_ids=(said.id,))
-        await erase(core, selection, thorough=False, new=replace(said, attachments=()))
+        # Where the new text may not be stored, the edit is a delete.
+        wanted = policy.respond and core.config.allows(place) and command_words(said.text) is None
+        wanted = wanted and not await core.store.members.opted_out(place.server, said.author.id)
+        await erase(core, selection, thorough=False, new=replace(said, attachments=()) if wanted else None)
 
 
 async def delete_place(core: Core, place: Place) -> None:

@@ -42,7 +42,10 @@ async def generate(
     async with core.gate.enter(place.server), core.interrupts.watching(place.server) as watch:
         for shrinks in range(_SHRINKS + 2):
             prompt = await build_prompt(core, scene, policy, question, most)
-            watch.depend_on(prompt.ids)
+            watch.depend_on(prompt.ids, place.session if prompt.memory.summary else "")
+            # The request, its quote and the notes were read before the wait for the gate.
+            if not await core.store.turns.unchanged(scene, prompt.ids, bool(prompt.memory.summary)):
+                raise StaleError
             try:
                 async with account.spending("reply", policy.model, prompt.tokens) as tab:
                     request = Request(policy.model, prompt.messages, policy.temperature)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
+from bot.records import Erased
+
 
 class StaleError(Exception):
     """The prompt holds something that has been erased or edited."""
@@ -14,17 +16,23 @@ class Watch:
     def __init__(self, deadline: asyncio.Timeout) -> None:
         self._deadline = deadline
         self._ids: set[int] = set()
-        self._erased: list[Collection[int]] = []  # while the prompt was being built
+        self._summarised = ""
+        self._erased: list[Erased] = []  # while the prompt was being built
 
-    def depend_on(self, ids: Collection[int]) -> None:
+    def depend_on(self, ids: Collection[int], summarised: str = "") -> None:
+        """`summarised` is the session whose summary the prompt holds."""
         self._ids.update(ids)
-        if any(not self._ids.isdisjoint(erased) for erased in self._erased):
+        self._summarised = summarised
+        if any(map(self._is_hit, self._erased)):
             raise StaleError
 
-    def notice(self, erased: Collection[int]) -> None:
+    def notice(self, erased: Erased) -> None:
         self._erased.append(erased)
-        if any(number in erased for number in self._ids) and not self._deadline.expired():
+        if self._is_hit(erased) and not self._deadline.expired():
             self._deadline.reschedule(0)
+
+    def _is_hit(self, erased: Erased) -> bool:
+        return self._summarised in erased.sessions or not self._ids.isdisjoint(erased.ids)
 
 
 class Interrupts:
@@ -47,6 +55,6 @@ class Interrupts:
                 raise StaleError from None
             raise
 
-    def announce(self, server: str, erased: Collection[int]) -> None:
+    def announce(self, server: str, erased: Erased) -> None:
         for watch in self._watches.get(server, ()):
             watch.notice(erased)

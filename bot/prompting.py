@@ -62,7 +62,7 @@ async def current_reach(core: Core, scene: Scene, policy: Policy, *, needed: boo
     """Where recall may look, once whatever is past its retention there is erased; and whether anything was."""
     place = scene.place
     reach = await find_reach(core, place, policy if needed else replace(policy, reach="channel"))
-    return reach, await retention.expire_in(core, scene, (*reach.pools, place.channel))
+    return reach, await retention.expire_in(core, scene)
 
 
 async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Question, most: int | None = None) -> Prompt:

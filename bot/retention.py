@@ -1,7 +1,7 @@
 """Erases what is past its retention: before any prompt could read it, and in a sweep for quiet places."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bot.core import Core
@@ -36,12 +36,14 @@ async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
     return erased
 
 
-async def expire_in(core: Core, scene: Scene, pools: Collection[str]) -> bool:
+async def expire_in(core: Core, scene: Scene) -> bool:
     """Whether anything was erased. It costs nothing on a server that keeps all for ever."""
     if not scene.settings.expires and core.config.rules.base["retention"] is None:
         return False
+    # Any channel may have fed a reply here, while the reach was wider.
     place = scene.place
-    return await _expire(core, place.server, {pool: place.channel if pool == place.pool else pool for pool in pools})
+    channels = {channel: channel for channel in await core.store.sessions.channels(place.server)}
+    return await _expire(core, place.server, channels | {place.pool: place.channel})
 
 
 async def expire_server(core: Core, server: str) -> None:

@@ -1,51 +1,78 @@
-"""Erasure: hide messages and drop all that was derived from them at once, then purge the rows in small batches."""
+"""Erasure: blank the words and drop all that was derived from them at once, then purge the rows in small batches."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from bot.places import Place
-from bot.records import UNSENT, Deed, Erased, Selection, Wakes
+from bot.records import Deed, Erased, Selection, Wakes
 from bot.types import Count, Said
-from storage import facts, jobs, ledger, log, members, search, sessions, speakers, summaries, texts, traces
-from storage.database import Tables, Tx, reads, writes
+from storage import facts, jobs, ledger, log, members, search, sessions, speakers, summaries, texts, traces, trail
+from storage.database import Row, Tables, Tx, reads, writes
 from storage.fallout import Fallout, condition
 
+_SLICE = 500  # messages that one transaction hides, since every other writer waits for it
 _PURGE_BATCH = 100
-_LONGEST_LIST = 5_000  # past this, a cache does better to start again
+_NO_SLOT = 0
 
 
-async def _hide(tx: Tx, fallout: Fallout, wakes: Wakes) -> Erased:
+async def _hide(tx: Tx, server: str, ids: Sequence[int], wakes: Wakes) -> Sequence[Row]:
+    """What it leaves of a message is ids and hashes. Returns the id and session of each that was still visible."""
     hidden = await tx.rows(
-        "UPDATE log SET hidden = 1 WHERE id IN [$1] AND hidden = 0 RETURNING id, session, pool, chunk",
-        sorted(fallout.ids),
+        "SELECT id, session, pool, chunk, text_slot, author_id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)
     )
+    ids, homes = [row[0] for row in hidden], sorted({row[1] for row in hidden})
+    await tx.run("UPDATE log SET hidden = 1, text_slot = $2 WHERE id IN [$1]", ids, _NO_SLOT)
+    await texts.drop(tx, [row[4] for row in hidden])
+    await speakers.release(tx, server, {row[5] for row in hidden})
     by_pool = defaultdict(list)
-    for number, _, pool, _ in hidden:
-        by_pool[pool].append(number)
+    for row in hidden:
+        by_pool[row[2]].append(row[0])
     for pool, numbers in by_pool.items():
-        await sessions.note_erasure(tx, pool, numbers if len(numbers) <= _LONGEST_LIST else None)
-    ids, homes = frozenset(row[0] for row in hidden), sorted({row[1] for row in hidden})
+        await sessions.note_erasure(tx, pool, numbers)
     await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", homes)
     await summaries.forget(tx, {row[3] for row in hidden if row[3] is not None})
-    await facts.forget(tx, sorted(ids))
-    await traces.drop_prompts(tx, ids | fallout.touched)
+    await facts.forget(tx, ids)
+    await traces.drop_prompts(tx, ids)
     await jobs.wake(tx, homes, wakes)
-    return Erased(ids, frozenset(homes), len(ids & fallout.selected))
+    return hidden
 
 
 async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None:
     """Puts the new text where the old stood, in the same chunk."""
-    for session, origin, position, chunk, reply_to in await tx.rows(
+    for old, session, origin, position, chunk, reply_to in await tx.rows(
         "UPDATE log SET external_id = NULL WHERE id IN [$1] AND hidden = 0 "
-        "RETURNING session, origin, position, chunk, reply_to",
+        "RETURNING id, session, origin, position, chunk, reply_to",
         list(ids),
     ):
         place = await sessions.locate(tx, Place(session))
         if await members.opted_out(tx, place.server, said.author.id):
             await log.bury(tx, session, [said.id])
         else:
-            new = Said(said.id, said.author, said.text, position, said.edited, reply_to)
-            await log.append(tx, place, [(new, "user")], origin, count, chunk=chunk)
+            edited = Said(said.id, said.author, said.text, position, said.edited, reply_to)
+            (new,) = await log.append(tx, place, [(edited, "user")], origin, count, chunk=chunk)
+            await trail.keep_version(tx, session, old, new.id)
+
+
+async def _trail_matters_since(tx: Tx, fallout: Fallout) -> float:
+    """The position from which an erased reply may still link a message that stays to a reply that stays."""
+    selection = fallout.selection
+    if fallout.thorough or selection.before is None:
+        return float("inf") if fallout.thorough else float("-inf")
+    older_stays = await tx.value(
+        "SELECT 1 FROM log WHERE pool IN (SELECT channel FROM sessions WHERE server = $1 AND NOT (channel IN [$2])) "
+        "AND position < $3 AND origin <> 'own' AND hidden = 0 LIMIT 1",
+        selection.server, list(selection.pools), selection.before,
+    )  # fmt: skip
+    return float("-inf") if older_stays else selection.before
+
+
+async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) -> None:
+    """Erases a session's newest reply if one of its posts was deleted before the reply was known by that id."""
+    sql = "SELECT 1 FROM tombstones WHERE session = $1 AND external_id IN [$2]"
+    if await tx.value(sql, place.session, list(post_ids)):
+        await trail.keep_erased(tx, [reply], float("-inf"))
+        await _hide(tx, place.server, [reply], ())
 
 
 class Eraser(Tables):
@@ -58,21 +85,36 @@ class Eraser(Tables):
         deed: Deed | None = None,
         rewrite: tuple[Said, Count] | None = None,
     ) -> Erased:
-        """`thorough` takes every reply that drew on the selection, and not only those that repeat its rare words."""
-        fallout = Fallout(selection, thorough, rewrite[0].text if rewrite else None)
-        mark = await self._mark(selection.server)
-        await self.database.read(fallout.extend)
+        """`thorough` takes every reply that drew on the selection, and not only those that repeat its rare words.
 
-        async def finish(tx: Tx) -> Erased:
-            await tx.lock(selection.server)
-            await fallout.extend(tx, mark)
+        A large erasure goes in slices, newest first. So if the process dies, asking again finds all that is left.
+        """
+        server, fallout = selection.server, Fallout(selection, thorough, rewrite[0] if rewrite else None)
+        mark = await self._mark(server)
+        await self.database.read(fallout.extend)
+        since = await self.database.read(partial(_trail_matters_since, fallout=fallout))
+        planned, hidden = sorted(fallout.ids), dict[int, str]()
+        stop = _SLICE if not rewrite else len(planned)  # an edit is one change, however many replies go with it
+
+        async def take(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> Sequence[Row]:
+            await tx.lock(server)
+            if first and deed:
+                await ledger.record(tx, server, deed)
+            if last:
+                await fallout.extend(tx, mark)
+                ids = [*ids, *(number for number in fallout.ids if number > mark)]
+                await traces.drop_prompts(tx, fallout.touched)
+                await trail.drop(tx, fallout.passed if thorough else ())
+            await trail.keep_erased(tx, ids, since)
             if rewrite:
                 await _rewrite(tx, sorted(fallout.selected), *rewrite)
-            if deed:
-                await ledger.record(tx, selection.server, deed)
-            return await _hide(tx, fallout, wakes) if fallout.ids else Erased()
+            return await _hide(tx, server, ids, wakes)
 
-        return await self.database.write(finish)
+        slices = [planned[:stop], *(planned[at : at + _SLICE] for at in range(stop, len(planned), _SLICE))]
+        for number, ids in enumerate(reversed(slices), 1):
+            taken = await self.database.write(partial(take, ids=ids, first=number == 1, last=number == len(slices)))
+            hidden.update((row[0], row[1]) for row in taken)
+        return Erased(frozenset(hidden), frozenset(hidden.values()), len(fallout.selected.intersection(hidden)))
 
     @writes
     async def _mark(self, tx: Tx, server: str) -> int:
@@ -112,16 +154,15 @@ class Eraser(Tables):
         await tx.lock(server)
         gone = await tx.rows(
             "DELETE FROM log WHERE id IN (SELECT id FROM log WHERE hidden = 1 AND server || '' = $1 LIMIT $2) "
-            "RETURNING id, session, external_id, text_slot, author_id",
+            "RETURNING id, session, external_id, text_slot",
             server,
             _PURGE_BATCH,
         )
         ids = [row[0] for row in gone]
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
-        graves = [(row[1], row[2]) for row in gone if row[2] and not row[2].startswith(UNSENT)]
+        graves = [(row[1], row[2]) for row in gone if row[2]]
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*graves, *parts])
-        await tx.run("DELETE FROM sources WHERE reply IN [$1]", ids)
-        await texts.drop(tx, [row[3] for row in gone])
+        await trail.drop_unmarked(tx, ids)
+        await texts.drop(tx, [row[3] for row in gone if row[3] != _NO_SLOT])  # duplicates from a merged channel
         await search.unindex(tx, ids)
-        await speakers.release(tx, server, {row[4] for row in gone})
         return len(gone) or 1  # another process was quicker, and there may be more

@@ -3,16 +3,14 @@
 import json
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection
 
-from bot.recall.terms import terms
+from bot.places import Place
 from bot.records import Selection
-from storage import search
+from bot.types import Said
+from storage import trail
 from storage.database import Row, Tx
-
-_COMMON_FROM = 3  # a word that this many other messages hold is not rare
-_HOLDERS_READ = 40
-_PHRASE = 3  # words in a row that count as repeating a message, however common each is
+from storage.echoes import Echoes
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
@@ -41,115 +39,134 @@ def condition(selection: Selection) -> tuple[str, list[object]]:
     return " AND ".join(clauses), parameters
 
 
-def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
-    return set(zip(*(words[start:] for start in range(_PHRASE)), strict=False))
+def _above(table: str, column: str, after: int) -> str:
+    """The LIMIT makes the planner start from these few rows, whatever else a query asks."""
+    return f"(SELECT * FROM {table} WHERE {column} > {after:d} LIMIT {2**62})" if after else table
 
 
 class Fallout:
     """Built on a reader, then brought up to date in the writing transaction, which so stays short."""
 
-    def __init__(self, selection: Selection, thorough: bool, new_text: str | None = None) -> None:
-        self.selection, self.thorough = selection, thorough
+    def __init__(self, selection: Selection, thorough: bool, new: Said | None = None) -> None:
+        self.selection, self.thorough, self._new = selection, thorough, new
         self.selected: set[int] = set()
         self.ids: set[int] = set()  # all that must go
-        self.touched: set[int] = set()  # replies whose prompts held any of it
-        self._by_session: dict[str, list[int]] = defaultdict(list)
+        self.touched: set[int] = set()  # replies whose stored prompts hold any of it
+        self.passed: set[int] = set()  # replies that were erased earlier, and that the trail leads through
+        self._trail: set[int] = set()  # `ids`, `passed`, and the selected messages' earlier versions
+        self._by_session: dict[str, list[int]] = defaultdict(list)  # the trail, in order
         self._requests: dict[str, set[str]] = defaultdict(set)
         self._earliest = float("inf")
-        self._kept = None if new_text is None else terms(new_text)
-        self._words: set[str] = set()
-        self._phrases: set[tuple[str, ...]] = set()
-        self._rare: dict[str, bool] = {}
+        self._echoes = Echoes(selection.server, self.ids, new.text if new else None)
 
     async def extend(self, tx: Tx, after: int = 0) -> None:
         """Takes in the messages whose ids are above `after`."""
-        await self._select(tx, after)
-        await self._add_direct_replies(tx, after)
-        followed: set[str] = set()
-        while followed != self._by_session.keys():  # again whenever the trail leads into another session
-            followed = set(self._by_session)
+        await self._select(tx, self.selection, after)
+        if self.selection == Selection(self.selection.server):  # nothing is left to follow a trail to
+            self.passed.update(await trail.erased(tx, self.selection.server, after))
+            return
+        if roots := await self._thread_roots(tx):
+            await self._select(tx, roots, after)
+        if self.ids:
+            await self._add_direct_replies(tx, after)
             await self._follow_sources(tx, after)
 
-    def _add(self, number: int, session: str) -> None:
-        if number not in self.ids:
-            self.ids.add(number)
+    def _lay(self, number: int, session: str) -> None:
+        if number not in self._trail:
+            self._trail.add(number)
             insort(self._by_session[session], number)
 
-    async def _select(self, tx: Tx, after: int) -> None:
-        where, parameters = condition(self.selection)
-        text = "''" if self.thorough else "m.text"
-        sql = f"SELECT m.id, m.session, m.external_id, m.position, {text} FROM messages m WHERE {where}"
-        for number, session, external_id, position, said in sorted(
-            map(tuple, await tx.rows(f"{sql} AND m.id + 0 > ${len(parameters) + 1}", *parameters, after))
-        ):
+    def _add(self, number: int, session: str) -> None:
+        self.ids.add(number)
+        self._lay(number, session)
+
+    async def _select(self, tx: Tx, selection: Selection, after: int) -> None:
+        where, parameters = condition(selection)
+        if self._new:  # a newer edit may have come between
+            parameters.append(self._new.edited)
+            where += f" AND m.edited <= ${len(parameters)}"
+        text = "''" if self.thorough else "(SELECT body FROM texts WHERE texts.id = m.text_slot)"
+        columns = f"m.id, m.session, m.external_id, m.position, m.role, {text}"
+        found = await tx.rows(f"SELECT {columns} FROM {_above('log', 'id', after)} m WHERE {where}", *parameters)
+        for number, session, external_id, position, role, said in sorted(found, key=lambda row: row[0]):
             self.selected.add(number)
             self._add(number, session)
             self._requests[session].add(external_id)
             self._earliest = min(self._earliest, position)
             if said:
-                words = terms(said)
-                self._words.update(words)
-                self._phrases |= _phrases(words)
-        if self._kept is not None:
-            self._words -= set(self._kept)
-            self._phrases -= _phrases(self._kept)
+                self._echoes.add(said, role == "assistant")
+        if found:
+            for number, session in await trail.versions(tx, [row[0] for row in found if row[4] == "user"]):
+                self._lay(number, session)
+
+    async def _thread_roots(self, tx: Tx) -> Selection | None:
+        """A thread holds a copy of its root, which goes when all of its channel's own messages do."""
+        server, sessions = self.selection.server, self.selection.sessions
+        if not sessions or self.selection.external_ids:
+            return None
+        sql = "SELECT session, channel FROM sessions WHERE server = $1 AND channel IN [$2] AND session <> channel"
+        roots = {
+            thread: root
+            for thread, channel in await tx.rows(sql, server, list(sessions))
+            if (root := thread.rpartition(":")[2]) in self._requests[channel] and thread in Place(channel).homes(root)
+        }
+        return Selection(server, sessions=tuple(roots), external_ids=tuple(roots.values())) if roots else None
 
     async def _add_direct_replies(self, tx: Tx, after: int) -> None:
-        if self._requests:
-            found = await tx.rows(
-                "SELECT id, session, reply_to FROM log WHERE session IN [$1] AND position >= $2 AND id + 0 > $3 "
-                "AND role = 'assistant' AND hidden = 0",
-                list(self._requests), self._earliest, after,
-            )  # fmt: skip
-            for number, session, reply_to in found:
-                if reply_to in self._requests[session]:
-                    self._add(number, session)
+        found = await tx.rows(
+            f"SELECT id, session, reply_to FROM {_above('log', 'id', after)} m "
+            "WHERE session IN [$1] AND position >= $2 AND role = 'assistant' AND hidden = 0"
+            + (" AND reply_to IN [$3]" if (few := self.selection.external_ids) else ""),
+            list(self._requests), self._earliest, *([list(few)] if few else []),
+        )  # fmt: skip
+        for number, session, reply_to in found:
+            if reply_to in self._requests[session]:
+                self._add(number, session)
 
     async def _follow_sources(self, tx: Tx, after: int) -> None:
         """A reply is newer than its sources, so one pass in the order of ids follows a chain of any length."""
-        sessions, oldest = list(self._by_session), min(self.ids)
-        links: Iterable[Row] = await tx.rows(
-            "SELECT m.id, m.session, s.session, s.first_id, s.last_id, s.ids FROM sources s CROSS JOIN log m "
-            "WHERE m.id = s.reply AND s.session IN [$1] AND s.last_id >= $2 AND s.reply + 0 > $3 AND m.hidden = 0 "
-            # An imported reply has no stored sources: it may have drawn on anything before it.
-            "UNION ALL SELECT id, session, session, 0, id - 1, NULL FROM log "
-            "WHERE session IN [$1] AND id + 0 > $2 AND id + 0 > $3 "
-            "AND role = 'assistant' AND origin <> 'own' AND hidden = 0",
-            sessions, oldest, after,
-        )  # fmt: skip
-        for reply, home, session, first, last, listed in sorted(links, key=lambda link: link[0]):
-            if reply in self.ids or reply in self.touched or not self._holds(session, first, last, listed):
-                continue
-            self.touched.add(reply)
-            if self.thorough or await self._repeats(tx, reply):
-                self._add(reply, home)
+        oldest = min(self._trail)
+        erased = await trail.erased(tx, self.selection.server, max(oldest, after))
+        suspects = None if self.thorough or after else await self._echoes.suspects(tx, oldest)
+        only = None if suspects is None else {*suspects, *erased, *await self._last_replies(tx, oldest)}
+        followed: set[str] = set()
+        while followed != self._by_session.keys():  # again whenever the trail leads into another session
+            followed = set(self._by_session)
+            for reply, home, session, first, last, listed in await _links(tx, followed, oldest, after, only):
+                if reply in self._trail or reply in self.touched or not self._holds(session, first, last, listed):
+                    continue
+                if reply in erased:
+                    self.passed.add(reply)
+                    self._lay(reply, erased[reply])
+                elif home and (self.thorough or await self._echoes.repeats(tx, reply, oldest)):
+                    self._add(reply, home)
+                elif home:
+                    self.touched.add(reply)
+
+    async def _last_replies(self, tx: Tx, after: int) -> list[int]:
+        sql = "SELECT reply FROM prompts JOIN sessions s USING (session) WHERE s.server = $1 AND reply > $2"
+        return [row[0] for row in await tx.rows(sql, self.selection.server, after)]
 
     def _holds(self, session: str, first: int, last: int, listed: str | None) -> bool:
-        doomed = self._by_session[session]
-        index = bisect_left(doomed, first)
-        if index == len(doomed) or doomed[index] > last:
+        laid = self._by_session[session]
+        index = bisect_left(laid, first)
+        if index == len(laid) or laid[index] > last:
             return False
-        return listed is None or not self.ids.isdisjoint(json.loads(listed))
+        return listed is None or not self._trail.isdisjoint(json.loads(listed))
 
-    async def _repeats(self, tx: Tx, reply: int) -> bool:
-        words = terms(await tx.value("SELECT text FROM messages WHERE id = $1", reply))
-        if not (shared := self._words.intersection(words)):
-            return False
-        if self._kept is not None or not self._phrases.isdisjoint(_phrases(words)):
-            return True  # what an edit took out is telling, however common
-        for word in shared:
-            if word not in self._rare:
-                self._rare[word] = await self._is_rare(tx, word)
-            if self._rare[word]:
-                return True
-        return False
 
-    async def _is_rare(self, tx: Tx, word: str) -> bool:
-        """The bot's later uses of a word do not make it common: they are what is being judged."""
-        holders = await search.holders(tx, self.selection.server, word, _HOLDERS_READ)
-        others = await tx.value(
-            "SELECT count(*) FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2)",
-            [number for number in holders if number not in self.ids],
-            min(self.selected),
-        )
-        return bool(others < _COMMON_FROM)
+async def _links(tx: Tx, sessions: Collection[str], oldest: int, after: int, only: set[int] | None) -> list[Row]:
+    """Replies in the order of ids, each with its session unless it is erased, and what it drew on in one of these."""
+    sources, log = _above("sources", "reply", after), _above("log", "id", after)
+    if only is not None:
+        sources = f"(SELECT * FROM sources WHERE reply IN [$3] LIMIT {2**62})"
+        log = f"(SELECT * FROM log WHERE id IN [$3] LIMIT {2**62})"
+    found = await tx.rows(
+        "SELECT s.reply, (SELECT session FROM log WHERE id = s.reply AND hidden = 0), s.session, s.first_id, "
+        f"s.last_id, s.ids FROM {sources} s WHERE s.session IN [$1] AND s.last_id >= $2 AND s.kind <> 'version' "
+        # An imported reply has no stored sources: it may have drawn on anything before it.
+        f"UNION ALL SELECT id, session, session, 0, id - 1, NULL FROM {log} m "
+        "WHERE session IN [$1] AND id + 0 > $2 AND role = 'assistant' AND origin <> 'own' AND hidden = 0",
+        list(sessions), oldest, *([] if only is None else [sorted(only)]),
+    )  # fmt: skip
+    return sorted(found, key=lambda link: link[0])

@@ -66,8 +66,8 @@ async def release(tx: Tx, server: str, author_ids: Iterable[str]) -> None:
     """Forgets the names of those of these people who have no message left."""
     gone = await tx.rows(
         "DELETE FROM speakers WHERE server = $1 AND author_id IN [$2] AND likeness <> '' AND NOT EXISTS "
-        "(SELECT 1 FROM log WHERE log.server = $1 AND log.author_id = speakers.author_id AND role <> 'assistant') "
-        "RETURNING author_slot, speaker_slot",
+        "(SELECT 1 FROM log WHERE log.server = $1 AND log.author_id = speakers.author_id AND role <> 'assistant' "
+        "AND hidden = 0) RETURNING author_slot, speaker_slot",
         server,
         list(author_ids),
     )

@@ -6,7 +6,7 @@ from bot.meter import Tab
 from bot.places import Place
 from bot.records import UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
 from bot.types import Author, Count, Incoming, Message, Said
-from storage import history, jobs, ledger, log, members, policies, rows, sessions, speakers, traces
+from storage import erase, history, jobs, ledger, log, members, policies, rows, sessions, speakers, traces
 from storage.database import Tables, Tx, reads, writes
 from storage.rows import PLACE
 
@@ -75,7 +75,7 @@ class Turns(Tables):
             await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
         if not obstacle:
             if await members.opted_out(tx, place.server, said.author.id):
-                await log.bury(tx, place.session, [said.id] if addressed else [])
+                await log.bury(tx, place.session, [said.id])
                 return "unstored"
             await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
         await jobs.wake(tx, [place.session], wakes)
@@ -145,7 +145,9 @@ class Turns(Tables):
             )  # fmt: skip
             if reply is None:
                 await log.bury(tx, session, post_ids)
-            elif post_ids[1:]:
-                sql = "INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
-                await tx.run_many(sql, [(session, post_id, reply) for post_id in post_ids[1:]])
+            else:
+                if post_ids[1:]:
+                    sql = "INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
+                    await tx.run_many(sql, [(session, post_id, reply) for post_id in post_ids[1:]])
+                await erase.withdraw(tx, place, reply, post_ids)
         return await _next(tx, session)

@@ -52,7 +52,7 @@ async def dispatch(core: Core, call: Call) -> Answer | None:
         if command.admin and not _may_administer(call, command, options):
             raise InputError(f"only an admin can use /memory {command.name}; nothing was changed")
         scene = await core.store.turns.scene(call.place)
-        if await expire_in(core, scene, (scene.place.pool, scene.place.channel)):
+        if await expire_in(core, scene):
             scene = await core.store.turns.scene(call.place)
         return await HANDLERS[command.name](
             Invocation(core, call, options, scene, core.policy(scene.place, scene.settings))

@@ -30,6 +30,8 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         raise InputError(f"{name} is set for the whole server; leave out the scope")
     if value is not None:
         core.config.rules.check(place, setting, value)
+    if name == "retention":  # a longer one must not bring back what the old one had already ended
+        await retention.expire_server(core, place.server)
     if name == "retention" and not use.confirmed and (doomed := await _would_expire(use, channel, value)):
         words = f"unset retention {scope} confirm" if value is None else f"set retention {value} {scope} confirm"
         warning = f"That would erase {counted(doomed, 'stored message')} at once, for good. Nothing was changed."
@@ -51,7 +53,6 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
 
 async def _would_expire(use: Invocation, channel: str, value: str | None) -> int:
     core, server = use.core, use.place.server
-    await retention.expire_server(core, server)
     chosen = {
         scope: old for scope, old in (await core.store.policies.values(server, "retention")).items() if scope != channel
     }

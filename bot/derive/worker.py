@@ -12,6 +12,7 @@ from bot.errors import BackscrollError, BudgetError
 from bot.places import Place
 from bot.policy import Stored
 from bot.records import Claim
+from bot.retention import expire_in
 from bot.tasks import Tasks, report
 from bot.types import Derivation
 
@@ -92,6 +93,7 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     policy = config.rules.policy(place, scene.settings.here + overrides)
     if claim.kind not in core.derivations(policy) or not config.allows(place):
         return False
+    await expire_in(core, scene)
     account = core.account(place, scene.settings)
     job = Job(core.store, place, policy, core.count, core.model, config.background_model, core.embedder, account)
     return await STEPS[claim.kind](job)

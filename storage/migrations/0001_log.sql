@@ -135,6 +135,7 @@ CREATE TABLE sources (
     PRIMARY KEY (reply, kind, session)
 ){clustered};
 CREATE INDEX sources_by_session ON sources (session, last_id);
+CREATE INDEX sources_of_erased ON sources (reply) WHERE kind = 'erased';  -- storage/trail.py says why they stay
 
 -- The prompt behind each session's last reply.
 CREATE TABLE prompts (
