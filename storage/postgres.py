@@ -93,6 +93,7 @@ class Postgres:
     async def open(cls, url: str) -> Self:
         database = cls(url)
         database._idle.append(await connect(url))
+        database._locks = Locks(url)  # at once, so that it witnesses any outage
         return database
 
     @asynccontextmanager
@@ -157,7 +158,7 @@ class Postgres:
     def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
         """If the connection is lost, the body is interrupted with DisconnectedError."""
         if not self._locks or self._locks.failure:
-            self._locks = Locks(self._url)
+            self._locks = Locks(self._url, after_outage=self._locks is not None)
         return self._locks.hold(key)
 
     async def scrub(self) -> bool:

@@ -10,6 +10,7 @@ from storage.postgres_server import FAULTS, connect, explain, lock_number, name_
 
 # Seconds. A process that is cut off gives up its keys well before the server hands them to another.
 _HEARTBEAT, _PATIENCE, _SERVER_PATIENCE = 3, 12, 30
+SETTLING = 3  # seconds after an outage, for posts under way to arrive and for every process to store its backlog
 _CHANGE = """
     SELECT CASE WHEN take THEN pg_try_advisory_lock(number) ELSE pg_advisory_unlock(number) END
     FROM unnest($1::bigint[], $2::boolean[]) AS asked (number, take)"""
@@ -18,8 +19,8 @@ _CHANGE = """
 class Locks:
     """Lives as long as its connection. Requests that queue up share one round trip."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, url: str, *, after_outage: bool = False) -> None:
+        self._url, self._pause = url, SETTLING if after_outage else 0
         self._asked: list[tuple[int, bool, asyncio.Future[bool]]] = []
         self._bodies: dict[int, asyncio.Timeout] = {}
         self._woken = asyncio.Event()
@@ -60,6 +61,7 @@ class Locks:
             connection = await connect(self._url)
             connection.add_termination_listener(lambda _: self._lose())
             await connection.execute(f"SET idle_session_timeout = '{_SERVER_PATIENCE}s'", timeout=_PATIENCE)
+            await asyncio.sleep(self._pause)
             while not self.failure:
                 await self._serve(connection)
         except Exception as error:

@@ -1,7 +1,7 @@
 """A real PostgreSQL server with pgvector, on loopback, that the tests start themselves.
 
 Fixtures: `postgres` (the server), `postgres_url` (an empty database), `database_target` (a SQLite path, then a
-PostgreSQL URL) and `database` (that target, open and migrated).
+PostgreSQL URL), `database` (that target, open and migrated) and `store` (on every kind of database).
 """
 
 import itertools
@@ -152,3 +152,17 @@ def database_target(request, tmp_path):
 async def database(database_target):
     async with open_store(database_target) as store:
         yield store.database
+
+
+@pytest.fixture(params=["sqlite", "encrypted", "memory", "postgres"])
+def target_and_key(request, tmp_path):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url"), ""
+    target = ":memory:" if request.param == "memory" else str(tmp_path / "memory.db")
+    return target, f"x'{'5a' * 32}'" if request.param == "encrypted" else ""  # a raw key needs no slow derivation
+
+
+@pytest.fixture
+async def store(target_and_key):
+    async with open_store(*target_and_key) as opened:
+        yield opened

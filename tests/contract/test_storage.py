@@ -1,0 +1,105 @@
+"""What every database promises, whatever is kept in it."""
+
+import asyncio
+
+import pytest
+
+from bot.errors import InputError
+from storage import migrate
+from storage.store import open_database, open_store
+
+ADD = "INSERT INTO removals VALUES ($1, 1)"
+SERVERS = "SELECT server FROM removals ORDER BY server"
+
+
+async def servers(database):
+    return [row[0] for row in await database.read(lambda tx: tx.rows(SERVERS))]
+
+
+async def test_a_failed_transaction_changes_nothing_and_spares_its_neighbours(store):
+    async def fail(tx):
+        await tx.run(ADD, "failed")
+        raise KeyError
+
+    works = [lambda tx: tx.run(ADD, "a"), fail, lambda tx: tx.run(ADD, "b")]
+    results = await asyncio.gather(*map(store.database.write, works), return_exceptions=True)
+    assert [type(result) for result in results] == [int, KeyError, int]
+    assert await servers(store.database) == ["a", "b"]
+
+
+async def test_a_cancelled_transaction_happens_whole_or_not_at_all(store):
+    async def pair(tx, number):
+        await tx.lock("one")
+        await tx.run(ADD, f"{number}a")
+        await tx.run(ADD, f"{number}b")
+
+    for number in range(30):
+        writing = asyncio.create_task(store.database.write(lambda tx, number=number: pair(tx, number)))
+        await asyncio.sleep(number / 10_000)
+        writing.cancel()
+        await asyncio.wait([writing])
+    await store.database.write(lambda tx: pair(tx, "last"))
+    kept = await servers(store.database)
+    assert "lasta" in kept and [name[:-1] for name in kept[::2]] == [name[:-1] for name in kept[1::2]]
+
+
+async def test_a_servers_lock_puts_its_writers_in_a_row(store):
+    async def count_on(tx):
+        await tx.lock("one")
+        await tx.run(ADD, f"{await tx.value('SELECT count(*) FROM removals'):02}")
+
+    await asyncio.gather(*(store.database.write(count_on) for _ in range(30)))
+    assert await servers(store.database) == [f"{number:02}" for number in range(30)]
+
+
+async def test_lists_may_be_empty_or_long_and_their_text_stays_text(store):
+    names = ["B", "a", 'it\'s "$1" {,} \\ NULL', "수영"]
+    await store.database.write(lambda tx: tx.run_many(ADD, [(name,) for name in names]))
+
+    async def found(condition, values):
+        sql = f"SELECT server FROM removals WHERE {condition} ORDER BY server"
+        return [row[0] for row in await store.database.read(lambda tx: tx.rows(sql, values))]
+
+    assert await found("server IN [$1]", []) == []
+    assert await found("server NOT IN [$1]", []) == names
+    assert await found("server NOT IN [$1]", ("a", "B")) == names[2:]
+    assert await found("server IN [$1]", [*names, "\0", *map(str, range(70_000))]) == names
+
+
+async def test_ids_are_never_reused_and_changes_are_counted(store):
+    add = "INSERT INTO summaries (session, level, position) VALUES ('s', 'chunk', 0)"
+    first = await store.database.write(lambda tx: tx.insert(add))
+    assert await store.database.write(lambda tx: tx.run("DELETE FROM summaries")) == 1
+    assert await store.database.write(lambda tx: tx.run("DELETE FROM summaries WHERE id = $1", first)) == 0
+    assert await store.database.write(lambda tx: tx.insert(add)) > first
+
+
+async def test_a_migration_that_fails_leaves_the_schema_as_it_was(database_target, monkeypatch):
+    async with open_store(database_target) as store:
+        await store.database.write(lambda tx: tx.run(ADD, "kept"))
+        known = migrate.migrations(store.database.dialect)
+    steps = ["CREATE TABLE novelty (id BIGINT)", "DELETE FROM removals", "DELETE FROM no_such_table"]
+    monkeypatch.setattr(migrate, "migrations", lambda dialect: {**known, 9000: steps})
+    with pytest.raises(Exception, match="no_such_table"):
+        async with open_store(database_target):
+            pass
+    del steps[1:]
+    async with open_store(database_target) as store:
+        assert await servers(store.database) == ["kept"]
+        assert await store.database.read(migrate.version) == 9000
+
+
+async def test_every_older_schema_is_upgraded_step_by_step(database_target):
+    database = await open_database(database_target)
+    for number in migrate.migrations(database.dialect):
+        await database.write(lambda tx, number=number: migrate.upgrade(tx, number))
+        assert await database.read(migrate.version) == number
+    await database.close()
+
+
+async def test_a_newer_schema_is_refused(database_target):
+    async with open_store(database_target) as store:
+        await store.database.write(lambda tx: tx.run("INSERT INTO schema_version VALUES (9000)"))
+    with pytest.raises(InputError, match="schema version 9000"):
+        async with open_store(database_target):
+            pass
