@@ -9,7 +9,7 @@ import sqlcipher3
 
 from bot.errors import StorageError
 from bot.places import Place
-from bot.records import UNSENT, Selection
+from bot.records import Selection
 from bot.types import Author, Said
 from storage.drafts import attach
 from storage.sqlite_file import connect_unlocked, explain
@@ -21,7 +21,7 @@ _NEW_DEEDS = (
 _MARKS = (
     "INSERT OR IGNORE INTO main.tombstones SELECT session, external_id FROM present.tombstones",
     "INSERT OR IGNORE INTO main.tombstones SELECT session, external_id FROM present.log "
-    f"WHERE hidden = 1 AND external_id NOT LIKE '{UNSENT}%'",
+    "WHERE hidden = 1 AND external_id IS NOT NULL",
     "INSERT OR IGNORE INTO main.tombstones SELECT p.session, p.external_id FROM present.parts p "
     "JOIN present.log m ON m.id = p.message WHERE m.hidden = 1",
     "INSERT INTO main.members (server, author_id, opted_out, silent_until) "

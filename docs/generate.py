@@ -1,0 +1,156 @@
+"""Writes the manual's reference pages and .env.example from the code: `scripts/in-venv python docs/generate.py`."""
+
+import argparse
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import Field
+from pathlib import Path
+from typing import Any
+
+from bot import limits, values
+from bot.cli import build_parser
+from bot.commands.spec import COMMANDS
+from bot.config import VARIABLES
+from bot.policy import CAPPED, SETTINGS
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTICE = "Written by docs/generate.py from the code. Do not edit."
+_BY_MACHINE = ("cache", "database")  # their defaults are in the user's own folders
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def code(text: str) -> str:
+    return "`" + text.replace("\n", "\\n") + "`" if text else ""
+
+
+def default_of(variable: Field[Any]) -> str:
+    """As an operator would type it. Empty if there is none, or if it varies."""
+    default = variable.default
+    if isinstance(default, bool):
+        return "on" if default else "off"
+    if variable.name in _BY_MACHINE or not isinstance(default, str | int):
+        return ""
+    is_duration = variable.metadata["kind"] in (values.DURATION, values.DELAY)
+    return values.spell_duration(float(default)) if is_duration else str(default)
+
+
+def stated_limits() -> list[tuple[str, str]]:
+    source = Path(limits.__file__).read_text("utf-8")
+    meanings = dict(re.findall(r"^(\w+) = .*?  # (.+)$", source, re.MULTILINE))
+    units = {"BYTES": " bytes", "CHARACTERS": " characters"}
+    return [
+        (f"{value:,}{units.get(name.rpartition('_')[2], '')}", meanings[name])
+        for name, value in vars(limits).items()
+        if name.isupper()
+    ]
+
+
+def configuration() -> str:
+    variables = [
+        (code(name), code(default_of(entry)), entry.metadata["kind"].allowed, entry.metadata["meaning"])
+        for name, entry in VARIABLES.items()
+    ]
+    settings = [
+        (code(s.name), code(s.default), s.kind.allowed, s.meaning + "; for the whole server only" * s.server_only)
+        for s in SETTINGS.values()
+    ]
+    return f"""<!-- {NOTICE} -->
+# Configuration
+
+The operator sets variables, and each server's admins choose settings within them.
+
+## Variables
+They are read from the environment, then from `.env` in the working folder; [.env.example](../.env.example) lists them.
+An empty value counts as unset. A bad value stops the command with one message and exit status 2.
+
+{table(["variable", "default", "values", "meaning"], variables)}
+
+[Models](models.md) says how to point at a model server, and [Operations](operations.md) covers keys and health checks.
+
+## Settings
+An admin changes one with `/memory set <setting> <value> [server|channel]`. A channel's value beats the server's, which
+beats the operator's default. Threads inherit their channel's.
+
+{table(["setting", "default", "values", "meaning"], settings)}
+
+### Defaults and ceilings
+`BACKSCROLL_DEFAULT_<SETTING>` sets a default, in upper case with `_` for `-`: `BACKSCROLL_DEFAULT_MEMBER_RATE=off`.
+
+`BACKSCROLL_MAX_<SETTING>` sets a ceiling that no admin can pass, for {", ".join(map(code, CAPPED))}.
+In a Discord DM, where anyone is admin, the operator's defaults for the last three are ceilings too.
+
+## Limits
+{table(["limit", "on"], stated_limits())}
+"""
+
+
+def _command_line() -> Iterable[tuple[str, str]]:
+    (commands,) = (action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
+    for name, parser in commands.choices.items():
+        words, notes = [name], [parser.description]
+        for action in sorted(parser._actions[1:], key=lambda action: bool(action.option_strings)):
+            value = "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
+            spelt = " ".join(filter(None, [*action.option_strings[:1], value]))
+            words.append(spelt if action.required else f"[{spelt}]")
+            notes += [f"{code(spelt)}: {action.help}"] if action.help else []
+        yield code(" ".join(words)), "<br>".join(notes)
+
+
+def commands() -> str:
+    chat = [(code(c.usage), "admins" if c.admin else "anyone", c.meaning) for c in COMMANDS.values()]
+    return f"""<!-- {NOTICE} -->
+# Commands
+
+## In chat
+Write `/memory` and then one of these, on Discord, on Slack or in `backscroll chat`. Slack has no slash commands in
+threads, so `@bot !memory ...` works everywhere. Commands never enter the history.
+
+{table(["command", "who", "effect"], chat)}
+
+An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. So is the person in a
+Discord DM or at the terminal. On Slack, a member may wipe their own DM.
+
+A command that takes `confirm` only says what it would erase until it is confirmed.
+[Configuration](configuration.md#settings) lists the settings.
+
+## On the command line
+Write `backscroll` and then one of these. Results go to stdout; logs and progress go to stderr.
+
+{table(["command", "effect"], _command_line())}
+
+The exit status is 0 for success, 2 for bad usage, settings or input, and 1 for anything else.
+
+| session | its `ID` |
+| --- | --- |
+| Discord channel or thread | `discord:<guild id>:<channel or thread id>` |
+| Discord DM | `discord:dm:<channel id>` |
+| Slack channel or DM | `slack:<team id>:<channel id>` |
+| Slack thread | `slack:<team id>:<channel id>:<thread_ts>` |
+| terminal | `terminal:<server>:<name>`, or a bare `NAME` for `terminal:local:NAME` |
+"""
+
+
+def env_example() -> str:
+    """All is commented out: in a container, an empty value would replace the image's own."""
+    blocks = [f"# {NOTICE}\n# Copy this file to .env, and take the # from the lines that you set."]
+    for name, entry in VARIABLES.items():
+        meaning, allowed = entry.metadata["meaning"].replace("`", ""), entry.metadata["kind"].allowed
+        blocks.append(f"# {meaning}{f' ({allowed})' * (allowed != 'text')}\n#{name}={default_of(entry)}")
+    defaults = [
+        f"#BACKSCROLL_DEFAULT_{s.attribute.upper()}=" + s.default.replace("\n", "\\n") for s in SETTINGS.values()
+    ]
+    ceilings = [f"#BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}=" for name in CAPPED]
+    blocks.append("\n".join(["# defaults for the admins' settings; see docs/configuration.md", *defaults]))
+    blocks.append("\n".join(["# ceilings that no admin can pass", *ceilings]))
+    return "\n\n".join(blocks) + "\n"
+
+
+PAGES = {"docs/configuration.md": configuration, "docs/commands.md": commands, ".env.example": env_example}
+
+if __name__ == "__main__":
+    for page, write in PAGES.items():
+        (ROOT / page).write_text(write(), "utf-8", newline="\n")

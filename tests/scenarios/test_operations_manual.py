@@ -1,0 +1,41 @@
+"""The generated pages, the locks and the layers stay true to the code."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from bot.config import VARIABLES, load_config, parse_config
+from docs.generate import PAGES, ROOT
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_generated_page_is_up_to_date(page):
+    assert (ROOT / page).read_text("utf-8") == PAGES[page](), "run: scripts/in-venv python docs/generate.py"
+
+
+def test_the_example_with_every_line_switched_on_gives_the_defaults(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.environ", {})
+    Path(".env").write_text(re.sub(r"(?m)^#(?=[A-Z])", "", PAGES[".env.example"]()), "utf-8")
+    example, default = load_config(), parse_config({})
+    assert example.rules.base == default.rules.base and not example.rules.ceilings
+    assert all(getattr(example, entry.name) == getattr(default, entry.name) for entry in VARIABLES.values())
+
+
+@pytest.mark.parametrize("lock", ["requirements.lock", "requirements-dev.lock"])
+def test_a_lock_meets_every_requirement_and_names_no_host(lock):
+    project, text = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"], (ROOT / lock).read_text()
+    pins = re.findall(r"(?m)^([\w.-]+)==(\S+).*\n +--hash", text)
+    for wanted in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"] * ("dev" in lock)):
+        versions = [version for name, version in pins if name == canonicalize_name(wanted.name)]
+        assert versions and all(version in wanted.specifier for version in versions), f"{wanted}: run scripts/lock"
+    assert "://" not in text
+
+
+def test_in_the_core_and_storage_only_config_reads_the_environment():
+    files = [file for package in ("bot", "storage") for file in (ROOT / package).rglob("*.py")]
+    assert [file.name for file in files if re.search(r"\b(environ|getenv)\b", file.read_text("utf-8"))] == ["config.py"]
