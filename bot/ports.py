@@ -88,6 +88,10 @@ class Platform(Protocol):
 class Events(Protocol):
     """The core, as adapters see it. Calls return once the event is stored, and never wait for the model."""
 
+    @property
+    def can_store(self) -> bool:
+        """False from when a message finds the database server out of reach until one gets through."""
+
     async def receive(self, incoming: Incoming) -> None:
         """Any message but a `!memory` command or one of the bot's own. Keep each channel's messages in order."""
 

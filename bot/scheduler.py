@@ -1,14 +1,23 @@
 """One turn at a time in each session, many sessions at once. The database holds the queues; a lane works one off."""
 
 import asyncio
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 
 from bot import limits
 from bot.core import Core
+from bot.errors import DisconnectedError
 from bot.places import Place
+from bot.records import Turn
 from bot.tasks import Tasks, pauses, report
-from bot.turn import Extras, answer_unstored, take_turn
+from bot.turn import LAST_POSTS, Extras, answer_unstored, take_turn
+
+# Seconds, for processes that share a database.
+_POLL = 0.05  # between tries for a session that another process holds
+_OFFER = 2  # for the process that stored a request to take its turn, before it counts as dead
+_STRAGGLERS = 0.3  # for an earlier message, which Slack may have sent to another process, to be stored
+_RECONNECT = 2  # between tries while the database is out of reach
 
 
 @dataclass(slots=True)
@@ -17,6 +26,8 @@ class _Lane:
     waiting: dict[str, Extras] = field(default_factory=dict)  # what this process admitted, by request id
     begun: set[str] = field(default_factory=set)  # open turns for which a post may be up already
     woken: bool = True
+    offer: tuple[str, float] | None = None  # a request that is left to its own process, and until when
+    dead: str = ""  # a process that let an offer pass
 
 
 class Scheduler:
@@ -26,6 +37,7 @@ class Scheduler:
         self._by_server: Counter[str] = Counter()
         self._tasks = Tasks()
         self._stopping = False
+        self._shared = core.store.database.dialect == "postgres"
         self.waiting = 0
 
     def is_full(self, place: Place) -> bool:
@@ -80,13 +92,13 @@ class Scheduler:
                     async with self._core.store.database.exclusive(session) as held:
                         if held:
                             await self._drain(lane)
-                    if not held and lane.waiting:  # the holder may be about to leave without having seen ours
+                    if lane.offer if held else lane.waiting:
                         lane.woken = True
-                        await asyncio.sleep(min(next(waits), 1))
+                        await asyncio.sleep(4 * _POLL if held else _POLL)  # the offer's taker gets the next try
                 except Exception as error:
                     report(f"A turn in {session}", error)
                     lane.woken = True
-                    await asyncio.sleep(next(waits))
+                    await asyncio.sleep(_RECONNECT if isinstance(error, DisconnectedError) else next(waits))
         finally:
             for request_id in list(lane.waiting):
                 self._done(lane, request_id)
@@ -94,13 +106,19 @@ class Scheduler:
 
     async def _drain(self, lane: _Lane) -> None:
         core, session = self._core, lane.place.session
-        turn = await core.store.turns.next(session)
+        turn, settled = await core.store.turns.next(session), ""
+        offer, lane.offer = lane.offer, None
         while not self._stopping:
             extras = next((extras for extras in lane.waiting.values() if extras.unstored), None)
             if extras and extras.unstored and (not turn or extras.unstored.said.time < turn.position):
                 self._done(lane, extras.unstored.said.id)
                 await answer_unstored(core, extras.unstored, extras)
                 turn = await core.store.turns.next(session)
+            elif turn and await self._offered(lane, turn, offer):
+                return
+            elif turn and turn.request_id != settled and (pause := self._unsettled(turn)) > 0:
+                await asyncio.sleep(pause)
+                turn, settled = await core.store.turns.next(session), turn.request_id
             elif turn:
                 request_id = turn.request_id
                 doubtful = turn.owner != core.process or request_id in lane.begun
@@ -109,3 +127,20 @@ class Scheduler:
                 self._done(lane, request_id)
             else:
                 return
+
+    async def _offered(self, lane: _Lane, turn: Turn, earlier: tuple[str, float] | None) -> bool:
+        """Leaves a turn to the process that stored it, which alone has its images and knows that nothing is posted."""
+        if not self._shared or turn.owner in (self._core.process, lane.dead):
+            return False
+        offer = earlier if earlier and earlier[0] == turn.request_id else (turn.request_id, time.monotonic() + _OFFER)
+        if time.monotonic() < offer[1]:
+            lane.offer = offer
+            return True
+        lane.dead = turn.owner
+        await asyncio.sleep(LAST_POSTS)  # it may have died just now, with a draft on its way
+        return False
+
+    def _unsettled(self, turn: Turn) -> float:
+        """Seconds for which an earlier message may yet come in. Discord sends all of a session's to one process."""
+        scattered = self._shared and turn.scene.place.platform == "slack"
+        return min(turn.created + _STRAGGLERS - self._core.clock(), _STRAGGLERS) if scattered else 0

@@ -28,6 +28,7 @@ class Service:
         self.core, self.scheduler = core, Scheduler(core)
         self._chores, self._sweep_due = Tasks(), Signal()
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
+        self.can_store = True
         self._unscrubbed = True  # a process may have died between hiding and scrubbing
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
@@ -77,7 +78,7 @@ class Service:
         if incoming.said.author.is_bot or not self.core.config.allows(incoming.place):
             return
         try:
-            await _patiently(partial(intake.receive, self.core, self.scheduler, incoming))
+            await _patiently(partial(self._take_in, incoming))
         except StorageError as error:
             report(f"Storing a message in {incoming.place.session}", error)
             if not incoming.addressed:
@@ -113,6 +114,14 @@ class Service:
     async def command(self, call: Call) -> Answer | None:
         return await dispatch(self.core, call)
 
+    async def _take_in(self, incoming: Incoming) -> None:
+        try:
+            await intake.receive(self.core, self.scheduler, incoming)
+        except DisconnectedError:
+            self.can_store = False
+            raise
+        self.can_store = True
+
     async def _take_stock(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves
         await store.servers.mark_present(present)
@@ -143,7 +152,7 @@ async def _patiently(
     passing: type[StorageError] = DisconnectedError,
     seconds: float = _RECONNECT_PATIENCE,
 ) -> None:
-    for pause in pauses(0.1, 2):
+    for pause in pauses(0.1, 1):
         try:
             await action()
             return

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 EXPIRY = 15 * 60  # seconds after which an unanswered turn that is found again gets a notice instead
 _GIVE_UP = 24 * 3600  # seconds for which a platform that keeps failing is tried
 _ATTEMPTS = 6  # at answering while edits and deletes keep changing the prompt
-_LAST_POSTS = 1  # seconds for a post that a dying process had sent to arrive
+LAST_POSTS = 1  # seconds for a post that a dying process had sent to arrive
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +125,7 @@ async def _take_over(core: Core, turn: Turn) -> Turn:
     session = turn.scene.place.session
     await core.store.turns.take_over(session, turn.request_id, core.process)
     if turn.reply and turn.owner != core.process:
-        await asyncio.sleep(_LAST_POSTS)
+        await asyncio.sleep(LAST_POSTS)
     return await core.store.turns.next(session, turn.request_id) or replace(turn, owner=core.process)
 
 

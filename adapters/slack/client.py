@@ -34,7 +34,7 @@ class SlackPlatform:
     name = "slack"
 
     def __init__(self, config: Config, events: Events) -> None:
-        self._api, self._inbox = Api(config), Inbox()
+        self._api, self._inbox = Api(config), Inbox(lambda: events.can_store)
         names = Names(self._api)
         messages = Messages(self._api, names)
         self._commands = Commands(self._api, names, self._inbox, events)

@@ -17,7 +17,8 @@ STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # together, about as long
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, can_store: Callable[[], bool]) -> None:
+        self._can_store = can_store
         self._order = KeyedLock()
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -29,7 +30,8 @@ class Inbox:
         acknowledge: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self.spawn(self._run(channel, work, acknowledge))
         await asyncio.wait([acknowledge], timeout=ACK_SECONDS)
-        return _settle(acknowledge, True)
+        # Work that waits for the database goes on, but Slack keeps the event too: this process may die first.
+        return _settle(acknowledge, bool(self._can_store()))
 
     async def insist(self, channel: str, work: Callable[[], Awaitable[None]]) -> None:
         """For work that Slack will never send again."""
