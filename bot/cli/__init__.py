@@ -42,10 +42,14 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("file", metavar="FILE")
     compare.add_argument("--questions", metavar="FILE", help="question lines, for evidence recall")
     compare.add_argument("--session", metavar="ID", help="which session of the file (default: its longest)")
-    compare.add_argument("--chart", default="compare.png", metavar="FILE", help="a .png or .svg (default: compare.png)")
+    compare.add_argument(
+        "--chart", default="compare.png", metavar="FILE", help="png, svg or pdf (default: compare.png)"
+    )
+    compare.add_argument("--live", action="store_true", help="call the background model, at its cost, not a stand-in")
     for command in (context, compare):
         command.add_argument("--k", metavar="N", help="exchanges that window keeps")
-        command.add_argument("--tokens", metavar="N", help="the token limit on memory")
+    context.add_argument("--tokens", metavar="N", help="the token limit on memory")
+    compare.add_argument("--tokens", metavar="N[,N...]", help="limits to try (default: half, once and twice the usual)")
     add("doctor", "check tokens, intents, scopes, model and database")
     add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
     add("backup", "write a consistent copy of the database, even while the bot runs").add_argument(

@@ -1,0 +1,174 @@
+"""`backscroll compare`: which strategy and limit suit this history? It never opens the bot's own database."""
+
+import argparse
+import re
+import sys
+import textwrap
+from collections import Counter
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from adapters.charts import check_chart_path, draw_comparison
+from adapters.embeddings import make_embedder
+from adapters.importers.history import History, check
+from adapters.importers.lines import DEFAULT_SESSION
+from adapters.importers.questions import read_questions
+from adapters.models import make_model
+from adapters.models.profiles import profile
+from adapters.tokenizer import Tokenizer
+from bot.cli.import_ import _progress, _rereadable
+from bot.compare import report
+from bot.compare.chat import PLACE, Chat
+from bot.compare.replay import Bench, for_replay, plan, replay
+from bot.compare.results import Comparison, Result
+from bot.compare.stand_ins import DryRun, EmbedOnce
+from bot.config import Config
+from bot.errors import InputError
+from bot.places import parse_session
+from bot.policy import SETTINGS, STRATEGY_NAMES
+from bot.ports import Embedder
+from bot.text import counted, printable
+from bot.types import Entry
+from storage.sqlite_file import MEMORY
+from storage.store import open_store
+
+_MOST_LIMITS = 6
+_LONG = 20_000  # messages; a longer history gets one limit unless more are asked for
+_TOKENIZER_PATIENCE = 10
+_SEPARATOR = re.compile(r"\s*,\s+|\s+|,(?!\d{3}\b)|(?<=\d{4}),")  # but not the comma of 2,000
+
+
+async def main(arguments: argparse.Namespace, config: Config) -> int:
+    chart = Path(arguments.chart).expanduser()
+    check_chart_path(chart)
+    k = _setting(config, "k", arguments.k)
+    limits = None if arguments.tokens is None else _limits(config, arguments.tokens)
+    with _rereadable(arguments.file) as path:
+        session, entries, remarks = _read(path, arguments.session)
+    ids = {entry.said.id for entry in entries}
+    probes = [] if arguments.questions is None else read_questions(Path(arguments.questions), ids, session)
+    limits = limits or _usual_limits(config, len(entries))
+    if config.embedded and not arguments.live:
+        name = Config.model
+        config = replace(config, rules=replace(config.rules, model=name), model=name, background_model=name)
+        remarks.append(f"No model server is set, so prices and the context window are those of {name}.")
+    config = for_replay(config)
+    tokenizer = Tokenizer(config.model, config.cache)
+    if not await tokenizer.ready(_TOKENIZER_PATIENCE):
+        remarks.append("Token counts are estimates that err high, as tiktoken's vocabulary could not be loaded.")
+    chat = Chat.of(entries, tokenizer.count)
+    async with AsyncExitStack() as stack:
+        window = config.context_window
+        model = make_model(config) if arguments.live else DryRun(lambda name: window or profile(name).window)
+        stack.push_async_callback(model.close)
+        embedder = await _embedder(config, stack, remarks)
+        bench = Bench(
+            config, lambda: open_store(MEMORY), model, arguments.live, embedder, tokenizer.count, chat, probes, k
+        )
+        results = await _replay_all(bench, limits)
+    comparison = Comparison(results, limits, k, config.rules.policy(PLACE, ()).model, len(chat.entries), len(probes))
+    _print(comparison, bench, session, remarks)
+    draw_comparison(comparison, chart)
+    print(printable(f"\nThe chart is in {chart}."))
+    return 0
+
+
+def _setting(config: Config, name: str, text: str | None) -> int:
+    if text is not None:
+        config.rules.check(PLACE, SETTINGS[name], text)
+    return int(getattr(config.rules.policy(PLACE, () if text is None else ((name, text),)), name))
+
+
+def _limits(config: Config, text: str) -> list[int]:
+    parts = _SEPARATOR.split(text.strip(" ,"))
+    if any(re.fullmatch(r"\d{2,3}(,[1-9]\d\d)+", part) for part in parts):
+        raise InputError(f"--tokens {text} may be one limit or several; write 250500 for one, or '250, 500' for two")
+    limits = sorted({_setting(config, "tokens", part) for part in parts})
+    if len(limits) > _MOST_LIMITS:
+        raise InputError(f"--tokens takes up to {_MOST_LIMITS} limits; got {len(limits)}")
+    return limits
+
+
+def _usual_limits(config: Config, messages: int) -> list[int]:
+    """Half, once and twice the operator's default, if all three may be chosen."""
+    limit = _setting(config, "tokens", None)
+    try:
+        return [limit] if messages > _LONG else _limits(config, f"{limit // 2} {limit} {2 * limit}")
+    except InputError:
+        return [limit]
+
+
+def _read(path: Path, wanted: str | None) -> tuple[str, list[Entry], list[str]]:
+    """One session's id and messages, and what the reader should know about them."""
+    with _progress("Checking", None) as bar:
+        history = check(path, tick=bar.update)
+    session = _choose(history, wanted)
+    entries = [entry for entry in history.entries() if entry.place.session == session]
+    if all(entry.note or entry.said.author.is_self for entry in entries):
+        raise InputError(
+            f"{path} holds no member's message{f' in {session}' * bool(entries)}, so nothing can be compared"
+        )
+    remarks = [*history.remarks, *(f"Skipped {number:,}: {reason}." for reason, number in history.skipped.items())]
+    if len(history.places) > 1 and wanted is None:
+        remarks.append(f"This is the longest of the file's {len(history.places):,} sessions; --session picks another.")
+    return session, entries, remarks
+
+
+def _choose(history: History, wanted: str | None) -> str:
+    names, asked = list(history.places), None if wanted is None else parse_session(wanted).session
+    if asked in history.places:
+        return asked
+    if not names or names == [parse_session(DEFAULT_SESSION).session] or (len(names) == 1 and not asked):
+        return next(iter(names), "")
+    longest = [name for name, _ in Counter(entry.place.session for entry in history.entries()).most_common(5)]
+    if asked:
+        raise InputError(f"{history.path} has no session {asked}; its longest are {', '.join(longest)}")
+    return longest[0]
+
+
+async def _embedder(config: Config, stack: AsyncExitStack, remarks: list[str]) -> Embedder | None:
+    if config.embeddings == "openai":
+        config = replace(config, embeddings="local", embedding_model="")
+        remarks.append("The local embedding model stands in for the server's, whose cost is left out.")
+    if embedder := make_embedder(config):
+        stack.push_async_callback(embedder.close)
+        if await embedder.load():
+            return EmbedOnce(embedder)
+    remarks.append(f"hybrid and vector go by keywords only: {embedder.problem if embedder else 'embeddings are off'}.")
+    return None
+
+
+async def _replay_all(bench: Bench, limits: list[int]) -> list[Result]:
+    replays, results, live = plan(limits, live=bench.live), [], sys.stderr.isatty()
+    with tqdm(
+        desc="Replaying",
+        total=len(replays) * (len(bench.chat.entries) + len(bench.probes)),
+        bar_format="{l_bar}{bar}| {elapsed}",
+        mininterval=0.2 if live else 5,
+        miniters=1,
+        ascii=not live,
+    ) as bar:
+        for variants in replays:
+            results += await replay(bench, variants, bar.update)
+    return sorted(results, key=lambda result: (STRATEGY_NAMES.index(result.variant.strategy), result.variant.tokens))
+
+
+def _print(comparison: Comparison, bench: Bench, session: str, remarks: list[str]) -> None:
+    chat, background = bench.chat, bench.config.background_model
+    models = comparison.model + f", with {background} in the background" * (background != comparison.model)
+    heading = (
+        f"{session}: {counted(len(chat.entries), 'message')}, {counted(sum(chat.sizes), 'token')}, "
+        f"{counted(len(chat.turns), 'turn')}, {counted(len(bench.probes), 'question')}. Priced as {models}."
+    )
+    notes = [*report.caveats(comparison, chat, live=bench.live), *remarks]
+    sections = [
+        textwrap.fill(heading, 104, break_on_hyphens=False),
+        report.table(comparison),
+        report.by_kind(comparison, bench.probes),
+        textwrap.fill(report.advice(comparison), 104, break_on_hyphens=False),
+        "\n".join(textwrap.fill(f"- {note}", 104, subsequent_indent="  ", break_on_hyphens=False) for note in notes),
+    ]
+    print(printable("\n\n".join(filter(None, sections))), flush=True)

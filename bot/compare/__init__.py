@@ -1,0 +1,1 @@
+"""Replays one session's history through every strategy, on throw-away databases."""

@@ -1,0 +1,88 @@
+"""The history under test: which of its messages are turns, and where a replay stops to look."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from bot.core import DELAYS
+from bot.places import Place
+from bot.types import Count, Entry
+
+PLACE = Place("terminal:compare:chat")
+SAMPLED_TURNS = 45
+# Background work is followed at its live pace for this long, and scaled up from there.
+FOLLOWED_MESSAGES = 500  # for facts
+FOLLOWED_LIMITS = 20  # for summaries: times the token limit
+_LOOKS_A_LIMIT = 24  # how often a summary may fall due while the chat grows by one limit
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """A question, and the ids of the messages that answer it."""
+
+    question: str
+    evidence: frozenset[str]
+    kind: str = ""
+
+
+@dataclass(frozen=True)
+class Chat:
+    entries: Sequence[Entry]  # in time order
+    sizes: Sequence[int]  # the tokens of each one's text
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], count: Count) -> "Chat":
+        distinct = {entry.said.id: replace(entry, place=PLACE) for entry in entries}
+        ordered = sorted(distinct.values(), key=lambda entry: entry.said.time)
+        return cls(ordered, [count(entry.said.text) for entry in ordered])
+
+    @cached_property
+    def by_members(self) -> list[int]:
+        return [at for at, entry in enumerate(self.entries) if not (entry.note or entry.said.author.is_self)]
+
+    @cached_property
+    def replies(self) -> list[int]:
+        return [at for at, entry in enumerate(self.entries) if entry.said.author.is_self and not entry.note]
+
+    @cached_property
+    def answered(self) -> list[int]:
+        """The members' messages that the bot's lines answer."""
+        places = {entry.said.id: at for at, entry in enumerate(self.entries)}
+        requests = {places.get(self.entries[at].said.reply_to or "", at - 1) for at in self.replies}
+        return [at for at in self.by_members if at in requests]
+
+    @property
+    def turns(self) -> list[int]:
+        """Where the bot never spoke, it is taken to answer every message."""
+        return self.answered or self.by_members
+
+    @property
+    def reply_tokens(self) -> float:
+        """Of a mean reply: the bot's own, or else one as long as a member's message."""
+        models = self.replies or self.by_members
+        return sum(self.sizes[at] for at in models) / len(models)
+
+    @cached_property
+    def samples(self) -> list[int]:
+        """Evenly spread turns, the first and the last among them."""
+        last = len(self.turns) - 1
+        return sorted({self.turns[round(n * last / (SAMPLED_TURNS - 1))] for n in range(SAMPLED_TURNS)})
+
+    def fact_stops(self) -> Iterator[int]:
+        """Messages that come within the delay of the first one share a call."""
+        entries, began = self.entries[:FOLLOWED_MESSAGES], self.entries[0].said.time
+        for at, entry in enumerate(entries):
+            if entry.said.time > began + DELAYS["facts"]:
+                began = entry.said.time
+                yield at
+        yield len(entries)
+
+    def summary_stops(self, limit: int) -> Iterator[int]:
+        grown = looked = 0
+        for at, size in enumerate(self.sizes, 1):
+            grown += size
+            if grown - looked >= limit / _LOOKS_A_LIMIT or at == len(self.sizes):
+                looked = grown
+                yield at
+                if grown >= FOLLOWED_LIMITS * limit and at >= FOLLOWED_MESSAGES:
+                    return

@@ -1,0 +1,74 @@
+"""What a comparison found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import mean
+from typing import NamedTuple
+
+from bot.memory.strategies import STRATEGIES
+
+UNLIMITED = ("buffer", "window")  # the token limit does not bind them
+PER = 1000  # replies that a cost is given for
+
+
+class Variant(NamedTuple):
+    strategy: str
+    tokens: int
+
+    @property
+    def limited(self) -> bool:
+        return self.strategy not in UNLIMITED
+
+    @property
+    def uses_facts(self) -> bool:
+        return "facts" in STRATEGIES[self.strategy].derives
+
+    @property
+    def summarises(self) -> bool:
+        return "summary" in STRATEGIES[self.strategy].derives
+
+
+@dataclass(frozen=True, slots=True)
+class Background:
+    """Calls to the background model over the whole history."""
+
+    calls: float = 0
+    prompt_tokens: float = 0
+    completion_tokens: float = 0
+    scaled: bool = False  # from the start of a long history
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    variant: Variant
+    prompts: Mapping[int, int]  # tokens, by the number of messages before the turn
+    background: Background
+    cost: float | None  # dollars for PER replies with their share of the background work; None if a price is unknown
+    recalls: Sequence[float]  # for each question; empty if not measured
+    floor: bool  # a real model's facts would add to the tokens and the cost
+
+    @property
+    def recall(self) -> float | None:
+        return mean(self.recalls) if self.recalls else None
+
+    @property
+    def mean_prompt(self) -> float:
+        return mean(self.prompts.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    results: Sequence[Result]
+    limits: Sequence[int]  # ascending
+    k: int
+    model: str
+    messages: int
+    questions: int
+
+    @property
+    def at_main_limit(self) -> list[Result]:
+        return [result for result in self.results if result.variant.tokens == main_limit(self.limits)]
+
+
+def main_limit(limits: Sequence[int]) -> int:
+    return limits[len(limits) // 2]
