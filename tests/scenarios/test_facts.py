@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from subprocess import PIPE
+import subprocess
 
 import pytest
 
@@ -62,19 +62,19 @@ async def test_a_larger_graph_comes_with_a_picture(chat):
     await chat.until(lambda: any("PNG" in file for post in chat.platform.posts for file in post.files), "a picture")
 
 
-async def test_the_embedded_model_learns_where_mina_lives_now(tmp_path):
-    process = await asyncio.create_subprocess_exec(
-        os.environ["BACKSCROLL_BIN"],
-        "chat",
-        cwd=tmp_path,
-        env={name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
-        | {"BACKSCROLL_DATABASE": ":memory:", "BACKSCROLL_EMBEDDINGS": "off", "BACKSCROLL_DEFAULT_STRATEGY": "graph"},
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=PIPE,
-    )
-    out, err = await process.communicate(b"My name is Mina\nI live in Ilsan\nI moved to Busan\n/memory facts Mina\n")
-    if b"could not be downloaded" in err:
+def test_the_embedded_model_learns_where_mina_lives_now(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
+    environment |= {"BACKSCROLL_DATABASE": "db", "BACKSCROLL_EMBEDDINGS": "off", "BACKSCROLL_DEFAULT_STRATEGY": "graph"}
+
+    def run(*arguments, typed):
+        command = [os.environ["BACKSCROLL_BIN"], *arguments, "--session", "home"]
+        return subprocess.run(command, cwd=tmp_path, env=environment, input=typed, capture_output=True, text=True)
+
+    # Imported, since replies would take the model as long again.
+    said = enumerate(["My name is Mina", "I live in Ilsan", "I moved to Busan"], 1_700_000_000)
+    run("import", "-", typed=json.dumps([{"author": "User", "text": text, "time": time} for time, text in said]))
+    done = run("chat", typed="/memory facts Mina\n")
+    if "could not be downloaded" in done.stderr:
         pytest.skip("the model hub cannot be reached")
-    assert "- lives in Busan" in out.decode(), out
-    assert "- superseded: lives in Ilsan" in out.decode()
+    assert "- lives in Busan" in done.stdout, done
+    assert "- superseded: lives in Ilsan" in done.stdout

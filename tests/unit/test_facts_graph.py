@@ -1,4 +1,4 @@
-"""From extraction to prompt on a real database, with a model that reads `subject | relation | object`."""
+"""From extraction to prompt on both databases, with a model that reads `subject | relation | object`."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from bot.places import Place
 from bot.policy import Rules
 from bot.records import Selection
 from bot.types import Author, Completion, Entry, Message, Reach, Said
-from storage.store import open_store
+from storage.store import Store
 
 PUBLIC, PRIVATE = Place("discord:1:10"), Place("discord:1:20")
 MINA, JOON = Author("1", "Mina"), Author("2", "Joon")
@@ -90,9 +90,8 @@ def shown(facts):
 
 
 @pytest.fixture
-async def world(tmp_path):
-    async with open_store(str(tmp_path / "facts.db")) as store:
-        yield World(store)
+def world(database):
+    return World(Store(database))
 
 
 async def test_a_newer_fact_supersedes_an_older_and_both_keep_time_and_source(world):
@@ -135,7 +134,7 @@ async def test_erased_facts_leave_no_row_and_no_bytes(world, tmp_path):
         assert await world.store.database.read(lambda tx, table=table: tx.value(f"SELECT count(*) FROM {table}")) == 0
     await world.store.eraser.purge()
     assert await world.store.database.scrub()
-    assert not any(b"zanzibarton" in file.read_bytes().lower() for file in tmp_path.iterdir())
+    assert not any(b"zanzibarton" in file.read_bytes().lower() for file in tmp_path.iterdir())  # SQLite's files
 
 
 async def test_a_batch_that_is_erased_while_the_model_reads_it_is_not_stored(world):
