@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from storage.search import Search
 
 CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
+SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many, and quick to load again
 SMALL = 5000  # work on fewer messages than this is not worth a thread
 
 
@@ -25,7 +26,8 @@ class Catalogues:
         self._search, self._model, self._most_bytes = search, model, most_bytes
         self._held: OrderedDict[str, tuple[Cursor, Catalogue, int]] = OrderedDict()
         self._locks = KeyedLock()
-        self.size = 0
+        self._small: OrderedDict[str, int] = OrderedDict()  # the sizes of those that are small
+        self.size = self._small_size = 0
 
     async def of(self, reach: Reach) -> list[Catalogue]:
         async with self._locks.hold(reach.server):  # so that a long history is loaded once
@@ -44,11 +46,24 @@ class Catalogues:
                     cursors[pool] = changes.cursor
                 behind = [pool for pool, changes in changed.items() if changes.more]
             for pool, catalogue in catalogues.items():
-                self.size += (size := catalogue.size) - self._held.pop(pool, _EMPTY)[2]
-                self._held[pool] = cursors[pool], catalogue, size
+                self._hold(pool, cursors[pool], catalogue)
+            while self._small_size > SMALL_BYTES and (oldest := next(iter(self._small))) not in catalogues:
+                self._drop(oldest)
             while self.size > self._most_bytes and len(self._held) > len(catalogues):
-                self.size -= self._held.popitem(last=False)[1][2]
+                self._drop(next(iter(self._held)))
         return [catalogue for catalogue in catalogues.values() if len(catalogue.ids)]
+
+    def _hold(self, pool: str, cursor: Cursor, catalogue: Catalogue) -> None:
+        self._drop(pool)
+        self._held[pool] = cursor, catalogue, (size := catalogue.size)
+        self.size += size
+        if len(catalogue.ids) < SMALL:
+            self._small[pool] = size
+            self._small_size += size
+
+    def _drop(self, pool: str) -> None:
+        self.size -= self._held.pop(pool, _EMPTY)[2]
+        self._small_size -= self._small.pop(pool, 0)
 
 
 _EMPTY = (Cursor(), Catalogue(), 0)
