@@ -34,7 +34,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
             refuse(core, incoming, *(("size", notices.TOO_LARGE) if too_large else ("busy", notices.BUSY)))
         return
     if not addressed and situation.untold and await core.store.sessions.mark_told(place):
-        _say(core, place, notices.LISTENING, said.id, part=1)
+        _say(core, place, notices.LISTENING, said.id)
     await _admit(core, scheduler, replace(incoming, place=place, addressed=addressed), policy)
 
 
@@ -60,10 +60,10 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
 def refuse(core: Core, incoming: Incoming, cause: str, notice: str) -> None:
     core.metrics.refusals.labels(cause).inc()
     log.info("Refused a message in %s: %s", incoming.place.session, cause)
-    _say(core, incoming.place, notice, incoming.said.id, part=0)
+    _say(core, incoming.place, notice, incoming.said.id)
 
 
-def _say(core: Core, place: Place, notice: str, message_id: str, part: int) -> None:
+def _say(core: Core, place: Place, notice: str, message_id: str) -> None:
     if len(core.tasks) < _MOST_NOTICES:
-        posting = core.platforms[place.platform].sender.post(place, notice, message_id, part)
+        posting = core.platforms[place.platform].sender.post(place, notice, message_id, 0)
         core.tasks.spawn(f"A notice in {place.session}", posting)
