@@ -7,12 +7,12 @@ from functools import partial
 from bot.places import Place
 from bot.records import Deed, Erased, Selection, Wakes
 from bot.types import Count, Said
-from storage import facts, jobs, ledger, log, members, search, sessions, speakers, summaries, texts, traces, trail
+from storage import facts, jobs, ledger, log, members, sessions, speakers, summaries, texts, traces, trail, unindexing
 from storage.database import Row, Tables, Tx, reads, writes
 from storage.fallout import Fallout, condition
 
 _SLICE = 500  # messages that one transaction hides, since every other writer waits for it
-_PURGE_BATCH = 100
+_BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # rows that one transaction purges, and what counts as many
 _NO_SLOT = 0
 
 
@@ -76,6 +76,8 @@ async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) ->
 
 
 class Eraser(Tables):
+    _merging = False  # this process has begun the merge of the keyword index that is owed
+
     async def erase(
         self,
         selection: Selection,
@@ -145,18 +147,29 @@ class Eraser(Tables):
         return int(await tx.value(f"SELECT count(*) FROM log m WHERE {where}", *parameters))
 
     async def purge(self) -> int:
-        """Deletes one batch of hidden rows, and says how many."""
-        server = await self.database.read(lambda tx: tx.value("SELECT server FROM log WHERE hidden = 1 LIMIT 1"))
-        return await self._purge(server) if server else 0
+        """Deletes one batch of hidden rows, or tidies the index after them. 0 if nothing was left to do."""
+        server, waiting, merge_owed = await self._backlog()
+        self._merging &= merge_owed and waiting < _BULK_FROM
+        if server:
+            return await self._purge(server, waiting == _BULK_FROM or (merge_owed and not self._merging))
+        if merge_owed:
+            await self.database.write(partial(unindexing.merge, begin=not self._merging))
+            self._merging = True
+        return int(merge_owed)
+
+    @reads
+    async def _backlog(self, tx: Tx) -> tuple[str | None, int, bool]:
+        waiting = await tx.rows("SELECT server FROM log WHERE hidden = 1 LIMIT $1", _BULK_FROM)
+        return waiting[0][0] if waiting else None, len(waiting), await unindexing.merge_owed(tx)
 
     @writes
-    async def _purge(self, tx: Tx, server: str) -> int:
+    async def _purge(self, tx: Tx, server: str, in_bulk: bool) -> int:
         await tx.lock(server)
         gone = await tx.rows(
             "DELETE FROM log WHERE id IN (SELECT id FROM log WHERE hidden = 1 AND server || '' = $1 LIMIT $2) "
             "RETURNING id, session, external_id, text_slot",
             server,
-            _PURGE_BATCH,
+            _BULK_BATCH if in_bulk else _BATCH,
         )
         ids = [row[0] for row in gone]
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
@@ -164,5 +177,5 @@ class Eraser(Tables):
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*graves, *parts])
         await trail.drop_unmarked(tx, ids)
         await texts.drop(tx, [row[3] for row in gone if row[3] != _NO_SLOT])  # duplicates from a merged channel
-        await search.unindex(tx, ids)
+        await unindexing.remove(tx, ids, in_bulk)
         return len(gone) or 1  # another process was quicker, and there may be more

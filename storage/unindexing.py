@@ -1,0 +1,38 @@
+"""Takes many messages out of SQLite's keyword index.
+
+FTS5's `secure-delete` rewrites the pages that hold each word of each message: right for a few, slow for thousands.
+Those are only marked as deleted, and then the index is merged once, a little at a time. The option stays off until
+that merge ends, which tells the next process that one is owed.
+"""
+
+from collections.abc import Sequence
+
+from storage import search
+from storage.database import Tx
+
+_PAGES = 50  # that one step of a merge writes
+
+
+async def _set_secure(tx: Tx, on: bool) -> None:
+    await tx.run("INSERT INTO terms (terms, rank) VALUES ('secure-delete', $1)", int(on))
+
+
+async def merge_owed(tx: Tx) -> bool:
+    return tx.dialect == "sqlite" and not await tx.value("SELECT v FROM terms_config WHERE k = 'secure-delete'")
+
+
+async def remove(tx: Tx, ids: Sequence[int], in_bulk: bool) -> None:
+    owed = await merge_owed(tx)
+    if tx.dialect == "sqlite" and in_bulk != owed:
+        await _set_secure(tx, not in_bulk)
+    await search.unindex(tx, ids)
+    if owed and not in_bulk:
+        await _set_secure(tx, False)
+
+
+async def merge(tx: Tx, begin: bool) -> None:
+    """One step. FTS5 takes a negative size to mean all segments, and a positive one to go on with them."""
+    before = await tx.value("SELECT total_changes()")
+    await tx.run("INSERT INTO terms (terms, rank) VALUES ('merge', $1)", -_PAGES if begin else _PAGES)
+    if await tx.value("SELECT total_changes()") - before < 2:
+        await _set_secure(tx, True)
