@@ -1,0 +1,128 @@
+"""The rule for sharing, held against who can really read, for any mix of roles, overwrites and changes."""
+
+import asyncio
+import itertools
+from dataclasses import replace
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.audience import EVERYONE, OPEN, Audience, may_feed
+from bot.errors import PlatformError
+from bot.places import Place
+from tests.fakes.forgetting import HashEmbedder, canaries, derived, sentence
+from tests.fakes.rig import GENERAL, RANDOM, THREAD, Rig
+
+ROLES, MEMBERS = ("red", "green", "blue"), ("ann", "bob")
+PEOPLE = [
+    (member, frozenset({EVERYONE, *roles}))
+    for member in (*MEMBERS, "a stranger")
+    for size in range(len(ROLES) + 1)
+    for roles in itertools.combinations(ROLES, size)
+]
+seeded = settings(derandomize=True, database=None, deadline=None)
+
+
+def some(*names):
+    return st.frozensets(st.sampled_from(names), max_size=2)
+
+
+audiences = st.just(OPEN) | st.builds(
+    Audience,
+    roles=some(EVERYONE, *ROLES),
+    denied_roles=some(*ROLES),
+    allowed_roles=some(*ROLES),
+    denied_members=some(*MEMBERS),
+    members=st.dictionaries(st.sampled_from(MEMBERS), some(*ROLES)),
+    sealed=st.sampled_from([False, False, False, True]),
+)
+
+
+def can_read(audience, member, roles):
+    """Discord's order: a member's own overwrite, then roles that allow, then roles that deny, then the base."""
+    if member in audience.members or member in audience.denied_members:
+        return member in audience.members
+    return bool(roles & audience.allowed_roles or (roles & audience.roles and not roles & audience.denied_roles))
+
+
+def shut_out(source, target):
+    """Everybody who could exist, and would read the target but not the source."""
+    return [
+        (member, roles)
+        for member, roles in PEOPLE
+        if roles >= target.members.get(member, frozenset())
+        and can_read(target, member, roles)
+        and not can_read(source, member, roles)
+    ]
+
+
+@settings(seeded, max_examples=1000)
+@given(audiences, audiences)
+def test_a_source_feeds_only_where_every_possible_reader_could_read_it(source, target):
+    if may_feed(source, target):
+        assert not source.sealed
+        assert not shut_out(source, target)
+
+
+@settings(seeded, max_examples=100)
+@given(audiences)
+def test_an_open_channel_feeds_any_and_a_channel_feeds_its_like(audience):
+    assert may_feed(OPEN, audience)
+    assert may_feed(replace(audience, sealed=False), audience)
+
+
+@settings(seeded, max_examples=20)
+@given(audiences)
+def test_unknown_means_no(audience):
+    assert not may_feed(None, audience)
+    assert not may_feed(audience, None)
+
+
+STAFF, SECRET_THREAD = Place("discord:1:13"), Place("discord:1:14", GENERAL.session, private=True)
+CHANNELS = [GENERAL, RANDOM, STAFF]
+PLACES = [*CHANNELS, THREAD, SECRET_THREAD, Place("discord:dm:30"), Place("discord:2:20")]
+permissions = st.fixed_dictionaries({}, optional={channel.session: audiences for channel in CHANNELS})
+known_permissions = st.fixed_dictionaries({channel.session: audiences for channel in CHANNELS})
+rounds = st.tuples(known_permissions | permissions | st.none(), st.sampled_from(PLACES[:5]) | st.sampled_from(PLACES))
+
+
+def may_hear(home, place, now):
+    if home == place or (home.channel == place.channel and not home.private):
+        return True
+    source, target = now.get(home.channel), now.get(place.channel)
+    return bool(source and target and not home.private and not source.sealed and not shut_out(source, target))
+
+
+async def ask_around(strategy, changes):
+    """Returns how many messages came from other channels. None among the permissions is an outage."""
+
+    async def unreadable(target, channels):
+        raise PlatformError("the platform is down")
+
+    crossed, homes = 0, {f"zq{number}x": place for number, place in enumerate(PLACES)}
+    async with Rig(embedder=HashEmbedder(), default_strategy=strategy, default_reach="server") as rig:
+        rig.model.derive, readable = derived, rig.platform.audiences
+        for word, home in homes.items():
+            await rig.say(sentence([word]), home)
+        await rig.work()
+        for now, place in changes:
+            rig.platform.audience, rig.platform.audiences = now, unreadable if now is None else readable
+            answers = [await rig.command(words, place) for words in ("why", "prompt", "search like", "facts")]
+            shown = [answer.text + "".join(file.data.decode() for file in answer.files) for answer in answers]
+            heard = [homes[word] for word in canaries(" ".join([*shown, await rig.ask("What do I like?", place)]))]
+            assert place in heard
+            assert [home for home in heard if not may_hear(home, place, now or {})] == []
+            crossed += sum(home.channel != place.channel for home in heard)
+    return crossed
+
+
+def test_no_message_reaches_a_prompt_or_an_answer_whose_audience_could_not_read_it():
+    crossed = []
+
+    @settings(seeded, max_examples=25)
+    @given(st.sampled_from(["hybrid", "vector", "graph", "entity"]), st.lists(rounds, min_size=4, max_size=8))
+    def holds(strategy, changes):
+        crossed.append(asyncio.run(ask_around(strategy, changes)))
+
+    holds()
+    assert sum(crossed) > 10  # or a bot that never shared anything would pass
