@@ -14,10 +14,10 @@ from typing import Any, Self
 import aiosqlite
 import sqlcipher3
 
-from bot.errors import InputError, StorageError
+from bot.errors import BackscrollError, InputError, StorageError
 from storage.database import Dialect, Row, T, Work
 from storage.migrate import version
-from storage.sqlite_file import BUSY_SECONDS, MEMORY, connect, create_private, explain, make_private
+from storage.sqlite_file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
 
 READERS = 3
 
@@ -74,9 +74,26 @@ class SqliteTx:
 class _Connection(aiosqlite.Connection):
     """A hop to aiosqlite's thread costs more than a query, so each hop carries a whole transaction."""
 
+    met_damage = False
+
     async def call(self, function: Callable[[SqliteTx], T]) -> T:
-        result: T = await self._execute(function, SqliteTx(self._conn))  # type: ignore[no-untyped-call]
+        result: T = await self._execute(self._run, function)  # type: ignore[no-untyped-call]
         return result
+
+    def _run(self, function: Callable[[SqliteTx], T]) -> T:
+        if self.met_damage:  # SQLite keeps a bad page in its cache, and SQLCipher reads no other after one
+            with suppress(BackscrollError):
+                old, self._connection, self.met_damage = self._conn, self._connector(), False
+                old.close()
+        return function(SqliteTx(self._conn))
+
+    async def open(self) -> Self:
+        try:
+            await self
+        except Exception:
+            self._thread.join()  # or it prints a traceback if the event loop ends before it does
+            raise
+        return self
 
 
 @dataclass(slots=True)
@@ -109,9 +126,7 @@ class Sqlite:
 
     @staticmethod
     async def _connect(path: str, key: str) -> _Connection:
-        connection = _Connection(lambda: connect(path, key), 64)
-        await connection
-        return connection
+        return await _Connection(lambda: connect(path, key), 64).open()
 
     def _adopt(self, tx: SqliteTx) -> None:
         """Changes nothing until the file is known to be ours, and not newer than this code."""
@@ -125,7 +140,11 @@ class Sqlite:
         try:
             return await connection.call(function)
         except sqlcipher3.Error as error:
-            raise explain(error, self.path) from None
+            raise self._explain(connection, error) from None
+
+    def _explain(self, connection: _Connection, error: Exception) -> Exception:
+        connection.met_damage |= self.path != MEMORY and is_damage(error)
+        return explain(error, self.path)
 
     async def read(self, work: Work[T]) -> T:
         def on_snapshot(tx: SqliteTx) -> T:
@@ -148,7 +167,7 @@ class Sqlite:
         self._writes.append(write := _Write(work))
         await self._writer.call(self._commit_waiting)
         if write.error:
-            raise explain(write.error, self.path) from None
+            raise self._explain(self._writer, write.error) from None
         result: T = write.result
         return result
 

@@ -35,6 +35,10 @@ def fault_code(error: Exception) -> str:
     return "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
 
 
+def is_damage(error: Exception) -> bool:
+    return _CAUSES.get(fault_code(error)) == DAMAGED
+
+
 def explain(error: Exception, path: str) -> Exception:
     """A StorageError for a fault of the file or the disk. Any other error is a bug, and stays as it is."""
     code = fault_code(error)
