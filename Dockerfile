@@ -7,8 +7,8 @@ RUN python -m venv /opt/backscroll \
     && /opt/backscroll/bin/pip install --require-hashes -r requirements.lock
 
 # Without a network the build goes on, and the bot estimates token counts.
-RUN mkdir /opt/backscroll/tiktoken \
-    && { TIKTOKEN_CACHE_DIR=/opt/backscroll/tiktoken timeout 120 /opt/backscroll/bin/python -c \
+RUN mkdir /opt/tiktoken \
+    && { TIKTOKEN_CACHE_DIR=/opt/tiktoken timeout 120 /opt/backscroll/bin/python -c \
         "import tiktoken; tiktoken.get_encoding('o200k_base'); tiktoken.get_encoding('cl100k_base')" 2>/dev/null \
     || echo "tiktoken's vocabulary was not fetched"; }
 
@@ -30,10 +30,14 @@ RUN apt-get update \
     && useradd --uid 10001 --gid 10001 --no-log-init --no-create-home --home-dir /data backscroll \
     && install -d -o backscroll -g backscroll -m 700 /data
 COPY --from=build /opt/backscroll /opt/backscroll
+# Writable, so that the bot can fetch the vocabulary itself if the build could not.
+COPY --from=build --chown=10001:10001 /opt/tiktoken /opt/tiktoken
 
+# TIKTOKEN_CACHE_DIR is no secret.
+# hadolint ignore=DL3064
 ENV PATH=/opt/backscroll/bin:$PATH \
     PYTHONUNBUFFERED=1 \
-    TIKTOKEN_CACHE_DIR=/opt/backscroll/tiktoken \
+    TIKTOKEN_CACHE_DIR=/opt/tiktoken \
     HF_HOME=/data/cache/huggingface \
     BACKSCROLL_CACHE=/data/cache \
     BACKSCROLL_DATABASE=/data/memory.db \

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from prometheus_client import Gauge
 from bot.core import Core
 from bot.errors import BackscrollError
 from bot.ports import Platform
-from bot.tasks import Tasks
+from bot.tasks import Tasks, report
 
 if TYPE_CHECKING:
     from storage.watched import Watched
@@ -51,8 +52,7 @@ class Health:
         try:
             while True:
                 await asyncio.sleep(_ROUND)
-                with suppress(BackscrollError):
-                    await self._database.check_schema()
+                await _quietly(self._database.check_schema())
                 if said:
                     await self._try_writing()
                 if (fault := self._database.fault) != said:
@@ -62,8 +62,16 @@ class Health:
             await self._trials.stop()
 
     async def _try_writing(self) -> None:
+        await _quietly(self._database.try_writing())
+
+
+async def _quietly(check: Awaitable[None]) -> None:
+    """No failed check may stop the bot."""
+    try:
         with suppress(BackscrollError):  # the database keeps it as its `fault`
-            await self._database.try_writing()
+            await check
+    except Exception as error:
+        report("A check of the database", error)
 
 
 def _follow(gauge: Gauge, platform: Platform) -> None:
