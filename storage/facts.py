@@ -10,11 +10,11 @@ from bot.places import Place
 from bot.types import Message, Reach
 from storage import texts
 from storage.database import Row, Tables, Tx, reads, writes
-from storage.rows import MESSAGE, all_visible, messages
+from storage.rows import MESSAGE, all_visible, last_id, leading, messages
 
 _NEWEST_BY_TERM = """
     SELECT k.message, k.number FROM fact_keys k CROSS JOIN log m
-    WHERE k.term = $1 AND m.id = k.message AND m.hidden = 0 AND m.pool IN [$2] AND ($3 = '' OR m.session = $3)
+    WHERE k.term = $1 AND m.id = k.message AND m.hidden = 0 AND m.pool || '' IN [$2] AND $3 IN ('', m.session || '')
     ORDER BY k.time DESC, k.message DESC, k.number DESC LIMIT $4"""
 _FACTS = """
     SELECT f.message, f.number, (SELECT body FROM texts WHERE id = f.slot), f.subject_id,
@@ -64,11 +64,11 @@ class Facts(Tables):
         # `|| ''` keeps the planner on the pool's index, which is in the order of ids.
         sql = f"""
             SELECT {MESSAGE} FROM messages m
-            WHERE m.pool = $1 AND m.id >= $2 AND m.session || '' = $3 AND m.role = 'user' AND m.hidden = 0
-                AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id)
-            ORDER BY m.id LIMIT $4"""
+            WHERE {leading(tx, "m.pool", "$1")} AND m.id >= $2 AND m.session || '' = $3 AND m.role = 'user'
+                AND m.hidden = 0 AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id)
+            ORDER BY m.pool, m.id LIMIT $4"""
         waiting = messages(await tx.rows(sql, pool, start, session, limit))
-        return Backlog(waiting, epoch, 1 + await tx.value("SELECT max(id) FROM log WHERE pool = $1", pool))
+        return Backlog(waiting, epoch, 1 + await tx.value(f"SELECT {last_id(tx, '$1')}", pool))
 
     @writes
     async def mark(self, tx: Tx, place: Place, epoch: int, below: int) -> None:

@@ -7,6 +7,7 @@ from bot.recall.changes import Changes, Cursor
 from bot.recall.traits import BY_BOT
 from storage import vectors
 from storage.database import Tx
+from storage.rows import last_id, leading
 
 _MESSAGES, _VECTORS = 25_000, 8192  # in one answer
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
@@ -15,8 +16,7 @@ _TERMS_ID = {"sqlite": "rowid", "postgres": "message"}
 
 async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
     sql = f"""
-        SELECT p.value, coalesce((SELECT max(id) FROM log WHERE pool = p.value), 0),
-            {vectors.last_embedded("p.value", "$2")},
+        SELECT p.value, {last_id(tx, "p.value")}, {vectors.last_embedded(tx, "p.value", "$2")},
             coalesce((SELECT max(number) FROM erasures WHERE pool = p.value), 0)
         FROM {_POOLS[tx.dialect]} p
     """
@@ -41,7 +41,8 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) 
         SELECT m.id, m.session, m.position, m.author_id, m.speaker, m.tokens,
             coalesce(t.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END
         FROM messages m LEFT JOIN terms t ON t.{_TERMS_ID[tx.dialect]} = m.id
-        WHERE m.pool = $1 AND m.id > $2 AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.id LIMIT $3
+        WHERE {leading(tx, "m.pool", "$1")} AND m.id > $2 AND m.hidden = 0 AND m.role <> 'note'
+        ORDER BY m.pool, m.id LIMIT $3
     """
     messages = await tx.rows(sql, pool, cursor.message, _MESSAGES) if head.message > cursor.message else []
     new = (

@@ -12,9 +12,11 @@ from bot.errors import DisconnectedError, InputError, StorageError
 
 FAULTS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 _CONNECT_SECONDS = 10
+# A plan that is kept suits the average channel, and reads the whole of a large one. The time-out is for a frozen
+# process, which must not keep a server's lock.
 _SESSION = """
-    SET jit = off;
-    SET idle_in_transaction_session_timeout = '60s'"""  # a frozen process must not keep a server's lock
+    SET plan_cache_mode = force_custom_plan; SET enable_seqscan = off; SET jit = off;
+    SET idle_in_transaction_session_timeout = '60s'"""
 _KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4, "TCP_USER_TIMEOUT": 30_000}
 # Only of a URL this plain is it certain which part is not the password.
 _PLAIN_URL = re.compile(r"\w+://(?:[^@/?#]*@)?((?:[\w.-]+|\[[\da-f:]+\])(?::\d+)?(?:/[\w-]*)?)(?:\?[^@]*)?")

@@ -10,6 +10,18 @@ MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
 PLACE = "s.session, s.channel, s.pool"
 
 
+def leading(tx: Tx, column: str, value: str) -> str:
+    """`column = value`, for a query that orders by this column and then by id.
+
+    Given a plain `=`, PostgreSQL drops the column from the order, and may then walk the whole table by id.
+    """
+    return f"{column} = ANY(ARRAY[{value}])" if tx.dialect == "postgres" else f"{column} = {value}"
+
+
+def last_id(tx: Tx, pool: str) -> str:
+    return f"coalesce((SELECT id FROM log WHERE {leading(tx, 'pool', pool)} ORDER BY pool DESC, id DESC LIMIT 1), 0)"
+
+
 def messages(rows: Iterable[Row]) -> list[Message]:
     return list(map(Message._make, rows))
 

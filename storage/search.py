@@ -13,6 +13,7 @@ from storage.database import Tables, Tx, reads, writes
 from storage.rows import MESSAGE, messages
 
 _ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
+_ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # or the planner may walk all servers' rows by id
 _HOLDS = {"sqlite": "terms MATCH $1", "postgres": "words @@ $1::text::tsquery"}
 _OPERATORS = {"sqlite": (" AND ", " OR "), "postgres": (" & ", " | ")}
 _INSERT = {
@@ -46,7 +47,7 @@ async def unindex(tx: Tx, ids: Sequence[int]) -> None:
 
 async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     """The oldest messages that hold a term, hidden ones included until they are purged."""
-    sql = f"SELECT {_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY 1 LIMIT $2"
+    sql = f"SELECT {_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY {_ORDER[tx.dialect]} LIMIT $2"
     return [row[0] for row in await tx.rows(sql, _key(server, term), limit)]
 
 
@@ -63,7 +64,8 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> 
     """As one string, since a row for each id costs several times the search itself."""
     id = _ID[tx.dialect]
     join, in_pools = ("CROSS JOIN log m", f"AND m.id = {id} AND m.pool IN [$3]") if pools else ("", "")
-    found = f"SELECT {id} AS id FROM terms {join} WHERE {_HOLDS[tx.dialect]} {in_pools} ORDER BY 1 DESC LIMIT $2"
+    newest = f"ORDER BY {_ORDER[tx.dialect]} DESC LIMIT $2"
+    found = f"SELECT {id} AS id FROM terms {join} WHERE {_HOLDS[tx.dialect]} {in_pools} {newest}"
     sql = f"SELECT string_agg(CAST(id AS TEXT), ' ') FROM ({found}) found"
     listed = await tx.value(sql, match, limit, *([list(pools)] if pools else []))
     return list(map(int, listed.split())) if listed else []

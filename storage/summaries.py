@@ -21,9 +21,10 @@ async def _pieces(tx: Tx, condition: str, *parameters: object) -> list[Piece]:
 
 async def _head(tx: Tx, session: str) -> list[Piece]:
     """The digest, if there is one, then the newest chunks that it does not cover."""
-    digests = await _pieces(tx, "session = $1 AND level = 'digest' ORDER BY id LIMIT 1", session)
+    here = rows.leading(tx, "session", "$1")
+    digests = await _pieces(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
     through = (digests[0].through or 0) if digests else 0
-    condition = "session = $1 AND level = 'chunk' AND id > $2 ORDER BY id DESC LIMIT $3"
+    condition = f"{here} AND level = 'chunk' AND id > $2 ORDER BY session DESC, id DESC LIMIT $3"
     chunks = await _pieces(tx, condition, session, through, SHOWN_CHUNKS)
     return digests + sorted(chunks, key=lambda chunk: (chunk.position, chunk.id))
 

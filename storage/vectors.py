@@ -3,22 +3,29 @@
 from collections.abc import Mapping
 
 from storage.database import Tx
+from storage.rows import leading
 
 _CHARACTERS = 2000  # of a message, that are embedded
 _DROPPED_AT_ONCE = 5000
 
 
-def last_embedded(pool: str, model: str) -> str:
-    return f"coalesce((SELECT max(v.message) FROM vectors v WHERE v.pool = {pool} AND v.model = {model}), 0)"
+def _newest(tx: Tx, pool: str, model: str) -> str:
+    condition = f"{leading(tx, 'v.pool', pool)} AND v.model = {model}"
+    return f"SELECT v.message FROM vectors v WHERE {condition} ORDER BY v.pool DESC, v.message DESC"
 
 
-def _lacking(pool: str, model: str) -> str:
-    return f"m.pool = {pool} AND m.id > {last_embedded(pool, model)} AND m.role = 'user' AND m.hidden = 0"
+def last_embedded(tx: Tx, pool: str, model: str) -> str:
+    return f"coalesce(({_newest(tx, pool, model)} LIMIT 1), 0)"
+
+
+def _lacking(tx: Tx, pool: str, model: str) -> str:
+    return f"""{leading(tx, "m.pool", pool)} AND m.id > {last_embedded(tx, pool, model)}
+        AND m.role = 'user' AND m.hidden = 0 ORDER BY m.pool, m.id"""
 
 
 async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> dict[int, str]:
     columns = f"m.id, substr(m.text, 1, {_CHARACTERS})"
-    sql = f"SELECT {columns} FROM messages m WHERE {_lacking('$1', '$2')} ORDER BY m.id LIMIT $3"
+    sql = f"SELECT {columns} FROM messages m WHERE {_lacking(tx, '$1', '$2')} LIMIT $3"
     return {row[0]: row[1] for row in await tx.rows(sql, pool, model, limit)}
 
 
@@ -30,7 +37,7 @@ async def other_model(tx: Tx, pool: str, model: str) -> str | None:
 async def stale_sessions(tx: Tx, model: str) -> list[str]:
     sql = f"""
         SELECT s.session FROM (SELECT pool, min(session) AS session FROM sessions GROUP BY pool) s
-        WHERE (SELECT m.id FROM log m WHERE {_lacking("s.pool", "$1")} ORDER BY m.id LIMIT 1) IS NOT NULL
+        WHERE (SELECT m.id FROM log m WHERE {_lacking(tx, "s.pool", "$1")} LIMIT 1) IS NOT NULL
     """
     return [row[0] for row in await tx.rows(sql, model)]
 
@@ -49,7 +56,7 @@ async def add(tx: Tx, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
 
 async def drop_newest(tx: Tx, pool: str, model: str) -> None:
     """Newest first, so that a change back to this model goes on from what is left."""
-    newest = "SELECT message FROM vectors WHERE pool = $1 AND model = $2 ORDER BY message DESC LIMIT $3"
+    newest = f"{_newest(tx, '$1', '$2')} LIMIT $3"
     await tx.run(f"DELETE FROM vectors WHERE message IN ({newest})", pool, model, _DROPPED_AT_ONCE)
 
 
@@ -57,7 +64,8 @@ async def between(tx: Tx, pool: str, model: str, after: int, last: int, limit: i
     postgres = tx.dialect == "postgres"
     sql = f"""
         SELECT m.id, {"halfvec_send(v.vector)" if postgres else "v.vector"} FROM log m CROSS JOIN vectors v
-        WHERE m.pool = $1 AND m.id > $3 AND m.id <= $4 AND v.message = m.id AND v.model = $2 ORDER BY m.id LIMIT $5
+        WHERE {leading(tx, "m.pool", "$1")} AND m.id > $3 AND m.id <= $4 AND v.message = m.id AND v.model = $2
+        ORDER BY m.pool, m.id LIMIT $5
     """
     rows = await tx.rows(sql, pool, model, after, last, limit)
     return [(id, from_halfvec(vector) if postgres else vector) for id, vector in rows]
