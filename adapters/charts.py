@@ -19,7 +19,7 @@ _COLOURS = {
     "hybrid": "#0b63ce", "buffer": "#d1402f", "window": "#7d8793", "token-buffer": "#c98a00", "summary": "#c4579b",
     "summary-buffer": "#7a55c7", "vector": "#11967a", "graph": "#8c6a4f", "entity": "#5f8a2b",
 }  # fmt: skip
-_MARKERS = {"buffer": "s", "window": "D", "vector": "^"}  # so that dots in one place can be told apart
+_MARKERS = {"buffer": ("s", 7), "window": ("D", 10), "vector": ("^", 9)}  # window often lies under token-buffer
 _LABEL_GAP = 0.047  # of a panel's height
 
 
@@ -90,13 +90,21 @@ def _recall(axes: "Axes", comparison: Comparison, priced: bool) -> None:
     for name, group in groupby(measured, lambda result: result.variant.strategy):
         results = list(group)
         costs, recalls = [_cost(one, priced) for one in results], [one.recall or 0 for one in results]
-        axes.plot(costs, recalls, marker=_MARKERS.get(name, "o"), markersize=7, markeredgecolor="white",
-                  clip_on=False, label=name, **_pen(results[0]))  # fmt: skip
+        marker, size = _MARKERS.get(name, ("o", 7))
+        axes.plot(costs, recalls, marker=marker, ms=size, mec="white", clip_on=False, label=name, **_pen(results[0]))
     axes.set(ylim=(0, 1.03), xlim=(0, 1.08 * max(_cost(result, priced) for result in measured)))
     axes.yaxis.set_major_formatter("{x:.0%}")
     axes.xaxis.set_major_formatter((lambda x, _: dollars(x)) if priced else "{x:,.0f}")
     axes.locator_params(axis="x", nbins=6)
-    axes.legend(loc="best", frameon=False, fontsize=10, labelcolor="linecolor", handlelength=1.2, labelspacing=0.35)
+    axes.legend(
+        loc="best",
+        edgecolor="none",
+        framealpha=1,
+        fontsize=10,
+        labelcolor="linecolor",
+        handlelength=1.2,
+        labelspacing=0.35,
+    )
 
 
 def _spending(axes: "Axes", comparison: Comparison, priced: bool) -> None:

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
-from adapters.importers.records import LocatedError, as_record, composed, id_in, kind_of, located, text_in
+from adapters.importers.records import LocatedError, as_record, composed, id_in, keyword_in, kind_of, located, text_in
 from bot import limits
 from bot.compare.chat import Probe
 from bot.errors import InputError
 from bot.text import printable
 
+_KIND_CHARACTERS = 30  # it heads a column
 _FORM = 'a question line has "question" and "evidence", a list of the ids of the messages that answer it'
 
 
@@ -48,4 +49,6 @@ def _probe(value: object, ids: Collection[str], session: str) -> Probe:
     for id in evidence:
         if id not in ids:
             raise InputError(f"the evidence {id!r} is not the id of a message in {session}")
-    return Probe(question, frozenset(evidence), printable(" ".join(composed(id_in(record, "kind")).lower().split())))
+    return Probe(
+        question, frozenset(evidence), printable(" ".join(keyword_in(record, "kind").split())[:_KIND_CHARACTERS])
+    )

@@ -37,11 +37,14 @@ def advice(comparison: Comparison) -> str:
             "Evidence recall was not measured. To measure it, give --questions FILE with lines such as "
             '{"question": "Where is the party?", "evidence": ["the id of a message that says so"]}.'
         )
+    measured = [result for result in measured if result.variant.strategy != "buffer"]  # it grows with the chat
     if not any(result.recall for result in measured):
-        return "No strategy quoted any question's evidence in full. Try a higher limit with --tokens."
+        return "No strategy quoted any question's evidence in full within a limit. Try a higher one with --tokens."
     measure = "Cheapest" if all(result.cost for result in measured) else "Smallest prompts"
     choice = _best_buy(measured)
-    words = f"{measure} within {100 * _NEAR:.0f} points of the best recall: {_name(choice)}."
+    words = (
+        f"{measure} within {100 * _NEAR:.0f} points of the best recall, the ever-growing buffer apart: {_name(choice)}."
+    )
     if choice.variant.strategy == "vector":
         other = _best_buy([result for result in measured if result.variant.strategy != "vector"])
         words += f" But vector leaves out the conversation under way; of those that keep it: {_name(other)}."

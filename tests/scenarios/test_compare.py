@@ -66,7 +66,7 @@ async def run(tmp_path, monkeypatch, capsys, model):
 
 
 async def test_every_strategy_is_measured_without_a_model_call_or_the_bots_database(run, model):
-    table = rows(await run("--questions", "asked.jsonl", "--k", "1", **model.environment()))
+    table = rows(output := await run("--questions", "asked.jsonl", "--k", "1", **model.environment()))
     assert not (model.replies or model.background or Path("own.db").exists())
     assert tuple(name for name, _ in table) == STRATEGY_NAMES
     recall = {name: row["recall"] for (name, _), row in table.items()}
@@ -78,6 +78,7 @@ async def test_every_strategy_is_measured_without_a_model_call_or_the_bots_datab
         "buffer", "window", "token-buffer", "vector",
     }  # fmt: skip
     assert table["graph", "200"]["calls"] == "18" and table["graph", "200"]["cost"].startswith("≥")
+    assert "of those that keep it: hybrid with 200 tokens" in " ".join(output.split())
     assert Path("compare.png").read_bytes().startswith(b"\x89PNG")
 
 
