@@ -5,6 +5,7 @@
 One process with the default settings serves Discord and Slack at once. Both platforms and the model are the tests'
 loopback servers, which run here, so the figures are the bot's alone. They come from its `/metrics`, which gives memory
 and open files on Linux only. Traffic pauses for each sample, so that whatever is still there has been left behind.
+The first quarter of the turns is the warm-up. In full, it takes about an hour of one core.
 """
 
 import argparse
@@ -17,7 +18,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
@@ -28,8 +28,8 @@ from tests.fakes.fake_discord import FakeDiscord
 from tests.fakes.fake_openai import FakeOpenAI
 from tests.fakes.fake_slack import FakeSlack
 
-SAMPLES = 40
-WARM_UP = 0.25  # of the samples
+SAMPLES, WARM_UP = 20, 5
+KEEP_ALIVE = 65  # seconds: an idle HTTP connection is kept for up to 30, and looked at as often
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Gauge:
     label: str
     metric: str
     unit: float
-    leeway: float  # growth that is only noise: the allocator's, or that of the pools of idle connections
+    leeway: float  # growth that is only noise, such as the allocator's
 
 
 GAUGES = (
@@ -70,12 +70,11 @@ async def at_rest(port: int) -> Sample:
 
 
 def verdict(samples: Sequence[Sample]) -> bool:
-    """Compares the medians of the first and the last fifth of the samples after warm-up."""
-    warm = samples[int(len(samples) * WARM_UP) :]
-    fifth, flat = max(len(warm) // 5, 1), True
+    """Compares the last sample with the one that ends the warm-up."""
+    flat = True
     for gauge in GAUGES:
-        values = [sample[gauge.metric] / gauge.unit for sample in warm]
-        first, last = median(values[:fifth]), median(values[-fifth:])
+        values = [sample[gauge.metric] / gauge.unit for sample in samples[WARM_UP - 1 :]]
+        first, last = values[0], values[-1]
         flat &= (holds := last - first <= gauge.leeway)
         print(
             f"{gauge.label}: {first:,.0f} after warm-up, {last:,.0f} at the end, at most {max(values):,.0f}: "
@@ -113,6 +112,7 @@ async def soak(options: argparse.Namespace, folder: Path) -> bool:
             print(f"{'turns':>8}{'seconds':>9}{'CPU s':>8}", *(f"{gauge.label:>11}" for gauge in GAUGES), flush=True)
             for number in range(1, SAMPLES + 1):
                 await traffic.run_until(options.turns * number // SAMPLES)
+                await asyncio.sleep(KEEP_ALIVE if number in (WARM_UP, SAMPLES) else 0)
                 samples.append(sample := await at_rest(port))
                 print(
                     f"{traffic.done['turns']:8,}{time.monotonic() - began:9.0f}"
