@@ -17,3 +17,6 @@ CREATE TABLE vectors (
     vector HALFVEC NOT NULL             -- whole numbers from -127 to 127
 );
 CREATE INDEX vectors_by_pool ON vectors (pool, model, message);
+
+-- ANALYZE would keep samples of people's words, where no erasure reaches them.
+ALTER TABLE slots ALTER body SET STATISTICS 0;
