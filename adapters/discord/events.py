@@ -73,6 +73,9 @@ class Listener:
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
         if not (reading := self._reading(event.message)) or reading.is_blanked(event.message):
             return
+        message = event.message
+        if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
+            return  # a preview or a pin, though the text may read differently now that somebody is renamed
         async with self._order.hold(str(event.channel_id)):
             try:
                 place = await self._places.find(event.guild_id, event.channel_id)

@@ -85,13 +85,20 @@ async def test_another_apps_embeds_and_layouts_are_its_text(live):
     assert said.author.is_bot and said.text == "Build 7 failed\nBranch: main\nRetry?"
 
 
-@pytest.mark.parametrize("by_app", [False, True])
 @pytest.mark.parametrize("kind", ["article", "rich"])
-async def test_a_link_preview_changes_nothing(live, by_app, kind):
-    message = live.fake.say(live.general, live.fake.member("Poster", bot=by_app), "see https://x.example/a/1")
+async def test_a_link_preview_leaves_an_apps_text_as_it_was(live, kind):
+    message = live.fake.say(live.general, live.fake.member("Poster", bot=True), "see https://x.example/a/1")
     live.fake.unfurl(message, {"type": kind, "url": "https://old.example/a/1", "description": "A page"})
     [(_, said)] = await live.until(lambda: live.seen["edited"])
     assert said == (await live.received(message)).said
+
+
+async def test_a_link_preview_on_a_members_message_is_no_edit(live):
+    message = live.fake.say(live.general, live.mina, "see https://x.example/a/1")
+    live.fake.unfurl(message, {"type": "article", "url": "https://x.example/a/1", "description": "A page"})
+    live.fake.edit(message, "see https://x.example/a/2")
+    [(_, said)] = await live.until(lambda: live.seen["edited"])
+    assert said.text == "see https://x.example/a/2"
 
 
 async def test_a_forward_brings_its_text_and_files_and_is_no_reply(live):
