@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from bot import retention
 from bot.core import Core
@@ -67,7 +68,8 @@ async def current_reach(core: Core, scene: Scene, policy: Policy, *, needed: boo
 
 async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Question, most: int | None = None) -> Prompt:
     """`most` caps the memory further, for a server that has refused a longer prompt."""
-    count, strategy = core.count, STRATEGIES[policy.strategy]
+    count = cache(core.count)  # fitting a part and laying it out ask about the same text
+    strategy = STRATEGIES[policy.strategy]
     reach, expired = await current_reach(core, scene, policy, needed=strategy.reaches)
     if expired:
         scene, question = await _reread(core, scene, question)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.memory.transcript import clipped, line
+from bot.memory.transcript import clipped, dated, line
 from bot.policy import Policy
 from bot.types import Count, Message
 
@@ -33,6 +33,10 @@ def heading_cost(heading: str, count: Count) -> int:
 
 def notes_cost(notes: Sequence[Message], count: Count) -> int:
     return sum(note.tokens for note in notes) + heading_cost(NOTES, count) if notes else 0
+
+
+def recalled_section(messages: Sequence[Message], timezone: str) -> str:
+    return f"{RECALLED}\n{dated(messages, timezone)}"
 
 
 def summary_cost(text: str, count: Count) -> int:

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from bot.memory.budget import RECALLED, heading_cost
-from bot.memory.transcript import dated, day
+from bot.memory.budget import RECALLED, heading_cost, recalled_section
+from bot.memory.transcript import day
 from bot.memory.view import View
 from bot.types import Message
 
 
 def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:
-    timezone, tokens = view.policy.timezone, tokens - heading_cost(RECALLED, view.count)
-    chosen, days, left = [], set(), tokens
+    timezone, chosen, days = view.policy.timezone, list[Message](), set[str]()
+    left = tokens - heading_cost(RECALLED, view.count)
     for message in matches:
         today = day(message.position, timezone)
         size = message.tokens + (0 if today in days else view.count(today + "\n"))
@@ -18,6 +18,6 @@ def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:
             chosen.append(message)
             days.add(today)
             left -= size
-    while chosen and view.count(dated(chosen, timezone)) > tokens:
+    while chosen and view.count(recalled_section(chosen, timezone)) + 1 > tokens:
         chosen.pop()
     return chosen

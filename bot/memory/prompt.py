@@ -14,7 +14,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from bot.memory import budget
-from bot.memory.transcript import dated, line
+from bot.memory.transcript import line
 from bot.memory.view import Memory
 from bot.policy import Policy
 from bot.records import Source, SourceKind
@@ -103,7 +103,7 @@ def assemble(
         "summary": memory.summary and f"{budget.SUMMARY} {memory.summary}",
     }
     after = {
-        "recalled": memory.recalled and f"{budget.RECALLED}\n{dated(memory.recalled, timezone)}",
+        "recalled": memory.recalled and budget.recalled_section(memory.recalled, timezone),
         "facts": memory.facts and f"{budget.FACTS}\n{memory.facts}",
     }
     sections = {name: str(text) for name, text in (before | after).items() if text}
