@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
@@ -12,6 +13,7 @@ from bot.commands.dispatch import dispatch
 from bot.core import Core
 from bot.derive.worker import work
 from bot.errors import DisconnectedError, StorageError
+from bot.memory.strategies import STRATEGIES
 from bot.places import Place
 from bot.scheduler import Scheduler
 from bot.tasks import Signal, Tasks, pauses, report
@@ -29,6 +31,7 @@ class Service:
         self._chores, self._sweep_due = Tasks(), Signal()
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
         self.can_store = True
+        self._turned_away: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
         self._unscrubbed = True  # a process may have died between hiding and scrubbing
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
@@ -65,6 +68,8 @@ class Service:
         if embedder := self.core.embedder:
             stale = await self.core.store.search.stale_sessions(embedder.name)
             await self.core.store.jobs.wake(stale, self.core.wakes(["vectors"]))
+            if "vectors" in STRATEGIES[self.core.config.rules.base["strategy"]].derives:
+                await embedder.load()  # or the first question after a start would go by keywords alone
 
     async def _resume(self, age: float, only: str = "") -> None:
         for session in await self.core.store.turns.open_sessions(self.core.clock() - age):
@@ -83,7 +88,9 @@ class Service:
             report(f"Storing a message in {incoming.place.session}", error)
             if not incoming.addressed:
                 raise
-            intake.refuse(self.core, incoming, "storage", notices.CANNOT_STORE)
+            if (which := (incoming.place.session, incoming.said.id)) not in self._turned_away:
+                self._turned_away.append(which)
+                intake.refuse(self.core, incoming, "storage", notices.CANNOT_STORE)
 
     async def edited(self, place: Place, said: Said) -> None:
         await self._without_fail(partial(erasure.edit_message, self.core, place, said))

@@ -30,6 +30,8 @@ class Tx(Protocol):
     async def insert(self, sql: str, *parameters: object) -> int:
         """Adds one row to a table with an `id`, and returns that."""
 
+    async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]: ...
+
     async def run_many(self, sql: str, rows: Iterable[Row]) -> None: ...
 
     async def lock(self, server: str) -> None:

@@ -7,7 +7,7 @@ from bot.memory.transcript import line
 from bot.places import Place
 from bot.records import Wakes
 from bot.text import storable
-from bot.types import Author, Count, Entry, Message, Origin, Role, Said
+from bot.types import Count, Entry, Message, Origin, Role, Said
 from storage import jobs, search, sessions, speakers, texts
 from storage.database import Tables, Tx, writes
 
@@ -25,22 +25,28 @@ async def append(
     chunk: int | None = None,
 ) -> list[Message]:
     """Take the server's lock and `ensure` the session first."""
-    added, server = [], place.server
-    known: dict[Author, speakers.Speaker] = {}
-    for said, role in items:
-        if not (speaker := known.get(said.author)):
-            speaker = known[said.author] = await speakers.enrol(tx, server, said.author)
-        text, at = storable(said.text), said.time if position is None else position
+    if not items:
+        return []
+    server, authors = place.server, dict.fromkeys(said.author for said, _ in items)
+    known = {author: await speakers.enrol(tx, server, author) for author in authors}
+    bodies = [storable(said.text) for said, _ in items]
+    drafts, rows = [], []
+    for (said, role), text, slot in zip(items, bodies, await texts.put_many(tx, bodies), strict=True):
+        speaker, at = known[said.author], said.time if position is None else position
         tokens = count(line(speaker.label, text) + "\n")
-        number = await tx.insert(
-            "INSERT INTO log (server, pool, session, external_id, role, origin, author_id, author_slot, speaker_slot, "
-            "text_slot, tokens, time, position, edited, reply_to, chunk) "
-            "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
-            server, place.pool, place.session, said.id, role, origin, said.author.id, speaker.author_slot,
-            speaker.speaker_slot, await texts.put(tx, text), tokens, said.time, at, said.edited, said.reply_to, chunk,
-        )  # fmt: skip
-        head = (number, place.session, said.id, role, origin, said.author.id, speaker.label)
-        added.append(Message(*head, text, tokens, said.time, at, said.reply_to, chunk))
+        head, tail = (
+            (place.session, said.id, role, origin, said.author.id),
+            (tokens, said.time, at, said.reply_to, chunk),
+        )
+        drafts.append((*head, speaker.label, text, *tail))
+        rows.append((*head, *tail, server, place.pool, speaker.author_slot, speaker.speaker_slot, slot, said.edited))
+    ids = await tx.insert_many(
+        "INSERT INTO log (session, external_id, role, origin, author_id, tokens, time, position, reply_to, chunk, "
+        "server, pool, author_slot, speaker_slot, text_slot, edited) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+        rows,
+    )
+    added = [Message(number, *draft) for number, draft in zip(ids, drafts, strict=True)]
     await search.index(tx, server, [(message.id, message.text) for message in added if message.role != "note"])
     return added
 

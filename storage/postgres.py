@@ -65,6 +65,10 @@ class PostgresTx:
     async def insert(self, sql: str, *parameters: object) -> int:
         return int(await self.value(f"{sql} RETURNING id", *parameters))
 
+    async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]:
+        connection = self.connection or await self.begin()
+        return [row[0] for row in await connection.fetchmany(f"{sql} RETURNING id", list(map(_without_nul, rows)))]
+
     async def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         if batch := [_without_nul(row) for row in rows]:
             await (self.connection or await self.begin()).executemany(translate(sql), batch)

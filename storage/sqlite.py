@@ -54,6 +54,9 @@ class SqliteTx:
     async def insert(self, sql: str, *parameters: object) -> int:
         return int(self._execute(sql, parameters).lastrowid)
 
+    async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]:
+        return [self._execute(sql, row).lastrowid for row in rows]
+
     async def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         self.connection.executemany(_translate(sql), rows)
 

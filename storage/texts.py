@@ -5,14 +5,22 @@ never clears: about one deleted row in a thousand survives so. Slots are only ap
 size, so SQLite never moves them. An emptied slot is used again for a text of its size class.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from storage.database import Tx
 
 
-async def put(tx: Tx, text: str) -> int:
+async def put_many(tx: Tx, texts: Sequence[str]) -> list[int]:
     if tx.dialect == "postgres":
-        return await tx.insert("INSERT INTO slots (body) VALUES ($1)", text)
+        return await tx.insert_many("INSERT INTO slots (body) VALUES ($1)", [(text,) for text in texts])
+    return [await _put_in_place(tx, text) for text in texts]
+
+
+async def put(tx: Tx, text: str) -> int:
+    return (await put_many(tx, [text]))[0]
+
+
+async def _put_in_place(tx: Tx, text: str) -> int:
     size = len(body := padded(text))
     slot = await tx.value("SELECT slot FROM free_slots WHERE size = $1 LIMIT 1", size)
     if slot is None:
