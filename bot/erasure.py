@@ -9,7 +9,6 @@ from bot.commands.parse import command_words
 from bot.core import Core
 from bot.places import Place
 from bot.records import Deed, Erased, Selection
-from bot.text import storable
 from bot.types import Said
 
 _BURST = 0.5  # seconds that rebuilding waits, so that a run of deletes is repaired once
@@ -61,7 +60,7 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
         return
     policy = core.policy(place, await core.store.policies.settings(place))
     said = await with_attachments(said, core.model.takes_images(policy.model))
-    if sessions := tuple(message.session for message in stale if message.text != storable(said.text)):
+    if sessions := tuple(message.session for message in stale if message.text != said.text):
         selection = Selection(place.server, sessions=sessions, external_ids=(said.id,))
         # Where the new text may not be stored, the edit is a delete.
         wanted = policy.respond and core.config.allows(place) and command_words(said.text) is None

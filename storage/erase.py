@@ -166,16 +166,20 @@ class Eraser(Tables):
     async def _purge(self, tx: Tx, server: str, in_bulk: bool) -> int:
         await tx.lock(server)
         gone = await tx.rows(
-            "DELETE FROM log WHERE id IN (SELECT id FROM log WHERE hidden = 1 AND server || '' = $1 LIMIT $2) "
-            "RETURNING id, session, external_id, text_slot",
+            "SELECT id, session, external_id, text_slot, chunk FROM log "
+            "WHERE hidden = 1 AND server || '' = $1 LIMIT $2",
             server,
             _BULK_BATCH if in_bulk else _BATCH,
         )
         ids = [row[0] for row in gone]
+        if doubles := [row for row in gone if row[3] != _NO_SLOT]:  # hidden when a channel's two ids were merged
+            await texts.drop(tx, [row[3] for row in doubles])
+            await summaries.forget(tx, {row[4] for row in doubles if row[4] is not None})
+            await facts.forget(tx, [row[0] for row in doubles])
+        await tx.run("DELETE FROM log WHERE id IN [$1]", ids)
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
         graves = [(row[1], row[2]) for row in gone if row[2]]
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*graves, *parts])
         await trail.drop_unmarked(tx, ids)
-        await texts.drop(tx, [row[3] for row in gone if row[3] != _NO_SLOT])  # duplicates from a merged channel
         await unindexing.remove(tx, ids, in_bulk)
         return len(gone) or 1  # another process was quicker, and there may be more

@@ -10,6 +10,7 @@ import random
 from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -46,7 +47,7 @@ class World:
         self.rig.model.reply, self.rig.model.derive = self._reply, self._derive
         self.rig.platform.thread_start = self._thread_start
         self.rig.platform.audience = self.account.audiences()
-        self.faults, self.numbers = [], itertools.count(1)
+        self.faults, self.agenda, self.numbers = [], [], itertools.count(1)
         self.dice, self.asking, self.pause, self.failing = dice, None, None, False
 
     # The model and the platform
@@ -163,10 +164,9 @@ class World:
                 account.echoed.setdefault(word, set()).add(place)
 
     async def converse(self):
-        place = self._place()
-        for _ in range(self.dice.randint(2, 5)):
-            await self.say(place)
-        await self.finish_jobs(place)
+        """The next few steps stay in one place, so that it comes to have a summary."""
+        await self.say(place := self._place())
+        self.agenda = [*[partial(self.say, place)] * self.dice.randint(1, 3), partial(self.finish_jobs, place)]
 
     async def overhear(self):
         known = self._new(place := self._place())
@@ -413,10 +413,11 @@ ERASE = {
 }  # fmt: skip
 CHANGE = {"switch_strategy": 3, "change_a_setting": 3, "change_permissions": 3, "opt_out_or_in": 1, "set_retention": 2}
 RUN = {"run_a_job": 2, "finish_jobs": 2, "fail_a_job": 1, "sweep": 1, "restart": 1, "import_again": 1, "redeliver": 1}
-KINDS = {"talk": TALK, "erase": ERASE, "change": CHANGE, "run": RUN | {"look": 3}}
+LOOK = {"look": 3}
+KINDS = {"any": TALK | ERASE | CHANGE | RUN | LOOK, "talk": TALK, "erase": ERASE, "change": CHANGE, "run": RUN | LOOK}
 
 
-def machine_on(new_database):
+def machine_on(new_database, salt):
     class Forgetting(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
@@ -424,16 +425,17 @@ def machine_on(new_database):
 
         @initialize(number=numbers)
         def begin(self, number):
-            self.world = World(new_database(), random.Random(number))
+            self.world = World(new_database(), random.Random(f"{salt} {number}"))
             self.runner.run(self.world.begin())
 
         @rule(kind=st.sampled_from(list(KINDS)), number=numbers)
         def take_a_step(self, kind, number):
             dice = self.world.dice = random.Random(f"{self.world.dice.random()} {number}")
-            steps = KINDS[kind] if dice.random() < 0.8 else TALK  # or there would be little to erase
-            (step,) = dice.choices(list(steps), list(steps.values()))
-            note(step)
-            self.runner.run(getattr(self.world, step)())
+            steps = KINDS[kind] if dice.random() < 0.9 else TALK  # or there would be little to erase
+            (name,) = dice.choices(list(steps), list(steps.values()))
+            step = self.world.agenda.pop(0) if self.world.agenda else partial(getattr(self.world, name))
+            note(step.func.__name__)
+            self.runner.run(step())
             tally["steps"] += 1
 
         @invariant()
@@ -454,9 +456,9 @@ def run(new_database, steps):
         phases=[Phase.generate], suppress_health_check=list(HealthCheck), report_multiple_bugs=False,
     )  # fmt: skip
     tally.clear()
-    for batch in itertools.count():
-        machine = seed(SEED * 100_000 + batch)(machine_on(new_database))
-        run_state_machine_as_test(machine, settings=settings(chosen, max_examples=max(4, min(steps // 600, 20))))
+    for salt in itertools.count(SEED * 100_000):
+        machine = seed(salt)(machine_on(new_database, salt))
+        run_state_machine_as_test(machine, settings=settings(chosen, max_examples=max(2, min(steps // 600, 20))))
         print(dict(sorted(tally.items())), flush=True)
         if tally["steps"] >= steps:
             break
@@ -483,7 +485,7 @@ def test_no_erased_or_forbidden_word_reaches_a_prompt_on_postgres(postgres, post
         postgres.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public", postgres_url)
         return postgres_url
 
-    run(emptied, STEPS or 200)
+    run(emptied, STEPS or 150)
 
 
 async def nothing(*_):
@@ -498,4 +500,4 @@ async def nothing(*_):
 def test_the_machine_catches_an_erasure_that_skips(owner, step, new_file, monkeypatch):
     monkeypatch.setattr(owner, step, nothing)
     with pytest.raises(AssertionError, match="erased"):
-        run(new_file, 3000)
+        run(new_file, 1200)

@@ -210,6 +210,17 @@ async def test_deleting_a_thread_leaves_its_root_in_the_channel(rig):
     assert canaries(await rig.ask()) == ["zq1x"]
 
 
+async def test_a_message_that_was_stored_under_both_ids_of_a_channel_leaves_no_fact(rig):
+    await rig.command("strategy graph")
+    said = await rig.say(sentence(["zq1x"]))
+    await seed(rig.core, [Entry(RANDOM, said)])
+    await rig.work()
+    await rig.service.channel_moved(GENERAL.session, RANDOM.session)
+    await rig.service.deleted(RANDOM, [said.id])
+    await rig.work()
+    assert "zq1x" not in await stored(rig)
+
+
 # Retention
 
 
