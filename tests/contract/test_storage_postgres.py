@@ -6,12 +6,13 @@ from contextlib import AsyncExitStack
 import pytest
 
 from bot.errors import DisconnectedError, InputError, StorageError
+from bot.records import Selection
 from storage import postgres_locks
 from storage.postgres import CONNECTIONS
 from storage.store import open_store
 from tests.fakes.postgres import PASSWORD
 from tests.fakes.rig import GENERAL
-from tests.fakes.stock import NOW
+from tests.fakes.stock import NOW, hear
 
 ADD = "INSERT INTO removals VALUES ($1, 1)"
 COUNT = "SELECT count(*) FROM removals"
@@ -143,6 +144,15 @@ async def test_writers_that_wait_for_one_server_do_not_hold_up_another(pair):
         return waiting
 
     await (await pair[0].write(while_locked))
+
+
+async def test_no_query_finds_erased_words_even_in_the_planners_statistics(stores, postgres, postgres_url):
+    for number in range(5):
+        await hear(stores[0], number, f"The code is zanzibar {number % 3}.")
+    postgres.sql("ANALYZE", postgres_url)
+    await stores[1].eraser.erase(Selection(GENERAL.server), thorough=True, wakes=())
+    assert "zanzibar" not in postgres.sql("TABLE slots; SELECT * FROM pg_stats", postgres_url)
+    assert [await stores[1].database.scrub() for _ in range(2)] == [True, False]  # vacuums are spaced out
 
 
 async def test_racing_processes_never_claim_the_same_job(stores):

@@ -246,5 +246,9 @@ async def test_each_kind_of_selection_takes_its_own_messages(store):
     await erase(store, sessions=(RANDOM.session,), external_ids=("2",), rewrite=(edit, estimate))
     assert await texts(store, RANDOM) == ["Edited", "Text 3"]
     assert [(await erase(store, **fields)).selected for fields in reversed(selections)] == [1, 1, 1, 1]
+    for place in (GENERAL, THREAD):  # a thread holds a copy of its root
+        await hear(store, 12, "The root", place)
+    await erase(store, sessions=(HERE,), thorough=True)
+    assert await texts(store, THREAD) == []
     await store.eraser.purge()
     assert await store.members.names(SERVER, [MINA.id, JOON.id]) == {}
