@@ -10,6 +10,7 @@ from bot.errors import InputError, StorageError
 from bot.text import storable
 from storage.copy_ends import End, postgres_end, sqlite_end
 from storage.database import Row
+from storage.file_locks import lock_file
 from storage.migrate import upgrade, version
 from storage.sqlite_file import MEMORY, create_private, make_private
 from storage.store import sqlite_path
@@ -73,7 +74,8 @@ async def _target_file(path: Path, key: str) -> AsyncIterator[End]:
             yield end
     except BaseException:
         if not existed:
-            path.unlink(missing_ok=True)
+            for file in (path, lock_file(path)):
+                file.unlink(missing_ok=True)
         raise
     make_private(path)
 

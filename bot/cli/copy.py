@@ -4,12 +4,14 @@ import argparse
 
 from tqdm import tqdm
 
+from bot.cli import signals
 from bot.config import Config
 from bot.text import counted
 from storage.copy import copy
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
+    signals.unwind()
     keys = config.database_key, config.new_database_key or config.database_key
     with tqdm(desc="Copying", unit=" rows", disable=None, leave=False) as bar:
         tallies = await copy(arguments.source, arguments.target, *keys, bar.update)

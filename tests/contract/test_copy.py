@@ -173,9 +173,10 @@ async def test_an_old_schema_is_copied_as_it_is(tmp_path, database_target):
 )
 async def test_bad_names_get_a_clear_message_and_make_no_file(source, tmp_path, monkeypatch, names, cause):
     monkeypatch.chdir(tmp_path)
+    before = set(tmp_path.iterdir())
     with pytest.raises(InputError, match=cause):
         await copy(*names)
-    assert [file.name for file in tmp_path.iterdir()] == ["source.db"]
+    assert set(tmp_path.iterdir()) == before
 
 
 async def test_the_command_reads_with_one_key_and_writes_with_the_new_one(source, tmp_path):
