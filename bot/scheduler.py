@@ -117,8 +117,9 @@ class Scheduler:
             elif turn and await self._offered(lane, turn, offer):
                 return
             elif turn and turn.request_id != settled and (pause := self._unsettled(turn)) > 0:
+                settled = turn.request_id
                 await asyncio.sleep(pause)
-                turn, settled = await core.store.turns.next(session), turn.request_id
+                turn = await core.store.turns.next(session)
             elif turn:
                 request_id = turn.request_id
                 doubtful = turn.owner != core.process or request_id in lane.begun

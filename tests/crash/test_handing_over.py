@@ -5,7 +5,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bot import scheduler
+from bot import notices, scheduler
+from bot.errors import StorageError
 from bot.places import Place
 from bot.types import Attachment, Incoming
 from tests.fakes.rig import GENERAL, Rig
@@ -70,3 +71,16 @@ async def test_processes_that_wait_behind_a_dead_ones_turn_do_not_keep_each_othe
         await rig.service.receive(Incoming(GENERAL, said, True))
     await until(lambda: len(answered(one)) == 3)
     assert answered(one) == ["0", *(said.id for said in later)]
+
+
+async def test_a_message_that_cannot_be_stored_gets_one_notice_however_often_it_comes(monkeypatch):
+    async def fail(*_):
+        raise StorageError("the disk is full")
+
+    async with Rig() as rig:
+        monkeypatch.setattr(rig.store.turns, "admit", fail)
+        incoming = Incoming(GENERAL, rig.said("Hello"), True)
+        for _ in range(3):
+            await rig.service.receive(incoming)
+        await rig.service.idle()
+        assert rig.posted == [notices.CANNOT_STORE]
