@@ -85,7 +85,7 @@ def _growth(axes: "Axes", comparison: Comparison) -> None:
 def _recall(axes: "Axes", comparison: Comparison, priced: bool) -> None:
     limits = ", ".join(f"{limit:,}" for limit in comparison.limits)
     detail = f"a point for each limit: {limits}" if len(comparison.limits) > 1 else f"with a limit of {limits}"
-    _style(axes, "Evidence recall against cost", detail, _cost_label(priced))
+    _style(axes, "Evidence recall against " + ("cost" if priced else "size"), detail, _cost_label(priced))
     measured = [result for result in comparison.results if result.recalls]
     for name, group in groupby(measured, lambda result: result.variant.strategy):
         results = list(group)
@@ -108,7 +108,7 @@ def _recall(axes: "Axes", comparison: Comparison, priced: bool) -> None:
 
 
 def _spending(axes: "Axes", comparison: Comparison, priced: bool) -> None:
-    _style(axes, "Cost", "recall was not measured: give --questions", _cost_label(priced))
+    _style(axes, "Cost" if priced else "Size", "recall was not measured: give --questions", _cost_label(priced))
     results = sorted(comparison.at_main_limit, key=lambda result: _cost(result, priced))
     names, costs = [result.variant.strategy for result in results], [_cost(result, priced) for result in results]
     bars = axes.barh(names, costs, 0.62, color=[_COLOURS[name] for name in names])

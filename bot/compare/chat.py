@@ -14,6 +14,7 @@ SAMPLED_TURNS = 45
 FOLLOWED_MESSAGES = 500  # for facts
 FOLLOWED_LIMITS = 20  # for summaries: times the token limit
 _LOOKS_A_LIMIT = 24  # how often a summary may fall due while the chat grows by one limit
+_GOLDEN = 0.618  # its multiples' fractions are evenly spread
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,3 +87,14 @@ class Chat:
                 yield at
                 if grown >= FOLLOWED_LIMITS * limit and at >= FOLLOWED_MESSAGES:
                     return
+
+    def run_ups(self, limit: int) -> Iterator[int]:
+        """Stops before each sample, over varied lengths: after work in bulk, a summary has always just been made."""
+        for number, sample in enumerate(self.samples):
+            at, left, looked = sample, 2 * limit * (number * _GOLDEN % 1), 0
+            while at and (left := left - self.sizes[at - 1]) > 0:
+                at -= 1
+                if (looked := looked + self.sizes[at]) >= 2 * limit / _LOOKS_A_LIMIT:
+                    looked = 0
+                    yield at
+            yield at

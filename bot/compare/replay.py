@@ -78,10 +78,13 @@ class _Replay:
         chat, total = self.chat, len(self.chat.entries)
         paced = set(chat.summary_stops(self.work["summary"].tokens) if "summary" in self.work else chat.fact_stops())
         followed, samples = max(paced), set(chat.samples)
+        looks = {*samples, total}
+        if "summary" in self.work:
+            looks |= {stop for stop in chat.run_ups(self.work["summary"].tokens) if stop > followed}
         prompts: dict[Variant, dict[int, int]] = {variant: {} for variant in self.variants}
-        for stop in sorted({*paced, *samples, *range(followed, total, _BATCH), total}):
+        for stop in sorted({*paced, *looks, *range(followed, total, _BATCH)}):
             self.model.counting = stop <= followed
-            await self._feed(stop, look=stop in samples or stop == total)
+            await self._feed(stop, look=stop in looks)
             if stop in samples:
                 said = chat.entries[stop].said
                 self.now = said.time

@@ -8,6 +8,7 @@ from adapters.importers.history import read_entries
 from adapters.importers.questions import read_questions
 from bot.cli import build_parser, compare
 from bot.compare import chat
+from bot.compare.results import Variant
 from bot.config import parse_config
 from bot.errors import InputError, ModelError
 from bot.policy import STRATEGY_NAMES
@@ -117,6 +118,21 @@ async def test_a_long_history_is_scaled_from_its_start_and_recalled_whole(run, m
     assert scaled["graph", "200"]["calls"] == "~" + exact["graph", "200"]["calls"]
     assert scaled["buffer", "none"]["late"] == exact["buffer", "none"]["late"]
     assert scaled["hybrid", "200"]["recall"] == "100.0%"
+
+
+async def test_sampling_a_long_history_does_not_make_summaries_look_small(run, monkeypatch):
+    async def summary_prompts():
+        row = rows(await run(tokens="400"))["summary", "400"]
+        return number(row["middle"]) + number(row["late"])
+
+    write("chat.jsonl", history(80))
+    monkeypatch.setattr(compare, "plan", lambda *_, **__: [[Variant("summary", 400)]])
+    monkeypatch.setattr(compare, "draw_comparison", lambda *_: None)
+    monkeypatch.setattr(chat, "SAMPLED_TURNS", 12)
+    exact = await summary_prompts()
+    monkeypatch.setattr(chat, "FOLLOWED_MESSAGES", 4)
+    monkeypatch.setattr(chat, "FOLLOWED_LIMITS", 1)
+    assert await summary_prompts() == pytest.approx(exact, rel=0.12)
 
 
 async def test_live_counts_the_background_models_real_calls_and_stops_if_they_fail(run, model):
