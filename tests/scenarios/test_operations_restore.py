@@ -206,6 +206,20 @@ async def test_a_plain_backup_is_encrypted_as_it_is_restored(site):
     assert not site.holds("quokka") and "quokka" in texts(site.path, NEW)
 
 
+async def test_postgresql_is_restored_through_a_file_as_the_manual_says(site, postgres, postgres_url):
+    async with Rig(postgres_url) as rig:
+        await rig.say("The locker code is quokka")
+        secret = await rig.say("My pin is wombat")
+        await command(postgres_url, "backup", site.backup)
+        await rig.service.deleted(GENERAL, [secret.id])
+    await command(site.path, "copy", postgres_url, site.path)
+    await site.restore()
+    with postgres.database() as empty:
+        await command(site.path, "copy", site.path, empty)
+        restored = postgres.sql("SELECT body FROM slots", empty)
+    assert "quokka" in restored and "wombat" not in restored
+
+
 BAD_BACKUPS = {
     **HARMS,
     "empty": lambda path: path.write_bytes(b""),

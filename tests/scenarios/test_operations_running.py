@@ -274,7 +274,7 @@ async def test_a_fault_of_the_database_at_the_start_gets_one_message_and_changes
     harm, status, words = FAULTS[fault]
     harm(database(chat))
     before = files_in(chat.bot.data)
-    run, doctor = await asyncio.gather(*(execute(chat.bot, name, prefix=UNPRIVILEGED) for name in ("run", "doctor")))
+    run, doctor = [await execute(chat.bot, name, prefix=UNPRIVILEGED) for name in ("run", "doctor")]
     assert run.returncode == status and words in run.stderr and run.stderr.count("\n") == 1
     assert doctor.returncode == 1 and re.search(f"FAULT database: .*{words}", doctor.stdout)
     assert files_in(chat.bot.data) == before
