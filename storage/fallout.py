@@ -113,10 +113,11 @@ class Fallout:
         return Selection(server, sessions=tuple(roots), external_ids=tuple(roots.values())) if roots else None
 
     async def _add_direct_replies(self, tx: Tx, after: int) -> None:
+        few = self.selection.external_ids
         found = await tx.rows(
             f"SELECT id, session, reply_to FROM {_above('log', 'id', after)} m "
             "WHERE session IN [$1] AND position >= $2 AND role = 'assistant' AND hidden = 0"
-            + (" AND reply_to IN [$3]" if (few := self.selection.external_ids) else ""),
+            + (" AND reply_to IN [$3]" if few else ""),
             list(self._requests), self._earliest, *([list(few)] if few else []),
         )  # fmt: skip
         for number, session, reply_to in found:
