@@ -77,11 +77,11 @@ class Quick:
         pass
 
 
-def history(messages: int) -> Iterator[Entry]:
+def history(messages: int, first: int) -> Iterator[Entry]:
     """Ten members take turns, and every fifth line is the bot's. Words follow Zipf's law, and each line has a mark."""
-    dice, start = random.Random(1), time.time() - messages
+    dice, start = random.Random(first), time.time() - first - messages
     words, weights = [f"w{n}" for n in range(20_000)], list(itertools.accumulate(1 / n for n in range(1, 20_001)))
-    for number in range(messages):
+    for number in range(first, first + messages):
         author = BOT if number % 10 in (4, 9) else MEMBERS[number % 10]
         mark = "leavermark" if author == LEAVER else "stayermark"
         text = " ".join([mark, *dice.choices(words, cum_weights=weights, k=14), f"own{number}x"])
@@ -118,13 +118,15 @@ class Bench:
             await asyncio.sleep(0.02)
         return times
 
-    async def fill(self, messages: int) -> None:
-        entries = history(messages)
+    async def fill(self, messages: int, first: int = 0) -> None:
+        """Brings the history up to this many messages."""
+        held, _ = await self.core.store.history.held([BUSY.session])
+        entries, calls = history(messages - held, first), self.quick.background
         while batch := list(itertools.islice(entries, 2000)):
             await seed(self.core, batch)
         await self.turn(BUSY)
         await drain(self.core, BUSY.server, ["summary"])
-        self.report(f"{messages:,} messages, summarised in {self.quick.background:,} model calls")
+        self.report(f"{messages:,} messages, summarised in {self.quick.background - calls:,} model calls")
 
     async def delete_one(self, messages: int) -> None:
         chunks = "SELECT id, slot FROM summaries WHERE level = 'chunk' AND slot IS NOT NULL"
@@ -163,29 +165,33 @@ class Bench:
     async def command(self, words: str, mark: bytes) -> None:
         """Measures turns on another server until the last row is purged."""
         assert self.holds(mark)
-        before, began, marks = await self.turns_until(lambda turns: turns == 100), time.perf_counter(), []
+        before, marks = await self.turns_until(lambda turns: turns == 100), list[tuple[float, float]]()
+        began, spent = time.perf_counter(), time.process_time()
+
+        def note() -> None:
+            marks.append((time.perf_counter() - began, time.process_time() - spent))
 
         async def until(done: Callable[[], Awaitable[bool]]) -> None:
             while not await done():
                 await asyncio.sleep(0.5)
-            marks.append(time.perf_counter() - began)
+            note()
 
         async def purged() -> bool:
             return not await self.rows("SELECT 1 FROM log WHERE hidden = 1 LIMIT 1")
 
         async def erase() -> str:
             answer = await self.service.command(Call(BUSY, LEAVER, True, f"{words} confirm"))
-            marks.append(time.perf_counter() - began)
+            note()
             await until(lambda: asyncio.to_thread(lambda: not self.holds(mark)))
             await until(purged)
             return answer.text.partition(".")[0] if answer else ""
 
         erasing = asyncio.create_task(erase())
         during = await self.turns_until(lambda _: erasing.done())
-        answered, blank, gone = marks
+        (answered, _), (blank, processor), (gone, _) = marks
         self.report(
-            f"{words}: {erasing.result()}; answered after {answered:.1f} s, text out of the files after {blank:.1f} s, "
-            f"rows and index entries after {gone:.1f} s",
+            f"{words}: {erasing.result()}; answered after {answered:.1f} s, text out of the files after {blank:.1f} s "
+            f"({processor:.1f} s of processor time), rows and index entries after {gone:.1f} s",
             blank <= BYTES_SECONDS,
         )
         usual, slowed = statistics.median(before), statistics.median(during)
@@ -209,6 +215,7 @@ async def measure(messages: int, folder: Path) -> bool:
         bench.service.start()
         try:
             await bench.command("forget-me", b"leavermark")
+            await bench.fill(messages, first=messages)
             await bench.command("wipe server", b"stayermark")
         finally:
             await bench.service.stop(0)
