@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from functools import lru_cache
 from typing import Any, Self
@@ -67,11 +67,13 @@ class PostgresTx:
 
     async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]:
         connection = self.connection or await self.begin()
-        return [row[0] for row in await connection.fetchmany(f"{sql} RETURNING id", list(map(_without_nul, rows)))]
+        sending = connection.fetchmany(f"{sql} RETURNING id", list(map(_without_nul, rows)))
+        return [row[0] for row in await _cancellable(connection, sending)]
 
     async def run_many(self, sql: str, rows: Iterable[Row]) -> None:
         if batch := [_without_nul(row) for row in rows]:
-            await (self.connection or await self.begin()).executemany(translate(sql), batch)
+            connection = self.connection or await self.begin()
+            await _cancellable(connection, connection.executemany(translate(sql), batch))
 
     async def lock(self, server: str) -> None:
         sql = f"SELECT pg_advisory_xact_lock({lock_number('server', server)})"
@@ -179,6 +181,18 @@ class Postgres:
             await self._locks.close()
         while self._idle:
             self._idle.pop().terminate()
+
+
+async def _cancellable(connection: Any, batch: Coroutine[Any, Any, T]) -> T:
+    """asyncpg swallows a cancellation that comes between two packets of a batch, and then waits for ever."""
+    sending = asyncio.create_task(batch)
+    try:
+        return await asyncio.shield(sending)
+    except asyncio.CancelledError:
+        connection.terminate()
+        sending.cancel()
+        await asyncio.gather(sending, return_exceptions=True)
+        raise
 
 
 async def _rolled_back(connection: Any) -> bool:

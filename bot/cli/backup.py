@@ -39,7 +39,9 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
                 export(source, key, draft, key)
         else:
             key = config.new_database_key or key
+            signals.unwind_at_next_await()
             await copy(config.database, str(draft), target_key=key)
+            signals.unwind()
         async with core_on(draft, key, config) as core:
             await erase_removed_servers(core)
             await expire_everywhere(core)

@@ -11,7 +11,7 @@ from storage.copy import copy
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
-    signals.unwind()
+    signals.unwind_at_next_await()
     keys = config.database_key, config.new_database_key or config.database_key
     with tqdm(desc="Copying", unit=" rows", disable=None, leave=False) as bar:
         tallies = await copy(arguments.source, arguments.target, *keys, bar.update)

@@ -54,3 +54,11 @@ def ignore() -> None:
 def unwind() -> None:
     """Both raise KeyboardInterrupt, so that half-written files are cleared away."""
     _handle(signal.default_int_handler)
+
+
+def unwind_at_next_await() -> None:
+    """For work on PostgreSQL: asyncpg hangs if KeyboardInterrupt is raised in the middle of its own code."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    _handle(lambda *_: loop.is_closed() or loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None))

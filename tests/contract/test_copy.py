@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -130,6 +131,23 @@ async def test_an_interrupted_copy_leaves_the_source_whole_and_can_be_run_again(
     assert Path(source).read_bytes() == before and await is_empty(database_target)
     await copy(source, database_target)
     assert await contents(database_target) == await contents(source)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+async def test_a_signal_in_the_middle_of_the_command_leaves_the_target_empty(source, postgres, postgres_url, stop):
+    async with open_store(source) as store:
+        graves = [(GENERAL.session, f"gone-{number}") for number in range(100_000)]
+        await store.database.write(lambda tx: tx.run_many("INSERT INTO tombstones VALUES ($1, $2)", graves))
+    command, folder = [os.environ["BACKSCROLL_BIN"], "copy", source, postgres_url], Path(source).parent
+    with subprocess.Popen(command, cwd=folder, env={"HOME": str(folder)}) as process:
+        try:
+            while not postgres.sql("""SELECT 1 FROM pg_stat_activity WHERE query LIKE 'INSERT INTO "tombstones%'"""):
+                assert process.poll() is None
+            process.send_signal(stop)
+            assert process.wait(30) in (130, -signal.SIGKILL)
+        finally:
+            process.kill()
+    assert await is_empty(postgres_url)
 
 
 async def test_a_changed_value_fails_the_checksum_and_nothing_is_kept(source, database_target, monkeypatch):

@@ -111,6 +111,24 @@ async def test_a_write_that_loses_its_connection_is_undone_and_not_repeated(pair
     assert (runs, await pair[0].read(lambda tx: tx.value(COUNT))) == ([1], 0)
 
 
+async def test_a_large_batch_can_be_cancelled_while_it_is_being_sent(pair):
+    rows = [(f"{number:0100}",) for number in range(20_000)]
+    sending = asyncio.Event()
+
+    async def work(tx):
+        await tx.run_many(ADD, [("prepares the statement",)])
+        sending.set()
+        await tx.run_many(ADD, rows)
+
+    writing = asyncio.create_task(pair[0].write(work))
+    await sending.wait()
+    for _ in range(3):
+        await asyncio.sleep(0)
+    writing.cancel()
+    await asyncio.wait([writing], timeout=30)
+    assert writing.cancelled() and await pair[0].read(lambda tx: tx.value(COUNT)) == 0
+
+
 async def test_a_read_sees_one_snapshot(pair):
     async def twice(tx):
         before = await tx.value(COUNT)
