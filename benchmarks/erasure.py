@@ -82,7 +82,7 @@ def history(messages: int, first: int) -> Iterator[Entry]:
     dice, start = random.Random(first), time.time() - first - messages
     words, weights = [f"w{n}" for n in range(20_000)], list(itertools.accumulate(1 / n for n in range(1, 20_001)))
     for number in range(first, first + messages):
-        author = BOT if number % 10 in (4, 9) else MEMBERS[number % 10]
+        author = BOT if number % 10 in (4, 9) else MEMBERS[number % 10 or bool(first)]  # the leaver does not return
         mark = "leavermark" if author == LEAVER else "stayermark"
         text = " ".join([mark, *dice.choices(words, cum_weights=weights, k=14), f"own{number}x"])
         reply_to = str(number - 1) if author == BOT else None
