@@ -44,11 +44,10 @@ async def _reconcile(core: Core, platform: Platform, place: Place) -> None:
     for said in stretch.messages:
         if said.id in stored and said.edited > stored[said.id][1] and not said.author.is_self:
             await edit_message(core, place, said)
-    root = place.session.rpartition(":")[2] if place.platform == "discord" else ""  # it lives in the channel
-    gone = [
+    gone = [  # one that shares its time with the oldest of the stretch may be on the page before
         message_id
         for message_id, (position, _) in stored.items()
-        if message_id not in present and position >= stretch.since and message_id != root
+        if message_id not in present and position > stretch.since
     ]
     if gone := [message_id for message_id in gone if not message_id.startswith(UNSENT)]:
         await delete_messages(core, place, gone)

@@ -113,7 +113,8 @@ class Config:
         "BACKSCROLL_DISCORD_SHARDS", _SHARDS, None, "the shards of this process; by default, all")
     slack_api_url: str = _variable("BACKSCROLL_SLACK_API_URL", _HTTP, "", "for GovSlack and proxies; ends in `/api/`")
     allowed_servers: tuple[str, ...] = _variable(
-        "BACKSCROLL_ALLOWED_SERVERS", _LIST, (), "guild and team ids; if set, the bot answers in no other")
+        "BACKSCROLL_ALLOWED_SERVERS", _LIST, (),
+        "guild and team ids; if set, the bot answers in no other, but Discord DMs go by `BACKSCROLL_DMS` alone")
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", _LIST, (), "models that an admin may pick, besides the reply model")
     dms: bool = _variable("BACKSCROLL_DMS", values.SWITCH, True, "`off` ignores DMs")

@@ -11,7 +11,7 @@ from bot.places import Place
 from bot.policy import Policy
 from bot.scheduler import Scheduler
 from bot.turn import Extras
-from bot.types import Incoming
+from bot.types import Incoming, Said
 
 log = logging.getLogger(__name__)
 _MOST_NOTICES = 2_000  # side tasks under way; past this, a refusal goes unsaid
@@ -28,14 +28,22 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         return
     if not (incoming.addressed or said.text.strip() or said.attachments):
         return
-    if len(said.text) > limits.MESSAGE_CHARACTERS or (addressed and scheduler.is_full(place)):
-        if addressed and await core.store.log.first_sight(place, said.id):
-            too_large = len(said.text) > limits.MESSAGE_CHARACTERS
-            refuse(core, incoming, *(("size", notices.TOO_LARGE) if too_large else ("busy", notices.BUSY)))
+    if refusal := _refusal(said, addressed and scheduler.is_full(place)):
+        if addressed and await core.store.log.refuse(place, said.id):
+            refuse(core, incoming, *refusal)
         return
     if not addressed and situation.untold and await core.store.sessions.mark_told(place):
         _say(core, place, notices.LISTENING, said.id)
     await _admit(core, scheduler, replace(incoming, place=place, addressed=addressed), policy)
+
+
+def _refusal(said: Said, busy: bool) -> tuple[str, str] | None:
+    """The cause, and the notice."""
+    if command_words(said.text) is not None:  # the model might claim to have carried it out
+        return "command", notices.MENTION_ME
+    if len(said.text) > limits.MESSAGE_CHARACTERS:
+        return "size", notices.TOO_LARGE
+    return ("busy", notices.BUSY) if busy else None
 
 
 async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: Policy) -> None:

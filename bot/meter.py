@@ -58,8 +58,12 @@ class Account:
         try:
             if budget is not None and await meter.store.ledger.spent(self.server, tab.day) + promised >= budget:
                 raise BudgetError(f"this server has used its budget of {budget:,} tokens for today")
-            yield tab
-            paid = True
+            paid = True  # a call that is cancelled has been read, and billed, all the same
+            try:
+                yield tab
+            except Exception:
+                paid = False
+                raise
         finally:
             try:
                 if paid or tab.completion_tokens:

@@ -52,7 +52,13 @@ SETTINGS = {
         Setting("temperature", "default", or_none("default", values.TEMPERATURE), "sent to the model if set"),
         Setting("stream", "on", values.SWITCH, "the reply grows in place"),
         Setting("member-rate", "20", or_none("off", whole(1, 1000)), "replies per member per minute"),
-        Setting("daily-tokens", "off", or_none("off", whole(0, 10**12)), "the server's budget for a day", True),
+        Setting(
+            "daily-tokens",
+            "off",
+            or_none("off", whole(0, 10**12)),
+            "the server's budget; once it is spent, no call starts",
+            True,
+        ),
     )
 }
 CAPPED = ("k", "tokens", "member-rate", "daily-tokens")
@@ -112,6 +118,8 @@ class Rules:
         return {name: s.kind.parse(name, self.defaults.get(name, s.default)) for name, s in SETTINGS.items()}
 
     def policy(self, place: Place, stored: Stored) -> Policy:
+        if place.platform == "terminal" and "member-rate" not in self.defaults:
+            stored = (("member-rate", "off"), *stored)  # a pipe is no flood, and its one member is the operator
         return _resolve(self, stored, _anyone_is_admin(place))
 
     def check(self, place: Place, setting: Setting, text: str) -> None:

@@ -12,6 +12,7 @@ from bot.memory import budget
 from bot.memory.facts import Fact
 from bot.memory.prompt import Prompt, Question, assemble, new_message
 from bot.memory.strategies import STRATEGIES
+from bot.memory.thread import with_thread
 from bot.memory.transcript import line
 from bot.memory.view import Summary, View
 from bot.places import Place
@@ -76,7 +77,9 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
     window = core.model.context_window(policy.model)
     window -= min(_LONGEST_REPLY, window // 4)
     if question.quoted:
-        question = replace(question, quoted=budget.shortened(question.quoted, window // 4, count))
+        # A quote is part of the new message, but the bot's own words are memory, and no way round the limit.
+        share = min(window // 4, policy.tokens) if question.quoted.role == "assistant" else window // 4
+        question = replace(question, quoted=budget.shortened(question.quoted, share, count))
     fixed = _fixed_parts(policy, question, count)
     if (room := window - sum(fixed.values())) < 0:
         raise TooLongError(
@@ -90,7 +93,9 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
     )
     pinned = budget.notes_cost(notes, count) + (root.tokens + budget.heading_cost(budget.ROOT, count) if root else 0)
     shelf = _Shelf(core, reach, question.message, policy)
-    memory = await strategy.select(View(shelf, policy, question.message, tokens - pinned, room - pinned, count))
+    view = View(shelf, policy, question.message, tokens - pinned, room - pinned, count)
+    joining = scene.place.parent and not scene.joined and not strategy.follows
+    memory = await (with_thread(strategy, view) if joining else strategy.select(view))
     if question.quoted and memory.recent and memory.recent[-1] == question.quoted:
         question = replace(question, quoted=None)
     return assemble(policy, replace(question, root=root), notes, memory, fixed, count)

@@ -8,6 +8,7 @@ from bot.policy import Stored
 from bot.types import Derivation, Message
 
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
+REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
 SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted"]
 # too-fast: say so; muffled: too fast again, and already told; unstored: answer, but keep nothing
 Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled"]
@@ -135,6 +136,7 @@ class Piece(NamedTuple):
     section: int | None
     through: int | None
     text: str | None
+    share: int | None = None  # the tokens that a digest was made to fit
 
 
 def note_number(note: Message) -> str:

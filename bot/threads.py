@@ -37,6 +37,12 @@ async def join_thread(core: Core, place: Place, policy: Policy, request_id: str)
     return None if request_id == root_id else await find_message(core, place, root_id)
 
 
+async def own_root(core: Core, place: Place) -> Message | None:
+    """The bot's reply that a thread was started on. It stays in the channel's log, where erasure can trace it."""
+    root = await core.store.history.find(place.channel, place.session.rpartition(":")[2])
+    return root if root and root.role == "assistant" else None
+
+
 async def find_message(core: Core, place: Place, message_id: str) -> Message | None:
     """A stored message of this session, or its root in the channel."""
     for session in place.homes(message_id):

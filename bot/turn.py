@@ -17,9 +17,9 @@ from bot.generation import generate, still_fresh, store_reply
 from bot.interrupts import StaleError
 from bot.memory.prompt import Question
 from bot.prompting import TooLongError, unstored
-from bot.records import Scene, Turn
+from bot.records import UNSENT, Scene, Turn
 from bot.tasks import report
-from bot.threads import find_message, join_thread
+from bot.threads import find_message, join_thread, own_root
 from bot.types import Attachment, Completion, Incoming, Message
 
 log = logging.getLogger(__name__)
@@ -56,6 +56,9 @@ async def take_turn(core: Core, turn: Turn, extras: Extras, doubtful: bool) -> T
         if not isinstance(error, CannotPostError) and core.clock() - turn.created < _GIVE_UP:
             raise
         log.warning("No reply can be posted in %s: %s", place.session, error)
+        await delete_messages(core, place, [UNSENT + turn.request_id])  # nobody has seen it
+        with suppress(PlatformError):  # it may have been the words that were refused, and not the bot
+            await delivery.finish(notices.NOT_ALLOWED)
     except StorageError as error:
         if not isinstance(error, DisconnectedError):  # then another process may have the turn
             with suppress(PlatformError):
@@ -133,6 +136,8 @@ async def _question(core: Core, scene: Scene, request: Message, request_id: str,
     place, root = scene.place, None
     if place.parent and not scene.joined:
         root = await join_thread(core, place, core.policy(place, scene.settings), request_id)
+    elif place.parent:
+        root = await own_root(core, place)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
     return Question(
         request, quoted, root, await read_images([*extras.images, *(extras.quoted_images if quoted else ())])

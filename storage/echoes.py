@@ -8,6 +8,7 @@ from storage.database import Tx
 
 _COMMON_FROM = 3  # a word that this many other messages hold is not rare
 _HOLDERS_READ = 40
+_NEVER = 2**62
 _PHRASE = 3  # words in a row that count as repeating a person, however common each is
 _MOST_LOOKUPS = 1_000  # past this, reading the replies costs less than asking the index
 
@@ -25,7 +26,7 @@ class Echoes:
         self._kept, self._kept_phrases = set(kept), _phrases(kept)
         self._words: set[str] = set()
         self._phrases: set[tuple[str, ...]] = set()
-        self._rare: dict[str, bool] = {}
+        self._common_from: dict[str, int] = {}
 
     def add(self, text: str, by_bot: bool) -> None:
         words = terms(text)
@@ -37,10 +38,12 @@ class Echoes:
         """Every message after `since` that could repeat any of it. None if it is quicker not to ask."""
         if len(self._words) + len(self._phrases) > _MOST_LOOKUPS:
             return None
-        telling = [(word,) for word in self._words if await self._is_telling(tx, word, since)]
         found: set[int] = set()
-        for words in (*telling, *self._phrases):
-            found.update(await search.holders_of_all(tx, self._server, words, since))
+        for word in self._words:
+            if (until := await self._telling_until(tx, word, since)) > since:
+                found.update(await search.holders_of_all(tx, self._server, (word,), since, until))
+        for phrase in self._phrases:
+            found.update(await search.holders_of_all(tx, self._server, phrase, since, _NEVER))
         return found
 
     async def repeats(self, tx: Tx, reply: int, since: int) -> bool:
@@ -50,20 +53,21 @@ class Echoes:
         if not self._phrases.isdisjoint(_phrases(words)):
             return True
         for word in shared:
-            if await self._is_telling(tx, word, since):
+            if reply < await self._telling_until(tx, word, since):
                 return True
         return False
 
-    async def _is_telling(self, tx: Tx, word: str, since: int) -> bool:
-        """The bot's uses of a word after `since` do not make it common: they are what is being judged."""
+    async def _telling_until(self, tx: Tx, word: str, since: int) -> int:
+        """The id at which a word becomes common. The bot's uses after `since` do not count: they are being judged."""
         if self._edited:
-            return True  # what an edit took out is telling, however common
-        if word not in self._rare:
+            return _NEVER  # what an edit took out is telling, however common
+        if word not in self._common_from:
             holders = await search.holders(tx, self._server, word, _HOLDERS_READ)
-            others = await tx.value(
-                "SELECT count(*) FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2)",
+            number = await tx.value(
+                "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
+                f"ORDER BY id LIMIT 1 OFFSET {_COMMON_FROM - 1}",
                 [number for number in holders if number not in self._doomed],
                 since,
             )
-            self._rare[word] = others < _COMMON_FROM
-        return self._rare[word]
+            self._common_from[word] = number or _NEVER
+        return self._common_from[word]

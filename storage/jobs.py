@@ -28,10 +28,11 @@ class Jobs(Tables):
     async def claim(
         self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str]
     ) -> Claim | None:
-        """The job that has waited longest, on the server `only` if that is given, and on none in `avoid`."""
+        """The oldest job: of the server or session `only` if that is given, and of no server in `avoid`."""
         found = await tx.rows(
             "SELECT session, kind, server, wakes, failures FROM jobs "
-            "WHERE due <= $1 AND leased <= $2 AND kind IN [$3] AND ($4 = '' OR server = $4) AND NOT (server IN [$5]) "
+            "WHERE due <= $1 AND leased <= $2 AND kind IN [$3] AND $4 IN ('', server, session) "
+            "AND NOT (server IN [$5]) "
             f"AND server NOT IN (SELECT server FROM removals) ORDER BY due LIMIT 1 {_SKIP_LOCKED[tx.dialect]}",
             due, now, list(kinds), only, list(avoid),
         )  # fmt: skip
@@ -66,9 +67,9 @@ class Jobs(Tables):
         await tx.run("UPDATE jobs SET leased = 0")
 
     @reads
-    async def pending(self, tx: Tx, server: str, kinds: Sequence[str]) -> int:
-        sql = "SELECT count(*) FROM jobs WHERE server = $1 AND kind IN [$2] AND failures = 0"
-        return int(await tx.value(f"{sql} AND server NOT IN (SELECT server FROM removals)", server, list(kinds)))
+    async def pending(self, tx: Tx, only: str, kinds: Sequence[str]) -> int:
+        sql = "SELECT count(*) FROM jobs WHERE $1 IN (server, session) AND kind IN [$2] AND failures = 0"
+        return int(await tx.value(f"{sql} AND server NOT IN (SELECT server FROM removals)", only, list(kinds)))
 
     @reads
     async def failing(self, tx: Tx, server: str, sessions: Sequence[str]) -> list[tuple[str, int, str]]:

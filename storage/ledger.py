@@ -27,7 +27,8 @@ class Ledger(Tables):
 
     @reads
     async def spent(self, tx: Tx, server: str, day: str) -> int:
-        sql = "SELECT sum(prompt_tokens + completion_tokens) FROM usage WHERE server = $1 AND day = $2"
+        """A later day counts too: there is one only if the time zone was just turned back."""
+        sql = "SELECT sum(prompt_tokens + completion_tokens) FROM usage WHERE server = $1 AND day >= $2"
         return int(await tx.value(sql, server, day) or 0)
 
     @reads

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.memory.transcript import line
 from bot.places import Place
-from bot.records import Wakes
+from bot.records import REFUSED, Wakes
 from bot.text import storable
 from bot.types import Count, Entry, Message, Origin, Role, Said
 from storage import jobs, search, sessions, speakers, texts
@@ -66,7 +66,12 @@ async def obstacles(tx: Tx, place: Place, ids: Sequence[str]) -> dict[str, str]:
         found[message_id] = ERASED if erased else KNOWN
     # A thread's root that was erased from the channel stays out of the thread, and the other way round.
     for message_id, (_, *others) in homes.items():
-        if others and message_id not in found and (place.parent is None or others == [place.parent]):
+        if (
+            others
+            and message_id not in found
+            and (place.parent is None or others == [place.parent])
+            and ":" not in message_id
+        ):
             sql = (
                 "SELECT 1 FROM tombstones WHERE session = $1 AND external_id = $2 "
                 "UNION ALL SELECT 1 FROM log WHERE session = $1 AND external_id = $2 AND hidden = 1"
@@ -139,6 +144,15 @@ class Log(Tables):
         await jobs.wake(tx, [place.session], wakes)
         if joined:
             await tx.run("UPDATE sessions SET joined = 1 WHERE session = $1", place.session)
+
+    @writes
+    async def refuse(self, tx: Tx, place: Place, message_id: str) -> bool:
+        """False if the message was seen before, and so has had its reply or its refusal."""
+        await tx.lock(place.server)
+        if await obstacles(tx, place, [message_id, REFUSED + message_id]):
+            return False
+        await bury(tx, place.session, [REFUSED + message_id])
+        return True
 
     @writes
     async def first_sight(self, tx: Tx, place: Place, message_id: str) -> bool:

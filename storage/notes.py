@@ -7,8 +7,9 @@ from bot.memory.budget import notes_cost
 from bot.places import Place
 from bot.records import note_number
 from bot.types import Count, Message, Said
-from storage import history, log, members, sessions
+from storage import history, log, members, rows, sessions
 from storage.database import Tables, Tx, writes
+from storage.rows import MESSAGE
 
 
 class Notes(Tables):
@@ -22,7 +23,11 @@ class Notes(Tables):
         if same := next((old for old in pinned if (old.text, old.author_id) == (note.text, note.author.id)), None):
             return same
         home = await sessions.ensure(tx, place if place.private else Place(place.channel))
-        number = 1 + max((int(label) for old in pinned if (label := note_number(old)).isdecimal()), default=0)
+        # Private threads' notes count too, since each such thread sees the channel's beside its own.
+        pools = "SELECT pool FROM sessions WHERE server = $1 AND channel = $2"
+        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN ({pools}) AND m.role = 'note' AND m.hidden = 0"
+        taken = map(note_number, rows.messages(await tx.rows(sql, place.server, place.channel)))
+        number = 1 + max((int(label) for label in taken if label.isdecimal()), default=0)
         (added,) = await log.append(
             tx, home, [(replace(note, id=f"note:{number}:{note.id}"), "note")], "addressed", count
         )

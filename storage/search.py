@@ -51,13 +51,11 @@ async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     return [row[0] for row in await tx.rows(sql, _key(server, term), limit)]
 
 
-async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int) -> list[int]:
-    """Every message above an id that holds all of these terms."""
+async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
+    """Every message between two ids that holds all of these terms."""
     id, match = _ID[tx.dialect], _OPERATORS[tx.dialect][0].join(_key(server, term) for term in wanted)
-    return [
-        row[0]
-        for row in await tx.rows(f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id} > $2", match, after)
-    ]
+    sql = f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id} > $2 AND {id} < $3"
+    return [row[0] for row in await tx.rows(sql, match, after, before)]
 
 
 async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> list[int]:

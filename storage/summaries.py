@@ -12,7 +12,8 @@ from storage.database import Tables, Tx, reads, writes
 from storage.rows import MESSAGE
 
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
-_PIECE = "SELECT id, level, position, section, through, (SELECT body FROM texts WHERE texts.id = slot) FROM summaries"
+_TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
+_PIECE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
 
 
 async def _pieces(tx: Tx, condition: str, *parameters: object) -> list[Piece]:
@@ -50,6 +51,15 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
     await _delete(tx, f"id IN [$1] AND NOT EXISTS ({left})", sections)
 
 
+async def _cut(tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
+    for chunk in chunks:
+        sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'chunk', $2)"
+        number = await tx.insert(sql, place.session, chunk[0].position)
+        sql = "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0"
+        if not await tx.run(sql, number, [message.id for message in chunk]):
+            await _delete(tx, "id = $1", number)
+
+
 class Summaries(Tables):
     @reads
     async def summary(self, tx: Tx, session: str, chunks: Collection[int]) -> Summary:
@@ -82,12 +92,15 @@ class Summaries(Tables):
     @writes
     async def cut(self, tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
         await tx.lock(place.server)
-        for chunk in chunks:
-            sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'chunk', $2)"
-            number = await tx.insert(sql, place.session, chunk[0].position)
-            sql = "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0"
-            if not await tx.run(sql, number, [message.id for message in chunk]):
-                await _delete(tx, "id = $1", number)
+        await _cut(tx, place, chunks)
+
+    @writes
+    async def halve(self, tx: Tx, place: Place, chunk: Piece, messages: Sequence[Message]) -> None:
+        await tx.lock(place.server)
+        await tx.run("UPDATE log SET chunk = NULL WHERE session = $1 AND chunk = $2", place.session, chunk.id)
+        await forget(tx, [chunk.id])
+        ordered, half = sorted(messages, key=lambda message: (message.position, message.id)), len(messages) // 2
+        await _cut(tx, place, [ordered[:half], ordered[half:]])
 
     @reads
     async def lacking(self, tx: Tx, session: str) -> tuple[Piece, list[Message], list[Piece]] | None:
@@ -132,7 +145,10 @@ class Summaries(Tables):
             return
         if piece.level == "digest":
             await _delete(tx, "session = $1 AND level = 'digest'", place.session)
-            sql = "INSERT INTO summaries (session, level, position, through, slot) VALUES ($1, 'digest', 0, $2, $3)"
-            await tx.run(sql, place.session, piece.through, await texts.put(tx, storable(text)))
+            await tx.run(
+                "INSERT INTO summaries (session, level, position, through, share, slot) "
+                "VALUES ($1, 'digest', 0, $2, $3, $4)",
+                place.session, piece.through, piece.share, await texts.put(tx, storable(text)),
+            )  # fmt: skip
         elif await tx.value("SELECT 1 FROM summaries WHERE id = $1 AND slot IS NULL", piece.id):
             await tx.run("UPDATE summaries SET slot = $2 WHERE id = $1", piece.id, await texts.put(tx, storable(text)))

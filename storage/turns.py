@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.meter import Tab
 from bot.places import Place
-from bot.records import UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
+from bot.records import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
 from bot.types import Author, Count, Incoming, Message, Said
 from storage import erase, history, jobs, ledger, log, members, policies, rows, sessions, speakers, traces
 from storage.database import Tables, Tx, reads, writes
@@ -60,13 +60,14 @@ class Turns(Tables):
         """Stores a message, and opens its turn if it is addressed."""
         place, said, addressed = incoming.place, incoming.said, incoming.addressed
         await tx.lock(place.server)
-        obstacle = (await log.obstacles(tx, place, [said.id])).get(said.id)
+        obstacles = await log.obstacles(tx, place, [said.id, REFUSED + said.id])
+        obstacle = obstacles.get(REFUSED + said.id) or obstacles.get(said.id)
         # A turn may have read the message back from the platform before its own event came.
         claim = "UPDATE log SET origin = 'addressed' WHERE session = $1 AND external_id = $2 AND origin = 'fetched'"
         if obstacle and not (obstacle == log.KNOWN and addressed and await tx.run(claim, place.session, said.id)):
             return "repeat"
         if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
-            await log.bury(tx, place.session, [] if obstacle else [said.id])
+            await log.bury(tx, place.session, [REFUSED + said.id])
             return refusal
         place = await sessions.ensure(tx, place, now)
         if addressed and place.parent:

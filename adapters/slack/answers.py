@@ -128,7 +128,8 @@ class Delivery:
 
 def _button(button: Button, call: Call) -> dict[str, Any]:
     """It carries all that a press needs, since any process may get the press."""
-    value = json.dumps({"words": button.words, "session": call.place.session, "with_threads": call.with_threads})
+    from_slash = call.with_threads and not call.message_id  # a press must not reach further than its command did
+    value = json.dumps({"words": button.words, "session": call.place.session, "with_threads": from_slash})
     label = {"type": "plain_text", "text": button.label[:75]}
     element = {"type": "button", "action_id": BUTTON, "style": "danger", "text": label, "value": value}
     return {"type": "actions", "elements": [element]}

@@ -19,7 +19,7 @@ from adapters.importers.questions import read_questions
 from adapters.models import make_model
 from adapters.models.profiles import profile
 from adapters.tokenizer import Tokenizer
-from bot.cli.import_ import _progress, _rereadable
+from bot.cli.reading import progress, rereadable
 from bot.compare import report
 from bot.compare.chat import PLACE, Chat
 from bot.compare.replay import Bench, for_replay, plan, replay
@@ -46,7 +46,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     check_chart_path(chart)
     k = _setting(config, "k", arguments.k)
     limits = None if arguments.tokens is None else _limits(config, arguments.tokens)
-    with _rereadable(arguments.file) as path:
+    with rereadable(arguments.file) as path:
         session, entries, remarks = _read(path, arguments.session)
     ids = {entry.said.id for entry in entries}
     probes = [] if arguments.questions is None else read_questions(Path(arguments.questions), ids, session)
@@ -103,7 +103,7 @@ def _usual_limits(config: Config, messages: int) -> list[int]:
 
 def _read(path: Path, wanted: str | None) -> tuple[str, list[Entry], list[str]]:
     """One session's id and messages, and what the reader should know about them."""
-    with _progress("Checking", None) as bar:
+    with progress("Checking", None) as bar:
         history = check(path, tick=bar.update)
     session = _choose(history, wanted)
     entries = [entry for entry in history.entries() if entry.place.session == session]

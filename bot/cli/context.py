@@ -58,7 +58,8 @@ async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> N
     in_reach = [other.session for other in await core.store.sessions.within(place.server) if within(reach, other)]
     await core.store.jobs.wake(in_reach, core.wakes([kind for kind in kinds if kind != "summary"]))
     await core.store.jobs.wake([place.session], core.wakes([kind for kind in kinds if kind == "summary"]))
-    await drain(core, place.server, kinds, overrides)
+    for kind in kinds:
+        await drain(core, place.session if kind == "summary" else place.server, [kind], overrides)
     if "vectors" in kinds and core.embedder and in_reach:
         await core.embedder.load()
 

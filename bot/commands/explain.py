@@ -56,7 +56,7 @@ async def why(use: Invocation) -> Answer:
         lines.append("**A summary** of the earlier conversation here.")
     if withheld:
         lines.append(f"{counted(withheld, 'message')} that this place may no longer recall.")
-    opening = f"My last reply here: {use.cite(trace.reply, places[trace.reply.session])}"
+    opening = f"The last reply that I hold here: {use.cite(trace.reply, places[trace.reply.session])}"
     return Answer("\n".join([opening, "It drew on:" if lines else "It drew on nothing that I remember.", *lines]))
 
 
@@ -80,7 +80,7 @@ async def prompt(use: Invocation) -> Answer:
     stored = json.loads(trace.prompt)
     parts = [f"- {name}: {tokens:,}" for name, tokens in stored["parts"].items() if tokens]
     text = "\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in stored["messages"])
-    heading = f"The prompt behind my last reply here took about {counted(sum(stored['parts'].values()), 'token')}:"
+    heading = f"The prompt behind the last reply that I hold here took about {sum(stored['parts'].values()):,} tokens:"
     return Answer("\n".join([heading, *parts]), files=(File("prompt.txt", f"{text}\n".encode()),))
 
 

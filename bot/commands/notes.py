@@ -51,6 +51,8 @@ async def _named(use: Invocation) -> list[Message]:
     text, place = use.text("text"), use.place
     if notes := [note for note in use.scene.notes if text.lstrip("#") == note_number(note) or text == note.text]:
         return notes
+    if re.fullmatch(r"#?\d{1,3}", text):  # a note that is already gone, never a message that says "1"
+        return []
     link = _LINK.search(text)
     external_id = link[1] or f"{link[2]}.{link[3]}" if link else text
     pools = {place.pool, place.channel, *(await use.reach()).pools}

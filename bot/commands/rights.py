@@ -68,7 +68,10 @@ async def opt_in(use: Invocation) -> Answer:
 
 async def mute(use: Invocation) -> Answer:
     await _set_muted(use, True)
-    return Answer("In this thread I now answer only mentions and replies. `!memory unmute` undoes this.", private=False)
+    return Answer(
+        "In this thread I now answer only mentions and replies. Mention me with `!memory unmute` to undo this.",
+        private=False,
+    )
 
 
 async def unmute(use: Invocation) -> Answer:

@@ -28,6 +28,7 @@ class Job:
     model_name: str
     embedder: Embedder | None
     account: Account  # the server's budget
+    failures: int = 0  # of this job, in a row
 
     @property
     def room(self) -> int:

@@ -13,6 +13,8 @@ SECTION = 32  # chunks
 _LARGEST_CHUNK = 6_000  # tokens
 _CHUNK_WORDS, _SECTION_WORDS = 70, 200
 _MOST_UNFOLDED = 12
+_PATIENCE = 2  # failures, before the chunk itself is suspected
+_LEFT_OUT = "(One message is left out.)"
 _BACKLOG = 4_000  # messages that are cut into chunks in one step
 _TASK = (
     "Summarise the {what} above in at most {words} words. Keep names, who said what, facts, numbers, dates and "
@@ -26,17 +28,27 @@ async def step(job: Job) -> bool:
     scene = await job.store.turns.scene(job.place)  # its epoch is older than all that is read below
     tokens = min(job.policy.tokens, job.model.context_window(job.policy.model) * 2 // 3)
     tokens -= min(budget.notes_cost(scene.notes, job.count), tokens // 4)
-    return await _fill(job, scene.epoch) or await _cut(job, tokens) or await _fold(job, scene.epoch, tokens)
+    return await _cut(job, tokens) or await _fill(job, scene.epoch) or await _fold(job, scene.epoch, tokens)
 
 
 async def _fill(job: Job, epoch: int) -> bool:
     if not (lacking := await job.store.summaries.lacking(job.place.session)):
         return False
     piece, messages, chunks = lacking
-    if piece.level == "chunk":
-        text = await _ask(job, "conversation", dated(messages, job.policy.timezone), _CHUNK_WORDS)
-    else:
-        text = await _merge(job, chunks, _SECTION_WORDS)
+    try:
+        if piece.level == "chunk":
+            text = await _ask(job, "conversation", dated(messages, job.policy.timezone), _CHUNK_WORDS)
+        else:
+            text = await _merge(job, chunks, _SECTION_WORDS)
+    except ModelError:
+        if job.failures < _PATIENCE or piece.level != "chunk":
+            raise
+        # An outage fails this too. Otherwise a filter objects to the chunk, which must not hold up all the others.
+        await _ask(job, "conversation", "Ana: Hello", _CHUNK_WORDS)
+        if len(messages) > 1:
+            await job.store.summaries.halve(job.place, piece, messages)
+            return True
+        text = _LEFT_OUT
     await job.store.summaries.fill(job.place, epoch, piece, text, [message.id for message in messages])
     return True
 
@@ -85,13 +97,14 @@ async def _fold(job: Job, epoch: int, tokens: int) -> bool:
     fresh = [piece for piece in head if piece.level == "chunk"]
     limit = budget.summary_limit(job.policy, tokens)
     size = budget.summary_cost(" ".join(piece.text or "" for piece in head), job.count)
-    if not fresh or (size <= limit and len(fresh) <= _MOST_UNFOLDED):
+    outgrown = limit > 2 * (head[0].share or limit)  # the digest was squeezed for a far lower limit
+    if not outgrown and (not fresh or (size <= limit and len(fresh) <= _MOST_UNFOLDED)):
         return False
-    pieces = head if len(fresh) <= _MOST_UNFOLDED else tops
+    pieces = tops if outgrown or len(fresh) > _MOST_UNFOLDED else head
     if all(piece.text for piece in pieces):  # otherwise an erasure has come between
         text = await _merge(job, pieces, max(12, min(limit * 2 // 5, limit - 20), min(limit * 3 // 5, 100)))
-        digest = Piece(0, "digest", 0, None, max(piece.id for piece in fresh), None)
-        await summaries.fill(job.place, epoch, digest, text, ())
+        through = max((piece.id for piece in fresh), default=head[0].through)
+        await summaries.fill(job.place, epoch, Piece(0, "digest", 0, None, through, None, limit), text, ())
     return True
 
 

@@ -56,14 +56,14 @@ async def _start_due(
         tasks.spawn("Background work", run(claim))
 
 
-async def drain(core: Core, server: str, kinds: Sequence[Derivation], overrides: Stored = ()) -> None:
-    """Does all of a server's pending work now. A kind of work that fails is left for later."""
+async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: Stored = ()) -> None:
+    """Does all of a server's or a session's pending work now. A kind of work that fails is left for later."""
     for kind in kinds:
         while True:
-            if claim := await core.store.jobs.claim([kind], float("inf"), core.clock(), _LEASE, server, []):
+            if claim := await core.store.jobs.claim([kind], float("inf"), core.clock(), _LEASE, only, []):
                 if not await run_step(core, claim, overrides):
                     break
-            elif await core.store.jobs.pending(server, [kind]):
+            elif await core.store.jobs.pending(only, [kind]):
                 await asyncio.sleep(0.1)  # another worker is at it
             else:
                 break
@@ -95,7 +95,17 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
         return False
     await expire_in(core, scene)
     account = core.account(place, scene.settings)
-    job = Job(core.store, place, policy, core.count, core.model, config.background_model, core.embedder, account)
+    job = Job(
+        core.store,
+        place,
+        policy,
+        core.count,
+        core.model,
+        config.background_model,
+        core.embedder,
+        account,
+        claim.failures,
+    )
     return await STEPS[claim.kind](job)
 
 

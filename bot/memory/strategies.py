@@ -10,7 +10,7 @@ STRATEGIES = {
     "token-buffer": Strategy(token_buffer.select),
     "summary": Strategy(summary.select, ("summary",)),
     "summary-buffer": Strategy(summary_buffer.select, ("summary",)),
-    "vector": Strategy(vector.select, ("vectors",), reaches=True),
-    "graph": Strategy(graph.select, ("facts",), reaches=True),
-    "entity": Strategy(entity.select, ("facts",), reaches=True),
+    "vector": Strategy(vector.select, ("vectors",), reaches=True, follows=False),
+    "graph": Strategy(graph.select, ("facts",), reaches=True, follows=False),
+    "entity": Strategy(entity.select, ("facts",), reaches=True, follows=False),
 }

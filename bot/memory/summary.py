@@ -1,11 +1,13 @@
 """`summary`: a running summary, plus whatever it does not cover yet."""
 
-from bot.memory.budget import newest_that_fit
+from bot.memory.budget import newest_that_fit, total
 from bot.memory.summarised import read_summarised
 from bot.memory.view import Memory, View
 
 
 async def select(view: View) -> Memory:
     read = await read_summarised(view)
+    if total(read.newest) <= view.tokens:  # as when the limit has been raised
+        return Memory(read.newest, spare=read.spare)
     recent = newest_that_fit(read.newest[read.uncovered :], read.left, view.count, view.tokens)
     return Memory(recent, read.summary, spare=read.spare)

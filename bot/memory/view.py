@@ -56,3 +56,4 @@ class Strategy:
     select: Callable[[View], Awaitable[Memory]]
     derives: tuple[Derivation, ...] = ()
     reaches: bool = False  # it reads beyond its own session
+    follows: bool = True  # it shows a stretch of the newest messages

@@ -6,6 +6,7 @@ CREATE TABLE summaries (
     position DOUBLE PRECISION NOT NULL,
     section BIGINT,                     -- the section that a chunk belongs to
     through BIGINT,                     -- a digest covers the chunks up to this id
+    share BIGINT,                       -- and was made to fit this many tokens
     slot BIGINT                         -- null while the text is lacking
 );
 CREATE INDEX summaries_by_session ON summaries (session, level, id);

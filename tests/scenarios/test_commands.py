@@ -240,3 +240,21 @@ async def test_a_redelivered_text_command_runs_once_and_never_enters_the_history
         assert await rig.service.command(call) is None
         await rig.say("Hello")
         assert "show" not in text_of(rig.model.replies[-1])
+
+
+async def test_a_note_number_names_one_note_and_never_a_message():
+    private = Place("discord:1:13", GENERAL.session, private=True)
+    async with Rig() as rig:
+        await rig.say("1", private, JOON)
+        await rig.command("remember Secret", private)
+        assert "note 2" in (await rig.command("remember Public")).text
+        assert "Forgot 1 note" in (await rig.command("forget 1", private)).text
+        assert "no such note" in (await rig.command("forget 1", private)).text
+
+
+@pytest.mark.parametrize(("message_id", "left"), [(None, 0), ("55", 2)])
+async def test_only_a_slash_command_widens_a_wipe_to_the_channels_threads(message_id, left):
+    async with Rig() as rig:
+        await rig.say("Hello", THREAD)
+        await rig.service.command(Call(GENERAL, ADA, True, "wipe confirm", with_threads=True, message_id=message_id))
+        assert (await rig.store.history.held([THREAD.session]))[0] == left

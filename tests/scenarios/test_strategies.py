@@ -228,3 +228,38 @@ async def test_the_time_is_given_in_the_chosen_zone():
         await rig.command("set timezone asia/seoul channel")
         assert "Friday 2027-01-15 17:00 KST" in await rig.ask()
         assert "Friday 2027-01-15 08:00 UTC" in await rig.ask(place=RANDOM)
+
+
+async def test_a_message_that_the_summariser_refuses_does_not_hold_up_the_rest():
+    def derive(request):
+        if "forbidden" in text_of(request):
+            raise ModelError("a content filter refused it")
+        return "They talked" + " of a heron" * ("heron" in text_of(request))
+
+    async with Rig(default_strategy="summary", default_tokens=200) as rig:
+        rig.model.derive = derive
+        for line in ("I saw a heron", "A forbidden word", *(f"Line {n}" for n in range(10))):
+            await rig.say(line)
+        for _ in range(15):
+            await rig.work()
+        assert "of a heron" in await rig.ask()
+        assert "failed" not in (await rig.command("show")).text
+
+
+async def test_a_higher_limit_brings_back_what_a_low_one_squeezed_out():
+    def derive(request):
+        words = int(re.search(r"at most (\d+) words", text_of(request))[1])
+        return " ".join(re.findall(r"bird\d+", text_of(request))[-words // 3 :])
+
+    async with Rig(default_strategy="summary", default_tokens=100) as rig:
+        rig.model.derive = derive
+        for number in range(60):
+            await rig.say(f"I saw bird{number} on a walk in the park")
+            await rig.work()
+        assert "bird1 " not in await rig.ask()
+        await rig.command("tokens 1000")
+        await rig.work()
+        prompt = await rig.ask()
+        assert "bird1 " in prompt and "Summary" in prompt
+        await rig.command("tokens 9000")
+        assert "I saw bird1 on" in await rig.ask()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bot import limits, notices
+from bot.catch_up import catch_up
 from bot.errors import CannotPostError, ModelError, PlatformError
 from bot.places import Place
 from bot.turn import EXPIRY
@@ -262,14 +263,14 @@ async def test_the_message_replied_to_is_in_the_prompt_whatever_the_strategy():
         assert "[In reply to] Joon: Ship it by EOD" in await rig.ask("What does this mean?", quoted=quoted)
 
 
-@pytest.mark.parametrize("strategy", ["hybrid", "window", "graph"])
+@pytest.mark.parametrize("strategy", ["hybrid", "window", "graph", "vector"])
 async def test_joining_a_thread_late_reads_its_root_even_from_another_app(strategy):
     async with Rig(default_strategy=strategy) as rig:
         root = replace(rig.said("Build 412 failed", Author("9", "CI", is_bot=True)), id="12")
         chat = [rig.said(f"Reply {n} " + "and so on " * 20, JOON) for n in range(45)]
         rig.platform.history[THREAD.session] = [root, rig.said("!memory show"), *chat]
         prompt = await rig.ask("Why?", THREAD)
-        assert "CI: Build 412 failed" in prompt and "Reply 44" in prompt
+        assert "CI: Build 412 failed" in prompt and "Reply 44" in prompt and "Reply 40" in prompt
         assert (await rig.store.history.held([THREAD.session]))[0] == 48
 
 
@@ -314,3 +315,78 @@ async def test_text_that_no_database_takes_is_stored_all_the_same():
     async with Rig() as rig:
         await rig.say("a\0b \ud800 '); DROP TABLE log; -- <|endoftext|>", by=Author("8", "\0"))
         assert "a\ufffdb \ufffd '); DROP TABLE log; -- <|endoftext|>" in await rig.ask()
+
+
+async def test_a_pipe_into_the_terminal_is_not_rate_limited_unless_somebody_asks_for_that():
+    async with Rig(default_member_rate="") as rig:
+        assert "- member-rate: 20" in (await rig.command("show")).text
+        assert "- member-rate: off" in (await rig.command("show", Place("terminal:local:default"))).text
+
+
+async def test_a_call_that_is_cancelled_is_charged_and_a_new_time_zone_brings_no_new_budget():
+    async with Rig(default_daily_tokens=10) as rig:
+        hold_replies(rig)
+        said = await rig.send("Oops")
+        await until(lambda: rig.model.replies)
+        await rig.service.deleted(GENERAL, [said.id])
+        await rig.command("set timezone Pacific/Pago_Pago")
+        await rig.say("Again")
+        assert "budget" in rig.posted[-1]
+
+
+async def test_a_refused_message_is_never_answered_but_may_be_quoted():
+    async with Rig(default_member_rate=1) as rig:
+        await rig.say("Hello")
+        refused = await rig.say("Where is the mill?")
+        rig.now += 60
+        await rig.service.receive(Incoming(GENERAL, refused, True))
+        assert "Where is the mill?" in await rig.ask("Try now", quoted=refused)
+        assert len(rig.model.replies) == 2
+
+
+async def test_a_command_without_a_mention_reaches_neither_the_model_nor_the_history():
+    async with Rig() as rig:
+        await rig.say("Hello", THREAD)
+        await rig.say("!memory forget-me confirm", THREAD, addressed=False)
+        assert rig.posted[-1] == notices.MENTION_ME and "forget-me" not in await rig.ask(place=THREAD)
+
+
+async def test_a_reply_that_moderation_blocks_gets_a_notice_and_is_not_remembered():
+    async with Rig() as rig:
+        post = rig.platform.post
+
+        async def moderated(place, text, *rest):
+            if "rude" in text:
+                raise CannotPostError("blocked by AutoMod")
+            return await post(place, text, *rest)
+
+        rig.platform.post, rig.model.reply = moderated, lambda request: "A rude word"
+        await rig.say("Hello")
+        assert rig.posted == [notices.NOT_ALLOWED] and "rude" not in await rig.ask()
+
+
+async def test_a_thread_on_the_bots_own_reply_keeps_its_root():
+    async with Rig(default_strategy="buffer") as rig:
+        rig.model.reply = lambda request: "Take the north path." if len(rig.model.replies) == 1 else "Noted."
+        await rig.say("Which way?")
+        thread = Place(f"discord:1:{next(iter(rig.platform.posts))}", GENERAL.session)
+        assert all(["north path" in await rig.ask("Why?", thread) for _ in range(2)])
+
+
+async def test_a_thread_root_deleted_while_offline_is_forgotten():
+    async with Rig(default_strategy="buffer") as rig:
+        rig.platform.history[THREAD.session] = [replace(rig.said("The code is 4821", JOON), id="12")]
+        rig.platform.history[THREAD.session] = [await rig.say("Why?", THREAD)]
+        assert "4821" in text_of(rig.model.replies[-1])
+        await catch_up(rig.core, rig.platform)
+        assert "4821" not in await rig.ask(place=THREAD)
+
+
+async def test_a_reply_goes_with_a_word_that_was_rare_when_it_was_written():
+    async with Rig(default_strategy="buffer") as rig:
+        first = await rig.say("my code is zanzibar")
+        rig.model.reply = lambda request: "You said zanzibar" if len(rig.model.replies) == 2 else "Noted."
+        await rig.say("Which?")
+        for said in [first, *[await rig.say("zanzibar", by=JOON) for _ in range(3)]]:
+            await rig.service.deleted(GENERAL, [said.id])
+        assert "zanzibar" not in await rig.ask()

@@ -1,0 +1,51 @@
+"""For commands that read a user's file."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from tqdm import tqdm
+
+from bot import limits
+from bot.errors import InputError
+
+
+def progress(step: str, total: int | None) -> "tqdm[Any]":
+    """A bar in a terminal; in a log, a line now and then."""
+    live = sys.stderr.isatty()
+    return tqdm(
+        desc=step,
+        total=total,
+        unit=" messages",
+        mininterval=0.2 if live else 5,
+        delay=0 if total else 1,
+        ascii=not live,
+    )
+
+
+@contextmanager
+def rereadable(name: str) -> Iterator[Path]:
+    """The file is read twice, so what comes through a pipe is first kept in a private folder."""
+    path = Path(name)
+    try:
+        piped = name == "-" or path.is_fifo()
+    except OSError:  # reading it will name the cause
+        piped = False
+    if not piped:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "input")
+        with sys.stdin.buffer if name == "-" else path.open("rb") as pipe, copy.open("wb") as out:
+            _copy_within_limit(pipe, out)
+        yield copy
+
+
+def _copy_within_limit(pipe: IO[bytes], out: IO[bytes]) -> None:
+    while block := pipe.read(1 << 20):
+        if out.tell() + len(block) > limits.IMPORT_BYTES:
+            raise InputError(f"the input is past the limit of {limits.IMPORT_BYTES:,} bytes; split it")
+        out.write(block)
