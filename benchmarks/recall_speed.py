@@ -18,12 +18,12 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
 from adapters.embeddings.local import DEFAULT_MODEL
 from adapters.embeddings.onnx import model_files
+from benchmarks.stack.protocol import peak_megabytes
 from bot.app import open_app
 from bot.cli.context import preview
 from bot.config import Config, parse_config
@@ -106,13 +106,6 @@ async def ask(config: Config, size: int) -> Timing:
             cpu.append(1000 * (time.process_time() - used))
     p50, p95 = np.percentile(waits[1:], [50, 95])
     return Timing(waits[0], p50, p95, float(np.median(cpu)), peak_megabytes())
-
-
-def peak_megabytes() -> float:
-    """Linux only: `getrusage` would count the parent process's peak too."""
-    status = Path("/proc/self/status")
-    found = re.search(r"VmHWM:\s+(\d+)", status.read_text()) if status.exists() else None
-    return int(found[1]) / 1024 if found else float("nan")
 
 
 def ask_in_this_process(settings: dict[str, str], size: int) -> Timing:

@@ -44,7 +44,7 @@ async def generate(
             prompt = await build_prompt(core, scene, policy, question, most)
             watch.depend_on(prompt.ids, place.session if prompt.memory.summary else "")
             # The request, its quote and the notes were read before the wait for the gate.
-            if not await core.store.turns.unchanged(scene, prompt.ids, bool(prompt.memory.summary)):
+            if core.interrupts.may_have_missed(scene.read_at) and not await _unchanged(core, scene, prompt):
                 raise StaleError
             try:
                 async with account.spending("reply", policy.model, prompt.tokens) as tab:
@@ -80,4 +80,8 @@ async def store_reply(core: Core, turn: Turn, policy: Policy, made: Generated) -
 
 async def still_fresh(core: Core, scene: Scene, made: Generated) -> bool:
     """In place of storing, for a member who has opted out."""
-    return await core.store.turns.unchanged(scene, made.prompt.ids, bool(made.prompt.memory.summary))
+    return await _unchanged(core, scene, made.prompt)
+
+
+async def _unchanged(core: Core, scene: Scene, prompt: Prompt) -> bool:
+    return await core.store.turns.unchanged(scene, prompt.ids, bool(prompt.memory.summary))

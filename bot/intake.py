@@ -55,14 +55,15 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     # A turn knows whether a summary is due; an overheard message leaves that to the background.
     kinds = [kind for kind in core.derivations(policy) if kind != "summary" or not addressed]
     incoming = replace(incoming, said=said, quoted=quoted)
-    admission = await core.store.turns.admit(
+    admission, turn = await core.store.turns.admit(
         incoming, core.count, core.clock(), core.wakes(kinds), policy.member_rate, core.process
     )
     if admission == "too-fast":
         refuse(core, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
     elif addressed and admission in ("stored", "unstored"):
         images = [pictures(one.attachments) if one and sees else [] for one in (said, quoted)]
-        scheduler.submit(place, said.id, Extras(images[0], images[1], incoming if admission == "unstored" else None))
+        extras = Extras(images[0], images[1], incoming if admission == "unstored" else None)
+        scheduler.submit(place, said.id, extras, turn)
 
 
 def refuse(core: Core, incoming: Incoming, cause: str, notice: str) -> None:

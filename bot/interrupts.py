@@ -1,11 +1,14 @@
 """Stops a turn as soon as something in its prompt is erased. Other processes find out when they store the reply."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from bot.records import Erased
+
+_MOMENT = 0.05  # seconds: no more than passes anyway between a check and the call that it guards
 
 
 class StaleError(Exception):
@@ -38,6 +41,11 @@ class Watch:
 class Interrupts:
     def __init__(self) -> None:
         self._watches: dict[str, set[Watch]] = defaultdict(set)
+        self._last_erasure = float("-inf")
+
+    def may_have_missed(self, read_at: float) -> bool:
+        """Whether what was read then could be erased by now, without a watch that begins later hearing of it."""
+        return self._last_erasure > read_at - 1 or time.monotonic() - read_at > _MOMENT
 
     @asynccontextmanager
     async def watching(self, server: str) -> AsyncIterator[Watch]:
@@ -56,5 +64,6 @@ class Interrupts:
             raise
 
     def announce(self, server: str, erased: Erased) -> None:
+        self._last_erasure = time.monotonic()
         for watch in self._watches.get(server, ()):
             watch.notice(erased)

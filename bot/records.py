@@ -1,6 +1,7 @@
 """What the core and storage hand each other, besides messages."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from bot.places import Place
@@ -45,6 +46,7 @@ class Scene:
     notes: list[Message]
     joined: bool
     epoch: int
+    read_at: float = field(default_factory=time.monotonic, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

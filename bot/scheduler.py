@@ -26,6 +26,7 @@ class _Lane:
     waiting: dict[str, Extras] = field(default_factory=dict)  # what this process admitted, by request id
     begun: set[str] = field(default_factory=set)  # open turns for which a post may be up already
     woken: bool = True
+    first: Turn | None = None  # read already, when its request was stored
     offer: tuple[str, float] | None = None  # a request that is left to its own process, and until when
     dead: str = ""  # a process that let an offer pass
 
@@ -49,8 +50,12 @@ class Scheduler:
             or (self.waiting >= limits.TOTAL_QUEUE and here > 0)  # a quiet server is still heard
         )
 
-    def submit(self, place: Place, request_id: str, extras: Extras) -> None:
-        self._wake(place).waiting[request_id] = extras
+    def submit(self, place: Place, request_id: str, extras: Extras, turn: Turn | None = None) -> None:
+        idle = place.session not in self._lanes
+        lane = self._wake(place)
+        lane.waiting[request_id] = extras
+        if idle and turn and turn.request_id == request_id:
+            lane.first = turn
         self._by_server[place.server] += 1
         self.waiting += 1
 
@@ -106,7 +111,7 @@ class Scheduler:
 
     async def _drain(self, lane: _Lane) -> None:
         core, session = self._core, lane.place.session
-        turn, settled = await core.store.turns.next(session), ""
+        turn, lane.first, settled = lane.first or await core.store.turns.next(session), None, ""
         offer, lane.offer = lane.offer, None
         while not self._stopping:
             extras = next((extras for extras in lane.waiting.values() if extras.unstored), None)

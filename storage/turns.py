@@ -38,6 +38,36 @@ async def _unchanged(tx: Tx, scene: Scene, ids: Sequence[int], summarised: bool)
     return await rows.all_visible(tx, ids)
 
 
+async def _admit(
+    tx: Tx, incoming: Incoming, count: Count, now: float, wakes: Wakes, rate: int | None, owner: str
+) -> Admission:
+    place, said, addressed = incoming.place, incoming.said, incoming.addressed
+    await tx.lock(place.server)
+    obstacles = await log.obstacles(tx, place, [said.id, REFUSED + said.id])
+    obstacle = obstacles.get(REFUSED + said.id) or obstacles.get(said.id)
+    # A turn may have read the message back from the platform before its own event came.
+    claim = "UPDATE log SET origin = 'addressed' WHERE session = $1 AND external_id = $2 AND origin = 'fetched'"
+    if obstacle and not (obstacle == log.KNOWN and addressed and await tx.run(claim, place.session, said.id)):
+        return "repeat"
+    if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
+        await log.bury(tx, place.session, [REFUSED + said.id])
+        return refusal
+    place = await sessions.ensure(tx, place, now)
+    if addressed and place.parent:
+        await tx.run("INSERT INTO partners VALUES ($1, $2) ON CONFLICT DO NOTHING", place.session, said.author.id)
+    if incoming.quoted and not incoming.quoted.author.is_self:
+        await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
+    if not obstacle:
+        if await members.opted_out(tx, place.server, said.author.id):
+            await log.bury(tx, place.session, [said.id])
+            return "unstored"
+        await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
+    await jobs.wake(tx, [place.session], wakes)
+    if addressed:
+        await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, said.time, now, owner)
+    return "stored"
+
+
 class Turns(Tables):
     @reads
     async def situation(self, tx: Tx, place: Place, author_id: str) -> Situation:
@@ -56,33 +86,14 @@ class Turns(Tables):
     @writes
     async def admit(
         self, tx: Tx, incoming: Incoming, count: Count, now: float, wakes: Wakes, rate: int | None, owner: str
-    ) -> Admission:
-        """Stores a message, and opens its turn if it is addressed."""
-        place, said, addressed = incoming.place, incoming.said, incoming.addressed
-        await tx.lock(place.server)
-        obstacles = await log.obstacles(tx, place, [said.id, REFUSED + said.id])
-        obstacle = obstacles.get(REFUSED + said.id) or obstacles.get(said.id)
-        # A turn may have read the message back from the platform before its own event came.
-        claim = "UPDATE log SET origin = 'addressed' WHERE session = $1 AND external_id = $2 AND origin = 'fetched'"
-        if obstacle and not (obstacle == log.KNOWN and addressed and await tx.run(claim, place.session, said.id)):
-            return "repeat"
-        if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
-            await log.bury(tx, place.session, [REFUSED + said.id])
-            return refusal
-        place = await sessions.ensure(tx, place, now)
-        if addressed and place.parent:
-            await tx.run("INSERT INTO partners VALUES ($1, $2) ON CONFLICT DO NOTHING", place.session, said.author.id)
-        if incoming.quoted and not incoming.quoted.author.is_self:
-            await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
-        if not obstacle:
-            if await members.opted_out(tx, place.server, said.author.id):
-                await log.bury(tx, place.session, [said.id])
-                return "unstored"
-            await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
-        await jobs.wake(tx, [place.session], wakes)
-        if addressed:
-            await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, said.time, now, owner)
-        return "stored"
+    ) -> tuple[Admission, Turn | None]:
+        """Stores a message, and opens its turn if it is addressed.
+
+        Where no other process can take it, the session's next turn comes along, which spares the scheduler a read.
+        """
+        admission = await _admit(tx, incoming, count, now, wakes, rate, owner)
+        ready = admission == "stored" and incoming.addressed and tx.dialect == "sqlite"
+        return admission, await _next(tx, incoming.place.session) if ready else None
 
     @reads
     async def scene(self, tx: Tx, place: Place) -> Scene:

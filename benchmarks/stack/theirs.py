@@ -24,7 +24,7 @@ from benchmarks.stack.protocol import TOKENS, WARM_UP, K, Stopwatch, ask_server,
 
 
 def build_memory(url: str, strategy: str, stored: int, folder: str) -> Any:
-    helper = ChatOpenAI(model=protocol.BACKGROUND_MODEL, base_url=url, api_key="none")
+    background = ChatOpenAI(model=protocol.BACKGROUND_MODEL, base_url=url, api_key="none")
     past = [exchange(number) for number in range(stored // 2)]
     messages = [message for asked, said in past for message in (HumanMessage(asked), AIMessage(said))]
     summary = protocol.sentences(0, 7)
@@ -33,12 +33,12 @@ def build_memory(url: str, strategy: str, stored: int, folder: str) -> Any:
         index = FAISS.from_texts([f"input: {asked}\nresponse: {said}" for asked, said in past], embedder)
         return memories.VectorStoreRetrieverMemory(retriever=index.as_retriever(search_kwargs={"k": TOKENS // 90}))
     if strategy == "summary":
-        return memories.ConversationSummaryMemory(llm=helper, buffer=summary)
+        return memories.ConversationSummaryMemory(llm=background, buffer=summary)
     if strategy in ("token-buffer", "summary-buffer"):
         if strategy == "token-buffer":
-            memory = memories.ConversationTokenBufferMemory(llm=helper, max_token_limit=TOKENS)
+            memory = memories.ConversationTokenBufferMemory(llm=background, max_token_limit=TOKENS)
         else:
-            memory = memories.ConversationSummaryBufferMemory(llm=helper, max_token_limit=TOKENS)
+            memory = memories.ConversationSummaryBufferMemory(llm=background, max_token_limit=TOKENS)
             memory.moving_summary_buffer = summary
         memory.chat_memory.add_messages(messages[-TOKENS // 40 :])
         return memory
@@ -47,9 +47,9 @@ def build_memory(url: str, strategy: str, stored: int, folder: str) -> Any:
     if strategy == "window":
         return memories.ConversationBufferWindowMemory(k=K, chat_memory=history)
     if strategy == "graph":
-        return ConversationKGMemory(llm=helper, chat_memory=history)
+        return ConversationKGMemory(llm=background, chat_memory=history)
     if strategy == "entity":
-        return memories.ConversationEntityMemory(llm=helper, chat_memory=history)
+        return memories.ConversationEntityMemory(llm=background, chat_memory=history)
     return memories.ConversationBufferMemory(chat_memory=history)
 
 

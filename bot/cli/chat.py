@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from adapters.models import prepare
 from adapters.terminal import TerminalPlatform, input_lines
@@ -16,7 +15,7 @@ from bot.config import Config
 from bot.derive.worker import drain
 from bot.errors import InputError
 from bot.places import Place, parse_session
-from bot.ports import Model
+from bot.relay import Relay
 from bot.service import Service
 from bot.text import printable
 from bot.types import Completion, Request
@@ -24,26 +23,14 @@ from bot.types import Completion, Request
 _LAST_SUMMARY = 3  # seconds that the exit waits for a summary; later work is done at the next start
 
 
-@dataclass
-class _Verbose:
+class _Verbose(Relay):
     """Prints each reply's prompt."""
-
-    model: Model
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if not request.background:
             for message in request.messages:
                 print(printable(f"--- {message.role} ---\n{message.content}"), file=sys.stderr)
         return await self.model.complete(request, on_text)
-
-    def context_window(self, model: str) -> int:
-        return self.model.context_window(model)
-
-    def takes_images(self, model: str) -> bool:
-        return self.model.takes_images(model)
-
-    async def close(self) -> None:
-        await self.model.close()
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:

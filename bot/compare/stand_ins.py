@@ -7,8 +7,9 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from bot.ports import Embedder, Model
+from bot.ports import Embedder
 from bot.recall.vectors import Floats
+from bot.relay import Relay
 from bot.types import Completion, Count, Request
 
 _LENGTH = re.compile(r"at most (\d+) words")
@@ -38,10 +39,9 @@ class DryRun:
 
 
 @dataclass(slots=True)
-class Tallied:
+class Tallied(Relay):
     """Counts the calls that go to a model."""
 
-    model: Model
     count: Count
     counting: bool = True
     calls: int = 0
@@ -55,15 +55,6 @@ class Tallied:
             self.prompt_tokens += answer.prompt_tokens or sum(self.count(one.content) for one in request.messages)
             self.completion_tokens += answer.completion_tokens or self.count(answer.text)
         return answer
-
-    def context_window(self, model: str) -> int:
-        return self.model.context_window(model)
-
-    def takes_images(self, model: str) -> bool:
-        return self.model.takes_images(model)
-
-    async def close(self) -> None:
-        await self.model.close()
 
 
 class EmbedOnce:

@@ -16,7 +16,7 @@ VECTOR = bytes([0, 1, 127, 129, 255])  # signed: 0, 1, 127, -127, -1
 
 async def admit(store, number, text, place=GENERAL, by=MINA, *, addressed=True, rate=None, wakes=(), quoted=None):
     incoming = Incoming(place, Said(str(number), by, text, NOW + number), addressed, quoted=quoted)
-    return await store.turns.admit(incoming, estimate, NOW + number, wakes, rate, "me")
+    return (await store.turns.admit(incoming, estimate, NOW + number, wakes, rate, "me"))[0]
 
 
 async def hear(store, number, text, place=GENERAL, by=MINA):

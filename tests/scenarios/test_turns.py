@@ -12,14 +12,9 @@ from bot.places import Place
 from bot.turn import EXPIRY
 from bot.types import Attachment, Author, Completion, Incoming
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
+from tests.fakes.slack_rig import until
 
 ELSEWHERE = Place("discord:2:20")
-
-
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 def hold_replies(rig, draft=""):
