@@ -2,7 +2,7 @@
 
     python -m benchmarks.soak [--turns 100000] [--sessions 5000] [--embeddings local|off]
 
-One process with the default settings serves Discord and Slack at once. Both platforms and the model are the tests'
+One process serves Discord and Slack at once, under three strategies. Both platforms and the model are the tests'
 loopback servers, which run here, so the figures are the bot's alone. They come from its `/metrics`, which gives memory
 and open files on Linux only. Traffic pauses for each sample, so that whatever is still there has been left behind.
 The first quarter of the turns is the warm-up. In full, it takes about an hour of one core.
@@ -109,6 +109,7 @@ async def soak(options: argparse.Namespace, folder: Path) -> bool:
         samples, began = list[Sample](), time.monotonic()
         try:
             port = await start(bot, discord, slack, options.embeddings)
+            await traffic.choose_strategies()
             print(f"{'turns':>8}{'seconds':>9}{'CPU s':>8}", *(f"{gauge.label:>11}" for gauge in GAUGES), flush=True)
             for number in range(1, SAMPLES + 1):
                 await traffic.run_until(options.turns * number // SAMPLES)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import Counter
-from itertools import accumulate
+from itertools import accumulate, cycle
 
 from tests.fakes.fake_discord import FakeDiscord
 from tests.fakes.fake_openai import MARK, FakeOpenAI
@@ -15,6 +15,7 @@ PATIENCE = 300  # seconds for a reply
 SESSIONS_A_SERVER, SESSIONS_A_CHANNEL, MEMBERS = 250, 10, 500
 EDITS, DELETES, COMMANDS = 0.01, 0.01, 0.01  # shares of the turns
 WORDS = 30_000
+STRATEGIES = ("hybrid", "summary-buffer", "window")  # a third of the channels each; DMs keep the default
 
 
 class Traffic:
@@ -52,6 +53,13 @@ class Traffic:
                 platform.messages[root.id] = root
                 places.append(platform.thread(root))
         return places
+
+    async def choose_strategies(self) -> None:
+        admins = {platform: platform.member("Admin", admin=True) for platform in self._members}
+        channels = {place.channel: platform for platform, place in self._sessions if place.kind != "dm"}
+        for (channel, platform), strategy in zip(channels.items(), cycle(STRATEGIES)):
+            platform.command(channel, admins[platform], "strategy", {"value": strategy, "scope": "channel"})
+            await asyncio.sleep(0.02)
 
     def _sentence(self) -> str:
         return " ".join(self._random.choices(self._words, cum_weights=self._zipf, k=self._random.randint(5, 25)))

@@ -94,6 +94,16 @@ class Search(Tables):
         return found
 
     @reads
+    async def postings_among(
+        self, tx: Tx, server: str, wanted: Sequence[str], ids: Sequence[int]
+    ) -> dict[str, list[int]]:
+        """As `postings`, by reading the index rows of a few messages, whatever else the server holds."""
+        id = _ID[tx.dialect]
+        found = await tx.rows(f"SELECT {id}, CAST(words AS TEXT) FROM terms WHERE {id} IN [$1]", list(ids))
+        newest_first, keys = sorted(found, reverse=True), {term: _key(server, term) for term in wanted}
+        return {term: [number for number, words in newest_first if key in words] for term, key in keys.items()}
+
+    @reads
     async def changes(self, tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
         """For those of these pools that have changed."""
         return await pool_changes.since(tx, cursors, model)

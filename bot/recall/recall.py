@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from storage.store import Store
 
 _MOST_ROWS = 40_000
+_READ_WHOLE, _CROWDED = 2_000, 4  # messages in reach; and messages stored anywhere, for each of those
 _COPIES = 2  # of what one member said in the same words
 
 
@@ -88,6 +89,10 @@ class Recall:
         return _distinct([found[id] for id in ids if id in found], question)
 
     async def _postings(self, reach: Reach, query: Query, catalogues: Sequence[Catalogue]) -> Postings:
+        if sum(len(catalogue.ids) for catalogue in catalogues) <= _READ_WHOLE:
+            own = np.concatenate([catalogue.ids for catalogue in catalogues])
+            if np.ptp(own) > _CROWDED * len(own):  # the server's lists would be mostly other channels' messages
+                return await self._search.postings_among(reach.server, list(query.terms), own.tolist())
         postings = await self._search.postings(reach.server, list(query.terms))
         for ids in postings.values():
             if len(ids) >= POSTINGS:

@@ -263,3 +263,15 @@ async def test_a_higher_limit_brings_back_what_a_low_one_squeezed_out():
         assert "bird1 " in prompt and "Summary" in prompt
         await rig.command("tokens 9000")
         assert "I saw bird1 on" in await rig.ask()
+
+
+async def test_a_quiet_channel_in_a_busy_server_recalls_as_it_would_alone(database):
+    async def recalled(rig, place, noise):
+        for text in ("The venue is the old mill", *(f"Filler {n} of no account" for n in range(30))):
+            others = [Entry(RANDOM, rig.said("The venue is elsewhere")) for _ in range(noise)]
+            await seed(rig.core, [Entry(place, rig.said(text)), *others])
+        return (await rig.ask("Which venue?", place)).partition("[Now")[0]
+
+    async with Rig(database, default_tokens=150) as rig:
+        alone, crowded = await recalled(rig, parse_session("discord:2:1"), 0), await recalled(rig, GENERAL, 8)
+        assert "old mill" in crowded and crowded == alone
