@@ -12,6 +12,13 @@ log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole
 _TYPING_LASTS = 8
 _RETRY_PAUSES = (0.5, 2)
+_MOST_NOTICES = 2_000  # side tasks under way; past this, a notice goes unsaid
+
+
+def say(core: Core, place: Place, notice: str, message_id: str) -> None:
+    if len(core.tasks) < _MOST_NOTICES:
+        posting = core.platforms[place.platform].sender.post(place, notice, message_id, 0)
+        core.tasks.spawn(f"A notice in {place.session}", posting)
 
 
 class Delivery:

@@ -7,14 +7,13 @@ from bot import limits, notices
 from bot.attachments import pictures, with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
-from bot.places import Place
+from bot.delivery import say
 from bot.policy import Policy
 from bot.scheduler import Scheduler
 from bot.turn import Extras
 from bot.types import Incoming, Said
 
 log = logging.getLogger(__name__)
-_MOST_NOTICES = 2_000  # side tasks under way; past this, a refusal goes unsaid
 
 
 async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
@@ -33,7 +32,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
             refuse(core, incoming, *refusal)
         return
     if not addressed and situation.untold and await core.store.sessions.mark_told(place):
-        _say(core, place, notices.LISTENING, said.id)
+        say(core, place, notices.LISTENING, said.id)
     await _admit(core, scheduler, replace(incoming, place=place, addressed=addressed), policy)
 
 
@@ -69,10 +68,4 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
 def refuse(core: Core, incoming: Incoming, cause: str, notice: str) -> None:
     core.metrics.refusals.labels(cause).inc()
     log.info("Refused a message in %s: %s", incoming.place.session, cause)
-    _say(core, incoming.place, notice, incoming.said.id)
-
-
-def _say(core: Core, place: Place, notice: str, message_id: str) -> None:
-    if len(core.tasks) < _MOST_NOTICES:
-        posting = core.platforms[place.platform].sender.post(place, notice, message_id, 0)
-        core.tasks.spawn(f"A notice in {place.session}", posting)
+    say(core, incoming.place, notice, incoming.said.id)

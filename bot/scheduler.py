@@ -3,10 +3,12 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from bot import limits
+from bot import limits, notices
 from bot.core import Core
+from bot.delivery import say
 from bot.errors import DisconnectedError
 from bot.places import Place
 from bot.records import Turn
@@ -64,6 +66,13 @@ class Scheduler:
         if place.session not in self._lanes:
             self._wake(place)
 
+    def withdraw(self, place: Place, request_ids: Collection[str]) -> None:
+        """For deleted requests that were never stored, and so cannot be erased."""
+        for request_id in request_ids:
+            for lane in filter(None, map(self._lanes.get, place.homes(request_id))):
+                if lane.waiting.get(request_id, Extras()).unstored:
+                    self._done(lane, request_id)
+
     async def idle(self) -> None:
         await self._tasks.wait()
 
@@ -105,8 +114,10 @@ class Scheduler:
                     lane.woken = True
                     await asyncio.sleep(_RECONNECT if isinstance(error, DisconnectedError) else next(waits))
         finally:
-            for request_id in list(lane.waiting):
+            for request_id, extras in list(lane.waiting.items()):
                 self._done(lane, request_id)
+                if extras.unstored:  # no later process can know of it
+                    say(self._core, lane.place, notices.STOPPING, request_id)
             del self._lanes[session]
 
     async def _drain(self, lane: _Lane) -> None:
@@ -116,8 +127,11 @@ class Scheduler:
         while not self._stopping:
             extras = next((extras for extras in lane.waiting.values() if extras.unstored), None)
             if extras and extras.unstored and (not turn or extras.unstored.said.time < turn.position):
+                try:
+                    await answer_unstored(core, extras.unstored, extras)
+                except Exception as error:  # it is never tried twice
+                    report(f"A turn in {session}", error)
                 self._done(lane, extras.unstored.said.id)
-                await answer_unstored(core, extras.unstored, extras)
                 turn = await core.store.turns.next(session)
             elif turn and await self._offered(lane, turn, offer):
                 return

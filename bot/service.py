@@ -96,6 +96,7 @@ class Service:
         await self._without_fail(partial(erasure.edit_message, self.core, place, said))
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
+        self.scheduler.withdraw(place, message_ids)
         await self._without_fail(partial(erasure.delete_messages, self.core, place, message_ids))
 
     async def place_deleted(self, place: Place) -> None:

@@ -116,9 +116,13 @@ async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> Non
 
     try:
         scene = await core.store.turns.scene(place)
-        await delivery.finish(await _or_notice(core, scene, reply(scene)))
+        if core.policy(place, scene.settings).respond:
+            await delivery.finish(await _or_notice(core, scene, reply(scene)))
     except PlatformError as error:
         log.warning("No reply can be posted in %s: %s", place.session, error)
+    except StorageError:
+        await delivery.finish(notices.FAULT)
+        raise
     finally:
         delivery.abandon()
     await core.store.turns.close(place, said.id, delivery.post_ids)

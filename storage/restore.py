@@ -39,6 +39,7 @@ _MARKS = (
     "prompt_tokens = excluded.prompt_tokens, completion_tokens = excluded.completion_tokens "
     "WHERE excluded.calls > usage.calls",
 )
+_SALVAGED = {"tombstones": "session, external_id", "members": "server, author_id, opted_out, silent_until"}
 
 
 class Comparison:
@@ -54,13 +55,13 @@ class Comparison:
             self._connection.close()
             self._connection = None
 
-    def _rows(self, sql: str) -> list[Any]:
+    def _rows(self, sql: str, parameters: tuple[object, ...] = ()) -> list[Any]:
         found: list[Any] = []
         try:
             if not self._connection:
                 self._connection = connect_unlocked(self._draft, self._key)
                 attach(self._connection, "present", self._present, self._present_key, untouched=True)
-            with closing(self._connection.execute(sql)) as cursor:
+            with closing(self._connection.execute(sql, parameters)) as cursor:
                 found.extend(cursor)
         except (sqlcipher3.Error, MemoryError) as error:
             self.close()  # after one bad page, SQLCipher reads no other
@@ -109,6 +110,11 @@ class Comparison:
         """Tombstones, opt-outs, removals, the audit log and spending. Ask for `sweeps` first."""
         for statement in _MARKS:
             self._rows(statement)
+        for table, columns in _SALVAGED.items() if self._salvage else ():
+            # One bad page undoes a whole INSERT ... SELECT, but leaves the rows that a SELECT has already given.
+            marks = ", ".join("?" for _ in columns.split(","))
+            for row in self._rows(f"SELECT {columns} FROM present.{table}"):
+                self._rows(f"INSERT OR REPLACE INTO main.{table} ({columns}) VALUES ({marks})", row)
 
     def edits(self) -> list[tuple[Selection, Said]]:
         found = self._rows(

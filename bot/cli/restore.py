@@ -26,6 +26,11 @@ _POSTGRES = (
     "restore onto that file so that its erasures are applied again, and `backscroll copy` it to an empty database. "
     "If the database is lost, `backscroll copy` the backup itself"
 )
+_UNREADABLE = "was damaged or under another key"
+_UNOPENED = (
+    "no key that is set opens {}, so its erasures could not be applied again. Put its key in "
+    "BACKSCROLL_NEW_DATABASE_KEY; or, if it is past saving, move it away. Nothing was changed"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,9 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     check_writable(path)
     with holding(path, "replace"):
         present = _examine(path, keys)
-        key = present.key or config.database_key or backup_key
+        if backup_key and present.problem == _UNREADABLE:  # most likely it is healthy, and its key has changed
+            raise InputError(_UNOPENED.format(path))
+        key = present.key or config.new_database_key or config.database_key or backup_key
         _refuse_if_open(path, present)
         with drafting(path) as draft:
             export(backup, backup_key, draft, key)
@@ -82,7 +89,8 @@ def _verified(backup: Path, path: Path, keys: list[str]) -> str:
     try:
         if (key := working_key(backup, keys)) is None:
             raise InputError(
-                f"{backup} is no backup, is damaged, or is encrypted with another key than BACKSCROLL_DATABASE_KEY"
+                f"{backup} is no backup, is damaged, or is encrypted with another key than BACKSCROLL_DATABASE_KEY. "
+                "After a change of key, put the backup's there and the present one in BACKSCROLL_NEW_DATABASE_KEY"
             )
         verify(backup, key)
     except BackscrollError as error:
@@ -97,7 +105,7 @@ def _examine(path: Path, keys: list[str]) -> _Present:
     key = None
     try:
         if (key := working_key(path, keys)) is None:
-            return _Present(problem="was damaged or under another key")
+            return _Present(problem=_UNREADABLE)
         verify(path, key)
     except StorageError as error:
         if DAMAGED not in str(error):  # a lock or a failing disk may pass

@@ -35,21 +35,14 @@ async def _fill(job: Job, epoch: int) -> bool:
     if not (lacking := await job.store.summaries.lacking(job.place.session)):
         return False
     piece, messages, chunks = lacking
-    try:
-        if piece.level == "chunk":
-            text = await _ask(job, "conversation", dated(messages, job.policy.timezone), _CHUNK_WORDS)
-        else:
-            text = await _merge(job, chunks, _SECTION_WORDS)
-    except ModelError:
-        if job.failures < _PATIENCE or piece.level != "chunk":
-            raise
-        # An outage fails this too. Otherwise a filter objects to the chunk, which must not hold up all the others.
-        await _ask(job, "conversation", "Ana: Hello", _CHUNK_WORDS)
-        if len(messages) > 1:
-            await job.store.summaries.halve(job.place, piece, messages)
-            return True
-        text = _LEFT_OUT
-    await job.store.summaries.fill(job.place, epoch, piece, text, [message.id for message in messages])
+    if piece.level == "section":
+        text: str | None = await _merge(job, chunks, _SECTION_WORDS)
+    else:
+        text = await _unless_refused(job, "conversation", dated(messages, job.policy.timezone), _CHUNK_WORDS)
+    if text is None and len(messages) > 1:
+        await job.store.summaries.halve(job.place, piece, messages)
+        return True
+    await job.store.summaries.fill(job.place, epoch, piece, text or _LEFT_OUT, [message.id for message in messages])
     return True
 
 
@@ -113,7 +106,19 @@ async def _merge(job: Job, pieces: Sequence[Piece], words: int) -> str:
     if sum(job.count(text) + 1 for text in texts) > job.room:  # a small window: shorten each, and drop the oldest
         texts = texts[-max(job.room // 40, 2) :]
         texts = [clipped(text, job.room // len(texts) - 1, job.count) for text in texts]
-    return await _ask(job, "notes on one conversation, oldest first,", "\n".join(texts), words)
+    merged = await _unless_refused(job, "notes on one conversation, oldest first,", "\n".join(texts), words)
+    return merged or clipped(" ".join(texts), 2 * words, job.count)
+
+
+async def _unless_refused(job: Job, what: str, material: str, words: int) -> str | None:
+    """None if it is this material that the model keeps failing on, which must not hold up all the rest."""
+    try:
+        return await _ask(job, what, material, words)
+    except ModelError:
+        if job.failures < _PATIENCE:
+            raise
+    await _ask(job, "conversation", "Ana: Hello", words)  # an outage fails this too
+    return None
 
 
 async def _ask(job: Job, what: str, material: str, words: int) -> str:

@@ -193,9 +193,12 @@ async def test_a_backup_from_before_a_change_of_key_is_restored_under_the_presen
     await command(site.path, "rekey", key=OLD, new_key=NEW)
     await site.restore(key=OLD, new_key=NEW)
     assert "quokka" in (restored := texts(site.path, NEW)) and "wombat" not in restored
-    await site.restore(key=OLD)
-    assert "under another key" in capsys.readouterr().err
-    assert "quokka" in texts(next(site.path.parent.glob("*.aside-*[0-9]")), NEW)
+    with pytest.raises(InputError, match="BACKSCROLL_NEW_DATABASE_KEY"):
+        await site.restore(key=OLD)
+    assert texts(site.path, NEW) == restored
+    site.path.unlink()
+    await site.restore(key=OLD, new_key=NEW)
+    assert "quokka" in texts(site.path, NEW)
 
 
 async def test_a_plain_backup_is_encrypted_as_it_is_restored(site):

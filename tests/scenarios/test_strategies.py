@@ -265,13 +265,29 @@ async def test_a_higher_limit_brings_back_what_a_low_one_squeezed_out():
         assert "I saw bird1 on" in await rig.ask()
 
 
-async def test_a_quiet_channel_in_a_busy_server_recalls_as_it_would_alone(database):
+async def test_a_quiet_channel_in_a_busy_server_recalls_as_it_would_alone(database_target):
     async def recalled(rig, place, noise):
         for text in ("The venue is the old mill", *(f"Filler {n} of no account" for n in range(30))):
             others = [Entry(RANDOM, rig.said("The venue is elsewhere")) for _ in range(noise)]
             await seed(rig.core, [Entry(place, rig.said(text)), *others])
         return (await rig.ask("Which venue?", place)).partition("[Now")[0]
 
-    async with Rig(database, default_tokens=150) as rig:
+    async with Rig(database_target, default_tokens=150) as rig:
         alone, crowded = await recalled(rig, parse_session("discord:2:1"), 0), await recalled(rig, GENERAL, 8)
         assert "old mill" in crowded and crowded == alone
+
+
+async def test_a_fold_that_the_summariser_keeps_refusing_falls_back_to_the_parts():
+    def derive(request):
+        if "notes on one conversation" in text_of(request):
+            raise ModelError("a content filter refused it")
+        return "They talked for a good long while about many things."
+
+    async with Rig(default_strategy="summary", default_tokens=60) as rig:
+        rig.model.derive = derive
+        for number in range(12):
+            await rig.say(f"Line {number}")
+            await rig.work()
+        for _ in range(3):
+            await rig.work()
+        assert "digest" in {piece.level for piece in await rig.store.summaries.head(GENERAL.session)}

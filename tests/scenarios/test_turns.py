@@ -385,3 +385,13 @@ async def test_a_reply_goes_with_a_word_that_was_rare_when_it_was_written():
         for said in [first, *[await rig.say("zanzibar", by=JOON) for _ in range(3)]]:
             await rig.service.deleted(GENERAL, [said.id])
         assert "zanzibar" not in await rig.ask()
+
+
+async def test_an_opted_out_members_waiting_request_is_dropped_by_a_delete_and_owned_up_to_at_a_stop():
+    async with Rig() as rig:
+        await rig.command("opt-out", by=MINA)
+        hold_replies(rig)
+        _, deleted, waiting = await rig.send("first", by=JOON), await rig.send("oops"), await rig.send("hello")
+        await rig.service.deleted(GENERAL, [deleted.id])
+        await rig.service.stop(0.01)
+        assert [(p.request_id, p.text) for p in rig.platform.posts.values()] == [(waiting.id, notices.STOPPING)]
