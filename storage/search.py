@@ -100,7 +100,7 @@ class Search(Tables):
         """As `postings`, by reading the index rows of a few messages, whatever else the server holds."""
         id = _ID[tx.dialect]
         found = await tx.rows(f"SELECT {id}, CAST(words AS TEXT) FROM terms WHERE {id} IN [$1]", list(ids))
-        newest_first, keys = sorted(found, reverse=True), {term: _key(server, term) for term in wanted}
+        newest_first, keys = sorted(map(tuple, found), reverse=True), {term: _key(server, term) for term in wanted}
         return {term: [number for number, words in newest_first if key in words] for term, key in keys.items()}
 
     @reads
