@@ -39,12 +39,12 @@ async def talk(ask: Callable[[int, str], Awaitable[object]], sessions: int, paus
 
 
 async def measure(url: str, contender: str, sessions: int, pause: float) -> dict[str, float]:
-    if not contender.startswith("bare"):
+    if contender != "bare":
         async with open_desk(url, contender) as desk:
             desk.app.start()
             return await talk(lambda n, text: desk.ask(Place(f"terminal:s{n % 100}:{n}"), text), sessions, pause)
     histories: dict[int, list[Any]] = {}
-    transport = DefaultAioHttpClient() if contender == "bare-aiohttp" else None
+    transport = DefaultAioHttpClient()  # the default one times out while connecting, with this many calls at once
     async with AsyncOpenAI(base_url=url, api_key="none", http_client=transport) as client:
 
         async def ask(number: int, text: str) -> None:

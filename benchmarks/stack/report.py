@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 Figures = dict[str, float]
 LONG = 100_000
 RECENT_ONLY = ("window", "token-buffer", "summary-buffer")
-CROWDS = ("bare", "bare-aiohttp", "window", "hybrid")
+CROWDS = ("bare", "window", "hybrid")
 
 
 @dataclass
