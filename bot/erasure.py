@@ -60,7 +60,7 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
         return
     policy = core.policy(place, await core.store.policies.settings(place))
     said = await with_attachments(said, core.model.takes_images(policy.model))
-    if sessions := tuple(message.session for message in stale if message.text != said.text):
+    if sessions := tuple(message.session for message in stale if message.text != said.full_text()):
         selection = Selection(place.server, sessions=sessions, external_ids=(said.id,))
         # Where the new text may not be stored, the edit is a delete.
         wanted = policy.respond and core.config.allows(place) and command_words(said.text) is None

@@ -25,7 +25,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     addressed = incoming.addressed or follows_up
     if not policy.respond or not (addressed or policy.listen == "all"):
         return
-    if not (incoming.addressed or said.text.strip() or said.attachments):
+    if not (incoming.addressed or said.text.strip() or said.attachments or said.forwards):
         return
     if refusal := _refusal(said, addressed and scheduler.is_full(place)):
         if addressed and await core.store.log.refuse(place, said.id):
@@ -49,7 +49,7 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     place, addressed, quoted = incoming.place, incoming.addressed, incoming.quoted
     sees = core.model.takes_images(policy.model)
     said = await with_attachments(incoming.said, sees)
-    wanted = addressed and quoted and command_words(quoted.text) is None and (quoted.text or quoted.attachments)
+    wanted = addressed and quoted and command_words(quoted.text) is None and (quoted.full_text() or quoted.attachments)
     quoted = await with_attachments(quoted, sees) if quoted and wanted else None
     # A turn knows whether a summary is due; an overheard message leaves that to the background.
     kinds = [kind for kind in core.derivations(policy) if kind != "summary" or not addressed]

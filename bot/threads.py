@@ -31,7 +31,7 @@ async def join_thread(core: Core, place: Place, policy: Policy, request_id: str)
             return None  # the next turn tries again
     # The bot's own posts are in the log already, or were left out of it on purpose.
     wanted = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
-    readable = (with_attachments(said, takes_images=False) for said in wanted if said.text or said.attachments)
+    readable = (with_attachments(said, takes_images=False) for said in wanted if said.full_text() or said.attachments)
     wakes = core.wakes([kind for kind in core.derivations(policy) if kind != "summary"])
     await core.store.log.fetched(place, await asyncio.gather(*readable), core.count, wakes, joined=True)
     return None if request_id == root_id else await find_message(core, place, root_id)

@@ -103,7 +103,7 @@ async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> Non
     delivery.show_typing()
 
     async def reply(scene: Scene) -> str:
-        request = (await unstored(core, place, said.author, said.text))._replace(reply_to=said.reply_to)
+        request = (await unstored(core, place, said.author, said.full_text()))._replace(reply_to=said.reply_to)
         for _ in range(_ATTEMPTS):
             with suppress(StaleError):
                 question = await _question(core, scene, request, said.id, extras)

@@ -1,6 +1,6 @@
 """The platform-free data that the core, the adapters and storage pass around. Times are Unix seconds."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -42,6 +42,18 @@ class Said:
     edited: float = 0.0  # when its author last edited it
     reply_to: str | None = None
     attachments: tuple[Attachment, ...] = ()
+    forwards: tuple["Said", ...] = ()  # messages that it passes on; an author's id or name is "" if it is not known
+
+    def full_text(self, withheld: Container["Said"] = ()) -> str:
+        """Its own words, then those that it forwards. Of a forward that is `withheld`, only a mark is left."""
+        parts = [self.text]
+        for forward in self.forwards:
+            if forward in withheld:
+                parts.append("[a forwarded message that is not stored]")
+            else:
+                name = " ".join(forward.author.name.split())
+                parts += [f"[forwarded from {name}]" if name else "[forwarded]", forward.text]
+        return "\n".join(filter(None, parts))
 
 
 @dataclass(frozen=True, slots=True)

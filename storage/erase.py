@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from bot.places import Place
@@ -49,7 +50,7 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
         if await members.opted_out(tx, place.server, said.author.id):
             await log.bury(tx, session, [said.id])
         else:
-            edited = Said(said.id, said.author, said.text, position, said.edited, reply_to)
+            edited = replace(said, time=position, reply_to=reply_to)
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, chunk=chunk)
             await trail.keep_version(tx, session, old, new.id)
 

@@ -29,7 +29,7 @@ async def append(
         return []
     server, authors = place.server, dict.fromkeys(said.author for said, _ in items)
     known = {author: await speakers.enrol(tx, server, author) for author in authors}
-    bodies = [storable(said.text) for said, _ in items]
+    bodies = [storable(said.full_text()) for said, _ in items]
     drafts, rows = [], []
     for (said, role), text, slot in zip(items, bodies, await texts.put_many(tx, bodies), strict=True):
         speaker, at = known[said.author], said.time if position is None else position

@@ -23,7 +23,7 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
     here = guild.get_channel(channel_of(target.channel))
     if here is None or guild.me is None:
         return {}
-    holders = _Holders(guild)
+    holders = Holders(guild)
     readers = holders.of(here, _VIEW)
     found = {}
     for session, channel in _channels(guild, {target.channel, *sessions}):
@@ -44,7 +44,7 @@ def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, d
             yield session, channel
 
 
-class _Holders:
+class Holders:
     """Leaves out the owner and administrators, who read everything, and the bot itself."""
 
     def __init__(self, guild: discord.Guild) -> None:
