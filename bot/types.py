@@ -141,3 +141,4 @@ class Check:
     subject: str
     ok: bool
     detail: str  # for a fault: its cause, and how to mend it
+    warning: bool = False  # it is `ok` for the bot to run, but the operator should act
