@@ -1,12 +1,12 @@
 """Reads text files into a message's text, picks out images, and names all else as unread."""
 
 import asyncio
-import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot import limits
+from bot.decoding import decode
 from bot.errors import PlatformError
 from bot.text import storable
 from bot.types import Attachment, Image, Said
@@ -54,13 +54,6 @@ async def read_images(files: Sequence[Attachment]) -> tuple[Image, ...]:
     return tuple([Image(_media_type(f), data) for f in files if (data := await _download(f, limits.IMAGE_BYTES))])
 
 
-def _decoded(data: bytes) -> str | None:
-    """UTF-8, or UTF-16 with its mark. A few stray bytes, as from a Windows code page, are let through."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    return None if "\0" in text or text.count("\ufffd") > len(text) / 10 else text.replace("\r\n", "\n")
-
-
 async def with_attachments(said: Said, takes_images: bool) -> Said:
     """The message with all that the model is to read in its text."""
     parts, left = [said.text], limits.TEXT_FILE_BYTES
@@ -82,10 +75,10 @@ async def with_attachments(said: Said, takes_images: bool) -> Said:
             cause = f"text files are read up to {limits.TEXT_FILE_BYTES:,} bytes a message"
         elif (data := await _download(file, left)) is None:
             cause = "it could not be downloaded"
-        elif (text := _decoded(data)) is None:
-            cause = "it is not UTF-8 or UTF-16 text"
+        elif (text := await asyncio.to_thread(decode, data)) is None:
+            cause = "it is not text in an encoding that is read; save it as UTF-8"
         else:
-            parts.append(f"[attached file: {name}]\n{text}")
+            parts.append(f"[attached file: {name}]\n" + text.replace("\r\n", "\n"))
             left -= len(data)
             continue
         parts.append(f"[unread file: {name}; {cause}]")

@@ -1,13 +1,13 @@
 """The JSON files in a zip, read without unpacking it."""
 
 import io
-import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Record, as_record, composed, located
 from bot import limits
@@ -40,7 +40,7 @@ class Archive:
         if path not in self.files:
             return
         with self._zipped.open(self.files[path]) as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding = detect(file, f"{path}, ")
             file.seek(0)
             for where, value in JsonStream(io.TextIOWrapper(file, encoding), f"{path}, ").records():
                 with located(where):

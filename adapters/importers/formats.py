@@ -55,7 +55,8 @@ def _text_source(path: Path, encoding: str, session: str | None, changed: float)
         with open_stream() as stream:
             yield from stream.records()
 
-    remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {encoding}.",)
+    name = "gb18030, which includes gbk" if encoding == "gb18030" else encoding
+    remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {name}.",)
     with open_stream() as stream:
         if (opening := stream.peek()) not in ("{", "[", ""):
             raise LocatedError(f"{stream.where}: not JSON, which starts with {{ or [; give {_KNOWN}")
