@@ -9,7 +9,7 @@ from bot.text import storable
 from bot.values import one_of
 
 _PREFIX = re.compile(r"\s*!memory(?:\s+|$)", re.IGNORECASE)
-_QUOTES = ('""', "“”")
+_QUOTES = ('"“”„«»', "'‘’")  # within each kind any two make a pair, since keyboards curl them as they please
 
 
 def command_words(text: str) -> str | None:
@@ -60,9 +60,27 @@ def _free_text(text: str, later: tuple[Option, ...]) -> tuple[str, str]:
         *head, last = text.rsplit(None, 1)
         if head and last.lower() in (option.choices or (option.name,)):
             text, tail = head[0], [last, *tail]
-    if later and len(text) > 1 and text[0] + text[-1] in _QUOTES and text[-1] not in text[1:-1]:
-        text = text[1:-1]
-    return text, " ".join(tail)
+    return _unquoted(text) if later else text, " ".join(tail)
+
+
+def _unquoted(text: str) -> str:
+    """Without the quotes around all of it. Those in `"Yes" or "No"` are part of the text."""
+    for marks in _QUOTES:
+        if len(text) > 1 and text[0] in marks and text[-1] in marks:
+            inner = text[1:-1]
+            first = re.search(rf"(?<!\w)[{marks}]|[{marks}](?!\w)", inner)  # not an apostrophe within a word
+            if not first or not inner[: first.start()][-1:].strip():  # it opens a quotation of its own
+                return inner
+    return text
+
+
+def keywords_taken(call: Call, options: Options) -> dict[str, str]:
+    """The options that were read off the end of a `value` without quotes, each with its word as typed."""
+    names = [name for name in ("scope", "confirm") if name in options]
+    head, *words = storable(call.words).strip().rsplit(None, len(names))
+    if call.options is not None or not head.endswith(str(options["value"])):
+        return {}
+    return dict(zip(names, words, strict=True))
 
 
 def _first_word(text: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from bot import notices, retention
 from bot.commands.calls import Answer, Button
 from bot.commands.invocation import Handler, Invocation
+from bot.commands.parse import keywords_taken
 from bot.errors import InputError
 from bot.policy import SETTINGS, Policy, Setting
 from bot.text import counted, excerpt
@@ -48,7 +49,22 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
     lines = [f"**{name}** is now {excerpt(chosen.spell(name), 300)} {where}.", _hint(name, here)]
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
+    if name in _PROSE and value is not None:
+        lines.append(_how_to_quote(use, name))
     return Answer(" ".join(filter(None, lines)), announcement=announcement)
+
+
+def _how_to_quote(use: Invocation, name: str) -> str:
+    """A sentence may end in a keyword by chance."""
+    if not (taken := keywords_taken(use.call, use.options)):
+        return ""
+    roles = {"scope": "the scope", "confirm": "a confirmation"}
+    read = " and ".join(f"`{word}` as {roles[option]}" for option, word in taken.items())
+    example = f'/memory set {name} "… {" ".join(taken.values())}"'
+    advice = f"I took the final {read}. If that was part of the {name}, put all of the text in quotes: `{example}`."
+    if use.text("scope") == "channel":  # or this channel's value would hide the corrected one
+        advice += f" `/memory unset {name} channel` undoes this change."
+    return advice
 
 
 async def _would_expire(use: Invocation, channel: str, value: str | None) -> int:

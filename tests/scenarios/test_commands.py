@@ -68,6 +68,13 @@ async def test_a_member_is_told_that_a_command_is_for_admins(command):
     [
         ("set persona Be kind channel", "Be kind", True),
         ('set persona "You run this channel"', "You run this channel", False),
+        ("set persona “You run this channel” channel", "You run this channel", True),
+        ('set persona “Ask me to confirm"', "Ask me to confirm", False),
+        ("set persona „Du bist der Server“", "Du bist der Server", False),
+        ("set persona ‘You’re on this server’", "You’re on this server", False),
+        ("set persona 'You run this channel'", "You run this channel", False),
+        ('set persona "Say "hi" to this channel"', 'Say "hi" to this channel', False),
+        ('set persona "Yes" or "No"', '"Yes" or "No"', False),
         ("set persona channel", "channel", False),
         ("SET Persona  Two\nlines  server", "Two\nlines", False),
     ],
@@ -77,6 +84,36 @@ async def test_free_text_keeps_all_but_a_trailing_scope(words, persona, in_chann
         await rig.command(words)
         stored = await settings(rig)
         assert (stored.channel if in_channel else stored.server) == (("persona", persona),)
+
+
+@pytest.mark.parametrize(
+    ("words", "taken", "example"),
+    [
+        ("persona You help in this channel", "`channel` as the scope", 'persona "… channel"'),
+        ("persona " + "Be kind. " * 50 + "Guard this Server", "`Server` as the scope", 'persona "… Server"'),
+        ("persona Always ask me to confirm", "`confirm` as a confirmation", 'persona "… confirm"'),
+        ("persona Let the server confirm", "`server` as the scope and `confirm` as a", 'persona "… server confirm"'),
+        ("template {history} {input} in this channel", "`channel` as the scope", 'template "… channel"'),
+    ],
+    ids=lambda value: value[:32],
+)
+async def test_a_keyword_taken_from_the_end_of_a_text_is_named_with_how_to_quote_it(words, taken, example):
+    async with Rig() as rig:
+        answer = (await rig.command(f"set {words}")).text
+        assert taken in answer and f"`/memory set {example}`" in answer
+        name, _, text = words.partition(" ")
+        assert "I took" not in (await rig.command(f'set {name} "{text}"')).text
+        assert (await settings(rig)).server == ((name, text),)
+
+
+async def test_a_keyword_that_cannot_be_part_of_the_text_needs_no_advice():
+    async with Rig() as rig:
+        for words in ('set persona "Be kind" channel', "set listen all channel", "unset persona channel"):
+            assert "I took" not in (await rig.command(words)).text
+        options = {"setting": "persona", "value": "You help in this channel", "scope": "channel"}
+        assert "I took" not in (await rig.service.command(Call(GENERAL, ADA, True, "set", options))).text
+        await rig.command("remember Ask before you restart the server")
+        assert "Ask before you restart the server" in await rig.ask()
 
 
 async def test_a_channel_beats_its_server_which_beats_the_operator():
