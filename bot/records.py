@@ -145,3 +145,14 @@ def note_number(note: Message) -> str:
     """What people call a note by. An imported one may have only its id."""
     kind, number, *_ = [*note.external_id.split(":"), ""]
     return number if kind == "note" and number else note.external_id
+
+
+def note_id(number: int, unique: str, rank: str = "") -> str:
+    """The id carries the number and the author's rank, so both survive an export and an import."""
+    return ":".join(filter(None, ("note", str(number), unique, rank)))
+
+
+def note_rank(note: Message) -> str:
+    """What its author was when pinning it: `admin`, `member`, or nothing if that was not recorded."""
+    kind, *rest = note.external_id.split(":")
+    return rest[2] if kind == "note" and len(rest) == 3 and rest[2] in ("admin", "member") else ""

@@ -5,23 +5,24 @@ from dataclasses import replace
 from bot.errors import InputError
 from bot.memory.budget import notes_cost
 from bot.places import Place
-from bot.records import note_number
+from bot.records import Deed, note_id, note_number, note_rank
 from bot.types import Count, Message, Said
-from storage import history, log, members, rows, sessions
+from storage import history, ledger, log, members, rows, sessions
 from storage.database import Tables, Tx, writes
 from storage.rows import MESSAGE
 
 
 class Notes(Tables):
     @writes
-    async def add(self, tx: Tx, place: Place, note: Said, count: Count, limit: int) -> Message:
+    async def add(self, tx: Tx, place: Place, note: Said, count: Count, limit: int, rank: str = "") -> Message:
         """Pins a note for the place's pool, so that one from a private thread stays there."""
         await tx.lock(place.server)
         if await members.opted_out(tx, place.server, note.author.id):
             raise InputError("you have opted out, so nothing of yours is stored; use /memory opt-in first")
         pinned = await history.notes(tx, place)
-        if same := next((old for old in pinned if (old.text, old.author_id) == (note.text, note.author.id)), None):
-            return same
+        for old in pinned:
+            if (old.text, old.author_id, note_rank(old)) == (note.text, note.author.id, rank):
+                return old
         home = await sessions.ensure(tx, place if place.private else Place(place.channel))
         # Private threads' notes count too, since each such thread sees the channel's beside its own.
         pools = "SELECT pool FROM sessions WHERE server = $1 AND channel = $2"
@@ -29,11 +30,13 @@ class Notes(Tables):
         taken = map(note_number, rows.messages(await tx.rows(sql, place.server, place.channel)))
         number = 1 + max((int(label) for label in taken if label.isdecimal()), default=0)
         (added,) = await log.append(
-            tx, home, [(replace(note, id=f"note:{number}:{note.id}"), "note")], "addressed", count
+            tx, home, [(replace(note, id=note_id(number, note.id, rank)), "note")], "addressed", count
         )
         if (size := notes_cost([*pinned, added], count)) > limit:
             raise InputError(
                 f"notes may take {limit:,} tokens here, a quarter of the tokens setting, and with this one they would "
                 f"take {size:,}; shorten it, remove one with /memory forget, or ask an admin to raise the limit"
             )
+        deed = Deed(note.time, note.author.id, f"pin a note (number {number})", home.session)
+        await ledger.record(tx, place.server, deed)
         return added

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from bot.commands.calls import Answer, File
 from bot.commands.invocation import Invocation
+from bot.commands.notes import note_label
 from bot.places import Place
 from bot.prompting import unstored
 from bot.reach import within
 from bot.recall.terms import terms
-from bot.records import SourceKind, Trace, note_number
+from bot.records import SourceKind, Trace
 from bot.text import counted, excerpt
 from bot.types import Message
 
@@ -48,7 +49,7 @@ async def why(use: Invocation) -> Answer:
     trace, places, withheld = found
     lines = []
     if notes := trace.sources.get("note"):
-        lines += ["**Notes**", *(f"- {note_number(note)}: {excerpt(note.text)}" for note in notes)]
+        lines += ["**Notes**", *(f"- {note_label(note)}: {excerpt(note.text)}" for note in notes)]
     for kind, heading in _HEADINGS.items():
         if messages := trace.sources.get(kind):
             lines += [f"**{heading}** ({len(messages):,})", *_listed(use, messages, places, trace.reply)]

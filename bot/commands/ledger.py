@@ -62,7 +62,7 @@ async def usage(use: Invocation) -> Answer:
 
 async def audit(use: Invocation) -> Answer:
     if not (deeds := await use.core.store.ledger.deeds(use.place.server, _DEEDS)):
-        return Answer("Nobody has changed a setting or wiped anything on this server.")
+        return Answer("Nobody has changed a setting, pinned a note or erased anything on this server.")
     name, zone = await _names(use, {deed.actor_id for deed in deeds}), ZoneInfo(use.policy.timezone)
     lines = [
         f"- {datetime.fromtimestamp(deed.time, zone):%Y-%m-%d %H:%M %Z}, {name(deed.actor_id)}: {plain(deed.action)}, "

@@ -8,11 +8,17 @@ from bot.commands.calls import Answer
 from bot.commands.invocation import Invocation
 from bot.erasure import delete_messages
 from bot.errors import InputError
-from bot.records import note_number
-from bot.text import counted
+from bot.records import note_number, note_rank
+from bot.text import counted, plain
 from bot.types import Message, Said
 
 _LINK = re.compile(r"/channels/(?:\d+|@me)/\d+/(\d+)|/archives/\w+/p(\d+)(\d{6})")
+
+
+def note_label(note: Message) -> str:
+    """The admin's mark stands before the name, where no name can put it."""
+    mark = "**admin's note** " if note_rank(note) == "admin" else ""
+    return f"{plain(note_number(note))}, {mark}by {plain(note.speaker)}"
 
 
 async def remember(use: Invocation) -> Answer:
@@ -24,7 +30,8 @@ async def remember(use: Invocation) -> Answer:
     if len(text) > limits.NOTE_CHARACTERS:
         raise InputError(f"a note can have up to {limits.NOTE_CHARACTERS:,} characters; got {len(text):,}")
     said = Said(secrets.token_hex(6), use.call.caller, text, core.clock())
-    number = note_number(await core.store.notes.add(use.place, said, core.count, policy.tokens // 4))
+    rank = "admin" if use.call.is_admin else "member"
+    number = note_number(await core.store.notes.add(use.place, said, core.count, policy.tokens // 4, rank))
     where = "this private thread" if use.place.private else "this channel and its threads"
     return Answer(f"Pinned as note {number} for {where}. `/memory forget {number}` removes it.")
 
@@ -41,7 +48,8 @@ async def forget(use: Invocation) -> Answer:
         )
     places = await core.store.history.places([message.session for message in chosen])
     for message in chosen:
-        deed = use.deed("forget a note" if message.role == "note" else "forget a message", message.session)
+        what = f"a note (number {note_number(message)})" if message.role == "note" else "a message"
+        deed = use.deed(f"forget {what}", message.session)
         await delete_messages(core, places[message.session], [message.external_id], deed)
     noun = "note" if all(message.role == "note" for message in chosen) else "message"
     return Answer(f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and all made from it.")

@@ -2,11 +2,11 @@
 
 from bot.commands.calls import Answer
 from bot.commands.invocation import Invocation
+from bot.commands.notes import note_label
 from bot.commands.spec import COMMANDS
 from bot.memory.budget import notes_cost
 from bot.memory.strategies import STRATEGIES
 from bot.policy import SETTINGS
-from bot.records import note_number
 from bot.text import counted, excerpt, plain
 
 _WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Indexing by meaning"}
@@ -23,7 +23,7 @@ async def show(use: Invocation) -> Answer:
     ]
     if notes:
         lines.append("**Notes**")
-        lines += [f"- {plain(note_number(note))}, by {plain(note.speaker)}: {plain(note.text)}" for note in notes]
+        lines += [f"- {note_label(note)}: {plain(note.text)}" for note in notes]
     if notes_cost(notes, use.core.count) > use.policy.tokens // 4:
         lines.append("The notes take more than a quarter of `tokens`, so the oldest are left out of prompts.")
     return Answer("\n".join(lines))

@@ -66,7 +66,7 @@ COMMANDS = {
         Command("wipe", "Erase memory, but not settings", (_WIPE_SCOPE, _CONFIRM), admin=True),
         Command("prompt", "Show the exact prompt behind the last reply here", admin=True),
         Command("usage", "Show tokens and cost by day, member and purpose", admin=True),
-        Command("audit", "Show who changed or wiped what", admin=True),
+        Command("audit", "Show who changed, pinned or erased what", admin=True),
     )
 }
 

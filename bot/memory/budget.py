@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.memory.transcript import clipped, dated, line
 from bot.policy import Policy
+from bot.records import note_rank
 from bot.types import Count, Message
 
 MESSAGE_OVERHEAD = 4  # a chat message's role and markers
@@ -32,7 +33,18 @@ def heading_cost(heading: str, count: Count) -> int:
 
 
 def notes_cost(notes: Sequence[Message], count: Count) -> int:
-    return sum(note.tokens for note in notes) + heading_cost(NOTES, count) if notes else 0
+    return sum(note.tokens + count(_mark(note)) for note in notes) + heading_cost(NOTES, count) if notes else 0
+
+
+def notes_section(notes: Sequence[Message]) -> str:
+    """Admins' notes come first, so nothing that a member wrote stands before one."""
+    ordered = sorted(notes, key=lambda note: note_rank(note) != "admin")
+    return "\n".join([NOTES, *(_mark(note) + line(note.speaker, note.text) for note in ordered)])
+
+
+def _mark(note: Message) -> str:
+    """It opens the line, which no text can, and no name holds a bracket."""
+    return f"[{rank}] " if (rank := note_rank(note)) else ""
 
 
 def recalled_section(messages: Sequence[Message], timezone: str) -> str:

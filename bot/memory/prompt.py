@@ -98,7 +98,7 @@ def assemble(
     if root and any(message.id == root.id for message in (*memory.recent, *memory.recalled)):
         root = None
     before = {
-        "notes": notes and "\n".join([budget.NOTES, *(line(note.speaker, note.text) for note in notes)]),
+        "notes": notes and budget.notes_section(notes),
         "thread start": root and f"{budget.ROOT} {line(root.speaker, root.text)}",
         "summary": memory.summary and f"{budget.SUMMARY} {memory.summary}",
     }

@@ -340,7 +340,7 @@ async def test_the_audit_log_names_deeds_and_holds_no_text(rig):
         await rig.command(words)
     await rig.command("forget-me confirm", by=MINA)
     deeds, shown = await rows(rig, "SELECT * FROM audit"), (await rig.command("audit")).text
-    assert len(deeds) == 5
+    assert len(deeds) == 6
     assert all(
         deed in shown for deed in ("forget a message", "forget a note", "set persona", "wipe server", "forget-me")
     )
