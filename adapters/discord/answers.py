@@ -5,11 +5,10 @@ from pathlib import PurePath
 from typing import Any
 
 import discord
-from discord.http import handle_message_parameters
 from discord.webhook.async_ import async_context
 
 from adapters.discord.channels import channel_of
-from adapters.discord.sender import MESSAGE_CHARACTERS
+from adapters.discord.sender import MESSAGE_CHARACTERS, without_previews
 from bot.commands.calls import Answer, Button, File
 from bot.places import Place
 from bot.splitting import split
@@ -39,8 +38,7 @@ def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
 
 async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any]) -> None:
     """Like `edit_original_response`, which cannot turn link previews off."""
-    flags, nobody = discord.MessageFlags(suppress_embeds=True), discord.AllowedMentions.none()
-    with handle_message_parameters(**message, flags=flags, allowed_mentions=nobody) as body:
+    with without_previews(message) as body:
         await async_context.get().edit_original_interaction_response(
             interaction.application_id,
             interaction.token,

@@ -1,11 +1,16 @@
-"""Posts replies so that sending one twice shows it once."""
+"""Posts replies so that sending one twice shows it once.
+
+No post has link previews: a model can be talked into writing remembered text into a URL, which a preview would fetch.
+"""
 
 import hashlib
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import discord
+from discord.http import MultipartParameters, handle_message_parameters
 
 from adapters.discord import api as codes
 from adapters.discord.api import Api, RefusedError
@@ -71,7 +76,7 @@ class DiscordSender:
                     # A known nonce gives back the earlier post, which may be a draft, or deleted.
                     if post.id not in self._deleted:
                         if post.content.strip() != text.strip():
-                            await channel.get_partial_message(post.id).edit(content=text)
+                            await _edit(channel, post.id, text)
                         return str(post.id)
                 except discord.NotFound as error:
                     if error.code != codes.UNKNOWN_MESSAGE:
@@ -81,7 +86,7 @@ class DiscordSender:
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
         async with posting(self._api, place) as channel:
             try:
-                await channel.get_partial_message(int(post_id)).edit(content=text)
+                await _edit(channel, int(post_id), text)
             except discord.NotFound as error:
                 if error.code != codes.UNKNOWN_MESSAGE:
                     raise
@@ -116,13 +121,25 @@ class DiscordSender:
                 await client.http.send_typing(channel_of(place.session))
 
 
+def without_previews(message: Mapping[str, Any]) -> MultipartParameters:
+    """The body of an edit that pings nobody, and makes Discord fetch no link."""
+    flags, nobody = discord.MessageFlags(suppress_embeds=True), discord.AllowedMentions.none()
+    return handle_message_parameters(**message, flags=flags, allowed_mentions=nobody)
+
+
+async def _edit(channel: discord.PartialMessageable, post_id: int, text: str) -> None:
+    """Like `PartialMessage.edit`, which cannot turn link previews off."""
+    with without_previews({"content": text}) as body:
+        await channel._state.http.edit_message(channel.id, post_id, params=body)
+
+
 async def _send(channel: discord.PartialMessageable, text: str, nonce: str, request: int | None) -> discord.Message:
     """discord.py sends `enforce_nonce` with every nonce."""
     if request:
         reference = discord.MessageReference(message_id=request, channel_id=channel.id, fail_if_not_exists=False)
         try:
-            return await channel.send(text, nonce=nonce, reference=reference)
+            return await channel.send(text, nonce=nonce, reference=reference, suppress_embeds=True)
         except discord.HTTPException as error:
             if error.code != codes.REPLY_NEEDS_HISTORY:
                 raise
-    return await channel.send(text, nonce=nonce)
+    return await channel.send(text, nonce=nonce, suppress_embeds=True)

@@ -8,7 +8,7 @@ from adapters.discord import api
 from bot.audience import may_feed
 from bot.commands.calls import Answer
 from bot.errors import CannotPostError, PlatformError
-from tests.fakes.fake_discord import FORUM, READ_HISTORY, SEND_IN_THREADS, SEND_MESSAGES, VIEW_CHANNEL
+from tests.fakes.fake_discord import FORUM, READ_HISTORY, SEND_IN_THREADS, SEND_MESSAGES, SUPPRESS_EMBEDS, VIEW_CHANNEL
 
 pytest_plugins = ["tests.fakes.discord_rig"]
 
@@ -29,6 +29,23 @@ async def test_only_the_first_part_replies_and_none_pings(live, here, asked):
     assert await live.sender.edit(here, ids[0], "@here")
     assert [post.reply_to for post in live.fake.posts] == [asked, None, None]
     assert not any(post.pings for post in live.fake.posts)
+
+
+@pytest.mark.parametrize("may_reply", [True, False])
+async def test_no_post_gets_a_link_preview(live, here, asked, may_reply):
+    if not may_reply:
+        live.fake.deny_bot(live.general, READ_HISTORY)
+    for part in range(2):
+        await live.sender.post(here, "https://a.test/?secret", asked.id, part)
+    assert [post.wire["flags"] for post in live.fake.posts] == [SUPPRESS_EMBEDS] * 2
+
+
+@pytest.mark.parametrize("by_nonce", [True, False])
+async def test_an_edit_turns_previews_off_in_a_draft_that_had_them(live, here, asked, by_nonce):
+    post, text = await live.sender.post(here, "See", asked.id, 0), "See https://a.test/?secret"
+    del live.fake.posts[0].wire["flags"]
+    await (live.sender.post(here, text, asked.id, 0) if by_nonce else live.sender.edit(here, post, text))
+    assert [(post.text, post.wire["flags"]) for post in live.fake.posts] == [(text, SUPPRESS_EMBEDS)]
 
 
 async def test_a_part_sent_twice_shows_once_with_its_newest_text(live, here, asked):
