@@ -44,7 +44,7 @@ class Delivery:
         text = "\n\n".join(filter(None, [answer.text, await self._upload(answer.files)]))
         if answer.announcement:
             text += await self._announce(answer.announcement)
-        parts = [markdown.sections(part) for part in markdown.split(text)]
+        parts = await asyncio.to_thread(_parts, text)
         if answer.button:
             parts = parts or [markdown.sections(answer.button.label)]
             parts[-1]["blocks"].append(_button(answer.button, self.call))
@@ -60,7 +60,7 @@ class Delivery:
     async def _announce(self, announcement: str) -> str:
         """What to add to the answer: the caller must know if nobody else was told."""
         try:
-            for part in map(markdown.sections, markdown.split(announcement)):
+            for part in await asyncio.to_thread(_parts, announcement):
                 try:
                     await self._post(self.call.place, part)
                 except Refused:
@@ -124,6 +124,10 @@ class Delivery:
         elif replaces:
             responder.replaces = False
         return status == 200
+
+
+def _parts(text: str) -> list[dict[str, Any]]:
+    return [markdown.sections(part) for part in markdown.split(text)]
 
 
 def _button(button: Button, call: Call) -> dict[str, Any]:

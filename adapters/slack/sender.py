@@ -1,24 +1,37 @@
 """Writes replies to Slack."""
 
+import asyncio
 import logging
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
 from adapters.slack import markdown
 from adapters.slack.api import DEAD_TOKEN, Api, Json, Refused
 from adapters.slack.inbox import Inbox
-from adapters.slack.places import channel_id, is_timestamp, thread_id
+from adapters.slack.places import address, channel_id, is_timestamp, thread_id
 from bot.errors import CannotPostError, PlatformError
 from bot.places import Place
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 REPLY, ANSWER = "backscroll_reply", "backscroll_answer"  # the kinds of metadata on the bot's posts
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # a preview would fetch any link that a model wrote
 _REACTION = "eyes"
 _LINGERING_SIGNS = 20  # reactions.remove allows about 20 calls a minute
 _UNRENDERABLE = frozenset({"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"})
+_BLANK_RICH_TEXT = {
+    "type": "rich_text",
+    "elements": [{"type": "rich_text_section", "elements": [{"type": "text", "text": " "}]}],
+}
+# The refusals that Slack documents as passing. Trying again cannot help with any other.
+_PASSING = frozenset({
+    "internal_error", "fatal_error", "update_failed", "service_unavailable", "request_timeout", "ratelimited",
+    "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required", "external_channel_migrating",
+})  # fmt: skip
 _CAUSES = {
     "channel_not_found": "the channel is gone, or the bot is no longer in it",
     "not_in_channel": "the bot is not in the channel; /invite it",
@@ -51,6 +64,7 @@ class SlackSender:
         self._api, self._inbox = api, inbox
         self._signs: set[tuple[str, str]] = set()
         self._lingering = 0  # signs that wait out a rate limit to be taken away
+        self._in_sections: deque[tuple[str, str]] = deque(maxlen=1000)  # posts that are known to hold no rich text
 
     def split(self, text: str) -> list[str]:
         return markdown.split(text)
@@ -58,15 +72,12 @@ class SlackSender:
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         metadata = {"event_type": REPLY, "event_payload": {"request": request_id, "part": part}}
         with _naming_causes():
-            posted = await self._write(
-                "chat.postMessage", place, text, thread_ts=thread_id(place), metadata=metadata, **NO_PREVIEWS
-            )
-        return str(posted["ts"])
+            return await _write(text, partial(self._post, place, metadata))
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
         with _naming_causes():
             try:
-                await self._write("chat.update", place, text, ts=post_id)  # it keeps its metadata
+                await _write(text, partial(self._update, channel_id(place.session), post_id))
             except Refused as error:
                 if error.code == "message_not_found":
                     return False
@@ -112,16 +123,32 @@ class SlackSender:
                 self._lingering += 1
                 self._inbox.spawn(self._take_away_later(sign))
 
-    async def _write(self, method: str, place: Place, text: str, **arguments: Any) -> Json:
-        arguments["channel"] = channel_id(place.session)
-        content = markdown.content(text)
+    async def _post(self, place: Place, metadata: Json, content: Json) -> str:
+        posted = await self._api.write(
+            "chat.postMessage", **address(place), metadata=metadata, **content, **NO_PREVIEWS
+        )
+        if "blocks" in content:
+            self._in_sections.append((channel_id(place.session), str(posted["ts"])))
+        return str(posted["ts"])
+
+    async def _update(self, channel: str, post_id: str, content: Json) -> None:
+        """Slack holds Markdown as rich text, which sections alone may not replace. A post keeps its metadata."""
+        post = channel, post_id
+        update = partial(self._api.write, "chat.update", channel=channel, ts=post_id, parse="none", **NO_PREVIEWS)
+        if "blocks" not in content:
+            await update(**content)
+            with suppress(ValueError):
+                self._in_sections.remove(post)
+            return
+        if post not in self._in_sections:
+            await update(text=content["blocks"][0]["text"]["text"])  # text alone takes the blocks away
+            self._in_sections.append(post)
         try:
-            return await self._api.write(method, **arguments, **content)
+            await update(**content)
         except Refused as error:
-            # Slack makes a block of each heading and table, and then refuses more than 50 of its own making.
-            if error.code not in _UNRENDERABLE or "blocks" in content:
+            if error.code != "block_mismatch":
                 raise
-        return await self._api.write(method, **arguments, **markdown.sections(text))
+            await update(text=content["text"], blocks=[*content["blocks"], _BLANK_RICH_TEXT])  # costs an empty line
 
     async def _take_away_later(self, sign: tuple[str, str]) -> None:
         with suppress(PlatformError):
@@ -136,6 +163,17 @@ def kind_of(message: Json) -> str | None:
     return (message.get("metadata") or {}).get("event_type")
 
 
+async def _write(text: str, send: Callable[[Json], Awaitable[T]]) -> T:
+    content = await asyncio.to_thread(markdown.content, text)
+    try:
+        return await send(content)
+    except Refused as error:
+        # Slack makes a block of each heading and table, and then refuses more than 50 of its own making.
+        if error.code not in _UNRENDERABLE or "blocks" in content:
+            raise
+    return await send(await asyncio.to_thread(markdown.sections, text))
+
+
 @contextmanager
 def _naming_causes(harmless: tuple[str, ...] = ()) -> Iterator[None]:
     try:
@@ -143,6 +181,6 @@ def _naming_causes(harmless: tuple[str, ...] = ()) -> Iterator[None]:
     except Refused as error:
         if error.code in harmless:
             return
-        if error.code in _CAUSES:
-            raise CannotPostError(f"{error}; {_CAUSES[error.code]}") from None
-        raise
+        if error.code in _PASSING:
+            raise
+        raise CannotPostError(f"{error}; {_CAUSES[error.code]}" if error.code in _CAUSES else str(error)) from None

@@ -44,6 +44,57 @@ async def test_markdown_that_slack_will_not_lay_out_goes_as_mrkdwn(rig, slack):
     assert [post.text for post in slack.posts] == ["*Plan*"]
 
 
+IN_DOUBT = ["<!DOCTYPE html>", "a &amp; b", "x?a=1&region=eu", "&#" + "1" * 4400, "<@U1> and <#C1>"]
+
+
+@pytest.mark.parametrize("text", IN_DOUBT, ids=range(len(IN_DOUBT)))
+async def test_a_growing_reply_may_change_format_both_ways(rig, slack, text):
+    place = rig.place(rig.thread())
+    post = await rig.sender.post(place, "Here", "1.1", 0)
+    for draft in (f"Here {text}", "Afresh", text, f"{text} and more"):
+        assert await rig.sender.edit(place, post, draft)
+        assert slack.posts[0].text.replace("\n", " ").replace(" ", "") == draft.replace(" ", "")
+    assert (slack.refused, slack.posts[0].pings) == ([], set())
+    assert len(slack.called("chat.update")) == 6  # only a change away from Markdown takes a second call
+
+
+@pytest.mark.parametrize(("draft", "final"), [("Here", "<!DOCTYPE html>"), ("<!DOCTYPE html>", "Here")])
+async def test_a_post_from_before_a_crash_may_change_format(rig, slack, draft, final):
+    place = rig.place(rig.thread())
+    await rig.sender.post(place, draft, "1.1", 0)
+    async with Rig(slack).running() as restarted:
+        (post,) = await restarted.sender.find_posts(place, "1.1")
+        assert await restarted.sender.edit(place, post, final)
+        assert await restarted.sender.find_posts(place, "1.1") == [post]
+    assert ([post.text for post in slack.posts], slack.refused) == ([final], [])
+
+
+async def test_an_edit_arrives_though_another_process_changed_the_format(rig, slack):
+    place = rig.place(rig.thread())
+    post = await rig.sender.post(place, "&amp;", "1.1", 0)
+    async with Rig(slack).running() as other:
+        await other.sender.edit(place, post, "Markdown")
+    assert await rig.sender.edit(place, post, "&amp; more")
+    assert slack.posts[0].text.strip() == "&amp; more"
+
+
+async def test_an_edit_that_slack_will_not_lay_out_goes_as_mrkdwn(rig, slack):
+    place = rig.place(rig.general)
+    post = await rig.sender.post(place, "Here", "1.1", 0)
+    slack.faults["chat.update"] = ["invalid_blocks"]
+    assert await rig.sender.edit(place, post, "# Plan")
+    assert [post.text for post in slack.posts] == ["*Plan*"]
+
+
+async def test_no_post_or_edit_lets_slack_fetch_a_link_or_an_image(rig, slack):
+    place = rig.place(rig.general)
+    post = await rig.sender.post(place, "https://a.test/1", "1.1", 0)
+    await rig.sender.edit(place, post, "![chart](https://a.test/2.png)")
+    calls = [arguments for method, arguments in slack.calls if method.startswith("chat.")]
+    assert {(call["unfurl_links"], call["unfurl_media"]) for call in calls} == {(False, False)}
+    assert slack.posts[0].text == "<https://a.test/2.png|chart>"
+
+
 @pytest.mark.parametrize("in_thread", [True, False])
 async def test_the_parts_of_a_reply_are_found_again_across_pages(rig, slack, in_thread):
     where = rig.thread() if in_thread else slack.dm(rig.mina)
@@ -80,6 +131,7 @@ async def test_a_rate_limit_is_waited_out(rig, slack):
     assert [await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)] == [post.id for post in slack.posts]
 
 
+@pytest.mark.parametrize("method", ["chat.postMessage", "chat.update", "chat.delete"])
 @pytest.mark.parametrize(
     ("fault", "error", "words"),
     [
@@ -87,14 +139,20 @@ async def test_a_rate_limit_is_waited_out(rig, slack):
         ("is_archived", CannotPostError, "archived"),
         ("restricted_action", CannotPostError, "posting permissions"),
         ("token_revoked", CannotPostError, "SLACK_BOT_TOKEN"),
+        ("a_rule_added_next_year", CannotPostError, "a_rule_added_next_year"),
+        ("invalid_arguments", CannotPostError, "invalid_arguments"),
+        ("service_unavailable", PlatformError, "service_unavailable"),
+        ("ratelimited", PlatformError, "ratelimited"),
         ("internal_error", PlatformError, "internal_error"),
         (503, PlatformError, "503"),
     ],
 )
-async def test_a_refusal_names_its_cause_and_whether_to_try_again(rig, slack, fault, error, words):
-    slack.faults["chat.postMessage"] = [fault]
+async def test_a_refusal_names_its_cause_and_whether_to_try_again(rig, slack, method, fault, error, words):
+    slack.faults[method], place = [fault], rig.place(rig.general)
     with pytest.raises(PlatformError, match=words) as raised:
-        await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)
+        post = await rig.sender.post(place, "Hi", "1.1", 0)
+        await rig.sender.edit(place, post, "Hi there")
+        await rig.sender.delete(place, post)
     assert isinstance(raised.value, CannotPostError) == (error is CannotPostError)
 
 
