@@ -3,8 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
+from bot.attachments import all_files, with_file_names
 from bot.core import Core
 from bot.types import Entry
 
@@ -13,6 +15,9 @@ _PAGE = 1000
 
 async def seed(core: Core, entries: Sequence[Entry]) -> Counter[str]:
     """Stores imported messages in one transaction, and counts what became of them."""
+    entries = [
+        replace(entry, said=with_file_names(entry.said)) if all_files(entry.said) else entry for entry in entries
+    ]
     return await core.store.log.seed(entries, core.count, core.clock())
 
 

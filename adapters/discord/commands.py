@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import discord
@@ -12,6 +13,7 @@ from adapters.discord.api import Api
 from adapters.discord.channels import Places, guild_of, place_of
 from adapters.discord.definition import NAME
 from adapters.discord.markup import readable
+from adapters.discord.names import member_can_see, names_in
 from adapters.discord.sender import posting
 from adapters.discord.text import author_of
 from bot.commands.calls import Answer, Call
@@ -58,10 +60,12 @@ class Commands:
         async with self._api.calling():
             await interaction.response.defer(ephemeral=True)
         name, options = _chosen(data)
-        names = _resolved_names(data) | {interaction.user.id: interaction.user.display_name}
+        users = _resolved_names(data) | {interaction.user.id: interaction.user.display_name}
+        can_see = partial(member_can_see, interaction.user)
+        names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
         for key, value in options.items():
             if isinstance(value, str):
-                options[key] = readable(value, interaction.guild, names)
+                options[key] = readable(value, names)
         call = await self._call_here(interaction, name)
         await self._follow_up(interaction, call.place, await self._run(replace(call, options=options)))
 

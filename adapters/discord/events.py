@@ -48,7 +48,7 @@ class Listener:
             return
         async with self._order.hold(str(message.channel.id)):
             place = await self._places.find(_guild_id(message), message.channel.id)
-            incoming = _incoming(reading, place, message, await self._quoted(place, message))
+            incoming = await _incoming(reading, place, message, await self._quoted(place, message))
             if (words := reading.command(message)) is None:
                 if incoming.addressed or not reading.is_blanked(message):
                     await self._events.receive(incoming)
@@ -81,7 +81,13 @@ class Listener:
                 place = await self._places.find(event.guild_id, event.channel_id)
             except PlatformError:  # the old text must go all the same
                 place = Place(session_id(event.guild_id, event.channel_id))
-            await self._events.edited(place, reading.said(event.message))
+                await self._events.edited(place, await reading.read(message))
+                return
+            incoming = await _incoming(reading, place, message, await self._quoted(place, message))
+            said = incoming.said
+            await self._events.edited(place, said)
+            if incoming.addressed and said.edited and not said.author.is_bot and reading.command(message) is None:
+                await self._events.receive(incoming)  # the edit may have added the mention
 
     async def _deleted(self, data: Payload) -> None:
         guild, channel = int(data.get("guild_id") or 0) or None, int(data["channel_id"])
@@ -104,17 +110,19 @@ def _guild_id(message: discord.Message) -> int | None:
     return message.guild.id if message.guild else None
 
 
-def _incoming(reading: Reading, place: Place, message: discord.Message, quoted: discord.Message | None) -> Incoming:
+async def _incoming(
+    reading: Reading, place: Place, message: discord.Message, quoted: discord.Message | None
+) -> Incoming:
     named = {each.id for each in (*message.mentions, *message.role_mentions)}
     if quoted:
         named.add(quoted.author.id)
     others = {each for each in named if not reading.means_bot(each, message.guild)}
     replies_to_unknown = quoted is None and replied_id(message) is not None
-    said = reading.said(message)
+    said = await reading.read(message)
     return Incoming(
         place,
         replace(said, text=WITHHELD) if reading.is_blanked(message) else said,
         addressed=place.is_dm or others != named,
         for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
-        quoted=reading.said(quoted) if quoted and reading.is_conversation(quoted) else None,
+        quoted=await reading.read(quoted) if quoted and reading.is_conversation(quoted) else None,
     )

@@ -1,10 +1,9 @@
-"""Discord's angle-bracket markup, as the words that a member sees."""
+"""Discord's angle-bracket markup, as the words that a member sees. Imports no SDK."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
-
-import discord
 
 _MARKUP = re.compile(
     r"```.*?```|`[^`]+`"  # Discord shows code as typed
@@ -15,33 +14,32 @@ _MARKUP = re.compile(
 )
 
 
-def readable(text: str, guild: discord.Guild | None, names: Mapping[int, str]) -> str:
-    """`names`: those of the users that the text mentions."""
+@dataclass(frozen=True, slots=True)
+class Names:
+    """Each gives the name for an id, or None."""
 
+    user: Callable[[int], str | None]
+    role: Callable[[int], str | None]
+    channel: Callable[[int], str | None]
+
+
+def readable(text: str, names: Names) -> str:
     def words(match: re.Match[str]) -> str:
         if match.lastgroup is None:
             return match[0]
         value = match[match.lastgroup]
         match match.lastgroup:
             case "user":
-                return "@" + names.get(int(value), "unknown-user")
+                return "@" + (names.user(int(value)) or "unknown-user")
             case "role":
-                role = guild.get_role(int(value)) if guild else None
-                return "@" + (role.name.removeprefix("@") if role else "unknown-role")
+                return "@" + (names.role(int(value)) or "unknown-role").removeprefix("@")
             case "channel":
-                return "#" + _channel_name(guild, int(value))
+                return "#" + (names.channel(int(value)) or "unknown-channel")
             case "time":
                 return _moment(int(value)) or match[0]
         return value
 
     return _MARKUP.sub(words, text) if "<" in text else text
-
-
-def _channel_name(guild: discord.Guild | None, channel_id: int) -> str:
-    channel = guild.get_channel_or_thread(channel_id) if guild else None
-    if isinstance(channel, discord.Thread) and channel.is_private():
-        return "private-thread"  # Discord tells its name to its members alone
-    return channel.name if channel else "unknown-channel"
 
 
 def _moment(seconds: int) -> str | None:

@@ -1,5 +1,6 @@
 """Reads Discord as it is now."""
 
+import asyncio
 import re
 from collections.abc import Collection, Mapping
 
@@ -34,7 +35,8 @@ class DiscordReader:
             except discord.Forbidden:
                 root = []
             reading = Reading(self._api, client)
-        return [reading.said(message) for message in (*root, *reversed(replies)) if reading.is_conversation(message)]
+        messages = filter(reading.is_conversation, (*root, *reversed(replies)))
+        return await asyncio.gather(*map(reading.read, messages))
 
     async def latest(self, place: Place, limit: int) -> Stretch | None:
         try:
@@ -51,7 +53,7 @@ class DiscordReader:
                 return None
             raise
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
-        return Stretch([reading.said(message) for message in messages if is_spoken(message)], since)
+        return Stretch(await asyncio.gather(*map(reading.read, filter(is_spoken, messages))), since)
 
     def _require_history(self, place: Place) -> None:
         """Without the permission Discord lists no messages, which must not pass for their deletion."""

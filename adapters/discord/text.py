@@ -1,17 +1,23 @@
-"""A Discord message as the core's `Said`."""
+"""A live or fetched Discord message as the core's `Said`."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from urllib.parse import urlsplit
 
 import discord
 
 from adapters.discord.api import Api
-from adapters.discord.markup import readable
+from adapters.discord.content import Content, text_of
+from adapters.discord.markup import Names, readable
+from adapters.discord.names import all_can_see, channel_or_parent, member_can_see, names_in
 from bot.commands.parse import command_words
+from bot.errors import PlatformError
 from bot.types import Attachment, Author, Said
 
+_ORIGINAL_SECONDS = 3  # a forward waits no longer for its author
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
 _SPOKEN = (
     discord.MessageType.default,
@@ -55,10 +61,10 @@ class Reading:
         """Whether Discord withheld the text, for want of the content intent."""
         shown = message.content or message.embeds or message.attachments or _layout(message) or message.poll
         exempt = self._has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
-        return not (exempt or shown or any(forward.content for forward in message.message_snapshots))
+        return not (exempt or shown or any(map(_is_shown, message.message_snapshots)))
 
     def command(self, message: discord.Message) -> str | None:
-        return command_words(self._readable(message, self._typed(message)))
+        return command_words(readable(self._typed(message), self._names(message, for_author=True)))
 
     def is_conversation(self, message: discord.Message) -> bool:
         """Whether it may enter a history. The bot's answers to commands are its only silent posts."""
@@ -66,19 +72,68 @@ class Reading:
             return is_spoken(message) and not message.flags.suppress_notifications
         return is_spoken(message) and not self.is_blanked(message) and self.command(message) is None
 
-    def said(self, message: discord.Message) -> Said:
+    async def read(self, message: discord.Message) -> Said:
+        """Also learns who wrote what it forwards, which only the original tells."""
+        return self.said(message, await self._original(message))
+
+    def said(self, message: discord.Message, original: discord.Message | None = None) -> Said:
         blanked, replied = self.is_blanked(message), replied_id(message)
-        files = message.attachments + [file for forward in message.message_snapshots for file in forward.attachments]
-        author = author_of(message.author, self.own_id)
+        author = self._author(message)
+        text = "" if blanked else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
         return Said(
             id=str(message.id),
-            author=Author(author.id, author.name, True, author.is_self) if message.webhook_id else author,
-            text="" if blanked else self._readable(message, "\n".join(filter(None, self._lines(message)))),
+            author=author,
+            text=text,
             time=message.created_at.timestamp(),
             edited=message.edited_at.timestamp() if message.edited_at and not blanked else 0.0,
             reply_to=str(replied) if replied else None,
-            attachments=tuple(map(self._attachment, files)),
+            attachments=tuple(map(self._attachment, message.attachments)),
+            forwards=() if blanked else tuple(self._forwards(message, original)),
         )
+
+    def _author(self, message: discord.Message) -> Author:
+        author = author_of(message.author, self.own_id)
+        return replace(author, is_bot=True) if message.webhook_id else author
+
+    def _content(self, message: discord.Message) -> Content:
+        opens = message.guild.get_thread(message.id) if message.guild and message.id == message.channel.id else None
+        poll = [message.poll.question, *(answer.text for answer in message.poll.answers)] if message.poll else []
+        return replace(_content(message), typed=self._typed(message), poll=poll, title=opens.name if opens else "")
+
+    def _forwards(self, message: discord.Message, original: discord.Message | None) -> Iterator[Said]:
+        author = self._author(original) if original else Author("", "")
+        if original and original.channel.id != message.channel.id:
+            # Discord shows no author, so only those who could open the original may learn the name.
+            source = channel_or_parent(message.guild, original.channel.id) if message.guild else None
+            thread = message.guild.get_thread(original.channel.id) if message.guild else None
+            if (thread and thread.is_private()) or not (source and all_can_see(message.channel.id, source)):
+                author = replace(author, name="")
+        names = self._names(message, *(original.mentions if original else ()))
+        for snapshot in message.message_snapshots:
+            yield Said(
+                id=str((message.reference and message.reference.message_id) or ""),
+                author=author,
+                text=text_of(_content(snapshot), names, with_embeds=True),
+                time=snapshot.created_at.timestamp(),
+                edited=snapshot.edited_at.timestamp() if snapshot.edited_at else 0.0,
+                attachments=tuple(map(self._attachment, snapshot.attachments)),
+            )
+
+    async def _original(self, message: discord.Message) -> discord.Message | None:
+        reference = message.reference
+        if not (message.message_snapshots and reference and reference.message_id):
+            return None
+        guild = self._api.guild(reference.guild_id or (message.guild.id if message.guild else None))
+        if reference.channel_id != message.channel.id:  # Discord counts refused requests against the bot
+            source = channel_or_parent(guild, reference.channel_id) if guild else None
+            if not guild or (source and not source.permissions_for(guild.me).read_message_history):
+                return None
+        with suppress(PlatformError, TimeoutError):
+            async with asyncio.timeout(_ORIGINAL_SECONDS), self._api.calling() as client:
+                channel = client.get_partial_messageable(reference.channel_id, guild_id=guild.id if guild else None)
+                original = await channel.fetch_message(reference.message_id)
+                return None if original.message_snapshots else original  # its author only forwarded it too
+        return None
 
     def _typed(self, message: discord.Message) -> str:
         text = message.content
@@ -86,19 +141,10 @@ class Reading:
             text = text[mention.end() :]
         return text
 
-    def _readable(self, message: discord.Message, text: str) -> str:
-        names = {user.id: user.display_name for user in (self._user, message.author, *message.mentions)}
-        return readable(text, message.guild, names)
-
-    def _lines(self, message: discord.Message) -> Iterator[str | None]:
-        if message.guild and message.id == message.channel.id and (post := message.guild.get_thread(message.id)):
-            yield post.name  # a forum post's title is often the whole question
-        yield self._typed(message)
-        yield from _extras(message, with_embeds=message.author.bot or message.webhook_id is not None)
-        if poll := message.poll:
-            yield f"[poll: {poll.question} ({' / '.join(answer.text for answer in poll.answers)})]"
-        for forward in message.message_snapshots:
-            yield from ("[forwarded]", forward.content, *_extras(forward, with_embeds=True))
+    def _names(self, message: discord.Message, *more: discord.abc.User, for_author: bool = False) -> Names:
+        users = {user.id: user.display_name for user in (*more, self._user, message.author, *message.mentions)}
+        can_see = partial(member_can_see, message.author) if for_author else partial(all_can_see, message.channel.id)
+        return names_in(message.guild, users, message.channel.id, can_see)
 
     def _attachment(self, file: discord.Attachment) -> Attachment:
         media_type = (file.content_type or "").partition(";")[0].strip()
@@ -109,25 +155,17 @@ class Reading:
             return await client.http.get_from_cdn(file.url)
 
 
-def _extras(message: discord.Message | discord.MessageSnapshot, *, with_embeds: bool) -> Iterator[str | None]:
-    for embed in message.embeds if with_embeds else ():
-        if not _is_preview(embed, message.content):
-            yield from (embed.author.name, embed.title, embed.url, embed.description)
-            yield from (f"{field.name}: {field.value}" for field in embed.fields)
-            yield embed.footer.text
-    yield from _component_text(_layout(message))
-    yield from (f"[sticker: {sticker.name}]" for sticker in message.stickers)
+def _content(message: discord.Message | discord.MessageSnapshot) -> Content:
+    return Content(
+        message.content,
+        [embed.to_dict() for embed in message.embeds],
+        [sticker.name for sticker in message.stickers],
+        list(_component_text(_layout(message))),
+    )
 
 
-def _is_preview(embed: discord.Embed, content: str) -> bool:
-    """Some sites' previews are typed `rich`, like an app's own embeds, and name another host than the link did."""
-    if embed.type != "rich" or embed.provider.name:
-        return True
-    try:
-        path = urlsplit(embed.url or "").path.rstrip("/")
-    except ValueError:
-        return False
-    return bool(embed.url and "://" in content and (path or embed.url.rstrip("/")) in content)
+def _is_shown(forward: discord.MessageSnapshot) -> bool:
+    return bool(forward.content or forward.embeds or forward.attachments or forward.components)
 
 
 def _layout(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:

@@ -43,6 +43,8 @@ class Archive:
             encoding = detect(file, f"{path}, ")
             file.seek(0)
             for where, value in JsonStream(io.TextIOWrapper(file, encoding), f"{path}, ").records():
+                if value is None:
+                    continue
                 with located(where):
                     record = as_record(value, "each entry")
                 yield where, record

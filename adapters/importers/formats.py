@@ -1,5 +1,6 @@
 """Tells a file's format by its content."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -71,11 +72,22 @@ def _text_source(path: Path, encoding: str, session: str | None, changed: float)
 
 
 def _is_discord_export(stream: JsonStream) -> bool:
-    """Stops before the messages, which may be gigabytes."""
+    """Stops before the messages if it can, since they may be gigabytes. Many other tools write a list of them too."""
+    parts = set()
     for key in stream.keys():  # noqa: SIM118
-        if key in discord_export.KEYS and stream.peek() in ("{", "["):
+        if key.strip().lower() in lines.FIELDS - {"id"}:
+            return False
+        if stream.peek() in ("{", "["):
+            parts.add(key)
+        if parts >= discord_export.KEYS:
             return True
-        if key.strip().lower() in lines.FIELDS:
-            break
-        stream.value()
-    return False
+        if stream.peek() == "[":
+            deque(stream.items(), maxlen=0)
+        else:
+            stream.value()
+    if "messages" in parts:
+        raise InputError(
+            "this JSON has messages in a layout that is not known; "
+            'convert it to history lines, each with "author", "text" and "time" (see docs/import.md)'
+        )
+    return parts >= {"guild", "channel"}

@@ -95,7 +95,7 @@ def _items(source: Source) -> Iterator[Item]:
     for where, found in source.read():
         if isinstance(found, Entry):
             said, limit = found.said, limits.NOTE_CHARACTERS if found.note else limits.MESSAGE_CHARACTERS
-            if len(said.text) > limit:
+            if len(said.full_text()) > limit:
                 asked.pop(found.place.session, None)
                 found = f"{'a note ' if found.note else ''}longer than {limit:,} characters"
             elif said.author.is_self:

@@ -3,12 +3,13 @@
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from bot.errors import InputError
+from bot.errors import InputError, PlatformError
 from bot.text import storable
-from bot.types import Entry
+from bot.types import Attachment, Entry, Said
 
 ID_CHARACTERS = 200
 COMMAND = "a !memory command"
@@ -85,3 +86,34 @@ def flag_in(record: Record, name: str) -> bool:
 def composed(text: str) -> str:
     """macOS tools write accents and Hangul in pieces, which keyboards never do."""
     return unicodedata.normalize("NFC", text)
+
+
+def tidied(said: Said) -> Said:
+    """Composed and storable, with what it forwards."""
+    author = replace(said.author, name=composed(storable(said.author.name[:ID_CHARACTERS])))
+    forwards = tuple(map(tidied, said.forwards))
+    return replace(said, author=author, text=composed(storable(said.text)), forwards=forwards)
+
+
+def is_empty(said: Said) -> bool:
+    return not (said.text.strip() or said.attachments or said.forwards)
+
+
+def absent_file(name: str) -> Attachment:
+    """An export names a message's files, and does not hold them."""
+    return Attachment(composed(storable(name)), "", 0, _not_exported)
+
+
+async def _not_exported() -> bytes:
+    raise PlatformError("an export holds no files")
+
+
+@contextmanager
+def laid_out_by(writer: str) -> Iterator[None]:
+    """The platforms' readers trust the shape of what they are given."""
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"a part of this message is not laid out as {writer} writes it") from None

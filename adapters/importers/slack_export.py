@@ -5,33 +5,50 @@ An Enterprise Grid export repeats that layout under `teams/<name>/`, and keeps s
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from adapters.importers import records
 from adapters.importers.archive import Archive, open_archive
 from adapters.importers.records import Item, Record, as_record, composed, id_in, located, text_in
-from adapters.slack.text import is_content, is_from_app, markup, readable
+from adapters.slack import content, text
 from bot.commands.parse import command_words
 from bot.errors import InputError
 from bot.places import parse_session
-from bot.text import storable
-from bot.types import Author, Entry, Said
+from bot.types import Attachment, Entry
 
 _MEMBERS = ("users.json", "org_users.json")
 _CONVERSATIONS = ("channels.json", "groups.json", "mpims.json", "dms.json")
+_GUEST = ("is_restricted", "is_ultra_restricted", "is_stranger")
+_UNLISTED = "in a folder that no list names"
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_TS = re.compile(r"\d{1,11}\.\d{1,6}")
+_TS = re.compile(r"\d{1,11}(\.\d{1,6})?")
 _LEADING_MENTIONS = re.compile(r"\A(\s*<@[^<>]+>[,:]?)+")
 
 
 @dataclass(frozen=True, slots=True)
 class _Directory:
-    users: dict[str, str]  # names by id
-    channels: dict[str, str]
-    folders: dict[PurePosixPath, str]  # a conversation's id by its folder
-    teams: dict[PurePosixPath, str]  # a workspace's id by its folder
+    users: dict[str, content.User] = field(default_factory=dict)
+    guests: set[str] = field(default_factory=set)
+    user_teams: dict[str, str] = field(default_factory=dict)
+    channels: dict[str, str] = field(default_factory=dict)  # names by id
+    public: set[str] = field(default_factory=set)
+    members: dict[str, set[str]] = field(default_factory=dict)  # by conversation
+    folders: dict[PurePosixPath, str] = field(default_factory=dict)  # a conversation's id by its folder
+    teams: dict[PurePosixPath, str] = field(default_factory=dict)  # a workspace's id by its folder
+
+    def names_shown_in(self, here: str) -> dict[str, str]:
+        """The channels that all its members can see. Guests and outsiders see only those that they are in."""
+        teams = set(self.teams.values())
+        limited = {
+            user
+            for user in self.members.get(here, ())
+            if user in self.guests or ((team := self.user_teams.get(user, "T")).startswith("T") and team not in teams)
+        }
+        return {key: self.channels[key] for key in self.public if limited <= self.members[key]} | {
+            here: self.channels[here]
+        }
 
 
 def read(path: Path) -> Iterator[Item]:
@@ -41,34 +58,47 @@ def read(path: Path) -> Iterator[Item]:
         for file in sorted(archive.files):
             if _DAY.fullmatch(file.stem):
                 days[file.parent].append(file)
+        seen: dict[str, set[str]] = defaultdict(set)  # Grid may keep one channel under several workspaces
         for folder, files in days.items():
             channel = _channel(archive, directory, folder, files)
+            shown = directory.names_shown_in(directory.folders[folder]) if channel else {}
             for file in files:
                 for where, message in archive.records(file):
-                    with located(where):
-                        found = _entry(message, channel, directory) if channel else "in a folder that no list names"
+                    with located(where), records.laid_out_by("Slack"):
+                        found = _entry(message, channel, directory, shown, seen[channel]) if channel else _UNLISTED
                     yield Item(where, found)
 
 
 def _directory(archive: Archive) -> _Directory:
-    directory = _Directory({}, {}, {}, {})
+    directory = _Directory()
     if not (lists := sorted(path for path in archive.files if path.name in _CONVERSATIONS)):
         raise InputError(f"this zip is not a Slack export in JSON: it holds none of {', '.join(_CONVERSATIONS)}")
     founders = set()
     for path in lists:
         for where, conversation in archive.records(path):
             with located(where):
-                channel, name = id_in(conversation, "id", required=True), composed(id_in(conversation, "name"))
+                if not (channel := id_in(conversation, "id")):
+                    continue
+                name, members = composed(text_in(conversation, "name").strip()), conversation.get("members")
                 if conversation.get("is_general"):
                     founders.add(id_in(conversation, "creator"))
             directory.channels[channel] = name
+            directory.members[channel] = set(map(str, members)) if isinstance(members, list) else set()
+            if path.name == "channels.json" and not conversation.get("is_private"):
+                directory.public.add(channel)
             directory.folders.update({path.parent / folder: channel for folder in (name, channel) if folder})
     for path in sorted(path for path in archive.files if path.name in _MEMBERS):
         votes: Counter[str] = Counter()
         for where, user in archive.records(path):
             with located(where):
-                user_id, team = id_in(user, "id", required=True), id_in(user, "team_id")
-                directory.users[user_id] = _name(user, user.get("profile"))
+                user_id, team = id_in(user, "id"), id_in(user, "team_id")
+                as_record(user.get("profile") or {}, "a profile")
+            if not user_id:
+                continue
+            directory.users[user_id] = content.User(content.name_of(user), bool(user.get("is_bot")))
+            directory.user_teams[user_id] = team
+            if any(user.get(key) for key in _GUEST) and not user.get("deleted"):
+                directory.guests.add(user_id)
             # Guests from other organisations are listed too, and may outnumber the hosts.
             votes[team] += 10**9 if user_id in founders else 1
         if team := _likeliest_team(votes):
@@ -95,47 +125,41 @@ def _likeliest_team(votes: Counter[str]) -> str:
     return next((team for team, _ in votes.most_common() if team.startswith("T")), "")  # "E" is an organisation
 
 
-def _entry(message: Record, channel: str, directory: _Directory) -> Entry | str:
-    if (subtype := id_in(message, "subtype")) in ("message_changed", "message_deleted"):
+def _entry(message: Record, channel: str, directory: _Directory, shown: dict[str, str], seen: set[str]) -> Entry | str:
+    """`seen`: the ids of the conversation's messages so far."""
+    if id_in(message, "subtype") in ("message_changed", "message_deleted"):
         return "a record of an edit or a deletion"
-    if not is_content({"subtype": subtype, "ts": "any"}):
+    if message.get("is_hidden_by_limit"):
+        return "hidden by the free plan's limit"
+    if not (text.is_content(message) and (ts := _timestamp(message, "ts"))):
         return records.FROM_SYSTEM
-    ts = _timestamp(message, "ts")
-    thread = _timestamp(message, "thread_ts") if message.get("thread_ts") else ""
-    from_app = is_from_app(message)
-    if from_app and thread != ts:  # as in live chat, a thread keeps its root whoever wrote it
+    thread = _timestamp(message, "thread_ts")
+    message = {**message, "ts": ts, "text": text_in(message, "text")}
+    if content.author(message, directory.users).is_bot and thread != ts:  # as in live chat, a thread keeps its root
         return records.FROM_BOT
-    written = _markup(message)
-    if command_words(_LEADING_MENTIONS.sub("", written)) is not None:
+    if command_words(_LEADING_MENTIONS.sub("", text.markup(message))) is not None:
         return records.COMMAND
-    if not (text := composed(readable(written, directory.users, directory.channels))).strip():
+    if ts in seen:
+        return "a second record of one message"
+    place = parse_session(f"{channel}:{thread}" if thread else channel)
+    quote = content.quote_in(message, place)
+    mentioned = text.mentioned_channels("\n".join(map(text.markup, content.with_shares(message))))
+    channels = {key: shown.get(key, content.HIDDEN_CHANNEL) for key in mentioned}
+    lookups = content.Lookups(directory.users, channels, _attachment)
+    said = content.said(message, lookups, quote if quote and quote["ts"] in seen else None)
+    if records.is_empty(said):
         return records.NO_TEXT
-    edit = as_record(message.get("edited") or {}, '"edited"')
-    edited = float(_timestamp(edit, "ts")) if edit.get("ts") else 0.0
-    said = Said(ts, _author(message, directory.users, from_app), text, float(ts), edited)
-    return Entry(parse_session(f"{channel}:{thread}" if thread else channel), said)
+    seen.add(ts)
+    return Entry(place, records.tidied(said))
 
 
-def _markup(message: Record) -> str:
-    try:
-        return storable(markup({**message, "text": text_in(message, "text")}))
-    except (AttributeError, TypeError, RecursionError):
-        raise InputError('"blocks" or "attachments" is not laid out as Slack writes it') from None
+def _attachment(file: Record) -> Attachment:
+    return records.absent_file(content.file_name(file))
 
 
 def _timestamp(record: Record, name: str) -> str:
-    if not _TS.fullmatch(value := id_in(record, name, required=True)):
+    """Empty if it is absent, or all zeros."""
+    if (value := id_in(record, name)) and not _TS.fullmatch(value):
         raise InputError(f'"{name}" must be a Slack timestamp, such as 1683554160.000100; got {value[:40]!r}')
-    return value.ljust(value.index(".") + 7, "0")
-
-
-def _author(message: Record, users: Mapping[str, str], from_app: bool) -> Author:
-    user_id = id_in(message, "user", required=not from_app) or id_in(message, "bot_id") or "app"
-    name = users.get(user_id) or _name({"name": message.get("username")}, message.get("user_profile"))
-    return Author(user_id, name or user_id, is_bot=from_app)
-
-
-def _name(user: Record, profile: object) -> str:
-    profile = as_record(profile or {}, "a profile")
-    names = (id_in(profile, "display_name"), id_in(profile, "real_name"), id_in(user, "real_name"), id_in(user, "name"))
-    return composed(next(filter(None, names), ""))
+    seconds, _, fraction = value.partition(".")
+    return f"{seconds}.{fraction:0<6}" if value.strip("0.") else ""

@@ -27,13 +27,13 @@ class Commands:
 
     async def from_slash(self, command: Json) -> None:
         me = await self._api.identify()
-        words = await self._names.readable(command.get("text") or "")
+        words = await self._names.readable(command.get("text") or "", command["channel_id"], command["user_id"])
         call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words.strip(), with_threads=True)
         await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
 
     async def from_message(self, channel: str, message: Json, markup: str) -> None:
         me, thread = await self._api.identify(), thread_of(message)
-        place, words = place_at(me.team, channel, thread), await self._names.readable(markup)
+        place, words = place_at(me.team, channel, thread), await self._names.readable(markup, channel, message["user"])
         call = Call(place, _NOBODY, False, words, with_threads=not thread, message_id=message["ts"])
         await self._run(message["user"], Delivery(self._api, call, public_place=home(me, channel, message)))
 

@@ -7,6 +7,7 @@ import aiohttp
 from yarl import URL
 
 from adapters.slack.api import Api, Json
+from adapters.slack.content import file_name
 from bot import limits
 from bot.errors import PlatformError
 from bot.types import Attachment
@@ -17,16 +18,12 @@ _REDIRECTS = 3
 _LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files:read"
 
 
-def visible_files(message: Json) -> list[Json]:
-    return [file for file in message.get("files") or () if file.get("mode") not in ("tombstone", "hidden_by_limit")]
-
-
 async def attachment(api: Api, file: Json) -> Attachment:
     if file.get("id") and not _address(file):  # it is still being processed, or belongs to another organisation
         with suppress(PlatformError):
             file = (await api.read("files.info", file=file["id"], patience=2))["file"]
-    name = file.get("name") or file.get("title") or "file"
-    return Attachment(name, file.get("mimetype") or "", int(file.get("size") or 0), partial(_download, api, file))
+    read = partial(_download, api, file)
+    return Attachment(file_name(file), file.get("mimetype") or "", int(file.get("size") or 0), read)
 
 
 def is_slacks(api_url: str, address: str) -> bool:

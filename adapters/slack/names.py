@@ -5,16 +5,23 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
+from typing import Any, TypeVar
 
 from adapters.slack import text
-from adapters.slack.api import Api, Json
+from adapters.slack.api import Api, Json, Refused
+from adapters.slack.audience import _full_members, _is_shared, _members
+from adapters.slack.content import HIDDEN_CHANNEL, User
+from adapters.slack.content import name_of as name_of
 from bot.errors import PlatformError
 from bot.locks import KeyedLock
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 CACHED_NAMES = 10_000
 _FRESH_SECONDS, _RETRY_SECONDS = 600, 10
+_BRIEF_SECONDS = 60  # for who can see a channel
 _LOOKUP_SECONDS = 5  # a message waits no longer for a name
 _LOOKUPS = 50  # for one text; further mentions show their ids
 
@@ -22,47 +29,90 @@ _LOOKUPS = 50  # for one text; further mentions show their ids
 class Names:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._known: OrderedDict[str, tuple[str, float]] = OrderedDict()  # id -> name, and when it goes stale
+        self._known: OrderedDict[str, tuple[Any, float]] = OrderedDict()  # Slack's answer, and when it goes stale
         self._lookups = KeyedLock()
 
     async def person(self, user_id: str) -> str:
         """Empty if Slack does not tell."""
-        return await self._name(user_id, self._fetch_person)
+        user = (await self.users([user_id])).get(user_id)
+        return user.name if user else ""
 
-    async def readable(self, markup: str) -> str:
-        people = await self._all(text.mentioned_people(markup), self._fetch_person)
-        return text.readable(markup, people, await self._all(text.unnamed_channels(markup), self._fetch_channel))
+    async def readable(self, markup: str, channel: str = "", caller: str = "") -> str:
+        people = await self.users(sorted(text.mentioned_people(markup)))
+        channels = await self.channels(text.mentioned_channels(markup), channel, caller)
+        return text.readable(markup, {key: user.name for key, user in people.items()}, channels)
 
-    async def _all(self, ids: Collection[str], fetch: Callable[[str], Awaitable[str]]) -> dict[str, str]:
+    async def users(self, ids: Collection[str]) -> dict[str, User]:
+        """Without those that Slack does not tell of."""
+        chosen = list(ids)[:_LOOKUPS]
+        found = await asyncio.gather(*(self._cached(key, partial(self._fetch_user, key)) for key in chosen))
+        return {key: user for key, user in zip(chosen, found, strict=True) if user}
+
+    async def channels(self, ids: Collection[str], here: str, caller: str = "") -> dict[str, str]:
+        """Their names as `caller` may see them, or else as all who read `here` may."""
         chosen = sorted(ids)[:_LOOKUPS]
-        return dict(zip(chosen, await asyncio.gather(*(self._name(key, fetch) for key in chosen)), strict=True))
+        found = await asyncio.gather(*(self._channel_name(key, here, caller) for key in chosen))
+        return {key: key for key in ids} | dict(zip(chosen, found, strict=True))
 
-    async def _name(self, key: str, fetch: Callable[[str], Awaitable[str]]) -> str:
+    async def _channel_name(self, key: str, here: str, caller: str) -> str:
+        """Slack hides a private channel from those outside it, and every other channel from guests and outsiders."""
+        if (channel := await self._channel(key)) is None:
+            return key
+        if key != here:
+            if channel["is_private"]:
+                return HIDDEN_CHANNEL
+            guests = await self._cached(f"guests {caller or here}", partial(self._guests, here, caller), brief=True)
+            if guests is None or (guests and not guests <= (await self._members(key) or set())):
+                return HIDDEN_CHANNEL
+        return str(channel["name"] or key)
+
+    async def _guests(self, here: str, caller: str) -> set[str]:
+        """The readers who cannot open every public channel."""
+        me = await self._api.identify()
+        if caller:
+            readers = {caller}
+        else:
+            channel = await self._channel(here)
+            if channel is None or channel["is_shared"]:
+                return {"anybody from outside"}
+            readers = await _members(self._api, me, channel)
+        return readers - await _full_members(self._api, me, readers)
+
+    async def _members(self, key: str) -> set[str] | None:
+        me = await self._api.identify()
+        return await self._cached(f"members {key}", partial(_members, self._api, me, {"id": key}), brief=True)
+
+    async def _channel(self, key: str) -> Json | None:
+        return await self._cached(key, partial(self._fetch_channel, key), brief=True)
+
+    async def _cached(self, key: str, fetch: Callable[[], Awaitable[T]], *, brief: bool = False) -> T | None:
         async with self._lookups.hold(key):
-            name, stale_at = self._known.get(key, ("", 0.0))
+            answer: T | None
+            answer, stale_at = self._known.get(key, (None, 0.0))
             if time.monotonic() >= stale_at:
                 try:
                     async with asyncio.timeout(_LOOKUP_SECONDS):
-                        name, stale_at = await fetch(key), time.monotonic() + _FRESH_SECONDS
+                        answer = await fetch()
+                    stale_at = time.monotonic() + (_BRIEF_SECONDS if brief else _FRESH_SECONDS)
                 except (PlatformError, TimeoutError) as error:
                     log.warning("No name for %s: %s", key, str(error) or "Slack was too slow")
                     stale_at = time.monotonic() + _RETRY_SECONDS
-            self._known[key] = name, stale_at
+            self._known[key] = answer, stale_at
             self._known.move_to_end(key)
             if len(self._known) > CACHED_NAMES:
                 self._known.popitem(last=False)
-            return name
+            return answer
 
-    async def _fetch_person(self, user_id: str) -> str:
-        return name_of((await self._api.read("users.info", user=user_id, patience=2))["user"])
+    async def _fetch_user(self, user_id: str) -> User:
+        user = (await self._api.read("users.info", user=user_id, patience=2))["user"]
+        return User(name_of(user), bool(user.get("is_bot")))
 
-    async def _fetch_channel(self, channel_id: str) -> str:
-        channel = (await self._api.read("conversations.info", channel=channel_id, patience=2))["channel"]
-        # Slack hides a private channel's name from those outside it, and a reply must not give it away.
-        return "private-channel" if channel.get("is_private") else str(channel.get("name") or "")
-
-
-def name_of(user: Json) -> str:
-    profile = user.get("profile") or user
-    names = profile.get("display_name"), profile.get("real_name"), user.get("real_name"), user.get("name")
-    return str(next(filter(None, names), ""))
+    async def _fetch_channel(self, key: str) -> Json:
+        try:
+            channel = (await self._api.read("conversations.info", channel=key, patience=2))["channel"]
+        except Refused as error:
+            if error.code != "channel_not_found":  # all that Slack tells of a private channel without the bot
+                raise
+            channel = {"is_private": True}
+        kept = {field: channel.get(field) for field in ("name", "is_private", "is_im", "user")}
+        return {**kept, "id": key, "is_shared": _is_shared(channel)}

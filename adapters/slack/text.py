@@ -1,18 +1,25 @@
 """Slack's message markup as text that people and models can read. Imports no SDK."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from adapters.slack import blocks
+from adapters.slack.blocks import escape as escape
+
+SLACKBOT = "USLACKBOT"
 _TOKEN = re.compile(r"<([^<>|\n]+)(?:\|([^<>]*))?>")
 _ENTITY = re.compile("&(amp|lt|gt);")
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
 _TOKEN_OR_ENTITY = re.compile(f"{_TOKEN.pattern}|{_ENTITY.pattern}")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(//)?", re.IGNORECASE)
 _PERSON = re.compile(r"<@(\w+)[|>]")
-_CHANNEL = re.compile(r"<#(\w+)\|?>")
+_CHANNEL = re.compile(r"<#(\w+)[|>]")
 _GROUP = re.compile(r"<!(here|channel|everyone|group|subteam\^\w+)[|>]")
-_PLAIN_CONTENT = frozenset({"message", "bot_message", "file_share", "me_message", "thread_broadcast"})
+_PLAIN_CONTENT = frozenset(
+    {"message", "bot_message", "file_comment", "file_mention", "file_share", "me_message", "thread_broadcast"}
+)
+_PREVIEW = ("from_url", "original_url", "app_unfurl_url", "is_app_unfurl", "is_msg_unfurl", "is_share")
 
 
 def readable(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -> str:
@@ -39,15 +46,11 @@ def unescape(text: str) -> str:
     return _ENTITY.sub(lambda match: _ENTITIES[match[1]], text)
 
 
-def escape(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 def mentioned_people(text: str) -> set[str]:
     return set(_PERSON.findall(text))
 
 
-def unnamed_channels(text: str) -> set[str]:
+def mentioned_channels(text: str) -> set[str]:
     return set(_CHANNEL.findall(text))
 
 
@@ -61,69 +64,64 @@ def without_leading_mention(text: str, user_id: str) -> str:
 
 def is_content(message: Mapping[str, Any]) -> bool:
     """Whether somebody wrote it: joins, topic changes, tombstones and the like are Slack's own."""
-    return (message.get("subtype") or "message") in _PLAIN_CONTENT and bool(message.get("ts"))
+    written = (message.get("subtype") or "message") in _PLAIN_CONTENT and not message.get("is_hidden_by_limit")
+    return written and bool(message.get("ts")) and bool(writer(message) or is_from_app(message))
+
+
+def writer(message: Mapping[str, Any]) -> str:
+    """The id of the user who wrote it, if it names one."""
+    return str(_comment(message).get("user") or message.get("user") or "")
 
 
 def is_from_app(message: Mapping[str, Any]) -> bool:
-    return bool(message.get("bot_id")) or message.get("subtype") == "bot_message" or message.get("user") == "USLACKBOT"
+    """Whether an app posted it, be that for itself or for a person."""
+    return bool(message.get("bot_id")) or message.get("subtype") == "bot_message" or message.get("user") == SLACKBOT
 
 
 def markup(message: Mapping[str, Any]) -> str:
     """All that its author wrote in a message, still in Slack's markup. Previews and shared messages are left out."""
-    text = str(message.get("text") or "")
-    if not is_from_app(message):
-        return text or "\n".join(_layout(message.get("blocks")))
-    # With blocks, an app's `text` is only the line for notifications, which may say the same or something more.
-    body = "\n".join(_layout(message.get("blocks")))
-    lines = [body] if _letters(text) in _letters(body) else [text, body]
+    if words := _comment(message).get("comment"):
+        file = message.get("file") or {}
+        return f"[comment on {escape(str(file.get('name') or file.get('title') or 'a file'))}] {words}"
+    lines = _body(message)
     for attachment in message.get("attachments") or ():
-        if not any(attachment.get(key) for key in ("from_url", "original_url", "app_unfurl_url", "is_msg_unfurl")):
+        if not any(attachment.get(key) for key in _PREVIEW):
             lines += attachment_lines(attachment)
     return "\n".join(filter(None, lines))
 
 
 def attachment_lines(attachment: Mapping[str, Any]) -> list[str]:
+    return [*attachment_text(attachment), *blocks.lines(attachment.get("blocks"))] or [fallback(attachment)]
+
+
+def attachment_text(attachment: Mapping[str, Any]) -> list[str]:
     lines = [attachment.get(key) for key in ("pretext", "title", "title_link", "text")]
     for field in attachment.get("fields") or ():
         lines.append(": ".join(str(field[key]) for key in ("title", "value") if field.get(key)))
-    lines += _layout(attachment.get("blocks"))
-    return [str(line) for line in lines if line] or [str(attachment.get("fallback") or "")]
+    return [str(line) for line in lines if line]
 
 
-def _layout(node: Any) -> Iterator[str]:
-    """The lines of a tree of blocks, without its buttons and menus."""
-    if isinstance(node, list):
-        for child in node:
-            yield from _layout(child)
-    elif isinstance(node, dict) and node.get("type") not in ("actions", "input"):
-        kind = node.get("type")
-        if kind in ("rich_text_section", "rich_text_quote", "rich_text_preformatted"):
-            line = "".join(map(_inline, node.get("elements") or ()))
-            yield f"```\n{line}\n```" if kind == "rich_text_preformatted" else line
-        elif kind == "table":
-            yield from (" | ".join(" ".join(_layout(cell)) for cell in row) for row in node.get("rows") or ())
-        elif isinstance(node.get("text"), str):
-            yield node["text"]
-        else:
-            yield from _layout([node.get(key) for key in ("title", "text", "fields", "elements")])
+def fallback(attachment: Mapping[str, Any]) -> str:
+    return str(attachment.get("fallback") or "").removeprefix("[no preview available]")
 
 
-def _inline(element: Mapping[str, Any]) -> str:
-    text = escape(str(element.get("text") or ""))
-    match element.get("type"):
-        case "user":
-            return f"<@{element.get('user_id')}>"
-        case "channel":
-            return f"<#{element.get('channel_id')}>"
-        case "usergroup":
-            return f"<!subteam^{element.get('usergroup_id')}>"
-        case "broadcast":
-            return f"<!{element.get('range')}>"
-        case "emoji":
-            return f":{element.get('name')}:"
-        case "link":
-            return f"<{escape(str(element.get('url'))).replace('|', '%7C')}|{text}>"
-    return text or escape(str(element.get("fallback") or ""))
+def _comment(message: Mapping[str, Any]) -> Mapping[str, Any]:
+    comment = message.get("comment") if message.get("subtype") == "file_comment" else None
+    return comment if isinstance(comment, dict) else {}
+
+
+def _body(message: Mapping[str, Any]) -> list[str]:
+    text, layout = str(message.get("text") or ""), message.get("blocks") or []
+    if text and not is_from_app(message):
+        # `text` repeats what a person typed, with its formatting, but holds none of the other blocks.
+        letters = iter(_letters(text))
+        typed = [block for block in layout if block.get("type") == "rich_text"]
+        if typed and all(letter in letters for letter in _letters("".join(blocks.typed_words(typed)))):
+            return [text, *blocks.lines([block for block in layout if block.get("type") != "rich_text"])]
+    # Otherwise `text` is only the line for notifications, which may say the same or something more.
+    body = "\n".join(filter(None, blocks.lines(layout)))
+    prose = "".join(blocks.lines([block for block in layout if block.get("type") not in blocks.TABLES]))
+    return [body] if prose and _letters(text) in _letters(prose) else [text, body]
 
 
 def _letters(text: str) -> str:

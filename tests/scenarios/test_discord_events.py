@@ -109,8 +109,8 @@ async def test_a_forward_brings_its_text_and_files_and_is_no_reply(live):
     reference = {"type": 1, "channel_id": live.random.id, "message_id": "1"}
     wire = {"message_snapshots": [{"message": snapshot}], "message_reference": reference}
     incoming = await live.received(live.fake.say_with(live.general, live.mina, "", **wire))
-    assert incoming.said.text == "[forwarded]\nship it\nBuild 7 failed\nBranch: main"
-    assert (incoming.said.reply_to, incoming.for_others, len(incoming.said.attachments)) == (None, False, 1)
+    assert incoming.said.full_text() == "[forwarded]\nship it\nBuild 7 failed\nBranch: main"
+    assert (incoming.said.reply_to, incoming.for_others, len(incoming.said.forwards[0].attachments)) == (None, False, 1)
 
 
 async def test_attachments_are_read_on_demand(live):
@@ -214,3 +214,45 @@ async def test_an_odd_payload_does_not_end_the_session(live):
     live.fake.dispatch("MESSAGE_UPDATE", {"id": "1", "channel_id": live.general.id})
     await live.flush()
     assert live.fake.connections == 1
+
+
+async def test_a_forwards_author_is_learned_from_the_original_and_named_only_if_all_can_see_that(live):
+    for source, name in ((live.random, "Joon"), (live.fake.channel("staff", readers=[live.joon, live.mina]), "")):
+        original = live.fake.say(source, live.joon, "ship it")
+        snapshot = {"type": 0, "content": "ship it", "embeds": [], "attachments": [], "timestamp": iso(5)}
+        wire = {
+            "message_snapshots": [{"message": snapshot | {"edited_timestamp": None}}],
+            "message_reference": {"type": 1, "channel_id": source.id, "message_id": original.id},
+        }
+        (forward,) = (await live.received(live.fake.say_with(live.general, live.mina, "", **wire))).said.forwards
+        assert (forward.id, forward.author.id, forward.author.name, forward.time) == (
+            original.id,
+            live.joon.id,
+            name,
+            5,
+        )
+
+
+async def test_a_channel_is_named_only_where_every_reader_can_see_it(live):
+    fake = live.fake
+    staff, leads = fake.channel("staff", readers=[live.mina, live.joon]), fake.channel("leads", readers=[live.mina])
+    typed = f"<#{live.random.id}> <#{staff.id}> <#{fake.rootless_thread(staff, 'pay').id}> <#{leads.id}>"
+    for place, shown in (
+        (live.general, "#random #private-channel #private-channel #private-channel"),
+        (fake.rootless_thread(staff), "#random #staff #pay #private-channel"),
+        (leads, "#random #staff #pay #leads"),
+    ):
+        assert (await live.received(fake.say(place, live.mina, typed))).said.text == shown
+    fake.command(live.general, live.joon, "search", {"text": typed})
+    [call] = await live.until(lambda: live.seen["command"])
+    assert call.options["text"] == "#random #staff #pay #private-channel"
+
+
+async def test_an_edit_that_adds_the_mention_is_heard_as_a_request_but_never_as_a_command(live):
+    message = live.fake.say(live.general, live.mina, "Any idea?")
+    message.mention = "bot"
+    live.fake.edit(message, "Any idea, bot?")
+    live.fake.edit(message, "!memory forget-me")
+    await live.flush()
+    assert live.core.order == ["connected", "receive", "edited", "receive", "edited"]
+    assert live.seen["receive"][-1].addressed and live.seen["receive"][-1].said.edited

@@ -96,11 +96,12 @@ async def test_a_message_shared_within_its_thread_is_a_quote(rig, slack):
     assert (new.quoted.id, new.quoted.author.id, new.quoted.text) == (original.id, rig.joon.id, "It is <late>")
 
 
-async def test_a_share_that_a_deletion_could_not_find_is_the_sharers_own_text(rig, slack):
+async def test_a_share_that_a_deletion_could_not_find_is_a_forward(rig, slack):
     for elsewhere in (rig.random, rig.thread()):
         share = slack.share(slack.say(elsewhere, rig.joon, "It is late"))
         new = await rig.received(slack.send(rig.general, rig.mina, f"{rig.mention} why?", attachments=[share]))
-        assert (new.quoted, new.said.text) == (None, "why?\n> Joon wrote: It is late")
+        assert (new.quoted, new.said.full_text()) == (None, "why?\n[forwarded from Joon]\nIt is late")
+        assert [(forward.id, forward.author.id) for forward in new.said.forwards] == [(share["ts"], rig.joon.id)]
 
 
 async def test_a_link_preview_is_neither_a_quote_nor_an_edit(rig, slack):
@@ -211,3 +212,44 @@ async def test_events_of_another_workspace_are_acknowledged_and_ignored(rig, sla
     slack.emit({"type": "app_uninstalled"}, team="T77")
     await until(lambda: len(slack.acknowledged) == 2)
     assert [call[0] for call in rig.core.heard] == ["connected"]
+
+
+async def test_an_edit_that_adds_the_mention_is_heard_once_where_it_would_be_answered(rig, slack):
+    message = slack.say(rig.general, rig.mina, "Any idea?")
+    message.mention = "bot"
+    slack.edit(message, "Any idea, bot?")
+    slack.emit({**slack._message_json(message), "type": "app_mention", "channel": rig.general.id})
+    await rig.drained()
+    assert [call[0] for call in rig.core.heard] == ["connected", "receive", "edited", "receive"]
+    new = rig.core.of("receive")[-1]
+    assert (new.addressed, new.place) == (True, rig.place(slack.thread(message))) and new.said.edited
+
+
+async def test_an_edit_never_runs_a_command(rig, slack):
+    fields = {"channel": rig.general.id, "user": rig.mina.id, "ts": "1.000001", "edited": {"ts": "2.000000"}}
+    slack.emit({"type": "app_mention", "text": f"{rig.mention} !memory forget-me", **fields})
+    await rig.drained()
+    assert rig.core.of("command") == rig.core.of("receive") == []
+
+
+async def test_a_person_who_posts_through_an_app_is_a_person_and_a_bot_is_not(rig, slack):
+    app = {"bot_id": "B77", "app_id": "A77", "bot_profile": {"name": "Relay"}}
+    for member, name in ((rig.mina, "Mina"), (slack.member("Pager", bot=True), "Relay")):
+        author = (await rig.received(slack.send(rig.general, member, f"{rig.mention} hi", **app))).said.author
+        assert (author.id, author.name, author.is_bot) == (member.id, name, member.bot)
+        slack.send(rig.general, member, f"{rig.mention} !memory show", **app)
+    await rig.drained()
+    assert [call.caller.id for call in rig.core.of("command")] == [rig.mina.id]
+
+
+async def test_a_channel_is_named_only_where_every_reader_can_see_it(rig, slack):
+    guest, secret = slack.guest("Gus"), slack.channel("layoffs", readers=[rig.mina])
+    slack.joined = {rig.general: [rig.mina], rig.random: [rig.mina, guest]}
+    markup = f"<#{rig.general.id}|general> <#{rig.random.id}> <#{secret.id}|layoffs> <#C404|merger>"
+    for place, shown in (
+        (rig.general, "#general #random #private-channel"),
+        (secret, "#general #random #layoffs"),
+        (slack.dm(guest), "#private-channel #random #private-channel"),
+        (slack.shared_channel("partners"), "#private-channel #private-channel #private-channel"),
+    ):
+        assert (await rig.received(slack.send(place, rig.mina, markup))).said.text == f"{shown} #private-channel"

@@ -277,7 +277,7 @@ async def test_a_mention_with_no_text_is_answered():
 async def test_text_files_are_read_images_are_shown_and_the_rest_is_named():
     files = (
         file("notes.txt", "héllo\r\nworld".encode("utf-16")),
-        file("cat.png", b"PNG", "image/png"),
+        file("cat.png", b"\x89PNG", "image/png"),
         file("deck.pptx", b"PK", "application/vnd.openxmlformats-officedocument.presentationml.presentation"),
         file("huge.log", b"x" * (limits.TEXT_FILE_BYTES + 1)),
         file("lost.md", None),
@@ -287,7 +287,7 @@ async def test_text_files_are_read_images_are_shown_and_the_rest_is_named():
         prompt = await rig.ask("See these", attachments=files)
         assert "[attached file: notes.txt]\nhéllo\nworld" in prompt
         assert all(f"[unread file: {name}" in prompt for name in ("deck.pptx", "huge.log", "lost.md", "fake.txt"))
-        assert [image.data for image in rig.model.replies[-1].messages[-1].images] == [b"PNG"]
+        assert [image.data for image in rig.model.replies[-1].messages[-1].images] == [b"\x89PNG"]
         rig.model.sees = False
         assert "[unread file: cat.png" in await rig.ask("And this", attachments=files[1:2])
         assert not rig.model.replies[-1].messages[-1].images

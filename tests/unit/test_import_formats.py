@@ -77,14 +77,67 @@ def test_slack_notices_commands_bots_and_deleted_text_are_skipped(pack):
     posts = [
         post(1, subtype="channel_join"),
         post(2, "<@U9> !memory export"),
-        post(3, bot_id="B1"),
+        post(3, user="U9", bot_id="B1"),
         post(4, subtype="message_deleted", original={"text": "gone"}),
-        post(5, "", files=[{"name": "a.png"}]),
-        post(6, "The build failed", bot_id="B1", thread_ts=ts(6)),
+        post(5, "", files=[{"id": "F1", "mode": "tombstone"}]),
+        post(6, "The build failed", user="U9", bot_id="B1", thread_ts=ts(6)),
     ]
     history = check(pack({DAY: posts, "stray/2023-05-08.json": [post(7)]}))
     assert [entry.said.text for entry in history.entries()] == ["The build failed"]
     assert list(history.skipped.values()) == [1] * 6
+
+
+def test_no_odd_record_that_slack_wrote_stops_an_import(pack):
+    odd = [
+        {"type": "message", "ts": ts(1), "text": "A file was commented on", "is_hidden_by_limit": True},
+        {"type": "message", "ts": ts(2), "text": "A file was commented on"},
+        {"type": "message", "user": "U1", "text": "no time"},
+        post(3, ts="0000000000.000000"),
+        post(4, "This message was deleted.", subtype="tombstone", user="USLACKBOT", hidden=True),
+        post(5, "", subtype="huddle_thread", user="USLACKBOT", room={"participants": []}),
+        post(6, "", subtype="document_comment_root", document_comment={}),
+        post(7, None, files=[{"id": "F1", "mode": "hidden_by_limit"}, None], blocks=None, attachments=None),
+        {"type": "message", "subtype": "file_comment", "ts": ts(8), "file": None, "comment": None},
+        {},
+        None,
+    ]
+    kept = [
+        post(20, "one", thread_ts="0000000000.000000", edited={"ts": "0000000000.000000"}),
+        post(20, "one, again"),
+        post(21, "two", thread_ts=ts(5), user="U77", user_profile={"real_name": "N" * 250}),
+    ]
+    files = {
+        DAY: odd + kept,
+        "general/2023-05-09.json": b"",
+        "general/2023-05-10.json": b"null",
+        "general/canvas_in_the_conversation.json": [{"id": "F2"}],
+        "FC:F2:Plan/2023-05-08.json": [post(22)],
+        "users.json": [*USERS, {"name": "gone"}],
+    }
+    found = [(entry.place.session, entry.said.text) for entry in read_entries(pack(files))]
+    assert found == [("slack:T1:C1", "one"), (f"slack:T1:C1:{ts(5)}", "two")]
+
+
+def test_an_export_names_a_channel_only_to_those_who_can_see_it(pack):
+    files = {
+        "users.json": [*USERS, {"id": "U3", "team_id": "T1", "is_restricted": True}],
+        "channels.json": [*GENERAL, {"id": "C2", "name": "clients", "members": ["U1", "U3"]}],
+        "groups.json": [{"id": "G1", "name": "layoffs"}],
+        DAY: [post(1, "<#C2> <#G1> <#G2|merger>")],
+        "clients/2023-05-08.json": [post(2, "<#C1|general> <#C2>")],
+    }
+    assert [entry.said.text for entry in read_entries(pack(files))] == [
+        "#private-channel #clients",
+        "#clients #private-channel #private-channel",
+    ]
+
+
+def test_a_share_of_a_message_that_the_export_holds_is_a_reply_to_it(pack):
+    share = {"is_share": True, "channel_id": "C1", "author_id": "U2", "text": "late"}
+    posts = [post(1, "late", user="U2"), *(post(n + 5, attachments=[share | {"ts": ts(n)}]) for n in (1, 2))]
+    _, held, absent = (entry.said for entry in read_entries(pack({DAY: posts})))
+    assert (held.reply_to, held.forwards) == (ts(1), ())
+    assert (absent.reply_to, absent.full_text()) == (None, "hello\n[forwarded from Joon Park]\nlate")
 
 
 def test_guests_who_outnumber_the_hosts_do_not_change_the_workspace(pack):
@@ -203,6 +256,21 @@ def test_a_discord_export_that_was_interrupted_is_refused(save):
     path.write_text(path.read_text().removesuffix("]\n}"))
     with pytest.raises(InputError, match=r"line 23: .*cut short"):
         check(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"participants": [{"name": "Mina"}], "messages": [{"sender_name": "Mina", "content": "hi"}]},
+        {"name": "Club", "type": "private_group", "id": 7, "messages": [{"from": "Mina", "text": "hi"}]},
+        {"ok": True, "messages": [post(1)]},
+        {"channel": {"id": "3"}, "messages": []},
+    ],
+)
+def test_json_from_another_tool_is_not_blamed_on_the_discord_exporter(save, content):
+    with pytest.raises(InputError, match="a layout that is not known") as refusal:
+        check(save(content))
+    assert "DiscordChatExporter" not in str(refusal.value)
 
 
 def test_a_channel_of_unknown_privacy_is_refused(save):

@@ -1,0 +1,144 @@
+"""The one reader of a Slack message's content, for events, fetched history and exports. Imports no SDK."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from adapters.slack import text
+from bot.commands.parse import command_words
+from bot.places import Place
+from bot.types import Attachment, Author, Said
+
+Json = Mapping[str, Any]
+
+HIDDEN_CHANNEL = "private-channel"
+_TIME = re.compile(r"\d{1,11}(\.\d+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    name: str
+    is_bot: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Lookups:
+    """What a message's ids stand for. The live bot asks Slack, and an export has lists."""
+
+    users: Mapping[str, User]
+    channels: Mapping[str, str]  # names, or HIDDEN_CHANNEL where some reader of the message cannot see the channel
+    attachment: Callable[[Json], Attachment]
+    own_user: str = ""
+
+
+def said(message: Json, lookups: Lookups, quote: Json | None = None) -> Said:
+    """`quote`: the one of its shares that is kept as a message of its own, which this one then replies to."""
+    markup = text.without_leading_mention(text.markup(message), lookups.own_user)
+    names = {key: lookups.users[key].name for key in text.mentioned_people(markup) if key in lookups.users}
+    forwards: list[Said] = []
+    for share in shares(message):
+        if share != quote:
+            forward = said(share, lookups)
+            forwards += [replace(forward, forwards=()), *forward.forwards]
+    return Said(
+        id=str(message.get("ts") or ""),
+        author=author(message, lookups.users, lookups.own_user),
+        text=text.readable(markup, names, lookups.channels),
+        time=_time(message),
+        edited=_time(message.get("edited") or {}),
+        reply_to=quote["ts"] if quote else None,
+        attachments=tuple(map(lookups.attachment, visible_files(message))),
+        forwards=tuple(forwards),
+    )
+
+
+def author(message: Json, users: Mapping[str, User], own_user: str = "") -> Author:
+    """An app that posts with a person's token leaves its `bot_id` too, so only the user's record tells them apart."""
+    user_id = text.writer(message)
+    user = users.get(user_id)
+    if user and message.get("subtype") != "bot_message" and user_id != text.SLACKBOT:
+        is_bot = user.is_bot
+    else:
+        is_bot = text.is_from_app(message)
+    app_name = message.get("username") or (message.get("bot_profile") or {}).get("name")
+    name = (is_bot and app_name) or (user and user.name) or name_of(message.get("user_profile") or {})
+    author_id = user_id or message.get("bot_id") or ("app" if is_bot else "")
+    is_self = bool(own_user) and author_id == own_user
+    return Author(author_id, str(name or author_id), is_bot or is_self, is_self)
+
+
+def name_of(user: Json) -> str:
+    profile = user.get("profile") or user
+    names = profile.get("display_name"), profile.get("real_name"), user.get("real_name"), user.get("name")
+    return str(next(filter(None, names), ""))
+
+
+def shares(message: Json) -> list[Json]:
+    """Forwarded messages, each laid out as a message. A pasted link to one is only a preview, and lacks `is_share`."""
+    return [_as_message(attachment) for attachment in message.get("attachments") or () if attachment.get("is_share")]
+
+
+def with_shares(message: Json) -> Iterator[Json]:
+    yield message
+    for share in shares(message):
+        yield from with_shares(share)
+
+
+def quote_in(message: Json, place: Place, own_user: str = "") -> Json | None:
+    """The first share whose original's deletion would find a copy of it in `place`."""
+    for share in shares(message):
+        if not (isinstance(share["ts"], str) and _time(share) and (share["user"] or share["bot_id"])):
+            continue
+        channel = f"{place.server}:{share['channel']}"
+        original = Place(f"{channel}:{share['thread_ts']}", channel) if share["thread_ts"] else Place(channel)
+        is_command = command_words(text.without_leading_mention(text.markup(share), own_user)) is not None
+        if not is_command and place.session in original.homes(share["ts"]):
+            return share
+    return None
+
+
+def visible_files(message: Json) -> list[Json]:
+    """Until 2018 a message had one `file`."""
+    files = message.get("files") or ([message.get("file")] if message.get("subtype") == "file_share" else ())
+    return [file for file in files if file and file.get("mode") not in ("tombstone", "hidden_by_limit")]
+
+
+def file_name(file: Json) -> str:
+    return str(file.get("name") or file.get("title") or "file")
+
+
+def substance(message: Json) -> list[object]:
+    """What an edit can change. A link preview or a new reply leaves it alone."""
+    return [(text.markup(part), [file.get("id") for file in visible_files(part)]) for part in with_shares(message)]
+
+
+def _as_message(share: Json) -> Json:
+    originals = [block.get("message") or {"blocks": [block]} for block in share.get("message_blocks") or ()]
+    blocks = [block for original in originals for block in original.get("blocks") or ()]
+    blocks += [block for block in share.get("blocks") or () if block not in blocks]
+    author_id = str(share.get("author_id") or "")
+    from_app = author_id.startswith("B")
+    message = {
+        "ts": share.get("ts"),
+        "channel": share.get("channel_id"),
+        "thread_ts": str(share.get("from_url") or "").partition("thread_ts=")[2].partition("&")[0],
+        "user": "" if from_app else author_id,
+        "bot_id": author_id if from_app else "",
+        "user_profile": {"name": share.get("author_name") or share.get("author_subname")},
+        "text": "\n".join(text.attachment_text(share)),
+        "blocks": blocks,
+        "attachments": _gathered([share, *originals], "attachments"),
+        "files": _gathered([share, *originals], "files"),
+    }
+    if not (message["text"] or blocks or message["attachments"] or message["files"]):
+        message["text"] = text.fallback(share)
+    return message
+
+
+def _gathered(holders: list[Json], key: str) -> list[Json]:
+    return next((holder[key] for holder in holders if holder.get(key)), [])
+
+
+def _time(record: Json) -> float:
+    return float(record["ts"]) if _TIME.fullmatch(str(record.get("ts"))) else 0.0
