@@ -7,6 +7,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import regex
+
 from bot.errors import InputError, PlatformError
 from bot.text import storable
 from bot.types import Attachment, Entry, Said
@@ -16,6 +18,7 @@ COMMAND = "a !memory command"
 NO_TEXT = "no text"
 FROM_BOT = "from a bot or an app"
 FROM_SYSTEM = "a system message"
+_PILE = regex.compile(r"\p{M}{31}")  # `unicodedata` takes quadratic time to sort one
 
 Record = Mapping[str, Any]
 
@@ -73,7 +76,7 @@ def id_in(record: Record, name: str, *, required: bool = False) -> str:
 
 
 def keyword_in(record: Record, name: str) -> str:
-    return unicodedata.normalize("NFKC", text_in(record, name)).strip().lower()
+    return unicodedata.normalize("NFKC", text_in(record, name).strip()[:ID_CHARACTERS]).strip().lower()
 
 
 def flag_in(record: Record, name: str) -> bool:
@@ -84,8 +87,8 @@ def flag_in(record: Record, name: str) -> bool:
 
 
 def composed(text: str) -> str:
-    """macOS tools write accents and Hangul in pieces, which keyboards never do."""
-    return unicodedata.normalize("NFC", text)
+    """macOS tools write accents and Hangul in pieces, which keyboards never do. A pile of marks stays as it is."""
+    return text if text.isascii() or _PILE.search(text) else unicodedata.normalize("NFC", text)
 
 
 def tidied(said: Said) -> Said:

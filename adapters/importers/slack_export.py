@@ -30,25 +30,18 @@ _LEADING_MENTIONS = re.compile(r"\A(\s*<@[^<>]+>[,:]?)+")
 @dataclass(frozen=True, slots=True)
 class _Directory:
     users: dict[str, content.User] = field(default_factory=dict)
-    guests: set[str] = field(default_factory=set)
-    user_teams: dict[str, str] = field(default_factory=dict)
+    guests: set[str] = field(default_factory=set)  # and members of other organisations
     channels: dict[str, str] = field(default_factory=dict)  # names by id
     public: set[str] = field(default_factory=set)
     members: dict[str, set[str]] = field(default_factory=dict)  # by conversation
     folders: dict[PurePosixPath, str] = field(default_factory=dict)  # a conversation's id by its folder
     teams: dict[PurePosixPath, str] = field(default_factory=dict)  # a workspace's id by its folder
 
-    def names_shown_in(self, here: str) -> dict[str, str]:
-        """The channels that all its members can see. Guests and outsiders see only those that they are in."""
-        teams = set(self.teams.values())
-        limited = {
-            user
-            for user in self.members.get(here, ())
-            if user in self.guests or ((team := self.user_teams.get(user, "T")).startswith("T") and team not in teams)
-        }
-        return {key: self.channels[key] for key in self.public if limited <= self.members[key]} | {
-            here: self.channels[here]
-        }
+    def channel_name(self, here: str, key: str) -> str:
+        """As all members of `here` may see it. Guests and outsiders see only the channels that they are in."""
+        if key == here or (key in self.public and self.members[here] & self.guests <= self.members[key]):
+            return self.channels[key]
+        return content.HIDDEN_CHANNEL
 
 
 def read(path: Path) -> Iterator[Item]:
@@ -61,11 +54,10 @@ def read(path: Path) -> Iterator[Item]:
         seen: dict[str, set[str]] = defaultdict(set)  # Grid may keep one channel under several workspaces
         for folder, files in days.items():
             channel = _channel(archive, directory, folder, files)
-            shown = directory.names_shown_in(directory.folders[folder]) if channel else {}
             for file in files:
                 for where, message in archive.records(file):
                     with located(where), records.laid_out_by("Slack"):
-                        found = _entry(message, channel, directory, shown, seen[channel]) if channel else _UNLISTED
+                        found = _entry(message, channel, directory, seen[channel]) if channel else _UNLISTED
                     yield Item(where, found)
 
 
@@ -87,6 +79,7 @@ def _directory(archive: Archive) -> _Directory:
             if path.name == "channels.json" and not conversation.get("is_private"):
                 directory.public.add(channel)
             directory.folders.update({path.parent / folder: channel for folder in (name, channel) if folder})
+    user_teams = {}
     for path in sorted(path for path in archive.files if path.name in _MEMBERS):
         votes: Counter[str] = Counter()
         for where, user in archive.records(path):
@@ -96,13 +89,15 @@ def _directory(archive: Archive) -> _Directory:
             if not user_id:
                 continue
             directory.users[user_id] = content.User(content.name_of(user), bool(user.get("is_bot")))
-            directory.user_teams[user_id] = team
+            user_teams[user_id] = team
             if any(user.get(key) for key in _GUEST) and not user.get("deleted"):
                 directory.guests.add(user_id)
             # Guests from other organisations are listed too, and may outnumber the hosts.
             votes[team] += 10**9 if user_id in founders else 1
         if team := _likeliest_team(votes):
             directory.teams[path.parent] = team
+    hosts = set(directory.teams.values())
+    directory.guests.update(user for user, team in user_teams.items() if team.startswith("T") and team not in hosts)
     return directory
 
 
@@ -125,7 +120,7 @@ def _likeliest_team(votes: Counter[str]) -> str:
     return next((team for team, _ in votes.most_common() if team.startswith("T")), "")  # "E" is an organisation
 
 
-def _entry(message: Record, channel: str, directory: _Directory, shown: dict[str, str], seen: set[str]) -> Entry | str:
+def _entry(message: Record, channel: str, directory: _Directory, seen: set[str]) -> Entry | str:
     """`seen`: the ids of the conversation's messages so far."""
     if id_in(message, "subtype") in ("message_changed", "message_deleted"):
         return "a record of an edit or a deletion"
@@ -137,14 +132,15 @@ def _entry(message: Record, channel: str, directory: _Directory, shown: dict[str
     message = {**message, "ts": ts, "text": text_in(message, "text")}
     if content.author(message, directory.users).is_bot and thread != ts:  # as in live chat, a thread keeps its root
         return records.FROM_BOT
-    if command_words(_LEADING_MENTIONS.sub("", text.markup(message))) is not None:
+    markups = [text.markup(part) for part in content.with_shares(message)]
+    if command_words(_LEADING_MENTIONS.sub("", markups[0])) is not None:
         return records.COMMAND
     if ts in seen:
         return "a second record of one message"
     place = parse_session(f"{channel}:{thread}" if thread else channel)
     quote = content.quote_in(message, place)
-    mentioned = text.mentioned_channels("\n".join(map(text.markup, content.with_shares(message))))
-    channels = {key: shown.get(key, content.HIDDEN_CHANNEL) for key in mentioned}
+    mentioned = text.mentioned_channels("\n".join(markups))
+    channels = {key: directory.channel_name(channel.rpartition(":")[2], key) for key in mentioned}
     lookups = content.Lookups(directory.users, channels, _attachment)
     said = content.said(message, lookups, quote if quote and quote["ts"] in seen else None)
     if records.is_empty(said):

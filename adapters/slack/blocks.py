@@ -37,7 +37,7 @@ def lines(node: Any) -> Iterator[str]:
             case "raw_text" | "raw_number":
                 yield escape(str(next((node[key] for key in ("text", "value") if node.get(key) is not None), "")))
             case _:
-                yield from lines([node.get(key) for key in _PARTS])
+                yield from lines([node[key] for key in _PARTS if key in node])
 
 
 def typed_words(node: Any) -> Iterator[str]:

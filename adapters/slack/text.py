@@ -114,14 +114,19 @@ def _body(message: Mapping[str, Any]) -> list[str]:
     text, layout = str(message.get("text") or ""), message.get("blocks") or []
     if text and not is_from_app(message):
         # `text` repeats what a person typed, with its formatting, but holds none of the other blocks.
-        letters = iter(_letters(text))
         typed = [block for block in layout if block.get("type") == "rich_text"]
-        if typed and all(letter in letters for letter in _letters("".join(blocks.typed_words(typed)))):
+        if typed and _holds(text, "".join(blocks.typed_words(typed))):
             return [text, *blocks.lines([block for block in layout if block.get("type") != "rich_text"])]
     # Otherwise `text` is only the line for notifications, which may say the same or something more.
     body = "\n".join(filter(None, blocks.lines(layout)))
     prose = "".join(blocks.lines([block for block in layout if block.get("type") not in blocks.TABLES]))
     return [body] if prose and _letters(text) in _letters(prose) else [text, body]
+
+
+def _holds(text: str, words: str) -> bool:
+    """Whether the letters of `words` come in `text`, in their order."""
+    rest = iter(text)
+    return text == words or all(letter in rest for letter in _letters(words))
 
 
 def _letters(text: str) -> str:

@@ -102,6 +102,11 @@ def test_a_doubtful_encoding_is_refused_rather_than_misread(write, encoding, tex
         check(write(as_text(line(), line("2", text=text)).encode(encoding)))
 
 
+def test_a_pile_of_combining_marks_is_imported_unsorted(write):
+    (entry,) = read_entries(write(line(text=(pile := "x" + "\u0301\u0316" * 100))))
+    assert entry.said.text == pile
+
+
 def test_damaged_utf8_is_not_taken_for_another_encoding(write):
     with pytest.raises(InputError, match="line 2: this is not valid UTF-8"):
         check(write(as_text(line(text="café"), line("2", text="X")).encode().replace(b"X", b"\xe9")))
