@@ -106,7 +106,8 @@ async def test_any_limit_holds_and_no_message_is_sent_twice(core, tokens):
 
 async def test_a_long_last_exchange_is_whole_if_nothing_else_needs_the_room(core):
     await talk(core, ["word " * 400])
-    assert texts((await ask(core, "thanks", 700)).recent).count("word") == 400
+    limit = core.count("word " * 400) * 7 // 4
+    assert texts((await ask(core, "thanks", limit)).recent).count("word") == 400
 
 
 @pytest.mark.parametrize("strategy", ["hybrid", "vector"])
@@ -121,6 +122,8 @@ async def test_vector_finds_by_meaning_with_the_real_model():
     async with opened(BACKSCROLL_EMBEDDINGS="local") as core:
         await talk(core, ["Our puppy chewed through the sofa", *reports(40)], ago=MONTH)
         await catch_up_on_indexing(core, HERE, (("strategy", "vector"),))
+        if "could not be downloaded" in (core.embedder.problem or ""):
+            pytest.skip("the model hub cannot be reached")
         memory = await ask(core, "who has a dog?", 100, "vector")
     assert memory.recalled[0].text == "Our puppy chewed through the sofa"
     assert {message.role for message in memory.recalled} == {"user"}

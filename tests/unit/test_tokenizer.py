@@ -38,16 +38,8 @@ SAMPLES = {
     "whitespace": "".join(rng.choices([" ", "\t", "\n", "\r\n", "\u00a0", "\u3000"], k=300)),
     "special": "<|endoftext|> and <|im_start|>",
 }
-needs_vocabulary = pytest.mark.skipif("TIKTOKEN_CACHE_DIR" not in os.environ, reason="TIKTOKEN_CACHE_DIR is unset")
-
-
-@pytest.fixture(autouse=True)
-def no_download(monkeypatch):
-    with socket.socket() as dead:
-        dead.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{dead.getsockname()[1]}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield
+needs_vocabulary = pytest.mark.usefixtures("vocabulary")
+pytestmark = pytest.mark.usefixtures("no_download")
 
 
 def true_count(text, name):
@@ -68,7 +60,7 @@ def test_the_estimate_wastes_little_on_english():
 
 @needs_vocabulary
 @pytest.mark.parametrize(
-    ("model", "vocabulary"),
+    ("model", "encoding"),
     [
         ("gpt-4o-mini", "o200k_base"),
         ("openai/gpt-4o", "o200k_base"),
@@ -76,11 +68,11 @@ def test_the_estimate_wastes_little_on_english():
         ("qwen3", "cl100k_base"),
     ],
 )
-async def test_counts_are_exact_once_the_vocabulary_is_there(model, vocabulary):
+async def test_counts_are_exact_once_the_vocabulary_is_there(model, encoding):
     tokenizer = Tokenizer(model)
     assert await tokenizer.ready(60)
     for text in (*SAMPLES.values(), "", "\ud800", ENGLISH * 100):
-        assert tokenizer.count(text) == true_count(text, vocabulary)
+        assert tokenizer.count(text) == true_count(text, encoding)
 
 
 @needs_vocabulary
