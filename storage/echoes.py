@@ -1,10 +1,18 @@
-"""Judges whether a reply repeats what is being erased."""
+"""Judges whether a reply that drew on what is being erased repeats it.
 
-from collections.abc import Collection, Sequence
+A shared word gives it away unless the reply had that word from elsewhere. For an everyday word, any other messages of
+the server show that. For any other word only the reply's request does, or other messages that the reply was given.
+"""
+
+import json
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Sequence
 
 from bot.recall.terms import terms
 from storage import search
+from storage.codes import codes
 from storage.database import Tx
+from storage.everyday import is_everyday
 
 _COMMON_FROM = 3  # a word that this many other messages hold is not rare
 _HOLDERS_READ = 40
@@ -21,53 +29,136 @@ class Echoes:
     """`doomed` is all that goes, and grows meanwhile. `new_text` is what an edit leaves."""
 
     def __init__(self, server: str, doomed: Collection[int], new_text: str | None) -> None:
-        self._server, self._doomed, self._edited = server, doomed, new_text is not None
+        self._server, self._doomed, self._new_text = server, doomed, new_text
         kept = terms(new_text or "")
         self._kept, self._kept_phrases = set(kept), _phrases(kept)
         self._words: set[str] = set()
         self._phrases: set[tuple[str, ...]] = set()
-        self._common_from: dict[str, int] = {}
+        self._codes: set[str] = set()
+        self._unread: list[str] = []  # for codes, which matter only if some reply drew on them
+        self._common_from: dict[tuple[str, str], int] = {}
+        self._holders: dict[str, list[int]] = {}
 
     def add(self, text: str, by_bot: bool) -> None:
         words = terms(text)
         self._words |= set(words) - self._kept
+        self._unread.append(text)
         if not by_bot:  # the bot's turns of phrase come back in replies that have nothing else in common
             self._phrases |= _phrases(words) - self._kept_phrases
 
-    async def suspects(self, tx: Tx, since: int) -> set[int] | None:
-        """Every message after `since` that could repeat any of it. None if it is quicker not to ask."""
-        if len(self._words) + len(self._phrases) > _MOST_LOOKUPS:
+    def _erased_codes(self) -> set[str]:
+        if self._unread:
+            self._codes.update(code for text in self._unread for code, _ in codes(text))
+            self._codes.difference_update(code for code, _ in codes(self._new_text or ""))
+            self._unread.clear()
+        return self._codes
+
+    async def suspects(self, tx: Tx, since: int, sessions: Collection[str] = ("",)) -> set[int] | None:
+        """Every message after `since` that could repeat any of it from a summary of one of these sessions.
+
+        None if it is quicker not to ask.
+        """
+        lookups = len(self._words) * len(sessions) + len(self._phrases)
+        if lookups > _MOST_LOOKUPS or lookups + sum(map(len, self._erased_codes())) > _MOST_LOOKUPS:
             return None
         found: set[int] = set()
         for word in self._words:
-            if (until := await self._telling_until(tx, word, since)) > since:
+            until = max([await self._telling_until(tx, word, since, session) for session in sessions])
+            if until > since:
                 found.update(await search.holders_of_all(tx, self._server, (word,), since, until))
         for phrase in self._phrases:
             found.update(await search.holders_of_all(tx, self._server, phrase, since, _NEVER))
+        for code in self._erased_codes():
+            found |= await self._regroupers(tx, code, since)
         return found
 
-    async def repeats(self, tx: Tx, reply: int, since: int) -> bool:
-        words = terms(await tx.value("SELECT text FROM messages WHERE id = $1", reply))
-        if not (shared := self._words.intersection(words)):
-            return False
-        if not self._phrases.isdisjoint(_phrases(words)):
+    async def _regroupers(self, tx: Tx, code: str, since: int) -> set[int]:
+        """The messages that hold a code in one piece, or both a start and an end of it."""
+
+        async def holding(pieces: Iterable[str]) -> set[int]:
+            found: set[int] = set()
+            for term in set(terms(" ".join(pieces))):
+                found.update(await search.holders_of_all(tx, self._server, (term,), since, _NEVER))
+            return found
+
+        cuts = () if code.isalpha() else range(1, len(code))
+        if split := await holding(code[at:] for at in cuts):
+            split &= await holding(code[:at] for at in cuts)
+        return split if self._words.issuperset(terms(code)) else split | await holding([code])
+
+    async def repeats(self, tx: Tx, reply: int, since: int, summarised: str = "") -> bool:
+        """`summarised` names the session, if the reply had it only through a summary or its sources are unknown."""
+        text = await tx.value("SELECT text FROM messages WHERE id = $1", reply)
+        words = terms(text)
+        if not self._phrases.isdisjoint(_phrases(words)) or self._regroups(text, words):
             return True
+        shared = self._words.intersection(words)
         for word in shared:
             if reply < await self._telling_until(tx, word, since):
                 return True
+        if not (unusual := {word for word in shared if not is_everyday(word)}):
+            return False
+        asked = await self._asked(tx, reply)
+        if not (unusual := unusual - asked):
+            return False
+        if summarised:
+            return any([reply < await self._telling_until(tx, word, since, summarised) for word in unusual])
+        # A request that names it, as "the wifi password?" does, is answered from it, whatever else holds the answer.
+        for word in (*unusual, *asked):
+            if not is_everyday(word) and not await self._was_given(tx, reply, word, since):
+                return True
         return False
 
-    async def _telling_until(self, tx: Tx, word: str, since: int) -> int:
-        """The id at which a word becomes common. The bot's uses after `since` do not count: they are being judged."""
-        if self._edited:
+    def _regroups(self, text: str, words: Sequence[str]) -> bool:
+        """A code that both write as the same words is judged by those words."""
+        if not (erased := self._erased_codes()):
+            return False
+        alike = self._words.intersection(words) | self._kept.intersection(words)
+        return any(code in erased and not alike.issuperset(terms(" ".join(groups))) for code, groups in codes(text))
+
+    async def _asked(self, tx: Tx, reply: int) -> set[str]:
+        """The erased words that the reply's request holds too."""
+        request = await tx.rows(
+            "SELECT q.id, q.text FROM log r JOIN messages q ON q.session = r.session AND q.external_id = r.reply_to "
+            "WHERE r.id = $1 AND q.hidden = 0",
+            reply,
+        )
+        return {word for id, text in request if id not in self._doomed for word in terms(text) if word in self._words}
+
+    async def _was_given(self, tx: Tx, reply: int, word: str, since: int) -> bool:
+        """Whether the word is common among the other messages that the reply's prompt quoted."""
+        if word not in self._holders:
+            self._holders[word] = sorted(await search.holders_of_all(tx, self._server, (word,), 0, _NEVER))
+        holders, given = self._holders[word], set[int]()
+        sql = "SELECT session, first_id, last_id, ids FROM sources WHERE reply = $1 AND kind IN [$2]"
+        for session, first, last, listed in await tx.rows(sql, reply, ["recent", "recalled", "quoted"]):
+            among = set(holders[bisect_left(holders, first) : bisect_right(holders, last)])
+            if among := among.intersection(json.loads(listed)) if listed else among:
+                given.update(await self._first_others(tx, among, since, session))
+        return len(given) >= _COMMON_FROM
+
+    async def _telling_until(self, tx: Tx, word: str, since: int, session: str = "") -> int:
+        """The id at which a word becomes common in a session, or in the server."""
+        if self._new_text is not None:
             return _NEVER  # what an edit took out is telling, however common
-        if word not in self._common_from:
-            holders = await search.holders(tx, self._server, word, _HOLDERS_READ)
-            number = await tx.value(
-                "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
-                f"ORDER BY id LIMIT 1 OFFSET {_COMMON_FROM - 1}",
-                [number for number in holders if number not in self._doomed],
-                since,
-            )
-            self._common_from[word] = number or _NEVER
-        return self._common_from[word]
+        session = "" if is_everyday(word) else session
+        limit = _HOLDERS_READ
+        while (word, session) not in self._common_from:
+            holders = await search.holders(tx, self._server, word, limit)
+            if len(others := await self._first_others(tx, holders, since, session)) == _COMMON_FROM:
+                self._common_from[word, session] = others[-1]
+            elif len(holders) < limit or not session:
+                self._common_from[word, session] = _NEVER
+            limit *= _HOLDERS_READ
+        return self._common_from[word, session]
+
+    async def _first_others(self, tx: Tx, ids: Collection[int], since: int, session: str) -> list[int]:
+        """Of those that stay. The bot's messages after `since` do not count: they are being judged."""
+        found = await tx.rows(
+            "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
+            f"AND $3 IN ('', session || '') ORDER BY id LIMIT {_COMMON_FROM}",
+            [number for number in ids if number not in self._doomed],
+            since,
+            session,
+        )
+        return [row[0] for row in found]

@@ -128,18 +128,27 @@ class Fallout:
         """A reply is newer than its sources, so one pass in the order of ids follows a chain of any length."""
         oldest = min(self._trail)
         erased = await trail.erased(tx, self.selection.server, max(oldest, after))
-        suspects = None if self.thorough or after else await self._echoes.suspects(tx, oldest)
-        only = None if suspects is None else {*suspects, *erased, *await self._last_replies(tx, oldest)}
+        judged: set[tuple[int, str]] = set()
         followed: set[str] = set()
-        while followed != self._by_session.keys():  # again whenever the trail leads into another session
-            followed = set(self._by_session)
-            for reply, home, session, first, last, listed in await _links(tx, followed, oldest, after, only):
-                if reply in self._trail or reply in self.touched or not self._holds(session, first, last, listed):
+        only, newest = None, 0
+        # Again whenever the trail leads into another session, or past the replies that were read.
+        while followed != self._by_session.keys() or (only is not None and newest < max(self._trail)):
+            if followed != self._by_session.keys() and not (self.thorough or after):
+                suspects = await self._echoes.suspects(tx, oldest, self._by_session)
+                only = None if suspects is None else {*suspects, *erased, *await self._last_replies(tx, oldest)}
+            followed, newest = set(self._by_session), max(self._trail)
+            links = await _links(tx, followed, oldest, newest, after, only)
+            for reply, home, session, first, last, listed, kind in links:
+                summarised = session if kind == "summary" else ""
+                if reply in self._trail or (reply, summarised) in judged:
                     continue
+                if not self._holds(session, first, last, listed):
+                    continue
+                judged.add((reply, summarised))
                 if reply in erased:
                     self.passed.add(reply)
                     self._lay(reply, erased[reply])
-                elif home and (self.thorough or await self._echoes.repeats(tx, reply, oldest)):
+                elif home and (self.thorough or await self._echoes.repeats(tx, reply, oldest, summarised)):
                     self._add(reply, home)
                 elif home:
                     self.touched.add(reply)
@@ -156,18 +165,28 @@ class Fallout:
         return listed is None or not self._trail.isdisjoint(json.loads(listed))
 
 
-async def _links(tx: Tx, sessions: Collection[str], oldest: int, after: int, only: set[int] | None) -> list[Row]:
-    """Replies in the order of ids, each with its session unless it is erased, and what it drew on in one of these."""
+async def _links(
+    tx: Tx, sessions: Collection[str], oldest: int, newest: int, after: int, only: set[int] | None
+) -> list[Row]:
+    """Replies in the order of ids, each with its session unless it is erased, and what it drew on in one of these.
+
+    `only` narrows those that drew on a summary, which is nearly every later reply. The few whose prompts may have
+    quoted a message from `oldest` to `newest` are all listed.
+    """
     sources, log = _above("sources", "reply", after), _above("log", "id", after)
     if only is not None:
-        sources = f"(SELECT * FROM sources WHERE reply IN [$3] LIMIT {2**62})"
+        sources = (
+            f"(SELECT * FROM (SELECT * FROM sources WHERE reply IN [$3] LIMIT {2**62}) suspected UNION "
+            "SELECT * FROM sources WHERE session IN [$1] AND last_id >= $2 AND first_id <= $4 AND kind <> 'summary')"
+        )
         log = f"(SELECT * FROM log WHERE id IN [$3] LIMIT {2**62})"
     found = await tx.rows(
         "SELECT s.reply, (SELECT session FROM log WHERE id = s.reply AND hidden = 0), s.session, s.first_id, "
-        f"s.last_id, s.ids FROM {sources} s WHERE s.session IN [$1] AND s.last_id >= $2 AND s.kind <> 'version' "
-        # An imported reply has no stored sources: it may have drawn on anything before it.
-        f"UNION ALL SELECT id, session, session, 0, id - 1, NULL FROM {log} m "
+        f"s.last_id, s.ids, s.kind FROM {sources} s "
+        "WHERE s.session IN [$1] AND s.last_id >= $2 AND s.kind <> 'version' "
+        # An imported reply has no stored sources: it may have drawn on anything before it, as through a summary.
+        f"UNION ALL SELECT id, session, session, 0, id - 1, NULL, 'summary' FROM {log} m "
         "WHERE session IN [$1] AND id + 0 > $2 AND role = 'assistant' AND origin <> 'own' AND hidden = 0",
-        list(sessions), oldest, *([] if only is None else [sorted(only)]),
+        list(sessions), oldest, *([] if only is None else [sorted(only), newest]),
     )  # fmt: skip
     return sorted(found, key=lambda link: link[0])
