@@ -14,12 +14,22 @@ from tests.fakes.fake_openai import FakeOpenAI
 TEXTS = ["My dog is ill", "Our puppy needs a vet", "", "tax " * 50_000]
 
 
+@pytest.fixture
+def real_files():
+    try:
+        return onnx.model_files(local.DEFAULT_MODEL)
+    except ModelError as error:
+        if "could not be downloaded" in str(error):
+            pytest.skip("the model hub cannot be reached")
+        raise
+
+
 def test_off_means_no_embedder():
     assert make_embedder(parse_config({"BACKSCROLL_EMBEDDINGS": "off"})) is None
 
 
-async def test_a_model_in_a_folder_gives_unit_vectors_for_any_text(tmp_path):
-    for file in onnx.model_files(local.DEFAULT_MODEL)[:2]:
+async def test_a_model_in_a_folder_gives_unit_vectors_for_any_text(tmp_path, real_files):
+    for file in real_files[:2]:
         shutil.copy(file, tmp_path)
     embedder = make_embedder(parse_config({"BACKSCROLL_EMBEDDING_MODEL": str(tmp_path)}))
     assert await embedder.load()
@@ -39,9 +49,9 @@ async def test_a_folder_without_a_sound_model_is_named_as_the_problem(tmp_path, 
     assert cause in embedder.problem
 
 
-async def test_a_hanging_download_holds_up_no_question_and_is_told_once(monkeypatch, caplog):
-    arrived, files = threading.Event(), onnx.model_files(local.DEFAULT_MODEL)
-    monkeypatch.setattr(onnx, "model_files", lambda _: arrived.wait() and files)
+async def test_a_hanging_download_holds_up_no_question_and_is_told_once(monkeypatch, caplog, real_files):
+    arrived = threading.Event()
+    monkeypatch.setattr(onnx, "model_files", lambda _: arrived.wait() and real_files)
     monkeypatch.setattr(local, "PATIENCE", 0)
     embedder = local.LocalEmbedder()
     with caplog.at_level(logging.WARNING):
