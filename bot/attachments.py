@@ -14,6 +14,7 @@ from bot.text import storable
 from bot.types import Attachment, Image, Said
 
 NO_TEXT = "[a message with no text]"
+IMAGE_MARK = "[attached image: "
 _READ_SECONDS = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _IMAGE_NAME = re.compile(r".*\.(png|jpe?g|jfif|gif|webp)", re.IGNORECASE)
@@ -108,7 +109,7 @@ class _Reader:
     async def _file(self, file: Attachment) -> tuple[str, Attachment]:
         """Its part of the text, and the file with its true type if that came to light."""
         self.files_left -= 1
-        image, labelled = f"[attached image: {_name(file)}]", _media_type(file) in _IMAGE_TYPES and not _is_text(file)
+        image, labelled = f"{IMAGE_MARK}{_name(file)}]", _media_type(file) in _IMAGE_TYPES and not _is_text(file)
         # Most images are only overheard, so one that is labelled is not downloaded until a reply needs it.
         if file in self.shown and (labelled or _image_type(await _download(file, limits.IMAGE_BYTES))):
             return image, file

@@ -1,4 +1,4 @@
-"""After a gap in the connection, applies the edits and deletes that were made meanwhile."""
+"""Applies the edits and deletes that the bot missed: in a gap in the connection, or while it was out of a channel."""
 
 import asyncio
 import logging
@@ -13,10 +13,14 @@ from bot.records import UNSENT
 
 log = logging.getLogger(__name__)
 DAYS, SESSIONS, SESSIONS_A_SERVER, MESSAGES = 14, 2_000, 200, 100
+MESSAGES_ON_RETURN = 1_000  # an absence may have lasted months
 _UNPACED, _PAUSE = 10, 1.5  # sessions read at once, then seconds between: Slack allows about 50 reads a minute
+RETRY_PAUSES = (1, 5)
+_TURN_SECONDS = 10  # that a reply waits for the check of its own session
 
 
 async def catch_up(core: Core, platform: Platform) -> None:
+    await _look_for_returns(core, platform)
     active = await core.store.sessions.active_since(platform.name, core.clock() - DAYS * 86_400)
     read: Counter[str] = Counter()
     for place in active:
@@ -24,19 +28,70 @@ async def catch_up(core: Core, platform: Platform) -> None:
             break
         if platform.serves(place.server) and core.config.allows(place) and read[place.server] < SESSIONS_A_SERVER:
             read[place.server] += 1
-            try:
-                await _reconcile(core, platform, place)
-            except PlatformError as error:
-                log.info("Changes to %s while offline could not be read: %s", place.session, error)
+            await _try_reconciling(core, platform, place, MESSAGES)
             if read.total() >= _UNPACED:
                 await asyncio.sleep(_PAUSE)
 
 
-async def _reconcile(core: Core, platform: Platform, place: Place) -> None:
+async def _look_for_returns(core: Core, platform: Platform) -> None:
+    """The bot may have been let back into a channel during the gap."""
+    for pool, returned in (await core.store.absences.all()).items():
+        if returned is None and platform.serves((place := Place(pool)).server):
+            try:
+                await platform.reader.latest(await core.store.sessions.locate(place), 1)
+            except PlatformError:
+                continue
+            await core.store.absences.mark(place.server, [pool], core.clock())
+    core.recheck_due.set()
+
+
+async def recheck_returns(core: Core) -> None:
+    """Checks every session of each channel that the bot is back in, and then lets that channel be recalled again."""
+    read = 0
+    for pool, returned in (await core.store.absences.all()).items():
+        home = await core.store.sessions.locate(Place(pool))
+        platform = core.platforms.get(home.platform)
+        if returned is None or not (platform and platform.connected and platform.serves(home.server)):
+            continue
+        for place in [home] if home.private else await core.store.sessions.within(home.server, pool):
+            # One that can never be read, as for want of a permission, must not close the channel for good.
+            for pause in RETRY_PAUSES:
+                if await _try_reconciling(core, platform, place, MESSAGES_ON_RETURN):
+                    break
+                await asyncio.sleep(pause)
+            else:
+                await _try_reconciling(core, platform, place, MESSAGES_ON_RETURN)
+            if (read := read + 1) >= _UNPACED:
+                await asyncio.sleep(_PAUSE)
+        if platform.connected:
+            await core.store.absences.clear(home.server, pool, returned)
+
+
+async def recheck_now(core: Core, place: Place) -> bool:
+    """For a turn or a command that cannot wait for the rest of its channel. False if the platform could not be read."""
+    if not (platform := core.platforms.get(place.platform)):
+        return False
+    try:
+        async with asyncio.timeout(_TURN_SECONDS):
+            return await _try_reconciling(core, platform, place, MESSAGES_ON_RETURN)
+    except TimeoutError:
+        return False
+
+
+async def _try_reconciling(core: Core, platform: Platform, place: Place, messages: int) -> bool:
+    try:
+        await _reconcile(core, platform, place, messages)
+    except PlatformError as error:
+        log.info("The edits and deletes that were missed in %s could not be read: %s", place.session, error)
+        return False
+    return True
+
+
+async def _reconcile(core: Core, platform: Platform, place: Place, messages: int) -> None:
     # What is stored is read first, so that a message that arrives meanwhile is never taken for deleted.
-    if not (stored := await core.store.history.seen_live(place.session, 2 * MESSAGES)):
+    if not (stored := await core.store.history.seen_live(place.session, 2 * messages)):
         return
-    stretch = await platform.reader.latest(place, MESSAGES)
+    stretch = await platform.reader.latest(place, messages)
     if stretch is None:
         await delete_place(core, place)
         return
@@ -45,9 +100,7 @@ async def _reconcile(core: Core, platform: Platform, place: Place) -> None:
         if said.id in stored and said.edited > stored[said.id][1] and not said.author.is_self:
             await edit_message(core, place, said)
     gone = [  # one that shares its time with the oldest of the stretch may be on the page before
-        message_id
-        for message_id, (position, _) in stored.items()
-        if message_id not in present and position > stretch.since
+        message_id for message_id, (time, _) in stored.items() if message_id not in present and time > stretch.since
     ]
     if gone := [message_id for message_id in gone if not message_id.startswith(UNSENT)]:
         await delete_messages(core, place, gone)

@@ -50,7 +50,7 @@ class Core:
         self.pacer = Pacer()
         self.interrupts = Interrupts()
         self.tasks = Tasks()
-        self.work_due, self.scrub_due = Signal(), Signal()
+        self.work_due, self.scrub_due, self.recheck_due = Signal(), Signal(), Signal()
 
     def policy(self, place: Place, settings: Settings) -> Policy:
         return self.config.rules.policy(place, settings.here)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from bot.core import Core
 from bot.errors import CannotPostError, PlatformError
 from bot.places import Place
+from bot.tasks import report
 
 log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole
@@ -60,7 +61,7 @@ class Delivery:
     async def _grow(self) -> None:
         pacer, sender = self._core.pacer, self._sender
         await asyncio.sleep(_FIRST_DRAFT)
-        with pacer.growing(sender), suppress(PlatformError):  # the final send deals with what went wrong
+        with pacer.growing(sender), suppress(Exception):  # the final send deals with what went wrong
             while not (self._ended.is_set() or self.withdrawn):
                 parts = sender.split(self._draft) if self._draft.strip() else []
                 # A first draft commits the reply to one more edit, at its end.
@@ -90,6 +91,39 @@ class Delivery:
                     raise
                 await asyncio.sleep(pause)
         return None
+
+    async def finish_or(self, text: str | None, notice: str) -> bool:
+        """Shows the text or, if the platform will not take that, the notice. Returns whether the text went up.
+
+        Raises PlatformError only in an outage, when the notice fails too in a way that may pass.
+        """
+        try:
+            await self.finish(text)
+            return True
+        except Exception as error:
+            report(f"Posting a reply in {self._place.session}", error)
+            may_pass = isinstance(error, PlatformError) and not isinstance(error, CannotPostError)
+        try:
+            await self._show_notice(notice)
+        except CannotPostError:
+            return False
+        if may_pass:  # the platform is up, so either it has just come back, or it is the text that it fails on
+            with suppress(PlatformError):
+                await self._sync(self._sender.split(text) if text else [])
+                return True
+            with suppress(PlatformError):
+                await self._sync([notice])
+        return False
+
+    async def _show_notice(self, notice: str) -> None:
+        try:
+            await self._sync([notice])
+        except CannotPostError:
+            if not self.post_ids:
+                raise
+            # A draft that may no longer be edited.
+            self.post_ids.append(await self._sender.post(self._place, notice, self._request_id, len(self.post_ids)))
+            self._shown.append(notice)
 
     async def _sync(self, parts: list[str]) -> None:
         sender, place = self._sender, self._place

@@ -22,6 +22,8 @@ async def erase(
 
     `thorough` takes every later reply that drew on them. Otherwise only those go that repeat their rare words.
     """
+    if thorough and not selection.author_id and selection.before is None:  # whole places
+        await core.store.late.note_wipe(selection, core.clock())
     wakes = core.wakes(("summary", "facts", "vectors") if new else ("summary", "facts"))
     erased = await core.store.eraser.erase(
         selection,
@@ -54,6 +56,9 @@ async def delete_messages(core: Core, place: Place, message_ids: Sequence[str], 
 
 
 async def edit_message(core: Core, place: Place, said: Said) -> None:
+    # Noted first, so that a copy which is stored meanwhile is either turned away or found below.
+    if not await core.store.late.note_edit(await core.store.sessions.locate(place), said):
+        return
     copies = await core.store.history.versions(place, said.id)
     # An event older than the stored text is a late redelivery.
     if not (stale := [message for message, edited in copies if said.edited >= edited]):

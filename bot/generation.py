@@ -68,18 +68,22 @@ async def store_reply(core: Core, turn: Turn, policy: Policy, made: Generated) -
     grown = prompt.question.tokens + core.count(made.completion.text) + 3 * MESSAGE_OVERHEAD
     due = spare is not None and grown > spare and "summary" in core.derivations(policy)
     reply = Said("", BOT, made.completion.text, core.clock())
-    made.tab.recorded = True
-    kept = await core.store.turns.keep_reply(
-        turn, reply, core.count, prompt.ids, prompt.sources, prompt.to_json(), made.tab,
-        core.wakes(["summary"] if due else []),
-    )  # fmt: skip
+    made.tab.recorded = True  # beforehand, because a write that is cancelled may commit all the same
+    try:
+        kept = await core.store.turns.keep_reply(
+            turn, reply, core.count, prompt.ids, prompt.sources, prompt.to_json(), made.tab,
+            core.wakes(["summary"] if due else []),
+        )  # fmt: skip
+    except Exception:
+        made.tab.recorded = False
+        raise
     if due:
         core.work_due.set()
     return kept is not None
 
 
 async def still_fresh(core: Core, scene: Scene, made: Generated) -> bool:
-    """In place of storing, for a member who has opted out."""
+    """In place of storing, where the prompt holds words of a member who has opted out."""
     return await _unchanged(core, scene, made.prompt)
 
 

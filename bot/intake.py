@@ -1,31 +1,46 @@
 """Decides what becomes of a new message: ignored, stored, refused, or stored and answered."""
 
+import asyncio
 import logging
 from dataclasses import replace
 
 from bot import limits, notices
-from bot.attachments import pictures, with_attachments
+from bot.attachments import all_files, pictures, with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
 from bot.delivery import say
+from bot.errors import PlatformError
+from bot.follow_ups import is_for_another
 from bot.policy import Policy
+from bot.records import Situation
 from bot.scheduler import Scheduler
+from bot.threads import earlier_messages
 from bot.turn import Extras
 from bot.types import Incoming, Said
 
 log = logging.getLogger(__name__)
+_REREAD, _REREAD_SECONDS = 100, 10  # the messages among which an overtaken one is looked for
 
 
 async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     said = incoming.said
+    if said.edited and core.clock() - said.time > limits.EDIT_SECONDS:
+        return
+    if said.author.is_bot and not incoming.place.parent:
+        return
     situation = await core.store.turns.situation(incoming.place, said.author.id)
     place = situation.place
     policy = core.policy(place, situation.settings)
-    follows_up = situation.partner and policy.follow_up == "threads" and not incoming.for_others
-    addressed = incoming.addressed or follows_up
-    if not policy.respond or not (addressed or policy.listen == "all"):
+    if situation.absent:  # an event from there shows that the bot is back
+        await core.store.absences.mark(place.server, [place.channel], core.clock())
+        core.recheck_due.set()
+    if not policy.respond:
         return
-    if not (incoming.addressed or said.text.strip() or said.attachments or said.forwards):
+    addressed = not said.author.is_bot and (incoming.addressed or await _follows_up(core, incoming, situation, policy))
+    kept = addressed or (policy.listen == "all" and not said.author.is_bot)
+    if situation.in_thread and not addressed and (not kept or pictures(all_files(said))):
+        await core.store.sessions.mark_unread(place.session, said.time)
+    if not kept or not (incoming.addressed or said.full_text().strip() or said.attachments):
         return
     if refusal := _refusal(said, addressed and scheduler.is_full(place)):
         if addressed and await core.store.log.refuse(place, said.id):
@@ -33,24 +48,40 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         return
     if not addressed and situation.untold and await core.store.sessions.mark_told(place):
         say(core, place, notices.LISTENING, said.id)
-    await _admit(core, scheduler, replace(incoming, place=place, addressed=addressed), policy)
+    incoming = replace(incoming, place=place, addressed=addressed)
+    if not await _admit(core, scheduler, incoming, policy) and (edited := await _as_edited(core, incoming)):
+        await _admit(core, scheduler, replace(incoming, said=edited), policy)
+
+
+async def _follows_up(core: Core, incoming: Incoming, situation: Situation, policy: Policy) -> bool:
+    if not situation.partner or policy.follow_up != "threads" or incoming.for_others:
+        return False
+    place, said = situation.place, incoming.said
+    earlier = await earlier_messages(core, place, said.id) if situation.unread else None
+    writers = [one.author for one in earlier or ()]
+    writers = writers or await core.store.history.writers(place.session, limits.THREAD_REPLIES)
+    others = [author for author in writers if author.id != said.author.id]
+    names = {author.name for author in others if not author.is_bot} - {said.author.name}
+    return not is_for_another(said.text, names, bool(others) and not others[-1].is_bot)
 
 
 def _refusal(said: Said, busy: bool) -> tuple[str, str] | None:
     """The cause, and the notice."""
     if command_words(said.text) is not None:  # the model might claim to have carried it out
         return "command", notices.MENTION_ME
-    if len(said.text) > limits.MESSAGE_CHARACTERS:
+    if len(said.full_text()) > limits.MESSAGE_CHARACTERS:
         return "size", notices.TOO_LARGE
     return ("busy", notices.BUSY) if busy else None
 
 
-async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: Policy) -> None:
+async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: Policy) -> bool:
+    """False if an edit has overtaken the message."""
     place, addressed, quoted = incoming.place, incoming.addressed, incoming.quoted
     sees = core.model.takes_images(policy.model)
     said = await with_attachments(incoming.said, sees)
     wanted = addressed and quoted and command_words(quoted.text) is None and (quoted.full_text() or quoted.attachments)
     quoted = await with_attachments(quoted, sees) if quoted and wanted else None
+    withheld = await core.store.members.withheld(place.server, said.forwards) if addressed and said.forwards else []
     # A turn knows whether a summary is due; an overheard message leaves that to the background.
     kinds = [kind for kind in core.derivations(policy) if kind != "summary" or not addressed]
     incoming = replace(incoming, said=said, quoted=quoted)
@@ -60,9 +91,23 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     if admission == "too-fast":
         refuse(core, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
     elif addressed and admission in ("stored", "unstored"):
-        images = [pictures(one.attachments) if one and sees else [] for one in (said, quoted)]
-        extras = Extras(images[0], images[1], incoming if admission == "unstored" else None)
+        images = [pictures(all_files(one)) if one and sees else [] for one in (said, quoted)]
+        extras = Extras(images[0], images[1], incoming if admission == "unstored" else None, withheld)
         scheduler.submit(place, said.id, extras, turn)
+    return admission != "outdated"
+
+
+async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
+    """The message as it stands now. The edit itself brought its text, but nothing then said that it was wanted."""
+    place = incoming.place
+    try:
+        async with asyncio.timeout(_REREAD_SECONDS):
+            stretch = await core.platforms[place.platform].reader.latest(place, _REREAD)
+    except (PlatformError, TimeoutError) as error:
+        log.warning("An edited message in %s could not be read: %s", place.session, str(error) or "timed out")
+        return None
+    found = next((said for said in (stretch.messages if stretch else ()) if said.id == incoming.said.id), None)
+    return found if found and not _refusal(found, busy=False) else None
 
 
 def refuse(core: Core, incoming: Incoming, cause: str, notice: str) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bot.errors import BudgetError
+from bot.errors import BudgetError, StorageError
 from bot.memory.transcript import day
 from bot.metrics import Metrics
 from bot.policy import Policy
@@ -38,6 +38,22 @@ class Meter:
     def __init__(self, store: "Store", clock: Clock, metrics: Metrics) -> None:
         self.store, self.clock, self.metrics = store, clock, metrics
         self.in_flight: Counter[str] = Counter()  # so that calls made at once cannot each take the last of a budget
+        self._owed: list[Tab] = []  # paid for, and not yet in the database
+
+    async def charge(self, *tabs: Tab) -> None:
+        """Writes these, and all that could not be written earlier. What fails again waits for the next call."""
+        self._owed += tabs
+        while self._owed:
+            tab = self._owed.pop()
+            try:
+                await self.store.ledger.charge(tab)
+            except StorageError:
+                self._owed.append(tab)
+                return
+
+    async def spent(self, server: str, day: str) -> int:
+        owed = sum(t.prompt_tokens + t.completion_tokens for t in self._owed if t.server == server and t.day >= day)
+        return owed + await self.store.ledger.spent(server, day)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +72,7 @@ class Account:
         meter.in_flight[self.server] += prompt_tokens
         paid = False
         try:
-            if budget is not None and await meter.store.ledger.spent(self.server, tab.day) + promised >= budget:
+            if budget is not None and await meter.spent(self.server, tab.day) + promised >= budget:
                 raise BudgetError(f"this server has used its budget of {budget:,} tokens for today")
             paid = True  # a call that is cancelled has been read, and billed, all the same
             try:
@@ -69,7 +85,7 @@ class Account:
                 if paid or tab.completion_tokens:
                     meter.metrics.spent(purpose, tab.prompt_tokens, tab.completion_tokens)
                     if not tab.recorded:
-                        await meter.store.ledger.charge(tab)
+                        await meter.charge(tab)
             finally:
                 meter.in_flight[self.server] -= prompt_tokens
                 if not meter.in_flight[self.server]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bot.audience import Audience
 from bot.commands.calls import Answer, Call
@@ -63,6 +63,14 @@ class Reader(Protocol):
         """None if the id is not one of the platform's."""
 
 
+@runtime_checkable
+class HistoryRules(Protocol):
+    """What a Reader adds if its platform can let somebody see a channel, and yet not scroll back in it."""
+
+    def hides_past(self, place: Place) -> bool:
+        """Whether that may be so for anybody here."""
+
+
 class Platform(Protocol):
     @property
     def name(self) -> str:
@@ -90,10 +98,13 @@ class Events(Protocol):
 
     @property
     def can_store(self) -> bool:
-        """False from when a message finds the database server out of reach until one gets through."""
+        """False if the event that has just been handed over, or an earlier change, is not in the database."""
 
     async def receive(self, incoming: Incoming) -> None:
-        """Any message but a `!memory` command or one of the bot's own. Keep each channel's messages in order."""
+        """Any message but a `!memory` command or one of the bot's own. Keep each channel's messages in order.
+
+        A message that an edit leaves addressed to the bot comes here again, after `edited`.
+        """
 
     async def edited(self, place: Place, said: Said) -> None:
         """Any change to a message but the bot's own. The core sees through link previews."""
@@ -106,6 +117,12 @@ class Events(Protocol):
 
     async def channel_moved(self, old: str, new: str) -> None:
         """A channel has a new session id."""
+
+    async def access_lost(self, server: str, pools: Collection[str]) -> None:
+        """The bot no longer hears these channels or private threads."""
+
+    async def access_regained(self, server: str, pools: Collection[str] | None) -> None:
+        """It hears them again. None: all of the server's."""
 
     async def removed(self, server: str) -> None:
         """The bot was removed from a server. An outage or a revoked token is no removal."""

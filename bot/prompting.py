@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from bot import retention
+from bot.catch_up import recheck_now
 from bot.core import Core
 from bot.errors import InputError
 from bot.knowledge import facts_about
@@ -17,7 +18,7 @@ from bot.memory.transcript import line
 from bot.memory.view import Summary, View
 from bot.places import Place
 from bot.policy import Policy
-from bot.reach import find_reach
+from bot.reach import find_reach, own_exchanges, without
 from bot.records import Scene
 from bot.text import storable
 from bot.types import Author, Count, Message, Reach
@@ -38,9 +39,13 @@ class _Shelf:
     policy: Policy
 
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
-        return await self.core.store.history.newest(self.question, max(tokens, 0), messages)
+        if not self.reach.pools:
+            return []
+        return await self.core.store.history.newest(self.question, max(tokens, 0), messages, self.reach.only_author)
 
     async def summary(self, newest: Sequence[Message]) -> Summary:
+        if self.reach.only_author or not self.reach.pools:
+            return Summary()
         chunks = {message.chunk for message in newest if message.chunk is not None}
         return await self.core.store.summaries.summary(self.question.session, chunks)
 
@@ -60,20 +65,30 @@ async def unstored(core: Core, place: Place, author: Author, text: str) -> Messa
     return Message(0, place.session, "", "user", "addressed", author.id, speaker, text, tokens, now, last, None, None)
 
 
-async def current_reach(core: Core, scene: Scene, policy: Policy, *, needed: bool = True) -> tuple[Reach, bool]:
-    """Where recall may look, once whatever is past its retention there is erased; and whether anything was."""
+async def current_reach(
+    core: Core, scene: Scene, policy: Policy, *, needed: bool = True, asker: str = ""
+) -> tuple[Reach, bool]:
+    """Where recall may look, once whatever has expired or was deleted unheard is erased; and whether any may be."""
     place = scene.place
-    reach = await find_reach(core, place, policy if needed else replace(policy, reach="channel"))
-    return reach, await retention.expire_in(core, scene)
+    reach = await find_reach(core, place, policy if needed else replace(policy, reach="channel"), asker)
+    reach, expired = without(reach, scene.unchecked), await retention.expire_in(core, scene)
+    if scene.unchecked.isdisjoint((place.pool, place.channel)):
+        return reach, expired
+    pools = (place.pool,) if await recheck_now(core, place) else ()
+    return replace(reach, pools=pools, only_session=place.session), True
 
 
 async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Question, most: int | None = None) -> Prompt:
     """`most` caps the memory further, for a server that has refused a longer prompt."""
     count = cache(core.count)  # fitting a part and laying it out ask about the same text
     strategy = STRATEGIES[policy.strategy]
-    reach, expired = await current_reach(core, scene, policy, needed=strategy.reaches)
-    if expired:
+    reach, changed = await current_reach(core, scene, policy, needed=strategy.reaches, asker=question.message.author_id)
+    if changed:
         scene, question = await _reread(core, scene, question)
+    if reach.only_author or not reach.pools:
+        own_root = await own_exchanges(core, reach, [question.root]) if question.root and reach.pools else []
+        question = replace(question, root=own_root[0] if own_root else None)
+        scene = replace(scene, notes=await own_exchanges(core, reach, scene.notes))
     window = core.model.context_window(policy.model)
     window -= min(_LONGEST_REPLY, window // 4)
     if question.quoted:
@@ -94,11 +109,17 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
     pinned = budget.notes_cost(notes, count) + (root.tokens + budget.heading_cost(budget.ROOT, count) if root else 0)
     shelf = _Shelf(core, reach, question.message, policy)
     view = View(shelf, policy, question.message, tokens - pinned, room - pinned, count)
-    joining = scene.place.parent and not scene.joined and not strategy.follows
-    memory = await (with_thread(strategy, view) if joining else strategy.select(view))
+    missed = scene.place.parent and not strategy.follows and (scene.has_unread or await _others_wrote_last(shelf))
+    memory = await (with_thread(strategy, view) if missed else strategy.select(view))
+    if reach.only_author:
+        memory = replace(memory, spare=None)  # no summary would ever be shown
     if question.quoted and memory.recent and memory.recent[-1] == question.quoted:
         question = replace(question, quoted=None)
     return assemble(policy, replace(question, root=root), notes, memory, fixed, count)
+
+
+async def _others_wrote_last(shelf: _Shelf) -> bool:
+    return any(message.origin in ("overheard", "fetched") for message in await shelf.newest(0, 1))
 
 
 async def _reread(core: Core, scene: Scene, question: Question) -> tuple[Scene, Question]:

@@ -2,23 +2,34 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.audience import may_feed
 from bot.core import Core
 from bot.errors import PlatformError
 from bot.places import Place
 from bot.policy import Policy
-from bot.types import Reach
+from bot.ports import HistoryRules
+from bot.types import Message, Reach
 
 log = logging.getLogger(__name__)
 _PATIENCE = 5  # seconds
 
 
-async def find_reach(core: Core, place: Place, policy: Policy) -> Reach:
-    if policy.reach == "session":
-        return Reach(place.server, (place.pool,), place.session)
+async def find_reach(core: Core, place: Place, policy: Policy, asker: str = "") -> Reach:
+    """`asker` counts only where the place's past is hidden from some who can see it."""
     own = tuple(dict.fromkeys([place.pool, place.channel]))
-    return Reach(place.server, own + await _other_channels(core, place) if policy.reach == "server" else own)
+    only_author = asker if hides_past(core, place) else ""
+    if policy.reach == "session":
+        return Reach(place.server, (place.pool,), place.session, only_author)
+    others = await _other_channels(core, place) if policy.reach == "server" and not only_author else ()
+    return Reach(place.server, own + others, only_author=only_author)
+
+
+def hides_past(core: Core, place: Place) -> bool:
+    platform = core.platforms.get(place.platform)
+    return platform is not None and isinstance(platform.reader, HistoryRules) and platform.reader.hides_past(place)
 
 
 async def _other_channels(core: Core, place: Place) -> tuple[str, ...]:
@@ -37,5 +48,17 @@ async def _other_channels(core: Core, place: Place) -> tuple[str, ...]:
     return tuple(channel for channel in others if may_feed(audiences.get(channel), audiences.get(place.channel)))
 
 
+def without(reach: Reach, pools: frozenset[str]) -> Reach:
+    return replace(reach, pools=tuple(pool for pool in reach.pools if pool not in pools))
+
+
 def within(reach: Reach, place: Place) -> bool:
     return place.pool in reach.pools and reach.only_session in ("", place.session)
+
+
+async def own_exchanges(core: Core, reach: Reach, messages: Sequence[Message]) -> list[Message]:
+    """All of them, unless the reach is one member's own."""
+    if not (reach.only_author and messages):
+        return list(messages)
+    own = await core.store.history.own([message.id for message in messages], reach.only_author)
+    return [message for message in messages if message.id in own]

@@ -11,8 +11,9 @@ from bot.types import Derivation, Message
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
 REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
 SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted"]
-# too-fast: say so; muffled: too fast again, and already told; unstored: answer, but keep nothing
-Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled"]
+# too-fast: say so; muffled: too fast again, and already told; unstored: answer, but keep nothing;
+# outdated: an edit has overtaken it
+Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled", "outdated"]
 Wakes = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
 
 
@@ -35,6 +36,9 @@ class Situation:
     settings: Settings
     partner: bool  # the bot has answered its author in this thread, which is not muted
     untold: bool  # an admin has set `listen`, and the bot has not said so here
+    in_thread: bool = False  # one that the bot knows
+    unread: bool = False  # the thread has messages that the bot let pass
+    absent: bool = False  # the bot was last known to be out of the channel
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +51,13 @@ class Scene:
     joined: bool
     epoch: int
     read_at: float = field(default_factory=time.monotonic, compare=False)
+    unread: bool = False
+    unchecked: frozenset[str] = frozenset()  # the server's pools in which edits and deletes may have been missed
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether it is a thread with messages that the bot has yet to read back."""
+        return bool(self.place.parent) and (self.unread or not self.joined)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
 from bot import erasure, intake, notices, retention
-from bot.catch_up import catch_up
+from bot.catch_up import catch_up, recheck_returns
 from bot.commands.calls import Answer, Call
 from bot.commands.dispatch import dispatch
 from bot.core import Core
@@ -30,10 +30,14 @@ class Service:
         self.core, self.scheduler = core, Scheduler(core)
         self._chores, self._sweep_due = Tasks(), Signal()
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
-        self.can_store = True
+        self._stored_last, self._postponed = True, Tasks()
         self._turned_away: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
         self._unscrubbed = True  # a process may have died between hiding and scrubbing
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
+
+    @property
+    def can_store(self) -> bool:
+        return self._stored_last and not self._postponed
 
     def start(self, only_server: str = "") -> None:
         core, spawn = self.core, self._chores.spawn
@@ -46,6 +50,7 @@ class Service:
         spawn("Indexing", self._index_stale())
         if not only_server:
             spawn("Resuming", Signal().repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2))
+            spawn("Rechecking", core.recheck_due.repeat("Rechecking channels", partial(recheck_returns, core), 60))
 
     async def idle(self) -> None:
         await self.scheduler.idle()
@@ -53,10 +58,12 @@ class Service:
 
     async def stop(self, grace: float) -> None:
         await self._chores.stop()
+        await self._postponed.stop()
         await self.scheduler.stop(grace)
         await self.core.tasks.stop(0.5)
 
     async def _scrub(self) -> None:
+        await self.core.meter.charge()
         owed, self._unscrubbed = self._unscrubbed, True
         self._unscrubbed = not await erasure.scrub(self.core, always=owed)
 
@@ -80,13 +87,14 @@ class Service:
     # bot.ports.Events
 
     async def receive(self, incoming: Incoming) -> None:
-        if incoming.said.author.is_bot or not self.core.config.allows(incoming.place):
-            return
         try:
-            await _patiently(partial(self._take_in, incoming))
+            if self.core.config.allows(incoming.place):
+                await _patiently(partial(intake.receive, self.core, self.scheduler, incoming))
+            self._stored_last = True
         except StorageError as error:
             report(f"Storing a message in {incoming.place.session}", error)
-            if not incoming.addressed:
+            self._stored_last = False
+            if not incoming.addressed or incoming.said.author.is_bot:
                 raise
             if (which := (incoming.place.session, incoming.said.id)) not in self._turned_away:
                 self._turned_away.append(which)
@@ -105,6 +113,13 @@ class Service:
     async def channel_moved(self, old: str, new: str) -> None:
         await self._without_fail(partial(self.core.store.sessions.move_channel, old, new))
 
+    async def access_lost(self, server: str, pools: Collection[str]) -> None:
+        await self._without_fail(partial(self.core.store.absences.mark, server, pools, None))
+
+    async def access_regained(self, server: str, pools: Collection[str] | None) -> None:
+        await self._without_fail(partial(self.core.store.absences.mark, server, pools, self.core.clock()))
+        self.core.recheck_due.set()
+
     async def removed(self, server: str) -> None:
         log.info("Removed from %s: its memory is hidden, and is erased after the grace period", server)
         await self._without_fail(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
@@ -122,20 +137,13 @@ class Service:
     async def command(self, call: Call) -> Answer | None:
         return await dispatch(self.core, call)
 
-    async def _take_in(self, incoming: Incoming) -> None:
-        try:
-            await intake.receive(self.core, self.scheduler, incoming)
-        except DisconnectedError:
-            self.can_store = False
-            raise
-        self.can_store = True
-
     async def _take_stock(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves
         await store.servers.mark_present(present)
         known = await store.servers.all()
         gone = [server for server in known if serves(server) and server not in present and ":dm:" not in server]
         await store.servers.mark_removed(await store.servers.once_live(gone), self.core.clock())
+        await store.sessions.mark_threads_unread(platform, self.core.clock())
         await self._resume(0, platform)
 
     async def _catch_up(self, platform: str) -> None:
@@ -147,12 +155,13 @@ class Service:
             del self._catching_up[platform]
 
     async def _without_fail(self, change: Callable[[], Awaitable[object]]) -> None:
-        """No platform sends a delete twice, so one that cannot be stored now is tried until it can."""
+        """A delete may never be sent again, so one that cannot be stored now is tried until it can."""
         try:
             await change()
+            self._stored_last = True
         except StorageError as error:
             report("Applying a change from the platform", error)
-            self._chores.spawn("Applying a change", _patiently(change, StorageError, float("inf")))
+            self._postponed.spawn("Applying a change", _patiently(change, StorageError, float("inf")))
 
 
 async def _patiently(

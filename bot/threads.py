@@ -1,46 +1,88 @@
-"""Reads the start of a thread that the bot joins late."""
+"""Reads what was written in a thread while the bot was not listening: its start, and talk between two questions."""
 
 import asyncio
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bot import limits
-from bot.attachments import with_attachments
+from bot.attachments import IMAGE_MARK, all_files, pictures, with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
 from bot.errors import CannotPostError, PlatformError
 from bot.places import Place
 from bot.policy import Policy
-from bot.types import Message, Said
+from bot.records import Scene
+from bot.types import Attachment, Message, Said
 
 log = logging.getLogger(__name__)
 _PATIENCE = 10  # seconds
+_WINDOW_AN_IMAGE = 8_000  # tokens, so that images which the asker did not send never crowd out the question
 
 
-async def join_thread(core: Core, place: Place, policy: Policy, request_id: str) -> Message | None:
-    """Stores the thread's earlier messages, and returns its root."""
-    root_id = place.session.rpartition(":")[2]
-    earlier: list[Said] = []
+@dataclass(frozen=True, slots=True)
+class ThreadContext:
+    root: Message | None = None  # shown whatever the strategy
+    images: Sequence[Attachment] = ()
+
+
+async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Said] | None:
+    """The root and the last replies, as the platform has them now. None if a later try may work."""
+    if before_id == _root_id(place):
+        return []
     try:
-        if request_id != root_id:
-            async with asyncio.timeout(_PATIENCE):
-                reader = core.platforms[place.platform].reader
-                earlier = await reader.thread_start(place, request_id, limits.THREAD_REPLIES)
+        async with asyncio.timeout(_PATIENCE):
+            return await core.platforms[place.platform].reader.thread_start(place, before_id, limits.THREAD_REPLIES)
     except (PlatformError, TimeoutError) as error:
-        log.warning("The start of %s could not be read: %s", place.session, error or "timed out")
-        if not isinstance(error, CannotPostError):
-            return None  # the next turn tries again
+        log.warning("The earlier messages of %s could not be read: %s", place.session, str(error) or "timed out")
+        return [] if isinstance(error, CannotPostError) else None
+
+
+async def read_thread(core: Core, scene: Scene, policy: Policy, request: Message, request_id: str) -> ThreadContext:
+    """Stores what the log lacks of the thread before a request."""
+    place, sees = scene.place, core.model.takes_images(policy.model)
+    root = await find_message(core, place, _root_id(place)) if request_id != _root_id(place) else None
+    own_root = root if root and root.role == "assistant" else None  # it stays in the channel's log
+    # Images are never stored, so a thread that hangs from one is read at every turn.
+    if not (scene.has_unread or (sees and root and IMAGE_MARK in root.text)):
+        return ThreadContext(own_root)
+    if (earlier := await earlier_messages(core, place, request_id)) is None:
+        return ThreadContext(own_root)
+    await _store(core, scene, policy, earlier, request.time)
+    if request_id == _root_id(place):
+        return ThreadContext()
+    root = await find_message(core, place, _root_id(place))
+    images = await _images(core, place, policy, earlier) if sees else []
+    return ThreadContext(root if images or not scene.joined else own_root, images)
+
+
+async def _store(core: Core, scene: Scene, policy: Policy, earlier: Sequence[Said], until: float) -> None:
     # The bot's own posts are in the log already, or were left out of it on purpose.
-    wanted = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
-    readable = (with_attachments(said, takes_images=False) for said in wanted if said.full_text() or said.attachments)
+    spoken = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
+    wanted = await core.store.log.lacking(scene.place, spoken, since_wipe=scene.joined)
+    sees = core.model.takes_images(policy.model)
+    readable = (with_attachments(said, sees) for said in wanted if said.full_text() or said.attachments)
     wakes = core.wakes([kind for kind in core.derivations(policy) if kind != "summary"])
-    await core.store.log.fetched(place, await asyncio.gather(*readable), core.count, wakes, joined=True)
-    return None if request_id == root_id else await find_message(core, place, root_id)
+    await core.store.log.fetched(
+        scene.place, await asyncio.gather(*readable), core.count, wakes, joined=True, read_until=until
+    )
 
 
-async def own_root(core: Core, place: Place) -> Message | None:
-    """The bot's reply that a thread was started on. It stays in the channel's log, where erasure can trace it."""
-    root = await core.store.history.find(place.channel, place.session.rpartition(":")[2])
-    return root if root and root.role == "assistant" else None
+async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:
+    """The root's, then the newest since the bot last wrote. Not those of a message that may not be remembered."""
+    root = [said for said in earlier[:1] if said.id == _root_id(place)]
+    start = max((at + 1 for at, said in enumerate(earlier) if said.author.is_self), default=len(root))
+    files: list[Attachment] = []
+    for said in (*root, *reversed(earlier[start:])):
+        if (found := pictures(all_files(said))) and await find_message(core, place, said.id):
+            withheld = await core.store.members.withheld(place.server, said.forwards)
+            files += [file for file in found if not any(file in forward.attachments for forward in withheld)]
+    room = max(1, core.model.context_window(policy.model) // _WINDOW_AN_IMAGE)
+    return pictures(files[: min(room, limits.THREAD_IMAGES)])
+
+
+def _root_id(place: Place) -> str:
+    return place.session.rpartition(":")[2]
 
 
 async def find_message(core: Core, place: Place, message_id: str) -> Message | None:

@@ -12,19 +12,21 @@ from bot.attachments import read_images
 from bot.core import Core
 from bot.delivery import Delivery
 from bot.erasure import delete_messages
-from bot.errors import BudgetError, CannotPostError, DisconnectedError, ModelError, PlatformError, StorageError
+from bot.errors import BudgetError, DisconnectedError, ModelError, PlatformError, StorageError
 from bot.generation import generate, still_fresh, store_reply
 from bot.interrupts import StaleError
 from bot.memory.prompt import Question
 from bot.prompting import TooLongError, unstored
+from bot.reach import hides_past
 from bot.records import UNSENT, Scene, Turn
 from bot.tasks import report
-from bot.threads import find_message, join_thread, own_root
-from bot.types import Attachment, Completion, Incoming, Message
+from bot.text import storable
+from bot.threads import ThreadContext, find_message, read_thread
+from bot.types import WITHHELD_FORWARD, Attachment, Completion, Incoming, Message, Said
 
 log = logging.getLogger(__name__)
 EXPIRY = 15 * 60  # seconds after which an unanswered turn that is found again gets a notice instead
-_GIVE_UP = 24 * 3600  # seconds for which a platform that keeps failing is tried
+_GIVE_UP = 24 * 3600  # seconds for which a platform that takes no post at all is tried
 _ATTEMPTS = 6  # at answering while edits and deletes keep changing the prompt
 LAST_POSTS = 1  # seconds for a post that a dying process had sent to arrive
 
@@ -36,6 +38,7 @@ class Extras:
     images: Sequence[Attachment] = ()
     quoted_images: Sequence[Attachment] = ()
     unstored: Incoming | None = None  # the whole request, if its author has opted out
+    withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
 
 
 class _TakenOverError(Exception):
@@ -49,16 +52,16 @@ async def take_turn(core: Core, turn: Turn, extras: Extras, doubtful: bool) -> T
         turn = await _take_over(core, turn)
     delivery = Delivery(core, place, turn.request_id, doubtful)
     try:
-        await delivery.finish(await _or_notice(core, turn.scene, _reply(core, turn, extras, delivery, doubtful)))
+        text = await _or_notice(core, turn.scene, _reply(core, turn, extras, delivery, doubtful))
+        if not await delivery.finish_or(text, notices.NOT_ALLOWED):
+            await delete_messages(core, place, [UNSENT + turn.request_id])  # nobody has seen it
     except _TakenOverError:
         return None
     except PlatformError as error:
-        if not isinstance(error, CannotPostError) and core.clock() - turn.created < _GIVE_UP:
+        if core.clock() - turn.created < _GIVE_UP:
             raise
         log.warning("No reply can be posted in %s: %s", place.session, error)
-        await delete_messages(core, place, [UNSENT + turn.request_id])  # nobody has seen it
-        with suppress(PlatformError):  # it may have been the words that were refused, and not the bot
-            await delivery.finish(notices.NOT_ALLOWED)
+        await delete_messages(core, place, [UNSENT + turn.request_id])
     except StorageError as error:
         if not isinstance(error, DisconnectedError):  # then another process may have the turn
             with suppress(PlatformError):
@@ -84,7 +87,8 @@ async def _reply(core: Core, turn: Turn, extras: Extras, delivery: Delivery, dou
             return turn.reply.text if turn.reply else None
         with suppress(StaleError):
             question = await _question(core, scene, turn.request, turn.request_id, extras)
-            keep = partial(store_reply, core, turn, policy)
+            # The reply and its prompt would hold the words of a forward that may not be stored.
+            keep = partial(still_fresh, core, scene) if extras.withheld else partial(store_reply, core, turn, policy)
             return _final(await generate(core, scene, policy, question, delivery.grow, keep))
         delivery.grow("")
         if (
@@ -117,7 +121,7 @@ async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> Non
     try:
         scene = await core.store.turns.scene(place)
         if core.policy(place, scene.settings).respond:
-            await delivery.finish(await _or_notice(core, scene, reply(scene)))
+            await delivery.finish_or(await _or_notice(core, scene, reply(scene)), notices.NOT_ALLOWED)
     except PlatformError as error:
         log.warning("No reply can be posted in %s: %s", place.session, error)
     except StorageError:
@@ -137,15 +141,15 @@ async def _take_over(core: Core, turn: Turn) -> Turn:
 
 
 async def _question(core: Core, scene: Scene, request: Message, request_id: str, extras: Extras) -> Question:
-    place, root = scene.place, None
-    if place.parent and not scene.joined:
-        root = await join_thread(core, place, core.policy(place, scene.settings), request_id)
-    elif place.parent:
-        root = await own_root(core, place)
+    place, thread = scene.place, ThreadContext()
+    if place.parent and not hides_past(core, place):
+        thread = await read_thread(core, scene, core.policy(place, scene.settings), request, request_id)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
-    return Question(
-        request, quoted, root, await read_images([*extras.images, *(extras.quoted_images if quoted else ())])
-    )
+    for forward in extras.withheld:
+        shown = replace(forward, text="", forwards=(forward,)).full_text()
+        request = request._replace(text=request.text.replace(WITHHELD_FORWARD, storable(shown), 1))
+    images = await read_images([*extras.images, *(extras.quoted_images if quoted else ()), *thread.images])
+    return Question(request, quoted, thread.root, tuple(dict.fromkeys(images)))  # the quote may be the root
 
 
 def _final(completion: Completion) -> str:

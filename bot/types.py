@@ -13,6 +13,7 @@ Role = Literal["user", "assistant", "note"]
 # own: a reply or a note that the bot made itself.
 Origin = Literal["addressed", "overheard", "fetched", "imported", "own"]
 Derivation = Literal["summary", "facts", "vectors"]
+WITHHELD_FORWARD = "[a forwarded message that is not stored]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Said:
         parts = [self.text]
         for forward in self.forwards:
             if forward in withheld:
-                parts.append("[a forwarded message that is not stored]")
+                parts.append(WITHHELD_FORWARD)
             else:
                 name = " ".join(forward.author.name.split())
                 parts += [f"[forwarded from {name}]" if name else "[forwarded]", forward.text]
@@ -101,6 +102,7 @@ class Reach:
     server: str
     pools: tuple[str, ...]
     only_session: str = ""  # if set, nothing outside this session
+    only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,17 +41,17 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int], wakes: Wakes) -> Sequen
 
 async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None:
     """Puts the new text where the old stood, in the same chunk."""
-    for old, session, origin, position, chunk, reply_to in await tx.rows(
+    for old, session, origin, time, position, chunk, reply_to in await tx.rows(
         "UPDATE log SET external_id = NULL WHERE id IN [$1] AND hidden = 0 "
-        "RETURNING id, session, origin, position, chunk, reply_to",
+        "RETURNING id, session, origin, time, position, chunk, reply_to",
         list(ids),
     ):
         place = await sessions.locate(tx, Place(session))
         if await members.opted_out(tx, place.server, said.author.id):
             await log.bury(tx, session, [said.id])
         else:
-            edited = replace(said, time=position, reply_to=reply_to)
-            (new,) = await log.append(tx, place, [(edited, "user")], origin, count, chunk=chunk)
+            edited = replace(said, time=time, reply_to=reply_to)
+            (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
             await trail.keep_version(tx, session, old, new.id)
 
 

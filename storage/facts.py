@@ -98,6 +98,8 @@ class Facts(Tables):
     @reads
     async def find(self, tx: Tx, reach: Reach, terms: Mapping[str, int]) -> list[Fact]:
         """The newest facts in reach for each term, up to its number."""
+        if reach.only_author:  # a fact is read from several people's messages together
+            return []
         wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
             rows = await tx.rows(

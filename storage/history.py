@@ -7,7 +7,7 @@ from bot.places import Place
 from bot.types import Author, Entry, Message, Said
 from storage import rows
 from storage.database import Row, Tables, Tx, reads
-from storage.rows import MESSAGE, PLACE
+from storage.rows import MESSAGE, PLACE, own_exchange
 
 _TYPICAL_TOKENS = 32  # sizes the first page only
 _ENTRY = (
@@ -40,7 +40,9 @@ def _entry(row: Row) -> Entry:
 
 class History(Tables):
     @reads
-    async def newest(self, tx: Tx, question: Message, tokens: int, most: int | None) -> list[Message]:
+    async def newest(
+        self, tx: Tx, question: Message, tokens: int, most: int | None, only_author: str = ""
+    ) -> list[Message]:
         """The messages before `question`, oldest first, up to the first that does not fit `tokens`."""
         found: list[Message] = []
         position, number, left = question.position, 2**62, tokens
@@ -48,8 +50,9 @@ class History(Tables):
         while True:
             batch = await tx.rows(
                 f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND (m.position, m.id) < ($2, $3) "
-                "AND m.id <> $4 AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position DESC, m.id DESC LIMIT $5",
-                question.session, position, number, question.id, page,
+                f"AND m.id <> $4 AND m.hidden = 0 AND m.role <> 'note' AND {own_exchange('$6')} "
+                "ORDER BY m.position DESC, m.id DESC LIMIT $5",
+                question.session, position, number, question.id, page, only_author,
             )  # fmt: skip
             for message in map(Message._make, batch):
                 found.append(message)
@@ -68,6 +71,23 @@ class History(Tables):
     @reads
     async def visible(self, tx: Tx, ids: Sequence[int]) -> list[Message]:
         return await rows.visible(tx, ids)
+
+    @reads
+    async def own(self, tx: Tx, ids: Sequence[int], author_id: str) -> set[int]:
+        """Those of these messages that a member wrote, or that reply to one."""
+        sql = f"SELECT m.id FROM log m WHERE m.id IN [$1] AND {own_exchange('$2')}"
+        return {row[0] for row in await tx.rows(sql, list(ids), author_id)}
+
+    @reads
+    async def writers(self, tx: Tx, session: str, limit: int) -> list[Author]:
+        """The authors of a session's last messages, oldest first."""
+        found = await tx.rows(
+            "SELECT author_id, author, role FROM messages WHERE session = $1 AND hidden = 0 AND role <> 'note' "
+            "ORDER BY position DESC, id DESC LIMIT $2",
+            session,
+            limit,
+        )
+        return [Author(id, name, role == "assistant", role == "assistant") for id, name, role in reversed(found)]
 
     @reads
     async def places(self, tx: Tx, sessions: Sequence[str]) -> dict[str, Place]:
@@ -102,14 +122,18 @@ class History(Tables):
 
     @reads
     async def seen_live(self, tx: Tx, session: str, limit: int) -> dict[str, tuple[float, float]]:
-        """The newest messages that came from the platform, each with its position and the time of its last edit."""
+        """The newest messages that came from the platform, each with its time and that of its last edit.
+
+        A reply goes by its request's time: its own is by our clock, and is not that of its post.
+        """
         found = await tx.rows(
-            "SELECT external_id, position, edited FROM log WHERE session = $1 AND hidden = 0 "
+            "SELECT external_id, CASE origin WHEN 'own' THEN position ELSE time END, edited FROM log "
+            "WHERE session = $1 AND hidden = 0 "
             "AND origin <> 'imported' AND role <> 'note' ORDER BY position DESC LIMIT $2",
             session,
             limit,
         )
-        return {external_id: (position, edited) for external_id, position, edited in found}
+        return {external_id: (time, edited) for external_id, time, edited in found}
 
     @reads
     async def held(self, tx: Tx, sessions: Sequence[str]) -> tuple[int, int]:

@@ -8,10 +8,11 @@ from bot.places import Place
 from bot.records import REFUSED, Wakes
 from bot.text import storable
 from bot.types import Count, Entry, Message, Origin, Role, Said
-from storage import jobs, search, sessions, speakers, texts
-from storage.database import Tables, Tx, writes
+from storage import jobs, late, members, positions, search, sessions, speakers, texts
+from storage.database import Tables, Tx, reads, writes
 
 STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
+OUTDATED = "edited since"
 
 
 async def append(
@@ -29,10 +30,15 @@ async def append(
         return []
     server, authors = place.server, dict.fromkeys(said.author for said, _ in items)
     known = {author: await speakers.enrol(tx, server, author) for author in authors}
-    bodies = [storable(said.full_text()) for said, _ in items]
+    withheld = await members.withheld(tx, server, [forward for said, _ in items for forward in said.forwards])
+    bodies = [storable(said.full_text(withheld)) for said, _ in items]
+    if position is not None or origin == "imported":  # a file has its own order, and may give all its lines one time
+        spots = [said.time if position is None else position for said, _ in items]
+    else:
+        spots = await positions.assign(tx, place.session, [said for said, _ in items])
     drafts, rows = [], []
-    for (said, role), text, slot in zip(items, bodies, await texts.put_many(tx, bodies), strict=True):
-        speaker, at = known[said.author], said.time if position is None else position
+    for (said, role), text, slot, at in zip(items, bodies, await texts.put_many(tx, bodies), spots, strict=True):
+        speaker = known[said.author]
         tokens = count(line(speaker.label, text) + "\n")
         head, tail = (
             (place.session, said.id, role, origin, said.author.id),
@@ -90,21 +96,18 @@ async def backfill(
 ) -> Counter[str]:
     """Stores messages of the past, and counts what became of them."""
     blocked = await obstacles(tx, place, [said.id for said, _ in items])
-    silences = await tx.rows(
-        "SELECT author_id, opted_out, silent_until FROM members WHERE server = $1 AND author_id IN [$2]",
-        place.server,
-        list({said.author.id for said, _ in items}),
-    )
-    silent_until = {author: float("inf") if out else until for author, out, until in silences if out or until}
+    messages = [said for said, _ in items]
+    blocked = dict.fromkeys(await late.outdated(tx, place, messages), OUTDATED) | blocked
+    silenced = {said.id for said in await members.withheld(tx, place.server, messages)}
     fresh, outcomes, withheld = [], Counter[str](), []
     for said, role in items:
         outcome = blocked.get(said.id, STORED)
-        if outcome == STORED and said.time <= silent_until.get(said.author.id, float("-inf")):
+        if outcome == STORED and said.id in silenced:
             outcome = blocked[said.id] = WITHHELD
             withheld.append(said.id)
         elif outcome == STORED and role == "assistant" and said.reply_to:  # a reply may repeat its request
             cause = blocked.get(said.reply_to) or (await obstacles(tx, place, [said.reply_to])).get(said.reply_to)
-            outcome = cause if cause in (ERASED, WITHHELD) else STORED
+            outcome = cause if cause in (ERASED, WITHHELD, OUTDATED) else STORED
         if outcome == STORED:
             fresh.append((said, role))
             blocked[said.id] = KNOWN
@@ -134,16 +137,28 @@ class Log(Tables):
                 await jobs.wake(tx, [place.session], (("summary", now),) if summarised else ())
         return outcomes
 
+    @reads
+    async def lacking(self, tx: Tx, place: Place, messages: Sequence[Said], *, since_wipe: bool) -> list[Said]:
+        """Those that are neither stored nor erased, so that no file of the others is downloaded."""
+        blocked = await obstacles(tx, place, [said.id for said in messages])
+        since = await late.wiped_at(tx, place) if since_wipe else float("-inf")
+        return [said for said in messages if said.id not in blocked and said.time > since]
+
     @writes
     async def fetched(
-        self, tx: Tx, place: Place, said: Sequence[Said], count: Count, wakes: Wakes, *, joined: bool = False
-    ) -> None:
+        self, tx: Tx, place: Place, said: Sequence[Said], count: Count, wakes: Wakes, *, joined: bool = False,
+        read_until: float = 0,
+    ) -> None:  # fmt: skip
         await tx.lock(place.server)
         place = await sessions.ensure(tx, place)
         await backfill(tx, place, [(one, "user") for one in said], "fetched", count)
         await jobs.wake(tx, [place.session], wakes)
         if joined:
-            await tx.run("UPDATE sessions SET joined = 1 WHERE session = $1", place.session)
+            await tx.run(
+                "UPDATE sessions SET joined = 1, unread = CASE WHEN unread > $2 THEN unread ELSE 0 END "
+                "WHERE session = $1",
+                place.session, read_until,
+            )  # fmt: skip
 
     @writes
     async def refuse(self, tx: Tx, place: Place, message_id: str) -> bool:

@@ -1,9 +1,10 @@
 """Members' own choices, and how fast each is asking."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from bot.records import Admission
+from bot.types import Said
 from storage.database import Tables, Tx, reads, writes
 
 _MINUTE = 60
@@ -12,6 +13,19 @@ _ENROL = "INSERT INTO members (server, author_id) VALUES ($1, $2) ON CONFLICT DO
 
 async def opted_out(tx: Tx, server: str, author_id: str) -> bool:
     return bool(await tx.value("SELECT opted_out FROM members WHERE server = $1 AND author_id = $2", server, author_id))
+
+
+async def withheld(tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
+    """Those whose author has opted out, or said them before an opt-in or a `forget-me`."""
+    if not messages:
+        return []
+    found = await tx.rows(
+        "SELECT author_id, opted_out, silent_until FROM members WHERE server = $1 AND author_id IN [$2]",
+        server,
+        list({said.author.id for said in messages}),
+    )
+    silent_until = {author: float("inf") if out else until for author, out, until in found if out or until}
+    return [said for said in messages if said.time <= silent_until.get(said.author.id, float("-inf"))]
 
 
 async def throttle(tx: Tx, server: str, author_id: str, rate: int, now: float) -> Admission | None:
@@ -43,6 +57,10 @@ class Members(Tables):
     @reads
     async def opted_out(self, tx: Tx, server: str, author_id: str) -> bool:
         return await opted_out(tx, server, author_id)
+
+    @reads
+    async def withheld(self, tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
+        return await withheld(tx, server, messages)
 
     @writes
     async def choose(self, tx: Tx, server: str, author_id: str, out: bool, now: float) -> None:

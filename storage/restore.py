@@ -39,6 +39,10 @@ _MARKS = (
     "prompt_tokens = excluded.prompt_tokens, completion_tokens = excluded.completion_tokens "
     "WHERE excluded.calls > usage.calls",
 )
+_LATE_MARKS = {  # a present database from before schema 5 lacks these tables
+    table: f"INSERT OR REPLACE INTO main.{table} SELECT * FROM present.{table}"
+    for table in ("edits", "wipes", "absences")
+}
 _SALVAGED = {"tombstones": "session, external_id", "members": "server, author_id, opted_out, silent_until"}
 
 
@@ -108,7 +112,8 @@ class Comparison:
 
     def carry_marks(self) -> None:
         """Tombstones, opt-outs, removals, the audit log and spending. Ask for `sweeps` first."""
-        for statement in _MARKS:
+        tables = {name for (name,) in self._rows("SELECT name FROM present.sqlite_master")}
+        for statement in (*_MARKS, *(sql for table, sql in _LATE_MARKS.items() if table in tables)):
             self._rows(statement)
         for table, columns in _SALVAGED.items() if self._salvage else ():
             # One bad page undoes a whole INSERT ... SELECT, but leaves the rows that a SELECT has already given.

@@ -18,6 +18,12 @@ def leading(tx: Tx, column: str, value: str) -> str:
     return f"{column} = ANY(ARRAY[{value}])" if tx.dialect == "postgres" else f"{column} = {value}"
 
 
+def own_exchange(author: str) -> str:
+    """Whether a member wrote `m`, or the bot did in reply to them. True of all if the member's id is empty."""
+    asker = "SELECT q.author_id FROM log q WHERE q.session = m.session AND q.external_id = m.reply_to"
+    return f"({author} = '' OR {author} = CASE m.role WHEN 'assistant' THEN ({asker}) ELSE m.author_id END)"
+
+
 def last_id(tx: Tx, pool: str) -> str:
     return f"coalesce((SELECT id FROM log WHERE {leading(tx, 'pool', pool)} ORDER BY pool DESC, id DESC LIMIT 1), 0)"
 

@@ -36,5 +36,5 @@ class Servers(Tables):
             await tx.run(
                 f"DELETE FROM {table} WHERE session IN (SELECT session FROM sessions WHERE server = $1)", server
             )
-        for table in ("settings", "usage", "audit", "jobs", "sessions", "removals"):
+        for table in ("settings", "usage", "audit", "jobs", "wipes", "absences", "sessions", "removals"):
             await tx.run(f"DELETE FROM {table} WHERE server = $1", server)

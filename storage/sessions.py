@@ -10,6 +10,7 @@ from storage.rows import PLACE
 
 _ACTIVITY_GRAIN = 60  # seconds; saves a write on most turns
 _KEPT_ERASURES = 64
+_TOLD, _TOLD_IN_A_THREAD = 1, 2  # a channel's `told`: where the bot has said that it stores every message
 
 
 async def locate(tx: Tx, place: Place) -> Place:
@@ -39,6 +40,14 @@ async def ensure(tx: Tx, place: Place, active: float = 0.0) -> Place:
     if active > found[0][3] + _ACTIVITY_GRAIN:
         await tx.run("UPDATE sessions SET active = $2 WHERE session = $1", place.session, active)
     return place
+
+
+async def is_told(tx: Tx, place: Place) -> bool:
+    """One notice serves all of a channel's public threads, or a forum would get one in each post."""
+    sql = "SELECT session, told FROM sessions WHERE session IN ($1, $2)"
+    told = {session: value for session, value in await tx.rows(sql, place.session, place.channel)}
+    in_public_thread = place.pool != place.session
+    return _TOLD in told.values() or (in_public_thread and told.get(place.channel) == _TOLD_IN_A_THREAD)
 
 
 async def note_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
@@ -84,8 +93,22 @@ class Sessions(Tables):
     async def mark_told(self, tx: Tx, place: Place) -> bool:
         """False if it was marked already."""
         await tx.lock(place.server)
-        await ensure(tx, place)
-        return bool(await tx.run("UPDATE sessions SET told = 1 WHERE session = $1 AND told = 0", place.session))
+        if await is_told(tx, place := await locate(tx, place)):
+            return False
+        home = await ensure(tx, place if place.pool == place.session else Place(place.channel))
+        where = _TOLD if home == place else _TOLD_IN_A_THREAD
+        await tx.run("UPDATE sessions SET told = $2 WHERE session = $1", home.session, where)
+        return True
+
+    @writes
+    async def mark_unread(self, tx: Tx, session: str, time: float) -> None:
+        await tx.run("UPDATE sessions SET unread = $2 WHERE session = $1 AND unread < $2", session, time)
+
+    @writes
+    async def mark_threads_unread(self, tx: Tx, platform: str, now: float) -> None:
+        """After a gap, anybody may have written in any thread."""
+        sql = "UPDATE sessions SET unread = $2 WHERE session LIKE $1 AND joined = 1 AND unread = 0"
+        await tx.run(sql, f"{platform}:%", now)
 
     @writes
     async def mark_untold(self, tx: Tx, server: str, channel: str) -> None:
@@ -104,6 +127,12 @@ class Sessions(Tables):
             "AND name NOT IN (SELECT name FROM settings WHERE server = $1 AND channel = $3)",
             server, old, new,
         )  # fmt: skip
+        for table, column in (("wipes", "channel"), ("absences", "pool")):
+            await tx.run(
+                f"UPDATE {table} SET {column} = $3 WHERE server = $1 AND {column} = $2 "
+                f"AND NOT EXISTS (SELECT 1 FROM {table} WHERE server = $1 AND {column} = $3)",
+                server, old, new,
+            )  # fmt: skip
         for pool in (old, new):
             await note_erasure(tx, pool, None)
 
@@ -112,7 +141,8 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     """Messages may have reached the new id first. What it already has wins."""
     merging = await tx.value("SELECT 1 FROM sessions WHERE session = $1", new)
     for table, key in (("parts", "external_id"), ("tombstones", "external_id"), ("turns", "external_id"),
-                       ("partners", "author_id"), ("jobs", "kind"), ("sources", "reply")):  # fmt: skip
+                       ("edits", "external_id"), ("partners", "author_id"), ("jobs", "kind"),
+                       ("sources", "reply")):  # fmt: skip
         others = f"SELECT {key} FROM {table} WHERE session = $2"
         await tx.run(f"UPDATE {table} SET session = $2 WHERE session = $1 AND {key} NOT IN ({others})", old, new)
         if table != "sources":

@@ -5,11 +5,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from bot.errors import InputError
+from storage.absences import Absences
 from storage.database import Database
 from storage.erase import Eraser
 from storage.facts import Facts
 from storage.history import History
 from storage.jobs import Jobs
+from storage.late import Late
 from storage.ledger import Ledger
 from storage.log import Log
 from storage.members import Members
@@ -29,10 +31,12 @@ from storage.turns import Turns
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.absences = Absences(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)
         self.history = History(database)
         self.jobs = Jobs(database)
+        self.late = Late(database)
         self.ledger = Ledger(database)
         self.log = Log(database)
         self.members = Members(database)

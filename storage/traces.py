@@ -8,7 +8,7 @@ from bot.text import storable
 from bot.types import Message
 from storage import rows, texts
 from storage.database import Tables, Tx, reads
-from storage.rows import MESSAGE
+from storage.rows import MESSAGE, own_exchange
 
 
 async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -> None:
@@ -33,12 +33,14 @@ async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
 
 class Traces(Tables):
     @reads
-    async def last(self, tx: Tx, sessions: Sequence[str]) -> Trace | None:
-        """The trace of the newest reply that these sessions still hold."""
+    async def last(self, tx: Tx, sessions: Sequence[str], only_author: str = "") -> Trace | None:
+        """The trace of the newest reply that these sessions still hold, to anybody or to one member."""
         number = await tx.value(
-            "SELECT max((SELECT id FROM log WHERE session = s.session AND role = 'assistant' AND origin = 'own' "
-            "AND hidden = 0 ORDER BY position DESC, id DESC LIMIT 1)) FROM sessions s WHERE s.session IN [$1]",
+            "SELECT max((SELECT id FROM log m WHERE session = s.session AND role = 'assistant' AND origin = 'own' "
+            f"AND hidden = 0 AND {own_exchange('$2')} ORDER BY position DESC, id DESC LIMIT 1)) "
+            "FROM sessions s WHERE s.session IN [$1]",
             list(sessions),
+            only_author,
         )
         if number is None:
             return None

@@ -6,15 +6,32 @@ from bot.meter import Tab
 from bot.places import Place
 from bot.records import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
 from bot.types import Author, Count, Incoming, Message, Said
-from storage import erase, history, jobs, ledger, log, members, policies, rows, sessions, speakers, traces
+from storage import (
+    absences,
+    erase,
+    history,
+    jobs,
+    late,
+    ledger,
+    log,
+    members,
+    policies,
+    rows,
+    sessions,
+    speakers,
+    traces,
+)
 from storage.database import Tables, Tx, reads, writes
 from storage.rows import PLACE
 
 
 async def _scene(tx: Tx, place: Place) -> Scene:
-    found = await tx.rows(f"SELECT {PLACE}, joined, epoch FROM sessions s WHERE session = $1", place.session)
-    place, joined, epoch = (rows.place(found[0]), found[0][3], found[0][4]) if found else (place, 0, 0)
-    return Scene(place, await policies.settings(tx, place), await history.notes(tx, place), bool(joined), epoch)
+    found = await tx.rows(f"SELECT {PLACE}, joined, epoch, unread FROM sessions s WHERE session = $1", place.session)
+    place = rows.place(found[0]) if found else place
+    joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
+    settings, notes = await policies.settings(tx, place), await history.notes(tx, place)
+    unchecked = frozenset(await absences.of_server(tx, place.server))
+    return Scene(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
 
 
 async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
@@ -45,10 +62,11 @@ async def _admit(
     await tx.lock(place.server)
     obstacles = await log.obstacles(tx, place, [said.id, REFUSED + said.id])
     obstacle = obstacles.get(REFUSED + said.id) or obstacles.get(said.id)
-    # A turn may have read the message back from the platform before its own event came.
-    claim = "UPDATE log SET origin = 'addressed' WHERE session = $1 AND external_id = $2 AND origin = 'fetched'"
-    if obstacle and not (obstacle == log.KNOWN and addressed and await tx.run(claim, place.session, said.id)):
+    position = await _claim(tx, place, said) if obstacle == log.KNOWN and addressed else None
+    if obstacle and position is None:
         return "repeat"
+    if not obstacle and await late.outdated(tx, place, [said]):
+        return "outdated"
     if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
         await log.bury(tx, place.session, [REFUSED + said.id])
         return refusal
@@ -58,30 +76,45 @@ async def _admit(
     if incoming.quoted and not incoming.quoted.author.is_self:
         await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
     if not obstacle:
-        if await members.opted_out(tx, place.server, said.author.id):
-            await log.bury(tx, place.session, [said.id])
+        if await members.withheld(tx, place.server, [said]) or said.time <= await late.wiped_at(tx, place):
+            if addressed:  # so that it is answered only once
+                await log.bury(tx, place.session, [said.id])
             return "unstored"
-        await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
+        (stored,) = await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
+        position = stored.position
     await jobs.wake(tx, [place.session], wakes)
     if addressed:
-        await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, said.time, now, owner)
+        await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, position, now, owner)
     return "stored"
+
+
+async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
+    """Makes a stored message a request, and gives its position. None if it has been one already.
+
+    A turn may have read it back from the platform before its own event came, or an edit may have added a mention.
+    """
+    position: float | None = await tx.value(
+        "UPDATE log SET origin = 'addressed' WHERE session = $1 AND external_id = $2 AND origin IN [$3] "
+        "RETURNING position",
+        place.session, said.id, ["fetched", "overheard"] if said.edited else ["fetched"],
+    )  # fmt: skip
+    return position
 
 
 class Turns(Tables):
     @reads
     async def situation(self, tx: Tx, place: Place, author_id: str) -> Situation:
         place = await sessions.locate(tx, place)
-        partner = place.parent and await tx.value(
-            "SELECT 1 FROM partners p JOIN sessions s ON s.session = p.session "
-            "WHERE p.session = $1 AND p.author_id = $2 AND s.muted = 0",
-            place.session,
-            author_id,
+        sql = (
+            "SELECT unread, muted, (SELECT 1 FROM partners WHERE session = $1 AND author_id = $2) "
+            "FROM sessions WHERE session = $1"
         )
+        thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
+        unread, muted, answered = thread[0] if thread else (0, 0, None)
         settings = await policies.settings(tx, place)
-        told = "SELECT 1 FROM sessions WHERE session IN ($1, $2) AND told = 1"
-        untold = "listen" in dict(settings.here) and not await tx.value(told, place.session, place.channel)
-        return Situation(place, settings, bool(partner), untold)
+        untold = "listen" in dict(settings.here) and not await sessions.is_told(tx, place)
+        absent = (await absences.of_server(tx, place.server)).get(place.channel, 0) is None
+        return Situation(place, settings, bool(answered and not muted), untold, bool(thread), bool(unread), absent)
 
     @writes
     async def admit(

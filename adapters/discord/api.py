@@ -12,6 +12,7 @@ from bot.errors import CannotPostError, PlatformError
 
 REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
 
+_PASSING = (401, 408, 429)  # a token may be renewed, and the others are no verdict on the request
 # Discord's error codes
 UNKNOWN_CHANNEL, UNKNOWN_MESSAGE = 10003, 10008
 MISSING_ACCESS, DMS_CLOSED, MISSING_PERMISSIONS, THREAD_ARCHIVED = 50001, 50007, 50013, 50083
@@ -75,7 +76,7 @@ class Api:
                     client.reopen_requests()
                     raise
         except NETWORK_ERRORS as error:
-            if isinstance(error, discord.HTTPException) and error.status in (400, 403, 404, 413):
+            if isinstance(error, discord.HTTPException) and error.status // 100 == 4 and error.status not in _PASSING:
                 raise RefusedError(error.status, error.code) from None
             raise PlatformError(cause(error)) from None
         except RuntimeError:

@@ -35,6 +35,15 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
     return found
 
 
+def hides_past(guild: discord.Guild, place: Place) -> bool:
+    """Whether somebody may see the channel and lack Read Message History. Unknown means yes."""
+    channel = guild.get_channel(channel_of(place.channel))
+    if channel is None or guild.me is None:
+        return True
+    holders = Holders(guild)
+    return not may_feed(holders.of(channel, _HISTORY), holders.of(channel, _VIEW))
+
+
 def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:
     """Not threads, and not channels hidden from the bot, which no longer hears what is deleted there."""
     for session in sessions:

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from adapters.discord.access import Access
 from adapters.discord.api import Api
 from adapters.discord.channels import server_id
 from adapters.discord.gateway import Handlers, Work
@@ -16,11 +17,12 @@ class Guilds:
         self._api, self._events = api, events
         self._held: dict[int, set[int]] = {}  # by shard; a guild in an outage is still held
         self._awaited: dict[int, set[int]] = {}  # by shard with a new session: guilds whose details are to come
-        self._order = asyncio.Lock()
+        self._order, self._access = asyncio.Lock(), Access(api, events)
 
     @property
     def handlers(self) -> Handlers:
         return {
+            **self._access.handlers,
             "READY": self._session_began,
             "GUILD_CREATE": self._arrived,
             "GUILD_DELETE": self._left,
@@ -38,6 +40,8 @@ class Guilds:
     def _arrived(self, data: Payload) -> Work | None:
         guild = int(data["id"])
         shard = self._shard_of(guild)
+        if (client := self._api.client) and (changes := self._access.compare(guild)):
+            client.spawn("GUILD_CREATE", changes)
         held = self._held.setdefault(shard, set())
         if guild not in held:
             held.add(guild)
@@ -71,3 +75,5 @@ class Guilds:
     async def _moved(self, guild: int, *, joined: bool) -> None:
         async with self._order:
             await (self._events.joined if joined else self._events.removed)(server_id(guild))
+            if joined:  # what it holds from an earlier stay must be checked
+                await self._events.access_regained(server_id(guild), None)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import discord
 
 from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
-from adapters.discord.audience import audiences
+from adapters.discord.audience import audiences, hides_past
 from adapters.discord.channels import channel_of, guild_of, messageable, own_permissions
 from adapters.discord.text import Reading, is_spoken
 from bot.audience import Audience
@@ -88,6 +88,11 @@ class DiscordReader:
             return {target.channel: Audience(sealed=True)}
         guild = self._api.live_guild(guild_of(target.session))
         return audiences(guild, target, channels) if guild else {}
+
+    def hides_past(self, place: Place) -> bool:
+        """By the last permissions heard of, so that a reconnection does not take a conversation's thread away."""
+        guild = self._api.guild(guild_of(place.session))
+        return not place.is_dm and (guild is None or hides_past(guild, place))
 
     def link(self, place: Place, message_id: str) -> str | None:
         if not _SNOWFLAKE.fullmatch(message_id):

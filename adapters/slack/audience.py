@@ -32,24 +32,26 @@ async def audiences(api: Api, target: Place, channels: Collection[str]) -> dict[
 
 async def _audiences(api: Api, me: Identity, target: Place, channels: Collection[str]) -> dict[str, Audience]:
     here = await _channel(api, channel_id(target.channel))
-    if _is_shared(here):
+    if is_shared(here):
         return {target.channel: SHARED}
     wanted = {channel_id(session) for session in channels if Place(session).server == target.server} - {here["id"]}
     sources = [
         channel
         for channel in await _channels(api, {key for key in wanted if not key.startswith("D")})
-        if not _is_sealed(channel) and (_is_public(channel) or not _is_public(here))
+        if channel.get("is_member")  # or the bot no longer hears what is deleted there
+        and not _is_sealed(channel)
+        and (_is_public(channel) or not _is_public(here))
     ]
-    readers = await _members(api, me, here)
+    readers = await members_of(api, me, here)
     # Without the facts, everybody counts as a guest, which can only narrow recall.
-    full = await _or_none(_full_members(api, me, readers)) if any(map(_is_public, sources)) else None
+    full = await _or_none(full_members(api, me, readers)) if any(map(_is_public, sources)) else None
     full = full or set()
     found = {here["id"]: _audience(here, readers, full)}
 
     async def add(source: Json) -> None:
         if _is_public(source) and readers <= full:  # who else is in it makes no difference
             found[source["id"]] = _audience(source, set(), full)
-        elif (members := await _or_none(_members(api, me, source))) is not None:
+        elif (members := await _or_none(members_of(api, me, source))) is not None:
             found[source["id"]] = _audience(source, members, full)
 
     await asyncio.gather(*map(add, sources))
@@ -64,13 +66,13 @@ def _audience(channel: Json, members: set[str], full: set[str]) -> Audience:
     return Audience(frozenset({MEMBER, ORGANISATION} if channel.get("is_org_shared") else {MEMBER}), members=roles)
 
 
-def _is_shared(channel: Json) -> bool:
+def is_shared(channel: Json) -> bool:
     outside = any(channel.get(key) for key in ("is_ext_shared", "is_pending_ext_shared", "pending_shared"))
     return outside or bool(channel.get("is_shared") and not channel.get("is_org_shared"))
 
 
 def _is_sealed(channel: Json) -> bool:
-    return bool(channel.get("is_im") or channel.get("is_mpim")) or _is_shared(channel)
+    return bool(channel.get("is_im") or channel.get("is_mpim")) or is_shared(channel)
 
 
 def _is_public(channel: Json) -> bool:
@@ -97,14 +99,14 @@ async def _channels(api: Api, wanted: set[str]) -> list[Json]:
     return found
 
 
-async def _members(api: Api, me: Identity, channel: Json) -> set[str]:
+async def members_of(api: Api, me: Identity, channel: Json) -> set[str]:
     if channel.get("is_im"):
         return {channel["user"]}
     listing = api.pages("conversations.members", "members", channel=channel["id"], patience=_PATIENCE)
     return {member async for member in listing} - {me.user}
 
 
-async def _full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
+async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
     """Those of `people` who can open any public channel."""
     users: Mapping[str, Json]
     if len(people) <= _SINGLE_PEOPLE:

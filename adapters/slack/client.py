@@ -105,6 +105,6 @@ class SlackPlatform:
 
 async def _retire(connection: Connection) -> None:
     try:
-        await asyncio.sleep(ACK_SECONDS + 0.5)  # its last envelopes are acknowledged on it
+        await asyncio.sleep(ACK_SECONDS)  # its last envelopes are acknowledged on it
     finally:
         await connection.close()

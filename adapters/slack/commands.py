@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Awaitable
 from dataclasses import replace
 
 from adapters.slack.answers import Delivery, Responder
@@ -31,11 +32,11 @@ class Commands:
         call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words.strip(), with_threads=True)
         await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
 
-    async def from_message(self, channel: str, message: Json, markup: str) -> None:
+    async def from_message(self, channel: str, message: Json, markup: str) -> Awaitable[None] | None:
         me, thread = await self._api.identify(), thread_of(message)
         place, words = place_at(me.team, channel, thread), await self._names.readable(markup, channel, message["user"])
         call = Call(place, _NOBODY, False, words, with_threads=not thread, message_id=message["ts"])
-        await self._run(message["user"], Delivery(self._api, call, public_place=home(me, channel, message)))
+        return await self._run(message["user"], Delivery(self._api, call, public_place=home(me, channel, message)))
 
     async def from_button(self, press: Json) -> None:
         value = json.loads(press["actions"][0]["value"])
@@ -45,8 +46,9 @@ class Commands:
         responder = Responder(press["response_url"], replaces=True) if is_ephemeral else None
         await self._run(press["user"]["id"], Delivery(self._api, call, responder))
 
-    async def _run(self, user_id: str, delivery: Delivery) -> None:
-        done = asyncio.get_running_loop().create_future()
+    async def _run(self, user_id: str, delivery: Delivery) -> Awaitable[None] | None:
+        """Returns what ends when the command has run."""
+        done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         try:
             call = await self._with_caller(delivery.call, user_id)
         except PlatformError as error:
@@ -55,9 +57,10 @@ class Commands:
             if command and command.admin:  # "you are no admin" might be untrue
                 refusal = Answer(f"I could not ask Slack whether you are an admin ({error}). Please try again.")
                 self._inbox.spawn(replace(delivery, call=call).send(refusal))
-                return
+                return None
         self._inbox.spawn(self._answer(replace(delivery, call=call), done))
         await asyncio.wait([done], timeout=_ORDERED_SECONDS)
+        return asyncio.shield(done)
 
     async def _with_caller(self, call: Call, user_id: str) -> Call:
         """Rights are read afresh. An admin of another organisation in a shared channel is no admin here."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Awaitable
 
 from adapters.slack import text
 from adapters.slack.api import Api, Identity, Json
@@ -12,7 +13,10 @@ from adapters.slack.places import place_at, thread_of
 from bot.places import Place
 from bot.ports import Events
 
-KINDS = ("message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed")
+KINDS = (
+    "message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left",
+    "member_joined_channel", "member_left_channel",
+)  # fmt: skip
 TWIN_SECONDS = 0.5
 _REMEMBERED_MENTIONS = 2_000
 
@@ -24,12 +28,13 @@ def channel_of(event: Json) -> str:
 class Translator:
     def __init__(self, api: Api, messages: Messages, commands: Commands, core: Events) -> None:
         self._api, self._messages, self._commands, self._core = api, messages, commands, core
-        self._mentions: OrderedDict[tuple[str, str], None] = OrderedDict()
+        self._mentions: OrderedDict[tuple[str, str], str] = OrderedDict()  # the id of the event that brought each
 
-    async def is_twin(self, me: Identity, event: Json) -> bool:
-        """A mention comes twice, in any order. `app_mention` may lack the files, so it gives way to `message`.
+    async def twin_of(self, me: Identity, event: Json, event_id: str) -> str | None:
+        """The id of the event that does this one's work, if there is one.
 
-        It cannot just be ignored: it comes alone when a mention invites the bot to the channel.
+        A mention comes twice, in any order. `app_mention` may lack the files, so it gives way to `message`. It cannot
+        just be ignored: it comes alone when a mention invites the bot to the channel.
         """
         changed = event.get("message") or {}
         message = changed if changed.get("edited") else event
@@ -37,14 +42,15 @@ class Translator:
         if event["type"] == "app_mention":
             if key not in self._mentions and (event.get("edited") or not event.get("files")):
                 await asyncio.sleep(TWIN_SECONDS)
-            return key in self._mentions
+            return self._mentions.get(key)
         if text.is_content(message) and me.user in text.mentioned_people(text.markup(message)):
-            self._mentions[key] = None
+            self._mentions[key] = event_id
             if len(self._mentions) > _REMEMBERED_MENTIONS:
                 self._mentions.popitem(last=False)
-        return False
+        return None
 
-    async def handle(self, event: Json) -> None:
+    async def handle(self, event: Json) -> Awaitable[None] | None:
+        """Returns what is left to wait for, if that need not hold up the channel's later events."""
         me, channel = await self._api.identify(), channel_of(event)
         match event["type"], event.get("subtype"):
             case "channel_deleted" | "group_deleted", _:
@@ -52,6 +58,10 @@ class Translator:
             case "channel_id_changed", _:
                 new = place_at(me.team, event["new_channel_id"])
                 await self._core.channel_moved(place_at(me.team, channel).session, new.session)
+            case "channel_left" | "group_left" | "member_left_channel", _ if _is_about(me, event):
+                await self._core.access_lost(me.server, [place_at(me.team, channel).session])
+            case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about(me, event):
+                await self._core.access_regained(me.server, [place_at(me.team, channel).session])
             case "message", "message_deleted":
                 place = _shown_place(me, channel, event.get("previous_message") or {})
                 await self._core.deleted(place, [event["deleted_ts"]])
@@ -59,14 +69,16 @@ class Translator:
                 await self._changed(me, channel, event["message"], event.get("previous_message"))
             case "app_mention", _ if event.get("edited"):
                 await self._changed(me, channel, event, None)
-            case _ if text.is_content(event) and not me.wrote(event):
-                await self._posted(me, channel, event)
+            case "message" | "app_mention", _ if text.is_content(event) and not me.wrote(event):
+                return await self._posted(me, channel, event)
+        return None
 
-    async def _posted(self, me: Identity, channel: str, event: Json) -> None:
+    async def _posted(self, me: Identity, channel: str, event: Json) -> Awaitable[None] | None:
         if (words := command_markup(me, channel, event)) is None:
             await self._core.receive(await self._messages.incoming(channel, event))
         elif await self._messages.is_from_person(event):
-            await self._commands.from_message(channel, event, words)
+            return await self._commands.from_message(channel, event, words)
+        return None
 
     async def _changed(self, me: Identity, channel: str, message: Json, previous: Json | None) -> None:
         place = _shown_place(me, channel, message)
@@ -83,6 +95,11 @@ class Translator:
             author, editor = incoming.said.author, (message.get("edited") or {}).get("user")
             if incoming.addressed and incoming.said.edited and not author.is_bot and editor in (author.id, None):
                 await self._core.receive(incoming)  # the edit may have added the mention
+
+
+def _is_about(me: Identity, event: Json) -> bool:
+    """The events that only the bot itself gets name no user."""
+    return bool(event.get("user", me.user) == me.user)
 
 
 def _shown_place(me: Identity, channel: str, message: Json) -> Place:

@@ -2,17 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from typing import Any, TypeVar
 
 from bot import limits
 from bot.errors import BackscrollError, StorageError
 from bot.locks import KeyedLock
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
+Work = Callable[[], Awaitable[Awaitable[None] | None]]  # may return a command that is still running
 
-ACK_SECONDS = 1.8  # Slack allows 3, and a mention may first have waited for its twin
+ACK_SECONDS = 3.0  # then Slack sends an event again: at once, and after one and five minutes
 _CLOSING_SECONDS = 2
+_REMEMBERED = 20_000  # events that are done, so that a repeat is acknowledged without joining the queue
 STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # together, about as long as Slack itself would retry
 
 
@@ -21,32 +25,45 @@ class Inbox:
         self._can_store = can_store
         self._order = KeyedLock()
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._under_way: dict[Hashable, asyncio.Task[bool]] = {}
+        self._done: OrderedDict[Hashable, None] = OrderedDict()
 
-    async def accept(self, channel: str, work: Callable[[], Awaitable[None]]) -> bool:
-        """Waits until the work is done or the acknowledgement is due. False: let Slack send the event again."""
-        if len(self._tasks) >= limits.TOTAL_QUEUE:
-            log.warning("Too many Slack events are waiting; Slack will send this one again")
+    async def accept(self, channel: str, work: Work, key: Hashable = None) -> bool:
+        """Whether to acknowledge: only once the work is durable, however late. Events with one `key` share it."""
+        key = key or object()
+        if key in self._done:
+            return True
+        if key not in self._under_way:
+            if len(self._tasks) >= limits.TOTAL_QUEUE:
+                log.warning("Too many Slack events are waiting; Slack will send this one again")
+                return False
+            self._under_way[key] = self.spawn(self._run_once(channel, work, key))
+        await asyncio.wait([task := self._under_way[key]])
+        if task.cancelled():
             return False
-        acknowledge: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self.spawn(self._run(channel, work, acknowledge))
-        await asyncio.wait([acknowledge], timeout=ACK_SECONDS)
-        # Work that waits for the database goes on, but Slack keeps the event too: this process may die first.
-        return _settle(acknowledge, bool(self._can_store()))
+        if error := task.exception():  # a payload that cannot be read would be no better the next time
+            return not isinstance(error, BackscrollError)
+        return task.result()
 
-    async def insist(self, channel: str, work: Callable[[], Awaitable[None]]) -> None:
-        """For work that Slack will never send again."""
-        acknowledged: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        acknowledged.set_result(True)
-        await self._run(channel, work, acknowledged)
+    async def insist(self, channel: str, work: Callable[[], Awaitable[T]]) -> T:
+        """Keeps trying while the database fails: Slack's own retries run out, and some work has none."""
+        async with self._order.hold(channel):
+            for pause in STORAGE_PAUSES:
+                try:
+                    return await work()
+                except StorageError as error:
+                    log.warning("A Slack event in %s is not stored yet: %s", channel, error)
+                    await asyncio.sleep(pause)
+            return await work()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._finished)
         return task
 
     async def close(self) -> None:
-        """Gives what is acknowledged a moment to be stored or answered."""
+        """Gives what has arrived a moment to be stored or answered. Slack sends the rest again."""
         try:
             if self._tasks:
                 await asyncio.wait(self._tasks, timeout=_CLOSING_SECONDS)
@@ -55,37 +72,23 @@ class Inbox:
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _run(self, channel: str, work: Callable[[], Awaitable[None]], acknowledge: asyncio.Future[bool]) -> None:
+    async def _run_once(self, channel: str, work: Work, key: Hashable) -> bool:
         try:
-            async with self._order.hold(channel):
-                for pause in STORAGE_PAUSES:
-                    try:
-                        await work()
-                        break
-                    except StorageError as error:
-                        log.warning("A Slack event in %s is not stored yet: %s", channel, error)
-                        if not _settle(acknowledge, False):
-                            break
-                        await asyncio.sleep(pause)  # Slack has its acknowledgement, and will not try again
-                else:
-                    await work()
-        except asyncio.CancelledError:
-            _settle(acknowledge, False)
-            raise
+            if command := await self.insist(channel, work):
+                await command
         finally:
-            _settle(acknowledge, True)
+            del self._under_way[key]
+        if not (command or self._can_store()):  # a command tells its caller of a failure, and is never run twice
+            return False
+        self._done[key] = None
+        if len(self._done) > _REMEMBERED:
+            self._done.popitem(last=False)
+        return True
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
+    def _finished(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)
         error = None if task.cancelled() else task.exception()
         if isinstance(error, BackscrollError):
             log.error("A Slack event was not handled: %s", error)
         elif error:
             log.error("A Slack event was not handled", exc_info=error)
-
-
-def _settle(decision: asyncio.Future[bool], value: bool) -> bool:
-    """The first decision stands."""
-    if not decision.done():
-        decision.set_result(value)
-    return decision.result()

@@ -1,5 +1,7 @@
 """Looks up what a live or fetched message refers to, and tells where it belongs and whom it is for."""
 
+from dataclasses import replace
+
 from adapters.slack import content, files, text
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.names import Names
@@ -24,7 +26,8 @@ class Messages:
             content.said(message, lookups, quote),
             is_addressed(me, channel, message),
             for_others=bool(text.mentioned_people(markup) - {me.user}) or text.mentions_group(markup),
-            quoted=content.said(quote, lookups) if quote else None,
+            # A share shows its original as that stood when it was shared.
+            quoted=replace(content.said(quote, lookups), edited=float(message["ts"])) if quote else None,
         )
 
     async def said(self, channel: str, message: Json) -> Said:

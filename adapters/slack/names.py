@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from adapters.slack import text
 from adapters.slack.api import Api, Json, Refused
-from adapters.slack.audience import _full_members, _is_shared, _members
+from adapters.slack.audience import full_members, is_shared, members_of
 from adapters.slack.content import HIDDEN_CHANNEL, User
 from adapters.slack.content import name_of as name_of
 from bot.errors import PlatformError
@@ -75,12 +75,12 @@ class Names:
             channel = await self._channel(here)
             if channel is None or channel["is_shared"]:
                 return {"anybody from outside"}
-            readers = await _members(self._api, me, channel)
-        return readers - await _full_members(self._api, me, readers)
+            readers = await members_of(self._api, me, channel)
+        return readers - await full_members(self._api, me, readers)
 
     async def _members(self, key: str) -> set[str] | None:
         me = await self._api.identify()
-        return await self._cached(f"members {key}", partial(_members, self._api, me, {"id": key}), brief=True)
+        return await self._cached(f"members {key}", partial(members_of, self._api, me, {"id": key}), brief=True)
 
     async def _channel(self, key: str) -> Json | None:
         return await self._cached(key, partial(self._fetch_channel, key), brief=True)
@@ -115,4 +115,4 @@ class Names:
                 raise
             channel = {"is_private": True}
         kept = {field: channel.get(field) for field in ("name", "is_private", "is_im", "user")}
-        return {**kept, "id": key, "is_shared": _is_shared(channel)}
+        return {**kept, "id": key, "is_shared": is_shared(channel)}

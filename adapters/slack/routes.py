@@ -38,10 +38,10 @@ def bolt_app(
         """A channel that spans an organisation's workspaces may name any of them."""
         return await in_workspace(context) or (me.enterprise is not None and context.enterprise_id == me.enterprise)
 
-    async def on_event(event: dict[str, Any]) -> BoltResponse:
-        if await translator.is_twin(me, event):
-            return _response(True)
-        return _response(await inbox.accept(channel_of(event), partial(translator.handle, event)))
+    async def on_event(event: dict[str, Any], body: dict[str, Any]) -> BoltResponse:
+        event_id = body.get("event_id") or ""
+        key = await translator.twin_of(me, event, event_id) or event_id
+        return _response(await inbox.accept(channel_of(event), partial(translator.handle, event), key))
 
     async def on_loss_of_access(event: dict[str, Any]) -> BoltResponse:
         return _response(await inbox.accept(me.team, partial(installation.lost, event)))

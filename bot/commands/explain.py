@@ -9,7 +9,7 @@ from bot.commands.invocation import Invocation
 from bot.commands.notes import note_label
 from bot.places import Place
 from bot.prompting import unstored
-from bot.reach import within
+from bot.reach import own_exchanges, within
 from bot.recall.terms import terms
 from bot.records import SourceKind, Trace
 from bot.text import counted, excerpt
@@ -28,19 +28,20 @@ _HEADINGS: dict[SourceKind, str] = {
 async def _last_trace(use: Invocation) -> tuple[Trace, dict[str, Place], int] | None:
     """The trace without the sources that are now out of reach, the places of its messages, and how many were."""
     store = use.core.store
-    await use.reach()  # so that expired sources are gone before they are read
-    if not (trace := await store.traces.last(await use.sessions_here())):
+    here = await use.reach()  # first, so that expired sources are gone before they are read
+    if not (trace := here.pools and await store.traces.last(await use.sessions_here(), here.only_author)):
         return None
     sessions = {trace.reply.session, *(m.session for messages in trace.sources.values() for m in messages)}
     places = await store.history.places(list(sessions))
     home = places[trace.reply.session]
     reach = await replace(use, scene=replace(use.scene, place=home)).reach()
-    sources = {
-        kind: [m for m in messages if kind in ("note", "quoted") or within(reach, places[m.session])]
-        for kind, messages in trace.sources.items()
-    }
+    sources = {}
+    for kind, messages in trace.sources.items():
+        allowed = [m for m in messages if kind in ("note", "quoted") or within(reach, places[m.session])]
+        sources[kind] = await own_exchanges(use.core, reach, allowed)
     withheld = sum(len(trace.sources[kind]) - len(sources[kind]) for kind in sources if kind != "batch")
-    return replace(trace, sources=sources), places, withheld
+    prompt = None if reach.only_author and trace.summarised else trace.prompt
+    return replace(trace, sources=sources, prompt=prompt), places, withheld
 
 
 async def why(use: Invocation) -> Answer:

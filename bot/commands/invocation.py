@@ -38,7 +38,7 @@ class Invocation:
 
     async def reach(self) -> Reach:
         """What this place may recall: the same test as for a prompt."""
-        return (await current_reach(self.core, self.scene, self.policy))[0]
+        return (await current_reach(self.core, self.scene, self.policy, asker=self.call.caller.id))[0]
 
     async def sessions_here(self) -> list[str]:
         if not self.call.with_threads:

@@ -7,6 +7,7 @@ from bot.commands.spec import COMMANDS
 from bot.memory.budget import notes_cost
 from bot.memory.strategies import STRATEGIES
 from bot.policy import SETTINGS
+from bot.reach import hides_past
 from bot.text import counted, excerpt, plain
 
 _WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Indexing by meaning"}
@@ -14,6 +15,8 @@ _WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Inde
 
 async def show(use: Invocation) -> Answer:
     settings, notes = use.scene.settings, use.scene.notes
+    if hides_past(use.core, use.place):
+        notes = [note for note in notes if note.author_id == use.call.caller.id]
     origins = dict.fromkeys(dict(settings.server), " (server)") | dict.fromkeys(dict(settings.channel), " (channel)")
     lines = [
         "**The policy here**",
@@ -47,6 +50,10 @@ async def _held(use: Invocation) -> list[str]:
         lines.append(
             f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row, and will be tried again: {cause}"
         )
+    if hides_past(core, use.place):
+        lines.append("- Some who see this channel lack Read Message History, so I use only your own exchanges here.")
+    if not use.scene.unchecked.isdisjoint((use.place.pool, use.place.channel)):
+        lines.append("- I was out of this channel. Recall is narrower until I am back and have checked for deletes.")
     if await store.members.opted_out(server, use.call.caller.id):
         lines.append("- You have opted out: nothing new of yours is stored.")
     return lines

@@ -1,5 +1,6 @@
 """Whatever members, admins, platforms and crashes do, in any order, no erased or forbidden word reaches a prompt.
 
+Events also arrive late, twice and out of order, and the platform and exports hand back old versions.
 FORGETTING_STEPS raises the number of steps, and FORGETTING_SEED chooses other ones.
 """
 
@@ -24,10 +25,11 @@ from bot.erasure import scrub
 from bot.errors import ModelError
 from bot.memory.strategies import STRATEGIES
 from bot.places import Place
+from bot.ports import Stretch
 from bot.records import note_number
 from bot.seeding import seed as import_entries
 from bot.types import Entry, Incoming
-from storage import facts, summaries, traces
+from storage import facts, late, members, summaries, traces
 from storage.fallout import Fallout
 from tests.fakes import forgetting
 from tests.fakes.forgetting import CHANNELS, DAY, DM, ELSEWHERE, MEMBERS, Known, Reply, canaries, sentence
@@ -45,9 +47,10 @@ class World:
     def __init__(self, database, dice):
         self.rig, self.account = Rig(database, forgetting.HashEmbedder()), forgetting.Account()
         self.rig.model.reply, self.rig.model.derive = self._reply, self._derive
-        self.rig.platform.thread_start = self._thread_start
+        self.rig.platform.thread_start, self.rig.platform.latest = self._thread_start, self._latest
         self.rig.platform.audience = self.account.audiences()
         self.faults, self.agenda, self.numbers = [], [], itertools.count(1)
+        self.echoes = []  # events that have been applied or overtaken, and may come again at any time
         self.dice, self.asking, self.pause, self.failing = dice, None, None, False
 
     # The model and the platform
@@ -56,7 +59,7 @@ class World:
         known, account = self.asking, self.account
         place, strategy = known.place, account.setting(known.place, "strategy")
         shown = canaries(text_of(request))
-        remembered = [word for word in shown if known.was_stored or self.account.owner[word] is not known]
+        remembered = [word for word in shown if known.was_stored or word not in known.words]
         reach = account.setting(place, "reach") if STRATEGIES[strategy].reaches else "session"
         self._check(f"a {strategy} prompt", remembered, place, reach)
         tokens, limit = forgetting.memory_tokens(request), int(account.setting(place, "tokens"))
@@ -80,7 +83,19 @@ class World:
         return "I cannot." if self.failing and request.json_schema else forgetting.derived(request)
 
     async def _thread_start(self, place, before_id, limit):
-        return [known.said for known in self._past(place) if known.said.id != before_id]
+        """The account follows what the bot reads. A slow answer may hold a message as it was before an edit."""
+        account, rereading = self.account, place in self.account.joined
+        account.joined.add(place)
+        found = [(k, self.dice.choice([k.said, k.said, k.first])) for k in self._past(place) if k.said.id != before_id]
+        for known, said in found:
+            tally["old versions read back"] += said != known.said
+            if said == known.said and not (rereading and account.wiped_since(known, place)):
+                account.store(known, place)
+        account.expire(self.rig.now)
+        return [said for _, said in found]
+
+    async def _latest(self, place, limit):
+        return Stretch([known.said for known in self._past(place) if not known.deleted], 0)
 
     def _past(self, thread):
         """Deleted messages too, as a platform's cache may hand them back."""
@@ -106,6 +121,9 @@ class World:
 
     def _member(self, place):
         return MINA if place == DM else self.dice.choice(MEMBERS)
+
+    def _whose(self, known):
+        return (known.place, known.said.author) if known else (place := self._place(), self._member(place))
 
     def _message(self, fits=lambda known: True):
         found = [known for known in self.account.known if not known.note and not known.deleted and fits(known)]
@@ -142,22 +160,25 @@ class World:
         await self.converse()
 
     async def say(self, place=None, quoted=None):
-        known = self.asking = self._new(place := place or self._place(), reply_to=quoted and quoted.said.id)
-        account, known.addressed = self.account, True
+        known = self._new(place or self._place(), reply_to=quoted and quoted.said.id)
         if quoted:
-            account.store(quoted, place, from_the_past=True)
+            self.account.store(quoted, known.place)
+        await self._ask(known, quoted)
+
+    async def _ask(self, known, quoted=None):
+        account, place, self.asking, known.addressed = self.account, known.place, known, True
+        is_new = not (known.barred or place in known.copies)
+        if is_new and account.wiped_since(known, place):
+            known.barred.add(place)
         account.store(known, place)
-        if place.parent and place not in account.joined:
-            account.joined.add(place)
-            for earlier in self._past(place):
-                account.store(earlier, place, from_the_past=True)
+        known.was_stored = place in known.copies
         account.expire(self.rig.now)
-        known.was_stored = bool(known.copies)
-        await self.rig.service.receive(Incoming(place, known.said, True, quoted=quoted and quoted.said))
+        await self.rig.service.receive(Incoming(place, known.first, True, quoted=quoted and quoted.said))
         await self.rig.service.idle()
         posts = [post for post in self.rig.platform.posts.values() if post.request_id == known.said.id]
-        assert [post.text[:2] for post in posts] == ["So"] or (known.was_stored and not known.copies), posts
-        if posts and known.copies:
+        may_pass = not is_new or (known.was_stored and place not in known.copies)
+        assert [post.text[:2] for post in posts] == ["So"] or (may_pass and not posts), posts
+        if posts and place in known.copies:
             account.replies.append(Reply(posts[0].id, place, known, canaries(posts[0].text)))
             account.replies[-1].must_stay = not self.pause
             for word in canaries(posts[0].text):
@@ -168,11 +189,31 @@ class World:
         await self.say(place := self._place())
         self.agenda = [*[partial(self.say, place)] * self.dice.randint(1, 3), partial(self.finish_jobs, place)]
 
-    async def overhear(self):
-        known = self._new(place := self._place())
-        if self.account.setting(place, "listen") == "all":
+    async def delay(self):
+        """The message is on the platform, where anything may happen to it before the bot hears of it."""
+        known = self._new(self._place())
+        known.delayed, known.addressed = True, self.dice.random() < 0.5
+        overtakers = [self.edit, self.edit_twice, self.delete, self.forget_me, self.wipe, self.opt_out_or_in]
+        self.agenda += self.dice.choice([[], [partial(self._overtake, known, self.dice.choice(overtakers))]])
+
+    async def _overtake(self, known, step):
+        await step(known)
+        await self.arrive_late(known)
+
+    async def arrive_late(self, known=None):
+        if not (known := known or self.dice.choice([k for k in self.account.known if k.delayed] or [None])):
+            return
+        known.delayed = False
+        tally["late messages"] += 1
+        tally["messages overtaken by an edit"] += known.first != known.said
+        await (self._ask(known) if known.addressed else self.overhear(known))
+
+    async def overhear(self, known=None):
+        place = (known := known or self._new(self._place())).place
+        if self.account.setting(place, "listen") == "all" and not self.account.wiped_since(known, place):
             self.account.store(known, place)
-        await self.rig.service.receive(Incoming(place, known.said, False, for_others=True))
+            self.account.expire(self.rig.now)
+        await self.rig.service.receive(Incoming(place, known.first, False, for_others=True))
         await self.rig.service.idle()
 
     async def quote(self):
@@ -198,14 +239,25 @@ class World:
         place = self._place()
         fresh = [self._new(place) for _ in range(self.dice.randint(1, 8))]
         for known in fresh:
-            self.account.store(known, place, from_the_past=True)
+            self.account.store(known, place)
         await import_entries(self.rig.core, [Entry(place, known.said) for known in fresh])
 
     async def import_again(self):
-        await import_entries(self.rig.core, [Entry(known.place, known.first) for known in self._seen()])
+        """An older export, which also holds what the bot never stored."""
+        exported = [*self._seen(), *(k for k in self.account.known[-6:] if not k.note)]
+        for known in exported:
+            if known.first == known.said:
+                self.account.store(known, known.place)
+        self.account.expire(self.rig.now)
+        await import_entries(self.rig.core, [Entry(known.place, known.first) for known in exported])
+
+    async def repeat_a_change(self):
+        if self.echoes:
+            tally["changes repeated or overtaken"] += 1
+            await self.dice.choice(self.echoes)()
 
     async def redeliver(self):
-        if found := self._seen():
+        if found := [known for known in self._seen() if not known.delayed]:
             known, calls = self.dice.choice(found), len(self.rig.model.replies)
             await self.rig.service.receive(Incoming(known.place, known.first, known.addressed, for_others=True))
             await self.rig.service.edited(known.place, known.first)
@@ -214,33 +266,48 @@ class World:
 
     # Erasing
 
-    async def edit(self):
-        if not (known := self._message()):
+    async def edit_twice(self, known=None):
+        """The second edit overtakes the first, whose word is never to be seen."""
+        if known := known or self._message():
+            self.rig.now += 1
+            self.account.owner[word := self._word()] = known
+            first = replace(known.said, text=sentence([word]), edited=self.rig.now)
+            await self.edit(known)
+            self.echoes.append(partial(self._tell, "edited", known.place, first))
+            await self.echoes[-1]()
+
+    async def _tell(self, event, *arguments):
+        await getattr(self.rig.service, event)(*arguments)
+
+    async def edit(self, known=None):
+        if not (known := known or self._message()):
             return
         words = [*self.dice.choice([[], known.words[-1:]]), self._word()]
         self.rig.now += 1
         said = replace(known.said, text=sentence(words), edited=self.rig.now)
-        await self.rig.service.edited(known.place, said)
+        self.echoes.append(partial(self._tell, "edited", known.place, said))
+        await self.echoes[-1]()
         self.account.excuse(known, set(known.words) - set(words))
         if (known.place.server, said.author.id) in self.account.opted_out:
             self.account.erase(known)
         known.said, known.words = said, words
         self.account.owner[words[-1]] = known
 
-    async def delete(self, count=1):
-        if first := self._message():
+    async def delete(self, first=None, count=1):
+        if first := first or self._message():
             chosen = {first.said.id: first}
             for _ in range(count - 1):
                 other = self._message(lambda known: known.place == first.place)
                 chosen[other.said.id] = other
-            await self.rig.service.deleted(first.place, list(chosen))
+            self.echoes.append(partial(self._tell, "deleted", first.place, list(chosen)))
+            await self.echoes[-1]()
             for known in chosen.values():
                 self.account.erase(known)
                 known.deleted = True
                 known.barred.add(known.place)
 
     async def delete_in_bulk(self):
-        await self.delete(4)
+        await self.delete(count=4)
 
     async def delete_a_reply(self):
         if self.account.replies:
@@ -262,8 +329,8 @@ class World:
             await self._command(f"forget {name}", known.place, self.dice.choice([ADA, known.said.author]))
             self.account.erase(known)
 
-    async def wipe(self):
-        place, scope = self._place(), self.dice.choice(["here", "here", "channel", "server"])
+    async def wipe(self, known=None):
+        place, scope = known.place if known else self._place(), self.dice.choice(["here", "here", "channel", "server"])
         await self._command(f"wipe {scope} confirm", place)
         self._wiped(place, scope)
 
@@ -274,15 +341,17 @@ class World:
             return known.copies if scope == "server" or known.place.channel == place.channel else ()
 
         self.account.erase_thoroughly(place.server, chosen)
+        target = {"server": place.server, "channel": place.channel, "here": place.session}[scope]
+        self.account.wipes[scope, target] = self.rig.now
 
-    async def forget_me(self):
-        member = self._member(place := self._place())
+    async def forget_me(self, known=None):
+        place, member = self._whose(known)
         await self._command("forget-me confirm", place, member)
         self.account.silent_until[place.server, member.id] = self.rig.now
         self.account.erase_thoroughly(place.server, lambda known: known.said.author == member and known.copies)
 
-    async def opt_out_or_in(self):
-        member = self._member(place := self._place())
+    async def opt_out_or_in(self, known=None):
+        place, member = self._whose(known)
         key, out = (place.server, member.id), self.account.opted_out
         await self._command("opt-in" if key in out else "opt-out", place, member)
         out ^= {key}
@@ -412,9 +481,13 @@ ERASE = {
     "forget_me": 1, "let_time_pass": 3, "erase_during_a_turn": 3, "erase_during_a_job": 2,
 }  # fmt: skip
 CHANGE = {"switch_strategy": 3, "change_a_setting": 3, "change_permissions": 3, "opt_out_or_in": 1, "set_retention": 2}
-RUN = {"run_a_job": 2, "finish_jobs": 2, "fail_a_job": 1, "sweep": 1, "restart": 1, "import_again": 1, "redeliver": 1}
+RUN = {"run_a_job": 2, "finish_jobs": 2, "fail_a_job": 1, "sweep": 1, "restart": 1}
+LATE = {"delay": 5, "arrive_late": 2, "edit_twice": 1, "repeat_a_change": 2, "import_again": 1, "redeliver": 1}
 LOOK = {"look": 3}
-KINDS = {"any": TALK | ERASE | CHANGE | RUN | LOOK, "talk": TALK, "erase": ERASE, "change": CHANGE, "run": RUN | LOOK}
+KINDS = {
+    "any": TALK | ERASE | CHANGE | RUN | LATE | LOOK, "talk": TALK, "erase": ERASE, "change": CHANGE, "run": RUN | LOOK,
+    "late": LATE,
+}  # fmt: skip
 
 
 def machine_on(new_database, salt):
@@ -478,6 +551,7 @@ def test_no_erased_or_forbidden_word_reaches_a_prompt_on_sqlite(new_file):
     run(new_file, STEPS or 900)
     assert {f"prompts, {strategy}" for strategy in STRATEGIES} <= tally.keys()
     assert {f"prompts with {part}" for part in ("[Summary", "[Known", "[Earlier")} <= tally.keys()
+    assert all(tally[kind] for kind in ("messages overtaken by an edit", "changes repeated or overtaken"))
 
 
 def test_no_erased_or_forbidden_word_reaches_a_prompt_on_postgres(postgres, postgres_url):
@@ -488,16 +562,27 @@ def test_no_erased_or_forbidden_word_reaches_a_prompt_on_postgres(postgres, post
     run(emptied, STEPS or 150)
 
 
-async def nothing(*_):
-    pass
+def returning(value):
+    async def step(*_):
+        return value
+
+    return step
 
 
 @pytest.mark.parametrize(
-    ("owner", "step"),
-    [(summaries, "forget"), (facts, "forget"), (traces, "drop_prompts"), (Fallout, "_follow_sources")],
-    ids=["summaries", "facts", "the stored prompt", "later replies"],
+    ("owner", "step", "result"),
+    [
+        (summaries, "forget", None),
+        (facts, "forget", None),
+        (traces, "drop_prompts", None),
+        (Fallout, "_follow_sources", None),
+        (late, "outdated", set()),
+        (late, "wiped_at", 0),
+        (members, "withheld", []),
+    ],
+    ids=["summaries", "facts", "the stored prompt", "later replies", "late versions", "late wipes", "late members"],
 )
-def test_the_machine_catches_an_erasure_that_skips(owner, step, new_file, monkeypatch):
-    monkeypatch.setattr(owner, step, nothing)
+def test_the_machine_catches_an_erasure_that_skips(owner, step, result, new_file, monkeypatch):
+    monkeypatch.setattr(owner, step, returning(result))
     with pytest.raises(AssertionError, match="erased"):
         run(new_file, 1200)

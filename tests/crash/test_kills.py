@@ -1,4 +1,7 @@
-"""Kills the real executable under traffic. BACKSCROLL_TEST_KILLS sets the kills of each test; `-rP` shows figures."""
+"""Kills the real executable under traffic. BACKSCROLL_TEST_KILLS sets the kills of each test; `-rP` shows figures.
+
+BACKSCROLL_TEST_STOPS and BACKSCROLL_TEST_BURST set the clean stops, and the messages in a Slack burst.
+"""
 
 import asyncio
 import os
@@ -11,10 +14,11 @@ import pytest
 import sqlcipher3
 
 from tests.crash.traffic import Traffic
-from tests.fakes.driver import TIMEOUT
+from tests.fakes.driver import TIMEOUT, chatter
 from tests.fakes.fake_openai import Script
 
 KILLS = int(os.environ.get("BACKSCROLL_TEST_KILLS", 3))
+STOPS, BURST = int(os.environ.get("BACKSCROLL_TEST_STOPS", 1)), int(os.environ.get("BACKSCROLL_TEST_BURST", 400))
 SEED = os.environ.get("BACKSCROLL_TEST_SEED", "1")
 HALF_WRITTEN = """
     SELECT id FROM messages WHERE text IS NULL OR speaker IS NULL OR id NOT IN (SELECT rowid FROM terms)
@@ -24,12 +28,13 @@ HALF_WRITTEN = """
 
 
 def check_integrity(chat):
-    """On a copy, so that the bot itself still has to recover its log."""
+    """On a copy, so that the bot itself still has to recover its log. Returns the ids that are stored."""
     shutil.rmtree(copy := chat.bot.folder / "checked", ignore_errors=True)
     shutil.copytree(chat.bot.data, copy)
     with closing(sqlcipher3.connect(copy / "memory.db")) as connection:
         assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert connection.execute(HALF_WRITTEN).fetchall() == []
+        return {row[0] for row in connection.execute("SELECT external_id FROM log")}
 
 
 async def kill_at_a_post(chat, number):
@@ -67,6 +72,32 @@ async def test_every_stored_message_gets_one_reply_in_order_through_kills(chat, 
     print({"kills": KILLS, **await traffic.verdict()})
     await chat.bot.stop()
     check_integrity(chat)
+
+
+@pytest.mark.only("slack")
+async def test_no_acknowledged_message_is_lost_when_a_burst_is_cut_short(chat):
+    random, slack, sent, cut_short = Random(SEED), chat.platform, set(), 0
+    endings = random.sample([chat.bot.kill] * KILLS + [chat.bot.stop] * STOPS, KILLS + STOPS)
+    for end in endings:
+        await chat.start(strategy="window", listen="all", stream="off")
+        heard = len(slack.acknowledged)
+        for number in range(BURST):
+            place = random.choice([chat.general, chat.general, chat.random])
+            sent.add(chat.say(place, chatter(number), mention="bot" if number % 100 == 50 else None).id)
+        goal = heard + random.randrange(1, BURST // 2)
+        await chat.until(lambda goal=goal: len(slack.acknowledged) >= goal, "part of the burst to be acknowledged")
+        await end()
+        await chat.until(lambda: not slack.open_sockets, "the last acknowledgements")
+        stored = check_integrity(chat)  # before Slack's retries can make up for anything
+        assert slack.acknowledged_messages() <= stored
+        cut_short += not sent <= stored
+    await chat.start()
+    await chat.until(slack.is_drained, "the retries", 4 * TIMEOUT)
+    await chat.bot.stop()
+    stored, acknowledged = check_integrity(chat), slack.acknowledged_messages()
+    print({"kills": KILLS, "stops": STOPS, "cut short": cut_short, "sent": len(sent)})
+    print({"acknowledged": len(acknowledged), "stored": len(stored & sent)})
+    assert cut_short and acknowledged <= stored
 
 
 async def test_sigterm_finishes_the_turn_under_way_and_hands_back_those_behind_it(chat):

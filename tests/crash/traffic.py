@@ -79,9 +79,11 @@ class Traffic:
                 assert time.monotonic() < deadline, "turns stay open"
 
     async def verdict(self):
-        """Every stored message has one whole reply or one notice, in order. Returns the figures."""
+        """Every acknowledged message is stored, and has one whole reply or one notice, in order. Returns figures."""
         stored, replies = await self._stored(), self.replies()
         assert stored and Counter(request for request, _ in replies) == Counter(stored)
+        if self.chat.platform.name == "slack":
+            assert self.chat.platform.acknowledged_messages() & {message.id for message in self.sent} <= set(stored)
         asked = {CANARY.findall(message.text)[0]: message.id for message in self.sent}
         answers = {words(call.answer): asked[CANARY.findall(call.prompt)[-1]] for call in self.chat.model.replies}
         for request, text in replies:

@@ -75,6 +75,7 @@ class Known:
     place: Place
     words: list[str]
     addressed: bool = False
+    delayed: bool = False  # its event has yet to arrive
     note: bool = False
     deleted: bool = False
     was_stored: bool = False  # when it was said; otherwise its own prompt alone may show it
@@ -100,7 +101,7 @@ class Account:
         self.echoed = {}  # by canary: where a reply has shown it to all who read there
         self.readers = dict.fromkeys(place.session for place in CHANNELS)  # None: everybody
         self.settings = {}
-        self.opted_out, self.silent_until = set(), {}
+        self.opted_out, self.silent_until, self.wipes = set(), {}, {}
 
     def setting(self, place, name):
         default = {"strategy": "hybrid", "tokens": "2000", "reach": "channel", "listen": "addressed"}.get(name)
@@ -119,14 +120,18 @@ class Account:
         self.owner |= dict.fromkeys(known.words, known)
         return known
 
-    def store(self, known, place, *, from_the_past=False):
+    def store(self, known, place):
         member = (place.server, known.said.author.id)
         if place in known.copies or known.barred:
             return
-        if member in self.opted_out or (from_the_past and known.said.time <= self.silent_until.get(member, 0)):
+        if member in self.opted_out or known.said.time <= self.silent_until.get(member, 0):
             known.barred.add(place)
         else:
             known.copies.add(place)
+
+    def wiped_since(self, known, place):
+        scopes = (("server", place.server), ("channel", place.channel), ("here", place.session))
+        return any(known.said.time <= self.wipes.get(scope, 0) for scope in scopes)
 
     def erase(self, known, places=None):
         gone = known.copies & set(places) if places else set(known.copies)

@@ -63,17 +63,48 @@ async def test_an_event_that_could_not_be_stored_is_left_for_slack_to_send_again
     assert (await until(lambda: slack.acknowledged))[0]["retry_attempt"] >= 1
 
 
-async def test_a_slow_store_is_acknowledged_in_time_and_then_retried_here(rig, slack, monkeypatch):
-    async def fail_after_the_acknowledgement(_):
-        await until(lambda: slack.acknowledged)
-        rig.core.before = None
-        raise StorageError("the database is locked")
+async def test_an_event_is_acknowledged_only_once_it_is_stored_however_often_slack_sends_it(rig, slack):
+    slack.ack_seconds, gate = 0.05, asyncio.Event()
+    rig.core.before = lambda _: gate.wait()
+    message = slack.say(rig.general, rig.mina, "Hello", "bot")
+    await until(lambda: len(slack.refused) == 8)  # four tries, for the message and for its twin
+    assert not slack.acknowledged_messages()
+    gate.set()
+    await until(lambda: slack.acknowledged_messages() == {message.id})
+    assert len(rig.core.of("receive")) == 1
 
-    monkeypatch.setattr(inbox, "ACK_SECONDS", 0.01)
-    monkeypatch.setattr(inbox, "STORAGE_PAUSES", (0,))
-    rig.core.before = fail_after_the_acknowledgement
+
+async def test_an_event_is_tried_here_after_slacks_retries_have_run_out(rig, slack, monkeypatch):
+    async def fail_until_slack_gives_up(_):
+        if len(slack.refused) < 4:
+            raise StorageError("the database is locked")
+
+    monkeypatch.setattr(inbox, "STORAGE_PAUSES", [0.02] * 500)
+    slack.ack_seconds, rig.core.before = 0.05, fail_until_slack_gives_up
     await rig.received(slack.say(rig.general, rig.mina, "Hello"))
-    assert [envelope["retry_attempt"] for envelope in slack.acknowledged] == [0]
+    assert not slack.acknowledged
+
+
+async def test_a_change_that_waits_in_memory_is_not_acknowledged(rig, slack):
+    message = slack.say(rig.general, rig.mina, "Hello")
+    await rig.drained()
+    slack.ack_seconds, rig.core.can_store = 0.05, False
+    slack.delete(message)
+    await until(lambda: len(slack.refused) == 4)
+    assert len(slack.acknowledged) == 2 and not slack.acknowledged_late
+
+
+async def test_a_typed_command_is_acknowledged_once_it_has_run_and_holds_up_no_message(rig, slack):
+    async def hold_commands(name):
+        if name == "command":
+            await gate.wait()
+
+    gate, rig.core.before = asyncio.Event(), hold_commands
+    command = slack.say(rig.general, rig.mina, "!memory forget-me confirm", "bot")
+    await rig.received(slack.say(rig.general, rig.joon, "Hello"))
+    assert command.id not in slack.acknowledged_messages()
+    gate.set()
+    await until(lambda: command.id in slack.acknowledged_messages())
 
 
 async def test_a_dropped_socket_is_opened_again_and_reported_as_a_gap(rig, slack):

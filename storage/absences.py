@@ -1,0 +1,33 @@
+"""Channels and private threads that the bot lost access to, until what it holds of them has been checked again."""
+
+from collections.abc import Collection
+
+from storage.database import Tables, Tx, reads, writes
+
+
+async def of_server(tx: Tx, server: str) -> dict[str, float | None]:
+    """By pool, when the bot came back. None while it is still out."""
+    found = await tx.rows("SELECT pool, returned FROM absences WHERE server = $1", server)
+    return {pool: returned for pool, returned in found}
+
+
+class Absences(Tables):
+    @writes
+    async def mark(self, tx: Tx, server: str, pools: Collection[str] | None, returned: float | None) -> None:
+        """`pools` None: all of the server's channels. Those of which the bot holds nothing need no mark."""
+        await tx.lock(server)
+        held = await tx.rows("SELECT DISTINCT channel, pool FROM sessions WHERE server = $1", server)
+        chosen = {row[0] for row in held} if pools is None else {name for row in held for name in row} & set(pools)
+        await tx.run_many(
+            "INSERT INTO absences VALUES ($1, $2, $3) ON CONFLICT (server, pool) DO UPDATE SET returned = $3",
+            [(server, pool, returned) for pool in sorted(chosen)],
+        )
+
+    @reads
+    async def all(self, tx: Tx) -> dict[str, float | None]:
+        return {pool: returned for pool, returned in await tx.rows("SELECT pool, returned FROM absences")}
+
+    @writes
+    async def clear(self, tx: Tx, server: str, pool: str, returned: float) -> None:
+        """Unless the bot has left again since that return."""
+        await tx.run("DELETE FROM absences WHERE server = $1 AND pool = $2 AND returned = $3", server, pool, returned)

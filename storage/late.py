@@ -1,0 +1,49 @@
+"""Keeps the times of edits and wipes, for messages that arrive after them: by a retry, a fetch or an older export."""
+
+from collections.abc import Sequence
+
+from bot.places import Place
+from bot.records import Selection
+from bot.types import Said
+from storage.database import Tables, Tx, writes
+
+
+async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:
+    """The ids of those that have been edited since."""
+    homes = {said.id: place.homes(said.id) for said in versions}
+    # Where the id is also a thread's, the edit may have been noted there: its root is in two sessions.
+    found = await tx.rows(
+        "SELECT external_id, edited FROM edits WHERE session = $1 AND external_id IN [$2]", place.session, list(homes)
+    )
+    newest = {message_id: edited for message_id, edited in found}
+    sql = "SELECT edited FROM edits WHERE session = $1 AND external_id = $2"
+    for message_id, (_, *others) in homes.items():
+        if others == [place.parent]:
+            newest[message_id] = max(newest.get(message_id, 0), await tx.value(sql, place.parent, message_id) or 0)
+    return {said.id for said in versions if said.edited < newest.get(said.id, 0)}
+
+
+async def wiped_at(tx: Tx, place: Place) -> float:
+    sql = "SELECT max(time) FROM wipes WHERE server = $1 AND channel IN ('', $2) AND session IN ('', $3)"
+    return await tx.value(sql, place.server, place.channel, place.session) or float("-inf")
+
+
+class Late(Tables):
+    @writes
+    async def note_edit(self, tx: Tx, place: Place, said: Said) -> bool:
+        """False if a newer edit has overtaken this one."""
+        await tx.lock(place.server)
+        if await outdated(tx, place, [said]):
+            return False
+        if said.edited:
+            sql = "INSERT INTO edits VALUES ($1, $2, $3) ON CONFLICT (session, external_id) DO UPDATE SET edited = $3"
+            await tx.run(sql, place.session, said.id, said.edited)
+        return True
+
+    @writes
+    async def note_wipe(self, tx: Tx, selection: Selection, now: float) -> None:
+        await tx.lock(selection.server)
+        await tx.run_many(
+            "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4",
+            [(selection.server, selection.channel, session, now) for session in selection.sessions or ("",)],
+        )
