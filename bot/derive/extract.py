@@ -85,7 +85,7 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
     """The part of the batch that is done with, and its facts. Raises ModelError only if the model answers nothing."""
     if not any(statements(message.text).strip() for message in batch):
         return batch, []
-    chances = 2
+    chances, trusted = 2, job.model_name != EMBEDDED
     while chances:
         if len(await job.store.history.visible([message.id for message in batch])) < len(batch):
             return batch, []  # erased since the last try: storage refuses the batch, and the rest are read again
@@ -100,10 +100,10 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
             batch = batch[: max(1, len(batch) // 2)]
             continue
         if triples is not None:
-            facts = ground(triples, batch)
+            facts = ground(triples, batch, trusted=trusted)
             if truncated and facts:  # the answer never reached the later messages, which wait for the next batch
                 batch = batch[: 1 + [message.id for message in batch].index(facts[-1].message_id)]
-                facts = ground([triple for triple in triples if triple.source <= len(batch)], batch)
+                facts = ground([triple for triple in triples if triple.source <= len(batch)], batch, trusted=trusted)
             return batch, facts
         chances -= 1
     log.warning("no usable facts from the model for %d messages of %s; skipping them", len(batch), job.place.session)

@@ -51,7 +51,8 @@ def statements(text: str) -> str:
     return "".join(sentence for sentence in _SENTENCE.findall(text) if not _QUESTION.match(sentence))
 
 
-def ground(triples: Sequence[Triple], batch: Sequence[Message]) -> list[Fact]:
+def ground(triples: Sequence[Triple], batch: Sequence[Message], *, trusted: bool = False) -> list[Fact]:
+    """Unless the model is `trusted`, rules for English wording overrule it."""
     said = {message.id: set(names.words_in(statements(message.text), filler=True)) for message in batch}
     everything = {word for message in batch for word in names.words_in(message.text, filler=True)}
     facts: dict[int, dict[tuple[str, ...], Fact]] = {message.id: {} for message in batch}
@@ -65,16 +66,16 @@ def ground(triples: Sequence[Triple], batch: Sequence[Message]) -> list[Fact]:
             continue
         source = (cited or sources)[0]
         known = facts[source.id]
-        if (fact := _fact(triple, source, batch, everything if cited else said[source.id])) and len(
-            known
-        ) < FACTS_A_MESSAGE:
+        fact = _fact(triple, source, batch, everything if cited else said[source.id], trusted)
+        if fact and len(known) < FACTS_A_MESSAGE:
             statement = (fact.node, fact.aspect, fact.relation, names.key(fact.object))
             known.setdefault(statement, replace(fact, number=len(known)))
     return [fact for known in facts.values() for fact in known.values()]
 
 
-def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: set[str]) -> Fact | None:
-    if (named := wording.named_thing(triple.object, source.text)) is not None:  # models mix up who has the name
+def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: set[str], trusted: bool) -> Fact | None:
+    # Small models mix up who has the name.
+    if not trusted and (named := wording.named_thing(triple.object, source.text)) is not None:
         triple = replace(triple, subject=f"my {named or 'name'}", relation=NAMED)
     member, aspect = _member(triple.subject, source, batch)
     if (aspect or not member) and not _within(aspect or triple.subject, context):
@@ -85,11 +86,11 @@ def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: se
     if member and names.key(aspect) == "name" and relation in (IS, EQUALS, NAMED):
         aspect, relation = "", NAMED
     if member and not aspect:
-        relation = wording.for_a_member(relation, triple.object, source.text)
-    elif set(names.words(thing := aspect or triple.subject)) <= set(names.words(written)):
+        relation = relation if trusted else wording.for_a_member(relation, triple.object, source.text)
+    elif not trusted and set(names.words(aspect or triple.subject)) <= set(names.words(written)):
         return None  # the model took the verb for the subject
     else:
-        relation = wording.for_a_thing(relation, thing, triple.object)
+        relation = wording.for_a_thing(relation, aspect or triple.subject, triple.object, written, trusted=trusted)
     if not relation or (not member and names.key(triple.subject) == names.key(triple.object)):
         return None
     thing = names.owned(triple.object)

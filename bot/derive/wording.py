@@ -1,4 +1,4 @@
-"""Brings the relations that models write into the vocabulary."""
+"""Brings the relations that models write into the vocabulary, and corrects the embedded model's usual mistakes."""
 
 import re
 
@@ -13,10 +13,17 @@ _HELPERS = re.compile(r"^((is|was|are|am|now|currently|just|recently|still) )+")
 _OWN_CLAUSE = re.compile(r"\b(?:i|we)(?:['’]ve|['’]m)? ((?:\S+ ){1,4})$")
 _NAMING = re.compile(r"\bmy (?:name(?: is|['’]s)|(\w+(?: \w+){0,2}?)(?:['’]s name is| is called| is named)) $")
 _HOLDS_ONE_VALUE = re.compile(r"\b(favou?rite|number|code|password|address|e-?mail|budget|deadline|version|url)\b")
+_ALWAYS_ONE_VALUE = re.compile(r"\b(favou?rite|password)\b")
 _A_TIME = re.compile(
-    r"\b((mon|tues|wednes|thurs|fri|satur|sun|to)day|tomorrow|tonight|next \w+|\d+ ?[ap]m|\d+[:/-]\d+|\d+(st|nd|rd|th)"
-    r"|january|february|march|april|may|june|july|august|september|october|november|december)\b"
+    r"\b((mon|tues|wednes|thurs|fri|satur|sun|to)day|tomorrow|tonight|noon|midnight|week(end)?|month|year"
+    r"|\d{1,2}([:.]\d\d)? ?[ap]\.?m|\d{1,4}([:/-]\d{1,4}){1,2}|\d{1,2}(st|nd|rd|th)|\d{1,2} o['’]clock"
+    r"|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)\b"
 )
+_AROUND_A_TIME = re.compile(
+    r"\b(\d+|the|of|at|on|in|to|and|this|next|coming|early|late|mid|end|sharp|morning|afternoon|evening|night"
+    r"|utc|gmt|[a-z]{1,2}[sd]t|[cep]e?t)\b|\W"
+)
+_MAY_BE_A_PLACE = ("is on", "starts at", "takes place on", "happens on")
 
 
 def tidied(written: str) -> str:
@@ -52,11 +59,25 @@ def for_a_member(relation: str, value: str, text: str) -> str:
     return written if literal or among_places else relation
 
 
-def for_a_thing(relation: str, thing: str, value: str) -> str:
-    """A launch that "moved to" or "is on" Friday has a new date, and a code that "is" 1234 has no other."""
-    if relation in (_LIVES, _LOCATED) and _A_TIME.search(value.lower()):
+def for_a_thing(relation: str, thing: str, value: str, written: str = "", *, trusted: bool = False) -> str:
+    """A launch that "moved to" or "is on" Friday has a new date, and a code that "is" 1234 has no other.
+
+    A `trusted` model is taken at its word: the value decides only where what it has `written` leaves that open.
+    """
+    if relation in (_LIVES, _LOCATED) and not (trusted and written == relation) and _is_a_time(value):
         return _SCHEDULED
-    return EQUALS if relation == IS and _HOLDS_ONE_VALUE.search(names.key(thing)) else relation
+    if relation == _SCHEDULED and _stems(written) in map(_stems, _MAY_BE_A_PLACE) and not _is_a_time(value):
+        return written  # "is on the roof" or "is on Easter" must replace neither the date nor the place
+    if relation != IS or not _HOLDS_ONE_VALUE.search(key := names.key(thing)):
+        return relation
+    may_describe = re.fullmatch(r"[a-z ]+", value) and not _ALWAYS_ONE_VALUE.search(key)  # "the budget is tight"
+    return IS if trusted and may_describe else EQUALS
+
+
+def _is_a_time(value: str) -> bool:
+    """All of it: "5th Avenue" and "May Street" are places."""
+    rest, times = _A_TIME.subn(" ", value.lower())
+    return bool(times) and not _AROUND_A_TIME.sub("", rest)
 
 
 def _stems(relation: str) -> tuple[str, ...]:

@@ -289,3 +289,8 @@ async def test_a_strategy_keeps_to_its_limit_with_the_best_facts_first(world, st
     assert ("Busan" in memory.facts) == (limit > 20)
     assert all(fact.object in memory.facts for fact in memory.fact_sources)
     assert memory.recent or limit == 20
+
+
+async def test_a_served_model_is_taken_at_its_word(world):
+    await world.say("party | is scheduled for | Friday", "party | is located in | March")
+    assert {"party is scheduled for Friday", "party is located in March"} == set(await world.everything())

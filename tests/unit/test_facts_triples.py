@@ -28,13 +28,14 @@ def test_no_facts_is_told_from_no_answer():
     assert salvage("I cannot help with that.") is None
 
 
-def facts(chat, *triples):
+def facts(chat, *triples, trusted=False):
     lines = [line.split(": ", 1) for line in chat.split("\n")]
     batch = [
         Message(n, "s", str(n), "user", "addressed", f"id-{name}", name, text, 5, n, n, None, None)
         for n, (name, text) in enumerate(lines, 1)
     ]
-    return [(f.subject_id or f.subject, f.claim) for f in ground([Triple(*triple) for triple in triples], batch)]
+    found = ground([Triple(*triple) for triple in triples], batch, trusted=trusted)
+    return [(fact.subject_id or fact.subject, fact.claim) for fact in found]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +76,50 @@ def test_a_triple_is_put_in_the_graphs_own_words(text, triple, subject, claim):
 )
 def test_what_the_batch_does_not_state_is_dropped(triple):
     assert facts("Mina: I am in Busan and like it. Do I live in Seoul?", triple) == []
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.parametrize(
+    ("relation", "value", "stored"),
+    [
+        *(
+            (relation, place, "is located in")
+            for relation in ("is at", "is located in")
+            for place in (
+                "5th Avenue",
+                "May Street",
+                "10-12 Baker Street",
+                "the 3rd floor",
+                "next door",
+                "Ruby Tuesday",
+            )
+        ),
+        *(("is at", time, "is scheduled for") for time in ("5pm", "7:30 PM CET", "noon tomorrow", "8 o'clock")),
+        *(("moved to", time, "is scheduled for") for time in ("next week", "the 5th of May", "2027-03-01")),
+        ("is on", "Friday evening", "is scheduled for"),
+        ("is on", "5th Avenue", "is on"),
+        ("is scheduled for", "Easter", "is scheduled for"),
+    ],
+)
+def test_a_place_is_never_taken_for_a_date(relation, value, stored, trusted):
+    found = facts(f"Mina: The party {relation} {value}", (1, "party", relation, value), trusted=trusted)
+    assert found == [("party", f"{stored} {value}")]
+
+
+@pytest.mark.parametrize(
+    ("text", "triple", "claim"),
+    [
+        ("If only I lived in Paris", ("I", "likes", "Paris"), "likes Paris"),
+        ("I went to Busan for good", ("I", "lives in", "Busan"), "lives in Busan"),
+        ("My favourite band is called Queen", ("I", "likes", "Queen"), "likes Queen"),
+        ("The retreat is in March, Cambridgeshire", ("retreat", "is located in", "March"), "is located in March"),
+        ("The budget is tight", ("budget", "is", "tight"), "is tight"),
+        ("The plan is to plan Lisbon", ("plan", "plans", "Lisbon"), "plans Lisbon"),
+    ],
+)
+def test_rules_for_the_embedded_model_overrule_no_other(text, triple, claim):
+    assert [found for _, found in facts(f"Mina: {text}", (1, *triple), trusted=True)] == [claim]
+    assert [found for _, found in facts(f"Mina: {text}", (1, *triple))] != [claim]
 
 
 def test_a_wrong_message_number_never_gives_a_fact_to_the_wrong_person():
