@@ -5,16 +5,18 @@ import io
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
 from platformdirs import user_cache_path, user_data_path
 
 from bot import values
+from bot.config_values import ADDRESS, HEADERS, HTTP, LIST, SHARDS, TEXT, WEBSOCKET
+from bot.decoding import decode
 from bot.errors import InputError
+from bot.misspellings import misspellings
 from bot.places import Place
 from bot.policy import CAPPED, SETTINGS, Rules
 from bot.prices import PRICE_LIST, Prices
@@ -23,45 +25,9 @@ from bot.values import Kind, one_of, whole
 EMBEDDED = "embedded"  # the model's name when no server is set
 
 
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.replace(",", " ").split())
-
-
-def _url(*schemes: str) -> Kind:
-    def convert(text: str) -> str:
-        parts = urlsplit(text)
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
-            raise ValueError
-        return text
-
-    return Kind(f"a URL that starts with {' or '.join(scheme + '://' for scheme in schemes)}", convert)
-
-
-def _address(text: str) -> tuple[str, int] | None:
-    if text.lower() == "off":
-        return None
-    host, _, port = text.rpartition(":")
-    if not host or not 0 <= int(port) <= 65_535:
-        raise ValueError
-    return host.strip("[]"), int(port)
-
-
-def _shards(text: str) -> tuple[tuple[int, ...], int]:
-    own, count = text.split("/")
-    spans = [[int(end) for end in part.split("-")] for part in own.split(",")]
-    if not all(len(span) <= 2 and 0 <= span[0] <= span[-1] < int(count) <= 65_536 for span in spans):
-        raise ValueError
-    return tuple(sorted({shard for span in spans for shard in range(span[0], span[-1] + 1)})), int(count)
-
-
-_TEXT, _LIST, _HTTP = Kind("text", str), Kind("names with commas between", _words), _url("http", "https")
-_ADDRESS = Kind("host:port, or off", _address)
-_SHARDS = Kind("shard numbers and their total, such as 0-3/8", _shards)
-
-
-def _variable(name: str, kind: Kind, default: Any, meaning: str, *, secret: bool = False) -> Any:
+def _variable(name: str, kind: Kind, default: Any, meaning: str, *, secret: bool = False, kw_only: bool = False) -> Any:
     metadata = {"variable": name, "kind": kind, "meaning": meaning, "secret": secret}
-    return field(default=default, repr=not secret, metadata=metadata)
+    return field(default=default, repr=not secret, kw_only=kw_only, metadata=metadata)
 
 
 # fmt: off
@@ -69,15 +35,22 @@ def _variable(name: str, kind: Kind, default: Any, meaning: str, *, secret: bool
 class Config:
     rules: Rules
 
-    discord_token: str = _variable("DISCORD_TOKEN", _TEXT, "", "turns Discord on", secret=True)
-    slack_bot_token: str = _variable("SLACK_BOT_TOKEN", _TEXT, "", "with the next, turns Slack on", secret=True)
-    slack_app_token: str = _variable("SLACK_APP_TOKEN", _TEXT, "", "the Socket Mode token", secret=True)
-    openai_api_key: str = _variable("OPENAI_API_KEY", _TEXT, "", "the model server's key", secret=True)
+    discord_token: str = _variable("DISCORD_TOKEN", TEXT, "", "turns Discord on", secret=True)
+    slack_bot_token: str = _variable("SLACK_BOT_TOKEN", TEXT, "", "with the next, turns Slack on", secret=True)
+    slack_app_token: str = _variable("SLACK_APP_TOKEN", TEXT, "", "the Socket Mode token", secret=True)
+    openai_api_key: str = _variable("OPENAI_API_KEY", TEXT, "", "the model server's key", secret=True)
     openai_base_url: str = _variable(
-        "OPENAI_BASE_URL", _HTTP, "", "any OpenAI-compatible server; with no key and no URL the embedded model answers")
-    model: str = _variable("BACKSCROLL_MODEL", values.MODEL_NAME, "gpt-4o-mini", "the model that replies")
+        "OPENAI_BASE_URL", HTTP, "", "any OpenAI-compatible server; with no key and no URL the embedded model answers")
+    model: str = _variable("BACKSCROLL_MODEL", values.MODEL_NAME, "gpt-6-luna", "the model that replies")
     background_model: str = _variable(
         "BACKSCROLL_BACKGROUND_MODEL", values.MODEL_NAME, "", "summarises and extracts; by default, the reply model")
+    reasoning_effort: str = _variable(
+        "BACKSCROLL_REASONING_EFFORT", one_of("none", "minimal", "low", "medium", "high", "xhigh", "max", "default"),
+        "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server",
+        kw_only=True)
+    model_headers: tuple[tuple[str, str], ...] = _variable(
+        "BACKSCROLL_MODEL_HEADERS", HEADERS, (), "added to each request to the model's server", secret=True,
+        kw_only=True)
     context_window: int | None = _variable(
         "BACKSCROLL_CONTEXT_WINDOW", whole(256, 100_000_000), None, "a prompt never exceeds it; by default, by model")
     images: bool | None = _variable(
@@ -87,41 +60,42 @@ class Config:
     concurrency: int = _variable(
         "BACKSCROLL_CONCURRENCY", whole(1, 100_000), 1000, "replies generated at once; servers take turns beyond it")
     embedded_model: str = _variable(
-        "BACKSCROLL_EMBEDDED_MODEL", _TEXT, "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "BACKSCROLL_EMBEDDED_MODEL", TEXT, "HuggingFaceTB/SmolLM2-360M-Instruct",
         "the embedded model: a name on the model hub, a folder, or a GGUF file")
     embeddings: str = _variable(
         "BACKSCROLL_EMBEDDINGS", one_of("local", "openai", "off"), "local", "`off` recalls by keywords only")
     embedding_model: str = _variable(
-        "BACKSCROLL_EMBEDDING_MODEL", _TEXT, "", "another embedding model, by name or folder; a change re-indexes")
+        "BACKSCROLL_EMBEDDING_MODEL", TEXT, "", "another embedding model, by name or folder; a change re-indexes")
     cache: Path = _variable(
         "BACKSCROLL_CACHE", Kind("a folder", lambda text: Path(text).expanduser()), user_cache_path("backscroll"),
         "holds converted models; by default, in the user's cache folder")
     database: str = _variable(
-        "BACKSCROLL_DATABASE", _TEXT, str(user_data_path("backscroll") / "memory.db"),
+        "BACKSCROLL_DATABASE", TEXT, str(user_data_path("backscroll") / "memory.db"),
         "a SQLite path, `:memory:`, or a `postgresql://` URL; by default, in the user's data folder", secret=True)
     database_key: str = _variable(
-        "BACKSCROLL_DATABASE_KEY", _TEXT, "", "encrypts the SQLite file and its backups", secret=True)
+        "BACKSCROLL_DATABASE_KEY", TEXT, "", "encrypts the SQLite file and its backups", secret=True)
     new_database_key: str = _variable(
-        "BACKSCROLL_NEW_DATABASE_KEY", _TEXT, "", "the key that `rekey` and `copy` write with", secret=True)
-    http: tuple[str, int] | None = _variable("BACKSCROLL_HTTP", _ADDRESS, None, "serves `/healthz` and `/metrics`")
+        "BACKSCROLL_NEW_DATABASE_KEY", TEXT, "", "the key that `rekey` and `copy` write with", secret=True)
+    http: tuple[str, int] | None = _variable("BACKSCROLL_HTTP", ADDRESS, None, "serves `/healthz` and `/metrics`")
     log_level: str = _variable(
         "BACKSCROLL_LOG_LEVEL", one_of("debug", "info", "warning", "error"), "info", "no level logs message text")
     log_format: str = _variable("BACKSCROLL_LOG_FORMAT", one_of("text", "json"), "text", "key=value or JSON lines")
-    discord_api_url: str = _variable("BACKSCROLL_DISCORD_API_URL", _HTTP, "", "for proxies; ends in `/api/v10`")
-    discord_gateway_url: str = _variable("BACKSCROLL_DISCORD_GATEWAY_URL", _url("ws", "wss"), "", "for proxies")
+    discord_api_url: str = _variable("BACKSCROLL_DISCORD_API_URL", HTTP, "", "for proxies; ends in `/api/v10`")
+    discord_gateway_url: str = _variable("BACKSCROLL_DISCORD_GATEWAY_URL", WEBSOCKET, "", "for proxies")
     discord_shards: tuple[tuple[int, ...], int] | None = _variable(
-        "BACKSCROLL_DISCORD_SHARDS", _SHARDS, None, "the shards of this process; by default, all")
-    slack_api_url: str = _variable("BACKSCROLL_SLACK_API_URL", _HTTP, "", "for GovSlack and proxies; ends in `/api/`")
+        "BACKSCROLL_DISCORD_SHARDS", SHARDS, None, "the shards of this process; by default, all")
+    slack_api_url: str = _variable("BACKSCROLL_SLACK_API_URL", HTTP, "", "for GovSlack and proxies; ends in `/api/`")
     allowed_servers: tuple[str, ...] = _variable(
-        "BACKSCROLL_ALLOWED_SERVERS", _LIST, (),
+        "BACKSCROLL_ALLOWED_SERVERS", LIST, (),
         "guild and team ids; if set, the bot answers in no other, but Discord DMs go by `BACKSCROLL_DMS` alone")
     allowed_models: tuple[str, ...] = _variable(
-        "BACKSCROLL_ALLOWED_MODELS", _LIST, (), "models that an admin may pick, besides the reply model")
+        "BACKSCROLL_ALLOWED_MODELS", LIST, (), "models that an admin may pick, besides the reply model")
     dms: bool = _variable("BACKSCROLL_DMS", values.SWITCH, True, "`off` ignores DMs")
-    prices: Prices = _variable("BACKSCROLL_PRICES", PRICE_LIST, Prices(), "adds to the built-in prices")
+    prices: Prices = _variable("BACKSCROLL_PRICES", PRICE_LIST, Prices(), "overrides and adds to the listed prices")
     removal_grace: int = _variable(
         "BACKSCROLL_REMOVAL_GRACE", values.DELAY, 7 * 86_400, "how long memory is kept after the bot is removed")
     # fmt: on
+    misspelt: tuple[str, ...] = ()  # a sentence for each variable that looks meant for the bot, but is not read
 
     @property
     def embedded(self) -> bool:
@@ -159,6 +133,8 @@ def parse_config(environment: Mapping[str, str]) -> Config:
             raise InputError("BACKSCROLL_EMBEDDINGS=openai needs OPENAI_API_KEY or OPENAI_BASE_URL")
     model = chosen.get("model", Config.model)
     chosen.setdefault("background_model", model)
+    chosen["prices"] = replace(chosen.get("prices", Prices()), server=chosen.get("openai_base_url", ""))
+    chosen["misspelt"] = tuple(misspellings(given, (*VARIABLES, *_DEFAULTS, *_CEILINGS)))
     return Config(_rules(given, model, chosen.get("allowed_models", ())), **chosen)
 
 
@@ -196,11 +172,11 @@ def _read_dotenv(path: Path) -> dict[str, str]:
     if not path.is_file():
         return {}
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "save it as UTF-8"
-        raise InputError(f"{path} cannot be read: {cause}") from None
+        text = decode(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    if text is None:
+        raise InputError(f"{path} cannot be read: save it as UTF-8")
     found = {}
     for binding in parse_stream(io.StringIO(text, newline=None)):
         if binding.error or (binding.key and binding.value is None):
@@ -208,5 +184,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
             line = binding.original.line + original[: len(original) - len(original.lstrip())].count("\n")
             raise InputError(f"{path}, line {line}: write NAME=value, and close any quotes")
         if binding.key and binding.value is not None:
+            if "\ufffd" in binding.value:  # a key with one wrong letter is worse than none
+                raise InputError(f"{path} has a letter in {binding.key} that cannot be read: save it as UTF-8")
             found[binding.key] = binding.value
     return found

@@ -53,7 +53,8 @@ def describe(error: BaseException) -> str:
 
 def set_up_logging(config: Config) -> None:
     hidden = [entry.name for entry in VARIABLES.values() if entry.metadata["secret"] and entry.name != "database"]
-    secrets = [secret for name in hidden if len(secret := getattr(config, name)) >= 8]
+    found = [*(getattr(config, name) for name in hidden), *(value for _, value in config.model_headers)]
+    secrets = [secret for secret in found if isinstance(secret, str) and len(secret) >= 8]
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(Formatter(config.log_format == "json", secrets))
     # Libraries stay at warnings: below that, SDKs log whole payloads.

@@ -5,26 +5,22 @@ import math
 import re
 from dataclasses import dataclass
 
+from bot import hosted_models
 from bot.values import Kind
 
-_BUILT_IN = {
-    "gpt-4o-mini": (0.15, 0.60),
-    "gpt-4o": (2.50, 10.00),
-    "gpt-4.1": (2.00, 8.00),
-    "gpt-4.1-mini": (0.40, 1.60),
-    "gpt-4.1-nano": (0.10, 0.40),
-    "text-embedding-3-small": (0.02, 0.0),
-    "embedded": (0.0, 0.0),
-}
+_FREE = {"embedded": (0.0, 0.0)}
 
 
 @dataclass(frozen=True)
 class Prices:
     own: tuple[tuple[str, tuple[float, float]], ...] = ()
+    server: str = ""  # the API's URL, since hosts differ in what they ask for one model
 
     def cost(self, model: str, prompt_tokens: float, completion_tokens: float) -> float | None:
         """None if the model's price is unknown."""
-        price = (_BUILT_IN | dict(self.own)).get(model)
+        price = (_FREE | dict(self.own)).get(model)
+        if price is None and (hosted := hosted_models.find(model, self.server)):
+            price = hosted.price
         return None if price is None else (price[0] * prompt_tokens + price[1] * completion_tokens) / 1e6
 
 

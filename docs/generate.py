@@ -66,6 +66,8 @@ The operator sets variables, and each server's admins choose settings within the
 ## Variables
 They are read from the environment, then from `.env` in the working folder; [.env.example](../.env.example) lists them.
 An empty value counts as unset. A bad value stops the command with one message and exit status 2.
+A misspelt name is ignored, and `doctor` and the log name the one that was probably meant. A wrong name after
+`BACKSCROLL_DEFAULT_` or `BACKSCROLL_MAX_` is refused, since ignoring it could cost money or privacy.
 
 {table(["variable", "default", "values", "meaning"], variables)}
 
@@ -119,6 +121,7 @@ A command that takes `confirm` only says what it would erase until it is confirm
 
 ## On the command line
 Write `backscroll` and then one of these. Results go to stdout; logs and progress go to stderr.
+`backscroll --version` prints the version.
 
 {table(["command", "effect"], _command_line())}
 

@@ -1,5 +1,6 @@
 """Puts an answer together from a whole response or from a stream's chunks."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,43 +10,74 @@ from adapters.models.reasoning import Visible
 from bot.text import storable
 from bot.types import Completion
 
+DONE = object()  # stands among a stream's chunks for its last line, `[DONE]`
 _MOST_CHARACTERS = 2_000_000  # far past any model's output limit
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_DRAFT_STEP = 64  # a draft is the whole text, so the next waits until that has grown by this part: linear work in all
+_CHARACTERS_A_TOKEN = 4
+_HALVES = re.compile(r"(?:[\ud800-\udbff][\udc00-\udfff])+")
 
 
 class Answer:
     def __init__(self, on_text: Callable[[str], None] | None, *, opens_in_thought: bool) -> None:
-        self.visible = Visible()
+        self.visible = Visible(opens_in_thought)
         self.finish: str | None = None
         self._on_text = on_text
-        self._maybe_thought = opens_in_thought
-        self._shown = ""
+        self._shown, self._shown_tagged = 0, False
         self._usage: dict[str, Any] = {}
         self._characters = 0
 
     def read(self, payloads: Iterable[Any]) -> None:
         try:
             for payload in payloads:
-                self._take(payload)
+                if payload is DONE:
+                    self.finish = self.finish or "stop"
+                else:
+                    self._take(payload)
         except (AttributeError, TypeError, LookupError):
             raise Fault(faults.GARBLED) from None
-        if self._on_text and (self.visible.tagged or not self._maybe_thought):
-            text = self.visible.so_far()
-            if text and text != self._shown:
-                self._shown = text
+        visible = self.visible
+        grown = visible.size - self._shown > self._shown // _DRAFT_STEP or visible.tagged != self._shown_tagged
+        if self._on_text and grown and not visible.in_doubt:
+            self._shown, self._shown_tagged = visible.size, visible.tagged
+            if text := visible.so_far():
                 self._on_text(_mended(text))
 
     def completion(self) -> Completion:
         if self.finish is None:
             raise Fault(faults.CUT_OFF if self._characters else faults.EMPTY)
-        if self.finish == "error":
+        if self.finish in _BROKEN_OFF:
             raise Fault(faults.CUT_OFF)
         if self.finish == "content_filter":
             raise Fault(faults.FILTERED)
         truncated = self.finish == "length"
-        text = self.visible.whole()
-        if not text or (truncated and self._maybe_thought and not self.visible.tagged):
+        text = self.visible.whole(truncated)
+        if not text or (truncated and self.visible.in_doubt):
             raise Fault(faults.ONLY_THOUGHT if truncated else faults.EMPTY)
-        return Completion(_mended(text), self._used("prompt_tokens"), self._used("completion_tokens"), truncated)
+        return Completion(_mended(text), self.prompt_tokens, self.completion_tokens, truncated)
+
+    @property
+    def prompt_tokens(self) -> int | None:
+        return _count(self._usage, "prompt_tokens") or None
+
+    @property
+    def completion_tokens(self) -> int | None:
+        """With the thinking. None if the visible text is all there is to count."""
+        if counted := _count(self._usage, "completion_tokens") + self._only_in_total():
+            return counted
+        return self._characters // _CHARACTERS_A_TOKEN + 1 if self.mostly_thought else None
+
+    @property
+    def mostly_thought(self) -> bool:
+        thinking = _count(self._usage.get("completion_tokens_details"), "reasoning_tokens") or self._only_in_total()
+        if thinking:
+            return 2 * thinking > _count(self._usage, "completion_tokens") + self._only_in_total()
+        return self._characters > 2 * self.visible.size
+
+    def _only_in_total(self) -> int:
+        """That is where Gemini counts its thinking."""
+        rest = _count(self._usage, "total_tokens") - _count(self._usage, "completion_tokens")
+        return max(0, rest - self.prompt_tokens) if self.prompt_tokens else 0
 
     def _take(self, payload: Any) -> None:
         if error := payload.get("error"):
@@ -59,7 +91,7 @@ class Answer:
         part = choice.get("message" if whole else "delta") or {}
         self.finish = choice.get("finish_reason") or self.finish or ("stop" if whole else None)
         if thought := part.get("reasoning_content") or part.get("reasoning"):
-            self._maybe_thought = False  # the server takes it out for us
+            self.visible.reasoning_came_apart()
         content = part.get("content") or part.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(block["text"] for block in content if block.get("type") == "text")
@@ -68,11 +100,12 @@ class Answer:
         if self._characters > _MOST_CHARACTERS:
             raise Fault(faults.ENDLESS)
 
-    def _used(self, name: str) -> int | None:
-        count = self._usage.get(name)
-        return count if isinstance(count, int) and 0 < count < 2**31 else None
+
+def _count(usage: Any, name: str) -> int:
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) and 0 < count < 2**31 else 0
 
 
 def _mended(text: str) -> str:
     """Some servers send the two halves of an emoji in two chunks."""
-    return storable(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return storable(_HALVES.sub(lambda pair: pair[0].encode("utf-16", "surrogatepass").decode("utf-16"), text))

@@ -4,14 +4,16 @@ import asyncio
 import logging
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from adapters.models import faults, quirks
 from adapters.models.answer import Answer
 from adapters.models.faults import Fault
-from adapters.models.profiles import profile
+from adapters.models.profiles import Profile, profile
 from adapters.models.server import Server
-from bot.config import Config
+from adapters.models.threads import in_daemon_thread
+from bot import hosted_models
+from bot.config import EMBEDDED, Config
 from bot.errors import ContextOverflowError, ModelError
 from bot.types import Completion, Request
 
@@ -23,6 +25,7 @@ _LONGEST_WAIT = 60.0  # if the server asks for more, the member had better be to
 
 @dataclass(slots=True)
 class _Learnt:
+    known: Profile
     opens_in_thought: bool
     quirks: set[str] = field(default_factory=set)
     window: int | None = None
@@ -34,6 +37,8 @@ class ChatClient:
         self._models: dict[str, _Learnt] = {}
 
     async def prepare(self) -> None:
+        if not self._config.embedded:
+            await in_daemon_thread(hosted_models.load)
         await self._server.sdk()
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
@@ -51,15 +56,18 @@ class ChatClient:
         """As `complete`, but raises Fault."""
         learnt = self._learnt(request.model)
         suspected: dict[str, bool] = {}  # and whether each is worth remembering
+        answers: list[Answer] = []
         retries = 0
         while True:
-            body = quirks.request_body(request, learnt.quirks.union(suspected), stream=on_text is not None)
+            avoided = learnt.quirks.union(suspected)
+            body = quirks.request_body(request, avoided, stream=on_text is not None, known=learnt.known)
+            answers.append(Answer(on_text, opens_in_thought=learnt.opens_in_thought))
             try:
-                completion = await self._attempt(body, on_text, learnt)
+                completion = await self._attempt(body, answers[-1], learnt)
                 break
             except Fault as fault:
                 if (quirk := quirks.suspect(fault, body)) and quirk not in suspected:
-                    suspected[quirk] = quirks.is_lasting(fault)
+                    suspected[quirk] = quirks.is_lasting(fault, quirk)
                     continue
                 if retries >= fault.cause.retries or (fault.wait or 0) > _LONGEST_WAIT:
                     raise
@@ -70,31 +78,46 @@ class ChatClient:
             if lasting and quirk not in learnt.quirks:
                 learnt.quirks.add(quirk)
                 log.info("%s: adapting to its server from now on: %s", request.model, quirk)
-        return completion
+        return _with_earlier_tries(completion, answers[:-1])
 
     def context_window(self, model: str) -> int:
-        stated = self._config.context_window or profile(model).window
+        stated = self._config.context_window or self._learnt(model).known.window
         return min(stated, self._learnt(model).window or stated)
 
     def takes_images(self, model: str) -> bool:
-        stated = profile(model).images if self._config.images is None else self._config.images
+        stated = self._learnt(model).known.images if self._config.images is None else self._config.images
         return stated and "no images" not in self._learnt(model).quirks
 
     async def close(self) -> None:
         await self._server.close()
 
-    async def _attempt(self, body: quirks.Json, on_text: Callable[[str], None] | None, learnt: _Learnt) -> Completion:
-        answer = Answer(on_text, opens_in_thought=learnt.opens_in_thought)
+    async def _attempt(self, body: quirks.Json, answer: Answer, learnt: _Learnt) -> Completion:
         try:
             await self._server.chat(body, answer.read)
         except Fault:
             if answer.finish is None:  # otherwise only the usage figures are lost
                 raise
         completion = answer.completion()
+        if completion.truncated and answer.mostly_thought and quirks.is_limited(body):
+            raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
         learnt.opens_in_thought = answer.visible.opened_in_thought
         return completion
 
     def _learnt(self, model: str) -> _Learnt:
         if model not in self._models:
-            self._models[model] = _Learnt(profile(model).opens_in_thought)
+            known = profile(model, self._server.url)
+            if (effort := self._config.reasoning_effort) and model != EMBEDDED:
+                known = replace(known, reasoning_effort="" if effort == "default" else effort)
+            self._models[model] = _Learnt(known, known.opens_in_thought)
         return self._models[model]
+
+
+def _with_earlier_tries(completion: Completion, earlier: list[Answer]) -> Completion:
+    """A try that ended in nothing but thinking is billed too."""
+    if not (earlier and completion.prompt_tokens and completion.completion_tokens):
+        return completion
+    return replace(
+        completion,
+        prompt_tokens=completion.prompt_tokens + sum(answer.prompt_tokens or 0 for answer in earlier),
+        completion_tokens=completion.completion_tokens + sum(answer.completion_tokens or 0 for answer in earlier),
+    )

@@ -2,12 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from datetime import date
 
+from adapters.embeddings.remote import DEFAULT_MODEL
 from adapters.models import faults
 from adapters.models.client import ChatClient
 from adapters.models.embedded import EmbeddedModel
-from adapters.models.profiles import Profile, profile
 from adapters.models.server import Server
+from bot import hosted_models
 from bot.config import EMBEDDED, Config
 from bot.errors import BackscrollError
 from bot.types import ChatMessage, Check, Request
@@ -19,12 +21,24 @@ _PATIENCE = 30  # seconds of silence
 async def check(config: Config) -> list[Check]:
     if config.embedded:
         return [await _check_embedded(config)]
-    client = ChatClient(Server.of(replace(config, model_timeout=min(config.model_timeout, _PATIENCE))), config)
+    server = Server.of(replace(config, model_timeout=min(config.model_timeout, _PATIENCE)))
+    client = ChatClient(server, config)
     names = dict.fromkeys((config.model, config.background_model, *config.allowed_models))
     try:
-        return list(await asyncio.gather(*(_check_served(client, name, config) for name in names)))
+        await client.prepare()
+        served = asyncio.gather(*(_check_served(client, name, config) for name in names))
+        checks, dates = await asyncio.gather(served, server.shutdown_dates())
     finally:
         await client.close()
+    if config.embeddings == "openai":
+        names[config.embedding_model or DEFAULT_MODEL] = None
+    return checks + [_retirement(name, dates[name]) for name in names if name in dates]
+
+
+def _retirement(name: str, day: date) -> Check:
+    return Check(
+        f"retirement of {name}", True, f"its provider's shutdown date is {day}; set another model", warning=True
+    )
 
 
 async def _check_served(client: ChatClient, name: str, config: Config) -> Check:
@@ -33,8 +47,10 @@ async def _check_served(client: ChatClient, name: str, config: Config) -> Check:
     except faults.Fault as fault:
         return Check(f"model {name}", False, "; ".join(filter(None, (fault.cause.words, fault.cause.advice))))
     detail = f"answers; prompts stay within {client.context_window(name):,} tokens"
-    if config.context_window is None and profile(name).window == Profile().window:
+    if config.context_window is None and not hosted_models.find(name, config.openai_base_url):
         detail += ", a cautious guess: set BACKSCROLL_CONTEXT_WINDOW to the server's size"
+    if config.prices.cost(name, 0, 0) is None:
+        detail += "; its price is unknown unless BACKSCROLL_PRICES gives it"
     return Check(f"model {name}", True, detail)
 
 

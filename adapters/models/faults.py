@@ -17,7 +17,8 @@ class Cause:
 
 
 _CHECK_URL = "check that it is running, and that OPENAI_BASE_URL is its address, which mostly ends in /v1"
-UNREACHABLE = Cause("the model's server cannot be reached", _CHECK_URL, 2)
+_IN_A_CONTAINER = "from a container, this machine is host.docker.internal, not localhost"
+UNREACHABLE = Cause("the model's server cannot be reached", f"{_CHECK_URL}; {_IN_A_CONTAINER}", 2)
 SILENT = Cause("the model's server took too long to answer", "if it is only slow, raise BACKSCROLL_MODEL_TIMEOUT", 1)
 CUT_OFF = Cause("the model's answer broke off", "look at the server's log, and at any proxy in between", 2)
 GARBLED = Cause("the model's server sent something that is no answer", _CHECK_URL, 1)
@@ -33,6 +34,10 @@ NO_MODEL = Cause("the model's server does not know this model", "check BACKSCROL
 NO_ROUTE = Cause("the model's server has no chat service at this address", _CHECK_URL)
 BUSY = Cause("the model's server is getting too many requests", "wait, or lower BACKSCROLL_CONCURRENCY", 2)
 BROKEN = Cause("the model's server had an error", "look at its log or its status page", 2)
+NO_WORKSPACE = Cause(
+    "the model's provider wants to be told the bot's workspace",
+    "put anthropic-workspace-id in BACKSCROLL_MODEL_HEADERS",
+)
 REFUSED = Cause("the model's server refused the request", "look at its log, and check that this is a chat model")
 
 _OVERFLOW = (
@@ -46,6 +51,7 @@ _BY_WORDS = tuple(
     for pattern, cause in (
         (r"insufficient.(quota|credit|balance)|billing_|credit balance", NO_QUOTA),
         (r"invalid.api.key|api.key.(is )?(not valid|invalid)|incorrect api key", BAD_KEY),
+        (r"anthropic-workspace-id", NO_WORKSPACE),
         (_OVERFLOW, OVERFLOW),
         (r"content.(filter|policy|management)", FILTERED),
         (r"model.not.found|\bmodel\b.{0,120}(not found|does not exist)|(invalid|unknown|not a valid) model", NO_MODEL),
@@ -53,7 +59,7 @@ _BY_WORDS = tuple(
 )
 _BY_STATUS = {401: BAD_KEY, 402: NO_QUOTA, 403: FORBIDDEN, 404: NO_ROUTE, 405: NO_ROUTE, 413: OVERFLOW, 429: BUSY}
 _BY_STATUS |= {408: BROKEN, 409: BROKEN, 501: REFUSED}
-_WINDOW = re.compile(r"(?:maximum context length (?:is|of)|n_ctx|tokens >) (\d{3,9})\b")
+_WINDOW = re.compile(r"(?:maximum context length (?:is|of)|configured limit of|n_ctx|tokens >) (\d{3,9})\b")
 _TELLING = ("error", "message", "code", "type", "param", "status", "detail", "msg", "loc", "metadata", "raw")
 
 

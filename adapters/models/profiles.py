@@ -1,8 +1,10 @@
-"""What is known of a model by its name."""
+"""What is known of a model before it is asked. Whatever this gets wrong, `quirks` learns from the server."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from bot import hosted_models
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,33 +15,33 @@ class Profile:
     limit_field: str = "max_tokens"
     thinking_tokens: int = 0  # added to the output limit, which hidden reasoning uses up too
     opens_in_thought: bool = False  # its chat template writes the opening <think>
+    reasoning_effort: str = ""  # sent unless the operator chooses another
+    may_store: bool = False  # its provider may keep the completion unless told not to
+    strict_schema: bool = False  # it takes a JSON schema only with `strict`, and without `maxItems`
 
 
-def _reasoner(window: int, *, images: bool = True) -> Profile:
-    return Profile(window, images, "max_completion_tokens", 16_000)
-
-
+_THINKING = 16_000
+_GPT = Profile(images=True, may_store=True)
+_REASONER = replace(_GPT, limit_field="max_completion_tokens", thinking_tokens=_THINKING)
 # The first match wins.
-_PROFILES = (
-    (r"gpt-5[\d.]*-chat", Profile(128_000, True, "max_completion_tokens")),
-    (r"gpt-[5-9]", _reasoner(272_000)),
-    (r"o1-(mini|preview)|o3-mini", _reasoner(128_000, images=False)),
-    (r"o[134](-|$)", _reasoner(200_000)),
-    (r"gpt-4\.1", Profile(1_000_000, True)),
-    (r"(chat)?gpt-4o|gpt-4-turbo|gpt-4\.5", Profile(128_000, True)),
-    (r"gpt-4", Profile(8_192)),
-    (r"gpt-3\.?5", Profile(16_385)),
-    (r"claude-", Profile(200_000, True)),
-    (r"gemini-", Profile(1_000_000, True, thinking_tokens=16_000)),
-    (r"grok-[3-9]", Profile(131_072)),
-    (r"deepseek-(chat|reasoner)", Profile(64_000)),
-    (r"(mistral|ministral|codestral)-.*-?latest$(?<!:latest)", Profile(32_000)),
+_FAMILIES = (
+    (r"gpt-([5-9][\d.]*-)?chat", replace(_REASONER, thinking_tokens=0)),
+    (r"gpt-(5\.|[6-9])", replace(_REASONER, reasoning_effort="none")),
+    (r"o1-(mini|preview)|o3-mini", replace(_REASONER, images=False)),
+    (r"gpt-5|o[134](-|$)", _REASONER),
+    (r"(chat)?gpt-4(o|\.|-turbo)", _GPT),
+    (r"gpt-[34]", replace(_GPT, images=False)),
+    (r"claude-", Profile(images=True, strict_schema=True)),
+    (r"gemini-", Profile(images=True, thinking_tokens=_THINKING)),
+    (r"deepseek-(reasoner|flash|pro|v[4-9])", Profile(thinking_tokens=_THINKING)),
     (r".*(deepseek-r1|qwq|-thinking)", Profile(opens_in_thought=True)),
     (r".*(llava|vision|pixtral|[\d-]vl\b)", Profile(images=True)),
 )
 
 
 @lru_cache(maxsize=256)
-def profile(model: str) -> Profile:
-    name = model.lower().removeprefix("ft:").rpartition("/")[2]  # routers put the maker in front
-    return next((found for pattern, found in _PROFILES if re.match(pattern, name)), Profile())
+def profile(model: str, server: str = "") -> Profile:
+    name = hosted_models.plain_name(model)
+    family = next((found for pattern, found in _FAMILIES if re.match(pattern, name)), Profile())
+    hosted = hosted_models.find(model, server)
+    return replace(family, window=hosted.window) if hosted else family

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapters.models import faults
-from adapters.models.profiles import profile
+from adapters.models.profiles import Profile, profile
 from bot.types import ChatMessage, Request
 
 Json = dict[str, Any]
@@ -28,6 +28,11 @@ def _has_images(body: Json) -> bool:
     return any(isinstance(message["content"], list) for message in body["messages"])
 
 
+def _has_loose_schema(body: Json) -> bool:
+    return "strict" not in body.get("response_format", {}).get("json_schema", {"strict": True})
+
+
+_NO_REASONING = ("none", "minimal")
 _JSON_WORDS = r"response.format|schema|json.(mode|object)|grammar|structured output"
 _QUIRKS = (
     Quirk("no stream_options", r"stream_options|include_usage", _sent("stream_options")),
@@ -35,6 +40,10 @@ _QUIRKS = (
     Quirk("no output limit", r"max_tokens", _sent("max_tokens")),
     Quirk("no output limit", r"max_completion_tokens", _sent("max_completion_tokens")),
     Quirk("no temperature", r"temperature", _sent("temperature")),
+    Quirk("some reasoning", r"\b(none|minimal|low)\b", lambda body: body.get("reasoning_effort") in _NO_REASONING),
+    Quirk("no reasoning_effort", r"reasoning|think", _sent("reasoning_effort")),
+    Quirk("no store", r"\bstore\b", _sent("store")),
+    Quirk("strict schema", r"\bstrict\b|maxitems", _has_loose_schema),
     Quirk("no json_schema", _JSON_WORDS, lambda body: "json_schema" in body.get("response_format", ())),
     Quirk("no response_format", _JSON_WORDS, _sent("response_format")),
     Quirk("no images", r"image|vision|multi.?modal|content.{0,40}string", _has_images),
@@ -45,13 +54,21 @@ _QUIRKS = (
     ),
     Quirk("no stream", r"\bstream(ing)?\b", _sent("stream")),
 )
-_OF_THE_SERVER = re.compile(r"support|unknown|unrecogni[sz]ed|extra|not (permitted|allowed|enabled)|verified|string")
+# A refusal of these may be about one request's image or value. Every request sends the others alike.
+_MAY_PASS = ("no images", "no temperature", "no system role", "no stream")
+_OF_THE_SERVER = re.compile(
+    r"support|unknown|unrecogni[sz]ed|extra|not (permitted|allowed|enabled)|verified|string|deprecated|\bonly\b"
+)
 _OF_THIS_REQUEST = re.compile(r"(invalid|unsupported).image|image.(format|parse|size)|too large")
+
+
+def is_limited(body: Json) -> bool:
+    return "max_tokens" in body or "max_completion_tokens" in body
 
 
 def suspect(fault: faults.Fault, body: Json) -> str | None:
     """The quirk that would explain a failure, if any."""
-    if fault.cause is faults.ONLY_THOUGHT and body.keys() & {"max_tokens", "max_completion_tokens"}:
+    if fault.cause is faults.ONLY_THOUGHT and is_limited(body):
         return "no output limit"
     if fault.status == 413 and _has_images(body):
         return "no images"
@@ -62,14 +79,15 @@ def suspect(fault: faults.Fault, body: Json) -> str | None:
     return None
 
 
-def is_lasting(fault: faults.Fault) -> bool:
+def is_lasting(fault: faults.Fault, quirk: str | None = None) -> bool:
     """One member's broken image or one server's odd temperature must not change the calls of all."""
-    if fault.cause is faults.ONLY_THOUGHT:
+    if fault.cause is faults.ONLY_THOUGHT or (quirk and quirk not in _MAY_PASS):
         return True
     return bool(_OF_THE_SERVER.search(fault.said)) and not _OF_THIS_REQUEST.search(fault.said)
 
 
-def request_body(request: Request, quirks: Set[str], *, stream: bool) -> Json:
+def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Profile | None = None) -> Json:
+    known = known or profile(request.model)
     messages = request.messages
     if "no system role" in quirks and len(messages) > 1 and messages[0].role == "system":
         first = ChatMessage("user", f"{messages[0].content}\n\n{messages[1].content}", messages[1].images)
@@ -88,13 +106,29 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool) -> Json:
     if request.temperature is not None and "no temperature" not in quirks:
         body["temperature"] = request.temperature
     if request.max_tokens is not None and "no output limit" not in quirks:
-        known = profile(request.model)
         field = "max_completion_tokens" if "wants max_completion_tokens" in quirks else known.limit_field
         body[field] = request.max_tokens + known.thinking_tokens
     if request.json_schema is not None and "no response_format" not in quirks:
-        schema = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.json_schema}}
-        body["response_format"] = {"type": "json_object"} if "no json_schema" in quirks else schema
+        body["response_format"] = _response_format(request.json_schema, known, quirks)
+    if (effort := known.reasoning_effort) and "no reasoning_effort" not in quirks:
+        body["reasoning_effort"] = "low" if "some reasoning" in quirks and effort in _NO_REASONING else effort
+    if known.may_store and "no store" not in quirks:
+        body["store"] = False
     return body
+
+
+def _response_format(schema: Json, known: Profile, quirks: Set[str]) -> Json:
+    if "no json_schema" in quirks:
+        return {"type": "json_object"}
+    strict = known.strict_schema or "strict schema" in quirks
+    fields = {"schema": _without_max_items(schema), "strict": True} if strict else {"schema": schema}
+    return {"type": "json_schema", "json_schema": {"name": "answer", **fields}}
+
+
+def _without_max_items(schema: Any) -> Any:
+    if isinstance(schema, dict):
+        return {key: _without_max_items(value) for key, value in schema.items() if key != "maxItems"}
+    return [_without_max_items(item) for item in schema] if isinstance(schema, list) else schema
 
 
 def _with_images(message: ChatMessage, quirks: Set[str]) -> str | list[Json]:

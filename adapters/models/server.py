@@ -7,15 +7,18 @@ a model of every chunk on the way in, which costs more than all the rest of a tu
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing, suppress
+from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from adapters.models import faults
+from adapters.models.answer import DONE
 from adapters.models.faults import Fault
 from adapters.models.threads import in_daemon_thread
 from bot.config import Config
+from bot.hosted_models import IMPORTING
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -27,13 +30,15 @@ _MOST_BYTES = 32_000_000  # of a whole response, or of one line of a stream
 
 
 class Server:
-    def __init__(self, url: str, key: str, timeout: float) -> None:
-        self._url, self._key, self._timeout = url, key, timeout
+    def __init__(self, url: str, key: str, timeout: float, headers: Iterable[tuple[str, str]] = ()) -> None:
+        self.url, self._key, self._timeout, self._headers = url, key, timeout, dict(headers)
         self._sdk: asyncio.Future[AsyncOpenAI] | None = None
 
     @classmethod
     def of(cls, config: Config) -> Self:
-        return cls(config.openai_base_url or OPENAI_URL, config.openai_api_key, config.model_timeout)
+        return cls(
+            config.openai_base_url or OPENAI_URL, config.openai_api_key, config.model_timeout, config.model_headers
+        )
 
     async def sdk(self) -> "AsyncOpenAI":
         if self._sdk is None:
@@ -70,55 +75,78 @@ class Server:
         finally:
             await stream.close()
 
+    async def shutdown_dates(self) -> dict[str, date]:
+        """Of the models that the server says are being retired. Many servers have no list, which is no fault."""
+        sdk = await self.sdk()
+        import aiohttp
+        import httpx2
+        import openai
+
+        dates = {}
+        with suppress(openai.APIError, httpx2.HTTPError, aiohttp.ClientError, OSError, ValueError, AttributeError):
+            async for model in sdk.models.list():
+                with suppress(ValueError, AttributeError):
+                    dates[model.id] = date.fromisoformat(str(model.shutdown_date)[:10])
+        return dates
+
     async def close(self) -> None:
         if self._sdk and self._sdk.done() and not self._sdk.exception():
             await self._sdk.result().close()
 
     async def _read(self, pieces: AsyncIterator[bytes], read: Callable[[list[Any]], None]) -> None:
         """Goes by the bytes, since some servers ignore `stream` and some give the wrong content type."""
-        unread, heard = b"", time.monotonic()
+        unread, heard = bytearray(), time.monotonic()
         async for piece in pieces:
-            unread = (unread + piece).lstrip()
+            unread += piece if unread else piece.lstrip()
             if len(unread) > _MOST_BYTES:
                 raise Fault(faults.ENDLESS)
             if unread.startswith((b"{", b"<")):
                 continue
-            end = max(unread.rfind(b"\n"), unread.rfind(b"\r")) + 1
-            events, unread = _events(unread[:end]), unread[end:]
-            if b"[DONE]" in events:
-                read([_parse(event) for event in events[: events.index(b"[DONE]")]])
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_LINGER_SECONDS):
-                        await anext(pieces, None)
-                return
+            new = max(0, len(unread) - len(piece))  # no line ends before it
+            end = max(unread.rfind(b"\n", new), unread.rfind(b"\r", new)) + 1
+            events = _events(bytes(unread[:end]))
+            del unread[:end]
             if events:
                 heard = time.monotonic()
-                read([_parse(event) for event in events])
+                read(events)
+                if events[-1] is DONE:
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_LINGER_SECONDS):
+                            await anext(pieces, None)
+                    return
             elif time.monotonic() - heard > self._timeout:  # nothing but keep-alive lines
                 raise Fault(faults.SILENT)
-        last = [unread] if unread.startswith((b"{", b"<")) else _events(unread)
-        read([_parse(event) for event in last if event != b"[DONE]"])
+        last = bytes(unread)
+        read([_parse(last)] if last.startswith((b"{", b"<")) else _events(last))
 
     def _load_sdk(self) -> "AsyncOpenAI":
-        import httpx2
-        import openai
+        with IMPORTING:
+            import httpx2
+            import openai
 
         # httpx's own pool looks at every connection for every request. The core bounds the calls made at once.
         http = openai.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=30),
-            trust_env=urlsplit(self._url).hostname not in ("127.0.0.1", "::1", "localhost"),  # no proxy for these
+            trust_env=urlsplit(self.url).hostname not in ("127.0.0.1", "::1", "localhost"),  # no proxy for these
         )
         return openai.AsyncOpenAI(
-            base_url=self._url,
+            base_url=self.url,
             api_key=self._key or "none",  # the SDK insists on one
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_SECONDS)),
             max_retries=0,
+            default_headers=self._headers,
             http_client=http,
         )
 
 
-def _events(lines: bytes) -> list[bytes]:
-    return [data for line in lines.splitlines() if line.startswith(b"data:") and (data := line[5:].strip())]
+def _events(lines: bytes) -> list[Any]:
+    events: list[Any] = []
+    for line in map(bytes.strip, lines.splitlines()):
+        if line.startswith(b"data:") and (data := line[5:].strip()):
+            if data == b"[DONE]":
+                return [*events, DONE]
+            events.append(_parse(data))
+    return events
 
 
 def _parse(data: bytes) -> Any:

@@ -61,8 +61,8 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         remarks.append("Token counts are estimates that err high, as tiktoken's vocabulary could not be loaded.")
     chat = Chat.of(entries, tokenizer.count)
     async with AsyncExitStack() as stack:
-        window = config.context_window
-        model = make_model(config) if arguments.live else DryRun(lambda name: window or profile(name).window)
+        window, url = config.context_window, config.openai_base_url
+        model = make_model(config) if arguments.live else DryRun(lambda name: window or profile(name, url).window)
         stack.push_async_callback(model.close)
         embedder = await _embedder(config, stack, remarks)
         bench = Bench(

@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, suppress
 
 from adapters.http import serving
 from adapters.models import prepare
+from adapters.models.threads import in_daemon_thread
+from bot import hosted_models
 from bot.app import add_platforms, check_platform_tokens, open_app
 from bot.cli import signals
 from bot.config import Config
@@ -36,6 +38,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         assert isinstance(database, Watched)
         if database.dialect == "sqlite":  # whoever held them is dead
             await app.core.store.jobs.break_leases()
+        await in_daemon_thread(hosted_models.load)  # or the first prompt, or `usage`, would hold up all servers
         add_platforms(app)
         health = Health(app.core, database)
         if config.http:

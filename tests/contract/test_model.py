@@ -61,7 +61,7 @@ def no(status, message="", headers=None, **fields):
 async def test_a_request_holds_only_what_was_asked_for(server, model):
     assert await model.complete(ASK) == Completion("Noted. ack1z", 5, 4)
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Mina: 안녕"}]
-    assert server.replies[0].body == {"model": REPLY_MODEL, "messages": messages}
+    assert server.replies[0].body == {"model": REPLY_MODEL, "messages": messages, "store": False}
 
 
 async def test_a_stream_grows_and_brings_its_usage(server, model):
@@ -93,7 +93,10 @@ async def test_a_base_url_needs_no_key_and_gets_no_other_credential(server, conn
         [chunk(content="Hi \ud83c"), chunk(content="\udf89"), chunk("stop").strip()],
         [chunk(content=None, reasoning="secret"), chunk(reasoning_content="secret"), chunk("stop", content="Hi 🎉")],
         [*(chunk(content=piece) for piece in ("<th", "ink>sec", "ret</", "think", ">\n\nHi 🎉")), chunk("stop")],
-        [chunk(content="Hi <THINK>secret</THINK>🎉<think>secret"), chunk("stop")],
+        [chunk(content="<THINK>secret</THINK>Hi 🎉"), chunk("stop")],
+        [chunk(content="Hi 🎉"), DONE],
+        [chunk("", content="Hi 🎉"), b"data:[DONE]"],
+        [chunk(content="<|channel>thought\nsecret<channel|>Hi 🎉") + DONE + b"data: rubbish\n\n"],
         [chunk("stop", content="Hi 🎉"), b'data: {"choices": [], "usa'],
         [b"\n \n", whole(content="Hi 🎉", reasoning_content="secret")],
         [whole(None, content="secret</think>Hi 🎉")],
@@ -138,7 +141,11 @@ FAILURES = [
     (Script(status=429), 3, "too many requests"),
     (Script(refusal=no(429, "Too many tokens, please wait")), 3, "too many requests"),
     (Script(["SECRET"], fault="cut"), 3, "broke off"),
-    (Script(raw=[chunk(content="Half"), DONE]), 3, "broke off"),
+    (Script(raw=[chunk(content="Half")]), 3, "broke off"),
+    (Script(raw=[chunk(content="Half"), chunk("insufficient_system_resource"), DONE]), 3, "broke off"),
+    (Script(raw=[chunk(content="<think>SECRET"), DONE]), 2, "empty"),
+    (Script(raw=[DONE]), 2, "empty"),
+    (Script(refusal=no(400, "This key needs the anthropic-workspace-id header")), 1, "workspace"),
     (Script(raw=[chunk(content="Half"), b'data: {"error": {"message": "SECRET"}}\n\n']), 3, "had an error"),
     (Script(raw=[chunk("error", content="Half")]), 3, "broke off"),
     (Script(fault="no-choices"), 2, "empty"),

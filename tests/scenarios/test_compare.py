@@ -89,7 +89,7 @@ async def test_half_once_and_twice_the_default_limit_are_tried_and_what_is_assum
     assert [limit for name, limit in table if name == "summary"] == ["200", "400", "800"]
     assert number(table["summary", "200"]["calls"]) > number(table["summary", "800"]["calls"])
     assert {row["recall"] for row in table.values()} == {"not measured"}
-    for said in ("give --questions FILE", "Summaries are simulated", "those of gpt-4o-mini", "keywords only"):
+    for said in ("give --questions FILE", "Summaries are simulated", "those of gpt-6-luna", "keywords only"):
         assert said in words
     assert "<svg" in Path("c.svg").read_text()
 
