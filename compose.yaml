@@ -1,12 +1,14 @@
 # One bot on SQLite:        docker compose up -d
 # Two bots on PostgreSQL:   docker compose --profile postgres up -d shard-0 shard-1
 # Tokens and settings come from .env. The second also needs POSTGRES_PASSWORD there, of letters and digits.
+# For Ollama on this machine: OPENAI_BASE_URL=http://host.docker.internal:11434/v1 (see docs/operations.md).
 
 x-bot: &bot
   build: .
   env_file: .env
   restart: unless-stopped
   init: true
+  extra_hosts: ["host.docker.internal:host-gateway"]  # this machine, on Linux too; localhost is the container
 
 x-settings: &settings  # these win over .env, whose paths and addresses are the host's
   BACKSCROLL_CACHE: /data/cache

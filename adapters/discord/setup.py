@@ -55,7 +55,16 @@ def instructions(config: Config) -> str:
 4. Invite the bot to your server (you need Manage Server there):
      {invite_link(application or "APPLICATION_ID")}{hint}
    It asks for: {", ".join(PERMISSIONS)}.
-5. Run `backscroll doctor`, then `backscroll run`. Mention the bot, or type /memory help.
+5. Discord's developer terms ask that stored data is encrypted. Make a key:
+     python3 -c "import secrets; print(secrets.token_urlsafe(32))"
+   Keep a copy, since nothing can be read without it, and add it to .env:
+     BACKSCROLL_DATABASE_KEY=...
+   If you have a database already, as after `backscroll chat`, encrypt it before you add that line:
+     BACKSCROLL_NEW_DATABASE_KEY=... backscroll rekey
+   With PostgreSQL, set no key, and encrypt the server's disk.
+6. They also ask for a privacy policy. Publish a copy of docs/privacy.md that says who you are, how to reach you and
+   which model provider you use. Enter its address as Privacy Policy URL on the General Information page.
+7. Run `backscroll doctor`, then `backscroll run`. Mention the bot, or type /memory help.
 
 While the bot is public, anybody can invite it and spend your model budget.
-Switch off Public Bot on the Bot page, or set BACKSCROLL_ALLOWED_SERVERS."""
+Set BACKSCROLL_ALLOWED_SERVERS, or set Install Link to None under Installation and then switch off Public Bot."""

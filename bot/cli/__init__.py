@@ -15,12 +15,23 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"backscroll: {message}; see `{self.prog} --help`\n")
 
 
+class _Version(argparse.Action):
+    """argparse's own would make every command wait for the look-up."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"backscroll {version('backscroll')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="backscroll",
         description="A Discord and Slack chat bot that remembers.",
         epilog="Settings come from the environment, then from .env in the working folder.",
     )
+    parser.add_argument("--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
     def add(name: str, meaning: str) -> argparse.ArgumentParser:
@@ -70,6 +81,7 @@ def main() -> int:
         signals.exit_at_once()
 
     import asyncio
+    import logging
 
     from bot.config import load_config
     from bot.errors import BackscrollError, InputError
@@ -80,6 +92,8 @@ def main() -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         set_up_logging(config := load_config())
+        for sentence in config.misspelt if arguments.command != "doctor" else ():  # which lists them itself
+            logging.getLogger(__name__).warning("%s", sentence)
         module = import_module(f"bot.cli.{'import_' if arguments.command == 'import' else arguments.command}")
         status: int = asyncio.run(module.main(arguments, config))
         sys.stdout.flush()

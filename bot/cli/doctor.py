@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -27,19 +28,25 @@ _SLOW = "check the network and the disk; a first download of a model may just ne
 
 async def main(_: argparse.Namespace, config: Config) -> int:
     probes: dict[str, Probe] = {
+        "variables": _variables,
         "platforms": _platforms,
         "Discord": discord.check,
         "Slack": slack.check,
         "database": _database,
+        "encryption": _encryption,
         "model": models.check,
         "tokenizer": _tokenizer,
         "embeddings": _embeddings,
     }
-    faults = 0
+    faults = warnings = 0
     for task in [asyncio.create_task(_bounded(subject, probe, config)) for subject, probe in probes.items()]:
         for check in await task:
             faults += not check.ok
-            print(printable(f"{'ok   ' if check.ok else 'FAULT'} {check.subject}: {check.detail}"), flush=True)
+            warnings += check.warning
+            mark = "FAULT" if not check.ok else "WARN " if check.warning else "ok   "
+            print(printable(f"{mark} {check.subject}: {check.detail}"), flush=True)
+    if warnings:
+        print(f"Apart from {counted(warnings, 'warning')}, which the bot can run with:")
     print(f"{counted(faults, 'fault')} to mend." if faults else "All is well.")
     return 1 if faults else 0
 
@@ -55,6 +62,10 @@ async def _bounded(subject: str, probe: Probe, config: Config) -> list[Check]:
         return [Check(subject, False, f"the check failed unexpectedly: {describe(error)}")]
 
 
+async def _variables(config: Config) -> list[Check]:
+    return [Check("variables", True, sentence, warning=True) for sentence in config.misspelt]
+
+
 async def _platforms(config: Config) -> list[Check]:
     if config.discord_token or config.slack_bot_token or config.slack_app_token:
         return []
@@ -68,6 +79,21 @@ async def _database(config: Config) -> list[Check]:
     if path := sqlite_path(config.database):
         return await in_daemon_thread(partial(check_file, path, config.database_key))
     return [Check("database", True, "in memory: all is forgotten when the process ends")]
+
+
+async def _encryption(config: Config) -> list[Check]:
+    """Only a warning, since an install that works must go on passing."""
+    if not config.discord_token or config.database_key:
+        return []
+    terms = "Discord's developer terms ask that data is encrypted at rest"
+    if is_postgres(config.database):
+        return [Check("encryption", True, f"not checked. {terms}, so encrypt the PostgreSQL server's disk")]
+    if not (path := sqlite_path(config.database)):
+        return []
+    mend = "set BACKSCROLL_DATABASE_KEY to a long random key before the first start"
+    if os.path.exists(path):
+        mend = "stop the bot, run `BACKSCROLL_NEW_DATABASE_KEY=... backscroll rekey`, and set BACKSCROLL_DATABASE_KEY"
+    return [Check("encryption", True, f"the database is not encrypted. {terms}: {mend}", warning=True)]
 
 
 async def _tokenizer(config: Config) -> list[Check]:
