@@ -41,7 +41,7 @@ def default_of(variable: Field[Any]) -> str:
 def stated_limits() -> list[tuple[str, str]]:
     source = Path(limits.__file__).read_text("utf-8")
     meanings = dict(re.findall(r"^(\w+) = .*?  # (.+)$", source, re.MULTILINE))
-    units = {"BYTES": " bytes", "CHARACTERS": " characters"}
+    units = {"BYTES": " bytes", "CHARACTERS": " characters", "SECONDS": " seconds"}
     return [
         (f"{value:,}{units.get(name.rpartition('_')[2], '')}", meanings[name])
         for name, value in vars(limits).items()
