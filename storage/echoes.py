@@ -86,8 +86,11 @@ class Echoes:
             split &= await holding(code[:at] for at in cuts)
         return split if self._words.issuperset(terms(code)) else split | await holding([code])
 
-    async def repeats(self, tx: Tx, reply: int, since: int, summarised: str = "") -> bool:
-        """`summarised` names the session, if the reply had it only through a summary or its sources are unknown."""
+    async def repeats(self, tx: Tx, reply: int, since: int, summarised: str = "", relays: Collection[int] = ()) -> bool:
+        """`summarised` names the session, if the reply had it through a summary or its sources are unknown.
+
+        `relays` are the other replies that it had it through, if it was not given the message itself.
+        """
         text = await tx.value("SELECT text FROM messages WHERE id = $1", reply)
         words = terms(text)
         if not self._phrases.isdisjoint(_phrases(words)) or self._regroups(text, words):
@@ -96,15 +99,17 @@ class Echoes:
         for word in shared:
             if reply < await self._telling_until(tx, word, since):
                 return True
-        if not (unusual := {word for word in shared if not is_everyday(word)}):
-            return False
-        asked = await self._asked(tx, reply)
+        unusual = {word for word in shared if not is_everyday(word)}
+        if unusual and relays:
+            relayed = await tx.rows("SELECT text FROM messages WHERE id IN [$1] AND hidden = 0", list(relays))
+            unusual &= {word for (said,) in relayed for word in terms(said)}
+        asked = await self._asked(tx, reply) if unusual else set()
         if not (unusual := unusual - asked):
             return False
         if summarised:
             return any([reply < await self._telling_until(tx, word, since, summarised) for word in unusual])
         # A request that names it, as "the wifi password?" does, is answered from it, whatever else holds the answer.
-        for word in (*unusual, *asked):
+        for word in unusual | asked:
             if not is_everyday(word) and not await self._was_given(tx, reply, word, since):
                 return True
         return False

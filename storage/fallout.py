@@ -57,6 +57,8 @@ class Fallout:
         self._by_session: dict[str, list[int]] = defaultdict(list)  # the trail, in order
         self._requests: dict[str, set[str]] = defaultdict(set)
         self._earliest = float("inf")
+        self._oldest = 0
+        self._judged: set[tuple[int, str, frozenset[int]]] = set()
         self._echoes = Echoes(selection.server, self.ids, new.text if new else None)
 
     async def extend(self, tx: Tx, after: int = 0) -> None:
@@ -126,9 +128,8 @@ class Fallout:
 
     async def _follow_sources(self, tx: Tx, after: int) -> None:
         """A reply is newer than its sources, so one pass in the order of ids follows a chain of any length."""
-        oldest = min(self._trail)
+        oldest = self._oldest = min(self._trail)
         erased = await trail.erased(tx, self.selection.server, max(oldest, after))
-        judged: set[tuple[int, str]] = set()
         followed: set[str] = set()
         only, newest = None, 0
         # Again whenever the trail leads into another session, or past the replies that were read.
@@ -139,19 +140,24 @@ class Fallout:
             followed, newest = set(self._by_session), max(self._trail)
             links = await _links(tx, followed, oldest, newest, after, only)
             for reply, home, session, first, last, listed, kind in links:
-                summarised = session if kind == "summary" else ""
-                if reply in self._trail or (reply, summarised) in judged:
+                if reply in self._trail or not self._holds(session, first, last, listed):
                     continue
-                if not self._holds(session, first, last, listed):
-                    continue
-                judged.add((reply, summarised))
                 if reply in erased:
                     self.passed.add(reply)
                     self._lay(reply, erased[reply])
-                elif home and (self.thorough or await self._echoes.repeats(tx, reply, oldest, summarised)):
+                elif home and (self.thorough or await self._repeats(tx, reply, kind, session, listed)):
                     self._add(reply, home)
                 elif home:
                     self.touched.add(reply)
+
+    async def _repeats(self, tx: Tx, reply: int, kind: str, session: str, listed: str | None) -> bool:
+        given = frozenset(self._trail.intersection(json.loads(listed)) if listed else ())
+        # If all that it was given are replies that go, it can have taken only the words that they hold.
+        relays = given if given <= self.ids and given.isdisjoint(self.selected) else frozenset()
+        if (question := (reply, session if kind == "summary" else "", relays)) in self._judged:
+            return False
+        self._judged.add(question)
+        return await self._echoes.repeats(tx, reply, self._oldest, *question[1:])
 
     async def _last_replies(self, tx: Tx, after: int) -> list[int]:
         sql = "SELECT reply FROM prompts JOIN sessions s USING (session) WHERE s.server = $1 AND reply > $2"

@@ -61,6 +61,17 @@ async def test_messages_that_a_reply_was_not_given_make_no_word_common(rig):
     assert "pineapple" not in await stored(rig)
 
 
+async def test_a_reply_that_was_given_only_an_echo_can_repeat_only_what_the_echo_held(rig):
+    await chatter(rig, "The wifi is slow", RANDOM)
+    await rig.command("k 2")
+    said = await exchange(rig, SECRET, "Fine")
+    await later(rig, "Remind me?", "It is pineapple")
+    await later(rig, "Why is it slow?", "Restart the wifi")
+    await rig.service.deleted(GENERAL, [said.id])
+    left = await stored(rig)
+    assert "pineapple" not in left and "Restart the wifi" in left
+
+
 @pytest.mark.parametrize(("request_", "goes"), [("What is the wifi password?", True), ("Best topping?", False)])
 async def test_a_word_that_is_common_in_the_prompt_is_telling_only_in_answer_to_the_message(rig, request_, goes):
     await chatter(rig, "Pineapple on pizza", GENERAL, 3)
