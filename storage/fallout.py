@@ -3,14 +3,14 @@
 import json
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Collection
 
 from bot.places import Place
 from bot.records import Selection
 from bot.types import Said
 from storage import trail
-from storage.database import Row, Tx
+from storage.database import Tx
 from storage.echoes import Echoes
+from storage.source_links import above, links
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
@@ -37,11 +37,6 @@ def condition(selection: Selection) -> tuple[str, list[object]]:
     if selection.before is not None:  # the bot's own replies go with their requests
         clauses.append(f"m.position < {bound(selection.before)} AND m.origin <> 'own'")
     return " AND ".join(clauses), parameters
-
-
-def _above(table: str, column: str, after: int) -> str:
-    """The LIMIT makes the planner start from these few rows, whatever else a query asks."""
-    return f"(SELECT * FROM {table} WHERE {column} > {after:d} LIMIT {2**62})" if after else table
 
 
 class Fallout:
@@ -89,7 +84,7 @@ class Fallout:
             where += f" AND m.edited <= ${len(parameters)}"
         text = "''" if self.thorough else "(SELECT body FROM texts WHERE texts.id = m.text_slot)"
         columns = f"m.id, m.session, m.external_id, m.position, m.role, {text}"
-        found = await tx.rows(f"SELECT {columns} FROM {_above('log', 'id', after)} m WHERE {where}", *parameters)
+        found = await tx.rows(f"SELECT {columns} FROM {above('log', 'id', after)} m WHERE {where}", *parameters)
         for number, session, external_id, position, role, said in sorted(found, key=lambda row: row[0]):
             self.selected.add(number)
             self._add(number, session)
@@ -117,7 +112,7 @@ class Fallout:
     async def _add_direct_replies(self, tx: Tx, after: int) -> None:
         few = self.selection.external_ids
         found = await tx.rows(
-            f"SELECT id, session, reply_to FROM {_above('log', 'id', after)} m "
+            f"SELECT id, session, reply_to FROM {above('log', 'id', after)} m "
             "WHERE session IN [$1] AND position >= $2 AND role = 'assistant' AND hidden = 0"
             + (" AND reply_to IN [$3]" if few else ""),
             list(self._requests), self._earliest, *([list(few)] if few else []),
@@ -131,15 +126,15 @@ class Fallout:
         oldest = self._oldest = min(self._trail)
         erased = await trail.erased(tx, self.selection.server, max(oldest, after))
         followed: set[str] = set()
-        only, newest = None, 0
-        # Again whenever the trail leads into another session, or past the replies that were read.
-        while followed != self._by_session.keys() or (only is not None and newest < max(self._trail)):
+        only, sought = None, set[int]()
+        # Again whenever the trail leads into another session, or to replies whose own echoes were not read.
+        while followed != self._by_session.keys() or (only is not None and sought != self._trail):
             if followed != self._by_session.keys() and not (self.thorough or after):
                 suspects = await self._echoes.suspects(tx, oldest, self._by_session)
                 only = None if suspects is None else {*suspects, *erased, *await self._last_replies(tx, oldest)}
-            followed, newest = set(self._by_session), max(self._trail)
-            links = await _links(tx, followed, oldest, newest, after, only)
-            for reply, home, session, first, last, listed, kind in links:
+            followed, quoted, sought = set(self._by_session), self._trail - sought, set(self._trail)
+            for link in await links(tx, followed, oldest, after, only, quoted):
+                reply, home, session, first, last, listed, kind = link
                 if reply in self._trail or not self._holds(session, first, last, listed):
                     continue
                 if reply in erased:
@@ -169,30 +164,3 @@ class Fallout:
         if index == len(laid) or laid[index] > last:
             return False
         return listed is None or not self._trail.isdisjoint(json.loads(listed))
-
-
-async def _links(
-    tx: Tx, sessions: Collection[str], oldest: int, newest: int, after: int, only: set[int] | None
-) -> list[Row]:
-    """Replies in the order of ids, each with its session unless it is erased, and what it drew on in one of these.
-
-    `only` narrows those that drew on a summary, which is nearly every later reply. The few whose prompts may have
-    quoted a message from `oldest` to `newest` are all listed.
-    """
-    sources, log = _above("sources", "reply", after), _above("log", "id", after)
-    if only is not None:
-        sources = (
-            f"(SELECT * FROM (SELECT * FROM sources WHERE reply IN [$3] LIMIT {2**62}) suspected UNION "
-            "SELECT * FROM sources WHERE session IN [$1] AND last_id >= $2 AND first_id <= $4 AND kind <> 'summary')"
-        )
-        log = f"(SELECT * FROM log WHERE id IN [$3] LIMIT {2**62})"
-    found = await tx.rows(
-        "SELECT s.reply, (SELECT session FROM log WHERE id = s.reply AND hidden = 0), s.session, s.first_id, "
-        f"s.last_id, s.ids, s.kind FROM {sources} s "
-        "WHERE s.session IN [$1] AND s.last_id >= $2 AND s.kind <> 'version' "
-        # An imported reply has no stored sources: it may have drawn on anything before it, as through a summary.
-        f"UNION ALL SELECT id, session, session, 0, id - 1, NULL, 'summary' FROM {log} m "
-        "WHERE session IN [$1] AND id + 0 > $2 AND role = 'assistant' AND origin <> 'own' AND hidden = 0",
-        list(sessions), oldest, *([] if only is None else [sorted(only), newest]),
-    )  # fmt: skip
-    return sorted(found, key=lambda link: link[0])
