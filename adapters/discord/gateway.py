@@ -24,6 +24,7 @@ Handlers = Mapping[str, Callable[..., Work | None]]
 
 SILENCE_SECONDS = 60.0  # then the socket is replaced; Discord's heartbeat comes every 41 s
 IDENTIFY_SECONDS = 5.0  # Discord's least time between two new sessions
+_CLOSING_SECONDS = 7
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # at the longest, a day has fewer tries than Discord's 1,000 sessions
 
 
@@ -134,10 +135,10 @@ class Gateway(discord.AutoShardedClient):
         await asyncio.sleep(turn - now)
 
     async def shut_down(self) -> None:
-        """Gives the events that have arrived a moment to be stored."""
+        """First stores the events that have arrived: Discord sends them to no other session."""
         try:
             if self._work:
-                await asyncio.wait(self._work, timeout=2)
+                await asyncio.wait(self._work, timeout=_CLOSING_SECONDS)
         finally:
             await self.close()
             for task in self._work:

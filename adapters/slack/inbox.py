@@ -15,7 +15,7 @@ T = TypeVar("T")
 Work = Callable[[], Awaitable[Awaitable[None] | None]]  # may return a command that is still running
 
 ACK_SECONDS = 3.0  # then Slack sends an event again: at once, and after one and five minutes
-_CLOSING_SECONDS = 2
+_STORING_SECONDS, _CLOSING_SECONDS = 5, 2
 _REMEMBERED = 20_000  # events that are done, so that a repeat is acknowledged without joining the queue
 STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # together, about as long as Slack itself would retry
 
@@ -63,8 +63,10 @@ class Inbox:
         return task
 
     async def close(self) -> None:
-        """Gives what has arrived a moment to be stored or answered. Slack sends the rest again."""
+        """First stores what has arrived: Slack sends it again, but only if the next start is within five minutes."""
         try:
+            if self._under_way:
+                await asyncio.wait(self._under_way.values(), timeout=_STORING_SECONDS)
             if self._tasks:
                 await asyncio.wait(self._tasks, timeout=_CLOSING_SECONDS)
         finally:

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import time
 from contextlib import AsyncExitStack, suppress
 
 from adapters.http import serving
@@ -74,10 +75,11 @@ async def _serve(app: Service, health: Health) -> None:
             task.result()
     finally:
         log.info("Stopping")
+        until = time.monotonic() + GRACE + 1
         await app.stop(GRACE)
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks, timeout=1)
+        await asyncio.wait(tasks, timeout=max(until - time.monotonic(), 1))  # adapters store the events that they hold
 
 
 async def _warm_up(app: Service) -> None:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bot.attachments import with_file_names
 from bot.core import DELAYS
 from bot.places import Place
-from bot.types import Count, Entry
+from bot.types import Count, Entry, Said
 
 PLACE = Place("terminal:compare:chat")
 SAMPLED_TURNS = 45
@@ -33,7 +34,7 @@ class Chat:
 
     @classmethod
     def of(cls, entries: Iterable[Entry], count: Count) -> "Chat":
-        distinct = {entry.said.id: replace(entry, place=PLACE) for entry in entries}
+        distinct = {entry.said.id: replace(entry, place=PLACE, said=_flat(entry.said)) for entry in entries}
         ordered = sorted(distinct.values(), key=lambda entry: entry.said.time)
         return cls(ordered, [count(entry.said.text) for entry in ordered])
 
@@ -98,3 +99,8 @@ class Chat:
                     looked = 0
                     yield at
             yield at
+
+
+def _flat(said: Said) -> Said:
+    """With its forwards and its files' names in its text, as it would be stored."""
+    return replace(said, text=with_file_names(said).full_text(), attachments=(), forwards=())

@@ -100,6 +100,15 @@ async def test_no_acknowledged_message_is_lost_when_a_burst_is_cut_short(chat):
     assert cut_short and acknowledged <= stored
 
 
+async def test_a_clean_stop_stores_all_of_a_burst_that_has_arrived(chat):
+    await chat.start(strategy="window", listen="all")
+    await chat.tell(chat.random)
+    sent = {chat.say(chat.general, chatter(number), mention=None).id for number in range(BURST)}
+    await chat.tell(chat.random)  # it comes after them, and waits for none
+    await chat.bot.stop()
+    assert sent <= check_integrity(chat)
+
+
 async def test_sigterm_finishes_the_turn_under_way_and_hands_back_those_behind_it(chat):
     traffic = Traffic(chat, [place := chat.session()], Random(SEED))
     await chat.start()

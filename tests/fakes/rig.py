@@ -118,6 +118,7 @@ class Rig:
     def __init__(self, database=":memory:", embedder=None, **variables):
         self.environment = {
             "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
+            "BACKSCROLL_MODEL": "gpt-4o-mini",
             "BACKSCROLL_DATABASE": str(database),
             "BACKSCROLL_DEFAULT_MEMBER_RATE": "off",
             **{f"BACKSCROLL_{name.upper()}": str(value) for name, value in variables.items()},
