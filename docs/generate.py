@@ -117,7 +117,14 @@ An admin has Manage Server or Administrator on Discord, or is a workspace admin 
 Discord DM or at the terminal. On Slack, a member may wipe their own DM.
 
 A command that takes `confirm` only says what it would erase until it is confirmed.
-[Configuration](configuration.md#settings) lists the settings.
+[Configuration](configuration.md#settings) lists the settings. If a persona or template ends in `server`, `channel` or
+`confirm`, put all of it in quotes.
+
+## Follow-ups
+In a thread where the bot has answered you, it answers your later messages without a mention. It stays quiet if you
+mention or reply to somebody else, address one of the thread's writers by name ("thanks Tom", "Tom, can you look?"), or
+only say thanks straight after another person. Asking about somebody ("is Tom right?") is still a follow-up. This goes
+by words, so it can err either way: a mention always gets an answer, and `mute` stops follow-ups.
 
 ## On the command line
 Write `backscroll` and then one of these. Results go to stdout; logs and progress go to stderr.
