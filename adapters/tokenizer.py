@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from adapters.token_estimate import estimate
+from bot.text import slices
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +35,7 @@ class Tokenizer:
     def count(self, text: str) -> int:
         if self._encode is None:
             return estimate(text)
-        total = start = 0
-        while len(text) - start > _SLICE:
-            space = text.rfind(" ", start + _SLICE // 2, start + _SLICE)  # a token starts at a space anyway
-            end = space if space > 0 else start + _SLICE
-            total += len(self._encode(text[start:end]))
-            start = end
-        return total + len(self._encode(text[start:]))
+        return sum(map(len, map(self._encode, slices(text, _SLICE))))  # a token starts at a space anyway
 
     async def ready(self, timeout: float | None = None) -> bool:
         """Waits until the vocabulary has loaded or failed, or the time is up. Returns `exact`."""

@@ -3,37 +3,42 @@
 A cut depends only on the text that fits before it, so the earlier parts of a growing reply stay as they are.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import accumulate, chain, islice, takewhile
 
 import regex
 
-_FENCE = regex.compile(r"^([ \t]*+)(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)$", regex.MULTILINE)
+_FENCE = re.compile(r"^([ \t]*+)(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)$", re.MULTILINE)
 _RULE = r"(?=[^\n-]*+-)(?=[^\n|]*+\|)[ \t\r|:-]++\n"
 _TABLE = regex.compile(rf"^((?=[^\n|]*+\|).*+\n{_RULE})(?:(?=[^\n|]*+\|).*+\n?)++", regex.MULTILINE)
 _GAP = regex.compile(r"\s*\n|\s*")  # a new line keeps its indentation
-_GRAPHEME = regex.compile(r"\X")
+_GRAPHEME = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # at each flag, `\X` alone counts all the flags before it
 _BREAKS = tuple(
-    regex.compile(pattern)
+    regex.compile(pattern, regex.REVERSE)
     for pattern in (
-        r"(?<=\S)(?=[ \t\r]*+\n[ \t\r]*+\n)",  # paragraphs
-        r"(?<=\S)(?=[ \t\r]*+\n)",  # lines
-        r"(?<=[^\d\s][.!?…][\"'”’)]?)(?= )|(?<=[。！？])(?=\p{Lo})",  # sentences
-        r"(?<=\S)(?=[ \t\u3000])",  # words
+        r"(?<=\S)[ \t\r]*+\n[ \t\r]*+\n",  # paragraphs
+        r"(?<=\S)[ \t\r]*+\n",  # lines
+        r"(?<=[^\d\s][.!?…][\"'”’)]?) |(?<=[。！？])\p{Lo}",  # sentences
+        r"(?<=\S)[ \t\u3000]",  # words
     )
 )
 _LINK = r"\[[^\[\]\n]*+(?:\]\([^\s)]*+\)?|\]?\Z)|<https?://[^>\n]*+>?|https?://[!-~]*+"
-_KEEP_TOGETHER = regex.compile(
+_KEEP_TOGETHER = re.compile(
     rf"{_LINK}"
     r"|^[ \t]*+(?:```++|~~~++)[\w+#-]++\s*+"  # a fence and its first line
-    rf"|^(?<!\|\r?\n)\|.*+\n(?:{_RULE})?"  # a table's header and its first row
+    rf"|^(?<!\|\n)(?<!\|\r\n)\|.*+\n(?:{_RULE})?"  # a table's header and its first row
     r"|^#++ .*+\s*+"  # a heading and what it heads
     r"|(?<!`)`[^`\n]++`|\*\*[^*\n]++\*\*"
-    r"|[^\n][ \t]*+(?:```++|~~~++)",  # a cut here would make a fence of text
-    regex.MULTILINE,
+    r"|&(?:amp|lt|gt);"
+    r"|[^\n \t][ \t]*+(?:```++|~~~++)",  # a cut here would make a fence of text
+    re.MULTILINE,
 )
 _LONGEST = 8  # characters looked at for each unit of the limit: `size` may count less than `len`
+_TRIES = 4  # cuts that may turn out to leave no room for a closing fence
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +68,7 @@ def split(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
         elif start and text[start - 1] == "\n":
             tables = list(_TABLE.finditer(text)) if tables is None else tables
             lead = _table_header(tables, start)
-        if lead and size(_finish(lead + "x")) > limit * 0.75:
+        if lead and (len(lead) > limit * _LONGEST or size(_finish(lead + "x")) > limit * 0.75):
             lead = ""
         body, part = _next_part(lead, text[start : start + limit * _LONGEST + 1], limit, size)
         if body.strip():
@@ -78,35 +83,57 @@ def split(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
 def _next_part(lead: str, ahead: str, limit: int, size: Callable[[str], int]) -> tuple[str, str]:
     """The text that the part uses up, and the part as it is posted."""
 
-    def overflows(length: int) -> bool:
-        return size(_finish(lead + ahead[:length])) > limit
+    def most(room: int) -> int:
+        """How much fits, leaving a closing fence aside."""
 
-    reach = limit
-    while not (full := overflows(reach)) and reach < min(len(ahead), limit * _LONGEST):
-        reach *= 2
-    if not full and len(ahead) <= reach:
-        return ahead, _finish(lead + ahead)
-    room = bisect_left(range(1, reach + 1), True, key=overflows)
-    for cut in _cuts(ahead[: room + 1]):
-        if not overflows(cut):
-            return ahead[:cut], _finish(lead + ahead[:cut])
+        def overflows(length: int) -> bool:
+            return size((lead + ahead[:length]).rstrip()) > room
+
+        reach = limit
+        while reach < len(ahead) and not overflows(reach):
+            reach *= 2
+        if reach >= len(ahead) and not overflows(len(ahead)):
+            return len(ahead)
+        return bisect_left(range(1, min(reach, len(ahead)) + 1), True, key=overflows)
+
+    length = most(limit)
+    part = _finish(lead + ahead[:length])
+    if size(part) > limit:
+        closing = size(part) - size((lead + ahead[:length]).rstrip())
+        length = max(most(limit - closing), length // 3)  # a fence may be as long as the whole part
+    elif length == len(ahead) <= limit * _LONGEST:
+        return ahead, part
+    length = min(length, len(ahead) - 1)
+    for cut in chain(islice(_cuts(ahead[: length + 1]), _TRIES), _halves(length)):
+        if size(part := _finish(lead + ahead[:cut])) <= limit:
+            return ahead[:cut], part
     return ahead[0], ahead[0]  # a limit with no room for a fence
+
+
+def _halves(length: int) -> Iterator[int]:
+    return (length >> shift for shift in range(length.bit_length()))
 
 
 def _cuts(window: str) -> Iterator[int]:
     """Where to cut, best first. The window's last character is the first that does not fit."""
-    kept = {inside for span in _KEEP_TOGETHER.finditer(window) for inside in range(span.start() + 1, span.end())}
-    breaks = [[found.start() for found in pattern.finditer(window)][::-1] for pattern in _BREAKS]
+    kept = bytearray(len(window) + 1)
+    for span in _KEEP_TOGETHER.finditer(window):
+        start, end = span.span()
+        kept[start + 1 : end] = b"\1" * (end - start - 1)
+    graphemes = cache(partial(_grapheme_starts, window))
     for least in (len(window) // 3, 1):
-        for level in breaks:
-            yield from (cut for cut in level if cut >= least and cut not in kept)
-        if least > 1 and not _is_spaceless(window[least:]):
+        if kept.find(0, least, len(window)) < 0:
             continue
-        yield from (cut for cut in _grapheme_starts(window) if cut >= least and cut not in kept)
-    for level in breaks:
-        yield from level
-    yield from _grapheme_starts(window)
-    yield from range(len(window) - 1, 0, -1)
+        yield from (cut for cut in _breaks(window, least) if not kept[cut])
+        if least == 1 or _is_spaceless(window):
+            yield from (cut for cut in graphemes() if cut >= least and not kept[cut])
+    yield from _breaks(window, 1)
+    yield from graphemes()
+
+
+def _breaks(window: str, least: int) -> Iterator[int]:
+    for pattern in _BREAKS:
+        yield from takewhile(least.__le__, (found.start() for found in pattern.finditer(window)))
 
 
 def _is_spaceless(text: str) -> bool:
@@ -115,7 +142,7 @@ def _is_spaceless(text: str) -> bool:
 
 
 def _grapheme_starts(window: str) -> list[int]:
-    return [found.start() for found in _GRAPHEME.finditer(window)][:0:-1]
+    return list(accumulate(map(len, _GRAPHEME.findall(window))))[-2::-1]
 
 
 def _skip_gap(text: str, start: int) -> int:
@@ -129,15 +156,17 @@ def _table_header(tables: "list[regex.Match[str]]", start: int) -> str:
 
 
 def _open_fence(text: str) -> _Fence | None:
-    fence = None
+    opening = None
     if "```" in text or "~~~" in text:
-        for line in _FENCE.finditer(text):
-            if fence is None:
-                language = "".join(line[3].split()[:1])
-                fence = _Fence(line[1], line[2], language if len(language) <= 24 else "")
-            elif fence.closed_by(line[0]):
-                fence = None
-    return fence
+        for line in _FENCE.findall(text):
+            if opening is None:
+                opening = line
+            elif line[1].startswith(opening[1]) and not line[2].strip():
+                opening = None
+    if opening is None:
+        return None
+    language = "".join(opening[2].split()[:1])
+    return _Fence(opening[0], opening[1], language if len(language) <= 24 else "")
 
 
 def _finish(text: str) -> str:

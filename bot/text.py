@@ -1,10 +1,17 @@
 """Makes people's text safe to store and to show."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Literal
+
+import regex
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MARKDOWN = re.compile(r"([\\`*_~|\[\]<>])")
+_MARKDOWN = {ord(mark): f"\\{mark}" for mark in "\\`*_~|[]<>"}
+_MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{31,}")  # the last two decompose into marks
+_PHRASE_LIGATURE = "\ufdfa"  # it becomes 18 characters, so repeats are dropped
 
 
 def storable(text: str) -> str:
@@ -17,9 +24,26 @@ def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", storable(text).replace("\r\n", "\n"))
 
 
+def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """`unicodedata` takes quadratic time to sort a run of combining marks, so only 30 are kept, as in UAX #15."""
+    text = text.replace(_PHRASE_LIGATURE, " ", max(text.count(_PHRASE_LIGATURE) - 10, 0))
+    return unicodedata.normalize(form, _MANY_MARKS.sub(lambda marks: marks[0][:30], text))
+
+
+def slices(text: str, size: int) -> Iterator[str]:
+    """Pieces of at most `size`, cut between words if they can be. No other thread runs during one call into C."""
+    start = 0
+    while len(text) - start > size:
+        gaps = (text.rfind(gap, start + size // 2, start + size) for gap in " \n,。")
+        end = next((at for at in gaps if at > 0), start + size)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
 def plain(text: str) -> str:
     """One line that Markdown shows as typed."""
-    return _MARKDOWN.sub(r"\\\1", " ".join(text.split()))
+    return " ".join(text.split()).translate(_MARKDOWN)
 
 
 def excerpt(text: str, length: int = 160) -> str:
