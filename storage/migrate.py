@@ -5,6 +5,7 @@ from importlib.resources import files
 
 from bot.errors import InputError
 from storage.database import Database, Dialect, Tx
+from storage.reindexing import Reindexing
 
 _SPELLINGS = {
     "sqlite": {
@@ -21,6 +22,7 @@ _SPELLINGS = {
         "{slot_text}": "body",
     },
 }
+_BATCHES_AT_START = 10  # of an outdated index; a running bot does the rest in the background
 _HAS_VERSION = {
     "sqlite": "SELECT 1 FROM sqlite_master WHERE name = 'schema_version'",
     "postgres": "SELECT 1 FROM pg_tables WHERE tablename = 'schema_version' AND schemaname = current_schema()",
@@ -65,3 +67,4 @@ async def upgrade(tx: Tx, last: int | None = None) -> None:
 async def migrate(database: Database) -> None:
     if await database.read(version) < max(migrations(database.dialect)):
         await database.write(upgrade)
+    await Reindexing(database).run(_BATCHES_AT_START)

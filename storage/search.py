@@ -5,7 +5,7 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from bot.recall.changes import POSTINGS, Changes, Cursor
-from bot.recall.terms import terms
+from bot.recall.terms import has_symbol, terms, without_symbol
 from bot.recall.traits import traits
 from bot.types import Message, Reach
 from storage import pool_changes, vectors
@@ -20,8 +20,14 @@ _INSERT = {
     "sqlite": "INSERT INTO terms (rowid, words, traits) VALUES ($1, $2, $3)",
     "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector, $3)",
 }
+_UPDATE = {
+    "sqlite": "UPDATE terms SET words = $2, traits = $3 WHERE rowid = $1",
+    "postgres": "UPDATE terms SET words = $2::text::tsvector, traits = $3 WHERE message = $1",
+}
 _MOST_TERMS = 30_000  # a tsvector holds one megabyte
 _CROSSED, _CROSSINGS = 4, 1000
+
+Entry = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
 
 
 @lru_cache(20_000)
@@ -30,14 +36,32 @@ def _key(server: str, term: str) -> str:
     return blake2b(f"{server} {term}".encode(), digest_size=6).hexdigest()
 
 
-def _entry(server: str, id: int, text: str) -> tuple[int, str, int]:
+async def _outdated_below(tx: Tx, wanted: Sequence[str]) -> int:
+    """Messages below this id may hold one of these terms without its symbol, until `reindexing` reaches them."""
+    return (any(map(has_symbol, wanted)) and await tx.value("SELECT below FROM reindexing")) or 0
+
+
+def _keys(server: str, term: str, outdated: bool) -> list[str]:
+    return [_key(server, form) for form in (term, *(without_symbol(term) if outdated and has_symbol(term) else ()))]
+
+
+def _any_of(tx: Tx, keys: Sequence[str]) -> str:
+    return f"({_OPERATORS[tx.dialect][1].join(keys)})"
+
+
+def entry(server: str, id: int, text: str) -> Entry:
     keys = [_key(server, term) for term in list(dict.fromkeys(terms(text)))[:_MOST_TERMS]]
     return id, " ".join(keys), traits(text, len(keys))
 
 
 async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
     """Makes new messages, given as id and text, findable by keyword."""
-    await tx.run_many(_INSERT[tx.dialect], [_entry(server, id, text) for id, text in rows])
+    await tx.run_many(_INSERT[tx.dialect], [entry(server, id, text) for id, text in rows])
+
+
+async def rewrite(tx: Tx, entries: Sequence[Entry]) -> None:
+    """A message that has been purged meanwhile stays out."""
+    await tx.run_many(_UPDATE[tx.dialect], entries)
 
 
 async def unindex(tx: Tx, ids: Sequence[int]) -> None:
@@ -52,7 +76,17 @@ async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
 
 
 async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
-    """Every message between two ids that holds all of these terms."""
+    """Every message between two ids that holds all of these terms; while the index is outdated, some others too."""
+    found = await _between(tx, server, wanted, after, before)
+    if (below := min(await _outdated_below(tx, wanted), before)) <= after + 1:
+        return found
+    if older := [form for term in wanted for form in (without_symbol(term) if has_symbol(term) else [term])]:
+        return list({*found, *await _between(tx, server, older, after, below)})
+    every = await tx.rows("SELECT id FROM log WHERE server = $1 AND id > $2 AND id < $3", server, after, below)
+    return list({*found, *(row[0] for row in every)})
+
+
+async def _between(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
     id, match = _ID[tx.dialect], _OPERATORS[tx.dialect][0].join(_key(server, term) for term in wanted)
     sql = f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id} > $2 AND {id} < $3"
     return [row[0] for row in await tx.rows(sql, match, after, before)]
@@ -80,7 +114,8 @@ class Search(Tables):
 
         A list that was cut short also gets the older holders that have another of the terms.
         """
-        keys = {term: _key(server, term) for term in wanted}
+        outdated = bool(await _outdated_below(tx, wanted))
+        keys = {term: _any_of(tx, _keys(server, term, outdated)) for term in wanted}
         found = {term: await _newest(tx, key, POSTINGS, pools) for term, key in keys.items()}
         common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: min(found[term]))
         both, either = _OPERATORS[tx.dialect]
@@ -100,8 +135,12 @@ class Search(Tables):
         """As `postings`, by reading the index rows of a few messages, whatever else the server holds."""
         id = _ID[tx.dialect]
         found = await tx.rows(f"SELECT {id}, CAST(words AS TEXT) FROM terms WHERE {id} IN [$1]", list(ids))
-        newest_first, keys = sorted(map(tuple, found), reverse=True), {term: _key(server, term) for term in wanted}
-        return {term: [number for number, words in newest_first if key in words] for term, key in keys.items()}
+        outdated = bool(await _outdated_below(tx, wanted))
+        holding = {
+            term: {number for key in _keys(server, term, outdated) for number, words in found if key in words}
+            for term in wanted
+        }
+        return {term: sorted(numbers, reverse=True) for term, numbers in holding.items()}
 
     @reads
     async def changes(self, tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:

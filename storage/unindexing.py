@@ -5,7 +5,8 @@ Those are only marked as deleted, and then the index is merged once, a little at
 that merge ends, which tells the next process that one is owed.
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from storage import search
 from storage.database import Tx
@@ -21,13 +22,20 @@ async def merge_owed(tx: Tx) -> bool:
     return tx.dialect == "sqlite" and not await tx.value("SELECT v FROM terms_config WHERE k = 'secure-delete'")
 
 
-async def remove(tx: Tx, ids: Sequence[int], in_bulk: bool) -> None:
+@asynccontextmanager
+async def overwriting(tx: Tx, secure: bool) -> AsyncIterator[None]:
+    """Around a change to index rows. Unless it is `secure`, a merge is owed afterwards."""
     owed = await merge_owed(tx)
-    if tx.dialect == "sqlite" and in_bulk != owed:
-        await _set_secure(tx, not in_bulk)
-    await search.unindex(tx, ids)
-    if owed and not in_bulk:
+    if tx.dialect == "sqlite" and secure == owed:
+        await _set_secure(tx, secure)
+    yield
+    if owed and secure:
         await _set_secure(tx, False)
+
+
+async def remove(tx: Tx, ids: Sequence[int], in_bulk: bool) -> None:
+    async with overwriting(tx, secure=not in_bulk):
+        await search.unindex(tx, ids)
 
 
 async def merge(tx: Tx, begin: bool) -> None:

@@ -1,14 +1,16 @@
 """Compares names with chat text, whatever their case, endings or script."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 import Stemmer
 
+from bot.symbols import DOT_NET, ENDING
+from bot.text import normalized, slices
+
 # Scripts that glue particles or whole words together: these are matched by pairs of characters.
 _GLUED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_RUN = re.compile(rf"([{_GLUED}]+)|((?:[^\W_{_GLUED}]|[\u0300-\u036f\u0900-\u0dff])+(?:[+#]+(?!\w))?)")
+_RUN = re.compile(rf"([{_GLUED}]+)|((?:[^\W_{_GLUED}]|[\u0300-\u036f\u0900-\u0dff])++|{DOT_NET})({ENDING})?")
 _CLITIC = re.compile(r"(?<=\w)['’](s|m|re|ve|ll|d)\b")
 _FILLER = frozenset(
     """a an the of in on at to for from by with about and or but is are am was were be been do does did has have had
@@ -24,6 +26,7 @@ _FIRST_PERSON = re.compile(
     r"\b(i|me|my|mine|myself|(나|저)(는|도|를|의|한테|에게|에)?|난|전|내|내가|제|제가|yo|mi|je|mon|ich|meine?|я)\b"
     r"|私|僕|俺|わたし|我(?![们々])"
 )
+_SLICE = 20_000
 _stem = lru_cache(maxsize=20_000)(Stemmer.Stemmer("english").stemWord)
 
 
@@ -35,9 +38,12 @@ def key(name: str) -> str:
 def words(name: str, *, filler: bool = False) -> list[str]:
     """The stems and character pairs of a name, in order."""
     found: list[str] = []
-    for glued, word in _RUN.findall(_CLITIC.sub("", _folded(name))):
+    runs = (run for piece in slices(name, _SLICE) for run in _RUN.findall(_CLITIC.sub("", _folded(piece))))
+    for glued, word, ending in runs:
         if glued:
             found += [glued[start : start + 2] for start in range(max(1, len(glued) - 1))]
+        elif ending:
+            found.append(word[:40] + ending)
         elif filler or word not in _FILLER:
             found.append(_stem(word[:40]))
     return list(dict.fromkeys(found))
@@ -64,4 +70,4 @@ def in_first_person(text: str) -> bool:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    return normalized("NFKC", text).casefold().replace("♯", "#")

@@ -2,10 +2,13 @@
 
 import re
 import threading
-import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 import Stemmer
+
+from bot.symbols import DOT_NET, ENDING
+from bot.text import normalized, slices
 
 # Scripts without spaces between words, or with particles on them: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
 _UNSPACED = (
@@ -13,10 +16,11 @@ _UNSPACED = (
     "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 )
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic scripts' marks, which `\w` leaves out
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
+_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])++|{DOT_NET})({ENDING})?")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
 _LONGEST = 64
+_SLICE = 20_000
 
 _STOP_WORDS = """
     a about above after again all also am an and any are as at be because been before being below between both but by
@@ -45,9 +49,12 @@ _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
 def terms(text: str, *, syllables: bool = True) -> list[str]:
     """Stemmed content words in order. Unspaced scripts give pairs of characters, and with `syllables` each alone."""
     found: list[str] = []
-    for run, word in _WORD.findall(_CONTRACTION.sub(" ", _folded(text))):
-        if word and word not in _STOP:
-            found.append(_stem(word[:_LONGEST]))
+    for run, word, ending in _words(text):
+        if word:
+            if word not in _STOP and not (ending and len(word) == 1):  # Notepad++ is a notepad, but C++ is not C
+                found.append(_stem(word[:_LONGEST]))
+            if ending:
+                found.append(word[:_LONGEST] + ending)
         elif len(run) == 1:
             found.append(run)
         else:
@@ -59,10 +66,24 @@ def terms(text: str, *, syllables: bool = True) -> list[str]:
     return found
 
 
+def has_symbol(term: str) -> bool:
+    return term.strip(".+#") != term
+
+
+def without_symbol(term: str) -> list[str]:
+    """What an index from before schema 6 holds for such a term. Nothing for A+, since "a" is a stop word."""
+    return terms(term.strip(".+#"))
+
+
+def _words(text: str) -> Iterator[tuple[str, str, str]]:
+    for piece in slices(text, _SLICE):
+        yield from _WORD.findall(_CONTRACTION.sub(" ", _folded(piece)))
+
+
 def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    return normalized("NFC", _ACCENTS.sub("", normalized("NFKD", text).casefold())).replace("♯", "#")
 
 
 @lru_cache(20_000)

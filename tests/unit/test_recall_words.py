@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.memory import names
 from bot.recall.dates import periods
 from bot.recall.terms import terms
 
@@ -30,11 +31,34 @@ def days(text, timezone="UTC"):
         ("ラーメン", "ﾗｰﾒﾝが好き"),
         ("दिल्ली", "मैं दिल्ली में हूँ"),
         ("limit", "rate_limit"),
+        ("C++", "we use c++17."),
+        ("C++", "Ｃ＋＋を使う"),
+        ("C#", "C♯ minor"),
+        ("C#", "(C#10)"),
+        ("C", "C/C++"),
+        (".NET", "ASP.NET Core"),
+        (".net", "C#/.NET"),
+        ("notepad", "Notepad++"),
+        ("Disney", "on Disney+ tonight"),
+        ("Mina", "Mina#2"),
+        ("issue 12", "issue#12"),
+        ("x y", "x+y"),
+        ("net", "well...net income"),
     ],
 )
 def test_a_word_is_found_in_its_other_forms(asked, said):
     assert terms(asked)
     assert set(terms(asked)) <= set(terms(said))
+
+
+NAMES = ["C", "C++", "C#", "F", "F#", "A+", "B", "B+", "g++", ".NET", "net"]
+
+
+@pytest.mark.parametrize("split", [terms, names.words])
+@pytest.mark.parametrize("sentence", ["{}", "I like {}.", "{}을 배워요", "**{}**, mostly"])
+def test_a_symbol_makes_another_word(split, sentence):
+    found = [[said for said in NAMES if set(split(asked)) & set(split(sentence.format(said)))] for asked in NAMES]
+    assert found == [[name] for name in NAMES]
 
 
 def test_stop_words_and_search_operators_are_no_terms():
