@@ -43,6 +43,7 @@ def days(text, timezone="UTC"):
         ("Mina", "Mina#2"),
         ("issue 12", "issue#12"),
         ("x y", "x+y"),
+        ("net", "irc.example.net"),
         ("net", "well...net income"),
     ],
 )
