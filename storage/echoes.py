@@ -22,7 +22,8 @@ _MOST_LOOKUPS = 1_000  # past this, reading the replies costs less than asking t
 
 
 def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
-    return set(zip(*(words[start:] for start in range(_PHRASE)), strict=False))
+    """Not by `set`: no other thread runs during one call into C, and a message may have 400,000 words."""
+    return {phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False)}
 
 
 class Echoes:

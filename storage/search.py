@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
+from bot.long_text import off_loop
 from bot.recall.changes import POSTINGS, Changes, Cursor
 from bot.recall.terms import has_symbol, terms, without_symbol
 from bot.recall.traits import traits
@@ -56,7 +57,9 @@ def entry(server: str, id: int, text: str) -> Entry:
 
 async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
     """Makes new messages, given as id and text, findable by keyword."""
-    await tx.run_many(_INSERT[tx.dialect], [entry(server, id, text) for id, text in rows])
+    on_loop = sum(len(text) for _, text in rows) if tx.dialect == "postgres" else 0  # SQLite has its own thread
+    entries = await off_loop(on_loop, lambda: [entry(server, id, text) for id, text in rows])
+    await tx.run_many(_INSERT[tx.dialect], entries)
 
 
 async def rewrite(tx: Tx, entries: Sequence[Entry]) -> None:

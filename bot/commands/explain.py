@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.commands.calls import Answer, File
 from bot.commands.invocation import Invocation
 from bot.commands.notes import note_label
+from bot.long_text import off_loop
 from bot.places import Place
 from bot.prompting import unstored
 from bot.reach import own_exchanges, within
@@ -53,7 +54,9 @@ async def why(use: Invocation) -> Answer:
         lines += ["**Notes**", *(f"- {note_label(note)}: {excerpt(note.text)}" for note in notes)]
     for kind, heading in _HEADINGS.items():
         if messages := trace.sources.get(kind):
-            lines += [f"**{heading}** ({len(messages):,})", *_listed(use, messages, places, trace.reply)]
+            size = sum(len(message.text) for message in (trace.reply, *messages))
+            likeliest = await off_loop(size, _likeliest, messages, trace.reply)
+            lines += [f"**{heading}** ({len(messages):,})", *_listed(use, likeliest, places)]
     if trace.summarised:
         lines.append("**A summary** of the earlier conversation here.")
     if withheld:
@@ -62,10 +65,14 @@ async def why(use: Invocation) -> Answer:
     return Answer("\n".join([opening, "It drew on:" if lines else "It drew on nothing that I remember.", *lines]))
 
 
-def _listed(use: Invocation, messages: Sequence[Message], places: Mapping[str, Place], reply: Message) -> list[str]:
-    """Quotes those that share most words with the reply, and only links to the rest."""
+def _likeliest(messages: Sequence[Message], reply: Message) -> list[Message]:
+    """First those that share most words with the reply."""
     said = set(terms(reply.text))
-    likeliest = sorted(messages, key=lambda m: (len(said.intersection(terms(m.text))), m.position), reverse=True)
+    return sorted(messages, key=lambda m: (len(said.intersection(terms(m.text))), m.position), reverse=True)
+
+
+def _listed(use: Invocation, likeliest: Sequence[Message], places: Mapping[str, Place]) -> list[str]:
+    """Quotes the first few, and only links to the rest."""
     lines = [f"- {use.cite(message, places[message.session])}" for message in likeliest[:_QUOTED]]
     rest = [(m, use.core.link(places[m.session], m.external_id)) for m in likeliest[_QUOTED:]]
     names = [f"[{n}]({link})" if link else excerpt(m.external_id) for n, (m, link) in enumerate(rest, _QUOTED + 1)]

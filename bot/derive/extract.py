@@ -8,6 +8,7 @@ from bot.config import EMBEDDED
 from bot.derive.job import Job
 from bot.derive.triples import Triple, ground, salvage, statements
 from bot.errors import ModelError
+from bot.long_text import off_loop
 from bot.memory.facts import Fact, terms
 from bot.memory.relations import ENDED, RELATIONS
 from bot.memory.transcript import clipped, line
@@ -81,9 +82,14 @@ def _first_batch(waiting: Sequence[Message], room: int) -> list[Message]:
     return sorted(batch, key=lambda message: (message.position, message.id))
 
 
+def _states_anything(batch: Sequence[Message]) -> bool:
+    return any(statements(message.text).strip() for message in batch)
+
+
 async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fact]]:
     """The part of the batch that is done with, and its facts. Raises ModelError only if the model answers nothing."""
-    if not any(statements(message.text).strip() for message in batch):
+    size = sum(len(message.text) for message in batch)
+    if not await off_loop(size, _states_anything, batch):
         return batch, []
     chances, trusted = 2, job.model_name != EMBEDDED
     while chances:
@@ -100,10 +106,11 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
             batch = batch[: max(1, len(batch) // 2)]
             continue
         if triples is not None:
-            facts = ground(triples, batch, trusted=trusted)
+            facts = await off_loop(size, ground, triples, batch, trusted=trusted)
             if truncated and facts:  # the answer never reached the later messages, which wait for the next batch
                 batch = batch[: 1 + [message.id for message in batch].index(facts[-1].message_id)]
-                facts = ground([triple for triple in triples if triple.source <= len(batch)], batch, trusted=trusted)
+                reached = [triple for triple in triples if triple.source <= len(batch)]
+                facts = await off_loop(size, ground, reached, batch, trusted=trusted)
             return batch, facts
         chances -= 1
     log.warning("no usable facts from the model for %d messages of %s; skipping them", len(batch), job.place.session)

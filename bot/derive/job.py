@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from bot.long_text import off_loop
 from bot.meter import Account
 from bot.places import Place
 from bot.policy import Policy
@@ -39,7 +40,8 @@ class Job:
         self, purpose: str, *messages: ChatMessage, max_tokens: int, json_schema: dict[str, object] | None = None
     ) -> Completion:
         request = Request(self.model_name, messages, None, max_tokens, json_schema, background=True)
-        async with self.account.spending(purpose, self.model_name, sum(self.count(m.content) for m in messages)) as tab:
+        tokens = sum([await off_loop(len(one.content), self.count, one.content) for one in messages])
+        async with self.account.spending(purpose, self.model_name, tokens) as tab:
             completion = await self.model.complete(request)
             tab.settle(completion, self.count)
         return completion

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.derive.job import Job
 from bot.errors import ModelError
+from bot.long_text import off_loop
 from bot.memory import budget
 from bot.memory.transcript import clipped, dated
 from bot.records import Piece
@@ -122,7 +123,8 @@ async def _unless_refused(job: Job, what: str, material: str, words: int) -> str
 
 
 async def _ask(job: Job, what: str, material: str, words: int) -> str:
-    task = f"{clipped(material, job.room, job.count)}\n\n{_TASK.format(what=what, words=words)}"
+    material = await off_loop(len(material), clipped, material, job.room, job.count)
+    task = f"{material}\n\n{_TASK.format(what=what, words=words)}"
     most = min(max(4 * words, 1024), job.room * 3 // 4)  # generous, since an answer that is cut off is thrown away
     completion = await job.ask("summary", _ROLE, ChatMessage("user", task), max_tokens=most)
     if completion.truncated:

@@ -16,7 +16,9 @@ NAME_CHARACTERS = 100
 FACTS_A_MESSAGE = 20
 _OBJECT = re.compile(r"\{([^{}]*)")
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
-_FIELD = re.compile(rf"""(\w+)["'”]?\s*:\s*({_STRING}|'[^\n]*?'(?=\s*(?:,|$))|“[^”\n]*”|\d{{1,20}}(?![\d.]))""")
+_FIELD = re.compile(
+    rf"""\b(\w++)["'”]?\s*:\s*({_STRING}|'[^\n]{{0,120}}?'(?=\s*(?:,|$))|“[^”\n]{{0,120}}”|\d{{1,20}}(?![\d.]))"""
+)
 _ROW = re.compile(rf"\[\s*(?:(\d{{1,4}})\s*,\s*)?({_STRING})\s*,\s*({_STRING})\s*,\s*({_STRING})\s*\]")
 _NOTHING = re.compile(r"\[\s*\]|\{\s*\}")
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?\n]*")

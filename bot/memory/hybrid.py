@@ -8,7 +8,7 @@ from bot.memory.packing import pack
 from bot.memory.summarised import Summarised, read_summarised
 from bot.memory.transcript import identity
 from bot.memory.view import Memory, View
-from bot.recall.excerpts import with_excerpts
+from bot.recall.excerpts import excerpted
 from bot.recall.query import SITTING_GAP, follows_up, in_one_sitting
 from bot.types import Message
 
@@ -22,7 +22,7 @@ async def select(view: View) -> Memory:
     recent = _thread(view, read, starts)
     left = read.left - total(recent)
     found = await view.shelf.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
-    matches = with_excerpts(_besides(found, recent), view.question, left, view.count)
+    matches = await excerpted(_besides(found, recent), view.question, left, view.count)
     for longer in _longer(recent, read, starts):  # with what recall does not need
         if (room := read.left - total(longer)) >= 0:
             others = _besides(matches, longer)

@@ -46,12 +46,14 @@ def dated(messages: Iterable[Message], timezone: str) -> str:
 def clipped(text: str, tokens: int, count: Count) -> str:
     """The text if it fits; if not, as much of its start and end as does."""
     keep = min(len(text), max(tokens, 0) * 12)
+    misses = 0
     while keep > 0:
         tail = keep // 3
         shown = text if keep == len(text) else f"{text[: keep - tail]} … {text[len(text) - tail :]}".rstrip()
         if (size := count(shown)) <= tokens:
             return shown
-        keep = min(keep - 1, int(keep * 0.97 * tokens / size))
+        misses += 1  # where the middle is blank, a small cut saves no token, so the cuts grow
+        keep = min(keep - 1, int(keep * 0.97 ** (2 ** max(misses - 2, 0)) * tokens / size))
     return ""
 
 

@@ -2,7 +2,7 @@
 
 from bot.memory.packing import pack
 from bot.memory.view import Memory, View
-from bot.recall.excerpts import with_excerpts
+from bot.recall.excerpts import excerpted
 
 _TO_READ_A_FOLLOW_UP = 6  # messages
 
@@ -10,4 +10,4 @@ _TO_READ_A_FOLLOW_UP = 6  # messages
 async def select(view: View) -> Memory:
     newest = await view.shelf.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
     matches = await view.shelf.matches(view.tokens, newest, meaning_only=True)
-    return Memory(recalled=pack(with_excerpts(matches, view.question, view.tokens, view.count), view.tokens, view))
+    return Memory(recalled=pack(await excerpted(matches, view.question, view.tokens, view.count), view.tokens, view))

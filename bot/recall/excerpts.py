@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from bot.long_text import off_loop
 from bot.memory.budget import shortened
 from bot.memory.transcript import line
 from bot.recall.terms import terms
@@ -15,6 +16,12 @@ _MOST = 2  # excerpts in one prompt
 
 def longest_quote(tokens: int) -> int:
     return max(tokens // 2, min(tokens - 20, 200), 1)
+
+
+async def excerpted(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:
+    """`with_excerpts`, which reads long matches whole, off the event loop."""
+    size = sum(len(message.text) for message in matches if message.tokens > longest_quote(tokens))
+    return await off_loop(size, with_excerpts, matches, question, tokens, count)
 
 
 def with_excerpts(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:

@@ -1,0 +1,14 @@
+"""Keeps work on a long text off the event loop and SQLite's one writer, where every member would wait for it."""
+
+import asyncio
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+T = TypeVar("T")
+P = ParamSpec("P")
+LONG = 10_000  # characters; a shorter text takes a few milliseconds at worst
+
+
+async def off_loop(characters: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Calls a function that reads so many characters, on a thread if they are many."""
+    return function(*args, **kwargs) if characters < LONG else await asyncio.to_thread(function, *args, **kwargs)
