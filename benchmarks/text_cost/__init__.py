@@ -1,0 +1,1 @@
+"""What the worst text costs: each function that reads text, then the whole core."""

@@ -1,0 +1,149 @@
+"""Every function that reads a member's or a model's text, with the most that it can be given."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from adapters import terminal
+from adapters.discord import markup
+from adapters.importers import records, times
+from adapters.models.answer import Answer
+from adapters.slack import content, markdown
+from adapters.slack import text as slack_text
+from adapters.token_estimate import estimate
+from benchmarks.text_cost.shapes import Shape
+from bot import knowledge, limits, splitting, values
+from bot import text as texts
+from bot.commands.calls import Call
+from bot.commands.parse import command_words, parse
+from bot.decoding import decode
+from bot.derive import triples
+from bot.errors import InputError
+from bot.memory import budget, names, transcript
+from bot.places import Place
+from bot.recall import excerpts, query
+from bot.recall.terms import terms
+from bot.types import Author, Count, Message, Said
+from storage import search, speakers
+from storage.codes import codes
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    characters: int
+    file_bytes: int = 0  # of attachments, whose text joins the message's
+
+    def text(self, shape: Shape, share: float = 1) -> str:
+        sample = shape(1000)
+        return shape(int(share * (self.characters + self.file_bytes * len(sample) / len(sample.encode()))))
+
+
+TYPED = ANSWER = Limit(limits.MESSAGE_CHARACTERS)  # an answer has no stated limit, so it gets a message's
+MESSAGE = Limit(limits.MESSAGE_CHARACTERS, limits.TEXT_FILE_BYTES)
+SLACK_PART = Limit(markdown.PART_SIZE)
+FILE = Limit(0, limits.TEXT_FILE_BYTES)
+TRIPLES = Limit(16_000)  # the model is asked for at most 2,000 tokens
+PLACE, MINA = Place("terminal:benchmark:chat"), Author("1", "Mina")
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    read: Callable[[str], object]
+    limit: Limit
+    on_loop: bool = True  # False if long text reaches it only on a thread, or a little at a time
+    linear_from: int = 200  # characters
+
+
+def readers(count: Count = estimate) -> dict[str, Reader]:
+    return {
+        "Slack's markup": Reader(_from_slack, TYPED),
+        "Discord's markup": Reader(lambda text: markup.readable(text, markup.Names(str, str, str)), TYPED),
+        "decoding a file": Reader(_decoded, FILE, on_loop=False),
+        "imported fields": Reader(_imported, TYPED, on_loop=False),
+        "token estimate": Reader(estimate, MESSAGE),
+        "token count": Reader(count, MESSAGE),
+        "storable and printable": Reader(texts.printable, MESSAGE),
+        "quoting in an answer": Reader(lambda text: (texts.plain(text), texts.excerpt(text)), TYPED),
+        "transcript line": Reader(lambda text: transcript.line("Mina", text), MESSAGE),
+        "speaker's name": Reader(lambda text: speakers._likeness(transcript.speaker_name(text)), TYPED),
+        "shortening a message": Reader(lambda text: budget.shortened(_message(text), len(text) // 200, count), MESSAGE),
+        "shortening a summary": Reader(lambda text: budget.fitted_summary([text], len(text) // 100, count), ANSWER),
+        "search terms": Reader(terms, MESSAGE, on_loop=False),
+        "index row": Reader(lambda text: search.entry("server", 1, text), MESSAGE, on_loop=False),
+        "reading a question": Reader(_question, MESSAGE),
+        "excerpt": Reader(lambda text: _excerpt(text, count), MESSAGE, on_loop=False, linear_from=1200),
+        "names in a question": Reader(lambda text: knowledge._focus([(text, ("1",))] * 4), MESSAGE),
+        "names in a message": Reader(lambda text: (names.words_in(text), names.key(text)), MESSAGE, on_loop=False),
+        "codes in an erased text": Reader(lambda text: set(dict(codes(text))), MESSAGE, on_loop=False),
+        "statements": Reader(triples.statements, MESSAGE, on_loop=False),
+        "salvaging triples": Reader(triples.salvage, TRIPLES, linear_from=400),
+        "grounding triples": Reader(_grounded, MESSAGE, on_loop=False),
+        "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
+        "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
+        "command": Reader(_command, TYPED),
+        "setting's value": Reader(_values, TYPED),
+        "splitting for Discord": Reader(lambda text: splitting.split(text, 2000), ANSWER),
+        "splitting for Slack": Reader(markdown.split, ANSWER),
+        "splitting in three": Reader(lambda text: splitting.split(text, len(text) // 3), Limit(30_000)),
+        "Slack's Markdown": Reader(markdown.content, SLACK_PART, on_loop=False),
+        "Slack's mrkdwn": Reader(markdown.mrkdwn, SLACK_PART, on_loop=False),
+        "terminal's markup": Reader(lambda text: terminal._MARKUP.sub(r"\1", text), ANSWER),
+    }
+
+
+def _message(text: str) -> Message:
+    return Message(1, PLACE.session, "1", "user", "addressed", "1", "Mina", text, len(text), 1.8e9, 1.8e9, None, None)
+
+
+def _from_slack(text: str) -> None:
+    typed = {"type": "rich_text", "elements": [{"type": "text", "text": text}]}
+    message = {"ts": "1.1", "user": "U1", "text": text, "blocks": [typed]}
+    content.said(message, content.Lookups({}, {}, lambda _: records.absent_file("")))
+    slack_text.mentions_group(text)
+    slack_text.mentioned_channels(text)
+
+
+def _decoded(text: str) -> None:
+    for encoding in ("utf-8", "cp949"):
+        decode(text.encode(encoding, "replace"))
+
+
+def _imported(text: str) -> None:
+    records.tidied(Said("1", Author("1", text), text, 0))
+    with suppress(InputError):
+        times.parse_time(text[1:])
+
+
+def _grounded(text: str) -> None:
+    found = [triples.Triple(1, "I", "likes", text[at : at + 20]) for at in range(60)]  # as many as 2,000 tokens hold
+    triples.ground(found, [_message(text)])
+
+
+def _streamed(text: str, chunk: int) -> None:
+    answer = Answer(lambda draft: None, opens_in_thought=False)
+    for at in range(0, len(text), chunk):
+        answer.read([{"choices": [{"delta": {"content": text[at : at + chunk]}}]}])
+    answer.visible.whole()
+
+
+def _question(text: str) -> None:
+    for asked in (text, "and then?"):
+        read = query.read_query(_message(asked), [_message(text)], "UTC")
+        query.without_names(read.text, ["mina"])
+
+
+def _excerpt(text: str, count: Count) -> None:
+    excerpts.with_excerpts([_message(text)], _message("x"), len(text) // 100, count)
+
+
+def _command(text: str) -> None:
+    command_words(text)
+    for start in ("", "set persona ", "remember ", "k "):
+        with suppress(InputError):
+            parse(Call(PLACE, MINA, True, start + text))
+
+
+def _values(text: str) -> None:
+    for kind in (values.whole(0, 9), values.DURATION, values.TEMPERATURE, values.TEMPLATE, values.MODEL_NAME):
+        with suppress(InputError):
+            kind.parse("value", text[1:])
