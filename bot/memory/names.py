@@ -52,7 +52,8 @@ def words(name: str, *, filler: bool = False) -> list[str]:
 def words_in(text: str, *, filler: bool = False) -> list[str]:
     """All that the `words` of a name in this text could be: in some scripts one character is a name."""
     found = words(text, filler=filler)
-    return list(dict.fromkeys([*found, *re.findall(f"[{_GLUED}]", "".join(found))]))
+    characters = "".join(dict.fromkeys("".join(found)))
+    return list(dict.fromkeys([*found, *re.findall(f"[{_GLUED}]", characters)]))
 
 
 def is_self(name: str) -> bool:
