@@ -23,7 +23,7 @@ _FOR_THE_CORE = (
 
 
 def _readers_hold(count: Count, seed: int, only: str) -> bool:
-    print("| reader | runs on | slowest shape | at a tenth, ms | at the limit, ms | steepest growth | faults |")
+    print("| reader | holds the loop | slowest shape | at a tenth, ms | at the limit, ms | steepest growth | faults |")
     print("|---|---|---|---:|---:|---:|---|")
     held = True
     for name, reader in readers(count).items():
@@ -31,7 +31,7 @@ def _readers_hold(count: Count, seed: int, only: str) -> bool:
             found = costs(reader, shapes(seed))
             slowest, faults = max(found, key=lambda cost: cost.full), [c.shape for c in found if c.is_fault(reader)]
             cells = (
-                name, "the loop" if reader.on_loop else "a thread", slowest.shape, f"{slowest.tenth * 1000:.0f}",
+                name, "yes" if reader.on_loop else "no", slowest.shape, f"{slowest.tenth * 1000:.0f}",
                 f"{slowest.full * 1000:.0f}", f"{max(cost.growth for cost in found):.0f}", ", ".join(faults[:5]),
             )  # fmt: skip
             print("|", " | ".join(cell.replace("|", "\\|") for cell in cells), "|", flush=True)

@@ -19,6 +19,7 @@ from bot.commands.parse import command_words, parse
 from bot.decoding import decode
 from bot.derive import triples
 from bot.errors import InputError
+from bot.follow_ups import is_for_another
 from bot.memory import budget, names, transcript
 from bot.places import Place
 from bot.recall import excerpts, query
@@ -80,6 +81,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "grounding triples": Reader(_grounded, MESSAGE, on_loop=False),
         "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
+        "telling a follow-up": Reader(lambda text: is_for_another(text, ["Tom", text], True), TYPED),
         "command": Reader(_command, TYPED),
         "setting's value": Reader(_values, TYPED),
         "splitting for Discord": Reader(lambda text: splitting.split(text, 2000), ANSWER),

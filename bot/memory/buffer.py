@@ -1,8 +1,18 @@
 """`buffer`: the whole session, up to the context window."""
 
-from bot.memory.budget import newest_that_fit
+from collections.abc import Sequence
+
+from bot.long_text import off_loop
+from bot.memory.budget import cost, newest_that_fit
 from bot.memory.view import Memory, View
+from bot.types import Message
 
 
 async def select(view: View) -> Memory:
-    return Memory(newest_that_fit(await view.shelf.newest(view.room), view.room, view.count))
+    return await within_window(await view.shelf.newest(view.room), view)
+
+
+async def within_window(messages: Sequence[Message], view: View) -> Memory:
+    """Shortening a message that is larger than the context window counts most of it several times."""
+    oversize = sum(len(message.text) for message in messages if cost(message) > view.room)
+    return Memory(await off_loop(oversize, newest_that_fit, messages, view.room, view.count))

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.memory.budget import cost, newest_that_fit
+from bot.memory.budget import cost
+from bot.memory.buffer import within_window
 from bot.memory.view import Memory, View
 from bot.types import Message
 
@@ -18,7 +19,7 @@ async def select(view: View) -> Memory:
         if exchanges == k or len(newest) < wanted or wanted > 2 * k + _MOST_OVERHEARD:
             break
         wanted *= 4
-    return Memory(newest_that_fit(kept, view.room, view.count))
+    return await within_window(kept, view)
 
 
 def _last_exchanges(messages: Sequence[Message], k: int, spare: int) -> tuple[list[Message], int]:
