@@ -48,6 +48,7 @@ class Service:
             self._sweep_due.repeat("Applying retention", self._sweep, min(_SWEEP, max(core.config.removal_grace, 1))),
         )
         spawn("Indexing", self._index_stale())
+        spawn("Reindexing", Signal().repeat("Renewing the keyword index", core.store.reindexing.run, _SWEEP))
         if not only_server:
             spawn("Resuming", Signal().repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2))
             spawn("Rechecking", core.recheck_due.repeat("Rechecking channels", partial(recheck_returns, core), 60))

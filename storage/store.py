@@ -18,6 +18,7 @@ from storage.members import Members
 from storage.migrate import migrate
 from storage.notes import Notes
 from storage.policies import Policies
+from storage.reindexing import Reindexing
 from storage.search import Search
 from storage.servers import Servers
 from storage.sessions import Sessions
@@ -42,6 +43,7 @@ class Store:
         self.members = Members(database)
         self.notes = Notes(database)
         self.policies = Policies(database)
+        self.reindexing = Reindexing(database)
         self.search = Search(database)
         self.servers = Servers(database)
         self.sessions = Sessions(database)

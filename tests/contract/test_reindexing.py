@@ -1,5 +1,6 @@
 """An index from before C++, C# and C were different words is brought up to date, and serves meanwhile."""
 
+import asyncio
 import re
 from dataclasses import replace
 
@@ -99,3 +100,11 @@ async def test_old_facts_are_found_under_their_new_words(rig):
     await Reindexing(rig.store.database).run()
     known = await rig.store.facts.find(Reach(SERVER, (GENERAL.pool,)), {".net": 5})
     assert [fact.object for fact in known] == [".NET"]
+
+
+async def test_a_running_bot_does_the_rest(rig):
+    rig.service.start()
+    async with asyncio.timeout(20):
+        while await rig.store.database.read(lambda tx: tx.value("SELECT below FROM reindexing")):
+            await asyncio.sleep(0.005)
+    assert await found(rig, "C++") == TEXTS[:1]
