@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from bot.core import Core
 from bot.errors import CannotPostError, PlatformError
+from bot.long_text import off_loop
 from bot.places import Place
 from bot.tasks import report
 
@@ -63,7 +64,7 @@ class Delivery:
         await asyncio.sleep(_FIRST_DRAFT)
         with pacer.growing(sender), suppress(Exception):  # the final send deals with what went wrong
             while not (self._ended.is_set() or self.withdrawn):
-                parts = sender.split(self._draft) if self._draft.strip() else []
+                parts = await self._split(self._draft)
                 # A first draft commits the reply to one more edit, at its end.
                 if parts and parts != self._shown and pacer.allows(sender, 1 if self.post_ids else 2):
                     self._sending = True
@@ -82,7 +83,7 @@ class Delivery:
         if self._grower and self._sending:  # a send that is cut off could still arrive
             await self._grower
         self.abandon()
-        parts = self._sender.split(text) if text else []
+        parts = await self._split(text)
         for pause in (*_RETRY_PAUSES, None):
             try:
                 return await self._sync(parts)
@@ -109,11 +110,14 @@ class Delivery:
             return False
         if may_pass:  # the platform is up, so either it has just come back, or it is the text that it fails on
             with suppress(PlatformError):
-                await self._sync(self._sender.split(text) if text else [])
+                await self._sync(await self._split(text))
                 return True
             with suppress(PlatformError):
                 await self._sync([notice])
         return False
+
+    async def _split(self, text: str | None) -> list[str]:
+        return await off_loop(len(text), self._sender.split, text) if text and text.strip() else []
 
     async def _show_notice(self, notice: str) -> None:
         try:

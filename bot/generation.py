@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bot.core import Core
 from bot.errors import ContextOverflowError
 from bot.interrupts import StaleError
+from bot.long_text import precounted
 from bot.memory.budget import MESSAGE_OVERHEAD
 from bot.memory.prompt import Prompt, Question
 from bot.memory.transcript import BOT_SPEAKER
@@ -65,13 +66,15 @@ async def generate(
 
 async def store_reply(core: Core, turn: Turn, policy: Policy, made: Generated) -> bool:
     prompt, spare = made.prompt, made.prompt.memory.spare
-    grown = prompt.question.tokens + core.count(made.completion.text) + 3 * MESSAGE_OVERHEAD
+    await core.store.search.prepare(turn.scene.place.server, made.completion.text)
+    count = await precounted(core.count, made.completion.text)
+    grown = prompt.question.tokens + count(made.completion.text) + 3 * MESSAGE_OVERHEAD
     due = spare is not None and grown > spare and "summary" in core.derivations(policy)
     reply = Said("", BOT, made.completion.text, core.clock())
     made.tab.recorded = True  # beforehand, because a write that is cancelled may commit all the same
     try:
         kept = await core.store.turns.keep_reply(
-            turn, reply, core.count, prompt.ids, prompt.sources, prompt.to_json(), made.tab,
+            turn, reply, count, prompt.ids, prompt.sources, prompt.to_json(), made.tab,
             core.wakes(["summary"] if due else []),
         )  # fmt: skip
     except Exception:

@@ -11,6 +11,7 @@ from bot.core import Core
 from bot.delivery import say
 from bot.errors import PlatformError
 from bot.follow_ups import is_for_another
+from bot.long_text import precounted
 from bot.policy import Policy
 from bot.records import Situation
 from bot.scheduler import Scheduler
@@ -85,8 +86,10 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     # A turn knows whether a summary is due; an overheard message leaves that to the background.
     kinds = [kind for kind in core.derivations(policy) if kind != "summary" or not addressed]
     incoming = replace(incoming, said=said, quoted=quoted)
+    await core.store.search.prepare(place.server, text := said.full_text())
+    count = await precounted(core.count, text)
     admission, turn = await core.store.turns.admit(
-        incoming, core.count, core.clock(), core.wakes(kinds), policy.member_rate, core.process
+        incoming, count, core.clock(), core.wakes(kinds), policy.member_rate, core.process
     )
     if admission == "too-fast":
         refuse(core, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from bot.types import Count
+
 T = TypeVar("T")
 P = ParamSpec("P")
 LONG = 10_000  # characters; a shorter text takes a few milliseconds at worst
@@ -12,3 +14,16 @@ LONG = 10_000  # characters; a shorter text takes a few milliseconds at worst
 async def off_loop(characters: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Calls a function that reads so many characters, on a thread if they are many."""
     return function(*args, **kwargs) if characters < LONG else await asyncio.to_thread(function, *args, **kwargs)
+
+
+async def precounted(count: Count, text: str) -> Count:
+    """Like `count`, but quick for whatever holds this text. It may be off by a token where that begins and ends."""
+    if len(text) < LONG:
+        return count
+    tokens = await asyncio.to_thread(count, text)
+
+    def quick(whole: str) -> int:
+        before, found, after = whole.partition(text)
+        return count(before) + tokens + count(after) if found else count(whole)
+
+    return quick

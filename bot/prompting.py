@@ -9,6 +9,7 @@ from bot.catch_up import recheck_now
 from bot.core import Core
 from bot.errors import InputError
 from bot.knowledge import facts_about
+from bot.long_text import off_loop
 from bot.memory import budget
 from bot.memory.facts import Fact
 from bot.memory.prompt import Prompt, Question, assemble, new_message
@@ -94,8 +95,10 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
     if question.quoted:
         # A quote is part of the new message, but the bot's own words are memory, and no way round the limit.
         share = min(window // 4, policy.tokens) if question.quoted.role == "assistant" else window // 4
-        question = replace(question, quoted=budget.shortened(question.quoted, share, count))
-    fixed = _fixed_parts(policy, question, count)
+        quoted = await off_loop(len(question.quoted.text), budget.shortened, question.quoted, share, count)
+        question = replace(question, quoted=quoted)
+    size = sum(len(message.text) for message in (question.message, question.quoted) if message)
+    fixed = await off_loop(size, _fixed_parts, policy, question, count)
     if (room := window - sum(fixed.values())) < 0:
         raise TooLongError(
             f"with the persona, that message takes {window - room:,} tokens, and the model has room for {window:,}"

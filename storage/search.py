@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
-from bot.long_text import off_loop
+from bot.long_text import LONG, off_loop
 from bot.recall.changes import POSTINGS, Changes, Cursor
 from bot.recall.terms import has_symbol, terms, without_symbol
 from bot.recall.traits import traits
@@ -29,6 +29,8 @@ _MOST_TERMS = 30_000  # a tsvector holds one megabyte
 _CROSSED, _CROSSINGS = 4, 1000
 
 Entry = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
+_prepared: dict[tuple[str, int], tuple[str, int]] = {}  # by server and hash, so it holds no words
+_MOST_PREPARED = 32
 
 
 @lru_cache(20_000)
@@ -51,8 +53,12 @@ def _any_of(tx: Tx, keys: Sequence[str]) -> str:
 
 
 def entry(server: str, id: int, text: str) -> Entry:
+    return id, *(_prepared.pop((server, hash(text)), None) or _keys_and_traits(server, text))
+
+
+def _keys_and_traits(server: str, text: str) -> tuple[str, int]:
     keys = [_key(server, term) for term in list(dict.fromkeys(terms(text)))[:_MOST_TERMS]]
-    return id, " ".join(keys), traits(text, len(keys))
+    return " ".join(keys), traits(text, len(keys))
 
 
 async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
@@ -108,6 +114,14 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> 
 
 class Search(Tables):
     """What recall reads, and the vectors that the background writes."""
+
+    async def prepare(self, server: str, text: str) -> None:
+        """Finds the terms of a long text that is about to be stored, so that the writer need not."""
+        if len(text) >= LONG:
+            found = await off_loop(len(text), _keys_and_traits, server, text)
+            if len(_prepared) >= _MOST_PREPARED:  # of messages that were turned away
+                _prepared.clear()
+            _prepared[server, hash(text)] = found
 
     @reads
     async def postings(
