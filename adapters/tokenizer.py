@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -52,7 +53,8 @@ class Tokenizer:
             try:
                 name = tiktoken.encoding_name_for_model(model_name.rpartition("/")[2])
             except KeyError:
-                name = "cl100k_base"  # nearer than o200k to other makers' vocabularies, and the higher count
+                # cl100k is nearer to other makers' vocabularies, and gives the higher count.
+                name = "o200k_base" if re.search(r"(^|/)gpt-[5-9]", model_name) else "cl100k_base"
             self._encode = tiktoken.get_encoding(name).encode_ordinary
         except Exception as error:
             self._say_estimating(type(error).__name__)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from bot.config import Config
 from bot.fairness import FairGate
 from bot.interrupts import Interrupts
+from bot.long_text import precounted
 from bot.memory.strategies import STRATEGIES
 from bot.meter import Account, Meter
 from bot.metrics import Metrics
@@ -66,6 +67,14 @@ class Core:
     def wakes(self, kinds: Sequence[Derivation]) -> Wakes:
         now = self.clock()
         return tuple((kind, now + DELAYS[kind]) for kind in kinds)
+
+    async def prepare(self, server: str, *texts: str) -> Count:
+        """Counts and indexes long texts before they are stored, so that no other write waits. Store with the result."""
+        count = self.count
+        for text in texts:
+            await self.store.search.prepare(server, text)
+            count = await precounted(count, text)
+        return count
 
     def link(self, place: Place, message_id: str) -> str | None:
         platform = self.platforms.get(place.platform)

@@ -30,7 +30,7 @@ async def erase(
         thorough=thorough,
         wakes=tuple((kind, due + _BURST) for kind, due in wakes),
         deed=deed,
-        rewrite=(new, core.count) if new else None,
+        rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
     )
     if erased.ids:
         core.interrupts.announce(selection.server, erased)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from bot.core import Core
 from bot.errors import ContextOverflowError
 from bot.interrupts import StaleError
-from bot.long_text import precounted
 from bot.memory.budget import MESSAGE_OVERHEAD
 from bot.memory.prompt import Prompt, Question
 from bot.memory.transcript import BOT_SPEAKER
@@ -66,8 +65,7 @@ async def generate(
 
 async def store_reply(core: Core, turn: Turn, policy: Policy, made: Generated) -> bool:
     prompt, spare = made.prompt, made.prompt.memory.spare
-    await core.store.search.prepare(turn.scene.place.server, made.completion.text)
-    count = await precounted(core.count, made.completion.text)
+    count = await core.prepare(turn.scene.place.server, made.completion.text)
     grown = prompt.question.tokens + count(made.completion.text) + 3 * MESSAGE_OVERHEAD
     due = spare is not None and grown > spare and "summary" in core.derivations(policy)
     reply = Said("", BOT, made.completion.text, core.clock())

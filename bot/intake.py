@@ -11,7 +11,6 @@ from bot.core import Core
 from bot.delivery import say
 from bot.errors import PlatformError
 from bot.follow_ups import is_for_another
-from bot.long_text import precounted
 from bot.policy import Policy
 from bot.records import Situation
 from bot.scheduler import Scheduler
@@ -86,8 +85,7 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     # A turn knows whether a summary is due; an overheard message leaves that to the background.
     kinds = [kind for kind in core.derivations(policy) if kind != "summary" or not addressed]
     incoming = replace(incoming, said=said, quoted=quoted)
-    await core.store.search.prepare(place.server, text := said.full_text())
-    count = await precounted(core.count, text)
+    count = await core.prepare(place.server, *(one.full_text() for one in (said, quoted) if one))
     admission, turn = await core.store.turns.admit(
         incoming, count, core.clock(), core.wakes(kinds), policy.member_rate, core.process
     )

@@ -61,11 +61,10 @@ async def _store(core: Core, scene: Scene, policy: Policy, earlier: Sequence[Sai
     spoken = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
     wanted = await core.store.log.lacking(scene.place, spoken, since_wipe=scene.joined)
     sees = core.model.takes_images(policy.model)
-    readable = (with_attachments(said, sees) for said in wanted if said.full_text() or said.attachments)
+    read = await asyncio.gather(*(with_attachments(one, sees) for one in wanted if one.full_text() or one.attachments))
+    count = await core.prepare(scene.place.server, *(said.full_text() for said in read))
     wakes = core.wakes([kind for kind in core.derivations(policy) if kind != "summary"])
-    await core.store.log.fetched(
-        scene.place, await asyncio.gather(*readable), core.count, wakes, joined=True, read_until=until
-    )
+    await core.store.log.fetched(scene.place, read, count, wakes, joined=True, read_until=until)
 
 
 async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:

@@ -91,7 +91,7 @@ class Facts(Tables):
             slot = await texts.put(tx, "\n".join((fact.subject, fact.aspect, fact.relation, fact.object)))
             which = (fact.message_id, fact.number)
             await tx.run("INSERT INTO facts VALUES ($1, $2, $3, $4)", *which, fact.subject_id, slot)
-            keys = [(_key(server, term), fact.time, *which) for term in terms]
+            keys = [(key_of(server, term), fact.time, *which) for term in terms]
             await tx.run_many("INSERT INTO fact_keys VALUES ($1, $2, $3, $4)", keys)
         return True
 
@@ -103,7 +103,7 @@ class Facts(Tables):
         wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
             rows = await tx.rows(
-                _NEWEST_BY_TERM, _key(reach.server, term), list(reach.pools), reach.only_session, limit
+                _NEWEST_BY_TERM, key_of(reach.server, term), list(reach.pools), reach.only_session, limit
             )
             wanted.update((message, number) for message, number in rows)
         if not (ids := list({message for message, _ in wanted})):
@@ -115,7 +115,7 @@ class Facts(Tables):
         return [_fact(row, batch_of[row[0]]) for row in await tx.rows(_FACTS, ids) if (row[0], row[1]) in wanted]
 
 
-def _key(server: str, term: str) -> int:
+def key_of(server: str, term: str) -> int:
     """An index may keep stale copies of its keys, so they hold no words."""
     return int.from_bytes(blake2b(f"{server} {term}".encode(), digest_size=8).digest(), signed=True)
 

@@ -79,5 +79,5 @@ def _fact_keys(rows: Sequence[Row]) -> list[Row]:
         if _SYMBOL.search(words):
             subject, aspect, relation, value = words.split("\n")
             fact = Fact(subject, relation, value, time, "", message, (), subject_id=subject_id, aspect=aspect)
-            keys += [(server, facts._key(server, term), time, message, number) for term in fact_terms(fact)]
+            keys += [(server, facts.key_of(server, term), time, message, number) for term in fact_terms(fact)]
     return keys

@@ -30,7 +30,7 @@ _CROSSED, _CROSSINGS = 4, 1000
 
 Entry = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
 _prepared: dict[tuple[str, int], tuple[str, int]] = {}  # by server and hash, so it holds no words
-_MOST_PREPARED = 32
+_MOST_PREPARED = 64
 
 
 @lru_cache(20_000)

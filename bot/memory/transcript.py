@@ -9,7 +9,7 @@ from bot.types import Count, Message
 
 BOT_SPEAKER = "Assistant"
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
-_NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
+_NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]［］【】<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
 
 
 def speaker_name(name: str) -> str:
