@@ -6,7 +6,7 @@ from collections import Counter
 
 from bot.core import Core
 from bot.erasure import delete_messages, delete_place, edit_message
-from bot.errors import PlatformError
+from bot.errors import CannotReadError, NoAccessError, PlatformError
 from bot.places import Place
 from bot.ports import Platform
 from bot.records import UNSENT
@@ -47,24 +47,41 @@ async def _look_for_returns(core: Core, platform: Platform) -> None:
 
 async def recheck_returns(core: Core) -> None:
     """Checks every session of each channel that the bot is back in, and then lets that channel be recalled again."""
-    read = 0
+    failure = None
     for pool, returned in (await core.store.absences.all()).items():
         home = await core.store.sessions.locate(Place(pool))
         platform = core.platforms.get(home.platform)
         if returned is None or not (platform and platform.connected and platform.serves(home.server)):
             continue
-        for place in [home] if home.private else await core.store.sessions.within(home.server, pool):
-            # One that can never be read, as for want of a permission, must not close the channel for good.
-            for pause in RETRY_PAUSES:
-                if await _try_reconciling(core, platform, place, MESSAGES_ON_RETURN):
-                    break
-                await asyncio.sleep(pause)
-            else:
-                await _try_reconciling(core, platform, place, MESSAGES_ON_RETURN)
-            if (read := read + 1) >= _UNPACED:
-                await asyncio.sleep(_PAUSE)
-        if platform.connected:
+        try:
+            await _recheck(core, platform, home)
             await core.store.absences.clear(home.server, pool, returned)
+        except NoAccessError:  # a late event had looked like a return
+            await core.store.absences.clear(home.server, pool, returned, still_out=True)
+        except PlatformError as error:
+            failure = error
+    if failure:  # so that it is tried again soon
+        raise failure
+
+
+async def _recheck(core: Core, platform: Platform, home: Place) -> None:
+    places = [home] if home.private else await core.store.sessions.within(home.server, home.session)
+    for read, place in enumerate(places):
+        if read >= _UNPACED:
+            await asyncio.sleep(_PAUSE)
+        for pause in (*RETRY_PAUSES, None):
+            try:
+                await _reconcile(core, platform, place, MESSAGES_ON_RETURN)
+            except CannotReadError as error:  # one such place must not close the channel for good
+                if isinstance(error, NoAccessError) and place.pool == home.session:
+                    raise
+                log.warning("Deletes that were missed in %s cannot be looked for: %s", place.session, error)
+            except PlatformError:
+                if pause is None:
+                    raise
+                await asyncio.sleep(pause)
+                continue
+            break
 
 
 async def recheck_now(core: Core, place: Place) -> bool:

@@ -35,3 +35,11 @@ class PlatformError(BackscrollError):
 
 class CannotPostError(PlatformError):
     """Trying again cannot help: a permission is missing, or the place is gone. The message names which."""
+
+
+class CannotReadError(PlatformError):
+    """Reading a place again cannot help, as for want of a permission."""
+
+
+class NoAccessError(CannotReadError):
+    """The bot is not in the channel or the private thread."""

@@ -1,4 +1,7 @@
-"""Tells a follow-up for the bot from words to another person in the thread, who is seldom mentioned in due form."""
+"""Tells a follow-up for the bot from words to another person in the thread, who is seldom mentioned in due form.
+
+In doubt it is a follow-up: a needless reply is seen, and a dropped question is not.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,29 +10,42 @@ _READ = 400  # characters at each end of a message: nobody is addressed in the m
 _CLAUSE = re.compile(r"([^,.!?:;\n，。！？：、]+)([?？]?)")
 _WORD = re.compile(r"[\w'’]+")
 _SPACELESS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")  # names take endings in these
-_THANKS = re.compile(
-    r"\b(thanks?|thx|ty|tysm|cheers|gracias|obrigad[oa]|valeu|merci|danke|grazie|спасибо)\b|고마|고맙|감사|谢|謝|ありがと"
+_THANKS = (
+    r"\b(?:thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|tysm|cheers|gracias|obrigad[oa]|valeu|merci"
+    r"|danke|grazie|спасибо)\b|고마|고맙|감사|谢|謝|ありがと"
 )
-_SHORT_CLAUSE, _SHORT_MESSAGE = 3, 12  # words
+_ANY_THANKS = re.compile(_THANKS, re.IGNORECASE)
+# What goes before and after a name that addresses its owner.
+_BEFORE = re.compile(
+    rf"(?:{_THANKS}|\b(?:hi|hey|hello|sorry|ok|okay|yes|agreed|good (?:idea|point|catch)|(?:fixed|solved|did) it|worked"
+    r"|works|you're right))\s*$|@$",
+    re.IGNORECASE,
+)
+_AFTER = re.compile(r"\s+(?:(?:can|could|would|will|do|did|are|have) )?you(?:'re)?\b", re.IGNORECASE)
+_OUTCOME = re.compile(r"\s*(?:$|(?:that|it|this)(?:['’]s)?\b|(?:works|worked|fixed|solved)\b)", re.IGNORECASE)
 
 
 def is_for_another(text: str, names: Collection[str], another_wrote_last: bool) -> bool:
-    """`names`: of the other people in the thread. Asking about one of them ("is Tom right?") is still for the bot."""
-    text = (text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}").casefold()
-    parts = {part for name in names for part in _WORD.findall(name[:100].casefold()) if len(part) > 1}
+    """`names`: of the other people in the thread. Talking about one of them ("is Tom right?") is still for the bot."""
+    text = text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}"
+    worded = [words for name in names if (words := _WORD.findall(name[:100].casefold()))]
+    parts = {part for words in worded for part in (words[0], words[-1]) if len(part) > 1}
     clauses = _CLAUSE.findall(text)
-    if any(_addresses(clause, bool(asks), parts) for clause, asks in clauses):
+    if any(_addresses(clause, parts) for clause, _ in clauses):
         return True
-    only_thanks = _THANKS.search(text) and not any(asks for _, asks in clauses) and len(text.split()) <= _SHORT_MESSAGE
-    return another_wrote_last and bool(only_thanks)
+    only_thanks = all(not asks and (_ANY_THANKS.search(clause) or _OUTCOME.match(clause)) for clause, asks in clauses)
+    return another_wrote_last and only_thanks and bool(_ANY_THANKS.search(text))
 
 
-def _addresses(clause: str, asks: bool, names: Collection[str]) -> bool:
-    words = _WORD.findall(clause)
-    joined = [name for name in names if _SPACELESS.match(name) and name in clause]
-    if not (joined or any(word in names for word in words)):
+def _addresses(clause: str, names: Collection[str]) -> bool:
+    if joined := [name for name in names if _SPACELESS.match(name) and name in clause]:
+        return bool(_ANY_THANKS.search(clause)) or len(clause.strip()) <= len(max(joined, key=len)) + 1
+    words = list(_WORD.finditer(clause))
+    named = [word for word in words if word[0].casefold() in names]
+    if not named:
         return False
-    if _THANKS.search(clause) or all(word in names for word in words) or any(f"@{name}" in clause for name in names):
+    first = named[0]
+    if len(named) == len(words) or _BEFORE.search(clause, max(first.start() - 30, 0), first.start()):
         return True
-    short = len(clause.strip()) <= len(max(joined, key=len)) + 2 if joined else len(words) <= _SHORT_CLAUSE
-    return short and not asks
+    # "Will you try again?" is no call for Will.
+    return first is words[0] and first[0].casefold() != "will" and bool(_AFTER.match(clause, first.end()))

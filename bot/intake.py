@@ -9,7 +9,7 @@ from bot.attachments import all_files, pictures, with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
 from bot.delivery import say
-from bot.errors import PlatformError
+from bot.errors import CannotReadError, PlatformError
 from bot.follow_ups import is_for_another
 from bot.policy import Policy
 from bot.records import Situation
@@ -19,7 +19,8 @@ from bot.turn import Extras
 from bot.types import Incoming, Said
 
 log = logging.getLogger(__name__)
-_REREAD, _REREAD_SECONDS = 100, 10  # the messages among which an overtaken one is looked for
+_REREAD = (100, 1_000)  # the newest messages, among which an overtaken one is looked for
+_REREAD_SECONDS = 20
 
 
 async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
@@ -48,9 +49,11 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         return
     if not addressed and situation.untold and await core.store.sessions.mark_told(place):
         say(core, place, notices.LISTENING, said.id)
+    # Where the bot does not listen, the event for what somebody else has just written may have yet to come.
+    reread = incoming.addressed and policy.listen != "all"
     incoming = replace(incoming, place=place, addressed=addressed)
-    if not await _admit(core, scheduler, incoming, policy) and (edited := await _as_edited(core, incoming)):
-        await _admit(core, scheduler, replace(incoming, said=edited), policy)
+    if not await _admit(core, scheduler, incoming, policy, reread) and (edited := await _as_edited(core, incoming)):
+        await _admit(core, scheduler, replace(incoming, said=edited), policy, reread)
 
 
 async def _follows_up(core: Core, incoming: Incoming, situation: Situation, policy: Policy) -> bool:
@@ -74,7 +77,7 @@ def _refusal(said: Said, busy: bool) -> tuple[str, str] | None:
     return ("busy", notices.BUSY) if busy else None
 
 
-async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: Policy) -> bool:
+async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: Policy, reread: bool) -> bool:
     """False if an edit has overtaken the message."""
     place, addressed, quoted = incoming.place, incoming.addressed, incoming.quoted
     sees = core.model.takes_images(policy.model)
@@ -93,22 +96,31 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
         refuse(core, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
     elif addressed and admission in ("stored", "unstored"):
         images = [pictures(all_files(one)) if one and sees else [] for one in (said, quoted)]
-        extras = Extras(images[0], images[1], incoming if admission == "unstored" else None, withheld)
+        extras = Extras(images[0], images[1], incoming if admission == "unstored" else None, withheld, reread)
         scheduler.submit(place, said.id, extras, turn)
     return admission != "outdated"
 
 
 async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
-    """The message as it stands now. The edit itself brought its text, but nothing then said that it was wanted."""
+    """The message as it stands now. The edit itself brought its text, but nothing then said that it was wanted.
+
+    Raises PlatformError if the read may work later, so that the event is not acknowledged.
+    """
     place = incoming.place
     try:
         async with asyncio.timeout(_REREAD_SECONDS):
-            stretch = await core.platforms[place.platform].reader.latest(place, _REREAD)
-    except (PlatformError, TimeoutError) as error:
-        log.warning("An edited message in %s could not be read: %s", place.session, str(error) or "timed out")
-        return None
-    found = next((said for said in (stretch.messages if stretch else ()) if said.id == incoming.said.id), None)
-    return found if found and not _refusal(found, busy=False) else None
+            for limit in _REREAD:
+                if not (stretch := await core.platforms[place.platform].reader.latest(place, limit)):
+                    break
+                if found := next((said for said in stretch.messages if said.id == incoming.said.id), None):
+                    return None if _refusal(found, busy=False) else found
+                if stretch.since < incoming.said.time:  # it has been deleted
+                    break
+    except CannotReadError as error:
+        log.warning("An edited message in %s cannot be read: %s", place.session, error)
+    except TimeoutError:
+        raise PlatformError("reading an edited message took too long") from None
+    return None
 
 
 def refuse(core: Core, incoming: Incoming, cause: str, notice: str) -> None:

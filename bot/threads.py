@@ -38,13 +38,15 @@ async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Sai
         return [] if isinstance(error, CannotPostError) else None
 
 
-async def read_thread(core: Core, scene: Scene, policy: Policy, request: Message, request_id: str) -> ThreadContext:
+async def read_thread(
+    core: Core, scene: Scene, policy: Policy, request: Message, request_id: str, *, always: bool
+) -> ThreadContext:
     """Stores what the log lacks of the thread before a request."""
     place, sees = scene.place, core.model.takes_images(policy.model)
     root = await find_message(core, place, _root_id(place)) if request_id != _root_id(place) else None
     own_root = root if root and root.role == "assistant" else None  # it stays in the channel's log
     # Images are never stored, so a thread that hangs from one is read at every turn.
-    if not (scene.has_unread or (sees and root and IMAGE_MARK in root.text)):
+    if not (always or scene.has_unread or (sees and root and IMAGE_MARK in root.text)):
         return ThreadContext(own_root)
     if (earlier := await earlier_messages(core, place, request_id)) is None:
         return ThreadContext(own_root)
@@ -61,6 +63,8 @@ async def _store(core: Core, scene: Scene, policy: Policy, earlier: Sequence[Sai
     spoken = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
     wanted = await core.store.log.lacking(scene.place, spoken, since_wipe=scene.joined)
     sees = core.model.takes_images(policy.model)
+    if not (wanted or scene.has_unread):
+        return
     read = await asyncio.gather(*(with_attachments(one, sees) for one in wanted if one.full_text() or one.attachments))
     count = await core.prepare(scene.place.server, *(said.full_text() for said in read))
     wakes = core.wakes([kind for kind in core.derivations(policy) if kind != "summary"])
@@ -73,7 +77,8 @@ async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Sa
     start = max((at + 1 for at, said in enumerate(earlier) if said.author.is_self), default=len(root))
     files: list[Attachment] = []
     for said in (*root, *reversed(earlier[start:])):
-        if (found := pictures(all_files(said))) and await find_message(core, place, said.id):
+        expired = policy.retention is not None and said.time < core.clock() - policy.retention
+        if not expired and (found := pictures(all_files(said))) and await find_message(core, place, said.id):
             withheld = await core.store.members.withheld(place.server, said.forwards)
             files += [file for file in found if not any(file in forward.attachments for forward in withheld)]
     room = max(1, core.model.context_window(policy.model) // _WINDOW_AN_IMAGE)

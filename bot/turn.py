@@ -39,6 +39,7 @@ class Extras:
     quoted_images: Sequence[Attachment] = ()
     unstored: Incoming | None = None  # the whole request, if its author has opted out
     withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
+    reread: bool = False  # its thread, even if the bot knows of nothing new there
 
 
 class _TakenOverError(Exception):
@@ -143,7 +144,8 @@ async def _take_over(core: Core, turn: Turn) -> Turn:
 async def _question(core: Core, scene: Scene, request: Message, request_id: str, extras: Extras) -> Question:
     place, thread = scene.place, ThreadContext()
     if place.parent and not hides_past(core, place):
-        thread = await read_thread(core, scene, core.policy(place, scene.settings), request, request_id)
+        policy = core.policy(place, scene.settings)
+        thread = await read_thread(core, scene, policy, request, request_id, always=extras.reread)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
     for forward in extras.withheld:
         shown = replace(forward, text="", forwards=(forward,)).full_text()

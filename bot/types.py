@@ -13,6 +13,7 @@ Role = Literal["user", "assistant", "note"]
 # own: a reply or a note that the bot made itself.
 Origin = Literal["addressed", "overheard", "fetched", "imported", "own"]
 Derivation = Literal["summary", "facts", "vectors"]
+SOME_MEMBER = "?"  # the id of a forward's author who is of this server, and could not be looked up
 WITHHELD_FORWARD = "[a forwarded message that is not stored]"
 
 

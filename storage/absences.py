@@ -28,6 +28,7 @@ class Absences(Tables):
         return {pool: returned for pool, returned in await tx.rows("SELECT pool, returned FROM absences")}
 
     @writes
-    async def clear(self, tx: Tx, server: str, pool: str, returned: float) -> None:
-        """Unless the bot has left again since that return."""
-        await tx.run("DELETE FROM absences WHERE server = $1 AND pool = $2 AND returned = $3", server, pool, returned)
+    async def clear(self, tx: Tx, server: str, pool: str, returned: float, *, still_out: bool = False) -> None:
+        """Ends the check of one return. Nothing changes if the bot has left or come back again meanwhile."""
+        change = "UPDATE absences SET returned = NULL" if still_out else "DELETE FROM absences"
+        await tx.run(f"{change} WHERE server = $1 AND pool = $2 AND returned = $3", server, pool, returned)

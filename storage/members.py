@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from bot.records import Admission
-from bot.types import Said
+from bot.types import SOME_MEMBER, Said
 from storage.database import Tables, Tx, reads, writes
 
 _MINUTE = 60
@@ -25,6 +25,10 @@ async def withheld(tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
         list({said.author.id for said in messages}),
     )
     silent_until = {author: float("inf") if out else until for author, out, until in found if out or until}
+    if any(said.author.id == SOME_MEMBER for said in messages):  # it may be any of them
+        sql = "SELECT max(opted_out), max(silent_until) FROM members WHERE server = $1"
+        out, until = (await tx.rows(sql, server))[0]
+        silent_until[SOME_MEMBER] = float("inf") if out else until or 0
     return [said for said in messages if said.time <= silent_until.get(said.author.id, float("-inf"))]
 
 

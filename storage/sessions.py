@@ -50,6 +50,10 @@ async def is_told(tx: Tx, place: Place) -> bool:
     return _TOLD in told.values() or (in_public_thread and told.get(place.channel) == _TOLD_IN_A_THREAD)
 
 
+async def mark_unread(tx: Tx, session: str, time: float) -> None:
+    await tx.run("UPDATE sessions SET unread = $2 WHERE session = $1 AND unread < $2", session, time)
+
+
 async def note_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
     """Tells caches what left a pool. None makes them read it again."""
     number = 1 + (await tx.value("SELECT max(number) FROM erasures WHERE pool = $1", pool) or 0)
@@ -102,7 +106,7 @@ class Sessions(Tables):
 
     @writes
     async def mark_unread(self, tx: Tx, session: str, time: float) -> None:
-        await tx.run("UPDATE sessions SET unread = $2 WHERE session = $1 AND unread < $2", session, time)
+        await mark_unread(tx, session, time)
 
     @writes
     async def mark_threads_unread(self, tx: Tx, platform: str, now: float) -> None:

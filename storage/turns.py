@@ -76,9 +76,12 @@ async def _admit(
     if incoming.quoted and not incoming.quoted.author.is_self:
         await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
     if not obstacle:
-        if await members.withheld(tx, place.server, [said]) or said.time <= await late.wiped_at(tx, place):
+        # A wipe that lies ahead was timed by a clock that has since been set back.
+        if await members.withheld(tx, place.server, [said]) or said.time <= await late.wiped_at(tx, place) <= now:
             if addressed:  # so that it is answered only once
                 await log.bury(tx, place.session, [said.id])
+            elif place.parent:  # only the platform now knows that its author wrote there
+                await sessions.mark_unread(tx, place.session, said.time)
             return "unstored"
         (stored,) = await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
         position = stored.position

@@ -11,7 +11,7 @@ from adapters.discord.audience import audiences, hides_past
 from adapters.discord.channels import channel_of, guild_of, messageable, own_permissions
 from adapters.discord.text import Reading, is_spoken
 from bot.audience import Audience
-from bot.errors import PlatformError
+from bot.errors import CannotReadError, NoAccessError, PlatformError
 from bot.places import Place
 from bot.ports import Stretch
 from bot.types import Said
@@ -51,7 +51,9 @@ class DiscordReader:
         except RefusedError as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 return None
-            raise
+            held = own_permissions(self._api, place)
+            is_out = place.private or not (held and held.view_channel)
+            raise (NoAccessError if is_out else CannotReadError)(str(refusal)) from None
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
         return Stretch(await asyncio.gather(*map(reading.read, filter(is_spoken, messages))), since)
 
@@ -63,9 +65,9 @@ class DiscordReader:
         if held is None:
             raise PlatformError("the bot's permissions in the channel are not known")
         if not held.read_message_history:
-            raise PlatformError("the bot lacks the Read Message History permission")
+            raise CannotReadError("the bot lacks the Read Message History permission")
         if isinstance(self._channel(place), discord.channel.VocalGuildChannel) and not held.connect:
-            raise PlatformError("the bot lacks the Connect permission")
+            raise CannotReadError("the bot lacks the Connect permission")
 
     async def _root(self, client: discord.Client, place: Place) -> list[discord.Message]:
         if not place.parent or place.private:

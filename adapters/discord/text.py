@@ -15,7 +15,7 @@ from adapters.discord.markup import Names, readable
 from adapters.discord.names import all_can_see, channel_or_parent, member_can_see, names_in
 from bot.commands.parse import command_words
 from bot.errors import PlatformError
-from bot.types import Attachment, Author, Said
+from bot.types import SOME_MEMBER, Attachment, Author, Said
 
 _ORIGINAL_SECONDS = 3  # a forward waits no longer for its author
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
@@ -101,7 +101,8 @@ class Reading:
         return replace(_content(message), typed=self._typed(message), poll=poll, title=opens.name if opens else "")
 
     def _forwards(self, message: discord.Message, original: discord.Message | None) -> Iterator[Said]:
-        author = self._author(original) if original else Author("", "")
+        from_here = message.guild and message.reference and message.reference.guild_id == message.guild.id
+        author = self._author(original) if original else Author(SOME_MEMBER if from_here else "", "")
         if original and original.channel.id != message.channel.id:
             # Discord shows no author, so only those who could open the original may learn the name.
             source = channel_or_parent(message.guild, original.channel.id) if message.guild else None

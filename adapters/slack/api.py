@@ -24,6 +24,11 @@ TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 DEAD_TOKEN = frozenset({
     "invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type",
 })  # fmt: skip
+# The refusals that Slack documents as passing. Trying again cannot help with any other.
+PASSING = frozenset({
+    "internal_error", "fatal_error", "update_failed", "service_unavailable", "request_timeout", "ratelimited",
+    "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required", "external_channel_migrating",
+})  # fmt: skip
 _MOST_PAGES = 200
 _BOT_TOKEN = "copy the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page"
 _APP_TOKEN = "make an app-level token (xapp-...) with the scope connections:write on the app's Basic Information page"

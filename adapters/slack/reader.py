@@ -5,12 +5,13 @@ from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
 from adapters.slack import text
-from adapters.slack.api import Api, Json, Refused, next_cursor
+from adapters.slack.api import DEAD_TOKEN, PASSING, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import channel_id, is_timestamp, thread_id, thread_of
 from adapters.slack.sender import ANSWER, kind_of
 from bot.audience import Audience
+from bot.errors import CannotReadError, NoAccessError
 from bot.places import Place
 from bot.ports import Stretch
 from bot.types import Said
@@ -36,14 +37,19 @@ class SlackReader:
 
     async def latest(self, place: Place, limit: int) -> Stretch | None:
         thread = thread_id(place)
-        if not thread:
-            return await self._latest_in_channel(place, limit)
         try:
+            if not thread:
+                return await self._latest_in_channel(place, limit)
             root, replies = await self._thread(place, limit)
         except Refused as error:
-            if error.code == "thread_not_found" and time.time() - float(thread) < _HIDDEN_AFTER:
+            if thread and error.code == "thread_not_found" and time.time() - float(thread) < _HIDDEN_AFTER:
                 return None
-            raise  # channel_not_found, too, is all that Slack tells a bot that was removed from a private channel
+            # The second is all that Slack tells a bot that was removed from a private channel.
+            if error.code in ("not_in_channel", "channel_not_found"):
+                raise NoAccessError(str(error)) from None
+            if error.code in PASSING | DEAD_TOKEN:
+                raise
+            raise CannotReadError(str(error)) from None
         if root and len(replies) < limit:
             return Stretch(await self._conversation(place, [*root, *replies]), 0)
         return Stretch(await self._conversation(place, replies), _oldest(replies))

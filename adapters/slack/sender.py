@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from adapters.slack import markdown
-from adapters.slack.api import DEAD_TOKEN, Api, Json, Refused
+from adapters.slack.api import DEAD_TOKEN, PASSING, Api, Json, Refused
 from adapters.slack.inbox import Inbox
 from adapters.slack.places import address, channel_id, is_timestamp, thread_id
 from bot.errors import CannotPostError, PlatformError
@@ -27,11 +27,6 @@ _BLANK_RICH_TEXT = {
     "type": "rich_text",
     "elements": [{"type": "rich_text_section", "elements": [{"type": "text", "text": " "}]}],
 }
-# The refusals that Slack documents as passing. Trying again cannot help with any other.
-_PASSING = frozenset({
-    "internal_error", "fatal_error", "update_failed", "service_unavailable", "request_timeout", "ratelimited",
-    "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required", "external_channel_migrating",
-})  # fmt: skip
 _CAUSES = {
     "channel_not_found": "the channel is gone, or the bot is no longer in it",
     "not_in_channel": "the bot is not in the channel; /invite it",
@@ -181,6 +176,6 @@ def _naming_causes(harmless: tuple[str, ...] = ()) -> Iterator[None]:
     except Refused as error:
         if error.code in harmless:
             return
-        if error.code in _PASSING:
+        if error.code in PASSING:
             raise
         raise CannotPostError(f"{error}; {_CAUSES[error.code]}" if error.code in _CAUSES else str(error)) from None

@@ -23,7 +23,7 @@ SCOPES = {
 EVENTS = (
     "app_mention", "message.channels", "message.groups", "message.im", "message.mpim",
     "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left", "member_joined_channel",
-    "app_uninstalled", "tokens_revoked",
+    "member_left_channel", "app_uninstalled", "tokens_revoked",
 )  # fmt: skip
 
 STEPS = """\

@@ -4,6 +4,7 @@ from adapters.token_estimate import estimate
 from bot.generation import BOT
 from bot.memory.facts import Fact
 from bot.meter import Tab
+from bot.places import Place
 from bot.records import Deed, Selection, Source
 from bot.types import Incoming, Said
 from storage.store import open_store
@@ -58,6 +59,11 @@ async def stock(store, text):
     piece, _, _ = await store.summaries.lacking(GENERAL.session)
     await store.summaries.fill(GENERAL, 1, piece, "A locker came up.", [first.id])
     await store.policies.change(SERVER, "", "persona", "Be\0 brief.", Deed(NOW, ADA.id, "set", "persona"))
+    await store.late.note_edit(GENERAL, Said("7", MINA, "", NOW, NOW + 1))
+    await store.late.note_wipe(Selection(SERVER, channel="discord:1:99"), NOW)
+    await store.sessions.mute(lost := Place("discord:3:30"), False)
+    await store.absences.mark(lost.server, None, None)
+    await store.database.write(lambda tx: tx.run("INSERT INTO reindexing VALUES (1)"))
     await store.servers.mark_removed(["discord:2"], NOW)
 
 

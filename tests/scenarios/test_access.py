@@ -1,10 +1,12 @@
 """Channels whose past members may not read, and channels that the bot loses and regains."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from bot import catch_up
 from bot.audience import OPEN
-from bot.errors import PlatformError
+from bot.errors import CannotReadError, NoAccessError, PlatformError
 from bot.memory.strategies import STRATEGIES
 from tests.fakes import forgetting
 from tests.fakes.driver import canary, fact
@@ -47,8 +49,11 @@ async def recalled(rig, place):
     return set(forgetting.canaries(await rig.ask("What do I like?", place)))
 
 
-async def refuse(*_):
-    raise PlatformError("not in the channel")
+def failing(error):
+    async def read(*_):
+        raise error("Refused")
+
+    return read
 
 
 async def test_a_lost_channel_feeds_nothing_until_the_bot_is_back_and_has_checked_it():
@@ -65,7 +70,7 @@ async def test_a_lost_channel_feeds_nothing_until_the_bot_is_back_and_has_checke
 async def test_a_command_in_a_channel_that_the_bot_is_out_of_shows_nothing():
     async with Rig(default_listen="all") as rig:
         await lose_a_channel(rig)
-        rig.platform.latest = refuse
+        rig.platform.latest = failing(NoAccessError)
         assert not forgetting.canaries((await rig.command("search like")).text)
         assert "I was out of this channel" in (await rig.command("show")).text
 
@@ -79,19 +84,30 @@ async def test_the_mention_that_brings_the_bot_back_sees_nothing_that_was_delete
         assert await rig.store.absences.all() == {GENERAL.session: rig.now}
 
 
-async def test_a_return_during_a_gap_is_found_and_a_channel_that_cannot_be_read_is_not_closed_for_good(monkeypatch):
-    monkeypatch.setattr(catch_up, "RETRY_PAUSES", (0,))
+async def test_a_return_during_a_gap_is_found():
     async with Rig(default_listen="all") as rig:
         await lose_a_channel(rig)
-        latest, rig.platform.latest = rig.platform.latest, refuse
+        latest, rig.platform.latest = rig.platform.latest, failing(NoAccessError)
         await catch_up.catch_up(rig.core, rig.platform)
         assert await rig.store.absences.all() == {GENERAL.session: None}
         rig.platform.latest = latest
         await catch_up.catch_up(rig.core, rig.platform)
         assert await rig.store.absences.all() == {GENERAL.session: rig.now}
-        rig.platform.latest = refuse
-        await catch_up.recheck_returns(rig.core)
-        assert await rig.store.absences.all() == {}
+
+
+@pytest.mark.parametrize(
+    ("error", "left"), [(PlatformError, "to be checked"), (NoAccessError, "out"), (CannotReadError, "open")]
+)
+async def test_a_failed_check_opens_a_channel_only_if_it_can_never_be_read(monkeypatch, error, left):
+    monkeypatch.setattr(catch_up, "RETRY_PAUSES", (0,))
+    async with Rig(default_listen="all") as rig:
+        await lose_a_channel(rig)
+        await rig.service.access_regained(GENERAL.server, None)
+        rig.platform.latest = failing(error)
+        with pytest.raises(PlatformError) if error is PlatformError else nullcontext():
+            await catch_up.recheck_returns(rig.core)
+        marks = {"to be checked": {GENERAL.session: rig.now}, "out": {GENERAL.session: None}, "open": {}}
+        assert await rig.store.absences.all() == marks[left]
 
 
 async def test_a_message_deleted_while_the_bot_was_out_is_erased_when_it_is_let_back_in(chat):

@@ -6,8 +6,10 @@ from itertools import permutations
 import pytest
 
 from bot import limits
+from bot.errors import PlatformError
+from bot.ports import Stretch
 from bot.seeding import seed
-from bot.types import WITHHELD_FORWARD, Author, Entry, Incoming, Said
+from bot.types import SOME_MEMBER, WITHHELD_FORWARD, Author, Entry, Incoming, Said
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig
 
 
@@ -136,3 +138,26 @@ async def test_the_model_sees_a_forward_of_a_member_who_wants_out_and_nothing_st
         stored = await everything_stored(rig)
         assert "4821" not in stored and "Joon" not in stored and rig.posted == ["It says 4821."]
         assert all(kept in stored for kept in ("What is this?", "Lunch is at noon", f"Look again\n{WITHHELD_FORWARD}"))
+
+
+async def test_a_forward_by_an_unknown_member_is_stored_only_while_nobody_has_opted_out():
+    async with Rig(default_listen="all") as rig:
+        await rig.say("Look", forwards=(rig.said("Lunch is at noon", Author(SOME_MEMBER, "")),))
+        await rig.command("opt-out", by=JOON)
+        await rig.say("Look", forwards=(rig.said("The code is 4821", Author(SOME_MEMBER, "")),))
+        assert "4821" not in (stored := await everything_stored(rig)) and "Lunch is at noon" in stored
+
+
+async def test_an_overtaken_message_is_found_far_back_and_a_failed_read_is_no_acknowledgement():
+    async def latest(place, limit):
+        if failures and failures.pop():
+            raise PlatformError("HTTP 503")
+        return Stretch([now], 0) if limit > 100 else Stretch([], rig.now + 1)
+
+    async with Rig(default_listen="all") as rig:
+        first, failures, rig.platform.latest = rig.said("The code is 4821"), [True], latest
+        await rig.service.edited(GENERAL, now := edited(rig, first, "The code is secret"))
+        with pytest.raises(PlatformError):
+            await arrive(rig, first, addressed=False)
+        await arrive(rig, first, addressed=False)
+        assert "The code is secret" in await everything_stored(rig)

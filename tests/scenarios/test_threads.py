@@ -12,6 +12,7 @@ from bot.types import Attachment, Author
 from tests.fakes.rig import GENERAL, JOON, THREAD, Rig
 
 TOM, CI = Author("4", "Tom Reed"), Author("9", "CI", is_bot=True)
+NAMES = ["Tom Reed", "Will", "Max", "Alex the Great", "민수", "小明"]
 SELF = Author("0", "Backscroll", is_bot=True, is_self=True)
 
 
@@ -61,18 +62,33 @@ async def test_under_listen_all_what_was_overheard_since_the_last_reply_is_in_th
         assert "Joon: Try port 8443" in await rig.ask("Who is right?", THREAD)
 
 
-async def test_a_thread_is_read_again_only_after_somebody_wrote_or_after_a_gap():
+async def test_a_mention_sees_a_message_whose_event_has_yet_to_come():
+    async with Rig(default_strategy="vector") as rig:
+        await write(rig, "Hello", addressed=True)
+        rig.platform.history[THREAD.session].append(rig.said("Try port 8443", TOM))
+        assert "Try port 8443" in await rig.ask(place=THREAD)
+
+
+async def test_a_follow_up_costs_a_read_only_after_somebody_wrote_or_after_a_gap():
     async with Rig() as rig:
         reads = count_reads(rig)
-        for _ in range(3):
-            await write(rig, "Hello", addressed=True)
+        for addressed in (True, False, False):
+            assert await write(rig, "Hello", addressed=addressed)
         assert len(reads) == 1
         rig.platform.history[THREAD.session].append(rig.said("Said while it was away", TOM))
         rig.platform.serves = lambda server: False  # or the check for deletes would run beside the test
         await rig.service.connected("discord", [GENERAL.server])
-        assert "while it was away" in await rig.ask(place=THREAD)
+        assert "while it was away" in await rig.ask(place=THREAD, by=JOON, addressed=False)
+        reads.clear()
+        assert await write(rig, "Hello") and not reads
+
+
+async def test_a_screenshot_past_its_retention_is_not_shown():
+    async with Rig(default_retention="1h") as rig:
+        root = replace(rig.said("I get this", JOON, attachments=screenshot(b"root")), id="12")
+        rig.platform.history[THREAD.session], rig.now = [root], rig.now + 86_400
         await rig.ask(place=THREAD)
-        assert len(reads) == 2
+        assert not images_shown(rig)
 
 
 @pytest.mark.parametrize(("words", "by"), [("wipe here confirm", {}), ("opt-out", {"by": JOON})])
@@ -104,15 +120,19 @@ async def test_the_model_sees_the_roots_screenshot_at_every_turn_and_later_ones_
 
 
 @pytest.mark.parametrize("listen", ["addressed", "all"])
-async def test_thanks_to_somebody_who_wrote_in_the_thread_are_no_follow_up(listen, tmp_path):
+@pytest.mark.parametrize("choice", ["opt-in", "opt-out"])
+async def test_thanks_to_somebody_who_wrote_in_the_thread_are_no_follow_up(listen, choice, tmp_path):
     async with Rig(tmp_path / "db", default_listen=listen) as rig:
+        await rig.command(choice, by=TOM)
         await write(rig, "My build fails", addressed=True)
         await write(rig, "Clear the cache", TOM)
         await rig.restart()
         assert not await write(rig, "thanks Tom, that fixed it")
         assert not await write(rig, "thanks, that fixed it")
+        assert await write(rig, "Thanks! Now write it in Python.")
         assert await write(rig, "Is Tom right about the cache?")
-        assert not await write(rig, "Tom, can you look at this too?")
+        # Once the thread has been read, only stored names are known.
+        assert await write(rig, "Tom, can you look at this too?") == (choice == "opt-out")
         assert await write(rig, "thanks, that helps")
 
 
@@ -123,10 +143,14 @@ async def test_thanks_to_somebody_who_wrote_in_the_thread_are_no_follow_up(liste
         ("Reed: same here", True), ("민수님 감사합니다", True), ("谢谢小明，解决了", True), ("obrigado Tom", True),
         ("Will it work on Windows?", False), ("Summarise what Tom said", False), ("What about Tom?", False),
         ("Thanks. Now translate Tom's post", False), ("tomorrow, please", False), ("민수가 말한 게 맞아?", False),
+        ("that fixed it Tom", True), ("Tom can you take a look at this?", True), ("Will you try again?", False),
+        ("Tom is wrong. Can you check the maths?", False), ("Tom says 5, is that right?", False),
+        ("That will fail. What else can I try?", False), ("Fix the bug", False), ("Thanks for the help", False),
+        ("Set max retries, then show me the config", False),
     ],
 )  # fmt: skip
 def test_a_name_makes_a_message_anothers_only_if_it_addresses_them(text, for_another):
-    assert is_for_another(text, ["Tom Reed", "Will", "민수", "小明"], another_wrote_last=False) == for_another
+    assert is_for_another(text, NAMES, another_wrote_last=False) == for_another
 
 
 async def test_a_forum_gets_one_listen_notice_and_a_channel_and_a_private_thread_their_own():
