@@ -1,0 +1,1 @@
+"""The outside world: one folder for each chat platform, and for models, embeddings, tokens, files and charts."""

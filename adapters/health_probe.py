@@ -3,8 +3,8 @@
 import sys
 from http.client import HTTPConnection, HTTPException
 
-from bot.config import load_config
-from bot.errors import InputError
+from bot.domain.errors import InputError
+from bot.settings.environment import load_config
 
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 

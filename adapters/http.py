@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from bot.errors import InputError
-from bot.health import Health
+from bot.domain.errors import InputError
+from bot.monitoring.health import Health
 
 log = logging.getLogger(__name__)
 _CAUSES = {

@@ -10,13 +10,13 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
-from bot.audience import Audience
-from bot.commands.calls import Answer, Call
 from bot.commands.parse import command_words
-from bot.places import Place
-from bot.ports import Events, Stretch
-from bot.text import printable, storable
-from bot.types import Author, Incoming, Said
+from bot.domain.audience import Audience
+from bot.domain.commands import Answer, Call
+from bot.domain.messages import Author, Incoming, Said
+from bot.domain.places import Place
+from bot.domain.ports import Events, Stretch
+from bot.domain.text.strings import printable, storable
 
 _MARKUP = re.compile(r"\\([\\`*_~|\[\]<>])|\*\*")
 

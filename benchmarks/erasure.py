@@ -17,18 +17,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from adapters.token_estimate import estimate
-from bot.commands.calls import Call
-from bot.config import parse_config
+from adapters.tokens.estimate import estimate
+from bot.background.worker import drain
 from bot.core import Core
-from bot.derive.worker import drain
-from bot.erasure import scrub
-from bot.places import Place
-from bot.ports import Platform
-from bot.seeding import seed
+from bot.domain.commands import Call
+from bot.domain.messages import Author, Completion, Entry, Incoming, Request, Said
+from bot.domain.places import Place
+from bot.domain.ports import Platform
+from bot.forgetting.erase import scrub
+from bot.import_export import seed
 from bot.service import Service
-from bot.types import Author, Completion, Entry, Incoming, Request, Said
-from storage.database import Row
+from bot.settings.environment import parse_config
+from storage.engine.database import Row
 from storage.store import open_store
 
 BUSY, OTHER = Place("discord:1:10"), Place("discord:2:20")

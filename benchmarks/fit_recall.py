@@ -22,18 +22,18 @@ from numpy.typing import NDArray
 
 from adapters.embeddings.local import DEFAULT_MODEL
 from adapters.embeddings.onnx import SentenceModel
-from adapters.tokenizer import Tokenizer
-from bot.memory.transcript import line, speaker_name
-from bot.recall.catalogue import Catalogue
-from bot.recall.features import features
-from bot.recall.query import read_query, without_names
-from bot.recall.ranker import Network
-from bot.recall.scope import scopes_of, weigh_terms
-from bot.recall.sheet import lay_out
-from bot.recall.terms import terms
-from bot.recall.traits import traits
-from bot.recall.vectors import Floats, Vectors, quantised
-from bot.types import Count, Message
+from adapters.tokens.tokenizer import Tokenizer
+from bot.domain.messages import Count, Message
+from bot.domain.text.terms import terms
+from bot.domain.text.traits import traits
+from bot.domain.transcript import line, speaker_name
+from bot.memory.search.candidates import lay_out
+from bot.memory.search.channel_index import Catalogue
+from bot.memory.search.features import features
+from bot.memory.search.query import read_query, without_names
+from bot.memory.search.ranker import Network
+from bot.memory.search.scope import scopes_of, weigh_terms
+from bot.memory.search.vectors import Floats, Vectors, quantised
 
 FOLDS = 3
 NETWORKS, HIDDEN = 3, 12  # several small networks, averaged, vary less than one large one
@@ -173,7 +173,9 @@ def run(everything: Sequence[Case], write: bool) -> None:
         fitted = asdict(fit(everything, rows))
         weights[name] = {part: values.astype(float).round(3).tolist() for part, values in fitted.items()}
     if write:
-        Path(str(files("bot.recall") / "weights.json")).write_text(json.dumps(weights, separators=(",", ":")) + "\n")
+        Path(str(files("bot.memory.search") / "weights.json")).write_text(
+            json.dumps(weights, separators=(",", ":")) + "\n"
+        )
 
 
 def main() -> None:

@@ -26,12 +26,12 @@ from adapters.embeddings.onnx import model_files
 from benchmarks.stack.protocol import peak_megabytes
 from bot.app import open_app
 from bot.cli.context import preview
-from bot.config import Config, parse_config
 from bot.core import Core
-from bot.places import Place
-from bot.recall.vectors import Floats, quantised
-from bot.seeding import seed
-from bot.types import Author, Entry, Said
+from bot.domain.messages import Author, Entry, Said
+from bot.domain.places import Place
+from bot.import_export import seed
+from bot.memory.search.vectors import Floats, quantised
+from bot.settings.environment import Config, parse_config
 
 PLACE = Place("terminal:benchmark:chat")
 NAMES = ("Mina", "Joon", "Ada", "Omar", "Lena", "Ravi", "Sofia", "Kenji", "Nora", "Tomas", "Imani", "Pavel")

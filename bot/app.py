@@ -3,17 +3,17 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from adapters.charts.graph import draw_graph
 from adapters.embeddings import make_embedder
 from adapters.models import make_model
-from adapters.pictures import draw_graph
-from adapters.tokenizer import Tokenizer
-from bot.config import Config
+from adapters.tokens.tokenizer import Tokenizer
 from bot.core import Core
-from bot.erasure import scrub
-from bot.errors import InputError, StorageError
-from bot.ports import Platform
+from bot.domain.errors import InputError, StorageError
+from bot.domain.ports import Platform
+from bot.forgetting.erase import scrub
 from bot.service import Service
-from storage.database import Database
+from bot.settings.environment import Config
+from storage.engine.database import Database
 from storage.store import Store, open_store
 
 _TOKENIZER_PATIENCE = 10  # seconds, for commands whose stored or printed counts should be exact

@@ -5,21 +5,21 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from bot.config import Config
-from bot.fairness import FairGate
-from bot.interrupts import Interrupts
-from bot.long_text import precounted
+from bot.concurrency.long_text import precounted
+from bot.concurrency.tasks import Signal, Tasks
+from bot.domain.messages import Clock, Count, Derivation
+from bot.domain.places import Place
+from bot.domain.ports import Embedder, Model, Platform
+from bot.domain.records import Settings, Wakes
+from bot.memory.search.recall import Recall
 from bot.memory.strategies import STRATEGIES
-from bot.meter import Account, Meter
-from bot.metrics import Metrics
-from bot.pacing import Pacer
-from bot.places import Place
-from bot.policy import Policy
-from bot.ports import Embedder, Model, Platform
-from bot.recall.recall import Recall
-from bot.records import Settings, Wakes
-from bot.tasks import Signal, Tasks
-from bot.types import Clock, Count, Derivation
+from bot.monitoring.metrics import Metrics
+from bot.monitoring.spending import Account, Meter
+from bot.settings.environment import Config
+from bot.settings.policy import Policy
+from bot.turn.fairness import FairGate
+from bot.turn.in_flight import Interrupts
+from bot.turn.pacing import Pacer
 
 if TYPE_CHECKING:
     from storage.store import Store

@@ -6,18 +6,20 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
-from bot import erasure, intake, notices, retention
-from bot.catch_up import catch_up, recheck_returns
-from bot.commands.calls import Answer, Call
+from bot.background.worker import work
 from bot.commands.dispatch import dispatch
+from bot.concurrency.tasks import Signal, Tasks, pauses, report
 from bot.core import Core
-from bot.derive.worker import work
-from bot.errors import DisconnectedError, StorageError
+from bot.domain import notices
+from bot.domain.commands import Answer, Call
+from bot.domain.errors import DisconnectedError, StorageError
+from bot.domain.messages import Incoming, Said
+from bot.domain.places import Place
+from bot.forgetting import erase, retention
+from bot.forgetting.offline_changes import catch_up, recheck_returns
 from bot.memory.strategies import STRATEGIES
-from bot.places import Place
-from bot.scheduler import Scheduler
-from bot.tasks import Signal, Tasks, pauses, report
-from bot.types import Incoming, Said
+from bot.turn import intake
+from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _RECONNECT_PATIENCE = 120  # seconds for which an event waits for a database server to come back
@@ -66,10 +68,10 @@ class Service:
     async def _scrub(self) -> None:
         await self.core.meter.charge()
         owed, self._unscrubbed = self._unscrubbed, True
-        self._unscrubbed = not await erasure.scrub(self.core, always=owed)
+        self._unscrubbed = not await erase.scrub(self.core, always=owed)
 
     async def _sweep(self) -> None:
-        await erasure.erase_removed_servers(self.core)
+        await erase.erase_removed_servers(self.core)
         await retention.expire_everywhere(self.core)
 
     async def _index_stale(self) -> None:
@@ -102,14 +104,14 @@ class Service:
                 intake.refuse(self.core, incoming, "storage", notices.CANNOT_STORE)
 
     async def edited(self, place: Place, said: Said) -> None:
-        await self._without_fail(partial(erasure.edit_message, self.core, place, said))
+        await self._without_fail(partial(erase.edit_message, self.core, place, said))
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
         self.scheduler.withdraw(place, message_ids)
-        await self._without_fail(partial(erasure.delete_messages, self.core, place, message_ids))
+        await self._without_fail(partial(erase.delete_messages, self.core, place, message_ids))
 
     async def place_deleted(self, place: Place) -> None:
-        await self._without_fail(partial(erasure.delete_place, self.core, place))
+        await self._without_fail(partial(erase.delete_place, self.core, place))
 
     async def channel_moved(self, old: str, new: str) -> None:
         await self._without_fail(partial(self.core.store.sessions.move_channel, old, new))

@@ -7,11 +7,12 @@ from dataclasses import Field
 from pathlib import Path
 from typing import Any
 
-from bot import limits, values
 from bot.cli import build_parser
 from bot.commands.spec import COMMANDS
-from bot.config import VARIABLES
-from bot.policy import CAPPED, SETTINGS
+from bot.domain import limits
+from bot.settings import parsers
+from bot.settings.environment import VARIABLES
+from bot.settings.policy import CAPPED, SETTINGS
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by docs/generate.py from the code. Do not edit."
@@ -34,8 +35,8 @@ def default_of(variable: Field[Any]) -> str:
         return "on" if default else "off"
     if variable.name in _BY_MACHINE or not isinstance(default, str | int):
         return ""
-    is_duration = variable.metadata["kind"] in (values.DURATION, values.DELAY)
-    return values.spell_duration(float(default)) if is_duration else str(default)
+    is_duration = variable.metadata["kind"] in (parsers.DURATION, parsers.DELAY)
+    return parsers.spell_duration(float(default)) if is_duration else str(default)
 
 
 def stated_limits() -> list[tuple[str, str]]:

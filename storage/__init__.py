@@ -1,0 +1,1 @@
+"""All SQL. `store.Store` is the way in."""

@@ -4,29 +4,29 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from bot.errors import InputError
-from storage.absences import Absences
-from storage.database import Database
-from storage.erase import Eraser
-from storage.facts import Facts
-from storage.history import History
-from storage.jobs import Jobs
-from storage.late import Late
-from storage.ledger import Ledger
-from storage.log import Log
-from storage.members import Members
-from storage.migrate import migrate
-from storage.notes import Notes
-from storage.policies import Policies
-from storage.reindexing import Reindexing
-from storage.search import Search
-from storage.servers import Servers
-from storage.sessions import Sessions
-from storage.sqlite import Sqlite
-from storage.sqlite_file import MEMORY
-from storage.summaries import Summaries
-from storage.traces import Traces
-from storage.turns import Turns
+from bot.domain.errors import InputError
+from storage.engine.database import Database
+from storage.engine.migrate import migrate
+from storage.engine.sqlite.database import Sqlite
+from storage.engine.sqlite.file import MEMORY
+from storage.erasure.eraser import Eraser
+from storage.search.keywords import Search
+from storage.search.reindexing import Reindexing
+from storage.tables.absences import Absences
+from storage.tables.facts import Facts
+from storage.tables.history import History
+from storage.tables.jobs import Jobs
+from storage.tables.late_events import Late
+from storage.tables.ledger import Ledger
+from storage.tables.log import Log
+from storage.tables.members import Members
+from storage.tables.notes import Notes
+from storage.tables.policies import Policies
+from storage.tables.reply_sources import Traces
+from storage.tables.servers import Servers
+from storage.tables.sessions import Sessions
+from storage.tables.summaries import Summaries
+from storage.tables.turns import Turns
 
 
 class Store:
@@ -74,7 +74,7 @@ async def open_database(target: str, key: str = "") -> Database:
             "BACKSCROLL_DATABASE_KEY encrypts only SQLite files, and the database is PostgreSQL; "
             "unset it, and encrypt the server's disk instead"
         )
-    from storage.postgres import Postgres  # SQLite's users do not wait for asyncpg to load
+    from storage.engine.postgres.database import Postgres  # SQLite's users do not wait for asyncpg to load
 
     return await Postgres.open(target)
 

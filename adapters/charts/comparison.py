@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from bot.compare.report import dollars
 from bot.compare.results import PER, Comparison, Result, main_limit
-from bot.errors import BackscrollError, InputError
-from bot.text import counted
+from bot.domain.errors import BackscrollError, InputError
+from bot.domain.text.strings import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,9 +4,9 @@ import asyncio
 from typing import Any
 
 from adapters.discord.api import Api
-from adapters.discord.channels import server_id, session_id
-from adapters.discord.gateway import Handlers, Work
-from bot.ports import Events
+from adapters.discord.connection import Handlers, Work
+from adapters.discord.places import server_id, session_id
+from bot.domain.ports import Events
 
 Payload = dict[str, Any]
 

@@ -7,11 +7,11 @@ from typing import Any
 import discord
 from discord.webhook.async_ import async_context
 
-from adapters.discord.channels import channel_of
+from adapters.discord.places import channel_of
 from adapters.discord.sender import MESSAGE_CHARACTERS, without_previews
-from bot.commands.calls import Answer, Button, File
-from bot.places import Place
-from bot.splitting import split
+from bot.domain.commands import Answer, Button, File
+from bot.domain.places import Place
+from bot.domain.text.splitting import split
 
 FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message
 QUIET: dict[str, Any] = {"suppress_embeds": True, "silent": True}  # silence also tells answers from replies

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 import discord
 
-from adapters.discord.gateway import Gateway
-from bot.errors import CannotPostError, PlatformError
+from adapters.discord.connection import Gateway
+from bot.domain.errors import CannotPostError, PlatformError
 
 REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
 

@@ -6,9 +6,9 @@ from functools import cache
 
 import discord
 
-from adapters.discord.channels import channel_of, server_id
-from bot.audience import EVERYONE, OPEN, Audience, may_feed
-from bot.places import Place
+from adapters.discord.places import channel_of, server_id
+from bot.domain.audience import EVERYONE, OPEN, Audience, may_feed
+from bot.domain.places import Place
 
 _VIEW = discord.Permissions.view_channel.flag
 _HISTORY = discord.Permissions.read_message_history.flag

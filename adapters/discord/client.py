@@ -8,18 +8,18 @@ import discord
 
 from adapters.discord import definition
 from adapters.discord.api import NETWORK_ERRORS, REQUEST_SECONDS, Api, cause
-from adapters.discord.channels import Places, guild_of
 from adapters.discord.commands import Commands
+from adapters.discord.connection import LONGEST_PAUSE, Gateway, pauses
 from adapters.discord.events import Listener
-from adapters.discord.gateway import LONGEST_PAUSE, Gateway, pauses
-from adapters.discord.guilds import Guilds
+from adapters.discord.installation import Guilds
+from adapters.discord.places import Places, guild_of
 from adapters.discord.reader import DiscordReader
 from adapters.discord.sender import DiscordSender
 from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF
-from bot.config import Config
-from bot.errors import InputError, PlatformError
-from bot.locks import KeyedLock
-from bot.ports import Events
+from bot.concurrency.locks import KeyedLock
+from bot.domain.errors import InputError, PlatformError
+from bot.domain.ports import Events
+from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 

@@ -10,20 +10,20 @@ import discord
 
 from adapters.discord import answers
 from adapters.discord.api import Api
-from adapters.discord.channels import Places, guild_of, place_of
 from adapters.discord.definition import NAME
 from adapters.discord.markup import readable
+from adapters.discord.messages import author_of
 from adapters.discord.names import member_can_see, names_in
+from adapters.discord.places import Places, guild_of, place_of
 from adapters.discord.sender import posting
-from adapters.discord.text import author_of
-from bot.commands.calls import Answer, Call
 from bot.commands.spec import suggest
-from bot.errors import BackscrollError, CannotPostError, PlatformError
-from bot.locks import KeyedLock
-from bot.places import Place
-from bot.policy import Rules
-from bot.ports import Events
-from bot.types import Author
+from bot.concurrency.locks import KeyedLock
+from bot.domain.commands import Answer, Call
+from bot.domain.errors import BackscrollError, CannotPostError, PlatformError
+from bot.domain.messages import Author
+from bot.domain.places import Place
+from bot.domain.ports import Events
+from bot.settings.policy import Rules
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
-from bot.config import Config
-from bot.errors import BackscrollError
+from bot.domain.errors import BackscrollError
+from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ import discord
 
 from adapters.discord.api import NETWORK_ERRORS, cause
 from adapters.discord.client import content_allowed
+from adapters.discord.connection import Gateway
 from adapters.discord.definition import is_registered
-from adapters.discord.gateway import Gateway
 from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF, PERMISSIONS, invite_link
-from bot.config import Config
-from bot.text import counted, printable
-from bot.types import Check
+from bot.domain.messages import Check
+from bot.domain.text.strings import counted, printable
+from bot.settings.environment import Config
 
 _SECONDS = 10
 

@@ -6,15 +6,15 @@ from typing import Any
 import discord
 
 from adapters.discord.api import Api
-from adapters.discord.channels import Places, messageable, session_id
 from adapters.discord.commands import Commands
-from adapters.discord.gateway import Handlers
-from adapters.discord.text import Reading, is_spoken, replied_id
-from bot.errors import PlatformError
-from bot.locks import KeyedLock
-from bot.places import Place
-from bot.ports import Events
-from bot.types import Incoming
+from adapters.discord.connection import Handlers
+from adapters.discord.messages import Reading, is_spoken, replied_id
+from adapters.discord.places import Places, messageable, session_id
+from bot.concurrency.locks import KeyedLock
+from bot.domain.errors import PlatformError
+from bot.domain.messages import Incoming
+from bot.domain.places import Place
+from bot.domain.ports import Events
 
 Payload = dict[str, Any]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from adapters.discord.access import Access
 from adapters.discord.api import Api
-from adapters.discord.channels import server_id
-from adapters.discord.gateway import Handlers, Work
-from bot.ports import Events
+from adapters.discord.connection import Handlers, Work
+from adapters.discord.places import server_id
+from bot.domain.ports import Events
 
 Payload = dict[str, Any]
 

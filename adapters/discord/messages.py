@@ -14,8 +14,8 @@ from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.discord.names import all_can_see, channel_or_parent, member_can_see, names_in
 from bot.commands.parse import command_words
-from bot.errors import PlatformError
-from bot.types import SOME_MEMBER, Attachment, Author, Said
+from bot.domain.errors import PlatformError
+from bot.domain.messages import SOME_MEMBER, Attachment, Author, Said
 
 _ORIGINAL_SECONDS = 3  # a forward waits no longer for its author
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")

@@ -7,7 +7,7 @@ import discord
 
 from adapters.discord.audience import Holders
 from adapters.discord.markup import Names
-from bot.audience import OPEN, may_feed
+from bot.domain.audience import OPEN, may_feed
 
 CanSee = Callable[[discord.abc.GuildChannel], bool]
 

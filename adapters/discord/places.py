@@ -3,7 +3,7 @@
 import discord
 
 from adapters.discord.api import Api
-from bot.places import Place
+from bot.domain.places import Place
 
 _REMEMBERED = 10_000
 

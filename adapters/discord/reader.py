@@ -8,13 +8,13 @@ import discord
 
 from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
 from adapters.discord.audience import audiences, hides_past
-from adapters.discord.channels import channel_of, guild_of, messageable, own_permissions
-from adapters.discord.text import Reading, is_spoken
-from bot.audience import Audience
-from bot.errors import CannotReadError, NoAccessError, PlatformError
-from bot.places import Place
-from bot.ports import Stretch
-from bot.types import Said
+from adapters.discord.messages import Reading, is_spoken
+from adapters.discord.places import channel_of, guild_of, messageable, own_permissions
+from bot.domain.audience import Audience
+from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.messages import Said
+from bot.domain.places import Place
+from bot.domain.ports import Stretch
 
 _SNOWFLAKE = re.compile(r"[0-9]{15,20}")
 

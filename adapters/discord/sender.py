@@ -14,11 +14,11 @@ from discord.http import MultipartParameters, handle_message_parameters
 
 from adapters.discord import api as codes
 from adapters.discord.api import Api, RefusedError
-from adapters.discord.channels import channel_of, messageable, own_permissions
-from adapters.discord.text import is_spoken, replied_id
-from bot.errors import CannotPostError, PlatformError
-from bot.places import Place
-from bot.splitting import split
+from adapters.discord.messages import is_spoken, replied_id
+from adapters.discord.places import channel_of, messageable, own_permissions
+from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.places import Place
+from bot.domain.text.splitting import split
 
 MESSAGE_CHARACTERS = 2000
 _SEARCHED = 1000  # messages after a request among which its reply is looked for

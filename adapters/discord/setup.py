@@ -3,7 +3,7 @@
 import base64
 import re
 
-from bot.config import Config
+from bot.settings.environment import Config
 
 PORTAL = "https://discord.com/developers/applications"
 PERMISSIONS = {

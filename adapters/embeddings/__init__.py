@@ -1,7 +1,7 @@
 """Sentence embeddings: a local ONNX model, or an OpenAI-compatible server."""
 
-from bot.config import Config
-from bot.ports import Embedder
+from bot.domain.ports import Embedder
+from bot.settings.environment import Config
 
 
 def make_embedder(config: Config) -> Embedder | None:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from adapters.models.threads import in_daemon_thread
-from bot.derive.embed import LOCAL
-from bot.errors import ModelError
+from adapters.models.embedded.threads import in_daemon_thread
+from bot.background.embed import LOCAL
+from bot.domain.errors import ModelError
 
 if TYPE_CHECKING:
     from adapters.embeddings.onnx import SentenceModel
-    from bot.recall.vectors import Floats
+    from bot.memory.search.vectors import Floats
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bot.errors import ModelError
-from bot.recall.vectors import Floats, unit
+from bot.domain.errors import ModelError
+from bot.memory.search.vectors import Floats, unit
 
 _MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _ALLOWED = "BACKSCROLL_EMBEDDING_MODEL must be a folder or a name on the model hub, with tokenizer.json and model.onnx"

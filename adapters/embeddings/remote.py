@@ -7,12 +7,12 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from adapters.models.server import Server
-from bot.config import Config
-from bot.errors import ModelError
+from adapters.models.openai.server import Server
+from bot.domain.errors import ModelError
+from bot.settings.environment import Config
 
 if TYPE_CHECKING:
-    from bot.recall.vectors import Floats
+    from bot.memory.search.vectors import Floats
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class RemoteEmbedder:
 def _vectors(answer: Any, count: int) -> "Floats":
     import numpy as np
 
-    from bot.recall.vectors import unit
+    from bot.memory.search.vectors import unit
 
     rows = [item["embedding"] for item in sorted(answer["data"], key=lambda item: item.get("index", 0))]
     # Some servers send lists of numbers, whatever was asked for.

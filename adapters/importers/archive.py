@@ -10,8 +10,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Record, as_record, composed, located
-from bot import limits
-from bot.errors import InputError
+from bot.domain import limits
+from bot.domain.errors import InputError
 
 RATIO = 200  # chat history packs to between a fifth and a fiftieth
 _SMALL = 10_000_000  # bytes that are harmless at any ratio

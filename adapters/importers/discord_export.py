@@ -11,9 +11,9 @@ from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
 from adapters.importers.times import parse_time
 from bot.commands.parse import command_words
-from bot.errors import InputError
-from bot.places import Place, parse_session
-from bot.types import Author, Entry, Said
+from bot.domain.errors import InputError
+from bot.domain.messages import Author, Entry, Said
+from bot.domain.places import Place, parse_session
 
 KEYS = frozenset({"guild", "channel", "messages"})
 # The exporter writes a type's number where it has no name for it.

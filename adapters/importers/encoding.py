@@ -5,7 +5,7 @@ import json
 from typing import IO
 
 from adapters.importers.records import LocatedError
-from bot.decoding import encoding_of
+from bot.domain.text.decoding import encoding_of
 
 _BLOCK = 1 << 20
 

@@ -11,8 +11,8 @@ from adapters.importers import discord_export, langchain, lines, slack_export
 from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Item, LocatedError
-from bot import limits
-from bot.errors import InputError
+from bot.domain import limits
+from bot.domain.errors import InputError
 
 _KNOWN = "history lines (JSON Lines), a Slack export zip, DiscordChatExporter JSON, or LangChain's JSON or SQLite file"
 _UNDATED = "LangChain saves no times, so these messages are dated when the file was last changed."

@@ -13,11 +13,11 @@ import numpy as np
 
 from adapters.importers.formats import Source, recognise
 from adapters.importers.records import Item, LocatedError
-from bot import limits
-from bot.errors import InputError
-from bot.places import Place, parse_session
-from bot.text import printable
-from bot.types import Entry
+from bot.domain import limits
+from bot.domain.errors import InputError
+from bot.domain.messages import Entry
+from bot.domain.places import Place, parse_session
+from bot.domain.text.strings import printable
 
 _DAY = 86_400  # how far ahead a time may be: a local time without its zone is up to 14 hours off
 

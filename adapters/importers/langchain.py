@@ -13,10 +13,10 @@ from adapters.importers import records
 from adapters.importers.lines import DEFAULT_SESSION
 from adapters.importers.records import Item, Record, as_record, composed, id_in, keyword_in, located, text_in
 from bot.commands.parse import command_words
-from bot.errors import InputError
-from bot.places import Place, parse_session
-from bot.text import storable
-from bot.types import Author, Entry, Said
+from bot.domain.errors import InputError
+from bot.domain.messages import Author, Entry, Said
+from bot.domain.places import Place, parse_session
+from bot.domain.text.strings import storable
 
 _ROLES = {"human": "user", "user": "user", "ai": "assistant", "assistant": "assistant"}
 _NOT_SPOKEN = ("system", "developer", "tool", "function", "remove")

@@ -10,9 +10,9 @@ from adapters.importers import records
 from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
 from adapters.importers.times import DayFirst, order_shown_by, parse_time
 from bot.commands.parse import command_words
-from bot.errors import InputError
-from bot.places import parse_session
-from bot.types import Author, Entry, Said
+from bot.domain.errors import InputError
+from bot.domain.messages import Author, Entry, Said
+from bot.domain.places import parse_session
 
 DEFAULT_SESSION = "default"
 FIELDS = frozenset({"id", "author", "text", "time", "role", "session", "parent", "private", "author_id", "reply_to"})

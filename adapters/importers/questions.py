@@ -6,10 +6,10 @@ from pathlib import Path
 from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import LocatedError, as_record, composed, id_in, keyword_in, kind_of, located, text_in
-from bot import limits
 from bot.compare.chat import Probe
-from bot.errors import InputError
-from bot.text import printable
+from bot.domain import limits
+from bot.domain.errors import InputError
+from bot.domain.text.strings import printable
 
 _KIND_CHARACTERS = 30  # it heads a column
 _FORM = 'a question line has "question" and "evidence", a list of the ids of the messages that answer it'

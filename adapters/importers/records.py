@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import regex
 
-from bot.errors import InputError, PlatformError
-from bot.text import storable
-from bot.types import Attachment, Entry, Said
+from bot.domain.errors import InputError, PlatformError
+from bot.domain.messages import Attachment, Entry, Said
+from bot.domain.text.strings import storable
 
 ID_CHARACTERS = 200
 COMMAND = "a !memory command"

@@ -12,11 +12,12 @@ from pathlib import Path, PurePosixPath
 from adapters.importers import records
 from adapters.importers.archive import Archive, open_archive
 from adapters.importers.records import Item, Record, as_record, composed, id_in, located, text_in
-from adapters.slack import content, text
+from adapters.slack import content
+from adapters.slack import markup as text
 from bot.commands.parse import command_words
-from bot.errors import InputError
-from bot.places import parse_session
-from bot.types import Attachment, Entry
+from bot.domain.errors import InputError
+from bot.domain.messages import Attachment, Entry
+from bot.domain.places import parse_session
 
 _MEMBERS = ("users.json", "org_users.json")
 _CONVERSATIONS = ("channels.json", "groups.json", "mpims.json", "dms.json")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from bot.errors import InputError
+from bot.domain.errors import InputError
 
 _EXAMPLE = "write it like 2023-05-08T13:56:00Z"
 _MONTH_NAMES = "january february march april may june july august september october november december"

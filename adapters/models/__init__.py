@@ -1,10 +1,10 @@
 """The models that reply and summarise. Importing this package loads no SDK."""
 
-from adapters.models.client import ChatClient
-from adapters.models.embedded import EmbeddedModel
-from adapters.models.server import Server
-from bot.config import Config
-from bot.ports import Model
+from adapters.models.embedded.model import EmbeddedModel
+from adapters.models.openai.client import ChatClient
+from adapters.models.openai.server import Server
+from bot.domain.ports import Model
+from bot.settings.environment import Config
 
 
 def make_model(config: Config) -> Model:

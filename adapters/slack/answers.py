@@ -13,9 +13,9 @@ from adapters.slack import markdown
 from adapters.slack.api import PATIENCE, Api, Refused, Unanswered, retry_after
 from adapters.slack.places import address
 from adapters.slack.sender import ANSWER, NO_PREVIEWS
-from bot.commands.calls import Answer, Button, Call, File
-from bot.errors import PlatformError
-from bot.places import Place
+from bot.domain.commands import Answer, Button, Call, File
+from bot.domain.errors import PlatformError
+from bot.domain.places import Place
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.config import Config
-from bot.errors import InputError, PlatformError
+from bot.domain.errors import InputError, PlatformError
+from bot.settings.environment import Config
 
 Json = Mapping[str, Any]
 

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.places import channel_id, place_at
-from bot.audience import Audience
-from bot.errors import PlatformError
-from bot.places import Place
+from bot.domain.audience import Audience
+from bot.domain.errors import PlatformError
+from bot.domain.places import Place
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -20,9 +20,9 @@ from adapters.slack.names import Names
 from adapters.slack.reader import SlackReader
 from adapters.slack.routes import bolt_app, dispatch
 from adapters.slack.sender import SlackSender
-from bot.config import Config
-from bot.errors import PlatformError
-from bot.ports import Events
+from bot.domain.errors import PlatformError
+from bot.domain.ports import Events
+from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
 from adapters.slack.names import Names, name_of
 from adapters.slack.places import place_at, thread_of
-from bot.commands.calls import Answer, Call
 from bot.commands.spec import COMMANDS
-from bot.errors import PlatformError
-from bot.places import parse_session
-from bot.ports import Events
-from bot.types import Author
+from bot.domain.commands import Answer, Call
+from bot.domain.errors import PlatformError
+from bot.domain.messages import Author
+from bot.domain.places import parse_session
+from bot.domain.ports import Events
 
 _ORDERED_SECONDS = 1.0  # later messages of the channel wait this long for a command, such as `opt-out`, to take hold
 _NOBODY = Author("", "")

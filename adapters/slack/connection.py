@@ -11,7 +11,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
 from adapters.slack.api import SILENT, Api
-from bot.errors import PlatformError
+from bot.domain.errors import PlatformError
 
 PING_SECONDS = 10.0  # a socket that is silent for one and a half of these counts as dead
 OPEN_SECONDS = 10.0

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adapters.slack import text
+from adapters.slack import markup as text
 from bot.commands.parse import command_words
-from bot.places import Place
-from bot.types import Attachment, Author, Said
+from bot.domain.messages import Attachment, Author, Said
+from bot.domain.places import Place
 
 Json = Mapping[str, Any]
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 from adapters.slack.api import Api, Identity
 from adapters.slack.places import place_at
 from adapters.slack.setup import SCOPES
-from bot.config import Config
-from bot.errors import InputError, PlatformError
-from bot.types import Check
+from bot.domain.errors import InputError, PlatformError
+from bot.domain.messages import Check
+from bot.settings.environment import Config
 
 T = TypeVar("T")
 _SECONDS = 15

@@ -4,14 +4,14 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable
 
-from adapters.slack import text
+from adapters.slack import markup as text
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
 from adapters.slack.content import substance
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import place_at, thread_of
-from bot.places import Place
-from bot.ports import Events
+from bot.domain.places import Place
+from bot.domain.ports import Events
 
 KINDS = (
     "message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left",

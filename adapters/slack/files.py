@@ -8,9 +8,9 @@ from yarl import URL
 
 from adapters.slack.api import Api, Json
 from adapters.slack.content import file_name
-from bot import limits
-from bot.errors import PlatformError
-from bot.types import Attachment
+from bot.domain import limits
+from bot.domain.errors import PlatformError
+from bot.domain.messages import Attachment
 
 _SLACK_DOMAINS = ("slack.com", "slack-gov.com")
 _MOST_BYTES = max(limits.IMAGE_BYTES, limits.TEXT_FILE_BYTES)

@@ -6,9 +6,9 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from typing import Any, TypeVar
 
-from bot import limits
-from bot.errors import BackscrollError, StorageError
-from bot.locks import KeyedLock
+from bot.concurrency.locks import KeyedLock
+from bot.domain import limits
+from bot.domain.errors import BackscrollError, StorageError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from adapters.slack.api import Api, Json
 from adapters.slack.inbox import Inbox
-from bot.errors import InputError, PlatformError
-from bot.ports import Events
+from bot.domain.errors import InputError, PlatformError
+from bot.domain.ports import Events
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ import re
 from typing import Any
 
 from adapters.slack.markdown_parser import parse
+from adapters.slack.markup import escape
 from adapters.slack.mrkdwn import render as mrkdwn
-from adapters.slack.text import escape
-from bot import splitting
+from bot.domain.text import splitting
 
 __all__ = ["PART_SIZE", "content", "mrkdwn", "sections", "split"]
 

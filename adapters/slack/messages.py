@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from adapters.slack import content, files, text
+from adapters.slack import content, files
+from adapters.slack import markup as text
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
 from bot.commands.parse import command_words
-from bot.places import Place
-from bot.types import Incoming, Said
+from bot.domain.messages import Incoming, Said
+from bot.domain.places import Place
 
 
 class Messages:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from markdown_it.token import Token
 
 from adapters.slack.markdown_parser import parse
-from adapters.slack.text import escape
+from adapters.slack.markup import escape
 
 _INERT = "\u00ad"  # mrkdwn has no escape, but a marker that follows a soft hyphen does not format
 _MARKERS = {"strong": "*", "em": "_", "s": "~"}  # by tag, outermost first

@@ -8,13 +8,13 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
-from adapters.slack import text
+from adapters.slack import markup as text
 from adapters.slack.api import Api, Json, Refused
 from adapters.slack.audience import full_members, is_shared, members_of
 from adapters.slack.content import HIDDEN_CHANNEL, User
 from adapters.slack.content import name_of as name_of
-from bot.errors import PlatformError
-from bot.locks import KeyedLock
+from bot.concurrency.locks import KeyedLock
+from bot.domain.errors import PlatformError
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from adapters.slack.api import Json
-from bot.places import Place
+from bot.domain.places import Place
 
 _TIMESTAMP = re.compile(r"\d+\.\d+")
 

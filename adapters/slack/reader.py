@@ -4,17 +4,17 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
-from adapters.slack import text
+from adapters.slack import markup as text
 from adapters.slack.api import DEAD_TOKEN, PASSING, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import channel_id, is_timestamp, thread_id, thread_of
 from adapters.slack.sender import ANSWER, kind_of
-from bot.audience import Audience
-from bot.errors import CannotReadError, NoAccessError
-from bot.places import Place
-from bot.ports import Stretch
-from bot.types import Said
+from bot.domain.audience import Audience
+from bot.domain.errors import CannotReadError, NoAccessError
+from bot.domain.messages import Said
+from bot.domain.places import Place
+from bot.domain.ports import Stretch
 
 _PAGE = 200
 _HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no deletion

@@ -12,8 +12,8 @@ from adapters.slack import markdown
 from adapters.slack.api import DEAD_TOKEN, PASSING, Api, Json, Refused
 from adapters.slack.inbox import Inbox
 from adapters.slack.places import address, channel_id, is_timestamp, thread_id
-from bot.errors import CannotPostError, PlatformError
-from bot.places import Place
+from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.places import Place
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -10,8 +10,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
-from adapters.token_estimate import estimate
-from bot.text import slices
+from adapters.tokens.estimate import estimate
+from bot.domain.text.strings import slices
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 from benchmarks.stack import report
 from benchmarks.stack.protocol import ask_server
 from benchmarks.stack.report import CROWDS, LONG, RECENT_ONLY, Figures, Results
-from bot.policy import STRATEGY_NAMES
+from bot.settings.policy import STRATEGY_NAMES
 
 ROOT = Path(__file__).parents[2]
 

@@ -10,12 +10,12 @@ from itertools import count
 from adapters.models import prepare
 from adapters.terminal import TerminalPlatform
 from benchmarks.stack import protocol
-from bot import notices
 from bot.app import open_app
-from bot.config import parse_config
-from bot.places import Place
+from bot.domain import notices
+from bot.domain.messages import Author, Incoming, Said
+from bot.domain.places import Place
 from bot.service import Service
-from bot.types import Author, Incoming, Said
+from bot.settings.environment import parse_config
 
 MINA = Author("1", "Mina")
 

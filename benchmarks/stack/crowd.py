@@ -17,7 +17,7 @@ from openai import AsyncOpenAI, DefaultAioHttpClient
 from benchmarks.stack import protocol
 from benchmarks.stack.bot_rig import open_desk
 from benchmarks.stack.protocol import exchange, percentile
-from bot.places import Place
+from bot.domain.places import Place
 
 ROUNDS = 5
 

@@ -15,11 +15,11 @@ from benchmarks.stack import protocol
 from benchmarks.stack.bot_rig import MINA, Desk, open_desk
 from benchmarks.stack.model_server import FLOOR
 from benchmarks.stack.protocol import WARM_UP, Stopwatch, ask_server, exchange
-from bot.derive.worker import STEPS, drain
-from bot.generation import BOT
-from bot.places import Place
-from bot.seeding import seed
-from bot.types import Entry, Said
+from bot.background.worker import STEPS, drain
+from bot.domain.messages import Entry, Said
+from bot.domain.places import Place
+from bot.import_export import seed
+from bot.turn.generate import BOT
 
 PLACE = Place("terminal:benchmark:chat")
 

@@ -8,12 +8,12 @@ import asyncio
 import gc
 import sys
 
-from adapters.tokenizer import Tokenizer
+from adapters.tokens.tokenizer import Tokenizer
 from benchmarks.text_cost.growth import STALL, costs
 from benchmarks.text_cost.readers import readers
 from benchmarks.text_cost.shapes import shapes
 from benchmarks.text_cost.stalls import Stall, stalls
-from bot.types import Count
+from bot.domain.messages import Count
 
 # The core is slow to set up, so it gets the shapes that cost its readers most.
 _FOR_THE_CORE = (

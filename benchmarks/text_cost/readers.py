@@ -7,26 +7,30 @@ from dataclasses import dataclass
 from adapters import terminal
 from adapters.discord import markup
 from adapters.importers import records, times
-from adapters.models.answer import Answer
+from adapters.models.openai.answer import Answer
 from adapters.slack import content, markdown
-from adapters.slack import text as slack_text
-from adapters.token_estimate import estimate
+from adapters.slack import markup as slack_text
+from adapters.tokens.estimate import estimate
 from benchmarks.text_cost.shapes import Shape
-from bot import knowledge, limits, splitting, values
-from bot import text as texts
-from bot.commands.calls import Call
 from bot.commands.parse import command_words, parse
-from bot.decoding import decode
-from bot.derive import triples
-from bot.errors import InputError
-from bot.follow_ups import is_for_another
-from bot.memory import budget, names, transcript
-from bot.places import Place
-from bot.recall import excerpts, query
-from bot.recall.terms import terms
-from bot.types import Author, Count, Message, Said
-from storage import search, speakers
-from storage.codes import codes
+from bot.domain import limits, transcript
+from bot.domain.commands import Call
+from bot.domain.errors import InputError
+from bot.domain.facts import names
+from bot.domain.messages import Author, Count, Message, Said
+from bot.domain.places import Place
+from bot.domain.text import splitting
+from bot.domain.text import strings as texts
+from bot.domain.text.decoding import decode
+from bot.domain.text.terms import terms
+from bot.memory.facts import grounding, lookup
+from bot.memory.prompt import budget, excerpts
+from bot.memory.search import query
+from bot.settings import parsers
+from bot.turn.follow_ups import is_for_another
+from storage.erasure.codes import codes
+from storage.search import keywords
+from storage.tables import speakers
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,14 +74,14 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "shortening a message": Reader(lambda text: budget.shortened(_message(text), len(text) // 200, count), MESSAGE),
         "shortening a summary": Reader(lambda text: budget.fitted_summary([text], len(text) // 100, count), ANSWER),
         "search terms": Reader(terms, MESSAGE, on_loop=False),
-        "index row": Reader(lambda text: search.entry("server", 1, text), MESSAGE, on_loop=False),
+        "index row": Reader(lambda text: keywords.entry("server", 1, text), MESSAGE, on_loop=False),
         "reading a question": Reader(_question, MESSAGE),
         "excerpt": Reader(lambda text: _excerpt(text, count), MESSAGE, on_loop=False, linear_from=1200),
-        "names in a question": Reader(lambda text: knowledge._focus([(text, ("1",))] * 4), MESSAGE),
+        "names in a question": Reader(lambda text: lookup._focus([(text, ("1",))] * 4), MESSAGE),
         "names in a message": Reader(lambda text: (names.words_in(text), names.key(text)), MESSAGE, on_loop=False),
         "codes in an erased text": Reader(lambda text: set(dict(codes(text))), MESSAGE, on_loop=False),
-        "statements": Reader(triples.statements, MESSAGE, on_loop=False),
-        "salvaging triples": Reader(triples.salvage, TRIPLES, linear_from=400),
+        "statements": Reader(grounding.statements, MESSAGE, on_loop=False),
+        "salvaging triples": Reader(grounding.salvage, TRIPLES, linear_from=400),
         "grounding triples": Reader(_grounded, MESSAGE, on_loop=False),
         "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
@@ -117,8 +121,8 @@ def _imported(text: str) -> None:
 
 
 def _grounded(text: str) -> None:
-    found = [triples.Triple(1, "I", "likes", text[at : at + 20]) for at in range(60)]  # as many as 2,000 tokens hold
-    triples.ground(found, [_message(text)])
+    found = [grounding.Triple(1, "I", "likes", text[at : at + 20]) for at in range(60)]  # as many as 2,000 tokens hold
+    grounding.ground(found, [_message(text)])
 
 
 def _streamed(text: str, chunk: int) -> None:
@@ -146,6 +150,6 @@ def _command(text: str) -> None:
 
 
 def _values(text: str) -> None:
-    for kind in (values.whole(0, 9), values.DURATION, values.TEMPERATURE, values.TEMPLATE, values.MODEL_NAME):
+    for kind in (parsers.whole(0, 9), parsers.DURATION, parsers.TEMPERATURE, parsers.TEMPLATE, parsers.MODEL_NAME):
         with suppress(InputError):
             kind.parse("value", text[1:])

@@ -13,18 +13,18 @@ from adapters.slack import markdown
 from adapters.terminal import TerminalPlatform
 from benchmarks.text_cost.readers import ANSWER, FILE, MINA, PLACE, TYPED
 from benchmarks.text_cost.shapes import Shape
-from bot.commands.calls import Call
+from bot.background.worker import drain
+from bot.compare.relay import Relay
 from bot.compare.stand_ins import DryRun
-from bot.config import parse_config
 from bot.core import Core
-from bot.derive.worker import drain
-from bot.erasure import scrub
-from bot.places import Place
-from bot.relay import Relay
+from bot.domain.commands import Call
+from bot.domain.messages import Attachment, Completion, Count, Incoming, Request, Said
+from bot.domain.places import Place
+from bot.forgetting.erase import scrub
 from bot.service import Service
-from bot.types import Attachment, Completion, Count, Incoming, Request, Said
-from storage.migrate import migrate
-from storage.sqlite import Sqlite, SqliteTx
+from bot.settings.environment import parse_config
+from storage.engine.migrate import migrate
+from storage.engine.sqlite.database import Sqlite, SqliteTx
 from storage.store import Store
 
 _TICK = 0.001  # seconds

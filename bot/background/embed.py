@@ -1,7 +1,7 @@
 """Gives members' messages their vectors. The bot's own get none, so that its mistakes do not become memory."""
 
-from bot.derive.job import Job
-from bot.errors import ModelError
+from bot.background.job import Job
+from bot.domain.errors import ModelError
 
 LOCAL = "local:"  # starts the name of an embedder that costs nothing
 _LOCAL_BATCH, _PAID_BATCH = 64, 128
@@ -21,7 +21,7 @@ async def step(job: Job) -> bool:
     if outdated:
         await search.drop_vectors(pool, outdated)
         return True
-    from bot.recall.vectors import quantised
+    from bot.memory.search.vectors import quantised
 
     texts = list(lacking.values())
     if free:

@@ -4,15 +4,15 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 
-from bot.config import EMBEDDED
-from bot.derive.job import Job
-from bot.derive.triples import Triple, ground, salvage, statements
-from bot.errors import ModelError
-from bot.long_text import off_loop
-from bot.memory.facts import Fact, terms
-from bot.memory.relations import ENDED, RELATIONS
-from bot.memory.transcript import clipped, line
-from bot.types import ChatMessage, Message
+from bot.background.job import Job
+from bot.concurrency.long_text import off_loop
+from bot.domain.errors import ModelError
+from bot.domain.facts.fact import Fact, terms
+from bot.domain.facts.relations import ENDED, RELATIONS
+from bot.domain.messages import ChatMessage, Message
+from bot.domain.transcript import clipped, line
+from bot.memory.facts.grounding import Triple, ground, salvage, statements
+from bot.settings.environment import EMBEDDED
 
 log = logging.getLogger(__name__)
 

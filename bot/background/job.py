@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bot.long_text import off_loop
-from bot.meter import Account
-from bot.places import Place
-from bot.policy import Policy
-from bot.ports import Embedder, Model
-from bot.types import ChatMessage, Completion, Count, Request
+from bot.concurrency.long_text import off_loop
+from bot.domain.messages import ChatMessage, Completion, Count, Request
+from bot.domain.places import Place
+from bot.domain.ports import Embedder, Model
+from bot.monitoring.spending import Account
+from bot.settings.policy import Policy
 
 if TYPE_CHECKING:
     from storage.store import Store

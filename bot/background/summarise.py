@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from bot.derive.job import Job
-from bot.errors import ModelError
-from bot.long_text import off_loop
-from bot.memory import budget
-from bot.memory.transcript import clipped, dated
-from bot.records import Piece
-from bot.types import ChatMessage, Message
+from bot.background.job import Job
+from bot.concurrency.long_text import off_loop
+from bot.domain.errors import ModelError
+from bot.domain.messages import ChatMessage, Message
+from bot.domain.records import Piece
+from bot.domain.transcript import clipped, dated
+from bot.memory.prompt import budget
 
 SECTION = 32  # chunks
 _LARGEST_CHUNK = 6_000  # tokens

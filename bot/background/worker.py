@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
+from bot.background import embed, extract, summarise
+from bot.background.job import Job, Step
+from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
-from bot.derive import embed, extract, summarise
-from bot.derive.job import Job, Step
-from bot.errors import BackscrollError, BudgetError
-from bot.places import Place
-from bot.policy import Stored
-from bot.records import Claim
-from bot.retention import expire_in
-from bot.tasks import Tasks, report
-from bot.types import Derivation
+from bot.domain.errors import BackscrollError, BudgetError
+from bot.domain.messages import Derivation
+from bot.domain.places import Place
+from bot.domain.records import Claim
+from bot.forgetting.retention import expire_in
+from bot.settings.policy import Stored
 
 STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
 _LEASE = 15  # seconds

@@ -83,10 +83,10 @@ def main() -> int:
     import asyncio
     import logging
 
-    from bot.config import load_config
-    from bot.errors import BackscrollError, InputError
-    from bot.logs import describe, set_up_logging
-    from bot.text import printable
+    from bot.domain.errors import BackscrollError, InputError
+    from bot.domain.text.strings import printable
+    from bot.monitoring.logs import describe, set_up_logging
+    from bot.settings.environment import load_config
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

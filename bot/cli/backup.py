@@ -6,19 +6,19 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from adapters.models import make_model
-from adapters.token_estimate import estimate
+from adapters.tokens.estimate import estimate
 from bot.cli import signals
-from bot.config import Config
 from bot.core import Core
-from bot.erasure import erase_removed_servers, scrub
-from bot.errors import InputError
-from bot.retention import expire_everywhere
-from bot.text import printable
-from storage.copy import copy
-from storage.drafts import drafting, export, publish, refuse_to_overwrite, seal
-from storage.file_locks import holding, lock_file
-from storage.sqlite_checks import verify
-from storage.sqlite_file import side_files
+from bot.domain.errors import InputError
+from bot.domain.text.strings import printable
+from bot.forgetting.erase import erase_removed_servers, scrub
+from bot.forgetting.retention import expire_everywhere
+from bot.settings.environment import Config
+from storage.admin.copy import copy
+from storage.admin.replace_file import drafting, export, publish, refuse_to_overwrite, seal
+from storage.engine.sqlite.checks import verify
+from storage.engine.sqlite.file import side_files
+from storage.engine.sqlite.locks import holding, lock_file
 from storage.store import is_postgres, open_store, sqlite_path
 
 

@@ -10,15 +10,15 @@ from contextlib import suppress
 from adapters.models import prepare
 from adapters.terminal import TerminalPlatform, input_lines
 from bot.app import open_app
+from bot.background.worker import drain
 from bot.cli.signals import stop_event
-from bot.config import Config
-from bot.derive.worker import drain
-from bot.errors import InputError
-from bot.places import Place, parse_session
-from bot.relay import Relay
+from bot.compare.relay import Relay
+from bot.domain.errors import InputError
+from bot.domain.messages import Completion, Request
+from bot.domain.places import Place, parse_session
+from bot.domain.text.strings import printable
 from bot.service import Service
-from bot.text import printable
-from bot.types import Completion, Request
+from bot.settings.environment import Config
 
 _LAST_SUMMARY = 3  # seconds that the exit waits for a summary; later work is done at the next start
 

@@ -11,28 +11,28 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from adapters.charts import check_chart_path, draw_comparison
+from adapters.charts.comparison import check_chart_path, draw_comparison
 from adapters.embeddings import make_embedder
 from adapters.importers.history import History, check
 from adapters.importers.lines import DEFAULT_SESSION
 from adapters.importers.questions import read_questions
 from adapters.models import make_model
-from adapters.models.profiles import profile
-from adapters.tokenizer import Tokenizer
+from adapters.models.openai.profiles import profile
+from adapters.tokens.tokenizer import Tokenizer
 from bot.cli.reading import progress, rereadable
 from bot.compare import report
 from bot.compare.chat import PLACE, Chat
 from bot.compare.replay import Bench, for_replay, plan, replay
 from bot.compare.results import Comparison, Result
 from bot.compare.stand_ins import DryRun, EmbedOnce
-from bot.config import Config
-from bot.errors import InputError
-from bot.places import parse_session
-from bot.policy import SETTINGS, STRATEGY_NAMES
-from bot.ports import Embedder
-from bot.text import counted, printable
-from bot.types import Entry
-from storage.sqlite_file import MEMORY
+from bot.domain.errors import InputError
+from bot.domain.messages import Entry
+from bot.domain.places import parse_session
+from bot.domain.ports import Embedder
+from bot.domain.text.strings import counted, printable
+from bot.settings.environment import Config
+from bot.settings.policy import SETTINGS, STRATEGY_NAMES
+from storage.engine.sqlite.file import MEMORY
 from storage.store import open_store
 
 _MOST_LIMITS = 6

@@ -5,17 +5,17 @@ import sys
 
 from adapters.terminal import input_lines
 from bot.app import open_app
-from bot.config import Config
+from bot.background.worker import drain
 from bot.core import Core
-from bot.derive.worker import drain
-from bot.errors import InputError
-from bot.memory.prompt import Prompt, Question
-from bot.places import Place, parse_session
-from bot.policy import SETTINGS, Stored
-from bot.prompting import build_prompt, current_reach, unstored
-from bot.reach import within
-from bot.seeding import json_line
-from bot.types import Author
+from bot.domain.errors import InputError
+from bot.domain.messages import Author
+from bot.domain.places import Place, parse_session
+from bot.import_export import json_line
+from bot.memory.prompt.build import build_prompt, current_reach, unstored
+from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.reach import within
+from bot.settings.environment import Config
+from bot.settings.policy import SETTINGS, Stored
 
 _ASKER = Author("User", "User")
 

@@ -5,9 +5,9 @@ import argparse
 from tqdm import tqdm
 
 from bot.cli import signals
-from bot.config import Config
-from bot.text import counted
-from storage.copy import copy
+from bot.domain.text.strings import counted
+from bot.settings.environment import Config
+from storage.admin.copy import copy
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:

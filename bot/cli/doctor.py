@@ -8,16 +8,16 @@ from functools import partial
 
 from adapters.discord import doctor as discord
 from adapters.embeddings import make_embedder
-from adapters.models import doctor as models
-from adapters.models.threads import in_daemon_thread
+from adapters.models.embedded.threads import in_daemon_thread
+from adapters.models.openai import doctor as models
 from adapters.slack import doctor as slack
-from adapters.tokenizer import Tokenizer
-from bot.config import Config
-from bot.errors import BackscrollError
-from bot.logs import describe
-from bot.text import counted, printable
-from bot.types import Check
-from storage.doctor import check_file, check_server
+from adapters.tokens.tokenizer import Tokenizer
+from bot.domain.errors import BackscrollError
+from bot.domain.messages import Check
+from bot.domain.text.strings import counted, printable
+from bot.monitoring.logs import describe
+from bot.settings.environment import Config
+from storage.admin.doctor import check_file, check_server
 from storage.store import is_postgres, sqlite_path
 
 Probe = Callable[[Config], Awaitable[list[Check]]]

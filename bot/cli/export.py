@@ -4,10 +4,10 @@ import argparse
 import sys
 
 from bot.app import open_app
-from bot.config import Config
-from bot.places import parse_session
-from bot.retention import expire_everywhere
-from bot.seeding import entries_of, history_line
+from bot.domain.places import parse_session
+from bot.forgetting.retention import expire_everywhere
+from bot.import_export import entries_of, history_line
+from bot.settings.environment import Config
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:

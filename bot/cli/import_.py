@@ -8,9 +8,9 @@ from itertools import islice
 from adapters.importers.history import History, check
 from bot.app import open_app
 from bot.cli.reading import progress, rereadable
-from bot.config import Config
-from bot.seeding import seed
-from bot.text import counted, printable
+from bot.domain.text.strings import counted, printable
+from bot.import_export import seed
+from bot.settings.environment import Config
 
 _BATCH = 500  # short transactions, so that a running bot keeps answering
 

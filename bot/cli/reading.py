@@ -9,8 +9,8 @@ from typing import IO, Any
 
 from tqdm import tqdm
 
-from bot import limits
-from bot.errors import InputError
+from bot.domain import limits
+from bot.domain.errors import InputError
 
 
 def progress(step: str, total: int | None) -> "tqdm[Any]":

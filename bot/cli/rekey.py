@@ -3,10 +3,10 @@
 import argparse
 
 from bot.cli import signals
-from bot.config import Config
-from bot.errors import InputError
-from bot.text import printable
-from storage.rekey import rekey
+from bot.domain.errors import InputError
+from bot.domain.text.strings import printable
+from bot.settings.environment import Config
+from storage.admin.rekey import rekey
 from storage.store import sqlite_path
 
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from bot.cli import signals
 from bot.cli.backup import core_on, file_named
-from bot.config import Config
 from bot.core import Core
-from bot.erasure import erase
-from bot.errors import BackscrollError, InputError, StorageError
-from bot.records import UNSENT, Selection
-from bot.text import counted, printable
-from storage.drafts import drafting, export, seal, settle, swap
-from storage.file_locks import holding
-from storage.restore import Comparison
-from storage.sqlite_checks import verify, working_key
-from storage.sqlite_file import DAMAGED, check_writable, side_files
+from bot.domain.errors import BackscrollError, InputError, StorageError
+from bot.domain.records import UNSENT, Selection
+from bot.domain.text.strings import counted, printable
+from bot.forgetting.erase import erase
+from bot.settings.environment import Config
+from storage.admin.replace_file import drafting, export, seal, settle, swap
+from storage.admin.restore import Comparison
+from storage.engine.sqlite.checks import verify, working_key
+from storage.engine.sqlite.file import DAMAGED, check_writable, side_files
+from storage.engine.sqlite.locks import holding
 from storage.store import is_postgres, sqlite_path
 
 _POSTGRES = (

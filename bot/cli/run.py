@@ -8,18 +8,18 @@ from contextlib import AsyncExitStack, suppress
 
 from adapters.http import serving
 from adapters.models import prepare
-from adapters.models.threads import in_daemon_thread
-from bot import hosted_models
+from adapters.models.embedded.threads import in_daemon_thread
 from bot.app import add_platforms, check_platform_tokens, open_app
 from bot.cli import signals
-from bot.config import Config
-from bot.errors import ModelError
-from bot.health import Health
+from bot.domain.errors import ModelError
+from bot.monitoring.health import Health
 from bot.service import Service
-from storage.file_locks import holding
-from storage.sqlite_file import check_writable
+from bot.settings import hosted_models
+from bot.settings.environment import Config
+from storage.engine.sqlite.file import check_writable
+from storage.engine.sqlite.locks import holding
+from storage.engine.watched import Watched
 from storage.store import sqlite_path
-from storage.watched import Watched
 
 log = logging.getLogger(__name__)
 GRACE = 7  # seconds for turns under way

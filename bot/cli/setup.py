@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from bot.config import Config
+from bot.settings.environment import Config
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:

@@ -1,15 +1,15 @@
 """Checks a call, runs its handler, and turns any failure into an answer."""
 
-from bot import notices
-from bot.commands import explain, facts, ledger, notes, overview, rights, settings, wipe
-from bot.commands.calls import Answer, Call, Options
+from bot.commands.handlers import explain, facts, ledger, notes, overview, rights, settings, wipe
 from bot.commands.invocation import Handler, Invocation
 from bot.commands.parse import parse
 from bot.commands.spec import Command
+from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.errors import InputError, StorageError
-from bot.retention import expire_in
-from bot.tasks import report
+from bot.domain import notices
+from bot.domain.commands import Answer, Call, Options
+from bot.domain.errors import InputError, StorageError
+from bot.forgetting.retention import expire_in
 
 HANDLERS: dict[str, Handler] = {
     "show": overview.show,

@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from bot.commands.calls import Answer, Call, Options
 from bot.core import Core
-from bot.memory.transcript import day
-from bot.places import Place
-from bot.policy import Policy
-from bot.prompting import current_reach
-from bot.records import Deed, Scene
-from bot.text import excerpt, plain
-from bot.types import Message, Reach
+from bot.domain.commands import Answer, Call, Options
+from bot.domain.messages import Message, Reach
+from bot.domain.places import Place
+from bot.domain.records import Deed, Scene
+from bot.domain.text.strings import excerpt, plain
+from bot.domain.transcript import day
+from bot.memory.prompt.build import current_reach
+from bot.settings.policy import Policy
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,11 +2,11 @@
 
 import re
 
-from bot.commands.calls import Call, Options
 from bot.commands.spec import COMMANDS, Command, Option
-from bot.errors import InputError
-from bot.text import storable
-from bot.values import one_of
+from bot.domain.commands import Call, Options
+from bot.domain.errors import InputError
+from bot.domain.text.strings import storable
+from bot.settings.parsers import one_of
 
 _PREFIX = re.compile(r"\s*!memory(?:\s+|$)", re.IGNORECASE)
 _QUOTES = ('"“”„«»', "'‘’")  # within each kind any two make a pair, since keyboards curl them as they please

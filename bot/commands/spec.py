@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bot import values
-from bot.policy import SETTINGS, STRATEGY_NAMES, Rules
+from bot.settings import parsers
+from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ COMMANDS = {
 def suggest(rules: Rules, setting: str, typed: str) -> list[str]:
     """Up to 25 values for `set`."""
     if setting == "timezone":
-        known = tuple(values.timezones().values())
+        known = tuple(parsers.timezones().values())
     elif setting == "model":
         known = rules.models
     else:

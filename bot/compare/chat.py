@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from bot.attachments import with_file_names
 from bot.core import DELAYS
-from bot.places import Place
-from bot.types import Count, Entry, Said
+from bot.domain.attachments import with_file_names
+from bot.domain.messages import Count, Entry, Said
+from bot.domain.places import Place
 
 PLACE = Place("terminal:compare:chat")
 SAMPLED_TURNS = 45

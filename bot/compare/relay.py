@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bot.ports import Model
+from bot.domain.ports import Model
 
 
 @dataclass

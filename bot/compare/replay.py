@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from statistics import mean
 from typing import TYPE_CHECKING
 
+from bot.background.worker import drain
 from bot.compare.chat import PLACE, Chat, Probe
 from bot.compare.results import PER, Background, Result, Variant, main_limit
 from bot.compare.stand_ins import Tallied
-from bot.config import Config
 from bot.core import Core
-from bot.derive.worker import drain
-from bot.errors import InputError, ModelError
-from bot.memory.prompt import Prompt, Question
+from bot.domain.errors import InputError, ModelError
+from bot.domain.messages import Author, Count, Derivation
+from bot.domain.ports import Embedder, Model
+from bot.domain.text.strings import storable
+from bot.import_export import seed
+from bot.memory.prompt.build import TooLongError, build_prompt, unstored
+from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.strategies import STRATEGIES
-from bot.policy import Policy, Stored
-from bot.ports import Embedder, Model
-from bot.prompting import TooLongError, build_prompt, unstored
-from bot.seeding import seed
-from bot.text import storable
-from bot.types import Author, Count, Derivation
+from bot.settings.environment import Config
+from bot.settings.policy import Policy, Stored
 
 if TYPE_CHECKING:
     from storage.store import Store

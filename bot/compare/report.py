@@ -5,7 +5,7 @@ from statistics import mean
 
 from bot.compare.chat import Chat, Probe
 from bot.compare.results import PER, Comparison, Result
-from bot.text import counted
+from bot.domain.text.strings import counted
 
 _NEAR = 0.02  # recall that is this close to the best counts as a tie
 _MOST_KINDS = 6

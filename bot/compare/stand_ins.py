@@ -7,10 +7,10 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from bot.ports import Embedder
-from bot.recall.vectors import Floats
-from bot.relay import Relay
-from bot.types import Completion, Count, Request
+from bot.compare.relay import Relay
+from bot.domain.messages import Completion, Count, Request
+from bot.domain.ports import Embedder
+from bot.memory.search.vectors import Floats
 
 _LENGTH = re.compile(r"at most (\d+) words")
 _FILLER = "This stands in for a summary: who said what, on which date (2025-01-31), and what they decided in the end."

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from bot.types import Count
+from bot.domain.messages import Count
 
 T = TypeVar("T")
 P = ParamSpec("P")

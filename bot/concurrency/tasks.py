@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from typing import Any
 
-from bot.errors import BackscrollError
+from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import filetype
 
-from bot import limits
-from bot.decoding import decode
-from bot.errors import PlatformError
-from bot.text import storable
-from bot.types import Attachment, Image, Said
+from bot.domain import limits
+from bot.domain.errors import PlatformError
+from bot.domain.messages import Attachment, Image, Said
+from bot.domain.text.decoding import decode
+from bot.domain.text.strings import storable
 
 NO_TEXT = "[a message with no text]"
 IMAGE_MARK = "[attached image: "

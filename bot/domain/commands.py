@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bot.places import Place
-from bot.types import Author
+from bot.domain.messages import Author
+from bot.domain.places import Place
 
 Options = Mapping[str, str | int | bool]
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Container
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from bot.places import Place
+from bot.domain.places import Place
 
 Clock = Callable[[], float]
 Count = Callable[[str], int]  # text -> tokens

@@ -1,6 +1,6 @@
 """What members are told when they get no answer."""
 
-from bot import limits
+from bot.domain import limits
 
 BUSY = "I have too many messages waiting right now, so I did not take this one. Please try again in a little while."
 CANNOT_STORE = "I could not store this message, because my database is not working. Please send it again later."

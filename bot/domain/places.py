@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from bot.errors import InputError
+from bot.domain.errors import InputError
 
 _NAME = r"[^:\x00-\x1f\x7f\ud800-\udfff]{1,200}"
 _SESSION = re.compile(rf"discord:(dm|\d+):\d+|slack:\w+:\w+(:\d+\.\d+)?|terminal:{_NAME}:{_NAME}")

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from bot.audience import Audience
-from bot.commands.calls import Answer, Call
-from bot.places import Place
-from bot.types import Completion, Incoming, Request, Said
+from bot.domain.audience import Audience
+from bot.domain.commands import Answer, Call
+from bot.domain.messages import Completion, Incoming, Request, Said
+from bot.domain.places import Place
 
 if TYPE_CHECKING:
     import numpy as np

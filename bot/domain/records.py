@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from bot.places import Place
-from bot.policy import Stored
-from bot.types import Derivation, Message
+from bot.domain.messages import Derivation, Message
+from bot.domain.places import Place
+from bot.settings.policy import Stored
 
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
 REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered

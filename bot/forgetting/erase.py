@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.attachments import with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
-from bot.places import Place
-from bot.records import Deed, Erased, Selection
-from bot.types import Said
+from bot.domain.attachments import with_attachments
+from bot.domain.messages import Said
+from bot.domain.places import Place
+from bot.domain.records import Deed, Erased, Selection
 
 _BURST = 0.5  # seconds that rebuilding waits, so that a run of deletes is repaired once
 _SCRUB_EVERY = 2  # seconds, while a long purge goes on

@@ -5,11 +5,11 @@ import logging
 from collections import Counter
 
 from bot.core import Core
-from bot.erasure import delete_messages, delete_place, edit_message
-from bot.errors import CannotReadError, NoAccessError, PlatformError
-from bot.places import Place
-from bot.ports import Platform
-from bot.records import UNSENT
+from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.places import Place
+from bot.domain.ports import Platform
+from bot.domain.records import UNSENT
+from bot.forgetting.erase import delete_messages, delete_place, edit_message
 
 log = logging.getLogger(__name__)
 DAYS, SESSIONS, SESSIONS_A_SERVER, MESSAGES = 14, 2_000, 200, 100

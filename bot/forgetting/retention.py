@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bot.core import Core
-from bot.erasure import erase
-from bot.places import Place
-from bot.records import Scene, Selection
+from bot.domain.places import Place
+from bot.domain.records import Scene, Selection
+from bot.forgetting.erase import erase
 
 
 def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[str, str]) -> list[Selection]:

@@ -1,1 +1,1 @@
-"""Strategies: each is a view of the log. Nothing here does I/O of its own."""
+"""Reading memory: who may recall what, and how it is searched and put into a prompt. `api` is the way in."""

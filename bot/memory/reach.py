@@ -5,13 +5,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.audience import may_feed
 from bot.core import Core
-from bot.errors import PlatformError
-from bot.places import Place
-from bot.policy import Policy
-from bot.ports import HistoryRules
-from bot.types import Message, Reach
+from bot.domain.audience import may_feed
+from bot.domain.errors import PlatformError
+from bot.domain.messages import Message, Reach
+from bot.domain.places import Place
+from bot.domain.ports import HistoryRules
+from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
 _PATIENCE = 5  # seconds

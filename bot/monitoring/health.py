@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from prometheus_client import Gauge
 
+from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
-from bot.errors import BackscrollError
-from bot.ports import Platform
-from bot.tasks import Tasks, report
+from bot.domain.errors import BackscrollError
+from bot.domain.ports import Platform
 
 if TYPE_CHECKING:
-    from storage.watched import Watched
+    from storage.engine.watched import Watched
 
 log = logging.getLogger(__name__)
 _PATIENCE = 3  # seconds that a health check waits for its trial write

@@ -8,9 +8,9 @@ import traceback
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bot.config import VARIABLES, Config
-from bot.errors import BackscrollError
-from bot.text import printable
+from bot.domain.errors import BackscrollError
+from bot.domain.text.strings import printable
+from bot.settings.environment import VARIABLES, Config
 
 _OURS = ("bot", "adapters", "storage")
 _URL_SECRETS = re.compile(r"(?<=://)[^/@\s]+@|(?<=\?)\S+")

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bot.errors import BudgetError, StorageError
-from bot.memory.transcript import day
-from bot.metrics import Metrics
-from bot.policy import Policy
-from bot.types import Clock, Completion, Count
+from bot.domain.errors import BudgetError, StorageError
+from bot.domain.messages import Clock, Completion, Count
+from bot.domain.transcript import day
+from bot.monitoring.metrics import Metrics
+from bot.settings.policy import Policy
 
 if TYPE_CHECKING:
     from storage.store import Store

@@ -12,15 +12,15 @@ from typing import Any
 from dotenv.parser import parse_stream
 from platformdirs import user_cache_path, user_data_path
 
-from bot import values
-from bot.config_values import ADDRESS, HEADERS, HTTP, LIST, SHARDS, TEXT, WEBSOCKET
-from bot.decoding import decode
-from bot.errors import InputError
-from bot.misspellings import misspellings
-from bot.places import Place
-from bot.policy import CAPPED, SETTINGS, Rules
-from bot.prices import PRICE_LIST, Prices
-from bot.values import Kind, one_of, whole
+from bot.domain.errors import InputError
+from bot.domain.places import Place
+from bot.domain.text.decoding import decode
+from bot.settings import parsers
+from bot.settings.environment_parsers import ADDRESS, HEADERS, HTTP, LIST, SHARDS, TEXT, WEBSOCKET
+from bot.settings.misspellings import misspellings
+from bot.settings.parsers import Kind, one_of, whole
+from bot.settings.policy import CAPPED, SETTINGS, Rules
+from bot.settings.prices import PRICE_LIST, Prices
 
 EMBEDDED = "embedded"  # the model's name when no server is set
 
@@ -41,9 +41,9 @@ class Config:
     openai_api_key: str = _variable("OPENAI_API_KEY", TEXT, "", "the model server's key", secret=True)
     openai_base_url: str = _variable(
         "OPENAI_BASE_URL", HTTP, "", "any OpenAI-compatible server; with no key and no URL the embedded model answers")
-    model: str = _variable("BACKSCROLL_MODEL", values.MODEL_NAME, "gpt-6-luna", "the model that replies")
+    model: str = _variable("BACKSCROLL_MODEL", parsers.MODEL_NAME, "gpt-6-luna", "the model that replies")
     background_model: str = _variable(
-        "BACKSCROLL_BACKGROUND_MODEL", values.MODEL_NAME, "", "summarises and extracts; by default, the reply model")
+        "BACKSCROLL_BACKGROUND_MODEL", parsers.MODEL_NAME, "", "summarises and extracts; by default, the reply model")
     reasoning_effort: str = _variable(
         "BACKSCROLL_REASONING_EFFORT", one_of("none", "minimal", "low", "medium", "high", "xhigh", "max", "default"),
         "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server",
@@ -54,9 +54,9 @@ class Config:
     context_window: int | None = _variable(
         "BACKSCROLL_CONTEXT_WINDOW", whole(256, 100_000_000), None, "a prompt never exceeds it; by default, by model")
     images: bool | None = _variable(
-        "BACKSCROLL_IMAGES", values.SWITCH, None, "whether the reply model takes images; by default, by model")
+        "BACKSCROLL_IMAGES", parsers.SWITCH, None, "whether the reply model takes images; by default, by model")
     model_timeout: int = _variable(
-        "BACKSCROLL_MODEL_TIMEOUT", values.DURATION, 120, "how long the model's server may stay silent")
+        "BACKSCROLL_MODEL_TIMEOUT", parsers.DURATION, 120, "how long the model's server may stay silent")
     concurrency: int = _variable(
         "BACKSCROLL_CONCURRENCY", whole(1, 100_000), 1000, "replies generated at once; servers take turns beyond it")
     embedded_model: str = _variable(
@@ -90,10 +90,10 @@ class Config:
         "guild and team ids; if set, the bot answers in no other, but Discord DMs go by `BACKSCROLL_DMS` alone")
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", LIST, (), "models that an admin may pick, besides the reply model")
-    dms: bool = _variable("BACKSCROLL_DMS", values.SWITCH, True, "`off` ignores DMs")
+    dms: bool = _variable("BACKSCROLL_DMS", parsers.SWITCH, True, "`off` ignores DMs")
     prices: Prices = _variable("BACKSCROLL_PRICES", PRICE_LIST, Prices(), "overrides and adds to the listed prices")
     removal_grace: int = _variable(
-        "BACKSCROLL_REMOVAL_GRACE", values.DELAY, 7 * 86_400, "how long memory is kept after the bot is removed")
+        "BACKSCROLL_REMOVAL_GRACE", parsers.DELAY, 7 * 86_400, "how long memory is kept after the bot is removed")
     # fmt: on
     misspelt: tuple[str, ...] = ()  # a sentence for each variable that looks meant for the bot, but is not read
 

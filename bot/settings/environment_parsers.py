@@ -4,8 +4,8 @@ import json
 import re
 from urllib.parse import urlsplit
 
-from bot.errors import InputError
-from bot.values import Kind
+from bot.domain.errors import InputError
+from bot.settings.parsers import Kind
 
 
 def _words(text: str) -> tuple[str, ...]:

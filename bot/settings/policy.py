@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from bot import values
-from bot.errors import InputError
-from bot.places import Place
-from bot.values import Kind, one_of, or_none, whole
+from bot.domain.errors import InputError
+from bot.domain.places import Place
+from bot.settings import parsers
+from bot.settings.parsers import Kind, one_of, or_none, whole
 
 STRATEGY_NAMES = (
     "hybrid", "buffer", "window", "token-buffer", "summary", "summary-buffer", "vector", "graph", "entity",
@@ -40,17 +40,17 @@ SETTINGS = {
         Setting("tokens", "2000", whole(20, 1_000_000), "the limit on all that memory adds to a prompt"),
         Setting("reach", "channel", one_of("session", "channel", "server"), "where recall may look"),
         Setting("listen", "addressed", one_of("addressed", "all"), "store what the bot answers, or every message"),
-        Setting("respond", "on", values.SWITCH, "when off, the bot neither answers nor stores"),
+        Setting("respond", "on", parsers.SWITCH, "when off, the bot neither answers nor stores"),
         Setting("notes", "anyone", one_of("anyone", "admin"), "who may `remember`"),
-        Setting("timezone", "UTC", values.TIMEZONE, "for dates in prompts and daily figures"),
+        Setting("timezone", "UTC", parsers.TIMEZONE, "for dates in prompts and daily figures"),
         Setting("follow-up", "threads", one_of("threads", "off"), "answer in threads without a mention"),
-        Setting("retention", "forever", or_none("forever", values.DURATION), "how long messages and notes are kept"),
-        Setting("persona", PERSONA, values.PROSE, "the system prompt"),
+        Setting("retention", "forever", or_none("forever", parsers.DURATION), "how long messages and notes are kept"),
+        Setting("persona", PERSONA, parsers.PROSE, "the system prompt"),
         Setting("format", "messages", one_of("messages", "text"), "history as chat messages, or as one transcript"),
-        Setting("template", TEMPLATE, values.TEMPLATE, "places the transcript when `format` is `text`"),
-        Setting("model", "default", or_none("default", values.MODEL_NAME), "the model that replies"),
-        Setting("temperature", "default", or_none("default", values.TEMPERATURE), "sent to the model if set"),
-        Setting("stream", "on", values.SWITCH, "the reply grows in place"),
+        Setting("template", TEMPLATE, parsers.TEMPLATE, "places the transcript when `format` is `text`"),
+        Setting("model", "default", or_none("default", parsers.MODEL_NAME), "the model that replies"),
+        Setting("temperature", "default", or_none("default", parsers.TEMPERATURE), "sent to the model if set"),
+        Setting("stream", "on", parsers.SWITCH, "the reply grows in place"),
         Setting("member-rate", "20", or_none("off", whole(1, 1000)), "replies per member per minute"),
         Setting(
             "daily-tokens",
@@ -93,7 +93,7 @@ class Policy:
             return setting.kind.choices[0]
         if isinstance(value, bool):
             return "on" if value else "off"
-        return values.spell_duration(value) if name == "retention" else str(value)
+        return parsers.spell_duration(value) if name == "retention" else str(value)
 
 
 def find_setting(name: str) -> Setting:

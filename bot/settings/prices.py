@@ -5,8 +5,8 @@ import math
 import re
 from dataclasses import dataclass
 
-from bot import hosted_models
-from bot.values import Kind
+from bot.settings import hosted_models
+from bot.settings.parsers import Kind
 
 _FREE = {"embedded": (0.0, 0.0)}
 

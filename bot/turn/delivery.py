@@ -4,11 +4,11 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from bot.concurrency.long_text import off_loop
+from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.errors import CannotPostError, PlatformError
-from bot.long_text import off_loop
-from bot.places import Place
-from bot.tasks import report
+from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.places import Place
 
 log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole

@@ -5,16 +5,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bot.core import Core
-from bot.errors import ContextOverflowError
-from bot.interrupts import StaleError
-from bot.memory.budget import MESSAGE_OVERHEAD
-from bot.memory.prompt import Prompt, Question
-from bot.memory.transcript import BOT_SPEAKER
-from bot.meter import Tab
-from bot.policy import Policy
-from bot.prompting import build_prompt
-from bot.records import Scene, Turn
-from bot.types import Author, Completion, Request, Said
+from bot.domain.errors import ContextOverflowError
+from bot.domain.messages import Author, Completion, Request, Said
+from bot.domain.records import Scene, Turn
+from bot.domain.transcript import BOT_SPEAKER
+from bot.memory.prompt.budget import MESSAGE_OVERHEAD
+from bot.memory.prompt.build import build_prompt
+from bot.memory.prompt.layout import Prompt, Question
+from bot.monitoring.spending import Tab
+from bot.settings.policy import Policy
+from bot.turn.in_flight import StaleError
 
 log = logging.getLogger(__name__)
 BOT = Author(BOT_SPEAKER, "Backscroll", is_bot=True, is_self=True)

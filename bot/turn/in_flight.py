@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
-from bot.records import Erased
+from bot.domain.records import Erased
 
 _MOMENT = 0.05  # seconds: no more than passes anyway between a check and the call that it guards
 

@@ -4,19 +4,19 @@ import asyncio
 import logging
 from dataclasses import replace
 
-from bot import limits, notices
-from bot.attachments import all_files, pictures, with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
-from bot.delivery import say
-from bot.errors import CannotReadError, PlatformError
-from bot.follow_ups import is_for_another
-from bot.policy import Policy
-from bot.records import Situation
-from bot.scheduler import Scheduler
-from bot.threads import earlier_messages
-from bot.turn import Extras
-from bot.types import Incoming, Said
+from bot.domain import limits, notices
+from bot.domain.attachments import all_files, pictures, with_attachments
+from bot.domain.errors import CannotReadError, PlatformError
+from bot.domain.messages import Incoming, Said
+from bot.domain.records import Situation
+from bot.settings.policy import Policy
+from bot.turn.delivery import say
+from bot.turn.follow_ups import is_for_another
+from bot.turn.run import Extras
+from bot.turn.scheduler import Scheduler
+from bot.turn.threads import earlier_messages
 
 log = logging.getLogger(__name__)
 _REREAD = (100, 1_000)  # the newest messages, among which an overtaken one is looked for

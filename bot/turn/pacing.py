@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bot.ports import Sender
+from bot.domain.ports import Sender
 
 _BURST = 5
 

@@ -7,22 +7,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bot import notices
-from bot.attachments import read_images
+from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.delivery import Delivery
-from bot.erasure import delete_messages
-from bot.errors import BudgetError, DisconnectedError, ModelError, PlatformError, StorageError
-from bot.generation import generate, still_fresh, store_reply
-from bot.interrupts import StaleError
-from bot.memory.prompt import Question
-from bot.prompting import TooLongError, unstored
-from bot.reach import hides_past
-from bot.records import UNSENT, Scene, Turn
-from bot.tasks import report
-from bot.text import storable
-from bot.threads import ThreadContext, find_message, read_thread
-from bot.types import WITHHELD_FORWARD, Attachment, Completion, Incoming, Message, Said
+from bot.domain import notices
+from bot.domain.attachments import read_images
+from bot.domain.errors import BudgetError, DisconnectedError, ModelError, PlatformError, StorageError
+from bot.domain.messages import WITHHELD_FORWARD, Attachment, Completion, Incoming, Message, Said
+from bot.domain.records import UNSENT, Scene, Turn
+from bot.domain.text.strings import storable
+from bot.forgetting.erase import delete_messages
+from bot.memory.prompt.build import TooLongError, unstored
+from bot.memory.prompt.layout import Question
+from bot.memory.reach import hides_past
+from bot.turn.delivery import Delivery
+from bot.turn.generate import generate, still_fresh, store_reply
+from bot.turn.in_flight import StaleError
+from bot.turn.threads import ThreadContext, find_message, read_thread
 
 log = logging.getLogger(__name__)
 EXPIRY = 15 * 60  # seconds after which an unanswered turn that is found again gets a notice instead

@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from bot import limits, notices
+from bot.concurrency.tasks import Tasks, pauses, report
 from bot.core import Core
-from bot.delivery import say
-from bot.errors import DisconnectedError
-from bot.places import Place
-from bot.records import Turn
-from bot.tasks import Tasks, pauses, report
-from bot.turn import LAST_POSTS, Extras, answer_unstored, take_turn
+from bot.domain import limits, notices
+from bot.domain.errors import DisconnectedError
+from bot.domain.places import Place
+from bot.domain.records import Turn
+from bot.turn.delivery import say
+from bot.turn.run import LAST_POSTS, Extras, answer_unstored, take_turn
 
 # Seconds, for processes that share a database.
 _POLL = 0.05  # between tries for a session that another process holds

@@ -5,15 +5,15 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot import limits
-from bot.attachments import IMAGE_MARK, all_files, pictures, with_attachments
 from bot.commands.parse import command_words
 from bot.core import Core
-from bot.errors import CannotPostError, PlatformError
-from bot.places import Place
-from bot.policy import Policy
-from bot.records import Scene
-from bot.types import Attachment, Message, Said
+from bot.domain import limits
+from bot.domain.attachments import IMAGE_MARK, all_files, pictures, with_attachments
+from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.messages import Attachment, Message, Said
+from bot.domain.places import Place
+from bot.domain.records import Scene
+from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
 _PATIENCE = 10  # seconds

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
-from bot.errors import InputError, StorageError
-from bot.text import storable
-from storage.copy_ends import End, postgres_end, sqlite_end
-from storage.database import Row
-from storage.file_locks import lock_file
-from storage.migrate import upgrade, version
-from storage.sqlite_file import MEMORY, create_private, make_private
+from bot.domain.errors import InputError, StorageError
+from bot.domain.text.strings import storable
+from storage.admin.copy_ends import End, postgres_end, sqlite_end
+from storage.engine.database import Row
+from storage.engine.migrate import upgrade, version
+from storage.engine.sqlite.file import MEMORY, create_private, make_private
+from storage.engine.sqlite.locks import lock_file
 from storage.store import sqlite_path
 
 Tables = Mapping[str, Sequence[str]]  # their columns

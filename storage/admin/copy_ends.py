@@ -9,10 +9,13 @@ from typing import Any
 
 import sqlcipher3
 
-from storage import postgres_server, sqlite_file, texts, vectors
-from storage.database import Dialect, Row
-from storage.postgres import READ, WRITE, Postgres, PostgresTx
-from storage.sqlite import SqliteTx
+from storage.engine.database import Dialect, Row
+from storage.engine.postgres import server as postgres_server
+from storage.engine.postgres.database import READ, WRITE, Postgres, PostgresTx
+from storage.engine.sqlite import file as sqlite_file
+from storage.engine.sqlite.database import SqliteTx
+from storage.search import vectors
+from storage.tables import texts
 
 _BATCH = 500
 _OWN_TO_EACH = ("schema_version", "free_slots")  # the copy's slots have no gaps

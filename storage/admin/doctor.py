@@ -5,13 +5,13 @@ import shutil
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from bot.errors import BackscrollError, InputError
-from bot.types import Check
-from storage.database import Dialect
-from storage.file_locks import holding, lock_file
-from storage.migrate import migrations, version
-from storage.sqlite_checks import damage, schema_version
-from storage.sqlite_file import check_writable, connect_unlocked, side_files
+from bot.domain.errors import BackscrollError, InputError
+from bot.domain.messages import Check
+from storage.engine.database import Dialect
+from storage.engine.migrate import migrations, version
+from storage.engine.sqlite.checks import damage, schema_version
+from storage.engine.sqlite.file import check_writable, connect_unlocked, side_files
+from storage.engine.sqlite.locks import holding, lock_file
 from storage.store import open_database
 
 _LEAST_FREE = 50_000_000  # bytes

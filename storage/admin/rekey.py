@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from bot.errors import InputError, StorageError
-from storage.drafts import drafting, export, seal, settle, swap
-from storage.file_locks import holding
-from storage.sqlite_checks import row_counts, verify, working_key
-from storage.sqlite_file import check_writable
+from bot.domain.errors import InputError, StorageError
+from storage.admin.replace_file import drafting, export, seal, settle, swap
+from storage.engine.sqlite.checks import row_counts, verify, working_key
+from storage.engine.sqlite.file import check_writable
+from storage.engine.sqlite.locks import holding
 
 
 def rekey(path: Path, old: str, new: str) -> bool:

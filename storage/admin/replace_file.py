@@ -10,10 +10,18 @@ from typing import Any
 
 import sqlcipher3
 
-from bot.errors import InputError, StorageError
-from storage.file_locks import acquire, lock_file, refusal, take_owner
-from storage.sqlite_checks import damage
-from storage.sqlite_file import address, connect_unlocked, create_private, draft_folder, explain, fault_code, side_files
+from bot.domain.errors import InputError, StorageError
+from storage.engine.sqlite.checks import damage
+from storage.engine.sqlite.file import (
+    address,
+    connect_unlocked,
+    create_private,
+    draft_folder,
+    explain,
+    fault_code,
+    side_files,
+)
+from storage.engine.sqlite.locks import acquire, lock_file, refusal, take_owner
 
 
 @contextmanager

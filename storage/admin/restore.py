@@ -7,12 +7,12 @@ from typing import Any
 
 import sqlcipher3
 
-from bot.errors import StorageError
-from bot.places import Place
-from bot.records import Selection
-from bot.types import Author, Said
-from storage.drafts import attach
-from storage.sqlite_file import connect_unlocked, explain
+from bot.domain.errors import StorageError
+from bot.domain.messages import Author, Said
+from bot.domain.places import Place
+from bot.domain.records import Selection
+from storage.admin.replace_file import attach
+from storage.engine.sqlite.file import connect_unlocked, explain
 
 _NEW_DEEDS = (
     "SELECT server, time, actor_id, action, target FROM present.audit "

@@ -3,9 +3,9 @@
 import re
 from importlib.resources import files
 
-from bot.errors import InputError
-from storage.database import Database, Dialect, Tx
-from storage.reindexing import Reindexing
+from bot.domain.errors import InputError
+from storage.engine.database import Database, Dialect, Tx
+from storage.search.reindexing import Reindexing
 
 _SPELLINGS = {
     "sqlite": {

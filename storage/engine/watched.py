@@ -4,10 +4,10 @@ import time
 from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager
 
-from bot.errors import InputError, StorageError
-from bot.types import Clock
-from storage.database import Database, Dialect, T, Tx, Work
-from storage.migrate import version
+from bot.domain.errors import InputError, StorageError
+from bot.domain.messages import Clock
+from storage.engine.database import Database, Dialect, T, Tx, Work
+from storage.engine.migrate import version
 
 RECENT = 10  # seconds for which a fault counts: on a full disk, small writes go on working between large ones
 

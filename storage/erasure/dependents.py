@@ -4,13 +4,13 @@ import json
 from bisect import bisect_left, insort
 from collections import defaultdict
 
-from bot.places import Place
-from bot.records import Selection
-from bot.types import Said
-from storage import trail
-from storage.database import Tx
-from storage.echoes import Echoes
-from storage.source_links import above, links
+from bot.domain.messages import Said
+from bot.domain.places import Place
+from bot.domain.records import Selection
+from storage.engine.database import Tx
+from storage.erasure.repeated_words import Echoes
+from storage.erasure.source_links import above, links
+from storage.tables import erased_sources
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
@@ -60,7 +60,7 @@ class Fallout:
         """Takes in the messages whose ids are above `after`."""
         await self._select(tx, self.selection, after)
         if self.selection == Selection(self.selection.server):  # nothing is left to follow a trail to
-            self.passed.update(await trail.erased(tx, self.selection.server, after))
+            self.passed.update(await erased_sources.erased(tx, self.selection.server, after))
             return
         if roots := await self._thread_roots(tx):
             await self._select(tx, roots, after)
@@ -93,7 +93,7 @@ class Fallout:
             if said:
                 self._echoes.add(said, role == "assistant")
         if found:
-            for number, session in await trail.versions(tx, [row[0] for row in found if row[4] == "user"]):
+            for number, session in await erased_sources.versions(tx, [row[0] for row in found if row[4] == "user"]):
                 self._lay(number, session)
 
     async def _thread_roots(self, tx: Tx) -> Selection | None:
@@ -124,7 +124,7 @@ class Fallout:
     async def _follow_sources(self, tx: Tx, after: int) -> None:
         """A reply is newer than its sources, so one pass in the order of ids follows a chain of any length."""
         oldest = self._oldest = min(self._trail)
-        erased = await trail.erased(tx, self.selection.server, max(oldest, after))
+        erased = await erased_sources.erased(tx, self.selection.server, max(oldest, after))
         followed: set[str] = set()
         only, sought = None, set[int]()
         # Again whenever the trail leads into another session, or to replies whose own echoes were not read.

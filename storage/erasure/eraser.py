@@ -5,12 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from bot.places import Place
-from bot.records import Deed, Erased, Selection, Wakes
-from bot.types import Count, Said
-from storage import facts, jobs, ledger, log, members, sessions, speakers, summaries, texts, traces, trail, unindexing
-from storage.database import Row, Tables, Tx, reads, writes
-from storage.fallout import Fallout, condition
+from bot.domain.messages import Count, Said
+from bot.domain.places import Place
+from bot.domain.records import Deed, Erased, Selection, Wakes
+from storage.engine.database import Row, Tables, Tx, reads, writes
+from storage.erasure.dependents import Fallout, condition
+from storage.search import unindexing
+from storage.tables import (
+    erased_sources,
+    facts,
+    jobs,
+    ledger,
+    log,
+    members,
+    reply_sources,
+    sessions,
+    speakers,
+    summaries,
+    texts,
+)
 
 _SLICE = 500  # messages that one transaction hides, since every other writer waits for it
 _BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # rows that one transaction purges, and what counts as many
@@ -34,7 +47,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int], wakes: Wakes) -> Sequen
     await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", homes)
     await summaries.forget(tx, {row[3] for row in hidden if row[3] is not None})
     await facts.forget(tx, ids)
-    await traces.drop_prompts(tx, ids)
+    await reply_sources.drop_prompts(tx, ids)
     await jobs.wake(tx, homes, wakes)
     return hidden
 
@@ -52,7 +65,7 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
         else:
             edited = replace(said, time=time, reply_to=reply_to)
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
-            await trail.keep_version(tx, session, old, new.id)
+            await erased_sources.keep_version(tx, session, old, new.id)
 
 
 async def _trail_matters_since(tx: Tx, fallout: Fallout) -> float:
@@ -72,7 +85,7 @@ async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) ->
     """Erases a session's newest reply if one of its posts was deleted before the reply was known by that id."""
     sql = "SELECT 1 FROM tombstones WHERE session = $1 AND external_id IN [$2]"
     if await tx.value(sql, place.session, list(post_ids)):
-        await trail.keep_erased(tx, [reply], float("-inf"))
+        await erased_sources.keep_erased(tx, [reply], float("-inf"))
         await _hide(tx, place.server, [reply], ())
 
 
@@ -106,9 +119,9 @@ class Eraser(Tables):
             if last:
                 await fallout.extend(tx, mark)
                 ids = [*ids, *(number for number in fallout.ids if number > mark)]
-                await traces.drop_prompts(tx, fallout.touched)
-                await trail.drop(tx, fallout.passed if thorough else ())
-            await trail.keep_erased(tx, ids, since)
+                await reply_sources.drop_prompts(tx, fallout.touched)
+                await erased_sources.drop(tx, fallout.passed if thorough else ())
+            await erased_sources.keep_erased(tx, ids, since)
             if rewrite:
                 await _rewrite(tx, sorted(fallout.selected), *rewrite)
             return await _hide(tx, server, ids, wakes)
@@ -181,6 +194,6 @@ class Eraser(Tables):
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
         graves = [(row[1], row[2]) for row in gone if row[2]]
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*graves, *parts])
-        await trail.drop_unmarked(tx, ids)
+        await erased_sources.drop_unmarked(tx, ids)
         await unindexing.remove(tx, ids, in_bulk)
         return len(gone) or 1  # another process was quicker, and there may be more

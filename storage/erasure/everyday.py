@@ -1,6 +1,6 @@
 """English words that turn up in talk on any subject, so that sharing one is no sign of repeating a message."""
 
-from bot.recall.terms import terms
+from bot.domain.text.terms import terms
 
 _WORDS = """
     able actually add ago agree ahead almost along already alright always another answer anybody anyone anything anyway

@@ -8,11 +8,11 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Sequence
 
-from bot.recall.terms import terms
-from storage import search
-from storage.codes import codes
-from storage.database import Tx
-from storage.everyday import is_everyday
+from bot.domain.text.terms import terms
+from storage.engine.database import Tx
+from storage.erasure.codes import codes
+from storage.erasure.everyday import is_everyday
+from storage.search import keywords
 
 _COMMON_FROM = 3  # a word that this many other messages hold is not rare
 _HOLDERS_READ = 40
@@ -66,9 +66,9 @@ class Echoes:
         for word in self._words:
             until = max([await self._telling_until(tx, word, since, session) for session in sessions])
             if until > since:
-                found.update(await search.holders_of_all(tx, self._server, (word,), since, until))
+                found.update(await keywords.holders_of_all(tx, self._server, (word,), since, until))
         for phrase in self._phrases:
-            found.update(await search.holders_of_all(tx, self._server, phrase, since, _NEVER))
+            found.update(await keywords.holders_of_all(tx, self._server, phrase, since, _NEVER))
         for code in self._erased_codes():
             found |= await self._regroupers(tx, code, since)
         return found
@@ -79,7 +79,7 @@ class Echoes:
         async def holding(pieces: Iterable[str]) -> set[int]:
             found: set[int] = set()
             for term in set(terms(" ".join(pieces))):
-                found.update(await search.holders_of_all(tx, self._server, (term,), since, _NEVER))
+                found.update(await keywords.holders_of_all(tx, self._server, (term,), since, _NEVER))
             return found
 
         cuts = () if code.isalpha() else range(1, len(code))
@@ -134,7 +134,7 @@ class Echoes:
     async def _was_given(self, tx: Tx, reply: int, word: str, since: int) -> bool:
         """Whether the word is common among the other messages that the reply's prompt quoted."""
         if word not in self._holders:
-            self._holders[word] = sorted(await search.holders_of_all(tx, self._server, (word,), 0, _NEVER))
+            self._holders[word] = sorted(await keywords.holders_of_all(tx, self._server, (word,), 0, _NEVER))
         holders, given = self._holders[word], set[int]()
         sql = "SELECT session, first_id, last_id, ids FROM sources WHERE reply = $1 AND kind IN [$2]"
         for session, first, last, listed in await tx.rows(sql, reply, ["recent", "recalled", "quoted"]):
@@ -150,7 +150,7 @@ class Echoes:
         session = "" if is_everyday(word) else session
         limit = _HOLDERS_READ
         while (word, session) not in self._common_from:
-            holders = await search.holders(tx, self._server, word, limit)
+            holders = await keywords.holders(tx, self._server, word, limit)
             if len(others := await self._first_others(tx, holders, since, session)) == _COMMON_FROM:
                 self._common_from[word, session] = others[-1]
             elif len(holders) < limit or not session:

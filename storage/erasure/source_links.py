@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from storage.database import Row, Tx
+from storage.engine.database import Row, Tx
 
 _MOST_PATTERNS = 30
 

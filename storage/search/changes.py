@@ -3,11 +3,11 @@
 import json
 from collections.abc import Mapping
 
-from bot.recall.changes import Changes, Cursor
-from bot.recall.traits import BY_BOT
-from storage import vectors
-from storage.database import Tx
-from storage.rows import last_id, leading
+from bot.domain.index_changes import Changes, Cursor
+from bot.domain.text.traits import BY_BOT
+from storage.engine.database import Tx
+from storage.search import vectors
+from storage.tables.rows import last_id, leading
 
 _MESSAGES, _VECTORS = 25_000, 8192  # in one answer
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
-from bot.long_text import LONG, off_loop
-from bot.recall.changes import POSTINGS, Changes, Cursor
-from bot.recall.terms import has_symbol, terms, without_symbol
-from bot.recall.traits import traits
-from bot.types import Message, Reach
-from storage import pool_changes, vectors
-from storage.database import Tables, Tx, reads, writes
-from storage.rows import MESSAGE, messages, own_exchange
+from bot.concurrency.long_text import LONG, off_loop
+from bot.domain.index_changes import POSTINGS, Changes, Cursor
+from bot.domain.messages import Message, Reach
+from bot.domain.text.terms import has_symbol, terms, without_symbol
+from bot.domain.text.traits import traits
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.search import changes as pool_changes
+from storage.search import vectors
+from storage.tables.rows import MESSAGE, messages, own_exchange
 
 _ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
 _ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # or the planner may walk all servers' rows by id

@@ -8,11 +8,12 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from bot.memory.facts import Fact
-from bot.memory.facts import terms as fact_terms
-from bot.recall.terms import has_symbol, terms
-from storage import facts, search, unindexing
-from storage.database import Row, Tables, Tx, reads, writes
+from bot.domain.facts.fact import Fact
+from bot.domain.facts.fact import terms as fact_terms
+from bot.domain.text.terms import has_symbol, terms
+from storage.engine.database import Row, Tables, Tx, reads, writes
+from storage.search import keywords, unindexing
+from storage.tables import facts
 
 _MESSAGES, _TOKENS = 500, 100_000  # read at a time
 _REWRITES = 10  # in one transaction
@@ -48,9 +49,9 @@ class Reindexing(Tables):
         return min(ids, default=0), messages, known
 
     @writes
-    async def _rewrite(self, tx: Tx, entries: Sequence[search.Entry]) -> None:
+    async def _rewrite(self, tx: Tx, entries: Sequence[keywords.Entry]) -> None:
         async with unindexing.overwriting(tx, secure=True):
-            await search.rewrite(tx, entries)
+            await keywords.rewrite(tx, entries)
 
     @writes
     async def _finish(self, tx: Tx, first: int, keys: Sequence[Row]) -> None:
@@ -65,9 +66,9 @@ class Reindexing(Tables):
         await tx.run("DELETE FROM reindexing WHERE below = 0")
 
 
-def _entries(messages: Sequence[Row]) -> list[search.Entry]:
+def _entries(messages: Sequence[Row]) -> list[keywords.Entry]:
     return [
-        search.entry(server, id, text)
+        keywords.entry(server, id, text)
         for server, id, text in messages
         if _SYMBOL.search(text) and any(map(has_symbol, terms(text)))
     ]

@@ -8,8 +8,8 @@ that merge ends, which tells the next process that one is owed.
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from storage import search
-from storage.database import Tx
+from storage.engine.database import Tx
+from storage.search import keywords
 
 _PAGES = 50  # that one step of a merge writes
 
@@ -35,7 +35,7 @@ async def overwriting(tx: Tx, secure: bool) -> AsyncIterator[None]:
 
 async def remove(tx: Tx, ids: Sequence[int], in_bulk: bool) -> None:
     async with overwriting(tx, secure=not in_bulk):
-        await search.unindex(tx, ids)
+        await keywords.unindex(tx, ids)
 
 
 async def merge(tx: Tx, begin: bool) -> None:

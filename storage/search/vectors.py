@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from storage.database import Tx
-from storage.rows import leading
+from storage.engine.database import Tx
+from storage.tables.rows import leading
 
 _CHARACTERS = 2000  # of a message, that are embedded
 _DROPPED_AT_ONCE = 5000

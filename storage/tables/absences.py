@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from storage.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, reads, writes
 
 
 async def of_server(tx: Tx, server: str) -> dict[str, float | None]:

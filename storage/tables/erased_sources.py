@@ -8,7 +8,7 @@ its session and its request: a later reply may have taken another message's word
 import json
 from collections.abc import Collection, Sequence
 
-from storage.database import Tx
+from storage.engine.database import Tx
 
 
 async def keep_erased(tx: Tx, ids: Sequence[int], since: float) -> None:

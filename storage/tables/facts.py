@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from bot.memory.facts import Fact
-from bot.places import Place
-from bot.types import Message, Reach
-from storage import texts
-from storage.database import Row, Tables, Tx, reads, writes
-from storage.rows import MESSAGE, all_visible, last_id, leading, messages
+from bot.domain.facts.fact import Fact
+from bot.domain.messages import Message, Reach
+from bot.domain.places import Place
+from storage.engine.database import Row, Tables, Tx, reads, writes
+from storage.tables import texts
+from storage.tables.rows import MESSAGE, all_visible, last_id, leading, messages
 
 _NEWEST_BY_TERM = """
     SELECT k.message, k.number FROM fact_keys k CROSS JOIN log m

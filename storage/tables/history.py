@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.memory.budget import cost, oversize_share
-from bot.places import Place
-from bot.types import Author, Entry, Message, Said
-from storage import rows
-from storage.database import Row, Tables, Tx, reads
-from storage.rows import MESSAGE, PLACE, own_exchange
+from bot.domain.messages import Author, Entry, Message, Said
+from bot.domain.places import Place
+from bot.memory.prompt.budget import cost, oversize_share
+from storage.engine.database import Row, Tables, Tx, reads
+from storage.tables import rows
+from storage.tables.rows import MESSAGE, PLACE, own_exchange
 
 _TYPICAL_TOKENS = 32  # sizes the first page only
 _ENTRY = (

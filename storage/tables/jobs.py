@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bot.places import Place
-from bot.records import Claim, Wakes
-from storage.database import Tables, Tx, reads, writes
+from bot.domain.places import Place
+from bot.domain.records import Claim, Wakes
+from storage.engine.database import Tables, Tx, reads, writes
 
 _SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.places import Place
-from bot.records import Selection
-from bot.types import Said
-from storage.database import Tables, Tx, writes
+from bot.domain.messages import Said
+from bot.domain.places import Place
+from bot.domain.records import Selection
+from storage.engine.database import Tables, Tx, writes
 
 
 async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:

@@ -1,8 +1,8 @@
 """Usage and the audit log: ids and numbers, never message text."""
 
-from bot.meter import Tab
-from bot.records import Deed, Spending
-from storage.database import Tables, Tx, reads, writes
+from bot.domain.records import Deed, Spending
+from bot.monitoring.spending import Tab
+from storage.engine.database import Tables, Tx, reads, writes
 
 
 async def charge(tx: Tx, tab: Tab) -> None:

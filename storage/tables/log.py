@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from bot.memory.transcript import line
-from bot.places import Place
-from bot.records import REFUSED, Wakes
-from bot.text import storable
-from bot.types import Count, Entry, Message, Origin, Role, Said
-from storage import jobs, late, members, positions, search, sessions, speakers, texts
-from storage.database import Tables, Tx, reads, writes
+from bot.domain.messages import Count, Entry, Message, Origin, Role, Said
+from bot.domain.places import Place
+from bot.domain.records import REFUSED, Wakes
+from bot.domain.text.strings import storable
+from bot.domain.transcript import line
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.search import keywords
+from storage.tables import jobs, late_events, members, positions, sessions, speakers, texts
 
 STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
 OUTDATED = "edited since"
@@ -53,7 +54,7 @@ async def append(
         rows,
     )
     added = [Message(number, *draft) for number, draft in zip(ids, drafts, strict=True)]
-    await search.index(tx, server, [(message.id, message.text) for message in added if message.role != "note"])
+    await keywords.index(tx, server, [(message.id, message.text) for message in added if message.role != "note"])
     return added
 
 
@@ -97,7 +98,7 @@ async def backfill(
     """Stores messages of the past, and counts what became of them."""
     blocked = await obstacles(tx, place, [said.id for said, _ in items])
     messages = [said for said, _ in items]
-    blocked = dict.fromkeys(await late.outdated(tx, place, messages), OUTDATED) | blocked
+    blocked = dict.fromkeys(await late_events.outdated(tx, place, messages), OUTDATED) | blocked
     silenced = {said.id for said in await members.withheld(tx, place.server, messages)}
     fresh, outcomes, withheld = [], Counter[str](), []
     for said, role in items:
@@ -141,7 +142,7 @@ class Log(Tables):
     async def lacking(self, tx: Tx, place: Place, messages: Sequence[Said], *, since_wipe: bool) -> list[Said]:
         """Those that are neither stored nor erased, so that no file of the others is downloaded."""
         blocked = await obstacles(tx, place, [said.id for said in messages])
-        since = await late.wiped_at(tx, place) if since_wipe else float("-inf")
+        since = await late_events.wiped_at(tx, place) if since_wipe else float("-inf")
         return [said for said in messages if said.id not in blocked and said.time > since]
 
     @writes

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Collection, Sequence
 
-from bot.records import Admission
-from bot.types import SOME_MEMBER, Said
-from storage.database import Tables, Tx, reads, writes
+from bot.domain.messages import SOME_MEMBER, Said
+from bot.domain.records import Admission
+from storage.engine.database import Tables, Tx, reads, writes
 
 _MINUTE = 60
 _ENROL = "INSERT INTO members (server, author_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"

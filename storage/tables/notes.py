@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from bot.errors import InputError
-from bot.memory.budget import notes_cost
-from bot.places import Place
-from bot.records import Deed, note_id, note_number, note_rank
-from bot.types import Count, Message, Said
-from storage import history, ledger, log, members, rows, sessions
-from storage.database import Tables, Tx, writes
-from storage.rows import MESSAGE
+from bot.domain.errors import InputError
+from bot.domain.messages import Count, Message, Said
+from bot.domain.places import Place
+from bot.domain.records import Deed, note_id, note_number, note_rank
+from bot.memory.prompt.budget import notes_cost
+from storage.engine.database import Tables, Tx, writes
+from storage.tables import history, ledger, log, members, rows, sessions
+from storage.tables.rows import MESSAGE
 
 
 class Notes(Tables):

@@ -1,9 +1,9 @@
 """Admins' settings. They are read at every turn, so that a change holds in all processes at once."""
 
-from bot.places import Place
-from bot.records import Deed, Settings
-from storage import ledger
-from storage.database import Tables, Tx, reads, writes
+from bot.domain.places import Place
+from bot.domain.records import Deed, Settings
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.tables import ledger
 
 
 async def settings(tx: Tx, place: Place) -> Settings:

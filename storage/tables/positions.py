@@ -6,8 +6,8 @@ Discord's times end at the millisecond. A reply has its request's position, so n
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bot.types import Said
-from storage.database import Tx
+from bot.domain.messages import Said
+from storage.engine.database import Tx
 
 _STEP = 2**-18  # seconds; a double tells Unix times apart down to a sixteenth of this
 _ROOM = 0.0005  # on either side of a time

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Collection, Sequence
 
-from bot.records import Source, SourceKind, Trace
-from bot.text import storable
-from bot.types import Message
-from storage import rows, texts
-from storage.database import Tables, Tx, reads
-from storage.rows import MESSAGE, own_exchange
+from bot.domain.messages import Message
+from bot.domain.records import Source, SourceKind, Trace
+from bot.domain.text.strings import storable
+from storage.engine.database import Tables, Tx, reads
+from storage.tables import rows, texts
+from storage.tables.rows import MESSAGE, own_exchange
 
 
 async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -> None:

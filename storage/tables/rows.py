@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.places import Place
-from bot.types import Message
-from storage.database import Row, Tx
+from bot.domain.messages import Message
+from bot.domain.places import Place
+from storage.engine.database import Row, Tx
 
 MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
 PLACE = "s.session, s.channel, s.pool"

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from bot.places import Place
-from storage import rows
-from storage.database import Tables, Tx, reads, writes
-from storage.rows import PLACE
+from bot.domain.places import Place
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.tables import rows
+from storage.tables.rows import PLACE
 
 _ACTIVITY_GRAIN = 60  # seconds; saves a write on most turns
 _KEPT_ERASURES = 64

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bot.memory.transcript import BOT_SPEAKER, speaker_name
-from bot.text import storable
-from bot.types import Author
-from storage import texts
-from storage.database import Tx
+from bot.domain.messages import Author
+from bot.domain.text.strings import storable
+from bot.domain.transcript import BOT_SPEAKER, speaker_name
+from storage.engine.database import Tx
+from storage.tables import texts
 
 
 class Speaker(NamedTuple):

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
-from bot.memory.view import Summary
-from bot.places import Place
-from bot.records import UNSENT, Piece
-from bot.text import storable
-from bot.types import Message
-from storage import rows, texts
-from storage.database import Tables, Tx, reads, writes
-from storage.rows import MESSAGE
+from bot.domain.messages import Message
+from bot.domain.places import Place
+from bot.domain.records import UNSENT, Piece
+from bot.domain.text.strings import storable
+from bot.memory.strategies.view import Summary
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.tables import rows, texts
+from storage.tables.rows import MESSAGE
 
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
 _TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"

@@ -7,7 +7,7 @@ size, so SQLite never moves them. An emptied slot is used again for a text of it
 
 from collections.abc import Iterable, Sequence
 
-from storage.database import Tx
+from storage.engine.database import Tx
 
 
 async def put_many(tx: Tx, texts: Sequence[str]) -> list[int]:

@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 
-from bot.meter import Tab
-from bot.places import Place
-from bot.records import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
-from bot.types import Author, Count, Incoming, Message, Said
-from storage import (
+from bot.domain.messages import Author, Count, Incoming, Message, Said
+from bot.domain.places import Place
+from bot.domain.records import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
+from bot.monitoring.spending import Tab
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.erasure import eraser
+from storage.tables import (
     absences,
-    erase,
     history,
     jobs,
-    late,
+    late_events,
     ledger,
     log,
     members,
     policies,
+    reply_sources,
     rows,
     sessions,
     speakers,
-    traces,
 )
-from storage.database import Tables, Tx, reads, writes
-from storage.rows import PLACE
+from storage.tables.rows import PLACE
 
 
 async def _scene(tx: Tx, place: Place) -> Scene:
@@ -65,7 +65,7 @@ async def _admit(
     position = await _claim(tx, place, said) if obstacle == log.KNOWN and addressed else None
     if obstacle and position is None:
         return "repeat"
-    if not obstacle and await late.outdated(tx, place, [said]):
+    if not obstacle and await late_events.outdated(tx, place, [said]):
         return "outdated"
     if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
         await log.bury(tx, place.session, [REFUSED + said.id])
@@ -77,7 +77,10 @@ async def _admit(
         await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
     if not obstacle:
         # A wipe that lies ahead was timed by a clock that has since been set back.
-        if await members.withheld(tx, place.server, [said]) or said.time <= await late.wiped_at(tx, place) <= now:
+        if (
+            await members.withheld(tx, place.server, [said])
+            or said.time <= await late_events.wiped_at(tx, place) <= now
+        ):
             if addressed:  # so that it is answered only once
                 await log.bury(tx, place.session, [said.id])
             elif place.parent:  # only the platform now knows that its author wrote there
@@ -175,7 +178,7 @@ class Turns(Tables):
         await tx.run(sql, place.session, unsent)
         said = Said(unsent, reply.author, reply.text, reply.time, reply_to=turn.request_id)
         (kept,) = await log.append(tx, place, [(said, "assistant")], "own", count, position=turn.position)
-        await traces.keep(tx, kept, sources, prompt)
+        await reply_sources.keep(tx, kept, sources, prompt)
         await jobs.wake(tx, [place.session], wakes)
         return kept
 
@@ -197,5 +200,5 @@ class Turns(Tables):
                 if post_ids[1:]:
                     sql = "INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
                     await tx.run_many(sql, [(session, post_id, reply) for post_id in post_ids[1:]])
-                await erase.withdraw(tx, place, reply, post_ids)
+                await eraser.withdraw(tx, place, reply, post_ids)
         return await _next(tx, session)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from bot.errors import InputError, StorageError
-from bot.recall.changes import Cursor
-from storage import copy_ends, migrate
-from storage.copy import copy
+from bot.domain.errors import InputError, StorageError
+from bot.domain.index_changes import Cursor
+from storage.admin import copy_ends
+from storage.admin.copy import copy
+from storage.engine import migrate
 from storage.store import open_database, open_store
 from tests.fakes.rig import GENERAL, JOON, RANDOM, Rig
 from tests.fakes.stock import stock, tables

@@ -19,18 +19,18 @@ from hypothesis import HealthCheck, Phase, note, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from bot import retention
-from bot.derive.worker import run_step
-from bot.erasure import scrub
-from bot.errors import ModelError
+from bot.background.worker import run_step
+from bot.domain.errors import ModelError
+from bot.domain.messages import Entry, Incoming
+from bot.domain.places import Place
+from bot.domain.ports import Stretch
+from bot.domain.records import note_number
+from bot.forgetting import retention
+from bot.forgetting.erase import scrub
+from bot.import_export import seed as import_entries
 from bot.memory.strategies import STRATEGIES
-from bot.places import Place
-from bot.ports import Stretch
-from bot.records import note_number
-from bot.seeding import seed as import_entries
-from bot.types import Entry, Incoming
-from storage import facts, late, members, summaries, traces
-from storage.fallout import Fallout
+from storage.erasure.dependents import Fallout
+from storage.tables import facts, late_events, members, reply_sources, summaries
 from tests.fakes import forgetting
 from tests.fakes.forgetting import CHANNELS, DAY, DM, ELSEWHERE, MEMBERS, Known, Reply, canaries, sentence
 from tests.fakes.rig import ADA, GENERAL, MINA, Rig, text_of
@@ -574,10 +574,10 @@ def returning(value):
     [
         (summaries, "forget", None),
         (facts, "forget", None),
-        (traces, "drop_prompts", None),
+        (reply_sources, "drop_prompts", None),
         (Fallout, "_follow_sources", None),
-        (late, "outdated", set()),
-        (late, "wiped_at", 0),
+        (late_events, "outdated", set()),
+        (late_events, "wiped_at", 0),
         (members, "withheld", []),
     ],
     ids=["summaries", "facts", "the stored prompt", "later replies", "late versions", "late wipes", "late members"],

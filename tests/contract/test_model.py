@@ -9,10 +9,11 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.models import client, doctor, make_model
-from bot.config import parse_config
-from bot.errors import ContextOverflowError, ModelError
-from bot.types import ChatMessage, Completion, Image, Request
+from adapters.models import make_model
+from adapters.models.openai import client, doctor
+from bot.domain.errors import ContextOverflowError, ModelError
+from bot.domain.messages import ChatMessage, Completion, Image, Request
+from bot.settings.environment import parse_config
 from tests.fakes.fake_openai import BACKGROUND_MODEL, REPLY_MODEL, FakeOpenAI, Script
 from tests.fakes.loopback import Refusal
 

@@ -8,12 +8,13 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.models import doctor, make_model
-from adapters.models.profiles import profile
-from bot.config import parse_config
-from bot.errors import InputError
-from bot.logs import set_up_logging
-from bot.types import ChatMessage, Request
+from adapters.models import make_model
+from adapters.models.openai import doctor
+from adapters.models.openai.profiles import profile
+from bot.domain.errors import InputError
+from bot.domain.messages import ChatMessage, Request
+from bot.monitoring.logs import set_up_logging
+from bot.settings.environment import parse_config
 from tests.contract.test_model import DONE, chunk, no
 from tests.fakes.fake_openai import FakeOpenAI, Script
 from tests.fakes.loopback import Refusal

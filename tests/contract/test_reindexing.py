@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from bot.memory import facts as fact_rules
-from bot.types import Reach
-from storage import migrate, reindexing, search
-from storage.reindexing import Reindexing
+from bot.domain.facts import fact as fact_rules
+from bot.domain.messages import Reach
+from storage.engine import migrate
+from storage.search import keywords, reindexing
+from storage.search.reindexing import Reindexing
 from tests.fakes.rig import GENERAL, Rig
 from tests.fakes.stock import fact_of
 
@@ -28,8 +29,8 @@ async def rig(database_target, monkeypatch):
     monkeypatch.setattr(migrate, "_BATCHES_AT_START", 0)
     async with Rig(database_target, default_listen="all") as rig:
         with monkeypatch.context() as old:
-            terms = search.terms
-            old.setattr(search, "terms", lambda text: terms(without_symbols(text)))
+            terms = keywords.terms
+            old.setattr(keywords, "terms", lambda text: terms(without_symbols(text)))
             rig.messages = [await rig.say(text, addressed=False) for text in TEXTS]
 
         async def downgrade(tx):
@@ -47,7 +48,7 @@ async def found(rig, words):
 
 
 async def holders(rig, *wanted):
-    ids = await rig.store.database.read(lambda tx: search.holders_of_all(tx, SERVER, wanted, 0, 2**62))
+    ids = await rig.store.database.read(lambda tx: keywords.holders_of_all(tx, SERVER, wanted, 0, 2**62))
     sql = "SELECT text FROM messages WHERE id IN [$1] ORDER BY id"
     return [row[0] for row in await rig.store.database.read(lambda tx: tx.rows(sql, ids))]
 
@@ -89,7 +90,7 @@ async def test_a_message_that_is_erased_meanwhile_does_not_come_back(rig, monkey
 
     monkeypatch.setattr(job, "_rewrite", overtaken)
     await job.run()
-    assert await rig.store.database.read(lambda tx: search.holders(tx, SERVER, "c++", 9)) == []
+    assert await rig.store.database.read(lambda tx: keywords.holders(tx, SERVER, "c++", 9)) == []
     assert await holders(rig, "c#") == [TEXTS[1]]
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from adapters.importers.history import read_entries
-from bot.places import Place
-from bot.seeding import entries_of, history_line, seed
-from storage.copy import copy
-from storage.copy_ends import postgres_end, sqlite_end
-from storage.migrate import migrations, version
+from bot.domain.places import Place
+from bot.import_export import entries_of, history_line, seed
+from storage.admin.copy import copy
+from storage.admin.copy_ends import postgres_end, sqlite_end
+from storage.engine.migrate import migrations, version
 from storage.store import is_postgres, open_store
 from tests.fakes.forgetting import HashEmbedder, canaries, derived
 from tests.fakes.operator import command, query, texts

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from bot.errors import InputError
-from storage import migrate
+from bot.domain.errors import InputError
+from storage.engine import migrate
 from storage.store import open_database, open_store
 
 ADD = "INSERT INTO removals VALUES ($1, 1)"

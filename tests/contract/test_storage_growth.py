@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from bot.recall.changes import Cursor
-from storage.postgres import PostgresTx
+from bot.domain.index_changes import Cursor
+from storage.engine.postgres.database import PostgresTx
 from tests.fakes.forgetting import HashEmbedder
 from tests.fakes.rig import GENERAL, Rig
 

@@ -5,10 +5,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bot.errors import DisconnectedError, InputError, StorageError
-from bot.records import Selection
-from storage import postgres_locks
-from storage.postgres import CONNECTIONS
+from bot.domain.errors import DisconnectedError, InputError, StorageError
+from bot.domain.records import Selection
+from storage.engine.postgres import locks as postgres_locks
+from storage.engine.postgres.database import CONNECTIONS
 from storage.store import open_store
 from tests.fakes.postgres import PASSWORD
 from tests.fakes.rig import GENERAL

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.token_estimate import estimate
-from bot.errors import InputError
-from bot.places import Place
-from bot.recall.changes import Cursor
-from bot.records import Deed, Selection, Source
-from bot.types import Author, Entry, Reach, Said
-from storage import search
-from storage.log import ERASED, KNOWN, STORED, WITHHELD
+from adapters.tokens.estimate import estimate
+from bot.domain.errors import InputError
+from bot.domain.index_changes import Cursor
+from bot.domain.messages import Author, Entry, Reach, Said
+from bot.domain.places import Place
+from bot.domain.records import Deed, Selection, Source
+from storage.search import keywords
+from storage.tables.log import ERASED, KNOWN, STORED, WITHHELD
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD
 from tests.fakes.stock import NOW, SERVER, VECTOR, admit, exchange, fact_of, hear, tab
 
@@ -158,7 +158,7 @@ async def test_a_job_has_one_holder_until_its_lease_ends_and_a_late_wake_is_not_
 
 
 async def test_keywords_find_the_newest_holders_of_their_own_server(store, monkeypatch):
-    monkeypatch.setattr(search, "POSTINGS", 2)
+    monkeypatch.setattr(keywords, "POSTINGS", 2)
     ids = [(await hear(store, n, text)).id for n, text in enumerate(["tea cup rum", "tea cup", "tea cup", "tea cup"])]
     await hear(store, 9, "tea", Place("discord:2:20"))
 

@@ -5,10 +5,11 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from bot import notices, scheduler
-from bot.errors import StorageError
-from bot.places import Place
-from bot.types import Attachment, Incoming
+from bot.domain import notices
+from bot.domain.errors import StorageError
+from bot.domain.messages import Attachment, Incoming
+from bot.domain.places import Place
+from bot.turn import scheduler
 from tests.fakes.rig import GENERAL, Rig
 from tests.fakes.slack_rig import until
 from tests.fakes.stock import admit

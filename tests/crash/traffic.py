@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from contextlib import asynccontextmanager
 
-from bot import notices
+from bot.domain import notices
 from storage.store import open_store
 from tests.fakes.driver import TIMEOUT, canary
 from tests.fakes.fake_openai import CANARY, Script

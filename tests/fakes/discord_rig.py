@@ -8,11 +8,11 @@ import pytest_asyncio
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 
-from adapters.discord import gateway
+from adapters.discord import connection
 from adapters.discord.client import DiscordPlatform
-from bot.commands.calls import Answer
-from bot.config import parse_config
-from bot.places import Place
+from bot.domain.commands import Answer
+from bot.domain.places import Place
+from bot.settings.environment import parse_config
 
 from .fake_discord import FakeDiscord
 
@@ -93,8 +93,8 @@ class Rig:
 
 @pytest_asyncio.fixture
 async def rig(monkeypatch):
-    monkeypatch.setattr(gateway, "IDENTIFY_SECONDS", 0)
-    monkeypatch.setattr(gateway, "FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(connection, "IDENTIFY_SECONDS", 0)
+    monkeypatch.setattr(connection, "FIRST_PAUSE", 0.01)
     monkeypatch.setattr(Route, "BASE", Route.BASE)  # so that both are put back
     monkeypatch.setattr(DiscordWebSocket, "DEFAULT_GATEWAY", DiscordWebSocket.DEFAULT_GATEWAY)
     async with FakeDiscord() as fake:

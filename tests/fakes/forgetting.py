@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from adapters.token_estimate import estimate
-from bot.audience import OPEN, Audience
-from bot.places import Place
-from bot.types import Said
+from adapters.tokens.estimate import estimate
+from bot.domain.audience import OPEN, Audience
+from bot.domain.messages import Said
+from bot.domain.places import Place
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM
 
 CANARY = re.compile(r"zq\d+x")

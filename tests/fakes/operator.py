@@ -8,8 +8,8 @@ from contextlib import closing
 from importlib import import_module
 
 from bot.cli import build_parser
-from bot.config import parse_config
-from storage.sqlite_file import connect_unlocked
+from bot.settings.environment import parse_config
+from storage.engine.sqlite.file import connect_unlocked
 
 # Without these capabilities, permissions bind root as they bind anybody.
 _CAPABILITIES = "-dac_override,-dac_read_search"

@@ -4,17 +4,17 @@ import itertools
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
-from adapters.token_estimate import estimate
-from bot.commands.calls import Call
-from bot.config import parse_config
+from adapters.tokens.estimate import estimate
+from bot.background.worker import drain
 from bot.core import Core
-from bot.derive.worker import drain
-from bot.erasure import scrub
-from bot.places import Place
-from bot.ports import Stretch
+from bot.domain.commands import Call
+from bot.domain.messages import Author, Completion, Incoming, Said
+from bot.domain.places import Place
+from bot.domain.ports import Stretch
+from bot.domain.text.splitting import split
+from bot.forgetting.erase import scrub
 from bot.service import Service
-from bot.splitting import split
-from bot.types import Author, Completion, Incoming, Said
+from bot.settings.environment import parse_config
 from storage.store import open_store
 
 ADA, MINA, JOON = Author("1", "Ada"), Author("2", "Mina"), Author("3", "Joon")

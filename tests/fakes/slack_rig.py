@@ -7,9 +7,9 @@ import pytest
 
 from adapters.slack import client
 from adapters.slack.client import SlackPlatform
-from bot.commands.calls import Answer
-from bot.config import parse_config
-from bot.places import parse_session
+from bot.domain.commands import Answer
+from bot.domain.places import parse_session
+from bot.settings.environment import parse_config
 
 from .fake_slack import FakeSlack
 

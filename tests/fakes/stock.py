@@ -1,12 +1,12 @@
 """Puts rows into every table, through storage's own methods."""
 
-from adapters.token_estimate import estimate
-from bot.generation import BOT
-from bot.memory.facts import Fact
-from bot.meter import Tab
-from bot.places import Place
-from bot.records import Deed, Selection, Source
-from bot.types import Incoming, Said
+from adapters.tokens.estimate import estimate
+from bot.domain.facts.fact import Fact
+from bot.domain.messages import Incoming, Said
+from bot.domain.places import Place
+from bot.domain.records import Deed, Selection, Source
+from bot.monitoring.spending import Tab
+from bot.turn.generate import BOT
 from storage.store import open_store
 
 from .rig import ADA, GENERAL, JOON, MINA, THREAD

@@ -4,9 +4,9 @@ from contextlib import nullcontext
 
 import pytest
 
-from bot import catch_up
-from bot.audience import OPEN
-from bot.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.audience import OPEN
+from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.forgetting import offline_changes
 from bot.memory.strategies import STRATEGIES
 from tests.fakes import forgetting
 from tests.fakes.driver import canary, fact
@@ -59,11 +59,11 @@ def failing(error):
 async def test_a_lost_channel_feeds_nothing_until_the_bot_is_back_and_has_checked_it():
     async with Rig(default_listen="all", default_reach="server") as rig:
         await lose_a_channel(rig)
-        await catch_up.recheck_returns(rig.core)
+        await offline_changes.recheck_returns(rig.core)
         assert await recalled(rig, RANDOM) == set()
         await rig.service.access_regained(GENERAL.server, [GENERAL.session])
         assert await recalled(rig, RANDOM) == set()
-        await catch_up.recheck_returns(rig.core)
+        await offline_changes.recheck_returns(rig.core)
         assert await recalled(rig, RANDOM) == {"zq1x"}
 
 
@@ -88,10 +88,10 @@ async def test_a_return_during_a_gap_is_found():
     async with Rig(default_listen="all") as rig:
         await lose_a_channel(rig)
         latest, rig.platform.latest = rig.platform.latest, failing(NoAccessError)
-        await catch_up.catch_up(rig.core, rig.platform)
+        await offline_changes.catch_up(rig.core, rig.platform)
         assert await rig.store.absences.all() == {GENERAL.session: None}
         rig.platform.latest = latest
-        await catch_up.catch_up(rig.core, rig.platform)
+        await offline_changes.catch_up(rig.core, rig.platform)
         assert await rig.store.absences.all() == {GENERAL.session: rig.now}
 
 
@@ -99,13 +99,13 @@ async def test_a_return_during_a_gap_is_found():
     ("error", "left"), [(PlatformError, "to be checked"), (NoAccessError, "out"), (CannotReadError, "open")]
 )
 async def test_a_failed_check_opens_a_channel_only_if_it_can_never_be_read(monkeypatch, error, left):
-    monkeypatch.setattr(catch_up, "RETRY_PAUSES", (0,))
+    monkeypatch.setattr(offline_changes, "RETRY_PAUSES", (0,))
     async with Rig(default_listen="all") as rig:
         await lose_a_channel(rig)
         await rig.service.access_regained(GENERAL.server, None)
         rig.platform.latest = failing(error)
         with pytest.raises(PlatformError) if error is PlatformError else nullcontext():
-            await catch_up.recheck_returns(rig.core)
+            await offline_changes.recheck_returns(rig.core)
         marks = {"to be checked": {GENERAL.session: rig.now}, "out": {GENERAL.session: None}, "open": {}}
         assert await rig.store.absences.all() == marks[left]
 

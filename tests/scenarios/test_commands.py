@@ -2,11 +2,11 @@
 
 import pytest
 
-from bot.commands.calls import Call
 from bot.commands.dispatch import HANDLERS
 from bot.commands.spec import COMMANDS
-from bot.places import Place
-from bot.types import Completion
+from bot.domain.commands import Call
+from bot.domain.messages import Completion
+from bot.domain.places import Place
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 
 DM = Place("discord:dm:5")

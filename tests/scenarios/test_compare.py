@@ -9,9 +9,9 @@ from adapters.importers.questions import read_questions
 from bot.cli import build_parser, compare
 from bot.compare import chat
 from bot.compare.results import Variant
-from bot.config import parse_config
-from bot.errors import InputError, ModelError
-from bot.policy import STRATEGY_NAMES
+from bot.domain.errors import InputError, ModelError
+from bot.settings.environment import parse_config
+from bot.settings.policy import STRATEGY_NAMES
 from tests.fakes.driver import QUESTION, chatter, fact
 from tests.fakes.fake_openai import FakeOpenAI, Script
 

@@ -8,10 +8,10 @@ import discord
 import pytest
 
 from adapters.discord import answers, commands
-from bot.commands.calls import Answer, Button, Call, File
 from bot.commands.spec import COMMANDS
-from bot.errors import StorageError
-from bot.types import Author
+from bot.domain.commands import Answer, Button, Call, File
+from bot.domain.errors import StorageError
+from bot.domain.messages import Author
 from tests.fakes.fake_discord import SEND_MESSAGES, SUPPRESS_EMBEDS
 from tests.fakes.world import shown
 

@@ -5,9 +5,9 @@ import logging
 
 import pytest
 
-from adapters.discord import gateway
+from adapters.discord import connection
 from adapters.discord.events import WITHHELD
-from bot.errors import InputError
+from bot.domain.errors import InputError
 from tests.fakes.fake_discord import TOKEN
 
 pytest_plugins = ["tests.fakes.discord_rig"]
@@ -48,7 +48,7 @@ async def test_replies_can_be_posted_while_the_gateway_is_still_down(rig, caplog
 
 
 def test_a_whole_day_of_retries_stays_under_discords_session_limit():
-    pauses = gateway.pauses()
+    pauses = connection.pauses()
     assert sum(next(pauses) for _ in range(500)) > 86_400
 
 
@@ -82,7 +82,7 @@ async def test_a_kick_is_a_removal_and_an_outage_is_not(live):
 
 
 async def test_a_silent_socket_is_reported_and_then_replaced(rig, monkeypatch):
-    monkeypatch.setattr(gateway, "SILENCE_SECONDS", 1.5)
+    monkeypatch.setattr(connection, "SILENCE_SECONDS", 1.5)
     rig.fake.heartbeat_ms = 100
     await rig.start()
     await rig.until(lambda: rig.platform.connected)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from adapters.importers.history import read_entries
-from bot.attachments import with_file_names
+from bot.domain.attachments import with_file_names
 from tests.fakes.fake_discord import FORUM, iso
 
 pytest_plugins = ["tests.fakes.discord_rig"]

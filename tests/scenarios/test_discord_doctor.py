@@ -6,7 +6,7 @@ import pytest
 
 from adapters.discord.doctor import check
 from adapters.discord.setup import instructions
-from bot.config import parse_config
+from bot.settings.environment import parse_config
 
 pytest_plugins = ["tests.fakes.discord_rig"]
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from bot.errors import PlatformError, StorageError
-from bot.places import Place
+from bot.domain.errors import PlatformError, StorageError
+from bot.domain.places import Place
 from tests.fakes.fake_discord import FORUM, VOICE, iso, user_json
 
 pytest_plugins = ["tests.fakes.discord_rig"]

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 
 from adapters.discord import api
-from bot.audience import may_feed
-from bot.commands.calls import Answer
-from bot.errors import CannotPostError, PlatformError
+from bot.domain.audience import may_feed
+from bot.domain.commands import Answer
+from bot.domain.errors import CannotPostError, PlatformError
 from tests.fakes.fake_discord import FORUM, READ_HISTORY, SEND_IN_THREADS, SEND_MESSAGES, SUPPRESS_EMBEDS, VIEW_CHANNEL
 
 pytest_plugins = ["tests.fakes.discord_rig"]

@@ -5,10 +5,10 @@ import simcord
 
 from adapters.discord.client import DiscordPlatform
 from adapters.discord.definition import definition
-from bot.audience import may_feed
-from bot.commands.calls import Answer, Button
-from bot.config import parse_config
-from bot.places import Place
+from bot.domain.audience import may_feed
+from bot.domain.commands import Answer, Button
+from bot.domain.places import Place
+from bot.settings.environment import parse_config
 from tests.fakes.discord_rig import Recorder
 
 

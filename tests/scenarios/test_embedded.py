@@ -11,12 +11,13 @@ import gguf
 import numpy as np
 import pytest
 
-from adapters.models import doctor, prepare
-from adapters.models.embedded import EmbeddedModel
-from adapters.models.turns import RepliesFirst
-from bot.config import EMBEDDED, parse_config
-from bot.errors import ContextOverflowError, InputError, ModelError
-from bot.types import ChatMessage, Request
+from adapters.models import prepare
+from adapters.models.embedded.model import EmbeddedModel
+from adapters.models.embedded.priority import RepliesFirst
+from adapters.models.openai import doctor
+from bot.domain.errors import ContextOverflowError, InputError, ModelError
+from bot.domain.messages import ChatMessage, Request
+from bot.settings.environment import EMBEDDED, parse_config
 
 HELLO = Request(EMBEDDED, (ChatMessage("user", "Hello"),), max_tokens=8, json_schema={"const": "hi"})
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from bot.catch_up import catch_up
-from bot.erasure import scrub
-from bot.places import Place
-from bot.ports import Stretch
-from bot.seeding import entries_of, seed
-from bot.types import Author, Entry
-from storage import search
+from bot.domain.messages import Author, Entry
+from bot.domain.places import Place
+from bot.domain.ports import Stretch
+from bot.forgetting.erase import scrub
+from bot.forgetting.offline_changes import catch_up
+from bot.import_export import entries_of, seed
+from storage.search import keywords
 from tests.fakes.forgetting import DAY, HashEmbedder, canaries, derived, sentence
 from tests.fakes.rig import GENERAL, JOON, RANDOM, THREAD, Rig
 
@@ -160,7 +160,7 @@ async def test_the_keyword_index_drops_the_hashes_of_few_messages_and_of_many(tm
         assert await scrub(rig.core)
         blocks = await rig.store.database.read(lambda tx: tx.rows("SELECT block FROM terms_data"))
         index = b"".join(block for (block,) in blocks)
-        tails = [search._key(GENERAL.server, one.text)[5:].encode() for one in said]  # a shared start is kept once
+        tails = [keywords._key(GENERAL.server, one.text)[5:].encode() for one in said]  # a shared start is kept once
         assert not any(tail in index for tail in tails[:erased])
         assert sum(tail in index for tail in tails[erased:]) > 0.9 * (900 - erased)
         assert await rig.store.database.read(

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.seeding import seed
-from bot.types import Author, Entry
-from storage.codes import codes
+from bot.domain.messages import Author, Entry
+from bot.import_export import seed
+from storage.erasure.codes import codes
 from tests.fakes.forgetting import DAY
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
 from tests.scenarios.test_erasure_rules import exchange, stored

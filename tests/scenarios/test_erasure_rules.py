@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from bot.audience import OPEN
-from bot.fairness import FairGate
-from bot.places import Place
-from bot.seeding import seed
-from bot.types import Entry, Incoming
-from storage import erase
+from bot.domain.audience import OPEN
+from bot.domain.messages import Entry, Incoming
+from bot.domain.places import Place
+from bot.import_export import seed
+from bot.turn.fairness import FairGate
+from storage.erasure import eraser
 from tests.fakes.forgetting import DAY, HashEmbedder, canaries, derived, sentence
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
 
@@ -318,15 +318,15 @@ async def test_an_erasure_in_slices_that_is_cut_off_can_be_finished(rig, monkeyp
     for number in range(4):
         await rig.say(f"zq{number}x")
         await exchange(rig, "What did she say?", f"She said zq{number}x", by=JOON)
-    hide, calls = erase._hide, []
+    hide, calls = eraser._hide, []
 
     async def failing(*arguments):
         calls.append(arguments)
         assert len(calls) != 3, "the process dies"
         return await hide(*arguments)
 
-    monkeypatch.setattr(erase, "_SLICE", 2)
-    monkeypatch.setattr(erase, "_hide", failing)
+    monkeypatch.setattr(eraser, "_SLICE", 2)
+    monkeypatch.setattr(eraser, "_hide", failing)
     await rig.command("forget-me confirm", by=MINA)
     assert 0 < len(canaries(await stored(rig))) < 4
     await rig.work()

@@ -8,8 +8,8 @@ import pytest
 
 from adapters.discord.setup import instructions
 from bot.cli import build_parser, doctor
-from bot.config import load_config, parse_config
-from bot.errors import InputError
+from bot.domain.errors import InputError
+from bot.settings.environment import load_config, parse_config
 from docs.generate import ROOT
 from tests.fakes.fake_openai import FakeOpenAI
 from tests.scenarios.test_command_line import Shell

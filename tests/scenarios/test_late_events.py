@@ -5,11 +5,11 @@ from itertools import permutations
 
 import pytest
 
-from bot import limits
-from bot.errors import PlatformError
-from bot.ports import Stretch
-from bot.seeding import seed
-from bot.types import SOME_MEMBER, WITHHELD_FORWARD, Author, Entry, Incoming, Said
+from bot.domain import limits
+from bot.domain.errors import PlatformError
+from bot.domain.messages import SOME_MEMBER, WITHHELD_FORWARD, Author, Entry, Incoming, Said
+from bot.domain.ports import Stretch
+from bot.import_export import seed
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig
 
 

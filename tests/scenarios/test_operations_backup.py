@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 import sqlcipher3
 
-from bot.errors import InputError, StorageError
-from storage import texts as slots
+from bot.domain.errors import InputError, StorageError
 from storage.store import open_store
+from storage.tables import texts as slots
 from tests.fakes.operator import command, execute, files_in, query, raw_key, scribble, texts
 from tests.fakes.rig import GENERAL, Rig
 

@@ -8,7 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from bot.config import VARIABLES, load_config, parse_config
+from bot.settings.environment import VARIABLES, load_config, parse_config
 from docs.generate import PAGES, ROOT
 
 

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from bot.errors import InputError
-from bot.places import Place
+from bot.domain.errors import InputError
+from bot.domain.places import Place
 from tests.fakes.operator import command, files_in, query, raw_key, scribble, texts
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
 

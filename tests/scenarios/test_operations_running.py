@@ -15,12 +15,12 @@ import pytest
 import sqlcipher3
 from prometheus_client.parser import text_string_to_metric_families
 
-from bot import notices
-from bot.errors import StorageError
-from storage import sqlite_file
-from storage.file_locks import holding
+from bot.domain import notices
+from bot.domain.errors import StorageError
+from storage.engine.sqlite import file as sqlite_file
+from storage.engine.sqlite.locks import holding
+from storage.engine.watched import RECENT, Watched
 from storage.store import open_store
-from storage.watched import RECENT, Watched
 from tests.fakes.driver import canary, fact
 from tests.fakes.fake_openai import Script
 from tests.fakes.operator import UNPRIVILEGED, execute, files_in, query, raw_key, scribble

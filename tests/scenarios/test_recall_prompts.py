@@ -8,11 +8,11 @@ import pytest
 
 from bot.app import open_app
 from bot.cli.context import catch_up_on_indexing, preview
-from bot.config import parse_config
-from bot.memory.budget import total
-from bot.places import Place
-from bot.seeding import seed
-from bot.types import Author, Entry, Said
+from bot.domain.messages import Author, Entry, Said
+from bot.domain.places import Place
+from bot.import_export import seed
+from bot.memory.prompt.budget import total
+from bot.settings.environment import parse_config
 from tests.fakes.fake_openai import FakeOpenAI
 
 HERE = Place("terminal:test:chat")

@@ -2,10 +2,11 @@
 
 import pytest
 
-from bot import delivery, notices
-from bot.errors import CannotPostError, PlatformError, StorageError
-from bot.types import Completion
-from storage import ledger, traces
+from bot.domain import notices
+from bot.domain.errors import CannotPostError, PlatformError, StorageError
+from bot.domain.messages import Completion
+from bot.turn import delivery
+from storage.tables import ledger, reply_sources
 from tests.fakes.rig import ADA, GENERAL, Rig
 from tests.fakes.slack_rig import until
 
@@ -80,7 +81,7 @@ async def test_a_reply_that_cannot_be_stored_is_charged_once(monkeypatch, error,
 
     async with Rig(default_daily_tokens=100) as rig:
         with monkeypatch.context() as patch:
-            patch.setattr(traces, "keep", fail)
+            patch.setattr(reply_sources, "keep", fail)
             charge, rig.model.reply = ledger.charge, lambda request: Completion("Noted.", 90, 10)
             await rig.say("Hello")
         await rig.say("Again")

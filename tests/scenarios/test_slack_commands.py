@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from bot.commands.calls import Answer, Button, File
+from bot.domain.commands import Answer, Button, File
 from tests.fakes.slack_rig import rig, slack, until
 from tests.fakes.world import shown
 

@@ -7,7 +7,7 @@ import pytest
 
 from adapters.slack import connection, doctor, inbox, installation
 from adapters.slack.setup import SCOPES
-from bot.errors import InputError, StorageError
+from bot.domain.errors import InputError, StorageError
 from tests.fakes.slack_rig import Rig, rig, slack, until
 
 __all__ = ["rig", "slack"]

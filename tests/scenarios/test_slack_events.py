@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from adapters.slack import names
-from bot.errors import PlatformError
+from bot.domain.errors import PlatformError
 from tests.fakes.fake_slack import BOT_TOKEN, FakeSlack
 from tests.fakes.slack_rig import rig, slack, until
 

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from bot.audience import may_feed
-from bot.commands.calls import Answer
-from bot.errors import PlatformError
-from bot.places import parse_session
+from bot.domain.audience import may_feed
+from bot.domain.commands import Answer
+from bot.domain.errors import PlatformError
+from bot.domain.places import parse_session
 from tests.fakes.slack_rig import rig, slack, until
 
 __all__ = ["rig", "slack"]

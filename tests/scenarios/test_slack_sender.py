@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from adapters.slack import api
-from bot.errors import CannotPostError, PlatformError
+from bot.domain.errors import CannotPostError, PlatformError
 from tests.fakes.slack_rig import Rig, rig, slack, until
 from tests.fakes.world import shown
 

@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from adapters.token_estimate import estimate
-from bot.derive.summarise import SECTION
-from bot.errors import ContextOverflowError, ModelError
-from bot.places import parse_session
-from bot.policy import STRATEGY_NAMES
-from bot.seeding import seed
-from bot.types import Author, Completion, Entry
+from adapters.tokens.estimate import estimate
+from bot.background.summarise import SECTION
+from bot.domain.errors import ContextOverflowError, ModelError
+from bot.domain.messages import Author, Completion, Entry
+from bot.domain.places import parse_session
+from bot.import_export import seed
+from bot.settings.policy import STRATEGY_NAMES
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from bot import notices
-from bot.follow_ups import is_for_another
+from bot.domain import notices
+from bot.domain.messages import Attachment, Author
+from bot.domain.places import Place
 from bot.memory.strategies import STRATEGIES
-from bot.places import Place
-from bot.types import Attachment, Author
+from bot.turn.follow_ups import is_for_another
 from tests.fakes.rig import GENERAL, JOON, THREAD, Rig
 
 TOM, CI = Author("4", "Tom Reed"), Author("9", "CI", is_bot=True)

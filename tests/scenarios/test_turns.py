@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from bot import limits, notices
-from bot.catch_up import catch_up
-from bot.errors import CannotPostError, ModelError, PlatformError
-from bot.places import Place
-from bot.turn import EXPIRY
-from bot.types import Attachment, Author, Completion, Incoming
+from bot.domain import limits, notices
+from bot.domain.errors import CannotPostError, ModelError, PlatformError
+from bot.domain.messages import Attachment, Author, Completion, Incoming
+from bot.domain.places import Place
+from bot.forgetting.offline_changes import catch_up
+from bot.turn.run import EXPIRY
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 from tests.fakes.slack_rig import until
 

@@ -1,8 +1,8 @@
 import pytest
 
-from bot import limits
-from bot.attachments import all_files, pictures, read_images, with_attachments, with_file_names
-from bot.types import Attachment, Author, Image, Said
+from bot.domain import limits
+from bot.domain.attachments import all_files, pictures, read_images, with_attachments, with_file_names
+from bot.domain.messages import Attachment, Author, Image, Said
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(20)
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.audience import EVERYONE, OPEN, Audience, may_feed
-from bot.errors import PlatformError
-from bot.places import Place
+from bot.domain.audience import EVERYONE, OPEN, Audience, may_feed
+from bot.domain.errors import PlatformError
+from bot.domain.places import Place
 from tests.fakes.forgetting import HashEmbedder, canaries, derived, sentence
 from tests.fakes.rig import GENERAL, RANDOM, THREAD, Rig
 

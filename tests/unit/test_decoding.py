@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.decoding import decode, encoding_of
+from bot.domain.text.decoding import decode, encoding_of
 
 WESTERN = ("café", "it’s fine", "José;12,50 €", "Größe,£5", "São João, ação", "25°C ± 2", "€", "ÅÄÖ åäö", "„Äpfel“")
 SAMPLES = [

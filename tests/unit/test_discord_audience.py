@@ -8,8 +8,8 @@ import discord
 import pytest
 
 from adapters.discord.audience import audiences
-from bot.audience import may_feed
-from bot.places import Place
+from bot.domain.audience import may_feed
+from bot.domain.places import Place
 
 ADMIN, VIEW, HISTORY, CONNECT = 1 << 3, 1 << 10, 1 << 16, 1 << 20
 GUILD, BOT, BOT_ROLE, OWNER, STRANGER = 1, 2, 3, 4, 5

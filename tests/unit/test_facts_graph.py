@@ -8,17 +8,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.derive import extract
-from bot.derive.job import Job
-from bot.errors import ModelError
-from bot.knowledge import facts_about, newest_facts
-from bot.memory import budget, entity, graph
-from bot.memory.view import View
-from bot.meter import Tab
-from bot.places import Place
-from bot.policy import Rules
-from bot.records import Selection
-from bot.types import Author, Completion, Entry, Message, Reach, Said
+from bot.background import extract
+from bot.background.job import Job
+from bot.domain.errors import ModelError
+from bot.domain.messages import Author, Completion, Entry, Message, Reach, Said
+from bot.domain.places import Place
+from bot.domain.records import Selection
+from bot.memory.facts.lookup import facts_about, newest_facts
+from bot.memory.prompt import budget
+from bot.memory.strategies import entity, graph
+from bot.memory.strategies.view import View
+from bot.monitoring.spending import Tab
+from bot.settings.policy import Rules
 from storage.store import Store
 
 PUBLIC, PRIVATE = Place("discord:1:10"), Place("discord:1:20")

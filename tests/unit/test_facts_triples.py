@@ -1,8 +1,8 @@
 import pytest
 
-from adapters.pictures import draw_graph
-from bot.derive.triples import Triple, ground, salvage
-from bot.types import Message
+from adapters.charts.graph import draw_graph
+from bot.domain.messages import Message
+from bot.memory.facts.grounding import Triple, ground, salvage
 
 WHOLE = '{"message": 1, "subject": "I", "relation": "lives in", "object": "Busan"}'
 

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from adapters.importers.history import check, read_entries
-from bot import limits
-from bot.errors import InputError
-from bot.places import Place
+from bot.domain import limits
+from bot.domain.errors import InputError
+from bot.domain.places import Place
 
 USERS = [
     {"id": "U1", "team_id": "T1", "name": "mina.k", "profile": {"display_name": "Mina", "real_name": "Mina Kim"}},

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from adapters.importers import jsonstream
 from adapters.importers.history import check, read_entries
-from bot import limits
-from bot.errors import InputError
-from bot.places import Place
+from bot.domain import limits
+from bot.domain.errors import InputError
+from bot.domain.places import Place
 
 NOON = datetime(2023, 5, 18, 13, 56, tzinfo=UTC).timestamp()
 

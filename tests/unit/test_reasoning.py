@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from adapters.models.answer import DONE, Answer
+from adapters.models.openai.answer import DONE, Answer
 
 ANALYSIS = "<|channel|>analysis<|message|>SECRET<|end|>"
 FINAL = "<|start|>assistant<|channel|>final<|message|>"

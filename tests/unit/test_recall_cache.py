@@ -1,6 +1,6 @@
-from bot.places import Place
-from bot.recall import cache
-from bot.types import Author, Entry, Reach, Said
+from bot.domain.messages import Author, Entry, Reach, Said
+from bot.domain.places import Place
+from bot.memory.search import cache
 from storage.store import open_store
 
 

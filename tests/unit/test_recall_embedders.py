@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from adapters.embeddings import local, make_embedder, onnx, remote
-from bot.config import parse_config
-from bot.errors import ModelError
+from bot.domain.errors import ModelError
+from bot.settings.environment import parse_config
 from tests.fakes.fake_openai import FakeOpenAI
 
 TEXTS = ["My dog is ill", "Our puppy needs a vet", "", "tax " * 50_000]

@@ -11,16 +11,17 @@ import numpy as np
 import pytest
 
 from adapters.embeddings.local import LocalEmbedder
-from adapters.token_estimate import estimate
-from bot.derive import embed
-from bot.places import Place
-from bot.recall import recall, scope
-from bot.recall.cache import Catalogues
-from bot.recall.recall import Recall
-from bot.recall.vectors import Vectors, quantised, unit
-from bot.records import Selection
-from bot.types import Author, Entry, Message, Reach, Said
-from storage import pool_changes, search
+from adapters.tokens.estimate import estimate
+from bot.background import embed
+from bot.domain.messages import Author, Entry, Message, Reach, Said
+from bot.domain.places import Place
+from bot.domain.records import Selection
+from bot.memory.search import recall, scope
+from bot.memory.search.cache import Catalogues
+from bot.memory.search.recall import Recall
+from bot.memory.search.vectors import Vectors, quantised, unit
+from storage.search import changes as pool_changes
+from storage.search import keywords
 from storage.store import Store, open_store
 
 DAY = 86_400
@@ -235,7 +236,7 @@ async def test_a_threads_root_is_quoted_once(memory):
 
 @pytest.fixture
 def short_lists(monkeypatch):
-    for module in (search, scope, recall):
+    for module in (keywords, scope, recall):
         monkeypatch.setattr(module, "POSTINGS", 60)
 
 

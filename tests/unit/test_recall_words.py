@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.memory import names
-from bot.recall.dates import periods
-from bot.recall.terms import terms
+from bot.domain.facts import names
+from bot.domain.text.terms import terms
+from bot.memory.search.dates import periods
 
 THURSDAY = datetime(2024, 3, 14, 20, tzinfo=UTC).timestamp()  # already Friday in Seoul
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.slack import events, markdown, setup, text
+from adapters.slack import events, markdown, setup
+from adapters.slack import markup as text
 from adapters.slack.files import is_slacks
 
 

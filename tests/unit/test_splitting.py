@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.splitting import split
+from bot.domain.text.splitting import split
 
 FAMILY = "👨‍👩‍👧‍👦"
 LINK = "[the user guide](https://example.com/a/b?c=d)"

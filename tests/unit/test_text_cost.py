@@ -9,7 +9,7 @@ import regex
 
 from benchmarks.text_cost.readers import readers
 from benchmarks.text_cost.shapes import shapes
-from bot.memory.transcript import clipped
+from bot.domain.transcript import clipped
 from tests.fakes.work import meter
 
 __all__ = ["meter"]

@@ -11,8 +11,8 @@ import uuid
 import pytest
 import tiktoken
 
-from adapters.token_estimate import estimate
-from adapters.tokenizer import Tokenizer
+from adapters.tokens.estimate import estimate
+from adapters.tokens.tokenizer import Tokenizer
 
 rng = random.Random(0)
 ENGLISH = (

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from bot.errors import InputError
+from bot.domain.errors import InputError
 
 _NUMBER_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _EIGHT_BIT = gguf.GGMLQuantizationType.Q8_0

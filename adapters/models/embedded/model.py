@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from subprocess import PIPE
 
-from adapters.models.client import ChatClient
-from adapters.models.faults import Fault
-from adapters.models.server import Server
-from adapters.models.turns import RepliesFirst
-from bot.config import Config
-from bot.errors import InputError, ModelError
-from bot.types import ChatMessage, Completion, Request
+from adapters.models.embedded.priority import RepliesFirst
+from adapters.models.openai.client import ChatClient
+from adapters.models.openai.faults import Fault
+from adapters.models.openai.server import Server
+from bot.domain.errors import InputError, ModelError
+from bot.domain.messages import ChatMessage, Completion, Request
+from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,14 @@ class EmbeddedModel:
         await self._stop()
         config = self._config
         context = self._window * 2  # its own vocabulary is smaller than the one that prompts are counted with
-        command = ["-P", "-m", "adapters.models.runtime", config.embedded_model, str(config.cache), str(context)]
+        command = [
+            "-P",
+            "-m",
+            "adapters.models.embedded.runtime",
+            config.embedded_model,
+            str(config.cache),
+            str(context),
+        ]
         # A session of its own, or Ctrl-C would end it before the bot has finished its replies.
         process = self._process = await asyncio.create_subprocess_exec(
             sys.executable,

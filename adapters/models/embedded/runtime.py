@@ -11,8 +11,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from adapters.models.weights import gguf_file
-from bot.errors import BackscrollError, InputError
+from adapters.models.embedded.weights import gguf_file
+from bot.domain.errors import BackscrollError, InputError
 
 
 def main(source: str, cache: str, context: str) -> None:

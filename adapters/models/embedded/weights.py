@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from bot.errors import InputError, ModelError
+from bot.domain.errors import InputError, ModelError
 
 _SETTING = "BACKSCROLL_EMBEDDED_MODEL"
 _ALLOWED = "a GGUF file, a folder with config.json and safetensors, or a name on the model hub"
@@ -55,7 +55,7 @@ def _cached(cache: Path, name: str, version: str, fetch: Callable[[], Path]) -> 
     target = cache / "models" / f"{name}-{hashlib.sha256(version.encode()).hexdigest()[:12]}.gguf"
     if target.is_file():
         return target
-    from adapters.models.convert import convert
+    from adapters.models.embedded.convert import convert
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")):

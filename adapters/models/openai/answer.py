@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from adapters.models import faults
-from adapters.models.faults import Fault
-from adapters.models.reasoning import Visible
-from bot.text import storable
-from bot.types import Completion
+from adapters.models.openai import faults
+from adapters.models.openai.faults import Fault
+from adapters.models.openai.reasoning import Visible
+from bot.domain.messages import Completion
+from bot.domain.text.strings import storable
 
 DONE = object()  # stands among a stream's chunks for its last line, `[DONE]`
 _MOST_CHARACTERS = 2_000_000  # far past any model's output limit

@@ -6,16 +6,16 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from adapters.models import faults, quirks
-from adapters.models.answer import Answer
-from adapters.models.faults import Fault
-from adapters.models.profiles import Profile, profile
-from adapters.models.server import Server
-from adapters.models.threads import in_daemon_thread
-from bot import hosted_models
-from bot.config import EMBEDDED, Config
-from bot.errors import ContextOverflowError, ModelError
-from bot.types import Completion, Request
+from adapters.models.embedded.threads import in_daemon_thread
+from adapters.models.openai import faults, quirks
+from adapters.models.openai.answer import Answer
+from adapters.models.openai.faults import Fault
+from adapters.models.openai.profiles import Profile, profile
+from adapters.models.openai.server import Server
+from bot.domain.errors import ContextOverflowError, ModelError
+from bot.domain.messages import Completion, Request
+from bot.settings import hosted_models
+from bot.settings.environment import EMBEDDED, Config
 
 log = logging.getLogger(__name__)
 

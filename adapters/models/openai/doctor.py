@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import date
 
 from adapters.embeddings.remote import DEFAULT_MODEL
-from adapters.models import faults
-from adapters.models.client import ChatClient
-from adapters.models.embedded import EmbeddedModel
-from adapters.models.server import Server
-from bot import hosted_models
-from bot.config import EMBEDDED, Config
-from bot.errors import BackscrollError
-from bot.types import ChatMessage, Check, Request
+from adapters.models.embedded.model import EmbeddedModel
+from adapters.models.openai import faults
+from adapters.models.openai.client import ChatClient
+from adapters.models.openai.server import Server
+from bot.domain.errors import BackscrollError
+from bot.domain.messages import ChatMessage, Check, Request
+from bot.settings import hosted_models
+from bot.settings.environment import EMBEDDED, Config
 
 _GREETING = (ChatMessage("user", "Say OK."),)
 _PATIENCE = 30  # seconds of silence

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from bot import hosted_models
+from bot.settings import hosted_models
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.models import faults
-from adapters.models.profiles import Profile, profile
-from bot.types import ChatMessage, Request
+from adapters.models.openai import faults
+from adapters.models.openai.profiles import Profile, profile
+from bot.domain.messages import ChatMessage, Request
 
 Json = dict[str, Any]
 

@@ -13,12 +13,12 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from adapters.models import faults
-from adapters.models.answer import DONE
-from adapters.models.faults import Fault
-from adapters.models.threads import in_daemon_thread
-from bot.config import Config
-from bot.hosted_models import IMPORTING
+from adapters.models.embedded.threads import in_daemon_thread
+from adapters.models.openai import faults
+from adapters.models.openai.answer import DONE
+from adapters.models.openai.faults import Fault
+from bot.settings.environment import Config
+from bot.settings.hosted_models import IMPORTING
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

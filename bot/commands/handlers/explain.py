@@ -4,17 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bot.commands.calls import Answer, File
+from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
-from bot.commands.notes import note_label
-from bot.long_text import off_loop
-from bot.places import Place
-from bot.prompting import unstored
-from bot.reach import own_exchanges, within
-from bot.recall.terms import terms
-from bot.records import SourceKind, Trace
-from bot.text import counted, excerpt
-from bot.types import Message
+from bot.concurrency.long_text import off_loop
+from bot.domain.commands import Answer, File
+from bot.domain.messages import Message
+from bot.domain.places import Place
+from bot.domain.records import SourceKind, Trace
+from bot.domain.text.strings import counted, excerpt
+from bot.domain.text.terms import terms
+from bot.memory.prompt.build import unstored
+from bot.memory.reach import own_exchanges, within
 
 _QUOTED, _MATCHES = 8, 10
 _NO_REPLY = "I hold no reply of mine here."

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
-from bot.commands.calls import Answer, File
 from bot.commands.invocation import Invocation
-from bot.knowledge import facts_around, newest_facts
-from bot.memory.facts import Fact, by_subject
-from bot.memory.transcript import day
-from bot.places import Place
-from bot.tasks import report
-from bot.text import excerpt, plain
+from bot.concurrency.tasks import report
+from bot.domain.commands import Answer, File
+from bot.domain.facts.fact import Fact, by_subject
+from bot.domain.places import Place
+from bot.domain.text.strings import excerpt, plain
+from bot.domain.transcript import day
+from bot.memory.facts.lookup import facts_around, newest_facts
 
 _LISTED = 40
 _FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # fewer read as well in a list, and more are too small in a chat window

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from bot.commands.calls import Answer
 from bot.commands.invocation import Invocation
-from bot.memory.transcript import day
-from bot.prices import Prices, spell_cost
-from bot.records import Spending
-from bot.text import counted, plain
+from bot.domain.commands import Answer
+from bot.domain.records import Spending
+from bot.domain.text.strings import counted, plain
+from bot.domain.transcript import day
+from bot.settings.prices import Prices, spell_cost
 
 _DAYS, _ROWS, _DEEDS = 30, 15, 50
 

@@ -3,14 +3,14 @@
 import re
 import secrets
 
-from bot import limits
-from bot.commands.calls import Answer
 from bot.commands.invocation import Invocation
-from bot.erasure import delete_messages
-from bot.errors import InputError
-from bot.records import note_number, note_rank
-from bot.text import counted, plain
-from bot.types import Message, Said
+from bot.domain import limits
+from bot.domain.commands import Answer
+from bot.domain.errors import InputError
+from bot.domain.messages import Message, Said
+from bot.domain.records import note_number, note_rank
+from bot.domain.text.strings import counted, plain
+from bot.forgetting.erase import delete_messages
 
 _LINK = re.compile(r"/channels/(?:\d+|@me)/\d+/(\d+)|/archives/\w+/p(\d+)(\d{6})")
 

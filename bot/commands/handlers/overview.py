@@ -1,14 +1,14 @@
 """`show` and `help`."""
 
-from bot.commands.calls import Answer
+from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
-from bot.commands.notes import note_label
 from bot.commands.spec import COMMANDS
-from bot.memory.budget import notes_cost
+from bot.domain.commands import Answer
+from bot.domain.text.strings import counted, excerpt, plain
+from bot.memory.prompt.budget import notes_cost
+from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
-from bot.policy import SETTINGS
-from bot.reach import hides_past
-from bot.text import counted, excerpt, plain
+from bot.settings.policy import SETTINGS
 
 _WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Indexing by meaning"}
 

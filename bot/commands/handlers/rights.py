@@ -1,13 +1,13 @@
 """What any member may do about their own data, and about being answered."""
 
-from bot.commands.calls import Answer, Button, File
 from bot.commands.invocation import Invocation
-from bot.erasure import erase
-from bot.errors import InputError
-from bot.records import Selection
-from bot.retention import expire_server
-from bot.seeding import history_line, json_line
-from bot.text import counted
+from bot.domain.commands import Answer, Button, File
+from bot.domain.errors import InputError
+from bot.domain.records import Selection
+from bot.domain.text.strings import counted
+from bot.forgetting.erase import erase
+from bot.forgetting.retention import expire_server
+from bot.import_export import history_line, json_line
 
 _FILE_BYTES = 8_000_000  # under Discord's limit on an upload
 

@@ -1,12 +1,13 @@
 """`set`, `unset`, and their shortcuts."""
 
-from bot import notices, retention
-from bot.commands.calls import Answer, Button
 from bot.commands.invocation import Handler, Invocation
 from bot.commands.parse import keywords_taken
-from bot.errors import InputError
-from bot.policy import SETTINGS, Policy, Setting
-from bot.text import counted, excerpt
+from bot.domain import notices
+from bot.domain.commands import Answer, Button
+from bot.domain.errors import InputError
+from bot.domain.text.strings import counted, excerpt
+from bot.forgetting import retention
+from bot.settings.policy import SETTINGS, Policy, Setting
 
 _PROSE = ("persona", "template")  # kept out of the audit log, which holds nobody's writing
 _NEW_WORK = ("strategy", "tokens", "respond", "daily-tokens")

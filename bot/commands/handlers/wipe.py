@@ -1,10 +1,10 @@
 """`wipe`."""
 
-from bot.commands.calls import Answer, Button
 from bot.commands.invocation import Invocation
-from bot.erasure import erase
-from bot.records import Selection
-from bot.text import counted
+from bot.domain.commands import Answer, Button
+from bot.domain.records import Selection
+from bot.domain.text.strings import counted
+from bot.forgetting.erase import erase
 
 
 async def wipe(use: Invocation) -> Answer:

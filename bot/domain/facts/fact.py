@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from bot.memory import names
-from bot.memory.relations import ENDED, NAMED, RELATIONS
-from bot.memory.transcript import day
+from bot.domain.facts import names
+from bot.domain.facts.relations import ENDED, NAMED, RELATIONS
+from bot.domain.transcript import day
 
 EVERY_FACT = "*"  # a term that finds them all
 

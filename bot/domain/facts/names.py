@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import Stemmer
 
-from bot.symbols import DOT_NET, ENDING
-from bot.text import normalized, slices
+from bot.domain.text.strings import normalized, slices
+from bot.domain.text.symbols import DOT_NET, ENDING
 
 # Scripts that glue particles or whole words together: these are matched by pairs of characters.
 _GLUED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import Stemmer
 
-from bot.symbols import DOT_NET, ENDING
-from bot.text import normalized, slices
+from bot.domain.text.strings import normalized, slices
+from bot.domain.text.symbols import DOT_NET, ENDING
 
 # Scripts without spaces between words, or with particles on them: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
 _UNSPACED = (

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.derive import wording
-from bot.memory import names
-from bot.memory.facts import Fact
-from bot.memory.relations import EQUALS, IS, NAMED
-from bot.text import printable
-from bot.types import Message
+from bot.domain.facts import names
+from bot.domain.facts.fact import Fact
+from bot.domain.facts.relations import EQUALS, IS, NAMED
+from bot.domain.messages import Message
+from bot.domain.text.strings import printable
+from bot.memory.facts import wording
 
 NAME_CHARACTERS = 100
 FACTS_A_MESSAGE = 20

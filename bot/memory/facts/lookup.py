@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bot.memory import names
-from bot.memory.facts import (
+from bot.domain.facts import names
+from bot.domain.facts.fact import (
     EVERY_FACT,
     Fact,
     alias_term,
@@ -16,8 +16,8 @@ from bot.memory.facts import (
     relation_term,
     settle,
 )
-from bot.memory.relations import ENDED, NAMED, RELATIONS
-from bot.types import Message, Reach
+from bot.domain.facts.relations import ENDED, NAMED, RELATIONS
+from bot.domain.messages import Message, Reach
 
 if TYPE_CHECKING:
     from storage.store import Store

@@ -2,8 +2,8 @@
 
 import re
 
-from bot.memory import names
-from bot.memory.relations import ENDED, EQUALS, IS, RELATIONS
+from bot.domain.facts import names
+from bot.domain.facts.relations import ENDED, EQUALS, IS, RELATIONS
 
 _LIVES, _LOCATED, _SCHEDULED = "lives in", "is located in", "is scheduled for"
 _PLACES = (_LIVES, _LOCATED, "is from", "visited")  # small models mix these up

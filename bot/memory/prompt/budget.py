@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.memory.transcript import clipped, dated, line
-from bot.policy import Policy
-from bot.records import note_rank
-from bot.types import Count, Message
+from bot.domain.messages import Count, Message
+from bot.domain.records import note_rank
+from bot.domain.transcript import clipped, dated, line
+from bot.settings.policy import Policy
 
 MESSAGE_OVERHEAD = 4  # a chat message's role and markers
 NOTES = "[Pinned notes]"

@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from bot import retention
-from bot.catch_up import recheck_now
+from bot.concurrency.long_text import off_loop
 from bot.core import Core
-from bot.errors import InputError
-from bot.knowledge import facts_about
-from bot.long_text import off_loop
-from bot.memory import budget
-from bot.memory.facts import Fact
-from bot.memory.prompt import Prompt, Question, assemble, new_message
+from bot.domain.errors import InputError
+from bot.domain.facts.fact import Fact
+from bot.domain.messages import Author, Count, Message, Reach
+from bot.domain.places import Place
+from bot.domain.records import Scene
+from bot.domain.text.strings import storable
+from bot.domain.transcript import line
+from bot.forgetting import retention
+from bot.forgetting.offline_changes import recheck_now
+from bot.memory.facts.lookup import facts_about
+from bot.memory.prompt import budget
+from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
+from bot.memory.reach import find_reach, own_exchanges, without
 from bot.memory.strategies import STRATEGIES
-from bot.memory.thread import with_thread
-from bot.memory.transcript import line
-from bot.memory.view import Summary, View
-from bot.places import Place
-from bot.policy import Policy
-from bot.reach import find_reach, own_exchanges, without
-from bot.records import Scene
-from bot.text import storable
-from bot.types import Author, Count, Message, Reach
+from bot.memory.strategies.thread import with_thread
+from bot.memory.strategies.view import Summary, View
+from bot.settings.policy import Policy
 
 _LONGEST_REPLY = 4096  # tokens of the window that are left for the answer, or a quarter of a small one
 _IMAGE_TOKENS = 1100

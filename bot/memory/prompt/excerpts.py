@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.long_text import off_loop
-from bot.memory.budget import shortened
-from bot.memory.transcript import line
-from bot.recall.terms import terms
-from bot.types import Count, Message
+from bot.concurrency.long_text import off_loop
+from bot.domain.messages import Count, Message
+from bot.domain.text.terms import terms
+from bot.domain.transcript import line
+from bot.memory.prompt.budget import shortened
 
 _PASSAGE = re.compile(r"\S.{0,300}?(?:[.!?](?=\s)|[。！？\n]|$)|\S.{0,300}", re.DOTALL)
 _MOST = 2  # excerpts in one prompt

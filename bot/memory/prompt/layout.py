@@ -13,12 +13,12 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from bot.memory import budget
-from bot.memory.transcript import line
-from bot.memory.view import Memory
-from bot.policy import Policy
-from bot.records import Source, SourceKind
-from bot.types import ChatMessage, Count, Image, Message
+from bot.domain.messages import ChatMessage, Count, Image, Message
+from bot.domain.records import Source, SourceKind
+from bot.domain.transcript import line
+from bot.memory.prompt import budget
+from bot.memory.strategies.view import Memory
+from bot.settings.policy import Policy
 
 _LONGEST_LIST = 200  # a longer run of recent messages is stored as its first and last id
 _PLACEHOLDER = re.compile(r"\{(history|input)\}")

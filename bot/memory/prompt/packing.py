@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.memory.budget import RECALLED, heading_cost, recalled_section
-from bot.memory.transcript import day
-from bot.memory.view import View
-from bot.types import Message
+from bot.domain.messages import Message
+from bot.domain.transcript import day
+from bot.memory.prompt.budget import RECALLED, heading_cost, recalled_section
+from bot.memory.strategies.view import View
 
 
 def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bot.locks import KeyedLock
-from bot.recall.catalogue import Catalogue
-from bot.recall.changes import Changes, Cursor
-from bot.types import Reach
+from bot.concurrency.locks import KeyedLock
+from bot.domain.index_changes import Changes, Cursor
+from bot.domain.messages import Reach
+from bot.memory.search.channel_index import Catalogue
 
 if TYPE_CHECKING:
-    from storage.search import Search
+    from storage.search.keywords import Search
 
 CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
 SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many, and quick to load again

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.recall.catalogue import AUTHOR, TOKENS, TRAITS, Places
-from bot.recall.query import SITTING_GAP, Query
-from bot.recall.scope import Scope, Term
-from bot.recall.seeds import likely_places
-from bot.recall.traits import BY_BOT
-from bot.recall.vectors import Floats, Ids
+from bot.domain.text.traits import BY_BOT
+from bot.memory.search.channel_index import AUTHOR, TOKENS, TRAITS, Places
+from bot.memory.search.query import SITTING_GAP, Query
+from bot.memory.search.scope import Scope, Term
+from bot.memory.search.seeds import likely_places
+from bot.memory.search.vectors import Floats, Ids
 
 Flags = NDArray[np.bool_]
 ROWS = 4000  # about the most that are scored for one question, unless the limit needs more

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.recall.terms import terms
-from bot.recall.vectors import Ids, Vectors
+from bot.domain.text.terms import terms
+from bot.memory.search.vectors import Ids, Vectors
 
 Places = NDArray[np.intp]  # of messages, counted in the order of the log
 AUTHOR, TOKENS, TRAITS = range(3)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.recall import traits
-from bot.recall.query import Query
-from bot.recall.sheet import Meaning, Sheet
-from bot.recall.vectors import Floats, unit
+from bot.domain.text import traits
+from bot.memory.search.candidates import Meaning, Sheet
+from bot.memory.search.query import Query
+from bot.memory.search.vectors import Floats, unit
 
 Column = NDArray[np.generic] | np.generic | float
 _DAY = 86_400

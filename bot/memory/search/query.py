@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bot.recall.dates import Period, periods
-from bot.recall.terms import terms
-from bot.types import Message
+from bot.domain.messages import Message
+from bot.domain.text.terms import terms
+from bot.memory.search.dates import Period, periods
 
 SITTING_GAP = 3600  # seconds of silence that end a sitting
 KINDS = {

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from bot.recall.vectors import Floats
+from bot.memory.search.vectors import Floats
 
 _PIECE = 32  # BLAS multiplies a small matrix on the calling thread, and a large one on threads that then spin
 
@@ -31,6 +31,6 @@ class Network:
 
 @cache
 def network(with_meaning: bool) -> Network:
-    weights = json.loads(files("bot.recall").joinpath("weights.json").read_text("utf-8"))
+    weights = json.loads(files("bot.memory.search").joinpath("weights.json").read_text("utf-8"))
     chosen = weights["meaning" if with_meaning else "keywords"]
     return Network(**{name: np.array(values, np.float32) for name, values in chosen.items()})

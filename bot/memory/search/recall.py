@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bot.errors import ModelError
-from bot.memory.transcript import identity
-from bot.ports import Embedder
-from bot.recall import scoring
-from bot.recall.cache import SMALL, Catalogues
-from bot.recall.catalogue import Catalogue
-from bot.recall.changes import POSTINGS
-from bot.recall.query import Query, read_query, without_names
-from bot.recall.scope import Postings, Term, scopes_of, weigh_terms
-from bot.recall.sheet import ROWS, Sheet, lay_out
-from bot.recall.vectors import Floats
-from bot.types import Message, Reach
+from bot.domain.errors import ModelError
+from bot.domain.index_changes import POSTINGS
+from bot.domain.messages import Message, Reach
+from bot.domain.ports import Embedder
+from bot.domain.transcript import identity
+from bot.memory.search import scoring
+from bot.memory.search.cache import SMALL, Catalogues
+from bot.memory.search.candidates import ROWS, Sheet, lay_out
+from bot.memory.search.channel_index import Catalogue
+from bot.memory.search.query import Query, read_query, without_names
+from bot.memory.search.scope import Postings, Term, scopes_of, weigh_terms
+from bot.memory.search.vectors import Floats
 
 if TYPE_CHECKING:
     from storage.store import Store

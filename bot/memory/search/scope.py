@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.recall.catalogue import Catalogue, Places
-from bot.recall.changes import POSTINGS
-from bot.recall.query import Query
-from bot.recall.vectors import Floats
-from bot.types import Message
+from bot.domain.index_changes import POSTINGS
+from bot.domain.messages import Message
+from bot.memory.search.channel_index import Catalogue, Places
+from bot.memory.search.query import Query
+from bot.memory.search.vectors import Floats
 
 Postings = Mapping[str, Sequence[int]]  # as `Search.postings` gives them
 

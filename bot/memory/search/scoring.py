@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.recall.excerpts import longest_quote
-from bot.recall.features import Stretches, features
-from bot.recall.query import Query
-from bot.recall.ranker import network
-from bot.recall.sheet import Flags, Sheet
-from bot.recall.traits import ASKS, BY_BOT, SIZE_SHIFT
-from bot.recall.vectors import Floats
+from bot.domain.text.traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.memory.prompt.excerpts import longest_quote
+from bot.memory.search.candidates import Flags, Sheet
+from bot.memory.search.features import Stretches, features
+from bot.memory.search.query import Query
+from bot.memory.search.ranker import network
+from bot.memory.search.vectors import Floats
 
 Rows = NDArray[np.intp]
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.recall.catalogue import AUTHOR, TRAITS, Places
-from bot.recall.query import Query
-from bot.recall.scope import Scope, Term
-from bot.recall.traits import ASKS, BY_BOT, SIZE_SHIFT
-from bot.recall.vectors import Floats
+from bot.domain.text.traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.memory.search.channel_index import AUTHOR, TRAITS, Places
+from bot.memory.search.query import Query
+from bot.memory.search.scope import Scope, Term
+from bot.memory.search.vectors import Floats
 
 Scored = tuple[Places, NDArray[np.float64]]
 _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))

@@ -1,7 +1,7 @@
 """The strategies by name."""
 
-from bot.memory import buffer, entity, graph, hybrid, summary, summary_buffer, token_buffer, vector, window
-from bot.memory.view import Strategy
+from bot.memory.strategies import buffer, entity, graph, hybrid, summary, summary_buffer, token_buffer, vector, window
+from bot.memory.strategies.view import Strategy
 
 STRATEGIES = {
     "hybrid": Strategy(hybrid.select, ("summary", "vectors"), reaches=True),

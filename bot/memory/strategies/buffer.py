@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.long_text import off_loop
-from bot.memory.budget import cost, newest_that_fit
-from bot.memory.view import Memory, View
-from bot.types import Message
+from bot.concurrency.long_text import off_loop
+from bot.domain.messages import Message
+from bot.memory.prompt.budget import cost, newest_that_fit
+from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bot.memory.facts import Fact, by_subject
-from bot.memory.graph import select_facts
-from bot.memory.view import Memory, View
+from bot.domain.facts.fact import Fact, by_subject
+from bot.memory.strategies.graph import select_facts
+from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:

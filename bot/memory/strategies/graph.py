@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from bot.memory import budget
-from bot.memory.facts import Fact
-from bot.memory.view import Memory, View
+from bot.domain.facts.fact import Fact
+from bot.memory.prompt import budget
+from bot.memory.strategies.view import Memory, View
 
 _NEWEST = 4  # enough for the last exchange, and to tell whom a follow-up is about
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from bot.memory.budget import cost, exchange_start, last_exchange, newest_that_fit, total
-from bot.memory.packing import pack
-from bot.memory.summarised import Summarised, read_summarised
-from bot.memory.transcript import identity
-from bot.memory.view import Memory, View
-from bot.recall.excerpts import excerpted
-from bot.recall.query import SITTING_GAP, follows_up, in_one_sitting
-from bot.types import Message
+from bot.domain.messages import Message
+from bot.domain.transcript import identity
+from bot.memory.prompt.budget import cost, exchange_start, last_exchange, newest_that_fit, total
+from bot.memory.prompt.excerpts import excerpted
+from bot.memory.prompt.packing import pack
+from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
+from bot.memory.strategies.summarised import Summarised, read_summarised
+from bot.memory.strategies.view import Memory, View
 
 # Shares of the limit: the most that a live conversation keeps whatever recall finds, and how much leaves at a time.
 _LIVE, _FOLLOW_UP, _BLOCK = 0.45, 0.6, 0.2

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from bot.memory.budget import fitted_summary, summary_cost, summary_limit, total
-from bot.memory.view import View
-from bot.types import Message
+from bot.domain.messages import Message
+from bot.memory.prompt.budget import fitted_summary, summary_cost, summary_limit, total
+from bot.memory.strategies.view import View
 
 
 @dataclass(frozen=True, slots=True)

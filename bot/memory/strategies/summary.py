@@ -1,8 +1,8 @@
 """`summary`: a running summary, plus whatever it does not cover yet."""
 
-from bot.memory.budget import newest_that_fit, total
-from bot.memory.summarised import read_summarised
-from bot.memory.view import Memory, View
+from bot.memory.prompt.budget import newest_that_fit, total
+from bot.memory.strategies.summarised import read_summarised
+from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:

@@ -1,8 +1,8 @@
 """`summary-buffer`: the newest messages word for word, and a summary of all before them."""
 
-from bot.memory.budget import exchange_start, newest_that_fit, total
-from bot.memory.summarised import read_summarised
-from bot.memory.view import Memory, View
+from bot.memory.prompt.budget import exchange_start, newest_that_fit, total
+from bot.memory.strategies.summarised import read_summarised
+from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from bot.memory.budget import newest_that_fit, total
-from bot.memory.view import Memory, Strategy, View
+from bot.memory.prompt.budget import newest_that_fit, total
+from bot.memory.strategies.view import Memory, Strategy, View
 
 
 async def with_thread(strategy: Strategy, view: View) -> Memory:

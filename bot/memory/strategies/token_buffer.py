@@ -1,7 +1,7 @@
 """`token-buffer`: the newest messages that fit the limit."""
 
-from bot.memory.budget import newest_that_fit
-from bot.memory.view import Memory, View
+from bot.memory.prompt.budget import newest_that_fit
+from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:

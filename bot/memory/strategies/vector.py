@@ -1,8 +1,8 @@
 """`vector`: the past messages nearest in meaning."""
 
-from bot.memory.packing import pack
-from bot.memory.view import Memory, View
-from bot.recall.excerpts import excerpted
+from bot.memory.prompt.excerpts import excerpted
+from bot.memory.prompt.packing import pack
+from bot.memory.strategies.view import Memory, View
 
 _TO_READ_A_FOLLOW_UP = 6  # messages
 

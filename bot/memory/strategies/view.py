@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from bot.memory.facts import Fact
-from bot.policy import Policy
-from bot.types import Count, Derivation, Message
+from bot.domain.facts.fact import Fact
+from bot.domain.messages import Count, Derivation, Message
+from bot.settings.policy import Policy
 
 
 @dataclass(frozen=True, slots=True)

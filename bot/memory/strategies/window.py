@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.memory.budget import cost
-from bot.memory.buffer import within_window
-from bot.memory.view import Memory, View
-from bot.types import Message
+from bot.domain.messages import Message
+from bot.memory.prompt.budget import cost
+from bot.memory.strategies.buffer import within_window
+from bot.memory.strategies.view import Memory, View
 
 _MOST_OVERHEARD = 2_000  # the search for exchanges gives up after this many other messages
 

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import asyncpg
 
-from bot.locks import KeyedLock
-from storage.database import Dialect, Row, T, Work
-from storage.postgres_locks import Locks
-from storage.postgres_server import FAULTS, connect, explain, lock_number
+from bot.concurrency.locks import KeyedLock
+from storage.engine.database import Dialect, Row, T, Work
+from storage.engine.postgres.locks import Locks
+from storage.engine.postgres.server import FAULTS, connect, explain, lock_number
 
 CONNECTIONS = 8
 READ, WRITE = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN ISOLATION LEVEL READ COMMITTED"

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from bot.errors import DisconnectedError
-from storage.postgres_server import FAULTS, connect, explain, lock_number, name_of
+from bot.domain.errors import DisconnectedError
+from storage.engine.postgres.server import FAULTS, connect, explain, lock_number, name_of
 
 # Seconds. A process that is cut off gives up its keys well before the server hands them to another.
 _HEARTBEAT, _PATIENCE, _SERVER_PATIENCE = 3, 12, 30

@@ -8,7 +8,7 @@ from typing import Any
 
 import asyncpg
 
-from bot.errors import DisconnectedError, InputError, StorageError
+from bot.domain.errors import DisconnectedError, InputError, StorageError
 
 FAULTS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 _CONNECT_SECONDS = 10

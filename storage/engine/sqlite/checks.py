@@ -7,10 +7,10 @@ from typing import Any
 
 import sqlcipher3
 
-from bot.errors import InputError, StorageError
-from storage.migrate import version
-from storage.sqlite import SqliteTx
-from storage.sqlite_file import DAMAGED, connect_unlocked, explain, fault_code
+from bot.domain.errors import InputError, StorageError
+from storage.engine.migrate import version
+from storage.engine.sqlite.database import SqliteTx
+from storage.engine.sqlite.file import DAMAGED, connect_unlocked, explain, fault_code
 
 
 def damage(connection: Any) -> str:

@@ -14,10 +14,10 @@ from typing import Any, Self
 import aiosqlite
 import sqlcipher3
 
-from bot.errors import BackscrollError, InputError, StorageError
-from storage.database import Dialect, Row, T, Work
-from storage.migrate import version
-from storage.sqlite_file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
+from bot.domain.errors import BackscrollError, InputError, StorageError
+from storage.engine.database import Dialect, Row, T, Work
+from storage.engine.migrate import version
+from storage.engine.sqlite.file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
 
 READERS = 3
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlcipher3
 
-from bot.errors import BackscrollError, InputError, StorageError
-from storage.file_locks import acquire, lock_file
+from bot.domain.errors import BackscrollError, InputError, StorageError
+from storage.engine.sqlite.locks import acquire, lock_file
 
 MEMORY = ":memory:"
 BUSY_SECONDS = 10

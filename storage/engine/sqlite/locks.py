@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import sqlcipher3
 
-from bot.errors import InputError, StorageError
+from bot.domain.errors import InputError, StorageError
 
 # open: any number at once. serve: one, beside those. replace: one, and nobody else.
 Use = Literal["open", "serve", "replace"]

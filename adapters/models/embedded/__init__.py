@@ -1,0 +1,1 @@
+"""The small model that answers on the CPU when no server is set."""

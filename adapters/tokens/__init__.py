@@ -1,0 +1,1 @@
+"""Counts tokens: exactly where the vocabulary can be had, and otherwise by estimate."""

@@ -1,0 +1,1 @@
+"""Data and pure rules that every other part shares. Nothing here reads the environment or the database."""

@@ -1,0 +1,1 @@
+"""Builds a prompt: shares out the tokens, and lays out what a strategy chose."""

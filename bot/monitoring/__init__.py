@@ -1,0 +1,1 @@
+"""What the operator sees of a running bot: logs, metrics, health, and what each server spends."""

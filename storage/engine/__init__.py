@@ -1,0 +1,1 @@
+"""Connections, transactions and migrations, behind one interface for SQLite and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""SQLite: its connections, its files and their locks."""

@@ -1,0 +1,1 @@
+"""The queries, in one file for each table or group of tables."""
