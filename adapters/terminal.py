@@ -10,9 +10,8 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
-from bot.commands.parse import command_words
 from bot.domain.audience import Audience
-from bot.domain.commands import Answer, Call
+from bot.domain.commands import Answer, Call, command_words
 from bot.domain.messages import Author, Incoming, Said
 from bot.domain.places import Place
 from bot.domain.ports import Events, Stretch

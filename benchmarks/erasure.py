@@ -21,7 +21,8 @@ from adapters.tokens.estimate import estimate
 from bot.background.worker import drain
 from bot.core import Core
 from bot.domain.commands import Call
-from bot.domain.messages import Author, Completion, Entry, Incoming, Request, Said
+from bot.domain.messages import Author, Entry, Incoming, Said
+from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 from bot.domain.ports import Platform
 from bot.forgetting.erase import scrub

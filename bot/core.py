@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from bot.concurrency.long_text import precounted
 from bot.concurrency.tasks import Signal, Tasks
@@ -20,9 +19,7 @@ from bot.settings.policy import Policy
 from bot.turn.fairness import FairGate
 from bot.turn.in_flight import Interrupts
 from bot.turn.pacing import Pacer
-
-if TYPE_CHECKING:
-    from storage.store import Store
+from storage.store import Store
 
 DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
 # Seconds that each kind of background work waits, so that one call serves several messages.
@@ -33,7 +30,7 @@ class Core:
     def __init__(
         self,
         config: Config,
-        store: "Store",
+        store: Store,
         model: Model,
         embedder: Embedder | None,
         count: Count,

@@ -13,7 +13,7 @@ from adapters.discord.api import Api
 from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.discord.names import all_can_see, channel_or_parent, member_can_see, names_in
-from bot.commands.parse import command_words
+from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
 from bot.domain.messages import SOME_MEMBER, Attachment, Author, Said
 

@@ -10,7 +10,7 @@ from adapters.importers import records
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
 from adapters.importers.times import parse_time
-from bot.commands.parse import command_words
+from bot.domain.commands import command_words
 from bot.domain.errors import InputError
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place, parse_session

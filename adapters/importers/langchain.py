@@ -12,7 +12,7 @@ from typing import Any
 from adapters.importers import records
 from adapters.importers.lines import DEFAULT_SESSION
 from adapters.importers.records import Item, Record, as_record, composed, id_in, keyword_in, located, text_in
-from bot.commands.parse import command_words
+from bot.domain.commands import command_words
 from bot.domain.errors import InputError
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place, parse_session

@@ -14,7 +14,7 @@ from adapters.importers.archive import Archive, open_archive
 from adapters.importers.records import Item, Record, as_record, composed, id_in, located, text_in
 from adapters.slack import content
 from adapters.slack import markup as text
-from bot.commands.parse import command_words
+from bot.domain.commands import command_words
 from bot.domain.errors import InputError
 from bot.domain.messages import Attachment, Entry
 from bot.domain.places import parse_session

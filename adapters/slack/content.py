@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from adapters.slack import markup as text
-from bot.commands.parse import command_words
+from bot.domain.commands import command_words
 from bot.domain.messages import Attachment, Author, Said
 from bot.domain.places import Place
 

@@ -8,7 +8,7 @@ from adapters.slack.api import Api, Identity
 from adapters.slack.places import place_at
 from adapters.slack.setup import SCOPES
 from bot.domain.errors import InputError, PlatformError
-from bot.domain.messages import Check
+from bot.domain.ports import Check
 from bot.settings.environment import Config
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from adapters.slack import markup as text
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
-from bot.commands.parse import command_words
+from bot.domain.commands import command_words
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 

@@ -12,9 +12,9 @@ from adapters.slack import content, markdown
 from adapters.slack import markup as slack_text
 from adapters.tokens.estimate import estimate
 from benchmarks.text_cost.shapes import Shape
-from bot.commands.parse import command_words, parse
+from bot.commands.parse import parse
 from bot.domain import limits, transcript
-from bot.domain.commands import Call
+from bot.domain.commands import Call, command_words
 from bot.domain.errors import InputError
 from bot.domain.facts import names
 from bot.domain.messages import Author, Count, Message, Said

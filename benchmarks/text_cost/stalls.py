@@ -18,7 +18,8 @@ from bot.compare.relay import Relay
 from bot.compare.stand_ins import DryRun
 from bot.core import Core
 from bot.domain.commands import Call
-from bot.domain.messages import Attachment, Completion, Count, Incoming, Request, Said
+from bot.domain.messages import Attachment, Count, Incoming, Said
+from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 from bot.forgetting.erase import scrub
 from bot.service import Service

@@ -9,7 +9,8 @@ from bot.concurrency.long_text import off_loop
 from bot.domain.errors import ModelError
 from bot.domain.facts.fact import Fact, terms
 from bot.domain.facts.relations import ENDED, RELATIONS
-from bot.domain.messages import ChatMessage, Message
+from bot.domain.messages import Message
+from bot.domain.model_calls import ChatMessage
 from bot.domain.transcript import clipped, line
 from bot.memory.facts.grounding import Triple, ground, salvage, statements
 from bot.settings.environment import EMBEDDED

@@ -6,22 +6,20 @@ in the transaction that writes that its sources are still there. If it raises, i
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from bot.concurrency.long_text import off_loop
-from bot.domain.messages import ChatMessage, Completion, Count, Request
+from bot.domain.messages import Count
+from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model
 from bot.monitoring.spending import Account
 from bot.settings.policy import Policy
-
-if TYPE_CHECKING:
-    from storage.store import Store
+from storage.store import Store
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    store: "Store"
+    store: Store
     place: Place
     policy: Policy
     count: Count

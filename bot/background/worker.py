@@ -12,9 +12,8 @@ from bot.core import Core
 from bot.domain.errors import BackscrollError, BudgetError
 from bot.domain.messages import Derivation
 from bot.domain.places import Place
-from bot.domain.records import Claim
+from bot.domain.records import Claim, Stored
 from bot.forgetting.retention import expire_in
-from bot.settings.policy import Stored
 
 STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
 _LEASE = 15  # seconds

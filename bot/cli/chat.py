@@ -14,7 +14,7 @@ from bot.background.worker import drain
 from bot.cli.signals import stop_event
 from bot.compare.relay import Relay
 from bot.domain.errors import InputError
-from bot.domain.messages import Completion, Request
+from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place, parse_session
 from bot.domain.text.strings import printable
 from bot.service import Service

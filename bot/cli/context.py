@@ -10,12 +10,13 @@ from bot.core import Core
 from bot.domain.errors import InputError
 from bot.domain.messages import Author
 from bot.domain.places import Place, parse_session
+from bot.domain.records import Stored
 from bot.import_export import json_line
 from bot.memory.prompt.build import build_prompt, current_reach, unstored
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.reach import within
 from bot.settings.environment import Config
-from bot.settings.policy import SETTINGS, Stored
+from bot.settings.policy import SETTINGS
 
 _ASKER = Author("User", "User")
 

@@ -13,7 +13,7 @@ from adapters.models.openai import doctor as models
 from adapters.slack import doctor as slack
 from adapters.tokens.tokenizer import Tokenizer
 from bot.domain.errors import BackscrollError
-from bot.domain.messages import Check
+from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable
 from bot.monitoring.logs import describe
 from bot.settings.environment import Config

@@ -10,8 +10,9 @@ from bot.cli import signals
 from bot.cli.backup import core_on, file_named
 from bot.core import Core
 from bot.domain.errors import BackscrollError, InputError, StorageError
-from bot.domain.records import UNSENT, Selection
+from bot.domain.records import Selection
 from bot.domain.text.strings import counted, printable
+from bot.domain.turns import UNSENT
 from bot.forgetting.erase import erase
 from bot.settings.environment import Config
 from storage.admin.replace_file import drafting, export, seal, settle, swap

@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bot.core import Core
+from bot.domain.audience import Reach
 from bot.domain.commands import Answer, Call, Options
-from bot.domain.messages import Message, Reach
+from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import Deed, Scene
+from bot.domain.records import Deed
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
+from bot.domain.turns import Scene
 from bot.memory.prompt.build import current_reach
 from bot.settings.policy import Policy
 

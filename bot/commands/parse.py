@@ -8,14 +8,7 @@ from bot.domain.errors import InputError
 from bot.domain.text.strings import storable
 from bot.settings.parsers import one_of
 
-_PREFIX = re.compile(r"\s*!memory(?:\s+|$)", re.IGNORECASE)
 _QUOTES = ('"“”„«»', "'‘’")  # within each kind any two make a pair, since keyboards curl them as they please
-
-
-def command_words(text: str) -> str | None:
-    """What follows `!memory`, or None if the message is no command."""
-    match = _PREFIX.match(text)
-    return text[match.end() :].strip() if match else None
 
 
 def parse(call: Call) -> tuple[Command, Options]:

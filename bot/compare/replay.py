@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, replace
 from statistics import mean
-from typing import TYPE_CHECKING
 
 from bot.background.worker import drain
 from bot.compare.chat import PLACE, Chat, Probe
@@ -14,16 +13,15 @@ from bot.core import Core
 from bot.domain.errors import InputError, ModelError
 from bot.domain.messages import Author, Count, Derivation
 from bot.domain.ports import Embedder, Model
+from bot.domain.records import Stored
 from bot.domain.text.strings import storable
 from bot.import_export import seed
 from bot.memory.prompt.build import TooLongError, build_prompt, unstored
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.strategies import STRATEGIES
 from bot.settings.environment import Config
-from bot.settings.policy import Policy, Stored
-
-if TYPE_CHECKING:
-    from storage.store import Store
+from bot.settings.policy import Policy
+from storage.store import Store
 
 _BATCH = 500
 _ASKER = Author("User", "User")
@@ -33,7 +31,7 @@ _DAY = 86_400
 @dataclass(frozen=True, slots=True)
 class Bench:
     config: Config
-    open_store: Callable[[], AbstractAsyncContextManager["Store"]]  # a new, empty one each time
+    open_store: Callable[[], AbstractAsyncContextManager[Store]]  # a new, empty one each time
     model: Model
     live: bool  # the model is a real one
     embedder: Embedder | None
@@ -61,7 +59,7 @@ async def replay(bench: Bench, variants: Sequence[Variant], advance: Callable[[i
 
 class _Replay:
     def __init__(
-        self, bench: Bench, store: "Store", variants: Sequence[Variant], advance: Callable[[int], object]
+        self, bench: Bench, store: Store, variants: Sequence[Variant], advance: Callable[[int], object]
     ) -> None:
         self.bench, self.chat, self.variants, self.advance = bench, bench.chat, variants, advance
         self.model, self.now, self.fed = Tallied(bench.model, bench.count), 0.0, 0

@@ -8,7 +8,8 @@ from itertools import cycle, islice
 import numpy as np
 
 from bot.compare.relay import Relay
-from bot.domain.messages import Completion, Count, Request
+from bot.domain.messages import Count
+from bot.domain.model_calls import Completion, Request
 from bot.domain.ports import Embedder
 from bot.memory.search.vectors import Floats
 

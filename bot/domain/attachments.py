@@ -9,7 +9,8 @@ import filetype
 
 from bot.domain import limits
 from bot.domain.errors import PlatformError
-from bot.domain.messages import Attachment, Image, Said
+from bot.domain.messages import Attachment, Said
+from bot.domain.model_calls import Image
 from bot.domain.text.decoding import decode
 from bot.domain.text.strings import storable
 

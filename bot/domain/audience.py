@@ -41,3 +41,13 @@ def _admits(source: Audience, held: set[str], lacked: frozenset[str] = frozenset
     """Whether roles alone let in anybody who holds `held` and none of `lacked`."""
     held = held | {EVERYONE}
     return bool(held & source.allowed_roles) or (bool(held & source.roles) and source.denied_roles <= lacked)
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """Where recall may look. A pool is a channel with its public threads, or one private thread."""
+
+    server: str
+    pools: tuple[str, ...]
+    only_session: str = ""  # if set, nothing outside this session
+    only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them

@@ -1,5 +1,6 @@
 """A command as adapters hand it over, and its answer."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from bot.domain.messages import Author
 from bot.domain.places import Place
 
 Options = Mapping[str, str | int | bool]
+_PREFIX = re.compile(r"\s*!memory(?:\s+|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +43,9 @@ class Answer:
     files: tuple[File, ...] = ()
     button: Button | None = None
     announcement: str = ""  # also posted in the place, for all to see
+
+
+def command_words(text: str) -> str | None:
+    """What follows `!memory`, or None if the message is no command."""
+    match = _PREFIX.match(text)
+    return text[match.end() :].strip() if match else None

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bot.domain.audience import Audience
 from bot.domain.commands import Answer, Call
-from bot.domain.messages import Completion, Incoming, Request, Said
+from bot.domain.messages import Incoming, Said
+from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 
 if TYPE_CHECKING:
@@ -163,3 +164,13 @@ class Embedder(Protocol):
         """One unit vector a row. Raises ModelError."""
 
     async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One finding of `doctor`."""
+
+    subject: str
+    ok: bool
+    detail: str  # for a fault: its cause, and how to mend it
+    warning: bool = False  # it is `ok` for the bot to run, but the operator should act

@@ -1,20 +1,13 @@
 """What the core and storage hand each other, besides messages."""
 
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from bot.domain.messages import Derivation, Message
-from bot.domain.places import Place
-from bot.settings.policy import Stored
+from bot.domain.messages import Count, Derivation
+from bot.domain.model_calls import Completion
 
-UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
-REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
-SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted"]
-# too-fast: say so; muffled: too fast again, and already told; unstored: answer, but keep nothing;
-# outdated: an edit has overtaken it
-Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled", "outdated"]
 Wakes = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
+Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,69 +19,6 @@ class Settings:
     @property
     def here(self) -> Stored:
         return self.server + self.channel
-
-
-@dataclass(frozen=True, slots=True)
-class Situation:
-    """What decides whether a new message is answered."""
-
-    place: Place
-    settings: Settings
-    partner: bool  # the bot has answered its author in this thread, which is not muted
-    untold: bool  # an admin has set `listen`, and the bot has not said so here
-    in_thread: bool = False  # one that the bot knows
-    unread: bool = False  # the thread has messages that the bot let pass
-    absent: bool = False  # the bot was last known to be out of the channel
-
-
-@dataclass(frozen=True, slots=True)
-class Scene:
-    """A session at the start of a turn."""
-
-    place: Place
-    settings: Settings
-    notes: list[Message]
-    joined: bool
-    epoch: int
-    read_at: float = field(default_factory=time.monotonic, compare=False)
-    unread: bool = False
-    unchecked: frozenset[str] = frozenset()  # the server's pools in which edits and deletes may have been missed
-
-    @property
-    def has_unread(self) -> bool:
-        """Whether it is a thread with messages that the bot has yet to read back."""
-        return bool(self.place.parent) and (self.unread or not self.joined)
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    scene: Scene
-    request_id: str
-    position: float
-    created: float
-    owner: str
-    request: Message | None  # None: erased since
-    reply: Message | None  # generated, but perhaps not delivered
-
-
-class Source(NamedTuple):
-    """What a reply drew on in one session. With no `ids`, it is everything from `first` to `last`."""
-
-    kind: SourceKind
-    session: str
-    first: int
-    last: int
-    ids: list[int] | None
-
-
-@dataclass(frozen=True, slots=True)
-class Trace:
-    """Why a reply says what it says."""
-
-    reply: Message
-    sources: dict[SourceKind, list[Message]]
-    summarised: bool
-    prompt: str | None  # JSON; None once something in it is erased
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,18 +82,26 @@ class Piece(NamedTuple):
     share: int | None = None  # the tokens that a digest was made to fit
 
 
-def note_number(note: Message) -> str:
-    """What people call a note by. An imported one may have only its id."""
-    kind, number, *_ = [*note.external_id.split(":"), ""]
-    return number if kind == "note" and number else note.external_id
+@dataclass(slots=True)
+class Tab:
+    """One call's cost: our own count, until the provider gives its own."""
+
+    server: str
+    day: str
+    member: str
+    purpose: str
+    model: str
+    prompt_tokens: int
+    completion_tokens: int = 0
+    recorded: bool = False  # a reply's tab is written in the reply's own transaction
+
+    def settle(self, completion: Completion, count: Count) -> None:
+        self.prompt_tokens = completion.prompt_tokens or self.prompt_tokens
+        self.completion_tokens = completion.completion_tokens or count(completion.text)
 
 
-def note_id(number: int, unique: str, rank: str = "") -> str:
-    """The id carries the number and the author's rank, so both survive an export and an import."""
-    return ":".join(filter(None, ("note", str(number), unique, rank)))
-
-
-def note_rank(note: Message) -> str:
-    """What its author was when pinning it: `admin`, `member`, or nothing if that was not recorded."""
-    kind, *rest = note.external_id.split(":")
-    return rest[2] if kind == "note" and len(rest) == 3 and rest[2] in ("admin", "member") else ""
+@dataclass(frozen=True, slots=True)
+class Summary:
+    parts: tuple[str, ...] = ()  # the digest, then the summaries of later chunks
+    covered: frozenset[int] = frozenset()  # those chunks of the messages read with it that it covers
+    lacking: bool = False  # some chunk still waits for its summary

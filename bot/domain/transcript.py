@@ -1,7 +1,7 @@
 """How messages are written out for a model. Text stays as typed, and cannot pose as another speaker."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -10,6 +10,7 @@ from bot.domain.messages import Count, Message
 BOT_SPEAKER = "Assistant"
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]［］【】<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
+MESSAGE_OVERHEAD = 4  # a chat message's role and markers
 
 
 def speaker_name(name: str) -> str:
@@ -60,3 +61,21 @@ def clipped(text: str, tokens: int, count: Count) -> str:
 def identity(message: Message) -> tuple[str, float, str]:
     """The same for both copies of a thread's root, which its channel and its thread may each hold."""
     return message.external_id, message.time, message.author_id
+
+
+def cost(message: Message) -> int:
+    return message.tokens + MESSAGE_OVERHEAD
+
+
+def total(messages: Sequence[Message]) -> int:
+    return sum(message.tokens for message in messages) + MESSAGE_OVERHEAD * len(messages)
+
+
+def heading_cost(heading: str, count: Count) -> int:
+    """With the line breaks around its section."""
+    return count(heading) + 2
+
+
+def oversize_share(tokens: int) -> int:
+    """What a message gets that is larger than the whole limit, so that it does not hide all before it."""
+    return tokens // 2

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.commands.parse import command_words
 from bot.core import Core
 from bot.domain.attachments import with_attachments
+from bot.domain.commands import command_words
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.records import Deed, Erased, Selection

@@ -8,7 +8,7 @@ from bot.core import Core
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
 from bot.domain.places import Place
 from bot.domain.ports import Platform
-from bot.domain.records import UNSENT
+from bot.domain.turns import UNSENT
 from bot.forgetting.erase import delete_messages, delete_place, edit_message
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from bot.core import Core
 from bot.domain.places import Place
-from bot.domain.records import Scene, Selection
+from bot.domain.records import Selection
+from bot.domain.turns import Scene
 from bot.forgetting.erase import erase
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.core import Core
-from bot.domain.audience import may_feed
+from bot.domain.audience import Reach, may_feed
 from bot.domain.errors import PlatformError
-from bot.domain.messages import Message, Reach
+from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.ports import HistoryRules
 from bot.settings.policy import Policy

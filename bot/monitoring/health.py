@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client import Gauge
 
@@ -12,9 +12,7 @@ from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain.errors import BackscrollError
 from bot.domain.ports import Platform
-
-if TYPE_CHECKING:
-    from storage.engine.watched import Watched
+from storage.engine.watched import Watched
 
 log = logging.getLogger(__name__)
 _PATIENCE = 3  # seconds that a health check waits for its trial write
@@ -22,7 +20,7 @@ _ROUND = 2  # seconds between looks at the database
 
 
 class Health:
-    def __init__(self, core: Core, database: "Watched") -> None:
+    def __init__(self, core: Core, database: Watched) -> None:
         self._platforms, self._database, self._trials = core.platforms, database, Tasks()
         self.registry = core.metrics.registry
         core.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))

@@ -4,38 +4,18 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from bot.domain.errors import BudgetError, StorageError
-from bot.domain.messages import Clock, Completion, Count
+from bot.domain.messages import Clock
+from bot.domain.records import Tab
 from bot.domain.transcript import day
 from bot.monitoring.metrics import Metrics
 from bot.settings.policy import Policy
-
-if TYPE_CHECKING:
-    from storage.store import Store
-
-
-@dataclass(slots=True)
-class Tab:
-    """One call's cost: our own count, until the provider gives its own."""
-
-    server: str
-    day: str
-    member: str
-    purpose: str
-    model: str
-    prompt_tokens: int
-    completion_tokens: int = 0
-    recorded: bool = False  # a reply's tab is written in the reply's own transaction
-
-    def settle(self, completion: Completion, count: Count) -> None:
-        self.prompt_tokens = completion.prompt_tokens or self.prompt_tokens
-        self.completion_tokens = completion.completion_tokens or count(completion.text)
+from storage.store import Store
 
 
 class Meter:
-    def __init__(self, store: "Store", clock: Clock, metrics: Metrics) -> None:
+    def __init__(self, store: Store, clock: Clock, metrics: Metrics) -> None:
         self.store, self.clock, self.metrics = store, clock, metrics
         self.in_flight: Counter[str] = Counter()  # so that calls made at once cannot each take the last of a budget
         self._owed: list[Tab] = []  # paid for, and not yet in the database

@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.domain.errors import InputError
 from bot.domain.places import Place
+from bot.domain.records import Stored
 from bot.settings import parsers
 from bot.settings.parsers import Kind, one_of, or_none, whole
 
@@ -15,8 +16,6 @@ STRATEGY_NAMES = (
 )  # fmt: skip
 PERSONA = "You are Backscroll, a helpful assistant in a chat. Answer the last message briefly, using what you remember."
 TEMPLATE = "Conversation so far:\n{history}\n\nNew message:\n{input}"
-
-Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
 
 @dataclass(frozen=True, slots=True)

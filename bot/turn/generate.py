@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from bot.core import Core
 from bot.domain.errors import ContextOverflowError
-from bot.domain.messages import Author, Completion, Request, Said
-from bot.domain.records import Scene, Turn
-from bot.domain.transcript import BOT_SPEAKER
-from bot.memory.prompt.budget import MESSAGE_OVERHEAD
+from bot.domain.messages import Author, Said
+from bot.domain.model_calls import Completion, Request
+from bot.domain.records import Tab
+from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
+from bot.domain.turns import Scene, Turn
 from bot.memory.prompt.build import build_prompt
 from bot.memory.prompt.layout import Prompt, Question
-from bot.monitoring.spending import Tab
 from bot.settings.policy import Policy
 from bot.turn.in_flight import StaleError
 

@@ -4,13 +4,13 @@ import asyncio
 import logging
 from dataclasses import replace
 
-from bot.commands.parse import command_words
 from bot.core import Core
 from bot.domain import limits, notices
 from bot.domain.attachments import all_files, pictures, with_attachments
+from bot.domain.commands import command_words
 from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Incoming, Said
-from bot.domain.records import Situation
+from bot.domain.turns import Situation
 from bot.settings.policy import Policy
 from bot.turn.delivery import say
 from bot.turn.follow_ups import is_for_another

@@ -12,9 +12,10 @@ from bot.core import Core
 from bot.domain import notices
 from bot.domain.attachments import read_images
 from bot.domain.errors import BudgetError, DisconnectedError, ModelError, PlatformError, StorageError
-from bot.domain.messages import WITHHELD_FORWARD, Attachment, Completion, Incoming, Message, Said
-from bot.domain.records import UNSENT, Scene, Turn
+from bot.domain.messages import WITHHELD_FORWARD, Attachment, Incoming, Message, Said
+from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
+from bot.domain.turns import UNSENT, Scene, Turn
 from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.build import TooLongError, unstored
 from bot.memory.prompt.layout import Question

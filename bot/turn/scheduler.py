@@ -11,7 +11,7 @@ from bot.core import Core
 from bot.domain import limits, notices
 from bot.domain.errors import DisconnectedError
 from bot.domain.places import Place
-from bot.domain.records import Turn
+from bot.domain.turns import Turn
 from bot.turn.delivery import say
 from bot.turn.run import LAST_POSTS, Extras, answer_unstored, take_turn
 

@@ -5,14 +5,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.commands.parse import command_words
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.attachments import IMAGE_MARK, all_files, pictures, with_attachments
+from bot.domain.commands import command_words
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.messages import Attachment, Message, Said
 from bot.domain.places import Place
-from bot.domain.records import Scene
+from bot.domain.turns import Scene
 from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)

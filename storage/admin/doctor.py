@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from bot.domain.errors import BackscrollError, InputError
-from bot.domain.messages import Check
+from bot.domain.ports import Check
 from storage.engine.database import Dialect
 from storage.engine.migrate import migrations, version
 from storage.engine.sqlite.checks import damage, schema_version

@@ -5,8 +5,9 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from bot.concurrency.long_text import LONG, off_loop
+from bot.domain.audience import Reach
 from bot.domain.index_changes import POSTINGS, Changes, Cursor
-from bot.domain.messages import Message, Reach
+from bot.domain.messages import Message
 from bot.domain.text.terms import has_symbol, terms, without_symbol
 from bot.domain.text.traits import traits
 from storage.engine.database import Tables, Tx, reads, writes

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from bot.domain.audience import Reach
 from bot.domain.facts.fact import Fact
-from bot.domain.messages import Message, Reach
+from bot.domain.messages import Message
 from bot.domain.places import Place
 from storage.engine.database import Row, Tables, Tx, reads, writes
 from storage.tables import texts

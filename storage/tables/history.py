@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
-from bot.memory.prompt.budget import cost, oversize_share
+from bot.domain.transcript import cost, oversize_share
 from storage.engine.database import Row, Tables, Tx, reads
 from storage.tables import rows
 from storage.tables.rows import MESSAGE, PLACE, own_exchange

@@ -1,7 +1,6 @@
 """Usage and the audit log: ids and numbers, never message text."""
 
-from bot.domain.records import Deed, Spending
-from bot.monitoring.spending import Tab
+from bot.domain.records import Deed, Spending, Tab
 from storage.engine.database import Tables, Tx, reads, writes
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from bot.domain.messages import Count, Entry, Message, Origin, Role, Said
 from bot.domain.places import Place
-from bot.domain.records import REFUSED, Wakes
+from bot.domain.records import Wakes
 from bot.domain.text.strings import storable
 from bot.domain.transcript import line
+from bot.domain.turns import REFUSED
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.search import keywords
 from storage.tables import jobs, late_events, members, positions, sessions, speakers, texts

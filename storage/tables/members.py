@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from bot.domain.messages import SOME_MEMBER, Said
-from bot.domain.records import Admission
+from bot.domain.turns import Admission
 from storage.engine.database import Tables, Tx, reads, writes
 
 _MINUTE = 60

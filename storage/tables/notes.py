@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message, Said
+from bot.domain.notes import note_id, note_number, note_rank, notes_cost
 from bot.domain.places import Place
-from bot.domain.records import Deed, note_id, note_number, note_rank
-from bot.memory.prompt.budget import notes_cost
+from bot.domain.records import Deed
 from storage.engine.database import Tables, Tx, writes
 from storage.tables import history, ledger, log, members, rows, sessions
 from storage.tables.rows import MESSAGE

@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Sequence
 
 from bot.domain.messages import Message
-from bot.domain.records import Source, SourceKind, Trace
 from bot.domain.text.strings import storable
+from bot.domain.turns import Source, SourceKind, Trace
 from storage.engine.database import Tables, Tx, reads
 from storage.tables import rows, texts
 from storage.tables.rows import MESSAGE, own_exchange

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import UNSENT, Piece
+from bot.domain.records import Piece, Summary
 from bot.domain.text.strings import storable
-from bot.memory.strategies.view import Summary
+from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.tables import rows, texts
 from storage.tables.rows import MESSAGE

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.domain.messages import Author, Count, Incoming, Message, Said
 from bot.domain.places import Place
-from bot.domain.records import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn, Wakes
-from bot.monitoring.spending import Tab
+from bot.domain.records import Tab, Wakes
+from bot.domain.turns import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.erasure import eraser
 from storage.tables import (

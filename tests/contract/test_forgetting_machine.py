@@ -22,9 +22,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from bot.background.worker import run_step
 from bot.domain.errors import ModelError
 from bot.domain.messages import Entry, Incoming
+from bot.domain.notes import note_number
 from bot.domain.places import Place
 from bot.domain.ports import Stretch
-from bot.domain.records import note_number
 from bot.forgetting import retention
 from bot.forgetting.erase import scrub
 from bot.import_export import seed as import_entries

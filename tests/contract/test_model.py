@@ -12,7 +12,7 @@ import pytest
 from adapters.models import make_model
 from adapters.models.openai import client, doctor
 from bot.domain.errors import ContextOverflowError, ModelError
-from bot.domain.messages import ChatMessage, Completion, Image, Request
+from bot.domain.model_calls import ChatMessage, Completion, Image, Request
 from bot.settings.environment import parse_config
 from tests.fakes.fake_openai import BACKGROUND_MODEL, REPLY_MODEL, FakeOpenAI, Script
 from tests.fakes.loopback import Refusal

@@ -12,7 +12,7 @@ from adapters.models import make_model
 from adapters.models.openai import doctor
 from adapters.models.openai.profiles import profile
 from bot.domain.errors import InputError
-from bot.domain.messages import ChatMessage, Request
+from bot.domain.model_calls import ChatMessage, Request
 from bot.monitoring.logs import set_up_logging
 from bot.settings.environment import parse_config
 from tests.contract.test_model import DONE, chunk, no

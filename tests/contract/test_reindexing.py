@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from bot.domain.audience import Reach
 from bot.domain.facts import fact as fact_rules
-from bot.domain.messages import Reach
 from storage.engine import migrate
 from storage.search import keywords, reindexing
 from storage.search.reindexing import Reindexing

@@ -5,11 +5,13 @@ from dataclasses import replace
 import pytest
 
 from adapters.tokens.estimate import estimate
+from bot.domain.audience import Reach
 from bot.domain.errors import InputError
 from bot.domain.index_changes import Cursor
-from bot.domain.messages import Author, Entry, Reach, Said
+from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
-from bot.domain.records import Deed, Selection, Source
+from bot.domain.records import Deed, Selection
+from bot.domain.turns import Source
 from storage.search import keywords
 from storage.tables.log import ERASED, KNOWN, STORED, WITHHELD
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD

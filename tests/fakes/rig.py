@@ -8,7 +8,8 @@ from adapters.tokens.estimate import estimate
 from bot.background.worker import drain
 from bot.core import Core
 from bot.domain.commands import Call
-from bot.domain.messages import Author, Completion, Incoming, Said
+from bot.domain.messages import Author, Incoming, Said
+from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from bot.domain.ports import Stretch
 from bot.domain.text.splitting import split

@@ -4,8 +4,8 @@ from adapters.tokens.estimate import estimate
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
-from bot.domain.records import Deed, Selection, Source
-from bot.monitoring.spending import Tab
+from bot.domain.records import Deed, Selection, Tab
+from bot.domain.turns import Source
 from bot.turn.generate import BOT
 from storage.store import open_store
 

@@ -5,7 +5,7 @@ import pytest
 from bot.commands.dispatch import HANDLERS
 from bot.commands.spec import COMMANDS
 from bot.domain.commands import Call
-from bot.domain.messages import Completion
+from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 

@@ -16,7 +16,7 @@ from adapters.models.embedded.model import EmbeddedModel
 from adapters.models.embedded.priority import RepliesFirst
 from adapters.models.openai import doctor
 from bot.domain.errors import ContextOverflowError, InputError, ModelError
-from bot.domain.messages import ChatMessage, Request
+from bot.domain.model_calls import ChatMessage, Request
 from bot.settings.environment import EMBEDDED, parse_config
 
 HELLO = Request(EMBEDDED, (ChatMessage("user", "Hello"),), max_tokens=8, json_schema={"const": "hi"})

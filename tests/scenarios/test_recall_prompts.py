@@ -10,8 +10,8 @@ from bot.app import open_app
 from bot.cli.context import catch_up_on_indexing, preview
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
+from bot.domain.transcript import total
 from bot.import_export import seed
-from bot.memory.prompt.budget import total
 from bot.settings.environment import parse_config
 from tests.fakes.fake_openai import FakeOpenAI
 

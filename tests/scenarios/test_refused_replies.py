@@ -4,7 +4,7 @@ import pytest
 
 from bot.domain import notices
 from bot.domain.errors import CannotPostError, PlatformError, StorageError
-from bot.domain.messages import Completion
+from bot.domain.model_calls import Completion
 from bot.turn import delivery
 from storage.tables import ledger, reply_sources
 from tests.fakes.rig import ADA, GENERAL, Rig

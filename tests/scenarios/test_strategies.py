@@ -8,7 +8,8 @@ import pytest
 from adapters.tokens.estimate import estimate
 from bot.background.summarise import SECTION
 from bot.domain.errors import ContextOverflowError, ModelError
-from bot.domain.messages import Author, Completion, Entry
+from bot.domain.messages import Author, Entry
+from bot.domain.model_calls import Completion
 from bot.domain.places import parse_session
 from bot.import_export import seed
 from bot.settings.policy import STRATEGY_NAMES

@@ -7,7 +7,8 @@ import pytest
 
 from bot.domain import limits, notices
 from bot.domain.errors import CannotPostError, ModelError, PlatformError
-from bot.domain.messages import Attachment, Author, Completion, Incoming
+from bot.domain.messages import Attachment, Author, Incoming
+from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from bot.forgetting.offline_changes import catch_up
 from bot.turn.run import EXPIRY

@@ -2,7 +2,8 @@ import pytest
 
 from bot.domain import limits
 from bot.domain.attachments import all_files, pictures, read_images, with_attachments, with_file_names
-from bot.domain.messages import Attachment, Author, Image, Said
+from bot.domain.messages import Attachment, Author, Said
+from bot.domain.model_calls import Image
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(20)
 

@@ -10,15 +10,17 @@ import pytest
 
 from bot.background import extract
 from bot.background.job import Job
+from bot.domain.audience import Reach
 from bot.domain.errors import ModelError
-from bot.domain.messages import Author, Completion, Entry, Message, Reach, Said
+from bot.domain.messages import Author, Entry, Message, Said
+from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.domain.records import Selection
+from bot.domain.records import Selection, Tab
+from bot.domain.transcript import heading_cost, total
 from bot.memory.facts.lookup import facts_about, newest_facts
 from bot.memory.prompt import budget
 from bot.memory.strategies import entity, graph
 from bot.memory.strategies.view import View
-from bot.monitoring.spending import Tab
 from bot.settings.policy import Rules
 from storage.store import Store
 
@@ -285,8 +287,8 @@ async def test_a_strategy_keeps_to_its_limit_with_the_best_facts_first(world, st
 
     shelf = SimpleNamespace(newest=newest, facts=lambda _: world.ask("Where do I live?"))
     memory = await strategy.select(View(shelf, POLICY, message("Where do I live?"), limit, 8000, tokens))
-    spent = tokens(memory.facts) + budget.heading_cost(budget.FACTS, tokens) if memory.facts else 0
-    assert spent + budget.total(memory.recent) <= limit
+    spent = tokens(memory.facts) + heading_cost(budget.FACTS, tokens) if memory.facts else 0
+    assert spent + total(memory.recent) <= limit
     assert ("Busan" in memory.facts) == (limit > 20)
     assert all(fact.object in memory.facts for fact in memory.fact_sources)
     assert memory.recent or limit == 20

@@ -1,4 +1,5 @@
-from bot.domain.messages import Author, Entry, Reach, Said
+from bot.domain.audience import Reach
+from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.memory.search import cache
 from storage.store import open_store

@@ -13,7 +13,8 @@ import pytest
 from adapters.embeddings.local import LocalEmbedder
 from adapters.tokens.estimate import estimate
 from bot.background import embed
-from bot.domain.messages import Author, Entry, Message, Reach, Said
+from bot.domain.audience import Reach
+from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.memory.search import recall, scope

@@ -14,7 +14,7 @@ from adapters.models.openai.client import ChatClient
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.server import Server
 from bot.domain.errors import InputError, ModelError
-from bot.domain.messages import ChatMessage, Completion, Request
+from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Any
 from adapters.models.openai import faults
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.reasoning import Visible
-from bot.domain.messages import Completion
+from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
 
 DONE = object()  # stands among a stream's chunks for its last line, `[DONE]`

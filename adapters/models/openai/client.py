@@ -13,7 +13,7 @@ from adapters.models.openai.faults import Fault
 from adapters.models.openai.profiles import Profile, profile
 from adapters.models.openai.server import Server
 from bot.domain.errors import ContextOverflowError, ModelError
-from bot.domain.messages import Completion, Request
+from bot.domain.model_calls import Completion, Request
 from bot.settings import hosted_models
 from bot.settings.environment import EMBEDDED, Config
 

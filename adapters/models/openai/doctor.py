@@ -10,7 +10,8 @@ from adapters.models.openai import faults
 from adapters.models.openai.client import ChatClient
 from adapters.models.openai.server import Server
 from bot.domain.errors import BackscrollError
-from bot.domain.messages import ChatMessage, Check, Request
+from bot.domain.model_calls import ChatMessage, Request
+from bot.domain.ports import Check
 from bot.settings import hosted_models
 from bot.settings.environment import EMBEDDED, Config
 

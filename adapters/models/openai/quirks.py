@@ -8,7 +8,7 @@ from typing import Any
 
 from adapters.models.openai import faults
 from adapters.models.openai.profiles import Profile, profile
-from bot.domain.messages import ChatMessage, Request
+from bot.domain.model_calls import ChatMessage, Request
 
 Json = dict[str, Any]
 

@@ -10,9 +10,9 @@ from bot.concurrency.long_text import off_loop
 from bot.domain.commands import Answer, File
 from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import SourceKind, Trace
 from bot.domain.text.strings import counted, excerpt
 from bot.domain.text.terms import terms
+from bot.domain.turns import SourceKind, Trace
 from bot.memory.prompt.build import unstored
 from bot.memory.reach import own_exchanges, within
 

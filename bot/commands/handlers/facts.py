@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from bot.commands.invocation import Invocation
 from bot.concurrency.tasks import report
 from bot.domain.commands import Answer, File
-from bot.domain.facts.fact import Fact, by_subject
+from bot.domain.facts.fact import Fact
 from bot.domain.places import Place
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
 from bot.memory.facts.lookup import facts_around, newest_facts
+from bot.memory.facts.supersede import by_subject
 
 _LISTED = 40
 _FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # fewer read as well in a list, and more are too small in a chat window

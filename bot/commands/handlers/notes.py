@@ -8,7 +8,7 @@ from bot.domain import limits
 from bot.domain.commands import Answer
 from bot.domain.errors import InputError
 from bot.domain.messages import Message, Said
-from bot.domain.records import note_number, note_rank
+from bot.domain.notes import note_number, note_rank
 from bot.domain.text.strings import counted, plain
 from bot.forgetting.erase import delete_messages
 

@@ -4,8 +4,8 @@ from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
 from bot.commands.spec import COMMANDS
 from bot.domain.commands import Answer
+from bot.domain.notes import notes_cost
 from bot.domain.text.strings import counted, excerpt, plain
-from bot.memory.prompt.budget import notes_cost
 from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import SETTINGS

@@ -2,25 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from bot.domain.audience import Reach
 from bot.domain.facts import names
-from bot.domain.facts.fact import (
-    EVERY_FACT,
-    Fact,
-    alias_term,
-    lookups,
-    member_term,
-    members_by_name,
-    name_term,
-    relation_term,
-    settle,
-)
+from bot.domain.facts.fact import EVERY_FACT, Fact, alias_term, lookups, member_term, name_term, relation_term
 from bot.domain.facts.relations import ENDED, NAMED, RELATIONS
-from bot.domain.messages import Message, Reach
-
-if TYPE_CHECKING:
-    from storage.store import Store
+from bot.domain.messages import Message
+from bot.memory.facts.supersede import members_by_name, settle
+from storage.store import Store
 
 MOST_FACTS = 100
 _CHARACTERS = 2_000  # read from each end of a long message
@@ -58,18 +47,18 @@ class _Focus:
         return named * (1 + 0.4 * min(self.cued.get(fact.relation.removeprefix(ENDED), 0), 2))
 
 
-async def facts_about(store: "Store", reach: Reach, question: Message, newest: Sequence[Message]) -> list[Fact]:
+async def facts_about(store: Store, reach: Reach, question: Message, newest: Sequence[Message]) -> list[Fact]:
     """Most relevant first. The last messages count for less, and make "and where does she work?" answerable."""
     earlier = [message for message in newest if message.id != question.id][-_EARLIER:]
     texts = [(m.text, (m.author_id, m.speaker) if m.role == "user" else ()) for m in (question, *reversed(earlier))]
     return await _facts_for(store, reach, _focus(texts))
 
 
-async def facts_around(store: "Store", reach: Reach, name: str, asker_id: str) -> list[Fact]:
+async def facts_around(store: Store, reach: Reach, name: str, asker_id: str) -> list[Fact]:
     return await _facts_for(store, reach, _focus([(name, (asker_id,))]))
 
 
-async def newest_facts(store: "Store", reach: Reach, limit: int) -> list[Fact]:
+async def newest_facts(store: Store, reach: Reach, limit: int) -> list[Fact]:
     found = await store.facts.find(reach, {EVERY_FACT: limit})
     return await _settled(store, reach, found)
 
@@ -90,7 +79,7 @@ def _focus(texts: Sequence[tuple[str, Sequence[str]]]) -> _Focus:
     return _Focus(words, members, {name: len(cues & asked) for name, cues in _CUES.items() if cues & asked})
 
 
-async def _facts_for(store: "Store", reach: Reach, focus: _Focus) -> list[Fact]:
+async def _facts_for(store: Store, reach: Reach, focus: _Focus) -> list[Fact]:
     terms = dict.fromkeys(focus.words, min(_EACH, 2 + _SEEDS // (1 + len(focus.words))))
     terms |= dict.fromkeys(map(member_term, focus.members), _EACH)
     terms |= {alias_term(word): 2 for word in focus.words}
@@ -126,7 +115,7 @@ def _linked(direct: Sequence[Fact], facts: Sequence[Fact]) -> list[Fact]:
     return [fact for fact in facts if fact.node in ends and fact not in direct]
 
 
-async def _settled(store: "Store", reach: Reach, facts: Sequence[Fact]) -> list[Fact]:
+async def _settled(store: Store, reach: Reach, facts: Sequence[Fact]) -> list[Fact]:
     """The facts, with whatever in reach supersedes them, under any of their subjects' names."""
     if not facts:
         return []

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 
 from bot.domain.messages import Count, Message
-from bot.domain.records import note_rank
-from bot.domain.transcript import clipped, dated, line
+from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, dated, line, oversize_share
 from bot.settings.policy import Policy
 
-MESSAGE_OVERHEAD = 4  # a chat message's role and markers
-NOTES = "[Pinned notes]"
 SUMMARY = "[Summary of the earlier conversation]"
 RECALLED = "[Earlier messages]"
 FACTS = "[Known facts]"
@@ -17,34 +14,6 @@ ROOT = "[This thread began with]"
 # Of the limit: the most that the summary takes, and what stays word for word when a summary is made.
 _SHARES = {"summary": (1 / 2, 0.0), "summary-buffer": (1 / 3, 0.35), "hybrid": (1 / 10, 0.25)}
 _LONGEST_SUMMARY = 1000
-
-
-def cost(message: Message) -> int:
-    return message.tokens + MESSAGE_OVERHEAD
-
-
-def total(messages: Sequence[Message]) -> int:
-    return sum(message.tokens for message in messages) + MESSAGE_OVERHEAD * len(messages)
-
-
-def heading_cost(heading: str, count: Count) -> int:
-    """With the line breaks around its section."""
-    return count(heading) + 2
-
-
-def notes_cost(notes: Sequence[Message], count: Count) -> int:
-    return sum(note.tokens + count(_mark(note)) for note in notes) + heading_cost(NOTES, count) if notes else 0
-
-
-def notes_section(notes: Sequence[Message]) -> str:
-    """Admins' notes come first, so nothing that a member wrote stands before one."""
-    ordered = sorted(notes, key=lambda note: note_rank(note) != "admin")
-    return "\n".join([NOTES, *(_mark(note) + line(note.speaker, note.text) for note in ordered)])
-
-
-def _mark(note: Message) -> str:
-    """It opens the line, which no text can, and no name holds a bracket."""
-    return f"[{rank}] " if (rank := note_rank(note)) else ""
 
 
 def recalled_section(messages: Sequence[Message], timezone: str) -> str:
@@ -62,11 +31,6 @@ def summary_limit(policy: Policy, tokens: int) -> int:
 
 def verbatim_limit(policy: Policy, tokens: int) -> int:
     return int(tokens * _SHARES[policy.strategy][1])
-
-
-def oversize_share(tokens: int) -> int:
-    """What a message gets that is larger than the whole limit, so that it does not hide all before it."""
-    return tokens // 2
 
 
 def shortened(message: Message, tokens: int, count: Count) -> Message | None:

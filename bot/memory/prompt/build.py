@@ -6,13 +6,16 @@ from functools import cache
 
 from bot.concurrency.long_text import off_loop
 from bot.core import Core
+from bot.domain.audience import Reach
 from bot.domain.errors import InputError
 from bot.domain.facts.fact import Fact
-from bot.domain.messages import Author, Count, Message, Reach
+from bot.domain.messages import Author, Count, Message
+from bot.domain.notes import notes_cost
 from bot.domain.places import Place
-from bot.domain.records import Scene
+from bot.domain.records import Summary
 from bot.domain.text.strings import storable
-from bot.domain.transcript import line
+from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost, line
+from bot.domain.turns import Scene
 from bot.forgetting import retention
 from bot.forgetting.offline_changes import recheck_now
 from bot.memory.facts.lookup import facts_about
@@ -21,7 +24,7 @@ from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
 from bot.memory.reach import find_reach, own_exchanges, without
 from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.thread import with_thread
-from bot.memory.strategies.view import Summary, View
+from bot.memory.strategies.view import View
 from bot.settings.policy import Policy
 
 _LONGEST_REPLY = 4096  # tokens of the window that are left for the answer, or a quarter of a small one
@@ -106,10 +109,8 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
     room = room if most is None else min(room, most)
     tokens = min(policy.tokens, room)
     notes = _notes_that_fit(scene.notes, tokens // 4, count)
-    root = question.root and budget.shortened(
-        question.root, tokens // 3 - budget.heading_cost(budget.ROOT, count), count
-    )
-    pinned = budget.notes_cost(notes, count) + (root.tokens + budget.heading_cost(budget.ROOT, count) if root else 0)
+    root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
+    pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
     shelf = _Shelf(core, reach, question.message, policy)
     view = View(shelf, policy, question.message, tokens - pinned, room - pinned, count)
     missed = scene.place.parent and not strategy.follows and (scene.has_unread or await _others_wrote_last(shelf))
@@ -136,13 +137,13 @@ def _fixed_parts(policy: Policy, question: Question, count: Count) -> dict[str, 
     template = count(policy.template) if policy.format == "text" else 0
     images = _IMAGE_TOKENS * len(question.images)
     return {
-        "persona": count(policy.persona) + template + budget.MESSAGE_OVERHEAD,
-        "new message": count(new_message(question, policy)) + images + 3 * budget.MESSAGE_OVERHEAD,
+        "persona": count(policy.persona) + template + MESSAGE_OVERHEAD,
+        "new message": count(new_message(question, policy)) + images + 3 * MESSAGE_OVERHEAD,
     }
 
 
 def _notes_that_fit(notes: Sequence[Message], tokens: int, count: Count) -> Sequence[Message]:
     """All of them, unless the limit was lowered after they were pinned: then the newest."""
-    while notes and budget.notes_cost(notes, count) > tokens:
+    while notes and notes_cost(notes, count) > tokens:
         notes = notes[1:]
     return notes

@@ -13,9 +13,11 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from bot.domain.messages import ChatMessage, Count, Image, Message
-from bot.domain.records import Source, SourceKind
-from bot.domain.transcript import line
+from bot.domain.messages import Count, Message
+from bot.domain.model_calls import ChatMessage, Image
+from bot.domain.notes import notes_section
+from bot.domain.transcript import line, total
+from bot.domain.turns import Source, SourceKind
 from bot.memory.prompt import budget
 from bot.memory.strategies.view import Memory
 from bot.settings.policy import Policy
@@ -98,7 +100,7 @@ def assemble(
     if root and any(message.id == root.id for message in (*memory.recent, *memory.recalled)):
         root = None
     before = {
-        "notes": notes and budget.notes_section(notes),
+        "notes": notes and notes_section(notes),
         "thread start": root and f"{budget.ROOT} {line(root.speaker, root.text)}",
         "summary": memory.summary and f"{budget.SUMMARY} {memory.summary}",
     }
@@ -111,7 +113,7 @@ def assemble(
     layout = _as_text if policy.format == "text" else _as_messages
     *earlier, last = layout(policy, opening, memory.recent, closing, new_message(question, policy))
     messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
-    parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": budget.total(memory.recent)}
+    parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": total(memory.recent)}
     quoted = [message for message in (root, question.quoted) if message and message.id]
     drew_on: dict[SourceKind, Sequence[Message]] = {
         "note": notes, "quoted": quoted, "recalled": memory.recalled, "recent": memory.recent,

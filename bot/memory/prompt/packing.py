@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bot.domain.messages import Message
-from bot.domain.transcript import day
-from bot.memory.prompt.budget import RECALLED, heading_cost, recalled_section
+from bot.domain.transcript import day, heading_cost
+from bot.memory.prompt.budget import RECALLED, recalled_section
 from bot.memory.strategies.view import View
 
 

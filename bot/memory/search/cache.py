@@ -4,17 +4,14 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bot.concurrency.locks import KeyedLock
+from bot.domain.audience import Reach
 from bot.domain.index_changes import Changes, Cursor
-from bot.domain.messages import Reach
 from bot.memory.search.channel_index import Catalogue
-
-if TYPE_CHECKING:
-    from storage.search.keywords import Search
+from storage.search.keywords import Search
 
 CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
 SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many, and quick to load again
@@ -22,7 +19,7 @@ SMALL = 5000  # work on fewer messages than this is not worth a thread
 
 
 class Catalogues:
-    def __init__(self, search: "Search", model: str, most_bytes: int = CACHE_BYTES) -> None:
+    def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES) -> None:
         self._search, self._model, self._most_bytes = search, model, most_bytes
         self._held: OrderedDict[str, tuple[Cursor, Catalogue, int]] = OrderedDict()
         self._locks = KeyedLock()

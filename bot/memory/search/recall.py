@@ -3,13 +3,13 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bot.domain.audience import Reach
 from bot.domain.errors import ModelError
 from bot.domain.index_changes import POSTINGS
-from bot.domain.messages import Message, Reach
+from bot.domain.messages import Message
 from bot.domain.ports import Embedder
 from bot.domain.transcript import identity
 from bot.memory.search import scoring
@@ -19,9 +19,7 @@ from bot.memory.search.channel_index import Catalogue
 from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.scope import Postings, Term, scopes_of, weigh_terms
 from bot.memory.search.vectors import Floats
-
-if TYPE_CHECKING:
-    from storage.store import Store
+from storage.store import Store
 
 _MOST_ROWS = 40_000
 _READ_WHOLE, _CROWDED = 2_000, 4  # messages in reach; and messages stored anywhere, for each of those
@@ -29,7 +27,7 @@ _COPIES = 2  # of what one member said in the same words
 
 
 class Recall:
-    def __init__(self, store: "Store", embedder: Embedder | None) -> None:
+    def __init__(self, store: Store, embedder: Embedder | None) -> None:
         self._search, self._embedder = store.search, embedder
         self._catalogues = Catalogues(store.search, embedder.name if embedder else "")
 

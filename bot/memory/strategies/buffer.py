@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from bot.concurrency.long_text import off_loop
 from bot.domain.messages import Message
-from bot.memory.prompt.budget import cost, newest_that_fit
+from bot.domain.transcript import cost
+from bot.memory.prompt.budget import newest_that_fit
 from bot.memory.strategies.view import Memory, View
 
 

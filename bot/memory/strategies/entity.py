@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.domain.facts.fact import Fact, by_subject
+from bot.domain.facts.fact import Fact
+from bot.memory.facts.supersede import by_subject
 from bot.memory.strategies.graph import select_facts
 from bot.memory.strategies.view import Memory, View
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from bot.domain.facts.fact import Fact
+from bot.domain.transcript import heading_cost, total
 from bot.memory.prompt import budget
 from bot.memory.strategies.view import Memory, View
 
@@ -18,7 +19,7 @@ async def select_facts(view: View, write: Callable[[Sequence[Fact], str], str]) 
     newest = await view.shelf.newest(view.tokens, _NEWEST)
     recent = budget.last_exchange(newest, view.tokens // 2, view.count)
     facts = await view.shelf.facts(newest)
-    room = view.tokens - budget.total(recent) - budget.heading_cost(budget.FACTS, view.count)
+    room = view.tokens - total(recent) - heading_cost(budget.FACTS, view.count)
     fits, too_many = 0, len(facts) + 1
     while too_many - fits > 1:
         middle = (fits + too_many) // 2

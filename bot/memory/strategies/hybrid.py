@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from bot.domain.messages import Message
-from bot.domain.transcript import identity
-from bot.memory.prompt.budget import cost, exchange_start, last_exchange, newest_that_fit, total
+from bot.domain.transcript import cost, identity, total
+from bot.memory.prompt.budget import exchange_start, last_exchange, newest_that_fit
 from bot.memory.prompt.excerpts import excerpted
 from bot.memory.prompt.packing import pack
 from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from bot.domain.messages import Message
-from bot.memory.prompt.budget import fitted_summary, summary_cost, summary_limit, total
+from bot.domain.transcript import total
+from bot.memory.prompt.budget import fitted_summary, summary_cost, summary_limit
 from bot.memory.strategies.view import View
 
 

@@ -1,6 +1,7 @@
 """`summary`: a running summary, plus whatever it does not cover yet."""
 
-from bot.memory.prompt.budget import newest_that_fit, total
+from bot.domain.transcript import total
+from bot.memory.prompt.budget import newest_that_fit
 from bot.memory.strategies.summarised import read_summarised
 from bot.memory.strategies.view import Memory, View
 

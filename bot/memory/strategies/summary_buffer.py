@@ -1,6 +1,7 @@
 """`summary-buffer`: the newest messages word for word, and a summary of all before them."""
 
-from bot.memory.prompt.budget import exchange_start, newest_that_fit, total
+from bot.domain.transcript import total
+from bot.memory.prompt.budget import exchange_start, newest_that_fit
 from bot.memory.strategies.summarised import read_summarised
 from bot.memory.strategies.view import Memory, View
 

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from bot.memory.prompt.budget import newest_that_fit, total
+from bot.domain.transcript import total
+from bot.memory.prompt.budget import newest_that_fit
 from bot.memory.strategies.view import Memory, Strategy, View
 
 

@@ -6,14 +6,8 @@ from typing import Protocol
 
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Count, Derivation, Message
+from bot.domain.records import Summary
 from bot.settings.policy import Policy
-
-
-@dataclass(frozen=True, slots=True)
-class Summary:
-    parts: tuple[str, ...] = ()  # the digest, then the summaries of later chunks
-    covered: frozenset[int] = frozenset()  # those chunks of the messages read with it that it covers
-    lacking: bool = False  # some chunk still waits for its summary
 
 
 class Shelf(Protocol):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.domain.messages import Message
-from bot.memory.prompt.budget import cost
+from bot.domain.transcript import cost
 from bot.memory.strategies.buffer import within_window
 from bot.memory.strategies.view import Memory, View
 

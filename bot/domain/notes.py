@@ -1,0 +1,40 @@
+"""Pinned notes: their ids, and how a prompt shows them."""
+
+from collections.abc import Sequence
+
+from bot.domain.messages import Count, Message
+from bot.domain.transcript import heading_cost, line
+
+NOTES = "[Pinned notes]"
+
+
+def note_number(note: Message) -> str:
+    """What people call a note by. An imported one may have only its id."""
+    kind, number, *_ = [*note.external_id.split(":"), ""]
+    return number if kind == "note" and number else note.external_id
+
+
+def note_id(number: int, unique: str, rank: str = "") -> str:
+    """The id carries the number and the author's rank, so both survive an export and an import."""
+    return ":".join(filter(None, ("note", str(number), unique, rank)))
+
+
+def note_rank(note: Message) -> str:
+    """What its author was when pinning it: `admin`, `member`, or nothing if that was not recorded."""
+    kind, *rest = note.external_id.split(":")
+    return rest[2] if kind == "note" and len(rest) == 3 and rest[2] in ("admin", "member") else ""
+
+
+def notes_cost(notes: Sequence[Message], count: Count) -> int:
+    return sum(note.tokens + count(_mark(note)) for note in notes) + heading_cost(NOTES, count) if notes else 0
+
+
+def notes_section(notes: Sequence[Message]) -> str:
+    """Admins' notes come first, so nothing that a member wrote stands before one."""
+    ordered = sorted(notes, key=lambda note: note_rank(note) != "admin")
+    return "\n".join([NOTES, *(_mark(note) + line(note.speaker, note.text) for note in ordered)])
+
+
+def _mark(note: Message) -> str:
+    """It opens the line, which no text can, and no name holds a bracket."""
+    return f"[{rank}] " if (rank := note_rank(note)) else ""
