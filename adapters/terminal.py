@@ -14,7 +14,7 @@ from bot.domain.audience import Audience
 from bot.domain.commands import Answer, Call, command_words
 from bot.domain.messages import Author, Incoming, Said
 from bot.domain.places import Place
-from bot.domain.ports import Events, Stretch
+from bot.domain.ports import Events, HistoryPage
 from bot.domain.text.strings import printable, storable
 
 _MARKUP = re.compile(r"\\([\\`*_~|\[\]<>])|\*\*")
@@ -116,8 +116,8 @@ class TerminalPlatform:
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         return []
 
-    async def latest(self, place: Place, limit: int) -> Stretch:
-        return Stretch((), float("inf"))
+    async def latest(self, place: Place, limit: int) -> HistoryPage:
+        return HistoryPage((), float("inf"))
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         return {}

@@ -28,7 +28,7 @@ from bot.domain.text.terms import terms
 from bot.domain.text.traits import traits
 from bot.domain.transcript import line, speaker_name
 from bot.memory.search.candidates import lay_out
-from bot.memory.search.channel_index import Catalogue
+from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.features import features
 from bot.memory.search.query import read_query, without_names
 from bot.memory.search.ranker import Network
@@ -68,23 +68,28 @@ def cases(folder: Path, embed: Callable[[Sequence[str]], Floats], count: Count) 
                 postings[word].append(id)
             when, tokens = datetime.fromisoformat(said["time"]).timestamp(), count(line(speaker, text) + "\n")
             rows.append((id, "chat", when, said["author"], speaker, tokens, traits(text, len(words))))
-        catalogue = Catalogue().adding(rows)
-        vectors = Vectors().adding(catalogue.ids, quantised(embed([said["text"] for said in history])))
-        catalogue, ids = replace(catalogue, vectors=vectors), {said["id"]: id for id, said in enumerate(history, 1)}
+        channel_index = ChannelIndex().adding(rows)
+        vectors = Vectors().adding(channel_index.ids, quantised(embed([said["text"] for said in history])))
+        channel_index, ids = (
+            replace(channel_index, vectors=vectors),
+            {said["id"]: id for id, said in enumerate(history, 1)},
+        )
         for asked in read_lines(path.with_name(path.name.replace(".history.", ".questions."))):
             question = Message(0, "", "", "user", "addressed", "", "", asked["question"], 0, time.time(), 0, None, None)
             query = read_query(question, (), "UTC")
-            scopes = scopes_of([catalogue], question, "", query, postings)
+            scopes = scopes_of([channel_index], question, "", query, postings)
             weighed = weigh_terms(query, scopes)
             meaning = embed([without_names(query.text, [term.text for term in weighed if term.is_name])])[0]
-            if sheet := lay_out(scopes, query, weighed, meaning):
+            if candidates := lay_out(scopes, query, weighed, meaning):
                 evidence = [ids[name] for name in asked["evidence"]]
                 # Whole chats are held out where there are several, and otherwise whole stretches of the one.
                 fold = number % FOLDS if len(paths) >= FOLDS else evidence[0] * FOLDS // (len(history) + 1)
-                shares = np.asarray(np.mean([sheet.ids == id for id in evidence], axis=0), np.float32)
-                keyword_rows = len(features(replace(sheet, meaning=None), query))
-                days = (sheet.times // 86_400).astype(np.int64)
-                yield Case(folder.name, fold, features(sheet, query), keyword_rows, shares, sheet.tokens, days)
+                shares = np.asarray(np.mean([candidates.ids == id for id in evidence], axis=0), np.float32)
+                keyword_rows = len(features(replace(candidates, meaning=None), query))
+                days = (candidates.times // 86_400).astype(np.int64)
+                yield Case(
+                    folder.name, fold, features(candidates, query), keyword_rows, shares, candidates.tokens, days
+                )
 
 
 def fit(training: Sequence[Case], rows: int) -> Network:

@@ -11,7 +11,7 @@ from tests.fakes.fake_slack import FakeSlack
 from tests.fakes.world import Member, Message, Options, Place, Platform
 
 AT_ONCE = 32
-PATIENCE = 300  # seconds for a reply
+MAX_WAIT_SECONDS = 300  # seconds for a reply
 SESSIONS_A_SERVER, SESSIONS_A_CHANNEL, MEMBERS = 250, 10, 500
 EDITS, DELETES, COMMANDS = 0.01, 0.01, 0.01  # shares of the turns
 WORDS = 30_000
@@ -30,7 +30,7 @@ class Traffic:
         self._sessions: list[tuple[Platform, Place]] = []
         self._waiting: dict[Place, asyncio.Event] = {}
         self._begun = 0
-        slack.ack_seconds = PATIENCE  # a slow machine is not what is measured
+        slack.ack_seconds = MAX_WAIT_SECONDS  # a slow machine is not what is measured
         for platform, number in ((discord, sessions // 2), (slack, sessions - sessions // 2)):
             self._members[platform] = [platform.member(self._words[-n].title()) for n in range(1, MEMBERS + 1)]
             self._sessions += [(platform, place) for place in self._places(platform, number)]
@@ -85,7 +85,7 @@ class Traffic:
         answered = self._waiting[place] = asyncio.Event()
         message = platform.say(place, author, self._sentence(), None if place.kind == "dm" else "bot")
         try:
-            await asyncio.wait_for(answered.wait(), PATIENCE)
+            await asyncio.wait_for(answered.wait(), MAX_WAIT_SECONDS)
             self.done["turns"] += 1
         except TimeoutError:
             self.done["unanswered"] += 1

@@ -1,1 +1,1 @@
-"""The core, which holds no SDK and no SQL. docs/design.md gives the order in which its folders may import each other."""
+"""The core, which holds no SDK and no SQL. docs/design.md says which of its folders may import which."""

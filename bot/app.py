@@ -16,7 +16,7 @@ from bot.settings.environment import Config
 from storage.engine.database import Database
 from storage.store import Store, open_store
 
-_TOKENIZER_PATIENCE = 10  # seconds, for commands whose stored or printed counts should be exact
+_TOKENIZER_SECONDS = 10  # seconds, for commands whose stored or printed counts should be exact
 
 
 @asynccontextmanager
@@ -31,7 +31,7 @@ async def open_app(
         if embedder:
             stack.push_async_callback(embedder.close)
         if wait_for_tokenizer:
-            await tokenizer.ready(_TOKENIZER_PATIENCE)
+            await tokenizer.ready(_TOKENIZER_SECONDS)
         core = Core(config, store, model, embedder, tokenizer.count, draw_graph)
         yield Service(core)
         with suppress(StorageError):  # the next start scrubs too

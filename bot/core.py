@@ -9,7 +9,7 @@ from bot.concurrency.tasks import Signal, Tasks
 from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model, Platform
-from bot.domain.records import Settings, Wakes
+from bot.domain.records import JobsDue, Settings
 from bot.memory.search.recall import Recall
 from bot.memory.strategies import STRATEGIES
 from bot.monitoring.metrics import Metrics
@@ -61,7 +61,7 @@ class Core:
         kinds = STRATEGIES[policy.strategy].derives if policy.respond else ()
         return tuple(kind for kind in kinds if kind != "vectors" or self.embedder)
 
-    def wakes(self, kinds: Sequence[Derivation]) -> Wakes:
+    def jobs_due(self, kinds: Sequence[Derivation]) -> JobsDue:
         now = self.clock()
         return tuple((kind, now + DELAYS[kind]) for kind in kinds)
 

@@ -22,7 +22,7 @@ from bot.turn import intake
 from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
-_RECONNECT_PATIENCE = 120  # seconds for which an event waits for a database server to come back
+_RECONNECT_SECONDS = 120  # seconds for which an event waits for a database server to come back
 _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
 _SWEEP = 600
 
@@ -77,7 +77,7 @@ class Service:
     async def _index_stale(self) -> None:
         if embedder := self.core.embedder:
             stale = await self.core.store.search.stale_sessions(embedder.name)
-            await self.core.store.jobs.wake(stale, self.core.wakes(["vectors"]))
+            await self.core.store.jobs.wake(stale, self.core.jobs_due(["vectors"]))
             if "vectors" in STRATEGIES[self.core.config.rules.base["strategy"]].derives:
                 await embedder.load()  # or the first question after a start would go by keywords alone
 
@@ -92,7 +92,7 @@ class Service:
     async def receive(self, incoming: Incoming) -> None:
         try:
             if self.core.config.allows(incoming.place):
-                await _patiently(partial(intake.receive, self.core, self.scheduler, incoming))
+                await _retry(partial(intake.receive, self.core, self.scheduler, incoming))
             self._stored_last = True
         except StorageError as error:
             report(f"Storing a message in {incoming.place.session}", error)
@@ -153,7 +153,7 @@ class Service:
         try:
             while self._catching_up[platform]:
                 self._catching_up[platform] = False
-                await _patiently(partial(catch_up, self.core, self.core.platforms[platform]))
+                await _retry(partial(catch_up, self.core, self.core.platforms[platform]))
         finally:
             del self._catching_up[platform]
 
@@ -164,13 +164,13 @@ class Service:
             self._stored_last = True
         except StorageError as error:
             report("Applying a change from the platform", error)
-            self._postponed.spawn("Applying a change", _patiently(change, StorageError, float("inf")))
+            self._postponed.spawn("Applying a change", _retry(change, StorageError, float("inf")))
 
 
-async def _patiently(
+async def _retry(
     action: Callable[[], Awaitable[object]],
     passing: type[StorageError] = DisconnectedError,
-    seconds: float = _RECONNECT_PATIENCE,
+    seconds: float = _RECONNECT_SECONDS,
 ) -> None:
     for pause in pauses(0.1, 1):
         try:

@@ -14,7 +14,7 @@ from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Stretch
+from bot.domain.ports import HistoryPage
 
 _SNOWFLAKE = re.compile(r"[0-9]{15,20}")
 
@@ -38,7 +38,7 @@ class DiscordReader:
         messages = filter(reading.is_conversation, (*root, *reversed(replies)))
         return await asyncio.gather(*map(reading.read, messages))
 
-    async def latest(self, place: Place, limit: int) -> Stretch | None:
+    async def latest(self, place: Place, limit: int) -> HistoryPage | None:
         try:
             async with self._api.calling() as client:
                 messages = [message async for message in messageable(client, place.session).history(limit=limit)][::-1]
@@ -55,7 +55,7 @@ class DiscordReader:
             is_out = place.private or not (held and held.view_channel)
             raise (NoAccessError if is_out else CannotReadError)(str(refusal)) from None
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
-        return Stretch(await asyncio.gather(*map(reading.read, filter(is_spoken, messages))), since)
+        return HistoryPage(await asyncio.gather(*map(reading.read, filter(is_spoken, messages))), since)
 
     def _require_history(self, place: Place) -> None:
         """Without the permission Discord lists no messages, which must not pass for their deletion."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-PATIENCE = 120.0  # seconds that `load` waits for a download, which then goes on alone
+MAX_WAIT_SECONDS = 120.0  # seconds that `load` waits for a download, which then goes on alone
 RETRY_AFTER = 300.0
 _MOST_WAITING = 50  # in a burst, further questions go by keywords rather than queue
 _REMEMBERED = 256
@@ -42,7 +42,7 @@ class LocalEmbedder:
     async def load(self) -> bool:
         if self._model is None:
             loading = self._start()
-            await asyncio.wait([loading], timeout=max(self._began + PATIENCE - time.monotonic(), 0))
+            await asyncio.wait([loading], timeout=max(self._began + MAX_WAIT_SECONDS - time.monotonic(), 0))
             if not loading.done():
                 self._failed(f"the download of the embedding model {self._source} has not finished")
         return self._model is not None

@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 
 from adapters.slack import markdown
-from adapters.slack.api import PATIENCE, Api, Refused, Unanswered, retry_after
+from adapters.slack.api import MAX_WAIT_SECONDS, Api, Refused, Unanswered, retry_after
 from adapters.slack.places import address
 from adapters.slack.sender import ANSWER, NO_PREVIEWS
 from bot.domain.commands import Answer, Button, Call, File
@@ -108,12 +108,12 @@ class Delivery:
         replaces = responder.replaces and body["response_type"] == "ephemeral"
         body = {**body, **NO_PREVIEWS, "replace_original": replaces}
         responder.left -= 1
-        patience = PATIENCE
+        max_wait = MAX_WAIT_SECONDS
         try:
             while True:
                 async with self.api.http.post(responder.url, json=body, proxy=self.api.client.proxy) as answer:
                     status, pause = answer.status, retry_after(answer.headers)
-                if status != 429 or (patience := patience - pause) < 0:
+                if status != 429 or (max_wait := max_wait - pause) < 0:
                     break
                 await asyncio.sleep(pause)
         except (aiohttp.ClientError, TimeoutError) as error:

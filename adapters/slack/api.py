@@ -19,7 +19,7 @@ from bot.settings.environment import Config
 
 Json = Mapping[str, Any]
 
-PATIENCE = 120.0  # seconds that one call may spend waiting out rate limits
+MAX_WAIT_SECONDS = 120.0  # seconds that one call may spend waiting out rate limits
 TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 DEAD_TOKEN = frozenset({
     "invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type",
@@ -117,14 +117,14 @@ class Api:
                 raise InputError(f"Slack refused SLACK_APP_TOKEN ({error.code}): {_APP_TOKEN}") from None
             raise
 
-    async def read(self, method: str, *, patience: float = PATIENCE, **arguments: Any) -> Json:
+    async def read(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
         """A call that does no harm if it is made twice."""
-        return _body(await self._repeatable(method, arguments, patience))
+        return _body(await self._repeatable(method, arguments, max_wait))
 
-    async def write(self, method: str, *, patience: float = PATIENCE, **arguments: Any) -> Json:
+    async def write(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
         """A call that is repeated only after a 429, which says that it had no effect."""
         body = {name: value for name, value in arguments.items() if value is not None}
-        return _body(await self.attempt(method, lambda: self.client.api_call(method, json=body), patience))
+        return _body(await self.attempt(method, lambda: self.client.api_call(method, json=body), max_wait))
 
     async def pages(self, method: str, key: str, *, limit: int = 1000, **arguments: Any) -> AsyncIterator[Any]:
         """Every item of a listing. A page may be short, or even empty, without being the last."""
@@ -138,7 +138,7 @@ class Api:
         raise PlatformError(f"Slack's {method} has more than {_MOST_PAGES} pages")
 
     async def attempt(
-        self, method: str, request: Callable[[], Awaitable[AsyncSlackResponse]], patience: float = PATIENCE
+        self, method: str, request: Callable[[], Awaitable[AsyncSlackResponse]], max_wait: float = MAX_WAIT_SECONDS
     ) -> AsyncSlackResponse:
         """Runs a request of the SDK's. Its own errors are dropped, since they quote messages."""
         while True:
@@ -154,8 +154,8 @@ class Api:
                 raise Unanswered(method, error) from None
             status = getattr(response, "status_code", None) or response.status
             data = getattr(response, "data", None)
-            if status == 429 and (pause := retry_after(response.headers)) <= patience:
-                patience -= pause
+            if status == 429 and (pause := retry_after(response.headers)) <= max_wait:
+                max_wait -= pause
                 await asyncio.sleep(pause)
             elif status == 429:
                 raise Refused(method, "ratelimited")
@@ -164,19 +164,19 @@ class Api:
             else:
                 raise PlatformError(f"Slack's {method} gave an answer that is not its API's (HTTP {status})")
 
-    async def _repeatable(self, method: str, arguments: Json, patience: float) -> AsyncSlackResponse:
+    async def _repeatable(self, method: str, arguments: Json, max_wait: float) -> AsyncSlackResponse:
         def request() -> Awaitable[AsyncSlackResponse]:
             return self.client.api_call(method, params=dict(arguments))
 
         try:
-            return await self.attempt(method, request, patience)
+            return await self.attempt(method, request, max_wait)
         except Unanswered as error:
             if not error.dropped:
                 raise
-        return await self.attempt(method, request, patience)  # an idle connection had gone stale
+        return await self.attempt(method, request, max_wait)  # an idle connection had gone stale
 
     async def _ask_identity(self) -> Identity:
-        response = await self._repeatable("auth.test", {}, PATIENCE)
+        response = await self._repeatable("auth.test", {}, MAX_WAIT_SECONDS)
         body = _body(response)
         if not body.get("bot_id"):
             raise Refused("auth.test", "not_allowed_token_type")

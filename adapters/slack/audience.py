@@ -19,7 +19,7 @@ T = TypeVar("T")
 MEMBER, ORGANISATION, OUTSIDER = "full member", "member of the organisation", "outsider"
 SHARED = Audience(roles=frozenset({OUTSIDER}), sealed=True)
 _SINGLE_CHANNELS, _SINGLE_PEOPLE = 5, 10  # beyond these, one listing is cheaper than a call for each
-_PATIENCE = 1.0  # a reply waits for all this
+_TIMEOUT_SECONDS = 1.0  # a reply waits for all this
 
 
 async def audiences(api: Api, target: Place, channels: Collection[str]) -> dict[str, Audience]:
@@ -80,7 +80,7 @@ def _is_public(channel: Json) -> bool:
 
 
 async def _channel(api: Api, key: str) -> Json:
-    channel: Json = (await api.read("conversations.info", channel=key, patience=_PATIENCE))["channel"]
+    channel: Json = (await api.read("conversations.info", channel=key, max_wait=_TIMEOUT_SECONDS))["channel"]
     return {**channel, "id": key}
 
 
@@ -90,7 +90,11 @@ async def _channels(api: Api, wanted: set[str]) -> list[Json]:
     found: list[Json] = []
     with suppress(PlatformError):
         async for channel in api.pages(
-            "conversations.list", "channels", limit=999, types="public_channel,private_channel", patience=_PATIENCE
+            "conversations.list",
+            "channels",
+            limit=999,
+            types="public_channel,private_channel",
+            max_wait=_TIMEOUT_SECONDS,
         ):
             if channel["id"] in wanted:
                 found.append(channel)
@@ -102,7 +106,7 @@ async def _channels(api: Api, wanted: set[str]) -> list[Json]:
 async def members_of(api: Api, me: Identity, channel: Json) -> set[str]:
     if channel.get("is_im"):
         return {channel["user"]}
-    listing = api.pages("conversations.members", "members", channel=channel["id"], patience=_PATIENCE)
+    listing = api.pages("conversations.members", "members", channel=channel["id"], max_wait=_TIMEOUT_SECONDS)
     return {member async for member in listing} - {me.user}
 
 
@@ -110,10 +114,12 @@ async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
     """Those of `people` who can open any public channel."""
     users: Mapping[str, Json]
     if len(people) <= _SINGLE_PEOPLE:
-        answers = await asyncio.gather(*(_or_none(api.read("users.info", user=u, patience=_PATIENCE)) for u in people))
+        answers = await asyncio.gather(
+            *(_or_none(api.read("users.info", user=u, max_wait=_TIMEOUT_SECONDS)) for u in people)
+        )
         users = {answer["user"]["id"]: answer["user"] for answer in answers if answer}
     else:
-        listing = api.pages("users.list", "members", patience=_PATIENCE)
+        listing = api.pages("users.list", "members", max_wait=_TIMEOUT_SECONDS)
         users = {user["id"]: user async for user in listing if user["id"] in people}
     return {
         key

@@ -65,7 +65,7 @@ class Commands:
     async def _with_caller(self, call: Call, user_id: str) -> Call:
         """Rights are read afresh. An admin of another organisation in a shared channel is no admin here."""
         me = await self._api.identify()
-        user = (await self._api.read("users.info", user=user_id, patience=5))["user"]
+        user = (await self._api.read("users.info", user=user_id, max_wait=5))["user"]
         is_admin = me.includes(user) and any(user.get(key) for key in ("is_admin", "is_owner", "is_primary_owner"))
         return replace(call, caller=Author(user_id, name_of(user) or user_id), is_admin=is_admin)
 

@@ -21,7 +21,7 @@ _LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files
 async def attachment(api: Api, file: Json) -> Attachment:
     if file.get("id") and not _address(file):  # it is still being processed, or belongs to another organisation
         with suppress(PlatformError):
-            file = (await api.read("files.info", file=file["id"], patience=2))["file"]
+            file = (await api.read("files.info", file=file["id"], max_wait=2))["file"]
     read = partial(_download, api, file)
     return Attachment(file_name(file), file.get("mimetype") or "", int(file.get("size") or 0), read)
 

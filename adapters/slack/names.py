@@ -104,12 +104,12 @@ class Names:
             return answer
 
     async def _fetch_user(self, user_id: str) -> User:
-        user = (await self._api.read("users.info", user=user_id, patience=2))["user"]
+        user = (await self._api.read("users.info", user=user_id, max_wait=2))["user"]
         return User(name_of(user), bool(user.get("is_bot")))
 
     async def _fetch_channel(self, key: str) -> Json:
         try:
-            channel = (await self._api.read("conversations.info", channel=key, patience=2))["channel"]
+            channel = (await self._api.read("conversations.info", channel=key, max_wait=2))["channel"]
         except Refused as error:
             if error.code != "channel_not_found":  # all that Slack tells of a private channel without the bot
                 raise

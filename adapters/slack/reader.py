@@ -14,7 +14,7 @@ from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Stretch
+from bot.domain.ports import HistoryPage
 
 _PAGE = 200
 _HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no deletion
@@ -28,14 +28,14 @@ class SlackReader:
         if thread_id(place) in (None, before_id):
             return []
         try:
-            root, replies = await self._thread(place, limit, before=before_id, patience=5)  # a reply waits for this
+            root, replies = await self._thread(place, limit, before=before_id, max_wait=5)  # a reply waits for this
         except Refused as error:
             if error.code == "thread_not_found":
                 return []
             raise
         return await self._conversation(place, [*root, *replies])
 
-    async def latest(self, place: Place, limit: int) -> Stretch | None:
+    async def latest(self, place: Place, limit: int) -> HistoryPage | None:
         thread = thread_id(place)
         try:
             if not thread:
@@ -51,8 +51,8 @@ class SlackReader:
                 raise
             raise CannotReadError(str(error)) from None
         if root and len(replies) < limit:
-            return Stretch(await self._conversation(place, [*root, *replies]), 0)
-        return Stretch(await self._conversation(place, replies), _oldest(replies))
+            return HistoryPage(await self._conversation(place, [*root, *replies]), 0)
+        return HistoryPage(await self._conversation(place, replies), _oldest(replies))
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         return await audiences(self._api, target, channels)
@@ -66,7 +66,7 @@ class SlackReader:
         return link if thread in (None, message_id) else f"{link}?thread_ts={thread}"
 
     async def _thread(
-        self, place: Place, limit: int, before: str | None = None, patience: float = 120
+        self, place: Place, limit: int, before: str | None = None, max_wait: float = 120
     ) -> tuple[list[Json], list[Json]]:
         """The root, if Slack shows one, and the last replies. Slack pages from the oldest, and repeats the root."""
         root: list[Json] = []
@@ -79,7 +79,7 @@ class SlackReader:
             ts=thread,
             latest=before,
             include_all_metadata=True,
-            patience=patience,
+            max_wait=max_wait,
         ):
             if message["ts"] == thread:
                 root = [message]
@@ -87,7 +87,7 @@ class SlackReader:
                 replies.append(message)
         return root, list(replies)
 
-    async def _latest_in_channel(self, place: Place, limit: int) -> Stretch:
+    async def _latest_in_channel(self, place: Place, limit: int) -> HistoryPage:
         found: list[Json] = []
         cursor = None
         while True:
@@ -104,7 +104,7 @@ class SlackReader:
                 break
         is_whole = not (cursor or page.get("has_more") or page.get("is_limited"))
         top_level = [message for message in reversed(found) if not thread_of(message)]
-        return Stretch(await self._conversation(place, top_level), 0 if is_whole else _oldest(found))
+        return HistoryPage(await self._conversation(place, top_level), 0 if is_whole else _oldest(found))
 
     async def _conversation(self, place: Place, messages: Iterable[Json]) -> list[Said]:
         """Without Slack's own notices, commands, and the answers to commands."""

@@ -108,10 +108,10 @@ class SlackSender:
         try:
             if active and sign not in self._signs and self._lingering < _LINGERING_SIGNS:
                 self._signs.add(sign)
-                await self._react("reactions.add", sign, patience=0)
+                await self._react("reactions.add", sign, max_wait=0)
             elif not active and sign in self._signs:
                 self._signs.remove(sign)
-                await self._react("reactions.remove", sign, patience=0)
+                await self._react("reactions.remove", sign, max_wait=0)
         except PlatformError as error:
             log.debug("The sign of work in %s failed: %s", place.session, error)
             if not active and not (isinstance(error, Refused) and error.code != "ratelimited"):
@@ -147,11 +147,11 @@ class SlackSender:
 
     async def _take_away_later(self, sign: tuple[str, str]) -> None:
         with suppress(PlatformError):
-            await self._react("reactions.remove", sign, patience=600)
+            await self._react("reactions.remove", sign, max_wait=600)
         self._lingering -= 1
 
-    async def _react(self, method: str, sign: tuple[str, str], patience: float) -> None:
-        await self._api.read(method, patience=patience, name=_REACTION, channel=sign[0], timestamp=sign[1])
+    async def _react(self, method: str, sign: tuple[str, str], max_wait: float) -> None:
+        await self._api.read(method, max_wait=max_wait, name=_REACTION, channel=sign[0], timestamp=sign[1])
 
 
 def kind_of(message: Json) -> str | None:

@@ -39,9 +39,9 @@ class Job:
     ) -> Completion:
         request = Request(self.model_name, messages, None, max_tokens, json_schema, background=True)
         tokens = sum([await off_loop(len(one.content), self.count, one.content) for one in messages])
-        async with self.account.spending(purpose, self.model_name, tokens) as tab:
+        async with self.account.spending(purpose, self.model_name, tokens) as usage:
             completion = await self.model.complete(request)
-            tab.settle(completion, self.count)
+            usage.settle(completion, self.count)
         return completion
 
 

@@ -87,13 +87,13 @@ async def run_step(core: Core, claim: Claim, overrides: Stored = ()) -> bool:
 
 
 async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
-    scene = await core.store.turns.scene(Place(claim.session))
-    place, config = scene.place, core.config
-    policy = config.rules.policy(place, scene.settings.here + overrides)
+    state = await core.store.turns.session_state(Place(claim.session))
+    place, config = state.place, core.config
+    policy = config.rules.policy(place, state.settings.here + overrides)
     if claim.kind not in core.derivations(policy) or not config.allows(place):
         return False
-    await expire_in(core, scene)
-    account = core.account(place, scene.settings)
+    await expire_in(core, state)
+    account = core.account(place, state.settings)
     job = Job(
         core.store,
         place,

@@ -37,7 +37,7 @@ from storage.store import open_store
 
 _MOST_LIMITS = 6
 _LONG = 20_000  # messages; a longer history gets one limit unless more are asked for
-_TOKENIZER_PATIENCE = 10
+_TOKENIZER_SECONDS = 10
 _SEPARATOR = re.compile(r"\s*,\s+|\s+|,(?!\d{3}\b)|(?<=\d{4}),")  # but not the comma of 2,000
 
 
@@ -57,7 +57,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         remarks.append(f"No model server is set, so prices and the context window are those of {name}.")
     config = for_replay(config)
     tokenizer = Tokenizer(config.model, config.cache)
-    if not await tokenizer.ready(_TOKENIZER_PATIENCE):
+    if not await tokenizer.ready(_TOKENIZER_SECONDS):
         remarks.append("Token counts are estimates that err high, as tiktoken's vocabulary could not be loaded.")
     chat = Chat.of(entries, tokenizer.count)
     async with AsyncExitStack() as stack:

@@ -49,16 +49,16 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
 
 
 async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> None:
-    scene = await core.store.turns.scene(place)
-    policy = core.config.rules.policy(place, scene.settings.here + overrides)
+    state = await core.store.turns.session_state(place)
+    policy = core.config.rules.policy(place, state.settings.here + overrides)
     kinds = list(core.derivations(policy))
     if policy.strategy == "hybrid" and core.config.embedded:  # minutes of CPU, for a tenth of the prompt
         kinds.remove("summary")
         print("Pending summaries are left to the running bot, as the embedded model is slow.", file=sys.stderr)
-    reach, _ = await current_reach(core, scene, policy)
+    reach, _ = await current_reach(core, state, policy)
     in_reach = [other.session for other in await core.store.sessions.within(place.server) if within(reach, other)]
-    await core.store.jobs.wake(in_reach, core.wakes([kind for kind in kinds if kind != "summary"]))
-    await core.store.jobs.wake([place.session], core.wakes([kind for kind in kinds if kind == "summary"]))
+    await core.store.jobs.wake(in_reach, core.jobs_due([kind for kind in kinds if kind != "summary"]))
+    await core.store.jobs.wake([place.session], core.jobs_due([kind for kind in kinds if kind == "summary"]))
     for kind in kinds:
         await drain(core, place.session if kind == "summary" else place.server, [kind], overrides)
     if "vectors" in kinds and core.embedder and in_reach:
@@ -66,9 +66,9 @@ async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> N
 
 
 async def preview(core: Core, place: Place, overrides: Stored, text: str) -> Prompt:
-    scene = await core.store.turns.scene(place)
-    policy = core.config.rules.policy(place, scene.settings.here + overrides)
-    return await build_prompt(core, scene, policy, Question(await unstored(core, place, _ASKER, text)))
+    state = await core.store.turns.session_state(place)
+    policy = core.config.rules.policy(place, state.settings.here + overrides)
+    return await build_prompt(core, state, policy, Question(await unstored(core, place, _ASKER, text)))
 
 
 async def quoted_ids(core: Core, prompt: Prompt) -> list[str]:

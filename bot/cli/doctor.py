@@ -21,8 +21,8 @@ from storage.admin.doctor import check_file, check_server
 from storage.store import is_postgres, sqlite_path
 
 Probe = Callable[[Config], Awaitable[list[Check]]]
-_PATIENCE = 120  # seconds for each check; they run side by side
-_TOKENIZER_PATIENCE = 10
+_TIMEOUT_SECONDS = 120  # seconds for each check; they run side by side
+_TOKENIZER_SECONDS = 10
 _SLOW = "check the network and the disk; a first download of a model may just need `backscroll chat` to finish it"
 
 
@@ -53,9 +53,9 @@ async def main(_: argparse.Namespace, config: Config) -> int:
 
 async def _bounded(subject: str, probe: Probe, config: Config) -> list[Check]:
     try:
-        return await asyncio.wait_for(probe(config), _PATIENCE)
+        return await asyncio.wait_for(probe(config), _TIMEOUT_SECONDS)
     except TimeoutError:
-        return [Check(subject, False, f"no result in {_PATIENCE} s; {_SLOW}")]
+        return [Check(subject, False, f"no result in {_TIMEOUT_SECONDS} s; {_SLOW}")]
     except BackscrollError as error:
         return [Check(subject, False, str(error))]
     except Exception as error:  # one check's bug must not hide the others
@@ -97,7 +97,7 @@ async def _encryption(config: Config) -> list[Check]:
 
 
 async def _tokenizer(config: Config) -> list[Check]:
-    if await Tokenizer(config.model, config.cache).ready(_TOKENIZER_PATIENCE):
+    if await Tokenizer(config.model, config.cache).ready(_TOKENIZER_SECONDS):
         return [Check("tokenizer", True, "counts with tiktoken")]
     advice = "for exact counts, allow tiktoken's download or point TIKTOKEN_CACHE_DIR at a copy"
     return [Check("tokenizer", True, f"uses an estimate that errs high; {advice}")]

@@ -141,7 +141,7 @@ async def _erase_again(core: Core, since: Comparison) -> tuple[int, int]:
     for selection, said in edits:
         await erase(core, selection, thorough=False, new=said)
     # Replies that went with a message have tombstones of their own, so none of these needs to be thorough.
-    for selection in (*since.buried(), *unsent):
+    for selection in (*since.tombstoned(), *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)
     return erased, len(edits)
 

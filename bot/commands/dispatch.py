@@ -51,11 +51,11 @@ async def dispatch(core: Core, call: Call) -> Answer | None:
             raise InputError("this bot's operator has not turned it on here")
         if command.admin and not _may_administer(call, command, options):
             raise InputError(f"only an admin can use /memory {command.name}; nothing was changed")
-        scene = await core.store.turns.scene(call.place)
-        if await expire_in(core, scene):
-            scene = await core.store.turns.scene(call.place)
+        state = await core.store.turns.session_state(call.place)
+        if await expire_in(core, state):
+            state = await core.store.turns.session_state(call.place)
         return await HANDLERS[command.name](
-            Invocation(core, call, options, scene, core.policy(scene.place, scene.settings))
+            Invocation(core, call, options, state, core.policy(state.place, state.settings))
         )
     except InputError as error:
         return Answer(f"That did not work: {error}.")

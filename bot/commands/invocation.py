@@ -8,10 +8,10 @@ from bot.domain.audience import Reach
 from bot.domain.commands import Answer, Call, Options
 from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import Deed
+from bot.domain.records import AuditEntry
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
-from bot.domain.turns import Scene
+from bot.domain.turns import SessionState
 from bot.memory.prompt.build import current_reach
 from bot.settings.policy import Policy
 
@@ -21,12 +21,12 @@ class Invocation:
     core: Core
     call: Call
     options: Options
-    scene: Scene
+    state: SessionState
     policy: Policy
 
     @property
     def place(self) -> Place:
-        return self.scene.place
+        return self.state.place
 
     @property
     def confirmed(self) -> bool:
@@ -35,12 +35,12 @@ class Invocation:
     def text(self, option: str, default: str = "") -> str:
         return str(self.options.get(option, default))
 
-    def deed(self, action: str, target: str) -> Deed:
-        return Deed(self.core.clock(), self.call.caller.id, action, target)
+    def audit_entry(self, action: str, target: str) -> AuditEntry:
+        return AuditEntry(self.core.clock(), self.call.caller.id, action, target)
 
     async def reach(self) -> Reach:
         """What this place may recall: the same test as for a prompt."""
-        return (await current_reach(self.core, self.scene, self.policy, asker=self.call.caller.id))[0]
+        return (await current_reach(self.core, self.state, self.policy, asker=self.call.caller.id))[0]
 
     async def sessions_here(self) -> list[str]:
         if not self.call.with_threads:

@@ -116,7 +116,7 @@ class _Replay:
 
     async def _derive(self, kind: Derivation) -> None:
         core, jobs = self.core, self.core.store.jobs
-        await jobs.wake([PLACE.session], core.wakes([kind]))
+        await jobs.wake([PLACE.session], core.jobs_due([kind]))
         await drain(core, PLACE.server, [kind], self.overrides(self.work[kind]))
         for _, _, cause in await jobs.failing(PLACE.server, [PLACE.session]):
             raise ModelError(f"the comparison stopped, as background work failed: {cause}")
@@ -124,7 +124,7 @@ class _Replay:
     async def _prompt(self, variant: Variant, author: Author, text: str) -> Prompt:
         core = self.core
         question = Question(await unstored(core, PLACE, author, text))
-        return await build_prompt(core, await core.store.turns.scene(PLACE), self.policy(variant), question)
+        return await build_prompt(core, await core.store.turns.session_state(PLACE), self.policy(variant), question)
 
     async def _recalls(self) -> dict[Variant, list[float]]:
         """Facts quote no message, so this measure says nothing about the strategies that give them."""

@@ -41,20 +41,20 @@ class Sender(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class HistoryPage:
     """All the messages that a session now holds between two times, oldest first."""
 
     messages: Sequence[Said]
     since: float  # 0 if the stretch begins with the session's first message
 
 
-class Reader(Protocol):
+class PlatformReader(Protocol):
     """Reads a platform as it is now. Raises PlatformError."""
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         """A thread's root if it still exists, then the last `limit` replies before a message, oldest first."""
 
-    async def latest(self, place: Place, limit: int) -> Stretch | None:
+    async def latest(self, place: Place, limit: int) -> HistoryPage | None:
         """A session's newest messages, the bot's own included. None only if the platform says that it was deleted."""
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
@@ -81,7 +81,7 @@ class Platform(Protocol):
     def sender(self) -> Sender: ...
 
     @property
-    def reader(self) -> Reader: ...
+    def reader(self) -> PlatformReader: ...
 
     @property
     def connected(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from bot.domain.messages import Count, Derivation
 from bot.domain.model_calls import Completion
 
-Wakes = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
+JobsDue = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
 Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
 
@@ -41,7 +41,7 @@ class Erased:
     selected: int = 0  # the rest are replies that went with them
 
 
-class Deed(NamedTuple):
+class AuditEntry(NamedTuple):
     """An entry of the audit log."""
 
     time: float
@@ -66,11 +66,11 @@ class Claim(NamedTuple):
     session: str
     kind: Derivation
     server: str
-    wakes: int
+    wakes: int  # how often it was asked for, so that a request during a step is not lost
     failures: int
 
 
-class Piece(NamedTuple):
+class SummaryNode(NamedTuple):
     """A node of a session's summary tree."""
 
     id: int
@@ -83,7 +83,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tab:
+class CallUsage:
     """One call's cost: our own count, until the provider gives its own."""
 
     server: str

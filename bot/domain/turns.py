@@ -17,20 +17,20 @@ Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled", "outd
 
 
 @dataclass(frozen=True, slots=True)
-class Situation:
+class IntakeState:
     """What decides whether a new message is answered."""
 
     place: Place
     settings: Settings
     partner: bool  # the bot has answered its author in this thread, which is not muted
-    untold: bool  # an admin has set `listen`, and the bot has not said so here
+    needs_listen_notice: bool  # an admin has set `listen`, and the bot has not said so here
     in_thread: bool = False  # one that the bot knows
     unread: bool = False  # the thread has messages that the bot let pass
     absent: bool = False  # the bot was last known to be out of the channel
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class SessionState:
     """A session at the start of a turn."""
 
     place: Place
@@ -50,7 +50,7 @@ class Scene:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    scene: Scene
+    state: SessionState
     request_id: str
     position: float
     created: float

@@ -9,14 +9,14 @@ from bot.domain.attachments import with_attachments
 from bot.domain.commands import command_words
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.records import Deed, Erased, Selection
+from bot.domain.records import AuditEntry, Erased, Selection
 
 _BURST = 0.5  # seconds that rebuilding waits, so that a run of deletes is repaired once
 _SCRUB_EVERY = 2  # seconds, while a long purge goes on
 
 
 async def erase(
-    core: Core, selection: Selection, *, thorough: bool, deed: Deed | None = None, new: Said | None = None
+    core: Core, selection: Selection, *, thorough: bool, audit_entry: AuditEntry | None = None, new: Said | None = None
 ) -> Erased:
     """Hides the messages and all that came of them at once; `scrub` then takes the bytes off the disk.
 
@@ -24,12 +24,12 @@ async def erase(
     """
     if thorough and not selection.author_id and selection.before is None:  # whole places
         await core.store.late.note_wipe(selection, core.clock())
-    wakes = core.wakes(("summary", "facts", "vectors") if new else ("summary", "facts"))
+    jobs_due = core.jobs_due(("summary", "facts", "vectors") if new else ("summary", "facts"))
     erased = await core.store.eraser.erase(
         selection,
         thorough=thorough,
-        wakes=tuple((kind, due + _BURST) for kind, due in wakes),
-        deed=deed,
+        jobs_due=tuple((kind, due + _BURST) for kind, due in jobs_due),
+        audit_entry=audit_entry,
         rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
     )
     if erased.ids:
@@ -50,9 +50,11 @@ async def scrub(core: Core, *, always: bool = False) -> bool:
     return not always or await core.store.database.scrub()
 
 
-async def delete_messages(core: Core, place: Place, message_ids: Sequence[str], deed: Deed | None = None) -> Erased:
-    selection = await core.store.eraser.bury(place, message_ids)
-    return await erase(core, selection, thorough=False, deed=deed) if selection else Erased()
+async def delete_messages(
+    core: Core, place: Place, message_ids: Sequence[str], audit_entry: AuditEntry | None = None
+) -> Erased:
+    selection = await core.store.eraser.tombstone(place, message_ids)
+    return await erase(core, selection, thorough=False, audit_entry=audit_entry) if selection else Erased()
 
 
 async def edit_message(core: Core, place: Place, said: Said) -> None:

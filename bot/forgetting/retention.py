@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.core import Core
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from bot.domain.turns import Scene
+from bot.domain.turns import SessionState
 from bot.forgetting.erase import erase
 
 
@@ -37,12 +37,12 @@ async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
     return erased
 
 
-async def expire_in(core: Core, scene: Scene) -> bool:
+async def expire_in(core: Core, state: SessionState) -> bool:
     """Whether anything was erased. It costs nothing on a server that keeps all for ever."""
-    if not scene.settings.expires and core.config.rules.base["retention"] is None:
+    if not state.settings.expires and core.config.rules.base["retention"] is None:
         return False
     # Any channel may have fed a reply here, while the reach was wider.
-    place = scene.place
+    place = state.place
     channels = {channel: channel for channel in await core.store.sessions.channels(place.server)}
     return await _expire(core, place.server, channels | {place.pool: place.channel})
 

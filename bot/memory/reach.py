@@ -14,7 +14,7 @@ from bot.domain.ports import HistoryRules
 from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
-_PATIENCE = 5  # seconds
+_TIMEOUT_SECONDS = 5  # seconds
 
 
 async def find_reach(core: Core, place: Place, policy: Policy, asker: str = "") -> Reach:
@@ -40,7 +40,7 @@ async def _other_channels(core: Core, place: Place) -> tuple[str, ...]:
     if not others or not (platform := core.platforms.get(place.platform)):
         return ()
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             audiences = await platform.reader.audiences(place, others)
     except (PlatformError, TimeoutError) as error:
         log.warning("Recall keeps to %s, as permissions could not be read: %s", place.channel, error or "timed out")

@@ -15,7 +15,7 @@ from bot.domain.ports import Platform
 from storage.engine.watched import Watched
 
 log = logging.getLogger(__name__)
-_PATIENCE = 3  # seconds that a health check waits for its trial write
+_TIMEOUT_SECONDS = 3  # seconds that a health check waits for its trial write
 _ROUND = 2  # seconds between looks at the database
 
 
@@ -33,10 +33,12 @@ class Health:
         if not self._trials:  # checks that overlap share one
             self._trials.spawn("A trial write", self._try_writing())
         try:
-            await asyncio.wait_for(self._trials.wait(), _PATIENCE)
+            await asyncio.wait_for(self._trials.wait(), _TIMEOUT_SECONDS)
             fault = self._database.fault
         except TimeoutError:
-            fault = self._database.fault or f"a write has waited over {_PATIENCE} s: the database is locked or slow"
+            fault = (
+                self._database.fault or f"a write has waited over {_TIMEOUT_SECONDS} s: the database is locked or slow"
+            )
         connected = {name: platform.connected for name, platform in self._platforms.items()}
         return {
             "ok": all(connected.values()) and not fault,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bot.domain.errors import BudgetError, StorageError
 from bot.domain.messages import Clock
-from bot.domain.records import Tab
+from bot.domain.records import CallUsage
 from bot.domain.transcript import day
 from bot.monitoring.metrics import Metrics
 from bot.settings.policy import Policy
@@ -18,17 +18,17 @@ class Meter:
     def __init__(self, store: Store, clock: Clock, metrics: Metrics) -> None:
         self.store, self.clock, self.metrics = store, clock, metrics
         self.in_flight: Counter[str] = Counter()  # so that calls made at once cannot each take the last of a budget
-        self._owed: list[Tab] = []  # paid for, and not yet in the database
+        self._owed: list[CallUsage] = []  # paid for, and not yet in the database
 
-    async def charge(self, *tabs: Tab) -> None:
+    async def charge(self, *usages: CallUsage) -> None:
         """Writes these, and all that could not be written earlier. What fails again waits for the next call."""
-        self._owed += tabs
+        self._owed += usages
         while self._owed:
-            tab = self._owed.pop()
+            usage = self._owed.pop()
             try:
-                await self.store.ledger.charge(tab)
+                await self.store.ledger.charge(usage)
             except StorageError:
-                self._owed.append(tab)
+                self._owed.append(usage)
                 return
 
     async def spent(self, server: str, day: str) -> int:
@@ -44,28 +44,30 @@ class Account:
     member: str = ""
 
     @asynccontextmanager
-    async def spending(self, purpose: str, model: str, prompt_tokens: int) -> AsyncIterator[Tab]:
+    async def spending(self, purpose: str, model: str, prompt_tokens: int) -> AsyncIterator[CallUsage]:
         """Raises BudgetError if today's budget is spent. A call that fails before it is settled costs nothing."""
         meter, budget = self.meter, self.policy.daily_tokens
-        tab = Tab(self.server, day(meter.clock(), self.policy.timezone), self.member, purpose, model, prompt_tokens)
+        usage = CallUsage(
+            self.server, day(meter.clock(), self.policy.timezone), self.member, purpose, model, prompt_tokens
+        )
         promised = meter.in_flight[self.server]
         meter.in_flight[self.server] += prompt_tokens
         paid = False
         try:
-            if budget is not None and await meter.spent(self.server, tab.day) + promised >= budget:
+            if budget is not None and await meter.spent(self.server, usage.day) + promised >= budget:
                 raise BudgetError(f"this server has used its budget of {budget:,} tokens for today")
             paid = True  # a call that is cancelled has been read, and billed, all the same
             try:
-                yield tab
+                yield usage
             except Exception:
                 paid = False
                 raise
         finally:
             try:
-                if paid or tab.completion_tokens:
-                    meter.metrics.spent(purpose, tab.prompt_tokens, tab.completion_tokens)
-                    if not tab.recorded:
-                        await meter.charge(tab)
+                if paid or usage.completion_tokens:
+                    meter.metrics.spent(purpose, usage.prompt_tokens, usage.completion_tokens)
+                    if not usage.recorded:
+                        await meter.charge(usage)
             finally:
                 meter.in_flight[self.server] -= prompt_tokens
                 if not meter.in_flight[self.server]:

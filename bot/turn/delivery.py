@@ -24,10 +24,10 @@ def say(core: Core, place: Place, notice: str, message_id: str) -> None:
 
 
 class Delivery:
-    """`doubtful` says that an earlier attempt may have posted something: that is then found and edited."""
+    """`may_have_posted` says that an earlier attempt may have posted something: that is then found and edited."""
 
-    def __init__(self, core: Core, place: Place, request_id: str, doubtful: bool) -> None:
-        self._core, self._place, self._request_id, self._doubtful = core, place, request_id, doubtful
+    def __init__(self, core: Core, place: Place, request_id: str, may_have_posted: bool) -> None:
+        self._core, self._place, self._request_id, self._may_have_posted = core, place, request_id, may_have_posted
         self._sender = core.platforms[place.platform].sender
         self._shown: list[str | None] = []
         self._draft = ""
@@ -131,16 +131,16 @@ class Delivery:
 
     async def _sync(self, parts: list[str]) -> None:
         sender, place = self._sender, self._place
-        if self._doubtful:
+        if self._may_have_posted:
             await self._adopt()
         for index, part in enumerate(parts):
             if self.withdrawn:
                 break
             if index == len(self.post_ids):
-                self._doubtful = True  # until the platform has answered
+                self._may_have_posted = True  # until the platform has answered
                 self.post_ids.append(await sender.post(place, part, self._request_id, index))
                 self._shown.append(part)
-                self._doubtful = False
+                self._may_have_posted = False
             elif self._shown[index] != part:
                 self._shown[index] = None
                 self.withdrawn = not await sender.edit(place, self.post_ids[index], part)
@@ -159,4 +159,4 @@ class Delivery:
             if post_id not in self.post_ids:
                 self.post_ids.append(post_id)
                 self._shown.append(None)
-        self._doubtful = False
+        self._may_have_posted = False

@@ -8,9 +8,9 @@ from bot.core import Core
 from bot.domain.errors import ContextOverflowError
 from bot.domain.messages import Author, Said
 from bot.domain.model_calls import Completion, Request
-from bot.domain.records import Tab
+from bot.domain.records import CallUsage
 from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
-from bot.domain.turns import Scene, Turn
+from bot.domain.turns import SessionState, Turn
 from bot.memory.prompt.build import build_prompt
 from bot.memory.prompt.layout import Prompt, Question
 from bot.settings.policy import Policy
@@ -25,33 +25,33 @@ _SHRINKS = 6  # halvings of the memory before it is left out altogether
 class Generated:
     prompt: Prompt
     completion: Completion
-    tab: Tab
+    usage: CallUsage
 
 
 async def generate(
     core: Core,
-    scene: Scene,
+    state: SessionState,
     policy: Policy,
     question: Question,
     on_text: Callable[[str], None] | None,
     keep: Callable[[Generated], Awaitable[bool]],
 ) -> Completion:
     """Raises StaleError if something in the prompt is erased before `keep` has stored the answer."""
-    place, most = scene.place, None
-    account = core.account(place, scene.settings, question.message.author_id)
+    place, most = state.place, None
+    account = core.account(place, state.settings, question.message.author_id)
     async with core.gate.enter(place.server), core.interrupts.watching(place.server) as watch:
         for shrinks in range(_SHRINKS + 2):
-            prompt = await build_prompt(core, scene, policy, question, most)
+            prompt = await build_prompt(core, state, policy, question, most)
             watch.depend_on(prompt.ids, place.session if prompt.memory.summary else "")
             # The request, its quote and the notes were read before the wait for the gate.
-            if core.interrupts.may_have_missed(scene.read_at) and not await _unchanged(core, scene, prompt):
+            if core.interrupts.may_have_missed(state.read_at) and not await _unchanged(core, state, prompt):
                 raise StaleError
             try:
-                async with account.spending("reply", policy.model, prompt.tokens) as tab:
+                async with account.spending("reply", policy.model, prompt.tokens) as usage:
                     request = Request(policy.model, prompt.messages, policy.temperature)
                     completion = await core.model.complete(request, on_text if policy.stream else None)
-                    tab.settle(completion, core.count)
-                    kept = await keep(Generated(prompt, completion, tab))
+                    usage.settle(completion, core.count)
+                    kept = await keep(Generated(prompt, completion, usage))
                 break
             except ContextOverflowError:
                 if not prompt.memory_tokens:
@@ -65,28 +65,28 @@ async def generate(
 
 async def store_reply(core: Core, turn: Turn, policy: Policy, made: Generated) -> bool:
     prompt, spare = made.prompt, made.prompt.memory.spare
-    count = await core.prepare(turn.scene.place.server, made.completion.text)
+    count = await core.prepare(turn.state.place.server, made.completion.text)
     grown = prompt.question.tokens + count(made.completion.text) + 3 * MESSAGE_OVERHEAD
     due = spare is not None and grown > spare and "summary" in core.derivations(policy)
     reply = Said("", BOT, made.completion.text, core.clock())
-    made.tab.recorded = True  # beforehand, because a write that is cancelled may commit all the same
+    made.usage.recorded = True  # beforehand, because a write that is cancelled may commit all the same
     try:
         kept = await core.store.turns.keep_reply(
-            turn, reply, count, prompt.ids, prompt.sources, prompt.to_json(), made.tab,
-            core.wakes(["summary"] if due else []),
+            turn, reply, count, prompt.ids, prompt.sources, prompt.to_json(), made.usage,
+            core.jobs_due(["summary"] if due else []),
         )  # fmt: skip
     except Exception:
-        made.tab.recorded = False
+        made.usage.recorded = False
         raise
     if due:
         core.work_due.set()
     return kept is not None
 
 
-async def still_fresh(core: Core, scene: Scene, made: Generated) -> bool:
+async def still_fresh(core: Core, state: SessionState, made: Generated) -> bool:
     """In place of storing, where the prompt holds words of a member who has opted out."""
-    return await _unchanged(core, scene, made.prompt)
+    return await _unchanged(core, state, made.prompt)
 
 
-async def _unchanged(core: Core, scene: Scene, prompt: Prompt) -> bool:
-    return await core.store.turns.unchanged(scene, prompt.ids, bool(prompt.memory.summary))
+async def _unchanged(core: Core, state: SessionState, prompt: Prompt) -> bool:
+    return await core.store.turns.unchanged(state, prompt.ids, bool(prompt.memory.summary))

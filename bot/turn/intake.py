@@ -10,7 +10,7 @@ from bot.domain.attachments import all_files, pictures, with_attachments
 from bot.domain.commands import command_words
 from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Incoming, Said
-from bot.domain.turns import Situation
+from bot.domain.turns import IntakeState
 from bot.settings.policy import Policy
 from bot.turn.delivery import say
 from bot.turn.follow_ups import is_for_another
@@ -29,17 +29,17 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         return
     if said.author.is_bot and not incoming.place.parent:
         return
-    situation = await core.store.turns.situation(incoming.place, said.author.id)
-    place = situation.place
-    policy = core.policy(place, situation.settings)
-    if situation.absent:  # an event from there shows that the bot is back
+    state = await core.store.turns.intake_state(incoming.place, said.author.id)
+    place = state.place
+    policy = core.policy(place, state.settings)
+    if state.absent:  # an event from there shows that the bot is back
         await core.store.absences.mark(place.server, [place.channel], core.clock())
         core.recheck_due.set()
     if not policy.respond:
         return
-    addressed = not said.author.is_bot and (incoming.addressed or await _follows_up(core, incoming, situation, policy))
+    addressed = not said.author.is_bot and (incoming.addressed or await _follows_up(core, incoming, state, policy))
     kept = addressed or (policy.listen == "all" and not said.author.is_bot)
-    if situation.in_thread and not addressed and (not kept or pictures(all_files(said))):
+    if state.in_thread and not addressed and (not kept or pictures(all_files(said))):
         await core.store.sessions.mark_unread(place.session, said.time)
     if not kept or not (incoming.addressed or said.full_text().strip() or said.attachments):
         return
@@ -47,7 +47,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         if addressed and await core.store.log.refuse(place, said.id):
             refuse(core, incoming, *refusal)
         return
-    if not addressed and situation.untold and await core.store.sessions.mark_told(place):
+    if not addressed and state.needs_listen_notice and await core.store.sessions.mark_listen_notice(place):
         say(core, place, notices.LISTENING, said.id)
     # Where the bot does not listen, the event for what somebody else has just written may have yet to come.
     reread = incoming.addressed and policy.listen != "all"
@@ -56,11 +56,11 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         await _admit(core, scheduler, replace(incoming, said=edited), policy, reread)
 
 
-async def _follows_up(core: Core, incoming: Incoming, situation: Situation, policy: Policy) -> bool:
-    if not situation.partner or policy.follow_up != "threads" or incoming.for_others:
+async def _follows_up(core: Core, incoming: Incoming, state: IntakeState, policy: Policy) -> bool:
+    if not state.partner or policy.follow_up != "threads" or incoming.for_others:
         return False
-    place, said = situation.place, incoming.said
-    earlier = await earlier_messages(core, place, said.id) if situation.unread else None
+    place, said = state.place, incoming.said
+    earlier = await earlier_messages(core, place, said.id) if state.unread else None
     writers = [one.author for one in earlier or ()]
     writers = writers or await core.store.history.writers(place.session, limits.THREAD_REPLIES)
     others = [author for author in writers if author.id != said.author.id]
@@ -90,7 +90,7 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     incoming = replace(incoming, said=said, quoted=quoted)
     count = await core.prepare(place.server, *(one.full_text() for one in (said, quoted) if one))
     admission, turn = await core.store.turns.admit(
-        incoming, count, core.clock(), core.wakes(kinds), policy.member_rate, core.process
+        incoming, count, core.clock(), core.jobs_due(kinds), policy.member_rate, core.process
     )
     if admission == "too-fast":
         refuse(core, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))

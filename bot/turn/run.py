@@ -15,7 +15,7 @@ from bot.domain.errors import BudgetError, DisconnectedError, ModelError, Platfo
 from bot.domain.messages import WITHHELD_FORWARD, Attachment, Incoming, Message, Said
 from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
-from bot.domain.turns import UNSENT, Scene, Turn
+from bot.domain.turns import UNSENT, SessionState, Turn
 from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.build import TooLongError, unstored
 from bot.memory.prompt.layout import Question
@@ -47,14 +47,14 @@ class _TakenOverError(Exception):
     """Another process now has the turn."""
 
 
-async def take_turn(core: Core, turn: Turn, extras: Extras, doubtful: bool) -> Turn | None:
+async def take_turn(core: Core, turn: Turn, extras: Extras, may_have_posted: bool) -> Turn | None:
     """Returns the session's next turn. If it raises, this one stays open and is taken again."""
-    place = turn.scene.place
-    if doubtful:
+    place = turn.state.place
+    if may_have_posted:
         turn = await _take_over(core, turn)
-    delivery = Delivery(core, place, turn.request_id, doubtful)
+    delivery = Delivery(core, place, turn.request_id, may_have_posted)
     try:
-        text = await _or_notice(core, turn.scene, _reply(core, turn, extras, delivery, doubtful))
+        text = await _or_notice(core, turn.state, _reply(core, turn, extras, delivery, may_have_posted))
         if not await delivery.finish_or(text, notices.NOT_ALLOWED):
             await delete_messages(core, place, [UNSENT + turn.request_id])  # nobody has seen it
     except _TakenOverError:
@@ -78,23 +78,23 @@ async def take_turn(core: Core, turn: Turn, extras: Extras, doubtful: bool) -> T
     return following
 
 
-async def _reply(core: Core, turn: Turn, extras: Extras, delivery: Delivery, doubtful: bool) -> str | None:
+async def _reply(core: Core, turn: Turn, extras: Extras, delivery: Delivery, may_have_posted: bool) -> str | None:
     """None if the request has been erased, or the bot has been told not to respond."""
-    if doubtful and turn.request and not turn.reply and core.clock() - turn.created > EXPIRY:
+    if may_have_posted and turn.request and not turn.reply and core.clock() - turn.created > EXPIRY:
         return notices.EXPIRED
     delivery.show_typing()
     for _ in range(_ATTEMPTS):
-        scene, policy = turn.scene, core.policy(turn.scene.place, turn.scene.settings)
+        state, policy = turn.state, core.policy(turn.state.place, turn.state.settings)
         if turn.reply or not turn.request or not policy.respond:
             return turn.reply.text if turn.reply else None
         with suppress(StaleError):
-            question = await _question(core, scene, turn.request, turn.request_id, extras)
+            question = await _question(core, state, turn.request, turn.request_id, extras)
             # The reply and its prompt would hold the words of a forward that may not be stored.
-            keep = partial(still_fresh, core, scene) if extras.withheld else partial(store_reply, core, turn, policy)
-            return _final(await generate(core, scene, policy, question, delivery.grow, keep))
+            keep = partial(still_fresh, core, state) if extras.withheld else partial(store_reply, core, turn, policy)
+            return _final(await generate(core, state, policy, question, delivery.grow, keep))
         delivery.grow("")
         if (
-            not (again := await core.store.turns.next(scene.place.session, turn.request_id))
+            not (again := await core.store.turns.next(state.place.session, turn.request_id))
             or again.owner != turn.owner
         ):
             raise _TakenOverError
@@ -105,25 +105,25 @@ async def _reply(core: Core, turn: Turn, extras: Extras, delivery: Delivery, dou
 async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> None:
     """Answers a member who has opted out. Neither the request nor the reply is kept."""
     place, said = incoming.place, incoming.said
-    delivery = Delivery(core, place, said.id, doubtful=False)
+    delivery = Delivery(core, place, said.id, may_have_posted=False)
     delivery.show_typing()
 
-    async def reply(scene: Scene) -> str:
+    async def reply(state: SessionState) -> str:
         request = (await unstored(core, place, said.author, said.full_text()))._replace(reply_to=said.reply_to)
         for _ in range(_ATTEMPTS):
             with suppress(StaleError):
-                question = await _question(core, scene, request, said.id, extras)
-                keep = partial(still_fresh, core, scene)
+                question = await _question(core, state, request, said.id, extras)
+                keep = partial(still_fresh, core, state)
                 return _final(
-                    await generate(core, scene, core.policy(place, scene.settings), question, delivery.grow, keep)
+                    await generate(core, state, core.policy(place, state.settings), question, delivery.grow, keep)
                 )
-            scene = await core.store.turns.scene(place)
+            state = await core.store.turns.session_state(place)
         return notices.KEPT_CHANGING
 
     try:
-        scene = await core.store.turns.scene(place)
-        if core.policy(place, scene.settings).respond:
-            await delivery.finish_or(await _or_notice(core, scene, reply(scene)), notices.NOT_ALLOWED)
+        state = await core.store.turns.session_state(place)
+        if core.policy(place, state.settings).respond:
+            await delivery.finish_or(await _or_notice(core, state, reply(state)), notices.NOT_ALLOWED)
     except PlatformError as error:
         log.warning("No reply can be posted in %s: %s", place.session, error)
     except StorageError:
@@ -135,18 +135,18 @@ async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> Non
 
 
 async def _take_over(core: Core, turn: Turn) -> Turn:
-    session = turn.scene.place.session
+    session = turn.state.place.session
     await core.store.turns.take_over(session, turn.request_id, core.process)
     if turn.reply and turn.owner != core.process:
         await asyncio.sleep(LAST_POSTS)
     return await core.store.turns.next(session, turn.request_id) or replace(turn, owner=core.process)
 
 
-async def _question(core: Core, scene: Scene, request: Message, request_id: str, extras: Extras) -> Question:
-    place, thread = scene.place, ThreadContext()
+async def _question(core: Core, state: SessionState, request: Message, request_id: str, extras: Extras) -> Question:
+    place, thread = state.place, ThreadContext()
     if place.parent and not hides_past(core, place):
-        policy = core.policy(place, scene.settings)
-        thread = await read_thread(core, scene, policy, request, request_id, always=extras.reread)
+        policy = core.policy(place, state.settings)
+        thread = await read_thread(core, state, policy, request, request_id, always=extras.reread)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
     for forward in extras.withheld:
         shown = replace(forward, text="", forwards=(forward,)).full_text()
@@ -159,13 +159,13 @@ def _final(completion: Completion) -> str:
     return completion.text + notices.TRUNCATED * completion.truncated
 
 
-async def _or_notice(core: Core, scene: Scene, reply: Awaitable[str | None]) -> str | None:
+async def _or_notice(core: Core, state: SessionState, reply: Awaitable[str | None]) -> str | None:
     try:
         text = await reply
     except (StorageError, _TakenOverError):
         raise
     except Exception as error:
-        report(f"The reply in {scene.place.session}", error)
+        report(f"The reply in {state.place.session}", error)
         core.metrics.turns.labels("failed").inc()
         known = isinstance(error, ModelError | BudgetError | TooLongError)
         return notices.failed(error) if known else notices.FAULT

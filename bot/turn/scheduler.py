@@ -23,7 +23,7 @@ _RECONNECT = 2  # between tries while the database is out of reach
 
 
 @dataclass(slots=True)
-class _Lane:
+class _SessionQueue:
     place: Place
     waiting: dict[str, Extras] = field(default_factory=dict)  # what this process admitted, by request id
     begun: set[str] = field(default_factory=set)  # open turns for which a post may be up already
@@ -36,7 +36,7 @@ class _Lane:
 class Scheduler:
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._lanes: dict[str, _Lane] = {}
+        self._queues: dict[str, _SessionQueue] = {}
         self._by_server: Counter[str] = Counter()
         self._tasks = Tasks()
         self._stopping = False
@@ -44,34 +44,34 @@ class Scheduler:
         self.waiting = 0
 
     def is_full(self, place: Place) -> bool:
-        lane = self._lanes.get(place.session)
+        queue = self._queues.get(place.session)
         here = self._by_server[place.server]
         return (
-            (lane is not None and len(lane.waiting) >= limits.SESSION_QUEUE)
+            (queue is not None and len(queue.waiting) >= limits.SESSION_QUEUE)
             or here >= limits.SERVER_QUEUE
             or (self.waiting >= limits.TOTAL_QUEUE and here > 0)  # a quiet server is still heard
         )
 
     def submit(self, place: Place, request_id: str, extras: Extras, turn: Turn | None = None) -> None:
-        idle = place.session not in self._lanes
-        lane = self._wake(place)
-        lane.waiting[request_id] = extras
+        idle = place.session not in self._queues
+        queue = self._wake(place)
+        queue.waiting[request_id] = extras
         if idle and turn and turn.request_id == request_id:
-            lane.first = turn
+            queue.first = turn
         self._by_server[place.server] += 1
         self.waiting += 1
 
     def resume(self, place: Place) -> None:
         """For turns that a dead or earlier process left open."""
-        if place.session not in self._lanes:
+        if place.session not in self._queues:
             self._wake(place)
 
     def withdraw(self, place: Place, request_ids: Collection[str]) -> None:
         """For deleted requests that were never stored, and so cannot be erased."""
         for request_id in request_ids:
-            for lane in filter(None, map(self._lanes.get, place.homes(request_id))):
-                if lane.waiting.get(request_id, Extras()).unstored:
-                    self._done(lane, request_id)
+            for queue in filter(None, map(self._queues.get, place.homes(request_id))):
+                if queue.waiting.get(request_id, Extras()).unstored:
+                    self._done(queue, request_id)
 
     async def idle(self) -> None:
         await self._tasks.wait()
@@ -81,59 +81,59 @@ class Scheduler:
         self._stopping = True
         await self._tasks.stop(grace)
 
-    def _wake(self, place: Place) -> _Lane:
-        if not (lane := self._lanes.get(place.session)):
-            lane = self._lanes[place.session] = _Lane(place)
-            self._tasks.spawn(f"The turns of {place.session}", self._work(lane))
-        lane.woken = True
-        return lane
+    def _wake(self, place: Place) -> _SessionQueue:
+        if not (queue := self._queues.get(place.session)):
+            queue = self._queues[place.session] = _SessionQueue(place)
+            self._tasks.spawn(f"The turns of {place.session}", self._work(queue))
+        queue.woken = True
+        return queue
 
-    def _done(self, lane: _Lane, request_id: str) -> None:
-        lane.begun.discard(request_id)
-        if lane.waiting.pop(request_id, None) is not None:
-            server = lane.place.server
+    def _done(self, queue: _SessionQueue, request_id: str) -> None:
+        queue.begun.discard(request_id)
+        if queue.waiting.pop(request_id, None) is not None:
+            server = queue.place.server
             self.waiting -= 1
             self._by_server[server] -= 1
             if not self._by_server[server]:
                 del self._by_server[server]
 
-    async def _work(self, lane: _Lane) -> None:
-        session, waits = lane.place.session, pauses(0.1, 30)
+    async def _work(self, queue: _SessionQueue) -> None:
+        session, waits = queue.place.session, pauses(0.1, 30)
         try:
-            while lane.woken and not self._stopping:
-                lane.woken = False
+            while queue.woken and not self._stopping:
+                queue.woken = False
                 try:
                     async with self._core.store.database.exclusive(session) as held:
                         if held:
-                            await self._drain(lane)
-                    if lane.offer if held else lane.waiting:
-                        lane.woken = True
+                            await self._drain(queue)
+                    if queue.offer if held else queue.waiting:
+                        queue.woken = True
                         await asyncio.sleep(4 * _POLL if held else _POLL)  # the offer's taker gets the next try
                 except Exception as error:
                     report(f"A turn in {session}", error)
-                    lane.woken = True
+                    queue.woken = True
                     await asyncio.sleep(_RECONNECT if isinstance(error, DisconnectedError) else next(waits))
         finally:
-            for request_id, extras in list(lane.waiting.items()):
-                self._done(lane, request_id)
+            for request_id, extras in list(queue.waiting.items()):
+                self._done(queue, request_id)
                 if extras.unstored:  # no later process can know of it
-                    say(self._core, lane.place, notices.STOPPING, request_id)
-            del self._lanes[session]
+                    say(self._core, queue.place, notices.STOPPING, request_id)
+            del self._queues[session]
 
-    async def _drain(self, lane: _Lane) -> None:
-        core, session = self._core, lane.place.session
-        turn, lane.first, settled = lane.first or await core.store.turns.next(session), None, ""
-        offer, lane.offer = lane.offer, None
+    async def _drain(self, queue: _SessionQueue) -> None:
+        core, session = self._core, queue.place.session
+        turn, queue.first, settled = queue.first or await core.store.turns.next(session), None, ""
+        offer, queue.offer = queue.offer, None
         while not self._stopping:
-            extras = next((extras for extras in lane.waiting.values() if extras.unstored), None)
+            extras = next((extras for extras in queue.waiting.values() if extras.unstored), None)
             if extras and extras.unstored and (not turn or extras.unstored.said.time < turn.position):
                 try:
                     await answer_unstored(core, extras.unstored, extras)
                 except Exception as error:  # it is never tried twice
                     report(f"A turn in {session}", error)
-                self._done(lane, extras.unstored.said.id)
+                self._done(queue, extras.unstored.said.id)
                 turn = await core.store.turns.next(session)
-            elif turn and await self._offered(lane, turn, offer):
+            elif turn and await self._offered(queue, turn, offer):
                 return
             elif turn and turn.request_id != settled and (pause := self._unsettled(turn)) > 0:
                 settled = turn.request_id
@@ -141,26 +141,26 @@ class Scheduler:
                 turn = await core.store.turns.next(session)
             elif turn:
                 request_id = turn.request_id
-                doubtful = turn.owner != core.process or request_id in lane.begun
-                lane.begun.add(request_id)
-                turn = await take_turn(core, turn, lane.waiting.get(request_id, Extras()), doubtful)
-                self._done(lane, request_id)
+                may_have_posted = turn.owner != core.process or request_id in queue.begun
+                queue.begun.add(request_id)
+                turn = await take_turn(core, turn, queue.waiting.get(request_id, Extras()), may_have_posted)
+                self._done(queue, request_id)
             else:
                 return
 
-    async def _offered(self, lane: _Lane, turn: Turn, earlier: tuple[str, float] | None) -> bool:
+    async def _offered(self, queue: _SessionQueue, turn: Turn, earlier: tuple[str, float] | None) -> bool:
         """Leaves a turn to the process that stored it, which alone has its images and knows that nothing is posted."""
-        if not self._shared or turn.owner in (self._core.process, lane.dead):
+        if not self._shared or turn.owner in (self._core.process, queue.dead):
             return False
         offer = earlier if earlier and earlier[0] == turn.request_id else (turn.request_id, time.monotonic() + _OFFER)
         if time.monotonic() < offer[1]:
-            lane.offer = offer
+            queue.offer = offer
             return True
-        lane.dead = turn.owner
+        queue.dead = turn.owner
         await asyncio.sleep(LAST_POSTS)  # it may have died just now, with a draft on its way
         return False
 
     def _unsettled(self, turn: Turn) -> float:
         """Seconds for which an earlier message may yet come in. Discord sends all of a session's to one process."""
-        scattered = self._shared and turn.scene.place.platform == "slack"
+        scattered = self._shared and turn.state.place.platform == "slack"
         return min(turn.created + _STRAGGLERS - self._core.clock(), _STRAGGLERS) if scattered else 0

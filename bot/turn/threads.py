@@ -12,11 +12,11 @@ from bot.domain.commands import command_words
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.messages import Attachment, Message, Said
 from bot.domain.places import Place
-from bot.domain.turns import Scene
+from bot.domain.turns import SessionState
 from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
-_PATIENCE = 10  # seconds
+_TIMEOUT_SECONDS = 10  # seconds
 _WINDOW_AN_IMAGE = 8_000  # tokens, so that images which the asker did not send never crowd out the question
 
 
@@ -31,7 +31,7 @@ async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Sai
     if before_id == _root_id(place):
         return []
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             return await core.platforms[place.platform].reader.thread_start(place, before_id, limits.THREAD_REPLIES)
     except (PlatformError, TimeoutError) as error:
         log.warning("The earlier messages of %s could not be read: %s", place.session, str(error) or "timed out")
@@ -39,36 +39,36 @@ async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Sai
 
 
 async def read_thread(
-    core: Core, scene: Scene, policy: Policy, request: Message, request_id: str, *, always: bool
+    core: Core, state: SessionState, policy: Policy, request: Message, request_id: str, *, always: bool
 ) -> ThreadContext:
     """Stores what the log lacks of the thread before a request."""
-    place, sees = scene.place, core.model.takes_images(policy.model)
+    place, sees = state.place, core.model.takes_images(policy.model)
     root = await find_message(core, place, _root_id(place)) if request_id != _root_id(place) else None
     own_root = root if root and root.role == "assistant" else None  # it stays in the channel's log
     # Images are never stored, so a thread that hangs from one is read at every turn.
-    if not (always or scene.has_unread or (sees and root and IMAGE_MARK in root.text)):
+    if not (always or state.has_unread or (sees and root and IMAGE_MARK in root.text)):
         return ThreadContext(own_root)
     if (earlier := await earlier_messages(core, place, request_id)) is None:
         return ThreadContext(own_root)
-    await _store(core, scene, policy, earlier, request.time)
+    await _store(core, state, policy, earlier, request.time)
     if request_id == _root_id(place):
         return ThreadContext()
     root = await find_message(core, place, _root_id(place))
     images = await _images(core, place, policy, earlier) if sees else []
-    return ThreadContext(root if images or not scene.joined else own_root, images)
+    return ThreadContext(root if images or not state.joined else own_root, images)
 
 
-async def _store(core: Core, scene: Scene, policy: Policy, earlier: Sequence[Said], until: float) -> None:
+async def _store(core: Core, state: SessionState, policy: Policy, earlier: Sequence[Said], until: float) -> None:
     # The bot's own posts are in the log already, or were left out of it on purpose.
     spoken = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
-    wanted = await core.store.log.lacking(scene.place, spoken, since_wipe=scene.joined)
+    wanted = await core.store.log.lacking(state.place, spoken, since_wipe=state.joined)
     sees = core.model.takes_images(policy.model)
-    if not (wanted or scene.has_unread):
+    if not (wanted or state.has_unread):
         return
     read = await asyncio.gather(*(with_attachments(one, sees) for one in wanted if one.full_text() or one.attachments))
-    count = await core.prepare(scene.place.server, *(said.full_text() for said in read))
-    wakes = core.wakes([kind for kind in core.derivations(policy) if kind != "summary"])
-    await core.store.log.fetched(scene.place, read, count, wakes, joined=True, read_until=until)
+    count = await core.prepare(state.place.server, *(said.full_text() for said in read))
+    jobs_due = core.jobs_due([kind for kind in core.derivations(policy) if kind != "summary"])
+    await core.store.log.fetched(state.place, read, count, jobs_due, joined=True, read_until=until)
 
 
 async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:

@@ -14,7 +14,7 @@ from bot.domain.records import Selection
 from storage.admin.replace_file import attach
 from storage.engine.sqlite.file import connect_unlocked, explain
 
-_NEW_DEEDS = (
+_NEW_ENTRIES = (
     "SELECT server, time, actor_id, action, target FROM present.audit "
     "EXCEPT SELECT server, time, actor_id, action, target FROM main.audit"
 )
@@ -32,9 +32,9 @@ _MARKS = (
     "DELETE FROM main.removals WHERE server IN (SELECT server FROM present.sessions) "
     "AND server NOT IN (SELECT server FROM present.removals)",
     "INSERT OR REPLACE INTO main.removals SELECT server, time FROM present.removals",
-    f"DELETE FROM main.partners WHERE (session, author_id) IN (SELECT s.session, d.actor_id FROM ({_NEW_DEEDS}) d "
+    f"DELETE FROM main.partners WHERE (session, author_id) IN (SELECT s.session, d.actor_id FROM ({_NEW_ENTRIES}) d "
     "JOIN main.sessions s ON s.server = d.server WHERE d.action = 'forget-me')",
-    f"INSERT INTO main.audit (server, time, actor_id, action, target) {_NEW_DEEDS} ORDER BY 2",
+    f"INSERT INTO main.audit (server, time, actor_id, action, target) {_NEW_ENTRIES} ORDER BY 2",
     "INSERT INTO main.usage SELECT * FROM present.usage WHERE true ON CONFLICT DO UPDATE SET calls = excluded.calls, "
     "prompt_tokens = excluded.prompt_tokens, completion_tokens = excluded.completion_tokens "
     "WHERE excluded.calls > usage.calls",
@@ -101,7 +101,7 @@ class Comparison:
     def sweeps(self) -> list[Selection]:
         """Each forget-me and wipe since. They also reach messages that the present database never held."""
         selections = []
-        for server, time, actor, action, target in self._rows(_NEW_DEEDS):
+        for server, time, actor, action, target in self._rows(_NEW_ENTRIES):
             selections += {
                 "forget-me": [Selection(server, author_id=actor, before=time)],
                 "wipe here": [Selection(server, sessions=(target,), before=time)],
@@ -134,7 +134,7 @@ class Comparison:
             for server, session, id, author_id, name, *rest in found
         ]
 
-    def buried(self) -> list[Selection]:
+    def tombstoned(self) -> list[Selection]:
         """The draft's messages that have tombstones. Members' come first, as most replies go with them."""
         self.close()
         with closing(connect_unlocked(self._draft, self._key)) as connection:

@@ -8,7 +8,7 @@ from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from storage.engine.database import Tx
-from storage.erasure.repeated_words import Echoes
+from storage.erasure.repeated_words import RepeatedWords
 from storage.erasure.source_links import above, links
 from storage.tables import erased_sources
 
@@ -39,7 +39,7 @@ def condition(selection: Selection) -> tuple[str, list[object]]:
     return " AND ".join(clauses), parameters
 
 
-class Fallout:
+class Dependents:
     """Built on a reader, then brought up to date in the writing transaction, which so stays short."""
 
     def __init__(self, selection: Selection, thorough: bool, new: Said | None = None) -> None:
@@ -54,7 +54,7 @@ class Fallout:
         self._earliest = float("inf")
         self._oldest = 0
         self._judged: set[tuple[int, str, frozenset[int]]] = set()
-        self._echoes = Echoes(selection.server, self.ids, new.text if new else None)
+        self._repeated_words = RepeatedWords(selection.server, self.ids, new.text if new else None)
 
     async def extend(self, tx: Tx, after: int = 0) -> None:
         """Takes in the messages whose ids are above `after`."""
@@ -91,7 +91,7 @@ class Fallout:
             self._requests[session].add(external_id)
             self._earliest = min(self._earliest, position)
             if said:
-                self._echoes.add(said, role == "assistant")
+                self._repeated_words.add(said, role == "assistant")
         if found:
             for number, session in await erased_sources.versions(tx, [row[0] for row in found if row[4] == "user"]):
                 self._lay(number, session)
@@ -130,7 +130,7 @@ class Fallout:
         # Again whenever the trail leads into another session, or to replies whose own echoes were not read.
         while followed != self._by_session.keys() or (only is not None and sought != self._trail):
             if followed != self._by_session.keys() and not (self.thorough or after):
-                suspects = await self._echoes.suspects(tx, oldest, self._by_session)
+                suspects = await self._repeated_words.suspects(tx, oldest, self._by_session)
                 only = None if suspects is None else {*suspects, *erased, *await self._last_replies(tx, oldest)}
             followed, quoted, sought = set(self._by_session), self._trail - sought, set(self._trail)
             for link in await links(tx, followed, oldest, after, only, quoted):
@@ -152,7 +152,7 @@ class Fallout:
         if (question := (reply, session if kind == "summary" else "", relays)) in self._judged:
             return False
         self._judged.add(question)
-        return await self._echoes.repeats(tx, reply, self._oldest, *question[1:])
+        return await self._repeated_words.repeats(tx, reply, self._oldest, *question[1:])
 
     async def _last_replies(self, tx: Tx, after: int) -> list[int]:
         sql = "SELECT reply FROM prompts JOIN sessions s USING (session) WHERE s.server = $1 AND reply > $2"

@@ -7,9 +7,9 @@ from functools import partial
 
 from bot.domain.messages import Count, Said
 from bot.domain.places import Place
-from bot.domain.records import Deed, Erased, Selection, Wakes
+from bot.domain.records import AuditEntry, Erased, JobsDue, Selection
 from storage.engine.database import Row, Tables, Tx, reads, writes
-from storage.erasure.dependents import Fallout, condition
+from storage.erasure.dependents import Dependents, condition
 from storage.search import unindexing
 from storage.tables import (
     erased_sources,
@@ -30,7 +30,7 @@ _BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # rows that one transaction purge
 _NO_SLOT = 0
 
 
-async def _hide(tx: Tx, server: str, ids: Sequence[int], wakes: Wakes) -> Sequence[Row]:
+async def _hide(tx: Tx, server: str, ids: Sequence[int], jobs_due: JobsDue) -> Sequence[Row]:
     """What it leaves of a message is ids and hashes. Returns the id and session of each that was still visible."""
     hidden = await tx.rows(
         "SELECT id, session, pool, chunk, text_slot, author_id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)
@@ -48,7 +48,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int], wakes: Wakes) -> Sequen
     await summaries.forget(tx, {row[3] for row in hidden if row[3] is not None})
     await facts.forget(tx, ids)
     await reply_sources.drop_prompts(tx, ids)
-    await jobs.wake(tx, homes, wakes)
+    await jobs.wake(tx, homes, jobs_due)
     return hidden
 
 
@@ -61,18 +61,18 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
     ):
         place = await sessions.locate(tx, Place(session))
         if await members.opted_out(tx, place.server, said.author.id):
-            await log.bury(tx, session, [said.id])
+            await log.tombstone(tx, session, [said.id])
         else:
             edited = replace(said, time=time, reply_to=reply_to)
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
             await erased_sources.keep_version(tx, session, old, new.id)
 
 
-async def _trail_matters_since(tx: Tx, fallout: Fallout) -> float:
+async def _trail_matters_since(tx: Tx, dependents: Dependents) -> float:
     """The position from which an erased reply may still link a message that stays to a reply that stays."""
-    selection = fallout.selection
-    if fallout.thorough or selection.before is None:
-        return float("inf") if fallout.thorough else float("-inf")
+    selection = dependents.selection
+    if dependents.thorough or selection.before is None:
+        return float("inf") if dependents.thorough else float("-inf")
     older_stays = await tx.value(
         "SELECT 1 FROM log WHERE pool IN (SELECT channel FROM sessions WHERE server = $1 AND NOT (channel IN [$2])) "
         "AND position < $3 AND origin <> 'own' AND hidden = 0 LIMIT 1",
@@ -97,40 +97,40 @@ class Eraser(Tables):
         selection: Selection,
         *,
         thorough: bool,
-        wakes: Wakes,
-        deed: Deed | None = None,
+        jobs_due: JobsDue,
+        audit_entry: AuditEntry | None = None,
         rewrite: tuple[Said, Count] | None = None,
     ) -> Erased:
         """`thorough` takes every reply that drew on the selection, and not only those that repeat its rare words.
 
         A large erasure goes in slices, newest first. So if the process dies, asking again finds all that is left.
         """
-        server, fallout = selection.server, Fallout(selection, thorough, rewrite[0] if rewrite else None)
+        server, dependents = selection.server, Dependents(selection, thorough, rewrite[0] if rewrite else None)
         mark = await self._mark(server)
-        await self.database.read(fallout.extend)
-        since = await self.database.read(partial(_trail_matters_since, fallout=fallout))
-        planned, hidden = sorted(fallout.ids), dict[int, str]()
+        await self.database.read(dependents.extend)
+        since = await self.database.read(partial(_trail_matters_since, dependents=dependents))
+        planned, hidden = sorted(dependents.ids), dict[int, str]()
         stop = _SLICE if not rewrite else len(planned)  # an edit is one change, however many replies go with it
 
         async def take(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> Sequence[Row]:
             await tx.lock(server)
-            if first and deed:
-                await ledger.record(tx, server, deed)
+            if first and audit_entry:
+                await ledger.record(tx, server, audit_entry)
             if last:
-                await fallout.extend(tx, mark)
-                ids = [*ids, *(number for number in fallout.ids if number > mark)]
-                await reply_sources.drop_prompts(tx, fallout.touched)
-                await erased_sources.drop(tx, fallout.passed if thorough else ())
+                await dependents.extend(tx, mark)
+                ids = [*ids, *(number for number in dependents.ids if number > mark)]
+                await reply_sources.drop_prompts(tx, dependents.touched)
+                await erased_sources.drop(tx, dependents.passed if thorough else ())
             await erased_sources.keep_erased(tx, ids, since)
             if rewrite:
-                await _rewrite(tx, sorted(fallout.selected), *rewrite)
-            return await _hide(tx, server, ids, wakes)
+                await _rewrite(tx, sorted(dependents.selected), *rewrite)
+            return await _hide(tx, server, ids, jobs_due)
 
         slices = [planned[:stop], *(planned[at : at + _SLICE] for at in range(stop, len(planned), _SLICE))]
         for number, ids in enumerate(reversed(slices), 1):
             taken = await self.database.write(partial(take, ids=ids, first=number == 1, last=number == len(slices)))
             hidden.update((row[0], row[1]) for row in taken)
-        return Erased(frozenset(hidden), frozenset(hidden.values()), len(fallout.selected.intersection(hidden)))
+        return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
     @writes
     async def _mark(self, tx: Tx, server: str) -> int:
@@ -139,11 +139,11 @@ class Eraser(Tables):
         return int(await tx.value("SELECT max(id) FROM log") or 0)
 
     @writes
-    async def bury(self, tx: Tx, place: Place, external_ids: Sequence[str]) -> Selection | None:
+    async def tombstone(self, tx: Tx, place: Place, external_ids: Sequence[str]) -> Selection | None:
         """Keeps these ids out from now on, and selects whatever is stored under them."""
         await tx.lock(place.server)
         place = await sessions.locate(tx, place)
-        await log.bury(tx, place.session, external_ids)
+        await log.tombstone(tx, place.session, external_ids)
         found = await tx.rows(
             "SELECT session, external_id FROM log WHERE session IN [$1] AND external_id IN [$2] AND hidden = 0 "
             "UNION SELECT m.session, m.external_id FROM parts p JOIN log m ON m.id = p.message "

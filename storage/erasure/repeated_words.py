@@ -26,7 +26,7 @@ def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
     return {phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False)}
 
 
-class Echoes:
+class RepeatedWords:
     """`doomed` is all that goes, and grows meanwhile. `new_text` is what an edit leaves."""
 
     def __init__(self, server: str, doomed: Collection[int], new_text: str | None) -> None:

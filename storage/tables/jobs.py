@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 
 from bot.domain.places import Place
-from bot.domain.records import Claim, Wakes
+from bot.domain.records import Claim, JobsDue
 from storage.engine.database import Tables, Tx, reads, writes
 
 _SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
 
 
-async def wake(tx: Tx, sessions: Sequence[str], wakes: Wakes) -> None:
+async def wake(tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
     """A job that is already there keeps its time, so that traffic does not undo a back-off."""
-    if wakes:
+    if jobs_due:
         await tx.run_many(
             "INSERT INTO jobs (session, kind, server, due) VALUES ($1, $2, $3, $4) "
             "ON CONFLICT (session, kind) DO UPDATE SET wakes = jobs.wakes + 1",
-            [(session, kind, Place(session).server, due) for session in sorted(sessions) for kind, due in wakes],
+            [(session, kind, Place(session).server, due) for session in sorted(sessions) for kind, due in jobs_due],
         )
 
 
 class Jobs(Tables):
     @writes
-    async def wake(self, tx: Tx, sessions: Sequence[str], wakes: Wakes) -> None:
-        await wake(tx, sessions, wakes)
+    async def wake(self, tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
+        await wake(tx, sessions, jobs_due)
 
     @writes
     async def claim(

@@ -1,28 +1,28 @@
 """Usage and the audit log: ids and numbers, never message text."""
 
-from bot.domain.records import Deed, Spending, Tab
+from bot.domain.records import AuditEntry, CallUsage, Spending
 from storage.engine.database import Tables, Tx, reads, writes
 
 
-async def charge(tx: Tx, tab: Tab) -> None:
+async def charge(tx: Tx, usage: CallUsage) -> None:
     await tx.run(
         "INSERT INTO usage VALUES ($1, $2, $3, $4, $5, 1, $6, $7) "
         "ON CONFLICT (server, day, member, purpose, model) DO UPDATE SET calls = usage.calls + 1, "
         "prompt_tokens = usage.prompt_tokens + $6, completion_tokens = usage.completion_tokens + $7",
-        tab.server, tab.day, tab.member, tab.purpose, tab.model, tab.prompt_tokens, tab.completion_tokens,
+        usage.server, usage.day, usage.member, usage.purpose, usage.model, usage.prompt_tokens, usage.completion_tokens,
     )  # fmt: skip
 
 
-async def record(tx: Tx, server: str, deed: Deed) -> None:
+async def record(tx: Tx, server: str, audit_entry: AuditEntry) -> None:
     await tx.run(
-        "INSERT INTO audit (server, time, actor_id, action, target) VALUES ($1, $2, $3, $4, $5)", server, *deed
+        "INSERT INTO audit (server, time, actor_id, action, target) VALUES ($1, $2, $3, $4, $5)", server, *audit_entry
     )
 
 
 class Ledger(Tables):
     @writes
-    async def charge(self, tx: Tx, tab: Tab) -> None:
-        await charge(tx, tab)
+    async def charge(self, tx: Tx, usage: CallUsage) -> None:
+        await charge(tx, usage)
 
     @reads
     async def spent(self, tx: Tx, server: str, day: str) -> int:
@@ -37,7 +37,7 @@ class Ledger(Tables):
         return [row for row in found if member in (None, row.member)]
 
     @reads
-    async def deeds(self, tx: Tx, server: str, limit: int) -> list[Deed]:
+    async def audit_entries(self, tx: Tx, server: str, limit: int) -> list[AuditEntry]:
         """Newest first."""
-        sql = f"SELECT {', '.join(Deed._fields)} FROM audit WHERE server = $1 ORDER BY id DESC LIMIT $2"
-        return list(map(Deed._make, await tx.rows(sql, server, limit)))
+        sql = f"SELECT {', '.join(AuditEntry._fields)} FROM audit WHERE server = $1 ORDER BY id DESC LIMIT $2"
+        return list(map(AuditEntry._make, await tx.rows(sql, server, limit)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.domain.messages import Count, Entry, Message, Origin, Role, Said
 from bot.domain.places import Place
-from bot.domain.records import Wakes
+from bot.domain.records import JobsDue
 from bot.domain.text.strings import storable
 from bot.domain.transcript import line
 from bot.domain.turns import REFUSED
@@ -89,7 +89,7 @@ async def obstacles(tx: Tx, place: Place, ids: Sequence[str]) -> dict[str, str]:
     return found
 
 
-async def bury(tx: Tx, session: str, ids: Sequence[str]) -> None:
+async def tombstone(tx: Tx, session: str, ids: Sequence[str]) -> None:
     await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [(session, id) for id in ids])
 
 
@@ -114,7 +114,7 @@ async def backfill(
             fresh.append((said, role))
             blocked[said.id] = KNOWN
         outcomes[outcome] += 1
-    await bury(tx, place.session, withheld)
+    await tombstone(tx, place.session, withheld)
     await append(tx, place, fresh, origin, count)
     return outcomes
 
@@ -148,13 +148,13 @@ class Log(Tables):
 
     @writes
     async def fetched(
-        self, tx: Tx, place: Place, said: Sequence[Said], count: Count, wakes: Wakes, *, joined: bool = False,
+        self, tx: Tx, place: Place, said: Sequence[Said], count: Count, jobs_due: JobsDue, *, joined: bool = False,
         read_until: float = 0,
     ) -> None:  # fmt: skip
         await tx.lock(place.server)
         place = await sessions.ensure(tx, place)
         await backfill(tx, place, [(one, "user") for one in said], "fetched", count)
-        await jobs.wake(tx, [place.session], wakes)
+        await jobs.wake(tx, [place.session], jobs_due)
         if joined:
             await tx.run(
                 "UPDATE sessions SET joined = 1, unread = CASE WHEN unread > $2 THEN unread ELSE 0 END "
@@ -168,7 +168,7 @@ class Log(Tables):
         await tx.lock(place.server)
         if await obstacles(tx, place, [message_id, REFUSED + message_id]):
             return False
-        await bury(tx, place.session, [REFUSED + message_id])
+        await tombstone(tx, place.session, [REFUSED + message_id])
         return True
 
     @writes
@@ -177,5 +177,5 @@ class Log(Tables):
         await tx.lock(place.server)
         if await obstacles(tx, place, [message_id]):
             return False
-        await bury(tx, place.session, [message_id])
+        await tombstone(tx, place.session, [message_id])
         return True

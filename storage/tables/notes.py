@@ -6,7 +6,7 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message, Said
 from bot.domain.notes import note_id, note_number, note_rank, notes_cost
 from bot.domain.places import Place
-from bot.domain.records import Deed
+from bot.domain.records import AuditEntry
 from storage.engine.database import Tables, Tx, writes
 from storage.tables import history, ledger, log, members, rows, sessions
 from storage.tables.rows import MESSAGE
@@ -37,6 +37,6 @@ class Notes(Tables):
                 f"notes may take {limit:,} tokens here, a quarter of the tokens setting, and with this one they would "
                 f"take {size:,}; shorten it, remove one with /memory forget, or ask an admin to raise the limit"
             )
-        deed = Deed(note.time, note.author.id, f"pin a note (number {number})", home.session)
-        await ledger.record(tx, place.server, deed)
+        audit_entry = AuditEntry(note.time, note.author.id, f"pin a note (number {number})", home.session)
+        await ledger.record(tx, place.server, audit_entry)
         return added

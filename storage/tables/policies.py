@@ -1,7 +1,7 @@
 """Admins' settings. They are read at every turn, so that a change holds in all processes at once."""
 
 from bot.domain.places import Place
-from bot.domain.records import Deed, Settings
+from bot.domain.records import AuditEntry, Settings
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.tables import ledger
 
@@ -35,9 +35,11 @@ class Policies(Tables):
         return [row[0] for row in await tx.rows("SELECT DISTINCT server FROM settings WHERE name = $1", name)]
 
     @writes
-    async def change(self, tx: Tx, server: str, channel: str, name: str, value: str | None, deed: Deed) -> None:
+    async def change(
+        self, tx: Tx, server: str, channel: str, name: str, value: str | None, audit_entry: AuditEntry
+    ) -> None:
         await tx.lock(server)
         await tx.run("DELETE FROM settings WHERE server = $1 AND channel = $2 AND name = $3", server, channel, name)
         if value is not None:
             await tx.run("INSERT INTO settings VALUES ($1, $2, $3, $4)", server, channel, name, value)
-        await ledger.record(tx, server, deed)
+        await ledger.record(tx, server, audit_entry)

@@ -42,7 +42,7 @@ async def ensure(tx: Tx, place: Place, active: float = 0.0) -> Place:
     return place
 
 
-async def is_told(tx: Tx, place: Place) -> bool:
+async def has_listen_notice(tx: Tx, place: Place) -> bool:
     """One notice serves all of a channel's public threads, or a forum would get one in each post."""
     sql = "SELECT session, told FROM sessions WHERE session IN ($1, $2)"
     told = {session: value for session, value in await tx.rows(sql, place.session, place.channel)}
@@ -94,10 +94,10 @@ class Sessions(Tables):
         await tx.run("UPDATE sessions SET muted = $2 WHERE session = $1", place.session, int(muted))
 
     @writes
-    async def mark_told(self, tx: Tx, place: Place) -> bool:
+    async def mark_listen_notice(self, tx: Tx, place: Place) -> bool:
         """False if it was marked already."""
         await tx.lock(place.server)
-        if await is_told(tx, place := await locate(tx, place)):
+        if await has_listen_notice(tx, place := await locate(tx, place)):
             return False
         home = await ensure(tx, place if place.pool == place.session else Place(place.channel))
         where = _TOLD if home == place else _TOLD_IN_A_THREAD
@@ -115,7 +115,7 @@ class Sessions(Tables):
         await tx.run(sql, f"{platform}:%", now)
 
     @writes
-    async def mark_untold(self, tx: Tx, server: str, channel: str) -> None:
+    async def require_listen_notice(self, tx: Tx, server: str, channel: str) -> None:
         await tx.lock(server)
         await tx.run("UPDATE sessions SET told = 0 WHERE server = $1 AND $2 IN ('', channel)", server, channel)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import Piece, Summary
+from bot.domain.records import Summary, SummaryNode
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, reads, writes
@@ -13,20 +13,20 @@ from storage.tables.rows import MESSAGE
 
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
 _TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
-_PIECE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
+_NODE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
 
 
-async def _pieces(tx: Tx, condition: str, *parameters: object) -> list[Piece]:
-    return list(map(Piece._make, await tx.rows(f"{_PIECE} WHERE {condition}", *parameters)))
+async def _nodes(tx: Tx, condition: str, *parameters: object) -> list[SummaryNode]:
+    return list(map(SummaryNode._make, await tx.rows(f"{_NODE} WHERE {condition}", *parameters)))
 
 
-async def _head(tx: Tx, session: str) -> list[Piece]:
+async def _head(tx: Tx, session: str) -> list[SummaryNode]:
     """The digest, if there is one, then the newest chunks that it does not cover."""
     here = rows.leading(tx, "session", "$1")
-    digests = await _pieces(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
+    digests = await _nodes(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
     through = (digests[0].through or 0) if digests else 0
     condition = f"{here} AND level = 'chunk' AND id > $2 ORDER BY session DESC, id DESC LIMIT $3"
-    chunks = await _pieces(tx, condition, session, through, SHOWN_CHUNKS)
+    chunks = await _nodes(tx, condition, session, through, SHOWN_CHUNKS)
     return digests + sorted(chunks, key=lambda chunk: (chunk.position, chunk.id))
 
 
@@ -67,14 +67,14 @@ class Summaries(Tables):
         if not head:
             return Summary()
         through = head[0].through or 0
-        shown = {piece.id for piece in head if piece.text}
+        shown = {node.id for node in head if node.text}
         lacking = await tx.value("SELECT 1 FROM summaries WHERE session = $1 AND slot IS NULL LIMIT 1", session)
         covered = frozenset(chunk for chunk in chunks if chunk <= through or chunk in shown)
-        parts = tuple(piece.text for piece in head if piece.text)
+        parts = tuple(node.text for node in head if node.text)
         return Summary(parts, covered, bool(lacking) or len(head) >= SHOWN_CHUNKS)
 
     @reads
-    async def head(self, tx: Tx, session: str) -> list[Piece]:
+    async def head(self, tx: Tx, session: str) -> list[SummaryNode]:
         return await _head(tx, session)
 
     @reads
@@ -95,7 +95,7 @@ class Summaries(Tables):
         await _cut(tx, place, chunks)
 
     @writes
-    async def halve(self, tx: Tx, place: Place, chunk: Piece, messages: Sequence[Message]) -> None:
+    async def halve(self, tx: Tx, place: Place, chunk: SummaryNode, messages: Sequence[Message]) -> None:
         await tx.lock(place.server)
         await tx.run("UPDATE log SET chunk = NULL WHERE session = $1 AND chunk = $2", place.session, chunk.id)
         await forget(tx, [chunk.id])
@@ -103,28 +103,26 @@ class Summaries(Tables):
         await _cut(tx, place, [ordered[:half], ordered[half:]])
 
     @reads
-    async def lacking(self, tx: Tx, session: str) -> tuple[Piece, list[Message], list[Piece]] | None:
+    async def lacking(self, tx: Tx, session: str) -> tuple[SummaryNode, list[Message], list[SummaryNode]] | None:
         """The newest chunk without a text, with its messages; or else such a section, with its chunks."""
-        if not (found := await _pieces(tx, "session = $1 AND slot IS NULL ORDER BY level, id DESC LIMIT 1", session)):
+        if not (found := await _nodes(tx, "session = $1 AND slot IS NULL ORDER BY level, id DESC LIMIT 1", session)):
             return None
-        if (piece := found[0]).level == "section":
+        if (node := found[0]).level == "section":
             return (
-                piece,
+                node,
                 [],
-                await _pieces(tx, "session = $1 AND section = $2 ORDER BY position, id", session, piece.id),
+                await _nodes(tx, "session = $1 AND section = $2 ORDER BY position, id", session, node.id),
             )
         sql = f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.chunk = $2 AND m.hidden = 0"
-        return piece, rows.messages(await tx.rows(sql, session, piece.id)), []
+        return node, rows.messages(await tx.rows(sql, session, node.id)), []
 
     @reads
-    async def tops(self, tx: Tx, session: str) -> list[Piece]:
+    async def tops(self, tx: Tx, session: str) -> list[SummaryNode]:
         """The sections, and the chunks that are in none: together, all that is summarised."""
-        return await _pieces(
-            tx, "session = $1 AND level <> 'digest' AND section IS NULL ORDER BY position, id", session
-        )
+        return await _nodes(tx, "session = $1 AND level <> 'digest' AND section IS NULL ORDER BY position, id", session)
 
     @writes
-    async def group(self, tx: Tx, place: Place, sections: Sequence[Sequence[Piece]]) -> None:
+    async def group(self, tx: Tx, place: Place, sections: Sequence[Sequence[SummaryNode]]) -> None:
         await tx.lock(place.server)
         for chunks in sections:
             sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'section', $2)"
@@ -134,21 +132,23 @@ class Summaries(Tables):
                 await _delete(tx, "id = $1", number)
 
     @writes
-    async def fill(self, tx: Tx, place: Place, epoch: int, piece: Piece, text: str, sources: Sequence[int]) -> None:
+    async def fill(
+        self, tx: Tx, place: Place, epoch: int, node: SummaryNode, text: str, sources: Sequence[int]
+    ) -> None:
         """Stores nothing if a chunk's `sources` were erased since; for a higher level, if anything was."""
         await tx.lock(place.server)
-        if piece.level == "chunk":
+        if node.level == "chunk":
             unchanged = await rows.all_visible(tx, sources)
         else:
             unchanged = epoch == await tx.value("SELECT epoch FROM sessions WHERE session = $1", place.session)
         if not unchanged:
             return
-        if piece.level == "digest":
+        if node.level == "digest":
             await _delete(tx, "session = $1 AND level = 'digest'", place.session)
             await tx.run(
                 "INSERT INTO summaries (session, level, position, through, share, slot) "
                 "VALUES ($1, 'digest', 0, $2, $3, $4)",
-                place.session, piece.through, piece.share, await texts.put(tx, storable(text)),
+                place.session, node.through, node.share, await texts.put(tx, storable(text)),
             )  # fmt: skip
-        elif await tx.value("SELECT 1 FROM summaries WHERE id = $1 AND slot IS NULL", piece.id):
-            await tx.run("UPDATE summaries SET slot = $2 WHERE id = $1", piece.id, await texts.put(tx, storable(text)))
+        elif await tx.value("SELECT 1 FROM summaries WHERE id = $1 AND slot IS NULL", node.id):
+            await tx.run("UPDATE summaries SET slot = $2 WHERE id = $1", node.id, await texts.put(tx, storable(text)))

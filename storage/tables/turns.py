@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.domain.messages import Author, Count, Incoming, Message, Said
 from bot.domain.places import Place
-from bot.domain.records import Tab, Wakes
-from bot.domain.turns import REFUSED, UNSENT, Admission, Scene, Situation, Source, Turn
+from bot.domain.records import CallUsage, JobsDue
+from bot.domain.turns import REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.erasure import eraser
 from storage.tables import (
@@ -25,13 +25,13 @@ from storage.tables import (
 from storage.tables.rows import PLACE
 
 
-async def _scene(tx: Tx, place: Place) -> Scene:
+async def _session_state(tx: Tx, place: Place) -> SessionState:
     found = await tx.rows(f"SELECT {PLACE}, joined, epoch, unread FROM sessions s WHERE session = $1", place.session)
     place = rows.place(found[0]) if found else place
     joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
     settings, notes = await policies.settings(tx, place), await history.notes(tx, place)
     unchecked = frozenset(await absences.of_server(tx, place.server))
-    return Scene(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
+    return SessionState(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
 
 
 async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
@@ -45,18 +45,18 @@ async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
         return None
     request_id, position, created, owner = found[0]
     request, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
-    return Turn(await _scene(tx, Place(session)), request_id, position, created, owner, request, reply)
+    return Turn(await _session_state(tx, Place(session)), request_id, position, created, owner, request, reply)
 
 
-async def _unchanged(tx: Tx, scene: Scene, ids: Sequence[int], summarised: bool) -> bool:
+async def _unchanged(tx: Tx, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
     epoch = "SELECT epoch FROM sessions WHERE session = $1"
-    if summarised and await tx.value(epoch, scene.place.session) != scene.epoch:
+    if summarised and await tx.value(epoch, state.place.session) != state.epoch:
         return False
     return await rows.all_visible(tx, ids)
 
 
 async def _admit(
-    tx: Tx, incoming: Incoming, count: Count, now: float, wakes: Wakes, rate: int | None, owner: str
+    tx: Tx, incoming: Incoming, count: Count, now: float, jobs_due: JobsDue, rate: int | None, owner: str
 ) -> Admission:
     place, said, addressed = incoming.place, incoming.said, incoming.addressed
     await tx.lock(place.server)
@@ -68,7 +68,7 @@ async def _admit(
     if not obstacle and await late_events.outdated(tx, place, [said]):
         return "outdated"
     if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
-        await log.bury(tx, place.session, [REFUSED + said.id])
+        await log.tombstone(tx, place.session, [REFUSED + said.id])
         return refusal
     place = await sessions.ensure(tx, place, now)
     if addressed and place.parent:
@@ -82,13 +82,13 @@ async def _admit(
             or said.time <= await late_events.wiped_at(tx, place) <= now
         ):
             if addressed:  # so that it is answered only once
-                await log.bury(tx, place.session, [said.id])
+                await log.tombstone(tx, place.session, [said.id])
             elif place.parent:  # only the platform now knows that its author wrote there
                 await sessions.mark_unread(tx, place.session, said.time)
             return "unstored"
         (stored,) = await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
         position = stored.position
-    await jobs.wake(tx, [place.session], wakes)
+    await jobs.wake(tx, [place.session], jobs_due)
     if addressed:
         await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, position, now, owner)
     return "stored"
@@ -109,7 +109,7 @@ async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
 
 class Turns(Tables):
     @reads
-    async def situation(self, tx: Tx, place: Place, author_id: str) -> Situation:
+    async def intake_state(self, tx: Tx, place: Place, author_id: str) -> IntakeState:
         place = await sessions.locate(tx, place)
         sql = (
             "SELECT unread, muted, (SELECT 1 FROM partners WHERE session = $1 AND author_id = $2) "
@@ -118,25 +118,27 @@ class Turns(Tables):
         thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
         unread, muted, answered = thread[0] if thread else (0, 0, None)
         settings = await policies.settings(tx, place)
-        untold = "listen" in dict(settings.here) and not await sessions.is_told(tx, place)
+        needs_listen_notice = "listen" in dict(settings.here) and not await sessions.has_listen_notice(tx, place)
         absent = (await absences.of_server(tx, place.server)).get(place.channel, 0) is None
-        return Situation(place, settings, bool(answered and not muted), untold, bool(thread), bool(unread), absent)
+        return IntakeState(
+            place, settings, bool(answered and not muted), needs_listen_notice, bool(thread), bool(unread), absent
+        )
 
     @writes
     async def admit(
-        self, tx: Tx, incoming: Incoming, count: Count, now: float, wakes: Wakes, rate: int | None, owner: str
+        self, tx: Tx, incoming: Incoming, count: Count, now: float, jobs_due: JobsDue, rate: int | None, owner: str
     ) -> tuple[Admission, Turn | None]:
         """Stores a message, and opens its turn if it is addressed.
 
         Where no other process can take it, the session's next turn comes along, which spares the scheduler a read.
         """
-        admission = await _admit(tx, incoming, count, now, wakes, rate, owner)
+        admission = await _admit(tx, incoming, count, now, jobs_due, rate, owner)
         ready = admission == "stored" and incoming.addressed and tx.dialect == "sqlite"
         return admission, await _next(tx, incoming.place.session) if ready else None
 
     @reads
-    async def scene(self, tx: Tx, place: Place) -> Scene:
-        return await _scene(tx, place)
+    async def session_state(self, tx: Tx, place: Place) -> SessionState:
+        return await _session_state(tx, place)
 
     @reads
     async def speaker(self, tx: Tx, server: str, author: Author) -> str:
@@ -156,30 +158,30 @@ class Turns(Tables):
         await tx.run("UPDATE turns SET owner = $3 WHERE session = $1 AND external_id = $2", session, request_id, owner)
 
     @reads
-    async def unchanged(self, tx: Tx, scene: Scene, ids: Sequence[int], summarised: bool) -> bool:
-        return await _unchanged(tx, scene, ids, summarised)
+    async def unchanged(self, tx: Tx, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
+        return await _unchanged(tx, state, ids, summarised)
 
     @writes
     async def keep_reply(
         self, tx: Tx, turn: Turn, reply: Said, count: Count, ids: Sequence[int], sources: Sequence[Source],
-        prompt: str, tab: Tab, wakes: Wakes,
+        prompt: str, usage: CallUsage, jobs_due: JobsDue,
     ) -> Message | None:  # fmt: skip
         """Charges for the reply, and stores it unless one of `ids` was erased or another process took the turn."""
-        place, unsent = turn.scene.place, UNSENT + turn.request_id
+        place, unsent = turn.state.place, UNSENT + turn.request_id
         await tx.lock(place.server)
-        await ledger.charge(tx, tab)
+        await ledger.charge(tx, usage)
         owner = await tx.value(
             "SELECT owner FROM turns WHERE session = $1 AND external_id = $2", place.session, turn.request_id
         )
         summarised = any(source.kind == "summary" for source in sources)
-        if owner != turn.owner or not await _unchanged(tx, turn.scene, ids, summarised):
+        if owner != turn.owner or not await _unchanged(tx, turn.state, ids, summarised):
             return None
         sql = "UPDATE log SET external_id = NULL WHERE session = $1 AND external_id = $2 AND hidden = 1"
         await tx.run(sql, place.session, unsent)
         said = Said(unsent, reply.author, reply.text, reply.time, reply_to=turn.request_id)
         (kept,) = await log.append(tx, place, [(said, "assistant")], "own", count, position=turn.position)
         await reply_sources.keep(tx, kept, sources, prompt)
-        await jobs.wake(tx, [place.session], wakes)
+        await jobs.wake(tx, [place.session], jobs_due)
         return kept
 
     @writes
@@ -195,7 +197,7 @@ class Turns(Tables):
                 session, UNSENT + request_id, post_ids[0],
             )  # fmt: skip
             if reply is None:
-                await log.bury(tx, session, post_ids)
+                await log.tombstone(tx, session, post_ids)
             else:
                 if post_ids[1:]:
                     sql = "INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"

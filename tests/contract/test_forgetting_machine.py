@@ -24,12 +24,12 @@ from bot.domain.errors import ModelError
 from bot.domain.messages import Entry, Incoming
 from bot.domain.notes import note_number
 from bot.domain.places import Place
-from bot.domain.ports import Stretch
+from bot.domain.ports import HistoryPage
 from bot.forgetting import retention
 from bot.forgetting.erase import scrub
 from bot.import_export import seed as import_entries
 from bot.memory.strategies import STRATEGIES
-from storage.erasure.dependents import Fallout
+from storage.erasure.dependents import Dependents
 from storage.tables import facts, late_events, members, reply_sources, summaries
 from tests.fakes import forgetting
 from tests.fakes.forgetting import CHANNELS, DAY, DM, ELSEWHERE, MEMBERS, Known, Reply, canaries, sentence
@@ -95,7 +95,7 @@ class World:
         return [said for _, said in found]
 
     async def _latest(self, place, limit):
-        return Stretch([known.said for known in self._past(place) if not known.deleted], 0)
+        return HistoryPage([known.said for known in self._past(place) if not known.deleted], 0)
 
     def _past(self, thread):
         """Deleted messages too, as a platform's cache may hand them back."""
@@ -322,7 +322,7 @@ class World:
     async def forget(self):
         if held := [known for known in self.account.known if known.place in known.copies]:
             known = self.dice.choice(held)
-            notes = (await self.rig.store.turns.scene(known.place)).notes
+            notes = (await self.rig.store.turns.session_state(known.place)).notes
             numbers = [note_number(note) for note in notes if note.text == known.said.text]
             link = self.rig.platform.link(known.place, known.said.id)
             name = self.dice.choice([known.said.text, *(numbers if known.note else [link])])
@@ -575,7 +575,7 @@ def returning(value):
         (summaries, "forget", None),
         (facts, "forget", None),
         (reply_sources, "drop_prompts", None),
-        (Fallout, "_follow_sources", None),
+        (Dependents, "_follow_sources", None),
         (late_events, "outdated", set()),
         (late_events, "wiped_at", 0),
         (members, "withheld", []),

@@ -168,7 +168,7 @@ async def test_no_query_finds_erased_words_even_in_the_planners_statistics(store
     for number in range(5):
         await hear(stores[0], number, f"The code is zanzibar {number % 3}.")
     postgres.sql("ANALYZE", postgres_url)
-    await stores[1].eraser.erase(Selection(GENERAL.server), thorough=True, wakes=())
+    await stores[1].eraser.erase(Selection(GENERAL.server), thorough=True, jobs_due=())
     assert "zanzibar" not in postgres.sql("TABLE slots; SELECT * FROM pg_stats", postgres_url)
     assert [await stores[1].database.scrub() for _ in range(2)] == [True, False]  # vacuums are spaced out
 

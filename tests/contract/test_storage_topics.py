@@ -10,15 +10,15 @@ from bot.domain.errors import InputError
 from bot.domain.index_changes import Cursor
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
-from bot.domain.records import Deed, Selection
+from bot.domain.records import AuditEntry, Selection
 from bot.domain.turns import Source
 from storage.search import keywords
 from storage.tables.log import ERASED, KNOWN, STORED, WITHHELD
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD
-from tests.fakes.stock import NOW, SERVER, VECTOR, admit, exchange, fact_of, hear, tab
+from tests.fakes.stock import NOW, SERVER, VECTOR, admit, exchange, fact_of, hear, usage
 
 HERE, REACH = GENERAL.session, Reach(SERVER, (GENERAL.pool,))
-DEED = Deed(NOW, ADA.id, "set", "k")
+ENTRY = AuditEntry(NOW, ADA.id, "set", "k")
 
 
 async def texts(store, place=GENERAL):
@@ -26,20 +26,20 @@ async def texts(store, place=GENERAL):
 
 
 async def erase(store, *, thorough=False, rewrite=None, **selection):
-    options = {"thorough": thorough, "wakes": (("summary", NOW),), "deed": DEED, "rewrite": rewrite}
+    options = {"thorough": thorough, "wakes": (("summary", NOW),), "deed": ENTRY, "rewrite": rewrite}
     return await store.eraser.erase(Selection(SERVER, **selection), **options)
 
 
 async def test_a_turn_is_open_from_its_request_until_its_reply_is_posted(store):
     assert [await admit(store, number, "Hello", THREAD) for number in (2, 1, 1)] == ["stored", "stored", "repeat"]
     assert await store.turns.open_sessions(NOW + 9) == [THREAD.session]
-    assert (await store.turns.situation(Place(THREAD.session), MINA.id)).partner
+    assert (await store.turns.intake_state(Place(THREAD.session), MINA.id)).partner
     await store.turns.take_over(THREAD.session, "1", "other")
     turn = await store.turns.next(THREAD.session)
-    assert (turn.request_id, turn.owner, turn.scene) == ("1", "other", await store.turns.scene(THREAD))
-    assert await store.turns.unchanged(turn.scene, [turn.request.id], True)
+    assert (turn.request_id, turn.owner, turn.state) == ("1", "other", await store.turns.session_state(THREAD))
+    assert await store.turns.unchanged(turn.state, [turn.request.id], True)
     stale, reply = replace(turn, owner="me"), Said("", ADA, "Hi", NOW)
-    assert await store.turns.keep_reply(stale, reply, estimate, [], [], "[]", tab(), ()) is None
+    assert await store.turns.keep_reply(stale, reply, estimate, [], [], "[]", usage(), ()) is None
     assert (await store.turns.close(THREAD, "1", ["notice"])).request_id == "2"
     assert not await store.log.first_sight(THREAD, "notice") and await store.log.first_sight(THREAD, "3")
 
@@ -63,12 +63,12 @@ async def test_history_gives_back_what_was_said(store):
 
 async def test_an_import_adds_only_what_is_new_and_wanted(store):
     await store.members.choose(SERVER, JOON.id, True, NOW)
-    await store.eraser.bury(GENERAL, ["12"])
+    await store.eraser.tombstone(GENERAL, ["12"])
     said = [Said("1", MINA, "a", 1), Said("1", MINA, "a", 1), Said("2", JOON, "b", 2)]
     entries = [*(Entry(GENERAL, one) for one in said), Entry(THREAD, Said("12", MINA, "root", 3))]
     assert await store.log.seed(entries, estimate, NOW) == {STORED: 1, KNOWN: 1, WITHHELD: 1, ERASED: 1}
     await store.log.fetched(THREAD, [Said("5", MINA, "early", 4)], estimate, (), joined=True)
-    assert (await store.turns.scene(THREAD)).joined and await admit(store, 5, "early", THREAD) == "stored"
+    assert (await store.turns.session_state(THREAD)).joined and await admit(store, 5, "early", THREAD) == "stored"
     assert (await texts(store), await texts(store, THREAD)) == (["a"], ["early"])
 
 
@@ -79,7 +79,7 @@ async def test_members_are_throttled_told_apart_and_let_go(store):
     assert await store.turns.speaker(SERVER, Author("8", "mina")) == "mina#3"
     assert await store.members.names(SERVER, [MINA.id, "7"]) == {MINA.id: "Mina"}
     await store.members.leave(SERVER, MINA.id, NOW)
-    assert not (await store.turns.situation(THREAD, MINA.id)).partner
+    assert not (await store.turns.intake_state(THREAD, MINA.id)).partner
     await store.members.choose(SERVER, MINA.id, True, NOW)
     assert await store.members.opted_out(SERVER, MINA.id) and await admit(store, 5, "Hi") == "unstored"
 
@@ -88,31 +88,31 @@ async def test_a_note_that_does_not_fit_is_not_kept(store):
     note = await store.notes.add(THREAD, Said("1", MINA, "Be kind.", NOW), estimate, 100)
     with pytest.raises(InputError):
         await store.notes.add(GENERAL, Said("2", MINA, "word " * 200, NOW), estimate, 100)
-    assert (await store.turns.scene(GENERAL)).notes == [note]
+    assert (await store.turns.session_state(GENERAL)).notes == [note]
 
 
 async def test_settings_usage_and_audit_are_kept_by_server(store):
     for channel, name, value in [("", "k", "1"), (HERE, "k", "2"), (HERE, "listen", "all"), ("", "k", None)]:
-        await store.policies.change(SERVER, channel, name, value, DEED)
+        await store.policies.change(SERVER, channel, name, value, ENTRY)
     assert sorted((await store.policies.settings(THREAD)).here) == [("k", "2"), ("listen", "all")]
     assert await store.policies.values(SERVER, "k") == {HERE: "2"}
     assert await store.policies.servers_with("k") == [SERVER]
-    assert await store.ledger.deeds(SERVER, 2) == [DEED, DEED]
+    assert await store.ledger.audit_entries(SERVER, 2) == [ENTRY, ENTRY]
     for member in (MINA.id, MINA.id, ""):
-        await store.ledger.charge(tab(member))
-    assert await store.ledger.spent(SERVER, tab().day) == 111
+        await store.ledger.charge(usage(member))
+    assert await store.ledger.spent(SERVER, usage().day) == 111
     assert [row[4:] for row in await store.ledger.spending(SERVER, member=MINA.id)] == [(2, 60, 14)]
-    assert (await store.turns.situation(GENERAL, MINA.id)).untold
-    assert [await store.sessions.mark_told(GENERAL) for _ in range(2)] == [True, False]
-    await store.sessions.mark_untold(SERVER, "")
-    assert await store.sessions.mark_told(GENERAL)
+    assert (await store.turns.intake_state(GENERAL, MINA.id)).needs_listen_notice
+    assert [await store.sessions.mark_listen_notice(GENERAL) for _ in range(2)] == [True, False]
+    await store.sessions.require_listen_notice(SERVER, "")
+    assert await store.sessions.mark_listen_notice(GENERAL)
 
 
 async def test_sessions_keep_their_place_and_removed_servers_go(store):
     await admit(store, 1, "Hi", Place(THREAD.session))
     await admit(store, 100, "Hi", private := replace(THREAD, private=True))
     await store.sessions.mute(THREAD, True)
-    assert not (await store.turns.situation(THREAD, MINA.id)).partner
+    assert not (await store.turns.intake_state(THREAD, MINA.id)).partner
     assert await store.sessions.within(SERVER, HERE) == [await store.sessions.locate(THREAD)] == [private]
     assert await store.sessions.active_since("discord", NOW + 50) == [private]
     assert await store.sessions.channels(SERVER) == [HERE]
@@ -130,7 +130,7 @@ async def test_a_channel_moves_with_its_threads_and_merges_with_what_came_first(
     await hear(store, 2, "Old", old)
     await hear(store, 3, "Twice", old)
     await hear(store, 3, "Twice", new)
-    await store.policies.change(old.server, old.session, "k", "2", DEED)
+    await store.policies.change(old.server, old.session, "k", "2", ENTRY)
     await store.sessions.move_channel(old.session, new.session)
     thread = Place("slack:T:C2:1.1", new.session)
     assert await store.sessions.all() == [new, thread]
@@ -229,7 +229,7 @@ async def test_an_erasure_follows_the_replies_that_drew_on_a_message(store, thor
     await exchange(store, 2, "Which?", "Zanzibar!", sources=sources)
     await exchange(store, 3, "And?", "No idea.", sources=sources)
     assert (await store.traces.last([HERE])).sources == {"recalled": [secret], "recent": [secret]}
-    await store.eraser.erase(await store.eraser.bury(GENERAL, ["1"]), thorough=thorough, wakes=())
+    await store.eraser.erase(await store.eraser.tombstone(GENERAL, ["1"]), thorough=thorough, jobs_due=())
     assert await texts(store) == left
     while await store.eraser.purge():
         pass

@@ -11,7 +11,7 @@ from bot.domain.commands import Call
 from bot.domain.messages import Author, Incoming, Said
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.domain.ports import Stretch
+from bot.domain.ports import HistoryPage
 from bot.domain.text.splitting import split
 from bot.forgetting.erase import scrub
 from bot.service import Service
@@ -104,7 +104,7 @@ class MemoryPlatform:
     async def latest(self, place, limit):
         own = Author("0", "Backscroll", is_bot=True, is_self=True)
         posts = [Said(post.id, own, post.text, 0) for post in self.posts.values() if post.place == place]
-        return Stretch([*self.history[place.session], *posts], 0) if place.session in self.history else None
+        return HistoryPage([*self.history[place.session], *posts], 0) if place.session in self.history else None
 
     async def audiences(self, target, channels):
         return self.audience

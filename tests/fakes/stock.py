@@ -4,7 +4,7 @@ from adapters.tokens.estimate import estimate
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
-from bot.domain.records import Deed, Selection, Tab
+from bot.domain.records import AuditEntry, CallUsage, Selection
 from bot.domain.turns import Source
 from bot.turn.generate import BOT
 from storage.store import open_store
@@ -15,9 +15,9 @@ SERVER, NOW = GENERAL.server, 1_800_000_000.0
 VECTOR = bytes([0, 1, 127, 129, 255])  # signed: 0, 1, 127, -127, -1
 
 
-async def admit(store, number, text, place=GENERAL, by=MINA, *, addressed=True, rate=None, wakes=(), quoted=None):
+async def admit(store, number, text, place=GENERAL, by=MINA, *, addressed=True, rate=None, jobs_due=(), quoted=None):
     incoming = Incoming(place, Said(str(number), by, text, NOW + number), addressed, quoted=quoted)
-    return (await store.turns.admit(incoming, estimate, NOW + number, wakes, rate, "me"))[0]
+    return (await store.turns.admit(incoming, estimate, NOW + number, jobs_due, rate, "me"))[0]
 
 
 async def hear(store, number, text, place=GENERAL, by=MINA):
@@ -25,8 +25,8 @@ async def hear(store, number, text, place=GENERAL, by=MINA):
     return await store.history.find(place.session, str(number))
 
 
-def tab(member=MINA.id):
-    return Tab(SERVER, "2027-01-15", member, "reply", "model", 30, 7)
+def usage(member=MINA.id):
+    return CallUsage(SERVER, "2027-01-15", member, "reply", "model", 30, 7)
 
 
 async def exchange(store, number, text, answer="Noted.", place=GENERAL, by=MINA, sources=()):
@@ -34,7 +34,7 @@ async def exchange(store, number, text, answer="Noted.", place=GENERAL, by=MINA,
     await admit(store, number, text, place, by)
     turn = await store.turns.next(place.session, str(number))
     reply = Said("", BOT, answer, NOW + number)
-    await store.turns.keep_reply(turn, reply, estimate, [turn.request.id], sources, f'["{text}"]', tab(), ())
+    await store.turns.keep_reply(turn, reply, estimate, [turn.request.id], sources, f'["{text}"]', usage(), ())
     await store.turns.close(place, str(number), [f"{number}a", f"{number}b"])
     return turn.request, await store.history.find(place.session, f"{number}a")
 
@@ -48,9 +48,9 @@ async def stock(store, text):
     await hear(store, 2, text, by=JOON)
     await hear(store, 3, "")
     await exchange(store, 4, "Which locker?", sources=[Source("recent", GENERAL.session, first.id, first.id, None)])
-    await admit(store, 5, "Still open.", THREAD, rate=5, wakes=(("summary", NOW),))
+    await admit(store, 5, "Still open.", THREAD, rate=5, jobs_due=(("summary", NOW),))
     await hear(store, 6, "Soon erased.")
-    await store.eraser.erase(Selection(SERVER, (GENERAL.session,), external_ids=("6",)), thorough=True, wakes=())
+    await store.eraser.erase(Selection(SERVER, (GENERAL.session,), external_ids=("6",)), thorough=True, jobs_due=())
     await store.eraser.purge()
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})
     await store.facts.add(SERVER, [first.id], [(fact_of(first), {"busan"})])
@@ -58,7 +58,7 @@ async def stock(store, text):
     await store.summaries.cut(GENERAL, [[first]])
     piece, _, _ = await store.summaries.lacking(GENERAL.session)
     await store.summaries.fill(GENERAL, 1, piece, "A locker came up.", [first.id])
-    await store.policies.change(SERVER, "", "persona", "Be\0 brief.", Deed(NOW, ADA.id, "set", "persona"))
+    await store.policies.change(SERVER, "", "persona", "Be\0 brief.", AuditEntry(NOW, ADA.id, "set", "persona"))
     await store.late.note_edit(GENERAL, Said("7", MINA, "", NOW, NOW + 1))
     await store.late.note_wipe(Selection(SERVER, channel="discord:1:99"), NOW)
     await store.sessions.mute(lost := Place("discord:3:30"), False)

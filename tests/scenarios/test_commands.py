@@ -60,7 +60,7 @@ async def test_a_member_is_told_that_a_command_is_for_admins(command):
     async with Rig() as rig:
         answer = await rig.command(f"{command.name} {words.get(command.name, '')}", by=MINA)
         assert "only an admin" in answer.text and answer.private
-        assert await rig.store.ledger.deeds(GENERAL.server, 1) == []
+        assert await rig.store.ledger.audit_entries(GENERAL.server, 1) == []
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from bot.domain.messages import Author, Entry
 from bot.domain.places import Place
-from bot.domain.ports import Stretch
+from bot.domain.ports import HistoryPage
 from bot.forgetting.erase import scrub
 from bot.forgetting.offline_changes import catch_up
 from bot.import_export import entries_of, seed
@@ -73,7 +73,7 @@ async def change_offline(rig, now_there):
         if place == THREAD and now_there is None:
             return None
         held = [entry.said async for entry in entries_of(rig.core, place.session) if entry.said.author != LEAVER]
-        return Stretch([*(now_there if place == THREAD else ()), *held], 0)
+        return HistoryPage([*(now_there if place == THREAD else ()), *held], 0)
 
     rig.platform.latest = latest
     await catch_up(rig.core, rig.platform)

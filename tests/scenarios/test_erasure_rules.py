@@ -339,10 +339,11 @@ async def test_the_audit_log_names_deeds_and_holds_no_text(rig):
     for words in ("remember zq2x", "forget zq1x", "forget zq2x", "set persona zq3x", "wipe server confirm"):
         await rig.command(words)
     await rig.command("forget-me confirm", by=MINA)
-    deeds, shown = await rows(rig, "SELECT * FROM audit"), (await rig.command("audit")).text
-    assert len(deeds) == 6
+    audit_entries, shown = await rows(rig, "SELECT * FROM audit"), (await rig.command("audit")).text
+    assert len(audit_entries) == 6
     assert all(
-        deed in shown for deed in ("forget a message", "forget a note", "set persona", "wipe server", "forget-me")
+        audit_entry in shown
+        for audit_entry in ("forget a message", "forget a note", "set persona", "wipe server", "forget-me")
     )
-    assert not canaries(f"{deeds} {shown}")
-    assert "Mina" not in f"{deeds} {shown}"
+    assert not canaries(f"{audit_entries} {shown}")
+    assert "Mina" not in f"{audit_entries} {shown}"

@@ -8,7 +8,7 @@ import pytest
 from bot.domain import limits
 from bot.domain.errors import PlatformError
 from bot.domain.messages import SOME_MEMBER, WITHHELD_FORWARD, Author, Entry, Incoming, Said
-from bot.domain.ports import Stretch
+from bot.domain.ports import HistoryPage
 from bot.import_export import seed
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig
 
@@ -152,7 +152,7 @@ async def test_an_overtaken_message_is_found_far_back_and_a_failed_read_is_no_ac
     async def latest(place, limit):
         if failures and failures.pop():
             raise PlatformError("HTTP 503")
-        return Stretch([now], 0) if limit > 100 else Stretch([], rig.now + 1)
+        return HistoryPage([now], 0) if limit > 100 else HistoryPage([], rig.now + 1)
 
     async with Rig(default_listen="all") as rig:
         first, failures, rig.platform.latest = rig.said("The code is 4821"), [True], latest

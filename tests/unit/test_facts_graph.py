@@ -15,7 +15,7 @@ from bot.domain.errors import ModelError
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.domain.records import Selection, Tab
+from bot.domain.records import CallUsage, Selection
 from bot.domain.transcript import heading_cost, total
 from bot.memory.facts.lookup import facts_about, newest_facts
 from bot.memory.prompt import budget
@@ -55,7 +55,7 @@ class World:
 
     @asynccontextmanager
     async def spending(self, *_):
-        yield Tab("", "", "", "", "", 0)
+        yield CallUsage("", "", "", "", "", 0)
 
     async def say(self, *texts, by=MINA, place=PUBLIC, time=None, derive=True):
         ids = [next(self.numbers) for _ in texts]
@@ -72,7 +72,7 @@ class World:
         pytest.fail("the extraction never ends")
 
     async def erase(self, *ids):
-        await self.store.eraser.erase(Selection(PUBLIC.server, external_ids=ids), thorough=False, wakes=())
+        await self.store.eraser.erase(Selection(PUBLIC.server, external_ids=ids), thorough=False, jobs_due=())
 
     async def ask(self, text, by=MINA, places=(PUBLIC,), after=()):
         reach = Reach(PUBLIC.server, tuple(place.pool for place in places))
@@ -285,8 +285,8 @@ async def test_a_strategy_keeps_to_its_limit_with_the_best_facts_first(world, st
     async def newest(*_):
         return last
 
-    shelf = SimpleNamespace(newest=newest, facts=lambda _: world.ask("Where do I live?"))
-    memory = await strategy.select(View(shelf, POLICY, message("Where do I live?"), limit, 8000, tokens))
+    source = SimpleNamespace(newest=newest, facts=lambda _: world.ask("Where do I live?"))
+    memory = await strategy.select(View(source, POLICY, message("Where do I live?"), limit, 8000, tokens))
     spent = tokens(memory.facts) + heading_cost(budget.FACTS, tokens) if memory.facts else 0
     assert spent + total(memory.recent) <= limit
     assert ("Busan" in memory.facts) == (limit > 20)

@@ -52,7 +52,7 @@ async def test_a_folder_without_a_sound_model_is_named_as_the_problem(tmp_path, 
 async def test_a_hanging_download_holds_up_no_question_and_is_told_once(monkeypatch, caplog, real_files):
     arrived = threading.Event()
     monkeypatch.setattr(onnx, "model_files", lambda _: arrived.wait() and real_files)
-    monkeypatch.setattr(local, "PATIENCE", 0)
+    monkeypatch.setattr(local, "MAX_WAIT_SECONDS", 0)
     embedder = local.LocalEmbedder()
     with caplog.at_level(logging.WARNING):
         for _ in range(2):
@@ -61,7 +61,7 @@ async def test_a_hanging_download_holds_up_no_question_and_is_told_once(monkeypa
             assert not await embedder.load()
     assert len(caplog.records) == 1
     assert "download" in embedder.problem
-    monkeypatch.setattr(local, "PATIENCE", 60)
+    monkeypatch.setattr(local, "MAX_WAIT_SECONDS", 60)
     arrived.set()
     assert await embedder.load()
     assert embedder.problem is None

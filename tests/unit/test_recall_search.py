@@ -18,7 +18,7 @@ from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.memory.search import recall, scope
-from bot.memory.search.cache import Catalogues
+from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.recall import Recall
 from bot.memory.search.vectors import Vectors, quantised, unit
 from storage.search import changes as pool_changes
@@ -57,7 +57,7 @@ class Chat:
         self.recall = Recall(self.store, embedder)
 
     async def erase(self, id):
-        await self.store.eraser.erase(Selection(HERE.server, external_ids=(id,)), thorough=False, wakes=())
+        await self.store.eraser.erase(Selection(HERE.server, external_ids=(id,)), thorough=False, jobs_due=())
 
     async def ask(self, text, by=MINA, reach=REACH, newest=(), timezone="UTC", **options):
         found = await self.recall.rank(question(text, by), reach, newest, tokens=200, timezone=timezone, **options)
@@ -256,13 +256,13 @@ async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
 async def test_catalogues_keep_to_their_bytes_and_load_in_batches(memory, monkeypatch):
     monkeypatch.setattr(pool_changes, "_MESSAGES", 64)
     places = [Place(f"discord:1:{number}") for number in range(20, 25)]
-    catalogues = Catalogues(memory.store.search, "", most_bytes=30_000)
+    indexes = ChannelIndexes(memory.store.search, "", most_bytes=30_000)
     for place in places:
         await memory.chatter(200, at=place)
-        await catalogues.of(Reach(place.server, (place.pool,)))
-        assert 0 < catalogues.size <= 30_000
-    everything = await catalogues.of(Reach(HERE.server, tuple(place.pool for place in places)))
-    assert [len(catalogue.ids) for catalogue in everything] == [200] * 5
+        await indexes.of(Reach(place.server, (place.pool,)))
+        assert 0 < indexes.size <= 30_000
+    everything = await indexes.of(Reach(HERE.server, tuple(place.pool for place in places)))
+    assert [len(channel_index.ids) for channel_index in everything] == [200] * 5
 
 
 @pytest.mark.parametrize("meaning_only", [False, True])

@@ -16,13 +16,13 @@ from bot.settings import hosted_models
 from bot.settings.environment import EMBEDDED, Config
 
 _GREETING = (ChatMessage("user", "Say OK."),)
-_PATIENCE = 30  # seconds of silence
+_TIMEOUT_SECONDS = 30  # seconds of silence
 
 
 async def check(config: Config) -> list[Check]:
     if config.embedded:
         return [await _check_embedded(config)]
-    server = Server.of(replace(config, model_timeout=min(config.model_timeout, _PATIENCE)))
+    server = Server.of(replace(config, model_timeout=min(config.model_timeout, _TIMEOUT_SECONDS)))
     client = ChatClient(server, config)
     names = dict.fromkeys((config.model, config.background_model, *config.allowed_models))
     try:

@@ -35,7 +35,7 @@ async def _last_trace(use: Invocation) -> tuple[Trace, dict[str, Place], int] | 
     sessions = {trace.reply.session, *(m.session for messages in trace.sources.values() for m in messages)}
     places = await store.history.places(list(sessions))
     home = places[trace.reply.session]
-    reach = await replace(use, scene=replace(use.scene, place=home)).reach()
+    reach = await replace(use, state=replace(use.state, place=home)).reach()
     sources = {}
     for kind, messages in trace.sources.items():
         allowed = [m for m in messages if kind in ("note", "quoted") or within(reach, places[m.session])]

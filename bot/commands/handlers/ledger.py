@@ -12,7 +12,7 @@ from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
 from bot.settings.prices import Prices, spell_cost
 
-_DAYS, _ROWS, _DEEDS = 30, 15, 50
+_DAYS, _ROWS, _ENTRIES = 30, 15, 50
 
 
 async def _names(use: Invocation, member_ids: set[str]) -> Callable[[str], str]:
@@ -31,7 +31,7 @@ def _totals(rows: Sequence[Spending], prices: Prices) -> str:
 
 async def usage(use: Invocation) -> Answer:
     core, prices = use.core, use.core.config.prices
-    policy, now = core.account(use.place, use.scene.settings).policy, core.clock()
+    policy, now = core.account(use.place, use.state.settings).policy, core.clock()
     rows = await core.store.ledger.spending(use.place.server, day(now - (_DAYS - 1) * 86_400, policy.timezone))
     if not rows:
         return Answer(f"This server has spent no tokens in the last {_DAYS} days.")
@@ -61,12 +61,15 @@ async def usage(use: Invocation) -> Answer:
 
 
 async def audit(use: Invocation) -> Answer:
-    if not (deeds := await use.core.store.ledger.deeds(use.place.server, _DEEDS)):
+    if not (entries := await use.core.store.ledger.audit_entries(use.place.server, _ENTRIES)):
         return Answer("Nobody has changed a setting, pinned a note or erased anything on this server.")
-    name, zone = await _names(use, {deed.actor_id for deed in deeds}), ZoneInfo(use.policy.timezone)
+    name, zone = (
+        await _names(use, {entry.actor_id for entry in entries}),
+        ZoneInfo(use.policy.timezone),
+    )
     lines = [
-        f"- {datetime.fromtimestamp(deed.time, zone):%Y-%m-%d %H:%M %Z}, {name(deed.actor_id)}: {plain(deed.action)}, "
-        + ("for the server" if deed.target == use.place.server else f"in {plain(deed.target)}")
-        for deed in deeds
+        f"- {datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}, {name(entry.actor_id)}: {plain(entry.action)}, "
+        + ("for the server" if entry.target == use.place.server else f"in {plain(entry.target)}")
+        for entry in entries
     ]
-    return Answer("\n".join([f"**The last {counted(len(deeds), 'change')}, newest first**", *lines]))
+    return Answer("\n".join([f"**The last {counted(len(entries), 'change')}, newest first**", *lines]))

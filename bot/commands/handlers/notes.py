@@ -49,15 +49,15 @@ async def forget(use: Invocation) -> Answer:
     places = await core.store.history.places([message.session for message in chosen])
     for message in chosen:
         what = f"a note (number {note_number(message)})" if message.role == "note" else "a message"
-        deed = use.deed(f"forget {what}", message.session)
-        await delete_messages(core, places[message.session], [message.external_id], deed)
+        audit_entry = use.audit_entry(f"forget {what}", message.session)
+        await delete_messages(core, places[message.session], [message.external_id], audit_entry)
     noun = "note" if all(message.role == "note" for message in chosen) else "message"
     return Answer(f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and all made from it.")
 
 
 async def _named(use: Invocation) -> list[Message]:
     text, place = use.text("text"), use.place
-    if notes := [note for note in use.scene.notes if text.lstrip("#") == note_number(note) or text == note.text]:
+    if notes := [note for note in use.state.notes if text.lstrip("#") == note_number(note) or text == note.text]:
         return notes
     if re.fullmatch(r"#?\d{1,3}", text):  # a note that is already gone, never a message that says "1"
         return []

@@ -14,7 +14,7 @@ _WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Inde
 
 
 async def show(use: Invocation) -> Answer:
-    settings, notes = use.scene.settings, use.scene.notes
+    settings, notes = use.state.settings, use.state.notes
     if hides_past(use.core, use.place):
         notes = [note for note in notes if note.author_id == use.call.caller.id]
     origins = dict.fromkeys(dict(settings.server), " (server)") | dict.fromkeys(dict(settings.channel), " (channel)")
@@ -52,7 +52,7 @@ async def _held(use: Invocation) -> list[str]:
         )
     if hides_past(core, use.place):
         lines.append("- Some who see this channel lack Read Message History, so I use only your own exchanges here.")
-    if not use.scene.unchecked.isdisjoint((use.place.pool, use.place.channel)):
+    if not use.state.unchecked.isdisjoint((use.place.pool, use.place.channel)):
         lines.append("- I was out of this channel. Recall is narrower until I am back and have checked for deletes.")
     if await store.members.opted_out(server, use.call.caller.id):
         lines.append("- You have opted out: nothing new of yours is stored.")

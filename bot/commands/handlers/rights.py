@@ -45,7 +45,7 @@ async def forget_me(use: Invocation) -> Answer:
             button=Button("Forget me", "forget-me confirm"),
         )
     await core.store.members.leave(server, member, core.clock())
-    erased = await erase(core, selection, thorough=True, deed=use.deed("forget-me", server))
+    erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry("forget-me", server))
     replies = counted(len(erased.ids) - erased.selected, "reply", "replies")
     return Answer(
         f"Erased {counted(erased.selected, 'message')} of yours and {replies} of mine. "

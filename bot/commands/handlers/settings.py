@@ -40,8 +40,8 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         return Answer(f"{warning} To go ahead: `/memory {words}`", button=Button("Erase them", words))
 
     shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
-    deed = use.deed(f"unset {name}" if value is None else f"set {name} {shown}", channel or place.server)
-    await core.store.policies.change(place.server, channel, name, value, deed)
+    audit_entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or place.server)
+    await core.store.policies.change(place.server, channel, name, value, audit_entry)
     settings = await core.store.policies.settings(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
@@ -85,13 +85,15 @@ async def _follow_through(use: Invocation, name: str, channel: str, here: Policy
         await retention.expire_server(core, server)
     elif name in _NEW_WORK:
         sessions = [place.session for place in await store.sessions.within(server, channel)]
-        await store.jobs.wake(sessions, core.wakes(["vectors", "facts"]))
-        await store.jobs.wake([use.place.session], core.wakes(["summary"]))
+        await store.jobs.wake(sessions, core.jobs_due(["vectors", "facts"]))
+        await store.jobs.wake([use.place.session], core.jobs_due(["summary"]))
         await store.jobs.hurry(server, core.clock())
         core.work_due.set()
     elif name == "listen":
-        await store.sessions.mark_untold(server, channel)  # other channels are told when they are first overheard
-        if here.listen == "all" and await store.sessions.mark_told(use.place):
+        await store.sessions.require_listen_notice(
+            server, channel
+        )  # other channels are told when they are first overheard
+        if here.listen == "all" and await store.sessions.mark_listen_notice(use.place):
             return notices.LISTENING
     return ""
 

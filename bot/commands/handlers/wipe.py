@@ -24,7 +24,7 @@ async def wipe(use: Invocation) -> Answer:
             f"drew on them. {notes} It cannot be undone. To go ahead: `/memory {words}`",
             button=Button("Wipe", words),
         )
-    erased = await erase(core, selection, thorough=True, deed=use.deed(f"wipe {scope}", target))
+    erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry(f"wipe {scope}", target))
     replies = len(erased.ids) - erased.selected
     also = f", and {counted(replies, 'reply', 'replies')} of mine elsewhere that drew on them" if replies else ""
     return Answer(

@@ -15,7 +15,7 @@ from bot.domain.places import Place
 from bot.domain.records import Summary
 from bot.domain.text.strings import storable
 from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost, line
-from bot.domain.turns import Scene
+from bot.domain.turns import SessionState
 from bot.forgetting import retention
 from bot.forgetting.offline_changes import recheck_now
 from bot.memory.facts.lookup import facts_about
@@ -70,29 +70,31 @@ async def unstored(core: Core, place: Place, author: Author, text: str) -> Messa
 
 
 async def current_reach(
-    core: Core, scene: Scene, policy: Policy, *, needed: bool = True, asker: str = ""
+    core: Core, state: SessionState, policy: Policy, *, needed: bool = True, asker: str = ""
 ) -> tuple[Reach, bool]:
     """Where recall may look, once whatever has expired or was deleted unheard is erased; and whether any may be."""
-    place = scene.place
+    place = state.place
     reach = await find_reach(core, place, policy if needed else replace(policy, reach="channel"), asker)
-    reach, expired = without(reach, scene.unchecked), await retention.expire_in(core, scene)
-    if scene.unchecked.isdisjoint((place.pool, place.channel)):
+    reach, expired = without(reach, state.unchecked), await retention.expire_in(core, state)
+    if state.unchecked.isdisjoint((place.pool, place.channel)):
         return reach, expired
     pools = (place.pool,) if await recheck_now(core, place) else ()
     return replace(reach, pools=pools, only_session=place.session), True
 
 
-async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Question, most: int | None = None) -> Prompt:
+async def build_prompt(
+    core: Core, state: SessionState, policy: Policy, question: Question, most: int | None = None
+) -> Prompt:
     """`most` caps the memory further, for a server that has refused a longer prompt."""
     count = cache(core.count)  # fitting a part and laying it out ask about the same text
     strategy = STRATEGIES[policy.strategy]
-    reach, changed = await current_reach(core, scene, policy, needed=strategy.reaches, asker=question.message.author_id)
+    reach, changed = await current_reach(core, state, policy, needed=strategy.reaches, asker=question.message.author_id)
     if changed:
-        scene, question = await _reread(core, scene, question)
+        state, question = await _reread(core, state, question)
     if reach.only_author or not reach.pools:
         own_root = await own_exchanges(core, reach, [question.root]) if question.root and reach.pools else []
         question = replace(question, root=own_root[0] if own_root else None)
-        scene = replace(scene, notes=await own_exchanges(core, reach, scene.notes))
+        state = replace(state, notes=await own_exchanges(core, reach, state.notes))
     window = core.model.context_window(policy.model)
     window -= min(_LONGEST_REPLY, window // 4)
     if question.quoted:
@@ -108,12 +110,12 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
         )
     room = room if most is None else min(room, most)
     tokens = min(policy.tokens, room)
-    notes = _notes_that_fit(scene.notes, tokens // 4, count)
+    notes = _notes_that_fit(state.notes, tokens // 4, count)
     root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
-    shelf = _Shelf(core, reach, question.message, policy)
-    view = View(shelf, policy, question.message, tokens - pinned, room - pinned, count)
-    missed = scene.place.parent and not strategy.follows and (scene.has_unread or await _others_wrote_last(shelf))
+    source = _Shelf(core, reach, question.message, policy)
+    view = View(source, policy, question.message, tokens - pinned, room - pinned, count)
+    missed = state.place.parent and not strategy.follows and (state.has_unread or await _others_wrote_last(source))
     memory = await (with_thread(strategy, view) if missed else strategy.select(view))
     if reach.only_author:
         memory = replace(memory, spare=None)  # no summary would ever be shown
@@ -122,15 +124,15 @@ async def build_prompt(core: Core, scene: Scene, policy: Policy, question: Quest
     return assemble(policy, replace(question, root=root), notes, memory, fixed, count)
 
 
-async def _others_wrote_last(shelf: _Shelf) -> bool:
-    return any(message.origin in ("overheard", "fetched") for message in await shelf.newest(0, 1))
+async def _others_wrote_last(source: _Shelf) -> bool:
+    return any(message.origin in ("overheard", "fetched") for message in await source.newest(0, 1))
 
 
-async def _reread(core: Core, scene: Scene, question: Question) -> tuple[Scene, Question]:
-    wanted = [message.id for message in (*scene.notes, question.quoted, question.root) if message]
+async def _reread(core: Core, state: SessionState, question: Question) -> tuple[SessionState, Question]:
+    wanted = [message.id for message in (*state.notes, question.quoted, question.root) if message]
     left = set(await core.store.history.visible(wanted))
     quoted, root = (message if message in left else None for message in (question.quoted, question.root))
-    return replace(scene, notes=[n for n in scene.notes if n in left]), replace(question, quoted=quoted, root=root)
+    return replace(state, notes=[n for n in state.notes if n in left]), replace(question, quoted=quoted, root=root)
 
 
 def _fixed_parts(policy: Policy, question: Question, count: Count) -> dict[str, int]:

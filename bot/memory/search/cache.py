@@ -10,7 +10,7 @@ import numpy as np
 from bot.concurrency.locks import KeyedLock
 from bot.domain.audience import Reach
 from bot.domain.index_changes import Changes, Cursor
-from bot.memory.search.channel_index import Catalogue
+from bot.memory.search.channel_index import ChannelIndex
 from storage.search.keywords import Search
 
 CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
@@ -18,43 +18,43 @@ SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many
 SMALL = 5000  # work on fewer messages than this is not worth a thread
 
 
-class Catalogues:
+class ChannelIndexes:
     def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES) -> None:
         self._search, self._model, self._most_bytes = search, model, most_bytes
-        self._held: OrderedDict[str, tuple[Cursor, Catalogue, int]] = OrderedDict()
+        self._held: OrderedDict[str, tuple[Cursor, ChannelIndex, int]] = OrderedDict()
         self._locks = KeyedLock()
         self._small: OrderedDict[str, int] = OrderedDict()  # the sizes of those that are small
         self.size = self._small_size = 0
 
-    async def of(self, reach: Reach) -> list[Catalogue]:
+    async def of(self, reach: Reach) -> list[ChannelIndex]:
         async with self._locks.hold(reach.server):  # so that a long history is loaded once
-            cursors, catalogues = {}, {}
+            cursors, indexes = {}, {}
             for pool in reach.pools:
-                cursors[pool], catalogues[pool], _ = self._held.get(pool, _EMPTY)
+                cursors[pool], indexes[pool], _ = self._held.get(pool, _EMPTY)
             behind = list(cursors)
             while behind:
                 changed = await self._search.changes({pool: cursors[pool] for pool in behind}, self._model)
                 for pool, changes in changed.items():
-                    before = catalogues[pool]
+                    before = indexes[pool]
                     if len(before.ids) + len(changes.messages) < SMALL:
-                        catalogues[pool] = _applied(before, changes)
+                        indexes[pool] = _applied(before, changes)
                     else:
-                        catalogues[pool] = await asyncio.to_thread(_applied, before, changes)
+                        indexes[pool] = await asyncio.to_thread(_applied, before, changes)
                     cursors[pool] = changes.cursor
                 behind = [pool for pool, changes in changed.items() if changes.more]
-            for pool, catalogue in catalogues.items():
-                self._hold(pool, cursors[pool], catalogue)
-            while self._small_size > SMALL_BYTES and (oldest := next(iter(self._small))) not in catalogues:
+            for pool, channel_index in indexes.items():
+                self._hold(pool, cursors[pool], channel_index)
+            while self._small_size > SMALL_BYTES and (oldest := next(iter(self._small))) not in indexes:
                 self._drop(oldest)
-            while self.size > self._most_bytes and len(self._held) > len(catalogues):
+            while self.size > self._most_bytes and len(self._held) > len(indexes):
                 self._drop(next(iter(self._held)))
-        return [catalogue for catalogue in catalogues.values() if len(catalogue.ids)]
+        return [channel_index for channel_index in indexes.values() if len(channel_index.ids)]
 
-    def _hold(self, pool: str, cursor: Cursor, catalogue: Catalogue) -> None:
+    def _hold(self, pool: str, cursor: Cursor, channel_index: ChannelIndex) -> None:
         self._drop(pool)
-        self._held[pool] = cursor, catalogue, (size := catalogue.size)
+        self._held[pool] = cursor, channel_index, (size := channel_index.size)
         self.size += size
-        if len(catalogue.ids) < SMALL:
+        if len(channel_index.ids) < SMALL:
             self._small[pool] = size
             self._small_size += size
 
@@ -63,19 +63,19 @@ class Catalogues:
         self._small_size -= self._small.pop(pool, 0)
 
 
-_EMPTY = (Cursor(), Catalogue(), 0)
+_EMPTY = (Cursor(), ChannelIndex(), 0)
 
 
-def _applied(catalogue: Catalogue, changes: Changes) -> Catalogue:
+def _applied(channel_index: ChannelIndex, changes: Changes) -> ChannelIndex:
     if changes.afresh:
-        catalogue = Catalogue()
+        channel_index = ChannelIndex()
     if changes.erased:
-        catalogue = catalogue.without(np.array(changes.erased, np.int64))
+        channel_index = channel_index.without(np.array(changes.erased, np.int64))
     if changes.messages:
-        catalogue = catalogue.adding(changes.messages)
+        channel_index = channel_index.adding(changes.messages)
     # A server may start to give vectors of another length under the same name.
     for length, rows in groupby(changes.vectors, key=lambda row: len(row[1])):
         ids, values = zip(*rows, strict=True)
         table = np.frombuffer(b"".join(values), np.int8).reshape(-1, length)
-        catalogue = replace(catalogue, vectors=catalogue.vectors.adding(np.array(ids, np.int64), table))
-    return catalogue
+        channel_index = replace(channel_index, vectors=channel_index.vectors.adding(np.array(ids, np.int64), table))
+    return channel_index

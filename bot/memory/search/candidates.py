@@ -25,7 +25,7 @@ class Meaning:
 
 
 @dataclass(frozen=True, slots=True)
-class Sheet:
+class Candidates:
     """One entry a message, in the order of the log."""
 
     terms: Sequence[Term]
@@ -44,7 +44,7 @@ class Sheet:
 
 def lay_out(
     scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int = ROWS
-) -> Sheet | None:
+) -> Candidates | None:
     """None if nothing is worth scoring."""
     if sum(scope.size for scope in scopes) <= rows:
         chosen = [scope.everything() for scope in scopes]
@@ -54,32 +54,32 @@ def lay_out(
     if not parts:
         return None
     columns = zip(*(_columns(scope, places, terms) for scope, places in parts), strict=True)
-    sheet = Sheet(terms, *(np.concatenate(column, axis=-1) for column in columns))  # type: ignore[arg-type]
+    candidates = Candidates(terms, *(np.concatenate(column, axis=-1) for column in columns))  # type: ignore[arg-type]
     embedded = sorted((scope for scope in scopes if scope.compares_with(meaning)), key=lambda scope: -scope.size)
     if meaning is None or not embedded:
-        return sheet
-    vectors, row = np.zeros((len(sheet.ids), len(meaning)), np.float32), 0
+        return candidates
+    vectors, row = np.zeros((len(candidates.ids), len(meaning)), np.float32), 0
     for scope, places in parts:
         rows_here = slice(row, row := row + len(places))
         if scope.compares_with(meaning):
-            scope.catalogue.vectors.fill(vectors[rows_here], sheet.ids[rows_here])
-    usual = np.concatenate([scope.catalogue.vectors.sample() for scope in embedded[:4]])
-    return replace(sheet, meaning=Meaning(meaning, vectors, usual))
+            scope.channel_index.vectors.fill(vectors[rows_here], candidates.ids[rows_here])
+    usual = np.concatenate([scope.channel_index.vectors.sample() for scope in embedded[:4]])
+    return replace(candidates, meaning=Meaning(meaning, vectors, usual))
 
 
 def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[np.generic], ...]:
-    catalogue = scope.catalogue
-    slots, keys = catalogue.slots[places], catalogue.keys[places]
-    details, before = catalogue.details[slots], catalogue.keys[places - 1]
+    channel_index = scope.channel_index
+    slots, keys = channel_index.slots[places], channel_index.keys[places]
+    details, before = channel_index.details[slots], channel_index.keys[places - 1]
     opens = (places == 0) | (keys.real != before.real) | (keys.imag - before.imag > SITTING_GAP)
     authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
     holds, wrote = np.zeros((2, len(terms), len(places)), bool)
     for row, term in enumerate(terms):
         holds[row] = scope.holds(term.text, places)
         if term.members:
-            wrote[row] = catalogue.written_by(term.members)[authors] & by_member
+            wrote[row] = channel_index.written_by(term.members)[authors] & by_member
     return (
-        catalogue.ids[slots],
+        channel_index.ids[slots],
         keys.imag,
         authors,
         details[:, TOKENS],

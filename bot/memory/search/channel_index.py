@@ -15,7 +15,7 @@ AUTHOR, TOKENS, TRAITS = range(3)
 
 
 @dataclass(frozen=True, slots=True)
-class Catalogue:
+class ChannelIndex:
     """Never changed in place, so a ranking on another thread keeps what it began with."""
 
     # In the order of ids:
@@ -38,7 +38,7 @@ class Catalogue:
     def size(self) -> int:
         return 44 * len(self.ids) + 150 * len(self.sessions) + 500 * len(self.authors) + self.vectors.size + 2000
 
-    def adding(self, rows: Sequence[Sequence[Any]]) -> "Catalogue":
+    def adding(self, rows: Sequence[Sequence[Any]]) -> "ChannelIndex":
         """Rows of id, session, position, author's id, speaker, tokens and traits, with ids above all that it holds."""
         ids, session_ids, positions, author_ids, speakers, tokens, traits = zip(*rows, strict=True)
         sessions, authors, names = dict(self.sessions), dict(self.authors), dict(self.names)
@@ -52,7 +52,7 @@ class Catalogue:
         order = np.argsort(keys, kind="stable")
         at = np.searchsorted(self.keys, keys[order], "right")
         slots = np.insert(self.slots, at, order + len(self.ids))
-        return Catalogue(
+        return ChannelIndex(
             np.concatenate([self.ids, ids]),
             np.concatenate([self.details, np.array([writers, tokens, traits], np.int32).T]),
             _inverse(slots),
@@ -65,7 +65,7 @@ class Catalogue:
             self.vectors,
         )
 
-    def without(self, ids: Ids) -> "Catalogue":
+    def without(self, ids: Ids) -> "ChannelIndex":
         kept = ~np.isin(self.ids, ids)
         kept_places = kept[self.slots]
         slots = (np.cumsum(kept, dtype=np.int32) - 1)[self.slots[kept_places]]

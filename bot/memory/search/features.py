@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.text import traits
-from bot.memory.search.candidates import Meaning, Sheet
+from bot.memory.search.candidates import Candidates, Meaning
 from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats, unit
 
@@ -17,12 +17,12 @@ _DAY = 86_400
 class Stretches:
     """Looks at neighbours, but never across a gap, a session's end or a sitting's."""
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.firsts = np.flatnonzero(sheet.apart)
-        self.number = np.cumsum(sheet.apart) - 1
-        self.at = np.arange(len(sheet.ids))
+    def __init__(self, candidates: Candidates) -> None:
+        self.firsts = np.flatnonzero(candidates.apart)
+        self.number = np.cumsum(candidates.apart) - 1
+        self.at = np.arange(len(candidates.ids))
         self.start = self.firsts[self.number]
-        self.end = np.append(self.firsts[1:], len(sheet.ids))[self.number]
+        self.end = np.append(self.firsts[1:], len(candidates.ids))[self.number]
         self._offsets = np.array([-2, -1, 1, 2])[:, None] + self.at
         self._inside = (self._offsets >= self.start) & (self._offsets < self.end)
 
@@ -37,15 +37,15 @@ class Stretches:
         return np.asarray(np.maximum.reduceat(values, self.firsts)[self.number])
 
 
-def features(sheet: Sheet, query: Query) -> Floats:
+def features(candidates: Candidates, query: Query) -> Floats:
     """One row a feature and one column a message. Those of meaning come last, and only if there are vectors."""
-    around = Stretches(sheet)
-    keywords = list(_keywords(sheet, around))
-    groups = [*keywords, *_people(sheet, around), *_dates(sheet, query), *_priors(sheet, query, around)]
-    if sheet.meaning:
-        groups += _meaning(sheet.meaning, around, np.asarray(keywords[0], np.float32))
+    around = Stretches(candidates)
+    keywords = list(_keywords(candidates, around))
+    groups = [*keywords, *_people(candidates, around), *_dates(candidates, query), *_priors(candidates, query, around)]
+    if candidates.meaning:
+        groups += _meaning(candidates.meaning, around, np.asarray(keywords[0], np.float32))
     heights = [len(group) if np.ndim(group) == 2 else 1 for group in groups]  # type: ignore[arg-type]
-    table, row = np.empty((sum(heights), len(sheet.ids)), np.float32), 0
+    table, row = np.empty((sum(heights), len(candidates.ids)), np.float32), 0
     for group, height in zip(groups, heights, strict=True):
         table[row : (row := row + height)] = group
     return table
@@ -65,19 +65,19 @@ def _weighed(weights: Floats, rows: NDArray[np.generic]) -> Floats:
     return np.asarray(np.einsum("t,tn->n", weights, rows.astype(np.float32, copy=False)))
 
 
-def _keywords(sheet: Sheet, around: Stretches) -> Iterator[Column]:
-    rarity = np.array([term.rarity for term in sheet.terms], np.float32)
-    topic = rarity * np.array([not term.is_name for term in sheet.terms], bool)
+def _keywords(candidates: Candidates, around: Stretches) -> Iterator[Column]:
+    rarity = np.array([term.rarity for term in candidates.terms], np.float32)
+    topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
     whole = max(float(topic.sum()), 1e-6)
-    held = _weighed(topic, sheet.holds)
-    own = _relative(held / (0.7 + 0.3 * (sheet.traits >> traits.SIZE_SHIFT).astype(np.float32) / 12))
+    held = _weighed(topic, candidates.holds)
+    own = _relative(held / (0.7 + 0.3 * (candidates.traits >> traits.SIZE_SHIFT).astype(np.float32) / 12))
     yield own
     yield held / whole
-    yield (sheet.holds * topic[:, None]).max(axis=0, initial=0) / 6
+    yield (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
     yield (neighbours := around.neighbours(own))
-    yield neighbours[1] * around.neighbours(np.asarray(sheet.traits >> 1 & 1, np.float32))[1]  # it answers a match
+    yield neighbours[1] * around.neighbours(np.asarray(candidates.traits >> 1 & 1, np.float32))[1]  # it answers a match
     yield around.best(own)
-    counts = _running(sheet.holds | sheet.wrote)
+    counts = _running(candidates.holds | candidates.wrote)
     for width in (1, 2, 5, 12, 40):
         start, end = around.window(width)
         inside = counts.take(end, axis=1) - counts.take(start, axis=1)
@@ -85,49 +85,49 @@ def _keywords(sheet: Sheet, around: Stretches) -> Iterator[Column]:
         yield _weighed(topic, inside > 0) / whole
         if width in (2, 12):
             yield around.best(window)
-    yield _weighed(topic, sheet.holds / np.maximum(inside, 1)) / whole  # the only one around to hold a term
+    yield _weighed(topic, candidates.holds / np.maximum(inside, 1)) / whole  # the only one around to hold a term
     yield held.max() / whole
     yield np.log1p(np.count_nonzero(topic)) / 2
 
 
-def _people(sheet: Sheet, around: Stretches) -> Iterator[Column]:
-    names = np.array([term.is_name for term in sheet.terms], bool)
-    wrote = (sheet.wrote[names].any(axis=0) | sheet.own).astype(np.float32)
-    mentioned = sheet.holds[names].any(axis=0).astype(np.float32)
+def _people(candidates: Candidates, around: Stretches) -> Iterator[Column]:
+    names = np.array([term.is_name for term in candidates.terms], bool)
+    wrote = (candidates.wrote[names].any(axis=0) | candidates.own).astype(np.float32)
+    mentioned = candidates.holds[names].any(axis=0).astype(np.float32)
     yield wrote
     yield (1 - wrote) * wrote.max()
-    yield sheet.wrote[names][0] if names.any() else sheet.own  # the first name is mostly the subject
+    yield candidates.wrote[names][0] if names.any() else candidates.own  # the first name is mostly the subject
     yield mentioned
     yield around.neighbours(wrote)[1:3]
     yield around.neighbours(mentioned)[1:3]
-    present = np.logical_or.reduceat((sheet.wrote | sheet.holds)[names], around.firsts, axis=1)
+    present = np.logical_or.reduceat((candidates.wrote | candidates.holds)[names], around.firsts, axis=1)
     yield (present.sum(axis=0) / max(len(present), 1))[around.number] if names.any() else 1.0
-    speaking = np.logical_or.reduceat(sheet.wrote[names], around.firsts, axis=1)
+    speaking = np.logical_or.reduceat(candidates.wrote[names], around.firsts, axis=1)
     yield (speaking.sum(axis=0) / max(len(speaking), 1))[around.number] if names.any() else 1.0
     yield float(names.sum() > 1)
-    yield (goes_on := (sheet.authors == np.roll(sheet.authors, 1)) & ~sheet.apart)
+    yield (goes_on := (candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart)
     yield np.roll(goes_on, -1)
 
 
-def _dates(sheet: Sheet, query: Query) -> Iterator[Column]:
-    near = np.zeros((4, len(sheet.ids)), np.float32)
+def _dates(candidates: Candidates, query: Query) -> Iterator[Column]:
+    near = np.zeros((4, len(candidates.ids)), np.float32)
     for start, end in query.periods:
-        inside = (sheet.times >= start) & (sheet.times < end)
-        after, before = (sheet.times - end) / _DAY, (start - sheet.times) / _DAY
+        inside = (candidates.times >= start) & (candidates.times < end)
+        after, before = (candidates.times - end) / _DAY, (start - candidates.times) / _DAY
         # People tell of a thing some days after it, or announce it before.
         soon = [(gap >= 0) / (1 + np.abs(gap) / 5) for gap in (after, before)]
         np.maximum(near, [inside, inside * (end - start < 8 * _DAY), *soon], out=near)
     yield near
 
 
-def _priors(sheet: Sheet, query: Query, around: Stretches) -> Iterator[Column]:
-    length = np.log(sheet.tokens.clip(1, 150).astype(np.float32)) - 3
+def _priors(candidates: Candidates, query: Query, around: Stretches) -> Iterator[Column]:
+    length = np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
     yield length
-    yield np.log1p(np.minimum(sheet.traits >> traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
+    yield np.log1p(np.minimum(candidates.traits >> traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
     yield around.neighbours(length)[1:3]
-    yield (flags := (sheet.traits >> np.arange(len(traits.NAMES), dtype=np.int32)[:, None] & 1).astype(np.float32))
+    yield (flags := (candidates.traits >> np.arange(len(traits.NAMES), dtype=np.int32)[:, None] & 1).astype(np.float32))
     yield around.neighbours(flags[0])[1]
-    yield sheet.opens[around.start] / (1 + (around.at - around.start) / 3)
+    yield candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
     yield np.array(query.kinds, np.float32)[:, None]
 
 

@@ -13,9 +13,9 @@ from bot.domain.messages import Message
 from bot.domain.ports import Embedder
 from bot.domain.transcript import identity
 from bot.memory.search import scoring
-from bot.memory.search.cache import SMALL, Catalogues
-from bot.memory.search.candidates import ROWS, Sheet, lay_out
-from bot.memory.search.channel_index import Catalogue
+from bot.memory.search.cache import SMALL, ChannelIndexes
+from bot.memory.search.candidates import ROWS, Candidates, lay_out
+from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.scope import Postings, Term, scopes_of, weigh_terms
 from bot.memory.search.vectors import Floats
@@ -29,7 +29,7 @@ _COPIES = 2  # of what one member said in the same words
 class Recall:
     def __init__(self, store: Store, embedder: Embedder | None) -> None:
         self._search, self._embedder = store.search, embedder
-        self._catalogues = Catalogues(store.search, embedder.name if embedder else "")
+        self._indexes = ChannelIndexes(store.search, embedder.name if embedder else "")
 
     async def rank(
         self,
@@ -44,12 +44,16 @@ class Recall:
         """Best first, with enough to spare that a greedy packing fills `tokens`. It may repeat some of `newest`."""
         query = read_query(question, newest, timezone)
 
-        def choose(sheet: Sheet) -> list[int]:
-            by_meaning = meaning_only and sheet.meaning
-            rows = scoring.by_meaning(sheet) if by_meaning else scoring.by_worth(sheet, query, question.time, tokens)
+        def choose(candidates: Candidates) -> list[int]:
+            by_meaning = meaning_only and candidates.meaning
+            rows = (
+                scoring.by_meaning(candidates)
+                if by_meaning
+                else scoring.by_worth(candidates, query, question.time, tokens)
+            )
             # One long message must not use up the whole allowance, since only a part of it is quoted.
-            spent = np.cumsum(np.minimum(sheet.tokens[rows], tokens // 4 + 1))
-            return list(sheet.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
+            spent = np.cumsum(np.minimum(candidates.tokens[rows], tokens // 4 + 1))
+            return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
 
         return await self._find(question, reach, query, min(max(ROWS, tokens // 4), _MOST_ROWS), choose)
 
@@ -57,45 +61,48 @@ class Recall:
         """Only messages that match themselves, best first."""
         query = read_query(question, (), timezone, syllables=False)
 
-        def choose(sheet: Sheet) -> list[int]:
-            return list(sheet.ids[scoring.real_matches(sheet, query, question.time)[: 4 * limit]].tolist())
+        def choose(candidates: Candidates) -> list[int]:
+            return list(candidates.ids[scoring.real_matches(candidates, query, question.time)[: 4 * limit]].tolist())
 
         return (await self._find(question, reach, query, ROWS, choose))[:limit]
 
     async def _find(
-        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Sheet], list[int]]
+        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]]
     ) -> list[Message]:
-        if not (catalogues := await self._catalogues.of(reach)):
+        if not (indexes := await self._indexes.of(reach)):
             return []
-        postings = await self._postings(reach, query, catalogues)
-        if sum(len(catalogue.ids) for catalogue in catalogues) < SMALL:
-            scopes = scopes_of(catalogues, question, reach.only_session, query, postings)
+        postings = await self._postings(reach, query, indexes)
+        if sum(len(channel_index.ids) for channel_index in indexes) < SMALL:
+            scopes = scopes_of(indexes, question, reach.only_session, query, postings)
         else:
-            scopes = await asyncio.to_thread(scopes_of, catalogues, question, reach.only_session, query, postings)
+            scopes = await asyncio.to_thread(scopes_of, indexes, question, reach.only_session, query, postings)
         if not scopes:
             return []
         terms = weigh_terms(query, scopes)
-        meaning = await self._meaning(query, terms) if any(s.catalogue.vectors.blocks for s in scopes) else None
+        meaning = await self._meaning(query, terms) if any(s.channel_index.vectors.blocks for s in scopes) else None
 
         def chosen() -> list[int]:
-            sheet = lay_out(scopes, query, terms, meaning, rows)
-            return choose(sheet) if sheet else []
+            candidates = lay_out(scopes, query, terms, meaning, rows)
+            return choose(candidates) if candidates else []
 
         if not (ids := await asyncio.to_thread(chosen)):
             return []
         found = {message.id: message for message in await self._search.in_reach(ids, reach)}
         return _distinct([found[id] for id in ids if id in found], question)
 
-    async def _postings(self, reach: Reach, query: Query, catalogues: Sequence[Catalogue]) -> Postings:
-        if sum(len(catalogue.ids) for catalogue in catalogues) <= _READ_WHOLE:
-            own = np.concatenate([catalogue.ids for catalogue in catalogues])
+    async def _postings(self, reach: Reach, query: Query, indexes: Sequence[ChannelIndex]) -> Postings:
+        if sum(len(channel_index.ids) for channel_index in indexes) <= _READ_WHOLE:
+            own = np.concatenate([channel_index.ids for channel_index in indexes])
             if np.ptp(own) > _CROWDED * len(own):  # the server's lists would be mostly other channels' messages
                 return await self._search.postings_among(reach.server, list(query.terms), own.tolist())
         postings = await self._search.postings(reach.server, list(query.terms))
         for ids in postings.values():
             if len(ids) >= POSTINGS:
                 sample = np.array(ids[:POSTINGS:40])
-                if sum(np.count_nonzero(catalogue.find(sample) >= 0) for catalogue in catalogues) < len(sample) / 4:
+                if (
+                    sum(np.count_nonzero(channel_index.find(sample) >= 0) for channel_index in indexes)
+                    < len(sample) / 4
+                ):
                     # Busy channels out of reach have filled the list.
                     return await self._search.postings(reach.server, list(query.terms), reach.pools)
         return postings

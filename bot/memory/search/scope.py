@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bot.domain.index_changes import POSTINGS
 from bot.domain.messages import Message
-from bot.memory.search.channel_index import Catalogue, Places
+from bot.memory.search.channel_index import ChannelIndex, Places
 from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats
 
@@ -27,31 +27,33 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    catalogue: Catalogue
+    channel_index: ChannelIndex
     spans: tuple[range, ...]  # the places that may be recalled
     holders: Mapping[str, Places]  # ascending
     shares: Mapping[str, float]  # of the messages that hold each term
     myself: NDArray[np.bool_]  # for each author
 
     @classmethod
-    def of(cls, catalogue: Catalogue, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
-        total, home = len(catalogue.ids), catalogue.span(question.session)
-        end = catalogue.span(question.session, question.position).stop
-        if (own_place := catalogue.find(np.array([question.id]))[0]) >= 0:
+    def of(
+        cls, channel_index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings
+    ) -> Self:
+        total, home = len(channel_index.ids), channel_index.span(question.session)
+        end = channel_index.span(question.session, question.position).stop
+        if (own_place := channel_index.find(np.array([question.id]))[0]) >= 0:
             end = int(own_place)
         spans = [range(end), range(home.stop, total)]
         if only_session:
-            spans = [range(home.start, end) if only_session == question.session else catalogue.span(only_session)]
+            spans = [range(home.start, end) if only_session == question.session else channel_index.span(only_session)]
         holders, shares = {}, {}
         for term in query.terms:
             ids = np.array(postings[term], np.int64)
-            places = catalogue.find(ids)
+            places = channel_index.find(ids)
             holders[term] = np.unique(places[_within(spans, places)])
             # A list that was cut short tells the share among the newest messages.
-            since = np.searchsorted(catalogue.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
+            since = np.searchsorted(channel_index.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
             shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(total - int(since), 1)
-        myself = catalogue.written_by([query.myself] if query.myself else [])
-        return cls(catalogue, tuple(spans), holders, shares, myself)
+        myself = channel_index.written_by([query.myself] if query.myself else [])
+        return cls(channel_index, tuple(spans), holders, shares, myself)
 
     @property
     def size(self) -> int:
@@ -69,7 +71,7 @@ class Scope:
         return np.asarray(holders.take(np.searchsorted(holders, places), mode="clip") == places)
 
     def compares_with(self, meaning: Floats | None) -> bool:
-        return meaning is not None and self.catalogue.vectors.dimensions == len(meaning)
+        return meaning is not None and self.channel_index.vectors.dimensions == len(meaning)
 
 
 def _within(spans: Sequence[range], places: Places) -> NDArray[np.bool_]:
@@ -80,18 +82,22 @@ def _within(spans: Sequence[range], places: Places) -> NDArray[np.bool_]:
 
 
 def scopes_of(
-    catalogues: Sequence[Catalogue], question: Message, only_session: str, query: Query, postings: Postings
+    indexes: Sequence[ChannelIndex], question: Message, only_session: str, query: Query, postings: Postings
 ) -> list[Scope]:
-    return [scope for each in catalogues if (scope := Scope.of(each, question, only_session, query, postings)).size]
+    return [scope for each in indexes if (scope := Scope.of(each, question, only_session, query, postings)).size]
 
 
 def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
-    total = sum(len(scope.catalogue.ids) for scope in scopes)
+    total = sum(len(scope.channel_index.ids) for scope in scopes)
     found = []
     for term, weight in query.terms.items():
         members = _named(term, term in query.capitalised, scopes)
-        held = sum(scope.shares[term] * len(scope.catalogue.ids) for scope in scopes)
-        written = sum(int(s.catalogue.written[s.catalogue.written_by(members)].sum()) for s in scopes) if members else 0
+        held = sum(scope.shares[term] * len(scope.channel_index.ids) for scope in scopes)
+        written = (
+            sum(int(s.channel_index.written[s.channel_index.written_by(members)].sum()) for s in scopes)
+            if members
+            else 0
+        )
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
@@ -100,8 +106,8 @@ def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
 
 
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
-    members = [member for scope in scopes for member in scope.catalogue.names.get(term, ())]
+    members = [member for scope in scopes for member in scope.channel_index.names.get(term, ())]
     if not members and capitalised and len(term) >= 3:  # Sam for Samantha
-        names = (item for scope in scopes for item in scope.catalogue.names.items())
+        names = (item for scope in scopes for item in scope.channel_index.names.items())
         members = [member for name, ids in names if name.startswith(term) for member in ids]
     return tuple(dict.fromkeys(members))

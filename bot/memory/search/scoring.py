@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bot.domain.text.traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
-from bot.memory.search.candidates import Flags, Sheet
+from bot.memory.search.candidates import Candidates, Flags
 from bot.memory.search.features import Stretches, features
 from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
@@ -25,31 +25,34 @@ _SURELY_SENT = 8  # however much one match outshines the others
 _RELATED, _SAME_THING = 0.15, 0.45
 
 
-def by_worth(sheet: Sheet, query: Query, now: float, tokens: int) -> Rows:
+def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
     """By the chance of holding the answer, for each token."""
-    askings = _askings(sheet)
-    sheet = _without_old_askings(sheet, askings)
-    worth = _chances(sheet, query, now, askings) - np.log(np.minimum(sheet.tokens, longest_quote(tokens)) + 1)
-    around = Stretches(sheet)
+    askings = _askings(candidates)
+    candidates = _without_old_askings(candidates, askings)
+    worth = _chances(candidates, query, now, askings) - np.log(np.minimum(candidates.tokens, longest_quote(tokens)) + 1)
+    around = Stretches(candidates)
     start, end = around.window(12)
-    clues = np.append(0, np.cumsum(_clues(sheet, query) | (_likeness(sheet) > _RELATED)))
+    clues = np.append(0, np.cumsum(_clues(candidates, query) | (_likeness(candidates) > _RELATED)))
     rows = _best_first(worth, clues[end] > clues[start])
     return rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _SURELY_SENT)]
 
 
-def by_meaning(sheet: Sheet) -> Rows:
+def by_meaning(candidates: Candidates) -> Rows:
     """Members' messages, nearest first. One that has no vector yet goes by its keywords."""
-    assert sheet.meaning
-    nearness = np.where(_embedded(sheet), _likeness(sheet), _coverage(sheet, sheet.holds) / 2)
-    return _best_first(nearness / (1 + 3 * _askings(sheet)), (nearness > _RELATED / 2) & (sheet.traits & BY_BOT == 0))
-
-
-def real_matches(sheet: Sheet, query: Query, now: float) -> Rows:
-    """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
-    coverage = _coverage(sheet, sheet.holds | sheet.wrote) * _on_topic(sheet)
-    matching = (coverage > 0) & (coverage >= coverage.max() / 2) if sheet.terms else _clues(sheet, query)
+    assert candidates.meaning
+    nearness = np.where(_embedded(candidates), _likeness(candidates), _coverage(candidates, candidates.holds) / 2)
     return _best_first(
-        _chances(sheet, query, now, _askings(sheet)) + 4 * coverage, matching | (_likeness(sheet) > _SAME_THING)
+        nearness / (1 + 3 * _askings(candidates)), (nearness > _RELATED / 2) & (candidates.traits & BY_BOT == 0)
+    )
+
+
+def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
+    """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
+    coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates)
+    matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
+    return _best_first(
+        _chances(candidates, query, now, _askings(candidates)) + 4 * coverage,
+        matching | (_likeness(candidates) > _SAME_THING),
     )
 
 
@@ -58,15 +61,17 @@ def _best_first(scores: NDArray[np.floating], wanted: Flags) -> Rows:
     return rows[np.argsort(-scores[rows], kind="stable")]
 
 
-def _chances(sheet: Sheet, query: Query, now: float, askings: Flags) -> NDArray[np.floating]:
+def _chances(candidates: Candidates, query: Query, now: float, askings: Flags) -> NDArray[np.floating]:
     """Logarithms."""
-    table, keywords = features(sheet, query), network(with_meaning=False)
-    priors = _BOT_LINE * (sheet.traits & BY_BOT > 0) + _RECENT / (1 + np.abs(now - sheet.times) / _RECENT_SECONDS)
+    table, keywords = features(candidates, query), network(with_meaning=False)
+    priors = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _RECENT / (
+        1 + np.abs(now - candidates.times) / _RECENT_SECONDS
+    )
     priors += _EARLIER_ASKING * askings
-    if not sheet.meaning:
+    if not candidates.meaning:
         return _shares(keywords.scores(table) + priors)
     chances = _shares(network(with_meaning=True).scores(table) + priors)
-    if (embedded := _embedded(sheet)).all():
+    if (embedded := _embedded(candidates)).all():
         return chances
     return np.where(embedded, chances, _shares(keywords.scores(table[: len(keywords.linear)]) + priors))
 
@@ -76,56 +81,56 @@ def _shares(scores: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.asarray(scores - np.log(np.exp(scores).sum()))
 
 
-def _embedded(sheet: Sheet) -> Flags:
-    assert sheet.meaning
-    return np.asarray(np.vecdot(sheet.meaning.messages, sheet.meaning.messages) > 0)
+def _embedded(candidates: Candidates) -> Flags:
+    assert candidates.meaning
+    return np.asarray(np.vecdot(candidates.meaning.messages, candidates.meaning.messages) > 0)
 
 
-def _likeness(sheet: Sheet) -> Floats:
+def _likeness(candidates: Candidates) -> Floats:
     """0 for a usual cosine with the question, and 1 for the same meaning, whatever the model."""
-    if not (meaning := sheet.meaning):
-        return np.zeros(len(sheet.ids), np.float32)
+    if not (meaning := candidates.meaning):
+        return np.zeros(len(candidates.ids), np.float32)
     # The lower quartile, so that a pool which is mostly about the topic still has matches.
     sample = np.sort(np.vecdot(meaning.usual, meaning.question))
     usual = max(float(sample[len(sample) // 4]), 0) * len(sample) / (len(sample) + 20)
     return np.asarray((np.vecdot(meaning.messages, meaning.question) - usual) / (1 - usual), np.float32)
 
 
-def _coverage(sheet: Sheet, holds: Flags) -> NDArray[np.floating]:
-    rarity = np.array([term.rarity for term in sheet.terms])
+def _coverage(candidates: Candidates, holds: Flags) -> NDArray[np.floating]:
+    rarity = np.array([term.rarity for term in candidates.terms])
     return np.asarray((holds * rarity[:, None]).sum(axis=0) / max(rarity.sum(), 1e-6))
 
 
-def _clues(sheet: Sheet, query: Query) -> Flags:
+def _clues(candidates: Candidates, query: Query) -> Flags:
     """It holds a word of the question, or is from a day or a member that the question names."""
-    found = (sheet.holds | sheet.wrote).any(axis=0)
-    if not sheet.terms:
-        found |= sheet.own
+    found = (candidates.holds | candidates.wrote).any(axis=0)
+    if not candidates.terms:
+        found |= candidates.own
     for start, end in query.periods:
-        found |= (sheet.times >= start) & (sheet.times < end)
+        found |= (candidates.times >= start) & (candidates.times < end)
     return np.asarray(found)
 
 
-def _askings(sheet: Sheet) -> Flags:
+def _askings(candidates: Candidates) -> Flags:
     """Questions that have this one's words and hardly any other."""
-    held = sheet.holds.sum(axis=0)
-    same_words = (held >= max(0.6 * len(sheet.terms), 1)) & (sheet.traits >> SIZE_SHIFT <= held + 1)
-    return np.asarray(same_words & (sheet.traits & (ASKS | BY_BOT) == ASKS))
+    held = candidates.holds.sum(axis=0)
+    same_words = (held >= max(0.6 * len(candidates.terms), 1)) & (candidates.traits >> SIZE_SHIFT <= held + 1)
+    return np.asarray(same_words & (candidates.traits & (ASKS | BY_BOT) == ASKS))
 
 
-def _without_old_askings(sheet: Sheet, askings: Flags) -> Sheet:
+def _without_old_askings(candidates: Candidates, askings: Flags) -> Candidates:
     """They and the bot's answers to them match best of all, and would crowd out what was first said."""
     rows = np.flatnonzero(askings)
     if len(rows) <= _ASKINGS_HEARD:
-        return sheet
+        return candidates
     muted = np.zeros(len(askings), bool)
-    muted[rows[np.argsort(sheet.times[rows], kind="stable")[:-_ASKINGS_HEARD]]] = True
-    muted[1:] |= muted[:-1] & (sheet.traits[1:] & BY_BOT > 0)
-    meaning = sheet.meaning and replace(sheet.meaning, messages=sheet.meaning.messages * ~muted[:, None])
-    return replace(sheet, holds=sheet.holds & ~muted, meaning=meaning)
+    muted[rows[np.argsort(candidates.times[rows], kind="stable")[:-_ASKINGS_HEARD]]] = True
+    muted[1:] |= muted[:-1] & (candidates.traits[1:] & BY_BOT > 0)
+    meaning = candidates.meaning and replace(candidates.meaning, messages=candidates.meaning.messages * ~muted[:, None])
+    return replace(candidates, holds=candidates.holds & ~muted, meaning=meaning)
 
 
-def _on_topic(sheet: Sheet) -> Flags:
+def _on_topic(candidates: Candidates) -> Flags:
     """It holds one of the words that are not names, if there are any."""
-    topics = [row for row, term in enumerate(sheet.terms) if not term.is_name]
-    return np.asarray(sheet.holds[topics].any(axis=0) | (not topics))
+    topics = [row for row, term in enumerate(candidates.terms) if not term.is_name]
+    return np.asarray(candidates.holds[topics].any(axis=0) | (not topics))

@@ -54,18 +54,18 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
         return _NOTHING
     places, which = np.unique(np.concatenate(holders), return_inverse=True)
     own = np.bincount(which, np.repeat([term.rarity for term in terms], list(map(len, holders))))
-    details = scope.catalogue.details[scope.catalogue.slots[places]]
+    details = scope.channel_index.details[scope.channel_index.slots[places]]
     sizes = details[:, TRAITS] >> SIZE_SHIFT
     scores = own / (0.85 + 0.015 * sizes)
     for term, held in zip(terms, holders, strict=True):
         if term.members:
-            scores += term.rarity * scope.catalogue.written_by(term.members)[details[:, AUTHOR]]
+            scores += term.rarity * scope.channel_index.written_by(term.members)[details[:, AUTHOR]]
         if len(held):
             near = np.abs(held.take(np.searchsorted(held, places - 2), mode="clip") - places) <= 2
             scores += term.rarity * near
     scores += 2 * scope.myself[details[:, AUTHOR]]
     if query.periods:
-        scores += 8 * _in_periods(scope.catalogue.keys[places].imag, query)
+        scores += 8 * _in_periods(scope.channel_index.keys[places].imag, query)
     repeats = (details[:, TRAITS] & ASKS > 0) & (sizes <= np.bincount(which) + 1)
     return places, scores * np.where(repeats | (details[:, TRAITS] & BY_BOT > 0), 0.4, 1)
 
@@ -73,34 +73,36 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
 def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
     if meaning is None or not scope.compares_with(meaning):
         return _NOTHING
-    catalogue = scope.catalogue
-    if scope.size <= _COMPARED_EXACTLY and scope.size < len(catalogue.ids) / 2:
+    channel_index = scope.channel_index
+    if scope.size <= _COMPARED_EXACTLY and scope.size < len(channel_index.ids) / 2:
         places = scope.everything()
         table = np.zeros((len(places), len(meaning)), np.float32)
-        cosines = np.vecdot(catalogue.vectors.fill(table, catalogue.ids[catalogue.slots[places]]), meaning)
+        cosines = np.vecdot(channel_index.vectors.fill(table, channel_index.ids[channel_index.slots[places]]), meaning)
     else:
-        ids, cosines = catalogue.vectors.nearest(meaning, count * min(len(catalogue.ids) // scope.size, 8))
-        places = catalogue.find(ids)
+        ids, cosines = channel_index.vectors.nearest(meaning, count * min(len(channel_index.ids) // scope.size, 8))
+        places = channel_index.find(ids)
     allowed = scope.allows(places)
-    asks = catalogue.details[catalogue.slots[places[allowed]], TRAITS] & ASKS > 0
+    asks = channel_index.details[channel_index.slots[places[allowed]], TRAITS] & ASKS > 0
     return places[allowed], cosines[allowed] * np.where(asks, 0.8, 1)
 
 
 def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count: int) -> Scored:
     """For "what happened yesterday?" and "what did Mina say?", which have no topic: the fullest messages."""
-    catalogue = scope.catalogue
-    named = scope.myself | catalogue.written_by([member for term in terms for member in term.members])
+    channel_index = scope.channel_index
+    named = scope.myself | channel_index.written_by([member for term in terms for member in term.members])
     if query.periods:
-        sessions = np.arange(len(catalogue.sessions))[:, None, None]
-        ranges = np.searchsorted(catalogue.keys, sessions + 1j * np.array(query.periods)).reshape(-1, 2)
+        sessions = np.arange(len(channel_index.sessions))[:, None, None]
+        ranges = np.searchsorted(channel_index.keys, sessions + 1j * np.array(query.periods)).reshape(-1, 2)
         stretches = [np.arange(*pair) for pair in ranges[ranges[:, 0] < ranges[:, 1]]]
         places = np.concatenate([_NOTHING[0], *stretches])
     elif named.any() and all(term.is_name for term in terms):
-        places = catalogue.places[-_BY_AUTHOR:][named[catalogue.details[-_BY_AUTHOR:, AUTHOR]]][-count:].astype(np.intp)
+        places = channel_index.places[-_BY_AUTHOR:][named[channel_index.details[-_BY_AUTHOR:, AUTHOR]]][-count:].astype(
+            np.intp
+        )
     else:
         return _NOTHING
     places = places[scope.allows(places)]
-    details = catalogue.details[catalogue.slots[places]]
+    details = channel_index.details[channel_index.slots[places]]
     fullness = np.minimum(details[:, TRAITS] >> SIZE_SHIFT, 20) * (details[:, TRAITS] & (ASKS | BY_BOT) == 0)
     return places, fullness + 20.0 * named[details[:, AUTHOR]]
 

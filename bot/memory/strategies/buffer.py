@@ -10,7 +10,7 @@ from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:
-    return await within_window(await view.shelf.newest(view.room), view)
+    return await within_window(await view.source.newest(view.room), view)
 
 
 async def within_window(messages: Sequence[Message], view: View) -> Memory:

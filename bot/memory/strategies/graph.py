@@ -16,9 +16,9 @@ async def select(view: View) -> Memory:
 
 async def select_facts(view: View, write: Callable[[Sequence[Fact], str], str]) -> Memory:
     """The last exchange, and as many of the best facts as `write` can put in the rest of the limit."""
-    newest = await view.shelf.newest(view.tokens, _NEWEST)
+    newest = await view.source.newest(view.tokens, _NEWEST)
     recent = budget.last_exchange(newest, view.tokens // 2, view.count)
-    facts = await view.shelf.facts(newest)
+    facts = await view.source.facts(newest)
     room = view.tokens - total(recent) - heading_cost(budget.FACTS, view.count)
     fits, too_many = 0, len(facts) + 1
     while too_many - fits > 1:

@@ -21,7 +21,7 @@ async def select(view: View) -> Memory:
     starts = _block_starts(read, view.tokens)
     recent = _thread(view, read, starts)
     left = read.left - total(recent)
-    found = await view.shelf.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
+    found = await view.source.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
     matches = await excerpted(_besides(found, recent), view.question, left, view.count)
     for longer in _longer(recent, read, starts):  # with what recall does not need
         if (room := read.left - total(longer)) >= 0:

@@ -18,10 +18,10 @@ class Summarised:
 
 
 async def read_summarised(view: View) -> Summarised:
-    newest = await view.shelf.newest(view.tokens)
+    newest = await view.source.newest(view.tokens)
     if total(newest) <= view.tokens and all(message.chunk is None for message in newest):
         return Summarised(newest, 0, "", view.tokens, view.tokens - total(newest))
-    summary = await view.shelf.summary(newest)
+    summary = await view.source.summary(newest)
     text = fitted_summary(summary.parts, summary_limit(view.policy, view.tokens), view.count)
     left = view.tokens - summary_cost(text, view.count)
     uncovered = next((i for i, message in enumerate(newest) if message.chunk not in summary.covered), len(newest))

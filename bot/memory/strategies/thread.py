@@ -8,7 +8,7 @@ from bot.memory.strategies.view import Memory, Strategy, View
 
 
 async def with_thread(strategy: Strategy, view: View) -> Memory:
-    thread = newest_that_fit(await view.shelf.newest(view.tokens // 2), view.tokens // 2, view.count)
+    thread = newest_that_fit(await view.source.newest(view.tokens // 2), view.tokens // 2, view.count)
     memory = await strategy.select(replace(view, tokens=view.tokens - total(thread)))
     shown = {message.id for message in thread}
     return replace(memory, recent=thread, recalled=[message for message in memory.recalled if message.id not in shown])

@@ -5,4 +5,4 @@ from bot.memory.strategies.view import Memory, View
 
 
 async def select(view: View) -> Memory:
-    return Memory(newest_that_fit(await view.shelf.newest(view.tokens), view.tokens, view.count))
+    return Memory(newest_that_fit(await view.source.newest(view.tokens), view.tokens, view.count))

@@ -8,6 +8,6 @@ _TO_READ_A_FOLLOW_UP = 6  # messages
 
 
 async def select(view: View) -> Memory:
-    newest = await view.shelf.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
-    matches = await view.shelf.matches(view.tokens, newest, meaning_only=True)
+    newest = await view.source.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
+    matches = await view.source.matches(view.tokens, newest, meaning_only=True)
     return Memory(recalled=pack(await excerpted(matches, view.question, view.tokens, view.count), view.tokens, view))

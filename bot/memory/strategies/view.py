@@ -10,7 +10,7 @@ from bot.domain.records import Summary
 from bot.settings.policy import Policy
 
 
-class Shelf(Protocol):
+class MemorySource(Protocol):
     """All that the session may read, up to the new message."""
 
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
@@ -27,7 +27,7 @@ class Shelf(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class View:
-    shelf: Shelf
+    source: MemorySource
     policy: Policy
     question: Message
     tokens: int  # what is left of the limit for this strategy, after notes

@@ -14,7 +14,7 @@ async def select(view: View) -> Memory:
     k = view.policy.k
     wanted, kept = 2 * k, list[Message]()
     while wanted:
-        newest = await view.shelf.newest(view.room, wanted)
+        newest = await view.source.newest(view.room, wanted)
         kept, exchanges = _last_exchanges(newest, k, view.tokens)
         if exchanges == k or len(newest) < wanted or wanted > 2 * k + _MOST_OVERHEARD:
             break

@@ -9,7 +9,7 @@ from bot.domain.errors import DisconnectedError
 from storage.engine.postgres.server import FAULTS, connect, explain, lock_number, name_of
 
 # Seconds. A process that is cut off gives up its keys well before the server hands them to another.
-_HEARTBEAT, _PATIENCE, _SERVER_PATIENCE = 3, 12, 30
+_HEARTBEAT, _TIMEOUT_SECONDS, _SERVER_TIMEOUT_SECONDS = 3, 12, 30
 SETTLING = 3  # seconds after an outage, for posts under way to arrive and for every process to store its backlog
 _CHANGE = """
     SELECT CASE WHEN take THEN pg_try_advisory_lock(number) ELSE pg_advisory_unlock(number) END
@@ -60,7 +60,9 @@ class Locks:
         try:
             connection = await connect(self._url)
             connection.add_termination_listener(lambda _: self._lose())
-            await connection.execute(f"SET idle_session_timeout = '{_SERVER_PATIENCE}s'", timeout=_PATIENCE)
+            await connection.execute(
+                f"SET idle_session_timeout = '{_SERVER_TIMEOUT_SECONDS}s'", timeout=_TIMEOUT_SECONDS
+            )
             await asyncio.sleep(self._pause)
             while not self.failure:
                 await self._serve(connection)
@@ -75,7 +77,7 @@ class Locks:
         self._woken.clear()
         asked = self._asked.copy()
         numbers, takes = [number for number, _, _ in asked], [take for _, take, _ in asked]
-        rows = await connection.fetch(_CHANGE, numbers, takes, timeout=_PATIENCE)
+        rows = await connection.fetch(_CHANGE, numbers, takes, timeout=_TIMEOUT_SECONDS)
         if self.failure:
             return
         del self._asked[: len(asked)]

@@ -16,7 +16,7 @@ from bot.domain.errors import InputError, StorageError
 # open: any number at once. serve: one, beside those. replace: one, and nobody else.
 Use = Literal["open", "serve", "replace"]
 _BEGIN = {"open": "BEGIN", "serve": "BEGIN IMMEDIATE", "replace": "BEGIN EXCLUSIVE"}
-_PATIENCE = {"open": 1, "serve": 1, "replace": 0}  # seconds; while `replace` waits, it keeps newcomers out
+_TIMEOUT_SECONDS = {"open": 1, "serve": 1, "replace": 0}  # seconds; while `replace` waits, it keeps newcomers out
 _REFUSALS = {
     "open": "`backscroll restore` or `backscroll rekey` is working on the database {}; try again when it has ended",
     "serve": "another `backscroll run` is already using the database {}, or a restore or rekey is under way; "
@@ -39,7 +39,7 @@ def acquire(path: Path, use: Use) -> Any:
     file, lock = lock_file(path), None
     try:
         _create(file, path)
-        lock = sqlcipher3.connect(file, timeout=_PATIENCE[use], isolation_level=None, check_same_thread=False)
+        lock = sqlcipher3.connect(file, timeout=_TIMEOUT_SECONDS[use], isolation_level=None, check_same_thread=False)
         lock.execute("PRAGMA journal_mode = MEMORY")
         lock.execute(_BEGIN[use])
         lock.execute("SELECT count(*) FROM sqlite_master").fetchall()
