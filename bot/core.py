@@ -1,24 +1,21 @@
 """The parts of a running bot, for the functions that do its work."""
 
-import secrets
 import time
 from collections.abc import Callable, Sequence
 
 from bot.concurrency.long_text import precounted
-from bot.concurrency.tasks import Signal, Tasks
+from bot.concurrency.tasks import Signal
 from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model, Platform
-from bot.domain.records import JobsDue, Settings
+from bot.domain.records import Erased, JobsDue, Settings
 from bot.memory.search.recall import Recall
 from bot.memory.strategies import STRATEGIES
 from bot.monitoring.metrics import Metrics
 from bot.monitoring.spending import Account, Meter
+from bot.moved import keeps_old_names
 from bot.settings.environment import Config
 from bot.settings.policy import Policy
-from bot.turn.fairness import FairGate
-from bot.turn.in_flight import Interrupts
-from bot.turn.pacing import Pacer
 from storage.store import Store
 
 DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
@@ -26,6 +23,7 @@ DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
 DELAYS: dict[Derivation, float] = {"summary": 0, "vectors": 1, "facts": 3}
 
 
+@keeps_old_names(gate="_turns.gate", pacer="_turns.pacer", tasks="_turns.tasks", process="_turns.process")
 class Core:
     def __init__(
         self,
@@ -39,15 +37,11 @@ class Core:
     ) -> None:
         self.config, self.store, self.model, self.embedder = config, store, model, embedder
         self.count, self.draw_graph, self.clock = count, draw_graph, clock
-        self.process = secrets.token_hex(6)
         self.platforms: dict[str, Platform] = {}
         self.metrics = Metrics()
         self.meter = Meter(store, clock, self.metrics)
         self.recall = Recall(store, embedder)
-        self.gate = FairGate(config.concurrency)
-        self.pacer = Pacer()
-        self.interrupts = Interrupts()
-        self.tasks = Tasks()
+        self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
         self.work_due, self.scrub_due, self.recheck_due = Signal(), Signal(), Signal()
 
     def policy(self, place: Place, settings: Settings) -> Policy:

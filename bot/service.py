@@ -1,4 +1,4 @@
-"""The core as adapters see it, and the chores that keep it running."""
+"""The core as adapters see it: what each of a platform's events leads to."""
 
 import asyncio
 import logging
@@ -6,35 +6,34 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
-from bot.background.worker import work
+from bot.background.chores import Chores
 from bot.commands.dispatch import dispatch
-from bot.concurrency.tasks import Signal, Tasks, pauses, report
+from bot.concurrency.tasks import Tasks, pauses, report
 from bot.core import Core
 from bot.domain import notices
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import DisconnectedError, StorageError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
-from bot.forgetting import erase, retention
-from bot.forgetting.offline_changes import catch_up, recheck_returns
-from bot.memory.strategies import STRATEGIES
+from bot.forgetting import erase
+from bot.forgetting.offline_changes import catch_up
+from bot.moved import keeps_old_names
 from bot.turn import intake
 from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _RECONNECT_SECONDS = 120  # seconds for which an event waits for a database server to come back
 _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
-_SWEEP = 600
 
 
+@keeps_old_names(_sweep="chores.sweep", _scrub="chores.scrub")
 class Service:
     def __init__(self, core: Core) -> None:
         self.core, self.scheduler = core, Scheduler(core)
-        self._chores, self._sweep_due = Tasks(), Signal()
+        self.chores = Chores(core)
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
         self._stored_last, self._postponed = True, Tasks()
         self._turned_away: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
-        self._unscrubbed = True  # a process may have died between hiding and scrubbing
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
     @property
@@ -42,44 +41,17 @@ class Service:
         return self._stored_last and not self._postponed
 
     def start(self, only_server: str = "") -> None:
-        core, spawn = self.core, self._chores.spawn
-        spawn("Background work", work(core, only_server))
-        spawn("Scrubbing", core.scrub_due.repeat("Scrubbing erased text", self._scrub, 2))
-        spawn(
-            "Sweeping",
-            self._sweep_due.repeat("Applying retention", self._sweep, min(_SWEEP, max(core.config.removal_grace, 1))),
-        )
-        spawn("Indexing", self._index_stale())
-        spawn("Reindexing", Signal().repeat("Renewing the keyword index", core.store.reindexing.run, _SWEEP))
+        self.chores.start(only_server)
         if not only_server:
-            spawn("Resuming", Signal().repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2))
-            spawn("Rechecking", core.recheck_due.repeat("Rechecking channels", partial(recheck_returns, core), 60))
+            self.chores.tasks.repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
 
     async def idle(self) -> None:
         await self.scheduler.idle()
-        await self.core.tasks.wait()
 
     async def stop(self, grace: float) -> None:
-        await self._chores.stop()
+        await self.chores.tasks.stop()
         await self._postponed.stop()
         await self.scheduler.stop(grace)
-        await self.core.tasks.stop(0.5)
-
-    async def _scrub(self) -> None:
-        await self.core.meter.charge()
-        owed, self._unscrubbed = self._unscrubbed, True
-        self._unscrubbed = not await erase.scrub(self.core, always=owed)
-
-    async def _sweep(self) -> None:
-        await erase.erase_removed_servers(self.core)
-        await retention.expire_everywhere(self.core)
-
-    async def _index_stale(self) -> None:
-        if embedder := self.core.embedder:
-            stale = await self.core.store.search.stale_sessions(embedder.name)
-            await self.core.store.jobs.wake(stale, self.core.jobs_due(["vectors"]))
-            if "vectors" in STRATEGIES[self.core.config.rules.base["strategy"]].derives:
-                await embedder.load()  # or the first question after a start would go by keywords alone
 
     async def _resume(self, age: float, only: str = "") -> None:
         for session in await self.core.store.turns.open_sessions(self.core.clock() - age):
@@ -87,7 +59,7 @@ class Service:
             if platform and (platform.connected or platform.name == only) and platform.serves(place.server):
                 self.scheduler.resume(place)
 
-    # bot.ports.Events
+    # bot.domain.ports.Events
 
     async def receive(self, incoming: Incoming) -> None:
         try:
@@ -101,7 +73,7 @@ class Service:
                 raise
             if (which := (incoming.place.session, incoming.said.id)) not in self._turned_away:
                 self._turned_away.append(which)
-                intake.refuse(self.core, incoming, "storage", notices.CANNOT_STORE)
+                intake.refuse(self.scheduler.shared, incoming, "storage", notices.CANNOT_STORE)
 
     async def edited(self, place: Place, said: Said) -> None:
         await self._without_fail(partial(erase.edit_message, self.core, place, said))
@@ -126,7 +98,7 @@ class Service:
     async def removed(self, server: str) -> None:
         log.info("Removed from %s: its memory is hidden, and is erased after the grace period", server)
         await self._without_fail(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
-        self._sweep_due.set()
+        self.chores.sweep_due.set()
 
     async def joined(self, server: str) -> None:
         await self._without_fail(partial(self.core.store.servers.mark_present, [server]))
@@ -134,7 +106,7 @@ class Service:
     async def connected(self, platform: str, servers: Collection[str]) -> None:
         await self._without_fail(partial(self._take_stock, platform, frozenset(servers)))
         if platform not in self._catching_up:
-            self._chores.spawn("Catching up", self._catch_up(platform))
+            self.chores.tasks.spawn("Catching up", self._catch_up(platform))
         self._catching_up[platform] = True
 
     async def command(self, call: Call) -> Answer | None:
@@ -144,7 +116,7 @@ class Service:
         store, serves = self.core.store, self.core.platforms[platform].serves
         await store.servers.mark_present(present)
         known = await store.servers.all()
-        gone = [server for server in known if serves(server) and server not in present and ":dm:" not in server]
+        gone = [server for server in known if serves(server) and server not in present and not Place(server).is_dm]
         await store.servers.mark_removed(await store.servers.once_live(gone), self.core.clock())
         await store.sessions.mark_threads_unread(platform, self.core.clock())
         await self._resume(0, platform)

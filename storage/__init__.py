@@ -1,1 +1,3 @@
 """All SQL. `store.Store` is the way in."""
+
+import bot.moved  # noqa: F401

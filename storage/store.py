@@ -32,6 +32,7 @@ from storage.tables.turns import Turns
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.has_other_processes = database.dialect == "postgres"  # only one `run` can use a SQLite file
         self.absences = Absences(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)

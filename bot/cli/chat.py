@@ -35,7 +35,7 @@ class _Verbose(Relay):
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
     place = parse_session(arguments.session)
-    if place.platform != "terminal":
+    if not place.kind.local:
         raise InputError(f"chat takes a NAME or terminal:<server>:<name>; to look into {place.session}, use `context`")
     if not arguments.user.strip():
         raise InputError("--user must be a name")

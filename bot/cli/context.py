@@ -11,12 +11,13 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Author
 from bot.domain.places import Place, parse_session
 from bot.domain.records import Stored
+from bot.forgetting.before_reading import open_reader
 from bot.import_export import json_line
-from bot.memory.prompt.build import build_prompt, current_reach, unstored
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.reach import within
 from bot.settings.environment import Config
 from bot.settings.policy import SETTINGS
+from bot.turn.question import build_prompt, unstored
 
 _ASKER = Author("User", "User")
 
@@ -55,7 +56,7 @@ async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> N
     if policy.strategy == "hybrid" and core.config.embedded:  # minutes of CPU, for a tenth of the prompt
         kinds.remove("summary")
         print("Pending summaries are left to the running bot, as the embedded model is slow.", file=sys.stderr)
-    reach, _ = await current_reach(core, state, policy)
+    reach = (await open_reader(core, state, policy)).reach
     in_reach = [other.session for other in await core.store.sessions.within(place.server) if within(reach, other)]
     await core.store.jobs.wake(in_reach, core.jobs_due([kind for kind in kinds if kind != "summary"]))
     await core.store.jobs.wake([place.session], core.jobs_due([kind for kind in kinds if kind == "summary"]))
@@ -72,6 +73,6 @@ async def preview(core: Core, place: Place, overrides: Stored, text: str) -> Pro
 
 
 async def quoted_ids(core: Core, prompt: Prompt) -> list[str]:
-    stated = await core.store.history.visible([fact.message_id for fact in prompt.memory.fact_sources])
-    quoted = [message for messages in prompt.drew_on.values() for message in messages]
+    stated = await core.store.history.visible([source.id for source in prompt.sources.shown if source.kind == "fact"])
+    quoted = [source.quoted for source in prompt.sources.shown if source.quoted]
     return list(dict.fromkeys(message.external_id for message in (*quoted, *stated)))

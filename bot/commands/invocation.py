@@ -1,10 +1,9 @@
 """What a command's handler is given."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core import Core
-from bot.domain.audience import Reach
 from bot.domain.commands import Answer, Call, Options
 from bot.domain.messages import Message
 from bot.domain.places import Place
@@ -12,7 +11,8 @@ from bot.domain.records import AuditEntry
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
 from bot.domain.turns import SessionState
-from bot.memory.prompt.build import current_reach
+from bot.forgetting.before_reading import open_reader
+from bot.memory.api import Reader
 from bot.settings.policy import Policy
 
 
@@ -38,9 +38,10 @@ class Invocation:
     def audit_entry(self, action: str, target: str) -> AuditEntry:
         return AuditEntry(self.core.clock(), self.call.caller.id, action, target)
 
-    async def reach(self) -> Reach:
-        """What this place may recall: the same test as for a prompt."""
-        return (await current_reach(self.core, self.state, self.policy, asker=self.call.caller.id))[0]
+    async def reader(self, place: Place | None = None) -> Reader:
+        """What this place, or one of its threads, may recall: the same test as for a prompt."""
+        state = replace(self.state, place=place or self.place)
+        return await open_reader(self.core, state, self.policy, self.call.caller.id)
 
     async def sessions_here(self) -> list[str]:
         if not self.call.with_threads:

@@ -16,11 +16,12 @@ from bot.domain.ports import Embedder, Model
 from bot.domain.records import Stored
 from bot.domain.text.strings import storable
 from bot.import_export import seed
-from bot.memory.prompt.build import TooLongError, build_prompt, unstored
+from bot.memory.prompt.build import TooLongError
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.strategies import STRATEGIES
 from bot.settings.environment import Config
 from bot.settings.policy import Policy
+from bot.turn.question import build_prompt, unstored
 from storage.store import Store
 
 _BATCH = 500
@@ -135,7 +136,7 @@ class _Replay:
             for variant in (one for one in self.variants if not one.uses_facts):
                 if variant not in quoted or STRATEGIES[variant.strategy].reaches:  # the others ignore the question
                     prompt = await self._prompt(variant, _ASKER, probe.question)
-                    messages = (message for part in prompt.drew_on.values() for message in part)
+                    messages = (source.quoted for source in prompt.sources.shown if source.quoted)
                     quoted[variant] = {one.external_id for one in messages if one.text == texts[one.external_id]}
                 recalls[variant].append(len(probe.evidence & quoted[variant]) / len(probe.evidence))
             self.advance(1)

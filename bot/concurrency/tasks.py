@@ -37,6 +37,11 @@ class Tasks:
         self._running.add(task := asyncio.create_task(work, name=what))
         task.add_done_callback(self._ended)
 
+    def repeat(
+        self, what: str, step: Callable[[], Awaitable[object]], seconds: float, signal: "Signal | None" = None
+    ) -> None:
+        self.spawn(what, (signal or Signal()).repeat(what, step, seconds))
+
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):

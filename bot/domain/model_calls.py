@@ -1,5 +1,6 @@
 """What a model is sent, and what it answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,10 +12,30 @@ class Image:
 
 
 @dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+
+
+Part = Text | Image
+ChatRole = Literal["system", "user", "assistant"]
+
+
+@dataclass(frozen=True, slots=True, init=False)
 class ChatMessage:
-    role: Literal["system", "user", "assistant"]
-    content: str
-    images: tuple[Image, ...] = ()
+    role: ChatRole
+    parts: tuple[Part, ...]
+
+    def __init__(self, role: ChatRole, content: str | Sequence[Part], images: Sequence[Image] = ()) -> None:
+        object.__setattr__(self, "role", role)
+        object.__setattr__(self, "parts", (*([Text(content)] if isinstance(content, str) else content), *images))
+
+    @property
+    def content(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Image))
 
 
 @dataclass(frozen=True, slots=True)

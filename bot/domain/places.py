@@ -4,13 +4,7 @@ import re
 from dataclasses import dataclass
 
 from bot.domain.errors import InputError
-
-_NAME = r"[^:\x00-\x1f\x7f\ud800-\udfff]{1,200}"
-_SESSION = re.compile(rf"discord:(dm|\d+):\d+|slack:\w+:\w+(:\d+\.\d+)?|terminal:{_NAME}:{_NAME}")
-_FORMS = (
-    "NAME, terminal:<server>:<name>, discord:<guild id>:<channel id>, discord:dm:<channel id>, "
-    "slack:<team id>:<channel id> or slack:<team id>:<channel id>:<thread_ts>"
-)
+from bot.domain.platforms import OTHER, PLATFORMS, PlatformKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +20,16 @@ class Place:
         return self.session.partition(":")[0]
 
     @property
+    def kind(self) -> PlatformKind:
+        return PLATFORMS.get(self.platform, OTHER)
+
+    @property
+    def is_own_server(self) -> bool:
+        return self.kind.dm_is_server and self.is_dm
+
+    @property
     def server(self) -> str:
-        if self.session.startswith("discord:dm:"):
-            return self.session
-        return ":".join(self.session.split(":", 2)[:2])
+        return self.session if self.is_own_server else ":".join(self.session.split(":", 2)[:2])
 
     @property
     def channel(self) -> str:
@@ -42,14 +42,13 @@ class Place:
 
     @property
     def is_dm(self) -> bool:
-        platform, server, channel = self.session.split(":")[:3]
-        return (platform == "discord" and server == "dm") or (platform == "slack" and channel.startswith("D"))
+        return bool(re.match(self.kind.dm_pattern, self.session.partition(":")[2]))
 
     def homes(self, message_id: str) -> list[str]:
         """The sessions that may hold a message of this place: a thread's root is in its channel too."""
-        if self.platform == "terminal":
+        if self.kind.local:
             return [self.session]
-        thread = f"{self.channel if self.platform == 'slack' else self.server}:{message_id}"
+        thread = f"{self.channel if self.kind.thread_in_channel_id else self.server}:{message_id}"
         other = self.channel if thread == self.session else thread
         return list(dict.fromkeys([self.session, other]))
 
@@ -57,9 +56,11 @@ class Place:
 def parse_session(text: str, parent: str | None = None, private: bool = False) -> Place:
     """The place that a typed or imported session id names."""
     session = text if ":" in text else f"terminal:local:{text}"
-    if not _SESSION.fullmatch(session):
-        raise InputError(f"{text[:80]!r} is not a session id; use {_FORMS}")
-    if session.startswith("slack:"):
+    platform, _, rest = session.partition(":")
+    if platform not in PLATFORMS or not re.fullmatch(PLATFORMS[platform].session_pattern, rest):
+        forms = ", ".join(kind.forms for kind in PLATFORMS.values())
+        raise InputError(f"{text[:80]!r} is not a session id; use {forms}")
+    if PLATFORMS[platform].thread_in_channel_id:
         channel = ":".join(session.split(":")[:3])
         return Place(session, channel if channel != session else None)
     if not parent:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import Settings
+from bot.moved import keeps_old_names
 
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
 REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
@@ -16,6 +17,7 @@ SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "
 Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled", "outdated"]
 
 
+@keeps_old_names()
 @dataclass(frozen=True, slots=True)
 class IntakeState:
     """What decides whether a new message is answered."""
@@ -48,6 +50,7 @@ class SessionState:
         return bool(self.place.parent) and (self.unread or not self.joined)
 
 
+@keeps_old_names()
 @dataclass(frozen=True, slots=True)
 class Turn:
     state: SessionState

@@ -33,7 +33,8 @@ async def erase(
         rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
     )
     if erased.ids:
-        core.interrupts.announce(selection.server, erased)
+        for tell in core.on_erased:
+            tell(selection.server, erased)
         core.metrics.erased.inc(len(erased.ids))
         core.scrub_due.set()
     return erased

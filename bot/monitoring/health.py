@@ -4,14 +4,14 @@ import asyncio
 import logging
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from prometheus_client import Gauge
 
 from bot.concurrency.tasks import Tasks, report
-from bot.core import Core
 from bot.domain.errors import BackscrollError
 from bot.domain.ports import Platform
+from bot.monitoring.metrics import Metrics
 from storage.engine.watched import Watched
 
 log = logging.getLogger(__name__)
@@ -19,8 +19,15 @@ _TIMEOUT_SECONDS = 3  # seconds that a health check waits for its trial write
 _ROUND = 2  # seconds between looks at the database
 
 
+class Monitored(Protocol):
+    """The part of the core that health is read from."""
+
+    platforms: dict[str, Platform]
+    metrics: Metrics
+
+
 class Health:
-    def __init__(self, core: Core, database: Watched) -> None:
+    def __init__(self, core: Monitored, database: Watched) -> None:
         self._platforms, self._database, self._trials = core.platforms, database, Tasks()
         self.registry = core.metrics.registry
         core.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))

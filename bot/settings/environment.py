@@ -104,7 +104,7 @@ class Config:
     def allows(self, place: Place) -> bool:
         if place.is_dm and not self.dms:
             return False
-        if place.platform == "terminal" or place.session.startswith("discord:dm:"):
+        if place.kind.local or place.is_own_server:
             return True
         return not self.allowed_servers or place.server.partition(":")[2] in self.allowed_servers
 

@@ -117,16 +117,16 @@ class Rules:
         return {name: s.kind.parse(name, self.defaults.get(name, s.default)) for name, s in SETTINGS.items()}
 
     def policy(self, place: Place, stored: Stored) -> Policy:
-        if place.platform == "terminal" and "member-rate" not in self.defaults:
+        if place.kind.local and "member-rate" not in self.defaults:
             stored = (("member-rate", "off"), *stored)  # a pipe is no flood, and its one member is the operator
-        return _resolve(self, stored, _anyone_is_admin(place))
+        return _resolve(self, stored, place.is_own_server)
 
     def check(self, place: Place, setting: Setting, text: str) -> None:
         """Raises InputError unless an admin of this place may choose the value."""
         value = setting.kind.parse(setting.name, text)
         if setting.name == "model" and value is not None and value not in self.models:
             raise InputError(f"model must be one that the operator allows: {', '.join(self.models)}; got {text!r}")
-        ceiling = self.ceilings_for(_anyone_is_admin(place)).get(setting.name)
+        ceiling = self.ceilings_for(place.is_own_server).get(setting.name)
         if ceiling is not None and (not isinstance(value, int) or value > ceiling):
             raise InputError(f"the operator allows {setting.name} up to {ceiling:,} here; got {text!r}")
 
@@ -137,10 +137,6 @@ class Rules:
                 if (default := self.base[name]) is not None:
                     ceilings[name] = min(default, ceilings.get(name, default))
         return ceilings
-
-
-def _anyone_is_admin(place: Place) -> bool:
-    return place.session.startswith("discord:dm:")
 
 
 @lru_cache(maxsize=1024)

@@ -6,29 +6,23 @@ from contextlib import suppress
 
 from bot.concurrency.long_text import off_loop
 from bot.concurrency.tasks import report
-from bot.core import Core
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
+from bot.domain.ports import Sender
+from bot.turn.pacing import Pacer
 
 log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole
 _TYPING_LASTS = 8
 _RETRY_PAUSES = (0.5, 2)
-_MOST_NOTICES = 2_000  # side tasks under way; past this, a notice goes unsaid
-
-
-def say(core: Core, place: Place, notice: str, message_id: str) -> None:
-    if len(core.tasks) < _MOST_NOTICES:
-        posting = core.platforms[place.platform].sender.post(place, notice, message_id, 0)
-        core.tasks.spawn(f"A notice in {place.session}", posting)
 
 
 class Delivery:
     """`may_have_posted` says that an earlier attempt may have posted something: that is then found and edited."""
 
-    def __init__(self, core: Core, place: Place, request_id: str, may_have_posted: bool) -> None:
-        self._core, self._place, self._request_id, self._may_have_posted = core, place, request_id, may_have_posted
-        self._sender = core.platforms[place.platform].sender
+    def __init__(self, sender: Sender, pacer: Pacer, place: Place, request_id: str, may_have_posted: bool) -> None:
+        self._sender, self._pacer, self._place, self._request_id = sender, pacer, place, request_id
+        self._may_have_posted = may_have_posted
         self._shown: list[str | None] = []
         self._draft = ""
         self._grower: asyncio.Task[None] | None = None
@@ -37,10 +31,7 @@ class Delivery:
         self.post_ids: list[str] = []
         self.withdrawn = False  # somebody deleted the reply while it grew
 
-    def show_typing(self) -> None:
-        self._core.tasks.spawn("A typing sign", self._type())
-
-    async def _type(self) -> None:
+    async def show_typing(self) -> None:
         with suppress(PlatformError):
             try:
                 while not (self._ended.is_set() or self.post_ids):
@@ -60,7 +51,7 @@ class Delivery:
             self._grower = asyncio.create_task(self._grow())
 
     async def _grow(self) -> None:
-        pacer, sender = self._core.pacer, self._sender
+        pacer, sender = self._pacer, self._sender
         await asyncio.sleep(_FIRST_DRAFT)
         with pacer.growing(sender), suppress(Exception):  # the final send deals with what went wrong
             while not (self._ended.is_set() or self.withdrawn):

@@ -38,7 +38,7 @@ class Watch:
         return self._summarised in erased.sessions or not self._ids.isdisjoint(erased.ids)
 
 
-class Interrupts:
+class InFlight:
     def __init__(self) -> None:
         self._watches: dict[str, set[Watch]] = defaultdict(set)
         self._last_erasure = float("-inf")

@@ -12,9 +12,8 @@ from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Incoming, Said
 from bot.domain.turns import IntakeState
 from bot.settings.policy import Policy
-from bot.turn.delivery import say
+from bot.turn.context import Extras, Shared
 from bot.turn.follow_ups import is_for_another
-from bot.turn.run import Extras
 from bot.turn.scheduler import Scheduler
 from bot.turn.threads import earlier_messages
 
@@ -45,10 +44,10 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
         return
     if refusal := _refusal(said, addressed and scheduler.is_full(place)):
         if addressed and await core.store.log.refuse(place, said.id):
-            refuse(core, incoming, *refusal)
+            refuse(scheduler.shared, incoming, *refusal)
         return
     if not addressed and state.needs_listen_notice and await core.store.sessions.mark_listen_notice(place):
-        say(core, place, notices.LISTENING, said.id)
+        scheduler.shared.say(place, notices.LISTENING, said.id)
     # Where the bot does not listen, the event for what somebody else has just written may have yet to come.
     reread = incoming.addressed and policy.listen != "all"
     incoming = replace(incoming, place=place, addressed=addressed)
@@ -90,10 +89,10 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     incoming = replace(incoming, said=said, quoted=quoted)
     count = await core.prepare(place.server, *(one.full_text() for one in (said, quoted) if one))
     admission, turn = await core.store.turns.admit(
-        incoming, count, core.clock(), core.jobs_due(kinds), policy.member_rate, core.process
+        incoming, count, core.clock(), core.jobs_due(kinds), policy.member_rate, scheduler.shared.process
     )
     if admission == "too-fast":
-        refuse(core, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
+        refuse(scheduler.shared, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
     elif addressed and admission in ("stored", "unstored"):
         images = [pictures(all_files(one)) if one and sees else [] for one in (said, quoted)]
         extras = Extras(images[0], images[1], incoming if admission == "unstored" else None, withheld, reread)
@@ -123,7 +122,7 @@ async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
     return None
 
 
-def refuse(core: Core, incoming: Incoming, cause: str, notice: str) -> None:
-    core.metrics.refusals.labels(cause).inc()
+def refuse(shared: Shared, incoming: Incoming, cause: str, notice: str) -> None:
+    shared.core.metrics.refusals.labels(cause).inc()
     log.info("Refused a message in %s: %s", incoming.place.session, cause)
-    say(core, incoming.place, notice, incoming.said.id)
+    shared.say(incoming.place, notice, incoming.said.id)

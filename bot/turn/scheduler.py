@@ -1,24 +1,28 @@
-"""One turn at a time in each session, many sessions at once. The database holds the queues; a lane works one off."""
+"""One turn at a time in each session, many sessions at once. The database holds the queues."""
 
 import asyncio
 import time
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from bot.concurrency.tasks import Tasks, pauses, report
 from bot.core import Core
 from bot.domain import limits, notices
 from bot.domain.errors import DisconnectedError
+from bot.domain.messages import Incoming
 from bot.domain.places import Place
-from bot.domain.turns import Turn
-from bot.turn.delivery import say
-from bot.turn.run import LAST_POSTS, Extras, answer_unstored, take_turn
+from bot.domain.records import Settings
+from bot.domain.turns import SessionState, Turn
+from bot.turn.context import Extras, OpenTurn, Shared
+from bot.turn.recovery import LAST_POSTS, TakenOverError
+from bot.turn.run import take_turn
 
 # Seconds, for processes that share a database.
 _POLL = 0.05  # between tries for a session that another process holds
 _OFFER = 2  # for the process that stored a request to take its turn, before it counts as dead
-_STRAGGLERS = 0.3  # for an earlier message, which Slack may have sent to another process, to be stored
+_STRAGGLERS = 0.3  # for an earlier message, which the platform may have sent to another process, to be stored
 _RECONNECT = 2  # between tries while the database is out of reach
 
 
@@ -35,12 +39,11 @@ class _SessionQueue:
 
 class Scheduler:
     def __init__(self, core: Core) -> None:
-        self._core = core
+        self._core, self.shared = core, Shared(core)
         self._queues: dict[str, _SessionQueue] = {}
         self._by_server: Counter[str] = Counter()
         self._tasks = Tasks()
         self._stopping = False
-        self._shared = core.store.database.dialect == "postgres"
         self.waiting = 0
 
     def is_full(self, place: Place) -> bool:
@@ -75,11 +78,13 @@ class Scheduler:
 
     async def idle(self) -> None:
         await self._tasks.wait()
+        await self.shared.tasks.wait()
 
     async def stop(self, grace: float) -> None:
         """Turns that do not end in time stay open in the database, for the next process."""
         self._stopping = True
         await self._tasks.stop(grace)
+        await self.shared.tasks.stop(0.5)
 
     def _wake(self, place: Place) -> _SessionQueue:
         if not (queue := self._queues.get(place.session)):
@@ -117,7 +122,7 @@ class Scheduler:
             for request_id, extras in list(queue.waiting.items()):
                 self._done(queue, request_id)
                 if extras.unstored:  # no later process can know of it
-                    say(self._core, queue.place, notices.STOPPING, request_id)
+                    self.shared.say(queue.place, notices.STOPPING, request_id)
             del self._queues[session]
 
     async def _drain(self, queue: _SessionQueue) -> None:
@@ -128,7 +133,7 @@ class Scheduler:
             extras = next((extras for extras in queue.waiting.values() if extras.unstored), None)
             if extras and extras.unstored and (not turn or extras.unstored.said.time < turn.position):
                 try:
-                    await answer_unstored(core, extras.unstored, extras)
+                    await take_turn(OpenTurn(self.shared, self._turn_for(extras.unstored), extras))
                 except Exception as error:  # it is never tried twice
                     report(f"A turn in {session}", error)
                 self._done(queue, extras.unstored.said.id)
@@ -140,17 +145,28 @@ class Scheduler:
                 await asyncio.sleep(pause)
                 turn = await core.store.turns.next(session)
             elif turn:
-                request_id = turn.request_id
-                may_have_posted = turn.owner != core.process or request_id in queue.begun
-                queue.begun.add(request_id)
-                turn = await take_turn(core, turn, queue.waiting.get(request_id, Extras()), may_have_posted)
-                self._done(queue, request_id)
+                turn = await self._take(queue, turn)
             else:
                 return
 
+    async def _take(self, queue: _SessionQueue, turn: Turn) -> Turn | None:
+        request_id, following = turn.request_id, None
+        may_have_posted = turn.owner != self.shared.process or request_id in queue.begun
+        queue.begun.add(request_id)
+        with suppress(TakenOverError):
+            extras = queue.waiting.get(request_id, Extras())
+            following = await take_turn(OpenTurn(self.shared, turn, extras, may_have_posted))
+        self._done(queue, request_id)
+        return following
+
+    def _turn_for(self, unstored: Incoming) -> Turn:
+        """It has no row. Its request and its session's state are read when it begins."""
+        state, said = SessionState(unstored.place, Settings(), [], False, 0), unstored.said
+        return Turn(state, said.id, said.time, self._core.clock(), self.shared.process, None, None)
+
     async def _offered(self, queue: _SessionQueue, turn: Turn, earlier: tuple[str, float] | None) -> bool:
         """Leaves a turn to the process that stored it, which alone has its images and knows that nothing is posted."""
-        if not self._shared or turn.owner in (self._core.process, queue.dead):
+        if not self._core.store.has_other_processes or turn.owner in (self.shared.process, queue.dead):
             return False
         offer = earlier if earlier and earlier[0] == turn.request_id else (turn.request_id, time.monotonic() + _OFFER)
         if time.monotonic() < offer[1]:
@@ -161,6 +177,6 @@ class Scheduler:
         return False
 
     def _unsettled(self, turn: Turn) -> float:
-        """Seconds for which an earlier message may yet come in. Discord sends all of a session's to one process."""
-        scattered = self._shared and turn.state.place.platform == "slack"
+        """Seconds for which an earlier message may yet come in."""
+        scattered = self._core.store.has_other_processes and turn.state.place.kind.events_to_any_process
         return min(turn.created + _STRAGGLERS - self._core.clock(), _STRAGGLERS) if scattered else 0

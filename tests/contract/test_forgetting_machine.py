@@ -383,7 +383,7 @@ class World:
 
     async def erase_during_a_turn(self):
         """While the turn waits for its place at the model, or for the model's answer."""
-        where, core = self.dice.choice(["wait", "reply"]), self.rig.core
+        where, shared = self.dice.choice(["wait", "reply"]), self.rig.service.scheduler.shared
 
         @asynccontextmanager
         async def enter(server):
@@ -392,9 +392,9 @@ class World:
                 await self.pause.over.wait()
             yield
 
-        gate, core.gate = core.gate, SimpleNamespace(enter=enter)
+        gate, shared.gate = shared.gate, SimpleNamespace(enter=enter)
         await self._interrupted(where, self.say())
-        core.gate = gate
+        shared.gate = gate
 
     async def erase_during_a_job(self):
         place, self.failing = self._place(), self.dice.random() < 0.3

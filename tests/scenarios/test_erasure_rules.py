@@ -268,10 +268,10 @@ async def test_retention_leaves_no_trail_to_grow_for_ever(rig):
 
 async def test_a_turn_that_waited_does_not_send_what_was_erased_meanwhile(rig):
     await rig.command("remember zq1x")
-    rig.core.gate = FairGate(1)
-    async with rig.core.gate.enter("another server"):
+    rig.service.scheduler.shared.gate = FairGate(1)
+    async with rig.service.scheduler.shared.gate.enter("another server"):
         await rig.send("Hello")
-        while not rig.core.gate._queues:
+        while not rig.service.scheduler.shared.gate._queues:
             await asyncio.sleep(0.01)
         await rig.command("forget 1")
     await rig.service.idle()

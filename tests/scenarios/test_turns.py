@@ -11,7 +11,7 @@ from bot.domain.messages import Attachment, Author, Incoming
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from bot.forgetting.offline_changes import catch_up
-from bot.turn.run import EXPIRY
+from bot.turn.recovery import EXPIRY
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 from tests.fakes.slack_rig import until
 
@@ -152,7 +152,7 @@ async def test_a_quiet_server_does_not_wait_behind_a_busy_one():
         for channel in range(8):
             await rig.send("busy", Place(f"discord:1:{channel}"))
         await rig.send("quiet", ELSEWHERE)
-        await until(lambda: ELSEWHERE.server in rig.core.gate._queues)
+        await until(lambda: ELSEWHERE.server in rig.service.scheduler.shared.gate._queues)
         gate.set()
         await rig.service.idle()
         assert rig.posted.index("Re quiet") <= 2
@@ -300,7 +300,7 @@ async def test_many_growing_replies_share_the_platforms_edit_limit():
         gate = hold_replies(rig, "Thinking")
         for channel in range(30):
             await rig.send("hello", Place(f"discord:1:{channel}"))
-        await until(lambda: rig.core.pacer.interval(rig.platform) == 30 / 0.01)
+        await until(lambda: rig.service.scheduler.shared.pacer.interval(rig.platform) == 30 / 0.01)
         assert 1 <= len(rig.posted) <= 4
         gate.set()
         await rig.service.idle()

@@ -90,8 +90,7 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Pro
     known = known or profile(request.model)
     messages = request.messages
     if "no system role" in quirks and len(messages) > 1 and messages[0].role == "system":
-        first = ChatMessage("user", f"{messages[0].content}\n\n{messages[1].content}", messages[1].images)
-        messages = (first, *messages[2:])
+        messages = (ChatMessage("user", messages[0].parts + messages[1].parts), *messages[2:])
     body: Json = {
         "model": request.model,
         "messages": [

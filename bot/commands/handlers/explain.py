@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
@@ -12,9 +11,9 @@ from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.text.strings import counted, excerpt
 from bot.domain.text.terms import terms
-from bot.domain.turns import SourceKind, Trace
-from bot.memory.prompt.build import unstored
-from bot.memory.reach import own_exchanges, within
+from bot.domain.turns import SourceKind
+from bot.memory.api import Explanation
+from bot.turn.question import unstored
 
 _QUOTED, _MATCHES = 8, 10
 _NO_REPLY = "I hold no reply of mine here."
@@ -26,30 +25,17 @@ _HEADINGS: dict[SourceKind, str] = {
 }
 
 
-async def _last_trace(use: Invocation) -> tuple[Trace, dict[str, Place], int] | None:
-    """The trace without the sources that are now out of reach, the places of its messages, and how many were."""
-    store = use.core.store
-    here = await use.reach()  # first, so that expired sources are gone before they are read
-    if not (trace := here.pools and await store.traces.last(await use.sessions_here(), here.only_author)):
+async def _explain_last_reply(use: Invocation) -> Explanation | None:
+    if not (trace := await (await use.reader()).last_reply(await use.sessions_here())):
         return None
-    sessions = {trace.reply.session, *(m.session for messages in trace.sources.values() for m in messages)}
-    places = await store.history.places(list(sessions))
-    home = places[trace.reply.session]
-    reach = await replace(use, state=replace(use.state, place=home)).reach()
-    sources = {}
-    for kind, messages in trace.sources.items():
-        allowed = [m for m in messages if kind in ("note", "quoted") or within(reach, places[m.session])]
-        sources[kind] = await own_exchanges(use.core, reach, allowed)
-    withheld = sum(len(trace.sources[kind]) - len(sources[kind]) for kind in sources if kind != "batch")
-    prompt = None if reach.only_author and trace.summarised else trace.prompt
-    return replace(trace, sources=sources, prompt=prompt), places, withheld
+    home = await use.core.store.sessions.locate(Place(trace.reply.session))
+    return await (await use.reader(home)).explain(trace)
 
 
 async def why(use: Invocation) -> Answer:
-    if not (found := await _last_trace(use)):
+    if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
-    trace, places, withheld = found
-    lines = []
+    trace, places, withheld, lines = found.trace, found.places, found.withheld, []
     if notes := trace.sources.get("note"):
         lines += ["**Notes**", *(f"- {note_label(note)}: {excerpt(note.text)}" for note in notes)]
     for kind, heading in _HEADINGS.items():
@@ -81,12 +67,11 @@ def _listed(use: Invocation, likeliest: Sequence[Message], places: Mapping[str, 
 
 
 async def prompt(use: Invocation) -> Answer:
-    if not (found := await _last_trace(use)):
+    if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
-    trace, _, withheld = found
-    if trace.prompt is None or withheld:
+    if found.trace.prompt is None:
         return Answer("That prompt held something that has since been erased, or that this place may no longer recall.")
-    stored = json.loads(trace.prompt)
+    stored = json.loads(found.trace.prompt)
     parts = [f"- {name}: {tokens:,}" for name, tokens in stored["parts"].items() if tokens]
     text = "\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in stored["messages"])
     heading = f"The prompt behind the last reply that I hold here took about {sum(stored['parts'].values()):,} tokens:"
@@ -94,10 +79,7 @@ async def prompt(use: Invocation) -> Answer:
 
 
 async def search(use: Invocation) -> Answer:
-    core = use.core
-    question = await unstored(core, use.place, use.call.caller, use.text("text"))
-    found = await core.recall.search(question, await use.reach(), timezone=use.policy.timezone, limit=_MATCHES)
-    if not found:
+    question = await unstored(use.core, use.place, use.call.caller, use.text("text"))
+    if not (matches := await (await use.reader()).search(question, _MATCHES)):
         return Answer("I remember nothing like that which this place may recall.")
-    places = await core.store.history.places([message.session for message in found])
-    return Answer("\n".join(["Best matches:", *(f"- {use.cite(m, places[m.session])}" for m in found)]))
+    return Answer("\n".join(["Best matches:", *(f"- {use.cite(match.message, match.place)}" for match in matches)]))

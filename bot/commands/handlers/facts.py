@@ -10,7 +10,6 @@ from bot.domain.facts.fact import Fact
 from bot.domain.places import Place
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
-from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.facts.supersede import by_subject
 
 _LISTED = 40
@@ -18,11 +17,8 @@ _FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # fewer read as well in a list, and more are
 
 
 async def facts(use: Invocation) -> Answer:
-    store, name, reach = use.core.store, use.text("text"), await use.reach()
-    if name:
-        found = await facts_around(store, reach, name, use.call.caller.id)
-    else:
-        found = await newest_facts(store, reach, _LISTED * 3)
+    store, name = use.core.store, use.text("text")
+    found = await (await use.reader()).facts(name, use.call.caller.id, _LISTED * 3)
     extracting = "facts" in use.core.derivations(use.policy)
     how = (
         "I read new messages for facts soon after a conversation pauses."

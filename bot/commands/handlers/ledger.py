@@ -68,7 +68,8 @@ async def audit(use: Invocation) -> Answer:
         ZoneInfo(use.policy.timezone),
     )
     lines = [
-        f"- {datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}, {name(entry.actor_id)}: {plain(entry.action)}, "
+        f"- {datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}, "
+        f"{name(entry.actor_id)}: {plain(entry.action)}, "
         + ("for the server" if entry.target == use.place.server else f"in {plain(entry.target)}")
         for entry in entries
     ]

@@ -63,9 +63,9 @@ async def _named(use: Invocation) -> list[Message]:
         return []
     link = _LINK.search(text)
     external_id = link[1] or f"{link[2]}.{link[3]}" if link else text
-    pools = {place.pool, place.channel, *(await use.reach()).pools}
+    pools = {place.pool, place.channel, *(await use.reader()).reach.pools}
     found = await use.core.store.history.matching(place.server, list(pools), external_id, text)
-    if link or place.platform != "terminal":
+    if link or not place.kind.local:
         return found
     # An imported id is unique only within its session.
     return [message for message in found if message.session == place.session] or found[:1] * (len(found) == 1)

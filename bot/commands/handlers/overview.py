@@ -15,7 +15,7 @@ _WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Inde
 
 async def show(use: Invocation) -> Answer:
     settings, notes = use.state.settings, use.state.notes
-    if hides_past(use.core, use.place):
+    if hides_past(use.core.platforms, use.place):
         notes = [note for note in notes if note.author_id == use.call.caller.id]
     origins = dict.fromkeys(dict(settings.server), " (server)") | dict.fromkeys(dict(settings.channel), " (channel)")
     lines = [
@@ -50,7 +50,7 @@ async def _held(use: Invocation) -> list[str]:
         lines.append(
             f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row, and will be tried again: {cause}"
         )
-    if hides_past(core, use.place):
+    if hides_past(core.platforms, use.place):
         lines.append("- Some who see this channel lack Read Message History, so I use only your own exchanges here.")
     if not use.state.unchecked.isdisjoint((use.place.pool, use.place.channel)):
         lines.append("- I was out of this channel. Recall is narrower until I am back and have checked for deletes.")

@@ -6,7 +6,6 @@ strictly alternate, and speakers are named inside the text.
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,12 +16,11 @@ from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage, Image
 from bot.domain.notes import notes_section
 from bot.domain.transcript import line, total
-from bot.domain.turns import Source, SourceKind
 from bot.memory.prompt import budget
+from bot.memory.sources import Sources
 from bot.memory.strategies.view import Memory
 from bot.settings.policy import Policy
 
-_LONGEST_LIST = 200  # a longer run of recent messages is stored as its first and last id
 _PLACEHOLDER = re.compile(r"\{(history|input)\}")
 
 
@@ -38,7 +36,7 @@ class Question:
 class Prompt:
     messages: tuple[ChatMessage, ...]
     parts: dict[str, int]  # tokens by part
-    drew_on: dict[SourceKind, Sequence[Message]]
+    sources: Sources
     memory: Memory
     question: Message
 
@@ -49,34 +47,6 @@ class Prompt:
     @property
     def memory_tokens(self) -> int:
         return self.tokens - self.parts["persona"] - self.parts["new message"]
-
-    @property
-    def ids(self) -> list[int]:
-        """Erasing any of these makes the prompt stale."""
-        quoted = [message.id for messages in self.drew_on.values() for message in messages]
-        extracted = [number for fact in self.memory.fact_sources for number in fact.batch]
-        return [*quoted, *extracted, *([self.question.id] if self.question.id else [])]
-
-    @property
-    def sources(self) -> list[Source]:
-        grouped: dict[tuple[SourceKind, str], set[int]] = defaultdict(set)
-        for kind, messages in self.drew_on.items():
-            for message in messages:
-                grouped[kind, message.session].add(message.id)
-        for fact in self.memory.fact_sources:
-            grouped["fact", fact.session].add(fact.message_id)
-            grouped["batch", fact.session].update(fact.batch)
-        found = [
-            Source(
-                kind,
-                session,
-                min(ids),
-                max(ids),
-                None if kind == "recent" and len(ids) > _LONGEST_LIST else sorted(ids),
-            )
-            for (kind, session), ids in grouped.items()
-        ]
-        return [*found, Source("summary", self.question.session, 0, 2**62, None)] if self.memory.summary else found
 
     def wire(self) -> list[dict[str, str]]:
         return [{"role": message.role, "content": message.content} for message in self.messages]
@@ -114,11 +84,13 @@ def assemble(
     *earlier, last = layout(policy, opening, memory.recent, closing, new_message(question, policy))
     messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
     parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": total(memory.recent)}
-    quoted = [message for message in (root, question.quoted) if message and message.id]
-    drew_on: dict[SourceKind, Sequence[Message]] = {
-        "note": notes, "quoted": quoted, "recalled": memory.recalled, "recent": memory.recent,
-    }  # fmt: skip
-    return Prompt(messages, {"persona": 0} | parts | fixed, drew_on, memory, question.message)
+    sources = Sources(question.message, bool(memory.summary))
+    sources.add("note", notes)
+    sources.add("quoted", (message for message in (root, question.quoted) if message and message.id))
+    sources.add("recalled", memory.recalled)
+    sources.add("recent", memory.recent)
+    sources.add_facts(memory.fact_sources)
+    return Prompt(messages, {"persona": 0} | parts | fixed, sources, memory, question.message)
 
 
 def _as_text(

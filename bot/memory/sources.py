@@ -1,0 +1,49 @@
+"""All that a turn is shown, in one list. `why`, erasure and the check for a stale prompt all go by it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bot.domain.facts.fact import Fact
+from bot.domain.messages import Message
+from bot.domain.turns import Source, SourceKind
+
+_LONGEST_LIST = 200  # a longer run of recent messages is stored as its first and last id
+
+
+class Shown(NamedTuple):
+    kind: SourceKind
+    session: str
+    id: int
+    quoted: Message | None = None  # as the prompt has it, perhaps shortened; None if only a fact was taken from it
+
+
+@dataclass(slots=True)
+class Sources:
+    request: Message
+    summarised: bool = False  # the turn was shown its session's summary
+    shown: list[Shown] = field(default_factory=list)
+
+    def add(self, kind: SourceKind, messages: Iterable[Message]) -> None:
+        self.shown += [Shown(kind, message.session, message.id, message) for message in messages]
+
+    def add_facts(self, facts: Iterable[Fact]) -> None:
+        for fact in facts:
+            self.shown.append(Shown("fact", fact.session, fact.message_id))
+            self.shown += [Shown("batch", fact.session, number) for number in fact.batch]
+
+    @property
+    def ids(self) -> list[int]:
+        """Erasing any of these makes the prompt stale."""
+        return [*(source.id for source in self.shown), *([self.request.id] if self.request.id else [])]
+
+    def to_store(self) -> list[Source]:
+        grouped: dict[tuple[SourceKind, str], set[int]] = defaultdict(set)
+        for kind, session, number, _ in self.shown:
+            grouped[kind, session].add(number)
+        rows = [Source("summary", self.request.session, 0, 2**62, None)] if self.summarised else []
+        for (kind, session), ids in grouped.items():
+            listed = None if kind == "recent" and len(ids) > _LONGEST_LIST else sorted(ids)
+            rows.append(Source(kind, session, min(ids), max(ids), listed))
+        return rows

@@ -1,0 +1,80 @@
+"""What the steps of a turn work with."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from bot.concurrency.tasks import Tasks
+from bot.core import Core
+from bot.domain.messages import Attachment, Incoming, Said
+from bot.domain.places import Place
+from bot.domain.turns import SessionState, Turn
+from bot.memory.prompt.layout import Question
+from bot.settings.policy import Policy
+from bot.turn.delivery import Delivery
+from bot.turn.fairness import FairGate
+from bot.turn.in_flight import InFlight
+from bot.turn.pacing import Pacer
+
+_MOST_NOTICES = 2_000  # side tasks under way; past this, a notice goes unsaid
+
+
+class Shared:
+    """What all the turns of one process share."""
+
+    def __init__(self, core: Core) -> None:
+        self.core, self.process = core, secrets.token_hex(6)
+        self.gate, self.pacer, self.in_flight = FairGate(core.config.concurrency), Pacer(), InFlight()
+        self.tasks = Tasks()  # notices and typing signs
+        core.on_erased.append(self.in_flight.announce)
+        vars(core)["_turns"] = self  # for the released names, such as `core.gate`
+
+    def say(self, place: Place, notice: str, message_id: str) -> None:
+        if len(self.tasks) < _MOST_NOTICES:
+            posting = self.core.platforms[place.platform].sender.post(place, notice, message_id, 0)
+            self.tasks.spawn(f"A notice in {place.session}", posting)
+
+
+@dataclass(frozen=True, slots=True)
+class Extras:
+    """What a turn needs that is never stored."""
+
+    images: Sequence[Attachment] = ()
+    quoted_images: Sequence[Attachment] = ()
+    unstored: Incoming | None = None  # the whole request, if its author has opted out
+    withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
+    reread: bool = False  # its thread, even if the bot knows of nothing new there
+
+
+@dataclass(slots=True)
+class OpenTurn:
+    """A turn while this process works on it."""
+
+    shared: Shared
+    row: Turn  # read again after an erasure
+    extras: Extras
+    may_have_posted: bool = False  # an earlier attempt did not end
+    memory_limit: int | None = None  # in tokens, once the model's server has refused a longer prompt
+    shrinks: int = 0
+    question: Question | None = None  # kept for an attempt with a shorter prompt
+    delivery: Delivery = field(init=False)
+
+    def __post_init__(self) -> None:
+        sender = self.core.platforms[self.place.platform].sender
+        self.delivery = Delivery(sender, self.shared.pacer, self.place, self.row.request_id, self.may_have_posted)
+
+    @property
+    def core(self) -> Core:
+        return self.shared.core
+
+    @property
+    def state(self) -> SessionState:
+        return self.row.state
+
+    @property
+    def place(self) -> Place:
+        return self.row.state.place
+
+    @property
+    def policy(self) -> Policy:
+        return self.core.policy(self.place, self.state.settings)

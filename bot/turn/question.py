@@ -1,0 +1,52 @@
+"""The steps from a request to a prompt."""
+
+from dataclasses import replace
+
+from bot.core import Core
+from bot.domain.attachments import read_images
+from bot.domain.messages import WITHHELD_FORWARD, Author, Message
+from bot.domain.places import Place
+from bot.domain.text.strings import storable
+from bot.domain.transcript import line
+from bot.domain.turns import SessionState
+from bot.forgetting.before_reading import open_reader
+from bot.memory.prompt.build import build
+from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.reach import hides_past
+from bot.memory.strategies import STRATEGIES
+from bot.settings.policy import Policy
+from bot.turn.context import OpenTurn
+from bot.turn.threads import ThreadContext, find_message, read_thread
+
+
+async def unstored(core: Core, place: Place, author: Author, text: str) -> Message:
+    """A question that is not in the log, and so comes after all of it."""
+    speaker, text = await core.store.turns.speaker(place.server, author), storable(text)
+    tokens, now, last = core.count(line(speaker, text)), core.clock(), float("inf")
+    return Message(0, place.session, "", "user", "addressed", author.id, speaker, text, tokens, now, last, None, None)
+
+
+async def read_question(turn: OpenTurn) -> Question:
+    """The request, with the message that it replies to, its thread and its images."""
+    if turn.question:
+        return turn.question
+    core, place, request, extras, thread = turn.core, turn.place, turn.row.request, turn.extras, ThreadContext()
+    assert request  # a turn whose request is erased makes no attempt
+    if place.parent and not hides_past(core.platforms, place):
+        thread = await read_thread(core, turn.state, turn.policy, request, turn.row.request_id, always=extras.reread)
+    quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
+    for forward in extras.withheld:
+        shown = replace(forward, text="", forwards=(forward,)).full_text()
+        request = request._replace(text=request.text.replace(WITHHELD_FORWARD, storable(shown), 1))
+    images = await read_images([*extras.images, *(extras.quoted_images if quoted else ()), *thread.images])
+    turn.question = Question(request, quoted, thread.root, tuple(dict.fromkeys(images)))  # the quote may be the root
+    return turn.question
+
+
+async def build_prompt(
+    core: Core, state: SessionState, policy: Policy, question: Question, most: int | None = None
+) -> Prompt:
+    """`most` caps the memory further, for a server that has refused a longer prompt."""
+    asker, wide = question.message.author_id, STRATEGIES[policy.strategy].reaches
+    reader = await open_reader(core, state, policy, asker, wide=wide)
+    return await build(reader, state, policy, question, core.model.context_window(policy.model), core.count, most)
