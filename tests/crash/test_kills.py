@@ -80,6 +80,7 @@ async def test_no_acknowledged_message_is_lost_when_a_burst_is_cut_short(chat):
     endings = random.sample([chat.bot.kill] * KILLS + [chat.bot.stop] * STOPS, KILLS + STOPS)
     for end in endings:
         await chat.start(strategy="window", listen="all", stream="off")
+        await chat.until(slack.is_drained, "the last burst's retries")
         heard = len(slack.acknowledged)
         for number in range(BURST):
             place = random.choice([chat.general, chat.general, chat.random])
@@ -95,9 +96,8 @@ async def test_no_acknowledged_message_is_lost_when_a_burst_is_cut_short(chat):
     await chat.until(slack.is_drained, "the retries", 4 * TIMEOUT)
     await chat.bot.stop()
     stored, acknowledged = check_integrity(chat), slack.acknowledged_messages()
-    print({"kills": KILLS, "stops": STOPS, "cut short": cut_short, "sent": len(sent)})
-    print({"acknowledged": len(acknowledged), "stored": len(stored & sent)})
-    assert cut_short and acknowledged <= stored
+    print({"kills": KILLS, "stops": STOPS, "cut short": cut_short, "sent": len(sent), "stored": len(stored & sent)})
+    assert cut_short and acknowledged <= sent <= stored
 
 
 async def test_a_clean_stop_stores_all_of_a_burst_that_has_arrived(chat):
