@@ -35,6 +35,7 @@ async def generate(
     question: Question,
     on_text: Callable[[str], None] | None,
     keep: Callable[[Generated], Awaitable[bool]],
+    request_changed: Callable[[], bool] = bool,
 ) -> Completion:
     """Raises StaleError if something in the prompt is erased before `keep` has stored the answer."""
     place, most = scene.place, None
@@ -45,6 +46,8 @@ async def generate(
             watch.depend_on(prompt.ids, place.session if prompt.memory.summary else "")
             # The request, its quote and the notes were read before the wait for the gate.
             if core.interrupts.may_have_missed(scene.read_at) and not await _unchanged(core, scene, prompt):
+                raise StaleError
+            if request_changed():  # one that is not stored cannot be erased
                 raise StaleError
             try:
                 async with account.spending("reply", policy.model, prompt.tokens) as tab:

@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot import limits, notices
+from bot.attachments import with_attachments
 from bot.core import Core
 from bot.delivery import say
 from bot.errors import DisconnectedError
@@ -14,6 +15,7 @@ from bot.places import Place
 from bot.records import Turn
 from bot.tasks import Tasks, pauses, report
 from bot.turn import LAST_POSTS, Extras, answer_unstored, take_turn
+from bot.types import Said
 
 # Seconds, for processes that share a database.
 _POLL = 0.05  # between tries for a session that another process holds
@@ -69,9 +71,22 @@ class Scheduler:
     def withdraw(self, place: Place, request_ids: Collection[str]) -> None:
         """For deleted requests that were never stored, and so cannot be erased."""
         for request_id in request_ids:
-            for lane in filter(None, map(self._lanes.get, place.homes(request_id))):
-                if lane.waiting.get(request_id, Extras()).unstored:
-                    self._done(lane, request_id)
+            for lane, extras in self._unstored(place, request_id):
+                extras.deleted = True
+                self._done(lane, request_id)
+
+    async def revise(self, place: Place, said: Said) -> None:
+        """The same for an edit."""
+        for _, extras in self._unstored(place, said.id):
+            read = await with_attachments(said, takes_images=bool(extras.images))
+            if extras.unstored and read.edited > extras.unstored.said.edited:
+                extras.unstored = replace(extras.unstored, said=read)
+
+    def _unstored(self, place: Place, request_id: str) -> list[tuple[_Lane, Extras]]:
+        found = [
+            (lane, lane.waiting.get(request_id)) for lane in filter(None, map(self._lanes.get, place.homes(request_id)))
+        ]
+        return [(lane, extras) for lane, extras in found if extras and extras.unstored]
 
     async def idle(self) -> None:
         await self._tasks.wait()

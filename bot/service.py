@@ -102,6 +102,7 @@ class Service:
                 intake.refuse(self.core, incoming, "storage", notices.CANNOT_STORE)
 
     async def edited(self, place: Place, said: Said) -> None:
+        await self.scheduler.revise(place, said)
         await self._without_fail(partial(erasure.edit_message, self.core, place, said))
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:

@@ -31,7 +31,7 @@ _ATTEMPTS = 6  # at answering while edits and deletes keep changing the prompt
 LAST_POSTS = 1  # seconds for a post that a dying process had sent to arrive
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Extras:
     """What a turn needs that is never stored."""
 
@@ -40,6 +40,7 @@ class Extras:
     unstored: Incoming | None = None  # the whole request, if its author has opted out
     withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
     reread: bool = False  # its thread, even if the bot knows of nothing new there
+    deleted: bool = False  # the unstored request was; an edit replaces it
 
 
 class _TakenOverError(Exception):
@@ -107,15 +108,18 @@ async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> Non
     delivery = Delivery(core, place, said.id, doubtful=False)
     delivery.show_typing()
 
-    async def reply(scene: Scene) -> str:
-        request = (await unstored(core, place, said.author, said.full_text()))._replace(reply_to=said.reply_to)
+    async def reply(scene: Scene) -> str | None:
         for _ in range(_ATTEMPTS):
+            if extras.deleted or not (version := extras.unstored):
+                return None
+            request = await unstored(core, place, said.author, version.said.full_text())
             with suppress(StaleError):
-                question = await _question(core, scene, request, said.id, extras)
-                keep = partial(still_fresh, core, scene)
-                return _final(
-                    await generate(core, scene, core.policy(place, scene.settings), question, delivery.grow, keep)
-                )
+                question = await _question(core, scene, request._replace(reply_to=said.reply_to), said.id, extras)
+                keep, policy = partial(still_fresh, core, scene), core.policy(place, scene.settings)
+                changed = partial(_has_changed, extras, version)
+                completion = await generate(core, scene, policy, question, delivery.grow, keep, changed)
+                if not changed():
+                    return _final(completion)
             scene = await core.store.turns.scene(place)
         return notices.KEPT_CHANGING
 
@@ -131,6 +135,10 @@ async def answer_unstored(core: Core, incoming: Incoming, extras: Extras) -> Non
     finally:
         delivery.abandon()
     await core.store.turns.close(place, said.id, delivery.post_ids)
+
+
+def _has_changed(extras: Extras, version: Incoming) -> bool:
+    return extras.deleted or extras.unstored is not version
 
 
 async def _take_over(core: Core, turn: Turn) -> Turn:

@@ -176,7 +176,7 @@ class World:
         await self.rig.service.receive(Incoming(place, known.first, True, quoted=quoted and quoted.said))
         await self.rig.service.idle()
         posts = [post for post in self.rig.platform.posts.values() if post.request_id == known.said.id]
-        may_pass = not is_new or (known.was_stored and place not in known.copies)
+        may_pass = not is_new or known.deleted or (known.was_stored and place not in known.copies)
         assert [post.text[:2] for post in posts] == ["So"] or (may_pass and not posts), posts
         if posts and place in known.copies:
             account.replies.append(Reply(posts[0].id, place, known, canaries(posts[0].text)))

@@ -1,5 +1,6 @@
 """Events come late, twice and out of order. Old text stays out, and every message keeps its place."""
 
+import asyncio
 from dataclasses import replace
 from itertools import permutations
 
@@ -10,7 +11,8 @@ from bot.errors import PlatformError
 from bot.ports import Stretch
 from bot.seeding import seed
 from bot.types import SOME_MEMBER, WITHHELD_FORWARD, Author, Entry, Incoming, Said
-from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig
+from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
+from tests.fakes.slack_rig import until
 
 
 async def everything_stored(rig):
@@ -27,7 +29,7 @@ def edited(rig, said, text):
     return replace(said, text=text, edited=rig.now)
 
 
-@pytest.mark.parametrize("order", permutations(range(3)))
+@pytest.mark.parametrize("order", list(permutations(range(3))))
 async def test_messages_of_one_millisecond_stand_in_the_order_of_their_ids_with_their_own_replies(order):
     async with Rig(default_strategy="buffer") as rig:
         rig.model.reply = lambda request: "Re " + request.messages[-1].content[-2:]
@@ -161,3 +163,23 @@ async def test_an_overtaken_message_is_found_far_back_and_a_failed_read_is_no_ac
             await arrive(rig, first, addressed=False)
         await arrive(rig, first, addressed=False)
         assert "The code is secret" in await everything_stored(rig)
+
+
+async def test_an_opted_out_members_edits_and_deletes_reach_requests_that_wait_or_are_being_answered():
+    async def reply(request):
+        await gate.wait()
+        return "Re " + request.messages[-1].content.rpartition(": ")[2]
+
+    async with Rig() as rig:
+        gate, rig.model.reply = asyncio.Event(), reply
+        await rig.command("opt-out", by=MINA)
+        answering, waiting = await rig.send("Monday"), await rig.send("The code is 4821")
+        deleted = await rig.send("Oops", RANDOM)
+        await until(lambda: len(rig.model.replies) == 2)
+        await rig.edit(answering, "Friday")
+        await rig.edit(waiting, "Never mind")
+        await rig.service.deleted(RANDOM, [deleted.id])
+        gate.set()
+        await rig.service.idle()
+        assert rig.posted == ["Re Friday", "Re Never mind"]
+        assert not any("4821" in text_of(request) for request in rig.model.replies)
