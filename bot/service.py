@@ -76,6 +76,7 @@ class Service:
                 intake.refuse(self.scheduler.shared, incoming, "storage", notices.CANNOT_STORE)
 
     async def edited(self, place: Place, said: Said) -> None:
+        await self.scheduler.revise(place, said)
         await self._without_fail(partial(erase.edit_message, self.core, place, said))
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:

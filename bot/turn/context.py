@@ -35,7 +35,7 @@ class Shared:
             self.tasks.spawn(f"A notice in {place.session}", posting)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Extras:
     """What a turn needs that is never stored."""
 
@@ -44,6 +44,7 @@ class Extras:
     unstored: Incoming | None = None  # the whole request, if its author has opted out
     withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
     reread: bool = False  # its thread, even if the bot knows of nothing new there
+    deleted: bool = False  # the unstored request was; an edit replaces it
 
 
 @dataclass(slots=True)
@@ -56,6 +57,7 @@ class OpenTurn:
     may_have_posted: bool = False  # an earlier attempt did not end
     memory_limit: int | None = None  # in tokens, once the model's server has refused a longer prompt
     shrinks: int = 0
+    read_from: Incoming | None = None  # the version of an unstored request that `row` holds
     question: Question | None = None  # kept for an attempt with a shorter prompt
     delivery: Delivery = field(init=False)
 

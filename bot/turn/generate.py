@@ -25,7 +25,7 @@ class ShortenedError(Exception):
 async def check_sources(turn: OpenTurn, sources: Sources, watch: Watch) -> None:
     watch.depend_on(sources.ids, turn.place.session if sources.summarised else "")
     # The request, its quote and the notes were read before the wait for the gate.
-    if turn.shared.in_flight.may_have_missed(turn.state.read_at):
+    if turn.shared.in_flight.may_have_missed(turn.state.read_at) or turn.extras.unstored:
         await _require_unchanged(turn, sources)
 
 
@@ -78,5 +78,6 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
 
 
 async def _require_unchanged(turn: OpenTurn, sources: Sources) -> None:
-    if not await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised):
+    unchanged = await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised)
+    if not unchanged or turn.extras.deleted or turn.extras.unstored is not turn.read_from:
         raise StaleError

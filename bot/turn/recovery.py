@@ -111,7 +111,10 @@ async def _reply(turn: OpenTurn, attempt: Attempt) -> str | None:
 
 async def _read_again(turn: OpenTurn) -> None:
     turns, turn.question = turn.core.store.turns, None
-    if incoming := turn.extras.unstored:
+    if turn.extras.deleted:
+        turn.row = replace(turn.row, request=None)
+    elif incoming := turn.extras.unstored:
+        turn.read_from = incoming
         request = await unstored(turn.core, incoming.place, incoming.said.author, incoming.said.full_text())
         state = await turns.session_state(incoming.place)
         turn.row = replace(turn.row, state=state, request=request._replace(reply_to=incoming.said.reply_to))

@@ -5,13 +5,14 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.concurrency.tasks import Tasks, pauses, report
 from bot.core import Core
 from bot.domain import limits, notices
+from bot.domain.attachments import with_attachments
 from bot.domain.errors import DisconnectedError
-from bot.domain.messages import Incoming
+from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.domain.records import Settings
 from bot.domain.turns import SessionState, Turn
@@ -72,9 +73,23 @@ class Scheduler:
     def withdraw(self, place: Place, request_ids: Collection[str]) -> None:
         """For deleted requests that were never stored, and so cannot be erased."""
         for request_id in request_ids:
-            for queue in filter(None, map(self._queues.get, place.homes(request_id))):
-                if queue.waiting.get(request_id, Extras()).unstored:
-                    self._done(queue, request_id)
+            for queue, extras in self._unstored(place, request_id):
+                extras.deleted = True
+                self._done(queue, request_id)
+
+    async def revise(self, place: Place, said: Said) -> None:
+        """The same for an edit."""
+        for _, extras in self._unstored(place, said.id):
+            read = await with_attachments(said, takes_images=bool(extras.images))
+            if extras.unstored and read.edited > extras.unstored.said.edited:
+                extras.unstored = replace(extras.unstored, said=read)
+
+    def _unstored(self, place: Place, request_id: str) -> list[tuple[_SessionQueue, Extras]]:
+        found = [
+            (queue, queue.waiting.get(request_id))
+            for queue in filter(None, map(self._queues.get, place.homes(request_id)))
+        ]
+        return [(queue, extras) for queue, extras in found if extras and extras.unstored]
 
     async def idle(self) -> None:
         await self._tasks.wait()
