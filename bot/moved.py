@@ -83,6 +83,7 @@ _NAMES = """
 """
 
 NAMES = {old: new.split(",") for old, _, new in (entry.partition("=") for entry in _NAMES.split())}
+_patched: dict[tuple[ModuleType, str], list[object]] = {}  # the values that were replaced through an old path
 MODULES: dict[str, list[str]] = {}
 for _old_package, _new_package, _entries in _MODULES:
     for _old, _, _new in (entry.partition("=") for entry in _entries.split()):
@@ -113,8 +114,18 @@ class _OldModule(ModuleType):
 
     def __setattr__(self, name: str, value: object) -> None:
         own = name in vars(self) or f"{self.__name__}.{name}" in MODULES
-        module, name = (None if own else self._find(name)) or (self, name)
-        vars(module)[name] = value
+        if own or not (found := self._find(name)):
+            vars(self)[name] = value
+        else:
+            _patched.setdefault(found, []).append(getattr(*found))
+            vars(found[0])[found[1]] = value
+
+    def __delattr__(self, name: str) -> None:
+        """mock and pytest undo a patch so, when the name is not in the module's own dictionary."""
+        if (found := self._find(name)) and _patched.get(found):
+            vars(found[0])[found[1]] = _patched[found].pop()
+        else:
+            super().__delattr__(name)
 
 
 class _Importer(Loader):
