@@ -91,14 +91,16 @@ for _old_package, _new_package, _entries in _MODULES:
 
 
 def _warn(old: str, new: str) -> None:
-    warnings.warn(f"Backscroll's {old} is now {new}", DeprecationWarning, stacklevel=3)
+    """Not in the caller's name, or Python would print it by default into the output of a script that worked."""
+    warnings.warn(f"Backscroll's {old} is now {new}", DeprecationWarning, stacklevel=1)
 
 
 class _OldModule(ModuleType):
     """Reads and sets each name where it lives now, so that a patched constant still takes effect."""
 
     def _find(self, name: str) -> tuple[ModuleType, str] | None:
-        if name.startswith("__") or PathFinder.find_spec(f"{self.__name__}.{name}", vars(self).get("__path__", [])):
+        child = f"{self.__name__}.{name}"
+        if name.startswith("__") or child in MODULES or PathFinder.find_spec(child, vars(self).get("__path__", [])):
             return None
         for module in map(import_module, MODULES[self.__name__]):
             if found := next((new for new in (name, *NAMES.get(name, ())) if new in vars(module)), None):
@@ -113,8 +115,7 @@ class _OldModule(ModuleType):
         return _with_old_arguments(value) if inspect.isfunction(value) else value
 
     def __setattr__(self, name: str, value: object) -> None:
-        own = name in vars(self) or f"{self.__name__}.{name}" in MODULES
-        if own or not (found := self._find(name)):
+        if name in vars(self) or not (found := self._find(name)):
             vars(self)[name] = value
         else:
             _patched.setdefault(found, []).append(getattr(*found))
