@@ -33,7 +33,7 @@ class Service:
         self.chores = Chores(core)
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
         self._stored_last, self._postponed = True, Tasks()
-        self._turned_away: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
+        self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
     @property
@@ -71,41 +71,41 @@ class Service:
             self._stored_last = False
             if not incoming.addressed or incoming.said.author.is_bot:
                 raise
-            if (which := (incoming.place.session, incoming.said.id)) not in self._turned_away:
-                self._turned_away.append(which)
+            if (which := (incoming.place.session, incoming.said.id)) not in self._refused:
+                self._refused.append(which)
                 intake.refuse(self.scheduler.shared, incoming, "storage", notices.CANNOT_STORE)
 
     async def edited(self, place: Place, said: Said) -> None:
         await self.scheduler.revise(place, said)
-        await self._without_fail(partial(erase.edit_message, self.core, place, said))
+        await self._apply_or_postpone(partial(erase.edit_message, self.core, place, said))
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
         self.scheduler.withdraw(place, message_ids)
-        await self._without_fail(partial(erase.delete_messages, self.core, place, message_ids))
+        await self._apply_or_postpone(partial(erase.delete_messages, self.core, place, message_ids))
 
     async def place_deleted(self, place: Place) -> None:
-        await self._without_fail(partial(erase.delete_place, self.core, place))
+        await self._apply_or_postpone(partial(erase.delete_place, self.core, place))
 
     async def channel_moved(self, old: str, new: str) -> None:
-        await self._without_fail(partial(self.core.store.sessions.move_channel, old, new))
+        await self._apply_or_postpone(partial(self.core.store.sessions.move_channel, old, new))
 
     async def access_lost(self, server: str, pools: Collection[str]) -> None:
-        await self._without_fail(partial(self.core.store.absences.mark, server, pools, None))
+        await self._apply_or_postpone(partial(self.core.store.absences.mark, server, pools, None))
 
     async def access_regained(self, server: str, pools: Collection[str] | None) -> None:
-        await self._without_fail(partial(self.core.store.absences.mark, server, pools, self.core.clock()))
+        await self._apply_or_postpone(partial(self.core.store.absences.mark, server, pools, self.core.clock()))
         self.core.recheck_due.set()
 
     async def removed(self, server: str) -> None:
         log.info("Removed from %s: its memory is hidden, and is erased after the grace period", server)
-        await self._without_fail(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
+        await self._apply_or_postpone(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
         self.chores.sweep_due.set()
 
     async def joined(self, server: str) -> None:
-        await self._without_fail(partial(self.core.store.servers.mark_present, [server]))
+        await self._apply_or_postpone(partial(self.core.store.servers.mark_present, [server]))
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
-        await self._without_fail(partial(self._take_stock, platform, frozenset(servers)))
+        await self._apply_or_postpone(partial(self._update_servers, platform, frozenset(servers)))
         if platform not in self._catching_up:
             self.chores.tasks.spawn("Catching up", self._catch_up(platform))
         self._catching_up[platform] = True
@@ -113,7 +113,7 @@ class Service:
     async def command(self, call: Call) -> Answer | None:
         return await dispatch(self.core, call)
 
-    async def _take_stock(self, platform: str, present: Collection[str]) -> None:
+    async def _update_servers(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves
         await store.servers.mark_present(present)
         known = await store.servers.all()
@@ -130,7 +130,7 @@ class Service:
         finally:
             del self._catching_up[platform]
 
-    async def _without_fail(self, change: Callable[[], Awaitable[object]]) -> None:
+    async def _apply_or_postpone(self, change: Callable[[], Awaitable[object]]) -> None:
         """A delete may never be sent again, so one that cannot be stored now is tried until it can."""
         try:
             await change()

@@ -1,1 +1,1 @@
-"""`/memory`: one spec and one grammar for every platform."""
+"""The `/memory` chat commands: `spec` lists them, `parse` reads them, and `dispatch` calls one of the `handlers`."""

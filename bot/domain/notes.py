@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
 from bot.domain.transcript import heading_cost, line
 
@@ -38,3 +39,11 @@ def notes_section(notes: Sequence[Message]) -> str:
 def _mark(note: Message) -> str:
     """It opens the line, which no text can, and no name holds a bracket."""
     return f"[{rank}] " if (rank := note_rank(note)) else ""
+
+
+def check_room(notes: Sequence[Message], limit: int, count: Count) -> None:
+    if (size := notes_cost(notes, count)) > limit:
+        raise InputError(
+            f"notes may take {limit:,} tokens here, a quarter of the tokens setting, and with this one they would "
+            f"take {size:,}; shorten it, remove one with /memory forget, or ask an admin to raise the limit"
+        )

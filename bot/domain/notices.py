@@ -10,6 +10,7 @@ FAULT = "Sorry, something went wrong on my side. The cause is in my operator's l
 KEPT_CHANGING = "Sorry, the messages that I was reading kept changing. Please ask again."
 MENTION_ME = "Nothing was changed. To give a command, mention me before `!memory`."
 NOT_ALLOWED = "Sorry, my answer was refused here, perhaps by a moderation filter."
+OPTED_OUT = "you have opted out, so nothing of yours is stored; use /memory opt-in first"
 STOPPING = "Sorry, I had to restart before I could answer. Please ask again."
 TOO_LARGE = f"That message is over my limit of {limits.MESSAGE_CHARACTERS:,} characters. Please send a shorter one."
 TRUNCATED = "\n\n(The model stopped at its output limit.)"

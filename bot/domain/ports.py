@@ -34,7 +34,7 @@ class Sender(Protocol):
         """A post that is already gone is no error."""
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
-        """The ids of the parts already posted for a message, in order: asked after a crash or a doubtful send."""
+        """The ids of the parts already posted for a message, in order: asked after a crash or an unconfirmed send."""
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
         """Shows a sign of work on a message (renewed every few seconds), or takes it away."""
@@ -45,7 +45,7 @@ class HistoryPage:
     """All the messages that a session now holds between two times, oldest first."""
 
     messages: Sequence[Said]
-    since: float  # 0 if the stretch begins with the session's first message
+    since: float  # 0 if the page begins with the session's first message
 
 
 class PlatformReader(Protocol):

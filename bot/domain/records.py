@@ -42,8 +42,6 @@ class Erased:
 
 
 class AuditEntry(NamedTuple):
-    """An entry of the audit log."""
-
     time: float
     actor_id: str
     action: str
@@ -93,7 +91,7 @@ class CallUsage:
     model: str
     prompt_tokens: int
     completion_tokens: int = 0
-    recorded: bool = False  # a reply's tab is written in the reply's own transaction
+    recorded: bool = False  # a reply's is written in the reply's own transaction
 
     def settle(self, completion: Completion, count: Count) -> None:
         self.prompt_tokens = completion.prompt_tokens or self.prompt_tokens

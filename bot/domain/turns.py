@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from bot.domain.messages import Message
@@ -12,9 +13,28 @@ from bot.moved import keeps_old_names
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
 REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
 SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted"]
-# too-fast: say so; muffled: too fast again, and already told; unstored: answer, but keep nothing;
-# outdated: an edit has overtaken it
-Admission = Literal["stored", "repeat", "unstored", "too-fast", "muffled", "outdated"]
+_MINUTE = 60
+
+
+class Admission(StrEnum):
+    """What became of a new message. The values are released."""
+
+    STORED = "stored"
+    REPEAT = "repeat"
+    UNSTORED = "unstored"  # it may be answered, but nothing is kept
+    OUTDATED = "outdated"  # an edit has overtaken it
+    RATE_LIMITED = "too-fast"
+    RATE_LIMITED_AGAIN = "muffled"  # and the member has been told already
+
+
+def apply_rate(asked: list[float], warned: float, rate: int, now: float) -> tuple[Admission | None, list[float], float]:
+    """Any refusal, and the new times of a member's requests and last warning. They are told once, not every time."""
+    asked = [moment for moment in asked if moment > now - _MINUTE]
+    if len(asked) < rate:
+        return None, [*asked, now], warned
+    if warned > max(asked):  # nothing was answered since the last warning
+        return Admission.RATE_LIMITED_AGAIN, asked, warned
+    return Admission.RATE_LIMITED, asked, max(now, *asked) + 1e-3
 
 
 @keeps_old_names()

@@ -108,16 +108,16 @@ async def _reconcile(core: Core, platform: Platform, place: Place, messages: int
     # What is stored is read first, so that a message that arrives meanwhile is never taken for deleted.
     if not (stored := await core.store.history.seen_live(place.session, 2 * messages)):
         return
-    stretch = await platform.reader.latest(place, messages)
-    if stretch is None:
+    page = await platform.reader.latest(place, messages)
+    if page is None:
         await delete_place(core, place)
         return
-    present = {said.id: said for said in stretch.messages}
-    for said in stretch.messages:
+    present = {said.id: said for said in page.messages}
+    for said in page.messages:
         if said.id in stored and said.edited > stored[said.id][1] and not said.author.is_self:
             await edit_message(core, place, said)
-    gone = [  # one that shares its time with the oldest of the stretch may be on the page before
-        message_id for message_id, (time, _) in stored.items() if message_id not in present and time > stretch.since
+    gone = [  # one that shares its time with the oldest of this page may be on the one before
+        message_id for message_id, (time, _) in stored.items() if message_id not in present and time > page.since
     ]
     if gone := [message_id for message_id in gone if not message_id.startswith(UNSENT)]:
         await delete_messages(core, place, gone)

@@ -15,7 +15,7 @@ from bot.monitoring.metrics import Metrics
 from storage.engine.watched import Watched
 
 log = logging.getLogger(__name__)
-_TIMEOUT_SECONDS = 3  # seconds that a health check waits for its trial write
+_TIMEOUT_SECONDS = 3  # for the trial write of a health check
 _ROUND = 2  # seconds between looks at the database
 
 

@@ -10,7 +10,7 @@ from bot.domain.attachments import all_files, pictures, with_attachments
 from bot.domain.commands import command_words
 from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Incoming, Said
-from bot.domain.turns import IntakeState
+from bot.domain.turns import Admission, IntakeState
 from bot.settings.policy import Policy
 from bot.turn.context import Extras, Shared
 from bot.turn.follow_ups import is_for_another
@@ -91,13 +91,13 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     admission, turn = await core.store.turns.admit(
         incoming, count, core.clock(), core.jobs_due(kinds), policy.member_rate, scheduler.shared.process
     )
-    if admission == "too-fast":
+    if admission is Admission.RATE_LIMITED:
         refuse(scheduler.shared, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
-    elif addressed and admission in ("stored", "unstored"):
+    elif addressed and admission in (Admission.STORED, Admission.UNSTORED):
         images = [pictures(all_files(one)) if one and sees else [] for one in (said, quoted)]
-        extras = Extras(images[0], images[1], incoming if admission == "unstored" else None, withheld, reread)
-        scheduler.submit(place, said.id, extras, turn)
-    return admission != "outdated"
+        unstored = incoming if admission is Admission.UNSTORED else None
+        scheduler.submit(place, said.id, Extras(images[0], images[1], unstored, withheld, reread), turn)
+    return admission is not Admission.OUTDATED
 
 
 async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
@@ -109,11 +109,11 @@ async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
     try:
         async with asyncio.timeout(_REREAD_SECONDS):
             for limit in _REREAD:
-                if not (stretch := await core.platforms[place.platform].reader.latest(place, limit)):
+                if not (page := await core.platforms[place.platform].reader.latest(place, limit)):
                     break
-                if found := next((said for said in stretch.messages if said.id == incoming.said.id), None):
+                if found := next((said for said in page.messages if said.id == incoming.said.id), None):
                     return None if _refusal(found, busy=False) else found
-                if stretch.since < incoming.said.time:  # it has been deleted
+                if page.since < incoming.said.time:  # it has been deleted
                     break
     except CannotReadError as error:
         log.warning("An edited message in %s cannot be read: %s", place.session, error)

@@ -16,7 +16,7 @@ from bot.domain.turns import SessionState
 from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
-_TIMEOUT_SECONDS = 10  # seconds
+_TIMEOUT_SECONDS = 10
 _WINDOW_AN_IMAGE = 8_000  # tokens, so that images which the asker did not send never crowd out the question
 
 

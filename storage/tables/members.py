@@ -4,10 +4,9 @@ import json
 from collections.abc import Collection, Sequence
 
 from bot.domain.messages import SOME_MEMBER, Said
-from bot.domain.turns import Admission
+from bot.domain.turns import Admission, apply_rate
 from storage.engine.database import Tables, Tx, reads, writes
 
-_MINUTE = 60
 _ENROL = "INSERT INTO members (server, author_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"
 
 
@@ -33,22 +32,17 @@ async def withheld(tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
 
 
 async def throttle(tx: Tx, server: str, author_id: str, rate: int, now: float) -> Admission | None:
-    """Counts a request, unless the member is past their rate. They are told so once, not at every message."""
-    key = (server, author_id)
-    found = await tx.rows("SELECT asked, warned FROM members WHERE server = $1 AND author_id = $2", *key)
-    if not found:
-        await tx.run(_ENROL, *key)
+    """Counts a request, unless the member is past their rate."""
+    found = await tx.rows("SELECT asked, warned FROM members WHERE server = $1 AND author_id = $2", server, author_id)
     asked, warned = found[0] if found else ("[]", 0.0)
-    times = [time for time in json.loads(asked) if time > now - _MINUTE]
-    if len(times) < rate:
+    refusal, times, warned = apply_rate(json.loads(asked), warned, rate, now)
+    if refusal is not Admission.RATE_LIMITED_AGAIN:
         await tx.run(
-            "UPDATE members SET asked = $3 WHERE server = $1 AND author_id = $2", *key, json.dumps([*times, now])
-        )
-        return None
-    if warned > max(times):  # nothing was answered since the last warning
-        return "muffled"
-    await tx.run("UPDATE members SET warned = $3 WHERE server = $1 AND author_id = $2", *key, max(now, *times) + 1e-3)
-    return "too-fast"
+            "INSERT INTO members (server, author_id, asked, warned) VALUES ($1, $2, $3, $4) "
+            "ON CONFLICT (server, author_id) DO UPDATE SET asked = $3, warned = $4",
+            server, author_id, json.dumps(times), warned,
+        )  # fmt: skip
+    return refusal
 
 
 async def silence(tx: Tx, server: str, author_id: str, now: float) -> None:

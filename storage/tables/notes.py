@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from bot.domain import notices
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message, Said
-from bot.domain.notes import note_id, note_number, note_rank, notes_cost
+from bot.domain.notes import check_room, note_id, note_number, note_rank
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
 from storage.engine.database import Tables, Tx, writes
@@ -18,7 +19,7 @@ class Notes(Tables):
         """Pins a note for the place's pool, so that one from a private thread stays there."""
         await tx.lock(place.server)
         if await members.opted_out(tx, place.server, note.author.id):
-            raise InputError("you have opted out, so nothing of yours is stored; use /memory opt-in first")
+            raise InputError(notices.OPTED_OUT)
         pinned = await history.notes(tx, place)
         for old in pinned:
             if (old.text, old.author_id, note_rank(old)) == (note.text, note.author.id, rank):
@@ -32,11 +33,7 @@ class Notes(Tables):
         (added,) = await log.append(
             tx, home, [(replace(note, id=note_id(number, note.id, rank)), "note")], "addressed", count
         )
-        if (size := notes_cost([*pinned, added], count)) > limit:
-            raise InputError(
-                f"notes may take {limit:,} tokens here, a quarter of the tokens setting, and with this one they would "
-                f"take {size:,}; shorten it, remove one with /memory forget, or ask an admin to raise the limit"
-            )
-        audit_entry = AuditEntry(note.time, note.author.id, f"pin a note (number {number})", home.session)
-        await ledger.record(tx, place.server, audit_entry)
+        check_room([*pinned, added], limit, count)
+        entry = AuditEntry(note.time, note.author.id, f"pin a note (number {number})", home.session)
+        await ledger.record(tx, place.server, entry)
         return added

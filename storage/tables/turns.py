@@ -64,9 +64,9 @@ async def _admit(
     obstacle = obstacles.get(REFUSED + said.id) or obstacles.get(said.id)
     position = await _claim(tx, place, said) if obstacle == log.KNOWN and addressed else None
     if obstacle and position is None:
-        return "repeat"
+        return Admission.REPEAT
     if not obstacle and await late_events.outdated(tx, place, [said]):
-        return "outdated"
+        return Admission.OUTDATED
     if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
         await log.tombstone(tx, place.session, [REFUSED + said.id])
         return refusal
@@ -77,21 +77,19 @@ async def _admit(
         await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
     if not obstacle:
         # A wipe that lies ahead was timed by a clock that has since been set back.
-        if (
-            await members.withheld(tx, place.server, [said])
-            or said.time <= await late_events.wiped_at(tx, place) <= now
-        ):
+        wiped = said.time <= await late_events.wiped_at(tx, place) <= now
+        if wiped or await members.withheld(tx, place.server, [said]):
             if addressed:  # so that it is answered only once
                 await log.tombstone(tx, place.session, [said.id])
             elif place.parent:  # only the platform now knows that its author wrote there
                 await sessions.mark_unread(tx, place.session, said.time)
-            return "unstored"
+            return Admission.UNSTORED
         (stored,) = await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
         position = stored.position
     await jobs.wake(tx, [place.session], jobs_due)
     if addressed:
         await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, position, now, owner)
-    return "stored"
+    return Admission.STORED
 
 
 async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
@@ -118,11 +116,9 @@ class Turns(Tables):
         thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
         unread, muted, answered = thread[0] if thread else (0, 0, None)
         settings = await policies.settings(tx, place)
-        needs_listen_notice = "listen" in dict(settings.here) and not await sessions.has_listen_notice(tx, place)
+        notice = "listen" in dict(settings.here) and not await sessions.has_listen_notice(tx, place)
         absent = (await absences.of_server(tx, place.server)).get(place.channel, 0) is None
-        return IntakeState(
-            place, settings, bool(answered and not muted), needs_listen_notice, bool(thread), bool(unread), absent
-        )
+        return IntakeState(place, settings, bool(answered and not muted), notice, bool(thread), bool(unread), absent)
 
     @writes
     async def admit(
@@ -133,7 +129,7 @@ class Turns(Tables):
         Where no other process can take it, the session's next turn comes along, which spares the scheduler a read.
         """
         admission = await _admit(tx, incoming, count, now, jobs_due, rate, owner)
-        ready = admission == "stored" and incoming.addressed and tx.dialect == "sqlite"
+        ready = admission == Admission.STORED and incoming.addressed and tx.dialect == "sqlite"
         return admission, await _next(tx, incoming.place.session) if ready else None
 
     @reads

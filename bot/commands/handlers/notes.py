@@ -49,8 +49,8 @@ async def forget(use: Invocation) -> Answer:
     places = await core.store.history.places([message.session for message in chosen])
     for message in chosen:
         what = f"a note (number {note_number(message)})" if message.role == "note" else "a message"
-        audit_entry = use.audit_entry(f"forget {what}", message.session)
-        await delete_messages(core, places[message.session], [message.external_id], audit_entry)
+        entry = use.audit_entry(f"forget {what}", message.session)
+        await delete_messages(core, places[message.session], [message.external_id], entry)
     noun = "note" if all(message.role == "note" for message in chosen) else "message"
     return Answer(f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and all made from it.")
 

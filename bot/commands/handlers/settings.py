@@ -34,14 +34,14 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         core.config.rules.check(place, setting, value)
     if name == "retention":  # a longer one must not bring back what the old one had already ended
         await retention.expire_server(core, place.server)
-    if name == "retention" and not use.confirmed and (doomed := await _would_expire(use, channel, value)):
+    if name == "retention" and not use.confirmed and (expiring := await _would_expire(use, channel, value)):
         words = f"unset retention {scope} confirm" if value is None else f"set retention {value} {scope} confirm"
-        warning = f"That would erase {counted(doomed, 'stored message')} at once, for good. Nothing was changed."
+        warning = f"That would erase {counted(expiring, 'stored message')} at once, for good. Nothing was changed."
         return Answer(f"{warning} To go ahead: `/memory {words}`", button=Button("Erase them", words))
 
     shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
-    audit_entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or place.server)
-    await core.store.policies.change(place.server, channel, name, value, audit_entry)
+    entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or place.server)
+    await core.store.policies.change(place.server, channel, name, value, entry)
     settings = await core.store.policies.settings(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)

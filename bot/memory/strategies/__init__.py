@@ -1,4 +1,4 @@
-"""The strategies by name."""
+"""Memory strategies: one file for each, and this table. Each chooses from the log, and does no I/O of its own."""
 
 from bot.memory.strategies import buffer, entity, graph, hybrid, summary, summary_buffer, token_buffer, vector, window
 from bot.memory.strategies.view import Strategy
