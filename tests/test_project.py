@@ -36,6 +36,8 @@ def test_a_lock_meets_every_requirement_and_names_no_host(lock):
     assert "://" not in text
 
 
-def test_in_the_core_and_storage_only_config_reads_the_environment():
+def test_in_the_core_and_storage_only_the_settings_read_the_environment():
     files = [file for package in ("bot", "storage") for file in (ROOT / package).rglob("*.py")]
-    assert [file.name for file in files if re.search(r"\b(environ|getenv)\b", file.read_text("utf-8"))] == ["config.py"]
+    assert [file.name for file in files if re.search(r"\b(environ|getenv)\b", file.read_text("utf-8"))] == [
+        "environment.py"
+    ]

@@ -16,10 +16,10 @@ from storage.admin.copy import copy
 from storage.admin.copy_ends import postgres_end, sqlite_end
 from storage.engine.migrate import migrations, version
 from storage.store import is_postgres, open_store
+from tests.bot.forgetting.test_rules import stored
 from tests.fakes.forgetting import HashEmbedder, canaries, derived
 from tests.fakes.operator import command, query, texts
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig
-from tests.scenarios.test_erasure_rules import stored
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "a5e21e5"
 KEY, SCHEMA = "correct horse battery staple", 4

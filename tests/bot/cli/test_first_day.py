@@ -11,8 +11,8 @@ from bot.cli import build_parser, doctor
 from bot.domain.errors import InputError
 from bot.settings.environment import load_config, parse_config
 from docs.generate import ROOT
+from tests.bot.cli.test_command_line import Shell
 from tests.fakes.fake_openai import FakeOpenAI
-from tests.scenarios.test_command_line import Shell
 
 
 def test_version_prints_the_projects(capsys):

@@ -15,7 +15,7 @@ from bot.settings.policy import STRATEGY_NAMES
 from tests.fakes.driver import QUESTION, chatter, fact
 from tests.fakes.fake_openai import FakeOpenAI, Script
 
-SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLES = Path(__file__).parents[3] / "samples"
 COLUMNS = ("early", "middle", "late", "calls", "tokens", "cost", "recall")
 ASKED = {"question": QUESTION, "evidence": ["0"]}
 

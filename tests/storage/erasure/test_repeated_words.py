@@ -5,9 +5,9 @@ import pytest
 from bot.domain.messages import Author, Entry
 from bot.import_export import seed
 from storage.erasure.codes import codes
+from tests.bot.forgetting.test_rules import exchange, stored
 from tests.fakes.forgetting import DAY
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
-from tests.scenarios.test_erasure_rules import exchange, stored
 
 SECRET = "The wifi password is pineapple"
 BOT = Author("0", "Backscroll", is_bot=True, is_self=True)

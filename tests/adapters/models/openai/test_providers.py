@@ -15,7 +15,7 @@ from bot.domain.errors import InputError
 from bot.domain.model_calls import ChatMessage, Request
 from bot.monitoring.logs import set_up_logging
 from bot.settings.environment import parse_config
-from tests.contract.test_model import DONE, chunk, no
+from tests.adapters.models.openai.test_client import DONE, chunk, no
 from tests.fakes.fake_openai import FakeOpenAI, Script
 from tests.fakes.loopback import Refusal
 
