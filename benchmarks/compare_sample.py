@@ -1,4 +1,4 @@
-"""Runs `backscroll compare` on the sample with the default settings, and puts its chart and table in the docs.
+"""Runs `backscroll compare` on the sample with the default settings, and draws its chart for the docs.
 
 python -m benchmarks.compare_sample
 """
@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-OPENING, CLOSING = "```text\n", "```\n"
 
 
 def main() -> None:
@@ -20,12 +19,7 @@ def main() -> None:
     ]  # fmt: skip
     defaults = {name: text for name, text in os.environ.items() if not name.startswith(("BACKSCROLL_", "OPENAI_"))}
     with tempfile.TemporaryDirectory() as folder:  # away from any .env
-        done = subprocess.run(list(map(str, command)), cwd=folder, env=defaults, stdout=subprocess.PIPE, check=True)
-    print(output := done.stdout.decode())
-    page = ROOT / "docs/strategies.md"
-    before, _, rest = page.read_text("utf-8").partition(OPENING)
-    shown = output.rpartition("\nThe chart is in")[0]
-    page.write_text(before + OPENING + shown + CLOSING + rest.partition(CLOSING)[2], "utf-8")
+        subprocess.run(list(map(str, command)), cwd=folder, env=defaults, check=True)
 
 
 if __name__ == "__main__":
