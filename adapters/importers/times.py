@@ -6,31 +6,36 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from dateutil import parser
+
 from bot.domain.errors import InputError
 
 _EXAMPLE = "write it like 2023-05-08T13:56:00Z"
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:cut]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for cut in (3, 4, 9)}
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d{1,2})?")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? ")
+# dateutil guesses whatever a text leaves open, so it is given only dates and times of these shapes.
 _CLOCK = re.compile(
-    r"(?:[ t,]|at )+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc?|gmt)? ?(?:(?P<sign>[+-])(?P<hours>\d{1,2})(?::?(?P<minutes>\d\d))?)?(?: utc| \([a-z ]+\))?$"
+    r"(?:[ t,]|at )+(?P<time>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?:(?P<half>[ap])\.?m\.?)?"
+    r" ?(?:z|utc?|gmt)? ?(?:(?P<hours>[+-]\d{1,2})(?::?(?P<minutes>\d\d))?)?(?: utc| \([a-z ]+\))?$"
 )
 _EITHER_ORDER = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-](\d{4})\b")
-_DATES = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?P<year>\d{4}) ?[-/.年년] ?(?P<month>\d{1,2}) ?[-/.月월] ?(?P<day>\d{1,2})[.日일]?",
-        r"(?P<day>\d{1,2})\. ?(?P<month>\d{1,2})\. ?(?P<year>\d{4})",
-        r"(?P<day>\d{1,2})(?:st|nd|rd|th)?[ -](?P<month>[a-z]+)[.,]?[ -](?P<year>\d{4})",
-        r"(?P<month>[a-z]+)\.? (?P<day>\d{1,2})(?:st|nd|rd|th)?,? (?P<year>\d{4})",
-    )
-]
+_DAY_FIRST = re.compile(r"\d{1,2}\. ?\d{1,2}\. ?\d{4}")
+_DAY, _MONTH = r"\d{1,2}(st|nd|rd|th)?", r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_UNAMBIGUOUS = re.compile(
+    r"\d{4} ?[-/.年년] ?\d{1,2} ?[-/.月월] ?\d{1,2}[.日일]?"
+    rf"|{_DAY}[ -]{_MONTH}[.,]?[ -]\d{{4}}|{_MONTH}\.? {_DAY},? \d{{4}}"
+)
 # Smaller numbers are as likely to be a spreadsheet's days or a date without its dashes.
 _UNIX_SECONDS = (6 * 10**8, 10**10)
 
 DayFirst = Callable[[], bool | None]
+
+
+class _English(parser.parserinfo):
+    MONTHS = [(names[0], names[-1][:4], names[-1]) for names in parser.parserinfo.MONTHS]  # noqa: RUF012
+
+
+_parse = parser.parser(_English()).parse
 
 
 def parse_time(text: str, day_first: DayFirst = lambda: None) -> float:
@@ -44,7 +49,7 @@ def parse_time(text: str, day_first: DayFirst = lambda: None) -> float:
         except ValueError:
             moment = _from_words(_WEEKDAY.sub("", spelling), day_first)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, KeyError, ArithmeticError):
+    except (ValueError, ArithmeticError):
         raise InputError(f"the time {text[:60]!r} is not a valid date with a known zone; {_EXAMPLE}") from None
 
 
@@ -68,27 +73,24 @@ def _from_number(digits: str) -> float:
 
 def _from_words(text: str, day_first: DayFirst) -> datetime:
     if not (clock := _CLOCK.search(text)):
-        return datetime.fromisoformat(_date(text, day_first))
-    hour = int(clock["hour"])
-    if clock["half"]:
-        if not 1 <= hour <= 12:
-            raise ValueError
-        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
-    zone = f"{clock['sign'] or '+'}{int(clock['hours'] or 0):02}:{clock['minutes'] or '00'}"
-    date = _date(text[: clock.start()], day_first)
-    return datetime.fromisoformat(f"{date}T{hour:02}:{clock['minute']}:{clock['second'] or '00'}{zone}")
+        return _date(text, day_first)
+    if clock["half"] and not 1 <= int(clock["time"].partition(":")[0]) <= 12:
+        raise ValueError
+    # The offset goes without its "GMT", since dateutil reads GMT+9 as nine hours behind.
+    time = f"{clock['time']} {clock['half'] or ''} {clock['hours'] or '+0'}:{clock['minutes'] or '00'}"
+    return _parse(time, default=_date(text[: clock.start()], day_first))
 
 
-def _date(text: str, day_first: DayFirst) -> str:
-    if match := _EITHER_ORDER.fullmatch(text):
-        first, second = int(match[1]), int(match[2])
+def _date(text: str, day_first: DayFirst) -> datetime:
+    parts = re.findall(r"\d+|[a-z]{3,}", text)
+    if _EITHER_ORDER.fullmatch(text):
+        first, second = int(parts[0]), int(parts[1])
         order = first > 12 if first == second or max(first, second) > 12 else day_first()
         if order is None:
             raise InputError(f"the date {text} could have its day or its month first; {_EXAMPLE}")
-        day, month = (first, second) if order else (second, first)
-        return f"{match[3]}-{month:02}-{day:02}"
-    for pattern in _DATES:
-        if match := pattern.fullmatch(text):
-            month = int(match["month"]) if match["month"].isdigit() else _MONTHS[match["month"]]
-            return f"{match['year']}-{month:02}-{int(match['day']):02}"
-    raise ValueError
+        parts = [parts[2], parts[1], parts[0]] if order else [parts[2], parts[0], parts[1]]
+    elif _DAY_FIRST.fullmatch(text):
+        parts.reverse()
+    elif not _UNAMBIGUOUS.fullmatch(text):
+        raise ValueError
+    return _parse("/".join(parts))
