@@ -1,4 +1,4 @@
-"""discord.py's client, mended for a process that runs for months. Its private parts are touched only here."""
+"""discord.py's client, with fixes for a process that runs for months. They rely on its private attributes."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
-from bot.domain.errors import BackscrollError
+from bot.concurrency import tasks
 from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
@@ -29,10 +29,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # at the longest, a day has fewer tries
 
 
 def pauses() -> Iterator[float]:
-    pause = FIRST_PAUSE
-    while True:
-        yield pause * random.uniform(0.75, 1)
-        pause = min(pause * 2, LONGEST_PAUSE)
+    return (pause * random.uniform(0.75, 1) for pause in tasks.pauses(FIRST_PAUSE, LONGEST_PAUSE))
 
 
 class _LaunchError(Exception):
@@ -54,7 +51,7 @@ class Gateway(discord.AutoShardedClient):
         )
         self._fixed_url = URL(config.discord_gateway_url) if config.discord_gateway_url else None
         self._routes = handlers
-        self._work: set[asyncio.Task[None]] = set()
+        self.tasks = tasks.Tasks(logging.ERROR)
         self._launching: set[int] = set()
         self._in_session: set[int] = set()
         self._next_identify = 0.0
@@ -90,20 +87,7 @@ class Gateway(discord.AutoShardedClient):
 
     def _route(self, event: str, *args: Any) -> None:
         if (handler := self._routes.get(event)) and not self.is_closed() and (work := handler(*args)):
-            self.spawn(event, work)
-
-    def spawn(self, name: str, work: Work) -> None:
-        task = asyncio.create_task(work, name=name)
-        self._work.add(task)
-        task.add_done_callback(self._finished)
-
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._work.discard(task)
-        error = None if task.cancelled() else task.exception()
-        if isinstance(error, BackscrollError):
-            log.error("Discord event %s was not handled: %s", task.get_name(), error)
-        elif error:
-            log.error("Discord event %s was not handled", task.get_name(), exc_info=error)
+            self.tasks.spawn(f"Discord event {event}", work)
 
     def forget_guild(self, guild_id: int) -> None:
         """discord.py keeps a guild that a new session no longer lists."""
@@ -137,13 +121,10 @@ class Gateway(discord.AutoShardedClient):
     async def shut_down(self) -> None:
         """First stores the events that have arrived: Discord sends them to no other session."""
         try:
-            if self._work:
-                await asyncio.wait(self._work, timeout=_CLOSING_SECONDS)
+            await self.tasks.wait_for_current(_CLOSING_SECONDS)
         finally:
             await self.close()
-            for task in self._work:
-                task.cancel()
-            await asyncio.gather(*self._work, return_exceptions=True)
+            await self.tasks.stop()
 
 
 def _prepare_library(config: Config) -> None:

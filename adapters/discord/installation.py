@@ -41,7 +41,7 @@ class Guilds:
         guild = int(data["id"])
         shard = self._shard_of(guild)
         if (client := self._api.client) and (changes := self._access.compare(guild)):
-            client.spawn("GUILD_CREATE", changes)
+            client.tasks.spawn("Discord event GUILD_CREATE", changes)
         held = self._held.setdefault(shard, set())
         if guild not in held:
             held.add(guild)

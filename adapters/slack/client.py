@@ -20,6 +20,7 @@ from adapters.slack.names import Names
 from adapters.slack.reader import SlackReader
 from adapters.slack.routes import bolt_app, dispatch
 from adapters.slack.sender import SlackSender
+from bot.concurrency.tasks import pauses
 from bot.domain.errors import PlatformError
 from bot.domain.ports import Events
 from bot.settings.environment import Config
@@ -56,17 +57,18 @@ class SlackPlatform:
         async with AsyncExitStack() as cleanup:
             for close in (self._api.close, self._inbox.close, self._hang_up):
                 cleanup.push_async_callback(close)
-            failures = 0
+            waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
             while True:
                 try:
-                    lasted = await self._hold(await self._connect())
-                    failures = 0 if lasted > _STEADY_SECONDS else failures + 1
+                    if await self._hold(await self._connect()) > _STEADY_SECONDS:
+                        waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
+                        continue
                 except PlatformError as error:
                     log.warning("Not connected to Slack, and trying again: %s", error)
-                    failures = max(failures, 1) + 1
-                if failures > 1:
-                    pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(failures - 2, 10))
-                    await asyncio.sleep(pause * random.uniform(0.5, 1))
+                    retry_at_once = False
+                if not retry_at_once:
+                    await asyncio.sleep(next(waits) * random.uniform(0.5, 1))
+                retry_at_once = False
 
     async def _connect(self) -> Connection:
         """A socket that Slack is about to close stays until the next is open, which leaves no gap."""

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from typing import Any, TypeVar
 
 from bot.concurrency.locks import KeyedLock
+from bot.concurrency.tasks import Tasks
 from bot.domain import limits
 from bot.domain.errors import BackscrollError, StorageError
 
@@ -24,7 +25,7 @@ class Inbox:
     def __init__(self, can_store: Callable[[], bool]) -> None:
         self._can_store = can_store
         self._order = KeyedLock()
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = Tasks(logging.ERROR)
         self._under_way: dict[Hashable, asyncio.Task[bool]] = {}
         self._done: OrderedDict[Hashable, None] = OrderedDict()
 
@@ -57,22 +58,16 @@ class Inbox:
             return await work()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._finished)
-        return task
+        return self._tasks.spawn("A Slack event", work)
 
     async def close(self) -> None:
         """First stores what has arrived: Slack sends it again, but only if the next start is within five minutes."""
         try:
             if self._under_way:
                 await asyncio.wait(self._under_way.values(), timeout=_STORING_SECONDS)
-            if self._tasks:
-                await asyncio.wait(self._tasks, timeout=_CLOSING_SECONDS)
+            await self._tasks.wait_for_current(_CLOSING_SECONDS)
         finally:
-            for task in self._tasks:
-                task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._tasks.stop()
 
     async def _run_once(self, channel: str, work: Work, key: Hashable) -> bool:
         try:
@@ -86,11 +81,3 @@ class Inbox:
         if len(self._done) > _REMEMBERED:
             self._done.popitem(last=False)
         return True
-
-    def _finished(self, task: asyncio.Task[Any]) -> None:
-        self._tasks.discard(task)
-        error = None if task.cancelled() else task.exception()
-        if isinstance(error, BackscrollError):
-            log.error("A Slack event was not handled: %s", error)
-        elif error:
-            log.error("A Slack event was not handled", exc_info=error)

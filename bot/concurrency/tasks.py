@@ -4,38 +4,42 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 def pauses(first: float, longest: float) -> Iterator[float]:
+    """Seconds to wait between retries, doubling each time."""
     while True:
         yield first
         first = min(first * 2, longest)
 
 
-def report(what: str, error: BaseException) -> None:
+def report(what: str, error: BaseException, level: int = logging.WARNING) -> None:
     if isinstance(error, BackscrollError):
-        log.warning("%s failed: %s", what, error)
+        log.log(level, "%s failed: %s", what, error)
     else:
         log.error("%s failed", what, exc_info=error)
 
 
 class Tasks:
-    """Holds tasks until they end, and logs their failures."""
+    """Holds tasks until they end, and logs their failures: expected ones at `level`, and bugs as errors."""
 
-    def __init__(self) -> None:
+    def __init__(self, level: int = logging.WARNING) -> None:
+        self._level = level
         self._running: set[asyncio.Task[Any]] = set()
 
     def __len__(self) -> int:
         return len(self._running)
 
-    def spawn(self, what: str, work: Coroutine[Any, Any, Any]) -> None:
+    def spawn(self, what: str, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         self._running.add(task := asyncio.create_task(work, name=what))
         task.add_done_callback(self._ended)
+        return task
 
     def repeat(
         self, what: str, step: Callable[[], Awaitable[object]], seconds: float, signal: "Signal | None" = None
@@ -45,11 +49,16 @@ class Tasks:
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            report(task.get_name(), error)
+            report(task.get_name(), error, self._level)
 
     async def wait(self) -> None:
         while self._running:
             await asyncio.wait(self._running)
+
+    async def wait_for_current(self, seconds: float) -> None:
+        """Unlike `wait`, it does not wait for tasks that start meanwhile."""
+        if self._running:
+            await asyncio.wait(self._running, timeout=seconds)
 
     async def stop(self, grace: float = 0) -> None:
         with suppress(TimeoutError):
