@@ -1,17 +1,14 @@
 """Compares names with chat text, whatever their case, endings or script."""
 
 import re
-from functools import lru_cache
 
-import Stemmer
+from bot.domain.text.strings import normalized
+from bot.domain.text.terms import Splitter, stem
 
-from bot.domain.text.strings import normalized, slices
-from bot.domain.text.symbols import DOT_NET, ENDING
-
-# Scripts that glue particles or whole words together: these are matched by pairs of characters.
-_GLUED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_RUN = re.compile(rf"([{_GLUED}]+)|((?:[^\W_{_GLUED}]|[\u0300-\u036f\u0900-\u0dff])++|{DOT_NET})({ENDING})?")
-_CLITIC = re.compile(r"(?<=\w)['’](s|m|re|ve|ll|d)\b")
+# Scripts without spaces between words, or with particles on them: matched by pairs of characters.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_CONTRACTION = re.compile(r"(?<=\w)['’](s|m|re|ve|ll|d)\b")
+_SPLITTER = Splitter(_UNSPACED, "\u0300-\u036f\u0900-\u0dff", lambda text: _CONTRACTION.sub("", _folded(text)))
 _FILLER = frozenset(
     """a an the of in on at to for from by with about and or but is are am was were be been do does did has have had
     i me my mine myself we our you your he him his she her it its they them their this that these those there here
@@ -26,8 +23,6 @@ _FIRST_PERSON = re.compile(
     r"\b(i|me|my|mine|myself|(나|저)(는|도|를|의|한테|에게|에)?|난|전|내|내가|제|제가|yo|mi|je|mon|ich|meine?|я)\b"
     r"|私|僕|俺|わたし|我(?![们々])"
 )
-_SLICE = 20_000
-_stem = lru_cache(maxsize=20_000)(Stemmer.Stemmer("english").stemWord)
 
 
 def key(name: str) -> str:
@@ -38,14 +33,13 @@ def key(name: str) -> str:
 def words(name: str, *, filler: bool = False) -> list[str]:
     """The stems and character pairs of a name, in order."""
     found: list[str] = []
-    runs = (run for piece in slices(name, _SLICE) for run in _RUN.findall(_CLITIC.sub("", _folded(piece))))
-    for glued, word, ending in runs:
-        if glued:
-            found += [glued[start : start + 2] for start in range(max(1, len(glued) - 1))]
+    for run, word, ending in _SPLITTER.split(name):
+        if run:
+            found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
         elif ending:
             found.append(word[:40] + ending)
         elif filler or word not in _FILLER:
-            found.append(_stem(word[:40]))
+            found.append(stem(word[:40]))
     return list(dict.fromkeys(found))
 
 
@@ -53,7 +47,7 @@ def words_in(text: str, *, filler: bool = False) -> list[str]:
     """All that the `words` of a name in this text could be: in some scripts one character is a name."""
     found = words(text, filler=filler)
     characters = "".join(dict.fromkeys("".join(found)))
-    return list(dict.fromkeys([*found, *re.findall(f"[{_GLUED}]", characters)]))
+    return list(dict.fromkeys([*found, *re.findall(f"[{_UNSPACED}]", characters)]))
 
 
 def is_self(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import Stemmer
@@ -16,7 +16,6 @@ _UNSPACED = (
     "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 )
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic scripts' marks, which `\w` leaves out
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])++|{DOT_NET})({ENDING})?")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
 _LONGEST = 64
@@ -43,16 +42,32 @@ _IRREGULAR = """
 """
 _STOP = frozenset(_STOP_WORDS.split())
 _BASE = {form: base for base, forms in re.findall(r"(\w+):(\S+)", _IRREGULAR) for form in forms.split(",")}
-_stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()
+_stemmer, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
+
+
+class Splitter:
+    """Splits text into words. Messages and facts are indexed with different scripts and `fold`s, so each has one."""
+
+    def __init__(self, unspaced: str, marks: str, fold: Callable[[str], str]) -> None:
+        self._word = re.compile(rf"([{unspaced}]+)|((?:[^\W_{unspaced}]|[{marks}])++|{DOT_NET})({ENDING})?")
+        self._fold = fold
+
+    def split(self, text: str) -> Iterator[tuple[str, str, str]]:
+        """Each is a run of an unspaced script, or else a word and the symbol that ends it, such as the ++ of C++."""
+        for piece in slices(text, _SLICE):
+            yield from self._word.findall(self._fold(piece))
+
+
+_SPLITTER = Splitter(_UNSPACED, _VOWEL_SIGNS, lambda text: _CONTRACTION.sub(" ", _folded(text)))
 
 
 def terms(text: str, *, syllables: bool = True) -> list[str]:
     """Stemmed content words in order. Unspaced scripts give pairs of characters, and with `syllables` each alone."""
     found: list[str] = []
-    for run, word, ending in _words(text):
+    for run, word, ending in _SPLITTER.split(text):
         if word:
             if word not in _STOP and not (ending and len(word) == 1):  # Notepad++ is a notepad, but C++ is not C
-                found.append(_stem(word[:_LONGEST]))
+                found.append(stem(_BASE.get(word, word)[:_LONGEST]))
             if ending:
                 found.append(word[:_LONGEST] + ending)
         elif len(run) == 1:
@@ -75,18 +90,13 @@ def without_symbol(term: str) -> list[str]:
     return terms(term.strip(".+#"))
 
 
-def _words(text: str) -> Iterator[tuple[str, str, str]]:
-    for piece in slices(text, _SLICE):
-        yield from _WORD.findall(_CONTRACTION.sub(" ", _folded(piece)))
-
-
 def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     return normalized("NFC", _ACCENTS.sub("", normalized("NFKD", text).casefold())).replace("♯", "#")
 
 
-@lru_cache(20_000)
-def _stem(word: str) -> str:
-    with _stemming:
-        return str(_stemmer.stemWord(_BASE.get(word, word)))
+@lru_cache(40_000)
+def stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word))
