@@ -81,7 +81,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "names in a message": Reader(lambda text: (names.words_in(text), names.key(text)), MESSAGE, on_loop=False),
         "codes in an erased text": Reader(lambda text: set(dict(codes(text))), MESSAGE, on_loop=False),
         "statements": Reader(grounding.statements, MESSAGE, on_loop=False),
-        "salvaging triples": Reader(grounding.salvage, TRIPLES, linear_from=400),
+        "salvaging triples": Reader(grounding.salvage, TRIPLES, on_loop=False, linear_from=400),
         "grounding triples": Reader(_grounded, MESSAGE, on_loop=False),
         "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),

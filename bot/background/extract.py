@@ -1,5 +1,6 @@
 """Reads people's messages for facts, a batch at a time. The model sees nothing but the batch."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Iterator, Sequence
@@ -123,4 +124,4 @@ async def _ask(job: Job, chat: str) -> tuple[list[Triple] | None, bool]:
     schema = _closed(facts={"type": "array", "items": _FACT, "maxItems": 1 + size // 4})  # small models loop
     limit = min(200 + 8 * size, 2_000, job.room)
     answer = await job.ask("facts", *_PREAMBLE, ChatMessage("user", chat), max_tokens=limit, json_schema=schema)
-    return salvage(answer.text), answer.truncated
+    return await asyncio.to_thread(salvage, answer.text), answer.truncated

@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+
+import json_repair
 
 from bot.domain.facts import names
 from bot.domain.facts.fact import Fact
@@ -14,12 +17,12 @@ from bot.memory.facts import wording
 
 NAME_CHARACTERS = 100
 FACTS_A_MESSAGE = 20
-_OBJECT = re.compile(r"\{([^{}]*)")
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_FIELD = re.compile(
-    rf"""\b(\w++)["'”]?\s*:\s*({_STRING}|'[^\n]{{0,120}}?'(?=\s*(?:,|$))|“[^”\n]{{0,120}}”|\d{{1,20}}(?![\d.]))"""
-)
-_ROW = re.compile(rf"\[\s*(?:(\d{{1,4}})\s*,\s*)?({_STRING})\s*,\s*({_STRING})\s*,\s*({_STRING})\s*\]")
+# A fact as an object, which ends early at a string that is never closed, or as a list of three strings.
+_OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\{}]|\\[^{}])*+")*+\}?')
+_ROW = re.compile(r'\[\s*(?:(\d{1,4})\s*,\s*)?((?:"(?:[^"\\\n]|\\.)*"\s*,\s*){2}"(?:[^"\\\n]|\\.)*")\s*\]')
+_ENDS_WHOLE = re.compile(r"""(?::\s*"(?:[^"\\]|\\.)*+"[\s,]*+|["'”\d][\s,]*+\}|^\[.*\])\Z""", re.DOTALL)
+_CURLY_QUOTED = re.compile(r":\s*“([^“”]*)”")  # json_repair leaves the closing quote in the value
+_LONGEST_REPAIR = 500  # characters of one fact, since json_repair can take quadratic time
 _NOTHING = re.compile(r"\[\s*\]|\{\s*\}")
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?\n]*")
 # "Did you know that ...?" and "Can you note that ...?" do state something.
@@ -36,15 +39,19 @@ class Triple:
 
 
 def salvage(answer: str) -> list[Triple] | None:
-    """Every whole triple, whatever is around or between them. None if the answer says neither that nor "none"."""
+    """Every whole triple, whatever is around or between them. None if it has none and is no empty list either."""
     found = []
-    for body in _OBJECT.findall(answer):
-        fields = {name.lower(): _unquoted(value) for name, value in _FIELD.findall(body)}
+    for text in _OBJECT.findall(answer):
+        if "subject" not in text.lower() or not isinstance(parsed := _parsed(text), dict):
+            continue
+        fields = {name.lower(): _tidied(value) for name, value in parsed.items()}
         relation, source = fields.get("relation") or fields.get("predicate"), fields.get("message", "")
         if relation and fields.get("subject") and fields.get("object"):
             number = int(source) if re.fullmatch(r"\d{1,4}", source) else 0
             found.append(Triple(number, fields["subject"], relation, fields["object"]))
-    found += [Triple(int(source or 0), *map(_unquoted, parts)) for source, *parts in _ROW.findall(answer)]
+    for source, strings in _ROW.findall(answer):
+        if isinstance(parts := _parsed(f"[{strings}]"), list) and len(parts) == 3:
+            found.append(Triple(int(source or 0), *map(_tidied, parts)))
     return found if found or _NOTHING.search(answer) else None
 
 
@@ -128,9 +135,15 @@ def _within(name: str, said: set[str]) -> bool:
     return bool(words) and said.issuperset(words)
 
 
-def _unquoted(value: str) -> str:
-    try:
-        text = str(json.loads(value, strict=False))
-    except ValueError:
-        text = value[1:-1] if not value.isdigit() else value
-    return printable(" ".join(text.split())).rstrip(".,;。")
+def _parsed(text: str) -> object:
+    """None if it is cut off within a value, which a repair would pass off as whole."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    if len(text) <= _LONGEST_REPAIR and _ENDS_WHOLE.search(text):
+        with suppress(ValueError, RecursionError):
+            return json_repair.loads(_CURLY_QUOTED.sub(r': "\1"', text))
+    return None
+
+
+def _tidied(value: object) -> str:
+    return printable(" ".join(str(value).split())).rstrip(".,;。") if type(value) in (str, int) else ""
