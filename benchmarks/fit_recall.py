@@ -68,16 +68,13 @@ def cases(folder: Path, embed: Callable[[Sequence[str]], Floats], count: Count) 
                 postings[word].append(id)
             when, tokens = datetime.fromisoformat(said["time"]).timestamp(), count(line(speaker, text) + "\n")
             rows.append((id, "chat", when, said["author"], speaker, tokens, traits(text, len(words))))
-        channel_index = ChannelIndex().adding(rows)
-        vectors = Vectors().adding(channel_index.ids, quantised(embed([said["text"] for said in history])))
-        channel_index, ids = (
-            replace(channel_index, vectors=vectors),
-            {said["id"]: id for id, said in enumerate(history, 1)},
-        )
+        index = ChannelIndex().adding(rows)
+        vectors = Vectors().adding(index.ids, quantised(embed([said["text"] for said in history])))
+        index, ids = replace(index, vectors=vectors), {said["id"]: id for id, said in enumerate(history, 1)}
         for asked in read_lines(path.with_name(path.name.replace(".history.", ".questions."))):
             question = Message(0, "", "", "user", "addressed", "", "", asked["question"], 0, time.time(), 0, None, None)
             query = read_query(question, (), "UTC")
-            scopes = scopes_of([channel_index], question, "", query, postings)
+            scopes = scopes_of([index], question, "", query, postings)
             weighed = weigh_terms(query, scopes)
             meaning = embed([without_names(query.text, [term.text for term in weighed if term.is_name])])[0]
             if candidates := lay_out(scopes, query, weighed, meaning):

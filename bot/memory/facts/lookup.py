@@ -59,8 +59,7 @@ async def facts_around(store: Store, reach: Reach, name: str, asker_id: str) -> 
 
 
 async def newest_facts(store: Store, reach: Reach, limit: int) -> list[Fact]:
-    found = await store.facts.find(reach, {EVERY_FACT: limit})
-    return await _settled(store, reach, found)
+    return await _settled(store, reach, await store.facts.find(reach, {EVERY_FACT: limit}))
 
 
 def _focus(texts: Sequence[tuple[str, Sequence[str]]]) -> _Focus:

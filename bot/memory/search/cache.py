@@ -1,4 +1,4 @@
-"""The catalogues of the pools that were asked about last, brought up to date at each question."""
+"""The indexes of the pools that were searched most recently, brought up to date at each question."""
 
 import asyncio
 from collections import OrderedDict
@@ -16,6 +16,7 @@ from storage.search.keywords import Search
 CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
 SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many, and quick to load again
 SMALL = 5000  # work on fewer messages than this is not worth a thread
+_EMPTY = (Cursor(), ChannelIndex(), 0)
 
 
 class ChannelIndexes:
@@ -42,19 +43,19 @@ class ChannelIndexes:
                         indexes[pool] = await asyncio.to_thread(_applied, before, changes)
                     cursors[pool] = changes.cursor
                 behind = [pool for pool, changes in changed.items() if changes.more]
-            for pool, channel_index in indexes.items():
-                self._hold(pool, cursors[pool], channel_index)
+            for pool, index in indexes.items():
+                self._hold(pool, cursors[pool], index)
             while self._small_size > SMALL_BYTES and (oldest := next(iter(self._small))) not in indexes:
                 self._drop(oldest)
             while self.size > self._most_bytes and len(self._held) > len(indexes):
                 self._drop(next(iter(self._held)))
-        return [channel_index for channel_index in indexes.values() if len(channel_index.ids)]
+        return [index for index in indexes.values() if len(index.ids)]
 
-    def _hold(self, pool: str, cursor: Cursor, channel_index: ChannelIndex) -> None:
+    def _hold(self, pool: str, cursor: Cursor, index: ChannelIndex) -> None:
         self._drop(pool)
-        self._held[pool] = cursor, channel_index, (size := channel_index.size)
+        self._held[pool] = cursor, index, (size := index.size)
         self.size += size
-        if len(channel_index.ids) < SMALL:
+        if len(index.ids) < SMALL:
             self._small[pool] = size
             self._small_size += size
 
@@ -63,19 +64,16 @@ class ChannelIndexes:
         self._small_size -= self._small.pop(pool, 0)
 
 
-_EMPTY = (Cursor(), ChannelIndex(), 0)
-
-
-def _applied(channel_index: ChannelIndex, changes: Changes) -> ChannelIndex:
+def _applied(index: ChannelIndex, changes: Changes) -> ChannelIndex:
     if changes.afresh:
-        channel_index = ChannelIndex()
+        index = ChannelIndex()
     if changes.erased:
-        channel_index = channel_index.without(np.array(changes.erased, np.int64))
+        index = index.without(np.array(changes.erased, np.int64))
     if changes.messages:
-        channel_index = channel_index.adding(changes.messages)
+        index = index.adding(changes.messages)
     # A server may start to give vectors of another length under the same name.
     for length, rows in groupby(changes.vectors, key=lambda row: len(row[1])):
         ids, values = zip(*rows, strict=True)
         table = np.frombuffer(b"".join(values), np.int8).reshape(-1, length)
-        channel_index = replace(channel_index, vectors=channel_index.vectors.adding(np.array(ids, np.int64), table))
-    return channel_index
+        index = replace(index, vectors=index.vectors.adding(np.array(ids, np.int64), table))
+    return index

@@ -1,4 +1,4 @@
-"""The messages that one question is scored against: all in reach, or on a long history the likely stretches."""
+"""The messages that one question is scored against: all in reach, or on a long history the likely parts of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,8 +34,8 @@ class Candidates:
     authors: NDArray[np.int32]
     tokens: NDArray[np.int32]
     traits: NDArray[np.int32]
-    opens: Flags  # it begins a sitting
-    apart: Flags  # it does not follow the entry before it within one sitting
+    opens: Flags  # it is the first of a conversation
+    apart: Flags  # it does not follow the entry before it within one conversation
     own: Flags  # the asker wrote it, and speaks of themselves
     holds: Flags  # for each term: it is in the text
     wrote: Flags  # for each term: it names the author
@@ -62,24 +62,24 @@ def lay_out(
     for scope, places in parts:
         rows_here = slice(row, row := row + len(places))
         if scope.compares_with(meaning):
-            scope.channel_index.vectors.fill(vectors[rows_here], candidates.ids[rows_here])
-    usual = np.concatenate([scope.channel_index.vectors.sample() for scope in embedded[:4]])
+            scope.index.vectors.fill(vectors[rows_here], candidates.ids[rows_here])
+    usual = np.concatenate([scope.index.vectors.sample() for scope in embedded[:4]])
     return replace(candidates, meaning=Meaning(meaning, vectors, usual))
 
 
 def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[np.generic], ...]:
-    channel_index = scope.channel_index
-    slots, keys = channel_index.slots[places], channel_index.keys[places]
-    details, before = channel_index.details[slots], channel_index.keys[places - 1]
+    index = scope.index
+    slots, keys = index.slots[places], index.keys[places]
+    details, before = index.details[slots], index.keys[places - 1]
     opens = (places == 0) | (keys.real != before.real) | (keys.imag - before.imag > SITTING_GAP)
     authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
     holds, wrote = np.zeros((2, len(terms), len(places)), bool)
     for row, term in enumerate(terms):
         holds[row] = scope.holds(term.text, places)
         if term.members:
-            wrote[row] = channel_index.written_by(term.members)[authors] & by_member
+            wrote[row] = index.written_by(term.members)[authors] & by_member
     return (
-        channel_index.ids[slots],
+        index.ids[slots],
         keys.imag,
         authors,
         details[:, TOKENS],

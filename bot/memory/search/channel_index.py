@@ -28,9 +28,7 @@ class ChannelIndex:
 
     sessions: dict[str, int] = field(default_factory=dict)
     authors: dict[tuple[str, str], int] = field(default_factory=dict)  # by id and name
-    names: dict[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # a term -> the ids of members with it in their name
+    names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by term, the ids of members with it in their name
     written: Ids = field(default_factory=lambda: np.zeros(0, np.int64))  # messages by each of `authors`
     vectors: Vectors = field(default_factory=Vectors)
 

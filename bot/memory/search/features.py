@@ -14,8 +14,8 @@ Column = NDArray[np.generic] | np.generic | float
 _DAY = 86_400
 
 
-class Stretches:
-    """Looks at neighbours, but never across a gap, a session's end or a sitting's."""
+class Neighbourhoods:
+    """Looks at neighbours, but never across a gap, or the end of a session or a conversation."""
 
     def __init__(self, candidates: Candidates) -> None:
         self.firsts = np.flatnonzero(candidates.apart)
@@ -39,7 +39,7 @@ class Stretches:
 
 def features(candidates: Candidates, query: Query) -> Floats:
     """One row a feature and one column a message. Those of meaning come last, and only if there are vectors."""
-    around = Stretches(candidates)
+    around = Neighbourhoods(candidates)
     keywords = list(_keywords(candidates, around))
     groups = [*keywords, *_people(candidates, around), *_dates(candidates, query), *_priors(candidates, query, around)]
     if candidates.meaning:
@@ -65,7 +65,7 @@ def _weighed(weights: Floats, rows: NDArray[np.generic]) -> Floats:
     return np.asarray(np.einsum("t,tn->n", weights, rows.astype(np.float32, copy=False)))
 
 
-def _keywords(candidates: Candidates, around: Stretches) -> Iterator[Column]:
+def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Column]:
     rarity = np.array([term.rarity for term in candidates.terms], np.float32)
     topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
     whole = max(float(topic.sum()), 1e-6)
@@ -90,7 +90,7 @@ def _keywords(candidates: Candidates, around: Stretches) -> Iterator[Column]:
     yield np.log1p(np.count_nonzero(topic)) / 2
 
 
-def _people(candidates: Candidates, around: Stretches) -> Iterator[Column]:
+def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Column]:
     names = np.array([term.is_name for term in candidates.terms], bool)
     wrote = (candidates.wrote[names].any(axis=0) | candidates.own).astype(np.float32)
     mentioned = candidates.holds[names].any(axis=0).astype(np.float32)
@@ -100,10 +100,9 @@ def _people(candidates: Candidates, around: Stretches) -> Iterator[Column]:
     yield mentioned
     yield around.neighbours(wrote)[1:3]
     yield around.neighbours(mentioned)[1:3]
-    present = np.logical_or.reduceat((candidates.wrote | candidates.holds)[names], around.firsts, axis=1)
-    yield (present.sum(axis=0) / max(len(present), 1))[around.number] if names.any() else 1.0
-    speaking = np.logical_or.reduceat(candidates.wrote[names], around.firsts, axis=1)
-    yield (speaking.sum(axis=0) / max(len(speaking), 1))[around.number] if names.any() else 1.0
+    for involved in (candidates.wrote | candidates.holds, candidates.wrote):  # the share of the names that take part
+        present = np.logical_or.reduceat(involved[names], around.firsts, axis=1)
+        yield present.mean(axis=0)[around.number] if names.any() else 1.0
     yield float(names.sum() > 1)
     yield (goes_on := (candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart)
     yield np.roll(goes_on, -1)
@@ -120,7 +119,7 @@ def _dates(candidates: Candidates, query: Query) -> Iterator[Column]:
     yield near
 
 
-def _priors(candidates: Candidates, query: Query, around: Stretches) -> Iterator[Column]:
+def _priors(candidates: Candidates, query: Query, around: Neighbourhoods) -> Iterator[Column]:
     length = np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
     yield length
     yield np.log1p(np.minimum(candidates.traits >> traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
@@ -131,7 +130,7 @@ def _priors(candidates: Candidates, query: Query, around: Stretches) -> Iterator
     yield np.array(query.kinds, np.float32)[:, None]
 
 
-def _meaning(known: Meaning, around: Stretches, keyword_match: Floats) -> Iterator[Column]:
+def _meaning(known: Meaning, around: Neighbourhoods, keyword_match: Floats) -> Iterator[Column]:
     vectors, meaning, usual = known.messages, known.question, known.usual
     centre = usual.mean(axis=0)
     centrality = np.vecdot(vectors, centre)

@@ -8,7 +8,7 @@ from bot.domain.messages import Message
 from bot.domain.text.terms import terms
 from bot.memory.search.dates import Period, periods
 
-SITTING_GAP = 3600  # seconds of silence that end a sitting
+SITTING_GAP = 3600  # seconds of silence that end a conversation
 KINDS = {
     "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b|\bhow long\b"
     r"|\b(?:what|which) (?:year|month|day|time)",
@@ -51,9 +51,8 @@ def follows_up(question: Message, newest: Sequence[Message]) -> bool:
     """Whether the question has too few words of its own to be understood without the last exchange."""
     text = _shortened(question.text).lower()
     own = len(set(terms(text, syllables=False)) - _PHRASING)
-    if in_one_sitting(question, newest):
-        return own == 0 or (own <= 3 and bool(_POINTS_BACK.search(text)))
-    return bool(newest) and (own == 0 or (own == 1 and bool(_POINTS_BACK.search(text))))
+    most = 3 if in_one_sitting(question, newest) else 1
+    return bool(newest) and (own == 0 or (own <= most and bool(_POINTS_BACK.search(text))))
 
 
 def read_query(question: Message, newest: Sequence[Message], timezone: str, *, syllables: bool = True) -> Query:
@@ -68,12 +67,11 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         before = [_shortened(message.text)[:300] for message in _last_topic(newest)]
         weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
         text = " ".join([*before, text])
-    kept = list(weights)
-    if len(kept) > _TERMS:  # long words are the rarer ones
-        kept = sorted(kept, key=lambda term: (-weights[term], -len(term)))[:_TERMS]
+    if len(weights) > _TERMS:  # long words are the rarer ones
+        weights = dict(sorted(weights.items(), key=lambda item: (-item[1], -len(item[0])))[:_TERMS])
     return Query(
         text,
-        {term: weights[term] for term in kept},
+        weights,
         frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
         question.author_id if about_me or _MYSELF.search(lowered) else None,
         named_periods,

@@ -45,12 +45,10 @@ class Recall:
         query = read_query(question, newest, timezone)
 
         def choose(candidates: Candidates) -> list[int]:
-            by_meaning = meaning_only and candidates.meaning
-            rows = (
-                scoring.by_meaning(candidates)
-                if by_meaning
-                else scoring.by_worth(candidates, query, question.time, tokens)
-            )
+            if meaning_only and candidates.meaning:
+                rows = scoring.by_meaning(candidates)
+            else:
+                rows = scoring.by_worth(candidates, query, question.time, tokens)
             # One long message must not use up the whole allowance, since only a part of it is quoted.
             spent = np.cumsum(np.minimum(candidates.tokens[rows], tokens // 4 + 1))
             return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
@@ -72,14 +70,14 @@ class Recall:
         if not (indexes := await self._indexes.of(reach)):
             return []
         postings = await self._postings(reach, query, indexes)
-        if sum(len(channel_index.ids) for channel_index in indexes) < SMALL:
+        if sum(len(index.ids) for index in indexes) < SMALL:
             scopes = scopes_of(indexes, question, reach.only_session, query, postings)
         else:
             scopes = await asyncio.to_thread(scopes_of, indexes, question, reach.only_session, query, postings)
         if not scopes:
             return []
         terms = weigh_terms(query, scopes)
-        meaning = await self._meaning(query, terms) if any(s.channel_index.vectors.blocks for s in scopes) else None
+        meaning = await self._meaning(query, terms) if any(s.index.vectors.blocks for s in scopes) else None
 
         def chosen() -> list[int]:
             candidates = lay_out(scopes, query, terms, meaning, rows)
@@ -91,18 +89,15 @@ class Recall:
         return _distinct([found[id] for id in ids if id in found], question)
 
     async def _postings(self, reach: Reach, query: Query, indexes: Sequence[ChannelIndex]) -> Postings:
-        if sum(len(channel_index.ids) for channel_index in indexes) <= _READ_WHOLE:
-            own = np.concatenate([channel_index.ids for channel_index in indexes])
+        if sum(len(index.ids) for index in indexes) <= _READ_WHOLE:
+            own = np.concatenate([index.ids for index in indexes])
             if np.ptp(own) > _CROWDED * len(own):  # the server's lists would be mostly other channels' messages
                 return await self._search.postings_among(reach.server, list(query.terms), own.tolist())
         postings = await self._search.postings(reach.server, list(query.terms))
         for ids in postings.values():
             if len(ids) >= POSTINGS:
                 sample = np.array(ids[:POSTINGS:40])
-                if (
-                    sum(np.count_nonzero(channel_index.find(sample) >= 0) for channel_index in indexes)
-                    < len(sample) / 4
-                ):
+                if sum(np.count_nonzero(index.find(sample) >= 0) for index in indexes) < len(sample) / 4:
                     # Busy channels out of reach have filled the list.
                     return await self._search.postings(reach.server, list(query.terms), reach.pools)
         return postings

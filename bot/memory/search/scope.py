@@ -27,33 +27,31 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    channel_index: ChannelIndex
+    index: ChannelIndex
     spans: tuple[range, ...]  # the places that may be recalled
     holders: Mapping[str, Places]  # ascending
     shares: Mapping[str, float]  # of the messages that hold each term
     myself: NDArray[np.bool_]  # for each author
 
     @classmethod
-    def of(
-        cls, channel_index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings
-    ) -> Self:
-        total, home = len(channel_index.ids), channel_index.span(question.session)
-        end = channel_index.span(question.session, question.position).stop
-        if (own_place := channel_index.find(np.array([question.id]))[0]) >= 0:
+    def of(cls, index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
+        total, home = len(index.ids), index.span(question.session)
+        end = index.span(question.session, question.position).stop
+        if (own_place := index.find(np.array([question.id]))[0]) >= 0:
             end = int(own_place)
         spans = [range(end), range(home.stop, total)]
         if only_session:
-            spans = [range(home.start, end) if only_session == question.session else channel_index.span(only_session)]
+            spans = [range(home.start, end) if only_session == question.session else index.span(only_session)]
         holders, shares = {}, {}
         for term in query.terms:
             ids = np.array(postings[term], np.int64)
-            places = channel_index.find(ids)
+            places = index.find(ids)
             holders[term] = np.unique(places[_within(spans, places)])
             # A list that was cut short tells the share among the newest messages.
-            since = np.searchsorted(channel_index.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
+            since = np.searchsorted(index.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
             shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(total - int(since), 1)
-        myself = channel_index.written_by([query.myself] if query.myself else [])
-        return cls(channel_index, tuple(spans), holders, shares, myself)
+        myself = index.written_by([query.myself] if query.myself else [])
+        return cls(index, tuple(spans), holders, shares, myself)
 
     @property
     def size(self) -> int:
@@ -71,7 +69,7 @@ class Scope:
         return np.asarray(holders.take(np.searchsorted(holders, places), mode="clip") == places)
 
     def compares_with(self, meaning: Floats | None) -> bool:
-        return meaning is not None and self.channel_index.vectors.dimensions == len(meaning)
+        return meaning is not None and self.index.vectors.dimensions == len(meaning)
 
 
 def _within(spans: Sequence[range], places: Places) -> NDArray[np.bool_]:
@@ -88,16 +86,12 @@ def scopes_of(
 
 
 def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
-    total = sum(len(scope.channel_index.ids) for scope in scopes)
+    total = sum(len(scope.index.ids) for scope in scopes)
     found = []
     for term, weight in query.terms.items():
         members = _named(term, term in query.capitalised, scopes)
-        held = sum(scope.shares[term] * len(scope.channel_index.ids) for scope in scopes)
-        written = (
-            sum(int(s.channel_index.written[s.channel_index.written_by(members)].sum()) for s in scopes)
-            if members
-            else 0
-        )
+        held = sum(scope.shares[term] * len(scope.index.ids) for scope in scopes)
+        written = sum(int(s.index.written[s.index.written_by(members)].sum()) for s in scopes) if members else 0
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
@@ -106,8 +100,8 @@ def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
 
 
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
-    members = [member for scope in scopes for member in scope.channel_index.names.get(term, ())]
+    members = [member for scope in scopes for member in scope.index.names.get(term, ())]
     if not members and capitalised and len(term) >= 3:  # Sam for Samantha
-        names = (item for scope in scopes for item in scope.channel_index.names.items())
+        names = (item for scope in scopes for item in scope.index.names.items())
         members = [member for name, ids in names if name.startswith(term) for member in ids]
     return tuple(dict.fromkeys(members))

@@ -1,4 +1,4 @@
-"""Orders a sheet's messages, for each of the three uses. Each function returns rows of the sheet, best first."""
+"""Orders the candidates for `hybrid`, `vector` and a search. Each public function returns row numbers, best first."""
 
 from dataclasses import replace
 
@@ -8,75 +8,67 @@ from numpy.typing import NDArray
 from bot.domain.text.traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
 from bot.memory.search.candidates import Candidates, Flags
-from bot.memory.search.features import Stretches, features
+from bot.memory.search.features import Neighbourhoods, features
 from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
+from bot.memory.search.seeds import best_first, in_periods
 from bot.memory.search.vectors import Floats
 
 Rows = NDArray[np.intp]
 
 # Set by judgement, since the labelled chats have no bot, no repeated question and no change of mind. In log odds:
-_BOT_LINE, _EARLIER_ASKING, _RECENT = -1.5, -3.0, 0.4
+_BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
 _RECENT_SECONDS = 30 * 86_400
-_ASKINGS_HEARD = 2  # the latest askings of the same question still point to what followed them
-_HOPELESS = 0.005  # a message is left out if a whole limit of its like would have no better chance
-_SURELY_SENT = 8  # however much one match outshines the others
+_REPEATS_KEPT = 2  # the latest repeats of the same question still point to what followed them
+_HOPELESS = 0.005  # a message is left out if even a whole token limit of such messages would have a lower chance
+_LEAST_RESULTS = 8  # however much one match outshines the others
 # How far above the usual a cosine must be, as a share of the way to 1.
 _RELATED, _SAME_THING = 0.15, 0.45
 
 
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
     """By the chance of holding the answer, for each token."""
-    askings = _askings(candidates)
-    candidates = _without_old_askings(candidates, askings)
-    worth = _chances(candidates, query, now, askings) - np.log(np.minimum(candidates.tokens, longest_quote(tokens)) + 1)
-    around = Stretches(candidates)
+    repeats = _same_questions(candidates)
+    candidates = _without_old_repeats(candidates, repeats)
+    worth = _log_chances(candidates, query, now, repeats) - np.log(
+        np.minimum(candidates.tokens, longest_quote(tokens)) + 1
+    )
+    around = Neighbourhoods(candidates)
     start, end = around.window(12)
-    clues = np.append(0, np.cumsum(_clues(candidates, query) | (_likeness(candidates) > _RELATED)))
-    rows = _best_first(worth, clues[end] > clues[start])
-    return rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _SURELY_SENT)]
+    clues = np.append(0, np.cumsum(_clues(candidates, query) | (_similarity(candidates) > _RELATED)))
+    rows = best_first(worth, clues[end] > clues[start])
+    return rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _LEAST_RESULTS)]
 
 
 def by_meaning(candidates: Candidates) -> Rows:
     """Members' messages, nearest first. One that has no vector yet goes by its keywords."""
     assert candidates.meaning
-    nearness = np.where(_embedded(candidates), _likeness(candidates), _coverage(candidates, candidates.holds) / 2)
-    return _best_first(
-        nearness / (1 + 3 * _askings(candidates)), (nearness > _RELATED / 2) & (candidates.traits & BY_BOT == 0)
-    )
+    nearness = np.where(_embedded(candidates), _similarity(candidates), _coverage(candidates, candidates.holds) / 2)
+    wanted = (nearness > _RELATED / 2) & (candidates.traits & BY_BOT == 0)
+    return best_first(nearness / (1 + 3 * _same_questions(candidates)), wanted)
 
 
 def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
     """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
     coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates)
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
-    return _best_first(
-        _chances(candidates, query, now, _askings(candidates)) + 4 * coverage,
-        matching | (_likeness(candidates) > _SAME_THING),
-    )
+    chances = _log_chances(candidates, query, now, _same_questions(candidates))
+    return best_first(chances + 4 * coverage, matching | (_similarity(candidates) > _SAME_THING))
 
 
-def _best_first(scores: NDArray[np.floating], wanted: Flags) -> Rows:
-    rows = np.flatnonzero(wanted)[::-1]  # among equals, the later first
-    return rows[np.argsort(-scores[rows], kind="stable")]
-
-
-def _chances(candidates: Candidates, query: Query, now: float, askings: Flags) -> NDArray[np.floating]:
-    """Logarithms."""
+def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flags) -> NDArray[np.floating]:
     table, keywords = features(candidates, query), network(with_meaning=False)
-    priors = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _RECENT / (
-        1 + np.abs(now - candidates.times) / _RECENT_SECONDS
-    )
-    priors += _EARLIER_ASKING * askings
+    recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
+    priors = _BOT_LINE * (candidates.traits & BY_BOT > 0) + recency + _SAME_QUESTION * repeats
     if not candidates.meaning:
-        return _shares(keywords.scores(table) + priors)
-    chances = _shares(network(with_meaning=True).scores(table) + priors)
+        return _log_softmax(keywords.scores(table) + priors)
+    chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
     if (embedded := _embedded(candidates)).all():
         return chances
-    return np.where(embedded, chances, _shares(keywords.scores(table[: len(keywords.linear)]) + priors))
+    return np.where(embedded, chances, _log_softmax(keywords.scores(table[: len(keywords.linear)]) + priors))
 
 
-def _shares(scores: NDArray[np.floating]) -> NDArray[np.floating]:
+def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
     scores = scores - scores.max()
     return np.asarray(scores - np.log(np.exp(scores).sum()))
 
@@ -86,7 +78,7 @@ def _embedded(candidates: Candidates) -> Flags:
     return np.asarray(np.vecdot(candidates.meaning.messages, candidates.meaning.messages) > 0)
 
 
-def _likeness(candidates: Candidates) -> Floats:
+def _similarity(candidates: Candidates) -> Floats:
     """0 for a usual cosine with the question, and 1 for the same meaning, whatever the model."""
     if not (meaning := candidates.meaning):
         return np.zeros(len(candidates.ids), np.float32)
@@ -106,25 +98,23 @@ def _clues(candidates: Candidates, query: Query) -> Flags:
     found = (candidates.holds | candidates.wrote).any(axis=0)
     if not candidates.terms:
         found |= candidates.own
-    for start, end in query.periods:
-        found |= (candidates.times >= start) & (candidates.times < end)
-    return np.asarray(found)
+    return np.asarray(found | in_periods(candidates.times, query))
 
 
-def _askings(candidates: Candidates) -> Flags:
+def _same_questions(candidates: Candidates) -> Flags:
     """Questions that have this one's words and hardly any other."""
     held = candidates.holds.sum(axis=0)
     same_words = (held >= max(0.6 * len(candidates.terms), 1)) & (candidates.traits >> SIZE_SHIFT <= held + 1)
     return np.asarray(same_words & (candidates.traits & (ASKS | BY_BOT) == ASKS))
 
 
-def _without_old_askings(candidates: Candidates, askings: Flags) -> Candidates:
-    """They and the bot's answers to them match best of all, and would crowd out what was first said."""
-    rows = np.flatnonzero(askings)
-    if len(rows) <= _ASKINGS_HEARD:
+def _without_old_repeats(candidates: Candidates, repeats: Flags) -> Candidates:
+    """Earlier copies of the question and the bot's answers to them match best, and would crowd out the real source."""
+    rows = np.flatnonzero(repeats)
+    if len(rows) <= _REPEATS_KEPT:
         return candidates
-    muted = np.zeros(len(askings), bool)
-    muted[rows[np.argsort(candidates.times[rows], kind="stable")[:-_ASKINGS_HEARD]]] = True
+    muted = np.zeros(len(repeats), bool)
+    muted[rows[np.argsort(candidates.times[rows], kind="stable")[:-_REPEATS_KEPT]]] = True
     muted[1:] |= muted[:-1] & (candidates.traits[1:] & BY_BOT > 0)
     meaning = candidates.meaning and replace(candidates.meaning, messages=candidates.meaning.messages * ~muted[:, None])
     return replace(candidates, holds=candidates.holds & ~muted, meaning=meaning)

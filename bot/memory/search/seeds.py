@@ -1,4 +1,4 @@
-"""On a long history: the stretches around the best keyword, meaning, date and author matches."""
+"""Picks the candidates from a long history: the messages around the best keyword, meaning, date and author matches."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,8 @@ def likely_places(
         scores = np.concatenate([each for _, each in scored])
         owners = np.repeat(np.arange(len(scopes)), [len(each) for _, each in scored])
         places = np.concatenate([each for each, _ in scored])
-        best = _top(scores, count)
+        edge = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+        best = best_first(scores, scores >= edge)[:count]
         for seeds, width in ((best[:_BEST], _WIDE), (best[_BEST:], _NARROW)):
             for owner in np.unique(owners[seeds]):
                 around = places[seeds[owners[seeds] == owner], None] + np.arange(-width, width + 1)
@@ -41,11 +42,9 @@ def likely_places(
     return [places[scope.allows(places)] for scope, places in zip(scopes, merged, strict=True)]
 
 
-def _top(scores: NDArray[np.float64], count: int) -> Places:
-    """Best first, and among equals the latest first."""
-    edge = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
-    good = np.flatnonzero(scores >= edge)[::-1]
-    return good[np.argsort(-scores[good], kind="stable")[:count]]
+def best_first(scores: NDArray[np.floating], wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
+    rows = np.flatnonzero(wanted)[::-1]  # among equals, the later first
+    return rows[np.argsort(-scores[rows], kind="stable")]
 
 
 def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
@@ -54,18 +53,18 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
         return _NOTHING
     places, which = np.unique(np.concatenate(holders), return_inverse=True)
     own = np.bincount(which, np.repeat([term.rarity for term in terms], list(map(len, holders))))
-    details = scope.channel_index.details[scope.channel_index.slots[places]]
+    details = scope.index.details[scope.index.slots[places]]
     sizes = details[:, TRAITS] >> SIZE_SHIFT
     scores = own / (0.85 + 0.015 * sizes)
     for term, held in zip(terms, holders, strict=True):
         if term.members:
-            scores += term.rarity * scope.channel_index.written_by(term.members)[details[:, AUTHOR]]
+            scores += term.rarity * scope.index.written_by(term.members)[details[:, AUTHOR]]
         if len(held):
             near = np.abs(held.take(np.searchsorted(held, places - 2), mode="clip") - places) <= 2
             scores += term.rarity * near
     scores += 2 * scope.myself[details[:, AUTHOR]]
     if query.periods:
-        scores += 8 * _in_periods(scope.channel_index.keys[places].imag, query)
+        scores += 8 * in_periods(scope.index.keys[places].imag, query)
     repeats = (details[:, TRAITS] & ASKS > 0) & (sizes <= np.bincount(which) + 1)
     return places, scores * np.where(repeats | (details[:, TRAITS] & BY_BOT > 0), 0.4, 1)
 
@@ -73,39 +72,37 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
 def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
     if meaning is None or not scope.compares_with(meaning):
         return _NOTHING
-    channel_index = scope.channel_index
-    if scope.size <= _COMPARED_EXACTLY and scope.size < len(channel_index.ids) / 2:
+    index = scope.index
+    if scope.size <= _COMPARED_EXACTLY and scope.size < len(index.ids) / 2:
         places = scope.everything()
         table = np.zeros((len(places), len(meaning)), np.float32)
-        cosines = np.vecdot(channel_index.vectors.fill(table, channel_index.ids[channel_index.slots[places]]), meaning)
+        cosines = np.vecdot(index.vectors.fill(table, index.ids[index.slots[places]]), meaning)
     else:
-        ids, cosines = channel_index.vectors.nearest(meaning, count * min(len(channel_index.ids) // scope.size, 8))
-        places = channel_index.find(ids)
+        ids, cosines = index.vectors.nearest(meaning, count * min(len(index.ids) // scope.size, 8))
+        places = index.find(ids)
     allowed = scope.allows(places)
-    asks = channel_index.details[channel_index.slots[places[allowed]], TRAITS] & ASKS > 0
+    asks = index.details[index.slots[places[allowed]], TRAITS] & ASKS > 0
     return places[allowed], cosines[allowed] * np.where(asks, 0.8, 1)
 
 
 def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count: int) -> Scored:
-    """For "what happened yesterday?" and "what did Mina say?", which have no topic: the fullest messages."""
-    channel_index = scope.channel_index
-    named = scope.myself | channel_index.written_by([member for term in terms for member in term.members])
+    """For "what happened yesterday?" and "what did Mina say?", which have no topic: the wordiest messages."""
+    index = scope.index
+    named = scope.myself | index.written_by([member for term in terms for member in term.members])
     if query.periods:
-        sessions = np.arange(len(channel_index.sessions))[:, None, None]
-        ranges = np.searchsorted(channel_index.keys, sessions + 1j * np.array(query.periods)).reshape(-1, 2)
-        stretches = [np.arange(*pair) for pair in ranges[ranges[:, 0] < ranges[:, 1]]]
-        places = np.concatenate([_NOTHING[0], *stretches])
+        sessions = np.arange(len(index.sessions))[:, None, None]
+        ranges = np.searchsorted(index.keys, sessions + 1j * np.array(query.periods)).reshape(-1, 2)
+        spans = [np.arange(*pair) for pair in ranges[ranges[:, 0] < ranges[:, 1]]]
+        places = np.concatenate([_NOTHING[0], *spans])
     elif named.any() and all(term.is_name for term in terms):
-        places = channel_index.places[-_BY_AUTHOR:][named[channel_index.details[-_BY_AUTHOR:, AUTHOR]]][-count:].astype(
-            np.intp
-        )
+        places = index.places[-_BY_AUTHOR:][named[index.details[-_BY_AUTHOR:, AUTHOR]]][-count:].astype(np.intp)
     else:
         return _NOTHING
     places = places[scope.allows(places)]
-    details = channel_index.details[channel_index.slots[places]]
+    details = index.details[index.slots[places]]
     fullness = np.minimum(details[:, TRAITS] >> SIZE_SHIFT, 20) * (details[:, TRAITS] & (ASKS | BY_BOT) == 0)
     return places, fullness + 20.0 * named[details[:, AUTHOR]]
 
 
-def _in_periods(times: NDArray[np.float64], query: Query) -> NDArray[np.bool_]:
+def in_periods(times: NDArray[np.float64], query: Query) -> NDArray[np.bool_]:
     return np.asarray(np.any([(times >= start) & (times < end) for start, end in query.periods], axis=0))
