@@ -1,1 +1,1 @@
-"""Background work: summaries, facts and vectors, each of which names the messages that it came from."""
+"""Work that no reply waits for: the job worker, its steps (summaries, facts, vectors), and periodic chores."""

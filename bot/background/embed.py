@@ -8,7 +8,7 @@ _LOCAL_BATCH, _PAID_BATCH = 64, 128
 
 
 async def step(job: Job) -> bool:
-    """Works through the session's whole pool in the order of ids, which keeps "what is lacking?" one index probe."""
+    """Works through the session's whole pool in the order of ids, so one index look-up finds what is still missing."""
     if (embedder := job.embedder) is None:
         return False
     search, pool, free = job.store.search, job.place.pool, embedder.name.startswith(LOCAL)

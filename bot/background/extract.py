@@ -49,14 +49,14 @@ def _preamble() -> Iterator[ChatMessage]:
         yield ChatMessage("assistant", json.dumps({"facts": [dict(zip(_FIELDS, fact, strict=True)) for fact in facts]}))
 
 
-def _closed(**properties: object) -> dict[str, object]:
+def _object_schema(**properties: object) -> dict[str, object]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 _PREAMBLE = tuple(_preamble())
 _TEXT = {"type": "string"}
 # The relation is left free: a small model copies "moved to" rightly, but picks from a list at random.
-_FACT = _closed(message={"type": "integer"}, subject=_TEXT, relation=_TEXT, object=_TEXT)
+_FACT = _object_schema(message={"type": "integer"}, subject=_TEXT, relation=_TEXT, object=_TEXT)
 
 
 async def step(job: Job) -> bool:
@@ -93,8 +93,8 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
     size = sum(len(message.text) for message in batch)
     if not await off_loop(size, _states_anything, batch):
         return batch, []
-    chances, trusted = 2, job.model_name != EMBEDDED
-    while chances:
+    attempts, trusted = 2, job.model_name != EMBEDDED
+    while attempts:
         if len(await job.store.history.visible([message.id for message in batch])) < len(batch):
             return batch, []  # erased since the last try: storage refuses the batch, and the rest are read again
         shown = (line(m.speaker, clipped(m.text, _room(job), job.count)) for m in batch)
@@ -104,7 +104,7 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
         except ModelError:
             # An outage fails this too, and the job backs off. Otherwise a filter or a limit objects to the batch.
             await _ask(job, "[1] Ana: Hello")
-            chances -= len(batch) == 1
+            attempts -= len(batch) == 1
             batch = batch[: max(1, len(batch) // 2)]
             continue
         if triples is not None:
@@ -114,14 +114,14 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
                 reached = [triple for triple in triples if triple.source <= len(batch)]
                 facts = await off_loop(size, ground, reached, batch, trusted=trusted)
             return batch, facts
-        chances -= 1
+        attempts -= 1
     log.warning("no usable facts from the model for %d messages of %s; skipping them", len(batch), job.place.session)
     return batch, []
 
 
 async def _ask(job: Job, chat: str) -> tuple[list[Triple] | None, bool]:
     size = job.count(chat)
-    schema = _closed(facts={"type": "array", "items": _FACT, "maxItems": 1 + size // 4})  # small models loop
+    schema = _object_schema(facts={"type": "array", "items": _FACT, "maxItems": 1 + size // 4})  # small models loop
     limit = min(200 + 8 * size, 2_000, job.room)
     answer = await job.ask("facts", *_PREAMBLE, ChatMessage("user", chat), max_tokens=limit, json_schema=schema)
     return await asyncio.to_thread(salvage, answer.text), answer.truncated

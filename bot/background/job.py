@@ -1,6 +1,6 @@
 """What one step of background work is given.
 
-A step asks storage what its session still lacks, does one piece of that, and says whether there may be more. It checks
+A step asks storage what its session still needs, does one piece of that, and says whether there may be more. It checks
 in the transaction that writes that its sources are still there. If it raises, it is tried again with back-off.
 """
 

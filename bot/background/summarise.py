@@ -16,7 +16,7 @@ SECTION = 32  # chunks
 _LARGEST_CHUNK = 6_000  # tokens
 _CHUNK_WORDS, _SECTION_WORDS = 70, 200
 _MOST_UNFOLDED = 12
-_TIMEOUT_SECONDS = 2  # failures, before the chunk itself is suspected
+_FAILURES_ALLOWED = 2  # in a row, before the text itself is taken to be the cause
 _LEFT_OUT = "(One message is left out.)"
 _BACKLOG = 4_000  # messages that are cut into chunks in one step
 _TASK = (
@@ -84,22 +84,21 @@ async def _fold(job: Job, epoch: int, tokens: int) -> bool:
     if not (head := await summaries.head(session)):
         return False
     tops = await summaries.tops(session)
-    loose = [node for node in tops if node.level == "chunk"]
-    if len(loose) >= SECTION:
-        await summaries.group(
-            job.place, [loose[at : at + SECTION] for at in range(0, len(loose) - SECTION + 1, SECTION)]
-        )
+    ungrouped = [node for node in tops if node.level == "chunk"]
+    if len(ungrouped) >= SECTION:
+        starts = range(0, len(ungrouped) - SECTION + 1, SECTION)
+        await summaries.group(job.place, [ungrouped[at : at + SECTION] for at in starts])
         return True
-    fresh = [node for node in head if node.level == "chunk"]
+    unfolded = [node for node in head if node.level == "chunk"]
     limit = budget.summary_limit(job.policy, tokens)
     size = budget.summary_cost(" ".join(node.text or "" for node in head), job.count)
     outgrown = limit > 2 * (head[0].share or limit)  # the digest was squeezed for a far lower limit
-    if not outgrown and (not fresh or (size <= limit and len(fresh) <= _MOST_UNFOLDED)):
+    if not outgrown and (not unfolded or (size <= limit and len(unfolded) <= _MOST_UNFOLDED)):
         return False
-    nodes = tops if outgrown or len(fresh) > _MOST_UNFOLDED else head
-    if all(node.text for node in nodes):  # otherwise an erasure has come between
+    nodes = tops if outgrown or len(unfolded) > _MOST_UNFOLDED else head
+    if all(node.text for node in nodes):  # otherwise something was erased meanwhile
         text = await _merge(job, nodes, max(12, min(limit * 2 // 5, limit - 20), min(limit * 3 // 5, 100)))
-        through = max((node.id for node in fresh), default=head[0].through)
+        through = max((node.id for node in unfolded), default=head[0].through)
         await summaries.fill(job.place, epoch, SummaryNode(0, "digest", 0, None, through, None, limit), text, ())
     return True
 
@@ -118,7 +117,7 @@ async def _unless_refused(job: Job, what: str, material: str, words: int) -> str
     try:
         return await _ask(job, what, material, words)
     except ModelError:
-        if job.failures < _TIMEOUT_SECONDS:
+        if job.failures < _FAILURES_ALLOWED:
             raise
     await _ask(job, "conversation", "Ana: Hello", words)  # an outage fails this too
     return None

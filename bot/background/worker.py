@@ -17,7 +17,7 @@ from bot.forgetting.retention import expire_in
 
 STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
 _LEASE = 15  # seconds
-_AT_ONCE, _AT_ONCE_A_SERVER = 32, 8
+_AT_ONCE, _AT_ONCE_PER_SERVER = 32, 8
 _FIRST_RETRY, _LONGEST_RETRY, _BUDGET_RETRY = 2, 3600, 600
 
 
@@ -25,10 +25,10 @@ async def work(core: Core, only_server: str = "") -> None:
     """Runs until it is cancelled."""
     tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
-    lanes: list[tuple[list[Derivation], int]] = [(["summary", "facts"], calls), (["vectors"], 1)]
+    limits: list[tuple[list[Derivation], int]] = [(["summary", "facts"], calls), (["vectors"], 1)]
     try:
         async with asyncio.TaskGroup() as group:
-            for kinds, most in lanes:
+            for kinds, most in limits:
                 start = partial(_start_due, core, tasks, kinds, most, only_server, Counter[str]())
                 group.create_task(core.work_due.repeat("Background work", start, 1))
     finally:
@@ -48,7 +48,7 @@ async def _start_due(
             core.work_due.set()
 
     while running.total() < most:
-        now, busy = core.clock(), [server for server, steps in running.items() if steps >= _AT_ONCE_A_SERVER]
+        now, busy = core.clock(), [server for server, steps in running.items() if steps >= _AT_ONCE_PER_SERVER]
         if not (claim := await core.store.jobs.claim(kinds, now, now, _LEASE, only_server, busy)):
             return
         running[claim.server] += 1
@@ -93,18 +93,8 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     if claim.kind not in core.derivations(policy) or not config.allows(place):
         return False
     await expire_in(core, state)
-    account = core.account(place, state.settings)
-    job = Job(
-        core.store,
-        place,
-        policy,
-        core.count,
-        core.model,
-        config.background_model,
-        core.embedder,
-        account,
-        claim.failures,
-    )
+    account, model_name = core.account(place, state.settings), config.background_model
+    job = Job(core.store, place, policy, core.count, core.model, model_name, core.embedder, account, claim.failures)
     return await STEPS[claim.kind](job)
 
 

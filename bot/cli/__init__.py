@@ -63,9 +63,8 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("--tokens", metavar="N[,N...]", help="limits to try (default: half, once and twice the usual)")
     add("doctor", "check tokens, intents, scopes, model and database")
     add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
-    add("backup", "write a consistent copy of the database, even while the bot runs").add_argument(
-        "file", metavar="FILE"
-    )
+    backup = add("backup", "write a consistent copy of the database, even while the bot runs")
+    backup.add_argument("file", metavar="FILE")
     add("restore", "put a backup in the database's place").add_argument("file", metavar="FILE")
     rekey = add("rekey", "encrypt the database, or change its key, to BACKSCROLL_NEW_DATABASE_KEY")
     rekey.add_argument("--decrypt", action="store_true", help="remove the encryption instead")

@@ -2,14 +2,12 @@
 
 import argparse
 import re
-import sys
 import textwrap
 from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-from tqdm import tqdm
 
 from adapters.charts.comparison import check_chart_path, draw_comparison
 from adapters.embeddings import make_embedder
@@ -65,9 +63,8 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         model = make_model(config) if arguments.live else DryRun(lambda name: window or profile(name, url).window)
         stack.push_async_callback(model.close)
         embedder = await _embedder(config, stack, remarks)
-        bench = Bench(
-            config, lambda: open_store(MEMORY), model, arguments.live, embedder, tokenizer.count, chat, probes, k
-        )
+        in_memory = partial(open_store, MEMORY)
+        bench = Bench(config, in_memory, model, arguments.live, embedder, tokenizer.count, chat, probes, k)
         results = await _replay_all(bench, limits)
     comparison = Comparison(results, limits, k, config.rules.policy(PLACE, ()).model, len(chat.entries), len(probes))
     _print(comparison, bench, session, remarks)
@@ -108,9 +105,8 @@ def _read(path: Path, wanted: str | None) -> tuple[str, list[Entry], list[str]]:
     session = _choose(history, wanted)
     entries = [entry for entry in history.entries() if entry.place.session == session]
     if all(entry.note or entry.said.author.is_self for entry in entries):
-        raise InputError(
-            f"{path} holds no member's message{f' in {session}' * bool(entries)}, so nothing can be compared"
-        )
+        where = f" in {session}" if entries else ""
+        raise InputError(f"{path} holds no member's message{where}, so nothing can be compared")
     remarks = [*history.remarks, *(f"Skipped {number:,}: {reason}." for reason, number in history.skipped.items())]
     if len(history.places) > 1 and wanted is None:
         remarks.append(f"This is the longest of the file's {len(history.places):,} sessions; --session picks another.")
@@ -142,15 +138,9 @@ async def _embedder(config: Config, stack: AsyncExitStack, remarks: list[str]) -
 
 
 async def _replay_all(bench: Bench, limits: list[int]) -> list[Result]:
-    replays, results, live = plan(limits, live=bench.live), [], sys.stderr.isatty()
-    with tqdm(
-        desc="Replaying",
-        total=len(replays) * (len(bench.chat.entries) + len(bench.probes)),
-        bar_format="{l_bar}{bar}| {elapsed}",
-        mininterval=0.2 if live else 5,
-        miniters=1,
-        ascii=not live,
-    ) as bar:
+    replays, results = plan(limits, live=bench.live), []
+    total = len(replays) * (len(bench.chat.entries) + len(bench.probes))
+    with progress("Replaying", total, bar_format="{l_bar}{bar}| {elapsed}", miniters=1) as bar:
         for variants in replays:
             results += await replay(bench, variants, bar.update)
     return sorted(results, key=lambda result: (STRATEGY_NAMES.index(result.variant.strategy), result.variant.tokens))

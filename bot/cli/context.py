@@ -40,11 +40,8 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         async for line in input_lines():
             if line.strip():
                 prompt = await preview(app.core, place, overrides, line)
-                answer = {
-                    "messages": prompt.wire(),
-                    "memory_tokens": prompt.memory_tokens,
-                    "sources": await quoted_ids(app.core, prompt),
-                }
+                sources = await quoted_ids(app.core, prompt)
+                answer = {"messages": prompt.wire(), "memory_tokens": prompt.memory_tokens, "sources": sources}
                 print(json_line(answer), flush=True)
     return 0
 

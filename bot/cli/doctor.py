@@ -39,7 +39,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         "embeddings": _embeddings,
     }
     faults = warnings = 0
-    for task in [asyncio.create_task(_bounded(subject, probe, config)) for subject, probe in probes.items()]:
+    for task in [asyncio.create_task(_run_check(subject, probe, config)) for subject, probe in probes.items()]:
         for check in await task:
             faults += not check.ok
             warnings += check.warning
@@ -51,7 +51,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
     return 1 if faults else 0
 
 
-async def _bounded(subject: str, probe: Probe, config: Config) -> list[Check]:
+async def _run_check(subject: str, probe: Probe, config: Config) -> list[Check]:
     try:
         return await asyncio.wait_for(probe(config), _TIMEOUT_SECONDS)
     except TimeoutError:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from tqdm import tqdm
 
@@ -13,17 +13,11 @@ from bot.domain import limits
 from bot.domain.errors import InputError
 
 
-def progress(step: str, total: int | None) -> "tqdm[Any]":
+def progress(step: str, total: int | None, **options: Any) -> "tqdm[Any]":
     """A bar in a terminal; in a log, a line now and then."""
     live = sys.stderr.isatty()
-    return tqdm(
-        desc=step,
-        total=total,
-        unit=" messages",
-        mininterval=0.2 if live else 5,
-        delay=0 if total else 1,
-        ascii=not live,
-    )
+    interval, delay = 0.2 if live else 5, 0 if total else 1
+    return tqdm(desc=step, total=total, unit=" messages", mininterval=interval, delay=delay, ascii=not live, **options)
 
 
 @contextmanager
@@ -40,12 +34,8 @@ def rereadable(name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "input")
         with sys.stdin.buffer if name == "-" else path.open("rb") as pipe, copy.open("wb") as out:
-            _copy_within_limit(pipe, out)
+            while block := pipe.read(1 << 20):
+                if out.tell() + len(block) > limits.IMPORT_BYTES:
+                    raise InputError(f"the input is past the limit of {limits.IMPORT_BYTES:,} bytes; split it")
+                out.write(block)
         yield copy
-
-
-def _copy_within_limit(pipe: IO[bytes], out: IO[bytes]) -> None:
-    while block := pipe.read(1 << 20):
-        if out.tell() + len(block) > limits.IMPORT_BYTES:
-            raise InputError(f"the input is past the limit of {limits.IMPORT_BYTES:,} bytes; split it")
-        out.write(block)

@@ -35,7 +35,7 @@ _UNOPENED = (
 
 
 @dataclass(frozen=True)
-class _Present:
+class _CurrentFile:
     key: str | None = None  # None: nothing in it can be read
     problem: str = ""
 
@@ -100,24 +100,24 @@ def _verified(backup: Path, path: Path, keys: list[str]) -> str:
     return key
 
 
-def _examine(path: Path, keys: list[str]) -> _Present:
+def _examine(path: Path, keys: list[str]) -> _CurrentFile:
     if not _has_bytes(path):
-        return _Present(problem="was missing or empty")
+        return _CurrentFile(problem="was missing or empty")
     key = None
     try:
         if (key := working_key(path, keys)) is None:
-            return _Present(problem=_UNREADABLE)
+            return _CurrentFile(problem=_UNREADABLE)
         verify(path, key)
     except StorageError as error:
         if DAMAGED not in str(error):  # a lock or a failing disk may pass
             raise
-        return _Present(key, "was damaged")
+        return _CurrentFile(key, "was damaged")
     except InputError:
-        return _Present(key, "was empty, another program's, or from a newer Backscroll")
-    return _Present(key)
+        return _CurrentFile(key, "was empty, another program's, or from a newer Backscroll")
+    return _CurrentFile(key)
 
 
-def _refuse_if_open(path: Path, present: _Present) -> None:
+def _refuse_if_open(path: Path, present: _CurrentFile) -> None:
     try:
         if present.key is not None:
             settle(path, present.key)
@@ -134,9 +134,9 @@ async def _erase_again(core: Core, since: Comparison) -> tuple[int, int]:
     for place, request_id, posts in since.closed_turns():  # or they would be answered twice
         await core.store.turns.close(place, request_id, posts)
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
-    sweeps, edits, erased = since.sweeps(), since.edits(), 0
-    since.carry_marks()
-    for selection in sweeps:
+    wipes, edits, erased = since.wipes(), since.edits(), 0
+    since.carry_over()
+    for selection in wipes:
         erased += len((await erase(core, selection, thorough=True)).ids)
     for selection, said in edits:
         await erase(core, selection, thorough=False, new=said)
@@ -146,7 +146,7 @@ async def _erase_again(core: Core, since: Comparison) -> tuple[int, int]:
     return erased, len(edits)
 
 
-def _warn(present: _Present, aside: Path | None) -> None:
+def _warn(present: _CurrentFile, aside: Path | None) -> None:
     extent = (
         "could not be applied again" if present.key is None else "were applied again only as far as it was readable"
     )

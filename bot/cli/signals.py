@@ -52,7 +52,7 @@ def ignore() -> None:
 
 
 def unwind() -> None:
-    """Both raise KeyboardInterrupt, so that half-written files are cleared away."""
+    """Both signals raise KeyboardInterrupt, so that half-written files are cleared away."""
     _handle(signal.default_int_handler)
 
 

@@ -1,1 +1,1 @@
-"""Replays one session's history through every strategy, on throw-away databases."""
+"""The work behind `backscroll compare`: replays one session through every strategy, on throw-away databases."""

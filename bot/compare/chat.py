@@ -1,4 +1,4 @@
-"""The history under test: which of its messages are turns, and where a replay stops to look."""
+"""The history under test: which of its messages are turns, and where a replay stops to measure."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ SAMPLED_TURNS = 45
 # Background work is followed at its live pace for this long, and scaled up from there.
 FOLLOWED_MESSAGES = 500  # for facts
 FOLLOWED_LIMITS = 20  # for summaries: times the token limit
-_LOOKS_A_LIMIT = 24  # how often a summary may fall due while the chat grows by one limit
+_CHECKS_PER_LIMIT = 24  # how often a summary may fall due while the chat grows by one limit
 _GOLDEN = 0.618  # its multiples' fractions are evenly spread
 
 
@@ -61,8 +61,8 @@ class Chat:
     @property
     def reply_tokens(self) -> float:
         """Of a mean reply: the bot's own, or else one as long as a member's message."""
-        models = self.replies or self.by_members
-        return sum(self.sizes[at] for at in models) / len(models)
+        examples = self.replies or self.by_members
+        return sum(self.sizes[at] for at in examples) / len(examples)
 
     @cached_property
     def samples(self) -> list[int]:
@@ -80,23 +80,23 @@ class Chat:
         yield len(entries)
 
     def summary_stops(self, limit: int) -> Iterator[int]:
-        grown = looked = 0
+        grown = checked = 0
         for at, size in enumerate(self.sizes, 1):
             grown += size
-            if grown - looked >= limit / _LOOKS_A_LIMIT or at == len(self.sizes):
-                looked = grown
+            if grown - checked >= limit / _CHECKS_PER_LIMIT or at == len(self.sizes):
+                checked = grown
                 yield at
                 if grown >= FOLLOWED_LIMITS * limit and at >= FOLLOWED_MESSAGES:
                     return
 
     def run_ups(self, limit: int) -> Iterator[int]:
-        """Stops before each sample, over varied lengths: after work in bulk, a summary has always just been made."""
+        """Extra stops before each sample, over varied lengths. Without them, every sample would see a fresh summary."""
         for number, sample in enumerate(self.samples):
-            at, left, looked = sample, 2 * limit * (number * _GOLDEN % 1), 0
+            at, left, checked = sample, 2 * limit * (number * _GOLDEN % 1), 0
             while at and (left := left - self.sizes[at - 1]) > 0:
                 at -= 1
-                if (looked := looked + self.sizes[at]) >= 2 * limit / _LOOKS_A_LIMIT:
-                    looked = 0
+                if (checked := checked + self.sizes[at]) >= 2 * limit / _CHECKS_PER_LIMIT:
+                    checked = 0
                     yield at
             yield at
 

@@ -75,15 +75,17 @@ class _Replay:
 
     async def run(self) -> list[Result]:
         chat, total = self.chat, len(self.chat.entries)
-        paced = set(chat.summary_stops(self.work["summary"].tokens) if "summary" in self.work else chat.fact_stops())
-        followed, samples = max(paced), set(chat.samples)
-        looks = {*samples, total}
+        live_stops = set(
+            chat.summary_stops(self.work["summary"].tokens) if "summary" in self.work else chat.fact_stops()
+        )
+        followed, samples = max(live_stops), set(chat.samples)
+        measured = {*samples, total}
         if "summary" in self.work:
-            looks |= {stop for stop in chat.run_ups(self.work["summary"].tokens) if stop > followed}
+            measured |= {stop for stop in chat.run_ups(self.work["summary"].tokens) if stop > followed}
         prompts: dict[Variant, dict[int, int]] = {variant: {} for variant in self.variants}
-        for stop in sorted({*paced, *looks, *range(followed, total, _BATCH)}):
+        for stop in sorted({*live_stops, *measured, *range(followed, total, _BATCH)}):
             self.model.counting = stop <= followed
-            await self._feed(stop, look=stop in looks)
+            await self._feed(stop, measure=stop in measured)
             if stop in samples:
                 said = chat.entries[stop].said
                 self.now = said.time
@@ -91,25 +93,24 @@ class _Replay:
                     with suppress(TooLongError):  # the live bot would refuse this turn
                         prompts[variant][stop] = (await self._prompt(variant, said.author, said.text)).tokens
         if not all(prompts.values()):
-            raise InputError(
-                "no message of this history fits the model's context window; raise BACKSCROLL_CONTEXT_WINDOW"
-            )
+            advice = "raise BACKSCROLL_CONTEXT_WINDOW"
+            raise InputError(f"no message of this history fits the model's context window; {advice}")
         scale, model = total / followed, self.model
         spent = Background(model.calls * scale, model.prompt_tokens * scale, model.completion_tokens * scale, scale > 1)
         self.now = chat.entries[-1].said.time + _DAY  # so that no question continues the last conversation
         recalls = await self._recalls()
         return [self._result(variant, prompts[variant], spent, recalls[variant]) for variant in self.variants]
 
-    async def _feed(self, stop: int, *, look: bool) -> None:
+    async def _feed(self, stop: int, *, measure: bool) -> None:
         """Stores the messages up to `stop`, and does the background work that they cause."""
         entries, self.fed = self.chat.entries[self.fed : stop], stop
         if entries:
             self.now = entries[-1].said.time
             await seed(self.core, entries)
         followed = self.model.counting
-        # Past the followed stretch, work is done in bulk, and only if it can change a figure.
-        wanted = {"summary": followed or look, "facts": followed or self.bench.live}
-        wanted["vectors"] = look if followed else bool(self.bench.probes)
+        # Past the part that is followed at live pace, work is done in bulk, and only if it can change a figure.
+        wanted = {"summary": followed or measure, "facts": followed or self.bench.live}
+        wanted["vectors"] = measure if followed else bool(self.bench.probes)
         for kind in self.work:
             if wanted[kind] and self.fed:
                 await self._derive(kind)

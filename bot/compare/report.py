@@ -41,17 +41,16 @@ def advice(comparison: Comparison) -> str:
     if not any(result.recall for result in measured):
         return "No strategy quoted any question's evidence in full within a limit. Try a higher one with --tokens."
     measure = "Cheapest" if all(result.cost for result in measured) else "Smallest prompts"
-    choice = _best_buy(measured)
-    words = (
-        f"{measure} within {100 * _NEAR:.0f} points of the best recall, the ever-growing buffer apart: {_name(choice)}."
-    )
+    choice = _best_value(measured)
+    near = f"within {100 * _NEAR:.0f} points of the best recall"
+    words = f"{measure} {near}, the ever-growing buffer apart: {_name(choice)}."
     if choice.variant.strategy == "vector":
-        other = _best_buy([result for result in measured if result.variant.strategy != "vector"])
+        other = _best_value([result for result in measured if result.variant.strategy != "vector"])
         words += f" But vector leaves out the conversation under way; of those that keep it: {_name(other)}."
     return words
 
 
-def _best_buy(results: Sequence[Result]) -> Result:
+def _best_value(results: Sequence[Result]) -> Result:
     best, priced = max(result.recall or 0 for result in results), all(result.cost for result in results)
     near = (result for result in results if (result.recall or 0) >= best - _NEAR)
     return min(near, key=lambda result: (result.cost or 0) if priced else result.mean_prompt)

@@ -1,1 +1,1 @@
-"""Work on text alone: decoding, escaping, splitting, and the words that it is found by."""
+"""Pure functions on text: decoding, escaping, splitting into posts, and the words that a text is indexed by."""
