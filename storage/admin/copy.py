@@ -20,7 +20,7 @@ Tables = Mapping[str, Sequence[str]]  # their columns
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Of a table's rows, in any order."""
+    """The count and checksum of a table's rows, in any order."""
 
     rows: int = 0
     checksum: int = 0
@@ -42,7 +42,8 @@ async def copy(
         if not (schema := await version(old.tx)):
             raise InputError(f"{old.name} holds nothing of Backscroll's; the source comes first, then the target")
         tables, counters = await old.tables(), await old.counters()
-        async with _target(target, target_key) as new:
+        path = sqlite_path(target)
+        async with _target_file(path, target_key) if path else postgres_end(target, writing=True) as new:
             await _prepare(new, schema, tables)
             tallies = {table: await _copy_table(old, new, table, tables[table], progress) for table in tables}
             for table, last in counters.items():
@@ -58,11 +59,6 @@ def _source(source: str, key: str) -> AbstractAsyncContextManager[End]:
     if not path.is_file():
         raise InputError(f"there is no database file at {path}")
     return sqlite_end(path, key, writing=False)
-
-
-def _target(target: str, key: str) -> AbstractAsyncContextManager[End]:
-    path = sqlite_path(target)
-    return _target_file(path, key) if path else postgres_end(target, writing=True)
 
 
 @asynccontextmanager
@@ -91,11 +87,11 @@ async def _prepare(new: End, schema: int, tables: Tables) -> None:
     if found > schema:
         raise InputError(f"{new.name} has a newer schema than the source; copy into a new file or an empty database")
     await upgrade(new.tx, schema)
-    if strays := sorted({table for table, _ in _cells(tables) ^ _cells(await new.tables())}):
-        raise InputError(f"the source's tables are not those of Backscroll's schema; look at {', '.join(strays)}")
+    if differing := sorted({table for table, _ in _all_columns(tables) ^ _all_columns(await new.tables())}):
+        raise InputError(f"the source's tables are not those of Backscroll's schema; look at {', '.join(differing)}")
 
 
-def _cells(tables: Tables) -> set[tuple[str, str]]:
+def _all_columns(tables: Tables) -> set[tuple[str, str]]:
     return {(table, column) for table, columns in tables.items() for column in columns}
 
 

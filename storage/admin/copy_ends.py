@@ -18,7 +18,7 @@ from storage.search import vectors
 from storage.tables import texts
 
 _BATCH = 500
-_OWN_TO_EACH = ("schema_version", "free_slots")  # the copy's slots have no gaps
+_NOT_COPIED = ("schema_version", "free_slots")  # the copy's slots have no gaps
 _COLUMNS = {
     "sqlite": "SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c "
     "WHERE t.schema = 'main' AND t.type IN ('table', 'virtual') AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!'",
@@ -64,7 +64,7 @@ class End:
             found.setdefault(table, []).append(column)
         if self.tx.dialect == "sqlite" and "terms" in found:
             found["terms"].insert(0, "message")
-        return {table: found[table] for table in sorted(found) if table not in _OWN_TO_EACH}
+        return {table: found[table] for table in sorted(found) if table not in _NOT_COPIED}
 
     def _columns(self, table: str, columns: Sequence[str]) -> tuple[list[str], list[_Column]]:
         dialect = self.tx.dialect
@@ -131,10 +131,7 @@ async def postgres_end(url: str, *, writing: bool) -> AsyncIterator[End]:
     try:
         async with database.transaction(WRITE if writing else READ) as tx:
             await tx.begin("SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL statement_timeout = 0")
-            yield End(
-                tx,
-                postgres_server.name_of(url),
-                lambda error: postgres_server.explain(error, url, lost=tx.connection.is_closed()),
-            )
+            name = postgres_server.name_of(url)
+            yield End(tx, name, lambda error: postgres_server.explain(error, url, lost=tx.connection.is_closed()))
     finally:
         await database.close()

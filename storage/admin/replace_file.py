@@ -11,23 +11,16 @@ from typing import Any
 import sqlcipher3
 
 from bot.domain.errors import InputError, StorageError
+from storage.engine.sqlite import file as sqlite_file
 from storage.engine.sqlite.checks import damage
-from storage.engine.sqlite.file import (
-    address,
-    connect_unlocked,
-    create_private,
-    draft_folder,
-    explain,
-    fault_code,
-    side_files,
-)
+from storage.engine.sqlite.file import connect_unlocked, explain, fault_code, side_files
 from storage.engine.sqlite.locks import acquire, lock_file, refusal, take_owner
 
 
 @contextmanager
 def drafting(target: Path) -> Iterator[Path]:
     """The path for a draft. Whatever is left of it goes at the end, or after a kill, at the next attempt."""
-    folder = draft_folder(target)
+    folder = sqlite_file.draft_folder(target)
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
         take_owner(folder, target)
@@ -47,12 +40,12 @@ def drafting(target: Path) -> Iterator[Path]:
 
 
 def attach(connection: Any, name: str, path: Path, key: str, *, untouched: bool = False) -> None:
-    connection.execute(f"ATTACH ? AS {name} KEY ?", (address(path, untouched=untouched), key))
+    connection.execute(f"ATTACH ? AS {name} KEY ?", (sqlite_file.address(path, untouched=untouched), key))
 
 
 def export(source: Path, source_key: str, draft: Path, key: str) -> None:
     """Copies one snapshot row by row, so that nothing in the source's free pages comes along."""
-    create_private(draft)
+    sqlite_file.create_private(draft)
     with closing(connect_unlocked(draft, key)) as connection:
         try:
             connection.execute("PRAGMA journal_mode = MEMORY")

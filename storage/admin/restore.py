@@ -1,4 +1,4 @@
-"""Finds what has been taken back since a backup was made, by comparing its draft with the present database."""
+"""Finds what has been erased or edited since a backup was made, by comparing its draft with the present database."""
 
 from collections import defaultdict
 from contextlib import closing
@@ -18,7 +18,7 @@ _NEW_ENTRIES = (
     "SELECT server, time, actor_id, action, target FROM present.audit "
     "EXCEPT SELECT server, time, actor_id, action, target FROM main.audit"
 )
-_MARKS = (
+_CARRIED_OVER = (
     "INSERT OR IGNORE INTO main.tombstones SELECT session, external_id FROM present.tombstones",
     "INSERT OR IGNORE INTO main.tombstones SELECT session, external_id FROM present.log "
     "WHERE hidden = 1 AND external_id IS NOT NULL",
@@ -39,7 +39,7 @@ _MARKS = (
     "prompt_tokens = excluded.prompt_tokens, completion_tokens = excluded.completion_tokens "
     "WHERE excluded.calls > usage.calls",
 )
-_LATE_MARKS = {  # a present database from before schema 5 lacks these tables
+_CARRIED_OVER_IF_THERE = {  # a present database from before schema 5 lacks these tables
     table: f"INSERT OR REPLACE INTO main.{table} SELECT * FROM present.{table}"
     for table in ("edits", "wipes", "absences")
 }
@@ -98,7 +98,7 @@ class Comparison:
         )
         return [(Place(session), request_id, [post] if post else []) for session, request_id, post in found]
 
-    def sweeps(self) -> list[Selection]:
+    def wipes(self) -> list[Selection]:
         """Each forget-me and wipe since. They also reach messages that the present database never held."""
         selections = []
         for server, time, actor, action, target in self._rows(_NEW_ENTRIES):
@@ -110,16 +110,16 @@ class Comparison:
             }.get(action, [])
         return selections
 
-    def carry_marks(self) -> None:
-        """Tombstones, opt-outs, removals, the audit log and spending. Ask for `sweeps` first."""
+    def carry_over(self) -> None:
+        """Copies tombstones, opt-outs, removals, the audit log and spending. Call `wipes` first."""
         tables = {name for (name,) in self._rows("SELECT name FROM present.sqlite_master")}
-        for statement in (*_MARKS, *(sql for table, sql in _LATE_MARKS.items() if table in tables)):
+        for statement in (*_CARRIED_OVER, *(sql for table, sql in _CARRIED_OVER_IF_THERE.items() if table in tables)):
             self._rows(statement)
         for table, columns in _SALVAGED.items() if self._salvage else ():
             # One bad page undoes a whole INSERT ... SELECT, but leaves the rows that a SELECT has already given.
-            marks = ", ".join("?" for _ in columns.split(","))
+            placeholders = ", ".join("?" for _ in columns.split(","))
             for row in self._rows(f"SELECT {columns} FROM present.{table}"):
-                self._rows(f"INSERT OR REPLACE INTO main.{table} ({columns}) VALUES ({marks})", row)
+                self._rows(f"INSERT OR REPLACE INTO main.{table} ({columns}) VALUES ({placeholders})", row)
 
     def edits(self) -> list[tuple[Selection, Said]]:
         found = self._rows(

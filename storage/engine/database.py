@@ -1,7 +1,7 @@
 """One small layer over SQLite and PostgreSQL, so that each query is written once.
 
 Parameters are `$1`, `$2`; a list is written `IN [$1]`. The body of a transaction may await nothing but its `Tx`:
-on SQLite the whole of it runs on the connection's thread, in one hop.
+on SQLite the whole of it runs on the connection's thread, in one call.
 """
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
@@ -25,6 +25,11 @@ class Tx(Protocol):
 
     async def value(self, sql: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
+        found = await self.rows(sql, *parameters)
+        return found[0][0] if found else None
+
+    async def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in await self.rows(sql, *parameters)]
 
     async def run(self, sql: str, *parameters: object) -> int:
         """Returns how many rows changed."""
@@ -73,9 +78,10 @@ class Tables:
 
 
 S = TypeVar("S", bound=Tables)
+_Query = Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]]
 
 
-def reads(method: Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[S, P], Awaitable[T]]:
+def reads(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Awaitable[T]]:
     @wraps(method)
     def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         return self.database.read(lambda tx: method(self, tx, *args, **kwargs))
@@ -83,9 +89,7 @@ def reads(method: Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]]) -> Ca
     return call
 
 
-def writes(
-    method: Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate[S, P], Awaitable[T]]:
+def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Awaitable[T]]:
     @wraps(method)
     def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         return self.database.write(lambda tx: method(self, tx, *args, **kwargs))

@@ -40,16 +40,16 @@ def condition(selection: Selection) -> tuple[str, list[object]]:
 
 
 class Dependents:
-    """Built on a reader, then brought up to date in the writing transaction, which so stays short."""
+    """Worked out in a read, then brought up to date in the writing transaction, which keeps that one short."""
 
     def __init__(self, selection: Selection, thorough: bool, new: Said | None = None) -> None:
         self.selection, self.thorough, self._new = selection, thorough, new
         self.selected: set[int] = set()
         self.ids: set[int] = set()  # all that must go
         self.touched: set[int] = set()  # replies whose stored prompts hold any of it
-        self.passed: set[int] = set()  # replies that were erased earlier, and that the trail leads through
-        self._trail: set[int] = set()  # `ids`, `passed`, and the selected messages' earlier versions
-        self._by_session: dict[str, list[int]] = defaultdict(list)  # the trail, in order
+        self.passed: set[int] = set()  # replies that were erased earlier, and that link to later ones
+        self._followed: set[int] = set()  # `ids`, `passed`, and the selected messages' earlier versions
+        self._by_session: dict[str, list[int]] = defaultdict(list)  # `_followed`, in order
         self._requests: dict[str, set[str]] = defaultdict(set)
         self._earliest = float("inf")
         self._oldest = 0
@@ -59,7 +59,7 @@ class Dependents:
     async def extend(self, tx: Tx, after: int = 0) -> None:
         """Takes in the messages whose ids are above `after`."""
         await self._select(tx, self.selection, after)
-        if self.selection == Selection(self.selection.server):  # nothing is left to follow a trail to
+        if self.selection == Selection(self.selection.server):  # a whole server goes, so there are no sources to follow
             self.passed.update(await erased_sources.erased(tx, self.selection.server, after))
             return
         if roots := await self._thread_roots(tx):
@@ -68,14 +68,14 @@ class Dependents:
             await self._add_direct_replies(tx, after)
             await self._follow_sources(tx, after)
 
-    def _lay(self, number: int, session: str) -> None:
-        if number not in self._trail:
-            self._trail.add(number)
+    def _follow(self, number: int, session: str) -> None:
+        if number not in self._followed:
+            self._followed.add(number)
             insort(self._by_session[session], number)
 
     def _add(self, number: int, session: str) -> None:
         self.ids.add(number)
-        self._lay(number, session)
+        self._follow(number, session)
 
     async def _select(self, tx: Tx, selection: Selection, after: int) -> None:
         where, parameters = condition(selection)
@@ -94,7 +94,7 @@ class Dependents:
                 self._repeated_words.add(said, role == "assistant")
         if found:
             for number, session in await erased_sources.versions(tx, [row[0] for row in found if row[4] == "user"]):
-                self._lay(number, session)
+                self._follow(number, session)
 
     async def _thread_roots(self, tx: Tx) -> Selection | None:
         """A thread holds a copy of its root, which goes when all of its channel's own messages do."""
@@ -110,12 +110,12 @@ class Dependents:
         return Selection(server, sessions=tuple(roots), external_ids=tuple(roots.values())) if roots else None
 
     async def _add_direct_replies(self, tx: Tx, after: int) -> None:
-        few = self.selection.external_ids
+        by_id = self.selection.external_ids
         found = await tx.rows(
             f"SELECT id, session, reply_to FROM {above('log', 'id', after)} m "
             "WHERE session IN [$1] AND position >= $2 AND role = 'assistant' AND hidden = 0"
-            + (" AND reply_to IN [$3]" if few else ""),
-            list(self._requests), self._earliest, *([list(few)] if few else []),
+            + (" AND reply_to IN [$3]" if by_id else ""),
+            list(self._requests), self._earliest, *([list(by_id)] if by_id else []),
         )  # fmt: skip
         for number, session, reply_to in found:
             if reply_to in self._requests[session]:
@@ -123,44 +123,44 @@ class Dependents:
 
     async def _follow_sources(self, tx: Tx, after: int) -> None:
         """A reply is newer than its sources, so one pass in the order of ids follows a chain of any length."""
-        oldest = self._oldest = min(self._trail)
+        oldest = self._oldest = min(self._followed)
         erased = await erased_sources.erased(tx, self.selection.server, max(oldest, after))
-        followed: set[str] = set()
-        only, sought = None, set[int]()
-        # Again whenever the trail leads into another session, or to replies whose own echoes were not read.
-        while followed != self._by_session.keys() or (only is not None and sought != self._trail):
-            if followed != self._by_session.keys() and not (self.thorough or after):
+        sessions: set[str] = set()
+        only, searched = None, set[int]()
+        # Repeat whenever the chain reaches another session, or replies whose own dependents have not been looked for.
+        while sessions != self._by_session.keys() or (only is not None and searched != self._followed):
+            if sessions != self._by_session.keys() and not (self.thorough or after):
                 suspects = await self._repeated_words.suspects(tx, oldest, self._by_session)
                 only = None if suspects is None else {*suspects, *erased, *await self._last_replies(tx, oldest)}
-            followed, quoted, sought = set(self._by_session), self._trail - sought, set(self._trail)
-            for link in await links(tx, followed, oldest, after, only, quoted):
+            sessions, quoted, searched = set(self._by_session), self._followed - searched, set(self._followed)
+            for link in await links(tx, sessions, oldest, after, only, quoted):
                 reply, home, session, first, last, listed, kind = link
-                if reply in self._trail or not self._holds(session, first, last, listed):
+                if reply in self._followed or not self._holds(session, first, last, listed):
                     continue
                 if reply in erased:
                     self.passed.add(reply)
-                    self._lay(reply, erased[reply])
+                    self._follow(reply, erased[reply])
                 elif home and (self.thorough or await self._repeats(tx, reply, kind, session, listed)):
                     self._add(reply, home)
                 elif home:
                     self.touched.add(reply)
 
     async def _repeats(self, tx: Tx, reply: int, kind: str, session: str, listed: str | None) -> bool:
-        given = frozenset(self._trail.intersection(json.loads(listed)) if listed else ())
+        given = frozenset(self._followed.intersection(json.loads(listed)) if listed else ())
         # If all that it was given are replies that go, it can have taken only the words that they hold.
-        relays = given if given <= self.ids and given.isdisjoint(self.selected) else frozenset()
-        if (question := (reply, session if kind == "summary" else "", relays)) in self._judged:
+        via = given if given <= self.ids and given.isdisjoint(self.selected) else frozenset()
+        if (question := (reply, session if kind == "summary" else "", via)) in self._judged:
             return False
         self._judged.add(question)
         return await self._repeated_words.repeats(tx, reply, self._oldest, *question[1:])
 
     async def _last_replies(self, tx: Tx, after: int) -> list[int]:
         sql = "SELECT reply FROM prompts JOIN sessions s USING (session) WHERE s.server = $1 AND reply > $2"
-        return [row[0] for row in await tx.rows(sql, self.selection.server, after)]
+        return await tx.column(sql, self.selection.server, after)
 
     def _holds(self, session: str, first: int, last: int, listed: str | None) -> bool:
-        laid = self._by_session[session]
-        index = bisect_left(laid, first)
-        if index == len(laid) or laid[index] > last:
+        ids = self._by_session[session]
+        index = bisect_left(ids, first)
+        if index == len(ids) or ids[index] > last:
             return False
-        return listed is None or not self._trail.isdisjoint(json.loads(listed))
+        return listed is None or not self._followed.isdisjoint(json.loads(listed))

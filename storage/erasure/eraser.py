@@ -68,7 +68,7 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
             await erased_sources.keep_version(tx, session, old, new.id)
 
 
-async def _trail_matters_since(tx: Tx, dependents: Dependents) -> float:
+async def _keep_links_since(tx: Tx, dependents: Dependents) -> float:
     """The position from which an erased reply may still link a message that stays to a reply that stays."""
     selection = dependents.selection
     if dependents.thorough or selection.before is None:
@@ -90,7 +90,7 @@ async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) ->
 
 
 class Eraser(Tables):
-    _merging = False  # this process has begun the merge of the keyword index that is owed
+    _merging = False  # this process has begun the pending merge of the keyword index
 
     async def erase(
         self,
@@ -106,19 +106,19 @@ class Eraser(Tables):
         A large erasure goes in slices, newest first. So if the process dies, asking again finds all that is left.
         """
         server, dependents = selection.server, Dependents(selection, thorough, rewrite[0] if rewrite else None)
-        mark = await self._mark(server)
+        last_id = await self._last_id(server)
         await self.database.read(dependents.extend)
-        since = await self.database.read(partial(_trail_matters_since, dependents=dependents))
+        since = await self.database.read(partial(_keep_links_since, dependents=dependents))
         planned, hidden = sorted(dependents.ids), dict[int, str]()
         stop = _SLICE if not rewrite else len(planned)  # an edit is one change, however many replies go with it
 
-        async def take(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> Sequence[Row]:
+        async def hide_slice(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> Sequence[Row]:
             await tx.lock(server)
             if first and audit_entry:
                 await ledger.record(tx, server, audit_entry)
             if last:
-                await dependents.extend(tx, mark)
-                ids = [*ids, *(number for number in dependents.ids if number > mark)]
+                await dependents.extend(tx, last_id)
+                ids = [*ids, *(number for number in dependents.ids if number > last_id)]
                 await reply_sources.drop_prompts(tx, dependents.touched)
                 await erased_sources.drop(tx, dependents.passed if thorough else ())
             await erased_sources.keep_erased(tx, ids, since)
@@ -128,12 +128,12 @@ class Eraser(Tables):
 
         slices = [planned[:stop], *(planned[at : at + _SLICE] for at in range(stop, len(planned), _SLICE))]
         for number, ids in enumerate(reversed(slices), 1):
-            taken = await self.database.write(partial(take, ids=ids, first=number == 1, last=number == len(slices)))
-            hidden.update((row[0], row[1]) for row in taken)
+            step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
+            hidden.update((row[0], row[1]) for row in await self.database.write(step))
         return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
     @writes
-    async def _mark(self, tx: Tx, server: str) -> int:
+    async def _last_id(self, tx: Tx, server: str) -> int:
         """An id above which all of the server's later messages will be."""
         await tx.lock(server)
         return int(await tx.value("SELECT max(id) FROM log") or 0)
@@ -186,14 +186,14 @@ class Eraser(Tables):
             _BULK_BATCH if in_bulk else _BATCH,
         )
         ids = [row[0] for row in gone]
-        if doubles := [row for row in gone if row[3] != _NO_SLOT]:  # hidden when a channel's two ids were merged
-            await texts.drop(tx, [row[3] for row in doubles])
-            await summaries.forget(tx, {row[4] for row in doubles if row[4] is not None})
-            await facts.forget(tx, [row[0] for row in doubles])
+        if duplicates := [row for row in gone if row[3] != _NO_SLOT]:  # hidden when a channel's two ids were merged
+            await texts.drop(tx, [row[3] for row in duplicates])
+            await summaries.forget(tx, {row[4] for row in duplicates if row[4] is not None})
+            await facts.forget(tx, [row[0] for row in duplicates])
         await tx.run("DELETE FROM log WHERE id IN [$1]", ids)
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
-        graves = [(row[1], row[2]) for row in gone if row[2]]
-        await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*graves, *parts])
+        posts = [(row[1], row[2]) for row in gone if row[2]]
+        await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*posts, *parts])
         await erased_sources.drop_unmarked(tx, ids)
         await unindexing.remove(tx, ids, in_bulk)
         return len(gone) or 1  # another process was quicker, and there may be more

@@ -1,7 +1,7 @@
 """Judges whether a reply that drew on what is being erased repeats it.
 
-A shared word gives it away unless the reply had that word from elsewhere. For an everyday word, any other messages of
-the server show that. For any other word only the reply's request does, or other messages that the reply was given.
+A shared word counts as repeated unless the reply could have had it from elsewhere. An everyday word may come from any
+other messages of the server; any other word only from the reply's request, or from other messages in its prompt.
 """
 
 import json
@@ -27,31 +27,31 @@ def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
 
 
 class RepeatedWords:
-    """`doomed` is all that goes, and grows meanwhile. `new_text` is what an edit leaves."""
+    """`erased_ids` is all that is being erased, and the caller adds to it. `new_text` is what an edit leaves."""
 
-    def __init__(self, server: str, doomed: Collection[int], new_text: str | None) -> None:
-        self._server, self._doomed, self._new_text = server, doomed, new_text
+    def __init__(self, server: str, erased_ids: Collection[int], new_text: str | None) -> None:
+        self._server, self._erased_ids, self._new_text = server, erased_ids, new_text
         kept = terms(new_text or "")
         self._kept, self._kept_phrases = set(kept), _phrases(kept)
         self._words: set[str] = set()
         self._phrases: set[tuple[str, ...]] = set()
         self._codes: set[str] = set()
-        self._unread: list[str] = []  # for codes, which matter only if some reply drew on them
+        self._unscanned: list[str] = []  # texts not yet searched for codes, which matter only if a reply drew on them
         self._common_from: dict[tuple[str, str], int] = {}
         self._holders: dict[str, list[int]] = {}
 
     def add(self, text: str, by_bot: bool) -> None:
         words = terms(text)
         self._words |= set(words) - self._kept
-        self._unread.append(text)
+        self._unscanned.append(text)
         if not by_bot:  # the bot's turns of phrase come back in replies that have nothing else in common
             self._phrases |= _phrases(words) - self._kept_phrases
 
     def _erased_codes(self) -> set[str]:
-        if self._unread:
-            self._codes.update(code for text in self._unread for code, _ in codes(text))
+        if self._unscanned:
+            self._codes.update(code for text in self._unscanned for code, _ in codes(text))
             self._codes.difference_update(code for code, _ in codes(self._new_text or ""))
-            self._unread.clear()
+            self._unscanned.clear()
         return self._codes
 
     async def suspects(self, tx: Tx, since: int, sessions: Collection[str] = ("",)) -> set[int] | None:
@@ -64,16 +64,16 @@ class RepeatedWords:
             return None
         found: set[int] = set()
         for word in self._words:
-            until = max([await self._telling_until(tx, word, since, session) for session in sessions])
+            until = max([await self._rare_until(tx, word, since, session) for session in sessions])
             if until > since:
                 found.update(await keywords.holders_of_all(tx, self._server, (word,), since, until))
         for phrase in self._phrases:
             found.update(await keywords.holders_of_all(tx, self._server, phrase, since, _NEVER))
         for code in self._erased_codes():
-            found |= await self._regroupers(tx, code, since)
+            found |= await self._holders_of_code(tx, code, since)
         return found
 
-    async def _regroupers(self, tx: Tx, code: str, since: int) -> set[int]:
+    async def _holders_of_code(self, tx: Tx, code: str, since: int) -> set[int]:
         """The messages that hold a code in one piece, or both a start and an end of it."""
 
         async def holding(pieces: Iterable[str]) -> set[int]:
@@ -87,35 +87,35 @@ class RepeatedWords:
             split &= await holding(code[:at] for at in cuts)
         return split if self._words.issuperset(terms(code)) else split | await holding([code])
 
-    async def repeats(self, tx: Tx, reply: int, since: int, summarised: str = "", relays: Collection[int] = ()) -> bool:
+    async def repeats(self, tx: Tx, reply: int, since: int, summarised: str = "", via: Collection[int] = ()) -> bool:
         """`summarised` names the session, if the reply had it through a summary or its sources are unknown.
 
-        `relays` are the other replies that it had it through, if it was not given the message itself.
+        `via` are the other replies that it had it through, if it was not given the message itself.
         """
         text = await tx.value("SELECT text FROM messages WHERE id = $1", reply)
         words = terms(text)
-        if not self._phrases.isdisjoint(_phrases(words)) or self._regroups(text, words):
+        if not self._phrases.isdisjoint(_phrases(words)) or self._repeats_a_code(text, words):
             return True
         shared = self._words.intersection(words)
         for word in shared:
-            if reply < await self._telling_until(tx, word, since):
+            if reply < await self._rare_until(tx, word, since):
                 return True
         unusual = {word for word in shared if not is_everyday(word)}
-        if unusual and relays:
-            relayed = await tx.rows("SELECT text FROM messages WHERE id IN [$1] AND hidden = 0", list(relays))
-            unusual &= {word for (said,) in relayed for word in terms(said)}
+        if unusual and via:
+            quoted = await tx.rows("SELECT text FROM messages WHERE id IN [$1] AND hidden = 0", list(via))
+            unusual &= {word for (said,) in quoted for word in terms(said)}
         asked = await self._asked(tx, reply) if unusual else set()
         if not (unusual := unusual - asked):
             return False
         if summarised:
-            return any([reply < await self._telling_until(tx, word, since, summarised) for word in unusual])
+            return any([reply < await self._rare_until(tx, word, since, summarised) for word in unusual])
         # A request that names it, as "the wifi password?" does, is answered from it, whatever else holds the answer.
         for word in unusual | asked:
             if not is_everyday(word) and not await self._was_given(tx, reply, word, since):
                 return True
         return False
 
-    def _regroups(self, text: str, words: Sequence[str]) -> bool:
+    def _repeats_a_code(self, text: str, words: Sequence[str]) -> bool:
         """A code that both write as the same words is judged by those words."""
         if not (erased := self._erased_codes()):
             return False
@@ -129,7 +129,9 @@ class RepeatedWords:
             "WHERE r.id = $1 AND q.hidden = 0",
             reply,
         )
-        return {word for id, text in request if id not in self._doomed for word in terms(text) if word in self._words}
+        return {
+            word for id, text in request if id not in self._erased_ids for word in terms(text) if word in self._words
+        }
 
     async def _was_given(self, tx: Tx, reply: int, word: str, since: int) -> bool:
         """Whether the word is common among the other messages that the reply's prompt quoted."""
@@ -143,10 +145,10 @@ class RepeatedWords:
                 given.update(await self._first_others(tx, among, since, session))
         return len(given) >= _COMMON_FROM
 
-    async def _telling_until(self, tx: Tx, word: str, since: int, session: str = "") -> int:
+    async def _rare_until(self, tx: Tx, word: str, since: int, session: str = "") -> int:
         """The id at which a word becomes common in a session, or in the server."""
         if self._new_text is not None:
-            return _NEVER  # what an edit took out is telling, however common
+            return _NEVER  # what an edit took out counts as rare, however common
         session = "" if is_everyday(word) else session
         limit = _HOLDERS_READ
         while (word, session) not in self._common_from:
@@ -160,11 +162,10 @@ class RepeatedWords:
 
     async def _first_others(self, tx: Tx, ids: Collection[int], since: int, session: str) -> list[int]:
         """Of those that stay. The bot's messages after `since` do not count: they are being judged."""
-        found = await tx.rows(
+        return await tx.column(
             "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
             f"AND $3 IN ('', session || '') ORDER BY id LIMIT {_COMMON_FROM}",
-            [number for number in ids if number not in self._doomed],
+            [number for number in ids if number not in self._erased_ids],
             since,
             session,
         )
-        return [row[0] for row in found]

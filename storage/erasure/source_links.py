@@ -22,13 +22,13 @@ async def links(
     """
     sources, log = above("sources", "reply", after), above("log", "id", after)
     if only is not None:
-        # Only a sieve, as 12 matches 123 too. It spares reading every later reply's list.
-        sieve = " OR ".join(["ids IS NULL", *(f"ids LIKE '%{number:d}%'" for number in quoted)])
+        # Only a prefilter, as 12 matches 123 too. It spares reading every later reply's list.
+        prefilter = " OR ".join(["ids IS NULL", *(f"ids LIKE '%{number:d}%'" for number in quoted)])
         sources = (
             f"(SELECT * FROM (SELECT * FROM sources WHERE reply IN [$3] LIMIT {2**62}) suspected UNION "
             f"SELECT * FROM sources WHERE session IN [$1] AND last_id >= {min(quoted, default=2**62):d} "
             f"AND first_id <= {max(quoted, default=0):d} AND kind <> 'summary' "
-            f"AND ({sieve if len(quoted) <= _MOST_PATTERNS else 'TRUE'}))"
+            f"AND ({prefilter if len(quoted) <= _MOST_PATTERNS else 'TRUE'}))"
         )
         log = f"(SELECT * FROM log WHERE id IN [$3] LIMIT {2**62})"
     found = await tx.rows(

@@ -1,1 +1,1 @@
-"""The keyword index and the vectors."""
+"""The stored keyword index and vectors: writing, reading and rebuilding them. Ranking is in `bot.memory.search`."""

@@ -1,4 +1,4 @@
-"""What pools have gained and lost since a cursor, so that recall's catalogue can follow any process's writes."""
+"""What pools have gained and lost since a cursor, so that a `ChannelIndex` can follow any process's writes."""
 
 import json
 from collections.abc import Mapping
@@ -33,10 +33,8 @@ async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, 
 
 async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) -> Changes:
     erased = await _erased(tx, pool, cursor.erasure, head.erasure) if cursor.message else []
-    if erased is None:
-        cursor, erased, afresh = Cursor(), [], True
-    else:
-        afresh = False
+    if afresh := erased is None:
+        cursor = Cursor()
     sql = f"""
         SELECT m.id, m.session, m.position, m.author_id, m.speaker, m.tokens,
             coalesce(t.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END
@@ -45,18 +43,16 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) 
         ORDER BY m.pool, m.id LIMIT $3
     """
     messages = await tx.rows(sql, pool, cursor.message, _MESSAGES) if head.message > cursor.message else []
-    new = (
-        await vectors.between(tx, pool, model, cursor.vector, head.vector, _VECTORS)
-        if head.vector > cursor.vector
-        else []
-    )
+    new = []
+    if head.vector > cursor.vector:
+        new = await vectors.between(tx, pool, model, cursor.vector, head.vector, _VECTORS)
     more_messages, more_vectors = len(messages) == _MESSAGES, len(new) == _VECTORS
     reached = Cursor(
         messages[-1][0] if more_messages else max(head.message, cursor.message),
         new[-1][0] if more_vectors else max(head.vector, cursor.vector),
         head.erasure,
     )
-    return Changes(reached, afresh, erased, messages, new, more_messages or more_vectors)
+    return Changes(reached, afresh, erased or [], messages, new, more_messages or more_vectors)
 
 
 async def _erased(tx: Tx, pool: str, seen: int, newest: int) -> list[int] | None:

@@ -28,7 +28,7 @@ _UPDATE = {
     "postgres": "UPDATE terms SET words = $2::text::tsvector, traits = $3 WHERE message = $1",
 }
 _MOST_TERMS = 30_000  # a tsvector holds one megabyte
-_CROSSED, _CROSSINGS = 4, 1000
+_CROSSED, _CROSSINGS = 4, 1000  # common terms that are also looked up together with others, and the results for each
 
 Entry = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
 _prepared: dict[tuple[str, int], tuple[str, int]] = {}  # by server and hash, so it holds no words
@@ -83,7 +83,7 @@ async def unindex(tx: Tx, ids: Sequence[int]) -> None:
 async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     """The oldest messages that hold a term, hidden ones included until they are purged."""
     sql = f"SELECT {_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY {_ORDER[tx.dialect]} LIMIT $2"
-    return [row[0] for row in await tx.rows(sql, _key(server, term), limit)]
+    return await tx.column(sql, _key(server, term), limit)
 
 
 async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
@@ -93,14 +93,14 @@ async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int,
         return found
     if older := [form for term in wanted for form in (without_symbol(term) if has_symbol(term) else [term])]:
         return list({*found, *await _between(tx, server, older, after, below)})
-    every = await tx.rows("SELECT id FROM log WHERE server = $1 AND id > $2 AND id < $3", server, after, below)
-    return list({*found, *(row[0] for row in every)})
+    every = await tx.column("SELECT id FROM log WHERE server = $1 AND id > $2 AND id < $3", server, after, below)
+    return list({*found, *every})
 
 
 async def _between(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
     id, match = _ID[tx.dialect], _OPERATORS[tx.dialect][0].join(_key(server, term) for term in wanted)
     sql = f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id} > $2 AND {id} < $3"
-    return [row[0] for row in await tx.rows(sql, match, after, before)]
+    return await tx.column(sql, match, after, before)
 
 
 async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> list[int]:
@@ -168,7 +168,7 @@ class Search(Tables):
 
     @reads
     async def in_reach(self, tx: Tx, ids: Sequence[int], reach: Reach) -> list[Message]:
-        """The last word on what may be recalled, whatever a cache has said. In no order."""
+        """The final check of what may be recalled, whatever a cache has said. In no order."""
         # `|| ''` keeps the planner from walking a whole pool or server in place of a few ids.
         sql = f"""
             SELECT {MESSAGE} FROM messages m

@@ -2,7 +2,7 @@
 
 FTS5's `secure-delete` rewrites the pages that hold each word of each message: right for a few, slow for thousands.
 Those are only marked as deleted, and then the index is merged once, a little at a time. The option stays off until
-that merge ends, which tells the next process that one is owed.
+that merge ends, which tells the next process that a merge is pending.
 """
 
 from collections.abc import AsyncIterator, Sequence
@@ -24,7 +24,7 @@ async def merge_owed(tx: Tx) -> bool:
 
 @asynccontextmanager
 async def overwriting(tx: Tx, secure: bool) -> AsyncIterator[None]:
-    """Around a change to index rows. Unless it is `secure`, a merge is owed afterwards."""
+    """Around a change to index rows. Unless it is `secure`, a merge is needed afterwards."""
     owed = await merge_owed(tx)
     if tx.dialect == "sqlite" and secure == owed:
         await _set_secure(tx, secure)

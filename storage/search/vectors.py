@@ -39,7 +39,7 @@ async def stale_sessions(tx: Tx, model: str) -> list[str]:
         SELECT s.session FROM (SELECT pool, min(session) AS session FROM sessions GROUP BY pool) s
         WHERE (SELECT m.id FROM log m WHERE {_lacking(tx, "s.pool", "$1")} LIMIT 1) IS NOT NULL
     """
-    return [row[0] for row in await tx.rows(sql, model)]
+    return await tx.column(sql, model)
 
 
 async def add(tx: Tx, pool: str, model: str, rows: Mapping[int, bytes]) -> None:

@@ -1,4 +1,4 @@
-"""Keeps the trail from a message to the replies that drew on it whole when a link in it is erased or edited.
+"""Keeps the chain from a message to the replies that drew on it unbroken when a part of it is erased or edited.
 
 Both marks are rows of `sources`, and hold ids only. An erased reply keeps its sources, and an 'erased' row that names
 its session and its request: a later reply may have taken another message's words from it. An edited message gets a
@@ -26,10 +26,9 @@ async def keep_erased(tx: Tx, ids: Sequence[int], since: float) -> None:
 
 async def erased(tx: Tx, server: str, after: int) -> dict[int, str]:
     """The marked replies above an id, each with its session."""
-    sql = "SELECT reply, session FROM sources WHERE kind = 'erased' AND reply > $1"
-    found = await tx.rows(
-        f"{sql} AND (session = $2 OR substr(session, 1, $3) = $2 || ':')", after, server, len(server) + 1
-    )
+    in_server = "session = $2 OR substr(session, 1, $3) = $2 || ':'"
+    sql = f"SELECT reply, session FROM sources WHERE kind = 'erased' AND reply > $1 AND ({in_server})"
+    found = await tx.rows(sql, after, server, len(server) + 1)
     return {reply: session for reply, session in found}
 
 
@@ -51,5 +50,5 @@ async def drop(tx: Tx, ids: Collection[int]) -> None:
 
 
 async def drop_unmarked(tx: Tx, ids: Sequence[int]) -> None:
-    marked = await tx.rows("SELECT reply FROM sources WHERE reply IN [$1] AND kind = 'erased'", list(ids))
-    await drop(tx, set(ids) - {row[0] for row in marked})
+    marked = await tx.column("SELECT reply FROM sources WHERE reply IN [$1] AND kind = 'erased'", list(ids))
+    await drop(tx, set(ids) - set(marked))

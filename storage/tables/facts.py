@@ -21,9 +21,8 @@ _FACTS = """
     SELECT f.message, f.number, (SELECT body FROM texts WHERE id = f.slot), f.subject_id,
         m.time, m.session, m.external_id, m.speaker, m.author_id
     FROM facts f JOIN messages m ON m.id = f.message WHERE f.message IN [$1]"""
-_BATCH_MATES = (
-    "SELECT message, batch FROM extractions WHERE batch IN (SELECT batch FROM extractions WHERE message IN [$1])"
-)
+_SAME_BATCH = """
+    SELECT message, batch FROM extractions WHERE batch IN (SELECT batch FROM extractions WHERE message IN [$1])"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +38,8 @@ async def forget(tx: Tx, ids: Sequence[int]) -> None:
     """Drops the facts of every batch that held one of these messages. The others in it are then read again."""
     marks = "DELETE FROM extraction_marks WHERE session IN (SELECT session FROM log WHERE id IN [$1])"
     await tx.run(marks, list(ids))
-    if read := [row[0] for row in await tx.rows(_BATCH_MATES, list(ids))]:
-        slots = await tx.rows("DELETE FROM facts WHERE message IN [$1] RETURNING slot", read)
-        await texts.drop(tx, [row[0] for row in slots])
+    if read := await tx.column(_SAME_BATCH, list(ids)):
+        await texts.drop(tx, await tx.column("DELETE FROM facts WHERE message IN [$1] RETURNING slot", read))
         await tx.run("DELETE FROM fact_keys WHERE message IN [$1]", read)
         await tx.run("DELETE FROM extractions WHERE message IN [$1]", read)
 
@@ -73,7 +71,7 @@ class Facts(Tables):
 
     @writes
     async def mark(self, tx: Tx, place: Place, epoch: int, below: int) -> None:
-        """Notes that nothing below an id is waiting, unless an erasure has made that doubtful."""
+        """Notes that nothing below an id is waiting, unless something was erased since `epoch`."""
         await tx.lock(place.server)
         sql = """
             INSERT INTO extraction_marks SELECT session, CAST($2 AS BIGINT) FROM sessions
@@ -103,14 +101,13 @@ class Facts(Tables):
             return []
         wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
-            rows = await tx.rows(
-                _NEWEST_BY_TERM, key_of(reach.server, term), list(reach.pools), reach.only_session, limit
-            )
+            key = key_of(reach.server, term)
+            rows = await tx.rows(_NEWEST_BY_TERM, key, list(reach.pools), reach.only_session, limit)
             wanted.update((message, number) for message, number in rows)
         if not (ids := list({message for message, _ in wanted})):
             return []
         members = defaultdict(list)
-        for message, batch in await tx.rows(_BATCH_MATES, ids):
+        for message, batch in await tx.rows(_SAME_BATCH, ids):
             members[batch].append(message)
         batch_of = {message: batch for batch in map(tuple, map(sorted, members.values())) for message in batch}
         return [_fact(row, batch_of[row[0]]) for row in await tx.rows(_FACTS, ids) if (row[0], row[1]) in wanted]

@@ -13,10 +13,9 @@ async def charge(tx: Tx, usage: CallUsage) -> None:
     )  # fmt: skip
 
 
-async def record(tx: Tx, server: str, audit_entry: AuditEntry) -> None:
-    await tx.run(
-        "INSERT INTO audit (server, time, actor_id, action, target) VALUES ($1, $2, $3, $4, $5)", server, *audit_entry
-    )
+async def record(tx: Tx, server: str, entry: AuditEntry) -> None:
+    sql = "INSERT INTO audit (server, time, actor_id, action, target) VALUES ($1, $2, $3, $4, $5)"
+    await tx.run(sql, server, *entry)
 
 
 class Ledger(Tables):

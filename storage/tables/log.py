@@ -1,4 +1,4 @@
-"""Adds to the log. Whatever was erased, or belongs to a member who wants out, is turned away here."""
+"""Adds to the log. Whatever was erased, or belongs to a member who opted out, is refused here."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -42,10 +42,8 @@ async def append(
     for (said, role), text, slot, at in zip(items, bodies, await texts.put_many(tx, bodies), spots, strict=True):
         speaker = known[said.author]
         tokens = count(line(speaker.label, text) + "\n")
-        head, tail = (
-            (place.session, said.id, role, origin, said.author.id),
-            (tokens, said.time, at, said.reply_to, chunk),
-        )
+        head = (place.session, said.id, role, origin, said.author.id)
+        tail = (tokens, said.time, at, said.reply_to, chunk)
         drafts.append((*head, speaker.label, text, *tail))
         rows.append((*head, *tail, server, place.pool, speaker.author_slot, speaker.speaker_slot, slot, said.edited))
     ids = await tx.insert_many(
@@ -61,8 +59,6 @@ async def append(
 
 async def obstacles(tx: Tx, place: Place, ids: Sequence[str]) -> dict[str, str]:
     """Those of these ids that cannot be stored here, each as KNOWN or ERASED."""
-    homes = {message_id: place.homes(message_id) for message_id in ids}
-    found = {}
     here = await tx.rows(
         "SELECT external_id, hidden FROM log WHERE session = $1 AND external_id IN [$2] "
         "UNION ALL SELECT external_id, 0 FROM parts WHERE session = $1 AND external_id IN [$2] "
@@ -70,22 +66,17 @@ async def obstacles(tx: Tx, place: Place, ids: Sequence[str]) -> dict[str, str]:
         place.session,
         list(ids),
     )
-    for message_id, erased in here:
-        found[message_id] = ERASED if erased else KNOWN
+    found = {message_id: ERASED if erased else KNOWN for message_id, erased in here}
     # A thread's root that was erased from the channel stays out of the thread, and the other way round.
-    for message_id, (_, *others) in homes.items():
-        if (
-            others
-            and message_id not in found
-            and (place.parent is None or others == [place.parent])
-            and ":" not in message_id
-        ):
-            sql = (
-                "SELECT 1 FROM tombstones WHERE session = $1 AND external_id = $2 "
-                "UNION ALL SELECT 1 FROM log WHERE session = $1 AND external_id = $2 AND hidden = 1"
-            )
-            if await tx.value(sql, others[0], message_id):
-                found[message_id] = ERASED
+    sql = (
+        "SELECT 1 FROM tombstones WHERE session = $1 AND external_id = $2 "
+        "UNION ALL SELECT 1 FROM log WHERE session = $1 AND external_id = $2 AND hidden = 1"
+    )
+    for message_id in ids:
+        _, *others = place.homes(message_id)
+        may_be_root = others and (place.parent is None or others == [place.parent]) and ":" not in message_id
+        if may_be_root and message_id not in found and await tx.value(sql, others[0], message_id):
+            found[message_id] = ERASED
     return found
 
 
@@ -93,12 +84,20 @@ async def tombstone(tx: Tx, session: str, ids: Sequence[str]) -> None:
     await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [(session, id) for id in ids])
 
 
+async def _mark_seen(tx: Tx, place: Place, message_id: str, mark: str) -> bool:
+    await tx.lock(place.server)
+    if await obstacles(tx, place, [message_id, mark]):
+        return False
+    await tombstone(tx, place.session, [mark])
+    return True
+
+
 async def backfill(
     tx: Tx, place: Place, items: Sequence[tuple[Said, Role]], origin: Origin, count: Count
 ) -> Counter[str]:
     """Stores messages of the past, and counts what became of them."""
-    blocked = await obstacles(tx, place, [said.id for said, _ in items])
     messages = [said for said, _ in items]
+    blocked = await obstacles(tx, place, [said.id for said in messages])
     blocked = dict.fromkeys(await late_events.outdated(tx, place, messages), OUTDATED) | blocked
     silenced = {said.id for said in await members.withheld(tx, place.server, messages)}
     fresh, outcomes, withheld = [], Counter[str](), []
@@ -165,17 +164,9 @@ class Log(Tables):
     @writes
     async def refuse(self, tx: Tx, place: Place, message_id: str) -> bool:
         """False if the message was seen before, and so has had its reply or its refusal."""
-        await tx.lock(place.server)
-        if await obstacles(tx, place, [message_id, REFUSED + message_id]):
-            return False
-        await tombstone(tx, place.session, [REFUSED + message_id])
-        return True
+        return await _mark_seen(tx, place, message_id, REFUSED + message_id)
 
     @writes
     async def first_sight(self, tx: Tx, place: Place, message_id: str) -> bool:
         """For a message that gets an answer but is never stored: False if it was seen before."""
-        await tx.lock(place.server)
-        if await obstacles(tx, place, [message_id]):
-            return False
-        await tombstone(tx, place.session, [message_id])
-        return True
+        return await _mark_seen(tx, place, message_id, message_id)

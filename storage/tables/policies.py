@@ -32,14 +32,12 @@ class Policies(Tables):
 
     @reads
     async def servers_with(self, tx: Tx, name: str) -> list[str]:
-        return [row[0] for row in await tx.rows("SELECT DISTINCT server FROM settings WHERE name = $1", name)]
+        return await tx.column("SELECT DISTINCT server FROM settings WHERE name = $1", name)
 
     @writes
-    async def change(
-        self, tx: Tx, server: str, channel: str, name: str, value: str | None, audit_entry: AuditEntry
-    ) -> None:
+    async def change(self, tx: Tx, server: str, channel: str, name: str, value: str | None, entry: AuditEntry) -> None:
         await tx.lock(server)
         await tx.run("DELETE FROM settings WHERE server = $1 AND channel = $2 AND name = $3", server, channel, name)
         if value is not None:
             await tx.run("INSERT INTO settings VALUES ($1, $2, $3, $4)", server, channel, name, value)
-        await ledger.record(tx, server, audit_entry)
+        await ledger.record(tx, server, entry)

@@ -27,8 +27,7 @@ async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -
 
 
 async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
-    gone = await tx.rows("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies))
-    await texts.drop(tx, [row[0] for row in gone])
+    await texts.drop(tx, await tx.column("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies)))
 
 
 class Traces(Tables):

@@ -1,4 +1,4 @@
-"""Pieces of SQL that several topics share. `m` is the messages table."""
+"""Pieces of SQL that several topics share. `m` is the messages table, and `s` the sessions table."""
 
 from collections.abc import Iterable, Sequence
 

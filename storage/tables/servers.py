@@ -8,13 +8,13 @@ from storage.engine.database import Tables, Tx, reads, writes
 class Servers(Tables):
     @reads
     async def all(self, tx: Tx) -> list[str]:
-        return [row[0] for row in await tx.rows("SELECT server FROM sessions UNION SELECT server FROM settings")]
+        return await tx.column("SELECT server FROM sessions UNION SELECT server FROM settings")
 
     @reads
     async def once_live(self, tx: Tx, servers: Collection[str]) -> list[str]:
-        """Not those whose history was only imported: the bot may be about to be invited there."""
+        """Leaves out those whose history was only imported: the bot may be about to be invited there."""
         sql = "SELECT DISTINCT server FROM sessions WHERE server IN [$1] AND active > 0"
-        return [row[0] for row in await tx.rows(sql, list(servers))]
+        return await tx.column(sql, list(servers))
 
     @writes
     async def mark_removed(self, tx: Tx, servers: Collection[str], now: float) -> None:
@@ -26,15 +26,14 @@ class Servers(Tables):
 
     @reads
     async def removed_by(self, tx: Tx, time: float) -> list[str]:
-        return [row[0] for row in await tx.rows("SELECT server FROM removals WHERE time <= $1", time)]
+        return await tx.column("SELECT server FROM removals WHERE time <= $1", time)
 
     @writes
     async def drop(self, tx: Tx, server: str) -> None:
-        """What a wipe leaves. Opt-outs and tombstones stay, in case the bot is invited again."""
+        """Deletes what a wipe leaves. Opt-outs and tombstones stay, in case the bot is invited again."""
         await tx.lock(server)
+        in_server = "session IN (SELECT session FROM sessions WHERE server = $1)"
         for table in ("partners", "turns"):
-            await tx.run(
-                f"DELETE FROM {table} WHERE session IN (SELECT session FROM sessions WHERE server = $1)", server
-            )
+            await tx.run(f"DELETE FROM {table} WHERE {in_server}", server)
         for table in ("settings", "usage", "audit", "jobs", "wipes", "absences", "sessions", "removals"):
             await tx.run(f"DELETE FROM {table} WHERE server = $1", server)

@@ -8,9 +8,9 @@ from storage.engine.database import Tables, Tx, reads, writes
 from storage.tables import rows
 from storage.tables.rows import PLACE
 
-_ACTIVITY_GRAIN = 60  # seconds; saves a write on most turns
+_ACTIVITY_STEP = 60  # seconds; saves a write on most turns
 _KEPT_ERASURES = 64
-_TOLD, _TOLD_IN_A_THREAD = 1, 2  # a channel's `told`: where the bot has said that it stores every message
+_NOTICE_HERE, _NOTICE_IN_A_THREAD = 1, 2  # the column `told`: where the bot has said that it stores every message
 
 
 async def locate(tx: Tx, place: Place) -> Place:
@@ -37,7 +37,7 @@ async def ensure(tx: Tx, place: Place, active: float = 0.0) -> Place:
         await tx.run("UPDATE log SET pool = $2 WHERE session = $1", place.session, place.pool)
         for pool in {known.pool, place.pool}:
             await note_erasure(tx, pool, None)
-    if active > found[0][3] + _ACTIVITY_GRAIN:
+    if active > found[0][3] + _ACTIVITY_STEP:
         await tx.run("UPDATE sessions SET active = $2 WHERE session = $1", place.session, active)
     return place
 
@@ -47,7 +47,7 @@ async def has_listen_notice(tx: Tx, place: Place) -> bool:
     sql = "SELECT session, told FROM sessions WHERE session IN ($1, $2)"
     told = {session: value for session, value in await tx.rows(sql, place.session, place.channel)}
     in_public_thread = place.pool != place.session
-    return _TOLD in told.values() or (in_public_thread and told.get(place.channel) == _TOLD_IN_A_THREAD)
+    return _NOTICE_HERE in told.values() or (in_public_thread and told.get(place.channel) == _NOTICE_IN_A_THREAD)
 
 
 async def mark_unread(tx: Tx, session: str, time: float) -> None:
@@ -73,13 +73,13 @@ class Sessions(Tables):
 
     @reads
     async def all(self, tx: Tx) -> list[Place]:
-        """But for those of servers that the bot was removed from."""
+        """Except those of servers that the bot was removed from."""
         sql = f"SELECT {PLACE} FROM sessions s WHERE server NOT IN (SELECT server FROM removals) ORDER BY session"
         return [rows.place(row) for row in await tx.rows(sql)]
 
     @reads
     async def channels(self, tx: Tx, server: str) -> list[str]:
-        return [row[0] for row in await tx.rows("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)]
+        return await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
 
     @reads
     async def active_since(self, tx: Tx, platform: str, since: float) -> list[Place]:
@@ -100,7 +100,7 @@ class Sessions(Tables):
         if await has_listen_notice(tx, place := await locate(tx, place)):
             return False
         home = await ensure(tx, place if place.pool == place.session else Place(place.channel))
-        where = _TOLD if home == place else _TOLD_IN_A_THREAD
+        where = _NOTICE_HERE if home == place else _NOTICE_IN_A_THREAD
         await tx.run("UPDATE sessions SET told = $2 WHERE session = $1", home.session, where)
         return True
 

@@ -14,6 +14,10 @@ from storage.tables.rows import MESSAGE
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
 _TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
 _NODE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
+_SET_PARENT = {
+    "chunk": "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0",
+    "section": "UPDATE summaries SET section = $1 WHERE id IN [$2] AND section IS NULL",
+}
 
 
 async def _nodes(tx: Tx, condition: str, *parameters: object) -> list[SummaryNode]:
@@ -31,8 +35,7 @@ async def _head(tx: Tx, session: str) -> list[SummaryNode]:
 
 
 async def _delete(tx: Tx, condition: str, *parameters: object) -> None:
-    gone = await tx.rows(f"DELETE FROM summaries WHERE {condition} RETURNING slot", *parameters)
-    await texts.drop(tx, [row[0] for row in gone])
+    await texts.drop(tx, await tx.column(f"DELETE FROM summaries WHERE {condition} RETURNING slot", *parameters))
 
 
 async def forget(tx: Tx, chunks: Collection[int]) -> None:
@@ -40,7 +43,7 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
     found = await tx.rows("SELECT id, session, section FROM summaries WHERE id IN [$1]", list(chunks))
     sections = list({section for _, _, section in found if section})
     stale = [*chunks, *sections]
-    await texts.drop(tx, [row[0] for row in await tx.rows("SELECT slot FROM summaries WHERE id IN [$1]", stale)])
+    await texts.drop(tx, await tx.column("SELECT slot FROM summaries WHERE id IN [$1]", stale))
     await tx.run("UPDATE summaries SET slot = NULL WHERE id IN [$1]", stale)
     oldest = {session: number for number, session, _ in sorted(map(tuple, found), reverse=True)}
     for session, number in oldest.items():
@@ -51,12 +54,12 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
     await _delete(tx, f"id IN [$1] AND NOT EXISTS ({left})", sections)
 
 
-async def _cut(tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
-    for chunk in chunks:
-        sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'chunk', $2)"
-        number = await tx.insert(sql, place.session, chunk[0].position)
-        sql = "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0"
-        if not await tx.run(sql, number, [message.id for message in chunk]):
+async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence[Message | SummaryNode]]) -> None:
+    """A node for each group of children, unless all of them were erased or given a parent meanwhile."""
+    for children in groups:
+        sql = "INSERT INTO summaries (session, level, position) VALUES ($1, $2, $3)"
+        number = await tx.insert(sql, place.session, level, children[0].position)
+        if not await tx.run(_SET_PARENT[level], number, [child.id for child in children]):
             await _delete(tx, "id = $1", number)
 
 
@@ -92,7 +95,7 @@ class Summaries(Tables):
     @writes
     async def cut(self, tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
         await tx.lock(place.server)
-        await _cut(tx, place, chunks)
+        await _add_nodes(tx, place, "chunk", chunks)
 
     @writes
     async def halve(self, tx: Tx, place: Place, chunk: SummaryNode, messages: Sequence[Message]) -> None:
@@ -100,7 +103,7 @@ class Summaries(Tables):
         await tx.run("UPDATE log SET chunk = NULL WHERE session = $1 AND chunk = $2", place.session, chunk.id)
         await forget(tx, [chunk.id])
         ordered, half = sorted(messages, key=lambda message: (message.position, message.id)), len(messages) // 2
-        await _cut(tx, place, [ordered[:half], ordered[half:]])
+        await _add_nodes(tx, place, "chunk", [ordered[:half], ordered[half:]])
 
     @reads
     async def lacking(self, tx: Tx, session: str) -> tuple[SummaryNode, list[Message], list[SummaryNode]] | None:
@@ -108,11 +111,8 @@ class Summaries(Tables):
         if not (found := await _nodes(tx, "session = $1 AND slot IS NULL ORDER BY level, id DESC LIMIT 1", session)):
             return None
         if (node := found[0]).level == "section":
-            return (
-                node,
-                [],
-                await _nodes(tx, "session = $1 AND section = $2 ORDER BY position, id", session, node.id),
-            )
+            chunks = await _nodes(tx, "session = $1 AND section = $2 ORDER BY position, id", session, node.id)
+            return node, [], chunks
         sql = f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.chunk = $2 AND m.hidden = 0"
         return node, rows.messages(await tx.rows(sql, session, node.id)), []
 
@@ -124,12 +124,7 @@ class Summaries(Tables):
     @writes
     async def group(self, tx: Tx, place: Place, sections: Sequence[Sequence[SummaryNode]]) -> None:
         await tx.lock(place.server)
-        for chunks in sections:
-            sql = "INSERT INTO summaries (session, level, position) VALUES ($1, 'section', $2)"
-            number = await tx.insert(sql, place.session, chunks[0].position)
-            sql = "UPDATE summaries SET section = $1 WHERE id IN [$2] AND section IS NULL"
-            if not await tx.run(sql, number, [chunk.id for chunk in chunks]):
-                await _delete(tx, "id = $1", number)
+        await _add_nodes(tx, place, "section", sections)
 
     @writes
     async def fill(

@@ -11,7 +11,7 @@ from typing import Any, Self
 import asyncpg
 
 from bot.concurrency.locks import KeyedLock
-from storage.engine.database import Dialect, Row, T, Work
+from storage.engine.database import Dialect, Row, T, Tx, Work
 from storage.engine.postgres.locks import Locks
 from storage.engine.postgres.server import FAULTS, connect, explain, lock_number
 
@@ -36,7 +36,7 @@ def _without_nul(values: Iterable[object]) -> list[object]:
     ]  # fmt: skip
 
 
-class PostgresTx:
+class PostgresTx(Tx):
     """Takes a connection only at its first statement, so that waiting for a busy server's lock ties none up."""
 
     dialect: Dialect = "postgres"
@@ -52,10 +52,6 @@ class PostgresTx:
     async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
         connection = self.connection or await self.begin()
         return list(map(tuple, await connection.fetch(translate(sql), *_without_nul(parameters))))
-
-    async def value(self, sql: str, *parameters: object) -> Any:
-        found = await self.rows(sql, *parameters)
-        return found[0][0] if found else None
 
     async def run(self, sql: str, *parameters: object) -> int:
         connection = self.connection or await self.begin()
@@ -90,7 +86,7 @@ class Postgres:
     def __init__(self, url: str) -> None:
         self._url = url
         self._idle: list[Any] = []
-        self._room = asyncio.Semaphore(CONNECTIONS)
+        self._free_connections = asyncio.Semaphore(CONNECTIONS)
         self._locks: Locks | None = None
         self._next_vacuum = 0.0
         self.writers = KeyedLock()
@@ -99,13 +95,13 @@ class Postgres:
     async def open(cls, url: str) -> Self:
         database = cls(url)
         database._idle.append(await connect(url))
-        database._locks = Locks(url)  # at once, so that it witnesses any outage
+        database._locks = Locks(url)  # at once, so that it notices any outage
         return database
 
     @asynccontextmanager
     async def borrow(self, first: str) -> AsyncIterator[Any]:
         """A connection that has run `first`, which must change nothing. What is left uncommitted is rolled back."""
-        async with self._room:
+        async with self._free_connections:
             connection = await self._started(first)
             try:
                 yield connection

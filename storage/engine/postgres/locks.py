@@ -21,48 +21,47 @@ class Locks:
 
     def __init__(self, url: str, *, after_outage: bool = False) -> None:
         self._url, self._pause = url, SETTLING if after_outage else 0
-        self._asked: list[tuple[int, bool, asyncio.Future[bool]]] = []
-        self._bodies: dict[int, asyncio.Timeout] = {}
+        self._requests: list[tuple[int, bool, asyncio.Future[bool]]] = []
+        self._holders: dict[int, asyncio.Timeout] = {}
         self._woken = asyncio.Event()
         self.failure: Exception | None = None
-        self._keeper = asyncio.create_task(self._keep())
+        self._task = asyncio.create_task(self._run())
 
     @asynccontextmanager
     async def hold(self, key: str) -> AsyncIterator[bool]:
-        if (number := lock_number("exclusive", key)) in self._bodies:  # the server would grant it twice
+        if (number := lock_number("exclusive", key)) in self._holders:  # the server would grant it twice
             yield False
             return
-        taking = self._ask(number, True)
+        taking = self._request(number, True)
         try:
-            async with asyncio.timeout(None) as body:
-                self._bodies[number] = body
+            async with asyncio.timeout(None) as holder:
+                self._holders[number] = holder
                 yield await asyncio.shield(taking)
         except TimeoutError:
-            if self.failure and body.expired():
+            if self.failure and holder.expired():
                 raise type(self.failure)(*self.failure.args) from None
             raise
         finally:
-            del self._bodies[number]
+            del self._holders[number]
             if not self.failure and (not taking.done() or taking.result()):
-                await asyncio.shield(self._ask(number, False))
+                await asyncio.shield(self._request(number, False))
 
     async def close(self) -> None:
-        self._keeper.cancel()
-        await asyncio.wait([self._keeper])
+        self._task.cancel()
+        await asyncio.wait([self._task])
 
-    def _ask(self, number: int, take: bool) -> asyncio.Future[bool]:
-        self._asked.append((number, take, answer := asyncio.get_running_loop().create_future()))
+    def _request(self, number: int, take: bool) -> asyncio.Future[bool]:
+        self._requests.append((number, take, answer := asyncio.get_running_loop().create_future()))
         self._woken.set()
         return answer
 
-    async def _keep(self) -> None:
+    async def _run(self) -> None:
         connection = None
         try:
             connection = await connect(self._url)
             connection.add_termination_listener(lambda _: self._lose())
-            await connection.execute(
-                f"SET idle_session_timeout = '{_SERVER_TIMEOUT_SECONDS}s'", timeout=_TIMEOUT_SECONDS
-            )
+            sql = f"SET idle_session_timeout = '{_SERVER_TIMEOUT_SECONDS}s'"
+            await connection.execute(sql, timeout=_TIMEOUT_SECONDS)
             await asyncio.sleep(self._pause)
             while not self.failure:
                 await self._serve(connection)
@@ -75,12 +74,12 @@ class Locks:
 
     async def _serve(self, connection: Any) -> None:
         self._woken.clear()
-        asked = self._asked.copy()
+        asked = self._requests.copy()
         numbers, takes = [number for number, _, _ in asked], [take for _, take, _ in asked]
         rows = await connection.fetch(_CHANGE, numbers, takes, timeout=_TIMEOUT_SECONDS)
         if self.failure:
             return
-        del self._asked[: len(asked)]
+        del self._requests[: len(asked)]
         for (_, _, answer), row in zip(asked, rows, strict=True):
             answer.set_result(row[0])
         with suppress(TimeoutError):
@@ -88,13 +87,13 @@ class Locks:
                 await self._woken.wait()
 
     def _lose(self, cause: Exception | None = None) -> None:
-        """Stops every body at once, since another process may already have its key."""
+        """Stops every holder at once, since another process may already have its key."""
         if self.failure:
             return
         self.failure = cause or DisconnectedError(f"{name_of(self._url)} is out of reach: the connection was lost")
-        for body in self._bodies.values():
-            body.reschedule(0)
-        for _, take, answer in self._asked:
+        for holder in self._holders.values():
+            holder.reschedule(0)
+        for _, take, answer in self._requests:
             if not take:  # whoever waits to take a key is stopped above
                 answer.set_result(False)
         self._woken.set()

@@ -43,7 +43,7 @@ _CAUSES = {
     "XX001": _DAMAGED,
     "XX002": _DAMAGED,
 }
-_PASSING = {
+_TEMPORARY = {
     "08": "is out of reach: the connection was lost",
     "25P03": "is out of reach: the connection was lost",
     "57P": "is out of reach: the server is stopping or starting, or it ended the connection",
@@ -67,7 +67,7 @@ def explain(error: Exception, url: str, *, lost: bool = False) -> Exception:
         return InputError(f"{name} needs pgvector; as a superuser, run `CREATE EXTENSION vector` in it")
     if code in ("0A000", "58P01", "42704") and re.search(r'"vector"|vector\.control|"halfvec"', str(error)):
         return InputError(f"{name} {_NO_PGVECTOR}")
-    for kind, causes in ((InputError, _BAD_SETTINGS), (DisconnectedError, _PASSING), (StorageError, _CAUSES)):
+    for kind, causes in ((InputError, _BAD_SETTINGS), (DisconnectedError, _TEMPORARY), (StorageError, _CAUSES)):
         if cause := causes.get(code) or causes.get(code[:3]) or causes.get(code[:2]):
             return kind(f"{name} {cause}")
     if isinstance(error, ssl.SSLError) and not lost:
@@ -92,7 +92,7 @@ async def connect(url: str) -> Any:
     try:
         if connection.get_settings().server_encoding != "UTF8":
             raise InputError(f"{name_of(url)} must be in UTF-8; create it with `createdb -E UTF8 -T template0`")
-        _notice_silence(connection._transport.get_extra_info("socket"))
+        _enable_keepalive(connection._transport.get_extra_info("socket"))
         await connection.execute(_SESSION)
     except BaseException as error:
         connection.terminate()
@@ -100,7 +100,7 @@ async def connect(url: str) -> Any:
     return connection
 
 
-def _notice_silence(link: Any) -> None:
+def _enable_keepalive(link: Any) -> None:
     """Otherwise a query to a machine that has vanished waits for ever. asyncpg has no setting for this."""
     if link.family in (socket.AF_INET, socket.AF_INET6):
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

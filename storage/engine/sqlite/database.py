@@ -15,7 +15,7 @@ import aiosqlite
 import sqlcipher3
 
 from bot.domain.errors import BackscrollError, InputError, StorageError
-from storage.engine.database import Dialect, Row, T, Work
+from storage.engine.database import Dialect, Row, T, Tx, Work
 from storage.engine.migrate import version
 from storage.engine.sqlite.file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
 
@@ -27,7 +27,7 @@ def _translate(sql: str) -> str:
     return re.sub(r"IN \[(\$\d+)\]", r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
 
 
-class SqliteTx:
+class SqliteTx(Tx):
     """Its methods never suspend, which lets `finish` run a whole transaction without an event loop."""
 
     dialect: Dialect = "sqlite"
@@ -43,10 +43,6 @@ class SqliteTx:
     async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
         found: list[Row] = self._execute(sql, parameters).fetchall()
         return found
-
-    async def value(self, sql: str, *parameters: object) -> Any:
-        found = self._execute(sql, parameters).fetchall()
-        return found[0][0] if found else None
 
     async def run(self, sql: str, *parameters: object) -> int:
         return int(self._execute(sql, parameters).rowcount)
@@ -90,13 +86,15 @@ class _Connection(aiosqlite.Connection):
                 old.close()
         return function(SqliteTx(self._conn))
 
-    async def open(self) -> Self:
+    @classmethod
+    async def open(cls, path: str, key: str) -> Self:
+        connection = cls(lambda: connect(path, key), 64)
         try:
-            await self
+            await connection
         except Exception:
-            self._thread.join()  # or it prints a traceback if the event loop ends before it does
+            connection._thread.join()  # or it prints a traceback if the event loop ends before it does
             raise
-        return self
+        return connection
 
 
 @dataclass(slots=True)
@@ -119,19 +117,15 @@ class Sqlite:
     async def open(cls, path: str, key: str = "") -> Self:
         if path != MEMORY:
             create_private(Path(path))
-        database = cls(path, key, await cls._connect(path, key))
+        database = cls(path, key, await _Connection.open(path, key))
         try:
-            await database._call(database._writer, database._adopt)
+            await database._call(database._writer, database._check_and_set_up)
         except BaseException:
             await database.close()
             raise
         return database
 
-    @staticmethod
-    async def _connect(path: str, key: str) -> _Connection:
-        return await _Connection(lambda: connect(path, key), 64).open()
-
-    def _adopt(self, tx: SqliteTx) -> None:
+    def _check_and_set_up(self, tx: SqliteTx) -> None:
         """Changes nothing until the file is known to be ours, and not newer than this code."""
         if not tx.finish(version) and tx.connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
             raise InputError(f"{self.path} is another program's database; set BACKSCROLL_DATABASE to a new file")
@@ -160,7 +154,7 @@ class Sqlite:
         if self.path == MEMORY:
             return await self._call(self._writer, on_snapshot)
         async with self._readers:
-            reader = self._idle.pop() if self._idle else await self._connect(self.path, self._key)
+            reader = self._idle.pop() if self._idle else await _Connection.open(self.path, self._key)
             try:
                 return await self._call(reader, on_snapshot)
             finally:

@@ -45,11 +45,6 @@ def explain(error: Exception, path: str) -> Exception:
     return StorageError(f"the database {path} {_CAUSES[code]}") if code in _CAUSES else error
 
 
-def quoted(key: str) -> str:
-    """A PRAGMA takes no parameters."""
-    return "'" + key.replace("'", "''") + "'"
-
-
 def side_files(path: Path) -> list[Path]:
     return [Path(f"{path}-{suffix}") for suffix in ("wal", "shm", "journal")]
 
@@ -108,8 +103,8 @@ def _open(uri: str, path: str, key: str) -> Any:
     try:
         connection = _Connection(uri, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256, uri=True)
         connection.execute("PRAGMA cipher_log_level = NONE")
-        if key:
-            connection.execute(f"PRAGMA key = {quoted(key)}")
+        if key:  # a PRAGMA takes no parameters
+            connection.execute("PRAGMA key = '" + key.replace("'", "''") + "'")
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA synchronous = FULL")
@@ -151,7 +146,7 @@ def create_private(path: Path) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """Asked before SQLite is: it would give a read-only file a read-only log, which outlives the mending."""
+    """Call it first: SQLite would give a read-only file a read-only log, which stays when the file is fixed."""
     folder = next(parent for parent in path.parents if os.path.exists(parent))
     if not os.path.isdir(folder):
         raise InputError(f"the database {path} cannot be created: {folder} is not a folder")

@@ -4,8 +4,7 @@ They have the three levels that are needed, work on every system, and end with t
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +15,7 @@ from bot.domain.errors import InputError, StorageError
 # open: any number at once. serve: one, beside those. replace: one, and nobody else.
 Use = Literal["open", "serve", "replace"]
 _BEGIN = {"open": "BEGIN", "serve": "BEGIN IMMEDIATE", "replace": "BEGIN EXCLUSIVE"}
-_TIMEOUT_SECONDS = {"open": 1, "serve": 1, "replace": 0}  # seconds; while `replace` waits, it keeps newcomers out
+_TIMEOUT_SECONDS = {"open": 1, "serve": 1, "replace": 0}  # while `replace` waits, it keeps newcomers out
 _REFUSALS = {
     "open": "`backscroll restore` or `backscroll rekey` is working on the database {}; try again when it has ended",
     "serve": "another `backscroll run` is already using the database {}, or a restore or rekey is under way; "
@@ -59,10 +58,8 @@ def acquire(path: Path, use: Use) -> Any:
     return lock
 
 
-@contextmanager
-def holding(path: Path, use: Use) -> Iterator[None]:
-    with closing(acquire(path, use)):
-        yield
+def holding(path: Path, use: Use) -> AbstractContextManager[object]:
+    return closing(acquire(path, use))
 
 
 def _create(file: Path, database: Path) -> None:
