@@ -35,9 +35,7 @@ async def serving(address: tuple[str, int], health: Health) -> AsyncIterator[Non
         try:
             await web.TCPSite(runner, *address).start()
         except (OSError, UnicodeError) as error:
-            cause = _CAUSES.get(
-                getattr(error, "errno", None) or 0, "name an address of this machine, as in 127.0.0.1:8080"
-            )
+            cause = _CAUSES.get(getattr(error, "errno", 0), "name an address of this machine, as in 127.0.0.1:8080")
             raise InputError(f"BACKSCROLL_HTTP={address[0]}:{address[1]} cannot be served: {cause}") from None
         log.info("Serving /healthz and /metrics on %s:%d", *runner.addresses[0][:2])
         yield

@@ -4,12 +4,12 @@ import asyncio
 import re
 import secrets
 import sys
-import threading
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
+from adapters.models.embedded.threads import in_daemon_thread
 from bot.domain.audience import Audience
 from bot.domain.commands import Answer, Call, command_words
 from bot.domain.messages import Author, Incoming, Said
@@ -22,19 +22,11 @@ _MARKUP = re.compile(r"\\([\\`*_~|\[\]<>])|\*\*")
 
 async def input_lines(prompt: str = "") -> AsyncIterator[str]:
     """Reads on a daemon thread, so that waiting for a key holds up neither background work nor the exit."""
-    loop = asyncio.get_running_loop()
     source = open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: SIM115
-
-    def read(result: asyncio.Future[str]) -> None:
-        line = source.readline()
-        if not loop.is_closed():
-            loop.call_soon_threadsafe(lambda: None if result.done() else result.set_result(line))
-
     while True:
         if prompt and source.isatty():
             print(prompt, end="", file=sys.stderr, flush=True)
-        threading.Thread(target=read, args=(result := loop.create_future(),), daemon=True).start()
-        if not (line := await result):
+        if not (line := await in_daemon_thread(source.readline)):
             return
         yield line.rstrip("\n")
 
@@ -98,9 +90,8 @@ class TerminalPlatform:
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
         if self._live:
-            print(
-                text.removeprefix(self._printed) if text.startswith(self._printed) else f"\n{text}", end="", flush=True
-            )
+            new = text.removeprefix(self._printed) if text.startswith(self._printed) else f"\n{text}"
+            print(new, end="", flush=True)
         self._printed = text
         return True
 

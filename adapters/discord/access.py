@@ -1,14 +1,11 @@
 """Notices when the bot loses or regains a channel. Discord has no event for that: it follows from permissions."""
 
 import asyncio
-from typing import Any
 
 from adapters.discord.api import Api
-from adapters.discord.connection import Handlers, Work
+from adapters.discord.connection import Handlers, Json, Work
 from adapters.discord.places import server_id, session_id
 from bot.domain.ports import Events
-
-Payload = dict[str, Any]
 
 
 class Access:
@@ -35,7 +32,7 @@ class Access:
         regained = {channel.id for channel in channels if channel.id in before} - hidden
         return self._report(guild_id, hidden - before, regained) if hidden != before else None
 
-    def _thread_members(self, data: Payload) -> Work | None:
+    def _thread_members(self, data: Json) -> Work | None:
         """The bot hears a public thread whether or not it is a member."""
         guild, thread_id = self._api.guild(int(data["guild_id"])), int(data["id"])
         if not (guild and guild.me) or ((thread := guild.get_thread(thread_id)) and not thread.is_private()):

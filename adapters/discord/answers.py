@@ -26,7 +26,7 @@ def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
         parts = [parts[0], "The whole answer is in this file."]
         files = (File("answer.md", answer.text.encode(errors="replace")), *files)
     drafts: list[dict[str, Any]] = [{"content": part} for part in parts]
-    for piece in (piece for file in files for piece in _pieces(file)):
+    for piece in (piece for file in files for piece in _split_file(file)):
         if not drafts or "file" in drafts[-1]:
             drafts.append({})
         drafts[-1]["file"] = discord.File(io.BytesIO(piece.data), piece.name)
@@ -49,16 +49,15 @@ async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any
         )
 
 
-def _pieces(file: File) -> list[File]:
+def _split_file(file: File) -> list[File]:
     """A file that is too large for Discord, cut at line ends."""
-    chunks, start = [], 0
+    if len(file.data) <= FILE_BYTES:
+        return [file]
+    chunks, start, path = [], 0, PurePath(file.name)
     while len(file.data) - start > FILE_BYTES:
         end = file.data.rfind(b"\n", start, start + FILE_BYTES) + 1 or start + FILE_BYTES
         chunks.append(file.data[start:end])
         start = end
-    if not chunks:
-        return [file]
-    path = PurePath(file.name)
     return [File(f"{path.stem}-{n}{path.suffix}", data) for n, data in enumerate([*chunks, file.data[start:]], 1)]
 
 

@@ -10,7 +10,7 @@ from adapters.discord.places import channel_of, server_id
 from bot.domain.audience import EVERYONE, OPEN, Audience, may_feed
 from bot.domain.places import Place
 
-_VIEW = discord.Permissions.view_channel.flag
+VIEW = discord.Permissions.view_channel.flag
 _HISTORY = discord.Permissions.read_message_history.flag
 _CONNECT = discord.Permissions.connect.flag
 
@@ -24,14 +24,14 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
     if here is None or guild.me is None:
         return {}
     holders = Holders(guild)
-    readers = holders.of(here, _VIEW)
+    readers = holders.of(here, VIEW)
     found = {}
     for session, channel in _channels(guild, {target.channel, *sessions}):
         needs = [_HISTORY, _CONNECT] if isinstance(channel, discord.channel.VocalGuildChannel) else [_HISTORY]
         readable = (channel is here and not target.private) or all(
             may_feed(holders.of(channel, permission), readers) for permission in needs
         )
-        found[session] = replace(holders.of(channel, _VIEW), sealed=getattr(channel, "nsfw", False) or not readable)
+        found[session] = replace(holders.of(channel, VIEW), sealed=getattr(channel, "nsfw", False) or not readable)
     return found
 
 
@@ -41,7 +41,7 @@ def hides_past(guild: discord.Guild, place: Place) -> bool:
     if channel is None or guild.me is None:
         return True
     holders = Holders(guild)
-    return not may_feed(holders.of(channel, _HISTORY), holders.of(channel, _VIEW))
+    return not may_feed(holders.of(channel, _HISTORY), holders.of(channel, VIEW))
 
 
 def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:

@@ -100,7 +100,6 @@ class DiscordPlatform:
 
     async def _connect(self) -> None:
         client = self.new_client()
-        registering = None
         try:
             async with asyncio.timeout(REQUEST_SECONDS):
                 await client.login(self._config.discord_token)
@@ -108,10 +107,11 @@ class DiscordPlatform:
                 raise discord.PrivilegedIntentsRequired(None)  # as the gateway would, without spending a session
             self.adopt(client)
             registering = asyncio.create_task(self.register())
-            await client.connect()
-        finally:
-            if registering:
+            try:
+                await client.connect()
+            finally:
                 registering.cancel()
+        finally:
             try:
                 await client.shut_down()
             finally:

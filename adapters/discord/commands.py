@@ -4,12 +4,12 @@ import logging
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Any
 
 import discord
 
 from adapters.discord import answers
 from adapters.discord.api import Api
+from adapters.discord.connection import Json
 from adapters.discord.definition import NAME
 from adapters.discord.markup import readable
 from adapters.discord.messages import author_of
@@ -27,7 +27,6 @@ from bot.settings.policy import Rules
 
 log = logging.getLogger(__name__)
 
-Json = dict[str, Any]
 
 BUTTON_LIFE = timedelta(minutes=15)  # what it said would go is no longer true much later
 _STALE = Answer("That button has expired, and nothing was changed. Run the command again.")
@@ -63,9 +62,7 @@ class Commands:
         users = _resolved_names(data) | {interaction.user.id: interaction.user.display_name}
         can_see = partial(member_can_see, interaction.user)
         names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
-        for key, value in options.items():
-            if isinstance(value, str):
-                options[key] = readable(value, names)
+        options = {key: readable(value, names) if isinstance(value, str) else value for key, value in options.items()}
         call = await self._call_here(interaction, name)
         await self._follow_up(interaction, call.place, await self._run(replace(call, options=options)))
 
@@ -93,7 +90,7 @@ class Commands:
         async with self._order.hold(str(interaction.channel_id)):
             pass  # a wipe covers the messages that came before it
         is_admin = place.is_dm or _is_admin(interaction.permissions)
-        return Call(place, author_of(interaction.user, 0), is_admin, words)
+        return Call(place, author_of(interaction.user), is_admin, words)
 
     async def _call_elsewhere(self, user_id: int, channel_id: int, words: str) -> Call:
         """For a button sent by DM. Presses in DMs reach shard 0, which may not hold the guild."""
@@ -102,7 +99,7 @@ class Commands:
             raise PlatformError("the button belongs to another DM")
         async with self._api.calling() as client:
             member = await (await client.fetch_guild(guild_id, with_counts=False)).fetch_member(user_id)
-        return Call(place, author_of(member, 0), _is_admin(member.guild_permissions), words)
+        return Call(place, author_of(member), _is_admin(member.guild_permissions), words)
 
     async def _follow_up(self, interaction: discord.Interaction, place: Place, answer: Answer | None) -> None:
         thinking = interaction.response.type is discord.InteractionResponseType.deferred_channel_message
@@ -119,17 +116,15 @@ class Commands:
         return await self._run(Call(place, caller, is_admin, words, message_id=str(message.id)))
 
     async def answer_typed(self, place: Place, message: discord.Message, answer: Answer) -> None:
-        if place.is_dm:
-            await self._post(place, answer, place)
-        elif answer.private:
+        if answer.private and not place.is_dm:
             if not await self._send_dm(message.author, answer, place):
-                await self._post(place, _NO_DM, place)
-        else:
-            try:
-                await self._post(place, answer, place)
-            except CannotPostError:
-                if not await self._send_dm(message.author, answer, place):
-                    raise
+                await self._post(place, _NO_DM)
+            return
+        try:
+            await self._post(place, answer)
+        except CannotPostError:
+            if place.is_dm or not await self._send_dm(message.author, answer, place):
+                raise
 
     async def _send_dm(self, user: discord.abc.Snowflake, answer: Answer, about: Place) -> bool:
         try:
@@ -140,8 +135,8 @@ class Commands:
             return False
         return True
 
-    async def _post(self, place: Place, answer: Answer, about: Place) -> None:
-        for message in answers.messages(answer, about):
+    async def _post(self, place: Place, answer: Answer, about: Place | None = None) -> None:
+        for message in answers.messages(answer, about or place):
             async with posting(self._api, place) as channel:
                 await channel.send(**message, **answers.QUIET)
 
@@ -154,7 +149,7 @@ class Commands:
             return Answer("That command failed. The operator's log has the cause.")
         if answer and answer.announcement:
             try:
-                await self._post(call.place, Answer(answer.announcement), call.place)
+                await self._post(call.place, Answer(answer.announcement))
             except PlatformError as error:
                 return replace(answer, text=f"{answer.text}\n\nI could not tell the channel, so please do: {error}.")
         return answer

@@ -18,6 +18,7 @@ from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 
+Json = dict[str, Any]
 Work = Coroutine[Any, Any, None]
 # By discord.py's name for an event, or by Discord's (in capitals) for the bare payload. Called in order of arrival.
 Handlers = Mapping[str, Callable[..., Work | None]]

@@ -6,11 +6,11 @@ from typing import Any
 import discord
 
 from adapters.discord.api import Api
+from adapters.discord.connection import Json
 from bot.commands.spec import COMMANDS, Option
 
 log = logging.getLogger(__name__)
 
-Json = dict[str, Any]
 
 NAME = "memory"
 _CHAT_INPUT = _SUBCOMMAND = 1

@@ -1,6 +1,7 @@
 """`doctor`'s checks of Discord. They only read, and open no gateway session, so they can run beside the bot."""
 
 import asyncio
+from collections.abc import Iterator
 
 import discord
 
@@ -31,7 +32,7 @@ async def check(config: Config) -> list[Check]:
         checks = [
             Check("Discord token", True, f"logs in as {printable(str(client.user))}"),
             Check("Discord content intent", allowed, "on" if allowed else CONTENT_OFF),
-            *_portal(client),
+            *(Check("Discord application", False, fault) for fault in _portal(client)),
         ]
         for subject, probe in (("Discord servers", _servers), ("Discord gateway", _sessions), ("/memory", _command)):
             try:
@@ -42,13 +43,12 @@ async def check(config: Config) -> list[Check]:
         return checks
 
 
-def _portal(client: discord.Client) -> list[Check]:
-    application, faults = client.application, []
-    if application and application.interactions_endpoint_url:
-        faults.append("/memory cannot reach the bot; clear Interactions Endpoint URL under General Information")
-    if application and application.bot_require_code_grant:
-        faults.append("the invite link cannot work; switch off Requires OAuth2 Code Grant on the Bot page")
-    return [Check("Discord application", False, fault) for fault in faults]
+def _portal(client: discord.Client) -> Iterator[str]:
+    """Settings in the Developer Portal that break the bot."""
+    if client.application and client.application.interactions_endpoint_url:
+        yield "/memory cannot reach the bot; clear Interactions Endpoint URL under General Information"
+    if client.application and client.application.bot_require_code_grant:
+        yield "the invite link cannot work; switch off Requires OAuth2 Code Grant on the Bot page"
 
 
 async def _servers(client: discord.Client, config: Config) -> tuple[bool, str]:

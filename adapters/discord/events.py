@@ -1,13 +1,12 @@
 """Hands messages, edits and deletes to the core, each channel's in the order in which they came."""
 
 from dataclasses import replace
-from typing import Any
 
 import discord
 
 from adapters.discord.api import Api
 from adapters.discord.commands import Commands
-from adapters.discord.connection import Handlers
+from adapters.discord.connection import Handlers, Json
 from adapters.discord.messages import Reading, is_spoken, replied_id
 from adapters.discord.places import Places, messageable, session_id
 from bot.concurrency.locks import KeyedLock
@@ -15,8 +14,6 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import Incoming
 from bot.domain.places import Place
 from bot.domain.ports import Events
-
-Payload = dict[str, Any]
 
 WITHHELD = "[Discord hid this message's text from the bot. It can read messages that mention the bot itself.]"
 _PRIVATE_THREAD = discord.ChannelType.private_thread.value
@@ -48,7 +45,7 @@ class Listener:
             return
         async with self._order.hold(str(message.channel.id)):
             place = await self._places.find(_guild_id(message), message.channel.id)
-            incoming = await _incoming(reading, place, message, await self._quoted(place, message))
+            incoming = await self._incoming(reading, place, message)
             if (words := reading.command(message)) is None:
                 if incoming.addressed or not reading.is_blanked(message):
                     await self._events.receive(incoming)
@@ -58,6 +55,21 @@ class Listener:
             answer = await self._commands.run_typed(place, message, incoming.said.author, words)
         if answer:
             await self._commands.answer_typed(place, message, answer)
+
+    async def _incoming(self, reading: Reading, place: Place, message: discord.Message) -> Incoming:
+        named = {each.id for each in (*message.mentions, *message.role_mentions)}
+        if quoted := await self._quoted(place, message):
+            named.add(quoted.author.id)
+        others = {each for each in named if not reading.means_bot(each, message.guild)}
+        replies_to_unknown = quoted is None and replied_id(message) is not None
+        said = await reading.read(message)
+        return Incoming(
+            place,
+            replace(said, text=WITHHELD) if reading.is_blanked(message) else said,
+            addressed=place.is_dm or others != named,
+            for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
+            quoted=await reading.read(quoted) if quoted and reading.is_conversation(quoted) else None,
+        )
 
     async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
         if not (replied := replied_id(message)) or message.reference is None:
@@ -71,9 +83,9 @@ class Listener:
             return None
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
-        if not (reading := self._reading(event.message)) or reading.is_blanked(event.message):
-            return
         message = event.message
+        if not (reading := self._reading(message)) or reading.is_blanked(message):
+            return
         if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
             return  # a preview or a pin, though the text may read differently now that somebody is renamed
         async with self._order.hold(str(event.channel_id)):
@@ -83,19 +95,19 @@ class Listener:
                 place = Place(session_id(event.guild_id, event.channel_id))
                 await self._events.edited(place, await reading.read(message))
                 return
-            incoming = await _incoming(reading, place, message, await self._quoted(place, message))
+            incoming = await self._incoming(reading, place, message)
             said = incoming.said
             await self._events.edited(place, said)
             if incoming.addressed and said.edited and not said.author.is_bot and reading.command(message) is None:
                 await self._events.receive(incoming)  # the edit may have added the mention
 
-    async def _deleted(self, data: Payload) -> None:
+    async def _deleted(self, data: Json) -> None:
         guild, channel = int(data.get("guild_id") or 0) or None, int(data["channel_id"])
         async with self._order.hold(str(channel)):
             place = self._places.known(guild, channel) or Place(session_id(guild, channel))
             await self._events.deleted(place, [str(each) for each in data.get("ids") or [data["id"]]])
 
-    async def _place_deleted(self, data: Payload) -> None:
+    async def _place_deleted(self, data: Json) -> None:
         if not (guild := data.get("guild_id")):
             return  # closing a DM deletes nothing
         parent = session_id(guild, data["parent_id"]) if data["type"] in _THREADS else None
@@ -108,21 +120,3 @@ def _guild_id(message: discord.Message) -> int | None:
     if isinstance(message.channel, discord.PartialMessageable):
         return message.channel.guild_id
     return message.guild.id if message.guild else None
-
-
-async def _incoming(
-    reading: Reading, place: Place, message: discord.Message, quoted: discord.Message | None
-) -> Incoming:
-    named = {each.id for each in (*message.mentions, *message.role_mentions)}
-    if quoted:
-        named.add(quoted.author.id)
-    others = {each for each in named if not reading.means_bot(each, message.guild)}
-    replies_to_unknown = quoted is None and replied_id(message) is not None
-    said = await reading.read(message)
-    return Incoming(
-        place,
-        replace(said, text=WITHHELD) if reading.is_blanked(message) else said,
-        addressed=place.is_dm or others != named,
-        for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
-        quoted=await reading.read(quoted) if quoted and reading.is_conversation(quoted) else None,
-    )

@@ -1,15 +1,12 @@
 """Which guilds this process holds. Read from bare payloads: discord.py's events for them come late or not at all."""
 
 import asyncio
-from typing import Any
 
 from adapters.discord.access import Access
 from adapters.discord.api import Api
-from adapters.discord.connection import Handlers, Work
+from adapters.discord.connection import Handlers, Json, Work
 from adapters.discord.places import server_id
 from bot.domain.ports import Events
-
-Payload = dict[str, Any]
 
 
 class Guilds:
@@ -29,7 +26,7 @@ class Guilds:
             "shard_ready": self._loaded,  # discord.py has stopped waiting for guilds in an outage
         }
 
-    def _session_began(self, data: Payload) -> Work | None:
+    def _session_began(self, data: Json) -> Work | None:
         shard, listed = data["shard"][0], {int(guild["id"]) for guild in data["guilds"]}
         if client := self._api.client:
             for gone in self._held.get(shard, set()) - listed:
@@ -37,7 +34,7 @@ class Guilds:
         self._held[shard], self._awaited[shard] = listed, set(listed)
         return None if listed else self._loaded(shard)
 
-    def _arrived(self, data: Payload) -> Work | None:
+    def _arrived(self, data: Json) -> Work | None:
         guild = int(data["id"])
         shard = self._shard_of(guild)
         if (client := self._api.client) and (changes := self._access.compare(guild)):
@@ -50,7 +47,7 @@ class Guilds:
         awaited.discard(guild)
         return None if awaited else self._loaded(shard)
 
-    def _left(self, data: Payload) -> Work | None:
+    def _left(self, data: Json) -> Work | None:
         if data.get("unavailable"):
             return None
         guild = int(data["id"])

@@ -12,7 +12,8 @@ import discord
 from adapters.discord.api import Api
 from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
-from adapters.discord.names import all_can_see, channel_or_parent, member_can_see, names_in
+from adapters.discord.names import all_can_see, member_can_see, names_in
+from adapters.discord.places import channel_or_parent
 from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
 from bot.domain.messages import SOME_MEMBER, Attachment, Author, Said
@@ -37,7 +38,7 @@ def replied_id(message: discord.Message) -> int | None:
     return message.reference.message_id if message.reference and message.type is discord.MessageType.reply else None
 
 
-def author_of(user: discord.User | discord.Member, own_id: int) -> Author:
+def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
     return Author(str(user.id), user.display_name, user.bot or user.system, user.id == own_id)
 
 
@@ -47,15 +48,14 @@ class Reading:
     def __init__(self, api: Api, client: discord.Client) -> None:
         assert client.user is not None
         self._api, self._user, self._has_content = api, client.user, client.intents.message_content
-        self.own_id = client.user.id
 
     def is_own(self, message: discord.Message) -> bool:
-        return message.author.id == self.own_id
+        return message.author.id == self._user.id
 
     def means_bot(self, mentioned_id: int, guild: discord.Guild | None) -> bool:
         """People often pick the bot's managed role, which has the same name."""
         role = guild.get_role(mentioned_id) if guild else None
-        return self.own_id in (mentioned_id, role and role.tags and role.tags.bot_id)
+        return self._user.id in (mentioned_id, role and role.tags and role.tags.bot_id)
 
     def is_blanked(self, message: discord.Message) -> bool:
         """Whether Discord withheld the text, for want of the content intent."""
@@ -73,10 +73,6 @@ class Reading:
         return is_spoken(message) and not self.is_blanked(message) and self.command(message) is None
 
     async def read(self, message: discord.Message) -> Said:
-        """Also learns who wrote what it forwards, which only the original tells."""
-        return self.said(message, await self._original(message))
-
-    def said(self, message: discord.Message, original: discord.Message | None = None) -> Said:
         blanked, replied = self.is_blanked(message), replied_id(message)
         author = self._author(message)
         text = "" if blanked else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
@@ -88,11 +84,11 @@ class Reading:
             edited=message.edited_at.timestamp() if message.edited_at and not blanked else 0.0,
             reply_to=str(replied) if replied else None,
             attachments=tuple(map(self._attachment, message.attachments)),
-            forwards=() if blanked else tuple(self._forwards(message, original)),
+            forwards=() if blanked else tuple(self._forwards(message, await self._original(message))),
         )
 
     def _author(self, message: discord.Message) -> Author:
-        author = author_of(message.author, self.own_id)
+        author = author_of(message.author, self._user.id)
         return replace(author, is_bot=True) if message.webhook_id else author
 
     def _content(self, message: discord.Message) -> Content:
@@ -105,7 +101,7 @@ class Reading:
         author = self._author(original) if original else Author(SOME_MEMBER if from_here else "", "")
         if original and original.channel.id != message.channel.id:
             # Discord shows no author, so only those who could open the original may learn the name.
-            source = channel_or_parent(message.guild, original.channel.id) if message.guild else None
+            source = channel_or_parent(message.guild, original.channel.id)
             thread = message.guild.get_thread(original.channel.id) if message.guild else None
             if (thread and thread.is_private()) or not (source and all_can_see(message.channel.id, source)):
                 author = replace(author, name="")
@@ -121,12 +117,13 @@ class Reading:
             )
 
     async def _original(self, message: discord.Message) -> discord.Message | None:
+        """The message that was forwarded. The forward itself does not say who wrote it."""
         reference = message.reference
         if not (message.message_snapshots and reference and reference.message_id):
             return None
         guild = self._api.guild(reference.guild_id or (message.guild.id if message.guild else None))
         if reference.channel_id != message.channel.id:  # Discord counts refused requests against the bot
-            source = channel_or_parent(guild, reference.channel_id) if guild else None
+            source = channel_or_parent(guild, reference.channel_id)
             if not guild or (source and not source.permissions_for(guild.me).read_message_history):
                 return None
         with suppress(PlatformError, TimeoutError):

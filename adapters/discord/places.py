@@ -37,12 +37,15 @@ def messageable(client: discord.Client, session: str) -> discord.PartialMessagea
     return client.get_partial_messageable(channel_of(session), guild_id=guild_of(session))
 
 
+def channel_or_parent(guild: discord.Guild | None, channel_id: int) -> discord.abc.GuildChannel | None:
+    channel = guild.get_channel_or_thread(channel_id) if guild else None
+    return channel.parent if isinstance(channel, discord.Thread) else channel
+
+
 def own_permissions(api: Api, place: Place) -> discord.Permissions | None:
     """What the bot may do in a guild's channel, or in the channel of a thread. None if that is not known."""
     guild = api.live_guild(guild_of(place.session))
-    channel = guild.get_channel_or_thread(channel_of(place.channel)) if guild else None
-    if isinstance(channel, discord.Thread):
-        channel = channel.parent
+    channel = channel_or_parent(guild, channel_of(place.channel))
     return channel.permissions_for(guild.me) if guild and guild.me and channel else None
 
 

@@ -38,14 +38,11 @@ def invite_link(application: str) -> str:
 
 def instructions(config: Config) -> str:
     application = application_id(config.discord_token)
-    if application:
-        hint = ""
-    elif config.discord_token:
-        hint = "\n   DISCORD_TOKEN does not look like a bot token (the client secret and public key are not it)."
+    if config.discord_token:
+        advice = "DISCORD_TOKEN does not look like a bot token (the client secret and public key are not it)."
     else:
-        hint = "\n   Once DISCORD_TOKEN is set, this command fills in the id."
-    if not application:
-        hint = f"\n   APPLICATION_ID is on the General Information page.{hint}"
+        advice = "Once DISCORD_TOKEN is set, this command fills in the id."
+    hint = "" if application else f"\n   APPLICATION_ID is on the General Information page.\n   {advice}"
     return f"""\
 1. Open {PORTAL} and choose New Application.
 2. On the Bot page, choose Reset Token, and put the token in a file named .env:

@@ -4,7 +4,6 @@ import time
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,12 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from adapters.importers.formats import Source, recognise
-from adapters.importers.records import Item, LocatedError
+from adapters.importers.records import Item, LocatedError, naming
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.messages import Entry
 from bot.domain.places import Place, parse_session
-from bot.domain.text.strings import printable
 
 _DAY = 86_400  # how far ahead a time may be: a local time without its zone is up to 14 hours off
 
@@ -36,7 +34,7 @@ class History:
     remarks: list[str] = field(default_factory=list)
 
     def entries(self) -> Iterator[Entry]:
-        with _naming(self.path):
+        with naming(self.path):
             for _, found in _items(self.source):
                 if isinstance(found, Entry):
                     yield found if (place := self.home(found.place)) is found.place else replace(found, place=place)
@@ -58,7 +56,7 @@ def check(
     """Raises InputError with the line and the cause. `tick` is called once a record."""
     path, now = Path(path), time.time() if now is None else now
     target = None if session is None else parse_session(session)
-    with _naming(path):
+    with naming(path):
         history = History(path, recognise(path, session, now), target)
         history.remarks += history.source.remarks
         ids, texts, latest = array("q"), array("q"), 0.0
@@ -78,16 +76,6 @@ def check(
     if latest > now + 300:
         history.remarks.append("Some times are up to a day in the future. A time without a zone is read as UTC.")
     return history
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(printable(f"{path} cannot be read: {error.strerror or error}")) from None
-    except InputError as error:
-        raise InputError(printable(f"{path}{', ' if isinstance(error, LocatedError) else ': '}{error}")) from None
 
 
 def _items(source: Source) -> Iterator[Item]:
@@ -145,15 +133,13 @@ def _check_ids(history: History, ids: "array[int]", texts: "array[int]") -> None
     for where, found in _items(history.source):
         if isinstance(found, Entry) and hash(key := _key(history, found)) in suspects:
             before, earlier = seen.setdefault(key, (where, found))
-            if earlier.place != found.place and (earlier.said.text, earlier.said.time) != (
-                found.said.text,
-                found.said.time,
-            ):
+            same_text = earlier.said.text == found.said.text
+            if earlier.place != found.place and not (same_text and earlier.said.time == found.said.time):
                 raise LocatedError(
                     f"{where}: the id {key[1]!r} is also at {before}, in another session, "
                     "so the file cannot go into one; leave --session out"
                 )
-            if earlier.said.text != found.said.text:
+            if not same_text:
                 raise LocatedError(
                     f"{where}: the id {key[1]!r} is also at {before}, with other text; an id is unique in its session"
                 )

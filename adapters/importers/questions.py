@@ -5,7 +5,7 @@ from pathlib import Path
 
 from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
-from adapters.importers.records import LocatedError, as_record, composed, id_in, keyword_in, kind_of, located, text_in
+from adapters.importers.records import as_record, composed, id_in, keyword_in, kind_of, located, naming, text_in
 from bot.compare.chat import Probe
 from bot.domain import limits
 from bot.domain.errors import InputError
@@ -18,17 +18,13 @@ _FORM = 'a question line has "question" and "evidence", a list of the ids of the
 def read_questions(path: Path, ids: Collection[str], session: str) -> list[Probe]:
     """`ids` are those of the session's messages. Raises InputError with the line and the cause."""
     probes = []
-    try:
+    with naming(path):
         with path.open("rb") as raw:
             encoding = detect(raw)
         with path.open(encoding=encoding) as file:
             for where, value in JsonStream(file).records():
                 with located(where):
                     probes.append(_probe(value, ids, session))
-    except OSError as error:
-        raise InputError(printable(f"{path} cannot be read: {error.strerror or error}")) from None
-    except LocatedError as error:
-        raise InputError(printable(f"{path}, {error}")) from None
     if not probes:
         raise InputError(printable(f"{path} holds no questions; {_FORM}"))
     return probes
@@ -49,6 +45,5 @@ def _probe(value: object, ids: Collection[str], session: str) -> Probe:
     for id in evidence:
         if id not in ids:
             raise InputError(f"the evidence {id!r} is not the id of a message in {session}")
-    return Probe(
-        question, frozenset(evidence), printable(" ".join(keyword_in(record, "kind").split())[:_KIND_CHARACTERS])
-    )
+    kind = " ".join(keyword_in(record, "kind").split())[:_KIND_CHARACTERS]
+    return Probe(question, frozenset(evidence), printable(kind))

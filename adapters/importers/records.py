@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import regex
 
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.messages import Attachment, Entry, Said
-from bot.domain.text.strings import storable
+from bot.domain.text.strings import printable, storable
 
 ID_CHARACTERS = 200
 COMMAND = "a !memory command"
@@ -40,6 +41,17 @@ def located(where: str) -> Iterator[None]:
         raise
     except InputError as error:
         raise LocatedError(f"{where}: {error}") from None
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file's path before the message of any failure."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(printable(f"{path} cannot be read: {error.strerror or error}")) from None
+    except InputError as error:
+        raise InputError(printable(f"{path}{', ' if isinstance(error, LocatedError) else ': '}{error}")) from None
 
 
 def kind_of(value: object) -> str:

@@ -12,11 +12,10 @@ from pathlib import Path, PurePosixPath
 from adapters.importers import records
 from adapters.importers.archive import Archive, open_archive
 from adapters.importers.records import Item, Record, as_record, composed, id_in, located, text_in
-from adapters.slack import content
-from adapters.slack import markup as text
+from adapters.slack import content, markup
 from bot.domain.commands import command_words
 from bot.domain.errors import InputError
-from bot.domain.messages import Attachment, Entry
+from bot.domain.messages import Entry
 from bot.domain.places import parse_session
 
 _MEMBERS = ("users.json", "org_users.json")
@@ -127,31 +126,27 @@ def _entry(message: Record, channel: str, directory: _Directory, seen: set[str])
         return "a record of an edit or a deletion"
     if message.get("is_hidden_by_limit"):
         return "hidden by the free plan's limit"
-    if not (text.is_content(message) and (ts := _timestamp(message, "ts"))):
+    if not (markup.is_content(message) and (ts := _timestamp(message, "ts"))):
         return records.FROM_SYSTEM
     thread = _timestamp(message, "thread_ts")
     message = {**message, "ts": ts, "text": text_in(message, "text")}
     if content.author(message, directory.users).is_bot and thread != ts:  # as in live chat, a thread keeps its root
         return records.FROM_BOT
-    markups = [text.markup(part) for part in content.with_shares(message)]
-    if command_words(_LEADING_MENTIONS.sub("", markups[0])) is not None:
+    texts = [markup.markup(part) for part in content.with_shares(message)]
+    if command_words(_LEADING_MENTIONS.sub("", texts[0])) is not None:
         return records.COMMAND
     if ts in seen:
         return "a second record of one message"
     place = parse_session(f"{channel}:{thread}" if thread else channel)
     quote = content.quote_in(message, place)
-    mentioned = text.mentioned_channels("\n".join(markups))
+    mentioned = markup.mentioned_channels("\n".join(texts))
     channels = {key: directory.channel_name(channel.rpartition(":")[2], key) for key in mentioned}
-    lookups = content.Lookups(directory.users, channels, _attachment)
+    lookups = content.Lookups(directory.users, channels, lambda file: records.absent_file(content.file_name(file)))
     said = content.said(message, lookups, quote if quote and quote["ts"] in seen else None)
     if records.is_empty(said):
         return records.NO_TEXT
     seen.add(ts)
     return Entry(place, records.tidied(said))
-
-
-def _attachment(file: Record) -> Attachment:
-    return records.absent_file(content.file_name(file))
 
 
 def _timestamp(record: Record, name: str) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -49,13 +50,11 @@ class Delivery:
             parts = parts or [markdown.sections(answer.button.label)]
             parts[-1]["blocks"].append(_button(answer.button, self.call))
         for part in parts:
-            if answer.private or not self.public_place:
-                await self._whisper(part)
-                continue
-            try:
-                await self._post(self.public_place, part)
-            except Refused:
-                await self._whisper(part)
+            if self.public_place and not answer.private:
+                with suppress(Refused):
+                    await self._post(self.public_place, part)
+                    continue
+            await self._whisper(part)
 
     async def _announce(self, announcement: str) -> str:
         """What to add to the answer: the caller must know if nobody else was told."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 MEMBER, ORGANISATION, OUTSIDER = "full member", "member of the organisation", "outsider"
 SHARED = Audience(roles=frozenset({OUTSIDER}), sealed=True)
 _SINGLE_CHANNELS, _SINGLE_PEOPLE = 5, 10  # beyond these, one listing is cheaper than a call for each
-_TIMEOUT_SECONDS = 1.0  # a reply waits for all this
+_MAX_WAIT = 1.0  # seconds for a rate limit to pass; short, since a reply waits for these calls
 
 
 async def audiences(api: Api, target: Place, channels: Collection[str]) -> dict[str, Audience]:
@@ -80,7 +80,7 @@ def _is_public(channel: Json) -> bool:
 
 
 async def _channel(api: Api, key: str) -> Json:
-    channel: Json = (await api.read("conversations.info", channel=key, max_wait=_TIMEOUT_SECONDS))["channel"]
+    channel: Json = (await api.read("conversations.info", channel=key, max_wait=_MAX_WAIT))["channel"]
     return {**channel, "id": key}
 
 
@@ -88,14 +88,9 @@ async def _channels(api: Api, wanted: set[str]) -> list[Json]:
     if len(wanted) <= _SINGLE_CHANNELS:
         return list(filter(None, await asyncio.gather(*(_or_none(_channel(api, key)) for key in wanted))))
     found: list[Json] = []
+    types = "public_channel,private_channel"
     with suppress(PlatformError):
-        async for channel in api.pages(
-            "conversations.list",
-            "channels",
-            limit=999,
-            types="public_channel,private_channel",
-            max_wait=_TIMEOUT_SECONDS,
-        ):
+        async for channel in api.pages("conversations.list", "channels", limit=999, types=types, max_wait=_MAX_WAIT):
             if channel["id"] in wanted:
                 found.append(channel)
                 if len(found) == len(wanted):
@@ -106,24 +101,20 @@ async def _channels(api: Api, wanted: set[str]) -> list[Json]:
 async def members_of(api: Api, me: Identity, channel: Json) -> set[str]:
     if channel.get("is_im"):
         return {channel["user"]}
-    listing = api.pages("conversations.members", "members", channel=channel["id"], max_wait=_TIMEOUT_SECONDS)
+    listing = api.pages("conversations.members", "members", channel=channel["id"], max_wait=_MAX_WAIT)
     return {member async for member in listing} - {me.user}
 
 
 async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
     """Those of `people` who can open any public channel."""
-    users: Mapping[str, Json]
     if len(people) <= _SINGLE_PEOPLE:
-        answers = await asyncio.gather(
-            *(_or_none(api.read("users.info", user=u, max_wait=_TIMEOUT_SECONDS)) for u in people)
-        )
-        users = {answer["user"]["id"]: answer["user"] for answer in answers if answer}
+        lookups = (_or_none(api.read("users.info", user=user_id, max_wait=_MAX_WAIT)) for user_id in people)
+        users = [answer["user"] for answer in await asyncio.gather(*lookups) if answer]
     else:
-        listing = api.pages("users.list", "members", max_wait=_TIMEOUT_SECONDS)
-        users = {user["id"]: user async for user in listing if user["id"] in people}
+        users = [user async for user in api.pages("users.list", "members", max_wait=_MAX_WAIT) if user["id"] in people]
     return {
-        key
-        for key, user in users.items()
+        user["id"]
+        for user in users
         if user.get("deleted")  # reads nothing at all, so stands in nobody's way
         or (me.includes(user) and not user.get("is_restricted") and not user.get("is_ultra_restricted"))
     }

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+Json = Mapping[str, Any]
+
 TABLES = ("table", "data_table")
 _PARTS = ("title", "subtitle", "text", "body", "description", "fields", "elements", "child_blocks", "blocks", "message")
 _CELL_DIVIDER = re.compile(r"(<[^<>|]*\|)|\|")  # a link's own bar is no divider
@@ -53,7 +55,7 @@ def typed_words(node: Any) -> Iterator[str]:
         yield from typed_words(node.get("elements"))
 
 
-def _list(node: Mapping[str, Any]) -> Iterator[str]:
+def _list(node: Json) -> Iterator[str]:
     indent = "  " * min(int(node.get("indent") or 0), 8)
     for number, item in enumerate(node.get("elements") or (), int(node.get("offset") or 0) + 1):
         yield indent + (f"{number}. " if node.get("style") == "ordered" else "• ") + " ".join(lines(item))
@@ -72,11 +74,11 @@ def _cell(cell: Any) -> str:
     return _CELL_DIVIDER.sub(lambda match: match[1] or "\\|", " ".join(" ".join(lines(cell)).split()))
 
 
-def _line(node: Mapping[str, Any]) -> str:
+def _line(node: Json) -> str:
     return "".join(map(_inline, node.get("elements") or ()))
 
 
-def _inline(element: Mapping[str, Any]) -> str:
+def _inline(element: Json) -> str:
     text = escape(str(element.get("text") or ""))
     match element.get("type"):
         case "user":

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from adapters.slack.answers import Delivery, Responder
 from adapters.slack.api import Api, Json
+from adapters.slack.content import name_of
 from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
-from adapters.slack.names import Names, name_of
+from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
 from bot.commands.spec import COMMANDS
 from bot.domain.commands import Answer, Call
@@ -52,7 +53,8 @@ class Commands:
         try:
             call = await self._with_caller(delivery.call, user_id)
         except PlatformError as error:
-            call = replace(delivery.call, caller=Author(user_id, await self._names.person(user_id) or user_id))
+            user = (await self._names.users([user_id])).get(user_id)
+            call = replace(delivery.call, caller=Author(user_id, (user and user.name) or user_id))
             command = COMMANDS.get("".join(call.words.lower().split()[:1]))
             if command and command.admin:  # "you are no admin" might be untrue
                 refusal = Answer(f"I could not ask Slack whether you are an admin ({error}). Please try again.")

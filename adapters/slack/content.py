@@ -3,14 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
-from adapters.slack import markup as text
+from adapters.slack import markup
+from adapters.slack.blocks import Json
 from bot.domain.commands import command_words
 from bot.domain.messages import Attachment, Author, Said
 from bot.domain.places import Place
-
-Json = Mapping[str, Any]
 
 HIDDEN_CHANNEL = "private-channel"
 _TIME = re.compile(r"\d{1,11}(\.\d+)?")
@@ -34,8 +32,8 @@ class Lookups:
 
 def said(message: Json, lookups: Lookups, quote: Json | None = None) -> Said:
     """`quote`: the one of its shares that is kept as a message of its own, which this one then replies to."""
-    markup = text.without_leading_mention(text.markup(message), lookups.own_user)
-    names = {key: lookups.users[key].name for key in text.mentioned_people(markup) if key in lookups.users}
+    raw = markup.without_leading_mention(markup.markup(message), lookups.own_user)
+    names = {key: lookups.users[key].name for key in markup.mentioned_people(raw) if key in lookups.users}
     forwards: list[Said] = []
     for share in shares(message):
         if share != quote:
@@ -44,7 +42,7 @@ def said(message: Json, lookups: Lookups, quote: Json | None = None) -> Said:
     return Said(
         id=str(message.get("ts") or ""),
         author=author(message, lookups.users, lookups.own_user),
-        text=text.readable(markup, names, lookups.channels),
+        text=markup.readable(raw, names, lookups.channels),
         time=_time(message),
         edited=_time(message.get("edited") or {}),
         reply_to=quote["ts"] if quote else None,
@@ -55,12 +53,12 @@ def said(message: Json, lookups: Lookups, quote: Json | None = None) -> Said:
 
 def author(message: Json, users: Mapping[str, User], own_user: str = "") -> Author:
     """An app that posts with a person's token leaves its `bot_id` too, so only the user's record tells them apart."""
-    user_id = text.writer(message)
+    user_id = markup.writer(message)
     user = users.get(user_id)
-    if user and message.get("subtype") != "bot_message" and user_id != text.SLACKBOT:
+    if user and message.get("subtype") != "bot_message" and user_id != markup.SLACKBOT:
         is_bot = user.is_bot
     else:
-        is_bot = text.is_from_app(message)
+        is_bot = markup.is_from_app(message)
     app_name = message.get("username") or (message.get("bot_profile") or {}).get("name")
     name = (is_bot and app_name) or (user and user.name) or name_of(message.get("user_profile") or {})
     author_id = user_id or message.get("bot_id") or ("app" if is_bot else "")
@@ -92,7 +90,7 @@ def quote_in(message: Json, place: Place, own_user: str = "") -> Json | None:
             continue
         channel = f"{place.server}:{share['channel']}"
         original = Place(f"{channel}:{share['thread_ts']}", channel) if share["thread_ts"] else Place(channel)
-        is_command = command_words(text.without_leading_mention(text.markup(share), own_user)) is not None
+        is_command = command_words(markup.without_leading_mention(markup.markup(share), own_user)) is not None
         if not is_command and place.session in original.homes(share["ts"]):
             return share
     return None
@@ -110,7 +108,7 @@ def file_name(file: Json) -> str:
 
 def substance(message: Json) -> list[object]:
     """What an edit can change. A link preview or a new reply leaves it alone."""
-    return [(text.markup(part), [file.get("id") for file in visible_files(part)]) for part in with_shares(message)]
+    return [(markup.markup(part), [file.get("id") for file in visible_files(part)]) for part in with_shares(message)]
 
 
 def _as_message(share: Json) -> Json:
@@ -126,13 +124,13 @@ def _as_message(share: Json) -> Json:
         "user": "" if from_app else author_id,
         "bot_id": author_id if from_app else "",
         "user_profile": {"name": share.get("author_name") or share.get("author_subname")},
-        "text": "\n".join(text.attachment_text(share)),
+        "text": "\n".join(markup.attachment_text(share)),
         "blocks": blocks,
         "attachments": _gathered([share, *originals], "attachments"),
         "files": _gathered([share, *originals], "files"),
     }
     if not (message["text"] or blocks or message["attachments"] or message["files"]):
-        message["text"] = text.fallback(share)
+        message["text"] = markup.fallback(share)
     return message
 
 

@@ -20,31 +20,29 @@ async def check(config: Config) -> list[Check]:
         return []
     api = Api(config)
     try:
-        me, socket = await asyncio.gather(_ask(api.check_bot_token()), _ask(api.socket_url()))
+        me, socket = await asyncio.gather(_ask("bot", api.check_bot_token()), _ask("app", api.socket_url()))
     finally:
         await api.close()
-    if isinstance(socket, Exception):
-        app_token = Check("Slack app token", False, str(socket))
-    else:
-        app_token = Check("Slack app token", True, "Slack offers it a socket")
-    if isinstance(me, Exception):
-        return [Check("Slack bot token", False, str(me)), app_token]
+    app_token = socket if isinstance(socket, Check) else Check("Slack app token", True, "Slack offers it a socket")
+    if isinstance(me, Check):
+        return [me, app_token]
     checks = [Check("Slack bot token", True, f"{me.user} in {me.team_name} ({me.team})"), app_token, _scopes(me)]
     if not config.allows(place_at(me.team, "C")):
-        checks.append(
-            Check("Slack workspace", False, f"the bot ignores it: add {me.team} to BACKSCROLL_ALLOWED_SERVERS")
-        )
+        problem = f"the bot ignores it: add {me.team} to BACKSCROLL_ALLOWED_SERVERS"
+        checks.append(Check("Slack workspace", False, problem))
     return checks
 
 
-async def _ask(question: Awaitable[T]) -> T | Exception:
+async def _ask(kind: str, request: Awaitable[T]) -> T | Check:
+    """Slack's answer, or the failed check of this kind of token."""
     try:
-        return await asyncio.wait_for(question, _SECONDS)
+        return await asyncio.wait_for(request, _SECONDS)
     except InputError as error:
-        return error
+        problem = str(error)
     except (PlatformError, TimeoutError) as error:
         cause = str(error) or f"Slack did not answer in {_SECONDS} s"
-        return PlatformError(f"{cause}; check the network, HTTPS_PROXY and BACKSCROLL_SLACK_API_URL")
+        problem = f"{cause}; check the network, HTTPS_PROXY and BACKSCROLL_SLACK_API_URL"
+    return Check(f"Slack {kind} token", False, problem)
 
 
 def _scopes(me: Identity) -> Check:

@@ -4,13 +4,12 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable
 
-from adapters.slack import markup as text
+from adapters.slack import markup
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
 from adapters.slack.content import substance
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import place_at, thread_of
-from bot.domain.places import Place
 from bot.domain.ports import Events
 
 KINDS = (
@@ -43,7 +42,7 @@ class Translator:
             if key not in self._mentions and (event.get("edited") or not event.get("files")):
                 await asyncio.sleep(TWIN_SECONDS)
             return self._mentions.get(key)
-        if text.is_content(message) and me.user in text.mentioned_people(text.markup(message)):
+        if markup.is_content(message) and me.user in markup.mentioned_people(markup.markup(message)):
             self._mentions[key] = event_id
             if len(self._mentions) > _REMEMBERED_MENTIONS:
                 self._mentions.popitem(last=False)
@@ -63,13 +62,13 @@ class Translator:
             case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about(me, event):
                 await self._core.access_regained(me.server, [place_at(me.team, channel).session])
             case "message", "message_deleted":
-                place = _shown_place(me, channel, event.get("previous_message") or {})
+                place = place_at(me.team, channel, thread_of(event.get("previous_message") or {}))
                 await self._core.deleted(place, [event["deleted_ts"]])
             case "message", "message_changed":
                 await self._changed(me, channel, event["message"], event.get("previous_message"))
             case "app_mention", _ if event.get("edited"):
                 await self._changed(me, channel, event, None)
-            case "message" | "app_mention", _ if text.is_content(event) and not me.wrote(event):
+            case "message" | "app_mention", _ if markup.is_content(event) and not me.wrote(event):
                 return await self._posted(me, channel, event)
         return None
 
@@ -81,10 +80,10 @@ class Translator:
         return None
 
     async def _changed(self, me: Identity, channel: str, message: Json, previous: Json | None) -> None:
-        place = _shown_place(me, channel, message)
+        place = place_at(me.team, channel, thread_of(message))
         if message.get("subtype") == "tombstone":  # a deleted root that has replies
             await self._core.deleted(place, [message["ts"]])
-        elif me.wrote(message) or not text.is_content(message):
+        elif me.wrote(message) or not markup.is_content(message):
             return
         elif command_markup(me, channel, message) is not None:
             if not previous or command_markup(me, channel, previous) is None:  # its earlier words are taken back
@@ -100,7 +99,3 @@ class Translator:
 def _is_about(me: Identity, event: Json) -> bool:
     """The events that only the bot itself gets name no user."""
     return bool(event.get("user", me.user) == me.user)
-
-
-def _shown_place(me: Identity, channel: str, message: Json) -> Place:
-    return place_at(me.team, channel, thread_of(message))

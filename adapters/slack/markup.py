@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from adapters.slack import blocks
+from adapters.slack.blocks import Json
 from adapters.slack.blocks import escape as escape
 
 SLACKBOT = "USLACKBOT"
@@ -62,23 +62,23 @@ def without_leading_mention(text: str, user_id: str) -> str:
     return re.sub(rf"\A(\s*<@{re.escape(user_id)}(\|[^<>]*)?>[,:]?)+\s*", "", text)
 
 
-def is_content(message: Mapping[str, Any]) -> bool:
+def is_content(message: Json) -> bool:
     """Whether somebody wrote it: joins, topic changes, tombstones and the like are Slack's own."""
     written = (message.get("subtype") or "message") in _PLAIN_CONTENT and not message.get("is_hidden_by_limit")
     return written and bool(message.get("ts")) and bool(writer(message) or is_from_app(message))
 
 
-def writer(message: Mapping[str, Any]) -> str:
+def writer(message: Json) -> str:
     """The id of the user who wrote it, if it names one."""
     return str(_comment(message).get("user") or message.get("user") or "")
 
 
-def is_from_app(message: Mapping[str, Any]) -> bool:
+def is_from_app(message: Json) -> bool:
     """Whether an app posted it, be that for itself or for a person."""
     return bool(message.get("bot_id")) or message.get("subtype") == "bot_message" or message.get("user") == SLACKBOT
 
 
-def markup(message: Mapping[str, Any]) -> str:
+def markup(message: Json) -> str:
     """All that its author wrote in a message, still in Slack's markup. Previews and shared messages are left out."""
     if words := _comment(message).get("comment"):
         file = message.get("file") or {}
@@ -86,31 +86,27 @@ def markup(message: Mapping[str, Any]) -> str:
     lines = _body(message)
     for attachment in message.get("attachments") or ():
         if not any(attachment.get(key) for key in _PREVIEW):
-            lines += attachment_lines(attachment)
+            lines += [*attachment_text(attachment), *blocks.lines(attachment.get("blocks"))] or [fallback(attachment)]
     return "\n".join(filter(None, lines))
 
 
-def attachment_lines(attachment: Mapping[str, Any]) -> list[str]:
-    return [*attachment_text(attachment), *blocks.lines(attachment.get("blocks"))] or [fallback(attachment)]
-
-
-def attachment_text(attachment: Mapping[str, Any]) -> list[str]:
+def attachment_text(attachment: Json) -> list[str]:
     lines = [attachment.get(key) for key in ("pretext", "title", "title_link", "text")]
     for field in attachment.get("fields") or ():
         lines.append(": ".join(str(field[key]) for key in ("title", "value") if field.get(key)))
     return [str(line) for line in lines if line]
 
 
-def fallback(attachment: Mapping[str, Any]) -> str:
+def fallback(attachment: Json) -> str:
     return str(attachment.get("fallback") or "").removeprefix("[no preview available]")
 
 
-def _comment(message: Mapping[str, Any]) -> Mapping[str, Any]:
+def _comment(message: Json) -> Json:
     comment = message.get("comment") if message.get("subtype") == "file_comment" else None
     return comment if isinstance(comment, dict) else {}
 
 
-def _body(message: Mapping[str, Any]) -> list[str]:
+def _body(message: Json) -> list[str]:
     text, layout = str(message.get("text") or ""), message.get("blocks") or []
     if text and not is_from_app(message):
         # `text` repeats what a person typed, with its formatting, but holds none of the other blocks.

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from adapters.slack import content, files
-from adapters.slack import markup as text
+from adapters.slack import content, files, markup
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
 from bot.domain.commands import command_words
-from bot.domain.messages import Incoming, Said
+from bot.domain.messages import Incoming
 from bot.domain.places import Place
 
 
@@ -20,40 +19,37 @@ class Messages:
         me = await self._api.identify()
         if me.wrote(message):
             message = {**message, "user": me.user}
-        place, markup = home(me, channel, message), text.markup(message)
+        place, raw = home(me, channel, message), markup.markup(message)
         lookups, quote = await self._lookups(me, channel, message), content.quote_in(message, place, me.user)
         return Incoming(
             place,
             content.said(message, lookups, quote),
             is_addressed(me, channel, message),
-            for_others=bool(text.mentioned_people(markup) - {me.user}) or text.mentions_group(markup),
+            for_others=bool(markup.mentioned_people(raw) - {me.user}) or markup.mentions_group(raw),
             # A share shows its original as that stood when it was shared.
             quoted=replace(content.said(quote, lookups), edited=float(message["ts"])) if quote else None,
         )
 
-    async def said(self, channel: str, message: Json) -> Said:
-        return (await self.incoming(channel, message)).said
-
     async def is_from_person(self, message: Json) -> bool:
-        user = text.writer(message)
+        user = markup.writer(message)
         return bool(user) and not content.author(message, await self._names.users([user])).is_bot
 
     async def _lookups(self, me: Identity, channel: str, message: Json) -> content.Lookups:
         parts = list(content.with_shares(message))
-        markup = "\n".join(text.without_leading_mention(text.markup(part), me.user) for part in parts)
-        people = dict.fromkeys([*filter(None, map(text.writer, parts)), *sorted(text.mentioned_people(markup))])
+        raw = "\n".join(markup.without_leading_mention(markup.markup(part), me.user) for part in parts)
+        people = dict.fromkeys([*filter(None, map(markup.writer, parts)), *sorted(markup.mentioned_people(raw))])
         attached = [file for part in parts for file in content.visible_files(part)]
         attachments = [await files.attachment(self._api, dict(file)) for file in attached]
         return content.Lookups(
             await self._names.users(people),
-            await self._names.channels(text.mentioned_channels(markup), channel),
+            await self._names.channels(markup.mentioned_channels(raw), channel),
             lambda file: attachments[attached.index(file)],
             me.user,
         )
 
 
 def is_addressed(me: Identity, channel: str, message: Json) -> bool:
-    return channel.startswith("D") or me.user in text.mentioned_people(text.markup(message))
+    return channel.startswith("D") or me.user in markup.mentioned_people(markup.markup(message))
 
 
 def home(me: Identity, channel: str, message: Json) -> Place:
@@ -67,5 +63,5 @@ def command_markup(me: Identity, channel: str, message: Json) -> str | None:
     if me.wrote(message) or not is_addressed(me, channel, message):
         return None
     # An app that posts for a person may add blocks of its own, such as a signature.
-    markup = (message.get("text") if text.is_from_app(message) else "") or text.markup(message)
-    return command_words(text.without_leading_mention(markup, me.user))
+    raw = (message.get("text") if markup.is_from_app(message) else "") or markup.markup(message)
+    return command_words(markup.without_leading_mention(raw, me.user))

@@ -8,11 +8,10 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
-from adapters.slack import markup as text
+from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused
 from adapters.slack.audience import full_members, is_shared, members_of
-from adapters.slack.content import HIDDEN_CHANNEL, User
-from adapters.slack.content import name_of as name_of
+from adapters.slack.content import HIDDEN_CHANNEL, User, name_of
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
 
@@ -32,15 +31,10 @@ class Names:
         self._known: OrderedDict[str, tuple[Any, float]] = OrderedDict()  # Slack's answer, and when it goes stale
         self._lookups = KeyedLock()
 
-    async def person(self, user_id: str) -> str:
-        """Empty if Slack does not tell."""
-        user = (await self.users([user_id])).get(user_id)
-        return user.name if user else ""
-
-    async def readable(self, markup: str, channel: str = "", caller: str = "") -> str:
-        people = await self.users(sorted(text.mentioned_people(markup)))
-        channels = await self.channels(text.mentioned_channels(markup), channel, caller)
-        return text.readable(markup, {key: user.name for key, user in people.items()}, channels)
+    async def readable(self, raw: str, channel: str, caller: str) -> str:
+        people = await self.users(sorted(markup.mentioned_people(raw)))
+        channels = await self.channels(markup.mentioned_channels(raw), channel, caller)
+        return markup.readable(raw, {key: user.name for key, user in people.items()}, channels)
 
     async def users(self, ids: Collection[str]) -> dict[str, User]:
         """Without those that Slack does not tell of."""

@@ -4,8 +4,8 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
-from adapters.slack import markup as text
-from adapters.slack.api import DEAD_TOKEN, PASSING, Api, Json, Refused, next_cursor
+from adapters.slack import markup
+from adapters.slack.api import DEAD_TOKEN, MAX_WAIT_SECONDS, PASSING, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import channel_id, is_timestamp, thread_id, thread_of
@@ -66,7 +66,7 @@ class SlackReader:
         return link if thread in (None, message_id) else f"{link}?thread_ts={thread}"
 
     async def _thread(
-        self, place: Place, limit: int, before: str | None = None, max_wait: float = 120
+        self, place: Place, limit: int, before: str | None = None, max_wait: float = MAX_WAIT_SECONDS
     ) -> tuple[list[Json], list[Json]]:
         """The root, if Slack shows one, and the last replies. Slack pages from the oldest, and repeats the root."""
         root: list[Json] = []
@@ -110,9 +110,11 @@ class SlackReader:
         """Without Slack's own notices, commands, and the answers to commands."""
         me, channel = await self._api.identify(), channel_id(place.session)
         return [
-            await self._messages.said(channel, message)
+            (await self._messages.incoming(channel, message)).said
             for message in messages
-            if text.is_content(message) and command_markup(me, channel, message) is None and kind_of(message) != ANSWER
+            if markup.is_content(message)
+            and command_markup(me, channel, message) is None
+            and kind_of(message) != ANSWER
         ]
 
 

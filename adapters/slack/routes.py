@@ -83,8 +83,8 @@ async def dispatch(app: AsyncApp, request: SocketModeRequest) -> bool:
         return True
 
 
-def _response(taken: bool) -> BoltResponse:
-    return BoltResponse(status=200 if taken else _SEND_AGAIN)
+def _response(acknowledge: bool) -> BoltResponse:
+    return BoltResponse(status=200 if acknowledge else _SEND_AGAIN)
 
 
 async def _on_error(error: Exception) -> None:

@@ -70,14 +70,10 @@ class SlackSender:
             return await _write(text, partial(self._post, place, metadata))
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
-        with _naming_causes():
-            try:
-                await _write(text, partial(self._update, channel_id(place.session), post_id))
-            except Refused as error:
-                if error.code == "message_not_found":
-                    return False
-                raise
-        return True
+        with _naming_causes(harmless=("message_not_found",)):
+            await _write(text, partial(self._update, channel_id(place.session), post_id))
+            return True
+        return False
 
     async def delete(self, place: Place, post_id: str) -> None:
         with _naming_causes(harmless=("message_not_found", "channel_not_found")):

@@ -86,22 +86,11 @@ class EmbeddedModel:
         await self._stop()
         config = self._config
         context = self._window * 2  # its own vocabulary is smaller than the one that prompts are counted with
-        command = [
-            "-P",
-            "-m",
-            "adapters.models.embedded.runtime",
-            config.embedded_model,
-            str(config.cache),
-            str(context),
-        ]
+        runtime = "adapters.models.embedded.runtime"
+        command = [sys.executable, "-P", "-m", runtime, config.embedded_model, str(config.cache), str(context)]
         # A session of its own, or Ctrl-C would end it before the bot has finished its replies.
-        process = self._process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            *command,
-            stdin=PIPE,
-            stdout=PIPE,
-            start_new_session=True,
-        )
+        process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, start_new_session=True)
+        self._process = process
         assert process.stdout
         report = json.loads(await process.stdout.readline() or "{}")
         if "url" not in report:

@@ -22,5 +22,5 @@ def in_daemon_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
 
     future = asyncio.wrap_future(outcome)
     future.add_done_callback(lambda done: done.cancelled() or done.exception())  # its waiters may all have left
-    threading.Thread(target=run, name="model-loader", daemon=True).start()
+    threading.Thread(target=run, daemon=True).start()
     return future

@@ -75,7 +75,7 @@ def _fetch(name: str) -> Path:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     print(f"Fetching the embedded model, {name}. This happens once.", file=sys.stderr)
     try:
-        folder = Path(snapshot_download(name, allow_patterns=[*_TEXT_FILES, "model*.safetensors"]))
+        return Path(snapshot_download(name, allow_patterns=[*_TEXT_FILES, "model*.safetensors"]))
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise InputError(f"{_SETTING} must be {_ALLOWED}; {name} is neither here nor open on the hub") from None
     except Exception as error:
@@ -84,4 +84,3 @@ def _fetch(name: str) -> Path:
             f"the embedded model, {name}, could not be downloaded: {cause}. Try again, point {_SETTING} at a folder "
             "or a GGUF file, or set OPENAI_API_KEY or OPENAI_BASE_URL"
         ) from None
-    return folder

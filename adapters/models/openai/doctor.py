@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import replace
-from datetime import date
 
 from adapters.embeddings.remote import DEFAULT_MODEL
 from adapters.models.embedded.model import EmbeddedModel
@@ -33,13 +32,10 @@ async def check(config: Config) -> list[Check]:
         await client.close()
     if config.embeddings == "openai":
         names[config.embedding_model or DEFAULT_MODEL] = None
-    return checks + [_retirement(name, dates[name]) for name in names if name in dates]
-
-
-def _retirement(name: str, day: date) -> Check:
-    return Check(
-        f"retirement of {name}", True, f"its provider's shutdown date is {day}; set another model", warning=True
-    )
+    for name in (name for name in names if name in dates):
+        detail = f"its provider's shutdown date is {dates[name]}; set another model"
+        checks.append(Check(f"retirement of {name}", True, detail, warning=True))
+    return checks
 
 
 async def _check_served(client: ChatClient, name: str, config: Config) -> Check:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adapters.models.openai import faults
-from adapters.models.openai.profiles import Profile, profile
+from adapters.models.openai.profiles import Profile
 from bot.domain.model_calls import ChatMessage, Request
 
 Json = dict[str, Any]
@@ -79,15 +79,14 @@ def suspect(fault: faults.Fault, body: Json) -> str | None:
     return None
 
 
-def is_lasting(fault: faults.Fault, quirk: str | None = None) -> bool:
+def is_lasting(fault: faults.Fault, quirk: str) -> bool:
     """One member's broken image or one server's odd temperature must not change the calls of all."""
-    if fault.cause is faults.ONLY_THOUGHT or (quirk and quirk not in _MAY_PASS):
+    if fault.cause is faults.ONLY_THOUGHT or quirk not in _MAY_PASS:
         return True
     return bool(_OF_THE_SERVER.search(fault.said)) and not _OF_THIS_REQUEST.search(fault.said)
 
 
-def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Profile | None = None) -> Json:
-    known = known or profile(request.model)
+def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Profile) -> Json:
     messages = request.messages
     if "no system role" in quirks and len(messages) > 1 and messages[0].role == "system":
         messages = (ChatMessage("user", messages[0].parts + messages[1].parts), *messages[2:])
