@@ -96,13 +96,13 @@ class TerminalPlatform:
         return True
 
     async def delete(self, place: Place, post_id: str) -> None:
-        """What is printed stays."""
+        """Printed text cannot be taken back."""
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
         return []
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        """The missing prompt says as much."""
+        """Shows nothing: the absent prompt already says that the bot is busy."""
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         return []

@@ -1,1 +1,1 @@
-"""Pictures, drawn with matplotlib."""
+"""Everything that draws a picture. Only this package imports matplotlib."""

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMATS = (".png", ".svg", ".pdf")
-_INK, _FAINT, _GRID = "#1f2933", "#66727f", "#e6eaee"
+_TEXT, _MUTED, _GRID = "#1f2933", "#66727f", "#e6eaee"
 _COLOURS = {
     "hybrid": "#0b63ce", "buffer": "#d1402f", "window": "#7d8793", "token-buffer": "#c98a00", "summary": "#c4579b",
     "summary-buffer": "#7a55c7", "vector": "#11967a", "graph": "#8c6a4f", "entity": "#5f8a2b",
@@ -24,7 +24,7 @@ _LABEL_GAP = 0.047  # of a panel's height
 
 
 def check_chart_path(path: Path) -> None:
-    """Before the work, so that none is lost. It leaves the path as it was."""
+    """Checks that the chart can be written, before the comparison runs. It leaves the path as it was."""
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"--chart must end in {', '.join(FORMATS[:-1])} or {FORMATS[-1]}; got {str(path)!r}")
     try:
@@ -47,13 +47,13 @@ def draw_comparison(comparison: Comparison, path: Path) -> None:
     priced = all(result.cost for result in comparison.results)
     (_recall if comparison.questions else _spending)(right, comparison, priced)
     facts = f"{counted(comparison.messages, 'message')}, {counted(comparison.questions, 'question')}"
-    figure.text(0.02, 0.94, "One chat, nine memory strategies", size=16, weight="bold", color=_INK)
-    figure.text(0.98, 0.94, f"{facts}, {comparison.model}", size=10, color=_FAINT, ha="right", parse_math=False)
+    figure.text(0.02, 0.94, "One chat, nine memory strategies", size=16, weight="bold", color=_TEXT)
+    figure.text(0.98, 0.94, f"{facts}, {comparison.model}", size=10, color=_MUTED, ha="right", parse_math=False)
     notes = ["Recall counts messages quoted in full, so it gives summaries no credit and omits graph and entity."]
     notes *= bool(comparison.questions)
     if any(result.floor for result in comparison.results):
         notes.append("Summaries are simulated; ≥ lacks the facts that a model would add.")
-    figure.text(0.02, 0.02, " ".join(notes), size=9, color=_FAINT)
+    figure.text(0.02, 0.02, " ".join(notes), size=9, color=_MUTED)
     try:
         figure.savefig(path, facecolor="white")
     except OSError as error:
@@ -65,7 +65,7 @@ def _growth(axes: "Axes", comparison: Comparison) -> None:
     _style(axes, "Tokens in each prompt", f"with a limit of {main_limit(comparison.limits):,}", "messages so far")
     for result in results:
         axes.plot(list(result.prompts), list(result.prompts.values()), marker="." * (len(result.prompts) < 3),
-                  linestyle=":" if result.floor else "-", **_pen(result))  # fmt: skip
+                  linestyle=":" if result.floor else "-", **_line(result))  # fmt: skip
     peaks = {result.variant.strategy: max(result.prompts.values()) for result in results}
     rest = max(peak for name, peak in peaks.items() if name != "buffer")
     # A long chat's `buffer` would flatten all the others, so it may leave through the top.
@@ -74,10 +74,10 @@ def _growth(axes: "Axes", comparison: Comparison) -> None:
     axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.locator_params(integer=True, nbins=6)
-    ends = sorted(results, key=_last)
-    for result, height in zip(ends, _spread([min(_last(result) / top, 1) for result in ends]), strict=True):
+    ends = sorted(results, key=_final_tokens)
+    for result, height in zip(ends, _spread([min(_final_tokens(result) / top, 1) for result in ends]), strict=True):
         name = result.variant.strategy
-        label = f"{name}  {'≥' * result.floor}{_last(result):,}"
+        label = f"{name}  {'≥' * result.floor}{_final_tokens(result):,}"
         axes.text(1.02, height, label, transform=axes.transAxes, va="center", size=10, color=_COLOURS[name],
                   weight="bold" if name == "hybrid" else "normal")  # fmt: skip
 
@@ -91,7 +91,7 @@ def _recall(axes: "Axes", comparison: Comparison, priced: bool) -> None:
         results = list(group)
         costs, recalls = [_cost(one, priced) for one in results], [one.recall or 0 for one in results]
         marker, size = _MARKERS.get(name, ("o", 7))
-        axes.plot(costs, recalls, marker=marker, ms=size, mec="white", clip_on=False, label=name, **_pen(results[0]))
+        axes.plot(costs, recalls, marker=marker, ms=size, mec="white", clip_on=False, label=name, **_line(results[0]))
     axes.set(ylim=(0, 1.03), xlim=(0, 1.08 * max(_cost(result, priced) for result in measured)))
     axes.yaxis.set_major_formatter("{x:.0%}")
     axes.xaxis.set_major_formatter((lambda x, _: dollars(x)) if priced else "{x:,.0f}")
@@ -113,29 +113,29 @@ def _spending(axes: "Axes", comparison: Comparison, priced: bool) -> None:
     names, costs = [result.variant.strategy for result in results], [_cost(result, priced) for result in results]
     bars = axes.barh(names, costs, 0.62, color=[_COLOURS[name] for name in names])
     labels = ["≥" * one.floor + (dollars(one.cost) if priced else f"{one.mean_prompt:,.0f}") for one in results]
-    axes.bar_label(bars, labels, padding=4, size=10, color=_INK)
+    axes.bar_label(bars, labels, padding=4, size=10, color=_TEXT)
     axes.set(xticks=[], xlim=(0, 1.15 * max(costs)))
     axes.grid(False)
     axes.set_position((0.65, 0.16, 0.32, 0.64))
 
 
-def _style(axes: "Axes", title: str, detail: str, across: str) -> None:
-    axes.text(0, 1.10, title, transform=axes.transAxes, size=12.5, weight="bold", color=_INK)
-    axes.text(0, 1.04, detail, transform=axes.transAxes, size=10, color=_FAINT)
-    axes.set_xlabel(across, color=_FAINT, size=10)
+def _style(axes: "Axes", title: str, detail: str, x_label: str) -> None:
+    axes.text(0, 1.10, title, transform=axes.transAxes, size=12.5, weight="bold", color=_TEXT)
+    axes.text(0, 1.04, detail, transform=axes.transAxes, size=10, color=_MUTED)
+    axes.set_xlabel(x_label, color=_MUTED, size=10)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_color(_FAINT)
-    axes.tick_params(colors=_FAINT, length=0, labelsize=10, pad=5)
+    axes.spines["bottom"].set_color(_MUTED)
+    axes.tick_params(colors=_MUTED, length=0, labelsize=10, pad=5)
     axes.grid(axis="y", color=_GRID)
     axes.set_axisbelow(True)
 
 
-def _pen(result: Result) -> dict[str, Any]:
+def _line(result: Result) -> dict[str, Any]:
     default = result.variant.strategy == "hybrid"
     return {"color": _COLOURS[result.variant.strategy], "linewidth": 2.8 if default else 1.3, "zorder": 3 + default}
 
 
-def _last(result: Result) -> int:
+def _final_tokens(result: Result) -> int:
     return result.prompts[max(result.prompts)]
 
 

@@ -93,8 +93,8 @@ def _draw(axes: "Axes", box: _Box, fonts: list[str]) -> "Text":
 def _fonts_for(texts: Iterable[str]) -> list[str] | None:
     missing = {ord(letter) for text in texts for letter in text if not letter.isspace()}
     chosen = []
-    for family, path in _installed():
-        if covered := missing & _letters(path):
+    for family, path in _installed_fonts():
+        if covered := missing & _glyphs(path):
             chosen.append(family)
             if not (missing := missing - covered):
                 return chosen
@@ -102,7 +102,7 @@ def _fonts_for(texts: Iterable[str]) -> list[str] | None:
 
 
 @cache
-def _installed() -> list[tuple[str, str]]:
+def _installed_fonts() -> list[tuple[str, str]]:
     from matplotlib.font_manager import FontProperties, findfont, fontManager
 
     wide = sorted({font.name for font in fontManager.ttflist if any(part in font.name for part in _FALLBACK_FONTS)})
@@ -110,7 +110,7 @@ def _installed() -> list[tuple[str, str]]:
 
 
 @cache
-def _letters(path: str) -> frozenset[int]:
+def _glyphs(path: str) -> frozenset[int]:
     from matplotlib.font_manager import get_font
 
     return frozenset(get_font(path).get_charmap())

@@ -1,1 +1,1 @@
-"""Discord, through discord.py."""
+"""Everything particular to Discord, through discord.py. Start at `client`, which wires the other modules together."""

@@ -12,11 +12,11 @@ class Access:
     def __init__(self, api: Api, events: Events) -> None:
         self._api, self._events = api, events
         self._hidden: dict[int, set[int]] = {}  # by guild: the channels that the bot cannot view
-        self._order = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def handlers(self) -> Handlers:
-        """Each runs after discord.py has taken the change in."""
+        """Each runs after discord.py has updated its cache."""
         changes = ("CHANNEL_UPDATE", "GUILD_ROLE_UPDATE", "GUILD_ROLE_DELETE", "GUILD_MEMBER_UPDATE")
         return {
             **dict.fromkeys(changes, lambda data: self.compare(int(data["guild_id"]))),
@@ -33,7 +33,7 @@ class Access:
         return self._report(guild_id, hidden - before, regained) if hidden != before else None
 
     def _thread_members(self, data: Json) -> Work | None:
-        """The bot hears a public thread whether or not it is a member."""
+        """The bot gets a public thread's messages whether or not it is a member."""
         guild, thread_id = self._api.guild(int(data["guild_id"])), int(data["id"])
         if not (guild and guild.me) or ((thread := guild.get_thread(thread_id)) and not thread.is_private()):
             return None
@@ -43,7 +43,7 @@ class Access:
         return self._report(guild.id, {thread_id}, set()) if removed else None
 
     async def _report(self, guild_id: int, lost: set[int], regained: set[int]) -> None:
-        async with self._order:
+        async with self._lock:
             for ids, tell in ((lost, self._events.access_lost), (regained, self._events.access_regained)):
                 if ids:
                     await tell(server_id(guild_id), [session_id(guild_id, each) for each in sorted(ids)])

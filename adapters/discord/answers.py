@@ -1,4 +1,4 @@
-"""A command's answer as Discord messages."""
+"""Lays out a command's answer as Discord messages."""
 
 import io
 from pathlib import PurePath
@@ -14,26 +14,26 @@ from bot.domain.places import Place
 from bot.domain.text.splitting import split
 
 FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message
-QUIET: dict[str, Any] = {"suppress_embeds": True, "silent": True}  # silence also tells answers from replies
-_MOST_PARTS = 4  # a longer answer comes as a file
+QUIET: dict[str, Any] = {"suppress_embeds": True, "silent": True}  # `silent` also marks it as a command's answer
+_MAX_PARTS = 4  # a longer answer comes as a file
 _BUTTON = "memory"
 
 
 def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
-    """The arguments of one `send` after another."""
+    """The keyword arguments for each `send` call, in order."""
     parts, files = split(answer.text, MESSAGE_CHARACTERS), answer.files
-    if len(parts) > _MOST_PARTS:
+    if len(parts) > _MAX_PARTS:
         parts = [parts[0], "The whole answer is in this file."]
         files = (File("answer.md", answer.text.encode(errors="replace")), *files)
-    drafts: list[dict[str, Any]] = [{"content": part} for part in parts]
-    for piece in (piece for file in files for piece in _split_file(file)):
-        if not drafts or "file" in drafts[-1]:
-            drafts.append({})
-        drafts[-1]["file"] = discord.File(io.BytesIO(piece.data), piece.name)
-    drafts = drafts or [{"content": "Done."}]
+    sends: list[dict[str, Any]] = [{"content": part} for part in parts]
+    for chunk in (chunk for file in files for chunk in _split_file(file)):
+        if not sends or "file" in sends[-1]:
+            sends.append({})
+        sends[-1]["file"] = discord.File(io.BytesIO(chunk.data), chunk.name)
+    sends = sends or [{"content": "Done."}]
     if answer.button:
-        drafts[-1]["view"] = _view(answer.button, place)
-    return drafts
+        sends[-1]["view"] = _view(answer.button, place)
+    return sends
 
 
 async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any]) -> None:
@@ -71,7 +71,7 @@ def _view(button: Button, place: Place) -> discord.ui.View:
 
 
 def read_button(custom_id: str) -> tuple[int, str] | None:
-    """The channel that a button was offered for, and its words."""
+    """The channel that a button was made for, and the command that it runs."""
     match custom_id.split(":", 2):
         case [mark, channel, words] if mark == _BUTTON and channel.isdecimal():
             return int(channel), words

@@ -1,4 +1,4 @@
-"""The logged-in client, and its failures in the core's terms."""
+"""Gives access to the logged-in client, and turns its failures into the core's errors."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -12,7 +12,7 @@ from bot.domain.errors import CannotPostError, PlatformError
 
 REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
 
-_PASSING = (401, 408, 429)  # a token may be renewed, and the others are no verdict on the request
+_RETRY = (401, 408, 429)  # a token may be renewed, and the other two may succeed later
 # Discord's error codes
 UNKNOWN_CHANNEL, UNKNOWN_MESSAGE = 10003, 10008
 MISSING_ACCESS, DMS_CLOSED, MISSING_PERMISSIONS, THREAD_ARCHIVED = 50001, 50007, 50013, 50083
@@ -30,7 +30,7 @@ class RefusedError(CannotPostError):
 
 
 def cause(error: BaseException) -> str:
-    """Never the error's own words, which may quote a message or a URL with a token."""
+    """Describes an error without its own text, which may quote a message or a URL with a token."""
     if isinstance(error, discord.HTTPException):
         return f"Discord answered HTTP {error.status}"
     if isinstance(error, TimeoutError):
@@ -58,9 +58,9 @@ class Api:
         return guild if guild and not guild.unavailable else None
 
     def live_guild(self, guild_id: int | None) -> discord.Guild | None:
-        """A guild whose permissions cannot have changed unheard."""
+        """A guild whose permissions are up to date, because its shard is connected."""
         guild = self.guild(guild_id)
-        return guild if guild and self.client and self.client.hears(guild.shard_id) else None
+        return guild if guild and self.client and self.client.is_live(guild.shard_id) else None
 
     @asynccontextmanager
     async def calling(self) -> AsyncIterator[Gateway]:
@@ -76,7 +76,7 @@ class Api:
                     client.reopen_requests()
                     raise
         except NETWORK_ERRORS as error:
-            if isinstance(error, discord.HTTPException) and error.status // 100 == 4 and error.status not in _PASSING:
+            if isinstance(error, discord.HTTPException) and error.status // 100 == 4 and error.status not in _RETRY:
                 raise RefusedError(error.status, error.code) from None
             raise PlatformError(cause(error)) from None
         except RuntimeError:

@@ -23,7 +23,7 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
     here = guild.get_channel(channel_of(target.channel))
     if here is None or guild.me is None:
         return {}
-    holders = Holders(guild)
+    holders = PermissionHolders(guild)
     readers = holders.of(here, VIEW)
     found = {}
     for session, channel in _channels(guild, {target.channel, *sessions}):
@@ -40,12 +40,12 @@ def hides_past(guild: discord.Guild, place: Place) -> bool:
     channel = guild.get_channel(channel_of(place.channel))
     if channel is None or guild.me is None:
         return True
-    holders = Holders(guild)
+    holders = PermissionHolders(guild)
     return not may_feed(holders.of(channel, _HISTORY), holders.of(channel, VIEW))
 
 
 def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:
-    """Not threads, and not channels hidden from the bot, which no longer hears what is deleted there."""
+    """Not threads, and not channels hidden from the bot, which gets no deletions from them."""
     for session in sessions:
         server, _, number = session.rpartition(":")
         channel = guild.get_channel(int(number)) if server == server_id(guild.id) and number.isdecimal() else None
@@ -53,8 +53,8 @@ def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, d
             yield session, channel
 
 
-class Holders:
-    """Leaves out the owner and administrators, who read everything, and the bot itself."""
+class PermissionHolders:
+    """Who has a permission in a channel, apart from the bot, and the owner and administrators, who read everything."""
 
     def __init__(self, guild: discord.Guild) -> None:
         self._guild = guild

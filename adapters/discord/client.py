@@ -43,7 +43,7 @@ class DiscordPlatform:
 
     def __init__(self, config: Config, events: Events) -> None:
         self._config, self._events = config, events
-        self._api, self._order = Api(), KeyedLock()
+        self._api, self._locks = Api(), KeyedLock()  # the locks keep each channel's events in order
         self._places = Places(self._api)
         self._content = True
         self._registered = False
@@ -55,7 +55,7 @@ class DiscordPlatform:
     @property
     def connected(self) -> bool:
         client = self._api.client
-        return client is not None and all(map(client.hears, client.own_shards))
+        return client is not None and all(map(client.is_live, client.own_shards))
 
     def serves(self, server: str) -> bool:
         if not server.startswith("discord:"):
@@ -63,8 +63,8 @@ class DiscordPlatform:
         return ((guild_of(server) or 0) >> 22) % self._shard_total in self._own_shards  # DMs go to shard 0
 
     def new_client(self) -> Gateway:
-        commands = Commands(self._api, self._places, self._order, self._events, self._config.rules)
-        listener = Listener(self._api, self._places, self._order, self._events, commands)
+        commands = Commands(self._api, self._places, self._locks, self._events, self._config.rules)
+        listener = Listener(self._api, self._places, self._locks, self._events, commands)
         guilds = Guilds(self._api, self._events)
         handlers = {**listener.handlers, **guilds.handlers, "interaction": commands.interaction}
         return Gateway(self._config, handlers, content=self._content)

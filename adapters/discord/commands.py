@@ -28,16 +28,16 @@ from bot.settings.policy import Rules
 log = logging.getLogger(__name__)
 
 
-BUTTON_LIFE = timedelta(minutes=15)  # what it said would go is no longer true much later
-_STALE = Answer("That button has expired, and nothing was changed. Run the command again.")
-_OUT_OF_REACH = Answer("Nothing was changed: I cannot find you in that channel now. Run the command there again.")
-_UNANSWERED = Answer("I do not take commands here.")
+BUTTON_LIFE = timedelta(minutes=15)  # later, its preview of what would be erased is out of date
+_EXPIRED = Answer("That button has expired, and nothing was changed. Run the command again.")
+_NOT_IN_CHANNEL = Answer("Nothing was changed: I cannot find you in that channel now. Run the command there again.")
+_NO_COMMANDS_HERE = Answer("I do not take commands here.")
 _NO_DM = Answer("That answer is private, and I cannot send you a DM. Use `/memory` here, or allow DMs.")
 
 
 class Commands:
-    def __init__(self, api: Api, places: Places, order: KeyedLock, events: Events, rules: Rules) -> None:
-        self._api, self._places, self._order, self._events, self._rules = api, places, order, events, rules
+    def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, rules: Rules) -> None:
+        self._api, self._places, self._locks, self._events, self._rules = api, places, locks, events, rules
 
     async def interaction(self, interaction: discord.Interaction) -> None:
         data: Json = dict(interaction.data or {})
@@ -49,7 +49,7 @@ class Commands:
             await self._slash(interaction, data)
 
     async def _suggest(self, interaction: discord.Interaction, data: Json) -> None:
-        _, options = _chosen(data)
+        _, options = _subcommand(data)
         values = suggest(self._rules, str(options.get("setting", "")), str(options.get("value", "")))
         choices = [discord.app_commands.Choice(name=value, value=value) for value in values if len(value) <= 100]
         async with self._api.calling():
@@ -58,7 +58,7 @@ class Commands:
     async def _slash(self, interaction: discord.Interaction, data: Json) -> None:
         async with self._api.calling():
             await interaction.response.defer(ephemeral=True)
-        name, options = _chosen(data)
+        name, options = _subcommand(data)
         users = _resolved_names(data) | {interaction.user.id: interaction.user.display_name}
         can_see = partial(member_can_see, interaction.user)
         names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
@@ -67,28 +67,28 @@ class Commands:
         await self._follow_up(interaction, call.place, await self._run(replace(call, options=options)))
 
     async def _pressed(self, interaction: discord.Interaction, custom_id: str) -> None:
-        offer = interaction.message
+        message = interaction.message
         async with self._api.calling():
-            if offer and (offer.flags.ephemeral or interaction.guild_id is None):
+            if message and (message.flags.ephemeral or interaction.guild_id is None):
                 await interaction.response.edit_message(view=None)  # nobody else could want to press it
             else:
                 await interaction.response.defer(ephemeral=True, thinking=True)
         channel_id, words = answers.read_button(custom_id) or (None, "")
         call = await self._call_here(interaction, words)
-        if channel_id is None or offer is None or interaction.created_at - offer.created_at > BUTTON_LIFE:
-            return await self._follow_up(interaction, call.place, _STALE)
+        if channel_id is None or message is None or interaction.created_at - message.created_at > BUTTON_LIFE:
+            return await self._follow_up(interaction, call.place, _EXPIRED)
         if channel_id != interaction.channel_id:
             try:
                 call = await self._call_elsewhere(interaction.user.id, channel_id, words)
             except PlatformError:
-                return await self._follow_up(interaction, call.place, _OUT_OF_REACH)
+                return await self._follow_up(interaction, call.place, _NOT_IN_CHANNEL)
         return await self._follow_up(interaction, call.place, await self._run(call))
 
     async def _call_here(self, interaction: discord.Interaction, words: str) -> Call:
         channel = interaction.channel
         place = place_of(channel) if channel else await self._places.fetch(interaction.channel_id or 0)
-        async with self._order.hold(str(interaction.channel_id)):
-            pass  # a wipe covers the messages that came before it
+        async with self._locks.hold(str(interaction.channel_id)):
+            pass  # waits for earlier messages to be stored, so that a wipe covers them
         is_admin = place.is_dm or _is_admin(interaction.permissions)
         return Call(place, author_of(interaction.user), is_admin, words)
 
@@ -103,7 +103,7 @@ class Commands:
 
     async def _follow_up(self, interaction: discord.Interaction, place: Place, answer: Answer | None) -> None:
         thinking = interaction.response.type is discord.InteractionResponseType.deferred_channel_message
-        for number, message in enumerate(answers.messages(answer or _UNANSWERED, place)):
+        for number, message in enumerate(answers.messages(answer or _NO_COMMANDS_HERE, place)):
             async with self._api.calling():
                 if thinking and not number:
                     await answers.fill_deferred(interaction, message)
@@ -129,8 +129,8 @@ class Commands:
     async def _send_dm(self, user: discord.abc.Snowflake, answer: Answer, about: Place) -> bool:
         try:
             async with self._api.calling() as client:
-                inbox = place_of(await client.create_dm(user))
-            await self._post(inbox, answer, about)
+                dm = place_of(await client.create_dm(user))
+            await self._post(dm, answer, about)
         except CannotPostError:
             return False
         return True
@@ -159,7 +159,7 @@ def _is_admin(permissions: discord.Permissions) -> bool:
     return permissions.manage_guild or permissions.administrator
 
 
-def _chosen(data: Json) -> tuple[str, dict[str, str | int | bool]]:
+def _subcommand(data: Json) -> tuple[str, dict[str, str | int | bool]]:
     """The subcommand and its options."""
     subcommand = (data.get("options") or [{"name": "help"}])[0]
     return subcommand["name"], {option["name"]: option["value"] for option in subcommand.get("options") or ()}

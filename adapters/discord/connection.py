@@ -1,4 +1,7 @@
-"""discord.py's client, with fixes for a process that runs for months. They rely on its private attributes."""
+"""discord.py's client, with fixes for a process that runs for months.
+
+They use discord.py's private parts, as `answers`, `audience` and `sender` do: check all four when upgrading it.
+"""
 
 import asyncio
 import logging
@@ -20,13 +23,13 @@ log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 Work = Coroutine[Any, Any, None]
-# By discord.py's name for an event, or by Discord's (in capitals) for the bare payload. Called in order of arrival.
+# Keyed by discord.py's event name, or by Discord's (in capitals) for the raw payload. Called in order of arrival.
 Handlers = Mapping[str, Callable[..., Work | None]]
 
 SILENCE_SECONDS = 60.0  # then the socket is replaced; Discord's heartbeat comes every 41 s
-IDENTIFY_SECONDS = 5.0  # Discord's least time between two new sessions
+IDENTIFY_SECONDS = 5.0  # Discord's minimum time between two new sessions
 _CLOSING_SECONDS = 7
-FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # at the longest, a day has fewer tries than Discord's 1,000 sessions
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # keeps retries under Discord's limit of 1,000 sessions a day
 
 
 def pauses() -> Iterator[float]:
@@ -51,7 +54,7 @@ class Gateway(discord.AutoShardedClient):
             **shards,
         )
         self._fixed_url = URL(config.discord_gateway_url) if config.discord_gateway_url else None
-        self._routes = handlers
+        self._event_handlers = handlers
         self.tasks = tasks.Tasks(logging.ERROR)
         self._launching: set[int] = set()
         self._in_session: set[int] = set()
@@ -63,13 +66,13 @@ class Gateway(discord.AutoShardedClient):
     def own_shards(self) -> list[int]:
         return list(self.shard_ids or range(self.shard_count or 1))
 
-    def hears(self, shard_id: int) -> bool:
+    def is_live(self, shard_id: int) -> bool:
         """Whether a shard has a session and its last heartbeat was answered."""
         shard = self.get_shard(shard_id)
         if self.is_closed() or shard_id not in self._in_session or shard is None or shard.is_closed():
             return False
-        heart = getattr(self._get_websocket(shard_id=shard_id), "_keep_alive", None)
-        return heart is None or bool(time.perf_counter() - heart._last_recv < heart.interval + min(heart.interval, 5))
+        beat = getattr(self._get_websocket(shard_id=shard_id), "_keep_alive", None)
+        return beat is None or bool(time.perf_counter() - beat._last_recv < beat.interval + min(beat.interval, 5))
 
     def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
         if event in ("shard_connect", "shard_resumed"):
@@ -87,7 +90,7 @@ class Gateway(discord.AutoShardedClient):
         self._route(event, data)
 
     def _route(self, event: str, *args: Any) -> None:
-        if (handler := self._routes.get(event)) and not self.is_closed() and (work := handler(*args)):
+        if (handler := self._event_handlers.get(event)) and not self.is_closed() and (work := handler(*args)):
             self.tasks.spawn(f"Discord event {event}", work)
 
     def forget_guild(self, guild_id: int) -> None:
@@ -96,7 +99,7 @@ class Gateway(discord.AutoShardedClient):
             self._connection._remove_guild(guild)
 
     def reopen_requests(self) -> None:
-        """A request that is cancelled while it waits out a global rate limit would bar all others for ever."""
+        """A request that is cancelled while it waits out a global rate limit would block all others for ever."""
         if not self.http._global_over.is_set():
             asyncio.get_running_loop().call_later(1, self.http._global_over.set)
 
@@ -139,7 +142,7 @@ def _prepare_library(config: Config) -> None:
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """An outage is no bug: its cause is enough."""
+    """An outage is not a bug, so log only the type of the error."""
     if record.exc_info and record.exc_info[0]:
         record.msg, record.args = f"{record.getMessage()} ({record.exc_info[0].__name__})", None
         record.exc_info = None

@@ -1,4 +1,4 @@
-"""The one reader of a Discord message's content, for events, fetched history and exports. Imports no SDK."""
+"""Extracts the text of a Discord message, for events, fetched history and exports. Imports no SDK."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

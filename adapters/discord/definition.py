@@ -16,7 +16,7 @@ NAME = "memory"
 _CHAT_INPUT = _SUBCOMMAND = 1
 _OPTION_TYPES = {"string": 3, "integer": 4, "boolean": 5}
 _IN_GUILDS, _IN_BOT_DMS, _GUILD_INSTALL = 0, 1, 0
-_COMPARED = (
+_COMPARED_FIELDS = (
     "type", "name", "description", "options", "required", "choices", "value", "autocomplete", "contexts",
     "integration_types", "default_member_permissions", "nsfw", "min_value", "max_value", "min_length", "max_length",
 )  # fmt: skip
@@ -57,16 +57,16 @@ def _option(option: Option) -> Json:
     return described
 
 
-def _essence(node: Any) -> Any:
-    """Discord hands a command back with fields of its own, and without those that are false or empty."""
+def _comparable(node: Any) -> Any:
+    """Only the fields to compare: Discord adds fields of its own, and drops those that are false or empty."""
     if isinstance(node, dict):
-        return {key: _essence(node[key]) for key in _COMPARED if node.get(key)}
-    return [_essence(child) for child in node] if isinstance(node, list) else node
+        return {key: _comparable(node[key]) for key in _COMPARED_FIELDS if node.get(key)}
+    return [_comparable(child) for child in node] if isinstance(node, list) else node
 
 
 async def is_registered(client: discord.Client) -> bool:
     assert client.application_id is not None
-    return _essence(definition()) in _essence(await client.http.get_global_commands(client.application_id))
+    return _comparable(definition()) in _comparable(await client.http.get_global_commands(client.application_id))
 
 
 async def register(api: Api) -> None:

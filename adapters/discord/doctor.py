@@ -14,7 +14,7 @@ from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable
 from bot.settings.environment import Config
 
-_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 async def check(config: Config) -> list[Check]:
@@ -22,7 +22,7 @@ async def check(config: Config) -> list[Check]:
         return []
     async with Gateway(config, {}, content=False) as client:
         try:
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 await client.login(config.discord_token)
         except discord.LoginFailure:
             return [Check("Discord token", False, BAD_TOKEN)]
@@ -32,18 +32,18 @@ async def check(config: Config) -> list[Check]:
         checks = [
             Check("Discord token", True, f"logs in as {printable(str(client.user))}"),
             Check("Discord content intent", allowed, "on" if allowed else CONTENT_OFF),
-            *(Check("Discord application", False, fault) for fault in _portal(client)),
+            *(Check("Discord application", False, fault) for fault in _portal_problems(client)),
         ]
         for subject, probe in (("Discord servers", _servers), ("Discord gateway", _sessions), ("/memory", _command)):
             try:
-                async with asyncio.timeout(_SECONDS):
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
                     checks.append(Check(subject, *await probe(client, config)))
             except NETWORK_ERRORS as error:
                 checks.append(Check(subject, isinstance(error, discord.NotFound), f"not checked: {cause(error)}"))
         return checks
 
 
-def _portal(client: discord.Client) -> Iterator[str]:
+def _portal_problems(client: discord.Client) -> Iterator[str]:
     """Settings in the Developer Portal that break the bot."""
     if client.application and client.application.interactions_endpoint_url:
         yield "/memory cannot reach the bot; clear Interactions Endpoint URL under General Information"
@@ -61,9 +61,9 @@ async def _servers(client: discord.Client, config: Config) -> tuple[bool, str]:
         return False, "none of the bot's servers is in BACKSCROLL_ALLOWED_SERVERS; add their ids to it"
     faults = []
     for guild in served:
-        held = discord.Permissions(int(str(guild.get("permissions", 0))))
-        missing = [name for name, bit in PERMISSIONS.items() if not held.value & bit]
-        if missing and not held.administrator:
+        permissions = discord.Permissions(int(str(guild.get("permissions", 0))))
+        missing = [name for name, bit in PERMISSIONS.items() if not permissions.value & bit]
+        if missing and not permissions.administrator:
             faults.append(f"in server {guild['id']} the bot's roles lack {', '.join(missing)}")
     if faults:
         return False, f"{'; '.join(faults[:5])}; unless channels grant them, invite it again: {invite}"

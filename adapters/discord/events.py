@@ -7,7 +7,7 @@ import discord
 from adapters.discord.api import Api
 from adapters.discord.commands import Commands
 from adapters.discord.connection import Handlers, Json
-from adapters.discord.messages import Reading, is_spoken, replied_id
+from adapters.discord.messages import MessageParser, is_written, replied_id
 from adapters.discord.places import Places, messageable, session_id
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
@@ -21,8 +21,8 @@ _THREADS = (discord.ChannelType.news_thread.value, discord.ChannelType.public_th
 
 
 class Listener:
-    def __init__(self, api: Api, places: Places, order: KeyedLock, events: Events, commands: Commands) -> None:
-        self._api, self._places, self._order, self._events, self._commands = api, places, order, events, commands
+    def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, commands: Commands) -> None:
+        self._api, self._places, self._locks, self._events, self._commands = api, places, locks, events, commands
 
     @property
     def handlers(self) -> Handlers:
@@ -35,19 +35,19 @@ class Listener:
             "CHANNEL_DELETE": self._place_deleted,
         }
 
-    def _reading(self, message: discord.Message) -> Reading | None:
+    def _parser(self, message: discord.Message) -> MessageParser | None:
         """None for a message that the core is not told about."""
-        reading = self._api.client and Reading(self._api, self._api.client)
-        return reading if reading and is_spoken(message) and not reading.is_own(message) else None
+        parser = self._api.client and MessageParser(self._api, self._api.client)
+        return parser if parser and is_written(message) and not parser.is_own(message) else None
 
     async def _message(self, message: discord.Message) -> None:
-        if not (reading := self._reading(message)):
+        if not (parser := self._parser(message)):
             return
-        async with self._order.hold(str(message.channel.id)):
+        async with self._locks.hold(str(message.channel.id)):
             place = await self._places.find(_guild_id(message), message.channel.id)
-            incoming = await self._incoming(reading, place, message)
-            if (words := reading.command(message)) is None:
-                if incoming.addressed or not reading.is_blanked(message):
+            incoming = await self._incoming(parser, place, message)
+            if (words := parser.command(message)) is None:
+                if incoming.addressed or not parser.is_withheld(message):
                     await self._events.receive(incoming)
                 return
             if not incoming.addressed or incoming.said.author.is_bot:
@@ -56,19 +56,19 @@ class Listener:
         if answer:
             await self._commands.answer_typed(place, message, answer)
 
-    async def _incoming(self, reading: Reading, place: Place, message: discord.Message) -> Incoming:
+    async def _incoming(self, parser: MessageParser, place: Place, message: discord.Message) -> Incoming:
         named = {each.id for each in (*message.mentions, *message.role_mentions)}
         if quoted := await self._quoted(place, message):
             named.add(quoted.author.id)
-        others = {each for each in named if not reading.means_bot(each, message.guild)}
+        others = {each for each in named if not parser.means_bot(each, message.guild)}
         replies_to_unknown = quoted is None and replied_id(message) is not None
-        said = await reading.read(message)
+        said = await parser.read(message)
         return Incoming(
             place,
-            replace(said, text=WITHHELD) if reading.is_blanked(message) else said,
+            replace(said, text=WITHHELD) if parser.is_withheld(message) else said,
             addressed=place.is_dm or others != named,
             for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
-            quoted=await reading.read(quoted) if quoted and reading.is_conversation(quoted) else None,
+            quoted=await parser.read(quoted) if quoted and parser.is_conversation(quoted) else None,
         )
 
     async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
@@ -84,26 +84,26 @@ class Listener:
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
-        if not (reading := self._reading(message)) or reading.is_blanked(message):
+        if not (parser := self._parser(message)) or parser.is_withheld(message):
             return
         if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
             return  # a preview or a pin, though the text may read differently now that somebody is renamed
-        async with self._order.hold(str(event.channel_id)):
+        async with self._locks.hold(str(event.channel_id)):
             try:
                 place = await self._places.find(event.guild_id, event.channel_id)
-            except PlatformError:  # the old text must go all the same
+            except PlatformError:  # the old text must still be replaced
                 place = Place(session_id(event.guild_id, event.channel_id))
-                await self._events.edited(place, await reading.read(message))
+                await self._events.edited(place, await parser.read(message))
                 return
-            incoming = await self._incoming(reading, place, message)
+            incoming = await self._incoming(parser, place, message)
             said = incoming.said
             await self._events.edited(place, said)
-            if incoming.addressed and said.edited and not said.author.is_bot and reading.command(message) is None:
+            if incoming.addressed and said.edited and not said.author.is_bot and parser.command(message) is None:
                 await self._events.receive(incoming)  # the edit may have added the mention
 
     async def _deleted(self, data: Json) -> None:
         guild, channel = int(data.get("guild_id") or 0) or None, int(data["channel_id"])
-        async with self._order.hold(str(channel)):
+        async with self._locks.hold(str(channel)):
             place = self._places.known(guild, channel) or Place(session_id(guild, channel))
             await self._events.deleted(place, [str(each) for each in data.get("ids") or [data["id"]]])
 
@@ -111,7 +111,7 @@ class Listener:
         if not (guild := data.get("guild_id")):
             return  # closing a DM deletes nothing
         parent = session_id(guild, data["parent_id"]) if data["type"] in _THREADS else None
-        async with self._order.hold(str(data["id"])):
+        async with self._locks.hold(str(data["id"])):
             place = Place(session_id(guild, data["id"]), parent, data["type"] == _PRIVATE_THREAD)
             await self._events.place_deleted(place)
 

@@ -36,13 +36,13 @@ def readable(text: str, names: Names) -> str:
             case "channel":
                 return "#" + (names.channel(int(value)) or "unknown-channel")
             case "time":
-                return _moment(int(value)) or match[0]
+                return _format_time(int(value)) or match[0]
         return value
 
     return _MARKUP.sub(words, text) if "<" in text else text
 
 
-def _moment(seconds: int) -> str | None:
+def _format_time(seconds: int) -> str | None:
     try:
         return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
     except (ValueError, OverflowError, OSError):

@@ -1,4 +1,4 @@
-"""A live or fetched Discord message as the core's `Said`."""
+"""Converts a live or fetched Discord message to the core's `Said`."""
 
 import asyncio
 import re
@@ -18,9 +18,9 @@ from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
 from bot.domain.messages import SOME_MEMBER, Attachment, Author, Said
 
-_ORIGINAL_SECONDS = 3  # a forward waits no longer for its author
+_ORIGINAL_TIMEOUT_SECONDS = 3  # for looking up the author of a forwarded message
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
-_SPOKEN = (
+_WRITTEN_TYPES = (
     discord.MessageType.default,
     discord.MessageType.reply,
     discord.MessageType.chat_input_command,
@@ -28,9 +28,9 @@ _SPOKEN = (
 )
 
 
-def is_spoken(message: discord.Message) -> bool:
+def is_written(message: discord.Message) -> bool:
     """False for Discord's own notices: joins, pins, boosts, new threads."""
-    return message.type in _SPOKEN
+    return message.type in _WRITTEN_TYPES
 
 
 def replied_id(message: discord.Message) -> int | None:
@@ -42,8 +42,8 @@ def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
     return Author(str(user.id), user.display_name, user.bot or user.system, user.id == own_id)
 
 
-class Reading:
-    """Messages as one bot sees them."""
+class MessageParser:
+    """Reads messages from the point of view of the logged-in bot."""
 
     def __init__(self, api: Api, client: discord.Client) -> None:
         assert client.user is not None
@@ -57,11 +57,11 @@ class Reading:
         role = guild.get_role(mentioned_id) if guild else None
         return self._user.id in (mentioned_id, role and role.tags and role.tags.bot_id)
 
-    def is_blanked(self, message: discord.Message) -> bool:
-        """Whether Discord withheld the text, for want of the content intent."""
-        shown = message.content or message.embeds or message.attachments or _layout(message) or message.poll
+    def is_withheld(self, message: discord.Message) -> bool:
+        """Whether Discord withheld the text, because the content intent is off."""
+        shown = message.content or message.embeds or message.attachments or _components(message) or message.poll
         exempt = self._has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
-        return not (exempt or shown or any(map(_is_shown, message.message_snapshots)))
+        return not (exempt or shown or any(map(_has_text_or_files, message.message_snapshots)))
 
     def command(self, message: discord.Message) -> str | None:
         return command_words(readable(self._typed(message), self._names(message, for_author=True)))
@@ -69,22 +69,22 @@ class Reading:
     def is_conversation(self, message: discord.Message) -> bool:
         """Whether it may enter a history. The bot's answers to commands are its only silent posts."""
         if self.is_own(message):
-            return is_spoken(message) and not message.flags.suppress_notifications
-        return is_spoken(message) and not self.is_blanked(message) and self.command(message) is None
+            return is_written(message) and not message.flags.suppress_notifications
+        return is_written(message) and not self.is_withheld(message) and self.command(message) is None
 
     async def read(self, message: discord.Message) -> Said:
-        blanked, replied = self.is_blanked(message), replied_id(message)
+        withheld, replied = self.is_withheld(message), replied_id(message)
         author = self._author(message)
-        text = "" if blanked else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
+        text = "" if withheld else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
         return Said(
             id=str(message.id),
             author=author,
             text=text,
             time=message.created_at.timestamp(),
-            edited=message.edited_at.timestamp() if message.edited_at and not blanked else 0.0,
+            edited=message.edited_at.timestamp() if message.edited_at and not withheld else 0.0,
             reply_to=str(replied) if replied else None,
             attachments=tuple(map(self._attachment, message.attachments)),
-            forwards=() if blanked else tuple(self._forwards(message, await self._original(message))),
+            forwards=() if withheld else tuple(self._forwards(message, await self._original(message))),
         )
 
     def _author(self, message: discord.Message) -> Author:
@@ -127,7 +127,7 @@ class Reading:
             if not guild or (source and not source.permissions_for(guild.me).read_message_history):
                 return None
         with suppress(PlatformError, TimeoutError):
-            async with asyncio.timeout(_ORIGINAL_SECONDS), self._api.calling() as client:
+            async with asyncio.timeout(_ORIGINAL_TIMEOUT_SECONDS), self._api.calling() as client:
                 channel = client.get_partial_messageable(reference.channel_id, guild_id=guild.id if guild else None)
                 original = await channel.fetch_message(reference.message_id)
                 return None if original.message_snapshots else original  # its author only forwarded it too
@@ -158,15 +158,15 @@ def _content(message: discord.Message | discord.MessageSnapshot) -> Content:
         message.content,
         [embed.to_dict() for embed in message.embeds],
         [sticker.name for sticker in message.stickers],
-        list(_component_text(_layout(message))),
+        list(_component_text(_components(message))),
     )
 
 
-def _is_shown(forward: discord.MessageSnapshot) -> bool:
+def _has_text_or_files(forward: discord.MessageSnapshot) -> bool:
     return bool(forward.content or forward.embeds or forward.attachments or forward.components)
 
 
-def _layout(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:
+def _components(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:
     return getattr(message, "components", ())  # discord.py leaves it unset if Discord leaves it out
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import discord
 
-from adapters.discord.audience import VIEW, Holders
+from adapters.discord.audience import VIEW, PermissionHolders
 from adapters.discord.markup import Names
 from adapters.discord.places import channel_or_parent
 from bot.domain.audience import OPEN, may_feed
@@ -35,7 +35,7 @@ def all_can_see(here: int, channel: discord.abc.GuildChannel) -> bool:
     guild = channel.guild
     if guild.me is None:
         return False
-    place, holders = channel_or_parent(guild, here), Holders(guild)
+    place, holders = channel_or_parent(guild, here), PermissionHolders(guild)
     # A thread that is not cached might be anywhere, so then the whole server must see the channel.
     readers = holders.of(place, VIEW) if place else OPEN
     return place is channel or may_feed(holders.of(channel, VIEW), readers)

@@ -1,11 +1,11 @@
-"""Discord's channels as places, and back."""
+"""Converts between Discord's channels and the core's places."""
 
 import discord
 
 from adapters.discord.api import Api
 from bot.domain.places import Place
 
-_REMEMBERED = 10_000
+_CACHED_PLACES = 10_000
 
 
 def server_id(guild_id: int | str) -> str:
@@ -69,6 +69,6 @@ class Places:
     async def fetch(self, channel_id: int) -> Place:
         async with self._api.calling() as client:
             place = self._fetched[channel_id] = place_of(await client.fetch_channel(channel_id))
-        if len(self._fetched) > _REMEMBERED:
+        if len(self._fetched) > _CACHED_PLACES:
             del self._fetched[next(iter(self._fetched))]
         return place

@@ -1,4 +1,4 @@
-"""Reads Discord as it is now."""
+"""Fetches history, permissions and message links from Discord."""
 
 import asyncio
 import re
@@ -8,7 +8,7 @@ import discord
 
 from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
 from adapters.discord.audience import audiences, hides_past
-from adapters.discord.messages import Reading, is_spoken
+from adapters.discord.messages import MessageParser, is_written
 from adapters.discord.places import channel_of, guild_of, messageable, own_permissions
 from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
@@ -34,9 +34,9 @@ class DiscordReader:
                 root = await self._root(client, place)
             except discord.Forbidden:
                 root = []
-            reading = Reading(self._api, client)
-        messages = filter(reading.is_conversation, (*root, *reversed(replies)))
-        return await asyncio.gather(*map(reading.read, messages))
+            parser = MessageParser(self._api, client)
+        messages = filter(parser.is_conversation, (*root, *reversed(replies)))
+        return await asyncio.gather(*map(parser.read, messages))
 
     async def latest(self, place: Place, limit: int) -> HistoryPage | None:
         try:
@@ -47,37 +47,37 @@ class DiscordReader:
                 whole = len(messages) < limit
                 if whole and not (messages and messages[0].id == channel_of(place.session)):
                     messages[:0] = await self._root(client, place)  # the core holds it as the thread's first message
-                reading = Reading(self._api, client)
+                parser = MessageParser(self._api, client)
         except RefusedError as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 return None
-            held = own_permissions(self._api, place)
-            is_out = place.private or not (held and held.view_channel)
-            raise (NoAccessError if is_out else CannotReadError)(str(refusal)) from None
+            permissions = own_permissions(self._api, place)
+            lost_access = place.private or not (permissions and permissions.view_channel)
+            raise (NoAccessError if lost_access else CannotReadError)(str(refusal)) from None
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
-        return HistoryPage(await asyncio.gather(*map(reading.read, filter(is_spoken, messages))), since)
+        return HistoryPage(await asyncio.gather(*map(parser.read, filter(is_written, messages))), since)
 
     def _require_history(self, place: Place) -> None:
-        """Without the permission Discord lists no messages, which must not pass for their deletion."""
+        """Without the permission Discord lists no messages, which must not be mistaken for their deletion."""
         if place.is_dm:
             return
-        held = own_permissions(self._api, place)
-        if held is None:
+        permissions = own_permissions(self._api, place)
+        if permissions is None:
             raise PlatformError("the bot's permissions in the channel are not known")
-        if not held.read_message_history:
+        if not permissions.read_message_history:
             raise CannotReadError("the bot lacks the Read Message History permission")
-        if isinstance(self._channel(place), discord.channel.VocalGuildChannel) and not held.connect:
+        if isinstance(self._channel(place), discord.channel.VocalGuildChannel) and not permissions.connect:
             raise CannotReadError("the bot lacks the Connect permission")
 
     async def _root(self, client: discord.Client, place: Place) -> list[discord.Message]:
         if not place.parent or place.private:
             return []
         try:
-            return [await messageable(client, self._root_home(place)).fetch_message(channel_of(place.session))]
+            return [await messageable(client, self._root_session(place)).fetch_message(channel_of(place.session))]
         except discord.NotFound:
             return []
 
-    def _root_home(self, place: Place) -> str:
+    def _root_session(self, place: Place) -> str:
         """A thread has the id of its root, which is in the parent channel unless that is a forum."""
         return place.session if isinstance(self._channel(place), discord.ForumChannel) else place.channel
 
@@ -92,12 +92,12 @@ class DiscordReader:
         return audiences(guild, target, channels) if guild else {}
 
     def hides_past(self, place: Place) -> bool:
-        """By the last permissions heard of, so that a reconnection does not take a conversation's thread away."""
+        """Uses the last known permissions, so that a conversation keeps its context during a reconnection."""
         guild = self._api.guild(guild_of(place.session))
         return not place.is_dm and (guild is None or hides_past(guild, place))
 
     def link(self, place: Place, message_id: str) -> str | None:
         if not _SNOWFLAKE.fullmatch(message_id):
             return None
-        home = self._root_home(place) if int(message_id) == channel_of(place.session) else place.session
+        home = self._root_session(place) if int(message_id) == channel_of(place.session) else place.session
         return f"https://discord.com/channels/{guild_of(home) or '@me'}/{channel_of(home)}/{message_id}"

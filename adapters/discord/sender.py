@@ -14,15 +14,15 @@ from discord.http import MultipartParameters, handle_message_parameters
 
 from adapters.discord import api as codes
 from adapters.discord.api import Api, RefusedError
-from adapters.discord.messages import is_spoken, replied_id
+from adapters.discord.messages import is_written, replied_id
 from adapters.discord.places import channel_of, messageable, own_permissions
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
 from bot.domain.text.splitting import split
 
 MESSAGE_CHARACTERS = 2000
-_SEARCHED = 1000  # messages after a request among which its reply is looked for
-_REWRITES = 20  # times that one part can be deleted and posted anew within the few minutes that a nonce lasts
+_SEARCHED_MESSAGES = 1000  # messages after a request among which its reply is looked for
+_MAX_REPOSTS = 20  # times that one part can be deleted and posted anew within the few minutes that a nonce lasts
 _REASONS = {
     codes.UNKNOWN_CHANNEL: "the channel is gone",
     codes.MISSING_ACCESS: "the bot lacks the View Channel permission",
@@ -35,7 +35,7 @@ _REASONS = {
 
 @asynccontextmanager
 async def posting(api: Api, place: Place) -> AsyncIterator[discord.PartialMessageable]:
-    """Turns a refusal into words that say what to mend."""
+    """Yields the channel, and turns a refusal into an error that says what to fix."""
     try:
         async with api.calling() as client:
             yield messageable(client, place.session)
@@ -47,12 +47,12 @@ async def posting(api: Api, place: Place) -> AsyncIterator[discord.PartialMessag
 
 
 def _missing_permission(api: Api, place: Place) -> str:
-    held = own_permissions(api, place)
-    if held and not held.view_channel:
+    permissions = own_permissions(api, place)
+    if permissions and not permissions.view_channel:
         return "View Channel"
     sending = "Send Messages in Threads" if place.parent else "Send Messages"
-    may_send = held and (held.send_messages_in_threads if place.parent else held.send_messages)
-    return "Attach Files" if held and may_send and not place.parent and not held.attach_files else sending
+    may_send = permissions and (permissions.send_messages_in_threads if place.parent else permissions.send_messages)
+    return "Attach Files" if permissions and may_send and not place.parent and not permissions.attach_files else sending
 
 
 class DiscordSender:
@@ -69,8 +69,8 @@ class DiscordSender:
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         async with posting(self._api, place) as channel:
-            for rewrite in range(_REWRITES):
-                nonce = hashlib.blake2b(f"{request_id}:{part}:{rewrite}".encode(), digest_size=12).hexdigest()
+            for attempt in range(_MAX_REPOSTS):
+                nonce = hashlib.blake2b(f"{request_id}:{part}:{attempt}".encode(), digest_size=12).hexdigest()
                 try:
                     post = await _send(channel, text, nonce, None if part else int(request_id))
                     # A known nonce gives back the earlier post, which may be a draft, or deleted.
@@ -105,8 +105,8 @@ class DiscordSender:
         request = discord.Object(request_id)
         async with posting(self._api, place) as channel:
             own_id = self._api.client.user.id if self._api.client and self._api.client.user else None
-            async for post in channel.history(limit=_SEARCHED, after=request):
-                if post.author.id != own_id or not is_spoken(post) or post.flags.suppress_notifications:
+            async for post in channel.history(limit=_SEARCHED_MESSAGES, after=request):
+                if post.author.id != own_id or not is_written(post) or post.flags.suppress_notifications:
                     continue
                 replied = replied_id(post)
                 if replied == request.id or (found and replied is None):
@@ -116,7 +116,7 @@ class DiscordSender:
         return found
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        if active:  # Discord takes the sign away itself, at the next post or after 10 s
+        if active:  # Discord clears the indicator itself, at the next post or after 10 s
             async with self._api.calling() as client:
                 await client.http.send_typing(channel_of(place.session))
 

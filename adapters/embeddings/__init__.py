@@ -1,4 +1,4 @@
-"""Sentence embeddings: a local ONNX model, or an OpenAI-compatible server."""
+"""Everything that turns text into vectors: a local ONNX model, or an OpenAI-compatible server."""
 
 from bot.domain.ports import Embedder
 from bot.settings.environment import Config

@@ -1,4 +1,4 @@
-"""Embeds in this process, on threads. Nothing that a reply awaits here waits for the model to load."""
+"""Embeds in this process, on threads. A reply never waits for the model to load."""
 
 import asyncio
 import logging
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-MAX_WAIT_SECONDS = 120.0  # seconds that `load` waits for a download, which then goes on alone
+MAX_WAIT_SECONDS = 120.0  # how long `load` waits for a download, which then continues in the background
 RETRY_AFTER = 300.0
-_MOST_WAITING = 50  # in a burst, further questions go by keywords rather than queue
-_REMEMBERED = 256
+_MAX_QUEUED_QUESTIONS = 50  # in a burst, further questions use keyword search instead of waiting
+_CACHED_QUESTIONS = 256
 
 
 class LocalEmbedder:
@@ -35,7 +35,7 @@ class LocalEmbedder:
         self._warned = False
         self._waiting = 0
         # A question is soon embedded again as a message. Keys are hashes, so no text is kept.
-        self._asked: dict[int, Floats] = {}
+        self._question_vectors: dict[int, Floats] = {}
         self._for_questions = ThreadPoolExecutor(1, "embed-question")
         self._for_messages = ThreadPoolExecutor(1, "embed-messages")
 
@@ -51,7 +51,7 @@ class LocalEmbedder:
         if (model := self._model) is None:
             self._start()
             raise ModelError(self.problem or "the embedding model has only just loaded")
-        if query and self._waiting >= _MOST_WAITING:
+        if query and self._waiting >= _MAX_QUEUED_QUESTIONS:
             raise ModelError("the embedding model is busy")
         threads = self._for_questions if query else self._for_messages
         self._waiting += query
@@ -72,12 +72,12 @@ class LocalEmbedder:
         rows = []
         for text in texts:
             text = (model.question_prefix if query else model.message_prefix) + text
-            known = None if query else self._asked.pop(hash(text), None)
+            known = None if query else self._question_vectors.pop(hash(text), None)
             rows.append(model.embed([text])[0] if known is None else known)
             if query:
-                if len(self._asked) >= _REMEMBERED:
-                    self._asked.clear()
-                self._asked[hash(text)] = rows[-1]
+                if len(self._question_vectors) >= _CACHED_QUESTIONS:
+                    self._question_vectors.clear()
+                self._question_vectors[hash(text)] = rows[-1]
         return np.array(rows)
 
     def _start(self) -> "asyncio.Future[None]":

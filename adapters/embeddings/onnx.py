@@ -1,4 +1,4 @@
-"""Finds a sentence model's files and runs it. All of this blocks."""
+"""Finds a sentence model's files and runs it. Every function here blocks, so call it on a thread."""
 
 import json
 import logging
@@ -15,12 +15,12 @@ from bot.memory.search.vectors import Floats, unit
 _MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _ALLOWED = "BACKSCROLL_EMBEDDING_MODEL must be a folder or a name on the model hub, with tokenizer.json and model.onnx"
 _POOLING = "1_Pooling/config.json"
-_TOKENS = 256  # of a long message, only the start has a say
-_SEARCHING = "Represent this sentence for searching relevant passages: "
+_MAX_TOKENS = 256  # only the start of a long message is embedded
+_QUERY_PREFIX = "Represent this sentence for searching relevant passages: "
 # By name: what a family wants before a question and before a message, and whether its first token is the vector.
 _FAMILIES = {
     r"\be5\b": ("query: ", "passage: ", False),
-    r"\bbge\b.*\ben\b|arctic-embed|mxbai-embed": (_SEARCHING, "", True),
+    r"\bbge\b.*\ben\b|arctic-embed|mxbai-embed": (_QUERY_PREFIX, "", True),
     r"\bbge\b": ("", "", True),
     r"nomic-embed": ("search_query: ", "search_document: ", False),
     "": ("", "", False),
@@ -53,8 +53,8 @@ class SentenceModel:
         return unit(np.array([self._embed(text) for text in texts]))
 
     def _embed(self, text: str) -> Floats:
-        ids = list(self._tokenizer.encode(text[: _TOKENS * 8]).ids)
-        tokens = np.array([ids if len(ids) <= _TOKENS else ids[: _TOKENS - 1] + ids[-1:]], np.int64)
+        ids = list(self._tokenizer.encode(text[: _MAX_TOKENS * 8]).ids)
+        tokens = np.array([ids if len(ids) <= _MAX_TOKENS else ids[: _MAX_TOKENS - 1] + ids[-1:]], np.int64)
         given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
         states: Floats = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         return states if states.ndim == 1 else states[0] if self._first_token else states.mean(axis=0)
@@ -63,9 +63,9 @@ class SentenceModel:
 def model_files(source: str) -> tuple[Path, Path, Path | None]:
     folder = Path(source).expanduser()
     if folder.is_dir():
-        found = _found(lambda name: folder / name if (folder / name).is_file() else None)
+        found = _find_files(lambda name: folder / name if (folder / name).is_file() else None)
     elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
-        found = _found(lambda name: _cached(source, name)) or _download(source)
+        found = _find_files(lambda name: _cached(source, name)) or _download(source)
     else:
         found = None
     if not found:
@@ -73,7 +73,7 @@ def model_files(source: str) -> tuple[Path, Path, Path | None]:
     return found
 
 
-def _found(find: Callable[[str], Path | None]) -> tuple[Path, Path, Path | None] | None:
+def _find_files(find: Callable[[str], Path | None]) -> tuple[Path, Path, Path | None] | None:
     if (tokenizer := find("tokenizer.json")) and (model := next(filter(None, map(find, _MODEL_FILES)), None)):
         return model, tokenizer, find(_POOLING)
     return None
@@ -99,7 +99,7 @@ def _download(source: str) -> tuple[Path, Path, Path | None] | None:
         return None
 
     try:
-        return _found(fetch)
+        return _find_files(fetch)
     except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError):
         return None
     except Exception:

@@ -18,13 +18,13 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "text-embedding-3-small"
 QUESTION_SECONDS = 2.0  # a reply waits no longer for its question's vector
-REST_SECONDS = 30.0  # after a failure, questions go by keywords for this long
+REST_SECONDS = 30.0  # after a failure, questions use keyword search for this long
 _DIMENSIONS = 512  # for models that can shorten their vectors: a third of the memory
-_SURE_TO_FIT = 200  # characters
+_SAFE_CHARACTERS = 200  # characters
 
 
 class _RefusedError(ModelError):
-    """Perhaps for a text's length."""
+    """The server refused the request, perhaps because a text is too long."""
 
 
 class RemoteEmbedder:
@@ -32,28 +32,28 @@ class RemoteEmbedder:
         self.name = config.embedding_model or DEFAULT_MODEL
         self.problem: str | None = None
         self._server, self._timeout = Server.of(config), config.model_timeout
-        self._resting_until = 0.0
+        self._paused_until = 0.0
 
     async def load(self) -> bool:
         await self._server.sdk()
         return True
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> "Floats":
-        if query and self.problem and time.monotonic() < self._resting_until:
+        if query and self.problem and time.monotonic() < self._paused_until:
             raise ModelError(self.problem)
         try:
             async with asyncio.timeout(QUESTION_SECONDS if query else self._timeout):
                 try:
                     vectors = await self._ask(texts)
                 except _RefusedError:  # one long message must not stop the indexing of all after it
-                    if max(map(len, texts)) <= _SURE_TO_FIT:
+                    if max(map(len, texts)) <= _SAFE_CHARACTERS:
                         raise
-                    vectors = await self._ask([text[:_SURE_TO_FIT] for text in texts])
+                    vectors = await self._ask([text[:_SAFE_CHARACTERS] for text in texts])
         except (ModelError, TimeoutError) as error:
             problem = str(error) or "the embedding server took too long to answer"
             if not self.problem:
                 log.warning("Recall goes by keywords only for now: %s", problem)
-            self.problem, self._resting_until = problem, time.monotonic() + REST_SECONDS
+            self.problem, self._paused_until = problem, time.monotonic() + REST_SECONDS
             raise ModelError(problem) from None
         self.problem = None
         return vectors

@@ -1,1 +1,1 @@
-"""Reads earlier history from files. `history.check` is the way in."""
+"""Readers of history and question files, one module for each format. Start at `history.check`; `formats` lists them."""

@@ -14,7 +14,7 @@ from bot.domain import limits
 from bot.domain.errors import InputError
 
 RATIO = 200  # chat history packs to between a fifth and a fiftieth
-_SMALL = 10_000_000  # bytes that are harmless at any ratio
+_SAFE_BYTES = 10_000_000  # bytes that are harmless at any ratio
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 
@@ -62,7 +62,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
 def _refuse_bombs(members: list[ZipInfo], size: int) -> None:
     sizes = [(member.file_size, member.compress_size) for member in members]
     for unpacked, packed in [(sum(unpacked for unpacked, _ in sizes), size), *sizes]:
-        if unpacked > max(_SMALL, RATIO * packed):
+        if unpacked > max(_SAFE_BYTES, RATIO * packed):
             raise InputError(
                 f"this looks like a zip bomb: {packed:,} bytes unpack to {unpacked:,}, "
                 f"and the limit is {RATIO} times the packed size"

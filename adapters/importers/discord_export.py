@@ -35,7 +35,7 @@ def read(open_stream: Callable[[], AbstractContextManager[JsonStream]]) -> Itera
                 stream.value()
                 continue
             for where, value in stream.items():
-                with located(where), records.laid_out_by("DiscordChatExporter"):
+                with located(where), records.expecting_format("DiscordChatExporter"):
                     found = _entry(place, name, as_record(value))
                 yield Item(where, found)
         stream.end()
@@ -118,8 +118,8 @@ def _content(message: Record) -> Content:
 def _names(place: Place, name: str, message: Record, users: list[Author]) -> Names:
     """For the ids that `--markdown false` leaves."""
     people = {user.id: user.name for user in users}
-    holders = [message["author"], *(message.get("mentions") or ())]
-    roles = {id_in(role, "id"): text_in(role, "name") for user in holders for role in user.get("roles") or ()}
+    members = [message["author"], *(message.get("mentions") or ())]
+    roles = {id_in(role, "id"): text_in(role, "name") for user in members for role in user.get("roles") or ()}
     return Names(
         lambda key: people.get(str(key)),
         lambda key: roles.get(str(key)),

@@ -40,9 +40,9 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 cut = error.pos + _LOOKAHEAD > len(self._buffer) or error.msg.startswith("Unterminated")
                 if not (cut and self._fill()):
-                    raise self._fault(self._explain(error)) from None
+                    raise self._error(self._explain(error)) from None
             except (RecursionError, ValueError, ArithmeticError):
-                raise self._fault("the JSON is nested too deeply, or holds a number that is too long") from None
+                raise self._error("the JSON is nested too deeply, or holds a number that is too long") from None
             else:
                 if end + _LOOKAHEAD <= len(self._buffer) or not self._fill():
                     self._advance(end)
@@ -50,8 +50,8 @@ class JsonStream:
 
     def records(self) -> Iterator[tuple[str, Any]]:
         """Each value of a file of lines or of one list, with its place."""
-        while next_ := self.peek():
-            if next_ == "[":
+        while first := self.peek():
+            if first == "[":
                 yield from self.items()
             else:
                 yield self.where, self.value()
@@ -93,11 +93,11 @@ class JsonStream:
     def _fill(self) -> bool:
         held = len(self._buffer) - self._at
         if held > VALUE_CHARACTERS:
-            raise self._fault(f"one record may have up to {VALUE_CHARACTERS:,} characters")
+            raise self._error(f"one record may have up to {VALUE_CHARACTERS:,} characters")
         try:
             more = self._file.read(max(_BLOCK, held))
         except UnicodeError:
-            raise self._fault("the text after this is in another encoding; save the file as UTF-8") from None
+            raise self._error("the text after this is in another encoding; save the file as UTF-8") from None
         if more:
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
@@ -113,8 +113,8 @@ class JsonStream:
 
     def _expected(self, what: str) -> LocatedError:
         if not self.peek():
-            return self._fault(f"the file ends where {what} should follow; it may have been cut short")
-        return self._fault(f"not valid JSON: expecting {what}")
+            return self._error(f"the file ends where {what} should follow; it may have been cut short")
+        return self._error(f"not valid JSON: expecting {what}")
 
-    def _fault(self, cause: str) -> LocatedError:
+    def _error(self, cause: str) -> LocatedError:
         return LocatedError(f"{self.where}: {cause}")

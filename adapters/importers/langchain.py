@@ -19,8 +19,8 @@ from bot.domain.places import Place, parse_session
 from bot.domain.text.strings import storable
 
 _ROLES = {"human": "user", "user": "user", "ai": "assistant", "assistant": "assistant"}
-_NOT_SPOKEN = ("system", "developer", "tool", "function", "remove")
-_UNIQUE_ID = 16  # shorter ids are counters, which another file would repeat
+_SKIPPED_ROLES = ("system", "developer", "tool", "function", "remove")
+_MIN_ID_LENGTH = 16  # shorter ids are counters, which another file would repeat
 _TABLES = """
     SELECT t.name FROM sqlite_master t WHERE t.type = 'table'
         AND (SELECT count(*) FROM pragma_table_info(t.name) c WHERE c.name IN ('id', 'session_id', 'message')) = 3
@@ -33,13 +33,13 @@ def recognises(record: Record) -> bool:
 
 def read(values: Iterable[tuple[str, Any]], time: float) -> Iterator[Item]:
     """Messages, or a table's rows. They have no times, so all get `time`, and the log keeps them in their order."""
-    chains: dict[str, str] = {}
+    hashes: dict[str, str] = {}
     for where, value in values:
         with located(where):
             record, conversation = as_record(value), ""
             if "message" in record:
                 record, conversation = _unpack(record["message"]), id_in(record, "session_id")
-            found = _entry(record, conversation, chains, time)
+            found = _entry(record, conversation, hashes, time)
         yield Item(where, found)
 
 
@@ -70,10 +70,10 @@ def _unpack(message: object) -> Record:
         raise InputError('"message" is not valid JSON') from None
 
 
-def _entry(record: Record, conversation: str, chains: dict[str, str], time: float) -> Entry | str:
+def _entry(record: Record, conversation: str, hashes: dict[str, str], time: float) -> Entry | str:
     data, kind = as_record(record.get("data"), '"data"'), keyword_in(record, "type").removesuffix("messagechunk")
     speaker = id_in(data, "role") if kind == "chat" else kind
-    if speaker.lower() in _NOT_SPOKEN:
+    if speaker.lower() in _SKIPPED_ROLES:
         return "a system or tool message"
     if kind not in (*_ROLES, "chat"):
         raise InputError(f'"type" must be human, ai, chat, system, tool or function; got {kind[:40]!r}')
@@ -83,10 +83,10 @@ def _entry(record: Record, conversation: str, chains: dict[str, str], time: floa
     own = _ROLES.get(speaker.lower()) == "assistant"
     if not own and command_words(text) is not None:
         return records.COMMAND
-    # Each id follows from all that was said up to it: a grown file keeps its ids, and another file has others.
-    chain = json.dumps([chains.get(conversation, conversation), own, text])
-    chains[conversation] = hashlib.sha256(chain.encode()).hexdigest()[:20]
-    message_id = given if len(given := id_in(data, "id")) >= _UNIQUE_ID else chains[conversation]
+    # Each id is a hash of the conversation so far: a grown file keeps its ids, and another file has others.
+    history_so_far = json.dumps([hashes.get(conversation, conversation), own, text])
+    hashes[conversation] = hashlib.sha256(history_so_far.encode()).hexdigest()[:20]
+    message_id = given if len(given := id_in(data, "id")) >= _MIN_ID_LENGTH else hashes[conversation]
     named = composed(id_in(data, "name") or ("" if speaker.lower() in _ROLES else speaker))
     name = named or ("Assistant" if own else "User")
     # The nameless people of two conversations are not one person.

@@ -12,7 +12,7 @@ from bot.domain.errors import InputError
 from bot.domain.text.strings import printable
 
 _KIND_CHARACTERS = 30  # it heads a column
-_FORM = 'a question line has "question" and "evidence", a list of the ids of the messages that answer it'
+_FORMAT_HINT = 'a question line has "question" and "evidence", a list of the ids of the messages that answer it'
 
 
 def read_questions(path: Path, ids: Collection[str], session: str) -> list[Probe]:
@@ -26,18 +26,18 @@ def read_questions(path: Path, ids: Collection[str], session: str) -> list[Probe
                 with located(where):
                     probes.append(_probe(value, ids, session))
     if not probes:
-        raise InputError(printable(f"{path} holds no questions; {_FORM}"))
+        raise InputError(printable(f"{path} holds no questions; {_FORMAT_HINT}"))
     return probes
 
 
 def _probe(value: object, ids: Collection[str], session: str) -> Probe:
     record = {key.strip().lower(): field for key, field in as_record(value, "a question").items()}
     if not (question := " ".join(composed(text_in(record, "question")).split())):
-        raise InputError(f'"question" is missing or empty; {_FORM}')
+        raise InputError(f'"question" is missing or empty; {_FORMAT_HINT}')
     if len(question) > limits.MESSAGE_CHARACTERS:
         raise InputError(f'"question" may have up to {limits.MESSAGE_CHARACTERS:,} characters; got {len(question):,}')
     if (given := record.get("evidence")) in (None, "", []):
-        raise InputError(f'"evidence" is missing or empty; {_FORM}')
+        raise InputError(f'"evidence" is missing or empty; {_FORMAT_HINT}')
     if isinstance(given, dict | bool):
         raise InputError(f'"evidence" must be a list of ids; got {kind_of(given)}')
     items = given if isinstance(given, list) else [given]

@@ -19,7 +19,7 @@ COMMAND = "a !memory command"
 NO_TEXT = "no text"
 FROM_BOT = "from a bot or an app"
 FROM_SYSTEM = "a system message"
-_PILE = regex.compile(r"\p{M}{31}")  # `unicodedata` takes quadratic time to sort one
+_LONG_MARK_RUN = regex.compile(r"\p{M}{31}")  # `unicodedata` takes quadratic time to sort one
 
 Record = Mapping[str, Any]
 
@@ -99,12 +99,12 @@ def flag_in(record: Record, name: str) -> bool:
 
 
 def composed(text: str) -> str:
-    """macOS tools write accents and Hangul in pieces, which keyboards never do. A pile of marks stays as it is."""
-    return text if text.isascii() or _PILE.search(text) else unicodedata.normalize("NFC", text)
+    """NFC, since macOS tools decompose accents and Hangul. Text with a very long run of marks is left alone."""
+    return text if text.isascii() or _LONG_MARK_RUN.search(text) else unicodedata.normalize("NFC", text)
 
 
 def tidied(said: Said) -> Said:
-    """Composed and storable, with what it forwards."""
+    """Normalises the text and author of a message, and of its forwards, for storing."""
     author = replace(said.author, name=composed(storable(said.author.name[:ID_CHARACTERS])))
     forwards = tuple(map(tidied, said.forwards))
     return replace(said, author=author, text=composed(storable(said.text)), forwards=forwards)
@@ -124,8 +124,8 @@ async def _not_exported() -> bytes:
 
 
 @contextmanager
-def laid_out_by(writer: str) -> Iterator[None]:
-    """The platforms' readers trust the shape of what they are given."""
+def expecting_format(writer: str) -> Iterator[None]:
+    """Turns a crash on malformed input into an InputError: the platforms' parsers do not check their input."""
     try:
         yield
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:

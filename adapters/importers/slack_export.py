@@ -56,7 +56,7 @@ def read(path: Path) -> Iterator[Item]:
             channel = _channel(archive, directory, folder, files)
             for file in files:
                 for where, message in archive.records(file):
-                    with located(where), records.laid_out_by("Slack"):
+                    with located(where), records.expecting_format("Slack"):
                         found = _entry(message, channel, directory, seen[channel]) if channel else _UNLISTED
                     yield Item(where, found)
 
@@ -65,7 +65,7 @@ def _directory(archive: Archive) -> _Directory:
     directory = _Directory()
     if not (lists := sorted(path for path in archive.files if path.name in _CONVERSATIONS)):
         raise InputError(f"this zip is not a Slack export in JSON: it holds none of {', '.join(_CONVERSATIONS)}")
-    founders = set()
+    workspace_creators = set()
     for path in lists:
         for where, conversation in archive.records(path):
             with located(where):
@@ -73,7 +73,7 @@ def _directory(archive: Archive) -> _Directory:
                     continue
                 name, members = composed(text_in(conversation, "name").strip()), conversation.get("members")
                 if conversation.get("is_general"):
-                    founders.add(id_in(conversation, "creator"))
+                    workspace_creators.add(id_in(conversation, "creator"))
             directory.channels[channel] = name
             directory.members[channel] = set(map(str, members)) if isinstance(members, list) else set()
             if path.name == "channels.json" and not conversation.get("is_private"):
@@ -93,7 +93,7 @@ def _directory(archive: Archive) -> _Directory:
             if any(user.get(key) for key in _GUEST) and not user.get("deleted"):
                 directory.guests.add(user_id)
             # Guests from other organisations are listed too, and may outnumber the hosts.
-            votes[team] += 10**9 if user_id in founders else 1
+            votes[team] += 10**9 if user_id in workspace_creators else 1
         if team := _likeliest_team(votes):
             directory.teams[path.parent] = team
     hosts = set(directory.teams.values())

@@ -54,7 +54,7 @@ class Delivery:
                 with suppress(Refused):
                     await self._post(self.public_place, part)
                     continue
-            await self._whisper(part)
+            await self._send_privately(part)
 
     async def _announce(self, announcement: str) -> str:
         """What to add to the answer: the caller must know if nobody else was told."""
@@ -85,7 +85,7 @@ class Delivery:
         names = ", ".join(f"`{file.name}`" for file in files)
         return f"I sent you {names} in a direct message."
 
-    async def _whisper(self, part: dict[str, Any]) -> None:
+    async def _send_privately(self, part: dict[str, Any]) -> None:
         if await self._respond({**part, "response_type": "ephemeral"}):
             return
         try:

@@ -1,4 +1,4 @@
-"""Slack's Web API on one HTTP session, with its failures put into the core's words."""
+"""Calls Slack's Web API on one HTTP session, and turns its failures into the core's errors."""
 
 import asyncio
 import logging
@@ -19,17 +19,17 @@ from bot.settings.environment import Config
 
 Json = Mapping[str, Any]
 
-MAX_WAIT_SECONDS = 120.0  # seconds that one call may spend waiting out rate limits
+MAX_WAIT_SECONDS = 120.0  # how long one call may spend waiting out rate limits
 TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 DEAD_TOKEN = frozenset({
     "invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type",
 })  # fmt: skip
-# The refusals that Slack documents as passing. Trying again cannot help with any other.
-PASSING = frozenset({
+# The refusals that Slack documents as temporary. Trying again cannot help with any other.
+TRANSIENT = frozenset({
     "internal_error", "fatal_error", "update_failed", "service_unavailable", "request_timeout", "ratelimited",
     "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required", "external_channel_migrating",
 })  # fmt: skip
-_MOST_PAGES = 200
+_MAX_PAGES = 200
 _BOT_TOKEN = "copy the Bot User OAuth Token (xoxb-...) from the app's OAuth & Permissions page"
 _APP_TOKEN = "make an app-level token (xapp-...) with the scope connections:write on the app's Basic Information page"
 
@@ -119,7 +119,7 @@ class Api:
 
     async def read(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
         """A call that does no harm if it is made twice."""
-        return _body(await self._repeatable(method, arguments, max_wait))
+        return _body(await self._call_idempotent(method, arguments, max_wait))
 
     async def write(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
         """A call that is repeated only after a 429, which says that it had no effect."""
@@ -129,13 +129,13 @@ class Api:
     async def pages(self, method: str, key: str, *, limit: int = 1000, **arguments: Any) -> AsyncIterator[Any]:
         """Every item of a listing. A page may be short, or even empty, without being the last."""
         cursor = None
-        for _ in range(_MOST_PAGES):
+        for _ in range(_MAX_PAGES):
             page = await self.read(method, limit=limit, cursor=cursor, **arguments)
             for item in page.get(key) or ():
                 yield item
             if not (cursor := next_cursor(page)):
                 return
-        raise PlatformError(f"Slack's {method} has more than {_MOST_PAGES} pages")
+        raise PlatformError(f"Slack's {method} has more than {_MAX_PAGES} pages")
 
     async def attempt(
         self, method: str, request: Callable[[], Awaitable[AsyncSlackResponse]], max_wait: float = MAX_WAIT_SECONDS
@@ -164,7 +164,7 @@ class Api:
             else:
                 raise PlatformError(f"Slack's {method} gave an answer that is not its API's (HTTP {status})")
 
-    async def _repeatable(self, method: str, arguments: Json, max_wait: float) -> AsyncSlackResponse:
+    async def _call_idempotent(self, method: str, arguments: Json, max_wait: float) -> AsyncSlackResponse:
         def request() -> Awaitable[AsyncSlackResponse]:
             return self.client.api_call(method, params=dict(arguments))
 
@@ -176,7 +176,7 @@ class Api:
         return await self.attempt(method, request, max_wait)  # an idle connection had gone stale
 
     async def _ask_identity(self) -> Identity:
-        response = await self._repeatable("auth.test", {}, MAX_WAIT_SECONDS)
+        response = await self._call_idempotent("auth.test", {}, MAX_WAIT_SECONDS)
         body = _body(response)
         if not body.get("bot_id"):
             raise Refused("auth.test", "not_allowed_token_type")

@@ -18,7 +18,7 @@ T = TypeVar("T")
 # The core's EVERYONE will not do for public channels: guests and outsiders cannot read them.
 MEMBER, ORGANISATION, OUTSIDER = "full member", "member of the organisation", "outsider"
 SHARED = Audience(roles=frozenset({OUTSIDER}), sealed=True)
-_SINGLE_CHANNELS, _SINGLE_PEOPLE = 5, 10  # beyond these, one listing is cheaper than a call for each
+_MAX_CHANNEL_LOOKUPS, _MAX_USER_LOOKUPS = 5, 10  # beyond these, one listing is cheaper than a call for each
 _MAX_WAIT = 1.0  # seconds for a rate limit to pass; short, since a reply waits for these calls
 
 
@@ -38,12 +38,12 @@ async def _audiences(api: Api, me: Identity, target: Place, channels: Collection
     sources = [
         channel
         for channel in await _channels(api, {key for key in wanted if not key.startswith("D")})
-        if channel.get("is_member")  # or the bot no longer hears what is deleted there
+        if channel.get("is_member")  # otherwise the bot gets no deletions from it
         and not _is_sealed(channel)
         and (_is_public(channel) or not _is_public(here))
     ]
     readers = await members_of(api, me, here)
-    # Without the facts, everybody counts as a guest, which can only narrow recall.
+    # If the lookup fails, everybody counts as a guest, which can only narrow recall.
     full = await _or_none(full_members(api, me, readers)) if any(map(_is_public, sources)) else None
     full = full or set()
     found = {here["id"]: _audience(here, readers, full)}
@@ -85,7 +85,7 @@ async def _channel(api: Api, key: str) -> Json:
 
 
 async def _channels(api: Api, wanted: set[str]) -> list[Json]:
-    if len(wanted) <= _SINGLE_CHANNELS:
+    if len(wanted) <= _MAX_CHANNEL_LOOKUPS:
         return list(filter(None, await asyncio.gather(*(_or_none(_channel(api, key)) for key in wanted))))
     found: list[Json] = []
     types = "public_channel,private_channel"
@@ -107,7 +107,7 @@ async def members_of(api: Api, me: Identity, channel: Json) -> set[str]:
 
 async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
     """Those of `people` who can open any public channel."""
-    if len(people) <= _SINGLE_PEOPLE:
+    if len(people) <= _MAX_USER_LOOKUPS:
         lookups = (_or_none(api.read("users.info", user=user_id, max_wait=_MAX_WAIT)) for user_id in people)
         users = [answer["user"] for answer in await asyncio.gather(*lookups) if answer]
     else:
@@ -115,7 +115,7 @@ async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
     return {
         user["id"]
         for user in users
-        if user.get("deleted")  # reads nothing at all, so stands in nobody's way
+        if user.get("deleted")  # can read nothing, so need not restrict recall
         or (me.includes(user) and not user.get("is_restricted") and not user.get("is_ultra_restricted"))
     }
 

@@ -55,12 +55,12 @@ class SlackPlatform:
 
     async def run(self) -> None:
         async with AsyncExitStack() as cleanup:
-            for close in (self._api.close, self._inbox.close, self._hang_up):
+            for close in (self._api.close, self._inbox.close, self._disconnect):
                 cleanup.push_async_callback(close)
             waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
             while True:
                 try:
-                    if await self._hold(await self._connect()) > _STEADY_SECONDS:
+                    if await self._wait_for_end(await self._connect()) > _STEADY_SECONDS:
                         waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
                         continue
                 except PlatformError as error:
@@ -87,25 +87,25 @@ class SlackPlatform:
             log.info("Connected to Slack")
             self._inbox.spawn(self._installation.report_gap())
         if old:
-            self._inbox.spawn(_retire(old))
+            self._inbox.spawn(_close_later(old))
         return connection
 
-    async def _hold(self, connection: Connection) -> float:
+    async def _wait_for_end(self, connection: Connection) -> float:
         """Returns how many seconds it lasted."""
         began = time.monotonic()
         await connection.until_ending()
         if not connection.alive:
             log.warning("The connection to Slack was lost")
-            await self._hang_up()
+            await self._disconnect()
         return time.monotonic() - began
 
-    async def _hang_up(self) -> None:
+    async def _disconnect(self) -> None:
         if self._connection:
             await self._connection.close()
             self._connection = None
 
 
-async def _retire(connection: Connection) -> None:
+async def _close_later(connection: Connection) -> None:
     try:
         await asyncio.sleep(ACK_SECONDS)  # its last envelopes are acknowledged on it
     finally:

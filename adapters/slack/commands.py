@@ -19,13 +19,13 @@ from bot.domain.messages import Author
 from bot.domain.places import parse_session
 from bot.domain.ports import Events
 
-_ORDERED_SECONDS = 1.0  # later messages of the channel wait this long for a command, such as `opt-out`, to take hold
+_COMMAND_WAIT_SECONDS = 1.0  # later messages wait this long for a command, such as `opt-out`, to take effect
 _NOBODY = Author("", "")
 
 
 class Commands:
-    def __init__(self, api: Api, names: Names, inbox: Inbox, core: Events) -> None:
-        self._api, self._names, self._inbox, self._core = api, names, inbox, core
+    def __init__(self, api: Api, names: Names, inbox: Inbox, events: Events) -> None:
+        self._api, self._names, self._inbox, self._events = api, names, inbox, events
 
     async def from_slash(self, command: Json) -> None:
         me = await self._api.identify()
@@ -33,9 +33,9 @@ class Commands:
         call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words.strip(), with_threads=True)
         await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
 
-    async def from_message(self, channel: str, message: Json, markup: str) -> Awaitable[None] | None:
+    async def from_message(self, channel: str, message: Json, raw: str) -> Awaitable[None] | None:
         me, thread = await self._api.identify(), thread_of(message)
-        place, words = place_at(me.team, channel, thread), await self._names.readable(markup, channel, message["user"])
+        place, words = place_at(me.team, channel, thread), await self._names.readable(raw, channel, message["user"])
         call = Call(place, _NOBODY, False, words, with_threads=not thread, message_id=message["ts"])
         return await self._run(message["user"], Delivery(self._api, call, public_place=home(me, channel, message)))
 
@@ -48,7 +48,7 @@ class Commands:
         await self._run(press["user"]["id"], Delivery(self._api, call, responder))
 
     async def _run(self, user_id: str, delivery: Delivery) -> Awaitable[None] | None:
-        """Returns what ends when the command has run."""
+        """Returns an awaitable that finishes once the command has run."""
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         try:
             call = await self._with_caller(delivery.call, user_id)
@@ -61,11 +61,11 @@ class Commands:
                 self._inbox.spawn(replace(delivery, call=call).send(refusal))
                 return None
         self._inbox.spawn(self._answer(replace(delivery, call=call), done))
-        await asyncio.wait([done], timeout=_ORDERED_SECONDS)
+        await asyncio.wait([done], timeout=_COMMAND_WAIT_SECONDS)
         return asyncio.shield(done)
 
     async def _with_caller(self, call: Call, user_id: str) -> Call:
-        """Rights are read afresh. An admin of another organisation in a shared channel is no admin here."""
+        """Rights are never cached. An admin of another organisation in a shared channel is no admin here."""
         me = await self._api.identify()
         user = (await self._api.read("users.info", user=user_id, max_wait=5))["user"]
         is_admin = me.includes(user) and any(user.get(key) for key in ("is_admin", "is_owner", "is_primary_owner"))
@@ -73,7 +73,7 @@ class Commands:
 
     async def _answer(self, delivery: Delivery, done: asyncio.Future[None]) -> None:
         try:
-            answer = await self._core.command(delivery.call)
+            answer = await self._events.command(delivery.call)
         finally:
             done.set_result(None)
         if answer:

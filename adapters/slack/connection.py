@@ -23,7 +23,7 @@ class Connection(SocketModeClient):
         super().__init__("", SILENT, api.client, auto_reconnect_enabled=False, ping_interval=PING_SECONDS)
         self.proxy = api.client.proxy
         self._handle = handle
-        self._greeted, self._ending = asyncio.Event(), asyncio.Event()
+        self._got_hello, self._ending = asyncio.Event(), asyncio.Event()
         self.message_listeners.append(self._on_message)
         self.socket_mode_request_listeners.append(self._on_envelope)
         self.on_close_listeners.append(self._on_end)
@@ -31,14 +31,14 @@ class Connection(SocketModeClient):
 
     @property
     def alive(self) -> bool:
-        return self._greeted.is_set() and self.current_session is not None and not self.current_session.closed
+        return self._got_hello.is_set() and self.current_session is not None and not self.current_session.closed
 
     async def open(self, url: str) -> None:
         self.wss_uri = url
         try:
             async with asyncio.timeout(OPEN_SECONDS):
                 await self.connect()  # type: ignore[no-untyped-call]
-                await self._greeted.wait()
+                await self._got_hello.wait()
         except TimeoutError:
             raise PlatformError("Slack's socket did not open") from None
 
@@ -62,7 +62,7 @@ class Connection(SocketModeClient):
 
     async def _on_message(self, _: Any, message: dict[str, Any], raw: str | None) -> None:
         if message.get("type") == "hello":
-            self._greeted.set()
+            self._got_hello.set()
 
     async def _on_envelope(self, _: Any, request: SocketModeRequest) -> None:
         if await self._handle(request):

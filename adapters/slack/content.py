@@ -1,4 +1,4 @@
-"""The one reader of a Slack message's content, for events, fetched history and exports. Imports no SDK."""
+"""Extracts the content of a Slack message, for events, fetched history and exports. Imports no SDK."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -84,7 +84,7 @@ def with_shares(message: Json) -> Iterator[Json]:
 
 
 def quote_in(message: Json, place: Place, own_user: str = "") -> Json | None:
-    """The first share whose original's deletion would find a copy of it in `place`."""
+    """The first shared message that can be stored in `place` and still be erased if its original is deleted."""
     for share in shares(message):
         if not (isinstance(share["ts"], str) and _time(share) and (share["user"] or share["bot_id"])):
             continue
@@ -106,7 +106,7 @@ def file_name(file: Json) -> str:
     return str(file.get("name") or file.get("title") or "file")
 
 
-def substance(message: Json) -> list[object]:
+def editable_parts(message: Json) -> list[object]:
     """What an edit can change. A link preview or a new reply leaves it alone."""
     return [(markup.markup(part), [file.get("id") for file in visible_files(part)]) for part in with_shares(message)]
 
@@ -126,15 +126,15 @@ def _as_message(share: Json) -> Json:
         "user_profile": {"name": share.get("author_name") or share.get("author_subname")},
         "text": "\n".join(markup.attachment_text(share)),
         "blocks": blocks,
-        "attachments": _gathered([share, *originals], "attachments"),
-        "files": _gathered([share, *originals], "files"),
+        "attachments": _first_list([share, *originals], "attachments"),
+        "files": _first_list([share, *originals], "files"),
     }
     if not (message["text"] or blocks or message["attachments"] or message["files"]):
         message["text"] = markup.fallback(share)
     return message
 
 
-def _gathered(holders: list[Json], key: str) -> list[Json]:
+def _first_list(holders: list[Json], key: str) -> list[Json]:
     return next((holder[key] for holder in holders if holder.get(key)), [])
 
 

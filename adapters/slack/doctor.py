@@ -12,7 +12,7 @@ from bot.domain.ports import Check
 from bot.settings.environment import Config
 
 T = TypeVar("T")
-_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 
 
 async def check(config: Config) -> list[Check]:
@@ -36,11 +36,11 @@ async def check(config: Config) -> list[Check]:
 async def _ask(kind: str, request: Awaitable[T]) -> T | Check:
     """Slack's answer, or the failed check of this kind of token."""
     try:
-        return await asyncio.wait_for(request, _SECONDS)
+        return await asyncio.wait_for(request, _TIMEOUT_SECONDS)
     except InputError as error:
         problem = str(error)
     except (PlatformError, TimeoutError) as error:
-        cause = str(error) or f"Slack did not answer in {_SECONDS} s"
+        cause = str(error) or f"Slack did not answer in {_TIMEOUT_SECONDS} s"
         problem = f"{cause}; check the network, HTTPS_PROXY and BACKSCROLL_SLACK_API_URL"
     return Check(f"Slack {kind} token", False, problem)
 
@@ -51,5 +51,5 @@ def _scopes(me: Identity) -> Check:
     missing = [f"{scope} (to {purpose})" for scope, purpose in SCOPES.items() if scope not in me.scopes]
     if not missing:
         return Check("Slack scopes", True, f"all {len(SCOPES)} are granted")
-    mend = "add them under OAuth & Permissions, Bot Token Scopes, and install the app again"
-    return Check("Slack scopes", False, f"missing {', '.join(missing)}; {mend}")
+    advice = "add them under OAuth & Permissions, Bot Token Scopes, and install the app again"
+    return Check("Slack scopes", False, f"missing {', '.join(missing)}; {advice}")

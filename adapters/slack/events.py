@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from adapters.slack import markup
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
-from adapters.slack.content import substance
+from adapters.slack.content import editable_parts
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import place_at, thread_of
 from bot.domain.ports import Events
@@ -16,8 +16,8 @@ KINDS = (
     "message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left",
     "member_joined_channel", "member_left_channel",
 )  # fmt: skip
-TWIN_SECONDS = 0.5
-_REMEMBERED_MENTIONS = 2_000
+_DUPLICATE_WAIT_SECONDS = 0.5
+_MAX_MENTIONS = 2_000
 
 
 def channel_of(event: Json) -> str:
@@ -25,12 +25,12 @@ def channel_of(event: Json) -> str:
 
 
 class Translator:
-    def __init__(self, api: Api, messages: Messages, commands: Commands, core: Events) -> None:
-        self._api, self._messages, self._commands, self._core = api, messages, commands, core
+    def __init__(self, api: Api, messages: Messages, commands: Commands, events: Events) -> None:
+        self._api, self._messages, self._commands, self._events = api, messages, commands, events
         self._mentions: OrderedDict[tuple[str, str], str] = OrderedDict()  # the id of the event that brought each
 
-    async def twin_of(self, me: Identity, event: Json, event_id: str) -> str | None:
-        """The id of the event that does this one's work, if there is one.
+    async def duplicate_of(self, me: Identity, event: Json, event_id: str) -> str | None:
+        """The id of the event that this one duplicates, if there is one.
 
         A mention comes twice, in any order. `app_mention` may lack the files, so it gives way to `message`. It cannot
         just be ignored: it comes alone when a mention invites the bot to the channel.
@@ -40,11 +40,11 @@ class Translator:
         key = channel_of(event), message.get("ts", "")
         if event["type"] == "app_mention":
             if key not in self._mentions and (event.get("edited") or not event.get("files")):
-                await asyncio.sleep(TWIN_SECONDS)
+                await asyncio.sleep(_DUPLICATE_WAIT_SECONDS)
             return self._mentions.get(key)
         if markup.is_content(message) and me.user in markup.mentioned_people(markup.markup(message)):
             self._mentions[key] = event_id
-            if len(self._mentions) > _REMEMBERED_MENTIONS:
+            if len(self._mentions) > _MAX_MENTIONS:
                 self._mentions.popitem(last=False)
         return None
 
@@ -53,17 +53,17 @@ class Translator:
         me, channel = await self._api.identify(), channel_of(event)
         match event["type"], event.get("subtype"):
             case "channel_deleted" | "group_deleted", _:
-                await self._core.place_deleted(place_at(me.team, channel))
+                await self._events.place_deleted(place_at(me.team, channel))
             case "channel_id_changed", _:
                 new = place_at(me.team, event["new_channel_id"])
-                await self._core.channel_moved(place_at(me.team, channel).session, new.session)
-            case "channel_left" | "group_left" | "member_left_channel", _ if _is_about(me, event):
-                await self._core.access_lost(me.server, [place_at(me.team, channel).session])
-            case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about(me, event):
-                await self._core.access_regained(me.server, [place_at(me.team, channel).session])
+                await self._events.channel_moved(place_at(me.team, channel).session, new.session)
+            case "channel_left" | "group_left" | "member_left_channel", _ if _is_about_bot(me, event):
+                await self._events.access_lost(me.server, [place_at(me.team, channel).session])
+            case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about_bot(me, event):
+                await self._events.access_regained(me.server, [place_at(me.team, channel).session])
             case "message", "message_deleted":
                 place = place_at(me.team, channel, thread_of(event.get("previous_message") or {}))
-                await self._core.deleted(place, [event["deleted_ts"]])
+                await self._events.deleted(place, [event["deleted_ts"]])
             case "message", "message_changed":
                 await self._changed(me, channel, event["message"], event.get("previous_message"))
             case "app_mention", _ if event.get("edited"):
@@ -74,7 +74,7 @@ class Translator:
 
     async def _posted(self, me: Identity, channel: str, event: Json) -> Awaitable[None] | None:
         if (words := command_markup(me, channel, event)) is None:
-            await self._core.receive(await self._messages.incoming(channel, event))
+            await self._events.receive(await self._messages.incoming(channel, event))
         elif await self._messages.is_from_person(event):
             return await self._commands.from_message(channel, event, words)
         return None
@@ -82,20 +82,20 @@ class Translator:
     async def _changed(self, me: Identity, channel: str, message: Json, previous: Json | None) -> None:
         place = place_at(me.team, channel, thread_of(message))
         if message.get("subtype") == "tombstone":  # a deleted root that has replies
-            await self._core.deleted(place, [message["ts"]])
+            await self._events.deleted(place, [message["ts"]])
         elif me.wrote(message) or not markup.is_content(message):
             return
         elif command_markup(me, channel, message) is not None:
             if not previous or command_markup(me, channel, previous) is None:  # its earlier words are taken back
-                await self._core.deleted(place, [message["ts"]])
-        elif not previous or substance(previous) != substance(message):
+                await self._events.deleted(place, [message["ts"]])
+        elif not previous or editable_parts(previous) != editable_parts(message):
             incoming = await self._messages.incoming(channel, message)
-            await self._core.edited(place, incoming.said)
+            await self._events.edited(place, incoming.said)
             author, editor = incoming.said.author, (message.get("edited") or {}).get("user")
             if incoming.addressed and incoming.said.edited and not author.is_bot and editor in (author.id, None):
-                await self._core.receive(incoming)  # the edit may have added the mention
+                await self._events.receive(incoming)  # the edit may have added the mention
 
 
-def _is_about(me: Identity, event: Json) -> bool:
+def _is_about_bot(me: Identity, event: Json) -> bool:
     """The events that only the bot itself gets name no user."""
     return bool(event.get("user", me.user) == me.user)

@@ -13,7 +13,7 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import Attachment
 
 _SLACK_DOMAINS = ("slack.com", "slack-gov.com")
-_MOST_BYTES = max(limits.IMAGE_BYTES, limits.TEXT_FILE_BYTES)
+_MAX_BYTES = max(limits.IMAGE_BYTES, limits.TEXT_FILE_BYTES)
 _REDIRECTS = 3
 _LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files:read"
 
@@ -63,8 +63,8 @@ async def _content(answer: aiohttp.ClientResponse, file: Json) -> bytes:
     data = bytearray()
     async for chunk in answer.content.iter_any():
         data += chunk
-        if len(data) > _MOST_BYTES:
-            raise PlatformError(f"the file is larger than {_MOST_BYTES:,} bytes")
+        if len(data) > _MAX_BYTES:
+            raise PlatformError(f"the file is larger than {_MAX_BYTES:,} bytes")
     if answer.content_type == "text/html" and len(data) != file.get("size"):
         raise PlatformError(_LOGIN_PAGE)
     return bytes(data)

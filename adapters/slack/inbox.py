@@ -1,4 +1,4 @@
-"""Runs the work that envelopes bring, each channel's in the order of arrival, and says when to acknowledge."""
+"""Handles each channel's events in order of arrival, and decides when to acknowledge them."""
 
 import asyncio
 import logging
@@ -17,16 +17,16 @@ Work = Callable[[], Awaitable[Awaitable[None] | None]]  # may return a command t
 
 ACK_SECONDS = 3.0  # then Slack sends an event again: at once, and after one and five minutes
 _STORING_SECONDS, _CLOSING_SECONDS = 5, 2
-_REMEMBERED = 20_000  # events that are done, so that a repeat is acknowledged without joining the queue
+_MAX_DONE = 20_000  # events that are done, so that a repeat is acknowledged without joining the queue
 STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # together, about as long as Slack itself would retry
 
 
 class Inbox:
     def __init__(self, can_store: Callable[[], bool]) -> None:
         self._can_store = can_store
-        self._order = KeyedLock()
+        self._channel_locks = KeyedLock()
         self._tasks = Tasks(logging.ERROR)
-        self._under_way: dict[Hashable, asyncio.Task[bool]] = {}
+        self._running: dict[Hashable, asyncio.Task[bool]] = {}
         self._done: OrderedDict[Hashable, None] = OrderedDict()
 
     async def accept(self, channel: str, work: Work, key: Hashable = None) -> bool:
@@ -34,21 +34,21 @@ class Inbox:
         key = key or object()
         if key in self._done:
             return True
-        if key not in self._under_way:
+        if key not in self._running:
             if len(self._tasks) >= limits.TOTAL_QUEUE:
                 log.warning("Too many Slack events are waiting; Slack will send this one again")
                 return False
-            self._under_way[key] = self.spawn(self._run_once(channel, work, key))
-        await asyncio.wait([task := self._under_way[key]])
+            self._running[key] = self.spawn(self._run_once(channel, work, key))
+        await asyncio.wait([task := self._running[key]])
         if task.cancelled():
             return False
         if error := task.exception():  # a payload that cannot be read would be no better the next time
             return not isinstance(error, BackscrollError)
         return task.result()
 
-    async def insist(self, channel: str, work: Callable[[], Awaitable[T]]) -> T:
+    async def run_in_order(self, channel: str, work: Callable[[], Awaitable[T]]) -> T:
         """Keeps trying while the database fails: Slack's own retries run out, and some work has none."""
-        async with self._order.hold(channel):
+        async with self._channel_locks.hold(channel):
             for pause in STORAGE_PAUSES:
                 try:
                     return await work()
@@ -63,21 +63,21 @@ class Inbox:
     async def close(self) -> None:
         """First stores what has arrived: Slack sends it again, but only if the next start is within five minutes."""
         try:
-            if self._under_way:
-                await asyncio.wait(self._under_way.values(), timeout=_STORING_SECONDS)
+            if self._running:
+                await asyncio.wait(self._running.values(), timeout=_STORING_SECONDS)
             await self._tasks.wait_for_current(_CLOSING_SECONDS)
         finally:
             await self._tasks.stop()
 
     async def _run_once(self, channel: str, work: Work, key: Hashable) -> bool:
         try:
-            if command := await self.insist(channel, work):
+            if command := await self.run_in_order(channel, work):
                 await command
         finally:
-            del self._under_way[key]
+            del self._running[key]
         if not (command or self._can_store()):  # a command tells its caller of a failure, and is never run twice
             return False
         self._done[key] = None
-        if len(self._done) > _REMEMBERED:
+        if len(self._done) > _MAX_DONE:
             self._done.popitem(last=False)
         return True

@@ -15,8 +15,8 @@ TOKEN_CHECK_SECONDS = 60.0
 
 
 class Installation:
-    def __init__(self, api: Api, inbox: Inbox, core: Events) -> None:
-        self._api, self._inbox, self._core = api, inbox, core
+    def __init__(self, api: Api, inbox: Inbox, events: Events) -> None:
+        self._api, self._inbox, self._events = api, inbox, events
         self.has_access = True
 
     async def report_gap(self) -> None:
@@ -24,12 +24,12 @@ class Installation:
 
         async def report() -> None:
             if self.has_access:
-                await self._core.connected("slack", [me.server])
+                await self._events.connected("slack", [me.server])
 
-        await self._inbox.insist(me.team, report)
+        await self._inbox.run_in_order(me.team, report)
 
     async def lost(self, event: Json) -> None:
-        """An uninstall is a removal. A revoked token is none, and somebody else's token is no loss at all."""
+        """Only an uninstall counts as a removal. A revoked bot token stops access; other revoked tokens are ignored."""
         me = await self._api.identify()
         uninstalled = event["type"] == "app_uninstalled"
         if not uninstalled and me.user not in (event.get("tokens") or {}).get("bot", ()):
@@ -39,7 +39,7 @@ class Installation:
             self.has_access = False
             self._inbox.spawn(self._await_access())
         if uninstalled:
-            await self._core.removed(me.server)
+            await self._events.removed(me.server)
 
     async def _await_access(self) -> None:
         """Slack retries events for minutes, so news of an uninstall can reach a bot that is installed again."""
@@ -49,5 +49,5 @@ class Installation:
                 await self._api.check_bot_token()
                 self.has_access = True
         me = await self._api.identify()
-        await self._inbox.insist(me.team, lambda: self._core.joined(me.server))
+        await self._inbox.run_in_order(me.team, lambda: self._events.joined(me.server))
         await self.report_gap()

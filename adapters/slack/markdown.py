@@ -1,7 +1,7 @@
 """Markdown as the content of a Slack message that pings nobody.
 
 Slack renders Markdown itself, tables included, but does not say how its escapes work inside code, and response URLs
-do not take it. Its older `mrkdwn` has exact rules, so that carries whatever is in doubt.
+do not take it. Its older `mrkdwn` has exact rules, so it is used for any text that might be misread.
 
 Parsing one part can take a tenth of a second, so call `content` and `sections` on a thread.
 """
@@ -19,7 +19,7 @@ __all__ = ["PART_SIZE", "content", "mrkdwn", "sections", "split"]
 
 PART_SIZE = 10_000  # Slack takes 12,000; the rest is room for what `mrkdwn` adds
 _SECTION_SIZE = 3_000
-_IN_DOUBT = re.compile("<[!@#]|&#")  # a mention or a numeric entity may begin so
+_RISKY = re.compile("<[!@#]|&#")  # a mention or a numeric entity may begin so
 
 
 def split(markdown: str) -> list[str]:
@@ -28,7 +28,7 @@ def split(markdown: str) -> list[str]:
 
 def content(markdown: str) -> dict[str, Any]:
     """The arguments of chat.postMessage or chat.update for one part."""
-    if _IN_DOUBT.search(markdown) or html.unescape(markdown) != markdown or not (safe := _for_slack(markdown)):
+    if _RISKY.search(markdown) or html.unescape(markdown) != markdown or not (safe := _for_slack(markdown)):
         return sections(markdown)
     return {"markdown_text": safe}
 
@@ -45,7 +45,7 @@ def sections(markdown: str) -> dict[str, Any]:
 
 
 def _for_slack(markdown: str) -> str | None:
-    """With each `<` of its prose escaped. None if that is in doubt, or for an image: nothing may be fetched."""
+    """With each `<` of its prose escaped. None if that is unreliable, or for an image: nothing may be fetched."""
     if "<" not in markdown and "![" not in markdown:
         return markdown
     kinds: list[str] = []  # the type of the token that holds each `<`, since tokens do not say where they are

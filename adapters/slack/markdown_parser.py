@@ -7,7 +7,7 @@ from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-_DEEPEST = 16  # markdown-it drops whatever is nested 20 deep, and a list takes two levels
+_MAX_DEPTH = 16  # markdown-it drops whatever is nested 20 deep, and a list takes two levels
 _SCHEME = re.compile(r"(?:https?|mailto)\Z")
 _AFTER_SCHEME = re.compile(r"(?:(?<=mailto):|(?<!mailto)://)(?:[^\s<>()|`]|\([^\s<>()|`]*+\))+(?<![\\.,;:!?*_~\"'])")
 
@@ -41,7 +41,7 @@ def _table_rows(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    return state.level >= _DEEPEST and paragraph(state, start, end, silent)
+    return state.level >= _MAX_DEPTH and paragraph(state, start, end, silent)
 
 
 def _bare_url(state: StateInline, silent: bool) -> bool:

@@ -29,12 +29,12 @@ def readable(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -
         if match[3]:
             return _ENTITIES[match[3]]
         target, label = unescape(match[1]), unescape(match[2] or "")
-        sign, name = target[0], target[1:]
-        if sign == "@":
+        prefix, name = target[0], target[1:]
+        if prefix == "@":
             return "@" + (users.get(name) or label or name)
-        if sign == "#":
+        if prefix == "#":
             return "#" + (channels.get(name) or label or name)
-        if sign == "!":
+        if prefix == "!":
             return _special(name, label)
         return _link(target, label) if _SCHEME.match(target) else unescape(match[0])
 
@@ -111,7 +111,7 @@ def _body(message: Json) -> list[str]:
     if text and not is_from_app(message):
         # `text` repeats what a person typed, with its formatting, but holds none of the other blocks.
         typed = [block for block in layout if block.get("type") == "rich_text"]
-        if typed and _holds(text, "".join(blocks.typed_words(typed))):
+        if typed and _contains_letters(text, "".join(blocks.typed_words(typed))):
             return [text, *blocks.lines([block for block in layout if block.get("type") != "rich_text"])]
     # Otherwise `text` is only the line for notifications, which may say the same or something more.
     body = "\n".join(filter(None, blocks.lines(layout)))
@@ -119,7 +119,7 @@ def _body(message: Json) -> list[str]:
     return [body] if prose and _letters(text) in _letters(prose) else [text, body]
 
 
-def _holds(text: str, words: str) -> bool:
+def _contains_letters(text: str, words: str) -> bool:
     """Whether the letters of `words` come in `text`, in their order."""
     rest = iter(text)
     return text == words or all(letter in rest for letter in _letters(words))

@@ -8,7 +8,7 @@ from markdown_it.token import Token
 from adapters.slack.markdown_parser import parse
 from adapters.slack.markup import escape
 
-_INERT = "\u00ad"  # mrkdwn has no escape, but a marker that follows a soft hyphen does not format
+_SOFT_HYPHEN = "\u00ad"  # mrkdwn has no escape, but a marker that follows a soft hyphen does not format
 _MARKERS = {"strong": "*", "em": "_", "s": "~"}  # by tag, outermost first
 
 
@@ -60,7 +60,7 @@ def _blocks(tokens: Sequence[Token]) -> Iterator[tuple[Token, Sequence[int], lis
 
 
 def _code(lines: Sequence[str]) -> list[str]:
-    return ["```", *(escape(line).replace("```", f"`{_INERT}`{_INERT}`") for line in lines), "```"]
+    return ["```", *(escape(line).replace("```", f"`{_SOFT_HYPHEN}`{_SOFT_HYPHEN}`") for line in lines), "```"]
 
 
 def _inline(tokens: Sequence[Token], bold: bool) -> str:
@@ -104,7 +104,7 @@ def _pieces(tokens: Sequence[Token]) -> Iterator[tuple[Token, str]]:
             yield token, token.markup if at in literal else ""
         elif token.type == "text_special" and token.content in "*_~`":
             harmless = _follows_word(tokens, at) and _precedes_word(tokens, at)
-            yield token, token.content if harmless else _INERT + token.content
+            yield token, token.content if harmless else _SOFT_HYPHEN + token.content
         else:
             yield token, escape(token.content)
 

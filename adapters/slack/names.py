@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 
 CACHED_NAMES = 10_000
 _FRESH_SECONDS, _RETRY_SECONDS = 600, 10
-_BRIEF_SECONDS = 60  # for who can see a channel
+_ACCESS_FRESH_SECONDS = 60  # for who can see a channel
 _LOOKUP_SECONDS = 5  # a message waits no longer for a name
-_LOOKUPS = 50  # for one text; further mentions show their ids
+_MAX_LOOKUPS = 50  # for one text; further mentions show their ids
 
 
 class Names:
@@ -37,14 +37,14 @@ class Names:
         return markup.readable(raw, {key: user.name for key, user in people.items()}, channels)
 
     async def users(self, ids: Collection[str]) -> dict[str, User]:
-        """Without those that Slack does not tell of."""
-        chosen = list(ids)[:_LOOKUPS]
+        """Leaves out users whose lookup fails."""
+        chosen = list(ids)[:_MAX_LOOKUPS]
         found = await asyncio.gather(*(self._cached(key, partial(self._fetch_user, key)) for key in chosen))
         return {key: user for key, user in zip(chosen, found, strict=True) if user}
 
     async def channels(self, ids: Collection[str], here: str, caller: str = "") -> dict[str, str]:
         """Their names as `caller` may see them, or else as all who read `here` may."""
-        chosen = sorted(ids)[:_LOOKUPS]
+        chosen = sorted(ids)[:_MAX_LOOKUPS]
         found = await asyncio.gather(*(self._channel_name(key, here, caller) for key in chosen))
         return {key: key for key in ids} | dict(zip(chosen, found, strict=True))
 
@@ -87,7 +87,7 @@ class Names:
                 try:
                     async with asyncio.timeout(_LOOKUP_SECONDS):
                         answer = await fetch()
-                    stale_at = time.monotonic() + (_BRIEF_SECONDS if brief else _FRESH_SECONDS)
+                    stale_at = time.monotonic() + (_ACCESS_FRESH_SECONDS if brief else _FRESH_SECONDS)
                 except (PlatformError, TimeoutError) as error:
                     log.warning("No name for %s: %s", key, str(error) or "Slack was too slow")
                     stale_at = time.monotonic() + _RETRY_SECONDS
@@ -105,7 +105,7 @@ class Names:
         try:
             channel = (await self._api.read("conversations.info", channel=key, max_wait=2))["channel"]
         except Refused as error:
-            if error.code != "channel_not_found":  # all that Slack tells of a private channel without the bot
+            if error.code != "channel_not_found":  # Slack's answer for a private channel that the bot is not in
                 raise
             channel = {"is_private": True}
         kept = {field: channel.get(field) for field in ("name", "is_private", "is_im", "user")}

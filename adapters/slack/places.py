@@ -1,4 +1,4 @@
-"""Between Slack's channels and timestamps and the core's places."""
+"""Converts between Slack's channels and threads and the core's places."""
 
 import re
 from typing import Any

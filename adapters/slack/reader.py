@@ -1,11 +1,11 @@
-"""Reads Slack as it is now."""
+"""Fetches history, permissions and message links from Slack."""
 
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
 from adapters.slack import markup
-from adapters.slack.api import DEAD_TOKEN, MAX_WAIT_SECONDS, PASSING, Api, Json, Refused, next_cursor
+from adapters.slack.api import DEAD_TOKEN, MAX_WAIT_SECONDS, TRANSIENT, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import channel_id, is_timestamp, thread_id, thread_of
@@ -44,10 +44,10 @@ class SlackReader:
         except Refused as error:
             if thread and error.code == "thread_not_found" and time.time() - float(thread) < _HIDDEN_AFTER:
                 return None
-            # The second is all that Slack tells a bot that was removed from a private channel.
+            # Slack gives the second to a bot that was removed from a private channel.
             if error.code in ("not_in_channel", "channel_not_found"):
                 raise NoAccessError(str(error)) from None
-            if error.code in PASSING | DEAD_TOKEN:
+            if error.code in TRANSIENT | DEAD_TOKEN:
                 raise
             raise CannotReadError(str(error)) from None
         if root and len(replies) < limit:

@@ -21,7 +21,7 @@ from adapters.slack.installation import Installation
 log = logging.getLogger(__name__)
 
 _ANY_NAME = re.compile("/.+")  # a workspace that has a /memory already may give the command another name
-_SEND_AGAIN = 503  # a listener's answer for an envelope that must not be acknowledged
+_RETRY_STATUS = 503  # a listener's answer for an envelope that must not be acknowledged
 
 
 def bolt_app(
@@ -40,14 +40,14 @@ def bolt_app(
 
     async def on_event(event: dict[str, Any], body: dict[str, Any]) -> BoltResponse:
         event_id = body.get("event_id") or ""
-        key = await translator.twin_of(me, event, event_id) or event_id
+        key = await translator.duplicate_of(me, event, event_id) or event_id
         return _response(await inbox.accept(channel_of(event), partial(translator.handle, event), key))
 
     async def on_loss_of_access(event: dict[str, Any]) -> BoltResponse:
         return _response(await inbox.accept(me.team, partial(installation.lost, event)))
 
     async def on_slash(command: dict[str, Any]) -> BoltResponse:
-        inbox.spawn(inbox.insist(command["channel_id"], partial(commands.from_slash, command)))
+        inbox.spawn(inbox.run_in_order(command["channel_id"], partial(commands.from_slash, command)))
         return _response(True)
 
     async def on_button(body: dict[str, Any]) -> BoltResponse:
@@ -77,14 +77,14 @@ def bolt_app(
 async def dispatch(app: AsyncApp, request: SocketModeRequest) -> bool:
     """Whether to acknowledge. Bolt's own handler would not for an envelope that has no listener."""
     try:
-        return bool((await run_async_bolt_app(app, request)).status != _SEND_AGAIN)
+        return bool((await run_async_bolt_app(app, request)).status != _RETRY_STATUS)
     except Exception as error:  # a payload that Bolt cannot read would be no better the next time
         await _on_error(error)
         return True
 
 
 def _response(acknowledge: bool) -> BoltResponse:
-    return BoltResponse(status=200 if acknowledge else _SEND_AGAIN)
+    return BoltResponse(status=200 if acknowledge else _RETRY_STATUS)
 
 
 async def _on_error(error: Exception) -> None:

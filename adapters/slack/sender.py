@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from adapters.slack import markdown
-from adapters.slack.api import DEAD_TOKEN, PASSING, Api, Json, Refused
+from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.inbox import Inbox
 from adapters.slack.places import address, channel_id, is_timestamp, thread_id
 from bot.domain.errors import CannotPostError, PlatformError
@@ -21,7 +21,7 @@ T = TypeVar("T")
 REPLY, ANSWER = "backscroll_reply", "backscroll_answer"  # the kinds of metadata on the bot's posts
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # a preview would fetch any link that a model wrote
 _REACTION = "eyes"
-_LINGERING_SIGNS = 20  # reactions.remove allows about 20 calls a minute
+_MAX_PENDING_REMOVALS = 20  # reactions.remove allows about 20 calls a minute
 _UNRENDERABLE = frozenset({"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"})
 _BLANK_RICH_TEXT = {
     "type": "rich_text",
@@ -57,8 +57,8 @@ class SlackSender:
 
     def __init__(self, api: Api, inbox: Inbox) -> None:
         self._api, self._inbox = api, inbox
-        self._signs: set[tuple[str, str]] = set()
-        self._lingering = 0  # signs that wait out a rate limit to be taken away
+        self._reactions: set[tuple[str, str]] = set()
+        self._pending_removals = 0  # reactions whose removal is waiting out a rate limit
         self._in_sections: deque[tuple[str, str]] = deque(maxlen=1000)  # posts that are known to hold no rich text
 
     def split(self, text: str) -> list[str]:
@@ -66,23 +66,23 @@ class SlackSender:
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         metadata = {"event_type": REPLY, "event_payload": {"request": request_id, "part": part}}
-        with _naming_causes():
+        with _explaining_refusals():
             return await _write(text, partial(self._post, place, metadata))
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
-        with _naming_causes(harmless=("message_not_found",)):
+        with _explaining_refusals(harmless=("message_not_found",)):
             await _write(text, partial(self._update, channel_id(place.session), post_id))
             return True
         return False
 
     async def delete(self, place: Place, post_id: str) -> None:
-        with _naming_causes(harmless=("message_not_found", "channel_not_found")):
+        with _explaining_refusals(harmless=("message_not_found", "channel_not_found")):
             await self._api.write("chat.delete", channel=channel_id(place.session), ts=post_id)
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
         thread = thread_id(place)
         parts: dict[int, str] = {}
-        with _naming_causes(harmless=("thread_not_found",)):
+        with _explaining_refusals(harmless=("thread_not_found",)):
             me = await self._api.identify()
             async for message in self._api.pages(
                 "conversations.replies" if thread else "conversations.history",
@@ -99,20 +99,20 @@ class SlackSender:
         return [parts[part] for part in sorted(parts)]
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        """Bots cannot type on Slack, so the sign is a reaction on the request. It needs no renewing."""
-        sign = channel_id(place.session), request_id
+        """Slack has no typing indicator for bots, so this reacts to the request. It needs no renewing."""
+        reaction = channel_id(place.session), request_id
         try:
-            if active and sign not in self._signs and self._lingering < _LINGERING_SIGNS:
-                self._signs.add(sign)
-                await self._react("reactions.add", sign, max_wait=0)
-            elif not active and sign in self._signs:
-                self._signs.remove(sign)
-                await self._react("reactions.remove", sign, max_wait=0)
+            if active and reaction not in self._reactions and self._pending_removals < _MAX_PENDING_REMOVALS:
+                self._reactions.add(reaction)
+                await self._react("reactions.add", reaction, max_wait=0)
+            elif not active and reaction in self._reactions:
+                self._reactions.remove(reaction)
+                await self._react("reactions.remove", reaction, max_wait=0)
         except PlatformError as error:
             log.debug("The sign of work in %s failed: %s", place.session, error)
             if not active and not (isinstance(error, Refused) and error.code != "ratelimited"):
-                self._lingering += 1
-                self._inbox.spawn(self._take_away_later(sign))
+                self._pending_removals += 1
+                self._inbox.spawn(self._remove_later(reaction))
 
     async def _post(self, place: Place, metadata: Json, content: Json) -> str:
         posted = await self._api.write(
@@ -141,13 +141,13 @@ class SlackSender:
                 raise
             await update(text=content["text"], blocks=[*content["blocks"], _BLANK_RICH_TEXT])  # costs an empty line
 
-    async def _take_away_later(self, sign: tuple[str, str]) -> None:
+    async def _remove_later(self, reaction: tuple[str, str]) -> None:
         with suppress(PlatformError):
-            await self._react("reactions.remove", sign, max_wait=600)
-        self._lingering -= 1
+            await self._react("reactions.remove", reaction, max_wait=600)
+        self._pending_removals -= 1
 
-    async def _react(self, method: str, sign: tuple[str, str], max_wait: float) -> None:
-        await self._api.read(method, max_wait=max_wait, name=_REACTION, channel=sign[0], timestamp=sign[1])
+    async def _react(self, method: str, reaction: tuple[str, str], max_wait: float) -> None:
+        await self._api.read(method, max_wait=max_wait, name=_REACTION, channel=reaction[0], timestamp=reaction[1])
 
 
 def kind_of(message: Json) -> str | None:
@@ -166,12 +166,12 @@ async def _write(text: str, send: Callable[[Json], Awaitable[T]]) -> T:
 
 
 @contextmanager
-def _naming_causes(harmless: tuple[str, ...] = ()) -> Iterator[None]:
+def _explaining_refusals(harmless: tuple[str, ...] = ()) -> Iterator[None]:
     try:
         yield
     except Refused as error:
         if error.code in harmless:
             return
-        if error.code in PASSING:
+        if error.code in TRANSIENT:
             raise
         raise CannotPostError(f"{error}; {_CAUSES[error.code]}" if error.code in _CAUSES else str(error)) from None

@@ -29,7 +29,7 @@ _SHAPE = _table(
     b"u",
 )
 _LAYOUT = _table({_PUNCTUATION + _CONTROL: b".", b" ": b" ", string.digits.encode(): b"0"}, b"a")
-_ASCII_AND_TAILS = bytes(range(0xC0))
+_ASCII_AND_CONTINUATION = bytes(range(0xC0))
 
 # What each pattern adds, in words that are not common: a is a vowel, c a consonant, A a capital, 0 a digit.
 _SHAPE_COSTS = {b"A": 0.45, b"AA": 0.4, b"aA": 0.8, b"cA": 0.8, b"ccc": 0.5, b"cccc": 1.0, b"aaa": 0.6}
@@ -60,10 +60,10 @@ def estimate(text: str) -> int:
     if not text:
         return 0
     data = text.encode(errors="surrogatepass")
-    total = _word_tokens(data) + _priced(data.translate(_LAYOUT), _LAYOUT_COSTS)
+    total = _word_tokens(data) + _pattern_tokens(data.translate(_LAYOUT), _LAYOUT_COSTS)
     if not text.isascii():
-        total += sum(map(_BY_FIRST_BYTE.__getitem__, data.translate(None, _ASCII_AND_TAILS)))
-        total += _priced(data, _BLOCK_COSTS)
+        total += sum(map(_BY_FIRST_BYTE.__getitem__, data.translate(None, _ASCII_AND_CONTINUATION)))
+        total += _pattern_tokens(data, _BLOCK_COSTS)
     return min(math.ceil(total) + 1, len(data))  # no token is shorter than a byte
 
 
@@ -75,8 +75,8 @@ def _word_tokens(data: bytes) -> float:
     letters = shape.count(b"a") + shape.count(b"c")
     # Among common words the others are likely English too, which vocabularies hold whole.
     english = min(letters, common * 10)
-    return common + len(rare) * 0.7 + english * 0.08 + (letters - english) * 0.36 + _priced(shape, _SHAPE_COSTS)
+    return common + len(rare) * 0.7 + english * 0.08 + (letters - english) * 0.36 + _pattern_tokens(shape, _SHAPE_COSTS)
 
 
-def _priced(data: bytes, costs: dict[bytes, float]) -> float:
+def _pattern_tokens(data: bytes, costs: dict[bytes, float]) -> float:
     return sum(data.count(pattern) * cost for pattern, cost in costs.items())

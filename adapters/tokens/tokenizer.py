@@ -16,7 +16,7 @@ from bot.domain.text.strings import slices
 log = logging.getLogger(__name__)
 
 _SLICE = 4_000  # tiktoken slows down, and at last fails, on very long unbroken runs
-_TIMEOUT_SECONDS = 20.0  # seconds; tiktoken's download has no time-out of its own
+_TIMEOUT_SECONDS = 20.0  # then a warning is logged; tiktoken's download has no time-out of its own
 
 
 class Tokenizer:
@@ -24,9 +24,9 @@ class Tokenizer:
         if cache:
             _keep_download_in(cache / "tiktoken")
         self._encode: Callable[[str], list[int]] | None = None
-        self._settled: Future[None] = Future()
-        self._settled.set_running_or_notify_cancel()  # so that a waiter's time-out cannot cancel it
-        self._unsaid = threading.Lock()
+        self._finished: Future[None] = Future()
+        self._finished.set_running_or_notify_cancel()  # so that a waiter's time-out cannot cancel it
+        self._warn_once = threading.Lock()
         threading.Thread(target=self._load, args=(model_name,), name="tokenizer", daemon=True).start()
 
     @property
@@ -40,11 +40,11 @@ class Tokenizer:
 
     async def ready(self, timeout: float | None = None) -> bool:
         """Waits until the vocabulary has loaded or failed, or the time is up. Returns `exact`."""
-        await asyncio.wait([asyncio.wrap_future(self._settled)], timeout=timeout)
+        await asyncio.wait([asyncio.wrap_future(self._finished)], timeout=timeout)
         return self.exact
 
     def _load(self, model_name: str) -> None:
-        slow = threading.Timer(_TIMEOUT_SECONDS, self._say_estimating, ["the download is slow"])
+        slow = threading.Timer(_TIMEOUT_SECONDS, self._warn_estimating, ["the download is slow"])
         slow.daemon = True
         slow.start()
         try:
@@ -57,13 +57,13 @@ class Tokenizer:
                 name = "o200k_base" if re.search(r"(^|/)gpt-[5-9]", model_name) else "cl100k_base"
             self._encode = tiktoken.get_encoding(name).encode_ordinary
         except Exception as error:
-            self._say_estimating(type(error).__name__)
+            self._warn_estimating(type(error).__name__)
         finally:
             slow.cancel()
-            self._settled.set_result(None)
+            self._finished.set_result(None)
 
-    def _say_estimating(self, cause: str) -> None:
-        if self._unsaid.acquire(blocking=False):
+    def _warn_estimating(self, cause: str) -> None:
+        if self._warn_once.acquire(blocking=False):
             log.warning(
                 "tiktoken's vocabulary could not be loaded (%s), so token counts are estimates that err high. "
                 "For exact counts, allow the download or point TIKTOKEN_CACHE_DIR at a copy.",

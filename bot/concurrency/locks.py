@@ -1,4 +1,4 @@
-"""First-come, first-served locks by key, which take no room while nobody holds them."""
+"""First-come, first-served locks by key, each kept in memory only while it is in use."""
 
 import asyncio
 from collections import Counter

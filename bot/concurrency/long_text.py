@@ -12,12 +12,12 @@ LONG = 10_000  # characters; a shorter text takes a few milliseconds at worst
 
 
 async def off_loop(characters: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Calls a function that reads so many characters, on a thread if they are many."""
+    """Calls the function, on a thread if its input of `characters` characters is long."""
     return function(*args, **kwargs) if characters < LONG else await asyncio.to_thread(function, *args, **kwargs)
 
 
 async def precounted(count: Count, text: str) -> Count:
-    """Like `count`, but quick for whatever holds this text. It may be off by a token where that begins and ends."""
+    """Like `count`, but a long `text` is counted once, ahead. It may be off by a token at each end of `text`."""
     if len(text) < LONG:
         return count
     tokens = await asyncio.to_thread(count, text)

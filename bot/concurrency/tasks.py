@@ -1,4 +1,4 @@
-"""Small tools for work that nobody awaits."""
+"""Background tasks, repeating loops, and back-off between retries."""
 
 import asyncio
 import logging
@@ -70,7 +70,7 @@ class Tasks:
 
 
 class Signal:
-    """Cuts short the sleep of loops that would otherwise poll."""
+    """Wakes repeating loops before their next run is due."""
 
     def __init__(self) -> None:
         self._listeners: list[asyncio.Event] = []

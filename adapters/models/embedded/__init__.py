@@ -1,1 +1,1 @@
-"""The small model that answers on the CPU when no server is set."""
+"""Fetches, converts and runs the small model that answers on the CPU when no server is set."""

@@ -19,39 +19,39 @@ from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 
-_WINDOW, _WIDEST_WINDOW = 2_048, 8_192  # a CPU reads some tens of tokens a second
+_WINDOW, _MAX_WINDOW = 2_048, 8_192  # a CPU reads some tens of tokens a second
 _REPLY_TOKENS, _BACKGROUND_TOKENS = 256, 512
 _TEMPERATURE = 0.0
-_LEAST_TIMEOUT = 600  # it is silent while it reads the prompt
+_MIN_TIMEOUT = 600  # seconds; it is silent while it reads the prompt
 # SmolLM2 often echoes a message, or denies having a memory, unless its answer is begun for it. This is never shown.
-_OPENING = ChatMessage("assistant", "Sure! I remember what you told me.")
+_PREFILL = ChatMessage("assistant", "Sure! I remember what you told me.")
 
 
 class EmbeddedModel:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._window = min(config.context_window or _WINDOW, _WIDEST_WINDOW)
-        self._turns = RepliesFirst()
+        self._window = min(config.context_window or _WINDOW, _MAX_WINDOW)
+        self._priority = RepliesFirst()
         self._starting: asyncio.Task[ChatClient] | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._client: ChatClient | None = None
 
     async def prepare(self) -> ChatClient:
-        """Starts the model if it is not running, or no longer."""
+        """Starts the model unless it is running."""
         if self._client and self._process and self._process.returncode is None:
             return self._client
         if self._starting is None or self._starting.done():
             self._starting = asyncio.create_task(self._start())
-            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())  # all may have left
+            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())  # if nobody waits
         return await asyncio.shield(self._starting)
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
-        most = _BACKGROUND_TOKENS if request.background else _REPLY_TOKENS
+        cap = _BACKGROUND_TOKENS if request.background else _REPLY_TOKENS
         is_chat = not (request.background or request.json_schema)
-        needs_opening = is_chat and "smollm2" in self._config.embedded_model.lower()
+        needs_prefill = is_chat and "smollm2" in self._config.embedded_model.lower()
         bounded = replace(
             request,
-            max_tokens=min(request.max_tokens or most, most),
+            max_tokens=min(request.max_tokens or cap, cap),
             temperature=_TEMPERATURE if request.temperature is None else request.temperature,
         )
 
@@ -63,12 +63,12 @@ class EmbeddedModel:
                 raise ModelError("the embedded model could not be started; the bot's log says why") from None
             # Always a stream: that is how the server notices at once that a call was cancelled.
             listener = on_text or (lambda _: None)
-            if needs_opening:
+            if needs_prefill:
                 with suppress(Fault):  # it may find nothing to add
-                    return await client.ask(replace(bounded, messages=(*request.messages, _OPENING)), listener)
+                    return await client.ask(replace(bounded, messages=(*request.messages, _PREFILL)), listener)
             return await client.complete(bounded, listener)
 
-        return await (self._turns.background(call) if request.background else self._turns.reply(call))
+        return await (self._priority.background(call) if request.background else self._priority.reply(call))
 
     def context_window(self, model: str) -> int:
         return self._window
@@ -96,7 +96,7 @@ class EmbeddedModel:
         if "url" not in report:
             crashed = "the embedded model crashed while starting; it needs 1 GB of free memory and a whole model file"
             raise (InputError if report.get("bad_input") else ModelError)(report.get("error", crashed))
-        client = ChatClient(Server(report["url"], report["key"], max(config.model_timeout, _LEAST_TIMEOUT)), config)
+        client = ChatClient(Server(report["url"], report["key"], max(config.model_timeout, _MIN_TIMEOUT)), config)
         await client.prepare()
         self._client = client
         return client

@@ -1,4 +1,4 @@
-"""Shares a model that can do one thing at a time."""
+"""Gives replies priority on a model that can run only one call at a time."""
 
 import asyncio
 from collections.abc import Callable, Coroutine

@@ -16,14 +16,14 @@ from bot.domain.errors import BackscrollError, InputError
 
 
 def main(source: str, cache: str, context: str) -> None:
-    watch = threading.Thread(target=_leave_with_parent, daemon=True)
+    watch = threading.Thread(target=_exit_with_parent, daemon=True)
     watch.start()
-    report, nowhere = os.fdopen(os.dup(1), "w"), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
+    report, devnull = os.fdopen(os.dup(1), "w"), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(devnull, 1)
     key = secrets.token_urlsafe(32)
     try:
         path = gguf_file(source, Path(cache))
-        os.dup2(nowhere, 2)  # the progress bars are done, and llama.cpp's log may quote prompts
+        os.dup2(devnull, 2)  # the progress bars are done, and llama.cpp's log may quote prompts
         server = _serve(path, int(context), key)
     except BackscrollError as error:
         print(json.dumps({"error": str(error), "bad_input": isinstance(error, InputError)}), file=report, flush=True)
@@ -32,7 +32,7 @@ def main(source: str, cache: str, context: str) -> None:
     watch.join()
 
 
-def _leave_with_parent() -> None:
+def _exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(0)
 

@@ -21,6 +21,6 @@ def in_daemon_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
             outcome.set_exception(error)
 
     future = asyncio.wrap_future(outcome)
-    future.add_done_callback(lambda done: done.cancelled() or done.exception())  # its waiters may all have left
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting any more
     threading.Thread(target=run, daemon=True).start()
     return future

@@ -1,1 +1,1 @@
-"""Any server that speaks the Chat Completions API."""
+"""The client for any server with OpenAI's Chat Completions API, and the handling of how providers differ."""

@@ -10,12 +10,12 @@ from adapters.models.openai.reasoning import Visible
 from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
 
-DONE = object()  # stands among a stream's chunks for its last line, `[DONE]`
-_MOST_CHARACTERS = 2_000_000  # far past any model's output limit
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-_DRAFT_STEP = 64  # a draft is the whole text, so the next waits until that has grown by this part: linear work in all
-_CHARACTERS_A_TOKEN = 4
-_HALVES = re.compile(r"(?:[\ud800-\udbff][\udc00-\udfff])+")
+DONE = object()  # marks a stream's last line, `[DONE]`
+_MAX_CHARACTERS = 2_000_000  # far past any model's output limit
+_ABORTED = ("error", "abort", "insufficient_system_resource")
+_DRAFT_STEP = 64  # each draft is the whole text, so one is sent per 1/64 of growth, which keeps the work linear
+_CHARACTERS_PER_TOKEN = 4
+_SURROGATE_PAIRS = re.compile(r"(?:[\ud800-\udbff][\udc00-\udfff])+")
 
 
 class Answer:
@@ -38,23 +38,23 @@ class Answer:
             raise Fault(faults.GARBLED) from None
         visible = self.visible
         grown = visible.size - self._shown > self._shown // _DRAFT_STEP or visible.tagged != self._shown_tagged
-        if self._on_text and grown and not visible.in_doubt:
+        if self._on_text and grown and not visible.may_be_reasoning:
             self._shown, self._shown_tagged = visible.size, visible.tagged
             if text := visible.so_far():
-                self._on_text(_mended(text))
+                self._on_text(_join_surrogates(text))
 
     def completion(self) -> Completion:
         if self.finish is None:
             raise Fault(faults.CUT_OFF if self._characters else faults.EMPTY)
-        if self.finish in _BROKEN_OFF:
+        if self.finish in _ABORTED:
             raise Fault(faults.CUT_OFF)
         if self.finish == "content_filter":
             raise Fault(faults.FILTERED)
         truncated = self.finish == "length"
         text = self.visible.whole(truncated)
-        if not text or (truncated and self.visible.in_doubt):
+        if not text or (truncated and self.visible.may_be_reasoning):
             raise Fault(faults.ONLY_THOUGHT if truncated else faults.EMPTY)
-        return Completion(_mended(text), self.prompt_tokens, self.completion_tokens, truncated)
+        return Completion(_join_surrogates(text), self.prompt_tokens, self.completion_tokens, truncated)
 
     @property
     def prompt_tokens(self) -> int | None:
@@ -62,20 +62,20 @@ class Answer:
 
     @property
     def completion_tokens(self) -> int | None:
-        """With the thinking. None if the visible text is all there is to count."""
-        if counted := _count(self._usage, "completion_tokens") + self._only_in_total():
+        """Includes reasoning tokens. None if the visible text is all there is to count."""
+        if counted := _count(self._usage, "completion_tokens") + self._unlisted_tokens():
             return counted
-        return self._characters // _CHARACTERS_A_TOKEN + 1 if self.mostly_thought else None
+        return self._characters // _CHARACTERS_PER_TOKEN + 1 if self.mostly_thought else None
 
     @property
     def mostly_thought(self) -> bool:
-        thinking = _count(self._usage.get("completion_tokens_details"), "reasoning_tokens") or self._only_in_total()
+        thinking = _count(self._usage.get("completion_tokens_details"), "reasoning_tokens") or self._unlisted_tokens()
         if thinking:
-            return 2 * thinking > _count(self._usage, "completion_tokens") + self._only_in_total()
+            return 2 * thinking > _count(self._usage, "completion_tokens") + self._unlisted_tokens()
         return self._characters > 2 * self.visible.size
 
-    def _only_in_total(self) -> int:
-        """That is where Gemini counts its thinking."""
+    def _unlisted_tokens(self) -> int:
+        """Tokens that appear only in `total_tokens`, which is where Gemini counts its thinking."""
         rest = _count(self._usage, "total_tokens") - _count(self._usage, "completion_tokens")
         return max(0, rest - self.prompt_tokens) if self.prompt_tokens else 0
 
@@ -91,13 +91,13 @@ class Answer:
         part = choice.get("message" if whole else "delta") or {}
         self.finish = choice.get("finish_reason") or self.finish or ("stop" if whole else None)
         if thought := part.get("reasoning_content") or part.get("reasoning"):
-            self.visible.reasoning_came_apart()
+            self.visible.reasoning_sent_separately()
         content = part.get("content") or part.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(block["text"] for block in content if block.get("type") == "text")
         self.visible.add(content)
         self._characters += len(content) + len(thought or "")
-        if self._characters > _MOST_CHARACTERS:
+        if self._characters > _MAX_CHARACTERS:
             raise Fault(faults.ENDLESS)
 
 
@@ -106,6 +106,6 @@ def _count(usage: Any, name: str) -> int:
     return count if isinstance(count, int) and 0 < count < 2**31 else 0
 
 
-def _mended(text: str) -> str:
+def _join_surrogates(text: str) -> str:
     """Some servers send the two halves of an emoji in two chunks."""
-    return storable(_HALVES.sub(lambda pair: pair[0].encode("utf-16", "surrogatepass").decode("utf-16"), text))
+    return storable(_SURROGATE_PAIRS.sub(lambda pair: pair[0].encode("utf-16", "surrogatepass").decode("utf-16"), text))

@@ -20,11 +20,11 @@ from bot.settings.environment import EMBEDDED, Config
 log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5  # seconds, doubled for each retry
-_LONGEST_WAIT = 60.0  # if the server asks for more, the member had better be told now
+_MAX_WAIT_SECONDS = 60.0  # if the server asks for more, fail now and tell the member
 
 
 @dataclass(slots=True)
-class _Learnt:
+class _ModelState:
     known: Profile
     opens_in_thought: bool
     quirks: set[str] = field(default_factory=set)
@@ -34,7 +34,7 @@ class _Learnt:
 class ChatClient:
     def __init__(self, server: Server, config: Config) -> None:
         self._server, self._config = server, config
-        self._models: dict[str, _Learnt] = {}
+        self._models: dict[str, _ModelState] = {}
 
     async def prepare(self) -> None:
         if not self._config.embedded:
@@ -49,49 +49,49 @@ class ChatClient:
             advice = f"; {cause.advice}" if cause.advice else ""
             log.warning("%s: %s (status %s)%s", request.model, cause.words, fault.status or "none", advice)
             if cause is faults.OVERFLOW and fault.window:
-                self._learnt(request.model).window = fault.window
+                self._state(request.model).window = fault.window
         raise (ContextOverflowError if cause is faults.OVERFLOW else ModelError)(cause.words)
 
     async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         """As `complete`, but raises Fault."""
-        learnt = self._learnt(request.model)
-        suspected: dict[str, bool] = {}  # and whether each is worth remembering
+        state = self._state(request.model)
+        suspected: dict[str, bool] = {}  # quirks being tried, and whether each is worth remembering
         answers: list[Answer] = []
         retries = 0
         while True:
-            avoided = learnt.quirks.union(suspected)
-            body = quirks.request_body(request, avoided, stream=on_text is not None, known=learnt.known)
-            answers.append(Answer(on_text, opens_in_thought=learnt.opens_in_thought))
+            avoided = state.quirks.union(suspected)
+            body = quirks.request_body(request, avoided, stream=on_text is not None, known=state.known)
+            answers.append(Answer(on_text, opens_in_thought=state.opens_in_thought))
             try:
-                completion = await self._attempt(body, answers[-1], learnt)
+                completion = await self._attempt(body, answers[-1], state)
                 break
             except Fault as fault:
                 if (quirk := quirks.suspect(fault, body)) and quirk not in suspected:
                     suspected[quirk] = quirks.is_lasting(fault, quirk)
                     continue
-                if retries >= fault.cause.retries or (fault.wait or 0) > _LONGEST_WAIT:
+                if retries >= fault.cause.retries or (fault.wait or 0) > _MAX_WAIT_SECONDS:
                     raise
                 wait = FIRST_WAIT * 2**retries if fault.wait is None else fault.wait
             await asyncio.sleep(wait * random.uniform(1, 1.25))
             retries += 1
-        for quirk, lasting in suspected.items():  # only now is it proven
-            if lasting and quirk not in learnt.quirks:
-                learnt.quirks.add(quirk)
+        for quirk, lasting in suspected.items():  # the call succeeded, which confirms them
+            if lasting and quirk not in state.quirks:
+                state.quirks.add(quirk)
                 log.info("%s: adapting to its server from now on: %s", request.model, quirk)
         return _with_earlier_tries(completion, answers[:-1])
 
     def context_window(self, model: str) -> int:
-        stated = self._config.context_window or self._learnt(model).known.window
-        return min(stated, self._learnt(model).window or stated)
+        stated = self._config.context_window or self._state(model).known.window
+        return min(stated, self._state(model).window or stated)
 
     def takes_images(self, model: str) -> bool:
-        stated = self._learnt(model).known.images if self._config.images is None else self._config.images
-        return stated and "no images" not in self._learnt(model).quirks
+        stated = self._state(model).known.images if self._config.images is None else self._config.images
+        return stated and "no images" not in self._state(model).quirks
 
     async def close(self) -> None:
         await self._server.close()
 
-    async def _attempt(self, body: quirks.Json, answer: Answer, learnt: _Learnt) -> Completion:
+    async def _attempt(self, body: quirks.Json, answer: Answer, state: _ModelState) -> Completion:
         try:
             await self._server.chat(body, answer.read)
         except Fault:
@@ -100,15 +100,15 @@ class ChatClient:
         completion = answer.completion()
         if completion.truncated and answer.mostly_thought and quirks.is_limited(body):
             raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
-        learnt.opens_in_thought = answer.visible.opened_in_thought
+        state.opens_in_thought = answer.visible.opened_in_thought
         return completion
 
-    def _learnt(self, model: str) -> _Learnt:
+    def _state(self, model: str) -> _ModelState:
         if model not in self._models:
             known = profile(model, self._server.url)
             if (effort := self._config.reasoning_effort) and model != EMBEDDED:
                 known = replace(known, reasoning_effort="" if effort == "default" else effort)
-            self._models[model] = _Learnt(known, known.opens_in_thought)
+            self._models[model] = _ModelState(known, known.opens_in_thought)
         return self._models[model]
 
 

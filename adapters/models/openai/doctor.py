@@ -15,7 +15,7 @@ from bot.settings import hosted_models
 from bot.settings.environment import EMBEDDED, Config
 
 _GREETING = (ChatMessage("user", "Say OK."),)
-_TIMEOUT_SECONDS = 30  # seconds of silence
+_TIMEOUT_SECONDS = 30
 
 
 async def check(config: Config) -> list[Check]:

@@ -1,4 +1,4 @@
-"""How calls fail, and what each failure means. A provider's words may quote a prompt or a key, so none leave here."""
+"""Classifies failed calls. A provider's error text may quote a prompt or a key, so it is never shown or logged."""
 
 import math
 import re
@@ -11,7 +11,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    words: str  # for a chat
+    words: str  # shown to members
     advice: str = ""  # for the operator
     retries: int = 0
 
@@ -60,29 +60,31 @@ _BY_WORDS = tuple(
 _BY_STATUS = {401: BAD_KEY, 402: NO_QUOTA, 403: FORBIDDEN, 404: NO_ROUTE, 405: NO_ROUTE, 413: OVERFLOW, 429: BUSY}
 _BY_STATUS |= {408: BROKEN, 409: BROKEN, 501: REFUSED}
 _WINDOW = re.compile(r"(?:maximum context length (?:is|of)|configured limit of|n_ctx|tokens >) (\d{3,9})\b")
-_TELLING = ("error", "message", "code", "type", "param", "status", "detail", "msg", "loc", "metadata", "raw")
+_ERROR_FIELDS = ("error", "message", "code", "type", "param", "status", "detail", "msg", "loc", "metadata", "raw")
 
 
 class Fault(Exception):
-    def __init__(self, cause: Cause, status: int = 0, said: str = "", wait: float | None = None) -> None:
+    """A failed call. `text` is the server's error in lower case, and `wait` its Retry-After in seconds."""
+
+    def __init__(self, cause: Cause, status: int = 0, text: str = "", wait: float | None = None) -> None:
         super().__init__(cause.words)
-        self.cause, self.status, self.said, self.wait = cause, status, said, wait
+        self.cause, self.status, self.text, self.wait = cause, status, text, wait
 
     @property
     def window(self) -> int | None:
         """The context size that an overflow names."""
-        found = _WINDOW.search(self.said)
+        found = _WINDOW.search(self.text)
         return int(found[1]) if found else None
 
 
 def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
-    said = " ".join(_telling(body)).lower()[:4_000]
+    text = " ".join(_error_texts(body)).lower()[:4_000]
     by_status = _BY_STATUS.get(status, BROKEN if status >= 500 else REFUSED)
-    cause = next((cause for pattern, cause in _BY_WORDS if pattern.search(said)), by_status)
-    if cause is OVERFLOW and status == 429 and "too large" not in said:
+    cause = next((cause for pattern, cause in _BY_WORDS if pattern.search(text)), by_status)
+    if cause is OVERFLOW and status == 429 and "too large" not in text:
         cause = BUSY  # "too many tokens" a minute, not in this prompt
     wait = math.inf if headers.get("x-should-retry") == "false" else _retry_after(headers)
-    return Fault(cause, status, said, wait)
+    return Fault(cause, status, text, wait)
 
 
 def refusal_in_answer(error: Any) -> Fault:
@@ -91,16 +93,16 @@ def refusal_in_answer(error: Any) -> Fault:
     return refusal(code if isinstance(code, int) and 400 <= code < 600 else 500, error, {})
 
 
-def _telling(body: Any) -> Iterator[str]:
+def _error_texts(body: Any) -> Iterator[str]:
     """Leaves out the fields in which servers echo the request, whose words would mislead."""
     if isinstance(body, dict):
-        for key in _TELLING:
-            yield from _telling(body.get(key))
+        for key in _ERROR_FIELDS:
+            yield from _error_texts(body.get(key))
         if "n_ctx" in body:
             yield f"n_ctx {body['n_ctx']}"
     elif isinstance(body, list):
         for item in body:
-            yield from _telling(item)
+            yield from _error_texts(item)
     elif body is not None:
         yield str(body)
 

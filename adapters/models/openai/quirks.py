@@ -16,8 +16,8 @@ Json = dict[str, Any]
 @dataclass(frozen=True, slots=True)
 class Quirk:
     name: str
-    words: str  # in a refusal, they point to it
-    applies: Callable[[Json], bool]  # to the body that was refused
+    words: str  # a pattern for the refusals that indicate it
+    applies: Callable[[Json], bool]  # whether the refused request could have caused it
 
 
 def _sent(field: str) -> Callable[[Json], bool]:
@@ -54,12 +54,12 @@ _QUIRKS = (
     ),
     Quirk("no stream", r"\bstream(ing)?\b", _sent("stream")),
 )
-# A refusal of these may be about one request's image or value. Every request sends the others alike.
-_MAY_PASS = ("no images", "no temperature", "no system role", "no stream")
-_OF_THE_SERVER = re.compile(
+# A refusal of these may be about one request's image or value. The others are the same in every request.
+_MAYBE_ONE_OFF = ("no images", "no temperature", "no system role", "no stream")
+_ABOUT_THE_SERVER = re.compile(
     r"support|unknown|unrecogni[sz]ed|extra|not (permitted|allowed|enabled)|verified|string|deprecated|\bonly\b"
 )
-_OF_THIS_REQUEST = re.compile(r"(invalid|unsupported).image|image.(format|parse|size)|too large")
+_ABOUT_THIS_REQUEST = re.compile(r"(invalid|unsupported).image|image.(format|parse|size)|too large")
 
 
 def is_limited(body: Json) -> bool:
@@ -73,17 +73,17 @@ def suspect(fault: faults.Fault, body: Json) -> str | None:
     if fault.status == 413 and _has_images(body):
         return "no images"
     # llama.cpp and Ollama refuse with status 500, and routers with 404.
-    may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search("support|missing data", fault.said)
+    may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search("support|missing data", fault.text)
     if fault.cause is faults.REFUSED or may_be_refusal:
-        return next((q.name for q in _QUIRKS if q.applies(body) and re.search(q.words, fault.said)), None)
+        return next((q.name for q in _QUIRKS if q.applies(body) and re.search(q.words, fault.text)), None)
     return None
 
 
 def is_lasting(fault: faults.Fault, quirk: str) -> bool:
     """One member's broken image or one server's odd temperature must not change the calls of all."""
-    if fault.cause is faults.ONLY_THOUGHT or quirk not in _MAY_PASS:
+    if fault.cause is faults.ONLY_THOUGHT or quirk not in _MAYBE_ONE_OFF:
         return True
-    return bool(_OF_THE_SERVER.search(fault.said)) and not _OF_THIS_REQUEST.search(fault.said)
+    return bool(_ABOUT_THE_SERVER.search(fault.text)) and not _ABOUT_THIS_REQUEST.search(fault.text)
 
 
 def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Profile) -> Json:

@@ -27,7 +27,7 @@ _INSIDE = regex.compile(
 )
 _QUOTES = frozenset("`\"'“‘*(")
 _AFTER_A_WORD = frozenset(" .,;:)")
-_MOST_MARKERS = 1_000  # past this the model is looping, and the rest is not searched
+_MAX_MARKERS = 1_000  # past this the model is looping, and the rest is not searched
 
 
 class Visible:
@@ -46,11 +46,11 @@ class Visible:
         self._backticks = self._markers = 0
 
     @property
-    def in_doubt(self) -> bool:
+    def may_be_reasoning(self) -> bool:
         """The text so far is probably reasoning whose closing tag is still to come."""
         return self._expects_closer and self._may_close
 
-    def reasoning_came_apart(self) -> None:
+    def reasoning_sent_separately(self) -> None:
         """The server has taken it out for us, so no closing tag is to come."""
         self._may_close = False
 
@@ -80,11 +80,11 @@ class Visible:
             if not marker or (more and marker.end() == len(text)):  # what follows a marker tells what it is
                 break
             at = marker.end()
-            self._meet(marker, leading, text[at : at + 1])
+            self._handle_marker(marker, leading, text[at : at + 1])
         self._undecided = text[at:]
 
     def _next_marker(self, text: str, at: int, more: bool) -> tuple[regex.Match[str] | None, bool]:
-        if self._markers >= _MOST_MARKERS:
+        if self._markers >= _MAX_MARKERS:
             return None, False
         if not (self._closer or self._parts) and (marker := _LEADING.match(text, at, partial=more)):
             return marker, True
@@ -101,7 +101,7 @@ class Visible:
             self.size += len(text)
             self._backticks += text.count("`")
 
-    def _meet(self, marker: regex.Match[str], leading: bool, after: str) -> None:
+    def _handle_marker(self, marker: regex.Match[str], leading: bool, after: str) -> None:
         self._markers += 1
         kind = marker.lastgroup
         if not (leading or self._is_real(kind, after)):
@@ -118,7 +118,7 @@ class Visible:
     def _is_real(self, kind: str | None, after: str) -> bool:
         """Whether a marker that does not lead the answer is the model's own, and not something that it talks about."""
         before = self._before[-1:]
-        if self._closer or (kind == "lone" and self.in_doubt):
+        if self._closer or (kind == "lone" and self.may_be_reasoning):
             return not (before in _QUOTES and after == before)
         if kind == "mention" or (kind == "lone" and not self._may_close) or self._backticks % 2:
             return False

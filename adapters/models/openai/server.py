@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 OPENAI_URL = "https://api.openai.com/v1"
 _CONNECT_SECONDS = 15
 _LINGER_SECONDS = 0.25  # for a finished stream to close by itself, which lets its connection be used again
-_MOST_BYTES = 32_000_000  # of a whole response, or of one line of a stream
+_MAX_BYTES = 32_000_000  # of a whole response, or of one line of a stream
 
 
 class Server:
@@ -95,10 +95,10 @@ class Server:
 
     async def _read(self, pieces: AsyncIterator[bytes], read: Callable[[list[Any]], None]) -> None:
         """Goes by the bytes, since some servers ignore `stream` and some give the wrong content type."""
-        unread, heard = bytearray(), time.monotonic()
+        unread, last_event = bytearray(), time.monotonic()
         async for piece in pieces:
             unread += piece if unread else piece.lstrip()
-            if len(unread) > _MOST_BYTES:
+            if len(unread) > _MAX_BYTES:
                 raise Fault(faults.ENDLESS)
             if unread.startswith((b"{", b"<")):
                 continue
@@ -107,14 +107,14 @@ class Server:
             events = _events(bytes(unread[:end]))
             del unread[:end]
             if events:
-                heard = time.monotonic()
+                last_event = time.monotonic()
                 read(events)
                 if events[-1] is DONE:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(_LINGER_SECONDS):
                             await anext(pieces, None)
                     return
-            elif time.monotonic() - heard > self._timeout:  # nothing but keep-alive lines
+            elif time.monotonic() - last_event > self._timeout:  # nothing but keep-alive lines
                 raise Fault(faults.SILENT)
         last = bytes(unread)
         read([_parse(last)] if last.startswith((b"{", b"<")) else _events(last))
