@@ -14,10 +14,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from adapters.slack.blocks import Json as Json
 from bot.domain.errors import InputError, PlatformError
 from bot.settings.environment import Config
-
-Json = Mapping[str, Any]
 
 MAX_WAIT_SECONDS = 120.0  # how long one call may spend waiting out rate limits
 TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)

@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from xml.sax.saxutils import escape
 
 Json = Mapping[str, Any]
 
 TABLES = ("table", "data_table")
 _PARTS = ("title", "subtitle", "text", "body", "description", "fields", "elements", "child_blocks", "blocks", "message")
 _CELL_DIVIDER = re.compile(r"(<[^<>|]*\|)|\|")  # a link's own bar is no divider
-
-
-def escape(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def lines(node: Any) -> Iterator[str]:

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from xml.sax.saxutils import escape as escape
+from xml.sax.saxutils import unescape  # not html's: Slack escapes only & < >, so `&copy=1` in a link must stay
 
 from adapters.slack import blocks
 from adapters.slack.blocks import Json
-from adapters.slack.blocks import escape as escape
 
 SLACKBOT = "USLACKBOT"
-_TOKEN = re.compile(r"<([^<>|\n]+)(?:\|([^<>]*))?>")
-_ENTITY = re.compile("&(amp|lt|gt);")
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
-_TOKEN_OR_ENTITY = re.compile(f"{_TOKEN.pattern}|{_ENTITY.pattern}")
+_TOKEN_OR_ENTITY = re.compile(r"<([^<>|\n]+)(?:\|([^<>]*))?>|&(amp|lt|gt);")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(//)?", re.IGNORECASE)
 _PERSON = re.compile(r"<@(\w+)[|>]")
 _CHANNEL = re.compile(r"<#(\w+)[|>]")
@@ -27,7 +25,7 @@ def readable(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -
 
     def show(match: re.Match[str]) -> str:
         if match[3]:
-            return _ENTITIES[match[3]]
+            return unescape(match[0])
         target, label = unescape(match[1]), unescape(match[2] or "")
         prefix, name = target[0], target[1:]
         if prefix == "@":
@@ -39,11 +37,6 @@ def readable(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -
         return _link(target, label) if _SCHEME.match(target) else unescape(match[0])
 
     return _TOKEN_OR_ENTITY.sub(show, text)
-
-
-def unescape(text: str) -> str:
-    """Slack escapes these three characters and no others, so `&copy=1` in a link stays as it is."""
-    return _ENTITY.sub(lambda match: _ENTITIES[match[1]], text)
 
 
 def mentioned_people(text: str) -> set[str]:
