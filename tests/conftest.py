@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 import sys
@@ -8,6 +9,12 @@ import pytest
 pytest_plugins = ["tests.fakes.plugin", "tests.fakes.postgres"]
 
 os.environ.setdefault("BACKSCROLL_BIN", str(Path(sys.executable).with_name("backscroll")))
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin
+
+# Or every worker and every subprocess would compile the SDKs anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+gc.set_threshold(20_000)  # by default, the collector walks the SDKs' objects again and again
 
 
 def pytest_addoption(parser):
@@ -16,10 +23,25 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_xdist_auto_num_workers(config):
+    """Two workers a core, since many tests wait. None for one file or test, or when output is wanted as it comes."""
+    one_file = len(config.args) == 1 and ".py" in config.args[0]
+    if one_file or config.getoption("capture") == "no" or config.getoption("--exact-counts"):
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(2 * cores, 8)
+
+
 def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):  # so that no worker is left with a long test at the end
+        items.sort(key=lambda item: (not item.get_closest_marker("slow"), "chat" not in item.fixturenames))
     if config.getoption("--exact-counts"):
         config.hook.pytest_deselected(items=[item for item in items if "vocabulary" not in item.fixturenames])
         items[:] = [item for item in items if "vocabulary" in item.fixturenames]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported is never garbage
 
 
 @pytest.fixture

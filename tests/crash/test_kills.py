@@ -53,6 +53,7 @@ async def kill_at_a_post(chat, number):
 
 
 @pytest.mark.parametrize("stream", ["on", "off"])
+@pytest.mark.slow
 async def test_every_stored_message_gets_one_reply_in_order_through_kills(chat, stream):
     random = Random(f"{SEED} {chat.platform.name} {stream}")
     places = [chat.session(), chat.session(chat.random), chat.thread(), chat.platform.dm(chat.mina)]
@@ -75,6 +76,7 @@ async def test_every_stored_message_gets_one_reply_in_order_through_kills(chat, 
 
 
 @pytest.mark.only("slack")
+@pytest.mark.slow
 async def test_no_acknowledged_message_is_lost_when_a_burst_is_cut_short(chat):
     random, slack, sent, cut_short = Random(SEED), chat.platform, set(), 0
     endings = random.sample([chat.bot.kill] * KILLS + [chat.bot.stop] * STOPS, KILLS + STOPS)
@@ -129,6 +131,7 @@ async def test_sigterm_finishes_the_turn_under_way_and_hands_back_those_behind_i
 
 
 @pytest.mark.only("slack")
+@pytest.mark.slow
 async def test_a_draft_that_outlasts_sigterm_is_finished_in_place_by_the_next_process(chat):
     traffic = Traffic(chat, [place := chat.session()], Random(SEED))
     await chat.start()

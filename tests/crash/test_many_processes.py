@@ -43,6 +43,7 @@ async def fleet(chat, postgres_url):
         await bot.kill()
 
 
+@pytest.mark.slow
 async def test_no_message_is_lost_doubled_or_reordered_by_a_kill_and_a_database_restart(chat, fleet, postgres):
     places = [chat.session(channel) for channel in fleet.channels]
     traffic = Traffic(chat, places, Random(1))
@@ -91,6 +92,7 @@ async def test_a_message_that_waits_for_the_database_survives_the_death_of_its_p
 
 
 @pytest.mark.only("slack")
+@pytest.mark.slow
 async def test_settings_and_wipes_hold_in_all_processes_and_each_job_runs_once(chat, fleet):
     place = chat.session()
     await fleet.start(reach="server")
@@ -121,6 +123,7 @@ async def talk(chat, place):
 
 
 @pytest.mark.only("slack")
+@pytest.mark.slow
 async def test_a_dead_processs_turn_and_job_are_taken_over(chat, fleet):
     place, never = chat.session(), asyncio.Event()
     chat.model.background_script = Script(gate=never)

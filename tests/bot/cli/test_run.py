@@ -112,7 +112,7 @@ async def test_a_taken_port_is_named(chat):
 
 @one_platform
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-@pytest.mark.parametrize("moment", [r"\| +bot\.config", r"\| +numpy\n", "Starting on", r"\| +openai\.types"])
+@pytest.mark.parametrize("moment", [r"\| +bot\.settings\.environment", r"\| +numpy\n", "Starting on", r"\| +openai\.types"])
 async def test_a_signal_during_start_up_exits_cleanly(chat, number, moment):
     chat.bot.environment["PYTHONPROFILEIMPORTTIME"] = "1"  # logs each import
     process = chat.bot.process = await chat.bot.spawn("run")
@@ -122,6 +122,7 @@ async def test_a_signal_during_start_up_exits_cleanly(chat, number, moment):
 
 
 @one_platform
+@pytest.mark.slow
 async def test_a_stop_ends_even_with_a_stuck_model_and_a_locked_database_and_the_turn_is_handed_on(chat):
     await chat.start()
     chat.model.scripts.append(Script(gate=(gate := asyncio.Event())))
@@ -167,6 +168,7 @@ async def test_debug_logs_are_json_and_hold_no_text_and_no_secret(chat):
 
 
 @one_platform
+@pytest.mark.slow
 async def test_on_a_full_disk_members_and_the_operator_are_told_and_the_bot_recovers_by_itself(chat):
     await start_with_http(chat)
     kept, doomed = await chat.tell(chat.general), await chat.ask(chat.general, fact(word := canary()))

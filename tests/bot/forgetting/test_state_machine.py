@@ -547,6 +547,7 @@ def new_file(tmp_path):
     return make
 
 
+@pytest.mark.slow
 def test_no_erased_or_forbidden_word_reaches_a_prompt_on_sqlite(new_file):
     run(new_file, STEPS or 900)
     assert {f"prompts, {strategy}" for strategy in STRATEGIES} <= tally.keys()

@@ -26,7 +26,7 @@ async def texts(store, place=GENERAL):
 
 
 async def erase(store, *, thorough=False, rewrite=None, **selection):
-    options = {"thorough": thorough, "wakes": (("summary", NOW),), "deed": ENTRY, "rewrite": rewrite}
+    options = {"thorough": thorough, "jobs_due": (("summary", NOW),), "audit_entry": ENTRY, "rewrite": rewrite}
     return await store.eraser.erase(Selection(SERVER, **selection), **options)
 
 

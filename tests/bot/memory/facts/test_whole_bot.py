@@ -62,6 +62,7 @@ async def test_a_larger_graph_comes_with_a_picture(chat):
     await chat.until(lambda: any("PNG" in file for post in chat.platform.posts for file in post.files), "a picture")
 
 
+@pytest.mark.slow
 def test_the_embedded_model_learns_where_mina_lives_now(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENAI_")}
     environment |= {"BACKSCROLL_DATABASE": "db", "BACKSCROLL_EMBEDDINGS": "off", "BACKSCROLL_DEFAULT_STRATEGY": "graph"}
