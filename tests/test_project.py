@@ -2,8 +2,10 @@
 
 import re
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -41,3 +43,10 @@ def test_in_the_core_and_storage_only_the_settings_read_the_environment():
     assert [file.name for file in files if re.search(r"\b(environ|getenv)\b", file.read_text("utf-8"))] == [
         "environment.py"
     ]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports for types and inside functions count too."""
+    graph = grimp.build_graph("adapters", "bot", "storage", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert set(TopologicalSorter(imports).static_order()) > {"bot.core"}  # a circle is raised, with its modules

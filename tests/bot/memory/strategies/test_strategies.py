@@ -12,6 +12,7 @@ from bot.domain.messages import Author, Entry
 from bot.domain.model_calls import Completion
 from bot.domain.places import parse_session
 from bot.import_export import seed
+from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import STRATEGY_NAMES
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
 
@@ -292,3 +293,7 @@ async def test_a_fold_that_the_summariser_keeps_refusing_falls_back_to_the_parts
         for _ in range(3):
             await rig.work()
         assert "digest" in {piece.level for piece in await rig.store.summaries.head(GENERAL.session)}
+
+
+def test_the_setting_offers_exactly_the_strategies_that_exist():
+    assert sorted(STRATEGY_NAMES) == sorted(STRATEGIES)
