@@ -10,8 +10,8 @@ from bot.domain.errors import StorageError
 from bot.domain.messages import Attachment, Incoming
 from bot.domain.places import Place
 from bot.turn import scheduler
+from tests.fakes.adapter_rig import until
 from tests.fakes.rig import GENERAL, Rig
-from tests.fakes.slack_rig import until
 from tests.fakes.stock import admit
 
 DM = Place("slack:T1:D1")

@@ -15,8 +15,6 @@ from bot.domain.messages import Author
 from tests.fakes.fake_discord import SEND_MESSAGES, SUPPRESS_EMBEDS
 from tests.fakes.world import shown
 
-pytest_plugins = ["tests.fakes.discord_rig"]
-
 OFFER = Answer("That would erase 3 messages.", button=Button("Wipe", "wipe here confirm"))
 
 
@@ -161,10 +159,3 @@ async def test_a_public_answer_goes_by_dm_where_the_bot_may_not_post(live):
     live.fake.deny_bot(live.general, SEND_MESSAGES)
     live.fake.say(live.general, live.mina, "!memory help", "bot")
     assert (await live.posted())[0].place is live.fake.dm(live.mina)
-
-
-async def test_a_typed_command_that_the_core_drops_gets_no_answer(live):
-    live.core.answer = None
-    live.fake.say(live.general, live.mina, "!memory show", "bot")
-    await live.flush()
-    assert len(live.seen["command"]) == 1 and live.fake.posts == []

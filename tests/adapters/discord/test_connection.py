@@ -1,16 +1,12 @@
 """Logging in, staying connected, shards, and the content intent."""
 
 import asyncio
-import logging
 
 import pytest
 
 from adapters.discord import connection
 from adapters.discord.events import WITHHELD
 from bot.domain.errors import InputError
-from tests.fakes.fake_discord import TOKEN
-
-pytest_plugins = ["tests.fakes.discord_rig"]
 
 
 async def test_a_bad_token_is_named_and_not_tried_again(rig):
@@ -160,12 +156,3 @@ async def test_stopping_lets_an_event_be_stored_and_closes_the_connection(live):
     await entered.wait()
     await live.stop()
     assert live.task.cancelled() and len(live.seen["receive"]) == 1 and not live.platform.connected
-
-
-async def test_no_log_level_shows_text_or_the_token(rig, caplog):
-    caplog.set_level(logging.DEBUG)
-    await rig.start()
-    request = rig.fake.say(rig.general, rig.mina, "swordfish", "bot")
-    await rig.received(request)
-    await rig.sender.post(rig.place(rig.general), "swordfish", request.id, 0)
-    assert "swordfish" not in caplog.text and TOKEN not in caplog.text

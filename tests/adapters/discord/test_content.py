@@ -10,8 +10,6 @@ from adapters.importers.history import read_entries
 from bot.domain.attachments import with_file_names
 from tests.fakes.fake_discord import FORUM, iso
 
-pytest_plugins = ["tests.fakes.discord_rig"]
-
 EMBED = {"title": "Build 7", "author": {"name": "CI"}, "fields": [{"name": "Branch", "value": "main"}]}
 PREVIEW = {"url": "https://a.test/page", "title": "A page"}
 NAMED = "[unread file: log.txt; an export holds only its name]"

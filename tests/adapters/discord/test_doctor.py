@@ -8,8 +8,6 @@ from adapters.discord.doctor import check
 from adapters.discord.setup import instructions
 from bot.settings.environment import parse_config
 
-pytest_plugins = ["tests.fakes.discord_rig"]
-
 
 async def faults(rig, **environment):
     return [finding.detail for finding in await check(rig.config(**environment)) if not finding.ok]

@@ -1,14 +1,10 @@
 """What the core hears of Discord's messages, edits and deletes."""
 
-import asyncio
-
 import pytest
 
 from bot.domain.errors import PlatformError, StorageError
 from bot.domain.places import Place
 from tests.fakes.fake_discord import FORUM, VOICE, iso, user_json
-
-pytest_plugins = ["tests.fakes.discord_rig"]
 
 RICH = {"type": "rich", "title": "Build 7 failed", "fields": [{"name": "Branch", "value": "main"}]}
 
@@ -19,12 +15,6 @@ async def test_a_mention_of_the_bot_or_its_role_addresses_it(live, mention, addr
     assert (incoming.addressed, incoming.for_others) == (addressed, False)
     assert (incoming.said.text, incoming.said.author.name) == ("hello  *there*", "Mina")
     assert incoming.place == Place(f"discord:{live.fake.server}:{live.general.id}")
-
-
-async def test_a_dm_needs_no_mention(live):
-    dm = live.fake.dm(live.mina)
-    incoming = await live.received(live.fake.say(dm, live.mina, "hi"))
-    assert incoming.addressed and incoming.place == Place(f"discord:dm:{dm.id}")
 
 
 async def test_a_reply_to_the_bot_addresses_it_and_its_own_posts_are_not_heard(live):
@@ -152,22 +142,6 @@ async def test_events_in_an_archived_thread_keep_their_place_and_order(live):
     place = live.place(thread, private=True)
     assert [(i.place, i.said.id) for i in live.seen["receive"]] == [(place, message.id) for message in messages]
     assert live.core.order[-2:] == ["edited", "deleted"] and live.seen["deleted"] == [(place, [messages[0].id])]
-
-
-async def test_a_slow_channel_holds_up_no_other(live):
-    release = asyncio.Event()
-
-    async def hold_first(name):
-        live.core.before = None
-        await release.wait()
-
-    live.core.before = hold_first
-    first, second = (live.fake.say(live.general, live.mina, text) for text in "ab")
-    other = live.fake.say(live.random, live.mina, "c")
-    await live.received(other)
-    release.set()
-    await live.received(second)
-    assert [incoming.said.id for incoming in live.seen["receive"]] == [other.id, first.id, second.id]
 
 
 async def test_messages_from_before_the_start_can_be_edited_and_deleted(rig):

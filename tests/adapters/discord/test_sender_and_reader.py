@@ -10,8 +10,6 @@ from bot.domain.commands import Answer
 from bot.domain.errors import CannotPostError, PlatformError
 from tests.fakes.fake_discord import FORUM, READ_HISTORY, SEND_IN_THREADS, SEND_MESSAGES, SUPPRESS_EMBEDS, VIEW_CHANNEL
 
-pytest_plugins = ["tests.fakes.discord_rig"]
-
 
 @pytest.fixture
 def here(live):
@@ -69,13 +67,6 @@ async def test_a_reply_is_posted_though_its_request_is_gone_or_history_is_barred
     assert [post.text for post in live.fake.posts] == ["One", "Two"]
 
 
-async def test_a_post_that_a_moderator_deleted_is_no_error(live, here, asked):
-    post = await live.sender.post(here, "Hello", asked.id, 0)
-    live.fake.delete(live.fake.posts[0])
-    assert await live.sender.edit(here, post, "Hello!") is False
-    await live.sender.delete(here, post)
-
-
 @pytest.mark.parametrize(
     ("lacks", "in_thread", "name"),
     [
@@ -96,19 +87,6 @@ async def test_a_deleted_channel_takes_no_post_and_has_no_history(live, here, as
     with pytest.raises(CannotPostError, match="gone"):
         await live.sender.post(here, "Hi", asked.id, 0)
     assert await live.reader.latest(here, 10) is None
-
-
-async def test_a_rate_limit_is_waited_out(live, here, asked):
-    live.fake.throttled = 1
-    assert await live.sender.post(here, "Hi", asked.id, 0) == live.fake.posts[0].id
-
-
-async def test_a_dropped_send_may_pass_and_can_be_found(live, here, asked):
-    live.fake.lost_answers = 1
-    with pytest.raises(PlatformError) as failure:
-        await live.sender.post(here, "Hi", asked.id, 0)
-    assert not isinstance(failure.value, CannotPostError)
-    assert await live.sender.find_posts(here, asked.id) == [live.fake.posts[0].id]
 
 
 async def test_a_send_that_gets_no_answer_times_out_and_bars_no_other(live, here, asked, monkeypatch):
@@ -171,17 +149,10 @@ async def test_a_forum_posts_root_is_in_the_post(live):
     assert live.reader.link(place, root.id).endswith(live.fake.link(root))
 
 
-async def test_the_latest_stretch_says_how_far_back_it_is_whole(live, here):
-    ids = [live.fake.say(live.general, live.mina, str(number)).id for number in range(130)]
-    part, whole = await live.reader.latest(here, 110), await live.reader.latest(here, 200)
-    assert ([said.id for said in part.messages], [said.id for said in whole.messages]) == (ids[20:], ids)
-    assert part.since >= whole.messages[19].time and whole.since == 0
-
-
 async def test_a_threads_root_does_not_look_deleted(live, asked):
     reply = live.fake.say(live.fake.thread(asked), live.joon, "yes")
-    stretch = await live.reader.latest(live.place(reply.place), 50)
-    assert ([said.id for said in stretch.messages], stretch.since) == ([asked.id, reply.id], 0)
+    page = await live.reader.latest(live.place(reply.place), 50)
+    assert ([said.id for said in page.messages], page.since) == ([asked.id, reply.id], 0)
 
 
 @pytest.mark.parametrize("lacks", [READ_HISTORY, VIEW_CHANNEL])

@@ -9,7 +9,7 @@ from bot.domain.audience import may_feed
 from bot.domain.commands import Answer, Button
 from bot.domain.places import Place
 from bot.settings.environment import parse_config
-from tests.fakes.discord_rig import Recorder
+from tests.fakes.adapter_rig import Recorder
 
 
 async def test_a_conversation_an_edit_a_delete_and_a_wipe():

@@ -6,10 +6,8 @@ import re
 import pytest
 
 from bot.domain.commands import Answer, Button, File
-from tests.fakes.slack_rig import rig, slack, until
+from tests.fakes.adapter_rig import until
 from tests.fakes.world import shown
-
-__all__ = ["rig", "slack"]
 
 
 async def answered(rig, start):
@@ -17,7 +15,7 @@ async def answered(rig, start):
     before = len(rig.slack.posts)
     start()
     post = (await until(lambda: rig.slack.posts[before:]))[0]
-    return rig.core.of("command")[-1], post
+    return rig.seen["command"][-1], post
 
 
 async def slash(rig, member, text="show"):
@@ -39,12 +37,12 @@ async def test_a_slash_command_covers_the_channel_and_is_answered_to_its_caller_
 async def test_a_typed_command_runs_once_and_never_enters_the_history(rig, slack):
     thread = rig.thread()
     call, post = await typed(rig, thread, rig.mina, "!memory forget <https://a.test/?b=1&amp;c=2>")
-    await rig.drained()
-    assert rig.core.of("command") == [call]
+    await rig.flush()
+    assert rig.seen["command"] == [call]
     assert (call.place, call.words, call.with_threads) == (rig.place(thread), "forget https://a.test/?b=1&c=2", False)
     assert (call.is_admin, call.message_id) == (False, slack.history(thread)[0].id)
     assert (post.place, post.only_for) == (thread, rig.mina)
-    assert [new.said.text for new in rig.core.of("receive")] == ["Something new"]
+    assert [new.said.text for new in rig.seen["receive"]] == ["Something new"]
 
 
 async def test_at_top_level_it_means_the_channel_and_a_public_answer_goes_in_its_thread(rig, slack):
@@ -53,18 +51,6 @@ async def test_at_top_level_it_means_the_channel_and_a_public_answer_goes_in_its
     assert (call.place, call.with_threads) == (rig.place(rig.general), True)
     assert (post.place.id, post.only_for) == (call.message_id, None)
     assert slack.called("chat.postMessage")[0]["unfurl_links"] is False
-
-
-async def test_a_dm_needs_no_mention(rig, slack):
-    dm = slack.dm(rig.mina)
-    call, post = await answered(rig, lambda: slack.say(dm, rig.mina, "!memory why"))
-    assert (call.place, call.words, post.place) == (rig.place(dm), "why", dm)
-
-
-async def test_bots_give_no_commands(rig, slack):
-    slack.say(rig.general, slack.member("Robot", admin=True, bot=True), "!memory wipe server confirm", "bot")
-    await rig.drained()
-    assert [call[0] for call in rig.core.heard] == ["connected"]
 
 
 async def test_rights_are_read_afresh_for_each_command(rig, slack):
@@ -84,7 +70,7 @@ async def test_when_rights_cannot_be_read_only_members_commands_run(rig, slack):
     slack.faults["users.info"] = [500] * 4
     slack.command(rig.general, rig.ada, "wipe", {})
     assert "try again" in (await until(lambda: slack.posts))[0].text
-    assert rig.core.of("command") == []
+    assert rig.seen["command"] == []
     call, _ = await slash(rig, rig.ada, "opt-out")
     assert (call.caller.id, call.is_admin) == (rig.ada.id, False)
 
@@ -138,7 +124,7 @@ async def test_a_button_calls_in_its_place_with_the_rights_of_the_moment(rig, sl
     rig.ada.admin, rig.core.answer = False, Answer("Admins only.")
     slack.press(post, rig.ada)
     await until(lambda: post.text == "Admins only.")
-    pressed = rig.core.of("command")[-1]
+    pressed = rig.seen["command"][-1]
     assert (pressed.place, pressed.with_threads) == (first.place, first.with_threads)
     assert (pressed.words, pressed.is_admin, pressed.message_id) == ("wipe here confirm", False, None)
 
@@ -151,10 +137,3 @@ async def test_an_announcement_is_for_all_to_see(rig, slack, faults):
     public, private = await until(lambda: len(slack.posts) == 2 and slack.posts)
     assert (public.place, public.only_for, public.pings) == (rig.general, None, set())
     assert (private.text, private.only_for) == ("Done.", rig.ada)
-
-
-async def test_no_answer_means_no_post(rig, slack):
-    rig.core.answer = None
-    slack.say(rig.general, rig.mina, "!memory show", "bot")
-    await rig.drained()
-    assert (len(rig.core.of("command")), slack.posts) == (1, [])

@@ -1,20 +1,18 @@
 """Starting, acknowledging, reconnecting, and the doctor."""
 
 import asyncio
-import logging
 
 import pytest
 
 from adapters.slack import connection, doctor, inbox, installation
 from adapters.slack.setup import SCOPES
 from bot.domain.errors import InputError, StorageError
-from tests.fakes.slack_rig import Rig, rig, slack, until
-
-__all__ = ["rig", "slack"]
+from tests.fakes.adapter_rig import until
+from tests.fakes.slack_rig import SlackRig
 
 
 async def test_a_start_tells_the_core_which_workspace_it_holds(rig):
-    assert rig.core.of("connected") == [("slack", [rig.server])]
+    assert rig.seen["connected"] == [("slack", [rig.server])]
     assert rig.platform.connected
     assert rig.platform.serves(rig.server)
     assert not rig.platform.serves("slack:T77")
@@ -23,7 +21,7 @@ async def test_a_start_tells_the_core_which_workspace_it_holds(rig):
 @pytest.mark.parametrize("value", ["xoxb-wrong", ""])
 @pytest.mark.parametrize("name", ["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])
 async def test_a_bad_or_missing_token_is_named_by_run_and_by_the_doctor(slack, name, value):
-    rig = Rig(slack, **{name: value})
+    rig = SlackRig(slack, **{name: value})
     with pytest.raises(InputError, match=name) as raised:
         await rig.platform.run()
     assert "xoxb-wrong" not in str(raised.value)
@@ -33,14 +31,14 @@ async def test_a_bad_or_missing_token_is_named_by_run_and_by_the_doctor(slack, n
 async def test_an_outage_at_the_start_is_waited_out(slack):
     slack.faults["auth.test"] = [503, "drop", "drop", "internal_error", 200]
     slack.faults["apps.connections.open"] = [429, 500]
-    async with Rig(slack).running() as rig:
+    async with SlackRig(slack).running() as rig:
         assert rig.platform.connected
 
 
 async def test_stray_oauth_variables_change_nothing(slack, monkeypatch, tmp_path):
     for name, value in (("SLACK_CLIENT_ID", "1.2"), ("SLACK_CLIENT_SECRET", "s"), ("HOME", str(tmp_path))):
         monkeypatch.setenv(name, value)
-    async with Rig(slack).running() as rig:
+    async with SlackRig(slack).running() as rig:
         assert (await rig.received(slack.say(rig.general, rig.mina, "Hello"))).said.text == "Hello"
     assert list(tmp_path.iterdir()) == []
 
@@ -71,7 +69,7 @@ async def test_an_event_is_acknowledged_only_once_it_is_stored_however_often_sla
     assert not slack.acknowledged_messages()
     gate.set()
     await until(lambda: slack.acknowledged_messages() == {message.id})
-    assert len(rig.core.of("receive")) == 1
+    assert len(rig.seen["receive"]) == 1
 
 
 async def test_an_event_is_tried_here_after_slacks_retries_have_run_out(rig, slack, monkeypatch):
@@ -87,7 +85,7 @@ async def test_an_event_is_tried_here_after_slacks_retries_have_run_out(rig, sla
 
 async def test_a_change_that_waits_in_memory_is_not_acknowledged(rig, slack):
     message = slack.say(rig.general, rig.mina, "Hello")
-    await rig.drained()
+    await rig.flush()
     slack.ack_seconds, rig.core.can_store = 0.05, False
     slack.delete(message)
     await until(lambda: len(slack.refused) == 4)
@@ -110,12 +108,12 @@ async def test_a_typed_command_is_acknowledged_once_it_has_run_and_holds_up_no_m
 async def test_a_dropped_socket_is_opened_again_and_reported_as_a_gap(rig, slack):
     await slack.drop()
     await rig.received(slack.say(rig.general, rig.mina, "Hello"))
-    await until(lambda: len(rig.core.of("connected")) == 2)
+    await until(lambda: len(rig.seen["connected"]) == 2)
 
 
 async def test_a_silent_socket_counts_as_down_until_another_is_open(slack, monkeypatch):
     monkeypatch.setattr(connection, "PING_SECONDS", 0.5)
-    async with Rig(slack).running() as rig:
+    async with SlackRig(slack).running() as rig:
         gate = slack.gates["apps.connections.open"] = asyncio.Event()
         slack.silence()
         await until(lambda: not rig.platform.connected)
@@ -130,67 +128,56 @@ async def test_a_refresh_that_slack_asks_for_leaves_no_gap(rig, slack):
     await rig.received(slack.say(rig.general, rig.mina, "Hello"))
     await until(lambda: slack.open_sockets == 1)
     assert rig.platform.connected
-    assert len(rig.core.of("connected")) == 1
+    assert len(rig.seen["connected"]) == 1
 
 
 async def test_two_processes_share_the_events_and_miss_none(rig, slack):
-    async with Rig(slack).running() as other:
+    async with SlackRig(slack).running() as other:
         sent = {slack.say(rig.general, rig.mina, f"Line {number}").id for number in range(10)}
-        await rig.drained()
-        ours, theirs = ({new.said.id for new in one.core.of("receive")} for one in (rig, other))
+        await rig.flush()
+        ours, theirs = ({new.said.id for new in one.seen["receive"]} for one in (rig, other))
     assert ours and theirs
     assert ours | theirs == sent
 
 
 async def test_an_uninstall_is_a_removal_and_a_revoked_token_is_not(rig, slack):
     slack.emit({"type": "tokens_revoked", "tokens": {"oauth": [rig.ada.id]}})
-    await rig.drained()
+    await rig.flush()
     assert rig.platform.connected
     slack.emit({"type": "tokens_revoked", "tokens": {"bot": [slack.bot.id]}})
-    await rig.drained()
-    assert (rig.platform.connected, rig.core.of("removed")) == (False, [])
+    await rig.flush()
+    assert (rig.platform.connected, rig.seen["removed"]) == (False, [])
     slack.emit({"type": "app_uninstalled"})
-    assert await until(lambda: rig.core.of("removed")) == [rig.server]
+    assert await until(lambda: rig.seen["removed"]) == [rig.server]
 
 
 async def test_late_news_of_an_uninstall_is_taken_back_once_the_token_is_seen_to_work(rig, slack, monkeypatch):
     monkeypatch.setattr(installation, "TOKEN_CHECK_SECONDS", 0.01)
     slack.faults["auth.test"] = ["account_inactive"]
     slack.emit({"type": "app_uninstalled"})
-    await until(lambda: len(rig.core.heard) == 4)
-    assert [call[0] for call in rig.core.heard] == ["connected", "removed", "joined", "connected"]
+    await until(lambda: len(rig.core.order) == 4)
+    assert rig.core.order == ["connected", "removed", "joined", "connected"]
     assert (rig.platform.connected, slack.faults["auth.test"]) == (True, [])
 
 
 async def test_a_stop_leaves_no_socket_and_no_task(slack):
-    async with Rig(slack).running() as rig:
+    async with SlackRig(slack).running() as rig:
         await rig.received(slack.say(rig.general, rig.mina, "Hello"))
     await until(lambda: not slack.open_sockets)
     await until(lambda: not [task for task in asyncio.all_tasks() if "SocketModeClient" in repr(task)])
     assert not rig.platform.connected
 
 
-async def test_no_log_level_shows_a_message_or_a_token(slack, caplog):
-    caplog.set_level(logging.DEBUG)
-    async with Rig(slack).running() as rig:
-        await rig.received(slack.say(rig.general, rig.mina, "rhubarb", "bot"))
-        slack.emit({"type": "unheard_of", "text": "rhubarb"})
-        await rig.sender.post(rig.place(rig.general), "rhubarb", "1.1", 0)
-        await rig.drained()
-    assert "Connected to Slack" in caplog.text
-    assert not [word for word in ("rhubarb", "xoxb-", "xapp-") if word in caplog.text]
-
-
 async def test_the_doctor_passes_a_sound_app_without_taking_its_events(slack):
     slack.scopes = ",".join(SCOPES)
-    assert [check.ok for check in await doctor.check(Rig(slack).config)] == [True] * 3
+    assert [check.ok for check in await doctor.check(SlackRig(slack).config)] == [True] * 3
     assert slack.connections == 0
 
 
 async def test_the_doctor_names_missing_scopes_an_ignored_workspace_and_an_outage(slack):
     slack.scopes = slack.scopes.replace("files:read,", "")
     slack.faults["apps.connections.open"] = [502]
-    checks = await doctor.check(Rig(slack, BACKSCROLL_ALLOWED_SERVERS="T77").config)
+    checks = await doctor.check(SlackRig(slack, BACKSCROLL_ALLOWED_SERVERS="T77").config)
     outage, scopes, workspace = (check.detail for check in checks if not check.ok)
     assert "HTTP 502" in outage
     assert "files:read" in scopes

@@ -7,9 +7,6 @@ import pytest
 
 from adapters.importers.history import read_entries
 from bot.domain.attachments import with_file_names
-from tests.fakes.slack_rig import rig, slack
-
-__all__ = ["rig", "slack"]
 
 
 def section(text):
@@ -90,8 +87,8 @@ async def test_an_edit_of_a_table_alone_is_an_edit(rig, slack):
     before = slack._message_json(message)
     change = {"message": before | {"attachments": [{"blocks": [table("4711")]}]}, "previous_message": before}
     slack.emit({"type": "message", "subtype": "message_changed", "channel": rig.general.id, **change})
-    await rig.drained()
-    [(_, said)] = rig.core.of("edited")
+    await rig.flush()
+    [(_, said)] = rig.seen["edited"]
     assert "| 0 | 4711 |" in said.text
 
 

@@ -6,10 +6,8 @@ import pytest
 
 from adapters.slack import names
 from bot.domain.errors import PlatformError
+from tests.fakes.adapter_rig import until
 from tests.fakes.fake_slack import BOT_TOKEN, FakeSlack
-from tests.fakes.slack_rig import rig, slack, until
-
-__all__ = ["rig", "slack"]
 
 
 async def test_a_top_level_mention_belongs_to_its_own_thread(rig, slack):
@@ -18,12 +16,6 @@ async def test_a_top_level_mention_belongs_to_its_own_thread(rig, slack):
         new = await rig.received(message)
         assert (new.place, new.addressed, new.said.text) == (rig.place(slack.thread(message)), True, "Hello")
         assert (new.said.author.id, new.said.author.name, new.said.author.is_bot) == (rig.mina.id, "Mina", False)
-
-
-async def test_other_messages_belong_where_they_were_written(rig, slack):
-    for place, addressed in ((slack.dm(rig.mina), True), (rig.general, False), (rig.thread(), False)):
-        new = await rig.received(slack.say(place, rig.mina, "Hello"))
-        assert (new.place, new.addressed) == (rig.place(place), addressed)
 
 
 async def test_a_mention_with_no_text_is_still_addressed(rig, slack):
@@ -37,8 +29,8 @@ async def test_a_mention_is_heard_once_and_with_its_files_whichever_twin_comes_f
     for kind in kinds:
         files = {"subtype": "file_share", "files": [slack.file("a.txt", b"words")]} if kind == "message" else {}
         slack.emit({"type": kind, **fields, **files})
-    await rig.drained()
-    (new,) = rig.core.of("receive")
+    await rig.flush()
+    (new,) = rig.seen["receive"]
     assert (new.addressed, new.said.text, await new.said.attachments[0].read()) == (True, "look", b"words")
 
 
@@ -46,8 +38,8 @@ async def test_a_mention_that_comes_without_its_twin_is_the_same_message(rig, sl
     fields = {"channel": rig.general.id, "user": rig.mina.id, "ts": "1.000001", "text": f"{rig.mention} come in"}
     for kind in ("app_mention", "message"):
         slack.emit({"type": kind, **fields})
-        await rig.drained()
-    alone, twin = rig.core.of("receive")
+        await rig.flush()
+    alone, twin = rig.seen["receive"]
     assert alone == twin
 
 
@@ -76,8 +68,8 @@ async def test_slacks_notices_and_the_bots_own_posts_are_not_heard(rig, slack):
         slack.send(rig.general, rig.mina, f"{rig.mention} has joined", subtype=subtype)
     post = await rig.sender.post(rig.place(rig.general), "One", "1.1", 0)
     await rig.sender.edit(rig.place(rig.general), post, "Two")
-    await rig.drained()
-    assert [call[0] for call in rig.core.heard] == ["connected"]
+    await rig.flush()
+    assert rig.core.order == ["connected"]
 
 
 async def test_another_apps_blocks_and_attachments_are_its_text(rig, slack):
@@ -112,16 +104,16 @@ async def test_a_link_preview_is_neither_a_quote_nor_an_edit(rig, slack):
     message = slack.say(thread, rig.mina, "See that")
     message.wire["attachments"] = [preview]
     slack.deliver_edit(message, message.text)
-    await rig.drained()
-    assert rig.core.of("edited") == []
+    await rig.flush()
+    assert rig.seen["edited"] == []
 
 
 async def test_an_edit_names_a_place_whose_homes_hold_the_message(rig, slack):
     for place in (rig.general, rig.thread(), slack.dm(rig.mina)):
         message = slack.say(place, rig.mina, "Monday", "bot")
         slack.edit(message, "Friday")
-        await rig.drained()
-        shown, said = rig.core.of("edited")[-1]
+        await rig.flush()
+        shown, said = rig.seen["edited"][-1]
         assert (await rig.received(message)).place.session in shown.homes(said.id)
         assert (said.id, said.text, said.edited) == (message.id, "Friday", pytest.approx(message.edited, abs=1e-3))
 
@@ -132,17 +124,17 @@ async def test_deletions_are_heard_for_replies_roots_and_the_bots_own_posts(rig,
     post = await rig.sender.post(rig.place(thread), "Hi", reply.id, 0)
     for key in (thread.id, reply.id, post):
         slack.delete(slack.messages[key])
-    await rig.drained()
+    await rig.flush()
     here = rig.place(thread)
-    assert rig.core.of("deleted") == [(rig.place(rig.general), [thread.id]), (here, [reply.id]), (here, [post])]
-    assert rig.core.of("edited") == []
+    assert rig.seen["deleted"] == [(rig.place(rig.general), [thread.id]), (here, [reply.id]), (here, [post])]
+    assert rig.seen["edited"] == []
 
 
 async def test_a_message_edited_into_a_command_leaves_the_history(rig, slack):
     message = slack.say(rig.general, rig.mina, "A secret", "bot")
     slack.edit(message, "!memory show")
-    await rig.drained()
-    assert (rig.core.of("deleted"), rig.core.of("edited")) == ([(rig.place(rig.general), [message.id])], [])
+    await rig.flush()
+    assert (rig.seen["deleted"], rig.seen["edited"]) == ([(rig.place(rig.general), [message.id])], [])
 
 
 async def test_deleted_and_renumbered_channels_are_heard(rig, slack):
@@ -150,9 +142,9 @@ async def test_deleted_and_renumbered_channels_are_heard(rig, slack):
     slack.emit({"type": "group_deleted", "channel": "G2"})
     slack.emit({"type": "channel_id_changed", "old_channel_id": "G3", "new_channel_id": "C3"})
     slack.emit({"type": "channel_left", "channel": "C4"})
-    await rig.drained()
-    assert [place.session for place in rig.core.of("place_deleted")] == [f"{rig.server}:C1", f"{rig.server}:G2"]
-    assert rig.core.of("channel_moved") == [(f"{rig.server}:G3", f"{rig.server}:C3")]
+    await rig.flush()
+    assert [place.session for place in rig.seen["place_deleted"]] == [f"{rig.server}:C1", f"{rig.server}:G2"]
+    assert rig.seen["channel_moved"] == [(f"{rig.server}:G3", f"{rig.server}:C3")]
 
 
 async def test_a_channel_keeps_its_order_while_a_name_is_fetched_and_holds_up_no_other(rig, slack):
@@ -163,7 +155,7 @@ async def test_a_channel_keeps_its_order_while_a_name_is_fetched_and_holds_up_no
     await rig.received(slack.say(rig.random, rig.joon, "elsewhere"))
     slack.gates["users.info"].set()
     await rig.received(second)
-    assert [new.said.text for new in rig.core.of("receive")] == ["known", "elsewhere", "first", "second"]
+    assert [new.said.text for new in rig.seen["receive"]] == ["known", "elsewhere", "first", "second"]
 
 
 async def test_names_are_cached_within_a_bound(rig, slack, monkeypatch):
@@ -211,7 +203,7 @@ async def test_events_of_another_workspace_are_acknowledged_and_ignored(rig, sla
     slack.emit({"type": "message", "channel": "C1", "user": rig.mina.id, "ts": "1.1", "text": "Hi"}, team="T77")
     slack.emit({"type": "app_uninstalled"}, team="T77")
     await until(lambda: len(slack.acknowledged) == 2)
-    assert [call[0] for call in rig.core.heard] == ["connected"]
+    assert rig.core.order == ["connected"]
 
 
 async def test_an_edit_that_adds_the_mention_is_heard_once_where_it_would_be_answered(rig, slack):
@@ -219,17 +211,17 @@ async def test_an_edit_that_adds_the_mention_is_heard_once_where_it_would_be_ans
     message.mention = "bot"
     slack.edit(message, "Any idea, bot?")
     slack.emit({**slack._message_json(message), "type": "app_mention", "channel": rig.general.id})
-    await rig.drained()
-    assert [call[0] for call in rig.core.heard] == ["connected", "receive", "edited", "receive"]
-    new = rig.core.of("receive")[-1]
+    await rig.flush()
+    assert rig.core.order == ["connected", "receive", "edited", "receive"]
+    new = rig.seen["receive"][-1]
     assert (new.addressed, new.place) == (True, rig.place(slack.thread(message))) and new.said.edited
 
 
 async def test_an_edit_never_runs_a_command(rig, slack):
     fields = {"channel": rig.general.id, "user": rig.mina.id, "ts": "1.000001", "edited": {"ts": "2.000000"}}
     slack.emit({"type": "app_mention", "text": f"{rig.mention} !memory forget-me", **fields})
-    await rig.drained()
-    assert rig.core.of("command") == rig.core.of("receive") == []
+    await rig.flush()
+    assert rig.seen["command"] == rig.seen["receive"] == []
 
 
 async def test_a_person_who_posts_through_an_app_is_a_person_and_a_bot_is_not(rig, slack):
@@ -238,8 +230,8 @@ async def test_a_person_who_posts_through_an_app_is_a_person_and_a_bot_is_not(ri
         author = (await rig.received(slack.send(rig.general, member, f"{rig.mention} hi", **app))).said.author
         assert (author.id, author.name, author.is_bot) == (member.id, name, member.bot)
         slack.send(rig.general, member, f"{rig.mention} !memory show", **app)
-    await rig.drained()
-    assert [call.caller.id for call in rig.core.of("command")] == [rig.mina.id]
+    await rig.flush()
+    assert [call.caller.id for call in rig.seen["command"]] == [rig.mina.id]
 
 
 async def test_a_channel_is_named_only_where_every_reader_can_see_it(rig, slack):

@@ -8,9 +8,7 @@ from bot.domain.audience import may_feed
 from bot.domain.commands import Answer
 from bot.domain.errors import PlatformError
 from bot.domain.places import parse_session
-from tests.fakes.slack_rig import rig, slack, until
-
-__all__ = ["rig", "slack"]
+from tests.fakes.adapter_rig import until
 
 
 def texts(messages):
@@ -44,7 +42,7 @@ async def test_history_gives_a_message_as_its_event_did(rig, slack):
 
 
 @pytest.mark.parametrize("in_thread", [True, False])
-async def test_the_latest_stretch_says_how_far_back_it_is_complete(rig, slack, in_thread):
+async def test_the_latest_page_says_how_far_back_it_is_complete(rig, slack, in_thread):
     where, slack.page_size = rig.thread() if in_thread else rig.general, 2
     sent = [slack.say(where, rig.mina, f"m{number}") for number in range(5)]
     part, whole = [await rig.reader.latest(rig.place(where), limit) for limit in (3, 50)]
@@ -73,12 +71,6 @@ async def feeders(rig, target, *sources):
     audiences = await rig.reader.audiences(place, [rig.place(source).channel for source in sources])
     here = audiences.get(place.channel)
     return [source for source in sources if may_feed(audiences.get(rig.place(source).channel), here)]
-
-
-async def test_a_channel_that_turns_private_stops_feeding_at_once(rig):
-    assert await feeders(rig, rig.thread(), rig.random) == [rig.random]
-    rig.random.readers = [rig.ada, rig.mina, rig.joon]
-    assert await feeders(rig, rig.thread(), rig.random) == []
 
 
 async def test_a_guest_in_the_target_narrows_it_to_the_guests_channels(rig, slack):

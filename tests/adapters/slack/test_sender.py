@@ -8,12 +8,11 @@ import pytest
 
 from adapters.slack import api
 from bot.domain.errors import CannotPostError, PlatformError
-from tests.fakes.slack_rig import Rig, rig, slack, until
+from tests.fakes.adapter_rig import until
+from tests.fakes.slack_rig import SlackRig
 from tests.fakes.world import shown
 
-__all__ = ["rig", "slack"]
-
-PINGS = "@everyone @here <!channel> <!here|here> <@U123> <@W1|x> <!subteam^S1>"
+PINGS = SlackRig.pings
 
 
 @pytest.mark.parametrize("text", [PINGS, f"`{PINGS}`", f"```\n{PINGS}\n```", "@channel &lt;!here&gt;", "@channel"])
@@ -62,7 +61,7 @@ async def test_a_growing_reply_may_change_format_both_ways(rig, slack, text):
 async def test_a_post_from_before_a_crash_may_change_format(rig, slack, draft, final):
     place = rig.place(rig.thread())
     await rig.sender.post(place, draft, "1.1", 0)
-    async with Rig(slack).running() as restarted:
+    async with SlackRig(slack).running() as restarted:
         (post,) = await restarted.sender.find_posts(place, "1.1")
         assert await restarted.sender.edit(place, post, final)
         assert await restarted.sender.find_posts(place, "1.1") == [post]
@@ -72,7 +71,7 @@ async def test_a_post_from_before_a_crash_may_change_format(rig, slack, draft, f
 async def test_an_edit_arrives_though_another_process_changed_the_format(rig, slack):
     place = rig.place(rig.thread())
     post = await rig.sender.post(place, "&amp;", "1.1", 0)
-    async with Rig(slack).running() as other:
+    async with SlackRig(slack).running() as other:
         await other.sender.edit(place, post, "Markdown")
     assert await rig.sender.edit(place, post, "&amp; more")
     assert slack.posts[0].text.strip() == "&amp; more"
@@ -109,26 +108,12 @@ async def test_the_parts_of_a_reply_are_found_again_across_pages(rig, slack, in_
     assert await rig.sender.find_posts(place, "8.8") == []
 
 
-async def test_a_send_whose_answer_is_lost_is_not_repeated_but_can_be_found(rig, slack):
-    slack.faults["chat.postMessage"] = ["drop"]
-    with pytest.raises(PlatformError) as raised:
-        await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)
-    assert not isinstance(raised.value, CannotPostError)
-    assert await rig.sender.find_posts(rig.place(rig.general), "1.1") == [post.id for post in slack.posts] != []
-    assert len(slack.called("chat.postMessage")) == 1
-
-
 async def test_a_send_that_times_out_is_an_error_that_may_pass(slack, monkeypatch):
     monkeypatch.setattr(api, "TIMEOUT", aiohttp.ClientTimeout(sock_read=1))
-    async with Rig(slack).running() as rig:
+    async with SlackRig(slack).running() as rig:
         slack.gates["chat.postMessage"] = asyncio.Event()
         with pytest.raises(PlatformError, match="did not answer"):
             await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)
-
-
-async def test_a_rate_limit_is_waited_out(rig, slack):
-    slack.faults["chat.postMessage"] = [429, 429]
-    assert [await rig.sender.post(rig.place(rig.general), "Hi", "1.1", 0)] == [post.id for post in slack.posts]
 
 
 @pytest.mark.parametrize("method", ["chat.postMessage", "chat.update", "chat.delete"])
@@ -154,14 +139,6 @@ async def test_a_refusal_names_its_cause_and_whether_to_try_again(rig, slack, me
         await rig.sender.edit(place, post, "Hi there")
         await rig.sender.delete(place, post)
     assert isinstance(raised.value, CannotPostError) == (error is CannotPostError)
-
-
-async def test_a_post_that_is_gone_can_be_neither_edited_nor_missed(rig):
-    place = rig.place(rig.general)
-    post = await rig.sender.post(place, "Hi", "1.1", 0)
-    await rig.sender.delete(place, post)
-    await rig.sender.delete(place, post)
-    assert not await rig.sender.edit(place, post, "More")
 
 
 @pytest.mark.parametrize("faults", [[], [429, 429], [503]])

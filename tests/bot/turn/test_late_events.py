@@ -11,8 +11,8 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import SOME_MEMBER, WITHHELD_FORWARD, Author, Entry, Incoming, Said
 from bot.domain.ports import HistoryPage
 from bot.import_export import seed
+from tests.fakes.adapter_rig import until
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
-from tests.fakes.slack_rig import until
 
 
 async def everything_stored(rig):

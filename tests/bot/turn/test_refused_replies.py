@@ -7,8 +7,8 @@ from bot.domain.errors import CannotPostError, PlatformError, StorageError
 from bot.domain.model_calls import Completion
 from bot.turn import delivery
 from storage.tables import ledger, reply_sources
+from tests.fakes.adapter_rig import until
 from tests.fakes.rig import ADA, GENERAL, Rig
-from tests.fakes.slack_rig import until
 
 
 @pytest.fixture(autouse=True)

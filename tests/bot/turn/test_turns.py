@@ -12,8 +12,8 @@ from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from bot.forgetting.offline_changes import catch_up
 from bot.turn.recovery import EXPIRY
+from tests.fakes.adapter_rig import until
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
-from tests.fakes.slack_rig import until
 
 ELSEWHERE = Place("discord:2:20")
 

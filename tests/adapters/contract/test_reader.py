@@ -1,0 +1,76 @@
+"""`PlatformReader`: history, audiences and links."""
+
+from bot.domain.audience import may_feed
+from bot.domain.commands import Answer
+
+
+def texts(messages):
+    return [said.text for said in messages]
+
+
+async def test_an_id_from_elsewhere_has_no_link(any_rig):
+    assert any_rig.reader.link((await any_rig.ask("Hello")).place, "D1:3") is None
+
+
+async def test_a_channel_that_cannot_be_looked_up_has_no_audience(any_rig):
+    unknown = f"{any_rig.server}:404"
+    assert unknown not in await any_rig.reader.audiences((await any_rig.ask("Hello")).place, [unknown])
+
+
+async def test_a_link_leads_to_its_message(rig):
+    message = rig.fake.say(rig.general, rig.mina, "Hello")
+    assert rig.fake.link(message) in rig.reader.link(rig.place(rig.general), message.id)
+
+
+async def test_history_gives_a_message_as_its_event_did(rig):
+    new = await rig.ask("1 < 2 & so on")
+    assert list((await rig.reader.latest(new.place, 10)).messages) == [new.said]
+
+
+async def test_the_latest_page_says_how_far_back_it_is_whole(rig):
+    ids = [rig.fake.unheard(rig.general, rig.mina, str(number)).id for number in range(130)]
+    part, whole = [await rig.reader.latest(rig.place(rig.general), limit) for limit in (110, 200)]
+    assert ([said.id for said in part.messages], [said.id for said in whole.messages]) == (ids[20:], ids)
+    assert part.since >= whole.messages[19].time and whole.since == 0
+
+
+async def test_the_latest_page_has_the_bots_own_posts(rig, asked):
+    place, request = asked
+    post = await rig.sender.post(place, "Hi", request, 0)
+    messages = (await rig.reader.latest(place, 10)).messages
+    assert [(said.id, said.author.is_self) for said in messages] == [(request, False), (post, True)]
+
+
+async def test_history_shows_edits_and_leaves_out_what_was_deleted(rig):
+    changed, gone = (rig.fake.say(rig.general, rig.mina, text) for text in ("Monday", "Oops"))
+    rig.fake.edit(changed, "Friday")
+    rig.fake.delete(gone)
+    [said] = (await rig.reader.latest(rig.place(rig.general), 10)).messages
+    assert (said.id, said.text) == (changed.id, "Friday") and said.edited
+
+
+async def test_a_threads_start_has_the_bots_replies_but_no_command_or_its_answer(rig):
+    thread, rig.core.answer = rig.thread(), Answer("Noted.", private=False)
+    rig.fake.say(thread, rig.mina, "!memory remember this", "bot")
+    await rig.posted()
+    await rig.sender.post(rig.place(thread), "A reply", thread.id, 0)
+    messages = await rig.reader.thread_start(rig.place(thread), rig.fake.say(thread, rig.mina, "So?").id, 10)
+    assert [(said.text, said.author.is_self) for said in messages] == [("Something new", False), ("A reply", True)]
+
+
+async def test_a_threads_start_is_its_root_if_it_still_exists_and_the_last_replies_before_a_message(rig):
+    thread = rig.thread()
+    place, replies = rig.place(thread), [rig.fake.say(thread, rig.mina, f"r{number}") for number in range(7)]
+    assert texts(await rig.reader.thread_start(place, replies[5].id, 2)) == ["Something new", "r3", "r4"]
+    rig.fake.delete(rig.fake.messages[thread.id])
+    assert texts(await rig.reader.thread_start(place, replies[1].id, 2)) == ["r0"]
+
+
+async def test_a_channel_that_turns_private_stops_feeding_at_once(rig):
+    target, source = rig.place(rig.thread()), rig.place(rig.random).channel
+    before = await rig.reader.audiences(target, [source])
+    assert may_feed(before[source], before[target.channel])
+    rig.make_private(rig.random, [rig.ada, rig.mina, rig.joon])
+    await rig.flush()
+    after = await rig.reader.audiences(target, [source])
+    assert not may_feed(after.get(source), after[target.channel])
