@@ -98,7 +98,7 @@ class Account:
         self.places = [GENERAL, RANDOM, STAFF, PRIVATE_THREAD, DM, ELSEWHERE]
         self.known, self.replies, self.joined = [], [], set()
         self.owner = {}  # by canary
-        self.echoed = {}  # by canary: where a reply has shown it to all who read there
+        self.repeated_in = {}  # by canary: where a reply has shown it to all who read there
         self.readers = dict.fromkeys(place.session for place in CHANNELS)  # None: everybody
         self.settings = {}
         self.opted_out, self.silent_until, self.wipes = set(), {}, {}
@@ -162,7 +162,7 @@ class Account:
         return bool(self.owner[word].copies) and word in self.owner[word].words
 
     def holders(self, word):
-        return self.owner[word].copies | self.echoed.get(word, set())
+        return self.owner[word].copies | self.repeated_in.get(word, set())
 
     # Who may hear it
 

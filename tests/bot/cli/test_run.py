@@ -112,7 +112,7 @@ async def test_a_taken_port_is_named(chat):
 
 @one_platform
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-@pytest.mark.parametrize("moment", [r"\| +bot\.settings\.environment", r"\| +numpy\n", "Starting on", r"\| +openai\.types"])
+@pytest.mark.parametrize("moment", [r"\| +bot\.settings\.env", r"\| +numpy\n", "Starting on", r"\| +openai\.types"])
 async def test_a_signal_during_start_up_exits_cleanly(chat, number, moment):
     chat.bot.environment["PYTHONPROFILEIMPORTTIME"] = "1"  # logs each import
     process = chat.bot.process = await chat.bot.spawn("run")

@@ -334,7 +334,7 @@ async def test_an_erasure_in_slices_that_is_cut_off_can_be_finished(rig, monkeyp
     assert canaries(await stored(rig)) == []
 
 
-async def test_the_audit_log_names_deeds_and_holds_no_text(rig):
+async def test_the_audit_log_names_actions_and_holds_no_text(rig):
     await rig.say("zq1x")
     for words in ("remember zq2x", "forget zq1x", "forget zq2x", "set persona zq3x", "wipe server confirm"):
         await rig.command(words)

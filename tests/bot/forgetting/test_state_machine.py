@@ -50,7 +50,7 @@ class World:
         self.rig.platform.thread_start, self.rig.platform.latest = self._thread_start, self._latest
         self.rig.platform.audience = self.account.audiences()
         self.faults, self.agenda, self.numbers = [], [], itertools.count(1)
-        self.echoes = []  # events that have been applied or overtaken, and may come again at any time
+        self.redeliveries = []  # events that have been applied or overtaken, and may come again at any time
         self.dice, self.asking, self.pause, self.failing = dice, None, None, False
 
     # The model and the platform
@@ -182,7 +182,7 @@ class World:
             account.replies.append(Reply(posts[0].id, place, known, canaries(posts[0].text)))
             account.replies[-1].must_stay = not self.pause
             for word in canaries(posts[0].text):
-                account.echoed.setdefault(word, set()).add(place)
+                account.repeated_in.setdefault(word, set()).add(place)
 
     async def converse(self):
         """The next few steps stay in one place, so that it comes to have a summary."""
@@ -252,9 +252,9 @@ class World:
         await import_entries(self.rig.core, [Entry(known.place, known.first) for known in exported])
 
     async def repeat_a_change(self):
-        if self.echoes:
+        if self.redeliveries:
             tally["changes repeated or overtaken"] += 1
-            await self.dice.choice(self.echoes)()
+            await self.dice.choice(self.redeliveries)()
 
     async def redeliver(self):
         if found := [known for known in self._seen() if not known.delayed]:
@@ -273,8 +273,8 @@ class World:
             self.account.owner[word := self._word()] = known
             first = replace(known.said, text=sentence([word]), edited=self.rig.now)
             await self.edit(known)
-            self.echoes.append(partial(self._tell, "edited", known.place, first))
-            await self.echoes[-1]()
+            self.redeliveries.append(partial(self._tell, "edited", known.place, first))
+            await self.redeliveries[-1]()
 
     async def _tell(self, event, *arguments):
         await getattr(self.rig.service, event)(*arguments)
@@ -285,8 +285,8 @@ class World:
         words = [*self.dice.choice([[], known.words[-1:]]), self._word()]
         self.rig.now += 1
         said = replace(known.said, text=sentence(words), edited=self.rig.now)
-        self.echoes.append(partial(self._tell, "edited", known.place, said))
-        await self.echoes[-1]()
+        self.redeliveries.append(partial(self._tell, "edited", known.place, said))
+        await self.redeliveries[-1]()
         self.account.excuse(known, set(known.words) - set(words))
         if (known.place.server, said.author.id) in self.account.opted_out:
             self.account.erase(known)
@@ -299,8 +299,8 @@ class World:
             for _ in range(count - 1):
                 other = self._message(lambda known: known.place == first.place)
                 chosen[other.said.id] = other
-            self.echoes.append(partial(self._tell, "deleted", first.place, list(chosen)))
-            await self.echoes[-1]()
+            self.redeliveries.append(partial(self._tell, "deleted", first.place, list(chosen)))
+            await self.redeliveries[-1]()
             for known in chosen.values():
                 self.account.erase(known)
                 known.deleted = True

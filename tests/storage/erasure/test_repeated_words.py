@@ -61,7 +61,7 @@ async def test_messages_that_a_reply_was_not_given_make_no_word_common(rig):
     assert "pineapple" not in await stored(rig)
 
 
-async def test_a_reply_that_was_given_only_an_echo_can_repeat_only_what_the_echo_held(rig):
+async def test_a_reply_that_was_given_only_another_reply_can_repeat_only_what_that_held(rig):
     await chatter(rig, "The wifi is slow", RANDOM)
     await rig.command("k 2")
     said = await exchange(rig, SECRET, "Fine")

@@ -186,7 +186,7 @@ async def test_nothing_out_of_reach_is_recalled(memory):
     assert len(await memory.ask("locker", reach=Reach(HERE.server, (HERE.pool, ELSEWHERE.pool)))) == 3
 
 
-async def test_a_stale_catalogue_cannot_leak(memory, monkeypatch):
+async def test_a_stale_channel_index_cannot_leak(memory, monkeypatch):
     id = await memory.say(FACT)
     await memory.say("locker in the thread", at=THREAD)
     assert len(await memory.ask("locker")) == 2
@@ -253,7 +253,7 @@ async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
     assert await memory.ask("printer") == ["The printer is on floor 3"]
 
 
-async def test_catalogues_keep_to_their_bytes_and_load_in_batches(memory, monkeypatch):
+async def test_channel_indexes_keep_to_their_bytes_and_load_in_batches(memory, monkeypatch):
     monkeypatch.setattr(pool_changes, "_MESSAGES", 64)
     places = [Place(f"discord:1:{number}") for number in range(20, 25)]
     indexes = ChannelIndexes(memory.store.search, "", most_bytes=30_000)
