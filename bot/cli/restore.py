@@ -109,7 +109,7 @@ def _examine(path: Path, keys: list[str]) -> _CurrentFile:
             return _CurrentFile(problem=_UNREADABLE)
         verify(path, key)
     except StorageError as error:
-        if DAMAGED not in str(error):  # a lock or a failing disk may pass
+        if DAMAGED not in str(error):  # a lock or a failing disk may be temporary
             raise
         return _CurrentFile(key, "was damaged")
     except InputError:

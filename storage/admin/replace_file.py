@@ -65,7 +65,7 @@ def export(source: Path, source_key: str, draft: Path, key: str) -> None:
 
 
 def seal(draft: Path, key: str) -> None:
-    """Makes the draft one sound file, safe on the disk."""
+    """Makes the draft a single file, checks it, and syncs it to disk."""
     with closing(connect_unlocked(draft, key)) as connection:
         try:
             connection.execute("PRAGMA journal_mode = DELETE").fetchall()
@@ -78,7 +78,7 @@ def seal(draft: Path, key: str) -> None:
 
 
 def settle(path: Path, key: str) -> None:
-    """Folds the log into the file. It fails if any program has that open, even one that knows nothing of our lock."""
+    """Moves the write-ahead log into the file. Fails if any program has it open, even one that ignores our lock."""
     with closing(connect_unlocked(path, key)) as connection:
         try:
             for step in ("PRAGMA busy_timeout = 500", "PRAGMA locking_mode = EXCLUSIVE", "BEGIN EXCLUSIVE", "COMMIT"):

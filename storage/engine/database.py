@@ -18,8 +18,7 @@ Dialect = Literal["sqlite", "postgres"]
 
 
 class Tx(Protocol):
-    @property
-    def dialect(self) -> Dialect: ...
+    dialect: Dialect
 
     async def rows(self, sql: str, *parameters: object) -> Sequence[Row]: ...
 
@@ -49,8 +48,7 @@ Work = Callable[[Tx], Coroutine[Any, Any, T]]
 
 
 class Database(Protocol):
-    @property
-    def dialect(self) -> Dialect: ...
+    dialect: Dialect
 
     async def read(self, work: Work[T]) -> T:
         """Runs on one snapshot. Raises StorageError."""
@@ -95,3 +93,8 @@ def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Awaitable[T]]
         return self.database.write(lambda tx: method(self, tx, *args, **kwargs))
 
     return call
+
+
+def as_method(query: Callable[Concatenate[Tx, P], Coroutine[Any, Any, T]]) -> _Query[Tables, P, T]:
+    """For a query that runs both within other transactions and alone: `find = reads(as_method(find))`."""
+    return wraps(query)(lambda _, tx, /, *args, **kwargs: query(tx, *args, **kwargs))

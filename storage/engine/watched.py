@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 
 from bot.domain.errors import InputError, StorageError
 from bot.domain.messages import Clock
-from storage.engine.database import Database, Dialect, T, Tx, Work
+from storage.engine.database import Database, T, Tx, Work
 from storage.engine.migrate import version
 
 RECENT = 10  # seconds for which a fault counts: on a full disk, small writes go on working between large ones
@@ -20,13 +20,9 @@ async def _touch(tx: Tx) -> None:
 
 class Watched:
     def __init__(self, database: Database, clock: Clock = time.monotonic) -> None:
-        self._database, self._clock = database, clock
+        self._database, self._clock, self.dialect = database, clock, database.dialect
         self._fault, self._failed_at = "", float("-inf")
         self._too_new = ""
-
-    @property
-    def dialect(self) -> Dialect:
-        return self._database.dialect
 
     @property
     def fault(self) -> str:

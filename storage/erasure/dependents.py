@@ -14,7 +14,7 @@ from storage.tables import erased_sources
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
-    """SQL on `m`, in the terms that its indexes serve."""
+    """A WHERE clause on the log, as `m`, written so that its indexes are used."""
     parameters: list[object] = []
 
     def bound(value: object) -> str:

@@ -22,5 +22,5 @@ _TERMS = frozenset(terms(_WORDS))
 
 
 def is_everyday(term: str) -> bool:
-    """So is one character, in any script."""
+    """A single character counts as everyday too, in any script."""
     return len(term) == 1 or term in _TERMS

@@ -22,7 +22,7 @@ _MOST_LOOKUPS = 1_000  # past this, reading the replies costs less than asking t
 
 
 def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
-    """Not by `set`: no other thread runs during one call into C, and a message may have 400,000 words."""
+    """Not `set(zip(...))`: no other thread runs during one call into C, and a message may have 400,000 words."""
     return {phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False)}
 
 
@@ -161,7 +161,7 @@ class RepeatedWords:
         return self._common_from[word, session]
 
     async def _first_others(self, tx: Tx, ids: Collection[int], since: int, session: str) -> list[int]:
-        """Of those that stay. The bot's messages after `since` do not count: they are being judged."""
+        """The first of these messages that stay. The bot's after `since` do not count: they are being judged."""
         return await tx.column(
             "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
             f"AND $3 IN ('', session || '') ORDER BY id LIMIT {_COMMON_FROM}",

@@ -7,11 +7,10 @@ from bot.domain.index_changes import Changes, Cursor
 from bot.domain.text.traits import BY_BOT
 from storage.engine.database import Tx
 from storage.search import vectors
-from storage.tables.rows import last_id, leading
+from storage.tables.rows import TERMS_ID, last_id, leading
 
 _MESSAGES, _VECTORS = 25_000, 8192  # in one answer
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
-_TERMS_ID = {"sqlite": "rowid", "postgres": "message"}
 
 
 async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
@@ -37,8 +36,8 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) 
         cursor = Cursor()
     sql = f"""
         SELECT m.id, m.session, m.position, m.author_id, m.speaker, m.tokens,
-            coalesce(t.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END
-        FROM messages m LEFT JOIN terms t ON t.{_TERMS_ID[tx.dialect]} = m.id
+            coalesce(terms.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END
+        FROM messages m LEFT JOIN terms ON {TERMS_ID[tx.dialect]} = m.id
         WHERE {leading(tx, "m.pool", "$1")} AND m.id > $2 AND m.hidden = 0 AND m.role <> 'note'
         ORDER BY m.pool, m.id LIMIT $3
     """

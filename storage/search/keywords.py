@@ -10,22 +10,17 @@ from bot.domain.index_changes import POSTINGS, Changes, Cursor
 from bot.domain.messages import Message
 from bot.domain.text.terms import has_symbol, terms, without_symbol
 from bot.domain.text.traits import traits
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.search import changes as pool_changes
 from storage.search import vectors
-from storage.tables.rows import MESSAGE, messages, own_exchange
+from storage.tables.rows import MESSAGE, TERMS_ID, messages, own_exchange
 
-_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
 _ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # or the planner may walk all servers' rows by id
 _HOLDS = {"sqlite": "terms MATCH $1", "postgres": "words @@ $1::text::tsquery"}
 _OPERATORS = {"sqlite": (" AND ", " OR "), "postgres": (" & ", " | ")}
 _INSERT = {
     "sqlite": "INSERT INTO terms (rowid, words, traits) VALUES ($1, $2, $3)",
     "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector, $3)",
-}
-_UPDATE = {
-    "sqlite": "UPDATE terms SET words = $2, traits = $3 WHERE rowid = $1",
-    "postgres": "UPDATE terms SET words = $2::text::tsvector, traits = $3 WHERE message = $1",
 }
 _MOST_TERMS = 30_000  # a tsvector holds one megabyte
 _CROSSED, _CROSSINGS = 4, 1000  # common terms that are also looked up together with others, and the results for each
@@ -50,10 +45,6 @@ def _keys(server: str, term: str, outdated: bool) -> list[str]:
     return [_key(server, form) for form in (term, *(without_symbol(term) if outdated and has_symbol(term) else ()))]
 
 
-def _any_of(tx: Tx, keys: Sequence[str]) -> str:
-    return f"({_OPERATORS[tx.dialect][1].join(keys)})"
-
-
 def entry(server: str, id: int, text: str) -> Entry:
     return id, *(_prepared.pop((server, hash(text)), None) or _keys_and_traits(server, text))
 
@@ -70,19 +61,9 @@ async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
     await tx.run_many(_INSERT[tx.dialect], entries)
 
 
-async def rewrite(tx: Tx, entries: Sequence[Entry]) -> None:
-    """A message that has been purged meanwhile stays out."""
-    await tx.run_many(_UPDATE[tx.dialect], entries)
-
-
-async def unindex(tx: Tx, ids: Sequence[int]) -> None:
-    await tx.run(f"DELETE FROM terms WHERE {_ID[tx.dialect]} IN [$1]", list(ids))
-    await tx.run("DELETE FROM vectors WHERE message IN [$1]", list(ids))
-
-
 async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     """The oldest messages that hold a term, hidden ones included until they are purged."""
-    sql = f"SELECT {_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY {_ORDER[tx.dialect]} LIMIT $2"
+    sql = f"SELECT {TERMS_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY {_ORDER[tx.dialect]} LIMIT $2"
     return await tx.column(sql, _key(server, term), limit)
 
 
@@ -98,14 +79,14 @@ async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int,
 
 
 async def _between(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
-    id, match = _ID[tx.dialect], _OPERATORS[tx.dialect][0].join(_key(server, term) for term in wanted)
+    id, match = TERMS_ID[tx.dialect], _OPERATORS[tx.dialect][0].join(_key(server, term) for term in wanted)
     sql = f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id} > $2 AND {id} < $3"
     return await tx.column(sql, match, after, before)
 
 
 async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> list[int]:
     """As one string, since a row for each id costs several times the search itself."""
-    id = _ID[tx.dialect]
+    id = TERMS_ID[tx.dialect]
     join, in_pools = ("CROSS JOIN log m", f"AND m.id = {id} AND m.pool IN [$3]") if pools else ("", "")
     newest = f"ORDER BY {_ORDER[tx.dialect]} DESC LIMIT $2"
     found = f"SELECT {id} AS id FROM terms {join} WHERE {_HOLDS[tx.dialect]} {in_pools} {newest}"
@@ -116,6 +97,9 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> 
 
 class Search(Tables):
     """What recall reads, and the vectors that the background writes."""
+
+    stale_sessions = reads(as_method(vectors.stale_sessions))
+    drop_vectors = writes(as_method(vectors.drop_newest))
 
     async def prepare(self, server: str, text: str) -> None:
         """Finds the terms of a long text that is about to be stored, so that the writer need not."""
@@ -134,10 +118,10 @@ class Search(Tables):
         A list that was cut short also gets the older holders that have another of the terms.
         """
         outdated = bool(await _outdated_below(tx, wanted))
-        keys = {term: _any_of(tx, _keys(server, term, outdated)) for term in wanted}
+        both, either = _OPERATORS[tx.dialect]
+        keys = {term: f"({either.join(_keys(server, term, outdated))})" for term in wanted}
         found = {term: await _newest(tx, key, POSTINGS, pools) for term, key in keys.items()}
         common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: min(found[term]))
-        both, either = _OPERATORS[tx.dialect]
         if rare := [keys[term] for term in wanted if 0 < len(found[term]) < POSTINGS]:
             for term in common[:_CROSSED]:
                 found[term] += await _newest(tx, f"{keys[term]}{both}({either.join(rare)})", _CROSSINGS, pools)
@@ -152,7 +136,7 @@ class Search(Tables):
         self, tx: Tx, server: str, wanted: Sequence[str], ids: Sequence[int]
     ) -> dict[str, list[int]]:
         """As `postings`, by reading the index rows of a few messages, whatever else the server holds."""
-        id = _ID[tx.dialect]
+        id = TERMS_ID[tx.dialect]
         found = await tx.rows(f"SELECT {id}, CAST(words AS TEXT) FROM terms WHERE {id} IN [$1]", list(ids))
         outdated = bool(await _outdated_below(tx, wanted))
         holding = {
@@ -183,16 +167,7 @@ class Search(Tables):
         """The pool's next texts that lack a vector, by id; and another model whose vectors must go first."""
         return await vectors.unembedded(tx, pool, model, limit), await vectors.other_model(tx, pool, model)
 
-    @reads
-    async def stale_sessions(self, tx: Tx, model: str) -> list[str]:
-        """One session of each pool that lacks vectors of this model."""
-        return await vectors.stale_sessions(tx, model)
-
     @writes
     async def add_vectors(self, tx: Tx, server: str, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
         await tx.lock(server)
         await vectors.add(tx, pool, model, rows)
-
-    @writes
-    async def drop_vectors(self, tx: Tx, pool: str, model: str) -> None:
-        await vectors.drop_newest(tx, pool, model)

@@ -14,6 +14,7 @@ from bot.domain.text.terms import has_symbol, terms
 from storage.engine.database import Row, Tables, Tx, reads, writes
 from storage.search import keywords, unindexing
 from storage.tables import facts
+from storage.tables.rows import TERMS_ID
 
 _MESSAGES, _TOKENS = 500, 100_000  # read at a time
 _REWRITES = 10  # in one transaction
@@ -50,8 +51,11 @@ class Reindexing(Tables):
 
     @writes
     async def _rewrite(self, tx: Tx, entries: Sequence[keywords.Entry]) -> None:
+        """A message that has been purged meanwhile stays out."""
+        words = "$2::text::tsvector" if tx.dialect == "postgres" else "$2"
+        sql = f"UPDATE terms SET words = {words}, traits = $3 WHERE {TERMS_ID[tx.dialect]} = $1"
         async with unindexing.overwriting(tx, secure=True):
-            await keywords.rewrite(tx, entries)
+            await tx.run_many(sql, entries)
 
     @writes
     async def _finish(self, tx: Tx, first: int, keys: Sequence[Row]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from storage.engine.database import Tx
-from storage.search import keywords
+from storage.tables.rows import TERMS_ID
 
 _PAGES = 50  # that one step of a merge writes
 
@@ -35,7 +35,8 @@ async def overwriting(tx: Tx, secure: bool) -> AsyncIterator[None]:
 
 async def remove(tx: Tx, ids: Sequence[int], in_bulk: bool) -> None:
     async with overwriting(tx, secure=not in_bulk):
-        await keywords.unindex(tx, ids)
+        await tx.run(f"DELETE FROM terms WHERE {TERMS_ID[tx.dialect]} IN [$1]", list(ids))
+        await tx.run("DELETE FROM vectors WHERE message IN [$1]", list(ids))
 
 
 async def merge(tx: Tx, begin: bool) -> None:

@@ -35,6 +35,7 @@ async def other_model(tx: Tx, pool: str, model: str) -> str | None:
 
 
 async def stale_sessions(tx: Tx, model: str) -> list[str]:
+    """One session of each pool that lacks vectors of this model."""
     sql = f"""
         SELECT s.session FROM (SELECT pool, min(session) AS session FROM sessions GROUP BY pool) s
         WHERE (SELECT m.id FROM log m WHERE {_lacking(tx, "s.pool", "$1")} LIMIT 1) IS NOT NULL

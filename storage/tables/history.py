@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.transcript import cost, oversize_share
-from storage.engine.database import Row, Tables, Tx, reads
+from storage.engine.database import Row, Tables, Tx, as_method, reads
 from storage.tables import rows
 from storage.tables.rows import MESSAGE, PLACE, own_exchange
 
@@ -39,6 +39,9 @@ def _entry(row: Row) -> Entry:
 
 
 class History(Tables):
+    find = reads(as_method(find))
+    visible = reads(as_method(rows.visible))
+
     @reads
     async def newest(
         self, tx: Tx, question: Message, tokens: int, most: int | None, only_author: str = ""
@@ -63,14 +66,6 @@ class History(Tables):
                 return found[::-1]
             position, number = found[-1].position, found[-1].id
             page = min(1024, left * len(found) // max(tokens - left, 1) + 4)
-
-    @reads
-    async def find(self, tx: Tx, session: str, external_id: str) -> Message | None:
-        return await find(tx, session, external_id)
-
-    @reads
-    async def visible(self, tx: Tx, ids: Sequence[int]) -> list[Message]:
-        return await rows.visible(tx, ids)
 
     @reads
     async def own(self, tx: Tx, ids: Sequence[int], author_id: str) -> set[int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.domain.places import Place
 from bot.domain.records import Claim, JobsDue
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 _SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
 
@@ -20,9 +20,7 @@ async def wake(tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
 
 
 class Jobs(Tables):
-    @writes
-    async def wake(self, tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
-        await wake(tx, sessions, jobs_due)
+    wake = writes(as_method(wake))
 
     @writes
     async def claim(

@@ -2,7 +2,7 @@
 
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Settings
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import ledger
 
 
@@ -20,9 +20,7 @@ async def settings(tx: Tx, place: Place) -> Settings:
 
 
 class Policies(Tables):
-    @reads
-    async def settings(self, tx: Tx, place: Place) -> Settings:
-        return await settings(tx, place)
+    settings = reads(as_method(settings))
 
     @reads
     async def values(self, tx: Tx, server: str, name: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ from storage.engine.database import Row, Tx
 
 MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
 PLACE = "s.session, s.channel, s.pool"
+TERMS_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}  # a keyword row's message
 
 
 def leading(tx: Tx, column: str, value: str) -> str:

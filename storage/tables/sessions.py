@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bot.domain.places import Place
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import rows
 from storage.tables.rows import PLACE
 
@@ -62,9 +62,8 @@ async def note_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
 
 
 class Sessions(Tables):
-    @reads
-    async def locate(self, tx: Tx, place: Place) -> Place:
-        return await locate(tx, place)
+    locate = reads(as_method(locate))
+    mark_unread = writes(as_method(mark_unread))
 
     @reads
     async def within(self, tx: Tx, server: str, channel: str = "") -> list[Place]:
@@ -103,10 +102,6 @@ class Sessions(Tables):
         where = _NOTICE_HERE if home == place else _NOTICE_IN_A_THREAD
         await tx.run("UPDATE sessions SET told = $2 WHERE session = $1", home.session, where)
         return True
-
-    @writes
-    async def mark_unread(self, tx: Tx, session: str, time: float) -> None:
-        await mark_unread(tx, session, time)
 
     @writes
     async def mark_threads_unread(self, tx: Tx, platform: str, now: float) -> None:

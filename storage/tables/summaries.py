@@ -7,7 +7,7 @@ from bot.domain.places import Place
 from bot.domain.records import Summary, SummaryNode
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import rows, texts
 from storage.tables.rows import MESSAGE
 
@@ -64,6 +64,8 @@ async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence
 
 
 class Summaries(Tables):
+    head = reads(as_method(_head))
+
     @reads
     async def summary(self, tx: Tx, session: str, chunks: Collection[int]) -> Summary:
         head = await _head(tx, session)
@@ -75,10 +77,6 @@ class Summaries(Tables):
         covered = frozenset(chunk for chunk in chunks if chunk <= through or chunk in shown)
         parts = tuple(node.text for node in head if node.text)
         return Summary(parts, covered, bool(lacking) or len(head) >= SHOWN_CHUNKS)
-
-    @reads
-    async def head(self, tx: Tx, session: str) -> list[SummaryNode]:
-        return await _head(tx, session)
 
     @reads
     async def unchunked(self, tx: Tx, session: str, limit: int) -> list[Message]:

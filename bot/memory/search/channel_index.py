@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bot.domain.text.terms import terms
 from bot.memory.search.vectors import Ids, Vectors
 
-Places = NDArray[np.intp]  # of messages, counted in the order of the log
+Places = NDArray[np.intp]  # messages' row numbers in the order of the log
 AUTHOR, TOKENS, TRAITS = range(3)
 
 

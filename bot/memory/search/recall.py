@@ -22,8 +22,9 @@ from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
-_READ_WHOLE, _CROWDED = 2_000, 4  # messages in reach; and messages stored anywhere, for each of those
-_COPIES = 2  # of what one member said in the same words
+_READ_WHOLE = 2_000  # with at most so many messages in reach, their index rows may be read one by one
+_CROWDED = 4  # which pays if the database holds this many times as many
+_COPIES = 2  # results at most, of the same text by the same member
 
 
 class Recall:

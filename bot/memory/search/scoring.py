@@ -21,7 +21,7 @@ _BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
 _RECENT_SECONDS = 30 * 86_400
 _REPEATS_KEPT = 2  # the latest repeats of the same question still point to what followed them
 _HOPELESS = 0.005  # a message is left out if even a whole token limit of such messages would have a lower chance
-_LEAST_RESULTS = 8  # however much one match outshines the others
+_LEAST_RESULTS = 8  # however far the best match is ahead
 # How far above the usual a cosine must be, as a share of the way to 1.
 _RELATED, _SAME_THING = 0.15, 0.45
 

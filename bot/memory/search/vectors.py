@@ -1,4 +1,4 @@
-"""A pool's vectors in memory: one byte a dimension, and one bit a dimension for a fast first look."""
+"""A pool's vectors in memory: one byte a dimension, and one bit a dimension for a fast first pass."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ Floats = NDArray[np.float32]
 Bytes = NDArray[np.int8]
 
 _BLOCK = 16_384  # rows that a block may reach by merging
-_SECOND_LOOK = 8  # rows compared exactly, for each that is wanted
+_RESCORED = 8  # rows compared exactly, for each that is wanted
 _SAMPLE = 256
 
 
@@ -104,7 +104,7 @@ class Vectors:
 
     def nearest(self, query: Floats, count: int) -> tuple[Ids, Floats]:
         """About the `count` nearest messages, with their cosines."""
-        share = count * _SECOND_LOOK / sum(len(block.ids) for block in self.blocks)
+        share = count * _RESCORED / sum(len(block.ids) for block in self.blocks)
         close = [(block, block.closest(query, max(128, int(share * len(block.ids))))) for block in self.blocks]
         ids = np.concatenate([block.ids[at] for block, at in close])
         cosines = np.concatenate([np.vecdot(block.rows(at), query) for block, at in close])

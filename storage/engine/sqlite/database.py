@@ -71,7 +71,7 @@ class SqliteTx(Tx):
 
 
 class _Connection(aiosqlite.Connection):
-    """A hop to aiosqlite's thread costs more than a query, so each hop carries a whole transaction."""
+    """Switching to aiosqlite's thread costs more than a query, so each call there runs a whole transaction."""
 
     met_damage = False
 

@@ -160,8 +160,6 @@ def check_writable(path: Path) -> None:
 
 def make_private(path: Path) -> None:
     for file in (path, *side_files(path)):
-        try:
+        with suppress(OSError):  # it is not there, or it is somebody else's
             if (mode := file.stat().st_mode) & 0o077:
                 file.chmod(mode & 0o700)
-        except OSError:  # it is not there, or it is somebody else's
-            continue
