@@ -78,6 +78,15 @@ class Traffic:
                     return [row[0] for row in await store.database.read(lambda tx, sql=sql: tx.rows(sql))]
                 assert time.monotonic() < deadline, "turns stay open"
 
+    def _came_after(self, late, other, said, stored):
+        """Whether a stranded message became a request only after a later one had."""
+        if stored.index(late) > stored.index(other):
+            return True
+        # It has an earlier row if some later message made the bot read the thread back before Slack sent it again.
+        read_back = set(stored[: stored.index(late)]) & set(said[said.index(late) :])
+        heard = [envelope["payload"].get("event", {}).get("ts") for envelope in self.chat.platform.acknowledged]
+        return bool(read_back) and (other in self.stranded or heard.index(late) > heard.index(other))
+
     async def verdict(self):
         """Every acknowledged message is stored, and has one whole reply or one notice, in order. Returns figures."""
         stored, replies = await self._stored(), self.replies()
@@ -93,7 +102,7 @@ class Traffic:
             said = [message.id for message in self.sent if message.place is place]
             for first, second in itertools.combinations([request for request, _ in replies if request in said], 2):
                 if said.index(first) > said.index(second):
-                    assert second in self.stranded and stored.index(second) > stored.index(first), "out of order"
+                    assert second in self.stranded and self._came_after(second, first, said, stored), "out of order"
                     overtaken.add(second)
         return {
             "sent": len(self.sent),
