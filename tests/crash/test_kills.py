@@ -1,4 +1,4 @@
-"""Kills the real executable under traffic. BACKSCROLL_TEST_KILLS sets the kills of each test; `-rP` shows figures.
+"""Kills real processes under traffic. BACKSCROLL_TEST_KILLS sets the kills of each test; `-rP` shows figures.
 
 BACKSCROLL_TEST_STOPS and BACKSCROLL_TEST_BURST set the clean stops, and the messages in a Slack burst.
 """

@@ -85,6 +85,7 @@ async def test_nothing_opens_the_database_while_it_is_being_replaced(chat):
             assert done.returncode == 2 and "rekey" in done.stderr
 
 
+@pytest.mark.cold_start
 async def test_healthz_and_metrics_tell_the_truth_about_the_connection(chat):
     await start_with_http(chat)
     name = chat.platform.name
@@ -113,6 +114,7 @@ async def test_a_taken_port_is_named(chat):
 @one_platform
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 @pytest.mark.parametrize("moment", [r"\| +bot\.settings\.env", r"\| +numpy\n", "Starting on", r"\| +openai\.types"])
+@pytest.mark.cold_start
 async def test_a_signal_during_start_up_exits_cleanly(chat, number, moment):
     chat.bot.environment["PYTHONPROFILEIMPORTTIME"] = "1"  # logs each import
     process = chat.bot.process = await chat.bot.spawn("run")
@@ -137,6 +139,7 @@ async def test_a_stop_ends_even_with_a_stuck_model_and_a_locked_database_and_the
 
 
 @one_platform
+@pytest.mark.cold_start
 async def test_run_raises_its_limit_on_open_files(chat):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (512, hard))
@@ -147,6 +150,7 @@ async def test_run_raises_its_limit_on_open_files(chat):
     assert resource.prlimit(chat.bot.process.pid, resource.RLIMIT_NOFILE)[0] == min(hard, 65_536)
 
 
+@pytest.mark.cold_start
 async def test_debug_logs_are_json_and_hold_no_text_and_no_secret(chat):
     variables = {"LOG_LEVEL": "debug", "LOG_FORMAT": "json", "DATABASE_KEY": canary()}
     chat.bot.environment |= {f"BACKSCROLL_{name}": value for name, value in variables.items()}
