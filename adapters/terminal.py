@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Collection, Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
-from adapters.models.embedded.threads import in_daemon_thread
+from bot.concurrency.threads import in_daemon_thread
 from bot.domain.audience import Audience
 from bot.domain.commands import Answer, Call, command_words
 from bot.domain.messages import Author, Incoming, Said

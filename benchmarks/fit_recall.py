@@ -24,8 +24,8 @@ from adapters.embeddings.local import DEFAULT_MODEL
 from adapters.embeddings.onnx import SentenceModel
 from adapters.tokens.tokenizer import Tokenizer
 from bot.domain.messages import Count, Message
+from bot.domain.text.message_traits import traits
 from bot.domain.text.terms import terms
-from bot.domain.text.traits import traits
 from bot.domain.transcript import line, speaker_name
 from bot.memory.search.candidates import lay_out
 from bot.memory.search.channel_index import ChannelIndex
@@ -183,7 +183,7 @@ def run(everything: Sequence[Case], write: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--write", action="store_true", help="replace bot/recall/weights.json")
+    parser.add_argument("--write", action="store_true", help="replace bot/memory/search/weights.json")
     options = parser.parse_args()
     tokenizer, model = Tokenizer("gpt-4o-mini"), SentenceModel(DEFAULT_MODEL)
     asyncio.run(tokenizer.ready())

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 
-from bot.concurrency.long_text import precounted
 from bot.concurrency.tasks import Signal
+from bot.concurrency.threads import precounted
 from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model, Platform

@@ -19,22 +19,23 @@ _MODULES = (
     ("bot", "bot.domain", "types=messages records audience errors limits notices places ports attachments"),
     ("bot.commands", "bot.domain", "calls=commands"),
     ("bot.memory", "bot.domain", "transcript"),
-    ("bot.recall", "bot.domain", "changes=index_changes"),
-    ("bot", "bot.domain.text", "text=strings splitting decoding symbols"),
-    ("bot.recall", "bot.domain.text", "terms traits"),
+    ("bot.recall", "bot.domain", "changes=records"),
+    ("bot", "bot.domain.text", "text=strings splitting decoding symbols=terms"),
+    ("bot.recall", "bot.domain.text", "terms traits=message_traits"),
     ("bot.memory", "bot.domain.facts", "facts=fact names relations"),
-    ("bot", "bot.concurrency", "tasks locks long_text"),
+    ("bot", "bot.concurrency", "tasks locks long_text=threads"),
     ("bot", "bot.settings", "config=environment config_values=environment_parsers misspellings policy values=parsers"),
     ("bot", "bot.settings", "prices hosted_models"),
     ("bot", "bot.monitoring", "logs metrics health meter=spending"),
     ("bot", "bot.memory", "reach"),
     ("bot", "bot.memory.prompt", "prompting=build"),
-    ("bot.memory", "bot.memory.prompt", "prompt=layout budget packing"),
+    ("bot.memory", "bot.memory.prompt", "prompt=layout budget packing=excerpts thread=build"),
     ("bot.recall", "bot.memory.prompt", "excerpts"),
-    ("bot.memory", "bot.memory.strategies", "view buffer window token_buffer summary summary_buffer summarised graph"),
-    ("bot.memory", "bot.memory.strategies", "entity vector hybrid thread"),
+    ("bot.memory", "bot.memory.strategies", "view buffer=buffers window=buffers token_buffer=buffers graph=facts"),
+    ("bot.memory", "bot.memory.strategies", "entity=facts vector=recall hybrid=recall summary=summaries"),
+    ("bot.memory", "bot.memory.strategies", "summary_buffer=summaries summarised=summaries"),
     ("bot.recall", "bot.memory.search", "recall query dates catalogue=channel_index cache scope sheet=candidates"),
-    ("bot.recall", "bot.memory.search", "seeds features ranker scoring vectors"),
+    ("bot.recall", "bot.memory.search", "seeds=shortlist features ranker scoring vectors"),
     ("bot", "bot.memory.facts", "knowledge=lookup"),
     ("bot.derive", "bot.memory.facts", "triples=grounding wording"),
     ("bot", "bot.forgetting", "erasure=erase retention catch_up=offline_changes"),
@@ -44,20 +45,25 @@ _MODULES = (
     ("bot.commands", "bot.commands.handlers", "explain facts ledger notes overview rights settings wipe"),
     ("bot", "bot.compare", "relay"),
     ("bot", "bot", "seeding=import_export"),
-    ("storage", "storage.engine", "database migrate watched"),
+    ("storage", "storage.engine", "database migrate watched=last_fault"),
     ("storage", "storage.engine.sqlite", "sqlite=database sqlite_file=file sqlite_checks=checks file_locks=locks"),
     ("storage", "storage.engine.postgres", "postgres=database postgres_locks=locks postgres_server=server"),
-    ("storage", "storage.tables", "absences facts history jobs late=late_events ledger log members notes policies"),
-    ("storage", "storage.tables", "positions rows servers sessions speakers summaries texts traces=reply_sources"),
-    ("storage", "storage.tables", "trail=erased_sources turns"),
+    ("storage", "storage.tables", "facts history jobs late=late_events ledger log members notes policies"),
+    ("storage", "storage.tables", "positions=message_order rows servers sessions speakers summaries turns"),
+    ("storage", "storage.tables", "trail=erased_sources traces=reply_sources texts=text_slots absences=lost_access"),
     ("storage", "storage.search", "search=keywords vectors pool_changes=changes reindexing unindexing"),
-    ("storage", "storage.erasure", "erase=eraser fallout=dependents echoes=repeated_words source_links codes everyday"),
-    ("storage", "storage.admin", "copy copy_ends restore rekey drafts=replace_file doctor"),
+    ("storage", "storage.erasure", "erase=eraser fallout=dependents echoes=repeated_words source_links"),
+    ("storage", "storage.erasure", "codes=numbers_in_text everyday=common_words"),
+    ("storage", "storage.admin", "copy copy_ends=copy_tables restore rekey drafts=replace_file doctor"),
     ("adapters", "adapters.tokens", "tokenizer token_estimate=estimate"),
     ("adapters", "adapters.charts", "charts=comparison pictures=graph"),
     ("adapters.models", "adapters.models.openai", "answer client doctor faults profiles quirks reasoning server"),
-    ("adapters.models", "adapters.models.embedded", "embedded=model convert runtime threads turns=priority weights"),
+    ("adapters.models", "adapters.models.embedded", "embedded=model convert runtime turns=priority weights"),
+    ("adapters.models", "bot.concurrency", "threads"),
+    ("adapters.importers", "adapters.importers", "questions=compare_questions"),
+    ("bot.cli", "bot.cli", "reading=input_files"),
     ("adapters.discord", "adapters.discord", "text=messages channels=places gateway=connection guilds=installation"),
+    ("adapters.discord", "adapters.discord", "definition=slash_command"),
     ("adapters.slack", "adapters.slack", "text=markup"),
     ("bot", "bot.memory", "recall=search"),
     ("bot", "bot", "derive=background"),
@@ -75,7 +81,7 @@ _MODULES = (
 # Classes, constants, methods, fields and arguments. `old=one,other` if it depends on the class.
 _NAMES = """
     Scene=SessionState scene=state,session_state Situation=IntakeState situation=intake_state Deed=AuditEntry
-    deed=audit_entry deeds=audit_entries Tab=CallUsage tab=usage Wakes=JobsDue wakes=jobs_due Piece=SummaryNode
+    deed=audit_entry,entry deeds=audit_entries Tab=CallUsage tab=usage Wakes=JobsDue wakes=jobs_due Piece=SummaryNode
     piece=node Shelf=MemorySource shelf=source Sheet=Candidates sheet=candidates Catalogue=ChannelIndex
     catalogue=channel_index Catalogues=ChannelIndexes catalogues=indexes Fallout=Dependents Echoes=RepeatedWords
     bury=tombstone untold=needs_listen_notice mark_told=mark_listen_notice mark_untold=require_listen_notice
@@ -102,8 +108,10 @@ class _OldModule(ModuleType):
         child = f"{self.__name__}.{name}"
         if name.startswith("__") or child in MODULES or PathFinder.find_spec(child, vars(self).get("__path__", [])):
             return None
+        # A strategy's `select` took the name of its module.
+        names = (self.__name__.rpartition(".")[2],) if name == "select" else (name, *NAMES.get(name, ()))
         for module in map(import_module, MODULES[self.__name__]):
-            if found := next((new for new in (name, *NAMES.get(name, ())) if new in vars(module)), None):
+            if found := next((new for new in names if new in vars(module)), None):
                 return module, found
         return None
 
@@ -148,7 +156,8 @@ class _Importer(Loader):
 
 def _with_old_arguments(function: Callable[..., Any]) -> Callable[..., Any]:
     parameters = inspect.signature(function).parameters
-    if not (renamed := {old: new[0] for old, new in NAMES.items() if new[0] in parameters and old not in parameters}):
+    renamed = {old: name for old, new in NAMES.items() for name in new if name in parameters and old not in parameters}
+    if not renamed:
         return function
 
     @wraps(function)

@@ -12,13 +12,13 @@ from storage.engine.sqlite.file import MEMORY
 from storage.erasure.eraser import Eraser
 from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
-from storage.tables.absences import Absences
 from storage.tables.facts import Facts
 from storage.tables.history import History
 from storage.tables.jobs import Jobs
 from storage.tables.late_events import Late
 from storage.tables.ledger import Ledger
 from storage.tables.log import Log
+from storage.tables.lost_access import Absences
 from storage.tables.members import Members
 from storage.tables.notes import Notes
 from storage.tables.policies import Policies

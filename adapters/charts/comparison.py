@@ -1,5 +1,6 @@
 """Draws a comparison of the strategies. matplotlib is loaded only when there is something to draw."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
 
 FORMATS = (".png", ".svg", ".pdf")
 _TEXT, _MUTED, _GRID = "#1f2933", "#66727f", "#e6eaee"
-_COLOURS = {
+_COLOURS = defaultdict(lambda: _TEXT, {
     "hybrid": "#0b63ce", "buffer": "#d1402f", "window": "#7d8793", "token-buffer": "#c98a00", "summary": "#c4579b",
     "summary-buffer": "#7a55c7", "vector": "#11967a", "graph": "#8c6a4f", "entity": "#5f8a2b",
-}  # fmt: skip
+})  # fmt: skip
 _MARKERS = {"buffer": ("s", 7), "window": ("D", 10), "vector": ("^", 9)}  # window often lies under token-buffer
 _LABEL_GAP = 0.047  # of a panel's height
 
@@ -47,7 +48,7 @@ def draw_comparison(comparison: Comparison, path: Path) -> None:
     priced = all(result.cost for result in comparison.results)
     (_recall if comparison.questions else _spending)(right, comparison, priced)
     facts = f"{counted(comparison.messages, 'message')}, {counted(comparison.questions, 'question')}"
-    figure.text(0.02, 0.94, "One chat, nine memory strategies", size=16, weight="bold", color=_TEXT)
+    figure.text(0.02, 0.94, "One chat, every memory strategy", size=16, weight="bold", color=_TEXT)
     figure.text(0.98, 0.94, f"{facts}, {comparison.model}", size=10, color=_MUTED, ha="right", parse_math=False)
     notes = ["Recall counts messages quoted in full, so it gives summaries no credit and omits graph and entity."]
     notes *= bool(comparison.questions)

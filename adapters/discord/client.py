@@ -6,7 +6,7 @@ import time
 
 import discord
 
-from adapters.discord import definition
+from adapters.discord import slash_command
 from adapters.discord.api import NETWORK_ERRORS, REQUEST_SECONDS, Api, cause
 from adapters.discord.commands import Commands
 from adapters.discord.connection import LONGEST_PAUSE, Gateway, pauses
@@ -126,7 +126,7 @@ class DiscordPlatform:
         waits = pauses()
         while 0 in self._own_shards and not self._registered:
             try:
-                await definition.register(self._api)
+                await slash_command.register(self._api)
                 self._registered = True
             except PlatformError as error:
                 log.warning("/memory is not registered yet: %s", error)

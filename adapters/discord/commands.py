@@ -10,12 +10,12 @@ import discord
 from adapters.discord import answers
 from adapters.discord.api import Api
 from adapters.discord.connection import Json
-from adapters.discord.definition import NAME
 from adapters.discord.markup import readable
 from adapters.discord.messages import author_of
 from adapters.discord.names import member_can_see, names_in
 from adapters.discord.places import Places, guild_of, place_of
 from adapters.discord.sender import posting
+from adapters.discord.slash_command import NAME
 from bot.commands.spec import suggest
 from bot.concurrency.locks import KeyedLock
 from bot.domain.commands import Answer, Call

@@ -8,8 +8,8 @@ import discord
 from adapters.discord.api import NETWORK_ERRORS, cause
 from adapters.discord.client import content_allowed
 from adapters.discord.connection import Gateway
-from adapters.discord.definition import is_registered
 from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF, PERMISSIONS, invite_link
+from adapters.discord.slash_command import is_registered
 from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable
 from bot.settings.environment import Config

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from adapters.models.embedded.threads import in_daemon_thread
 from bot.background.embed import LOCAL
+from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ModelError
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ from bot.memory.prompt import budget, excerpts
 from bot.memory.search import query
 from bot.settings import parsers
 from bot.turn.follow_ups import is_for_another
-from storage.erasure.codes import codes
+from storage.erasure.numbers_in_text import codes
 from storage.search import keywords
 from storage.tables import speakers
 

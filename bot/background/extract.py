@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from bot.background.job import Job
-from bot.concurrency.long_text import off_loop
+from bot.concurrency.threads import off_loop
 from bot.domain.errors import ModelError
 from bot.domain.facts.fact import Fact, terms
 from bot.domain.facts.relations import ENDED, RELATIONS

@@ -7,7 +7,7 @@ in the transaction that writes that its sources are still there. If it raises, i
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from bot.concurrency.long_text import off_loop
+from bot.concurrency.threads import off_loop
 from bot.domain.messages import Count
 from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.places import Place

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.background.job import Job
-from bot.concurrency.long_text import off_loop
+from bot.concurrency.threads import off_loop
 from bot.domain.errors import ModelError
 from bot.domain.messages import Message
 from bot.domain.model_calls import ChatMessage

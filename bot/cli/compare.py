@@ -11,13 +11,13 @@ from pathlib import Path
 
 from adapters.charts.comparison import check_chart_path, draw_comparison
 from adapters.embeddings import make_embedder
+from adapters.importers.compare_questions import read_questions
 from adapters.importers.history import History, check
 from adapters.importers.lines import DEFAULT_SESSION
-from adapters.importers.questions import read_questions
 from adapters.models import make_model
 from adapters.models.openai.profiles import profile
 from adapters.tokens.tokenizer import Tokenizer
-from bot.cli.reading import progress, rereadable
+from bot.cli.input_files import progress, rereadable
 from bot.compare import report
 from bot.compare.chat import PLACE, Chat
 from bot.compare.replay import Bench, for_replay, plan, replay

@@ -11,7 +11,7 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Author
 from bot.domain.places import Place, parse_session
 from bot.domain.records import Stored
-from bot.forgetting.before_reading import open_reader
+from bot.forgetting.open_reader import open_reader
 from bot.import_export import json_line
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.reach import within

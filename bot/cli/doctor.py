@@ -8,10 +8,10 @@ from functools import partial
 
 from adapters.discord import doctor as discord
 from adapters.embeddings import make_embedder
-from adapters.models.embedded.threads import in_daemon_thread
 from adapters.models.openai import doctor as models
 from adapters.slack import doctor as slack
 from adapters.tokens.tokenizer import Tokenizer
+from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import BackscrollError
 from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable

@@ -7,7 +7,7 @@ from itertools import islice
 
 from adapters.importers.history import History, check
 from bot.app import open_app
-from bot.cli.reading import progress, rereadable
+from bot.cli.input_files import progress, rereadable
 from bot.domain.text.strings import counted, printable
 from bot.import_export import seed
 from bot.settings.environment import Config

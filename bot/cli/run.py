@@ -8,17 +8,17 @@ from contextlib import AsyncExitStack, suppress
 
 from adapters.http import serving
 from adapters.models import prepare
-from adapters.models.embedded.threads import in_daemon_thread
 from bot.app import add_platforms, check_platform_tokens, open_app
 from bot.cli import signals
+from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ModelError
 from bot.monitoring.health import Health
 from bot.service import Service
 from bot.settings import hosted_models
 from bot.settings.environment import Config
+from storage.engine.last_fault import Watched
 from storage.engine.sqlite.file import check_writable
 from storage.engine.sqlite.locks import holding
-from storage.engine.watched import Watched
 from storage.store import sqlite_path
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from bot.domain.records import AuditEntry
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
 from bot.domain.turns import SessionState
-from bot.forgetting.before_reading import open_reader
+from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.settings.policy import Policy
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from bot.memory.strategies import STRATEGIES
 
-UNLIMITED = ("buffer", "window")  # the token limit does not bind them
 PER = 1000  # replies that a cost is given for
 
 
@@ -17,7 +16,7 @@ class Variant(NamedTuple):
 
     @property
     def limited(self) -> bool:
-        return self.strategy not in UNLIMITED
+        return STRATEGIES[self.strategy].limited
 
     @property
     def uses_facts(self) -> bool:

@@ -1,7 +1,9 @@
-"""Keeps work on a long text off the event loop and SQLite's one writer, where every member would wait for it."""
+"""Keeps slow work, such as on a long text, off the event loop and SQLite's one writer, where all would wait for it."""
 
 import asyncio
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import ParamSpec, TypeVar
 
 from bot.domain.messages import Count
@@ -27,3 +29,20 @@ async def precounted(count: Count, text: str) -> Count:
         return count(before) + tokens + count(after) if found else count(whole)
 
     return quick
+
+
+def in_daemon_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
+    """Unlike `asyncio.to_thread`, whose threads are joined at exit, even in the middle of a download."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    future = asyncio.wrap_future(outcome)
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting any more
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -40,8 +40,8 @@ def _is_text(file: Attachment) -> bool:
 
 def _may_be_image(file: Attachment) -> bool:
     kind = _media_type(file)
-    needs_listen_notice = (kind in _UNLABELLED or kind.startswith("image/")) and not _is_text(file)
-    return needs_listen_notice or kind in _IMAGE_TYPES or bool(_IMAGE_NAME.fullmatch(file.name))
+    unlabelled = (kind in _UNLABELLED or kind.startswith("image/")) and not _is_text(file)
+    return unlabelled or kind in _IMAGE_TYPES or bool(_IMAGE_NAME.fullmatch(file.name))
 
 
 def _image_type(data: bytes | None) -> str | None:

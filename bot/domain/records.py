@@ -1,11 +1,13 @@
 """What the core and storage hand each other, besides messages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from bot.domain.messages import Count, Derivation
 from bot.domain.model_calls import Completion
 
+POSTINGS = 8000  # the newest holders of a term that are read
 JobsDue = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
 Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
@@ -103,3 +105,23 @@ class Summary:
     parts: tuple[str, ...] = ()  # the digest, then the summaries of later chunks
     covered: frozenset[int] = frozenset()  # those chunks of the messages read with it that it covers
     lacking: bool = False  # some chunk still waits for its summary
+
+
+class Cursor(NamedTuple):
+    """The last of each that has been seen."""
+
+    message: int = 0
+    vector: int = 0
+    erasure: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """What a pool has gained and lost since a process last looked."""
+
+    cursor: Cursor  # after these changes
+    afresh: bool  # all that was known before is void
+    erased: Sequence[int]
+    messages: Sequence[Sequence[Any]]  # id, session, position, author's id, speaker, tokens, traits
+    vectors: Sequence[tuple[int, bytes]]  # a message's id, and one signed byte a dimension
+    more: bool

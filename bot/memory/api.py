@@ -30,7 +30,7 @@ class Explanation:
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """Memory as one audience may read it at this moment. `bot.forgetting.before_reading.open_reader` makes one."""
+    """Memory as one audience may read it at this moment. `bot.forgetting.open_reader.open_reader` makes one."""
 
     store: Store
     recall: Recall

@@ -12,7 +12,7 @@ from bot.concurrency.tasks import Tasks, report
 from bot.domain.errors import BackscrollError
 from bot.domain.ports import Platform
 from bot.monitoring.metrics import Metrics
-from storage.engine.watched import Watched
+from storage.engine.last_fault import Watched
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 3  # for the trial write of a health check

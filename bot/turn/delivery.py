@@ -4,8 +4,8 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from bot.concurrency.long_text import off_loop
 from bot.concurrency.tasks import report
+from bot.concurrency.threads import off_loop
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
 from bot.domain.ports import Sender

@@ -9,7 +9,7 @@ from bot.domain.places import Place
 from bot.domain.text.strings import storable
 from bot.domain.transcript import line
 from bot.domain.turns import SessionState
-from bot.forgetting.before_reading import open_reader
+from bot.forgetting.open_reader import open_reader
 from bot.memory.prompt.build import build
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.reach import hides_past

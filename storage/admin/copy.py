@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.domain.errors import InputError, StorageError
 from bot.domain.text.strings import storable
-from storage.admin.copy_ends import End, postgres_end, sqlite_end
+from storage.admin.copy_tables import End, postgres_end, sqlite_end
 from storage.engine.database import Row
 from storage.engine.migrate import upgrade, version
 from storage.engine.sqlite.file import MEMORY, create_private, make_private

@@ -15,7 +15,7 @@ from storage.engine.postgres.database import READ, WRITE, Postgres, PostgresTx
 from storage.engine.sqlite import file as sqlite_file
 from storage.engine.sqlite.database import SqliteTx
 from storage.search import vectors
-from storage.tables import texts
+from storage.tables import text_slots
 
 _BATCH = 500
 _NOT_COPIED = ("schema_version", "free_slots")  # the copy's slots have no gaps
@@ -44,7 +44,7 @@ class _Column:
 
 
 _FORMS: dict[tuple[Dialect, str, str], _Column] = {
-    ("sqlite", "slots", "body"): _Column(shared=lambda body: body.rstrip(b"\0").decode(), stored=texts.padded),
+    ("sqlite", "slots", "body"): _Column(shared=lambda body: body.rstrip(b"\0").decode(), stored=text_slots.padded),
     ("sqlite", "terms", "words"): _Column(shared=lambda words: " ".join(sorted(set(words.split())))),
     ("postgres", "terms", "words"): _Column("array_to_string(tsvector_to_array({}), ' ')", "{}::text::tsvector"),
     ("postgres", "vectors", "vector"): _Column(

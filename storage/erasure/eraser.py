@@ -22,7 +22,7 @@ from storage.tables import (
     sessions,
     speakers,
     summaries,
-    texts,
+    text_slots,
 )
 
 _SLICE = 500  # messages that one transaction hides, since every other writer waits for it
@@ -37,7 +37,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int], jobs_due: JobsDue) -> S
     )
     ids, homes = [row[0] for row in hidden], sorted({row[1] for row in hidden})
     await tx.run("UPDATE log SET hidden = 1, text_slot = $2 WHERE id IN [$1]", ids, _NO_SLOT)
-    await texts.drop(tx, [row[4] for row in hidden])
+    await text_slots.drop(tx, [row[4] for row in hidden])
     await speakers.release(tx, server, {row[5] for row in hidden})
     by_pool = defaultdict(list)
     for row in hidden:
@@ -187,7 +187,7 @@ class Eraser(Tables):
         )
         ids = [row[0] for row in gone]
         if duplicates := [row for row in gone if row[3] != _NO_SLOT]:  # hidden when a channel's two ids were merged
-            await texts.drop(tx, [row[3] for row in duplicates])
+            await text_slots.drop(tx, [row[3] for row in duplicates])
             await summaries.forget(tx, {row[4] for row in duplicates if row[4] is not None})
             await facts.forget(tx, [row[0] for row in duplicates])
         await tx.run("DELETE FROM log WHERE id IN [$1]", ids)

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from bot.domain.text.terms import terms
 from storage.engine.database import Tx
-from storage.erasure.codes import codes
-from storage.erasure.everyday import is_everyday
+from storage.erasure.common_words import is_everyday
+from storage.erasure.numbers_in_text import codes
 from storage.search import keywords
 
 _COMMON_FROM = 3  # a word that this many other messages hold is not rare

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from bot.domain.index_changes import Changes, Cursor
-from bot.domain.text.traits import BY_BOT
+from bot.domain.records import Changes, Cursor
+from bot.domain.text.message_traits import BY_BOT
 from storage.engine.database import Tx
 from storage.search import vectors
 from storage.tables.rows import TERMS_ID, last_id, leading

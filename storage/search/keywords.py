@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
-from bot.concurrency.long_text import LONG, off_loop
+from bot.concurrency.threads import LONG, off_loop
 from bot.domain.audience import Reach
-from bot.domain.index_changes import POSTINGS, Changes, Cursor
 from bot.domain.messages import Message
+from bot.domain.records import POSTINGS, Changes, Cursor
+from bot.domain.text.message_traits import traits
 from bot.domain.text.terms import has_symbol, terms, without_symbol
-from bot.domain.text.traits import traits
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.search import changes as pool_changes
 from storage.search import vectors

@@ -10,7 +10,7 @@ from bot.domain.facts.fact import Fact
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from storage.engine.database import Row, Tables, Tx, reads, writes
-from storage.tables import texts
+from storage.tables import text_slots
 from storage.tables.rows import MESSAGE, all_visible, last_id, leading, messages
 
 _NEWEST_BY_TERM = """
@@ -39,7 +39,7 @@ async def forget(tx: Tx, ids: Sequence[int]) -> None:
     marks = "DELETE FROM extraction_marks WHERE session IN (SELECT session FROM log WHERE id IN [$1])"
     await tx.run(marks, list(ids))
     if read := await tx.column(_SAME_BATCH, list(ids)):
-        await texts.drop(tx, await tx.column("DELETE FROM facts WHERE message IN [$1] RETURNING slot", read))
+        await text_slots.drop(tx, await tx.column("DELETE FROM facts WHERE message IN [$1] RETURNING slot", read))
         await tx.run("DELETE FROM fact_keys WHERE message IN [$1]", read)
         await tx.run("DELETE FROM extractions WHERE message IN [$1]", read)
 
@@ -87,7 +87,7 @@ class Facts(Tables):
             return False
         await tx.run_many("INSERT INTO extractions VALUES ($1, $2)", [(message, min(batch)) for message in batch])
         for fact, terms in found:
-            slot = await texts.put(tx, "\n".join((fact.subject, fact.aspect, fact.relation, fact.object)))
+            slot = await text_slots.put(tx, "\n".join((fact.subject, fact.aspect, fact.relation, fact.object)))
             which = (fact.message_id, fact.number)
             await tx.run("INSERT INTO facts VALUES ($1, $2, $3, $4)", *which, fact.subject_id, slot)
             keys = [(key_of(server, term), fact.time, *which) for term in terms]

@@ -1,7 +1,7 @@
 """Usage and the audit log: ids and numbers, never message text."""
 
 from bot.domain.records import AuditEntry, CallUsage, Spending
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 
 async def charge(tx: Tx, usage: CallUsage) -> None:
@@ -19,9 +19,7 @@ async def record(tx: Tx, server: str, entry: AuditEntry) -> None:
 
 
 class Ledger(Tables):
-    @writes
-    async def charge(self, tx: Tx, usage: CallUsage) -> None:
-        await charge(tx, usage)
+    charge = writes(as_method(charge))
 
     @reads
     async def spent(self, tx: Tx, server: str, day: str) -> int:

@@ -11,7 +11,7 @@ from bot.domain.transcript import line
 from bot.domain.turns import REFUSED
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.search import keywords
-from storage.tables import jobs, late_events, members, positions, sessions, speakers, texts
+from storage.tables import jobs, late_events, members, message_order, sessions, speakers, text_slots
 
 STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
 OUTDATED = "edited since"
@@ -37,9 +37,9 @@ async def append(
     if position is not None or origin == "imported":  # a file has its own order, and may give all its lines one time
         spots = [said.time if position is None else position for said, _ in items]
     else:
-        spots = await positions.assign(tx, place.session, [said for said, _ in items])
+        spots = await message_order.assign(tx, place.session, [said for said, _ in items])
     drafts, rows = [], []
-    for (said, role), text, slot, at in zip(items, bodies, await texts.put_many(tx, bodies), spots, strict=True):
+    for (said, role), text, slot, at in zip(items, bodies, await text_slots.put_many(tx, bodies), spots, strict=True):
         speaker = known[said.author]
         tokens = count(line(speaker.label, text) + "\n")
         head = (place.session, said.id, role, origin, said.author.id)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from bot.domain.messages import SOME_MEMBER, Said
 from bot.domain.turns import Admission, apply_rate
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 _ENROL = "INSERT INTO members (server, author_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"
 
@@ -52,13 +52,8 @@ async def silence(tx: Tx, server: str, author_id: str, now: float) -> None:
 
 
 class Members(Tables):
-    @reads
-    async def opted_out(self, tx: Tx, server: str, author_id: str) -> bool:
-        return await opted_out(tx, server, author_id)
-
-    @reads
-    async def withheld(self, tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
-        return await withheld(tx, server, messages)
+    opted_out = reads(as_method(opted_out))
+    withheld = reads(as_method(withheld))
 
     @writes
     async def choose(self, tx: Tx, server: str, author_id: str, out: bool, now: float) -> None:

@@ -7,7 +7,7 @@ from bot.domain.messages import Message
 from bot.domain.text.strings import storable
 from bot.domain.turns import Source, SourceKind, Trace
 from storage.engine.database import Tables, Tx, reads
-from storage.tables import rows, texts
+from storage.tables import rows, text_slots
 from storage.tables.rows import MESSAGE, own_exchange
 
 
@@ -19,15 +19,15 @@ async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -
             for kind, session, first, last, ids in sources
         ],
     )
-    await texts.drop(tx, [await tx.value("SELECT slot FROM prompts WHERE session = $1", reply.session)])
+    await text_slots.drop(tx, [await tx.value("SELECT slot FROM prompts WHERE session = $1", reply.session)])
     await tx.run(
         "INSERT INTO prompts VALUES ($1, $2, $3) ON CONFLICT (session) DO UPDATE SET reply = $2, slot = $3",
-        reply.session, reply.id, await texts.put(tx, storable(prompt)),
+        reply.session, reply.id, await text_slots.put(tx, storable(prompt)),
     )  # fmt: skip
 
 
 async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
-    await texts.drop(tx, await tx.column("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies)))
+    await text_slots.drop(tx, await tx.column("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies)))
 
 
 class Traces(Tables):
@@ -55,5 +55,5 @@ class Traces(Tables):
                     "AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position, m.id"
                 )
                 sources.setdefault(kind, []).extend(rows.messages(await tx.rows(sql, session, first, last)))
-        prompt = await tx.value("SELECT body FROM prompts JOIN texts ON texts.id = slot WHERE reply = $1", number)
+        prompt = await tx.value("SELECT body FROM prompts JOIN texts ON text_slots.id = slot WHERE reply = $1", number)
         return Trace(reply, sources, any(row[0] == "summary" for row in listed), prompt)

@@ -9,7 +9,7 @@ from bot.domain.messages import Author
 from bot.domain.text.strings import storable
 from bot.domain.transcript import BOT_SPEAKER, speaker_name
 from storage.engine.database import Tx
-from storage.tables import texts
+from storage.tables import text_slots
 
 
 class Speaker(NamedTuple):
@@ -56,7 +56,7 @@ async def enrol(tx: Tx, server: str, author: Author) -> Speaker:
     if found:
         return Speaker(*found[0])
     name, number = await _label(tx, server, author)
-    speaker = Speaker(name, await texts.put(tx, author.name), await texts.put(tx, name))
+    speaker = Speaker(name, await text_slots.put(tx, author.name), await text_slots.put(tx, name))
     likeness = "" if author.is_self else _likeness(speaker_name(author.name))
     await tx.run("INSERT INTO speakers VALUES ($1, $2, $3, $4, $5, $6, $7)", *key, likeness, number, *speaker[1:])
     return speaker
@@ -71,4 +71,4 @@ async def release(tx: Tx, server: str, author_ids: Iterable[str]) -> None:
         server,
         list(author_ids),
     )
-    await texts.drop(tx, [slot for row in gone for slot in row])
+    await text_slots.drop(tx, [slot for row in gone for slot in row])

@@ -8,11 +8,11 @@ from bot.domain.records import Summary, SummaryNode
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, as_method, reads, writes
-from storage.tables import rows, texts
+from storage.tables import rows, text_slots
 from storage.tables.rows import MESSAGE
 
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
-_TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
+_TEXT = "(SELECT body FROM texts WHERE text_slots.id = slot)"
 _NODE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
 _SET_PARENT = {
     "chunk": "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0",
@@ -35,7 +35,7 @@ async def _head(tx: Tx, session: str) -> list[SummaryNode]:
 
 
 async def _delete(tx: Tx, condition: str, *parameters: object) -> None:
-    await texts.drop(tx, await tx.column(f"DELETE FROM summaries WHERE {condition} RETURNING slot", *parameters))
+    await text_slots.drop(tx, await tx.column(f"DELETE FROM summaries WHERE {condition} RETURNING slot", *parameters))
 
 
 async def forget(tx: Tx, chunks: Collection[int]) -> None:
@@ -43,7 +43,7 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
     found = await tx.rows("SELECT id, session, section FROM summaries WHERE id IN [$1]", list(chunks))
     sections = list({section for _, _, section in found if section})
     stale = [*chunks, *sections]
-    await texts.drop(tx, await tx.column("SELECT slot FROM summaries WHERE id IN [$1]", stale))
+    await text_slots.drop(tx, await tx.column("SELECT slot FROM summaries WHERE id IN [$1]", stale))
     await tx.run("UPDATE summaries SET slot = NULL WHERE id IN [$1]", stale)
     oldest = {session: number for number, session, _ in sorted(map(tuple, found), reverse=True)}
     for session, number in oldest.items():
@@ -141,7 +141,9 @@ class Summaries(Tables):
             await tx.run(
                 "INSERT INTO summaries (session, level, position, through, share, slot) "
                 "VALUES ($1, 'digest', 0, $2, $3, $4)",
-                place.session, node.through, node.share, await texts.put(tx, storable(text)),
+                place.session, node.through, node.share, await text_slots.put(tx, storable(text)),
             )  # fmt: skip
         elif await tx.value("SELECT 1 FROM summaries WHERE id = $1 AND slot IS NULL", node.id):
-            await tx.run("UPDATE summaries SET slot = $2 WHERE id = $1", node.id, await texts.put(tx, storable(text)))
+            await tx.run(
+                "UPDATE summaries SET slot = $2 WHERE id = $1", node.id, await text_slots.put(tx, storable(text))
+            )

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from bot.domain.messages import Author, Count, Incoming, Message, Said
+from bot.domain.messages import Count, Incoming, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import CallUsage, JobsDue
 from bot.domain.turns import REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.erasure import eraser
 from storage.tables import (
-    absences,
     history,
     jobs,
     late_events,
     ledger,
     log,
+    lost_access,
     members,
     policies,
     reply_sources,
@@ -30,7 +30,7 @@ async def _session_state(tx: Tx, place: Place) -> SessionState:
     place = rows.place(found[0]) if found else place
     joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
     settings, notes = await policies.settings(tx, place), await history.notes(tx, place)
-    unchecked = frozenset(await absences.of_server(tx, place.server))
+    unchecked = frozenset(await lost_access.of_server(tx, place.server))
     return SessionState(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
 
 
@@ -106,6 +106,9 @@ async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
 
 
 class Turns(Tables):
+    speaker = reads(as_method(speakers.label))
+    unchanged = reads(as_method(_unchanged))
+
     @reads
     async def intake_state(self, tx: Tx, place: Place, author_id: str) -> IntakeState:
         place = await sessions.locate(tx, place)
@@ -117,7 +120,7 @@ class Turns(Tables):
         unread, muted, answered = thread[0] if thread else (0, 0, None)
         settings = await policies.settings(tx, place)
         notice = "listen" in dict(settings.here) and not await sessions.has_listen_notice(tx, place)
-        absent = (await absences.of_server(tx, place.server)).get(place.channel, 0) is None
+        absent = (await lost_access.of_server(tx, place.server)).get(place.channel, 0) is None
         return IntakeState(place, settings, bool(answered and not muted), notice, bool(thread), bool(unread), absent)
 
     @writes
@@ -137,10 +140,6 @@ class Turns(Tables):
         return await _session_state(tx, place)
 
     @reads
-    async def speaker(self, tx: Tx, server: str, author: Author) -> str:
-        return await speakers.label(tx, server, author)
-
-    @reads
     async def next(self, tx: Tx, session: str, only: str = "") -> Turn | None:
         """The session's oldest open turn, or the one for the request `only`."""
         return await _next(tx, session, only)
@@ -152,10 +151,6 @@ class Turns(Tables):
     @writes
     async def take_over(self, tx: Tx, session: str, request_id: str, owner: str) -> None:
         await tx.run("UPDATE turns SET owner = $3 WHERE session = $1 AND external_id = $2", session, request_id, owner)
-
-    @reads
-    async def unchanged(self, tx: Tx, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
-        return await _unchanged(tx, state, ids, summarised)
 
     @writes
     async def keep_reply(

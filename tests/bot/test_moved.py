@@ -52,6 +52,9 @@ def test_an_old_name_is_the_new_object_and_an_unknown_one_is_still_an_error():
         from bot.records import Scene
 
         assert Config is bot.settings.environment.Config and Scene is bot.domain.turns.SessionState
+        from bot.memory import summary_buffer, window
+        from bot.memory.strategies import STRATEGIES
+        assert [summary_buffer.select, window.select] == [STRATEGIES[n].select for n in ("summary-buffer", "window")]
         with pytest.raises(ImportError):
             from bot.config import nonsense
         with pytest.raises(ModuleNotFoundError):

@@ -13,7 +13,7 @@ from adapters.importers.history import read_entries
 from bot.domain.places import Place
 from bot.import_export import entries_of, history_line, seed
 from storage.admin.copy import copy
-from storage.admin.copy_ends import postgres_end, sqlite_end
+from storage.admin.copy_tables import postgres_end, sqlite_end
 from storage.engine.migrate import migrations, version
 from storage.store import is_postgres, open_store
 from tests.bot.forgetting.test_rules import stored

@@ -6,12 +6,12 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from adapters.models.embedded.threads import in_daemon_thread
 from adapters.models.openai import faults, quirks
 from adapters.models.openai.answer import Answer
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.profiles import Profile, profile
 from adapters.models.openai.server import Server
+from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ContextOverflowError, ModelError
 from bot.domain.model_calls import Completion, Request
 from bot.settings import hosted_models

@@ -13,10 +13,10 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from adapters.models.embedded.threads import in_daemon_thread
 from adapters.models.openai import faults
 from adapters.models.openai.answer import DONE
 from adapters.models.openai.faults import Fault
+from bot.concurrency.threads import in_daemon_thread
 from bot.settings.environment import Config
 from bot.settings.hosted_models import IMPORTING
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
-from bot.concurrency.long_text import off_loop
+from bot.concurrency.threads import off_loop
 from bot.domain.commands import Answer, File
 from bot.domain.messages import Message
 from bot.domain.places import Place

@@ -90,9 +90,7 @@ async def _follow_through(use: Invocation, name: str, channel: str, here: Policy
         await store.jobs.hurry(server, core.clock())
         core.work_due.set()
     elif name == "listen":
-        await store.sessions.require_listen_notice(
-            server, channel
-        )  # other channels are told when they are first overheard
+        await store.sessions.require_listen_notice(server, channel)  # other channels get it when first overheard
         if here.listen == "all" and await store.sessions.mark_listen_notice(use.place):
             return notices.LISTENING
     return ""

@@ -8,7 +8,11 @@ from functools import lru_cache
 import Stemmer
 
 from bot.domain.text.strings import normalized, slices
-from bot.domain.text.symbols import DOT_NET, ENDING
+
+# Names that a symbol tells apart, in lower case: C, C++, C#, F#, A+, .NET.
+# A digit may follow in C++17 and C#10, but Mina#2 and a+1 have no such ending.
+ENDING = r"(?<=[a-z])(?:\+\+(?![a-z+])|\+(?![a-z\d+])|#(?![a-z\d#])|(?<![^\W_]{2})#(?=\d))"
+DOT_NET = r"(?=\.net(?![a-z\d]))(?:(?<![a-z\d.])|(?<=\b(?:asp|ado))|(?<=\b(?:vb|ml)))\.net"  # but not example.net
 
 # Scripts without spaces between words, or with particles on them: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
 _UNSPACED = (

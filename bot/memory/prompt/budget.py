@@ -12,7 +12,7 @@ FACTS = "[Known facts]"
 ROOT = "[This thread began with]"
 
 # Of the limit: the most that the summary takes, and what stays word for word when a summary is made.
-_SHARES = {"summary": (1 / 2, 0.0), "summary-buffer": (1 / 3, 0.35), "hybrid": (1 / 10, 0.25)}
+_SHARES, _USUAL_SHARES = {"summary": (1 / 2, 0.0), "hybrid": (1 / 10, 0.25)}, (1 / 3, 0.35)
 _LONGEST_SUMMARY = 1000
 
 
@@ -25,12 +25,12 @@ def summary_cost(text: str, count: Count) -> int:
 
 
 def summary_limit(policy: Policy, tokens: int) -> int:
-    share = _SHARES[policy.strategy][0]
+    share = _SHARES.get(policy.strategy, _USUAL_SHARES)[0]
     return min(_LONGEST_SUMMARY, max(int(tokens * share), min(40, tokens // 2)))
 
 
 def verbatim_limit(policy: Policy, tokens: int) -> int:
-    return int(tokens * _SHARES[policy.strategy][1])
+    return int(tokens * _SHARES.get(policy.strategy, _USUAL_SHARES)[1])
 
 
 def shortened(message: Message, tokens: int, count: Count) -> Message | None:

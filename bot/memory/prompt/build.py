@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from bot.concurrency.long_text import off_loop
+from bot.concurrency.threads import off_loop
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
 from bot.domain.notes import notes_cost
-from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost
+from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost, total
 from bot.domain.turns import SessionState
 from bot.memory.api import Past, Reader
 from bot.memory.prompt import budget
 from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
 from bot.memory.strategies import STRATEGIES
-from bot.memory.strategies.thread import with_thread
-from bot.memory.strategies.view import View
+from bot.memory.strategies.view import Memory, Strategy, View
 from bot.settings.policy import Policy
 
 _LONGEST_REPLY = 4096  # tokens of the window that are left for the answer, or a quarter of a small one
@@ -61,6 +60,14 @@ async def build(
     if question.quoted and memory.recent and memory.recent[-1] == question.quoted:
         question = replace(question, quoted=None)
     return assemble(policy, replace(question, root=root), notes, memory, fixed, count)
+
+
+async def with_thread(strategy: Strategy, view: View) -> Memory:
+    """For the turn at which the bot joins a thread, under a strategy that would not show what was said there."""
+    thread = budget.newest_that_fit(await view.source.newest(view.tokens // 2), view.tokens // 2, view.count)
+    memory = await strategy.select(replace(view, tokens=view.tokens - total(thread)))
+    shown = {message.id for message in thread}
+    return replace(memory, recent=thread, recalled=[message for message in memory.recalled if message.id not in shown])
 
 
 async def _others_wrote_last(source: Past) -> bool:

@@ -1,14 +1,15 @@
-"""Quotes a long message in part, so that a pasted document can be recalled without taking the whole limit."""
+"""Fits matches into a number of tokens. A long one is quoted in part, so that it does not take them all."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.concurrency.long_text import off_loop
+from bot.concurrency.threads import off_loop
 from bot.domain.messages import Count, Message
 from bot.domain.text.terms import terms
-from bot.domain.transcript import line
-from bot.memory.prompt.budget import shortened
+from bot.domain.transcript import day, heading_cost, line
+from bot.memory.prompt.budget import RECALLED, recalled_section, shortened
+from bot.memory.strategies.view import View
 
 _PASSAGE = re.compile(r"\S.{0,300}?(?:[.!?](?=\s)|[。！？\n]|$)|\S.{0,300}", re.DOTALL)
 _MOST = 2  # excerpts in one prompt
@@ -49,3 +50,18 @@ def _excerpt(message: Message, question: Message, tokens: int, count: Count) -> 
         if part.tokens <= tokens:
             return part
     return shortened(part, tokens, count)
+
+
+def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:
+    timezone, chosen, days = view.policy.timezone, list[Message](), set[str]()
+    left = tokens - heading_cost(RECALLED, view.count)
+    for message in matches:
+        today = day(message.position, timezone)
+        size = message.tokens + (0 if today in days else view.count(today + "\n"))
+        if size <= left:
+            chosen.append(message)
+            days.add(today)
+            left -= size
+    while chosen and view.count(recalled_section(chosen, timezone)) + 1 > tokens:
+        chosen.pop()
+    return chosen

@@ -9,7 +9,7 @@ import numpy as np
 
 from bot.concurrency.locks import KeyedLock
 from bot.domain.audience import Reach
-from bot.domain.index_changes import Changes, Cursor
+from bot.domain.records import Changes, Cursor
 from bot.memory.search.channel_index import ChannelIndex
 from storage.search.keywords import Search
 

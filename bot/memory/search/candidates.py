@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.domain.text.traits import BY_BOT
+from bot.domain.text.message_traits import BY_BOT
 from bot.memory.search.channel_index import AUTHOR, TOKENS, TRAITS, Places
 from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.scope import Scope, Term
-from bot.memory.search.seeds import likely_places
+from bot.memory.search.shortlist import likely_places
 from bot.memory.search.vectors import Floats, Ids
 
 Flags = NDArray[np.bool_]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.domain.text import traits
+from bot.domain.text import message_traits
 from bot.memory.search.candidates import Candidates, Meaning
 from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats, unit
@@ -70,7 +70,7 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Column
     topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
     whole = max(float(topic.sum()), 1e-6)
     held = _weighed(topic, candidates.holds)
-    own = _relative(held / (0.7 + 0.3 * (candidates.traits >> traits.SIZE_SHIFT).astype(np.float32) / 12))
+    own = _relative(held / (0.7 + 0.3 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32) / 12))
     yield own
     yield held / whole
     yield (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
@@ -122,9 +122,13 @@ def _dates(candidates: Candidates, query: Query) -> Iterator[Column]:
 def _priors(candidates: Candidates, query: Query, around: Neighbourhoods) -> Iterator[Column]:
     length = np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
     yield length
-    yield np.log1p(np.minimum(candidates.traits >> traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
+    yield np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
     yield around.neighbours(length)[1:3]
-    yield (flags := (candidates.traits >> np.arange(len(traits.NAMES), dtype=np.int32)[:, None] & 1).astype(np.float32))
+    yield (
+        flags := (candidates.traits >> np.arange(len(message_traits.NAMES), dtype=np.int32)[:, None] & 1).astype(
+            np.float32
+        )
+    )
     yield around.neighbours(flags[0])[1]
     yield candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
     yield np.array(query.kinds, np.float32)[:, None]

@@ -8,9 +8,9 @@ import numpy as np
 
 from bot.domain.audience import Reach
 from bot.domain.errors import ModelError
-from bot.domain.index_changes import POSTINGS
 from bot.domain.messages import Message
 from bot.domain.ports import Embedder
+from bot.domain.records import POSTINGS
 from bot.domain.transcript import identity
 from bot.memory.search import scoring
 from bot.memory.search.cache import SMALL, ChannelIndexes

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.domain.index_changes import POSTINGS
 from bot.domain.messages import Message
+from bot.domain.records import POSTINGS
 from bot.memory.search.channel_index import ChannelIndex, Places
 from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats

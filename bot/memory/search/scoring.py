@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.domain.text.traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
 from bot.memory.search.candidates import Candidates, Flags
 from bot.memory.search.features import Neighbourhoods, features
 from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
-from bot.memory.search.seeds import best_first, in_periods
+from bot.memory.search.shortlist import best_first, in_periods
 from bot.memory.search.vectors import Floats
 
 Rows = NDArray[np.intp]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.domain.text.traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.search.channel_index import AUTHOR, TRAITS, Places
 from bot.memory.search.query import Query
 from bot.memory.search.scope import Scope, Term

@@ -1,16 +1,34 @@
-"""`window`: the last k exchanges. Messages that the bot only overheard among them come along, within the limit."""
+"""Strategies that show the newest messages and nothing else."""
 
 from collections.abc import Sequence
 
+from bot.concurrency.threads import off_loop
 from bot.domain.messages import Message
 from bot.domain.transcript import cost
-from bot.memory.strategies.buffer import within_window
+from bot.memory.prompt.budget import newest_that_fit
 from bot.memory.strategies.view import Memory, View
 
 _MOST_OVERHEARD = 2_000  # the search for exchanges gives up after this many other messages
 
 
-async def select(view: View) -> Memory:
+async def buffer(view: View) -> Memory:
+    """The whole session, up to the context window."""
+    return await within_window(await view.source.newest(view.room), view)
+
+
+async def within_window(messages: Sequence[Message], view: View) -> Memory:
+    """Shortening a message that is larger than the context window counts most of it several times."""
+    oversize = sum(len(message.text) for message in messages if cost(message) > view.room)
+    return Memory(await off_loop(oversize, newest_that_fit, messages, view.room, view.count))
+
+
+async def token_buffer(view: View) -> Memory:
+    """The newest messages that fit the limit."""
+    return Memory(newest_that_fit(await view.source.newest(view.tokens), view.tokens, view.count))
+
+
+async def window(view: View) -> Memory:
+    """The last k exchanges. Messages that the bot only overheard among them come along, within the limit."""
     k = view.policy.k
     wanted, kept = 2 * k, list[Message]()
     while wanted:

@@ -1,16 +1,18 @@
-"""`graph`: (subject, relation, object) facts about what the new message names."""
+"""Strategies that show facts about what the new message names."""
 
 from collections.abc import Callable, Sequence
 
 from bot.domain.facts.fact import Fact
 from bot.domain.transcript import heading_cost, total
+from bot.memory.facts.supersede import by_subject
 from bot.memory.prompt import budget
 from bot.memory.strategies.view import Memory, View
 
 _NEWEST = 4  # enough for the last exchange, and to tell whom a follow-up is about
 
 
-async def select(view: View) -> Memory:
+async def graph(view: View) -> Memory:
+    """(subject, relation, object) facts about what the new message names."""
     return await select_facts(view, _triples)
 
 
@@ -32,3 +34,15 @@ async def select_facts(view: View, write: Callable[[Sequence[Fact], str], str]) 
 
 def _triples(facts: Sequence[Fact], timezone: str) -> str:
     return "\n".join(f"({fact.topic}, {fact.relation}, {fact.object}) {fact.footnote(timezone)}" for fact in facts)
+
+
+async def entity(view: View) -> Memory:
+    """A profile of each person or thing that the new message names. A profile is a view of its facts."""
+    return await select_facts(view, _profiles)
+
+
+def _profiles(facts: Sequence[Fact], timezone: str) -> str:
+    return "\n".join(
+        f"- About {profile[0].subject}: " + "; ".join(f"{fact.claim} ({fact.footnote(timezone)})" for fact in profile)
+        for profile in by_subject(facts)
+    )

@@ -1,4 +1,4 @@
-"""`hybrid`: the newest messages, a summary, and the best keyword and meaning matches."""
+"""Strategies that search the past for messages that fit the new one."""
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -6,17 +6,25 @@ from itertools import accumulate, pairwise
 from bot.domain.messages import Message
 from bot.domain.transcript import cost, identity, total
 from bot.memory.prompt.budget import exchange_start, last_exchange, newest_that_fit
-from bot.memory.prompt.excerpts import excerpted
-from bot.memory.prompt.packing import pack
+from bot.memory.prompt.excerpts import excerpted, pack
 from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
-from bot.memory.strategies.summarised import Summarised, read_summarised
+from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
 
+_TO_READ_A_FOLLOW_UP = 6  # messages
 # Shares of the limit: the most that a live conversation keeps whatever recall finds, and how much leaves at a time.
 _LIVE, _FOLLOW_UP, _BLOCK = 0.45, 0.6, 0.2
 
 
-async def select(view: View) -> Memory:
+async def vector(view: View) -> Memory:
+    """The past messages nearest in meaning."""
+    newest = await view.source.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
+    matches = await view.source.matches(view.tokens, newest, meaning_only=True)
+    return Memory(recalled=pack(await excerpted(matches, view.question, view.tokens, view.count), view.tokens, view))
+
+
+async def hybrid(view: View) -> Memory:
+    """The newest messages, a summary, and the best keyword and meaning matches."""
     read = await read_summarised(view)
     starts = _block_starts(read, view.tokens)
     recent = _thread(view, read, starts)

@@ -53,3 +53,4 @@ class Strategy:
     derives: tuple[Derivation, ...] = ()
     reaches: bool = False  # it reads beyond its own session
     follows: bool = True  # it shows a stretch of the newest messages
+    limited: bool = True  # `tokens` binds it

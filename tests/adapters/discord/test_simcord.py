@@ -4,7 +4,7 @@ import discord
 import simcord
 
 from adapters.discord.client import DiscordPlatform
-from adapters.discord.definition import definition
+from adapters.discord.slash_command import definition
 from bot.domain.audience import may_feed
 from bot.domain.commands import Answer, Button
 from bot.domain.places import Place

@@ -12,7 +12,7 @@ import sqlcipher3
 
 from bot.domain.errors import InputError, StorageError
 from storage.store import open_store
-from storage.tables import texts as slots
+from storage.tables import text_slots as slots
 from tests.fakes.operator import command, execute, files_in, query, raw_key, scribble, texts
 from tests.fakes.rig import GENERAL, Rig
 

@@ -17,9 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from bot.domain import notices
 from bot.domain.errors import StorageError
+from storage.engine.last_fault import RECENT, Watched
 from storage.engine.sqlite import file as sqlite_file
 from storage.engine.sqlite.locks import holding
-from storage.engine.watched import RECENT, Watched
 from storage.store import open_store
 from tests.fakes.driver import canary, fact
 from tests.fakes.fake_openai import Script

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from adapters.importers.compare_questions import read_questions
 from adapters.importers.history import read_entries
-from adapters.importers.questions import read_questions
 from bot.cli import build_parser, compare
 from bot.compare import chat
 from bot.compare.results import Variant

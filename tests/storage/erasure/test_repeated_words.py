@@ -4,7 +4,7 @@ import pytest
 
 from bot.domain.messages import Author, Entry
 from bot.import_export import seed
-from storage.erasure.codes import codes
+from storage.erasure.numbers_in_text import codes
 from tests.bot.forgetting.test_rules import exchange, stored
 from tests.fakes.forgetting import DAY
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from bot.domain.index_changes import Cursor
+from bot.domain.records import Cursor
 from storage.engine.postgres.database import PostgresTx
 from tests.fakes.forgetting import HashEmbedder
 from tests.fakes.rig import GENERAL, Rig

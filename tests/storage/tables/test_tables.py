@@ -7,10 +7,9 @@ import pytest
 from adapters.tokens.estimate import estimate
 from bot.domain.audience import Reach
 from bot.domain.errors import InputError
-from bot.domain.index_changes import Cursor
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
-from bot.domain.records import AuditEntry, Selection
+from bot.domain.records import AuditEntry, Cursor, Selection
 from bot.domain.turns import Source
 from storage.search import keywords
 from storage.tables.log import ERASED, KNOWN, STORED, WITHHELD

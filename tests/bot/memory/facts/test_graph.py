@@ -19,7 +19,7 @@ from bot.domain.records import CallUsage, Selection
 from bot.domain.transcript import heading_cost, total
 from bot.memory.facts.lookup import facts_about, newest_facts
 from bot.memory.prompt import budget
-from bot.memory.strategies import entity, graph
+from bot.memory.strategies.facts import entity, graph
 from bot.memory.strategies.view import View
 from bot.settings.policy import Rules
 from storage.store import Store
@@ -286,7 +286,7 @@ async def test_a_strategy_keeps_to_its_limit_with_the_best_facts_first(world, st
         return last
 
     source = SimpleNamespace(newest=newest, facts=lambda _: world.ask("Where do I live?"))
-    memory = await strategy.select(View(source, POLICY, message("Where do I live?"), limit, 8000, tokens))
+    memory = await strategy(View(source, POLICY, message("Where do I live?"), limit, 8000, tokens))
     spent = tokens(memory.facts) + heading_cost(budget.FACTS, tokens) if memory.facts else 0
     assert spent + total(memory.recent) <= limit
     assert ("Busan" in memory.facts) == (limit > 20)

@@ -13,6 +13,8 @@ WHOLE = '{"message": 1, "subject": "I", "relation": "lives in", "object": "Busan
         f'{{"facts": [{WHOLE}]}}',
         f"Here you are:\n```json\n[{WHOLE},]\n```",
         f'{{"facts": [{WHOLE}, {{"message": 2, "subject": "I", "relation": "likes", "object": "te',
+        f'[{WHOLE}, {{"subject": "I", "relation": "is aged", "object": 1',
+        f"[{WHOLE}, {{'subject': 'I', 'relation': 'likes', 'object': 'the \"Big\"",
         f'{{"facts": [{{"subject": null}}, 7, {WHOLE[:-1]}',
         WHOLE.replace('"', "'"),
         '{message: "1", Subject: "I", predicate: "lives in", object: "Bus\\u0061n."}',
