@@ -55,5 +55,5 @@ class Traces(Tables):
                     "AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position, m.id"
                 )
                 sources.setdefault(kind, []).extend(rows.messages(await tx.rows(sql, session, first, last)))
-        prompt = await tx.value("SELECT body FROM prompts JOIN texts ON text_slots.id = slot WHERE reply = $1", number)
+        prompt = await tx.value("SELECT body FROM prompts JOIN texts ON texts.id = slot WHERE reply = $1", number)
         return Trace(reply, sources, any(row[0] == "summary" for row in listed), prompt)

@@ -12,7 +12,7 @@ from storage.tables import rows, text_slots
 from storage.tables.rows import MESSAGE
 
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
-_TEXT = "(SELECT body FROM texts WHERE text_slots.id = slot)"
+_TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
 _NODE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
 _SET_PARENT = {
     "chunk": "UPDATE log SET chunk = $1 WHERE id IN [$2] AND chunk IS NULL AND hidden = 0",

@@ -124,11 +124,8 @@ def _priors(candidates: Candidates, query: Query, around: Neighbourhoods) -> Ite
     yield length
     yield np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
     yield around.neighbours(length)[1:3]
-    yield (
-        flags := (candidates.traits >> np.arange(len(message_traits.NAMES), dtype=np.int32)[:, None] & 1).astype(
-            np.float32
-        )
-    )
+    bits = np.arange(len(message_traits.NAMES), dtype=np.int32)[:, None]
+    yield (flags := (candidates.traits >> bits & 1).astype(np.float32))
     yield around.neighbours(flags[0])[1]
     yield candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
     yield np.array(query.kinds, np.float32)[:, None]
