@@ -29,11 +29,11 @@ _MODULES = (
     ("bot", "bot.monitoring", "logs metrics health meter=spending"),
     ("bot", "bot.memory", "reach"),
     ("bot", "bot.memory.prompt", "prompting=build"),
-    ("bot.memory", "bot.memory.prompt", "prompt=layout budget packing=excerpts thread=build"),
+    ("bot.memory", "bot.memory.prompt", "prompt=layout budget thread=build"),
     ("bot.recall", "bot.memory.prompt", "excerpts"),
     ("bot.memory", "bot.memory.strategies", "view buffer=buffers window=buffers token_buffer=buffers graph=facts"),
     ("bot.memory", "bot.memory.strategies", "entity=facts vector=recall hybrid=recall summary=summaries"),
-    ("bot.memory", "bot.memory.strategies", "summary_buffer=summaries summarised=summaries"),
+    ("bot.memory", "bot.memory.strategies", "summary_buffer=summaries summarised=summaries packing=recall"),
     ("bot.recall", "bot.memory.search", "recall query dates catalogue=channel_index cache scope sheet=candidates"),
     ("bot.recall", "bot.memory.search", "seeds=shortlist features ranker scoring vectors"),
     ("bot", "bot.memory.facts", "knowledge=lookup"),
@@ -83,7 +83,7 @@ _NAMES = """
     Scene=SessionState scene=state,session_state Situation=IntakeState situation=intake_state Deed=AuditEntry
     deed=audit_entry,entry deeds=audit_entries Tab=CallUsage tab=usage Wakes=JobsDue wakes=jobs_due Piece=SummaryNode
     piece=node Shelf=MemorySource shelf=source Sheet=Candidates sheet=candidates Catalogue=ChannelIndex
-    catalogue=channel_index Catalogues=ChannelIndexes catalogues=indexes Fallout=Dependents Echoes=RepeatedWords
+    catalogue=index Catalogues=ChannelIndexes catalogues=indexes Fallout=Dependents Echoes=RepeatedWords
     bury=tombstone untold=needs_listen_notice mark_told=mark_listen_notice mark_untold=require_listen_notice
     Stretch=HistoryPage Reader=PlatformReader Interrupts=InFlight PATIENCE=MAX_WAIT_SECONDS patience=max_wait
 """

@@ -46,7 +46,10 @@ def test_in_the_core_and_storage_only_the_settings_read_the_environment():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    """Imports for types and inside functions count too."""
+    """Imports for types and inside functions count too, and so does the `__init__` of another package."""
     graph = grimp.build_graph("adapters", "bot", "storage", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    for module, imported in imports.items():
+        packages = {name.rpartition(".")[0] or name for name in imported}
+        imported |= {package for package in packages if not f"{module}.".startswith(f"{package}.")}
     assert set(TopologicalSorter(imports).static_order()) > {"bot.core"}  # a circle is raised, with its modules

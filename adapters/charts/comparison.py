@@ -48,7 +48,7 @@ def draw_comparison(comparison: Comparison, path: Path) -> None:
     priced = all(result.cost for result in comparison.results)
     (_recall if comparison.questions else _spending)(right, comparison, priced)
     facts = f"{counted(comparison.messages, 'message')}, {counted(comparison.questions, 'question')}"
-    figure.text(0.02, 0.94, "One chat, every memory strategy", size=16, weight="bold", color=_TEXT)
+    figure.text(0.02, 0.94, "One chat, nine memory strategies", size=16, weight="bold", color=_TEXT)
     figure.text(0.98, 0.94, f"{facts}, {comparison.model}", size=10, color=_MUTED, ha="right", parse_math=False)
     notes = ["Recall counts messages quoted in full, so it gives summaries no credit and omits graph and entity."]
     notes *= bool(comparison.questions)

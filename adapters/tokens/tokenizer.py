@@ -16,7 +16,7 @@ from bot.domain.text.strings import slices
 log = logging.getLogger(__name__)
 
 _SLICE = 4_000  # tiktoken slows down, and at last fails, on very long unbroken runs
-_TIMEOUT_SECONDS = 20.0  # then a warning is logged; tiktoken's download has no time-out of its own
+_WARN_AFTER_SECONDS = 20.0  # tiktoken's download has no time-out of its own
 
 
 class Tokenizer:
@@ -44,7 +44,7 @@ class Tokenizer:
         return self.exact
 
     def _load(self, model_name: str) -> None:
-        slow = threading.Timer(_TIMEOUT_SECONDS, self._warn_estimating, ["the download is slow"])
+        slow = threading.Timer(_WARN_AFTER_SECONDS, self._warn_estimating, ["the download is slow"])
         slow.daemon = True
         slow.start()
         try:

@@ -1,4 +1,4 @@
-"""The one way to read memory, for prompts and for commands. It only reads, and only what its reach allows."""
+"""What a prompt or an answer shows of memory is read here. It only reads, and only what its reach allows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -54,6 +54,8 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
     """Stores nothing where the reply and its prompt would hold words of a member who has opted out."""
     core, sources, spare = turn.core, prompt.sources, prompt.memory.spare
     if turn.extras.unstored or turn.extras.withheld:
+        usage.recorded = True
+        await core.meter.charge(usage)  # first, so that nothing is awaited between the check and the post
         return await _require_unchanged(turn, sources)
     count = await core.prepare(turn.place.server, completion.text)
     summary_due = (

@@ -20,7 +20,7 @@ FACTS_A_MESSAGE = 20
 # A fact as an object, which ends early at a string that is never closed, or as a list of three strings.
 _OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\{}]|\\[^{}])*+")*+\}?')
 _ROW = re.compile(r'\[\s*(?:(\d{1,4})\s*,\s*)?((?:"(?:[^"\\\n]|\\.)*"\s*,\s*){2}"(?:[^"\\\n]|\\.)*")\s*\]')
-_ENDS_WHOLE = re.compile(r"""(?::\s*"(?:[^"\\]|\\.)*+"[\s,]*+|["'”\d][\s,]*+\}|^\[.*\])\Z""", re.DOTALL)
+_ENDS_WHOLE = re.compile(r"""(?::\s*"(?:[^"\\]|\\.)*+"[\s,]*+|:\s*\d++\s*,\s*|\}|^\[.*\])\Z""", re.DOTALL)
 _CURLY_QUOTED = re.compile(r":\s*“([^“”]*)”")  # json_repair leaves the closing quote in the value
 _LONGEST_REPAIR = 500  # characters of one fact, since json_repair can take quadratic time
 _NOTHING = re.compile(r"\[\s*\]|\{\s*\}")

@@ -1,4 +1,4 @@
-"""Fits matches into a number of tokens. A long one is quoted in part, so that it does not take them all."""
+"""Quotes a long message in part, so that a pasted document can be recalled without taking the whole limit."""
 
 import re
 from collections import Counter
@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from bot.concurrency.threads import off_loop
 from bot.domain.messages import Count, Message
 from bot.domain.text.terms import terms
-from bot.domain.transcript import day, heading_cost, line
-from bot.memory.prompt.budget import RECALLED, recalled_section, shortened
-from bot.memory.strategies.view import View
+from bot.domain.transcript import line
+from bot.memory.prompt.budget import shortened
 
 _PASSAGE = re.compile(r"\S.{0,300}?(?:[.!?](?=\s)|[。！？\n]|$)|\S.{0,300}", re.DOTALL)
 _MOST = 2  # excerpts in one prompt
@@ -50,18 +49,3 @@ def _excerpt(message: Message, question: Message, tokens: int, count: Count) -> 
         if part.tokens <= tokens:
             return part
     return shortened(part, tokens, count)
-
-
-def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:
-    timezone, chosen, days = view.policy.timezone, list[Message](), set[str]()
-    left = tokens - heading_cost(RECALLED, view.count)
-    for message in matches:
-        today = day(message.position, timezone)
-        size = message.tokens + (0 if today in days else view.count(today + "\n"))
-        if size <= left:
-            chosen.append(message)
-            days.add(today)
-            left -= size
-    while chosen and view.count(recalled_section(chosen, timezone)) + 1 > tokens:
-        chosen.pop()
-    return chosen

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from bot.domain.messages import Message
-from bot.domain.transcript import cost, identity, total
-from bot.memory.prompt.budget import exchange_start, last_exchange, newest_that_fit
-from bot.memory.prompt.excerpts import excerpted, pack
+from bot.domain.transcript import cost, day, heading_cost, identity, total
+from bot.memory.prompt.budget import RECALLED, exchange_start, last_exchange, newest_that_fit, recalled_section
+from bot.memory.prompt.excerpts import excerpted
 from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
 from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
@@ -78,3 +78,18 @@ def _block_starts(read: Summarised, tokens: int) -> list[int]:
 def _besides(matches: Sequence[Message], shown: Sequence[Message]) -> list[Message]:
     seen = set(map(identity, shown))
     return [message for message in matches if identity(message) not in seen]
+
+
+def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:
+    timezone, chosen, days = view.policy.timezone, list[Message](), set[str]()
+    left = tokens - heading_cost(RECALLED, view.count)
+    for message in matches:
+        today = day(message.position, timezone)
+        size = message.tokens + (0 if today in days else view.count(today + "\n"))
+        if size <= left:
+            chosen.append(message)
+            days.add(today)
+            left -= size
+    while chosen and view.count(recalled_section(chosen, timezone)) + 1 > tokens:
+        chosen.pop()
+    return chosen

@@ -17,6 +17,7 @@ WHOLE = '{"message": 1, "subject": "I", "relation": "lives in", "object": "Busan
         f"[{WHOLE}, {{'subject': 'I', 'relation': 'likes', 'object': 'the \"Big\"",
         f'{{"facts": [{{"subject": null}}, 7, {WHOLE[:-1]}',
         WHOLE.replace('"', "'"),
+        *(WHOLE[:-1] + end for end in (', "note": null,}', ', "ok": True}', " // a remark\n}", ', "rank": 30,')),
         '{message: "1", Subject: "I", predicate: "lives in", object: "Bus\\u0061n."}',
         '{"facts": [[1, "I", "lives in", "Busan"]]}',
     ],
