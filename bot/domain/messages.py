@@ -45,6 +45,7 @@ class Said:
     reply_to: str | None = None
     attachments: tuple[Attachment, ...] = ()
     forwards: tuple["Said", ...] = ()  # messages that it passes on; an author's id or name is "" if it is not known
+    title: str = ""  # of the thread or post that it opens. `text` begins with it, on a line of its own
 
     def full_text(self, withheld: Container["Said"] = ()) -> str:
         """Its own words, then those that it forwards. Of a forward that is `withheld`, only a mark is left."""

@@ -1,7 +1,7 @@
 """What the core asks of the outside, and what the outside may tell the core."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bot.domain.audience import Audience
@@ -72,6 +72,49 @@ class HistoryRules(Protocol):
         """Whether that may be so for anybody here."""
 
 
+@dataclass(frozen=True, slots=True)
+class Channel:
+    place: Place
+    name: str  # without `#`
+    problem: str = ""  # why the bot cannot read its past, with the cure
+    must_join: bool = False  # the bot is not in it, and may join by itself
+    sealed: bool = False  # it feeds no other channel, whoever reads that
+
+
+@dataclass(frozen=True, slots=True)
+class PastPage:
+    messages: Sequence[Incoming] = ()  # oldest first; without commands, and without the bot's own posts
+    threads: Mapping[Place, float] = field(default_factory=dict)  # those to read too, each with its last message's time
+    cursor: str | None = None  # holds no text, and outlives a restart. None after the last page
+
+
+@runtime_checkable
+class PastReader(Protocol):
+    """What a PlatformReader adds if it can list a server's channels and page through their past."""
+
+    def cannot_read_text(self) -> str:
+        """Why only messages that are addressed to the bot come with their text, and the cure. Empty if all do."""
+
+    async def channels(self, server: str) -> list[Channel]:
+        """Those that hold messages or posts, in the platform's order. No threads, and no DMs."""
+
+    async def readable_by(self, server: str, member_id: str) -> set[str]:
+        """The session ids of the channels whose past a member can read at this moment."""
+
+    async def join(self, channel: Place) -> None:
+        """Raises CannotReadError, with the cure, if it is refused."""
+
+    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
+        """One page of the messages from `since` to `until`, for at most one paced request. `cursor` is empty at first.
+
+        A channel is read from its newest message, and names its threads: those that are `archived` too, if wanted.
+        Raises CannotReadError, with the cure, if trying again cannot help. A deleted place has no messages.
+        """
+
+    def names_thread(self, thread: Place, since: float) -> bool:
+        """Whether reading its channel from `since` on would name this thread, if it has a new message."""
+
+
 class Platform(Protocol):
     @property
     def name(self) -> str:
@@ -135,6 +178,14 @@ class Events(Protocol):
 
     async def command(self, call: Call) -> Answer | None:
         """Refusals and failures are answers too. None: say nothing, as for a redelivered `!memory` message."""
+
+
+@runtime_checkable
+class Invitations(Protocol):
+    """What Events adds if it introduces the bot."""
+
+    async def invited(self, place: Place) -> str | None:
+        """The bot has just been added here. Returns what to post for all to see, unless the server has had that."""
 
 
 class Model(Protocol):
