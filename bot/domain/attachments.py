@@ -1,4 +1,4 @@
-"""Reads text files into a message's text, picks out images, and names all else as unread."""
+"""Reads text files and PDFs into a message's text, picks out images, and names all else as unread."""
 
 import asyncio
 import re
@@ -11,6 +11,8 @@ from bot.domain import limits
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Attachment, Said
 from bot.domain.model_calls import Image
+from bot.domain.pdf.process import BROKEN, UnreadPdfError
+from bot.domain.pdf.text import may_hold_pdf, read_pdf, starts_as_pdf
 from bot.domain.text.decoding import decode
 from bot.domain.text.strings import storable
 
@@ -20,6 +22,8 @@ _READ_SECONDS = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _IMAGE_NAME = re.compile(r".*\.(png|jpe?g|jfif|gif|webp)", re.IGNORECASE)
 _UNLABELLED = ("", "application/octet-stream", "binary/octet-stream")
+_ONLY_THESE = "only text files, PDFs and images are read"
+_PDF_LIMIT = f"PDFs are read up to {limits.PDF_BYTES:,} bytes a message"
 _TEXT_TYPES = ("text/", "json", "xml", "yaml", "toml", "javascript", "typescript", "x-sh", "sql", "x-python", "csv")
 _TEXT_NAME = re.compile(
     r".*\.(txt|md|rst|log|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|xml|html|css|[jt]sx?|py|rb|go|rs|java|kt|swift"
@@ -36,6 +40,10 @@ def _is_text(file: Attachment) -> bool:
     kind = _media_type(file)
     known = not kind.startswith("application/vnd.") and any(mark in kind for mark in _TEXT_TYPES)
     return known or bool(_TEXT_NAME.fullmatch(file.name))
+
+
+def _is_pdf(file: Attachment) -> bool:
+    return _media_type(file).endswith(("/pdf", "/x-pdf", "/acrobat")) or file.name.lower().endswith(".pdf")
 
 
 def _may_be_image(file: Attachment) -> bool:
@@ -101,6 +109,7 @@ class _Reader:
     shown: list[Attachment]
     files_left: int = limits.ATTACHMENTS
     bytes_left: int = limits.TEXT_FILE_BYTES
+    pdf_bytes_left: int = limits.PDF_BYTES
 
     async def read(self, said: Said) -> Said:
         found = [await self._file(file) for file in said.attachments]
@@ -110,31 +119,63 @@ class _Reader:
     async def _file(self, file: Attachment) -> tuple[str, Attachment]:
         """Its part of the text, and the file with its true type if that came to light."""
         self.files_left -= 1
-        image, labelled = f"{IMAGE_MARK}{_name(file)}]", _media_type(file) in _IMAGE_TYPES and not _is_text(file)
+        labelled = _media_type(file) in _IMAGE_TYPES and not (_is_text(file) or _is_pdf(file))
+        data = None
         # Most images are only overheard, so one that is labelled is not downloaded until a reply needs it.
-        if file in self.shown and (labelled or _image_type(await _download(file, limits.IMAGE_BYTES))):
-            return image, file
+        if file in self.shown and (labelled or _image_type(data := await _download(file, limits.IMAGE_BYTES))):
+            return _image(file), file
+        most, refusal = self._room_for(file)
         if self.files_left < 0:
             cause = f"only {limits.ATTACHMENTS} files of a message are read"
         elif labelled:
             cause = self._why_no_image()
-        elif not _is_text(file):
-            cause = "only text files and images are read"
-        elif file.size > self.bytes_left:
-            cause = f"text files are read up to {limits.TEXT_FILE_BYTES:,} bytes a message"
-        elif (data := await _download(file, self.bytes_left)) is None:
+        elif most is None or file.size > most:
+            cause = refusal
+        elif (data := data or await _download(file, most)) is None or len(data) > most:
             cause = "it could not be downloaded"
-        elif (text := await asyncio.to_thread(decode, data)) is not None:
-            self.bytes_left -= len(data)
-            return f"[attached file: {_name(file)}]\n" + text.replace("\r\n", "\n"), file
-        elif not (kind := _image_type(data)):
-            cause = "it is not text, or not in an encoding that is read, such as UTF-8"
-        elif self.takes_images and file.size + sum(other.size for other in self.shown) <= limits.IMAGE_BYTES:
-            self.shown.append(file)
-            return image, replace(file, media_type=kind)
         else:
-            cause = self._why_no_image()
+            return await self._contents(file, data)
         return _unread(file, cause), file
+
+    def _room_for(self, file: Attachment) -> tuple[int | None, str]:
+        """The size up to which it is downloaded, if at all, and the cause to give otherwise."""
+        if _is_pdf(file):
+            return self.pdf_bytes_left, _PDF_LIMIT
+        if _is_text(file):
+            return self.bytes_left, f"text files are read up to {limits.TEXT_FILE_BYTES:,} bytes a message"
+        return self.pdf_bytes_left if _media_type(file) in _UNLABELLED else None, _ONLY_THESE
+
+    async def _contents(self, file: Attachment, data: bytes) -> tuple[str, Attachment]:
+        """Goes by the bytes where the name or the label is wrong."""
+        if starts_as_pdf(data) or (_is_pdf(file) and may_hold_pdf(data)):
+            return await self._pdf(file, data), file
+        fits_as_text = _is_text(file) and len(data) <= self.bytes_left
+        if fits_as_text and (text := await asyncio.to_thread(decode, data)) is not None:
+            self.bytes_left -= len(data)
+            return _attached(file, text.replace("\r\n", "\n")), file
+        if kind := _image_type(data):
+            return self._found_image(file, kind)
+        if _is_pdf(file):
+            return _unread(file, BROKEN), file
+        not_text = "it is not text, or not in an encoding that is read, such as UTF-8"
+        return _unread(file, not_text if _is_text(file) else _ONLY_THESE), file
+
+    async def _pdf(self, file: Attachment, data: bytes) -> str:
+        if len(data) > self.pdf_bytes_left:
+            return _unread(file, _PDF_LIMIT)
+        self.pdf_bytes_left -= len(data)
+        try:
+            read = await read_pdf(data, self.bytes_left)
+        except UnreadPdfError as error:
+            return _unread(file, str(error))
+        self.bytes_left -= read.size
+        return _attached(file, read.text)
+
+    def _found_image(self, file: Attachment, kind: str) -> tuple[str, Attachment]:
+        if self.takes_images and file.size + sum(other.size for other in self.shown) <= limits.IMAGE_BYTES:
+            self.shown.append(file)
+            return _image(file), replace(file, media_type=kind)
+        return _unread(file, self._why_no_image()), file
 
     def _why_no_image(self) -> str:
         if self.takes_images:
@@ -144,6 +185,14 @@ class _Reader:
 
 def _name(file: Attachment) -> str:
     return " ".join(file.name.split())[:100]
+
+
+def _attached(file: Attachment, text: str) -> str:
+    return f"[attached file: {_name(file)}]\n{text}"
+
+
+def _image(file: Attachment) -> str:
+    return f"{IMAGE_MARK}{_name(file)}]"
 
 
 def _unread(file: Attachment, cause: str) -> str:

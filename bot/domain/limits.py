@@ -1,8 +1,12 @@
 """Every stated limit on what users bring. The manual's table is generated from this file."""
 
 MESSAGE_CHARACTERS = 100_000  # one message as typed; Slack itself stops at 40,000
-TEXT_FILE_BYTES = 256_000  # text attachments of one message together; larger ones are named as unread
+TEXT_FILE_BYTES = 256_000  # text files and PDFs' text in one message; a larger file is unread, a PDF is cut off
 IMAGE_BYTES = 10_000_000  # images of one message together; larger ones are named as unread
+PDF_BYTES = 10_000_000  # PDFs of one message together; larger ones are named as unread
+PDF_PAGES = 100  # pages read from one PDF; the text says what was left out
+PDF_SECONDS = 10  # reading one PDF; a slower one is named as unread
+PDF_MEMORY_BYTES = 512_000_000  # memory for reading one PDF, on Linux; one that needs more is named as unread
 ATTACHMENTS = 10  # files read from one message
 NOTE_CHARACTERS = 2_000  # one note; all notes of a channel may take a quarter of `tokens`
 PERSONA_CHARACTERS = 8_000  # a persona or a template

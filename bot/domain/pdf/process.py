@@ -1,0 +1,87 @@
+"""Runs `extract.py` on one PDF. A thread could not be stopped, and a crash in it would take the bot along."""
+
+import asyncio
+import json
+import logging
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+from weakref import WeakKeyDictionary
+
+from bot.domain import limits
+from bot.domain.errors import BackscrollError
+
+log = logging.getLogger(__name__)
+
+BROKEN = "it is broken, or not a PDF"
+_PROGRAM = Path(__file__).with_name("extract.py")
+_AT_ONCE = 2
+_running: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+class UnreadPdfError(BackscrollError):
+    """The message is the cause, as the model is to read it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pages:
+    texts: list[str | None]  # from the first page on; "" for one without text, None for a damaged one
+    count: int  # of the whole file
+
+
+async def extract_pages(data: bytes, most_bytes: int) -> Pages:
+    """Stops at the limit on pages, or with the page that passes `most_bytes` of text."""
+    async with _running.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_AT_ONCE)):
+        report = json.loads(await _run(data, most_bytes))
+    match report.get("error"):
+        case None:
+            return Pages(report["texts"], report["count"])
+        case "encrypted":
+            raise UnreadPdfError("it is encrypted; a copy without a password can be read")
+        case "library":
+            raise _not_started("pypdfium2 could not be imported")
+    raise UnreadPdfError(BROKEN)
+
+
+def _command(most_bytes: int) -> list[str]:
+    # -I keeps the working folder off the path, but also PYTHONPATH and the user's packages, where the library may be.
+    if not (library := find_spec("pypdfium2")) or not library.origin:
+        raise _not_started("pypdfium2 is not installed")
+    numbers = (limits.PDF_PAGES, most_bytes, limits.PDF_MEMORY_BYTES, limits.PDF_SECONDS + 1)
+    return [sys.executable, "-I", str(_PROGRAM), str(Path(library.origin).parent.parent), *map(str, numbers)]
+
+
+async def _run(data: bytes, most_bytes: int) -> bytes:
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *_command(most_bytes),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,  # a warning may quote the file
+            env={"LC_ALL": "C"},  # none of the bot's secrets; Windows refuses an empty one
+            start_new_session=True,  # or Ctrl-C would end it before the bot has finished its replies
+        )
+    except (OSError, NotImplementedError) as error:  # the second is from an event loop without child processes
+        raise _not_started(repr(error)) from None
+    try:
+        async with asyncio.timeout(limits.PDF_SECONDS):
+            output, _ = await process.communicate(data)
+    except TimeoutError:
+        raise UnreadPdfError(f"it took more than {limits.PDF_SECONDS} seconds to read") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+    if process.returncode:
+        log.warning("the process that read a PDF ended with status %d", process.returncode)
+        raise UnreadPdfError("it is broken, or takes too much memory to read")
+    return output
+
+
+def _not_started(reason: str) -> UnreadPdfError:
+    log.error("a PDF was not read: %s", reason)
+    return UnreadPdfError("the PDF reader could not be started; the bot's log says why")

@@ -1,0 +1,59 @@
+"""Lays out a PDF's pages as one text, and says what is missing from it."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from bot.domain import limits
+from bot.domain.pdf.process import BROKEN, UnreadPdfError, extract_pages
+
+_TEXT_LIMIT = f"text is read up to {limits.TEXT_FILE_BYTES:,} bytes a message"
+_HEADER = b"%PDF-"
+_HEADER_WITHIN = 1024  # bytes; viewers pass over this much before it
+
+
+@dataclass(frozen=True, slots=True)
+class PdfText:
+    text: str
+    size: int  # the bytes that it takes of the message's limit on text
+
+
+def starts_as_pdf(data: bytes) -> bool:
+    return data.startswith(_HEADER)
+
+
+def may_hold_pdf(data: bytes) -> bool:
+    return _HEADER in data[: _HEADER_WITHIN + len(_HEADER)]
+
+
+async def read_pdf(data: bytes, most_bytes: int) -> PdfText:
+    """Raises UnreadPdfError."""
+    if most_bytes <= 0:
+        raise UnreadPdfError(_TEXT_LIMIT)
+    pages = await extract_pages(data, most_bytes)
+    if not any(pages.texts):
+        if None in pages.texts:
+            raise UnreadPdfError(BROKEN)
+        where = f" in its first {len(pages.texts)} pages" if len(pages.texts) < pages.count else ""
+        raise UnreadPdfError(f"no text was found{where}; it may be scanned")
+    body, notes = bytearray(), []
+    for number, text in enumerate(pages.texts, 1):
+        if not text:
+            continue
+        body += (f"\n[page {number}]\n{text}" if pages.count > 1 else f"\n{text}").encode()
+        if len(body) > most_bytes:
+            notes.append(f"[cut off in page {number} of {pages.count:,}; {_TEXT_LIMIT}]")
+            break
+    if not notes and len(pages.texts) < pages.count:
+        notes.append(f"[only the first {len(pages.texts)} of {pages.count:,} pages are read]")
+    for label, missing in (("pages without text, perhaps scanned", ""), ("damaged pages", None)):
+        if numbers := [number for number, text in enumerate(pages.texts, 1) if text == missing]:
+            notes.append(f"[{label}: {_ranges(numbers)}]")
+    kept = body[:most_bytes]
+    # The notes come first, since a prompt may have no room for the end.
+    return PdfText(("\n".join(notes) + kept.decode(errors="ignore")).strip(), len(kept))
+
+
+def _ranges(numbers: list[int]) -> str:
+    """As in "2, 5-7"."""
+    runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
