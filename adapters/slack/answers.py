@@ -52,7 +52,7 @@ class Delivery:
         for part in parts:
             if self.public_place and not answer.private:
                 with suppress(Refused):
-                    await self._post(self.public_place, part)
+                    await _post(self.api, self.public_place, part)
                     continue
             await self._send_privately(part)
 
@@ -61,7 +61,7 @@ class Delivery:
         try:
             for part in await asyncio.to_thread(_parts, announcement):
                 try:
-                    await self._post(self.call.place, part)
+                    await _post(self.api, self.call.place, part)
                 except Refused:
                     if not await self._respond({**part, "response_type": "in_channel"}):
                         raise
@@ -93,9 +93,6 @@ class Delivery:
         except Refused:  # the bot is not in the channel, or may not post there
             await self.api.write("chat.postMessage", channel=await self._dm(), **part, **_POST)
 
-    async def _post(self, place: Place, part: dict[str, Any]) -> None:
-        await self.api.write("chat.postMessage", **address(place), **part, **_POST)
-
     async def _dm(self) -> str:
         return str((await self.api.read("conversations.open", users=self.call.caller.id))["channel"]["id"])
 
@@ -123,6 +120,16 @@ class Delivery:
         elif replaces:
             responder.replaces = False
         return status == 200
+
+
+async def announce(api: Api, place: Place, text: str) -> None:
+    """Posts for all to see, where no command gives a response URL."""
+    for part in await asyncio.to_thread(_parts, text):
+        await _post(api, place, part)
+
+
+async def _post(api: Api, place: Place, part: dict[str, Any]) -> None:
+    await api.write("chat.postMessage", **address(place), **part, **_POST)
 
 
 def _parts(text: str) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.blocks import Json as Json
+from adapters.slack.pace import Pace
 from bot.domain.errors import InputError, PlatformError
 from bot.settings.environment import Config
 
@@ -59,6 +60,9 @@ class Identity:
     def server(self) -> str:
         return f"slack:{self.team}"
 
+    def lacks(self, scope: str) -> bool:
+        return self.scopes is not None and scope not in self.scopes
+
     def wrote(self, message: Json) -> bool:
         return message.get("user") == self.user or message.get("bot_id") == self.bot
 
@@ -73,6 +77,7 @@ class Api:
         self._config = config
         self.url = config.slack_api_url or AsyncWebClient.BASE_URL
         self.identity: Identity | None = None
+        self.pace = Pace()
 
     @cached_property
     def http(self) -> aiohttp.ClientSession:
@@ -116,9 +121,16 @@ class Api:
                 raise InputError(f"Slack refused SLACK_APP_TOKEN ({error.code}): {_APP_TOKEN}") from None
             raise
 
-    async def read(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
-        """A call that does no harm if it is made twice."""
-        return _body(await self._call_idempotent(method, arguments, max_wait))
+    async def read(
+        self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, background: bool = False, **arguments: Any
+    ) -> Json:
+        """A call that does no harm if it is made twice. One in the `background` leaves room for those of replies."""
+        if background:
+            await self.pace.wait(method)
+        response = await self._call_idempotent(method, arguments, max_wait)
+        if self.identity and "token" not in arguments and (scopes := _scopes(response)):
+            self.identity = replace(self.identity, scopes=scopes)  # installing again adds scopes to the same token
+        return _body(response)
 
     async def write(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
         """A call that is repeated only after a 429, which says that it had no effect."""
@@ -144,7 +156,8 @@ class Api:
             if self.http.closed:
                 raise PlatformError("the connection to Slack is closed")
             try:
-                return await request()
+                with self.pace.counting(method):
+                    return await request()
             except SlackApiError as error:
                 response = error.response
             except AttributeError:  # how the SDK takes a text/plain body with status 200
@@ -179,7 +192,6 @@ class Api:
         body = _body(response)
         if not body.get("bot_id"):
             raise Refused("auth.test", "not_allowed_token_type")
-        scopes = response.headers.get("x-oauth-scopes")
         self.identity = Identity(
             team=body["team_id"],
             team_name=body.get("team") or body["team_id"],
@@ -187,7 +199,7 @@ class Api:
             user=body["user_id"],
             bot=body["bot_id"],
             url=str(body.get("url") or "https://slack.com").rstrip("/"),
-            scopes=None if scopes is None else frozenset(scopes.replace(",", " ").split()),
+            scopes=_scopes(response),
         )
         return self.identity
 
@@ -209,6 +221,11 @@ def retry_after(headers: Mapping[str, str]) -> float:
         return max(0.1, float(headers.get("Retry-After", 1)))
     except ValueError:
         return 1.0
+
+
+def _scopes(response: AsyncSlackResponse) -> frozenset[str] | None:
+    scopes = response.headers.get("x-oauth-scopes")
+    return None if scopes is None else frozenset(scopes.replace(",", " ").split())
 
 
 def _body(response: AsyncSlackResponse) -> Json:

@@ -112,12 +112,13 @@ async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
         users = [answer["user"] for answer in await asyncio.gather(*lookups) if answer]
     else:
         users = [user async for user in api.pages("users.list", "members", max_wait=_MAX_WAIT) if user["id"] in people]
-    return {
-        user["id"]
-        for user in users
-        if user.get("deleted")  # can read nothing, so need not restrict recall
-        or (me.includes(user) and not user.get("is_restricted") and not user.get("is_ultra_restricted"))
-    }
+    return {user["id"] for user in users if not restricts(me, user)}
+
+
+def restricts(me: Identity, user: Json) -> bool:
+    """Whether somebody is a guest or an outsider. A deactivated account reads nothing, so it restricts nothing."""
+    is_guest = user.get("is_restricted") or user.get("is_ultra_restricted")
+    return not user.get("deleted") and bool(is_guest or not me.includes(user))
 
 
 async def _or_none(lookup: Awaitable[T]) -> T | None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from adapters.slack.api import Api, Identity
 from adapters.slack.places import place_at
-from adapters.slack.setup import SCOPES
+from adapters.slack.setup import OPTIONAL_SCOPES, SCOPES
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.ports import Check
 from bot.settings.environment import Config
@@ -48,8 +48,9 @@ async def _ask(kind: str, request: Awaitable[T]) -> T | Check:
 def _scopes(me: Identity) -> Check:
     if me.scopes is None:
         return Check("Slack scopes", True, "not checked: the answer had no x-oauth-scopes header")
-    missing = [f"{scope} (to {purpose})" for scope, purpose in SCOPES.items() if scope not in me.scopes]
+    missing = {scope: f"{scope} (to {purpose})" for scope, purpose in SCOPES.items() if me.lacks(scope)}
     if not missing:
         return Check("Slack scopes", True, f"all {len(SCOPES)} are granted")
     advice = "add them under OAuth & Permissions, Bot Token Scopes, and install the app again"
-    return Check("Slack scopes", False, f"missing {', '.join(missing)}; {advice}")
+    can_run = missing.keys() <= OPTIONAL_SCOPES
+    return Check("Slack scopes", can_run, f"missing {', '.join(missing.values())}; {advice}", warning=can_run)

@@ -8,6 +8,7 @@ from adapters.slack import markup
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
 from adapters.slack.content import editable_parts
+from adapters.slack.greeting import greet
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import place_at, thread_of
 from bot.domain.ports import Events
@@ -61,6 +62,8 @@ class Translator:
                 await self._events.access_lost(me.server, [place_at(me.team, channel).session])
             case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about_bot(me, event):
                 await self._events.access_regained(me.server, [place_at(me.team, channel).session])
+                if event.get("inviter") not in (None, "", me.user):  # nobody invited a bot that joined by itself
+                    await greet(self._api, self._events, place_at(me.team, channel))
             case "message", "message_deleted":
                 place = place_at(me.team, channel, thread_of(event.get("previous_message") or {}))
                 await self._events.deleted(place, [event["deleted_ts"]])

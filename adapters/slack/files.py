@@ -1,7 +1,6 @@
 """The files of a message. The bot's token goes to Slack's own hosts only."""
 
 from contextlib import suppress
-from functools import partial
 
 import aiohttp
 from yarl import URL
@@ -18,12 +17,22 @@ _REDIRECTS = 3
 _LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files:read"
 
 
-async def attachment(api: Api, file: Json) -> Attachment:
+async def attachment(api: Api, file: Json, *, look_up: bool = True) -> Attachment:
+    """Without `look_up`, it makes no call until the file is read."""
+    if look_up:
+        file = await _completed(api, file)
+
+    async def read() -> bytes:
+        return await _download(api, file if look_up else await _completed(api, file))
+
+    return Attachment(file_name(file), file.get("mimetype") or "", int(file.get("size") or 0), read)
+
+
+async def _completed(api: Api, file: Json) -> Json:
     if file.get("id") and not _address(file):  # it is still being processed, or belongs to another organisation
         with suppress(PlatformError):
             file = (await api.read("files.info", file=file["id"], max_wait=2))["file"]
-    read = partial(_download, api, file)
-    return Attachment(file_name(file), file.get("mimetype") or "", int(file.get("size") or 0), read)
+    return file
 
 
 def is_slacks(api_url: str, address: str) -> bool:

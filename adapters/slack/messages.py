@@ -12,13 +12,15 @@ from bot.domain.places import Place
 
 
 class Messages:
-    def __init__(self, api: Api, names: Names) -> None:
-        self._api, self._names = api, names
+    def __init__(self, api: Api, names: Names, *, look_up_files: bool = True) -> None:
+        self._api, self._names, self._look_up_files = api, names, look_up_files
 
     async def incoming(self, channel: str, message: Json) -> Incoming:
         me = await self._api.identify()
         if me.wrote(message):
             message = {**message, "user": me.user}
+        elif app := _unnamed_app(message):
+            message = {**message, "username": await self._names.app(app)}
         place, raw = home(me, channel, message), markup.markup(message)
         lookups, quote = await self._lookups(me, channel, message), content.quote_in(message, place, me.user)
         return Incoming(
@@ -39,13 +41,19 @@ class Messages:
         raw = "\n".join(markup.without_leading_mention(markup.markup(part), me.user) for part in parts)
         people = dict.fromkeys([*filter(None, map(markup.writer, parts)), *sorted(markup.mentioned_people(raw))])
         attached = [file for part in parts for file in content.visible_files(part)]
-        attachments = [await files.attachment(self._api, dict(file)) for file in attached]
+        attachments = [await files.attachment(self._api, dict(file), look_up=self._look_up_files) for file in attached]
         return content.Lookups(
             await self._names.users(people),
             await self._names.channels(markup.mentioned_channels(raw), channel),
             lambda file: attachments[attached.index(file)],
             me.user,
         )
+
+
+def _unnamed_app(message: Json) -> str | None:
+    """A webhook's post may carry nothing but its bot's id."""
+    is_named = markup.writer(message) or message.get("username") or (message.get("bot_profile") or {}).get("name")
+    return None if is_named else message.get("bot_id")
 
 
 def is_addressed(me: Identity, channel: str, message: Json) -> bool:

@@ -23,6 +23,7 @@ _FRESH_SECONDS, _RETRY_SECONDS = 600, 10
 _ACCESS_FRESH_SECONDS = 60  # for who can see a channel
 _LOOKUP_SECONDS = 5  # a message waits no longer for a name
 _MAX_LOOKUPS = 50  # for one text; further mentions show their ids
+_NO_SUCH_NAME = frozenset({"user_not_found", "user_not_visible", "bot_not_found"})
 
 
 class Names:
@@ -41,6 +42,9 @@ class Names:
         chosen = list(ids)[:_MAX_LOOKUPS]
         found = await asyncio.gather(*(self._cached(key, partial(self._fetch_user, key)) for key in chosen))
         return {key: user for key, user in zip(chosen, found, strict=True) if user}
+
+    async def app(self, bot_id: str) -> str | None:
+        return await self._cached(bot_id, partial(self._fetch_app, bot_id))
 
     async def channels(self, ids: Collection[str], here: str, caller: str = "") -> dict[str, str]:
         """Their names as `caller` may see them, or else as all who read `here` may."""
@@ -62,19 +66,19 @@ class Names:
 
     async def _guests(self, here: str, caller: str) -> set[str]:
         """The readers who cannot open every public channel."""
-        me = await self._api.identify()
         if caller:
-            readers = {caller}
-        else:
-            channel = await self._channel(here)
-            if channel is None or channel["is_shared"]:
-                return {"anybody from outside"}
-            readers = await members_of(self._api, me, channel)
-        return readers - await full_members(self._api, me, readers)
+            return {caller} - await full_members(self._api, await self._api.identify(), {caller})
+        channel = await self._channel(here)
+        if channel is None or channel["is_shared"]:
+            return {"anybody from outside"}
+        return await self._guests_in(channel)
+
+    async def _guests_in(self, channel: Json) -> set[str]:
+        readers = await self._fetch_members(channel)
+        return readers - await full_members(self._api, await self._api.identify(), readers)
 
     async def _members(self, key: str) -> set[str] | None:
-        me = await self._api.identify()
-        return await self._cached(f"members {key}", partial(members_of, self._api, me, {"id": key}), brief=True)
+        return await self._cached(f"members {key}", partial(self._fetch_members, {"id": key}), brief=True)
 
     async def _channel(self, key: str) -> Json | None:
         return await self._cached(key, partial(self._fetch_channel, key), brief=True)
@@ -84,29 +88,63 @@ class Names:
             answer: T | None
             answer, stale_at = self._known.get(key, (None, 0.0))
             if time.monotonic() >= stale_at:
-                try:
-                    async with asyncio.timeout(_LOOKUP_SECONDS):
-                        answer = await fetch()
-                    stale_at = time.monotonic() + (_ACCESS_FRESH_SECONDS if brief else _FRESH_SECONDS)
-                except (PlatformError, TimeoutError) as error:
-                    log.warning("No name for %s: %s", key, str(error) or "Slack was too slow")
-                    stale_at = time.monotonic() + _RETRY_SECONDS
+                answer, seconds = await self._refresh(key, fetch, answer, brief)
+                stale_at = time.monotonic() + seconds
             self._known[key] = answer, stale_at
             self._known.move_to_end(key)
             if len(self._known) > CACHED_NAMES:
                 self._known.popitem(last=False)
             return answer
 
-    async def _fetch_user(self, user_id: str) -> User:
-        user = (await self._api.read("users.info", user=user_id, max_wait=2))["user"]
-        return User(name_of(user), bool(user.get("is_bot")))
+    async def _refresh(
+        self, key: str, fetch: Callable[[], Awaitable[T]], old: T | None, brief: bool
+    ) -> tuple[T | None, float]:
+        """The answer, and for how many seconds it is good."""
+        try:
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                return await fetch(), _ACCESS_FRESH_SECONDS if brief else _FRESH_SECONDS
+        except (PlatformError, TimeoutError) as error:
+            log.warning("No name for %s: %s", key, str(error) or "Slack was too slow")
+            return old, _RETRY_SECONDS
+
+    async def _read(self, method: str, **arguments: Any) -> Json:
+        return await self._api.read(method, max_wait=2, **arguments)
+
+    async def _record(self, method: str, kind: str, key: str) -> Json | None:
+        """None if Slack knows no such user or bot."""
+        try:
+            record: Json = (await self._read(method, **{kind: key}))[kind]
+        except Refused as error:
+            if error.code not in _NO_SUCH_NAME:
+                raise
+            return None
+        return record
+
+    async def _fetch_user(self, user_id: str) -> User | None:
+        user = await self._record("users.info", "user", user_id)
+        return user_from(user) if user else None
+
+    async def _fetch_app(self, bot_id: str) -> str | None:
+        return (await self._record("bots.info", "bot", bot_id) or {}).get("name")
+
+    async def _fetch_members(self, channel: Json) -> set[str]:
+        return await members_of(self._api, await self._api.identify(), channel)
 
     async def _fetch_channel(self, key: str) -> Json:
         try:
-            channel = (await self._api.read("conversations.info", channel=key, max_wait=2))["channel"]
+            channel = (await self._read("conversations.info", channel=key))["channel"]
         except Refused as error:
             if error.code != "channel_not_found":  # Slack's answer for a private channel that the bot is not in
                 raise
             channel = {"is_private": True}
-        kept = {field: channel.get(field) for field in ("name", "is_private", "is_im", "user")}
-        return {**kept, "id": key, "is_shared": is_shared(channel)}
+        return channel_from({**channel, "id": key})
+
+
+def user_from(user: Json) -> User:
+    return User(name_of(user), bool(user.get("is_bot")))
+
+
+def channel_from(channel: Json) -> Json:
+    """The fields that are worth keeping."""
+    kept = {field: channel.get(field) for field in ("id", "name", "is_private", "is_im", "is_org_shared", "user")}
+    return {**kept, "is_shared": is_shared(channel)}

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 
-from adapters.slack import markup
+from adapters.slack import channels, markup, past
 from adapters.slack.api import DEAD_TOKEN, MAX_WAIT_SECONDS, TRANSIENT, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
@@ -14,7 +14,7 @@ from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import HistoryPage
+from bot.domain.ports import Channel, HistoryPage, PastPage
 
 _PAGE = 200
 _HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no deletion
@@ -23,6 +23,7 @@ _HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no d
 class SlackReader:
     def __init__(self, api: Api, messages: Messages) -> None:
         self._api, self._messages = api, messages
+        self._past = past.Past(api)
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         if thread_id(place) in (None, before_id):
@@ -64,6 +65,24 @@ class SlackReader:
         channel, thread = channel_id(place.session), thread_id(place)
         link = f"{workspace}/archives/{channel}/p{message_id.replace('.', '')}"
         return link if thread in (None, message_id) else f"{link}?thread_ts={thread}"
+
+    def cannot_read_text(self) -> str:
+        return ""  # what a scope bars is each channel's own problem
+
+    async def channels(self, server: str) -> list[Channel]:
+        return await channels.listed(self._api)
+
+    async def readable_by(self, server: str, member_id: str) -> set[str]:
+        return await channels.readable_by(self._api, member_id)
+
+    async def join(self, channel: Place) -> None:
+        await channels.join(self._api, channel)
+
+    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
+        return await self._past.read(place, since, until, cursor)  # Slack archives no threads
+
+    def names_thread(self, thread: Place, since: float) -> bool:
+        return past.names_thread(thread, since)
 
     async def _thread(
         self, place: Place, limit: int, before: str | None = None, max_wait: float = MAX_WAIT_SECONDS

@@ -19,7 +19,9 @@ SCOPES = {
     "files:write": "send exports, prompts and pictures",
     "im:write": "open the DM that files go to",
     "reactions:write": "show that a reply is under way",
+    "channels:join": "join public channels for /memory learn",
 }
+OPTIONAL_SCOPES = frozenset({"channels:join"})  # an install from an older manifest lacks these, and still works
 EVENTS = (
     "app_mention", "message.channels", "message.groups", "message.im", "message.mpim",
     "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left", "member_joined_channel",
@@ -33,7 +35,8 @@ STEPS = """\
    Put it in .env as SLACK_APP_TOKEN=xapp-...
 4. Under Install App, install it to the workspace. Put the Bot User OAuth Token in .env as SLACK_BOT_TOKEN=xoxb-...
 5. Run `backscroll doctor`, then `backscroll run`.
-6. In a channel, write `/invite @Backscroll`, then mention it."""
+6. In a channel, write `/invite @Backscroll`, then mention it.
+7. As an admin, run `/memory learn` there, so that it reads what was said before."""
 
 
 def manifest() -> str:
