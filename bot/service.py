@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 
+from bot.backfill import pages
+from bot.backfill.gaps import MARK_SECONDS, Gaps
 from bot.background.chores import Chores
 from bot.commands.dispatch import dispatch
 from bot.concurrency.tasks import Tasks, pauses, report
@@ -30,7 +32,7 @@ _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
 class Service:
     def __init__(self, core: Core) -> None:
         self.core, self.scheduler = core, Scheduler(core)
-        self.chores = Chores(core)
+        self.chores, self.gaps = Chores(core), Gaps(core)
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
         self._stored_last, self._postponed = True, Tasks()
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
@@ -41,8 +43,9 @@ class Service:
         return self._stored_last and not self._postponed
 
     def start(self, only_server: str = "") -> None:
-        self.chores.start(only_server)
+        self.chores.start(only_server, [] if only_server else [pages.queue(self.core, self.scheduler)])
         if not only_server:
+            self.chores.tasks.repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
             self.chores.tasks.repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
 
     async def idle(self) -> None:
@@ -103,6 +106,13 @@ class Service:
 
     async def joined(self, server: str) -> None:
         await self._apply_or_postpone(partial(self.core.store.servers.mark_present, [server]))
+        await self._apply_or_postpone(partial(self.gaps.joined, server))
+
+    async def invited(self, place: Place) -> str | None:
+        core = self.core
+        if not (core.config.allows(place) and core.policy(place, await core.store.policies.settings(place)).respond):
+            return None
+        return notices.GREETING if await core.store.servers.mark_greeted(place.server, core.clock()) else None
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
         await self._apply_or_postpone(partial(self._update_servers, platform, frozenset(servers)))
@@ -115,6 +125,7 @@ class Service:
 
     async def _update_servers(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves
+        await self.gaps.connected(platform, present)
         await store.servers.mark_present(present)
         known = await store.servers.all()
         gone = [server for server in known if serves(server) and server not in present and not Place(server).is_dm]

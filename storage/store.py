@@ -12,6 +12,7 @@ from storage.engine.sqlite.file import MEMORY
 from storage.erasure.eraser import Eraser
 from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
+from storage.tables.backfills import Backfills
 from storage.tables.facts import Facts
 from storage.tables.history import History
 from storage.tables.jobs import Jobs
@@ -34,6 +35,7 @@ class Store:
         self.database = database
         self.has_other_processes = database.dialect == "postgres"  # only one `run` can use a SQLite file
         self.absences = Absences(database)
+        self.backfills = Backfills(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)
         self.history = History(database)

@@ -1,8 +1,9 @@
 """Work that recurs for as long as the bot runs."""
 
+from collections.abc import Sequence
 from functools import partial
 
-from bot.background.worker import work
+from bot.background.worker import Queue, work
 from bot.concurrency.tasks import Signal, Tasks
 from bot.core import Core
 from bot.forgetting import erase, retention
@@ -17,9 +18,9 @@ class Chores:
         self._core, self.tasks, self.sweep_due = core, Tasks(), Signal()
         self._unscrubbed = True  # a process may have died between hiding and scrubbing
 
-    def start(self, only_server: str) -> None:
+    def start(self, only_server: str, queues: Sequence[Queue] = ()) -> None:
         core, repeat = self._core, self.tasks.repeat
-        self.tasks.spawn("Background work", work(core, only_server))
+        self.tasks.spawn("Background work", work(core, only_server, queues))
         self.tasks.spawn("Indexing", self._index_stale())
         repeat("Scrubbing erased text", self.scrub, 2, core.scrub_due)
         repeat("Applying retention", self.sweep, min(_SWEEP_SECONDS, max(core.config.removal_grace, 1)), self.sweep_due)

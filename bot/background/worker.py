@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from bot.background import embed, extract, summarise
@@ -10,7 +11,7 @@ from bot.background.job import Job, Step
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain.errors import BackscrollError, BudgetError
-from bot.domain.messages import Derivation
+from bot.domain.messages import Derivation, JobKind
 from bot.domain.places import Place
 from bot.domain.records import Claim, Stored
 from bot.forgetting.retention import expire_in
@@ -21,35 +22,41 @@ _AT_ONCE, _AT_ONCE_PER_SERVER = 32, 8
 _FIRST_RETRY, _LONGEST_RETRY, _BUDGET_RETRY = 2, 3600, 600
 
 
-async def work(core: Core, only_server: str = "") -> None:
+@dataclass(frozen=True, slots=True)
+class Queue:
+    kinds: Sequence[JobKind]
+    most: int  # steps at once
+    step: Callable[[Claim], Awaitable[bool]] | None = None  # unless they are derivations
+    elsewhere: Callable[[], Awaitable[list[str]]] | None = None  # the servers whose jobs this process cannot do
+
+
+async def work(core: Core, only_server: str = "", more: Sequence[Queue] = ()) -> None:
     """Runs until it is cancelled."""
     tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
-    limits: list[tuple[list[Derivation], int]] = [(["summary", "facts"], calls), (["vectors"], 1)]
     try:
         async with asyncio.TaskGroup() as group:
-            for kinds, most in limits:
-                start = partial(_start_due, core, tasks, kinds, most, only_server, Counter[str]())
+            for queue in (Queue(["summary", "facts"], calls), Queue(["vectors"], 1), *more):
+                start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
                 group.create_task(core.work_due.repeat("Background work", start, 1))
     finally:
         await tasks.stop()
 
 
-async def _start_due(
-    core: Core, tasks: Tasks, kinds: Sequence[Derivation], most: int, only_server: str, running: Counter[str]
-) -> None:
+async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, running: Counter[str]) -> None:
     async def run(claim: Claim) -> None:
         try:
-            await run_step(core, claim)
+            await run_step(core, claim, step=queue.step)
         finally:
             running.subtract([claim.server])
             if not running[claim.server]:
                 del running[claim.server]
             core.work_due.set()
 
-    while running.total() < most:
+    while running.total() < queue.most:
         now, busy = core.clock(), [server for server, steps in running.items() if steps >= _AT_ONCE_PER_SERVER]
-        if not (claim := await core.store.jobs.claim(kinds, now, now, _LEASE, only_server, busy)):
+        busy += await queue.elsewhere() if queue.elsewhere else []
+        if not (claim := await core.store.jobs.claim(queue.kinds, now, now, _LEASE, only_server, busy)):
             return
         running[claim.server] += 1
         tasks.spawn("Background work", run(claim))
@@ -68,12 +75,14 @@ async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: S
                 break
 
 
-async def run_step(core: Core, claim: Claim, overrides: Stored = ()) -> bool:
+async def run_step(
+    core: Core, claim: Claim, overrides: Stored = (), step: Callable[[Claim], Awaitable[bool]] | None = None
+) -> bool:
     """False if the step failed."""
     jobs, renewing = core.store.jobs, asyncio.create_task(_keep_lease(core, claim))
     more, cause, pause = True, "", 0.0
     try:
-        more = await _step(core, claim, overrides)
+        more = await (step(claim) if step else _step(core, claim, overrides))
     except Exception as error:
         report(f"Background work ({claim.kind}) for {claim.session}", error)
         cause = str(error) if isinstance(error, BackscrollError) else "a fault in the bot; see the log"
@@ -90,7 +99,7 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     state = await core.store.turns.session_state(Place(claim.session))
     place, config = state.place, core.config
     policy = config.rules.policy(place, state.settings.here + overrides)
-    if claim.kind not in core.derivations(policy) or not config.allows(place):
+    if claim.kind == "past" or claim.kind not in core.derivations(policy) or not config.allows(place):
         return False
     await expire_in(core, state)
     account, model_name = core.account(place, state.settings), config.background_model

@@ -1,6 +1,6 @@
 """Checks a call, runs its handler, and turns any failure into an answer."""
 
-from bot.commands.handlers import explain, facts, ledger, notes, overview, rights, settings, wipe
+from bot.commands.handlers import explain, facts, learn, ledger, notes, overview, rights, settings, wipe
 from bot.commands.invocation import Handler, Invocation
 from bot.commands.parse import parse
 from bot.commands.spec import Command
@@ -31,6 +31,7 @@ HANDLERS: dict[str, Handler] = {
     "tokens": settings.shortcut("tokens"),
     "set": settings.set_any,
     "unset": settings.unset,
+    "learn": learn.learn,
     "wipe": wipe.wipe,
     "usage": ledger.usage,
     "audit": ledger.audit,

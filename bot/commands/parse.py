@@ -34,12 +34,15 @@ def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
         word, rest = _first_word(text)
         if not word:
             break
+        later = command.options[index + 1 :]
+        if not option.required and any(word.lower() in (other.choices or (other.name,)) for other in later):
+            continue  # it was left out
         if option.type == "boolean":
             if word.lower() == option.name:
                 found[option.name], text = True, rest
         elif option.type == "string" and not option.choices:
-            found[option.name], text = _free_text(text, command.options[index + 1 :])
-        elif option.required or word.lower() != "confirm":
+            found[option.name], text = _free_text(text, later)
+        else:
             found[option.name], text = word, rest
     if text:
         raise InputError(f"{text[:40]!r} is not expected here; write /memory {command.usage}")

@@ -36,6 +36,11 @@ class Command:
 _SCOPE = Option("scope", "The server (default), or this channel", required=False, choices=("server", "channel"))
 _WIPE_SCOPE = Option("scope", "What to wipe (default: here)", required=False, choices=("here", "channel", "server"))
 _CONFIRM = Option("confirm", "Go ahead; erasing cannot be undone", "boolean", required=False)
+_LEARN = (
+    Option("since", "How far back, such as 90d (default: all)", required=False),
+    Option("scope", "This channel (default), or the server", required=False, choices=("channel", "server")),
+    Option("confirm", "Go ahead", "boolean", required=False),
+)
 _SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
 _STRATEGY = Option("value", "The strategy", choices=STRATEGY_NAMES)
 _K = Option("value", SETTINGS["k"].kind.allowed, "integer")
@@ -58,6 +63,7 @@ COMMANDS = {
         Command("opt-in", "Store your messages again"),
         Command("mute", "Stop answering in this thread unless mentioned"),
         Command("unmute", "Answer follow-ups in this thread again"),
+        Command("learn", "Read the past of this channel or server, and keep up from then on", _LEARN, admin=True),
         Command("strategy", "Switch the memory strategy; no history is lost", (_STRATEGY, _SCOPE), admin=True),
         Command("k", "Set how many exchanges the window strategy keeps", (_K, _SCOPE), admin=True),
         Command("tokens", "Set the token limit on memory", (_TOKENS, _SCOPE), admin=True),

@@ -9,10 +9,13 @@ from bot.domain.places import Place
 Clock = Callable[[], float]
 Count = Callable[[str], int]  # text -> tokens
 Role = Literal["user", "assistant", "note"]
-# addressed: the bot was asked; overheard: `listen all`; fetched: read back as a quote or a thread's past;
+# addressed: the bot was asked; overheard: `listen all`; fetched: read back from the platform;
 # own: a reply or a note that the bot made itself.
 Origin = Literal["addressed", "overheard", "fetched", "imported", "own"]
 Derivation = Literal["summary", "facts", "vectors"]
+JobKind = Derivation | Literal["past"]
+RECALL_ONLY = 0  # the chunk of a learned message that is too old to be summarised or read for facts
+APP_MARK = " [app]"  # ends the name of another app in prompts. No member's name there can hold a bracket
 SOME_MEMBER = "?"  # the id of a forward's author who is of this server, and could not be looked up
 WITHHELD_FORWARD = "[a forwarded message that is not stored]"
 

@@ -1,4 +1,4 @@
-"""What members are told when they get no answer."""
+"""What the bot tells members in words of its own."""
 
 from bot.domain import limits
 
@@ -14,10 +14,18 @@ OPTED_OUT = "you have opted out, so nothing of yours is stored; use /memory opt-
 STOPPING = "Sorry, I had to restart before I could answer. Please ask again."
 TOO_LARGE = f"That message is over my limit of {limits.MESSAGE_CHARACTERS:,} characters. Please send a shorter one."
 TRUNCATED = "\n\n(The model stopped at its output limit.)"
-LISTENING = (
-    "From now on I remember every message here, not only those addressed to me. "
-    "`/memory opt-out` keeps yours out, and `/memory forget-me` erases them."
+_WAY_OUT = "`/memory opt-out` keeps yours out, and `/memory forget-me` erases them."
+LISTENING = f"From now on I remember every message here, not only those addressed to me. {_WAY_OUT}"
+LEARNED = f"An admin has had me read the past of this channel too. {LISTENING}"
+GREETING = (
+    "Hello! Mention me with a question, and I answer from what I remember. "
+    "An admin can run `/memory learn` to have me read what was said here before, and keep up from then on. "
+    "`/memory help` lists the commands, and `/memory opt-out` keeps your messages out."
 )
+
+
+def learning(what: str) -> str:
+    return f"An admin has asked me to read the past of {what}, so that I can answer from it. {LISTENING}"
 
 
 def too_fast(rate: int) -> str:

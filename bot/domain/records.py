@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from bot.domain.messages import Count, Derivation
+from bot.domain.messages import Count, JobKind
 from bot.domain.model_calls import Completion
 
 POSTINGS = 8000  # the newest holders of a term that are read
-JobsDue = tuple[tuple[Derivation, float], ...]  # background work, with the time at which each is due
+JobsDue = tuple[tuple[JobKind, float], ...]  # background work, with the time at which each is due
 Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
 
@@ -64,7 +64,7 @@ class Claim(NamedTuple):
     """A job that this process has leased."""
 
     session: str
-    kind: Derivation
+    kind: JobKind
     server: str
     wakes: int  # how often it was asked for, so that a request during a step is not lost
     failures: int

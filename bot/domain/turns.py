@@ -49,6 +49,7 @@ class IntakeState:
     in_thread: bool = False  # one that the bot knows
     unread: bool = False  # the thread has messages that the bot let pass
     absent: bool = False  # the bot was last known to be out of the channel
+    learned: bool = False  # the channel's past was read too
 
 
 @dataclass(frozen=True, slots=True)

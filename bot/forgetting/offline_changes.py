@@ -3,16 +3,19 @@
 import asyncio
 import logging
 from collections import Counter
+from collections.abc import Sequence
 
 from bot.core import Core
+from bot.domain import limits
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Platform
 from bot.domain.turns import UNSENT
 from bot.forgetting.erase import delete_messages, delete_place, edit_message
 
 log = logging.getLogger(__name__)
-DAYS, SESSIONS, SESSIONS_A_SERVER, MESSAGES = 14, 2_000, 200, 100
+DAYS, SESSIONS, SESSIONS_A_SERVER, MESSAGES = limits.ACTIVE_DAYS, 2_000, 200, 100
 MESSAGES_ON_RETURN = 1_000  # an absence may have lasted months
 _UNPACED, _PAUSE = 10, 1.5  # sessions read at once, then seconds between: Slack allows about 50 reads a minute
 RETRY_PAUSES = (1, 5)
@@ -113,11 +116,19 @@ async def _reconcile(core: Core, platform: Platform, place: Place, messages: int
         await delete_place(core, place)
         return
     present = {said.id: said for said in page.messages}
-    for said in page.messages:
-        if said.id in stored and said.edited > stored[said.id][1] and not said.author.is_self:
-            await edit_message(core, place, said)
+    await apply_edits(core, place, [said for said in page.messages if said.id in stored])
     gone = [  # one that shares its time with the oldest of this page may be on the one before
         message_id for message_id, (time, _) in stored.items() if message_id not in present and time > page.since
     ]
     if gone := [message_id for message_id in gone if not message_id.startswith(UNSENT)]:
         await delete_messages(core, place, gone)
+
+
+async def apply_edits(core: Core, place: Place, messages: Sequence[Said]) -> None:
+    """Of messages as the platform has them now. A thread that was renamed shows no time of an edit."""
+    history = core.store.history
+    edited = await history.edit_times(place.session, [said.id for said in messages])
+    for said in (said for said in messages if said.id in edited and not said.author.is_self):
+        opening = await history.find(place.session, said.id) if said.title else None
+        if said.edited > edited[said.id] or (opening and opening.text.partition("\n")[0] != said.title):
+            await edit_message(core, place, said)

@@ -26,7 +26,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     said = incoming.said
     if said.edited and core.clock() - said.time > limits.EDIT_SECONDS:
         return
-    if said.author.is_bot and not incoming.place.parent:
+    if said.author.is_self:
         return
     state = await core.store.turns.intake_state(incoming.place, said.author.id)
     place = state.place
@@ -37,7 +37,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     if not policy.respond:
         return
     addressed = not said.author.is_bot and (incoming.addressed or await _follows_up(core, incoming, state, policy))
-    kept = addressed or (policy.listen == "all" and not said.author.is_bot)
+    kept = addressed or policy.listen == "all"
     if state.in_thread and not addressed and (not kept or pictures(all_files(said))):
         await core.store.sessions.mark_unread(place.session, said.time)
     if not kept or not (incoming.addressed or said.full_text().strip() or said.attachments):
@@ -47,7 +47,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
             refuse(scheduler.shared, incoming, *refusal)
         return
     if not addressed and state.needs_listen_notice and await core.store.sessions.mark_listen_notice(place):
-        scheduler.shared.say(place, notices.LISTENING, said.id)
+        scheduler.shared.say(place, notices.LEARNED if state.learned else notices.LISTENING, said.id)
     # Where the bot does not listen, the event for what somebody else has just written may have yet to come.
     reread = incoming.addressed and policy.listen != "all"
     incoming = replace(incoming, place=place, addressed=addressed)

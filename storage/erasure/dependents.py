@@ -88,6 +88,8 @@ class Dependents:
         for number, session, external_id, position, role, said in sorted(found, key=lambda row: row[0]):
             self.selected.add(number)
             self._add(number, session)
+            if self._new and self._new.title and self._new.full_text().endswith(said):
+                continue  # a new title, or "[Solved]" before one, takes no word back
             self._requests[session].add(external_id)
             self._earliest = min(self._earliest, position)
             if said:

@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from bot.domain.audience import Reach
 from bot.domain.facts.fact import Fact
-from bot.domain.messages import Message
+from bot.domain.messages import RECALL_ONLY, Message
 from bot.domain.places import Place
 from storage.engine.database import Row, Tables, Tx, reads, writes
 from storage.tables import text_slots
@@ -64,7 +64,8 @@ class Facts(Tables):
         sql = f"""
             SELECT {MESSAGE} FROM messages m
             WHERE {leading(tx, "m.pool", "$1")} AND m.id >= $2 AND m.session || '' = $3 AND m.role = 'user'
-                AND m.hidden = 0 AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id)
+                AND m.hidden = 0 AND (m.chunk IS NULL OR m.chunk <> {RECALL_ONLY})
+                AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id)
             ORDER BY m.pool, m.id LIMIT $4"""
         waiting = messages(await tx.rows(sql, pool, start, session, limit))
         return Backlog(waiting, epoch, 1 + await tx.value(f"SELECT {last_id(tx, '$1')}", pool))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.domain.messages import Author, Entry, Message, Said
+from bot.domain.messages import APP_MARK, Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.transcript import cost, oversize_share
 from storage.engine.database import Row, Tables, Tx, as_method, reads
@@ -11,7 +11,8 @@ from storage.tables.rows import MESSAGE, PLACE, own_exchange
 
 _TYPICAL_TOKENS = 32  # sizes the first page only
 _ENTRY = (
-    f"{PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.position, m.id"
+    f"{PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
+    "m.position, m.id"
 )
 
 
@@ -32,9 +33,13 @@ async def notes(tx: Tx, place: Place) -> list[Message]:
     return sorted(rows.messages(await tx.rows(sql, place.pool, place.channel)))
 
 
+def _author(author_id: str, name: str, role: str, speaker: str) -> Author:
+    return Author(author_id, name, role == "assistant" or speaker.endswith(APP_MARK), role == "assistant")
+
+
 def _entry(row: Row) -> Entry:
-    external_id, author_id, name, text, time, edited, reply_to, role = row[3:11]
-    author = Author(author_id, name, role == "assistant", role == "assistant")
+    external_id, author_id, name, text, time, edited, reply_to, role, speaker = row[3:12]
+    author = _author(author_id, name, role, speaker)
     return Entry(rows.place(row), Said(external_id, author, text, time, edited, reply_to), role == "note")
 
 
@@ -77,12 +82,12 @@ class History(Tables):
     async def writers(self, tx: Tx, session: str, limit: int) -> list[Author]:
         """The authors of a session's last messages, oldest first."""
         found = await tx.rows(
-            "SELECT author_id, author, role FROM messages WHERE session = $1 AND hidden = 0 AND role <> 'note' "
-            "ORDER BY position DESC, id DESC LIMIT $2",
+            "SELECT author_id, author, role, speaker FROM messages "
+            "WHERE session = $1 AND hidden = 0 AND role <> 'note' ORDER BY position DESC, id DESC LIMIT $2",
             session,
             limit,
         )
-        return [Author(id, name, role == "assistant", role == "assistant") for id, name, role in reversed(found)]
+        return [_author(*row) for row in reversed(found)]
 
     @reads
     async def places(self, tx: Tx, sessions: Sequence[str]) -> dict[str, Place]:
@@ -129,6 +134,23 @@ class History(Tables):
             limit,
         )
         return {external_id: (time, edited) for external_id, time, edited in found}
+
+    @reads
+    async def last_heard(self, tx: Tx, session: str, before: float) -> float:
+        """The time of the last message that came by an event of its own."""
+        sql = "SELECT time FROM log WHERE session = $1 AND position < $2 AND origin IN ('addressed', 'overheard')"
+        return await tx.value(f"{sql} ORDER BY position DESC LIMIT 1", session, before) or 0
+
+    @reads
+    async def edit_times(self, tx: Tx, session: str, external_ids: Sequence[str]) -> dict[str, float]:
+        sql = "SELECT external_id, edited FROM log WHERE session = $1 AND external_id IN [$2] AND hidden = 0"
+        return {external_id: edited for external_id, edited in await tx.rows(sql, session, list(external_ids))}
+
+    @reads
+    async def held_by_pool(self, tx: Tx, pools: Sequence[str]) -> dict[str, tuple[int, float]]:
+        """How many messages that are not the bot's, and the time of the oldest. It reads only an index."""
+        sql = "SELECT pool, count(*), min(position) FROM log WHERE pool IN [$1] AND origin <> 'own' GROUP BY pool"
+        return {pool: (number, oldest) for pool, number, oldest in await tx.rows(sql, list(pools))}
 
     @reads
     async def held(self, tx: Tx, sessions: Sequence[str]) -> tuple[int, int]:

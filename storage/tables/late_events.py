@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from storage.engine.database import Tables, Tx, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 
 async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:
@@ -29,6 +29,8 @@ async def wiped_at(tx: Tx, place: Place) -> float:
 
 
 class Late(Tables):
+    wiped_at = reads(as_method(wiped_at))
+
     @writes
     async def note_edit(self, tx: Tx, place: Place, said: Said) -> bool:
         """False if a newer edit has overtaken this one."""
@@ -47,3 +49,7 @@ class Late(Tables):
             "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4",
             [(selection.server, selection.channel, session, now) for session in selection.sessions or ("",)],
         )
+        for session in selection.sessions or ("",):
+            where, which = "server = $1 AND $2 IN ('', channel) AND $3 IN ('', session)", (selection.channel, session)
+            await tx.run(f"DELETE FROM backfills WHERE {where}", selection.server, *which)
+            await tx.run(f"UPDATE sessions SET learned = NULL WHERE {where}", selection.server, *which)

@@ -93,7 +93,7 @@ async def _mark_seen(tx: Tx, place: Place, message_id: str, mark: str) -> bool:
 
 
 async def backfill(
-    tx: Tx, place: Place, items: Sequence[tuple[Said, Role]], origin: Origin, count: Count
+    tx: Tx, place: Place, items: Sequence[tuple[Said, Role]], origin: Origin, count: Count, chunk: int | None = None
 ) -> Counter[str]:
     """Stores messages of the past, and counts what became of them."""
     messages = [said for said, _ in items]
@@ -114,7 +114,7 @@ async def backfill(
             blocked[said.id] = KNOWN
         outcomes[outcome] += 1
     await tombstone(tx, place.session, withheld)
-    await append(tx, place, fresh, origin, count)
+    await append(tx, place, fresh, origin, count, chunk=chunk)
     return outcomes
 
 
@@ -160,6 +160,16 @@ class Log(Tables):
                 "WHERE session = $1",
                 place.session, read_until,
             )  # fmt: skip
+
+    @writes
+    async def mark_seen_live(self, tx: Tx, place: Place, ids: Sequence[str]) -> None:
+        """An imported message that the platform has shown is checked for edits and deletes from then on."""
+        await tx.lock(place.server)
+        await tx.run(
+            "UPDATE log SET origin = 'fetched' WHERE session = $1 AND external_id IN [$2] AND origin = 'imported' "
+            "AND role = 'user'",
+            place.session, list(ids),
+        )  # fmt: skip
 
     @writes
     async def refuse(self, tx: Tx, place: Place, message_id: str) -> bool:

@@ -3,7 +3,7 @@
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Settings
 from storage.engine.database import Tables, Tx, as_method, reads, writes
-from storage.tables import ledger
+from storage.tables import ledger, servers
 
 
 async def settings(tx: Tx, place: Place) -> Settings:
@@ -38,4 +38,6 @@ class Policies(Tables):
         await tx.run("DELETE FROM settings WHERE server = $1 AND channel = $2 AND name = $3", server, channel, name)
         if value is not None:
             await tx.run("INSERT INTO settings VALUES ($1, $2, $3, $4)", server, channel, name, value)
+        if name in ("listen", "respond", "follow-up"):  # no gap may reach back to when less was stored or answered
+            await servers.mark_heard(tx, [server], entry.time)
         await ledger.record(tx, server, entry)

@@ -1,11 +1,40 @@
-"""Servers that the bot has been removed from."""
+"""The bot's standing in each server: when it last heard it, whether it has greeted it, and when it was removed."""
 
 from collections.abc import Collection
 
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
+
+_BY_SERVER = ("settings", "usage", "audit", "jobs", "backfills", "wipes", "absences", "sessions", "servers", "removals")
+
+
+async def heard(tx: Tx, servers: Collection[str]) -> dict[str, float]:
+    """A DM, or a server from before this was kept, was last heard when a message was last stored."""
+    await tx.run(
+        "INSERT INTO servers SELECT server, max(active), 1 FROM sessions WHERE server IN [$1] AND active > 0 "
+        "GROUP BY server ORDER BY server ON CONFLICT DO NOTHING",
+        list(servers),
+    )
+    sql = "SELECT server, heard FROM servers WHERE server IN [$1] AND server NOT IN (SELECT server FROM removals)"
+    return {server: time for server, time in await tx.rows(sql, list(servers))}
+
+
+async def mark_heard(tx: Tx, servers: Collection[str], time: float) -> None:
+    await tx.run_many(
+        "INSERT INTO servers VALUES ($1, $2, 0) ON CONFLICT (server) DO UPDATE SET heard = $2 WHERE servers.heard < $2",
+        [(server, time) for server in servers],
+    )
+
+
+async def mark_greeted(tx: Tx, server: str, now: float) -> bool:
+    """False if it was marked already."""
+    sql = "INSERT INTO servers VALUES ($1, $2, 1) ON CONFLICT (server) DO UPDATE SET greeted = 1"
+    return bool(await tx.run(f"{sql} WHERE servers.greeted = 0", server, now))
 
 
 class Servers(Tables):
+    mark_heard = writes(as_method(mark_heard))
+    mark_greeted = writes(as_method(mark_greeted))
+
     @reads
     async def all(self, tx: Tx) -> list[str]:
         return await tx.column("SELECT server FROM sessions UNION SELECT server FROM settings")
@@ -35,5 +64,5 @@ class Servers(Tables):
         in_server = "session IN (SELECT session FROM sessions WHERE server = $1)"
         for table in ("partners", "turns"):
             await tx.run(f"DELETE FROM {table} WHERE {in_server}", server)
-        for table in ("settings", "usage", "audit", "jobs", "wipes", "absences", "sessions", "removals"):
+        for table in _BY_SERVER:
             await tx.run(f"DELETE FROM {table} WHERE server = $1", server)

@@ -86,6 +86,11 @@ class Sessions(Tables):
         sql = f"SELECT {PLACE} FROM sessions s WHERE session LIKE $1 AND active > $2 ORDER BY active DESC"
         return [rows.place(row) for row in await tx.rows(sql, f"{platform}:%", since)]
 
+    @reads
+    async def active_in(self, tx: Tx, server: str, since: float) -> dict[Place, float]:
+        sql = f"SELECT {PLACE}, active FROM sessions s WHERE server = $1 AND active > $2"
+        return {rows.place(row): row[3] for row in await tx.rows(sql, server, since)}
+
     @writes
     async def mute(self, tx: Tx, place: Place, muted: bool) -> None:
         await tx.lock(place.server)
@@ -132,6 +137,12 @@ class Sessions(Tables):
                 f"AND NOT EXISTS (SELECT 1 FROM {table} WHERE server = $1 AND {column} = $3)",
                 server, old, new,
             )  # fmt: skip
+        await tx.run("DELETE FROM backfills WHERE server = $1 AND channel = $2", server, new)
+        await tx.run(
+            "UPDATE backfills SET session = $3 || substr(session, length($2) + 1), channel = $3, pool = $3 "
+            "WHERE server = $1 AND channel = $2",
+            server, old, new,
+        )  # fmt: skip
         for pool in (old, new):
             await note_erasure(tx, pool, None)
 

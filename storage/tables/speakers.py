@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bot.domain.messages import Author
+from bot.domain.messages import APP_MARK, Author
 from bot.domain.text.strings import storable
 from bot.domain.transcript import BOT_SPEAKER, speaker_name
 from storage.engine.database import Tx
@@ -31,6 +31,8 @@ async def _label(tx: Tx, server: str, author: Author) -> tuple[str, int]:
     name = speaker_name(author.name)
     if author.is_self:
         return BOT_SPEAKER, 0
+    if author.is_bot:
+        return name + APP_MARK, 0
     reserved = int(name.casefold() == BOT_SPEAKER.casefold())
     if author.id == author.name == name and not reserved:  # an imported line with no id must not displace the member
         return name, 0
@@ -47,7 +49,8 @@ async def label(tx: Tx, server: str, author: Author) -> str:
 
 async def enrol(tx: Tx, server: str, author: Author) -> Speaker:
     author = Author(author.id, storable(author.name), author.is_bot, author.is_self)
-    key = (server, author.id, _hash(f"{author.is_self:d}{author.name}"))
+    kind = 1 if author.is_self else 2 if author.is_bot else 0
+    key = (server, author.id, _hash(f"{kind}{author.name}"))
     found = await tx.rows(
         "SELECT (SELECT body FROM texts WHERE id = speaker_slot), author_slot, speaker_slot FROM speakers "
         "WHERE server = $1 AND author_id = $2 AND name_hash = $3",
@@ -57,7 +60,7 @@ async def enrol(tx: Tx, server: str, author: Author) -> Speaker:
         return Speaker(*found[0])
     name, number = await _label(tx, server, author)
     speaker = Speaker(name, await text_slots.put(tx, author.name), await text_slots.put(tx, name))
-    likeness = "" if author.is_self else _likeness(speaker_name(author.name))
+    likeness = "" if author.is_self else _likeness(speaker_name(author.name) + APP_MARK * author.is_bot)
     await tx.run("INSERT INTO speakers VALUES ($1, $2, $3, $4, $5, $6, $7)", *key, likeness, number, *speaker[1:])
     return speaker
 

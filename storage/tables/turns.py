@@ -119,9 +119,11 @@ class Turns(Tables):
         thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
         unread, muted, answered = thread[0] if thread else (0, 0, None)
         settings = await policies.settings(tx, place)
-        notice = "listen" in dict(settings.here) and not await sessions.has_listen_notice(tx, place)
+        learned = await tx.value("SELECT learned FROM sessions WHERE session = $1", place.channel) is not None
+        notice = (learned or "listen" in dict(settings.here)) and not await sessions.has_listen_notice(tx, place)
         absent = (await lost_access.of_server(tx, place.server)).get(place.channel, 0) is None
-        return IntakeState(place, settings, bool(answered and not muted), notice, bool(thread), bool(unread), absent)
+        partner = bool(answered and not muted)
+        return IntakeState(place, settings, partner, notice, bool(thread), bool(unread), absent, learned)
 
     @writes
     async def admit(

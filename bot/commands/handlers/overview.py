@@ -1,5 +1,6 @@
 """`show` and `help`."""
 
+from bot.commands.handlers.learn import progress
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
 from bot.commands.spec import COMMANDS
@@ -10,7 +11,12 @@ from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import SETTINGS
 
-_WORK = {"summary": "Summarising", "facts": "Extracting facts", "vectors": "Indexing by meaning"}
+_WORK = {
+    "summary": "Summarising",
+    "facts": "Extracting facts",
+    "vectors": "Indexing by meaning",
+    "past": "Reading what was missed",
+}
 
 
 async def show(use: Invocation) -> Answer:
@@ -23,6 +29,7 @@ async def show(use: Invocation) -> Answer:
         *(f"- {name}: {excerpt(use.policy.spell(name), 60)}{origins.get(name, '')}" for name in SETTINGS),
         "**What is held here**",
         *await _held(use),
+        *await progress(use),
     ]
     if notes:
         lines.append("**Notes**")

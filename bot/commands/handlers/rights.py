@@ -83,3 +83,4 @@ async def _set_muted(use: Invocation, muted: bool) -> None:
     if not use.place.parent:
         raise InputError("only a thread can be muted; mention me there with `!memory mute` or `!memory unmute`")
     await use.core.store.sessions.mute(use.place, muted)
+    await use.core.store.servers.mark_heard([use.place.server], use.core.clock())  # as for a change of `follow-up`

@@ -39,9 +39,7 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         warning = f"That would erase {counted(expiring, 'stored message')} at once, for good. Nothing was changed."
         return Answer(f"{warning} To go ahead: `/memory {words}`", button=Button("Erase them", words))
 
-    shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
-    entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or place.server)
-    await core.store.policies.change(place.server, channel, name, value, entry)
+    await apply(use, name, channel, value)
     settings = await core.store.policies.settings(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
@@ -53,6 +51,12 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
     if name in _PROSE and value is not None:
         lines.append(_how_to_quote(use, name))
     return Answer(" ".join(filter(None, lines)), announcement=announcement)
+
+
+async def apply(use: Invocation, name: str, channel: str, value: str | None) -> None:
+    shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
+    entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or use.place.server)
+    await use.core.store.policies.change(use.place.server, channel, name, value, entry)
 
 
 def _how_to_quote(use: Invocation, name: str) -> str:

@@ -21,7 +21,8 @@ async def wipe(use: Invocation) -> Answer:
         held, words = counted(await core.store.eraser.count(selection), "message"), f"wipe {scope} confirm"
         return Answer(
             f"This would erase {held} {where}, every summary and fact made from them, and my replies elsewhere that "
-            f"drew on them. {notes} It cannot be undone. To go ahead: `/memory {words}`",
+            f"drew on them. {notes} It cannot be undone, and `/memory learn` does not read these again. "
+            f"To go ahead: `/memory {words}`",
             button=Button("Wipe", words),
         )
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry(f"wipe {scope}", target))

@@ -1,0 +1,167 @@
+"""`learn`, and what `show` says of it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bot.commands.handlers.settings import apply
+from bot.commands.invocation import Invocation
+from bot.domain import notices
+from bot.domain.backfills import Backfill
+from bot.domain.commands import Answer, Button
+from bot.domain.errors import InputError, PlatformError
+from bot.domain.ports import Channel, PastReader
+from bot.domain.text.strings import counted, plain
+from bot.domain.transcript import day
+from bot.settings import parsers
+
+_SINCE = parsers.or_none("all", parsers.DURATION)
+_HEAD_START = 7 * 86_400  # for the channel where it was run, which is where it will be tried
+_LISTING_SECONDS = 30
+_NAMED = 60  # channels in one sentence
+_EFFECTS = {
+    "listen": "I store every message from then on",
+    "reach": "an answer may draw on any channel that all its readers can read",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Listing:
+    reader: PastReader
+    channels: list[Channel]
+    readable: set[str]  # by the caller
+
+    def names(self, channels: Sequence[Channel]) -> str:
+        """Those that the caller cannot read are only counted."""
+        shown = [f"#{plain(channel.name)}" for channel in channels if channel.place.session in self.readable]
+        more, hidden = len(shown) - _NAMED, len(channels) - len(shown)
+        rest = [f"{more:,} more"] * (more > 0) + [f"{counted(hidden, 'channel')} that you cannot read"] * (hidden > 0)
+        return ", ".join([*shown[:_NAMED], *rest])
+
+
+async def _listing(use: Invocation) -> _Listing:
+    platform, server = use.core.platforms.get(use.place.platform), use.place.server
+    if use.place.is_dm or not platform or not isinstance(reader := platform.reader, PastReader):
+        where = "run it in a server's channel" if use.place.is_dm else "`backscroll import` loads a history from a file"
+        raise InputError(f"there is no past that I can learn here; {where}")
+    try:
+        async with asyncio.timeout(_LISTING_SECONDS):
+            return _Listing(reader, await reader.channels(server), await reader.readable_by(server, use.call.caller.id))
+    except (PlatformError, TimeoutError) as error:
+        raise InputError(f"I could not list the channels ({str(error) or 'it took too long'}); try again") from None
+
+
+async def learn(use: Invocation) -> Answer:
+    core, here, scope = use.core, use.place.channel, use.text("scope", "channel")
+    seconds = _SINCE.parse("since", use.text("since") or "all")
+    since = max(core.clock() - seconds, 0) if isinstance(seconds, int) else 0
+    listing = await _listing(use)
+    if cause := listing.reader.cannot_read_text():
+        raise InputError(cause.rstrip("."))
+    if not (channels := [one for one in listing.channels if scope == "server" or one.place.session == here]):
+        raise InputError("I cannot see this as a channel; invite me to it first. A group DM cannot be learned")
+    chosen, left_out = await _choose(use, channels, scope)
+    skipped = [f"- I leave out {listing.names(group)}: {cause.rstrip('.')}." for cause, group in left_out.items()]
+    if not chosen:
+        return Answer("\n".join(["There is nothing that I can read. Nothing was changed.", *skipped]))
+
+    period = f"since {day(since, use.policy.timezone)}" if since else "from the start"
+    period += ", as far as `retention` allows" if use.policy.retention else ""
+    what = f"{counted(len(chosen), 'channel')} {period}, with threads and posts: {listing.names(chosen)}."
+    changes = _changes(use, scope)
+    where = "on this server" if scope == "server" else "in this channel and its threads"
+    details = [f"- **{name}** becomes {value} {where}: {_EFFECTS[name]}." for name, value in changes.items()]
+    if joining := [channel for channel in chosen if channel.must_join]:
+        details.append(f"- I join {listing.names(joining)}.")
+    details += [*skipped, "- What was wiped, erased or opted out of is not learned again. DMs are never read."]
+    if not use.confirmed:
+        words = f"learn {parsers.spell_duration(seconds) if isinstance(seconds, int) else 'all'} {scope} confirm"
+        last = f"It calls no chat model, and I would tell this channel. To go ahead: `/memory {words}`"
+        return Answer("\n".join([f"This would read {what}", *details, last]), button=Button("Learn", words))
+
+    await _start(use, listing.reader, chosen, changes, scope, since)
+    last = "The newest comes first, and `/memory show` gives the progress."
+    announcement = notices.learning("this server's channels" if scope == "server" else "this channel")
+    return Answer("\n".join([f"I am reading {what}", *details, last]), announcement=announcement)
+
+
+async def _choose(
+    use: Invocation, channels: Sequence[Channel], scope: str
+) -> tuple[list[Channel], dict[str, list[Channel]]]:
+    """Those to read, and the others by cause."""
+    chosen, left_out = [], defaultdict(list)
+    for channel in channels:
+        settings = await use.core.store.policies.settings(channel.place)
+        policy = use.core.policy(channel.place, settings)
+        if not policy.respond:
+            left_out["`respond` is off; `/memory set respond on channel` there turns it on"].append(channel)
+        elif scope == "server" and "listen" in dict(settings.channel) and policy.listen != "all":
+            left_out["`listen` is set to addressed; `/memory learn` there changes that"].append(channel)
+        elif channel.problem:
+            left_out[channel.problem].append(channel)
+        else:
+            chosen.append(channel)
+    return chosen, left_out
+
+
+def _changes(use: Invocation, scope: str) -> dict[str, str]:
+    if scope == "channel":
+        return {"listen": "all"} if use.policy.listen != "all" else {}
+    policy = use.core.config.rules.policy(use.place, use.state.settings.server)
+    return {name: value for name, value in (("listen", "all"), ("reach", "server")) if policy.spell(name) != value}
+
+
+async def _start(
+    use: Invocation, reader: PastReader, chosen: Sequence[Channel], changes: dict[str, str], scope: str, since: float
+) -> None:
+    core, server, here = use.core, use.place.server, use.place.channel
+    channel = here if scope == "channel" else ""
+    for one in chosen:
+        if one.must_join and one.place.session == here:  # now, or the announcement could not be posted
+            try:
+                await reader.join(one.place)
+            except PlatformError as error:
+                raise InputError(f"I could not join this channel: {str(error).rstrip('.')}") from None
+    for name, value in changes.items():
+        await apply(use, name, channel, value)
+    now, backfills = core.clock(), []
+    for one in chosen:
+        head_start = _HEAD_START if one.place.session == here else 0
+        joins = one.must_join and one.place.session != here
+        backfills.append(
+            Backfill(server, one.place, "learn", now, since, True, True, joins, head_start, now + head_start)
+        )
+    await core.store.sessions.require_listen_notice(server, channel)
+    await core.store.backfills.learn(server, backfills, use.audit_entry(f"learn {scope}", channel or server))
+    await core.store.sessions.mark_listen_notice(use.place)
+    core.work_due.set()
+
+
+async def progress(use: Invocation) -> list[str]:
+    """Lines for `show`. None unless the server has used `learn`."""
+    store, server = use.core.store, use.place.server
+    if use.place.is_dm or not await store.backfills.learned(server):
+        return []
+    places = await store.backfills.progress(server)
+    waiting = sum(number for _, problem, number in places if not problem)
+    state = f"I am still reading: {counted(waiting, 'channel or thread', 'channels and threads')} to go, so far."
+    lines = ["**The past**", state if waiting else "I have finished reading."]
+    try:
+        listing = await _listing(use)
+    except InputError as error:
+        return [*lines, f"{error}."]
+    channels = [channel for channel in listing.channels if channel.place.session in listing.readable]
+    held = await store.history.held_by_pool([channel.place.session for channel in channels])
+    for channel in channels:
+        number, oldest = held.get(channel.place.session, (0, 0))
+        parts = [f"{counted(number, 'message')} since {day(oldest, use.policy.timezone)}"] if number else []
+        if parts := [*parts, *_state(places, channel.place.session)]:
+            lines.append(f"- #{plain(channel.name)}: {'; '.join(parts)}")
+    return lines
+
+
+def _state(places: Sequence[tuple[str, str, int]], session: str) -> Iterator[str]:
+    for channel, problem, _ in places:
+        if channel == session:
+            yield f"not read to the end ({problem.rstrip('.')}); run `learn` again" if problem else "still reading"

@@ -1,0 +1,29 @@
+"""A part of a platform's past that is still to be read."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bot.domain.places import Place
+
+
+@dataclass(frozen=True, slots=True)
+class Backfill:
+    server: str
+    place: Place  # with an empty session, it stands for all of the server's channels, which are yet to be listed
+    purpose: Literal["gap", "learn"]
+    started: float
+    since: float
+    everything: bool = True  # else only what is addressed to the bot is kept
+    archived: bool = True  # archived threads are looked for too
+    must_join: bool = False
+    head_start: float = 0  # seconds by which it is read further back than other places
+    priority: float = 0  # the time that it has come to, plus its head start: the newest is read first
+    page: str = ""  # the platform's cursor
+    seen: int = 0  # messages so far
+    failures: int = 0  # in a row
+    problem: str = ""  # why it was given up
+
+    def of(self, place: Place, newest: float) -> "Backfill":
+        """The same range in one of its places."""
+        priority = newest + self.head_start
+        return replace(self, place=place, priority=priority, must_join=False, page="", seen=0, failures=0)
