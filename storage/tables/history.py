@@ -34,7 +34,7 @@ async def notes(tx: Tx, place: Place) -> list[Message]:
 
 
 def _author(author_id: str, name: str, role: str, speaker: str) -> Author:
-    return Author(author_id, name, role == "assistant" or speaker.endswith(APP_MARK), role == "assistant")
+    return Author(author_id, name, role == "assistant" or speaker.startswith(APP_MARK), role == "assistant")
 
 
 def _entry(row: Row) -> Entry:

@@ -32,7 +32,7 @@ async def _label(tx: Tx, server: str, author: Author) -> tuple[str, int]:
     if author.is_self:
         return BOT_SPEAKER, 0
     if author.is_bot:
-        return name + APP_MARK, 0
+        return APP_MARK + name, 0
     reserved = int(name.casefold() == BOT_SPEAKER.casefold())
     if author.id == author.name == name and not reserved:  # an imported line with no id must not displace the member
         return name, 0
@@ -60,7 +60,7 @@ async def enrol(tx: Tx, server: str, author: Author) -> Speaker:
         return Speaker(*found[0])
     name, number = await _label(tx, server, author)
     speaker = Speaker(name, await text_slots.put(tx, author.name), await text_slots.put(tx, name))
-    likeness = "" if author.is_self else _likeness(speaker_name(author.name) + APP_MARK * author.is_bot)
+    likeness = "" if author.is_self else _likeness(APP_MARK * author.is_bot + speaker_name(author.name))
     await tx.run("INSERT INTO speakers VALUES ($1, $2, $3, $4, $5, $6, $7)", *key, likeness, number, *speaker[1:])
     return speaker
 

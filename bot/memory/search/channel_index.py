@@ -44,7 +44,7 @@ class ChannelIndex:
         keys = np.array([sessions.setdefault(name, len(sessions)) for name in session_ids]) + 1j * np.array(positions)
         writers = [authors.setdefault(author, len(authors)) for author in zip(author_ids, speakers, strict=True)]
         for author_id, speaker in list(authors)[len(self.authors) :]:
-            for term in terms(speaker.removesuffix(APP_MARK).partition("#")[0], syllables=False):
+            for term in terms(speaker.removeprefix(APP_MARK).partition("#")[0], syllables=False):
                 names[term] = (*names.get(term, ()), author_id)
         written = np.bincount(writers, minlength=len(authors))
         written[: len(self.written)] += self.written

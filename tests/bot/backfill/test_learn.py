@@ -250,11 +250,11 @@ async def test_other_apps_are_remembered_as_apps_and_never_answered(rig):
     await rig.command("learn confirm")
     await rig.read()
     await rig.say("Disk full on beta", by=PAGER)
-    await rig.say("Disk full on gamma", by=Author("8", "Pager [app]"), addressed=False)
+    await rig.say("Disk full on gamma", by=Author("8", "[app] Pager"), addressed=False)
     assert not rig.model.replies
     prompt = await rig.ask("Which disks are full?")
-    assert all(f"Pager [app]: Disk full on {host}" in prompt for host in ("alpha", "beta"))
-    assert "Pager app: Disk full on gamma" in prompt
+    assert all(f"[app] Pager: Disk full on {host}" in prompt for host in ("alpha", "beta"))
+    assert "\napp Pager: Disk full on gamma" in prompt
 
 
 async def test_a_title_that_is_added_keeps_the_reply_and_a_rename_takes_the_old_words(rig):
