@@ -40,6 +40,8 @@ class Access:
         if any(member.get("user_id") == str(guild.me.id) for member in data.get("added_members") or ()):
             return self._report(guild.id, set(), {thread_id})
         removed = str(guild.me.id) in (data.get("removed_member_ids") or ())
+        if removed and thread:
+            thread.me = None  # discord.py goes on listing the bot as a member
         return self._report(guild.id, {thread_id}, set()) if removed else None
 
     async def _report(self, guild_id: int, lost: set[int], regained: set[int]) -> None:

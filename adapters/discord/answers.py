@@ -7,8 +7,9 @@ from typing import Any
 import discord
 from discord.webhook.async_ import async_context
 
+from adapters.discord.api import Api
 from adapters.discord.places import channel_of
-from adapters.discord.sender import MESSAGE_CHARACTERS, without_previews
+from adapters.discord.sender import MESSAGE_CHARACTERS, posting, without_previews
 from bot.domain.commands import Answer, Button, File
 from bot.domain.places import Place
 from bot.domain.text.splitting import split
@@ -34,6 +35,13 @@ def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
     if answer.button:
         sends[-1]["view"] = _view(answer.button, place)
     return sends
+
+
+async def post(api: Api, place: Place, answer: Answer, about: Place | None = None) -> None:
+    """Posts it for all to see. `about`: the place that its button acts on, if that is another."""
+    for message in messages(answer, about or place):
+        async with posting(api, place) as channel:
+            await channel.send(**message, **QUIET)
 
 
 async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ import aiohttp
 import discord
 
 from adapters.discord.connection import Gateway
-from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.errors import CannotPostError, NoAccessError, PlatformError
 
 REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
 
@@ -43,11 +43,13 @@ class Api:
 
     def __init__(self) -> None:
         self.client: Gateway | None = None
+        self.has_content = True  # whether the latest client has the Message Content intent
         self._logged_in = asyncio.Event()
 
     def use(self, client: Gateway | None) -> None:
         self.client = client
         if client:
+            self.has_content = client.intents.message_content
             self._logged_in.set()
         else:
             self._logged_in.clear()
@@ -61,6 +63,15 @@ class Api:
         """A guild whose permissions are up to date, because its shard is connected."""
         guild = self.guild(guild_id)
         return guild if guild and self.client and self.client.is_live(guild.shard_id) else None
+
+    def require_guild(self, guild_id: int) -> discord.Guild:
+        """A live guild, or an error that says whether waiting can help."""
+        if (guild := self.live_guild(guild_id)) and guild.me:
+            return guild
+        client = self.client
+        if client and not client.get_guild(guild_id) and client.is_live((guild_id >> 22) % (client.shard_count or 1)):
+            raise NoAccessError("the bot is not in this server; invite it")
+        raise PlatformError("the bot is not connected to this server at the moment")
 
     @asynccontextmanager
     async def calling(self) -> AsyncIterator[Gateway]:

@@ -16,6 +16,7 @@ from adapters.discord.places import Places, guild_of
 from adapters.discord.reader import DiscordReader
 from adapters.discord.sender import DiscordSender
 from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF
+from adapters.discord.title_changes import TitleChanges
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.ports import Events
@@ -50,7 +51,7 @@ class DiscordPlatform:
         own, total = config.discord_shards or ((0,), 1)
         self._own_shards, self._shard_total = frozenset(own), total
         self.sender = DiscordSender(self._api, len(own) / total)
-        self.reader = DiscordReader(self._api)
+        self.reader = DiscordReader(self._api, self._places, len(own) / total)
 
     @property
     def connected(self) -> bool:
@@ -66,7 +67,8 @@ class DiscordPlatform:
         commands = Commands(self._api, self._places, self._locks, self._events, self._config.rules)
         listener = Listener(self._api, self._places, self._locks, self._events, commands)
         guilds = Guilds(self._api, self._events)
-        handlers = {**listener.handlers, **guilds.handlers, "interaction": commands.interaction}
+        titles = TitleChanges(self._api, self._places, self._locks, self._events)
+        handlers = {**listener.handlers, **guilds.handlers, **titles.handlers, "interaction": commands.interaction}
         return Gateway(self._config, handlers, content=self._content)
 
     async def run(self) -> None:

@@ -14,7 +14,6 @@ from adapters.discord.markup import readable
 from adapters.discord.messages import author_of
 from adapters.discord.names import member_can_see, names_in
 from adapters.discord.places import Places, guild_of, place_of
-from adapters.discord.sender import posting
 from adapters.discord.slash_command import NAME
 from bot.commands.spec import suggest
 from bot.concurrency.locks import KeyedLock
@@ -118,10 +117,10 @@ class Commands:
     async def answer_typed(self, place: Place, message: discord.Message, answer: Answer) -> None:
         if answer.private and not place.is_dm:
             if not await self._send_dm(message.author, answer, place):
-                await self._post(place, _NO_DM)
+                await answers.post(self._api, place, _NO_DM)
             return
         try:
-            await self._post(place, answer)
+            await answers.post(self._api, place, answer)
         except CannotPostError:
             if place.is_dm or not await self._send_dm(message.author, answer, place):
                 raise
@@ -130,15 +129,10 @@ class Commands:
         try:
             async with self._api.calling() as client:
                 dm = place_of(await client.create_dm(user))
-            await self._post(dm, answer, about)
+            await answers.post(self._api, dm, answer, about)
         except CannotPostError:
             return False
         return True
-
-    async def _post(self, place: Place, answer: Answer, about: Place | None = None) -> None:
-        for message in answers.messages(answer, about or place):
-            async with posting(self._api, place) as channel:
-                await channel.send(**message, **answers.QUIET)
 
     async def _run(self, call: Call) -> Answer | None:
         """Makes the call and posts its announcement."""
@@ -149,7 +143,7 @@ class Commands:
             return Answer("That command failed. The operator's log has the cause.")
         if answer and answer.announcement:
             try:
-                await self._post(call.place, Answer(answer.announcement))
+                await answers.post(self._api, call.place, Answer(answer.announcement))
             except PlatformError as error:
                 return replace(answer, text=f"{answer.text}\n\nI could not tell the channel, so please do: {error}.")
         return answer

@@ -1,6 +1,7 @@
 """discord.py's client, with fixes for a process that runs for months.
 
-They use discord.py's private parts, as `answers`, `audience` and `sender` do: check all four when upgrading it.
+They use discord.py's private parts, as `answers`, `audience`, `past`, `places` and `sender` do: check all of them when
+upgrading it.
 """
 
 import asyncio

@@ -7,7 +7,7 @@ import discord
 from adapters.discord.api import Api
 from adapters.discord.commands import Commands
 from adapters.discord.connection import Handlers, Json
-from adapters.discord.messages import MessageParser, is_written, replied_id
+from adapters.discord.messages import MessageParser, included_quote, is_written, replied_id
 from adapters.discord.places import Places, messageable, session_id
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
@@ -37,7 +37,7 @@ class Listener:
 
     def _parser(self, message: discord.Message) -> MessageParser | None:
         """None for a message that the core is not told about."""
-        parser = self._api.client and MessageParser(self._api, self._api.client)
+        parser = self._api.client and MessageParser(self._api, self._api.client, self._places)
         return parser if parser and is_written(message) and not parser.is_own(message) else None
 
     async def _message(self, message: discord.Message) -> None:
@@ -57,25 +57,16 @@ class Listener:
             await self._commands.answer_typed(place, message, answer)
 
     async def _incoming(self, parser: MessageParser, place: Place, message: discord.Message) -> Incoming:
-        named = {each.id for each in (*message.mentions, *message.role_mentions)}
-        if quoted := await self._quoted(place, message):
-            named.add(quoted.author.id)
-        others = {each for each in named if not parser.means_bot(each, message.guild)}
-        replies_to_unknown = quoted is None and replied_id(message) is not None
-        said = await parser.read(message)
-        return Incoming(
-            place,
-            replace(said, text=WITHHELD) if parser.is_withheld(message) else said,
-            addressed=place.is_dm or others != named,
-            for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
-            quoted=await parser.read(quoted) if quoted and parser.is_conversation(quoted) else None,
-        )
+        incoming = await parser.incoming(place, message, await self._quoted(place, message))
+        if parser.is_withheld(message):
+            return replace(incoming, said=replace(incoming.said, text=WITHHELD))
+        return incoming
 
     async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
         if not (replied := replied_id(message)) or message.reference is None:
             return None
-        if (resolved := message.reference.resolved) is not None:
-            return resolved if isinstance(resolved, discord.Message) else None
+        if message.reference.resolved is not None:
+            return included_quote(message)
         try:  # Discord does not always look it up
             async with self._api.calling() as client:
                 return await messageable(client, place.session).fetch_message(replied)

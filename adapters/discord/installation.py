@@ -5,6 +5,7 @@ import asyncio
 from adapters.discord.access import Access
 from adapters.discord.api import Api
 from adapters.discord.connection import Handlers, Json, Work
+from adapters.discord.greeting import greet, joined_recently
 from adapters.discord.places import server_id
 from bot.domain.ports import Events
 
@@ -66,11 +67,16 @@ class Guilds:
 
     async def _report_connected(self) -> None:
         async with self._lock:
-            servers = {server_id(guild) for guilds in self._guilds.values() for guild in guilds}
-            await self._events.connected("discord", servers)
+            held = {guild for guilds in self._guilds.values() for guild in guilds}
+            await self._events.connected("discord", set(map(server_id, held)))
+        for guild in held:
+            if joined_recently(self._api, guild):
+                await greet(self._api, self._events, guild)
 
     async def _report_membership(self, guild: int, *, joined: bool) -> None:
         async with self._lock:
             await (self._events.joined if joined else self._events.removed)(server_id(guild))
             if joined:  # if the bot was here before, what it stored then must be checked
                 await self._events.access_regained(server_id(guild), None)
+        if joined:
+            await greet(self._api, self._events, guild)

@@ -1,8 +1,8 @@
-"""Converts a live or fetched Discord message to the core's `Said`."""
+"""Converts a live or fetched Discord message to the core's `Said` and `Incoming`."""
 
 import asyncio
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,12 +13,14 @@ from adapters.discord.api import Api
 from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.discord.names import all_can_see, member_can_see, names_in
-from adapters.discord.places import channel_or_parent
+from adapters.discord.places import Places, channel_or_parent
+from adapters.discord.titles import is_default, thread_name, unknown_thread
 from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
-from bot.domain.messages import SOME_MEMBER, Attachment, Author, Said
+from bot.domain.messages import SOME_MEMBER, Attachment, Author, Incoming, Said
+from bot.domain.places import Place
 
-_ORIGINAL_TIMEOUT_SECONDS = 3  # for looking up the author of a forwarded message
+_LOOKUP_TIMEOUT_SECONDS = 3  # for the author of a forwarded message, or a title
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
 _WRITTEN_TYPES = (
     discord.MessageType.default,
@@ -38,6 +40,12 @@ def replied_id(message: discord.Message) -> int | None:
     return message.reference.message_id if message.reference and message.type is discord.MessageType.reply else None
 
 
+def included_quote(message: discord.Message) -> discord.Message | None:
+    """The message that it replies to, if Discord sent that along."""
+    resolved = message.reference.resolved if message.reference and replied_id(message) else None
+    return resolved if isinstance(resolved, discord.Message) else None
+
+
 def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
     return Author(str(user.id), user.display_name, user.bot or user.system, user.id == own_id)
 
@@ -45,8 +53,10 @@ def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
 class MessageParser:
     """Reads messages from the point of view of the logged-in bot."""
 
-    def __init__(self, api: Api, client: discord.Client) -> None:
+    def __init__(self, api: Api, client: discord.Client, places: Places | None = None, *, lookups: bool = True) -> None:
+        """Without `lookups` it makes no requests: forwards have no author, and only known threads have a title."""
         assert client.user is not None
+        self._places, self._lookups = places or Places(api), lookups
         self._api, self._user, self._has_content = api, client.user, client.intents.message_content
 
     def is_own(self, message: discord.Message) -> bool:
@@ -64,7 +74,8 @@ class MessageParser:
         return not (exempt or shown or any(map(_has_text_or_files, message.message_snapshots)))
 
     def command(self, message: discord.Message) -> str | None:
-        return command_words(readable(self._typed(message), self._names(message, for_author=True)))
+        typed = self._typed(message)
+        return command_words(readable(typed, self._names(message, for_author=True)) if "<" in typed else typed)
 
     def is_conversation(self, message: discord.Message) -> bool:
         """Whether it may enter a history. The bot's answers to commands are its only silent posts."""
@@ -72,31 +83,59 @@ class MessageParser:
             return is_written(message) and not message.flags.suppress_notifications
         return is_written(message) and not self.is_withheld(message) and self.command(message) is None
 
+    async def incoming(self, place: Place, message: discord.Message, quoted: discord.Message | None) -> Incoming:
+        named = {each.id for each in (*message.mentions, *message.role_mentions)}
+        if quoted:
+            named.add(quoted.author.id)
+        others = {each for each in named if not self.means_bot(each, message.guild)}
+        replies_to_unknown = quoted is None and replied_id(message) is not None
+        return Incoming(
+            place,
+            await self.read(message),
+            addressed=place.is_dm or others != named,
+            for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
+            quoted=await self.read(quoted) if quoted and self.is_conversation(quoted) else None,
+        )
+
     async def read(self, message: discord.Message) -> Said:
         withheld, replied = self.is_withheld(message), replied_id(message)
         author = self._author(message)
         text = "" if withheld else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
+        title = "" if withheld or author.is_self else await self._title(message, text)  # a reply is stored without
         return Said(
             id=str(message.id),
             author=author,
-            text=text,
+            text=f"{title}\n{text}" if title and text else title or text,
             time=message.created_at.timestamp(),
             edited=message.edited_at.timestamp() if message.edited_at and not withheld else 0.0,
             reply_to=str(replied) if replied else None,
             attachments=tuple(map(self._attachment, message.attachments)),
             forwards=() if withheld else tuple(self._forwards(message, await self._original(message))),
+            title=title,
         )
+
+    async def _title(self, message: discord.Message, text: str) -> str:
+        if self._lookups and (thread_id := unknown_thread(message, self._places)):
+            with suppress(PlatformError, TimeoutError):
+                async with asyncio.timeout(_LOOKUP_TIMEOUT_SECONDS):
+                    await self._places.fetch(thread_id)
+        if not (name := thread_name(message, self._places)):
+            return ""
+        names = self._names(message)
+        title = " ".join(readable(name, names).split())
+        return "" if is_default(title, message, (text, readable(message.content, names))) else title
 
     def _author(self, message: discord.Message) -> Author:
         author = author_of(message.author, self._user.id)
         return replace(author, is_bot=True) if message.webhook_id else author
 
     def _content(self, message: discord.Message) -> Content:
-        opens = message.guild.get_thread(message.id) if message.guild and message.id == message.channel.id else None
         poll = [message.poll.question, *(answer.text for answer in message.poll.answers)] if message.poll else []
-        return replace(_content(message), typed=self._typed(message), poll=poll, title=opens.name if opens else "")
+        return _content(message, self._typed(message), poll)
 
     def _forwards(self, message: discord.Message, original: discord.Message | None) -> Iterator[Said]:
+        if not message.message_snapshots:
+            return
         from_here = message.guild and message.reference and message.reference.guild_id == message.guild.id
         author = self._author(original) if original else Author(SOME_MEMBER if from_here else "", "")
         if original and original.channel.id != message.channel.id:
@@ -110,7 +149,7 @@ class MessageParser:
             yield Said(
                 id=str((message.reference and message.reference.message_id) or ""),
                 author=author,
-                text=text_of(_content(snapshot), names, with_embeds=True),
+                text=text_of(_content(snapshot, snapshot.content), names, with_embeds=True),
                 time=snapshot.created_at.timestamp(),
                 edited=snapshot.edited_at.timestamp() if snapshot.edited_at else 0.0,
                 attachments=tuple(map(self._attachment, snapshot.attachments)),
@@ -119,7 +158,7 @@ class MessageParser:
     async def _original(self, message: discord.Message) -> discord.Message | None:
         """The message that was forwarded. The forward itself does not say who wrote it."""
         reference = message.reference
-        if not (message.message_snapshots and reference and reference.message_id):
+        if not (self._lookups and message.message_snapshots and reference and reference.message_id):
             return None
         guild = self._api.guild(reference.guild_id or (message.guild.id if message.guild else None))
         if reference.channel_id != message.channel.id:  # Discord counts refused requests against the bot
@@ -127,7 +166,7 @@ class MessageParser:
             if not guild or (source and not source.permissions_for(guild.me).read_message_history):
                 return None
         with suppress(PlatformError, TimeoutError):
-            async with asyncio.timeout(_ORIGINAL_TIMEOUT_SECONDS), self._api.calling() as client:
+            async with asyncio.timeout(_LOOKUP_TIMEOUT_SECONDS), self._api.calling() as client:
                 channel = client.get_partial_messageable(reference.channel_id, guild_id=guild.id if guild else None)
                 original = await channel.fetch_message(reference.message_id)
                 return None if original.message_snapshots else original  # its author only forwarded it too
@@ -153,12 +192,13 @@ class MessageParser:
             return await client.http.get_from_cdn(file.url)
 
 
-def _content(message: discord.Message | discord.MessageSnapshot) -> Content:
+def _content(message: discord.Message | discord.MessageSnapshot, typed: str, poll: Sequence[str] = ()) -> Content:
     return Content(
-        message.content,
+        typed,
         [embed.to_dict() for embed in message.embeds],
         [sticker.name for sticker in message.stickers],
         list(_component_text(_components(message))),
+        poll,
     )
 
 

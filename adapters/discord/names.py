@@ -7,7 +7,7 @@ import discord
 
 from adapters.discord.audience import VIEW, PermissionHolders
 from adapters.discord.markup import Names
-from adapters.discord.places import channel_or_parent
+from adapters.discord.places import HIDDEN_NAME, channel_or_parent
 from bot.domain.audience import OPEN, may_feed
 
 CanSee = Callable[[discord.abc.GuildChannel], bool]
@@ -25,7 +25,7 @@ def names_in(guild: discord.Guild | None, users: Mapping[int, str], here: int, c
             return "private-thread"  # Discord shows its name only to its members
         parent = channel_or_parent(guild, channel_id)
         shown = channel_id == here or (parent and can_see(parent))
-        return channel.name if shown and channel.name != "___hidden___" else "private-channel"
+        return channel.name if shown and channel.name != HIDDEN_NAME else "private-channel"
 
     return Names(users.get, role_name, cache(channel_name))
 

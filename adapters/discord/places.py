@@ -1,11 +1,17 @@
 """Converts between Discord's channels and the core's places."""
 
+from collections import OrderedDict
+from datetime import timedelta
+from typing import Any, NamedTuple
+
 import discord
 
 from adapters.discord.api import Api
 from bot.domain.places import Place
 
-_CACHED_PLACES = 10_000
+HIDDEN_NAME = "___hidden___"  # what Discord calls a channel that the bot cannot view
+_CACHED_PLACES = 20_000
+_SAME_MOMENT = timedelta(seconds=1)
 
 
 def server_id(guild_id: int | str) -> str:
@@ -49,26 +55,56 @@ def own_permissions(api: Api, place: Place) -> discord.Permissions | None:
     return channel.permissions_for(guild.me) if guild and guild.me and channel else None
 
 
+class ChannelInfo(NamedTuple):
+    place: Place
+    title: str = ""  # of a thread
+    opener_id: int | None = None  # who made a thread that has no root
+
+
+def info_of(channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> ChannelInfo:
+    if not isinstance(channel, discord.Thread):
+        return ChannelInfo(place_of(channel))
+    # A thread with a root has the root's id, which is older than the thread. Threads before 2022 have no date.
+    made = channel.created_at
+    rootless = channel.is_private() or (made and made - discord.utils.snowflake_time(channel.id) < _SAME_MOMENT)
+    return ChannelInfo(place_of(channel), channel.name, channel.owner_id if rootless else None)
+
+
+def thread_from(guild: discord.Guild, data: Any) -> discord.Thread:
+    return discord.Thread(guild=guild, state=guild._state, data=data)
+
+
 class Places:
     """Events name only a channel's id, and discord.py forgets a thread once it is archived."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._fetched: dict[int, Place] = {}  # a thread never changes its parent or its privacy
+        self._fetched: OrderedDict[int, ChannelInfo] = OrderedDict()  # of all this, only a title ever changes
 
     def known(self, guild_id: int | None, channel_id: int) -> Place | None:
         if guild_id is None:
             return Place(session_id(None, channel_id))
+        info = self.info(guild_id, channel_id)
+        return info.place if info else None
+
+    def info(self, guild_id: int | None, channel_id: int) -> ChannelInfo | None:
         guild = self._api.guild(guild_id)
         channel = guild.get_channel_or_thread(channel_id) if guild else None
-        return place_of(channel) if channel else self._fetched.get(channel_id)
+        return info_of(channel) if channel else self._fetched.get(channel_id)
 
     async def find(self, guild_id: int | None, channel_id: int) -> Place:
         return self.known(guild_id, channel_id) or await self.fetch(channel_id)
 
     async def fetch(self, channel_id: int) -> Place:
         async with self._api.calling() as client:
-            place = self._fetched[channel_id] = place_of(await client.fetch_channel(channel_id))
+            return self.remember(await client.fetch_channel(channel_id)).place
+
+    def remember(self, channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> ChannelInfo:
+        self.forget(channel.id)
+        info = self._fetched[channel.id] = info_of(channel)
         if len(self._fetched) > _CACHED_PLACES:
-            del self._fetched[next(iter(self._fetched))]
-        return place
+            self._fetched.popitem(last=False)
+        return info
+
+    def forget(self, channel_id: int) -> None:
+        self._fetched.pop(channel_id, None)

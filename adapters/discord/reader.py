@@ -8,20 +8,25 @@ import discord
 
 from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
 from adapters.discord.audience import audiences, hides_past
+from adapters.discord.channel_list import list_channels, read_problem, readable_by
 from adapters.discord.messages import MessageParser, is_written
-from adapters.discord.places import channel_of, guild_of, messageable, own_permissions
+from adapters.discord.past import PastPages
+from adapters.discord.places import Places, channel_of, guild_of, messageable, own_permissions
+from adapters.discord.setup import CONTENT_OFF
 from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import HistoryPage
+from bot.domain.ports import Channel, HistoryPage, PastPage
 
 _SNOWFLAKE = re.compile(r"[0-9]{15,20}")
 
 
 class DiscordReader:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Api, places: Places | None = None, share: float = 1.0) -> None:
+        """`share`: this process's part of the requests that Discord allows a bot."""
+        self._api, self._places = api, places or Places(api)
+        self._past = PastPages(api, self._places, share)
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         thread, before = channel_of(place.session), discord.Object(before_id)
@@ -34,7 +39,7 @@ class DiscordReader:
                 root = await self._root(client, place)
             except discord.Forbidden:
                 root = []
-            parser = MessageParser(self._api, client)
+            parser = MessageParser(self._api, client, self._places)
         messages = filter(parser.is_conversation, (*root, *reversed(replies)))
         return await asyncio.gather(*map(parser.read, messages))
 
@@ -47,7 +52,7 @@ class DiscordReader:
                 whole = len(messages) < limit
                 if whole and not (messages and messages[0].id == channel_of(place.session)):
                     messages[:0] = await self._root(client, place)  # the core holds it as the thread's first message
-                parser = MessageParser(self._api, client)
+                parser = MessageParser(self._api, client, self._places)
         except RefusedError as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 return None
@@ -84,6 +89,34 @@ class DiscordReader:
     def _channel(self, place: Place) -> discord.abc.GuildChannel | None:
         guild = self._api.guild(guild_of(place.session))
         return guild.get_channel(channel_of(place.channel)) if guild else None
+
+    def cannot_read_text(self) -> str:
+        return "" if self._api.has_content else CONTENT_OFF
+
+    async def channels(self, server: str) -> list[Channel]:
+        guild_id = guild_of(server)
+        return list_channels(self._api.require_guild(guild_id)) if guild_id else []
+
+    async def readable_by(self, server: str, member_id: str) -> set[str]:
+        if not (guild_id := guild_of(server)) or not _SNOWFLAKE.fullmatch(member_id):
+            return set()
+        guild = self._api.require_guild(guild_id)
+        async with self._api.calling():
+            try:
+                return readable_by(await guild.fetch_member(int(member_id)))
+            except discord.NotFound:
+                return set()
+
+    async def join(self, channel: Place) -> None:
+        """Discord's channels are not joined: permissions alone let the bot in."""
+        if (found := self._channel(channel)) and (problem := read_problem(found)):
+            raise problem
+
+    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
+        return await self._past.read(place, since, until, cursor, archived=archived)
+
+    def names_thread(self, thread: Place, since: float) -> bool:
+        return True
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         if target.is_dm:

@@ -17,7 +17,8 @@ PERMISSIONS = {
 BAD_TOKEN = f"Discord refused DISCORD_TOKEN; get a new one at {PORTAL} (your app > Bot > Reset Token)"
 CONTENT_OFF = (
     "Discord's Message Content Intent is off, so the bot reads only mentions, replies and DMs. For follow-ups in "
-    f"threads and `listen all`, switch it on at {PORTAL} (your app > Bot > Privileged Gateway Intents) and restart"
+    f"threads, `listen all` and `/memory learn`, switch it on at {PORTAL} "
+    "(your app > Bot > Privileged Gateway Intents) and restart"
 )
 
 
@@ -48,7 +49,7 @@ def instructions(config: Config) -> str:
 2. On the Bot page, choose Reset Token, and put the token in a file named .env:
      DISCORD_TOKEN=...
 3. On the same page, under Privileged Gateway Intents, switch on Message Content Intent.
-   Without it the bot reads only mentions, replies and DMs.
+   Without it the bot reads only mentions, replies and DMs, and cannot learn a server's past.
 4. Invite the bot to your server (you need Manage Server there):
      {invite_link(application or "APPLICATION_ID")}{hint}
    It asks for: {", ".join(PERMISSIONS)}.

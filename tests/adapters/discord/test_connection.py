@@ -73,7 +73,8 @@ async def test_a_kick_is_a_removal_and_an_outage_is_not(live):
     for step in (live.fake.begin_outage, live.fake.add_bot, live.fake.remove_bot, live.fake.add_bot):
         step(guild)
     await live.flush()
-    assert live.core.order == ["connected", "removed", "joined", "access_regained"]
+    told = [name for name in live.core.order if name != "invited"]
+    assert told == ["connected", "removed", "joined", "access_regained"]
     assert live.seen["removed"] == live.seen["joined"] == [f"discord:{guild}"]
 
 

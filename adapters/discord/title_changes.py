@@ -1,0 +1,95 @@
+"""Reports a new, changed or deleted title as an edit of the message that carries it."""
+
+import logging
+
+import discord
+
+from adapters.discord.api import Api, RefusedError
+from adapters.discord.channel_list import read_problem
+from adapters.discord.connection import Handlers, Work
+from adapters.discord.messages import MessageParser
+from adapters.discord.places import Places, channel_of, info_of, messageable, place_of, thread_from
+from adapters.discord.titles import thread_name
+from bot.concurrency.locks import KeyedLock
+from bot.domain.errors import PlatformError
+from bot.domain.places import Place
+from bot.domain.ports import Events
+
+log = logging.getLogger(__name__)
+
+_FIRST_MESSAGES = 10  # notices of added members may come before the owner's message
+
+
+class TitleChanges:
+    def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events) -> None:
+        self._api, self._places, self._locks, self._events = api, places, locks, events
+
+    @property
+    def handlers(self) -> Handlers:
+        return {"thread_create": self._created, "raw_thread_update": self._updated, "raw_thread_delete": self._deleted}
+
+    def _created(self, thread: discord.Thread) -> Work | None:
+        """Only a root is older than its thread. Any other opening message is still to come, with its title."""
+        return self._report(thread.parent, thread.id, only_titled=True) if _has_root(thread) else None
+
+    def _updated(self, event: discord.RawThreadUpdateEvent) -> Work | None:
+        """Runs before discord.py updates its cache."""
+        if not (guild := self._api.guild(event.guild_id)):
+            return None
+        before, thread = self._places.info(guild.id, event.thread_id), thread_from(guild, event.data)
+        self._places.remember(thread)
+        if (before.title == thread.name) if before else thread.archived:
+            return None
+        return self._report(thread.parent, thread.id, None if _has_root(thread) else thread)
+
+    def _deleted(self, event: discord.RawThreadDeleteEvent) -> Work | None:
+        """A root outlives its thread, and must not keep the title."""
+        self._places.forget(event.thread_id)
+        guild = self._api.guild(event.guild_id)
+        parent = guild.get_channel(event.parent_id) if guild else None
+        if event.thread_type is discord.ChannelType.private_thread or not isinstance(parent, discord.TextChannel):
+            return None
+        return self._report(parent, event.thread_id)
+
+    async def _report(
+        self,
+        parent: discord.abc.GuildChannel | None,
+        thread_id: int,
+        inside: discord.Thread | None = None,
+        *,
+        only_titled: bool = False,
+    ) -> None:
+        """`inside`: the thread, if the opening message is in it and not in `parent`."""
+        if parent is None or parent.guild.me is None or read_problem(parent):
+            return
+        place = place_of(inside or parent)
+        async with self._locks.hold(str(channel_of(place.session))):
+            try:
+                async with self._api.calling() as client:
+                    parser = MessageParser(self._api, client, self._places)
+                    is_post = isinstance(parent, discord.ForumChannel)
+                    messages = await _fetch(client, place, thread_id, by_id=is_post or not inside)
+            except RefusedError:  # the message is gone, or the bot is not in the thread
+                return
+            except PlatformError as error:
+                log.warning("The title of thread %s could not be read: %s", thread_id, error)
+                return
+            for message in messages:
+                if parser.is_own(message) or not parser.is_conversation(message):
+                    continue
+                said = await parser.read(message)
+                # A new name that only repeats the first words takes the old title away.
+                opens = message.id == thread_id or thread_name(message, self._places)
+                if said.title or (opens and not only_titled):
+                    await self._events.edited(place, said)
+
+
+def _has_root(thread: discord.Thread) -> bool:
+    return not isinstance(thread.parent, discord.ForumChannel) and info_of(thread).opener_id is None
+
+
+async def _fetch(client: discord.Client, place: Place, thread_id: int, *, by_id: bool) -> list[discord.Message]:
+    channel = messageable(client, place.session)
+    if by_id:
+        return [await channel.fetch_message(thread_id)]
+    return [message async for message in channel.history(limit=_FIRST_MESSAGES, after=discord.Object(thread_id))]
