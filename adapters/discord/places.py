@@ -58,12 +58,14 @@ def own_permissions(api: Api, place: Place) -> discord.Permissions | None:
 class ChannelInfo(NamedTuple):
     place: Place
     title: str = ""  # of a thread
-    opener_id: int | None = None  # who made a thread that has no root
+    opener_id: int | None = None  # who made a thread that is no forum post and has no root
 
 
 def info_of(channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> ChannelInfo:
     if not isinstance(channel, discord.Thread):
         return ChannelInfo(place_of(channel))
+    if isinstance(channel.parent, discord.ForumChannel):
+        return ChannelInfo(place_of(channel), channel.name)
     # A thread with a root has the root's id, which is older than the thread. Threads before 2022 have no date.
     made = channel.created_at
     rootless = channel.is_private() or (made and made - discord.utils.snowflake_time(channel.id) < _SAME_MOMENT)
