@@ -1,10 +1,10 @@
 """One step of a server's backfill: a page of one place's past, stored, and answered if it holds a missed request."""
 
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
@@ -30,15 +30,23 @@ _SLICE = 25  # messages in one transaction, since a reply's own writes wait for 
 _CLOCK_SKEW = 60  # seconds by which the platform's clock may be ahead
 
 
-def queue(core: Core, scheduler: Scheduler) -> Queue:
+def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
+    """A process keeps a server for `seconds` at a time, since each paces only its own requests."""
+
+    async def steps(claim: Claim) -> bool:
+        until = time.monotonic() + seconds
+        while (more := await _step(core, scheduler, claim)) and time.monotonic() < until:
+            pass
+        return more
+
     async def elsewhere() -> list[str]:
         held = [platform.serves for platform in core.platforms.values() if platform.connected]
         return [server for server in await core.store.backfills.servers() if not any(holds(server) for holds in held)]
 
-    return Queue(["past"], _SERVERS_AT_ONCE, partial(step, core, scheduler), elsewhere)
+    return Queue(["past"], _SERVERS_AT_ONCE, steps, elsewhere)
 
 
-async def step(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
+async def _step(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
     """False if nothing was left to read."""
     backfills, reader = core.store.backfills, core.platforms[Place(claim.server).platform].reader
     if not isinstance(reader, PastReader) or not (backfill := await backfills.next(claim.server)):
@@ -92,7 +100,7 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
 
     reached = min((one.said.time + backfill.head_start for one in page.messages), default=backfill.priority)
     rest = replace(backfill, page=page.cursor or "", priority=reached, seen=backfill.seen + len(old), failures=0)
-    threads = [backfill.of(thread, min(time, backfill.started)) for thread, time in page.threads.items()]
+    threads = [backfill.of(thread, min(newest, backfill.started)) for thread, newest in page.threads.items()]
     return await backfills.advance(backfill, None if page.cursor is None else rest, threads)
 
 

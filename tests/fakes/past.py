@@ -74,7 +74,7 @@ class PastRig(Rig):
 
     async def read(self, steps=1000):
         """Runs the backfill, whatever its back-off."""
-        queue = pages.queue(self.core, self.service.scheduler)
+        queue = pages.queue(self.core, self.service.scheduler, 0)
         for _ in range(steps):
             if not (claim := await self.store.jobs.claim(queue.kinds, float("inf"), self.now, 15, "", [])):
                 break
