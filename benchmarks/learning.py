@@ -2,14 +2,15 @@
 
     python -m benchmarks.learning [--platform discord|slack] [--messages 100000] [--embeddings local|off]
 
-The past is spread unevenly over 40 channels and 160 threads, by 300 members. A member keeps asking in another channel,
-which recalls only itself, and the model answers at once, so that any delay shows. Slack takes about six minutes.
+The past is spread unevenly over 40 channels and 160 threads, by 300 members. A member keeps asking in a DM,
+and the model answers at once, so that any delay shows. Slack takes about six minutes.
 """
 
 import argparse
 import asyncio
 import math
 import os
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -18,6 +19,7 @@ from pathlib import Path
 from random import Random
 from statistics import median, quantiles
 
+from benchmarks.soak import variables
 from tests.fakes.driver import DAY, Chat, canary, fact
 from tests.fakes.fake_discord import FakeDiscord
 from tests.fakes.fake_openai import FakeOpenAI
@@ -110,12 +112,13 @@ async def main() -> None:
     parser.add_argument("--messages", type=int, default=100_000)
     parser.add_argument("--embeddings", choices=["local", "off"], default="local")
     options = parser.parse_args()
+    os.environ.setdefault("BACKSCROLL_BIN", str(Path(sys.executable).with_name("backscroll")))
     for stand_in in (FakeDiscord, FakeSlack):
         if options.platform in (None, stand_in.name):
             with tempfile.TemporaryDirectory() as folder:
                 async with stand_in() as platform, FakeOpenAI() as model:
                     chat = Chat(Path(folder), platform, model)
-                    chat.bot.environment |= {"BACKSCROLL_EMBEDDINGS": options.embeddings, "HOME": os.environ["HOME"]}
+                    chat.bot.environment |= variables(options.embeddings)
                     try:
                         await measure(chat, options.messages)
                     finally:

@@ -83,18 +83,23 @@ def verdict(samples: Sequence[Sample]) -> bool:
     return flat
 
 
+def variables(embeddings: str) -> dict[str, str]:
+    """For a bot that is kept to loopback, and so needs its models to be in this user's caches."""
+    if embeddings == "local":
+        from adapters.embeddings.local import DEFAULT_MODEL
+        from adapters.embeddings.onnx import model_files
+
+        model_files(DEFAULT_MODEL)
+    caches = ("HOME", "HF_HOME", "XDG_CACHE_HOME", "TIKTOKEN_CACHE_DIR")
+    chosen = {"BACKSCROLL_EMBEDDINGS": embeddings, "BACKSCROLL_LOG_LEVEL": "warning", "HF_HUB_OFFLINE": "1"}
+    return {name: os.environ[name] for name in caches if name in os.environ} | chosen
+
+
 async def start(bot: Bot, discord: FakeDiscord, slack: FakeSlack, embeddings: str) -> int:
     """Returns the port of `/metrics`."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port: int = probe.getsockname()[1]
-    caches = ("HOME", "HF_HOME", "XDG_CACHE_HOME", "TIKTOKEN_CACHE_DIR")
-    bot.environment |= slack.environment() | {name: os.environ[name] for name in caches if name in os.environ}
-    bot.environment |= {
-        "BACKSCROLL_HTTP": f"127.0.0.1:{port}",
-        "BACKSCROLL_EMBEDDINGS": embeddings,
-        "BACKSCROLL_LOG_LEVEL": "warning",
-        "HF_HUB_OFFLINE": "1",
-    }
+    bot.environment |= slack.environment() | variables(embeddings) | {"BACKSCROLL_HTTP": f"127.0.0.1:{port}"}
     bot.process = await bot.spawn("run")
     while not (discord.commands_ready and discord.connections and slack.connections):
         if bot.process.returncode is not None:
@@ -139,11 +144,6 @@ def main() -> None:
     options = parser.parse_args()
     if not (options.sessions >= 4 and options.turns >= max(options.sessions, SAMPLES)):
         parser.error(f"give at least 4 sessions, and at least {SAMPLES} turns and one for each session")
-    if options.embeddings == "local":  # the bot itself is kept to loopback
-        from adapters.embeddings.local import DEFAULT_MODEL
-        from adapters.embeddings.onnx import model_files
-
-        model_files(DEFAULT_MODEL)
     os.environ.setdefault("BACKSCROLL_BIN", str(Path(sys.executable).with_name("backscroll")))
     with tempfile.TemporaryDirectory() as folder:
         sys.exit(not asyncio.run(soak(options, Path(folder))))

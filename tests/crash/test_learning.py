@@ -48,4 +48,9 @@ async def test_learning_that_is_killed_ends_with_the_same_messages_as_an_unbroke
 
     (unbroken, _), (broken, cut_short) = await run(0), await run(KILLS)
     print({"kills": KILLS, "cut short": cut_short, "messages": len(broken)})
-    assert len(unbroken) == total and broken == unbroken and cut_short and not chat.model.calls
+    assert (
+        len(unbroken) == total
+        and broken == unbroken
+        and cut_short
+        and not (chat.model.replies or chat.model.background)
+    )

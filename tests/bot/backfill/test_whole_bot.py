@@ -21,7 +21,9 @@ async def test_a_server_is_learned_kept_up_with_and_its_private_talk_kept_privat
     preview = await chat.command(chat.general, "learn", scope="server")
     assert "#general, #random" in preview.text and preview.private and not chat.bot.stores(old)
     await chat.learn(chat.general, old, threaded, private, alert, scope="server")
-    assert "read the past of this server's channels" in shown(chat.posts) and not chat.model.calls
+    assert "read the past of this server's channels" in shown(chat.posts) and not (
+        chat.model.replies or chat.model.background
+    )
     chat.say(chat.random, fact(new), mention=None)
     await chat.until(lambda: "read the past of this channel too" in shown(chat.posts), "the notice")
     turn = await chat.ask(chat.session())
