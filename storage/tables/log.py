@@ -127,15 +127,16 @@ class Log(Tables):
             by_place[entry.place].append((entry.said, role))
         for server in sorted({place.server for place in by_place}):
             await tx.lock(server)
-        outcomes = Counter[str]()
+        outcomes, grown = Counter[str](), set[str]()
         for place, items in by_place.items():
             place = await sessions.ensure(tx, place)
-            outcomes += (added := await backfill(tx, place, items, "imported", count))
+            outcomes.update(added := await backfill(tx, place, items, "imported", count))
             if added[STORED]:
-                # A session's first summary waits for its first turn: most imported sessions never get one.
-                summarised = await tx.value("SELECT 1 FROM summaries WHERE session = $1 LIMIT 1", place.session)
-                await jobs.wake(tx, [place.session], (("vectors", now), ("facts", now)))
-                await jobs.wake(tx, [place.session], (("summary", now),) if summarised else ())
+                grown.add(place.session)
+        # A session's first summary waits for its first turn: most imported sessions never get one.
+        summarised = await tx.column("SELECT DISTINCT session FROM summaries WHERE session IN [$1]", list(grown))
+        await jobs.wake(tx, list(grown), (("vectors", now), ("facts", now)))
+        await jobs.wake(tx, summarised, (("summary", now),))
         return outcomes
 
     @reads
