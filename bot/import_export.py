@@ -39,6 +39,7 @@ def history_line(entry: Entry) -> str:
         "text": said.text,
         "time": datetime.fromtimestamp(said.time, UTC).isoformat().replace("+00:00", "Z"),
         "role": "note" if entry.note else "assistant" if said.author.is_self else None,
+        "app": (said.author.is_bot and not said.author.is_self) or None,
         "session": place.session,
         "parent": place.parent,
         "private": place.private or None,

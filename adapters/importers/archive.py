@@ -1,10 +1,13 @@
-"""The JSON files in a zip, read without unpacking it."""
+"""The JSON files in a folder, or in a zip, which is read without unpacking it."""
 
 import io
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from adapters.importers.encoding import detect
@@ -19,27 +22,14 @@ _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 
 class Archive:
-    def __init__(self, zipped: ZipFile, size: int) -> None:
-        self._zipped = zipped
-        named = ((_name(member), member) for member in zipped.infolist())
-        self.files = {path: member for path, member in named if path.suffix == ".json" and "__MACOSX" not in path.parts}
-        _refuse_bombs(zipped.infolist(), size)
-        if (total := sum(member.file_size for member in self.files.values())) > limits.IMPORT_BYTES:
-            raise InputError(
-                f"the history unpacks to {total:,} bytes and the limit is {limits.IMPORT_BYTES:,}; "
-                "export shorter date ranges, and import them one by one"
-            )
-        if any(member.flag_bits & _ENCRYPTED for member in self.files.values()):
-            raise InputError("the zip has a password; pack it again without one")
-        # The other methods cannot be stopped at the size that the zip declares.
-        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in self.files.values()):
-            raise InputError("the zip uses an unusual compression method; pack it again with Deflate")
+    def __init__(self, files: Mapping[PurePosixPath, Callable[[], IO[bytes]]]) -> None:
+        self.files = files  # each with the way to open it
 
     def records(self, path: PurePosixPath) -> Iterator[tuple[str, Record]]:
         """The objects in one file, with their places. A file that is absent has none."""
         if path not in self.files:
             return
-        with self._zipped.open(self.files[path]) as file:
+        with self.files[path]() as file:
             encoding = detect(file, f"{path}, ")
             file.seek(0)
             for where, value in JsonStream(io.TextIOWrapper(file, encoding), f"{path}, ").records():
@@ -52,11 +42,55 @@ class Archive:
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[Archive]:
+    if path.is_dir():
+        yield _from_folder(path)
+        return
     try:
         with ZipFile(path) as zipped:
-            yield Archive(zipped, path.stat().st_size)
+            yield _from_zip(zipped, path.stat().st_size)
     except (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
         raise InputError(f"the zip is damaged or cut short ({error}); download it again") from None
+
+
+def _from_folder(folder: Path) -> Archive:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}")
+
+    def open_file(path: Path) -> IO[bytes]:
+        try:
+            return path.open("rb")
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder, onerror=refuse) for name in names)
+    named = ((PurePosixPath(composed(path.relative_to(folder).as_posix())), path) for path in paths)
+    files = {name: path for name, path in named if _is_json(name) and path.is_file()}
+    _check_size(path.stat().st_size for path in files.values())
+    return Archive({name: partial(open_file, path) for name, path in files.items()})
+
+
+def _from_zip(zipped: ZipFile, size: int) -> Archive:
+    files = {path: member for member in zipped.infolist() if _is_json(path := _name(member))}
+    _refuse_bombs(zipped.infolist(), size)
+    _check_size(member.file_size for member in files.values())
+    if any(member.flag_bits & _ENCRYPTED for member in files.values()):
+        raise InputError("the zip has a password; pack it again without one")
+    # The other methods cannot be stopped at the size that the zip declares.
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in files.values()):
+        raise InputError("the zip uses an unusual compression method; pack it again with Deflate")
+    return Archive({path: partial(zipped.open, member) for path, member in files.items()})
+
+
+def _is_json(path: PurePosixPath) -> bool:
+    return path.suffix == ".json" and "__MACOSX" not in path.parts
+
+
+def _check_size(sizes: Iterable[int]) -> None:
+    if (total := sum(sizes)) > limits.IMPORT_BYTES:
+        raise InputError(
+            f"the history unpacks to {total:,} bytes and the limit is {limits.IMPORT_BYTES:,}; "
+            "export shorter date ranges, and import them one by one"
+        )
 
 
 def _refuse_bombs(members: list[ZipInfo], size: int) -> None:

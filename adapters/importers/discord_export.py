@@ -1,62 +1,108 @@
 """DiscordChatExporter's JSON: one channel, thread or DM a file."""
 
+import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from typing import Any, NamedTuple
 
-from adapters.discord.content import Content, text_of
-from adapters.discord.markup import Names
-from adapters.importers import records
+from adapters.importers.discord_message import entry
 from adapters.importers.jsonstream import JsonStream
-from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
+from adapters.importers.records import Item, Record, as_record, expecting_format, id_in, keyword_in, located, text_in
 from adapters.importers.times import parse_time
-from bot.domain.commands import command_words
 from bot.domain.errors import InputError
-from bot.domain.messages import Author, Entry, Said
+from bot.domain.messages import Entry
 from bot.domain.places import Place, parse_session
 
 KEYS = frozenset({"guild", "channel", "messages"})
+OPENING = re.compile(rb'\{\s*"guild": ?\{[^{}]*\},\s*"channel": ?\{[^{}]*\},\s*"dateRange":')  # as it writes it
 # The exporter writes a type's number where it has no name for it.
 _DMS = ("directtextchat", "directgrouptextchat", "1", "3")
 _PUBLIC_THREADS = ("guildpublicthread", "guildnewsthread", "10", "11")
 _PRIVATE_THREADS = ("guildprivatethread", "12")
 _CHANNELS = ("guildtextchat", "guildvoicechat", "guildnews", "guildstagevoice", "guildforum", "0", "2", "5", "13", "15")
-_WRITTEN = ("default", "reply", "0", "19")
+_WRITER = "DiscordChatExporter"
+_LATER_PART = re.compile(r"\[part \d+\]")  # the exporter numbers each part but the first, and only in its name
+_DISCORD_EPOCH = 1_420_070_400
+
+OpenStream = Callable[[], AbstractContextManager[JsonStream]]
 
 
-def read(open_stream: Callable[[], AbstractContextManager[JsonStream]]) -> Iterator[Item]:
+class _Head(NamedTuple):
+    place: Place
+    name: str
+    from_start: bool  # no date range cuts off the first messages
+
+
+def read(open_stream: OpenStream, file_name: str = "") -> Iterator[Item]:
+    opener = None
+    for head, where, value in _messages(open_stream):
+        with located(where), expecting_format(_WRITER):
+            message = as_record(value)
+            message_id = id_in(message, "id", required=True)
+            if opener is None:
+                opener = _opener(open_stream, head, message_id, file_name)
+            found = entry(head.place, head.name, message, opens=message_id == opener)
+        yield Item(where, found)
+
+
+def _opener(open_stream: OpenStream, head: _Head, first_id: str, file_name: str) -> str:
+    """The id of the message that takes a thread's title: its root, or else the first that somebody wrote in it."""
+    if not head.place.parent:
+        return ""
+    root = head.place.session.rpartition(":")[2]
+    if first_id == root or not head.from_start or _LATER_PART.search(file_name):
+        return root
+    oldest = ""
+    for _, where, value in _messages(open_stream):  # a file may have its newest message first
+        with located(where), expecting_format(_WRITER):
+            if (message_id := id_in(as_record(value), "id")) == root:
+                return root
+            older = not oldest or (len(message_id), message_id) < (len(oldest), oldest)
+            if older and isinstance(entry(head.place, head.name, value), Entry):
+                oldest = message_id
+    return oldest
+
+
+def _messages(open_stream: OpenStream) -> Iterator[tuple[_Head, str, Any]]:
+    fields, head = {}, None
     with open_stream() as stream:
-        place, name = _find_place(stream)
-    with open_stream() as stream:
-        keys = set()
         for key in stream.keys():  # noqa: SIM118
-            keys.add(key)
             if key != "messages":
-                stream.value()
+                fields[key] = stream.where, stream.value()
                 continue
+            head = _head(fields if "guild" in fields and "channel" in fields else _fields(open_stream))
             for where, value in stream.items():
-                with located(where), records.expecting_format("DiscordChatExporter"):
-                    found = _entry(place, name, as_record(value))
-                yield Item(where, found)
+                yield head, where, value
         stream.end()
-    if "messages" not in keys:
+    if head is None:
         raise InputError('a DiscordChatExporter file has a list of "messages", and this one has none')
 
 
-def _find_place(stream: JsonStream) -> tuple[Place, str]:
-    """The channel or thread, and its name."""
-    head = {}
-    for key in stream.keys():  # noqa: SIM118
-        if key == "messages":
-            for _ in stream.items():
-                pass
-        else:
-            where, head[key] = stream.where, stream.value()
-        if "guild" in head and "channel" in head:
-            with located(where):
-                channel = as_record(head["channel"], '"channel"')
-                return _place(as_record(head["guild"], '"guild"'), channel), text_in(channel, "name")
-    raise InputError('a DiscordChatExporter file names its "guild" and "channel", and this one does not')
+def _fields(open_stream: OpenStream) -> dict[str, tuple[str, Any]]:
+    """All but the messages, each with its line. For a file whose keys another tool has put in another order."""
+    fields = {}
+    with open_stream() as stream:
+        for key in stream.keys():  # noqa: SIM118
+            if key == "messages":
+                deque(stream.items(), maxlen=0)
+            else:
+                fields[key] = stream.where, stream.value()
+    return fields
+
+
+def _head(fields: dict[str, tuple[str, Any]]) -> _Head:
+    if not ("guild" in fields and "channel" in fields):
+        raise InputError('a DiscordChatExporter file names its "guild" and "channel", and this one does not')
+    with located(fields["channel"][0]):
+        channel = as_record(fields["channel"][1], '"channel"')
+        place, name = _place(as_record(fields["guild"][1], '"guild"'), channel), text_in(channel, "name")
+    where, dates = fields.get("dateRange", ("", None))
+    if not (place.parent and isinstance(dates, dict) and dates.get("after")):
+        return _Head(place, name, True)
+    created = _DISCORD_EPOCH + (int(id_in(channel, "id")) >> 22) / 1000  # an id begins with its time
+    with located(where):
+        return _Head(place, name, parse_time(id_in(dates, "after")) <= created)
 
 
 def _place(guild: Record, channel: Record) -> Place:
@@ -71,67 +117,3 @@ def _place(guild: Record, channel: Record) -> Place:
         raise InputError(f"the channel's type {kind[:40]!r} is not that of a text channel, a thread or a DM")
     parent = f"discord:{guild_id}:{id_in(channel, 'categoryId', required=True)}"  # a thread's "category" is its channel
     return parse_session(session, parent, kind in _PRIVATE_THREADS)
-
-
-def _entry(place: Place, name: str, message: Record) -> Entry | str:
-    message_id = id_in(message, "id", required=True)
-    if (keyword_in(message, "type") or "default") not in _WRITTEN:
-        return records.FROM_SYSTEM
-    author = _author(message.get("author"))
-    if author.is_bot:
-        return records.FROM_BOT
-    if "content" not in message:
-        raise InputError('"content" is missing')
-    mentions = message.get("mentions")
-    mentioned = [_author(user) for user in mentions] if isinstance(mentions, list) else []
-    names, content = _names(place, name, message, [author, *mentioned]), _content(message)
-    typed = text_of(Content(content.typed), names, with_embeds=False)
-    if any(command_words(rest) is not None for rest in (typed, *(_after_mention(typed, user) for user in mentioned))):
-        return records.COMMAND
-    # The export does not tell a forum post from a thread, which is often named by its first words.
-    if place.parent and place.session.endswith(f":{message_id}") and not typed.startswith(name):
-        content = replace(content, title=name)
-    said = _said(message_id, author, message, text_of(content, names, with_embeds=False))
-    reference = as_record(message.get("reference") or {}, '"reference"')
-    if message.get("forwardedMessage"):
-        forward = as_record(message["forwardedMessage"], '"forwardedMessage"')
-        words = text_of(_content(forward), names, with_embeds=True)
-        forward = {**forward, "timestamp": forward.get("timestamp") or message["timestamp"]}
-        said = replace(said, forwards=(_said(id_in(reference, "messageId"), Author("", ""), forward, words),))
-    elif keyword_in(reference, "type") not in ("forward", "1"):
-        said = replace(said, reply_to=id_in(reference, "messageId") or None)
-    return records.NO_TEXT if records.is_empty(said) else Entry(place, records.tidied(said))
-
-
-def _said(message_id: str, author: Author, message: Record, text: str) -> Said:
-    time, edited = parse_time(id_in(message, "timestamp", required=True)), id_in(message, "timestampEdited")
-    files = tuple(records.absent_file(text_in(file, "fileName") or "file") for file in message.get("attachments") or ())
-    return Said(message_id, author, text, time, parse_time(edited) if edited else 0.0, attachments=files)
-
-
-def _content(message: Record) -> Content:
-    """The exporter writes no polls and no components."""
-    stickers = [text_in(sticker, "name") for sticker in message.get("stickers") or ()]
-    return Content(text_in(message, "content"), message.get("embeds") or (), stickers)
-
-
-def _names(place: Place, name: str, message: Record, users: list[Author]) -> Names:
-    """For the ids that `--markdown false` leaves."""
-    people = {user.id: user.name for user in users}
-    members = [message["author"], *(message.get("mentions") or ())]
-    roles = {id_in(role, "id"): text_in(role, "name") for user in members for role in user.get("roles") or ()}
-    return Names(
-        lambda key: people.get(str(key)),
-        lambda key: roles.get(str(key)),
-        lambda key: name if place.session.endswith(f":{key}") else None,
-    )
-
-
-def _author(value: object) -> Author:
-    user = as_record(value, '"author"')
-    user_id = id_in(user, "id", required=True)
-    return Author(user_id, composed(id_in(user, "nickname") or id_in(user, "name") or user_id), flag_in(user, "isBot"))
-
-
-def _after_mention(text: str, user: Author) -> str:
-    return text.lstrip().removeprefix(f"@{user.name}").lstrip(",:") if user.is_bot else text

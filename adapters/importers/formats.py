@@ -1,5 +1,6 @@
 """Tells a file's format by its content."""
 
+import stat
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,27 +27,32 @@ class Source:
     pairs_replies: bool = False  # the bot's line answers the person's line before it
 
 
-def recognise(path: Path, session: str | None, now: float) -> Source:
-    if path.is_dir():
-        raise InputError(f"this is a folder; give one file: {_KNOWN}")
+def recognise(path: Path, session: str | None, now: float, conversation: str = "") -> Source:
+    """`conversation` names a LangChain history that has no session id."""
     status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        if slack_export.is_unpacked(path):
+            return Source("a Slack export", lambda: slack_export.read(path))
+        raise InputError(f"this is a folder; give one file: {_KNOWN}")
     if status.st_size > limits.IMPORT_BYTES:
         raise InputError(f"the file has {status.st_size:,} bytes and the limit is {limits.IMPORT_BYTES:,}; split it")
     changed = float(int(min(status.st_mtime, now)))
     with path.open("rb") as file:
-        magic = file.read(16)
+        magic = file.read(4096)
         if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             return Source("a Slack export", lambda: slack_export.read(path))
-        if magic == b"SQLite format 3\x00":
+        if magic.startswith(b"SQLite format 3\x00"):
             return Source("a LangChain table", lambda: langchain.read(langchain.rows(path), changed), (_UNDATED,), True)
         if magic.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")):
             raise InputError("the file is compressed; unpack it first")
         file.seek(0)
         encoding = detect(file)
-    return _text_source(path, encoding, session, changed)
+    return _text_source(path, encoding, session, changed, conversation, magic)
 
 
-def _text_source(path: Path, encoding: str, session: str | None, changed: float) -> Source:
+def _text_source(
+    path: Path, encoding: str, session: str | None, changed: float, conversation: str, start: bytes
+) -> Source:
     @contextmanager
     def open_stream() -> Iterator[JsonStream]:
         with path.open(encoding=encoding) as file:
@@ -57,17 +63,24 @@ def _text_source(path: Path, encoding: str, session: str | None, changed: float)
             yield from stream.records()
 
     name = "gb18030, which includes gbk" if encoding == "gb18030" else encoding
+    remarks: tuple[str, ...]
     remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {name}.",)
+    discord = Source("a DiscordChatExporter file", lambda: discord_export.read(open_stream, path.name), remarks)
+    if discord_export.OPENING.match(start):  # spares each of a forum's thousands of files a second parse
+        return discord
     with open_stream() as stream:
         if (opening := stream.peek()) not in ("{", "[", ""):
             raise LocatedError(f"{stream.where}: not JSON, which starts with {{ or [; give {_KNOWN}")
         if opening == "{" and _is_discord_export(stream):
-            return Source("a DiscordChatExporter file", lambda: discord_export.read(open_stream), remarks)
+            return discord
     _, first = next(values(), ("", None))
     if isinstance(first, dict) and "text" not in first and langchain.recognises(first):
-        return Source("a LangChain history", lambda: langchain.read(values(), changed), (*remarks, _UNDATED), True)
+        remarks += () if langchain.is_dated(first) else (_UNDATED,)
+        return Source("a LangChain history", lambda: langchain.read(values(), changed, conversation), remarks, True)
     if isinstance(first, dict) and "ts" in first and "time" not in first:
-        raise InputError("this is one day of a Slack export; give the whole zip, which names its channel and members")
+        raise InputError(
+            "this is one day of a Slack export; give the whole zip or its folder, which names its channel and members"
+        )
     return Source("history lines", lambda: lines.read(values, session), remarks, True)
 
 

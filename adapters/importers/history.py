@@ -3,7 +3,7 @@
 import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +18,7 @@ from bot.domain.messages import Entry
 from bot.domain.places import Place, parse_session
 
 _DAY = 86_400  # how far ahead a time may be: a local time without its zone is up to 14 hours off
+_ENTRY_BYTES = 600  # about what a message takes in memory, besides its text
 
 
 @dataclass(slots=True)
@@ -27,17 +28,24 @@ class History:
     path: Path
     source: Source
     target: Place | None  # the session that overrides the file's own
+    name: str = ""  # in what the user is told, if not the path
     messages: int = 0
     places: dict[str, Place] = field(default_factory=dict)  # as the file names them
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     first_skipped: dict[str, str] = field(default_factory=dict)  # where, by reason
     remarks: list[str] = field(default_factory=list)
+    ids: "array[int]" = field(default_factory=lambda: array("q"))  # a hash of each message's session and id
+    marks: "array[int]" = field(default_factory=lambda: array("q"))  # see `_mark`
+    kept: list[Entry] | None = None  # its messages, if there was room for them
+    kept_bytes: int = 0
 
     def entries(self) -> Iterator[Entry]:
-        with naming(self.path):
-            for _, found in _items(self.source):
-                if isinstance(found, Entry):
-                    yield found if (place := self.home(found.place)) is found.place else replace(found, place=place)
+        for found in self._read_again() if self.kept is None else self.kept:
+            yield found if (place := self.home(found.place)) is found.place else replace(found, place=place)
+
+    def _read_again(self) -> Iterator[Entry]:
+        with naming(self.name or self.path):
+            yield from (found for _, found in _items(self.source) if isinstance(found, Entry))
 
     def home(self, place: Place) -> Place:
         if self.target is None or self.target.session == place.session:
@@ -51,15 +59,25 @@ def read_entries(path: Path | str, session: str | None = None) -> Iterator[Entry
 
 
 def check(
-    path: Path | str, session: str | None = None, *, now: float | None = None, tick: Callable[[], object] = lambda: None
+    path: Path | str,
+    session: str | None = None,
+    *,
+    now: float | None = None,
+    tick: Callable[[], object] = lambda: None,
+    name: str = "",
+    conversation: str = "",
+    room: int = 0,
 ) -> History:
-    """Raises InputError with the line and the cause. `tick` is called once a record."""
+    """Raises InputError with the line and the cause. `tick` is called once a record.
+
+    Messages that fit in `room` bytes are kept, and so not read twice. `conversation` is as for `recognise`.
+    """
     path, now = Path(path), time.time() if now is None else now
     target = None if session is None else parse_session(session)
-    with naming(path):
-        history = History(path, recognise(path, session, now), target)
+    with naming(name or path):
+        history = History(path, recognise(path, session, now, conversation), target, name, kept=[])
         history.remarks += history.source.remarks
-        ids, texts, latest = array("q"), array("q"), 0.0
+        texts, latest = array("q"), 0.0
         for where, found in _items(history.source):
             tick()
             if isinstance(found, str):
@@ -67,12 +85,17 @@ def check(
                 history.first_skipped.setdefault(found, where)
                 continue
             _check_entry(history, where, found, now)
-            ids.append(hash(_key(history, found)))
+            _keep(history, found, room)
+            history.ids.append(hash(_key(history, found)))
+            history.marks.append(_mark(found))
             texts.append(hash(found.said.text))
             latest = max(latest, found.said.time)
-        history.messages = len(ids)
-        _check_merging(history)
-        _check_ids(history, ids, texts)
+        history.messages = len(history.ids)
+        if target and len(history.places) > 1:
+            check_merging(target, history.places.values(), "it holds")
+            history.remarks.append(f"The file's {len(history.places):,} sessions are merged into {target.session}.")
+        if history.messages > 1:
+            _check_ids(history, history.ids, texts)
     if latest > now + 300:
         history.remarks.append("Some times are up to a day in the future. A time without a zone is read as UTC.")
     return history
@@ -90,7 +113,7 @@ def _items(source: Source) -> Iterator[Item]:
                 request = asked.pop(found.place.session, None)
                 if request and not said.reply_to and request[1] <= said.time:
                     found = replace(found, said=replace(said, reply_to=request[0]))
-            elif source.pairs_replies and not found.note:
+            elif source.pairs_replies and not found.note and not said.author.is_bot:
                 asked[found.place.session] = (said.id, said.time)
         yield Item(where, found)
 
@@ -109,16 +132,27 @@ def _key(history: History, entry: Entry) -> tuple[str, str]:
     return (history.target or entry.place).session, entry.said.id
 
 
-def _check_merging(history: History) -> None:
-    if history.target is None or len(history.places) < 2:
+def _mark(entry: Entry) -> int:
+    """Tells apart two messages with one id. On a platform the text does not: a later export may hold an edit."""
+    return hash(entry.said.text if entry.place.kind.local else entry.said.time)
+
+
+def _keep(history: History, entry: Entry, room: int) -> None:
+    if history.kept is None:
         return
-    pools = {place.pool for place in history.places.values()}
-    if history.target.platform != "terminal" and len(pools) > 1:
+    history.kept.append(entry)
+    history.kept_bytes += _ENTRY_BYTES + len(entry.said.full_text())
+    if history.kept_bytes > room:
+        history.kept, history.kept_bytes = None, 0
+
+
+def check_merging(target: Place, places: Collection[Place], subject: str) -> None:
+    pools = {place.pool for place in places}
+    if target.platform != "terminal" and len(pools) > 1:
         raise InputError(
-            f"it holds {len(pools):,} conversations that may have different readers, "
-            f"and --session would show them all in {history.target.session}; leave --session out"
+            f"{subject} {len(pools):,} conversations that may have different readers, "
+            f"and --session would show them all in {target.session}; leave --session out"
         )
-    history.remarks.append(f"The file's {len(history.places):,} sessions are merged into {history.target.session}.")
 
 
 def _check_ids(history: History, ids: "array[int]", texts: "array[int]") -> None:

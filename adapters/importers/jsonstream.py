@@ -12,6 +12,7 @@ VALUE_CHARACTERS = 20_000_000
 _BLOCK = 1 << 16
 _LOOKAHEAD = 64  # a number or an escape may be cut by the end of the buffer
 _SPACE = re.compile(r"[\s\ufeff]*")  # joined files leave byte-order marks between lines
+_PLAIN_KEY = re.compile(r'"(\w+)":')
 _DECODER = json.JSONDecoder(parse_float=Decimal)  # ids and Slack's timestamps must keep their digits
 
 
@@ -27,6 +28,8 @@ class JsonStream:
     def peek(self) -> str:
         """The next character that is not a space; empty at the end."""
         while True:
+            if "!" <= (character := self._buffer[self._at : self._at + 1]) <= "~":
+                return character
             if space := _SPACE.match(self._buffer, self._at):
                 self._advance(space.end())
             if self._at < len(self._buffer) or not self._fill():
@@ -65,6 +68,10 @@ class JsonStream:
         for _ in self._members("{", "}"):
             if self.peek() != '"':
                 raise self._expected("a name in double quotes")
+            if plain := _PLAIN_KEY.match(self._buffer, self._at):  # most of a small file's time goes on its keys
+                self._at = plain.end()
+                yield plain[1]
+                continue
             key = self.value()
             self._take(":")
             yield key
@@ -77,13 +84,15 @@ class JsonStream:
         self._take(opening)
         while self.peek() != closing:
             yield
-            if self.peek() != closing:
-                self._take(",", f"',' or '{closing}'")
-        self._take(closing)
+            if (following := self.peek()) == ",":
+                self._at += 1
+            elif following != closing:
+                raise self._expected(f"',' or '{closing}'")
+        self._at += 1
 
-    def _take(self, character: str, wanted: str = "") -> None:
+    def _take(self, character: str) -> None:
         if self.peek() != character:
-            raise self._expected(wanted or f"'{character}'")
+            raise self._expected(f"'{character}'")
         self._at += 1
 
     def _advance(self, to: int) -> None:

@@ -1,4 +1,4 @@
-"""LangChain's saved histories: FileChatMessageHistory's JSON, and SQLChatMessageHistory's table."""
+"""LangChain's saved histories: FileChatMessageHistory's JSON, and the rows of its SQL, Redis and Cassandra classes."""
 
 import hashlib
 import json
@@ -6,12 +6,14 @@ import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from adapters.importers import records
 from adapters.importers.lines import DEFAULT_SESSION
 from adapters.importers.records import Item, Record, as_record, composed, id_in, keyword_in, located, text_in
+from adapters.importers.times import parse_time
 from bot.domain.commands import command_words
 from bot.domain.errors import InputError
 from bot.domain.messages import Author, Entry, Said
@@ -31,15 +33,23 @@ def recognises(record: Record) -> bool:
     return record.keys() >= {"type", "data"} or record.keys() >= {"session_id", "message"}
 
 
-def read(values: Iterable[tuple[str, Any]], time: float) -> Iterator[Item]:
-    """Messages, or a table's rows. They have no times, so all get `time`, and the log keeps them in their order."""
+def is_dated(record: Record) -> bool:
+    return "session_id" in record and isinstance(record.get("timestamp"), int | Decimal)
+
+
+def read(values: Iterable[tuple[str, Any]], time: float, name: str = "") -> Iterator[Item]:
+    """Messages, or a table's rows. Those without a time get `time`, and the log keeps them in their order.
+
+    `name` is the conversation of those that name none.
+    """
     hashes: dict[str, str] = {}
     for where, value in values:
         with located(where):
-            record, conversation = as_record(value), ""
-            if "message" in record:
-                record, conversation = _unpack(record["message"]), id_in(record, "session_id")
-            found = _entry(record, conversation, hashes, time)
+            row = as_record(value)
+            record = _unpack(row["message"]) if "message" in row else row
+            conversation = id_in(row, "session_id") if "message" in row or is_dated(row) else ""
+            said_at = parse_time(id_in(row, "timestamp")) if is_dated(row) else time
+            found = _entry(record, conversation or name, hashes, said_at)
         yield Item(where, found)
 
 

@@ -16,6 +16,7 @@ from bot.domain.places import parse_session
 
 DEFAULT_SESSION = "default"
 FIELDS = frozenset({"id", "author", "text", "time", "role", "session", "parent", "private", "author_id", "reply_to"})
+_KNOWN_FIELDS = FIELDS | {"title", "app"}  # other formats use these two names as well
 _ROLES = ("user", "assistant", "note")
 _place = lru_cache(maxsize=1024)(parse_session)
 
@@ -25,17 +26,19 @@ def read(values: Callable[[], Iterator[tuple[str, Any]]], session: str | None) -
     def day_first() -> bool | None:
         return order_shown_by(str(_fields(value).get("time")) for _, value in values() if isinstance(value, dict))
 
+    titles: dict[str, str] = {}
     for where, value in values():
         with located(where):
-            found = _entry(_fields(as_record(value)), session or DEFAULT_SESSION, day_first)
+            found = _entry(_fields(as_record(value)), session or DEFAULT_SESSION, day_first, titles)
         yield Item(where, found)
 
 
 def _fields(record: Record) -> Record:
-    return record if record.keys() <= FIELDS else {key.strip().lower(): value for key, value in record.items()}
+    return record if record.keys() <= _KNOWN_FIELDS else {key.strip().lower(): value for key, value in record.items()}
 
 
-def _entry(record: Record, session: str, day_first: DayFirst) -> Entry | str:
+def _entry(record: Record, session: str, day_first: DayFirst, titles: dict[str, str]) -> Entry | str:
+    """`titles`: the last one of each session. A script may repeat it on every line of a thread."""
     role = keyword_in(record, "role") or "user"
     if role in ("system", "tool"):
         return records.FROM_SYSTEM
@@ -45,18 +48,25 @@ def _entry(record: Record, session: str, day_first: DayFirst) -> Entry | str:
         raise InputError('"text" is missing; a history line has "id", "author", "text" and "time"')
     text, name = text_in(record, "text"), id_in(record, "author", required=role != "assistant") or "Assistant"
     time = parse_time(id_in(record, "time", required=True), day_first)
+    title = " ".join(composed(text_in(record, "title")).split())
     # What `export` wrote comes back exactly as it was.
     if not ("author_id" in record and "session" in record and record["text"] is not None):
         text, name = composed(text), composed(name)
-        if not text.strip():
+        if not (text.strip() or title):
             return records.NO_TEXT
     if role == "user" and command_words(text) is not None:
         return records.COMMAND
     own = role == "assistant"
-    author = Author(id_in(record, "author_id") or name, name, is_bot=own, is_self=own)
+    app = role == "user" and str(record.get("app")).strip().lower() in ("true", "1")
+    author = Author(id_in(record, "author_id") or name, name, is_bot=own or app, is_self=own)
     message_id = id_in(record, "id") or hashlib.sha256(json.dumps([name, text, time]).encode()).hexdigest()[:20]
     place = _place(
         text_in(record, "session").strip() or session, text_in(record, "parent").strip(), flag_in(record, "private")
     )
-    said = Said(message_id, author, text, time, reply_to=id_in(record, "reply_to") or None)
+    if title and text.strip() and titles.get(place.session) == title:
+        title = ""
+    if title:
+        titles[place.session] = title
+        text = text if text.partition("\n")[0] == title else f"{title}\n{text}" if text.strip() else title
+    said = Said(message_id, author, text, time, reply_to=id_in(record, "reply_to") or None, title=title)
     return Entry(place, said, note=role == "note")

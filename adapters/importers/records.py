@@ -17,7 +17,6 @@ from bot.domain.text.strings import printable, storable
 ID_CHARACTERS = 200
 COMMAND = "a !memory command"
 NO_TEXT = "no text"
-FROM_BOT = "from a bot or an app"
 FROM_SYSTEM = "a system message"
 _LONG_MARK_RUN = regex.compile(r"\p{M}{31}")  # `unicodedata` takes quadratic time to sort one
 
@@ -44,14 +43,20 @@ def located(where: str) -> Iterator[None]:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Puts the file's path before the message of any failure."""
     try:
         yield
     except OSError as error:
-        raise InputError(printable(f"{path} cannot be read: {error.strerror or error}")) from None
+        raise InputError(printable(f"{shown(path)} cannot be read: {error.strerror or error}")) from None
     except InputError as error:
-        raise InputError(printable(f"{path}{', ' if isinstance(error, LocatedError) else ': '}{error}")) from None
+        joint = ", " if isinstance(error, LocatedError) else ": "
+        raise InputError(printable(f"{shown(path)}{joint}{error}")) from None
+
+
+def shown(path: Path | str) -> str:
+    """On one line, so that a file's name cannot pose as another line of a report."""
+    return printable(str(path)).replace("\n", "\ufffd")
 
 
 def kind_of(value: object) -> str:
@@ -104,10 +109,11 @@ def composed(text: str) -> str:
 
 
 def tidied(said: Said) -> Said:
-    """Normalises the text and author of a message, and of its forwards, for storing."""
+    """Normalises the text, title and author of a message, and of its forwards, for storing."""
     author = replace(said.author, name=composed(storable(said.author.name[:ID_CHARACTERS])))
     forwards = tuple(map(tidied, said.forwards))
-    return replace(said, author=author, text=composed(storable(said.text)), forwards=forwards)
+    text, title = composed(storable(said.text)), composed(storable(said.title))
+    return replace(said, author=author, text=text, forwards=forwards, title=title)
 
 
 def is_empty(said: Said) -> bool:

@@ -1,4 +1,4 @@
-"""Slack's export zip: lists of members and conversations, and a folder of daily files for each conversation.
+"""Slack's export: lists of members and conversations, and a folder of daily files for each conversation.
 
 An Enterprise Grid export repeats that layout under `teams/<name>/`, and keeps shared channels and DMs at its top.
 """
@@ -6,6 +6,7 @@ An Enterprise Grid export repeats that layout under `teams/<name>/`, and keeps s
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -42,6 +43,20 @@ class _Directory:
         if key == here or (key in self.public and self.members[here] & self.guests <= self.members[key]):
             return self.channels[key]
         return content.HIDDEN_CHANNEL
+
+
+def is_unpacked(folder: Path) -> bool:
+    """Names alone do not tell: the export of a Discord channel may be called groups.json too."""
+    for name in (*_CONVERSATIONS, "org_users.json"):
+        with suppress(OSError):
+            if (folder / name).is_file() and _holds_a_list(folder / name):
+                return any((folder / other).exists() for other in _MEMBERS) or any(folder.glob("*/????-??-??.json"))
+    return False
+
+
+def _holds_a_list(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"[" in file.read(100).partition(b"{")[0]
 
 
 def read(path: Path) -> Iterator[Item]:
@@ -130,8 +145,6 @@ def _entry(message: Record, channel: str, directory: _Directory, seen: set[str])
         return records.FROM_SYSTEM
     thread = _timestamp(message, "thread_ts")
     message = {**message, "ts": ts, "text": text_in(message, "text")}
-    if content.author(message, directory.users).is_bot and thread != ts:  # as in live chat, a thread keeps its root
-        return records.FROM_BOT
     texts = [markup.markup(part) for part in content.with_shares(message)]
     if command_words(_LEADING_MENTIONS.sub("", texts[0])) is not None:
         return records.COMMAND

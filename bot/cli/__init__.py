@@ -43,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
     chat.add_argument("--user", default="User", metavar="NAME", help="your name (default: User)")
     chat.add_argument("--verbose", action="store_true", help="print each prompt to stderr")
     load = add("import", "load history lines, a Slack export, DiscordChatExporter JSON or a LangChain history")
-    load.add_argument("file", metavar="FILE")
+    load.add_argument("file", nargs="+", metavar="PATH", help="one or more files or folders, or - for standard input")
     load.add_argument("--session", metavar="ID", help="the session to put it in")
     add("export", "print history as JSON Lines").add_argument("--session", metavar="ID", help="only this session")
     context = add("context", "for each question on stdin, print the prompt that the model would be sent")

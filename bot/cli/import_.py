@@ -1,13 +1,24 @@
 """`backscroll import`: loads earlier history."""
 
 import argparse
+import os
 import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 
-from adapters.importers.history import History, check
+from adapters.importers import slack_export
+from adapters.importers.history import History
+from adapters.importers.records import shown
 from bot.app import open_app
-from bot.cli.input_files import progress, rereadable
+from bot.cli.import_paths import Checked, check_many, check_one
+from bot.cli.import_reach import reach_remarks
+from bot.cli.input_files import progress
+from bot.domain.errors import InputError
+from bot.domain.messages import Entry
+from bot.domain.places import Place
 from bot.domain.text.strings import counted, printable
 from bot.import_export import seed
 from bot.settings.environment import Config
@@ -16,30 +27,75 @@ _BATCH = 500  # short transactions, so that a running bot keeps answering
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
-    outcome: Counter[str] = Counter()
-    with rereadable(arguments.file) as path:
-        with progress("Checking", None) as bar:
-            history = check(path, arguments.session, tick=bar.update)
-        for remark in history.remarks:
-            print(printable(remark), file=sys.stderr)
-        if history.messages:
+    names = arguments.file if isinstance(arguments.file, list) else [arguments.file]
+    many = len(names) > 1 or _is_folder_of_files(names[0])
+    outcome, advice = Counter[str](), []
+    with ExitStack() as pipes:
+        with progress("Checking", None, leave=not many) as bar:
+            if many:
+                checked = check_many(names, arguments.session, pipes, bar.update)
+            else:
+                checked = check_one(names[0], arguments.session, pipes, bar.update)
+        _tell(checked.remarks)
+        places = {history.home(place) for history in checked.histories for place in history.places.values()}
+        if total := sum(history.messages for history in checked.histories):
             async with open_app(config, wait_for_tokenizer=True) as app:
-                with progress("Importing", history.messages) as bar:
-                    entries = history.entries()
+                with progress("Importing", total) as bar:
+                    entries = _entries(checked) if many else checked.histories[0].entries()
                     while batch := list(islice(entries, _BATCH)):
                         outcome += await seed(app.core, batch)
                         bar.update(len(batch))
-    print(printable(_report(history, outcome)))
-    return 0
+                advice = await reach_remarks(app.core, places)
+    _tell([f"backscroll: {fault}" for fault in checked.faults])
+    if checked.histories:
+        print(printable(_report(checked, places, outcome, many)), flush=True)
+    _tell(advice)
+    return 2 if checked.faults else 0
 
 
-def _report(history: History, outcome: Counter[str]) -> str:
-    if not history.messages and not history.skipped:
-        return "Imported 0 messages: the file holds none."
-    sessions = {history.home(place).session for place in history.places.values()}
-    where = next(iter(sessions)) if len(sessions) == 1 else counted(len(sessions), "session")
-    lines = [f"Imported {counted(outcome.pop('stored', 0), 'message')} from {history.source.format} into {where}."]
-    for reason, number in (outcome + history.skipped).most_common():
-        first = f" (first at {history.first_skipped[reason]})" if reason in history.first_skipped else ""
+def _is_folder_of_files(name: str) -> bool:
+    return name != "-" and os.path.isdir(name) and not slack_export.is_unpacked(Path(name))
+
+
+def _tell(sentences: Sequence[str]) -> None:
+    for sentence in sentences:
+        print(printable(sentence), file=sys.stderr)
+
+
+def _entries(checked: Checked) -> Iterator[Entry]:
+    """One stream, so that a transaction takes many small files."""
+    for history in checked.histories:
+        try:
+            yield from history.entries()
+        except InputError as error:
+            checked.faults.append(f"{error} (it changed after it was checked, so a part may be stored)")
+
+
+def _report(checked: Checked, places: set[Place], outcome: Counter[str], many: bool) -> str:
+    histories = checked.histories
+    skipped, first_skipped = _skipped(histories, many)
+    source = counted(len(histories), "file") if many else histories[0].source.format
+    if places or skipped:
+        sessions = {place.session for place in places}
+        where = next(iter(sessions)) if len(sessions) == 1 else counted(len(sessions), "session")
+        lines = [f"Imported {counted(outcome.pop('stored', 0), 'message')} from {source} into {where}."]
+    else:
+        lines = [f"Imported 0 messages: {'the files hold' if len(histories) > 1 else 'the file holds'} none."]
+    for reason, number in (outcome + skipped).most_common():
+        first = f" (first at {first_skipped[reason]})" if reason in first_skipped else ""
         lines.append(f"Skipped {number:,}: {reason}{first}")
+    if checked.faults:
+        lines.append(
+            f"Could not import {counted(len(checked.faults), 'file')}. Mend what is named, and run this again."
+        )
     return "\n".join(lines)
+
+
+def _skipped(histories: Sequence[History], many: bool) -> tuple[Counter[str], dict[str, str]]:
+    """By reason: how many, and where the first is."""
+    skipped, first = Counter[str](), dict[str, str]()
+    for history in histories:
+        for reason, where in history.first_skipped.items():
+            skipped[reason] += history.skipped[reason]
+            first.setdefault(reason, f"{shown(history.name)}, {where}" if many else where)
+    return skipped, first

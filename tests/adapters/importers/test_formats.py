@@ -73,7 +73,7 @@ def test_slack_text_reads_as_it_does_live(pack):
     assert (entry.said.time, entry.said.edited) == (float(ts(1)), float(ts(9)))
 
 
-def test_slack_notices_commands_bots_and_deleted_text_are_skipped(pack):
+def test_slack_notices_commands_and_deleted_text_are_skipped_and_apps_are_marked(pack):
     posts = [
         post(1, subtype="channel_join"),
         post(2, "<@U9> !memory export"),
@@ -83,8 +83,9 @@ def test_slack_notices_commands_bots_and_deleted_text_are_skipped(pack):
         post(6, "The build failed", user="U9", bot_id="B1", thread_ts=ts(6)),
     ]
     history = check(pack({DAY: posts, "stray/2023-05-08.json": [post(7)]}))
-    assert [entry.said.text for entry in history.entries()] == ["The build failed"]
-    assert list(history.skipped.values()) == [1] * 6
+    kept = [(entry.said.text, entry.said.author.is_bot, entry.said.author.is_self) for entry in history.entries()]
+    assert kept == [("hello", True, False), ("The build failed", True, False)]
+    assert list(history.skipped.values()) == [1] * 5
 
 
 def test_no_odd_record_that_slack_wrote_stops_an_import(pack):
@@ -242,13 +243,49 @@ def test_discord_replies_and_mentions_are_kept_and_the_rest_is_skipped(save):
         message("10", "hi <@!7> <:wave:55>", type="Reply", reference={"messageId": "9"}, mentions=[MINA]),
         message("11", type="ChannelPinnedMessage"),
         message("12", type="21"),
-        message("13", author=BOT),
         message("14", "@Back Scroll !memory export", mentions=[BOT]),
         message("15", ""),
     )
     history = check(save(export))
     assert [(entry.said.text, entry.said.reply_to) for entry in history.entries()] == [("hi @Mina :wave:", "9")]
-    assert history.skipped == {"a system message": 2, "from a bot or an app": 1, "a !memory command": 1, "no text": 1}
+    assert history.skipped == {"a system message": 2, "a !memory command": 1, "no text": 1}
+
+
+def test_an_apps_posts_are_kept_with_their_embeds_and_marked(save):
+    embed = {"title": "Disk full", "url": None, "description": "on db2", "fields": []}
+    export = channel(message("10", "", author=BOT, embeds=[embed]), message("11", "Pong", author=BOT, type="20"))
+    alert, answer = (entry.said for entry in read_entries(save(export)))
+    assert (alert.text, answer.text) == ("Disk full\non db2", "Pong")
+    assert (alert.author.is_bot, alert.author.is_self) == (True, False)
+
+
+THREAD = 1105000000000000000  # made on 2023-05-08
+
+
+@pytest.mark.parametrize(
+    ("name", "after", "said", "texts"),
+    [
+        ("post", None, {0: "Any idea?", 1: "No"}, ["Boot loop\nAny idea?", "No"]),
+        ("root that begins with it", None, {0: "Boot loop again"}, ["Boot loop\nBoot loop again"]),
+        ("root without text", None, {0: ""}, ["Boot loop"]),
+        ("no root", None, {1: None, 2: "!memory show", 3: "Why?", 4: "No"}, ["Boot loop\nWhy?", "No"]),
+        ("named by its first words", None, {1: "Boot\nloop again", 2: "No"}, ["Boot\nloop again", "No"]),
+        ("newest first", None, {1: "No", 0: "Why?"}, ["No", "Boot loop\nWhy?"]),
+        ("newest first, no root", None, {2: "No", 1: "Why?"}, ["No", "Boot loop\nWhy?"]),
+        ("help [1] [part 2]", None, {5: "No"}, ["No"]),
+        ("a later range", "2023-06-01T00:00:00+00:00", {5: "No"}, ["No"]),
+        ("an earlier range", "2023-01-01T00:00:00+00:00", {1: "Why?"}, ["Boot loop\nWhy?"]),
+    ],
+)
+def test_a_threads_title_goes_on_the_message_that_opens_it(tmp_path, name, after, said, texts):
+    messages = [message(str(THREAD + n), text, type="21" if text is None else "Default") for n, text in said.items()]
+    thread = {"id": str(THREAD), "type": "GuildPublicThread", "categoryId": "2", "name": "Boot loop"}
+    export = {"guild": {"id": "1"}, "channel": thread, "dateRange": {"after": after}, "messages": messages}
+    for content in (export, dict(reversed(export.items()))):
+        (path := tmp_path / f"{name}.json").write_text(json.dumps(content))
+        found = [entry.said for entry in read_entries(path)]
+        assert [one.text for one in found] == texts
+        assert [one.title for one in found] == ["Boot loop" * (text.split("\n")[0] == "Boot loop") for text in texts]
 
 
 def test_a_discord_export_that_was_interrupted_is_refused(save):

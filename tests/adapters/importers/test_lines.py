@@ -13,6 +13,7 @@ from adapters.importers.history import check, read_entries
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.places import Place
+from bot.import_export import history_line
 
 NOON = datetime(2023, 5, 18, 13, 56, tzinfo=UTC).timestamp()
 
@@ -39,6 +40,30 @@ def test_a_bare_line_goes_to_the_default_session_under_its_authors_name(write):
     (entry,) = read_entries(write(line(7)))
     assert entry.place == Place("terminal:local:default")
     assert (entry.said.id, entry.said.author.id, entry.said.time) == ("7", "Mina", NOON)
+
+
+def test_a_title_becomes_the_first_line_once(write):
+    lines = [
+        line(1, title="Boot\nloop"),
+        line(2, title="Boot loop"),
+        line(3, title="Fan", text="Fan\nIt hums", session="b"),
+        line(4, title="Only this", text=None, session="c"),
+    ]
+    assert [(entry.said.title, entry.said.text) for entry in read_entries(write(*lines))] == [
+        ("Boot loop", "Boot loop\nmessage 1"),
+        ("", "message 2"),
+        ("Fan", "Fan\nIt hums"),
+        ("Only this", "Only this"),
+    ]
+
+
+def test_an_apps_line_is_marked_both_ways_and_is_nobodys_request(write):
+    app, own, person = entries = list(
+        read_entries(write(line(app=True), line(2, role="assistant"), line(3, app="web")))
+    )
+    assert (app.said.author.is_bot, app.said.author.is_self, person.said.author.is_bot) == (True, False, False)
+    assert own.said.reply_to is None
+    assert [json.loads(history_line(entry)).get("app") for entry in entries] == [True, None, None]
 
 
 def test_exported_fields_come_back(write):

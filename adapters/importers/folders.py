@@ -1,0 +1,58 @@
+"""Finds the history in a folder."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from adapters.importers import slack_export
+from adapters.importers.records import shown
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip", ".db", ".sqlite", ".sqlite3")
+# Hidden files, what macOS, Windows and Synology leave, and DiscordChatExporter's media folders.
+_CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|@eadir|.*\.(json|html|txt|csv)_files", re.I | re.S)
+# The exporter's name for a download, wherever --media-dir put it. A member could attach a made-up export.
+_DOWNLOAD = re.compile(r"-[0-9a-f]{16}\Z")
+_NUMBER = re.compile(r"([0-9]+)")
+
+
+@dataclass(slots=True)
+class Found:
+    histories: list[Path] = field(default_factory=list)  # files, and unpacked Slack exports
+    others: list[Path] = field(default_factory=list)  # which the user may have meant too
+    faults: list[str] = field(default_factory=list)
+
+
+def search(top: Path) -> Found:
+    found, waiting = Found(), [top]
+    while waiting:
+        if slack_export.is_unpacked(folder := waiting.pop()):
+            found.histories.append(folder)
+            continue
+        try:
+            with os.scandir(folder) as listing:
+                children = sorted((child for child in listing if not _CLUTTER.fullmatch(child.name)), key=_order)
+        except OSError as error:
+            found.faults.append(f"{shown(folder)} cannot be read: {error.strerror}")
+            continue
+        below = []
+        for child in children:
+            if child.is_dir(follow_symlinks=False):  # a link could lead in a circle
+                below.append(folder / child.name)
+            else:
+                (found.histories if _is_history(child) else found.others).append(folder / child.name)
+        waiting += reversed(below)
+    return found
+
+
+def _is_history(child: os.DirEntry[str]) -> bool:
+    stem, suffix = os.path.splitext(child.name)
+    # Reading a pipe would never end. A link that leads nowhere is taken, so that it is named as broken.
+    is_file = child.is_file(follow_symlinks=False) or os.path.isfile(child) or not os.path.exists(child)
+    return is_file and suffix.lower() in SUFFIXES and not _DOWNLOAD.search(stem)
+
+
+def _order(child: os.DirEntry[str]) -> tuple[list[str | int], str]:
+    """A file before its later parts, and part 2 before part 10."""
+    parts = _NUMBER.split(os.path.splitext(child.name)[0])
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], child.name
