@@ -24,11 +24,11 @@ from tests.fakes.driver import DAY, Chat, canary, fact
 from tests.fakes.fake_discord import FakeDiscord
 from tests.fakes.fake_openai import FakeOpenAI
 from tests.fakes.fake_slack import FakeSlack
-from tests.fakes.world import Place
+from tests.fakes.world import Place, shown
 
 CHANNELS, THREADS, MEMBERS = 40, 160, 300
 PAGE = {"discord": 100, "slack": 999}
-PAUSE, USUAL = 1.0, 40  # seconds between questions, and how many give the usual time
+PAUSE, USUAL = 0.5, 40  # seconds between questions, and how many give the usual time
 WORDS = [f"{a}{b}{c}" for a in "bcdfgklmnprst" for b in ("a", "e", "io", "ou", "ai") for c in ("n", "ld", "st", "mber")]
 
 
@@ -70,8 +70,9 @@ async def reply_times(chat: Chat, place: Place, enough: Callable[[int], bool]) -
 
 async def until_recalled(chat: Chat, word: str) -> float:
     began = time.monotonic()
-    await chat.until(lambda: chat.bot.query("SELECT 1 FROM log WHERE origin = 'fetched' LIMIT 1"), "a first page", 600)
-    while word not in (await chat.command(chat.general, "search", text="locker code")).text:
+    while word not in shown(chat.platform.posts):
+        await asyncio.sleep(1)
+        chat.platform.command(chat.general, chat.ada, "search", {"text": "locker code"})
         await asyncio.sleep(1)
     return time.monotonic() - began
 
@@ -103,7 +104,7 @@ async def measure(chat: Chat, messages: int) -> None:
     for label, of in (("median", median), ("p95", lambda times: quantiles(times, n=20)[-1])):
         was, now = 1000 * of(usual), 1000 * of(during)
         print(f"  {label} reply: {was:.0f} ms before, {now:.0f} ms during: {now / was:.2f} times")
-    print(f"  the channel's recent past was recalled after {await recalled:.1f} s", flush=True)
+    print(f"  the channel's recent past was found within {await recalled:.0f} s", flush=True)
 
 
 async def main() -> None:
