@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from bot.concurrency.tasks import Signal
+from bot.concurrency.tasks import Foreground, Signal
 from bot.concurrency.threads import precounted
 from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
@@ -42,6 +42,7 @@ class Core:
         self.meter = Meter(store, clock, self.metrics)
         self.recall = Recall(store, embedder)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
+        self.requests = Foreground()
         self.work_due, self.scrub_due, self.recheck_due = Signal(), Signal(), Signal()
 
     def policy(self, place: Place, settings: Settings) -> Policy:

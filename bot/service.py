@@ -65,6 +65,8 @@ class Service:
     # bot.domain.ports.Events
 
     async def receive(self, incoming: Incoming) -> None:
+        if incoming.addressed:
+            self.core.requests.begin()
         try:
             if self.core.config.allows(incoming.place):
                 await _retry(partial(intake.receive, self.core, self.scheduler, incoming))

@@ -30,9 +30,13 @@ def unknown_thread(message: discord.Message, places: Places) -> int | None:
 
 
 def is_default(title: str, message: discord.Message, texts: Iterable[str]) -> bool:
-    """Whether a thread is only named by its message's first words, as Discord suggests. A post never is."""
+    """Whether a thread may be named by its message's first words, as Discord suggests. A post never is.
+
+    After an edit there is no telling, and the name must not bring back words that were taken out.
+    """
     start = title.rstrip(".… ")
-    return message.id != message.channel.id and any(" ".join(text.split()).startswith(start) for text in texts)
+    repeats = message.edited_at or any(" ".join(text.split()).startswith(start) for text in texts)
+    return message.id != message.channel.id and bool(repeats)
 
 
 def _may_open(message: discord.Message) -> int | None:

@@ -55,6 +55,7 @@ async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[B
     active = await core.store.sessions.active_in(gap.server, long_ago)
     channels = [] if Place(gap.server).is_dm else await reader.channels(gap.server)
     closed = {channel.place for channel in channels if channel.problem or channel.must_join}
+    closed |= set(map(Place, await core.store.absences.of_server(gap.server)))  # what it missed there is no gap
     newest = dict.fromkeys((channel.place for channel in channels), 0.0)
     for place, time in active.items():
         home = Place(place.channel)
@@ -63,7 +64,7 @@ async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[B
             newest[place] = time
     threaded, found = {place.parent for place in active}, []
     for place, time in newest.items():
-        if Place(place.channel) not in closed:
+        if closed.isdisjoint([Place(place.channel), Place(place.pool)]):
             everything = core.policy(place, await core.store.policies.settings(place)).listen == "all"
             since = gap.since if everything else max(gap.since, long_ago)
             archived = everything or place.session in threaded

@@ -1,6 +1,5 @@
 """One step of a server's backfill: a page of one place's past, stored, and answered if it holds a missed request."""
 
-import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from dataclasses import replace
 
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
+from bot.concurrency.tasks import report
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.attachments import with_attachments
@@ -22,10 +22,8 @@ from bot.forgetting.offline_changes import apply_edits
 from bot.turn import intake
 from bot.turn.scheduler import Scheduler
 
-log = logging.getLogger(__name__)
-
 _SERVERS_AT_ONCE = 8
-_ATTEMPTS = 10  # at one page; with their back-off, about half an hour
+_ATTEMPTS, _LONGEST_PAUSE = 18, 300  # at one page, which takes about an hour
 _SLICE = 25  # messages in one transaction, since a reply's own writes wait for it
 _CLOCK_SKEW = 60  # seconds by which the platform's clock may be ahead
 
@@ -34,26 +32,29 @@ def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
     """A process keeps a server for `seconds` at a time, since each paces only its own requests."""
 
     async def steps(claim: Claim) -> bool:
-        until = time.monotonic() + seconds
-        while (more := await _step(core, scheduler, claim)) and time.monotonic() < until:
-            pass
-        return more
+        reader, until = core.platforms[Place(claim.server).platform].reader, time.monotonic() + seconds
+        while isinstance(reader, PastReader) and (backfill := await backfills.next(claim.server, core.clock())):
+            if backfill.due <= core.clock():
+                await _step(core, scheduler, reader, backfill)
+            if backfill.due > core.clock() or time.monotonic() >= until:
+                return True
+        return False
 
     async def elsewhere() -> list[str]:
         held = [platform.serves for platform in core.platforms.values() if platform.connected]
-        return [server for server in await core.store.backfills.servers() if not any(holds(server) for holds in held)]
+        waiting = await backfills.servers(core.clock())
+        return [server for server, ready in waiting.items() if not (ready and any(holds(server) for holds in held))]
 
+    backfills = core.store.backfills
     return Queue(["past"], _SERVERS_AT_ONCE, steps, elsewhere)
 
 
-async def _step(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
-    """False if nothing was left to read."""
-    backfills, reader = core.store.backfills, core.platforms[Place(claim.server).platform].reader
-    if not isinstance(reader, PastReader) or not (backfill := await backfills.next(claim.server)):
-        return False
+async def _step(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:
+    """Each place backs off by itself, so that one which fails holds up no other."""
+    backfills, place = core.store.backfills, backfill.place if backfill.place.session else Place(backfill.server)
     try:
-        if not core.config.allows(backfill.place if backfill.place.session else Place(claim.server)):
-            await backfills.advance(backfill, None)
+        if not core.config.allows(place):
+            await _give_up(core, backfill, "the operator has turned the bot off here")
         elif not backfill.place.session:
             await backfills.advance(backfill, None, await places_of_gap(core, reader, backfill))
         else:
@@ -61,25 +62,32 @@ async def _step(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
     except StorageError:
         raise
     except Exception as error:
-        if not isinstance(error, CannotReadError) and backfill.failures + 1 < _ATTEMPTS:
-            await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1))
-            raise
-        cause = str(error) if isinstance(error, PlatformError) else "a fault in the bot; see the log"
-        log.warning("The past of %s cannot be read: %s", backfill.place.session or claim.server, cause)
-        await backfills.advance(backfill, replace(backfill, problem=cause) if backfill.purpose == "learn" else None)
-    return True
+        report(f"Reading the past of {place.session}", error)
+        if isinstance(error, CannotReadError) or backfill.failures + 1 == _ATTEMPTS:
+            await _give_up(core, backfill, str(error) if isinstance(error, PlatformError) else "a fault in the bot")
+        else:
+            due = core.clock() + min(2 ** (backfill.failures + 1), _LONGEST_PAUSE)
+            await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1, due=due))
+
+
+async def _give_up(core: Core, backfill: Backfill, cause: str) -> None:
+    """`show` gives the cause for `learn`."""
+    kept = replace(backfill, problem=cause) if backfill.purpose == "learn" else None
+    await core.store.backfills.advance(backfill, kept)
 
 
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:
     place, backfills, learning = backfill.place, core.store.backfills, backfill.purpose == "learn"
     settings = await core.store.policies.settings(place)
     policy = core.policy(place, settings)
-    wiped = await core.store.late.wiped_at(place) > backfill.started
-    if wiped or not policy.respond or (learning and policy.listen != "all"):
+    if await core.store.late.wiped_at(place) > backfill.started:
         return await backfills.advance(backfill, None)
+    if not policy.respond or (learning and policy.listen != "all"):
+        return await _give_up(core, backfill, "`listen` or `respond` was turned back")
     if backfill.must_join:
         await reader.join(place)
         return await backfills.advance(backfill, replace(backfill, must_join=False))
+    await core.requests.give_way()
     since = max(backfill.since, core.clock() - policy.retention) if policy.retention else backfill.since
     page = await reader.read_past(place, since, core.clock() + _CLOCK_SKEW, backfill.page, archived=backfill.archived)
 
@@ -128,6 +136,7 @@ async def _store(core: Core, backfill: Backfill, settings: Settings, messages: S
         chosen = [(place, said) for place, said in lacking if (said.id not in newest) == recall_only]
         for end in range(len(chosen), 0, -_SLICE):
             part = [(place, await with_attachments(said, sees)) for place, said in chosen[max(end - _SLICE, 0) : end]]
+            await core.requests.give_way()
             count = await core.prepare(backfill.server, *(said.full_text() for _, said in part))
             if not await core.store.backfills.store(backfill, settings, part, count, jobs_due, recall_only=recall_only):
                 return False

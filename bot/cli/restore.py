@@ -61,6 +61,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
                 if present.key is not None:
                     with closing(Comparison(draft, key, path, present.key, salvage=bool(present.problem))) as since:
                         erased, edited = await _erase_again(core, since)
+                await core.store.backfills.drop_all(core.clock())
             seal(draft, key)
             _refuse_if_open(path, present)
             keep_old = bool(present.problem) and any(map(_has_bytes, (path, *side_files(path))))

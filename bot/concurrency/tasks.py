@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -98,3 +99,17 @@ class Signal:
                         await signalled.wait()
         finally:
             self._listeners.remove(signalled)
+
+
+class Foreground:
+    """Gives a request the process to itself while its prompt is built. Waiting for a model then takes no CPU."""
+
+    def __init__(self, seconds: float = 0.15) -> None:
+        self._seconds, self._until = seconds, 0.0
+
+    def begin(self) -> None:
+        self._until = time.monotonic() + self._seconds
+
+    async def give_way(self) -> None:
+        """For bulk work. It waits only once, so steady requests slow it but never stop it."""
+        await asyncio.sleep(max(self._until - time.monotonic(), 0))

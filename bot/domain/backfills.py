@@ -21,6 +21,7 @@ class Backfill:
     page: str = ""  # the platform's cursor
     seen: int = 0  # messages so far
     failures: int = 0  # in a row
+    due: float = 0  # of the next try after a failure
     problem: str = ""  # why it was given up
 
     def of(self, place: Place, newest: float) -> "Backfill":

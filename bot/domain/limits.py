@@ -17,6 +17,6 @@ THREAD_REPLIES = 50  # earlier replies read when the bot is asked in a thread
 THREAD_IMAGES = 4  # images of those replies and of the root that the model is shown
 EDIT_SECONDS = 900  # the age up to which a message that is edited to mention the bot is answered
 ANSWER_SECONDS = 900  # the age up to which a request that came while the bot was away is answered
-ACTIVE_DAYS = 14  # threads and DMs with a message in this time are checked for what was missed while the bot was away
+ACTIVE_DAYS = 14  # days for which a quiet thread or DM is still checked for what was missed while the bot was away
 LEARNED_FOR_SUMMARY = 100  # the newest learned messages of a channel or thread that summaries and facts are made from
 IMPORT_BYTES = 4_000_000_000  # an imported file, or the unpacked history in a zip

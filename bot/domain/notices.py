@@ -16,7 +16,6 @@ TOO_LARGE = f"That message is over my limit of {limits.MESSAGE_CHARACTERS:,} cha
 TRUNCATED = "\n\n(The model stopped at its output limit.)"
 _WAY_OUT = "`/memory opt-out` keeps yours out, and `/memory forget-me` erases them."
 LISTENING = f"From now on I remember every message here, not only those addressed to me. {_WAY_OUT}"
-LEARNED = f"An admin has had me read the past of this channel too. {LISTENING}"
 GREETING = (
     "Hello! Mention me with a question, and I answer from what I remember. "
     "An admin can run `/memory learn` to have me read what was said here before, and keep up from then on. "
@@ -24,8 +23,17 @@ GREETING = (
 )
 
 
-def learning(what: str) -> str:
-    return f"An admin has asked me to read the past of {what}, so that I can answer from it. {LISTENING}"
+def learning(whole_server: bool) -> str:
+    what, where = ("this server's channels", "in them") if whole_server else ("this channel", "here")
+    start = f"An admin has asked me to read the past of {what}, so that I can answer from it."
+    return f"{start} {LISTENING.replace('here', where)}"
+
+
+def storing(listening: bool, learned: bool) -> str:
+    past = "An admin has had me read the past of this channel"
+    if listening:
+        return f"{past} too. {LISTENING}" if learned else LISTENING
+    return f"{past}. `/memory forget-me` erases your messages."
 
 
 def too_fast(rate: int) -> str:

@@ -29,9 +29,11 @@ class Shared:
         core.on_erased.append(self.in_flight.announce)
         vars(core)["_turns"] = self  # for the released names, such as `core.gate`
 
-    def say(self, place: Place, notice: str, message_id: str) -> None:
+    def say(self, place: Place, notice: str, message_id: str, *, beside_reply: bool = False) -> None:
+        """A notice stands in for the message's reply, unless it is `beside_reply`."""
         if len(self.tasks) < _MOST_NOTICES:
-            posting = self.core.platforms[place.platform].sender.post(place, notice, message_id, 0)
+            key = (f"notice:{message_id}", 1) if beside_reply else (message_id, 0)
+            posting = self.core.platforms[place.platform].sender.post(place, notice, *key)
             self.tasks.spawn(f"A notice in {place.session}", posting)
 
 

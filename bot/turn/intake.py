@@ -40,14 +40,16 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     kept = addressed or policy.listen == "all"
     if state.in_thread and not addressed and (not kept or pictures(all_files(said))):
         await core.store.sessions.mark_unread(place.session, said.time)
+    owed = state.needs_listen_notice and (state.learned or (kept and not addressed))
+    if owed and await core.store.sessions.mark_listen_notice(place):
+        notice = notices.storing(policy.listen == "all", state.learned)
+        scheduler.shared.say(place, notice, said.id, beside_reply=addressed)
     if not kept or not (incoming.addressed or said.full_text().strip() or said.attachments):
         return
     if refusal := _refusal(said, addressed and scheduler.is_full(place)):
         if addressed and await core.store.log.refuse(place, said.id):
             refuse(scheduler.shared, incoming, *refusal)
         return
-    if not addressed and state.needs_listen_notice and await core.store.sessions.mark_listen_notice(place):
-        scheduler.shared.say(place, notices.LEARNED if state.learned else notices.LISTENING, said.id)
     # Where the bot does not listen, the event for what somebody else has just written may have yet to come.
     reread = incoming.addressed and policy.listen != "all"
     incoming = replace(incoming, place=place, addressed=addressed)

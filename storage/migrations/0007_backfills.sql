@@ -15,10 +15,11 @@ CREATE TABLE backfills (
     page TEXT NOT NULL,                 -- the platform's cursor
     seen BIGINT NOT NULL,
     failures BIGINT NOT NULL,
+    due DOUBLE PRECISION NOT NULL,      -- of the next try after a failure
     problem TEXT NOT NULL,              -- why it was given up
     PRIMARY KEY (server, session, purpose)
 ){clustered};
-CREATE INDEX backfills_in_order ON backfills (server, failures, purpose, priority DESC) WHERE problem = '';
+CREATE INDEX backfills_in_order ON backfills (server, purpose, priority DESC) WHERE problem = '';
 
 CREATE TABLE servers (
     server TEXT PRIMARY KEY,
@@ -26,5 +27,5 @@ CREATE TABLE servers (
     greeted BIGINT NOT NULL
 );
 
--- On a channel: how far back `learn` was asked to read. Null if it never was, or the channel was wiped since.
+-- On a channel: how far back `learn` was asked to read. Null if it never was, or all of the channel was wiped since.
 ALTER TABLE sessions ADD COLUMN learned DOUBLE PRECISION;

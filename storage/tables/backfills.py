@@ -66,18 +66,28 @@ class Backfills(Tables):
             await tx.run(sql, one.place.session, one.since)
         await _add(tx, channels)
 
-    @reads
-    async def servers(self, tx: Tx) -> list[str]:
-        return await tx.column("SELECT server FROM jobs WHERE kind = 'past'")
+    @writes
+    async def drop_all(self, tx: Tx, now: float) -> None:
+        """For a restored backup, whose settings may have been turned back since: nothing is read in under them."""
+        await tx.run("DELETE FROM backfills WHERE purpose = 'gap'")
+        await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = ''")
+        known = await tx.column("SELECT server FROM sessions UNION SELECT server FROM servers")
+        await servers.heard(tx, known)
+        await servers.mark_heard(tx, known, now)
 
     @reads
-    async def next(self, tx: Tx, server: str) -> Backfill | None:
-        """A place that fails waits for the others, and gaps go before `learn`."""
-        found = await tx.rows(
-            f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND problem = '' "
-            "ORDER BY failures, purpose, priority DESC LIMIT 1",
-            server,
-        )
+    async def servers(self, tx: Tx, now: float) -> dict[str, bool]:
+        """Those with a job, and whether it can go on now."""
+        left = "SELECT 1 FROM backfills b WHERE b.server = jobs.server AND problem = ''"
+        sql = f"SELECT server, EXISTS ({left} AND due <= $1) OR NOT EXISTS ({left}) FROM jobs WHERE kind = 'past'"
+        return {server: bool(ready) for server, ready in await tx.rows(sql, now)}
+
+    @reads
+    async def next(self, tx: Tx, server: str, now: float) -> Backfill | None:
+        """Gaps go before `learn`. One that is not due is given only if none is."""
+        sql = f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND problem = '' AND due <= $2"
+        sql += " ORDER BY purpose, priority DESC LIMIT 1"
+        found = await tx.rows(sql, server, now) or await tx.rows(sql, server, float("inf"))
         return _backfill(found[0]) if found else None
 
     @writes

@@ -49,7 +49,9 @@ class Late(Tables):
             "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4",
             [(selection.server, selection.channel, session, now) for session in selection.sessions or ("",)],
         )
-        for session in selection.sessions or ("",):
-            where, which = "server = $1 AND $2 IN ('', channel) AND $3 IN ('', session)", (selection.channel, session)
-            await tx.run(f"DELETE FROM backfills WHERE {where}", selection.server, *which)
-            await tx.run(f"UPDATE sessions SET learned = NULL WHERE {where}", selection.server, *which)
+        where, which = "server = $1 AND $2 IN ('', channel)", (selection.server, selection.channel)
+        for session in selection.sessions or ("",):  # wiping a channel's own messages stops `learn` in its threads too
+            stopped = "($3 IN ('', session) OR (channel = $3 AND purpose = 'learn'))"
+            await tx.run(f"DELETE FROM backfills WHERE {where} AND {stopped}", *which, session)
+        if not selection.sessions:
+            await tx.run(f"UPDATE sessions SET learned = NULL WHERE {where}", *which)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 
 async def of_server(tx: Tx, server: str) -> dict[str, float | None]:
@@ -12,6 +12,8 @@ async def of_server(tx: Tx, server: str) -> dict[str, float | None]:
 
 
 class Absences(Tables):
+    of_server = reads(as_method(of_server))
+
     @writes
     async def mark(self, tx: Tx, server: str, pools: Collection[str] | None, returned: float | None) -> None:
         """`pools` None: all of the server's channels. Those of which the bot holds nothing need no mark."""

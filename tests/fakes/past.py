@@ -73,9 +73,11 @@ class PastRig(Rig):
         await self.service.gaps.connected("discord", [GENERAL.server])
 
     async def read(self, steps=1000):
-        """Runs the backfill, whatever its back-off."""
+        """Runs the backfill, a page a step. The clock moves on while all places are backing off."""
         queue = pages.queue(self.core, self.service.scheduler, 0)
         for _ in range(steps):
+            while await queue.elsewhere():
+                self.now += 60
             if not (claim := await self.store.jobs.claim(queue.kinds, float("inf"), self.now, 15, "", [])):
                 break
             await run_step(self.core, claim, step=queue.step)

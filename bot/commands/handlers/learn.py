@@ -82,7 +82,7 @@ async def learn(use: Invocation) -> Answer:
 
     await _start(use, listing.reader, chosen, changes, scope, since)
     last = "The newest comes first, and `/memory show` gives the progress."
-    announcement = notices.learning("this server's channels" if scope == "server" else "this channel")
+    announcement = notices.learning(whole_server=scope == "server")
     return Answer("\n".join([f"I am reading {what}", *details, last]), announcement=announcement)
 
 
@@ -146,7 +146,7 @@ async def progress(use: Invocation) -> list[str]:
     places = await store.backfills.progress(server)
     waiting = sum(number for _, problem, number in places if not problem)
     state = f"I am still reading: {counted(waiting, 'channel or thread', 'channels and threads')} to go, so far."
-    lines = ["**The past**", state if waiting else "I have finished reading."]
+    lines = ["**The past**", state if waiting else "I am not reading now."]
     try:
         listing = await _listing(use)
     except InputError as error:

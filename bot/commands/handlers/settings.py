@@ -43,7 +43,7 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
     settings = await core.store.policies.settings(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
-    announcement = await _follow_through(use, name, channel, here)
+    announcement = await _follow_through(use, name, channel, chosen, here)
     where = "in this channel and its threads" if channel else "on this server"
     lines = [f"**{name}** is now {excerpt(chosen.spell(name), 300)} {where}.", _hint(name, here)]
     if here.spell(name) != chosen.spell(name):
@@ -82,7 +82,7 @@ async def _would_expire(use: Invocation, channel: str, value: str | None) -> int
     return sum([await core.store.eraser.count(selection) for selection in selections])
 
 
-async def _follow_through(use: Invocation, name: str, channel: str, here: Policy) -> str:
+async def _follow_through(use: Invocation, name: str, channel: str, chosen: Policy, here: Policy) -> str:
     """Returns what everybody here must be told."""
     core, store, server = use.core, use.core.store, use.place.server
     if name == "retention":
@@ -93,10 +93,10 @@ async def _follow_through(use: Invocation, name: str, channel: str, here: Policy
         await store.jobs.wake([use.place.session], core.jobs_due(["summary"]))
         await store.jobs.hurry(server, core.clock())
         core.work_due.set()
-    elif name == "listen":
+    elif name == "listen" and chosen.listen == "all":
         await store.sessions.require_listen_notice(server, channel)  # other channels get it when first overheard
         if here.listen == "all" and await store.sessions.mark_listen_notice(use.place):
-            return notices.LISTENING
+            return notices.storing(True, use.place.channel in await store.backfills.learned(server))
     return ""
 
 

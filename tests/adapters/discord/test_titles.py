@@ -126,3 +126,12 @@ async def test_no_edit_comes_of_a_root_that_is_the_bots_is_gone_or_may_not_be_re
     await live.flush(live.random)
     assert not live.seen["edited"] and not caplog.records
     assert not [refusal for refusal in fake.refused if ": 403" in refusal]
+
+
+async def test_words_that_an_edit_took_out_do_not_come_back_as_the_threads_name(live):
+    root = live.fake.say(live.general, live.mina, "My key is wombat123 and it fails", "bot")
+    live.fake.thread(root, "My key is wombat123 and it...")
+    await live.received(root)
+    live.fake.edit(root, "It fails")
+    await live.until(lambda: any(said.edited for _, said in live.seen["edited"]))
+    assert [said.text for _, said in live.seen["edited"] if said.edited] == ["It fails"]

@@ -1,8 +1,11 @@
+import time
+
 import pytest
 
 from bot.backfill.gaps import MARK_SECONDS
 from bot.domain import limits, notices
 from bot.domain.places import Place
+from tests.fakes.operator import command
 from tests.fakes.past import PastRig
 from tests.fakes.rig import GENERAL, JOON, RANDOM, THREAD, text_of
 
@@ -133,6 +136,33 @@ async def test_a_second_gap_does_not_hide_the_rest_of_the_first(rig):
     lines.append(rig.past("In the second", HOUR).text)
     await come_back(rig)
     assert await rig.held() == lines
+
+
+async def test_the_time_outside_a_channel_is_no_gap(rig):
+    await rig.command("set listen all")
+    await rig.say("Hello")
+    await rig.service.access_lost(GENERAL.server, [GENERAL.session])
+    rig.now += DAY
+    rig.past("While it was out", HOUR)
+    await come_back(rig)
+    assert await rig.held() == ["Hello"]
+
+
+async def test_a_restored_backup_reads_nothing_in_under_its_old_settings(tmp_path):
+    rig, path, backup = PastRig(tmp_path / "memory.db"), tmp_path / "memory.db", tmp_path / "backup.db"
+    rig.now = time.time() - HOUR
+    async with rig:
+        await rig.connect()
+        rig.past("Old", DAY)
+        await rig.command("learn confirm")
+        await command(path, "backup", backup)
+        await rig.command("set listen addressed channel")
+        await rig.say("Between us", addressed=False)
+    assert await command(path, "restore", backup) == 0
+    rig.now = time.time()
+    async with rig:
+        await come_back(rig)
+        assert await rig.held() == [] and "a backup was restored" in (await rig.command("show")).text
 
 
 async def test_the_time_outside_a_server_is_no_gap(rig):

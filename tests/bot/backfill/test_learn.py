@@ -81,7 +81,7 @@ async def test_every_option_may_be_left_out(rig, words, button):
 )
 async def test_a_refusal_names_its_cause(rig, words, place, by, cause):
     assert cause in (await rig.command(words, place, by)).text
-    assert await rig.store.backfills.servers() == []
+    assert await rig.store.backfills.servers(rig.now) == {}
 
 
 async def test_without_the_content_intent_nothing_is_changed(rig):
@@ -128,7 +128,30 @@ async def test_each_other_channel_is_told_once_that_its_past_was_read(rig):
     await rig.command("learn server confirm")
     for place in (GENERAL, RANDOM, RANDOM):
         await rig.say("Hello", place, addressed=False)
-    assert rig.posted == [notices.LISTENING, notices.LEARNED]
+    assert rig.posted == [notices.LISTENING, notices.storing(True, learned=True)]
+
+
+@pytest.mark.parametrize(("listen", "addressed"), [("all", True), ("addressed", True), ("addressed", False)])
+async def test_the_notice_of_the_past_comes_with_any_next_message_under_any_setting(rig, listen, addressed):
+    await rig.command("learn server confirm")
+    await rig.command(f"set listen {listen}")
+    for _ in range(2):
+        await rig.say("Hello", RANDOM, addressed=addressed)
+    assert sorted(rig.posted) == [notices.storing(listen == "all", learned=True), *["Noted."] * 2 * addressed]
+
+
+async def test_places_that_fail_hold_up_no_missed_request_and_are_given_up_together(rig):
+    rig.platform.failures = {place: PlatformError("Discord answered HTTP 500") for place in (RANDOM, SECRET)}
+    rig.platform.listed[SECRET], began = Channel(SECRET, "other"), rig.now
+    await rig.command("learn server confirm")
+    await rig.read(steps=24)
+    rig.now += 1
+    asked = rig.past("Anybody?", 0, addressed=True).time
+    await rig.connect()
+    await rig.read(steps=4)
+    assert rig.posted == ["Noted."] and rig.now == asked
+    await rig.read()
+    assert 3000 < rig.now - began < 2 * 3600
 
 
 async def test_a_channel_that_keeps_its_own_listen_setting_is_left_out(rig):
@@ -153,9 +176,7 @@ async def test_what_was_erased_or_opted_out_of_stays_out(rig):
     assert wiped.id and (await rig.held(), await rig.held(RANDOM)) == (["Never held"], [])
 
 
-@pytest.mark.parametrize(
-    "words", ["wipe channel confirm", "wipe server confirm", "unset listen channel", "set respond off"]
-)
+@pytest.mark.parametrize("words", ["wipe confirm", "wipe server confirm", "unset listen channel", "set respond off"])
 async def test_it_stops_even_in_the_middle_of_a_read(rig, words):
     lines = backlog(rig, 3 * PAGE)
     backlog(rig, 1, THREAD, days=60)
@@ -166,6 +187,7 @@ async def test_it_stops_even_in_the_middle_of_a_read(rig, words):
     await rig.read()
     assert await rig.held() == ([] if "wipe" in words else lines[-PAGE:])
     assert await rig.held(THREAD) == [] and len(rig.platform.reads) == 2
+    assert ("not read to the end" in (await rig.command("show")).text) == ("wipe" not in words)
 
 
 async def test_a_thread_that_is_wiped_before_it_is_found_stays_out(rig):
@@ -200,11 +222,13 @@ async def test_a_channel_that_fails_stops_no_other_and_show_says_so(rig):
     assert "#random: 20 messages since 2026-11-26" in shown and "layoffs" not in shown
     await rig.read()
     shown = (await rig.command("show")).text
-    assert "I have finished" in shown and "#layoffs: not read to the end (No access)" in shown and "HTTP 500" in shown
+    assert (
+        "I am not reading now" in shown and "#layoffs: not read to the end (No access)" in shown and "HTTP 500" in shown
+    )
     rig.platform.failures = {}
     await rig.command("learn server confirm")
     await rig.read()
-    assert "not read" not in (await rig.command("show")).text
+    assert "not read to the end" not in (await rig.command("show")).text
 
 
 async def test_it_joins_channels_as_it_comes_to_them(rig):
