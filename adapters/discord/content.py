@@ -19,12 +19,11 @@ class Content:
     stickers: Sequence[str] = ()
     layout: Sequence[str] = ()  # the text of its components
     poll: Sequence[str] = ()  # the question, then the answers
-    title: str = ""  # of the forum post that it opens, which is often the whole question
 
 
 def text_of(content: Content, names: Names, *, with_embeds: bool) -> str:
     """A person's own message is read without its embeds, which can only be previews."""
-    lines: list[str | None] = [content.title, content.typed]
+    lines: list[str | None] = [content.typed]
     for embed in content.embeds if with_embeds else ():
         if not _is_preview(embed, content.typed):
             lines += _embed_lines(embed)
