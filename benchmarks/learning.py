@@ -79,11 +79,13 @@ async def until_recalled(chat: Chat, word: str) -> float:
 
 async def measure(chat: Chat, messages: int) -> None:
     platform, name = chat.platform, chat.platform.name
-    places, elsewhere = write_past(chat, messages), platform.dm(chat.mina)
+    places, elsewhere = write_past(chat, messages), platform.dm(chat.ada)
     platform.past(chat.general, chat.joon, fact(word := canary()), DAY / 2)
     pages = sum(math.ceil(max(len(place.messages), 1) / PAGE[name]) for place in (*places, chat.random))
     listings = 2 * (CHANNELS + 1) if name == "discord" else 1  # of archived threads; of channels
     await chat.start(strategy="hybrid", stream="off", tokens=500)
+    # Or the replies' own work would grow with the `reach server` that `learn` turns on.
+    await chat.command(elsewhere, "set", setting="reach", value="channel", scope="channel")
     await reply_times(chat, elsewhere, lambda done: done == 10)  # a warm-up
     platform.rate_limits, before = True, platform.requests.copy()
     usual = await reply_times(chat, elsewhere, lambda done: done == USUAL)
