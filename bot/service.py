@@ -31,8 +31,8 @@ _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
 @keeps_old_names(_sweep="chores.sweep", _scrub="chores.scrub")
 class Service:
     def __init__(self, core: Core) -> None:
-        self.core, self.scheduler = core, Scheduler(core)
-        self.chores, self.gaps = Chores(core), Gaps(core)
+        self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
+        self.scheduler = Scheduler(core, self.gaps.wait_for)
         self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
         self._stored_last, self._postponed = True, Tasks()
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again

@@ -1,5 +1,6 @@
 """Works out what was missed while the bot was not connected."""
 
+import asyncio
 from collections import defaultdict, deque
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,6 +12,7 @@ from bot.domain.places import Place
 from bot.domain.ports import PastReader
 
 MARK_SECONDS = 60
+_LONGEST_WAIT, _POLL = 4, 0.1  # seconds
 _MARKS_BEHIND = 2  # a dead connection passes for a live one until its pings go unanswered
 
 
@@ -21,18 +23,39 @@ class Gaps:
         self._core = core
         self._servers: dict[str, set[str]] = defaultdict(set)  # by platform
         self._connected_at: dict[str, deque[float]] = defaultdict(deque)
+        self._waited: dict[str, set[str]] = {}  # by server with a gap: the sessions whose turns have waited for it
+        self._beginning = asyncio.Lock()
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
+        if isinstance(self._core.platforms[platform].reader, PastReader):
+            async with self._beginning:
+                await self._begin(platform, servers)
+
+    async def _begin(self, platform: str, servers: Collection[str]) -> None:
         core = self._core
-        if not isinstance(core.platforms[platform].reader, PastReader):
-            return
         active = await core.store.sessions.active_since(platform, core.clock() - limits.ACTIVE_DAYS * 86_400)
         dms = {
             place.server for place in active if place.is_own_server and core.platforms[platform].serves(place.server)
         }
-        await core.store.backfills.begin_gaps(sorted({*servers, *dms}), core.clock())
+        begun = await core.store.backfills.begin_gaps(sorted({*servers, *dms}), core.clock())
+        self._waited |= {server: set() for server in begun}
         self._servers[platform] = {*servers, *dms}
         core.work_due.set()
+
+    async def wait_for(self, place: Place) -> bool:
+        """Holds a session's first turn briefly, so that what was missed there comes before it. Whether it did."""
+        async with self._beginning:
+            waited = self._waited.get(place.server)
+        if waited is None or place.session in waited:
+            return False
+        waited.add(place.session)
+        for _ in range(int(_LONGEST_WAIT / _POLL)):
+            if not await self._core.store.backfills.hurry_gap(place):
+                break
+            await asyncio.sleep(_POLL)
+        if not await self._core.store.backfills.has_gap(place.server):
+            self._waited.pop(place.server, None)
+        return True
 
     async def joined(self, server: str) -> None:
         """What was said before the bot was let in is no gap."""

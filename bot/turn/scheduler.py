@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -39,8 +39,8 @@ class _SessionQueue:
 
 
 class Scheduler:
-    def __init__(self, core: Core) -> None:
-        self._core, self.shared = core, Shared(core)
+    def __init__(self, core: Core, wait_for_gap: Callable[[Place], Awaitable[bool]] | None = None) -> None:
+        self._core, self.shared, self._wait_for_gap = core, Shared(core), wait_for_gap
         self._queues: dict[str, _SessionQueue] = {}
         self._by_server: Counter[str] = Counter()
         self._tasks = Tasks()
@@ -142,6 +142,8 @@ class Scheduler:
 
     async def _drain(self, queue: _SessionQueue) -> None:
         core, session = self._core, queue.place.session
+        if self._wait_for_gap and await self._wait_for_gap(queue.place):
+            queue.first = None
         turn, queue.first, settled = queue.first or await core.store.turns.next(session), None, ""
         offer, queue.offer = queue.offer, None
         while not self._stopping:

@@ -45,13 +45,30 @@ async def _add(tx: Tx, backfills: Sequence[Backfill]) -> None:
 
 class Backfills(Tables):
     @writes
-    async def begin_gaps(self, tx: Tx, server_ids: Sequence[str], now: float) -> None:
-        """For each server that the bot has been in before, from when it last heard it."""
+    async def begin_gaps(self, tx: Tx, server_ids: Sequence[str], now: float) -> list[str]:
+        """For each server that the bot has been in before, from when it last heard it. Returns those."""
         heard = await servers.heard(tx, server_ids)
         await _add(
             tx, [Backfill(server, Place(""), "gap", now, since, priority=now) for server, since in heard.items()]
         )
         await servers.mark_heard(tx, server_ids, now)
+        return list(heard)
+
+    @writes
+    async def hurry_gap(self, tx: Tx, place: Place) -> bool:
+        """Puts what may hold a session's missed messages first. False if nothing does."""
+        await tx.lock(place.server)
+        found = await tx.run(
+            "UPDATE backfills SET priority = $4 WHERE server = $1 AND session IN ('', $2, $3) AND purpose = 'gap' "
+            "AND failures = 0",
+            place.server, place.channel, place.session, float("inf"),
+        )  # fmt: skip
+        return bool(found)
+
+    @reads
+    async def has_gap(self, tx: Tx, server: str) -> bool:
+        sql = "SELECT 1 FROM backfills WHERE server = $1 AND purpose = 'gap' AND problem = '' LIMIT 1"
+        return bool(await tx.value(sql, server))
 
     @writes
     async def learn(self, tx: Tx, server: str, channels: Sequence[Backfill], entry: AuditEntry) -> None:

@@ -63,6 +63,8 @@ async def stock(store, text):
     await store.late.note_wipe(Selection(SERVER, channel="discord:1:99"), NOW)
     await store.sessions.mute(lost := Place("discord:3:30"), False)
     await store.absences.mark(lost.server, None, None)
+    for now in (1.0, 2.0):
+        await store.backfills.begin_gaps([GENERAL.server], now)
     await store.database.write(lambda tx: tx.run("INSERT INTO reindexing VALUES (1)"))
     await store.servers.mark_removed(["discord:2"], NOW)
 

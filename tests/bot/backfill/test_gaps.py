@@ -47,6 +47,15 @@ async def test_all_that_was_missed_is_stored_and_only_recent_requests_are_answer
     assert rig.posted == ["Noted."] and "4711" in text_of(rig.model.replies[0])
 
 
+async def test_a_new_request_waits_for_those_that_were_missed_before_it(rig):
+    rig.now += HOUR
+    rig.past("First", 5, addressed=True)
+    await rig.connect()
+    await rig.send("Second")
+    await rig.read()
+    assert [request.messages[-1].content.rpartition(": ")[2] for request in rig.model.replies] == ["First", "Second"]
+
+
 async def test_under_listen_addressed_only_requests_are_kept(rig):
     await rig.command("set respond off channel", RANDOM)
     rig.now += DAY
