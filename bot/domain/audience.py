@@ -1,5 +1,6 @@
 """The rule for sharing: a memory may be used only where everyone who can read the answer could read its source."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -51,3 +52,12 @@ class Reach:
     pools: tuple[str, ...]
     only_session: str = ""  # if set, nothing outside this session
     only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Narrows a search within its reach."""
+
+    author_ids: frozenset[str] | None = None
+    since: float = -math.inf
+    until: float = math.inf  # the first moment that is left out

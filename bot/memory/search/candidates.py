@@ -37,6 +37,7 @@ class Candidates:
     opens: Flags  # it is the first of a conversation
     apart: Flags  # it does not follow the entry before it within one conversation
     own: Flags  # the asker wrote it, and speaks of themselves
+    wanted: Flags  # it meets the filter
     holds: Flags  # for each term: it is in the text
     wrote: Flags  # for each term: it names the author
     meaning: Meaning | None = None
@@ -87,6 +88,7 @@ def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArr
         opens,
         opens | (np.diff(places, prepend=-2) != 1),
         scope.myself[authors] & by_member,
+        scope.wants(places),
         holds,
         wrote,
     )

@@ -1,12 +1,13 @@
 """What ranking knows of a pool's messages: numbers and speakers' names, but no text."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bot.domain.audience import Filter
 from bot.domain.messages import APP_MARK
 from bot.domain.text.terms import terms
 from bot.memory.search.vectors import Ids, Vectors
@@ -92,11 +93,18 @@ class ChannelIndex:
             return range(0)
         return range(*np.searchsorted(self.keys, [complex(number, -np.inf), complex(number, until)], "right"))
 
-    def written_by(self, author_ids: Sequence[str]) -> NDArray[np.bool_]:
+    def written_by(self, author_ids: Collection[str]) -> NDArray[np.bool_]:
         """For each of `authors`, whether it is one of these members, under whatever name."""
         if not author_ids:
             return np.zeros(len(self.authors), bool)
         return np.array([author_id in author_ids for author_id, _ in self.authors], bool)
+
+    def passing(self, only: Filter) -> NDArray[np.bool_]:
+        """For each place, whether its message meets the filter."""
+        passes = (self.keys.imag >= only.since) & (self.keys.imag < only.until)
+        if only.author_ids is not None:
+            passes &= self.written_by(only.author_ids)[self.details[self.slots, AUTHOR]]
+        return passes
 
 
 def _inverse(slots: NDArray[np.int32]) -> NDArray[np.int32]:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from bot.domain.audience import Filter
 from bot.domain.messages import Message
 from bot.domain.text.terms import terms
 from bot.memory.search.dates import Period, periods
 
 SITTING_GAP = 3600  # seconds of silence that end a conversation
+ANY = Filter()
 KINDS = {
     "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b|\bhow long\b"
     r"|\b(?:what|which) (?:year|month|day|time)",
@@ -41,6 +43,7 @@ class Query:
     myself: str | None  # the asker's id, if they speak of themselves
     periods: list[Period]
     kinds: tuple[bool, ...]
+    only: Filter = ANY
 
 
 def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:

@@ -3,10 +3,11 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from bot.domain.audience import Reach
+from bot.domain.audience import Filter, Reach
 from bot.domain.errors import ModelError
 from bot.domain.messages import Message
 from bot.domain.ports import Embedder
@@ -16,7 +17,7 @@ from bot.memory.search import scoring
 from bot.memory.search.cache import SMALL, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.channel_index import ChannelIndex
-from bot.memory.search.query import Query, read_query, without_names
+from bot.memory.search.query import ANY, Query, read_query, without_names
 from bot.memory.search.scope import Postings, Term, scopes_of, weigh_terms
 from bot.memory.search.vectors import Floats
 from storage.store import Store
@@ -24,6 +25,7 @@ from storage.store import Store
 _MOST_ROWS = 40_000
 _READ_WHOLE = 2_000  # with at most so many messages in reach, their index rows may be read one by one
 _CROWDED = 4  # which pays if the database holds this many times as many
+_READ_FILTERED = 20_000  # index rows at most, of older messages that meet a filter
 _COPIES = 2  # results at most, of the same text by the same member
 
 
@@ -56,14 +58,24 @@ class Recall:
 
         return await self._find(question, reach, query, min(max(ROWS, tokens // 4), _MOST_ROWS), choose)
 
-    async def search(self, question: Message, reach: Reach, *, timezone: str, limit: int) -> list[Message]:
+    async def search(
+        self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
+    ) -> list[Message]:
         """Only messages that match themselves, best first."""
-        query = read_query(question, (), timezone, syllables=False)
+        query = replace(read_query(question, (), timezone, syllables=False), only=only)
 
         def choose(candidates: Candidates) -> list[int]:
             return list(candidates.ids[scoring.real_matches(candidates, query, question.time)[: 4 * limit]].tolist())
 
         return (await self._find(question, reach, query, ROWS, choose))[:limit]
+
+    async def answered(
+        self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
+    ) -> list[tuple[Message, Message | None]]:
+        """The matches of `search`, each with its best answer or reply."""
+        return [
+            (match, None) for match in await self.search(question, reach, timezone=timezone, limit=limit, only=only)
+        ]
 
     async def _find(
         self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]]
@@ -71,6 +83,8 @@ class Recall:
         if not (indexes := await self._indexes.of(reach)):
             return []
         postings = await self._postings(reach, query, indexes)
+        if query.only != ANY:
+            postings = await self._with_older(postings, reach, query.only, indexes)
         if sum(len(index.ids) for index in indexes) < SMALL:
             scopes = scopes_of(indexes, question, reach.only_session, query, postings)
         else:
@@ -102,6 +116,17 @@ class Recall:
                     # Busy channels out of reach have filled the list.
                     return await self._search.postings(reach.server, list(query.terms), reach.pools)
         return postings
+
+    async def _with_older(
+        self, postings: Postings, reach: Reach, only: Filter, indexes: Sequence[ChannelIndex]
+    ) -> Postings:
+        """A common term's list has only its newest holders, and a filter may want others."""
+        if not (cut := [term for term, ids in postings.items() if len(ids) >= POSTINGS]):
+            return postings
+        ids = np.concatenate([index.ids[index.slots[index.passing(only)]] for index in indexes])
+        older = np.sort(ids[ids < max(min(postings[term][:POSTINGS]) for term in cut)])[-_READ_FILTERED:]
+        more = await self._search.postings_among(reach.server, cut, older.tolist())
+        return {term: [*ids, *more.get(term, ())] for term, ids in postings.items()}
 
     async def _meaning(self, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS
 from bot.memory.search.channel_index import ChannelIndex, Places
-from bot.memory.search.query import Query
+from bot.memory.search.query import ANY, Query
 from bot.memory.search.vectors import Floats
 
 Postings = Mapping[str, Sequence[int]]  # as `Search.postings` gives them
@@ -32,6 +32,7 @@ class Scope:
     holders: Mapping[str, Places]  # ascending
     shares: Mapping[str, float]  # of the messages that hold each term
     myself: NDArray[np.bool_]  # for each author
+    passing: NDArray[np.bool_] | None  # for each place, if the query has a filter
 
     @classmethod
     def of(cls, index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
@@ -51,7 +52,9 @@ class Scope:
             since = np.searchsorted(index.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
             shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(total - int(since), 1)
         myself = index.written_by([query.myself] if query.myself else [])
-        return cls(index, tuple(spans), holders, shares, myself)
+        return cls(
+            index, tuple(spans), holders, shares, myself, None if query.only == ANY else index.passing(query.only)
+        )
 
     @property
     def size(self) -> int:
@@ -62,6 +65,10 @@ class Scope:
 
     def allows(self, places: Places) -> NDArray[np.bool_]:
         return _within(self.spans, places)
+
+    def wants(self, places: Places) -> NDArray[np.bool_]:
+        """Which may be results. Others that it allows still tell what those are about."""
+        return self.allows(places) if self.passing is None else self.allows(places) & self.passing[places]
 
     def holds(self, term: str, places: Places) -> NDArray[np.bool_]:
         if not len(holders := self.holders[term]):

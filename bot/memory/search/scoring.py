@@ -9,7 +9,7 @@ from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
 from bot.memory.search.candidates import Candidates, Flags
 from bot.memory.search.features import Neighbourhoods, features
-from bot.memory.search.query import Query
+from bot.memory.search.query import ANY, Query
 from bot.memory.search.ranker import network
 from bot.memory.search.shortlist import best_first, in_periods
 from bot.memory.search.vectors import Floats
@@ -50,10 +50,12 @@ def by_meaning(candidates: Candidates) -> Rows:
 
 def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
     """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
-    coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates)
+    coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates) * candidates.wanted
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
+    if query.only != ANY and not query.text.strip():  # the filter is the whole search
+        return best_first(candidates.times, candidates.wanted)
     chances = _log_chances(candidates, query, now, _same_questions(candidates))
-    return best_first(chances + 4 * coverage, matching | (_similarity(candidates) > _SAME_THING))
+    return best_first(chances + 4 * coverage, (matching | (_similarity(candidates) > _SAME_THING)) & candidates.wanted)
 
 
 def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flags) -> NDArray[np.floating]:

@@ -48,7 +48,7 @@ def best_first(scores: NDArray[np.floating], wanted: NDArray[np.bool_]) -> NDArr
 
 
 def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
-    holders = [scope.holders[term.text] for term in terms]
+    holders = [held[scope.wants(held)] for held in (scope.holders[term.text] for term in terms)]
     if not any(map(len, holders)):
         return _NOTHING
     places, which = np.unique(np.concatenate(holders), return_inverse=True)
@@ -73,14 +73,15 @@ def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
     if meaning is None or not scope.compares_with(meaning):
         return _NOTHING
     index = scope.index
-    if scope.size <= _COMPARED_EXACTLY and scope.size < len(index.ids) / 2:
-        places = scope.everything()
+    size = scope.size if scope.passing is None else int(np.count_nonzero(scope.passing))
+    if size <= _COMPARED_EXACTLY and size < len(index.ids) / 2:
+        places = scope.everything() if scope.passing is None else np.flatnonzero(scope.passing)
         table = np.zeros((len(places), len(meaning)), np.float32)
         cosines = np.vecdot(index.vectors.fill(table, index.ids[index.slots[places]]), meaning)
     else:
-        ids, cosines = index.vectors.nearest(meaning, count * min(len(index.ids) // scope.size, 8))
+        ids, cosines = index.vectors.nearest(meaning, count * min(len(index.ids) // size, 8))
         places = index.find(ids)
-    allowed = scope.allows(places)
+    allowed = scope.wants(places)
     asks = index.details[index.slots[places[allowed]], TRAITS] & ASKS > 0
     return places[allowed], cosines[allowed] * np.where(asks, 0.8, 1)
 
@@ -94,11 +95,13 @@ def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count
         ranges = np.searchsorted(index.keys, sessions + 1j * np.array(query.periods)).reshape(-1, 2)
         spans = [np.arange(*pair) for pair in ranges[ranges[:, 0] < ranges[:, 1]]]
         places = np.concatenate([_NOTHING[0], *spans])
+    elif scope.passing is not None and all(term.is_name for term in terms):
+        places = np.flatnonzero(scope.passing)[-_BY_AUTHOR:]
     elif named.any() and all(term.is_name for term in terms):
         places = index.places[-_BY_AUTHOR:][named[index.details[-_BY_AUTHOR:, AUTHOR]]][-count:].astype(np.intp)
     else:
         return _NOTHING
-    places = places[scope.allows(places)]
+    places = places[scope.wants(places)]
     details = index.details[index.slots[places]]
     fullness = np.minimum(details[:, TRAITS] >> SIZE_SHIFT, 20) * (details[:, TRAITS] & (ASKS | BY_BOT) == 0)
     return places, fullness + 20.0 * named[details[:, AUTHOR]]

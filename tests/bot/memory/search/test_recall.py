@@ -13,7 +13,7 @@ import pytest
 from adapters.embeddings.local import LocalEmbedder
 from adapters.tokens.estimate import estimate
 from bot.background import embed
-from bot.domain.audience import Reach
+from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
@@ -63,8 +63,9 @@ class Chat:
         found = await self.recall.rank(question(text, by), reach, newest, tokens=200, timezone=timezone, **options)
         return [message.text for message in found]
 
-    async def search(self, text):
-        return [message.text for message in await self.recall.search(question(text), REACH, timezone="UTC", limit=10)]
+    async def search(self, text, reach=REACH, **only):
+        found = await self.recall.search(question(text), reach, timezone="UTC", limit=10, only=Filter(**only))
+        return [message.text for message in found]
 
 
 def question(text, by=MINA):
@@ -245,6 +246,17 @@ async def test_old_messages_are_found_by_words_that_are_each_common(memory, shor
     await memory.say("The printer invoice came to 90 euros")
     await memory.chatter(900)
     assert (await memory.ask("printer invoice"))[0] == "The printer invoice came to 90 euros"
+
+
+@pytest.mark.parametrize("text", ["printer", ""])
+async def test_a_filter_finds_old_matches_on_a_long_history(memory, short_lists, text):
+    await memory.say(old := "The printer is on floor 3", ago=40 * DAY)
+    await memory.say(older := "The printer is on floor 2", by=JOON, ago=50 * DAY)
+    await memory.chatter(900)
+    assert await memory.search(text, author_ids=frozenset({MINA.id})) == [old]
+    assert await memory.search(text, until=NOW - 45 * DAY) == [older]
+    assert await memory.search(text, since=NOW - 45 * DAY, until=NOW - 30 * DAY) == [old]
+    assert await memory.search(text, author_ids=frozenset()) == []
 
 
 async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
