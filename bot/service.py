@@ -123,7 +123,7 @@ class Service:
         self._catching_up[platform] = True
 
     async def command(self, call: Call) -> Answer | None:
-        return await dispatch(self.core, call)
+        return await dispatch(self.core, call, self.scheduler.shared)
 
     async def _update_servers(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves

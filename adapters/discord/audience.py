@@ -31,7 +31,8 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
         readable = (channel is here and not target.private) or all(
             may_feed(holders.of(channel, permission), readers) for permission in needs
         )
-        found[session] = replace(holders.of(channel, VIEW), sealed=getattr(channel, "nsfw", False) or not readable)
+        sealed = getattr(channel, "nsfw", False) or not readable
+        found[session] = replace(holders.of(channel, VIEW), sealed=sealed, name=channel.name)
     return found
 
 

@@ -1,6 +1,7 @@
 """Hands messages, edits and deletes to the core, each channel's in the order in which they came."""
 
 from dataclasses import replace
+from functools import partial
 
 import discord
 
@@ -9,6 +10,7 @@ from adapters.discord.commands import Commands
 from adapters.discord.connection import Handlers, Json
 from adapters.discord.messages import MessageParser, included_quote, is_written, replied_id
 from adapters.discord.places import Places, messageable, session_id
+from bot.commands.spec import is_slow
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Incoming
@@ -52,7 +54,10 @@ class Listener:
                 return
             if not incoming.addressed or incoming.said.author.is_bot:
                 return
-            answer = await self._commands.run_typed(place, message, incoming.said.author, words)
+            run = partial(self._commands.run_typed, place, message, incoming.said.author, words)
+            answer = None if is_slow(words) else await run()
+        if is_slow(words):
+            answer = await run()
         if answer:
             await self._commands.answer_typed(place, message, answer)
 

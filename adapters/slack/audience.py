@@ -60,10 +60,13 @@ async def _audiences(api: Api, me: Identity, target: Place, channels: Collection
 
 def _audience(channel: Json, members: set[str], full: set[str]) -> Audience:
     roles = {member: frozenset({MEMBER} if member in full else ()) for member in members}
+    name = "" if channel.get("is_mpim") else channel.get("name") or ""
     if not _is_public(channel):
-        return Audience(members=roles, sealed=_is_sealed(channel))
+        return Audience(members=roles, sealed=_is_sealed(channel), name=name)
     # A channel that spans an organisation's workspaces is open to people whom this one's channels are not.
-    return Audience(frozenset({MEMBER, ORGANISATION} if channel.get("is_org_shared") else {MEMBER}), members=roles)
+    return Audience(
+        frozenset({MEMBER, ORGANISATION} if channel.get("is_org_shared") else {MEMBER}), members=roles, name=name
+    )
 
 
 def is_shared(channel: Json) -> bool:

@@ -11,6 +11,7 @@ from bot.domain.notes import notes_cost
 from bot.domain.records import SummaryNode
 from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, dated, total
 from bot.memory.prompt import budget
+from bot.memory.prompt.time_marks import TimeMarks
 
 SECTION = 32  # chunks
 _LARGEST_CHUNK = 6_000  # tokens
@@ -53,6 +54,8 @@ async def _cut(job: Job, tokens: int) -> bool:
     """Once the messages stop fitting, a whole block of the oldest is set aside, so that summary calls stay rare."""
     summaries, session = job.store.summaries, job.place.session
     messages = await summaries.unchunked(session, max(_BACKLOG, tokens // MESSAGE_OVERHEAD))
+    now = messages[-1].position if messages else 0
+    messages = TimeMarks(now, job.policy.timezone, job.count).charged(messages)  # as a prompt counts them
     parts = [node.text for node in await summaries.head(session) if node.text]
     summary = budget.fitted_summary(parts, budget.summary_limit(job.policy, tokens), job.count)
     if total(messages) + budget.summary_cost(summary, job.count) <= tokens:

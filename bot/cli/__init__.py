@@ -48,6 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("export", "print history as JSON Lines").add_argument("--session", metavar="ID", help="only this session")
     context = add("context", "for each question on stdin, print the prompt that the model would be sent")
     context.add_argument("--session", required=True, metavar="ID")
+    context.add_argument("--user", metavar="NAME", help="ask as this member: an author_id, or a name")
     context.add_argument("--strategy", metavar="NAME", help="in place of the session's own")
     compare = add("compare", "replay a history through every strategy: tokens, cost and evidence recall")
     compare.add_argument("file", metavar="FILE")

@@ -11,6 +11,7 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Author
 from bot.domain.places import Place, parse_session
 from bot.domain.records import Stored
+from bot.domain.text.strings import printable, storable
 from bot.forgetting.open_reader import open_reader
 from bot.import_export import json_line
 from bot.memory.prompt.layout import Prompt, Question
@@ -37,13 +38,29 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         if place.server in await app.core.store.servers.removed_by(float("inf")):
             raise InputError(f"the bot was removed from {place.server}, so its memory is hidden")
         await catch_up_on_indexing(app.core, place, overrides)
+        asker = await _asker(app.core, place, getattr(arguments, "user", None))
         async for line in input_lines():
             if line.strip():
-                prompt = await preview(app.core, place, overrides, line)
+                prompt = await preview(app.core, place, overrides, line, asker)
                 sources = await quoted_ids(app.core, prompt)
                 answer = {"messages": prompt.wire(), "memory_tokens": prompt.memory_tokens, "sources": sources}
                 print(json_line(answer), flush=True)
     return 0
+
+
+async def _asker(core: Core, place: Place, user: str | None) -> Author:
+    """By id, or by a name that only one member has."""
+    if user is None:
+        return _ASKER
+    members, user = core.store.members, storable(user)
+    names = await members.names(place.server, [user])
+    names = names or await members.names(place.server, await members.named(place.server, user))
+    if len(names) > 1:
+        raise InputError(f"{len(names)} members are called {user[:80]!r}; give one's author_id, as `export` prints it")
+    if not names:
+        print(printable(f"This server holds no message by {user[:80]!r}, so it asks as a newcomer."), file=sys.stderr)
+    author_id, name = next(iter(names.items()), (user, user))
+    return Author(author_id, name.partition("#")[0])
 
 
 async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> None:
@@ -63,10 +80,10 @@ async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> N
         await core.embedder.load()
 
 
-async def preview(core: Core, place: Place, overrides: Stored, text: str) -> Prompt:
+async def preview(core: Core, place: Place, overrides: Stored, text: str, asker: Author = _ASKER) -> Prompt:
     state = await core.store.turns.session_state(place)
     policy = core.config.rules.policy(place, state.settings.here + overrides)
-    return await build_prompt(core, state, policy, Question(await unstored(core, place, _ASKER, text)))
+    return await build_prompt(core, state, policy, Question(await unstored(core, place, asker, text)))
 
 
 async def quoted_ids(core: Core, prompt: Prompt) -> list[str]:

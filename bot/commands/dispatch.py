@@ -1,6 +1,6 @@
 """Checks a call, runs its handler, and turns any failure into an answer."""
 
-from bot.commands.handlers import explain, facts, learn, ledger, notes, overview, rights, settings, wipe
+from bot.commands.handlers import explain, facts, help, learn, ledger, notes, overview, rights, search, settings, wipe
 from bot.commands.invocation import Handler, Invocation
 from bot.commands.parse import parse
 from bot.commands.spec import Command
@@ -10,12 +10,14 @@ from bot.domain import notices
 from bot.domain.commands import Answer, Call, Options
 from bot.domain.errors import InputError, StorageError
 from bot.forgetting.retention import expire_in
+from bot.turn.context import Shared
 
 HANDLERS: dict[str, Handler] = {
     "show": overview.show,
-    "help": overview.list_commands,
+    "help": help.explain,
     "why": explain.why,
-    "search": explain.search,
+    "search": search.search,
+    "ask": search.ask,
     "prompt": explain.prompt,
     "facts": facts.facts,
     "remember": notes.remember,
@@ -40,7 +42,7 @@ HANDLERS: dict[str, Handler] = {
 _RIGHTS = ("export", "forget", "forget-me", "opt-out")
 
 
-async def dispatch(core: Core, call: Call) -> Answer | None:
+async def dispatch(core: Core, call: Call, shared: Shared | None = None) -> Answer | None:
     allowed = core.config.allows(call.place)
     if call.message_id and not allowed:
         return None
@@ -56,7 +58,7 @@ async def dispatch(core: Core, call: Call) -> Answer | None:
         if await expire_in(core, state):
             state = await core.store.turns.session_state(call.place)
         return await HANDLERS[command.name](
-            Invocation(core, call, options, state, core.policy(state.place, state.settings))
+            Invocation(core, call, options, state, core.policy(state.place, state.settings), shared)
         )
     except InputError as error:
         return Answer(f"That did not work: {error}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from bot.core import Core
 from bot.domain.commands import Answer, Call, Options
 from bot.domain.messages import Message
+from bot.domain.notes import note_number
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
 from bot.domain.text.strings import excerpt, plain
@@ -14,6 +15,7 @@ from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.settings.policy import Policy
+from bot.turn.context import Shared
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Invocation:
     options: Options
     state: SessionState
     policy: Policy
+    shared: Shared | None = None  # for a command that the model answers
 
     @property
     def place(self) -> Place:
@@ -38,10 +41,10 @@ class Invocation:
     def audit_entry(self, action: str, target: str) -> AuditEntry:
         return AuditEntry(self.core.clock(), self.call.caller.id, action, target)
 
-    async def reader(self, place: Place | None = None) -> Reader:
+    async def reader(self, place: Place | None = None, *, named: bool = False) -> Reader:
         """What this place, or one of its threads, may recall: the same test as for a prompt."""
         state = replace(self.state, place=place or self.place)
-        return await open_reader(self.core, state, self.policy, self.call.caller.id)
+        return await open_reader(self.core, state, self.policy, self.call.caller.id, named=named)
 
     async def sessions_here(self) -> list[str]:
         if not self.call.with_threads:
@@ -51,7 +54,8 @@ class Invocation:
     def cite(self, message: Message, place: Place) -> str:
         """One line of Markdown that names a message and links to it."""
         date, link = day(message.time, self.policy.timezone), self.core.link(place, message.external_id)
-        where = f"[{date}]({link})" if link else f"{date}, id {plain(message.external_id)}"
+        named = f"number {note_number(message)}" if message.role == "note" else f"id {message.external_id}"
+        where = f"[{date}]({link})" if link else f"{date}, {plain(named)}"
         return f"{plain(message.speaker)} ({where}): {excerpt(message.text)}"
 
 

@@ -23,6 +23,7 @@ class Command:
     meaning: str  # at most 100 characters
     options: tuple[Option, ...] = ()
     admin: bool = False
+    slow: bool = False  # it waits for a model, so a channel's later messages must not wait for it
 
     @property
     def usage(self) -> str:
@@ -41,6 +42,7 @@ _LEARN = (
     Option("scope", "This channel (default), or the server", required=False, choices=("channel", "server")),
     Option("confirm", "Go ahead", "boolean", required=False),
 )
+_NAME = Option("name", "A command, a setting or a strategy", required=False)
 _SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
 _STRATEGY = Option("value", "The strategy", choices=STRATEGY_NAMES)
 _K = Option("value", SETTINGS["k"].kind.allowed, "integer")
@@ -51,9 +53,16 @@ COMMANDS = {
     command.name: command
     for command in (
         Command("show", "Show the policy here, what is held, and the notes"),
-        Command("help", "List the commands"),
+        Command("help", "List the commands, or explain one, or a setting", (_NAME,)),
         Command("why", "Show what the last reply here drew on"),
-        Command("search", "Find remembered messages", (Option("text", "What to look for"),)),
+        Command(
+            "search",
+            "Find remembered messages",
+            (Option("text", "What to look for; also from:NAME, in:#channel, since: and until:"),),
+        ),
+        Command(
+            "ask", "Get a private answer from all that you can read", (Option("text", "Your question"),), slow=True
+        ),
         Command("facts", "Show the knowledge graph", (Option("text", "A name to centre on", required=False),)),
         Command("remember", "Pin a note for this channel and its threads", (Option("text", "The note"),)),
         Command("forget", "Remove a note or a message", (Option("text", "Its number, its link or its exact text"),)),
@@ -75,6 +84,11 @@ COMMANDS = {
         Command("audit", "Show who changed, pinned or erased what", admin=True),
     )
 }
+
+
+def is_slow(words: str) -> bool:
+    command = COMMANDS.get("".join(words[:100].lower().split()[:1]))
+    return bool(command and command.slow)
 
 
 def suggest(rules: Rules, setting: str, typed: str) -> list[str]:

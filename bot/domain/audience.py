@@ -17,6 +17,7 @@ class Audience:
     denied_members: frozenset[str] = frozenset()
     members: Mapping[str, frozenset[str]] = field(default_factory=dict)  # each with roles that they are known to hold
     sealed: bool = False  # it feeds no other channel, whoever reads that
+    name: str = field(default="", compare=False)  # the channel's, without `#`
 
 
 OPEN = Audience(roles=frozenset({EVERYONE}))
@@ -52,6 +53,7 @@ class Reach:
     pools: tuple[str, ...]
     only_session: str = ""  # if set, nothing outside this session
     only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them
+    names: Mapping[str, str] = field(default_factory=dict, compare=False)  # of its channels, as far as they are known
 
 
 @dataclass(frozen=True, slots=True)

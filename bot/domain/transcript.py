@@ -34,6 +34,10 @@ def day(time: float, timezone: str) -> str:
     return datetime.fromtimestamp(time, ZoneInfo(timezone)).date().isoformat()
 
 
+def minute(time: float, timezone: str) -> str:
+    return datetime.fromtimestamp(time, ZoneInfo(timezone)).isoformat(" ", "minutes")[:16]
+
+
 def dated(messages: Iterable[Message], timezone: str) -> str:
     """One line a message in time order, under one date line a day."""
     lines, last = [], ""

@@ -12,7 +12,7 @@ from bot.moved import keeps_old_names
 
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
 REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
-SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted"]
+SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted", "cited"]
 _MINUTE = 60
 
 

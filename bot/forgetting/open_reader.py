@@ -7,17 +7,23 @@ from bot.domain.turns import SessionState
 from bot.forgetting.offline_changes import recheck_now
 from bot.forgetting.retention import expire_in
 from bot.memory.api import Reader
-from bot.memory.reach import find_reach
+from bot.memory.reach import find_member_reach, find_reach
 from bot.settings.policy import Policy
 
 
-async def open_reader(core: Core, state: SessionState, policy: Policy, asker: str = "", *, wide: bool = True) -> Reader:
-    """Unless `wide`, other channels are not wanted, and the platform is not asked about them."""
-    place = state.place
-    reach = await find_reach(core.store, core.platforms, place, policy.reach if wide else "channel", asker)
+async def open_reader(
+    core: Core, state: SessionState, policy: Policy, asker: str = "", *, wide: bool = True, named: bool = False,
+    private: bool = False,
+) -> Reader:  # fmt: skip
+    """Unless `wide`, other channels are not wanted. `named`: this one's name is. `private`: the asker alone reads."""
+    place, setting = state.place, policy.reach if wide else "channel"
+    if private:
+        reach = await find_member_reach(core.store, core.platforms, place, setting, asker)
+    else:
+        reach = await find_reach(core.store, core.platforms, place, setting, asker, named=named)
     reach = replace(reach, pools=tuple(pool for pool in reach.pools if pool not in state.unchecked))
     erased = await expire_in(core, state)
     if not state.unchecked.isdisjoint((place.pool, place.channel)):
         pools = (place.pool,) if await recheck_now(core, place) else ()
         reach, erased = replace(reach, pools=pools, only_session=place.session), True
-    return Reader(core.store, core.recall, reach, policy.timezone, erased)
+    return Reader(core.store, core.recall, place, reach, policy.timezone, erased)

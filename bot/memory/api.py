@@ -3,22 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bot.domain.audience import Reach
+from bot.concurrency.threads import off_loop
+from bot.domain.audience import Filter, Reach
+from bot.domain.conversations import Label, Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import Summary
+from bot.domain.text.terms import terms
 from bot.domain.turns import Trace
-from bot.memory.facts.lookup import facts_about, facts_around, newest_facts
+from bot.memory import pointers
+from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
+from bot.memory.search.query import read_query
 from bot.memory.search.recall import Recall
 from storage.store import Store
+
+ANY = Filter()
+_NOTES = 3  # that one question finds
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
     message: Message
     place: Place
+    answer: "Match | None" = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +42,50 @@ class Reader:
 
     store: Store
     recall: Recall
+    place: Place  # where it is read
     reach: Reach
     timezone: str
     after_erasure: bool = False  # messages that were read before it was opened may be gone
 
-    async def search(self, question: Message, limit: int) -> list[Match]:
-        found = await self.recall.search(question, self.reach, timezone=self.timezone, limit=limit)
-        places = await self.store.history.places([message.session for message in found])
-        return [Match(message, places[message.session]) for message in found]
+    async def search(self, question: Message, limit: int, only: Filter = ANY) -> list[Match]:
+        """Notes first. A question with no words gets the newest messages."""
+        found: list[tuple[Message, Message | None]]
+        if question.text:
+            found = [(note, None) for note in await self.notes(question, self.reach.pools) if _passes(note, only)]
+            found += await self.recall.answered(question, self.reach, timezone=self.timezone, limit=limit, only=only)
+        else:
+            found = [(message, None) for message in await pointers.newest(self.store, self.reach, only, limit)]
+        places = await self.store.history.places([one.session for pair in found for one in pair if one])
+        answers = {answer.id for _, answer in found if answer}  # each is shown once
+        return [
+            Match(message, places[message.session], answer and Match(answer, places[answer.session]))
+            for message, answer in found
+            if answer or message.id not in answers
+        ][:limit]
+
+    async def notes(self, question: Message, pools: Sequence[str]) -> list[Message]:
+        """Those that hold two of the question's words, or half of them. They are few, so they need no index."""
+        if not pools or not (notes := await self.allowed(await self.store.history.notes_in(pools))):
+            return []
+        wanted = set(read_query(question, (), self.timezone, syllables=False).terms)
+        size = sum(len(note.text) for note in notes)
+        shared = await off_loop(size, lambda: {note: len(wanted.intersection(terms(note.text))) for note in notes})
+        matching = [note for note in notes if shared[note] >= max(min(2, len(wanted) / 2), 1)]
+        return sorted(matching, key=lambda note: (-shared[note], -note.id))[:_NOTES]
+
+    async def labels(self, messages: Sequence[Message]) -> Labels:
+        here, names = self.place, self.reach.names
+        labels = {here.session: Label(here)}
+        if others := list({message.session for message in messages} - {here.session}):
+            places = await self.store.history.places(others)
+            held = await self.store.history.openings([place for place in places.values() if place.parent])
+            openings = {one.external_id: one for one in await pointers.allowed(self.store, self.reach, held)}
+            for session, place in places.items():
+                channel = "" if place.channel == here.channel else names.get(place.channel) or "another-channel"
+                opening = openings.get(session.rpartition(":")[2]) if place.parent else None
+                ours = opening and opening.session in (session, place.channel)
+                labels[session] = Label(place, channel, True, opening if ours else None)
+        return labels
 
     async def facts(self, name: str, asker_id: str, limit: int) -> list[Fact]:
         """Those around a name or, without one, the newest."""
@@ -58,7 +102,9 @@ class Reader:
         for kind, messages in trace.sources.items():
             in_reach = [m for m in messages if kind in ("note", "quoted") or within(self.reach, places[m.session])]
             sources[kind] = await self.allowed(in_reach)
-        withheld = sum(len(trace.sources[kind]) - len(sources[kind]) for kind in sources if kind != "batch")
+        withheld = sum(
+            len(trace.sources[kind]) - len(sources[kind]) for kind in sources if kind not in ("batch", "cited")
+        )
         prompt = None if withheld or (self.reach.only_author and trace.summarised) else trace.prompt
         return Explanation(replace(trace, sources=sources, prompt=prompt), places, withheld)
 
@@ -76,26 +122,5 @@ class Reader:
         return await self.unerased([message for message in messages if message.id in own])
 
 
-@dataclass(frozen=True, slots=True)
-class Past:
-    """A reader's memory up to one question: the `MemorySource` that a strategy is given."""
-
-    reader: Reader
-    question: Message
-
-    async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
-        history, reach = self.reader.store.history, self.reader.reach
-        return await history.newest(self.question, max(tokens, 0), messages, reach.only_author) if reach.pools else []
-
-    async def summary(self, newest: Sequence[Message]) -> Summary:
-        if self.reader.reach.only_author or not self.reader.reach.pools:
-            return Summary()
-        chunks = {message.chunk for message in newest if message.chunk is not None}
-        return await self.reader.store.summaries.summary(self.question.session, chunks)
-
-    async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
-        rank, reach, timezone = self.reader.recall.rank, self.reader.reach, self.reader.timezone
-        return await rank(self.question, reach, newest, tokens=tokens, timezone=timezone, meaning_only=meaning_only)
-
-    async def facts(self, newest: Sequence[Message]) -> list[Fact]:
-        return await facts_about(self.reader.store, self.reader.reach, self.question, newest)
+def _passes(message: Message, only: Filter) -> bool:
+    return only.since <= message.time < only.until and (only.author_ids is None or message.author_id in only.author_ids)

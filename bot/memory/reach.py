@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from bot.domain.audience import Reach, may_feed
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
-from bot.domain.ports import HistoryRules, Platform
+from bot.domain.ports import HistoryRules, PastReader, Platform
 from storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -15,14 +15,38 @@ _TIMEOUT_SECONDS = 5
 Platforms = Mapping[str, Platform]
 
 
-async def find_reach(store: Store, platforms: Platforms, place: Place, setting: str, asker: str = "") -> Reach:
-    """`asker` counts only where the place's past is hidden from some who can see it."""
-    own = tuple(dict.fromkeys([place.pool, place.channel]))
+async def find_reach(
+    store: Store, platforms: Platforms, place: Place, setting: str, asker: str = "", *, named: bool = False
+) -> Reach:
+    """`asker` counts only where the place's past is hidden from some who can see it.
+
+    The platform is asked only if there are other channels to compare, or this one is to be `named`.
+    """
     only_author = asker if hides_past(platforms, place) else ""
+    others = await _others(store, place) if setting == "server" and not only_author else []
+    names = await _feeding(platforms, place, others) if others or named else {}
     if setting == "session":
-        return Reach(place.server, (place.pool,), place.session, only_author)
-    others = await _other_channels(store, platforms, place) if setting == "server" and not only_author else ()
-    return Reach(place.server, own + others, only_author=only_author)
+        return Reach(place.server, (place.pool,), place.session, only_author, names)
+    return Reach(place.server, tuple(dict.fromkeys([place.pool, place.channel, *names])), "", only_author, names)
+
+
+async def find_member_reach(store: Store, platforms: Platforms, place: Place, setting: str, member: str) -> Reach:
+    """For an answer that only this member sees."""
+    reader = platform.reader if (platform := platforms.get(place.platform)) else None
+    if setting == "server" and isinstance(reader, PastReader) and (others := set(await _others(store, place))):
+        try:
+            async with asyncio.timeout(2 * _TIMEOUT_SECONDS):
+                channels, readable = await reader.channels(place.server), await reader.readable_by(place.server, member)
+        except (PlatformError, TimeoutError) as error:
+            log.warning("A member's channels in %s could not be read: %s", place.server, str(error) or "timed out")
+        else:
+            # The bot hears of no deletes in a channel that it cannot read.
+            feeding = {one.place.session for one in channels if not (one.sealed or one.problem or one.must_join)}
+            wanted = (feeding & others & readable) | {place.channel}
+            names = {one.place.session: one.name for one in channels if one.place.session in wanted}
+            if place.channel in readable or not hides_past(platforms, place):
+                return Reach(place.server, tuple(dict.fromkeys([place.pool, place.channel, *names])), names=names)
+    return await find_reach(store, platforms, place, setting, member, named=True)
 
 
 def hides_past(platforms: Platforms, place: Place) -> bool:
@@ -30,20 +54,26 @@ def hides_past(platforms: Platforms, place: Place) -> bool:
     return platform is not None and isinstance(platform.reader, HistoryRules) and platform.reader.hides_past(place)
 
 
-async def _other_channels(store: Store, platforms: Platforms, place: Place) -> tuple[str, ...]:
+async def _others(store: Store, place: Place) -> list[str]:
     channels = await store.sessions.channels(place.server)
-    others = [channel for channel in channels if channel != place.channel and not Place(channel).is_dm]
+    return [channel for channel in channels if channel != place.channel and not Place(channel).is_dm]
+
+
+async def _feeding(platforms: Platforms, place: Place, others: Sequence[str]) -> dict[str, str]:
+    """The names of this channel, and of those `others` that may feed it."""
     if place.kind.local:  # whoever can run `chat` can open any session
-        return tuple(others)
-    if not others or not (platform := platforms.get(place.platform)):
-        return ()
+        return {channel: channel.rpartition(":")[2] for channel in (place.channel, *others)}
+    if not (platform := platforms.get(place.platform)):
+        return {}
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
             audiences = await platform.reader.audiences(place, others)
     except (PlatformError, TimeoutError) as error:
         log.warning("Recall keeps to %s, as permissions could not be read: %s", place.channel, error or "timed out")
-        return ()
-    return tuple(channel for channel in others if may_feed(audiences.get(channel), audiences.get(place.channel)))
+        return {}
+    here = audiences.get(place.channel)
+    feeding = [channel for channel in others if may_feed(audiences.get(channel), here)]
+    return {channel: audiences[channel].name for channel in (place.channel, *feeding) if here}
 
 
 def within(reach: Reach, place: Place) -> bool:

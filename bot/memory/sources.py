@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from bot.domain.conversations import Conversation
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Message
 from bot.domain.turns import Source, SourceKind
@@ -16,7 +17,7 @@ class Shown(NamedTuple):
     kind: SourceKind
     session: str
     id: int
-    quoted: Message | None = None  # as the prompt has it, perhaps shortened; None if only a fact was taken from it
+    quoted: Message | None = None  # as the prompt has it; None if only a fact or title was taken from it
 
 
 @dataclass(slots=True)
@@ -24,9 +25,17 @@ class Sources:
     request: Message
     summarised: bool = False  # the turn was shown its session's summary
     shown: list[Shown] = field(default_factory=list)
+    numbered: dict[int, Conversation] = field(default_factory=dict)  # what the model may cite
 
     def add(self, kind: SourceKind, messages: Iterable[Message]) -> None:
         self.shown += [Shown(kind, message.session, message.id, message) for message in messages]
+
+    def add_conversations(self, recalled: Iterable[Conversation]) -> None:
+        for conversation in recalled:
+            self.numbered[len(self.numbered) + 1] = conversation
+            self.add("recalled", conversation.messages)
+            if opening := conversation.titled_by:
+                self.shown.append(Shown("recalled", opening.session, opening.id))
 
     def add_facts(self, facts: Iterable[Fact]) -> None:
         for fact in facts:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.concurrency.tasks import Tasks
 from bot.core import Core
@@ -47,6 +47,7 @@ class Extras:
     withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
     reread: bool = False  # its thread, even if the bot knows of nothing new there
     deleted: bool = False  # the unstored request was; an edit replaces it
+    private: bool = False  # the reply is a command's answer, which the asker alone sees
 
 
 @dataclass(slots=True)
@@ -81,4 +82,5 @@ class OpenTurn:
 
     @property
     def policy(self) -> Policy:
-        return self.core.policy(self.place, self.state.settings)
+        policy = self.core.policy(self.place, self.state.settings)
+        return replace(policy, strategy="hybrid", stream=False) if self.extras.private else policy

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from bot.concurrency.tasks import report
@@ -30,6 +31,7 @@ class Delivery:
         self._ended = asyncio.Event()
         self.post_ids: list[str] = []
         self.withdrawn = False  # somebody deleted the reply while it grew
+        self.render: Callable[[str], str] = str  # from the model's text to what members see
 
     async def show_typing(self) -> None:
         with suppress(PlatformError):
@@ -108,7 +110,10 @@ class Delivery:
         return False
 
     async def _split(self, text: str | None) -> list[str]:
-        return await off_loop(len(text), self._sender.split, text) if text and text.strip() else []
+        if not (text and text.strip()):
+            return []
+        text = await off_loop(len(text), self.render, text)
+        return await off_loop(len(text), self._sender.split, text)
 
     async def _show_notice(self, notice: str) -> None:
         try:

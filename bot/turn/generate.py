@@ -2,11 +2,17 @@
 
 import logging
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 
+from bot.concurrency.threads import off_loop
+from bot.domain.citations import with_links, without_numbers
+from bot.domain.conversations import Conversation
 from bot.domain.errors import ContextOverflowError
 from bot.domain.messages import Author, Said
 from bot.domain.model_calls import Completion, Request
+from bot.domain.places import Place
 from bot.domain.records import CallUsage
+from bot.domain.text.strings import plain
 from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
 from bot.memory.prompt.layout import Prompt
 from bot.memory.sources import Sources
@@ -31,11 +37,13 @@ async def check_sources(turn: OpenTurn, sources: Sources, watch: Watch) -> None:
 
 def charging(turn: OpenTurn, prompt: Prompt) -> AbstractAsyncContextManager[CallUsage]:
     account = turn.core.account(turn.place, turn.state.settings, prompt.question.author_id)
-    return account.spending("reply", turn.policy.model, prompt.tokens)
+    return account.spending("ask" if turn.extras.private else "reply", turn.policy.model, prompt.tokens)
 
 
 async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Completion:
     policy = turn.policy
+    links = {number: _link(turn, number, one) for number, one in prompt.sources.numbered.items()}
+    turn.delivery.render = partial(with_links, links=links)
     request = Request(policy.model, prompt.messages, policy.temperature)
     try:
         completion = await turn.core.model.complete(request, turn.delivery.grow if policy.stream else None)
@@ -50,6 +58,13 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
     return completion
 
 
+def _link(turn: OpenTurn, number: int, conversation: Conversation) -> str:
+    """Markdown. Where there is no link, as for a note or an imported line, it says where and when."""
+    best, place = conversation.best, conversation.label.place
+    link = turn.core.link(place if best.session == place.session else Place(best.session), best.external_id)
+    return f"[[{number}]]({link})" if link else f"({plain(conversation.when(turn.policy.timezone))})"
+
+
 async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
     """Stores nothing where the reply and its prompt would hold words of a member who has opted out."""
     core, sources, spare = turn.core, prompt.sources, prompt.memory.spare
@@ -57,13 +72,16 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
         usage.recorded = True
         await core.meter.charge(usage)  # first, so that nothing is awaited between the check and the post
         return await _require_unchanged(turn, sources)
-    count = await core.prepare(turn.place.server, completion.text)
+    text, cited = await off_loop(len(completion.text), without_numbers, completion.text, sources.numbered)
+    text = text if text.strip() else "…"
+    sources.add("cited", (sources.numbered[number].best for number in cited))
+    count = await core.prepare(turn.place.server, text)
     summary_due = (
         spare is not None
         and "summary" in core.derivations(turn.policy)
-        and prompt.question.tokens + count(completion.text) + 3 * MESSAGE_OVERHEAD > spare
+        and prompt.question.tokens + count(text) + 3 * MESSAGE_OVERHEAD > spare
     )
-    reply, jobs_due = Said("", BOT, completion.text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
+    reply, jobs_due = Said("", BOT, text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
     usage.recorded = True  # beforehand, because a write that is cancelled may commit all the same
     try:
         kept = await core.store.turns.keep_reply(

@@ -11,7 +11,7 @@ from bot.domain.transcript import line
 from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.prompt.build import build
-from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.prompt.layout import Prompt, Question, guide
 from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import Policy
@@ -32,7 +32,7 @@ async def read_question(turn: OpenTurn) -> Question:
         return turn.question
     core, place, request, extras, thread = turn.core, turn.place, turn.row.request, turn.extras, ThreadContext()
     assert request  # a turn whose request is erased makes no attempt
-    if place.parent and not hides_past(core.platforms, place):
+    if place.parent and not (extras.private or hides_past(core.platforms, place)):
         thread = await read_thread(core, turn.state, turn.policy, request, turn.row.request_id, always=extras.reread)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
     for forward in extras.withheld:
@@ -44,9 +44,19 @@ async def read_question(turn: OpenTurn) -> Question:
 
 
 async def build_prompt(
-    core: Core, state: SessionState, policy: Policy, question: Question, most: int | None = None
+    core: Core,
+    state: SessionState,
+    policy: Policy,
+    question: Question,
+    most: int | None = None,
+    *,
+    private: bool = False,
 ) -> Prompt:
     """`most` caps the memory further, for a server that has refused a longer prompt."""
-    asker, wide = question.message.author_id, STRATEGIES[policy.strategy].reaches
-    reader = await open_reader(core, state, policy, asker, wide=wide)
+    asker, strategy = question.message.author_id, STRATEGIES[policy.strategy]
+    recalls = "vectors" in strategy.derives
+    named = recalls and "#" in question.message.text
+    reader = await open_reader(core, state, policy, asker, wide=strategy.reaches, named=named, private=private)
+    if not core.config.embedded:  # which cannot follow it
+        policy = replace(policy, persona=f"{policy.persona}\n\n{guide(recalls)}")
     return await build(reader, state, policy, question, core.model.context_window(policy.model), core.count, most)

@@ -91,7 +91,8 @@ async def _reply(turn: OpenTurn, attempt: Attempt) -> str | None:
     unanswered = turn.row.request and not turn.row.reply
     if turn.may_have_posted and unanswered and turn.core.clock() - turn.row.created > EXPIRY:
         return notices.EXPIRED
-    turn.shared.tasks.spawn("A typing sign", turn.delivery.show_typing())
+    if not turn.extras.private:
+        turn.shared.tasks.spawn("A typing sign", turn.delivery.show_typing())
     if turn.extras.unstored:
         await _read_again(turn)
     attempts = 0

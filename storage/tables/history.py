@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.domain.audience import Filter
 from bot.domain.messages import APP_MARK, Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.transcript import cost, oversize_share
@@ -71,6 +72,42 @@ class History(Tables):
                 return found[::-1]
             position, number = found[-1].position, found[-1].id
             page = min(1024, left * len(found) // max(tokens - left, 1) + 4)
+
+    @reads
+    async def beside(self, tx: Tx, session: str, message: Message, count: int) -> list[int]:
+        """The ids of a session's messages after this one or, with a negative `count`, before it. Nearest first."""
+        side, order = (">", "") if count > 0 else ("<", "DESC")
+        return await tx.column(
+            f"SELECT id FROM log WHERE session = $1 AND (position, id) {side} ($2, $3) AND hidden = 0 "
+            f"ORDER BY position {order}, id {order} LIMIT $4",
+            session, message.position, message.id, abs(count),
+        )  # fmt: skip
+
+    @reads
+    async def newest_in(self, tx: Tx, pools: Sequence[str], only: Filter, limit: int) -> list[int]:
+        """The ids of members' and apps' messages, newest first."""
+        by_author = "" if only.author_ids is None else "AND author_id IN [$5]"
+        sql = (
+            "SELECT position, id FROM log WHERE pool = $1 AND origin <> 'own' AND position >= $2 AND position < $3 "
+            f"AND role = 'user' AND hidden = 0 {by_author} ORDER BY position DESC LIMIT $4"
+        )
+        authors = [] if only.author_ids is None else [sorted(only.author_ids)]
+        found = [
+            tuple(row) for pool in pools for row in await tx.rows(sql, pool, only.since, only.until, limit, *authors)
+        ]
+        return [number for _, number in sorted(found, reverse=True)[:limit]]
+
+    @reads
+    async def openings(self, tx: Tx, threads: Sequence[Place]) -> list[int]:
+        """The ids of their first messages, which have a thread's own id, in it or in its channel."""
+        sql = "SELECT id FROM log WHERE session IN ($1, $2) AND external_id = $3 AND hidden = 0"
+        found = [await tx.value(sql, one.session, one.channel, one.session.rpartition(":")[2]) for one in threads]
+        return [number for number in found if number]
+
+    @reads
+    async def notes_in(self, tx: Tx, pools: Sequence[str]) -> list[Message]:
+        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN [$1] AND m.role = 'note' AND m.hidden = 0"
+        return rows.messages(await tx.rows(sql, list(pools)))
 
     @reads
     async def own(self, tx: Tx, ids: Sequence[int], author_id: str) -> set[int]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 
-from bot.domain.messages import SOME_MEMBER, Said
+from bot.domain.messages import APP_MARK, SOME_MEMBER, Said
 from bot.domain.turns import Admission, apply_rate
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
@@ -54,6 +54,20 @@ async def silence(tx: Tx, server: str, author_id: str, now: float) -> None:
 class Members(Tables):
     opted_out = reads(as_method(opted_out))
     withheld = reads(as_method(withheld))
+
+    @writes
+    async def throttle(self, tx: Tx, server: str, author_id: str, rate: int, now: float) -> Admission | None:
+        await tx.lock(server)
+        return await throttle(tx, server, author_id, rate, now)
+
+    @reads
+    async def named(self, tx: Tx, server: str, name: str) -> set[str]:
+        """The ids of those who have this name or, if nobody has, a name with it as one of its words."""
+        sql = "SELECT author_id, (SELECT body FROM texts WHERE id = speaker_slot) FROM speakers WHERE server = $1"
+        wanted = name.casefold()
+        known = [(id, label.removeprefix(APP_MARK).casefold()) for id, label in await tx.rows(sql, server)]
+        exact = {id for id, label in known if wanted in (label, label.partition("#")[0], id.casefold())}
+        return exact or {id for id, label in known if wanted in label.partition("#")[0].split()}
 
     @writes
     async def choose(self, tx: Tx, server: str, author_id: str, out: bool, now: float) -> None:

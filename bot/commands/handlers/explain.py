@@ -1,4 +1,4 @@
-"""`why`, `prompt` and `search`. Each shows only what this place may recall now."""
+"""`why` and `prompt`. Each shows only what this place may recall now."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,9 +13,8 @@ from bot.domain.text.strings import counted, excerpt
 from bot.domain.text.terms import terms
 from bot.domain.turns import SourceKind
 from bot.memory.api import Explanation
-from bot.turn.question import unstored
 
-_QUOTED, _MATCHES = 8, 10
+_QUOTED = 8
 _NO_REPLY = "I hold no reply of mine here."
 _HEADINGS: dict[SourceKind, str] = {
     "quoted": "The message replied to, or the start of the thread",
@@ -36,10 +35,12 @@ async def why(use: Invocation) -> Answer:
     if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
     trace, places, withheld, lines = found.trace, found.places, found.withheld, []
+    if cited := trace.sources.get("cited", []):
+        lines += [f"**Cited in the reply** ({len(cited):,})", *_listed(use, cited, places)]
     if notes := trace.sources.get("note"):
         lines += ["**Notes**", *(f"- {note_label(note)}: {excerpt(note.text)}" for note in notes)]
     for kind, heading in _HEADINGS.items():
-        if messages := trace.sources.get(kind):
+        if messages := [message for message in trace.sources.get(kind, ()) if message not in cited]:
             size = sum(len(message.text) for message in (trace.reply, *messages))
             likeliest = await off_loop(size, _likeliest, messages, trace.reply)
             lines += [f"**{heading}** ({len(messages):,})", *_listed(use, likeliest, places)]
@@ -76,10 +77,3 @@ async def prompt(use: Invocation) -> Answer:
     text = "\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in stored["messages"])
     heading = f"The prompt behind the last reply that I hold here took about {sum(stored['parts'].values()):,} tokens:"
     return Answer("\n".join([heading, *parts]), files=(File("prompt.txt", f"{text}\n".encode()),))
-
-
-async def search(use: Invocation) -> Answer:
-    question = await unstored(use.core, use.place, use.call.caller, use.text("text"))
-    if not (matches := await (await use.reader()).search(question, _MATCHES)):
-        return Answer("I remember nothing like that which this place may recall.")
-    return Answer("\n".join(["Best matches:", *(f"- {use.cite(match.message, match.place)}" for match in matches)]))

@@ -7,12 +7,11 @@ from bot.commands.invocation import Invocation
 from bot.domain import limits
 from bot.domain.commands import Answer
 from bot.domain.errors import InputError
+from bot.domain.links import message_links
 from bot.domain.messages import Message, Said
 from bot.domain.notes import note_number, note_rank
 from bot.domain.text.strings import counted, plain
 from bot.forgetting.erase import delete_messages
-
-_LINK = re.compile(r"/channels/(?:\d+|@me)/\d+/(\d+)|/archives/\w+/p(\d+)(\d{6})")
 
 
 def note_label(note: Message) -> str:
@@ -61,8 +60,8 @@ async def _named(use: Invocation) -> list[Message]:
         return notes
     if re.fullmatch(r"#?\d{1,3}", text):  # a note that is already gone, never a message that says "1"
         return []
-    link = _LINK.search(text)
-    external_id = link[1] or f"{link[2]}.{link[3]}" if link else text
+    link = next(message_links(text, place), None)
+    external_id = link.message_id if link else text
     pools = {place.pool, place.channel, *(await use.reader()).reach.pools}
     found = await use.core.store.history.matching(place.server, list(pools), external_id, text)
     if link or not place.kind.local:

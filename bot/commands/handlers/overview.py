@@ -1,9 +1,8 @@
-"""`show` and `help`."""
+"""`show`."""
 
 from bot.commands.handlers.learn import progress
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
-from bot.commands.spec import COMMANDS
 from bot.domain.commands import Answer
 from bot.domain.notes import notes_cost
 from bot.domain.text.strings import counted, excerpt, plain
@@ -64,12 +63,3 @@ async def _held(use: Invocation) -> list[str]:
     if await store.members.opted_out(server, use.call.caller.id):
         lines.append("- You have opted out: nothing new of yours is stored.")
     return lines
-
-
-async def list_commands(_: Invocation) -> Answer:
-    lines = ["Mention me to talk. Commands are `/memory …`, or a mention followed by `!memory …`."]
-    for heading, admin in (("**For everyone**", False), ("**For admins**", True)):
-        lines.append(heading)
-        lines += [f"- `{command.usage}`: {command.meaning}" for command in COMMANDS.values() if command.admin == admin]
-    lines += [f"**Strategies:** {', '.join(STRATEGIES)}", f"**Settings:** {', '.join(SETTINGS)}"]
-    return Answer("\n".join(lines), private=False)

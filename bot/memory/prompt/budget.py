@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from bot.domain.conversations import Conversation
 from bot.domain.messages import Count, Message
-from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, dated, line, oversize_share
+from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, line, oversize_share
 from bot.settings.policy import Policy
 
 SUMMARY = "[Summary of the earlier conversation]"
@@ -16,8 +17,8 @@ _SHARES, _USUAL_SHARES = {"summary": (1 / 2, 0.0), "hybrid": (1 / 10, 0.25)}, (1
 _LONGEST_SUMMARY = 1000
 
 
-def recalled_section(messages: Sequence[Message], timezone: str) -> str:
-    return f"{RECALLED}\n{dated(messages, timezone)}"
+def recalled_section(recalled: Sequence[Conversation], timezone: str) -> str:
+    return "\n".join([RECALLED, *(one.text(number, timezone) for number, one in enumerate(recalled, 1))])
 
 
 def summary_cost(text: str, count: Count) -> int:

@@ -10,9 +10,11 @@ from bot.domain.messages import Count, Message
 from bot.domain.notes import notes_cost
 from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost, total
 from bot.domain.turns import SessionState
-from bot.memory.api import Past, Reader
+from bot.memory.api import Reader
+from bot.memory.past import Past
 from bot.memory.prompt import budget
 from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
+from bot.memory.prompt.time_marks import TimeMarks
 from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.view import Memory, Strategy, View
 from bot.settings.policy import Policy
@@ -51,15 +53,20 @@ async def build(
     notes = _notes_that_fit(await reader.allowed(state.notes), tokens // 4, count)
     root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
-    source = Past(reader, question.message)
+    marks = TimeMarks(question.message.time, policy.timezone, count)
+    source = Past(reader, question.message, marks.charged)
     view = View(source, policy, question.message, tokens - pinned, room - pinned, count)
     missed = state.place.parent and not strategy.follows and (state.has_unread or await _others_wrote_last(source))
     memory = await (with_thread(strategy, view) if missed else strategy.select(view))
     if reader.reach.only_author:
         memory = replace(memory, spare=None)  # no summary would ever be shown
-    if question.quoted and memory.recent and memory.recent[-1] == question.quoted:
+    if question.quoted and memory.recent and _same(memory.recent[-1], question.quoted):
         question = replace(question, quoted=None)
-    return assemble(policy, replace(question, root=root), notes, memory, fixed, count)
+    return assemble(policy, replace(question, root=root), notes, memory, fixed, count, marks.of(memory.recent))
+
+
+def _same(one: Message, other: Message) -> bool:
+    return (one.id, one.text) == (other.id, other.text)
 
 
 async def with_thread(strategy: Strategy, view: View) -> Memory:

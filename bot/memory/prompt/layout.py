@@ -1,17 +1,18 @@
 """Lays a prompt out from stable to changing, so that providers' prefix caches hit.
 
-One system message holds the persona alone, because remembered text is untrusted. User and assistant messages then
-strictly alternate, and speakers are named inside the text.
+One system message holds only the persona and our own guide, because remembered text is untrusted.
+User and assistant messages then strictly alternate, and speakers are named inside the text.
 """
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from bot.domain.conversations import conversations
 from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage, Image
 from bot.domain.notes import notes_section
@@ -21,6 +22,12 @@ from bot.memory.sources import Sources
 from bot.memory.strategies.view import Memory
 from bot.settings.policy import Policy
 
+_LIMITS = "You cannot forget, pin or schedule anything yourself; /memory help lists what members can do."
+_OF_RECALL = (
+    "You see only a sample of this server's past. Conversations under numbered headings are from other times or "
+    "places, not part of this one. Cite those that you use by their number in square brackets. "
+)
+_OF_MEMORY = "If you are asked about the past and see no answer, say so. "
 _PLACEHOLDER = re.compile(r"\{(history|input)\}")
 
 
@@ -55,6 +62,11 @@ class Prompt:
         return json.dumps({"messages": self.wire(), "parts": self.parts}, ensure_ascii=False)
 
 
+def guide(recalls: bool) -> str:
+    """It follows the persona, and so stays when an admin replaces that."""
+    return (_OF_RECALL if recalls else "You may see only part of this chat's past. ") + _OF_MEMORY + _LIMITS
+
+
 def new_message(question: Question, policy: Policy) -> str:
     message, quoted = question.message, question.quoted
     now = datetime.fromtimestamp(message.time, ZoneInfo(policy.timezone))
@@ -63,46 +75,59 @@ def new_message(question: Question, policy: Policy) -> str:
 
 
 def assemble(
-    policy: Policy, question: Question, notes: Sequence[Message], memory: Memory, fixed: dict[str, int], count: Count
+    policy: Policy,
+    question: Question,
+    notes: Sequence[Message],
+    memory: Memory,
+    fixed: dict[str, int],
+    count: Count,
+    marks: Mapping[int, str] | None = None,
 ) -> Prompt:
-    """`fixed` holds the tokens of the persona and the new message."""
+    """`fixed` holds the tokens of the persona and the new message, and `marks` the times before recent ones."""
     root, timezone = question.root, policy.timezone
     if root and any(message.id == root.id for message in (*memory.recent, *memory.recalled)):
         root = None
+    recalled = conversations(memory.recalled, memory.labels, timezone)
     before = {
         "notes": notes and notes_section(notes),
         "thread start": root and f"{budget.ROOT} {line(root.speaker, root.text)}",
         "summary": memory.summary and f"{budget.SUMMARY} {memory.summary}",
     }
     after = {
-        "recalled": memory.recalled and budget.recalled_section(memory.recalled, timezone),
+        "recalled": recalled and budget.recalled_section(recalled, timezone),
         "facts": memory.facts and f"{budget.FACTS}\n{memory.facts}",
     }
     sections = {name: str(text) for name, text in (before | after).items() if text}
     opening, closing = ([sections[name] for name in part if name in sections] for part in (before, after))
     layout = _as_text if policy.format == "text" else _as_messages
-    *earlier, last = layout(policy, opening, memory.recent, closing, new_message(question, policy))
+    *earlier, last = layout(policy, opening, memory.recent, marks or {}, closing, new_message(question, policy))
     messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
     parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": total(memory.recent)}
     sources = Sources(question.message, bool(memory.summary))
     sources.add("note", notes)
     sources.add("quoted", (message for message in (root, question.quoted) if message and message.id))
-    sources.add("recalled", memory.recalled)
+    sources.add_conversations(recalled)
     sources.add("recent", memory.recent)
     sources.add_facts(memory.fact_sources)
     return Prompt(messages, {"persona": 0} | parts | fixed, sources, memory, question.message)
 
 
 def _as_text(
-    policy: Policy, opening: list[str], recent: Sequence[Message], closing: list[str], new: str
+    policy: Policy,
+    opening: list[str],
+    recent: Sequence[Message],
+    marks: Mapping[int, str],
+    closing: list[str],
+    new: str,
 ) -> list[ChatMessage]:
-    transcript = "\n".join(line(message.speaker, message.text) for message in recent)
+    lines = (text for message in recent for text in (marks.get(message.id), line(message.speaker, message.text)))
+    transcript = "\n".join(filter(None, lines))
     filling = {"history": "\n\n".join(filter(None, [*opening, transcript, *closing])), "input": new}
     return [ChatMessage("user", _PLACEHOLDER.sub(lambda match: filling[match[1]], policy.template))]
 
 
 def _as_messages(
-    _: Policy, opening: list[str], recent: Sequence[Message], closing: list[str], new: str
+    _: Policy, opening: list[str], recent: Sequence[Message], marks: Mapping[int, str], closing: list[str], new: str
 ) -> list[ChatMessage]:
     runs: list[tuple[Literal["user", "assistant"], list[str]]] = [("user", [f"{text}\n" for text in opening])]
 
@@ -113,6 +138,8 @@ def _as_messages(
             runs.append((role, [text]))
 
     for message in recent:
+        if mark := marks.get(message.id):
+            add("user", mark)
         if message.role == "assistant":
             add("assistant", message.text)
         else:

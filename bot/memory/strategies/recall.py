@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
+from bot.domain.conversations import Labels
 from bot.domain.messages import Message
-from bot.domain.transcript import cost, day, heading_cost, identity, total
-from bot.memory.prompt.budget import RECALLED, exchange_start, last_exchange, newest_that_fit, recalled_section
+from bot.domain.transcript import cost, identity, total
+from bot.memory.prompt.budget import exchange_start, last_exchange, newest_that_fit
 from bot.memory.prompt.excerpts import excerpted
+from bot.memory.prompt.packing import fill
 from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
 from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
@@ -20,7 +22,9 @@ async def vector(view: View) -> Memory:
     """The past messages nearest in meaning."""
     newest = await view.source.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
     matches = await view.source.matches(view.tokens, newest, meaning_only=True)
-    return Memory(recalled=pack(await excerpted(matches, view.question, view.tokens, view.count), view.tokens, view))
+    matches = await excerpted(matches, view.question, view.tokens, view.count)
+    labels = await view.source.labels(matches)
+    return Memory(recalled=pack(matches, view.tokens, view, labels), labels=labels)
 
 
 async def hybrid(view: View) -> Memory:
@@ -31,12 +35,15 @@ async def hybrid(view: View) -> Memory:
     left = read.left - total(recent)
     found = await view.source.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
     matches = await excerpted(_besides(found, recent), view.question, left, view.count)
+    labels = await view.source.labels(matches)
     for longer in _longer(recent, read, starts):  # with what recall does not need
         if (room := read.left - total(longer)) >= 0:
             others = _besides(matches, longer)
-            if sum(message.tokens for message in others) <= room and len(pack(others, room, view)) == len(others):
-                return Memory(longer, read.summary, others, spare=read.spare)
-    return Memory(recent, read.summary, pack(matches, left, view), spare=read.spare)
+            if sum(message.tokens for message in others) <= room and len(pack(others, room, view, labels)) == len(
+                others
+            ):
+                return Memory(longer, read.summary, others, spare=read.spare, labels=labels)
+    return Memory(recent, read.summary, pack(matches, left, view, labels), spare=read.spare, labels=labels)
 
 
 def _thread(view: View, read: Summarised, starts: Sequence[int]) -> list[Message]:
@@ -80,16 +87,5 @@ def _besides(matches: Sequence[Message], shown: Sequence[Message]) -> list[Messa
     return [message for message in matches if identity(message) not in seen]
 
 
-def pack(matches: Sequence[Message], tokens: int, view: View) -> list[Message]:
-    timezone, chosen, days = view.policy.timezone, list[Message](), set[str]()
-    left = tokens - heading_cost(RECALLED, view.count)
-    for message in matches:
-        today = day(message.position, timezone)
-        size = message.tokens + (0 if today in days else view.count(today + "\n"))
-        if size <= left:
-            chosen.append(message)
-            days.add(today)
-            left -= size
-    while chosen and view.count(recalled_section(chosen, timezone)) + 1 > tokens:
-        chosen.pop()
-    return chosen
+def pack(matches: Sequence[Message], tokens: int, view: View, labels: Labels | None = None) -> list[Message]:
+    return fill(matches, labels or {}, tokens, view.policy.timezone, view.count)

@@ -1,9 +1,10 @@
 """What a strategy is given, and what it gives back."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from bot.domain.conversations import Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Count, Derivation, Message
 from bot.domain.records import Summary
@@ -21,6 +22,9 @@ class MemorySource(Protocol):
 
     async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
         """Messages in reach, best first: enough to fill `tokens`. `newest` helps to read a follow-up question."""
+
+    async def labels(self, messages: Sequence[Message]) -> Labels:
+        """What their headings say of where they are."""
 
     async def facts(self, newest: Sequence[Message]) -> list[Fact]:
         """Facts in reach about what the new message names, most relevant first."""
@@ -41,10 +45,11 @@ class View:
 class Memory:
     recent: Sequence[Message] = ()  # oldest first
     summary: str = ""
-    recalled: Sequence[Message] = ()
+    recalled: Sequence[Message] = ()  # best first
     facts: str = ""  # as the model reads them
     fact_sources: Sequence[Fact] = ()
     spare: int | None = None  # a summary is due once the session grows by more tokens than this
+    labels: Labels = field(default_factory=dict)  # of the sessions in `recalled`
 
 
 @dataclass(frozen=True, slots=True)

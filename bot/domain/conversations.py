@@ -1,0 +1,88 @@
+"""Recalled messages as numbered conversations, each under a heading that says where and when."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bot.domain.messages import Message
+from bot.domain.places import Place
+from bot.domain.transcript import day, identity, line, minute
+
+GAP = 1800  # seconds between two recalled messages of a channel that make them two conversations
+_TITLE = 60  # characters
+_NOT_IN_HEADINGS = re.compile(r'[\s"\[\]【】［］]+')
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """Where a session is, as seen from the one that a prompt is for."""
+
+    place: Place
+    channel: str = ""  # its name, unless it is this one
+    elsewhere: bool = False  # another session
+    opening: Message | None = None  # a thread's first message, whose first line is its title
+
+
+Labels = Mapping[str, Label]  # by session
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    label: Label
+    messages: Sequence[Message]  # oldest first
+    best: Message  # the one that a link goes to
+
+    @property
+    def titled_by(self) -> Message | None:
+        """A title would only repeat a first message that is shown."""
+        opening = self.label.opening
+        return opening if opening and identity(opening) not in map(identity, self.messages) else None
+
+    def when(self, timezone: str) -> str:
+        """With the channel, if it is another."""
+        channel = f"#{_one_line(self.label.channel)} " if self.label.channel else ""
+        return channel + minute(self.messages[0].position, timezone)
+
+    def heading(self, number: int, timezone: str) -> str:
+        label, where = self.label, ""
+        if self.best.role == "note":
+            where = ", a pinned note"
+        elif self.titled_by:
+            title = _one_line(self.titled_by.text[: 4 * _TITLE].partition("\n")[0])
+            where = f', in the thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
+        elif label.elsewhere and not label.channel:
+            where = ", in another thread" if label.place.parent else ", in the channel"
+        return f"[{number}] {self.when(timezone)}{where}"
+
+    def text(self, number: int, timezone: str) -> str:
+        return "\n".join([self.heading(number, timezone), *(line(one.speaker, one.text) for one in self.messages)])
+
+
+def _one_line(text: str) -> str:
+    return _NOT_IN_HEADINGS.sub(" ", text).strip()
+
+
+def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
+    """Oldest first, so that what was changed later comes later. A thread's root goes with its replies."""
+    rank, sessions = {message.id: at for at, message in enumerate(best_first)}, {m.session for m in best_first}
+    threads = {identity(label.opening): key for key, label in labels.items() if label.opening and key in sessions}
+    groups: list[tuple[Label, list[Message]]] = []
+    last: dict[str, list[Message]] = {}
+    for message in sorted(best_first, key=lambda message: (message.position, message.id)):
+        session = threads.get(identity(message), message.session)
+        label = labels.get(session) or Label(Place(session))
+        if not ((group := last.get(session)) and together(group[-1], message, label, timezone)):
+            groups.append((label, group := []))
+            last[session] = group
+        group.append(message)
+    return [Conversation(label, group, min(group, key=lambda message: rank[message.id])) for label, group in groups]
+
+
+def together(one: Message, other: Message, label: Label, timezone: str) -> bool:
+    """A heading gives one day, so a conversation never spans two."""
+    near = label.place.parent or abs(one.position - other.position) <= GAP
+    return (
+        bool(near)
+        and "note" not in (one.role, other.role)
+        and day(one.position, timezone) == day(other.position, timezone)
+    )

@@ -1,0 +1,87 @@
+"""What a strategy reads."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from bot.domain.audience import Filter, Reach
+from bot.domain.conversations import Labels
+from bot.domain.facts.fact import Fact
+from bot.domain.links import without_links
+from bot.domain.messages import Message
+from bot.domain.records import Summary
+from bot.domain.transcript import identity
+from bot.memory import pointers
+from bot.memory.api import ANY, Reader
+from bot.memory.facts.lookup import facts_about
+from bot.memory.search.dates import periods
+
+_SHORT_MESSAGE = 10  # tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """A reader's memory up to one question: the `MemorySource` that a strategy is given."""
+
+    reader: Reader
+    question: Message
+    charged: Callable[[Sequence[Message]], list[Message]] = list  # adds what a prompt spends on recent messages
+
+    async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
+        history, reach = self.reader.store.history, self.reader.reach
+        found = await history.newest(self.question, max(tokens, 0), messages, reach.only_author) if reach.pools else []
+        return self.charged(found)
+
+    async def summary(self, newest: Sequence[Message]) -> Summary:
+        if self.reader.reach.only_author or not self.reader.reach.pools:
+            return Summary()
+        chunks = {message.chunk for message in newest if message.chunk is not None}
+        return await self.reader.store.summaries.summary(self.question.session, chunks)
+
+    async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
+        """What the question points at comes first, and each kind of pointer has its share of `tokens`."""
+        reader, question = self.reader, self.question._replace(text=without_links(self.question.text))
+        store, reach, here = reader.store, reader.reach, reader.place
+
+        async def ranked(within: Reach) -> list[Message]:
+            rank, timezone = reader.recall.rank, reader.timezone
+            return await rank(question, within, newest, tokens=tokens, timezone=timezone, meaning_only=meaning_only)
+
+        found, around = await pointers.linked(store, reach, here, self.question.text)
+        found += _share(self._as_evidence(around), tokens // 3)
+        found += _share(await pointers.just_above(store, reach, here, self.question), tokens // 4)
+        if named := [pool for pool in pointers.named_channels(question.text, reach.names) if pool in reach.pools]:
+            there, spans = (
+                replace(reach, pools=tuple(named)),
+                periods(question.text[:2000], question.time, reader.timezone)[0],
+            )
+            only = Filter(since=spans[0][0], until=spans[0][1]) if spans else ANY
+            latest = await pointers.newest(store, there, only, tokens // _SHORT_MESSAGE + 1)
+            mixed = (one for pair in zip_longest(await ranked(there), latest) for one in pair if one)
+            found += _share(self._as_evidence(dict.fromkeys(mixed)), tokens * 2 // 3)
+        elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # its own are pinned
+        found += _share(await reader.notes(question, elsewhere), tokens // 4)
+        return list({identity(message): message for message in (*found, *await ranked(reach))}.values())
+
+    def _as_evidence(self, messages: Iterable[Message]) -> list[Message]:
+        """Without the question itself, and the bot's own words from other sessions."""
+        own = (self.question.session, self.reader.place.channel)
+        return [
+            one for one in messages if one.id != self.question.id and (one.role != "assistant" or one.session in own)
+        ]
+
+    async def labels(self, messages: Sequence[Message]) -> Labels:
+        return await self.reader.labels(messages)
+
+    async def facts(self, newest: Sequence[Message]) -> list[Fact]:
+        return await facts_about(self.reader.store, self.reader.reach, self.question, newest)
+
+
+def _share(messages: Iterable[Message], tokens: int) -> list[Message]:
+    """The first that fit. One long message does not shut out those behind it."""
+    kept = list[Message]()
+    for message in messages:
+        if message.tokens <= tokens or not kept:
+            kept.append(message)
+            tokens -= min(message.tokens, tokens // 2) if message.tokens > tokens else message.tokens
+    return kept

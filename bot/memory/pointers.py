@@ -1,0 +1,69 @@
+"""What a question points at, whatever its words: a pasted link, a channel that it names, or the talk just above it."""
+
+import re
+from collections.abc import Mapping
+from itertools import islice, pairwise, takewhile
+
+from bot.domain.audience import Filter, Reach
+from bot.domain.conversations import GAP
+from bot.domain.links import message_links
+from bot.domain.messages import Message
+from bot.domain.places import Place
+from storage.store import Store
+
+_LINKS, _CHANNELS = 5, 3  # that are followed in one question
+_BEFORE, _AFTER, _IN_THREAD = 2, 4, 20  # messages that come with a linked one
+_ABOVE = 12
+_UNSTORED_ROOT = 60  # seconds: a question this soon after a thread began is taken to have begun it
+_READ = 4000  # characters of a question in which channels are looked for
+
+
+async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[list[Message], list[Message]]:
+    """The messages that are linked to, and those around them, nearest first."""
+    targets, around = [], []
+    for link in islice(message_links(text, here), _LINKS):
+        held = [one for session in link.sessions if (one := await store.history.find(session, link.message_id))]
+        for message in (await allowed(store, reach, [one.id for one in held]))[:1]:
+            targets.append(message)
+            for session in Place(message.session).homes(message.external_id)[1:]:  # its thread
+                around += await store.history.beside(session, message, _IN_THREAD)
+            around += await store.history.beside(message.session, message, _AFTER)
+            around += await store.history.beside(message.session, message, -_BEFORE)
+    return targets, await allowed(store, reach, around)
+
+
+def named_channels(text: str, names: Mapping[str, str]) -> list[str]:
+    """By "#news" or "the news channel". A name may begin with an emoji, which nobody types."""
+    text, found = text[:_READ].casefold(), []
+    if "#" in text or "channel" in text:
+        for session, name in names.items():
+            for form in {name.casefold(), re.sub(r"^\W+", "", name.casefold())} - {""}:
+                ends = r"(?![a-z0-9_]|-\w)"  # Korean and Chinese go on without a space
+                pattern = rf"#{re.escape(form)}{ends}|(?<![\w-]){re.escape(form)} channel\b"
+                if form in text and session not in found and re.search(pattern, text):
+                    found.append(session)
+    return found[:_CHANNELS]
+
+
+async def newest(store: Store, reach: Reach, only: Filter, limit: int) -> list[Message]:
+    return await allowed(store, reach, await store.history.newest_in(reach.pools, only, limit))
+
+
+async def just_above(store: Store, reach: Reach, here: Place, question: Message) -> list[Message]:
+    """Where a mention is answered in a thread of its own, the talk that led up to it stays in the channel."""
+    if not (here.parent and here.kind.thread_in_channel_id) or here.is_dm:
+        return []
+    root = await store.history.find(here.session, root_id := here.session.rpartition(":")[2])
+    if not (root or question.id) and question.time - float(root_id) < _UNSTORED_ROOT:  # its author has opted out
+        root = question._replace(position=float(root_id))
+    if not root or root.origin != "addressed":
+        return []
+    before = await allowed(store, reach, await store.history.beside(here.channel, root, -_ABOVE))
+    steps = takewhile(lambda pair: pair[0].position - pair[1].position <= GAP, pairwise([root, *before]))
+    return [earlier for _, earlier in steps]
+
+
+async def allowed(store: Store, reach: Reach, ids: list[int]) -> list[Message]:
+    """Those in reach, in the order given."""
+    found = {message.id: message for message in await store.search.in_reach(ids, reach)} if ids else {}
+    return [found[number] for number in dict.fromkeys(ids) if number in found]

@@ -1,0 +1,49 @@
+"""Shows when recent messages were written: the day where it changes, and the time after a long pause."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from bot.domain.messages import Count, Message
+
+PAUSE = 3600  # seconds
+
+
+class TimeMarks:
+    """A mark's tokens are added to its message's, so every strategy keeps to its limit without knowing of marks."""
+
+    def __init__(self, now: float, timezone: str, count: Count) -> None:
+        self._now, self._zone, self._count = now, ZoneInfo(timezone), count
+        self._paid: dict[tuple[int, int], str] = {}  # by id and tokens, as a message that is shortened has paid nothing
+        self._pays_for_first: set[tuple[int, int]] = set()
+
+    def charged(self, messages: Sequence[Message]) -> list[Message]:
+        """Of a session's newest messages. The last also pays for a mark on whichever comes first."""
+        result = list(messages)
+        if not messages or not (first := self._first_mark(messages[0])):
+            return result
+        marks = {}
+        for at, message in enumerate(messages[1:], 1):
+            if message.role != "assistant" and (mark := self._mark(message.position, messages[at - 1].position)):
+                result[at], marks[at] = message._replace(tokens=message.tokens + self._count(mark) + 1), mark
+        result[-1] = result[-1]._replace(tokens=result[-1].tokens + self._count(first) + 2)
+        self._pays_for_first.add((result[-1].id, result[-1].tokens))
+        self._paid |= {(result[at].id, result[at].tokens): mark for at, mark in marks.items()}
+        return result
+
+    def of(self, recent: Sequence[Message]) -> dict[int, str]:
+        """By id, the line that goes before a message."""
+        marks = {one.id: mark for one in recent if (mark := self._paid.get((one.id, one.tokens)))}
+        if recent and (recent[-1].id, recent[-1].tokens) in self._pays_for_first:
+            marks[recent[0].id] = self._first_mark(recent[0])
+        return marks
+
+    def _first_mark(self, message: Message) -> str:
+        """None within the hour, since the new message gives the time."""
+        return self._mark(message.position, None) if self._mark(self._now, message.position) else ""
+
+    def _mark(self, time: float, previous: float | None) -> str:
+        moment = datetime.fromtimestamp(time, self._zone)
+        if previous is None or datetime.fromtimestamp(previous, self._zone).date() != moment.date():
+            return f"[{moment:%a %Y-%m-%d %H:%M}]"
+        return f"[{moment:%H:%M}]" if time - previous > PAUSE else ""
