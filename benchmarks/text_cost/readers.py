@@ -13,7 +13,7 @@ from adapters.slack import markup as slack_text
 from adapters.tokens.estimate import estimate
 from benchmarks.text_cost.shapes import Shape
 from bot.commands.parse import parse
-from bot.domain import limits, transcript
+from bot.domain import citations, limits, links, transcript
 from bot.domain.commands import Call, command_words
 from bot.domain.errors import InputError
 from bot.domain.facts import names
@@ -23,6 +23,7 @@ from bot.domain.text import splitting
 from bot.domain.text import strings as texts
 from bot.domain.text.decoding import decode
 from bot.domain.text.terms import terms
+from bot.memory import pointers
 from bot.memory.facts import grounding, lookup
 from bot.memory.prompt import budget, excerpts
 from bot.memory.search import query
@@ -86,6 +87,8 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
         "telling a follow-up": Reader(lambda text: is_for_another(text, ["Tom", text], True), TYPED),
+        "links and channels in a question": Reader(_pointers, MESSAGE),
+        "citations": Reader(lambda text: citations.with_links(text, {1: "[[1]](url)"}), ANSWER, on_loop=False),
         "command": Reader(_command, TYPED),
         "setting's value": Reader(_values, TYPED),
         "splitting for Discord": Reader(lambda text: splitting.split(text, 2000), ANSWER, on_loop=False),
@@ -107,6 +110,11 @@ def _from_slack(text: str) -> None:
     content.said(message, content.Lookups({}, {}, lambda _: records.absent_file("")))
     slack_text.mentions_group(text)
     slack_text.mentioned_channels(text)
+
+
+def _pointers(text: str) -> None:
+    list(links.message_links(text, PLACE))
+    pointers.named_channels(links.without_links(text), {"1": "a", "2": text[:80]})
 
 
 def _decoded(text: str) -> None:

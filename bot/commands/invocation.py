@@ -54,8 +54,9 @@ class Invocation:
     def cite(self, message: Message, place: Place) -> str:
         """One line of Markdown that names a message and links to it."""
         date, link = day(message.time, self.policy.timezone), self.core.link(place, message.external_id)
-        named = f"number {note_number(message)}" if message.role == "note" else f"id {message.external_id}"
-        where = f"[{date}]({link})" if link else f"{date}, {plain(named)}"
+        where = f"[{date}]({link})" if link else f"{date}, id {plain(message.external_id)}"
+        if message.role == "note":
+            where = f"{date}, number {plain(note_number(message))}"
         return f"{plain(message.speaker)} ({where}): {excerpt(message.text)}"
 
 

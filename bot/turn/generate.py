@@ -62,7 +62,9 @@ def _link(turn: OpenTurn, number: int, conversation: Conversation) -> str:
     """Markdown. Where there is no link, as for a note or an imported line, it says where and when."""
     best, place = conversation.best, conversation.label.place
     link = turn.core.link(place if best.session == place.session else Place(best.session), best.external_id)
-    return f"[[{number}]]({link})" if link else f"({plain(conversation.when(turn.policy.timezone))})"
+    if link and best.role != "note":
+        return f"[[{number}]]({link})"
+    return f"({plain(conversation.when(turn.policy.timezone))})"
 
 
 async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:

@@ -28,7 +28,7 @@ _BREAKS = tuple(
 )
 _LINK = r"\[[^\[\]\n]*+(?:\]\([^\s)]*+\)?|\]?\Z)|<https?://[^>\n]*+>?|https?://[!-~]*+"
 _KEEP_TOGETHER = re.compile(
-    rf"\[\[\d++\]\]\([^\s)]*+\)?|{_LINK}"
+    rf"\[\[\d++\]\]\([^\s)]*+\)?|\[\[\d*+\]{{0,2}}\Z|{_LINK}"  # a citation too
     r"|^[ \t]*+(?:```++|~~~++)[\w+#-]++\s*+"  # a fence and its first line
     rf"|^(?<!\|\n)(?<!\|\r\n)\|.*+\n(?:{_RULE})?"  # a table's header and its first row
     r"|^#++ .*+\s*+"  # a heading and what it heads

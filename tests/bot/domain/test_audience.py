@@ -2,16 +2,22 @@
 
 import asyncio
 import itertools
+import re
+from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.domain.audience import EVERYONE, OPEN, Audience, may_feed
 from bot.domain.errors import PlatformError
+from bot.domain.messages import Author
 from bot.domain.places import Place
+from bot.domain.ports import Channel
 from tests.fakes.forgetting import HashEmbedder, canaries, derived, sentence
-from tests.fakes.rig import GENERAL, RANDOM, THREAD, Rig
+from tests.fakes.past import PastRig
+from tests.fakes.rig import GENERAL, RANDOM, THREAD, Rig, text_of
 
 ROLES, MEMBERS = ("red", "green", "blue"), ("ann", "bob")
 PEOPLE = [
@@ -126,3 +132,68 @@ def test_no_message_reaches_a_prompt_or_an_answer_whose_audience_could_not_read_
 
     holds()
     assert sum(crossed) > 10  # or a bot that never shared anything would pass
+
+
+NAMES = {GENERAL: "hall", RANDOM: "garden", STAFF: "vault"}
+POINTING = "What is in #hall, #garden and #vault, and what do I like?"
+
+
+def may_read(home, place, now, member, roles):
+    """For an answer that one member alone sees."""
+    if home == place or (home.channel == place.channel and not home.private):
+        return True
+    source = now.get(home.channel)
+    shared = source and home.server == place.server and not (home.private or source.sealed)
+    return bool(shared and can_read(source, member, roles))
+
+
+async def point_around(changes):
+    """Returns how many messages and channels' names came from other channels."""
+    crossed, homes, links = Counter(), {}, []
+    async with PastRig(embedder=HashEmbedder(), default_reach="server", default_listen="all") as rig:
+
+        async def write(place):
+            homes[word := f"zq{len(homes)}x"] = place
+            said = await rig.say(sentence([word]), place, addressed=False)
+            links.append(f"https://discord.com{rig.platform.link(place, said.id).partition('.invalid')[2]}")
+            return said
+
+        for home in PLACES:
+            root = await write(home)
+            if home in CHANNELS:
+                rig.now += 2 * 86_400
+                await write(Place(f"discord:1:{root.id}", home.session))
+        await rig.work()
+        for now, place, (member, roles), pasted in changes:
+            rig.platform.audience = {key: replace(one, name=NAMES[Place(key)]) for key, one in now.items()}
+            rig.platform.listed = {one: Channel(one, NAMES[one], sealed=now[one.session].sealed) for one in CHANNELS}
+            rig.platform.hidden[member] = {one for one in CHANNELS if not can_read(now[one.session], member, roles)}
+            question = f"{POINTING} {' '.join(links[number] for number in pasted)}"
+            await rig.command(f"ask {question}", place, Author(member, member))
+            private = text_of(rig.model.replies[-1])
+            found = [(await rig.command(f"search like{only}", place)).text for only in ("", " in:vault", " in:hall")]
+            public = "\n".join([await rig.ask(question, place), *found])
+            for kind, text, allowed in (
+                ("ask", private, partial(may_read, member=member, roles=roles)),
+                ("public", public, may_hear),
+            ):
+                text = re.sub(r"no channel named #\w+", "", text.replace(POINTING, ""))
+                named = [channel for channel, name in NAMES.items() if f"#{name}" in text]
+                heard = [homes[word] for word in canaries(text)]
+                assert [home for home in heard + named if not allowed(home, place, now)] == []
+                crossed[kind] += sum(home.channel != place.channel for home in heard)
+                crossed[f"{kind} names"] += sum(home.session != place.channel for home in named)
+    return crossed
+
+
+def test_nobody_is_shown_a_message_a_title_or_a_name_through_ask_a_link_or_a_named_channel():
+    crossed, pasted = Counter(), st.lists(st.integers(0, len(PLACES) + len(CHANNELS) - 1), max_size=5)
+    places = st.sampled_from(PLACES[:5])
+
+    @settings(seeded, max_examples=25)
+    @given(st.lists(st.tuples(known_permissions, places, st.sampled_from(PEOPLE), pasted), min_size=3, max_size=6))
+    def holds(changes):
+        crossed.update(asyncio.run(point_around(changes)))
+
+    holds()
+    assert len(crossed) == 4 and min(crossed.values()) > 10  # or a bot that never shared anything would pass
