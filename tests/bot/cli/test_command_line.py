@@ -72,6 +72,21 @@ async def test_context_prints_the_prompt_and_its_sources_and_stores_nothing(back
     assert len((await backscroll("export")).stdout.splitlines()) == 99
 
 
+async def test_context_asks_as_a_member_by_id_or_by_name(backscroll, tmp_path):
+    people = [{"author": "Sol"}, {"author": "Mina Kim", "author_id": "7"}, {"author": "Mina Lee", "author_id": "8"}]
+    said = [{**person, "text": f"My desk is number {n}"} for n, person in enumerate(people)]
+    said += [{"author": "Joon", "text": f"Filler {n}"} for n in range(50)]
+    lines = [{"id": f"m{n}", "time": f"2024-01-01T10:{n:02}:00Z", **line} for n, line in enumerate(said)]
+    (tmp_path / "past.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    await backscroll("import", "past.jsonl", "--session", "a")
+    for user, name, source in (("Sol", "Sol", "m0"), ("7", "Mina Kim", "m1"), ("lee", "Mina Lee", "m2")):
+        done = await backscroll("context", "--session", "a", "--user", user, lines="Who am I?\n")
+        answer = json.loads(done.stdout)
+        assert answer["messages"][-1]["content"].endswith(f"{name}: Who am I?") and source in answer["sources"]
+    done = await backscroll("context", "--session", "a", "--user", "Mina", lines="Hello\n")
+    assert done.returncode == 2 and "2 members are called 'Mina'" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables", "cause"),
     [
