@@ -14,6 +14,8 @@ from storage.store import Store
 _LINKS, _CHANNELS = 5, 3  # that are followed in one question
 _BEFORE, _AFTER, _IN_THREAD = 2, 4, 20  # messages that come with a linked one
 _ABOVE = 12
+_GOES_ON = re.compile(r"[a-z0-9_]|-\w")  # Korean and Chinese words follow a name without a space
+_BEGUN = re.compile(r"[\w-]")
 _UNSTORED_ROOT = 60  # seconds: a question this soon after a thread began is taken to have begun it
 _READ = 4000  # characters of a question in which channels are looked for
 
@@ -34,15 +36,17 @@ async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[li
 
 def named_channels(text: str, names: Mapping[str, str]) -> list[str]:
     """By "#news" or "the news channel". A name may begin with an emoji, which nobody types."""
-    text, found = text[:_READ].casefold(), []
-    if "#" in text or "channel" in text:
-        for session, name in names.items():
-            for form in {name.casefold(), re.sub(r"^\W+", "", name.casefold())} - {""}:
-                ends = r"(?![a-z0-9_]|-\w)"  # Korean and Chinese go on without a space
-                pattern = rf"#{re.escape(form)}{ends}|(?<![\w-]){re.escape(form)} channel\b"
-                if form in text and session not in found and re.search(pattern, text):
-                    found.append(session)
-    return found[:_CHANNELS]
+    text = text[:_READ].casefold()
+    if "#" not in text and "channel" not in text:
+        return []
+    forms = {session: {name.casefold(), re.sub(r"^\W+", "", name.casefold())} for session, name in names.items()}
+    return [session for session in names if any(_names(text, form) for form in forms[session])][:_CHANNELS]
+
+
+def _names(text: str, name: str) -> bool:
+    marked = text.split(f"#{name}")[1:] if name else []
+    worded = text.split(f"{name} channel")[:-1] if name else []
+    return any(not _GOES_ON.match(after) for after in marked) or any(not _BEGUN.match(before[-1:]) for before in worded)
 
 
 async def newest(store: Store, reach: Reach, only: Filter, limit: int) -> list[Message]:

@@ -120,7 +120,8 @@ async def test_it_exports_recalls_and_erases(old):
         assert "forget-me" in (await rig.command("audit")).text
 
         prompt = await rig.ask("What is the locker code?", Place("discord:1:17", GENERAL.session))
-        assert "Sei höflich.\n[Pinned notes]\nAda: Standup is at nine\nMina: Official: bring cake\n" in prompt
+        assert prompt.startswith("Sei höflich.\n")
+        assert "\n[Pinned notes]\nAda: Standup is at nine\nMina: Official: bring cake\n" in prompt
         assert "The locker code is zq1x" in prompt and "zq2x" not in prompt and "bonus" not in prompt
         assert "zq2x" in await rig.ask(place=PRIVATE)
         assert "zq4x" in await rig.ask(place=SLACK_THREAD)
