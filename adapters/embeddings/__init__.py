@@ -1,4 +1,4 @@
-"""Everything that turns text into vectors: a local ONNX model, or an OpenAI-compatible server."""
+"""Everything that turns text into vectors: a local model, or an OpenAI-compatible server."""
 
 from bot.domain.ports import Embedder
 from bot.settings.environment import Config
@@ -9,7 +9,7 @@ def make_embedder(config: Config) -> Embedder | None:
     if config.embeddings == "local":
         from adapters.embeddings.local import LocalEmbedder
 
-        return LocalEmbedder(config.embedding_model)
+        return LocalEmbedder(config.embedding_model, config.cache)
     if config.embeddings == "openai":
         from adapters.embeddings.remote import RemoteEmbedder
 

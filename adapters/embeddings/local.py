@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.background.embed import LOCAL
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_WAIT_SECONDS = 120.0  # how long `load` waits for a download, which then continues in the background
 RETRY_AFTER = 300.0
 _MAX_QUEUED_QUESTIONS = 50  # in a burst, further questions use keyword search instead of waiting
@@ -25,8 +27,10 @@ _CACHED_QUESTIONS = 256
 
 
 class LocalEmbedder:
-    def __init__(self, source: str = "") -> None:
-        self._source = source or DEFAULT_MODEL
+    def __init__(self, source: str = "", cache: Path | None = None) -> None:
+        if source.lower() == "multilingual" and not Path(source, "tokenizer.json").is_file():  # a model's folder wins
+            source = MULTILINGUAL_MODEL
+        self._source, self._cache = source or DEFAULT_MODEL, cache
         self.name = LOCAL + self._source
         self.problem: str | None = "the embedding model has not loaded yet"
         self._model: SentenceModel | None = None
@@ -89,7 +93,7 @@ class LocalEmbedder:
         try:
             from adapters.embeddings.onnx import SentenceModel
 
-            self._model, self.problem = SentenceModel(self._source), None
+            self._model, self.problem = SentenceModel(self._source, self._cache), None
         except ModelError as error:
             self._failed(str(error))
         except Exception as error:

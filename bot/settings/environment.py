@@ -65,7 +65,8 @@ class Config:
     embeddings: str = _variable(
         "BACKSCROLL_EMBEDDINGS", one_of("local", "openai", "off"), "local", "`off` recalls by keywords only")
     embedding_model: str = _variable(
-        "BACKSCROLL_EMBEDDING_MODEL", TEXT, "", "another embedding model, by name or folder; a change re-indexes")
+        "BACKSCROLL_EMBEDDING_MODEL", TEXT, "",
+        "multilingual, for chat that is not all English, or another model's name or folder; a change re-indexes")
     cache: Path = _variable(
         "BACKSCROLL_CACHE", Kind("a folder", lambda text: Path(text).expanduser()), user_cache_path("backscroll"),
         "holds converted models; by default, in the user's cache folder")

@@ -1,0 +1,76 @@
+"""Converts a sentence model from safetensors to ONNX, once. The result is kept in the cache."""
+
+import hashlib
+import logging
+import os
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from adapters.embeddings.bert import Bert
+from adapters.embeddings.files import CONFIG, MODULES, POOLING, settings
+from adapters.embeddings.graph import Graph
+from adapters.embeddings.tensors import Tensors
+from bot.domain.errors import ModelError
+
+log = logging.getLogger(__name__)
+
+_VERSION = 1  # raise it when the graph changes
+_MODEL, _WEIGHTS = "model.onnx", "weights.bin"
+_SUPPORTED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+
+
+def converted(source: str, weights: Path, cache: Path) -> Path:
+    _check(source, weights.parent)
+    files = [weights.resolve(), (weights.parent / CONFIG).resolve()]
+    version = repr([_VERSION, *((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
+    target = cache / "models" / f"embedding-{hashlib.sha256(version.encode()).hexdigest()[:12]}"
+    try:
+        if not _is_whole(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(target.with_suffix(".lock")):
+                if not _is_whole(target):
+                    log.info("Converting the embedding model %s. This happens once.", source)
+                    _write(weights, target)
+    except OSError as error:
+        cause = error.strerror or "no space left"
+        raise ModelError(f"the embedding model {source} cannot be saved: {cause}; check BACKSCROLL_CACHE") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ModelError(f"the embedding model {source} is damaged or incomplete; fetch it again") from None
+    return target / _MODEL
+
+
+def _check(source: str, folder: Path) -> None:
+    """Anything else would convert without an error, and give wrong vectors."""
+    config = {"position_embedding_type": "absolute"} | (settings(folder / CONFIG) or {})
+    steps = {step["type"].rpartition(".")[2] for step in settings(folder / MODULES) or ()}
+    pooling = [key for key, on in (settings(folder / POOLING) or {}).items() if key.startswith("pooling_mode_") and on]
+    if (
+        any(config.get(key) != value for key, value in _SUPPORTED.items())
+        or not steps <= {"Transformer", "Pooling", "Normalize"}
+        or pooling not in ([], ["pooling_mode_mean_tokens"], ["pooling_mode_cls_token"])
+    ):
+        raise ModelError(
+            f"the embedding model {source} cannot be converted: only plain BERT, with its config.json and mean or "
+            "first-token pooling, can; point BACKSCROLL_EMBEDDING_MODEL at an ONNX copy"
+        )
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / _MODEL).is_file() and (folder / _WEIGHTS).is_file()
+
+
+def _write(weights: Path, target: Path) -> None:
+    draft = target.with_suffix(".part")
+    draft.mkdir(exist_ok=True)  # a killed process leaves it behind
+    try:
+        with (draft / _WEIGHTS).open("wb") as numbers, (draft / _MODEL).open("wb") as model:
+            model.write(Bert(Graph(numbers, _WEIGHTS), Tensors(weights), settings(weights.parent / CONFIG)).build())
+            for file in (numbers, model):
+                file.flush()
+                os.fsync(file.fileno())
+        shutil.rmtree(target, ignore_errors=True)
+        draft.replace(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
