@@ -114,7 +114,7 @@ def _from_slack(text: str) -> None:
 
 def _pointers(text: str) -> None:
     list(links.message_links(text, PLACE))
-    pointers.named_channels(links.without_links(text), {"1": "a", "2": text[:80]})
+    pointers.named_channels(links.without_links(f"#{text}"), {"1": "a", "2": text[:80]})
 
 
 def _decoded(text: str) -> None:

@@ -40,7 +40,8 @@ COMMANDS = {
 SETTINGS = {
     "strategy": "It decides what I am shown of the past when I answer. hybrid suits most servers.",
     "k": "It is how many questions and answers back I can see. Only the window strategy uses it.",
-    "tokens": "It is how much of the past I am shown with each question: 2,000 is about 1,500 words. More costs more.",
+    "tokens": "It is how much of the past I am shown with each question: 2,000 is about 1,500 words. More costs more. "
+    "The buffer and window strategies ignore it.",
     "reach": (
         "It decides where I look for an answer: this thread alone (session), this channel with its threads, or the "
         "whole server. Even then I use a channel only if all who can read my answer can read that one too."

@@ -3,24 +3,43 @@
 import re
 from collections.abc import Callable, Container, Mapping
 
-_CODE = r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|``[^\n]{1,300}?``|`[^`\n]*+`"
-_BRACKET = re.compile(r"[\[【]\d{1,4}(?:[ ]?[,，、][ ]?\d{1,4}){0,30}[\]】]")
-# Not after an identifier or its subscript, nor escaped, nor the text of a link.
-_RUN = re.compile(
-    rf"{_CODE}|(?P<space> ?)(?<![A-Za-z0-9_\]\\])(?P<run>(?:{_BRACKET.pattern}){{1,30}}+)(?!\((?:https?:|<))", re.DOTALL
+_CODE = (
+    r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|``[^\n]{1,300}?``|`[^`\n]*+`"
+    r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]{0,40}[-*+\d])[^\n]*+\n?)++"  # indented, and no list
 )
+_NUMBERS = r"\d{1,4}(?: ?[-–,;，、] ?\d{1,4}){0,30}"
+# Also as models write them from habit: [[1]], [^1], [Source 1] and 【1†source】.
+_BRACKET = re.compile(
+    rf"(?:\[\[(?={_NUMBERS}\]\])|[\[【](?:\^|[Ss]ources? )?){_NUMBERS}(?:\]\]|(?:†\w{{0,20}})?[\]】])"
+)
+# Not after an identifier or its subscript, nor escaped, nested, or the text of a link.
+_RUN = re.compile(
+    rf"{_CODE}|(?P<space> ?)(?<![A-Za-z0-9_\[\]\\])(?P<run>(?:{_BRACKET.pattern}){{1,30}}+)(?!\((?:https?:|<))",
+    re.DOTALL,
+)
+_NEEDS_A_NOUN = re.compile(r"(?:\A|\n|\b(?:to|see|in|and|per|from|of|at|by))\Z", re.IGNORECASE)
+_LONGEST_RANGE = 10
+
+
+def _numbers(bracket: str) -> list[int]:
+    found: list[int] = []
+    for first, last in re.findall(r"(\d+)(?: ?[-–] ?(\d+))?", bracket.partition("†")[0]):
+        span = range(int(first), int(last or first) + 1)
+        found += span if 0 < len(span) <= _LONGEST_RANGE else [0]  # 0 is never offered
+    return list(dict.fromkeys(found))
 
 
 def _rewritten(text: str, offered: Container[int], write: Callable[[list[int]], str]) -> str:
     def bracket(match: re.Match[str]) -> str:
-        numbers = list(dict.fromkeys(map(int, re.findall(r"\d+", match[0]))))
+        numbers = _numbers(match[0])
         return write(numbers) if all(number in offered for number in numbers) else match[0]
 
     def run(match: re.Match[str]) -> str:
         if not match["run"] or (written := _BRACKET.sub(bracket, match["run"])) == match["run"]:
             return match[0]
-        after_bang = text[match.start() - 1 : match.start()] == "!"  # Markdown would take the link for an image
-        return written and (match["space"] or " " * after_bang) + written
+        before = text[max(match.start() - 10, 0) : match.start()]
+        written = written or "(link)" * bool(_NEEDS_A_NOUN.search(before))  # not "According to, it is"
+        return written and (match["space"] or " " * before.endswith("!")) + written  # "![" begins an image
 
     return _RUN.sub(run, text) if offered else text
 

@@ -21,6 +21,7 @@ class Label:
     channel: str = ""  # its name, unless it is this one
     elsewhere: bool = False  # another session
     opening: Message | None = None  # a thread's first message, whose first line is its title
+    thread_began: float = 0  # when this prompt's thread began there
 
 
 Labels = Mapping[str, Label]  # by session
@@ -50,6 +51,8 @@ class Conversation:
         elif self.titled_by:
             title = _one_line(self.titled_by.text[: 4 * _TITLE].partition("\n")[0])
             where = f', in the thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
+        elif 0 <= label.thread_began - self.messages[-1].position <= GAP:
+            where = ", in the channel just before this thread"
         elif label.elsewhere and not label.channel:
             where = ", in another thread" if label.place.parent else ", in the channel"
         return f"[{number}] {self.when(timezone)}{where}"

@@ -74,6 +74,11 @@ class Place:
     def is_dm(self) -> bool:
         return bool(re.match(self.kind.dm_pattern, self.session.partition(":")[2]))
 
+    @property
+    def root_id(self) -> str:
+        """A thread has the id of the message that it began from, if there is one."""
+        return self.session.rpartition(":")[2]
+
     def homes(self, message_id: str) -> list[str]:
         """The sessions that may hold a message of this place: a thread's root is in its channel too."""
         if self.kind.local:

@@ -79,12 +79,11 @@ class Reader:
         if others := list({message.session for message in messages} - {here.session}):
             places = await self.store.history.places(others)
             held = await self.store.history.openings([place for place in places.values() if place.parent])
-            openings = {one.external_id: one for one in await pointers.allowed(self.store, self.reach, held)}
+            openings = {one.id: one for one in await pointers.allowed(self.store, self.reach, list(held.values()))}
             for session, place in places.items():
                 channel = "" if place.channel == here.channel else names.get(place.channel) or "another-channel"
-                opening = openings.get(session.rpartition(":")[2]) if place.parent else None
-                ours = opening and opening.session in (session, place.channel)
-                labels[session] = Label(place, channel, True, opening if ours else None)
+                began = float(here.root_id) if session == here.parent and here.kind.thread_in_channel_id else 0
+                labels[session] = Label(place, channel, True, openings.get(held.get(session, 0)), began)
         return labels
 
     async def facts(self, name: str, asker_id: str, limit: int) -> list[Fact]:

@@ -15,6 +15,7 @@ _LINKS, _CHANNELS = 5, 3  # that are followed in one question
 _BEFORE, _AFTER, _IN_THREAD = 2, 4, 20  # messages that come with a linked one
 _ABOVE = 12
 _GOES_ON = re.compile(r"[a-z0-9_]|-\w")  # Korean and Chinese words follow a name without a space
+_DECORATION = re.compile(r"^\W+")
 _BEGUN = re.compile(r"[\w-]")
 _UNSTORED_ROOT = 60  # seconds: a question this soon after a thread began is taken to have begun it
 _READ = 4000  # characters of a question in which channels are looked for
@@ -23,24 +24,32 @@ _READ = 4000  # characters of a question in which channels are looked for
 async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[list[Message], list[Message]]:
     """The messages that are linked to, and those around them, nearest first."""
     targets, around = [], []
+    history = store.history
     for link in islice(message_links(text, here), _LINKS):
-        held = [one for session in link.sessions if (one := await store.history.find(session, link.message_id))]
+        held = [one for session in link.sessions if (one := await history.find(session, link.message_id))]
+        places = list((await history.places(link.sessions)).values())
         for message in (await allowed(store, reach, [one.id for one in held]))[:1]:
             targets.append(message)
-            for session in Place(message.session).homes(message.external_id)[1:]:  # its thread
-                around += await store.history.beside(session, message, _IN_THREAD)
-            around += await store.history.beside(message.session, message, _AFTER)
-            around += await store.history.beside(message.session, message, -_BEFORE)
+            around += await history.beside(message.session, (message.position, message.id), _AFTER)
+            around += await history.beside(message.session, (message.position, message.id), -_BEFORE)
+        for place in places if held or not link.message_id else ():
+            around += (await history.openings([place])).values() if place.parent else ()
+            if place.parent or not link.message_id:  # a thread's end holds its outcome
+                around += await history.beside(place.session, (float("inf"), 0), -_IN_THREAD)
     return targets, await allowed(store, reach, around)
 
 
 def named_channels(text: str, names: Mapping[str, str]) -> list[str]:
-    """By "#news" or "the news channel". A name may begin with an emoji, which nobody types."""
+    """By "#news" or "the news channel"."""
     text = text[:_READ].casefold()
     if "#" not in text and "channel" not in text:
         return []
-    forms = {session: {name.casefold(), re.sub(r"^\W+", "", name.casefold())} for session, name in names.items()}
-    return [session for session in names if any(_names(text, form) for form in forms[session])][:_CHANNELS]
+    return [session for session, name in names.items() if any(_names(text, one) for one in spellings(name))][:_CHANNELS]
+
+
+def spellings(name: str) -> set[str]:
+    """A channel's name may begin with an emoji, which nobody types."""
+    return {name.casefold(), _DECORATION.sub("", name.casefold())}
 
 
 def _names(text: str, name: str) -> bool:
@@ -57,12 +66,12 @@ async def just_above(store: Store, reach: Reach, here: Place, question: Message)
     """Where a mention is answered in a thread of its own, the talk that led up to it stays in the channel."""
     if not (here.parent and here.kind.thread_in_channel_id) or here.is_dm:
         return []
-    root = await store.history.find(here.session, root_id := here.session.rpartition(":")[2])
-    if not (root or question.id) and question.time - float(root_id) < _UNSTORED_ROOT:  # its author has opted out
-        root = question._replace(position=float(root_id))
+    root = await store.history.find(here.session, here.root_id)
+    if not (root or question.id) and question.time - float(here.root_id) < _UNSTORED_ROOT:  # its author has opted out
+        root = question._replace(position=float(here.root_id))
     if not root or root.origin != "addressed":
         return []
-    before = await allowed(store, reach, await store.history.beside(here.channel, root, -_ABOVE))
+    before = await allowed(store, reach, await store.history.beside(here.channel, (root.position, root.id), -_ABOVE))
     steps = takewhile(lambda pair: pair[0].position - pair[1].position <= GAP, pairwise([root, *before]))
     return [earlier for _, earlier in steps]
 

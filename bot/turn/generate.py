@@ -75,7 +75,6 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
         await core.meter.charge(usage)  # first, so that nothing is awaited between the check and the post
         return await _require_unchanged(turn, sources)
     text, cited = await off_loop(len(completion.text), without_numbers, completion.text, sources.numbered)
-    text = text if text.strip() else "…"
     sources.add("cited", (sources.numbered[number].best for number in cited))
     count = await core.prepare(turn.place.server, text)
     summary_due = (

@@ -28,7 +28,7 @@ class ThreadContext:
 
 async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Said] | None:
     """The root and the last replies, as the platform has them now. None if a later try may work."""
-    if before_id == _root_id(place):
+    if before_id == place.root_id:
         return []
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
@@ -43,7 +43,7 @@ async def read_thread(
 ) -> ThreadContext:
     """Stores what the log lacks of the thread before a request."""
     place, sees = state.place, core.model.takes_images(policy.model)
-    root = await find_message(core, place, _root_id(place)) if request_id != _root_id(place) else None
+    root = await find_message(core, place, place.root_id) if request_id != place.root_id else None
     own_root = root if root and root.role == "assistant" else None  # it stays in the channel's log
     # Images are never stored, so a thread that hangs from one is read at every turn.
     if not (always or state.has_unread or (sees and root and IMAGE_MARK in root.text)):
@@ -51,9 +51,9 @@ async def read_thread(
     if (earlier := await earlier_messages(core, place, request_id)) is None:
         return ThreadContext(own_root)
     await _store(core, state, policy, earlier, request.time)
-    if request_id == _root_id(place):
+    if request_id == place.root_id:
         return ThreadContext()
-    root = await find_message(core, place, _root_id(place))
+    root = await find_message(core, place, place.root_id)
     images = await _images(core, place, policy, earlier) if sees else []
     return ThreadContext(root if images or not state.joined else own_root, images)
 
@@ -73,7 +73,7 @@ async def _store(core: Core, state: SessionState, policy: Policy, earlier: Seque
 
 async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:
     """The root's, then the newest since the bot last wrote. Not those of a message that may not be remembered."""
-    root = [said for said in earlier[:1] if said.id == _root_id(place)]
+    root = [said for said in earlier[:1] if said.id == place.root_id]
     start = max((at + 1 for at, said in enumerate(earlier) if said.author.is_self), default=len(root))
     files: list[Attachment] = []
     for said in (*root, *reversed(earlier[start:])):
@@ -83,10 +83,6 @@ async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Sa
             files += [file for file in found if not any(file in forward.attachments for forward in withheld)]
     room = max(1, core.model.context_window(policy.model) // _WINDOW_AN_IMAGE)
     return pictures(files[: min(room, limits.THREAD_IMAGES)])
-
-
-def _root_id(place: Place) -> str:
-    return place.session.rpartition(":")[2]
 
 
 async def find_message(core: Core, place: Place, message_id: str) -> Message | None:

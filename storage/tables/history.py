@@ -74,13 +74,13 @@ class History(Tables):
             page = min(1024, left * len(found) // max(tokens - left, 1) + 4)
 
     @reads
-    async def beside(self, tx: Tx, session: str, message: Message, count: int) -> list[int]:
-        """The ids of a session's messages after this one or, with a negative `count`, before it. Nearest first."""
+    async def beside(self, tx: Tx, session: str, spot: tuple[float, int], count: int) -> list[int]:
+        """The ids of the messages after a position and id or, with a negative `count`, before. Nearest first."""
         side, order = (">", "") if count > 0 else ("<", "DESC")
         return await tx.column(
             f"SELECT id FROM log WHERE session = $1 AND (position, id) {side} ($2, $3) AND hidden = 0 "
             f"ORDER BY position {order}, id {order} LIMIT $4",
-            session, message.position, message.id, abs(count),
+            session, *spot, abs(count),
         )  # fmt: skip
 
     @reads
@@ -98,11 +98,14 @@ class History(Tables):
         return [number for _, number in sorted(found, reverse=True)[:limit]]
 
     @reads
-    async def openings(self, tx: Tx, threads: Sequence[Place]) -> list[int]:
-        """The ids of their first messages, which have a thread's own id, in it or in its channel."""
-        sql = "SELECT id FROM log WHERE session IN ($1, $2) AND external_id = $3 AND hidden = 0"
-        found = [await tx.value(sql, one.session, one.channel, one.session.rpartition(":")[2]) for one in threads]
-        return [number for number in found if number]
+    async def openings(self, tx: Tx, threads: Sequence[Place]) -> dict[str, int]:
+        """By session, the id of its root, which it or its channel holds, or else of its first message."""
+        sql = (
+            "SELECT coalesce((SELECT max(id) FROM log WHERE session IN ($1, $2) AND external_id = $3 AND hidden = 0), "
+            "(SELECT id FROM log WHERE session = $1 AND role = 'user' AND hidden = 0 ORDER BY position, id LIMIT 1))"
+        )
+        found = {one.session: await tx.value(sql, one.session, one.channel, one.root_id) for one in threads}
+        return {session: number for session, number in found.items() if number}
 
     @reads
     async def notes_in(self, tx: Tx, pools: Sequence[str]) -> list[Message]:

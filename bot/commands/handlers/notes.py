@@ -60,7 +60,7 @@ async def _named(use: Invocation) -> list[Message]:
         return notes
     if re.fullmatch(r"#?\d{1,3}", text):  # a note that is already gone, never a message that says "1"
         return []
-    link = next(message_links(text, place), None)
+    link = next((link for link in message_links(text, place) if link.message_id), None)
     external_id = link.message_id if link else text
     pools = {place.pool, place.channel, *(await use.reader()).reach.pools}
     found = await use.core.store.history.matching(place.server, list(pools), external_id, text)

@@ -62,7 +62,8 @@ async def build(
         memory = replace(memory, spare=None)  # no summary would ever be shown
     if question.quoted and memory.recent and _same(memory.recent[-1], question.quoted):
         question = replace(question, quoted=None)
-    return assemble(policy, replace(question, root=root), notes, memory, fixed, count, marks.of(memory.recent))
+    recent, times = marks.fitted(memory.recent)
+    return assemble(policy, replace(question, root=root), notes, replace(memory, recent=recent), fixed, count, times)
 
 
 def _same(one: Message, other: Message) -> bool:

@@ -5,6 +5,8 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from bot.domain.messages import Count, Message
+from bot.domain.transcript import cost
+from bot.memory.prompt.budget import shortened
 
 PAUSE = 3600  # seconds
 
@@ -31,12 +33,17 @@ class TimeMarks:
         self._paid |= {(result[at].id, result[at].tokens): mark for at, mark in marks.items()}
         return result
 
-    def of(self, recent: Sequence[Message]) -> dict[int, str]:
-        """By id, the line that goes before a message."""
+    def fitted(self, recent: Sequence[Message]) -> tuple[Sequence[Message], dict[int, str]]:
+        """The messages, and by id the line that goes before one."""
         marks = {one.id: mark for one in recent if (mark := self._paid.get((one.id, one.tokens)))}
-        if recent and (recent[-1].id, recent[-1].tokens) in self._pays_for_first:
-            marks[recent[0].id] = self._first_mark(recent[0])
-        return marks
+        if not (recent and (first := self._first_mark(recent[0]))):
+            return recent, marks
+        if (recent[-1].id, recent[-1].tokens) not in self._pays_for_first:  # it was shortened, and gives up more
+            price = self._count(first) + 2
+            if not (last := shortened(recent[-1], cost(recent[-1]) - price, self._count)):
+                return recent, marks
+            recent = [*recent[:-1], last._replace(tokens=last.tokens + price)]
+        return recent, marks | {recent[0].id: first}
 
     def _first_mark(self, message: Message) -> str:
         """None within the hour, since the new message gives the time."""

@@ -124,6 +124,11 @@ async def test_a_typed_ask_is_answered_in_private_and_holds_up_no_message(chat):
         ("printer from:Joon", {"alpha"}),
         ('from:"sol kim" printer', {"gamma"}),
         ("printer From:@Sol from:me", {"beta", "gamma"}),
+        ("from:@Sol Kim printer", {"gamma"}),
+        ("printer log in: called", {"alpha", "beta", "gamma"}),
+        ("printer since:last week", {"beta", "gamma"}),
+        ("since:Jan 20 printer until:25 January 2027", {"beta"}),
+        ("printer in: #random since: 2027-01-26", {"gamma"}),
         ("printer from:Nobody", set()),
         ("in:#random printer", {"beta", "gamma"}),
         ("printer in:general", {"alpha"}),
@@ -148,6 +153,7 @@ async def test_a_bad_filter_is_named_and_a_channel_out_of_reach_looks_like_none(
     assert "such as 2026-05-08, Monday or 7d; got 'soon'" in (await rig.command("search code since:soon")).text
     hidden, missing = [(await rig.command(f"search code in:#{name}")).text for name in ("staff", "stuff")]
     assert hidden.replace("staff", "stuff") == missing and "no channel named" in missing
+    assert "no channel named" in (await rig.command("search code in:#random사항")).text
 
 
 async def test_help_explains_every_command_setting_and_strategy(rig):

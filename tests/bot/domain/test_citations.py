@@ -12,13 +12,17 @@ ONE, TWO, THREE = LINKS.values()
     ("written", "shown", "stored"),
     [
         ("Friday [3].", f"Friday {THREE}.", "Friday."),
-        ("[3] says so", f"{THREE} says so", " says so"),
-        ("Both [1][2] and [1, 2].", f"Both {ONE}{TWO} and {ONE}{TWO}.", "Both and."),
+        ("[3] says so", f"{THREE} says so", "(link) says so"),
+        ("Both [1][2] and [1, 2].", f"Both {ONE}{TWO} and {ONE}{TWO}.", "Both and (link)."),
         ("周五[3]。금요일【1，2】", f"周五{THREE}。금요일{ONE}{TWO}", "周五。금요일"),
         ("Done![1] Yes.[2] (so)[3]", f"Done! {ONE} Yes.{TWO} (so){THREE}", "Done! Yes. (so)"),
         ("See [1][987]", f"See {ONE}[987]", "See [987]"),
         ("`a` [1] `b`", f"`a` {ONE} `b`", "`a` `b`"),
         ("```\nx [1]\n``` [2]", f"```\nx [1]\n``` {TWO}", "```\nx [1]\n```"),
+        ("Yes [1-3], no [1–2]", f"Yes {ONE}{TWO}{THREE}, no {ONE}{TWO}", "Yes, no"),
+        ("So [^1] [[2]] [Source 3] 【1†source】 [1; 2]", f"So {ONE} {TWO} {THREE} {ONE} {ONE}{TWO}", "So"),
+        ("According to [1], yes", f"According to {ONE}, yes", "According to (link), yes"),
+        ("So:\n\n    - yes [1]", f"So:\n\n    - yes {ONE}", "So:\n\n    - yes"),
         ("Monday [1](not Friday)", f"Monday {ONE}(not Friday)", "Monday(not Friday)"),
     ],
 )
@@ -36,6 +40,8 @@ def test_a_cited_number_is_shown_as_a_link_and_not_stored(written, shown, stored
         "[987], [1, 987] and [0]",
         r"\[1] and [1](https://example.invalid)",
         "Half written [1",
+        "[[1]](https://example.invalid), [0-9] and [3-1]",
+        "So:\n\n    x = [1]\n    y = [2]\n",
     ],
 )
 def test_other_brackets_stay_as_they_are(text):

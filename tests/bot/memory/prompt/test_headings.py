@@ -123,6 +123,32 @@ async def test_a_pasted_link_brings_its_message_and_thread_only_from_within_reac
     assert "Joon: Plan quokka\nAda: Approved by numbat" in prompt and "wombat" not in prompt
 
 
+@pytest.mark.parametrize("target", ["the post", "its first message", "a reply"])
+async def test_a_link_to_any_part_of_a_post_brings_its_question_and_its_end(rig, target):
+    first = rig.said("Printer jams", JOON)
+    post = Place(f"discord:1:{first.id}", RANDOM.session)
+    await rig.service.receive(Incoming(post, first, False))
+    replies = [await hear(rig, f"Try {number}", post) for number in range(12)]
+    await bury(rig)
+    url = {"its first message": link(first, post), "a reply": link(replies[5], post)}
+    prompt = await rig.ask(f"Summarise {url.get(target, f'https://discord.com/channels/1/{first.id}')}")
+    assert "Joon: Printer jams" in prompt and "Try 11" in prompt
+
+
+async def test_a_thread_without_a_root_is_titled_by_its_first_message(rig):
+    await hear(rig, "Gym plans", THREAD)
+    await bury(rig, THREAD)
+    await hear(rig, "The locker code is 4711", THREAD, ADA)
+    assert 'in the thread "Gym plans"\nAda: The locker' in await rig.ask("What is the locker code?", RANDOM)
+
+
+async def test_old_messages_are_dated_even_if_the_last_is_shortened(rig):
+    await rig.command("strategy token-buffer")
+    await hear(rig, "The deploy is tomorrow"), await hear(rig, "word " * 2000)
+    rig.now += 30 * DAY
+    assert "[Fri 2027-01-15 08:00]\nJoon: The deploy is tomorrow" in await rig.ask()
+
+
 @pytest.mark.parametrize("named", ["#📣news", "#News?", "the news channel", "#news에"])
 async def test_a_named_channel_brings_its_newest_messages(rig, named):
     for version in ("alpha", "beta"):
@@ -168,4 +194,4 @@ async def test_a_mention_that_starts_a_thread_sees_the_talk_just_above_it(rig, r
     await post("Make it 30", JOON), await post("No, 60", Author("4", "Sol"))
     await post("Who is right?", MINA, addressed=True)
     prompt = text_of(rig.model.replies[-1])
-    assert ("in the channel\nJoon: Make it 30\nSol: No, 60" in prompt) == seen and "wombat" not in prompt
+    assert ("just before this thread\nJoon: Make it 30\nSol: No, 60" in prompt) == seen and "wombat" not in prompt

@@ -1,0 +1,63 @@
+"""The filters of `search`: `from:`, `in:`, `since:` and `until:`."""
+
+import re
+from dataclasses import replace
+
+from bot.commands.invocation import Invocation
+from bot.domain.audience import Filter
+from bot.domain.errors import InputError
+from bot.domain.text.strings import excerpt
+from bot.memory.api import Reader
+from bot.memory.periods import moment
+from bot.memory.pointers import spellings
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+_DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?\b", r"(?:,? \d{4}\b)"
+_DATE = rf"(?:last|this) \w+|\d+ \w+ ago|(?:{_MONTH} {_DAY}|{_DAY} {_MONTH}){_YEAR}?|{_MONTH}{_YEAR}"
+# "cannot log in: password" is no filter.
+_FILTER = re.compile(
+    rf"""(?<!\S)(?:(?P<time>since|until):(?P<date>{_DATE}|(?= \d) \S+)"""
+    r"""|(?P<name>from|in|since|until):(?: (?=[#@]))?(?:["“](?P<quoted>[^"”\n]{1,100})["”]|(?P<word>\S+)))""",
+    re.IGNORECASE,
+)
+_MOST, _NAME_WORDS = 20, 3
+
+
+async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str, Filter, Reader]:
+    """The words to look for, the filter, and the reader within the channels that are named."""
+    only, channels, words = Filter(), set[str](), []
+    while len(words) < _MOST and (match := _FILTER.search(text)):
+        name, value = (match["time"] or match["name"]).lower(), match["date"] or match["quoted"] or match["word"]
+        words.append(text[: match.start()])
+        text = text[match.end() :]
+        if name == "in":
+            channels |= _channels(reader, value.lstrip("#"))
+        elif name == "from":
+            ids, text = await _authors(use, value.removeprefix("@"), text, whole=bool(match["quoted"]))
+            only = replace(only, author_ids=frozenset(ids) | (only.author_ids or frozenset()))
+        else:
+            time = moment(name, value.strip(), use.core.clock(), use.policy.timezone, end=name == "until")
+            only = replace(only, since=time) if name == "since" else replace(only, until=time)
+    if channels:
+        channels |= {use.place.pool} if use.place.channel in channels else set()
+        pools = tuple(pool for pool in reader.reach.pools if pool in channels)
+        reader = replace(reader, reach=replace(reader.reach, pools=pools))
+    return "".join([*words, text]).strip(), only, reader
+
+
+def _channels(reader: Reader, name: str) -> set[str]:
+    """One that is out of reach looks the same as one that does not exist."""
+    if not (found := {session for session, known in reader.reach.names.items() if name.casefold() in spellings(known)}):
+        raise InputError(f"this place may recall no channel named #{excerpt(name, 100)}")
+    return found
+
+
+async def _authors(use: Invocation, name: str, rest: str, *, whole: bool) -> tuple[set[str], str]:
+    """Their ids, and the text that is left. A mention gives a name of several words without quotes."""
+    if name.lower() == "me":
+        return {use.call.caller.id}, rest
+    for more in range(0 if whole else _NAME_WORDS, -1, -1):
+        words = rest.split(None, more)
+        if ids := await use.core.store.members.named(use.place.server, " ".join([name, *words[:more]])):
+            return ids, " " + "".join(words[more:])
+    return set(), rest
