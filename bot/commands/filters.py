@@ -25,7 +25,7 @@ _MOST, _NAME_WORDS = 20, 3
 
 async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str, Filter, Reader]:
     """The words to look for, the filter, and the reader within the channels that are named."""
-    only, channels, words = Filter(), set[str](), []
+    only, channels, words = Filter(), set[str](), list[str]()
     while len(words) < _MOST and (match := _FILTER.search(text)):
         name, value = (match["time"] or match["name"]).lower(), match["date"] or match["quoted"] or match["word"]
         words.append(text[: match.start()])
