@@ -8,6 +8,7 @@ from bot.domain.messages import Count, JobKind
 from bot.domain.model_calls import Completion
 
 POSTINGS = 8000  # the newest holders of a term that are read
+OPENING = 300  # the characters of a message in which the name of whom it addresses is sought
 JobsDue = tuple[tuple[JobKind, float], ...]  # background work, with the time at which each is due
 Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
@@ -122,6 +123,7 @@ class Changes:
     cursor: Cursor  # after these changes
     afresh: bool  # all that was known before is void
     erased: Sequence[int]
-    messages: Sequence[Sequence[Any]]  # id, session, position, author's id, speaker, tokens, traits
+    # id, session, position, author's id, speaker, tokens, traits, platform's id, the id replied to, the text's opening
+    messages: Sequence[Sequence[Any]]
     vectors: Sequence[tuple[int, bytes]]  # a message's id, and one signed byte a dimension
     more: bool

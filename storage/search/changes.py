@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from bot.domain.records import Changes, Cursor
+from bot.domain.records import OPENING, Changes, Cursor
 from bot.domain.text.message_traits import BY_BOT
 from storage.engine.database import Tx
 from storage.search import vectors
@@ -36,7 +36,8 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) 
         cursor = Cursor()
     sql = f"""
         SELECT m.id, m.session, m.position, m.author_id, m.speaker, m.tokens,
-            coalesce(terms.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END
+            coalesce(terms.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END,
+            m.external_id, m.reply_to, substr(m.text, 1, {OPENING})
         FROM messages m LEFT JOIN terms ON {TERMS_ID[tx.dialect]} = m.id
         WHERE {leading(tx, "m.pool", "$1")} AND m.id > $2 AND m.hidden = 0 AND m.role <> 'note'
         ORDER BY m.pool, m.id LIMIT $3

@@ -18,21 +18,13 @@ _WORDS = {
     "you": "you your u",
     "they": "he she him her his they them their",
     "it": "it that this",
-    "past": "yesterday ago last recently lately earlier since",
-    "future": "tomorrow next soon tonight planning plan gonna",
-    "time": "today day days week weeks weekend month months year years morning night summer winter "
-    "monday tuesday wednesday thursday friday saturday sunday",
-    "reason": "because cause since so why",
-    "likes": "favorite favourite fav fave love like enjoy hate prefer",
-    "news": "just started new got finally first went",
-    "reacts": "wow thanks thank cool awesome great nice haha lol congrats glad sorry",
-    "greets": "hey hi hello bye",
-    "answers": "yes yeah yep no nope well sure",
 }
 NAMES = (*_PATTERNS, *_WORDS)
 ASKS = 1 << NAMES.index("asks")
-BY_BOT = 1 << len(NAMES)  # added when the message is read
-SIZE_SHIFT = len(NAMES) + 1  # the bits above hold the number of different terms
+HAS_QUESTION = 1 << NAMES.index("has question")
+# Rows from earlier releases have other bits set below these two. Nothing reads them.
+BY_BOT = 1 << 21  # added when the message is read
+SIZE_SHIFT = 22  # the bits above hold the number of different terms
 
 _SEARCHES = [re.compile(pattern).search for pattern in _PATTERNS.values()]
 _SETS = [frozenset(words.split()) for words in _WORDS.values()]

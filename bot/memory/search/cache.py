@@ -16,7 +16,6 @@ from storage.search.keywords import Search
 CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
 SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many, and quick to load again
 SMALL = 5000  # work on fewer messages than this is not worth a thread
-_EMPTY = (Cursor(), ChannelIndex(), 0)
 
 
 class ChannelIndexes:
@@ -31,7 +30,7 @@ class ChannelIndexes:
         async with self._locks.hold(reach.server):  # so that a long history is loaded once
             cursors, indexes = {}, {}
             for pool in reach.pools:
-                cursors[pool], indexes[pool], _ = self._held.get(pool, _EMPTY)
+                cursors[pool], indexes[pool], _ = self._held.get(pool) or (Cursor(), ChannelIndex(pool=pool), 0)
             behind = list(cursors)
             while behind:
                 changed = await self._search.changes({pool: cursors[pool] for pool in behind}, self._model)
@@ -60,13 +59,13 @@ class ChannelIndexes:
             self._small_size += size
 
     def _drop(self, pool: str) -> None:
-        self.size -= self._held.pop(pool, _EMPTY)[2]
+        self.size -= self._held.pop(pool)[2] if pool in self._held else 0
         self._small_size -= self._small.pop(pool, 0)
 
 
 def _applied(index: ChannelIndex, changes: Changes) -> ChannelIndex:
     if changes.afresh:
-        index = ChannelIndex()
+        index = ChannelIndex(pool=index.pool)
     if changes.erased:
         index = index.without(np.array(changes.erased, np.int64))
     if changes.messages:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import BY_BOT
 from bot.memory.search.channel_index import AUTHOR, TOKENS, TRAITS, Places
+from bot.memory.search.links import POOL_SHIFT, Links, resolve
 from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.scope import Scope, Term
 from bot.memory.search.shortlist import likely_places
@@ -29,6 +31,8 @@ class Candidates:
     """One entry a message, in the order of the log."""
 
     terms: Sequence[Term]
+    links: Links
+    sessions: Ids  # a number for each
     ids: Ids
     times: NDArray[np.float64]
     authors: NDArray[np.int32]
@@ -55,7 +59,10 @@ def lay_out(
     if not parts:
         return None
     columns = zip(*(_columns(scope, places, terms) for scope, places in parts), strict=True)
-    candidates = Candidates(terms, *(np.concatenate(column, axis=-1) for column in columns))  # type: ignore[arg-type]
+    ids, times, authors, *rest = (np.concatenate(column, axis=-1) for column in columns)
+    linking = zip(*(_linking(number, scope, places) for number, (scope, places) in enumerate(parts)), strict=True)
+    sessions, *keys = (np.concatenate(column, axis=-1) for column in linking)
+    candidates = Candidates(terms, resolve(sessions, times, authors, *keys), sessions, ids, times, authors, *rest)
     embedded = sorted((scope for scope in scopes if scope.compares_with(meaning)), key=lambda scope: -scope.size)
     if meaning is None or not embedded:
         return candidates
@@ -68,7 +75,7 @@ def lay_out(
     return replace(candidates, meaning=Meaning(meaning, vectors, usual))
 
 
-def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[np.generic], ...]:
+def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
     index = scope.index
     slots, keys = index.slots[places], index.keys[places]
     details, before = index.details[slots], index.keys[places - 1]
@@ -92,3 +99,10 @@ def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArr
         holds,
         wrote,
     )
+
+
+def _linking(number: int, scope: Scope, places: Places) -> tuple[NDArray[Any], ...]:
+    index = scope.index
+    slots, sessions = index.slots[places], index.keys[places].real.astype(np.int64)
+    names = index.called[index.details[slots, AUTHOR]]
+    return (number << POOL_SHIFT) + sessions, index.links[slots].T, names.T, index.roots[sessions]

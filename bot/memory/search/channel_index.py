@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from bot.domain.audience import Filter
 from bot.domain.messages import APP_MARK
 from bot.domain.text.terms import terms
+from bot.memory.search import link_keys
+from bot.memory.search.link_keys import Keys
 from bot.memory.search.vectors import Ids, Vectors
 
 Places = NDArray[np.intp]  # messages' row numbers in the order of the log
@@ -34,17 +36,25 @@ class ChannelIndex:
     written: Ids = field(default_factory=lambda: np.zeros(0, np.int64))  # messages by each of `authors`
     vectors: Vectors = field(default_factory=Vectors)
 
+    links: Keys = field(default_factory=lambda: np.zeros((0, 5), np.int32))  # in the order of ids
+    called: Keys = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # the names of each of `authors`
+    roots: Keys = field(default_factory=lambda: np.zeros(0, np.int32))  # for each of `sessions` that is a thread
+    pool: str = ""
+
     @property
     def size(self) -> int:
-        return 44 * len(self.ids) + 150 * len(self.sessions) + 500 * len(self.authors) + self.vectors.size + 2000
+        return 64 * len(self.ids) + 150 * len(self.sessions) + 500 * len(self.authors) + self.vectors.size + 2000
 
     def adding(self, rows: Sequence[Sequence[Any]]) -> "ChannelIndex":
-        """Rows of id, session, position, author's id, speaker, tokens and traits, with ids above all that it holds."""
-        ids, session_ids, positions, author_ids, speakers, tokens, traits = zip(*rows, strict=True)
+        """Rows as in `Changes`, with ids above all that it holds. Their last three columns may be left out."""
+        ids, session_ids, positions, author_ids, speakers, tokens, traits, *linking = zip(*rows, strict=True)
+        links = link_keys.message_keys(zip(*linking, strict=True)) if linking else np.zeros((len(ids), 5), np.int32)
         sessions, authors, names = dict(self.sessions), dict(self.authors), dict(self.names)
         keys = np.array([sessions.setdefault(name, len(sessions)) for name in session_ids]) + 1j * np.array(positions)
         writers = [authors.setdefault(author, len(authors)) for author in zip(author_ids, speakers, strict=True)]
-        for author_id, speaker in list(authors)[len(self.authors) :]:
+        new_authors, new_sessions = list(authors)[len(self.authors) :], list(sessions)[len(self.sessions) :]
+        roots = link_keys.keys("" if name == self.pool else name.rpartition(":")[2] for name in new_sessions)
+        for author_id, speaker in new_authors:
             for term in terms(speaker.removeprefix(APP_MARK).partition("#")[0], syllables=False):
                 names[term] = (*names.get(term, ()), author_id)
         written = np.bincount(writers, minlength=len(authors))
@@ -63,6 +73,10 @@ class ChannelIndex:
             names,
             written,
             self.vectors,
+            np.concatenate([self.links, links]),
+            np.concatenate([self.called, link_keys.speaker_keys(speaker for _, speaker in new_authors)]),
+            np.concatenate([self.roots, roots]),
+            self.pool,
         )
 
     def without(self, ids: Ids) -> "ChannelIndex":
@@ -73,6 +87,7 @@ class ChannelIndex:
             self,
             ids=self.ids[kept],
             details=self.details[kept],
+            links=self.links[kept],
             places=_inverse(slots),
             keys=self.keys[kept_places],
             slots=slots,

@@ -1,4 +1,4 @@
-"""The numbers that a message is scored by. None of them depends on particular words, names or ids."""
+"""The numbers that a message is scored by. None of them depends on particular names, ids or topics."""
 
 from collections.abc import Iterator
 
@@ -7,48 +7,31 @@ from numpy.typing import NDArray
 
 from bot.domain.text import message_traits
 from bot.memory.search.candidates import Candidates, Meaning
-from bot.memory.search.query import Query
+from bot.memory.search.links import Rows
+from bot.memory.search.neighbourhoods import Neighbourhoods, picked
+from bot.memory.search.query import KINDS, Query
 from bot.memory.search.vectors import Floats, unit
 
-Column = NDArray[np.generic] | np.generic | float
-_DAY = 86_400
-
-
-class Neighbourhoods:
-    """Looks at neighbours, but never across a gap, or the end of a session or a conversation."""
-
-    def __init__(self, candidates: Candidates) -> None:
-        self.firsts = np.flatnonzero(candidates.apart)
-        self.number = np.cumsum(candidates.apart) - 1
-        self.at = np.arange(len(candidates.ids))
-        self.start = self.firsts[self.number]
-        self.end = np.append(self.firsts[1:], len(candidates.ids))[self.number]
-        self._offsets = np.array([-2, -1, 1, 2])[:, None] + self.at
-        self._inside = (self._offsets >= self.start) & (self._offsets < self.end)
-
-    def neighbours(self, values: Floats) -> Floats:
-        """Four rows: two before, one before, one after, two after."""
-        return np.asarray(values.take(self._offsets, mode="clip") * self._inside, np.float32)
-
-    def window(self, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        return np.maximum(self.at - width, self.start), np.minimum(self.at + width + 1, self.end)
-
-    def best(self, values: Floats) -> Floats:
-        return np.asarray(np.maximum.reduceat(values, self.firsts)[self.number])
+Feature = tuple[str, NDArray[np.generic] | np.generic | float]
+_NEIGHBOURS = ("two before", "one before", "one after", "two after")
 
 
 def features(candidates: Candidates, query: Query) -> Floats:
     """One row a feature and one column a message. Those of meaning come last, and only if there are vectors."""
+    return named_features(candidates, query)[1]
+
+
+def named_features(candidates: Candidates, query: Query) -> tuple[tuple[str, ...], Floats]:
     around = Neighbourhoods(candidates)
-    keywords = list(_keywords(candidates, around))
-    groups = [*keywords, *_people(candidates, around), *_dates(candidates, query), *_priors(candidates, query, around)]
+    found = dict(_keywords(candidates, around))
+    for group in (_people(candidates, around), _priors(candidates, query, around), _answering(candidates, around)):
+        found.update(group)
     if candidates.meaning:
-        groups += _meaning(candidates.meaning, around, np.asarray(keywords[0], np.float32))
-    heights = [len(group) if np.ndim(group) == 2 else 1 for group in groups]  # type: ignore[arg-type]
-    table, row = np.empty((sum(heights), len(candidates.ids)), np.float32), 0
-    for group, height in zip(groups, heights, strict=True):
-        table[row : (row := row + height)] = group
-    return table
+        found.update(_meaning(candidates, candidates.meaning, around, np.asarray(found["words"], np.float32)))
+    table = np.empty((len(found), len(candidates.ids)), np.float32)
+    for row, values in enumerate(found.values()):
+        table[row] = values
+    return tuple(found), table
 
 
 def _running(values: NDArray[np.generic]) -> Floats:
@@ -65,73 +48,118 @@ def _weighed(weights: Floats, rows: NDArray[np.generic]) -> Floats:
     return np.asarray(np.einsum("t,tn->n", weights, rows.astype(np.float32, copy=False)))
 
 
-def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Column]:
+def _best_for(rows: Rows, values: Floats) -> Floats:
+    """For each message, the highest value of those that point to it."""
+    best = np.zeros(len(values) + 1, np.float32)
+    np.maximum.at(best, rows, values)
+    return best[:-1]
+
+
+def _related(name: str, match: Floats, candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
+    """How well the messages that belong with each one match."""
+    links, asking = candidates.links, match * around.has_question
+    yield name, match
+    yield from zip((f"{name}: {where}" for where in _NEIGHBOURS), around.neighbours(match), strict=True)
+    yield f"{name}: question one before", around.neighbours(asking)[1]
+    yield f"{name}: best of its conversation", around.best(match)
+    yield f"{name}: others just before", picked(match, around.others_before).max(axis=0)
+    yield f"{name}: others' questions just before", picked(asking, around.others_before).max(axis=0)
+    yield f"{name}: parent", np.maximum(picked(match, links.parent), picked(match, links.root))
+    yield f"{name}: best parent", (parents := picked(match, around.parents).max(axis=0))
+    yield f"{name}: best parent that asks", picked(asking, around.parents).max(axis=0)
+    yield f"{name}: parent's opener", picked(match[links.opener], links.parent)
+    yield f"{name}: author's last three", picked(match, links.own_before(links.earlier, 3)).max(axis=0)
+    yield f"{name}: parents of author's last", picked(parents, links.earlier)
+    yield f"{name}: best reply", (replies := _best_for(links.parent, match))
+    episodes = _best_for(links.opener, np.maximum(match, replies))[links.opener]
+    yield f"{name}: best of its episode", episodes
+    yield f"{name}: best of parent's episode", picked(episodes, links.parent)
+    yield f"{name}: parent's author's best", picked(_best_for(links.opener, match)[links.opener], links.parent)
+
+
+def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
     rarity = np.array([term.rarity for term in candidates.terms], np.float32)
     topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
-    whole = max(float(topic.sum()), 1e-6)
+    whole, links = max(float(topic.sum()), 1e-6), candidates.links
     held = _weighed(topic, candidates.holds)
     own = _relative(held / (0.7 + 0.3 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32) / 12))
-    yield own
-    yield held / whole
-    yield (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
-    yield (neighbours := around.neighbours(own))
-    yield neighbours[1] * around.neighbours(np.asarray(candidates.traits >> 1 & 1, np.float32))[1]  # it answers a match
-    yield around.best(own)
+    yield from _related("words", own, candidates, around)
+    yield "share of words", held / whole
+    yield "share of words: best parent", picked(held / whole, around.parents).max(axis=0)
+    yield "share of words: others just before", picked(held / whole, around.others_before).max(axis=0)
+    yield "rarest word", (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
     counts = _running(candidates.holds | candidates.wrote)
     for width in (1, 2, 5, 12, 40):
         start, end = around.window(width)
         inside = counts.take(end, axis=1) - counts.take(start, axis=1)
-        yield (window := _relative(_weighed(rarity, inside / (inside + 0.8))))
-        yield _weighed(topic, inside > 0) / whole
+        yield f"words within {width}", (window := _relative(_weighed(rarity, inside / (inside + 0.8))))
+        yield f"share of words within {width}", _weighed(topic, inside > 0) / whole
         if width in (2, 12):
-            yield around.best(window)
-    yield _weighed(topic, candidates.holds / np.maximum(inside, 1)) / whole  # the only one around to hold a term
-    yield held.max() / whole
-    yield np.log1p(np.count_nonzero(topic)) / 2
+            yield f"words within {width}: best of its conversation", around.best(window)
+    yield "words that none around holds", _weighed(topic, candidates.holds / np.maximum(inside, 1)) / whole
+    in_episode = np.zeros((len(topic), len(own) + 1), bool)
+    terms, rows = np.nonzero(candidates.holds)
+    for episode in (links.opener, np.append(links.opener, -1)[links.parent]):
+        in_episode[terms, episode[rows]] = True
+    episodes = _relative(_weighed(topic, in_episode[:, :-1]))[links.opener]
+    yield "words in its episode", episodes
+    yield "words in parent's episode", picked(episodes, links.parent)
+    yield "best share of words", held.max() / whole
+    yield "number of words", np.log1p(min(np.count_nonzero(topic), 12)) / 2
 
 
-def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Column]:
+def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
     names = np.array([term.is_name for term in candidates.terms], bool)
     wrote = (candidates.wrote[names].any(axis=0) | candidates.own).astype(np.float32)
     mentioned = candidates.holds[names].any(axis=0).astype(np.float32)
-    yield wrote
-    yield (1 - wrote) * wrote.max()
-    yield candidates.wrote[names][0] if names.any() else candidates.own  # the first name is mostly the subject
-    yield mentioned
-    yield around.neighbours(wrote)[1:3]
-    yield around.neighbours(mentioned)[1:3]
-    for involved in (candidates.wrote | candidates.holds, candidates.wrote):  # the share of the names that take part
+    yield "by a named member", wrote
+    yield "by another than the named", (1 - wrote) * wrote.max()
+    yield "by the first named", candidates.wrote[names][0] if names.any() else candidates.own  # mostly the subject
+    yield "mentions a named member", mentioned
+    for name, values in (("by", wrote), ("mentions", mentioned)):
+        _, before, after, _ = around.neighbours(values)
+        yield f"one before: {name} a named member", before
+        yield f"one after: {name} a named member", after
+    for name, involved in (("appear", candidates.wrote | candidates.holds), ("speak", candidates.wrote)):
         present = np.logical_or.reduceat(involved[names], around.firsts, axis=1)
-        yield present.mean(axis=0)[around.number] if names.any() else 1.0
-    yield float(names.sum() > 1)
-    yield (goes_on := (candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart)
-    yield np.roll(goes_on, -1)
+        yield f"share of the named who {name}", present.mean(axis=0)[around.number] if names.any() else 1.0
+    yield "several are named", float(names.sum() > 1)
+    yield "same author before", (goes_on := (candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart)
+    yield "same author after", np.roll(goes_on, -1)
 
 
-def _dates(candidates: Candidates, query: Query) -> Iterator[Column]:
-    near = np.zeros((4, len(candidates.ids)), np.float32)
-    for start, end in query.periods:
-        inside = (candidates.times >= start) & (candidates.times < end)
-        after, before = (candidates.times - end) / _DAY, (start - candidates.times) / _DAY
-        # People tell of a thing some days after it, or announce it before.
-        soon = [(gap >= 0) / (1 + np.abs(gap) / 5) for gap in (after, before)]
-        np.maximum(near, [inside, inside * (end - start < 8 * _DAY), *soon], out=near)
-    yield near
-
-
-def _priors(candidates: Candidates, query: Query, around: Neighbourhoods) -> Iterator[Column]:
+def _priors(candidates: Candidates, query: Query, around: Neighbourhoods) -> Iterator[Feature]:
     length = np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
-    yield length
-    yield np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50).astype(np.float32)) - 2
-    yield around.neighbours(length)[1:3]
-    bits = np.arange(len(message_traits.NAMES), dtype=np.int32)[:, None]
-    yield (flags := (candidates.traits >> bits & 1).astype(np.float32))
-    yield around.neighbours(flags[0])[1]
-    yield candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
-    yield np.array(query.kinds, np.float32)[:, None]
+    yield "length", length
+    yield "different words", np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50)) - 2
+    yield from zip(("one before: length", "one after: length"), around.neighbours(length)[1:3], strict=True)
+    for bit, name in enumerate(message_traits.NAMES):
+        yield f"text: {name}", candidates.traits >> bit & 1
+    yield "one before: asks", around.neighbours(np.asarray(candidates.traits & message_traits.ASKS, np.float32))[1]
+    yield "early in its conversation", candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
+    yield from zip((f"question: {kind}" for kind in KINDS), map(float, query.kinds), strict=True)
 
 
-def _meaning(known: Meaning, around: Neighbourhoods, keyword_match: Floats) -> Iterator[Column]:
+def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
+    links = candidates.links
+    linked, opens = links.parent >= 0, np.asarray(links.opener == around.at, np.float32)
+    yield "has a parent", linked
+    yield "points to its parent", links.stated
+    yield "opens an episode", opens
+    yield "parent opens an episode", picked(opens, links.parent)
+    yield "parent asks", picked(around.has_question, links.parent)
+    yield "a parent asks", picked(around.has_question, around.parents).max(axis=0)
+    yield "parent has a parent", picked(linked.astype(np.float32), links.parent)
+    yield "has a reply", _best_for(links.parent, np.ones(len(linked), np.float32))
+    episode = np.append(links.opener, -1)[links.parent]
+    order = np.argsort(episode, kind="stable")
+    number = np.empty(len(order), np.float32)
+    number[order] = around.at - np.searchsorted(episode[order], episode[order])
+    yield "first answer", linked & (number == 0)
+    yield "early answer", linked / (1 + number / 3)
+
+
+def _meaning(candidates: Candidates, known: Meaning, around: Neighbourhoods, keyword_match: Floats) -> Iterator[Feature]:
     vectors, meaning, usual = known.messages, known.question, known.usual
     centre = usual.mean(axis=0)
     centrality = np.vecdot(vectors, centre)
@@ -143,20 +171,19 @@ def _meaning(known: Meaning, around: Neighbourhoods, keyword_match: Floats) -> I
         scores = (np.vecdot(vectors, direction) - sample.mean()) / max(float(sample.std()), 0.02)
         return np.asarray(scores * embedded / 3, np.float32)
 
-    plain = closeness(meaning)
     # What all messages share, such as the speakers' names, says nothing of the topic.
     topical = closeness(unit(meaning - unit(centre) * np.vecdot(meaning, unit(centre))))
-    yield plain
-    yield topical
-    yield (relative := _relative(topical))
-    yield around.neighbours(relative)
-    yield around.best(relative)
+    relative = _relative(topical)
+    yield "closeness", closeness(meaning)
+    yield "closeness in topic", topical
+    yield from _related("meaning", np.maximum(relative, 0) ** 2, candidates, around)
     totals = _running(topical)
     for width in (2, 6):
         start, end = around.window(width)
-        yield (window := (totals[end] - totals[start]) / np.sqrt((end - start) * (2 * width + 1)))
-        yield _relative(window)
-    yield closeness(unit(centre))
+        window = (totals[end] - totals[start]) / np.sqrt((end - start) * (2 * width + 1))
+        yield f"closeness within {width}", window
+        yield f"meaning within {width}", _relative(window)
+    yield "closeness to the usual", closeness(unit(centre))
     # An answer that is spread over several messages resembles its best part.
     best = np.argsort(-(relative + keyword_match / 2))[:5]
-    yield _relative(closeness(unit(vectors[best].mean(axis=0) - centre)))
+    yield "closeness to the best matches", _relative(closeness(unit(vectors[best].mean(axis=0) - centre)))

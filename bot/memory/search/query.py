@@ -12,16 +12,11 @@ from bot.memory.search.dates import Period, periods
 SITTING_GAP = 3600  # seconds of silence that end a conversation
 ANY = Filter()
 KINDS = {
-    "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b|\bhow long\b"
-    r"|\b(?:what|which) (?:year|month|day|time)",
+    "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b",
     "who": r"\bwho(?:m|se)?\b",
-    "where": r"\bwhere\b|\b(?:what|which) (?:city|country|state|place)",
-    "why": r"\bwhy\b|\breason",
+    "where": r"\bwhere\b",
+    "why": r"\bwhy\b",
     "how": r"\bhow (?!many|much|long|often)",
-    "count": r"\bhow (?:many|much|often)\b",
-    "list": r"\b(?:what|which) (?:\w+ ){0,3}?\w+[^s ]s (?:has|have|does|do|did|are)\b|\bwhat (?:are|were)\b|\bboth\b",
-    "speech": r"\b(?:say|says|said|tell|tells|told|ask|asks|asked|mention\w*|suggest\w*|describe\w*|think\w*)\b",
-    "guess": r"\b(?:would|might|likely|could)\b",
 }
 _KINDS = [re.compile(pattern) for pattern in KINDS.values()]
 _MYSELF = re.compile(r"\b(?:i|my|mine|myself)\b|\b(?:내가|제가|나는|저는|나의|내|제)\b|私|僕|我(?!们)")
@@ -44,6 +39,7 @@ class Query:
     periods: list[Period]
     kinds: tuple[bool, ...]
     only: Filter = ANY
+    pool: str = ""  # where it is asked
 
 
 def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:

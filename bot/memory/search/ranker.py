@@ -20,6 +20,7 @@ class Network:
     hidden: Floats  # a row for each feature
     bias: Floats
     output: Floats
+    names: tuple[str, ...] = ()  # of the features
 
     def scores(self, table: Floats) -> Floats:
         count = table.shape[1]
@@ -33,4 +34,6 @@ class Network:
 def network(with_meaning: bool) -> Network:
     weights = json.loads(files("bot.memory.search").joinpath("weights.json").read_text("utf-8"))
     chosen = weights["meaning" if with_meaning else "keywords"]
-    return Network(**{name: np.array(values, np.float32) for name, values in chosen.items()})
+    rows = np.array(list(chosen["features"].values()), np.float32)  # a linear weight, then one for each hidden unit
+    bias, output = np.array([chosen["bias"], chosen["output"]], np.float32)
+    return Network(rows[:, 0].copy(), rows[:, 1:].copy(), bias, output, tuple(chosen["features"]))

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS
-from bot.memory.search.channel_index import ChannelIndex, Places
+from bot.domain.text.message_traits import BY_BOT
+from bot.memory.search.channel_index import TRAITS, ChannelIndex, Places
 from bot.memory.search.query import ANY, Query
 from bot.memory.search.vectors import Floats
 
@@ -33,6 +34,7 @@ class Scope:
     shares: Mapping[str, float]  # of the messages that hold each term
     myself: NDArray[np.bool_]  # for each author
     passing: NDArray[np.bool_] | None  # for each place, if the query has a filter
+    away: bool  # the question is asked in another pool, where the bot's replies are no evidence
 
     @classmethod
     def of(cls, index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
@@ -52,19 +54,22 @@ class Scope:
             since = np.searchsorted(index.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
             shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(total - int(since), 1)
         myself = index.written_by([query.myself] if query.myself else [])
-        return cls(
-            index, tuple(spans), holders, shares, myself, None if query.only == ANY else index.passing(query.only)
-        )
+        passing = None if query.only == ANY else index.passing(query.only)
+        return cls(index, tuple(spans), holders, shares, myself, passing, query.pool not in ("", index.pool))
 
     @property
     def size(self) -> int:
         return sum(map(len, self.spans))
 
     def everything(self) -> Places:
-        return np.concatenate([np.arange(span.start, span.stop) for span in self.spans])
+        places = np.concatenate([np.arange(span.start, span.stop) for span in self.spans])
+        return places[self.allows(places)] if self.away else places
 
     def allows(self, places: Places) -> NDArray[np.bool_]:
-        return _within(self.spans, places)
+        allowed = _within(self.spans, places)
+        if self.away:
+            allowed[allowed] = self.index.details[self.index.slots[places[allowed]], TRAITS] & BY_BOT == 0
+        return allowed
 
     def wants(self, places: Places) -> NDArray[np.bool_]:
         """Which may be results. Others that it allows still tell what those are about."""

@@ -7,18 +7,21 @@ from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
+from bot.memory.search import selection
 from bot.memory.search.candidates import Candidates, Flags
-from bot.memory.search.features import Neighbourhoods, features
+from bot.memory.search.features import named_features
+from bot.memory.search.links import Rows
+from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.query import ANY, Query
 from bot.memory.search.ranker import network
 from bot.memory.search.shortlist import best_first, in_periods
 from bot.memory.search.vectors import Floats
 
-Rows = NDArray[np.intp]
-
-# Set by judgement, since the labelled chats have no bot, no repeated question and no change of mind. In log odds:
+# Set by judgement, since the labelled chats have no bot, repeated question, named date or change of mind. In log odds:
 _BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
-_RECENT_SECONDS = 30 * 86_400
+_NAMED_DAY, _NAMED_MONTH, _SOON_AFTER, _SOON_BEFORE = 5.0, 3.5, 3.0, 1.5
+_DAY = 86_400
+_RECENT_SECONDS = 30 * _DAY
 _REPEATS_KEPT = 2  # the latest repeats of the same question still point to what followed them
 _HOPELESS = 0.005  # a message is left out if even a whole token limit of such messages would have a lower chance
 _LEAST_RESULTS = 8  # however far the best match is ahead
@@ -30,14 +33,21 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
     """By the chance of holding the answer, for each token."""
     repeats = _same_questions(candidates)
     candidates = _without_old_repeats(candidates, repeats)
-    worth = _log_chances(candidates, query, now, repeats) - np.log(
-        np.minimum(candidates.tokens, longest_quote(tokens)) + 1
-    )
+    chances, sizes = _log_chances(candidates, query, now, repeats), np.minimum(candidates.tokens, longest_quote(tokens))
+    worth = chances - np.log(sizes + 1)
     around = Neighbourhoods(candidates)
     start, end = around.window(12)
-    clues = np.append(0, np.cumsum(_clues(candidates, query) | (_similarity(candidates) > _RELATED)))
-    rows = best_first(worth, clues[end] > clues[start])
-    return rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _LEAST_RESULTS)]
+    clues = np.asarray(_clues(candidates, query) | (_similarity(candidates) > _RELATED), np.float32)
+    counts = np.append(0, np.cumsum(clues))
+    rows = best_first(worth, (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0))
+    rows = rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _LEAST_RESULTS)]
+    asked = selection.questions(around, own_match(candidates))
+    return selection.in_order(candidates, rows, np.exp(chances), sizes, asked, 2 * tokens)
+
+
+def own_match(candidates: Candidates) -> NDArray[np.floating]:
+    """How well each message matches, without regard to any other."""
+    return _coverage(candidates, candidates.holds) + np.maximum(_similarity(candidates), 0)
 
 
 def by_meaning(candidates: Candidates) -> Rows:
@@ -59,15 +69,29 @@ def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
 
 
 def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flags) -> NDArray[np.floating]:
-    table, keywords = features(candidates, query), network(with_meaning=False)
+    (names, table), keywords = named_features(candidates, query), network(with_meaning=False)
+    if names != network(with_meaning=bool(candidates.meaning)).names:
+        raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
     priors = _BOT_LINE * (candidates.traits & BY_BOT > 0) + recency + _SAME_QUESTION * repeats
+    priors += _by_date(candidates, query)
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
     chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
     if (embedded := _embedded(candidates)).all():
         return chances
     return np.where(embedded, chances, _log_softmax(keywords.scores(table[: len(keywords.linear)]) + priors))
+
+
+def _by_date(candidates: Candidates, query: Query) -> NDArray[np.floating]:
+    best = np.zeros(len(candidates.ids))
+    for start, end in query.periods:
+        after, before = (candidates.times - end) / _DAY, (start - candidates.times) / _DAY
+        inside = (after < 0) & (before <= 0)
+        # People tell of a thing some days after it, or announce it before.
+        soon = [odds * (gap >= 0) / (1 + np.abs(gap) / 5) for odds, gap in ((_SOON_AFTER, after), (_SOON_BEFORE, before))]
+        best = np.max([best, inside * (_NAMED_DAY if end - start < 8 * _DAY else _NAMED_MONTH), *soon], axis=0)
+    return best
 
 
 def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.memory.search import linked_places
 from bot.memory.search.channel_index import AUTHOR, TRAITS, Places
 from bot.memory.search.query import Query
 from bot.memory.search.scope import Scope, Term
@@ -14,6 +15,8 @@ from bot.memory.search.vectors import Floats
 Scored = tuple[Places, NDArray[np.float64]]
 _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
 _BEST, _WIDE, _NARROW = 25, 12, 2  # the best seeds bring 12 neighbours on each side, the others 2
+_FOLLOWED = 50  # the seeds of each kind that bring their answers
+_REPEATS = 5  # the latest askings of the same question, which are seeds like any other
 _COMPARED_EXACTLY = 4000
 _BY_AUTHOR = 50_000  # the newest messages in which a named member's are sought
 
@@ -28,6 +31,7 @@ def likely_places(
         ([_by_date_and_author(scope, query, terms, rows) for scope in scopes], rows // (10 if query.periods else 60)),
     ]
     chosen = [[_NOTHING[0]] for _ in scopes]
+    followed: dict[int, list[Places]] = {}
     for scored, count in lists:
         scores = np.concatenate([each for _, each in scored])
         owners = np.repeat(np.arange(len(scopes)), [len(each) for _, each in scored])
@@ -38,6 +42,11 @@ def likely_places(
             for owner in np.unique(owners[seeds]):
                 around = places[seeds[owners[seeds] == owner], None] + np.arange(-width, width + 1)
                 chosen[owner].append(around.ravel())
+        for owner in np.unique(owners[seeds := best[:_FOLLOWED]]):
+            followed.setdefault(owner, []).append(places[seeds[owners[seeds] == owner]])
+    for owner, parts in followed.items():
+        index, seeds = scopes[owner].index, np.unique(np.concatenate(parts))
+        chosen[owner] += [linked_places.by_name(index, seeds), linked_places.by_link(index, seeds)]
     merged = [np.unique(np.concatenate(parts)) for parts in chosen]
     return [places[scope.allows(places)] for scope, places in zip(scopes, merged, strict=True)]
 
@@ -66,6 +75,7 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
     if query.periods:
         scores += 8 * in_periods(scope.index.keys[places].imag, query)
     repeats = (details[:, TRAITS] & ASKS > 0) & (sizes <= np.bincount(which) + 1)
+    repeats[np.flatnonzero(repeats)[-_REPEATS:]] = False
     return places, scores * np.where(repeats | (details[:, TRAITS] & BY_BOT > 0), 0.4, 1)
 
 
@@ -83,7 +93,7 @@ def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
         places = index.find(ids)
     allowed = scope.wants(places)
     asks = index.details[index.slots[places[allowed]], TRAITS] & ASKS > 0
-    return places[allowed], cosines[allowed] * np.where(asks, 0.8, 1)
+    return places[allowed], cosines[allowed] * np.where(asks, 0.9, 1)
 
 
 def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count: int) -> Scored:

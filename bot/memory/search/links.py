@@ -1,0 +1,105 @@
+"""Who answers what among the candidates: by reply links, by threads, and by who is addressed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys
+
+Rows = NDArray[np.intp]  # row numbers, with -1 for none
+POOL_SHIFT = 24  # the bits of a session's number above these tell its pool
+ANSWER_SECONDS = 1800  # within which a name addresses the member who spoke
+_GOES_ON_SECONDS = 120  # within which a member still speaks to the one whom they addressed
+_EPISODE_SECONDS = 900
+_PARENTS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    parent: Rows  # the message that it replies to, or the newest of the member whom it addresses, or else `root`
+    root: Rows  # the message that its thread began with
+    stated: NDArray[np.bool_]  # the message itself points to its parent
+    earlier: Rows  # its author's message before it, if that is recent
+    opener: Rows  # the first of its episode: a run of one member's messages with no long pause
+
+    def parents(self) -> Rows:
+        """A row for each: the parent, what its author said just before it, and the root."""
+        return np.vstack([self.own_before(self.parent, _PARENTS), self.root])
+
+    def own_before(self, rows: Rows, count: int) -> Rows:
+        chain = [rows]
+        for _ in range(count - 1):
+            chain.append(np.where(chain[-1] >= 0, self.earlier[chain[-1]], -1))
+        return np.array(chain)
+
+
+def resolve(
+    sessions: NDArray[np.int64],
+    times: NDArray[np.float64],
+    authors: NDArray[np.int32],
+    own: Keys,
+    names: Keys,
+    roots: Keys,
+) -> Links:
+    """In the order of the log. `own` has a row for each column of `message_keys`, and `names` of `speaker_keys`."""
+    rows = np.arange(len(times))
+    speakers = _Latest(((sessions << 24) + authors)[None], sessions)
+    earlier = _within(speakers.before(speakers.keys[0]), times, ANSWER_SECONDS)
+    opener = _follow(np.where(_within(earlier, times, _EPISODE_SECONDS) >= 0, earlier, rows))
+
+    parent = _Latest(own[OWN, None], sessions).before(own[REPLY])
+    by_name = _Latest(names, sessions)
+    for named in own[NAMED]:
+        found = _within(by_name.before(named), times, ANSWER_SECONDS)
+        parent = np.where((parent < 0) & (own[REPLY] == 0) & (authors[found] != authors), found, parent)
+    stated = parent >= 0
+
+    last_stated = _follow(np.where(stated | (earlier < 0), rows, earlier))
+    goes_on = ~stated & stated[last_stated] & (times - times[last_stated] <= _GOES_ON_SECONDS) & (own[REPLY] == 0)
+    addressee = parent[last_stated]
+    newest = _within(speakers.before(speakers.keys[0][addressee]), times, ANSWER_SECONDS)
+    parent = np.where(goes_on, np.where(newest >= 0, newest, addressee), parent)
+
+    root = _roots(sessions >> POOL_SHIFT, own[OWN], roots)
+    return Links(np.where(parent >= 0, parent, root), root, stated | (parent < 0) & (root >= 0), earlier, opener)
+
+
+class _Latest:
+    """Finds, for each message, the latest one before it in its session that has a key."""
+
+    def __init__(self, keys: NDArray[np.integer], sessions: NDArray[np.int64]) -> None:
+        if keys.dtype == np.int64:  # renumbered, to leave room for the row
+            keys = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + 1
+        self.keys, self._sessions, self._rows = keys, sessions, np.arange(len(sessions))
+        self._sorted = np.sort(self._with_rows(keys), axis=None)
+
+    def _with_rows(self, keys: NDArray[np.integer]) -> NDArray[np.int64]:
+        return np.asarray((keys.astype(np.int64) << 32) + self._rows)
+
+    def before(self, keys: NDArray[np.integer]) -> Rows:
+        at = np.searchsorted(self._sorted, self._with_rows(keys)) - 1
+        found = self._sorted[at]
+        rows = found & 0xFFFFFFFF
+        return np.where((at >= 0) & (found >> 32 == keys) & (keys != 0) & (self._sessions[rows] == self._sessions), rows, -1)
+
+
+def _within(rows: Rows, times: NDArray[np.float64], seconds: float) -> Rows:
+    return np.where(times - times[rows] <= seconds, rows, -1)
+
+
+def _follow(steps: Rows) -> Rows:
+    """Where each row's steps end."""
+    while not np.array_equal(further := steps[steps], steps):
+        steps = further
+    return steps
+
+
+def _roots(pools: NDArray[np.int64], own: Keys, roots: Keys) -> Rows:
+    """A root may be held in its thread, in its channel, or in both."""
+    if not roots.any():
+        return np.full(len(own), -1)
+    held, wanted = (pools << 32) + own, (pools << 32) + roots
+    order = np.argsort(held, kind="stable")
+    found = order.take(np.searchsorted(held[order], wanted), mode="clip")
+    return np.where((held[found] == wanted) & (roots != 0) & (own != roots), found, -1)

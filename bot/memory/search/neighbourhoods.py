@@ -1,0 +1,44 @@
+"""The messages around each candidate."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.domain.text.message_traits import ASKS, HAS_QUESTION
+from bot.memory.search.candidates import Candidates
+from bot.memory.search.links import Rows
+from bot.memory.search.vectors import Floats
+
+_JUST_BEFORE = 8
+
+
+def picked(values: NDArray[np.floating], rows: Rows) -> Floats:
+    """With 0 for a row of -1."""
+    return np.asarray(np.append(values, np.float32(0))[rows], np.float32)
+
+
+class Neighbourhoods:
+    """Looks at neighbours, but never across a gap, or the end of a session or a conversation."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        self.firsts = np.flatnonzero(candidates.apart)
+        self.number = np.cumsum(candidates.apart) - 1
+        self.at = np.arange(len(candidates.ids))
+        self.start = self.firsts[self.number]
+        self.end = np.append(self.firsts[1:], len(candidates.ids))[self.number]
+        self._offsets = np.array([-2, -1, 1, 2])[:, None] + self.at
+        self._inside = (self._offsets >= self.start) & (self._offsets < self.end)
+        before = self.at - np.arange(1, _JUST_BEFORE + 1)[:, None]
+        by_others = candidates.authors.take(before, mode="clip") != candidates.authors
+        self.others_before: Rows = np.where((before >= self.start) & by_others, before, -1)
+        self.parents = candidates.links.parents()
+        self.has_question = np.asarray(candidates.traits & (ASKS | HAS_QUESTION) > 0, np.float32)
+
+    def neighbours(self, values: Floats) -> Floats:
+        """Four rows: two before, one before, one after, two after."""
+        return np.asarray(values.take(self._offsets, mode="clip") * self._inside, np.float32)
+
+    def window(self, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        return np.maximum(self.at - width, self.start), np.minimum(self.at + width + 1, self.end)
+
+    def best(self, values: Floats) -> Floats:
+        return np.asarray(np.maximum.reduceat(values, self.firsts)[self.number])
