@@ -110,8 +110,8 @@ def scored(
     (names, table), plain = named_features(candidates, query), replace(candidates, meaning=None)
     shares = np.asarray(np.mean([candidates.ids == id for id in evidence], axis=0), np.float32)
     around = Neighbourhoods(candidates)
-    asked = selection.questions(around, own_match(plain)), selection.questions(around, own_match(candidates))
-    return names, table.astype(np.float16), names.index("closeness"), shares, plain, asked
+    by_words, by_both = (selection.questions(plain, around, own_match(each)) for each in (plain, candidates))
+    return names, table.astype(np.float16), names.index("closeness"), shares, plain, (by_words, by_both)
 
 
 def fit(training: Sequence[Case], rows: int) -> Network:
@@ -131,7 +131,11 @@ def fit_one(training: Sequence[Case], rows: int, random: np.random.Generator) ->
     weights = np.array([len(kinds) / len(sizes) / sizes[kind] for kind in kinds], np.float32)
     starts = np.zeros(rows), random.normal(0, 0.2, (rows, HIDDEN)), np.zeros(HIDDEN), random.normal(0, 0.2, HIDDEN)
     parameters = [start.astype(np.float32) for start in starts]
-    net, step, batches = Network(parameters[0], parameters[1], parameters[2], parameters[3]), 0, len(training) // BATCH + 1
+    net, step, batches = (
+        Network(parameters[0], parameters[1], parameters[2], parameters[3]),
+        0,
+        len(training) // BATCH + 1,
+    )
     moments = [(np.zeros_like(values), np.zeros_like(values)) for values in parameters]
     samples = zip(*(sample(case, rows, random) for case in training), strict=True)
     tables, shares, offsets = (np.array(column, np.float32) for column in samples)

@@ -55,7 +55,7 @@ async def build(
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
     marks = TimeMarks(question.message.time, policy.timezone, count)
     source = Past(reader, question.message, marks.charged)
-    view = View(source, policy, question.message, tokens - pinned, room - pinned, count)
+    view = View(source, policy, question.message, tokens - pinned, room - pinned, count, bool(state.place.parent))
     missed = state.place.parent and not strategy.follows and (state.has_unread or await _others_wrote_last(source))
     memory = await (with_thread(strategy, view) if missed else strategy.select(view))
     if reader.reach.only_author:

@@ -61,7 +61,7 @@ def _related(name: str, match: Floats, candidates: Candidates, around: Neighbour
     yield name, match
     yield from zip((f"{name}: {where}" for where in _NEIGHBOURS), around.neighbours(match), strict=True)
     yield f"{name}: question one before", around.neighbours(asking)[1]
-    yield f"{name}: best of its conversation", around.best(match)
+    yield f"{name}: best of its conversation", around.or_parents(around.best(match))
     yield f"{name}: others just before", picked(match, around.others_before).max(axis=0)
     yield f"{name}: others' questions just before", picked(asking, around.others_before).max(axis=0)
     yield f"{name}: parent", np.maximum(picked(match, links.parent), picked(match, links.root))
@@ -92,10 +92,13 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     for width in (1, 2, 5, 12, 40):
         start, end = around.window(width)
         inside = counts.take(end, axis=1) - counts.take(start, axis=1)
-        yield f"words within {width}", (window := _relative(_weighed(rarity, inside / (inside + 0.8))))
-        yield f"share of words within {width}", _weighed(topic, inside > 0) / whole
+        window, share = _relative(_weighed(rarity, inside / (inside + 0.8))), _weighed(topic, inside > 0) / whole
+        if width > 2:
+            window, share = around.or_parents(window), around.or_parents(share)
+        yield f"words within {width}", window
+        yield f"share of words within {width}", share
         if width in (2, 12):
-            yield f"words within {width}: best of its conversation", around.best(window)
+            yield f"words within {width}: best of its conversation", around.or_parents(around.best(window))
     yield "words that none around holds", _weighed(topic, candidates.holds / np.maximum(inside, 1)) / whole
     in_episode = np.zeros((len(topic), len(own) + 1), bool)
     terms, rows = np.nonzero(candidates.holds)
@@ -159,7 +162,9 @@ def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featu
     yield "early answer", linked / (1 + number / 3)
 
 
-def _meaning(candidates: Candidates, known: Meaning, around: Neighbourhoods, keyword_match: Floats) -> Iterator[Feature]:
+def _meaning(
+    candidates: Candidates, known: Meaning, around: Neighbourhoods, keyword_match: Floats
+) -> Iterator[Feature]:
     vectors, meaning, usual = known.messages, known.question, known.usual
     centre = usual.mean(axis=0)
     centrality = np.vecdot(vectors, centre)
@@ -181,6 +186,7 @@ def _meaning(candidates: Candidates, known: Meaning, around: Neighbourhoods, key
     for width in (2, 6):
         start, end = around.window(width)
         window = (totals[end] - totals[start]) / np.sqrt((end - start) * (2 * width + 1))
+        window = around.or_parents(window) if width > 2 else window
         yield f"closeness within {width}", window
         yield f"meaning within {width}", _relative(window)
     yield "closeness to the usual", closeness(unit(centre))

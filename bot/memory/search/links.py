@@ -20,6 +20,7 @@ class Links:
     parent: Rows  # the message that it replies to, or the newest of the member whom it addresses, or else `root`
     root: Rows  # the message that its thread began with
     stated: NDArray[np.bool_]  # the message itself points to its parent
+    certain: NDArray[np.bool_]  # and does so by a reply link or its thread
     earlier: Rows  # its author's message before it, if that is recent
     opener: Rows  # the first of its episode: a run of one member's messages with no long pause
 
@@ -49,6 +50,7 @@ def resolve(
     opener = _follow(np.where(_within(earlier, times, _EPISODE_SECONDS) >= 0, earlier, rows))
 
     parent = _Latest(own[OWN, None], sessions).before(own[REPLY])
+    replies = parent >= 0
     by_name = _Latest(names, sessions)
     for named in own[NAMED]:
         found = _within(by_name.before(named), times, ANSWER_SECONDS)
@@ -62,7 +64,8 @@ def resolve(
     parent = np.where(goes_on, np.where(newest >= 0, newest, addressee), parent)
 
     root = _roots(sessions >> POOL_SHIFT, own[OWN], roots)
-    return Links(np.where(parent >= 0, parent, root), root, stated | (parent < 0) & (root >= 0), earlier, opener)
+    to_root = (parent < 0) & (root >= 0)
+    return Links(np.where(to_root, root, parent), root, stated | to_root, replies | to_root, earlier, opener)
 
 
 class _Latest:
@@ -81,7 +84,9 @@ class _Latest:
         at = np.searchsorted(self._sorted, self._with_rows(keys)) - 1
         found = self._sorted[at]
         rows = found & 0xFFFFFFFF
-        return np.where((at >= 0) & (found >> 32 == keys) & (keys != 0) & (self._sessions[rows] == self._sessions), rows, -1)
+        return np.where(
+            (at >= 0) & (found >> 32 == keys) & (keys != 0) & (self._sessions[rows] == self._sessions), rows, -1
+        )
 
 
 def _within(rows: Rows, times: NDArray[np.float64], seconds: float) -> Rows:

@@ -40,5 +40,9 @@ class Neighbourhoods:
     def window(self, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         return np.maximum(self.at - width, self.start), np.minimum(self.at + width + 1, self.end)
 
+    def or_parents(self, values: Floats) -> Floats:
+        """An answer shares the surroundings of its question, however much later it comes."""
+        return np.maximum(values, values[np.where(self.parents[0] >= 0, self.parents[0], self.at)])
+
     def best(self, values: Floats) -> Floats:
         return np.asarray(np.maximum.reduceat(values, self.firsts)[self.number])

@@ -8,6 +8,7 @@ from bot.domain.audience import Filter
 from bot.domain.messages import Message
 from bot.domain.text.terms import terms
 from bot.memory.search.dates import Period, periods
+from bot.memory.search.first_person import ABOUT_ME, speaks_of_self
 
 SITTING_GAP = 3600  # seconds of silence that end a conversation
 ANY = Filter()
@@ -19,8 +20,6 @@ KINDS = {
     "how": r"\bhow (?!many|much|long|often)",
 }
 _KINDS = [re.compile(pattern) for pattern in KINDS.values()]
-_MYSELF = re.compile(r"\b(?:i|my|mine|myself)\b|\b(?:내가|제가|나는|저는|나의|내|제)\b|私|僕|我(?!们)")
-_ABOUT_ME = re.compile(r"\b(?:know )?about me\b|\bwho am i\b")
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|but|so|also|what about|how about)\b|\b(?:that|it|those|them|they|he|she|there)\b"
 )
@@ -50,20 +49,22 @@ def follows_up(question: Message, newest: Sequence[Message]) -> bool:
     """Whether the question has too few words of its own to be understood without the last exchange."""
     text = _shortened(question.text).lower()
     own = len(set(terms(text, syllables=False)) - _PHRASING)
-    most = 3 if in_one_sitting(question, newest) else 1
+    # In the midst of other people's talk, "they" or "that" mostly points to something in the question itself.
+    takes_part = any(one.author_id == question.author_id or one.role == "assistant" for one in newest[-8:])
+    most = 3 if takes_part and in_one_sitting(question, newest) else 1
     return bool(newest) and (own == 0 or (own <= most and bool(_POINTS_BACK.search(text))))
 
 
 def read_query(question: Message, newest: Sequence[Message], timezone: str, *, syllables: bool = True) -> Query:
     text = _shortened(question.text)
     lowered = text.lower()
-    about_me = bool(_ABOUT_ME.search(lowered))
+    about_me = bool(ABOUT_ME.search(lowered))
     named_periods, words = periods(text, question.time, timezone)
-    own = terms(_ABOUT_ME.sub("", words), syllables=syllables)
+    own = terms(ABOUT_ME.sub("", words), syllables=syllables)
     topical = [term for term in own if term not in _PHRASING]
     weights = dict.fromkeys(topical if topical or newest or named_periods or about_me else own, 1.0)
     if not (named_periods or about_me) and follows_up(question, newest):
-        before = [_shortened(message.text)[:300] for message in _last_topic(newest)]
+        before = [_shortened(message.text)[:300] for message in _last_topic(_own_exchanges(question, newest) or newest)]
         weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
         text = " ".join([*before, text])
     if len(weights) > _TERMS:  # long words are the rarer ones
@@ -72,7 +73,7 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         text,
         weights,
         frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
-        question.author_id if about_me or _MYSELF.search(lowered) else None,
+        question.author_id if about_me or speaks_of_self(lowered) else None,
         named_periods,
         tuple(bool(kind.search(lowered)) for kind in _KINDS),
     )
@@ -84,6 +85,16 @@ def without_names(text: str, names: Collection[str]) -> str:
         return text
     rest = re.sub(r"\w+(?: ?['’]s\b)?", lambda word: "" if set(terms(word[0])) & set(names) else word[0], text)
     return rest if terms(rest) else text
+
+
+def _own_exchanges(question: Message, newest: Sequence[Message]) -> Sequence[Message]:
+    """The asker's last requests and the bot's replies, if only other people's talk has come since."""
+    recent = [one for one in newest[-8:] if question.time - one.time <= SITTING_GAP]
+    asked = {one.external_id for one in recent if one.author_id == question.author_id}
+    replies = [one for one in recent if one.role == "assistant"]
+    if question.reply_to or not replies or replies[-1].reply_to not in asked or recent[-1].external_id in asked:
+        return ()
+    return [one for one in recent if one.external_id in asked or one.reply_to in asked]
 
 
 def _last_topic(newest: Sequence[Message]) -> Sequence[Message]:

@@ -62,27 +62,31 @@ class Recall:
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
     ) -> list[Message]:
         """Only messages that match themselves, best first."""
-        query = replace(read_query(question, (), timezone, syllables=False), only=only)
-
-        def choose(candidates: Candidates) -> list[int]:
-            return list(candidates.ids[scoring.real_matches(candidates, query, question.time)[: 4 * limit]].tolist())
-
-        return (await self._find(question, reach, query, ROWS, choose))[:limit]
+        return [match for match, _ in await self.answered(question, reach, timezone=timezone, limit=limit, only=only)]
 
     async def answered(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
     ) -> list[tuple[Message, Message | None]]:
         """The matches of `search`, each with its best answer or reply."""
-        return [
-            (match, None) for match in await self.search(question, reach, timezone=timezone, limit=limit, only=only)
-        ]
+        query, answers = replace(read_query(question, (), timezone, syllables=False), only=only), dict[int, int]()
+
+        def choose(candidates: Candidates) -> list[int]:
+            pairs = scoring.answered_matches(candidates, query, question.time, 4 * limit)
+            ids = candidates.ids
+            answers.update((int(ids[row]), int(ids[answer])) for row, answer in pairs if answer >= 0)
+            return [int(ids[row]) for row, _ in pairs]
+
+        matches = (await self._find(question, reach, query, ROWS, choose))[:limit]
+        wanted = [answers[match.id] for match in matches if match.id in answers]
+        found = {message.id: message for message in await self._search.in_reach(wanted, reach)} if wanted else {}
+        return [(match, found.get(answers.get(match.id, 0))) for match in matches]
 
     async def _find(
         self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]]
     ) -> list[Message]:
         if not (indexes := await self._indexes.of(reach)):
             return []
-        query = replace(query, pool=reach.pools[0])
+        query = replace(query, pool=reach.pools[0])  # a reach begins with the pool where it is asked
         postings = await self._postings(reach, query, indexes)
         if query.only != ANY:
             postings = await self._with_older(postings, reach, query.only, indexes)

@@ -20,6 +20,7 @@ from bot.memory.search.vectors import Floats
 # Set by judgement, since the labelled chats have no bot, repeated question, named date or change of mind. In log odds:
 _BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
 _NAMED_DAY, _NAMED_MONTH, _SOON_AFTER, _SOON_BEFORE = 5.0, 3.5, 3.0, 1.5
+_LINKED = 1.0  # a reply link or a thread is surer than a name
 _DAY = 86_400
 _RECENT_SECONDS = 30 * _DAY
 _REPEATS_KEPT = 2  # the latest repeats of the same question still point to what followed them
@@ -41,7 +42,7 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
     counts = np.append(0, np.cumsum(clues))
     rows = best_first(worth, (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0))
     rows = rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _LEAST_RESULTS)]
-    asked = selection.questions(around, own_match(candidates))
+    asked = selection.questions(candidates, around, own_match(candidates))
     return selection.in_order(candidates, rows, np.exp(chances), sizes, asked, 2 * tokens)
 
 
@@ -60,11 +61,21 @@ def by_meaning(candidates: Candidates) -> Rows:
 
 def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
     """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
+    return _matching(candidates, query, _log_chances(candidates, query, now, _same_questions(candidates)))
+
+
+def answered_matches(candidates: Candidates, query: Query, now: float, count: int) -> list[tuple[int, int]]:
+    """The first of `real_matches`, each with its best answer, or -1."""
+    chances, around = _log_chances(candidates, query, now, _same_questions(candidates)), Neighbourhoods(candidates)
+    rows = _matching(candidates, query, chances)[:count].tolist()
+    return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows]
+
+
+def _matching(candidates: Candidates, query: Query, chances: NDArray[np.floating]) -> Rows:
     coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates) * candidates.wanted
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
     if query.only != ANY and not query.text.strip():  # the filter is the whole search
         return best_first(candidates.times, candidates.wanted)
-    chances = _log_chances(candidates, query, now, _same_questions(candidates))
     return best_first(chances + 4 * coverage, (matching | (_similarity(candidates) > _SAME_THING)) & candidates.wanted)
 
 
@@ -74,7 +85,9 @@ def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flag
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
     priors = _BOT_LINE * (candidates.traits & BY_BOT > 0) + recency + _SAME_QUESTION * repeats
-    priors += _by_date(candidates, query)
+    match = own_match(candidates)
+    linked = candidates.links.certain * picked(match, candidates.links.parent) / max(float(match.max()), 1e-6)
+    priors += _by_date(candidates, query) + _LINKED * linked
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
     chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
@@ -89,7 +102,9 @@ def _by_date(candidates: Candidates, query: Query) -> NDArray[np.floating]:
         after, before = (candidates.times - end) / _DAY, (start - candidates.times) / _DAY
         inside = (after < 0) & (before <= 0)
         # People tell of a thing some days after it, or announce it before.
-        soon = [odds * (gap >= 0) / (1 + np.abs(gap) / 5) for odds, gap in ((_SOON_AFTER, after), (_SOON_BEFORE, before))]
+        soon = [
+            odds * (gap >= 0) / (1 + np.abs(gap) / 5) for odds, gap in ((_SOON_AFTER, after), (_SOON_BEFORE, before))
+        ]
         best = np.max([best, inside * (_NAMED_DAY if end - start < 8 * _DAY else _NAMED_MONTH), *soon], axis=0)
     return best
 

@@ -1,4 +1,4 @@
-"""The order in which scored messages should fill a prompt."""
+"""Puts questions and answers together, and orders scored messages to fill a prompt."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,39 @@ HEADING_TOKENS, GROUP_SECONDS = 16, 1800  # about what a prompt spends on messag
 _WEIGHED = 300  # the best messages, whose costs are weighed against each other
 
 
-def questions(around: Neighbourhoods, match: NDArray[np.floating]) -> Rows:
-    """For each message, the one that it cannot be read without: what it answers, if that is why it matches."""
+def questions(candidates: Candidates, around: Neighbourhoods, match: NDArray[np.floating]) -> Rows:
+    """For each message, the one that it cannot be read without: what it answers. Otherwise -1."""
     asked = np.where(picked(around.has_question, around.others_before) > 0, around.others_before, -1)
     options = np.vstack([around.parents, np.where(around.parents[0] >= 0, -1, asked)])
     best = options[picked(match + around.has_question * match / 4, options).argmax(axis=0), around.at]
-    return np.where(picked(match, best) > match, best, -1)
+    links = candidates.links
+    answers = links.stated & (picked(around.has_question, best) > 0)
+    # Any other message comes only if it is why this one matches.
+    best = np.where(picked(match, best) > np.where(answers, 0, match), best, -1)
+    return np.where((best < 0) & links.certain & (picked(around.has_question, links.parent) > 0), links.parent, best)
+
+
+def best_answer(candidates: Candidates, around: Neighbourhoods, chances: NDArray[np.floating], row: int) -> int:
+    """The likeliest reply by somebody else. For a question with none, the next message may do. Otherwise -1."""
+    links, by_others = candidates.links, candidates.authors != candidates.authors[row]
+    itself = np.append(~by_others & (candidates.times == candidates.times[row]), False)  # a root may be held twice
+    replies = itself[links.parent] & links.stated | itself[links.root]
+    if around.has_question[row]:
+        replies |= itself[around.parents].any(axis=0)
+        if not (replies & by_others).any() and row + 1 < around.end[row]:
+            soon = candidates.times[row + 1] - candidates.times[row] <= GROUP_SECONDS
+            replies[row + 1] = soon and links.parent[row + 1] < 0 and not around.has_question[row + 1]
+    rows = np.flatnonzero(replies & by_others)
+    return int(rows[chances[rows].argmax()]) if len(rows) else -1
 
 
 def in_order(
-    candidates: Candidates, rows: Rows, chances: NDArray[np.floating], sizes: NDArray[np.integer], asked: Rows, tokens: int
+    candidates: Candidates,
+    rows: Rows,
+    chances: NDArray[np.floating],
+    sizes: NDArray[np.integer],
+    asked: Rows,
+    tokens: int,
 ) -> Rows:
     """Takes next whichever of `rows` adds the best chance for its tokens, after the question that it answers.
 

@@ -39,6 +39,7 @@ class View:
     tokens: int  # what is left of the limit for this strategy, after notes
     room: int  # what is left of the context window
     count: Count
+    in_thread: bool = False  # so that all of the session is one conversation
 
 
 @dataclass(frozen=True, slots=True)

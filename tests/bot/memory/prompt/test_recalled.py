@@ -143,3 +143,32 @@ async def test_paid_embeddings_are_charged_to_the_server():
         assert "4711" in texts((await ask(core, "my locker code", 100, "vector")).recalled)
         sql = "SELECT sum(prompt_tokens) FROM usage WHERE purpose = 'embedding' AND server = $1"
         assert await core.store.database.read(lambda tx: tx.value(sql, HERE.server)) > 400
+
+
+async def others_talk(core, size, place=HERE):
+    authors, start = (Author("5", "Ada"), Author("6", "Joon")), time.time() - 1
+    said = [Said(f"m{next(numbers)}", authors[n % 2], text, start + n / 1e6) for n, text in enumerate(reports(size))]
+    await seed(core, [Entry(place, one) for one in said])
+
+
+async def test_other_peoples_talk_makes_room_unless_the_question_points_at_it(core):
+    await talk(core, reports(200, "harbour"), ago=MONTH)
+    await others_talk(core, 60)
+    assert 0 < total((await ask(core, "what does the old harbour report say?")).recent) <= 80
+    for pointing in ("Who is right?", "누가 맞아?", "do you agree with these harbour reports of theirs?"):
+        assert total((await ask(core, pointing)).recent) >= 140
+
+
+async def test_a_thread_keeps_its_own_messages(core):
+    await talk(core, reports(200, "harbour"), ago=MONTH)
+    await others_talk(core, 60, thread := Place("terminal:test:thread", HERE.session))
+    prompt = await preview(core, thread, (("tokens", "1000"),), "what does the old harbour report say?")
+    assert total(prompt.memory.recent) >= 220
+
+
+async def test_the_askers_exchange_outlasts_other_peoples_talk(core):
+    await talk(core, reports(200, "harbour"), ago=MONTH)
+    await talk(core, ["Please answer in French from now on"], ago=60)
+    await others_talk(core, 30)
+    prompt = await preview(core, HERE, (("tokens", "1000"),), "what does the old harbour report say?", MINA)
+    assert "French from now on | Noted" in texts(sorted(prompt.memory.recalled, key=lambda message: message.id))

@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import count
 from types import SimpleNamespace
@@ -17,8 +17,9 @@ from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from bot.memory.search import recall, scope
+from bot.memory.search import recall, scope, scoring
 from bot.memory.search.cache import ChannelIndexes
+from bot.memory.search.ranker import network
 from bot.memory.search.recall import Recall
 from bot.memory.search.vectors import Vectors, quantised, unit
 from storage.search import changes as pool_changes
@@ -42,8 +43,11 @@ class Chat:
     recall: Recall
     numbers: count = field(default_factory=count)
 
-    async def say(self, *texts, by=MINA, at=HERE, ago=30 * DAY, id=None):
-        said = [Said(id or f"m{next(self.numbers)}", by, text, NOW - ago + n) for n, text in enumerate(texts)]
+    async def say(self, *texts, by=MINA, at=HERE, ago=30 * DAY, id=None, reply_to=None):
+        said = [
+            Said(id or f"m{next(self.numbers)}", by, text, NOW - ago + n, reply_to=reply_to)
+            for n, text in enumerate(texts)
+        ]
         await self.store.log.seed([Entry(at, one) for one in said], estimate, NOW)
         return said[-1].id
 
@@ -66,6 +70,10 @@ class Chat:
     async def search(self, text, reach=REACH, **only):
         found = await self.recall.search(question(text), reach, timezone="UTC", limit=10, only=Filter(**only))
         return [message.text for message in found]
+
+    async def answered(self, text):
+        found = await self.recall.answered(question(text), REACH, timezone="UTC", limit=10)
+        return {match.text: answer and answer.text for match, answer in found}
 
 
 def question(text, by=MINA):
@@ -317,3 +325,105 @@ def test_the_first_look_keeps_the_nearest_vectors():
         ids, _ = vectors.nearest(unit(table[row] + generator.normal(0, 0.03, 100).astype(np.float32)), 10)
         assert ids[0] == row + 1
     assert 6 not in vectors.without(np.array([6])).nearest(table[5], 10)[0]
+
+
+SOL = Author("4", "Sol Ji Park")
+JAM, CURE = "My scanner jams on every second page, any ideas?", "clean the roller with alcohol"
+ASKED = "What helps when a scanner jams?"
+
+
+async def busy_day(memory, size, between=30):
+    """An old question, other people's talk straight after it, and more on later days."""
+    await memory.say(JAM, by=SOL, id="12")
+    await memory.chatter(between, ago=30 * DAY - 5)
+    await memory.chatter(size)
+
+
+@pytest.mark.parametrize("size", [100, 900])
+@pytest.mark.parametrize(
+    ("answer", "how"),
+    [
+        (f"sol: {CURE}", {"ago": 30 * DAY - 90}),
+        (f"{CURE}, Sol", {"ago": 30 * DAY - 90}),
+        (f"You could try this @Sol Ji Park {CURE}", {"ago": 30 * DAY - 90}),
+        (CURE, {"ago": 9 * DAY, "reply_to": "12"}),
+        (CURE, {"ago": 9 * DAY, "at": THREAD}),
+    ],
+)
+async def test_an_old_question_comes_with_its_answer(memory, size, answer, how):
+    await busy_day(memory, size)
+    await memory.say(answer, **how)
+    assert (await memory.ask(ASKED))[:2] == [JAM, answer]
+    assert await memory.answered("scanner jams") == {JAM: answer}
+    await memory.erase("12")
+    assert await memory.ask(ASKED) == []
+
+
+@pytest.mark.parametrize("how", [{"reply_to": "12"}, {"at": THREAD}])
+async def test_a_proposal_comes_with_its_ruling_whichever_was_stored_first(memory, how):
+    await memory.say("No, we keep things as they are", by=JOON, ago=9 * DAY, **how)
+    await memory.chatter(900)
+    await memory.ask("anything")
+    await memory.say(proposal := "I propose that we move the standup to Friday", id="12")
+    assert (await memory.ask("does the standup move to Friday?"))[:2] == [proposal, "No, we keep things as they are"]
+
+
+async def test_a_root_that_is_held_twice_has_its_answer(memory):
+    for place in (HERE, THREAD):
+        await memory.say(JAM, by=SOL, id="12", at=place)
+    await memory.say(CURE, at=THREAD, ago=9 * DAY)
+    assert await memory.ask(ASKED) == [JAM, CURE]
+    assert await memory.answered("scanner") == {JAM: CURE}
+
+
+async def test_an_answer_goes_on_without_the_name(memory):
+    await busy_day(memory, 900)
+    await memory.say("Sol: that happened to me too", CURE, ago=30 * DAY - 90)
+    assert CURE in (await memory.ask(ASKED))[:8]
+
+
+async def test_a_name_addresses_nobody_after_a_long_time_or_in_another_session(memory):
+    await busy_day(memory, 100)
+    await memory.say(f"Sol: {CURE}", ago=29 * DAY)
+    await memory.say(f"Sol: {CURE}", ago=30 * DAY - 90, at=Place("discord:1:13", HERE.session))
+    assert f"Sol: {CURE}" not in await memory.ask(ASKED)
+
+
+async def test_search_gives_an_answer_only_to_what_has_one(memory):
+    await memory.say("Where is the zeppelin parked?")
+    await memory.say("Behind the gym", by=JOON, ago=30 * DAY - 20)
+    await memory.say("The zeppelin is blue", ago=9 * DAY)
+    await memory.say("Lunch is ready", by=JOON, ago=9 * DAY - 20)
+    expected = {"Where is the zeppelin parked?": "Behind the gym", "The zeppelin is blue": None}
+    assert await memory.answered("zeppelin") == expected
+
+
+@pytest.mark.parametrize("size", [10, 900])
+async def test_the_bots_replies_are_no_evidence_outside_their_channel(memory, size):
+    await memory.say(asked := "Where is the zeppelin?", at=ELSEWHERE, id="asked")
+    await memory.say("The zeppelin is in Busan", by=BOT, at=ELSEWHERE, ago=30 * DAY - 5, reply_to="asked")
+    await memory.say(own := "The zeppelin is blue", by=BOT, at=THREAD)
+    await memory.chatter(size)
+    both = Reach(HERE.server, (HERE.pool, ELSEWHERE.pool))
+    assert set(await memory.ask("zeppelin", reach=both)) == {asked, own}
+    found = await memory.recall.answered(question("zeppelin"), both, timezone="UTC", limit=10)
+    assert {match.text: answer for match, answer in found} == {asked: None, own: None}
+
+
+@pytest.mark.parametrize("meaning", [False, True])
+async def test_the_later_statement_of_a_changed_fact_comes_first(memory, embedder, meaning):
+    await memory.say(FACT, ago=400 * DAY)
+    await memory.say(later := "My locker code is 9034", ago=200 * DAY)
+    await memory.chatter(100)
+    if meaning:
+        await memory.index(embedder)
+    assert (await memory.ask("what is my locker code?"))[:2] == [later, FACT]
+
+
+async def test_the_weights_name_the_features_that_they_were_fitted_to(memory, monkeypatch):
+    await memory.say(FACT)
+    fitted = network(with_meaning=False)
+    assert network(with_meaning=True).names[: len(fitted.names)] == fitted.names
+    monkeypatch.setattr(scoring, "network", lambda with_meaning: replace(fitted, names=fitted.names[::-1]))
+    with pytest.raises(RuntimeError, match="other features"):
+        await memory.ask("locker")

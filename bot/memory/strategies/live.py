@@ -1,0 +1,95 @@
+"""The newest messages that `hybrid` keeps whatever recall finds."""
+
+import re
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from bot.domain.messages import Message
+from bot.domain.transcript import cost, total
+from bot.memory.prompt.budget import exchange_start, last_exchange, newest_that_fit
+from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
+from bot.memory.strategies.summaries import Summarised
+from bot.memory.strategies.view import View
+
+# Shares of the limit, for: a follow-up; the asker's own conversation; other people's talk that the question points
+# at; and their talk otherwise.
+_FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.08
+_BLOCK = 0.2  # how much leaves at a time
+_INTERRUPTED = 0.2  # for the asker's exchanges that other people's talk has pushed further back
+_SHORT = 6  # tokens of a question that cannot stand alone, such as "who is right?"
+_POINTS_UP = re.compile(r"(?i)\b(?:this|these|above|here|agree|(?:is|'s|’s|are) (?:right|wrong|correct))\b")
+_JUST_NOW = 4  # messages
+
+
+def live_messages(view: View, read: Summarised) -> list[Message]:
+    """The last exchange, and in a live conversation its last stretch."""
+    newest = read.newest
+    exchange = last_exchange(newest, min(view.tokens // 2, read.left), view.count)
+    end = exchange_start(newest)
+    sitting = _sitting_start(newest[: end + 1])
+    share = _share(view, newest[sitting:])
+    if (room := min(int(view.tokens * share), read.left) - total(exchange)) <= 0:
+        return exchange
+    # One long message is shortened, so that it does not cut the thread.
+    earlier = newest_that_fit(newest[sitting:end], room, view.count)
+    first = end - len(earlier)
+    if first > sitting:
+        block = view.tokens * min(_BLOCK, share / 2)
+        starts = (at for at in _starts(read, block) if first <= at < end and total(newest[first:at]) <= block)
+        earlier = earlier[next(starts, first) - first :]
+    return [*earlier, *exchange]
+
+
+def interrupted(view: View, newest: Sequence[Message], shown: Sequence[Message]) -> list[Message]:
+    """The asker's last exchanges in a live conversation, where they come before all that is `shown`."""
+    if not in_one_sitting(view.question, newest):
+        return []
+    sitting, seen = newest[_sitting_start(newest) :], {message.id for message in shown}
+    own = [message for message in _own(view.question, sitting) if message.id not in seen]
+    room = int(view.tokens * _INTERRUPTED)
+    if len(own) == len(sitting) - len(seen):  # nobody else has spoken: the conversation is only long
+        return []
+    return last_exchange(own, room, view.count) if total(own[-2:]) > room else newest_that_fit(own, room, view.count)
+
+
+def block_starts(read: Summarised, tokens: int) -> list[int]:
+    return _starts(read, tokens * _BLOCK)
+
+
+def _share(view: View, sitting: Sequence[Message]) -> float:
+    question = view.question
+    if not in_one_sitting(question, sitting):
+        return _FOLLOW_UP if follows_up(question, sitting) else 0
+    last = sitting[-_JUST_NOW:]
+    if view.in_thread or _own(question, last) or any(message.role == "assistant" for message in last):
+        return _FOLLOW_UP if follows_up(question, sitting) else _OWN
+    text = question.text[:500]
+    if follows_up(question, sitting) or _POINTS_UP.search(text) or view.count(text) <= _SHORT:
+        return _POINTED_AT
+    return _OTHERS
+
+
+def _own(question: Message, messages: Sequence[Message]) -> list[Message]:
+    """What the asker wrote, what they replied to, and the replies to them."""
+    written = [message for message in (*messages, question) if message.author_id == question.author_id]
+    ids = {message.external_id for message in written} - {""}
+    wanted = ids | {message.reply_to for message in written}
+    return [
+        message
+        for before, message in pairwise([None, *messages])
+        if message.external_id in wanted
+        or message.reply_to in ids
+        or (message.role == "assistant" and not message.reply_to and before and before.external_id in ids)
+    ]
+
+
+def _sitting_start(messages: Sequence[Message]) -> int:
+    pauses = (at for at, (before, after) in enumerate(pairwise(messages), 1) if after.time - before.time > SITTING_GAP)
+    return max(pauses, default=0)
+
+
+def _starts(read: Summarised, block: float) -> list[int]:
+    """Counted from where the summary ends, so that a prompt's start holds still and providers can cache it."""
+    offsets = [0, *accumulate(map(cost, read.newest))]
+    blocks = [(offset - offsets[read.uncovered]) // max(block, 1) for offset in offsets[:-1]]
+    return [0, *(at for at, (before, after) in enumerate(pairwise(blocks), 1) if after != before)]
