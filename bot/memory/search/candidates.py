@@ -62,7 +62,8 @@ def lay_out(
     ids, times, authors, *rest = (np.concatenate(column, axis=-1) for column in columns)
     linking = zip(*(_linking(number, scope, places) for number, (scope, places) in enumerate(parts)), strict=True)
     sessions, *keys = (np.concatenate(column, axis=-1) for column in linking)
-    candidates = Candidates(terms, resolve(sessions, times, authors, *keys), sessions, ids, times, authors, *rest)
+    links = resolve(sessions, times, authors, *keys)
+    candidates = Candidates(terms, links, sessions, ids, times, authors, *rest)  # type: ignore[arg-type]
     embedded = sorted((scope for scope in scopes if scope.compares_with(meaning)), key=lambda scope: -scope.size)
     if meaning is None or not embedded:
         return candidates

@@ -108,7 +108,7 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     yield "words in its episode", episodes
     yield "words in parent's episode", picked(episodes, links.parent)
     yield "best share of words", held.max() / whole
-    yield "number of words", np.log1p(min(np.count_nonzero(topic), 12)) / 2
+    yield "number of words", np.log1p(np.minimum(np.count_nonzero(topic), 12)) / 2
 
 
 def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:

@@ -48,7 +48,7 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
 
 def own_match(candidates: Candidates) -> NDArray[np.floating]:
     """How well each message matches, without regard to any other."""
-    return _coverage(candidates, candidates.holds) + np.maximum(_similarity(candidates), 0)
+    return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(_similarity(candidates), 0))
 
 
 def by_meaning(candidates: Candidates) -> Rows:

@@ -76,10 +76,10 @@ def _own(question: Message, messages: Sequence[Message]) -> list[Message]:
     wanted = ids | {message.reply_to for message in written}
     return [
         message
-        for before, message in pairwise([None, *messages])
+        for at, message in enumerate(messages)
         if message.external_id in wanted
         or message.reply_to in ids
-        or (message.role == "assistant" and not message.reply_to and before and before.external_id in ids)
+        or (message.role == "assistant" and not message.reply_to and at and messages[at - 1].external_id in ids)
     ]
 
 
