@@ -42,7 +42,7 @@ from bot.memory.search.vectors import Floats, Vectors, quantised
 
 FOLDS = 3
 NETWORKS, HIDDEN = 4, 10  # several small networks, averaged, vary less than one large one
-EPOCHS, BATCH, RATE, DECAY = 12, 32, 0.02, 0.003
+EPOCHS, BATCH, RATE, DECAY = 12, 32, 0.02, 0.03  # a strong decay costs nothing, and helps on unseen kinds of chat
 HARD, EASY = 200, 80  # of a question's messages: those around the best matches, and a sample of the rest
 LIMITS = (1700, 800)  # about what 2,000 and 1,000 tokens leave for recall in a live chat
 BLANKED, WORDS_LEFT = 3, 0.15  # every third question is also asked with few words that match, as if translated

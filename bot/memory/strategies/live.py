@@ -13,7 +13,7 @@ from bot.memory.strategies.view import View
 
 # Shares of the limit, for: a follow-up; the asker's own conversation; other people's talk that the question points
 # at; and their talk otherwise.
-_FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.08
+_FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.05
 _BLOCK = 0.2  # how much leaves at a time
 _INTERRUPTED = 0.2  # for the asker's exchanges that other people's talk has pushed further back
 _SHORT = 6  # tokens of a question that cannot stand alone, such as "who is right?"
@@ -45,9 +45,9 @@ def interrupted(view: View, newest: Sequence[Message], shown: Sequence[Message])
     if not in_one_sitting(view.question, newest):
         return []
     sitting, seen = newest[_sitting_start(newest) :], {message.id for message in shown}
-    own = [message for message in _own(view.question, sitting) if message.id not in seen]
-    room = int(view.tokens * _INTERRUPTED)
-    if len(own) == len(sitting) - len(seen):  # nobody else has spoken: the conversation is only long
+    own = _own(view.question, sitting)
+    room = int(view.tokens * _INTERRUPTED) - total([message for message in own if message.id in seen])
+    if room <= 0 or not (own := [message for message in own if message.id not in seen]):
         return []
     return last_exchange(own, room, view.count) if total(own[-2:]) > room else newest_that_fit(own, room, view.count)
 
