@@ -50,7 +50,7 @@ class Reach:
     """Where recall may look. A pool is a channel with its public threads, or one private thread."""
 
     server: str
-    pools: tuple[str, ...]
+    pools: tuple[str, ...]  # the one where it is read comes first
     only_session: str = ""  # if set, nothing outside this session
     only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them
     names: Mapping[str, str] = field(default_factory=dict, compare=False)  # of its channels, as far as they are known

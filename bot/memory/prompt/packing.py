@@ -1,7 +1,9 @@
 """Fills a number of tokens with the best matches and their headings."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 from bot.domain.conversations import Conversation, Label, Labels, conversations, together
 from bot.domain.messages import Count, Message
@@ -17,11 +19,12 @@ def fill(matches: Sequence[Message], labels: Labels, tokens: int, timezone: str,
         if (size := message.tokens) > left:
             continue
         label, others = labels.get(message.session) or Label(Place(message.session)), by_session[message.session]
-        if not any(together(other, message, label, timezone) for other in reversed(others)):
+        at = bisect(others, message.position, key=attrgetter("position"))
+        if not any(together(other, message, label, timezone) for other in others[max(at - 1, 0) : at + 1]):
             size += count(Conversation(label, [message], message).heading(1, timezone) + "\n")
         if size <= left:
             chosen.append(message)
-            others.append(message)
+            others.insert(at, message)
             left -= size
     while chosen and count(recalled_section(conversations(chosen, labels, timezone), timezone)) + 1 > tokens:
         chosen.pop()

@@ -35,9 +35,8 @@ async def hybrid(view: View) -> Memory:
     for longer in _longer(recent, read, starts):  # with what recall does not need
         if (room := read.left - total(longer)) >= 0:
             others = _besides(matches, longer)
-            if sum(message.tokens for message in others) <= room and len(pack(others, room, view, labels)) == len(
-                others
-            ):
+            may_fit = sum(message.tokens for message in others) <= room
+            if may_fit and len(pack(others, room, view, labels)) == len(others):
                 return Memory(longer, read.summary, others, spare=read.spare, labels=labels)
     return Memory(recent, read.summary, pack(matches, left, view, labels), spare=read.spare, labels=labels)
 
