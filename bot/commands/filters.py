@@ -40,8 +40,7 @@ async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str,
             only = replace(only, since=time) if name == "since" else replace(only, until=time)
     if channels:
         channels |= {use.place.pool} if use.place.channel in channels else set()
-        pools = tuple(pool for pool in reader.reach.pools if pool in channels)
-        reader = replace(reader, reach=replace(reader.reach, pools=pools))
+        reader = replace(reader, reach=reader.reach.narrowed(channels))
     return "".join([*words, text]).strip(), only, reader
 
 

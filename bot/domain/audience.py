@@ -1,8 +1,8 @@
 """The rule for sharing: a memory may be used only where everyone who can read the answer could read its source."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 
 EVERYONE = "everyone"  # the role that all members of a server hold
 
@@ -50,10 +50,15 @@ class Reach:
     """Where recall may look. A pool is a channel with its public threads, or one private thread."""
 
     server: str
-    pools: tuple[str, ...]  # the one where it is read comes first
+    pools: tuple[str, ...]
     only_session: str = ""  # if set, nothing outside this session
     only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them
     names: Mapping[str, str] = field(default_factory=dict, compare=False)  # of its channels, as far as they are known
+    home: str = field(default="", compare=False)  # the pool where it is read, if that is not the first
+
+    def narrowed(self, pools: Container[str]) -> "Reach":
+        home = self.home or next(iter(self.pools), "")
+        return replace(self, pools=tuple(pool for pool in self.pools if pool in pools), home=home)
 
 
 @dataclass(frozen=True, slots=True)

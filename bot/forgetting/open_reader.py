@@ -21,7 +21,7 @@ async def open_reader(
         reach = await find_member_reach(core.store, core.platforms, place, setting, asker)
     else:
         reach = await find_reach(core.store, core.platforms, place, setting, asker, named=named)
-    reach = replace(reach, pools=tuple(pool for pool in reach.pools if pool not in state.unchecked))
+    reach = reach.narrowed(set(reach.pools) - state.unchecked)
     erased = await expire_in(core, state)
     if not state.unchecked.isdisjoint((place.pool, place.channel)):
         pools = (place.pool,) if await recheck_now(core, place) else ()

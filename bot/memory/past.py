@@ -1,7 +1,7 @@
 """What a strategy reads."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 
 from bot.domain.audience import Filter, Reach
@@ -52,7 +52,7 @@ class Past:
         found += _share(await pointers.just_above(store, reach, here, self.question), tokens // 4)
         if named := [pool for pool in pointers.named_channels(question.text, reach.names) if pool in reach.pools]:
             there, spans = (
-                replace(reach, pools=tuple(named)),
+                reach.narrowed(named),
                 periods(question.text[:2000], question.time, reader.timezone)[0],
             )
             only = Filter(since=spans[0][0], until=spans[0][1]) if spans else ANY

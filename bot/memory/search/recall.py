@@ -86,7 +86,7 @@ class Recall:
     ) -> list[Message]:
         if not (indexes := await self._indexes.of(reach)):
             return []
-        query = replace(query, pool=reach.pools[0])  # a reach begins with the pool where it is asked
+        query = replace(query, pool=reach.home or reach.pools[0])
         postings = await self._postings(reach, query, indexes)
         if query.only != ANY:
             postings = await self._with_older(postings, reach, query.only, indexes)

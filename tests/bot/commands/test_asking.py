@@ -149,6 +149,13 @@ async def test_search_takes_filters(rig, words, found):
     assert ("#random, " in text) == bool(found - {"alpha"})
 
 
+async def test_the_bots_replies_are_found_only_in_their_own_channel_whatever_the_filter(rig):
+    rig.model.reply = lambda request: "Try the zorblax."
+    await rig.say("Any idea?", RANDOM)
+    found = [(await rig.command("search zorblax in:#random", place)).text for place in (RANDOM, GENERAL)]
+    assert ["zorblax" in text for text in found] == [True, False]
+
+
 async def test_a_bad_filter_is_named_and_a_channel_out_of_reach_looks_like_none(rig):
     assert "such as 2026-05-08, Monday or 7d; got 'soon'" in (await rig.command("search code since:soon")).text
     hidden, missing = [(await rig.command(f"search code in:#{name}")).text for name in ("staff", "stuff")]
