@@ -18,7 +18,7 @@ _PARENTS = 4
 @dataclass(frozen=True, slots=True)
 class Links:
     parent: Rows  # the message that it replies to, or the newest of the member whom it addresses, or else `root`
-    root: Rows  # the message that its thread began with
+    root: Rows  # the message that its thread, or its chain of replies, began with
     stated: NDArray[np.bool_]  # the message itself points to its parent
     certain: NDArray[np.bool_]  # and does so by a reply link or its thread
     earlier: Rows  # its author's message before it, if that is recent
@@ -65,6 +65,7 @@ def resolve(
 
     root = _roots(sessions >> POOL_SHIFT, own[OWN], roots)
     to_root = (parent < 0) & (root >= 0)
+    root = np.where((root < 0) & replies, _follow(np.where(replies, parent, rows)), root)
     return Links(np.where(to_root, root, parent), root, stated | to_root, replies | to_root, earlier, opener)
 
 

@@ -20,7 +20,7 @@ def questions(candidates: Candidates, around: Neighbourhoods, match: NDArray[np.
     answers = links.stated & (picked(around.has_question, best) > 0)
     # Any other message comes only if it is why this one matches.
     best = np.where(picked(match, best) > np.where(answers, 0, match), best, -1)
-    return np.where((best < 0) & links.certain & (picked(around.has_question, links.parent) > 0), links.parent, best)
+    return np.where((best < 0) & links.certain, links.parent, best)
 
 
 def best_answer(candidates: Candidates, around: Neighbourhoods, chances: NDArray[np.floating], row: int) -> int:

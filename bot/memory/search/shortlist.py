@@ -17,6 +17,7 @@ _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
 _BEST, _WIDE, _NARROW = 25, 12, 2  # the best seeds bring 12 neighbours on each side, the others 2
 _FOLLOWED = 50  # the seeds of each kind that bring their answers
 _REPEATS = 5  # the latest askings of the same question, which are seeds like any other
+_REPLY_STEPS = 3
 _COMPARED_EXACTLY = 4000
 _BY_AUTHOR = 50_000  # the newest messages in which a named member's are sought
 
@@ -46,7 +47,11 @@ def likely_places(
             followed.setdefault(owner, []).append(places[seeds[owners[seeds] == owner]])
     for owner, parts in followed.items():
         index, seeds = scopes[owner].index, np.unique(np.concatenate(parts))
-        chosen[owner] += [linked_places.by_name(index, seeds), linked_places.by_link(index, seeds)]
+        chosen[owner].append(linked_places.by_name(index, seeds))
+        for _ in range(_REPLY_STEPS):  # a question, "which version?", that version, and then the answer
+            if len(seeds):
+                chosen[owner].append(found := linked_places.by_link(index, seeds))
+                seeds = np.setdiff1d(found, seeds)[: len(seeds) * _REPLY_STEPS]
     merged = [np.unique(np.concatenate(parts)) for parts in chosen]
     return [places[scope.allows(places)] for scope, places in zip(scopes, merged, strict=True)]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 from bot.domain.messages import Message
+from bot.domain.text.terms import terms
 from bot.domain.transcript import cost, total
 from bot.memory.prompt.budget import exchange_start, last_exchange, newest_that_fit
 from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
@@ -17,8 +18,13 @@ _FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.05
 _BLOCK = 0.2  # how much leaves at a time
 _INTERRUPTED = 0.2  # for the asker's exchanges that other people's talk has pushed further back
 _SHORT = 6  # tokens of a question that cannot stand alone, such as "who is right?"
-_POINTS_UP = re.compile(r"(?i)\b(?:this|these|above|here|agree|(?:is|'s|’s|are) (?:right|wrong|correct))\b")
-_JUST_NOW = 4  # messages
+_POINTS_UP = re.compile(
+    r"(?i)\b(?:th(?:is|ese)(?! (?:year|month|week))|above|here|agree|(?:is|'s|’s|are) (?:right|wrong|correct)"
+    r"|we|us|so far|discussion|argument|debate|summar\w+|recap|tl;?dr"
+    r"|razão|isso|acima|discussão|resum[aeio]r?)\b"
+    r"|[谁誰].{0,4}[对對]|他[们們]|我[们們]|上面|[刚剛]才|[总總][结結]|누[가구].{0,8}맞|우리|위에|방금|요약|正しい|要約"
+)
+_JUST_NOW, _SAME_TOPIC = 4, 10  # messages
 
 
 def live_messages(view: View, read: Summarised) -> list[Message]:
@@ -66,7 +72,9 @@ def _share(view: View, sitting: Sequence[Message]) -> float:
     text = question.text[:500]
     if follows_up(question, sitting) or _POINTS_UP.search(text) or view.count(text) <= _SHORT:
         return _POINTED_AT
-    return _OTHERS
+    asked = set(terms(text, syllables=False))
+    shared = asked.intersection(terms(" ".join(one.text[:300] for one in sitting[-_SAME_TOPIC:]), syllables=False))
+    return _POINTED_AT if len(shared) >= max(len(asked) * 0.6, 1) else _OTHERS
 
 
 def _own(question: Message, messages: Sequence[Message]) -> list[Message]:

@@ -155,7 +155,11 @@ async def test_other_peoples_talk_makes_room_unless_the_question_points_at_it(co
     await talk(core, reports(200, "harbour"), ago=MONTH)
     await others_talk(core, 60)
     assert 0 < total((await ask(core, "what does the old harbour report say?")).recent) <= 80
-    for pointing in ("Who is right?", "누가 맞아?", "do you agree with these harbour reports of theirs?"):
+    for pointing in (
+        "Who is right?", "누가 맞아?", "harbour report 谁说得对？", "harbour report: quem tem razão nessa discussão?",
+        "do you agree with these harbour reports of theirs?", "which harbour report should we go by, then?",
+        "will the weather stay mild and dry at the harbour?",
+    ):  # fmt: skip
         assert total((await ask(core, pointing)).recent) >= 140
 
 

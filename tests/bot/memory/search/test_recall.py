@@ -368,6 +368,22 @@ async def test_a_proposal_comes_with_its_ruling_whichever_was_stored_first(memor
     assert (await memory.ask("does the standup move to Friday?"))[:2] == [proposal, "No, we keep things as they are"]
 
 
+@pytest.mark.parametrize("between", [30, 5000])
+async def test_a_chain_of_replies_leads_to_the_answer(memory, between):
+    await memory.say(JAM, by=SOL, id="c0", ago=12 * DAY)
+    for step, (text, by) in enumerate((("Which model?", JOON), ("The grey one", SOL), (CURE, JOON)), 1):
+        await memory.say(text, by=by, id=f"c{step}", reply_to=f"c{step - 1}", ago=(12 - step) * DAY)
+    await memory.chatter(between)
+    assert {JAM, CURE} <= set(await memory.ask(ASKED))
+
+
+async def test_a_ruling_comes_with_the_proposal_that_it_replies_to(memory):
+    await memory.say(proposal := "We should cancel the offsite", by=SOL, id="p", ago=12 * DAY)
+    await memory.say(ruling := "Agreed, the refund was approved", by=JOON, reply_to="p", ago=9 * DAY)
+    await memory.chatter(100)
+    assert (await memory.ask("was the refund approved?"))[:2] == [proposal, ruling]
+
+
 async def test_a_root_that_is_held_twice_has_its_answer(memory):
     for place in (HERE, THREAD):
         await memory.say(JAM, by=SOL, id="12", at=place)
