@@ -16,10 +16,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from storage.store import open_store
+from tests.fakes import conda
 
 PASSWORD = "hunter2-of-the-tests"
 _ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
@@ -37,24 +37,8 @@ def find_binaries():
         return Path(given)
     # Another user cannot read root's home.
     prefix = (Path("/var/cache/backscroll-tests") if _ROOT else user_cache_path("backscroll-tests")) / "postgres"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
-        if not (prefix / "installed").exists():
-            _install(prefix)
-    return prefix / "bin"
-
-
-def _install(prefix):
-    if conda := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None):
-        shutil.rmtree(prefix, ignore_errors=True)
-        command = [conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge"]
-        done = subprocess.run([*command, "postgresql", "pgvector"], capture_output=True, text=True)
-        if done.returncode == 0:
-            (prefix / "installed").touch()
-            return
-    cause = f"installing it failed: {done.stderr[-500:]}" if conda else "micromamba, mamba and conda are not on PATH"
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
-    stop(f"no PostgreSQL: set BACKSCROLL_TEST_POSTGRES to the bin folder of one with pgvector; {cause}")
+    advice = "no PostgreSQL: set BACKSCROLL_TEST_POSTGRES to the bin folder of one with pgvector"
+    return conda.binaries(prefix, ["postgresql", "pgvector"], advice)
 
 
 class PostgresServer:

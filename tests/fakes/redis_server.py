@@ -1,39 +1,22 @@
 """A real Redis server on loopback, with `redis-cli` and `jq`, that the tests start themselves."""
 
 import os
-import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-from filelock import FileLock
 from platformdirs import user_cache_path
+
+from tests.fakes import conda
 
 
 def find_binaries():
     if given := os.environ.get("BACKSCROLL_TEST_REDIS"):
         return Path(given)
-    prefix = user_cache_path("backscroll-tests", ensure_exists=True) / "redis"
-    with FileLock(f"{prefix}.lock"):
-        if not (prefix / "installed").exists() and (cause := _install(prefix)):
-            stop = pytest.fail if os.environ.get("CI") else pytest.skip
-            stop(f"no Redis: set BACKSCROLL_TEST_REDIS to a folder with redis-server, redis-cli and jq; {cause}")
-    return prefix / "bin"
-
-
-def _install(prefix):
-    """The cause, if it fails."""
-    if not (conda := next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)):
-        return "micromamba, mamba and conda are not on PATH"
-    shutil.rmtree(prefix, ignore_errors=True)
-    command = [conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", "redis-server", "jq"]
-    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-        return f"installing it failed: {done.stderr[-500:]}"
-    (prefix / "installed").touch()
-    return ""
+    advice = "no Redis: set BACKSCROLL_TEST_REDIS to a folder with redis-server, redis-cli and jq"
+    return conda.binaries(user_cache_path("backscroll-tests") / "redis", ["redis-server", "jq"], advice)
 
 
 @contextmanager

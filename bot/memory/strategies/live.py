@@ -20,7 +20,7 @@ _INTERRUPTED = 0.2  # for the asker's exchanges that other people's talk has pus
 _SHORT = 6  # tokens of a question that cannot stand alone, such as "who is right?"
 _POINTS_UP = re.compile(
     r"(?i)\b(?:th(?:is|ese)(?! (?:year|month|week))|above|here|agree|(?:is|'s|’s|are) (?:right|wrong|correct)"
-    r"|we|us|so far|discussion|argument|debate|summar\w+|recap|tl;?dr"
+    r"|we|(?-i:us)|so far|discussion|argument|debate|summar\w+|recap|tl;?dr"
     r"|razão|isso|acima|discussão|resum[aeio]r?)\b"
     r"|[谁誰].{0,4}[对對]|他[们們]|我[们們]|上面|[刚剛]才|[总總][结結]|누[가구].{0,8}맞|우리|위에|방금|요약|正しい|要約"
 )
