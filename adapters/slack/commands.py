@@ -12,7 +12,7 @@ from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
-from bot.commands.spec import COMMANDS
+from bot.commands.spec import command_of
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Author
@@ -55,7 +55,7 @@ class Commands:
         except PlatformError as error:
             user = (await self._names.users([user_id])).get(user_id)
             call = replace(delivery.call, caller=Author(user_id, (user and user.name) or user_id))
-            command = COMMANDS.get("".join(call.words.lower().split()[:1]))
+            command = command_of(call.words)
             if command and command.admin:  # "you are no admin" might be untrue
                 refusal = Answer(f"I could not ask Slack whether you are an admin ({error}). Please try again.")
                 self._inbox.spawn(replace(delivery, call=call).send(refusal))

@@ -86,8 +86,13 @@ COMMANDS = {
 }
 
 
+def command_of(words: str) -> Command | None:
+    """For an adapter that must know the command before it is parsed."""
+    return COMMANDS.get("".join(words.lower().split(None, 1)[:1]))
+
+
 def is_slow(words: str) -> bool:
-    command = COMMANDS.get("".join(words[:100].lower().split()[:1]))
+    command = command_of(words)
     return bool(command and command.slow)
 
 
