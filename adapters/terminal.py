@@ -6,6 +6,7 @@ import secrets
 import sys
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -46,7 +47,7 @@ class TerminalPlatform:
     def __init__(self, events: Events, place: Place, user: str) -> None:
         self.sender = self.reader = self
         self._events, self._place, self._user = events, place, Author(storable(user), storable(user))
-        self._printed = ""
+        self._printed = self._progress = ""
         self._latest = 0.0
         self._live = sys.stdout.isatty()
 
@@ -55,8 +56,22 @@ class TerminalPlatform:
         if words is None:
             self._latest = max(time.time(), self._latest + 1e-6)
             await self._events.receive(Incoming(self._place, Said(_new_id(), self._user, line, self._latest), True))
-        elif answer := await self._events.command(Call(self._place, self._user, True, words)):
+        elif answer := await self._command(words):
             self._print_answer(answer)
+
+    async def _command(self, words: str) -> Answer | None:
+        try:
+            return await self._events.command(Call(self._place, self._user, True, words, progress=self._show_progress))
+        finally:
+            await self._show_progress("")
+
+    async def _show_progress(self, line: str) -> None:
+        """Writes over the last line."""
+        line = printable(line)
+        if line != self._progress and sys.stderr.isatty():
+            with suppress(OSError):
+                print(f"\r{line.ljust(len(self._progress))}\r", end="", file=sys.stderr, flush=True)
+            self._progress = line
 
     def end_reply(self) -> None:
         """A pipe gets only the final text, never a draft."""

@@ -33,6 +33,7 @@ async def open_app(
         if wait_for_tokenizer:
             await tokenizer.ready(_TOKENIZER_SECONDS)
         core = Core(config, store, model, embedder, tokenizer.count, draw_graph)
+        stack.push_async_callback(core.recall.close)  # for commands, which start no service
         yield Service(core)
         with suppress(StorageError):  # the next start scrubs too
             await scrub(core)

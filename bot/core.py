@@ -40,7 +40,8 @@ class Core:
         self.platforms: dict[str, Platform] = {}
         self.metrics = Metrics()
         self.meter = Meter(store, clock, self.metrics)
-        self.recall = Recall(store, embedder)
+        self.recall = Recall(store, embedder, config.recall_memory * 1_000_000)
+        self.metrics.recall_bytes.set_function(lambda: self.recall.size)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
         self.requests = Foreground()
         self.work_due, self.scrub_due, self.recheck_due = Signal(), Signal(), Signal()

@@ -35,7 +35,7 @@ _MODULES = (
     ("bot.memory", "bot.memory.strategies", "entity=facts vector=recall hybrid=recall summary=summaries"),
     ("bot.memory", "bot.memory.strategies", "summary_buffer=summaries summarised=summaries packing=recall"),
     ("bot.recall", "bot.memory.search", "recall query dates catalogue=channel_index cache scope sheet=candidates"),
-    ("bot.recall", "bot.memory.search", "seeds=shortlist features ranker scoring vectors"),
+    ("bot.recall", "bot.memory.search", "seeds=shortlist features ranker scoring vectors recall=postings"),
     ("bot", "bot.memory.facts", "knowledge=lookup"),
     ("bot.derive", "bot.memory.facts", "triples=grounding wording"),
     ("bot", "bot.forgetting", "erasure=erase retention catch_up=offline_changes"),

@@ -9,6 +9,7 @@ from functools import partial
 from bot.backfill import pages
 from bot.backfill.gaps import MARK_SECONDS, Gaps
 from bot.background.chores import Chores
+from bot.background.worker import Queue
 from bot.commands.dispatch import dispatch
 from bot.concurrency.tasks import Tasks, pauses, report
 from bot.core import Core
@@ -20,11 +21,12 @@ from bot.domain.places import Place
 from bot.forgetting import erase
 from bot.forgetting.offline_changes import catch_up
 from bot.moved import keeps_old_names
-from bot.turn import intake
+from bot.turn import digests, intake
 from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _RECONNECT_SECONDS = 120  # seconds for which an event waits for a database server to come back
+_DIGESTS = 4  # that are written at once
 _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
 
 
@@ -43,7 +45,13 @@ class Service:
         return self._stored_last and not self._postponed
 
     def start(self, only_server: str = "") -> None:
-        self.chores.start(only_server, [] if only_server else [pages.queue(self.core, self.scheduler)])
+        core, scheduler = self.core, self.scheduler
+        core.recall.replies_wait = False
+        posting = Queue(["digest"], _DIGESTS, partial(digests.post, core, scheduler), partial(digests.elsewhere, core))
+        self.chores.start(only_server, [posting] if only_server else [posting, pages.queue(core, scheduler)])
+        self.chores.tasks.repeat(
+            "Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS
+        )
         if not only_server:
             self.chores.tasks.repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
             self.chores.tasks.repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
@@ -55,6 +63,7 @@ class Service:
         await self.chores.tasks.stop()
         await self._postponed.stop()
         await self.scheduler.stop(grace)
+        await self.core.recall.close()
 
     async def _resume(self, age: float, only: str = "") -> None:
         for session in await self.core.store.turns.open_sessions(self.core.clock() - age):

@@ -12,7 +12,7 @@ from bot.commands.spec import COMMANDS
 from bot.domain import limits
 from bot.settings import parsers
 from bot.settings.environment import VARIABLES
-from bot.settings.policy import CAPPED, SETTINGS
+from bot.settings.policy import CAPPED, SETTINGS, Setting
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by docs/generate.py from the code. Do not edit."
@@ -39,10 +39,14 @@ def default_of(variable: Field[Any]) -> str:
     return parsers.spell_duration(float(default)) if is_duration else str(default)
 
 
+def scope_of(setting: Setting) -> str:
+    return "; for the whole server only" * setting.server_only + "; for one channel only" * setting.channel_only
+
+
 def stated_limits() -> list[tuple[str, str]]:
     source = Path(limits.__file__).read_text("utf-8")
     meanings = dict(re.findall(r"^(\w+) = .*?  # (.+)$", source, re.MULTILINE))
-    units = {"BYTES": " bytes", "CHARACTERS": " characters", "SECONDS": " seconds"}
+    units = {"BYTES": " bytes", "CHARACTERS": " characters", "SECONDS": " seconds", "TOKENS": " tokens"}
     return [
         (f"{value:,}{units.get(name.rpartition('_')[2], '')}", meanings[name])
         for name, value in vars(limits).items()
@@ -55,10 +59,7 @@ def configuration() -> str:
         (code(name), code(default_of(entry)), entry.metadata["kind"].allowed, entry.metadata["meaning"])
         for name, entry in VARIABLES.items()
     ]
-    settings = [
-        (code(s.name), code(s.default), s.kind.allowed, s.meaning + "; for the whole server only" * s.server_only)
-        for s in SETTINGS.values()
-    ]
+    settings = [(code(s.name), code(s.default), s.kind.allowed, s.meaning + scope_of(s)) for s in SETTINGS.values()]
     return f"""<!-- {NOTICE} -->
 # Configuration
 
@@ -82,9 +83,10 @@ beats the operator's default. Threads inherit their channel's.
 
 ### Defaults and ceilings
 `BACKSCROLL_DEFAULT_<SETTING>` sets a default, in upper case with `_` for `-`: `BACKSCROLL_DEFAULT_MEMBER_RATE=off`.
+A setting that is for one channel only has no such variable.
 
 `BACKSCROLL_MAX_<SETTING>` sets a ceiling that no admin can pass, for {", ".join(map(code, CAPPED))}.
-In a Discord DM, where anyone is admin, the operator's defaults for the last three are ceilings too.
+In a Discord DM, where anyone is admin, the operator's defaults for all of these but `k` are ceilings too.
 
 ## Limits
 {table(["limit", "on"], stated_limits())}
@@ -117,7 +119,9 @@ threads, so `@bot !memory ...` works everywhere. Commands never enter the histor
 An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. So is the person in a
 Discord DM or at the terminal. On Slack, a member may wipe their own DM.
 
-A command that takes `confirm` only says what it would erase until it is confirmed.
+Until they are confirmed, `learn`, `wipe` and `forget-me` only say what they would do. So do `set` and `unset` where a
+shorter `retention` would erase something.
+
 [Configuration](configuration.md#settings) lists the settings. If a persona or template ends in `server`, `channel` or
 `confirm`, put all of it in quotes.
 
@@ -133,7 +137,7 @@ Write `backscroll` and then one of these. Results go to stdout; logs and progres
 
 {table(["command", "effect"], _command_line())}
 
-The exit status is 0 for success, 2 for bad usage, settings or input, and 1 for anything else.
+The exit status is 0 for success, 2 for bad usage, settings or input, 130 for an interruption, and 1 for anything else.
 
 | session | its `ID` |
 | --- | --- |
@@ -152,7 +156,9 @@ def env_example() -> str:
         meaning, allowed = entry.metadata["meaning"].replace("`", ""), entry.metadata["kind"].allowed
         blocks.append(f"# {meaning}{f' ({allowed})' * (allowed != 'text')}\n#{name}={default_of(entry)}")
     defaults = [
-        f"#BACKSCROLL_DEFAULT_{s.attribute.upper()}=" + s.default.replace("\n", "\\n") for s in SETTINGS.values()
+        f"#BACKSCROLL_DEFAULT_{s.attribute.upper()}=" + s.default.replace("\n", "\\n")
+        for s in SETTINGS.values()
+        if not s.channel_only
     ]
     ceilings = [f"#BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}=" for name in CAPPED]
     blocks.append("\n".join(["# defaults for the admins' settings; see docs/configuration.md", *defaults]))

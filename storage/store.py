@@ -13,6 +13,8 @@ from storage.erasure.eraser import Eraser
 from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
 from storage.tables.backfills import Backfills
+from storage.tables.chunk_notes import Chunks
+from storage.tables.digests import Digests
 from storage.tables.facts import Facts
 from storage.tables.history import History
 from storage.tables.jobs import Jobs
@@ -36,6 +38,8 @@ class Store:
         self.has_other_processes = database.dialect == "postgres"  # only one `run` can use a SQLite file
         self.absences = Absences(database)
         self.backfills = Backfills(database)
+        self.chunks = Chunks(database)
+        self.digests = Digests(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)
         self.history = History(database)

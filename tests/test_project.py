@@ -32,7 +32,8 @@ def test_the_example_with_every_line_switched_on_gives_the_defaults(tmp_path, mo
 def test_a_lock_meets_every_requirement_and_names_no_host(lock):
     project, text = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"], (ROOT / lock).read_text()
     pins = re.findall(r"(?m)^([\w.-]+)==(\S+).*\n +--hash", text)
-    for wanted in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"] * ("dev" in lock)):
+    extras = [one for extra in project["optional-dependencies"].values() for one in extra if "backscroll" not in one]
+    for wanted in map(Requirement, project["dependencies"] + extras * ("dev" in lock)):
         versions = [version for name, version in pins if name == canonicalize_name(wanted.name)]
         assert versions and all(version in wanted.specifier for version in versions), f"{wanted}: run scripts/lock"
     assert "://" not in text

@@ -17,13 +17,14 @@ from bot.domain.text.splitting import split
 FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message
 QUIET: dict[str, Any] = {"suppress_embeds": True, "silent": True}  # `silent` also marks it as a command's answer
 _MAX_PARTS = 4  # a longer answer comes as a file
+_MAX_PARTS_WITH_LINKS = 10  # links take much room that nobody sees, and cannot be followed from a file's preview
 _BUTTON = "memory"
 
 
 def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
     """The keyword arguments for each `send` call, in order."""
     parts, files = split(answer.text, MESSAGE_CHARACTERS), answer.files
-    if len(parts) > _MAX_PARTS:
+    if len(parts) > (_MAX_PARTS_WITH_LINKS if "](https://" in answer.text else _MAX_PARTS):
         parts = [parts[0], "The whole answer is in this file."]
         files = (File("answer.md", answer.text.encode(errors="replace")), *files)
     sends: list[dict[str, Any]] = [{"content": part} for part in parts]
@@ -46,7 +47,7 @@ async def post(api: Api, place: Place, answer: Answer, about: Place | None = Non
 
 async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any]) -> None:
     """Like `edit_original_response`, which cannot turn link previews off."""
-    with without_previews(message) as body:
+    with without_previews({"content": None, **message}) as body:  # a file alone must replace a line of progress too
         await async_context.get().edit_original_interaction_response(
             interaction.application_id,
             interaction.token,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 
 import discord
 
@@ -13,6 +14,7 @@ from bot.domain.places import Place
 VIEW = discord.Permissions.view_channel.flag
 _HISTORY = discord.Permissions.read_message_history.flag
 _CONNECT = discord.Permissions.connect.flag
+_OVERWRITE = attrgetter("id", "type", "allow", "deny")
 
 
 def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) -> dict[str, Audience]:
@@ -21,18 +23,32 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
     One audience cannot express two permissions, so a source whose history some reader of `target` lacks is sealed.
     """
     here = guild.get_channel(channel_of(target.channel))
-    if here is None or guild.me is None:
+    if here is None or (me := guild.me) is None:
         return {}
     holders = PermissionHolders(guild)
     readers = holders.of(here, VIEW)
-    found = {}
-    for session, channel in _channels(guild, {target.channel, *sessions}):
-        needs = [_HISTORY, _CONNECT] if isinstance(channel, discord.channel.VocalGuildChannel) else [_HISTORY]
+
+    def audience(channel: discord.abc.GuildChannel, is_voice: bool) -> Audience | None:
+        viewers = holders.of(channel, VIEW)
+        if channel is not here and not may_feed(viewers, readers):
+            return None
+        if not channel.permissions_for(me).view_channel:  # then the bot gets no deletions from it
+            return None
         readable = (channel is here and not target.private) or all(
-            may_feed(holders.of(channel, permission), readers) for permission in needs
+            may_feed(holders.of(channel, permission), readers)
+            for permission in ([_HISTORY, _CONNECT] if is_voice else [_HISTORY])
         )
-        sealed = getattr(channel, "nsfw", False) or not readable
-        found[session] = replace(holders.of(channel, VIEW), sealed=sealed, name=channel.name)
+        return replace(viewers, sealed=not readable)
+
+    found = {}
+    alike: dict[object, Audience | None] = {}  # most channels have the overwrites of their category, or none
+    for session, channel in _channels(guild, {target.channel, *sessions}):
+        is_voice = isinstance(channel, discord.channel.VocalGuildChannel)
+        key = (channel is here, is_voice, *map(_OVERWRITE, channel._overwrites))
+        if key not in alike:
+            alike[key] = audience(channel, is_voice)
+        if known := alike[key]:
+            found[session] = replace(known, sealed=known.sealed or getattr(channel, "nsfw", False), name=channel.name)
     return found
 
 
@@ -46,11 +62,11 @@ def hides_past(guild: discord.Guild, place: Place) -> bool:
 
 
 def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:
-    """Not threads, and not channels hidden from the bot, which gets no deletions from them."""
+    """Not threads."""
+    own = server_id(guild.id)
     for session in sessions:
         server, _, number = session.rpartition(":")
-        channel = guild.get_channel(int(number)) if server == server_id(guild.id) and number.isdecimal() else None
-        if channel and channel.permissions_for(guild.me).view_channel:
+        if server == own and number.isdecimal() and (channel := guild.get_channel(int(number))):
             yield session, channel
 
 

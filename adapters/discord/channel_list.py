@@ -17,6 +17,7 @@ def list_channels(guild: discord.Guild) -> list[Channel]:
             f"hidden-{channel.id}" if channel.name == HIDDEN_NAME else channel.name,
             problem=str(read_problem(channel) or ""),
             sealed=channel.nsfw,
+            forum=isinstance(channel, discord.ForumChannel),
         )
         for _, channels in guild.by_category()
         for channel in channels

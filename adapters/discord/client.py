@@ -46,6 +46,7 @@ class DiscordPlatform:
         self._config, self._events = config, events
         self._api, self._locks = Api(), KeyedLock()  # the locks keep each channel's events in order
         self._places = Places(self._api)
+        self._commands = Commands(self._api, self._places, self._locks, events, config.rules)
         self._content = True
         self._registered = False
         own, total = config.discord_shards or ((0,), 1)
@@ -64,7 +65,7 @@ class DiscordPlatform:
         return ((guild_of(server) or 0) >> 22) % self._shard_total in self._own_shards  # DMs go to shard 0
 
     def new_client(self) -> Gateway:
-        commands = Commands(self._api, self._places, self._locks, self._events, self._config.rules)
+        commands = self._commands
         listener = Listener(self._api, self._places, self._locks, self._events, commands)
         guilds = Guilds(self._api, self._events)
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
@@ -115,6 +116,7 @@ class DiscordPlatform:
                 registering.cancel()
         finally:
             try:
+                await self._commands.stop()
                 await client.shut_down()
             finally:
                 self._api.use(None)

@@ -7,7 +7,7 @@ from functools import partial
 
 import discord
 
-from adapters.discord import answers
+from adapters.discord import answers, progress
 from adapters.discord.api import Api
 from adapters.discord.connection import Json
 from adapters.discord.markup import readable
@@ -15,7 +15,8 @@ from adapters.discord.messages import author_of
 from adapters.discord.names import member_can_see, names_in
 from adapters.discord.places import Places, guild_of, place_of
 from adapters.discord.slash_command import NAME
-from bot.commands.spec import suggest
+from adapters.slow_commands import Progress, SlowCommands
+from bot.commands.spec import is_slow, suggest
 from bot.concurrency.locks import KeyedLock
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import BackscrollError, CannotPostError, PlatformError
@@ -37,6 +38,11 @@ _NO_DM = Answer("That answer is private, and I cannot send you a DM. Use `/memor
 class Commands:
     def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, rules: Rules) -> None:
         self._api, self._places, self._locks, self._events, self._rules = api, places, locks, events, rules
+        self._slow = SlowCommands()
+
+    async def stop(self) -> None:
+        """Ends the slow commands, which could take minutes. Their callers are told."""
+        await self._slow.stop()
 
     async def interaction(self, interaction: discord.Interaction) -> None:
         data: Json = dict(interaction.data or {})
@@ -63,7 +69,9 @@ class Commands:
         names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
         options = {key: readable(value, names) if isinstance(value, str) else value for key, value in options.items()}
         call = await self._call_here(interaction, name)
-        await self._follow_up(interaction, call.place, await self._run(replace(call, options=options)))
+        async with Progress(partial(progress.in_response, self._api, interaction)) as lines:
+            answer = await self._run(replace(call, options=options, progress=lines.show))
+        await self._follow_up(interaction, call.place, answer)
 
     async def _pressed(self, interaction: discord.Interaction, custom_id: str) -> None:
         message = interaction.message
@@ -102,17 +110,25 @@ class Commands:
 
     async def _follow_up(self, interaction: discord.Interaction, place: Place, answer: Answer | None) -> None:
         thinking = interaction.response.type is discord.InteractionResponseType.deferred_channel_message
-        for number, message in enumerate(answers.messages(answer or _NO_COMMANDS_HERE, place)):
-            async with self._api.calling():
-                if thinking and not number:
-                    await answers.fill_deferred(interaction, message)
-                else:
-                    await interaction.followup.send(**message, **answers.QUIET, ephemeral=True)
+        answer = answer or _NO_COMMANDS_HERE
+        try:
+            for number, message in enumerate(answers.messages(answer, place)):
+                async with self._api.calling():
+                    if thinking and not number:
+                        await answers.fill_deferred(interaction, message)
+                    else:
+                        await interaction.followup.send(**message, **answers.QUIET, ephemeral=True)
+        except PlatformError:  # an interaction's token lasts only 15 minutes
+            if not await self._send_dm(interaction.user, answer, place):
+                raise
 
     async def run_typed(self, place: Place, message: discord.Message, caller: Author, words: str) -> Answer | None:
         member = message.author
         is_admin = place.is_dm or (isinstance(member, discord.Member) and _is_admin(member.guild_permissions))
-        return await self._run(Call(place, caller, is_admin, words, message_id=str(message.id)))
+        async with Progress(partial(progress.as_typing, self._api, message.channel.id)) as lines:
+            return await self._run(
+                Call(place, caller, is_admin, words, message_id=str(message.id), progress=lines.show)
+            )
 
     async def answer_typed(self, place: Place, message: discord.Message, answer: Answer) -> None:
         if answer.private and not place.is_dm:
@@ -135,6 +151,9 @@ class Commands:
         return True
 
     async def _run(self, call: Call) -> Answer | None:
+        return await (self._slow.run(self._call(call)) if is_slow(call.words) else self._call(call))
+
+    async def _call(self, call: Call) -> Answer | None:
         """Makes the call and posts its announcement."""
         try:
             answer = await self._events.command(call)

@@ -1,7 +1,6 @@
 """Fetches history, permissions and message links from Discord."""
 
 import asyncio
-import re
 from collections.abc import Collection, Mapping
 
 import discord
@@ -15,11 +14,12 @@ from adapters.discord.places import Places, channel_of, guild_of, messageable, o
 from adapters.discord.setup import CONTENT_OFF
 from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.links import SNOWFLAKE, permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Channel, HistoryPage, PastPage
 
-_SNOWFLAKE = re.compile(r"[0-9]{15,20}")
+_MAX_FORWARD_LOOKUPS = 20  # for one page of history; older forwards do not name their authors
 
 
 class DiscordReader:
@@ -52,7 +52,6 @@ class DiscordReader:
                 whole = len(messages) < limit
                 if whole and not (messages and messages[0].id == channel_of(place.session)):
                     messages[:0] = await self._root(client, place)  # the core holds it as the thread's first message
-                parser = MessageParser(self._api, client, self._places)
         except RefusedError as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 return None
@@ -60,7 +59,14 @@ class DiscordReader:
             lost_access = place.private or not (permissions and permissions.view_channel)
             raise (NoAccessError if lost_access else CannotReadError)(str(refusal)) from None
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
-        return HistoryPage(await asyncio.gather(*map(parser.read, filter(is_written, messages))), since)
+        return HistoryPage(await self._read(client, list(filter(is_written, messages))), since)
+
+    async def _read(self, client: discord.Client, messages: list[discord.Message]) -> list[Said]:
+        """Each forward's author costs a request, so only the newest are looked up."""
+        full, plain = (MessageParser(self._api, client, self._places, lookups=lookups) for lookups in (True, False))
+        older = set([message.id for message in messages if message.message_snapshots][:-_MAX_FORWARD_LOOKUPS])
+        older.discard(messages[0].id if messages else 0)  # its title may need a request
+        return await asyncio.gather(*((plain if each.id in older else full).read(each) for each in messages))
 
     def _require_history(self, place: Place) -> None:
         """Without the permission Discord lists no messages, which must not be mistaken for their deletion."""
@@ -98,7 +104,7 @@ class DiscordReader:
         return list_channels(self._api.require_guild(guild_id)) if guild_id else []
 
     async def readable_by(self, server: str, member_id: str) -> set[str]:
-        if not (guild_id := guild_of(server)) or not _SNOWFLAKE.fullmatch(member_id):
+        if not (guild_id := guild_of(server)) or not SNOWFLAKE.fullmatch(member_id):
             return set()
         guild = self._api.require_guild(guild_id)
         async with self._api.calling():
@@ -130,7 +136,4 @@ class DiscordReader:
         return not place.is_dm and (guild is None or hides_past(guild, place))
 
     def link(self, place: Place, message_id: str) -> str | None:
-        if not _SNOWFLAKE.fullmatch(message_id):
-            return None
-        home = self._root_session(place) if int(message_id) == channel_of(place.session) else place.session
-        return f"https://discord.com/channels/{guild_of(home) or '@me'}/{channel_of(home)}/{message_id}"
+        return permalink(Place(self._root_session(place)) if message_id == place.root_id else place, message_id)

@@ -1,12 +1,14 @@
-"""Posts replies so that sending one twice shows it once.
+"""Posts replies and digests so that sending one twice shows it once.
 
 No post has link previews: a model can be talked into writing remembered text into a URL, which a preview would fetch.
 """
 
 import hashlib
-from collections import deque
+import re
+from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import discord
@@ -17,11 +19,20 @@ from adapters.discord.api import Api, RefusedError
 from adapters.discord.messages import is_written, replied_id
 from adapters.discord.places import channel_of, messageable, own_permissions
 from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.notices import DIGEST_MARK
 from bot.domain.places import Place
+from bot.domain.ports import digest_window
 from bot.domain.text.splitting import split
+from bot.domain.turns import DIGEST
 
 MESSAGE_CHARACTERS = 2000
 _SEARCHED_MESSAGES = 1000  # messages after a request among which its reply is looked for
+_SEARCHED_FOR_DIGEST = 5000  # it may have been posted hours after it was due
+# A post keeps no hidden field, so each part of a digest ends with a small line that says whose it is.
+_FOOTER = "\n-# Digest of <t:{}:f>"
+_ANY_FOOTER = re.compile(_FOOTER.format("[0-9]+") + r"\Z")
+_FOOTER_ROOM = len(_FOOTER.format(10**10))
+_KNOWN_POSTS = 1000
 _MAX_REPOSTS = 20  # times that one part can be deleted and posted anew within the few minutes that a nonce lasts
 _REASONS = {
     codes.UNKNOWN_CHANNEL: "the channel is gone",
@@ -62,21 +73,26 @@ class DiscordSender:
         """`share`: this process's part of the 50 requests a second that Discord allows a bot."""
         self.edits_per_second = 20.0 * share
         self._api = api
-        self._deleted: deque[int] = deque(maxlen=1000)
+        self._deleted: deque[int] = deque(maxlen=_KNOWN_POSTS)
+        self._footers: OrderedDict[str, str] = OrderedDict()  # by post id, since an edit must keep them
 
     def split(self, text: str) -> list[str]:
-        return split(text, MESSAGE_CHARACTERS)
+        return split(text, MESSAGE_CHARACTERS - (_FOOTER_ROOM if text.startswith(DIGEST_MARK) else 0))
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
+        footer = _footer(request_id)
+        text += footer
+        key = place.session + request_id if footer else request_id  # other channels' digests are due at that time too
         async with posting(self._api, place) as channel:
             for attempt in range(_MAX_REPOSTS):
-                nonce = hashlib.blake2b(f"{request_id}:{part}:{attempt}".encode(), digest_size=12).hexdigest()
+                nonce = hashlib.blake2b(f"{key}:{part}:{attempt}".encode(), digest_size=12).hexdigest()
                 try:
-                    post = await _send(channel, text, nonce, None if part else int(request_id))
+                    post = await _send(channel, text, nonce, None if part or footer else int(request_id))
                     # A known nonce gives back the earlier post, which may be a draft, or deleted.
                     if post.id not in self._deleted:
                         if post.content.strip() != text.strip():
                             await _edit(channel, post.id, text)
+                        self._keep_footer(str(post.id), footer)
                         return str(post.id)
                 except discord.NotFound as error:
                     if error.code != codes.UNKNOWN_MESSAGE:
@@ -86,7 +102,7 @@ class DiscordSender:
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
         async with posting(self._api, place) as channel:
             try:
-                await _edit(channel, int(post_id), text)
+                await _edit(channel, int(post_id), text + self._footers.get(post_id, ""))
             except discord.NotFound as error:
                 if error.code != codes.UNKNOWN_MESSAGE:
                     raise
@@ -100,25 +116,55 @@ class DiscordSender:
             self._deleted.append(int(post_id))
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
-        """The first part replies to the request, and the others follow it with no reference."""
-        found: list[str] = []
-        request = discord.Object(request_id)
         async with posting(self._api, place) as channel:
-            own_id = self._api.client.user.id if self._api.client and self._api.client.user else None
-            async for post in channel.history(limit=_SEARCHED_MESSAGES, after=request):
-                if post.author.id != own_id or not is_written(post) or post.flags.suppress_notifications:
-                    continue
-                replied = replied_id(post)
-                if replied == request.id or (found and replied is None):
-                    found.append(str(post.id))
-                elif found:
-                    break
-        return found
+            if window := digest_window(request_id):
+                return await self._find_digest(channel, window, _footer(request_id))
+            return await self._find_reply(channel, discord.Object(request_id))
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        if active:  # Discord clears the indicator itself, at the next post or after 10 s
+        if active and not digest_window(request_id):  # Discord clears it itself, at the next post or after 10 s
             async with self._api.calling() as client:
                 await client.http.send_typing(channel_of(place.session))
+
+    async def _find_reply(self, channel: discord.PartialMessageable, request: discord.Object) -> list[str]:
+        """The first part replies to the request, and the others follow it with no reference."""
+        found: list[str] = []
+        async for post in channel.history(limit=_SEARCHED_MESSAGES, after=request):
+            if not self._sent(post):
+                continue
+            replied = replied_id(post)
+            if replied == request.id or (found and replied is None and not _ANY_FOOTER.search(post.content)):
+                found.append(str(post.id))
+            elif found and replied:
+                break
+        return found
+
+    async def _find_digest(
+        self, channel: discord.PartialMessageable, window: tuple[int, int], footer: str
+    ) -> list[str]:
+        """Reads from the newest message, since the attempt that failed is usually recent."""
+        after, before = (datetime.fromtimestamp(moment, UTC) for moment in window)
+        found: list[str] = []
+        async for post in channel.history(limit=_SEARCHED_FOR_DIGEST, after=after, before=before, oldest_first=False):
+            if self._sent(post) and replied_id(post) is None and post.content.endswith(footer):
+                found.append(str(post.id))
+                self._keep_footer(str(post.id), footer)
+        return found[::-1]
+
+    def _sent(self, post: discord.Message) -> bool:
+        """Whether it came from `post`, in any process. The answers to commands are silent."""
+        user = self._api.client and self._api.client.user
+        return bool(user and post.author.id == user.id) and is_written(post) and not post.flags.suppress_notifications
+
+    def _keep_footer(self, post_id: str, footer: str) -> None:
+        if footer:
+            self._footers[post_id] = footer
+            if len(self._footers) > _KNOWN_POSTS:
+                self._footers.popitem(last=False)
+
+
+def _footer(request_id: str) -> str:
+    return _FOOTER.format(request_id.removeprefix(DIGEST)) if request_id.startswith(DIGEST) else ""
 
 
 def without_previews(message: Mapping[str, Any]) -> MultipartParameters:

@@ -73,9 +73,10 @@ def _download(source: str) -> Files | None:
         except errors.RemoteEntryNotFoundError:
             return None
         except errors.LocalEntryNotFoundError as error:
-            # Some mirrors answer 403 for a file that they lack. Every model has a tokenizer, so there it is a refusal.
+            # Mirrors answer a bare 403 or 404 for a file that they lack. No model lacks a tokenizer.
             cause = error.__cause__
-            if name != _TOKENIZER and isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code == 403:
+            status = cause.response.status_code if isinstance(cause, errors.HfHubHTTPError) else None
+            if name != _TOKENIZER and status in (403, 404):
                 return None
             raise
 

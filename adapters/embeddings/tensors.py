@@ -3,12 +3,14 @@
 import json
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bot.memory.search.vectors import Floats
 
-_NUMBER_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+NUMBER_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _MAX_HEADER_BYTES = 10_000_000
 
 
@@ -26,8 +28,12 @@ class Tensors:
     def read(self, name: str, rows: slice = slice(None)) -> Floats:
         entry, (height, *rest) = self._entries[name], self.shape(name)
         first, end, _ = rows.indices(height)
-        number_type, width = np.dtype(_NUMBER_TYPES[entry["dtype"]]), math.prod(rest)
+        number_type, width = np.dtype(NUMBER_TYPES[entry["dtype"]]), math.prod(rest)
         offset = self._start + entry["data_offsets"][0] + first * width * number_type.itemsize
         stored = np.fromfile(self._file, number_type, (end - first) * width, offset=offset).reshape(end - first, *rest)
-        is_bfloat = number_type.kind == "u"  # which is the upper half of a float32
-        return (stored.astype(np.uint32) << 16).view(np.float32) if is_bfloat else stored.astype(np.float32)
+        return as_floats(stored)
+
+
+def as_floats(stored: NDArray[Any]) -> Floats:
+    is_bfloat = stored.dtype.kind == "u"  # which is the upper half of a float32
+    return (stored.astype(np.uint32) << 16).view(np.float32) if is_bfloat else stored.astype(np.float32)

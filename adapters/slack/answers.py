@@ -30,7 +30,7 @@ class Responder:
     """The response URL of a slash command or a button. It works even where the bot is no member."""
 
     url: str
-    replaces: bool = False  # the first answer takes the place of the message with the button
+    replaces: bool = False  # the first answer takes the place of the message with the button, or of the progress
     left: int = _RESPONSES
 
 
@@ -55,6 +55,15 @@ class Delivery:
                     await _post(self.api, self.public_place, part)
                     continue
             await self._send_privately(part)
+
+    async def show_progress(self, line: str) -> None:
+        """Never by DM, and never at the cost of a wait: the answer comes after it."""
+        part = markdown.sections(line)
+        if not self.responder:
+            where = address(self.call.place)
+            await self.api.write("chat.postEphemeral", max_wait=0, user=self.call.caller.id, **where, **part)
+        elif await self._respond({**part, "response_type": "ephemeral"}, max_wait=0):
+            self.responder.replaces = True
 
     async def _announce(self, announcement: str) -> str:
         """What to add to the answer: the caller must know if nobody else was told."""
@@ -96,7 +105,7 @@ class Delivery:
     async def _dm(self) -> str:
         return str((await self.api.read("conversations.open", users=self.call.caller.id))["channel"]["id"])
 
-    async def _respond(self, body: dict[str, Any]) -> bool:
+    async def _respond(self, body: dict[str, Any], max_wait: float = MAX_WAIT_SECONDS) -> bool:
         """False if there is no response URL, or it is used up or has failed."""
         responder = self.responder
         if not responder or not responder.left:
@@ -104,7 +113,6 @@ class Delivery:
         replaces = responder.replaces and body["response_type"] == "ephemeral"
         body = {**body, **NO_PREVIEWS, "replace_original": replaces}
         responder.left -= 1
-        max_wait = MAX_WAIT_SECONDS
         try:
             while True:
                 async with self.api.http.post(responder.url, json=body, proxy=self.api.client.proxy) as answer:

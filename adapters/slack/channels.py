@@ -2,13 +2,11 @@
 
 from adapters.slack.api import Api, Identity, Json, Refused
 from adapters.slack.audience import is_shared, restricts
+from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing
 from adapters.slack.places import channel_id, place_at
 from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
 from bot.domain.places import Place
 from bot.domain.ports import Channel
-
-_PUBLIC, _PRIVATE = "public_channel", "private_channel"
-_BOTH = f"{_PUBLIC},{_PRIVATE}"
 
 
 async def listed(api: Api) -> list[Channel]:
@@ -27,26 +25,19 @@ async def readable_by(api: Api, member_id: str) -> set[str]:
             if user.get("deleted"):
                 return set()
             is_full = not restricts(me, user)
-            found = await listing(api, _PRIVATE if is_full else _BOTH, member_id)
+            found = await listing(api, PRIVATE if is_full else BOTH, member_id)
         except Refused as error:
             if error.code in ("user_not_found", "user_not_visible"):
                 return set()
             raise
         if is_full:
-            found += await listing(api, _PUBLIC)
+            found += await listing(api, PUBLIC)
     return {place_at(me.team, channel["id"]).session for channel in found}
 
 
 async def join(api: Api, channel: Place) -> None:
     with explaining_refusals():
         await api.read("conversations.join", channel=channel_id(channel.channel), background=True)
-
-
-async def listing(api: Api, types: str = _BOTH, member: str | None = None, *, background: bool = False) -> list[Json]:
-    """Archived channels too. With a `member`, only those that they are in."""
-    method = "users.conversations" if member else "conversations.list"
-    pages = api.pages(method, "channels", limit=999, types=types, user=member, background=background)
-    return [channel async for channel in pages if not (channel.get("is_im") or channel.get("is_mpim"))]
 
 
 def _channel(me: Identity, channel: Json) -> Channel:

@@ -55,7 +55,7 @@ class SlackPlatform:
 
     async def run(self) -> None:
         async with AsyncExitStack() as cleanup:
-            for close in (self._api.close, self._inbox.close, self._disconnect):
+            for close in (self._api.close, self._inbox.close, self._commands.stop, self._disconnect):
                 cleanup.push_async_callback(close)
             waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
             while True:

@@ -12,7 +12,9 @@ from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
-from bot.commands.spec import command_of
+from adapters.slack.progress import PacedProgress
+from adapters.slow_commands import SlowCommands
+from bot.commands.spec import command_of, is_slow
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Author
@@ -26,6 +28,11 @@ _NOBODY = Author("", "")
 class Commands:
     def __init__(self, api: Api, names: Names, inbox: Inbox, events: Events) -> None:
         self._api, self._names, self._inbox, self._events = api, names, inbox, events
+        self._slow = SlowCommands()
+
+    async def stop(self) -> None:
+        """Ends the slow commands, which could take minutes. Their callers are told."""
+        await self._slow.stop()
 
     async def from_slash(self, command: Json) -> None:
         me = await self._api.identify()
@@ -48,7 +55,7 @@ class Commands:
         await self._run(press["user"]["id"], Delivery(self._api, call, responder))
 
     async def _run(self, user_id: str, delivery: Delivery) -> Awaitable[None] | None:
-        """Returns an awaitable that finishes once the command has run."""
+        """Returns an awaitable that finishes once the command has run, or a slow one has begun."""
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         try:
             call = await self._with_caller(delivery.call, user_id)
@@ -72,9 +79,15 @@ class Commands:
         return replace(call, caller=Author(user_id, name_of(user) or user_id), is_admin=is_admin)
 
     async def _answer(self, delivery: Delivery, done: asyncio.Future[None]) -> None:
-        try:
-            answer = await self._events.command(delivery.call)
-        finally:
-            done.set_result(None)
+        async with PacedProgress(delivery) as progress:
+            call = replace(delivery.call, progress=progress.show)
+            if is_slow(call.words):
+                done.set_result(None)  # it changes nothing that later messages depend on
+                answer = await self._slow.run(self._events.command(call))
+            else:
+                try:
+                    answer = await self._events.command(call)
+                finally:
+                    done.set_result(None)
         if answer:
             await delivery.send(answer)

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused
-from adapters.slack.audience import full_members, is_shared, members_of
+from adapters.slack.audience import full_members, is_shared
 from adapters.slack.content import HIDDEN_CHANNEL, User, name_of
+from adapters.slack.membership import members_of
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
 
@@ -58,7 +59,8 @@ class Names:
             return key
         if key != here:
             if channel["is_private"]:
-                return HIDDEN_CHANNEL
+                is_in_it = caller and channel["name"] and caller in (await self._members(key) or ())
+                return str(channel["name"]) if is_in_it else HIDDEN_CHANNEL
             guests = await self._cached(f"guests {caller or here}", partial(self._guests, here, caller), brief=True)
             if guests is None or (guests and not guests <= (await self._members(key) or set())):
                 return HIDDEN_CHANNEL

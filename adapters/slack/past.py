@@ -6,7 +6,7 @@ reaches none, does Slack's own follow it.
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from adapters.slack import markup
@@ -33,6 +33,11 @@ class Past:
     def __init__(self, api: Api) -> None:
         self._api, self._names = api, PastNames(api)
         self._messages = Messages(api, self._names, look_up_files=False)
+
+    def messages_by(self, writers: Collection[str]) -> Messages:
+        """Reads the messages of many people, whose names then come from one listing."""
+        self._names.expect(writers)
+        return self._messages
 
     async def read(self, place: Place, since: float, until: float, cursor: str) -> PastPage:
         root = thread_id(place)

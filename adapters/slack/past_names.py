@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from adapters.slack.api import Api, Json
 from adapters.slack.audience import restricts
-from adapters.slack.channels import listing
 from adapters.slack.content import User
+from adapters.slack.membership import listing
 from adapters.slack.names import Names, channel_from, user_from
 
 T = TypeVar("T")

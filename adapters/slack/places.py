@@ -1,12 +1,10 @@
 """Converts between Slack's channels and threads and the core's places."""
 
-import re
 from typing import Any
 
 from adapters.slack.api import Json
+from bot.domain.links import TIMESTAMP
 from bot.domain.places import Place
-
-_TIMESTAMP = re.compile(r"\d+\.\d+")
 
 
 def place_at(team: str, channel: str, thread: str | None = None) -> Place:
@@ -34,4 +32,4 @@ def thread_of(message: Json) -> str | None:
 
 
 def is_timestamp(message_id: str) -> bool:
-    return bool(_TIMESTAMP.fullmatch(message_id))
+    return bool(TIMESTAMP.fullmatch(message_id))

@@ -8,15 +8,17 @@ from adapters.slack import channels, markup, past
 from adapters.slack.api import DEAD_TOKEN, MAX_WAIT_SECONDS, TRANSIENT, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
-from adapters.slack.places import channel_id, is_timestamp, thread_id, thread_of
+from adapters.slack.places import channel_id, thread_id, thread_of
 from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience
 from bot.domain.errors import CannotReadError, NoAccessError
+from bot.domain.links import permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Channel, HistoryPage, PastPage
 
 _PAGE = 200
+_MAX_LOOKUPS = 50  # of single people, or of files, for one thread; Slack allows 100 a minute
 _HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no deletion
 
 
@@ -51,20 +53,15 @@ class SlackReader:
             if error.code in TRANSIENT | DEAD_TOKEN:
                 raise
             raise CannotReadError(str(error)) from None
-        if root and len(replies) < limit:
-            return HistoryPage(await self._conversation(place, [*root, *replies]), 0)
-        return HistoryPage(await self._conversation(place, replies), _oldest(replies))
+        found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, _oldest(replies))
+        return HistoryPage(await self._conversation(place, found, self._with_few_lookups(found)), since)
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         return await audiences(self._api, target, channels)
 
     def link(self, place: Place, message_id: str) -> str | None:
-        if not is_timestamp(message_id):
-            return None
-        workspace = self._api.identity.url if self._api.identity else "https://slack.com"
-        channel, thread = channel_id(place.session), thread_id(place)
-        link = f"{workspace}/archives/{channel}/p{message_id.replace('.', '')}"
-        return link if thread in (None, message_id) else f"{link}?thread_ts={thread}"
+        identity = self._api.identity
+        return permalink(place, message_id, identity.url) if identity else permalink(place, message_id)
 
     def cannot_read_text(self) -> str:
         return ""  # what a scope bars is each channel's own problem
@@ -125,11 +122,17 @@ class SlackReader:
         top_level = [message for message in reversed(found) if not thread_of(message)]
         return HistoryPage(await self._conversation(place, top_level), 0 if is_whole else _oldest(found))
 
-    async def _conversation(self, place: Place, messages: Iterable[Json]) -> list[Said]:
+    def _with_few_lookups(self, messages: list[Json]) -> Messages:
+        if len(writers := set(map(markup.writer, messages)) - {""}) > _MAX_LOOKUPS:
+            return self._past.messages_by(writers)
+        files = sum(len(message.get("files") or ()) for message in messages)
+        return self._messages.without_file_lookups() if files > _MAX_LOOKUPS else self._messages
+
+    async def _conversation(self, place: Place, messages: Iterable[Json], read: Messages | None = None) -> list[Said]:
         """Without Slack's own notices, commands, and the answers to commands."""
         me, channel = await self._api.identify(), channel_id(place.session)
         return [
-            (await self._messages.incoming(channel, message)).said
+            (await (read or self._messages).incoming(channel, message)).said
             for message in messages
             if markup.is_content(message)
             and command_markup(me, channel, message) is None

@@ -1,4 +1,4 @@
-"""Writes replies to Slack."""
+"""Writes replies and digests to Slack."""
 
 import asyncio
 import logging
@@ -14,6 +14,7 @@ from adapters.slack.inbox import Inbox
 from adapters.slack.places import address, channel_id, is_timestamp, thread_id
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
+from bot.domain.ports import digest_window
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -81,6 +82,7 @@ class SlackSender:
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
         thread = thread_id(place)
+        oldest, latest = digest_window(request_id) or (request_id if is_timestamp(request_id) else None, None)
         parts: dict[int, str] = {}
         with _explaining_refusals(harmless=("thread_not_found",)):
             me = await self._api.identify()
@@ -90,7 +92,8 @@ class SlackSender:
                 limit=200,
                 channel=channel_id(place.session),
                 ts=thread,
-                oldest=request_id if is_timestamp(request_id) else None,
+                oldest=oldest,
+                latest=latest,
                 include_all_metadata=True,
             ):
                 payload = (message.get("metadata") or {}).get("event_payload") or {}
@@ -100,6 +103,8 @@ class SlackSender:
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
         """Slack has no typing indicator for bots, so this reacts to the request. It needs no renewing."""
+        if digest_window(request_id):
+            return
         reaction = channel_id(place.session), request_id
         try:
             if active and reaction not in self._reactions and self._pending_removals < _MAX_PENDING_REMOVALS:

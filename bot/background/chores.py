@@ -6,6 +6,7 @@ from functools import partial
 from bot.background.worker import Queue, work
 from bot.concurrency.tasks import Signal, Tasks
 from bot.core import Core
+from bot.domain import limits
 from bot.forgetting import erase, retention
 from bot.forgetting.offline_changes import recheck_returns
 from bot.memory.strategies import STRATEGIES
@@ -36,6 +37,8 @@ class Chores:
     async def sweep(self) -> None:
         await erase.erase_removed_servers(self._core)
         await retention.expire_everywhere(self._core)
+        while await self._core.store.chunks.prune(self._core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):
+            pass
 
     async def _index_stale(self) -> None:
         core = self._core

@@ -7,12 +7,11 @@ in the transaction that writes that its sources are still there. If it raises, i
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from bot.concurrency.threads import off_loop
 from bot.domain.messages import Count
 from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model
-from bot.monitoring.spending import Account
+from bot.monitoring.spending import Account, billed_call
 from bot.settings.policy import Policy
 from storage.store import Store
 
@@ -38,11 +37,7 @@ class Job:
         self, purpose: str, *messages: ChatMessage, max_tokens: int, json_schema: dict[str, object] | None = None
     ) -> Completion:
         request = Request(self.model_name, messages, None, max_tokens, json_schema, background=True)
-        tokens = sum([await off_loop(len(one.content), self.count, one.content) for one in messages])
-        async with self.account.spending(purpose, self.model_name, tokens) as usage:
-            completion = await self.model.complete(request)
-            usage.settle(completion, self.count)
-        return completion
+        return await billed_call(self.account, self.model, request, purpose, self.count)
 
 
 Step = Callable[[Job], Awaitable[bool]]

@@ -99,12 +99,13 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     state = await core.store.turns.session_state(Place(claim.session))
     place, config = state.place, core.config
     policy = config.rules.policy(place, state.settings.here + overrides)
-    if claim.kind == "past" or claim.kind not in core.derivations(policy) or not config.allows(place):
+    kind = next((kind for kind in core.derivations(policy) if kind == claim.kind), None)
+    if not (kind and config.allows(place)):
         return False
     await expire_in(core, state)
     account, model_name = core.account(place, state.settings), config.background_model
     job = Job(core.store, place, policy, core.count, core.model, model_name, core.embedder, account, claim.failures)
-    return await STEPS[claim.kind](job)
+    return await STEPS[kind](job)
 
 
 async def _keep_lease(core: Core, claim: Claim) -> None:

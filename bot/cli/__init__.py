@@ -62,6 +62,10 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument("--k", metavar="N", help="exchanges that window keeps")
     context.add_argument("--tokens", metavar="N", help="the token limit on memory")
     compare.add_argument("--tokens", metavar="N[,N...]", help="limits to try (default: half, once and twice the usual)")
+    serve = add("mcp", "serve search, read and catch_up to an MCP client on stdio")
+    serve.add_argument(
+        "--session", nargs="+", action="extend", required=True, metavar="ID", help="these, and their public threads"
+    )
     add("doctor", "check tokens, intents, scopes, model and database")
     add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
     backup = add("backup", "write a consistent copy of the database, even while the bot runs")

@@ -45,10 +45,14 @@ async def main(_: argparse.Namespace, config: Config) -> int:
             warnings += check.warning
             mark = "FAULT" if not check.ok else "WARN " if check.warning else "ok   "
             print(printable(f"{mark} {check.subject}: {check.detail}"), flush=True)
-    if warnings:
-        print(f"Apart from {counted(warnings, 'warning')}, which the bot can run with:")
-    print(f"{counted(faults, 'fault')} to mend." if faults else "All is well.")
+    print(_verdict(faults, warnings))
     return 1 if faults else 0
+
+
+def _verdict(faults: int, warnings: int) -> str:
+    if faults:
+        return f"{counted(faults, 'fault')} to mend" + (f", and {counted(warnings, 'warning')}." if warnings else ".")
+    return f"No faults. The bot can run despite {counted(warnings, 'warning')}." if warnings else "All is well."
 
 
 async def _run_check(subject: str, probe: Probe, config: Config) -> list[Check]:

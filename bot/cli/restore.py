@@ -62,6 +62,8 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
                     with closing(Comparison(draft, key, path, present.key, salvage=bool(present.problem))) as since:
                         erased, edited = await _erase_again(core, since)
                 await core.store.backfills.drop_all(core.clock())
+                for channel in await core.store.digests.channels():  # one may have been posted since the backup
+                    await core.store.digests.mark_done(channel, core.clock())
             seal(draft, key)
             _refuse_if_open(path, present)
             keep_old = bool(present.problem) and any(map(_has_bytes, (path, *side_files(path))))

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, suppress
 from adapters.http import serving
 from adapters.models import prepare
 from bot.app import add_platforms, check_platform_tokens, open_app
-from bot.cli import signals
+from bot.cli import allocator, signals
 from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ModelError
 from bot.monitoring.health import Health
@@ -30,6 +30,7 @@ _OPEN_FILES = 65_536
 async def main(_: argparse.Namespace, config: Config) -> int:
     check_platform_tokens(config)
     _allow_more_open_files()
+    allocator.use_one_arena()
     async with AsyncExitStack() as stack:
         if path := sqlite_path(config.database):
             check_writable(path)
@@ -67,6 +68,7 @@ async def _serve(app: Service, health: Health) -> None:
     stop, platforms = signals.stop_event(_DEADLINE), app.core.platforms
     log.info("Starting on %s with the model %s", " and ".join(platforms), app.core.config.model)
     app.start()
+    allocator.keep_trimming(app.chores.tasks)
     works = (stop.wait(), _warm_up(app), health.watch(), *(platform.run() for platform in platforms.values()))
     tasks = [asyncio.create_task(work) for work in works]
     try:

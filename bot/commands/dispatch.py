@@ -1,6 +1,19 @@
 """Checks a call, runs its handler, and turns any failure into an answer."""
 
-from bot.commands.handlers import explain, facts, help, learn, ledger, notes, overview, rights, search, settings, wipe
+from bot.commands.handlers import (
+    catch_up,
+    explain,
+    facts,
+    help,
+    learn,
+    ledger,
+    notes,
+    overview,
+    rights,
+    search,
+    settings,
+    wipe,
+)
 from bot.commands.invocation import Handler, Invocation
 from bot.commands.parse import parse
 from bot.commands.spec import Command
@@ -18,6 +31,7 @@ HANDLERS: dict[str, Handler] = {
     "why": explain.why,
     "search": search.search,
     "ask": search.ask,
+    "catch-up": catch_up.catch_up,
     "prompt": explain.prompt,
     "facts": facts.facts,
     "remember": notes.remember,

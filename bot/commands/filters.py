@@ -9,7 +9,7 @@ from bot.domain.errors import InputError
 from bot.domain.text.strings import excerpt
 from bot.memory.api import Reader
 from bot.memory.periods import moment
-from bot.memory.pointers import spellings
+from bot.memory.pointers import pools_named
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?\b", r"(?:,? \d{4}\b)"
@@ -31,7 +31,7 @@ async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str,
         words.append(text[: match.start()])
         text = text[match.end() :]
         if name == "in":
-            channels |= _channels(reader, value.lstrip("#"))
+            channels |= channels_named(reader, value.lstrip("#"))
         elif name == "from":
             ids, text = await _authors(use, value.removeprefix("@"), text, whole=bool(match["quoted"]))
             only = replace(only, author_ids=frozenset(ids) | (only.author_ids or frozenset()))
@@ -39,14 +39,12 @@ async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str,
             time = moment(name, value.strip(), use.core.clock(), use.policy.timezone, end=name == "until")
             only = replace(only, since=time) if name == "since" else replace(only, until=time)
     if channels:
-        channels |= {use.place.pool} if use.place.channel in channels else set()
         reader = replace(reader, reach=reader.reach.narrowed(channels))
     return "".join([*words, text]).strip(), only, reader
 
 
-def _channels(reader: Reader, name: str) -> set[str]:
-    """One that is out of reach looks the same as one that does not exist."""
-    if not (found := {session for session, known in reader.reach.names.items() if name.casefold() in spellings(known)}):
+def channels_named(reader: Reader, name: str) -> set[str]:
+    if not (found := pools_named(reader.reach, reader.place, name)):
         raise InputError(f"this place may recall no channel named #{excerpt(name, 100)}")
     return found
 

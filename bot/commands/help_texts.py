@@ -12,6 +12,10 @@ COMMANDS = {
         "Only you see the answer, and neither it nor your question is stored. Where `reach` is server, I draw on every "
         "channel that you can read, private ones too."
     ),
+    "catch-up": (
+        "I read every message of the period, and tell only you what concerns you, what was decided and what is open. "
+        "With no text, that is this whole thread, or this channel since you last wrote here: one to seven days."
+    ),
     "facts": "Facts such as who lives where are collected only under the graph and entity strategies.",
     "remember": "I am shown the notes with every question here, so use one for what I must always know.",
     "forget": "You can remove your own, and an admin anybody's. The message itself stays in the chat.",
@@ -62,6 +66,18 @@ SETTINGS = {
     "stream": "When on, my answer appears as it is written. When off, it is posted once it is complete.",
     "member-rate": "It is how many answers one member can get in a minute, so that nobody can run up the bill.",
     "daily-tokens": "It caps what the whole server may spend in a day. Once it is spent, I say so until the next day.",
+    "digest": (
+        "At that time in `timezone`, I post in this channel what happened in the last day or week, in all that it may "
+        "recall. With nothing to tell, I post nothing."
+    ),
+    "auto-answer": (
+        "When somebody asks the channel what was answered before, I give that answer with its link, unless a person is "
+        "quicker. Otherwise I stay quiet. It needs `listen all`."
+    ),
+    "lookups": (
+        "Under `hybrid`, the model may search, read and catch up by itself before it answers. Each round is one more "
+        "model call, and 0 turns that off."
+    ),
 }
 
 STRATEGIES = {

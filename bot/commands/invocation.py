@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from bot.core import Core
+from bot.domain import notices
 from bot.domain.commands import Answer, Call, Options
+from bot.domain.errors import InputError
 from bot.domain.messages import Message
 from bot.domain.notes import note_number
 from bot.domain.places import Place
@@ -16,6 +18,8 @@ from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.settings.policy import Policy
 from bot.turn.context import Shared
+from bot.turn.kinds import Kind
+from bot.turn.run import answer_privately
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,18 @@ class Invocation:
         """What this place, or one of its threads, may recall: the same test as for a prompt."""
         state = replace(self.state, place=place or self.place)
         return await open_reader(self.core, state, self.policy, self.call.caller.id, named=named)
+
+    def require_respond(self) -> None:
+        if not self.policy.respond:
+            raise InputError("respond is off here; ask in another channel")
+
+    async def consult(self, text: str, kind: Kind) -> str | None:
+        """The model's private answer or a notice; None if it has nothing to say."""
+        core, caller, rate = self.core, self.call.caller, self.policy.member_rate
+        if rate and await core.store.members.throttle(self.place.server, caller.id, rate, core.clock()):
+            return notices.too_fast(rate)
+        assert self.shared  # the service always gives it
+        return await answer_privately(self.shared, self.state, caller, text, kind)
 
     async def sessions_here(self) -> list[str]:
         if not self.call.with_threads:

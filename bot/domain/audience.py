@@ -29,8 +29,10 @@ def may_feed(source: Audience | None, target: Audience | None) -> bool:
         return False
     if (target.roles or target.allowed_roles) and not source.denied_members <= target.denied_members:
         return False
+    # The usual case, in one step for all roles: a server may have hundreds of them, and of channels.
+    in_doubt = target.roles - source.roles if source.denied_roles <= target.denied_roles else target.roles
     return (
-        all(_admits(source, {role}, target.denied_roles) for role in target.roles)
+        all(_admits(source, {role}, target.denied_roles) for role in in_doubt)
         and all(_admits(source, {role}) for role in target.allowed_roles)
         and all(
             member in source.members or (member not in source.denied_members and _admits(source, set(roles)))

@@ -1,8 +1,8 @@
 """A command as adapters hand it over, and its answer."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 
 from bot.domain.messages import Author
 from bot.domain.places import Place
@@ -20,6 +20,8 @@ class Call:
     options: Options | None = None  # from a platform that parses them itself
     with_threads: bool = False  # a Slack slash command: "here" is the channel with its threads
     message_id: str | None = None  # of a `!memory` message
+    # Shows the caller alone how far a slow command has come. It may skip a line, and never raises.
+    progress: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,16 +41,23 @@ class Conversation:
 
     def when(self, timezone: str) -> str:
         """With the channel, if it is another."""
-        channel = f"#{_one_line(self.label.channel)} " if self.label.channel else ""
-        return channel + minute(self.messages[0].position, timezone)
+        return self.channel() + minute(self.messages[0].position, timezone)
+
+    def channel(self) -> str:
+        return f"#{_one_line(self.label.channel)} " if self.label.channel else ""
+
+    def thread(self) -> str:
+        if not self.titled_by:
+            return ""
+        title = _one_line(self.titled_by.text[: 4 * _TITLE].partition("\n")[0])
+        return f', in the thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
 
     def heading(self, number: int, timezone: str) -> str:
         label, where = self.label, ""
         if self.best.role == "note":
             where = ", a pinned note"
         elif self.titled_by:
-            title = _one_line(self.titled_by.text[: 4 * _TITLE].partition("\n")[0])
-            where = f', in the thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
+            where = self.thread()
         elif 0 <= label.thread_began - self.messages[-1].position <= GAP:
             where = ", in the channel just before this thread"
         elif label.elsewhere and not label.channel:

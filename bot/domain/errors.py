@@ -29,6 +29,10 @@ class BudgetError(BackscrollError):
     """The server has spent its `daily-tokens`."""
 
 
+class StaleError(Exception):
+    """A prompt holds something that has been erased or edited."""
+
+
 class PlatformError(BackscrollError):
     """A platform call failed in a way that may pass."""
 

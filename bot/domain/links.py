@@ -1,4 +1,4 @@
-"""Reads the links to messages that members paste."""
+"""Writes links to messages, and reads those that members paste."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ _LINK = re.compile(
     r"|/archives/(?P<room>[A-Z0-9]+)(?:/p(?P<seconds>\d{1,14})(?P<micros>\d{6}))?"
     r"(?:\?(?:cid=\w+&)?thread_ts=(?P<thread>\d+\.\d+))?"
 )
+SNOWFLAKE, TIMESTAMP = re.compile(r"[0-9]{15,20}"), re.compile(r"\d+\.\d+")  # Discord's ids, and Slack's
 _URL = re.compile(r"https?://[!-~]+")
 
 
@@ -30,6 +31,17 @@ def message_links(text: str, here: Place) -> Iterator[MessageLink]:
             yield MessageLink([f"{channel}:{link['thread'] or message_id}", channel], message_id)
         else:
             yield MessageLink([f"{here.server}:{link['room']}"], "")
+
+
+def permalink(place: Place, message_id: str, workspace: str = "https://slack.com") -> str | None:
+    """None if the id is not one of the platform's, as an imported line's may not be."""
+    platform, server, channel, *thread = place.session.split(":")
+    if platform == "discord" and SNOWFLAKE.fullmatch(message_id):
+        return f"https://discord.com/channels/{'@me' if place.is_dm else server}/{channel}/{message_id}"
+    if platform == "slack" and TIMESTAMP.fullmatch(message_id):
+        link = f"{workspace}/archives/{channel}/p{message_id.replace('.', '')}"
+        return f"{link}?thread_ts={thread[0]}" if thread and thread[0] != message_id else link
+    return None
 
 
 def without_links(text: str) -> str:

@@ -13,7 +13,7 @@ Role = Literal["user", "assistant", "note"]
 # own: a reply or a note that the bot made itself.
 Origin = Literal["addressed", "overheard", "fetched", "imported", "own"]
 Derivation = Literal["summary", "facts", "vectors"]
-JobKind = Derivation | Literal["past"]
+JobKind = Derivation | Literal["past", "digest"]
 RECALL_ONLY = 0  # the chunk of a learned message that is too old to be summarised or read for facts
 APP_MARK = "[app] "  # begins the name of another app in prompts. No member's name there can hold a bracket
 SOME_MEMBER = "?"  # the id of a forward's author who is of this server, and could not be looked up

@@ -1,6 +1,6 @@
 """What a model is sent, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -39,6 +39,44 @@ class ChatMessage:
 
 
 @dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    arguments: Mapping[str, str]  # each with its description; all are strings
+    required: tuple[str, ...] = ()
+
+    @property
+    def schema(self) -> dict[str, object]:
+        properties = {
+            name: {"type": "string"} | ({"description": text} if text else {}) for name, text in self.arguments.items()
+        }
+        return {"type": "object", "properties": properties} | (
+            {"required": list(self.required)} if self.required else {}
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so the JSON may be broken
+    extra_content: object = None  # the provider's own, which it wants back
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments})"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A model's tool calls, each with its result."""
+
+    calls: tuple[ToolCall, ...]
+    results: tuple[str, ...]
+    text: str = ""
+    reasoning: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     model: str
     messages: tuple[ChatMessage, ...]
@@ -46,11 +84,16 @@ class Request:
     max_tokens: int | None = None
     json_schema: dict[str, object] | None = None  # a wish: the answer may still be broken JSON
     background: bool = False  # nobody waits for it
+    tools: tuple[Tool, ...] = ()
+    steps: tuple[Step, ...] = ()  # they follow the messages
+    must_answer: bool = False  # the tools are only given so that the steps can be read
 
 
 @dataclass(frozen=True, slots=True)
 class Completion:
-    text: str  # never empty, and free of reasoning text
+    text: str  # free of reasoning text, and never empty unless there are calls
     prompt_tokens: int | None = None  # the provider's own counts, where it gives them
     completion_tokens: int | None = None
     truncated: bool = False  # it stopped at the output limit
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str | None = None  # that led to the calls, if the provider wants it back with their results

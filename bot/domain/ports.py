@@ -9,35 +9,54 @@ from bot.domain.commands import Answer, Call
 from bot.domain.messages import Incoming, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
+from bot.domain.turns import DIGEST
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+_CLOCK_DIFFERENCE = 600  # seconds between our clock and a platform's
+_DIGEST_DELAY = 86_400  # no digest is posted later than this
+
+
+def digest_window(request_id: str) -> tuple[int, int] | None:
+    """The times, by the platform's clock, between which a digest's posts lie. None for a message's id."""
+    if not request_id.startswith(DIGEST):
+        return None
+    due = int(request_id.removeprefix(DIGEST))
+    return due - _CLOCK_DIFFERENCE, due + _DIGEST_DELAY
+
 
 class Sender(Protocol):
-    """Writes Markdown to a platform, pinging nobody. Raises PlatformError, or CannotPostError if it never can."""
+    """Writes Markdown to a platform, pinging nobody. Raises PlatformError, or CannotPostError if it never can.
+
+    A `request_id` is the id of the message that is answered. A digest answers none: its `request_id` is `DIGEST` and
+    the time when it was due, which other channels' digests may share, and its text begins with `DIGEST_MARK`.
+    """
 
     edit_interval: float  # the least seconds between two edits of one growing reply
     edits_per_second: float  # what all growing replies together may use
 
     def split(self, text: str) -> list[str]:
-        """Parts that each fit one post or edit, once escaped."""
+        """Parts that each fit one post or edit, with all that the sender escapes or adds."""
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
-        """Posts one part of the reply to a message, and returns the post's id."""
+        """Posts one part of a reply or a digest, counted from 0, and returns the post's id."""
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
-        """False if somebody has deleted the post."""
+        """Replaces the text of a post that `post` or `find_posts` named. False if somebody has deleted it."""
 
     async def delete(self, place: Place, post_id: str) -> None:
         """A post that is already gone is no error."""
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
-        """The ids of the parts already posted for a message, in order: asked after a crash or an unconfirmed send."""
+        """The ids of the parts already posted for a request, in order: asked after a crash or an unconfirmed send.
+
+        The caller overwrites or deletes them. A digest's are looked for only within its `digest_window`.
+        """
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        """Shows a sign of work on a message (renewed every few seconds), or takes it away."""
+        """Shows a sign of work on a message (renewed every few seconds), or takes it away. A digest has none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +98,7 @@ class Channel:
     problem: str = ""  # why the bot cannot read its past, with the cure
     must_join: bool = False  # the bot is not in it, and may join by itself
     sealed: bool = False  # it feeds no other channel, whoever reads that
+    forum: bool = False  # it holds only threads, so nothing can be posted in it
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,6 +217,13 @@ class Model(Protocol):
     def takes_images(self, model: str) -> bool: ...
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class ToolModel(Protocol):
+    """What a Model adds if it can be offered tools."""
+
+    def takes_tools(self, model: str) -> bool: ...
 
 
 class Embedder(Protocol):

@@ -9,6 +9,8 @@ from bot.domain.model_calls import Completion
 
 POSTINGS = 8000  # the newest holders of a term that are read
 OPENING = 300  # the characters of a message in which the name of whom it addresses is sought
+AUTO_ANSWER, AUTO_ANSWER_UNPOSTED = "auto-answer", "auto-answer, not posted"  # purposes in `usage`
+
 JobsDue = tuple[tuple[JobKind, float], ...]  # background work, with the time at which each is due
 Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
 
@@ -35,6 +37,7 @@ class Selection:
     author_id: str = ""
     external_ids: tuple[str, ...] = ()
     before: float | None = None
+    digests: bool = False  # with `before`: those, in place of what members wrote
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,11 @@ class SummaryNode(NamedTuple):
     share: int | None = None  # the tokens that a digest was made to fit
 
 
+class ChunkNotes(NamedTuple):
+    message_ids: Sequence[int]
+    notes: Sequence[tuple[str, Sequence[int]]]  # each with the ids of the messages that it cites
+
+
 @dataclass(slots=True)
 class CallUsage:
     """One call's cost: our own count, until the provider gives its own."""
@@ -98,7 +106,9 @@ class CallUsage:
 
     def settle(self, completion: Completion, count: Count) -> None:
         self.prompt_tokens = completion.prompt_tokens or self.prompt_tokens
-        self.completion_tokens = completion.completion_tokens or count(completion.text)
+        self.completion_tokens = completion.completion_tokens or count(
+            "".join([completion.text, *map(str, completion.calls)])
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,8 +11,9 @@ from bot.domain.records import Settings
 from bot.moved import keeps_old_names
 
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
+DIGEST = "digest:"  # with its time in whole seconds, stands for the request that a digest does not have
 REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
-SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted", "cited"]
+SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted", "cited", "read"]
 _MINUTE = 60
 
 
@@ -81,6 +82,7 @@ class Turn:
     owner: str
     request: Message | None  # None: erased since
     reply: Message | None  # generated, but perhaps not delivered
+    unasked: bool = False  # a digest or an automatic answer, which never ends in a notice
 
 
 class Source(NamedTuple):

@@ -19,7 +19,11 @@ def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[
         if retention := core.config.rules.policy(Place(channel), stored).retention:
             by_retention[retention].append(pool)
     now = core.clock()
-    return [Selection(server, pools=tuple(group), before=now - seconds) for seconds, group in by_retention.items()]
+    return [
+        Selection(server, pools=tuple(group), before=now - seconds, digests=digests)
+        for seconds, group in by_retention.items()
+        for digests in (False, True)
+    ]
 
 
 async def pools_of(core: Core, server: str) -> dict[str, str]:

@@ -1,9 +1,10 @@
-"""What a prompt or an answer shows of memory is read here. It only reads, and only what its reach allows."""
+"""What a prompt or an answer shows of memory is read here. It reads only what its reach allows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.concurrency.threads import off_loop
+from bot.domain import limits
 from bot.domain.audience import Filter, Reach
 from bot.domain.conversations import Label, Labels
 from bot.domain.facts.fact import Fact
@@ -12,6 +13,10 @@ from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import Trace
 from bot.memory import pointers
+from bot.memory.catch_up.chunks import in_reading_order
+from bot.memory.catch_up.notes import NoteTaker
+from bot.memory.catch_up.period import Period, fitted, period_of
+from bot.memory.catch_up.reading import Reading
 from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
 from bot.memory.search.query import read_query
@@ -19,6 +24,7 @@ from bot.memory.search.recall import Recall
 from storage.store import Store
 
 ANY = Filter()
+_SHORT_MATCH = 30  # tokens, with its heading
 _NOTES = 3  # that one question finds
 
 
@@ -63,6 +69,48 @@ class Reader:
             if answer or message.id not in answers
         ][:limit]
 
+    async def recalled(self, question: Message, tokens: int, only: Filter = ANY) -> list[Message]:
+        """Best first, and more than fit `tokens`. Without a filter they are ranked as for a prompt."""
+        if only == ANY:
+            found = await self.notes(question, self.reach.pools)
+            found += await self.recall.rank(question, self.reach, (), tokens=tokens, timezone=self.timezone)
+        else:
+            matches = await self.search(question, tokens // _SHORT_MATCH + 1, only)
+            found = [one.message for match in matches for one in (match, match.answer) if one]
+        return [message for message in found if self.reach.only_session in ("", message.session)]
+
+    async def count(self, question: Message, only: Filter = ANY) -> int:
+        """The other messages of members and apps that hold all of its words, up to just past `LOOKUP_COUNT`."""
+        words = list(dict.fromkeys(terms(question.text, syllables=False)))
+        return await self.store.search.count(self.reach, words, only, question.id, limits.LOOKUP_COUNT + 1)
+
+    async def read(self, only: Filter, limit: int, *, from_start: bool) -> tuple[list[Message], int]:
+        """A period's messages from its start on or from its end back, and how many it holds."""
+        return await self.store.history.stretch(self.reach, only, limit, from_start)
+
+    def reaches(self, place: Place) -> bool:
+        return within(self.reach, place)
+
+    async def holds_answer(self, question: Message) -> bool:
+        return await self.recall.holds_answer(question, self.reach, timezone=self.timezone)
+
+    async def catch_up(
+        self, only: Filter, taker: NoteTaker, tokens: int, unstored: Sequence[Message] | None = None
+    ) -> Period:
+        """Every message of a period, as points that fit `tokens`.
+
+        The notes that it makes are stored, unless it is given this session's `unstored` messages too.
+        """
+        held, more = await self.store.history.period(self.reach, only, limits.CATCH_UP_MESSAGES, taker.most)
+        held = [message for message in held if message.id <= taker.newest_id]
+        messages = [*held, *(one for one in unstored or () if _passes(one, only) and self.reach.pools)]
+        places = {self.place.session: self.place} | await self.store.history.places(list({m.session for m in held}))
+        reading = Reading(self.store, self.reach, places, self.timezone, taker, keep=unstored is None)
+        await reading.run(messages := await off_loop(20 * len(messages), in_reading_order, messages, places))
+        labels = await self.labels(list(reading.read.values()))
+        period = period_of(reading, messages, labels, self.reach.names.get(self.place.channel, ""), more)
+        return period if period.unread > len(period.messages) else await fitted(period, self.store, taker, tokens)
+
     async def notes(self, question: Message, pools: Sequence[str]) -> list[Message]:
         """Those that hold two of the question's words, or half of them. They are few, so they need no index."""
         if not pools or not (notes := await self.allowed(await self.store.history.notes_in(pools))):
@@ -101,9 +149,8 @@ class Reader:
         for kind, messages in trace.sources.items():
             in_reach = [m for m in messages if kind in ("note", "quoted") or within(self.reach, places[m.session])]
             sources[kind] = await self.allowed(in_reach)
-        withheld = sum(
-            len(trace.sources[kind]) - len(sources[kind]) for kind in sources if kind not in ("batch", "cited")
-        )
+        given, shown = ({m.id for kind in of if kind != "batch" for m in of[kind]} for of in (trace.sources, sources))
+        withheld = len(given - shown)
         prompt = None if withheld or (self.reach.only_author and trace.summarised) else trace.prompt
         return Explanation(replace(trace, sources=sources, prompt=prompt), places, withheld)
 

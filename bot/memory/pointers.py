@@ -9,6 +9,7 @@ from bot.domain.conversations import GAP
 from bot.domain.links import message_links
 from bot.domain.messages import Message
 from bot.domain.places import Place
+from bot.memory.reach import within
 from storage.store import Store
 
 _LINKS, _CHANNELS = 5, 3  # that are followed in one question
@@ -39,6 +40,22 @@ async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[li
     return targets, await allowed(store, reach, around)
 
 
+async def linked_sessions(store: Store, reach: Reach, here: Place, text: str) -> list[str]:
+    """Those in reach that are linked to as a whole."""
+    sessions = [
+        one for link in islice(message_links(text, here), _LINKS) if not link.message_id for one in link.sessions
+    ]
+    return [session for session, place in (await store.history.places(sessions)).items() if within(reach, place)]
+
+
+def pools_named(reach: Reach, here: Place, name: str) -> set[str]:
+    """A channel that is out of reach looks the same as one that does not exist. This one brings this private thread."""
+    found = {session for session, known in reach.names.items() if known and name.casefold() in spellings(known)}
+    if not found and name.casefold() == "here":
+        found = {here.channel, here.pool} & {*reach.pools}
+    return found | {here.pool} if here.channel in found else found
+
+
 def named_channels(text: str, names: Mapping[str, str]) -> list[str]:
     """By "#news" or "the news channel"."""
     text = text[:_READ].casefold()
@@ -59,7 +76,7 @@ def _names(text: str, name: str) -> bool:
 
 
 async def newest(store: Store, reach: Reach, only: Filter, limit: int) -> list[Message]:
-    return await allowed(store, reach, await store.history.newest_in(reach.pools, only, limit))
+    return await allowed(store, reach, await store.history.newest_in(reach, only, limit))
 
 
 async def just_above(store: Store, reach: Reach, here: Place, question: Message) -> list[Message]:

@@ -33,7 +33,7 @@ async def find_reach(
 async def find_member_reach(store: Store, platforms: Platforms, place: Place, setting: str, member: str) -> Reach:
     """For an answer that only this member sees."""
     reader = platform.reader if (platform := platforms.get(place.platform)) else None
-    if setting == "server" and isinstance(reader, PastReader) and (others := set(await _others(store, place))):
+    if setting == "server" and isinstance(reader, PastReader) and not place.is_own_server:
         try:
             async with asyncio.timeout(2 * _TIMEOUT_SECONDS):
                 channels, readable = await reader.channels(place.server), await reader.readable_by(place.server, member)
@@ -42,7 +42,7 @@ async def find_member_reach(store: Store, platforms: Platforms, place: Place, se
         else:
             # The bot hears of no deletes in a channel that it cannot read.
             feeding = {one.place.session for one in channels if not (one.sealed or one.problem or one.must_join)}
-            wanted = (feeding & others & readable) | {place.channel}
+            wanted = (feeding & readable) | {place.channel}
             names = {one.place.session: one.name for one in channels if one.place.session in wanted}
             if place.channel in readable or not hides_past(platforms, place):
                 return Reach(place.server, tuple(dict.fromkeys([place.pool, place.channel, *names])), names=names)

@@ -28,11 +28,11 @@ class Sources:
     numbered: dict[int, Conversation] = field(default_factory=dict)  # what the model may cite
 
     def add(self, kind: SourceKind, messages: Iterable[Message]) -> None:
-        self.shown += [Shown(kind, message.session, message.id, message) for message in messages]
+        self.shown += [Shown(kind, message.session, message.id, message) for message in messages if message.id > 0]
 
     def add_conversations(self, recalled: Iterable[Conversation]) -> None:
         for conversation in recalled:
-            self.numbered[len(self.numbered) + 1] = conversation
+            self.numbered[self.next_number] = conversation
             self.add("recalled", conversation.messages)
             if opening := conversation.titled_by:
                 self.shown.append(Shown("recalled", opening.session, opening.id))
@@ -41,6 +41,10 @@ class Sources:
         for fact in facts:
             self.shown.append(Shown("fact", fact.session, fact.message_id))
             self.shown += [Shown("batch", fact.session, number) for number in fact.batch]
+
+    @property
+    def next_number(self) -> int:
+        return next(reversed(self.numbered), 0) + 1
 
     @property
     def ids(self) -> list[int]:

@@ -16,6 +16,7 @@ class Metrics:
         self.tokens = Counter("backscroll_tokens", "Tokens spent", ["purpose", "side"], registry=registry)
         self.turn_seconds = Histogram("backscroll_turn_seconds", "Time of a turn", buckets=_SECONDS, registry=registry)
         self.waiting = Gauge("backscroll_waiting_turns", "Messages waiting for a reply", registry=registry)
+        self.recall_bytes = Gauge("backscroll_recall_index_bytes", "Memory for recall's indexes", registry=registry)
         self.tasks = Gauge("backscroll_tasks", "Live asyncio tasks", registry=registry)
         self.connected = Gauge("backscroll_connected", "1 if events can arrive", ["platform"], registry=registry)
 

@@ -5,8 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from bot.concurrency.threads import off_loop
 from bot.domain.errors import BudgetError, StorageError
-from bot.domain.messages import Clock
+from bot.domain.messages import Clock, Count
+from bot.domain.model_calls import Completion, Request
+from bot.domain.ports import Model
 from bot.domain.records import CallUsage
 from bot.domain.transcript import day
 from bot.monitoring.metrics import Metrics
@@ -65,10 +68,18 @@ class Account:
         finally:
             try:
                 if paid or usage.completion_tokens:
-                    meter.metrics.spent(purpose, usage.prompt_tokens, usage.completion_tokens)
+                    meter.metrics.spent(usage.purpose, usage.prompt_tokens, usage.completion_tokens)
                     if not usage.recorded:
                         await meter.charge(usage)
             finally:
                 meter.in_flight[self.server] -= prompt_tokens
                 if not meter.in_flight[self.server]:
                     del meter.in_flight[self.server]
+
+
+async def billed_call(account: Account, model: Model, request: Request, purpose: str, count: Count) -> Completion:
+    tokens = sum([await off_loop(len(one.content), count, one.content) for one in request.messages])
+    async with account.spending(purpose, request.model, tokens) as usage:
+        completion = await model.complete(request)
+        usage.settle(completion, count)
+    return completion

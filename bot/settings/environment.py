@@ -43,7 +43,8 @@ class Config:
         "OPENAI_BASE_URL", HTTP, "", "any OpenAI-compatible server; with no key and no URL the embedded model answers")
     model: str = _variable("BACKSCROLL_MODEL", parsers.MODEL_NAME, "gpt-6-luna", "the model that replies")
     background_model: str = _variable(
-        "BACKSCROLL_BACKGROUND_MODEL", parsers.MODEL_NAME, "", "summarises and extracts; by default, the reply model")
+        "BACKSCROLL_BACKGROUND_MODEL", parsers.MODEL_NAME, "",
+        "writes summaries, facts and notes; by default, the reply model")
     reasoning_effort: str = _variable(
         "BACKSCROLL_REASONING_EFFORT", one_of("none", "minimal", "low", "medium", "high", "xhigh", "max", "default"),
         "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server",
@@ -67,6 +68,9 @@ class Config:
     embedding_model: str = _variable(
         "BACKSCROLL_EMBEDDING_MODEL", TEXT, "",
         "multilingual, for chat that is not all English, or another model's name or folder; a change re-indexes")
+    recall_memory: int = _variable(
+        "BACKSCROLL_RECALL_MEMORY", whole(1, 1_000_000), 128,
+        "megabytes for recall's indexes, besides the largest; 250,000 messages take about 128", kw_only=True)
     cache: Path = _variable(
         "BACKSCROLL_CACHE", Kind("a folder", lambda text: Path(text).expanduser()), user_cache_path("backscroll"),
         "holds converted models; by default, in the user's cache folder")
@@ -111,7 +115,7 @@ class Config:
 
 
 VARIABLES = {entry.metadata["variable"]: entry for entry in fields(Config) if entry.metadata}
-_DEFAULTS = {f"BACKSCROLL_DEFAULT_{setting.attribute.upper()}": setting for setting in SETTINGS.values()}
+_DEFAULTS = {f"BACKSCROLL_DEFAULT_{one.attribute.upper()}": one for one in SETTINGS.values() if not one.channel_only}
 _CEILINGS = {f"BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}": SETTINGS[name] for name in CAPPED}
 
 

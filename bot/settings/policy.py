@@ -10,6 +10,7 @@ from bot.domain.places import Place
 from bot.domain.records import Stored
 from bot.settings import parsers
 from bot.settings.parsers import Kind, one_of, or_none, whole
+from bot.settings.schedules import SCHEDULE, Schedule
 
 STRATEGY_NAMES = (
     "hybrid", "buffer", "window", "token-buffer", "summary", "summary-buffer", "vector", "graph", "entity",
@@ -25,6 +26,7 @@ class Setting:
     kind: Kind
     meaning: str
     server_only: bool = False
+    channel_only: bool = False
 
     @property
     def attribute(self) -> str:
@@ -58,9 +60,12 @@ SETTINGS = {
             "the server's budget; once it is spent, no call starts",
             True,
         ),
+        Setting("digest", "off", or_none("off", SCHEDULE), "when this channel gets a digest", channel_only=True),
+        Setting("auto-answer", "off", parsers.SWITCH, "answer new questions unasked, if memory holds the answer"),
+        Setting("lookups", "2", whole(0, 8), "rounds of tool calls that a `hybrid` reply may make"),
     )
 }
-CAPPED = ("k", "tokens", "member-rate", "daily-tokens")
+CAPPED = ("k", "tokens", "member-rate", "daily-tokens", "lookups")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +88,9 @@ class Policy:
     stream: bool
     member_rate: int | None
     daily_tokens: int | None
+    digest: Schedule | None = None
+    auto_answer: bool = False
+    lookups: int = 0
 
     def spell(self, name: str) -> str:
         """A setting's value as an admin would type it."""

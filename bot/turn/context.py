@@ -1,12 +1,13 @@
 """What the steps of a turn work with."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
 from bot.concurrency.tasks import Tasks
 from bot.core import Core
-from bot.domain.messages import Attachment, Incoming, Said
+from bot.domain.messages import Attachment, Entry, Incoming, Said
 from bot.domain.places import Place
 from bot.domain.turns import SessionState, Turn
 from bot.memory.prompt.layout import Question
@@ -19,6 +20,11 @@ from bot.turn.pacing import Pacer
 _MOST_NOTICES = 2_000  # side tasks under way; past this, a notice goes unsaid
 
 
+class Heard(list[Entry]):
+    def __init__(self, channel: str) -> None:
+        self.channel = channel
+
+
 class Shared:
     """What all the turns of one process share."""
 
@@ -26,8 +32,20 @@ class Shared:
         self.core, self.process = core, secrets.token_hex(6)
         self.gate, self.pacer, self.in_flight = FairGate(core.config.concurrency), Pacer(), InFlight()
         self.tasks = Tasks()  # notices and typing signs
+        self._heard = WeakValueDictionary[int, Heard]()
         core.on_erased.append(self.in_flight.announce)
         vars(core)["_turns"] = self  # for the released names, such as `core.gate`
+
+    def listen(self, channel: str) -> Sequence[Entry]:
+        """The messages of a channel and its threads from now on, for as long as the caller holds the result."""
+        heard = Heard(channel)
+        self._heard[id(heard)] = heard
+        return heard
+
+    def hear(self, place: Place, said: Said) -> None:
+        for heard in self._heard.values():
+            if heard.channel == place.channel:
+                heard.append(Entry(place, said))
 
     def say(self, place: Place, notice: str, message_id: str, *, beside_reply: bool = False) -> None:
         """A notice stands in for the message's reply, unless it is `beside_reply`."""
@@ -48,6 +66,8 @@ class Extras:
     reread: bool = False  # its thread, even if the bot knows of nothing new there
     deleted: bool = False  # the unstored request was; an edit replaces it
     private: bool = False  # the reply is a command's answer, which the asker alone sees
+    written: str = ""  # an unasked reply as members see it, with its links
+    is_wanted: Callable[[Core], Awaitable[bool]] | None = None  # of an unasked reply
 
 
 @dataclass(slots=True)
@@ -61,6 +81,7 @@ class OpenTurn:
     memory_limit: int | None = None  # in tokens, once the model's server has refused a longer prompt
     shrinks: int = 0
     read_from: Incoming | None = None  # the version of an unstored request that `row` holds
+    kept: bool = False  # its reply has been stored
     question: Question | None = None  # kept for an attempt with a shorter prompt
     delivery: Delivery = field(init=False)
 
@@ -83,4 +104,4 @@ class OpenTurn:
     @property
     def policy(self) -> Policy:
         policy = self.core.policy(self.place, self.state.settings)
-        return replace(policy, strategy="hybrid", stream=False) if self.extras.private else policy
+        return replace(policy, strategy="hybrid", stream=False) if self.extras.private or self.row.unasked else policy

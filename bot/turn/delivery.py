@@ -86,8 +86,8 @@ class Delivery:
                 await asyncio.sleep(pause)
         return None
 
-    async def finish_or(self, text: str | None, notice: str) -> bool:
-        """Shows the text or, if the platform will not take that, the notice. Returns whether the text went up.
+    async def finish_or(self, text: str | None, notice: str | None) -> bool:
+        """Shows the text or, if the platform will not take that, any notice. Returns whether the text went up.
 
         Raises PlatformError only in an outage, when the notice fails too in a way that may pass.
         """
@@ -97,6 +97,12 @@ class Delivery:
         except Exception as error:
             report(f"Posting a reply in {self._place.session}", error)
             may_pass = isinstance(error, PlatformError) and not isinstance(error, CannotPostError)
+            if notice is None and may_pass:
+                raise
+        if notice is None:
+            with suppress(PlatformError):
+                await self._sync([])  # whole, or not at all
+            return False
         try:
             await self._show_notice(notice)
         except CannotPostError:

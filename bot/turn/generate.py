@@ -7,7 +7,7 @@ from functools import partial
 from bot.concurrency.threads import off_loop
 from bot.domain.citations import with_links, without_numbers
 from bot.domain.conversations import Conversation
-from bot.domain.errors import ContextOverflowError
+from bot.domain.errors import ContextOverflowError, StaleError
 from bot.domain.messages import Author, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
@@ -17,7 +17,7 @@ from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
 from bot.memory.prompt.layout import Prompt
 from bot.memory.sources import Sources
 from bot.turn.context import OpenTurn
-from bot.turn.in_flight import StaleError, Watch
+from bot.turn.in_flight import Watch
 
 log = logging.getLogger(__name__)
 BOT = Author(BOT_SPEAKER, "Backscroll", is_bot=True, is_self=True)
@@ -31,24 +31,31 @@ class ShortenedError(Exception):
 async def check_sources(turn: OpenTurn, sources: Sources, watch: Watch) -> None:
     watch.depend_on(sources.ids, turn.place.session if sources.summarised else "")
     # The request, its quote and the notes were read before the wait for the gate.
-    if turn.shared.in_flight.may_have_missed(turn.state.read_at) or turn.extras.unstored:
+    if turn.shared.in_flight.may_have_missed(turn.state.read_at) or turn.extras.unstored or turn.row.unasked:
         await _require_unchanged(turn, sources)
 
 
-def charging(turn: OpenTurn, prompt: Prompt) -> AbstractAsyncContextManager[CallUsage]:
+def charging(turn: OpenTurn, prompt: Prompt, purpose: str) -> AbstractAsyncContextManager[CallUsage]:
     account = turn.core.account(turn.place, turn.state.settings, prompt.question.author_id)
-    return account.spending("ask" if turn.extras.private else "reply", turn.policy.model, prompt.tokens)
+    return account.spending(purpose, turn.policy.model, prompt.tokens)
 
 
 async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Completion:
     policy = turn.policy
     links = {number: _link(turn, number, one) for number, one in prompt.sources.numbered.items()}
     turn.delivery.render = partial(with_links, links=links)
-    request = Request(policy.model, prompt.messages, policy.temperature)
+    request = Request(
+        policy.model,
+        prompt.messages,
+        policy.temperature,
+        tools=prompt.tools,
+        steps=prompt.steps,
+        must_answer=prompt.must_answer,
+    )
     try:
         completion = await turn.core.model.complete(request, turn.delivery.grow if policy.stream else None)
     except ContextOverflowError:
-        if not prompt.memory_tokens or turn.memory_limit == 0:
+        if not (prompt.memory_tokens or prompt.tools) or turn.memory_limit == 0:
             raise
         log.warning("%s refused %d tokens; set BACKSCROLL_CONTEXT_WINDOW lower", policy.model, prompt.tokens)
         turn.shrinks += 1
@@ -95,6 +102,7 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
         core.work_due.set()
     if not kept:
         raise StaleError
+    turn.kept = True
     return None
 
 

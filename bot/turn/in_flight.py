@@ -6,13 +6,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
+from bot.domain.errors import StaleError
 from bot.domain.records import Erased
 
 _MOMENT = 0.05  # seconds: no more than passes anyway between a check and the call that it guards
-
-
-class StaleError(Exception):
-    """The prompt holds something that has been erased or edited."""
 
 
 class Watch:

@@ -12,6 +12,7 @@ from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Incoming, Said
 from bot.domain.turns import Admission, IntakeState
 from bot.settings.policy import Policy
+from bot.turn import auto_answer
 from bot.turn.context import Extras, Shared
 from bot.turn.follow_ups import is_for_another
 from bot.turn.scheduler import Scheduler
@@ -31,6 +32,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     state = await core.store.turns.intake_state(incoming.place, said.author.id)
     place = state.place
     policy = core.policy(place, state.settings)
+    scheduler.shared.hear(place, said)
     if state.absent:  # an event from there shows that the bot is back
         await core.store.absences.mark(place.server, [place.channel], core.clock())
         core.recheck_due.set()
@@ -99,6 +101,8 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
         images = [pictures(all_files(one)) if one and sees else [] for one in (said, quoted)]
         unstored = incoming if admission is Admission.UNSTORED else None
         scheduler.submit(place, said.id, Extras(images[0], images[1], unstored, withheld, reread), turn)
+    elif admission is Admission.STORED:
+        auto_answer.consider(scheduler, incoming, policy)
     return admission is not Admission.OUTDATED
 
 

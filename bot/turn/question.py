@@ -14,6 +14,7 @@ from bot.memory.prompt.build import build
 from bot.memory.prompt.layout import Prompt, Question, guide
 from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
+from bot.memory.strategies.recall import matches_alone
 from bot.settings.policy import Policy
 from bot.turn.context import OpenTurn
 from bot.turn.threads import ThreadContext, find_message, read_thread
@@ -51,12 +52,18 @@ async def build_prompt(
     most: int | None = None,
     *,
     private: bool = False,
+    unasked: str = "",
 ) -> Prompt:
-    """`most` caps the memory further, for a server that has refused a longer prompt."""
+    """`most` caps the memory further, for a server that has refused a longer prompt.
+
+    `unasked` is the guide for an answer that must cite its sources.
+    """
     asker, strategy = question.message.author_id, STRATEGIES[policy.strategy]
+    strategy = replace(strategy, select=matches_alone) if unasked else strategy
     recalls = "vectors" in strategy.derives
     named = recalls and "#" in question.message.text
     reader = await open_reader(core, state, policy, asker, wide=strategy.reaches, named=named, private=private)
     if not core.config.embedded:  # which cannot follow it
-        policy = replace(policy, persona=f"{policy.persona}\n\n{guide(recalls)}")
-    return await build(reader, state, policy, question, core.model.context_window(policy.model), core.count, most)
+        policy = replace(policy, persona=f"{policy.persona}\n\n{unasked or guide(recalls)}")
+    window = core.model.context_window(policy.model)
+    return await build(reader, state, policy, question, window, core.count, most, strategy)

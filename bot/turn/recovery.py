@@ -7,15 +7,16 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from bot.concurrency.tasks import report
-from bot.domain import notices
-from bot.domain.errors import BudgetError, DisconnectedError, ModelError, PlatformError, StorageError
+from bot.domain import limits, notices
+from bot.domain.errors import BudgetError, DisconnectedError, ModelError, PlatformError, StaleError, StorageError
+from bot.domain.messages import Message
 from bot.domain.model_calls import Completion
-from bot.domain.turns import UNSENT, Turn
+from bot.domain.turns import DIGEST, UNSENT, Turn
 from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.build import TooLongError
 from bot.turn.context import OpenTurn
 from bot.turn.generate import ShortenedError
-from bot.turn.in_flight import StaleError
+from bot.turn.kinds import NothingToSayError
 from bot.turn.question import unstored
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,8 @@ async def handling_outages(turn: OpenTurn) -> AsyncIterator[None]:
         log.warning("No reply can be posted in %s: %s", turn.place.session, error)
         await _erase_unseen_reply(turn)
     except StorageError as error:
-        if not (stored and isinstance(error, DisconnectedError)):  # then another process may have the turn
+        taken_elsewhere = stored and isinstance(error, DisconnectedError)  # or it may be
+        if not (taken_elsewhere or turn.row.unasked):
             with suppress(PlatformError):
                 await turn.delivery.finish(notices.DATABASE_DOWN if stored else notices.FAULT)
         raise
@@ -62,10 +64,12 @@ async def handling_outages(turn: OpenTurn) -> AsyncIterator[None]:
 async def reply_or_notice(turn: OpenTurn, attempt: Attempt) -> str | None:
     """None if the request has been erased, or the bot has been told not to respond."""
     try:
-        text = await _reply(turn, attempt)
+        text = await (_stored_unasked(turn) if turn.row.unasked else reply(turn, attempt))
     except (StorageError, TakenOverError):
         raise
     except Exception as error:
+        if turn.row.unasked:
+            raise
         report(f"The reply in {turn.place.session}", error)
         turn.core.metrics.turns.labels("failed").inc()
         return notices.failed(error) if isinstance(error, ModelError | BudgetError | TooLongError) else notices.FAULT
@@ -74,7 +78,7 @@ async def reply_or_notice(turn: OpenTurn, attempt: Attempt) -> str | None:
 
 
 async def deliver(turn: OpenTurn, text: str | None) -> None:
-    if not await turn.delivery.finish_or(text, notices.NOT_ALLOWED):
+    if not await turn.delivery.finish_or(text, None if turn.row.unasked else notices.NOT_ALLOWED):
         await _erase_unseen_reply(turn)
 
 
@@ -87,25 +91,47 @@ async def close(turn: OpenTurn) -> Turn | None:
     return following
 
 
-async def _reply(turn: OpenTurn, attempt: Attempt) -> str | None:
+async def _stored_unasked(turn: OpenTurn) -> str | None:
+    """After a long outage, or once it is not wanted, it is dropped, unless a part of it is up already."""
+    row, sender = turn.row, turn.core.platforms[turn.place.platform].sender
+    late = limits.DIGEST_LATE_SECONDS if row.request_id.startswith(DIGEST) else limits.ANSWER_SECONDS
+    unwanted = turn.extras.is_wanted and not await turn.extras.is_wanted(turn.core)
+    if (unwanted or turn.core.clock() - row.created > late) and not await sender.find_posts(turn.place, row.request_id):
+        await _erase_unseen_reply(turn)
+        return None
+    return row.reply and (turn.extras.written or await _with_sources(turn, row.reply))
+
+
+async def _with_sources(turn: OpenTurn, stored: Message) -> str:
+    """A reply is stored without its numbers, so one that is posted after a crash has its links at the end."""
+    cited = await turn.core.store.traces.cited(stored.id)
+    places = await turn.core.store.history.places([message.session for message in cited])
+    links = filter(None, (turn.core.link(places[one.session], one.external_id) for one in cited if one.role != "note"))
+    return "\n\n".join(filter(None, [stored.text, "".join(f"[[{n}]]({link})" for n, link in enumerate(links, 1))]))
+
+
+async def reply(turn: OpenTurn, attempt: Attempt) -> str | None:
     unanswered = turn.row.request and not turn.row.reply
     if turn.may_have_posted and unanswered and turn.core.clock() - turn.row.created > EXPIRY:
         return notices.EXPIRED
-    if not turn.extras.private:
+    if not (turn.extras.private or turn.row.unasked):
         turn.shared.tasks.spawn("A typing sign", turn.delivery.show_typing())
     if turn.extras.unstored:
         await _read_again(turn)
     attempts = 0
     while attempts < _ATTEMPTS:
         if turn.row.reply or not turn.row.request or not turn.policy.respond:
-            return turn.row.reply.text if turn.row.reply else None
+            return turn.row.reply and await _with_sources(turn, turn.row.reply)
         try:
             with suppress(ShortenedError):
                 completion = await attempt(turn)
                 return completion.text + notices.TRUNCATED * completion.truncated
+        except NothingToSayError:
+            return None
         except StaleError:
             attempts += 1
-            turn.delivery.grow("")
+            if turn.policy.stream:
+                turn.delivery.grow("")
             await _read_again(turn)
     return notices.KEPT_CHANGING
 
@@ -119,6 +145,10 @@ async def _read_again(turn: OpenTurn) -> None:
         request = await unstored(turn.core, incoming.place, incoming.said.author, incoming.said.full_text())
         state = await turns.session_state(incoming.place)
         turn.row = replace(turn.row, state=state, request=request._replace(reply_to=incoming.said.reply_to))
+    elif turn.row.unasked:  # it has no row yet. A question that was edited is left alone
+        asked = turn.row.request
+        gone = asked and asked.id and not await turn.core.store.history.all_visible([asked.id])
+        turn.row = replace(turn.row, state=await turns.session_state(turn.place), request=None if gone else asked)
     elif (again := await turns.next(turn.place.session, turn.row.request_id)) and again.owner == turn.row.owner:
         turn.row = again
     else:

@@ -17,8 +17,9 @@ from bot.domain.places import Place
 from bot.domain.records import Settings
 from bot.domain.turns import SessionState, Turn
 from bot.turn.context import Extras, OpenTurn, Shared
+from bot.turn.kinds import Kind
 from bot.turn.recovery import LAST_POSTS, TakenOverError
-from bot.turn.run import take_turn
+from bot.turn.run import take_turn, write_unasked
 
 # Seconds, for processes that share a database.
 _POLL = 0.05  # between tries for a session that another process holds
@@ -59,11 +60,19 @@ class Scheduler:
     def submit(self, place: Place, request_id: str, extras: Extras, turn: Turn | None = None) -> None:
         idle = place.session not in self._queues
         queue = self._wake(place)
+        if request_id not in queue.waiting:
+            self._by_server[place.server] += 1
+            self.waiting += 1
         queue.waiting[request_id] = extras
         if idle and turn and turn.request_id == request_id:
             queue.first = turn
-        self._by_server[place.server] += 1
-        self.waiting += 1
+
+    async def speak_unasked(self, row: Turn, kind: Kind) -> str | None:
+        """Writes a reply beside the session's queue, so that no request waits for it. Only its posting takes a turn."""
+        text = await write_unasked(turn := OpenTurn(self.shared, row, Extras()), kind)
+        if turn.kept and text:
+            self.submit(turn.place, row.request_id, Extras(written=text, is_wanted=kind.is_wanted))
+        return text
 
     def resume(self, place: Place) -> None:
         """For turns that a dead or earlier process left open."""
@@ -92,8 +101,9 @@ class Scheduler:
         return [(queue, extras) for queue, extras in found if extras and extras.unstored]
 
     async def idle(self) -> None:
-        await self._tasks.wait()
-        await self.shared.tasks.wait()
+        while self._tasks or self.shared.tasks:  # each may start the other's
+            await self._tasks.wait()
+            await self.shared.tasks.wait()
 
     async def stop(self, grace: float) -> None:
         """Turns that do not end in time stay open in the database, for the next process."""

@@ -17,6 +17,7 @@ from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
+_SLICE = 100  # messages in one transaction, since every other writer waits for it
 _WINDOW_AN_IMAGE = 8_000  # tokens, so that images which the asker did not send never crowd out the question
 
 
@@ -50,7 +51,7 @@ async def read_thread(
         return ThreadContext(own_root)
     if (earlier := await earlier_messages(core, place, request_id)) is None:
         return ThreadContext(own_root)
-    await _store(core, state, policy, earlier, request.time)
+    await store_thread(core, state, policy, earlier, request.time, since_wipe=state.joined)
     if request_id == place.root_id:
         return ThreadContext()
     root = await find_message(core, place, place.root_id)
@@ -58,17 +59,21 @@ async def read_thread(
     return ThreadContext(root if images or not state.joined else own_root, images)
 
 
-async def _store(core: Core, state: SessionState, policy: Policy, earlier: Sequence[Said], until: float) -> None:
+async def store_thread(
+    core: Core, state: SessionState, policy: Policy, earlier: Sequence[Said], until: float, *, since_wipe: bool
+) -> None:
     # The bot's own posts are in the log already, or were left out of it on purpose.
     spoken = [said for said in earlier if not said.author.is_self and command_words(said.text) is None]
-    wanted = await core.store.log.lacking(state.place, spoken, since_wipe=state.joined)
+    wanted = await core.store.log.lacking(state.place, spoken, since_wipe=since_wipe)
     sees = core.model.takes_images(policy.model)
     if not (wanted or state.has_unread):
         return
     read = await asyncio.gather(*(with_attachments(one, sees) for one in wanted if one.full_text() or one.attachments))
-    count = await core.prepare(state.place.server, *(said.full_text() for said in read))
     jobs_due = core.jobs_due([kind for kind in core.derivations(policy) if kind != "summary"])
-    await core.store.log.fetched(state.place, read, count, jobs_due, joined=True, read_until=until)
+    for start in range(0, len(read) or 1, _SLICE):
+        part, last = read[start : start + _SLICE], start + _SLICE >= len(read)
+        count = await core.prepare(state.place.server, *(said.full_text() for said in part))
+        await core.store.log.fetched(state.place, part, count, jobs_due, joined=last, read_until=until)
 
 
 async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:

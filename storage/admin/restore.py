@@ -92,7 +92,8 @@ class Comparison:
         """Turns that were under way at the backup and have ended since, each with its reply's post if that is kept."""
         found = self._rows(
             "SELECT session, external_id, (SELECT external_id FROM present.log r WHERE r.session = t.session "
-            "AND r.position = t.position AND r.reply_to = t.external_id AND r.origin = 'own' AND r.hidden = 0) "
+            "AND r.position = t.position AND coalesce(r.reply_to, t.external_id) = t.external_id "
+            "AND r.origin = 'own' AND r.hidden = 0) "
             "FROM main.turns t WHERE session IN (SELECT session FROM present.sessions) "
             "AND (session, external_id) NOT IN (SELECT session, external_id FROM present.turns)"
         )

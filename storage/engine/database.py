@@ -57,7 +57,7 @@ class Database(Protocol):
         """Returns once the change is durable. On any error nothing changes. Raises StorageError."""
 
     def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
-        """Says whether this process alone now holds the key. It never waits, and a dead process holds nothing."""
+        """Says whether this caller alone now holds the key. It never waits, and a dead process holds nothing."""
 
     async def scrub(self) -> bool:
         """Takes deleted bytes out of the files. False if it must be tried again."""

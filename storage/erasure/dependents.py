@@ -3,24 +3,21 @@
 import json
 from bisect import bisect_left, insort
 from collections import defaultdict
+from functools import partial
 
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from storage.engine.database import Tx
 from storage.erasure.repeated_words import RepeatedWords
-from storage.erasure.source_links import above, links
+from storage.erasure.source_links import above, bind, links
 from storage.tables import erased_sources
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
     """A WHERE clause on the log, as `m`, written so that its indexes are used."""
     parameters: list[object] = []
-
-    def bound(value: object) -> str:
-        parameters.append(value)
-        return f"${len(parameters)}"
-
+    bound = partial(bind, parameters)
     clauses = ["m.hidden = 0"]
     if selection.author_id:
         server, author = bound(selection.server), bound(selection.author_id)
@@ -35,7 +32,8 @@ def condition(selection: Selection) -> tuple[str, list[object]]:
     if selection.external_ids:
         clauses.append(f"m.external_id IN [{bound(list(selection.external_ids))}]")
     if selection.before is not None:  # the bot's own replies go with their requests
-        clauses.append(f"m.position < {bound(selection.before)} AND m.origin <> 'own'")
+        which = "m.origin = 'own' AND m.reply_to IS NULL" if selection.digests else "m.origin <> 'own'"
+        clauses.append(f"m.position < {bound(selection.before)} AND {which}")
     return " AND ".join(clauses), parameters
 
 
@@ -80,11 +78,11 @@ class Dependents:
     async def _select(self, tx: Tx, selection: Selection, after: int) -> None:
         where, parameters = condition(selection)
         if self._new:  # a newer edit may have come between
-            parameters.append(self._new.edited)
-            where += f" AND m.edited <= ${len(parameters)}"
+            where += f" AND m.edited <= {bind(parameters, self._new.edited)}"
         text = "''" if self.thorough else "(SELECT body FROM texts WHERE texts.id = m.text_slot)"
         columns = f"m.id, m.session, m.external_id, m.position, m.role, {text}"
-        found = await tx.rows(f"SELECT {columns} FROM {above('log', 'id', after)} m WHERE {where}", *parameters)
+        log = above("log", "id", after, parameters)
+        found = await tx.rows(f"SELECT {columns} FROM {log} m WHERE {where}", *parameters)
         for number, session, external_id, position, role, said in sorted(found, key=lambda row: row[0]):
             self.selected.add(number)
             self._add(number, session)
@@ -112,13 +110,12 @@ class Dependents:
         return Selection(server, sessions=tuple(roots), external_ids=tuple(roots.values())) if roots else None
 
     async def _add_direct_replies(self, tx: Tx, after: int) -> None:
-        by_id = self.selection.external_ids
-        found = await tx.rows(
-            f"SELECT id, session, reply_to FROM {above('log', 'id', after)} m "
-            "WHERE session IN [$1] AND position >= $2 AND role = 'assistant' AND hidden = 0"
-            + (" AND reply_to IN [$3]" if by_id else ""),
-            list(self._requests), self._earliest, *([list(by_id)] if by_id else []),
-        )  # fmt: skip
+        parameters: list[object] = [list(self._requests), self._earliest]
+        where = "session IN [$1] AND position >= $2 AND role = 'assistant' AND hidden = 0"
+        if by_id := self.selection.external_ids:
+            where += f" AND reply_to IN [{bind(parameters, list(by_id))}]"
+        log = above("log", "id", after, parameters)
+        found = await tx.rows(f"SELECT id, session, reply_to FROM {log} m WHERE {where}", *parameters)
         for number, session, reply_to in found:
             if reply_to in self._requests[session]:
                 self._add(number, session)

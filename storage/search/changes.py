@@ -1,7 +1,8 @@
 """What pools have gained and lost since a cursor, so that a `ChannelIndex` can follow any process's writes."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from bot.domain.records import OPENING, Changes, Cursor
 from bot.domain.text.message_traits import BY_BOT
@@ -9,11 +10,12 @@ from storage.engine.database import Tx
 from storage.search import vectors
 from storage.tables.rows import TERMS_ID, last_id, leading
 
-_MESSAGES, _VECTORS = 25_000, 8192  # in one answer
+_MESSAGES, _VECTORS = 4096, 4096  # in one answer
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
 
 
 async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
+    """Losses never wait for a later answer, so a message that moves leaves one pool before it joins the other."""
     sql = f"""
         SELECT p.value, {last_id(tx, "p.value")}, {vectors.last_embedded(tx, "p.value", "$2")},
             coalesce((SELECT max(number) FROM erasures WHERE pool = p.value), 0)
@@ -22,36 +24,49 @@ async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, 
     found, room = {}, _MESSAGES
     for pool, *ends in await tx.rows(sql, json.dumps(list(cursors)), model):
         cursor, head = cursors[pool], Cursor(*ends)
-        if room <= 0:
-            found[pool] = Changes(cursor, False, (), (), (), True)
-        elif head != cursor:
-            found[pool] = await _changes(tx, pool, model, cursor, head)
+        if head != cursor:
+            found[pool] = await _changes(tx, pool, model, cursor, head, has_room=room > 0)
             room -= len(found[pool].messages) + len(found[pool].vectors)
     return found
 
 
-async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor) -> Changes:
-    erased = await _erased(tx, pool, cursor.erasure, head.erasure) if cursor.message else []
-    if afresh := erased is None:
-        cursor = Cursor()
-    sql = f"""
+async def selected(tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str) -> dict[str, Changes]:
+    sql = "SELECT id, pool FROM log WHERE id IN [$1] AND pool || '' IN [$2]"
+    homes = {row[0]: row[1] for row in await tx.rows(sql, list(ids), list(pools))}
+    messages, embedded = defaultdict(list), defaultdict(list)
+    for row in await tx.rows(f"{_select(tx)} AND m.id IN [$1]", list(homes)):
+        messages[homes[row[0]]].append(row)
+    for pair in await vectors.of(tx, list(homes), model):
+        embedded[homes[pair[0]]].append(pair)
+    return {pool: Changes(Cursor(), False, (), rows, embedded[pool], False) for pool, rows in messages.items()}
+
+
+def _select(tx: Tx) -> str:
+    return f"""
         SELECT m.id, m.session, m.position, m.author_id, m.speaker, m.tokens,
             coalesce(terms.traits, 0) + CASE m.role WHEN 'assistant' THEN {BY_BOT} ELSE 0 END,
             m.external_id, m.reply_to, substr(m.text, 1, {OPENING})
-        FROM messages m LEFT JOIN terms ON {TERMS_ID[tx.dialect]} = m.id
-        WHERE {leading(tx, "m.pool", "$1")} AND m.id > $2 AND m.hidden = 0 AND m.role <> 'note'
-        ORDER BY m.pool, m.id LIMIT $3
+        FROM messages m LEFT JOIN terms ON {TERMS_ID[tx.dialect]} = m.id WHERE m.hidden = 0 AND m.role <> 'note'
     """
+
+
+async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor, *, has_room: bool) -> Changes:
+    erased = await _erased(tx, pool, cursor.erasure, head.erasure) if cursor.message else []
+    if afresh := erased is None:
+        cursor = Cursor()
+    if not has_room:
+        return Changes(cursor._replace(erasure=head.erasure), afresh, erased or [], (), (), True)
+    sql = f"""{_select(tx)} AND {leading(tx, "m.pool", "$1")} AND m.id > $2 ORDER BY m.pool, m.id LIMIT $3"""
     messages = await tx.rows(sql, pool, cursor.message, _MESSAGES) if head.message > cursor.message else []
+    if more_messages := len(messages) == _MESSAGES:
+        # No vector comes before its message, since it is by its message that an index forgets it.
+        head = head._replace(message=messages[-1][0], vector=min(head.vector, messages[-1][0]))
     new = []
     if head.vector > cursor.vector:
         new = await vectors.between(tx, pool, model, cursor.vector, head.vector, _VECTORS)
-    more_messages, more_vectors = len(messages) == _MESSAGES, len(new) == _VECTORS
-    reached = Cursor(
-        messages[-1][0] if more_messages else max(head.message, cursor.message),
-        new[-1][0] if more_vectors else max(head.vector, cursor.vector),
-        head.erasure,
-    )
+    if more_vectors := len(new) == _VECTORS:
+        head = head._replace(vector=new[-1][0])
+    reached = Cursor(max(head.message, cursor.message), max(head.vector, cursor.vector), head.erasure)
     return Changes(reached, afresh, erased or [], messages, new, more_messages or more_vectors)
 
 

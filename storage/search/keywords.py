@@ -1,11 +1,12 @@
 """The keyword index, and what recall reads. The databases only list who holds a term, so both rank alike."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping, MutableSequence, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 
 from bot.concurrency.threads import LONG, off_loop
-from bot.domain.audience import Reach
+from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS, Changes, Cursor
 from bot.domain.text.message_traits import traits
@@ -84,15 +85,16 @@ async def _between(tx: Tx, server: str, wanted: Sequence[str], after: int, befor
     return await tx.column(sql, match, after, before)
 
 
-async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = ()) -> list[int]:
-    """As one string, since a row for each id costs several times the search itself."""
+async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = (), after: int = 0) -> list[int]:
+    """Newest first. They come as one string, since a row for each id costs several times the search itself."""
     id = TERMS_ID[tx.dialect]
-    join, in_pools = ("CROSS JOIN log m", f"AND m.id = {id} AND m.pool IN [$3]") if pools else ("", "")
-    newest = f"ORDER BY {_ORDER[tx.dialect]} DESC LIMIT $2"
-    found = f"SELECT {id} AS id FROM terms {join} WHERE {_HOLDS[tx.dialect]} {in_pools} {newest}"
-    sql = f"SELECT string_agg(CAST(id AS TEXT), ' ') FROM ({found}) found"
-    listed = await tx.value(sql, match, limit, *([list(pools)] if pools else []))
-    return list(map(int, listed.split())) if listed else []
+    join, in_pools = ("CROSS JOIN log m", f"AND m.id = {id} AND m.pool IN [$4]") if pools else ("", "")
+    order = _ORDER[tx.dialect]
+    newer = f"{id if tx.dialect == 'sqlite' else order} > $3"
+    found = f"SELECT {id} AS id FROM terms {join} WHERE {_HOLDS[tx.dialect]} AND {newer} {in_pools}"
+    sql = f"SELECT string_agg(CAST(id AS TEXT), ',') FROM ({found} ORDER BY {order} DESC LIMIT $2) found"
+    listed = await tx.value(sql, match, limit, after, *([list(pools)] if pools else []))
+    return sorted(json.loads(f"[{listed or ''}]"), reverse=True)
 
 
 class Search(Tables):
@@ -111,24 +113,32 @@ class Search(Tables):
 
     @reads
     async def postings(
-        self, tx: Tx, server: str, wanted: Sequence[str], pools: Sequence[str] = ()
-    ) -> dict[str, list[int]]:
+        self, tx: Tx, server: str, wanted: Sequence[str], pools: Sequence[str] = (),
+        known: Mapping[str, MutableSequence[int]] | None = None,
+    ) -> dict[str, MutableSequence[int]]:  # fmt: skip
         """For each term, its newest holders in the server, or more slowly in some of its pools. Some may be hidden.
 
-        A list that was cut short also gets the older holders that have another of the terms.
+        A list that was cut short also gets the older holders that have another of the terms. Of a term whose list
+        is `known` from an earlier call, only the newer holders are read.
         """
         outdated = bool(await _outdated_below(tx, wanted))
         both, either = _OPERATORS[tx.dialect]
         keys = {term: f"({either.join(_keys(server, term, outdated))})" for term in wanted}
-        found = {term: await _newest(tx, key, POSTINGS, pools) for term, key in keys.items()}
-        common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: min(found[term]))
+        found: dict[str, MutableSequence[int]] = {}
+        for term, key in keys.items():
+            old = known.get(term, []) if known and not outdated else []
+            new = await _newest(tx, key, POSTINGS, pools, old[0] if old else 0)
+            ids = found[term] = old[:0]
+            ids.extend(new)
+            ids.extend(old[: POSTINGS - len(new)])
+        common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: found[term][-1])
         if rare := [keys[term] for term in wanted if 0 < len(found[term]) < POSTINGS]:
             for term in common[:_CROSSED]:
-                found[term] += await _newest(tx, f"{keys[term]}{both}({either.join(rare)})", _CROSSINGS, pools)
+                found[term].extend(await _newest(tx, f"{keys[term]}{both}({either.join(rare)})", _CROSSINGS, pools))
         elif len(common) > 1:
             shared = await _newest(tx, both.join(keys[term] for term in common[:_CROSSED]), _CROSSINGS, pools)
             for term in common[:_CROSSED]:
-                found[term] += shared
+                found[term].extend(shared)
         return found
 
     @reads
@@ -146,9 +156,45 @@ class Search(Tables):
         return {term: sorted(numbers, reverse=True) for term, numbers in holding.items()}
 
     @reads
+    async def count(self, tx: Tx, reach: Reach, wanted: Sequence[str], only: Filter, besides: int, most: int) -> int:
+        """The messages of members and apps that hold all these terms. A thread's root counts once."""
+        if not wanted:
+            return 0
+        outdated, (both, either) = bool(await _outdated_below(tx, wanted)), _OPERATORS[tx.dialect]
+        match = both.join(f"({either.join(_keys(reach.server, term, outdated))})" for term in wanted)
+        authors = [] if only.author_ids is None else [sorted(only.author_ids)]
+        sql = f"""
+            SELECT count(*) FROM (
+                SELECT DISTINCT m.pool, m.external_id, m.time FROM terms CROSS JOIN log m
+                WHERE {_HOLDS[tx.dialect]} AND m.id = {TERMS_ID[tx.dialect]} AND m.pool || '' IN [$2]
+                    AND $3 IN ('', m.session) AND $4 IN ('', m.author_id) AND m.hidden = 0 AND m.role = 'user'
+                    AND m.position >= $5 AND m.position < $6 AND m.id <> $7 {"AND m.author_id IN [$9]" * len(authors)}
+                LIMIT $8
+            ) found
+        """
+        where = (list(reach.pools), reach.only_session, reach.only_author, only.since, only.until, besides)
+        return int(await tx.value(sql, match, *where, most, *authors))
+
+    @reads
     async def changes(self, tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
         """For those of these pools that have changed."""
         return await pool_changes.since(tx, cursors, model)
+
+    @reads
+    async def backlog(self, tx: Tx, cursors: Mapping[str, Cursor], most: int) -> int:
+        """How many messages these pools have gained, counted up to `most`."""
+        # Given a plain `id > $2`, PostgreSQL may walk all servers' newer rows.
+        newer = "(pool, id) > ($1, $2) AND pool <= $1" if tx.dialect == "postgres" else "pool = $1 AND id > $2"
+        sql, found = f"SELECT count(*) FROM (SELECT 1 FROM log WHERE {newer} LIMIT $3) found", 0
+        for pool, cursor in cursors.items():
+            if (found := found + await tx.value(sql, pool, cursor.message, most - found)) == most:
+                break
+        return found
+
+    @reads
+    async def selected(self, tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str) -> dict[str, Changes]:
+        """Those of these messages that are in these pools, as if the pools had gained nothing else."""
+        return await pool_changes.selected(tx, ids, pools, model)
 
     @reads
     async def in_reach(self, tx: Tx, ids: Sequence[int], reach: Reach) -> list[Message]:

@@ -1,6 +1,6 @@
 """Messages' vectors, as signed bytes. A pool's are made in the order of ids, so its last tells what is lacking."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from storage.engine.database import Tx
 from storage.tables.rows import leading
@@ -62,14 +62,21 @@ async def drop_newest(tx: Tx, pool: str, model: str) -> None:
 
 
 async def between(tx: Tx, pool: str, model: str, after: int, last: int, limit: int) -> list[tuple[int, bytes]]:
+    where = f"{leading(tx, 'm.pool', '$2')} AND m.id > $3 AND m.id <= $4 ORDER BY m.pool, m.id LIMIT $5"
+    return await _read(tx, where, model, pool, after, last, limit)
+
+
+async def of(tx: Tx, ids: Sequence[int], model: str) -> list[tuple[int, bytes]]:
+    return await _read(tx, "m.id IN [$2]", model, list(ids))
+
+
+async def _read(tx: Tx, where: str, model: str, *values: object) -> list[tuple[int, bytes]]:
     postgres = tx.dialect == "postgres"
     sql = f"""
         SELECT m.id, {"halfvec_send(v.vector)" if postgres else "v.vector"} FROM log m CROSS JOIN vectors v
-        WHERE {leading(tx, "m.pool", "$1")} AND m.id > $3 AND m.id <= $4 AND v.message = m.id AND v.model = $2
-        ORDER BY m.pool, m.id LIMIT $5
+        WHERE v.message = m.id AND v.model = $1 AND m.hidden = 0 AND {where}
     """
-    rows = await tx.rows(sql, pool, model, after, last, limit)
-    return [(id, from_halfvec(vector) if postgres else vector) for id, vector in rows]
+    return [(id, from_halfvec(vector) if postgres else vector) for id, vector in await tx.rows(sql, model, *values)]
 
 
 def as_text(vector: bytes) -> str:

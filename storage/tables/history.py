@@ -1,8 +1,11 @@
 """Reads the log."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import attrgetter
 
-from bot.domain.audience import Filter
+from bot.domain import limits
+from bot.domain.audience import Filter, Reach
 from bot.domain.messages import APP_MARK, Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.transcript import cost, oversize_share
@@ -15,6 +18,16 @@ _ENTRY = (
     f"{PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
     "m.position, m.id"
 )
+_PERIOD = (
+    "FROM sessions s CROSS JOIN log m WHERE s.server = $1 AND s.pool IN [$2] AND $3 IN ('', s.session) "
+    "AND m.session = s.session AND m.position >= $4 AND m.position < $5 AND m.hidden = 0 AND m.role <> 'note' "
+    f"AND (m.origin <> 'own' OR m.reply_to IS NOT NULL) AND {own_exchange('$6')}"
+)
+
+
+def _of(reach: Reach, only: Filter) -> tuple[object, ...]:
+    """The parameters of `_PERIOD`."""
+    return reach.server, list(reach.pools), reach.only_session, only.since, only.until, reach.only_author
 
 
 async def find(tx: Tx, session: str, external_id: str) -> Message | None:
@@ -47,6 +60,7 @@ def _entry(row: Row) -> Entry:
 class History(Tables):
     find = reads(as_method(find))
     visible = reads(as_method(rows.visible))
+    all_visible = reads(as_method(rows.all_visible))
 
     @reads
     async def newest(
@@ -84,18 +98,54 @@ class History(Tables):
         )  # fmt: skip
 
     @reads
-    async def newest_in(self, tx: Tx, pools: Sequence[str], only: Filter, limit: int) -> list[int]:
-        """The ids of members' and apps' messages, newest first."""
+    async def newest_in(self, tx: Tx, reach: Reach, only: Filter, limit: int) -> list[int]:
+        """The ids of members' and apps' messages, newest first. The caller checks that it may show them."""
+        column, keys = ("session", (reach.only_session,)) if reach.only_session else ("pool", reach.pools)
         by_author = "" if only.author_ids is None else "AND author_id IN [$5]"
         sql = (
-            "SELECT position, id FROM log WHERE pool = $1 AND origin <> 'own' AND position >= $2 AND position < $3 "
-            f"AND role = 'user' AND hidden = 0 {by_author} ORDER BY position DESC LIMIT $4"
+            f"SELECT position, id FROM log WHERE {column} = $1 AND origin <> 'own' AND position >= $2 "
+            f"AND position < $3 AND role = 'user' AND hidden = 0 {by_author} ORDER BY position DESC LIMIT $4"
         )
         authors = [] if only.author_ids is None else [sorted(only.author_ids)]
-        found = [
-            tuple(row) for pool in pools for row in await tx.rows(sql, pool, only.since, only.until, limit, *authors)
-        ]
-        return [number for _, number in sorted(found, reverse=True)[:limit]]
+        found: list[tuple[float, int]] = []
+        for key in keys:
+            since = found[-1][0] if found and len(found) == limit else only.since
+            found += [(row[0], row[1]) for row in await tx.rows(sql, key, since, only.until, limit, *authors)]
+            found = sorted(found, reverse=True)[:limit]
+        return [number for _, number in found]
+
+    @reads
+    async def period(self, tx: Tx, reach: Reach, only: Filter, most: int, tokens: int) -> tuple[list[Message], bool]:
+        """The newest messages within both limits, and whether older ones are left out. Digests are not among them."""
+        found = await tx.rows(
+            f"SELECT m.id, m.tokens {_PERIOD} ORDER BY m.position DESC, m.id DESC LIMIT $7", *_of(reach, only), most + 1
+        )
+        sizes = accumulate(min(size, limits.CATCH_UP_MESSAGE_TOKENS) for _, size in found[:most])
+        ids = [row[0] for row, total in zip(found, sizes, strict=False) if total <= tokens]
+        return await rows.visible(tx, ids), len(ids) < len(found)
+
+    @reads
+    async def stretch(self, tx: Tx, reach: Reach, only: Filter, most: int, forward: bool) -> tuple[list[Message], int]:
+        """A period's first messages, or its last ones from the end back; and how many it holds."""
+        order = "" if forward else "DESC"
+        sql = f"SELECT m.id, count(*) OVER () {_PERIOD} ORDER BY m.position {order}, m.id {order} LIMIT $7"
+        found = await tx.rows(sql, *_of(reach, only), most)
+        messages = await rows.visible(tx, [row[0] for row in found])
+        return sorted(messages, key=attrgetter("position", "id"), reverse=not forward), found[0][1] if found else 0
+
+    @reads
+    async def newest_id(self, tx: Tx) -> int:
+        return int(await tx.value("SELECT max(id) FROM log") or 0)
+
+    @reads
+    async def written_by(self, tx: Tx, reach: Reach, author_id: str, limit: int) -> dict[str, float]:
+        """The platform's ids of a member's newest messages, each with its time."""
+        found = await tx.rows(
+            "SELECT external_id, time FROM log WHERE server = $1 AND author_id = $2 AND role <> 'assistant' "
+            "AND role <> 'note' AND hidden = 0 AND pool || '' IN [$3] ORDER BY time DESC LIMIT $4",
+            reach.server, author_id, list(reach.pools), limit,
+        )  # fmt: skip
+        return {external_id: time for external_id, time in found}
 
     @reads
     async def openings(self, tx: Tx, threads: Sequence[Place]) -> dict[str, int]:
@@ -185,6 +235,13 @@ class History(Tables):
     async def edit_times(self, tx: Tx, session: str, external_ids: Sequence[str]) -> dict[str, float]:
         sql = "SELECT external_id, edited FROM log WHERE session = $1 AND external_id IN [$2] AND hidden = 0"
         return {external_id: edited for external_id, edited in await tx.rows(sql, session, list(external_ids))}
+
+    @reads
+    async def oldest(self, tx: Tx, pools: Sequence[str]) -> dict[str, float]:
+        """The time of each one's first message that was stored although it was not addressed to the bot."""
+        sql = "SELECT position FROM log WHERE pool = $1 AND origin <> 'own' AND origin <> 'addressed' ORDER BY position"
+        found = {pool: await tx.value(f"{sql} LIMIT 1", pool) for pool in pools}
+        return {pool: time for pool, time in found.items() if time is not None}
 
     @reads
     async def held_by_pool(self, tx: Tx, pools: Sequence[str]) -> dict[str, tuple[int, float]]:

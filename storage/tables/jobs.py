@@ -65,6 +65,10 @@ class Jobs(Tables):
         await tx.run("UPDATE jobs SET leased = 0")
 
     @reads
+    async def servers(self, tx: Tx, kind: str) -> list[str]:
+        return await tx.column("SELECT DISTINCT server FROM jobs WHERE kind = $1", kind)
+
+    @reads
     async def pending(self, tx: Tx, only: str, kinds: Sequence[str]) -> int:
         sql = "SELECT count(*) FROM jobs WHERE $1 IN (server, session) AND kind IN [$2] AND failures = 0"
         return int(await tx.value(f"{sql} AND server NOT IN (SELECT server FROM removals)", only, list(kinds)))

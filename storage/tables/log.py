@@ -146,6 +146,19 @@ class Log(Tables):
         since = await late_events.wiped_at(tx, place) if since_wipe else float("-inf")
         return [said for said in messages if said.id not in blocked and said.time > since]
 
+    @reads
+    async def unstored(self, tx: Tx, place: Place, messages: Sequence[Said]) -> list[Said]:
+        """Of messages from the platform, those that the log lacks and would take, as it would hold them."""
+        barred = {*await obstacles(tx, place, [said.id for said in messages])}
+        barred |= await late_events.outdated(tx, place, messages)
+        every = [*messages, *(forward for said in messages for forward in said.forwards)]
+        withheld, since = await members.withheld(tx, place.server, every), await late_events.wiped_at(tx, place)
+        return [
+            Said(said.id, said.author, storable(said.full_text(withheld)), said.time, said.edited, said.reply_to)
+            for said in messages
+            if said.id not in barred and said not in withheld and said.time > since and said.full_text()
+        ]
+
     @writes
     async def fetched(
         self, tx: Tx, place: Place, said: Sequence[Said], count: Count, jobs_due: JobsDue, *, joined: bool = False,

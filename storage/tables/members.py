@@ -60,6 +60,16 @@ class Members(Tables):
         await tx.lock(server)
         return await throttle(tx, server, author_id, rate, now)
 
+    @writes
+    async def spare(self, tx: Tx, server: str, author_id: str, rate: int, now: float) -> bool:
+        """Counts a reply that the member did not ask for, if that leaves half of their rate to those that they do."""
+        await tx.lock(server)
+        sql = "SELECT asked FROM members WHERE server = $1 AND author_id = $2"
+        asked = json.loads(await tx.value(sql, server, author_id) or "[]")
+        if rate < 2 or apply_rate(asked, 0, rate // 2, now)[0]:
+            return False
+        return not await throttle(tx, server, author_id, rate, now)
+
     @reads
     async def named(self, tx: Tx, server: str, name: str) -> set[str]:
         """The ids of those who have this name or, if nobody has, a name with it as one of its words."""

@@ -32,6 +32,11 @@ async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
 
 class Traces(Tables):
     @reads
+    async def cited(self, tx: Tx, reply: int) -> list[Message]:
+        lists = await tx.column("SELECT ids FROM sources WHERE reply = $1 AND kind = 'cited'", reply)
+        return await rows.visible(tx, [number for listed in lists for number in json.loads(listed)])
+
+    @reads
     async def last(self, tx: Tx, sessions: Sequence[str], only_author: str = "") -> Trace | None:
         """The trace of the newest reply that these sessions still hold, to anybody or to one member."""
         number = await tx.value(

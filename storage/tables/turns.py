@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from bot.domain.messages import Count, Incoming, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import CallUsage, JobsDue
-from bot.domain.turns import REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
+from bot.domain.turns import DIGEST, REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.erasure import eraser
 from storage.tables import (
+    digests,
     history,
     jobs,
     late_events,
@@ -36,16 +37,26 @@ async def _session_state(tx: Tx, place: Place) -> SessionState:
 
 async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
     found = await tx.rows(
-        "SELECT external_id, position, created, owner FROM turns WHERE session = $1 AND $2 IN ('', external_id) "
-        "ORDER BY position, created LIMIT 1",
+        "SELECT external_id, position, created, owner, unasked FROM turns "
+        "WHERE session = $1 AND $2 IN ('', external_id) ORDER BY position, created LIMIT 1",
         session,
         only,
     )
     if not found:
         return None
-    request_id, position, created, owner = found[0]
+    request_id, position, created, owner, unasked = found[0]
     request, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
-    return Turn(await _session_state(tx, Place(session)), request_id, position, created, owner, request, reply)
+    state = await _session_state(tx, Place(session))
+    return Turn(state, request_id, position, created, owner, request, reply, bool(unasked))
+
+
+async def _open_unasked(tx: Tx, turn: Turn) -> bool:
+    """False if another process has posted this digest, or the question has a turn of its own."""
+    place, request_id = turn.state.place, turn.request_id
+    if request_id.startswith(DIGEST) and not await digests.mark_done(tx, place, int(request_id.removeprefix(DIGEST))):
+        return False
+    sql = "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 1) ON CONFLICT DO NOTHING"
+    return bool(await tx.run(sql, place.session, request_id, turn.position, turn.created, turn.owner))
 
 
 async def _unchanged(tx: Tx, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
@@ -88,7 +99,11 @@ async def _admit(
         position = stored.position
     await jobs.wake(tx, [place.session], jobs_due)
     if addressed:
-        await tx.run("INSERT INTO turns VALUES ($1, $2, $3, $4, $5)", place.session, said.id, position, now, owner)
+        await tx.run(
+            "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 0) "
+            "ON CONFLICT (session, external_id) DO UPDATE SET unasked = 0",  # an automatic answer was on its way
+            place.session, said.id, position, now, owner,
+        )  # fmt: skip
     return Admission.STORED
 
 
@@ -163,15 +178,16 @@ class Turns(Tables):
         place, unsent = turn.state.place, UNSENT + turn.request_id
         await tx.lock(place.server)
         await ledger.charge(tx, usage)
-        owner = await tx.value(
-            "SELECT owner FROM turns WHERE session = $1 AND external_id = $2", place.session, turn.request_id
-        )
-        summarised = any(source.kind == "summary" for source in sources)
-        if owner != turn.owner or not await _unchanged(tx, turn.state, ids, summarised):
+        if not await _unchanged(tx, turn.state, ids, any(source.kind == "summary" for source in sources)):
+            return None
+        sql = "SELECT 1 FROM turns WHERE session = $1 AND external_id = $2 AND owner = $3"
+        own = _open_unasked(tx, turn) if turn.unasked else tx.value(sql, place.session, turn.request_id, turn.owner)
+        if not await own:
             return None
         sql = "UPDATE log SET external_id = NULL WHERE session = $1 AND external_id = $2 AND hidden = 1"
         await tx.run(sql, place.session, unsent)
-        said = Said(unsent, reply.author, reply.text, reply.time, reply_to=turn.request_id)
+        request_id = None if turn.request_id.startswith(DIGEST) else turn.request_id
+        said = Said(unsent, reply.author, reply.text, reply.time, reply_to=request_id)
         (kept,) = await log.append(tx, place, [(said, "assistant")], "own", count, position=turn.position)
         await reply_sources.keep(tx, kept, sources, prompt)
         await jobs.wake(tx, [place.session], jobs_due)

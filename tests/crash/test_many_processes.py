@@ -2,13 +2,17 @@
 
 import asyncio
 import copy
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 from random import Random
 
 import pytest
 
+from bot.turn.digests import POLL_SECONDS
 from tests.crash.traffic import Traffic
 from tests.fakes.driver import canary, chatter, fact
 from tests.fakes.fake_openai import Script
+from tests.fakes.world import shown
 
 PROCESSES = 3
 
@@ -67,10 +71,12 @@ async def test_no_message_is_lost_doubled_or_reordered_by_a_kill_and_a_database_
         await asyncio.sleep(2)
         await asyncio.to_thread(postgres.start)
         await replies(20)
+    unheard = [sent for sent in traffic.sent[max(died - 6, 0) : back] if fleet.sharded and sent.place in places[1::3]]
+    # They are read back, and newer requests wait only 4 s for that, which the crash of the database can outlast.
+    traffic.stranded |= {sent.id for sent in unheard}
     figures = await traffic.verdict()
     print(figures)
     answered = {request for request, _ in traffic.replies()}
-    unheard = [sent for sent in traffic.sent[max(died - 6, 0) : back] if fleet.sharded and sent.place in places[1::3]]
     assert [sent.id for sent in traffic.sent if sent.id not in answered and sent not in unheard] == []
     assert figures["notices"] == 0
     for bot in fleet.bots:
@@ -141,3 +147,31 @@ async def test_a_dead_processs_turn_and_job_are_taken_over(chat, fleet):
     await chat.until(lambda: chat.model.background[1:], "the job's lease to run out", 60)
     await chat.ask_until(place, lambda prompt: "They talked." in prompt and word in prompt)
     assert len(chat.calls(request)) >= 2 and sum(chat.calls(request)[1].mark in post.text for post in chat.posts) == 1
+
+
+@pytest.mark.slow
+async def test_learning_a_catch_up_and_a_digest_are_each_done_once(chat, fleet):
+    place, words = fleet.channels[1], [canary() for _ in range(400)]
+    for number, word in enumerate(words):
+        chat.platform.past(place, chat.ada, f"{chatter(number)} {word}", 7200 - number)
+    await fleet.start()
+    await chat.command(place, "learn", confirm=True)
+    for _ in range(100):
+        if f"{len(words)} messages" in (await chat.command(place, "show")).text:
+            break
+    else:
+        pytest.fail("the past was not read")
+
+    due = datetime.now(UTC) + timedelta(seconds=75)
+    await chat.command(place, "set", setting="digest", value=f"daily {due:%H:%M}")
+    for _ in range(PROCESSES):  # at once, so that on Slack each process gets one
+        chat.platform.command(place, chat.mina, "catch-up", {"text": "1d"})
+
+    def digests():
+        return [post for post in chat.posts if "Digest" in shown([post])]
+
+    await chat.until(digests, "the digest", 120)
+    await asyncio.sleep(POLL_SECONDS + 2)  # every process has looked at the clock since
+    read = Counter(word for call in chat.model.background for word in words if word in call.prompt)
+    assert len(digests()) == 1 and read == Counter(words)
+    assert sum(f"{len(words)} messages in" in shown([post]) for post in chat.platform.posts) == PROCESSES

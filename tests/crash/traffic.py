@@ -71,11 +71,18 @@ class Traffic:
         """Waits until nothing is under way. Returns the stored requests, in the order of storing."""
         platform, deadline = self.chat.platform, time.monotonic() + 4 * TIMEOUT
         async with open_store(self.chat.bot.environment["BACKSCROLL_DATABASE"]) as store:
+
+            async def busy():
+                return getattr(platform, "unacked", None) or await store.turns.open_sessions(float("inf"))
+
             while True:
-                await self.chat.settle()
-                if not getattr(platform, "unacked", None) and not await store.turns.open_sessions(float("inf")):
-                    sql = "SELECT external_id FROM log WHERE origin = 'addressed' ORDER BY id"
-                    return [row[0] for row in await store.database.read(lambda tx, sql=sql: tx.rows(sql))]
+                if await busy():  # many kills leave a backlog that outlasts `settle`
+                    await asyncio.sleep(0.1)
+                else:
+                    await self.chat.settle()
+                    if not await busy():
+                        sql = "SELECT external_id FROM log WHERE origin = 'addressed' ORDER BY id"
+                        return [row[0] for row in await store.database.read(lambda tx, sql=sql: tx.rows(sql))]
                 assert time.monotonic() < deadline, "turns stay open"
 
     def _came_after(self, late, other, said, stored):
@@ -102,7 +109,9 @@ class Traffic:
             said = [message.id for message in self.sent if message.place is place]
             for first, second in itertools.combinations([request for request, _ in replies if request in said], 2):
                 if said.index(first) > said.index(second):
-                    assert second in self.stranded and self._came_after(second, first, said, stored), "out of order"
+                    assert second in self.stranded and self._came_after(second, first, said, stored), (
+                        f"out of order: {first} before {second}, of {said}, stored as {stored}"
+                    )
                     overtaken.add(second)
         return {
             "sent": len(self.sent),

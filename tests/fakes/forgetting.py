@@ -7,13 +7,14 @@ its message, or travels where its message may not, turns up in some prompt.
 import json
 import re
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from adapters.tokens.estimate import estimate
 from bot.domain.audience import OPEN, Audience
 from bot.domain.messages import Said
+from bot.domain.model_calls import Completion, ToolCall
 from bot.domain.places import Place
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM
 
@@ -23,6 +24,7 @@ MEMBERS = (MINA, JOON, ADA)
 STAFF, DM, ELSEWHERE = Place("discord:1:13"), Place("discord:dm:30"), Place("discord:2:20")
 PRIVATE_THREAD = Place("discord:1:14", GENERAL.session, private=True)
 CHANNELS = (GENERAL, RANDOM, STAFF)
+NAMES = {GENERAL: "general", RANDOM: "random", STAFF: "staff", ELSEWHERE: "elsewhere"}
 
 
 def canaries(text):
@@ -47,6 +49,26 @@ def memory_tokens(request):
     """Counted from what the model got: all but the persona, the new message and the one that it replies to."""
     texts = [re.sub(r"(?m)^\[(In reply to\]|Now: ).*", "", message.content) for message in request.messages[1:]]
     return sum(estimate(text.strip()) for text in texts)
+
+
+def random_calls(dice, channels, links):
+    """Tool calls that go for any channel and any message, whether or not they may be read."""
+
+    def call():
+        where = dice.choice([{}, {"channel": dice.choice([*channels, "here"])}])
+        name, arguments = dice.choice(
+            [
+                ("search", {"query": "like", **where}),
+                ("search", {"query": "like", "author": dice.choice(["Ada", "Mina", "me"]), "since": "2020-01-01"}),
+                ("read", {"channel": dice.choice([*channels, "here"])}),
+                ("read", {"source": dice.randint(1, 4)}),
+                ("read", {"source": dice.choice([link := dice.choice(links or [""]), link.rpartition("/")[0]])}),
+                ("catch_up", where),
+            ]
+        )
+        return ToolCall("call", name, json.dumps(arguments))
+
+    return Completion("", calls=tuple(call() for _ in range(dice.choice([1, 1, 3]))))
 
 
 class HashEmbedder:
@@ -88,9 +110,16 @@ class Known:
 class Reply:
     id: str
     place: Place
-    request: Known
+    request: Known | None  # a digest has none
     words: list[str]
     must_stay: bool = True
+
+
+@dataclass
+class Digest:
+    place: Place
+    time: float
+    expired: bool = False
 
 
 class Account:
@@ -99,8 +128,9 @@ class Account:
         self.known, self.replies, self.joined = [], [], set()
         self.owner = {}  # by canary
         self.repeated_in = {}  # by canary: where a reply has shown it to all who read there
-        self.readers = dict.fromkeys(place.session for place in CHANNELS)  # None: everybody
-        self.settings = {}
+        self.readers = dict.fromkeys(place.session for place in NAMES)  # None: everybody
+        self.digests = {}  # by a mark that only its own text holds
+        self.settings, self.now = {}, 0
         self.opted_out, self.silent_until, self.wipes = set(), {}, {}
 
     def setting(self, place, name):
@@ -108,10 +138,10 @@ class Account:
         return self.settings.get((place.channel, name, "channel"), self.settings.get((place.server, name), default))
 
     def audiences(self):
-        return {
-            channel: OPEN if readers is None else Audience(members=dict.fromkeys(readers, frozenset()))
-            for channel, readers in self.readers.items()
-        }
+        def audience(readers):
+            return OPEN if readers is None else Audience(members=dict.fromkeys(readers, frozenset()))
+
+        return {place.session: replace(audience(self.readers[place.session]), name=NAMES[place]) for place in NAMES}
 
     # What is held
 
@@ -120,14 +150,21 @@ class Account:
         self.owner |= dict.fromkeys(known.words, known)
         return known
 
+    def new_digest(self, place, now):
+        self.digests[mark := f"dg{len(self.digests)}y"] = Digest(place, now)
+        return mark
+
     def store(self, known, place):
-        member = (place.server, known.said.author.id)
-        if place in known.copies or known.barred:
-            return
-        if member in self.opted_out or known.said.time <= self.silent_until.get(member, 0):
-            known.barred.add(place)
-        else:
-            known.copies.add(place)
+        if place not in known.copies and not known.barred:
+            (known.barred if self._is_withheld(known) else known.copies).add(place)
+
+    def _is_withheld(self, known):
+        member = (known.place.server, known.said.author.id)
+        return member in self.opted_out or known.said.time <= self.silent_until.get(member, 0)
+
+    def may_fetch(self, known, thread):
+        """Whether a catch-up may read it from the platform."""
+        return not (known.barred or self._is_withheld(known) or self.wiped_since(known, thread))
 
     def wiped_since(self, known, place):
         scopes = (("server", place.server), ("channel", place.channel), ("here", place.session))
@@ -143,7 +180,7 @@ class Account:
     def excuse(self, request, words):
         """A direct reply may go, and so may one that repeats these words. No other may."""
         for reply in self.replies:
-            reply.must_stay &= reply.request is not request and not set(words) & set(reply.words)
+            reply.must_stay &= (not request or reply.request is not request) and not set(words) & set(reply.words)
 
     def erase_thoroughly(self, server, chosen):
         for known in self.known:
@@ -152,37 +189,59 @@ class Account:
         for reply in self.replies:
             reply.must_stay &= reply.place.server != server
 
+    def _is_past_retention(self, time, place):
+        return time < self.now - DAY and self.setting(place, "retention") == "1d"
+
+    def is_too_old(self, known):
+        return self._is_past_retention(known.said.time, known.place)
+
     def expire(self, now):
+        self.now = now
         for known in self.known:
-            if known.copies and known.said.time < now - DAY and self.setting(known.place, "retention") == "1d":
+            if known.copies and self.is_too_old(known):
                 self.erase(known)
                 known.expired = True
+        for digest in self.digests.values():
+            if not digest.expired and self._is_past_retention(digest.time, digest.place):
+                digest.expired = True
+                for reply in self.replies:
+                    if reply.request is None and reply.place == digest.place:
+                        reply.must_stay = False
+                        self.excuse(None, reply.words)
+
+    def expired_digests(self, text):
+        marks = re.findall(r"dg\d+y", text)
+        return {mark: f"the digest {mark} was to be erased with age" for mark in marks if self.digests[mark].expired}
 
     def is_held(self, word):
-        return bool(self.owner[word].copies) and word in self.owner[word].words
+        return word in self.owner and bool(self.owner[word].copies) and word in self.owner[word].words
 
     def holders(self, word):
         return self.owner[word].copies | self.repeated_in.get(word, set())
 
     # Who may hear it
 
-    def may_feed(self, source, target, reach):
+    def may_feed(self, source, target, reach, caller=None, readers=None):
+        """With a `caller`, nobody else sees the answer."""
         if source == target:
             return True
         if source.server != target.server or source.private or reach == "session":
             return False
         if source.channel == target.channel:
             return True
-        theirs, ours = self.readers[source.channel], self.readers[target.channel]
+        readers = readers or self.readers
+        theirs, ours = readers[source.channel], {caller.id} if caller else readers[target.channel]
         return reach == "server" and (theirs is None or (ours is not None and ours <= theirs))
 
-    def fault(self, word, place, reach):
+    def fault(self, word, place, reach, caller=None, readers=None):
         """Why a word may not be shown in a place, if it may not."""
-        known = self.owner[word]
         if not self.is_held(word):
             return f"{word} was erased, or was never to be stored"
+        known = self.owner[word]
         pinned = known.note and known.place.session in (place.session, place.channel)
         root = place.session == f"{place.server}:{known.said.id}"
-        if not (pinned or root or any(self.may_feed(home, place, reach) for home in self.holders(word))):
+        if not (
+            pinned or root or any(self.may_feed(home, place, reach, caller, readers) for home in self.holders(word))
+        ):
             return f"{word} from {known.place.session} is forbidden in {place.session}"
         return None

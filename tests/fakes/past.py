@@ -51,7 +51,7 @@ class PastPlatform(MemoryPlatform):
 
 
 class PastRig(Rig):
-    def __init__(self, *arguments, **variables):
+    def __init__(self, *arguments: object, **variables: object) -> None:
         super().__init__(*arguments, **variables)
         self.platform = PastPlatform()
 

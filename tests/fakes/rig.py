@@ -1,6 +1,7 @@
 """The real core on a real database, in this process, with a platform and a model that are plain objects."""
 
 import itertools
+import json
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from bot.background.worker import drain
 from bot.core import Core
 from bot.domain.commands import Call
 from bot.domain.messages import Author, Incoming, Said
-from bot.domain.model_calls import Completion
+from bot.domain.model_calls import Completion, ToolCall
 from bot.domain.places import Place
 from bot.domain.ports import HistoryPage
 from bot.domain.text.splitting import split
@@ -24,7 +25,16 @@ THREAD = Place("discord:1:12", GENERAL.session)
 
 
 def text_of(request):
-    return "\n".join(message.content for message in request.messages)
+    return "\n".join([*(message.content for message in request.messages), *results_of(request)])
+
+
+def results_of(request):
+    return [result for step in request.steps for result in step.results]
+
+
+def calling(name, arguments=None, **named):
+    """A model's answer that calls one tool."""
+    return Completion("", calls=(ToolCall("call", name, json.dumps(named) if arguments is None else arguments),))
 
 
 class FunctionModel:
@@ -48,6 +58,9 @@ class FunctionModel:
 
     def takes_images(self, model):
         return self.sees
+
+    def takes_tools(self, model):
+        return True
 
     async def close(self):
         pass

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from adapters.embeddings.tensors import NUMBER_TYPES, as_floats
 from bot.domain.errors import InputError
 
-_NUMBER_TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 _EIGHT_BIT = gguf.GGMLQuantizationType.Q8_0
 _BLOCK = 32  # numbers that share one scale
 
@@ -81,8 +81,7 @@ def _add_weights(writer: gguf.GGUFWriter, shape: dict[str, Any], folder: Path) -
     if not tensors:
         raise InputError("BACKSCROLL_EMBEDDED_MODEL has no safetensors; if it has a GGUF file, give that file's path")
     for name, stored in tqdm(tensors, desc="Converting the model", unit="tensor", mininterval=0.5):
-        is_bfloat = stored.dtype.kind == "u"  # which is the upper half of a float32
-        values = (stored.astype(np.uint32) << 16).view(np.float32) if is_bfloat else stored.astype(np.float32)
+        values = as_floats(stored)
         if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbouring pairs, not the two halves
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
         gguf_name = names[name.removesuffix(".weight")] + ".weight"
@@ -99,4 +98,4 @@ def _stored_tensors(file: Path) -> Iterator[tuple[str, NDArray[Any]]]:
     for name, entry in json.loads(data[8:start].tobytes()).items():
         if name != "__metadata__":
             begin, end = entry["data_offsets"]
-            yield name, data[start + begin : start + end].view(_NUMBER_TYPES[entry["dtype"]]).reshape(entry["shape"])
+            yield name, data[start + begin : start + end].view(NUMBER_TYPES[entry["dtype"]]).reshape(entry["shape"])

@@ -7,6 +7,7 @@ from typing import Any
 from adapters.models.openai import faults
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.reasoning import Visible
+from adapters.models.openai.tool_calls import ToolCalls
 from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
 
@@ -25,7 +26,9 @@ class Answer:
         self._on_text = on_text
         self._shown, self._shown_tagged = 0, False
         self._usage: dict[str, Any] = {}
-        self._characters = 0
+        self._characters = self._called = 0
+        self._calls = ToolCalls()
+        self._reasoning: list[str] = []
 
     def read(self, payloads: Iterable[Any]) -> None:
         try:
@@ -52,6 +55,9 @@ class Answer:
             raise Fault(faults.FILTERED)
         truncated = self.finish == "length"
         text = self.visible.whole(truncated)
+        if calls := self._calls.whole():  # whatever the reason to finish: Gemini gives "stop"
+            text, reasoning = _join_surrogates(text), storable("".join(self._reasoning)) if self._reasoning else None
+            return Completion(text, self.prompt_tokens, self.completion_tokens, truncated, calls, reasoning)
         if not text or (truncated and self.visible.may_be_reasoning):
             raise Fault(faults.ONLY_THOUGHT if truncated else faults.EMPTY)
         return Completion(_join_surrogates(text), self.prompt_tokens, self.completion_tokens, truncated)
@@ -92,12 +98,15 @@ class Answer:
         self.finish = choice.get("finish_reason") or self.finish or ("stop" if whole else None)
         if thought := part.get("reasoning_content") or part.get("reasoning"):
             self.visible.reasoning_sent_separately()
+        if isinstance(kept := part.get("reasoning_content"), str):
+            self._reasoning.append(kept)
+        self._called += sum(map(self._calls.add, part.get("tool_calls") or ()))
         content = part.get("content") or part.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(block["text"] for block in content if block.get("type") == "text")
         self.visible.add(content)
         self._characters += len(content) + len(thought or "")
-        if self._characters > _MAX_CHARACTERS:
+        if self._characters + self._called > _MAX_CHARACTERS:
             raise Fault(faults.ENDLESS)
 
 

@@ -67,10 +67,15 @@ class ChatClient:
                 break
             except Fault as fault:
                 if (quirk := quirks.suspect(fault, body)) and quirk not in suspected:
-                    suspected[quirk] = quirks.is_lasting(fault, quirk)
+                    # A server that has made tool calls takes tools, whatever it dislikes in their results.
+                    suspected[quirk] = quirks.is_lasting(fault, quirk) and not (
+                        quirk == quirks.NO_TOOLS and request.steps
+                    )
                     continue
                 if retries >= fault.cause.retries or (fault.wait or 0) > _MAX_WAIT_SECONDS:
                     raise
+                if fault.cause is faults.BROKEN and retries and "tools" in body:  # its chat template may fail on them
+                    suspected[quirks.NO_TOOLS] = False
                 wait = FIRST_WAIT * 2**retries if fault.wait is None else fault.wait
             await asyncio.sleep(wait * random.uniform(1, 1.25))
             retries += 1
@@ -88,6 +93,9 @@ class ChatClient:
         stated = self._state(model).known.images if self._config.images is None else self._config.images
         return stated and "no images" not in self._state(model).quirks
 
+    def takes_tools(self, model: str) -> bool:
+        return quirks.NO_TOOLS not in self._state(model).quirks
+
     async def close(self) -> None:
         await self._server.close()
 
@@ -98,6 +106,10 @@ class ChatClient:
             if answer.finish is None:  # otherwise only the usage figures are lost
                 raise
         completion = answer.completion()
+        if completion.calls and "tools" not in body and completion.text:
+            completion = replace(completion, calls=())
+        elif completion.calls and ("tools" not in body or "tool_choice" in body):
+            raise Fault(faults.UNOFFERED_TOOL)
         if completion.truncated and answer.mostly_thought and quirks.is_limited(body):
             raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
         state.opens_in_thought = answer.visible.opened_in_thought

@@ -6,9 +6,9 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass
 from typing import Any
 
-from adapters.models.openai import faults
+from adapters.models.openai import faults, tool_calls
 from adapters.models.openai.profiles import Profile
-from bot.domain.model_calls import ChatMessage, Request
+from bot.domain.model_calls import ChatMessage, Request, Text
 
 Json = dict[str, Any]
 
@@ -34,7 +34,11 @@ def _has_loose_schema(body: Json) -> bool:
 
 _NO_REASONING = ("none", "minimal")
 _JSON_WORDS = r"response.format|schema|json.(mode|object)|grammar|structured output"
+NO_TOOLS = "no tools"
 _QUIRKS = (
+    Quirk("no tool_choice", r"tool.choice", _sent("tool_choice")),
+    # Before reasoning: OpenAI's refusal of the two together names both, and the operator's choice of effort stands.
+    Quirk(NO_TOOLS, r"tool|function", _sent("tools")),
     Quirk("no stream_options", r"stream_options|include_usage", _sent("stream_options")),
     Quirk("wants max_completion_tokens", r"max_completion_tokens", _sent("max_tokens")),
     Quirk("no output limit", r"max_tokens", _sent("max_tokens")),
@@ -53,9 +57,12 @@ _QUIRKS = (
         lambda body: body["messages"][0]["role"] == "system",
     ),
     Quirk("no stream", r"\bstream(ing)?\b", _sent("stream")),
+    Quirk(NO_TOOLS, r"", _sent("tools")),  # a refusal that names nothing
 )
 # A refusal of these may be about one request's image or value. The others are the same in every request.
 _MAYBE_ONE_OFF = ("no images", "no temperature", "no system role", "no stream")
+_LACKS = r"support|missing data|requires --"
+_BAD_CALL = re.compile(r"tool.use.failed|failed to (call|parse)|tool.calls?\b")
 _ABOUT_THE_SERVER = re.compile(
     r"support|unknown|unrecogni[sz]ed|extra|not (permitted|allowed|enabled)|verified|string|deprecated|\bonly\b"
 )
@@ -70,10 +77,12 @@ def suspect(fault: faults.Fault, body: Json) -> str | None:
     """The quirk that would explain a failure, if any."""
     if fault.cause is faults.ONLY_THOUGHT and is_limited(body):
         return "no output limit"
+    if fault.cause is faults.UNOFFERED_TOOL and "tool_choice" in body:  # Ollama passes over it
+        return "no tool_choice"
     if fault.status == 413 and _has_images(body):
         return "no images"
     # llama.cpp and Ollama refuse with status 500, and routers with 404.
-    may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search("support|missing data", fault.text)
+    may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search(_LACKS, fault.text)
     if fault.cause is faults.REFUSED or may_be_refusal:
         return next((q.name for q in _QUIRKS if q.applies(body) and re.search(q.words, fault.text)), None)
     return None
@@ -81,6 +90,8 @@ def suspect(fault: faults.Fault, body: Json) -> str | None:
 
 def is_lasting(fault: faults.Fault, quirk: str) -> bool:
     """One member's broken image or one server's odd temperature must not change the calls of all."""
+    if quirk == NO_TOOLS:
+        return not _BAD_CALL.search(fault.text) or bool(re.search(_LACKS, fault.text))
     if fault.cause is faults.ONLY_THOUGHT or quirk not in _MAYBE_ONE_OFF:
         return True
     return bool(_ABOUT_THE_SERVER.search(fault.text)) and not _ABOUT_THIS_REQUEST.search(fault.text)
@@ -90,6 +101,9 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Pro
     messages = request.messages
     if "no system role" in quirks and len(messages) > 1 and messages[0].role == "system":
         messages = (ChatMessage("user", messages[0].parts + messages[1].parts), *messages[2:])
+    with_tools = request.tools and NO_TOOLS not in quirks and not (request.must_answer and "no tool_choice" in quirks)
+    if request.steps and not with_tools:
+        messages = (*messages[:-1], ChatMessage("user", (*messages[-1].parts, Text(tool_calls.as_text(request.steps)))))
     body: Json = {
         "model": request.model,
         "messages": [
@@ -97,6 +111,11 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Pro
             for message in messages
         ],
     }
+    if with_tools:
+        body["messages"] += tool_calls.as_messages(request.steps)
+        body["tools"] = tool_calls.definitions(request.tools)
+        if request.must_answer:  # Anthropic refuses earlier calls without their tools, and a prefix cache needs them
+            body["tool_choice"] = "none"
     if stream and "no stream" not in quirks:
         body["stream"] = True
         if "no stream_options" not in quirks:

@@ -44,6 +44,8 @@ async def why(use: Invocation) -> Answer:
             size = sum(len(message.text) for message in (trace.reply, *messages))
             likeliest = await off_loop(size, _likeliest, messages, trace.reply)
             lines += [f"**{heading}** ({len(messages):,})", *_listed(use, likeliest, places)]
+    if read := trace.sources.get("read"):
+        lines.append(f"**Every message of a period** ({len(read):,}), or notes on them.")
     if trace.summarised:
         lines.append("**A summary** of the earlier conversation here.")
     if withheld:

@@ -68,16 +68,16 @@ async def learn(use: Invocation) -> Answer:
 
     period = f"since {day(since, use.policy.timezone)}" if since else "from the start"
     period += ", as far as `retention` allows" if use.policy.retention else ""
-    what = f"{counted(len(chosen), 'channel')} {period}, with threads and posts: {listing.names(chosen)}."
+    what = f"{counted(len(chosen), 'channel')} {period}, threads included: {listing.names(chosen)}."
     changes = _changes(use, scope)
     where = "on this server" if scope == "server" else "in this channel and its threads"
     details = [f"- **{name}** becomes {value} {where}: {_EFFECTS[name]}." for name, value in changes.items()]
     if joining := [channel for channel in chosen if channel.must_join]:
         details.append(f"- I join {listing.names(joining)}.")
-    details += [*skipped, "- What was wiped, erased or opted out of is not learned again. DMs are never read."]
+    details += [*skipped, "- I skip DMs, members who opted out, and what was wiped or erased."]
     if not use.confirmed:
         words = f"learn {parsers.spell_duration(seconds) if isinstance(seconds, int) else 'all'} {scope} confirm"
-        last = f"It calls no chat model, and I would tell this channel. To go ahead: `/memory {words}`"
+        last = f"It calls no chat model. I would announce it in this channel. To go ahead: `/memory {words}`"
         return Answer("\n".join([f"This would read {what}", *details, last]), button=Button("Learn", words))
 
     await _start(use, listing.reader, chosen, changes, scope, since)

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from bot.commands.invocation import Invocation
 from bot.domain.commands import Answer
-from bot.domain.records import Spending
+from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, Spending
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
 from bot.settings.prices import Prices, spell_cost
@@ -40,6 +40,9 @@ async def usage(use: Invocation) -> Answer:
     if policy.daily_tokens is not None:
         spent = await core.store.ledger.spent(use.place.server, day(now, policy.timezone))
         lines.append(f"Today's budget: {spent:,} of {policy.daily_tokens:,} tokens used.")
+    calls = [sum(row.calls for row in rows if row.purpose == one) for one in (AUTO_ANSWER, AUTO_ANSWER_UNPOSTED)]
+    if any(calls):
+        lines.append(f"Automatic answers: tried {counted(sum(calls), 'time')}, and posted {calls[0]:,}.")
     groupings: dict[str, Callable[[Spending], str]] = {
         f"By day ({plain(policy.timezone)})": lambda row: row.day,
         "By member": lambda row: name(row.member) if row.member else "background work",

@@ -15,6 +15,7 @@ _WORK = {
     "facts": "Extracting facts",
     "vectors": "Indexing by meaning",
     "past": "Reading what was missed",
+    "digest": "Writing the digest",
 }
 
 

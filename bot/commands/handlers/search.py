@@ -4,11 +4,10 @@ from bot.commands.filters import read_filters
 from bot.commands.invocation import Invocation
 from bot.domain import limits, notices
 from bot.domain.commands import Answer
-from bot.domain.errors import InputError
 from bot.domain.text.strings import plain
 from bot.memory.api import Match
+from bot.turn.kinds import Ask
 from bot.turn.question import unstored
-from bot.turn.run import answer_privately
 
 _MATCHES = 10
 
@@ -32,13 +31,7 @@ def _lines(use: Invocation, match: Match, channel: str | None) -> list[str]:
 
 
 async def ask(use: Invocation) -> Answer:
-    core, policy, text = use.core, use.policy, use.text("text")
-    if not policy.respond:
-        raise InputError("respond is off here; ask in another channel")
-    if len(text) > limits.MESSAGE_CHARACTERS:
+    use.require_respond()
+    if len(text := use.text("text")) > limits.MESSAGE_CHARACTERS:
         return Answer(notices.TOO_LARGE)
-    rate = policy.member_rate
-    if rate and await core.store.members.throttle(use.place.server, use.call.caller.id, rate, core.clock()):
-        return Answer(notices.too_fast(rate))
-    assert use.shared  # the service always gives it
-    return Answer(await answer_privately(use.shared, use.state, use.call.caller, text))
+    return Answer(await use.consult(text, Ask(use.call.progress)) or notices.FAULT)

@@ -5,8 +5,12 @@ from bot.commands.parse import keywords_taken
 from bot.domain import notices
 from bot.domain.commands import Answer, Button
 from bot.domain.errors import InputError
-from bot.domain.text.strings import counted, excerpt
+from bot.domain.places import Place
+from bot.domain.ports import PastReader
+from bot.domain.text.strings import counted, excerpt, plain
+from bot.domain.transcript import minute
 from bot.forgetting import retention
+from bot.memory.reach import hides_past
 from bot.settings.policy import SETTINGS, Policy, Setting
 
 _PROSE = ("persona", "template")  # kept out of the audit log, which holds nobody's writing
@@ -26,12 +30,17 @@ async def unset(use: Invocation) -> Answer:
 
 
 async def _change(use: Invocation, setting: Setting, value: str | None) -> Answer:
-    core, place, name, scope = use.core, use.place, setting.name, use.text("scope", "server")
+    core, place, name = use.core, use.place, setting.name
+    scope = use.text("scope", "channel" if setting.channel_only else "server")
     channel = place.channel if scope == "channel" else ""
     if channel and setting.server_only:
         raise InputError(f"{name} is set for the whole server; leave out the scope")
+    if not channel and setting.channel_only:
+        raise InputError(f"{name} is set for one channel; run this there, with the scope channel")
     if value is not None:
         core.config.rules.check(place, setting, value)
+    if name == "digest" and value not in (None, "off") and await _in_forum(use):
+        raise InputError("a forum holds only posts, so it can have no digest; set one in a text channel")
     if name == "retention":  # a longer one must not bring back what the old one had already ended
         await retention.expire_server(core, place.server)
     if name == "retention" and not use.confirmed and (expiring := await _would_expire(use, channel, value)):
@@ -39,13 +48,15 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         warning = f"That would erase {counted(expiring, 'stored message')} at once, for good. Nothing was changed."
         return Answer(f"{warning} To go ahead: `/memory {words}`", button=Button("Erase them", words))
 
+    if name in ("digest", "timezone"):  # a time that has passed today was not missed
+        await _skip_past_digests(use, name)
     await apply(use, name, channel, value)
     settings = await core.store.policies.settings(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
     announcement = await _follow_through(use, name, channel, chosen, here)
     where = "in this channel and its threads" if channel else "on this server"
-    lines = [f"**{name}** is now {excerpt(chosen.spell(name), 300)} {where}.", _hint(name, here)]
+    lines = [f"**{name}** is now {excerpt(chosen.spell(name), 300)} {where}.", _hint(use, name, here)]
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
     if name in _PROSE and value is not None:
@@ -57,6 +68,21 @@ async def apply(use: Invocation, name: str, channel: str, value: str | None) -> 
     shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
     entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or use.place.server)
     await use.core.store.policies.change(use.place.server, channel, name, value, entry)
+
+
+async def _in_forum(use: Invocation) -> bool:
+    platform = use.core.platforms.get(use.place.platform)
+    if not (use.place.parent and platform and isinstance(platform.reader, PastReader)):
+        return False
+    channels = await platform.reader.channels(use.place.server)
+    return any(channel.forum and channel.place.session == use.place.channel for channel in channels)
+
+
+async def _skip_past_digests(use: Invocation, name: str) -> None:
+    store = use.core.store
+    channels = [use.place.channel] if name == "digest" else await store.policies.values(use.place.server, "digest")
+    for channel in channels:
+        await store.digests.mark_done(Place(channel), use.core.clock())
 
 
 def _how_to_quote(use: Invocation, name: str) -> str:
@@ -100,7 +126,17 @@ async def _follow_through(use: Invocation, name: str, channel: str, chosen: Poli
     return ""
 
 
-def _hint(name: str, policy: Policy) -> str:
+def _hint(use: Invocation, name: str, policy: Policy) -> str:
+    needs_listening = "" if policy.listen == "all" else " That needs `listen all`, which `/memory learn` turns on."
+    if name == "digest" and policy.digest:
+        if hides_past(use.core.platforms, use.place):
+            return "None is posted while some who see this channel lack Read Message History."
+        first = minute(policy.digest.following(use.core.clock(), policy.timezone), policy.timezone)
+        return f"The first is due on {first} ({plain(policy.timezone)}), from all that is said.{needs_listening}"
+    if name == "auto-answer" and policy.auto_answer:
+        if use.core.config.embedded:
+            return "It stays quiet on the embedded model, which cannot cite its sources."
+        return f"I will answer a new question when I can link to its answer.{needs_listening}"
     if name == "strategy":
         return "No history was lost."
     if name == "k" and policy.strategy != "window":

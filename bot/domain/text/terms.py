@@ -100,7 +100,7 @@ def _folded(text: str) -> str:
     return normalized("NFC", _ACCENTS.sub("", normalized("NFKD", text).casefold())).replace("♯", "#")
 
 
-@lru_cache(40_000)
+@lru_cache(10_000)  # 250 bytes each; rarer words seldom come again, and take under 2 microseconds
 def stem(word: str) -> str:
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))

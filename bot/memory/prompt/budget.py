@@ -17,8 +17,8 @@ _SHARES, _USUAL_SHARES = {"summary": (1 / 2, 0.0), "hybrid": (1 / 10, 0.25)}, (1
 _LONGEST_SUMMARY = 1000
 
 
-def recalled_section(recalled: Sequence[Conversation], timezone: str) -> str:
-    return "\n".join([RECALLED, *(one.text(number, timezone) for number, one in enumerate(recalled, 1))])
+def recalled_section(recalled: Sequence[Conversation], timezone: str, first: int = 1) -> str:
+    return "\n".join([RECALLED, *(one.text(number, timezone) for number, one in enumerate(recalled, first))])
 
 
 def summary_cost(text: str, count: Count) -> int:

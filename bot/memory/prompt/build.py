@@ -28,15 +28,23 @@ class TooLongError(InputError):
 
 
 async def build(
-    reader: Reader, state: SessionState, policy: Policy, question: Question, window: int, count: Count, most: int | None
+    reader: Reader,
+    state: SessionState,
+    policy: Policy,
+    question: Question,
+    window: int,
+    count: Count,
+    most: int | None,
+    strategy: Strategy | None = None,
 ) -> Prompt:
     """`window` is the model's, and `most` a further cap on the memory."""
-    count, strategy = cache(count), STRATEGIES[policy.strategy]  # fitting and laying out ask about the same text
+    strategy = strategy or STRATEGIES[policy.strategy]
+    count = cache(count)  # fitting and laying out ask about the same text
     if question.quoted and not await reader.unerased([question.quoted]):
         question = replace(question, quoted=None)
     if question.root and not (reader.reach.pools and await reader.allowed([question.root])):
         question = replace(question, root=None)
-    window -= min(_LONGEST_REPLY, window // 4)
+    window = prompt_room(window)
     if question.quoted:
         # A quote is part of the new message, but the bot's own words are memory, and no way round the limit.
         share = min(window // 4, policy.tokens) if question.quoted.role == "assistant" else window // 4
@@ -64,6 +72,10 @@ async def build(
         question = replace(question, quoted=None)
     recent, times = marks.fitted(memory.recent)
     return assemble(policy, replace(question, root=root), notes, replace(memory, recent=recent), fixed, count, times)
+
+
+def prompt_room(window: int) -> int:
+    return window - min(_LONGEST_REPLY, window // 4)
 
 
 def _same(one: Message, other: Message) -> bool:

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from bot.domain.conversations import conversations
 from bot.domain.messages import Count, Message
-from bot.domain.model_calls import ChatMessage, Image
+from bot.domain.model_calls import ChatMessage, Image, Step, Tool
 from bot.domain.notes import notes_section
 from bot.domain.transcript import line, total
 from bot.memory.prompt import budget
@@ -27,7 +27,7 @@ _OF_RECALL = (
     "You see only a sample of this server's past. Conversations under numbered headings are from other times or "
     "places, not part of this one. Cite those that you use by their number in square brackets. "
 )
-_OF_MEMORY = "If you are asked about the past and see no answer, say so. "
+_OF_MEMORY = "If you are asked about the past and find no answer, say so. "
 _PLACEHOLDER = re.compile(r"\{(history|input)\}")
 
 
@@ -46,6 +46,9 @@ class Prompt:
     sources: Sources
     memory: Memory
     question: Message
+    tools: tuple[Tool, ...] = ()
+    steps: tuple[Step, ...] = ()
+    must_answer: bool = False
 
     @property
     def tokens(self) -> int:
@@ -53,10 +56,14 @@ class Prompt:
 
     @property
     def memory_tokens(self) -> int:
-        return self.tokens - self.parts["persona"] - self.parts["new message"]
+        return self.tokens - self.parts["persona"] - self.parts["new message"] - self.parts.get("tools", 0)
 
     def wire(self) -> list[dict[str, str]]:
-        return [{"role": message.role, "content": message.content} for message in self.messages]
+        said: list[tuple[str, str]] = [(message.role, message.content) for message in self.messages]
+        for step in self.steps:
+            said.append(("assistant", "\n".join(filter(None, [step.text, *map(str, step.calls)]))))
+            said += [("tool", result) for result in step.results]
+        return [{"role": role, "content": content} for role, content in said]
 
     def to_json(self) -> str:
         return json.dumps({"messages": self.wire(), "parts": self.parts}, ensure_ascii=False)

@@ -12,7 +12,10 @@ from bot.domain.transcript import heading_cost
 from bot.memory.prompt.budget import RECALLED, recalled_section
 
 
-def fill(matches: Sequence[Message], labels: Labels, tokens: int, timezone: str, count: Count) -> list[Message]:
+def fill(
+    matches: Sequence[Message], labels: Labels, tokens: int, timezone: str, count: Count, first: int = 1
+) -> list[Message]:
+    """`first` is the number of the first heading."""
     chosen, by_session = list[Message](), defaultdict[str, list[Message]](list)
     left = tokens - heading_cost(RECALLED, count)
     for message in matches:
@@ -21,11 +24,11 @@ def fill(matches: Sequence[Message], labels: Labels, tokens: int, timezone: str,
         label, others = labels.get(message.session) or Label(Place(message.session)), by_session[message.session]
         at = bisect(others, message.position, key=attrgetter("position"))
         if not any(together(other, message, label, timezone) for other in others[max(at - 1, 0) : at + 1]):
-            size += count(Conversation(label, [message], message).heading(1, timezone) + "\n")
+            size += count(Conversation(label, [message], message).heading(first, timezone) + "\n")
         if size <= left:
             chosen.append(message)
             others.insert(at, message)
             left -= size
-    while chosen and count(recalled_section(conversations(chosen, labels, timezone), timezone)) + 1 > tokens:
+    while chosen and count(recalled_section(conversations(chosen, labels, timezone), timezone, first)) + 1 > tokens:
         chosen.pop()
     return chosen

@@ -1,78 +1,124 @@
-"""The indexes of the pools that were searched most recently, brought up to date at each question."""
+"""The indexes that were searched most recently, brought up to date at each question."""
 
 import asyncio
-from collections import OrderedDict
-from dataclasses import replace
-from itertools import groupby
-
-import numpy as np
+import logging
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from bot.concurrency.locks import KeyedLock
+from bot.concurrency.tasks import Foreground, Tasks
 from bot.domain.audience import Reach
-from bot.domain.records import Changes, Cursor
+from bot.domain.records import Cursor
 from bot.memory.search.channel_index import ChannelIndex
+from bot.memory.search.index_update import SMALL, Update
 from storage.search.keywords import Search
 
-CACHE_BYTES = 128_000_000  # about 250,000 messages; the pools of the latest question stay whatever their size
-SMALL_BYTES = 16_000_000  # of that, for all small pools together: they are many, and quick to load again
-SMALL = 5000  # work on fewer messages than this is not worth a thread
+__all__ = ["SMALL", "ChannelIndexes"]
+log = logging.getLogger(__name__)
+
+CACHE_BYTES = 128_000_000  # about 250,000 messages
+SMALL_BYTES = 4_000_000  # of that, for all small indexes together: they are many, and quick to load again
+_SMALL_INDEX = 250_000  # bytes
+LONG_LOAD = 20_000  # messages, which take about half a second
+_LOADS_AT_ONCE = 2  # each holds its history twice for a moment, and after a start every server wants one
+_OWN_INDEXES = 2  # a reach with more pools than this has them in one index, which its server shares
+
+
+@dataclass(frozen=True, slots=True)
+class _Held:
+    cursors: Mapping[str, Cursor]
+    index: ChannelIndex
+    size: int = 0
 
 
 class ChannelIndexes:
-    def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES) -> None:
-        self._search, self._model, self._most_bytes = search, model, most_bytes
-        self._held: OrderedDict[str, tuple[Cursor, ChannelIndex, int]] = OrderedDict()
-        self._locks = KeyedLock()
+    def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES, *, shared: bool = False) -> None:
+        """Unless they are `shared`, every pool has an index of its own."""
+        self._search, self._model, self._most_bytes, self._shared = search, model, most_bytes, shared
+        self._held: OrderedDict[str, _Held] = OrderedDict()  # by pool or by server
         self._small: OrderedDict[str, int] = OrderedDict()  # the sizes of those that are small
+        self._locks, self._loading = KeyedLock(), dict[str, asyncio.Task[None]]()
+        self._may_load, self._awaited = asyncio.Semaphore(_LOADS_AT_ONCE), Counter[str]()
+        self.loads, self.questions = Tasks(), Foreground(0.3)
         self.size = self._small_size = 0
 
     async def of(self, reach: Reach) -> list[ChannelIndex]:
-        async with self._locks.hold(reach.server):  # so that a long history is loaded once
-            cursors, indexes = {}, {}
-            for pool in reach.pools:
-                cursors[pool], indexes[pool], _ = self._held.get(pool) or (Cursor(), ChannelIndex(pool=pool), 0)
-            behind = list(cursors)
-            while behind:
-                changed = await self._search.changes({pool: cursors[pool] for pool in behind}, self._model)
-                for pool, changes in changed.items():
-                    before = indexes[pool]
-                    if len(before.ids) + len(changes.messages) < SMALL:
-                        indexes[pool] = _applied(before, changes)
-                    else:
-                        indexes[pool] = await asyncio.to_thread(_applied, before, changes)
-                    cursors[pool] = changes.cursor
-                behind = [pool for pool, changes in changed.items() if changes.more]
-            for pool, index in indexes.items():
-                self._hold(pool, cursors[pool], index)
-            while self._small_size > SMALL_BYTES and (oldest := next(iter(self._small))) not in indexes:
-                self._drop(oldest)
-            while self.size > self._most_bytes and len(self._held) > len(indexes):
-                self._drop(next(iter(self._held)))
-        return [index for index in indexes.values() if len(index.ids)]
+        while (indexes := await self.unless_loading(reach)) is None:
+            self._awaited += (keys := Counter(list(self._keys(reach))))  # or each might push out the other in turn
+            try:
+                for load in [self._loading[key] for key in keys if key in self._loading]:
+                    await asyncio.shield(load)
+            finally:
+                self._awaited -= keys
+        return indexes
 
-    def _hold(self, pool: str, cursor: Cursor, index: ChannelIndex) -> None:
-        self._drop(pool)
-        self._held[pool] = cursor, index, (size := index.size)
+    async def unless_loading(self, reach: Reach) -> list[ChannelIndex] | None:
+        """None if there is much to load. That goes on in the background."""
+        keys, indexes = self._keys(reach), []
+        for key, pools in keys.items():
+            async with self._locks.hold(key):
+                if key in self._loading or not (index := await self._updated(key, pools)):
+                    return None
+            indexes.append(index.within(pools))
+        self._make_room(keys)
+        return [index for index in indexes if index.count]
+
+    def _keys(self, reach: Reach) -> dict[str, Sequence[str]]:
+        held = self._held[reach.server].cursors if reach.server in self._held else {}
+        if self._shared and (len(reach.pools) > _OWN_INDEXES or any(pool in held for pool in reach.pools)):
+            return {reach.server: reach.pools}
+        return {pool: [pool] for pool in reach.pools}
+
+    async def _updated(self, key: str, pools: Sequence[str]) -> ChannelIndex | None:
+        held = self._held.get(key) or _Held({}, ChannelIndex())
+        # Also those out of this reach, so that new messages come in the order of their ids.
+        update = Update(held.index, {**dict.fromkeys(pools, Cursor()), **held.cursors})
+        while update.behind:
+            # Mostly the first answer has all that is new, so the rest is counted only after it.
+            if update.work and update.work + await self._search.backlog(update.behind, LONG_LOAD) >= LONG_LOAD:
+                self._loading[key] = self.loads.spawn("Loading a history for recall", self._load(key, update))
+                return None
+            await update.take(await self._search.changes(update.cursors, self._model))
+        return await self._hold(key, update)
+
+    async def _load(self, key: str, update: Update) -> None:
+        try:
+            async with self._may_load:
+                while update.behind:
+                    await self.questions.give_way()  # they would wait for the interpreter at each of their many steps
+                    await update.take(await self._search.changes(update.cursors, self._model))
+                await self._hold(key, update)
+            self._make_room([key])
+        finally:
+            del self._loading[key]
+
+    async def _hold(self, key: str, update: Update) -> ChannelIndex:
+        index = await update.result()
+        for copy in (self._held.keys() & update.cursors.keys()) | {key}:
+            self._drop(copy)
+        self._held[key] = _Held(update.cursors, index, size := index.size + 400 * len(update.cursors))
         self.size += size
-        if len(index.ids) < SMALL:
-            self._small[pool] = size
+        if len(index.ids) < SMALL and size <= _SMALL_INDEX:
+            self._small[key] = size
             self._small_size += size
+        return index
 
-    def _drop(self, pool: str) -> None:
-        self.size -= self._held.pop(pool)[2] if pool in self._held else 0
-        self._small_size -= self._small.pop(pool, 0)
+    def _make_room(self, keys: Collection[str]) -> None:
+        in_use = {*keys, *self._awaited}
+        while self._small_size > SMALL_BYTES and (oldest := next(iter(self._small))) not in in_use:
+            self._drop(oldest)
+        if self.size <= self._most_bytes:
+            return
+        # The largest is not counted, or a question anywhere else would make a big server load its history again.
+        largest, held = max(self._held.items(), key=lambda item: item[1].size)
+        spared = {largest: held.size} if len(held.index.ids) >= LONG_LOAD else {}
+        for key in [key for key in self._held if key not in in_use and key not in spared]:
+            if self.size - sum(spared.values()) > self._most_bytes:
+                if len(self._held[key].index.ids) >= LONG_LOAD:
+                    log.warning("%s must load its history again; if this repeats, raise BACKSCROLL_RECALL_MEMORY", key)
+                self._drop(key)
 
-
-def _applied(index: ChannelIndex, changes: Changes) -> ChannelIndex:
-    if changes.afresh:
-        index = ChannelIndex(pool=index.pool)
-    if changes.erased:
-        index = index.without(np.array(changes.erased, np.int64))
-    if changes.messages:
-        index = index.adding(changes.messages)
-    # A server may start to give vectors of another length under the same name.
-    for length, rows in groupby(changes.vectors, key=lambda row: len(row[1])):
-        ids, values = zip(*rows, strict=True)
-        table = np.frombuffer(b"".join(values), np.int8).reshape(-1, length)
-        index = replace(index, vectors=index.vectors.adding(np.array(ids, np.int64), table))
-    return index
+    def _drop(self, key: str) -> None:
+        self.size -= self._held.pop(key).size if key in self._held else 0
+        self._small_size -= self._small.pop(key, 0)

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import BY_BOT
-from bot.memory.search.channel_index import AUTHOR, TOKENS, TRAITS, Places
-from bot.memory.search.links import POOL_SHIFT, Links, resolve
+from bot.memory.search.channel_index import Flags, Places
+from bot.memory.search.columns import AUTHOR, SESSION, TOKENS, TRAITS
+from bot.memory.search.links import Links, resolve
 from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.scope import Scope, Term
 from bot.memory.search.shortlist import likely_places
 from bot.memory.search.vectors import Floats, Ids
 
-Flags = NDArray[np.bool_]
+_INDEX_SHIFT = 24  # the bits of a session's number above these tell its index
 ROWS = 4000  # about the most that are scored for one question, unless the limit needs more
 
 
@@ -24,6 +25,23 @@ class Meaning:
     question: Floats
     messages: Floats  # zeros for one that has no vector
     usual: Floats  # a sample of all in reach
+    centre: Floats  # its mean
+    # Each pass over `messages` is slow, so these are worked out once:
+    cosines: Floats  # with the question
+    centrality: Floats  # the product with the centre
+    embedded: Flags
+
+    @classmethod
+    def of(cls, question: Floats, messages: Floats, usual: Floats) -> Self:
+        centre = usual.mean(axis=0)
+        cosines, centrality = np.ascontiguousarray(np.vecdot(messages[:, None], np.array([question, centre])).T)
+        return cls(question, messages, usual, centre, cosines, centrality, (cosines != 0) | (centrality != 0))
+
+    def only(self, kept: Flags) -> "Meaning":
+        """As if the others had no vector."""
+        return replace(
+            self, cosines=self.cosines * kept, centrality=self.centrality * kept, embedded=self.embedded & kept
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,25 +89,23 @@ def lay_out(
     for scope, places in parts:
         rows_here = slice(row, row := row + len(places))
         if scope.compares_with(meaning):
-            scope.index.vectors.fill(vectors[rows_here], candidates.ids[rows_here])
+            scope.index.vectors_at(places, vectors[rows_here])
     usual = np.concatenate([scope.index.vectors.sample() for scope in embedded[:4]])
-    return replace(candidates, meaning=Meaning(meaning, vectors, usual))
+    return replace(candidates, meaning=Meaning.of(meaning, vectors, usual))
 
 
 def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
     index = scope.index
-    slots, keys = index.slots[places], index.keys[places]
-    details, before = index.details[slots], index.keys[places - 1]
-    opens = (places == 0) | (keys.real != before.real) | (keys.imag - before.imag > SITTING_GAP)
+    details, times, before = index.details_at(places), index.times_at(places), index.times_at(places - 1)
+    opens = (places == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
     authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
-    holds, wrote = np.zeros((2, len(terms), len(places)), bool)
+    wrote = np.zeros((len(terms), len(places)), bool)
     for row, term in enumerate(terms):
-        holds[row] = scope.holds(term.text, places)
         if term.members:
-            wrote[row] = index.written_by(term.members)[authors] & by_member
+            wrote[row] = index.authors.among(term.members)[authors] & by_member
     return (
-        index.ids[slots],
-        keys.imag,
+        index.ids_at(places),
+        times,
         authors,
         details[:, TOKENS],
         details[:, TRAITS],
@@ -97,13 +113,13 @@ def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArr
         opens | (np.diff(places, prepend=-2) != 1),
         scope.myself[authors] & by_member,
         scope.wants(places),
-        holds,
+        scope.holds(terms, scope.marks[places]),
         wrote,
     )
 
 
 def _linking(number: int, scope: Scope, places: Places) -> tuple[NDArray[Any], ...]:
     index = scope.index
-    slots, sessions = index.slots[places], index.keys[places].real.astype(np.int64)
-    names = index.called[index.details[slots, AUTHOR]]
-    return (number << POOL_SHIFT) + sessions, index.links[slots].T, names.T, index.roots[sessions]
+    details = index.details_at(places)
+    sessions, names = details[:, SESSION].astype(np.int64), index.authors.called.take(details[:, AUTHOR], axis=0)
+    return (number << _INDEX_SHIFT) + sessions, index.links_at(places).T, names.T, index.roots[sessions]

@@ -1,128 +1,219 @@
-"""What ranking knows of a pool's messages: numbers and speakers' names, but no text."""
+"""What ranking knows of the messages of one pool or of many: numbers and speakers' names, but no text."""
 
-from collections.abc import Collection, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.audience import Filter
-from bot.domain.messages import APP_MARK
-from bot.domain.text.terms import terms
 from bot.memory.search import link_keys
-from bot.memory.search.link_keys import Keys
-from bot.memory.search.vectors import Ids, Vectors
+from bot.memory.search.authors import Authors
+from bot.memory.search.columns import AUTHOR, SESSION, Batch, Columns
+from bot.memory.search.link_keys import Keys, KeyTable
+from bot.memory.search.vectors import Floats, Ids, Vectors
 
-Places = NDArray[np.intp]  # messages' row numbers in the order of the log
-AUTHOR, TOKENS, TRAITS = range(3)
+Places = NDArray[np.intp]  # messages' row numbers in the order of the log: session by session, each by position
+Numbers = NDArray[np.int32]
+Flags = NDArray[np.bool_]
+T = TypeVar("T")
+_SORTED_ANEW = 32  # if the new messages are more than one in so many
+
+
+def _none() -> Numbers:
+    return np.zeros(0, np.int32)
 
 
 @dataclass(frozen=True, slots=True)
 class ChannelIndex:
     """Never changed in place, so a ranking on another thread keeps what it began with."""
 
-    # In the order of ids:
-    ids: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
-    details: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 3), np.int32))
-    places: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
-    # In the order of the log, session by session. numpy sorts complex numbers as pairs: here, session and position.
-    keys: NDArray[np.complex128] = field(default_factory=lambda: np.zeros(0, np.complex128))
-    slots: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
-
-    sessions: dict[str, int] = field(default_factory=dict)
-    authors: dict[tuple[str, str], int] = field(default_factory=dict)  # by id and name
-    names: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by term, the ids of members with it in their name
-    written: Ids = field(default_factory=lambda: np.zeros(0, np.int64))  # messages by each of `authors`
+    columns: Columns = field(default_factory=Columns)
+    slots: Numbers = field(default_factory=_none)  # for each place, its row in the columns
+    places: Numbers = field(default_factory=_none)  # and the other way round
+    by_key: KeyTable = field(default_factory=KeyTable)
+    authors: Authors = field(default_factory=Authors)
     vectors: Vectors = field(default_factory=Vectors)
 
-    links: Keys = field(default_factory=lambda: np.zeros((0, 5), np.int32))  # in the order of ids
-    called: Keys = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # the names of each of `authors`
-    roots: Keys = field(default_factory=lambda: np.zeros(0, np.int32))  # for each of `sessions` that is a thread
-    pool: str = ""
+    sessions: dict[str, int] = field(default_factory=dict)
+    starts: Places = field(default_factory=lambda: np.zeros(1, np.intp))  # of each session, and the end of the last
+    roots: Keys = field(default_factory=_none)  # of each session that is a thread
+    homes: Numbers = field(default_factory=_none)  # the pool of each session
+    pools: dict[str, int] = field(default_factory=dict)
+
+    pool: str = ""  # the one that `adding` adds to
+    shown: Flags | None = None  # for each place, if some are out of reach
+    hidden: int = 0  # how many are
+
+    @property
+    def ids(self) -> Ids:
+        """Ascending, with those that are out of reach."""
+        return self.columns.ids
+
+    @property
+    def count(self) -> int:
+        """The messages in reach."""
+        return len(self.ids) - self.hidden
 
     @property
     def size(self) -> int:
-        return 64 * len(self.ids) + 150 * len(self.sessions) + 500 * len(self.authors) + self.vectors.size + 2000
+        return 80 * len(self.ids) + 150 * len(self.sessions) + self.authors.size + self.vectors.size + 4000
 
     def adding(self, rows: Sequence[Sequence[Any]]) -> "ChannelIndex":
-        """Rows as in `Changes`, with ids above all that it holds. Their last three columns may be left out."""
-        ids, session_ids, positions, author_ids, speakers, tokens, traits, *linking = zip(*rows, strict=True)
-        links = link_keys.message_keys(zip(*linking, strict=True)) if linking else np.zeros((len(ids), 5), np.int32)
-        sessions, authors, names = dict(self.sessions), dict(self.authors), dict(self.names)
-        keys = np.array([sessions.setdefault(name, len(sessions)) for name in session_ids]) + 1j * np.array(positions)
-        writers = [authors.setdefault(author, len(authors)) for author in zip(author_ids, speakers, strict=True)]
-        new_authors, new_sessions = list(authors)[len(self.authors) :], list(sessions)[len(self.sessions) :]
-        roots = link_keys.keys("" if name == self.pool else name.rpartition(":")[2] for name in new_sessions)
-        for author_id, speaker in new_authors:
-            for term in terms(speaker.removeprefix(APP_MARK).partition("#")[0], syllables=False):
-                names[term] = (*names.get(term, ()), author_id)
-        written = np.bincount(writers, minlength=len(authors))
-        written[: len(self.written)] += self.written
-        order = np.argsort(keys, kind="stable")
-        at = np.searchsorted(self.keys, keys[order], "right")
-        slots = np.insert(self.slots, at, order + len(self.ids))
-        return ChannelIndex(
-            np.concatenate([self.ids, ids]),
-            np.concatenate([self.details, np.array([writers, tokens, traits], np.int32).T]),
-            _inverse(slots),
-            np.insert(self.keys, at, keys[order]),
-            slots,
-            sessions,
-            authors,
-            names,
-            written,
-            self.vectors,
-            np.concatenate([self.links, links]),
-            np.concatenate([self.called, link_keys.speaker_keys(speaker for _, speaker in new_authors)]),
-            np.concatenate([self.roots, roots]),
-            self.pool,
+        return self.joining([Batch.of(self.pool, rows)])
+
+    def with_pools(self, pools: Iterable[str]) -> "ChannelIndex":
+        numbers, new = _numbered(self.pools, pools)
+        return replace(self, pools=numbers) if new else self
+
+    def joining(self, batches: Sequence[Batch]) -> "ChannelIndex":
+        index = self.with_pools(batch.pool for batch in batches)
+        pool_of = {session: batch.pool for batch in batches for session in batch.sessions}
+        sessions, new = _numbered(self.sessions, pool_of)
+        authors, parts = self.authors.including(author for batch in batches for author in batch.authors), []
+        for batch in batches:
+            details = batch.columns.details.copy()
+            details[:, SESSION] = np.array([sessions[name] for name in batch.sessions])[details[:, SESSION]]
+            details[:, AUTHOR] = np.array([authors.numbers[one] for one in batch.authors])[details[:, AUTHOR]]
+            parts.append(replace(batch.columns, details=details))
+        added = Columns().followed_by(parts)
+        added = added.taking(np.argsort(added.ids, kind="stable"))
+        lengths = np.bincount(added.details[:, SESSION], minlength=len(sessions))
+        lengths[: len(self.sessions)] += np.diff(self.starts)
+        # Also of known sessions: a thread changes its pool when it turns private, or when its channel becomes known.
+        homes, roots = (np.append(held, np.zeros(len(new), np.int32)) for held in (self.homes, self.roots))
+        numbers = [sessions[name] for name in pool_of]
+        homes[numbers] = [index.pools[pool] for pool in pool_of.values()]
+        roots[numbers] = link_keys.root_keys((pool, name) for name, pool in pool_of.items())
+        return replace(
+            index._placing(added),
+            authors=authors.counting(added.details[:, AUTHOR], 1),
+            sessions=sessions,
+            starts=np.append(0, np.cumsum(lengths)),
+            roots=roots,
+            homes=homes,
         )
+
+    def _placing(self, added: Columns) -> "ChannelIndex":
+        held, columns = len(self.ids), self.columns.followed_by([added])
+        follows = not held or added.ids[0] > self.ids[-1]
+        if not follows:
+            columns = columns.taking(np.argsort(columns.ids, kind="stable"))
+        places = np.empty(len(columns.ids), np.int32)
+        if follows and len(added.ids) * _SORTED_ANEW < held:
+            order = np.lexsort((added.times, added.details[:, SESSION]))
+            at = list(map(self._after, added.details[order, SESSION].tolist(), added.times[order].tolist()))
+            slots, places[:held], moved = np.insert(self.slots, at, order + held), self.places, at[0]
+        else:
+            slots, moved = np.lexsort((columns.times, columns.details[:, SESSION])).astype(np.int32), 0
+        places[slots[moved:]] = np.arange(moved, len(slots), dtype=np.int32)
+        by_key = (self.by_key if follows else KeyTable()).updated(columns.links)
+        return replace(self, columns=columns, slots=slots, places=places, by_key=by_key)
+
+    def _after(self, session: int, position: float) -> int:
+        if session >= len(self.sessions):
+            return len(self.ids)
+        start, end = self.starts[session : session + 2].tolist()
+        return bisect_right(self.slots, position, start, end, key=self.columns.times.__getitem__)
 
     def without(self, ids: Ids) -> "ChannelIndex":
-        kept = ~np.isin(self.ids, ids)
-        kept_places = kept[self.slots]
-        slots = (np.cumsum(kept, dtype=np.int32) - 1)[self.slots[kept_places]]
+        gone = np.unique(self.find(ids))
+        gone, kept = gone[gone >= 0], np.ones(len(self.ids), bool)
+        kept[self.slots[gone]] = False
+        columns = self.columns.taking(np.flatnonzero(kept))
+        slots = (np.cumsum(kept, dtype=np.int32) - 1)[np.delete(self.slots, gone)]
+        places = np.empty_like(slots)
+        places[slots] = np.arange(len(slots), dtype=np.int32)
         return replace(
             self,
-            ids=self.ids[kept],
-            details=self.details[kept],
-            links=self.links[kept],
-            places=_inverse(slots),
-            keys=self.keys[kept_places],
+            columns=columns,
             slots=slots,
-            written=self.written - np.bincount(self.details[~kept, AUTHOR], minlength=len(self.written)),
+            places=places,
+            by_key=KeyTable().updated(columns.links),
+            authors=self.authors.counting(self.details_at(gone)[:, AUTHOR], -1),
             vectors=self.vectors.without(ids),
+            starts=self.starts - np.searchsorted(gone, self.starts),
         )
 
+    def within(self, pools: Collection[str]) -> "ChannelIndex":
+        """To ask questions of. It finds, counts and compares the messages of these pools alone."""
+        if (wanted := self.among_pools(pools)).all():
+            return self
+        shown = np.repeat(wanted[self.homes], np.diff(self.starts))
+        hidden = len(shown) - int(np.count_nonzero(shown))
+        return replace(self, shown=shown, hidden=hidden, vectors=replace(self.vectors, shown=wanted))
+
+    def among_pools(self, pools: Collection[str]) -> Flags:
+        wanted = np.zeros(len(self.pools), bool)
+        wanted[[self.pools[pool] for pool in pools if pool in self.pools]] = True
+        return wanted
+
+    def reached(self) -> Flags:
+        """For each place, in an array of the caller's own."""
+        return np.ones(len(self.ids), bool) if self.shown is None else self.shown.copy()
+
     def find(self, ids: Ids) -> Places:
-        """Where these messages are, with -1 for those that it does not hold."""
+        """Where these messages are, with -1 for those that it does not hold or that are out of reach."""
         if not len(self.ids):
             return np.full(len(ids), -1)
-        at = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        return np.where(self.ids[at] == ids, self.places[at], -1).astype(np.intp)
+        at = np.searchsorted(self.ids, ids)
+        places = self.places.take(at, mode="clip").astype(np.intp)
+        held = self.ids.take(at, mode="clip") == ids
+        return np.where(held if self.shown is None else held & self.shown[places], places, -1)
+
+    def ids_at(self, places: Places | Flags) -> Ids:
+        return self.ids.take(self.slots[places])
+
+    def times_at(self, places: Places) -> NDArray[np.float64]:
+        return self.columns.times.take(self.slots.take(places))
+
+    def details_at(self, places: Places) -> Numbers:
+        return self.columns.details.take(self.slots.take(places), axis=0)
+
+    def links_at(self, places: Places) -> Keys:
+        return self.columns.links.take(self.slots.take(places), axis=0)
+
+    def vectors_at(self, places: Places, table: Floats) -> Floats:
+        """Into a table of zeros."""
+        return self.vectors.fill(table, self.ids_at(places), self.homes[self.details_at(places)[:, SESSION]])
 
     def span(self, session: str, until: float = np.inf) -> range:
         """The places of a session's messages, up to and with a position."""
         if (number := self.sessions.get(session)) is None:
             return range(0)
-        return range(*np.searchsorted(self.keys, [complex(number, -np.inf), complex(number, until)], "right"))
+        return range(self.starts[number], self._after(number, until))
 
-    def written_by(self, author_ids: Collection[str]) -> NDArray[np.bool_]:
-        """For each of `authors`, whether it is one of these members, under whatever name."""
-        if not author_ids:
-            return np.zeros(len(self.authors), bool)
-        return np.array([author_id in author_ids for author_id, _ in self.authors], bool)
+    def written(self, authors: Flags) -> int:
+        """How many of the messages in reach these authors wrote."""
+        return int(self._written_by_each(authors).sum())
 
-    def passing(self, only: Filter) -> NDArray[np.bool_]:
-        """For each place, whether its message meets the filter."""
-        passes = (self.keys.imag >= only.since) & (self.keys.imag < only.until)
+    def members(self, authors: Flags) -> list[str]:
+        """The ids of those of these authors who wrote something in reach."""
+        return [self.authors.ids[number] for number in np.flatnonzero(self._written_by_each(authors))]
+
+    def _written_by_each(self, authors: Flags) -> NDArray[np.int64]:
+        if self.shown is None or not authors.any():
+            return self.authors.written * authors
+        writers = self.columns.details[:, AUTHOR]
+        rows = np.flatnonzero(authors.take(writers))
+        return np.bincount(writers[rows[self.shown[self.places[rows]]]])
+
+    def count_from(self, id: int) -> int:
+        """The messages in reach with this id or a higher one."""
+        places = self.places[np.searchsorted(self.ids, id) :]
+        return len(places) if self.shown is None else int(np.count_nonzero(self.shown.take(places)))
+
+    def passing(self, only: Filter) -> Flags:
+        """For each place, whether its message is in reach and meets the filter."""
+        passes = (self.columns.times >= only.since) & (self.columns.times < only.until)
         if only.author_ids is not None:
-            passes &= self.written_by(only.author_ids)[self.details[self.slots, AUTHOR]]
-        return passes
+            passes &= self.authors.among(only.author_ids).take(self.columns.details[:, AUTHOR])
+        return passes.take(self.slots) & self.reached()
 
 
-def _inverse(slots: NDArray[np.int32]) -> NDArray[np.int32]:
-    places = np.empty_like(slots)
-    places[slots] = np.arange(len(slots), dtype=np.int32)
-    return places
+def _numbered(known: dict[T, int], names: Iterable[T]) -> tuple[dict[T, int], list[T]]:
+    """With the names that are new. It copies only if there are any."""
+    new = [name for name in dict.fromkeys(names) if name not in known]
+    return (known | {name: number for number, name in enumerate(new, len(known))} if new else known), new

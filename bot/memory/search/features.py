@@ -10,7 +10,7 @@ from bot.memory.search.candidates import Candidates, Meaning
 from bot.memory.search.links import Rows
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.query import KINDS, Query
-from bot.memory.search.vectors import Floats, unit
+from bot.memory.search.vectors import Floats
 
 Feature = tuple[str, NDArray[np.generic] | np.generic | float]
 _NEIGHBOURS = ("two before", "one before", "one after", "two after")
@@ -21,8 +21,10 @@ def features(candidates: Candidates, query: Query) -> Floats:
     return named_features(candidates, query)[1]
 
 
-def named_features(candidates: Candidates, query: Query) -> tuple[tuple[str, ...], Floats]:
-    around = Neighbourhoods(candidates)
+def named_features(
+    candidates: Candidates, query: Query, around: Neighbourhoods | None = None
+) -> tuple[tuple[str, ...], Floats]:
+    around = around or Neighbourhoods(candidates)
     found = dict(_keywords(candidates, around))
     for group in (_people(candidates, around), _priors(candidates, query, around), _answering(candidates, around)):
         found.update(group)
@@ -35,8 +37,9 @@ def named_features(candidates: Candidates, query: Query) -> tuple[tuple[str, ...
 
 
 def _running(values: NDArray[np.generic]) -> Floats:
-    totals = np.zeros((*values.shape[:-1], values.shape[-1] + 1), np.float32)
-    np.cumsum(values, axis=-1, dtype=np.float32, out=totals[..., 1:])
+    """Along the first axis."""
+    totals = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
+    np.cumsum(values, axis=0, dtype=np.float32, out=totals[1:])
     return totals
 
 
@@ -88,10 +91,10 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     yield "share of words: best parent", picked(held / whole, around.parents).max(axis=0)
     yield "share of words: others just before", picked(held / whole, around.others_before).max(axis=0)
     yield "rarest word", (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
-    counts = _running(candidates.holds | candidates.wrote)
+    counts = _running((candidates.holds | candidates.wrote).T)  # a row for each message, which is quick to take
     for width in (1, 2, 5, 12, 40):
         start, end = around.window(width)
-        inside = counts.take(end, axis=1) - counts.take(start, axis=1)
+        inside = (counts.take(end, axis=0) - counts.take(start, axis=0)).T
         window, share = _relative(_weighed(rarity, inside / (inside + 0.8))), _weighed(topic, inside > 0) / whole
         if width > 2:
             window, share = around.or_parents(window), around.or_parents(share)
@@ -165,21 +168,20 @@ def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featu
 def _meaning(
     candidates: Candidates, known: Meaning, around: Neighbourhoods, keyword_match: Floats
 ) -> Iterator[Feature]:
-    vectors, meaning, usual = known.messages, known.question, known.usual
-    centre = usual.mean(axis=0)
-    centrality = np.vecdot(vectors, centre)
-    embedded = centrality != 0
+    question, centre, embedded = known.question, known.centre, known.embedded
 
-    def closeness(direction: Floats) -> Floats:
+    def closeness(direction: Floats, products: Floats) -> Floats:
         """In standard deviations above the usual, so that any model's cosines serve."""
-        sample = np.vecdot(usual, direction)
-        scores = (np.vecdot(vectors, direction) - sample.mean()) / max(float(sample.std()), 0.02)
+        length = max(float(np.linalg.norm(direction)), 1e-9)
+        sample = np.vecdot(known.usual, direction) / length
+        scores = (products / length - sample.mean()) / max(float(sample.std()), 0.02)
         return np.asarray(scores * embedded / 3, np.float32)
 
     # What all messages share, such as the speakers' names, says nothing of the topic.
-    topical = closeness(unit(meaning - unit(centre) * np.vecdot(meaning, unit(centre))))
+    shared = np.vecdot(question, centre) / max(float(np.vecdot(centre, centre)), 1e-9)
+    topical = closeness(question - shared * centre, known.cosines - shared * known.centrality)
     relative = _relative(topical)
-    yield "closeness", closeness(meaning)
+    yield "closeness", closeness(question, known.cosines)
     yield "closeness in topic", topical
     yield from _related("meaning", np.maximum(relative, 0) ** 2, candidates, around)
     totals = _running(topical)
@@ -189,7 +191,8 @@ def _meaning(
         window = around.or_parents(window) if width > 2 else window
         yield f"closeness within {width}", window
         yield f"meaning within {width}", _relative(window)
-    yield "closeness to the usual", closeness(unit(centre))
+    yield "closeness to the usual", closeness(centre, known.centrality)
     # An answer that is spread over several messages resembles its best part.
     best = np.argsort(-(relative + keyword_match / 2))[:5]
-    yield "closeness to the best matches", _relative(closeness(unit(vectors[best].mean(axis=0) - centre)))
+    towards = (known.messages[best] * embedded[best, None]).mean(axis=0) - centre
+    yield "closeness to the best matches", _relative(closeness(towards, np.vecdot(known.messages, towards)))

@@ -1,11 +1,12 @@
 """Numbers that stand for a message's id, for what it replies to, and for the names by which it may address somebody.
 
 They are matched only when a question is asked, since an answer may be stored before its question. They hold within
-one process, and 0 stands for nothing.
+one process, and 0 stands for nothing. An id's number depends on its pool too, as two pools may use the same ids.
 """
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +20,60 @@ OWN, REPLY, NAMED = 0, 1, slice(2, 5)  # the columns of `message_keys`
 _WORD = re.compile(r"\w+")
 _MENTION = re.compile(r"(?<!\w)@\W?(\w+)(?: (\w+))?")
 _FIRST_TWO = re.compile(r"\W*(\w*)\W*(\w*)")
+_UNSORTED = 16_000  # messages, up to which looking at each is quick
+
+
+@dataclass(frozen=True, slots=True)
+class KeyTable:
+    """Finds messages by `OWN` and by `REPLY` in a long history. Only the newest are looked at one by one."""
+
+    covered: int = 0
+    pairs: tuple[NDArray[np.int64], ...] = ()  # for each of the two columns, sorted: a key, and its row in the low half
+
+    def updated(self, links: Keys) -> "KeyTable":
+        if len(links) - self.covered <= _UNSORTED:
+            return self
+        rows = {column: np.flatnonzero(links[:, column]) for column in (OWN, REPLY)}
+        pairs = (np.sort((links[at, column].astype(np.int64) << 32) + at) for column, at in rows.items())
+        return KeyTable(len(links), tuple(pairs))
+
+    def rows(self, links: Keys, column: int, wanted: Keys) -> NDArray[np.intp]:
+        if not wanted.any():
+            return np.zeros(0, np.intp)
+        found = [self.covered + np.flatnonzero(among(links[self.covered :, column], wanted))]
+        if self.covered:
+            pairs, lowest = self.pairs[column], np.unique(wanted).astype(np.int64) << 32
+            bounds = np.searchsorted(pairs, np.column_stack([lowest, lowest + 0xFFFFFFFF]))
+            found += [pairs[start:end] & 0xFFFFFFFF for start, end in bounds.tolist() if start < end]
+        return np.concatenate(found)
 
 
 def keys(texts: Iterable[str]) -> Keys:
     return np.fromiter(map(hash, texts), np.int64).astype(np.int32)
 
 
-def message_keys(rows: Iterable[tuple[str | None, str | None, str]]) -> Keys:
+def message_keys(pool: str, rows: Iterable[tuple[str | None, str | None, str]]) -> Keys:
     """From each message's platform id, the id that it replies to, and the start of its text."""
-    return keys(part for own, reply, text in rows for part in (own or "", reply or "", *_named(text))).reshape(-1, 5)
+    parts = (part for own, reply, text in rows for part in (_in(pool, own), _in(pool, reply), *_named(text)))
+    return keys(parts).reshape(-1, 5)
+
+
+def root_keys(sessions: Iterable[tuple[str, str]]) -> Keys:
+    """From each session's pool and id. A thread's id ends in that of its first message."""
+    return keys("" if session == pool else _in(pool, session.rpartition(":")[2]) for pool, session in sessions)
+
+
+def _in(pool: str, id: str | None) -> str:
+    return f"{pool} {id}" if id else ""
+
+
+def among(held: Keys, wanted: Keys) -> NDArray[np.bool_]:
+    """For each of `held`, whether it is wanted. A table of the low bits rules out most in one pass."""
+    table, wanted = np.zeros(1 << 16, bool), np.sort(wanted[wanted != 0])
+    table[wanted & 0xFFFF] = True
+    likely = np.flatnonzero(found := table.take(held & 0xFFFF))
+    found[likely] = wanted.take(np.searchsorted(wanted, held[likely]), mode="clip") == held[likely]
+    return found
 
 
 def speaker_keys(speakers: Iterable[str]) -> Keys:

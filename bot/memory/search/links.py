@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys
+from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys, among
 
 Rows = NDArray[np.intp]  # row numbers, with -1 for none
-POOL_SHIFT = 24  # the bits of a session's number above these tell its pool
 ANSWER_SECONDS = 1800  # within which a name addresses the member who spoke
 _GOES_ON_SECONDS = 120  # within which a member still speaks to the one whom they addressed
 _EPISODE_SECONDS = 900
@@ -49,21 +48,22 @@ def resolve(
     earlier = _within(speakers.before(speakers.keys[0]), times, ANSWER_SECONDS)
     opener = _follow(np.where(_within(earlier, times, _EPISODE_SECONDS) >= 0, earlier, rows))
 
-    parent = _Latest(own[OWN, None], sessions).before(own[REPLY])
+    parent = _Latest(own[OWN, None], sessions).before(own[REPLY]) if own[REPLY].any() else np.full(len(rows), -1)
     replies = parent >= 0
-    by_name = _Latest(names, sessions)
-    for named in own[NAMED]:
-        found = _within(by_name.before(named), times, ANSWER_SECONDS)
-        parent = np.where((parent < 0) & (own[REPLY] == 0) & (authors[found] != authors), found, parent)
+    if (addresses := among(own[NAMED].ravel(), names.ravel()).reshape(-1, len(rows)) & (own[REPLY] == 0)).any():
+        by_name = _Latest(names, sessions)
+        for named, likely in zip(own[NAMED], addresses, strict=True):
+            found = _within(by_name.before(named, likely), times, ANSWER_SECONDS)
+            parent = np.where((parent < 0) & (authors[found] != authors), found, parent)
     stated = parent >= 0
 
     last_stated = _follow(np.where(stated | (earlier < 0), rows, earlier))
     goes_on = ~stated & stated[last_stated] & (times - times[last_stated] <= _GOES_ON_SECONDS) & (own[REPLY] == 0)
     addressee = parent[last_stated]
-    newest = _within(speakers.before(speakers.keys[0][addressee]), times, ANSWER_SECONDS)
+    newest = _within(speakers.before(speakers.keys[0][addressee], goes_on), times, ANSWER_SECONDS)
     parent = np.where(goes_on, np.where(newest >= 0, newest, addressee), parent)
 
-    root = _roots(sessions >> POOL_SHIFT, own[OWN], roots)
+    root = _roots(own[OWN], roots)
     to_root = (parent < 0) & (root >= 0)
     root = np.where((root < 0) & replies, _follow(np.where(replies, parent, rows)), root)
     return Links(np.where(to_root, root, parent), root, stated | to_root, replies | to_root, earlier, opener)
@@ -81,13 +81,15 @@ class _Latest:
     def _with_rows(self, keys: NDArray[np.integer]) -> NDArray[np.int64]:
         return np.asarray((keys.astype(np.int64) << 32) + self._rows)
 
-    def before(self, keys: NDArray[np.integer]) -> Rows:
-        at = np.searchsorted(self._sorted, self._with_rows(keys)) - 1
-        found = self._sorted[at]
+    def before(self, keys: NDArray[np.integer], likely: NDArray[np.bool_] | None = None) -> Rows:
+        """Only the messages that are `likely` to have one are looked up."""
+        result, asked = np.full(len(keys), -1), np.flatnonzero(keys != 0 if likely is None else likely)
+        at = np.searchsorted(self._sorted, self._with_rows(keys)[asked]) - 1
+        found = self._sorted.take(at)
         rows = found & 0xFFFFFFFF
-        return np.where(
-            (at >= 0) & (found >> 32 == keys) & (keys != 0) & (self._sessions[rows] == self._sessions), rows, -1
-        )
+        same = (at >= 0) & (found >> 32 == keys[asked]) & (self._sessions.take(rows) == self._sessions.take(asked))
+        result[asked[same]] = rows[same]
+        return result
 
 
 def _within(rows: Rows, times: NDArray[np.float64], seconds: float) -> Rows:
@@ -96,16 +98,15 @@ def _within(rows: Rows, times: NDArray[np.float64], seconds: float) -> Rows:
 
 def _follow(steps: Rows) -> Rows:
     """Where each row's steps end."""
-    while not np.array_equal(further := steps[steps], steps):
+    while not np.array_equal(further := steps.take(steps), steps):
         steps = further
     return steps
 
 
-def _roots(pools: NDArray[np.int64], own: Keys, roots: Keys) -> Rows:
+def _roots(own: Keys, roots: Keys) -> Rows:
     """A root may be held in its thread, in its channel, or in both."""
     if not roots.any():
         return np.full(len(own), -1)
-    held, wanted = (pools << 32) + own, (pools << 32) + roots
-    order = np.argsort(held, kind="stable")
-    found = order.take(np.searchsorted(held[order], wanted), mode="clip")
-    return np.where((held[found] == wanted) & (roots != 0) & (own != roots), found, -1)
+    order = np.argsort(own, kind="stable")
+    found = order.take(np.searchsorted(own[order], roots), mode="clip")
+    return np.where((own[found] == roots) & (roots != 0) & (own != roots), found, -1)

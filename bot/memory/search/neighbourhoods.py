@@ -9,11 +9,12 @@ from bot.memory.search.links import Rows
 from bot.memory.search.vectors import Floats
 
 _JUST_BEFORE = 8
+_ZERO = np.zeros(1, np.float32)
 
 
 def picked(values: NDArray[np.floating], rows: Rows) -> Floats:
     """With 0 for a row of -1."""
-    return np.asarray(np.append(values, np.float32(0))[rows], np.float32)
+    return np.concatenate([values, _ZERO], dtype=np.float32).take(rows, mode="wrap")
 
 
 class Neighbourhoods:
@@ -31,6 +32,7 @@ class Neighbourhoods:
         by_others = candidates.authors.take(before, mode="clip") != candidates.authors
         self.others_before: Rows = np.where((before >= self.start) & by_others, before, -1)
         self.parents = candidates.links.parents()
+        self._parent_or_self = np.where(self.parents[0] >= 0, self.parents[0], self.at)
         self.has_question = np.asarray(candidates.traits & (ASKS | HAS_QUESTION) > 0, np.float32)
 
     def neighbours(self, values: Floats) -> Floats:
@@ -42,7 +44,7 @@ class Neighbourhoods:
 
     def or_parents(self, values: Floats) -> Floats:
         """An answer shares the surroundings of its question, however much later it comes."""
-        return np.maximum(values, values[np.where(self.parents[0] >= 0, self.parents[0], self.at)])
+        return np.maximum(values, values.take(self._parent_or_self))
 
     def best(self, values: Floats) -> Floats:
-        return np.asarray(np.maximum.reduceat(values, self.firsts)[self.number])
+        return np.asarray(np.maximum.reduceat(values, self.firsts).take(self.number))

@@ -9,7 +9,7 @@ import numpy as np
 
 from bot.memory.search.vectors import Floats
 
-_PIECE = 32  # BLAS multiplies a small matrix on the calling thread, and a large one on threads that then spin
+_PIECE = 48  # BLAS multiplies a small matrix on the calling thread, and a large one on threads that then spin
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +23,11 @@ class Network:
     names: tuple[str, ...] = ()  # of the features
 
     def scores(self, table: Floats) -> Floats:
-        count = table.shape[1]
-        rows = np.zeros((count + -count % _PIECE, len(table)), np.float32)
-        rows[:count] = table.T
-        layer = (rows.reshape(-1, _PIECE, len(table)) @ self.hidden).reshape(len(rows), -1) + self.bias
-        return np.asarray(np.vecdot(rows, self.linear) + np.vecdot(np.maximum(layer, 0), self.output))[:count]
+        weights, scores = np.vstack([self.hidden.T, self.linear]), np.empty((len(self.bias) + 1, table.shape[1]), "f")
+        for start in range(0, table.shape[1], _PIECE):
+            np.matmul(weights, table[:, start : start + _PIECE], out=scores[:, start : start + _PIECE])
+        layer = np.maximum(scores[:-1], -self.bias[:, None], out=scores[:-1])  # the bias is added last, to the sum
+        return np.asarray(scores[-1] + np.einsum("h,hn->n", self.output, layer) + np.vecdot(self.output, self.bias))
 
 
 @cache

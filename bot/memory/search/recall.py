@@ -11,28 +11,39 @@ from bot.domain.audience import Filter, Reach
 from bot.domain.errors import ModelError
 from bot.domain.messages import Message
 from bot.domain.ports import Embedder
-from bot.domain.records import POSTINGS
 from bot.domain.transcript import identity
 from bot.memory.search import scoring
-from bot.memory.search.cache import SMALL, ChannelIndexes
+from bot.memory.search.addressee import calls_a_member
+from bot.memory.search.cache import CACHE_BYTES, SMALL, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
-from bot.memory.search.channel_index import ChannelIndex
+from bot.memory.search.likely_answer import THRESHOLD, best_answers, may_answer
+from bot.memory.search.partial_index import partial_index
+from bot.memory.search.postings import PostingLists
 from bot.memory.search.query import ANY, Query, read_query, without_names
-from bot.memory.search.scope import Postings, Term, scopes_of, weigh_terms
+from bot.memory.search.question_forms import topic
+from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
 from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
-_READ_WHOLE = 2_000  # with at most so many messages in reach, their index rows may be read one by one
-_CROWDED = 4  # which pays if the database holds this many times as many
-_READ_FILTERED = 20_000  # index rows at most, of older messages that meet a filter
 _COPIES = 2  # results at most, of the same text by the same member
 
 
 class Recall:
-    def __init__(self, store: Store, embedder: Embedder | None) -> None:
-        self._search, self._embedder = store.search, embedder
-        self._indexes = ChannelIndexes(store.search, embedder.name if embedder else "")
+    def __init__(self, store: Store, embedder: Embedder | None, most_bytes: int = CACHE_BYTES) -> None:
+        self._store, self._search, self._embedder = store, store.search, embedder
+        self._model = embedder.name if embedder else ""
+        self._indexes = ChannelIndexes(store.search, self._model, most_bytes, shared=True)
+        self._postings = PostingLists(store.search)
+        self.replies_wait = True  # for a long history to load. A running bot's do not
+
+    @property
+    def size(self) -> int:
+        """Of its indexes, in bytes."""
+        return self._indexes.size
+
+    async def close(self) -> None:
+        await self._indexes.loads.stop()
 
     async def rank(
         self,
@@ -56,7 +67,8 @@ class Recall:
             spent = np.cumsum(np.minimum(candidates.tokens[rows], tokens // 4 + 1))
             return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
 
-        return await self._find(question, reach, query, min(max(ROWS, tokens // 4), _MOST_ROWS), choose)
+        rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
+        return await self._find(question, reach, query, rows, choose, waits=self.replies_wait)
 
     async def search(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
@@ -81,23 +93,49 @@ class Recall:
         found = {message.id: message for message in await self._search.in_reach(wanted, reach)} if wanted else {}
         return [(match, found.get(answers.get(match.id, 0))) for match in matches]
 
+    async def holds_answer(self, question: Message, reach: Reach, *, timezone: str) -> bool:
+        """Whether it is put to the room, and another member has likely answered it. It may be in the log itself."""
+        return await self.answer_score(question, reach, timezone=timezone) >= THRESHOLD
+
+    async def answer_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
+        """That of the likeliest answer, up to 1. It is 0 with none, and for a question to one member."""
+        if calls_a_member(question, await self._indexes.of(reach)):
+            return 0
+        query = read_query(question._replace(text=topic(question.text)), (), timezone, syllables=False)
+        query, scores = replace(query, myself=question.author_id), dict[int, float]()
+
+        def choose(candidates: Candidates) -> list[int]:
+            scores.update(best_answers(candidates, query, question.time))
+            return list(scores)
+
+        found = await self._find(question, reach, query, ROWS, choose)
+        return next((scores[one.id] for one in found if may_answer(one.text, question.text)), 0)
+
     async def _find(
-        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]]
-    ) -> list[Message]:
-        if not (indexes := await self._indexes.of(reach)):
+        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,
+        waits: bool = True,
+    ) -> list[Message]:  # fmt: skip
+        indexes = await (self._indexes.of(reach) if waits else self._indexes.unless_loading(reach))
+        if indexes == []:
             return []
+        self._indexes.questions.begin()
         query = replace(query, pool=reach.home or reach.pools[0])
-        postings = await self._postings(reach, query, indexes)
-        if query.only != ANY:
-            postings = await self._with_older(postings, reach, query.only, indexes)
-        if sum(len(index.ids) for index in indexes) < SMALL:
-            scopes = scopes_of(indexes, question, reach.only_session, query, postings)
+        if indexes is None:
+            postings = await self._postings.in_server(reach.server, list(query.terms))
+            indexes, postings = await partial_index(self._store, reach, postings, self._model)
         else:
-            scopes = await asyncio.to_thread(scopes_of, indexes, question, reach.only_session, query, postings)
+            postings = await self._postings.of(reach, query, indexes)
+
+        def weighed() -> tuple[list[Scope], list[Term]]:
+            scopes = scopes_of(indexes, question, reach.only_session, query, postings)
+            return scopes, weigh_terms(query, scopes)
+
+        is_small = sum(len(index.ids) for index in indexes) < SMALL
+        scopes, terms = weighed() if is_small else await asyncio.to_thread(weighed)
         if not scopes:
             return []
-        terms = weigh_terms(query, scopes)
-        meaning = await self._meaning(query, terms) if any(s.index.vectors.blocks for s in scopes) else None
+        meaning = await self._meaning(query, terms) if any(s.index.vectors.dimensions for s in scopes) else None
+        self._indexes.questions.begin()
 
         def chosen() -> list[int]:
             candidates = lay_out(scopes, query, terms, meaning, rows)
@@ -107,31 +145,6 @@ class Recall:
             return []
         found = {message.id: message for message in await self._search.in_reach(ids, reach)}
         return _distinct([found[id] for id in ids if id in found], question)
-
-    async def _postings(self, reach: Reach, query: Query, indexes: Sequence[ChannelIndex]) -> Postings:
-        if sum(len(index.ids) for index in indexes) <= _READ_WHOLE:
-            own = np.concatenate([index.ids for index in indexes])
-            if np.ptp(own) > _CROWDED * len(own):  # the server's lists would be mostly other channels' messages
-                return await self._search.postings_among(reach.server, list(query.terms), own.tolist())
-        postings = await self._search.postings(reach.server, list(query.terms))
-        for ids in postings.values():
-            if len(ids) >= POSTINGS:
-                sample = np.array(ids[:POSTINGS:40])
-                if sum(np.count_nonzero(index.find(sample) >= 0) for index in indexes) < len(sample) / 4:
-                    # Busy channels out of reach have filled the list.
-                    return await self._search.postings(reach.server, list(query.terms), reach.pools)
-        return postings
-
-    async def _with_older(
-        self, postings: Postings, reach: Reach, only: Filter, indexes: Sequence[ChannelIndex]
-    ) -> Postings:
-        """A common term's list has only its newest holders, and a filter may want others."""
-        if not (cut := [term for term, ids in postings.items() if len(ids) >= POSTINGS]):
-            return postings
-        ids = np.concatenate([index.ids[index.slots[index.passing(only)]] for index in indexes])
-        older = np.sort(ids[ids < max(min(postings[term][:POSTINGS]) for term in cut)])[-_READ_FILTERED:]
-        more = await self._search.postings_among(reach.server, cut, older.tolist())
-        return {term: [*ids, *more.get(term, ())] for term, ids in postings.items()}
 
     async def _meaning(self, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():

@@ -1,4 +1,4 @@
-"""The part of a pool that one question may see, and what its terms are worth there."""
+"""The part of an index that one question may see, and what its terms are worth there."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS
 from bot.domain.text.message_traits import BY_BOT
-from bot.memory.search.channel_index import TRAITS, ChannelIndex, Places
+from bot.memory.search.channel_index import ChannelIndex, Flags, Places
+from bot.memory.search.columns import SESSION, TRAITS
 from bot.memory.search.query import ANY, Query
 from bot.memory.search.vectors import Floats
 
@@ -29,66 +30,60 @@ class Term:
 @dataclass(frozen=True, slots=True)
 class Scope:
     index: ChannelIndex
-    spans: tuple[range, ...]  # the places that may be recalled
-    holders: Mapping[str, Places]  # ascending
+    reached: Flags  # for each place, whether it may be recalled. One more at the end stands for all that are no place
+    size: int  # how many may
+    marks: NDArray[np.uint32]  # for each of those, a bit for each of the query's terms that it holds
+    bits: Mapping[str, int]
     shares: Mapping[str, float]  # of the messages that hold each term
-    myself: NDArray[np.bool_]  # for each author
-    passing: NDArray[np.bool_] | None  # for each place, if the query has a filter
-    away: bool  # the question is asked in another pool, where the bot's replies are no evidence
+    myself: Flags  # for each author
+    passing: Flags | None  # for each place, if the query has a filter
+    away: Flags | None  # for each session, whether it is of another pool, where the bot's replies are no evidence
 
     @classmethod
     def of(cls, index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
-        total, home = len(index.ids), index.span(question.session)
+        total, reached = len(index.ids), np.append(index.reached(), False)
         end = index.span(question.session, question.position).stop
         if (own_place := index.find(np.array([question.id]))[0]) >= 0:
             end = int(own_place)
-        spans = [range(end), range(home.stop, total)]
+        reached[end : index.span(question.session).stop] = False
         if only_session:
-            spans = [range(home.start, end) if only_session == question.session else index.span(only_session)]
-        holders, shares = {}, {}
-        for term in query.terms:
-            ids = np.array(postings[term], np.int64)
-            places = index.find(ids)
-            holders[term] = np.unique(places[_within(spans, places)])
+            span = index.span(only_session)
+            reached[: span.start] = reached[span.stop :] = False
+        bits, marks, shares = {term: bit for bit, term in enumerate(query.terms)}, np.zeros(total + 1, np.uint32), {}
+        for term, bit in bits.items():
+            ids = np.asarray(postings[term], np.int64)
+            places = index.find(ids[::-1])[::-1]  # ascending ids are found sooner
+            marks[places[reached[places]]] |= np.uint32(1 << bit)
             # A list that was cut short tells the share among the newest messages.
-            since = np.searchsorted(index.ids, ids[:POSTINGS].min()) if len(ids) >= POSTINGS else 0
-            shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(total - int(since), 1)
-        myself = index.written_by([query.myself] if query.myself else [])
+            newer = index.count_from(ids[:POSTINGS].min()) if len(ids) >= POSTINGS else index.count
+            shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(newer, 1)
+        myself = index.authors.among([query.myself] if query.myself else [])
         passing = None if query.only == ANY else index.passing(query.only)
-        return cls(index, tuple(spans), holders, shares, myself, passing, query.pool not in ("", index.pool))
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.spans))
+        is_home = index.among_pools([query.pool] if query.pool else index.pools)
+        away = None if is_home.all() else ~is_home[index.homes]
+        return cls(index, reached, int(np.count_nonzero(reached)), marks, bits, shares, myself, passing, away)
 
     def everything(self) -> Places:
-        places = np.concatenate([np.arange(span.start, span.stop) for span in self.spans])
-        return places[self.allows(places)] if self.away else places
+        places = np.flatnonzero(self.reached)
+        return places[self.allows(places)]
 
-    def allows(self, places: Places) -> NDArray[np.bool_]:
-        allowed = _within(self.spans, places)
-        if self.away:
-            allowed[allowed] = self.index.details[self.index.slots[places[allowed]], TRAITS] & BY_BOT == 0
+    def allows(self, places: Places) -> Flags:
+        allowed: Flags = self.reached[places.clip(-1, len(self.reached) - 1)]
+        if self.away is not None:
+            details = self.index.details_at(places[allowed])
+            allowed[allowed] = (details[:, TRAITS] & BY_BOT == 0) | ~self.away[details[:, SESSION]]
         return allowed
 
-    def wants(self, places: Places) -> NDArray[np.bool_]:
+    def wants(self, places: Places) -> Flags:
         """Which may be results. Others that it allows still tell what those are about."""
         return self.allows(places) if self.passing is None else self.allows(places) & self.passing[places]
 
-    def holds(self, term: str, places: Places) -> NDArray[np.bool_]:
-        if not len(holders := self.holders[term]):
-            return np.zeros(len(places), bool)
-        return np.asarray(holders.take(np.searchsorted(holders, places), mode="clip") == places)
+    def holds(self, terms: Sequence[Term], marks: NDArray[np.uint32]) -> Flags:
+        """A row for each term, and a column for each of `marks`."""
+        return np.asarray(marks & np.array([1 << self.bits[term.text] for term in terms], np.uint32)[:, None] > 0)
 
     def compares_with(self, meaning: Floats | None) -> bool:
         return meaning is not None and self.index.vectors.dimensions == len(meaning)
-
-
-def _within(spans: Sequence[range], places: Places) -> NDArray[np.bool_]:
-    inside = np.zeros(len(places), bool)
-    for span in spans:
-        inside |= (places >= span.start) & (places < span.stop)
-    return inside
 
 
 def scopes_of(
@@ -98,12 +93,12 @@ def scopes_of(
 
 
 def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
-    total = sum(len(scope.index.ids) for scope in scopes)
+    total = sum(scope.index.count for scope in scopes)
     found = []
     for term, weight in query.terms.items():
         members = _named(term, term in query.capitalised, scopes)
-        held = sum(scope.shares[term] * len(scope.index.ids) for scope in scopes)
-        written = sum(int(s.index.written[s.index.written_by(members)].sum()) for s in scopes) if members else 0
+        held = sum(scope.shares[term] * scope.index.count for scope in scopes)
+        written = sum(scope.index.written(scope.index.authors.among(members)) for scope in scopes) if members else 0
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
@@ -112,8 +107,8 @@ def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
 
 
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
-    members = [member for scope in scopes for member in scope.index.names.get(term, ())]
+    indexes = [scope.index for scope in scopes]
+    members = [id for index in indexes for id in index.members(index.authors.named(term))]
     if not members and capitalised and len(term) >= 3:  # Sam for Samantha
-        names = (item for scope in scopes for item in scope.index.names.items())
-        members = [member for name, ids in names if name.startswith(term) for member in ids]
+        members = [id for index in indexes for id in index.members(index.authors.named(term, shortened=True))]
     return tuple(dict.fromkeys(members))

@@ -1,4 +1,4 @@
-"""Orders the candidates for `hybrid`, `vector` and a search. Each public function returns row numbers, best first."""
+"""Orders the candidates for `hybrid`, `vector` and a search. An order is row numbers, best first."""
 
 from dataclasses import replace
 
@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
 from bot.memory.search import selection
-from bot.memory.search.candidates import Candidates, Flags
+from bot.memory.search.candidates import Candidates
+from bot.memory.search.channel_index import Flags
 from bot.memory.search.features import named_features
 from bot.memory.search.links import Rows
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
@@ -27,35 +28,43 @@ _REPEATS_KEPT = 2  # the latest repeats of the same question still point to what
 _HOPELESS = 0.005  # a message is left out if even a whole token limit of such messages would have a lower chance
 _LEAST_RESULTS = 8  # however far the best match is ahead
 # How far above the usual a cosine must be, as a share of the way to 1.
-_RELATED, _SAME_THING = 0.15, 0.45
+RELATED, _SAME_THING = 0.15, 0.45
 
 
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
     """By the chance of holding the answer, for each token."""
-    repeats = _same_questions(candidates)
-    candidates = _without_old_repeats(candidates, repeats)
-    chances, sizes = _log_chances(candidates, query, now, repeats), np.minimum(candidates.tokens, longest_quote(tokens))
-    worth = chances - np.log(sizes + 1)
     around = Neighbourhoods(candidates)
+    candidates, chances = ranked(candidates, query, now, around)
+    sizes = np.minimum(candidates.tokens, longest_quote(tokens))
+    worth = chances - np.log(sizes + 1)
     start, end = around.window(12)
-    clues = np.asarray(_clues(candidates, query) | (_similarity(candidates) > _RELATED), np.float32)
+    clues = np.asarray(_clues(candidates, query) | (similarity(candidates) > RELATED), np.float32)
     counts = np.append(0, np.cumsum(clues))
     rows = best_first(worth, (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0))
     rows = rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _LEAST_RESULTS)]
     asked = selection.questions(candidates, around, own_match(candidates))
-    return selection.in_order(candidates, rows, np.exp(chances), sizes, asked, 2 * tokens)
+    return selection.in_order(candidates, rows, np.exp(chances), sizes, asked, 3 * tokens // 2)
+
+
+def ranked(
+    candidates: Candidates, query: Query, now: float, around: Neighbourhoods | None = None
+) -> tuple[Candidates, NDArray[np.floating]]:
+    """The candidates as a prompt's ranking sees them, and the log of each one's chance of holding the answer."""
+    repeats = _same_questions(candidates)
+    candidates = _without_old_repeats(candidates, repeats)
+    return candidates, _log_chances(candidates, query, now, repeats, around)
 
 
 def own_match(candidates: Candidates) -> NDArray[np.floating]:
     """How well each message matches, without regard to any other."""
-    return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(_similarity(candidates), 0))
+    return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(similarity(candidates), 0))
 
 
 def by_meaning(candidates: Candidates) -> Rows:
     """Members' messages, nearest first. One that has no vector yet goes by its keywords."""
     assert candidates.meaning
-    nearness = np.where(_embedded(candidates), _similarity(candidates), _coverage(candidates, candidates.holds) / 2)
-    wanted = (nearness > _RELATED / 2) & (candidates.traits & BY_BOT == 0)
+    nearness = np.where(has_vector(candidates), similarity(candidates), _coverage(candidates, candidates.holds) / 2)
+    wanted = (nearness > RELATED / 2) & (candidates.traits & BY_BOT == 0)
     return best_first(nearness / (1 + 3 * _same_questions(candidates)), wanted)
 
 
@@ -66,7 +75,8 @@ def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
 
 def answered_matches(candidates: Candidates, query: Query, now: float, count: int) -> list[tuple[int, int]]:
     """The first of `real_matches`, each with its best answer, or -1."""
-    chances, around = _log_chances(candidates, query, now, _same_questions(candidates)), Neighbourhoods(candidates)
+    around = Neighbourhoods(candidates)
+    chances = _log_chances(candidates, query, now, _same_questions(candidates), around)
     rows = _matching(candidates, query, chances)[:count].tolist()
     return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows]
 
@@ -76,11 +86,13 @@ def _matching(candidates: Candidates, query: Query, chances: NDArray[np.floating
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
     if query.only != ANY and not query.text.strip():  # the filter is the whole search
         return best_first(candidates.times, candidates.wanted)
-    return best_first(chances + 4 * coverage, (matching | (_similarity(candidates) > _SAME_THING)) & candidates.wanted)
+    return best_first(chances + 4 * coverage, (matching | (similarity(candidates) > _SAME_THING)) & candidates.wanted)
 
 
-def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flags) -> NDArray[np.floating]:
-    (names, table), keywords = named_features(candidates, query), network(with_meaning=False)
+def _log_chances(
+    candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods | None = None
+) -> NDArray[np.floating]:
+    (names, table), keywords = named_features(candidates, query, around), network(with_meaning=False)
     if names != network(with_meaning=bool(candidates.meaning)).names:
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
@@ -91,7 +103,7 @@ def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flag
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
     chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
-    if (embedded := _embedded(candidates)).all():
+    if (embedded := has_vector(candidates)).all():
         return chances
     return np.where(embedded, chances, _log_softmax(keywords.scores(table[: len(keywords.linear)]) + priors))
 
@@ -114,24 +126,24 @@ def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.asarray(scores - np.log(np.exp(scores).sum()))
 
 
-def _embedded(candidates: Candidates) -> Flags:
+def has_vector(candidates: Candidates) -> Flags:
     assert candidates.meaning
-    return np.asarray(np.vecdot(candidates.meaning.messages, candidates.meaning.messages) > 0)
+    return candidates.meaning.embedded
 
 
-def _similarity(candidates: Candidates) -> Floats:
+def similarity(candidates: Candidates) -> Floats:
     """0 for a usual cosine with the question, and 1 for the same meaning, whatever the model."""
     if not (meaning := candidates.meaning):
         return np.zeros(len(candidates.ids), np.float32)
     # The lower quartile, so that a pool which is mostly about the topic still has matches.
     sample = np.sort(np.vecdot(meaning.usual, meaning.question))
     usual = max(float(sample[len(sample) // 4]), 0) * len(sample) / (len(sample) + 20)
-    return np.asarray((np.vecdot(meaning.messages, meaning.question) - usual) / (1 - usual), np.float32)
+    return np.asarray((meaning.cosines - usual) / (1 - usual), np.float32)
 
 
 def _coverage(candidates: Candidates, holds: Flags) -> NDArray[np.floating]:
     rarity = np.array([term.rarity for term in candidates.terms])
-    return np.asarray((holds * rarity[:, None]).sum(axis=0) / max(rarity.sum(), 1e-6))
+    return np.asarray(np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), holds))
 
 
 def _clues(candidates: Candidates, query: Query) -> Flags:
@@ -157,7 +169,7 @@ def _without_old_repeats(candidates: Candidates, repeats: Flags) -> Candidates:
     muted = np.zeros(len(repeats), bool)
     muted[rows[np.argsort(candidates.times[rows], kind="stable")[:-_REPEATS_KEPT]]] = True
     muted[1:] |= muted[:-1] & (candidates.traits[1:] & BY_BOT > 0)
-    meaning = candidates.meaning and replace(candidates.meaning, messages=candidates.meaning.messages * ~muted[:, None])
+    meaning = candidates.meaning and candidates.meaning.only(~muted)
     return replace(candidates, holds=candidates.holds & ~muted, meaning=meaning)
 
 

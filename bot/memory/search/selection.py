@@ -49,24 +49,28 @@ def in_order(
 
     Past `tokens`, they keep the order that they came in.
     """
-    head = np.union1d(rows[:_WEIGHED], asked[rows[:_WEIGHED]])[::-1]  # among equals, the later first
-    head = head[head >= 0]
-    where = np.full(len(asked) + 1, len(head))
-    where[head] = np.arange(len(head))
+    where = np.zeros(len(asked) + 1, np.intp)
+    where[rows[:_WEIGHED]] = where[asked[rows[:_WEIGHED]]] = 1
+    head = np.flatnonzero(where[:-1])[::-1]  # among equals, the later first
+    where[:], where[head] = len(head), np.arange(len(head))
     question = where[asked[head]]
     # The last entry stands for no question.
     gain, cost = np.append(chances[head], 0), np.append(sizes[head] + 1.0, 0)
-    sessions, times = candidates.sessions[head], candidates.times[head]
-    heading, waiting = np.full(len(head), float(HEADING_TOKENS)), np.isin(head, rows)
+    # Sessions are set far apart in time, so that one comparison finds the messages that share a heading.
+    moments = candidates.times[head] + 1e11 * np.unique(candidates.sessions[head], return_inverse=True)[1]
+    heading, barred = np.full(len(head), HEADING_TOKENS + 1e-9), np.full(len(head) + 1, np.inf)
+    barred[where[rows]] = 0
     order: list[int] = []
-    while tokens > 0 and waiting.any():
-        worth = (gain[:-1] + gain[question]) / (cost[:-1] + cost[question] + heading + 1e-9)
-        best = int(np.where(waiting, worth, -1).argmax())
-        for at in (question[best], best):
-            if cost[at]:
-                order.append(int(head[at]))
-                tokens -= cost[at]
-                gain[at] = cost[at] = waiting[at] = False
-                heading[(sessions == sessions[at]) & (np.abs(times - times[at]) <= GROUP_SECONDS)] = 0
-    order += np.column_stack([asked[rows], rows]).ravel().tolist()
-    return np.array([row for row in dict.fromkeys(order) if row >= 0], np.intp)
+    while tokens > 0 and len(head):
+        worth = (gain[:-1] + gain.take(question)) / (cost[:-1] + cost.take(question) + heading) - barred[:-1]
+        if barred[best := int(worth.argmax())]:
+            break
+        for at in (question.item(best), best):
+            if size := cost.item(at):
+                order.append(head.item(at))
+                tokens -= size
+                gain[at], cost[at], barred[at] = 0, 0, np.inf
+                heading[np.abs(moments - moments[at]) <= GROUP_SECONDS] = 1e-9
+    every = np.concatenate([np.array(order, np.intp), np.column_stack([asked[rows], rows]).ravel()])
+    where[every[::-1]] = np.arange(len(every))[::-1]  # the first of each
+    return np.asarray(every[(where[every] == np.arange(len(every))) & (every >= 0)])

@@ -1,6 +1,6 @@
-"""A pool's vectors in memory: one byte a dimension, and one bit a dimension for a fast first pass."""
+"""An index's vectors in memory: one byte a dimension, and one bit a dimension for a fast first pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.int8]
+Pools = NDArray[np.int32]  # their numbers in the index
+Rows = NDArray[np.intp]
 
 _BLOCK = 16_384  # rows that a block may reach by merging
 _RESCORED = 8  # rows compared exactly, for each that is wanted
+_LEAST_RESCORED = 96  # in each block, since the best may all be in one
 _SAMPLE = 256
+_ALL_ROWS = np.arange(_BLOCK)
 
 
 def quantised(vectors: Floats) -> Bytes:
@@ -35,30 +39,51 @@ def _signs(vectors: Floats) -> NDArray[np.uint64]:
 class _Block:
     ids: Ids  # ascending
     values: Bytes
+    pools: Pools
+    has_pool: NDArray[np.bool_]  # by number, and one more that stands for all higher ones
     scales: Floats  # a row times its scale has length one
     centre: Floats  # signs are taken about it, since some models put all vectors in one corner
     signs: NDArray[np.uint64]  # one row for each 64 dimensions
 
     @classmethod
-    def of(cls, ids: Ids, values: Bytes) -> Self:
-        floats = values.astype(np.float32)
+    def of(cls, ids: Ids, values: Bytes, pools: Pools) -> Self:
+        order = np.argsort(ids, kind="stable")
+        floats = (values := values[order]).astype(np.float32)
         scales = 1 / np.sqrt(np.vecdot(floats, floats)).clip(1)
         floats *= scales[:, None]
         floats -= (centre := floats.mean(axis=0))
-        return cls(ids, values, scales, centre, _signs(floats))
+        has_pool = np.append(np.bincount(pools) > 0, False)
+        return cls(ids[order], values, pools[order], has_pool, scales, centre, _signs(floats))
 
-    def rows(self, at: NDArray[np.intp] | slice) -> Floats:
-        rows = self.values[at].astype(np.float32)
-        rows *= self.scales[at, None]
-        return rows
+    def find(self, ids: Ids) -> tuple[Rows, Rows]:
+        """Which of these ascending ids it holds, and where."""
+        first, last = np.searchsorted(ids, [self.ids[0], self.ids[-1] + 1]).tolist()
+        at = np.searchsorted(self.ids, ids[first:last])
+        held = np.flatnonzero(self.ids[at] == ids[first:last])
+        return held + first, at[held]
 
-    def closest(self, query: Floats, count: int) -> NDArray[np.intp]:
+    def without(self, gone: Rows) -> "_Block":
+        at = np.delete(np.arange(len(self.ids)), gone)
+        kept = {name: getattr(self, name)[at] for name in ("ids", "values", "pools", "scales")}
+        return replace(self, signs=self.signs.take(at, axis=1), **kept)
+
+    def rows(self, at: Rows) -> Floats:
+        return np.multiply(self.values.take(at, axis=0), self.scales.take(at)[:, None], dtype=np.float32)
+
+    def cosines(self, at: Rows, query: Floats) -> Floats:
+        return np.asarray(np.vecdot(self.values.take(at, axis=0).astype(np.float32), query) * self.scales.take(at))
+
+    def closest(self, query: Floats, count: int, among: Rows) -> Rows:
         """By signs alone."""
-        total = np.zeros(len(self.ids), np.uint16)
+        differences = np.zeros(len(self.ids), np.uint16)
         for words, word in zip(self.signs, _signs((query - self.centre)[None]), strict=True):
-            total += np.bitwise_count(words ^ word)
-        edge = np.searchsorted(np.cumsum(np.bincount(total)), count)
-        return np.concatenate([np.flatnonzero(total < edge), np.flatnonzero(total == edge)[-count:]])
+            differences += np.bitwise_count(words ^ word)
+        if len(among) < len(self.ids):
+            differences = differences.take(among)
+        edge = np.partition(differences, count)[count]
+        at = np.flatnonzero(differences <= edge)
+        tied = differences[at] == edge
+        return among.take(np.append(at[~tied], at[tied][-count:]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,52 +91,63 @@ class Vectors:
     """Never changed in place, so a ranking on another thread keeps what it began with."""
 
     blocks: tuple[_Block, ...] = ()
+    shown: NDArray[np.bool_] | None = None  # for each pool, if some are out of reach
 
     @property
     def size(self) -> int:
-        return sum(block.values.nbytes + block.signs.nbytes + 12 * len(block.ids) for block in self.blocks)
+        return sum(block.values.nbytes + block.signs.nbytes + 16 * len(block.ids) + 2500 for block in self.blocks)
 
     @property
     def dimensions(self) -> int:
-        return self.blocks[0].values.shape[1] if self.blocks else 0
+        """0 if none is in reach."""
+        return next((block.values.shape[1] for block in self.blocks if len(self._in_reach(block))), 0)
 
-    def adding(self, ids: Ids, values: Bytes) -> "Vectors":
+    def adding(self, ids: Ids, values: Bytes, pools: Pools | None = None) -> "Vectors":
         """Like carries in a binary counter, merges keep the blocks few and the cost of one more vector small."""
         blocks = list(self.blocks if values.shape[1] == self.dimensions else ())
-        while blocks and len(blocks[-1].ids) <= min(2 * len(ids), _BLOCK - len(ids)):
+        parts = [(ids, values, np.zeros(len(ids), np.int32) if pools is None else pools)]
+        while blocks and len(blocks[-1].ids) <= min(2 * (rows := sum(len(part[0]) for part in parts)), _BLOCK - rows):
             last = blocks.pop()
-            ids, values = np.concatenate([last.ids, ids]), np.concatenate([last.values, values])
-        return Vectors((*blocks, _Block.of(ids, values)))
+            parts.insert(0, (last.ids, last.values, last.pools))
+        return Vectors((*blocks, _Block.of(*map(np.concatenate, zip(*parts, strict=True)))))
 
     def without(self, ids: Ids) -> "Vectors":
-        blocks = []
-        for block in self.blocks:
-            if not ((ids >= block.ids[0]) & (ids <= block.ids[-1])).any():
-                blocks.append(block)
-            elif (kept := ~np.isin(block.ids, ids)).any():
-                blocks.append(_Block.of(block.ids[kept], block.values[kept]))
-        return Vectors(tuple(blocks))
+        ids = np.sort(ids)
+        blocks = (block.without(gone) if len(gone := block.find(ids)[1]) else block for block in self.blocks)
+        return Vectors(tuple(block for block in blocks if len(block.ids)))
 
-    def fill(self, table: Floats, ids: Ids) -> Floats:
-        """Writes unit vectors into a table of zeros, for those of the messages that have one."""
-        homes = np.searchsorted([block.ids[-1] for block in self.blocks], ids)
-        for number, block in enumerate(self.blocks):
-            if len(wanted := np.flatnonzero(homes == number)):
-                at = np.searchsorted(block.ids, ids[wanted])
-                held = block.ids[at] == ids[wanted]
-                table[wanted[held]] = block.rows(at[held])
+    def fill(self, table: Floats, ids: Ids, pools: Pools | None = None) -> Floats:
+        """Writes unit vectors into a table of zeros, for those of the messages that have one. Their pools save time."""
+        order = np.argsort(ids)
+        homes = None if pools is None else pools[order].astype(np.intp)
+        for block in self.blocks:
+            wanted = order if homes is None else order[block.has_pool.take(homes, mode="clip")]
+            held, at = block.find(ids.take(wanted))
+            if len(at):
+                table[wanted[held]] = block.rows(at)
         return table
 
     def nearest(self, query: Floats, count: int) -> tuple[Ids, Floats]:
         """About the `count` nearest messages, with their cosines."""
-        share = count * _RESCORED / sum(len(block.ids) for block in self.blocks)
-        close = [(block, block.closest(query, max(128, int(share * len(block.ids))))) for block in self.blocks]
+        parts = [(block, rows) for block in self.blocks if len(rows := self._in_reach(block))]
+        share = count * _RESCORED / sum(len(rows) for _, rows in parts)
+        wanted = [max(_LEAST_RESCORED, int(share * len(rows))) for _, rows in parts]
+        close = [
+            (block, block.closest(query, most, rows) if most < len(rows) else rows)
+            for (block, rows), most in zip(parts, wanted, strict=True)
+        ]
         ids = np.concatenate([block.ids[at] for block, at in close])
-        cosines = np.concatenate([np.vecdot(block.rows(at), query) for block, at in close])
+        cosines = np.concatenate([block.cosines(at, query) for block, at in close])
         best = np.argsort(-cosines)[:count]
         return ids[best], cosines[best]
 
     def sample(self) -> Floats:
         """Evenly spread rows, to tell a close match from a usual one."""
-        step = sum(len(block.ids) for block in self.blocks) // _SAMPLE + 1
-        return np.concatenate([block.rows(slice(None, None, step)) for block in self.blocks])
+        parts = [(block, self._in_reach(block)) for block in self.blocks]
+        step = sum(len(rows) for _, rows in parts) // _SAMPLE + 1
+        return np.concatenate([block.rows(rows[::step]) for block, rows in parts])
+
+    def _in_reach(self, block: _Block) -> Rows:
+        if self.shown is not None and not self.shown[np.flatnonzero(block.has_pool)].all():
+            return np.flatnonzero(self.shown.take(block.pools))
+        return _ALL_ROWS[: len(block.ids)] if len(block.ids) <= _BLOCK else np.arange(len(block.ids))

@@ -17,7 +17,15 @@ _TO_READ_A_FOLLOW_UP = 6  # messages
 async def vector(view: View) -> Memory:
     """The past messages nearest in meaning."""
     newest = await view.source.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
-    matches = await view.source.matches(view.tokens, newest, meaning_only=True)
+    return await _only_recalled(view, await view.source.matches(view.tokens, newest, meaning_only=True))
+
+
+async def matches_alone(view: View) -> Memory:
+    """For an answer that must cite: recent messages and summaries have no numbers."""
+    return await _only_recalled(view, _besides(await view.source.matches(view.tokens, ()), [view.question]))
+
+
+async def _only_recalled(view: View, matches: Sequence[Message]) -> Memory:
     matches = await excerpted(matches, view.question, view.tokens, view.count)
     labels = await view.source.labels(matches)
     return Memory(recalled=pack(matches, view.tokens, view, labels), labels=labels)

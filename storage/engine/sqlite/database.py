@@ -20,11 +20,19 @@ from storage.engine.migrate import version
 from storage.engine.sqlite.file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
 
 READERS = 3
+# Any commit empties a reader's cache, and its thread keeps the freed memory. So a larger one only adds to the process.
+READER_CACHE_KIB = 2000
 
 
 @lru_cache(maxsize=512)
 def _translate(sql: str) -> str:
     return re.sub(r"IN \[(\$\d+)\]", r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
+
+
+def _connect_reader(path: str, key: str) -> Any:
+    connection = connect(path, key)
+    connection.execute(f"PRAGMA cache_size = -{READER_CACHE_KIB}")
+    return connection
 
 
 class SqliteTx(Tx):
@@ -87,8 +95,8 @@ class _Connection(aiosqlite.Connection):
         return function(SqliteTx(self._conn))
 
     @classmethod
-    async def open(cls, path: str, key: str) -> Self:
-        connection = cls(lambda: connect(path, key), 64)
+    async def open(cls, path: str, key: str, *, reader: bool = False) -> Self:
+        connection = cls(lambda: (_connect_reader if reader else connect)(path, key), 64)
         try:
             await connection
         except Exception:
@@ -110,6 +118,7 @@ class Sqlite:
     def __init__(self, path: str, key: str, writer: _Connection) -> None:
         self.path, self._key, self._writer = path, key, writer
         self._writes: deque[_Write] = deque()
+        self._held: set[str] = set()
         self._idle: list[_Connection] = []
         self._readers = asyncio.Semaphore(READERS)
 
@@ -154,7 +163,7 @@ class Sqlite:
         if self.path == MEMORY:
             return await self._call(self._writer, on_snapshot)
         async with self._readers:
-            reader = self._idle.pop() if self._idle else await _Connection.open(self.path, self._key)
+            reader = self._idle.pop() if self._idle else await _Connection.open(self.path, self._key, reader=True)
             try:
                 return await self._call(reader, on_snapshot)
             finally:
@@ -199,8 +208,15 @@ class Sqlite:
 
     @asynccontextmanager
     async def exclusive(self, key: str) -> AsyncIterator[bool]:
-        """Always granted: only one `run` can use a SQLite file."""
-        yield True
+        """Only one `run` can use a SQLite file, so any other holder is in this process."""
+        if key in self._held:
+            yield False
+            return
+        self._held.add(key)
+        try:
+            yield True
+        finally:
+            self._held.remove(key)
 
     async def scrub(self) -> bool:
         def empty_the_log(tx: SqliteTx) -> bool:

@@ -1,5 +1,7 @@
 """`PlatformReader`: history, audiences and links."""
 
+import pytest
+
 from bot.domain.audience import may_feed
 from bot.domain.commands import Answer
 
@@ -74,3 +76,17 @@ async def test_a_channel_that_turns_private_stops_feeding_at_once(rig):
     await rig.flush()
     after = await rig.reader.audiences(target, [source])
     assert not may_feed(after.get(source), after[target.channel])
+
+
+@pytest.mark.parametrize(("count", "people"), [(1200, 5), (1200, 300), (2300, 5)])
+async def test_a_long_thread_is_read_in_order_with_few_requests(rig, count, people):
+    thread, members = rig.thread(), [rig.fake.member(f"Member {number}") for number in range(people)]
+    wire = {"files": [{"id": "F1", "file_access": "check_file_info"}]} if rig.fake.name == "slack" else {}
+    sent = [rig.fake.unheard(thread, members[n % people], str(n), wire=wire) for n in range(count)]
+    await rig.flush()
+    before = rig.fake.requests.total()
+    page = await rig.reader.latest(rig.place(thread), 2000)
+    expected = [rig.fake.messages[thread.id], *sent][-2000:]
+    assert [(said.id, said.author.name) for said in page.messages] == [(m.id, m.author.name) for m in expected]
+    assert page.since == (0 if count < 2000 else page.messages[0].time)
+    assert rig.fake.requests.total() - before <= 22

@@ -1,12 +1,21 @@
-"""`Sender`: posting, editing and finding replies."""
+"""`Sender`: posting, editing and finding replies and digests."""
 
 import re
+import time
 
 import pytest
 
 from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.notices import DIGEST_MARK
+from bot.domain.turns import DIGEST
 
 WORDS = [f"w{number:04}" for number in range(2500)]
+HOUR = 3600
+HEADING = f"{DIGEST_MARK} of the day**"
+
+
+def digest_due(age):
+    return f"{DIGEST}{int(time.time() - age)}"
 
 
 async def test_an_edit_replaces_the_text_of_a_post(any_rig):
@@ -88,3 +97,54 @@ async def test_the_next_process_finds_each_replys_parts_in_order(rig):
     await rig.stop()
     await rig.start()
     assert {request: await rig.sender.find_posts(place, request) for request in posts} == posts
+
+
+async def test_a_digest_arrives_whole_with_no_reference_sign_or_ping(rig):
+    place, digest, sender = rig.place(rig.general), digest_due(0), rig.sender
+    before = rig.fake.requests.total()
+    for active in (True, False):
+        await sender.typing(place, digest, active)
+    assert rig.fake.requests.total() == before
+    for number, part in enumerate(sender.split(f"{HEADING} {rig.pings} {' '.join(WORDS)}")):
+        assert await sender.edit(place, await sender.post(place, part, digest, number), part)
+    assert re.findall(r"w\d+", " ".join(rig.shown())) == WORDS
+    assert all(post.place is rig.general and not (post.reply_to or post.pings) for post in rig.fake.posts)
+
+
+async def test_channels_whose_digests_are_due_together_each_get_their_own(rig):
+    digest, places = digest_due(0), [rig.place(rig.general), rig.place(rig.random)]
+    posts = [[await rig.sender.post(place, HEADING, digest, 0)] for place in places]
+    assert [post.place for post in rig.fake.posts] == [rig.general, rig.random]
+    assert [await rig.sender.find_posts(place, digest) for place in places] == posts
+
+
+@pytest.mark.parametrize("age", [-240, 0, 5 * HOUR])  # the first: the platform's clock is behind ours
+async def test_the_next_process_tells_digests_and_replies_apart_however_their_parts_mix(rig, age):
+    place, request = rig.place(rig.general), rig.fake.say(rig.general, rig.mina, "Hello", "bot").id
+    posts = {digest_due(age + 12 * HOUR): [], request: [], digest_due(age): [], digest_due(age + 60): []}
+    for part in range(3):
+        for key, ids in posts.items():
+            ids.append(await rig.sender.post(place, "More" if part and key != request else HEADING, key, part))
+        rig.fake.say(rig.general, rig.joon, rig.fake.posts[-1].text)
+    gone = rig.fake.say(rig.general, rig.mina, "Oops", "bot")
+    rig.fake.delete(gone)
+    for _ in range(2):
+        await rig.stop()
+        await rig.start()
+        assert {key: await rig.sender.find_posts(place, key) for key in posts} == posts
+        for ids in posts.values():
+            assert await rig.sender.edit(place, ids[1], "Changed")
+    await rig.sender.post(place, "A notice", gone.id, 0)
+    del posts[request]
+    assert {key: await rig.sender.find_posts(place, key) for key in posts} == posts
+
+
+async def test_a_digest_is_found_in_a_busy_channel_without_reading_its_older_past(rig):
+    place, digest = rig.place(rig.general), digest_due(3 * HOUR)
+    for number in range(3000):
+        rig.fake.past(rig.general, rig.joon, "Chatter", (4 * HOUR if number > 1100 else 0) + 1 + number)
+    post = await rig.sender.post(place, HEADING, digest, 0)
+    before = rig.fake.requests.total()
+    assert await rig.sender.find_posts(place, digest) == [post]
+    assert rig.fake.requests.total() - before <= 13
+    assert await rig.sender.find_posts(place, digest_due(0)) == []

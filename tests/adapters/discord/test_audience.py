@@ -42,8 +42,9 @@ def build(roles, channels, bot=ADMIN):
 
 
 def feeds(guild, source, target):
+    sessions = [f"discord:{GUILD}:{channel.id}" for channel in guild.channels]
     source, target = f"discord:{GUILD}:{source}", f"discord:{GUILD}:{target}"
-    found = audiences(guild, Place(target), [source])
+    found = audiences(guild, Place(target), sessions)
     return may_feed(found.get(source), found.get(target))
 
 
@@ -111,3 +112,18 @@ HIDDEN_FROM_BOT = {"permission_overwrites": [overwrite(BOT, deny=VIEW)]}
 def test_everyday_channels_feed_as_an_admin_expects(source, target, expected):
     guild = build({GUILD: VIEW | HISTORY, 11: 0}, [source, target], bot=VIEW | HISTORY)
     assert feeds(guild, *CHANNELS[:2]) is expected
+
+
+def test_channels_with_the_same_overwrites_are_worked_out_once_and_keep_what_is_their_own(monkeypatch):
+    guild = build({GUILD: VIEW | HISTORY, 11: 0}, [STAFF, STAFF, STAFF | {"nsfw": True}, STAFF | {"name": "last"}])
+    here, *others = (f"discord:{GUILD}:{number}" for number in CHANNELS)
+    asked, permissions_for = [], discord.TextChannel.permissions_for
+    monkeypatch.setattr(discord.TextChannel, "permissions_for", lambda *pair: asked.append(1) or permissions_for(*pair))
+    found = audiences(guild, Place(here), others)
+    assert [found[other].name for other in others if may_feed(found[other], found[here])] == ["c", "last"]
+    assert len(asked) == 2
+
+
+def test_a_voice_channel_needs_connect_although_a_text_channel_has_the_same_overwrites():
+    guild = build({GUILD: VIEW | HISTORY}, [PUBLIC, PUBLIC, {"type": 2}])
+    assert [feeds(guild, source, CHANNELS[0]) for source in CHANNELS[1:3]] == [True, False]

@@ -159,3 +159,26 @@ async def test_a_public_answer_goes_by_dm_where_the_bot_may_not_post(live):
     live.fake.deny_bot(live.general, SEND_MESSAGES)
     live.fake.say(live.general, live.mina, "!memory help", "bot")
     assert (await live.posted())[0].place is live.fake.dm(live.mina)
+
+
+async def test_an_answer_that_outlasts_its_interaction_goes_by_dm(live):
+    async def command(call):
+        live.fake.tokens_expired = True
+        await call.progress("Reading")
+        return Answer("Your secrets", files=(File("data.txt", b"secret"),))
+
+    live.core.command = command
+    live.fake.command(live.general, live.mina, "ask", {"text": "What?"})
+    post = (await live.posted())[-1]
+    assert (post.place, post.text, post.files) == (live.fake.dm(live.mina), "Your secrets", ["secret"])
+
+
+async def test_a_file_alone_replaces_the_progress(live):
+    async def command(call):
+        await call.progress("Reading")
+        return Answer("", files=(File("data.txt", b"secret"),))
+
+    live.core.command = command
+    live.fake.command(live.general, live.mina, "export", {})
+    await live.until(lambda: "secret" in shown(live.fake.posts))
+    assert [post.drafts for post in live.fake.posts] == [["", "Reading", ""]]

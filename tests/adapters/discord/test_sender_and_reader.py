@@ -8,7 +8,15 @@ from adapters.discord import api
 from bot.domain.audience import may_feed
 from bot.domain.commands import Answer
 from bot.domain.errors import CannotPostError, PlatformError
-from tests.fakes.fake_discord import FORUM, READ_HISTORY, SEND_IN_THREADS, SEND_MESSAGES, SUPPRESS_EMBEDS, VIEW_CHANNEL
+from tests.fakes.fake_discord import (
+    FORUM,
+    READ_HISTORY,
+    SEND_IN_THREADS,
+    SEND_MESSAGES,
+    SUPPRESS_EMBEDS,
+    VIEW_CHANNEL,
+    iso,
+)
 
 
 @pytest.fixture
@@ -171,7 +179,7 @@ async def test_audiences_follow_a_channel_that_turns_private(live, here):
     live.fake.set_readers(live.random, [live.ada])
     await live.flush()
     after = await live.reader.audiences(here, [source])
-    assert not may_feed(after[source], after[here.session])
+    assert not may_feed(after.get(source), after[here.session])
 
 
 async def test_links_lead_to_the_message(live, here, asked):
@@ -180,3 +188,23 @@ async def test_links_lead_to_the_message(live, here, asked):
     assert live.reader.link(here, asked.id) == live.reader.link(live.place(live.fake.thread(asked)), asked.id) == link
     assert live.reader.link(live.place(dm), asked.id) == f"{base}/@me/{dm.id}/{asked.id}"
     assert live.reader.link(here, "D1:3") is None and live.reader.link(here, "17") is None
+
+
+@pytest.mark.parametrize("in_forum", [True, False])
+async def test_a_long_thread_has_its_title_and_only_its_newest_forwards_are_looked_up(live, in_forum):
+    fake, original = live.fake, live.fake.say(live.general, live.joon, "Look")
+    if in_forum:
+        thread = fake.post(fake.channel("help", forum=True), live.ada, "Outage", "The site is down", age=3600)
+    else:
+        thread = fake.thread(fake.say(live.general, live.ada, "The site is down"), "Outage")
+    snapshot = {"type": 0, "timestamp": iso(5), "edited_timestamp": None, "content": "Look", "embeds": []}
+    source = {"type": 1, "guild_id": fake.server, "channel_id": live.general.id, "message_id": original.id}
+    forward = {"message_snapshots": [{"message": {**snapshot, "attachments": []}}], "message_reference": source}
+    for _ in range(250):
+        fake.unheard(thread, live.mina, "", wire=forward)
+    await live.flush()
+    before = fake.requests.total()
+    root, *replies = (await live.reader.latest(live.place(thread), 2000)).messages
+    assert (root.title, root.text) == ("Outage", "Outage\nThe site is down")
+    assert [said.forwards[0].author.name for said in replies] == [""] * 230 + ["Joon"] * 20
+    assert fake.requests.total() - before <= 25

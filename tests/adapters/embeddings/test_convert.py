@@ -1,9 +1,10 @@
 import json
 
+import httpx2
 import huggingface_hub
 import numpy as np
 import pytest
-from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from adapters.embeddings import convert, files
 from adapters.embeddings.local import MULTILINGUAL_MODEL, LocalEmbedder
@@ -71,6 +72,18 @@ async def test_a_lost_connection_is_not_taken_for_a_missing_file(folder, tmp_pat
     embedder = LocalEmbedder("maker/tiny", tmp_path)
     assert not await embedder.load()
     assert "could not be downloaded" in embedder.problem
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_mirror_may_lack_an_optional_file(folder, monkeypatch, status):
+    def download(_, name):
+        if (folder / name).is_file():
+            return folder / name
+        response = httpx2.Response(status, request=httpx2.Request("HEAD", "http://127.0.0.1/"))
+        raise LocalEntryNotFoundError("not found") from HfHubHTTPError("refused", response=response)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert files.model_files("maker/tiny")[0].name == "model.safetensors"
 
 
 def test_both_names_share_vectors_that_the_default_does_not():

@@ -234,6 +234,14 @@ async def test_a_person_who_posts_through_an_app_is_a_person_and_a_bot_is_not(ri
     assert [call.caller.id for call in rig.seen["command"]] == [rig.mina.id]
 
 
+async def test_a_command_names_a_private_channel_only_to_its_members(rig, slack):
+    secret = slack.channel("layoffs", readers=[rig.mina])
+    for member in (rig.mina, rig.joon):
+        slack.send(rig.general, member, f"{rig.mention} !memory search <#{secret.id}>")
+        await rig.flush()
+    assert [call.words for call in rig.seen["command"]] == ["search #layoffs", "search #private-channel"]
+
+
 async def test_a_channel_is_named_only_where_every_reader_can_see_it(rig, slack):
     guest, secret = slack.guest("Gus"), slack.channel("layoffs", readers=[rig.mina])
     slack.joined = {rig.general: [rig.mina], rig.random: [rig.mina, guest]}

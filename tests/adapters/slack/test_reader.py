@@ -1,10 +1,7 @@
-"""Reading history, and who may recall what."""
-
-import random
+"""Reading history."""
 
 import pytest
 
-from bot.domain.audience import may_feed
 from bot.domain.commands import Answer
 from bot.domain.errors import PlatformError
 from bot.domain.places import parse_session
@@ -64,64 +61,3 @@ async def test_links_need_no_call(rig, slack):
     assert rig.reader.link(place, "17.000001") == "https://workspace.invalid/archives/C1/p17000001"
     assert rig.reader.link(place, "18.000002") == "https://workspace.invalid/archives/C1/p18000002?thread_ts=17.000001"
     assert (rig.reader.link(place, "D1:3"), slack.calls) == (None, [])
-
-
-async def feeders(rig, target, *sources):
-    place = rig.place(target)
-    audiences = await rig.reader.audiences(place, [rig.place(source).channel for source in sources])
-    here = audiences.get(place.channel)
-    return [source for source in sources if may_feed(audiences.get(rig.place(source).channel), here)]
-
-
-async def test_a_guest_in_the_target_narrows_it_to_the_guests_channels(rig, slack):
-    guest, news = slack.guest("Gus"), slack.channel("news")
-    slack.joined = {rig.general: [rig.mina, guest], rig.random: [rig.mina], news: [guest]}
-    assert await feeders(rig, rig.general, rig.random, news) == [news]
-    assert await feeders(rig, rig.random, rig.general, news) == [rig.general, news]
-    assert await feeders(rig, slack.dm(guest), rig.random, news) == [news]
-
-
-async def test_dms_and_shared_channels_feed_nothing_and_a_shared_one_reads_nothing(rig, slack):
-    shared, group = slack.shared_channel("partners"), slack.group_dm(rig.mina, rig.joon)
-    own = slack.channel("own", readers=[rig.mina])
-    assert await feeders(rig, own, shared, group, slack.dm(rig.mina), rig.general) == [rig.general]
-    assert await feeders(rig, group, rig.general, own) == [rig.general]
-    assert await feeders(rig, shared, rig.general, own) == []
-
-
-async def test_a_channel_of_the_whole_organisation_reads_nothing_of_one_workspace(rig, slack):
-    slack.extras[rig.general.id] |= {"is_shared": True, "is_org_shared": True}
-    assert await feeders(rig, rig.general, rig.random) == []
-    assert await feeders(rig, rig.random, rig.general) == [rig.general]
-
-
-@pytest.mark.parametrize("method", ["conversations.info", "conversations.members", "users.info"])
-async def test_what_slack_does_not_tell_feeds_nothing(rig, slack, method):
-    slack.joined = {rig.general: [rig.mina], rig.random: [rig.joon]}
-    slack.faults[method] = [500] * 9
-    assert await feeders(rig, rig.general, rig.random) == []
-
-
-async def test_many_public_channels_cost_four_calls(rig, slack):
-    for number in range(50):
-        slack.member(f"Member {number}")
-    channels = [slack.channel(f"topic-{number}") for number in range(100)]
-    slack.calls.clear()
-    assert await feeders(rig, rig.general, *channels) == channels
-    assert len(slack.calls) == 4
-
-
-@pytest.mark.parametrize("seed", range(6))
-async def test_a_channel_feeds_another_exactly_when_all_its_readers_can_read_the_source(rig, slack, seed):
-    chance, slack.page_size = random.Random(seed), 4
-    full = [rig.ada, rig.mina, rig.joon, *(slack.member("More") for _ in range(seed * 3))]
-    people = [*full, slack.guest("Gus"), slack.guest("Gia")]
-    readers = {}
-    for number in range(4 + seed):
-        inside = chance.sample(people, chance.choice([1, 2, len(people) - 1, len(people)]))
-        channel = slack.channel("topic", readers=inside if number % 2 else None)
-        slack.joined[channel] = inside
-        readers[channel] = set(inside) if number % 2 else {*inside, *full, "whoever joins the workspace next"}
-    for target in readers:
-        others = [channel for channel in readers if channel is not target]
-        assert await feeders(rig, target, *others) == [c for c in others if readers[target] <= readers[c]]

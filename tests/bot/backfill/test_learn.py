@@ -40,13 +40,14 @@ async def test_the_preview_names_what_the_caller_can_read_and_changes_nothing(ri
     answer = await rig.command("learn 90d server")
     await rig.read()
     for words in (
-        "3 channels since 2026-10-17, with threads and posts: #general, #random, 1 channel that you cannot read.",
+        "3 channels since 2026-10-17, threads included: #general, #random, 1 channel that you cannot read.",
         "**listen** becomes all on this server",
         "**reach** becomes server",
         "I join #random",
         "#rules: I lack Read Message History; give it to my role",
         r"#\*quiet\*: `respond` is off",
-        "What was wiped",
+        "I skip DMs, members who opted out, and what was wiped or erased.",
+        "I would announce it in this channel.",
     ):
         assert words in answer.text
     assert "layoffs" not in answer.text and answer.private and not answer.announcement

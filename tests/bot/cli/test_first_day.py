@@ -6,7 +6,9 @@ import tomllib
 import pytest
 
 from adapters.discord.setup import instructions
-from bot.cli import build_parser, doctor
+from bot.cli import build_parser, doctor, mcp
+from bot.domain.errors import InputError
+from bot.domain.ports import Check
 from bot.settings.environment import parse_config
 from docs.generate import ROOT
 from tests.bot.cli.test_command_line import Shell
@@ -55,6 +57,40 @@ async def test_doctor_warns_a_discord_operator_of_an_unencrypted_database_and_st
     assert await doctor.main(None, config) == 0
     warnings = [line for line in capsys.readouterr().out.splitlines() if line.startswith("WARN")]
     assert [mend in line for line in warnings] == ([True] if mend else [])
+
+
+@pytest.mark.parametrize(
+    ("faults", "warnings", "verdict"),
+    [
+        (0, 0, "All is well."),
+        (0, 1, "No faults. The bot can run despite 1 warning."),
+        (1, 0, "1 fault to mend."),
+        (2, 2, "2 faults to mend, and 2 warnings."),
+    ],
+)
+async def test_doctor_ends_with_one_line_that_counts_what_it_found(monkeypatch, capsys, faults, warnings, verdict):
+    found = [Check("a", False, "broken")] * faults + [Check("b", True, "odd", warning=True)] * warnings
+
+    async def run_check(subject, *_):
+        return found if subject == "model" else []
+
+    monkeypatch.setattr(doctor, "_run_check", run_check)
+    assert await doctor.main(None, parse_config({})) == bool(faults)
+    assert capsys.readouterr().out.splitlines()[len(found) :] == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("in_venv", "command"), [(True, "scripts/in-venv true"), (False, "'/my bot/python' -m pip install '.[mcp]'")]
+)
+async def test_mcp_says_how_to_install_its_package_where_the_bot_is(tmp_path, monkeypatch, in_venv, command):
+    monkeypatch.setattr(mcp, "find_spec", lambda _: None)
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    monkeypatch.setattr("sys.executable", "/my bot/python")
+    if in_venv:
+        (tmp_path / "requirements.lock.installed").touch()
+    with pytest.raises(InputError) as raised:
+        await mcp.main(None, parse_config({}))
+    assert str(raised.value).endswith(f"run: {command}")
 
 
 def test_the_discord_steps_make_a_key_and_ask_for_a_privacy_policy_before_the_first_start():

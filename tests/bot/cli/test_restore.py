@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -240,3 +241,13 @@ async def test_a_bad_backup_is_refused_and_changes_nothing(site, harm):
     with pytest.raises(InputError, match="backup"):
         await site.restore()
     assert files_in(site.backup.parent) == before
+
+
+async def test_a_digest_that_was_due_since_the_backup_is_not_posted_again(site):
+    async with site.rig as rig:
+        rig.now = time.time() - 3600
+        await rig.command("set digest daily 09:00")
+        await site.back_up()
+    await site.restore()
+    async with site.rig as rig:
+        assert await rig.store.digests.is_done(GENERAL.session, time.time() - 60)

@@ -288,7 +288,7 @@ async def test_a_fault_of_the_database_at_the_start_gets_one_message_and_changes
 
 async def test_doctor_passes_a_sound_set_up_and_creates_nothing(chat):
     done = await execute(chat.bot, "doctor", BACKSCROLL_EMBEDDINGS="openai")
-    assert done.returncode == 0 and done.stdout.endswith("All is well.\n"), done.stdout
+    assert done.returncode == 0 and done.stdout.splitlines()[-1].startswith("No faults."), done.stdout
     for subject in (chat.platform.name, "database", "model", "tokenizer", "embeddings"):
         assert f"ok    {subject}" in done.stdout.lower()
     assert not files_in(chat.bot.data) and not chat.platform.connections
@@ -302,7 +302,7 @@ async def test_doctor_lists_every_fault_with_its_mend(chat):
     database(chat).chmod(0o644)
     wrong = {"DISCORD_TOKEN": "wrong", "BACKSCROLL_EMBEDDINGS": "local", "BACKSCROLL_EMBEDDING_MODEL": "."}
     done = await execute(chat.bot, "doctor", **wrong)
-    assert done.returncode == 1 and done.stdout.endswith("4 faults to mend.\n")
+    assert done.returncode == 1 and done.stdout.splitlines()[-1].startswith("4 faults to mend")
     for mend in ("DISCORD_TOKEN", "chmod 600", "backscroll restore", "BACKSCROLL_EMBEDDINGS=off"):
         assert mend in done.stdout
     assert database(chat).stat().st_mode & 0o777 == 0o644

@@ -49,9 +49,8 @@ async def model():
 
 
 @pytest.fixture
-async def run(tmp_path, monkeypatch, capsys, model):
+async def run(tmp_path, monkeypatch, capsys, model, no_download):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("https_proxy", model.url)  # so that tiktoken's download fails on loopback
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(chat, "SAMPLED_TURNS", 6)
     write("chat.jsonl", history())

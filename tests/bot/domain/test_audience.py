@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from random import Random
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import Author
 from bot.domain.places import Place
 from bot.domain.ports import Channel
-from tests.fakes.forgetting import HashEmbedder, canaries, derived, sentence
+from tests.fakes.forgetting import HashEmbedder, canaries, derived, random_calls, sentence
 from tests.fakes.past import PastRig
 from tests.fakes.rig import GENERAL, RANDOM, THREAD, Rig, text_of
 
@@ -147,10 +148,15 @@ def may_read(home, place, now, member, roles):
     return bool(shared and can_read(source, member, roles))
 
 
-async def point_around(changes):
+async def point_around(changes, dice):
     """Returns how many messages and channels' names came from other channels."""
     crossed, homes, links = Counter(), {}, []
     async with PastRig(embedder=HashEmbedder(), default_reach="server", default_listen="all") as rig:
+
+        def reply(request):
+            if request.steps:
+                crossed["words looked up"] += len(canaries(" ".join(request.steps[-1].results)))
+            return "Noted." if request.must_answer else random_calls(dice, NAMES.values(), links)
 
         async def write(place):
             homes[word := f"zq{len(homes)}x"] = place
@@ -164,6 +170,7 @@ async def point_around(changes):
                 rig.now += 2 * 86_400
                 await write(Place(f"discord:1:{root.id}", home.session))
         await rig.work()
+        rig.model.reply = reply
         for now, place, (member, roles), pasted in changes:
             rig.platform.audience = {key: replace(one, name=NAMES[Place(key)]) for key, one in now.items()}
             rig.platform.listed = {one: Channel(one, NAMES[one], sealed=now[one.session].sealed) for one in CHANNELS}
@@ -186,14 +193,14 @@ async def point_around(changes):
     return crossed
 
 
-def test_nobody_is_shown_a_message_a_title_or_a_name_through_ask_a_link_or_a_named_channel():
+def test_nobody_is_shown_a_message_a_title_or_a_name_through_ask_a_link_a_named_channel_or_a_tool():
     crossed, pasted = Counter(), st.lists(st.integers(0, len(PLACES) + len(CHANNELS) - 1), max_size=5)
-    places = st.sampled_from(PLACES[:5])
+    places, dice = st.sampled_from(PLACES[:5]), Random(1)
 
     @settings(seeded, max_examples=25)
     @given(st.lists(st.tuples(known_permissions, places, st.sampled_from(PEOPLE), pasted), min_size=3, max_size=6))
     def holds(changes):
-        crossed.update(asyncio.run(point_around(changes)))
+        crossed.update(asyncio.run(point_around(changes, dice)))
 
     holds()
-    assert len(crossed) == 4 and min(crossed.values()) > 10  # or a bot that never shared anything would pass
+    assert len(crossed) == 5 and min(crossed.values()) > 10  # or a bot that never shared anything would pass

@@ -6,6 +6,7 @@ import pytest
 
 from bot.domain.errors import InputError
 from storage.engine import migrate
+from storage.engine.sqlite.database import READER_CACHE_KIB
 from storage.store import open_database, open_store
 
 ADD = "INSERT INTO removals VALUES ($1, 1)"
@@ -103,3 +104,8 @@ async def test_a_newer_schema_is_refused(database_target):
     with pytest.raises(InputError, match="schema version 9000"):
         async with open_store(database_target):
             pass
+
+
+async def test_a_sqlite_reader_keeps_few_pages(tmp_path):
+    async with open_store(str(tmp_path / "memory.db")) as store:
+        assert await store.database.read(lambda tx: tx.value("PRAGMA cache_size")) == -READER_CACHE_KIB

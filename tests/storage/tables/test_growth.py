@@ -85,6 +85,7 @@ async def test_no_statement_of_a_turn_reads_the_history(postgres, postgres_url, 
             await rig.store.facts.mark(GENERAL, 0, 100_000)
             await rig.store.facts.backlog(GENERAL.session, 64)
         await rig.store.search.changes({"discord:2:9": Cursor(10**9, 10**9)}, HashEmbedder.name)
+        assert 50 < await rig.store.search.backlog({GENERAL.pool: Cursor(950 + HISTORY)}, 20_000) < 70
     assert len(most) > 30
     costly = [f"{rows} rows: {' '.join(sql.split())}" for sql, rows in most.items() if rows > MOST_ROWS]
     assert not costly, "\n".join(costly)

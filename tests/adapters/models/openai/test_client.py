@@ -9,42 +9,16 @@ from dataclasses import replace
 
 import pytest
 
-from adapters.models import make_model
 from adapters.models.openai import client, doctor
 from bot.domain.errors import ContextOverflowError, ModelError
 from bot.domain.model_calls import ChatMessage, Completion, Image, Request
 from bot.settings.environment import parse_config
-from tests.fakes.fake_openai import BACKGROUND_MODEL, REPLY_MODEL, FakeOpenAI, Script
+from tests.fakes.fake_openai import BACKGROUND_MODEL, REPLY_MODEL, Script
 from tests.fakes.loopback import Refusal
 
 ASK = Request(REPLY_MODEL, (ChatMessage("system", "Be brief."), ChatMessage("user", "Mina: 안녕")))
 PICTURE = replace(ASK, messages=(ChatMessage("user", "What is this?", (Image("image/png", b"png"),)),))
 DONE = b"data: [DONE]\n\n"
-
-
-@pytest.fixture
-async def server(monkeypatch):
-    monkeypatch.setattr(client, "FIRST_WAIT", 0.001)
-    async with FakeOpenAI() as server:
-        yield server
-
-
-@pytest.fixture
-async def connect(server):
-    made = []
-
-    def connect(timeout=30, **variables):
-        made.append(make_model(replace(parse_config(server.environment() | variables), model_timeout=timeout)))
-        return made[-1]
-
-    yield connect
-    for model in made:
-        await model.close()
-
-
-@pytest.fixture
-def model(connect):
-    return connect()
 
 
 def chunk(finish=None, **delta):
@@ -329,7 +303,11 @@ async def test_doctor_tries_every_model_and_says_how_to_mend_each_fault(server):
         return {check.subject: check for check in await doctor.check(parse_config(server.environment() | variables))}
 
     found = await findings(BACKSCROLL_ALLOWED_MODELS="missing")
-    assert [subject for subject in found if found[subject].ok] == [f"model {REPLY_MODEL}", f"model {BACKGROUND_MODEL}"]
+    assert [subject for subject in found if found[subject].ok] == [
+        f"model {REPLY_MODEL}",
+        f"model {BACKGROUND_MODEL}",
+        f"look-ups with {REPLY_MODEL}",
+    ]
     assert "BACKSCROLL_MODEL" in found["model missing"].detail
     assert "OPENAI_API_KEY" in (await findings(OPENAI_API_KEY="wrong"))[f"model {REPLY_MODEL}"].detail
     assert "/v1" in (await findings(OPENAI_BASE_URL=server.url))[f"model {REPLY_MODEL}"].detail

@@ -213,7 +213,7 @@ def test_bad_headers_are_refused_without_being_quoted(text):
 
 
 async def test_doctor_warns_of_the_shutdown_of_each_model_in_use():
-    async with Served("gpt-4o-mini", BACKSCROLL_EMBEDDINGS="openai") as served:
+    async with Served("gpt-4o-mini", BACKSCROLL_EMBEDDINGS="openai", BACKSCROLL_MAX_LOOKUPS="0") as served:
         served.server.shutdown_dates = {
             "gpt-4.1-nano": "soon",
             "gpt-4o-mini": "2027-01-14",

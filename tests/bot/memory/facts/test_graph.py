@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import asynccontextmanager
 from itertools import count
 from types import SimpleNamespace
 
@@ -15,12 +14,14 @@ from bot.domain.errors import ModelError
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.domain.records import CallUsage, Selection
+from bot.domain.records import Selection
 from bot.domain.transcript import heading_cost, total
 from bot.memory.facts.lookup import facts_about, newest_facts
 from bot.memory.prompt import budget
 from bot.memory.strategies.facts import entity, graph
 from bot.memory.strategies.view import View
+from bot.monitoring.metrics import Metrics
+from bot.monitoring.spending import Account, Meter
 from bot.settings.policy import Rules
 from storage.store import Store
 
@@ -53,10 +54,6 @@ class World:
     def context_window(self, _):
         return 8000
 
-    @asynccontextmanager
-    async def spending(self, *_):
-        yield CallUsage("", "", "", "", "", 0)
-
     async def say(self, *texts, by=MINA, place=PUBLIC, time=None, derive=True):
         ids = [next(self.numbers) for _ in texts]
         said = [Said(str(n), by, text, time or 1_700_000_000 + n) for n, text in zip(ids, texts, strict=True)]
@@ -66,8 +63,9 @@ class World:
         return str(ids[-1])
 
     async def derive(self, place=PUBLIC):
+        account = Account(Meter(self.store, lambda: 0, Metrics()), place.server, POLICY)
         for _ in range(200):
-            if not await extract.step(Job(self.store, place, POLICY, tokens, self, "model", None, self)):
+            if not await extract.step(Job(self.store, place, POLICY, tokens, self, "model", None, account)):
                 return
         pytest.fail("the extraction never ends")
 

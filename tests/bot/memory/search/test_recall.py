@@ -1,90 +1,34 @@
 """Recall on a real database, with the real embedding model where a test needs meaning."""
 
-import math
-import random
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from itertools import count
-from types import SimpleNamespace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from adapters.embeddings.local import LocalEmbedder
 from adapters.tokens.estimate import estimate
-from bot.background import embed
-from bot.domain.audience import Filter, Reach
-from bot.domain.messages import Author, Entry, Message, Said
+from bot.domain.audience import Reach
+from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
-from bot.domain.records import Selection
-from bot.memory.search import recall, scope, scoring
+from bot.memory.search import postings, scope, scoring
 from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.ranker import network
-from bot.memory.search.recall import Recall
 from bot.memory.search.vectors import Vectors, quantised, unit
 from storage.search import changes as pool_changes
 from storage.search import keywords
-from storage.store import Store, open_store
-
-DAY = 86_400
-NOW = datetime(2024, 3, 14, 12, tzinfo=UTC).timestamp()  # a Thursday
-HERE, ELSEWHERE = Place("discord:1:10"), Place("discord:1:11")
-THREAD = Place("discord:1:12", HERE.session)
-REACH = Reach(HERE.server, (HERE.pool,))
-MINA, JOON, BOT = Author("1", "Mina"), Author("2", "Joon"), Author("9", "Backscroll", True, True)
-FACT = "My locker code is 4711"
-THINGS = ["build", "printer", "invoice", "roadmap", "backlog", "server", "spreadsheet", "newsletter", "contract"]
-STATES = ["looks fine", "needs another review", "is late again", "was approved", "has two open comments"]
-
-
-@dataclass
-class Chat:
-    store: Store
-    recall: Recall
-    numbers: count = field(default_factory=count)
-
-    async def say(self, *texts, by=MINA, at=HERE, ago=30 * DAY, id=None, reply_to=None):
-        said = [
-            Said(id or f"m{next(self.numbers)}", by, text, NOW - ago + n, reply_to=reply_to)
-            for n, text in enumerate(texts)
-        ]
-        await self.store.log.seed([Entry(at, one) for one in said], estimate, NOW)
-        return said[-1].id
-
-    async def chatter(self, size, at=HERE, ago=20 * DAY):
-        pick = random.Random(size).choice
-        await self.say(*(f"The {pick(THINGS)} {n} {pick(STATES)}" for n in range(size)), by=JOON, at=at, ago=ago)
-
-    async def index(self, embedder, at=HERE):
-        while await embed.step(SimpleNamespace(store=self.store, place=at, embedder=embedder)):
-            pass
-        self.recall = Recall(self.store, embedder)
-
-    async def erase(self, id):
-        await self.store.eraser.erase(Selection(HERE.server, external_ids=(id,)), thorough=False, jobs_due=())
-
-    async def ask(self, text, by=MINA, reach=REACH, newest=(), timezone="UTC", **options):
-        found = await self.recall.rank(question(text, by), reach, newest, tokens=200, timezone=timezone, **options)
-        return [message.text for message in found]
-
-    async def search(self, text, reach=REACH, **only):
-        found = await self.recall.search(question(text), reach, timezone="UTC", limit=10, only=Filter(**only))
-        return [message.text for message in found]
-
-    async def answered(self, text):
-        found = await self.recall.answered(question(text), REACH, timezone="UTC", limit=10)
-        return {match.text: answer and answer.text for match, answer in found}
-
-
-def question(text, by=MINA):
-    return Message(0, HERE.session, "", "user", "addressed", by.id, by.name, text, 9, NOW, math.inf, None, None)
-
-
-@pytest.fixture
-async def memory(database_target, monkeypatch):
-    monkeypatch.setattr(recall, "ROWS", 400)  # so that 500 messages are a long history
-    async with open_store(database_target) as store:
-        yield Chat(store, Recall(store, None))
+from tests.bot.memory.search.chat import (
+    BOT,
+    DAY,
+    ELSEWHERE,
+    FACT,
+    HERE,
+    JOON,
+    MINA,
+    NOW,
+    REACH,
+    THREAD,
+    question,
+)
 
 
 @pytest.fixture
@@ -246,7 +190,7 @@ async def test_a_threads_root_is_quoted_once(memory):
 
 @pytest.fixture
 def short_lists(monkeypatch):
-    for module in (keywords, scope, recall):
+    for module in (keywords, scope, postings):
         monkeypatch.setattr(module, "POSTINGS", 60)
 
 
@@ -282,7 +226,7 @@ async def test_channel_indexes_keep_to_their_bytes_and_load_in_batches(memory, m
         await indexes.of(Reach(place.server, (place.pool,)))
         assert 0 < indexes.size <= 30_000
     everything = await indexes.of(Reach(HERE.server, tuple(place.pool for place in places)))
-    assert [len(channel_index.ids) for channel_index in everything] == [200] * 5
+    assert [channel_index.count for channel_index in everything] == [200] * 5
 
 
 @pytest.mark.parametrize("meaning_only", [False, True])

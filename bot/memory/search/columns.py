@@ -1,0 +1,84 @@
+"""The numbers that an index keeps of each message, in the order of ids."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.memory.search import link_keys
+from bot.memory.search.link_keys import Keys
+from bot.memory.search.vectors import Ids
+
+AUTHOR, TOKENS, TRAITS, SESSION = range(4)
+_SPARE = 1024  # rows at most
+
+
+@dataclass(slots=True)
+class _Room:
+    arrays: list[NDArray[Any]]
+    filled: int = 0
+    lock: Lock = field(default_factory=Lock)  # the thread of a turn that was cancelled may still be at work
+
+    def claim(self, start: int, end: int) -> bool:
+        with self.lock:
+            if free := self.filled == start and end <= len(self.arrays[0]):
+                self.filled = end
+            return free
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Its rows never change. New ones go into spare room behind them, so that a long history is not copied."""
+
+    ids: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
+    times: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    details: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 4), np.int32))
+    links: Keys = field(default_factory=lambda: np.zeros((0, 5), np.int32))
+    room: _Room | None = None
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter((self.ids, self.times, self.details, self.links))
+
+    def taking(self, rows: NDArray[np.intp]) -> "Columns":
+        return _columns([column.take(rows, axis=0) for column in self])
+
+    def followed_by(self, others: Sequence["Columns"]) -> "Columns":
+        room, start = self.room, len(self.ids)
+        total = start + sum(len(other.ids) for other in others)
+        if not (room and room.claim(start, total)):
+            length = total + min(total // 64, _SPARE)
+            room = _Room([np.empty((length, *one.shape[1:]), one.dtype) for one in self], total)
+            start, others = 0, [self, *others]
+        for array, parts in zip(room.arrays, zip(*others, strict=True), strict=True):
+            np.concatenate(parts, out=array[start:total])
+        return _columns([array[:total] for array in room.arrays], room)
+
+
+def _columns(arrays: Sequence[NDArray[Any]], room: _Room | None = None) -> Columns:
+    ids, times, details, links = arrays
+    return Columns(ids, times, details, links, room)
+
+
+class Batch(NamedTuple):
+    """Some messages of one pool. Its columns number their own sessions and authors."""
+
+    pool: str
+    columns: Columns
+    sessions: list[str]
+    authors: list[tuple[str, str]]  # by id and name
+
+    @classmethod
+    def of(cls, pool: str, rows: Sequence[Sequence[Any]]) -> Self:
+        """Rows as in `Changes`. Their last three columns may be left out."""
+        ids, session_ids, positions, author_ids, speakers, tokens, traits, *linking = zip(*rows, strict=True)
+        links = np.zeros((len(ids), 5), np.int32)
+        if linking:
+            links = link_keys.message_keys(pool, zip(*linking, strict=True))
+        sessions, authors = dict[str, int](), dict[tuple[str, str], int]()
+        homes = [sessions.setdefault(name, len(sessions)) for name in session_ids]
+        writers = [authors.setdefault(author, len(authors)) for author in zip(author_ids, speakers, strict=True)]
+        details = np.array([writers, tokens, traits, homes], np.int32).T
+        return cls(pool, Columns(np.array(ids), np.array(positions, float), details, links), [*sessions], [*authors])

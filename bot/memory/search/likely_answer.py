@@ -1,0 +1,73 @@
+"""Tells, with no chat model, whether a message asks the room something that memory can answer."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bot.domain.text.message_traits import ASKS, BY_BOT, NAMES
+from bot.domain.text.terms import terms
+from bot.memory.search import scoring
+from bot.memory.search.addressee import speaks_to_one_person
+from bot.memory.search.candidates import Candidates
+from bot.memory.search.channel_index import Flags
+from bot.memory.search.links import ANSWER_SECONDS, Rows
+from bot.memory.search.neighbourhoods import Neighbourhoods, picked
+from bot.memory.search.query import SITTING_GAP, Query
+from bot.memory.search.question_forms import asks, is_small_talk, prose, says_nothing, topic
+from bot.memory.search.vectors import Floats
+
+THRESHOLD = 0.43  # the least score of a likely answer; `benchmarks.auto_answer` checks it on held-out channels
+_CHANCE = 0.06  # the weight of the log of the ranker's chance, which is low for what the prompt would leave out
+_UNASKED = 0.1  # a statement on the same topic is less often the answer than a reply to the same question is
+_WORDS_BESIDE_MEANING = 0.7
+_PRIOR_RARITY = 2.0  # counts as a missing word, so that matching one common word is not enough
+_READ = 8  # the best messages, whose text is checked
+_HAS_DIGIT = 1 << NAMES.index("has digit")
+
+
+def may_ask(text: str, *, opens_post: bool) -> bool:
+    """Whether it reads as a question, or a call for help, to the room. A forum post needs no question form."""
+    return (opens_post or asks(text)) and not speaks_to_one_person(prose(text)) and not is_small_talk(text)
+
+
+def best_answers(candidates: Candidates, query: Query, now: float) -> dict[int, float]:
+    """Scores by id, best first: how well a message, or the one that it answers, matches the question.
+
+    `candidates.own` must mark all of the asker's messages.
+    """
+    by_asker, by_bot = candidates.own, candidates.traits & BY_BOT > 0
+    if not len(rows := np.flatnonzero(~by_asker & ~by_bot & (candidates.traits & ASKS == 0))):
+        return {}
+    candidates, chances = scoring.ranked(replace(candidates, own=np.zeros_like(by_asker)), query, now)
+    # The asker has seen the replies to what they asked a moment ago.
+    counted = ~by_bot & ~(by_asker & (now - candidates.times < SITTING_GAP))
+    meaning, words = scoring.similarity(candidates) * counted, _share_of_words(candidates) * counted
+    asked = _asked(candidates, (meaning > scoring.RELATED) | (words > 0))
+    match = np.max([words, meaning - _UNASKED, *picked(np.maximum(words, meaning), asked)], axis=0)
+    scores = match[rows] + _CHANCE * (chances[rows] - np.logaddexp.reduce(chances[rows]))
+    return {int(candidates.ids[rows[at]]): float(scores[at]) for at in np.argsort(-scores)[:_READ]}
+
+
+def may_answer(text: str, question: str) -> bool:
+    """False for a question with no question mark, for "me too", and for a copy of a forum post."""
+    if asks(text) or says_nothing(text):
+        return False
+    return asks(question) or not set(terms(topic(text))) <= set(terms(topic(question)))
+
+
+def _share_of_words(candidates: Candidates) -> Floats:
+    rarity = np.array([term.rarity for term in candidates.terms], np.float32)
+    share = (candidates.holds * rarity[:, None]).sum(axis=0) / (rarity.sum() + _PRIOR_RARITY)
+    if candidates.meaning:
+        share = np.where(scoring.has_vector(candidates), _WORDS_BESIDE_MEANING * share, share)
+    return np.asarray(share, np.float32)
+
+
+def _asked(candidates: Candidates, on_topic: Flags) -> Rows:
+    """A row for each message that one may answer. Talk goes on after a question, so coming next is not enough."""
+    around = Neighbourhoods(candidates)
+    before = around.others_before[0]
+    soon = candidates.times - candidates.times[before] <= ANSWER_SECONDS
+    follows = (around.parents[0] < 0) & soon & (picked(around.has_question, before) > 0)
+    telling = on_topic | (candidates.traits & _HAS_DIGIT > 0)
+    return np.vstack([around.parents, np.where(follows & telling, before, -1)])

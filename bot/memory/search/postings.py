@@ -1,0 +1,70 @@
+"""Asks the keyword index who holds a question's terms, and keeps the long lists, which are slow to read."""
+
+import time
+from array import array
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import numpy as np
+
+from bot.domain.audience import Filter, Reach
+from bot.domain.records import POSTINGS
+from bot.memory.search.channel_index import ChannelIndex
+from bot.memory.search.query import ANY, Query
+from bot.memory.search.scope import Postings
+from storage.search.keywords import Search
+
+_READ_WHOLE = 2_000  # with at most so many messages in reach, their index rows may be read one by one
+_CROWDED = 4  # which pays if the database holds this many times as many
+_READ_FILTERED = 20_000  # index rows at most, of older messages that meet a filter
+_LONG, _KEPT = 500, 500_000  # the ids in a list that is worth keeping, and in all that are kept
+_KEPT_SECONDS = 300  # then a list is read anew, without the messages that have been erased
+
+
+class PostingLists:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._kept: OrderedDict[int, tuple[float, array[int]]] = OrderedDict()  # by hash, so it holds no words
+
+    async def in_server(self, server: str, terms: Sequence[str]) -> Postings:
+        now, keys = time.monotonic(), {term: hash((server, term)) for term in terms}
+        kept = {term: entry for term, key in keys.items() if (entry := self._kept.get(key)) and now < entry[0]}
+        found = await self._search.postings(server, terms, known={term: ids for term, (_, ids) in kept.items()})
+        for term, ids in found.items():
+            self._kept.pop(keys[term], None)
+            if len(ids) >= _LONG:
+                until = kept[term][0] if term in kept else now + _KEPT_SECONDS
+                self._kept[keys[term]] = until, array("q", ids[:POSTINGS])
+        held = sum(len(ids) for _, ids in self._kept.values())
+        while held > _KEPT:
+            held -= len(self._kept.popitem(last=False)[1][1])
+        return found
+
+    async def of(self, reach: Reach, query: Query, indexes: Sequence[ChannelIndex]) -> Postings:
+        postings = await self._in_reach(reach, list(query.terms), indexes)
+        return postings if query.only == ANY else await self._with_older(postings, reach, query.only, indexes)
+
+    async def _in_reach(self, reach: Reach, terms: Sequence[str], indexes: Sequence[ChannelIndex]) -> Postings:
+        if sum(index.count for index in indexes) <= _READ_WHOLE:
+            own = np.concatenate([index.ids_at(index.reached()) for index in indexes])
+            if np.ptp(own) > _CROWDED * len(own):  # the server's lists would be mostly other channels' messages
+                return await self._search.postings_among(reach.server, terms, own.tolist())
+        postings = await self.in_server(reach.server, terms)
+        for ids in postings.values():
+            if len(ids) >= POSTINGS:
+                sample = np.array(ids[:POSTINGS:40])
+                if sum(np.count_nonzero(index.find(sample) >= 0) for index in indexes) < len(sample) / 4:
+                    # Busy channels out of reach have filled the list.
+                    return await self._search.postings(reach.server, terms, reach.pools)
+        return postings
+
+    async def _with_older(
+        self, postings: Postings, reach: Reach, only: Filter, indexes: Sequence[ChannelIndex]
+    ) -> Postings:
+        """A common term's list has only its newest holders, and a filter may want others."""
+        if not (cut := [term for term, ids in postings.items() if len(ids) >= POSTINGS]):
+            return postings
+        ids = np.concatenate([index.ids_at(index.passing(only)) for index in indexes])
+        older = np.sort(ids[ids < max(postings[term][POSTINGS - 1] for term in cut)])[-_READ_FILTERED:]
+        more = await self._search.postings_among(reach.server, cut, older.tolist())
+        return {term: [*ids, *more.get(term, ())] for term, ids in postings.items()}

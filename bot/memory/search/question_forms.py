@@ -1,0 +1,92 @@
+"""How people put a question to a room, with or without a question mark, and what they say that has no topic."""
+
+import re
+
+from bot.domain.text.terms import terms
+
+_CHARACTERS = 600  # of a long message, the start and the end are read
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+|^>.*?$", re.DOTALL | re.MULTILINE)
+_SOMEBODY = r"(?:any ?(?:one|body)|some ?(?:one|body)|any1|some1)"
+_CLAUSE = r"(?:^|[.,;:!\n-] ?|\b(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) )"
+_VERB = r"(?:do|does|did|is|are|was|were|can|could|should|would|will|has|have)"
+_FORMS = [
+    r"[?¿](?![a-z0-9]*=)",
+    # English
+    rf"{_CLAUSE}(?:what|where|when|who|why|how|which)(?:'?s| {_VERB})\b",
+    rf"{_CLAUSE}(?:how (?:to|come|many|much|long|often)|where to|(?:what|which) \w+ {_VERB})\b",
+    rf"{_CLAUSE}(?:(?:can|could|should|do) (?:i|we)|(?:is|are) there|is it possible)\b",
+    rf"{_CLAUSE}{_SOMEBODY} (?:here |else )?(?:knows?|have|has|had|got|tried|using|used?|seen|remembers?)\b",
+    rf"\b(?:(?:does|do|did|can|could|has|would) {_SOMEBODY}|(?:how|where) (?:do|can|would|should) (?:i|we|you|one))\b",
+    r"\b(?:any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|need (?:some )?help|help me|wondering (?:if|how))\b",
+    r"\b(?:(?:please|pls|plz) help|help (?:please|pls|plz)|(?:can'?t|cannot|trying to) figure out)\b",
+    # Spanish and Portuguese
+    rf"{_CLAUSE}(?:cómo|dónde|cuándo|cuál|quién|cuánto|por qué|qué es|onde|qual|quem sabe|cadê|o que é)\b",
+    r"\b(?:algu(?:ien|[eé]m) (?:sabe|tiene|tem|puede|pode|me|conoce|conhece)|como (?:puedo|hago|fa[cç]o|posso))\b",
+    r"\b(?:necesito ayuda|preciso de ajuda|alguna idea|alguma ideia)\b",
+    # Korean
+    r"(?:나요|[인은는한던]가요|[을할될일]까요?|[습합됩입]니까|뭐[야죠지]|뭔가요|뭐예요|어디[야죠]|어디예요|언제[야죠]|언제예요)(?!\w)",
+    r"아시는 ?분|아는 ?사람|알려 ?주(?:세요|실)|알려 ?줘|도와 ?주세요",
+    r"궁금(?:합니다|해요)|어떻게 (?:해요?|하죠|하지)(?!\w)",
+    # Japanese
+    r"(?:ですか|ますか|ませんか|でしょうか|だっけ)(?!\w)|教えて(?:ください|下さい|ほしい|欲しい)|どうすれば|どうやって",
+    # Chinese
+    r"[吗嗎](?!\w)|请问|請問|怎[么麼](?!也|都)|如何|[为為]什[么麼]|是什[么麼]|在哪|是多少|有[没沒]有|[谁誰]知道|有人知道|求助",
+]
+_ASKS = re.compile("|".join(_FORMS))
+# Words that make a sentence a question, or a polite one, and that no answer would repeat.
+_PHRASING = re.compile(
+    rf"\b(?:{_SOMEBODY}(?: here| else)?(?: happens? to)?(?: knows?| remembers?)?|(?:you|u)(?: guys| all)? know"
+    r"|any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|(?:need (?:some )?)?help(?: me)?|wondering"
+    r"|(?:a |quick ){1,2}question|(?:good (?:morning|afternoon|evening|night)|hi|hey|hello)(?: all)?"
+    r"|guys|folks|every(?:one|body)|thanks|thank you|thx|please|pls|plz|sorry|btw|lol|ok|okay"
+    r"|algu(?:ien|[eé]m)(?: sabe)?|cu[aá]l es|qual [eé]|hola|ol[aá]|por favor)\b"
+    r"|아시는 ?분|아는 ?사람|알려 ?주세요|알려 ?줘|혹시|안녕하세요|뭔가요|뭐예요|뭐[야죠지]|인가요"
+    r"|教えて(?:ください|下さい)|何?ですか|でしょうか|こんにちは|请问|請問|[谁誰]知道|有人知道|是什[么麼]|是多少|大家好|你好|[吗嗎]",
+    re.IGNORECASE,
+)
+# What is left of "how are you?", "right?" and "anyone around?" without their stop words.
+_SMALL_TALK = """
+    right really sure yes yeah yep huh eh hm hmm wtf wait mean think know go get work good well fine new today tonight
+    day weekend morning happen wrong around alive awake online home still else ask question one way ya yall y u r sup
+    whats hows oh ah um uh serious true
+    qué que tal cómo como estás están va tudo bem todo bien vai você vocês verdad né sí
+    뭐 왜 네 응 진짜 정말 그래 맞아 맞죠 잘 어떻게 지내세요 뭐해 什么 真的 好 是 在 怎么样 え 何 本当 お元気
+"""
+_EMPTY_TERMS = frozenset(terms(_SMALL_TALK, syllables=False))
+_NO_ANSWER = re.compile(
+    r"\b(?:me too|me neither|same (?:here|problem|issue|question)|no (?:idea|clue)|(?:don'?t|like to) know|dunno|idk"
+    r"|not sure|good question|ni idea|no s[eé]|n[aã]o sei)\b|^(?:same|bump|\+1)\W*$"
+    r"|저도요|몰라|모르겠|不知道|同问|かりません"
+)
+_SHORT = 50  # characters; a longer "not sure, but ..." goes on to say something
+
+
+def prose(text: str) -> str:
+    """A bounded part of the text, without code, links and quoted lines, whose question marks ask nothing."""
+    if len(text) > _CHARACTERS:
+        text = f"{text[: _CHARACTERS * 2 // 3]} {text[-_CHARACTERS // 3 :]}"
+    return _QUOTED.sub(" ", text).strip()
+
+
+def asks(text: str) -> bool:
+    return bool(_ASKS.search(_folded(text)))
+
+
+def topic(text: str) -> str:
+    """The text without greetings and the likes of "does anybody know"."""
+    return _PHRASING.sub(" ", prose(text))
+
+
+def is_small_talk(text: str) -> bool:
+    return _EMPTY_TERMS.issuperset(terms(topic(text), syllables=False))
+
+
+def says_nothing(text: str) -> bool:
+    """A greeting, thanks, "me too" or "no idea". A bare link or command does say something."""
+    return len(text) <= _SHORT and bool(
+        _NO_ANSWER.search(_folded(text)) or not re.search(r"\w", _PHRASING.sub("", text))
+    )
+
+
+def _folded(text: str) -> str:
+    return prose(text).lower().replace("’", "'").replace("？", "?")

@@ -1,0 +1,1 @@
+"""The tools with which a model, or an MCP client, reads memory."""

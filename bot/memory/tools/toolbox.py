@@ -1,0 +1,239 @@
+"""Runs the tools. What they show joins the sources, and is numbered after those that are there."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile, zip_longest
+
+from bot.concurrency.threads import off_loop
+from bot.domain import limits
+from bot.domain.audience import Filter
+from bot.domain.conversations import GAP, Label, conversations
+from bot.domain.errors import BudgetError, InputError, ModelError
+from bot.domain.messages import Message
+from bot.domain.text.strings import counted
+from bot.domain.text.terms import terms
+from bot.domain.transcript import clipped, identity, minute
+from bot.memory import pointers
+from bot.memory.api import Reader
+from bot.memory.catch_up.not_held import not_held
+from bot.memory.catch_up.notes import NoteTaker
+from bot.memory.periods import moment
+from bot.memory.prompt.budget import shortened
+from bot.memory.prompt.excerpts import excerpted, longest_quote
+from bot.memory.prompt.packing import fill
+from bot.memory.sources import Sources
+from bot.memory.tools.definitions import read_arguments
+from bot.settings.policy import Rules
+
+LEAST_TOKENS = 100  # in fewer, a result could say nothing
+_WEEK = 7 * 86_400
+_FIRST_LINE = 50  # tokens
+_GAPS = 100  # tokens that say what a result lacks
+_SHORT_MESSAGE = 4  # tokens
+_LISTED = 10  # channels in an error
+
+
+@dataclass(frozen=True, slots=True)
+class Toolbox:
+    readers: Sequence[Reader]  # whose reaches do not overlap
+    sources: Sources
+    takers: Mapping[str, NoteTaker]  # by server, as each pays for its own notes
+    rules: Rules
+
+    @property
+    def taker(self) -> NoteTaker:
+        return self.takers[self.readers[0].reach.server]
+
+    async def call(self, name: str, given: str | Mapping[str, object], tokens: int) -> str:
+        """The result fits `tokens`. Raises InputError with one line for the caller, or StaleError."""
+        arguments = read_arguments(name, given)
+        if source := arguments.get("source"):
+            return await self._read_source(source, tokens)
+        box, only = self._within(arguments.get("channel")), self._period(arguments)
+        if name == "search":
+            return await box._search(arguments["query"], await self._by(arguments.get("author"), only), tokens)
+        if name == "catch_up":
+            return await box._catch_up(only, tokens)
+        if "channel" not in arguments:
+            raise InputError("read needs a source or a channel")
+        return await box._read(only, tokens)
+
+    def _within(self, channel: str | None) -> "Toolbox":
+        if channel is None:
+            return self
+        name = channel.lstrip("#")
+        named = [(reader, pointers.pools_named(reader.reach, reader.place, name)) for reader in self.readers]
+        if readers := [replace(reader, reach=reader.reach.narrowed(pools)) for reader, pools in named if pools]:
+            return replace(self, readers=readers)
+        known = list(dict.fromkeys(f"#{one}" for reader in self.readers for one in reader.reach.names.values() if one))
+        such_as = ", ".join(known[:_LISTED]) + " and others" * (len(known) > _LISTED)
+        raise InputError(f"no such channel can be read; there is {such_as or 'only here'}")
+
+    def _period(self, arguments: Mapping[str, str]) -> Filter:
+        now, timezone = self.taker.clock(), self.readers[0].timezone
+        since, until = (
+            moment(name, arguments[name], now, timezone, end=name == "until") if name in arguments else otherwise
+            for name, otherwise in (("since", -math.inf), ("until", math.inf))
+        )
+        if since > now:
+            raise InputError(f"since is in the future; it is now {minute(now, timezone)}")
+        if since >= until:
+            raise InputError("since must be before until")
+        return Filter(since=max(since, 0) if "since" in arguments else since, until=max(until, 0))
+
+    async def _by(self, author: str | None, only: Filter) -> Filter:
+        """An unknown name finds nothing, and is no error: the bot may know it from a channel out of reach."""
+        if author is None:
+            return only
+        name = author.removeprefix("@")
+        ids = [await reader.store.members.named(reader.reach.server, name) for reader in self.readers]
+        asker = [self.sources.request.author_id] if name.lower() == "me" else []
+        return replace(only, author_ids=frozenset(asker).union(*ids))
+
+    async def _search(self, query: str, only: Filter, tokens: int) -> str:
+        wordless, gaps = not terms(query), await self._gaps_line(only, tokens)
+        text, room = "" if wordless and only != Filter() else query, tokens - _FIRST_LINE - self.taker.count(gaps)
+        question = self.sources.request._replace(text=text, reply_to=None)
+        found = [await reader.recalled(question, room, only) for reader in self.readers]
+        matches = [one for level in zip_longest(*found) for one in level if one]
+        matches = await excerpted(matches, question, room, self.taker.count)
+        holding = sum([await reader.count(question, only) for reader in self.readers])
+        number = f"Over {limits.LOOKUP_COUNT:,}" if holding > limits.LOOKUP_COUNT else f"{holding:,}"
+        labels = await self._labels(matches)
+        chosen = await self._fitting(matches, labels, room)
+        hold = "holds" if holding == 1 else "hold"
+        first = "The query has no word to count." if wordless else f"{number} of the messages {hold} all these words."
+        heading = "Best matches:" if text else "The newest:"
+        advice = heading if chosen else "Nothing matches; try other words or fewer filters."
+        return self._shown(f"{first}{gaps} {advice}", chosen, labels)
+
+    async def _read(self, only: Filter, tokens: int) -> str:
+        """From the period's start if it has one, or else the newest."""
+        tokens -= self.taker.count(gaps := await self._gaps_line(only, tokens))
+        forward, limit = only.since > -math.inf, tokens // _SHORT_MESSAGE
+        found = [await reader.read(only, limit, from_start=forward) for reader in self.readers]
+        messages = sorted((one for part, _ in found for one in part), key=_order, reverse=not forward)
+        chosen, labels = await self._first_that_fit(messages, tokens, longest_quote(tokens - _FIRST_LINE))
+        left_out = sum(total - len(part) for part, total in found) + len(_distinct(messages)) - len(chosen)
+        first = f"{counted(len(chosen), 'message')}; {left_out:,} left out."
+        if chosen and left_out:
+            edge = minute(chosen[-1].position, self.readers[0].timezone)
+            first = f"{first[:-1]}, {'from' if forward else 'up to'} {edge}."
+        return self._shown(first + gaps, chosen, labels)
+
+    async def _read_source(self, source: str, tokens: int) -> str:
+        """A whole thread, or else what was said around the same time. What is nearest is kept."""
+        reader, sessions, anchor = await self._located(source)
+        only = Filter()
+        if anchor is None:
+            readers = [replace(reader, reach=replace(reader.reach, only_session=sessions[0]))]
+            return await replace(self, readers=readers)._read(only, tokens)
+        places = await reader.store.history.places([anchor.session])
+        homes = await reader.store.history.places(places[anchor.session].homes(anchor.external_id))
+        thread = next((place for place in homes.values() if place.parent and reader.reaches(place)), None)
+        if not thread:
+            only = Filter(since=anchor.position - GAP, until=anchor.position + 2 * GAP)
+        there = replace(reader, reach=replace(reader.reach, only_session=thread.session if thread else anchor.session))
+        limit = tokens // _SHORT_MESSAGE
+        before, earlier = await there.read(replace(only, until=anchor.position), limit, from_start=False)
+        after, later = await there.read(replace(only, since=anchor.position), limit, from_start=True)
+        opening = (await reader.labels(after[-1:])).get(thread.session) if thread else None
+        root = [opening.opening] if opening and opening.opening else []
+        nearest = [one for level in zip_longest(after[::2], after[1::2], before) for one in level if one]
+        wanted = _distinct([anchor, *root, *nearest])
+        chosen, labels = await self._first_that_fit(wanted, tokens, (tokens - _FIRST_LINE) * 2 // 3)
+        left_out = earlier + later - len(nearest) + len(wanted) - len(chosen)
+        what = "of that thread" if thread else "from around that time"  # the talk may go on beyond it
+        return self._shown(f"{counted(len(chosen), 'message')} {what}; {left_out:,} left out.", chosen, labels)
+
+    async def _located(self, source: str) -> tuple[Reader, list[str], Message | None]:
+        """The message that a number or a link stands for; or, for a link to a whole place, its session."""
+        number = source.strip("[] ")
+        shown = self.sources.numbered.get(int(number)) if number.isdecimal() and len(number) < 10 else None
+        for reader in self.readers:
+            if shown and (found := await pointers.allowed(reader.store, reader.reach, [shown.best.id])):
+                return reader, [], found[0]
+            if found := (await pointers.linked(reader.store, reader.reach, reader.place, source))[0]:
+                return reader, [], found[0]
+            if sessions := await pointers.linked_sessions(reader.store, reader.reach, reader.place, source):
+                return reader, sessions, None
+        raise InputError("source must be the number of a conversation, or a link to a message that can be read here")
+
+    async def _catch_up(self, only: Filter, tokens: int) -> str:
+        if only.since == -math.inf:
+            only = replace(only, since=max(min(only.until, self.taker.clock()) - _WEEK, 0))
+        readers = self.readers[: max(tokens // LEAST_TOKENS, 1)]
+        if len(readers) < len(self.readers):
+            raise InputError("that is too many places for one result; name a channel")
+        try:
+            return "\n".join([await self._notes(reader, only, tokens // len(readers) - 1) for reader in readers])
+        except (ModelError, BudgetError) as error:
+            raise InputError(f"no notes can be made: {error}; use read or search") from None
+
+    async def _notes(self, reader: Reader, only: Filter, tokens: int) -> str:
+        count, timezone = self.taker.count, reader.timezone
+        room = (tokens - min(_FIRST_LINE + _GAPS, tokens // 2)) * 19 // 20  # its numbers may be longer than from 1
+        period = await reader.catch_up(only, self.takers[reader.reach.server], room)
+        if period.unread > len(period.messages):
+            raise period.failure or ModelError("time ran out, though calling again goes on from there")
+        until = f" until {minute(only.until, timezone)}" if only.until < self.taker.clock() else ""
+        first = (
+            f"This covers the {counted(len(period.messages), 'message')} since {minute(only.since, timezone)}{until}."
+        )
+        notes = period.text(self.sources.next_number)
+        gaps = [*period.left_out(), *await self._gaps(reader, only)]
+        self.sources.add_conversations(map(period.conversation, period.points))
+        self.sources.add("read", period.sources)
+        return f"{clipped(' '.join([first, *gaps]), tokens - count(notes) - 1, count)}\n{notes}".strip()
+
+    async def _gaps(self, reader: Reader, only: Filter) -> list[str]:
+        """Or a model would take what the bot holds for all that was said."""
+        if reader.reach.only_author:
+            return ["I may read only the asker's own exchanges here."]
+        only = only if only.since > -math.inf else Filter(since=math.inf)  # it has no start that could be missing
+        return await not_held(reader.store, self.rules, reader.place, reader.reach, only)
+
+    async def _gaps_line(self, only: Filter, tokens: int) -> str:
+        gaps = "".join([f" {gap}" for reader in self.readers for gap in await self._gaps(reader, only)])
+        return clipped(gaps, min(_GAPS, (tokens - LEAST_TOKENS) // 2), self.taker.count)
+
+    async def _labels(self, messages: Sequence[Message]) -> dict[str, Label]:
+        labels: dict[str, Label] = {}
+        for reader in self.readers:
+            found = await reader.labels(messages)
+            labels |= {session: label for session, label in found.items() if reader.reaches(label.place)}
+        return labels
+
+    async def _fitting(self, messages: Sequence[Message], labels: Mapping[str, Label], tokens: int) -> list[Message]:
+        size = 4 * min(tokens, sum(message.tokens for message in messages))
+        timezone, first = self.readers[0].timezone, self.sources.next_number
+        return await off_loop(size, fill, messages, labels, tokens, timezone, self.taker.count, first)
+
+    async def _first_that_fit(
+        self, messages: Sequence[Message], tokens: int, longest: int
+    ) -> tuple[list[Message], dict[str, Label]]:
+        """With none skipped, so that nothing is missing from the middle. A long one loses its own middle."""
+        messages, left = _distinct(messages), tokens
+        messages = [one for one in messages if (left := left - min(one.tokens, longest)) >= 0]
+        size = sum(len(one.text) for one in messages if one.tokens > longest)
+        short = await off_loop(size, lambda: [shortened(one, longest, self.taker.count) or one for one in messages])
+        labels = await self._labels(short)
+        fitting = set(await self._fitting(short, labels, tokens - _FIRST_LINE))
+        return list(takewhile(fitting.__contains__, short)), labels
+
+    def _shown(self, first_line: str, best_first: Sequence[Message], labels: Mapping[str, Label]) -> str:
+        timezone, first = self.readers[0].timezone, self.sources.next_number
+        self.sources.add_conversations(found := conversations(best_first, labels, timezone))
+        return "\n".join([first_line, *(one.text(number, timezone) for number, one in enumerate(found, first))])
+
+
+def _order(message: Message) -> tuple[float, int]:
+    return message.position, message.id
+
+
+def _distinct(messages: Sequence[Message]) -> list[Message]:
+    first: dict[object, Message] = {}
+    for message in messages:
+        first.setdefault(identity(message), message)
+    return list(first.values())

@@ -1,0 +1,126 @@
+"""Answers a new question unasked, if memory holds its answer and no person is quicker. Otherwise it says nothing."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from bot.core import Core
+from bot.domain import limits, notices
+from bot.domain.citations import without_numbers
+from bot.domain.messages import Entry, Incoming, Message, Said
+from bot.domain.model_calls import Completion
+from bot.domain.places import Place
+from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, CallUsage
+from bot.domain.turns import SessionState, Turn
+from bot.forgetting.open_reader import open_reader
+from bot.memory.catch_up.notes import NOTHING, says_nothing
+from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.search.likely_answer import may_ask
+from bot.settings.policy import Policy
+from bot.turn.catch_up import framed
+from bot.turn.context import OpenTurn
+from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
+from bot.turn.question import build_prompt
+from bot.turn.scheduler import Scheduler
+
+_BUSY = 200  # side tasks under way, past which questions are left to people
+_LATER = 100  # messages after a question among which an answer is looked for
+_GUIDE = (
+    "The last message was not addressed to you. Answer it only if one of the numbered conversations, which are from "
+    "other times or places, answers that very question. Then be brief, write in its language, and cite the "
+    f"conversation by its number in square brackets. In any other case, answer {NOTHING}."
+)
+
+
+class AutoAnswer(Kind):
+    purpose = AUTO_ANSWER_UNPOSTED  # until it is
+    looks_up = False
+
+    def __init__(self, incoming: Incoming, heard: Sequence[Entry]) -> None:
+        """`heard` grows with the channel's later messages, of which the log lacks those of members who opted out."""
+        self._place, self._said, self._heard = incoming.place, incoming.said, heard
+
+    async def prepare(self, turn: OpenTurn) -> MakePrompt:
+        assert turn.row.request
+        if not await self.is_wanted(turn.core):
+            raise NothingToSayError
+        question = Question(turn.row.request)
+        return partial(build_prompt, turn.core, turn.state, turn.policy, question, turn.memory_limit, unasked=_GUIDE)
+
+    async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:
+        text = completion.text[: limits.MESSAGE_CHARACTERS]
+        cited = without_numbers(text, prompt.sources.numbered)[1]
+        if completion.truncated or says_nothing(text) or not cited or not await self.is_wanted(turn.core):
+            raise NothingToSayError
+        usage.purpose = AUTO_ANSWER
+        return framed(completion, [], [notices.AUTOMATIC])
+
+    async def is_wanted(self, core: Core) -> bool:
+        """Nobody has answered the question, its author has not put it to the bot since, and the setting still holds."""
+        history, place, said = core.store.history, self._place, self._said
+        later = list(self._heard)
+        for session in place.homes(said.id)[: 1 if place.parent else None]:  # other processes store messages too
+            later += (await history.page(session, (said.time, 0), _LATER))[0]
+        stored = [await history.find(session, said.id) for session in place.homes(said.id)]
+        return not (
+            any(one and one.origin == "addressed" for one in stored)
+            or any(_answers(place, said, entry) for entry in later)
+            or not _is_on(core.policy(place, await core.store.policies.settings(place)))
+        )
+
+
+def consider(scheduler: Scheduler, incoming: Incoming, policy: Policy) -> None:
+    """For an overheard message that has just been stored."""
+    place, said, shared = incoming.place, incoming.said, scheduler.shared
+    opens_post = bool(place.parent) and said.id == place.root_id
+    to_the_room = not (said.author.is_bot or said.reply_to or incoming.for_others) and (opens_post or not place.parent)
+    is_new = shared.core.clock() - said.time <= limits.ANSWER_SECONDS
+    can_cite = not shared.core.config.embedded and len(shared.tasks) < _BUSY
+    if _is_on(policy) and to_the_room and is_new and can_cite and may_ask(said.text, opens_post=opens_post):
+        heard = shared.listen(place.channel)
+        shared.tasks.spawn(f"An automatic answer in {place.session}", _try(scheduler, incoming, heard))
+
+
+def _is_on(policy: Policy) -> bool:
+    return policy.auto_answer and policy.listen == "all" and policy.respond
+
+
+async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry]) -> None:
+    core, place, said = scheduler.shared.core, incoming.place, incoming.said
+    state, question = await core.store.turns.session_state(place), await core.store.history.find(place.session, said.id)
+    policy = core.policy(place, state.settings)
+    if not (question and await (await open_reader(core, state, policy, said.author.id)).holds_answer(question)):
+        return
+    if policy.member_rate and not await core.store.members.spare(
+        place.server, said.author.id, policy.member_rate, core.clock()
+    ):
+        return
+    if place.kind.thread_in_channel_id and not place.parent:
+        state, question = await _in_its_thread(core, place, said)
+    if question:
+        turn = Turn(state, said.id, question.position, core.clock(), scheduler.shared.process, question, None, True)
+        await scheduler.speak_unasked(turn, AutoAnswer(incoming, heard))
+
+
+async def _in_its_thread(core: Core, channel: Place, said: Said) -> tuple[SessionState, Message | None]:
+    """The thread gets a copy of its root, so that the reply is erased with it."""
+    thread = Place(channel.homes(said.id)[1], channel.session)
+    stored = await core.store.history.find(channel.session, said.id)
+    if stored:  # as it is stored: with the text of its files, and without forwards that are withheld
+        copy = Said(said.id, said.author, stored.text, said.time, said.edited)
+        await core.store.log.fetched(thread, [copy], await core.prepare(thread.server, copy.text), ())
+    return await core.store.turns.session_state(thread), stored and await core.store.history.find(
+        thread.session, said.id
+    )
+
+
+def _answers(place: Place, question: Said, later: Entry) -> bool:
+    """In doubt it does: a needless answer annoys more than a missing one."""
+    said = later.said
+    if said.author.is_bot or said.author.id == question.author.id or later.note:
+        return False
+    if later.place.parent or place.parent:
+        return later.place.root_id == question.id
+    if said.reply_to:
+        return said.reply_to == question.id
+    names_asker = question.author.name.casefold() in said.text[:200].casefold()
+    return names_asker or not (said.text.startswith("@") or may_ask(said.text, opens_post=False))

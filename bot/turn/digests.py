@@ -1,0 +1,82 @@
+"""Posts each channel's digest once at its time. A job reads the period, so the channel's replies do not wait for it."""
+
+from bot.core import Core
+from bot.domain import limits, notices
+from bot.domain.audience import Filter
+from bot.domain.citations import without_numbers
+from bot.domain.errors import ModelError
+from bot.domain.messages import Author
+from bot.domain.model_calls import Completion
+from bot.domain.places import Place
+from bot.domain.records import CallUsage, Claim
+from bot.domain.transcript import minute
+from bot.domain.turns import DIGEST, Turn
+from bot.memory.catch_up.notes import says_nothing
+from bot.memory.catch_up.prompt import digest_task
+from bot.memory.prompt.layout import Prompt
+from bot.memory.reach import hides_past
+from bot.settings.policy import Policy
+from bot.turn.catch_up import CatchUp, framed
+from bot.turn.context import OpenTurn
+from bot.turn.kinds import NothingToSayError
+from bot.turn.question import unstored
+from bot.turn.scheduler import Scheduler
+
+POLL_SECONDS = 10  # the clock is read anew each time, so it may be set, or the machine may sleep
+_WHOLE_TRIES = 3  # after so many, a digest is posted without the few messages that the model keeps failing on
+
+
+class Digest(CatchUp):
+    purpose = "digest"
+
+    async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:
+        if says_nothing(completion.text) and not without_numbers(completion.text, prompt.sources.numbered)[1]:
+            raise NothingToSayError
+        span = "week" if self.only.until - self.only.since > 2 * 86_400 else "day"
+        return framed(completion, [f"{notices.DIGEST_MARK} of the last {span}**"], self.left_out())
+
+
+async def wake_due(core: Core) -> None:
+    for channel in await core.store.digests.channels():
+        if _is_here(core, channel):
+            policy = core.policy(channel, await core.store.policies.settings(channel))
+            if await _due(core, channel, policy):
+                await core.store.jobs.wake([channel.session], (("digest", core.clock()),))
+                core.work_due.set()
+
+
+async def elsewhere(core: Core) -> list[str]:
+    """The servers whose digests this process cannot post."""
+    return [server for server in await core.store.jobs.servers("digest") if not _is_here(core, Place(server))]
+
+
+async def post(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
+    """A job's step. If it raises, it is tried again until the digest is too late."""
+    state = await core.store.turns.session_state(Place(claim.session))
+    place, policy, now = state.place, core.policy(state.place, state.settings), core.clock()
+    if not (policy.digest and (due := await _due(core, place, policy))):
+        return False
+    only = Filter(since=policy.digest.last(due - 1, policy.timezone), until=due)
+    when = f"from {minute(only.since, policy.timezone)} to {minute(due, policy.timezone)}"
+    request = await unstored(core, place, Author("", ""), digest_task(when))
+    turn = Turn(state, f"{DIGEST}{due:.0f}", now, now, scheduler.shared.process, request, None, unasked=True)
+    kind = Digest(only) if claim.failures >= _WHOLE_TRIES else Digest(only, tolerance=0)
+    if await scheduler.speak_unasked(turn, kind) == notices.KEPT_CHANGING:
+        raise ModelError("the messages kept changing")
+    await core.store.digests.mark_done(place, due)  # also when there was nothing to tell
+    return False
+
+
+def _is_here(core: Core, place: Place) -> bool:
+    platform = core.platforms.get(place.platform)
+    return bool(platform and platform.connected and platform.serves(place.server))
+
+
+async def _due(core: Core, channel: Place, policy: Policy) -> float | None:
+    if not (policy.digest and policy.respond and core.config.allows(channel)):
+        return None
+    due = policy.digest.last(core.clock(), policy.timezone)
+    # Where some readers may not scroll back, a digest would show them the past.
+    if core.clock() - due > limits.DIGEST_LATE_SECONDS or hides_past(core.platforms, channel):
+        return None
+    return None if await core.store.digests.is_done(channel.session, due) else due

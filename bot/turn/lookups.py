@@ -1,0 +1,92 @@
+"""Offers the model its tools, and runs those that it calls, within the context window."""
+
+import time
+from dataclasses import replace
+
+from bot.concurrency.threads import off_loop
+from bot.domain import limits
+from bot.domain.errors import InputError, StaleError
+from bot.domain.model_calls import Completion, Step, ToolCall
+from bot.domain.ports import ToolModel
+from bot.domain.transcript import MESSAGE_OVERHEAD, clipped
+from bot.forgetting.open_reader import open_reader
+from bot.memory.api import Reader
+from bot.memory.prompt.build import prompt_room
+from bot.memory.prompt.layout import Prompt
+from bot.memory.tools import definitions
+from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
+from bot.turn.catch_up import note_taker
+from bot.turn.context import OpenTurn
+from bot.turn.kinds import MakePrompt
+
+_CALL_OVERHEAD = 5 * MESSAGE_OVERHEAD  # tokens of a call's id and markers, and those of its result
+_RECHECK_SECONDS = 5  # after a longer round, permissions and retention are looked at again
+
+
+def with_tools(turn: OpenTurn, prompt: Prompt) -> Prompt:
+    """The prompt as it is, where look-ups are off or there is no room for a result."""
+    policy, model = turn.policy, turn.core.model
+    if not (policy.lookups and policy.strategy == "hybrid" and policy.tokens >= LEAST_TOKENS):
+        return prompt
+    offering = replace(prompt, tools=definitions.TOOLS, parts=prompt.parts | {"tools": definitions.TOKENS})
+    takes_tools = isinstance(model, ToolModel) and model.takes_tools(policy.model)
+    return offering if takes_tools and _room(turn, offering) >= 2 * LEAST_TOKENS else prompt
+
+
+async def look_up(turn: OpenTurn, prompt: Prompt, completion: Completion) -> MakePrompt:
+    """Runs the calls. What it returns gives the next step's prompt, once the turn has waited for the model."""
+    began, reader = time.monotonic(), await _reader(turn, prompt)
+    following = await _with_results(turn, reader, prompt, completion)
+
+    async def make_prompt() -> Prompt:
+        if time.monotonic() - began > _RECHECK_SECONDS:
+            await _reader(turn, following)
+        return following
+
+    return make_prompt
+
+
+async def _reader(turn: OpenTurn, prompt: Prompt) -> Reader:
+    """Permissions may have changed since the last step. Raises StaleError if the prompt holds what is now closed."""
+    core, asker = turn.core, prompt.question.author_id
+    reader = await open_reader(core, turn.state, turn.policy, asker, named=True, private=turn.extras.private)
+    sessions = {one.session for one in prompt.sources.shown if one.kind not in ("note", "quoted")}
+    if any(place.pool not in reader.reach.pools for place in (await core.store.history.places([*sessions])).values()):
+        raise StaleError
+    return reader
+
+
+async def _with_results(turn: OpenTurn, reader: Reader, prompt: Prompt, completion: Completion) -> Prompt:
+    core, policy, asker = turn.core, turn.policy, prompt.question.author_id
+    calls = tuple(map(_bounded, completion.calls[: limits.LOOKUP_CALLS]))
+    said = "".join([completion.text, completion.reasoning or "", *map(str, calls)])
+    spent = await off_loop(len(said), core.count, said) + _CALL_OVERHEAD * len(calls)
+    room = _room(turn, prompt) - spent
+    if not (calls := calls[: max(room, 0) // LEAST_TOKENS]):
+        return replace(prompt, must_answer=True)
+    seconds = limits.LOOKUP_SECONDS / max(sum(call.name == "catch_up" for call in calls), 1)
+    taker = replace(note_taker(core, turn.state, "catch-up", asker), seconds=seconds)
+    toolbox, results = Toolbox([reader], prompt.sources, {turn.place.server: taker}, core.config.rules), list[str]()
+    for call in calls:
+        tokens = min(policy.tokens, room // (len(calls) - len(results)))
+        try:
+            results.append(await toolbox.call(call.name, call.arguments, tokens))
+        except InputError as error:
+            results.append(clipped(f"Error: {' '.join(str(error).split())}", tokens, core.count))
+        size = await off_loop(len(results[-1]), core.count, results[-1])
+        room, spent = room - size, spent + size
+    steps = (*prompt.steps, Step(calls, tuple(results), completion.text, completion.reasoning))
+    parts = prompt.parts | {"look-ups": prompt.parts.get("look-ups", 0) + spent}
+    return replace(
+        prompt, steps=steps, parts=parts, must_answer=len(steps) >= policy.lookups or room < 2 * LEAST_TOKENS
+    )
+
+
+def _room(turn: OpenTurn, prompt: Prompt) -> int:
+    room = prompt_room(turn.core.model.context_window(turn.policy.model)) - prompt.tokens
+    return room if turn.memory_limit is None else min(room, turn.memory_limit - prompt.memory_tokens)
+
+
+def _bounded(call: ToolCall) -> ToolCall:
+    """Cut off, its arguments are broken, and the model is told so."""
+    return replace(call, name=call.name[:64] or "unnamed", arguments=call.arguments[: definitions.LONGEST_ARGUMENTS])

@@ -1,0 +1,51 @@
+"""The notes that catch-ups share. A chunk's notes go when any of its messages does."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+from bot.domain.records import ChunkNotes
+from bot.domain.text.strings import storable
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.tables import rows, text_slots
+
+_HOLDING = "SELECT DISTINCT chunk FROM chunk_messages WHERE message IN [$1]"
+_PRUNED_AT_ONCE = 100
+
+
+async def _drop(tx: Tx, chunks: Sequence[int]) -> None:
+    if chunks:
+        await text_slots.drop(tx, await tx.column("DELETE FROM chunk_notes WHERE id IN [$1] RETURNING slot", chunks))
+        await tx.run("DELETE FROM chunk_messages WHERE chunk IN [$1]", chunks)
+
+
+async def forget(tx: Tx, message_ids: Sequence[int]) -> None:
+    await _drop(tx, await tx.column(_HOLDING, list(message_ids)))
+
+
+class Chunks(Tables):
+    @reads
+    async def holding(self, tx: Tx, message_ids: Sequence[int]) -> list[ChunkNotes]:
+        chunks, members = await tx.column(_HOLDING, list(message_ids)), defaultdict[int, list[int]](list)
+        for chunk, message in await tx.rows("SELECT chunk, message FROM chunk_messages WHERE chunk IN [$1]", chunks):
+            members[chunk].append(message)
+        sql = "SELECT id, (SELECT body FROM texts WHERE texts.id = slot) FROM chunk_notes WHERE id IN [$1] ORDER BY id"
+        return [ChunkNotes(sorted(members[chunk]), json.loads(notes)) for chunk, notes in await tx.rows(sql, chunks)]
+
+    @writes
+    async def keep(self, tx: Tx, server: str, chunk: ChunkNotes, now: float) -> None:
+        """Stores nothing if one of its messages was erased meanwhile."""
+        await tx.lock(server)
+        if await rows.all_visible(tx, chunk.message_ids):
+            slot = await text_slots.put(tx, storable(json.dumps(chunk.notes, ensure_ascii=False)))
+            number = await tx.insert("INSERT INTO chunk_notes (made, slot) VALUES ($1, $2)", now, slot)
+            await tx.run_many("INSERT INTO chunk_messages VALUES ($1, $2)", [(id, number) for id in chunk.message_ids])
+
+    @writes
+    async def prune(self, tx: Tx, before: float) -> bool:
+        """Drops some that were made before a time. False if there was none."""
+        old = await tx.column(
+            "SELECT id FROM chunk_notes WHERE made < $1 ORDER BY id LIMIT $2", before, _PRUNED_AT_ONCE
+        )
+        await _drop(tx, old)
+        return bool(old)
