@@ -1,37 +1,36 @@
-"""Times one whole `hybrid` prompt as a channel's history grows. No chat model is called.
+"""Times one whole `hybrid` prompt as a channel's history grows.
 
-    python -m benchmarks.recall_speed [--sizes 1000 10000 100000 1000000] [--database URL]
+    python -m benchmarks.recall_speed [--sizes 1000 10000 100000 1000000] [--channels 1] [--database URL]
 
-The text is synthetic: English words at Zipf's frequencies, in sittings that each have a topic. The first 1,000 messages
-get real vectors, and later ones get noisy mixtures of those. Questions are embedded by the real model. Each size is
-measured in a new process, and a message is stored before each question, as in a live chat.
+The text is synthetic: English words at Zipf's frequencies, in sittings that each have a topic. Their vectors are noisy
+mixtures of 1,000 real ones. Questions are embedded by the real model. Each size is measured in a new process, and a
+message is stored before each question, as in a live chat. Before that, a bot is started, and timed from its first
+question to the reply, with a loopback model that answers at once.
 """
 
 import argparse
 import asyncio
+import json
 import multiprocessing
 import re
-import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
 from adapters.embeddings.local import DEFAULT_MODEL
 from adapters.embeddings.onnx import model_files
-from benchmarks.stack.protocol import peak_megabytes
-from bot.app import open_app
+from benchmarks.stack.bot_rig import open_desk
+from benchmarks.stack.protocol import LONG_HISTORY, Figures, Stopwatch, model_server, peak_megabytes, percentile
 from bot.cli.context import preview
 from bot.core import Core
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.import_export import seed
 from bot.memory.search.vectors import Floats, quantised
-from bot.settings.environment import Config, parse_config
 
 PLACE = Place("terminal:benchmark:chat")
 NAMES = ("Mina", "Joon", "Ada", "Omar", "Lena", "Ravi", "Sofia", "Kenji", "Nora", "Tomas", "Imani", "Pavel")
@@ -39,15 +38,6 @@ MEMBERS = [Author(str(number), name) for number, name in enumerate(NAMES)]
 FORMS = ("What did {name} say about the {0} {1}?", "When was the {0} {1} {2}?", "Who has {0} {1} {2} {3}?",
          "What did we decide about {0} last Tuesday?", "Why is the {0} {1} not {2} {3} {4}?")  # fmt: skip
 QUESTIONS, BATCH, REAL_VECTORS, SITTING = 200, 5000, 1000, 40
-
-
-@dataclass(frozen=True, slots=True)
-class Timing:
-    first: float  # it loads the catalogue
-    p50: float
-    p95: float
-    cpu: float
-    megabytes: float
 
 
 def vocabulary() -> list[str]:
@@ -67,88 +57,110 @@ def texts(random: np.random.Generator) -> Iterator[str]:
             yield " ".join(said[end - length : end]).capitalize() + mark
 
 
-def history(total: int) -> Iterator[Entry]:
+def channels(count: int) -> list[Place]:
+    return [PLACE, *(Place(f"{PLACE.session}{number}") for number in range(1, count))]
+
+
+def history(total: int, places: Sequence[Place]) -> Iterator[Entry]:
     random, now = np.random.default_rng(0), time.time()
     for number, text in enumerate(islice(texts(random), total)):
-        when = now - (total // SITTING + 1 - number // SITTING) * 5400 + number % SITTING * 30
-        yield Entry(PLACE, Said(f"m{number}", MEMBERS[(number // SITTING + len(text) % 4) % len(MEMBERS)], text, when))
+        sitting = number // SITTING
+        when = now - (total // SITTING + 1 - sitting) * 5400 + number % SITTING * 30
+        said = Said(f"m{number}", MEMBERS[(sitting + len(text) % 4) % len(MEMBERS)], text, when)
+        yield Entry(places[sitting % len(places)], said)
 
 
-async def add_vectors(core: Core, real: list[Floats]) -> None:
+async def add_vectors(core: Core, place: Place, real: Floats) -> None:
     assert core.embedder
-    search, name, random = core.store.search, core.embedder.name, np.random.default_rng(len(real))
-    while lacking := (await search.unembedded(PLACE.pool, name, BATCH if real else REAL_VECTORS))[0]:
-        if real:
-            vectors = real[0][random.integers(len(real[0]), size=(2, len(lacking)))].sum(axis=0)
-            vectors += (random.random(vectors.shape, np.float32) - 0.5) / 8
-        else:
-            began = time.perf_counter()
-            real.append(vectors := await core.embedder.embed(list(lacking.values())))
-            print(f"Embedding: {len(lacking) / (time.perf_counter() - began):,.0f} messages a second.\n")
+    search, name, random = core.store.search, core.embedder.name, np.random.default_rng(list(place.pool.encode()))
+    while lacking := (await search.unembedded(place.pool, name, BATCH))[0]:
+        vectors = real[random.integers(len(real), size=(2, len(lacking)))].sum(axis=0)
+        vectors += (random.random(vectors.shape, np.float32) - 0.5) / 8
         rows = dict(zip(lacking, (row.tobytes() for row in quantised(vectors)), strict=True))
-        await search.add_vectors(PLACE.server, PLACE.pool, name, rows)
+        await search.add_vectors(place.server, place.pool, name, rows)
 
 
-async def ask(config: Config, size: int) -> Timing:
-    random, waits, cpu = np.random.default_rng(size), [], []
-    source = texts(random)
-    async with open_app(config, wait_for_tokenizer=True) as app:
-        assert app.core.embedder
-        await app.core.embedder.load()
+def question(source: Iterator[str], number: int) -> str:
+    words = [word for word in re.findall("[a-z]+", " ".join(islice(source, 12)).lower()) if len(word) > 3]
+    return FORMS[number % len(FORMS)].format(*words, name=NAMES[number % len(NAMES)])
+
+
+async def first_reply(url: str, settings: dict[str, str], size: int) -> Figures:
+    async with open_desk(url, "hybrid", **settings) as desk:
+        assert desk.app.core.embedder
+        await desk.app.core.embedder.load()
+        desk.app.start()
+        with (watch := Stopwatch()).lap():
+            await desk.ask(PLACE, question(texts(np.random.default_rng(size)), 0))
+    return {"first": watch.waits[0]}
+
+
+async def prompts(url: str, settings: dict[str, str], size: int) -> Figures:
+    source, watch = texts(np.random.default_rng(size + 1)), Stopwatch()
+    async with open_desk(url, "hybrid", **settings) as desk:
+        core = desk.app.core
+        assert core.embedder
+        await core.embedder.load()
         for number in range(QUESTIONS + 1):
-            said = Said(f"live{size}-{number}", MEMBERS[0], next(source), time.time())
-            await seed(app.core, [Entry(PLACE, said)])
-            words = [word for word in re.findall("[a-z]+", " ".join(islice(source, 12)).lower()) if len(word) > 3]
-            question = FORMS[number % len(FORMS)].format(*words, name=NAMES[number % len(NAMES)])
-            began, used = time.perf_counter(), time.process_time()
-            await preview(app.core, PLACE, (), question)
-            waits.append(1000 * (time.perf_counter() - began))
-            cpu.append(1000 * (time.process_time() - used))
-    p50, p95 = np.percentile(waits[1:], [50, 95])
-    return Timing(waits[0], p50, p95, float(np.median(cpu)), peak_megabytes())
+            await seed(core, [Entry(PLACE, Said(f"live{size}-{number}", MEMBERS[0], next(source), time.time()))])
+            asked = question(source, number)
+            with watch.lap():
+                await preview(core, PLACE, (), asked)
+    load, *waits = watch.waits
+    figures = {"load": load, "p50": percentile(waits, 0.5), "p95": percentile(waits, 0.95)}
+    return figures | {"cpu": percentile(watch.cpus[1:], 0.5), "megabytes": peak_megabytes()}
 
 
-def ask_in_this_process(settings: dict[str, str], size: int) -> Timing:
-    return asyncio.run(ask(parse_config(settings), size))
+def in_this_process(measure: Callable[..., Coroutine[None, None, Figures]], *arguments: object) -> Figures:
+    return asyncio.run(measure(*arguments))
 
 
-async def run(settings: dict[str, str], sizes: list[int]) -> None:
-    entries, real, rows, stored = history(sizes[-1]), list[Floats](), [], 0
-    async with open_app(parse_config(settings), wait_for_tokenizer=True) as app:
-        if not (app.core.embedder and await app.core.embedder.load()):
+async def run(url: str, database: str, sizes: list[int], places: Sequence[Place]) -> AsyncIterator[Figures]:
+    settings, entries, stored = {"DATABASE": database, "DEFAULT_REACH": "server"}, history(sizes[-1], places), 0
+    async with open_desk(url, "hybrid", **settings) as desk:
+        core = desk.app.core
+        if not (core.embedder and await core.embedder.load()):
             raise SystemExit("the embedding model could not be loaded")
-        if await app.core.store.sessions.within(PLACE.server):
+        if await core.store.sessions.within(PLACE.server):
             raise SystemExit("give an empty database")
+        with (embedding := Stopwatch()).lap():
+            real = await core.embedder.embed(list(islice(texts(np.random.default_rng(0)), REAL_VECTORS)))
         for size in sizes:
-            spent, before = 0.0, stored
+            storing, before = Stopwatch(), stored
             while batch := list(islice(entries, min(BATCH, size - stored))):
-                began = time.perf_counter()
-                await seed(app.core, batch)
-                spent, stored = spent + time.perf_counter() - began, stored + len(batch)
-            await add_vectors(app.core, real)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                timing = await asyncio.wrap_future(process.submit(ask_in_this_process, settings, size))
-            rows.append(
-                f"| {size:,} | {timing.p50:.1f} | {timing.p95:.1f} | {timing.cpu:.1f} | {timing.first:,.0f} "
-                f"| {timing.megabytes:.0f} | {(stored - before) / spent:,.0f} |"
-            )
-            if len(rows) == 1:
-                print("| messages | p50, ms | p95, ms | CPU, ms | first, ms | peak memory, MB | stored a second |")
-                print("|---:" * 7 + "|")
-            print(rows[-1], flush=True)
+                with storing.lap():
+                    await seed(core, batch)
+                stored += len(batch)
+            for place in places:
+                await add_vectors(core, place, real)
+            figures = {"size": size, "stored": 1000 * (stored - before) / sum(storing.waits)}
+            for measure in (first_reply, prompts):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    figures |= await asyncio.wrap_future(process.submit(in_this_process, measure, url, settings, size))
+            yield figures | {"embedded": 1000 * REAL_VECTORS / embedding.waits[0]}
+
+
+async def show(rows: AsyncIterator[Figures], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([row async for row in rows]))
+        return
+    print("|", " | ".join(LONG_HISTORY.values()), "|\n" + "|---:" * len(LONG_HISTORY) + "|")
+    async for row in rows:
+        print("|", " | ".join(f"{row[key]:,.0f}" for key in LONG_HISTORY), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000, 1_000_000])
     parser.add_argument("--database", help="an empty database to use in place of a temporary SQLite file")
+    parser.add_argument("--channels", type=int, default=1, help="that the messages are spread over, all in reach")
+    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    if min(options.sizes) < 1:
-        parser.error("--sizes must be at least 1")
-    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as unused:
-        url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"  # only so that the embedded chat model is not chosen
-        settings = {"BACKSCROLL_DATABASE": options.database or f"{folder}/memory.db", "OPENAI_BASE_URL": url}
-        asyncio.run(run(settings, sorted(set(options.sizes))))
+    if min(*options.sizes, options.channels) < 1:
+        parser.error("--sizes and --channels must be at least 1")
+    with tempfile.TemporaryDirectory() as folder, model_server() as url:
+        database = options.database or f"{folder}/memory.db"
+        asyncio.run(show(run(url, database, sorted(set(options.sizes)), channels(options.channels)), options.json))
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ GAUGES = (
     Gauge("memory, MB", "process_resident_memory_bytes", 1e6, 10),
     Gauge("open files", "process_open_fds", 1, 8),
     Gauge("tasks", "backscroll_tasks", 1, 4),
+    Gauge("indexes, MB", "backscroll_recall_index_bytes", 1e6, 10),  # a part of the memory, which follows the history
 )
 Sample = dict[str, float]
 

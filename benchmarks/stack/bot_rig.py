@@ -23,7 +23,7 @@ MINA = Author("1", "Mina")
 class Desk(TerminalPlatform):
     def __init__(self, app: Service) -> None:
         super().__init__(app, Place("terminal:benchmark:chat"), MINA.name)
-        self.app, self._ids = app, count()
+        self.app, self._ids = app, count(time.time_ns())  # a database may be opened again
         self._waiting: dict[str, asyncio.Future[None]] = {}
 
     async def ask(self, place: Place, text: str) -> None:
@@ -43,7 +43,8 @@ class Desk(TerminalPlatform):
 
 
 @asynccontextmanager
-async def open_desk(url: str, strategy: str) -> AsyncIterator[Desk]:
+async def open_desk(url: str, strategy: str, **settings: str) -> AsyncIterator[Desk]:
+    """`settings` are variables without their prefix."""
     with tempfile.TemporaryDirectory() as folder:
         variables = {
             "DATABASE": f"{folder}/memory.db",
@@ -55,6 +56,7 @@ async def open_desk(url: str, strategy: str) -> AsyncIterator[Desk]:
             "DEFAULT_TOKENS": str(protocol.TOKENS),
             "DEFAULT_STREAM": "off",  # as the others
             "DEFAULT_MEMBER_RATE": "off",
+            **settings,
         }
         config = parse_config({"OPENAI_BASE_URL": url, **{f"BACKSCROLL_{k}": v for k, v in variables.items()}})
         async with open_app(config, wait_for_tokenizer=True) as app:

@@ -4,6 +4,8 @@ import json
 import random
 import resource
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +16,11 @@ from urllib.request import ProxyHandler, build_opener
 
 REPLY_MODEL, BACKGROUND_MODEL, EMBEDDING_MODEL = "gpt-4o-mini", "gpt-4.1-nano", "text-embedding-3-small"
 K, TOKENS, WARM_UP = 4, 2000, 5
+Figures = dict[str, float]
+LONG_HISTORY = {
+    "size": "messages", "p50": "prompt p50, ms", "p95": "p95, ms", "cpu": "CPU, ms", "first": "first reply, ms",
+    "load": "whole load, ms", "megabytes": "peak MB", "stored": "stored a second", "embedded": "embedded a second",
+}  # fmt: skip
 _PHRASES = (
     "the venue for the spring meetup", "our budget for next quarter", "the release that slipped last week",
     "a trip to Busan", "the new onboarding guide", "Joon's talk on databases", "the broken coffee machine",
@@ -42,6 +49,18 @@ def exchange(number: int) -> tuple[str, str]:
 
 def reply_to(prompt: str) -> str:
     return sentences(sum(prompt[-40:].encode()) * 7919, 3)
+
+
+@contextmanager
+def model_server() -> Iterator[str]:
+    """Gives its URL."""
+    serve = [sys.executable, "-m", "benchmarks.stack.model_server"]
+    with subprocess.Popen(serve, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
 
 
 def ask_server(url: str, route: str) -> Any:
