@@ -13,10 +13,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
+from adapters.terminal import TerminalPlatform
 from adapters.tokens.estimate import estimate
 from bot.background.worker import drain
 from bot.core import Core
@@ -24,7 +25,6 @@ from bot.domain.commands import Call
 from bot.domain.messages import Author, Entry, Incoming, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
-from bot.domain.ports import Platform
 from bot.forgetting.erase import scrub
 from bot.import_export import seed
 from bot.service import Service
@@ -32,29 +32,24 @@ from bot.settings.environment import parse_config
 from storage.engine.database import Row
 from storage.store import open_store
 
-BUSY, OTHER = Place("discord:1:10"), Place("discord:2:20")
+BUSY, OTHER = Place("terminal:1:10"), Place("terminal:2:20")
 BOT = Author("0", "Backscroll", is_bot=True, is_self=True)
 MEMBERS = [Author(str(number), f"Member{number}") for number in range(1, 11)]
 LEAVER = MEMBERS[0]
+REPLY, IDS = "Noted.", itertools.count(10**9)
 BYTES_SECONDS, CALLS_A_CHUNK = 10, 3
 LONGEST_STALL = 0.5  # seconds that the slowest turn may lose, unless that is within ten times the slowest before
 
 
 @dataclass
 class Quick:
-    """The model, and a platform that takes any post."""
+    """A model that answers at once."""
 
     background: int = 0
-    ids: Iterator[int] = field(default_factory=lambda: itertools.count(10**9))
-    name, connected, edit_interval, edits_per_second = "discord", True, 1.0, 10.0
-
-    @property
-    def sender(self) -> "Quick":
-        return self
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         self.background += request.background
-        return Completion("They talked about many things." if request.background else "Noted.")
+        return Completion("They talked about many things." if request.background else REPLY)
 
     def context_window(self, model: str) -> int:
         return 128_000
@@ -65,17 +60,16 @@ class Quick:
     async def close(self) -> None:
         pass
 
+
+class Silent(TerminalPlatform):
+    last_post = ""
+
     def serves(self, server: str) -> bool:
         return True
 
-    def split(self, text: str) -> list[str]:
-        return [text]
-
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
-        return str(next(self.ids))
-
-    async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        pass
+        self.last_post = text
+        return str(next(IDS))
 
 
 def history(messages: int, first: int) -> Iterator[Entry]:
@@ -93,6 +87,7 @@ def history(messages: int, first: int) -> Iterator[Entry]:
 class Bench:
     def __init__(self, service: Service, quick: Quick, folder: Path) -> None:
         self.service, self.core, self.quick, self.folder = service, service.core, quick, folder
+        self.platform = self.core.platforms["terminal"] = Silent(service, BUSY, "")
         self.missed = False
 
     def report(self, finding: str, kept: bool = True) -> None:
@@ -107,9 +102,11 @@ class Bench:
 
     async def turn(self, place: Place = OTHER) -> float:
         began = time.perf_counter()
-        said = Said(str(next(self.quick.ids)), MEMBERS[1], "What did we say about w30 and w500?", time.time())
+        said = Said(str(next(IDS)), MEMBERS[1], "What did we say about w30 and w500?", time.time())
         await self.service.receive(Incoming(place, said, addressed=True))
         await self.service.idle()
+        if self.platform.last_post != REPLY:  # a quick failure must not pass for a quick reply
+            sys.exit(f"a turn ended with {self.platform.last_post!r}")
         return time.perf_counter() - began
 
     async def turns_until(self, over: Callable[[int], bool]) -> list[float]:
@@ -208,7 +205,6 @@ async def measure(messages: int, folder: Path) -> bool:
     config, quick = parse_config(environment | {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}), Quick()
     async with open_store(config.database) as store:
         core = Core(config, store, quick, None, estimate, lambda edges: None)
-        core.platforms["discord"] = cast(Platform, quick)
         bench = Bench(Service(core), quick, folder)
         await bench.fill(messages)
         await bench.delete_one(messages)
