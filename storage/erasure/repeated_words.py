@@ -6,8 +6,9 @@ other messages of the server; any other word only from the reply's request, or f
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from bot.domain.text.strings import distinct
 from bot.domain.text.terms import terms
 from storage.engine.database import Tx
 from storage.erasure.common_words import is_everyday
@@ -21,9 +22,9 @@ _PHRASE = 3  # words in a row that count as repeating a person, however common e
 _MOST_LOOKUPS = 1_000  # past this, reading the replies costs less than asking the index
 
 
-def _phrases(words: Sequence[str]) -> set[tuple[str, ...]]:
-    """Not `set(zip(...))`: no other thread runs during one call into C, and a message may have 400,000 words."""
-    return {phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False)}
+def _phrases(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """A generator: no other thread runs during one call into C, and a message may have 400,000 words."""
+    return (phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False))
 
 
 class RepeatedWords:
@@ -32,7 +33,7 @@ class RepeatedWords:
     def __init__(self, server: str, erased_ids: Collection[int], new_text: str | None) -> None:
         self._server, self._erased_ids, self._new_text = server, erased_ids, new_text
         kept = terms(new_text or "")
-        self._kept, self._kept_phrases = set(kept), _phrases(kept)
+        self._kept, self._kept_phrases = set(distinct(kept)), set(_phrases(kept))
         self._words: set[str] = set()
         self._phrases: set[tuple[str, ...]] = set()
         self._codes: set[str] = set()
@@ -42,10 +43,10 @@ class RepeatedWords:
 
     def add(self, text: str, by_bot: bool) -> None:
         words = terms(text)
-        self._words |= set(words) - self._kept
+        self._words.update(word for word in words if word not in self._kept)
         self._unscanned.append(text)
         if not by_bot:  # the bot's turns of phrase come back in replies that have nothing else in common
-            self._phrases |= _phrases(words) - self._kept_phrases
+            self._phrases.update(phrase for phrase in _phrases(words) if phrase not in self._kept_phrases)
 
     def _erased_codes(self) -> set[str]:
         if self._unscanned:

@@ -10,6 +10,7 @@ from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS, Changes, Cursor
 from bot.domain.text.message_traits import traits
+from bot.domain.text.strings import distinct
 from bot.domain.text.terms import has_symbol, terms, without_symbol
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.search import changes as pool_changes
@@ -51,7 +52,7 @@ def entry(server: str, id: int, text: str) -> Entry:
 
 
 def _keys_and_traits(server: str, text: str) -> tuple[str, int]:
-    keys = [_key(server, term) for term in list(dict.fromkeys(terms(text)))[:_MOST_TERMS]]
+    keys = [_key(server, term) for term in distinct(terms(text))[:_MOST_TERMS]]
     return " ".join(keys), traits(text, len(keys))
 
 

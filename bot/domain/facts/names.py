@@ -2,7 +2,7 @@
 
 import re
 
-from bot.domain.text.strings import normalized
+from bot.domain.text.strings import distinct, normalized
 from bot.domain.text.terms import Splitter, stem
 
 # Scripts without spaces between words, or with particles on them: matched by pairs of characters.
@@ -40,14 +40,14 @@ def words(name: str, *, filler: bool = False) -> list[str]:
             found.append(word[:40] + ending)
         elif filler or word not in _FILLER:
             found.append(stem(word[:40]))
-    return list(dict.fromkeys(found))
+    return distinct(found)
 
 
 def words_in(text: str, *, filler: bool = False) -> list[str]:
     """All that the `words` of a name in this text could be: in some scripts one character is a name."""
     found = words(text, filler=filler)
-    characters = "".join(dict.fromkeys("".join(found)))
-    return list(dict.fromkeys([*found, *re.findall(f"[{_UNSPACED}]", characters)]))
+    characters = "".join(distinct("".join(found)))
+    return distinct([*found, *re.findall(f"[{_UNSPACED}]", characters)])
 
 
 def is_self(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import regex
@@ -52,3 +52,8 @@ def excerpt(text: str, length: int = 160) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def distinct(words: Iterable[str]) -> list[str]:
+    """In order. No other thread runs during `dict.fromkeys`, and a message may have 400,000 words."""
+    return list({word: None for word in words})  # noqa: C420
