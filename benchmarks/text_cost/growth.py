@@ -35,7 +35,7 @@ def costs(reader: Reader, shapes: Mapping[str, Shape]) -> list[Cost]:
         tenth = _seconds(reader.read, short)
         cost = Cost(name, tenth, _seconds(reader.read, long) if tenth < _HOPELESS else float("inf"))
         for _ in range(2):
-            if cost.is_fault(reader) and cost.full < _HOPELESS:
+            if cost.is_fault(reader) and cost.full < 10 * _HOPELESS:
                 cost = Cost(name, tenth, min(cost.full, _seconds(reader.read, long)))
         found.append(cost)
     return found

@@ -47,6 +47,7 @@ class Limit:
 TYPED = ANSWER = Limit(limits.MESSAGE_CHARACTERS)  # an answer has no stated limit, so it gets a message's
 MESSAGE = Limit(limits.MESSAGE_CHARACTERS, limits.TEXT_FILE_BYTES)
 SLACK_PART = Limit(markdown.PART_SIZE)
+SLACK_PARTS = Limit(50 * markdown.PART_SIZE)  # a tenth of the longest answer is one part, which needs no cut
 FILE = Limit(0, limits.TEXT_FILE_BYTES)
 TRIPLES = Limit(16_000)  # the model is asked for at most 2,000 tokens
 PLACE, MINA = Place("terminal:benchmark:chat"), Author("1", "Mina")
@@ -92,7 +93,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "command": Reader(_command, TYPED),
         "setting's value": Reader(_values, TYPED),
         "splitting for Discord": Reader(lambda text: splitting.split(text, 2000), ANSWER, on_loop=False),
-        "splitting for Slack": Reader(markdown.split, ANSWER, on_loop=False),
+        "splitting for Slack": Reader(markdown.split, SLACK_PARTS, on_loop=False),
         "splitting in three": Reader(lambda text: splitting.split(text, len(text) // 3), Limit(30_000), on_loop=False),
         "Slack's Markdown": Reader(markdown.content, SLACK_PART, on_loop=False),
         "Slack's mrkdwn": Reader(markdown.mrkdwn, SLACK_PART, on_loop=False),
