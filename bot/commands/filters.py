@@ -8,7 +8,7 @@ from bot.domain.audience import Filter
 from bot.domain.errors import InputError
 from bot.domain.text.strings import excerpt
 from bot.memory.api import Reader
-from bot.memory.periods import moment
+from bot.memory.periods import bounds
 from bot.memory.pointers import pools_named
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
@@ -25,7 +25,7 @@ _MOST, _NAME_WORDS = 20, 3
 
 async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str, Filter, Reader]:
     """The words to look for, the filter, and the reader within the channels that are named."""
-    only, channels, words = Filter(), set[str](), list[str]()
+    only, channels, words, times = Filter(), set[str](), list[str](), dict[str, str]()
     while len(words) < _MOST and (match := _FILTER.search(text)):
         name, value = (match["time"] or match["name"]).lower(), match["date"] or match["quoted"] or match["word"]
         words.append(text[: match.start()])
@@ -36,11 +36,11 @@ async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str,
             ids, text = await _authors(use, value.removeprefix("@"), text, whole=bool(match["quoted"]))
             only = replace(only, author_ids=frozenset(ids) | (only.author_ids or frozenset()))
         else:
-            time = moment(name, value.strip(), use.core.clock(), use.policy.timezone, end=name == "until")
-            only = replace(only, since=time) if name == "since" else replace(only, until=time)
+            times[name] = value.strip()
+    since, until = bounds(times, use.core.clock(), use.policy.timezone)
     if channels:
         reader = replace(reader, reach=reader.reach.narrowed(channels))
-    return "".join([*words, text]).strip(), only, reader
+    return "".join([*words, text]).strip(), replace(only, since=since, until=until), reader
 
 
 def channels_named(reader: Reader, name: str) -> set[str]:

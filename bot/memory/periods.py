@@ -2,13 +2,14 @@
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import MAXYEAR, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from bot.domain.audience import Filter
 from bot.domain.errors import InputError
-from bot.memory.search.dates import periods
+from bot.memory.search.dates import WEEKDAYS, periods
 from bot.settings.parsers import DURATION
 from bot.settings.schedules import TIME_OF_DAY, time_of_day
 
@@ -50,15 +51,28 @@ def moment(name: str, text: str, now: float, timezone: str, *, end: bool = False
     raise InputError(f"{name} must be a date or a duration, such as 2026-05-08, Monday or 7d; got {text[:60]!r}")
 
 
+def bounds(typed: Mapping[str, str], now: float, timezone: str) -> tuple[float, float]:
+    """From the texts of `since` and `until`, either of which may be missing."""
+    since = moment("since", typed["since"], now, timezone) if "since" in typed else -math.inf
+    until = moment("until", typed["until"], now, timezone, end=True) if "until" in typed else math.inf
+    # A weekday is the last one before today, but "Friday to Monday" on a Monday ends today.
+    if until <= since and typed["until"].casefold().startswith(WEEKDAYS):
+        until = (datetime.fromtimestamp(until, ZoneInfo(timezone)) + timedelta(weeks=1)).timestamp()
+    if until <= since:
+        raise InputError("since must be before until")
+    return since, until
+
+
 def period(text: str, now: float, timezone: str) -> Filter:
     """A duration, a day, a week or a month; or one of these after "since", "until" or both."""
     words = _NUMBER.sub(lambda match: str(_NUMBERS.index(match[1] or "one") + 1), " ".join(text.casefold().split()))
     if parts := _RANGE.fullmatch(_UNIT.sub(_duration, words)):
         with suppress(InputError):
-            start, stop = parts["start"], parts["stop"] or (None if parts["since"] else parts["start"])
-            since = max(moment("", start, now, timezone), 0)
-            until = moment("", stop, now, timezone, end=True) if stop else math.inf
-            if since < now and (since < until or not parts["stop"]):
+            start, stop = parts["start"], parts["stop"]
+            since, until = bounds({"since": start} | ({"until": stop} if stop else {}), now, timezone)
+            if not (stop or parts["since"]):
+                until = moment("", start, now, timezone, end=True)
+            if (since := max(since, 0)) < now and (since < until or not stop):
                 return Filter(since=since, until=until if since < until < now else math.inf)
     raise InputError(
         f"{text[:60]!r} is no period in the past; write one as in 7d, yesterday, since Monday or 2026-05-08"

@@ -14,7 +14,7 @@ _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|"
     "nov(?:ember)?|dec(?:ember)?"
 )
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)\d\d)"
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "couple of": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "ten": 10}
 _DAYS_BACK = {
@@ -60,7 +60,7 @@ def _calendar(match: re.Match[str], today: date) -> list[Days]:
 
 
 def _weekday(match: re.Match[str], today: date) -> list[Days]:
-    return _back(today, (today.weekday() - _WEEKDAYS.index(match[1]) - 1) % 7 + 1, "day")
+    return _back(today, (today.weekday() - WEEKDAYS.index(match[1]) - 1) % 7 + 1, "day")
 
 
 def _ago(match: re.Match[str], today: date) -> list[Days]:
@@ -96,8 +96,8 @@ _RULES: list[tuple[str, _Read, bool]] = [
     (rf"\b{_COUNT} (day|week|month|year)s? ago\b", _ago, False),
     (rf"\b(?:past|in the last) (?:{_COUNT} )?(day|week|month)s?\b(?! of)", _past, False),
     (r"\b(last|this) (weekend|week|month|year)\b(?! of)", lambda m, today: _back(today, m[1] == "last", m[2]), False),
-    (rf"\blast ({'|'.join(_WEEKDAYS)})\b", _weekday, False),
-    (rf"(?<!next )(?<!every )\b({'|'.join(_WEEKDAYS)})\b", _weekday, True),
+    (rf"\blast ({'|'.join(WEEKDAYS)})\b", _weekday, False),
+    (rf"(?<!next )(?<!every )\b({'|'.join(WEEKDAYS)})\b", _weekday, True),
 ]
 _COMPILED = [(re.compile(pattern), read, findable) for pattern, read, findable in _RULES]
 

@@ -18,7 +18,7 @@ from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
 from bot.memory.catch_up.notes import NoteTaker
-from bot.memory.periods import moment
+from bot.memory.periods import bounds
 from bot.memory.prompt.budget import shortened
 from bot.memory.prompt.excerpts import excerpted, longest_quote
 from bot.memory.prompt.packing import fill
@@ -72,14 +72,9 @@ class Toolbox:
 
     def _period(self, arguments: Mapping[str, str]) -> Filter:
         now, timezone = self.taker.clock(), self.readers[0].timezone
-        since, until = (
-            moment(name, arguments[name], now, timezone, end=name == "until") if name in arguments else otherwise
-            for name, otherwise in (("since", -math.inf), ("until", math.inf))
-        )
+        since, until = bounds(arguments, now, timezone)
         if since > now:
             raise InputError(f"since is in the future; it is now {minute(now, timezone)}")
-        if since >= until:
-            raise InputError("since must be before until")
         return Filter(since=max(since, 0) if "since" in arguments else since, until=max(until, 0))
 
     async def _by(self, author: str | None, only: Filter) -> Filter:

@@ -136,6 +136,7 @@ async def test_a_typed_ask_is_answered_in_private_and_holds_up_no_message(chat):
         ("printer until:2027-01-25", {"alpha", "beta"}),
         ("printer since:15d until:yesterday", {"beta"}),
         ("printer until:2027-01-25T07:00", {"alpha"}),
+        ("printer until:Thursday since:Wednesday", {"gamma"}),
         ("printer since:February", {"gamma"}),
         ("in:#random since:2d", {"gamma"}),
     ],
@@ -158,6 +159,7 @@ async def test_the_bots_replies_are_found_only_in_their_own_channel_whatever_the
 
 async def test_a_bad_filter_is_named_and_a_channel_out_of_reach_looks_like_none(rig):
     assert "such as 2026-05-08, Monday or 7d; got 'soon'" in (await rig.command("search code since:soon")).text
+    assert "since must be before until" in (await rig.command("search code since:1d until:2d")).text
     hidden, missing = [(await rig.command(f"search code in:#{name}")).text for name in ("staff", "stuff")]
     assert hidden.replace("staff", "stuff") == missing and "no channel named" in missing
     assert "no channel named" in (await rig.command("search code in:#random사항")).text

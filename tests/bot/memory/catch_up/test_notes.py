@@ -73,6 +73,9 @@ def seoul(text):
         ("since:2026-05-01", "2026-05-01", ""),
         ("since 2026-05-07 18:30", "2026-05-07 18:30", ""),
         ("from Monday to Wednesday", "2026-05-04", "2026-05-07"),
+        ("from Wednesday to Friday", "2026-05-06", ""),
+        ("from Thursday to Saturday", "2026-05-07", ""),
+        ("from Wednesday 18:00 to Friday 9:00", "2026-05-06 18:00", "2026-05-08 09:00"),
         ("999999999w", "1970-01-01 09:00", ""),
     ],
 )
@@ -81,7 +84,7 @@ def test_a_period_is_read_in_the_time_zone(text, since, until):
     assert (only.since, only.until) == (seoul(since), seoul(until))
 
 
-@pytest.mark.parametrize("text", ["until Monday", "since 9", "2031-01-01", "soon"])
+@pytest.mark.parametrize("text", ["until Monday", "since 9", "2031-01-01", "soon", "today to yesterday"])
 def test_what_is_no_period_in_the_past_gets_examples(text):
     with pytest.raises(InputError, match="7d, yesterday"):
         period(text, seoul("2026-05-08 12:00"), "Asia/Seoul")
