@@ -24,7 +24,9 @@ class Chores:
         self.tasks.spawn("Background work", work(core, only_server, queues))
         self.tasks.spawn("Indexing", self._index_stale())
         repeat("Scrubbing erased text", self.scrub, 2, core.scrub_due)
-        repeat("Applying retention", self.sweep, min(_SWEEP_SECONDS, max(core.config.removal_grace, 1)), self.sweep_due)
+        repeat("Applying retention", self.sweep, _SWEEP_SECONDS, self.sweep_due)
+        if (grace := core.config.removal_grace) < _SWEEP_SECONDS:  # not the whole sweep, which visits every server
+            repeat("Erasing removed servers", partial(erase.erase_removed_servers, core), max(grace, 1))
         repeat("Renewing the keyword index", core.store.reindexing.run, _SWEEP_SECONDS)
         if not only_server:
             repeat("Rechecking channels", partial(recheck_returns, core), 60, core.recheck_due)

@@ -4,16 +4,19 @@ import asyncio
 import random
 import shutil
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from bot.domain.messages import Author, Entry
 from bot.domain.places import Place
 from bot.domain.ports import HistoryPage
+from bot.forgetting import retention
 from bot.forgetting.erase import scrub
 from bot.forgetting.offline_changes import catch_up
 from bot.import_export import entries_of, seed
 from storage.search import keywords
+from tests.fakes.adapter_rig import until
 from tests.fakes.forgetting import DAY, HashEmbedder, canaries, derived, sentence
 from tests.fakes.rig import GENERAL, JOON, RANDOM, THREAD, Rig
 
@@ -113,6 +116,19 @@ async def test_the_text_leaves_the_files_even_if_the_process_dies_before_scrubbi
         again.service.start()
         await until_gone(crashed, *gone)
         assert KEPT.encode() in on_disk(crashed)
+
+
+async def test_a_short_grace_period_is_kept_without_sweeping_every_server_as_often(tmp_path, monkeypatch):
+    monkeypatch.setattr(retention, "expire_everywhere", sweeps := AsyncMock())
+    async with Rig(tmp_path / "memory.db", removal_grace="1s") as rig:
+        await rig.say(WORD)
+        await rig.service.removed(GENERAL.server)
+        rig.service.start()
+        await until(lambda: sweeps.called)
+        assert WORD.encode() in on_disk(tmp_path)
+        rig.now += 2
+        await until_gone(tmp_path, WORD)
+        assert sweeps.call_count == 1
 
 
 async def test_a_rejoin_within_the_grace_period_brings_the_memory_back(tmp_path):
