@@ -67,7 +67,8 @@ The operator sets variables, and each server's admins choose settings within the
 
 ## Variables
 They are read from the environment, then from `.env` in the working folder; [.env.example](../.env.example) lists them.
-An empty value counts as unset. A bad value stops the command with one message and exit status 2.
+An empty value counts as unset; in the environment, it also hides the value in `.env`. A bad value stops the command
+with one message and exit status 2.
 A misspelt name is ignored, and `doctor` and the log name the one that was probably meant. A wrong name after
 `BACKSCROLL_DEFAULT_` or `BACKSCROLL_MAX_` is refused, since ignoring it could cost money or privacy.
 
@@ -118,6 +119,9 @@ threads, so `@bot !memory ...` works everywhere. Commands never enter the histor
 
 An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. So is the person in a
 Discord DM or at the terminal. On Slack, a member may wipe their own DM.
+
+Without a scope, a setting applies to the server (`digest` to this channel), and `learn` to this channel. `wipe` takes
+this thread, or this channel without its threads; as a slash command on Slack, it takes the threads too.
 
 Until they are confirmed, `learn`, `wipe` and `forget-me` only say what they would do. So do `set` and `unset` where a
 shorter `retention` would erase something.

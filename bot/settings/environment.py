@@ -67,7 +67,7 @@ class Config:
         "BACKSCROLL_EMBEDDINGS", one_of("local", "openai", "off"), "local", "`off` recalls by keywords only")
     embedding_model: str = _variable(
         "BACKSCROLL_EMBEDDING_MODEL", TEXT, "",
-        "multilingual, for chat that is not all English, or another model's name or folder; a change re-indexes")
+        "`multilingual`, for chat that is not all English, or another model's name or folder; a change re-indexes")
     recall_memory: int = _variable(
         "BACKSCROLL_RECALL_MEMORY", whole(1, 1_000_000), 128,
         "megabytes for recall's indexes, besides the largest; 250,000 messages take about 128", kw_only=True)
