@@ -58,8 +58,8 @@ class CatchingUp(Stage):
     async def ask_in_private(self):
         place, word = self._place(), self._word()
         said = self.rig.said(sentence([word]), self._caller(place))
-        self.account.owner[word] = Known(said, said, place, [word])  # and it is never held
-        self._expect("ask", place, caller=said.author, own=[word])
+        self.account.owner[word] = known = Known(said, said, place, [word])  # and it is never held
+        self._expect("ask", place, caller=said.author, unstored=known)
         await self._set(place, "tokens", 600)  # so that there is room for look-ups
         await self._eventfully(["wait", "reply", "look-up", "chunk"], self._consult(f"ask {said.text}"))
 

@@ -19,12 +19,17 @@ class Occasion:
     place: Place
     reach: str
     caller: Author | None = None  # the only one who sees the answer
-    own: list[str] = field(default_factory=list)  # the words of a question that is not stored
+    unstored: Known | None = None  # a question that is answered all the same
     fetched: list[Known] = field(default_factory=list)  # read from the platform, and not stored
     notes: set[str] = field(default_factory=set)  # the marks of those that the model has written for it
 
     def __post_init__(self):
         self._first_readers = dict(self.account.readers)
+
+    @property
+    def own(self):
+        """That question's words as they are now, since it may be edited during its turn."""
+        return self.unstored.words if self.unstored else []
 
     def faults(self, text, *, begun=False):
         """By word. What has `begun` may end under the permissions of its start, though never after an erasure."""
