@@ -7,6 +7,7 @@ BUSY = "I have too many messages waiting right now, so I did not take this one. 
 CANNOT_STORE = "I could not store this message, because my database is not working. Please send it again later."
 DATABASE_DOWN = "My database is not working right now. I will answer here once it is back."
 DIGEST_MARK = "**Digest"  # begins every digest, so that one can be found again where posts carry no other mark
+DIGEST_TITLES = {span: f"{DIGEST_MARK} of the last {span}**" for span in ("day", "week")}
 EXPIRED = "Sorry, I was offline for too long to answer this in time. Please ask again if you still need it."
 FAULT = "Sorry, something went wrong on my side. The cause is in my operator's log."
 KEPT_CHANGING = "Sorry, the messages that I was reading kept changing. Please ask again."

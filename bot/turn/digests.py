@@ -33,7 +33,7 @@ class Digest(CatchUp):
         if says_nothing(completion.text) and not without_numbers(completion.text, prompt.sources.numbered)[1]:
             raise NothingToSayError
         span = "week" if self.only.until - self.only.since > 2 * 86_400 else "day"
-        return framed(completion, [f"{notices.DIGEST_MARK} of the last {span}**"], self.left_out())
+        return framed(completion, [notices.DIGEST_TITLES[span]], self.left_out())
 
 
 async def wake_due(core: Core) -> None:

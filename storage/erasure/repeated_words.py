@@ -8,6 +8,7 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from bot.domain import notices
 from bot.domain.text.strings import distinct
 from bot.domain.text.terms import terms
 from storage.engine.database import Tx
@@ -27,6 +28,13 @@ def _phrases(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
     return (phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False))
 
 
+def _model_text(reply: str) -> str:
+    """Without the title or the mark that the bot adds, which repeat nobody."""
+    for title in notices.DIGEST_TITLES.values():
+        reply = reply.removeprefix(title)
+    return reply.removesuffix(notices.AUTOMATIC)
+
+
 class RepeatedWords:
     """`erased_ids` is all that is being erased, and the caller adds to it. `new_text` is what an edit leaves."""
 
@@ -42,6 +50,7 @@ class RepeatedWords:
         self._holders: dict[str, list[int]] = {}
 
     def add(self, text: str, by_bot: bool) -> None:
+        text = _model_text(text) if by_bot else text
         words = terms(text)
         self._words.update(word for word in words if word not in self._kept)
         self._unscanned.append(text)
@@ -93,7 +102,7 @@ class RepeatedWords:
 
         `via` are the other replies that it had it through, if it was not given the message itself.
         """
-        text = await tx.value("SELECT text FROM messages WHERE id = $1", reply)
+        text = _model_text(await tx.value("SELECT text FROM messages WHERE id = $1", reply))
         words = terms(text)
         if not self._phrases.isdisjoint(_phrases(words)) or self._repeats_a_code(text, words):
             return True

@@ -152,3 +152,15 @@ async def test_it_never_uses_up_a_members_only_request(rig):
     await rig.command("set member-rate 1")
     await rig.say(ASKED, addressed=False)
     assert not rig.model.replies
+
+
+async def test_the_mark_that_two_answers_share_does_not_erase_the_later_with_the_earlier(rig):
+    await rig.say(ASKED, addressed=False)
+    (first,) = rig.platform.posts.values()
+    rig.now += 60
+    rig.model.reply = lambda request: "See above [1]."
+    await rig.say(ASKED, by=JOON, addressed=False)
+    assert notices.AUTOMATIC in text_of(rig.model.replies[-1])
+    await rig.service.deleted(GENERAL, [first.id])
+    prompt = await rig.ask()
+    assert "See above" in prompt and "It is quokka" not in prompt

@@ -213,3 +213,10 @@ async def test_a_forum_can_have_none(chat):
     post = chat.platform.post(forum, chat.ada, "Hello", "Is anybody here?")
     await chat.settle()
     assert "text channel" in (await chat.command(post, "set", setting="digest", value="daily 09:00")).text
+
+
+async def test_its_title_is_no_reason_to_erase_it(rig):
+    source = await rig.say("Could we have a digest of the last day?", RANDOM, addressed=False)
+    await tick(rig, "2027-01-15 09:00")
+    await rig.service.deleted(RANDOM, [source.id])
+    assert "The code is quokka" in await rig.ask()
