@@ -58,6 +58,7 @@ class Erasing(Stage):
         if self.account.replies:
             reply = self.dice.choice(self.account.replies)
             await self.rig.service.deleted(reply.place, [reply.id])
+            reply.must_stay = False
             self.account.excuse(reply.request, reply.words)
 
     async def delete_a_place(self):
