@@ -97,3 +97,5 @@ class Completion:
     truncated: bool = False  # it stopped at the output limit
     calls: tuple[ToolCall, ...] = ()
     reasoning: str | None = None  # that led to the calls, if the provider wants it back with their results
+    cached_tokens: int = 0  # the part of `prompt_tokens` that was read from the provider's cache
+    cache_write_tokens: int = 0  # the part of `prompt_tokens` that was written to it
