@@ -46,6 +46,13 @@ class Account:
     policy: Policy  # the server's own: a channel's time zone must not start a new day
     member: str = ""
 
+    async def left(self) -> int | None:
+        """The tokens that this account may still spend today, or None if nothing limits it."""
+        if (budget := self.policy.daily_tokens) is None:
+            return None
+        spent = await self.meter.spent(self.server, day(self.meter.clock(), self.policy.timezone))
+        return max(0, budget - spent - self.meter.in_flight[self.server])
+
     @asynccontextmanager
     async def spending(self, purpose: str, model: str, prompt_tokens: int) -> AsyncIterator[CallUsage]:
         """Raises BudgetError if today's budget is spent. A call that fails before it is settled costs nothing."""
