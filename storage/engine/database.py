@@ -9,8 +9,6 @@ from contextlib import AbstractAsyncContextManager
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
-from bot.moved import keeps_old_names
-
 T = TypeVar("T")
 P = ParamSpec("P")
 Row = Sequence[Any]
@@ -70,9 +68,6 @@ class Tables:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-
-    def __init_subclass__(cls) -> None:
-        keeps_old_names()(cls)
 
 
 S = TypeVar("S", bound=Tables)
