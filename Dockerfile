@@ -37,6 +37,8 @@ COPY --from=build --chown=10001:10001 /opt/tiktoken /opt/tiktoken
 # hadolint ignore=DL3064
 ENV PATH=/opt/backscroll/bin:$PATH \
     PYTHONUNBUFFERED=1 \
+    ORT_DISABLE_TELEMETRY=1 \
+    HF_HUB_DISABLE_TELEMETRY=1 \
     TIKTOKEN_CACHE_DIR=/opt/tiktoken \
     HF_HOME=/data/cache/huggingface \
     BACKSCROLL_CACHE=/data/cache \

@@ -1,3 +1,1 @@
 """The core, which holds no SDK and no SQL. docs/design.md says which of its folders may import which."""
-
-import bot.moved  # noqa: F401

@@ -37,7 +37,7 @@ class SentenceModel:
         self.question_prefix, self.message_prefix, self._first_token = family
         if pooling_file:
             self._first_token = bool(settings(pooling_file).get("pooling_mode_cls_token"))
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # in case a program that embeds the bot loaded it first
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # more threads spin between calls, and gain little on one sentence
         options.log_severity_level = 4
