@@ -1,6 +1,6 @@
 """What a model is sent, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -87,6 +87,8 @@ class Request:
     tools: tuple[Tool, ...] = ()
     steps: tuple[Step, ...] = ()  # they follow the messages
     must_answer: bool = False  # the tools are only given so that the steps can be read
+    # It is told the tokens of each try that the provider bills and that gives no answer, even if the call then fails.
+    on_lost_try: "Callable[[Completion], None] | None" = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,6 @@ from bot.domain.conversations import Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Count, Derivation, Message
 from bot.domain.records import Summary
-from bot.moved import keeps_old_names
 from bot.settings.policy import Policy
 
 
@@ -30,7 +29,6 @@ class MemorySource(Protocol):
         """Facts in reach about what the new message names, most relevant first."""
 
 
-@keeps_old_names()
 @dataclass(frozen=True, slots=True)
 class View:
     source: MemorySource
