@@ -8,6 +8,7 @@ import aiohttp
 import discord
 
 from adapters.discord.connection import Gateway
+from adapters.discord.pace import Pace
 from bot.domain.errors import CannotPostError, NoAccessError, PlatformError
 
 REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
@@ -41,7 +42,8 @@ def cause(error: BaseException) -> str:
 class Api:
     """Outlives the client, which is replaced when it must start again."""
 
-    def __init__(self) -> None:
+    def __init__(self, share: float = 1.0) -> None:
+        self.pace = Pace(share)
         self.client: Gateway | None = None
         self.has_content = True  # whether the latest client has the Message Content intent
         self._logged_in = asyncio.Event()

@@ -44,15 +44,15 @@ class DiscordPlatform:
 
     def __init__(self, config: Config, events: Events) -> None:
         self._config, self._events = config, events
-        self._api, self._locks = Api(), KeyedLock()  # the locks keep each channel's events in order
+        own, total = config.discord_shards or ((0,), 1)
+        self._api, self._locks = Api(len(own) / total), KeyedLock()  # the locks keep each channel's events in order
         self._places = Places(self._api)
         self._commands = Commands(self._api, self._places, self._locks, events, config.rules)
         self._content = True
         self._registered = False
-        own, total = config.discord_shards or ((0,), 1)
         self._own_shards, self._shard_total = frozenset(own), total
         self.sender = DiscordSender(self._api, len(own) / total)
-        self.reader = DiscordReader(self._api, self._places, len(own) / total)
+        self.reader = DiscordReader(self._api, self._places)
 
     @property
     def connected(self) -> bool:
@@ -70,7 +70,7 @@ class DiscordPlatform:
         guilds = Guilds(self._api, self._events)
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
         handlers = {**listener.handlers, **guilds.handlers, **titles.handlers, "interaction": commands.interaction}
-        return Gateway(self._config, handlers, content=self._content)
+        return Gateway(self._config, handlers, content=self._content, trace=self._api.pace.trace())
 
     async def run(self) -> None:
         waits = pauses()

@@ -10,11 +10,12 @@ import random
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
+import aiohttp
 import discord
 from discord.gateway import DiscordWebSocket
-from discord.http import Route
+from discord.http import Ratelimit, Route
 from yarl import URL
 
 from bot.concurrency import tasks
@@ -41,8 +42,21 @@ class _LaunchError(Exception):
     pass
 
 
+class _PromptRatelimit(Ratelimit):
+    """discord.py holds back the answer to the request that uses up a limit. Only the next request has to wait."""
+
+    _resets: ClassVar[set[asyncio.Task[None]]] = set()
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._resets.add(reset := asyncio.create_task(super().__aexit__(*error)))
+        reset.add_done_callback(self._resets.discard)
+        await asyncio.sleep(0)
+
+
 class Gateway(discord.AutoShardedClient):
-    def __init__(self, config: Config, handlers: Handlers, *, content: bool) -> None:
+    def __init__(
+        self, config: Config, handlers: Handlers, *, content: bool, trace: aiohttp.TraceConfig | None = None
+    ) -> None:
         _prepare_library(config)
         shards: dict[str, Any] = {}
         if config.discord_shards:
@@ -52,6 +66,7 @@ class Gateway(discord.AutoShardedClient):
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,  # a cache would keep erased text in memory
             heartbeat_timeout=SILENCE_SECONDS,
+            http_trace=trace,
             **shards,
         )
         self._fixed_url = URL(config.discord_gateway_url) if config.discord_gateway_url else None
@@ -137,6 +152,7 @@ def _prepare_library(config: Config) -> None:
         Route.BASE = config.discord_api_url.rstrip("/")
     if config.discord_gateway_url:
         DiscordWebSocket.DEFAULT_GATEWAY = URL(config.discord_gateway_url)
+    discord.http.Ratelimit = _PromptRatelimit  # type: ignore[misc]
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
     logging.getLogger("discord").setLevel(logging.WARNING)  # below that it logs whole messages and tokens
     logging.getLogger("discord.shard").addFilter(_without_traceback)

@@ -4,8 +4,6 @@ A channel is read in phases: its archived public threads, its archived private o
 phase and the `before` of its next request, such as `messages 1234`.
 """
 
-import asyncio
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -22,16 +20,14 @@ from bot.domain.errors import CannotReadError, NoAccessError
 from bot.domain.places import Place
 from bot.domain.ports import PastPage
 
-READS_PER_SECOND = 15.0  # of the 50 requests that Discord allows, so that replies and their edits never wait
 _PAGE = 100  # the most that Discord gives
 _PUBLIC, _PRIVATE, _MESSAGES = "public", "private", "messages"
 _LAST_ID = (1 << 63) - 1
 
 
 class PastPages:
-    def __init__(self, api: Api, places: Places, share: float) -> None:
-        self._api, self._places, self._share = api, places, share
-        self._next_read = 0.0
+    def __init__(self, api: Api, places: Places) -> None:
+        self._api, self._places = api, places
 
     async def read(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
         channel: discord.abc.GuildChannel | discord.Thread | None = None  # None for a DM or an archived thread
@@ -84,7 +80,7 @@ class PastPages:
     async def _archived_threads(
         self, guild: discord.Guild, channel_id: int, phase: str, ids: range, before: str
     ) -> PastPage:
-        await self._wait_turn()
+        await self._api.pace.wait()
         async with self._api.calling() as client:
             http = client.http
             fetch = http.get_public_archived_threads if phase == _PUBLIC else http.get_joined_private_archived_threads
@@ -108,7 +104,7 @@ class PastPages:
         return found
 
     async def _messages(self, place: Place, ids: range, before: int) -> PastPage:
-        await self._wait_turn()
+        await self._api.pace.wait(channel_of(place.session))
         async with self._api.calling() as client:
             channel: Any = messageable(client, place.session)
             found = await client.http.logs_from(channel.id, _PAGE, before=before)
@@ -128,15 +124,9 @@ class PastPages:
     async def _fetch_titles(self, messages: list[discord.Message]) -> None:
         """Needed only for an archived thread that another process listed."""
         for thread_id in filter(None, {unknown_thread(message, self._places) for message in messages}):
-            await self._wait_turn()
+            await self._api.pace.wait()
             with suppress(RefusedError):
                 await self._places.fetch(thread_id)
-
-    async def _wait_turn(self) -> None:
-        now = time.monotonic()
-        turn = max(now, self._next_read)
-        self._next_read = turn + 1 / (READS_PER_SECOND * self._share)
-        await asyncio.sleep(turn - now)
 
 
 def _phases(channel: discord.abc.GuildChannel | discord.Thread | None, ids: range, archived: bool) -> list[str]:

@@ -23,10 +23,9 @@ _MAX_FORWARD_LOOKUPS = 20  # for one page of history; older forwards do not name
 
 
 class DiscordReader:
-    def __init__(self, api: Api, places: Places | None = None, share: float = 1.0) -> None:
-        """`share`: this process's part of the requests that Discord allows a bot."""
+    def __init__(self, api: Api, places: Places | None = None) -> None:
         self._api, self._places = api, places or Places(api)
-        self._past = PastPages(api, self._places, share)
+        self._past = PastPages(api, self._places)
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         thread, before = channel_of(place.session), discord.Object(before_id)

@@ -10,9 +10,8 @@ from bot.concurrency.locks import KeyedLock
 
 MINUTE = 60.0  # the seconds over which Slack counts calls
 BURST = 10  # background calls that go out at once after a quiet time
-# Background calls wait while the process has made this many in a minute: four fifths of what Slack allows.
-_SHARES = {"conversations.list": 16, "users.list": 16, "users.info": 80, "conversations.members": 80}
-_USUAL_SHARE = 40
+_LIMITS = {"conversations.list": 20, "users.list": 20, "users.info": 100, "conversations.members": 100}
+_USUAL_LIMIT = 50  # Slack allows this many calls a minute of any other method that the bot reads with.
 
 
 class Pace:
@@ -33,15 +32,20 @@ class Pace:
                 calls.remove(began)
             calls.append(time.monotonic())
 
+    def has_room(self, method: str, calls: int = 1) -> bool:
+        """Whether so many more calls fit Slack's limit now."""
+        now = time.monotonic()
+        return sum(now - moment < MINUTE for moment in self._latest(method)) + calls <= _limit(method)
+
     async def wait(self, method: str) -> None:
-        """Returns when a background call may go out."""
-        share, calls = _share(method), self._latest(method)
+        """Returns when a background call may go out: while the process has used under four fifths of the limit."""
+        share, calls = _limit(method) * 4 // 5, self._latest(method)
         interval = MINUTE / share
         async with self._queues.hold(method):
             while True:  # replies may use up the share meanwhile
                 now, ready = time.monotonic(), self._due[method] - (BURST - 1) * interval
-                if len(calls) == share:
-                    ready = max(ready, calls[0] + MINUTE)
+                if len(calls) >= share:
+                    ready = max(ready, calls[-share] + MINUTE)
                 if ready <= now:
                     break
                 await asyncio.sleep(ready - now)
@@ -49,9 +53,9 @@ class Pace:
 
     def _latest(self, method: str) -> deque[float]:
         if method not in self._calls:
-            self._calls[method] = deque(maxlen=_share(method))
+            self._calls[method] = deque(maxlen=_limit(method))
         return self._calls[method]
 
 
-def _share(method: str) -> int:
-    return _SHARES.get(method, _USUAL_SHARE)
+def _limit(method: str) -> int:
+    return _LIMITS.get(method, _USUAL_LIMIT)

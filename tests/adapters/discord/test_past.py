@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from adapters.discord import past
+from adapters.discord import pace
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
 from bot.domain.places import Place
 from bot.domain.ports import PastPage, PastReader
@@ -18,7 +18,7 @@ DAY = 86_400
 
 @pytest.fixture(autouse=True)
 def unpaced(monkeypatch):
-    monkeypatch.setattr(past, "READS_PER_SECOND", 10_000)
+    monkeypatch.setattr(pace, "READS_PER_SECOND", 10_000)
 
 
 async def pages(rig, place, since=0, until=math.inf, *, archived=True, cursor=""):
@@ -245,12 +245,12 @@ async def test_without_the_content_intent_only_mentions_are_read(rig):
 
 
 async def test_reads_keep_within_discords_rate_limits(rig, monkeypatch):
-    monkeypatch.setattr(past, "READS_PER_SECOND", 40)
+    monkeypatch.setattr(pace, "READS_PER_SECOND", 40)
     channels = [rig.fake.channel(f"c{number}") for number in range(55)]
     for channel in (*channels, *[rig.general] * 650):
         rig.fake.past(channel, rig.mina, "hello", DAY)
     await rig.start()
-    rig.fake.rate_limits = True
+    rig.fake.rate_limits, rig.fake.read_window = True, 0.3
 
     async def read(channel, cursor=""):
         page = await rig.reader.read_past(rig.place(channel), 0, math.inf, cursor, archived=False)
@@ -258,6 +258,22 @@ async def test_reads_keep_within_discords_rate_limits(rig, monkeypatch):
 
     assert sum(await asyncio.gather(*map(read, (rig.general, *channels)))) == 705
     assert rig.fake.requests["429"] == 0
+
+
+async def test_background_reads_leave_two_of_a_channels_five_to_replies_which_never_wait(live):
+    for number in range(450):
+        live.fake.past(live.fake.dm(live.mina), live.mina, "hello", DAY - number)
+    live.fake.rate_limits, live.fake.read_window = True, 600
+    place, pacing, cursor = live.fake.dm(live.mina), live.platform._api.pace, ""
+    for _ in range(3):
+        cursor = (await live.reader.read_past(live.place(place), 0, math.inf, cursor, archived=False)).cursor
+    waiting = asyncio.create_task(pages(live, live.place(place), cursor=cursor))
+    for _ in range(2):
+        assert pacing.take(int(place.id))
+        await asyncio.wait_for(live.reader.thread_start(live.place(place), "1", 1), 20)
+    assert not pacing.take(int(place.id)) and pacing.take(int(live.general.id))
+    assert (live.fake.requests[LIST_MESSAGES], live.fake.requests["429"]) == (5, 0)
+    waiting.cancel()
 
 
 async def test_the_stand_in_turns_away_reads_past_the_limit(live):

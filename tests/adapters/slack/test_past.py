@@ -203,8 +203,10 @@ async def test_a_rate_limit_is_waited_out(rig, slack):
     assert texts(await read(rig, rig.general)) == ["m0"]
 
 
-async def test_the_stand_in_holds_each_method_to_its_limit(rig, slack):
+async def test_the_stand_in_holds_each_method_to_its_limit(rig, slack, monkeypatch):
+    monkeypatch.setattr(pace, "MINUTE", 60)
     slack.rate_limits = True
     for _ in range(51):
         await rig.reader.audiences(rig.place(slack.dm(rig.mina)), [])
+    assert not rig.reader._api.pace.has_room("conversations.info") and rig.reader._api.pace.has_room("users.info")
     assert (slack.requests["conversations.info"], slack.requests["429"]) == (51, 1)
