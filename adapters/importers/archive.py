@@ -1,6 +1,5 @@
 """The JSON files in a folder, or in a zip, which is read without unpacking it."""
 
-import io
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -10,11 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from adapters.importers.encoding import detect
+from adapters.importers import discord_package
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Record, as_record, composed, located
 from bot.domain import limits
 from bot.domain.errors import InputError
+from bot.domain.text.decoding import encoding_of
 
 RATIO = 200  # chat history packs to between a fifth and a fiftieth
 _SAFE_BYTES = 10_000_000  # bytes that are harmless at any ratio
@@ -30,9 +30,7 @@ class Archive:
         if path not in self.files:
             return
         with self.files[path]() as file:
-            encoding = detect(file, f"{path}, ")
-            file.seek(0)
-            for where, value in JsonStream(io.TextIOWrapper(file, encoding), f"{path}, ").records():
+            for where, value in JsonStream(file, encoding_of(file), f"{path}, ").records():
                 if value is None:
                     continue
                 with located(where):
@@ -70,6 +68,8 @@ def _from_folder(folder: Path) -> Archive:
 
 
 def _from_zip(zipped: ZipFile, size: int) -> Archive:
+    if discord_package.message_folders(map(_name, zipped.infolist())):
+        raise InputError(discord_package.REFUSAL)
     files = {path: member for member in zipped.infolist() if _is_json(path := _name(member))}
     _refuse_bombs(zipped.infolist(), size)
     _check_size(member.file_size for member in files.values())

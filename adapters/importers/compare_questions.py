@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from adapters.importers.encoding import detect
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import as_record, composed, id_in, keyword_in, kind_of, located, naming, text_in
 from bot.compare.chat import Probe
 from bot.domain import limits
 from bot.domain.errors import InputError
+from bot.domain.text.decoding import encoding_of
 from bot.domain.text.strings import printable
 
 _KIND_CHARACTERS = 30  # it heads a column
@@ -18,13 +18,10 @@ _FORMAT_HINT = 'a question line has "question" and "evidence", a list of the ids
 def read_questions(path: Path, ids: Collection[str], session: str) -> list[Probe]:
     """`ids` are those of the session's messages. Raises InputError with the line and the cause."""
     probes = []
-    with naming(path):
-        with path.open("rb") as raw:
-            encoding = detect(raw)
-        with path.open(encoding=encoding) as file:
-            for where, value in JsonStream(file).records():
-                with located(where):
-                    probes.append(_probe(value, ids, session))
+    with naming(path), path.open("rb") as file:
+        for where, value in JsonStream(file, encoding_of(file)).records():
+            with located(where):
+                probes.append(_probe(value, ids, session))
     if not probes:
         raise InputError(printable(f"{path} holds no questions; {_FORMAT_HINT}"))
     return probes

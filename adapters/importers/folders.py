@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from adapters.importers import slack_export
+from adapters.importers import discord_package, slack_export
 from adapters.importers.records import shown
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip", ".db", ".sqlite", ".sqlite3")
@@ -42,6 +42,12 @@ def search(top: Path) -> Found:
             else:
                 (found.histories if _is_history(child) else found.others).append(folder / child.name)
         waiting += reversed(below)
+    for messages in sorted(discord_package.message_folders(found.histories + found.others)):
+        # The package's other folders, such as the account's, lie beside its messages and hold no history either.
+        package = messages.parent if any(messages.parent.glob("*/user.json")) else messages
+        found.histories = [path for path in found.histories if not path.is_relative_to(package)]
+        found.others = [path for path in found.others if not path.is_relative_to(package)]
+        found.faults.append(f"{shown(package)}: {discord_package.REFUSAL}")
     return found
 
 

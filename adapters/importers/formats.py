@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from adapters.importers import discord_export, langchain, lines, slack_export
-from adapters.importers.encoding import detect
+from adapters.importers import discord_export, discord_package, langchain, lines, slack_export
 from adapters.importers.jsonstream import JsonStream
 from adapters.importers.records import Item, LocatedError
 from bot.domain import limits
 from bot.domain.errors import InputError
+from bot.domain.text.decoding import encoding_of
 
 _KNOWN = "history lines (JSON Lines), a Slack export zip, DiscordChatExporter JSON, or LangChain's JSON or SQLite file"
 _UNDATED = "LangChain saves no times, so these messages are dated when the file was last changed."
@@ -45,8 +45,11 @@ def recognise(path: Path, session: str | None, now: float, conversation: str = "
             return Source("a LangChain table", lambda: langchain.read(langchain.rows(path), changed), (_UNDATED,), True)
         if magic.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")):
             raise InputError("the file is compressed; unpack it first")
+        if discord_package.OPENING.match(magic):
+            raise InputError(discord_package.REFUSAL)
         file.seek(0)
-        encoding = detect(file)
+        if not (encoding := encoding_of(file)):
+            raise InputError(f"the file is not text; give {_KNOWN}")
     return _text_source(path, encoding, session, changed, conversation, magic)
 
 
@@ -55,16 +58,15 @@ def _text_source(
 ) -> Source:
     @contextmanager
     def open_stream() -> Iterator[JsonStream]:
-        with path.open(encoding=encoding) as file:
-            yield JsonStream(file)
+        with path.open("rb") as file:
+            yield JsonStream(file, encoding)
 
     def values() -> Iterator[tuple[str, Any]]:
         with open_stream() as stream:
             yield from stream.records()
 
-    name = "gb18030, which includes gbk" if encoding == "gb18030" else encoding
     remarks: tuple[str, ...]
-    remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {name}.",)
+    remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {encoding}.",)
     discord = Source("a DiscordChatExporter file", lambda: discord_export.read(open_stream, path.name), remarks)
     if discord_export.OPENING.match(start):  # spares each of a forum's thousands of files a second parse
         return discord

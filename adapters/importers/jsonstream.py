@@ -1,10 +1,12 @@
 """Reads JSON of any size one value at a time, and knows the line of each value and each fault."""
 
+import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from adapters.importers.records import LocatedError
 
@@ -14,11 +16,15 @@ _LOOKAHEAD = 64  # a number or an escape may be cut by the end of the buffer
 _SPACE = re.compile(r"[\s\ufeff]*")  # joined files leave byte-order marks between lines
 _PLAIN_KEY = re.compile(r'"(\w+)":')
 _DECODER = json.JSONDecoder(parse_float=Decimal)  # ids and Slack's timestamps must keep their digits
+_BAD_BYTE = "\udfff"  # No decoded text holds a lone surrogate, so one can mark the line of a byte that does not fit.
+codecs.register_error(__name__, lambda error: (_BAD_BYTE, cast(UnicodeDecodeError, error).end))
 
 
 class JsonStream:
-    def __init__(self, file: IO[str], prefix: str = "") -> None:
-        self._file, self._prefix = file, prefix
+    def __init__(self, file: IO[bytes], encoding: str | None, prefix: str = "") -> None:
+        if encoding is None:
+            raise LocatedError(f"{prefix}line 1: this is not text; give a file of JSON")
+        self._file, self._prefix = io.TextIOWrapper(file, encoding, errors=__name__), prefix
         self._buffer, self._at, self._line = "", 0, 1
 
     @property
@@ -103,12 +109,11 @@ class JsonStream:
         held = len(self._buffer) - self._at
         if held > VALUE_CHARACTERS:
             raise self._error(f"one record may have up to {VALUE_CHARACTERS:,} characters")
-        try:
-            more = self._file.read(max(_BLOCK, held))
-        except UnicodeError:
-            raise self._error("the text after this is in another encoding; save the file as UTF-8") from None
-        if more:
+        if more := self._file.read(max(_BLOCK, held)):
             self._buffer, self._at = self._buffer[self._at :] + more, 0
+        if _BAD_BYTE in more:
+            self._advance(self._buffer.index(_BAD_BYTE))
+            raise self._error(f"this is not valid {self._file.encoding.upper()} text; save the file as UTF-8")
         return bool(more)
 
     def _explain(self, error: json.JSONDecodeError) -> str:

@@ -22,7 +22,6 @@ from bot.domain.places import parse_session
 _MEMBERS = ("users.json", "org_users.json")
 _CONVERSATIONS = ("channels.json", "groups.json", "mpims.json", "dms.json")
 _GUEST = ("is_restricted", "is_ultra_restricted", "is_stranger")
-_UNLISTED = "in a folder that no list names"
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _TS = re.compile(r"\d{1,11}(\.\d{1,6})?")
 _LEADING_MENTIONS = re.compile(r"\A(\s*<@[^<>]+>[,:]?)+")
@@ -69,10 +68,11 @@ def read(path: Path) -> Iterator[Item]:
         seen: dict[str, set[str]] = defaultdict(set)  # Grid may keep one channel under several workspaces
         for folder, files in days.items():
             channel = _channel(archive, directory, folder, files)
+            unlisted = f"in the folder {records.shown(str(folder))}, which no list such as channels.json names"
             for file in files:
                 for where, message in archive.records(file):
                     with located(where), records.expecting_format("Slack"):
-                        found = _entry(message, channel, directory, seen[channel]) if channel else _UNLISTED
+                        found = _entry(message, channel, directory, seen[channel]) if channel else unlisted
                     yield Item(where, found)
 
 

@@ -157,8 +157,7 @@ class _Reader:
             return self._found_image(file, kind)
         if _is_pdf(file):
             return _unread(file, BROKEN), file
-        not_text = "it is not text, or not in an encoding that is read, such as UTF-8"
-        return _unread(file, not_text if _is_text(file) else _ONLY_THESE), file
+        return _unread(file, "it is not text" if _is_text(file) else _ONLY_THESE), file
 
     async def _pdf(self, file: Attachment, data: bytes) -> str:
         if len(data) > self.pdf_bytes_left:

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from adapters.importers import folders
 from adapters.importers.history import check, read_entries
 from bot.domain import limits
 from bot.domain.errors import InputError
@@ -63,6 +64,35 @@ def test_slack_messages_land_where_the_live_bot_keeps_them(pack):
         ts(5): Place("slack:T1:D1"),
         ts(6): Place("slack:T1:G2"),
     }
+
+
+def test_every_folder_that_no_list_names_is_named_with_what_it_held(pack):
+    files = {DAY: [post(1)], "old/2023-05-08.json": [post(2), post(3)], "renamed/2023-05-08.json": [post(4)]}
+    assert check(pack(files)).skipped == {
+        "in the folder old, which no list such as channels.json names": 2,
+        "in the folder renamed, which no list such as channels.json names": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("Wiadomości/c12/messages.json", [{"ID": 1, "Timestamp": "2023-05-08 13:56:00", "Contents": "hi"}]),
+        ("messages/12/messages.csv", b"ID,Timestamp,Contents,Attachments\n"),
+    ],
+)
+def test_discords_data_package_is_refused_once_with_what_to_do_instead(pack, tmp_path, name, content):
+    channel = name.rpartition("/")[0] + "/channel.json"
+    packed = pack({name: content, channel: {"id": "12"}, "Konto/user.json": {"id": "1"}}, base=False)
+    with zipfile.ZipFile(packed) as archive:
+        archive.extractall(package := tmp_path / "all/package")
+    for path in (packed, package / name):
+        with pytest.raises(InputError, match=r"personal data package.*/memory learn"):
+            check(path)
+    (other := tmp_path / "all/chat.jsonl").touch()
+    found = folders.search(tmp_path / "all")
+    assert (found.histories, found.others, len(found.faults)) == ([other], [], 1)
+    assert found.faults[0].startswith(f"{package}: this is from Discord's personal data package")
 
 
 def test_slack_text_reads_as_it_does_live(pack):

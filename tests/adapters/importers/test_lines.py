@@ -3,6 +3,7 @@ import io
 import json
 import unicodedata
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.places import Place
 from bot.import_export import history_line
+from tests.bot.domain.text.test_decoding import CODE_PAGES
 
 NOON = datetime(2023, 5, 18, 13, 56, tzinfo=UTC).timestamp()
 
@@ -81,7 +83,7 @@ def test_the_bots_line_answers_the_persons_line_before_it_in_its_session(write):
     assert [entry.said.reply_to for entry in read_entries(write(*lines))] == [None, None, "1", None]
 
 
-LINES = (line("1", text="Café at five, naïve “plan”\u2028two"), line("2", role="assistant"))
+LINES = (line("1", text="Café at five, déjà “plan”\u2028two"), line("2", role="assistant"))
 TEXT = as_text(*LINES)
 
 
@@ -105,26 +107,11 @@ def test_another_encoding_or_layout_gives_the_same_messages(write, data):
     assert list(read_entries(write(data))) == list(read_entries(write(*LINES)))
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("cp949", "나는 다음 주 토요일에 부산으로 이사를 갑니다"),
-        ("cp932", "私は来週の土曜日に大阪へ引っ越します"),
-        ("gbk", "我下个星期六要搬到上海去住，欢迎你来玩"),
-    ],
-)
-def test_an_east_asian_code_page_is_read_and_named(write, encoding, text):
-    history = check(write(as_text(line(text=text)).encode(encoding)))
-    assert [entry.said.text for entry in history.entries()] == [text]
-    assert encoding in history.remarks[0]
-
-
-@pytest.mark.parametrize(
-    ("encoding", "text"), [("cp1251", "Привет всем"), ("cp949", "부산"), ("cp1250", "Michał wysłał książkę")]
-)
-def test_a_doubtful_encoding_is_refused_rather_than_misread(write, encoding, text):
-    with pytest.raises(InputError, match=r"line 2: .*save the file as UTF-8"):
-        check(write(as_text(line(), line("2", text=text)).encode(encoding)))
+@pytest.mark.parametrize(("encoding", "text"), CODE_PAGES)
+def test_a_code_page_is_read_and_named(write, encoding, text):
+    history = check(write(as_text(*map(line, "12345"), line("6", text=text)).encode(encoding)))
+    assert list(history.entries())[-1].said.text == text
+    assert "not Unicode" in history.remarks[0]
 
 
 def test_a_pile_of_combining_marks_is_imported_unsorted(write):
@@ -132,9 +119,9 @@ def test_a_pile_of_combining_marks_is_imported_unsorted(write):
     assert entry.said.text == pile
 
 
-def test_damaged_utf8_is_not_taken_for_another_encoding(write):
+def test_a_byte_that_does_not_fit_the_encoding_is_named_by_its_line(write):
     with pytest.raises(InputError, match="line 2: this is not valid UTF-8"):
-        check(write(as_text(line(text="café"), line("2", text="X")).encode().replace(b"X", b"\xe9")))
+        check(write(as_text(line(text="é" * 5000), line("2", text="X")).encode().replace(b"X", b"\xe9")))
 
 
 @pytest.mark.parametrize(
@@ -279,11 +266,6 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
         check(tmp_path)
 
 
-class Trickle(io.StringIO):
-    def read(self, size=-1):
-        return super().read(3)
-
-
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(), lambda inner: st.dictionaries(st.text(), inner, max_size=3)
 )
@@ -292,5 +274,6 @@ VALUES = st.recursive(
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(VALUES, max_size=4), st.sampled_from([None, 1]))
 def test_where_the_reads_end_changes_no_value(values, indent):
-    stream = jsonstream.JsonStream(Trickle(json.dumps(values, indent=indent)))
-    assert [value for _, value in stream.records()] == values
+    stream = jsonstream.JsonStream(io.BytesIO(json.dumps(values, indent=indent).encode()), "utf-8")
+    with patch.object(jsonstream, "_BLOCK", 3):
+        assert [value for _, value in stream.records()] == values
