@@ -18,7 +18,7 @@ from bot.forgetting.retention import expire_in
 
 STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
 _LEASE = 15  # seconds
-_AT_ONCE, _AT_ONCE_PER_SERVER = 32, 8
+_AT_ONCE = 32
 _FIRST_RETRY, _LONGEST_RETRY, _BUDGET_RETRY = 2, 3600, 600
 
 
@@ -28,6 +28,7 @@ class Queue:
     most: int  # steps at once
     step: Callable[[Claim], Awaitable[bool]] | None = None  # unless they are derivations
     elsewhere: Callable[[], Awaitable[list[str]]] | None = None  # the servers whose jobs this process cannot do
+    a_server: int = 8  # steps at once for one server
 
 
 async def work(core: Core, only_server: str = "", more: Sequence[Queue] = ()) -> None:
@@ -54,7 +55,7 @@ async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, r
             core.work_due.set()
 
     while running.total() < queue.most:
-        now, busy = core.clock(), [server for server, steps in running.items() if steps >= _AT_ONCE_PER_SERVER]
+        now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
         busy += await queue.elsewhere() if queue.elsewhere else []
         if not (claim := await core.store.jobs.claim(queue.kinds, now, now, _LEASE, only_server, busy)):
             return
