@@ -45,8 +45,10 @@ async def test_what_only_claims_to_be_an_image_is_not_sent_as_one(name, label, d
 
 
 async def test_a_csv_in_windows_1252_keeps_its_accents_and_currency_signs():
-    read = await with_attachments(said("", file("a.csv", "Café à la crème;5 €\r\nJosé;£4".encode("cp1252"))), False)
-    assert read.text == "[attached file: a.csv]\nCafé à la crème;5 €\nJosé;£4"
+    read = await with_attachments(
+        said("", file("a.csv", "Café à la crème;5 €\r\nThé glacé;4 €".encode("cp1252"))), False
+    )
+    assert read.text == "[attached file: a.csv]\nCafé à la crème;5 €\nThé glacé;4 €"
 
 
 async def test_a_forwards_files_stay_in_the_forward():
