@@ -1,13 +1,9 @@
-"""The program that `process.py` runs: a PDF on stdin, its pages' text as JSON on stdout. It imports none of the bot."""
+"""The program that `process.py` runs: a PDF on stdin, its pages' text as JSON on stdout."""
 
 import json
-import re
 import sys
-from contextlib import closing, suppress
-from typing import Any
-
-# Controls, soft hyphens, and U+FFFE, which PDFium puts where a word was split over two lines.
-_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufffe\uffff]")
+from contextlib import suppress
+from pathlib import Path
 
 
 def _limit_process(memory: int, seconds: int) -> None:
@@ -20,44 +16,43 @@ def _limit_process(memory: int, seconds: int) -> None:
                 resource.setrlimit(kind, (most, most))
 
 
-def _page_text(document: Any, index: int) -> str | None:
-    """None if the page is damaged."""
-    import pypdfium2
-
-    try:
-        with closing(document[index]) as page:  # what was typed into a form becomes part of the page
-            pypdfium2.raw.FPDFPage_Flatten(page, pypdfium2.raw.FLAT_NORMALDISPLAY)
-        with closing(document[index]) as page:
-            found = page.get_textpage().get_text_range().replace("\r\n", "\n")
-    except pypdfium2.PdfiumError:
-        return None
-    text = _NOT_TEXT.sub("", found)
-    # A font that does not say which letters it draws gives mostly controls.
-    return text.strip() if len(text) * 2 > len(found) else ""
-
-
 def _extract(data: bytes, most_pages: int, most_bytes: int) -> dict[str, object]:
     import pypdfium2
+
+    from bot.domain.pdf.page import read_page
 
     try:
         document = pypdfium2.PdfDocument(data)
     except pypdfium2.PdfiumError as error:
         encrypted = error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
         return {"error": "encrypted" if encrypted else "broken"}
+    settings = pypdfium2.raw.FPDF_FORMFILLINFO(version=2)  # It must live as long as the form does.
+    form = pypdfium2.raw.FPDFDOC_InitFormFillEnvironment(document, settings)
     texts: list[str | None] = []
+    partial = []
     for index in range(min(len(document), most_pages)):
-        text = _page_text(document, index)
+        text, lacking = read_page(document, index, form)
+        if text and lacking:
+            partial.append(index + 1)
         texts.append(text and text[: most_bytes + 1])  # one more, so that a cut shows
         if text and (most_bytes := most_bytes - len(text.encode())) < 0:
             break
-    return {"texts": texts, "count": len(document)}
+    pypdfium2.raw.FPDFDOC_ExitFormFillEnvironment(form)
+    xfa = document.get_formtype() == pypdfium2.raw.FORMTYPE_XFA_FULL
+    return {
+        "texts": texts,
+        "count": len(document),
+        "partial": partial,
+        "xfa": xfa,
+        "files": document.count_attachments(),
+    }
 
 
 def main() -> None:
     library_folder, *numbers = sys.argv[1:]
     most_pages, most_bytes, memory, seconds = map(int, numbers)
     _limit_process(memory, seconds)
-    sys.path.append(library_folder)
+    sys.path += [library_folder, str(Path(__file__).parents[3])]
     try:
         report = _extract(sys.stdin.buffer.read(), most_pages, most_bytes)
     except ImportError:

@@ -30,6 +30,9 @@ class UnreadPdfError(BackscrollError):
 class Pages:
     texts: list[str | None]  # from the first page on; "" for one without text, None for a damaged one
     count: int  # of the whole file
+    partial: list[int]  # These pages have some text, such as a stamp, but most of what they show could not be read.
+    xfa: bool  # True for a form that only Adobe's viewer lays out.
+    files: int  # The number of other files that are embedded in it.
 
 
 async def extract_pages(data: bytes, most_bytes: int) -> Pages:
@@ -38,7 +41,7 @@ async def extract_pages(data: bytes, most_bytes: int) -> Pages:
         report = json.loads(await _run(data, most_bytes))
     match report.get("error"):
         case None:
-            return Pages(report["texts"], report["count"])
+            return Pages(**report)
         case "encrypted":
             raise UnreadPdfError("it is encrypted; a copy without a password can be read")
         case "library":

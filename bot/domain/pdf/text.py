@@ -48,6 +48,12 @@ async def read_pdf(data: bytes, most_bytes: int) -> PdfText:
     for label, missing in (("pages without text, perhaps scanned", ""), ("damaged pages", None)):
         if numbers := [number for number, text in enumerate(pages.texts, 1) if text == missing]:
             notes.append(f"[{label}: {_ranges(numbers)}]")
+    if pages.partial:
+        notes.append(f"[pages that are mostly a picture or a scan, which is not read: {_ranges(pages.partial)}]")
+    if pages.xfa:
+        notes.append("[this is an XFA form, whose contents are not read; a copy that is printed to PDF can be read]")
+    if pages.files:
+        notes.append(f"[files embedded in it, which are not read: {pages.files:,}]")
     kept = body[:most_bytes]
     # The notes come first, since a prompt may have no room for the end.
     return PdfText(("\n".join(notes) + kept.decode(errors="ignore")).strip(), len(kept))

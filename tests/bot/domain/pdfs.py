@@ -24,13 +24,13 @@ def stream(data, entries=b""):
     return b"<< /Length %d %b >>\nstream\n%b\nendstream" % (len(data), entries, data)
 
 
-def pdf(*pages, font=HELVETICA, page_entries=b"", more=(), password=None):
+def pdf(*pages, font=HELVETICA, page_entries=b"", more=(), catalog=b"", password=None):
     """A page is a text, or its content as bytes. The objects in `more` are numbered from 4."""
     key, trailer = _encryption(password) if password is not None else (None, b"")
     first = 4 + len(more)
     kids = b" ".join(b"%d 0 R" % (first + 2 * at) for at in range(len(pages)))
-    objects = [b"<< /Type /Catalog /Pages 2 0 R >>", b"<< /Type /Pages /Kids [%b] /Count %d >>" % (kids, len(pages))]
-    objects += [font, *more]
+    objects = [b"<< /Type /Catalog /Pages 2 0 R %b >>" % catalog]
+    objects += [b"<< /Type /Pages /Kids [%b] /Count %d >>" % (kids, len(pages)), font, *more]
     for page in pages:
         number, content = len(objects) + 2, zlib.compress(lines(page) if isinstance(page, str) else page)
         if key:

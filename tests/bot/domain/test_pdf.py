@@ -3,7 +3,7 @@ import pytest
 from bot.domain import limits
 from bot.domain.attachments import with_attachments
 from bot.domain.messages import Attachment
-from tests.bot.domain.pdfs import JAPANESE, PICTURE, lines, pdf, stream
+from tests.bot.domain.pdfs import HELVETICA, JAPANESE, PICTURE, lines, pdf, stream
 from tests.bot.domain.test_attachments import file, said
 
 
@@ -43,11 +43,71 @@ async def test_the_text_is_what_a_viewer_shows(data, text):
     assert await read(file("a.pdf", data)) == f"[attached file: a.pdf]\n{text}"
 
 
-async def test_what_was_typed_into_a_form_is_read():
-    field = b"<< /Subtype /Widget /FT /Tx /T (name) /V (Mina) /F 4 /Rect [0 0 612 792] /AP << /N 5 0 R >> >>"
-    shown = stream(lines("\nMina"), b"/Subtype /Form /BBox [0 0 612 792] /Resources << /Font << /F1 3 0 R >> >>")
-    data = pdf("Name:", page_entries=b"/Annots [4 0 R]", more=[field, shown])
-    assert (await read(file("a.pdf", data))).endswith("Name:\nMina")
+def annotated(page, *annotations, more=()):
+    """The objects in `more` are numbered from 4."""
+    numbers = b" ".join(b"%d 0 R" % (4 + len(more) + at) for at in range(len(annotations)))
+    return pdf(page, page_entries=b"/Annots [%b]" % numbers, more=[*more, *(b"<< %b >>" % one for one in annotations)])
+
+
+def appearance(text):
+    return stream(lines(text), b"/Subtype /Form /BBox [0 0 612 792] /Resources << /Font << /F1 3 0 R >> >>")
+
+
+def on_line(number, left=200, right=300):
+    return b" /Rect [%d %d %d %d]" % (left, 718 - 14 * number, right, 730 - 14 * number)
+
+
+async def test_fields_boxes_links_and_comments_stand_beside_the_words_that_they_belong_to():
+    field, box = b"/Subtype /Widget /FT /Tx ", b"/Subtype /Widget /FT /Btn /AP << /N << /Yes 4 0 R >> >> "
+    data = annotated(
+        "Name:\nCity:\nCode:\nVegan\nSmoker\nSize:\nguide and more\nFriday",
+        field + b"/T (f1) /V (Mina) /AP << /N 4 0 R >>" + on_line(0),
+        field + b"/T (f2) /TU (Your city) /V (Busan) /AP << /N 5 0 R >>" + on_line(1),
+        b"/Subtype /Widget /Parent 6 0 R" + on_line(2),
+        field + b"/T (hidden) /V (no) /F 2" + on_line(2),
+        box + b"/T (b1) /V /Yes /AS /Yes" + on_line(3, 55, 67),
+        box + b"/T (b2) /V /Off /AS /Off" + on_line(4, 55, 67),
+        b"/Subtype /Widget /FT /Ch /Ff 131072 /T (size) /V (m) /Opt [[(s) (Small)] [(m) (Medium)]]" + on_line(5),
+        b"/Subtype /Link /A << /S /URI /URI (https://example.com/g) >>" + on_line(6, 72, 95),
+        b"/Subtype /StrikeOut /Contents (Monday) /QuadPoints [72 632 110 632 72 620 110 620]" + on_line(7, 72, 110),
+        b"/Subtype /Text /T (Joon) /Contents (Looks good)" + on_line(20),
+        more=[appearance("Mina"), appearance(""), b"<< /FT /Tx /T (code) /V (4711) /Kids [9 0 R] >>"],
+    )
+    assert (await read(file("a.pdf", data))).split("\n")[1:] == [
+        "Name:[field f1: Mina]",
+        "City:[field Your city: Busan]",
+        "Code:[field code: 4711]",
+        "[ticked box: b1]Vegan",
+        "[empty box: b2]Smoker",
+        "Size:[field size: Medium]",
+        "guide[link: https://example.com/g] and more",
+        "Friday[struck out: Friday; comment: Monday]",
+        "[comment by Joon: Looks good]",
+    ]
+
+
+STAMP = b"/Subtype /Stamp /Rect [0 0 612 792] /AP << /N 4 0 R >>"
+SCAN = "[pages that are mostly a picture or a scan, which is not read: 1]\nPaid"
+
+
+@pytest.mark.parametrize(
+    ("data", "text"),
+    [
+        pytest.param(pdf(PICTURE + b" " + lines("Paid")), SCAN, id="a scan with a line of text"),
+        pytest.param(annotated(PICTURE, STAMP, more=[appearance("Paid")]), SCAN, id="a scan with a stamp"),
+        pytest.param(pdf(PICTURE.replace(b"600", b"60") + b" " + lines("Paid")), "Paid", id="a logo"),
+        pytest.param(pdf("Wait", catalog=b"/AcroForm << /XFA [] >> /NeedsRendering true"), "[this is an XFA", id="XFA"),
+    ],
+)
+async def test_the_model_is_told_if_the_text_is_not_all_that_a_page_shows(data, text):
+    assert (await read(file("a.pdf", data))).startswith(f"[attached file: a.pdf]\n{text}")
+
+
+@pytest.mark.parametrize("ligature", [b"06440627", b"FEFC"], ids=["two letters", "presentation form"])
+async def test_the_letters_of_an_arabic_ligature_keep_their_order(ligature):
+    letters = stream(b"begincmap 4 beginbfchar <61> <0645> <62> <%b> <63> <0633> <64> <D83DDE00> endbfchar" % ligature)
+    font = HELVETICA.replace(b">>", b"/ToUnicode 4 0 R >>")
+    assert await read(file("a.pdf", pdf("abc\nd", font=font, more=[letters]))) == "[attached file: a.pdf]\nسلام\n😀"
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ async def test_a_crash_logs_nothing_of_the_file(run_instead, caplog, capfd):
 
 async def test_the_process_gets_none_of_the_bots_variables(run_instead, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret")
-    run_instead("import json, os; print(json.dumps({'texts': list(os.environ), 'count': 0}))")
+    run_instead("import json, os; print(json.dumps(dict(texts=[*os.environ], count=0, partial=[], xfa=0, files=0)))")
     assert "OPENAI_API_KEY" not in (await extract_pages(b"", 100)).texts
 
 

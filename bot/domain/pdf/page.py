@@ -1,0 +1,90 @@
+"""Reads one page of a PDF, with each annotation at its place in the text."""
+
+import re
+import unicodedata
+from contextlib import closing
+from itertools import groupby, islice
+from typing import Any
+
+from pypdfium2 import PdfDocument, PdfiumError, PdfPage, PdfTextPage, raw
+
+from bot.domain.pdf.annotations import Annotation, take_annotations
+
+# Controls, soft hyphens, and U+FFFE, which PDFium puts where a word was split over two lines.
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufffe\uffff]")
+# Some fonts name a ligature by its one Unicode character, and PDFium spells those out in the right order.
+_LIGATURES = {unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB1D, 0xFEFD)}
+_STAMP_CHARACTERS = 1000  # A scan with more text than this has been through OCR.
+_OBJECTS = 5000  # A drawing may have millions, and a scan has few.
+
+
+def read_page(document: PdfDocument, index: int, form: Any) -> tuple[str | None, bool]:
+    """Returns the text, or None if the page is damaged, and whether most of what it shows may be missing from that."""
+    try:
+        with closing(document[index]) as page:
+            annotations = sorted(take_annotations(page, form))
+            raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)  # Stamps and signatures become part of the page.
+        with closing(document[index]) as page:
+            text = page.get_textpage()
+            letters = _letters(text)
+            found = "".join(letters).replace("\r\n", "\n")
+            # A font that does not say which letters it draws gives mostly controls.
+            if garbled := bool(found) and len(_NOT_TEXT.findall(found)) * 2 >= len(found):
+                letters = [""] * len(letters)
+            partial = garbled or (len(found) < _STAMP_CHARACTERS and _pictured_share(page) > 1 / 3)
+            new = [annotation for annotation in annotations if annotation.words.removeprefix("link: ") not in found]
+            whole = _annotated(text, letters, new, page.get_width())
+    except PdfiumError:
+        return None, False
+    # PDFium gives an emoji as two surrogates.
+    return _NOT_TEXT.sub("", whole).encode("utf-16", "surrogatepass").decode("utf-16", "ignore").strip(), partial
+
+
+def _letters(text: PdfTextPage) -> list[str]:
+    """PDFium reverses right-to-left text letter by letter, which wrongly swaps the letters of a ligature such as لا."""
+    letters = [chr(raw.FPDFText_GetUnicode(text, index)) for index in range(text.count_chars())]
+
+    def glyph(index: int) -> object:
+        return text.get_charbox(index) if _runs_leftward(letters[index]) else index
+
+    ordered: list[str] = []
+    for _, same in groupby(range(len(letters)), glyph):
+        drawn = "".join(letters[index] for index in same)
+        ordered += drawn if drawn in _LIGATURES and drawn[::-1] not in _LIGATURES else drawn[::-1]
+    return ordered
+
+
+def _runs_leftward(letter: str) -> bool:
+    return not letter.isascii() and unicodedata.bidirectional(letter) in ("R", "AL")
+
+
+def _annotated(text: PdfTextPage, letters: list[str], annotations: list[Annotation], width: float) -> str:
+    """Each goes beside the nearest word on its line, which is what labels a field or a box, or else at the end."""
+    before, last = [""] * (len(letters) + 1), []
+    for x, y, height, words in annotations:
+        if (index := text.get_index(x, y, 2 * width, min(height, 10))) is None:
+            last.append((-y, f"\n[{words}]"))
+            continue
+        left, _, right, _ = text.get_charbox(index)
+        index += ((left + right) / 2 < x) != _runs_leftward(letters[index])
+        while 0 < index < len(letters) and _in_word(letters[index - 1]) and _in_word(letters[index]):
+            index += 1
+        before[index] += f"[{words}]"
+    return "".join([*map(str.__add__, before, [*letters, ""]), *(words for _, words in sorted(last))])
+
+
+def _in_word(letter: str) -> bool:
+    return letter.isalnum() and unicodedata.east_asian_width(letter) != "W"  # Chinese has no spaces to go on to.
+
+
+def _pictured_share(page: PdfPage) -> float:
+    """A picture is a square of size 1, scaled by its own matrix and by those of the groups that hold it."""
+    total = 0.0
+    for part in islice(page.get_objects(), _OBJECTS):
+        if part.type == raw.FPDF_PAGEOBJ_IMAGE:
+            area = 1.0
+            while part:
+                matrix, part = part.get_matrix(), part.container
+                area *= abs(matrix.a * matrix.d - matrix.b * matrix.c)
+            total += area
+    return total / max(float(page.get_width() * page.get_height()), 1)
