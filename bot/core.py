@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
+from bot.concurrency.heavy import HeavyWork
 from bot.concurrency.tasks import Foreground, Signal
 from bot.concurrency.threads import precounted
 from bot.domain.messages import Clock, Count, Derivation
@@ -43,7 +44,7 @@ class Core:
         self.recall = Recall(store, embedder, config.recall_memory * 1_000_000)
         self.metrics.recall_bytes.set_function(lambda: self.recall.size)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
-        self.requests = Foreground()
+        self.requests, self.heavy = Foreground(), HeavyWork()
         self.work_due, self.scrub_due, self.recheck_due = Signal(), Signal(), Signal()
 
     def policy(self, place: Place, settings: Settings) -> Policy:

@@ -26,7 +26,7 @@ from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _RECONNECT_SECONDS = 120  # seconds for which an event waits for a database server to come back
-_DIGESTS = 4  # that are written at once
+_DIGESTS, _DIGESTS_A_SERVER = 32, 2  # that are written at once
 _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
 
 
@@ -47,7 +47,8 @@ class Service:
     def start(self, only_server: str = "") -> None:
         core, scheduler = self.core, self.scheduler
         core.recall.replies_wait = False
-        posting = Queue(["digest"], _DIGESTS, partial(digests.post, core, scheduler), partial(digests.elsewhere, core))
+        post, elsewhere = partial(digests.post, core, scheduler), partial(digests.elsewhere, core)
+        posting = Queue(["digest"], _DIGESTS, post, elsewhere, _DIGESTS_A_SERVER)
         self.chores.start(only_server, [posting] if only_server else [posting, pages.queue(core, scheduler)])
         self.chores.tasks.repeat(
             "Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS

@@ -44,6 +44,7 @@ _LEARN = (
 )
 _NAME = Option("name", "A command, a setting or a strategy", required=False)
 _PERIOD = Option("text", "Channels, a period or both: 7d, #general since Monday, everywhere 2d", required=False)
+_LARGE = Option("confirm", "Go ahead with a large one", "boolean", required=False)
 _SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
 _STRATEGY = Option("value", "The strategy", choices=STRATEGY_NAMES)
 _K = Option("value", SETTINGS["k"].kind.allowed, "integer")
@@ -64,7 +65,7 @@ COMMANDS = {
         Command(
             "ask", "Get a private answer from all that you can read", (Option("text", "Your question"),), slow=True
         ),
-        Command("catch-up", "Learn in private what you missed", (_PERIOD,), slow=True),
+        Command("catch-up", "Learn in private what you missed", (_PERIOD, _LARGE), slow=True),
         Command("facts", "Show the knowledge graph", (Option("text", "A name to centre on", required=False),)),
         Command("remember", "Pin a note for this channel and its threads", (Option("text", "The note"),)),
         Command("forget", "Remove a note or a message", (Option("text", "Its number, its link or its exact text"),)),

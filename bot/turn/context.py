@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
+from bot.concurrency.fairness import FairGate
 from bot.concurrency.tasks import Tasks
 from bot.core import Core
 from bot.domain.messages import Attachment, Entry, Incoming, Said
@@ -13,7 +14,6 @@ from bot.domain.turns import SessionState, Turn
 from bot.memory.prompt.layout import Question
 from bot.settings.policy import Policy
 from bot.turn.delivery import Delivery
-from bot.turn.fairness import FairGate
 from bot.turn.in_flight import InFlight
 from bot.turn.pacing import Pacer
 

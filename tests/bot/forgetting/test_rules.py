@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from bot.concurrency.fairness import FairGate
 from bot.domain.audience import OPEN
 from bot.domain.messages import Entry, Incoming
 from bot.domain.places import Place
 from bot.import_export import seed
-from bot.turn.fairness import FairGate
 from storage.erasure import eraser
 from tests.fakes.forgetting import DAY, HashEmbedder, canaries, derived, sentence
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
