@@ -1,0 +1,82 @@
+"""Masks tokens, API keys and private keys. Kingfisher knows their shapes; it is never asked to try one out."""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache
+
+from kingfisher_sdk import Scanner
+
+MASK = "[secret]"
+
+# One pass of `translate` clears nearly all chat, so stored text can be checked each time that it is read.
+_KEY_CHARACTERS = (string.ascii_letters + string.digits + "_+/=-").encode()
+_MARKED = bytes(ord("x") if byte in _KEY_CHARACTERS else byte for byte in range(256))
+_SHORTEST, _LONGEST = 20, 8000  # characters of a key
+_WORD = re.compile(rb"[\w+=-]{%d,}" % _SHORTEST)
+_JUMBLED = re.compile(rb"\d[A-Za-z]|[a-z][A-Z]")
+_LOGIN = re.compile(rb"://[^\s:/@]{0,128}:[^\s/@]{1,256}@")
+# Kingfisher is made for source code, where no key ends at a comma, a full stop or a Markdown mark.
+_PUNCTUATION = re.compile(rb"[,?!*|~&<>()\[\]{}]|[.:_](?![\w/-])|(?<![\w-])_")
+_PUBLIC = re.compile(r"-(?:id|pub|public)(?:-|\.|$)")  # the rules for client ids and public keys
+# It also lacks these chat platforms' tokens, and keys that are cut off, stand alone or are of an unknown make.
+_MORE = re.compile(
+    rb"""
+    (-----BEGIN[ A-Z]{1,30}PRIVATE\ KEY[ A-Z]{0,6}----- (?:(?:[\s>]|\\n){1,9}+ [A-Za-z0-9+/=]{16,}+)++)
+    | /api/(?:v\d\d?/)?webhooks/\d{17,20}/([\w-]{60,}+)                             # Discord's webhooks
+    | (?<![A-Za-z0-9]) (
+        [MNO][\w-]{22,27} \. [\w-]{6} \. [\w-]{27,}+                                # Discord's tokens
+        | (?:(?<=/)bot)? \d{8,10}:AA[\w-]{33}                                       # Telegram's tokens
+        | (?:AKIA|ASIA)[A-Z0-9]{16} (?![A-Za-z0-9])                                 # AWS, with its second half
+            (?:\W{1,5} [A-Za-z0-9/+]{40} (?![A-Za-z0-9]))?
+        | (?:sk|xox[a-z]|xapp)- (?=[\w-]{0,60}?[A-Za-z0-9]{20}) [\w-]{32,}+         # model providers and Slack
+    )""",
+    re.VERBOSE,
+)
+_LABELLED = re.compile(
+    rb"""(?:(?:api|access|secret|private)[ _-]?key|token|secret|bearer|password(?==))
+    (?:\ is)? [\s"'`*:=]{1,6} (?!0x) ([\w+/-][\w+/.-]{18,500}[\w+/-]=*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def masked(text: str) -> str:
+    """The text with a mask in place of each secret."""
+    parts, done = [], 0
+    for start, end in spans(text):
+        if start >= done:
+            parts += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join([*parts, text[done:]]) if parts else text
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Where each secret starts and ends, in order. They may overlap."""
+    data = text.encode("ascii", "replace")  # A byte stands for each character, so offsets hold for both.
+    if b"x" * _SHORTEST not in data.translate(_MARKED) and not ("@" in text and _LOGIN.search(data)):
+        return []
+    return sorted(_find(data.replace(b"\0", b" ")))  # Kingfisher would take a text with NULs for UTF-16.
+
+
+def _find(data: bytes) -> Iterator[tuple[int, int]]:
+    yield from (match.span(match.lastindex or 0) for match in _MORE.finditer(data))
+    for match in _LABELLED.finditer(data):
+        if len(_JUMBLED.findall(match[1])) > 3 and re.search(rb"\d[A-Za-z]", match[1]):  # Names are no keys.
+            yield match.span(1)
+    if any(map(_JUMBLED.search, _WORD.findall(data))) or _LOGIN.search(data):
+        for version in {data, _PUNCTUATION.sub(b" ", data)}:
+            yield from _scan(version)
+
+
+def _scan(data: bytes) -> Iterator[tuple[int, int]]:
+    """It reads overlapping windows, since some rules take quadratic time on a text that repeats their start."""
+    for at in range(0, max(len(data) - _LONGEST, 1), _LONGEST):
+        for finding in _scanner().scan(data[at : at + 2 * _LONGEST]):
+            if finding.visible and not _PUBLIC.search(finding.rule_id):
+                yield at + finding.location["start_offset"], at + finding.location["end_offset"]
+
+
+@cache
+def _scanner() -> Scanner:
+    """Loading the rules takes 50 MB, so it waits for a text that may hold a key."""
+    return Scanner(base64=False)
