@@ -40,7 +40,7 @@ class Core:
         self.count, self.draw_graph, self.clock = count, draw_graph, clock
         self.platforms: dict[str, Platform] = {}
         self.metrics = Metrics()
-        self.meter = Meter(store, clock, self.metrics)
+        self.meter = Meter(store, clock, self.metrics, config)
         self.recall = Recall(store, embedder, config.recall_memory * 1_000_000)
         self.metrics.recall_bytes.set_function(lambda: self.recall.size)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server

@@ -116,7 +116,11 @@ class Service:
         await self._apply_or_postpone(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
         self.chores.sweep_due.set()
 
+    async def operator_owns(self, server: str) -> None:
+        await self._apply_or_postpone(partial(self.core.meter.strangers.exclude, server))
+
     async def joined(self, server: str) -> None:
+        await self._apply_or_postpone(partial(self.core.meter.strangers.joined, server))
         await self._apply_or_postpone(partial(self.core.store.servers.mark_present, [server]))
         await self._apply_or_postpone(partial(self.gaps.joined, server))
 
@@ -137,6 +141,7 @@ class Service:
 
     async def _update_servers(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves
+        await self.core.meter.strangers.connected(platform, present, serves)
         await self.gaps.connected(platform, present)
         await store.servers.mark_present(present)
         known = await store.servers.all()

@@ -24,6 +24,7 @@ from storage.tables.log import Log
 from storage.tables.lost_access import Absences
 from storage.tables.members import Members
 from storage.tables.notes import Notes
+from storage.tables.own_servers import OwnServers
 from storage.tables.policies import Policies
 from storage.tables.reply_sources import Traces
 from storage.tables.servers import Servers
@@ -49,6 +50,7 @@ class Store:
         self.log = Log(database)
         self.members = Members(database)
         self.notes = Notes(database)
+        self.own_servers = OwnServers(database)
         self.policies = Policies(database)
         self.reindexing = Reindexing(database)
         self.search = Search(database)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from adapters.models.openai.server import Server
 from bot.domain.errors import ModelError
+from bot.monitoring.spending import BilledError
 from bot.settings.environment import Config
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class RemoteEmbedder:
             if not self.problem:
                 log.warning("Recall goes by keywords only for now: %s", problem)
             self.problem, self._paused_until = problem, time.monotonic() + REST_SECONDS
-            raise ModelError(problem) from None
+            raise (BilledError if isinstance(error, BilledError | TimeoutError) else ModelError)(problem) from None
         self.problem = None
         return vectors
 
@@ -82,7 +83,7 @@ class RemoteEmbedder:
         except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, OSError):
             raise ModelError("the embedding server cannot be reached") from None
         except (LookupError, TypeError, ValueError, AttributeError):
-            raise ModelError("the embedding server sent something that is no vector") from None
+            raise BilledError("the embedding server sent something that is no vector") from None
 
 
 def _vectors(answer: Any, count: int) -> "Floats":

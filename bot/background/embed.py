@@ -2,8 +2,8 @@
 
 from bot.background.job import Job
 from bot.domain.errors import ModelError
+from bot.monitoring.spending import LOCAL as LOCAL
 
-LOCAL = "local:"  # starts the name of an embedder that costs nothing
 _LOCAL_BATCH, _PAID_BATCH = 64, 128
 
 
@@ -27,7 +27,7 @@ async def step(job: Job) -> bool:
     if free:
         vectors = await embedder.embed(texts)
     else:
-        async with job.account.spending("embedding", embedder.name, sum(map(job.count, texts))):
+        async with job.account.spending("embedding", embedder.name, sum(map(job.count, texts)), 0):
             vectors = await embedder.embed(texts)
     rows = dict(zip(lacking, (row.tobytes() for row in quantised(vectors)), strict=True))
     await search.add_vectors(job.place.server, pool, embedder.name, rows)

@@ -15,6 +15,7 @@ from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import BackscrollError
 from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable
+from bot.monitoring import strangers
 from bot.monitoring.logs import describe
 from bot.settings.environment import Config
 from storage.admin.doctor import check_file, check_server
@@ -34,6 +35,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         "Slack": slack.check,
         "database": _database,
         "encryption": _encryption,
+        "spending": _spending,
         "model": models.check,
         "tokenizer": _tokenizer,
         "embeddings": _embeddings,
@@ -98,6 +100,10 @@ async def _encryption(config: Config) -> list[Check]:
     if os.path.exists(path):
         mend = "stop the bot, run `BACKSCROLL_NEW_DATABASE_KEY=... backscroll rekey`, and set BACKSCROLL_DATABASE_KEY"
     return [Check("encryption", True, f"the database is not encrypted. {terms}: {mend}", warning=True)]
+
+
+async def _spending(config: Config) -> list[Check]:
+    return [Check("spending", True, strangers.explain(config))] if config.discord_token else []
 
 
 async def _tokenizer(config: Config) -> list[Check]:

@@ -65,7 +65,10 @@ SETTINGS = {
     "temperature": "Lower makes my answers steadier, and higher more varied. Some models ignore it.",
     "stream": "When on, my answer appears as it is written. When off, it is posted once it is complete.",
     "member-rate": "It is how many answers one member can get in a minute, so that nobody can run up the bill.",
-    "daily-tokens": "It caps what the whole server may spend in a day. Once it is spent, I say so until the next day.",
+    "daily-tokens": (
+        "It caps what the whole server may spend in a day. One member may use three quarters of what the others leave. "
+        "Once it is spent, I say so until the next day."
+    ),
     "digest": (
         "At that time in `timezone`, I post in this channel what happened in the last day or week, in all that it may "
         "recall. With nothing to tell, I post nothing."

@@ -208,6 +208,14 @@ class Invitations(Protocol):
         """The bot has just been added here. Returns what to post for all to see, unless the server has had that."""
 
 
+@runtime_checkable
+class Ownership(Protocol):
+    """What Events adds if it tells the operator's servers from strangers'."""
+
+    async def operator_owns(self, server: str) -> None:
+        """The server's owner also owns the bot's application, or is in its team. It comes before `joined`."""
+
+
 class Model(Protocol):
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         """Streams if `on_text` is given, calling it with all the visible text so far. Raises ModelError."""

@@ -1,15 +1,16 @@
 """What the core and storage hand each other, besides messages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from bot.domain.messages import Count, JobKind
-from bot.domain.model_calls import Completion
+from bot.domain.model_calls import Completion, Request
 
 POSTINGS = 8000  # the newest holders of a term that are read
 OPENING = 300  # the characters of a message in which the name of whom it addresses is sought
 AUTO_ANSWER, AUTO_ANSWER_UNPOSTED = "auto-answer", "auto-answer, not posted"  # purposes in `usage`
+STRANGERS = "strangers"  # stands as a server in `usage`, for all strangers' servers and DMs together
 
 JobsDue = tuple[tuple[JobKind, float], ...]  # background work, with the time at which each is due
 Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
@@ -62,6 +63,8 @@ class Spending(NamedTuple):
     calls: int
     prompt_tokens: int
     completion_tokens: int
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 class Claim(NamedTuple):
@@ -103,12 +106,42 @@ class CallUsage:
     prompt_tokens: int
     completion_tokens: int = 0
     recorded: bool = False  # a reply's is written in the reply's own transaction
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    hold: str = ""  # names what is reserved for the call until it is charged
+    strangers_day: str = ""  # the day in UTC, if the call counts toward the strangers' budget too
+    max_tokens: int | None = None  # what the budget allows for the answer
+    lost_tries: list["CallUsage"] = field(default_factory=list)
+
+    def metered(self, request: Request) -> Request:
+        """The request as it must be sent, so that all its cost is bounded and counted."""
+        return replace(request, max_tokens=request.max_tokens or self.max_tokens, on_lost_try=self._add_lost_try)
 
     def settle(self, completion: Completion, count: Count) -> None:
         self.prompt_tokens = completion.prompt_tokens or self.prompt_tokens
         self.completion_tokens = completion.completion_tokens or count(
             "".join([completion.text, *map(str, completion.calls)])
         )
+        self.cached_tokens, self.cache_write_tokens = completion.cached_tokens, completion.cache_write_tokens
+
+    def rows(self) -> list[tuple[str, Spending]]:
+        """What the call adds to `usage`, under each who pays for it."""
+        if not (self.prompt_tokens or self.completion_tokens):
+            return []
+        tokens = self.prompt_tokens, self.completion_tokens, self.cached_tokens, self.cache_write_tokens
+        days = {self.server: self.day, STRANGERS: self.strangers_day}
+        return [
+            (payer, Spending(day, self.member, self.purpose, self.model, 1, *tokens))
+            for payer, day in days.items()
+            if day
+        ]
+
+    def _add_lost_try(self, completion: Completion) -> None:
+        if completion.prompt_tokens == 0:  # the call itself was cancelled, and its prompt is charged as such
+            self.completion_tokens += completion.completion_tokens or 0
+            return
+        self.lost_tries.append(replace(self, purpose="failed try", hold="", lost_tries=[]))
+        self.lost_tries[-1].settle(completion, len)
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,8 @@ from bot.domain.errors import InputError
 from bot.domain.places import Place
 from bot.domain.text.decoding import decode
 from bot.settings import parsers
-from bot.settings.environment_parsers import ADDRESS, HEADERS, HTTP, LIST, SHARDS, TEXT, WEBSOCKET
+from bot.settings.budgets import BUDGET, Budget
+from bot.settings.environment_parsers import ADDRESS, HEADERS, HTTP, LIST, OWN_SERVERS, SHARDS, TEXT, WEBSOCKET
 from bot.settings.misspellings import misspellings
 from bot.settings.parsers import Kind, one_of, whole
 from bot.settings.policy import CAPPED, SETTINGS, Rules
@@ -93,6 +94,13 @@ class Config:
     allowed_servers: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_SERVERS", LIST, (),
         "guild and team ids; if set, the bot answers in no other, but Discord DMs go by `BACKSCROLL_DMS` alone")
+    own_servers: tuple[str, ...] = _variable(
+        "BACKSCROLL_OWN_SERVERS", OWN_SERVERS, (),
+        "Discord servers that are not strangers', besides those that the bot knows as yours; after `only`, no others",
+        kw_only=True)
+    strangers_budget: Budget | None = _variable(
+        "BACKSCROLL_STRANGERS_DAILY_TOKENS", BUDGET, Budget(2_000_000),
+        "what strangers' Discord servers and DMs may spend in a day, all together", kw_only=True)
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", LIST, (), "models that an admin may pick, besides the reply model")
     dms: bool = _variable("BACKSCROLL_DMS", parsers.SWITCH, True, "`off` ignores DMs")
@@ -105,6 +113,14 @@ class Config:
     @property
     def embedded(self) -> bool:
         return not (self.openai_api_key or self.openai_base_url)
+
+    def check_priced(self, budget: object) -> None:
+        """Raises InputError for a budget in dollars that could not count some model's calls."""
+        if isinstance(budget, Budget) and budget.in_dollars:
+            for model in (*self.rules.models, self.background_model):
+                if self.prices.cost(model, 0, 0) is None:
+                    cure = "give the budget in tokens, or the price in BACKSCROLL_PRICES"
+                    raise InputError(f"a budget of {budget} needs the price of {model}, which is unknown; {cure}")
 
     def allows(self, place: Place) -> bool:
         if place.is_dm and not self.dms:
@@ -140,7 +156,10 @@ def parse_config(environment: Mapping[str, str]) -> Config:
     chosen.setdefault("background_model", model)
     chosen["prices"] = replace(chosen.get("prices", Prices()), server=chosen.get("openai_base_url", ""))
     chosen["misspelt"] = tuple(misspellings(given, (*VARIABLES, *_DEFAULTS, *_CEILINGS)))
-    return Config(_rules(given, model, chosen.get("allowed_models", ())), **chosen)
+    config = Config(_rules(given, model, chosen.get("allowed_models", ())), **chosen)
+    for budget in (config.strangers_budget, config.rules.base["daily-tokens"], *config.rules.ceilings.values()):
+        config.check_priced(budget)
+    return config
 
 
 def _rules(given: Mapping[str, str], model: str, allowed: tuple[str, ...]) -> Rules:
@@ -152,7 +171,7 @@ def _rules(given: Mapping[str, str], model: str, allowed: tuple[str, ...]) -> Ru
             if setting.name == "model" and value not in (None, model, *allowed):
                 raise InputError(f"{name} must be BACKSCROLL_MODEL or one of BACKSCROLL_ALLOWED_MODELS; got {value!r}")
     for name, setting in _CEILINGS.items():
-        if name in given and isinstance(ceiling := setting.kind.parse(name, given[name]), int):
+        if name in given and isinstance(ceiling := setting.kind.parse(name, given[name]), int | Budget):
             ceilings[setting.name] = ceiling
     return Rules(model, allowed, defaults, ceilings)
 

@@ -12,6 +12,14 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
+def _own_servers(text: str) -> tuple[str, ...]:
+    """The log writes a server as discord:<id>, so that is taken too."""
+    words = tuple(word.removeprefix("discord:") for word in _words(text.lower().replace(";", " ")))
+    if not all(re.fullmatch(r"[0-9]+|only", word) for word in words):
+        raise ValueError
+    return words
+
+
 def _url(*schemes: str) -> Kind:
     def convert(text: str) -> str:
         parts = urlsplit(text)
@@ -54,6 +62,7 @@ def _headers(text: str) -> tuple[tuple[str, str], ...]:
 
 
 TEXT, LIST, HTTP = Kind("text", str), Kind("names with commas between", _words), _url("http", "https")
+OWN_SERVERS = Kind("server ids with commas between", _own_servers)
 ADDRESS = Kind("host:port, or off", _address)
 SHARDS = Kind("shard numbers and their total, such as 0-3/8", _shards)
 WEBSOCKET = _url("ws", "wss")

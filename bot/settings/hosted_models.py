@@ -22,10 +22,13 @@ _HOSTED_NAME = re.compile(
 _UNLISTED_WINDOW = 128_000  # a host reports an overflow, so a guess that is too high gets corrected
 
 
+Price = tuple[float, float, float, float]  # US dollars per million prompt, completion, cached and cache-write tokens
+
+
 @dataclass(frozen=True, slots=True)
 class Hosted:
     window: int
-    price: tuple[float, float] | None  # US dollars per million prompt and completion tokens
+    price: Price | None
 
 
 @cache
@@ -43,9 +46,9 @@ def plain_name(model: str) -> str:
     return name.split(":")[1] if name.startswith("ft:") else name
 
 
-def find(model: str, server: str = "") -> Hosted | None:
+def find(model: str, server: str = "", day: date | None = None) -> Hosted | None:
     """None for a model that may run on the operator's own machine. `server` is the API's URL, if that is known."""
-    return _find(model, server, datetime.now(UTC).date())
+    return _find(model, server, day or datetime.now(UTC).date())
 
 
 @lru_cache(maxsize=256)
@@ -76,10 +79,13 @@ def _routed_window(name: str) -> int | None:
     return next((e.context_window for e in routed if e.context_window and e.id.endswith(f"/{name}")), None)
 
 
-def _price(entry: "ModelInfo", today: date) -> tuple[float, float]:
+def _price(entry: "ModelInfo", today: date) -> Price:
     """The day's highest, for a prompt of ordinary length: usage is kept as daily sums, without hours or sizes."""
     hours = (entry.get_prices(datetime(today.year, today.month, today.day, hour, tzinfo=UTC)) for hour in range(24))
-    return max((_base(price.input_mtok), _base(price.output_mtok)) for price in hours)
+    price = max(hours, key=lambda price: (_base(price.input_mtok), _base(price.output_mtok)))
+    prompt = _base(price.input_mtok)
+    read, write = (prompt if one is None else _base(one) for one in (price.cache_read_mtok, price.cache_write_mtok))
+    return prompt, _base(price.output_mtok), read, write
 
 
 def _base(price: object) -> float:

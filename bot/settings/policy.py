@@ -9,6 +9,7 @@ from bot.domain.errors import InputError
 from bot.domain.places import Place
 from bot.domain.records import Stored
 from bot.settings import parsers
+from bot.settings.budgets import BUDGET, Budget
 from bot.settings.parsers import Kind, one_of, or_none, whole
 from bot.settings.schedules import SCHEDULE, Schedule
 
@@ -53,13 +54,7 @@ SETTINGS = {
         Setting("temperature", "default", or_none("default", parsers.TEMPERATURE), "sent to the model if set"),
         Setting("stream", "on", parsers.SWITCH, "the reply grows in place"),
         Setting("member-rate", "20", or_none("off", whole(1, 1000)), "replies per member per minute"),
-        Setting(
-            "daily-tokens",
-            "off",
-            or_none("off", whole(0, 10**12)),
-            "the server's budget; once it is spent, no call starts",
-            True,
-        ),
+        Setting("daily-tokens", "off", BUDGET, "the server's budget for a day; no call starts that does not fit", True),
         Setting("digest", "off", or_none("off", SCHEDULE), "when this channel gets a digest", channel_only=True),
         Setting("auto-answer", "off", parsers.SWITCH, "answer new questions unasked, if memory holds the answer"),
         Setting("lookups", "2", whole(0, 8), "rounds of tool calls that a `hybrid` reply may make"),
@@ -87,10 +82,11 @@ class Policy:
     temperature: float | None
     stream: bool
     member_rate: int | None
-    daily_tokens: int | None
+    daily_tokens: Budget | None
     digest: Schedule | None = None
     auto_answer: bool = False
     lookups: int = 0
+    budgets: tuple[Budget, ...] = ()  # `daily_tokens`, and the operator's ceiling if that is in the other unit
 
     def spell(self, name: str) -> str:
         """A setting's value as an admin would type it."""
@@ -114,7 +110,7 @@ class Rules:
     model: str
     allowed_models: tuple[str, ...] = ()
     defaults: Mapping[str, str] = field(default_factory=dict)
-    ceilings: Mapping[str, int] = field(default_factory=dict)
+    ceilings: Mapping[str, int | Budget] = field(default_factory=dict)
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -134,17 +130,23 @@ class Rules:
         value = setting.kind.parse(setting.name, text)
         if setting.name == "model" and value is not None and value not in self.models:
             raise InputError(f"model must be one that the operator allows: {', '.join(self.models)}; got {text!r}")
-        ceiling = self.ceilings_for(place.is_own_server).get(setting.name)
-        if ceiling is not None and (not isinstance(value, int) or value > ceiling):
-            raise InputError(f"the operator allows {setting.name} up to {ceiling:,} here; got {text!r}")
+        for name, ceiling in self.ceilings_for(place.is_own_server):
+            if name == setting.name and _exceeds(value, ceiling):
+                most = ceiling if isinstance(ceiling, Budget) else f"{ceiling:,}"
+                raise InputError(f"the operator allows {name} up to {most} here; got {text!r}")
 
-    def ceilings_for(self, anyone_is_admin: bool) -> dict[str, int]:
-        ceilings = dict(self.ceilings)
-        if anyone_is_admin:
-            for name in CAPPED[1:]:
-                if (default := self.base[name]) is not None:
-                    ceilings[name] = min(default, ceilings.get(name, default))
-        return ceilings
+    def ceilings_for(self, anyone_is_admin: bool) -> list[tuple[str, int | Budget]]:
+        defaults = [(name, self.base[name]) for name in CAPPED[1:] if anyone_is_admin and self.base[name] is not None]
+        return [*defaults, *self.ceilings.items()]
+
+
+def _exceeds(value: Any, ceiling: int | Budget) -> bool:
+    """Tokens and dollars cannot be compared, so a budget and a ceiling in different units both hold."""
+    if value is None:
+        return True
+    if isinstance(ceiling, Budget):
+        return bool(value.in_dollars == ceiling.in_dollars and value.amount > ceiling.amount)
+    return bool(value > ceiling)
 
 
 @lru_cache(maxsize=1024)
@@ -156,7 +158,12 @@ def _resolve(rules: Rules, stored: Stored, anyone_is_admin: bool) -> Policy:
         except (InputError, KeyError):  # such as a time zone that this machine lacks
             continue
     # The operator may have tightened the rules since a value was stored.
-    for name, ceiling in rules.ceilings_for(anyone_is_admin).items():
-        chosen[name] = ceiling if chosen[name] is None else min(chosen[name], ceiling)
-    policy = Policy(**{SETTINGS[name].attribute: value for name, value in chosen.items()})
+    ceilings = rules.ceilings_for(anyone_is_admin)
+    for name, ceiling in ceilings:
+        if _exceeds(chosen[name], ceiling):
+            chosen[name] = ceiling
+    budget = chosen["daily-tokens"]
+    others = [one for _, one in ceilings if isinstance(one, Budget) and one.in_dollars != budget.in_dollars]
+    values = {SETTINGS[name].attribute: value for name, value in chosen.items()}
+    policy = Policy(**values, budgets=(budget, *others) if budget else ())
     return policy if policy.model in rules.models else replace(policy, model=rules.model)

@@ -53,7 +53,9 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
         must_answer=prompt.must_answer,
     )
     try:
-        completion = await turn.core.model.complete(request, turn.delivery.grow if policy.stream else None)
+        completion = await turn.core.model.complete(
+            usage.metered(request), turn.delivery.grow if policy.stream else None
+        )
     except ContextOverflowError:
         if not (prompt.memory_tokens or prompt.tools) or turn.memory_limit == 0:
             raise

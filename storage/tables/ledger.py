@@ -1,16 +1,40 @@
 """Usage and the audit log: ids and numbers, never message text."""
 
-from bot.domain.records import AuditEntry, CallUsage, Spending
+from collections.abc import Callable, Mapping
+
+from bot.domain.records import STRANGERS, AuditEntry, CallUsage, Spending
 from storage.engine.database import Tables, Tx, as_method, reads, writes
+
+_HOLD_SECONDS = 3600  # no call lasts as long
+_SUMS = Spending._fields[4:]
+_CHARGE = (
+    f"INSERT INTO usage (server, {', '.join(Spending._fields)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) "
+    "ON CONFLICT (server, day, member, purpose, model) DO UPDATE SET "
+    + ", ".join(f"{column} = usage.{column} + excluded.{column}" for column in _SUMS)
+)
 
 
 async def charge(tx: Tx, usage: CallUsage) -> None:
-    await tx.run(
-        "INSERT INTO usage VALUES ($1, $2, $3, $4, $5, 1, $6, $7) "
-        "ON CONFLICT (server, day, member, purpose, model) DO UPDATE SET calls = usage.calls + 1, "
-        "prompt_tokens = usage.prompt_tokens + $6, completion_tokens = usage.completion_tokens + $7",
-        usage.server, usage.day, usage.member, usage.purpose, usage.model, usage.prompt_tokens, usage.completion_tokens,
+    for payer, row in usage.rows():
+        await tx.run(_CHARGE, payer, *row)
+    if usage.hold:
+        await tx.run("DELETE FROM held_tokens WHERE hold = $1", usage.hold)
+
+
+async def spent(tx: Tx, payer: str, day: str, member: str, now: float) -> list[Spending]:
+    """Sums by model, the member's apart from all others', with the calls under way.
+
+    A later day counts too: there is one only if the time zone was just turned back. It is one statement, so that it
+    cannot miss a call that is charged meanwhile.
+    """
+    found = await tx.rows(
+        f"SELECT member = $3, model, {', '.join(f'sum({column})' for column in _SUMS)} FROM ("
+        f"SELECT member, model, {', '.join(_SUMS)} FROM usage WHERE server = $1 AND day >= $2 UNION ALL "
+        "SELECT member, model, 1, prompt_tokens, completion_tokens, 0, 0 FROM held_tokens "
+        "WHERE server = $1 AND until > $4) AS calls GROUP BY 1, 2",
+        payer, day, member, now,
     )  # fmt: skip
+    return [Spending(day, member if own else "*", "", model, *map(int, sums)) for own, model, *sums in found]
 
 
 async def record(tx: Tx, server: str, entry: AuditEntry) -> None:
@@ -20,12 +44,23 @@ async def record(tx: Tx, server: str, entry: AuditEntry) -> None:
 
 class Ledger(Tables):
     charge = writes(as_method(charge))
+    spent = reads(as_method(spent))
 
-    @reads
-    async def spent(self, tx: Tx, server: str, day: str) -> int:
-        """A later day counts too: there is one only if the time zone was just turned back."""
-        sql = "SELECT sum(prompt_tokens + completion_tokens) FROM usage WHERE server = $1 AND day >= $2"
-        return int(await tx.value(sql, server, day) or 0)
+    @writes
+    async def hold(
+        self, tx: Tx, name: str, calls: Mapping[str, Spending], now: float, check: Callable[[str, list[Spending]], None]
+    ) -> None:
+        """Reserves a call with each of its payers, unless `check` raises at what one of them has spent."""
+        for payer, call in calls.items():
+            await tx.lock(f"budget of {payer}")
+            check(payer, await spent(tx, payer, call.day, call.member, now))
+            await tx.run(
+                "INSERT INTO held_tokens VALUES ($1, $2, $3, $4, $5, $6, $7)",
+                name, payer, call.member, call.model, call.prompt_tokens, call.completion_tokens, now + _HOLD_SECONDS,
+            )  # fmt: skip
+            if payer == STRANGERS:  # each server has its own record, which goes when the server does
+                await tx.run("DELETE FROM usage WHERE server = $1 AND day < $2", payer, call.day)
+            await tx.run("DELETE FROM held_tokens WHERE server = $1 AND until <= $2", payer, now)
 
     @reads
     async def spending(self, tx: Tx, server: str, since_day: str = "", member: str | None = None) -> list[Spending]:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from bot.commands.invocation import Invocation
 from bot.domain.commands import Answer
-from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, Spending
+from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, STRANGERS, Spending
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
 from bot.settings.prices import Prices, spell_cost
@@ -22,7 +22,7 @@ async def _names(use: Invocation, member_ids: set[str]) -> Callable[[str], str]:
 
 
 def _totals(rows: Sequence[Spending], prices: Prices) -> str:
-    costs = [prices.cost(row.model, row.prompt_tokens, row.completion_tokens) for row in rows]
+    costs = [prices.cost_of(row) for row in rows]
     cost = None if None in costs else sum(cost or 0 for cost in costs)
     prompt, completion = sum(row.prompt_tokens for row in rows), sum(row.completion_tokens for row in rows)
     calls = counted(sum(row.calls for row in rows), "call")
@@ -31,15 +31,23 @@ def _totals(rows: Sequence[Spending], prices: Prices) -> str:
 
 async def usage(use: Invocation) -> Answer:
     core, prices = use.core, use.core.config.prices
-    policy, now = core.account(use.place, use.state.settings).policy, core.clock()
+    account = core.account(use.place, use.state.settings)
+    policy, now = account.policy, core.clock()
     rows = await core.store.ledger.spending(use.place.server, day(now - (_DAYS - 1) * 86_400, policy.timezone))
     if not rows:
         return Answer(f"This server has spent no tokens in the last {_DAYS} days.")
     name = await _names(use, {row.member for row in rows})
     lines = [f"**The last {_DAYS} days:** {_totals(rows, prices)}"]
-    if policy.daily_tokens is not None:
-        spent = await core.store.ledger.spent(use.place.server, day(now, policy.timezone))
-        lines.append(f"Today's budget: {spent:,} of {policy.daily_tokens:,} tokens used.")
+    cached, written = sum(row.cached_tokens for row in rows), sum(row.cache_write_tokens for row in rows)
+    if cached or written:
+        lines.append(
+            f"Of the tokens in, {cached:,} were read from the provider's cache, and {written:,} written to it."
+        )
+    for limit in await account.limits():
+        spent = core.meter.measure(await account.spent(limit), limit.budget)
+        used = spell_cost(spent) if limit.budget.in_dollars else f"{spent:,.0f}"
+        shared = ", shared by all servers and DMs that are not the operator's own" * (limit.payer == STRANGERS)
+        lines.append(f"Today's budget{shared}: {used} of {limit.budget} used.")
     calls = [sum(row.calls for row in rows if row.purpose == one) for one in (AUTO_ANSWER, AUTO_ANSWER_UNPOSTED)]
     if any(calls):
         lines.append(f"Automatic answers: tried {counted(sum(calls), 'time')}, and posted {calls[0]:,}.")

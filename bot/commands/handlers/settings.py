@@ -39,6 +39,7 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         raise InputError(f"{name} is set for one channel; run this there, with the scope channel")
     if value is not None:
         core.config.rules.check(place, setting, value)
+        core.config.check_priced(setting.kind.parse(name, value))
     if name == "digest" and value not in (None, "off") and await _in_forum(use):
         raise InputError("a forum holds only posts, so it can have no digest; set one in a text channel")
     if name == "retention":  # a longer one must not bring back what the old one had already ended

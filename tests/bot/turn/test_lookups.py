@@ -160,9 +160,9 @@ async def test_every_step_counts_in_usage_and_towards_the_days_budget(rig):
     await rig.ask(QUESTION)
     usage = (await rig.command("usage")).text
     assert "look-up" in usage and "1,212" in usage
-    await rig.command("set daily-tokens 1500")
+    await rig.command("set daily-tokens 2400")
     await rig.say(QUESTION)
-    assert len(rig.model.replies) == 3 and len(rig.posted) == 2 and "budget of 1,500" in rig.posted[-1]
+    assert len(rig.model.replies) == 3 and len(rig.posted) == 2 and "budget of 2,400" in rig.posted[-1]
 
 
 @pytest.mark.parametrize("window", [1500, 2048, 4096, 8192])

@@ -79,13 +79,13 @@ async def test_a_reply_that_cannot_be_stored_is_charged_once(monkeypatch, error,
             monkeypatch.setattr(ledger, "charge", full)
         raise error
 
-    async with Rig(default_daily_tokens=100) as rig:
+    async with Rig(default_daily_tokens=1000) as rig:
         with monkeypatch.context() as patch:
             patch.setattr(reply_sources, "keep", fail)
-            charge, rig.model.reply = ledger.charge, lambda request: Completion("Noted.", 90, 10)
+            charge, rig.model.reply = ledger.charge, lambda request: Completion("Noted.", 990, 10)
             await rig.say("Hello")
         await rig.say("Again")
         assert "budget" in rig.posted[-1] and len(rig.model.replies) == 1
         monkeypatch.setattr(ledger, "charge", charge)
         await rig.core.meter.charge()
-        assert await rig.store.ledger.spent(GENERAL.server, "") == 100
+        assert [row[4:7] for row in await rig.store.ledger.spending(GENERAL.server)] == [(1, 990, 10)]

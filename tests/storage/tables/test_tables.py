@@ -99,8 +99,8 @@ async def test_settings_usage_and_audit_are_kept_by_server(store):
     assert await store.ledger.audit_entries(SERVER, 2) == [ENTRY, ENTRY]
     for member in (MINA.id, MINA.id, ""):
         await store.ledger.charge(usage(member))
-    assert await store.ledger.spent(SERVER, usage().day) == 111
-    assert [row[4:] for row in await store.ledger.spending(SERVER, member=MINA.id)] == [(2, 60, 14)]
+    assert sum(row.prompt_tokens for row in await store.ledger.spent(SERVER, usage().day, "", 0)) == 90
+    assert [row[4:7] for row in await store.ledger.spending(SERVER, member=MINA.id)] == [(2, 60, 14)]
     assert (await store.turns.intake_state(GENERAL, MINA.id)).needs_listen_notice
     assert [await store.sessions.mark_listen_notice(GENERAL) for _ in range(2)] == [True, False]
     await store.sessions.require_listen_notice(SERVER, "")

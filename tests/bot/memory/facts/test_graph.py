@@ -22,6 +22,7 @@ from bot.memory.strategies.facts import entity, graph
 from bot.memory.strategies.view import View
 from bot.monitoring.metrics import Metrics
 from bot.monitoring.spending import Account, Meter
+from bot.settings.environment import Config
 from bot.settings.policy import Rules
 from storage.store import Store
 
@@ -63,7 +64,7 @@ class World:
         return str(ids[-1])
 
     async def derive(self, place=PUBLIC):
-        account = Account(Meter(self.store, lambda: 0, Metrics()), place.server, POLICY)
+        account = Account(Meter(self.store, lambda: 0, Metrics(), Config(Rules("model"))), place.server, POLICY)
         for _ in range(200):
             if not await extract.step(Job(self.store, place, POLICY, tokens, self, "model", None, account)):
                 return
