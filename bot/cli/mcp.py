@@ -23,6 +23,7 @@ from bot.domain.places import Place, parse_session
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.memory.sources import Sources
+from bot.memory.tools.arguments import tool_name
 from bot.memory.tools.definitions import TOOLS
 from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
 from bot.settings.environment import Config
@@ -76,7 +77,7 @@ class SessionTools:
         self._sources: Sources | None = None
 
     async def call(self, name: str, arguments: Mapping[str, object]) -> str:
-        if name == "search" and self._core.embedder:
+        if tool_name(name) == "search" and self._core.embedder:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._core.embedder.load(), _EMBEDDER_SECONDS)
         async with self._lock:

@@ -23,7 +23,7 @@ from bot.memory.prompt.budget import shortened
 from bot.memory.prompt.excerpts import excerpted, longest_quote
 from bot.memory.prompt.packing import fill
 from bot.memory.sources import Sources
-from bot.memory.tools.definitions import read_arguments
+from bot.memory.tools.arguments import read_call
 from bot.settings.policy import Rules
 
 LEAST_TOKENS = 100  # in fewer, a result could say nothing
@@ -32,6 +32,7 @@ _FIRST_LINE = 50  # tokens
 _GAPS = 100  # tokens that say what a result lacks
 _SHORT_MESSAGE = 4  # tokens
 _LISTED = 10  # channels in an error
+_UNKNOWN_ARGUMENTS = "Unknown arguments were ignored.\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,11 @@ class Toolbox:
 
     async def call(self, name: str, given: str | Mapping[str, object], tokens: int) -> str:
         """The result fits `tokens`. Raises InputError with one line for the caller, or StaleError."""
-        arguments = read_arguments(name, given)
+        call = read_call(name, given)
+        warning = _UNKNOWN_ARGUMENTS * call.has_unknown  # or a misnamed filter would seem to have been applied
+        return warning + await self._run(call.name, call.arguments, tokens - self.taker.count(warning))
+
+    async def _run(self, name: str, arguments: Mapping[str, str], tokens: int) -> str:
         if source := arguments.get("source"):
             return await self._read_source(source, tokens)
         box, only = self._within(arguments.get("channel")), self._period(arguments)
@@ -144,7 +149,7 @@ class Toolbox:
 
     async def _located(self, source: str) -> tuple[Reader, list[str], Message | None]:
         """The message that a number or a link stands for; or, for a link to a whole place, its session."""
-        number = source.strip("[] ")
+        number = source.strip("[]【】^# ")
         shown = self.sources.numbered.get(int(number)) if number.isdecimal() and len(number) < 10 else None
         for reader in self.readers:
             if shown and (found := await pointers.allowed(reader.store, reader.reach, [shown.best.id])):
@@ -191,7 +196,7 @@ class Toolbox:
 
     async def _gaps_line(self, only: Filter, tokens: int) -> str:
         gaps = "".join([f" {gap}" for reader in self.readers for gap in await self._gaps(reader, only)])
-        return clipped(gaps, min(_GAPS, (tokens - LEAST_TOKENS) // 2), self.taker.count)
+        return clipped(gaps, min(_GAPS, max(tokens - LEAST_TOKENS, 0) // 2), self.taker.count)
 
     async def _labels(self, messages: Sequence[Message]) -> dict[str, Label]:
         labels: dict[str, Label] = {}

@@ -45,6 +45,7 @@ async def test_a_client_reads_the_named_sessions_alone_and_as_they_are_now(chat)
         for text in (found, await call(client, "read", channel=chat.general.id), await call(client, "catch_up")):
             assert "quokka" in text and "numbat" in text and "wombat" not in text
         assert "locker code" in await call(client, "read", source="1")
+        assert "quokka" in await call(client, "functions.search", query="locker", author="null", since=None, limit=5)
         for arguments in ({"source": chat.platform.link(outside)}, {"channel": chat.random.id}, {"page": 2}):
             assert (await call(client, "read", **arguments)).startswith("Error: ")
 

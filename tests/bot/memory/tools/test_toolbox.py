@@ -12,6 +12,7 @@ from adapters.tokens.estimate import estimate
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import ModelError
 from bot.domain.places import Place
+from bot.memory.tools.arguments import read_call
 from bot.memory.tools.definitions import TOKENS, TOOLS
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, Rig, calling, results_of
 
@@ -143,8 +144,8 @@ async def test_a_bad_call_gets_one_line_that_says_what_is_allowed(rig):
         ("", "{}", "use search, read, catch_up"),
         ("search", '{"query": ', "query (required), author, channel, since, until"),
         ("search", "[" * 50_000, "JSON object"),
-        ("search", '{"query": ["a"]}', "strings"),
-        ("search", '{"query": "a", "limit": 5}', "query (required)"),
+        ("search", '{"query": ["a", "b"]}', "strings"),
+        ("search", '{"query": "a"}{"query": "b"}', "JSON object"),
         ("search", "", "query (required)"),
         ("search", '{"query": "a", "since": "2027-02-30"}', "since"),
         ("search", '{"query": "a", "until": "2027-02-30T10:00"}', "until"),
@@ -154,6 +155,26 @@ async def test_a_bad_call_gets_one_line_that_says_what_is_allowed(rig):
     ]:
         text = await result(rig, tool, arguments)
         assert text.startswith("Error: ") and words in text and "\n" not in text, arguments[:50]
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "meant"),
+    [
+        ("search", {"query": "null", "author": "null", "channel": "None", "since": False}, {"query": "null"}),
+        ("search<|channel|>commentary", '{}{"query": "a"}{}', {"query": "a"}),
+        ("functions.Search", '```json\n{"Query": ["a"], "until": []}}\n```', {"query": "a"}),
+        (" search\n", json.dumps('{"query": "a"}'), {"query": "a"}),
+        ("read", '{"name": "read", "parameters": {"source": 2.0}}', {"source": "2"}),
+        ("catch-up", "null", {}),
+    ],
+)
+def test_a_call_whose_meaning_is_plain_is_understood(name, given, meant):
+    assert read_call(name, given)[1:] == (meant, False)
+
+
+async def test_a_call_is_run_without_its_unknown_arguments_and_says_so(rig):
+    text = await result(rig, "search", query="locker code", limit=5, why={"to": "find it"})
+    assert text.startswith("Unknown arguments were ignored.\n2 of the messages")
 
 
 async def test_a_query_is_only_words(rig):
