@@ -61,6 +61,8 @@ class ToolCall:
     name: str
     arguments: str  # as the model wrote them, so the JSON may be broken
     extra_content: object = None  # the provider's own, which it wants back
+    # An answer's first call carries the provider's signed reasoning, by the field in which that goes back.
+    signed_reasoning: Mapping[str, object] | None = None
 
     def __str__(self) -> str:
         return f"{self.name}({self.arguments})"

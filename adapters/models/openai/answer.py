@@ -1,13 +1,15 @@
 """Puts an answer together from a whole response or from a stream's chunks."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from adapters.models.openai import faults
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.reasoning import Visible
 from adapters.models.openai.tool_calls import ToolCalls
+from adapters.models.openai.written_calls import WrittenCalls
 from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
 
@@ -16,17 +18,28 @@ _MAX_CHARACTERS = 2_000_000  # far past any model's output limit
 _ABORTED = ("error", "abort", "insufficient_system_resource")
 _DRAFT_STEP = 64  # each draft is the whole text, so one is sent per 1/64 of growth, which keeps the work linear
 _CHARACTERS_PER_TOKEN = 4
+_MOST_TOKENS_A_BYTE = 2 / 3
 _SURROGATE_PAIRS = re.compile(r"(?:[\ud800-\udbff][\udc00-\udfff])+")
 
 
 class Answer:
-    def __init__(self, on_text: Callable[[str], None] | None, *, opens_in_thought: bool) -> None:
+    def __init__(
+        self,
+        on_text: Callable[[str], None] | None,
+        written_calls: WrittenCalls | None = None,
+        as_chunks: Callable[[Any], Iterator[Any]] | None = None,
+        *,
+        opens_in_thought: bool,
+    ) -> None:
+        """Drafts leave out `written_calls`. `as_chunks` translates what is not a chat completion."""
+        self.written_calls, self._as_chunks = written_calls, as_chunks
+        self.begun = False  # the server has started to answer, so it bills the prompt
         self.visible = Visible(opens_in_thought)
         self.finish: str | None = None
         self._on_text = on_text
         self._shown, self._shown_tagged = 0, False
         self._usage: dict[str, Any] = {}
-        self._characters = self._called = 0
+        self._characters = self._called = self._bytes = 0
         self._calls = ToolCalls()
         self._reasoning: list[str] = []
 
@@ -36,14 +49,15 @@ class Answer:
                 if payload is DONE:
                     self.finish = self.finish or "stop"
                 else:
-                    self._take(payload)
+                    for chunk in self._as_chunks(payload) if self._as_chunks else (payload,):
+                        self._take(chunk)
         except (AttributeError, TypeError, LookupError):
             raise Fault(faults.GARBLED) from None
         visible = self.visible
         grown = visible.size - self._shown > self._shown // _DRAFT_STEP or visible.tagged != self._shown_tagged
         if self._on_text and grown and not visible.may_be_reasoning:
             self._shown, self._shown_tagged = visible.size, visible.tagged
-            if text := visible.so_far():
+            if text := self.written_calls.before(visible.so_far()) if self.written_calls else visible.so_far():
                 self._on_text(_join_surrogates(text))
 
     def completion(self) -> Completion:
@@ -57,10 +71,22 @@ class Answer:
         text = self.visible.whole(truncated)
         if calls := self._calls.whole():  # whatever the reason to finish: Gemini gives "stop"
             text, reasoning = _join_surrogates(text), storable("".join(self._reasoning)) if self._reasoning else None
-            return Completion(text, self.prompt_tokens, self.completion_tokens, truncated, calls, reasoning)
+            return replace(self._counted(), text=text, truncated=truncated, calls=calls, reasoning=reasoning)
         if not text or (truncated and self.visible.may_be_reasoning):
             raise Fault(faults.ONLY_THOUGHT if truncated else faults.EMPTY)
-        return Completion(_join_surrogates(text), self.prompt_tokens, self.completion_tokens, truncated)
+        return replace(self._counted(), text=_join_surrogates(text), truncated=truncated)
+
+    def lost(self) -> Completion:
+        """What this try costs if it gives no answer. A stream that breaks off brings no figures."""
+        received = -(-(self._characters + self._called) // _CHARACTERS_PER_TOKEN)
+        return replace(self._counted(), completion_tokens=self.completion_tokens or received)
+
+    def _counted(self) -> Completion:
+        details = self._usage.get("prompt_tokens_details")
+        read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
+        return Completion(
+            "", self.prompt_tokens, self.completion_tokens, cached_tokens=read, cache_write_tokens=written
+        )
 
     @property
     def prompt_tokens(self) -> int | None:
@@ -78,7 +104,9 @@ class Answer:
         thinking = _count(self._usage.get("completion_tokens_details"), "reasoning_tokens") or self._unlisted_tokens()
         if thinking:
             return 2 * thinking > _count(self._usage, "completion_tokens") + self._unlisted_tokens()
-        return self._characters > 2 * self.visible.size
+        # Anthropic neither sends nor lists its thinking, which shows as more tokens than the text could take.
+        hidden = _count(self._usage, "completion_tokens") > _MOST_TOKENS_A_BYTE * self._bytes
+        return hidden or self._characters > 2 * self.visible.size
 
     def _unlisted_tokens(self) -> int:
         """Tokens that appear only in `total_tokens`, which is where Gemini counts its thinking."""
@@ -88,6 +116,7 @@ class Answer:
     def _take(self, payload: Any) -> None:
         if error := payload.get("error"):
             raise faults.refusal_in_answer(error)
+        self.begun = True
         if isinstance(usage := payload.get("usage"), dict):
             self._usage = usage
         if not (choices := payload.get("choices")):
@@ -100,11 +129,12 @@ class Answer:
             self.visible.reasoning_sent_separately()
         if isinstance(kept := part.get("reasoning_content"), str):
             self._reasoning.append(kept)
-        self._called += sum(map(self._calls.add, part.get("tool_calls") or ()))
+        self._called += self._calls.add(part)
         content = part.get("content") or part.get("refusal") or ""
         if isinstance(content, list):
             content = "".join(block["text"] for block in content if block.get("type") == "text")
         self.visible.add(content)
+        self._bytes += len(content.encode(errors="replace"))
         self._characters += len(content) + len(thought or "")
         if self._characters + self._called > _MAX_CHARACTERS:
             raise Fault(faults.ENDLESS)

@@ -6,11 +6,12 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from adapters.models.openai import faults, quirks
+from adapters.models.openai import faults, quirks, responses
 from adapters.models.openai.answer import Answer
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.profiles import Profile, profile
 from adapters.models.openai.server import Server
+from adapters.models.openai.written_calls import WrittenCalls
 from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ContextOverflowError, ModelError
 from bot.domain.model_calls import Completion, Request
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5  # seconds, doubled for each retry
 _MAX_WAIT_SECONDS = 60.0  # if the server asks for more, fail now and tell the member
+_MOST_SPOILT = 3  # after which a model that has never made a proper call is offered no more tools
 
 
 @dataclass(slots=True)
@@ -29,6 +31,8 @@ class _ModelState:
     opens_in_thought: bool
     quirks: set[str] = field(default_factory=set)
     window: int | None = None
+    has_called: bool = False  # it has made a proper tool call
+    spoilt: int = 0  # how many requests in a row it has answered only once the tools were left out
 
 
 class ChatClient:
@@ -56,17 +60,16 @@ class ChatClient:
         """As `complete`, but raises Fault."""
         state = self._state(request.model)
         suspected: dict[str, bool] = {}  # quirks being tried, and whether each is worth remembering
-        answers: list[Answer] = []
-        retries = 0
+        retries, spoilt = 0, False
         while True:
             avoided = state.quirks.union(suspected)
             body = quirks.request_body(request, avoided, stream=on_text is not None, known=state.known)
-            answers.append(Answer(on_text, opens_in_thought=state.opens_in_thought))
             try:
-                completion = await self._attempt(body, answers[-1], state)
+                completion = await self._attempt(request, body, on_text, quirks.uses_responses(body, avoided))
                 break
             except Fault as fault:
-                if (quirk := quirks.suspect(fault, body)) and quirk not in suspected:
+                spoilt |= "tools" in body and fault.cause in quirks.SPOILT_BY_TOOLS
+                if (quirk := quirks.suspect(fault, body, avoided)) and quirk not in suspected:
                     # A server that has made tool calls takes tools, whatever it dislikes in their results.
                     suspected[quirk] = quirks.is_lasting(fault, quirk) and not (
                         quirk == quirks.NO_TOOLS and request.steps
@@ -74,16 +77,22 @@ class ChatClient:
                     continue
                 if retries >= fault.cause.retries or (fault.wait or 0) > _MAX_WAIT_SECONDS:
                     raise
-                if fault.cause is faults.BROKEN and retries and "tools" in body:  # its chat template may fail on them
+                # Its chat template, or its parser of calls, may fail on them.
+                if fault.cause in (faults.BROKEN, faults.CUT_OFF) and retries and "tools" in body:
                     suspected[quirks.NO_TOOLS] = False
                 wait = FIRST_WAIT * 2**retries if fault.wait is None else fault.wait
             await asyncio.sleep(wait * random.uniform(1, 1.25))
             retries += 1
+        state.has_called |= bool(completion.calls)
+        if spoilt or "tools" in body:
+            state.spoilt = state.spoilt + 1 if spoilt else 0
+        if state.spoilt >= _MOST_SPOILT and not state.has_called:
+            suspected[quirks.NO_TOOLS] = True
         for quirk, lasting in suspected.items():  # the call succeeded, which confirms them
             if lasting and quirk not in state.quirks:
                 state.quirks.add(quirk)
                 log.info("%s: adapting to its server from now on: %s", request.model, quirk)
-        return _with_earlier_tries(completion, answers[:-1])
+        return completion
 
     def context_window(self, model: str) -> int:
         stated = self._config.context_window or self._state(model).known.window
@@ -99,19 +108,29 @@ class ChatClient:
     async def close(self) -> None:
         await self._server.close()
 
-    async def _attempt(self, body: quirks.Json, answer: Answer, state: _ModelState) -> Completion:
+    async def _attempt(
+        self, request: Request, body: quirks.Json, on_text: Callable[[str], None] | None, by_responses: bool
+    ) -> Completion:
+        """One try. If it is billed and gives no answer, the request is told."""
+        state, written_calls = self._state(request.model), WrittenCalls(request.tools) if request.tools else None
+        as_chunks = responses.as_chunks if by_responses else None
+        answer = Answer(on_text, written_calls, as_chunks, opens_in_thought=state.opens_in_thought)
+        path, sent = ("/responses", responses.request_body(body)) if by_responses else ("/chat/completions", body)
+        report = request.on_lost_try or (lambda _: None)
         try:
-            await self._server.chat(body, answer.read)
-        except Fault:
-            if answer.finish is None:  # otherwise only the usage figures are lost
-                raise
-        completion = answer.completion()
-        if completion.calls and "tools" not in body and completion.text:
-            completion = replace(completion, calls=())
-        elif completion.calls and ("tools" not in body or "tool_choice" in body):
-            raise Fault(faults.UNOFFERED_TOOL)
-        if completion.truncated and answer.mostly_thought and quirks.is_limited(body):
-            raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
+            try:
+                await self._server.post(path, sent, answer.read)
+            except Fault:
+                if answer.finish is None:  # otherwise only the usage figures are lost
+                    raise
+            completion = _usable(answer, body)
+        except Fault as fault:
+            if answer.begun or fault.cause in (faults.SILENT, faults.CUT_OFF):
+                report(answer.lost())
+            raise
+        except asyncio.CancelledError:
+            report(replace(answer.lost(), prompt_tokens=0))  # the caller counts the prompt of a call that it cancels
+            raise
         state.opens_in_thought = answer.visible.opened_in_thought
         return completion
 
@@ -124,12 +143,15 @@ class ChatClient:
         return self._models[model]
 
 
-def _with_earlier_tries(completion: Completion, earlier: list[Answer]) -> Completion:
-    """A try that ended in nothing but thinking is billed too."""
-    if not (earlier and completion.prompt_tokens and completion.completion_tokens):
-        return completion
-    return replace(
-        completion,
-        prompt_tokens=completion.prompt_tokens + sum(answer.prompt_tokens or 0 for answer in earlier),
-        completion_tokens=completion.completion_tokens + sum(answer.completion_tokens or 0 for answer in earlier),
-    )
+def _usable(answer: Answer, body: quirks.Json) -> Completion:
+    completion = answer.completion()
+    if completion.calls and "tools" not in body and completion.text:
+        completion = replace(completion, calls=())
+    elif completion.calls and ("tools" not in body or "tool_choice" in body):
+        raise Fault(faults.UNOFFERED_TOOL)
+    written = answer.written_calls
+    if written and not completion.calls and written.are_in(completion.text, tools_sent="tools" in body):
+        raise Fault(faults.WRITTEN_CALL)
+    if completion.truncated and answer.mostly_thought and quirks.is_limited(body):
+        raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
+    return completion

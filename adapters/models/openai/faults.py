@@ -23,6 +23,7 @@ SILENT = Cause("the model's server took too long to answer", "if it is only slow
 CUT_OFF = Cause("the model's answer broke off", "look at the server's log, and at any proxy in between", 2)
 GARBLED = Cause("the model's server sent something that is no answer", _CHECK_URL, 1)
 EMPTY = Cause("the model gave an empty answer", retries=1)
+WRITTEN_CALL = Cause("the model wrote a tool call in place of an answer", "choose one that is better at tools", 1)
 UNOFFERED_TOOL = Cause("the model called a tool where it had to answer", retries=1)
 ENDLESS = Cause("the model's answer did not end")
 ONLY_THOUGHT = Cause("the model used up its output limit before it began to answer")

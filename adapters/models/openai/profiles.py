@@ -17,6 +17,7 @@ class Profile:
     opens_in_thought: bool = False  # its chat template writes the opening <think>
     reasoning_effort: str = ""  # sent unless the operator chooses another
     may_store: bool = False  # its provider may keep the completion unless told not to
+    charges_cache_writes: bool = False  # its provider caches every prompt at a surcharge unless told not to
     strict_schema: bool = False  # it takes a JSON schema only with `strict`, and without `maxItems`
 
 
@@ -26,12 +27,13 @@ _REASONER = replace(_GPT, limit_field="max_completion_tokens", thinking_tokens=_
 # The first match wins.
 _FAMILIES = (
     (r"gpt-([5-9][\d.]*-)?chat", replace(_REASONER, thinking_tokens=0)),
-    (r"gpt-(5\.|[6-9])", replace(_REASONER, reasoning_effort="none")),
+    (r"gpt-(5\.[6-9]|[6-9])", replace(_REASONER, reasoning_effort="none", charges_cache_writes=True)),
+    (r"gpt-5\.", replace(_REASONER, reasoning_effort="none")),
     (r"o1-(mini|preview)|o3-mini", replace(_REASONER, images=False)),
     (r"gpt-5|o[134](-|$)", _REASONER),
     (r"(chat)?gpt-4(o|\.|-turbo)", _GPT),
     (r"gpt-[34]", replace(_GPT, images=False)),
-    (r"claude-", Profile(images=True, strict_schema=True)),
+    (r"(.*\.)?claude-", Profile(images=True, thinking_tokens=_THINKING, strict_schema=True)),
     (r"gemini-", Profile(images=True, thinking_tokens=_THINKING)),
     (r"deepseek-(reasoner|flash|pro|v[4-9])", Profile(thinking_tokens=_THINKING)),
     (r".*(deepseek-r1|qwq|-thinking)", Profile(opens_in_thought=True)),

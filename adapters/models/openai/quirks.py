@@ -35,14 +35,17 @@ def _has_loose_schema(body: Json) -> bool:
 _NO_REASONING = ("none", "minimal")
 _JSON_WORDS = r"response.format|schema|json.(mode|object)|grammar|structured output"
 NO_TOOLS = "no tools"
+RESPONSES = "tools through the Responses API"
 _QUIRKS = (
+    Quirk(RESPONSES, r"/responses|responses api", _sent("tools")),
     Quirk("no tool_choice", r"tool.choice", _sent("tool_choice")),
-    # Before reasoning: OpenAI's refusal of the two together names both, and the operator's choice of effort stands.
+    # Before reasoning: a refusal of the two together names both, and the operator's choice of effort stands.
     Quirk(NO_TOOLS, r"tool|function", _sent("tools")),
+    Quirk("no prompt_cache_options", r"prompt.cache", _sent("prompt_cache_options")),
     Quirk("no stream_options", r"stream_options|include_usage", _sent("stream_options")),
     Quirk("wants max_completion_tokens", r"max_completion_tokens", _sent("max_tokens")),
     Quirk("no output limit", r"max_tokens", _sent("max_tokens")),
-    Quirk("no output limit", r"max_completion_tokens", _sent("max_completion_tokens")),
+    Quirk("no output limit", r"max_(completion|output)_tokens", _sent("max_completion_tokens")),
     Quirk("no temperature", r"temperature", _sent("temperature")),
     Quirk("some reasoning", r"\b(none|minimal|low)\b", lambda body: body.get("reasoning_effort") in _NO_REASONING),
     Quirk("no reasoning_effort", r"reasoning|think", _sent("reasoning_effort")),
@@ -61,6 +64,8 @@ _QUIRKS = (
 )
 # A refusal of these may be about one request's image or value. The others are the same in every request.
 _MAYBE_ONE_OFF = ("no images", "no temperature", "no system role", "no stream")
+SPOILT_BY_TOOLS = (faults.EMPTY, faults.WRITTEN_CALL)
+_NO_ACCESS = (faults.NO_ROUTE, faults.NO_MODEL, faults.FORBIDDEN, faults.BAD_KEY)
 _LACKS = r"support|missing data|requires --"
 _BAD_CALL = re.compile(r"tool.use.failed|failed to (call|parse)|tool.calls?\b")
 _ABOUT_THE_SERVER = re.compile(
@@ -69,12 +74,20 @@ _ABOUT_THE_SERVER = re.compile(
 _ABOUT_THIS_REQUEST = re.compile(r"(invalid|unsupported).image|image.(format|parse|size)|too large")
 
 
+def uses_responses(body: Json, quirks: Set[str]) -> bool:
+    return RESPONSES in quirks and "tools" in body
+
+
 def is_limited(body: Json) -> bool:
     return "max_tokens" in body or "max_completion_tokens" in body
 
 
-def suspect(fault: faults.Fault, body: Json) -> str | None:
-    """The quirk that would explain a failure, if any."""
+def suspect(fault: faults.Fault, body: Json, avoided: Set[str]) -> str | None:
+    """The quirk that would explain a failure, if any, besides those that the request has `avoided`."""
+    if fault.cause in SPOILT_BY_TOOLS and "tools" in body:
+        return NO_TOOLS
+    if fault.cause in _NO_ACCESS and uses_responses(body, avoided):  # a proxy or a key may not cover that API
+        return NO_TOOLS
     if fault.cause is faults.ONLY_THOUGHT and is_limited(body):
         return "no output limit"
     if fault.cause is faults.UNOFFERED_TOOL and "tool_choice" in body:  # Ollama passes over it
@@ -84,12 +97,15 @@ def suspect(fault: faults.Fault, body: Json) -> str | None:
     # llama.cpp and Ollama refuse with status 500, and routers with 404.
     may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search(_LACKS, fault.text)
     if fault.cause is faults.REFUSED or may_be_refusal:
-        return next((q.name for q in _QUIRKS if q.applies(body) and re.search(q.words, fault.text)), None)
+        untried = (quirk for quirk in _QUIRKS if quirk.name not in avoided and quirk.applies(body))
+        return next((quirk.name for quirk in untried if re.search(quirk.words, fault.text)), None)
     return None
 
 
 def is_lasting(fault: faults.Fault, quirk: str) -> bool:
     """One member's broken image or one server's odd temperature must not change the calls of all."""
+    if fault.cause in SPOILT_BY_TOOLS:
+        return False
     if quirk == NO_TOOLS:
         return not _BAD_CALL.search(fault.text) or bool(re.search(_LACKS, fault.text))
     if fault.cause is faults.ONLY_THOUGHT or quirk not in _MAYBE_ONE_OFF:
@@ -131,6 +147,9 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Pro
         body["reasoning_effort"] = "low" if "some reasoning" in quirks and effort in _NO_REASONING else effort
     if known.may_store and "no store" not in quirks:
         body["store"] = False
+    if known.charges_cache_writes and "no prompt_cache_options" not in quirks:
+        # The default caches a prompt up to its last message, which holds the time and so never comes again.
+        body["prompt_cache_options"] = {"mode": "explicit"}
     return body
 
 

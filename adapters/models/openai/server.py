@@ -45,7 +45,7 @@ class Server:
             self._sdk = in_daemon_thread(self._load_sdk)
         return self._sdk.result() if self._sdk.done() else await asyncio.shield(self._sdk)
 
-    async def chat(self, body: dict[str, Any], read: Callable[[list[Any]], None]) -> None:
+    async def post(self, path: str, body: dict[str, Any], read: Callable[[list[Any]], None]) -> None:
         """Hands `read` the response, or a stream's chunks as they come. Raises Fault."""
         sdk = await self.sdk()
         import aiohttp
@@ -54,7 +54,7 @@ class Server:
 
         try:
             stream = await sdk.post(
-                "/chat/completions",
+                path,
                 cast_to=object,
                 content=json.dumps(body, separators=(",", ":")).encode(),
                 options={"security": {"bearer_auth": True}},  # as the typed method: never OPENAI_ADMIN_KEY

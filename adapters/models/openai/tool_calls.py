@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from adapters.models.openai.responses import REASONING_ITEMS
 from bot.domain.model_calls import Step, Tool, ToolCall
 from bot.domain.text.strings import storable
+from bot.memory.tools.arguments import as_object, tool_name
 
 Json = dict[str, Any]
+_SIGNED_REASONING = ("reasoning_details", "thinking_blocks", REASONING_ITEMS)  # of OpenRouter, LiteLLM and OpenAI
+_STREAMED_TEXT = ("text", "summary", "thinking")  # the fields of such a block that arrive in pieces
 
 
 @dataclass(slots=True)
@@ -24,9 +27,21 @@ class ToolCalls:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
         self._by_index: dict[object, _Call] = {}
+        self._blocks: dict[str, list[list[Json]]] = {}  # the pieces of each block of reasoning, by its field
 
-    def add(self, piece: Json) -> int:
-        """Returns how many characters it holds."""
+    def add(self, part: Json) -> int:
+        """Takes a message or a delta. Returns how many characters it keeps of it."""
+        size = sum(map(self._add_call, part.get("tool_calls") or ()))
+        for name in _SIGNED_REASONING:
+            for at, piece in enumerate(part.get(name) or ()):
+                blocks = self._blocks.setdefault(name, [])
+                if at or not (blocks and _continues(blocks[-1][-1], piece)):
+                    blocks.append([])
+                blocks[-1].append(piece)
+                size += 1 + sum(len(piece.get(key) or "") for key in (*_STREAMED_TEXT, "data", "signature"))
+        return size
+
+    def _add_call(self, piece: Json) -> int:
         index, function = piece.get("index"), piece.get("function") or {}
         id, name, arguments = piece.get("id") or "", function.get("name") or "", function.get("arguments") or ""
         call = self._by_index.get(index)
@@ -40,10 +55,29 @@ class ToolCalls:
         return len(call.arguments[-1]) + 1
 
     def whole(self) -> tuple[ToolCall, ...]:
+        signed = {name: list(map(_joined, blocks)) for name, blocks in self._blocks.items()}
         return tuple(
-            ToolCall(storable(call.id), storable(call.name), storable("".join(call.arguments)), call.extra_content)
-            for call in self._calls
+            ToolCall(
+                storable(call.id),
+                tool_name(storable(call.name)),
+                storable("".join(call.arguments)),
+                call.extra_content,
+                signed if signed and not at else None,
+            )
+            for at, call in enumerate(self._calls)
         )
+
+
+def _continues(last: Json, piece: Json) -> bool:
+    """A streamed block ends with its signature, which the provider checks against the block's whole text."""
+    same_block = all(last.get(key) == piece.get(key) for key in ("type", "index"))
+    return same_block and not any(last.get(key) for key in ("signature", "data", "encrypted_content"))
+
+
+def _joined(pieces: list[Json]) -> Json:
+    block = pieces[0] | {key: value for piece in pieces for key, value in piece.items() if value}
+    texts = (key for key in _STREAMED_TEXT if isinstance(block.get(key), str))
+    return block | {key: "".join(str(piece.get(key) or "") for piece in pieces) for key in texts}
 
 
 def definitions(tools: Sequence[Tool]) -> list[Json]:
@@ -63,7 +97,9 @@ def as_messages(steps: Sequence[Step]) -> Iterator[Json]:
             function = {"name": call.name, "arguments": _readable(call.arguments)}
             extra = {"extra_content": call.extra_content} if call.extra_content else {}
             calls.append({"id": id, "type": "function", "function": function, **extra})
-        reasoning = {} if step.reasoning is None else {"reasoning_content": step.reasoning}
+        reasoning: Json = {} if step.reasoning is None else {"reasoning_content": step.reasoning}
+        for call in step.calls:
+            reasoning |= call.signed_reasoning or {}
         yield {"role": "assistant", "content": step.text or None, "tool_calls": calls, **reasoning}
         for sent, result in zip(calls, step.results, strict=True):
             yield {"role": "tool", "tool_call_id": sent["id"], "content": result}
@@ -81,7 +117,4 @@ def as_text(steps: Sequence[Step]) -> str:
 
 def _readable(arguments: str) -> str:
     """Servers parse earlier calls' arguments, and refuse the request if they cannot."""
-    with suppress(ValueError, RecursionError):
-        if isinstance(json.loads(arguments), dict):
-            return arguments
-    return "{}"
+    return storable(json.dumps(as_object(arguments) or {}, ensure_ascii=False))

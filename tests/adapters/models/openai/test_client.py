@@ -151,6 +151,23 @@ async def test_a_failure_is_retried_only_if_that_can_help_and_quotes_nothing(
     assert failure.value.__context__ is None
 
 
+@pytest.mark.parametrize(
+    ("script", "billed"),
+    [
+        (Script(raw=[chunk(content="Half of it")]), [(None, 3)] * 3),
+        (Script(raw=[chunk(content="Half"), b'data: {"error": {"message": "Oops"}}\n\n']), [(None, 1)] * 3),
+        (Script(fault="no-choices"), [(5, 4)] * 2),
+        (Script(status=500), []),
+        (Script(raw=[b'{"error": {"code": 402}}']), []),
+    ],
+)
+async def test_every_failed_try_that_is_billed_is_reported(server, model, script, billed):
+    server.scripts.extend([script] * 3)
+    with pytest.raises(ModelError):
+        await model.complete(replace(ASK, on_lost_try=(lost := []).append), len)
+    assert [(one.prompt_tokens, one.completion_tokens) for one in lost] == billed
+
+
 async def test_a_retry_starts_the_text_afresh(server, model):
     server.scripts.append(Script(["Lost", " words"], fault="cut"))
     seen = []
@@ -275,16 +292,16 @@ async def test_a_models_name_sets_its_limits_unless_the_operator_does(model, con
     assert (told.context_window(name), told.takes_images(name)) == (9000, True)
 
 
-async def test_cancelling_hangs_up_on_the_server(server, model):
+async def test_cancelling_hangs_up_on_the_server_and_reports_what_was_written(server, model):
     server.scripts.append(Script(["word "] * 100_000, pace=0.01))
     begun = asyncio.Event()
-    call = asyncio.create_task(model.complete(ASK, lambda _: begun.set()))
+    call = asyncio.create_task(model.complete(replace(ASK, on_lost_try=(lost := []).append), lambda _: begun.set()))
     await begun.wait()
     call.cancel()
     async with asyncio.timeout(20):
         while server.replies[0].ended is None:
             await asyncio.sleep(0.01)
-    assert call.cancelled()
+    assert call.cancelled() and lost[0].completion_tokens > lost[0].prompt_tokens == 0
 
 
 async def test_calls_do_not_queue_for_a_connection(server, model):
@@ -315,7 +332,7 @@ async def test_doctor_tries_every_model_and_says_how_to_mend_each_fault(server):
 
 def test_making_a_model_loads_no_sdk():
     script = (
-        "import sys; from adapters.models import make_model; from bot.config import parse_config;"
+        "import sys; from adapters.models import make_model; from bot.settings.environment import parse_config;"
         "make_model(parse_config({})); make_model(parse_config({'OPENAI_BASE_URL': 'http://127.0.0.1:9'}));"
         "print([name for name in ('openai', 'numpy', 'aiohttp', 'xllamacpp') if name in sys.modules])"
     )

@@ -12,7 +12,8 @@ from adapters.models import make_model
 from adapters.models.openai import doctor
 from adapters.models.openai.profiles import profile
 from bot.domain.errors import InputError
-from bot.domain.model_calls import ChatMessage, Request
+from bot.domain.model_calls import ChatMessage, Image, Request, Step
+from bot.memory.tools.definitions import TOOLS
 from bot.monitoring.logs import set_up_logging
 from bot.settings.environment import parse_config
 from tests.adapters.models.openai.test_client import DONE, chunk, no
@@ -121,8 +122,8 @@ def test_the_list_needs_no_network_and_the_embedded_model_does_not_need_the_list
     script = """
 import sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
-from adapters.models.profiles import profile
-from bot.config import parse_config
+from adapters.models.openai.profiles import profile
+from bot.settings.environment import parse_config
 config = parse_config({})
 print(config.prices.cost(config.model, 9, 9), profile(config.model).window, "genai_prices" in sys.modules)
 print(profile("gpt-4o-mini").window)"""
@@ -132,8 +133,9 @@ print(profile("gpt-4o-mini").window)"""
 @pytest.mark.parametrize(
     ("name", "refused", "refusal", "instead"),
     [
-        ("gpt-6-astra", '"none"', no(400, "'reasoning_effort' does not support 'none' with this model"), '"low"'),
-        ("gpt-6-luna", "reasoning_effort", no(400, "Unrecognized request argument: reasoning_effort"), "store"),
+        ("gpt-5.2", '"none"', no(400, "'reasoning_effort' does not support 'none' with this model"), '"low"'),
+        ("gpt-5.2", "reasoning_effort", no(400, "Unrecognized request argument: reasoning_effort"), "store"),
+        ("gpt-6-luna", "prompt_cache", no(400, "Unknown parameter: 'prompt_cache_options'"), "store"),
         ("gpt-6-luna", '"store"', Refusal(400, [{"error": {"message": 'Unknown name "store"'}}]), "reasoning_effort"),
         ("claude-opus-5", "temperature", no(400, "`temperature` is deprecated for this model."), '"strict": true'),
         ("my-alias", "maxItems", no(400, "response_format.json_schema.strict: Field required"), '"strict": true'),
@@ -174,14 +176,54 @@ async def test_thinking_is_counted_once_wherever_it_is_reported(figures, counted
         assert (await served.ask()).completion_tokens == counted
 
 
-@pytest.mark.parametrize("content", ["", "They ta"])
-async def test_a_summary_that_thinking_cut_short_is_asked_again_and_both_tries_are_counted(content):
+@pytest.mark.parametrize("name", ["claude-sonnet-5-5", "bedrock/us.anthropic.claude-opus-5"])
+async def test_claude_has_room_to_think_within_its_output_limit(name):
+    async with Served(name) as served:
+        await served.ask(max_tokens=100)
+    assert served.sent["max_tokens"] == 16_100
+
+
+@pytest.mark.parametrize(("options", "written"), [("taken", 0), ("refused", 2001)])
+async def test_the_default_model_writes_no_cache_and_any_write_is_reported(options, written):
+    async with Served("gpt-6-luna") as served:
+        if options == "refused":
+            served.server.scripts.append(Script(refusal=no(400, "Unknown parameter: 'prompt_cache_options'")))
+        completion = await served.ask(messages=(ChatMessage("user", "word" * 2000),))
+    assert (completion.prompt_tokens, completion.cache_write_tokens) == (2001, written)
+
+
+@pytest.mark.parametrize("on_text", [None, len])
+async def test_the_largest_models_look_things_up_through_the_responses_api(on_text):
+    async with Served("gpt-6-astra") as served:
+        picture = ChatMessage("user", "Whose is it?", (Image("image/png", b"png"),))
+        request = replace(served.request, messages=(picture,), tools=TOOLS, temperature=0.5)
+        served.server.scripts.append(Script(tool=("search", {"query": "locker"})))
+        first = await served.model.complete(request, on_text)
+        refusals, steps = len(served.server.refused), (Step(first.calls, ("It is Joon's",)),)
+        last = await served.model.complete(replace(request, steps=steps, must_answer=True), on_text)
+    assert (last.text, last.completion_tokens, len(served.server.refused)) == ("Noted. ack2z", 4, refusals)
+    assert [served.sent[key] for key in ("store", "tool_choice", "reasoning")] == [False, "none", {"effort": "low"}]
+    question, reasoning, call, result = served.sent["input"]
+    assert [part["type"] for part in question["content"]] == ["input_text", "input_image"]
+    assert reasoning["encrypted_content"] and result["output"] == "It is Joon's"
+    assert (call["name"], call["arguments"]) == ("search", '{"query": "locker"}')
+
+
+async def test_a_proxy_without_the_responses_api_still_gets_replies():
+    async with Served("gpt-6-astra") as served:
+        served.server.objection = lambda body: no(404, "Not Found") if "input" in body else None
+        assert (await served.ask(tools=TOOLS)).text == "Noted. ack1z"
+        assert not served.model.takes_tools("gpt-6-astra")
+
+
+@pytest.mark.parametrize(("thought", "content"), [("hmm " * 99, ""), ("hmm " * 99, "They ta"), (None, "They ta")])
+async def test_a_summary_that_thinking_cut_short_is_asked_again_and_both_tries_are_counted(thought, content):
     async with Served("qwen3") as served:
-        cut = [chunk("length", reasoning="hmm " * 99, content=content), usage(prompt_tokens=10, completion_tokens=100)]
+        cut = [chunk("length", reasoning=thought, content=content), usage(prompt_tokens=10, completion_tokens=100)]
         served.server.scripts.append(Script(raw=cut))
-        completion = await served.ask(max_tokens=100, background=True)
+        completion = await served.ask(max_tokens=100, background=True, on_lost_try=(lost := []).append)
         await served.ask(max_tokens=100, background=True)
-    assert (completion.truncated, completion.prompt_tokens, completion.completion_tokens) == (False, 12, 104)
+    assert [(one.prompt_tokens, one.completion_tokens) for one in (*lost, completion)] == [(10, 100), (2, 4)]
     assert [call.body.get("max_tokens") for call in served.server.replies] == [100, None, None]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from adapters.models.openai import doctor
+from adapters.models.openai.written_calls import WrittenCalls
 from bot.domain.errors import ModelError
 from bot.domain.model_calls import Step, ToolCall
 from bot.memory.tools.definitions import TOOLS
@@ -71,6 +72,116 @@ async def test_a_signature_and_reasoning_go_back_with_the_call_and_broken_argume
         {"role": "tool", "tool_call_id": "a", "content": "Error"},
     ]
     assert not any(seen)
+
+
+@pytest.mark.parametrize(
+    ("field", "kind", "text", "sealed"),
+    [
+        ("reasoning_details", {"type": "reasoning.text", "index": 0}, "text", {"type": "reasoning.encrypted"}),
+        ("thinking_blocks", {"type": "thinking"}, "thinking", {"type": "redacted_thinking"}),
+    ],
+)
+@pytest.mark.parametrize("stream", [True, False])
+async def test_signed_reasoning_goes_back_in_whole_blocks(server, model, field, kind, text, sealed, stream):
+    others = [kind | {text: "Next", "signature": "t"}, sealed | {"data": "a"}, sealed | {"data": "b"}]
+    blocks = [kind | {text: "Let me", "signature": "s"}, *others]
+    pieces = [kind | {text: "Let", "signature": ""}, kind | {text: " me"}, kind | {"signature": "s"}, *others]
+    raw = [*(chunk(**{field: [one]}) for one in pieces), *streamed(piece(*SEARCH, id="a"))]
+    server.scripts.append(Script(raw=raw if stream else [whole(tool_calls=[piece(*SEARCH)], **{field: blocks})]))
+    answer = await model.complete(OFFER)
+    await model.complete(replace(OFFER, steps=(Step(answer.calls, ("Found",)),)))
+    assert server.replies[1].messages[2][field] == blocks
+
+
+async def test_a_loosely_written_call_goes_back_tidy(server, model):
+    server.scripts.append(Script(tool=("search<|channel|>commentary", "{}" + SEARCH[1])))
+    await model.complete(replace(OFFER, steps=(Step((await model.complete(OFFER)).calls, ("Found",)),)))
+    assert tuple(server.replies[1].messages[2]["tool_calls"][0]["function"].values()) == SEARCH
+
+
+def read_letter_by_letter(text):
+    """The drafts, and whether the whole is taken for a call."""
+    written = WrittenCalls(TOOLS)
+    return [written.before(text[:end]) for end in range(len(text) + 1)], written.are_in(text, tools_sent=True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        '{"name": "search", "parameters": {"query": "x"}}',
+        '[{"type": "function", "function": {"arguments": "{}", "name": "catch_up"}}]',
+        "{'tool': 'search', 'query': 'x'}",
+        '{"name": "search", "arguments": {"query": "cut o',
+        '```json\n{\n  "name": "search",\n  "arguments": {"query": "x"}\n}\n```',
+        '<tool_call>\n{"name": "browse", "arguments": {}}\n</tool_call>',
+        "<tool_call>search\n<arg_key>query</arg_key>",
+        "<function=search>\n<parameter=query>x</parameter>",
+        '<function_calls>\n<invoke name="search">',
+        '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="search">',
+        '<｜｜DSML｜｜invoke name="search">',
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>search",
+        "<|tool_calls_section_begin|><|tool_call_begin|>functions.search:0",
+        "<|tool_call>call:search{query:x}<tool_call|>",
+        '<|python_tag|>search.call(query="x")',
+        '[TOOL_CALLS]search[ARGS]{"query": "x"}',
+        '```tool_code\nprint(search(query="x"))\n```',
+        '[search(query="x")]',
+        "catch_up()",
+        '[You looked up search({"query": "x"})]',
+    ],
+)
+def test_a_call_that_is_written_as_text_is_recognised_and_in_no_draft(call):
+    for before in ("", "Let me look.\n"):
+        drafts, is_call = read_letter_by_letter(before + call)
+        assert is_call and all(before.startswith(draft) for draft in drafts)
+
+
+@pytest.mark.parametrize("text", ['{"name": "greet", "parameters": {}}', '{"query": "x"}', "{}"])
+def test_a_whole_answer_that_only_looks_like_a_call_is_one_while_tools_are_sent(text):
+    assert [WrittenCalls(TOOLS).are_in(text, tools_sent=sent) for sent in (True, False)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "search", "version": "1.0"}',
+        "Qwen wraps calls in <tool_call> tags, as in `<tool_call>{}</tool_call>`.",
+        'Like this:\n```json\n{"name": "get_weather", "arguments": {"city": "Oslo"}}\n```',
+        'Like this:\n```json\n{"name": "search", "arguments": {"query": "x"}}\n```\nThen send the result.',
+        'Call f.read() or re.search("a", b):\n```py\nsearch(query="x")\n```',
+        "[1, 2]",
+    ],
+)
+def test_an_answer_about_calls_or_json_is_no_call(text):
+    assert not read_letter_by_letter(text)[1]
+
+
+def spoilt(text, finish="stop"):
+    return Script(raw=[*(chunk(content=letter) for letter in text), chunk(finish), DONE])
+
+
+@pytest.mark.parametrize("asked", [OFFER, replace(AFTER, must_answer=True)])
+@pytest.mark.parametrize("scripts", [[spoilt("<tool_call>{}")], [spoilt("")], [spoilt("", "error")] * 2])
+async def test_a_model_that_tools_keep_from_answering_is_asked_without_them(server, model, asked, scripts):
+    server.scripts += scripts
+    answer = await model.complete(replace(asked, on_lost_try=(lost := []).append), (drafts := []).append)
+    assert answer.text.startswith("Noted.") and all(map(answer.text.startswith, drafts))
+    assert "tools" not in server.replies[-1].body and ("quokka" in server.replies[-1].prompt) == bool(asked.steps)
+    assert len(lost) == len(scripts) and model.takes_tools(REPLY_MODEL)
+
+
+async def test_a_model_that_writes_calls_even_without_tools_gives_no_reply(server, model):
+    server.scripts += [spoilt("<tool_call>{}")] * 3
+    with pytest.raises(ModelError, match="wrote a tool call"):
+        await model.complete(AFTER, pytest.fail)
+
+
+@pytest.mark.parametrize("has_called", [True, False])
+async def test_only_a_model_that_never_manages_a_call_loses_its_tools(server, model, has_called):
+    server.scripts += [Script(tool=SEARCH if has_called else None), *[spoilt(""), Script()] * 3]
+    for _ in range(4):
+        await model.complete(OFFER)
+    assert model.takes_tools(REPLY_MODEL) == has_called
 
 
 @pytest.mark.parametrize(

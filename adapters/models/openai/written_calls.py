@@ -1,0 +1,75 @@
+"""Recognises a tool call that arrives as an answer's text, as it does when a server fails to parse it."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+
+import regex
+
+from bot.domain.model_calls import Tool
+
+_GAP = r"\s{0,40}+"
+# The tags and special tokens with which the model families begin a call.
+_MARKER = (
+    r"<[|｜]{0,2} ?(?:DSML ?[|｜]{1,2} ?|\w{1,12}:|start_)?"
+    r"(?:(?:tool|function)[_▁-]?(?:call|use|code|request)[\w▁]{0,20}|python_tag|function(?==)|(?:invoke|function) name)"
+    r"|\[TOOL_(?:CALLS?|REQUEST)|to=functions\.|```tool_\w{1,10}"
+)
+_NAME_KEY = r"name|tool|tool_name|function|action|recipient_name"
+_ARGUMENTS_KEY = r"arguments|parameters|args|input|action_input"
+_CODE = regex.compile(r"```(?!tool_).*?(?:```|\Z)|`[^`\n]++`", regex.DOTALL)
+# A sentence about a marker goes on with a word or with punctuation.
+_MARKED_CALL = regex.compile(
+    rf"""(?:{_MARKER})(?:=|[|｜>\]]{{0,3}}+{_GAP}(?:[{{<\["']|\Z|[\w.:]{{1,60}}+{_GAP}[{{<\[(]))"""
+)
+
+
+class WrittenCalls:
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self._keys = {key for tool in tools for key in tool.arguments}
+        self._start, self._named, self._with_arguments, self._function = _patterns(
+            "|".join(regex.escape(tool.name) for tool in tools), "|".join(map(regex.escape, sorted(self._keys)))
+        )
+
+    def before(self, draft: str) -> str:
+        """The draft up to the first thing that may turn out to be a call."""
+        found = self._start.search(draft, partial=True)
+        return draft[: found.start()].rstrip() if found else draft
+
+    def are_in(self, answer: str, *, tools_sent: bool) -> bool:
+        """An example in code, with text after it or for somebody else's tool, is part of the answer."""
+        prose = _CODE.sub("…", answer)
+        if _MARKED_CALL.search(prose) or self._function.search(prose):
+            return True
+        last_block = answer[:-3].rpartition("```")[2] if answer.endswith("```") else ""
+        if any(self._named.search(part) and self._with_arguments.search(part) for part in (prose, last_block)):
+            return True
+        return tools_sent and self._is_only_a_call(answer)
+
+    def _is_only_a_call(self, answer: str) -> bool:
+        """Small models also call tools that do not exist, or write the arguments alone."""
+        with suppress(ValueError, RecursionError, LookupError, AttributeError):
+            parsed = json.loads(answer)
+            return bool((parsed[0] if isinstance(parsed, list) else parsed).keys() <= self._keys) or _is_call(answer)
+        return _is_call(answer)
+
+
+def _is_call(answer: str) -> bool:
+    keys = (_NAME_KEY, "arguments|parameters")
+    return answer.startswith(("{", "[{", "[\n")) and all(regex.search(_key(one), answer) for one in keys)
+
+
+def _key(names: str) -> str:
+    return rf"""["'](?:{names})["']{_GAP}:"""
+
+
+@cache
+def _patterns(names: str, keys: str) -> list[regex.Pattern[str]]:
+    name = rf"(?:functions\.)?(?:{names})"
+    # As in search(query="x"), [catch_up()] and search{"query": "x"}, or as `tool_calls.as_text` writes one.
+    function = rf"(?:(?m:^) {{0,8}}|\[(?:You looked up )?){name}(?:\(?{_GAP}\{{|\({_GAP}(?:(?:{keys}) ?[=:]|[\"']|\)))"
+    first_key = _key(f"{_NAME_KEY}|{_ARGUMENTS_KEY}|{keys}|type|id|tool_calls?|function_call")
+    start = rf"{_MARKER}|{function}|(?:```\w{{0,10}}{_GAP})?(?:\[{_GAP})?\{{{_GAP}{first_key}"
+    named = rf"""{_key(_NAME_KEY)}{_GAP}["']{name}["']"""
+    return [regex.compile(pattern) for pattern in (start, named, _key(f"{_ARGUMENTS_KEY}|{keys}"), function)]
