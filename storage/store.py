@@ -25,6 +25,7 @@ from storage.tables.lost_access import Absences
 from storage.tables.members import Members
 from storage.tables.notes import Notes
 from storage.tables.own_servers import OwnServers
+from storage.tables.passages import Passages
 from storage.tables.policies import Policies
 from storage.tables.reply_sources import Traces
 from storage.tables.servers import Servers
@@ -51,6 +52,7 @@ class Store:
         self.members = Members(database)
         self.notes = Notes(database)
         self.own_servers = OwnServers(database)
+        self.passages = Passages(database)
         self.policies = Policies(database)
         self.reindexing = Reindexing(database)
         self.search = Search(database)

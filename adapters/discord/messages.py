@@ -14,10 +14,10 @@ from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.discord.names import all_can_see, member_can_see, names_in
 from adapters.discord.places import Places, channel_or_parent
-from adapters.discord.titles import is_default, thread_name, unknown_thread
+from adapters.discord.titles import is_default, naming_of, opened_thread, unknown_thread
 from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
-from bot.domain.messages import SOME_MEMBER, Attachment, Author, Incoming, Said
+from bot.domain.messages import SOME_MEMBER, Attachment, Author, Incoming, Naming, Said
 from bot.domain.places import Place
 
 _LOOKUP_TIMEOUT_SECONDS = 3  # for the author of a forwarded message, or a title
@@ -53,10 +53,16 @@ def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
 class MessageParser:
     """Reads messages from the point of view of the logged-in bot."""
 
-    def __init__(self, api: Api, client: discord.Client, places: Places | None = None, *, lookups: bool = True) -> None:
-        """Without `lookups` it makes no requests: forwards have no author, and only known threads have a title."""
+    def __init__(
+        self, api: Api, client: discord.Client, places: Places | None = None, *, lookups: bool = True,
+        paced: bool = False,
+    ) -> None:  # fmt: skip
+        """Without `lookups` it makes no requests: forwards have no author, and only known threads have a title.
+
+        With `paced`, the request for a forwarded message waits its turn among the reads of history.
+        """
         assert client.user is not None
-        self._places, self._lookups = places or Places(api), lookups
+        self._places, self._lookups, self._paced = places or Places(api), lookups, paced
         self._api, self._user, self._has_content = api, client.user, client.intents.message_content
 
     def is_own(self, message: discord.Message) -> bool:
@@ -84,24 +90,23 @@ class MessageParser:
         return is_written(message) and not self.is_withheld(message) and self.command(message) is None
 
     async def incoming(self, place: Place, message: discord.Message, quoted: discord.Message | None) -> Incoming:
-        named = {each.id for each in (*message.mentions, *message.role_mentions)}
-        if quoted:
-            named.add(quoted.author.id)
+        named = _named(message, quoted)
         others = {each for each in named if not self.means_bot(each, message.guild)}
         replies_to_unknown = quoted is None and replied_id(message) is not None
         return Incoming(
             place,
-            await self.read(message),
+            await self.read(message, quoted),
             addressed=place.is_dm or others != named,
             for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
             quoted=await self.read(quoted) if quoted and self.is_conversation(quoted) else None,
         )
 
-    async def read(self, message: discord.Message) -> Said:
+    async def read(self, message: discord.Message, quoted: discord.Message | None = None) -> Said:
         withheld, replied = self.is_withheld(message), replied_id(message)
         author = self._author(message)
         text = "" if withheld else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
-        title = "" if withheld or author.is_self else await self._title(message, text)  # a reply is stored without
+        # The bot's own reply is stored without a title.
+        title, naming = ("", None) if withheld or author.is_self else await self._title(message, text)
         return Said(
             id=str(message.id),
             author=author,
@@ -112,18 +117,28 @@ class MessageParser:
             attachments=tuple(map(self._attachment, message.attachments)),
             forwards=() if withheld else tuple(self._forwards(message, await self._original(message))),
             title=title,
+            naming=naming,
+            addressed=self._is_addressed(message, quoted or included_quote(message)),
         )
 
-    async def _title(self, message: discord.Message, text: str) -> str:
+    def _is_addressed(self, message: discord.Message, quoted: discord.Message | None) -> bool | None:
+        """None for a reply to a message that is not at hand, which may be the bot's."""
+        if not message.guild or any(self.means_bot(each, message.guild) for each in _named(message, quoted)):
+            return True
+        return None if replied_id(message) and not quoted else False
+
+    async def _title(self, message: discord.Message, text: str) -> tuple[str, Naming | None]:
         if self._lookups and (thread_id := unknown_thread(message, self._places)):
             with suppress(PlatformError, TimeoutError):
                 async with asyncio.timeout(_LOOKUP_TIMEOUT_SECONDS):
                     await self._places.fetch(thread_id)
-        if not (name := thread_name(message, self._places)):
-            return ""
+        if not (thread := opened_thread(message, self._places)):
+            return "", None
         names = self._names(message)
-        title = " ".join(readable(name, names).split())
-        return "" if is_default(title, message, (text, readable(message.content, names))) else title
+        title = " ".join(readable(thread.title, names).split())
+        if not title or is_default(title, message, (text, readable(message.content, names))):
+            return "", None
+        return title, naming_of(thread, message, self._places)
 
     def _author(self, message: discord.Message) -> Author:
         author = author_of(message.author, self._user.id)
@@ -165,6 +180,8 @@ class MessageParser:
             source = channel_or_parent(guild, reference.channel_id)
             if not guild or (source and not source.permissions_for(guild.me).read_message_history):
                 return None
+        if self._paced:
+            await self._api.pace.wait()
         with suppress(PlatformError, TimeoutError):
             async with asyncio.timeout(_LOOKUP_TIMEOUT_SECONDS), self._api.calling() as client:
                 channel = client.get_partial_messageable(reference.channel_id, guild_id=guild.id if guild else None)
@@ -190,6 +207,11 @@ class MessageParser:
     async def _download(self, file: discord.Attachment) -> bytes:
         async with self._api.calling() as client:
             return await client.http.get_from_cdn(file.url)
+
+
+def _named(message: discord.Message, quoted: discord.Message | None) -> set[int]:
+    """The ids of the members and roles that it mentions or replies to."""
+    return {each.id for each in (*message.mentions, *message.role_mentions, *([quoted.author] if quoted else ()))}
 
 
 def _content(message: discord.Message | discord.MessageSnapshot, typed: str, poll: Sequence[str] = ()) -> Content:

@@ -1,5 +1,6 @@
 """Converts between Discord's channels and the core's places."""
 
+import time
 from collections import OrderedDict
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import discord
 
 from adapters.discord.api import Api
+from bot.domain.messages import Naming
 from bot.domain.places import Place
 
 HIDDEN_NAME = "___hidden___"  # what Discord calls a channel that the bot cannot view
@@ -59,17 +61,19 @@ class ChannelInfo(NamedTuple):
     place: Place
     title: str = ""  # of a thread
     opener_id: int | None = None  # who made a thread that is no forum post and has no root
+    naming: Naming | None = None  # by a thread's owner, when they made it
 
 
 def info_of(channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> ChannelInfo:
     if not isinstance(channel, discord.Thread):
         return ChannelInfo(place_of(channel))
+    made, dated = channel.created_at, discord.utils.snowflake_time(channel.id)
+    naming = Naming(str(channel.owner_id), (made or dated).timestamp())
     if isinstance(channel.parent, discord.ForumChannel):
-        return ChannelInfo(place_of(channel), channel.name)
+        return ChannelInfo(place_of(channel), channel.name, None, naming)
     # A thread with a root has the root's id, which is older than the thread. Threads before 2022 have no date.
-    made = channel.created_at
-    rootless = channel.is_private() or (made and made - discord.utils.snowflake_time(channel.id) < _SAME_MOMENT)
-    return ChannelInfo(place_of(channel), channel.name, channel.owner_id if rootless else None)
+    rootless = channel.is_private() or (made and made - dated < _SAME_MOMENT)
+    return ChannelInfo(place_of(channel), channel.name, channel.owner_id if rootless else None, naming)
 
 
 def thread_from(guild: discord.Guild, data: Any) -> discord.Thread:
@@ -82,6 +86,18 @@ class Places:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._fetched: OrderedDict[int, ChannelInfo] = OrderedDict()  # of all this, only a title ever changes
+        self._renamed: OrderedDict[int, tuple[str, Naming]] = OrderedDict()  # by thread, with the new name
+
+    def note_rename(self, thread_id: int, name: str, author_id: str) -> None:
+        self._renamed.pop(thread_id, None)
+        self._renamed[thread_id] = name, Naming(author_id, time.time())
+        if len(self._renamed) > _CACHED_PLACES:
+            self._renamed.popitem(last=False)
+
+    def rename_to(self, thread_id: int, name: str) -> Naming | None:
+        """Who gave a thread this name, if this process heard of that."""
+        newest, naming = self._renamed.get(thread_id, ("", None))
+        return naming if newest == name else None
 
     def known(self, guild_id: int | None, channel_id: int) -> Place | None:
         if guild_id is None:

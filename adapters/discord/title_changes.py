@@ -6,10 +6,10 @@ import discord
 
 from adapters.discord.api import Api, RefusedError
 from adapters.discord.channel_list import read_problem
-from adapters.discord.connection import Handlers, Work
+from adapters.discord.connection import Handlers, Json, Work
 from adapters.discord.messages import MessageParser
 from adapters.discord.places import Places, channel_of, info_of, messageable, place_of, thread_from
-from adapters.discord.titles import thread_name
+from adapters.discord.titles import opened_thread
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
@@ -26,7 +26,12 @@ class TitleChanges:
 
     @property
     def handlers(self) -> Handlers:
-        return {"thread_create": self._created, "raw_thread_update": self._updated, "raw_thread_delete": self._deleted}
+        return {
+            "thread_create": self._created,
+            "raw_thread_update": self._updated,
+            "raw_thread_delete": self._deleted,
+            "MESSAGE_CREATE": self._noticed,
+        }
 
     def _created(self, thread: discord.Thread) -> Work | None:
         """Only a root is older than its thread. Any other opening message is still to come, with its title."""
@@ -39,6 +44,18 @@ class TitleChanges:
         before, thread = self._places.info(guild.id, event.thread_id), thread_from(guild, event.data)
         self._places.remember(thread)
         if (before.title == thread.name) if before else thread.archived:
+            return None
+        if before and not self._places.rename_to(thread.id, thread.name):  # the owner's, until a notice says otherwise
+            self._places.note_rename(thread.id, thread.name, str(thread.owner_id))
+        return self._report(thread.parent, thread.id, None if _has_root(thread) else thread)
+
+    def _noticed(self, data: Json) -> Work | None:
+        """Only Discord's notice in the thread says who renamed it. That may come before the update or after it."""
+        if data.get("type") != discord.MessageType.channel_name_change.value or not data.get("guild_id"):
+            return None
+        self._places.note_rename(thread_id := int(data["channel_id"]), data["content"], data["author"]["id"])
+        guild = self._api.guild(int(data["guild_id"]))
+        if not (thread := guild.get_thread(thread_id) if guild else None) or thread.name != data["content"]:
             return None
         return self._report(thread.parent, thread.id, None if _has_root(thread) else thread)
 
@@ -79,7 +96,7 @@ class TitleChanges:
                     continue
                 said = await parser.read(message)
                 # A new name that only repeats the first words takes the old title away.
-                opens = message.id == thread_id or thread_name(message, self._places)
+                opens = message.id == thread_id or opened_thread(message, self._places)
                 if said.title or (opens and not only_titled):
                     await self._events.edited(place, said)
 

@@ -5,38 +5,47 @@ the thread's owner wrote while making it.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import discord
 
-from adapters.discord.places import Places
+from adapters.discord.places import ChannelInfo, Places, info_of
+from bot.domain.messages import Naming
 
 _OPENING_MILLISECONDS = 5000  # Discord's app makes a thread and sends its first message in one step
 
 
-def thread_name(message: discord.Message, places: Places) -> str:
-    """The name of the thread that a message opens. Empty if it opens none, or if that thread is not known."""
+def opened_thread(message: discord.Message, places: Places) -> ChannelInfo | None:
+    """None if the message opens no thread, or if that thread is not known."""
     if message.thread:
-        return message.thread.name
+        return info_of(message.thread)
     thread_id = _may_open(message)
     if not (thread_id and message.guild and (info := places.info(message.guild.id, thread_id))):
-        return ""
-    return info.title if thread_id == message.id or info.opener_id == message.author.id else ""
+        return None
+    return info if thread_id == message.id or info.opener_id == message.author.id else None
+
+
+def thread_name(message: discord.Message, places: Places) -> str:
+    return thread.title if (thread := opened_thread(message, places)) else ""
+
+
+def naming_of(thread: ChannelInfo, message: discord.Message, places: Places) -> Naming | None:
+    if not (naming := places.rename_to(int(thread.place.root_id), thread.title) or thread.naming):
+        return None
+    edited_since = message.edited_at and message.edited_at.timestamp() > naming.time
+    return replace(naming, before_edit=bool(edited_since) and message.id != message.channel.id)
 
 
 def unknown_thread(message: discord.Message, places: Places) -> int | None:
-    """The id of a thread that must be fetched before `thread_name` can tell."""
+    """The id of a thread that must be fetched before `opened_thread` can tell."""
     thread_id = None if message.thread else _may_open(message)
     return thread_id if thread_id and message.guild and not places.info(message.guild.id, thread_id) else None
 
 
 def is_default(title: str, message: discord.Message, texts: Iterable[str]) -> bool:
-    """Whether a thread may be named by its message's first words, as Discord suggests. A post never is.
-
-    After an edit there is no telling, and the name must not bring back words that were taken out.
-    """
+    """Whether a thread is named by its message's first words, as Discord suggests. A post never is."""
     start = title.rstrip(".… ")
-    repeats = message.edited_at or any(" ".join(text.split()).startswith(start) for text in texts)
-    return message.id != message.channel.id and bool(repeats)
+    return message.id != message.channel.id and any(" ".join(text.split()).startswith(start) for text in texts)
 
 
 def _may_open(message: discord.Message) -> int | None:

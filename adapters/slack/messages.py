@@ -26,10 +26,11 @@ class Messages:
             message = {**message, "username": await self._names.app(app)}
         place, raw = home(me, channel, message), markup.markup(message)
         lookups, quote = await self._lookups(me, channel, message), content.quote_in(message, place, me.user)
+        addressed = is_addressed(me, channel, message)
         return Incoming(
             place,
-            content.said(message, lookups, quote),
-            is_addressed(me, channel, message),
+            replace(content.said(message, lookups, quote), addressed=addressed),
+            addressed,
             for_others=bool(markup.mentioned_people(raw) - {me.user}) or markup.mentions_group(raw),
             # A share shows its original as that stood when it was shared.
             quoted=replace(content.said(quote, lookups), edited=float(message["ts"])) if quote else None,

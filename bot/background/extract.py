@@ -60,6 +60,7 @@ _FACT = _object_schema(message={"type": "integer"}, subject=_TEXT, relation=_TEX
 
 
 async def step(job: Job) -> bool:
+    await job.store.eraser.settled(job.place.server)
     # Given several messages, the embedded model leaves some out and mixes up their speakers.
     backlog = await job.store.facts.backlog(job.place.session, 1 if job.model_name == EMBEDDED else BATCH_MESSAGES)
     waiting = backlog.messages

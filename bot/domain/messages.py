@@ -1,10 +1,11 @@
 """The platform-free data that the core, the adapters and storage pass around. Times are Unix seconds."""
 
 from collections.abc import Awaitable, Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from bot.domain.places import Place
+from bot.domain.text.secrets import masked
 
 Clock = Callable[[], float]
 Count = Callable[[str], int]  # text -> tokens
@@ -37,6 +38,15 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class Naming:
+    """Who gave a thread its title, and when."""
+
+    author_id: str
+    time: float
+    before_edit: bool = False  # the title may have been suggested from words that its message has lost since
+
+
+@dataclass(frozen=True, slots=True)
 class Said:
     """A message as it stands on a platform or in an imported file."""
 
@@ -49,17 +59,29 @@ class Said:
     attachments: tuple[Attachment, ...] = ()
     forwards: tuple["Said", ...] = ()  # messages that it passes on; an author's id or name is "" if it is not known
     title: str = ""  # of the thread or post that it opens. `text` begins with it, on a line of its own
+    naming: Naming | None = None  # without one, the title counts as written with the message
+    # Whether it mentions the bot, replies to it or is a DM. None if that is not known.
+    addressed: bool | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        """Keys are masked here, since all that people write passes through this class."""
+        object.__setattr__(self, "text", masked(self.text))
+        object.__setattr__(self, "title", masked(self.title))
+
+    def with_title(self, title: str) -> "Said":
+        words = self.text.removeprefix(self.title).removeprefix("\n") if self.title else self.text
+        return replace(self, text="\n".join(filter(None, (title, words))), title=title)
+
+    def as_forward(self) -> str:
+        if self.text == WITHHELD_FORWARD:
+            return self.text
+        name = " ".join(self.author.name.split())
+        return "\n".join(filter(None, (f"[forwarded from {name}]" if name else "[forwarded]", self.text)))
 
     def full_text(self, withheld: Container["Said"] = ()) -> str:
         """Its own words, then those that it forwards. Of a forward that is `withheld`, only a mark is left."""
-        parts = [self.text]
-        for forward in self.forwards:
-            if forward in withheld:
-                parts.append(WITHHELD_FORWARD)
-            else:
-                name = " ".join(forward.author.name.split())
-                parts += [f"[forwarded from {name}]" if name else "[forwarded]", forward.text]
-        return "\n".join(filter(None, parts))
+        forwards = (WITHHELD_FORWARD if forward in withheld else forward.as_forward() for forward in self.forwards)
+        return "\n".join(filter(None, (self.text, *forwards)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,9 @@ async def erase(
     `thorough` takes every later reply that drew on them. Otherwise only those go that repeat their rare words.
     """
     if thorough and not selection.author_id and selection.before is None:  # whole places
-        await core.store.late.note_wipe(selection, core.clock())
+        await core.store.late.note_wipe(selection, audit_entry.time if audit_entry else core.clock())
+    if selection.author_id:  # first, so that the replies which drew on these go too
+        await erase_passages(core, selection.server, selection.author_id, unknown_too=True)
     jobs_due = core.jobs_due(("summary", "facts", "vectors") if new else ("summary", "facts"))
     erased = await core.store.eraser.erase(
         selection,
@@ -38,6 +40,19 @@ async def erase(
         core.metrics.erased.inc(len(erased.ids))
         core.scrub_due.set()
     return erased
+
+
+async def erase_passages(core: Core, server: str, member: str, *, unknown_too: bool = False) -> None:
+    """Takes the forwards and thread names of a member who has opted out or left out of others' messages.
+
+    `unknown_too` also takes the forwards from this server whose author could not be found out.
+    """
+    passages = core.store.passages
+    while found := await passages.of_member(server, member, unknown_too):  # an edit may come between
+        for number, said in found.items():
+            if message := await passages.mark(server, number, said):
+                selection = Selection(server, sessions=(message.session,), external_ids=(said.id,))
+                await erase(core, selection, thorough=False, new=await passages.as_stored(Place(message.session), said))
 
 
 async def scrub(core: Core, *, always: bool = False) -> bool:
@@ -60,19 +75,26 @@ async def delete_messages(
 
 async def edit_message(core: Core, place: Place, said: Said) -> None:
     # Noted first, so that a copy which is stored meanwhile is either turned away or found below.
-    if not await core.store.late.note_edit(await core.store.sessions.locate(place), said):
+    store, home = core.store, await core.store.sessions.locate(place)
+    if not await store.late.note_edit(home, said):
         return
-    copies = await core.store.history.versions(place, said.id)
     # An event older than the stored text is a late redelivery.
-    if not (stale := [message for message, edited in copies if said.edited >= edited]):
+    copies = await store.history.versions(place, said.id)
+    if not (stale := {message: edited for message, edited in copies if said.edited >= edited}):
         return
-    policy = core.policy(place, await core.store.policies.settings(place))
-    said = await with_attachments(said, core.model.takes_images(policy.model))
-    if sessions := tuple(message.session for message in stale if message.text != said.full_text()):
+    policy = core.policy(place, await store.policies.settings(place))
+    withdrawn = said.addressed is False and await store.turns.withdraw(place, said.id)
+    if said.title or said.forwards:
+        await store.passages.attribute(home, said)
+    said = await store.passages.as_stored(home, await with_attachments(said, core.model.takes_images(policy.model)))
+    if withdrawn and policy.listen != "all":
+        said = replace(said, text="", title="", forwards=())
+    if sessions := tuple(message.session for message in stale if withdrawn or message.text != said.full_text()):
         selection = Selection(place.server, sessions=sessions, external_ids=(said.id,))
         # Where the new text may not be stored, the edit is a delete.
         wanted = policy.respond and core.config.allows(place) and command_words(said.text) is None
-        wanted = wanted and not await core.store.members.opted_out(place.server, said.author.id)
+        if wanted and said.edited > min(stale.values()):
+            wanted = not await store.members.opted_out(place.server, said.author.id)
         await erase(core, selection, thorough=False, new=replace(said, attachments=()) if wanted else None)
 
 
@@ -84,6 +106,9 @@ async def delete_place(core: Core, place: Place) -> None:
         else Selection(place.server, channel=place.session)
     )
     await erase(core, selection, thorough=True)
+    if place.parent and (root := await core.store.passages.untitled(Place(place.parent), place.root_id)):
+        selection = Selection(place.server, sessions=(place.parent,), external_ids=(root.id,))
+        await erase(core, selection, thorough=False, new=root)
 
 
 async def erase_removed_servers(core: Core) -> None:

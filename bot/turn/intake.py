@@ -55,7 +55,11 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     # Where the bot does not listen, the event for what somebody else has just written may have yet to come.
     reread = incoming.addressed and policy.listen != "all"
     incoming = replace(incoming, place=place, addressed=addressed)
-    if not await _admit(core, scheduler, incoming, policy, reread) and (edited := await _as_edited(core, incoming)):
+    if await _admit(core, scheduler, incoming, policy, reread) or not (edited := await _as_edited(core, incoming)):
+        return
+    if said.addressed and edited.addressed is False:  # the edit took the mention back
+        incoming = replace(incoming, addressed=False, for_others=True)
+    if incoming.addressed or policy.listen == "all":
         await _admit(core, scheduler, replace(incoming, said=edited), policy, reread)
 
 
@@ -87,7 +91,8 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     said = await with_attachments(incoming.said, sees)
     wanted = addressed and quoted and command_words(quoted.text) is None and (quoted.full_text() or quoted.attachments)
     quoted = await with_attachments(quoted, sees) if quoted and wanted else None
-    withheld = await core.store.members.withheld(place.server, said.forwards) if addressed and said.forwards else []
+    forwards = said.forwards if addressed else ()
+    withheld = await core.store.passages.withheld_forwards(place.server, forwards) if forwards else []
     # A turn knows whether a summary is due; an overheard message leaves that to the background.
     kinds = [kind for kind in core.derivations(policy) if kind != "summary" or not addressed]
     incoming = replace(incoming, said=said, quoted=quoted)

@@ -87,11 +87,15 @@ class Scheduler:
                 self._done(queue, request_id)
 
     async def revise(self, place: Place, said: Said) -> None:
-        """The same for an edit."""
+        """The same for an edit. One that takes the mention back withdraws the request."""
         for _, extras in self._unstored(place, said.id):
             read = await with_attachments(said, takes_images=bool(extras.images))
             if extras.unstored and read.edited > extras.unstored.said.edited:
+                if extras.unstored.said.addressed and read.addressed is False:
+                    return self.withdraw(place, [said.id])
+                read = replace(read, addressed=extras.unstored.said.addressed)
                 extras.unstored = replace(extras.unstored, said=read)
+        return None
 
     def _unstored(self, place: Place, request_id: str) -> list[tuple[_SessionQueue, Extras]]:
         found = [

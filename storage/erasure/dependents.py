@@ -11,7 +11,7 @@ from bot.domain.records import Selection
 from storage.engine.database import Tx
 from storage.erasure.repeated_words import RepeatedWords
 from storage.erasure.source_links import above, bind, links
-from storage.tables import erased_sources
+from storage.tables import erased_messages, erased_sources
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
@@ -46,13 +46,13 @@ class Dependents:
         self.ids: set[int] = set()  # all that must go
         self.touched: set[int] = set()  # replies whose stored prompts hold any of it
         self.passed: set[int] = set()  # replies that were erased earlier, and that link to later ones
-        self._followed: set[int] = set()  # `ids`, `passed`, and the selected messages' earlier versions
+        self._followed: set[int] = set()  # `ids`, `passed`, and what was erased of the selection earlier
         self._by_session: dict[str, list[int]] = defaultdict(list)  # `_followed`, in order
         self._requests: dict[str, set[str]] = defaultdict(set)
         self._earliest = float("inf")
         self._oldest = 0
         self._judged: set[tuple[int, str, frozenset[int]]] = set()
-        self._repeated_words = RepeatedWords(selection.server, self.ids, new.text if new else None)
+        self._repeated_words = RepeatedWords(selection.server, self.ids, new.full_text() if new else None)
 
     async def extend(self, tx: Tx, after: int = 0) -> None:
         """Takes in the messages whose ids are above `after`."""
@@ -62,8 +62,11 @@ class Dependents:
             return
         if roots := await self._thread_roots(tx):
             await self._select(tx, roots, after)
+        for number, session in await erased_messages.matching(tx, self.selection) if self.thorough else ():
+            self._follow(number, session)
         if self.ids:
             await self._add_direct_replies(tx, after)
+        if self._followed:
             await self._follow_sources(tx, after)
 
     def _follow(self, number: int, session: str) -> None:

@@ -2,23 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
-from bot.domain.messages import Count, Said
+from bot.concurrency.locks import KeyedLock
+from bot.domain.messages import RECALL_ONLY, Count, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, JobsDue, Selection
-from storage.engine.database import Row, Tables, Tx, reads, writes
+from storage.engine.database import Database, Row, Tables, Tx, reads, writes
 from storage.erasure.dependents import Dependents, condition
 from storage.search import unindexing
 from storage.tables import (
     chunk_notes,
+    erased_messages,
     erased_sources,
     facts,
     jobs,
     ledger,
     log,
     members,
+    passages,
     reply_sources,
     sessions,
     speakers,
@@ -31,7 +35,7 @@ _BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # rows that one transaction purge
 _NO_SLOT = 0
 
 
-async def _hide(tx: Tx, server: str, ids: Sequence[int], jobs_due: JobsDue) -> Sequence[Row]:
+async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> Sequence[Row]:
     """What it leaves of a message is ids and hashes. Returns the id and session of each that was still visible."""
     hidden = await tx.rows(
         "SELECT id, session, pool, chunk, text_slot, author_id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)
@@ -50,21 +54,31 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int], jobs_due: JobsDue) -> S
     await facts.forget(tx, ids)
     await chunk_notes.forget(tx, ids)
     await reply_sources.drop_prompts(tx, ids)
-    await jobs.wake(tx, homes, jobs_due)
+    await passages.drop(tx, ids)
     return hidden
 
 
+async def _derived(tx: Tx, ids: Sequence[int]) -> set[tuple[str, str]]:
+    """The sessions that have a summary or facts of these messages, each with the kind of job that makes them again."""
+    found = await tx.rows(
+        f"SELECT session, 'summary' FROM log WHERE id IN [$1] AND chunk <> {RECALL_ONLY} UNION "
+        "SELECT m.session, 'facts' FROM extractions e JOIN log m ON m.id = e.message WHERE e.message IN [$1]",
+        list(ids),
+    )
+    return {(session, kind) for session, kind in found}
+
+
 async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None:
-    """Puts the new text where the old stood, in the same chunk."""
-    for old, session, origin, time, position, chunk, reply_to in await tx.rows(
+    """Puts the new text where the old stood, in the same chunk. With no text, only a later edit can store it again."""
+    for old, session, origin, time, position, chunk, reply_to, was_edited in await tx.rows(
         "UPDATE log SET external_id = NULL WHERE id IN [$1] AND hidden = 0 "
-        "RETURNING id, session, origin, time, position, chunk, reply_to",
+        "RETURNING id, session, origin, time, position, chunk, reply_to, edited",
         list(ids),
     ):
         place = await sessions.locate(tx, Place(session))
-        if await members.opted_out(tx, place.server, said.author.id):
+        if said.edited > was_edited and await members.opted_out(tx, place.server, said.author.id):
             await log.tombstone(tx, session, [said.id])
-        else:
+        elif said.full_text():
             edited = replace(said, time=time, reply_to=reply_to)
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
             await erased_sources.keep_version(tx, session, old, new.id)
@@ -88,11 +102,20 @@ async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) ->
     sql = "SELECT 1 FROM tombstones WHERE session = $1 AND external_id IN [$2]"
     if await tx.value(sql, place.session, list(post_ids)):
         await erased_sources.keep_erased(tx, [reply], float("-inf"))
-        await _hide(tx, place.server, [reply], ())
+        await _hide(tx, place.server, [reply])
 
 
 class Eraser(Tables):
     _merging = False  # this process has begun the pending merge of the keyword index
+
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self._under_way = KeyedLock()
+
+    async def settled(self, server: str) -> None:
+        """Waits for an erasure in slices, so that a job does not send a model what is about to go."""
+        async with self._under_way.hold(server):
+            pass
 
     async def erase(
         self,
@@ -106,6 +129,7 @@ class Eraser(Tables):
         """`thorough` takes every reply that drew on the selection, and not only those that repeat its rare words.
 
         A large erasure goes in slices, newest first. So if the process dies, asking again finds all that is left.
+        A job of `jobs_due` is woken only where the erasure drops what that job had made.
         """
         server, dependents = selection.server, Dependents(selection, thorough, rewrite[0] if rewrite else None)
         last_id = await self._last_id(server)
@@ -113,6 +137,8 @@ class Eraser(Tables):
         since = await self.database.read(partial(_keep_links_since, dependents=dependents))
         planned, hidden = sorted(dependents.ids), dict[int, str]()
         stop = _SLICE if not rewrite else len(planned)  # an edit is one change, however many replies go with it
+
+        derived: set[tuple[str, str]] = set()
 
         async def hide_slice(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> Sequence[Row]:
             await tx.lock(server)
@@ -124,14 +150,25 @@ class Eraser(Tables):
                 await reply_sources.drop_prompts(tx, dependents.touched)
                 await erased_sources.drop(tx, dependents.passed if thorough else ())
             await erased_sources.keep_erased(tx, ids, since)
+            if not thorough:
+                await erased_messages.keep(tx, ids)
+            elif last:
+                await erased_messages.drop(tx, selection)
+            derived.update(await _derived(tx, ids))
             if rewrite:
                 await _rewrite(tx, sorted(dependents.selected), *rewrite)
-            return await _hide(tx, server, ids, jobs_due)
+            gone = await _hide(tx, server, ids)
+            if rewrite:
+                derived.update((row[1], "vectors") for row in gone)
+            for kind, due in jobs_due if last else ():
+                await jobs.wake(tx, [session for session, lost in derived if lost == kind], ((kind, due),))
+            return gone
 
         slices = [planned[:stop], *(planned[at : at + _SLICE] for at in range(stop, len(planned), _SLICE))]
-        for number, ids in enumerate(reversed(slices), 1):
-            step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
-            hidden.update((row[0], row[1]) for row in await self.database.write(step))
+        async with self._under_way.hold(server) if len(slices) > 1 else nullcontext():
+            for number, ids in enumerate(reversed(slices), 1):
+                step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
+                hidden.update((row[0], row[1]) for row in await self.database.write(step))
         return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
     @writes
@@ -190,6 +227,7 @@ class Eraser(Tables):
         ids = [row[0] for row in gone]
         if duplicates := [row for row in gone if row[3] != _NO_SLOT]:  # hidden when a channel's two ids were merged
             await text_slots.drop(tx, [row[3] for row in duplicates])
+            await passages.drop(tx, [row[0] for row in duplicates])
             await summaries.forget(tx, {row[4] for row in duplicates if row[4] is not None})
             await facts.forget(tx, [row[0] for row in duplicates])
             await chunk_notes.forget(tx, [row[0] for row in duplicates])

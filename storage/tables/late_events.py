@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.domain.messages import Said
+from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from storage.engine.database import Tables, Tx, as_method, reads, writes
@@ -31,6 +31,14 @@ async def wiped_at(tx: Tx, place: Place) -> float:
 class Late(Tables):
     wiped_at = reads(as_method(wiped_at))
 
+    @reads
+    async def any_outdated(self, tx: Tx, messages: Sequence[Incoming]) -> bool:
+        """Whether one of these was edited after the platform gave it out."""
+        for place in {one.place for one in messages}:
+            if await outdated(tx, place, [one.said for one in messages if one.place == place]):
+                return True
+        return False
+
     @writes
     async def note_edit(self, tx: Tx, place: Place, said: Said) -> bool:
         """False if a newer edit has overtaken this one."""
@@ -46,12 +54,14 @@ class Late(Tables):
     async def note_wipe(self, tx: Tx, selection: Selection, now: float) -> None:
         await tx.lock(selection.server)
         await tx.run_many(
-            "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4",
+            "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4 "
+            "WHERE wipes.time < $4",
             [(selection.server, selection.channel, session, now) for session in selection.sessions or ("",)],
         )
         where, which = "server = $1 AND $2 IN ('', channel)", (selection.server, selection.channel)
-        for session in selection.sessions or ("",):  # wiping a channel's own messages stops `learn` in its threads too
-            stopped = "($3 IN ('', session) OR (channel = $3 AND purpose = 'learn'))"
+        # Wiping a channel's own messages stops `learn` in its threads too. A gap goes on, as it may hold an opt-out.
+        for session in selection.sessions or ("",):
+            stopped = "purpose = 'learn' AND $3 IN ('', session, channel)"
             await tx.run(f"DELETE FROM backfills WHERE {where} AND {stopped}", *which, session)
         if not selection.sessions:
             await tx.run(f"UPDATE sessions SET learned = NULL WHERE {where}", *which)

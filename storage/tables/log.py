@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from bot.domain.messages import Count, Entry, Message, Origin, Role, Said
 from bot.domain.places import Place
 from bot.domain.records import JobsDue
-from bot.domain.text.strings import storable
 from bot.domain.transcript import line
 from bot.domain.turns import REFUSED
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.search import keywords
-from storage.tables import jobs, late_events, members, message_order, sessions, speakers, text_slots
+from storage.tables import jobs, late_events, members, message_order, passages, sessions, speakers, text_slots
 
 STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
 OUTDATED = "edited since"
@@ -32,8 +31,8 @@ async def append(
         return []
     server, authors = place.server, dict.fromkeys(said.author for said, _ in items)
     known = {author: await speakers.enrol(tx, server, author) for author in authors}
-    withheld = await members.withheld(tx, server, [forward for said, _ in items for forward in said.forwards])
-    bodies = [storable(said.full_text(withheld)) for said, _ in items]
+    stored = [await passages.as_stored(tx, place, said) for said, _ in items]
+    bodies = [said.full_text() for said in stored]
     if position is not None or origin == "imported":  # a file has its own order, and may give all its lines one time
         spots = [said.time if position is None else position for said, _ in items]
     else:
@@ -53,6 +52,7 @@ async def append(
         rows,
     )
     added = [Message(number, *draft) for number, draft in zip(ids, drafts, strict=True)]
+    await passages.record(tx, server, list(zip(ids, stored, strict=True)))
     await keywords.index(tx, server, [(message.id, message.text) for message in added if message.role != "note"])
     return added
 
@@ -151,12 +151,14 @@ class Log(Tables):
         """Of messages from the platform, those that the log lacks and would take, as it would hold them."""
         barred = {*await obstacles(tx, place, [said.id for said in messages])}
         barred |= await late_events.outdated(tx, place, messages)
-        every = [*messages, *(forward for said in messages for forward in said.forwards)]
-        withheld, since = await members.withheld(tx, place.server, every), await late_events.wiped_at(tx, place)
+        barred |= {said.id for said in await members.withheld(tx, place.server, messages)}
+        since = await late_events.wiped_at(tx, place)
         return [
-            Said(said.id, said.author, storable(said.full_text(withheld)), said.time, said.edited, said.reply_to)
+            Said(said.id, said.author, text, said.time, said.edited, said.reply_to)
             for said in messages
-            if said.id not in barred and said not in withheld and said.time > since and said.full_text()
+            if said.id not in barred
+            and said.time > since
+            and (text := (await passages.as_stored(tx, place, said)).full_text())
         ]
 
     @writes

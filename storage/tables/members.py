@@ -48,7 +48,8 @@ async def throttle(tx: Tx, server: str, author_id: str, rate: int, now: float) -
 async def silence(tx: Tx, server: str, author_id: str, now: float) -> None:
     """Nothing that the member has said so far will be read back or imported."""
     await tx.run(_ENROL, server, author_id)
-    await tx.run("UPDATE members SET silent_until = $3 WHERE server = $1 AND author_id = $2", server, author_id, now)
+    sql = "UPDATE members SET silent_until = $3 WHERE server = $1 AND author_id = $2 AND silent_until < $3"
+    await tx.run(sql, server, author_id, now)
 
 
 class Members(Tables):
@@ -81,8 +82,10 @@ class Members(Tables):
 
     @writes
     async def choose(self, tx: Tx, server: str, author_id: str, out: bool, now: float) -> None:
+        """An opt-in that is run late, after a restart, does not undo what the member chose since."""
         await tx.lock(server)
-        if out != await opted_out(tx, server, author_id):
+        sql = "SELECT 1 FROM members WHERE server = $1 AND author_id = $2 AND opted_out = 1 AND silent_until <= $3"
+        if out or await tx.value(sql, server, author_id, now):
             await silence(tx, server, author_id, now)
             sql = "UPDATE members SET opted_out = $3 WHERE server = $1 AND author_id = $2"
             await tx.run(sql, server, author_id, int(out))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.domain.messages import Message
 from bot.domain.places import Place
+from bot.domain.text.secrets import masked
 from storage.engine.database import Row, Tx
 
 MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
@@ -30,7 +31,9 @@ def last_id(tx: Tx, pool: str) -> str:
 
 
 def messages(rows: Iterable[Row]) -> list[Message]:
-    return list(map(Message._make, rows))
+    """Masks the keys in old rows that `reindexing` has yet to reach."""
+    found = map(Message._make, rows)
+    return [one if (text := masked(one.text)) is one.text else one._replace(text=text) for one in found]
 
 
 def place(row: Row) -> Place:

@@ -162,6 +162,8 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
         f"UPDATE log SET hidden = 1, external_id = NULL WHERE session = $1 AND external_id IN ({taken})", old, new
     )
     await tx.run("UPDATE log SET session = $2, pool = $3 WHERE session = $1", old, new, channel)
+    sql = "UPDATE erased_messages SET session = $2 WHERE server = $3 AND session = $1"
+    await tx.run(sql, old, new, Place(old).server)
     await tx.run("UPDATE summaries SET session = $2 WHERE session = $1", old, new)
     if merging:
         await tx.run("DELETE FROM sessions WHERE session = $1", old)

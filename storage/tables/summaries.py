@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import Summary, SummaryNode
+from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, as_method, reads, writes
@@ -21,7 +22,8 @@ _SET_PARENT = {
 
 
 async def _nodes(tx: Tx, condition: str, *parameters: object) -> list[SummaryNode]:
-    return list(map(SummaryNode._make, await tx.rows(f"{_NODE} WHERE {condition}", *parameters)))
+    found = map(SummaryNode._make, await tx.rows(f"{_NODE} WHERE {condition}", *parameters))
+    return [node._replace(text=node.text and masked(node.text)) for node in found]  # An old one may hold a key.
 
 
 async def _head(tx: Tx, session: str) -> list[SummaryNode]:

@@ -46,6 +46,8 @@ async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
         return None
     request_id, position, created, owner, unasked = found[0]
     request, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
+    if request and request.origin == "overheard" and not unasked:  # an edit has taken the mention back
+        request = None
     state = await _session_state(tx, Place(session))
     return Turn(state, request_id, position, created, owner, request, reply, bool(unasked))
 
@@ -55,7 +57,7 @@ async def _open_unasked(tx: Tx, turn: Turn) -> bool:
     place, request_id = turn.state.place, turn.request_id
     if request_id.startswith(DIGEST) and not await digests.mark_done(tx, place, int(request_id.removeprefix(DIGEST))):
         return False
-    sql = "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 1) ON CONFLICT DO NOTHING"
+    sql = "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 1, 0) ON CONFLICT DO NOTHING"
     return bool(await tx.run(sql, place.session, request_id, turn.position, turn.created, turn.owner))
 
 
@@ -100,9 +102,10 @@ async def _admit(
     await jobs.wake(tx, [place.session], jobs_due)
     if addressed:
         await tx.run(
-            "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 0) "
-            "ON CONFLICT (session, external_id) DO UPDATE SET unasked = 0",  # an automatic answer was on its way
-            place.session, said.id, position, now, owner,
+            "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 0, $6) "
+            # An automatic answer may have been on its way.
+            "ON CONFLICT (session, external_id) DO UPDATE SET unasked = 0, mentioned = $6",
+            place.session, said.id, position, now, owner, int(bool(said.addressed)),
         )  # fmt: skip
     return Admission.STORED
 
@@ -164,6 +167,24 @@ class Turns(Tables):
     @reads
     async def open_sessions(self, tx: Tx, before: float) -> list[str]:
         return [row[0] for row in await tx.rows("SELECT DISTINCT session FROM turns WHERE created <= $1", before)]
+
+    @writes
+    async def withdraw(self, tx: Tx, place: Place, request_id: str) -> bool:
+        """Makes a request an overheard message again, if it was addressed to the bot and has no reply yet."""
+        await tx.lock(place.server)
+        found = await tx.rows(
+            "UPDATE log SET origin = 'overheard' WHERE external_id = $2 AND session IN (SELECT session FROM turns t "
+            "WHERE session IN [$1] AND external_id = $2 AND mentioned = 1 AND NOT EXISTS "
+            "(SELECT 1 FROM log r WHERE r.session = t.session AND r.external_id = $3 AND r.hidden = 0)) "
+            "RETURNING session, author_id",
+            place.homes(request_id), request_id, UNSENT + request_id,
+        )  # fmt: skip
+        await tx.run_many(  # or their next message in that thread would be a follow-up
+            "DELETE FROM partners WHERE session = $1 AND author_id = $2 AND NOT EXISTS "
+            "(SELECT 1 FROM log WHERE session = $1 AND author_id = $2 AND origin = 'addressed')",
+            found,
+        )
+        return bool(found)
 
     @writes
     async def take_over(self, tx: Tx, session: str, request_id: str, owner: str) -> None:

@@ -5,7 +5,7 @@ from bot.domain.commands import Answer, Button, File
 from bot.domain.errors import InputError
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted
-from bot.forgetting.erase import erase
+from bot.forgetting.erase import erase, erase_passages
 from bot.forgetting.retention import expire_server
 from bot.import_export import history_line, json_line
 
@@ -55,8 +55,10 @@ async def forget_me(use: Invocation) -> Answer:
 
 async def opt_out(use: Invocation) -> Answer:
     await use.core.store.members.choose(use.place.server, use.call.caller.id, True, use.core.clock())
+    await erase_passages(use.core, use.place.server, use.call.caller.id)
     return Answer(
-        "I will still answer you on this server, but store nothing more that you say. "
+        "I will still answer you on this server, but store nothing more that you say. Where others forwarded "
+        "your words, or you named their thread, I have taken that out of their messages. "
         "`/memory forget-me` erases what I already hold, and `/memory opt-in` undoes this."
     )
 

@@ -7,6 +7,7 @@ import pytest
 from tests.fakes.fake_discord import GUILDS, MEDIA, READ_HISTORY
 
 DAY = 86_400
+NAME_CHANGE = 4  # the type of Discord's notice
 GET_CHANNEL = "GET /channels/{channel}"
 
 
@@ -128,10 +129,26 @@ async def test_no_edit_comes_of_a_root_that_is_the_bots_is_gone_or_may_not_be_re
     assert not [refusal for refusal in fake.refused if ": 403" in refusal]
 
 
-async def test_words_that_an_edit_took_out_do_not_come_back_as_the_threads_name(live):
-    root = live.fake.say(live.general, live.mina, "My key is wombat123 and it fails", "bot")
-    live.fake.thread(root, "My key is wombat123 and it...")
-    await live.received(root)
+async def test_an_edit_brings_the_threads_name_and_says_that_it_is_older(live):
+    root = live.fake.past(live.general, live.mina, "It fials", 60)
+    live.fake.thread(root, "Boot loop")
     live.fake.edit(root, "It fails")
     await live.until(lambda: any(said.edited for _, said in live.seen["edited"]))
-    assert [said.text for _, said in live.seen["edited"] if said.edited] == ["It fails"]
+    said = live.seen["edited"][-1][1]
+    assert (said.text, said.naming.author_id, said.naming.before_edit) == ("Boot loop\nIt fails", live.mina.id, True)
+
+
+@pytest.mark.parametrize("notice_first", [False, True])
+async def test_a_new_name_is_that_of_who_renamed_the_thread(live, notice_first):
+    thread = live.fake.thread(live.fake.say(live.general, live.mina, "It crashes"), "Crash")
+    await edits(live)
+    steps = [
+        lambda: live.fake.rename(thread, "Boot loop"),
+        lambda: live.fake.say_with(thread, live.joon, "Boot loop", type=NAME_CHANGE),
+    ]
+    for step in reversed(steps) if notice_first else steps:
+        step()
+        await live.flush(thread)
+    await live.flush()
+    said = live.seen["edited"][-1][1]
+    assert (said.title, said.naming.author_id) == ("Boot loop", live.joon.id)

@@ -12,7 +12,7 @@ from bot.domain.places import Place
 from bot.import_export import seed
 from storage.erasure import eraser
 from tests.fakes.forgetting import DAY, HashEmbedder, canaries, derived, sentence
-from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, Rig, text_of
 
 
 @pytest.fixture
@@ -80,6 +80,25 @@ async def test_the_trail_leads_through_an_edit(rig, cause):
         rig.service.deleted(GENERAL, [secret.id]) if cause == "delete" else rig.command("forget-me confirm", by=MINA)
     )
     assert "zq1x" not in await stored(rig)
+
+
+@pytest.mark.parametrize("first", ["delete", "edit and delete", "forward"])
+@pytest.mark.parametrize("then", ["forget-me confirm", "wipe channel confirm"])
+async def test_an_earlier_delete_hides_no_paraphrase_from_forget_me_or_a_wipe(rig, first, then):
+    await rig.command("set reach server")
+    await exchange(rig, "Lunch?", "Noodles", RANDOM, JOON)
+    text = "The locker code is zq1x"
+    said = await (
+        rig.say("Look", by=JOON, forwards=(rig.said(text, ADA),)) if first == "forward" else rig.say(text, by=ADA)
+    )
+    await exchange(rig, "What is the locker code?", "Put otherwise", RANDOM, JOON)
+    if first == "edit and delete":
+        await rig.edit(said, "Never mind")
+    await rig.service.deleted(GENERAL, [said.id])
+    await rig.work()
+    assert "Put otherwise" in await stored(rig)
+    await rig.command(then)
+    assert "Put otherwise" not in (left := await stored(rig)) and "Noodles" in left
 
 
 async def test_deleting_a_reply_spares_those_that_only_share_its_manners(rig):
@@ -332,6 +351,31 @@ async def test_an_erasure_in_slices_that_is_cut_off_can_be_finished(rig, monkeyp
     await rig.work()
     await rig.command("forget-me confirm", by=MINA)
     assert canaries(await stored(rig)) == []
+
+
+@pytest.mark.parametrize(
+    ("strategy", "words"),
+    [("hybrid", "forget-me confirm"), ("hybrid", "wipe server confirm"), ("graph", "wipe server confirm")],
+)
+async def test_an_erasure_sends_imported_history_to_no_model(rig, monkeypatch, strategy, words):
+    await rig.command(f"strategy {strategy}")
+    await rig.command("tokens 100")
+    await rig.work()
+    await seed(rig.core, [Entry(GENERAL, rig.said(sentence([f"zq{n}x"]), (ADA, JOON)[n % 2])) for n in range(40)])
+    write, working = rig.store.database.write, []
+
+    async def with_a_worker_between_slices(work):
+        result = await write(work)
+        if getattr(work, "keywords", {}).get("last") is False:
+            working.append(asyncio.create_task(rig.work()))
+            await asyncio.wait(working[-1:], timeout=0.1)
+        return result
+
+    monkeypatch.setattr(eraser, "_SLICE", 15)
+    monkeypatch.setattr(rig.store.database, "write", with_a_worker_between_slices)
+    await rig.command(words)
+    await asyncio.gather(*working, rig.work())
+    assert working and not rig.model.background
 
 
 async def test_the_audit_log_names_actions_and_holds_no_text(rig):

@@ -127,6 +127,35 @@ async def test_a_recent_message_that_is_edited_to_mention_the_bot_is_answered_on
         assert [post.request_id for post in rig.platform.posts.values()] == [recent.id]
 
 
+@pytest.mark.parametrize("listen", ["addressed", "all"])
+@pytest.mark.parametrize("state", ["waiting", "being answered", "overtaken", "opted out"])
+async def test_a_request_that_is_edited_to_drop_the_mention_is_only_overheard(listen, state):
+    async def reply(request):
+        await gate.wait()
+        return "Noted."
+
+    async with Rig(default_listen=listen) as rig:
+        gate, rig.model.reply = asyncio.Event(), reply
+        if state == "opted out":
+            await rig.command("opt-out", by=MINA)
+        if state != "being answered":
+            await rig.send("Hello", by=JOON)
+        asked = rig.said("Where is the mill?", addressed=True)
+        rig.platform.history[GENERAL.session] = [plain := replace(edited(rig, asked, asked.text), addressed=False)]
+        if state != "overtaken":
+            await rig.service.receive(Incoming(GENERAL, asked, True))
+        await until(lambda: rig.model.replies)
+        await rig.service.edited(GENERAL, plain)
+        gate.set()
+        await arrive(rig, asked)
+        assert asked.id not in [post.request_id for post in rig.platform.posts.values()]
+        assert ("mill" in await everything_stored(rig)) == (listen == "all" and state != "opted out")
+        if state != "opted out":
+            await rig.service.edited(GENERAL, again := edited(rig, asked, asked.text))
+            await arrive(rig, again)
+            assert [post.request_id for post in rig.platform.posts.values()].count(asked.id) == 1
+
+
 @pytest.mark.parametrize("choice", ["opt-out", "forget-me confirm"])
 async def test_the_model_sees_a_forward_of_a_member_who_wants_out_and_nothing_stores_it(choice):
     async with Rig(default_listen="all") as rig:
