@@ -1,10 +1,13 @@
 """The parts of a running bot, for the functions that do its work."""
 
+import asyncio
+import logging
 import time
 from collections.abc import Callable, Sequence
+from weakref import WeakValueDictionary
 
 from bot.concurrency.heavy import HeavyWork
-from bot.concurrency.tasks import Foreground, Signal
+from bot.concurrency.tasks import Foreground, Signal, Tasks
 from bot.concurrency.threads import precounted
 from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
@@ -14,7 +17,6 @@ from bot.memory.search.recall import Recall
 from bot.memory.strategies import STRATEGIES
 from bot.monitoring.metrics import Metrics
 from bot.monitoring.spending import Account, Meter
-from bot.moved import keeps_old_names
 from bot.settings.environment import Config
 from bot.settings.policy import Policy
 from storage.store import Store
@@ -24,7 +26,6 @@ DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
 DELAYS: dict[Derivation, float] = {"summary": 0, "vectors": 1, "facts": 3}
 
 
-@keeps_old_names(gate="_turns.gate", pacer="_turns.pacer", tasks="_turns.tasks", process="_turns.process")
 class Core:
     def __init__(
         self,
@@ -45,7 +46,9 @@ class Core:
         self.metrics.recall_bytes.set_function(lambda: self.recall.size)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
         self.requests, self.heavy = Foreground(), HeavyWork()
-        self.work_due, self.scrub_due, self.recheck_due = Signal(), Signal(), Signal()
+        self.work_due, self.scrub_due, self.sweep_due, self.absences_due = Signal(), Signal(), Signal(), Signal()
+        self.confirmations = Tasks(logging.INFO)
+        self.being_confirmed = WeakValueDictionary[int, asyncio.Task[None]]()  # by a message's id
 
     def policy(self, place: Place, settings: Settings) -> Policy:
         return self.config.rules.policy(place, settings.here)

@@ -19,8 +19,6 @@ from bot.domain.errors import DisconnectedError, StorageError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.forgetting import erase
-from bot.forgetting.offline_changes import catch_up
-from bot.moved import keeps_old_names
 from bot.turn import digests, intake
 from bot.turn.scheduler import Scheduler
 
@@ -30,12 +28,10 @@ _DIGESTS, _DIGESTS_A_SERVER = 32, 2  # that are written at once
 _ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
 
 
-@keeps_old_names(_sweep="chores.sweep", _scrub="chores.scrub")
 class Service:
     def __init__(self, core: Core) -> None:
         self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
         self.scheduler = Scheduler(core, self.gaps.wait_for)
-        self._catching_up: dict[str, bool] = {}  # by platform: whether another gap has come since it began
         self._stored_last, self._postponed = True, Tasks()
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
@@ -64,6 +60,7 @@ class Service:
         await self.chores.tasks.stop()
         await self._postponed.stop()
         await self.scheduler.stop(grace)
+        await self.core.confirmations.stop()
         await self.core.recall.close()
 
     async def _resume(self, age: float, only: str = "") -> None:
@@ -105,16 +102,17 @@ class Service:
         await self._apply_or_postpone(partial(self.core.store.sessions.move_channel, old, new))
 
     async def access_lost(self, server: str, pools: Collection[str]) -> None:
-        await self._apply_or_postpone(partial(self.core.store.absences.mark, server, pools, None))
+        await self._apply_or_postpone(partial(self.core.store.absences.begin, server, pools))
+        self.core.absences_due.set()
 
     async def access_regained(self, server: str, pools: Collection[str] | None) -> None:
-        await self._apply_or_postpone(partial(self.core.store.absences.mark, server, pools, self.core.clock()))
-        self.core.recheck_due.set()
+        await self._apply_or_postpone(partial(self.core.store.absences.end, server, pools, self.core.clock()))
+        self.core.sweep_due.set()
 
     async def removed(self, server: str) -> None:
         log.info("Removed from %s: its memory is hidden, and is erased after the grace period", server)
         await self._apply_or_postpone(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
-        self.chores.sweep_due.set()
+        self.chores.expiry_due.set()
 
     async def operator_owns(self, server: str) -> None:
         await self._apply_or_postpone(partial(self.core.meter.strangers.exclude, server))
@@ -132,9 +130,6 @@ class Service:
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
         await self._apply_or_postpone(partial(self._update_servers, platform, frozenset(servers)))
-        if platform not in self._catching_up:
-            self.chores.tasks.spawn("Catching up", self._catch_up(platform))
-        self._catching_up[platform] = True
 
     async def command(self, call: Call) -> Answer | None:
         return await dispatch(self.core, call, self.scheduler.shared)
@@ -142,6 +137,7 @@ class Service:
     async def _update_servers(self, platform: str, present: Collection[str]) -> None:
         store, serves = self.core.store, self.core.platforms[platform].serves
         await self.core.meter.strangers.connected(platform, present, serves)
+        await store.sweeps.begin(platform, present, self.core.clock())
         await self.gaps.connected(platform, present)
         await store.servers.mark_present(present)
         known = await store.servers.all()
@@ -149,14 +145,8 @@ class Service:
         await store.servers.mark_removed(await store.servers.once_live(gone), self.core.clock())
         await store.sessions.mark_threads_unread(platform, self.core.clock())
         await self._resume(0, platform)
-
-    async def _catch_up(self, platform: str) -> None:
-        try:
-            while self._catching_up[platform]:
-                self._catching_up[platform] = False
-                await _retry(partial(catch_up, self.core, self.core.platforms[platform]))
-        finally:
-            del self._catching_up[platform]
+        self.core.sweep_due.set()
+        self.core.absences_due.set()
 
     async def _apply_or_postpone(self, change: Callable[[], Awaitable[object]]) -> None:
         """A delete may never be sent again, so one that cannot be stored now is tried until it can."""

@@ -1,3 +1,1 @@
 """All SQL. `store.Store` is the way in."""
-
-import bot.moved  # noqa: F401

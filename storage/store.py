@@ -31,6 +31,7 @@ from storage.tables.reply_sources import Traces
 from storage.tables.servers import Servers
 from storage.tables.sessions import Sessions
 from storage.tables.summaries import Summaries
+from storage.tables.sweeps import Sweeps
 from storage.tables.turns import Turns
 
 
@@ -59,6 +60,7 @@ class Store:
         self.servers = Servers(database)
         self.sessions = Sessions(database)
         self.summaries = Summaries(database)
+        self.sweeps = Sweeps(database)
         self.traces = Traces(database)
         self.turns = Turns(database)
 

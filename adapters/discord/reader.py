@@ -1,10 +1,11 @@
 """Fetches history, permissions and message links from Discord."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import discord
 
+from adapters.discord import checking
 from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
 from adapters.discord.audience import audiences, hides_past
 from adapters.discord.channel_list import list_channels, read_problem, readable_by
@@ -17,12 +18,14 @@ from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
 from bot.domain.links import SNOWFLAKE, permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Channel, HistoryPage, PastPage
+from bot.domain.ports import Channel, Checked, HistoryPage, PastPage
 
 _MAX_FORWARD_LOOKUPS = 20  # for one page of history; older forwards do not name their authors
 
 
 class DiscordReader:
+    check_size = checking.PAGE
+
     def __init__(self, api: Api, places: Places | None = None) -> None:
         self._api, self._places = api, places or Places(api)
         self._past = PastPages(api, self._places)
@@ -59,6 +62,9 @@ class DiscordReader:
             raise (NoAccessError if lost_access else CannotReadError)(str(refusal)) from None
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
         return HistoryPage(await self._read(client, list(filter(is_written, messages))), since)
+
+    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
+        return await checking.check(self._api, self._places, place, ids, urgent=urgent)
 
     async def _read(self, client: discord.Client, messages: list[discord.Message]) -> list[Said]:
         """Each forward's author costs a request, so only the newest are looked up."""

@@ -78,6 +78,7 @@ class Api:
         self.url = config.slack_api_url or AsyncWebClient.BASE_URL
         self.identity: Identity | None = None
         self.pace = Pace()
+        self.readers_changed = 0.0  # When an event last suggested that some channel has other readers.
 
     @cached_property
     def http(self) -> aiohttp.ClientSession:

@@ -2,27 +2,30 @@
 
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from adapters.slack import channels, markup, past
-from adapters.slack.api import DEAD_TOKEN, MAX_WAIT_SECONDS, TRANSIENT, Api, Json, Refused, next_cursor
+from adapters.slack import channels, checking, markup, past
+from adapters.slack.api import MAX_WAIT_SECONDS, Api, Json, Refused, next_cursor
 from adapters.slack.audience import audiences
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import channel_id, thread_id, thread_of
 from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience
-from bot.domain.errors import CannotReadError, NoAccessError
 from bot.domain.links import permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Channel, HistoryPage, PastPage
+from bot.domain.ports import Channel, Checked, HistoryPage, PastPage
 
 _PAGE = 200
+# With less than this left of a rate limit, a turn under a minute old relies on events to learn of new readers.
+_KEPT_FOR_NEW_TURNS = {"conversations.list": 15, "conversations.info": 35, "users.list": 15, "users.conversations": 35}
+_TRUSTED_SECONDS = 60
 _MAX_LOOKUPS = 50  # of single people, or of files, for one thread; Slack allows 100 a minute
-_HIDDEN_AFTER = 90 * 86_400  # the free plan hides older messages, which is no deletion
 
 
 class SlackReader:
+    check_size = checking.PAGE
+
     def __init__(self, api: Api, messages: Messages) -> None:
         self._api, self._messages = api, messages
         self._past = past.Past(api)
@@ -45,19 +48,21 @@ class SlackReader:
                 return await self._latest_in_channel(place, limit)
             root, replies = await self._thread(place, limit)
         except Refused as error:
-            if thread and error.code == "thread_not_found" and time.time() - float(thread) < _HIDDEN_AFTER:
+            if thread and error.code == "thread_not_found" and time.time() - float(thread) < checking.HIDDEN_AFTER:
                 return None
-            # Slack gives the second to a bot that was removed from a private channel.
-            if error.code in ("not_in_channel", "channel_not_found"):
-                raise NoAccessError(str(error)) from None
-            if error.code in TRANSIENT | DEAD_TOKEN:
-                raise
-            raise CannotReadError(str(error)) from None
+            raise checking.refusal_to_read(error) from None
         found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, _oldest(replies))
         return HistoryPage(await self._conversation(place, found, self._with_few_lookups(found)), since)
 
+    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
+        return await checking.check(self._api, self._messages, place, ids, urgent=urgent)
+
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         return await audiences(self._api, target, channels)
+
+    def audiences_hold(self, since: float) -> bool:
+        spare = all(self._api.pace.has_room(method, calls) for method, calls in _KEPT_FOR_NEW_TURNS.items())
+        return not spare and self._api.readers_changed < since and time.monotonic() - since < _TRUSTED_SECONDS
 
     def link(self, place: Place, message_id: str) -> str | None:
         identity = self._api.identity

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from functools import partial
 from typing import Any
 
@@ -39,6 +40,8 @@ def bolt_app(
         return await in_workspace(context) or (me.enterprise is not None and context.enterprise_id == me.enterprise)
 
     async def on_event(event: dict[str, Any], body: dict[str, Any]) -> BoltResponse:
+        if event["type"] not in ("message", "app_mention") or event.get("subtype", "").startswith(("channel", "group")):
+            api.readers_changed = time.monotonic()
         event_id = body.get("event_id") or ""
         key = await translator.duplicate_of(me, event, event_id) or event_id
         return _response(await inbox.accept(channel_of(event), partial(translator.handle, event), key))

@@ -7,16 +7,15 @@ from bot.background.worker import Queue, work
 from bot.concurrency.tasks import Signal, Tasks
 from bot.core import Core
 from bot.domain import limits
-from bot.forgetting import erase, retention
-from bot.forgetting.offline_changes import recheck_returns
+from bot.forgetting import erase, offline_changes, retention
 from bot.memory.strategies import STRATEGIES
 
-_SWEEP_SECONDS = 600
+_EXPIRY_SECONDS = 600
 
 
 class Chores:
     def __init__(self, core: Core) -> None:
-        self._core, self.tasks, self.sweep_due = core, Tasks(), Signal()
+        self._core, self.tasks, self.expiry_due = core, Tasks(), Signal()
         self._unscrubbed = True  # a process may have died between hiding and scrubbing
 
     def start(self, only_server: str, queues: Sequence[Queue] = ()) -> None:
@@ -24,19 +23,27 @@ class Chores:
         self.tasks.spawn("Background work", work(core, only_server, queues))
         self.tasks.spawn("Indexing", self._index_stale())
         repeat("Scrubbing erased text", self.scrub, 2, core.scrub_due)
-        repeat("Applying retention", self.sweep, _SWEEP_SECONDS, self.sweep_due)
-        if (grace := core.config.removal_grace) < _SWEEP_SECONDS:  # not the whole sweep, which visits every server
+        repeat("Applying retention", self.expire, _EXPIRY_SECONDS, self.expiry_due)
+        if (grace := core.config.removal_grace) < _EXPIRY_SECONDS:  # `expire` visits every server.
             repeat("Erasing removed servers", partial(erase.erase_removed_servers, core), max(grace, 1))
-        repeat("Renewing the keyword index", core.store.reindexing.run, _SWEEP_SECONDS)
+        repeat("Renewing the keyword index", core.store.reindexing.run, _EXPIRY_SECONDS)
         if not only_server:
-            repeat("Rechecking channels", partial(recheck_returns, core), 60, core.recheck_due)
+            returns = partial(offline_changes.look_for_returns, core)
+            repeat("Looking for returns to channels", returns, min(max(grace, 1), 3600), core.absences_due)
+            for name, platform in core.platforms.items():
+                self.tasks.spawn("Noting the start", self._doubt(name))
+                repeat("Looking for missed deletes", partial(offline_changes.sweep, core, platform), 1, core.sweep_due)
+
+    async def _doubt(self, platform: str) -> None:
+        """A platform's events can arrive before it reports its connection."""
+        await self._core.store.sweeps.begin(platform, None, self._core.clock())
 
     async def scrub(self) -> None:
         await self._core.meter.charge()
         owed, self._unscrubbed = self._unscrubbed, True
         self._unscrubbed = not await erase.scrub(self._core, always=owed)
 
-    async def sweep(self) -> None:
+    async def expire(self) -> None:
         await erase.erase_removed_servers(self._core)
         await retention.expire_everywhere(self._core)
         while await self._core.store.chunks.prune(self._core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):

@@ -37,6 +37,10 @@ class PlatformError(BackscrollError):
     """A platform call failed in a way that may pass."""
 
 
+class RateLimitError(PlatformError):
+    """A call was not made, because it would have had to wait for the platform's rate limit."""
+
+
 class CannotPostError(PlatformError):
     """Trying again cannot help: a permission is missing, or the place is gone. The message names which."""
 
@@ -47,3 +51,7 @@ class CannotReadError(PlatformError):
 
 class NoAccessError(CannotReadError):
     """The bot is not in the channel or the private thread."""
+
+
+class NoSuchChannelError(NoAccessError):
+    """The channel was deleted, or is private and the bot was removed from it. Slack does not say which."""

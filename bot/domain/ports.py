@@ -83,6 +83,38 @@ class PlatformReader(Protocol):
         """None if the id is not one of the platform's."""
 
 
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """What one read showed of some stored messages. Those that it did not reach are in neither set."""
+
+    present: Collection[str] = ()  # A message that the platform withholds, as on Slack's free plan, counts as present.
+    gone: Collection[str] = ()
+    changed: Sequence[Said] = ()  # The present ones that have ever been edited, or that carry a title.
+
+
+@runtime_checkable
+class MessageChecker(Protocol):
+    """What a PlatformReader adds if it can tell whether messages of any age still stand."""
+
+    @property
+    def check_size(self) -> int:
+        """How many messages of a session one read can show."""
+
+    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
+        """Settles at least one of `ids`; with none, it only tests access. None if the place has been deleted.
+
+        An `urgent` read goes out at once or raises RateLimitError. Others wait, and leave room for those.
+        """
+
+
+@runtime_checkable
+class CostlyAudiences(Protocol):
+    """What a PlatformReader adds if asking for audiences uses up a rate limit."""
+
+    def audiences_hold(self, since: float) -> bool:
+        """Whether an answer given after this `time.monotonic()` should be kept, instead of asking again."""
+
+
 @runtime_checkable
 class HistoryRules(Protocol):
     """What a Reader adds if its platform can let somebody see a channel, and yet not scroll back in it."""

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import Settings
-from bot.moved import keeps_old_names
 
 UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
 DIGEST = "digest:"  # with its time in whole seconds, stands for the request that a digest does not have
@@ -38,7 +37,6 @@ def apply_rate(asked: list[float], warned: float, rate: int, now: float) -> tupl
     return Admission.RATE_LIMITED, asked, max(now, *asked) + 1e-3
 
 
-@keeps_old_names()
 @dataclass(frozen=True, slots=True)
 class IntakeState:
     """What decides whether a new message is answered."""
@@ -64,7 +62,7 @@ class SessionState:
     epoch: int
     read_at: float = field(default_factory=time.monotonic, compare=False)
     unread: bool = False
-    unchecked: frozenset[str] = frozenset()  # the server's pools in which edits and deletes may have been missed
+    unchecked: frozenset[str] = frozenset()  # The server's pools that the bot is out of.
 
     @property
     def has_unread(self) -> bool:
@@ -72,7 +70,6 @@ class SessionState:
         return bool(self.place.parent) and (self.unread or not self.joined)
 
 
-@keeps_old_names()
 @dataclass(frozen=True, slots=True)
 class Turn:
     state: SessionState

@@ -1,134 +1,133 @@
-"""Applies the edits and deletes that the bot missed: in a gap in the connection, or while it was out of a channel."""
+"""Finds the edits and deletes that the bot missed, by asking the platform about the messages that it holds.
+
+After a gap in the connection, or a return to a channel, every stored message there is unconfirmed. A sweep works
+through them in the background, and `confirming.py` checks those that a reader wants sooner.
+"""
 
 import asyncio
 import logging
-from collections import Counter
+import math
+import time
 from collections.abc import Sequence
 
+from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.domain import limits
-from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError, PlatformError
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Platform
-from bot.domain.turns import UNSENT
+from bot.domain.ports import Checked, MessageChecker, Platform, PlatformReader
 from bot.forgetting.erase import delete_messages, delete_place, edit_message
+from storage.tables.sweeps import Held
 
 log = logging.getLogger(__name__)
-DAYS, SESSIONS, SESSIONS_A_SERVER, MESSAGES = limits.ACTIVE_DAYS, 2_000, 200, 100
-MESSAGES_ON_RETURN = 1_000  # an absence may have lasted months
-_UNPACED, _PAUSE = 10, 1.5  # sessions read at once, then seconds between: Slack allows about 50 reads a minute
-RETRY_PAUSES = (1, 5)
-_TURN_SECONDS = 10  # that a reply waits for the check of its own session
+_NEWEST = 1_000  # Only so many messages can be checked where an adapter is no `MessageChecker`.
+_AT_ONCE, _RETRY_SECONDS = 4, 60
+_ROUND_SECONDS = 10  # After this, the list of servers is read again.
+_HEAD_START = 30  # For so many seconds, reading the new messages of a gap has the rate limits to itself.
 
 
-async def catch_up(core: Core, platform: Platform) -> None:
-    await _look_for_returns(core, platform)
-    active = await core.store.sessions.active_since(platform.name, core.clock() - DAYS * 86_400)
-    read: Counter[str] = Counter()
-    for place in active:
-        if read.total() == SESSIONS:
-            break
-        if platform.serves(place.server) and core.config.allows(place) and read[place.server] < SESSIONS_A_SERVER:
-            read[place.server] += 1
-            await _try_reconciling(core, platform, place, MESSAGES)
-            if read.total() >= _UNPACED:
-                await asyncio.sleep(_PAUSE)
+def check_size(reader: PlatformReader) -> int:
+    return reader.check_size if isinstance(reader, MessageChecker) else _NEWEST
 
 
-async def _look_for_returns(core: Core, platform: Platform) -> None:
-    """The bot may have been let back into a channel during the gap."""
-    for pool, returned in (await core.store.absences.all()).items():
-        if returned is None and platform.serves((place := Place(pool)).server):
-            try:
-                await platform.reader.latest(await core.store.sessions.locate(place), 1)
-            except PlatformError:
-                continue
-            await core.store.absences.mark(place.server, [pool], core.clock())
-    core.recheck_due.set()
-
-
-async def recheck_returns(core: Core) -> None:
-    """Checks every session of each channel that the bot is back in, and then lets that channel be recalled again."""
-    failure = None
-    for pool, returned in (await core.store.absences.all()).items():
-        home = await core.store.sessions.locate(Place(pool))
-        platform = core.platforms.get(home.platform)
-        if returned is None or not (platform and platform.connected and platform.serves(home.server)):
-            continue
-        try:
-            await _recheck(core, platform, home)
-            await core.store.absences.clear(home.server, pool, returned)
-        except NoAccessError:  # a late event had looked like a return
-            await core.store.absences.clear(home.server, pool, returned, still_out=True)
-        except PlatformError as error:
-            failure = error
-    if failure:  # so that it is tried again soon
-        raise failure
-
-
-async def _recheck(core: Core, platform: Platform, home: Place) -> None:
-    places = [home] if home.private else await core.store.sessions.within(home.server, home.session)
-    for read, place in enumerate(places):
-        if read >= _UNPACED:
-            await asyncio.sleep(_PAUSE)
-        for pause in (*RETRY_PAUSES, None):
-            try:
-                await _reconcile(core, platform, place, MESSAGES_ON_RETURN)
-            except CannotReadError as error:  # one such place must not close the channel for good
-                if isinstance(error, NoAccessError) and place.pool == home.session:
-                    raise
-                log.warning("Deletes that were missed in %s cannot be looked for: %s", place.session, error)
-            except PlatformError:
-                if pause is None:
-                    raise
-                await asyncio.sleep(pause)
-                continue
-            break
-
-
-async def recheck_now(core: Core, place: Place) -> bool:
-    """For a turn or a command that cannot wait for the rest of its channel. False if the platform could not be read."""
-    if not (platform := core.platforms.get(place.platform)):
-        return False
+async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool) -> list[Held]:
+    """Applies what one read of the platform shows, and returns the messages that it did not settle."""
     try:
-        async with asyncio.timeout(_TURN_SECONDS):
-            return await _try_reconciling(core, platform, place, MESSAGES_ON_RETURN)
-    except TimeoutError:
-        return False
-
-
-async def _try_reconciling(core: Core, platform: Platform, place: Place, messages: int) -> bool:
-    try:
-        await _reconcile(core, platform, place, messages)
-    except PlatformError as error:
-        log.info("The edits and deletes that were missed in %s could not be read: %s", place.session, error)
-        return False
-    return True
-
-
-async def _reconcile(core: Core, platform: Platform, place: Place, messages: int) -> None:
-    # What is stored is read first, so that a message that arrives meanwhile is never taken for deleted.
-    if not (stored := await core.store.history.seen_live(place.session, 2 * messages)):
-        return
-    page = await platform.reader.latest(place, messages)
-    if page is None:
+        found = await _read(core.platforms[place.platform].reader, place, held, urgent)
+    except NoAccessError:
+        await core.store.absences.begin(place.server, [place.pool])
+        core.absences_due.set()
+        raise
+    except CannotReadError as error:  # Or a channel without this permission would lose its memory at each start.
+        log.warning("Deletes that were missed in %s cannot be looked for: %s", place.session, error)
+        await core.store.sweeps.end(place.session, held[0].gap)
+        return []
+    if found is None:
         await delete_place(core, place)
-        return
-    present = {said.id: said for said in page.messages}
-    await apply_edits(core, place, [said for said in page.messages if said.id in stored])
-    gone = [  # one that shares its time with the oldest of this page may be on the one before
-        message_id for message_id, (time, _) in stored.items() if message_id not in present and time > page.since
-    ]
-    if gone := [message_id for message_id in gone if not message_id.startswith(UNSENT)]:
-        await delete_messages(core, place, gone)
+        return []
+    await apply_edits(core, place, found.changed)
+    if found.gone:
+        await delete_messages(core, place, list(found.gone))
+    settled = {*found.present, *found.gone}
+    await core.store.sweeps.confirm(place.server, [one for one in held if settled.issuperset(one.posts)])
+    if not (left := [one for one in held if not settled.issuperset(one.posts)]) or len(left) < len(held):
+        return left
+    raise PlatformError("the platform showed none of the messages that it was asked about")
+
+
+async def _read(reader: PlatformReader, place: Place, held: Sequence[Held], urgent: bool) -> Checked | None:
+    if isinstance(reader, MessageChecker):
+        return await reader.check(place, [post for one in held for post in one.posts], urgent=urgent)
+    if (page := await reader.latest(place, _NEWEST)) is None:
+        return None
+    shown = {said.id for said in page.messages}
+    gone = {post for one in held if one.position > page.since for post in one.posts} - shown
+    return Checked({post for one in held for post in one.posts} - gone, gone, page.messages)
 
 
 async def apply_edits(core: Core, place: Place, messages: Sequence[Said]) -> None:
-    """Of messages as the platform has them now. A thread that was renamed shows no time of an edit."""
+    """Takes messages as the platform has them now. A thread that was renamed shows no time of an edit."""
     history = core.store.history
-    edited = await history.edit_times(place.session, [said.id for said in messages])
+    edited = await history.edit_times(place.session, [said.id for said in messages]) if messages else {}
     for said in (said for said in messages if said.id in edited and not said.author.is_self):
         opening = await history.find(place.session, said.id) if said.title else None
         if said.edited > edited[said.id] or (opening and opening.text.partition("\n")[0] != said.title):
             await edit_message(core, place, said)
+
+
+async def sweep(core: Core, platform: Platform) -> None:
+    """Confirms all that is held of this platform, a page at a time, however old it is."""
+    sweeps, until = core.store.sweeps, time.monotonic() + _ROUND_SECONDS
+    servers = [server for server in await sweeps.servers(core.clock() - _HEAD_START) if platform.serves(server)]
+    while servers and platform.connected and (due := await sweeps.next(servers, core.clock(), _AT_ONCE)):
+        await core.requests.give_way()
+        if not any(await asyncio.gather(*(_step(core, platform, *one) for one in due))) or time.monotonic() > until:
+            return
+
+
+async def _step(core: Core, platform: Platform, place: Place, gap: int, reached: float) -> bool:
+    """Returns False if another process is at this session."""
+    sweeps, size = core.store.sweeps, check_size(platform.reader)
+    async with core.store.database.exclusive(f"sweep:{place.session}") as mine:
+        if not mine:
+            return False
+        held = await sweeps.before(place.session, reached, size) or await sweeps.before(place.session, math.inf, size)
+        absent = await core.store.absences.of_server(place.server)  # A return begins a new sweep.
+        if not (held and core.config.allows(place)) or place.pool in absent or place.channel in absent:
+            await sweeps.end(place.session, gap)
+            return True
+        try:
+            left = await check(core, place, held, urgent=False)
+            await sweeps.advance(place.session, reached, (left[0] if left else held[-1]).position, core.clock())
+        except PlatformError as error:
+            report(f"Looking for missed deletes in {place.session}", error, logging.INFO)
+            await sweeps.postpone(place.session, core.clock() + _RETRY_SECONDS)
+    return True
+
+
+async def look_for_returns(core: Core) -> None:
+    """The bot may have been let back in during a gap. A channel that stays missing counts as deleted."""
+    absences = core.store.absences
+    for pool in await absences.all():
+        place = await core.store.sessions.locate(Place(pool))
+        platform = core.platforms.get(place.platform)
+        if not (platform and platform.connected and platform.serves(place.server)):
+            continue
+        try:
+            exists = await _read(platform.reader, place, (), urgent=False) is not None
+        except NoSuchChannelError:
+            since = await absences.missing_since(place.server, pool, now := core.clock())
+            if since is None or now - since < core.config.removal_grace:
+                continue
+            exists = False
+        except NoAccessError:
+            await absences.missing_since(place.server, pool, None)
+            continue
+        except CannotReadError:
+            exists = True
+        except PlatformError:
+            continue
+        if not exists:
+            await delete_place(core, place)
+        await absences.end(place.server, [pool], core.clock())
+        core.sweep_due.set()

@@ -1,10 +1,11 @@
-"""Erases what must not be read, before anything reads: messages past their retention, and deletes that were missed."""
+"""Opens a reader that can show nothing past its retention, and nothing that was deleted while the bot was away."""
 
 from dataclasses import replace
+from functools import partial
 
 from bot.core import Core
 from bot.domain.turns import SessionState
-from bot.forgetting.offline_changes import recheck_now
+from bot.forgetting.confirming import doubtful
 from bot.forgetting.retention import expire_in
 from bot.memory.api import Reader
 from bot.memory.reach import find_member_reach, find_reach
@@ -24,6 +25,5 @@ async def open_reader(
     reach = reach.narrowed(set(reach.pools) - state.unchecked)
     erased = await expire_in(core, state)
     if not state.unchecked.isdisjoint((place.pool, place.channel)):
-        pools = (place.pool,) if await recheck_now(core, place) else ()
-        reach, erased = replace(reach, pools=pools, only_session=place.session), True
-    return Reader(core.store, core.recall, place, reach, policy.timezone, erased)
+        reach = replace(reach, pools=(), only_session=place.session)
+    return Reader(core.store, core.recall, place, reach, policy.timezone, erased, partial(doubtful, core))

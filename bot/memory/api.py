@@ -1,6 +1,7 @@
 """What a prompt or an answer shows of memory is read here. It reads only what its reach allows."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from bot.concurrency.threads import off_loop
@@ -24,7 +25,9 @@ from bot.memory.search.recall import Recall
 from storage.store import Store
 
 ANY = Filter()
+CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
 _SHORT_MATCH = 30  # tokens, with its heading
+_SUMMARISED = 300  # A reply waits for the confirmation of fewer than this many messages behind a summary.
 _NOTES = 3  # that one question finds
 
 
@@ -52,6 +55,22 @@ class Reader:
     reach: Reach
     timezone: str
     after_erasure: bool = False  # messages that were read before it was opened may be gone
+    # Given ids and seconds, it returns those that are gone or that the platform has not confirmed since a gap.
+    doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]] | None = None
+    patience: float = CONFIRM_SECONDS
+
+    async def doubted(self, ids: Sequence[int], seconds: float | None = None) -> set[int]:
+        wait = self.patience if seconds is None else seconds
+        return await self.doubtful(ids, wait) if self.doubtful and ids else set()
+
+    async def confirmed(self, messages: Sequence[Message], seconds: float | None = None) -> list[Message]:
+        """Leaves out what may have been deleted or edited while the bot was away. Give the most wanted first."""
+        doubted = await self.doubted([message.id for message in messages], seconds)
+        return [message for message in messages if message.id not in doubted]
+
+    async def confirmed_facts(self, facts: Sequence[Fact]) -> list[Fact]:
+        doubted = await self.doubted([number for fact in facts for number in (fact.message_id, *fact.batch)])
+        return [fact for fact in facts if doubted.isdisjoint((fact.message_id, *fact.batch))]
 
     async def search(self, question: Message, limit: int, only: Filter = ANY) -> list[Match]:
         """Notes first. A question with no words gets the newest messages."""
@@ -61,6 +80,8 @@ class Reader:
             found += await self.recall.answered(question, self.reach, timezone=self.timezone, limit=limit, only=only)
         else:
             found = [(message, None) for message in await pointers.newest(self.store, self.reach, only, limit)]
+        doubted = await self.doubted([one.id for pair in found for one in pair if one])
+        found = [(one, None if two and two.id in doubted else two) for one, two in found if one.id not in doubted]
         places = await self.store.history.places([one.session for pair in found for one in pair if one])
         answers = {answer.id for _, answer in found if answer}  # each is shown once
         return [
@@ -73,7 +94,8 @@ class Reader:
         """Best first, and more than fit `tokens`. Without a filter they are ranked as for a prompt."""
         if only == ANY:
             found = await self.notes(question, self.reach.pools)
-            found += await self.recall.rank(question, self.reach, (), tokens=tokens, timezone=self.timezone)
+            ranked = await self.recall.rank(question, self.reach, (), tokens=tokens, timezone=self.timezone)
+            found += await self.confirmed(ranked)
         else:
             matches = await self.search(question, tokens // _SHORT_MATCH + 1, only)
             found = [one.message for match in matches for one in (match, match.answer) if one]
@@ -86,7 +108,8 @@ class Reader:
 
     async def read(self, only: Filter, limit: int, *, from_start: bool) -> tuple[list[Message], int]:
         """A period's messages from its start on or from its end back, and how many it holds."""
-        return await self.store.history.stretch(self.reach, only, limit, from_start)
+        messages, total = await self.store.history.stretch(self.reach, only, limit, from_start)
+        return await self.confirmed(messages), total
 
     def reaches(self, place: Place) -> bool:
         return within(self.reach, place)
@@ -127,7 +150,8 @@ class Reader:
         if others := list({message.session for message in messages} - {here.session}):
             places = await self.store.history.places(others)
             held = await self.store.history.openings([place for place in places.values() if place.parent])
-            openings = {one.id: one for one in await pointers.allowed(self.store, self.reach, list(held.values()))}
+            allowed = await pointers.allowed(self.store, self.reach, list(held.values()))
+            openings = {one.id: one for one in await self.confirmed(allowed)}
             for session, place in places.items():
                 channel = "" if place.channel == here.channel else names.get(place.channel) or "another-channel"
                 began = float(here.root_id) if session == here.parent and here.kind.thread_in_channel_id else 0
@@ -137,21 +161,36 @@ class Reader:
     async def facts(self, name: str, asker_id: str, limit: int) -> list[Fact]:
         """Those around a name or, without one, the newest."""
         if name:
-            return await facts_around(self.store, self.reach, name, asker_id)
-        return await newest_facts(self.store, self.reach, limit)
+            return await self.confirmed_facts(await facts_around(self.store, self.reach, name, asker_id))
+        return await self.confirmed_facts(await newest_facts(self.store, self.reach, limit))
 
     async def last_reply(self, sessions: Sequence[str]) -> Trace | None:
-        return await self.store.traces.last(sessions, self.reach.only_author) if self.reach.pools else None
+        trace = await self.store.traces.last(sessions, self.reach.only_author) if self.reach.pools else None
+        if trace and await self.doubted([trace.reply.id, *(one.id for of in trace.sources.values() for one in of)]):
+            return await self.store.traces.last(sessions, self.reach.only_author)  # Some of it may now be erased.
+        return trace
+
+    async def has_confirmed_summary(self, session: str) -> bool:
+        """A summary may repeat any of the messages that it was made from."""
+        if not (self.doubtful and (held := await self.store.sweeps.before(session, math.inf, _SUMMARISED, True))):
+            return True
+        if len(held) == _SUMMARISED:  # They are too many to wait for.
+            await self.store.sweeps.hurry(held[:1])
+            return False
+        return not await self.doubted([one.id for one in held])
 
     async def explain(self, trace: Trace) -> Explanation:
         sessions = {trace.reply.session, *(m.session for messages in trace.sources.values() for m in messages)}
         places, sources = await self.store.history.places(list(sessions)), {}
         for kind, messages in trace.sources.items():
             in_reach = [m for m in messages if kind in ("note", "quoted") or within(self.reach, places[m.session])]
-            sources[kind] = await self.allowed(in_reach)
+            sources[kind] = await self.confirmed(await self.allowed(in_reach), 0)
         given, shown = ({m.id for kind in of if kind != "batch" for m in of[kind]} for of in (trace.sources, sources))
         withheld = len(given - shown)
-        prompt = None if withheld or (self.reach.only_author and trace.summarised) else trace.prompt
+        hidden = trace.summarised and (
+            self.reach.only_author or not await self.has_confirmed_summary(trace.reply.session)
+        )
+        prompt = None if withheld or hidden else trace.prompt
         return Explanation(replace(trace, sources=sources, prompt=prompt), places, withheld)
 
     async def unerased(self, messages: Sequence[Message]) -> list[Message]:

@@ -30,10 +30,11 @@ class Past:
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
         history, reach = self.reader.store.history, self.reader.reach
         found = await history.newest(self.question, max(tokens, 0), messages, reach.only_author) if reach.pools else []
-        return self.charged(found)
+        return self.charged(await self.reader.confirmed(found))
 
     async def summary(self, newest: Sequence[Message]) -> Summary:
-        if self.reader.reach.only_author or not self.reader.reach.pools:
+        reach = self.reader.reach
+        if reach.only_author or not (reach.pools and await self.reader.has_confirmed_summary(self.question.session)):
             return Summary()
         chunks = {message.chunk for message in newest if message.chunk is not None}
         return await self.reader.store.summaries.summary(self.question.session, chunks)
@@ -59,7 +60,8 @@ class Past:
             found += _share(self._as_evidence(dict.fromkeys(mixed)), tokens * 2 // 3)
         elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # its own are pinned
         found += _share(await reader.notes(question, elsewhere), tokens // 4)
-        return list({identity(message): message for message in (*found, *await ranked(reach))}.values())
+        found = await reader.confirmed([*found, *await ranked(reach)])
+        return list({identity(message): message for message in found}.values())
 
     def _as_evidence(self, messages: Iterable[Message]) -> list[Message]:
         """Without the question itself, and the bot's own words from other sessions."""
@@ -72,7 +74,8 @@ class Past:
         return await self.reader.labels(messages)
 
     async def facts(self, newest: Sequence[Message]) -> list[Fact]:
-        return await facts_about(self.reader.store, self.reader.reach, self.question, newest)
+        reader = self.reader
+        return await reader.confirmed_facts(await facts_about(reader.store, reader.reach, self.question, newest))
 
 
 def _share(messages: Iterable[Message], tokens: int) -> list[Message]:

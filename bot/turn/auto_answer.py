@@ -49,7 +49,7 @@ class AutoAnswer(Kind):
     async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:
         text = completion.text[: limits.MESSAGE_CHARACTERS]
         cited = without_numbers(text, prompt.sources.numbered)[1]
-        if completion.truncated or says_nothing(text) or not cited or not await self.is_wanted(turn.core):
+        if completion.truncated or says_nothing(text) or not cited:
             raise NothingToSayError
         usage.purpose = AUTO_ANSWER
         return framed(completion, [], [notices.AUTOMATIC])

@@ -34,7 +34,6 @@ class Shared:
         self.tasks = Tasks()  # notices and typing signs
         self._heard = WeakValueDictionary[int, Heard]()
         core.on_erased.append(self.in_flight.announce)
-        vars(core)["_turns"] = self  # for the released names, such as `core.gate`
 
     def listen(self, channel: str) -> Sequence[Entry]:
         """The messages of a channel and its threads from now on, for as long as the caller holds the result."""
@@ -67,7 +66,7 @@ class Extras:
     deleted: bool = False  # the unstored request was; an edit replaces it
     private: bool = False  # the reply is a command's answer, which the asker alone sees
     written: str = ""  # an unasked reply as members see it, with its links
-    is_wanted: Callable[[Core], Awaitable[bool]] | None = None  # of an unasked reply
+    is_wanted: Callable[[Core], Awaitable[bool]] | None = None
 
 
 @dataclass(slots=True)

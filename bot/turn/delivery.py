@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from bot.concurrency.tasks import report
@@ -32,6 +32,7 @@ class Delivery:
         self.post_ids: list[str] = []
         self.withdrawn = False  # somebody deleted the reply while it grew
         self.render: Callable[[str], str] = str  # from the model's text to what members see
+        self.check: Callable[[], Awaitable[None]] | None = None  # It must pass before a new answer's first draft.
 
     async def show_typing(self) -> None:
         with suppress(PlatformError):
@@ -57,9 +58,14 @@ class Delivery:
         await asyncio.sleep(_FIRST_DRAFT)
         with pacer.growing(sender), suppress(Exception):  # the final send deals with what went wrong
             while not (self._ended.is_set() or self.withdrawn):
-                parts = await self._split(self._draft)
+                parts, check = await self._split(self._draft), self.check
                 # A first draft commits the reply to one more edit, at its end.
                 if parts and parts != self._shown and pacer.allows(sender, 1 if self.post_ids else 2):
+                    if check:
+                        await check()
+                        if self.check is not check:  # Another attempt has begun meanwhile.
+                            continue
+                        self.check = None
                     self._sending = True
                     await self._sync(parts)
                     self._sending = False

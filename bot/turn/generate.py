@@ -18,6 +18,7 @@ from bot.memory.prompt.layout import Prompt
 from bot.memory.sources import Sources
 from bot.turn.context import OpenTurn
 from bot.turn.in_flight import Watch
+from bot.turn.recheck import recheck
 
 log = logging.getLogger(__name__)
 BOT = Author(BOT_SPEAKER, "Backscroll", is_bot=True, is_self=True)
@@ -44,6 +45,7 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
     policy = turn.policy
     links = {number: _link(turn, number, one) for number, one in prompt.sources.numbered.items()}
     turn.delivery.render = partial(with_links, links=links)
+    turn.delivery.check = partial(recheck, turn, prompt.sources)
     request = Request(
         policy.model,
         prompt.messages,

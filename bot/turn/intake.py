@@ -34,8 +34,8 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     policy = core.policy(place, state.settings)
     scheduler.shared.hear(place, said)
     if state.absent:  # an event from there shows that the bot is back
-        await core.store.absences.mark(place.server, [place.channel], core.clock())
-        core.recheck_due.set()
+        await core.store.absences.end(place.server, [place.channel], core.clock())
+        core.sweep_due.set()
     if not policy.respond:
         return
     addressed = not said.author.is_bot and (incoming.addressed or await _follows_up(core, incoming, state, policy))
@@ -45,7 +45,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     owed = state.needs_listen_notice and (state.learned or (kept and not addressed))
     if owed and await core.store.sessions.mark_listen_notice(place):
         notice = notices.storing(policy.listen == "all", state.learned)
-        scheduler.shared.say(place, notice, said.id, beside_reply=addressed)
+        scheduler.shared.say(place, notice, said.id, beside_reply=True)
     if not kept or not (incoming.addressed or said.full_text().strip() or said.attachments):
         return
     if refusal := _refusal(said, addressed and scheduler.is_full(place)):

@@ -39,7 +39,7 @@ class Kind:
         return completion
 
     async def is_wanted(self, core: Core) -> bool:
-        """Asked again before an unasked reply is posted, since it may have waited behind other turns."""
+        """This is asked before each post, since the turn may have waited for the model or behind other turns."""
         return True
 
 

@@ -1,15 +1,13 @@
 """Offers the model its tools, and runs those that it calls, within the context window."""
 
-import time
 from dataclasses import replace
 
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
-from bot.domain.errors import InputError, StaleError
+from bot.domain.errors import InputError
 from bot.domain.model_calls import Completion, Step, ToolCall
 from bot.domain.ports import ToolModel
 from bot.domain.transcript import MESSAGE_OVERHEAD, clipped
-from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.memory.prompt.build import prompt_room
 from bot.memory.prompt.layout import Prompt
@@ -18,9 +16,9 @@ from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
 from bot.turn.catch_up import note_taker
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import MakePrompt
+from bot.turn.recheck import recheck, reopen_reader
 
 _CALL_OVERHEAD = 5 * MESSAGE_OVERHEAD  # tokens of a call's id and markers, and those of its result
-_RECHECK_SECONDS = 5  # after a longer round, permissions and retention are looked at again
 
 
 def with_tools(turn: OpenTurn, prompt: Prompt) -> Prompt:
@@ -35,25 +33,13 @@ def with_tools(turn: OpenTurn, prompt: Prompt) -> Prompt:
 
 async def look_up(turn: OpenTurn, prompt: Prompt, completion: Completion) -> MakePrompt:
     """Runs the calls. What it returns gives the next step's prompt, once the turn has waited for the model."""
-    began, reader = time.monotonic(), await _reader(turn, prompt)
-    following = await _with_results(turn, reader, prompt, completion)
+    following = await _with_results(turn, await reopen_reader(turn, prompt.sources), prompt, completion)
 
     async def make_prompt() -> Prompt:
-        if time.monotonic() - began > _RECHECK_SECONDS:
-            await _reader(turn, following)
+        await recheck(turn, following.sources)  # A slow tool may have outlasted a permission.
         return following
 
     return make_prompt
-
-
-async def _reader(turn: OpenTurn, prompt: Prompt) -> Reader:
-    """Permissions may have changed since the last step. Raises StaleError if the prompt holds what is now closed."""
-    core, asker = turn.core, prompt.question.author_id
-    reader = await open_reader(core, turn.state, turn.policy, asker, named=True, private=turn.extras.private)
-    sessions = {one.session for one in prompt.sources.shown if one.kind not in ("note", "quoted")}
-    if any(place.pool not in reader.reach.pools for place in (await core.store.history.places([*sessions])).values()):
-        raise StaleError
-    return reader
 
 
 async def _with_results(turn: OpenTurn, reader: Reader, prompt: Prompt, completion: Completion) -> Prompt:

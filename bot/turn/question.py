@@ -1,5 +1,7 @@
 """The steps from a request to a prompt."""
 
+import asyncio
+from collections.abc import Awaitable
 from dataclasses import replace
 
 from bot.core import Core
@@ -10,6 +12,7 @@ from bot.domain.text.strings import storable
 from bot.domain.transcript import line
 from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
+from bot.memory.api import Reader
 from bot.memory.prompt.build import build
 from bot.memory.prompt.layout import Prompt, Question, guide
 from bot.memory.reach import hides_past
@@ -66,4 +69,23 @@ async def build_prompt(
     if not core.config.embedded:  # which cannot follow it
         policy = replace(policy, persona=f"{policy.persona}\n\n{unasked or guide(recalls)}")
     window = core.model.context_window(policy.model)
-    return await build(reader, state, policy, question, window, core.count, most, strategy)
+
+    def build_with(reader: Reader) -> Awaitable[Prompt]:
+        return build(reader, state, policy, question, window, core.count, most, strategy)
+
+    # Only what gets into the prompt is worth asking the platform about, so the first try doubts nothing.
+    prompt = await build_with(replace(reader, doubtful=None))
+    if await _is_confirmed(reader, prompt):
+        return prompt
+    return await build_with(replace(reader, patience=0, after_erasure=True))
+
+
+async def _is_confirmed(reader: Reader, prompt: Prompt) -> bool:
+    here = [one.id for one in reversed(prompt.sources.shown) if one.kind in ("recent", "quoted")]
+    doubts = reader.doubted(
+        [prompt.question.id, *here, *(one.id for one in prompt.memory.recalled), *prompt.sources.ids]
+    )
+    if not prompt.sources.summarised:
+        return not await doubts
+    doubted, summary_stands = await asyncio.gather(doubts, reader.has_confirmed_summary(prompt.question.session))
+    return summary_stands and not doubted

@@ -18,6 +18,7 @@ from bot.turn.context import OpenTurn
 from bot.turn.generate import ShortenedError
 from bot.turn.kinds import NothingToSayError
 from bot.turn.question import unstored
+from bot.turn.recheck import recheck_stored
 
 log = logging.getLogger(__name__)
 EXPIRY = 15 * 60  # seconds after which an unanswered turn that is found again gets a notice instead
@@ -92,14 +93,24 @@ async def close(turn: OpenTurn) -> Turn | None:
 
 
 async def _stored_unasked(turn: OpenTurn) -> str | None:
-    """After a long outage, or once it is not wanted, it is dropped, unless a part of it is up already."""
+    """After a long outage it is dropped, unless a part of it is up already."""
     row, sender = turn.row, turn.core.platforms[turn.place.platform].sender
     late = limits.DIGEST_LATE_SECONDS if row.request_id.startswith(DIGEST) else limits.ANSWER_SECONDS
-    unwanted = turn.extras.is_wanted and not await turn.extras.is_wanted(turn.core)
-    if (unwanted or turn.core.clock() - row.created > late) and not await sender.find_posts(turn.place, row.request_id):
+    if turn.core.clock() - row.created <= late or await sender.find_posts(turn.place, row.request_id):
+        with suppress(StaleError, NothingToSayError):
+            return row.reply and await _stored(turn, row.reply)
+    await _erase_unseen_reply(turn)
+    return None
+
+
+async def _stored(turn: OpenTurn, stored: Message) -> str:
+    """The text of a reply that was written earlier. If it may no longer be posted, it is erased."""
+    try:
+        await recheck_stored(turn, stored)
+    except (StaleError, NothingToSayError):
         await _erase_unseen_reply(turn)
-        return None
-    return row.reply and (turn.extras.written or await _with_sources(turn, row.reply))
+        raise
+    return turn.extras.written or await _with_sources(turn, stored)
 
 
 async def _with_sources(turn: OpenTurn, stored: Message) -> str:
@@ -120,9 +131,11 @@ async def reply(turn: OpenTurn, attempt: Attempt) -> str | None:
         await _read_again(turn)
     attempts = 0
     while attempts < _ATTEMPTS:
-        if turn.row.reply or not turn.row.request or not turn.policy.respond:
-            return turn.row.reply and await _with_sources(turn, turn.row.reply)
+        if not (turn.row.reply or (turn.row.request and turn.policy.respond)):
+            return None
         try:
+            if turn.row.reply:
+                return await _stored(turn, turn.row.reply)
             with suppress(ShortenedError):
                 completion = await attempt(turn)
                 return completion.text + notices.TRUNCATED * completion.truncated

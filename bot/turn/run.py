@@ -6,10 +6,12 @@ from bot.concurrency.threads import off_loop
 from bot.domain.messages import Author, Incoming, Said
 from bot.domain.model_calls import Completion
 from bot.domain.turns import SessionState, Turn
+from bot.forgetting.retention import expire_in
 from bot.turn.context import Extras, OpenTurn, Shared
 from bot.turn.generate import call_model, charging, check_sources, keep_reply
 from bot.turn.kinds import Kind
 from bot.turn.lookups import look_up, with_tools
+from bot.turn.recheck import recheck
 from bot.turn.recovery import close, deliver, handling_outages, reply, reply_or_notice, take_over
 
 
@@ -42,6 +44,10 @@ async def write_unasked(turn: OpenTurn, kind: Kind) -> str | None:
 
 async def _write_reply(kind: Kind, turn: OpenTurn) -> Completion:
     """One attempt. `reply` makes another if a source is erased meanwhile, or the prompt is too long."""
+    await expire_in(
+        turn.core, turn.state
+    )  # This comes before the gate, so that a long erasure holds up no other server.
+    turn.extras.is_wanted = kind.is_wanted
     make_prompt, first, server = await kind.prepare(turn), True, turn.place.server
     while True:
         async with turn.shared.gate.enter(server), turn.shared.in_flight.watching(server) as watch:
@@ -50,6 +56,7 @@ async def _write_reply(kind: Kind, turn: OpenTurn) -> Completion:
             async with charging(turn, prompt, kind.purpose) as usage:
                 completion = await call_model(turn, prompt, usage)
                 if not (completion.calls and prompt.tools) or prompt.must_answer:
+                    await recheck(turn, prompt.sources)
                     completion = await kind.review(turn, prompt, completion, usage)
                     await keep_reply(turn, prompt, completion, usage)
                     return completion

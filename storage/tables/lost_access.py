@@ -1,36 +1,46 @@
-"""Channels and private threads that the bot lost access to, until what it holds of them has been checked again."""
+"""Channels and private threads that the bot is out of, and in which it therefore hears of no deletes."""
 
 from collections.abc import Collection
 
 from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.tables import sweeps
 
 
-async def of_server(tx: Tx, server: str) -> dict[str, float | None]:
-    """By pool, when the bot came back. None while it is still out."""
-    found = await tx.rows("SELECT pool, returned FROM absences WHERE server = $1", server)
-    return {pool: returned for pool, returned in found}
+async def of_server(tx: Tx, server: str) -> list[str]:
+    return await tx.column("SELECT pool FROM absences WHERE server = $1", server)
 
 
 class Absences(Tables):
     of_server = reads(as_method(of_server))
 
     @writes
-    async def mark(self, tx: Tx, server: str, pools: Collection[str] | None, returned: float | None) -> None:
-        """`pools` None: all of the server's channels. Those of which the bot holds nothing need no mark."""
+    async def begin(self, tx: Tx, server: str, pools: Collection[str]) -> None:
+        """Those of which the bot holds nothing need no mark."""
         await tx.lock(server)
         held = await tx.rows("SELECT DISTINCT channel, pool FROM sessions WHERE server = $1", server)
-        chosen = {row[0] for row in held} if pools is None else {name for row in held for name in row} & set(pools)
         await tx.run_many(
-            "INSERT INTO absences VALUES ($1, $2, $3) ON CONFLICT (server, pool) DO UPDATE SET returned = $3",
-            [(server, pool, returned) for pool in sorted(chosen)],
+            "INSERT INTO absences (server, pool) VALUES ($1, $2) ON CONFLICT DO NOTHING",
+            [(server, pool) for pool in sorted({name for row in held for name in row} & set(pools))],
         )
 
+    @writes
+    async def end(self, tx: Tx, server: str, pools: Collection[str] | None, now: float) -> None:
+        """What these hold must now be confirmed. `pools` is None for the whole server."""
+        await tx.lock(server)
+        if pools is None:
+            pools = await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
+        await tx.run("DELETE FROM absences WHERE server = $1 AND pool IN [$2]", server, list(pools))
+        await sweeps.begin(tx, now, "server = $1 AND (channel IN [$2] OR pool IN [$2])", server, list(pools))
+
     @reads
-    async def all(self, tx: Tx) -> dict[str, float | None]:
-        return {pool: returned for pool, returned in await tx.rows("SELECT pool, returned FROM absences")}
+    async def all(self, tx: Tx) -> list[str]:
+        return await tx.column("SELECT pool FROM absences WHERE server NOT IN (SELECT server FROM removals)")
 
     @writes
-    async def clear(self, tx: Tx, server: str, pool: str, returned: float, *, still_out: bool = False) -> None:
-        """Ends the check of one return. Nothing changes if the bot has left or come back again meanwhile."""
-        change = "UPDATE absences SET returned = NULL" if still_out else "DELETE FROM absences"
-        await tx.run(f"{change} WHERE server = $1 AND pool = $2 AND returned = $3", server, pool, returned)
+    async def missing_since(self, tx: Tx, server: str, pool: str, now: float | None) -> float | None:
+        """Notes that the platform denies that the channel exists or, with `now` None, that it no longer does."""
+        sql = "UPDATE absences SET missing = CASE WHEN $3 >= 0.0 THEN coalesce(missing, $3) END"
+        since: float | None = await tx.value(
+            f"{sql} WHERE server = $1 AND pool = $2 RETURNING missing", server, pool, -1.0 if now is None else now
+        )
+        return since

@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
-_BY_SERVER = ("settings", "usage", "audit", "jobs", "backfills", "wipes", "absences", "sessions", "servers", "removals")
+_BY_SERVER = (
+    "settings", "usage", "audit", "jobs", "backfills", "wipes", "absences", "sweeps", "sessions", "servers", "removals",
+)  # fmt: skip
 
 
 async def heard(tx: Tx, servers: Collection[str]) -> dict[str, float]:
@@ -38,6 +40,10 @@ class Servers(Tables):
     @reads
     async def all(self, tx: Tx) -> list[str]:
         return await tx.column("SELECT server FROM sessions UNION SELECT server FROM settings")
+
+    @reads
+    async def heard_since(self, tx: Tx, server: str, time: float) -> bool:
+        return bool(await tx.value("SELECT 1 FROM servers WHERE server = $1 AND heard > $2", server, time))
 
     @reads
     async def once_live(self, tx: Tx, servers: Collection[str]) -> list[str]:

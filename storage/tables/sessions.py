@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.domain.places import Place
 from storage.engine.database import Tables, Tx, as_method, reads, writes
-from storage.tables import rows
+from storage.tables import rows, sweeps
 from storage.tables.rows import PLACE
 
 _ACTIVITY_STEP = 60  # seconds; saves a write on most turns
@@ -81,6 +81,15 @@ class Sessions(Tables):
         return await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
 
     @reads
+    async def drawn_on(self, tx: Tx, reply: int, except_kinds: Sequence[str]) -> tuple[dict[int, str], bool]:
+        """The session of each of a reply's sources that is still held, and whether it was shown a summary."""
+        found = await tx.rows("SELECT kind, ids, last_id FROM sources WHERE reply = $1", reply)
+        wanted = [row for row in found if row[0] not in ("summary", *except_kinds)]
+        ids = [number for _, listed, last in wanted for number in (json.loads(listed) if listed else [last])]
+        held = await tx.rows("SELECT id, session FROM log WHERE id IN [$1] AND hidden = 0", ids)
+        return {number: session for number, session in held}, any(row[0] == "summary" for row in found)
+
+    @reads
     async def active_since(self, tx: Tx, platform: str, since: float) -> list[Place]:
         """Most recently active first."""
         sql = f"SELECT {PLACE} FROM sessions s WHERE session LIKE $1 AND active > $2 ORDER BY active DESC"
@@ -143,6 +152,7 @@ class Sessions(Tables):
             "WHERE server = $1 AND channel = $2",
             server, old, new,
         )  # fmt: skip
+        await sweeps.begin(tx, 0, "server = $1 AND channel = $2", server, new)
         for pool in (old, new):
             await note_erasure(tx, pool, None)
 
@@ -164,6 +174,7 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     await tx.run("UPDATE log SET session = $2, pool = $3 WHERE session = $1", old, new, channel)
     sql = "UPDATE erased_messages SET session = $2 WHERE server = $3 AND session = $1"
     await tx.run(sql, old, new, Place(old).server)
+    await tx.run("DELETE FROM sweeps WHERE session = $1", old)
     await tx.run("UPDATE summaries SET session = $2 WHERE session = $1", old, new)
     if merging:
         await tx.run("DELETE FROM sessions WHERE session = $1", old)

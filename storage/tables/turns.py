@@ -139,7 +139,7 @@ class Turns(Tables):
         settings = await policies.settings(tx, place)
         learned = await tx.value("SELECT learned FROM sessions WHERE session = $1", place.channel) is not None
         notice = (learned or "listen" in dict(settings.here)) and not await sessions.has_listen_notice(tx, place)
-        absent = (await lost_access.of_server(tx, place.server)).get(place.channel, 0) is None
+        absent = place.channel in await lost_access.of_server(tx, place.server)
         partner = bool(answered and not muted)
         return IntakeState(place, settings, partner, notice, bool(thread), bool(unread), absent, learned)
 

@@ -14,6 +14,7 @@ from bot.domain.model_calls import Completion, ToolCall
 from bot.domain.places import Place
 from bot.domain.ports import HistoryPage
 from bot.domain.text.splitting import split
+from bot.forgetting import offline_changes
 from bot.forgetting.erase import scrub
 from bot.service import Service
 from bot.settings.environment import parse_config
@@ -156,6 +157,13 @@ class Rig:
     async def restart(self):
         await self.__aexit__()
         await self.__aenter__()
+
+    async def reconnect(self, *, sweep=True):
+        """As after a gap in the connection."""
+        await self.store.sweeps.begin("discord", None, self.now)
+        if sweep:
+            await offline_changes.look_for_returns(self.core)
+            await offline_changes.sweep(self.core, self.platform)
 
     def said(self, text, by=MINA, **fields):
         self.now += 1

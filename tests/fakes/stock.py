@@ -63,7 +63,7 @@ async def stock(store, text):
     await store.late.note_edit(GENERAL, Said("7", MINA, "", NOW, NOW + 1))
     await store.late.note_wipe(Selection(SERVER, channel="discord:1:99"), NOW)
     await store.sessions.mute(lost := Place("discord:3:30"), False)
-    await store.absences.mark(lost.server, None, None)
+    await store.absences.begin(lost.server, await store.sessions.channels(lost.server))
     for now in (1.0, 2.0):
         await store.backfills.begin_gaps([GENERAL.server], now)
     await store.database.write(lambda tx: tx.run("INSERT INTO reindexing VALUES (1)"))

@@ -40,9 +40,9 @@ async def build(
     """`window` is the model's, and `most` a further cap on the memory."""
     strategy = strategy or STRATEGIES[policy.strategy]
     count = cache(count)  # fitting and laying out ask about the same text
-    if question.quoted and not await reader.unerased([question.quoted]):
+    if question.quoted and not await reader.confirmed(await reader.unerased([question.quoted])):
         question = replace(question, quoted=None)
-    if question.root and not (reader.reach.pools and await reader.allowed([question.root])):
+    if question.root and not (reader.reach.pools and await reader.confirmed(await reader.allowed([question.root]))):
         question = replace(question, root=None)
     window = prompt_room(window)
     if question.quoted:

@@ -4,6 +4,7 @@ import pytest
 
 from bot.domain.audience import may_feed
 from bot.domain.commands import Answer
+from bot.domain.errors import RateLimitError
 
 
 def texts(messages):
@@ -90,3 +91,44 @@ async def test_a_long_thread_is_read_in_order_with_few_requests(rig, count, peop
     assert [(said.id, said.author.name) for said in page.messages] == [(m.id, m.author.name) for m in expected]
     assert page.since == (0 if count < 2000 else page.messages[0].time)
     assert rig.fake.requests.total() - before <= 22
+
+
+async def checked(rig, place, messages):
+    """Asks until all are settled, as the core does. Returns what is gone, what was edited, and the reads."""
+    left, gone, changed, reads = [one.id for one in messages], set(), {}, 0
+    while left:
+        found, reads = await rig.reader.check(rig.place(place), left, urgent=True), reads + 1
+        gone, changed = gone | set(found.gone), changed | {said.id: said.text for said in found.changed if said.edited}
+        assert found.gone or found.present
+        left = [one for one in left if one not in {*found.gone, *found.present}]
+    return gone, changed, reads
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+async def test_a_check_finds_changes_behind_any_number_of_newer_messages(rig, in_thread):
+    where = rig.thread() if in_thread else rig.general
+    sent = [rig.fake.unheard(where, rig.mina, str(number)) for number in range(1200)]
+    rig.fake.edit(sent[3], "Friday")
+    for message in (sent[0], sent[5], sent[600]):
+        rig.fake.delete(message)
+    assert await checked(rig, where, sent[:10]) == ({sent[0].id, sent[5].id}, {sent[3].id: "Friday"}, 1)
+    assert (await checked(rig, where, sent[::200]))[0] == {sent[0].id, sent[600].id}
+
+
+async def test_a_check_tells_a_deleted_root_from_a_deleted_thread(rig):
+    thread = rig.thread()
+    root, reply = rig.fake.messages[thread.id], rig.fake.say(thread, rig.mina, "Yes")
+    assert (await checked(rig, thread, [reply, root]))[0] == set()
+    rig.fake.delete(root)
+    assert (await checked(rig, thread, [reply, root]))[0] == {root.id}
+    rig.fake.delete(reply)
+    del rig.fake.places[thread.id]
+    assert await rig.reader.check(rig.place(thread), [reply.id], urgent=False) is None
+
+
+async def test_an_urgent_check_is_refused_before_it_would_meet_a_rate_limit(rig):
+    rig.fake.rate_limits, message = True, rig.fake.unheard(rig.general, rig.mina, "Hello")
+    with pytest.raises(RateLimitError):
+        for _ in range(60):
+            await checked(rig, rig.general, [message])
+    assert not rig.fake.requests["429"]

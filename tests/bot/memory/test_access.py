@@ -1,12 +1,9 @@
 """Channels whose past members may not read, and channels that the bot loses and regains."""
 
-from contextlib import nullcontext
-
 import pytest
 
 from bot.domain.audience import OPEN
-from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
-from bot.forgetting import offline_changes
+from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError, PlatformError
 from bot.memory.strategies import STRATEGIES
 from tests.fakes import forgetting
 from tests.fakes.driver import canary, fact
@@ -56,14 +53,11 @@ def failing(error):
     return read
 
 
-async def test_a_lost_channel_feeds_nothing_until_the_bot_is_back_and_has_checked_it():
+async def test_a_lost_channel_feeds_nothing_until_the_bot_is_back_and_then_only_what_still_stands():
     async with Rig(default_listen="all", default_reach="server") as rig:
         await lose_a_channel(rig)
-        await offline_changes.recheck_returns(rig.core)
         assert await recalled(rig, RANDOM) == set()
         await rig.service.access_regained(GENERAL.server, [GENERAL.session])
-        assert await recalled(rig, RANDOM) == set()
-        await offline_changes.recheck_returns(rig.core)
         assert await recalled(rig, RANDOM) == {"zq1x"}
 
 
@@ -81,33 +75,45 @@ async def test_the_mention_that_brings_the_bot_back_sees_nothing_that_was_delete
         rig.platform.history[GENERAL.session].append(await rig.send("What do I like?"))
         await rig.service.idle()
         assert forgetting.canaries(rig.model.replies[-1].messages[-1].content) == ["zq1x"]
-        assert await rig.store.absences.all() == {GENERAL.session: rig.now}
+        assert not await rig.store.absences.all()
 
 
 async def test_a_return_during_a_gap_is_found():
     async with Rig(default_listen="all") as rig:
         await lose_a_channel(rig)
         latest, rig.platform.latest = rig.platform.latest, failing(NoAccessError)
-        await offline_changes.catch_up(rig.core, rig.platform)
-        assert await rig.store.absences.all() == {GENERAL.session: None}
+        await rig.reconnect()
+        assert await rig.store.absences.all() == [GENERAL.session]
         rig.platform.latest = latest
-        await offline_changes.catch_up(rig.core, rig.platform)
-        assert await rig.store.absences.all() == {GENERAL.session: rig.now}
+        await rig.reconnect()
+        assert not await rig.store.absences.all()
 
 
 @pytest.mark.parametrize(
-    ("error", "left"), [(PlatformError, "to be checked"), (NoAccessError, "out"), (CannotReadError, "open")]
+    ("error", "shown", "out"),
+    [
+        (PlatformError, set(), []),
+        (NoAccessError, set(), [GENERAL.session]),
+        (CannotReadError, {"zq1x", "zq2x", "zq3x"}, []),
+    ],
 )
-async def test_a_failed_check_opens_a_channel_only_if_it_can_never_be_read(monkeypatch, error, left):
-    monkeypatch.setattr(offline_changes, "RETRY_PAUSES", (0,))
-    async with Rig(default_listen="all") as rig:
+async def test_a_failed_check_opens_a_channel_only_if_it_can_never_be_read(error, shown, out):
+    async with Rig(default_listen="all", default_reach="server") as rig:
         await lose_a_channel(rig)
         await rig.service.access_regained(GENERAL.server, None)
         rig.platform.latest = failing(error)
-        with pytest.raises(PlatformError) if error is PlatformError else nullcontext():
-            await offline_changes.recheck_returns(rig.core)
-        marks = {"to be checked": {GENERAL.session: rig.now}, "out": {GENERAL.session: None}, "open": {}}
-        assert await rig.store.absences.all() == marks[left]
+        assert (await recalled(rig, RANDOM), await rig.store.absences.all()) == (shown, out)
+
+
+@pytest.mark.parametrize(("error", "left"), [(NoSuchChannelError, 0), (NoAccessError, 3)])
+async def test_a_channel_that_stays_missing_is_erased_after_the_grace_period(error, left):
+    async with Rig(default_listen="all") as rig:
+        await lose_a_channel(rig)
+        rig.platform.latest = failing(error)
+        for days, expected in ((0, 3), (6, 3), (2, left)):
+            rig.now += days * forgetting.DAY
+            await rig.reconnect()
+            assert (await rig.store.history.held([GENERAL.session, THREAD.session]))[0] == expected
 
 
 async def test_a_message_deleted_while_the_bot_was_out_is_erased_when_it_is_let_back_in(chat):

@@ -97,12 +97,11 @@ async def test_what_was_shown_of_a_channel_that_closes_is_not_shown_again(rig, c
     assert rig.posted == ["Done."]
 
 
-async def test_a_channel_that_closes_during_a_slow_tool_is_left_out(rig, monkeypatch):
+async def test_a_channel_that_closes_during_a_tool_is_left_out(rig):
     def derive(request):
         rig.platform.audience[RANDOM.session] = Audience(members={ADA.id: frozenset()}, name="random")
         return "- The code is quokka [1]"
 
-    monkeypatch.setattr("bot.turn.lookups._RECHECK_SECONDS", 0)
     for number in range(300):
         await rig.send(f"Remark {number} on the weather", RANDOM, addressed=False)
     rig.model.derive, rig.model.reply = derive, lambda request: "Done." if request.steps else calling("catch_up")

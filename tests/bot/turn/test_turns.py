@@ -10,7 +10,6 @@ from bot.domain.errors import CannotPostError, ModelError, PlatformError
 from bot.domain.messages import Attachment, Author, Incoming
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.forgetting.offline_changes import catch_up
 from bot.turn.recovery import EXPIRY
 from tests.fakes.adapter_rig import until
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
@@ -374,7 +373,7 @@ async def test_a_thread_root_deleted_while_offline_is_forgotten():
         rig.platform.history[THREAD.session] = [replace(rig.said("The code is 4821", JOON), id="12")]
         rig.platform.history[THREAD.session] = [await rig.say("Why?", THREAD)]
         assert "4821" in text_of(rig.model.replies[-1])
-        await catch_up(rig.core, rig.platform)
+        await rig.reconnect()
         assert "4821" not in await rig.ask(place=THREAD)
 
 

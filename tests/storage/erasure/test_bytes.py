@@ -13,7 +13,6 @@ from bot.domain.places import Place
 from bot.domain.ports import HistoryPage
 from bot.forgetting import retention
 from bot.forgetting.erase import scrub
-from bot.forgetting.offline_changes import catch_up
 from bot.import_export import entries_of, seed
 from storage.search import keywords
 from tests.fakes.adapter_rig import until
@@ -61,7 +60,7 @@ async def spread(rig):
 async def remove(rig, said):
     await rig.service.removed(GENERAL.server)
     rig.now += 8 * DAY
-    await rig.service.chores.sweep()
+    await rig.service.chores.expire()
 
 
 async def expire(rig, said):
@@ -79,7 +78,7 @@ async def change_offline(rig, now_there):
         return HistoryPage([*(now_there if place == THREAD else ()), *held], 0)
 
     rig.platform.latest = latest
-    await catch_up(rig.core, rig.platform)
+    await rig.reconnect()
 
 
 CAUSES = {
@@ -136,11 +135,11 @@ async def test_a_rejoin_within_the_grace_period_brings_the_memory_back(tmp_path)
         await rig.say(WORD)
         await rig.service.removed(GENERAL.server)
         rig.now += 6 * DAY
-        await rig.service.chores.sweep()
+        await rig.service.chores.expire()
         assert await rig.store.sessions.all() == []
         await rig.service.joined(GENERAL.server)
         rig.now += 6 * DAY
-        await rig.service.chores.sweep()
+        await rig.service.chores.expire()
         assert WORD in await rig.ask()
 
 

@@ -25,10 +25,8 @@ _CONSTANTS = {
     "bot.memory.catch_up.period._FOLDED_AT_ONCE": 150,
     "bot.turn.catch_up._LARGEST_PROMPT": 0,
     "bot.turn.catch_up._LEAST_ROOM": 120,
-    # So that chunks wait for each other, and every catch-up and look-up counts as a long one.
+    # So that chunks wait for each other.
     "bot.memory.catch_up.reading._AT_ONCE": 1,
-    "bot.turn.catch_up._RECHECK_SECONDS": -1,
-    "bot.turn.lookups._RECHECK_SECONDS": -1,
     # No other process is alive to be waited for.
     "bot.turn.recovery.LAST_POSTS": 0,
     "bot.turn.scheduler.LAST_POSTS": 0,

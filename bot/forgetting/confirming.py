@@ -1,0 +1,84 @@
+"""Asks the platform whether the messages that a reader is about to use still stand, if a gap has left that open."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from itertools import dropwhile
+
+from bot.core import Core
+from bot.domain.errors import RateLimitError
+from bot.domain.places import Place
+from bot.forgetting.offline_changes import check, check_size
+from bot.memory.api import CONFIRM_SECONDS
+from storage.tables.sweeps import Held
+
+_WORTH_WAITING = 3  # So many reads, for the most wanted messages, wait out a rate limit. The others are skipped.
+_POLL_SECONDS = 0.1
+_HEARD_SECONDS = 300  # A bot that was connected this recently is taken to be running.
+
+
+async def doubtful(core: Core, ids: Sequence[int], seconds: float) -> set[int]:
+    """Those of these messages, most wanted first, that are gone or could not be confirmed in time."""
+    sweeps, deadline = core.store.sweeps, time.monotonic() + seconds
+    if not (held := await sweeps.unconfirmed(ids)):
+        return set()
+    place = Place(held[0].session)
+    if place.platform not in core.platforms:
+        if not await core.store.servers.heard_since(place.server, core.clock() - _HEARD_SECONDS):
+            return set()  # With no bot running, nothing can ever be known of the time since it stopped.
+        await _leave_to_the_bot(core, held, deadline)
+    elif seconds:
+        await _check_now(core, held, deadline, urgent=seconds <= CONFIRM_SECONDS)
+    asked = [one.id for one in held]
+    left = await sweeps.unconfirmed(asked)
+    if left and seconds:
+        await sweeps.hurry(left)
+        core.sweep_due.set()
+    standing = {message.id for message in await core.store.history.visible(asked)}
+    return {*asked} - standing | {one.id for one in left}
+
+
+async def _leave_to_the_bot(core: Core, held: Sequence[Held], deadline: float) -> None:
+    """This is for a program, such as the MCP server, that has no connection to the platform."""
+    while time.monotonic() < deadline and (held := await core.store.sweeps.unconfirmed([one.id for one in held])):
+        await core.store.sweeps.hurry(held)
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _check_now(core: Core, held: Sequence[Held], deadline: float, *, urgent: bool) -> None:
+    """Reads all the pages at once. None is cancelled at the deadline, since it may be erasing something."""
+    running = core.being_confirmed  # Replies that want the same messages share a read.
+    tasks = {one.id: task for one in held if (task := running.get(one.id)) and not task.done()}
+    rank = {one.id: number for number, one in enumerate(held)}
+    pages = await _pages(core, [one for one in held if one.id not in tasks])
+    pages.sort(key=lambda page: min(rank.get(one.id, len(rank)) for one in page[1]))
+    for number, (place, page) in enumerate(pages):
+        wanted = {one.id for one in page if one.id in rank}
+        reading = _read(core, place, page, wanted, deadline if number < _WORTH_WAITING else 0, urgent)
+        tasks |= (started := dict.fromkeys(wanted, core.confirmations.spawn("Confirming messages", reading)))
+        running.update(started)
+    await asyncio.wait(tasks.values(), timeout=max(deadline - time.monotonic(), 0))
+
+
+async def _pages(core: Core, wanted: Sequence[Held]) -> list[tuple[Place, list[Held]]]:
+    """Groups messages with the neighbours that one read is likely to show, allowing for some that are not stored."""
+    places = await core.store.history.places(list({one.session for one in wanted}))
+    pages, covered = [], set[int]()
+    for one in sorted(wanted, key=lambda one: one.position, reverse=True):
+        if one.id not in covered:
+            place = places[one.session]
+            size = check_size(core.platforms[place.platform].reader) * 4 // 5
+            page = list(dict.fromkeys([*await core.store.sweeps.before(one.session, one.position, size), one]))
+            pages.append((place, page))
+            covered.update(other.id for other in page)
+    return pages
+
+
+async def _read(core: Core, place: Place, page: list[Held], wanted: set[int], until: float, urgent: bool) -> None:
+    while page := list(dropwhile(lambda one: one.id not in wanted, page)):
+        try:
+            page = await check(core, place, page, urgent=urgent)
+        except RateLimitError:
+            if time.monotonic() >= until:
+                return
+            await asyncio.sleep(_POLL_SECONDS)

@@ -1,0 +1,74 @@
+"""The one check that every kind of turn passes just before it posts: settings and permissions may have changed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bot.domain.errors import StaleError
+from bot.domain.messages import Message
+from bot.domain.ports import CostlyAudiences
+from bot.domain.turns import DIGEST, SessionState
+from bot.forgetting.open_reader import open_reader
+from bot.forgetting.retention import expire_in
+from bot.memory.api import Reader
+from bot.memory.sources import Sources
+from bot.turn.context import OpenTurn
+from bot.turn.kinds import NothingToSayError
+
+_ALWAYS_HERE = ("note", "quoted")  # These belong to the place or to the request, whatever the reach.
+
+
+async def recheck(turn: OpenTurn, sources: Sources) -> None:
+    """Raises StaleError if a source may no longer be shown here, and NothingToSayError if no post is wanted."""
+    state, platform = await _wanted_state(turn), turn.core.platforms[turn.place.platform].reader
+    same_settings = (state.settings, state.unchecked) == (turn.state.settings, turn.state.unchecked)
+    if same_settings and isinstance(platform, CostlyAudiences) and platform.audiences_hold(turn.state.read_at):
+        await expire_in(turn.core, state)
+    else:
+        await _reader_of(turn, state, _used(sources), sources.request.author_id, sources.summarised)
+
+
+async def reopen_reader(turn: OpenTurn, sources: Sources) -> Reader:
+    """The same check, for a turn that goes on to read more."""
+    state = await _wanted_state(turn)
+    return await _reader_of(turn, state, _used(sources), sources.request.author_id, sources.summarised, reads_on=True)
+
+
+async def recheck_stored(turn: OpenTurn, reply: Message) -> None:
+    """The same check, for a reply that waited behind other turns or that an earlier process wrote."""
+    store, request = turn.core.store, turn.row.request
+    used, summarised = await store.sessions.drawn_on(reply.id, _ALWAYS_HERE)
+    reader = await _reader_of(turn, await _wanted_state(turn), used, request.author_id if request else "", summarised)
+    if await reader.doubted([*used]) or not await store.history.all_visible([reply.id]):
+        raise StaleError
+
+
+def _used(sources: Sources) -> dict[int, str]:
+    return {one.id: one.session for one in sources.shown if one.kind not in _ALWAYS_HERE}
+
+
+async def _wanted_state(turn: OpenTurn) -> SessionState:
+    state, is_wanted = await turn.core.store.turns.session_state(turn.place), turn.extras.is_wanted
+    policy = turn.core.policy(turn.place, state.settings)
+    switched_on = policy.digest if turn.row.request_id.startswith(DIGEST) else policy.auto_answer
+    if not policy.respond or (turn.row.unasked and not switched_on) or (is_wanted and not await is_wanted(turn.core)):
+        raise NothingToSayError
+    return state
+
+
+async def _reader_of(
+    turn: OpenTurn, state: SessionState, used: Mapping[int, str], asker: str, summarised: bool, reads_on: bool = False
+) -> Reader:
+    """`used` gives the session of each source. The platform is asked only if one of them is in another channel."""
+    core, place, private, sessions = turn.core, turn.place, turn.extras.private, {*used.values()}
+    policy = core.policy(place, state.settings)
+    found = {place.session: place} if sessions <= {place.session} else await core.store.history.places([*sessions])
+    places = [found[session] for session in sessions if session in found]
+    if policy.reach == "server" and not (reads_on or private) and all(one.channel == place.channel for one in places):
+        policy = replace(policy, reach="channel")
+    reader = await open_reader(core, state, policy, asker, named=reads_on, private=private)
+    author = reader.reach.only_author
+    if not all(map(reader.reaches, places)) or (
+        author and (summarised or len(await core.store.history.own([*used], author)) < len(used))
+    ):
+        raise StaleError
+    return reader

@@ -1,0 +1,127 @@
+"""Which stored messages the platform has not confirmed since the bot was last away."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from bot.domain.places import Place
+from bot.domain.turns import UNSENT
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.tables import rows
+from storage.tables.rows import PLACE
+
+# A file, and not the platform, vouches for an imported message.
+_UNCONFIRMED = (
+    "w.session = m.session AND m.id <= w.last_id AND m.confirmed <> w.gap AND m.hidden = 0 "
+    f"AND m.origin <> 'imported' AND m.role <> 'note' AND m.external_id NOT LIKE '{UNSENT}%'"
+)
+_HELD = "m.id, m.session, m.position, w.gap, m.external_id"
+
+
+class Held(NamedTuple):
+    """A stored message that is still to be confirmed."""
+
+    id: int
+    session: str
+    position: float
+    gap: int
+    posts: tuple[str, ...]  # The platform's ids. A long reply has several.
+
+
+async def begin(tx: Tx, now: float, condition: str, *parameters: object) -> None:
+    """Puts in doubt all that the sessions `s` hold. A sweep under way keeps its place, so restarts starve none."""
+    first = len(parameters) + 1
+    await tx.run(
+        f"INSERT INTO sweeps SELECT session, server, ${first}, coalesce((SELECT max(id) FROM log), 0), ${first + 1}, "
+        "coalesce((SELECT max(position) FROM log WHERE session = s.session), 0), 0 "
+        f"FROM sessions s WHERE {condition} ORDER BY session "
+        "ON CONFLICT (session) DO UPDATE SET gap = excluded.gap, last_id = excluded.last_id, due = 0",
+        *parameters, 1 + secrets.randbits(30), now,
+    )  # fmt: skip
+
+
+async def _held(tx: Tx, source: str, *parameters: object) -> list[Held]:
+    found = await tx.rows(f"SELECT {_HELD} FROM {source}", *parameters)
+    ids = [row[0] for row in found]
+    parts = await tx.rows("SELECT message, external_id FROM parts WHERE message IN [$1]", ids) if ids else ()
+    return [Held._make((*row[:4], (row[4], *(post for of, post in parts if of == row[0])))) for row in found]
+
+
+class Sweeps(Tables):
+    @writes
+    async def begin(self, tx: Tx, platform: str, servers: Collection[str] | None, now: float) -> None:
+        """For these servers and the platform's DMs that are servers of their own, or else for all of the platform."""
+        if servers is None:
+            await begin(tx, now, "session LIKE $1", f"{platform}:%")
+        else:
+            await begin(
+                tx, now, "session LIKE $1 AND (server IN [$2] OR server = session)", f"{platform}:%", [*servers]
+            )
+
+    @reads
+    async def unconfirmed(self, tx: Tx, ids: Sequence[int]) -> list[Held]:
+        """Those of these messages that are in doubt, in the order given."""
+        source = f"log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
+        found = {held.id: held for held in await _held(tx, source, list(ids))}
+        return [found[number] for number in dict.fromkeys(ids) if number in found]
+
+    @reads
+    async def before(self, tx: Tx, session: str, position: float, limit: int, summarised: bool = False) -> list[Held]:
+        """A session's unconfirmed messages from a position back, or only those that its summary was made from."""
+        source = (
+            f"sweeps w CROSS JOIN log m WHERE w.session = $1 AND m.position <= $2 AND {_UNCONFIRMED} "
+            f"{'AND m.chunk > 0' if summarised else ''} ORDER BY m.position DESC, m.id DESC LIMIT $3"
+        )
+        return await _held(tx, source, session, position, limit)
+
+    @writes
+    async def confirm(self, tx: Tx, server: str, messages: Sequence[Held]) -> None:
+        await tx.lock(server)
+        await tx.run_many("UPDATE log SET confirmed = $2 WHERE id = $1", [(held.id, held.gap) for held in messages])
+
+    @reads
+    async def servers(self, tx: Tx, gaps_since: float) -> list[str]:
+        """Leaves out those where a gap that ended after `gaps_since` is still being read."""
+        return await tx.column(
+            "SELECT DISTINCT server FROM sweeps EXCEPT SELECT server FROM removals "
+            "EXCEPT SELECT server FROM backfills WHERE purpose = 'gap' AND started > $1",
+            gaps_since,
+        )
+
+    @reads
+    async def next(self, tx: Tx, servers: Sequence[str], now: float, limit: int) -> list[tuple[Place, int, float]]:
+        """Each with its gap and the position reached. What has waited longest goes first, and then what is newest."""
+        found = await tx.rows(
+            f"SELECT {PLACE}, w.gap, w.reached FROM sweeps w CROSS JOIN sessions s WHERE s.session = w.session "
+            "AND w.server || '' IN [$1] AND w.due <= $2 ORDER BY w.since, w.reached DESC LIMIT $3",
+            list(servers), now, limit,
+        )  # fmt: skip
+        return [(rows.place(row), row[3], row[4]) for row in found]
+
+    @writes
+    async def advance(self, tx: Tx, session: str, old: float, reached: float, now: float) -> None:
+        """A sweep that starts again from the top goes to the back of the queue."""
+        await tx.run(
+            "UPDATE sweeps SET reached = $3, since = CASE WHEN $3 > reached AND since > 0 THEN $4 ELSE since END "
+            "WHERE session = $1 AND reached = $2",
+            session, old, reached, now,
+        )  # fmt: skip
+
+    @writes
+    async def hurry(self, tx: Tx, wanted: Sequence[Held]) -> None:
+        """Has the sweep turn to these messages next."""
+        sql = "UPDATE sweeps SET since = 0, reached = $2 WHERE session = $1"
+        await tx.run_many(sql, sorted((held.session, held.position) for held in wanted))
+
+    @writes
+    async def postpone(self, tx: Tx, session: str, due: float) -> None:
+        await tx.run("UPDATE sweeps SET due = $2 WHERE session = $1", session, due)
+
+    @writes
+    async def end(self, tx: Tx, session: str, gap: int) -> None:
+        """Nothing ends if there has been another gap meanwhile."""
+        await tx.run("DELETE FROM sweeps WHERE session = $1 AND gap = $2", session, gap)
+
+    @reads
+    async def waiting(self, tx: Tx, server: str) -> int:
+        return int(await tx.value("SELECT count(*) FROM sweeps WHERE server = $1", server))

@@ -1,0 +1,122 @@
+"""After a gap, nothing that is stored is used before the platform has confirmed it, and a sweep checks the rest."""
+
+from dataclasses import replace
+
+import pytest
+
+from bot.domain.audience import OPEN
+from bot.domain.errors import PlatformError, RateLimitError
+from bot.domain.ports import Checked
+from bot.forgetting import offline_changes
+from bot.memory.strategies import STRATEGIES
+from tests.fakes import forgetting
+from tests.fakes.forgetting import canaries
+from tests.fakes.past import PastPlatform, PastRig
+from tests.fakes.rig import GENERAL, JOON, RANDOM, calling, text_of
+
+
+class Checking(PastPlatform):
+    check_size = 10
+
+    def __init__(self):
+        super().__init__()
+        self.gone, self.edits, self.checks, self.failure = set(), {}, [], None
+
+    async def check(self, place, ids, *, urgent):
+        if self.failure:
+            raise self.failure
+        self.checks.append(page := set(sorted(ids)[-self.check_size :]))
+        return Checked(page - self.gone, page & self.gone, [self.edits[one] for one in page & self.edits.keys()])
+
+
+def new_rig(**variables):
+    rig = PastRig(":memory:", forgetting.HashEmbedder(), default_listen="all", default_reach="server", **variables)
+    rig.platform = Checking()
+    rig.platform.audience = {GENERAL.session: OPEN, RANDOM.session: OPEN}
+    rig.model.derive = forgetting.derived
+    return rig
+
+
+async def changed_while_away(rig, newer=0):
+    """Of three messages one stands, one is deleted and one is edited."""
+    _, deleted, edited = [await rig.say(forgetting.sentence([f"zq{n}x"]), addressed=False) for n in (1, 2, 3)]
+    for number in range(newer):
+        await rig.say(f"Remark {number} on the weather", by=JOON, addressed=False)
+    await rig.work()
+    rig.platform.gone.add(deleted.id)
+    rig.platform.edits[edited.id] = replace(edited, text="Never mind", edited=rig.now + 1)
+    await rig.reconnect(sweep=False)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("newer", [0, 40])
+async def test_no_strategy_shows_what_changed_while_the_bot_was_away(strategy, newer):
+    async with new_rig(default_strategy=strategy, default_tokens=300) as rig:
+        await changed_while_away(rig, newer)
+        assert set(canaries(await rig.ask("What do I like?"))) in ([{"zq1x"}, set()] if newer else [{"zq1x"}])
+
+
+@pytest.mark.parametrize("command", ["search like", "facts", "catch-up 7d", "ask What do I like?"])
+async def test_no_command_shows_what_changed_while_the_bot_was_away(command):
+    async with new_rig(default_strategy="graph") as rig:
+        rig.model.reply = text_of
+        await changed_while_away(rig)
+        assert canaries((await rig.command(command)).text) == ["zq1x"]
+
+
+async def test_why_and_prompt_leave_out_what_changed_while_the_bot_was_away():
+    async with new_rig() as rig:
+        deleted = await rig.say("I like zq2x", addressed=False)
+        await rig.say("And I like zq1x")
+        rig.platform.gone.add(deleted.id)
+        await rig.reconnect(sweep=False)
+        assert not (await rig.command("prompt")).files and "zq2x" not in (await rig.command("why")).text
+
+
+@pytest.mark.parametrize("call", [calling("search", query="like"), calling("read", channel="general")])
+async def test_no_look_up_shows_what_changed_while_the_bot_was_away(call):
+    async with new_rig() as rig:
+        rig.platform.audience[GENERAL.session] = replace(OPEN, name="general")
+        await changed_while_away(rig, 30)
+        rig.model.reply = lambda request: "Done." if request.steps else call
+        assert canaries(await rig.ask("Hello", RANDOM)) == ["zq1x"]
+
+
+@pytest.mark.parametrize("error", [PlatformError, RateLimitError])
+async def test_what_cannot_be_confirmed_is_left_out_and_kept(error, monkeypatch):
+    monkeypatch.setattr("bot.forgetting.confirming._WORTH_WAITING", 0)
+    async with new_rig() as rig:
+        await changed_while_away(rig)
+        rig.platform.failure = error("Not now")
+        assert not canaries(await rig.ask("What do I like?"))
+        rig.platform.failure = None
+        assert canaries(await rig.ask("What do I like?")) == ["zq1x"]
+
+
+async def test_a_message_is_confirmed_once_for_each_gap():
+    async with new_rig() as rig:
+        await changed_while_away(rig)
+        for _ in range(2):
+            await rig.ask("What do I like?")
+        assert len(rig.platform.checks) == 1
+
+
+async def test_the_sweep_reaches_the_oldest_message_however_often_the_bot_restarts(monkeypatch):
+    monkeypatch.setattr(offline_changes, "_ROUND_SECONDS", 0)  # One page between two restarts.
+    async with new_rig() as rig:
+        await changed_while_away(rig, 45)
+        for _ in range(5):
+            await rig.reconnect()
+        assert canaries(" ".join(await rig.held())) == ["zq1x"]
+        monkeypatch.undo()
+        await offline_changes.sweep(rig.core, rig.platform)
+        assert not await rig.store.sweeps.waiting(GENERAL.server)
+
+
+async def test_a_deleted_later_part_of_a_reply_takes_the_reply():
+    async with new_rig() as rig:
+        rig.model.reply = lambda request: "A long answer. " * 200
+        await rig.say("Tell me")
+        rig.platform.gone.add([*rig.platform.posts][1])
+        await rig.reconnect()
+        assert (await rig.store.history.held([GENERAL.session]))[0] == 1
