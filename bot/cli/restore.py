@@ -1,8 +1,8 @@
-"""`backscroll restore`: puts a backup in the database's place, and erases from it all that was erased since."""
+"""`backscroll restore`: puts a backup in the database's place, and applies to it all that must outlast a restore."""
 
 import argparse
 import sys
-from contextlib import closing
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,16 +10,18 @@ from bot.cli import signals
 from bot.cli.backup import core_on, file_named
 from bot.core import Core
 from bot.domain.errors import BackscrollError, InputError, StorageError
+from bot.domain.messages import Clock
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, printable
 from bot.domain.turns import UNSENT
 from bot.forgetting.erase import erase
+from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
 from storage.admin.replace_file import drafting, export, seal, settle, swap
-from storage.admin.restore import Comparison
+from storage.admin.restore import Present, Replay, replaying
 from storage.engine.sqlite.checks import verify, working_key
-from storage.engine.sqlite.file import DAMAGED, check_writable, side_files
-from storage.engine.sqlite.locks import holding
+from storage.engine.sqlite.file import DAMAGED, check_writable, journal_file, side_files
+from storage.engine.sqlite.locks import holding, take_owner
 from storage.store import is_postgres, sqlite_path
 
 _POSTGRES = (
@@ -35,47 +37,70 @@ _UNOPENED = (
 
 
 @dataclass(frozen=True)
-class _CurrentFile:
-    key: str | None = None  # None: nothing in it can be read
-    problem: str = ""
+class Restored:
+    key: str
+    erased: int
+    edited: int
+    doubt: str  # This says why erased text may be back. It is empty if none is.
+    set_aside: list[Path]
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
     signals.unwind()
+    done = await restore(config, backup := file_named(arguments.file).resolve())
+    print(printable(f"Restored {sqlite_path(config.database)} from {backup}."))
+    if done.erased or done.edited or not done.doubt:
+        applied = f"{counted(done.erased, 'erased message')}, {counted(done.edited, 'edit')}"
+        print(f"Applied again: {applied}, the opt-outs and the settings.")
+    if done.key != config.database_key:
+        print("The database has the key in BACKSCROLL_NEW_DATABASE_KEY: put that in BACKSCROLL_DATABASE_KEY.")
+    for file in done.set_aside:
+        print(printable(f"The old file is kept as {file}. No erasure reaches it, so delete it when you can."))
+    if done.doubt:
+        print(
+            f"Warning: {done.doubt}, so the erasures, opt-outs and settings since the backup were applied only as far "
+            "as they could be read. Erased text may be back: ask members and admins to repeat them.",
+            file=sys.stderr,
+        )
+    return 0
+
+
+async def restore(config: Config, backup: Path, clock: Clock = time.time) -> Restored:
     if not (path := sqlite_path(config.database)):
         raise InputError(_POSTGRES if is_postgres(config.database) else "set BACKSCROLL_DATABASE to a file first")
-    backup = file_named(arguments.file).resolve()
     keys = [key for key in (config.database_key, config.new_database_key) if key] + [""]
     backup_key = _verified(backup, path, keys)
     check_writable(path)
     with holding(path, "replace"):
-        present = _examine(path, keys)
-        if backup_key and present.problem == _UNREADABLE:  # most likely it is healthy, and its key has changed
-            raise InputError(_UNOPENED.format(path))
+        present, journal = _examine(path, keys), _opened(journal_file(path), keys)
+        unopened = [file.path for file in (present, journal) if file.problem == _UNREADABLE]
+        if backup_key and unopened and present.key is None and journal.key is None:  # Most likely the key has changed.
+            raise InputError(_UNOPENED.format(unopened[0]))
         key = present.key or config.new_database_key or config.database_key or backup_key
-        _refuse_if_open(path, present)
+        _refuse_if_open(present)
         with drafting(path) as draft:
             export(backup, backup_key, draft, key)
-            erased = edited = 0
-            async with core_on(draft, key, config) as core:
-                if present.key is not None:
-                    with closing(Comparison(draft, key, path, present.key, salvage=bool(present.problem))) as since:
-                        erased, edited = await _erase_again(core, since)
+            async with core_on(draft, key, config, clock) as core:
+                with replaying(draft, key, present, journal) as replay:
+                    erased, edited = await _apply(core, replay)
+                await expire_everywhere(core)
                 await core.store.backfills.drop_all(core.clock())
                 for channel in await core.store.digests.channels():  # one may have been posted since the backup
                     await core.store.digests.mark_done(channel, core.clock())
             seal(draft, key)
-            _refuse_if_open(path, present)
-            keep_old = bool(present.problem) and any(map(_has_bytes, (path, *side_files(path))))
-            aside = swap(draft, path, keep_old=keep_old)
-    print(printable(f"Restored {path} from {backup}."))
-    if erased or edited or not present.problem:
-        print(f"Applied again: {counted(erased, 'erased message')}, {counted(edited, 'edit')}, and the opt-outs.")
-    if key != config.database_key:
-        print("The database has the key in BACKSCROLL_NEW_DATABASE_KEY: put that in BACKSCROLL_DATABASE_KEY.")
-    if present.problem:
-        _warn(present, aside)
-    return 0
+            seal(journal_file(draft), key)
+            _refuse_if_open(present)
+            aside = [  # The database goes first, because a journal that is newer than its database stops a start.
+                swap(new, old, keep_old=bool(problem) and any(map(_has_bytes, (old, *side_files(old)))))
+                for new, old, problem in (
+                    (draft, path, present.problem),
+                    (journal_file(draft), journal.path, replay.journal_problem),
+                )
+            ]
+            take_owner(journal.path, path)
+    doubt = f"the database {present.problem} and its journal {replay.journal_problem}"
+    in_doubt = present.problem and replay.journal_problem
+    return Restored(key, erased, edited, doubt if in_doubt else "", [file for file in aside if file])
 
 
 def _has_bytes(file: Path) -> bool:
@@ -103,60 +128,66 @@ def _verified(backup: Path, path: Path, keys: list[str]) -> str:
     return key
 
 
-def _examine(path: Path, keys: list[str]) -> _CurrentFile:
+def _opened(path: Path, keys: list[str]) -> Present:
     if not _has_bytes(path):
-        return _CurrentFile(problem="was missing or empty")
-    key = None
+        return Present(path, problem="was missing or empty")
     try:
-        if (key := working_key(path, keys)) is None:
-            return _CurrentFile(problem=_UNREADABLE)
-        verify(path, key)
+        key = working_key(path, keys)
     except StorageError as error:
-        if DAMAGED not in str(error):  # a lock or a failing disk may be temporary
-            raise
-        return _CurrentFile(key, "was damaged")
-    except InputError:
-        return _CurrentFile(key, "was empty, another program's, or from a newer Backscroll")
-    return _CurrentFile(key)
+        return _damaged(Present(path), error)
+    return Present(path, key, _UNREADABLE if key is None else "")
 
 
-def _refuse_if_open(path: Path, present: _CurrentFile) -> None:
+def _examine(path: Path, keys: list[str]) -> Present:
+    present = _opened(path, keys)
     try:
         if present.key is not None:
-            settle(path, present.key)
+            verify(path, present.key)
+    except StorageError as error:
+        return _damaged(present, error)
+    except InputError:
+        return present._replace(problem="was empty, another program's, or from a newer Backscroll")
+    return present
+
+
+def _damaged(file: Present, error: StorageError) -> Present:
+    if DAMAGED not in str(error):  # a lock or a failing disk may be temporary
+        raise error
+    return file._replace(problem="was damaged")
+
+
+def _refuse_if_open(present: Present) -> None:
+    try:
+        if present.key is not None:
+            settle(present.path, present.key)
     except StorageError:
         if not present.problem:
             raise
 
 
-async def _erase_again(core: Core, since: Comparison) -> tuple[int, int]:
+async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     """Returns how many messages were erased, and how many edited."""
-    for old, new in since.moved_channels():
-        await core.store.sessions.move_channel(old, new)
+    store, comparison, erased = core.store, replay.comparison, 0
+    replay.delete_again()
+    comparison.unset_again()
+    for moves in (replay.moved_channels, comparison.moved_channels):
+        for old, new in moves():
+            await store.sessions.move_channel(old, new)
+    for server in replay.dropped_servers():
+        erased += len((await erase(core, Selection(server), thorough=True)).ids)
+        await store.servers.drop(server)
     unsent = []
-    for place, request_id, posts in since.closed_turns():  # or they would be answered twice
-        await core.store.turns.close(place, request_id, posts)
+    for place, request_id, posts in comparison.closed_turns():  # or they would be answered twice
+        await store.turns.close(place, request_id, posts)
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
-    wipes, edits, erased = since.wipes(), since.edits(), 0
-    since.carry_over()
-    for selection in wipes:
+    for selection in replay.write_again():
         erased += len((await erase(core, selection, thorough=True)).ids)
-    for selection, said in edits:
-        await erase(core, selection, thorough=False, new=said)
     # Replies that went with a message have tombstones of their own, so none of these needs to be thorough.
-    for selection in (*since.tombstoned(), *unsent):
+    for selection in (*replay.tombstoned(), *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)
-    return erased, len(edits)
-
-
-def _warn(present: _CurrentFile, aside: Path | None) -> None:
-    extent = (
-        "could not be applied again" if present.key is None else "were applied again only as far as it was readable"
-    )
-    warning = (
-        f"Warning: the database that was replaced {present.problem}, so opt-outs, erasures and edits made since the "
-        f"backup {extent}. Erased text may be back: ask members and admins to repeat them."
-    )
-    if aside:
-        warning += f" The old file is kept as {aside}; no erasure reaches it, so delete it once you need it no more."
-    print(printable(warning), file=sys.stderr)
+    edited = 0
+    for edits in (comparison.edits, replay.lost_edits):
+        for selection, said in edits():
+            await erase(core, selection, thorough=False, new=said)
+            edited += 1
+    return erased, edited

@@ -11,7 +11,7 @@ from bot.domain.text.strings import storable
 from storage.admin.copy_tables import End, postgres_end, sqlite_end
 from storage.engine.database import Row
 from storage.engine.migrate import upgrade, version
-from storage.engine.sqlite.file import MEMORY, create_private, make_private
+from storage.engine.sqlite.file import MEMORY, create_private, journal_file, make_private, set_aside
 from storage.engine.sqlite.locks import lock_file
 from storage.store import sqlite_path
 
@@ -64,6 +64,11 @@ def _source(source: str, key: str) -> AbstractAsyncContextManager[End]:
 @asynccontextmanager
 async def _target_file(path: Path, key: str) -> AsyncIterator[End]:
     existed = path.exists()
+    if not existed and journal_file(path).exists():
+        raise InputError(
+            f"{journal_file(path)} is the journal of a database that had this name. To put a backup in that one's "
+            "place, use `backscroll restore`, which applies its erasures; otherwise delete the journal"
+        )
     create_private(path)
     try:
         async with sqlite_end(path, key, writing=True) as end:
@@ -74,6 +79,8 @@ async def _target_file(path: Path, key: str) -> AsyncIterator[End]:
                 file.unlink(missing_ok=True)
         raise
     make_private(path)
+    if journal_file(path).exists():  # It knows nothing of what was copied, so the next start makes it anew.
+        set_aside(journal_file(path))
 
 
 async def _prepare(new: End, schema: int, tables: Tables) -> None:

@@ -18,7 +18,8 @@ from storage.search import vectors
 from storage.tables import text_slots
 
 _BATCH = 500
-_NOT_COPIED = ("schema_version", "free_slots")  # the copy's slots have no gaps
+# The copy's slots have no gaps, and it begins a journal of its own.
+_NOT_COPIED = ("schema_version", "free_slots", "journal_mark")
 _COLUMNS = {
     "sqlite": "SELECT t.name, c.name FROM pragma_table_list t, pragma_table_info(t.name) c "
     "WHERE t.schema = 'main' AND t.type IN ('table', 'virtual') AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!'",

@@ -9,8 +9,8 @@ from bot.domain.errors import BackscrollError, InputError
 from bot.domain.ports import Check
 from storage.engine.database import Dialect
 from storage.engine.migrate import migrations, version
-from storage.engine.sqlite.checks import damage, schema_version
-from storage.engine.sqlite.file import check_writable, connect_unlocked, side_files
+from storage.engine.sqlite.checks import schema_version
+from storage.engine.sqlite.file import check_writable, connect_unlocked, damage, data_files
 from storage.engine.sqlite.locks import holding, lock_file
 from storage.store import open_database
 
@@ -61,7 +61,7 @@ def _contents(path: Path, key: str) -> Check:
 
 
 def _permissions(path: Path) -> Check:
-    files = [file for file in (path, *side_files(path)) if file.exists()]
+    files = [file for file in data_files(path) if file.exists()]
     if os.name == "posix" and (loose := [str(file) for file in files if file.stat().st_mode & 0o077]):
         return Check("database permissions", False, f"other users have access; run chmod 600 {' '.join(loose)}")
     return Check("database permissions", True, "its owner's alone" if os.name == "posix" else "not checked here")

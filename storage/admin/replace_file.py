@@ -4,16 +4,13 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import sqlcipher3
 
 from bot.domain.errors import InputError, StorageError
 from storage.engine.sqlite import file as sqlite_file
-from storage.engine.sqlite.checks import damage
-from storage.engine.sqlite.file import connect_unlocked, explain, fault_code, side_files
+from storage.engine.sqlite.file import attach, connect_unlocked, damage, explain, fault_code, set_aside, side_files
 from storage.engine.sqlite.locks import acquire, lock_file, refusal, take_owner
 
 
@@ -37,10 +34,6 @@ def drafting(target: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
     except OSError as error:
         raise StorageError(f"{target} cannot be written: {error.strerror}") from None
-
-
-def attach(connection: Any, name: str, path: Path, key: str, *, untouched: bool = False) -> None:
-    connection.execute(f"ATTACH ? AS {name} KEY ?", (sqlite_file.address(path, untouched=untouched), key))
 
 
 def export(source: Path, source_key: str, draft: Path, key: str) -> None:
@@ -92,21 +85,12 @@ def settle(path: Path, key: str) -> None:
 def swap(draft: Path, path: Path, *, keep_old: bool = False) -> Path | None:
     """Unless the old file is kept, `settle` it first: its log must go, or it would corrupt the new one."""
     take_owner(draft, path)
-    aside = _set_aside(path) if keep_old else None
+    aside = set_aside(path) if keep_old else None
     for file in side_files(path):
         file.unlink(missing_ok=True)
     _sync_folder(path)
     draft.replace(path)
     _sync_folder(path)
-    return aside
-
-
-def _set_aside(path: Path) -> Path:
-    """Keeps a file, with its log, under a name that nothing else has."""
-    aside = Path(f"{path}.aside-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
-    for old, new in zip((*side_files(path), path), (*side_files(aside), aside), strict=True):
-        with suppress(FileNotFoundError):
-            old.rename(new)
     return aside
 
 

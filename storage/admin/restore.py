@@ -1,106 +1,103 @@
-"""Finds what has been erased or edited since a backup was made, by comparing its draft with the present database."""
+"""Replays the journal onto the draft of a backup.
+
+The draft first gets a journal of its own, made from the present journal and from whatever the present database has
+besides. A database of an earlier release, which has no journal, takes the same way.
+"""
 
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlcipher3
 
 from bot.domain.errors import StorageError
-from bot.domain.messages import Author, Said
-from bot.domain.places import Place
+from bot.domain.messages import Said
 from bot.domain.records import Selection
-from storage.admin.replace_file import attach
-from storage.engine.sqlite.file import connect_unlocked, explain
+from storage.admin.comparison import Comparison, as_edit
+from storage.admin.salvage import Salvage
+from storage.engine.sqlite import journal
+from storage.engine.sqlite.file import attach, connect_unlocked, explain
+from storage.engine.sqlite.journal import KEPT_MARK, OWN_MARK, Mark, read_mark
+from storage.engine.sqlite.journal_tables import KEPT, Kept
 
+TEXT_LOST = "[edited]"  # This stands for an edited message until its new text is read from the platform.
 _NEW_ENTRIES = (
-    "SELECT server, time, actor_id, action, target FROM present.audit "
+    "SELECT server, time, actor_id, action, target FROM kept_audit WHERE number > :since "
     "EXCEPT SELECT server, time, actor_id, action, target FROM main.audit"
 )
-_CARRIED_OVER = (
-    "INSERT OR IGNORE INTO main.tombstones SELECT session, external_id FROM present.tombstones",
-    "INSERT OR IGNORE INTO main.tombstones SELECT session, external_id FROM present.log "
-    "WHERE hidden = 1 AND external_id IS NOT NULL",
-    "INSERT OR IGNORE INTO main.tombstones SELECT p.session, p.external_id FROM present.parts p "
-    "JOIN present.log m ON m.id = p.message WHERE m.hidden = 1",
-    "INSERT INTO main.members (server, author_id, opted_out, silent_until) "
-    "SELECT server, author_id, opted_out, silent_until FROM present.members WHERE silent_until > 0 "
-    "ON CONFLICT DO UPDATE SET opted_out = excluded.opted_out, silent_until = excluded.silent_until "
-    "WHERE excluded.silent_until >= members.silent_until",
-    # The bot was invited again: an old removal would have the server erased at the next start.
-    "DELETE FROM main.removals WHERE server IN (SELECT server FROM present.sessions) "
-    "AND server NOT IN (SELECT server FROM present.removals)",
-    "INSERT OR REPLACE INTO main.removals SELECT server, time FROM present.removals",
-    f"DELETE FROM main.partners WHERE (session, author_id) IN (SELECT s.session, d.actor_id FROM ({_NEW_ENTRIES}) d "
-    "JOIN main.sessions s ON s.server = d.server WHERE d.action = 'forget-me')",
-    f"INSERT INTO main.audit (server, time, actor_id, action, target) {_NEW_ENTRIES} ORDER BY 2",
-    "INSERT INTO main.usage SELECT * FROM present.usage WHERE true ON CONFLICT DO UPDATE SET calls = excluded.calls, "
-    "prompt_tokens = excluded.prompt_tokens, completion_tokens = excluded.completion_tokens "
-    "WHERE excluded.calls > usage.calls",
-)
-_CARRIED_OVER_IF_THERE = {  # a present database from before schema 5 lacks these tables
-    table: f"INSERT OR REPLACE INTO main.{table} SELECT * FROM present.{table}"
-    for table in ("edits", "wipes", "absences")
-}
-_SALVAGED = {"tombstones": "session, external_id", "members": "server, author_id, opted_out, silent_until"}
 
 
-class Comparison:
-    """With `salvage`, whatever cannot be read of the present database is passed over."""
+class Present(NamedTuple):
+    """A file that the restore replaces: the database or its journal."""
 
-    def __init__(self, draft: Path, key: str, present: Path, present_key: str, *, salvage: bool) -> None:
-        self._draft, self._key = draft, key
-        self._present, self._present_key, self._salvage = present, present_key, salvage
-        self._connection: Any = None
+    path: Path
+    key: str | None = None  # None means that nothing in the file can be read.
+    problem: str = ""
 
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
 
-    def _rows(self, sql: str, parameters: tuple[object, ...] = ()) -> list[Any]:
-        found: list[Any] = []
-        try:
-            if not self._connection:
-                self._connection = connect_unlocked(self._draft, self._key)
-                attach(self._connection, "present", self._present, self._present_key, untouched=True)
-            with closing(self._connection.execute(sql, parameters)) as cursor:
-                found.extend(cursor)
-        except (sqlcipher3.Error, MemoryError) as error:
-            self.close()  # after one bad page, SQLCipher reads no other
-            if not self._salvage:
-                fault = explain(error, str(self._draft))
-                raise StorageError(f"{fault}. The present database was not changed") from None
-        return found
+class Replay:
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+        self._last_id = connection.execute("SELECT max(id) FROM log").fetchone()[0]
+        self._since = -1  # The backup already has the journal's rows up to this number.
+        self.comparison = Comparison(lambda _: ())
+        self.journal_problem = ""
+
+    def _rows(self, sql: str) -> list[Any]:
+        return list(self._connection.execute(sql, {"since": self._since, "last_id": self._last_id}))
+
+    def _add(self, kept: Kept, rows: Iterable[Any]) -> None:
+        self._connection.executemany(kept.upsert(f"VALUES ({'?, ' * len(kept.columns)}?, ?)"), rows)
+
+    def gather(self, old_journal: Salvage | None, database: Salvage | None) -> bool:
+        """Fills the draft's journal. False if the database was passed over, because it is older than its journal."""
+        backup = read_mark(self._connection.execute, OWN_MARK)
+        own, kept = (
+            database and read_mark(database.rows, OWN_MARK),
+            old_journal and read_mark(old_journal.rows, KEPT_MARK),
+        )
+        if kept and (own.journal_id != kept.journal_id if own else backup and not backup.related_to(kept)):
+            self.journal_problem, old_journal, kept = "belongs to another database", None, None
+        if kept and own and own.number < kept.number:
+            database = None
+        if kept and backup and backup.journal_id == kept.journal_id:
+            self._since = backup.number
+        number = 1 + max((mark.number for mark in (backup, own, kept) if mark), default=0)
+        with journal.transaction(self._connection):
+            if old_journal:
+                for table in KEPT:
+                    self._add(table, old_journal.rows(f"SELECT {table.listed()}, gone, number FROM {table.name}"))
+                if not (kept and old_journal.whole):
+                    self.journal_problem = "was damaged"
+            if database:
+                for table, sql in journal.contents(database.rows, number):
+                    self._add(table, database.rows(sql))
+            mark = kept or Mark.new(own)
+            journal.write_marks(self._connection, Mark((backup or mark).database_id, mark.journal_id, number))
+            # The first start then gives the journal what only the backup has.
+            self._connection.execute(f"UPDATE {OWN_MARK} SET number = number + 1")
+        return database is not None
+
+    def delete_again(self) -> None:
+        """Takes out the settings that were unset, and the removals that a new invitation ended."""
+        for kept in journal.followed(self._connection.execute):
+            self._rows(kept.delete_again())
 
     def moved_channels(self) -> list[tuple[str, str]]:
-        """Slack gives a channel a new id when it is shared or made private. Its messages keep theirs."""
-        found = self._rows(
-            "WITH lost AS MATERIALIZED (SELECT s.channel, s.server, m.external_id FROM main.sessions s "
-            "JOIN main.log m ON m.session = s.session WHERE s.server LIKE 'slack:%' AND m.origin <> 'imported' "
-            "AND s.channel NOT IN (SELECT channel FROM present.sessions)) "
-            "SELECT DISTINCT lost.channel, s.channel FROM (SELECT session, external_id FROM present.log "
-            "UNION ALL SELECT session, external_id FROM present.tombstones) seen "
-            "JOIN lost ON lost.external_id = seen.external_id "
-            "JOIN present.sessions s ON s.session = seen.session AND s.server = lost.server "
-            "WHERE s.channel NOT IN (SELECT channel FROM main.sessions)"
-        )
-        return list(dict(found).items())
+        return self._rows("SELECT old_channel, new_channel FROM kept_moves WHERE number > :since ORDER BY number")
 
-    def closed_turns(self) -> list[tuple[Place, str, list[str]]]:
-        """Turns that were under way at the backup and have ended since, each with its reply's post if that is kept."""
+    def dropped_servers(self) -> list[str]:
+        """Those that were erased after the bot's removal, unless the backup is from a later invitation."""
         found = self._rows(
-            "SELECT session, external_id, (SELECT external_id FROM present.log r WHERE r.session = t.session "
-            "AND r.position = t.position AND coalesce(r.reply_to, t.external_id) = t.external_id "
-            "AND r.origin = 'own' AND r.hidden = 0) "
-            "FROM main.turns t WHERE session IN (SELECT session FROM present.sessions) "
-            "AND (session, external_id) NOT IN (SELECT session, external_id FROM present.turns)"
+            "SELECT server FROM kept_drops d WHERE number > :since AND NOT EXISTS "
+            "(SELECT 1 FROM sessions s WHERE s.server = d.server AND s.active > d.removed)"
         )
-        return [(Place(session), request_id, [post] if post else []) for session, request_id, post in found]
+        return [server for (server,) in found]
 
-    def wipes(self) -> list[Selection]:
-        """Each forget-me and wipe since. They also reach messages that the present database never held."""
+    def write_again(self) -> list[Selection]:
+        """Carries the journal's rows over. Returns each later forget-me and wipe, which also reach unknown messages."""
         selections = []
         for server, time, actor, action, target in self._rows(_NEW_ENTRIES):
             selections += {
@@ -109,44 +106,71 @@ class Comparison:
                 "wipe channel": [Selection(server, channel=target, before=time)],
                 "wipe server": [Selection(server, before=time)],
             }.get(action, [])
+        self._rows(
+            f"DELETE FROM partners WHERE (session, author_id) IN (SELECT s.session, d.actor_id FROM ({_NEW_ENTRIES}) d "
+            "JOIN sessions s ON s.server = d.server WHERE d.action = 'forget-me')"
+        )
+        for kept in journal.followed(self._connection.execute):
+            self._rows(kept.write_again())
         return selections
 
-    def carry_over(self) -> None:
-        """Copies tombstones, opt-outs, removals, the audit log and spending. Call `wipes` first."""
-        tables = {name for (name,) in self._rows("SELECT name FROM present.sqlite_master")}
-        for statement in (*_CARRIED_OVER, *(sql for table, sql in _CARRIED_OVER_IF_THERE.items() if table in tables)):
-            self._rows(statement)
-        for table, columns in _SALVAGED.items() if self._salvage else ():
-            # One bad page undoes a whole INSERT ... SELECT, but leaves the rows that a SELECT has already given.
-            placeholders = ", ".join("?" for _ in columns.split(","))
-            for row in self._rows(f"SELECT {columns} FROM present.{table}"):
-                self._rows(f"INSERT OR REPLACE INTO main.{table} ({columns}) VALUES ({placeholders})", row)
+    def opt_outs(self) -> list[tuple[str, str]]:
+        """The server and id of each member who has opted out or in, or has left, since the backup."""
+        return self._rows("SELECT server, author_id FROM kept_members WHERE number > :since")
 
-    def edits(self) -> list[tuple[Selection, Said]]:
+    def lost_edits(self) -> list[tuple[Selection, Said]]:
+        """Edits whose new text is not known. Each keeps its old time, so that the platform's version replaces it."""
         found = self._rows(
-            "SELECT old.server, old.session, old.external_id, old.author_id, new.author, new.text, new.time, "
-            "new.edited FROM main.messages old JOIN present.messages new USING (session, external_id) "
-            "WHERE old.hidden = 0 AND new.hidden = 0 AND old.role = 'user' AND new.author_id = old.author_id "
-            "AND (new.edited > old.edited OR new.edited = old.edited AND new.position = old.position) "
-            "AND new.text <> old.text"
+            f"SELECT id, server, session, external_id, author_id, author, '{TEXT_LOST}', time, edited FROM messages "
+            f"WHERE hidden = 0 AND role = 'user' AND text <> '{TEXT_LOST}' AND id IN ("
+            "SELECT m.id FROM kept_edits k JOIN log m USING (session, external_id) "
+            "WHERE k.number > :since AND k.edited > m.edited UNION "
+            "SELECT m.id FROM kept_rewrites k JOIN log m USING (session, external_id) "
+            "WHERE k.number > :since AND m.id <= :last_id)"
         )
-        return [
-            (Selection(server, sessions=(session,), external_ids=(id,)), Said(id, Author(author_id, name), *rest))
-            for server, session, id, author_id, name, *rest in found
-        ]
+        known = self.comparison.up_to_date(row[0] for row in found)
+        return [as_edit(row[1:]) for row in found if row[0] not in known]
 
     def tombstoned(self) -> list[Selection]:
         """The draft's messages that have tombstones. Members' come first, as most replies go with them."""
-        self.close()
-        with closing(connect_unlocked(self._draft, self._key)) as connection:
-            found = connection.execute(
-                "SELECT m.role = 'assistant', m.server, m.session, m.external_id FROM tombstones t "
-                "JOIN log m USING (session, external_id) WHERE m.hidden = 0 ORDER BY 1"
-            ).fetchall()
         groups = defaultdict(list)
-        for *group, external_id in found:
+        for *group, external_id in self._rows(
+            "SELECT m.role = 'assistant', m.server, m.session, m.external_id FROM tombstones t "
+            "JOIN log m USING (session, external_id) WHERE m.hidden = 0 ORDER BY 1"
+        ):
             groups[tuple(group)].append(external_id)
         return [
             Selection(server, sessions=(session,), external_ids=tuple(ids))
             for (_, server, session), ids in groups.items()
         ]
+
+
+@contextmanager
+def replaying(draft: Path, key: str, database: Present, old_journal: Present) -> Iterator[Replay]:
+    """The draft must have the present schema. Its journal is left beside it."""
+
+    def beside_the_draft() -> Any:
+        with ExitStack() as on_failure:
+            connection = on_failure.enter_context(closing(connect_unlocked(draft, key)))
+            attach(connection, "present", database.path, database.key or "", untouched=True)
+            on_failure.pop_all()
+        return connection
+
+    def reader(file: Present, strict: bool) -> Salvage | None:
+        if (file_key := file.key) is None:
+            return None
+        salvage = Salvage(lambda: connect_unlocked(file.path, file_key, untouched=True), strict=strict)
+        return stack.enter_context(closing(salvage))
+
+    try:
+        with ExitStack() as stack:
+            connection = stack.enter_context(closing(connect_unlocked(draft, key)))
+            journal.attach(connection, draft, key)
+            replay, strict = Replay(connection), not database.problem
+            replay.journal_problem = old_journal.problem
+            if replay.gather(reader(old_journal, strict=False), reader(database, strict)):
+                both = stack.enter_context(closing(Salvage(beside_the_draft, strict=strict)))
+                replay.comparison = Comparison(both.rows)
+            yield replay
+    except sqlcipher3.Error as error:
+        raise StorageError(f"{explain(error, str(draft))}. The present database was not changed") from None

@@ -57,6 +57,9 @@ class Database(Protocol):
     def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
         """Says whether this caller alone now holds the key. It never waits, and a dead process holds nothing."""
 
+    async def keep_journal(self) -> None:
+        """From now on, what must outlast a restore is also written outside the database. The schema must be current."""
+
     async def scrub(self) -> bool:
         """Takes deleted bytes out of the files. False if it must be tried again."""
 

@@ -40,6 +40,9 @@ class Watched:
     def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
         return self._database.exclusive(key)
 
+    async def keep_journal(self) -> None:
+        await self._database.keep_journal()
+
     async def scrub(self) -> bool:
         return await self._noting(self._database.scrub())
 

@@ -64,7 +64,10 @@ async def upgrade(tx: Tx, last: int | None = None) -> None:
             await tx.run("INSERT INTO schema_version VALUES ($1)", number)
 
 
-async def migrate(database: Database) -> None:
+async def migrate(database: Database, *, journal: bool = True) -> None:
+    """Makes a database ready for use. The draft of a backup or of a restore keeps no journal."""
     if await database.read(version) < max(migrations(database.dialect)):
         await database.write(upgrade)
+    if journal:
+        await database.keep_journal()
     await Reindexing(database).run(_BATCHES_AT_START)

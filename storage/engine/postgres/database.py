@@ -163,6 +163,9 @@ class Postgres:
             self._locks = Locks(self._url, after_outage=self._locks is not None)
         return self._locks.hold(key)
 
+    async def keep_journal(self) -> None:
+        """No one process sees all the changes. The server's own archive of its log does this job."""
+
     async def scrub(self) -> bool:
         """Frees the space of deleted words for reuse. Nothing that a client can do makes PostgreSQL overwrite it."""
         if (began := time.monotonic()) < self._next_vacuum:

@@ -10,15 +10,7 @@ import sqlcipher3
 from bot.domain.errors import InputError, StorageError
 from storage.engine.migrate import version
 from storage.engine.sqlite.database import SqliteTx
-from storage.engine.sqlite.file import DAMAGED, connect_unlocked, explain, fault_code
-
-
-def damage(connection: Any) -> str:
-    """Reads every page. Returns what is wrong in words that follow the file's name, or nothing."""
-    try:
-        return "" if connection.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)] else DAMAGED
-    except (sqlcipher3.Error, MemoryError) as error:  # SQLCipher reports some unreadable pages as the second
-        return "is locked by another program" if fault_code(error) == "SQLITE_BUSY" else DAMAGED
+from storage.engine.sqlite.file import connect_unlocked, damage, explain
 
 
 def schema_version(connection: Any, path: Path) -> int:

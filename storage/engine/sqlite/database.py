@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -17,11 +18,13 @@ import sqlcipher3
 from bot.domain.errors import BackscrollError, InputError, StorageError
 from storage.engine.database import Dialect, Row, T, Tx, Work
 from storage.engine.migrate import version
+from storage.engine.sqlite import journal
 from storage.engine.sqlite.file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
 
 READERS = 3
 # Any commit empties a reader's cache, and its thread keeps the freed memory. So a larger one only adds to the process.
 READER_CACHE_KIB = 2000
+_SPENDING_SECONDS = 60  # The journal gets the day's spending this often, and at the end.
 
 
 @lru_cache(maxsize=512)
@@ -121,6 +124,9 @@ class Sqlite:
         self._held: set[str] = set()
         self._idle: list[_Connection] = []
         self._readers = asyncio.Semaphore(READERS)
+        self._journalled: Any = None  # This connection has the journal attached.
+        self._write_failed = self._spending_owed = False
+        self._spending_due = time.monotonic() + _SPENDING_SECONDS
 
     @classmethod
     async def open(cls, path: str, key: str = "") -> Self:
@@ -141,6 +147,22 @@ class Sqlite:
         if self.path != MEMORY:
             make_private(Path(self.path))
             tx.connection.execute("PRAGMA journal_mode = WAL").fetchall()
+
+    async def keep_journal(self) -> None:
+        if self.path != MEMORY:
+            await self._call(self._writer, self._follow)
+
+    def _follow(self, tx: SqliteTx) -> None:
+        if self._journalled is not tx.connection:  # The writer gets a new connection after it has met damage.
+            journal.follow(tx.connection, Path(self.path), self._key, suspect=self._journalled is not None)
+        elif self._write_failed:  # That commit may have reached the database and not the journal.
+            journal.catch_up(tx.connection, Path(self.path))
+        self._journalled, self._write_failed = tx.connection, False
+
+    def _keep_spending(self, tx: SqliteTx) -> None:
+        if self._journalled is tx.connection and self._spending_owed:
+            journal.keep_spending(tx.connection)
+        self._spending_owed, self._spending_due = False, time.monotonic() + _SPENDING_SECONDS
 
     async def _call(self, connection: _Connection, function: Callable[[SqliteTx], T]) -> T:
         try:
@@ -182,6 +204,8 @@ class Sqlite:
         if not (batch := [self._writes.popleft() for _ in range(len(self._writes))]):
             return
         try:
+            if self._journalled:
+                self._follow(tx)
             tx.connection.execute("BEGIN IMMEDIATE")
             if len(batch) == 1:
                 batch[0].result = tx.finish(batch[0].work)
@@ -194,6 +218,11 @@ class Sqlite:
                 write.error = write.error or error
             with suppress(sqlcipher3.Error):
                 tx.connection.rollback()
+            self._write_failed = True
+            return
+        self._spending_owed = True
+        if time.monotonic() >= self._spending_due:
+            self._keep_spending(tx)
 
     def _attempt(self, tx: SqliteTx, write: _Write) -> None:
         tx.connection.execute("SAVEPOINT one")
@@ -229,5 +258,7 @@ class Sqlite:
         return await self._call(self._writer, empty_the_log)
 
     async def close(self) -> None:
+        if self._spending_owed:
+            await self._writer.call(self._keep_spending)
         for connection in (*self._idle, self._writer):
             await connection.close()

@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,35 @@ def explain(error: Exception, path: str) -> Exception:
     return StorageError(f"the database {path} {_CAUSES[code]}") if code in _CAUSES else error
 
 
+def damage(connection: Any, schema: str = "main") -> str:
+    """Reads every page. Returns what is wrong in words that follow the file's name, or nothing."""
+    try:
+        return "" if connection.execute(f"PRAGMA {schema}.integrity_check(1)").fetchall() == [("ok",)] else DAMAGED
+    except (sqlcipher3.Error, MemoryError) as error:  # SQLCipher reports some unreadable pages as the second
+        return "is locked by another program" if fault_code(error) == "SQLITE_BUSY" else DAMAGED
+
+
 def side_files(path: Path) -> list[Path]:
     return [Path(f"{path}-{suffix}") for suffix in ("wal", "shm", "journal")]
+
+
+def journal_file(path: Path) -> Path:
+    """The journal of erasures. SQLite's own rollback journal is one of the side files."""
+    return Path(f"{path}.erasures")
+
+
+def data_files(path: Path) -> list[Path]:
+    """The database and its journal, each with its side files."""
+    return [file for main in (path, journal_file(path)) for file in (main, *side_files(main))]
+
+
+def set_aside(path: Path) -> Path:
+    """Keeps a file, with its log, under a name that nothing else has."""
+    aside = Path(f"{path}.aside-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
+    for old, new in zip((*side_files(path), path), (*side_files(aside), aside), strict=True):
+        with suppress(FileNotFoundError):
+            old.rename(new)
+    return aside
 
 
 def draft_folder(path: Path) -> Path:
@@ -58,6 +86,10 @@ def address(path: Path, *, untouched: bool = False) -> str:
     """A URI that never creates the file. `untouched` leaves alone even the log of a process that was killed."""
     logged = untouched and all(file.exists() for file in side_files(path)[:2])
     return f"{path.as_uri()}?{'mode=ro&readonly_shm=1' if logged else 'mode=rw'}"
+
+
+def attach(connection: Any, name: str, path: Path, key: str, *, untouched: bool = False) -> None:
+    connection.execute(f"ATTACH ? AS {name} KEY ?", (address(path, untouched=untouched), key))
 
 
 class _Connection(sqlcipher3.Connection):  # type: ignore[misc]
@@ -150,7 +182,7 @@ def check_writable(path: Path) -> None:
     folder = next(parent for parent in path.parents if os.path.exists(parent))
     if not os.path.isdir(folder):
         raise InputError(f"the database {path} cannot be created: {folder} is not a folder")
-    for file in (folder, path, lock_file(path), *side_files(path)):
+    for file in (folder, lock_file(path), *data_files(path)):
         if os.path.exists(file) and not os.access(file, os.R_OK | os.W_OK):
             raise StorageError(
                 f"the database {path} cannot be written: {file} is read-only for this user; "

@@ -16,6 +16,7 @@ from storage.tables import text_slots as slots
 from tests.fakes.operator import command, execute, files_in, query, raw_key, scribble, texts
 from tests.fakes.rig import GENERAL, Rig
 
+FILES = {"memory.db", "memory.db.erasures", "memory.db.lock"}
 KEY, NEW, PASSPHRASE = raw_key(1), raw_key(2), "it's a kéy"
 
 
@@ -168,8 +169,9 @@ async def test_text_erased_after_a_restore_leaves_every_byte(path, backup, seed)
 async def test_rekey_encrypts_changes_the_key_and_decrypts(path):
     await fill(path)
     await command(path, "rekey", new_key=KEY)
-    assert set(files_in(path.parent)) == {"memory.db", "memory.db.lock"}
-    assert b"quokka" not in path.read_bytes() and path.stat().st_mode & 0o777 == 0o600
+    assert set(files_in(path.parent)) == FILES
+    for file in (path, path.with_name("memory.db.erasures")):
+        assert b"discord" not in file.read_bytes() and file.stat().st_mode & 0o777 == 0o600
     await command(path, "rekey", key=KEY, new_key=PASSPHRASE)
     assert "quokka" in texts(path, PASSPHRASE)
     await command(path, "rekey", "--decrypt", key=PASSPHRASE)
@@ -181,7 +183,7 @@ async def test_rekey_encrypts_changes_the_key_and_decrypts(path):
 async def test_a_rekey_that_is_killed_loses_nothing_and_can_be_repeated(path, step):
     await fill(path)
     script = (
-        "import os, pathlib, sys, storage.rekey as r\n"
+        "import os, pathlib, sys, storage.admin.rekey as r\n"
         f"step = r.{step}\nr.{step} = lambda *a: (step(*a), os._exit(9))\n"
         "r.rekey(pathlib.Path(sys.argv[1]), '', sys.argv[2])"
     )
@@ -190,13 +192,13 @@ async def test_a_rekey_that_is_killed_loses_nothing_and_can_be_repeated(path, st
     await command(path, "rekey", new_key=NEW)
     async with open_store(str(path), NEW):
         assert "quokka" in texts(path, NEW)
-    assert set(files_in(path.parent)) == {"memory.db", "memory.db.lock"}
+    assert set(files_in(path.parent)) == FILES
 
 
 async def test_a_wrong_or_missing_key_touches_no_byte_even_of_a_killed_bots_log(path, backup):
     await fill(path, KEY)
     script = (
-        "import os, sys, storage.sqlite_file as f\nc = f.connect(*sys.argv[1:])\n"
+        "import os, sys, storage.engine.sqlite.file as f\nc = f.connect(*sys.argv[1:])\n"
         "c.execute(\"INSERT INTO removals VALUES ('s', 1)\")\nos._exit(0)"
     )
     subprocess.run([sys.executable, "-c", script, path, KEY], check=True)
