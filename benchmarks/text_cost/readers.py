@@ -22,6 +22,7 @@ from bot.domain.places import Place
 from bot.domain.text import splitting
 from bot.domain.text import strings as texts
 from bot.domain.text.decoding import decode
+from bot.domain.text.secrets import masked
 from bot.domain.text.terms import terms
 from bot.memory import pointers
 from bot.memory.facts import grounding, lookup
@@ -65,6 +66,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
     return {
         "Slack's markup": Reader(_from_slack, TYPED),
         "Discord's markup": Reader(lambda text: markup.readable(text, markup.Names(str, str, str)), TYPED),
+        "masking keys": Reader(masked, MESSAGE),
         "decoding a file": Reader(_decoded, FILE, on_loop=False),
         "imported fields": Reader(_imported, TYPED, on_loop=False),
         "token estimate": Reader(estimate, MESSAGE),

@@ -5,6 +5,7 @@ import re
 from bot.commands.spec import COMMANDS, Command, Option
 from bot.domain.commands import Call, Options
 from bot.domain.errors import InputError
+from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.settings.parsers import one_of
 
@@ -12,7 +13,7 @@ _QUOTES = ('"“”„«»', "'‘’")  # within each kind any two make a pair,
 
 
 def parse(call: Call) -> tuple[Command, Options]:
-    name, rest = _first_word(storable(call.words))
+    name, rest = _first_word(masked(storable(call.words)))
     command = COMMANDS[str(one_of(*COMMANDS).parse("the command", name or "help"))]
     options = _read_options(command, rest) if call.options is None else dict(call.options)
     for option in command.options:
@@ -24,7 +25,7 @@ def parse(call: Call) -> tuple[Command, Options]:
             label = command.name if option.name == "value" else option.name
             options[option.name] = str(one_of(*option.choices).parse(label, str(value)))
         elif isinstance(value, str):
-            options[option.name] = storable(value).strip()
+            options[option.name] = masked(storable(value)).strip()
     return command, options
 
 
@@ -73,7 +74,7 @@ def _unquoted(text: str) -> str:
 def keywords_taken(call: Call, options: Options) -> dict[str, str]:
     """The options that were read off the end of a `value` without quotes, each with its word as typed."""
     names = [name for name in ("scope", "confirm") if name in options]
-    head, *words = storable(call.words).strip().rsplit(None, len(names))
+    head, *words = masked(storable(call.words)).strip().rsplit(None, len(names))
     if call.options is not None or not head.endswith(str(options["value"])):
         return {}
     return dict(zip(names, words, strict=True))

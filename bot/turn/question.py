@@ -8,6 +8,7 @@ from bot.core import Core
 from bot.domain.attachments import read_images
 from bot.domain.messages import WITHHELD_FORWARD, Author, Message
 from bot.domain.places import Place
+from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.domain.transcript import line
 from bot.domain.turns import SessionState
@@ -25,7 +26,7 @@ from bot.turn.threads import ThreadContext, find_message, read_thread
 
 async def unstored(core: Core, place: Place, author: Author, text: str) -> Message:
     """A question that is not in the log, and so comes after all of it."""
-    speaker, text = await core.store.turns.speaker(place.server, author), storable(text)
+    speaker, text = await core.store.turns.speaker(place.server, author), masked(storable(text))
     tokens, now, last = core.count(line(speaker, text)), core.clock(), float("inf")
     return Message(0, place.session, "", "user", "addressed", author.id, speaker, text, tokens, now, last, None, None)
 

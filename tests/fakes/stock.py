@@ -2,7 +2,7 @@
 
 from adapters.tokens.estimate import estimate
 from bot.domain.facts.fact import Fact
-from bot.domain.messages import Incoming, Said
+from bot.domain.messages import Entry, Incoming, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, CallUsage, ChunkNotes, Selection
 from bot.domain.turns import Source
@@ -51,6 +51,12 @@ async def stock(store, text):
     await admit(store, 5, "Still open.", THREAD, rate=5, jobs_due=(("summary", NOW),))
     await hear(store, 6, "Soon erased.")
     await store.eraser.erase(Selection(SERVER, (GENERAL.session,), external_ids=("6",)), thorough=True, jobs_due=())
+    forwarding = Said("8", JOON, "Look", NOW, forwards=(Said("9", MINA, "Soon deleted.", NOW),))
+    await store.log.seed(
+        [Entry(Place("discord:1:13"), said) for said in (forwarding, *forwarding.forwards)], estimate, NOW
+    )
+    await store.eraser.erase(Selection(SERVER, external_ids=("9",)), thorough=False, jobs_due=())
+    await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})
     await store.facts.add(SERVER, [first.id], [(fact_of(first), {"busan"})])

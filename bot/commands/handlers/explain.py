@@ -9,6 +9,7 @@ from bot.concurrency.threads import off_loop
 from bot.domain.commands import Answer, File
 from bot.domain.messages import Message
 from bot.domain.places import Place
+from bot.domain.text.secrets import masked
 from bot.domain.text.strings import counted, excerpt
 from bot.domain.text.terms import terms
 from bot.domain.turns import SourceKind
@@ -78,4 +79,4 @@ async def prompt(use: Invocation) -> Answer:
     parts = [f"- {name}: {tokens:,}" for name, tokens in stored["parts"].items() if tokens]
     text = "\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in stored["messages"])
     heading = f"The prompt behind the last reply that I hold here took about {sum(stored['parts'].values()):,} tokens:"
-    return Answer("\n".join([heading, *parts]), files=(File("prompt.txt", f"{text}\n".encode()),))
+    return Answer("\n".join([heading, *parts]), files=(File("prompt.txt", f"{masked(text)}\n".encode()),))
