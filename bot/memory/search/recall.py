@@ -3,12 +3,13 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 import numpy as np
 
 from bot.domain.audience import Filter, Reach
-from bot.domain.errors import ModelError
+from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
 from bot.domain.ports import Embedder
 from bot.domain.transcript import identity
@@ -36,6 +37,8 @@ class Recall:
         self._indexes = ChannelIndexes(store.search, self._model, most_bytes, shared=True)
         self._postings = PostingLists(store.search)
         self.replies_wait = True  # for a long history to load. A running bot's do not
+        # Given the server, the asker and the text, it charges for the text's vector.
+        self.charging: Callable[[str, str, str], AbstractAsyncContextManager[object]] = lambda *_: nullcontext()
 
     @property
     def size(self) -> int:
@@ -134,7 +137,8 @@ class Recall:
         scopes, terms = weighed() if is_small else await asyncio.to_thread(weighed)
         if not scopes:
             return []
-        meaning = await self._meaning(query, terms) if any(s.index.vectors.dimensions for s in scopes) else None
+        has_vectors = any(scope.index.vectors.dimensions for scope in scopes)
+        meaning = await self._meaning(reach.server, question.author_id, query, terms) if has_vectors else None
         self._indexes.questions.begin()
 
         def chosen() -> list[int]:
@@ -146,13 +150,14 @@ class Recall:
         found = {message.id: message for message in await self._search.in_reach(ids, reach)}
         return _distinct([found[id] for id in ids if id in found], question)
 
-    async def _meaning(self, query: Query, terms: Sequence[Term]) -> Floats | None:
+    async def _meaning(self, server: str, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():
             return None
         text = without_names(query.text, [term.text for term in terms if term.is_name])
         try:
-            return np.asarray((await self._embedder.embed([text], query=True))[0])
-        except ModelError:
+            async with self.charging(server, asker, text):
+                return np.asarray((await self._embedder.embed([text], query=True))[0])
+        except (ModelError, BudgetError):
             return None
 
 
