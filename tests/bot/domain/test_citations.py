@@ -21,6 +21,9 @@ ONE, TWO, THREE = LINKS.values()
         ("```\nx [1]\n``` [2]", f"```\nx [1]\n``` {TWO}", "```\nx [1]\n```"),
         ("Yes [1-3], no [1–2]", f"Yes {ONE}{TWO}{THREE}, no {ONE}{TWO}", "Yes, no"),
         ("So [^1] [[2]] [Source 3] 【1†source】 [1; 2]", f"So {ONE} {TWO} {THREE} {ONE} {ONE}{TWO}", "So"),
+        ("Joon【1】, 4711【2†L3-L5】, Ada[^3]", f"Joon{ONE}, 4711{TWO}, Ada{THREE}", "Joon, 4711, Ada"),
+        ("Joon[^1^][2], Ada[cite: 1 and 3]", f"Joon{ONE}{TWO}, Ada{ONE}{THREE}", "Joon, Ada"),
+        ("4711[1], Ada［２］, Sol<sup>[3]</sup>", f"4711{ONE}, Ada{TWO}, Sol{THREE}", "4711, Ada, Sol"),
         ("According to [1], yes", f"According to {ONE}, yes", "According to (link), yes"),
         ("So:\n\n    - yes [1]", f"So:\n\n    - yes {ONE}", "So:\n\n    - yes"),
         ("Monday [1](not Friday)", f"Monday {ONE}(not Friday)", "Monday(not Friday)"),
@@ -33,7 +36,7 @@ def test_a_cited_number_is_shown_as_a_link_and_not_stored(written, shown, stored
 @pytest.mark.parametrize(
     "text",
     [
-        "list[3] and grid[1][2] and m[i][1] and a_[2]",
+        "list[3] and grid[1][2] and m[i][1] and a_[2] and v2[1] and `x[^1]`",
         "`codes [3]` and ``a ` [1]``",
         "```py\nx = [1, 2]\n",  # as a draft has it
         "~~~\n[1]\n~~~",
