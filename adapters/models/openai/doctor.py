@@ -78,7 +78,7 @@ async def _check_lookups(client: ChatClient, name: str, config: Config) -> Check
     if client.takes_tools(name):
         detail = f"it was told to call a tool and did not; its chat template may leave tools out; {_TURN_OFF}"
         return Check(subject, True, detail, warning=True)
-    cure = "llama-server needs --jinja, vLLM --enable-auto-tool-choice, and OpenAI's models a reasoning effort of none"
+    cure = "llama-server needs --jinja, vLLM --enable-auto-tool-choice, and OpenAI's largest models /v1/responses"
     return Check(subject, True, f"its server refuses tools, so it replies without them; {cure}", warning=True)
 
 

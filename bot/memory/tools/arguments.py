@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from bot.domain.errors import InputError
+from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.memory.tools.definitions import LONGEST_ARGUMENTS, TOOLS
 
@@ -40,7 +41,7 @@ def read_call(name: str, given: str | Mapping[str, object]) -> Call:
         elif text is None:
             raise wrong
         else:
-            found[key] = text
+            found[key] = masked(text[: LONGEST_ARGUMENTS + 1])
     if not {*tool.required} <= found.keys() or sum(map(len, found.values())) > LONGEST_ARGUMENTS:
         raise wrong
     return Call(tool.name, found, has_unknown)
