@@ -1,15 +1,19 @@
 """Recalled messages as numbered conversations, each under a heading that says where and when."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.domain.messages import Message
 from bot.domain.places import Place
+from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.transcript import day, identity, line, minute
 
 GAP = 1800  # seconds between two recalled messages of a channel that make them two conversations
 _TITLE = 60  # characters
+_NOT_A_SOURCE = "[With the bot, not a source]"
+_ONLY_A_QUESTION = 200  # characters; a longer message also tells something
+_QUESTION_MARK = re.compile(r"[?？؟](?![A-Za-z0-9_]*=)")
 _NOT_IN_HEADINGS = re.compile(r'[\s"\[\]【】［］]+')
 
 
@@ -32,11 +36,12 @@ class Conversation:
     label: Label
     messages: Sequence[Message]  # oldest first
     best: Message  # the one that a link goes to
+    citable: bool = True  # False for the bot's own answers, which may be guesses, and the questions put to it
 
     @property
     def titled_by(self) -> Message | None:
         """A title would only repeat a first message that is shown."""
-        opening = self.label.opening
+        opening = self.label.opening if self.citable else None
         return opening if opening and identity(opening) not in map(identity, self.messages) else None
 
     def when(self, timezone: str) -> str:
@@ -62,7 +67,7 @@ class Conversation:
             where = ", in the channel just before this thread"
         elif label.elsewhere and not label.channel:
             where = ", in another thread" if label.place.parent else ", in the channel"
-        return f"[{number}] {self.when(timezone)}{where}"
+        return f"{f'[{number}]' if self.citable else _NOT_A_SOURCE} {self.when(timezone)}{where}"
 
     def text(self, number: int, timezone: str) -> str:
         return "\n".join([self.heading(number, timezone), *(line(one.speaker, one.text) for one in self.messages)])
@@ -73,7 +78,10 @@ def _one_line(text: str) -> str:
 
 
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
-    """Oldest first, so that what was changed later comes later. A thread's root goes with its replies."""
+    """Oldest first, so that what was changed later comes later. A thread's root goes with its replies.
+
+    Those that cannot be cited come before all others, so that they stand under no number.
+    """
     rank, sessions = {message.id: at for at, message in enumerate(best_first)}, {m.session for m in best_first}
     threads = {identity(label.opening): key for key, label in labels.items() if label.opening and key in sessions}
     groups: list[tuple[Label, list[Message]]] = []
@@ -85,7 +93,38 @@ def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) 
             groups.append((label, group := []))
             last[session] = group
         group.append(message)
-    return [Conversation(label, group, min(group, key=lambda message: rank[message.id])) for label, group in groups]
+    found = (one for label, group in groups for one in _split(label, group, rank))
+    return sorted(found, key=lambda one: one.citable)
+
+
+def _split(label: Label, group: Sequence[Message], rank: Mapping[int, int]) -> Iterator[Conversation]:
+    """A question to the bot stays with the members' talk if another member spoke after it, and may have answered."""
+    answered = {one.reply_to for one in group if one.role == "assistant"}
+    with_bot, talk, sources, speakers = list[Message](), list[Message](), list[Message](), set[str]()
+    for one in reversed(group):
+        if is_source(one, answered=one.external_id in answered):
+            sources.append(one)
+            speakers.add(one.author_id)
+        elif one.role == "assistant" or speakers <= {one.author_id}:
+            with_bot.append(one)
+            continue
+        talk.append(one)
+    if with_bot:
+        yield Conversation(label, with_bot[::-1], with_bot[0], citable=False)
+    if sources:
+        yield Conversation(label, talk[::-1], min(sources, key=lambda one: rank[one.id]))
+
+
+def is_source(message: Message, *, answered: bool = False) -> bool:
+    """Whether a link to it would show that somebody said so. Set `answered` if the bot replied to it."""
+    text, to_bot = message.text, message.role == "user" and (answered or message.origin == "addressed")
+    asks = to_bot and len(text) <= _ONLY_A_QUESTION and (_QUESTION_MARK.search(text) or traits(text, 0) & ASKS)
+    return message.role != "assistant" and not asks
+
+
+def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str]:
+    """The texts of what `conversations` gave, with the citable ones numbered from `first`."""
+    return [one.text(number, timezone) for number, one in enumerate(found, first - sum(not c.citable for c in found))]
 
 
 def together(one: Message, other: Message, label: Label, timezone: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.domain.conversations import Conversation
+from bot.domain.conversations import Conversation, listed
 from bot.domain.messages import Count, Message
 from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, line, oversize_share
 from bot.settings.policy import Policy
@@ -18,7 +18,7 @@ _LONGEST_SUMMARY = 1000
 
 
 def recalled_section(recalled: Sequence[Conversation], timezone: str, first: int = 1) -> str:
-    return "\n".join([RECALLED, *(one.text(number, timezone) for number, one in enumerate(recalled, first))])
+    return "\n".join([RECALLED, *listed(recalled, timezone, first)])
 
 
 def summary_cost(text: str, count: Count) -> int:

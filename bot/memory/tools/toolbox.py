@@ -8,7 +8,7 @@ from itertools import takewhile, zip_longest
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.audience import Filter
-from bot.domain.conversations import GAP, Label, conversations
+from bot.domain.conversations import GAP, Label, conversations, listed
 from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
 from bot.domain.text.strings import counted
@@ -21,6 +21,7 @@ from bot.memory.catch_up.notes import NoteTaker
 from bot.memory.periods import bounds
 from bot.memory.prompt.budget import shortened
 from bot.memory.prompt.excerpts import excerpted, longest_quote
+from bot.memory.prompt.layout import add_recalled
 from bot.memory.prompt.packing import fill
 from bot.memory.sources import Sources
 from bot.memory.tools.arguments import read_call
@@ -224,8 +225,8 @@ class Toolbox:
 
     def _shown(self, first_line: str, best_first: Sequence[Message], labels: Mapping[str, Label]) -> str:
         timezone, first = self.readers[0].timezone, self.sources.next_number
-        self.sources.add_conversations(found := conversations(best_first, labels, timezone))
-        return "\n".join([first_line, *(one.text(number, timezone) for number, one in enumerate(found, first))])
+        add_recalled(self.sources, found := conversations(best_first, labels, timezone))
+        return "\n".join([first_line, *listed(found, timezone, first)])
 
 
 def _order(message: Message) -> tuple[float, int]:

@@ -60,6 +60,19 @@ async def test_each_conversation_has_a_number_a_place_and_a_time(rig):
     assert "#general" not in prompt and "Cite those that you use" in rig.model.replies[-1].messages[0].content
 
 
+async def test_the_bots_earlier_guess_is_remembered_but_has_no_number(rig):
+    _, thread = await open_thread(rig, "Gym")
+    remark = await hear(rig, "The locker is dented", thread)
+    rig.model.reply = lambda request: "The locker code is 4711."
+    await rig.ask("What is the locker code?", thread)
+    await bury(rig)
+    rig.model.reply = lambda request: "It is 4711 [1]."
+    unnumbered, _, numbered = (await rig.ask("Which locker code was it?", THREAD)).partition("\n[1] ")
+    assert re.search(r"not a source\].*\nMina: What is the locker code\?\nAssistant: .* 4711", unnumbered)
+    assert "dented" in numbered and "4711" not in numbered and link(remark, thread) in rig.posted[-1]
+    assert "4711" in (await rig.command("why", THREAD)).text
+
+
 async def test_a_title_is_a_source_and_goes_with_its_message(rig):
     root, thread = await open_thread(rig, "Project Zorblax")
     await bury(rig)
