@@ -61,15 +61,14 @@ async def test_each_conversation_has_a_number_a_place_and_a_time(rig):
 
 
 async def test_the_bots_earlier_guess_is_remembered_but_has_no_number(rig):
-    _, thread = await open_thread(rig, "Gym")
-    remark = await hear(rig, "The locker is dented", thread)
+    remark, thread = await open_thread(rig, "The locker is dented")
     rig.model.reply = lambda request: "The locker code is 4711."
     await rig.ask("What is the locker code?", thread)
     await bury(rig)
     rig.model.reply = lambda request: "It is 4711 [1]."
     unnumbered, _, numbered = (await rig.ask("Which locker code was it?", THREAD)).partition("\n[1] ")
     assert re.search(r"not a source\].*\nMina: What is the locker code\?\nAssistant: .* 4711", unnumbered)
-    assert "dented" in numbered and "4711" not in numbered and link(remark, thread) in rig.posted[-1]
+    assert "dented" in numbered and "4711" not in numbered and f"/{remark.id})" in rig.posted[-1]
     assert "4711" in (await rig.command("why", THREAD)).text
 
 
