@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 from weakref import WeakValueDictionary
 
 from bot.concurrency.heavy import HeavyWork
@@ -16,7 +18,7 @@ from bot.domain.records import Erased, JobsDue, Settings
 from bot.memory.search.recall import Recall
 from bot.memory.strategies import STRATEGIES
 from bot.monitoring.metrics import Metrics
-from bot.monitoring.spending import Account, Meter
+from bot.monitoring.spending import LOCAL, Account, Meter
 from bot.settings.environment import Config
 from bot.settings.policy import Policy
 from storage.store import Store
@@ -43,6 +45,8 @@ class Core:
         self.metrics = Metrics()
         self.meter = Meter(store, clock, self.metrics, config)
         self.recall = Recall(store, embedder, config.recall_memory * 1_000_000)
+        if embedder and not embedder.name.startswith(LOCAL):
+            self.recall.charging = partial(self._embedding, embedder.name)
         self.metrics.recall_bytes.set_function(lambda: self.recall.size)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
         self.requests, self.heavy = Foreground(), HeavyWork()
@@ -55,6 +59,12 @@ class Core:
 
     def account(self, place: Place, settings: Settings, member: str = "") -> Account:
         return Account(self.meter, place.server, self.config.rules.policy(place, settings.server), member)
+
+    @asynccontextmanager
+    async def _embedding(self, model: str, server: str, asker: str, text: str) -> AsyncIterator[None]:
+        account = self.account(place := Place(server), await self.store.policies.settings(place), asker)
+        async with account.spending("embedding", model, self.count(text), 0):
+            yield
 
     def derivations(self, policy: Policy) -> tuple[Derivation, ...]:
         """The background work that a policy has a use for."""

@@ -100,7 +100,7 @@ class Config:
         kw_only=True)
     strangers_budget: Budget | None = _variable(
         "BACKSCROLL_STRANGERS_DAILY_TOKENS", BUDGET, Budget(2_000_000),
-        "what strangers' Discord servers and DMs may spend in a day, all together", kw_only=True)
+        "what strangers' Discord servers and DMs may spend in a day, all together; by default, 2M", kw_only=True)
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", LIST, (), "models that an admin may pick, besides the reply model")
     dms: bool = _variable("BACKSCROLL_DMS", parsers.SWITCH, True, "`off` ignores DMs")

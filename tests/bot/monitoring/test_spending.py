@@ -12,6 +12,9 @@ from bot.domain.places import Place
 from bot.domain.records import Settings
 from bot.settings.budgets import BUDGET
 from bot.settings.environment import parse_config
+from storage.engine.migrate import upgrade
+from storage.store import open_database
+from tests.fakes.forgetting import HashEmbedder
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, Rig
 
 SOL, THEIRS, DM = Author("9", "Sol"), Place("discord:2:20"), Place("discord:dm:30")
@@ -87,6 +90,20 @@ async def test_the_operators_servers_are_the_first_the_owned_and_the_named(tmp_p
         callers = [(GENERAL, SOL), (THEIRS, MINA), (Place("discord:3:1"), SOL), (DM, SOL), (DM, MINA)]
         assert [await is_stranger(rig, place, member.id) for place, member in callers] == strangers
         assert not await is_stranger(rig, Place("slack:T1:D1"))
+
+
+async def test_an_upgrade_throttles_no_server_or_dm_that_was_in_use(database_target):
+    async def old(tx):
+        await upgrade(tx, 8)
+        await tx.run("INSERT INTO sessions (session, server, channel, pool) VALUES ($1, $1, $1, $1)", DM.session)
+
+    database = await open_database(database_target, "")
+    await database.write(old)
+    await database.close()
+    async with Rig(database_target) as rig:
+        await connect(rig, GENERAL.server)
+        places = DM, GENERAL, Place("discord:dm:31")
+        assert [await is_stranger(rig, place) for place in places] == [False, False, True]
 
 
 async def test_a_bot_that_starts_in_no_server_takes_only_its_first_invitation_as_the_operators():
@@ -175,3 +192,14 @@ async def test_a_budget_in_dollars_needs_the_models_price():
         assert "price of llama" in (await rig.command("set daily-tokens $5")).text
         with pytest.raises(InputError, match="BACKSCROLL_PRICES"):
             parse_config(rig.environment | {"BACKSCROLL_MAX_DAILY_TOKENS": "$5"})
+
+
+async def test_remote_embeddings_are_charged_for_messages_and_for_questions():
+    embedder = HashEmbedder()
+    embedder.name = "text-embedding-3-small"
+    async with Rig(embedder=embedder) as rig:
+        await rig.say("The locker code is 4711")
+        await rig.work()
+        await rig.command("search locker code", by=JOON)
+        rows = await rig.store.ledger.spending(GENERAL.server)
+        assert {row.member for row in rows if row.purpose == "embedding"} == {"", JOON.id}
