@@ -9,7 +9,7 @@ from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
 from adapters.discord.channel_list import read_problem
 from adapters.discord.messages import MessageParser
 from adapters.discord.places import Places, channel_of, channel_or_parent, guild_of, messageable
-from adapters.discord.titles import thread_name, unknown_thread
+from adapters.discord.titles import opened_thread, unknown_thread
 from bot.domain.errors import CannotReadError, NoAccessError, PlatformError, RateLimitError
 from bot.domain.links import SNOWFLAKE
 from bot.domain.messages import Said
@@ -42,7 +42,7 @@ async def check(api: Api, places: Places, place: Place, ids: Sequence[str], *, u
     present = [data for data in found if int(data["id"]) in asked]
     gone = {number for number in asked if number >= oldest} - {int(data["id"]) for data in present}
     unknown = [one for one in ids if not SNOWFLAKE.fullmatch(one)]
-    changed = await _changed(api, places, session, present)
+    changed = await _changed(api, places, session, present, urgent)
     return Checked([*unknown, *(data["id"] for data in present)], list(map(str, gone)), changed)
 
 
@@ -55,13 +55,19 @@ async def _page(api: Api, session: str, before: int | None, urgent: bool) -> lis
         return await client.http.logs_from(channel_of(session), PAGE, before=before)
 
 
-async def _changed(api: Api, places: Places, session: str, present: list[Any]) -> list[Said]:
+async def _changed(api: Api, places: Places, session: str, present: list[Any], urgent: bool) -> list[Said]:
+    """Forwards are read for their authors, at a request each, and so only if no reply waits."""
     async with api.calling() as client:
-        parser, channel = MessageParser(api, client, places), messageable(client, session)
+        parser, channel = MessageParser(api, client, places, paced=not urgent), messageable(client, session)
         messages = [discord.Message(state=channel._state, channel=channel, data=data) for data in present]
     return [
         await parser.read(message)
         for message in messages
         if not parser.is_own(message)
-        and (message.edited_at or thread_name(message, places) or unknown_thread(message, places))
+        and (
+            message.edited_at
+            or opened_thread(message, places)
+            or unknown_thread(message, places)
+            or (message.message_snapshots and not urgent)
+        )
     ]

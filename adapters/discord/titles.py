@@ -25,10 +25,6 @@ def opened_thread(message: discord.Message, places: Places) -> ChannelInfo | Non
     return info if thread_id == message.id or info.opener_id == message.author.id else None
 
 
-def thread_name(message: discord.Message, places: Places) -> str:
-    return thread.title if (thread := opened_thread(message, places)) else ""
-
-
 def naming_of(thread: ChannelInfo, message: discord.Message, places: Places) -> Naming | None:
     if not (naming := places.rename_to(int(thread.place.root_id), thread.title) or thread.naming):
         return None

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from bot.core import Core
@@ -24,16 +25,16 @@ async def erase(
     """
     if thorough and not selection.author_id and selection.before is None:  # whole places
         await core.store.late.note_wipe(selection, audit_entry.time if audit_entry else core.clock())
-    if selection.author_id:  # first, so that the replies which drew on these go too
-        await erase_passages(core, selection.server, selection.author_id, unknown_too=True)
-    jobs_due = core.jobs_due(("summary", "facts", "vectors") if new else ("summary", "facts"))
-    erased = await core.store.eraser.erase(
-        selection,
-        thorough=thorough,
-        jobs_due=tuple((kind, due + _BURST) for kind, due in jobs_due),
-        audit_entry=audit_entry,
-        rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
-    )
+    async with core.store.eraser.under_way.hold(selection.server) if thorough else nullcontext():
+        if selection.author_id:  # first, so that the replies which drew on these go too
+            await erase_passages(core, selection.server, selection.author_id, unknown_too=True)
+        erased = await core.store.eraser.erase(
+            selection,
+            thorough=thorough,
+            jobs_due=tuple((kind, due + _BURST) for kind, due in core.jobs_due(("summary", "facts", "vectors"))),
+            audit_entry=audit_entry,
+            rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
+        )
     if erased.ids:
         for tell in core.on_erased:
             tell(selection.server, erased)

@@ -67,11 +67,10 @@ async def _read(reader: PlatformReader, place: Place, held: Sequence[Held], urge
 
 async def apply_edits(core: Core, place: Place, messages: Sequence[Said]) -> None:
     """Takes messages as the platform has them now. A thread that was renamed shows no time of an edit."""
-    history = core.store.history
+    history, passages = core.store.history, core.store.passages
     edited = await history.edit_times(place.session, [said.id for said in messages]) if messages else {}
     for said in (said for said in messages if said.id in edited and not said.author.is_self):
-        opening = await history.find(place.session, said.id) if said.title else None
-        if said.edited > edited[said.id] or (opening and opening.text.partition("\n")[0] != said.title):
+        if said.edited > edited[said.id] or ((said.title or said.forwards) and await passages.attribute(place, said)):
             await edit_message(core, place, said)
 
 

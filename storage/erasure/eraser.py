@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -110,11 +109,11 @@ class Eraser(Tables):
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self._under_way = KeyedLock()
+        self.under_way = KeyedLock()  # by server, held while a member or a whole place is being erased
 
     async def settled(self, server: str) -> None:
-        """Waits for an erasure in slices, so that a job does not send a model what is about to go."""
-        async with self._under_way.hold(server):
+        """Waits while an erasure is under way, so that a job does not send a model what is about to go."""
+        async with self.under_way.hold(server):
             pass
 
     async def erase(
@@ -165,10 +164,9 @@ class Eraser(Tables):
             return gone
 
         slices = [planned[:stop], *(planned[at : at + _SLICE] for at in range(stop, len(planned), _SLICE))]
-        async with self._under_way.hold(server) if len(slices) > 1 else nullcontext():
-            for number, ids in enumerate(reversed(slices), 1):
-                step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
-                hidden.update((row[0], row[1]) for row in await self.database.write(step))
+        for number, ids in enumerate(reversed(slices), 1):
+            step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
+            hidden.update((row[0], row[1]) for row in await self.database.write(step))
         return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
     @writes

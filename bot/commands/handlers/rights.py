@@ -40,8 +40,9 @@ async def forget_me(use: Invocation) -> Answer:
     if not use.confirmed:
         held = counted(await core.store.eraser.count(selection), "message")
         return Answer(
-            f"This would erase your {held} on this server, with your notes, my replies that drew on them, and every "
-            "summary and fact made from them. It cannot be undone. To go ahead: `/memory forget-me confirm`",
+            f"This would erase your {held} on this server, with your notes, what others forwarded of yours, the names "
+            "that you gave to threads, my replies that drew on them, and every summary and fact made from them. "
+            "It cannot be undone. To go ahead: `/memory forget-me confirm`",
             button=Button("Forget me", "forget-me confirm"),
         )
     await core.store.members.leave(server, member, core.clock())
