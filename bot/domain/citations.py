@@ -18,7 +18,7 @@ _NO_INDEX = rf"(?:{_NO_IDENTIFIER}|(?=[【［]|\[(?:{_LABEL}|{_NUMBERS}†)))"
 _BRACKETS = rf"(?P<run>(?:{_BRACKET.pattern}){{1,30}}+)"
 # Not escaped, nested, or the text of a link. Neither platform shows <sup>.
 _RUN = re.compile(
-    rf"{_CODE}|(?P<space> ?)(?P<sup><sup>)?(?<![\[\\]){_NO_INDEX}{_BRACKETS}(?(sup)</sup>)(?!\((?:https?:|<))",
+    rf"{_CODE}|(?P<space> ?)(?:<sup>)?(?<![\[\\]){_NO_INDEX}{_BRACKETS}(?:</sup>)?(?!\((?:https?:|<))",
     re.DOTALL,
 )
 _NEEDS_A_NOUN = re.compile(r"(?:\A|\n|\b(?:to|see|in|and|per|from|of|at|by))\Z", re.IGNORECASE)
