@@ -69,7 +69,7 @@ class ChatClient:
                 break
             except Fault as fault:
                 spoilt |= "tools" in body and fault.cause in quirks.SPOILT_BY_TOOLS
-                if (quirk := quirks.suspect(fault, body, avoided)) and quirk not in suspected:
+                if (quirk := quirks.suspect(fault, request, body, avoided)) and quirk not in suspected:
                     # A server that has made tool calls takes tools, whatever it dislikes in their results.
                     suspected[quirk] = quirks.is_lasting(fault, quirk) and not (
                         quirk == quirks.NO_TOOLS and request.steps
@@ -123,7 +123,7 @@ class ChatClient:
             except Fault:
                 if answer.finish is None:  # otherwise only the usage figures are lost
                     raise
-            completion = _usable(answer, body)
+            completion = _usable(answer, request, body)
         except Fault as fault:
             if answer.begun or fault.cause in (faults.SILENT, faults.CUT_OFF):
                 report(answer.lost())
@@ -143,7 +143,7 @@ class ChatClient:
         return self._models[model]
 
 
-def _usable(answer: Answer, body: quirks.Json) -> Completion:
+def _usable(answer: Answer, request: Request, body: quirks.Json) -> Completion:
     completion = answer.completion()
     if completion.calls and "tools" not in body and completion.text:
         completion = replace(completion, calls=())
@@ -152,6 +152,7 @@ def _usable(answer: Answer, body: quirks.Json) -> Completion:
     written = answer.written_calls
     if written and not completion.calls and written.are_in(completion.text, tools_sent="tools" in body):
         raise Fault(faults.WRITTEN_CALL)
-    if completion.truncated and answer.mostly_thought and quirks.is_limited(body):
+    is_limited = "max_tokens" in body or "max_completion_tokens" in body
+    if completion.truncated and answer.mostly_thought and is_limited and quirks.limits_thinking(request):
         raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
     return completion

@@ -35,6 +35,8 @@ def _has_loose_schema(body: Json) -> bool:
 _NO_REASONING = ("none", "minimal")
 _JSON_WORDS = r"response.format|schema|json.(mode|object)|grammar|structured output"
 NO_TOOLS = "no tools"
+THINKS = "no output limit that thinking would use up"
+_LONG_LIMIT = 1_000  # tokens
 RESPONSES = "tools through the Responses API"
 _QUIRKS = (
     Quirk(RESPONSES, r"/responses|responses api", _sent("tools")),
@@ -78,18 +80,19 @@ def uses_responses(body: Json, quirks: Set[str]) -> bool:
     return RESPONSES in quirks and "tools" in body
 
 
-def is_limited(body: Json) -> bool:
-    return "max_tokens" in body or "max_completion_tokens" in body
+def limits_thinking(request: Request) -> bool:
+    """Whether its output limit is meant for the answer alone. A reply's long limit caps the cost, and always holds."""
+    return request.max_tokens is not None and (request.background or request.max_tokens < _LONG_LIMIT)
 
 
-def suspect(fault: faults.Fault, body: Json, avoided: Set[str]) -> str | None:
+def suspect(fault: faults.Fault, request: Request, body: Json, avoided: Set[str]) -> str | None:
     """The quirk that would explain a failure, if any, besides those that the request has `avoided`."""
     if fault.cause in SPOILT_BY_TOOLS and "tools" in body:
         return NO_TOOLS
     if fault.cause in _NO_ACCESS and uses_responses(body, avoided):  # a proxy or a key may not cover that API
         return NO_TOOLS
-    if fault.cause is faults.ONLY_THOUGHT and is_limited(body):
-        return "no output limit"
+    if fault.cause is faults.ONLY_THOUGHT and limits_thinking(request):
+        return THINKS
     if fault.cause is faults.UNOFFERED_TOOL and "tool_choice" in body:  # Ollama passes over it
         return "no tool_choice"
     if fault.status == 413 and _has_images(body):
@@ -108,7 +111,7 @@ def is_lasting(fault: faults.Fault, quirk: str) -> bool:
         return False
     if quirk == NO_TOOLS:
         return not _BAD_CALL.search(fault.text) or bool(re.search(_LACKS, fault.text))
-    if fault.cause is faults.ONLY_THOUGHT or quirk not in _MAYBE_ONE_OFF:
+    if quirk not in _MAYBE_ONE_OFF:
         return True
     return bool(_ABOUT_THE_SERVER.search(fault.text)) and not _ABOUT_THIS_REQUEST.search(fault.text)
 
@@ -138,7 +141,8 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Pro
             body["stream_options"] = {"include_usage": True}
     if request.temperature is not None and "no temperature" not in quirks:
         body["temperature"] = request.temperature
-    if request.max_tokens is not None and "no output limit" not in quirks:
+    unlimited = "no output limit" in quirks or (THINKS in quirks and limits_thinking(request))
+    if request.max_tokens is not None and not unlimited:
         field = "max_completion_tokens" if "wants max_completion_tokens" in quirks else known.limit_field
         body[field] = request.max_tokens + known.thinking_tokens
     if request.json_schema is not None and "no response_format" not in quirks:

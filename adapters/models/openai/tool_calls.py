@@ -33,9 +33,9 @@ class ToolCalls:
         """Takes a message or a delta. Returns how many characters it keeps of it."""
         size = sum(map(self._add_call, part.get("tool_calls") or ()))
         for name in _SIGNED_REASONING:
-            for at, piece in enumerate(part.get(name) or ()):
+            for piece in part.get(name) or ():
                 blocks = self._blocks.setdefault(name, [])
-                if at or not (blocks and _continues(blocks[-1][-1], piece)):
+                if not (blocks and _continues(blocks[-1][-1], piece)):
                     blocks.append([])
                 blocks[-1].append(piece)
                 size += 1 + sum(len(piece.get(key) or "") for key in (*_STREAMED_TEXT, "data", "signature"))

@@ -105,10 +105,12 @@ async def test_an_answer_that_meets_the_output_limit_is_marked(server, model):
     assert await model.complete(ASK) == Completion("Half", truncated=True)
 
 
-async def test_a_limit_that_reasoning_uses_up_is_lifted(server, model):
+async def test_a_limit_that_reasoning_uses_up_is_lifted_unless_it_caps_a_replys_cost(server, model):
     server.scripts.append(Script(raw=[whole("length", content="<think>Hmm")]))
     await model.complete(replace(ASK, max_tokens=50))
-    assert [call.body.get("max_tokens") for call in server.replies] == [50, None]
+    server.scripts.append(Script(raw=[whole("length", content="<think>Hmm, let me see</think>Half")]))
+    assert (await model.complete(replace(ASK, max_tokens=4000))).text == "Half"
+    assert [call.body.get("max_tokens") for call in server.replies] == [50, None, 4000]
 
 
 FAILURES = [
