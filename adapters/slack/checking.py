@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused, next_cursor
+from adapters.slack.content import shares
 from adapters.slack.messages import Messages
 from adapters.slack.places import channel_id, thread_id
 from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError, PlatformError, RateLimitError
@@ -35,7 +36,8 @@ async def check(api: Api, messages: Messages, place: Place, ids: Sequence[str], 
     if found is None:
         return None
     present = {one["ts"]: one for one in found if one["ts"] in reached and one.get("subtype") != "tombstone"}
-    edited = [one for one in present.values() if one.get("edited") and not one.get("is_hidden_by_limit")]
+    shown = [one for one in present.values() if not one.get("is_hidden_by_limit")]
+    edited = [one for one in shown if one.get("edited") or (shares(one) and not urgent)]  # Forwards name their authors.
     changed = [(await messages.incoming(channel_id(place.session), one)).said for one in edited]
     return Checked(present, reached - present.keys(), changed)
 

@@ -51,9 +51,9 @@ async def erase_passages(core: Core, server: str, member: str, *, unknown_too: b
     passages = core.store.passages
     while found := await passages.of_member(server, member, unknown_too):  # an edit may come between
         for number, said in found.items():
-            if message := await passages.mark(server, number, said):
-                selection = Selection(server, sessions=(message.session,), external_ids=(said.id,))
-                await erase(core, selection, thorough=False, new=await passages.as_stored(Place(message.session), said))
+            if session := await passages.mark(server, member, number):
+                selection = Selection(server, sessions=(session,), external_ids=(said.id,))
+                await erase(core, selection, thorough=False, new=await passages.as_stored(Place(session), said))
 
 
 async def scrub(core: Core, *, always: bool = False) -> bool:

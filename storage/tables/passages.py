@@ -3,18 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
-from bot.domain.messages import APP_MARK, SOME_MEMBER, WITHHELD_FORWARD, Author, Message, Naming, Said
+from bot.domain.messages import APP_MARK, SOME_MEMBER, WITHHELD_FORWARD, Author, Naming, Said
 from bot.domain.places import Place
 from bot.domain.text.strings import storable
 from bot.domain.text.terms import terms
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.search import keywords
-from storage.tables import members, rows
+from storage.tables import members
 
 _UNKNOWN = ("", SOME_MEMBER)
 _HEADING = re.compile(r"^\[forwarded(?: from (.*))?\]$", re.MULTILINE)
+_QUOTED = re.compile(r"^> (.{1,80}?) wrote: ", re.MULTILINE)  # how schema 4 began a forward on Slack
 _MOST_FORWARDS = 20  # that are told apart by their headings, since an attached file may hold any number
 _IN_SERVER = "session IN (SELECT session FROM sessions WHERE server = $1)"
 
@@ -43,7 +44,7 @@ async def _read(tx: Tx, message: int) -> Said:
     sql = "SELECT number, author_id, original, time, length FROM passages WHERE message = $1 ORDER BY number DESC"
     recorded, forwards = [*await tx.rows(sql, message)], list[Said]()
     if not any(number for number, *_ in recorded):
-        starts = [heading.start() for heading in _HEADING.finditer(text)][:_MOST_FORWARDS]
+        starts = _starts(text)[:_MOST_FORWARDS]
         recorded = [*((1, "", "", 0, end - at - 1) for at, end in pairwise([*starts, len(text) + 1]))][::-1] + recorded
     for number, author_id, original, time, length in recorded:
         if number:
@@ -54,7 +55,16 @@ async def _read(tx: Tx, message: int) -> Said:
     return replace(said, text=text, forwards=tuple(forwards))
 
 
+def _starts(text: str) -> list[int]:
+    """Where the forwards begin. Quoted lines count only at the end, where no words of the sender follow them."""
+    quoted = sum(len(line) + 1 for line in takewhile(lambda line: line.startswith(">"), reversed(text.split("\n"))))
+    found = [*_HEADING.finditer(text)] or _QUOTED.finditer(text, len(text) + 1 - quoted)
+    return [heading.start() for heading in found]
+
+
 def _forward(passage: str, author_id: str, original: str, time: float) -> Said:
+    if quoted := _QUOTED.match(passage):
+        return Said(original, Author(author_id, quoted[1]), passage[quoted.end() :].replace("\n> ", "\n"), time)
     heading = _HEADING.match(passage)
     name, text = (heading[1] or "", passage[heading.end() + 1 :]) if heading else ("", passage)
     return Said(original, Author(author_id, name), text, time)
@@ -133,20 +143,16 @@ async def as_stored(tx: Tx, place: Place, said: Said) -> Said:
     return replace(said, forwards=tuple(replace(f, text=WITHHELD_FORWARD) if f in withheld else f for f in forwards))
 
 
-async def _replace(tx: Tx, server: str, message: int, said: Said) -> None:
-    await drop(tx, [message])
-    await record(tx, server, [(message, said)])
-
-
 async def _candidates(tx: Tx, server: str, member: str) -> list[int]:
     """Others' messages with a title or a forward that is the member's, or whose author is not known."""
     sql = "SELECT message FROM passages WHERE server = $1 AND author_id IN [$2]"
     return await tx.column(
-        "SELECT id FROM log WHERE (id IN [$1] OR id IN [$2] AND NOT EXISTS "
-        "(SELECT 1 FROM passages WHERE message = log.id AND number > 0)) AND hidden = 0 AND role = 'user' "
-        "AND author_id <> $3",
+        "SELECT id FROM messages m WHERE (id IN [$1] OR id IN [$2] "
+        "AND NOT EXISTS (SELECT 1 FROM passages WHERE message = m.id AND number > 0) "
+        "AND (text LIKE '%[forwarded%' OR text LIKE '%> % wrote: %')) "
+        "AND hidden = 0 AND role = 'user' AND author_id <> $3",
         await tx.column(sql, server, [member, *_UNKNOWN]),
-        await keywords.holders_of_all(tx, server, terms("forwarded"), 0, 2**62),
+        [id for term in terms("forwarded wrote") for id in await keywords.holders_of_all(tx, server, [term], 0, 2**62)],
         member,
     )
 
@@ -179,8 +185,11 @@ class Passages(Tables):
                     for old, new in zip(copy.forwards, said.forwards, strict=True)
                 ]
                 copy = replace(copy, forwards=tuple(forwards))
-            if copy != await _read(tx, number):
-                await _replace(tx, place.server, number, copy)
+            # The recorded lengths must be those of the stored text, which an older layout would not give.
+            is_exact = await tx.value("SELECT 1 FROM messages WHERE id = $1 AND text = $2", number, copy.full_text())
+            if is_exact and copy != await _read(tx, number):
+                await drop(tx, [number])
+                await record(tx, place.server, [(number, copy)])
             shown = [one for one in copy.forwards if one.text != WITHHELD_FORWARD and one.author.id not in _UNKNOWN]
             changed |= bool((titled and titled.title != copy.title) or await members.withheld(tx, place.server, shown))
         return changed
@@ -218,10 +227,11 @@ class Passages(Tables):
         return found
 
     @writes
-    async def mark(self, tx: Tx, server: str, number: int, said: Said) -> Message | None:
-        """Records the authors that `of_member` found. Returns the message, unless it is gone by now."""
+    async def mark(self, tx: Tx, server: str, member: str, number: int) -> str | None:
+        """Lets `forget-me` follow a message that is about to lose the member's words. Returns its session."""
         await tx.lock(server)
-        for message in await rows.visible(tx, [number]):
-            await _replace(tx, server, number, said)
-            return message
-        return None
+        session: str | None = await tx.value("SELECT session FROM log WHERE id = $1 AND hidden = 0", number)
+        if session:
+            sql = "INSERT INTO erased_messages VALUES ($1, $2, $3, $4, 0) ON CONFLICT DO NOTHING"
+            await tx.run(sql, server, member, number, session)
+        return session

@@ -58,15 +58,20 @@ async def test_a_forward_with_no_author_is_that_of_its_stored_original(rig, unkn
 
 async def test_forwards_and_titles_that_an_earlier_release_stored_are_traced(rig):
     await rig.say("zq1x", RANDOM)
-    for text in ("zq2x\n[forwarded]\nzq1x", "[forwarded from Mina]\nzq3x\n[forwarded from Ada]\nzq4x"):
+    for text in (
+        "zq2x\n[forwarded]\nzq1x",
+        "[forwarded from Mina]\nzq3x\n[forwarded from Ada]\nzq4x",
+        "Look\n> Mina wrote: See\n> zq8x\n> Ada wrote: zq9x",
+        "> Mina wrote: Hello\nzq0x",
+    ):
         await rig.say(text, by=JOON, addressed=False)
     old = await rig.say("zq5x\nzq6x\n[forwarded]\nzq7x", by=JOON, addressed=False)
     read_back = replace(named(rig, replace(old, text="zq6x"), "zq5x", MINA), forwards=(rig.said("zq7x"),))
     await rig.command("forget-me confirm", by=MINA)
-    assert await held(rig) == {"zq2x", "zq4x", "zq5x", "zq6x", "zq7x"}
+    assert await held(rig) == {"zq0x", "zq2x", "zq4x", "zq5x", "zq6x", "zq7x", "zq9x"}
     assert await rig.store.passages.attribute(GENERAL, read_back)
     await edit_message(rig.core, GENERAL, read_back)
-    assert await held(rig) == {"zq2x", "zq4x", "zq6x"}
+    assert await held(rig) == {"zq0x", "zq2x", "zq4x", "zq6x", "zq9x"}
     assert not await rig.store.passages.attribute(GENERAL, read_back)
 
 
