@@ -14,7 +14,7 @@ from bot.domain.messages import Clock
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, printable
 from bot.domain.turns import UNSENT
-from bot.forgetting.erase import erase
+from bot.forgetting.erase import erase, erase_passages
 from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
 from storage.admin.replace_file import drafting, export, seal, settle, swap
@@ -182,6 +182,8 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
     for selection in replay.write_again():
         erased += len((await erase(core, selection, thorough=True)).ids)
+    for server, member in replay.opt_outs():
+        await erase_passages(core, server, member)
     # Replies that went with a message have tombstones of their own, so none of these needs to be thorough.
     for selection in (*replay.tombstoned(), *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)

@@ -98,7 +98,7 @@ FOLLOWED = (
     Kept("settings", "server channel name", "value", on=_WITH_DELETIONS),
     Kept("sessions", "session", "muted told learned", "server channel pool", on=("UPDATE",)),
     Kept("removals", "server", "time", on=_WITH_DELETIONS),
-    Kept("own_servers", "server", "since", on=_WITH_DELETIONS),
+    Kept("own_servers", "server", "since"),
 )  # fmt: skip
 # The database has no table for these events.
 _REWRITES = Kept("rewrites", "session external_id")

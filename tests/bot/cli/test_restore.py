@@ -12,6 +12,8 @@ import pytest
 from bot.domain.errors import InputError, StorageError
 from bot.domain.messages import Incoming
 from bot.domain.places import Place
+from bot.forgetting.erase import erase_removed_servers
+from bot.forgetting.retention import expire_everywhere
 from storage.engine.sqlite.file import journal_file
 from tests.fakes.operator import command, files_in, query, raw_key, scribble, texts
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
@@ -72,7 +74,7 @@ def either_lost(site, request):
 async def expire(rig, _):
     await rig.command("set retention 1d channel")
     rig.now += 2 * 86_400
-    await rig.service.chores.sweep()
+    await expire_everywhere(rig.core)
     await rig.command("set retention 36500d channel")
 
 
@@ -109,6 +111,16 @@ async def test_with_no_erasure_a_restore_gives_exactly_the_backups_messages(site
     assert texts(site.path) == texts(site.backup)
     async with site.rig as rig:
         assert await rig.store.members.opted_out(GENERAL.server, MINA.id)
+
+
+@pytest.mark.parametrize("words", ["opt-out", "forget-me confirm"])
+async def test_a_members_words_stay_out_of_a_forward_and_the_forwarders_stay_in(site, either_lost, words):
+    async with site.rig as rig:
+        await rig.say("The locker code is quokka", by=JOON, forwards=(rig.said("My pin is wombat"),))
+        await site.back_up()
+        await rig.command(words, by=MINA)
+    await site.restore()
+    assert "The locker code is quokka" in texts(site.path) and not site.holds("wombat")
 
 
 async def test_a_member_who_opted_in_again_stays_in(site, either_lost):
@@ -247,7 +259,7 @@ async def test_a_server_that_was_erased_after_the_bots_removal_stays_erased(site
     async with site.rewound() as (rig, _):
         await rig.service.removed(GENERAL.server)
         rig.now += 365 * 86_400
-        await rig.service.chores.sweep()
+        await erase_removed_servers(rig.core)
     for table in ("log", "settings", "sessions", "audit", "usage", "removals"):
         assert query(site.path, f"SELECT * FROM {table}") == [], table
 
