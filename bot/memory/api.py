@@ -14,10 +14,6 @@ from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import Trace
 from bot.memory import pointers
-from bot.memory.catch_up.chunks import in_reading_order
-from bot.memory.catch_up.notes import NoteTaker
-from bot.memory.catch_up.period import Period, fitted, period_of
-from bot.memory.catch_up.reading import Reading
 from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
 from bot.memory.search.query import read_query
@@ -116,23 +112,6 @@ class Reader:
 
     async def holds_answer(self, question: Message) -> bool:
         return await self.recall.holds_answer(question, self.reach, timezone=self.timezone)
-
-    async def catch_up(
-        self, only: Filter, taker: NoteTaker, tokens: int, unstored: Sequence[Message] | None = None
-    ) -> Period:
-        """Every message of a period, as points that fit `tokens`.
-
-        The notes that it makes are stored, unless it is given this session's `unstored` messages too.
-        """
-        held, more = await self.store.history.period(self.reach, only, limits.CATCH_UP_MESSAGES, taker.most)
-        held = [message for message in held if message.id <= taker.newest_id]
-        messages = [*held, *(one for one in unstored or () if _passes(one, only) and self.reach.pools)]
-        places = {self.place.session: self.place} | await self.store.history.places(list({m.session for m in held}))
-        reading = Reading(self.store, self.reach, places, self.timezone, taker, keep=unstored is None)
-        await reading.run(messages := await off_loop(20 * len(messages), in_reading_order, messages, places))
-        labels = await self.labels(list(reading.read.values()))
-        period = period_of(reading, messages, labels, self.reach.names.get(self.place.channel, ""), more)
-        return period if period.unread > len(period.messages) else await fitted(period, self.store, taker, tokens)
 
     async def notes(self, question: Message, pools: Sequence[str]) -> list[Message]:
         """Those that hold two of the question's words, or half of them. They are few, so they need no index."""

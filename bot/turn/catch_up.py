@@ -1,25 +1,27 @@
 """A catch-up as a turn: read the whole period, then have the reply model tell it."""
 
-import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 from bot.concurrency.threads import off_loop
 from bot.core import Core
 from bot.domain import limits
-from bot.domain.audience import Filter
+from bot.domain.audience import Filter, Reach
 from bot.domain.errors import ModelError, StaleError
-from bot.domain.messages import Message
 from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.text.strings import counted
 from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.memory.catch_up.notes import NoteTaker, Progress
-from bot.memory.catch_up.period import Period, with_messages
+from bot.memory.catch_up.period import Period
 from bot.memory.catch_up.prompt import OVERHEAD, catch_up_prompt
+from bot.memory.catch_up.read import read_period
+from bot.memory.catch_up.withdrawn import without_withdrawn
 from bot.memory.prompt.layout import Prompt
 from bot.monitoring.spending import billed_call
 from bot.turn.context import OpenTurn
@@ -27,8 +29,7 @@ from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
 
 _LARGEST_PROMPT = 50_000  # tokens; more notes than this are folded first
 _LEAST_ROOM = 200
-_WITH_EDITS = 2  # attempts, after which a message that keeps changing, such as an app's scoreboard, is left out
-_RECHECK_SECONDS = 5  # after a longer reading, permissions and retention are looked at again
+_PERMISSION_SECONDS = 10  # between a reading's looks at permissions; Slack lists channels only 20 times a minute
 _EMBEDDED_TOKENS = 10_000  # it reads about 50 a second
 
 
@@ -39,13 +40,45 @@ def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> No
         request = Request(model, messages, None, most, background=True)
         return await billed_call(account, core.model, request, purpose, core.count)
 
-    most = _EMBEDDED_TOKENS if core.config.embedded else limits.CATCH_UP_TOKENS
-    room = core.model.context_window(model) // 2
-    return NoteTaker(ask, core.count, core.clock, Progress(), room, most, not core.config.embedded)
+    server, caller = state.place.server, member or f"{purpose} {state.place.session}"
+    return NoteTaker(
+        ask,
+        account.left,
+        lambda large: core.heavy.reading(server, caller, large=large),
+        partial(core.heavy.step, server),
+        core.count,
+        core.clock,
+        Progress(),
+        room=core.model.context_window(model) // 2,
+        most=_EMBEDDED_TOKENS if core.config.embedded else limits.CATCH_UP_TOKENS,
+        cites=not core.config.embedded,
+    )
+
+
+def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
+    """A check for a long reading. It raises StaleError once `respond` is off, or the turn reaches less than this."""
+    core, asker, looked = turn.core, turn.row.request.author_id if turn.row.request else "", time.monotonic()
+
+    async def check() -> None:
+        nonlocal looked
+        state = await core.store.turns.session_state(turn.place)
+        if not (policy := core.policy(turn.place, state.settings)).respond:
+            raise StaleError
+        if policy.reach != turn.policy.reach or time.monotonic() - looked > _PERMISSION_SECONDS:
+            looked = time.monotonic()
+            now = (await open_reader(core, state, policy, asker, private=turn.extras.private)).reach
+            narrower = now.only_session not in ("", reach.only_session) or now.only_author != reach.only_author
+            if narrower or not set(reach.pools) <= set(now.pools):
+                raise StaleError
+
+    return check
 
 
 class CatchUp(Kind):
-    """What a member's catch-up and a digest have in common."""
+    """What a member's catch-up and a digest have in common.
+
+    Run its turn within `async with`: it keeps its place among the heavy work through all attempts, up to the answer.
+    """
 
     looks_up = False
 
@@ -53,57 +86,76 @@ class CatchUp(Kind):
         """`tolerance` is the share of the messages that may stay unread, if the model fails on them."""
         self.only, self.tolerance, self.progress = only, tolerance, Progress()
         self.period: Period | None = None
-        self._attempts, self._newest_id = 0, math.inf
+        self.attempt = 0  # not counting those that only shorten the prompt
+        self.is_waiting = False
+        self._prepared, self._place, self._has_place = 0, AsyncExitStack(), False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._place.aclose()
 
     async def reader(self, turn: OpenTurn) -> Reader:
         asker = turn.row.request.author_id if turn.row.request else ""
         return await open_reader(turn.core, turn.state, turn.policy, asker, named=True, private=turn.extras.private)
 
-    async def read(self, turn: OpenTurn, reader: Reader, taker: NoteTaker, tokens: int) -> Period:
-        return await reader.catch_up(self.only, taker, tokens)
+    async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
+        assert turn.row.request
+        taker = note_taker(turn.core, turn.state, self.purpose, turn.row.request.author_id)
 
-    async def concerning(self, turn: OpenTurn, messages: Sequence[Message]) -> Collection[int]:
+        @asynccontextmanager
+        async def enter(large: bool) -> AsyncIterator[None]:
+            if not self._has_place:
+                self.is_waiting = True
+                await self._place.enter_async_context(taker.enter(large))
+                self.is_waiting, self._has_place = False, True
+            yield
+
+        return replace(taker, progress=self.progress, enter=enter, check=watching(turn, reader.reach))
+
+    async def read(self, reader: Reader, taker: NoteTaker, tokens: int) -> Period:
+        return await read_period(reader, self.only, taker, tokens)
+
+    @property
+    def concerning(self) -> Collection[int]:
         return ()
 
-    async def require_unchanged(self) -> None:
-        """For messages that are not stored, of whose erasure the turn does not hear."""
-
     async def prepare(self, turn: OpenTurn) -> MakePrompt:
-        core, request, persona, began = turn.core, turn.row.request, turn.policy.persona, time.monotonic()
+        core, request, persona = turn.core, turn.row.request, turn.policy.persona
         assert request
         room = min(core.model.context_window(turn.policy.model) * 2 // 3, _LARGEST_PROMPT)
         room = min(room - core.count(persona) - OVERHEAD, room if turn.memory_limit is None else turn.memory_limit)
-        reader, taker = await self.reader(turn), note_taker(core, turn.state, self.purpose, request.author_id)
-        self._attempts += 1
-        if self._attempts - turn.shrinks == _WITH_EDITS + 1:  # an edit gives a message a new id
-            self._newest_id = await core.store.history.newest_id()
-        taker = replace(taker, newest_id=self._newest_id, progress=self.progress)
-        period = self.period = await self.read(turn, reader, taker, max(room, _LEAST_ROOM))
-        if period.unread > self.tolerance * (period.unread + len(period.messages)) or (
-            period.unread and not period.points
-        ):
+        self._prepared, self.period = self._prepared + 1, None
+        self.attempt = self._prepared - turn.shrinks
+        taker = await self.taker(turn, reader := await self.reader(turn))
+        period = self.period = await self.read(reader, taker, max(room, _LEAST_ROOM))
+        if period.unread > self.tolerance * (period.unread + period.read) or (period.unread and not period.points):
             raise self._failure(period)
-        concerning = await self.concerning(turn, period.messages)
-        period = with_messages(period, concerning, taker)
         if not period.points:
             raise NothingToSayError
-        build = partial(catch_up_prompt, period, persona, request, concerning, core.count, cites=taker.cites)
 
         async def make_prompt() -> Prompt:
-            # Not before now, since the wait for the model may have been long too.
-            if time.monotonic() - began > _RECHECK_SECONDS and (await self.reader(turn)).reach != reader.reach:
-                raise StaleError
-            prompt = await off_loop(4 * sum(point.tokens for point in period.points), build)
-            await self.require_unchanged()
+            assert self.period
+            await taker.check()  # The wait for the model may have been long too.
+            self.period, _ = await without_withdrawn(self.period, core.store, taker)
+            build = partial(catch_up_prompt, self.period, persona, request, self.concerning, core.count)
+            size = 4 * sum(point.tokens for point in self.period.points) + self.period.read
+            prompt = await off_loop(size, build, cites=taker.cites)
+            if taker.forgiving:  # An erasure must not stop the call; `review` names the sources that are left.
+                prompt.sources.shown.clear()
             return prompt
 
         return make_prompt
 
     def _failure(self, period: Period) -> Exception:
-        error = period.failure or ModelError(f"reading takes me over {limits.CATCH_UP_SECONDS // 60} minutes")
-        if not (period.messages and self.keeps_notes):
+        minutes = limits.CATCH_UP_SECONDS // 60
+        if self.is_waiting:
+            return ModelError(f"other catch-ups have kept me busy for {minutes} minutes; please ask again later")
+        error = period.failure or ModelError(f"reading takes me over {minutes} minutes")
+        if not (period.read and self.keeps_notes):
             return error
-        done = f"{len(period.messages):,} of {counted(len(period.messages) + period.unread, 'message')}"
+        done = f"{period.read:,} of {counted(period.read + period.unread, 'message')}"
         return type(error)(f"{str(error).rstrip('.')}. I have read {done}, and asking again goes on from there")
 
     @property
@@ -112,8 +164,7 @@ class CatchUp(Kind):
 
     def left_out(self) -> list[str]:
         """In words for members."""
-        changing = ["Messages that kept changing while I read are left out."] * (self._newest_id < math.inf)
-        return [*self.period.left_out(), *changing] if self.period else []
+        return self.period.left_out() if self.period else []
 
 
 def framed(completion: Completion, above: Sequence[str], below: Sequence[str]) -> Completion:

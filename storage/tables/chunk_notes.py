@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.domain.records import ChunkNotes
+from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.tables import rows, text_slots
@@ -30,7 +31,10 @@ class Chunks(Tables):
         for chunk, message in await tx.rows("SELECT chunk, message FROM chunk_messages WHERE chunk IN [$1]", chunks):
             members[chunk].append(message)
         sql = "SELECT id, (SELECT body FROM texts WHERE texts.id = slot) FROM chunk_notes WHERE id IN [$1] ORDER BY id"
-        return [ChunkNotes(sorted(members[chunk]), json.loads(notes)) for chunk, notes in await tx.rows(sql, chunks)]
+        return [
+            ChunkNotes(sorted(members[chunk]), [(masked(note), ids) for note, ids in json.loads(notes)])
+            for chunk, notes in await tx.rows(sql, chunks)
+        ]
 
     @writes
     async def keep(self, tx: Tx, server: str, chunk: ChunkNotes, now: float) -> None:

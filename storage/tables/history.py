@@ -1,10 +1,9 @@
 """Reads the log."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from operator import attrgetter
+from typing import NamedTuple
 
-from bot.domain import limits
 from bot.domain.audience import Filter, Reach
 from bot.domain.messages import APP_MARK, Author, Entry, Message, Said
 from bot.domain.places import Place
@@ -25,6 +24,15 @@ _PERIOD = (
 )
 
 
+class Size(NamedTuple):
+    """What a catch-up knows of a message before it reads it."""
+
+    pool: str
+    position: float
+    tokens: int
+    has_notes: bool
+
+
 def _of(reach: Reach, only: Filter) -> tuple[object, ...]:
     """The parameters of `_PERIOD`."""
     return reach.server, list(reach.pools), reach.only_session, only.since, only.until, reach.only_author
@@ -39,7 +47,7 @@ async def find(tx: Tx, session: str, external_id: str) -> Message | None:
         session,
         external_id,
     )
-    return Message._make(found[0]) if found else None
+    return rows.messages(found)[0] if found else None
 
 
 async def notes(tx: Tx, place: Place) -> list[Message]:
@@ -77,7 +85,7 @@ class History(Tables):
                 "ORDER BY m.position DESC, m.id DESC LIMIT $5",
                 question.session, position, number, question.id, page, only_author,
             )  # fmt: skip
-            for message in map(Message._make, batch):
+            for message in rows.messages(batch):
                 found.append(message)
                 left -= size if (size := cost(message)) <= tokens else oversize_share(tokens)
                 if left < 0 or len(found) == most:
@@ -115,14 +123,26 @@ class History(Tables):
         return [number for _, number in found]
 
     @reads
-    async def period(self, tx: Tx, reach: Reach, only: Filter, most: int, tokens: int) -> tuple[list[Message], bool]:
-        """The newest messages within both limits, and whether older ones are left out. Digests are not among them."""
+    async def sizes(self, tx: Tx, reach: Reach, only: Filter, most: int) -> list[Size]:
+        """The sizes of a period's newest messages."""
         found = await tx.rows(
-            f"SELECT m.id, m.tokens {_PERIOD} ORDER BY m.position DESC, m.id DESC LIMIT $7", *_of(reach, only), most + 1
-        )
-        sizes = accumulate(min(size, limits.CATCH_UP_MESSAGE_TOKENS) for _, size in found[:most])
-        ids = [row[0] for row, total in zip(found, sizes, strict=False) if total <= tokens]
-        return await rows.visible(tx, ids), len(ids) < len(found)
+            "SELECT pool, position, tokens, EXISTS (SELECT 1 FROM chunk_messages WHERE message = newest.id) "
+            f"FROM (SELECT m.id, s.pool, m.position, m.tokens {_PERIOD} ORDER BY m.position DESC LIMIT $7) newest",
+            *_of(reach, only), most,
+        )  # fmt: skip
+        return list(map(Size._make, found))
+
+    @reads
+    async def period(self, tx: Tx, reach: Reach, only: Filter) -> list[Message]:
+        """All the messages of a period that is known to be short. Digests are not among them."""
+        return await rows.visible(tx, await tx.column(f"SELECT m.id {_PERIOD}", *_of(reach, only)))
+
+    @reads
+    async def erased(self, tx: Tx, ids: Sequence[int]) -> set[int]:
+        """Those of these messages that were erased or edited."""
+        if await rows.all_visible(tx, ids):
+            return set()
+        return set(ids).difference(await tx.column("SELECT id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)))
 
     @reads
     async def stretch(self, tx: Tx, reach: Reach, only: Filter, most: int, forward: bool) -> tuple[list[Message], int]:
@@ -208,7 +228,7 @@ class History(Tables):
             place.homes(external_id),
             external_id,
         )
-        return [(Message._make(row[:-1]), row[-1]) for row in found]
+        return [(rows.messages([row[:-1]])[0], row[-1]) for row in found]
 
     @reads
     async def seen_live(self, tx: Tx, session: str, limit: int) -> dict[str, tuple[float, float]]:

@@ -51,8 +51,6 @@ def catch_up_prompt(
     material, task = replace(period, points=marked).text(numbered=cites), request.text if cites else _SIMPLE_TASK
     system = f"{persona}\n\n{_MATERIAL}"
     parts = {"persona": count(system), "catch-up": count(material), "new message": count(task) + 3 * MESSAGE_OVERHEAD}
-    sources = Sources(request)
-    sources.add_conversations(map(period.conversation, period.points))
-    sources.add("read", period.sources)
+    period.add_to(sources := Sources(request))
     messages = ChatMessage("system", system), ChatMessage("user", f"{material}\n\n{task}")
     return Prompt(messages, parts, sources, Memory(), request)

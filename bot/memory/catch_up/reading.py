@@ -1,132 +1,206 @@
-"""Turns every message of a period into points: by notes that are stored already, by new ones, or as it is."""
+"""Turns a period into points, a page at a time: by notes that are stored already, by new ones, or as it is.
+
+Of a page that is done, only the points and the ids stay in memory.
+"""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
 from bot.concurrency.tasks import all_of
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
-from bot.domain.audience import Reach
-from bot.domain.errors import BudgetError, ContextOverflowError, ModelError, StaleError
+from bot.domain.audience import Filter
+from bot.domain.errors import BudgetError, ContextOverflowError, ModelError
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import ChunkNotes
 from bot.domain.transcript import clipped, day, line
-from bot.memory.catch_up.chunks import cut
-from bot.memory.catch_up.notes import NoteTaker, Point
-from storage.store import Store
+from bot.memory.api import Reader
+from bot.memory.catch_up.chunks import cut, in_reading_order
+from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker, Point
+from bot.memory.catch_up.plan import Page, Plan
+from bot.memory.catch_up.withdrawn import withdrawn_ids
 
 _CHUNK = 5_000  # tokens
 _AS_THEY_ARE = 2_000  # tokens of messages that the last step reads itself
 _TOO_FEW = 200  # tokens: notes on so little would be no shorter
 _TOKENS_A_WORD, _FEWEST_WORDS = 35, 30  # how much a chunk's notes may say
-_NUMBER = 3  # tokens
 _POLL_SECONDS = 0.5
+_CONFIRM_SECONDS = 30  # for the platform to confirm one page
 _HALVED = 1_000  # tokens: a larger chunk is read again in halves if its notes are cut off
-_AT_ONCE = 8  # model calls
+_AT_ONCE = 8  # model calls, and pages in memory
+_PAGES_A_POOL = 3  # at once; their chunks are enough for all the calls
+_UNHURRIED_ROUNDS = 16  # a reading that nobody waits for makes one call at a time, up to so many
 _FAILURES = 3  # chunks, after which no other is tried
+
+Notice = Callable[[Message, Place], None]
 
 
 @dataclass(slots=True)
 class Reading:
-    store: Store
-    reach: Reach
-    places: Mapping[str, Place]
-    timezone: str
+    reader: Reader
     taker: NoteTaker
-    keep: bool = True  # the notes are stored
+    plan: Plan
+    unstored: Sequence[Message] | None = None  # the session's other messages; if given, no notes are stored
+    notice: Notice | None = None  # is called with each message of the period that is read
     points: list[Point] = field(default_factory=list)
-    read: dict[int, Message] = field(default_factory=dict)  # all that the points come from, in the period or not
+    # By session, the ids of all that the points come from, in the period or not.
+    sources: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    lines: dict[int, str] = field(default_factory=dict)  # their texts, which are kept only if the taker is forgiving
+    places: dict[str, Place] = field(default_factory=dict)
     failures: list[ModelError | BudgetError] = field(default_factory=list)
+    shortened: int = 0
+    unconfirmed: bool = False  # the platform did not confirm some messages in time
+    withdrawn: bool = False  # some were erased after their page was read
+    _claimed: set[int] = field(default_factory=set)  # messages that have points, or are about to get them
     _taken: int = 0  # tokens of `_AS_THEY_ARE`
-    _calls: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    _calls: asyncio.Semaphore = field(init=False)
+    _pages: asyncio.Semaphore = field(init=False)
+
+    def __post_init__(self) -> None:
+        needed = self.plan.new_tokens // (_CHUNK * _UNHURRIED_ROUNDS) + 1 if self.taker.unhurried else _AT_ONCE
+        self._calls, self._pages = asyncio.Semaphore(min(needed, _AT_ONCE)), asyncio.Semaphore(_AT_ONCE)
+        self.places[self.reader.place.session] = self.reader.place
+        self.taker.progress.read, self.taker.progress.total = 0, self.plan.messages
 
     @property
-    def longest(self) -> int:
+    def _longest(self) -> int:
         """Of a message with more tokens, only the start and the end are read."""
         return min(limits.CATCH_UP_MESSAGE_TOKENS, self.taker.room // 2)
 
-    async def run(self, messages: Sequence[Message]) -> None:
-        """`messages` are in reading order. Those that fail, or that time runs out for, stay out of `read`."""
-        self.taker.progress.read, self.taker.progress.total = 0, len(messages)
+    async def run(self) -> None:
+        """Messages that the model fails on stay out of `progress.read`."""
+        large = {}
         # Before stored notes too: those on a busy day say little of one short thread or one hour of it.
-        large = await self._take_small_pools(messages)
-        large = await self._take_small_pools(await self._use_stored([one for pool in large.values() for one in pool]))
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self.taker.seconds or limits.CATCH_UP_SECONDS):
-                await all_of([self._read_pool(pool, unread) for pool, unread in large.items()])
+        for pool, pages in sorted(self.plan.pages.items(), key=lambda item: sum(page.tokens for page in item[1])):
+            small = len(pages) == 1 and self._is_small(pages[0].tokens)
+            if not (small and await self._take_small(await self._load(pool, pages[0]))):
+                large[pool] = list(pages)
+        await all_of([self._read_pool(pool, pages) for pool, pages in large.items()])
 
-    async def _take_small_pools(self, messages: Sequence[Message]) -> dict[str, list[Message]]:
-        """Their messages become points as they are. Returns the other pools."""
+    async def _read_pool(self, pool: str, pages: list[Page]) -> None:
+        """A second caller, in any process, waits for the first one's notes, and does not pay for them again."""
+        while pages:
+            async with self._pages:
+                done = not await self._lacking_notes(pool, pages[0])
+            if done:
+                del pages[0]
+                continue
+            async with self.reader.store.database.exclusive(f"notes {pool}") as held:
+                if held:
+                    await all_of([self._read_pages(pool, pages) for _ in range(_PAGES_A_POOL)])
+                    return
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _read_pages(self, pool: str, pages: list[Page]) -> None:
         # Callers share notes, so a chunk never holds messages that differ in who may recall them.
-        by_pool = defaultdict(list)
-        for message in messages:
-            by_pool[self.places[message.session].pool].append(message)
-        for pool, unread in sorted(by_pool.items(), key=lambda item: _tokens(item[1])):
-            if (size := _tokens(unread)) <= max(min(_AS_THEY_ARE - self._taken, self.taker.room // 2), _TOO_FEW):
-                self._taken += size
-                self._add(await self._as_points(unread), by_pool.pop(pool), len(unread))
-        return by_pool
+        while pages:
+            page = pages.pop(0)
+            async with self._pages:
+                points = await self._as_points(self._claim(await self._lacking_notes(pool, page)))
+                chunks = cut(points, lambda point: point.tokens + NUMBER_TOKENS, min(_CHUNK, self.taker.room))
+                await all_of([self._read_chunk(chunk) for chunk in reversed(chunks)])  # the newest matter most
 
-    def _add(self, points: Sequence[Point], sources: Sequence[Message], wanted: int) -> None:
+    async def _load(self, pool: str, page: Page) -> list[Message]:
+        """The page's messages that have no points yet, in reading order."""
+        messages = await self._held(pool, page)
+        standing = await self.reader.confirmed(messages, _CONFIRM_SECONDS)
+        if len(standing) < len(messages):  # Asking may have brought deletes and edits to light.
+            standing = await self.reader.confirmed(messages := await self._held(pool, page), 0)
+        self.unconfirmed |= len(standing) < len(messages)
+        self.taker.progress.total += len(messages) - page.messages
+        page.messages = len(messages)
+        return [message for message in standing if message.id not in self._claimed]
+
+    async def _held(self, pool: str, page: Page) -> list[Message]:
+        reach, only = self.reader.reach.narrowed([pool]), Filter(since=page.since, until=page.until)
+        async with self.taker.step():
+            messages = [one for one in await self.reader.store.history.period(reach, only) if self._is_inside(one)]
+            await self._locate(messages)
+            messages += [one for one in self.unstored or () if page.since <= one.position < page.until]
+            return in_reading_order(messages, self.places)
+
+    def _is_inside(self, message: Message) -> bool:
+        return self.plan.only.since <= message.position < self.plan.only.until and message.id <= self.taker.newest_id
+
+    async def _locate(self, messages: Sequence[Message]) -> None:
+        if unknown := {message.session for message in messages} - self.places.keys():
+            self.places |= await self.reader.store.history.places(list(unknown))
+
+    async def _lacking_notes(self, pool: str, page: Page) -> list[Message]:
+        """Takes all of the page that needs no model call, and returns the rest."""
+        unread = await self._use_stored(await self._load(pool, page))
+        return [] if await self._take_small(unread) else unread
+
+    def _is_small(self, tokens: int) -> bool:
+        return tokens <= max(min(_AS_THEY_ARE - self._taken, self.taker.room // 2), _TOO_FEW)
+
+    async def _take_small(self, messages: Sequence[Message]) -> bool:
+        """If the messages are few, they become points as they are."""
+        if small := self._is_small(tokens := sum(message.tokens for message in messages)):
+            self._taken += tokens
+            self._add(await self._as_points(messages := self._claim(messages)), messages)
+        return small
+
+    def _claim(self, messages: Sequence[Message]) -> list[Message]:
+        """Stored notes may cover parts of two pages that are read at once."""
+        free = [message for message in messages if message.id not in self._claimed]
+        self._claimed.update(message.id for message in free)
+        return free
+
+    def _add(self, points: Sequence[Point], read: Sequence[Message], beside: Sequence[Message] = ()) -> None:
+        """`beside` are other messages that the same notes were made from."""
         self.points += points
-        self.read |= {message.id: message for message in sources}
-        self.taker.progress.read += wanted
+        self.taker.progress.read += len(read)
+        self.shortened += sum(message.tokens > self._longest for message in read)
+        for message in (*read, *beside):
+            self.sources[message.session].append(message.id)
+            if self.taker.forgiving:
+                self.lines[message.id] = line(message.speaker, message.text)
+        if self.notice:
+            for message in read:
+                self.notice(message, self.places[message.session])
 
     async def _use_stored(self, messages: Sequence[Message]) -> list[Message]:
         """Returns those that no stored notes cover."""
-        unread = {message.id: message for message in messages}
-        chunks = await self.store.chunks.holding(list(unread))
-        outside = [number for chunk in chunks for number in chunk.message_ids if number not in unread]
-        allowed = {one.id: one for one in await self.store.search.in_reach(outside, self.reach)} if outside else {}
-        for ids, notes in sorted(chunks, key=lambda chunk: -len(unread.keys() & chunk.message_ids)):
-            inside = [unread[number] for number in ids if number in unread]
+        store, known = self.reader.store, {message.id: message for message in messages}
+        async with self.taker.step():
+            chunks = await store.chunks.holding(list(known))
+            others = [number for chunk in chunks for number in chunk.message_ids if number not in known]
+            await self._locate(found := await store.search.in_reach(others, self.reader.reach) if others else [])
+        known |= {message.id: message for message in await self.reader.confirmed(found, _CONFIRM_SECONDS)}
+        unread = {number for number, message in known.items() if self._is_inside(message)}
+        for ids, notes in sorted(chunks, key=lambda chunk: -len(unread.intersection(chunk.message_ids))):
+            inside = {number: known[number] for number in ids if number in unread and number not in self._claimed}
             # Where a chunk reaches past the period, only its citations tell which notes belong.
             whole = len(inside) == len(ids)
-            if not (whole or (all(n in unread or n in allowed for n in ids) and all(cited for _, cited in notes))):
+            if not (whole or (inside and all(n in known for n in ids) and all(cited for _, cited in notes))):
                 continue
-            first = min(inside, key=attrgetter("position"))
-            cited = [(text, [unread[n] for n in numbers if n in unread], numbers) for text, numbers in notes]
+            first = min(inside.values(), key=attrgetter("position"))
+            cited = [(text, [inside[n] for n in numbers if n in inside], numbers) for text, numbers in notes]
             points = [self.taker.note(text, found, first) for text, found, numbers in cited if found or not numbers]
-            self._add(
-                points, [unread.pop(number) if number in unread else allowed[number] for number in ids], len(inside)
-            )
-        return list(unread.values())
-
-    async def _read_pool(self, pool: str, messages: Sequence[Message]) -> None:
-        """A second caller, in any process, waits for the first one's notes, and does not pay for them again."""
-        while messages:
-            async with self.store.database.exclusive(f"notes {pool}") as held:
-                if held:
-                    points = await self._as_points(await self._use_stored(messages))
-                    chunks = cut(points, lambda point: point.tokens + _NUMBER, min(_CHUNK, self.taker.room))
-                    await all_of([self._read_chunk(chunk) for chunk in reversed(chunks)])  # the newest matter most
-                    return
-            await asyncio.sleep(_POLL_SECONDS)
-            messages = await self._use_stored(messages)  # a longer catch-up has these notes long before it ends
+            self._add(points, self._claim([*inside.values()]), [known[n] for n in ids if n not in inside])
+        return [message for message in messages if message.id not in self._claimed]
 
     async def _as_points(self, messages: Sequence[Message]) -> list[Point]:
-        most, points = self.longest, []
+        most, points = self._longest, []
         for message in messages:
-            text, tokens = message.text, message.tokens
-            if tokens > most:
-                text, tokens = await off_loop(len(text), clipped, text, most, self.taker.count), most
-            points.append(Point(line(message.speaker, text), (message,), tokens))
+            if (tokens := message.tokens) > most:
+                text, tokens = await off_loop(len(message.text), clipped, message.text, most, self.taker.count), most
+                message = message._replace(text=text)
+            points.append(Point(line(message.speaker, message.text), (message,), tokens))
         return points
 
     async def _read_chunk(self, chunk: Sequence[Point]) -> None:
-        messages = [point.cited[0] for point in chunk]
         tokens = sum(point.tokens for point in chunk)
         words, whole = max(tokens // _TOKENS_A_WORD, _FEWEST_WORDS), tokens > _HALVED and len(chunk) > 1
         try:
             async with self._calls:
-                if len(self.failures) >= _FAILURES:
+                if len(self.failures) >= _FAILURES or not (chunk := await self._standing(chunk)):
                     return
-                await require_unerased(self.store, messages)  # it may have waited for minutes
                 notes = await self.taker.notes(chunk, self._heading, words, whole=whole)
         except (ModelError, BudgetError) as error:
             if isinstance(error, ContextOverflowError) and (half := len(chunk) // 2):
@@ -134,28 +208,26 @@ class Reading:
             else:
                 self.failures.append(error)
             return
-        if self.keep:
+        messages = [point.cited[0] for point in chunk]
+        if self.unstored is None:
             stored = [(note.text, [one.id for one in note.cited if note.kind == "note"]) for note in notes]
-            await self.store.chunks.keep(
-                self.reach.server, ChunkNotes([m.id for m in messages], stored), self.taker.clock()
-            )
-        self._add(notes, messages, len(messages))
+            kept = ChunkNotes([message.id for message in messages], stored)
+            await self.reader.store.chunks.keep(self.reader.reach.server, kept, self.taker.clock())
+        self._add(notes, messages)
+
+    async def _standing(self, chunk: Sequence[Point]) -> list[Point]:
+        """What may still be sent of a chunk, which may have waited for minutes."""
+        await self.taker.check()
+        gone = await withdrawn_ids(self.reader.store, self.taker, [point.cited[0].id for point in chunk])
+        self.taker.progress.total -= len(gone)
+        self.withdrawn |= bool(gone)
+        return [point for point in chunk if point.cited[0].id not in gone]
 
     def _heading(self, point: Point, before: Point | None) -> str:
-        message, earlier = point.cited[0], before and before.cited[0]
-        words = [today := day(message.position, self.timezone)]
-        if earlier and day(earlier.position, self.timezone) == today:
+        message, earlier, timezone = point.cited[0], before and before.cited[0], self.reader.timezone
+        words = [today := day(message.position, timezone)]
+        if earlier and day(earlier.position, timezone) == today:
             words.clear()
         if earlier and earlier.session != message.session:
             words.append("(a thread)" if self.places[message.session].parent else "(the channel)")
         return " ".join(words)
-
-
-async def require_unerased(store: Store, messages: Sequence[Message]) -> None:
-    """A message that was read from the platform, and not stored, has no id above 0."""
-    if not await store.history.all_visible([message.id for message in messages if message.id > 0]):
-        raise StaleError
-
-
-def _tokens(messages: Sequence[Message]) -> int:
-    return sum(message.tokens for message in messages)

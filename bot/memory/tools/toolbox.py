@@ -18,6 +18,7 @@ from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
 from bot.memory.catch_up.notes import NoteTaker
+from bot.memory.catch_up.read import read_period
 from bot.memory.periods import bounds
 from bot.memory.prompt.budget import shortened
 from bot.memory.prompt.excerpts import excerpted, longest_quote
@@ -175,17 +176,14 @@ class Toolbox:
     async def _notes(self, reader: Reader, only: Filter, tokens: int) -> str:
         count, timezone = self.taker.count, reader.timezone
         room = (tokens - min(_FIRST_LINE + _GAPS, tokens // 2)) * 19 // 20  # its numbers may be longer than from 1
-        period = await reader.catch_up(only, self.takers[reader.reach.server], room)
-        if period.unread > len(period.messages):
+        period = await read_period(reader, only, self.takers[reader.reach.server], room)
+        if period.unread > period.read:
             raise period.failure or ModelError("time ran out, though calling again goes on from there")
         until = f" until {minute(only.until, timezone)}" if only.until < self.taker.clock() else ""
-        first = (
-            f"This covers the {counted(len(period.messages), 'message')} since {minute(only.since, timezone)}{until}."
-        )
+        first = f"This covers the {counted(period.read, 'message')} since {minute(only.since, timezone)}{until}."
         notes = period.text(self.sources.next_number)
         gaps = [*period.left_out(), *await self._gaps(reader, only)]
-        self.sources.add_conversations(map(period.conversation, period.points))
-        self.sources.add("read", period.sources)
+        period.add_to(self.sources)
         return f"{clipped(' '.join([first, *gaps]), tokens - count(notes) - 1, count)}\n{notes}".strip()
 
     async def _gaps(self, reader: Reader, only: Filter) -> list[str]:

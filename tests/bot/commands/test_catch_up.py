@@ -11,11 +11,12 @@ from bot.commands.handlers import catch_up
 from bot.domain import limits
 from bot.domain.commands import Call
 from bot.domain.errors import ContextOverflowError, ModelError, PlatformError
-from bot.domain.messages import Entry, Said
+from bot.domain.messages import Author, Entry, Said
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from bot.domain.ports import Channel, HistoryPage
 from bot.import_export import seed
+from bot.memory.catch_up import plan
 from tests.fakes.driver import QUESTION, canary
 from tests.fakes.fake_openai import Script
 from tests.fakes.past import PastRig
@@ -67,6 +68,10 @@ async def caught_up(rig, text="7d", by=MINA, place=GENERAL):
     answer = await rig.command(f"catch-up {text}", place, by)
     assert answer.private and not answer.announcement
     return answer.text
+
+
+def sent(rig):
+    return [word for call in rig.model.background for word in WORD.findall(text_of(call))]
 
 
 async def stored(rig):
@@ -197,17 +202,102 @@ async def test_it_refuses_where_respond_is_off_and_counts_towards_the_member_rat
     assert "respond is off" in await caught_up(rig, by=JOON) and not rig.model.replies
 
 
-async def test_when_the_budget_runs_out_the_caller_is_told_and_the_notes_are_kept(rig):
+async def test_under_a_budget_the_size_is_told_first_and_only_the_newest_part_is_read(rig):
     said = await fill(rig, 1500)
-    await rig.command("set daily-tokens 8000")
-    answer, read = await caught_up(rig), len(rig.model.background)
-    assert "budget" in answer and "goes on from there" in answer and read and not rig.model.replies
-    first = [word for call in rig.model.background for word in WORD.findall(text_of(call))]
+    await rig.command("set daily-tokens 20000")
+    question = await rig.command("catch-up everywhere since 2021", by=MINA)
+    assert "1,500 messages" in question.text and "28,500 tokens" in question.text and not rig.model.background
+    answer, first = (await rig.command(question.button.words, by=MINA)).text, sent(rig)
+    assert "It was settled" in answer and "today's budget" in answer and set(first) == words(said[-len(first) :])
+    await rig.ask(by=JOON)
     await rig.command("unset daily-tokens")
     await caught_up(rig)
-    assert sorted(first + [w for call in rig.model.background for w in WORD.findall(text_of(call))]) == sorted(
-        words(said)
-    )
+    assert sorted(first + sent(rig)) == sorted(words(said))
+
+
+async def test_a_large_one_is_confirmed_only_by_the_caller_who_pays_for_its_notes(rig, monkeypatch):
+    monkeypatch.setattr(limits, "LARGE_CATCH_UP_TOKENS", 5000)
+    await fill(rig, 400)
+    asked = [("7d", MINA), ("7d confirm", MINA), ("7d", JOON)]
+    assert ["It was settled" in await caught_up(rig, *one) for one in asked] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("large", "callers", "at_once"),
+    [(10_000, [MINA] * 3, 1), (10_000, [MINA, JOON, ADA], 3), (3, [MINA, JOON, ADA], 1)],
+)
+async def test_a_member_has_one_at_a_time_and_a_server_one_large_one(rig, monkeypatch, large, callers, at_once):
+    monkeypatch.setattr(limits, "LARGE_CATCH_UP_MESSAGES", large)
+    other, release = Place("discord:2:20"), asyncio.Event()
+    await fill(rig, 5)
+    await fill(rig, 5, other)
+
+    async def reply(request):
+        if "Tell Guest" not in text_of(request):
+            await release.wait()
+        return "It was settled [1]."
+
+    rig.model.reply = reply
+    held = [asyncio.create_task(rig.command("catch-up 7d", by=member)) for member in callers]
+    for _ in range(3):
+        assert "It was settled" in (await rig.command("catch-up 7d", other, Author("9", "Guest"))).text
+    assert len(rig.model.replies) - 3 == at_once
+    release.set()
+    assert all("It was settled" in answer.text for answer in await asyncio.gather(*held))
+
+
+async def test_stored_notes_that_span_two_pages_are_used_once(rig, monkeypatch):
+    said = await fill(rig, 900)
+    await caught_up(rig)
+    monkeypatch.setattr(plan, "_PAGE", 3000)
+    assert "900 messages" in await caught_up(rig) and not rig.model.background
+    assert WORD.findall(text_of(rig.model.replies[-1])) == [WORD.search(one.text)[0] for one in said[::100]]
+
+
+@pytest.mark.parametrize("separator", [" ", "\n"])
+@pytest.mark.parametrize("count", [6, 600])
+async def test_a_delete_during_each_last_call_wastes_one_call_and_is_not_told(rig, count, separator):
+    said = await fill(rig, count, every=count // 6)
+    events = said[:: count // 6]
+
+    async def reply(request):
+        await rig.service.deleted(GENERAL, [events.pop().id])
+        return separator.join(WORD.findall(text_of(request)))
+
+    rig.model.reply = reply
+    assert set(WORD.findall(await caught_up(rig))) == words(events) and len(rig.model.replies) == 2
+
+
+async def test_a_channel_that_closes_during_the_second_last_call_is_left_out(rig):
+    public, _ = await fill(rig, 5), await fill(rig, 5, STAFF)
+
+    async def reply(request):
+        if len(rig.model.replies) == 1:
+            await rig.service.deleted(GENERAL, [public.pop().id])
+        else:
+            rig.platform.hidden[MINA.id] = {STAFF}
+        return "\n".join(WORD.findall(text_of(request)))
+
+    rig.model.reply = reply
+    assert set(WORD.findall(await caught_up(rig, "everywhere 7d"))) == words(public)
+
+
+@pytest.mark.parametrize("change", ["permissions", "set reach channel", "set respond off"])
+async def test_no_more_of_a_channel_is_sent_once_it_is_out_of_reach(rig, monkeypatch, change):
+    monkeypatch.setattr("bot.turn.catch_up._PERMISSION_SECONDS", -1 if change == "permissions" else 60)
+    monkeypatch.setattr("bot.memory.catch_up.reading._AT_ONCE", 1)
+    await fill(rig, 900, STAFF)
+
+    async def derive(request):
+        if change == "permissions":
+            rig.platform.hidden[MINA.id] = {STAFF}
+        else:
+            await rig.command(change)
+        return cite_events(request)
+
+    rig.model.derive = derive
+    await caught_up(rig, "everywhere 7d")
+    assert len(rig.model.background) == 1 and not rig.model.replies
 
 
 async def test_one_chunk_that_the_model_refuses_is_named_as_left_out(rig):
@@ -295,6 +385,22 @@ async def test_a_thread_is_read_whole_less_what_may_not_be_remembered(rig, liste
     await caught_up(rig, "", place=THREAD)
     assert last_step(rig) == words(said[::2]) - words(said[10:13]) and rig.model.background
     assert words(said) & set(WORD.findall(await stored(rig))) == (last_step(rig) if listen == "all" else set())
+
+
+async def test_callers_of_one_thread_share_its_fetching_and_its_notes_while_they_wait(rig):
+    await rig.command("set listen addressed")
+    said, fetches, latest = long_thread(rig), [], rig.platform.latest
+
+    async def counting(place, limit):
+        fetches.append(place)
+        return await latest(place, limit)
+
+    rig.platform.latest = counting
+    answers = await asyncio.gather(*(rig.command("catch-up", THREAD, member) for member in (MINA, JOON, ADA)))
+    assert all("300 messages" in answer.text for answer in answers)
+    assert len(fetches) == 1 and sorted(sent(rig)) == sorted(words(said))
+    await caught_up(rig, "", place=THREAD)
+    assert len(fetches) == 2 and rig.model.background
 
 
 async def test_a_delete_of_an_unstored_message_during_the_last_step_is_honoured(rig):

@@ -1,5 +1,6 @@
 """A digest is posted once at its time, and is then a reply like any other."""
 
+import asyncio
 from datetime import datetime
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -157,6 +158,38 @@ async def test_none_is_posted_where_respond_is_off_or_the_past_is_hidden(rig):
     del rig.platform.hides_past
     await rig.command("set respond off channel")
     assert await tick(rig, "2027-01-15 09:01") == 0
+
+
+@pytest.mark.parametrize("words", ["set digest off", "set digest daily 18:00", "set respond off"])
+@pytest.mark.parametrize("lines", [1, 30])
+async def test_one_that_is_called_off_while_it_reads_wastes_one_call(rig, words, lines):
+    for _ in range(lines):
+        await rig.say("We talked for long. " * 100, addressed=False)
+
+    async def call_off(request):
+        await rig.command(words)
+        return "They talked [1]."
+
+    rig.model.derive = rig.model.reply = call_off
+    assert await tick(rig, "2027-01-15 09:00") == 0 and len(rig.model.background + rig.model.replies) == 1
+
+
+async def test_slow_digests_on_one_server_do_not_delay_another_servers(rig):
+    other, posted = Place("discord:2:20"), asyncio.Event()
+    for place in [*(Place(f"discord:1:{number}") for number in range(20, 25)), other]:
+        news = await rig.say("Quick news" if place == other else "Slow news", place, addressed=False)
+        rig.platform.history[place.session] = [news]
+        await rig.command("set digest daily 09:00", place)
+
+    async def reply(request):
+        if "Quick news" not in text_of(request):
+            await asyncio.Event().wait()
+        posted.set()
+        return "News [1]."
+
+    rig.model.reply, rig.now = reply, at("2027-01-15 09:00")
+    rig.service.start()
+    await asyncio.wait_for(posted.wait(), 20)
 
 
 async def test_it_is_for_one_channel_only(rig):

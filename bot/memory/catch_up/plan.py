@@ -1,0 +1,82 @@
+"""Measures a period without reading its texts, and cuts it into pages."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+from bot.concurrency.threads import off_loop
+from bot.domain import limits
+from bot.domain.audience import Filter
+from bot.domain.messages import Message
+from bot.memory.api import Reader
+from bot.memory.catch_up.chunks import cut
+from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker
+from storage.tables.history import Size
+
+_PAGE = 20_000  # tokens, which make four chunks
+_SHORT_MESSAGE = 20  # tokens; a shorter one counts as this many, so that a page holds at most 1,000
+
+
+@dataclass(slots=True)
+class Page:
+    """A stretch of one pool. It goes by time and not by ids, so it also finds a message that was edited since."""
+
+    since: float
+    until: float
+    messages: int
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    pages: Mapping[str, Sequence[Page]]  # by pool, newest first
+    only: Filter  # the part of the period that they cover
+    messages: int
+    tokens: int
+    new_tokens: int  # those of the messages that have no stored notes
+    limit: str  # in words for members, why older messages are left out; empty if none is
+
+    @property
+    def is_large(self) -> bool:
+        return self.messages > limits.LARGE_CATCH_UP_MESSAGES or self.tokens > limits.LARGE_CATCH_UP_TOKENS
+
+
+async def make_plan(
+    reader: Reader, only: Filter, taker: NoteTaker, affordable: float = math.inf, unstored: Sequence[Message] = ()
+) -> Plan:
+    """The plan covers the newest messages, as far as the limits go and new notes on them are `affordable`."""
+    async with taker.step():
+        sizes = await reader.store.history.sizes(reader.reach, only, limits.CATCH_UP_MESSAGES + 1)
+        sizes += [Size(reader.place.pool, one.position, one.tokens, False) for one in unstored]
+        return await off_loop(4 * len(sizes), _plan, sizes, only, taker.most, affordable)
+
+
+def _plan(sizes: list[Size], only: Filter, most: int, affordable: float) -> Plan:
+    by_pool, since, limit = defaultdict[str, list[Size]](list), only.until, ""
+    messages = tokens = new = 0
+    for one in sorted(sizes, key=attrgetter("position"), reverse=True):
+        size = min(one.tokens, limits.CATCH_UP_MESSAGE_TOKENS)
+        if messages == limits.CATCH_UP_MESSAGES or tokens + size > most:
+            limit = "I read at once"
+        elif not one.has_notes and new + size > affordable:
+            limit = "today's budget lets me read"
+        if limit:
+            break
+        messages, tokens, new = messages + 1, tokens + size, new + (0 if one.has_notes else size)
+        by_pool[one.pool].append(one)
+        since = one.position
+    pages = {pool: _pages(newest_first, only.until) for pool, newest_first in by_pool.items()}
+    return Plan(pages, Filter(since=since, until=only.until), messages, tokens, new, limit)
+
+
+def _pages(newest_first: Sequence[Size], until: float) -> list[Page]:
+    def weight(one: Size) -> int:
+        return max(min(one.tokens, limits.CATCH_UP_MESSAGE_TOKENS) + NUMBER_TOKENS, _SHORT_MESSAGE)
+
+    pages = []
+    for run in cut(newest_first, weight, _PAGE * 19 // 20):
+        pages.append(Page(run[-1].position, until, len(run), sum(one.tokens for one in run)))
+        until = run[-1].position
+    return pages

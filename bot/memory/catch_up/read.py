@@ -1,0 +1,96 @@
+"""Reads every message of a period, within the limits on heavy work."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from bot.domain import limits
+from bot.domain.audience import Filter
+from bot.domain.conversations import Labels
+from bot.domain.errors import ModelError
+from bot.domain.messages import Message
+from bot.domain.transcript import line
+from bot.memory.api import Reader
+from bot.memory.catch_up.fold import fitted
+from bot.memory.catch_up.notes import NoteTaker, Point
+from bot.memory.catch_up.period import Period
+from bot.memory.catch_up.plan import make_plan
+from bot.memory.catch_up.reading import Notice, Reading
+
+_LAST_STEP = 4_000  # tokens of a budget that are kept for the answer
+_SHARE_READ = 2 / 3  # of the rest goes on the messages themselves, as instructions and notes cost too
+_UNCONFIRMED = "I am still checking what was deleted while I was offline"
+
+
+async def affordable(taker: NoteTaker) -> float:
+    """The tokens of messages on which the caller's budget lets new notes be taken. One message always fits."""
+    left = await taker.left()
+    return math.inf if left is None else max((left - _LAST_STEP) * _SHARE_READ, limits.CATCH_UP_MESSAGE_TOKENS)
+
+
+async def read_period(
+    reader: Reader, only: Filter, taker: NoteTaker, tokens: int, unstored: Sequence[Message] | None = None,
+    notice: Notice | None = None,
+) -> Period:  # fmt: skip
+    """Returns points that fit `tokens`. New notes are stored, unless it is given the session's `unstored` messages."""
+    if unstored is not None:
+        unstored = [one for one in unstored if only.since <= one.time < only.until and reader.reach.pools]
+    plan = await make_plan(reader, only, taker, await affordable(taker), unstored or ())
+    reading = Reading(reader, taker, plan, unstored, notice)
+    async with AsyncExitStack() as place:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(taker.seconds or limits.CATCH_UP_SECONDS):
+                await place.enter_async_context(taker.enter(plan.is_large))
+                await reading.run()
+        period = await _period_of(reading)
+        return period if period.unread > period.read else await fitted(period, reader.store, taker, tokens)
+
+
+async def _period_of(reading: Reading) -> Period:
+    plan, progress, cited = reading.plan, reading.taker.progress, [point.cited[0] for point in reading.points]
+    labels, starts = await reading.reader.labels(cited), dict[str, float]()
+    for message in sorted(cited, key=lambda message: message.position):
+        opening = labels[message.session].opening
+        starts.setdefault(message.session, (opening if _was_read(reading, opening) and opening else message).position)
+
+    def order(point: Point) -> tuple[str, float, str, float, int]:
+        """A thread's replies come straight after its root."""
+        place = reading.places[(first := point.cited[0]).session]
+        start = starts[first.session] if place.parent else first.position
+        return place.channel, start, first.session if place.parent else "", first.position, first.id
+
+    labels = await _shown_labels(reading, labels)
+    titles = {one.opening.id: line(one.opening.speaker, one.opening.text) for one in labels.values() if one.opening}
+    return Period(
+        sorted(reading.points, key=order),
+        progress.read,
+        reading.sources,
+        labels,
+        reading.reader.timezone,
+        lines=reading.lines | titles,
+        limit=plan.limit,
+        since=plan.only.since,
+        shortened=reading.shortened,
+        unread=max(progress.total - progress.read, 0),
+        failure=next(iter(reading.failures), ModelError(_UNCONFIRMED) if reading.unconfirmed else None),
+        withdrawn=reading.withdrawn,
+    )
+
+
+def _was_read(reading: Reading, message: Message | None) -> bool:
+    return message is not None and message.position >= reading.plan.only.since
+
+
+async def _shown_labels(reading: Reading, labels: Labels) -> Labels:
+    """A thread's title is shown only if its first message was not read."""
+    reader = reading.reader
+    unread = [label.opening for label in labels.values() if label.opening and not _was_read(reading, label.opening)]
+    titles, here = set(await reader.confirmed(unread)), reader.reach.names.get(reader.place.channel, "")
+    return {
+        session: replace(
+            label, channel=label.channel or here, opening=label.opening if label.opening in titles else None
+        )
+        for session, label in labels.items()
+    }
