@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from functools import partial
 
 from bot.backfill import pages
@@ -76,6 +77,7 @@ class Service:
             self.core.requests.begin()
         try:
             if self.core.config.allows(incoming.place):
+                await _retry(partial(self.gaps.hold, incoming.place))
                 await _retry(partial(intake.receive, self.core, self.scheduler, incoming))
             self._stored_last = True
         except StorageError as error:
@@ -132,6 +134,9 @@ class Service:
         await self._apply_or_postpone(partial(self._update_servers, platform, frozenset(servers)))
 
     async def command(self, call: Call) -> Answer | None:
+        if not call.missed_at:
+            with suppress(StorageError):  # The command's own answer says so.
+                await self.gaps.hold(call.place)
         return await dispatch(self.core, call, self.scheduler.shared)
 
     async def _update_servers(self, platform: str, present: Collection[str]) -> None:

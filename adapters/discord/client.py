@@ -12,6 +12,7 @@ from adapters.discord.commands import Commands
 from adapters.discord.connection import LONGEST_PAUSE, Gateway, pauses
 from adapters.discord.events import Listener
 from adapters.discord.installation import Guilds
+from adapters.discord.past import PastPages
 from adapters.discord.places import Places, guild_of
 from adapters.discord.reader import DiscordReader
 from adapters.discord.sender import DiscordSender
@@ -52,7 +53,7 @@ class DiscordPlatform:
         self._registered = False
         self._own_shards, self._shard_total = frozenset(own), total
         self.sender = DiscordSender(self._api, len(own) / total)
-        self.reader = DiscordReader(self._api, self._places)
+        self.reader = DiscordReader(self._api, self._places, PastPages(self._api, self._places, self._commands))
 
     @property
     def connected(self) -> bool:
@@ -69,7 +70,8 @@ class DiscordPlatform:
         listener = Listener(self._api, self._places, self._locks, self._events, commands)
         guilds = Guilds(self._api, self._events)
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
-        handlers = {**listener.handlers, **guilds.handlers, **titles.handlers, "interaction": commands.interaction}
+        in_channels = guilds.after_report(listener.handlers)
+        handlers = {**in_channels, **guilds.handlers, **titles.handlers, "interaction": commands.interaction}
         return Gateway(self._config, handlers, content=self._content, trace=self._api.pace.trace())
 
     async def run(self) -> None:

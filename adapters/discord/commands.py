@@ -1,6 +1,7 @@
 """`/memory`, its buttons and its suggestions, and `@bot !memory`."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -129,6 +130,23 @@ class Commands:
             return await self._run(
                 Call(place, caller, is_admin, words, message_id=str(message.id), progress=lines.show)
             )
+
+    async def run_missed(self, place: Place, message: discord.Message, words: str) -> None:
+        """History comes without roles, so they are looked up. Somebody who has left keeps a member's rights."""
+        is_admin = place.is_dm
+        if guild_id := guild_of(place.session):
+            guild = self._api.require_guild(guild_id)
+            async with self._api.calling():
+                with suppress(discord.NotFound):
+                    is_admin = _is_admin((await guild.fetch_member(message.author.id)).guild_permissions)
+        caller, typed_at = author_of(message.author), message.created_at.timestamp()
+        if answer := await self._call(
+            Call(place, caller, is_admin, words, message_id=str(message.id), missed_at=typed_at)
+        ):
+            try:
+                await self.answer_typed(place, message, answer)
+            except PlatformError as error:
+                log.warning("A missed command in %s was run, but not answered: %s", place.session, error)
 
     async def answer_typed(self, place: Place, message: discord.Message, answer: Answer) -> None:
         if answer.private and not place.is_dm:

@@ -1,13 +1,18 @@
 """Tracks the guilds that this process serves, from raw payloads: discord.py's own events come late or never."""
 
 import asyncio
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
 
 from adapters.discord.access import Access
 from adapters.discord.api import Api
 from adapters.discord.connection import Handlers, Json, Work
 from adapters.discord.greeting import greet, joined_recently
 from adapters.discord.places import server_id
-from bot.domain.ports import Events
+from bot.domain.ports import Events, Ownership
+
+_LOADING_SECONDS = 5  # Events wait no longer than this for the guilds of a new session to arrive.
 
 
 class Guilds:
@@ -16,6 +21,7 @@ class Guilds:
         self._guilds: dict[int, set[int]] = {}  # by shard; includes guilds in an outage
         self._pending: dict[int, set[int]] = {}  # by shard with a new session: guilds whose details are to come
         self._lock, self._access = asyncio.Lock(), Access(api, events)
+        self._reported = asyncio.Event()
 
     @property
     def handlers(self) -> Handlers:
@@ -27,7 +33,21 @@ class Guilds:
             "shard_ready": self._shard_loaded,  # discord.py has stopped waiting for guilds in an outage
         }
 
+    def after_report(self, handlers: Handlers) -> Handlers:
+        """Makes these wait until the core knows of a new session, and so of the commands that it may have missed."""
+
+        async def run(handler: Callable[..., Work | None], *arguments: Any) -> None:
+            await self._reported.wait()
+            if work := handler(*arguments):
+                await work
+
+        return {event: partial(run, handler) for event, handler in handlers.items()}
+
     def _session_began(self, data: Json) -> Work | None:
+        if not self._pending:
+            self._reported.set()
+            self._reported = asyncio.Event()
+            asyncio.get_running_loop().call_later(_LOADING_SECONDS, self._reported.set)
         shard, listed = data["shard"][0], {int(guild["id"]) for guild in data["guilds"]}
         if client := self._api.client:
             for gone in self._guilds.get(shard, set()) - listed:
@@ -69,12 +89,24 @@ class Guilds:
         async with self._lock:
             held = {guild for guilds in self._guilds.values() for guild in guilds}
             await self._events.connected("discord", set(map(server_id, held)))
+            await self._report_owned(held)
+            self._reported.set()
         for guild in held:
             if joined_recently(self._api, guild):
                 await greet(self._api, self._events, guild)
 
+    async def _report_owned(self, guild_ids: Iterable[int]) -> None:
+        """A guild that belongs to the application's owner, or to a member of its team, is the operator's."""
+        if isinstance(self._events, Ownership) and self._api.client and (app := self._api.client.application):
+            team = [one for one in app.team.members if one.membership_state.name == "accepted"] if app.team else []
+            operators = {operator.id for operator in (app.owner, *team)}
+            for guild in map(self._api.guild, guild_ids):
+                if guild and guild.owner_id in operators:
+                    await self._events.operator_owns(server_id(guild.id))
+
     async def _report_membership(self, guild: int, *, joined: bool) -> None:
         async with self._lock:
+            await self._report_owned([guild] if joined else [])
             await (self._events.joined if joined else self._events.removed)(server_id(guild))
             if joined:  # if the bot was here before, what it stored then must be checked
                 await self._events.access_regained(server_id(guild), None)

@@ -1,33 +1,36 @@
 """Pages through the past of a channel, a thread or a DM, one request at a time.
 
 A channel is read in phases: its archived public threads, its archived private ones, then its messages. A cursor is a
-phase and the `before` of its next request, such as `messages 1234`.
+phase and the `before` of its next request, such as `messages 1234`. A thread's last phase reads its root.
 """
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import discord
 
 from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
 from adapters.discord.channel_list import read_problem
-from adapters.discord.messages import MessageParser, included_quote
+from adapters.discord.commands import Commands
+from adapters.discord.messages import MessageParser, included_quote, is_written
 from adapters.discord.places import Places, channel_of, channel_or_parent, guild_of, messageable, place_of, thread_from
 from adapters.discord.titles import unknown_thread
+from bot.domain.commands import TypedCommand
 from bot.domain.errors import CannotReadError, NoAccessError
 from bot.domain.places import Place
 from bot.domain.ports import PastPage
 
 _PAGE = 100  # the most that Discord gives
-_PUBLIC, _PRIVATE, _MESSAGES = "public", "private", "messages"
+_PUBLIC, _PRIVATE, _MESSAGES, _ROOT = "public", "private", "messages", "root"
 _LAST_ID = (1 << 63) - 1
 
 
 class PastPages:
-    def __init__(self, api: Api, places: Places) -> None:
-        self._api, self._places = api, places
+    def __init__(self, api: Api, places: Places, commands: Commands) -> None:
+        self._api, self._places, self._commands = api, places, commands
 
     async def read(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
         channel: discord.abc.GuildChannel | discord.Thread | None = None  # None for a DM or an archived thread
@@ -40,8 +43,9 @@ class PastPages:
             channel = guild.get_channel_or_thread(channel_of(place.session))
         if until < since:
             return PastPage()
+        ids = range(_first_id(since), _first_id(until + 0.001 if until > since else since))
         try:
-            return await self._read(place, channel, range(_first_id(since), _first_id(until + 0.001)), cursor, archived)
+            return await self._read(place, channel, ids, cursor, archived)
         except RefusedError as refusal:
             if refusal.code == UNKNOWN_CHANNEL:
                 return PastPage()
@@ -58,6 +62,8 @@ class PastPages:
         archived: bool,
     ) -> PastPage:
         phases = _phases(channel, ids, archived)
+        if phases and archived and place.parent and channel_of(place.session) < ids.start:
+            phases.append(_ROOT)
         phase, _, before = (cursor or next(iter(phases), "")).partition(" ")
         if phase not in (*phases, _MESSAGES):  # the channel has changed its kind, or has nothing
             phase, before = _MESSAGES, ""
@@ -65,6 +71,8 @@ class PastPages:
             page = PastPage()
         elif phase == _MESSAGES:
             page = await self._messages(place, ids, int(before or ids.stop))
+        elif phase == _ROOT:
+            page = await self._root(place)
         else:
             assert channel is not None
             page = await self._archived_threads(channel.guild, channel.id, phase, ids, before)
@@ -108,18 +116,53 @@ class PastPages:
         async with self._api.calling() as client:
             channel: Any = messageable(client, place.session)
             found = await client.http.logs_from(channel.id, _PAGE, before=before)
-        parser = MessageParser(self._api, client, self._places, lookups=False)
+        parser = MessageParser(self._api, client, self._places, paced=True)
         sent = (discord.Message(state=channel._state, channel=channel, data=data) for data in reversed(found))
-        messages = [
-            each for each in sent if each.id in ids and not parser.is_own(each) and parser.is_conversation(each)
-        ]
+        others = [each for each in sent if each.id in ids and is_written(each) and not parser.is_own(each)]
+        messages = [each for each in others if parser.is_conversation(each)]
         await self._fetch_titles([*messages, *filter(None, map(included_quote, messages))])
         oldest = int(found[-1]["id"]) if len(found) == _PAGE else 0
         more = oldest > ids.start and oldest != channel.id  # a forum post's first message has the post's id
         return PastPage(
             [await parser.incoming(place, message, included_quote(message)) for message in messages],
             cursor=f"{_MESSAGES} {oldest}" if more else None,
+            commands=[command for each in others if (command := await self._command(parser, place, each))],
         )
+
+    async def _command(self, parser: MessageParser, place: Place, message: discord.Message) -> TypedCommand | None:
+        if (words := parser.command(message)) is None:
+            return None
+        incoming = await parser.incoming(place, message, included_quote(message))
+        if not incoming.addressed or incoming.said.author.is_bot:
+            return None
+        return TypedCommand(place, incoming.said, words, partial(self._commands.run_missed, place, message, words))
+
+    async def _root(self, place: Place) -> PastPage:
+        """A root is its channel's message. A post or a thread without one has its title in its own first message."""
+        guild, thread = guild_of(place.session), channel_of(place.session)
+        if not self._places.info(guild, thread):
+            await self._api.pace.wait()
+            await self._places.fetch(thread)
+        info, parent = self._places.info(guild, thread), self._api.guild(guild)
+        is_post = isinstance(channel_or_parent(parent, channel_of(place.channel)), discord.ForumChannel)
+        is_rootless = bool(info and info.opener_id)
+        home = place if is_post or is_rootless else Place(place.channel)
+        await self._api.pace.wait(thread if is_rootless else None)
+        found = []
+        async with self._api.calling() as client:
+            channel = messageable(client, home.session)
+            if is_rootless:
+                found = [first async for first in channel.history(limit=1, after=discord.Object(thread - 1))]
+            else:
+                with suppress(discord.NotFound):
+                    found = [await channel.fetch_message(thread)]
+        parser = MessageParser(self._api, client, self._places, paced=True)
+        for message in found:
+            if not parser.is_own(message) and parser.is_conversation(message):
+                root = await parser.incoming(home, message, None)
+                if root.said.title or not is_rootless:
+                    return PastPage(root=root)
+        return PastPage()
 
     async def _fetch_titles(self, messages: list[discord.Message]) -> None:
         """Needed only for an archived thread that another process listed."""

@@ -26,9 +26,8 @@ _MAX_FORWARD_LOOKUPS = 20  # for one page of history; older forwards do not name
 class DiscordReader:
     check_size = checking.PAGE
 
-    def __init__(self, api: Api, places: Places | None = None) -> None:
-        self._api, self._places = api, places or Places(api)
-        self._past = PastPages(api, self._places)
+    def __init__(self, api: Api, places: Places, past: PastPages) -> None:
+        self._api, self._places, self._past = api, places, past
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         thread, before = channel_of(place.session), discord.Object(before_id)

@@ -64,5 +64,6 @@ def instructions(config: Config) -> str:
    which model provider you use. Enter its address as Privacy Policy URL on the General Information page.
 7. Run `backscroll doctor`, then `backscroll run`. Mention the bot, or type /memory help.
 
-While the bot is public, anybody can invite it and spend your model budget.
-Set BACKSCROLL_ALLOWED_SERVERS, or set Install Link to None under Installation and then switch off Public Bot."""
+While the bot is public, anybody can invite it. Strangers' servers and DMs together may spend 2,000,000 tokens a day.
+To keep them out, set BACKSCROLL_ALLOWED_SERVERS and BACKSCROLL_DMS=off, or set Install Link to None under
+Installation and then switch off Public Bot."""

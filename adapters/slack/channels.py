@@ -17,6 +17,17 @@ async def listed(api: Api) -> list[Channel]:
     return [_channel(me, channel) for channel in found if channel.get("is_member") or not channel.get("is_archived")]
 
 
+async def dms(api: Api) -> dict[Place, float]:
+    """Each kind has a scope of its own, and the lack of one must not hide the other."""
+    me, found = await api.identify(), {}
+    for kind in ("im", "mpim"):
+        if not me.lacks(f"{kind}:read"):
+            async for dm in api.pages("users.conversations", "channels", limit=999, types=kind):
+                if not dm.get("is_user_deleted"):
+                    found[place_at(me.team, dm["id"])] = float(dm.get("created") or 0)
+    return found
+
+
 async def readable_by(api: Api, member_id: str) -> set[str]:
     me = await api.identify()
     with explaining_refusals():

@@ -17,6 +17,7 @@ from adapters.slack.inbox import ACK_SECONDS, Inbox
 from adapters.slack.installation import Installation
 from adapters.slack.messages import Messages
 from adapters.slack.names import Names
+from adapters.slack.past import Past
 from adapters.slack.reader import SlackReader
 from adapters.slack.routes import bolt_app, dispatch
 from adapters.slack.sender import SlackSender
@@ -44,7 +45,7 @@ class SlackPlatform:
         self._app: AsyncApp | None = None
         self._connection: Connection | None = None
         self.sender = SlackSender(self._api, self._inbox)
-        self.reader = SlackReader(self._api, messages)
+        self.reader = SlackReader(self._api, messages, Past(self._api, self._commands))
 
     @property
     def connected(self) -> bool:
@@ -85,7 +86,10 @@ class SlackPlatform:
         old, self._connection = self._connection, connection
         if not (old and old.alive):
             log.info("Connected to Slack")
-            self._inbox.spawn(self._installation.report_gap())
+            reporting = self._inbox.spawn(self._installation.report_gap())
+            reporting.add_done_callback(lambda _: connection.may_deliver.set())
+        else:
+            connection.may_deliver.set()
         if old:
             self._inbox.spawn(_close_later(old))
         return connection

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from dataclasses import replace
 
 from adapters.slack.answers import Delivery, Responder
-from adapters.slack.api import Api, Json
+from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.content import name_of
 from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
@@ -41,10 +41,25 @@ class Commands:
         await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
 
     async def from_message(self, channel: str, message: Json, raw: str) -> Awaitable[None] | None:
+        return await self._run(message["user"], await self._typed(channel, message, raw))
+
+    async def from_past(self, channel: str, message: Json, raw: str) -> None:
+        """Raises if Slack cannot tell the caller's rights just now, so that the command is read again."""
+        delivery = await self._typed(channel, message, raw)
+        call = replace(delivery.call, caller=Author(message["user"], message["user"]), missed_at=float(message["ts"]))
+        try:
+            call = await self._with_caller(call, message["user"])
+        except Refused as error:
+            if error.code in TRANSIENT | DEAD_TOKEN:
+                raise
+        if answer := await self._events.command(call):
+            self._inbox.spawn(replace(delivery, call=call).send(answer))
+
+    async def _typed(self, channel: str, message: Json, raw: str) -> Delivery:
         me, thread = await self._api.identify(), thread_of(message)
         place, words = place_at(me.team, channel, thread), await self._names.readable(raw, channel, message["user"])
         call = Call(place, _NOBODY, False, words, with_threads=not thread, message_id=message["ts"])
-        return await self._run(message["user"], Delivery(self._api, call, public_place=home(me, channel, message)))
+        return Delivery(self._api, call, public_place=home(me, channel, message))
 
     async def from_button(self, press: Json) -> None:
         value = json.loads(press["actions"][0]["value"])

@@ -24,6 +24,7 @@ class Connection(SocketModeClient):
         self.proxy = api.client.proxy
         self._handle = handle
         self._got_hello, self._ending = asyncio.Event(), asyncio.Event()
+        self.may_deliver = asyncio.Event()  # Events wait until the core knows of a gap before them.
         self.message_listeners.append(self._on_message)
         self.socket_mode_request_listeners.append(self._on_envelope)
         self.on_close_listeners.append(self._on_end)
@@ -65,6 +66,8 @@ class Connection(SocketModeClient):
             self._got_hello.set()
 
     async def _on_envelope(self, _: Any, request: SocketModeRequest) -> None:
+        if request.type == "events_api":
+            await self.may_deliver.wait()
         if await self._handle(request):
             with suppress(ConnectionError):  # Slack sends it again, and the core drops the repeat
                 await self.send_socket_mode_response(SocketModeResponse(request.envelope_id))

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from bot.concurrency.locks import KeyedLock
 
 MINUTE = 60.0  # the seconds over which Slack counts calls
-BURST = 10  # background calls that go out at once after a quiet time
+BURST = 20  # background calls that go out at once after a quiet time
 _LIMITS = {"conversations.list": 20, "users.list": 20, "users.info": 100, "conversations.members": 100}
 _USUAL_LIMIT = 50  # Slack allows this many calls a minute of any other method that the bot reads with.
 

@@ -6,21 +6,32 @@ reaches none, does Slack's own follow it.
 
 import asyncio
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused, next_cursor
+from adapters.slack.checking import HIDDEN_AFTER
+from adapters.slack.commands import Commands
+from adapters.slack.membership import or_none
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.past_names import PastNames
 from adapters.slack.places import channel_id, place_at, thread_id, thread_of
 from adapters.slack.refusals import explaining_refusals
+from bot.domain.commands import TypedCommand
+from bot.domain.errors import CannotReadError
 from bot.domain.messages import Incoming
 from bot.domain.places import Place
 from bot.domain.ports import PastPage
 
 PAGE = 999
-LOOK_BACK = 14 * 86_400  # only its root shows that a thread has new replies, so older roots are read too
+# Only its root shows that a thread has new replies. Roots this much older are always read, and a search reads all.
+LOOK_BACK = 14 * 86_400
+_FREE_PLAN = "Slack's free plan lets only the last 90 days be read; a paid plan opens the rest"
+_LIMITED = "limited"  # This cursor follows the last page that the plan shows.
+_PROBES = 5  # So many channels are asked whether the plan hides any of their past.
 _CLOCK_ERROR = 3600  # how far Slack's clock may be ahead of ours
 
 
@@ -30,8 +41,8 @@ def names_thread(thread: Place, since: float) -> bool:
 
 
 class Past:
-    def __init__(self, api: Api) -> None:
-        self._api, self._names = api, PastNames(api)
+    def __init__(self, api: Api, commands: Commands) -> None:
+        self._api, self._names, self._commands = api, PastNames(api), commands
         self._messages = Messages(api, self._names, look_up_files=False)
 
     def messages_by(self, writers: Collection[str]) -> Messages:
@@ -39,7 +50,16 @@ class Past:
         self._names.expect(writers)
         return self._messages
 
-    async def read(self, place: Place, since: float, until: float, cursor: str) -> PastPage:
+    async def hidden(self, channels: Sequence[Place], since: float) -> str:
+        if since >= (edge := time.time() - HIDDEN_AFTER):
+            return ""
+        read = partial(self._api.read, "conversations.history", latest=_timestamp(edge), limit=1, max_wait=0)
+        pages = await asyncio.gather(*(or_none(read(channel=channel_id(one.session))) for one in channels[:_PROBES]))
+        return _FREE_PLAN if any(page and page.get("is_limited") for page in pages) else ""
+
+    async def read(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
+        if cursor == _LIMITED:
+            raise CannotReadError(_FREE_PLAN)
         root = thread_id(place)
         reached, _, slack_cursor = cursor.partition(" ")
         with explaining_refusals():
@@ -54,14 +74,28 @@ class Past:
         found: list[Json] = sorted(page.get("messages") or (), key=_time)
         paged = [message for message in found if message["ts"] not in (root, reached)]  # each page repeats the root
         wanted = [message for message in (paged if reached else found) if since <= _time(message) <= until]
+        channel = channel_id(place.session)
         with explaining_refusals(only="missing_scope"):
-            messages = await self._incoming(channel_id(place.session), wanted)
+            messages, commands = await self._incoming(channel, wanted)
+            older = [message for message in found if message["ts"] == root and _time(message) < since]
+            roots, _ = await self._incoming(channel, older if archived and not reached else [])
         following = _following(page, paged, reached, is_thread=bool(root))
-        if not root:
-            return PastPage(messages, await self._threads(place, found, since), following)
-        is_over = bool(paged) and _time(paged[-1]) >= until
-        # A root is its channel's message, unless it mentions the bot.
-        return PastPage([new for new in messages if new.place == place], cursor=None if is_over else following)
+        if root:
+            is_over = bool(paged) and _time(paged[-1]) >= until
+            return PastPage(
+                [new for new in messages if new.place == place],  # A root is its channel's, unless it is a mention.
+                cursor=None if is_over else following,
+                commands=[command for command in commands if command.place == place],
+                root=next(iter(roots), None),
+            )
+        result = PastPage(messages, await self._threads(place, found, since), following, commands)
+        if following is None:
+            is_cut = page.get("is_limited") and archived and since < min(until, time.time() - HIDDEN_AFTER)
+            return replace(result, cursor=_LIMITED if is_cut else None, reached=0)
+        if not paged:
+            return result
+        is_over = not archived and _time(paged[0]) < since - LOOK_BACK
+        return replace(result, cursor=None if is_over else following, reached=_time(paged[0]))
 
     async def _request(self, place: Place, since: float, until: float, reached: str, slack_cursor: str) -> Json:
         """Slack pages from `latest` if that is given, and else from `oldest`."""
@@ -69,8 +103,8 @@ class Past:
         if root := thread_id(place):
             bounds = {"ts": root, "oldest": reached or _timestamp(max(since, float(root)))}
         else:
-            latest = reached or _timestamp(min(until, time.time() + _CLOCK_ERROR))
-            bounds = {"oldest": _timestamp(since - LOOK_BACK) if since > LOOK_BACK else None, "latest": latest}
+            newest = min(until, time.time() + _CLOCK_ERROR) if until > since else since - LOOK_BACK
+            bounds = {"latest": reached or _timestamp(newest)}
         return await self._api.read(
             "conversations.replies" if root else "conversations.history",
             background=True,
@@ -81,16 +115,20 @@ class Past:
             **bounds,
         )
 
-    async def _incoming(self, channel: str, messages: Iterable[Json]) -> list[Incoming]:
+    async def _incoming(self, channel: str, messages: Iterable[Json]) -> tuple[list[Incoming], list[TypedCommand]]:
         me = await self._api.identify()
         written = [message for message in messages if markup.is_content(message) and not me.wrote(message)]
         self._names.expect({markup.writer(message) for message in written} - {""})
-        found = []
+        found, commands = [], []
         for message in written:
             await asyncio.sleep(0)  # a whole page in one go would hold up replies
-            if command_markup(me, channel, message) is None:
-                found.append(await self._messages.incoming(channel, message))
-        return found
+            incoming = await self._messages.incoming(channel, message)
+            if (words := command_markup(me, channel, message)) is None:
+                found.append(incoming)
+            elif await self._messages.is_from_person(message):
+                run = partial(self._commands.from_past, channel, message, words)
+                commands.append(TypedCommand(place_at(me.team, channel, thread_of(message)), incoming.said, words, run))
+        return found, commands
 
     async def _threads(self, place: Place, messages: Iterable[Json], since: float) -> dict[Place, float]:
         """A root that is deleted, a command or the bot's own may have replies too."""

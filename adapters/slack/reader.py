@@ -26,9 +26,8 @@ _MAX_LOOKUPS = 50  # of single people, or of files, for one thread; Slack allows
 class SlackReader:
     check_size = checking.PAGE
 
-    def __init__(self, api: Api, messages: Messages) -> None:
-        self._api, self._messages = api, messages
-        self._past = past.Past(api)
+    def __init__(self, api: Api, messages: Messages, pages: past.Past) -> None:
+        self._api, self._messages, self._past = api, messages, pages
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         if thread_id(place) in (None, before_id):
@@ -81,7 +80,13 @@ class SlackReader:
         await channels.join(self._api, channel)
 
     async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
-        return await self._past.read(place, since, until, cursor)  # Slack archives no threads
+        return await self._past.read(place, since, until, cursor, archived=archived)
+
+    async def dms(self, server: str) -> dict[Place, float]:
+        return await channels.dms(self._api)
+
+    async def hidden_past(self, channels: Sequence[Place], since: float) -> str:
+        return await self._past.hidden(channels, since)
 
     def names_thread(self, thread: Place, since: float) -> bool:
         return past.names_thread(thread, since)

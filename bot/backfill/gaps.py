@@ -1,18 +1,22 @@
 """Works out what was missed while the bot was not connected."""
 
 import asyncio
+import time
 from collections import defaultdict, deque
 from collections.abc import Collection
 from dataclasses import replace
 
+from bot.concurrency.locks import KeyedLock
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.backfills import Backfill
 from bot.domain.places import Place
-from bot.domain.ports import PastReader
+from bot.domain.ports import PastReader, Workspace
 
 MARK_SECONDS = 60
-_LONGEST_WAIT, _POLL = 4, 0.1  # seconds
+HOLD_SECONDS = 5  # For so long after connecting, new events wait for the commands that were missed.
+_LONGEST_WAIT, _POLL = 4, 0.05  # seconds
+_QUIET_DM_SECONDS = 60  # Each DM costs a request, so those that have long been quiet wait for the rest.
 _MARKS_BEHIND = 2  # a dead connection passes for a live one until its pings go unanswered
 
 
@@ -24,7 +28,8 @@ class Gaps:
         self._servers: dict[str, set[str]] = defaultdict(set)  # by platform
         self._connected_at: dict[str, deque[float]] = defaultdict(deque)
         self._waited: dict[str, set[str]] = {}  # by server with a gap: the sessions whose turns have waited for it
-        self._beginning = asyncio.Lock()
+        self._held_until: dict[str, float] = {}  # by server
+        self._beginning, self._holding = asyncio.Lock(), KeyedLock()
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
         if isinstance(self._core.platforms[platform].reader, PastReader):
@@ -32,25 +37,44 @@ class Gaps:
                 await self._begin(platform, servers)
 
     async def _begin(self, platform: str, servers: Collection[str]) -> None:
-        core = self._core
-        active = await core.store.sessions.active_since(platform, core.clock() - limits.ACTIVE_DAYS * 86_400)
-        dms = {
-            place.server for place in active if place.is_own_server and core.platforms[platform].serves(place.server)
+        core, now = self._core, self._core.clock()
+        active = set(await core.store.sessions.active_since(platform, now - limits.ACTIVE_DAYS * 86_400))
+        due = dict.fromkeys(servers, 0.0) | {
+            place.server: 0 if place in active else now + _QUIET_DM_SECONDS
+            for place in await core.store.sessions.active_since(platform, 0)
+            if place.is_own_server and core.platforms[platform].serves(place.server)
         }
-        begun = await core.store.backfills.begin_gaps(sorted({*servers, *dms}), core.clock())
+        begun = await core.store.backfills.begin_gaps(dict(sorted(due.items())), now)
         self._waited |= {server: set() for server in begun}
-        self._servers[platform] = {*servers, *dms}
+        self._held_until |= dict.fromkeys(begun, time.monotonic() + HOLD_SECONDS)
+        self._servers[platform] = set(due)
         core.work_due.set()
+
+    async def hold(self, place: Place) -> None:
+        """Waits briefly for the commands that were missed anywhere in the server, such as an opt-out."""
+        core, server = self._core, place.server
+        async with self._beginning:
+            if server not in self._held_until:
+                return
+        if time.monotonic() < self._held_until.get(server, 0):
+            await core.store.backfills.hurry_gap(place, core.clock())
+        async with self._holding.hold(server):  # Those that wait go on in the order in which they came.
+            while time.monotonic() < self._held_until.get(server, 0):
+                if not await core.store.backfills.has_unread_commands(server, core.clock()):
+                    break
+                await asyncio.sleep(_POLL)
+            self._held_until.pop(server, None)
 
     async def wait_for(self, place: Place) -> bool:
         """Holds a session's first turn briefly, so that what was missed there comes before it. Whether it did."""
+        await self.hold(place)
         async with self._beginning:
             waited = self._waited.get(place.server)
         if waited is None or place.session in waited:
             return False
         waited.add(place.session)
         for _ in range(int(_LONGEST_WAIT / _POLL)):
-            if not await self._core.store.backfills.hurry_gap(place):
+            if not await self._core.store.backfills.hurry_gap(place, self._core.clock()):
                 break
             await asyncio.sleep(_POLL)
         if not await self._core.store.backfills.has_gap(place.server):
@@ -73,23 +97,25 @@ class Gaps:
 
 
 async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[Backfill]:
-    """Every channel that the bot is in, and those DMs and threads of late that reading a channel would not find."""
-    long_ago = gap.started - limits.ACTIVE_DAYS * 86_400
-    active = await core.store.sessions.active_in(gap.server, long_ago)
-    channels = [] if Place(gap.server).is_dm else await reader.channels(gap.server)
+    """Every channel and DM that the bot is in, and those threads of late that only a search would find."""
+    active = await core.store.sessions.active_in(gap.server, gap.started - limits.ACTIVE_DAYS * 86_400)
+    own = Place(gap.server)
+    channels = [] if own.is_own_server else await reader.channels(gap.server)
     closed = {channel.place for channel in channels if channel.problem or channel.must_join}
     closed |= set(map(Place, await core.store.absences.of_server(gap.server)))  # what it missed there is no gap
-    newest = dict.fromkeys((channel.place for channel in channels), 0.0)
-    for place, time in active.items():
+    newest = dict.fromkeys([own] if own.is_own_server else [channel.place for channel in channels], 0.0)
+    dms = await reader.dms(gap.server) if isinstance(reader, Workspace) else {}
+    newest |= {dm: opened for dm, opened in dms.items() if opened >= gap.since}
+    for place, last in active.items():
         home = Place(place.channel)
-        newest[home] = max(newest.get(home, 0), time)
+        newest[home] = max(newest.get(home, 0), last)
         if place.parent and not reader.names_thread(place, gap.since):
-            newest[place] = time
-    threaded, found = {place.parent for place in active}, []
-    for place, time in newest.items():
-        if closed.isdisjoint([Place(place.channel), Place(place.pool)]):
-            everything = core.policy(place, await core.store.policies.settings(place)).listen == "all"
-            since = gap.since if everything else max(gap.since, long_ago)
-            archived = everything or place.session in threaded
-            found.append(replace(gap.of(place, time), since=since, everything=everything, archived=archived))
+            newest[place] = last
+    passes = [gap.of(place, last) for place, last in newest.items()]
+    passes += [replace(gap.of(dm, gap.started), purpose="search") for dm in dms if dm not in newest]
+    found = []
+    for one in passes:
+        if closed.isdisjoint([Place(one.place.channel), Place(one.place.pool)]):
+            policy = core.policy(one.place, await core.store.policies.settings(one.place))
+            found.append(replace(one, everything=policy.listen == "all"))
     return found

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
+from bot.commands.spec import command_of
 from bot.concurrency.tasks import report
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.attachments import with_attachments
 from bot.domain.backfills import Backfill
-from bot.domain.commands import command_words
+from bot.domain.commands import TypedCommand, command_words
 from bot.domain.errors import CannotPostError, CannotReadError, PlatformError, StorageError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
-from bot.domain.ports import PastReader
+from bot.domain.ports import PastPage, PastReader
 from bot.domain.records import Claim, Settings
 from bot.forgetting.offline_changes import apply_edits
 from bot.turn import intake
@@ -24,8 +25,11 @@ from bot.turn.scheduler import Scheduler
 
 _SERVERS_AT_ONCE = 8
 _ATTEMPTS, _LONGEST_PAUSE = 18, 300  # at one page, which takes about an hour
+_REREADS = 3
 _SLICE = 25  # messages in one transaction, since a reply's own writes wait for it
 _CLOCK_SKEW = 60  # seconds by which the platform's clock may be ahead
+# The other commands only show something, or would come as a surprise so late.
+_RUN_LATE = ("opt-out", "opt-in", "forget", "forget-me", "wipe", "set", "unset", "mute", "unmute")
 
 
 def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
@@ -57,8 +61,10 @@ async def _step(core: Core, scheduler: Scheduler, reader: PastReader, backfill: 
             await _give_up(core, backfill, "the operator has turned the bot off here")
         elif not backfill.place.session:
             await backfills.advance(backfill, None, await places_of_gap(core, reader, backfill))
-        else:
+        elif backfill.purpose in ("gap", "learn"):
             await _read_page(core, scheduler, reader, backfill)
+        else:
+            await _look_for_commands(core, reader, backfill)
     except StorageError:
         raise
     except Exception as error:
@@ -76,11 +82,35 @@ async def _give_up(core: Core, backfill: Backfill, cause: str) -> None:
     await core.store.backfills.advance(backfill, kept)
 
 
+async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> None:
+    """Stores no message, since a command on any other page may bar it. A place that has some is read again."""
+    await core.requests.give_way()
+    until = gap.since if gap.archived else core.clock() + _CLOCK_SKEW
+    page = await reader.read_past(gap.place, gap.since, until, gap.page, archived=gap.archived)
+    for command in page.commands:
+        if _is_run_late(command) and await core.store.log.lacking(command.place, [command.said], since_wipe=False):
+            await command.run()
+    rest, found = _rest(gap, page), list[Backfill]()
+    if gap.purpose != "forget":
+        found += [replace(one, purpose="commands", archived=False) for one in _threads(gap, page)]
+        old, live = await _missed(core, gap, page.messages)
+        if any(map(_is_request, live)) or await _lacking(core, [*old, *live]):
+            with_root = gap.everything and bool(gap.place.parent)
+            found.append(replace(gap.of(gap.place, gap.priority), purpose="gap", archived=with_root))
+        if not (rest or gap.archived or gap.place.parent or gap.place.is_own_server or page.reached == 0):
+            found.append(replace(gap.of(gap.place, gap.since), purpose="search", archived=True))
+    await core.store.backfills.advance(gap, rest, found)
+
+
+def _is_run_late(typed: TypedCommand) -> bool:
+    return (command := command_of(typed.words)) is not None and command.name in _RUN_LATE
+
+
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:
     place, backfills, learning = backfill.place, core.store.backfills, backfill.purpose == "learn"
     settings = await core.store.policies.settings(place)
     policy = core.policy(place, settings)
-    if await core.store.late.wiped_at(place) > backfill.started:
+    if learning and await core.store.late.wiped_at(place) > backfill.started:
         return await backfills.advance(backfill, None)
     if not policy.respond or (learning and policy.listen != "all"):
         return await _give_up(core, backfill, "`listen` or `respond` was turned back")
@@ -88,39 +118,71 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
         await reader.join(place)
         return await backfills.advance(backfill, replace(backfill, must_join=False))
     await core.requests.give_way()
-    since = max(backfill.since, core.clock() - policy.retention) if policy.retention else backfill.since
+    kept_since = core.clock() - policy.retention if policy.retention else 0
+    since = max(backfill.since, kept_since)
     page = await reader.read_past(place, since, core.clock() + _CLOCK_SKEW, backfill.page, archived=backfill.archived)
 
-    messages = [one for one in page.messages if command_words(one.said.text) is None and not one.said.author.is_self]
-    everything = backfill.everything and policy.listen == "all"
-    # What may still get an answer goes the way of a live message: by its own event, or after a gap from here.
-    if learning:
-        live = [one for one in messages if _is_request(one) and one.said.time > backfill.started]
+    messages = [page.root, *page.messages] if page.root and page.root.said.time > kept_since else page.messages
+    if learning:  # A request that came since has an event of its own.
+        old = [one for one in _spoken(messages) if not (_is_request(one) and one.said.time > backfill.started)]
+        live = list[Incoming]()
     else:
-        live = await _recently_missed(core, backfill, messages)
-    ids = {one.said.id for one in live}
-    old = [one for one in messages if one.said.id not in ids and (everything or _is_request(one))]
+        old, live = await _missed(core, backfill, messages)
     if not await _store(core, backfill, settings, old):
         return None
-    for incoming in () if learning else live:
-        if everything or policy.listen != "all" or _is_request(incoming):  # `listen` may be newer than the gap
-            await _receive(core, scheduler, incoming)
+    if backfill.failures < _REREADS and await core.store.late.any_outdated(old):
+        # A message was edited while its page was fetched, so the page is read again.
+        return await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1))
+    for incoming in live:
+        await _receive(core, scheduler, incoming)
+    rest = _rest(replace(backfill, seen=backfill.seen + len(old)), page)
+    return await backfills.advance(backfill, rest, _threads(backfill, page) if learning else ())
 
-    reached = min((one.said.time + backfill.head_start for one in page.messages), default=backfill.priority)
-    rest = replace(backfill, page=page.cursor or "", priority=reached, seen=backfill.seen + len(old), failures=0)
-    threads = [backfill.of(thread, min(newest, backfill.started)) for thread, newest in page.threads.items()]
-    return await backfills.advance(backfill, None if page.cursor is None else rest, threads)
+
+def _rest(backfill: Backfill, page: PastPage) -> Backfill | None:
+    times = [one.said.time for one in page.messages] if page.reached is None else [page.reached]
+    priority = min(times) + backfill.head_start if times else backfill.priority
+    return None if page.cursor is None else replace(backfill, page=page.cursor, priority=priority, failures=0)
+
+
+def _threads(backfill: Backfill, page: PastPage) -> list[Backfill]:
+    return [backfill.of(thread, min(newest, backfill.started)) for thread, newest in page.threads.items()]
+
+
+def _spoken(messages: Sequence[Incoming]) -> list[Incoming]:
+    return [one for one in messages if command_words(one.said.text) is None and not one.said.author.is_self]
 
 
 def _is_request(incoming: Incoming) -> bool:
     return incoming.addressed and not incoming.said.author.is_bot
 
 
-async def _recently_missed(core: Core, gap: Backfill, messages: Sequence[Incoming]) -> list[Incoming]:
-    """A gap begins a little early, and what was rightly let pass in that time must not become a follow-up now."""
-    recent = [one for one in messages if one.said.time >= core.clock() - limits.ANSWER_SECONDS]
-    heard = await core.store.history.last_heard(gap.place.session, gap.started) if recent else 0
-    return [one for one in recent if _is_request(one) or one.said.time > heard]
+async def _missed(core: Core, gap: Backfill, messages: Sequence[Incoming]) -> tuple[list[Incoming], list[Incoming]]:
+    """Those that are only stored, and those that go the way of a live message since they may still get an answer."""
+    if not messages:
+        return [], []
+    store, place = core.store, gap.place
+    policy = core.policy(place, await store.policies.settings(place))
+    # No message is taken under a setting that is newer than it.
+    responding, listening, following, unmuted = [
+        await store.backfills.chosen_at(gap.server, name, "", place.channel, place.session)
+        for name in ("respond", "listen", "follow-up", "mute")
+    ]
+    since = max(responding, await store.late.wiped_at(place))
+    # A gap begins a little early, and what was rightly let pass in that time must not become a follow-up now.
+    heard = max(following, unmuted, await store.history.last_heard(place.session, gap.started))
+    old, live = [], []
+    for one in _spoken(messages):
+        request, time_sent = _is_request(one), one.said.time
+        overheard = gap.everything and policy.listen == "all" and time_sent > listening
+        if time_sent <= since:
+            continue
+        if time_sent >= core.clock() - limits.ANSWER_SECONDS and (request or time_sent > heard):
+            if request or overheard or policy.listen != "all":
+                live.append(one)
+        elif request or overheard:
+            old.append(one)
+    return old, live
 
 
 async def _store(core: Core, backfill: Backfill, settings: Settings, messages: Sequence[Incoming]) -> bool:

@@ -15,6 +15,7 @@ from bot.commands.handlers import (
     wipe,
 )
 from bot.commands.invocation import Handler, Invocation
+from bot.commands.missed import in_order
 from bot.commands.parse import parse
 from bot.commands.spec import Command
 from bot.concurrency.tasks import report
@@ -71,9 +72,8 @@ async def dispatch(core: Core, call: Call, shared: Shared | None = None) -> Answ
         state = await core.store.turns.session_state(call.place)
         if await expire_in(core, state):
             state = await core.store.turns.session_state(call.place)
-        return await HANDLERS[command.name](
-            Invocation(core, call, options, state, core.policy(state.place, state.settings), shared)
-        )
+        use = Invocation(core, call, options, state, core.policy(state.place, state.settings), shared)
+        return await in_order(use, command.name, HANDLERS[command.name])
     except InputError as error:
         return Answer(f"That did not work: {error}.")
     except Exception as error:

@@ -39,11 +39,16 @@ class Invocation:
     def confirmed(self) -> bool:
         return self.options.get("confirm") is True
 
+    @property
+    def time(self) -> float:
+        """A command that was missed takes effect from when it was typed."""
+        return self.call.missed_at or self.core.clock()
+
     def text(self, option: str, default: str = "") -> str:
         return str(self.options.get(option, default))
 
     def audit_entry(self, action: str, target: str) -> AuditEntry:
-        return AuditEntry(self.core.clock(), self.call.caller.id, action, target)
+        return AuditEntry(self.time, self.call.caller.id, action, target)
 
     async def reader(self, place: Place | None = None, *, named: bool = False) -> Reader:
         """What this place, or one of its threads, may recall: the same test as for a prompt."""

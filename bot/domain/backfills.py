@@ -5,16 +5,20 @@ from typing import Literal
 
 from bot.domain.places import Place
 
+# A gap is read in passes: for its `commands`, then for its messages as `gap`, then for a `forget` of one of those.
+# A `search` is the first pass where it is slow and seldom finds anything: in quiet DMs, and for older threads.
+Purpose = Literal["commands", "search", "gap", "forget", "learn"]
+
 
 @dataclass(frozen=True, slots=True)
 class Backfill:
     server: str
     place: Place  # with an empty session, it stands for all of the server's channels, which are yet to be listed
-    purpose: Literal["gap", "learn"]
+    purpose: Purpose
     started: float
     since: float
     everything: bool = True  # else only what is addressed to the bot is kept
-    archived: bool = True  # archived threads are looked for too
+    archived: bool = True  # archived and older threads are searched for too, and a thread's root is read
     must_join: bool = False
     head_start: float = 0  # seconds by which it is read further back than other places
     priority: float = 0  # the time that it has come to, plus its head start: the newest is read first

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from bot.domain.messages import Author
+from bot.domain.messages import Author, Said
 from bot.domain.places import Place
 
 Options = Mapping[str, str | int | bool]
@@ -22,6 +22,17 @@ class Call:
     message_id: str | None = None  # of a `!memory` message
     # Shows the caller alone how far a slow command has come. It may skip a line, and never raises.
     progress: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
+    missed_at: float = 0  # The time when it was typed, if the bot was away then and has read it back since.
+
+
+@dataclass(frozen=True, slots=True)
+class TypedCommand:
+    """A `!memory` message that was read back from the platform."""
+
+    place: Place
+    said: Said
+    words: str
+    run: Callable[[], Awaitable[None]]  # It looks up the caller's rights, makes the call and delivers the answer.
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bot.domain.audience import Audience
-from bot.domain.commands import Answer, Call
+from bot.domain.commands import Answer, Call, TypedCommand
 from bot.domain.messages import Incoming, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
@@ -138,6 +138,9 @@ class PastPage:
     messages: Sequence[Incoming] = ()  # oldest first; without commands, and without the bot's own posts
     threads: Mapping[Place, float] = field(default_factory=dict)  # those to read too, each with its last message's time
     cursor: str | None = None  # holds no text, and outlives a restart. None after the last page
+    commands: Sequence[TypedCommand] = ()  # These are by people and addressed to the bot, oldest first.
+    root: Incoming | None = None  # The message that opens a thread, if it is older than the period.
+    reached: float | None = None  # How far back a channel has been read for threads. It is 0 at the channel's start.
 
 
 @runtime_checkable
@@ -159,12 +162,24 @@ class PastReader(Protocol):
     async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
         """One page of the messages from `since` to `until`, for at most one paced request. `cursor` is empty at first.
 
-        A channel is read from its newest message, and names its threads: those that are `archived` too, if wanted.
+        A channel is read from its newest message, and names its threads. `archived` asks for those too that take a
+        search, and for a thread's root. If `until` equals `since`, only that search is made.
         Raises CannotReadError, with the cure, if trying again cannot help. A deleted place has no messages.
         """
 
     def names_thread(self, thread: Place, since: float) -> bool:
         """Whether reading its channel from `since` on would name this thread, if it has a new message."""
+
+
+@runtime_checkable
+class Workspace(Protocol):
+    """What a PastReader adds if a server has DMs of its own, and a plan that may hide its older messages."""
+
+    async def dms(self, server: str) -> dict[Place, float]:
+        """The bot's DMs and group DMs, each with the time when it was opened."""
+
+    async def hidden_past(self, channels: Sequence[Place], since: float) -> str:
+        """Why these channels cannot be read back to `since`. Empty if the platform names no such limit."""
 
 
 class Platform(Protocol):

@@ -1,26 +1,37 @@
 """What is still to be read of each server's past, and the storing of what has been."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
-from bot.domain.backfills import Backfill
+from bot.domain.backfills import Backfill, Purpose
 from bot.domain.messages import RECALL_ONLY, Count, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, JobsDue, Settings
-from storage.engine.database import Row, Tables, Tx, reads, writes
-from storage.tables import jobs, late_events, ledger, log, policies, rows, servers, sessions
+from storage.engine.database import Row, Tables, Tx, as_method, reads, writes
+from storage.tables import jobs, late_events, ledger, log, members, policies, rows, servers, sessions
 
 _FIELDS = [field.name for field in fields(Backfill)][2:]
 _COLUMNS = ", ".join(["server", "session", "channel", "pool", *_FIELDS])
 _THIS = "server = $1 AND session = $2 AND purpose = $3 AND started = $4"
+_IN_GAP = "SELECT 1 FROM backfills WHERE server = $1 AND purpose IN ('commands', 'search', 'gap', 'forget')"
 # A newer request for the same place starts again from the top, and goes back as far as either would have.
 _ADD = f"""
     INSERT INTO backfills ({_COLUMNS}) VALUES ({", ".join(f"${n}" for n in range(1, len(_FIELDS) + 5))})
     ON CONFLICT (server, session, purpose) DO UPDATE SET
-        since = CASE WHEN backfills.since < excluded.since AND backfills.everything >= excluded.everything
-            THEN backfills.since ELSE excluded.since END,
+        since = CASE WHEN backfills.since < excluded.since THEN backfills.since ELSE excluded.since END,
         {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "since")}
     WHERE backfills.started < excluded.started"""
+_FAILING_SECONDS, _SEARCH_SECONDS = 30, 10
+
+
+def _unread_commands(server: str, now: str) -> str:
+    """Whether a server's messages must wait to be stored. A place that fails, or a search, delays them only briefly."""
+    rows = f"SELECT 1 FROM backfills c WHERE c.server = {server} AND c.problem = '' AND c.purpose ="
+    return (
+        f"(EXISTS ({rows} 'commands' AND (c.failures = 0 OR c.started + {_FAILING_SECONDS} > {now})) "
+        f"OR EXISTS ({rows} 'search' AND c.started + {_SEARCH_SECONDS} > {now}))"
+    )
 
 
 def _row(one: Backfill) -> tuple[object, ...]:
@@ -44,31 +55,83 @@ async def _add(tx: Tx, backfills: Sequence[Backfill]) -> None:
 
 
 class Backfills(Tables):
-    @writes
-    async def begin_gaps(self, tx: Tx, server_ids: Sequence[str], now: float) -> list[str]:
-        """For each server that the bot has been in before, from when it last heard it. Returns those."""
-        heard = await servers.heard(tx, server_ids)
-        await _add(
-            tx, [Backfill(server, Place(""), "gap", now, since, priority=now) for server, since in heard.items()]
-        )
-        await servers.mark_heard(tx, server_ids, now)
-        return list(heard)
+    silence = writes(as_method(members.silence))
 
     @writes
-    async def hurry_gap(self, tx: Tx, place: Place) -> bool:
-        """Puts what may hold a session's missed messages first. False if nothing does."""
+    async def begin_gaps(self, tx: Tx, due: dict[str, float], now: float) -> list[str]:
+        """For each server that the bot has been in before, from when it last heard it. Returns those."""
+        heard = await servers.heard(tx, list(due))
+        gaps = [
+            Backfill(server, Place(""), "commands", now, since, archived=False, priority=now, due=due[server])
+            for server, since in heard.items()
+        ]
+        await _add(tx, gaps)
+        await servers.mark_heard(tx, list(due), now)
+        return list(heard)
+
+    @reads
+    async def has_unread_commands(self, tx: Tx, server: str, now: float) -> bool:
+        return bool(await tx.value(f"SELECT {_unread_commands('$1', '$2')}", server, now))
+
+    @writes
+    async def hurry_gap(self, tx: Tx, place: Place, now: float) -> bool:
+        """Puts first what may hold a session's missed messages, or forget one. False if nothing does that is near."""
         await tx.lock(place.server)
-        found = await tx.run(
-            "UPDATE backfills SET priority = $4 WHERE server = $1 AND session IN ('', $2, $3) AND purpose = 'gap' "
-            "AND failures = 0",
-            place.server, place.channel, place.session, float("inf"),
-        )  # fmt: skip
-        return bool(found)
+        here = "server = $1 AND session IN ('', $2, $3) AND failures = 0 AND purpose IN ('commands', 'gap')"
+        which = place.server, place.channel, place.session
+        await tx.run(f"UPDATE backfills SET priority = $4, due = 0 WHERE {here}", *which, float("inf"))
+        sql = (
+            f"SELECT 1 FROM backfills WHERE (({here}) OR (server = $1 AND failures = 0 AND purpose = 'forget')) "
+            f"AND (purpose = 'commands' OR NOT {_unread_commands('$1', '$4')}) LIMIT 1"
+        )
+        return bool(await tx.value(sql, *which, now))
 
     @reads
     async def has_gap(self, tx: Tx, server: str) -> bool:
-        sql = "SELECT 1 FROM backfills WHERE server = $1 AND purpose = 'gap' AND problem = '' LIMIT 1"
-        return bool(await tx.value(sql, server))
+        """A search, which may go on for long, does not count."""
+        return bool(await tx.value(f"{_IN_GAP} AND purpose <> 'search' LIMIT 1", server))
+
+    @writes
+    async def put_off(self, tx: Tx, place: Place, message_id: str) -> bool:
+        """Has a command read again once the gap's messages are stored. False if they are already."""
+        await tx.lock(place.server)
+        sql = (
+            f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND purpose IN ('commands', 'gap') AND failures = 0 "
+            "ORDER BY since LIMIT 1"
+        )
+        if found := await tx.rows(sql, place.server):
+            await _add(tx, [replace(_backfill(found[0]).of(place, 0), purpose="forget", archived=False)])
+            await tx.run("DELETE FROM tombstones WHERE session = $1 AND external_id = $2", place.session, message_id)
+        return bool(found)
+
+    @writes
+    async def note_choice(self, tx: Tx, server: str, name: str, target: str, time: float) -> None:
+        await tx.lock(server)
+        if await tx.value(f"{_IN_GAP} LIMIT 1", server):
+            sql = "INSERT INTO choices VALUES ($1, $2, $3, $4) ON CONFLICT (server, name, target) DO UPDATE"
+            await tx.run(f"{sql} SET time = $4 WHERE choices.time < $4", server, name, target, time)
+
+    @reads
+    async def chosen_at(self, tx: Tx, server: str, name: str, *targets: str) -> float:
+        """The time of the latest such command while the gap lasts, or 0."""
+        sql = "SELECT max(time) FROM choices WHERE server = $1 AND name = $2 AND target IN [$3]"
+        return await tx.value(sql, server, name, list(targets)) or 0
+
+    @reads
+    async def stored_between(
+        self, tx: Tx, server: str, since: float, until: float
+    ) -> dict[Place, list[tuple[str, str, str]]]:
+        """The id, author and origin of each member's message."""
+        found = await tx.rows(
+            f"SELECT {rows.PLACE}, l.external_id, l.author_id, l.origin FROM sessions s JOIN log l "
+            "ON l.session = s.session WHERE s.server = $1 AND l.position > $2 AND l.time > $2 AND l.time < $3 "
+            "AND l.role = 'user' AND l.hidden = 0",
+            server, since, until,
+        )  # fmt: skip
+        stored = defaultdict(list)
+        for row in found:
+            stored[rows.place(row)].append((row[3], row[4], row[5]))
+        return stored
 
     @writes
     async def learn(self, tx: Tx, server: str, channels: Sequence[Backfill], entry: AuditEntry) -> None:
@@ -86,7 +149,8 @@ class Backfills(Tables):
     @writes
     async def drop_all(self, tx: Tx, now: float) -> None:
         """For a restored backup, whose settings may have been turned back since: nothing is read in under them."""
-        await tx.run("DELETE FROM backfills WHERE purpose = 'gap'")
+        await tx.run("DELETE FROM backfills WHERE purpose <> 'learn'")
+        await tx.run("DELETE FROM choices")
         await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = ''")
         known = await tx.column("SELECT server FROM sessions UNION SELECT server FROM servers")
         await servers.heard(tx, known)
@@ -96,16 +160,25 @@ class Backfills(Tables):
     async def servers(self, tx: Tx, now: float) -> dict[str, bool]:
         """Those with a job, and whether it can go on now."""
         left = "SELECT 1 FROM backfills b WHERE b.server = jobs.server AND problem = ''"
-        sql = f"SELECT server, EXISTS ({left} AND due <= $1) OR NOT EXISTS ({left}) FROM jobs WHERE kind = 'past'"
-        return {server: bool(ready) for server, ready in await tx.rows(sql, now)}
+        free = f"(purpose IN ('commands', 'search') OR NOT {_unread_commands('jobs.server', '$1')})"
+        ready = f"EXISTS ({left} AND due <= $1 AND {free}) OR NOT EXISTS ({left})"
+        found = await tx.rows(f"SELECT server, {ready} FROM jobs WHERE kind = 'past'", now)
+        return {server: bool(ready) for server, ready in found}
 
     @reads
     async def next(self, tx: Tx, server: str, now: float) -> Backfill | None:
-        """Gaps go before `learn`. One that is not due is given only if none is."""
-        sql = f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND problem = '' AND due <= $2"
-        sql += " ORDER BY purpose, priority DESC LIMIT 1"
-        found = await tx.rows(sql, server, now) or await tx.rows(sql, server, float("inf"))
-        return _backfill(found[0]) if found else None
+        """A gap's passes go in order, and before `learn`. One that is not due is given only if none can go on."""
+        held = await tx.value(f"SELECT {_unread_commands('$1', '$2')}", server, now)
+        ranks: list[list[Purpose]] = [["commands"], ["search"]]
+        if not held:
+            ranks[1:] = [["gap"], ["forget"], ["search", "learn"]]
+        sql = f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND problem = '' AND due <= $2 AND purpose = $3"
+        sql += " ORDER BY priority DESC LIMIT 1"
+        for due in (now, float("inf")):
+            for purposes in ranks:
+                if found := [_backfill(row) for one in purposes for row in await tx.rows(sql, server, due, one)]:
+                    return max(found, key=lambda backfill: backfill.priority)
+        return None
 
     @writes
     async def store(
@@ -135,6 +208,8 @@ class Backfills(Tables):
         await tx.lock(old.server)
         if await tx.run(f"DELETE FROM backfills WHERE {_THIS}", *_key(old)):
             await _add(tx, [*([new] if new else []), *found])
+        if old.purpose != "learn" and not new:
+            await tx.run(f"DELETE FROM choices WHERE server = $1 AND NOT EXISTS ({_IN_GAP})", old.server)
 
     @reads
     async def progress(self, tx: Tx, server: str) -> list[tuple[str, str, int]]:

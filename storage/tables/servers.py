@@ -5,7 +5,8 @@ from collections.abc import Collection
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 _BY_SERVER = (
-    "settings", "usage", "audit", "jobs", "backfills", "wipes", "absences", "sweeps", "sessions", "servers", "removals",
+    "settings", "usage", "audit", "jobs", "backfills", "choices", "wipes", "absences", "sweeps", "sessions", "servers",
+    "removals",
 )  # fmt: skip
 
 

@@ -1,12 +1,14 @@
 """The in-process rig, on a platform that has a past to read."""
 
 from collections import defaultdict
+from functools import partial
 
 from bot.backfill import pages
 from bot.background.worker import run_step
+from bot.domain.commands import Call, TypedCommand, command_words
 from bot.domain.messages import Incoming, Said
 from bot.domain.ports import Channel, PastPage
-from tests.fakes.rig import GENERAL, MINA, RANDOM, MemoryPlatform, Rig
+from tests.fakes.rig import ADA, GENERAL, MINA, RANDOM, MemoryPlatform, Rig
 
 PAGE = 10
 
@@ -21,6 +23,8 @@ class PastPlatform(MemoryPlatform):
         self.reads, self.joins = [], []
         self.no_text = ""
         self.while_reading = None
+        self.buried = set()  # threads that only a search finds
+        self.run_missed = None
 
     def cannot_read_text(self):
         return self.no_text
@@ -41,10 +45,16 @@ class PastPlatform(MemoryPlatform):
         found = [one for one in self.past[place] if since <= one.said.time < float(cursor or until)]
         newest = {other: said[-1].said.time for other, said in self.past.items() if said}
         threads = {other: time for other, time in newest.items() if other.parent == place.session and time >= since}
+        threads = {other: time for other, time in threads.items() if archived or other not in self.buried}
         if self.while_reading:
             await self.while_reading()
         more = repr(found[-PAGE].said.time) if len(found) > PAGE else None
-        return PastPage(found[-PAGE:], {} if cursor else threads, more)
+        commands = [
+            TypedCommand(place, one.said, words, partial(self.run_missed, place, one.said, words))
+            for one in found[-PAGE:]
+            if one.addressed and (words := command_words(one.said.text)) is not None
+        ]
+        return PastPage(found[-PAGE:], {} if cursor else threads, more, commands)
 
     def names_thread(self, thread, since):
         return True
@@ -53,7 +63,13 @@ class PastPlatform(MemoryPlatform):
 class PastRig(Rig):
     def __init__(self, *arguments: object, **variables: object) -> None:
         super().__init__(*arguments, **variables)
-        self.platform = PastPlatform()
+        self.platform, self.answers = PastPlatform(), []
+        self.platform.run_missed = self._run_missed
+
+    async def _run_missed(self, place, said, words):
+        call = Call(place, said.author, said.author == ADA, words, message_id=said.id, missed_at=said.time)
+        if answer := await self.service.command(call):
+            self.answers.append(answer.text)
 
     def past(self, text, age, place=GENERAL, by=MINA, *, addressed=False, **fields):
         said = Said(str(next(self._ids)), by, text, self.now - age, **fields)

@@ -11,7 +11,7 @@ from bot.domain import notices
 from bot.domain.backfills import Backfill
 from bot.domain.commands import Answer, Button
 from bot.domain.errors import InputError, PlatformError
-from bot.domain.ports import Channel, PastReader
+from bot.domain.ports import Channel, PastReader, Workspace
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
 from bot.settings import parsers
@@ -76,14 +76,22 @@ async def learn(use: Invocation) -> Answer:
         details.append(f"- I join {listing.names(joining)}.")
     details += [*skipped, "- I skip DMs, members who opted out, and what was wiped or erased."]
     if not use.confirmed:
+        details += await _hidden_past(listing.reader, chosen, here, since)
         words = f"learn {parsers.spell_duration(seconds) if isinstance(seconds, int) else 'all'} {scope} confirm"
         last = f"It calls no chat model. I would announce it in this channel. To go ahead: `/memory {words}`"
         return Answer("\n".join([f"This would read {what}", *details, last]), button=Button("Learn", words))
 
     await _start(use, listing.reader, chosen, changes, scope, since)
+    details += await _hidden_past(listing.reader, chosen, here, since)
     last = "The newest comes first, and `/memory show` gives the progress."
     announcement = notices.learning(whole_server=scope == "server")
     return Answer("\n".join([f"I am reading {what}", *details, last]), announcement=announcement)
+
+
+async def _hidden_past(reader: PastReader, chosen: Sequence[Channel], here: str, since: float) -> list[str]:
+    likeliest = sorted(chosen, key=lambda one: (one.place.session != here, one.must_join))
+    cause = isinstance(reader, Workspace) and await reader.hidden_past([one.place for one in likeliest], since)
+    return [f"- {cause}."] if cause else []
 
 
 async def _choose(

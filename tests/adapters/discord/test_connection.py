@@ -7,6 +7,7 @@ import pytest
 from adapters.discord import connection
 from adapters.discord.events import WITHHELD
 from bot.domain.errors import InputError
+from tests.fakes.fake_discord import user_json
 
 
 async def test_a_bad_token_is_named_and_not_tried_again(rig):
@@ -100,7 +101,7 @@ async def test_without_the_content_intent_the_bot_says_so_once_and_runs(rig, cap
     assert caplog.text.count("Message Content Intent") == 1 and rig.fake.identifies == identifies
 
 
-async def test_withheld_text_is_neither_a_message_nor_an_edit(rig):
+async def test_withheld_text_is_no_message(rig):
     rig.fake.content_intent = False
     await rig.start()
     hidden = rig.fake.say(rig.general, rig.joon, "the plan")
@@ -109,9 +110,16 @@ async def test_withheld_text_is_neither_a_message_nor_an_edit(rig):
     rig.fake.say(rig.general, rig.mina, "hello", "role")
     await rig.flush()
     assert [(i.said.text, i.quoted) for i in rig.seen["receive"]] == [("what?", None), (WITHHELD, None)]
-    assert rig.seen["edited"] == []
     first = (await rig.reader.latest(rig.place(rig.general), 10)).messages[0]
     assert (first.id, first.edited) == (hidden.id, 0)
+
+
+async def test_only_a_guild_of_the_applications_owner_is_the_operators(rig):
+    rig.fake.channel("lobby", server=rig.fake.new_id("server"))
+    rig.fake.application["owner"] = user_json(rig.ada) | {"id": str(int(rig.fake.server) + 3)}
+    await rig.start()
+    await rig.flush()
+    assert rig.seen["operator_owns"] == [rig.server]
 
 
 async def test_all_advised_shards_are_opened_and_announced_together(rig):

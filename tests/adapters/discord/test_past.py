@@ -214,7 +214,7 @@ async def test_past_messages_are_what_live_events_gave(live):
     assert [incoming.said.author.is_bot for incoming in page.messages[-2:]] == [True, True]
 
 
-async def test_neither_a_quote_a_forward_nor_a_root_costs_a_request(rig):
+async def test_a_quote_costs_no_request_and_a_forward_names_its_author(rig):
     fake = rig.fake
     root = fake.past(rig.general, rig.joon, "the plan", DAY)
     thread, reference = fake.thread(root), {"channel_id": rig.general.id, "message_id": root.id}
@@ -223,9 +223,25 @@ async def test_neither_a_quote_a_forward_nor_a_root_costs_a_request(rig):
     forward = {"message_snapshots": [{"message": snapshot | {"edited_timestamp": None}}]}
     fake.past(thread, rig.mina, "", 30, wire=forward | {"message_reference": reference | {"type": 1}})
     await rig.start()
-    [page] = await pages(rig, rig.place(thread))
-    assert [incoming.said.full_text() for incoming in page.messages] == ["what?", "[forwarded]\nthe plan"]
+    page = await rig.reader.read_past(rig.place(thread), 0, math.inf, "", archived=True)
+    assert rig.fake.requests["GET /channels/{channel}/messages/{message}"] == 1
+    assert [incoming.said.full_text() for incoming in page.messages] == ["what?", "[forwarded from Joon]\nthe plan"]
     assert page.messages[0].quoted is None and page.messages[0].for_others
+
+
+async def test_a_thread_that_began_before_the_period_comes_with_the_message_that_has_its_title(rig):
+    fake = rig.fake
+    post = fake.post(fake.channel("help", forum=True), rig.joon, "Sitemaps", "See above", 40 * DAY)
+    rooted = fake.thread(fake.past(rig.general, rig.joon, "Look", 40 * DAY), "Gym")
+    rootless = fake.rootless_thread(rig.general, "Plans", owner=rig.joon)
+    since = wire.time_of(fake.unheard(rootless, rig.joon, "First").id) + 60
+    for thread in (post, rooted, rootless):
+        fake.past(thread, rig.mina, "New", -120)
+    await rig.start()
+    for thread, home, title in ((post, post, "Sitemaps"), (rooted, rig.general, "Gym"), (rootless, rootless, "Plans")):
+        first = await rig.reader.read_past(rig.place(thread), since, math.inf, "", archived=True)
+        last = await rig.reader.read_past(rig.place(thread), since, math.inf, first.cursor, archived=True)
+        assert (texts([first]), last.root.place, last.root.said.title) == (["New"], rig.place(home), title)
 
 
 async def test_a_dm_is_read_and_addresses_the_bot(rig):

@@ -17,10 +17,10 @@ def short_minute(monkeypatch):
     monkeypatch.setattr(pace, "MINUTE", 0.01)
 
 
-async def pages(rig, place, since=0.0, until=None):
+async def pages(rig, place, since=0.0, until=None, archived=True):
     found, cursor, until = [], "", until or time.time()
     while cursor is not None:
-        found.append(await rig.reader.read_past(rig.place(place), since, until, cursor, archived=True))
+        found.append(await rig.reader.read_past(rig.place(place), since, until, cursor, archived=archived))
         cursor = found[-1].cursor
     return found
 
@@ -64,15 +64,30 @@ async def test_a_cursor_of_slacks_that_has_expired_is_dropped(rig, slack):
     assert texts(await read(rig, rig.general)) == ["m0"]
 
 
-async def test_a_channel_names_the_threads_with_new_replies_up_to_two_weeks_back(rig, slack):
+async def test_a_channel_names_the_threads_with_new_replies_and_a_search_finds_the_oldest(rig, slack):
     since, threads = time.time() - DAY, {}
-    for name, age, reply_age in (("old", 16, 0.5), ("live", 14, 0.5), ("quiet", 3, 2), ("deleted", 2, 0.5)):
+    for name, age, reply_age in (
+        ("older", 900, 0.5),
+        ("old", 16, 0.5),
+        ("live", 14, 0.5),
+        ("quiet", 3, 2),
+        ("deleted", 2, 0.5),
+    ):
         threads[name] = slack.thread(slack.past(rig.general, rig.ada, name, age * DAY))
         slack.past(threads[name], rig.mina, "Reply", reply_age * DAY)
     slack.messages[threads["deleted"].id].deleted = True
-    (page,) = await pages(rig, rig.general, since)
-    assert page.messages == []
-    assert page.threads == {rig.place(threads[n]): float(threads[n].messages[-1].id) for n in ("live", "deleted")}
+    slack.page_size = 2
+    for bounds, named in (
+        ({"archived": False}, ("deleted", "live", "old")),
+        ({"until": since}, ("old", "older")),
+        ({}, ("deleted", "live", "old", "older")),
+    ):
+        found = await pages(rig, rig.general, since, **bounds)
+        assert not any(page.messages for page in found)
+        assert {place: last for page in found for place, last in page.threads.items()} == {
+            rig.place(threads[name]): float(threads[name].messages[-1].id) for name in named
+        }
+    assert (await pages(rig, threads["older"], since))[0].root.said.text == "older"
     assert [rig.reader.names_thread(rig.place(threads[name]), since) for name in ("old", "live")] == [False, True]
 
 
@@ -176,7 +191,7 @@ async def test_a_failed_lookup_fails_the_page_but_an_unknown_user_does_not(rig, 
 
 async def test_background_reads_wait_after_a_burst_and_replies_do_not(rig, slack, monkeypatch):
     monkeypatch.setattr(pace, "MINUTE", 6000)
-    fill(rig, rig.general, 20)
+    fill(rig, rig.general, 30)
     slack.page_size = 1
     reading = asyncio.create_task(pages(rig, rig.general))
     await rig.until(lambda: slack.requests["conversations.history"] == pace.BURST)

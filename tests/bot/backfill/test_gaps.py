@@ -1,13 +1,16 @@
+import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
+from bot.backfill import gaps
 from bot.backfill.gaps import MARK_SECONDS
 from bot.domain import limits, notices
 from bot.domain.places import Place
 from tests.fakes.operator import command
 from tests.fakes.past import PastRig
-from tests.fakes.rig import GENERAL, JOON, RANDOM, THREAD, text_of
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, text_of
 
 HOUR, DAY = 3600, 86_400
 DM = Place("discord:dm:5")
@@ -51,9 +54,101 @@ async def test_a_new_request_waits_for_those_that_were_missed_before_it(rig):
     rig.now += HOUR
     rig.past("First", 5, addressed=True)
     await rig.connect()
-    await rig.send("Second")
-    await rig.read()
+    await asyncio.gather(rig.say("Second"), rig.read())
     assert [request.messages[-1].content.rpartition(": ")[2] for request in rig.model.replies] == ["First", "Second"]
+
+
+def typed(rig, words, age, place=RANDOM, by=MINA):
+    rig.past(f"!memory {words}", age, place, by, addressed=True)
+
+
+@pytest.mark.parametrize(
+    ("words", "by", "kept"),
+    [
+        ("opt-out", MINA, ["Held"]),
+        ("forget-me confirm", MINA, ["After", "Live"]),
+        ("wipe server confirm", ADA, ["After", "Live"]),
+        ("wipe server confirm", MINA, ["Held", "Before", "After", "Live"]),
+        ("set respond off", ADA, ["Held"]),
+        ("set listen addressed", ADA, ["Held"]),
+        ("forget Before", MINA, ["Held", "After", "Live"]),
+        ("forget Held", MINA, ["Before", "After", "Live"]),
+    ],
+)
+@pytest.mark.parametrize("place", [RANDOM, THREAD])
+async def test_a_missed_command_runs_once_and_before_later_messages_are_stored(rig, words, by, kept, place):
+    place = GENERAL if words.startswith("forget ") and place == RANDOM else place
+    await rig.command("set listen all")
+    await rig.say("Held", addressed=False)
+    rig.now += 100 * DAY
+    rig.platform.buried = {THREAD}
+    rig.past("Before", 99 * DAY), typed(rig, words, 98 * DAY, place, by), rig.past("After", HOUR)
+    await rig.connect()
+    await asyncio.gather(rig.say("Live", addressed=False), rig.read())
+    await come_back(rig)
+    assert await rig.held() == kept and len(rig.answers) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "by"),
+    [("opt-out", "opt-in", MINA), ("set respond off", "set respond on", ADA), ("unset listen", "set listen all", ADA)],
+)
+@pytest.mark.parametrize("places", [(RANDOM, THREAD), (THREAD, RANDOM)])
+async def test_missed_commands_hold_from_when_they_were_typed_whichever_is_found_first(rig, first, second, by, places):
+    await rig.command("set listen all")
+    rig.now += DAY
+    typed(rig, first, 4 * HOUR, places[0], by), typed(rig, second, 2 * HOUR, places[1], by)
+    rig.past("Between", 3 * HOUR), rig.past("After", HOUR)
+    await come_back(rig)
+    assert await rig.held() == ["After"]
+
+
+async def test_a_refused_command_undoes_no_admins_and_a_missed_one_undoes_no_newer(rig, monkeypatch):
+    monkeypatch.setattr(gaps, "HOLD_SECONDS", 0)
+    rig.now += DAY
+    typed(rig, "opt-in", 3 * HOUR), typed(rig, "set respond off channel", 2 * HOUR, RANDOM, ADA)
+    await rig.connect()
+    await rig.command("opt-out", by=MINA), await rig.command("set respond on channel", RANDOM, MINA)
+    await rig.read()
+    await rig.say("Hello"), await rig.say("Hello", RANDOM, JOON)
+    assert await rig.held() == [] and rig.posted == ["Noted."]
+
+
+@pytest.mark.parametrize(("words", "by"), [("opt-out", MINA), ("set respond off channel", ADA)])
+async def test_a_command_that_is_found_late_erases_what_was_stored_since(rig, monkeypatch, words, by):
+    monkeypatch.setattr(gaps, "HOLD_SECONDS", 0)
+    await rig.command("set listen all")
+    await rig.say("Before", addressed=False)
+    rig.now += HOUR
+    typed(rig, words, 60, THREAD, by)
+    await rig.connect()
+    await rig.say("Too soon", addressed=False), await rig.say("Another's", RANDOM, JOON, addressed=False)
+    await rig.read()
+    assert (await rig.held(), await rig.held(RANDOM)) == (["Before"], ["Another's"])
+
+
+async def test_a_dm_is_read_however_long_it_was_quiet(rig):
+    await rig.say("Hello", DM)
+    rig.now += 100 * DAY
+    rig.past("Still there?", 5, DM, addressed=True)
+    await come_back(rig)
+    assert len(rig.model.replies) == 2
+
+
+async def test_a_message_that_is_edited_while_its_page_is_fetched_is_stored_as_it_stands(rig):
+    said = rig.past("Old text", HOUR)
+
+    async def edit():
+        rig.platform.while_reading, rig.platform.past[GENERAL] = None, []
+        await rig.edit(said, "New text")
+        rig.past("New text", HOUR + 1, edited=rig.now)
+        (new,) = rig.platform.past[GENERAL]
+        rig.platform.past[GENERAL] = [replace(new, said=replace(new.said, id=said.id))]
+
+    rig.platform.while_reading = edit
+    await rig.command("learn confirm")
+    await rig.read()
+    assert await rig.held() == ["New text"]
 
 
 async def test_under_listen_addressed_only_requests_are_kept(rig):
@@ -62,7 +157,7 @@ async def test_under_listen_addressed_only_requests_are_kept(rig):
     rig.past("Old talk", HOUR), rig.past("Old request", HOUR - 1, addressed=True), rig.past("New talk", 5)
     rig.past("Not here", 5, RANDOM, addressed=True)
     await come_back(rig)
-    assert await rig.held() == ["Old request"] and not rig.posted and RANDOM not in rig.platform.reads
+    assert await rig.held() == ["Old request"] + await rig.held(RANDOM) and not rig.posted
 
 
 async def test_follow_ups_and_dms_are_answered_but_not_what_was_let_pass_before(rig):
@@ -118,7 +213,7 @@ async def test_a_gap_keeps_to_the_setting_that_it_began_under(rig):
     rig.now += HOUR
     rig.past("Old talk", HOUR - 5), rig.past("New talk", 5)
     await rig.connect()
-    await rig.read(steps=1)
+    await rig.read(steps=3)
     await rig.command("set listen all")
     await rig.read()
     assert await rig.held() == []

@@ -40,17 +40,48 @@ async def test_what_was_said_during_a_restart_is_stored_and_answered_once(chat):
     await chat.bot.stop()
     chat.platform.unheard(chat.random, chat.joon, fact(elsewhere := canary()))
     chat.platform.unheard(place, chat.joon, fact(word := canary()))
-    chat.platform.unheard(place, chat.ada, "!memory wipe server confirm", "bot")
+    chat.platform.unheard(place, chat.mina, "!memory wipe server confirm", "bot")
+    chat.platform.unheard(chat.random, chat.ada, "!memory opt-out", "bot")
+    chat.platform.unheard(place, chat.ada, fact(private := canary()))
     chat.platform.unheard(place, chat.mina, "Did you get that?", "bot")
     chat.platform.unheard(dm, chat.joon, "Are you back?")
     await chat.start()
-    await chat.until(lambda: len(chat.posts) == 4 and chat.bot.stores(elsewhere), "the missed requests' replies")
+    await chat.until(lambda: len(chat.posts) == 6 and chat.bot.stores(elsewhere), "the missed requests' replies")
     assert any(word in call.prompt and "Did you get that?" in call.prompt for call in chat.model.replies)
     await chat.restart()
     await chat.ask(place, "Goodbye")
     await chat.until(lambda: not chat.bot.query("SELECT 1 FROM backfills"), "the gap to be read")
     await chat.settle()
-    assert len(chat.model.replies) == 5
+    assert len(chat.model.replies) == 5 and len(chat.posts) == 7 and not chat.bot.stores(private)
+    assert "only an admin" in shown(chat.posts) and not any(private in call.prompt for call in chat.model.replies)
+
+
+@pytest.mark.only("slack")
+async def test_a_restart_misses_neither_a_first_dm_nor_a_reply_to_a_long_quiet_thread(chat):
+    platform = chat.platform
+    thread = platform.thread(platform.past(chat.general, chat.ada, fact(root := canary()), 400 * DAY))
+    await chat.start(listen="all")
+    await chat.ask(chat.session(), "Hello there")
+    await chat.bot.stop()
+    platform.page_size = 2
+    for number in range(4):
+        platform.past(chat.general, chat.joon, chatter(number), (20 + number) * DAY)
+    platform.unheard(thread, chat.joon, fact(word := canary()))
+    platform.unheard(dm := platform.dm(chat.joon), chat.joon, "Are you there?")
+    await chat.start()
+    await chat.until(lambda: chat.bot.stores(word) and chat.bot.stores(root), "the reply and its root")
+    await chat.until(lambda: any(post.place is dm for post in chat.posts), "an answer to the DM")
+
+
+@pytest.mark.only("slack")
+async def test_learn_tells_the_admin_what_the_free_plan_hides(chat):
+    chat.platform.free_plan = True
+    chat.platform.past(chat.general, chat.mina, "Hidden", 100 * DAY)
+    await chat.start()
+    assert "90 days" not in (await chat.command(chat.general, "learn", since="30d")).text
+    assert "only the last 90 days" in (await chat.command(chat.general, "learn", confirm=True)).text
+    await chat.until(lambda: chat.bot.query("SELECT 1 FROM backfills WHERE problem <> ''"), "the end of the past")
+    assert "only the last 90 days" in (await chat.command(chat.general, "show")).text
 
 
 @pytest.mark.only("discord")

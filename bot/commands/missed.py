@@ -1,0 +1,62 @@
+"""Gives a command that was typed while the bot was away the effect that it would have had then.
+
+Such commands are found newest first, and perhaps after later messages were stored.
+"""
+
+from bot.commands.invocation import Handler, Invocation
+from bot.domain.commands import Answer
+from bot.domain.errors import InputError
+from bot.domain.records import Selection
+from bot.forgetting.erase import erase
+from bot.settings.policy import SETTINGS
+
+
+async def in_order(use: Invocation, command: str, handler: Handler) -> Answer | None:
+    """Runs any command, missed or not. None if it is put off until the gap's messages are stored."""
+    store, server, missed = use.core.store, use.place.server, use.call.missed_at
+    choice = _choice(use, command)
+    if choice and missed and (later := await store.backfills.chosen_at(server, *choice)) > missed:
+        if command == "opt-out":  # It held until the later command.
+            await store.backfills.silence(server, use.call.caller.id, later)
+            await _erase_stored_since(use, command, later)
+        return Answer(f"I was away when you wrote `{command}`, and a later command has taken its place.")
+    try:
+        answer = await handler(use)
+    except InputError:
+        if command == "forget" and missed and await store.backfills.put_off(use.place, use.call.message_id or ""):
+            return None
+        raise
+    if choice and not answer.button:  # An answer with a button only asks for a confirmation.
+        await store.backfills.note_choice(server, *choice, use.time)
+        if missed and (command == "opt-out" or choice[0] in ("respond", "listen")):
+            await _erase_stored_since(use, command, float("inf"))
+    return answer
+
+
+def _choice(use: Invocation, command: str) -> tuple[str, str] | None:
+    """What a command chooses, and for whom or where, if a later one can undo it."""
+    if command in ("opt-out", "opt-in"):
+        return "opt-out", use.call.caller.id
+    if command in ("mute", "unmute"):
+        return "mute", use.place.session
+    if not (setting := SETTINGS.get("listen" if command == "learn" else use.text("setting", command))):
+        return None
+    scope = use.text("scope", "channel" if setting.channel_only or command == "learn" else "server")
+    return setting.name, use.place.channel if scope == "channel" else ""
+
+
+async def _erase_stored_since(use: Invocation, command: str, until: float) -> None:
+    """Erases the messages since the command that it would have kept out."""
+    core, server = use.core, use.place.server
+    for place, messages in (await core.store.backfills.stored_between(server, use.time, until)).items():
+        if command == "opt-out":
+            ids = [message_id for message_id, author, _ in messages if author == use.call.caller.id]
+        else:
+            policy = core.policy(place, await core.store.policies.settings(place))
+            ids = [
+                message_id
+                for message_id, _, origin in messages
+                if not policy.respond or (policy.listen != "all" and origin != "addressed")
+            ]
+        if ids:
+            await erase(core, Selection(server, sessions=(place.session,), external_ids=tuple(ids)), thorough=True)
