@@ -164,11 +164,11 @@ async def _missed(core: Core, gap: Backfill, messages: Sequence[Incoming]) -> tu
     store, place = core.store, gap.place
     policy = core.policy(place, await store.policies.settings(place))
     # No message is taken under a setting that is newer than it.
-    responding, listening, following, unmuted = [
+    restored, responding, listening, following, unmuted = [
         await store.backfills.chosen_at(gap.server, name, "", place.channel, place.session)
-        for name in ("respond", "listen", "follow-up", "mute")
+        for name in ("restore", "respond", "listen", "follow-up", "mute")
     ]
-    since = max(responding, await store.late.wiped_at(place))
+    since = max(restored, responding, await store.late.wiped_at(place))
     # A gap begins a little early, and what was rightly let pass in that time must not become a follow-up now.
     heard = max(following, unmuted, await store.history.last_heard(place.session, gap.started))
     old, live = [], []

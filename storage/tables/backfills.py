@@ -22,15 +22,15 @@ _ADD = f"""
         since = CASE WHEN backfills.since < excluded.since THEN backfills.since ELSE excluded.since END,
         {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "since")}
     WHERE backfills.started < excluded.started"""
-_FAILING_SECONDS, _SEARCH_SECONDS = 30, 10
+_SLOW_SECONDS = 10
 
 
 def _unread_commands(server: str, now: str) -> str:
     """Whether a server's messages must wait to be stored. A place that fails, or a search, delays them only briefly."""
     rows = f"SELECT 1 FROM backfills c WHERE c.server = {server} AND c.problem = '' AND c.purpose ="
     return (
-        f"(EXISTS ({rows} 'commands' AND (c.failures = 0 OR c.started + {_FAILING_SECONDS} > {now})) "
-        f"OR EXISTS ({rows} 'search' AND c.started + {_SEARCH_SECONDS} > {now}))"
+        f"(EXISTS ({rows} 'commands' AND (c.failures = 0 OR c.started + {_SLOW_SECONDS} > {now})) "
+        f"OR EXISTS ({rows} 'search' AND c.started + {_SLOW_SECONDS} > {now}))"
     )
 
 
@@ -54,20 +54,21 @@ async def _add(tx: Tx, backfills: Sequence[Backfill]) -> None:
     await jobs.wake(tx, list({one.server for one in backfills}), (("past", 0),))
 
 
-class Backfills(Tables):
-    silence = writes(as_method(members.silence))
+async def _begin_gaps(tx: Tx, due: dict[str, float], now: float) -> list[str]:
+    """For each server that the bot has been in before, from when it last heard it. Returns those."""
+    heard = await servers.heard(tx, list(due))
+    gaps = [
+        Backfill(server, Place(""), "commands", now, since, archived=False, priority=now, due=due[server])
+        for server, since in heard.items()
+    ]
+    await _add(tx, gaps)
+    await servers.mark_heard(tx, list(due), now)
+    return list(heard)
 
-    @writes
-    async def begin_gaps(self, tx: Tx, due: dict[str, float], now: float) -> list[str]:
-        """For each server that the bot has been in before, from when it last heard it. Returns those."""
-        heard = await servers.heard(tx, list(due))
-        gaps = [
-            Backfill(server, Place(""), "commands", now, since, archived=False, priority=now, due=due[server])
-            for server, since in heard.items()
-        ]
-        await _add(tx, gaps)
-        await servers.mark_heard(tx, list(due), now)
-        return list(heard)
+
+class Backfills(Tables):
+    begin_gaps = writes(as_method(_begin_gaps))
+    silence = writes(as_method(members.silence))
 
     @reads
     async def has_unread_commands(self, tx: Tx, server: str, now: float) -> bool:
@@ -148,13 +149,12 @@ class Backfills(Tables):
 
     @writes
     async def drop_all(self, tx: Tx, now: float) -> None:
-        """For a restored backup, whose settings may have been turned back since: nothing is read in under them."""
-        await tx.run("DELETE FROM backfills WHERE purpose <> 'learn'")
-        await tx.run("DELETE FROM choices")
-        await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = ''")
+        """A backup lacks later requests and their replies, so the time until now is read only for commands."""
+        await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = '' AND purpose = 'learn'")
+        await tx.run("DELETE FROM choices WHERE name = 'restore'")
         known = await tx.column("SELECT server FROM sessions UNION SELECT server FROM servers")
-        await servers.heard(tx, known)
-        await servers.mark_heard(tx, known, now)
+        begun = await _begin_gaps(tx, dict.fromkeys(known, 0.0), now)
+        await tx.run_many("INSERT INTO choices VALUES ($1, 'restore', '', $2)", [(server, now) for server in begun])
 
     @reads
     async def servers(self, tx: Tx, now: float) -> dict[str, bool]:

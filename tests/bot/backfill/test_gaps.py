@@ -209,7 +209,8 @@ async def test_a_gap_never_reaches_back_before_listening_began_or_a_wipe(rig):
     assert (await rig.held(), await rig.held(RANDOM)) == ([], [])
 
 
-async def test_a_gap_keeps_to_the_setting_that_it_began_under(rig):
+async def test_a_gap_keeps_to_the_setting_that_it_began_under(rig, monkeypatch):
+    monkeypatch.setattr(gaps, "HOLD_SECONDS", 0)
     rig.now += HOUR
     rig.past("Old talk", HOUR - 5), rig.past("New talk", 5)
     await rig.connect()
@@ -252,7 +253,7 @@ async def test_the_time_outside_a_channel_is_no_gap(rig):
     assert await rig.held() == ["Hello"]
 
 
-async def test_a_restored_backup_reads_nothing_in_under_its_old_settings(tmp_path):
+async def test_a_restored_backup_reads_no_message_in_but_runs_missed_commands(tmp_path):
     rig, path, backup = PastRig(tmp_path / "memory.db"), tmp_path / "memory.db", tmp_path / "backup.db"
     rig.now = time.time() - HOUR
     async with rig:
@@ -262,11 +263,13 @@ async def test_a_restored_backup_reads_nothing_in_under_its_old_settings(tmp_pat
         await command(path, "backup", backup)
         await rig.command("set listen addressed channel")
         await rig.say("Between us", addressed=False)
+        typed(rig, "opt-out", -1), rig.past("Answered long ago", -2, by=JOON, addressed=True)
     assert await command(path, "restore", backup) == 0
     rig.now = time.time()
     async with rig:
         await come_back(rig)
         assert await rig.held() == [] and "a backup was restored" in (await rig.command("show")).text
+        assert await rig.store.members.opted_out(GENERAL.server, MINA.id)
 
 
 async def test_the_time_outside_a_server_is_no_gap(rig):

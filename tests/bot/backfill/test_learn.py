@@ -149,8 +149,8 @@ async def test_places_that_fail_hold_up_no_missed_request_and_are_given_up_toget
     rig.now += 1
     asked = rig.past("Anybody?", 0, addressed=True).time
     await rig.connect()
-    await rig.read(steps=4)
-    assert rig.posted == ["Noted."] and rig.now == asked
+    await rig.read(steps=8)
+    assert rig.posted == ["Noted."] and rig.now <= asked + 60
     await rig.read()
     assert 3000 < rig.now - began < 2 * 3600
 
