@@ -66,7 +66,7 @@ class Gateway(discord.AutoShardedClient):
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,  # a cache would keep erased text in memory
             heartbeat_timeout=SILENCE_SECONDS,
-            http_trace=trace,
+            http_trace=trace or aiohttp.TraceConfig(),
             **shards,
         )
         self._fixed_url = URL(config.discord_gateway_url) if config.discord_gateway_url else None

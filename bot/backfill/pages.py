@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
-from bot.commands.spec import command_of
 from bot.concurrency.tasks import report
 from bot.core import Core
 from bot.domain import limits
@@ -103,7 +102,7 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
 
 
 def _is_run_late(typed: TypedCommand) -> bool:
-    return (command := command_of(typed.words)) is not None and command.name in _RUN_LATE
+    return "".join(typed.words.lower().split()[:1]) in _RUN_LATE
 
 
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:

@@ -153,7 +153,7 @@ class Backfills(Tables):
         await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = '' AND purpose = 'learn'")
         await tx.run("DELETE FROM choices WHERE name = 'restore'")
         known = await tx.column("SELECT server FROM sessions UNION SELECT server FROM servers")
-        begun = await _begin_gaps(tx, dict.fromkeys(known, 0.0), now)
+        begun = await _begin_gaps(tx, {server: 0 for server in known if not Place(server).kind.local}, now)
         await tx.run_many("INSERT INTO choices VALUES ($1, 'restore', '', $2)", [(server, now) for server in begun])
 
     @reads

@@ -265,8 +265,7 @@ async def test_learned_and_imported_messages_are_then_checked_as_live_ones(rig):
     await rig.read()
     assert await rig.held() == ["Deleted", "New words", "Kept"]
     rig.platform.history[GENERAL.session] = [edited, replace(kept, text="Changed", edited=rig.now)]
-    await rig.service.connected("discord", [GENERAL.server])
-    await rig.service.chores.tasks.wait()
+    await rig.reconnect()
     assert await rig.held() == ["New words", "Changed"]
 
 

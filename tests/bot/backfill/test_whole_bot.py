@@ -46,14 +46,18 @@ async def test_what_was_said_during_a_restart_is_stored_and_answered_once(chat):
     chat.platform.unheard(place, chat.mina, "Did you get that?", "bot")
     chat.platform.unheard(dm, chat.joon, "Are you back?")
     await chat.start()
-    await chat.until(lambda: len(chat.platform.posts) == 6 and chat.bot.stores(elsewhere), "the missed requests' replies")
+    await chat.until(
+        lambda: len(chat.platform.posts) == 6 and chat.bot.stores(elsewhere), "the missed requests' replies"
+    )
     assert any(word in call.prompt and "Did you get that?" in call.prompt for call in chat.model.replies)
     await chat.restart()
     await chat.ask(place, "Goodbye")
     await chat.until(lambda: not chat.bot.query("SELECT 1 FROM backfills"), "the gap to be read")
     await chat.settle()
     assert len(chat.model.replies) == 5 and len(chat.platform.posts) == 7 and not chat.bot.stores(private)
-    assert "only an admin" in shown(chat.platform.posts) and not any(private in call.prompt for call in chat.model.replies)
+    assert "only an admin" in shown(chat.platform.posts) and not any(
+        private in call.prompt for call in chat.model.replies
+    )
 
 
 @pytest.mark.only("slack")
