@@ -26,7 +26,7 @@ from storage.store import is_postgres, sqlite_path
 
 _POSTGRES = (
     "restore replaces a SQLite file. For PostgreSQL, stop the bots, `backscroll copy` the database to a SQLite file, "
-    "restore onto that file so that its erasures are applied again, and `backscroll copy` it to an empty database. "
+    "restore onto that file so that its erasures and settings hold, and `backscroll copy` it to an empty database. "
     "If the database is lost, `backscroll copy` the backup itself"
 )
 _UNREADABLE = "was damaged or under another key"
@@ -169,7 +169,6 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     """Returns how many messages were erased, and how many edited."""
     store, comparison, erased = core.store, replay.comparison, 0
     replay.delete_again()
-    comparison.unset_again()
     for moves in (replay.moved_channels, comparison.moved_channels):
         for old, new in moves():
             await store.sessions.move_channel(old, new)

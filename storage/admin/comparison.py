@@ -1,6 +1,6 @@
 """What a restore can learn only from the present database, since no journal holds it.
 
-That is the new text of edits, the turns that have ended, and what was moved or unset before there was a journal.
+That is the new text of edits, the turns that have ended, and the channels that moved before there was a journal.
 """
 
 from collections.abc import Callable, Iterable
@@ -9,8 +9,6 @@ from typing import Any
 from bot.domain.messages import Author, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-
-_AUDIT = "server, time, actor_id, action, target"
 
 
 class Comparison:
@@ -32,18 +30,6 @@ class Comparison:
             "WHERE s.channel NOT IN (SELECT channel FROM main.sessions)"
         )
         return list(dict(found).items())
-
-    def unset_again(self) -> None:
-        for statement in (
-            # The bot was invited again: an old removal would have the server erased at the next start.
-            "DELETE FROM main.removals WHERE server IN (SELECT server FROM present.sessions) "
-            "AND server NOT IN (SELECT server FROM present.removals)",
-            # A database that was started afresh lacks the backup's settings too, but it also lacks its audit log.
-            "DELETE FROM main.settings WHERE (server, channel, name) NOT IN "
-            "(SELECT server, channel, name FROM present.settings) AND server IN "
-            f"(SELECT server FROM (SELECT {_AUDIT} FROM main.audit INTERSECT SELECT {_AUDIT} FROM present.audit))",
-        ):
-            list(self._query(statement))
 
     def closed_turns(self) -> list[tuple[Place, str, list[str]]]:
         """Turns that were under way at the backup and have ended since, each with its reply's post if that is kept."""

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from bot.domain.errors import BackscrollError, InputError
@@ -10,7 +10,7 @@ from bot.domain.ports import Check
 from storage.engine.database import Dialect
 from storage.engine.migrate import migrations, version
 from storage.engine.sqlite.checks import schema_version
-from storage.engine.sqlite.file import check_writable, connect_unlocked, damage, data_files
+from storage.engine.sqlite.file import DAMAGED, check_writable, connect_unlocked, damage, data_files, journal_file
 from storage.engine.sqlite.locks import holding, lock_file
 from storage.store import open_database
 
@@ -24,7 +24,9 @@ def check_file(path: Path, key: str) -> list[Check]:
             raise InputError(f"{path} is a folder; set BACKSCROLL_DATABASE to a file in it")
         if not path.exists():
             return [Check("database", True, f"{path} will be created at the first start"), _space(path)]
-        return [_permissions(path), _space(path), _contents(path, key)]
+        contents = _contents(path, key)
+        # Beside a damaged database, the journal is what a restore needs, so nobody may be told to delete it.
+        return [_permissions(path), _space(path), contents, *(_journal(journal_file(path), key) if contents.ok else ())]
     except BackscrollError as error:
         return [Check("database", False, str(error))]
 
@@ -58,6 +60,17 @@ def _contents(path: Path, key: str) -> Check:
         if problem := damage(connection):
             return Check("database", False, f"{path} {problem}")
     return Check("database", True, f"{path} is sound and {'' if key else 'not '}encrypted; {_schema(found, 'sqlite')}")
+
+
+def _journal(file: Path, key: str) -> list[Check]:
+    """Says nothing of a sound or missing journal, since the next start makes one."""
+    if not file.exists():
+        return []
+    with suppress(BackscrollError), closing(connect_unlocked(file, key, untouched=True)) as connection:
+        if damage(connection) != DAMAGED:
+            return []
+    advice = "stop the bot and delete that file, which the next start makes anew"
+    return [Check("journal of erasures", False, f"{file} is damaged or has another key; {advice}")]
 
 
 def _permissions(path: Path) -> Check:

@@ -23,9 +23,14 @@ from storage.engine.sqlite.journal import KEPT_MARK, OWN_MARK, Mark, read_mark
 from storage.engine.sqlite.journal_tables import KEPT, Kept
 
 TEXT_LOST = "[edited]"  # This stands for an edited message until its new text is read from the platform.
-_NEW_ENTRIES = (
-    "SELECT server, time, actor_id, action, target FROM kept_audit WHERE number > :since "
-    "EXCEPT SELECT server, time, actor_id, action, target FROM main.audit"
+_ENTRIES = "SELECT server, time, actor_id, action, target FROM"
+_NEW_ENTRIES = f"{_ENTRIES} kept_audit WHERE number > :since EXCEPT {_ENTRIES} audit"
+# These find the rows that went before the journal was begun, and so have no mark in it.
+_DELETED_EARLIER = (
+    "DELETE FROM removals WHERE server IN (SELECT server FROM kept_sessions EXCEPT SELECT server FROM kept_removals)",
+    # A database that was started afresh lacks the backup's settings too, but it also lacks the backup's audit log.
+    "DELETE FROM settings WHERE (server, channel, name) NOT IN (SELECT server, channel, name FROM kept_settings) "
+    f"AND server IN (SELECT server FROM audit EXCEPT SELECT server FROM ({_ENTRIES} audit EXCEPT {_ENTRIES} kept_audit))",
 )
 
 
@@ -42,6 +47,7 @@ class Replay:
         self._connection = connection
         self._last_id = connection.execute("SELECT max(id) FROM log").fetchone()[0]
         self._since = -1  # The backup already has the journal's rows up to this number.
+        self._whole = False  # The journal or the database could be read to its end.
         self.comparison = Comparison(lambda _: ())
         self.journal_problem = ""
 
@@ -54,10 +60,8 @@ class Replay:
     def gather(self, old_journal: Salvage | None, database: Salvage | None) -> bool:
         """Fills the draft's journal. False if the database was passed over, because it is older than its journal."""
         backup = read_mark(self._connection.execute, OWN_MARK)
-        own, kept = (
-            database and read_mark(database.rows, OWN_MARK),
-            old_journal and read_mark(old_journal.rows, KEPT_MARK),
-        )
+        own = read_mark(database.rows, OWN_MARK) if database else None
+        kept = read_mark(old_journal.rows, KEPT_MARK) if old_journal else None
         if kept and (own.journal_id != kept.journal_id if own else backup and not backup.related_to(kept)):
             self.journal_problem, old_journal, kept = "belongs to another database", None, None
         if kept and own and own.number < kept.number:
@@ -78,12 +82,15 @@ class Replay:
             journal.write_marks(self._connection, Mark((backup or mark).database_id, mark.journal_id, number))
             # The first start then gives the journal what only the backup has.
             self._connection.execute(f"UPDATE {OWN_MARK} SET number = number + 1")
+        self._whole = any(source and source.whole for source in (old_journal, database))
         return database is not None
 
     def delete_again(self) -> None:
         """Takes out the settings that were unset, and the removals that a new invitation ended."""
         for kept in journal.followed(self._connection.execute):
             self._rows(kept.delete_again())
+        for statement in _DELETED_EARLIER if self._whole else ():
+            self._rows(statement)
 
     def moved_channels(self) -> list[tuple[str, str]]:
         return self._rows("SELECT old_channel, new_channel FROM kept_moves WHERE number > :since ORDER BY number")

@@ -24,7 +24,7 @@ from storage.engine.sqlite.file import BUSY_SECONDS, MEMORY, connect, create_pri
 READERS = 3
 # Any commit empties a reader's cache, and its thread keeps the freed memory. So a larger one only adds to the process.
 READER_CACHE_KIB = 2000
-_SPENDING_SECONDS = 60  # The journal gets the day's spending this often, and at the end.
+_SAMPLE_SECONDS = 60  # The journal gets the day's spending this often, and at the end.
 
 
 @lru_cache(maxsize=512)
@@ -125,8 +125,8 @@ class Sqlite:
         self._idle: list[_Connection] = []
         self._readers = asyncio.Semaphore(READERS)
         self._journalled: Any = None  # This connection has the journal attached.
-        self._write_failed = self._spending_owed = False
-        self._spending_due = time.monotonic() + _SPENDING_SECONDS
+        self._write_failed = self._sample_owed = False
+        self._sample_due = time.monotonic() + _SAMPLE_SECONDS
 
     @classmethod
     async def open(cls, path: str, key: str = "") -> Self:
@@ -159,10 +159,10 @@ class Sqlite:
             journal.catch_up(tx.connection, Path(self.path))
         self._journalled, self._write_failed = tx.connection, False
 
-    def _keep_spending(self, tx: SqliteTx) -> None:
-        if self._journalled is tx.connection and self._spending_owed:
-            journal.keep_spending(tx.connection)
-        self._spending_owed, self._spending_due = False, time.monotonic() + _SPENDING_SECONDS
+    def _sample(self, tx: SqliteTx) -> None:
+        if self._journalled is tx.connection and self._sample_owed:
+            journal.sample(tx.connection)
+        self._sample_owed, self._sample_due = False, time.monotonic() + _SAMPLE_SECONDS
 
     async def _call(self, connection: _Connection, function: Callable[[SqliteTx], T]) -> T:
         try:
@@ -220,9 +220,9 @@ class Sqlite:
                 tx.connection.rollback()
             self._write_failed = True
             return
-        self._spending_owed = True
-        if time.monotonic() >= self._spending_due:
-            self._keep_spending(tx)
+        self._sample_owed = True
+        if time.monotonic() >= self._sample_due:
+            self._sample(tx)
 
     def _attempt(self, tx: SqliteTx, write: _Write) -> None:
         tx.connection.execute("SAVEPOINT one")
@@ -258,7 +258,7 @@ class Sqlite:
         return await self._call(self._writer, empty_the_log)
 
     async def close(self) -> None:
-        if self._spending_owed:
-            await self._writer.call(self._keep_spending)
+        if self._sample_owed:
+            await self._writer.call(self._sample)
         for connection in (*self._idle, self._writer):
             await connection.close()

@@ -16,7 +16,7 @@ import sqlcipher3
 from bot.domain.errors import InputError
 from storage.engine.sqlite import file as sqlite_file
 from storage.engine.sqlite.file import journal_file
-from storage.engine.sqlite.journal_tables import FOLLOWED, KEPT, NUMBER, TOMBSTONES, USAGE, Kept, triggers
+from storage.engine.sqlite.journal_tables import FOLLOWED, KEPT, NUMBER, TOMBSTONES, Kept, triggers
 from storage.engine.sqlite.locks import take_owner
 
 log = logging.getLogger(__name__)
@@ -150,8 +150,9 @@ def catch_up(connection: Any, path: Path) -> None:
             query(table.upsert(rows))
 
 
-def keep_spending(connection: Any) -> None:
-    """Copies the last days' spending. A fault is left for the next write to report."""
+def sample(connection: Any) -> None:
+    """Copies what changes too often for a trigger, such as spending. A fault is left for the next write to report."""
     with suppress(sqlcipher3.Error):
-        usage = USAGE.within(_columns(connection.execute, USAGE.table))
-        connection.execute(usage.upsert(f"{usage.select(NUMBER + ' + 1')} AND day >= date('now', '-2 days')"))
+        for kept in followed(connection.execute):
+            if kept.sampled:  # The number is one ahead, so that these rows count as newer than any backup so far.
+                connection.execute(kept.upsert(f"{kept.select(NUMBER + ' + 1')} AND {kept.sampled}"))

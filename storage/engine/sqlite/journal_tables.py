@@ -19,6 +19,7 @@ class Kept:
     values: str = ""
     context: str = ""  # These columns are needed to make the row again, and never overwrite it.
     on: tuple[str, ...] = ("INSERT", "UPDATE")
+    sampled: str = ""  # Rows that change all the time have no triggers. Those that meet this are copied now and then.
     wanted: str = "true"  # Only rows that meet this are kept. `{row}` stands for the row.
     newer: str = "true"  # A restore overwrites the backup's row only if this holds.
 
@@ -79,15 +80,14 @@ _WITH_DELETIONS = ("INSERT", "UPDATE", "DELETE")
 TOMBSTONES = Kept(
     "tombstones", "session external_id", wanted="{row}.session <> '' AND {row}.external_id NOT LIKE 'refused:%'"
 )
-# Spending changes at every turn, so it is copied from time to time and has no triggers.
-USAGE = Kept(
-    "usage", "server day member purpose model",
-    "calls prompt_tokens completion_tokens cached_tokens cache_write_tokens",
-    on=(), newer="excluded.calls > usage.calls",
-)  # fmt: skip
 FOLLOWED = (
     TOMBSTONES,
-    USAGE,
+    Kept(
+        "usage", "server day member purpose model",
+        "calls prompt_tokens completion_tokens cached_tokens cache_write_tokens",
+        on=(), sampled="day >= date('now', '-2 days')", newer="excluded.calls > usage.calls",
+    ),
+    Kept("servers", "server", "heard greeted", on=(), sampled="true", newer="excluded.heard >= servers.heard"),
     Kept("edits", "session external_id", "edited", newer="excluded.edited > edits.edited"),
     Kept("wipes", "server channel session", "time", newer="excluded.time > wipes.time"),
     Kept("audit", "server time actor_id action target"),
@@ -129,7 +129,7 @@ def _changes(kept: Kept) -> Iterator[tuple[str, str, list[str]]]:
 
 def triggers(followed: Collection[Kept]) -> Iterator[str]:
     """They are temporary, because only those may write to another file."""
-    of_server = [kept for kept in followed if kept.table in ("usage", "wipes", "audit", "sessions")]
+    of_server = [kept for kept in followed if kept.table in ("usage", "wipes", "audit", "sessions", "servers")]
     found = [
         *(change for kept in followed for change in _changes(kept)),
         (

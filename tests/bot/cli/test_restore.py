@@ -14,6 +14,7 @@ from bot.domain.messages import Incoming
 from bot.domain.places import Place
 from bot.forgetting.erase import erase_removed_servers
 from bot.forgetting.retention import expire_everywhere
+from storage.admin.doctor import check_file
 from storage.engine.sqlite.file import journal_file
 from tests.fakes.operator import command, files_in, query, raw_key, scribble, texts
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
@@ -144,11 +145,13 @@ async def test_erasures_outlive_two_restores_and_the_audit_log_keeps_them(site, 
 async def test_a_forget_me_in_a_database_that_was_started_afresh_reaches_the_backup(site):
     async with site.rewound():
         pass
-    site.path.unlink()
+    for file in (site.path, site.journal):
+        file.unlink()
     async with site.rig as rig:
         rig.now += 1
         await rig.command("forget-me confirm", by=MINA)
     await site.restore()
+    assert query(site.path, "SELECT name FROM settings") == [("tokens",)]
     assert not site.holds("wombat") and site.holds("quokka")
 
 
@@ -320,6 +323,7 @@ async def test_a_journal_that_is_lost_behind_damaged_or_foreign_is_made_good_fro
         scribble(site.journal, "kept_tombstones")
     else:
         HARMS[fault](site.journal)
+    assert all(check.ok for check in check_file(site.path, "")) == (fault not in ("header", "page"))
     async with site.rig as rig:
         if fault == "page":  # The write that meets the damage fails, and the next one mends it.
             with pytest.raises(StorageError):
