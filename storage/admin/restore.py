@@ -30,7 +30,8 @@ _DELETED_EARLIER = (
     "DELETE FROM removals WHERE server IN (SELECT server FROM kept_sessions EXCEPT SELECT server FROM kept_removals)",
     # A database that was started afresh lacks the backup's settings too, but it also lacks the backup's audit log.
     "DELETE FROM settings WHERE (server, channel, name) NOT IN (SELECT server, channel, name FROM kept_settings) "
-    f"AND server IN (SELECT server FROM audit EXCEPT SELECT server FROM ({_ENTRIES} audit EXCEPT {_ENTRIES} kept_audit))",
+    f"AND server IN (SELECT server FROM audit "
+    f"EXCEPT SELECT server FROM ({_ENTRIES} audit EXCEPT {_ENTRIES} kept_audit))",
 )
 
 

@@ -19,7 +19,16 @@ from bot.domain.errors import BackscrollError, InputError, StorageError
 from storage.engine.database import Dialect, Row, T, Tx, Work
 from storage.engine.migrate import version
 from storage.engine.sqlite import journal
-from storage.engine.sqlite.file import BUSY_SECONDS, MEMORY, connect, create_private, explain, is_damage, make_private
+from storage.engine.sqlite.file import (
+    BUSY_SECONDS,
+    MEMORY,
+    connect,
+    create_private,
+    explain,
+    is_damage,
+    make_private,
+    use_log,
+)
 
 READERS = 3
 # Any commit empties a reader's cache, and its thread keeps the freed memory. So a larger one only adds to the process.
@@ -146,7 +155,7 @@ class Sqlite:
             raise InputError(f"{self.path} is another program's database; set BACKSCROLL_DATABASE to a new file")
         if self.path != MEMORY:
             make_private(Path(self.path))
-            tx.connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            use_log(tx.connection)
 
     async def keep_journal(self) -> None:
         if self.path != MEMORY:

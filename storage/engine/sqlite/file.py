@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -90,6 +91,19 @@ def address(path: Path, *, untouched: bool = False) -> str:
 
 def attach(connection: Any, name: str, path: Path, key: str, *, untouched: bool = False) -> None:
     connection.execute(f"ATTACH ? AS {name} KEY ?", (address(path, untouched=untouched), key))
+
+
+def use_log(connection: Any, schema: str = "main") -> None:
+    """Turns the write-ahead log on. If two processes do so at once, SQLite refuses one of them without waiting."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute(f"PRAGMA {schema}.journal_mode = WAL").fetchall()
+            return
+        except sqlcipher3.Error as error:
+            if fault_code(error) != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 class _Connection(sqlcipher3.Connection):  # type: ignore[misc]

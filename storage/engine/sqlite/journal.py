@@ -84,7 +84,7 @@ def attach(connection: Any, path: Path, key: str) -> None:
     sqlite_file.make_private(file)
     take_owner(file, path)
     sqlite_file.attach(connection, "journal", file, key)
-    connection.execute("PRAGMA journal.journal_mode = WAL").fetchall()
+    sqlite_file.use_log(connection, "journal")
     connection.execute("PRAGMA journal.synchronous = FULL")
     tables = {kept.name: kept.create() for kept in KEPT}
     tables[KEPT_MARK] = f"CREATE TABLE journal.{KEPT_MARK} ({', '.join(Mark._fields)})"
