@@ -27,9 +27,9 @@ def read_request(use: Invocation, reader: Reader) -> tuple[Reader, Filter | None
             everywhere = True
         elif bare.startswith("#") or (bare in known and not (rest or _is_period(use, bare))):
             channels |= _channels(use, reader, bare.lstrip("#"))
-        elif bare not in _JOINING:
+        elif bare not in _JOINING or (bare == "and" and rest):
             rest.append(word)
-    only = period(" ".join(rest), use.core.clock(), use.policy.timezone) if rest else None
+    only = period(" ".join(rest).removesuffix(" and"), use.core.clock(), use.policy.timezone) if rest else None
     if channels:
         reach = within(reach, channels)
     elif not everywhere:

@@ -1,24 +1,27 @@
-"""The filters of `search`: `from:`, `in:`, `since:` and `until:`."""
+"""The filters of `search`: `from:`, `in:`, `since:`, `after:`, `until:`, `before:` and `during:`."""
 
-import re
 from dataclasses import replace
+
+import regex
 
 from bot.commands.invocation import Invocation
 from bot.domain.audience import Filter
 from bot.domain.errors import InputError
 from bot.domain.text.strings import excerpt
 from bot.memory.api import Reader
-from bot.memory.periods import bounds
+from bot.memory.periods import NAMES, bounds
 from bot.memory.pointers import pools_named
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?\b", r"(?:,? \d{4}\b)"
 _DATE = rf"(?:last|this) \w+|\d+ \w+ ago|(?:{_MONTH} {_DAY}|{_DAY} {_MONTH}){_YEAR}?|{_MONTH}{_YEAR}"
+_TIME = r"(?: (?:at )?\d\d?(?::\d\d(?: ?[ap]m)?| ?[ap]m)\b)"
 # "cannot log in: password" is no filter.
-_FILTER = re.compile(
-    rf"""(?<!\S)(?:(?P<time>since|until):(?P<date>{_DATE}|(?= \d) \S+)"""
-    r"""|(?P<name>from|in|since|until):(?: (?=[#@]))?(?:["“](?P<quoted>[^"”\n]{1,100})["”]|(?P<word>\S+)))""",
-    re.IGNORECASE,
+_FILTER = regex.compile(
+    rf"""(?<!\S)(?:(?P<time>{"|".join(NAMES)}):(?P<date>(?:{_DATE}){_TIME}?|[\w-]{{1,10}}{_TIME})"""
+    rf"""|(?P<time>since|until):(?P<date>(?= \d) \S+{_TIME}?)"""
+    rf"""|(?P<name>from|in|{"|".join(NAMES)}):(?: (?=[#@]))?(?:["“](?P<quoted>[^"”\n]{{1,100}})["”]|(?P<word>\S+)))""",
+    regex.IGNORECASE,
 )
 _MOST, _NAME_WORDS = 20, 3
 

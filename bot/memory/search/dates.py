@@ -10,7 +10,7 @@ Days = tuple[date, date]  # the first day, and the day after the last
 Period = tuple[float, float]
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = (
+MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|"
     "nov(?:ember)?|dec(?:ember)?"
 )
@@ -23,6 +23,12 @@ _DAYS_BACK = {
     0: r"\btoday\b|\btonight\b|\bthis (?:morning|afternoon|evening)\b|오늘|今日|今天",
 }
 _LAST = {"week": r"지난 ?주|先週|上周", "month": r"지난 ?달|先月|上个月", "year": r"작년|去年"}
+# "May" and "march" are verbs too. They are months where one of these comes before the date, or one of those after it.
+_VERB = re.compile(r"(?:(?:this|\d\d?) )?(?:may|mar|march)(?: (?:the )?\d\d?)?|\D+[ -]may")
+_BEFORE_A_DATE = re.compile(r"\b(?:on|the|our|of|from|since|until|by|before|after|between) $")
+_AFTER_A_DATE = re.compile(
+    r"\s*$|[^\w\s]| (?:i|we|you|he|she|they|the|an?|at|on|about|and|but|to|for|with|wh\w+|that|last|this|did|was|is)\b"
+)
 _YEARS_BACK = 10  # a date without a year may be in any of these
 _MOST = 40  # spans in one question
 
@@ -86,10 +92,10 @@ _COUNT = rf"(\d{{1,3}}|{'|'.join(_NUMBERS)})"
 _RULES: list[tuple[str, _Read, bool]] = [
     (rf"\b{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}\b", _calendar, True),
     (rf"(?:{_YEAR}[년年] ?)?(?<!\d)(?P<month>\d\d?)[월月] ?(?:{_DAY}[일日号])?", _calendar, True),
-    (rf"\b{_DAY} (?:of )?(?P<month>{_MONTH})\b(?:,? ?{_YEAR}\b)?", _calendar, True),
-    (rf"\b(?P<month>{_MONTH})\.? (?:the )?{_DAY}\b(?:,? ?{_YEAR}\b)?", _calendar, True),
-    (rf"\b(?P<month>{_MONTH}),? (?:of )?{_YEAR}\b", _calendar, True),
-    (rf"\b(?:in|of|during|last|this|early|late|mid|since|from|around)[ -](?P<month>{_MONTH})\b", _calendar, True),
+    (rf"(?<!\d\.)\b{_DAY} (?:of )?(?P<month>{MONTH})\b(?:,? ?{_YEAR}\b)?", _calendar, True),
+    (rf"\b(?P<month>{MONTH})\.? (?:the )?{_DAY}\b(?:,? ?{_YEAR}\b)?", _calendar, True),
+    (rf"\b(?P<month>{MONTH}),? (?:of )?{_YEAR}\b", _calendar, True),
+    (rf"\b(?:in|of|during|last|this|early|late|mid|since|from|around)[ -](?P<month>{MONTH})\b", _calendar, True),
     (rf"\b(?:in|of|during|summer|winter|spring|fall|autumn) {_YEAR}\b", _calendar, True),
     *[(pattern, _always(count, "day"), False) for count, pattern in _DAYS_BACK.items()],
     *[(pattern, _always(1, unit), False) for unit, pattern in _LAST.items()],
@@ -110,11 +116,37 @@ def periods(text: str, now: float, timezone: str) -> tuple[list[Period], str]:
     found: list[Days] = []
     for pattern, read, findable in _COMPILED:
         for match in pattern.finditer(unread):
+            if _is_verb(match, text):
+                continue
             found += read(match, today)
             unread = _blanked(unread, match)
             words = words if findable else _blanked(words, match)
-    starts = [datetime.combine(day, time(), zone).timestamp() for days in found[:_MOST] for day in days]
-    return list(zip(starts[::2], starts[1::2], strict=True)), words
+    return [_period(days, zone) for days in found[:_MOST]], words
+
+
+def named_period(text: str, now: float, timezone: str) -> Period | None:
+    """The latest span of time that all of a text in lower case names."""
+    zone = ZoneInfo(timezone)
+    text = re.sub(rf"^(?:on )?(?:the |this (?={'|'.join(WEEKDAYS)}))?(?:a (?=few|couple))?", "", text)
+    for pattern, read, _ in _COMPILED:
+        match = pattern.fullmatch(text) or pattern.fullmatch(f"in {text}")  # "May" alone is no date in a question.
+        if match and (found := read(match, datetime.fromtimestamp(now, zone).date())):
+            return _period(found[0], zone)
+    return None
+
+
+def _period(days: Days, zone: ZoneInfo) -> Period:
+    return datetime.combine(days[0], time(), zone).timestamp(), datetime.combine(days[1], time(), zone).timestamp()
+
+
+def _is_verb(match: re.Match[str], text: str) -> bool:
+    """As in "python 3 may break it" and "may 3 people join?". A capital within a sentence marks a month."""
+    if not _VERB.fullmatch(match[0]) or _AFTER_A_DATE.match(match.string, match.end()):
+        return False
+    start, month = match.start(), match.start("month")
+    if re.fullmatch(r"[\w,] M[a-z]", text[max(month - 2, 0) : month + 2]):
+        return False
+    return not (match.groupdict().get("day") and _BEFORE_A_DATE.search(match.string, max(start - 10, 0), start))
 
 
 def _blanked(text: str, match: re.Match[str]) -> str:

@@ -92,6 +92,11 @@ def test_days_are_read_as_people_write_them(text, first, after):
     assert days(f"what was decided {text}?") == [(first, after)]
 
 
+@pytest.mark.parametrize("text", ["on 3 may mina left", "the may 3 meeting", "3 may?", "minutes 3 May meeting"])
+def test_may_is_a_month_where_the_words_around_it_say_so(text):
+    assert days(text)[0] == ("2023-05-03", "2023-05-04")
+
+
 def test_yesterday_is_the_time_zones_own():
     assert days("yesterday", "Asia/Seoul") == [("2024-03-14", "2024-03-15")]
 
@@ -100,7 +105,13 @@ def test_a_date_without_a_year_may_be_in_any_past_year():
     assert days("in June")[:2] == [("2023-06-01", "2023-07-01"), ("2022-06-01", "2022-07-01")]
 
 
-@pytest.mark.parametrize("text", ["may I march?", "30 February 2023", "2023-13-45", "next Friday", "room 2021"])
+VERBS = [
+    "This may be a dumb question", "python 3 may break it", "3.11 may. Or not", "logging in may fail",
+    "May 3 people join?", "we march 5 miles", "this march took long", "I sat in the sun",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("text", ["may I march?", "30 February 2023", "2023-13-45", "next Friday", "room 2021", *VERBS])
 def test_what_only_looks_like_a_past_date_is_none(text):
     assert days(text) == []
 
