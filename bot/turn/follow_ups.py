@@ -6,8 +6,10 @@ In doubt it is a follow-up: a needless reply is seen, and a dropped question is 
 import re
 from collections.abc import Collection
 
+from bot.domain.text.strings import QUESTION_MARKS
+
 _READ = 400  # characters at each end of a message: nobody is addressed in the middle of a long one
-_CLAUSE = re.compile(r"([^,.!?:;\n，。！？：、]+)([?？]?)")
+_CLAUSE = re.compile(rf"([^,.!:;\n，。！：、،{QUESTION_MARKS}]+)([{QUESTION_MARKS}]?)")
 _WORD = re.compile(r"[\w'’]+")
 _SPACELESS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")  # names take endings in these
 _THANKS = (

@@ -2,10 +2,12 @@
 
 import re
 
+from bot.domain.text.strings import QUESTION_MARK
+
 _ASKING = "who|whom|whose|what|when|where|which|why|how"
 _PATTERNS = {
-    "asks": rf"(?i)[?？]\W*$|^(?:{_ASKING}|remind me|tell me)\b[^.!:]*$",
-    "has question": r"[?？]",
+    "asks": rf"(?i){QUESTION_MARK}\W*$|^(?:{_ASKING}|remind me|tell me)\b[^.!:]*$",
+    "has question": QUESTION_MARK,
     "exclaims": r"[!！]",
     "has digit": r"\d",
     "has name": r"[a-z] [A-Z][a-z]",

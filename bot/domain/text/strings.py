@@ -7,6 +7,10 @@ from typing import Literal
 
 import regex
 
+# Latin, full-width, small, Arabic, Greek, Armenian, Ethiopic, and the marks that are joined to another.
+QUESTION_MARKS = "?？﹖؟\u037e՞፧⁇⁈⁉‽❓❔"
+# Greek keyboards give a semicolon for theirs.
+QUESTION_MARK = f"(?:[{QUESTION_MARKS}]|(?<=[ά-ώ]);)"
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN = {ord(mark): f"\\{mark}" for mark in "\\`*_~|[]<>"}

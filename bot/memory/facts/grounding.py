@@ -12,7 +12,7 @@ from bot.domain.facts import names
 from bot.domain.facts.fact import Fact
 from bot.domain.facts.relations import EQUALS, IS, NAMED
 from bot.domain.messages import Message
-from bot.domain.text.strings import printable
+from bot.domain.text.strings import QUESTION_MARKS, printable
 from bot.memory.facts import wording
 
 NAME_CHARACTERS = 100
@@ -24,9 +24,11 @@ _ENDS_WHOLE = re.compile(r"""(?::\s*"(?:[^"\\]|\\.)*+"[\s,]*+|:\s*\d++\s*,\s*|\}
 _CURLY_QUOTED = re.compile(r":\s*“([^“”]*)”")  # json_repair leaves the closing quote in the value
 _LONGEST_REPAIR = 500  # characters of one fact, since json_repair can take quadratic time
 _NOTHING = re.compile(r"\[\s*\]|\{\s*\}")
-_SENTENCE = re.compile(r"[^.!?\n]+[.!?\n]*")
+_SENTENCE = re.compile(rf"[^.!\n{QUESTION_MARKS}]+[.!\n{QUESTION_MARKS}]*")
 # "Did you know that ...?" and "Can you note that ...?" do state something.
-_QUESTION = re.compile(r"\s*(am|is|are|was|were|do|does|did|should|wh\w+|how) (?!you )[^?]*\?", re.IGNORECASE)
+_QUESTION = re.compile(
+    rf"\s*(am|is|are|was|were|do|does|did|should|wh\w+|how) (?!you ).*[{QUESTION_MARKS}]", re.IGNORECASE
+)
 _POSSESSIVE = re.compile(r"(.+?)(?:['’]s |의 |の|的)(.+)")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bot.domain.messages import Message
+from bot.domain.text.strings import QUESTION_MARKS
 from bot.memory.search import link_keys
 from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.columns import AUTHOR
@@ -21,12 +22,12 @@ _YOU = r"(?:you|u|your)\b(?! (?:guys|all|folks|people|know)\b)"
 _TO_ONE = re.compile(
     rf"{_GREETING}(?:{_MENTION}|(?:\S+[:,] +)?(?:did|have|are|were) {_YOU}|(?!q:|question:)\S+: .*\b{_YOU})", re.I
 )
-_MENTION_LAST = re.compile(rf"[,?] *{_MENTION}+\W*$")
+_MENTION_LAST = re.compile(rf"[,،{QUESTION_MARKS}] *{_MENTION}+\W*$")
 # "Bob: ...", "hey Bob Lee, ...", "민수님 ..."
 _SET_APART = re.compile(rf"{_GREETING}{_NAME}(?-i: [A-Z]\w*)? ?(?:[:,;>，：、]|-+ )|(\w+?) ?(?:님|씨|さん)[ ,、]", re.I)
 # "bob how do I ...", "..., Bob?"
 _RUN_IN = re.compile(rf"{_GREETING}{_NAME} +{_GOES_ON}", re.I)
-_LAST = re.compile(r"[,?，、] *(\w+)\W*$")
+_LAST = re.compile(rf"[,，、،{QUESTION_MARKS}] *(\w+)\W*$")
 
 
 def speaks_to_one_person(text: str) -> bool:

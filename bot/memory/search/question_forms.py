@@ -2,6 +2,7 @@
 
 import re
 
+from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.text.terms import terms
 
 _CHARACTERS = 600  # of a long message, the start and the end are read
@@ -10,7 +11,7 @@ _SOMEBODY = r"(?:any ?(?:one|body)|some ?(?:one|body)|any1|some1)"
 _CLAUSE = r"(?:^|[.,;:!\n-] ?|\b(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) )"
 _VERB = r"(?:do|does|did|is|are|was|were|can|could|should|would|will|has|have)"
 _FORMS = [
-    r"[?¿](?![a-z0-9]*=)",
+    rf"(?:{QUESTION_MARK}|¿)(?![a-z0-9]*=)",
     # English
     rf"{_CLAUSE}(?:what|where|when|who|why|how|which)(?:'?s| {_VERB})\b",
     rf"{_CLAUSE}(?:how (?:to|come|many|much|long|often)|where to|(?:what|which) \w+ {_VERB})\b",
@@ -89,4 +90,4 @@ def says_nothing(text: str) -> bool:
 
 
 def _folded(text: str) -> str:
-    return prose(text).lower().replace("’", "'").replace("？", "?")
+    return prose(text).lower().replace("’", "'")
