@@ -9,12 +9,13 @@ from bot.concurrency.threads import LONG, off_loop
 from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS, Changes, Cursor
+from bot.domain.text import word_forms
 from bot.domain.text.message_traits import traits
 from bot.domain.text.strings import distinct
 from bot.domain.text.terms import has_symbol, terms, without_symbol
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.search import changes as pool_changes
-from storage.search import vectors
+from storage.search import unindexing, vectors
 from storage.tables.rows import MESSAGE, TERMS_ID, messages, own_exchange
 
 _ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # or the planner may walk all servers' rows by id
@@ -44,7 +45,8 @@ async def _outdated_below(tx: Tx, wanted: Sequence[str]) -> int:
 
 
 def _keys(server: str, term: str, outdated: bool) -> list[str]:
-    return [_key(server, form) for form in (term, *(without_symbol(term) if outdated and has_symbol(term) else ()))]
+    older = without_symbol(term) if outdated and has_symbol(term) else ()
+    return [_key(server, form) for form in (*word_forms.to_look_up(term), *older)]
 
 
 def entry(server: str, id: int, text: str) -> Entry:
@@ -52,8 +54,9 @@ def entry(server: str, id: int, text: str) -> Entry:
 
 
 def _keys_and_traits(server: str, text: str) -> tuple[str, int]:
-    keys = [_key(server, term) for term in distinct(terms(text))[:_MOST_TERMS]]
-    return " ".join(keys), traits(text, len(keys))
+    found = distinct(terms(text))
+    keys = [_key(server, term) for term in [*found, *distinct(word_forms.to_index(text, found))][:_MOST_TERMS]]
+    return " ".join(keys), traits(text, len(found))
 
 
 async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
@@ -61,6 +64,14 @@ async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
     on_loop = sum(len(text) for _, text in rows) if tx.dialect == "postgres" else 0  # SQLite has its own thread
     entries = await off_loop(on_loop, lambda: [entry(server, id, text) for id, text in rows])
     await tx.run_many(_INSERT[tx.dialect], entries)
+
+
+async def rewrite(tx: Tx, entries: Sequence[Entry]) -> None:
+    """A message that has been purged meanwhile stays out."""
+    words = "$2::text::tsvector" if tx.dialect == "postgres" else "$2"
+    sql = f"UPDATE terms SET words = {words}, traits = $3 WHERE {TERMS_ID[tx.dialect]} = $1"
+    async with unindexing.overwriting(tx, secure=True):
+        await tx.run_many(sql, entries)
 
 
 async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:

@@ -1,6 +1,7 @@
-"""Gives messages and facts that were indexed before schema 6 their words with symbols, such as C++ and .NET.
+"""Brings what an earlier release stored up to date: it masks keys, and renews the indexes of messages and facts.
 
 It goes from the newest message to the oldest in short transactions, and a later start goes on where it stopped.
+Until then, keys are masked as text is read.
 """
 
 import asyncio
@@ -10,55 +11,62 @@ from itertools import accumulate
 
 from bot.domain.facts.fact import Fact
 from bot.domain.facts.fact import terms as fact_terms
-from bot.domain.text.terms import has_symbol, terms
-from storage.engine.database import Row, Tables, Tx, reads, writes
-from storage.search import keywords, unindexing
-from storage.tables import facts
+from bot.domain.text.message_traits import ASKS, HAS_QUESTION
+from bot.domain.text.secrets import masked, spans
+from storage.engine.database import Row, Tables, Tx, as_method, reads, writes
+from storage.search import keywords, masking
+from storage.tables import facts, reply_sources
 from storage.tables.rows import TERMS_ID
 
 _MESSAGES, _TOKENS = 500, 100_000  # read at a time
 _REWRITES = 10  # in one transaction
+_JSON_ESCAPE = re.compile(r"\\.")
 _SYMBOL = re.compile(r"[+#♯＋＃﹢﹟]|[.．][nｎ]", re.IGNORECASE)
 
 
 class Reindexing(Tables):
+    _unscrubbed = False  # The bytes of a masked key may still be in the files.
+
     async def run(self, batches: float = float("inf")) -> None:
         while batches > 0 and (batch := await self._next()):
-            first, messages, known = batch
-            entries = await asyncio.to_thread(_entries, messages)
+            first, messages, known, prompts = batch
+            with_keys, entries, exposed = await asyncio.to_thread(_changes, messages, prompts)
             for at in range(0, len(entries), _REWRITES):
                 await self._rewrite(entries[at : at + _REWRITES])
-            await self._finish(first, await asyncio.to_thread(_fact_keys, known))
+            for server, id in with_keys:
+                await self._mask(server, id)
+            await self._finish(first, await asyncio.to_thread(_fact_keys, known), exposed)
+            if with_keys or exposed or self._unscrubbed:
+                self._unscrubbed = not await self.database.scrub()
             batches -= 1
+        self._unscrubbed = self._unscrubbed and not await self.database.scrub()
 
     @reads
-    async def _next(self, tx: Tx) -> tuple[int, Sequence[Row], Sequence[Row]] | None:
-        """The batch's lowest id, or 0 if none is left; its messages; and their facts."""
+    async def _next(self, tx: Tx) -> tuple[int, Sequence[Row], Sequence[Row], Sequence[Row]] | None:
+        """The batch's lowest id, or 0 if none is left; its messages; their facts; and its replies' prompts."""
         if (below := await tx.value("SELECT below FROM reindexing")) is None:
             return None
         sizes = await tx.rows("SELECT id, tokens FROM log WHERE id < $1 ORDER BY id DESC LIMIT $2", below, _MESSAGES)
         before = accumulate((size for _, size in sizes), initial=0)
         ids = [id for (id, _), tokens in zip(sizes, before, strict=False) if tokens < _TOKENS]
         messages = await tx.rows(
-            "SELECT server, id, text FROM messages WHERE id IN [$1] AND hidden = 0 AND role <> 'note'", ids
+            "SELECT m.server, m.id, m.text, CAST(terms.words AS TEXT), terms.traits FROM messages m "
+            f"LEFT JOIN terms ON {TERMS_ID[tx.dialect]} = m.id WHERE m.id IN [$1] AND m.hidden = 0",
+            ids,
         )
         known = await tx.rows(
             "SELECT m.server, m.time, f.message, f.number, f.subject_id, (SELECT body FROM texts WHERE id = f.slot) "
             "FROM facts f JOIN log m ON m.id = f.message WHERE f.message IN [$1]",
             ids,
         )
-        return min(ids, default=0), messages, known
+        prompts = await tx.rows("SELECT reply, body FROM prompts JOIN texts ON id = slot WHERE reply IN [$1]", ids)
+        return min(ids, default=0), messages, known, prompts
+
+    _rewrite = writes(as_method(keywords.rewrite))
+    _mask = writes(as_method(masking.mask))
 
     @writes
-    async def _rewrite(self, tx: Tx, entries: Sequence[keywords.Entry]) -> None:
-        """A message that has been purged meanwhile stays out."""
-        words = "$2::text::tsvector" if tx.dialect == "postgres" else "$2"
-        sql = f"UPDATE terms SET words = {words}, traits = $3 WHERE {TERMS_ID[tx.dialect]} = $1"
-        async with unindexing.overwriting(tx, secure=True):
-            await tx.run_many(sql, entries)
-
-    @writes
-    async def _finish(self, tx: Tx, first: int, keys: Sequence[Row]) -> None:
+    async def _finish(self, tx: Tx, first: int, keys: Sequence[Row], exposed: Sequence[int]) -> None:
         for server in sorted({key[0] for key in keys}):
             await tx.lock(server)
         await tx.run_many(
@@ -66,16 +74,25 @@ class Reindexing(Tables):
             "WHERE message = $3 AND number = $4 ON CONFLICT DO NOTHING",  # it may have been erased meanwhile
             [key[1:] for key in keys],
         )
+        await reply_sources.drop_prompts(tx, exposed)
         await tx.run("UPDATE reindexing SET below = $1 WHERE below > $1", first)
         await tx.run("DELETE FROM reindexing WHERE below = 0")
 
 
-def _entries(messages: Sequence[Row]) -> list[keywords.Entry]:
-    return [
-        keywords.entry(server, id, text)
-        for server, id, text in messages
-        if _SYMBOL.search(text) and any(map(has_symbol, terms(text)))
-    ]
+def _changes(
+    messages: Sequence[Row], prompts: Sequence[Row]
+) -> tuple[list[tuple[str, int]], list[keywords.Entry], list[int]]:
+    """The messages that hold a key, the others' outdated index rows, and the replies whose prompts hold a key."""
+    with_keys, entries = [], []
+    for server, id, text, words, traits in messages:
+        if masked(text) != text:
+            with_keys.append((server, id))
+        elif words is not None:  # Notes are not indexed.
+            _, new_words, new_traits = entry = keywords.entry(server, id, text)
+            stored = {*words.replace("'", "").split()}  # PostgreSQL sorts and quotes the words.
+            if {*new_words.split()} != stored or (new_traits ^ traits) & (ASKS | HAS_QUESTION):
+                entries.append(entry)
+    return with_keys, entries, [reply for reply, prompt in prompts if spans(_JSON_ESCAPE.sub(" ", prompt))]
 
 
 def _fact_keys(rows: Sequence[Row]) -> list[Row]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from bot.domain.text.secrets import masked
 from storage.engine.database import Tx
 from storage.tables.rows import leading
 
@@ -24,9 +25,9 @@ def _lacking(tx: Tx, pool: str, model: str) -> str:
 
 
 async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> dict[int, str]:
-    columns = f"m.id, substr(m.text, 1, {_CHARACTERS})"
+    columns = f"m.id, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
     sql = f"SELECT {columns} FROM messages m WHERE {_lacking(tx, '$1', '$2')} LIMIT $3"
-    return {row[0]: row[1] for row in await tx.rows(sql, pool, model, limit)}
+    return {id: masked(text)[:_CHARACTERS] for id, text in await tx.rows(sql, pool, model, limit)}
 
 
 async def other_model(tx: Tx, pool: str, model: str) -> str | None:

@@ -9,6 +9,7 @@ from bot.domain.audience import Reach
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import RECALL_ONLY, Message
 from bot.domain.places import Place
+from bot.domain.text.secrets import masked
 from storage.engine.database import Row, Tables, Tx, reads, writes
 from storage.tables import text_slots
 from storage.tables.rows import MESSAGE, all_visible, last_id, leading, messages
@@ -121,7 +122,7 @@ def key_of(server: str, term: str) -> int:
 
 def _fact(row: Row, batch: tuple[int, ...]) -> Fact:
     message, number, words, subject_id, time, session, external_id, speaker, author_id = row
-    subject, aspect, relation, value = words.split("\n")
+    subject, aspect, relation, value = map(masked, words.split("\n"))  # An old fact may hold a key.
     return Fact(
         subject, relation, value, time, session, message, batch,
         subject_id=subject_id, aspect=aspect, number=number,

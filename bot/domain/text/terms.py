@@ -44,7 +44,7 @@ _IRREGULAR = """
     throw:threw,thrown tooth:teeth understand:understood wake:woke wear:wore,worn wife:wives win:won woman:women
     write:wrote,written
 """
-_STOP = frozenset(_STOP_WORDS.split())
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 _BASE = {form: base for base, forms in re.findall(r"(\w+):(\S+)", _IRREGULAR) for form in forms.split(",")}
 _stemmer, _stemmer_lock = Stemmer.Stemmer("english", 0), threading.Lock()
 
@@ -70,7 +70,7 @@ def terms(text: str, *, syllables: bool = True) -> list[str]:
     found: list[str] = []
     for run, word, ending in _SPLITTER.split(text):
         if word:
-            if word not in _STOP and not (ending and len(word) == 1):  # Notepad++ is a notepad, but C++ is not C
+            if word not in STOP_WORDS and not (ending and len(word) == 1):  # Notepad++ is a notepad; C++ is not C
                 found.append(stem(_BASE.get(word, word)[:_LONGEST]))
             if ending:
                 found.append(word[:_LONGEST] + ending)

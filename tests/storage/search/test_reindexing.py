@@ -1,4 +1,4 @@
-"""An index from before C++, C# and C were different words is brought up to date, and serves meanwhile."""
+"""An index from an earlier release is brought up to date, and serves meanwhile."""
 
 import asyncio
 import re
@@ -14,7 +14,7 @@ from storage.search.reindexing import Reindexing
 from tests.fakes.rig import GENERAL, Rig
 from tests.fakes.stock import fact_of
 
-TEXTS = ["I write C++ daily", "I write C# daily", "I write C daily", "We moved to .NET", "Mine is A+", "Lunch?"]
+TEXTS = ["I write C++ daily", "I write C# daily", "I write C daily", "We moved to .NET", "Mine is A+", "Estações"]
 SERVER = GENERAL.server
 
 
@@ -31,11 +31,11 @@ async def rig(database_target, monkeypatch):
         with monkeypatch.context() as old:
             terms = keywords.terms
             old.setattr(keywords, "terms", lambda text: terms(without_symbols(text)))
+            old.setattr(keywords.word_forms, "to_index", lambda text, terms: [])
             rig.messages = [await rig.say(text, addressed=False) for text in TEXTS]
 
         async def downgrade(tx):
-            await tx.run("DROP TABLE reindexing")
-            for statement in migrate.migrations(tx.dialect)[6]:
+            for statement in migrate.migrations(tx.dialect)[14]:
                 await tx.run(statement)
 
         await rig.store.database.write(downgrade)
@@ -58,6 +58,7 @@ async def test_old_messages_are_found_under_their_own_words_alone(rig):
     for words, text in zip(["C++", "c#", "C", ".net", "A+"], TEXTS, strict=False):
         assert await found(rig, words) == [text]
     assert await holders(rig, "write", "c++") == TEXTS[:1]
+    assert await found(rig, "estação") == TEXTS[-1:]
 
 
 async def test_nothing_is_missed_at_any_stage(rig):
@@ -104,7 +105,7 @@ async def test_old_facts_are_found_under_their_new_words(rig):
 
 
 async def test_a_running_bot_does_the_rest(rig):
-    rig.service.start()
+    rig.service.start(SERVER)
     async with asyncio.timeout(20):
         while await rig.store.database.read(lambda tx: tx.value("SELECT below FROM reindexing")):
             await asyncio.sleep(0.005)

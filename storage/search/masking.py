@@ -1,0 +1,52 @@
+"""Masks the keys in a message that an earlier release stored, and drops what was derived from it."""
+
+import time
+from collections.abc import Collection
+
+from bot.domain.text.secrets import MASK, masked, spans
+from bot.domain.text.terms import terms
+from storage.engine.database import Tx
+from storage.search import keywords
+from storage.tables import chunk_notes, facts, jobs, reply_sources, summaries, text_slots
+
+_ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
+_SHORTEST = 12  # characters of a secret that is looked for in replies; a shorter one may be an ordinary word
+_MOST = 20  # of one message's secrets, and of each one's terms, that are looked up
+_NEVER = 2**62
+
+
+async def mask(tx: Tx, server: str, id: int) -> None:
+    """A reply may repeat a key without the words by which it was known, so the key itself is looked for there."""
+    await tx.lock(server)
+    if not (found := await tx.rows(_ROW, id)):
+        return
+    text, _, session, _ = found[0]
+    keys = {text[start:end] for start, end in spans(text)[:_MOST] if end - start >= _SHORTEST}
+    holders: set[int] = set()
+    for words in filter(None, map(terms, keys)):
+        holders.update(await keywords.holders_of_all(tx, server, words[:_MOST], id, _NEVER))
+    replies = await tx.column("SELECT id FROM log WHERE id IN [$1] AND role = 'assistant'", list(holders))
+    for reply in replies:
+        await _replace(tx, server, reply, keys)
+    await _replace(tx, server, id, ())
+    # The prompts that drew on it may hold it in the same way, from a summary or a fact.
+    sql = "SELECT reply FROM sources WHERE session = $1 AND last_id >= $2 AND first_id <= $2"
+    await reply_sources.drop_prompts(tx, await tx.column(sql, session, id))
+
+
+async def _replace(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
+    for old, slot, session, chunk in await tx.rows(_ROW, id):
+        text = masked(old)
+        for key in keys:
+            text = text.replace(key, MASK)
+        if text == old:
+            return
+        await text_slots.drop(tx, [slot])
+        await tx.run("UPDATE log SET text_slot = $2 WHERE id = $1", id, await text_slots.put(tx, text))
+        await keywords.rewrite(tx, [keywords.entry(server, id, text)])
+        await reply_sources.drop_prompts(tx, [id])
+        await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session = $1", session)
+        await summaries.forget(tx, [chunk] if chunk else [])
+        await facts.forget(tx, [id])
+        await chunk_notes.forget(tx, [id])
+        await jobs.wake(tx, [session], (("facts", now := time.time()), *([("summary", now)] if chunk else [])))
