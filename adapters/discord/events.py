@@ -13,7 +13,7 @@ from adapters.discord.places import Places, messageable, session_id
 from bot.commands.spec import is_slow
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
-from bot.domain.messages import Incoming
+from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.domain.ports import Events
 
@@ -63,9 +63,7 @@ class Listener:
 
     async def _incoming(self, parser: MessageParser, place: Place, message: discord.Message) -> Incoming:
         incoming = await parser.incoming(place, message, await self._quoted(place, message))
-        if parser.is_withheld(message):
-            return replace(incoming, said=replace(incoming.said, text=WITHHELD))
-        return incoming
+        return replace(incoming, said=_marked(incoming.said, parser, message))
 
     async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
         if not (replied := replied_id(message)) or message.reference is None:
@@ -80,7 +78,7 @@ class Listener:
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
-        if not (parser := self._parser(message)) or parser.is_withheld(message):
+        if not (parser := self._parser(message)) or (parser.is_withheld(message) and not message.edited_at):
             return
         if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
             return  # a preview or a pin, though the text may read differently now that somebody is renamed
@@ -89,7 +87,7 @@ class Listener:
                 place = await self._places.find(event.guild_id, event.channel_id)
             except PlatformError:  # the old text must still be replaced
                 place = Place(session_id(event.guild_id, event.channel_id))
-                await self._events.edited(place, await parser.read(message))
+                await self._events.edited(place, _marked(await parser.read(message), parser, message))
                 return
             incoming = await self._incoming(parser, place, message)
             said = incoming.said
@@ -110,6 +108,13 @@ class Listener:
         async with self._locks.hold(str(data["id"])):
             place = Place(session_id(guild, data["id"]), parent, data["type"] == _PRIVATE_THREAD)
             await self._events.place_deleted(place)
+
+
+def _marked(said: Said, parser: MessageParser, message: discord.Message) -> Said:
+    """Without the content intent, an edit that drops the mention comes blank. The old text must go all the same."""
+    if not parser.is_withheld(message):
+        return said
+    return replace(said, text=WITHHELD, edited=message.edited_at.timestamp() if message.edited_at else 0.0)
 
 
 def _guild_id(message: discord.Message) -> int | None:

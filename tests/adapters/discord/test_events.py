@@ -222,6 +222,18 @@ async def test_a_channel_is_named_only_where_every_reader_can_see_it(live):
     assert call.options["text"] == "#random #staff #pay #private-channel"
 
 
+@pytest.mark.parametrize("content_intent", [True, False])
+async def test_an_edit_says_that_it_dropped_the_mention(rig, content_intent):
+    rig.fake.content_intent = content_intent
+    await rig.start()
+    asked = await rig.received(message := rig.fake.say(rig.general, rig.mina, "Any idea?", "bot"))
+    message.mention = None
+    rig.fake.edit(message, "Any idea, Ada?")
+    await rig.flush()
+    ((_, said),) = rig.seen["edited"]
+    assert (asked.said.addressed, said.addressed, bool(said.edited)) == (True, False, True)
+
+
 async def test_an_edit_that_adds_the_mention_is_heard_as_a_request_but_never_as_a_command(live):
     message = live.fake.say(live.general, live.mina, "Any idea?")
     message.mention = "bot"

@@ -217,6 +217,14 @@ async def test_an_edit_that_adds_the_mention_is_heard_once_where_it_would_be_ans
     assert (new.addressed, new.place) == (True, rig.place(slack.thread(message))) and new.said.edited
 
 
+async def test_an_edit_says_that_it_dropped_the_mention(rig, slack):
+    asked = await rig.received(message := slack.say(rig.general, rig.mina, "Any idea?", "bot"))
+    message.mention = None
+    slack.edit(message, "Any idea, Ada?")
+    await rig.flush()
+    assert [asked.said.addressed, *(said.addressed for _, said in rig.seen["edited"])] == [True, False]
+
+
 async def test_an_edit_never_runs_a_command(rig, slack):
     fields = {"channel": rig.general.id, "user": rig.mina.id, "ts": "1.000001", "edited": {"ts": "2.000000"}}
     slack.emit({"type": "app_mention", "text": f"{rig.mention} !memory forget-me", **fields})
