@@ -45,7 +45,7 @@ async def forget_me(use: Invocation) -> Answer:
             "It cannot be undone. To go ahead: `/memory forget-me confirm`",
             button=Button("Forget me", "forget-me confirm"),
         )
-    await core.store.members.leave(server, member, core.clock())
+    await core.store.members.leave(server, member, use.time)
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry("forget-me", server))
     replies = counted(len(erased.ids) - erased.selected, "reply", "replies")
     return Answer(
@@ -55,7 +55,7 @@ async def forget_me(use: Invocation) -> Answer:
 
 
 async def opt_out(use: Invocation) -> Answer:
-    await use.core.store.members.choose(use.place.server, use.call.caller.id, True, use.core.clock())
+    await use.core.store.members.choose(use.place.server, use.call.caller.id, True, use.time)
     await erase_passages(use.core, use.place.server, use.call.caller.id)
     return Answer(
         "I will still answer you on this server, but store nothing more that you say. Where others forwarded "
@@ -65,7 +65,7 @@ async def opt_out(use: Invocation) -> Answer:
 
 
 async def opt_in(use: Invocation) -> Answer:
-    await use.core.store.members.choose(use.place.server, use.call.caller.id, False, use.core.clock())
+    await use.core.store.members.choose(use.place.server, use.call.caller.id, False, use.time)
     return Answer("I will remember what you say to me on this server from now on.")
 
 
