@@ -27,6 +27,8 @@ from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, Rig
 KEY = "correct horse battery staple"
 PRIVATE, LONG = Place("discord:1:14", GENERAL.session, private=True), Place("discord:1:15")
 NEWS, WIPED = Place("discord:1:18"), Place("discord:1:19")
+# Later migrations change these on purpose: every start checks for what was missed, and reads a gap for commands first.
+CHANGED = ("absences.returned", "backfills.purpose", "backfills.archived")
 SLACK_THREAD = Place("slack:T1:C1:1700000000.000100", "slack:T1:C1")
 
 
@@ -134,8 +136,7 @@ async def test_the_database_has_every_kind_of_row(release, released):
 @on("plain", "encrypted", "plain-backup", "encrypted-backup", "postgres")
 async def test_the_migrations_keep_every_row_and_column(release, old):
     _, columns, _ = await contents(*old)
-    if "absences" in columns:  # When the bot came back no longer matters, as every start checks for what was missed.
-        columns["absences"].remove("returned")
+    columns = {table: [name for name in names if f"{table}.{name}" not in CHANGED] for table, names in columns.items()}
     columns.pop("reindexing", None)  # Its row goes when that work is done.
     schema, _, before = await contents(*old, columns)
     async with open_store(*old) as store:
@@ -185,9 +186,10 @@ async def test_its_learning_catch_up_notes_digest_and_wipe_go_on(release, old):
         progress = [(NEWS.session, "", 1), (WIPED.session, "the bot may not read it", 1)]
         assert await store.backfills.progress(server) == progress
         tour = await store.history.find(NEWS.session, (await store.backfills.next(server, rig.now)).page)
-        assert [chunk.notes for chunk in await store.chunks.holding([tour.id])] == [
-            [["Joon liked the tour.", [tour.id]]]
-        ]
+        (chunk,) = await store.chunks.holding([tour.id])
+        assert [(text, list(cited)) for text, cited in chunk.notes] == [("Joon liked the tour.", [tour.id])]
+        gap = await store.backfills.next(SLACK_THREAD.server, rig.now)
+        assert (gap.purpose, gap.since) == ("commands", FIRST.now + 13)
         assert await store.digests.is_done(NEWS.session, release.now)
         late = Said("1", MINA, "Sent before the wipe: zq95x", FIRST.now)
         await rig.service.receive(Incoming(WIPED, late, addressed=True))
