@@ -55,7 +55,8 @@ def spans(text: str) -> list[tuple[int, int]]:
     data = text.encode("ascii", "replace")  # A byte stands for each character, so offsets hold for both.
     if b"x" * _SHORTEST not in data.translate(_MARKED) and not ("@" in text and _LOGIN.search(data)):
         return []
-    return sorted(_find(data.replace(b"\0", b" ")))  # Kingfisher would take a text with NULs for UTF-16.
+    # Kingfisher would take a text with NULs for UTF-16, and a mask in a link for a password.
+    return sorted(_find(data.replace(b"\0", b" ").replace(MASK.encode(), b" " * len(MASK))))
 
 
 def _find(data: bytes) -> Iterator[tuple[int, int]]:
