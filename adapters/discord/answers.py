@@ -8,6 +8,7 @@ import discord
 from discord.webhook.async_ import async_context
 
 from adapters.discord.api import Api
+from adapters.discord.link_labels import with_working_links
 from adapters.discord.places import channel_of
 from adapters.discord.sender import MESSAGE_CHARACTERS, posting, without_previews
 from bot.domain.commands import Answer, Button, File
@@ -23,7 +24,7 @@ _BUTTON = "memory"
 
 def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
     """The keyword arguments for each `send` call, in order."""
-    parts, files = split(answer.text, MESSAGE_CHARACTERS), answer.files
+    parts, files = split(with_working_links(answer.text), MESSAGE_CHARACTERS), answer.files
     if len(parts) > (_MAX_PARTS_WITH_LINKS if "](https://" in answer.text else _MAX_PARTS):
         parts = [parts[0], "The whole answer is in this file."]
         files = (File("answer.md", answer.text.encode(errors="replace")), *files)

@@ -16,6 +16,7 @@ from discord.http import MultipartParameters, handle_message_parameters
 
 from adapters.discord import api as codes
 from adapters.discord.api import Api, RefusedError
+from adapters.discord.link_labels import with_working_links
 from adapters.discord.messages import is_written, replied_id
 from adapters.discord.places import channel_of, messageable, own_permissions
 from bot.domain.errors import CannotPostError, PlatformError
@@ -77,7 +78,8 @@ class DiscordSender:
         self._footers: OrderedDict[str, str] = OrderedDict()  # by post id, since an edit must keep them
 
     def split(self, text: str) -> list[str]:
-        return split(text, MESSAGE_CHARACTERS - (_FOOTER_ROOM if text.startswith(DIGEST_MARK) else 0))
+        room = MESSAGE_CHARACTERS - (_FOOTER_ROOM if text.startswith(DIGEST_MARK) else 0)
+        return split(with_working_links(text), room)
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         footer = _footer(request_id)

@@ -30,7 +30,7 @@ class Responder:
     """The response URL of a slash command or a button. It works even where the bot is no member."""
 
     url: str
-    replaces: bool = False  # the first answer takes the place of the message with the button, or of the progress
+    replaces: bool = False  # the first answer takes the place of the message with the button
     left: int = _RESPONSES
 
 
@@ -62,8 +62,8 @@ class Delivery:
         if not self.responder:
             where = address(self.call.place)
             await self.api.write("chat.postEphemeral", max_wait=0, user=self.call.caller.id, **where, **part)
-        elif await self._respond({**part, "response_type": "ephemeral"}, max_wait=0):
-            self.responder.replaces = True
+        else:
+            await self._respond({**part, "response_type": "ephemeral"}, max_wait=0)
 
     async def _announce(self, announcement: str) -> str:
         """What to add to the answer: the caller must know if nobody else was told."""

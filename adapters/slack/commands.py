@@ -12,7 +12,7 @@ from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
-from adapters.slack.progress import PacedProgress
+from adapters.slack.progress import Receipt
 from adapters.slow_commands import SlowCommands
 from bot.commands.spec import command_of, is_slow
 from bot.domain.commands import Answer, Call
@@ -94,7 +94,7 @@ class Commands:
         return replace(call, caller=Author(user_id, name_of(user) or user_id), is_admin=is_admin)
 
     async def _answer(self, delivery: Delivery, done: asyncio.Future[None]) -> None:
-        async with PacedProgress(delivery) as progress:
+        async with Receipt(delivery) as progress:
             call = replace(delivery.call, progress=progress.show)
             if is_slow(call.words):
                 done.set_result(None)  # it changes nothing that later messages depend on

@@ -1,20 +1,23 @@
-"""Chooses the few lines of a slow command's progress that Slack has room for."""
+"""Tells the caller of a slow command that it is under way.
+
+Slack lets nobody replace or delete an ephemeral answer to a command, so there is one line, which stays true.
+"""
 
 import time
 
 from adapters.slack.answers import Delivery
 from adapters.slow_commands import Progress
 
-PAUSES = (20.0, 90.0)  # seconds before the second and the third line; a response URL's other two uses are the answer's
+QUIET_SECONDS = 10.0  # A command that is done by then shows only its answer.
+RECEIPT = "Got it. One of this size takes a while, so its answer is a separate message below."
 
 
-class PacedProgress(Progress):
+class Receipt(Progress):
     def __init__(self, delivery: Delivery) -> None:
         super().__init__(delivery.show_progress)
-        self._pauses = iter(PAUSES if delivery.responder else ())  # only a response can be replaced
-        self._due = 0.0
+        self._due = time.monotonic() + QUIET_SECONDS
 
     async def show(self, line: str) -> None:
-        if not self._sending and (now := time.monotonic()) >= self._due:
-            self._due = now + next(self._pauses, float("inf"))
-            await super().show(line)
+        if time.monotonic() >= self._due:
+            self._due = float("inf")
+            await super().show(RECEIPT)

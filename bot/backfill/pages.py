@@ -102,7 +102,7 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
 
 
 def _is_run_late(typed: TypedCommand) -> bool:
-    return "".join(typed.words.lower().split()[:1]) in _RUN_LATE
+    return "".join(typed.words.lower().replace("_", "-").split()[:1]) in _RUN_LATE
 
 
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:

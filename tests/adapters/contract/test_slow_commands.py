@@ -12,6 +12,11 @@ from bot.domain.commands import Answer
 from tests.fakes.world import shown
 
 
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+
+
 def ask(rig, command, *, typed=False):
     """Mina gives a slow command, which the core runs as `command`."""
     rig.core.command = command
@@ -35,15 +40,16 @@ def reporting(text, lines=8):
     return command
 
 
-@pytest.mark.parametrize("pause", [0, 60])
-async def test_each_line_replaces_the_last_and_the_answer_replaces_them(rig, monkeypatch, pause):
-    monkeypatch.setattr(progress, "PAUSES", (pause, pause))
+@pytest.mark.parametrize("quiet", [0, 60])
+async def test_no_line_of_progress_is_left_beside_the_answer(rig, monkeypatch, quiet):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", quiet)
     ask(rig, reporting("Done."))
     await rig.until(lambda: "Done." in rig.shown())
-    [post] = rig.fake.posts
-    lines = [draft for draft in post.drafts if draft.startswith("Reading")]
-    assert lines[0] == "Reading 0" and is_private(rig)
-    assert rig.fake.name == "discord" or len(lines) <= (1 if pause else 3)
+    assert is_private(rig)
+    if rig.fake.name == "discord":
+        assert rig.shown() == ["Done."] and "Reading 0" in rig.fake.posts[0].drafts
+    else:
+        assert rig.shown() == [progress.RECEIPT] * (not quiet) + ["Done."]
 
 
 async def test_a_line_that_is_slow_to_arrive_does_not_overwrite_the_answer(rig):
@@ -55,8 +61,8 @@ async def test_a_line_that_is_slow_to_arrive_does_not_overwrite_the_answer(rig):
 
     rig.fake.delays = [0.3]
     ask(rig, command)
-    await rig.until(lambda: any({"Reading", "Done."} <= set(post.drafts) for post in rig.fake.posts))
-    assert rig.shown() == ["Done."]
+    await rig.until(lambda: sum(bool(draft) for post in rig.fake.posts for draft in post.drafts) == 2)
+    assert rig.shown()[-1] == "Done."
 
 
 async def test_a_typed_command_shows_one_private_line_or_a_typing_sign(rig):
@@ -66,12 +72,11 @@ async def test_a_typed_command_shows_one_private_line_or_a_typing_sign(rig):
     if rig.fake.name == "discord":
         assert rig.shown() == ["Done."] and rig.fake.typing_signs
     else:
-        assert rig.shown() == ["Reading 0", "Done."]
+        assert rig.shown() == [progress.RECEIPT, "Done."]
 
 
 @pytest.mark.parametrize(("count", "words"), [(60, "Mina said that the launch moves to Friday. " * 2), (150, "")])
-async def test_an_answer_with_many_links_arrives_with_each_one_whole(rig, monkeypatch, count, words):
-    monkeypatch.setattr(progress, "PAUSES", (0, 0))
+async def test_an_answer_with_many_links_arrives_with_each_one_whole(rig, count, words):
     urls = [f"https://chat.test/{'1234567890/' * 6}{number:04}" for number in range(count)]
     ask(rig, reporting("".join(f"{words}[[{number}]]({url})" for number, url in enumerate(urls))))
     await rig.until(lambda: urls[-1] in shown(rig.fake.posts))
