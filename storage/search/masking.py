@@ -49,4 +49,5 @@ async def _replace(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
         await summaries.forget(tx, [chunk] if chunk else [])
         await facts.forget(tx, [id])
         await chunk_notes.forget(tx, [id])
-        await jobs.wake(tx, [session], (("facts", now := time.time()), *([("summary", now)] if chunk else [])))
+        now = time.time()
+        await jobs.wake(tx, [session], (("facts", now), ("summary", now)) if chunk else (("facts", now),))
