@@ -56,6 +56,7 @@ async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, r
 
     while running.total() < queue.most:
         now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
+        busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
         busy += await queue.elsewhere() if queue.elsewhere else []
         if not (claim := await core.store.jobs.claim(queue.kinds, now, now, _LEASE, only_server, busy)):
             return

@@ -12,7 +12,7 @@ from bot.domain import limits
 
 class HeavyWork:
     def __init__(self) -> None:
-        self._callers = KeyedLock()
+        self._callers, self._expiries = KeyedLock(), KeyedLock()
         # Large readings have places of their own, so that an ordinary one never waits minutes for them.
         self._ordinary = FairGate(limits.CATCH_UPS, limits.CATCH_UPS_A_SERVER)
         self._large = FairGate(limits.LARGE_CATCH_UPS, 1)
@@ -26,6 +26,16 @@ class HeavyWork:
         """Hold it for all of a catch-up or a digest. Each caller has one at a time."""
         async with self._callers.hold(f"{server} {caller}"), (self._large if large else self._ordinary).enter(server):
             yield
+
+    @asynccontextmanager
+    async def expiry(self, server: str) -> AsyncIterator[None]:
+        """Hold it while applying a server's retention."""
+        async with self._expiries.hold(server):
+            self.expiring.add(server)
+            try:
+                yield
+            finally:
+                self.expiring.remove(server)
 
     def step(self, server: str) -> AbstractAsyncContextManager[None]:
         """Hold it for one page of work in the database, and never while waiting for a model or a platform."""

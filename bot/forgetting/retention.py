@@ -10,6 +10,8 @@ from bot.domain.records import Selection
 from bot.domain.turns import SessionState
 from bot.forgetting.erase import erase
 
+_STEP = 80_000  # tokens that one step erases, which are about 2,000 ordinary messages
+
 
 def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[str, str]) -> list[Selection]:
     """`pools` gives each pool's channel, and `chosen` the stored retentions by channel."""
@@ -31,14 +33,31 @@ async def pools_of(core: Core, server: str) -> dict[str, str]:
 
 
 async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
-    erased = False
-    for selection in expiring(core, server, pools, await core.store.policies.values(server, "retention")):
-        if selection.before is not None and await core.store.eraser.count(selection):
-            # A little more goes, or a busy session would have its summary rebuilt at every turn.
-            ahead = min((core.clock() - selection.before) / 100, 3600)
-            await erase(core, replace(selection, before=selection.before + ahead), thorough=False)
-            erased = True
-    return erased
+    """One caller on a server erases at a time, so the others find the work done and do not plan it again."""
+    if server not in core.heavy.expiring and not await _expired(core, server, pools):
+        return False
+    async with core.heavy.expiry(server):
+        for selection in await _expired(core, server, pools):
+            await _erase_in_steps(core, selection)
+    return True
+
+
+async def _expired(core: Core, server: str, pools: Mapping[str, str]) -> list[Selection]:
+    selections = expiring(core, server, pools, await core.store.policies.values(server, "retention"))
+    return [selection for selection in selections if await core.store.eraser.count(selection)]
+
+
+async def _erase_in_steps(core: Core, selection: Selection) -> None:
+    """The oldest go first, as if time passed, so memory holds only one step's texts and others get their turn."""
+    assert selection.before is not None
+    # A little more goes, or a busy session would have its summary rebuilt at every turn.
+    end = selection.before + min((core.clock() - selection.before) / 100, 3600)
+    steps = [] if selection.digests else await core.store.history.steps(selection.pools, end, _STEP)
+    for before in [*steps[1:], end]:
+        async with core.heavy.step(selection.server):
+            await erase(core, replace(selection, before=before), thorough=False)
+        if before < end:
+            await core.requests.give_way()
 
 
 async def expire_in(core: Core, state: SessionState) -> bool:

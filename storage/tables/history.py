@@ -13,6 +13,7 @@ from storage.tables import rows
 from storage.tables.rows import MESSAGE, PLACE, own_exchange
 
 _TYPICAL_TOKENS = 32  # sizes the first page only
+_ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.
 _ENTRY = (
     f"{PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
     "m.position, m.id"
@@ -136,6 +137,16 @@ class History(Tables):
     async def period(self, tx: Tx, reach: Reach, only: Filter) -> list[Message]:
         """All the messages of a period that is known to be short. Digests are not among them."""
         return await rows.visible(tx, await tx.column(f"SELECT m.id {_PERIOD}", *_of(reach, only)))
+
+    @reads
+    async def steps(self, tx: Tx, pools: Sequence[str], before: float, tokens: int) -> list[float]:
+        """Cuts what members wrote before a time into runs of about `tokens`, and returns where each begins."""
+        return await tx.column(
+            f"SELECT min(position) FROM (SELECT position, sum(tokens + {_ROW_TOKENS}) OVER (ORDER BY position) "
+            "AS total FROM log WHERE pool IN [$1] AND origin <> 'own' AND position < $2 AND hidden = 0) running "
+            "GROUP BY total / $3 ORDER BY 1",
+            list(pools), before, tokens,
+        )  # fmt: skip
 
     @reads
     async def erased(self, tx: Tx, ids: Sequence[int]) -> set[int]:
