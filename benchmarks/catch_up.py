@@ -63,7 +63,7 @@ async def measure(files: list[Path], size: int, channels: int, seconds: float, f
     async def catch_up(member: Author) -> tuple[list[Request], int, float]:
         """The calls, the tokens that they sent, and the seconds."""
         rig.model.replies, rig.model.background, began = [], [], time.perf_counter()
-        assert NOTE in (await rig.command("catch-up everywhere 7d", by=member)).text
+        assert NOTE in (await rig.command("catch-up everywhere 7d confirm", by=member)).text
         took, calls = time.perf_counter() - began, [*rig.model.background, *rig.model.replies]
         return calls, sum(rig.core.count(m.content) + MESSAGE_OVERHEAD for call in calls for m in call.messages), took
 

@@ -11,6 +11,7 @@ from bot.domain.turns import SessionState
 from bot.forgetting.erase import erase
 
 _STEP = 80_000  # tokens that one step erases, which are about 2,000 ordinary messages
+_MOST_STEPS = 100  # Each step looks at all later replies, so past this many the steps grow instead.
 
 
 def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[str, str]) -> list[Selection]:
@@ -53,7 +54,7 @@ async def _erase_in_steps(core: Core, selection: Selection) -> None:
     # A little more goes, or a busy session would have its summary rebuilt at every turn.
     end = selection.before + min((core.clock() - selection.before) / 100, 3600)
     steps = [] if selection.digests else await core.store.history.steps(selection.pools, end, _STEP)
-    for before in [*steps[1:], end]:
+    for before in [*steps[:: len(steps) // _MOST_STEPS + 1][1:], end]:
         async with core.heavy.step(selection.server):
             await erase(core, replace(selection, before=before), thorough=False)
         if before < end:
