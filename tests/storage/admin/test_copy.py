@@ -62,7 +62,7 @@ async def test_every_table_survives_a_round_trip_through_postgres(source, postgr
     assert there == back
     assert Path(source).read_bytes() == before
     assert [table for table, tally in there.items() if not tally.rows] == []
-    assert set(there) == await tables(postgres_url) - {"schema_version", "free_slots"}
+    assert set(there) == await tables(postgres_url) - {"schema_version", "free_slots", "journal_mark"}
     assert await contents(source) == await contents(postgres_url) == await contents(returned, "a key")
     assert b"locker" not in Path(returned).read_bytes()
     assert Path(returned).stat().st_mode & 0o077 == 0
