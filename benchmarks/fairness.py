@@ -27,8 +27,8 @@ from bot.import_export import seed
 from tests.fakes.driver import DAY, Chat, canary
 from tests.fakes.fake_discord import FakeDiscord
 from tests.fakes.fake_openai import MARK, Call, FakeOpenAI, Script
-from tests.fakes.rig import Rig
-from tests.fakes.world import Member, shown
+from tests.fakes.past import PastRig
+from tests.fakes.world import Member, Options, shown
 
 CALLERS, CAUGHT_UP, ERASED, STAYING = 20, 50_000, 80_000, 2_000
 MOST_SECONDS, MOST_MEGABYTES = 1.0, 100
@@ -76,7 +76,7 @@ class Bench:
 
     async def fill(self, *spans: tuple[int, float, float]) -> None:
         place = Place(self.discord.session_id(self.chat.general))
-        async with Rig(self.chat.bot.data / "memory.db") as rig:
+        async with PastRig(self.chat.bot.data / "memory.db") as rig:
             for span in spans:
                 entries = history(place, *span)
                 while batch := list(islice(entries, 2000)):
@@ -99,11 +99,11 @@ class Bench:
         await self.chat.until(lambda: len(answers()) >= len(callers), "the catch-ups", PATIENCE)
         if failed := [text for text in answers() if not MARK.search(text)]:
             sys.exit(f"a catch-up ended with {failed[0]!r}")
-        return f"{len(callers)} of " + re.findall(r"[\d,]+ messages", answers()[-1])[0]
+        return f"{len(callers)} of {re.findall('[0-9,]+ messages', answers()[-1])[0]}"
 
     async def retention(self, erased: int) -> str:
         chat = self.chat
-        options = {"setting": "retention", "value": "30d", "confirm": True}
+        options: Options = {"setting": "retention", "value": "30d", "confirm": True}
         self.discord.command(chat.general, chat.ada, "set", options)
         await chat.until(lambda: chat.bot.query("SELECT 1 FROM settings WHERE name = 'retention'"), "the setting")
         expired = f"SELECT count(*) FROM log WHERE position < {time.time() - 30 * DAY}"
@@ -118,7 +118,7 @@ class Bench:
 async def measure(scenario: str, scale: float, folder: Path) -> bool:
     async with FakeDiscord() as discord, FakeOpenAI() as model:
         bench = Bench(chat := Chat(folder, discord, model), discord)
-        model.background_script = Script(lambda call: [notes(call)], delay=0.1)
+        model.background_script = Script(notes, delay=0.1)
         chat.bot.environment["BACKSCROLL_ALLOWED_SERVERS"] = f"{discord.server},{bench.other.server}"
         erased = int(ERASED * scale)
         spans = [(erased, 300, 40), (STAYING, 6, 0)] if scenario == "retention" else [(int(CAUGHT_UP * scale), 6, 0)]

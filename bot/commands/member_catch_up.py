@@ -61,7 +61,8 @@ class MemberCatchUp(CatchUp):
         if self._first:
             return self._first.pop()
         reader = await super().reader(turn)
-        return replace(reader, reach=within(reader.reach, self._reach.pools, self._reach.only_session))
+        self._reach = within(reader.reach, self._reach.pools, self._reach.only_session)
+        return replace(reader, reach=self._reach)
 
     async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
         """An erasure makes only the first attempt start again. The second leaves out what is erased meanwhile."""
@@ -161,6 +162,8 @@ def is_thread(use: Invocation, reach: Reach) -> bool:
 
 
 def when(only: Filter, timezone: str) -> str:
+    if only.since <= 0:
+        return f"before {minute(only.until, timezone)}" if only.until < math.inf else ""
     if only.until < math.inf:
         return f"from {minute(only.since, timezone)} to {minute(only.until, timezone)}"
-    return f"since {minute(only.since, timezone)}" if only.since > 0 else ""
+    return f"since {minute(only.since, timezone)}"

@@ -57,15 +57,16 @@ def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> No
 
 def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
     """A check for a long reading. It raises StaleError once `respond` is off, or the turn reaches less than this."""
-    core, asker, looked = turn.core, turn.row.request.author_id if turn.row.request else "", time.monotonic()
+    core, asker = turn.core, turn.row.request.author_id if turn.row.request else ""
+    looked, setting = time.monotonic(), turn.policy.reach
 
     async def check() -> None:
-        nonlocal looked
+        nonlocal looked, setting
         state = await core.store.turns.session_state(turn.place)
         if not (policy := core.policy(turn.place, state.settings)).respond:
             raise StaleError
-        if policy.reach != turn.policy.reach or time.monotonic() - looked > _PERMISSION_SECONDS:
-            looked = time.monotonic()
+        if policy.reach != setting or time.monotonic() - looked > _PERMISSION_SECONDS:
+            looked, setting = time.monotonic(), policy.reach
             now = (await open_reader(core, state, policy, asker, private=turn.extras.private)).reach
             narrower = now.only_session not in ("", reach.only_session) or now.only_author != reach.only_author
             if narrower or not set(reach.pools) <= set(now.pools):

@@ -20,7 +20,7 @@ from bot.memory.catch_up import plan
 from tests.fakes.driver import QUESTION, canary
 from tests.fakes.fake_openai import Script
 from tests.fakes.past import PastRig
-from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, text_of
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, calling, text_of
 from tests.fakes.world import shown
 
 DAY = 86_400
@@ -246,12 +246,46 @@ async def test_a_member_has_one_at_a_time_and_a_server_one_large_one(rig, monkey
     assert all("It was settled" in answer.text for answer in await asyncio.gather(*held))
 
 
-async def test_stored_notes_that_span_two_pages_are_used_once(rig, monkeypatch):
-    said = await fill(rig, 900)
-    await caught_up(rig)
-    monkeypatch.setattr(plan, "_PAGE", 3000)
-    assert "900 messages" in await caught_up(rig) and not rig.model.background
-    assert WORD.findall(text_of(rig.model.replies[-1])) == [WORD.search(one.text)[0] for one in said[::100]]
+async def test_stored_notes_that_span_two_pages_are_used_once(database_target, monkeypatch):
+    async with PastRig(database_target, default_listen="all") as rig:
+        said, rig.model.derive = await fill(rig, 900), cite_events
+        await caught_up(rig)
+        monkeypatch.setattr(plan, "_PAGE", 3000)
+        assert "900 messages" in await caught_up(rig) and not rig.model.background
+        assert WORD.findall(text_of(rig.model.replies[-1])) == [WORD.search(one.text)[0] for one in said[::100]]
+
+
+async def test_the_tool_waits_for_the_members_own_catch_up(rig, monkeypatch):
+    monkeypatch.setattr(limits, "LOOKUP_SECONDS", 0.05)
+    begun, release = asyncio.Event(), asyncio.Event()
+    await fill(rig, 5)
+
+    async def reply(request):
+        if not request.tools:
+            begun.set()
+            await release.wait()
+        return calling("catch_up") if request.tools and not request.steps else "It was settled [1]."
+
+    rig.model.reply = reply
+    own = asyncio.create_task(rig.command("catch-up 7d", by=MINA))
+    await begun.wait()
+    assert "time ran out" in await rig.ask("What is new?", by=MINA)
+    monkeypatch.undo()
+    assert "This covers" in await rig.ask("What is new?", by=JOON)
+    release.set()
+    await own
+
+
+async def test_messages_that_the_platform_has_not_confirmed_are_not_sent_and_count_as_unread(rig, monkeypatch):
+    said = await fill(rig, 400)
+    unsure = [(await rig.store.history.find(GENERAL.session, one.id)).id for one in said[:3]]
+
+    async def doubtful(core, ids, seconds):
+        return set(ids).intersection(unsure)
+
+    monkeypatch.setattr("bot.forgetting.open_reader.doubtful", doubtful)
+    assert "could not read 3 messages: I am still checking" in await caught_up(rig)
+    assert set(sent(rig)) == words(said[3:])
 
 
 @pytest.mark.parametrize("separator", [" ", "\n"])

@@ -12,9 +12,9 @@ DAY = 86_400
 
 
 @pytest.fixture
-async def rig(tmp_path, monkeypatch):
+async def rig(database_target, monkeypatch):
     monkeypatch.setattr(retention, "_STEP", 100)
-    async with Rig(tmp_path / "memory.db", default_listen="all", default_retention="30d", concurrency=2) as rig:
+    async with Rig(database_target, default_listen="all", default_retention="30d", concurrency=2) as rig:
         for number in range(12):
             await rig.say(f"The code is zq{number}x", addressed=False)
         rig.now += 20 * DAY
