@@ -19,6 +19,7 @@ from bot.domain.commands import Answer, Call
 from bot.domain.errors import DisconnectedError, StorageError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
+from bot.domain.records import Claim
 from bot.forgetting import erase
 from bot.turn import digests, intake
 from bot.turn.scheduler import Scheduler
@@ -44,8 +45,7 @@ class Service:
     def start(self, only_server: str = "") -> None:
         core, scheduler = self.core, self.scheduler
         core.recall.replies_wait = False
-        post, elsewhere = partial(digests.post, core, scheduler), partial(digests.elsewhere, core)
-        posting = Queue(["digest"], _DIGESTS, post, elsewhere, _DIGESTS_A_SERVER)
+        posting = Queue(["digest"], _DIGESTS, self._post_digest, partial(digests.elsewhere, core), _DIGESTS_A_SERVER)
         self.chores.start(only_server, [posting] if only_server else [posting, pages.queue(core, scheduler)])
         self.chores.tasks.repeat(
             "Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS
@@ -63,6 +63,10 @@ class Service:
         await self.scheduler.stop(grace)
         await self.core.confirmations.stop()
         await self.core.recall.close()
+
+    async def _post_digest(self, claim: Claim) -> bool:
+        await self.gaps.hold(Place(claim.session))
+        return await digests.post(self.core, self.scheduler, claim)
 
     async def _resume(self, age: float, only: str = "") -> None:
         for session in await self.core.store.turns.open_sessions(self.core.clock() - age):

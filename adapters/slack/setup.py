@@ -36,7 +36,9 @@ STEPS = """\
 4. Under Install App, install it to the workspace. Put the Bot User OAuth Token in .env as SLACK_BOT_TOKEN=xoxb-...
 5. Run `backscroll doctor`, then `backscroll run`.
 6. In a channel, write `/invite @Backscroll`, then mention it.
-7. As an admin, run `/memory learn` there, so that it reads what was said before."""
+7. As an admin, run `/memory learn` there, so that it reads what was said before.
+
+Leave the app's distribution off. Slack lets a distributed app read only 15 messages of history a minute."""
 
 
 def manifest() -> str:

@@ -26,7 +26,8 @@ async def in_order(use: Invocation, command: str, handler: Handler) -> Answer | 
         if command == "forget" and missed and await store.backfills.put_off(use.place, use.call.message_id or ""):
             return None
         raise
-    if choice and not answer.button:  # An answer with a button only asks for a confirmation.
+    is_preview = not use.confirmed if command == "learn" else answer.button is not None
+    if choice and not is_preview:
         await store.backfills.note_choice(server, *choice, use.time)
         if missed and (command == "opt-out" or choice[0] in ("respond", "listen")):
             await _erase_stored_since(use, command, float("inf"))

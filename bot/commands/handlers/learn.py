@@ -14,11 +14,11 @@ from bot.domain.errors import InputError, PlatformError
 from bot.domain.ports import Channel, PastReader, Workspace
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
-from bot.settings import parsers
+from bot.memory import periods
 
-_SINCE = parsers.or_none("all", parsers.DURATION)
 _HEAD_START = 7 * 86_400  # for the channel where it was run, which is where it will be tried
 _LISTING_SECONDS = 30
+_BUTTON_CHARACTERS = 60
 _NAMED = 60  # channels in one sentence
 _EFFECTS = {
     "listen": "I store every message from then on",
@@ -54,8 +54,8 @@ async def _listing(use: Invocation) -> _Listing:
 
 async def learn(use: Invocation) -> Answer:
     core, here, scope = use.core, use.place.channel, use.text("scope", "channel")
-    seconds = _SINCE.parse("since", use.text("since") or "all")
-    since = max(core.clock() - seconds, 0) if isinstance(seconds, int) else 0
+    typed = " ".join(use.text("since").split()) or "all"
+    since = 0 if typed.lower() == "all" else periods.start(typed, core.clock(), use.policy.timezone)
     listing = await _listing(use)
     if cause := listing.reader.cannot_read_text():
         raise InputError(cause.rstrip("."))
@@ -77,9 +77,10 @@ async def learn(use: Invocation) -> Answer:
     details += [*skipped, "- I skip DMs, members who opted out, and what was wiped or erased."]
     if not use.confirmed:
         details += await _hidden_past(listing.reader, chosen, here, since)
-        words = f"learn {parsers.spell_duration(seconds) if isinstance(seconds, int) else 'all'} {scope} confirm"
+        words = f"learn {typed} {scope} confirm"
         last = f"It calls no chat model. I would announce it in this channel. To go ahead: `/memory {words}`"
-        return Answer("\n".join([f"This would read {what}", *details, last]), button=Button("Learn", words))
+        button = Button("Learn", words) if len(words) <= _BUTTON_CHARACTERS else None
+        return Answer("\n".join([f"This would read {what}", *details, last]), button=button)
 
     await _start(use, listing.reader, chosen, changes, scope, since)
     details += await _hidden_past(listing.reader, chosen, here, since)

@@ -61,8 +61,8 @@ async def test_the_preview_names_what_the_caller_can_read_and_changes_nothing(ri
     [
         ("learn", "learn all channel confirm"),
         ("learn Server", "learn all server confirm"),
-        ("learn 2w", "learn 14d channel confirm"),
-        ("learn 12 h channel", "learn 12h channel confirm"),
+        ("learn 2w", "learn 2w channel confirm"),
+        ("learn after 2026-05-08 channel", "learn after 2026-05-08 channel confirm"),
     ],
 )
 async def test_every_option_may_be_left_out(rig, words, button):
@@ -72,8 +72,8 @@ async def test_every_option_may_be_left_out(rig, words, button):
 @pytest.mark.parametrize(
     ("words", "place", "by", "cause"),
     [
-        ("learn last year", GENERAL, ADA, "since must be a duration such as 90s, 12h or 30d, or all; got 'last year'"),
-        ("learn 0d confirm", GENERAL, ADA, "since must be a duration"),
+        ("learn soon", GENERAL, ADA, "since must be a date or a duration"),
+        ("learn 0d confirm", GENERAL, ADA, "since must be a date"),
         ("learn confirm", GENERAL, MINA, "only an admin"),
         ("learn confirm", Place("discord:dm:5"), ADA, "run it in a server's channel"),
         ("learn confirm", Place("terminal:local:chat"), ADA, "backscroll import"),
