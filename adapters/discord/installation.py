@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ class Guilds:
         self._pending: dict[int, set[int]] = {}  # by shard with a new session: guilds whose details are to come
         self._lock, self._access = asyncio.Lock(), Access(api, events)
         self._reported = asyncio.Event()
+        self._deadline = 0.0
 
     @property
     def handlers(self) -> Handlers:
@@ -37,7 +39,10 @@ class Guilds:
         """Makes these wait until the core knows of a new session, and so of the commands that it may have missed."""
 
         async def run(handler: Callable[..., Work | None], *arguments: Any) -> None:
-            await self._reported.wait()
+            if not self._reported.is_set():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(self._deadline):
+                        await self._reported.wait()
             if work := handler(*arguments):
                 await work
 
@@ -45,9 +50,8 @@ class Guilds:
 
     def _session_began(self, data: Json) -> Work | None:
         if not self._pending:
-            self._reported.set()
-            self._reported = asyncio.Event()
-            asyncio.get_running_loop().call_later(_LOADING_SECONDS, self._reported.set)
+            self._reported.clear()
+            self._deadline = asyncio.get_running_loop().time() + _LOADING_SECONDS
         shard, listed = data["shard"][0], {int(guild["id"]) for guild in data["guilds"]}
         if client := self._api.client:
             for gone in self._guilds.get(shard, set()) - listed:
