@@ -48,7 +48,9 @@ async def measure(chat: Chat, messages: int) -> None:
     await asyncio.sleep(PAUSE)
     after = await ask(chat, channels, Random(2))
     ((left,),) = chat.bot.query("SELECT count(*) FROM sweeps")
-    print(f"{platform.name}: {(platform.requests - before)['429']} requests turned away; {left} places still unconfirmed")
+    print(
+        f"{platform.name}: {(platform.requests - before)['429']} requests turned away; {left} places still unconfirmed"
+    )
     for label, (seconds, recalled) in (("before", usual), ("after", after)):
         times = f"median {1000 * median(seconds):.0f} ms, slowest {1000 * max(seconds):.0f} ms"
         print(f"  {label} the restart: {times}; {median(recalled):.0f} conversations recalled", flush=True)

@@ -100,10 +100,12 @@ class Known:
     delayed: bool = False  # its event has yet to arrive
     note: bool = False
     deleted: bool = False
+    text_lost: bool = False  # It was imported, then edited, and a restore could not find the new text.
     was_stored: bool = False  # when it was said; otherwise its own prompt alone may show it
     expired: bool = False  # so its rows may wait for the next sweep
     copies: set[Place] = field(default_factory=set)  # the root of a thread is stored twice
     barred: set[Place] = field(default_factory=set)
+    forwarded: list[str] = field(default_factory=list)  # These words are another member's.
 
 
 @dataclass(eq=False)
@@ -130,6 +132,8 @@ class Account:
         self.repeated_in = {}  # by canary: where a reply has shown it to all who read there
         self.readers = dict.fromkeys(place.session for place in NAMES)  # None: everybody
         self.digests = {}  # by a mark that only its own text holds
+        self.unheard = set()  # These were changed while the bot was off, and the sweep has yet to run.
+        self.lingering = set()  # Until then, the replies that repeat these words of theirs may still be shown.
         self.settings, self.now = {}, 0
         self.opted_out, self.silent_until, self.wipes = set(), {}, {}
 
@@ -158,6 +162,13 @@ class Account:
         if place not in known.copies and not known.barred:
             (known.barred if self._is_withheld(known) else known.copies).add(place)
 
+    def silence(self, server, member, now):
+        self.silent_until[server, member.id] = now
+        for known in self.known:
+            if known.forwarded and (known.place.server, known.said.forwards[0].author) == (server, member):
+                self.excuse(known, known.forwarded)
+                known.forwarded = []
+
     def _is_withheld(self, known):
         member = (known.place.server, known.said.author.id)
         return member in self.opted_out or known.said.time <= self.silent_until.get(member, 0)
@@ -175,7 +186,7 @@ class Account:
         known.copies -= gone
         known.barred |= gone
         if gone:
-            self.excuse(known, known.words)
+            self.excuse(known, [*known.words, *known.forwarded])
 
     def excuse(self, request, words):
         """A direct reply may go, and so may one that repeats these words. No other may."""
@@ -214,7 +225,8 @@ class Account:
         return {mark: f"the digest {mark} was to be erased with age" for mark in marks if self.digests[mark].expired}
 
     def is_held(self, word):
-        return word in self.owner and bool(self.owner[word].copies) and word in self.owner[word].words
+        known = self.owner.get(word)
+        return bool(known and known.copies) and word in (*known.words, *known.forwarded)
 
     def holders(self, word):
         return self.owner[word].copies | self.repeated_in.get(word, set())
@@ -235,6 +247,8 @@ class Account:
 
     def fault(self, word, place, reach, caller=None, readers=None):
         """Why a word may not be shown in a place, if it may not."""
+        if word in self.lingering:
+            return None
         if not self.is_held(word):
             return f"{word} was erased, or was never to be stored"
         known = self.owner[word]

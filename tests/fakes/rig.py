@@ -9,6 +9,7 @@ from adapters.tokens.estimate import estimate
 from bot.background.worker import drain
 from bot.core import Core
 from bot.domain.commands import Call
+from bot.domain.errors import CannotReadError
 from bot.domain.messages import Author, Incoming, Said
 from bot.domain.model_calls import Completion, ToolCall
 from bot.domain.places import Place
@@ -116,9 +117,11 @@ class MemoryPlatform:
         return [said for said in self.history.get(place.session, []) if said.id != before_id]
 
     async def latest(self, place, limit):
+        if place.session not in self.history:
+            raise CannotReadError("the test has given this place no history")
         own = Author("0", "Backscroll", is_bot=True, is_self=True)
         posts = [Said(post.id, own, post.text, 0) for post in self.posts.values() if post.place == place]
-        return HistoryPage([*self.history[place.session], *posts], 0) if place.session in self.history else None
+        return HistoryPage([*self.history[place.session], *posts], 0)
 
     async def audiences(self, target, channels):
         return self.audience

@@ -71,8 +71,11 @@ async def stock(store, text):
     await store.sessions.mute(lost := Place("discord:3:30"), False)
     await store.absences.begin(lost.server, await store.sessions.channels(lost.server))
     for now in (1.0, 2.0):
-        await store.backfills.begin_gaps([GENERAL.server], now)
+        await store.backfills.begin_gaps({GENERAL.server: 0}, now)
     await store.database.write(lambda tx: tx.run("INSERT INTO reindexing VALUES (1)"))
+    await store.backfills.note_choice(SERVER, "mute", THREAD.session, NOW)
+    await store.database.write(lambda tx: tx.run("INSERT INTO own_servers VALUES ($1, 0)", SERVER))
+    await store.database.write(lambda tx: tx.run("INSERT INTO held_tokens VALUES ('h', $1, '', 'm', 1, 1, 0)", SERVER))
     await store.servers.mark_removed(["discord:2"], NOW)
 
 

@@ -138,6 +138,11 @@ def _hint(use: Invocation, name: str, policy: Policy) -> str:
         if use.core.config.embedded:
             return "It stays quiet on the embedded model, which cannot cite its sources."
         return f"I will answer a new question when I can link to its answer.{needs_listening}"
+    if name == "strategy" and policy.strategy in ("graph", "entity") and use.place.platform == "discord":
+        return (
+            "No history was lost. This strategy records facts about members, and Discord's developer policy may bar "
+            "that as profiling."
+        )
     if name == "strategy":
         return "No history was lost."
     if name == "k" and policy.strategy != "window":

@@ -21,7 +21,9 @@ ANSWERS = ("ask", "catch-up", "digest", "unasked answer")
 REPLY_PATHS = [
     *(f"prompts, {strategy}" for strategy in STRATEGIES),
     *(f"prompts with {part}" for part in ("[Summary", "[Known", "[Earlier")),
-    "messages overtaken by an edit", "changes repeated or overtaken",
+    "messages overtaken by an edit", "changes repeated or overtaken", "messages learned", "erasures during learn",
+    "changes while off", "checks before a use", "forwards held", "restores of a sound database",
+    "restores of a damaged database",
 ]  # fmt: skip
 CATCH_UP_PATHS = [
     *(f"prompts, {kind}" for kind in ANSWERS),

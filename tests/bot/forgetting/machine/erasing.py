@@ -27,16 +27,27 @@ class Erasing(Stage):
     async def edit(self, known=None):
         if not (known := known or self._message()):
             return
-        words = [*self.dice.choice([[], known.words[-1:]]), self._word()]
-        self.rig.now += 1
-        said = replace(known.said, text=sentence(words), edited=self.rig.now)
+        said, words = self._new_version(known)
         self.redeliveries.append(partial(self._tell, "edited", known.place, said))
         await self.redeliveries[-1]()
+        self._edited(known, said, words)
+
+    def _new_version(self, known):
+        words = [*self.dice.choice([[], known.words[-1:]]), self._word()]
+        self.rig.now += 1
+        return replace(known.said, text=sentence(words), edited=self.rig.now), words
+
+    def _edited(self, known, said, words):
         self.account.excuse(known, set(known.words) - set(words))
         if (known.place.server, said.author.id) in self.account.opted_out:
             self.account.erase(known)
         known.said, known.words = said, words
         self.account.owner[words[-1]] = known
+
+    def _deleted(self, known):
+        self.account.erase(known)
+        known.deleted = True
+        known.barred.add(known.place)
 
     async def delete(self, first=None, count=1):
         if first := first or self._message():
@@ -47,9 +58,7 @@ class Erasing(Stage):
             self.redeliveries.append(partial(self._tell, "deleted", first.place, list(chosen)))
             await self.redeliveries[-1]()
             for known in chosen.values():
-                self.account.erase(known)
-                known.deleted = True
-                known.barred.add(known.place)
+                self._deleted(known)
 
     async def delete_in_bulk(self):
         await self.delete(count=4)
@@ -66,12 +75,16 @@ class Erasing(Stage):
         self._wiped(place, "here" if place.parent else "channel")
 
     async def forget(self):
-        if held := [known for known in self.account.known if known.place in known.copies]:
+        if held := [known for known in self.account.known if known.place in known.copies and not known.text_lost]:
             known = self.dice.choice(held)
             notes = (await self.rig.store.turns.session_state(known.place)).notes
             numbers = [note_number(note) for note in notes if note.text == known.said.text]
             link = self.rig.platform.link(known.place, known.said.id)
-            name = self.dice.choice([known.said.text, *(numbers if known.note else [link])])
+            name = (
+                link
+                if known.said.forwards
+                else self.dice.choice([known.said.text, *(numbers if known.note else [link])])
+            )
             await self._command(f"forget {name}", known.place, self.dice.choice([ADA, known.said.author]))
             self.account.erase(known)
 
@@ -93,7 +106,7 @@ class Erasing(Stage):
     async def forget_me(self, known=None):
         place, member = self._whose(known)
         await self._command("forget-me confirm", place, member)
-        self.account.silent_until[place.server, member.id] = self.rig.now
+        self.account.silence(place.server, member, self.rig.now)
         self.account.erase_thoroughly(place.server, lambda known: known.said.author == member and known.copies)
 
     async def opt_out_or_in(self, known=None):
@@ -101,7 +114,7 @@ class Erasing(Stage):
         key, out = (place.server, member.id), self.account.opted_out
         await self._command("opt-in" if key in out else "opt-out", place, member)
         out ^= {key}
-        self.account.silent_until[key] = self.rig.now
+        self.account.silence(place.server, member, self.rig.now)
 
     async def set_retention(self):
         value, scope = self.dice.choice(["1d", "1d", "forever"]), self.dice.choice(["server", "channel"])

@@ -39,7 +39,13 @@ class Looking(Stage):
         stored = canaries(await self._stored_text())
         outlived = [word for word in stored if not account.is_held(word) and not account.owner[word].expired]
         assert not outlived, f"{outlived} were erased, and are still stored"
-        wanted = {(place.session, known.said.text) for known in account.known for place in known.copies}
-        assert not (lost := wanted - {(row[0], row[3]) for row in held}), f"{lost} were not erased, and are gone"
+        whole = [known for known in account.known if not known.text_lost]
+        wanted = {(place.session, known.said.text) for known in whole for place in known.copies}
+        assert not (lost := wanted - {(row[0], row[3].partition("\n")[0]) for row in held}), (
+            f"{lost} were not erased, and are gone"
+        )
+        wanted = {word for known in whole if known.copies for word in known.forwarded}
+        assert not (lost := wanted - set(stored)), f"the forwarded {lost} were not erased, and are gone"
+        tally["forwards held"] += len(wanted)
         wanted = {reply.id for reply in account.replies if reply.must_stay}
         assert not (lost := wanted - {row[1] for row in held}), f"the replies {lost} had no reason to go"

@@ -34,7 +34,12 @@ class Occasion:
     def faults(self, text, *, begun=False):
         """By word. What has `begun` may end under the permissions of its start, though never after an erasure."""
         account, found = self.account, {}
-        fetched = {word for known in self.fetched if account.may_fetch(known, self.place) for word in known.words}
+        fetched = {
+            word
+            for known in self.fetched
+            if account.may_fetch(known, self.place)
+            for word in (*known.words, *known.forwarded)
+        }
         for word in canaries(text):
             if word not in self.own and word not in fetched:
                 fault = partial(account.fault, word, self.place, self.reach, self.caller)

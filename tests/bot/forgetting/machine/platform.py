@@ -1,13 +1,16 @@
 """The platform of the state machine: it has the account's messages and permissions."""
 
 from bot.domain import limits
-from bot.domain.ports import Channel, HistoryPage
+from bot.domain.messages import Incoming
+from bot.domain.ports import Channel, Checked, HistoryPage, PastPage
 from tests.bot.forgetting.machine.occasion import tally
 from tests.fakes.forgetting import NAMES
 from tests.fakes.past import PastPlatform
 
 
 class Platform(PastPlatform):
+    check_size = 5
+
     def __init__(self, world):
         super().__init__()
         self.world, self.account = world, world.account
@@ -26,6 +29,23 @@ class Platform(PastPlatform):
             self.world.report(f"a posted {occasion.kind}", occasion.faults(text, begun=True))
             await self.world.wait("post")
         return await super().post(place, text, request_id, part)
+
+    async def check(self, place, ids, *, urgent):
+        asked = set(ids[: self.check_size])
+        found = [known for known in self.account.known if known.said.id in asked]
+        gone = {known.said.id for known in found if known.deleted}
+        tally["checks before a use"] += urgent
+        return Checked(asked - gone, gone, [known.said for known in found if known.said.edited and not known.deleted])
+
+    async def read_past(self, place, since, until, cursor, *, archived):
+        account = self.account
+        found = [k for k in account.known if k.place == place and not (k.note or k.deleted) and k.said.time >= since]
+        for known in found:
+            tally["messages learned"] += not (known.copies or known.barred)
+            account.store(known, place)
+        account.expire(self.world.rig.now)
+        threads = {other: self.world.rig.now for other in account.places if other.parent == place.session}
+        return PastPage([Incoming(place, known.said, False) for known in found], threads)
 
     async def thread_start(self, place, before_id, limit):
         """The account follows what the bot reads."""
@@ -57,6 +77,8 @@ class Platform(PastPlatform):
         """A slow answer may hold a message as it was before an edit."""
         choose = self.world.dice.choice
         found = [(k, choose([k.said, k.said, k.first])) for k in self._past(thread) if k.said.id != but]
+        found = [(k, k.said if k in self.account.unheard else said) for k, said in found]
+        found = [(k, said) for k, said in found if not (k.deleted and k in self.account.unheard)]
         tally["old versions read back"] += sum(said != known.said for known, said in found)
         return found
 

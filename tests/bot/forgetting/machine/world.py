@@ -1,5 +1,6 @@
 """All of the state machine's steps, and how often each is taken."""
 
+from tests.bot.forgetting.machine.being_away import BeingAway
 from tests.bot.forgetting.machine.catching_up import CatchingUp
 from tests.bot.forgetting.machine.erasing import Erasing
 from tests.bot.forgetting.machine.looking import Looking
@@ -7,7 +8,7 @@ from tests.bot.forgetting.machine.operating import Operating
 from tests.bot.forgetting.machine.talking import Talking
 
 
-class World(Talking, Erasing, CatchingUp, Operating, Looking):
+class World(Talking, Erasing, CatchingUp, Operating, Looking, BeingAway):
     """Its steps call each other, whichever module they are in."""
 
 
@@ -22,9 +23,10 @@ RUN = {"run_a_job": 2, "finish_jobs": 2, "fail_a_job": 1, "sweep": 1, "restart":
 LATE = {"delay": 5, "arrive_late": 2, "edit_twice": 1, "repeat_a_change": 2, "import_again": 1, "redeliver": 1}
 LOOK = {"look": 3}
 CATCH_UP = {"catch_up": 3, "catch_up_in_a_thread": 3, "post_a_digest": 3, "ask_the_room": 3, "ask_in_private": 2}
+AWAY = {"learn": 2, "change_while_off": 4, "forward": 3, "back_up_and_restore": 1}
 KINDS = {
     "any": TALK | ERASE | CHANGE | RUN | LATE | CATCH_UP | LOOK, "talk": TALK, "erase": ERASE, "change": CHANGE,
-    "run": RUN | LOOK, "late": LATE,
+    "run": RUN | LOOK, "late": LATE, "away": AWAY,
 }  # fmt: skip
 # These steps have many paths, which a short run finds only if it takes little else.
 MOSTLY_CATCHING_UP = {"catch up": CATCH_UP, "any": KINDS["any"], "catch up again": CATCH_UP}
