@@ -89,7 +89,7 @@ class Checked:
 
     present: Collection[str] = ()  # A message that the platform withholds, as on Slack's free plan, counts as present.
     gone: Collection[str] = ()
-    changed: Sequence[Said] = ()  # The present ones that have ever been edited, or that carry a title.
+    changed: Sequence[Said] = ()  # These present ones have been edited at some time, or hold a title or a forward.
 
 
 @runtime_checkable

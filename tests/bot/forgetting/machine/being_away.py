@@ -22,12 +22,18 @@ class BeingAway(Stage):
             self._new(self.dice.choice(CHANNELS))
         await self._command("learn server confirm", GENERAL)
         account.settings |= {(GENERAL.server, "listen"): "all", (GENERAL.server, "reach"): "server"}
-        queue = pages.queue(rig.core, rig.service.scheduler, 0)
-        while claim := await rig.store.jobs.claim(queue.kinds, float("inf"), rig.now, 15, "", []):
-            assert await run_step(rig.core, claim, step=queue.step)
+        rig.platform.learning = True
+        while await self._read_a_page():
             if self.dice.random() < 0.2:
                 tally["erasures during learn"] += 1
                 await self._erase_somehow()
+        rig.platform.learning = False
+
+    async def _read_a_page(self):
+        rig, queue = self.rig, pages.queue(self.rig.core, self.rig.service.scheduler, 0)
+        claim = await rig.store.jobs.claim(queue.kinds, float("inf"), rig.now, 15, "", [])
+        assert not claim or await run_step(rig.core, claim, step=queue.step)
+        return claim
 
     async def change_while_off(self):
         """No event tells of these. Before the sweep they are still stored, and yet must not be shown."""
@@ -82,6 +88,8 @@ class BeingAway(Stage):
         restored = await restore(config, backup, lambda: rig.now)
         assert not restored.doubt
         await self._start()
+        while await self._read_a_page():  # A restore has the bot look for commands that it missed.
+            pass
         await self._sweep_the_platform()
         tally[f"restores of a {'damaged' if damaged else 'sound'} database"] += 1
         for reply in self.account.replies:  # A restore erases a reply as if it had been deleted.

@@ -46,7 +46,7 @@ class CatchingUp(Stage):
     async def _consult(self, words):
         occasion = self.occasion
         answer = await self.rig.command(words, occasion.place, occasion.caller)
-        self.report(f"the answer to {words}", occasion.faults(answer.text, begun=True))
+        self.report(f"the answer to {words}", occasion.faults(answer.text))
         assert answer.text != notices.FAULT and ("did not work" not in answer.text or "#" in words), answer.text
         tally[f"words told by {occasion.kind}"] += len(shown := canaries(answer.text))
         for word in set(shown) - set(occasion.own):

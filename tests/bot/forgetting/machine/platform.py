@@ -9,7 +9,7 @@ from tests.fakes.past import PastPlatform
 
 
 class Platform(PastPlatform):
-    check_size = 5
+    check_size, learning = 5, False
 
     def __init__(self, world):
         super().__init__()
@@ -26,7 +26,7 @@ class Platform(PastPlatform):
 
     async def post(self, place, text, request_id, part):
         if (occasion := self.world.occasion).kind in ("digest", "unasked answer"):
-            self.world.report(f"a posted {occasion.kind}", occasion.faults(text, begun=True))
+            self.world.report(f"a posted {occasion.kind}", occasion.faults(text))
             await self.world.wait("post")
         return await super().post(place, text, request_id, part)
 
@@ -38,6 +38,8 @@ class Platform(PastPlatform):
         return Checked(asked - gone, gone, [known.said for known in found if known.said.edited and not known.deleted])
 
     async def read_past(self, place, since, until, cursor, *, archived):
+        if not self.learning:
+            return PastPage()
         account = self.account
         found = [k for k in account.known if k.place == place and not (k.note or k.deleted) and k.said.time >= since]
         for known in found:
