@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from random import Random
 from statistics import median, quantiles
@@ -109,8 +109,8 @@ async def measure(chat: Chat, messages: int) -> None:
     print(f"  the channel's recent past was found within {await recalled:.0f} s", flush=True)
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+async def run(benchmark: Callable[[Chat, int], Awaitable[None]], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--platform", choices=list(PAGE))
     parser.add_argument("--messages", type=int, default=100_000)
     parser.add_argument("--embeddings", choices=["local", "off"], default="local")
@@ -123,10 +123,10 @@ async def main() -> None:
                     chat = Chat(Path(folder), platform, model)
                     chat.bot.environment |= variables(options.embeddings)
                     try:
-                        await measure(chat, options.messages)
+                        await benchmark(chat, options.messages)
                     finally:
                         await chat.bot.kill()
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(run(measure, __doc__))

@@ -16,7 +16,6 @@ from bot.domain.ports import PastReader, Workspace
 MARK_SECONDS = 60
 HOLD_SECONDS = 5  # For so long after connecting, new events wait for the commands that were missed.
 _LONGEST_WAIT, _POLL = 4, 0.05  # seconds
-_QUIET_DM_SECONDS = 60  # Each DM costs a request, so those that have long been quiet wait for the rest.
 _MARKS_BEHIND = 2  # a dead connection passes for a live one until its pings go unanswered
 
 
@@ -38,16 +37,14 @@ class Gaps:
 
     async def _begin(self, platform: str, servers: Collection[str]) -> None:
         core, now = self._core, self._core.clock()
-        active = set(await core.store.sessions.active_since(platform, now - limits.ACTIVE_DAYS * 86_400))
-        due = dict.fromkeys(servers, 0.0) | {
-            place.server: 0 if place in active else now + _QUIET_DM_SECONDS
-            for place in await core.store.sessions.active_since(platform, 0)
-            if place.is_own_server and core.platforms[platform].serves(place.server)
-        }
-        begun = await core.store.backfills.begin_gaps(dict(sorted(due.items())), now)
+        known = await core.store.sessions.active_since(platform, 0)
+        active = await core.store.sessions.active_since(platform, now - limits.ACTIVE_DAYS * 86_400)
+        dms = {place.server for place in known if place.is_own_server and core.platforms[platform].serves(place.server)}
+        quiet = dms - {place.server for place in active}
+        begun = await core.store.backfills.begin_gaps(sorted({*servers, *dms}), now, quiet)
         self._waited |= {server: set() for server in begun}
         self._held_until |= dict.fromkeys(begun, time.monotonic() + HOLD_SECONDS)
-        self._servers[platform] = set(due)
+        self._servers[platform] = {*servers, *dms}
         core.work_due.set()
 
     async def hold(self, place: Place) -> None:

@@ -1,7 +1,7 @@
 """What is still to be read of each server's past, and the storing of what has been."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import fields, replace
 
 from bot.domain.backfills import Backfill, Purpose
@@ -23,6 +23,7 @@ _ADD = f"""
         {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "since")}
     WHERE backfills.started < excluded.started"""
 _SLOW_SECONDS = 10
+_QUIET_SECONDS = 60  # Each DM costs a request, so those that have long been quiet wait for the rest.
 
 
 def _unread_commands(server: str, now: str) -> str:
@@ -54,15 +55,15 @@ async def _add(tx: Tx, backfills: Sequence[Backfill]) -> None:
     await jobs.wake(tx, list({one.server for one in backfills}), (("past", 0),))
 
 
-async def _begin_gaps(tx: Tx, due: dict[str, float], now: float) -> list[str]:
+async def _begin_gaps(tx: Tx, server_ids: Sequence[str], now: float, quiet: Container[str] = ()) -> list[str]:
     """For each server that the bot has been in before, from when it last heard it. Returns those."""
-    heard = await servers.heard(tx, list(due))
+    heard = await servers.heard(tx, server_ids)
     gaps = [
-        Backfill(server, Place(""), "commands", now, since, archived=False, priority=now, due=due[server])
+        Backfill(server, Place(""), "commands", now, since, archived=False, priority=now)
         for server, since in heard.items()
     ]
-    await _add(tx, gaps)
-    await servers.mark_heard(tx, list(due), now)
+    await _add(tx, [replace(gap, due=now + _QUIET_SECONDS) if gap.server in quiet else gap for gap in gaps])
+    await servers.mark_heard(tx, server_ids, now)
     return list(heard)
 
 
@@ -153,7 +154,7 @@ class Backfills(Tables):
         await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = '' AND purpose = 'learn'")
         await tx.run("DELETE FROM choices WHERE name = 'restore'")
         known = await tx.column("SELECT server FROM sessions UNION SELECT server FROM servers")
-        begun = await _begin_gaps(tx, {server: 0 for server in known if not Place(server).kind.local}, now)
+        begun = await _begin_gaps(tx, [server for server in known if not Place(server).kind.local], now)
         await tx.run_many("INSERT INTO choices VALUES ($1, 'restore', '', $2)", [(server, now) for server in begun])
 
     @reads

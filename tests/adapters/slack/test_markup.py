@@ -50,7 +50,7 @@ def test_an_apps_rich_text_is_read_without_its_buttons():
 
 
 def test_reading_text_loads_no_sdk():
-    code = "import sys, adapters.slack.text, adapters.slack.setup; sys.exit('slack_sdk' in sys.modules)"
+    code = "import sys, adapters.slack.markup, adapters.slack.setup; sys.exit('slack_sdk' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
