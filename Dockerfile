@@ -41,6 +41,7 @@ ENV PATH=/opt/backscroll/bin:$PATH \
     HF_HUB_DISABLE_TELEMETRY=1 \
     TIKTOKEN_CACHE_DIR=/opt/tiktoken \
     HF_HOME=/data/cache/huggingface \
+    KF_RULE_CACHE_DIR=/data/cache/kingfisher \
     BACKSCROLL_CACHE=/data/cache \
     BACKSCROLL_DATABASE=/data/memory.db \
     BACKSCROLL_HTTP=0.0.0.0:8080

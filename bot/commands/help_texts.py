@@ -6,7 +6,7 @@ COMMANDS = {
     "why": "It links to the messages that I was shown for my last reply, and puts those that I cited first.",
     "search": (
         "It shows each match with its channel, its date and its answer. Narrow it with `from:Mina`, `in:#help`, "
-        "`since:7d` or `until:2026-05-08`. Put a name of two words in quotes."
+        "`since:7d`, `before:2026-05-08` or `during:March`. Put a name of two words in quotes."
     ),
     "ask": (
         "Only you see the answer, and neither it nor your question is stored. Where `reach` is server, I draw on every "

@@ -38,7 +38,7 @@ _SCOPE = Option("scope", "The server (default), or this channel", required=False
 _WIPE_SCOPE = Option("scope", "What to wipe (default: here)", required=False, choices=("here", "channel", "server"))
 _CONFIRM = Option("confirm", "Go ahead; erasing cannot be undone", "boolean", required=False)
 _LEARN = (
-    Option("since", "How far back, such as 90d (default: all)", required=False),
+    Option("since", "How far back, such as 90d or after Monday (default: all)", required=False),
     Option("scope", "This channel (default), or the server", required=False, choices=("channel", "server")),
     Option("confirm", "Go ahead", "boolean", required=False),
 )

@@ -47,7 +47,7 @@ def derived(request):
 
 def memory_tokens(request):
     """Counted from what the model got: all but the persona, the new message and the one that it replies to."""
-    texts = [re.sub(r"(?m)^\[(In reply to\]|Now: ).*", "", message.content) for message in request.messages[1:]]
+    texts = [re.sub(r"(?ms)^\[(In reply to\]|Now: ).*", "", message.content) for message in request.messages[1:]]
     return sum(estimate(text.strip()) for text in texts)
 
 
