@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from bot.core import Core
 from bot.domain.attachments import with_attachments
@@ -34,6 +35,7 @@ async def erase(
             jobs_due=tuple((kind, due + _BURST) for kind, due in core.jobs_due(("summary", "facts", "vectors"))),
             audit_entry=audit_entry,
             rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
+            limit=partial(core.heavy.step, selection.server) if thorough else nullcontext,
         )
     if erased.ids:
         for tell in core.on_erased:

@@ -1,7 +1,8 @@
 """Erasure: blank the words and drop all that was derived from them at once, then purge the rows in small batches."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -124,15 +125,18 @@ class Eraser(Tables):
         jobs_due: JobsDue,
         audit_entry: AuditEntry | None = None,
         rewrite: tuple[Said, Count] | None = None,
+        limit: Callable[[], AbstractAsyncContextManager[None]] = nullcontext,
     ) -> Erased:
         """`thorough` takes every reply that drew on the selection, and not only those that repeat its rare words.
 
         A large erasure goes in slices, newest first. So if the process dies, asking again finds all that is left.
         A job of `jobs_due` is woken only where the erasure drops what that job had made.
+        `limit` is held for the plan and for each slice.
         """
         server, dependents = selection.server, Dependents(selection, thorough, rewrite[0] if rewrite else None)
         last_id = await self._last_id(server)
-        await self.database.read(dependents.extend)
+        async with limit():
+            await self.database.read(dependents.extend)
         since = await self.database.read(partial(_keep_links_since, dependents=dependents))
         planned, hidden = sorted(dependents.ids), dict[int, str]()
         stop = _SLICE if not rewrite else len(planned)  # an edit is one change, however many replies go with it
@@ -166,7 +170,8 @@ class Eraser(Tables):
         slices = [planned[:stop], *(planned[at : at + _SLICE] for at in range(stop, len(planned), _SLICE))]
         for number, ids in enumerate(reversed(slices), 1):
             step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
-            hidden.update((row[0], row[1]) for row in await self.database.write(step))
+            async with limit():
+                hidden.update((row[0], row[1]) for row in await self.database.write(step))
         return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
     @writes
