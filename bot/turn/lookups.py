@@ -51,7 +51,9 @@ async def _with_results(turn: OpenTurn, reader: Reader, prompt: Prompt, completi
     if not (calls := calls[: max(room, 0) // LEAST_TOKENS]):
         return replace(prompt, must_answer=True)
     seconds = limits.LOOKUP_SECONDS / max(sum(call.name == "catch_up" for call in calls), 1)
-    taker = replace(note_taker(core, turn.state, "catch-up", asker), seconds=seconds, check=watching(turn, reader.reach))
+    taker = replace(
+        note_taker(core, turn.state, "catch-up", asker), seconds=seconds, check=watching(turn, reader.reach)
+    )
     toolbox, results = Toolbox([reader], prompt.sources, {turn.place.server: taker}, core.config.rules), list[str]()
     for call in calls:
         tokens = min(policy.tokens, room // (len(calls) - len(results)))

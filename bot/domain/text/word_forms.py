@@ -30,7 +30,7 @@ _SHORTEST, _LONGEST = 3, 7  # letters of a stem; the cut takes off the endings t
 _MOST = 5000  # terms of one message that get stems
 _ALSO_FOREIGN = "a all am an as be by can do for had has he her here i in is me no nor of on or so to up us was we will"
 _ENGLISH = STOP_WORDS - set(_ALSO_FOREIGN.split())
-_ACCENTED = regex.compile(r"[^\P{Latin}A-Za-z]")
+_ACCENTED = regex.compile(r"(?![A-Za-z])\p{Latin}")
 _lock = threading.Lock()
 
 

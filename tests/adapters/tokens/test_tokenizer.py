@@ -86,7 +86,7 @@ async def test_very_long_unbroken_runs_are_counted():
 def count_in_new_process(cache, wait):
     script = f"""
         import asyncio, json
-        from adapters.tokenizer import Tokenizer
+        from adapters.tokens.tokenizer import Tokenizer
         tokenizer = Tokenizer("gpt-4o-mini")
         counts = [tokenizer.count("내일은 수영"), asyncio.run(tokenizer.ready({wait})), tokenizer.count("내일은 수영")]
         print(json.dumps(counts))
