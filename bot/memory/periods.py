@@ -18,8 +18,8 @@ from bot.settings.schedules import TIME_OF_DAY, time_of_day
 _LONGEST = 120  # characters
 # "The last 3 days" and "past week" are durations, but "last week" is the one on the calendar.
 _UNIT = re.compile(
-    r"(?:(?:in |for )?(?:the )?(?:last (?=\d)|past )|the last )?(?:(\d+) ?)?"
-    r"(?:(minute|min|hour|hr|day|week|month|year)s?|(minute|min|hour|hr)s? ago)"
+    r"(?:(?:in |for |over |during )?(?:the last |last (?=\d|hour)|(?:the )?past ))?(?:(\d+) ?)?"
+    r"(?:((?<=\d)[hdw]|minute|min|hour|hr|day|week|month|year)s?|(minute|min|hour|hr)s? ago)"
 )
 _DAYS = {"month": 30, "year": 365}
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -28,7 +28,7 @@ _SYNONYMS = {"noon": "12:00", "midnight": "00:00", "weds": "wednesday"} | {
     name[:length]: name for name in WEEKDAYS for length in (3, 4, 5)
 }
 # A hyphen joins two ends after a word, a day or a time, but not within an ISO date or before its offset.
-_HYPHEN = r"(?<=[a-z]|[a-z] \d\d?|(?:^| )\d\d?:\d\d)-"
+_HYPHEN = r"(?<=[a-z]|[a-z] \d\d?|^\d\d?|(?:^| )\d\d?:\d\d)-"
 _RANGE = regex.compile(
     r"(?:(?P<day>.+?) (?=from |between ))?(?:"
     r"between (?P<since>.+?) (?:and|to|-) (?P<until>.+)"
@@ -42,7 +42,11 @@ _AT_A_TIME = re.compile(rf"(?:(?P<day>.+?),? )??(?=.*[:.m]){TIME_OF_DAY}")
 _TIME_FIRST = re.compile(rf"{TIME_OF_DAY} (?P<day>.+)")
 _TIME, _MONTH = re.compile(TIME_OF_DAY), re.compile(rf"\b(?:{MONTH})\b")
 _WEEKDAY_FIRST = re.compile(rf"({'|'.join(WEEKDAYS)}),? (.+)")
-_DAY_OF_MONTH = re.compile(r"(?:the )?\d\d?(?:st|nd|rd|th)?")
+_DAY_OF_MONTH = re.compile(r"(?:the )?\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?")
+_YEAR = re.compile(r"\b\d{4}\b")
+# The hours overlap, because people draw these lines differently.
+_HOURS = {"morning": (0, 13), "afternoon": (12, 19), "evening": (17, 24), "night": (18, 30)}
+_PART_OF_DAY = re.compile(rf"(.+) ({'|'.join(_HOURS)})")
 NAMES = ("during", "since", "after", "until", "before")
 
 
@@ -116,21 +120,29 @@ def _ends(name: str, text: str) -> dict[str, str]:
 
 
 def _both(ends: Mapping[str, str], now: float, timezone: str) -> dict[str, Period]:
-    """The two ends of a range. Each takes from the other the day or the month that it leaves out."""
+    """The two ends of a range. Each takes from the other the day, the month or the year that it leaves out."""
     (first, opening), (last, closing) = ends.items()
     zone = ZoneInfo(timezone)
     if _TIME.fullmatch(opening) and not _TIME.fullmatch(closing) and (match := _TIME_FIRST.fullmatch(closing)):
         opening, closing = f"{opening} {match['day']}", closing.removesuffix(f" {match['day']}")
     if (month := _MONTH.search(opening)) and _DAY_OF_MONTH.fullmatch(closing):
-        closing = " ".join([month[0], closing, *re.findall(r"\d{4}", opening)])
+        closing = f"{month[0]} {closing}"
     begin, end = _span(first, opening, now, timezone), _span(last, closing, now, timezone)
+    if _YEAR.search(closing) and _lacks_year(opening):
+        begin = _span(first, opening, end[1] - 1, timezone)
     if _TIME.fullmatch(closing) and 0 <= begin[0] <= now:
         # It is the first such time after the start: the last one that has come by a day later.
         end = _span(last, closing, (datetime.fromtimestamp(begin[0], zone) + timedelta(days=1)).timestamp(), timezone)
+    elif _YEAR.search(opening) and _lacks_year(closing) and 0 <= begin[0] <= now:
+        end = _span(last, closing, begin[0] + 364 * 86_400, timezone)
     elif end[1] <= begin[0] and (closing.startswith(WEEKDAYS) or _MONTH.search(closing)):
         # A day is the last of its name, but "Friday to Monday" on a Monday ends today, and "to Jan 5" may lie ahead.
         end = _span(last, closing, now + (31 if _MONTH.search(closing) else 7) * 86_400, timezone)
     return {first: begin, last: end}
+
+
+def _lacks_year(text: str) -> bool:
+    return bool(_MONTH.search(text)) and not _YEAR.search(text)
 
 
 def _span(name: str, text: str, now: float, timezone: str) -> Period:
@@ -154,6 +166,12 @@ def _span(name: str, text: str, now: float, timezone: str) -> Period:
             date = datetime.fromtimestamp(_span(name, day, now, timezone)[0] if day else now, zone)
             time = datetime.combine(date, clock, zone)
             return ((time - timedelta(days=not day and time.timestamp() > now)).timestamp(),) * 2
+    if match := _PART_OF_DAY.fullmatch(text):
+        since, until = _span(name, {"this": "today", "last": "yesterday"}.get(match[1], match[1]), now, timezone)
+        if 0 < until - since < 2 * 86_400:
+            midnight = datetime.fromtimestamp(since, zone)
+            since, until = ((midnight + timedelta(hours=hour)).timestamp() for hour in _HOURS[match[2]])
+            return since, until
     if span := named_period(text, now, timezone):
         return span
     # In "Tuesday, Dec 29" the two must agree.

@@ -29,6 +29,7 @@ _BEFORE_A_DATE = re.compile(r"\b(?:on|the|our|of|from|since|until|by|before|afte
 _AFTER_A_DATE = re.compile(
     r"\s*$|[^\w\s]| (?:i|we|you|he|she|they|the|an?|at|on|about|and|but|to|for|with|wh\w+|that|last|this|did|was|is)\b"
 )
+_AFTER_A_VERB = re.compile(r",? (?:or may not|however,)| (?:be|have|not|also|need|still|well|never)\b")
 _YEARS_BACK = 10  # a date without a year may be in any of these
 _MOST = 40  # spans in one question
 
@@ -141,7 +142,11 @@ def _period(days: Days, zone: ZoneInfo) -> Period:
 
 def _is_verb(match: re.Match[str], text: str) -> bool:
     """As in "python 3 may break it" and "may 3 people join?". A capital within a sentence marks a month."""
-    if not _VERB.fullmatch(match[0]) or _AFTER_A_DATE.match(match.string, match.end()):
+    if not _VERB.fullmatch(match[0]):
+        return False
+    if text[: match.end()].endswith("may") and _AFTER_A_VERB.match(match.string, match.end()):
+        return True
+    if _AFTER_A_DATE.match(match.string, match.end()):
         return False
     start, month = match.start(), match.start("month")
     if re.fullmatch(r"[\w,] M[a-z]", text[max(month - 2, 0) : month + 2]):

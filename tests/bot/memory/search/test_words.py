@@ -108,6 +108,7 @@ def test_a_date_without_a_year_may_be_in_any_past_year():
 VERBS = [
     "This may be a dumb question", "python 3 may break it", "3.11 may. Or not", "logging in may fail",
     "May 3 people join?", "we march 5 miles", "this march took long", "I sat in the sun",
+    "this may, or may not, work", "step 4 may, however, fail", "one of the 2 may be wrong",
 ]  # fmt: skip
 
 
