@@ -149,8 +149,8 @@ def _usable(answer: Answer, request: Request, body: quirks.Json) -> Completion:
         completion = replace(completion, calls=())
     elif completion.calls and ("tools" not in body or "tool_choice" in body):
         raise Fault(faults.UNOFFERED_TOOL)
-    written = answer.written_calls
-    if written and not completion.calls and written.are_in(completion.text, tools_sent="tools" in body):
+    written = None if completion.calls else answer.written_calls
+    if written and written.are_in(completion.text, tools_sent="tools" in body, looked_up=bool(request.steps)):
         raise Fault(faults.WRITTEN_CALL)
     is_limited = "max_tokens" in body or "max_completion_tokens" in body
     if completion.truncated and answer.mostly_thought and is_limited and quirks.limits_thinking(request):

@@ -18,6 +18,7 @@ _MARKER = (
 )
 _NAME_KEY = r"name|tool|tool_name|function|action|recipient_name"
 _ARGUMENTS_KEY = r"arguments|parameters|args|input|action_input"
+_IN_A_SENTENCE = r"[^()\n]{0,200}+\)[,:]? [\w–—-]"  # as in "read() returns the whole file"
 _CODE = regex.compile(r"```(?!tool_).*?(?:```|\Z)|`[^`\n]++`", regex.DOTALL)
 # A sentence about a marker goes on with a word or with punctuation.
 _MARKED_CALL = regex.compile(
@@ -37,12 +38,14 @@ class WrittenCalls:
         found = self._start.search(draft, partial=True)
         return draft[: found.start()].rstrip() if found else draft
 
-    def are_in(self, answer: str, *, tools_sent: bool) -> bool:
-        """An example in code, with text after it or for somebody else's tool, is part of the answer."""
+    def are_in(self, answer: str, *, tools_sent: bool, looked_up: bool = False) -> bool:
+        """An example in code is part of the answer if text follows it, or the model knows of no such tool."""
         prose = _CODE.sub("…", answer)
         if _MARKED_CALL.search(prose) or self._function.search(prose):
             return True
-        last_block = answer[:-3].rpartition("```")[2] if answer.endswith("```") else ""
+        before, _, last_block = answer[:-3].rpartition("```")
+        if not answer.endswith("```") or (before and not (tools_sent or looked_up)):
+            last_block = ""
         if any(self._named.search(part) and self._with_arguments.search(part) for part in (prose, last_block)):
             return True
         return tools_sent and self._is_only_a_call(answer)
@@ -68,7 +71,8 @@ def _key(names: str) -> str:
 def _patterns(names: str, keys: str) -> list[regex.Pattern[str]]:
     name = rf"(?:functions\.)?(?:{names})"
     # As in search(query="x"), [catch_up()] and search{"query": "x"}, or as `tool_calls.as_text` writes one.
-    function = rf"(?:(?m:^) {{0,8}}|\[(?:You looked up )?){name}(?:\(?{_GAP}\{{|\({_GAP}(?:(?:{keys}) ?[=:]|[\"']|\)))"
+    arguments = rf"\(?{_GAP}\{{|\({_GAP}(?:(?:{keys}) ?[=:]|(?!{_IN_A_SENTENCE})[\"')])"
+    function = rf"(?:(?m:^) {{0,8}}|\[(?:You looked up )?){name}(?:{arguments})"
     first_key = _key(f"{_NAME_KEY}|{_ARGUMENTS_KEY}|{keys}|type|id|tool_calls?|function_call")
     start = rf"{_MARKER}|{function}|(?:```\w{{0,10}}{_GAP})?(?:\[{_GAP})?\{{{_GAP}{first_key}"
     named = rf"""{_key(_NAME_KEY)}{_GAP}["']{name}["']"""

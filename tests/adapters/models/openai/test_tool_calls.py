@@ -136,7 +136,15 @@ def test_a_call_that_is_written_as_text_is_recognised_and_in_no_draft(call):
         assert is_call and all(before.startswith(draft) for draft in drafts)
 
 
-@pytest.mark.parametrize("text", ['{"name": "greet", "parameters": {}}', '{"query": "x"}', "{}"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "greet", "parameters": {}}',
+        '{"query": "x"}',
+        "{}",
+        'Define it so:\n```json\n{"name": "search", "parameters": {}}\n```',
+    ],
+)
 def test_a_whole_answer_that_only_looks_like_a_call_is_one_while_tools_are_sent(text):
     assert [WrittenCalls(TOOLS).are_in(text, tools_sent=sent) for sent in (True, False)] == [True, False]
 
@@ -150,6 +158,7 @@ def test_a_whole_answer_that_only_looks_like_a_call_is_one_while_tools_are_sent(
         'Like this:\n```json\n{"name": "search", "arguments": {"query": "x"}}\n```\nThen send the result.',
         'Call f.read() or re.search("a", b):\n```py\nsearch(query="x")\n```',
         "[1, 2]",
+        'read() returns the whole file.\nsearch("a") finds the first match.',
     ],
 )
 def test_an_answer_about_calls_or_json_is_no_call(text):
