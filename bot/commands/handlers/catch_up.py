@@ -1,6 +1,7 @@
 """`catch-up`."""
 
 import asyncio
+from dataclasses import replace
 
 from bot.commands.catch_up_request import read_request
 from bot.commands.invocation import Invocation
@@ -24,6 +25,9 @@ _BUTTON_CHARACTERS = 60
 
 async def catch_up(use: Invocation) -> Answer:
     use.require_respond()
+    text, _, last = use.text("text").rpartition(" ")
+    if last.lower() == "confirm":  # On Discord, a member who types the words of `_ask_first` puts them all in `text`.
+        use = replace(use, options={**use.options, "text": text, "confirm": True})
     core, caller, timezone = use.core, use.call.caller, use.policy.timezone
     reader = await open_reader(core, use.state, use.policy, caller.id, private=True)
     reader, only, caveat = read_request(use, reader)

@@ -34,8 +34,14 @@ async def usage(use: Invocation) -> Answer:
     account = core.account(use.place, use.state.settings)
     policy, now = account.policy, core.clock()
     rows = await core.store.ledger.spending(use.place.server, day(now - (_DAYS - 1) * 86_400, policy.timezone))
-    if not rows:
-        return Answer(f"This server has spent no tokens in the last {_DAYS} days.")
+    budgets = []
+    for limit in await account.limits():
+        spent = core.meter.measure(await account.spent(limit), limit.budget)
+        used = spell_cost(spent) if limit.budget.in_dollars else f"{spent:,.0f}"
+        shared = ", shared by all servers and DMs that are not the operator's own" * (limit.payer == STRANGERS)
+        budgets.append(f"Today's budget{shared}: {used} of {limit.budget} used.")
+    if not rows:  # Others may have used up a shared budget all the same.
+        return Answer("\n".join([f"This server has spent no tokens in the last {_DAYS} days.", *budgets]))
     name = await _names(use, {row.member for row in rows})
     lines = [f"**The last {_DAYS} days:** {_totals(rows, prices)}"]
     cached, written = sum(row.cached_tokens for row in rows), sum(row.cache_write_tokens for row in rows)
@@ -43,11 +49,7 @@ async def usage(use: Invocation) -> Answer:
         lines.append(
             f"Of the tokens in, {cached:,} were read from the provider's cache, and {written:,} written to it."
         )
-    for limit in await account.limits():
-        spent = core.meter.measure(await account.spent(limit), limit.budget)
-        used = spell_cost(spent) if limit.budget.in_dollars else f"{spent:,.0f}"
-        shared = ", shared by all servers and DMs that are not the operator's own" * (limit.payer == STRANGERS)
-        lines.append(f"Today's budget{shared}: {used} of {limit.budget} used.")
+    lines += budgets
     calls = [sum(row.calls for row in rows if row.purpose == one) for one in (AUTO_ANSWER, AUTO_ANSWER_UNPOSTED)]
     if any(calls):
         lines.append(f"Automatic answers: tried {counted(sum(calls), 'time')}, and posted {calls[0]:,}.")

@@ -222,6 +222,13 @@ async def test_a_large_one_is_confirmed_only_by_the_caller_who_pays_for_its_note
     assert ["It was settled" in await caught_up(rig, *one) for one in asked] == [False, True, True]
 
 
+async def test_confirm_may_be_typed_into_a_slash_commands_text(rig, monkeypatch):
+    monkeypatch.setattr(limits, "LARGE_CATCH_UP_TOKENS", 5000)
+    await fill(rig, 400)
+    answer = await rig.service.command(Call(GENERAL, MINA, False, "catch-up", options={"text": "7d confirm"}))
+    assert "It was settled" in answer.text
+
+
 @pytest.mark.parametrize(
     ("large", "callers", "at_once"),
     [(10_000, [MINA] * 3, 1), (10_000, [MINA, JOON, ADA], 3), (3, [MINA, JOON, ADA], 1)],

@@ -65,6 +65,7 @@ async def test_a_strangers_answer_is_bounded_and_a_refusal_is_explained(caplog):
         await rig.say("Again", THEIRS, SOL)
         assert "not my operator's own" in rig.posted[-1] and "BACKSCROLL_OWN_SERVERS" in caplog.text
         assert "4,000 of 8,000 tokens used" in (await rig.command("usage", THEIRS)).text
+        assert "4,000 of 8,000 tokens used" in (await rig.command("usage", Place("discord:3:30"))).text
         await rig.say("Hello")
         assert [request.max_tokens for request in rig.model.replies] == [4000, None]
 
