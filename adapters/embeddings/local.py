@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bot.background.embed import LOCAL
 from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ModelError
+from bot.monitoring.spending import LOCAL
 
 if TYPE_CHECKING:
     from adapters.embeddings.onnx import SentenceModel

@@ -2,7 +2,7 @@
 
 from bot.background.job import Job
 from bot.domain.errors import ModelError
-from bot.monitoring.spending import LOCAL as LOCAL
+from bot.monitoring.spending import LOCAL
 
 _LOCAL_BATCH, _PAID_BATCH = 64, 128
 

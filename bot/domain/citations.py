@@ -7,11 +7,11 @@ _CODE = (
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|``[^\n]{1,300}?``|`[^`\n]*+`"
     r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]{0,40}[-*+\d])[^\n]*+\n?)++"  # indented, and no list
 )
-_NUMBERS = r"\d{1,4}(?:(?: ?[-–,;，、] ?|,? and )\d{1,4}){0,30}"
+_NUMBERS = r"\d{1,4}(?:(?: ?[-–,;，、] ?|,? and )\^?\d{1,4}){0,30}"
 _LABEL = r"(?:\^|(?i:sources?|refs?|cite|citation)[:：]? ?)"
 _NOTE = r"†[^\[\]【】\n]{0,60}"
 # Also as models write them from habit: [[1]], [#1], [^1], [^1^], [Source 1], [cite: 1] and 【1†source】.
-_BRACKET = re.compile(rf"\[\[{_NUMBERS}\]\]|[\[【［](?:{_LABEL}|#)?{_NUMBERS}(?:\^|{_NOTE})?[\]】］]")
+_BRACKET = re.compile(rf"\[\[{_NUMBERS}\]\]|(?:\[|[【［] ?)(?:{_LABEL}|#)?{_NUMBERS}(?:\^|{_NOTE})?(?:\]| ?[】］])")
 # A plain bracket after an identifier or its subscript is an index. The other forms can be nothing but a citation.
 _NO_IDENTIFIER = "".join(rf"(?<![A-Za-z_\]][0-9]{{{digits}}})" for digits in range(4))
 _NO_INDEX = rf"(?:{_NO_IDENTIFIER}|(?=[【［]|\[(?:{_LABEL}|{_NUMBERS}†)))"

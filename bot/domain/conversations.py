@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.text.message_traits import ASKS, traits
+from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.transcript import day, identity, line, minute
 
 GAP = 1800  # seconds between two recalled messages of a channel that make them two conversations
 _TITLE = 60  # characters
 _NOT_A_SOURCE = "[With the bot, not a source]"
 _ONLY_A_QUESTION = 200  # characters; a longer message also tells something
-_QUESTION_MARK = re.compile(r"[?？؟](?![A-Za-z0-9_]*=)")
+_QUESTION_MARK = re.compile(rf"{QUESTION_MARK}(?![A-Za-z0-9_]*=)")
 _NOT_IN_HEADINGS = re.compile(r'[\s"\[\]【】［］]+')
 
 

@@ -48,10 +48,12 @@ def _field(form: Any, widget: Any) -> str:
 
     name = read(raw.FPDFAnnot_GetFormFieldAlternateName) or read(raw.FPDFAnnot_GetFormFieldName)
     if (kind := raw.FPDFAnnot_GetFormFieldType(form, widget)) in _BOXES:
-        option = read(raw.FPDFAnnot_GetFormFieldExportValue)
+        # A program that fills in a form may set a box's value and leave its drawing to the viewer.
+        option, value = read(raw.FPDFAnnot_GetFormFieldExportValue), _string(raw.FPDFAnnot_GetStringValue, widget, b"V")
+        ticked = value not in ("", "Off")
         if kind == raw.FPDF_FORMFIELD_RADIOBUTTON or raw.FPDFAnnot_GetFormControlCount(form, widget) > 1:
-            name = f"{name}, {option}"
-        ticked = raw.FPDFAnnot_IsChecked(form, widget) or read(raw.FPDFAnnot_GetFormFieldValue) == option
+            name, ticked = f"{name}, {option}", value == option
+        ticked = ticked or raw.FPDFAnnot_IsChecked(form, widget) or read(raw.FPDFAnnot_GetFormFieldValue) == option
         return f"{'ticked' if ticked else 'empty'} box: {name}"
     if raw.FPDFAnnot_GetFormFieldFlags(form, widget) & raw.FPDF_FORMFLAG_TEXT_PASSWORD:
         return ""

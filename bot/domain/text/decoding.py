@@ -8,7 +8,7 @@ import chardet
 
 # Only bytes outside plain ASCII tell encodings apart. Shown a whole file of English or of JSON keys, the library
 # takes the few Polish or Russian words in it for Western ones, so its sample leaves out the middle of long plain runs.
-_PLAIN_RUN = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{40})[\x01-\x7f]+([\x01-\x7f]{40})")
+_PLAIN_RUN = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{24})[\x01-\x7f]+([\x01-\x7f]{24})")
 _SAMPLE_BYTES = 8192
 _BLOCK = 1 << 16
 

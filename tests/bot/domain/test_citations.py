@@ -24,6 +24,7 @@ ONE, TWO, THREE = LINKS.values()
         ("Joon【1】, 4711【2†L3-L5】, Ada[^3]", f"Joon{ONE}, 4711{TWO}, Ada{THREE}", "Joon, 4711, Ada"),
         ("Joon[^1^][2], Ada[cite: 1 and 3]", f"Joon{ONE}{TWO}, Ada{ONE}{THREE}", "Joon, Ada"),
         ("4711[1], Ada［２］, Sol<sup>[3]</sup>", f"4711{ONE}, Ada{TWO}, Sol{THREE}", "4711, Ada, Sol"),
+        ("Joon[^1, ^2], Ada【 3 】", f"Joon{ONE}{TWO}, Ada{THREE}", "Joon, Ada"),
         ("According to [1], yes", f"According to {ONE}, yes", "According to (link), yes"),
         ("So:\n\n    - yes [1]", f"So:\n\n    - yes {ONE}", "So:\n\n    - yes"),
         ("Monday [1](not Friday)", f"Monday {ONE}(not Friday)", "Monday(not Friday)"),

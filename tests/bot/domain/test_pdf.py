@@ -71,6 +71,7 @@ async def test_fields_boxes_links_and_comments_stand_beside_the_words_that_they_
         b"/Subtype /Link /A << /S /URI /URI (https://example.com/g) >>" + on_line(6, 72, 95),
         b"/Subtype /StrikeOut /Contents (Monday) /QuadPoints [72 632 110 632 72 620 110 620]" + on_line(7, 72, 110),
         b"/Subtype /Text /T (Joon) /Contents (Looks good)" + on_line(20),
+        b"/Subtype /Widget /FT /Btn /T (undrawn) /V /Yes" + on_line(22),
         more=[appearance("Mina"), appearance(""), b"<< /FT /Tx /T (code) /V (4711) /Kids [9 0 R] >>"],
     )
     assert (await read(file("a.pdf", data))).split("\n")[1:] == [
@@ -83,6 +84,7 @@ async def test_fields_boxes_links_and_comments_stand_beside_the_words_that_they_
         "guide[link: https://example.com/g] and more",
         "Friday[struck out: Friday; comment: Monday]",
         "[comment by Joon: Looks good]",
+        "[ticked box: undrawn]",
     ]
 
 

@@ -9,6 +9,8 @@ CODE_PAGES = [
     *(("cp1252", text) for text in WESTERN),
     ("cp1250", "Michał wysłał książkę"),
     ("cp1250", "Schůzka je zítra ve tři hodiny, přijďte včas"),
+    ("cp1250", "Hasło do szafki to 4711"),
+    ("cp1251", "Привет всем"),
     ("cp1254", "Toplantı yarın saat üçte başlıyor"),
     ("cp1251", "Встреча завтра в три часа"),
     ("cp1253", "Η συνάντηση είναι αύριο στις τρεις"),
