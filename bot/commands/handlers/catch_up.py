@@ -25,8 +25,8 @@ _BUTTON_CHARACTERS = 60
 
 async def catch_up(use: Invocation) -> Answer:
     use.require_respond()
-    text, _, last = use.text("text").rpartition(" ")
-    if last.lower() == "confirm":  # On Discord, a member who types the words of `_ask_first` puts them all in `text`.
+    text, _, last_word = use.text("text").rpartition(" ")
+    if last_word.lower() == "confirm":  # On Discord, the words that `_ask_first` suggests may all arrive in `text`.
         use = replace(use, options={**use.options, "text": text, "confirm": True})
     core, caller, timezone = use.core, use.call.caller, use.policy.timezone
     reader = await open_reader(core, use.state, use.policy, caller.id, private=True)
