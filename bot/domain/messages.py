@@ -18,6 +18,7 @@ JobKind = Derivation | Literal["past", "digest"]
 RECALL_ONLY = 0  # the chunk of a learned message that is too old to be summarised or read for facts
 APP_MARK = "[app] "  # begins the name of another app in prompts. No member's name there can hold a bracket
 SOME_MEMBER = "?"  # the id of a forward's author who is of this server, and could not be looked up
+TEXT_LOST = "[edited]"  # stands, after a restore, for a message whose new text has yet to be read from the platform
 WITHHELD_FORWARD = "[a forwarded message that is not stored]"
 
 

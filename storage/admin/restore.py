@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import sqlcipher3
 
 from bot.domain.errors import StorageError
-from bot.domain.messages import Said
+from bot.domain.messages import TEXT_LOST, Said
 from bot.domain.records import Selection
 from storage.admin.comparison import Comparison, as_edit
 from storage.admin.salvage import Salvage
@@ -22,7 +22,6 @@ from storage.engine.sqlite.file import attach, connect_unlocked, explain
 from storage.engine.sqlite.journal import KEPT_MARK, OWN_MARK, Mark, read_mark
 from storage.engine.sqlite.journal_tables import KEPT, Kept
 
-TEXT_LOST = "[edited]"  # This stands for an edited message until its new text is read from the platform.
 _ENTRIES = "SELECT server, time, actor_id, action, target FROM"
 _NEW_ENTRIES = f"{_ENTRIES} kept_audit WHERE number > :since EXCEPT {_ENTRIES} audit"
 # These find the rows that went before the journal was begun, and so have no mark in it.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from bot.domain.messages import APP_MARK, SOME_MEMBER, WITHHELD_FORWARD, Author, Naming, Said
+from bot.domain.messages import APP_MARK, SOME_MEMBER, TEXT_LOST, WITHHELD_FORWARD, Author, Naming, Said
 from bot.domain.places import Place
 from bot.domain.text.strings import storable
 from bot.domain.text.terms import terms
@@ -192,6 +192,7 @@ class Passages(Tables):
                 await record(tx, place.server, [(number, copy)])
             shown = [one for one in copy.forwards if one.text != WITHHELD_FORWARD and one.author.id not in _UNKNOWN]
             changed |= bool((titled and titled.title != copy.title) or await members.withheld(tx, place.server, shown))
+            changed |= copy.text == TEXT_LOST  # The loss of a title or a forward leaves no time of an edit.
         return changed
 
     @reads

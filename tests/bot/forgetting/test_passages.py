@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from bot.domain.messages import SOME_MEMBER, Author, Entry, Naming
+from bot.domain.messages import SOME_MEMBER, TEXT_LOST, Author, Entry, Naming
 from bot.domain.places import Place
 from bot.forgetting.erase import edit_message
+from bot.forgetting.offline_changes import apply_edits
 from bot.import_export import seed
 from tests.bot.forgetting.test_rules import exchange, stored
 from tests.fakes.forgetting import canaries
@@ -100,3 +101,12 @@ async def test_an_edit_keeps_a_threads_name_unless_that_repeated_the_old_words(r
     await seed(rig.core, [Entry(GENERAL, mended)])
     found = await rig.store.history.find(GENERAL.session, root.id)
     assert found.text == ("It fails" if suggested else "zq1x\nIt fails")
+
+
+async def test_a_forwarders_own_words_come_back_from_the_platform_after_a_restore_has_lost_them(rig):
+    said = await rig.say("zq1x", by=JOON, addressed=False, forwards=(rig.said("zq2x"),))
+    await rig.command("opt-out", by=MINA)
+    await edit_message(rig.core, GENERAL, replace(said, text=TEXT_LOST, forwards=()))
+    assert not await held(rig)
+    await apply_edits(rig.core, GENERAL, [said])
+    assert await held(rig) == {"zq1x"}
