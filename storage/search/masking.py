@@ -1,12 +1,12 @@
-"""Masks the keys in a message that an earlier release stored, and drops what was derived from it."""
+"""Masks the keys in the messages and personas that an earlier release stored, and drops what was derived from it."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from bot.domain.text.secrets import MASK, masked, spans
 from bot.domain.text.terms import terms
-from storage.engine.database import Tx
-from storage.search import keywords
+from storage.engine.database import Row, Tx
+from storage.search import keywords, vectors
 from storage.tables import chunk_notes, facts, jobs, reply_sources, summaries, text_slots
 
 _ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
@@ -51,3 +51,11 @@ async def _replace(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
         await chunk_notes.forget(tx, [id])
         now = time.time()
         await jobs.wake(tx, [session], (("facts", now), ("summary", now)) if chunk else (("facts", now),))
+        if await vectors.mark_outdated(tx, id):
+            await jobs.wake(tx, [session], (("vectors", now),))
+
+
+async def mask_personas(tx: Tx, personas: Sequence[Row]) -> None:
+    """Takes the server, channel and text of each. One that an admin has changed meanwhile stays."""
+    sql = "UPDATE settings SET value = $4 WHERE server = $1 AND channel = $2 AND name = 'persona' AND value = $3"
+    await tx.run_many(sql, [(*row, masked(row[2])) for row in personas])

@@ -28,6 +28,10 @@ class Reindexing(Tables):
     _unscrubbed = False  # The bytes of a masked key may still be in the files.
 
     async def run(self, batches: float = float("inf")) -> None:
+        personas = await self._personas()
+        if personas and (personas := await asyncio.to_thread(lambda: [row for row in personas if spans(row[2])])):
+            await self._mask_personas(personas)
+            self._unscrubbed = True
         while batches > 0 and (batch := await self._next()):
             first, messages, known, prompts = batch
             with_keys, entries, exposed = await asyncio.to_thread(_changes, messages, prompts)
@@ -40,6 +44,10 @@ class Reindexing(Tables):
                 self._unscrubbed = not await self.database.scrub()
             batches -= 1
         self._unscrubbed = self._unscrubbed and not await self.database.scrub()
+
+    @reads
+    async def _personas(self, tx: Tx) -> Sequence[Row]:
+        return await tx.rows("SELECT server, channel, value FROM settings WHERE name = 'persona'")
 
     @reads
     async def _next(self, tx: Tx) -> tuple[int, Sequence[Row], Sequence[Row], Sequence[Row]] | None:
@@ -64,6 +72,7 @@ class Reindexing(Tables):
 
     _rewrite = writes(as_method(keywords.rewrite))
     _mask = writes(as_method(masking.mask))
+    _mask_personas = writes(as_method(masking.mask_personas))
 
     @writes
     async def _finish(self, tx: Tx, first: int, keys: Sequence[Row], exposed: Sequence[int]) -> None:

@@ -1,6 +1,7 @@
 """Messages' vectors, as signed bytes. A pool's are made in the order of ids, so its last tells what is lacking."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from bot.domain.text.secrets import masked
 from storage.engine.database import Tx
@@ -8,6 +9,7 @@ from storage.tables.rows import leading
 
 _CHARACTERS = 2000  # of a message, that are embedded
 _DROPPED_AT_ONCE = 5000
+_OUTDATED = "outdated "  # This stands before the pool of a vector that is to be made again, so the index finds it.
 
 
 def _newest(tx: Tx, pool: str, model: str) -> str:
@@ -27,7 +29,16 @@ def _lacking(tx: Tx, pool: str, model: str) -> str:
 async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> dict[int, str]:
     columns = f"m.id, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
     sql = f"SELECT {columns} FROM messages m WHERE {_lacking(tx, '$1', '$2')} LIMIT $3"
-    return {id: masked(text)[:_CHARACTERS] for id, text in await tx.rows(sql, pool, model, limit)}
+    again = f"SELECT {columns} FROM vectors v CROSS JOIN messages m WHERE v.pool = $1 AND m.id = v.message "
+    found = await tx.rows(f"{again} AND m.pool = $2 AND m.hidden = 0 LIMIT $3", _OUTDATED + pool, pool, limit)
+    found = [*found, *await tx.rows(sql, pool, model, limit)]
+    return dict(islice({id: masked(text)[:_CHARACTERS] for id, text in found}.items(), limit))
+
+
+async def mark_outdated(tx: Tx, id: int) -> bool:
+    """The vector stays in use until its pool's job replaces it. False if the message has none."""
+    sql = "UPDATE vectors SET pool = $2 || (SELECT pool FROM log WHERE id = $1) WHERE message = $1 RETURNING message"
+    return bool(await tx.rows(sql, id, _OUTDATED))
 
 
 async def other_model(tx: Tx, pool: str, model: str) -> str | None:
