@@ -19,6 +19,7 @@ from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
 from bot.domain.messages import SOME_MEMBER, Attachment, Author, Incoming, Naming, Said
 from bot.domain.places import Place
+from bot.domain.text import secrets
 
 _LOOKUP_TIMEOUT_SECONDS = 3  # for the author of a forwarded message, or a title
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
@@ -105,6 +106,7 @@ class MessageParser:
         withheld, replied = self.is_withheld(message), replied_id(message)
         author = self._author(message)
         text = "" if withheld else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
+        await secrets.prepare(" ".join([text, *(forward.content for forward in message.message_snapshots)]))
         # The bot's own reply is stored without a title.
         title, naming = ("", None) if withheld or author.is_self else await self._title(message, text)
         return Said(

@@ -9,6 +9,7 @@ from adapters.slack.places import place_at, thread_of
 from bot.domain.commands import command_words
 from bot.domain.messages import Incoming
 from bot.domain.places import Place
+from bot.domain.text import secrets
 
 
 class Messages:
@@ -43,6 +44,7 @@ class Messages:
     async def _lookups(self, me: Identity, channel: str, message: Json) -> content.Lookups:
         parts = list(content.with_shares(message))
         raw = "\n".join(markup.without_leading_mention(markup.markup(part), me.user) for part in parts)
+        await secrets.prepare(raw)
         people = dict.fromkeys([*filter(None, map(markup.writer, parts)), *sorted(markup.mentioned_people(raw))])
         attached = [file for part in parts for file in content.visible_files(part)]
         attachments = [await files.attachment(self._api, dict(file), look_up=self._look_up_files) for file in attached]

@@ -13,6 +13,7 @@ from bot.domain.messages import Attachment, Said
 from bot.domain.model_calls import Image
 from bot.domain.pdf.process import BROKEN, UnreadPdfError
 from bot.domain.pdf.text import may_hold_pdf, read_pdf, starts_as_pdf
+from bot.domain.text import secrets
 from bot.domain.text.decoding import decode
 from bot.domain.text.strings import storable
 
@@ -114,6 +115,7 @@ class _Reader:
     async def read(self, said: Said) -> Said:
         found = [await self._file(file) for file in said.attachments]
         text = "\n".join(part for part in (said.text, *(line for line, _ in found)) if part.strip())
+        await secrets.prepare(text)
         return replace(said, text=storable(text), attachments=tuple(file for _, file in found))
 
     async def _file(self, file: Attachment) -> tuple[str, Attachment]:
