@@ -36,8 +36,7 @@ async def ask(chat: Chat, channels: list[Place], random: Random) -> tuple[list[f
 async def measure(chat: Chat, messages: int) -> None:
     platform, channels = chat.platform, write_past(chat, messages)
     await chat.start(strategy="hybrid", stream="off")
-    platform.command(chat.general, chat.ada, "learn", {"scope": "server", "confirm": True})
-    await asyncio.sleep(5)
+    await chat.command(chat.general, "learn", scope="server", confirm=True)
     await chat.until(lambda: not chat.bot.query("SELECT 1 FROM backfills"), "learning to end", 3600)
     platform.rate_limits, platform.round_trip = True, 0.1
     await asyncio.sleep(60)  # Slack counts calls over a minute.
