@@ -14,7 +14,7 @@ from bot.domain.messages import Clock
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, printable
 from bot.domain.turns import UNSENT
-from bot.forgetting.erase import erase, erase_passages
+from bot.forgetting.erase import erase, erase_passages, erase_title
 from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
 from storage.admin.replace_file import drafting, export, seal, settle, swap
@@ -183,6 +183,8 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
         erased += len((await erase(core, selection, thorough=True)).ids)
     for server, member in replay.opt_outs():
         await erase_passages(core, server, member)
+    for thread in replay.deleted_threads():  # Their roots would otherwise be taken for edits whose text is lost.
+        await erase_title(core, thread)
     # Replies that went with a message have tombstones of their own, so none of these needs to be thorough.
     for selection in (*replay.tombstoned(), *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)

@@ -109,6 +109,11 @@ async def delete_place(core: Core, place: Place) -> None:
         else Selection(place.server, channel=place.session)
     )
     await erase(core, selection, thorough=True)
+    await erase_title(core, place)
+
+
+async def erase_title(core: Core, place: Place) -> None:
+    """Takes a deleted thread's name off its root, which stays in the channel."""
     if place.parent and (root := await core.store.passages.untitled(Place(place.parent), place.root_id)):
         selection = Selection(place.server, sessions=(place.parent,), external_ids=(root.id,))
         await erase(core, selection, thorough=False, new=root)

@@ -14,6 +14,7 @@ import sqlcipher3
 
 from bot.domain.errors import StorageError
 from bot.domain.messages import TEXT_LOST, Said
+from bot.domain.places import Place
 from bot.domain.records import Selection
 from storage.admin.comparison import Comparison, as_edit
 from storage.admin.salvage import Salvage
@@ -124,6 +125,15 @@ class Replay:
     def opt_outs(self) -> list[tuple[str, str]]:
         """The server and id of each member who has opted out or in, or has left, since the backup."""
         return self._rows("SELECT server, author_id FROM kept_members WHERE number > :since")
+
+    def deleted_threads(self) -> list[Place]:
+        """Those that were emptied since the backup, and whose root was rewritten. Only Discord's have titles."""
+        found = self._rows(
+            "SELECT w.session, k.session FROM kept_rewrites k JOIN sessions s USING (session) JOIN kept_wipes w "
+            "ON (w.server, w.channel, w.session) = (s.server, '', s.server || ':' || k.external_id) "
+            "WHERE k.number > :since AND w.number > :since"
+        )
+        return [Place(thread, channel) for thread, channel in found]
 
     def lost_edits(self) -> list[tuple[Selection, Said]]:
         """Edits whose new text is not known. Each keeps its old time, so that the platform's version replaces it."""

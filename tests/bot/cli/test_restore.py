@@ -124,6 +124,16 @@ async def test_a_members_words_stay_out_of_a_forward_and_the_forwarders_stay_in(
     assert "The locker code is quokka" in texts(site.path) and not site.holds("wombat")
 
 
+async def test_the_root_of_a_deleted_thread_loses_only_its_title(site, either_lost):
+    async with site.rig as rig:
+        root = await rig.say("The locker code is quokka", by=JOON)
+        await rig.service.edited(GENERAL, root.with_title("wombat"))
+        await site.back_up()
+        await rig.service.place_deleted(Place(f"{GENERAL.server}:{root.id}", GENERAL.session))
+    await site.restore()
+    assert "The locker code is quokka" in texts(site.path) and not site.holds("wombat")
+
+
 async def test_a_member_who_opted_in_again_stays_in(site, either_lost):
     async with site.rig as rig:
         await rig.command("opt-out", by=MINA)
