@@ -1,6 +1,7 @@
 """Tells whether stored messages still stand, from one page of a channel's history."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import discord
@@ -38,12 +39,12 @@ async def check(api: Api, places: Places, place: Place, ids: Sequence[str], *, u
         raise (NoAccessError if place.private else CannotReadError)(str(refusal)) from None
     if guild_id and not (found or parent):
         raise PlatformError("the bot's permissions in the channel are not known")
-    oldest = int(found[-1]["id"]) if len(found) == PAGE else 0
+    oldest = int(found[-1]["id"]) if found else 0  # Only an empty page proves that nothing is older.
     present = [data for data in found if int(data["id"]) in asked]
     gone = {number for number in asked if number >= oldest} - {int(data["id"]) for data in present}
     unknown = [one for one in ids if not SNOWFLAKE.fullmatch(one)]
-    changed = await _changed(api, places, session, present, urgent)
-    return Checked([*unknown, *(data["id"] for data in present)], list(map(str, gone)), changed)
+    changed, blank = await _changed(api, places, session, present, urgent)
+    return Checked([*unknown, *(data["id"] for data in present)], list(map(str, gone)), changed, blank)
 
 
 async def _page(api: Api, session: str, before: int | None, urgent: bool) -> list[Any]:
@@ -55,19 +56,18 @@ async def _page(api: Api, session: str, before: int | None, urgent: bool) -> lis
         return await client.http.logs_from(channel_of(session), PAGE, before=before)
 
 
-async def _changed(api: Api, places: Places, session: str, present: list[Any], urgent: bool) -> list[Said]:
-    """Forwards are read for their authors, at a request each, and so only if no reply waits."""
+async def _changed(
+    api: Api, places: Places, session: str, present: list[Any], urgent: bool
+) -> tuple[list[Said], list[str]]:
+    """Also returns the blank ones. Forwards are read for their authors, at a request each, only if no reply waits."""
     async with api.calling() as client:
         parser, channel = MessageParser(api, client, places, paced=not urgent), messageable(client, session)
         messages = [discord.Message(state=channel._state, channel=channel, data=data) for data in present]
-    return [
-        await parser.read(message)
-        for message in messages
-        if not parser.is_own(message)
-        and (
-            message.edited_at
-            or opened_thread(message, places)
-            or unknown_thread(message, places)
-            or (message.message_snapshots and not urgent)
-        )
-    ]
+    changed = []
+    for message in (one for one in messages if not parser.is_own(one)):
+        if thread_id := unknown_thread(message, places):
+            with suppress(RefusedError):  # Any other failure must not pass for the lack of a title.
+                await places.fetch(thread_id)
+        if message.edited_at or opened_thread(message, places) or (message.message_snapshots and not urgent):
+            changed.append(parser.marked(await parser.read(message), message))
+    return changed, [str(message.id) for message in messages if parser.is_withheld(message)]

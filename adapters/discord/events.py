@@ -13,11 +13,10 @@ from adapters.discord.places import Places, messageable, session_id
 from bot.commands.spec import is_slow
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
-from bot.domain.messages import Incoming, Said
+from bot.domain.messages import Incoming
 from bot.domain.places import Place
 from bot.domain.ports import Events
 
-WITHHELD = "[Discord hid this message's text from the bot. It can read messages that mention the bot itself.]"
 _PRIVATE_THREAD = discord.ChannelType.private_thread.value
 _THREADS = (discord.ChannelType.news_thread.value, discord.ChannelType.public_thread.value, _PRIVATE_THREAD)
 
@@ -63,7 +62,7 @@ class Listener:
 
     async def _incoming(self, parser: MessageParser, place: Place, message: discord.Message) -> Incoming:
         incoming = await parser.incoming(place, message, await self._quoted(place, message))
-        return replace(incoming, said=_marked(incoming.said, parser, message))
+        return replace(incoming, said=parser.marked(incoming.said, message))
 
     async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
         if not (replied := replied_id(message)) or message.reference is None:
@@ -87,7 +86,7 @@ class Listener:
                 place = await self._places.find(event.guild_id, event.channel_id)
             except PlatformError:  # the old text must still be replaced
                 place = Place(session_id(event.guild_id, event.channel_id))
-                await self._events.edited(place, _marked(await parser.read(message), parser, message))
+                await self._events.edited(place, parser.marked(await parser.read(message), message))
                 return
             incoming = await self._incoming(parser, place, message)
             said = incoming.said
@@ -108,13 +107,6 @@ class Listener:
         async with self._locks.hold(str(data["id"])):
             place = Place(session_id(guild, data["id"]), parent, data["type"] == _PRIVATE_THREAD)
             await self._events.place_deleted(place)
-
-
-def _marked(said: Said, parser: MessageParser, message: discord.Message) -> Said:
-    """Without the content intent, an edit that drops the mention comes blank. The old text must go all the same."""
-    if not parser.is_withheld(message):
-        return said
-    return replace(said, text=WITHHELD, edited=message.edited_at.timestamp() if message.edited_at else 0.0)
 
 
 def _guild_id(message: discord.Message) -> int | None:

@@ -21,6 +21,7 @@ from bot.domain.messages import SOME_MEMBER, Attachment, Author, Incoming, Namin
 from bot.domain.places import Place
 from bot.domain.text import secrets
 
+WITHHELD = "[Discord hid this message's text from the bot. It can read messages that mention the bot itself.]"
 _LOOKUP_TIMEOUT_SECONDS = 3  # for the author of a forwarded message, or a title
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
 _WRITTEN_TYPES = (
@@ -79,6 +80,12 @@ class MessageParser:
         shown = message.content or message.embeds or message.attachments or _components(message) or message.poll
         exempt = self._has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
         return not (exempt or shown or any(map(_has_text_or_files, message.message_snapshots)))
+
+    def marked(self, said: Said, message: discord.Message) -> Said:
+        """Without the content intent, an edit that drops the mention comes blank. The old text must go all the same."""
+        if not self.is_withheld(message):
+            return said
+        return replace(said, text=WITHHELD, edited=message.edited_at.timestamp() if message.edited_at else 0.0)
 
     def command(self, message: discord.Message) -> str | None:
         typed = self._typed(message)

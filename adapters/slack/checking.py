@@ -37,9 +37,14 @@ async def check(api: Api, messages: Messages, place: Place, ids: Sequence[str], 
         return None
     present = {one["ts"]: one for one in found if one["ts"] in reached and one.get("subtype") != "tombstone"}
     shown = [one for one in present.values() if not one.get("is_hidden_by_limit")]
-    edited = [one for one in shown if one.get("edited") or (shares(one) and not urgent)]  # Forwards name their authors.
+    # Forwards are read for their authors.
+    edited = [one for one in shown if one.get("edited") or _lost_a_file(one) or (shares(one) and not urgent)]
     changed = [(await messages.incoming(channel_id(place.session), one)).said for one in edited]
     return Checked(present, reached - present.keys(), changed)
+
+
+def _lost_a_file(message: Json) -> bool:
+    return any(file.get("mode") == "tombstone" for file in message.get("files") or ())
 
 
 async def _channel(api: Api, place: Place, asked: list[str], urgent: bool) -> tuple[list[Json], set[str]]:

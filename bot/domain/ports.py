@@ -89,7 +89,8 @@ class Checked:
 
     present: Collection[str] = ()  # A message that the platform withholds, as on Slack's free plan, counts as present.
     gone: Collection[str] = ()
-    changed: Sequence[Said] = ()  # These present ones have been edited at some time, or hold a title or a forward.
+    changed: Sequence[Said] = ()  # These present ones have been edited, have lost a file, or hold a title or a forward.
+    blank: Collection[str] = ()  # The platform hides the text, title and files of these present ones from the bot.
 
 
 @runtime_checkable

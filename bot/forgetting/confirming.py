@@ -18,7 +18,16 @@ _HEARD_SECONDS = 300  # A bot that was connected this recently is taken to be ru
 
 
 async def doubtful(core: Core, ids: Sequence[int], seconds: float) -> set[int]:
-    """Those of these messages, most wanted first, that are gone or could not be confirmed in time."""
+    """Those of these messages, most wanted first, that are gone or could not be confirmed in time.
+
+    A reply of the bot's stands only if the messages that it repeats do.
+    """
+    repeated = await core.store.sweeps.repeated_by(ids)
+    found = await _not_standing(core, [*ids, *(one for sources in repeated.values() for one in sources)], seconds)
+    return found.intersection(ids) | {reply for reply, sources in repeated.items() if sources & found}
+
+
+async def _not_standing(core: Core, ids: Sequence[int], seconds: float) -> set[int]:
     sweeps, deadline = core.store.sweeps, time.monotonic() + seconds
     if not (held := await sweeps.unconfirmed(ids)):
         return set()

@@ -9,14 +9,17 @@ import logging
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.concurrency.tasks import report
 from bot.core import Core
+from bot.domain.attachments import all_files
 from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError, PlatformError
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Checked, MessageChecker, Platform, PlatformReader
-from bot.forgetting.erase import delete_messages, delete_place, edit_message
+from bot.domain.records import Selection
+from bot.forgetting.erase import delete_messages, delete_place, edit_message, erase
 from storage.tables.sweeps import Held
 
 log = logging.getLogger(__name__)
@@ -24,6 +27,7 @@ _NEWEST = 1_000  # Only so many messages can be checked where an adapter is no `
 _AT_ONCE, _RETRY_SECONDS = 4, 60
 _ROUND_SECONDS = 10  # After this, the list of servers is read again.
 _HEAD_START = 30  # For so many seconds, reading the new messages of a gap has the rate limits to itself.
+_FILE = "[attached "  # A file's part of a stored text begins with this.
 
 
 def check_size(reader: PlatformReader) -> int:
@@ -32,8 +36,9 @@ def check_size(reader: PlatformReader) -> int:
 
 async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool) -> list[Held]:
     """Applies what one read of the platform shows, and returns the messages that it did not settle."""
+    reader = core.platforms[place.platform].reader
     try:
-        found = await _read(core.platforms[place.platform].reader, place, held, urgent)
+        found = await _read(reader, place, held, urgent)
     except NoAccessError:
         await core.store.absences.begin(place.server, [place.pool])
         core.absences_due.set()
@@ -46,6 +51,8 @@ async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool)
         await delete_place(core, place)
         return []
     await apply_edits(core, place, found.changed)
+    if isinstance(reader, MessageChecker):
+        await _apply_removals(core, place, held, found)
     if found.gone:
         await delete_messages(core, place, list(found.gone))
     settled = {*found.present, *found.gone}
@@ -74,6 +81,20 @@ async def apply_edits(core: Core, place: Place, messages: Sequence[Said]) -> Non
             await edit_message(core, place, said)
 
 
+async def _apply_removals(core: Core, place: Place, held: Sequence[Held], found: Checked) -> None:
+    """A message shows no time of an edit when it loses a file, or its thread is deleted or loses its own name."""
+    shown, readable = {said.id: said for said in found.changed}, {*found.present} - {*found.blank}
+    held = [one for one in held if one.posts[0] in readable]
+    for stored in await core.store.history.visible([one.id for one in held if one.posts[0] in shown]):
+        if stored.text.count(_FILE) > len(all_files(said := shown[stored.external_id])):
+            await edit_message(core, place, said)
+    for message_id in await core.store.sweeps.titled(held):
+        is_bare = message_id not in shown or not shown[message_id].title
+        if is_bare and (root := await core.store.passages.untitled(place, message_id)):
+            selection = Selection(place.server, sessions=(place.session,), external_ids=(message_id,))
+            await erase(core, selection, thorough=False, new=root)
+
+
 async def sweep(core: Core, platform: Platform) -> None:
     """Confirms all that is held of this platform, a page at a time, however old it is."""
     sweeps, until = core.store.sweeps, time.monotonic() + _ROUND_SECONDS
@@ -92,16 +113,26 @@ async def _step(core: Core, platform: Platform, place: Place, gap: int, reached:
             return False
         held = await sweeps.before(place.session, reached, size) or await sweeps.before(place.session, math.inf, size)
         absent = await core.store.absences.of_server(place.server)  # A return begins a new sweep.
-        if not (held and core.config.allows(place)) or place.pool in absent or place.channel in absent:
-            await sweeps.end(place.session, gap)
-            return True
         try:
-            left = await check(core, place, held, urgent=False)
-            await sweeps.advance(place.session, reached, (left[0] if left else held[-1]).position, core.clock())
+            if not core.config.allows(place) or place.pool in absent or place.channel in absent:
+                await sweeps.end(place.session, gap)
+            elif held:
+                left = await check(core, place, held, urgent=False)
+                await sweeps.advance(place.session, reached, (left[0] if left else held[-1]).position, core.clock())
+            else:
+                await _check_notes(core, platform.reader, place)
+                await sweeps.end(place.session, gap)
         except PlatformError as error:
             report(f"Looking for missed deletes in {place.session}", error, logging.INFO)
             await sweeps.postpone(place.session, core.clock() + _RETRY_SECONDS)
     return True
+
+
+async def _check_notes(core: Core, reader: PlatformReader, place: Place) -> None:
+    """Notes are no messages, and go only with their place. They can be pinned where the bot may not read."""
+    with suppress(CannotReadError):
+        if await core.store.sweeps.has_notes(place) and await _read(reader, place, (), urgent=False) is None:
+            await delete_place(core, place)
 
 
 async def look_for_returns(core: Core) -> None:

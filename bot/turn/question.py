@@ -1,6 +1,7 @@
 """The steps from a request to a prompt."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 from dataclasses import replace
 
@@ -74,11 +75,16 @@ async def build_prompt(
     def build_with(reader: Reader) -> Awaitable[Prompt]:
         return build(reader, state, policy, question, window, core.count, most, strategy)
 
-    # Only what gets into the prompt is worth asking the platform about, so the first try doubts nothing.
-    prompt = await build_with(replace(reader, doubtful=None))
-    if await _is_confirmed(reader, prompt):
-        return prompt
-    return await build_with(replace(reader, patience=0, after_erasure=True))
+    # Only what gets into the prompt is worth asking the platform about, so it is first built without doubts.
+    deadline = time.monotonic() + reader.patience
+    while True:
+        prompt = await build_with(replace(reader, doubtful=None))
+        if await _is_confirmed(reader, prompt):
+            return prompt
+        reader = replace(reader, patience=max(deadline - time.monotonic(), 0), after_erasure=True)
+        # What was found deleted leaves room for other messages, which are worth asking about in their turn.
+        if not reader.patience or await core.store.history.all_visible([one.id for one in prompt.sources.shown]):
+            return await build_with(replace(reader, patience=0))
 
 
 async def _is_confirmed(reader: Reader, prompt: Prompt) -> bool:

@@ -1,12 +1,16 @@
 """Which stored messages the platform has not confirmed since the bot was last away."""
 
+import json
 import secrets
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from bot.domain.places import Place
+from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, reads, writes
+from storage.erasure.common_words import is_everyday
+from storage.search import keywords
 from storage.tables import rows
 from storage.tables.rows import PLACE
 
@@ -16,6 +20,8 @@ _UNCONFIRMED = (
     f"AND m.origin <> 'imported' AND m.role <> 'note' AND m.external_id NOT LIKE '{UNSENT}%'"
 )
 _HELD = "m.id, m.session, m.position, w.gap, m.external_id"
+_RARE = 12  # A word is rare if fewer messages hold it, the bot's own included.
+_MOST_WORDS = 1_000  # So many words of the newest replies are looked up.
 
 
 class Held(NamedTuple):
@@ -66,6 +72,46 @@ class Sweeps(Tables):
         return [found[number] for number in dict.fromkeys(ids) if number in found]
 
     @reads
+    async def repeated_by(self, tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
+        """For the bot's replies among these, the sources in doubt that each cites or has a rare word of."""
+        sources = await tx.rows(
+            "SELECT s.reply, s.kind, s.ids FROM sources s CROSS JOIN sweeps w WHERE s.reply IN [$1] "
+            "AND w.session = s.session AND s.reply <= w.last_id AND s.ids IS NOT NULL",
+            list(ids),
+        )
+        given = {number for *_, listed in sources for number in json.loads(listed)}
+        sql = f"SELECT m.id FROM log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
+        if not given or not (in_doubt := set(await tx.column(sql, list(given)))):
+            return {}
+        found = {reply: set[int]() for reply in ids}
+        for reply, kind, listed in sources:
+            found[reply].update(json.loads(listed) if kind == "cited" else ())
+        # A reply may have its words from another of these replies, so the sources of all are searched.
+        sql = "SELECT id, server, text FROM messages WHERE id IN [$1] AND role = 'assistant' ORDER BY id DESC"
+        holders: dict[str, list[int]] = {}
+        for reply, server, text in await tx.rows(sql, list(ids)):
+            for word in {word for word in terms(text) if not is_everyday(word)}:
+                if word not in holders and len(holders) < _MOST_WORDS:
+                    holders[word] = await keywords.holders(tx, server, word, _RARE)
+                if len(holding := holders.get(word, ())) < _RARE:
+                    found[reply].update(number for number in holding if number < reply)
+        return {reply: held & in_doubt for reply, held in found.items() if held & in_doubt}
+
+    @reads
+    async def titled(self, tx: Tx, messages: Sequence[Held]) -> list[str]:
+        """The platform's ids of those that are stored with the title of a thread."""
+        return await tx.column(
+            "SELECT m.external_id FROM passages p CROSS JOIN log m "
+            "WHERE p.message IN [$1] AND p.number = 0 AND p.length > 0 AND m.id = p.message AND m.hidden = 0",
+            [held.id for held in messages],
+        )
+
+    @reads
+    async def has_notes(self, tx: Tx, place: Place) -> bool:
+        sql = "SELECT session FROM log WHERE pool = $1 AND role = 'note' AND origin <> 'imported' AND hidden = 0"
+        return place.session in await tx.column(sql, place.pool)
+
+    @reads
     async def before(self, tx: Tx, session: str, position: float, limit: int, summarised: bool = False) -> list[Held]:
         """A session's unconfirmed messages from a position back, or only those that its summary was made from."""
         source = (
@@ -84,7 +130,7 @@ class Sweeps(Tables):
         """Leaves out those where a gap that ended after `gaps_since` is still being read."""
         return await tx.column(
             "SELECT DISTINCT server FROM sweeps EXCEPT SELECT server FROM removals "
-            "EXCEPT SELECT server FROM backfills WHERE purpose = 'gap' AND started > $1",
+            "EXCEPT SELECT server FROM backfills WHERE purpose IN ('commands', 'gap') AND due = 0 AND started > $1",
             gaps_since,
         )
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from adapters.discord import connection
-from adapters.discord.events import WITHHELD
+from adapters.discord.messages import WITHHELD
 from bot.domain.errors import InputError
 from tests.fakes.fake_discord import user_json
 
