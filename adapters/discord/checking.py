@@ -1,5 +1,6 @@
 """Tells whether stored messages still stand, from one page of a channel's history."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,7 @@ from bot.domain.places import Place
 from bot.domain.ports import Checked
 
 PAGE = 100  # Discord gives no more messages at a time.
+_URGENT_FORWARDS = 10  # While a reply waits, no more forwards of a page are looked up.
 
 
 async def check(api: Api, places: Places, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
@@ -59,15 +61,15 @@ async def _page(api: Api, session: str, before: int | None, urgent: bool) -> lis
 async def _changed(
     api: Api, places: Places, session: str, present: list[Any], urgent: bool
 ) -> tuple[list[Said], list[str]]:
-    """Also returns the blank ones. Forwards are read for their authors, at a request each, only if no reply waits."""
+    """Also returns the blank ones. Forwards are read for their authors, at a request each."""
     async with api.calling() as client:
         parser, channel = MessageParser(api, client, places, paced=not urgent), messageable(client, session)
         messages = [discord.Message(state=channel._state, channel=channel, data=data) for data in present]
-    changed = []
-    for message in (one for one in messages if not parser.is_own(one)):
-        if thread_id := unknown_thread(message, places):
-            with suppress(RefusedError):  # Any other failure must not pass for the lack of a title.
-                await places.fetch(thread_id)
-        if message.edited_at or opened_thread(message, places) or (message.message_snapshots and not urgent):
-            changed.append(parser.marked(await parser.read(message), message))
-    return changed, [str(message.id) for message in messages if parser.is_withheld(message)]
+    others = [message for message in messages if not parser.is_own(message)]
+    for thread_id in filter(None, {unknown_thread(message, places) for message in others}):
+        with suppress(RefusedError):  # Any other failure must not pass for the lack of a title.
+            await places.fetch(thread_id)
+    forwards = [message for message in others if message.message_snapshots][: _URGENT_FORWARDS if urgent else None]
+    changed = [one for one in others if one.edited_at or opened_thread(one, places) or one in forwards]
+    read = await asyncio.gather(*map(parser.read, changed))
+    return list(map(parser.marked, read, changed)), [str(one.id) for one in others if parser.is_withheld(one)]

@@ -38,7 +38,7 @@ async def check(api: Api, messages: Messages, place: Place, ids: Sequence[str], 
     present = {one["ts"]: one for one in found if one["ts"] in reached and one.get("subtype") != "tombstone"}
     shown = [one for one in present.values() if not one.get("is_hidden_by_limit")]
     # Forwards are read for their authors.
-    edited = [one for one in shown if one.get("edited") or _lost_a_file(one) or (shares(one) and not urgent)]
+    edited = [one for one in shown if one.get("edited") or _lost_a_file(one) or shares(one)]
     changed = [(await messages.incoming(channel_id(place.session), one)).said for one in edited]
     return Checked(present, reached - present.keys(), changed)
 

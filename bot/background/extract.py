@@ -96,8 +96,8 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
         return batch, []
     attempts, trusted = 2, job.model_name != EMBEDDED
     while attempts:
-        if len(await job.store.history.visible([message.id for message in batch])) < len(batch):
-            return batch, []  # erased since the last try: storage refuses the batch, and the rest are read again
+        if not await job.still_stand(batch):
+            return batch, []  # Storage refuses the batch, and the rest are read again.
         shown = (line(m.speaker, clipped(m.text, _room(job), job.count)) for m in batch)
         chat = "\n".join(f"[{number}] {text}" for number, text in enumerate(shown, 1))
         try:

@@ -4,16 +4,19 @@ A step asks storage what its session still needs, does one piece of that, and sa
 in the transaction that writes that its sources are still there. If it raises, it is tried again with back-off.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from bot.domain.messages import Count
+from bot.domain.errors import PlatformError
+from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model
 from bot.monitoring.spending import Account, billed_call
 from bot.settings.policy import Policy
 from storage.store import Store
+
+_CONFIRM_SECONDS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +30,22 @@ class Job:
     embedder: Embedder | None
     account: Account  # the server's budget
     failures: int = 0  # of this job, in a row
+    doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]] | None = None  # It is the same as a `Reader`'s.
 
     @property
     def room(self) -> int:
         """The tokens of chat text that one call may hold, besides instructions and the answer."""
         return self.model.context_window(self.model_name) // 2
+
+    async def still_stand(self, messages: Sequence[Message]) -> bool:
+        """False if one was deleted or edited, even while the bot was away. Raises if the platform does not say."""
+        ids = [message.id for message in messages]
+        doubted = self.doubtful and await self.doubtful(ids, _CONFIRM_SECONDS)
+        if not await self.store.history.all_visible(ids):
+            return False
+        if doubted:
+            raise PlatformError("the platform has not confirmed these messages since the bot was away")
+        return True
 
     async def ask(
         self, purpose: str, *messages: ChatMessage, max_tokens: int, json_schema: dict[str, object] | None = None

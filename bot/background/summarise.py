@@ -40,6 +40,8 @@ async def _fill(job: Job, epoch: int) -> bool:
     if not (lacking := await job.store.summaries.lacking(job.place.session)):
         return False
     node, messages, chunks = lacking
+    if not await job.still_stand(messages):
+        return True
     if node.level == "section":
         text: str | None = await _merge(job, chunks, _SECTION_WORDS)
     else:

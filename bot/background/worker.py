@@ -14,6 +14,7 @@ from bot.domain.errors import BackscrollError, BudgetError
 from bot.domain.messages import Derivation, JobKind
 from bot.domain.places import Place
 from bot.domain.records import Claim, Stored
+from bot.forgetting.confirming import doubtful
 from bot.forgetting.retention import expire_in
 
 STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
@@ -106,7 +107,10 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
         return False
     await expire_in(core, state)
     account, model_name = core.account(place, state.settings), config.background_model
-    job = Job(core.store, place, policy, core.count, core.model, model_name, core.embedder, account, claim.failures)
+    job = Job(
+        core.store, place, policy, core.count, core.model, model_name, core.embedder, account, claim.failures,
+        partial(doubtful, core),
+    )  # fmt: skip
     return await STEPS[kind](job)
 
 

@@ -32,7 +32,7 @@ async def _not_standing(core: Core, ids: Sequence[int], seconds: float) -> set[i
     if not (held := await sweeps.unconfirmed(ids)):
         return set()
     place = Place(held[0].session)
-    if place.platform not in core.platforms:
+    if not ((platform := core.platforms.get(place.platform)) and platform.serves(place.server)):
         if not await core.store.servers.heard_since(place.server, core.clock() - _HEARD_SECONDS):
             return set()  # With no bot running, nothing can ever be known of the time since it stopped.
         await _leave_to_the_bot(core, held, deadline)
@@ -48,7 +48,7 @@ async def _not_standing(core: Core, ids: Sequence[int], seconds: float) -> set[i
 
 
 async def _leave_to_the_bot(core: Core, held: Sequence[Held], deadline: float) -> None:
-    """This is for a program, such as the MCP server, that has no connection to the platform."""
+    """This is for a program, such as the MCP server, that has no connection to this server."""
     while time.monotonic() < deadline and (held := await core.store.sweeps.unconfirmed([one.id for one in held])):
         await core.store.sweeps.hurry(held)
         await asyncio.sleep(_POLL_SECONDS)

@@ -111,7 +111,7 @@ async def test_a_check_finds_changes_behind_any_number_of_newer_messages(rig, in
     rig.fake.edit(sent[3], "Friday")
     for message in (sent[0], sent[5], sent[600]):
         rig.fake.delete(message)
-    assert await checked(rig, where, sent[:10]) == ({sent[0].id, sent[5].id}, {sent[3].id: "Friday"}, 1)
+    assert await checked(rig, where, sent[1:10]) == ({sent[5].id}, {sent[3].id: "Friday"}, 1)
     assert (await checked(rig, where, sent[::200]))[0] == {sent[0].id, sent[600].id}
 
 

@@ -112,6 +112,8 @@ async def test_withheld_text_is_no_message(rig):
     assert [(i.said.text, i.quoted) for i in rig.seen["receive"]] == [("what?", None), (WITHHELD, None)]
     first = (await rig.reader.latest(rig.place(rig.general), 10)).messages[0]
     assert (first.id, first.edited) == (hidden.id, 0)
+    found = await rig.reader.check(rig.place(rig.general), [hidden.id], urgent=False)
+    assert [(said.text, said.edited > 0) for said in found.changed] == [(WITHHELD, True)] and found.blank == [hidden.id]
 
 
 async def test_only_a_guild_of_the_applications_owner_is_the_operators(rig):

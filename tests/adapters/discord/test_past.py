@@ -296,3 +296,11 @@ async def test_the_stand_in_turns_away_reads_past_the_limit(live):
     live.fake.rate_limits = True
     await asyncio.gather(*(live.reader.latest(live.place(live.fake.dm(live.fake.member("M"))), 1) for _ in range(120)))
     assert live.fake.requests["429"] and live.fake.requests[LIST_MESSAGES] == 120
+
+
+async def test_a_short_page_proves_no_older_message_deleted(live, monkeypatch):
+    ids = [live.fake.unheard(live.general, live.mina, str(number)).id for number in range(5)]
+    between = live.fake._between
+    monkeypatch.setattr(live.fake, "_between", lambda *bounds, oldest: between(*bounds[:3], 2, oldest=oldest))
+    found = await live.reader.check(live.place(live.general), ids, urgent=False)
+    assert (set(found.present), found.gone) == (set(ids[-2:]), [])

@@ -225,3 +225,10 @@ async def test_the_stand_in_holds_each_method_to_its_limit(rig, slack, monkeypat
         await rig.reader.audiences(rig.place(slack.dm(rig.mina)), [])
     assert not rig.reader._api.pace.has_room("conversations.info") and rig.reader._api.pace.has_room("users.info")
     assert (slack.requests["conversations.info"], slack.requests["429"]) == (51, 1)
+
+
+async def test_a_check_reports_a_message_whose_file_was_deleted(rig, slack):
+    message = slack.unheard(rig.general, rig.mina, "See this")
+    message.wire["files"] = [{"id": "F1", "mode": "tombstone"}]
+    found = await rig.reader.check(rig.place(rig.general), [message.id], urgent=True)
+    assert [(said.text, said.attachments) for said in found.changed] == [("See this", ())]

@@ -5,7 +5,9 @@ from dataclasses import replace
 import pytest
 
 from bot.domain.audience import OPEN
-from bot.domain.errors import PlatformError, RateLimitError
+from bot.domain.errors import NoSuchChannelError, PlatformError, RateLimitError
+from bot.domain.messages import Attachment, Naming
+from bot.domain.places import Place
 from bot.domain.ports import Checked
 from bot.forgetting import offline_changes
 from bot.memory.strategies import STRATEGIES
@@ -21,12 +23,16 @@ class Checking(PastPlatform):
     def __init__(self):
         super().__init__()
         self.gone, self.edits, self.checks, self.failure = set(), {}, [], None
+        self.blank, self.gone_places = set(), set()
 
     async def check(self, place, ids, *, urgent):
         if self.failure:
             raise self.failure
+        if place in self.gone_places:
+            return None
         self.checks.append(page := set(sorted(ids)[-self.check_size :]))
-        return Checked(page - self.gone, page & self.gone, [self.edits[one] for one in page & self.edits.keys()])
+        changed = [self.edits[one] for one in page & self.edits.keys()]
+        return Checked(page - self.gone, page & self.gone, changed, self.blank)
 
 
 def new_rig(**variables):
@@ -122,3 +128,78 @@ async def test_a_deleted_later_part_of_a_reply_takes_the_reply():
         rig.platform.gone.add([*rig.platform.posts][1])
         await rig.reconnect()
         assert (await rig.store.history.held([GENERAL.session]))[0] == 1
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+async def test_a_reply_stands_only_if_the_message_that_it_repeats_does(deleted):
+    async with new_rig() as rig:
+        source = await rig.say("I like zq1x", RANDOM, addressed=False)
+        rig.model.reply = lambda request: "You like zq1x."
+        await rig.say("What do I like?")
+        await rig.command("strategy window")
+        rig.platform.gone.update([source.id] if deleted else [])
+        await rig.reconnect(sweep=False)
+        assert canaries(await rig.ask("Say that again")) == ([] if deleted else ["zq1x"])
+
+
+@pytest.mark.parametrize("strategy", ["summary", "graph"])
+async def test_background_work_sends_nothing_that_was_deleted_while_the_bot_was_away(strategy):
+    async with new_rig(default_strategy=strategy, default_tokens=300) as rig:
+        _, deleted = [await rig.say(forgetting.sentence([f"zq{n}x"]), addressed=False) for n in (1, 2)]
+        for number in range(40):
+            await rig.say(f"Remark {number} on the weather", by=JOON, addressed=False)
+        sent = []
+        rig.model.derive = lambda request: sent.append(text_of(request)) or forgetting.derived(request)
+        rig.platform.gone.add(deleted.id)
+        await rig.reconnect(sweep=False)
+        await rig.work()
+        assert set(canaries(" ".join(sent))) == {"zq1x"}
+
+
+@pytest.mark.parametrize("now", ["as it was", "bare", "blank"])
+async def test_a_title_and_a_file_go_once_the_platform_shows_the_message_without_them(now):
+    async def read():
+        return b"zq3x"
+
+    async with new_rig() as rig:
+        root = await rig.say("zq1x", addressed=False, attachments=(Attachment("a.txt", "text/plain", 4, read),))
+        await rig.service.edited(GENERAL, titled := replace(root.with_title("zq2x"), naming=Naming(JOON.id, rig.now)))
+        rig.platform.edits[root.id] = titled if now == "as it was" else replace(root, attachments=())
+        rig.platform.blank.update([root.id] if now == "blank" else [])
+        await rig.reconnect()
+        assert set(canaries(" ".join(await rig.held()))) == ({"zq1x"} if now == "bare" else {"zq1x", "zq2x", "zq3x"})
+
+
+async def test_a_root_loses_the_name_of_a_thread_that_was_deleted_while_the_bot_was_away():
+    async with new_rig() as rig:
+        root = await rig.say("zq1x", addressed=False)
+        await rig.service.edited(GENERAL, replace(root.with_title("zq2x"), naming=Naming(JOON.id, rig.now)))
+        await rig.reconnect(sweep=False)
+        assert canaries(await rig.ask("Hello")) == ["zq1x"]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+async def test_notes_go_with_a_deleted_channel_and_stay_where_the_bot_cannot_read(deleted):
+    async with new_rig() as rig:
+        await rig.command("remember zq1x")
+        rig.platform.gone_places.add(GENERAL)
+        rig.platform.failure = None if deleted else NoSuchChannelError("It is private")
+        await rig.reconnect()
+        assert ("zq1x" in await rig.ask("Hello")) != deleted
+
+
+async def test_a_deleted_match_leaves_its_room_to_the_next_best():
+    async with new_rig(default_tokens=300) as rig:
+        matches = [
+            await rig.say(
+                f"The locker code is zq{n}x. " + "So it goes. " * 25,
+                Place(f"{GENERAL.server}:{n}", RANDOM.session),
+                addressed=False,
+            )
+            for n in (71, 72, 73)
+        ]
+        first = set(canaries(await rig.ask("What is the locker code?")))
+        rig.platform.gone.update(one.id for one in matches if first & set(canaries(one.text)))
+        await rig.reconnect(sweep=False)
+        second = set(canaries(await rig.ask("What is the locker code?")))
+        assert first and second and first.isdisjoint(second)
