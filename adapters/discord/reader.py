@@ -62,7 +62,7 @@ class DiscordReader:
         since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
         return HistoryPage(await self._read(client, list(filter(is_written, messages))), since)
 
-    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
+    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
         return await checking.check(self._api, self._places, place, ids, urgent=urgent)
 
     async def _read(self, client: discord.Client, messages: list[discord.Message]) -> list[Said]:

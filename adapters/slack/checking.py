@@ -24,6 +24,10 @@ def refusal_to_read(error: Refused) -> PlatformError:
     return error if error.code in TRANSIENT | DEAD_TOKEN else CannotReadError(str(error))
 
 
+def method_for(place: Place) -> str:
+    return "conversations.replies" if place.parent else "conversations.history"
+
+
 async def check(api: Api, messages: Messages, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
     asked = sorted(ids, key=float)
     try:

@@ -37,9 +37,13 @@ class Pace:
         now = time.monotonic()
         return sum(now - moment < MINUTE for moment in self._latest(method)) + calls <= _limit(method)
 
+    def has_share(self, method: str) -> bool:
+        """Whether a call fits without the part of the limit that is left for replies."""
+        return self.has_room(method, _limit(method) - _share(method) + 1)
+
     async def wait(self, method: str) -> None:
         """Returns when a background call may go out: while the process has used under four fifths of the limit."""
-        share, calls = _limit(method) * 4 // 5, self._latest(method)
+        share, calls = _share(method), self._latest(method)
         interval = MINUTE / share
         async with self._queues.hold(method):
             while True:  # replies may use up the share meanwhile
@@ -55,6 +59,10 @@ class Pace:
         if method not in self._calls:
             self._calls[method] = deque(maxlen=_limit(method))
         return self._calls[method]
+
+
+def _share(method: str) -> int:
+    return _limit(method) * 4 // 5
 
 
 def _limit(method: str) -> int:

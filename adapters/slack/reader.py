@@ -11,6 +11,7 @@ from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import channel_id, thread_id, thread_of
 from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience
+from bot.domain.errors import RateLimitError
 from bot.domain.links import permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
@@ -53,7 +54,9 @@ class SlackReader:
         found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, _oldest(replies))
         return HistoryPage(await self._conversation(place, found, self._with_few_lookups(found)), since)
 
-    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
+    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
+        if urgent and optional and not self._api.pace.has_share(checking.method_for(place)):
+            raise RateLimitError("the rest of Slack's limit is kept for other replies")
         return await checking.check(self._api, self._messages, place, ids, urgent=urgent)
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:

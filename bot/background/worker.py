@@ -109,7 +109,7 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     account, model_name = core.account(place, state.settings), config.background_model
     job = Job(
         core.store, place, policy, core.count, core.model, model_name, core.embedder, account, claim.failures,
-        partial(doubtful, core),
+        partial(doubtful, core, place),
     )  # fmt: skip
     return await STEPS[kind](job)
 

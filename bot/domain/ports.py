@@ -101,10 +101,11 @@ class MessageChecker(Protocol):
     def check_size(self) -> int:
         """How many messages of a session one read can show."""
 
-    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
+    async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
         """Settles at least one of `ids`; with none, it only tests access. None if the place has been deleted.
 
         An `urgent` read goes out at once or raises RateLimitError. Others wait, and leave room for those.
+        One that is also `optional` is refused sooner, so that later replies get the reads that they need most.
         """
 
 

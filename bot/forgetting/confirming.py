@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import dropwhile
 
 from bot.core import Core
@@ -12,22 +13,22 @@ from bot.forgetting.offline_changes import check, check_size
 from bot.memory.api import CONFIRM_SECONDS
 from storage.tables.sweeps import Held
 
-_WORTH_WAITING = 3  # So many reads, for the most wanted messages, wait out a rate limit. The others are skipped.
+_MOST_WANTED = 3  # So many reads may use all of a rate limit, and wait for it if they are of the reader's own session.
 _POLL_SECONDS = 0.1
 _HEARD_SECONDS = 300  # A bot that was connected this recently is taken to be running.
 
 
-async def doubtful(core: Core, ids: Sequence[int], seconds: float) -> set[int]:
+async def doubtful(core: Core, here: Place, ids: Sequence[int], seconds: float) -> set[int]:
     """Those of these messages, most wanted first, that are gone or could not be confirmed in time.
 
     A reply of the bot's stands only if the messages that it repeats do.
     """
     repeated = await core.store.sweeps.repeated_by(ids)
-    found = await _not_standing(core, [*ids, *(one for sources in repeated.values() for one in sources)], seconds)
+    found = await _not_standing(core, here, [*ids, *(one for sources in repeated.values() for one in sources)], seconds)
     return found.intersection(ids) | {reply for reply, sources in repeated.items() if sources & found}
 
 
-async def _not_standing(core: Core, ids: Sequence[int], seconds: float) -> set[int]:
+async def _not_standing(core: Core, here: Place, ids: Sequence[int], seconds: float) -> set[int]:
     sweeps, deadline = core.store.sweeps, time.monotonic() + seconds
     if not (held := await sweeps.unconfirmed(ids)):
         return set()
@@ -37,7 +38,7 @@ async def _not_standing(core: Core, ids: Sequence[int], seconds: float) -> set[i
             return set()  # With no bot running, nothing can ever be known of the time since it stopped.
         await _leave_to_the_bot(core, held, deadline)
     elif seconds:
-        await _check_now(core, held, deadline, urgent=seconds <= CONFIRM_SECONDS)
+        await _check_now(core, here, held, deadline, urgent=seconds <= CONFIRM_SECONDS)
     asked = [one.id for one in held]
     left = await sweeps.unconfirmed(asked)
     if left and seconds:
@@ -54,7 +55,7 @@ async def _leave_to_the_bot(core: Core, held: Sequence[Held], deadline: float) -
         await asyncio.sleep(_POLL_SECONDS)
 
 
-async def _check_now(core: Core, held: Sequence[Held], deadline: float, *, urgent: bool) -> None:
+async def _check_now(core: Core, here: Place, held: Sequence[Held], deadline: float, *, urgent: bool) -> None:
     """Reads all the pages at once. None is cancelled at the deadline, since it may be erasing something."""
     running = core.being_confirmed  # Replies that want the same messages share a read.
     tasks = {one.id: task for one in held if (task := running.get(one.id)) and not task.done()}
@@ -63,7 +64,9 @@ async def _check_now(core: Core, held: Sequence[Held], deadline: float, *, urgen
     pages.sort(key=lambda page: min(rank.get(one.id, len(rank)) for one in page[1]))
     for number, (place, page) in enumerate(pages):
         wanted = {one.id for one in page if one.id in rank}
-        reading = _read(core, place, page, wanted, deadline if number < _WORTH_WAITING else 0, urgent)
+        optional = number >= _MOST_WANTED
+        until = deadline if place.session == here.session and not optional else 0
+        reading = _read(partial(check, core, place, urgent=urgent, optional=optional), page, wanted, until)
         tasks |= (started := dict.fromkeys(wanted, core.confirmations.spawn("Confirming messages", reading)))
         running.update(started)
     await asyncio.wait(tasks.values(), timeout=max(deadline - time.monotonic(), 0))
@@ -83,10 +86,12 @@ async def _pages(core: Core, wanted: Sequence[Held]) -> list[tuple[Place, list[H
     return pages
 
 
-async def _read(core: Core, place: Place, page: list[Held], wanted: set[int], until: float, urgent: bool) -> None:
+async def _read(
+    settle: Callable[[list[Held]], Awaitable[list[Held]]], page: list[Held], wanted: set[int], until: float
+) -> None:
     while page := list(dropwhile(lambda one: one.id not in wanted, page)):
         try:
-            page = await check(core, place, page, urgent=urgent)
+            page = await settle(page)
         except RateLimitError:
             if time.monotonic() >= until:
                 return

@@ -34,11 +34,11 @@ def check_size(reader: PlatformReader) -> int:
     return reader.check_size if isinstance(reader, MessageChecker) else _NEWEST
 
 
-async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool) -> list[Held]:
+async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool, optional: bool = False) -> list[Held]:
     """Applies what one read of the platform shows, and returns the messages that it did not settle."""
     reader = core.platforms[place.platform].reader
     try:
-        found = await _read(reader, place, held, urgent)
+        found = await _read(reader, place, held, urgent, optional)
     except NoAccessError:
         await core.store.absences.begin(place.server, [place.pool])
         core.absences_due.set()
@@ -62,9 +62,11 @@ async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool)
     raise PlatformError("the platform showed none of the messages that it was asked about")
 
 
-async def _read(reader: PlatformReader, place: Place, held: Sequence[Held], urgent: bool) -> Checked | None:
+async def _read(
+    reader: PlatformReader, place: Place, held: Sequence[Held], urgent: bool, optional: bool = False
+) -> Checked | None:
     if isinstance(reader, MessageChecker):
-        return await reader.check(place, [post for one in held for post in one.posts], urgent=urgent)
+        return await reader.check(place, [post for one in held for post in one.posts], urgent=urgent, optional=optional)
     if (page := await reader.latest(place, _NEWEST)) is None:
         return None
     shown = {said.id for said in page.messages}

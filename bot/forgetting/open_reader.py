@@ -26,4 +26,4 @@ async def open_reader(
     erased = await expire_in(core, state)
     if not state.unchecked.isdisjoint((place.pool, place.channel)):
         reach = replace(reach, pools=(), only_session=place.session)
-    return Reader(core.store, core.recall, place, reach, policy.timezone, erased, partial(doubtful, core))
+    return Reader(core.store, core.recall, place, reach, policy.timezone, erased, partial(doubtful, core, place))

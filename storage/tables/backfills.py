@@ -77,14 +77,17 @@ class Backfills(Tables):
 
     @writes
     async def hurry_gap(self, tx: Tx, place: Place, now: float) -> bool:
-        """Puts first what may hold a session's missed messages, or forget one. False if nothing does that is near."""
+        """Puts first what may hold a session's missed messages, or forget one. False if nothing does that is near.
+
+        A search of a whole server for commands may take minutes, so only that of a DM counts as near.
+        """
         await tx.lock(place.server)
         here = "server = $1 AND session IN ('', $2, $3) AND failures = 0 AND purpose IN ('commands', 'gap')"
         which = place.server, place.channel, place.session
         await tx.run(f"UPDATE backfills SET priority = $4, due = 0 WHERE {here}", *which, float("inf"))
         sql = (
             f"SELECT 1 FROM backfills WHERE (({here}) OR (server = $1 AND failures = 0 AND purpose = 'forget')) "
-            f"AND (purpose = 'commands' OR NOT {_unread_commands('$1', '$4')}) LIMIT 1"
+            f"AND ((purpose = 'commands' AND server = $3) OR NOT {_unread_commands('$1', '$4')}) LIMIT 1"
         )
         return bool(await tx.value(sql, *which, now))
 

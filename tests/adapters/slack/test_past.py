@@ -6,7 +6,7 @@ import time
 import pytest
 
 from adapters.slack import names, pace
-from bot.domain.errors import CannotReadError, PlatformError
+from bot.domain.errors import CannotReadError, PlatformError, RateLimitError
 from bot.domain.ports import PastPage, PastReader
 
 DAY = 86_400
@@ -232,3 +232,11 @@ async def test_a_check_reports_a_message_whose_file_was_deleted(rig, slack):
     message.wire["files"] = [{"id": "F1", "mode": "tombstone"}]
     found = await rig.reader.check(rig.place(rig.general), [message.id], urgent=True)
     assert [(said.text, said.attachments) for said in found.changed] == [("See this", ())]
+
+
+async def test_optional_checks_leave_a_part_of_the_limit_to_later_replies(rig, slack):
+    place, ids = rig.place(rig.general), [slack.unheard(rig.general, rig.mina, "Hello").id]
+    with pytest.raises(RateLimitError):
+        for _ in range(50):
+            await rig.reader.check(place, ids, urgent=True, optional=True)
+    assert (await rig.reader.check(place, ids, urgent=True)).present

@@ -1,5 +1,6 @@
 """After a gap, nothing that is stored is used before the platform has confirmed it, and a sweep checks the rest."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from bot.domain.messages import Attachment, Naming
 from bot.domain.places import Place
 from bot.domain.ports import Checked
 from bot.forgetting import offline_changes
+from bot.memory.api import CONFIRM_SECONDS
 from bot.memory.strategies import STRATEGIES
 from tests.fakes import forgetting
 from tests.fakes.forgetting import canaries
@@ -25,7 +27,7 @@ class Checking(PastPlatform):
         self.gone, self.edits, self.checks, self.failure = set(), {}, [], None
         self.blank, self.gone_places = set(), set()
 
-    async def check(self, place, ids, *, urgent):
+    async def check(self, place, ids, *, urgent, optional):
         if self.failure:
             raise self.failure
         if place in self.gone_places:
@@ -92,13 +94,29 @@ async def test_no_look_up_shows_what_changed_while_the_bot_was_away(call):
 
 @pytest.mark.parametrize("error", [PlatformError, RateLimitError])
 async def test_what_cannot_be_confirmed_is_left_out_and_kept(error, monkeypatch):
-    monkeypatch.setattr("bot.forgetting.confirming._WORTH_WAITING", 0)
+    monkeypatch.setattr("bot.forgetting.confirming._MOST_WANTED", 0)
     async with new_rig() as rig:
         await changed_while_away(rig)
         rig.platform.failure = error("Not now")
         assert not canaries(await rig.ask("What do I like?"))
         rig.platform.failure = None
         assert canaries(await rig.ask("What do I like?")) == ["zq1x"]
+
+
+async def test_a_reply_waits_out_no_rate_limit_for_another_sessions_messages():
+    async with new_rig() as rig:
+        await changed_while_away(rig)
+        rig.platform.failure = RateLimitError("Not now")
+        async with asyncio.timeout(CONFIRM_SECONDS - 0.5):
+            assert not canaries(await rig.ask("What do I like?", RANDOM))
+
+
+async def test_a_long_search_for_commands_holds_no_turn_beyond_the_first_seconds():
+    async with new_rig() as rig:
+        await rig.connect()
+        await rig.connect()
+        assert await rig.store.backfills.has_unread_commands(GENERAL.server, rig.now)
+        assert not await rig.store.backfills.hurry_gap(GENERAL, rig.now)
 
 
 async def test_a_message_is_confirmed_once_for_each_gap():

@@ -30,7 +30,7 @@ class Platform(PastPlatform):
             await self.world.wait("post")
         return await super().post(place, text, request_id, part)
 
-    async def check(self, place, ids, *, urgent):
+    async def check(self, place, ids, *, urgent, optional):
         asked = set(ids[: self.check_size])
         found = [known for known in self.account.known if known.said.id in asked]
         gone = {known.said.id for known in found if known.deleted}
