@@ -287,7 +287,7 @@ async def test_messages_that_the_platform_has_not_confirmed_are_not_sent_and_cou
     said = await fill(rig, 400)
     unsure = [(await rig.store.history.find(GENERAL.session, one.id)).id for one in said[:3]]
 
-    async def doubtful(core, ids, seconds):
+    async def doubtful(core, here, ids, seconds):
         return set(ids).intersection(unsure)
 
     monkeypatch.setattr("bot.forgetting.open_reader.doubtful", doubtful)
