@@ -242,21 +242,6 @@ class History(Tables):
         return [(rows.messages([row[:-1]])[0], row[-1]) for row in found]
 
     @reads
-    async def seen_live(self, tx: Tx, session: str, limit: int) -> dict[str, tuple[float, float]]:
-        """The newest messages that came from the platform, each with its time and that of its last edit.
-
-        A reply goes by its request's time: its own is by our clock, and is not that of its post.
-        """
-        found = await tx.rows(
-            "SELECT external_id, CASE origin WHEN 'own' THEN position ELSE time END, edited FROM log "
-            "WHERE session = $1 AND hidden = 0 "
-            "AND origin <> 'imported' AND role <> 'note' ORDER BY position DESC LIMIT $2",
-            session,
-            limit,
-        )
-        return {external_id: (time, edited) for external_id, time, edited in found}
-
-    @reads
     async def last_heard(self, tx: Tx, session: str, before: float) -> float:
         """The time of the last message that came by an event of its own."""
         sql = "SELECT time FROM log WHERE session = $1 AND position < $2 AND origin IN ('addressed', 'overheard')"

@@ -55,7 +55,6 @@ async def test_history_gives_back_what_was_said(store):
     assert await store.history.matching(SERVER, [], "1b", "") == [reply]
     assert await store.history.matching(SERVER, [GENERAL.pool], "\0", "And?") == [question]
     assert await store.history.versions(GENERAL, "1") == [(request, 0)]
-    assert await store.history.seen_live(HERE, 1) == {"2": (NOW + 2, 0)}
     assert await store.history.held([HERE]) == (3, request.tokens + reply.tokens + question.tokens)
     assert [entry.said.id for entry in await store.history.by_author(SERVER, MINA.id)] == ["1", "2"]
 
