@@ -36,7 +36,9 @@ async def ask(chat: Chat, channels: list[Place], random: Random) -> tuple[list[f
 async def measure(chat: Chat, messages: int) -> None:
     platform, channels = chat.platform, write_past(chat, messages)
     await chat.start(strategy="hybrid", stream="off")
-    await chat.command(chat.general, "learn", scope="server", confirm=True)
+    await chat.command(chat.general, "show")  # This waits until the commands are registered.
+    platform.command(chat.general, chat.ada, "learn", {"scope": "server", "confirm": True})
+    await chat.until(lambda: chat.bot.query("SELECT 1 FROM backfills"), "learning to begin")
     await chat.until(lambda: not chat.bot.query("SELECT 1 FROM backfills"), "learning to end", 3600)
     platform.rate_limits, platform.round_trip = True, 0.1
     await asyncio.sleep(60)  # Slack counts calls over a minute.
