@@ -12,7 +12,8 @@ from bot.backfill.gaps import MARK_SECONDS, Gaps
 from bot.background.chores import Chores
 from bot.background.worker import Queue
 from bot.commands.dispatch import dispatch
-from bot.concurrency.tasks import Tasks, pauses, report
+from bot.concurrency.retry import pauses
+from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain import notices
 from bot.domain.commands import Answer, Call

@@ -6,7 +6,6 @@ upgrading it.
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from functools import partial
@@ -18,7 +17,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Ratelimit, Route
 from yarl import URL
 
-from bot.concurrency import tasks
+from bot.concurrency import retry
 from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # keeps retries under Discord's limit o
 
 
 def pauses() -> Iterator[float]:
-    return (pause * random.uniform(0.75, 1) for pause in tasks.pauses(FIRST_PAUSE, LONGEST_PAUSE))
+    return retry.pauses(FIRST_PAUSE, LONGEST_PAUSE, jitter=0.25)
 
 
 class _LaunchError(Exception):

@@ -21,7 +21,7 @@ from adapters.slack.past import Past
 from adapters.slack.reader import SlackReader
 from adapters.slack.routes import bolt_app, dispatch
 from adapters.slack.sender import SlackSender
-from bot.concurrency.tasks import pauses
+from bot.concurrency.retry import pauses
 from bot.domain.errors import PlatformError
 from bot.domain.ports import Events
 from bot.settings.environment import Config

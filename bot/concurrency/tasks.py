@@ -1,23 +1,17 @@
-"""Background tasks, repeating loops, and back-off between retries."""
+"""Background tasks and repeating loops."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from bot.concurrency.retry import pauses
 from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-
-
-def pauses(first: float, longest: float) -> Iterator[float]:
-    """Seconds to wait between retries, doubling each time."""
-    while True:
-        yield first
-        first = min(first * 2, longest)
 
 
 def report(what: str, error: BaseException, level: int = logging.WARNING) -> None:

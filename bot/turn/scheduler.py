@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from bot.concurrency.tasks import Tasks, pauses, report
+from bot.concurrency.retry import pauses
+from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain import limits, notices
 from bot.domain.attachments import with_attachments
