@@ -17,7 +17,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Ratelimit, Route
 from yarl import URL
 
-from bot.concurrency import retry
+from bot.concurrency import retry, tasks
 from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
