@@ -62,7 +62,7 @@ class Core:
 
     @asynccontextmanager
     async def _embedding(self, model: str, server: str, asker: str, text: str) -> AsyncIterator[None]:
-        account = self.account(place := Place(server), await self.store.policies.settings(place), asker)
+        account = self.account(place := Place(server), await self.store.settings.at(place), asker)
         async with account.spending("embedding", model, self.count(text), 0):
             yield
 

@@ -109,11 +109,11 @@ class Service:
         await self._apply_or_postpone(partial(self.core.store.sessions.move_channel, old, new))
 
     async def access_lost(self, server: str, pools: Collection[str]) -> None:
-        await self._apply_or_postpone(partial(self.core.store.absences.begin, server, pools))
+        await self._apply_or_postpone(partial(self.core.store.lost_access.begin, server, pools))
         self.core.absences_due.set()
 
     async def access_regained(self, server: str, pools: Collection[str] | None) -> None:
-        await self._apply_or_postpone(partial(self.core.store.absences.end, server, pools, self.core.clock()))
+        await self._apply_or_postpone(partial(self.core.store.lost_access.end, server, pools, self.core.clock()))
         self.core.sweep_due.set()
 
     async def removed(self, server: str) -> None:
@@ -131,7 +131,7 @@ class Service:
 
     async def invited(self, place: Place) -> str | None:
         core = self.core
-        if not (core.config.allows(place) and core.policy(place, await core.store.policies.settings(place)).respond):
+        if not (core.config.allows(place) and core.policy(place, await core.store.settings.at(place)).respond):
             return None
         return notices.GREETING if await core.store.servers.mark_greeted(place.server, core.clock()) else None
 

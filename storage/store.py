@@ -13,23 +13,23 @@ from storage.erasure.eraser import Eraser
 from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
 from storage.tables.backfills import Backfills
-from storage.tables.chunk_notes import Chunks
+from storage.tables.chunk_points import StoredPoints
 from storage.tables.digests import Digests
+from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
-from storage.tables.history import History
+from storage.tables.history import StoredHistory
 from storage.tables.jobs import Jobs
-from storage.tables.late_events import Late
 from storage.tables.ledger import Ledger
 from storage.tables.log import Log
-from storage.tables.lost_access import Absences
+from storage.tables.lost_access import LostAccess
 from storage.tables.members import Members
 from storage.tables.notes import Notes
 from storage.tables.own_servers import OwnServers
 from storage.tables.passages import Passages
-from storage.tables.policies import Policies
-from storage.tables.reply_sources import Traces
+from storage.tables.reply_sources import ReplySources
 from storage.tables.servers import Servers
 from storage.tables.sessions import Sessions
+from storage.tables.settings import StoredSettings
 from storage.tables.summaries import Summaries
 from storage.tables.sweeps import Sweeps
 from storage.tables.turns import Turns
@@ -39,29 +39,29 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.has_other_processes = database.dialect == "postgres"  # only one `run` can use a SQLite file
-        self.absences = Absences(database)
+        self.lost_access = LostAccess(database)
         self.backfills = Backfills(database)
-        self.chunks = Chunks(database)
+        self.chunk_points = StoredPoints(database)
         self.digests = Digests(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)
-        self.history = History(database)
+        self.history = StoredHistory(database)
         self.jobs = Jobs(database)
-        self.late = Late(database)
+        self.edits_and_wipes = EditsAndWipes(database)
         self.ledger = Ledger(database)
         self.log = Log(database)
         self.members = Members(database)
         self.notes = Notes(database)
         self.own_servers = OwnServers(database)
         self.passages = Passages(database)
-        self.policies = Policies(database)
+        self.settings = StoredSettings(database)
         self.reindexing = Reindexing(database)
         self.search = Search(database)
         self.servers = Servers(database)
         self.sessions = Sessions(database)
         self.summaries = Summaries(database)
         self.sweeps = Sweeps(database)
-        self.traces = Traces(database)
+        self.reply_sources = ReplySources(database)
         self.turns = Turns(database)
 
 

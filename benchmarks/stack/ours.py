@@ -40,7 +40,7 @@ async def fill(desk: Desk, stored: int, channels: int) -> None:
 
 
 async def last_prompt(desk: Desk) -> Any:
-    trace = await desk.app.core.store.traces.last([PLACE.session])
+    trace = await desk.app.core.store.reply_sources.last([PLACE.session])
     assert trace and trace.prompt
     return json.loads(trace.prompt)["messages"]
 

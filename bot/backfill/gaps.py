@@ -99,7 +99,7 @@ async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[B
     own = Place(gap.server)
     channels = [] if own.is_own_server else await reader.channels(gap.server)
     closed = {channel.place for channel in channels if channel.problem or channel.must_join}
-    closed |= set(map(Place, await core.store.absences.of_server(gap.server)))  # what it missed there is no gap
+    closed |= set(map(Place, await core.store.lost_access.of_server(gap.server)))  # what it missed there is no gap
     newest = dict.fromkeys([own] if own.is_own_server else [channel.place for channel in channels], 0.0)
     dms = await reader.dms(gap.server) if isinstance(reader, Workspace) else {}
     newest |= {dm: opened for dm, opened in dms.items() if opened >= gap.since}
@@ -113,6 +113,6 @@ async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[B
     found = []
     for one in passes:
         if closed.isdisjoint([Place(one.place.channel), Place(one.place.pool)]):
-            policy = core.policy(one.place, await core.store.policies.settings(one.place))
+            policy = core.policy(one.place, await core.store.settings.at(one.place))
             found.append(replace(one, everything=policy.listen == "all"))
     return found

@@ -107,9 +107,9 @@ def _is_run_late(typed: TypedCommand) -> bool:
 
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:
     place, backfills, learning = backfill.place, core.store.backfills, backfill.purpose == "learn"
-    settings = await core.store.policies.settings(place)
+    settings = await core.store.settings.at(place)
     policy = core.policy(place, settings)
-    if learning and await core.store.late.wiped_at(place) > backfill.started:
+    if learning and await core.store.edits_and_wipes.wiped_at(place) > backfill.started:
         return await backfills.advance(backfill, None)
     if not policy.respond or (learning and policy.listen != "all"):
         return await _give_up(core, backfill, "`listen` or `respond` was turned back")
@@ -129,7 +129,7 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
         old, live = await _missed(core, backfill, messages)
     if not await _store(core, backfill, settings, old):
         return None
-    if backfill.failures < _REREADS and await core.store.late.any_outdated(old):
+    if backfill.failures < _REREADS and await core.store.edits_and_wipes.any_outdated(old):
         # A message was edited while its page was fetched, so the page is read again.
         return await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1))
     for incoming in live:
@@ -161,13 +161,13 @@ async def _missed(core: Core, gap: Backfill, messages: Sequence[Incoming]) -> tu
     if not messages:
         return [], []
     store, place = core.store, gap.place
-    policy = core.policy(place, await store.policies.settings(place))
+    policy = core.policy(place, await store.settings.at(place))
     # No message is taken under a setting that is newer than it.
     restored, responding, listening, following, unmuted = [
         await store.backfills.chosen_at(gap.server, name, "", place.channel, place.session)
         for name in ("restore", "respond", "listen", "follow-up", "mute")
     ]
-    since = max(restored, responding, await store.late.wiped_at(place))
+    since = max(restored, responding, await store.edits_and_wipes.wiped_at(place))
     # A gap begins a little early, and what was rightly let pass in that time must not become a follow-up now.
     heard = max(following, unmuted, await store.history.last_heard(place.session, gap.started))
     old, live = [], []

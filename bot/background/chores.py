@@ -46,7 +46,7 @@ class Chores:
     async def expire(self) -> None:
         await erase.erase_removed_servers(self._core)
         await retention.expire_everywhere(self._core)
-        while await self._core.store.chunks.prune(self._core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):
+        while await self._core.store.chunk_points.prune(self._core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):
             pass
 
     async def _index_stale(self) -> None:

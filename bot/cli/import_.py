@@ -13,7 +13,7 @@ from adapters.importers import slack_export
 from adapters.importers.history import History
 from adapters.importers.records import shown
 from bot.app import open_app
-from bot.cli.import_paths import Checked, check_many, check_one
+from bot.cli.import_paths import CheckedFiles, check_many, check_one
 from bot.cli.import_reach import reach_remarks
 from bot.cli.input_files import progress
 from bot.domain.errors import InputError
@@ -62,7 +62,7 @@ def _tell(sentences: Sequence[str]) -> None:
         print(printable(sentence), file=sys.stderr)
 
 
-def _entries(checked: Checked) -> Iterator[Entry]:
+def _entries(checked: CheckedFiles) -> Iterator[Entry]:
     """One stream, so that a transaction takes many small files."""
     for history in checked.histories:
         try:
@@ -71,7 +71,7 @@ def _entries(checked: Checked) -> Iterator[Entry]:
             checked.faults.append(f"{error} (it changed after it was checked, so a part may be stored)")
 
 
-def _report(checked: Checked, places: set[Place], outcome: Counter[str], many: bool) -> str:
+def _report(checked: CheckedFiles, places: set[Place], outcome: Counter[str], many: bool) -> str:
     histories = checked.histories
     skipped, first_skipped = _skipped(histories, many)
     source = counted(len(histories), "file") if many else histories[0].source.format

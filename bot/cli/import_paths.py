@@ -20,21 +20,21 @@ ROOM = 50_000_000  # bytes for the messages that are kept from the check; the re
 
 
 @dataclass(slots=True)
-class Checked:
+class CheckedFiles:
     histories: list[History] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)  # one for each file that is left out
     remarks: list[str] = field(default_factory=list)
 
 
-def check_one(name: str, session: str | None, pipes: ExitStack, tick: Callable[[], object]) -> Checked:
+def check_one(name: str, session: str | None, pipes: ExitStack, tick: Callable[[], object]) -> CheckedFiles:
     history = check(pipes.enter_context(rereadable(name)), session, tick=tick, room=ROOM)
-    return Checked([history], remarks=history.remarks)
+    return CheckedFiles([history], remarks=history.remarks)
 
 
-def check_many(names: Sequence[str], session: str | None, pipes: ExitStack, tick: Callable[[], object]) -> Checked:
+def check_many(names: Sequence[str], session: str | None, pipes: ExitStack, tick: Callable[[], object]) -> CheckedFiles:
     """Raises InputError only for a fault of the whole run."""
     target = None if session is None else parse_session(session)
-    checked, room = Checked(), ROOM
+    checked, room = CheckedFiles(), ROOM
     for name, path, conversation in _files(names, pipes, checked):
         try:
             history = check(path, session, tick=tick, name=name, conversation=conversation, room=room)
@@ -53,7 +53,7 @@ def check_many(names: Sequence[str], session: str | None, pipes: ExitStack, tick
     return checked
 
 
-def _files(names: Sequence[str], pipes: ExitStack, checked: Checked) -> list[tuple[str, Path, str]]:
+def _files(names: Sequence[str], pipes: ExitStack, checked: CheckedFiles) -> list[tuple[str, Path, str]]:
     """Each file once: its name for the user, where to read it, and its name as a conversation."""
     files: dict[str, tuple[str, Path, str]] = {}
     for name in dict.fromkeys(names):
@@ -79,7 +79,7 @@ def _conversation(file_name: str) -> str:
     return composed(storable(os.path.splitext(file_name)[0]))
 
 
-def _in_folder(folder: Path, checked: Checked) -> list[Path]:
+def _in_folder(folder: Path, checked: CheckedFiles) -> list[Path]:
     found = folders.search(folder)
     checked.faults += found.faults
     if not (found.histories or found.faults):

@@ -17,9 +17,9 @@ async def reach_remarks(core: Core, places: Iterable[Place]) -> list[str]:
     by_reach: dict[tuple[str, bool], list[str]] = defaultdict(list)
     wider, narrower = list[str](), list[str]()
     for server, place in sorted(servers.items()):
-        reach = core.config.rules.policy(place, (await core.store.policies.settings(place)).server).reach
+        reach = core.config.rules.policy(place, (await core.store.settings.at(place)).server).reach
         by_reach[reach, place.kind.local].append(server)
-        for channel, own in sorted((await core.store.policies.values(server, "reach")).items()):
+        for channel, own in sorted((await core.store.settings.values(server, "reach")).items()):
             if channel and (own == "server") != (reach == "server"):
                 (wider if own == "server" else narrower).append(channel)
     remarks = [_remark(reach, names, local) for (reach, local), names in by_reach.items()]

@@ -167,16 +167,16 @@ def _refuse_if_open(present: Present) -> None:
 
 async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     """Returns how many messages were erased, and how many edited."""
-    store, comparison, erased = core.store, replay.comparison, 0
+    store, differences, erased = core.store, replay.differences, 0
     replay.delete_again()
-    for moves in (replay.moved_channels, comparison.moved_channels):
+    for moves in (replay.moved_channels, differences.moved_channels):
         for old, new in moves():
             await store.sessions.move_channel(old, new)
     for server in replay.dropped_servers():
         erased += len((await erase(core, Selection(server), thorough=True)).ids)
         await store.servers.drop(server)
     unsent = []
-    for place, request_id, posts in comparison.closed_turns():  # or they would be answered twice
+    for place, request_id, posts in differences.closed_turns():  # or they would be answered twice
         await store.turns.close(place, request_id, posts)
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
     for selection in replay.write_again():
@@ -189,7 +189,7 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     for selection in (*replay.tombstoned(), *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)
     edited = 0
-    for edits in (comparison.edits, replay.lost_edits):
+    for edits in (differences.edits, replay.lost_edits):
         for selection, said in edits():
             await erase(core, selection, thorough=False, new=said)
             edited += 1

@@ -53,7 +53,7 @@ async def _erase_stored_since(use: Invocation, command: str, until: float) -> No
         if command == "opt-out":
             ids = [message_id for message_id, author, _ in messages if author == use.call.caller.id]
         else:
-            policy = core.policy(place, await core.store.policies.settings(place))
+            policy = core.policy(place, await core.store.settings.at(place))
             ids = [
                 message_id
                 for message_id, _, origin in messages

@@ -89,7 +89,7 @@ class SummaryNode(NamedTuple):
     share: int | None = None  # the tokens that a digest was made to fit
 
 
-class ChunkNotes(NamedTuple):
+class ChunkPoints(NamedTuple):
     message_ids: Sequence[int]
     notes: Sequence[tuple[str, Sequence[int]]]  # each with the ids of the messages that it cites
 

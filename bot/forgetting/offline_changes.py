@@ -40,7 +40,7 @@ async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool,
     try:
         found = await _read(reader, place, held, urgent, optional)
     except NoAccessError:
-        await core.store.absences.begin(place.server, [place.pool])
+        await core.store.lost_access.begin(place.server, [place.pool])
         core.absences_due.set()
         raise
     except CannotReadError as error:  # Or a channel without this permission would lose its memory at each start.
@@ -114,7 +114,7 @@ async def _step(core: Core, platform: Platform, place: Place, gap: int, reached:
         if not mine:
             return False
         held = await sweeps.before(place.session, reached, size) or await sweeps.before(place.session, math.inf, size)
-        absent = await core.store.absences.of_server(place.server)  # A return begins a new sweep.
+        absent = await core.store.lost_access.of_server(place.server)  # A return begins a new sweep.
         try:
             if not core.config.allows(place) or place.pool in absent or place.channel in absent:
                 await sweeps.end(place.session, gap)
@@ -139,7 +139,7 @@ async def _check_notes(core: Core, reader: PlatformReader, place: Place) -> None
 
 async def look_for_returns(core: Core) -> None:
     """The bot may have been let back in during a gap. A channel that stays missing counts as deleted."""
-    absences = core.store.absences
+    absences = core.store.lost_access
     for pool in await absences.all():
         place = await core.store.sessions.locate(Place(pool))
         platform = core.platforms.get(place.platform)

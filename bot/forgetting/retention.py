@@ -44,7 +44,7 @@ async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
 
 
 async def _expired(core: Core, server: str, pools: Mapping[str, str]) -> list[Selection]:
-    selections = expiring(core, server, pools, await core.store.policies.values(server, "retention"))
+    selections = expiring(core, server, pools, await core.store.settings.values(server, "retention"))
     return [selection for selection in selections if await core.store.eraser.count(selection)]
 
 
@@ -77,7 +77,7 @@ async def expire_server(core: Core, server: str) -> None:
 
 async def expire_everywhere(core: Core) -> None:
     if core.config.rules.base["retention"] is None:
-        servers = await core.store.policies.servers_with("retention")
+        servers = await core.store.settings.servers_with("retention")
     else:
         servers = await core.store.servers.all()
     for server in servers:

@@ -144,9 +144,11 @@ class Reader:
         return await self.confirmed_facts(await newest_facts(self.store, self.reach, limit))
 
     async def last_reply(self, sessions: Sequence[str]) -> Trace | None:
-        trace = await self.store.traces.last(sessions, self.reach.only_author) if self.reach.pools else None
+        trace = await self.store.reply_sources.last(sessions, self.reach.only_author) if self.reach.pools else None
         if trace and await self.doubted([trace.reply.id, *(one.id for of in trace.sources.values() for one in of)]):
-            return await self.store.traces.last(sessions, self.reach.only_author)  # Some of it may now be erased.
+            return await self.store.reply_sources.last(
+                sessions, self.reach.only_author
+            )  # Some of it may now be erased.
         return trace
 
     async def has_confirmed_summary(self, session: str) -> bool:

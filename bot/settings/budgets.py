@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from bot.settings.parsers import Kind, or_none
+from bot.settings.parsers import Parser, or_none
 
 _AMOUNT = re.compile(r"(\d{1,3}(?:[, _]\d{3})+|\d*)(\.\d+)? ?(k|thousand|m|million|b|billion)?")
 _UNIT = re.compile(r"^(?:us)?\$ ?|^usd ?| ?(?:\$|usd|dollars?)$")
@@ -37,4 +37,4 @@ def _parse(text: str) -> Budget:
     return Budget(float(amount), bool(in_dollars))
 
 
-BUDGET = or_none("off", Kind("a number of tokens such as 500k or 2M, or US dollars such as $5", _parse))
+BUDGET = or_none("off", Parser("a number of tokens such as 500k or 2M, or US dollars such as $5", _parse))

@@ -19,16 +19,18 @@ from bot.settings import parsers
 from bot.settings.budgets import BUDGET, Budget
 from bot.settings.environment_parsers import ADDRESS, HEADERS, HTTP, LIST, OWN_SERVERS, SHARDS, TEXT, WEBSOCKET
 from bot.settings.misspellings import misspellings
-from bot.settings.parsers import Kind, one_of, whole
+from bot.settings.parsers import Parser, one_of, whole
 from bot.settings.policy import CAPPED, SETTINGS, Rules
 from bot.settings.prices import PRICE_LIST, Prices
 
 EMBEDDED = "embedded"  # the model's name when no server is set
 
 
-def _variable(name: str, kind: Kind, default: Any, meaning: str, *, secret: bool = False, kw_only: bool = False) -> Any:
+def _variable(
+    name: str, kind: Parser, default: Any, meaning: str, *, secret: bool = False, kw_only: bool = False
+) -> Any:
     metadata = {"variable": name, "kind": kind, "meaning": meaning, "secret": secret}
-    return field(default=default, repr=not secret, kw_only=kw_only, metadata=metadata)
+    return field(default=default, repr=not secret, metadata=metadata)
 
 
 # fmt: off
@@ -48,11 +50,9 @@ class Config:
         "writes summaries, facts and notes; by default, the reply model")
     reasoning_effort: str = _variable(
         "BACKSCROLL_REASONING_EFFORT", one_of("none", "minimal", "low", "medium", "high", "xhigh", "max", "default"),
-        "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server",
-        kw_only=True)
+        "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server")
     model_headers: tuple[tuple[str, str], ...] = _variable(
-        "BACKSCROLL_MODEL_HEADERS", HEADERS, (), "added to each request to the model's server", secret=True,
-        kw_only=True)
+        "BACKSCROLL_MODEL_HEADERS", HEADERS, (), "added to each request to the model's server", secret=True)
     context_window: int | None = _variable(
         "BACKSCROLL_CONTEXT_WINDOW", whole(256, 100_000_000), None, "a prompt never exceeds it; by default, by model")
     images: bool | None = _variable(
@@ -71,9 +71,9 @@ class Config:
         "`multilingual`, for chat that is not all English, or another model's name or folder; a change re-indexes")
     recall_memory: int = _variable(
         "BACKSCROLL_RECALL_MEMORY", whole(1, 1_000_000), 128,
-        "megabytes for recall's indexes, besides the largest; 250,000 messages take about 128", kw_only=True)
+        "megabytes for recall's indexes, besides the largest; 250,000 messages take about 128")
     cache: Path = _variable(
-        "BACKSCROLL_CACHE", Kind("a folder", lambda text: Path(text).expanduser()), user_cache_path("backscroll"),
+        "BACKSCROLL_CACHE", Parser("a folder", lambda text: Path(text).expanduser()), user_cache_path("backscroll"),
         "holds converted models; by default, in the user's cache folder")
     database: str = _variable(
         "BACKSCROLL_DATABASE", TEXT, str(user_data_path("backscroll") / "memory.db"),
@@ -96,11 +96,10 @@ class Config:
         "guild and team ids; if set, the bot answers in no other, but Discord DMs go by `BACKSCROLL_DMS` alone")
     own_servers: tuple[str, ...] = _variable(
         "BACKSCROLL_OWN_SERVERS", OWN_SERVERS, (),
-        "Discord servers that are not strangers', besides those that the bot knows as yours; after `only`, no others",
-        kw_only=True)
+        "Discord servers that are not strangers', besides those that the bot knows as yours; after `only`, no others")
     strangers_budget: Budget | None = _variable(
         "BACKSCROLL_STRANGERS_DAILY_TOKENS", BUDGET, Budget(2_000_000),
-        "what strangers' Discord servers and DMs may spend in a day, all together; by default, 2M", kw_only=True)
+        "what strangers' Discord servers and DMs may spend in a day, all together; by default, 2M")
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", LIST, (), "models that an admin may pick, besides the reply model")
     dms: bool = _variable("BACKSCROLL_DMS", parsers.SWITCH, True, "`off` ignores DMs")

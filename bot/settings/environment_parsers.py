@@ -5,7 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from bot.domain.errors import InputError
-from bot.settings.parsers import Kind
+from bot.settings.parsers import Parser
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -20,14 +20,14 @@ def _own_servers(text: str) -> tuple[str, ...]:
     return words
 
 
-def _url(*schemes: str) -> Kind:
+def _url(*schemes: str) -> Parser:
     def convert(text: str) -> str:
         parts = urlsplit(text)
         if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
             raise ValueError
         return text
 
-    return Kind(f"a URL that starts with {' or '.join(scheme + '://' for scheme in schemes)}", convert)
+    return Parser(f"a URL that starts with {' or '.join(scheme + '://' for scheme in schemes)}", convert)
 
 
 def _address(text: str) -> tuple[str, int] | None:
@@ -61,9 +61,9 @@ def _headers(text: str) -> tuple[tuple[str, str], ...]:
     raise InputError(f"BACKSCROLL_MODEL_HEADERS must be {HEADERS.allowed}")  # the usual message would quote a secret
 
 
-TEXT, LIST, HTTP = Kind("text", str), Kind("names with commas between", _words), _url("http", "https")
-OWN_SERVERS = Kind("server ids with commas between", _own_servers)
-ADDRESS = Kind("host:port, or off", _address)
-SHARDS = Kind("shard numbers and their total, such as 0-3/8", _shards)
+TEXT, LIST, HTTP = Parser("text", str), Parser("names with commas between", _words), _url("http", "https")
+OWN_SERVERS = Parser("server ids with commas between", _own_servers)
+ADDRESS = Parser("host:port, or off", _address)
+SHARDS = Parser("shard numbers and their total, such as 0-3/8", _shards)
 WEBSOCKET = _url("ws", "wss")
-HEADERS = Kind("headers as in name: value, other: value, or a JSON object", _headers)
+HEADERS = Parser("headers as in name: value, other: value, or a JSON object", _headers)

@@ -13,7 +13,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True, slots=True)
-class Kind:
+class Parser:
     allowed: str
     convert: Callable[[str], object]
     choices: tuple[str, ...] = ()  # for menus and autocomplete
@@ -26,13 +26,13 @@ class Kind:
             raise InputError(f"{name} must be {self.allowed}; got {got}") from None
 
 
-def one_of(*words: str) -> Kind:
+def one_of(*words: str) -> Parser:
     known = {word: word for word in words}
     allowed = f"{', '.join(words[:-1])} or {words[-1]}" if len(words) > 1 else words[0]
-    return Kind(allowed, lambda text: known[text.lower().replace("_", "-")], words)
+    return Parser(allowed, lambda text: known[text.lower().replace("_", "-")], words)
 
 
-def whole(least: int, most: int) -> Kind:
+def whole(least: int, most: int) -> Parser:
     def convert(text: str) -> int:
         if not re.fullmatch(r"\d+|\d{1,3}([, _]\d{3})+", text):
             raise ValueError
@@ -40,12 +40,12 @@ def whole(least: int, most: int) -> Kind:
             raise ValueError
         return number
 
-    return Kind(f"a whole number from {least:,} to {most:,}", convert)
+    return Parser(f"a whole number from {least:,} to {most:,}", convert)
 
 
-def or_none(word: str, kind: Kind) -> Kind:
+def or_none(word: str, kind: Parser) -> Parser:
     """`word` stands for no limit."""
-    return Kind(
+    return Parser(
         f"{kind.allowed}, or {word}",
         lambda text: None if text.lower() == word else kind.convert(text),
         (word, *kind.choices),
@@ -100,13 +100,13 @@ def _word(text: str) -> str:
 
 _SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
 
-SWITCH = Kind("on or off", lambda text: _SWITCH[text.lower()], ("on", "off"))
-DELAY = Kind("a duration such as 0s, 12h or 7d", _duration)
-DURATION = Kind("a duration such as 90s, 12h or 30d", _positive_duration, ("24h", "7d", "30d", "365d"))
-TIMEZONE = Kind(
+SWITCH = Parser("on or off", lambda text: _SWITCH[text.lower()], ("on", "off"))
+DELAY = Parser("a duration such as 0s, 12h or 7d", _duration)
+DURATION = Parser("a duration such as 90s, 12h or 30d", _positive_duration, ("24h", "7d", "30d", "365d"))
+TIMEZONE = Parser(
     "an IANA name such as Asia/Seoul", lambda text: "UTC" if text.upper() == "UTC" else timezones()[text.lower()]
 )
-TEMPERATURE = Kind("a number from 0 to 2", _temperature)
-PROSE = Kind(f"text of 1 to {limits.PERSONA_CHARACTERS:,} characters", _prose)
-TEMPLATE = Kind(f"{PROSE.allowed} that holds {{history}} and {{input}} once each", _template)
-MODEL_NAME = Kind("a model name that the operator allows", _word)
+TEMPERATURE = Parser("a number from 0 to 2", _temperature)
+PROSE = Parser(f"text of 1 to {limits.PERSONA_CHARACTERS:,} characters", _prose)
+TEMPLATE = Parser(f"{PROSE.allowed} that holds {{history}} and {{input}} once each", _template)
+MODEL_NAME = Parser("a model name that the operator allows", _word)

@@ -10,7 +10,7 @@ from bot.domain.places import Place
 from bot.domain.records import Stored
 from bot.settings import parsers
 from bot.settings.budgets import BUDGET, Budget
-from bot.settings.parsers import Kind, one_of, or_none, whole
+from bot.settings.parsers import Parser, one_of, or_none, whole
 from bot.settings.schedules import SCHEDULE, Schedule
 
 STRATEGY_NAMES = (
@@ -24,7 +24,7 @@ TEMPLATE = "Conversation so far:\n{history}\n\nNew message:\n{input}"
 class Setting:
     name: str
     default: str
-    kind: Kind
+    kind: Parser
     meaning: str
     server_only: bool = False
     channel_only: bool = False

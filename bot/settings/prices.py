@@ -9,7 +9,7 @@ from datetime import date
 from bot.domain.records import Spending
 from bot.settings import hosted_models
 from bot.settings.hosted_models import Price
-from bot.settings.parsers import Kind
+from bot.settings.parsers import Parser
 
 _FREE: dict[str, Price] = {"embedded": (0, 0, 0, 0)}
 
@@ -63,7 +63,7 @@ def _price(
     return price
 
 
-PRICE_LIST = Kind(
+PRICE_LIST = Parser(
     "dollars per million prompt and completion tokens, then cached and cache-write tokens if they differ, "
     "as in model=0.15/0.60,other=2/8/0.2/2.5",
     _parse,

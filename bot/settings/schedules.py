@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from bot.settings.parsers import Kind
+from bot.settings.parsers import Parser
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 TIME_OF_DAY = r"(?:at )?(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?:(?P<half>[ap])\.?m\.?)?"
@@ -50,4 +50,6 @@ def _schedule(text: str) -> Schedule:
     return Schedule(time_of_day(match), weekday)
 
 
-SCHEDULE = Kind("a time such as daily 09:00 or weekly monday 09:00", _schedule, ("daily 09:00", "weekly monday 09:00"))
+SCHEDULE = Parser(
+    "a time such as daily 09:00 or weekly monday 09:00", _schedule, ("daily 09:00", "weekly monday 09:00")
+)

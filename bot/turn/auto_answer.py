@@ -64,7 +64,7 @@ class AutoAnswer(Kind):
         return not (
             any(one and one.origin == "addressed" for one in stored)
             or any(_answers(place, said, entry) for entry in later)
-            or not _is_on(core.policy(place, await core.store.policies.settings(place)))
+            or not _is_on(core.policy(place, await core.store.settings.at(place)))
         )
 
 

@@ -40,9 +40,7 @@ class Digest(CatchUp):
         self._channel, self._newest_id = channel, math.inf
 
     async def is_wanted(self, core: Core) -> bool:
-        return _is_on(
-            core, self._channel, core.policy(self._channel, await core.store.policies.settings(self._channel))
-        )
+        return _is_on(core, self._channel, core.policy(self._channel, await core.store.settings.at(self._channel)))
 
     async def _is_owed(self, core: Core) -> bool:
         """A change of the schedule marks the digest as done."""
@@ -77,7 +75,7 @@ class Digest(CatchUp):
 async def wake_due(core: Core) -> None:
     for channel in await core.store.digests.channels():
         if _is_here(core, channel):
-            policy = core.policy(channel, await core.store.policies.settings(channel))
+            policy = core.policy(channel, await core.store.settings.at(channel))
             if await _due(core, channel, policy):
                 await core.store.jobs.wake([channel.session], (("digest", core.clock()),))
                 core.work_due.set()

@@ -34,7 +34,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     policy = core.policy(place, state.settings)
     scheduler.shared.hear(place, said)
     if state.absent:  # an event from there shows that the bot is back
-        await core.store.absences.end(place.server, [place.channel], core.clock())
+        await core.store.lost_access.end(place.server, [place.channel], core.clock())
         core.sweep_due.set()
     if not policy.respond:
         return

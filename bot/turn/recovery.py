@@ -115,7 +115,7 @@ async def _stored(turn: OpenTurn, stored: Message) -> str:
 
 async def _with_sources(turn: OpenTurn, stored: Message) -> str:
     """A reply is stored without its numbers, so one that is posted after a crash has its links at the end."""
-    cited = await turn.core.store.traces.cited(stored.id)
+    cited = await turn.core.store.reply_sources.cited(stored.id)
     places = await turn.core.store.history.places([message.session for message in cited])
     links = filter(None, (turn.core.link(places[one.session], one.external_id) for one in cited if one.role != "note"))
     return "\n\n".join(filter(None, [stored.text, "".join(f"[[{n}]]({link})" for n, link in enumerate(links, 1))]))

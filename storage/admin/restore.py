@@ -16,7 +16,7 @@ from bot.domain.errors import StorageError
 from bot.domain.messages import TEXT_LOST, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from storage.admin.comparison import Comparison, as_edit
+from storage.admin.differences import Differences, as_edit
 from storage.admin.salvage import Salvage
 from storage.engine.sqlite import journal
 from storage.engine.sqlite.file import attach, connect_unlocked, explain
@@ -49,7 +49,7 @@ class Replay:
         self._last_id = connection.execute("SELECT max(id) FROM log").fetchone()[0]
         self._since = -1  # The backup already has the journal's rows up to this number.
         self._whole = False  # The journal or the database could be read to its end.
-        self.comparison = Comparison(lambda _: ())
+        self.differences = Differences(lambda _: ())
         self.journal_problem = ""
 
     def _rows(self, sql: str) -> list[Any]:
@@ -145,7 +145,7 @@ class Replay:
             "SELECT m.id FROM kept_rewrites k JOIN log m USING (session, external_id) "
             "WHERE k.number > :since AND m.id <= :last_id)"
         )
-        known = self.comparison.up_to_date(row[0] for row in found)
+        known = self.differences.up_to_date(row[0] for row in found)
         return [as_edit(row[1:]) for row in found if row[0] not in known]
 
     def tombstoned(self) -> list[Selection]:
@@ -187,7 +187,7 @@ def replaying(draft: Path, key: str, database: Present, old_journal: Present) ->
             replay.journal_problem = old_journal.problem
             if replay.gather(reader(old_journal, strict=False), reader(database, strict)):
                 both = stack.enter_context(closing(Salvage(beside_the_draft, strict=strict)))
-                replay.comparison = Comparison(both.rows)
+                replay.differences = Differences(both.rows)
             yield replay
     except sqlcipher3.Error as error:
         raise StorageError(f"{explain(error, str(draft))}. The present database was not changed") from None

@@ -14,7 +14,7 @@ from storage.engine.database import Database, Row, Tables, Tx, reads, writes
 from storage.erasure.dependents import Dependents, condition
 from storage.search import unindexing
 from storage.tables import (
-    chunk_notes,
+    chunk_points,
     erased_messages,
     erased_sources,
     facts,
@@ -52,7 +52,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> Sequence[Row]:
     await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", homes)
     await summaries.forget(tx, {row[3] for row in hidden if row[3] is not None})
     await facts.forget(tx, ids)
-    await chunk_notes.forget(tx, ids)
+    await chunk_points.forget(tx, ids)
     await reply_sources.drop_prompts(tx, ids)
     await passages.drop(tx, ids)
     return hidden
@@ -233,7 +233,7 @@ class Eraser(Tables):
             await passages.drop(tx, [row[0] for row in duplicates])
             await summaries.forget(tx, {row[4] for row in duplicates if row[4] is not None})
             await facts.forget(tx, [row[0] for row in duplicates])
-            await chunk_notes.forget(tx, [row[0] for row in duplicates])
+            await chunk_points.forget(tx, [row[0] for row in duplicates])
         await tx.run("DELETE FROM log WHERE id IN [$1]", ids)
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
         posts = [(row[1], row[2]) for row in gone if row[2]]

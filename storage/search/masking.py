@@ -7,7 +7,7 @@ from bot.domain.text.secrets import MASK, masked, spans
 from bot.domain.text.terms import terms
 from storage.engine.database import Row, Tx
 from storage.search import keywords, vectors
-from storage.tables import chunk_notes, facts, jobs, reply_sources, summaries, text_slots
+from storage.tables import chunk_points, facts, jobs, reply_sources, summaries, text_slots
 
 _ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
 _SHORTEST = 12  # characters of a secret that is looked for in replies; a shorter one may be an ordinary word
@@ -48,7 +48,7 @@ async def _replace(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
         await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session = $1", session)
         await summaries.forget(tx, [chunk] if chunk else [])
         await facts.forget(tx, [id])
-        await chunk_notes.forget(tx, [id])
+        await chunk_points.forget(tx, [id])
         now = time.time()
         await jobs.wake(tx, [session], (("facts", now), ("summary", now)) if chunk else (("facts", now),))
         if await vectors.mark_outdated(tx, id):

@@ -9,7 +9,8 @@ from bot.domain.messages import RECALL_ONLY, Count, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, JobsDue, Settings
 from storage.engine.database import Row, Tables, Tx, as_method, reads, writes
-from storage.tables import jobs, late_events, ledger, log, members, policies, rows, servers, sessions
+from storage.tables import edits_and_wipes, jobs, ledger, log, members, rows, servers, sessions
+from storage.tables.settings import settings_at
 
 _FIELDS = [field.name for field in fields(Backfill)][2:]
 _COLUMNS = ", ".join(["server", "session", "channel", "pool", *_FIELDS])
@@ -193,11 +194,11 @@ class Backfills(Tables):
         await tx.lock(backfill.server)
         if not await tx.value(f"SELECT 1 FROM backfills WHERE {_THIS}", *_key(backfill)):
             return False
-        if set((await policies.settings(tx, backfill.place)).here) != set(settings.here):
+        if set((await settings_at(tx, backfill.place)).here) != set(settings.here):
             return False
         for place in dict.fromkeys(place for place, _ in messages):
             # `learn` after a wipe reads what the bot never held. Tombstones keep out what it did hold.
-            wiped = await late_events.wiped_at(tx, place)
+            wiped = await edits_and_wipes.wiped_at(tx, place)
             since = wiped if backfill.purpose == "gap" or wiped > backfill.started else float("-inf")
             if wanted := [said for home, said in messages if home == place and said.time > since]:
                 place = await sessions.ensure(tx, place, max(said.time for said in wanted))

@@ -66,7 +66,7 @@ def _entry(row: Row) -> Entry:
     return Entry(rows.place(row), Said(external_id, author, text, time, edited, reply_to), role == "note")
 
 
-class History(Tables):
+class StoredHistory(Tables):
     find = reads(as_method(find))
     visible = reads(as_method(rows.visible))
     all_visible = reads(as_method(rows.all_visible))

@@ -10,7 +10,7 @@ from bot.domain.transcript import line
 from bot.domain.turns import REFUSED
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.search import keywords
-from storage.tables import jobs, late_events, members, message_order, passages, sessions, speakers, text_slots
+from storage.tables import edits_and_wipes, jobs, members, message_order, passages, sessions, speakers, text_slots
 
 STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
 OUTDATED = "edited since"
@@ -98,7 +98,7 @@ async def backfill(
     """Stores messages of the past, and counts what became of them."""
     messages = [said for said, _ in items]
     blocked = await obstacles(tx, place, [said.id for said in messages])
-    blocked = dict.fromkeys(await late_events.outdated(tx, place, messages), OUTDATED) | blocked
+    blocked = dict.fromkeys(await edits_and_wipes.outdated(tx, place, messages), OUTDATED) | blocked
     silenced = {said.id for said in await members.withheld(tx, place.server, messages)}
     fresh, outcomes, withheld = [], Counter[str](), []
     for said, role in items:
@@ -143,16 +143,16 @@ class Log(Tables):
     async def lacking(self, tx: Tx, place: Place, messages: Sequence[Said], *, since_wipe: bool) -> list[Said]:
         """Those that are neither stored nor erased, so that no file of the others is downloaded."""
         blocked = await obstacles(tx, place, [said.id for said in messages])
-        since = await late_events.wiped_at(tx, place) if since_wipe else float("-inf")
+        since = await edits_and_wipes.wiped_at(tx, place) if since_wipe else float("-inf")
         return [said for said in messages if said.id not in blocked and said.time > since]
 
     @reads
     async def unstored(self, tx: Tx, place: Place, messages: Sequence[Said]) -> list[Said]:
         """Of messages from the platform, those that the log lacks and would take, as it would hold them."""
         barred = {*await obstacles(tx, place, [said.id for said in messages])}
-        barred |= await late_events.outdated(tx, place, messages)
+        barred |= await edits_and_wipes.outdated(tx, place, messages)
         barred |= {said.id for said in await members.withheld(tx, place.server, messages)}
-        since = await late_events.wiped_at(tx, place)
+        since = await edits_and_wipes.wiped_at(tx, place)
         return [
             Said(said.id, said.author, text, said.time, said.edited, said.reply_to)
             for said in messages

@@ -10,7 +10,7 @@ async def of_server(tx: Tx, server: str) -> list[str]:
     return await tx.column("SELECT pool FROM absences WHERE server = $1", server)
 
 
-class Absences(Tables):
+class LostAccess(Tables):
     of_server = reads(as_method(of_server))
 
     @writes

@@ -30,7 +30,7 @@ async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
     await text_slots.drop(tx, await tx.column("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies)))
 
 
-class Traces(Tables):
+class ReplySources(Tables):
     @reads
     async def cited(self, tx: Tx, reply: int) -> list[Message]:
         lists = await tx.column("SELECT ids FROM sources WHERE reply = $1 AND kind = 'cited'", reply)

@@ -10,27 +10,27 @@ from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.erasure import eraser
 from storage.tables import (
     digests,
+    edits_and_wipes,
     history,
     jobs,
-    late_events,
     ledger,
     log,
     lost_access,
     members,
-    policies,
     reply_sources,
     rows,
     sessions,
     speakers,
 )
 from storage.tables.rows import PLACE
+from storage.tables.settings import settings_at
 
 
 async def _session_state(tx: Tx, place: Place) -> SessionState:
     found = await tx.rows(f"SELECT {PLACE}, joined, epoch, unread FROM sessions s WHERE session = $1", place.session)
     place = rows.place(found[0]) if found else place
     joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
-    settings, notes = await policies.settings(tx, place), await history.notes(tx, place)
+    settings, notes = await settings_at(tx, place), await history.notes(tx, place)
     unchecked = frozenset(await lost_access.of_server(tx, place.server))
     return SessionState(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
 
@@ -78,7 +78,7 @@ async def _admit(
     position = await _claim(tx, place, said) if obstacle == log.KNOWN and addressed else None
     if obstacle and position is None:
         return Admission.REPEAT
-    if not obstacle and await late_events.outdated(tx, place, [said]):
+    if not obstacle and await edits_and_wipes.outdated(tx, place, [said]):
         return Admission.OUTDATED
     if addressed and rate and (refusal := await members.throttle(tx, place.server, said.author.id, rate, now)):
         await log.tombstone(tx, place.session, [REFUSED + said.id])
@@ -90,7 +90,7 @@ async def _admit(
         await log.backfill(tx, place, [(incoming.quoted, "user")], "fetched", count)
     if not obstacle:
         # A wipe that lies ahead was timed by a clock that has since been set back.
-        wiped = said.time <= await late_events.wiped_at(tx, place) <= now
+        wiped = said.time <= await edits_and_wipes.wiped_at(tx, place) <= now
         if wiped or await members.withheld(tx, place.server, [said]):
             if addressed:  # so that it is answered only once
                 await log.tombstone(tx, place.session, [said.id])
@@ -136,7 +136,7 @@ class Turns(Tables):
         )
         thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
         unread, muted, answered = thread[0] if thread else (0, 0, None)
-        settings = await policies.settings(tx, place)
+        settings = await settings_at(tx, place)
         learned = await tx.value("SELECT learned FROM sessions WHERE session = $1", place.channel) is not None
         notice = (learned or "listen" in dict(settings.here)) and not await sessions.has_listen_notice(tx, place)
         absent = place.channel in await lost_access.of_server(tx, place.server)

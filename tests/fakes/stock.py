@@ -4,7 +4,7 @@ from adapters.tokens.estimate import estimate
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Entry, Incoming, Said
 from bot.domain.places import Place
-from bot.domain.records import AuditEntry, CallUsage, ChunkNotes, Selection
+from bot.domain.records import AuditEntry, CallUsage, ChunkPoints, Selection
 from bot.domain.turns import Source
 from bot.turn.generate import BOT
 from storage.store import open_store
@@ -64,12 +64,12 @@ async def stock(store, text):
     await store.summaries.cut(GENERAL, [[first]])
     piece, _, _ = await store.summaries.lacking(GENERAL.session)
     await store.summaries.fill(GENERAL, 1, piece, "A locker came up.", [first.id])
-    await store.chunks.keep(SERVER, ChunkNotes([first.id], [("A locker came up.", [first.id])]), NOW)
-    await store.policies.change(SERVER, "", "persona", "Be\0 brief.", AuditEntry(NOW, ADA.id, "set", "persona"))
-    await store.late.note_edit(GENERAL, Said("7", MINA, "", NOW, NOW + 1))
-    await store.late.note_wipe(Selection(SERVER, channel="discord:1:99"), NOW)
+    await store.chunk_points.keep(SERVER, ChunkPoints([first.id], [("A locker came up.", [first.id])]), NOW)
+    await store.settings.change(SERVER, "", "persona", "Be\0 brief.", AuditEntry(NOW, ADA.id, "set", "persona"))
+    await store.edits_and_wipes.note_edit(GENERAL, Said("7", MINA, "", NOW, NOW + 1))
+    await store.edits_and_wipes.note_wipe(Selection(SERVER, channel="discord:1:99"), NOW)
     await store.sessions.mute(lost := Place("discord:3:30"), False)
-    await store.absences.begin(lost.server, await store.sessions.channels(lost.server))
+    await store.lost_access.begin(lost.server, await store.sessions.channels(lost.server))
     for now in (1.0, 2.0):
         await store.backfills.begin_gaps({GENERAL.server: 0}, now)
     await store.database.write(lambda tx: tx.run("INSERT INTO reindexing VALUES (1)"))

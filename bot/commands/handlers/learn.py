@@ -101,7 +101,7 @@ async def _choose(
     """Those to read, and the others by cause."""
     chosen, left_out = [], defaultdict(list)
     for channel in channels:
-        settings = await use.core.store.policies.settings(channel.place)
+        settings = await use.core.store.settings.at(channel.place)
         policy = use.core.policy(channel.place, settings)
         if not policy.respond:
             left_out["`respond` is off; `/memory set respond on channel` there turns it on"].append(channel)

@@ -52,7 +52,7 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
     if name in ("digest", "timezone"):  # a time that has passed today was not missed
         await _skip_past_digests(use, name)
     await apply(use, name, channel, value)
-    settings = await core.store.policies.settings(place)
+    settings = await core.store.settings.at(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
     announcement = await _follow_through(use, name, channel, chosen, here)
@@ -68,7 +68,7 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
 async def apply(use: Invocation, name: str, channel: str, value: str | None) -> None:
     shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
     entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or use.place.server)
-    await use.core.store.policies.change(use.place.server, channel, name, value, entry)
+    await use.core.store.settings.change(use.place.server, channel, name, value, entry)
 
 
 async def _in_forum(use: Invocation) -> bool:
@@ -81,7 +81,7 @@ async def _in_forum(use: Invocation) -> bool:
 
 async def _skip_past_digests(use: Invocation, name: str) -> None:
     store = use.core.store
-    channels = [use.place.channel] if name == "digest" else await store.policies.values(use.place.server, "digest")
+    channels = [use.place.channel] if name == "digest" else await store.settings.values(use.place.server, "digest")
     for channel in channels:
         await store.digests.mark_done(Place(channel), use.core.clock())
 
@@ -102,7 +102,7 @@ def _how_to_quote(use: Invocation, name: str) -> str:
 async def _would_expire(use: Invocation, channel: str, value: str | None) -> int:
     core, server = use.core, use.place.server
     chosen = {
-        scope: old for scope, old in (await core.store.policies.values(server, "retention")).items() if scope != channel
+        scope: old for scope, old in (await core.store.settings.values(server, "retention")).items() if scope != channel
     }
     chosen |= {} if value is None else {channel: value}
     selections = retention.expiring(core, server, await retention.pools_of(core, server), chosen)

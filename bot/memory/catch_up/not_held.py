@@ -16,7 +16,7 @@ async def not_held(store: Store, rules: Rules, here: Place, reach: Reach, only: 
         return []
     server = here.server
     channels = [pool for pool in reach.pools if reach.names.get(pool) or pool == here.channel]
-    chosen, learned = await store.policies.values(server, "listen"), await store.backfills.learned(server)
+    chosen, learned = await store.settings.values(server, "listen"), await store.backfills.learned(server)
     unfinished = {channel for channel, _, _ in await store.backfills.progress(server)}
     oldest = await store.history.oldest(channels)
     lacking: dict[str, list[str]] = {}

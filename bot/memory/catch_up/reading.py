@@ -16,7 +16,7 @@ from bot.domain.audience import Filter
 from bot.domain.errors import BudgetError, ContextOverflowError, ModelError
 from bot.domain.messages import Message
 from bot.domain.places import Place
-from bot.domain.records import ChunkNotes
+from bot.domain.records import ChunkPoints
 from bot.domain.transcript import clipped, day, line
 from bot.memory.api import Reader
 from bot.memory.catch_up.chunks import cut, in_reading_order
@@ -168,7 +168,7 @@ class Reading:
         """Returns those that no stored notes cover."""
         store, known = self.reader.store, {message.id: message for message in messages}
         async with self.taker.step():
-            chunks = await store.chunks.holding(list(known))
+            chunks = await store.chunk_points.holding(list(known))
             others = [number for chunk in chunks for number in chunk.message_ids if number not in known]
             await self._locate(found := await store.search.in_reach(others, self.reader.reach) if others else [])
         known |= {message.id: message for message in await self.reader.confirmed(found, _CONFIRM_SECONDS)}
@@ -211,8 +211,8 @@ class Reading:
         messages = [point.cited[0] for point in chunk]
         if self.unstored is None:
             stored = [(note.text, [one.id for one in note.cited if note.kind == "note"]) for note in notes]
-            kept = ChunkNotes([message.id for message in messages], stored)
-            await self.reader.store.chunks.keep(self.reader.reach.server, kept, self.taker.clock())
+            kept = ChunkPoints([message.id for message in messages], stored)
+            await self.reader.store.chunk_points.keep(self.reader.reach.server, kept, self.taker.clock())
         self._add(notes, messages)
 
     async def _standing(self, chunk: Sequence[Point]) -> list[Point]:

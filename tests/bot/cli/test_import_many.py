@@ -148,7 +148,7 @@ async def test_each_langchain_file_among_many_is_its_own_conversation(load):
 async def test_it_ends_by_saying_what_reach_allows(load):
     async def last_words(channel, value):
         async with open_store(str(Path("memory.db").absolute())) as store:
-            await store.policies.change("discord:1", channel, "reach", value, AuditEntry(0, "1", "set", "reach"))
+            await store.settings.change("discord:1", channel, "reach", value, AuditEntry(0, "1", "set", "reach"))
         return (await load("a.json"))[2]
 
     write({"a.json": post(10), "private.json": post(11, kind="GuildPrivateThread")})

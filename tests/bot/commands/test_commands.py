@@ -13,7 +13,7 @@ DM = Place("discord:dm:5")
 
 
 async def settings(rig, place=GENERAL):
-    return await rig.store.policies.settings(place)
+    return await rig.store.settings.at(place)
 
 
 def test_every_command_has_a_handler():

@@ -11,7 +11,7 @@ from hypothesis.errors import FlakyFailure
 
 from bot.memory.strategies import STRATEGIES
 from storage.erasure.dependents import Dependents
-from storage.tables import chunk_notes, facts, late_events, members, reply_sources, summaries
+from storage.tables import chunk_points, edits_and_wipes, facts, members, reply_sources, summaries
 from tests.bot.forgetting.machine.occasion import tally
 from tests.bot.forgetting.machine.run import run
 from tests.bot.forgetting.machine.world import KINDS, MOSTLY_CATCHING_UP
@@ -80,11 +80,11 @@ def returning(value):
     [
         (summaries, "forget", None),
         (facts, "forget", None),
-        (chunk_notes, "forget", None),
+        (chunk_points, "forget", None),
         (reply_sources, "drop_prompts", None),
         (Dependents, "_follow_sources", None),
-        (late_events, "outdated", set()),
-        (late_events, "wiped_at", 0),
+        (edits_and_wipes, "outdated", set()),
+        (edits_and_wipes, "wiped_at", 0),
         (members, "withheld", []),
     ],
     ids=[

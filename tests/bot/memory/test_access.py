@@ -75,7 +75,7 @@ async def test_the_mention_that_brings_the_bot_back_sees_nothing_that_was_delete
         rig.platform.history[GENERAL.session].append(await rig.send("What do I like?"))
         await rig.service.idle()
         assert forgetting.canaries(rig.model.replies[-1].messages[-1].content) == ["zq1x"]
-        assert not await rig.store.absences.all()
+        assert not await rig.store.lost_access.all()
 
 
 async def test_a_return_during_a_gap_is_found():
@@ -83,10 +83,10 @@ async def test_a_return_during_a_gap_is_found():
         await lose_a_channel(rig)
         latest, rig.platform.latest = rig.platform.latest, failing(NoAccessError)
         await rig.reconnect()
-        assert await rig.store.absences.all() == [GENERAL.session]
+        assert await rig.store.lost_access.all() == [GENERAL.session]
         rig.platform.latest = latest
         await rig.reconnect()
-        assert not await rig.store.absences.all()
+        assert not await rig.store.lost_access.all()
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ async def test_a_failed_check_opens_a_channel_only_if_it_can_never_be_read(error
         await lose_a_channel(rig)
         await rig.service.access_regained(GENERAL.server, None)
         rig.platform.latest = failing(error)
-        assert (await recalled(rig, RANDOM), await rig.store.absences.all()) == (shown, out)
+        assert (await recalled(rig, RANDOM), await rig.store.lost_access.all()) == (shown, out)
 
 
 @pytest.mark.parametrize(("error", "left"), [(NoSuchChannelError, 0), (NoAccessError, 3)])

@@ -51,7 +51,7 @@ async def test_strangers_together_stay_within_one_budget_across_processes_and_re
             await one.store.servers.drop(place.server)
         for words in ("set timezone Pacific/Kiritimati", "set daily-tokens off"):
             await one.command(words, THEIRS)
-        assert await spend(other.core.account(THEIRS, await other.store.policies.settings(THEIRS)), 96_000) == 0
+        assert await spend(other.core.account(THEIRS, await other.store.settings.at(THEIRS)), 96_000) == 0
         assert await spend(account(other, GENERAL), 5_000_000) == 5_000_000
         other.now += 86_400
         assert await spend(account(other, THEIRS), 96_000) == 100_000

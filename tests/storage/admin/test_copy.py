@@ -34,7 +34,7 @@ async def contents(target, key=""):
             [await store.history.page(place.session, (0, 0), 1000) for place in await store.sessions.all()],
             await store.search.changes(pools, "model"),
             await store.search.postings(GENERAL.server, ["locker", "수영"]),
-            await store.traces.last([GENERAL.session]),
+            await store.reply_sources.last([GENERAL.session]),
             await store.summaries.head(GENERAL.session),
         )
 

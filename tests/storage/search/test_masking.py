@@ -6,7 +6,7 @@ import pytest
 
 from bot.domain.audience import Reach
 from bot.domain.messages import Attachment
-from bot.domain.records import AuditEntry, ChunkNotes
+from bot.domain.records import AuditEntry, ChunkPoints
 from bot.domain.text import secrets
 from bot.domain.text.terms import terms
 from bot.domain.turns import Source
@@ -60,11 +60,11 @@ async def old(database_target, monkeypatch):
             await exchange(store, 2, f"Is it {TOKEN}?", f"Yes, and {UNKNOWN} too.", sources=sources)
             await store.facts.add(SERVER, [first.id], [(replace(fact_of(first), object=TOKEN), {"deploy"})])
             await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: b"\1\1", first.id + 1: b"\1\1"})
-            await store.policies.change(SERVER, "", "persona", f"Use {TOKEN}", AuditEntry(NOW, "1", "set", ""))
+            await store.settings.change(SERVER, "", "persona", f"Use {TOKEN}", AuditEntry(NOW, "1", "set", ""))
             await store.summaries.cut(GENERAL, [[first]])
             piece, _, _ = await store.summaries.lacking(GENERAL.session)
             await store.summaries.fill(GENERAL, 0, piece, f"Mina gave {TOKEN}.", [first.id])
-            await store.chunks.keep(SERVER, ChunkNotes([first.id], [(f"Mina gave {TOKEN}.", [first.id])]), NOW)
+            await store.chunk_points.keep(SERVER, ChunkPoints([first.id], [(f"Mina gave {TOKEN}.", [first.id])]), NOW)
 
         async def migrate(tx):
             for statement in migrations(tx.dialect)[14]:
@@ -81,7 +81,7 @@ async def test_an_old_key_is_read_masked_before_the_pass_reaches_it(old):
         await store.history.find(GENERAL.session, "1"),
         await store.summaries.head(GENERAL.session),
         await store.facts.find(Reach(SERVER, (GENERAL.pool,)), {"deploy": 5}),
-        await store.chunks.holding([old.first.id]),
+        await store.chunk_points.holding([old.first.id]),
         await store.search.unembedded(GENERAL.pool, "another model", 5),
         (await old.command("search deploy")).text.replace("\\", ""),
     ):
@@ -98,7 +98,7 @@ async def test_the_pass_takes_an_old_key_out_of_all_that_holds_it(old, tmp_path)
         assert key not in held and key.encode() not in files and keywords._key(SERVER, term).encode() not in files
         assert not await old.store.database.read(lambda tx, term=term: keywords.holders(tx, SERVER, term, 9))
     assert "Deploy" in (await old.command("search deploy")).text
-    assert await old.store.policies.values(SERVER, "persona") == {"": "Use [secret]"}
+    assert await old.store.settings.values(SERVER, "persona") == {"": "Use [secret]"}
 
 
 async def test_a_masked_message_is_embedded_again_once(old):

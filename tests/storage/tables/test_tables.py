@@ -91,10 +91,10 @@ async def test_a_note_that_does_not_fit_is_not_kept(store):
 
 async def test_settings_usage_and_audit_are_kept_by_server(store):
     for channel, name, value in [("", "k", "1"), (HERE, "k", "2"), (HERE, "listen", "all"), ("", "k", None)]:
-        await store.policies.change(SERVER, channel, name, value, ENTRY)
-    assert sorted((await store.policies.settings(THREAD)).here) == [("k", "2"), ("listen", "all")]
-    assert await store.policies.values(SERVER, "k") == {HERE: "2"}
-    assert await store.policies.servers_with("k") == [SERVER]
+        await store.settings.change(SERVER, channel, name, value, ENTRY)
+    assert sorted((await store.settings.at(THREAD)).here) == [("k", "2"), ("listen", "all")]
+    assert await store.settings.values(SERVER, "k") == {HERE: "2"}
+    assert await store.settings.servers_with("k") == [SERVER]
     assert await store.ledger.audit_entries(SERVER, 2) == [ENTRY, ENTRY]
     for member in (MINA.id, MINA.id, ""):
         await store.ledger.charge(usage(member))
@@ -128,13 +128,13 @@ async def test_a_channel_moves_with_its_threads_and_merges_with_what_came_first(
     await hear(store, 2, "Old", old)
     await hear(store, 3, "Twice", old)
     await hear(store, 3, "Twice", new)
-    await store.policies.change(old.server, old.session, "k", "2", ENTRY)
+    await store.settings.change(old.server, old.session, "k", "2", ENTRY)
     await store.sessions.move_channel(old.session, new.session)
     thread = Place("slack:T:C2:1.1", new.session)
     assert await store.sessions.all() == [new, thread]
     assert (await texts(store, new), await texts(store, thread)) == (["Old", "Twice"], ["In the thread", "Noted."])
-    assert (await store.traces.last([thread.session])).prompt and await store.history.find(thread.session, "1b")
-    assert (await store.policies.settings(thread)).here == (("k", "2"),)
+    assert (await store.reply_sources.last([thread.session])).prompt and await store.history.find(thread.session, "1b")
+    assert (await store.settings.at(thread)).here == (("k", "2"),)
 
 
 async def test_a_job_has_one_holder_until_its_lease_ends_and_a_late_wake_is_not_lost(store):
@@ -226,7 +226,7 @@ async def test_an_erasure_follows_the_replies_that_drew_on_a_message(store, thor
     sources = [Source("recalled", HERE, secret.id, secret.id, [secret.id]), Source("recent", HERE, 0, secret.id, None)]
     await exchange(store, 2, "Which?", "Zanzibar!", sources=sources)
     await exchange(store, 3, "And?", "No idea.", sources=sources)
-    assert (await store.traces.last([HERE])).sources == {"recalled": [secret], "recent": [secret]}
+    assert (await store.reply_sources.last([HERE])).sources == {"recalled": [secret], "recent": [secret]}
     await store.eraser.erase(await store.eraser.tombstone(GENERAL, ["1"]), thorough=thorough, jobs_due=())
     assert await texts(store) == left
     while await store.eraser.purge():

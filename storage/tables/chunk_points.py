@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bot.domain.records import ChunkNotes
+from bot.domain.records import ChunkPoints
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from storage.engine.database import Tables, Tx, reads, writes
@@ -24,20 +24,20 @@ async def forget(tx: Tx, message_ids: Sequence[int]) -> None:
     await _drop(tx, await tx.column(_HOLDING, list(message_ids)))
 
 
-class Chunks(Tables):
+class StoredPoints(Tables):
     @reads
-    async def holding(self, tx: Tx, message_ids: Sequence[int]) -> list[ChunkNotes]:
+    async def holding(self, tx: Tx, message_ids: Sequence[int]) -> list[ChunkPoints]:
         chunks, members = await tx.column(_HOLDING, list(message_ids)), defaultdict[int, list[int]](list)
         for chunk, message in await tx.rows("SELECT chunk, message FROM chunk_messages WHERE chunk IN [$1]", chunks):
             members[chunk].append(message)
         sql = "SELECT id, (SELECT body FROM texts WHERE texts.id = slot) FROM chunk_notes WHERE id IN [$1] ORDER BY id"
         return [
-            ChunkNotes(sorted(members[chunk]), [(masked(note), ids) for note, ids in json.loads(notes)])
+            ChunkPoints(sorted(members[chunk]), [(masked(note), ids) for note, ids in json.loads(notes)])
             for chunk, notes in await tx.rows(sql, chunks)
         ]
 
     @writes
-    async def keep(self, tx: Tx, server: str, chunk: ChunkNotes, now: float) -> None:
+    async def keep(self, tx: Tx, server: str, chunk: ChunkPoints, now: float) -> None:
         """Stores nothing if one of its messages was erased meanwhile."""
         await tx.lock(server)
         if await rows.all_visible(tx, chunk.message_ids):

@@ -11,7 +11,7 @@ from bot.domain.places import Place
 from bot.domain.records import Selection
 
 
-class Comparison:
+class Differences:
     """Its queries see the draft as `main` and the present database as `present`."""
 
     def __init__(self, query: Callable[[str], Iterable[Any]]) -> None:

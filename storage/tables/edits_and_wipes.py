@@ -28,7 +28,7 @@ async def wiped_at(tx: Tx, place: Place) -> float:
     return await tx.value(sql, place.server, place.channel, place.session) or float("-inf")
 
 
-class Late(Tables):
+class EditsAndWipes(Tables):
     wiped_at = reads(as_method(wiped_at))
 
     @reads

@@ -6,7 +6,7 @@ from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import ledger, servers
 
 
-async def settings(tx: Tx, place: Place) -> Settings:
+async def settings_at(tx: Tx, place: Place) -> Settings:
     found = await tx.rows(
         "SELECT channel, name, value FROM settings WHERE server = $1 AND (channel IN ('', $2) OR name = 'retention')",
         place.server,
@@ -19,8 +19,8 @@ async def settings(tx: Tx, place: Place) -> Settings:
     )
 
 
-class Policies(Tables):
-    settings = reads(as_method(settings))
+class StoredSettings(Tables):
+    at = reads(as_method(settings_at))
 
     @reads
     async def values(self, tx: Tx, server: str, name: str) -> dict[str, str]:
