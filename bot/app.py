@@ -1,4 +1,4 @@
-"""The one place that wires the core to its adapters and its storage."""
+"""Wires the core to its adapters and its storage."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from adapters.charts.graph import draw_graph
 from adapters.embeddings import make_embedder
 from adapters.models import make_model
+from adapters.pdf.text import read_pdf
 from adapters.tokens.tokenizer import Tokenizer
 from bot.core import Core
 from bot.domain.errors import InputError, StorageError
@@ -16,7 +17,7 @@ from bot.settings.environment import Config
 from storage.engine.database import Database
 from storage.store import Store, open_store
 
-_TOKENIZER_SECONDS = 10  # seconds, for commands whose stored or printed counts should be exact
+_TOKENIZER_SECONDS = 10  # Commands that store or print token counts wait this long for exact ones.
 
 
 @asynccontextmanager
@@ -32,10 +33,10 @@ async def open_app(
             stack.push_async_callback(embedder.close)
         if wait_for_tokenizer:
             await tokenizer.ready(_TOKENIZER_SECONDS)
-        core = Core(config, store, model, embedder, tokenizer.count, draw_graph)
-        stack.push_async_callback(core.recall.close)  # for commands, which start no service
+        core = Core(config, store, model, embedder, tokenizer.count, draw_graph, read_pdf=read_pdf)
+        stack.push_async_callback(core.recall.close)  # Commands start no service that would close it.
         yield Service(core)
-        with suppress(StorageError):  # the next start scrubs too
+        with suppress(StorageError):  # The next start scrubs too.
             await scrub(core)
 
 

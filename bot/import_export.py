@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from bot.attachments import all_files, with_file_names
 from bot.core import Core
-from bot.domain.attachments import all_files, with_file_names
 from bot.domain.messages import Entry
 
 _PAGE = 1000

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from bot.attachments import with_attachments
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
 from bot.concurrency.tasks import report
 from bot.core import Core
 from bot.domain import limits
-from bot.domain.attachments import with_attachments
 from bot.domain.backfills import Backfill
 from bot.domain.commands import TypedCommand, command_words
 from bot.domain.errors import CannotPostError, CannotReadError, PlatformError, StorageError
@@ -196,7 +196,8 @@ async def _store(core: Core, backfill: Backfill, settings: Settings, messages: S
     for recall_only in (False, True):
         chosen = [(place, said) for place, said in lacking if (said.id not in newest) == recall_only]
         for end in range(len(chosen), 0, -_SLICE):
-            part = [(place, await with_attachments(said, sees)) for place, said in chosen[max(end - _SLICE, 0) : end]]
+            unread = chosen[max(end - _SLICE, 0) : end]
+            part = [(place, await with_attachments(said, sees, core.read_pdf)) for place, said in unread]
             await core.requests.give_way()
             count = await core.prepare(backfill.server, *(said.full_text() for _, said in part))
             if not await core.store.backfills.store(backfill, settings, part, count, jobs_due, recall_only=recall_only):

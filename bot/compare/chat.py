@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from bot.attachments import with_file_names
 from bot.core import DELAYS
-from bot.domain.attachments import with_file_names
 from bot.domain.messages import Count, Entry, Said
 from bot.domain.places import Place
 

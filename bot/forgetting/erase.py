@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
+from bot.attachments import with_attachments
 from bot.core import Core
-from bot.domain.attachments import with_attachments
 from bot.domain.commands import command_words
 from bot.domain.messages import Said
 from bot.domain.places import Place
@@ -89,7 +89,8 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
     withdrawn = said.addressed is False and await store.turns.withdraw(place, said.id)
     if said.title or said.forwards:
         await store.passages.attribute(home, said)
-    said = await store.passages.as_stored(home, await with_attachments(said, core.model.takes_images(policy.model)))
+    said = await with_attachments(said, core.model.takes_images(policy.model), core.read_pdf)
+    said = await store.passages.as_stored(home, said)
     if withdrawn and policy.listen != "all":
         said = replace(said, text="", title="", forwards=())
     if sessions := tuple(message.session for message in stale if withdrawn or message.text != said.full_text()):

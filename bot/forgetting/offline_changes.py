@@ -11,9 +11,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from bot.attachments import all_files
 from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.domain.attachments import all_files
 from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError, PlatformError
 from bot.domain.messages import Said
 from bot.domain.places import Place

@@ -5,8 +5,8 @@ import time
 from collections.abc import Awaitable
 from dataclasses import replace
 
+from bot.attachments import read_images
 from bot.core import Core
-from bot.domain.attachments import read_images
 from bot.domain.messages import WITHHELD_FORWARD, Author, Message
 from bot.domain.places import Place
 from bot.domain.text.secrets import masked

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from bot.attachments import with_attachments
 from bot.concurrency.retry import pauses
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain import limits, notices
-from bot.domain.attachments import with_attachments
 from bot.domain.errors import DisconnectedError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
@@ -90,7 +90,7 @@ class Scheduler:
     async def revise(self, place: Place, said: Said) -> None:
         """The same for an edit. One that takes the mention back withdraws the request."""
         for _, extras in self._unstored(place, said.id):
-            read = await with_attachments(said, takes_images=bool(extras.images))
+            read = await with_attachments(said, bool(extras.images), self._core.read_pdf)
             if extras.unstored and read.edited > extras.unstored.said.edited:
                 if extras.unstored.said.addressed and read.addressed is False:
                     return self.withdraw(place, [said.id])

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from adapters.importers.history import read_entries
-from bot.domain.attachments import with_file_names
+from bot.attachments import with_file_names
 from tests.fakes.fake_discord import FORUM, iso
 
 EMBED = {"title": "Build 7", "author": {"name": "CI"}, "fields": [{"name": "Branch", "value": "main"}]}

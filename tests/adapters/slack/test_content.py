@@ -6,7 +6,7 @@ from zipfile import ZipFile
 import pytest
 
 from adapters.importers.history import read_entries
-from bot.domain.attachments import with_file_names
+from bot.attachments import with_file_names
 
 
 def section(text):

@@ -2,23 +2,23 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 import filetype
 
 from bot.domain import limits
-from bot.domain.errors import PlatformError
+from bot.domain.errors import BackscrollError, PlatformError
 from bot.domain.messages import Attachment, Said
 from bot.domain.model_calls import Image
-from bot.domain.pdf.process import BROKEN, UnreadPdfError
-from bot.domain.pdf.text import may_hold_pdf, read_pdf, starts_as_pdf
 from bot.domain.text import secrets
 from bot.domain.text.decoding import decode
 from bot.domain.text.strings import storable
 
 NO_TEXT = "[a message with no text]"
 IMAGE_MARK = "[attached image: "
+BROKEN = "it is broken, or not a PDF"
+_PDF_HEADER, _PDF_HEADER_WITHIN = b"%PDF-", 1024  # Viewers allow this many bytes before the header.
 _READ_SECONDS = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _IMAGE_NAME = re.compile(r".*\.(png|jpe?g|jfif|gif|webp)", re.IGNORECASE)
@@ -31,6 +31,12 @@ _TEXT_NAME = re.compile(
     r"|[ch](pp)?|cs|php|lua|sh|sql|diff|patch)",
     re.IGNORECASE,
 )
+# Takes a PDF and a limit on its text in bytes. Returns the text, and how much of the limit it uses.
+ReadPdf = Callable[[bytes, int], Awaitable[tuple[str, int]]]
+
+
+class UnreadPdfError(BackscrollError):
+    """Its message tells the model why the PDF was not read."""
 
 
 def _media_type(file: Attachment) -> str:
@@ -60,12 +66,11 @@ def _image_type(data: bytes | None) -> str | None:
 
 
 def all_files(said: Said) -> list[Attachment]:
-    """Its own files, then those of what it forwards."""
     return [file for part in (said, *said.forwards) for file in part.attachments]
 
 
 def pictures(files: Sequence[Attachment]) -> list[Attachment]:
-    """Those that may be images, within the limits. `read_images` goes by their bytes."""
+    """Chooses the files that may be images, within the limits. `read_images` then checks their bytes."""
     chosen, left = [], limits.IMAGE_BYTES
     for file in files[: limits.ATTACHMENTS]:
         if _may_be_image(file) and file.size <= left:
@@ -88,15 +93,15 @@ async def read_images(files: Sequence[Attachment]) -> tuple[Image, ...]:
     return tuple(Image(kind, data) for data in found if data and (kind := _image_type(data)))
 
 
-async def with_attachments(said: Said, takes_images: bool) -> Said:
-    """The message with all that the model is to read in its text. A forward's files go into the forward's text."""
-    reader = _Reader(takes_images, pictures(all_files(said)) if takes_images else [])
+async def with_attachments(said: Said, takes_images: bool, read_pdf: ReadPdf | None) -> Said:
+    """Adds the contents of a message's files to its text, and those of a forward's files to the forward's."""
+    reader = _Reader(takes_images, read_pdf, pictures(all_files(said)) if takes_images else [])
     own, *forwards = [await reader.read(part) for part in (said, *said.forwards)]
     return replace(own, text=own.text or ("" if forwards else NO_TEXT), forwards=tuple(forwards))
 
 
 def with_file_names(said: Said) -> Said:
-    """For a message from an export, which holds no file's contents."""
+    """Adds the names of a message's files to its text, since an export does not hold their contents."""
     lines = [said.text, *(_unread(file, "an export holds only its name") for file in said.attachments)]
     forwards = tuple(map(with_file_names, said.forwards))
     return replace(said, text="\n".join(filter(None, lines)), attachments=(), forwards=forwards)
@@ -107,6 +112,7 @@ class _Reader:
     """Reads the files of a message and its forwards under one set of limits."""
 
     takes_images: bool
+    read_pdf: ReadPdf | None
     shown: list[Attachment]
     files_left: int = limits.ATTACHMENTS
     bytes_left: int = limits.TEXT_FILE_BYTES
@@ -119,7 +125,7 @@ class _Reader:
         return replace(said, text=storable(text), attachments=tuple(file for _, file in found))
 
     async def _file(self, file: Attachment) -> tuple[str, Attachment]:
-        """Its part of the text, and the file with its true type if that came to light."""
+        """Returns the file's part of the text, and the file with its true type if its bytes showed that."""
         self.files_left -= 1
         labelled = _media_type(file) in _IMAGE_TYPES and not (_is_text(file) or _is_pdf(file))
         data = None
@@ -140,7 +146,7 @@ class _Reader:
         return _unread(file, cause), file
 
     def _room_for(self, file: Attachment) -> tuple[int | None, str]:
-        """The size up to which it is downloaded, if at all, and the cause to give otherwise."""
+        """Returns the largest size at which the file is downloaded, and the cause to give if it is not."""
         if _is_pdf(file):
             return self.pdf_bytes_left, _PDF_LIMIT
         if _is_text(file):
@@ -148,8 +154,7 @@ class _Reader:
         return self.pdf_bytes_left if _media_type(file) in _UNLABELLED else None, _ONLY_THESE
 
     async def _contents(self, file: Attachment, data: bytes) -> tuple[str, Attachment]:
-        """Goes by the bytes where the name or the label is wrong."""
-        if starts_as_pdf(data) or (_is_pdf(file) and may_hold_pdf(data)):
+        if _PDF_HEADER in data[: len(_PDF_HEADER) + (_PDF_HEADER_WITHIN if _is_pdf(file) else 0)]:
             return await self._pdf(file, data), file
         fits_as_text = _is_text(file) and len(data) <= self.bytes_left
         if fits_as_text and (text := await asyncio.to_thread(decode, data)) is not None:
@@ -162,15 +167,17 @@ class _Reader:
         return _unread(file, "it is not text" if _is_text(file) else _ONLY_THESE), file
 
     async def _pdf(self, file: Attachment, data: bytes) -> str:
+        if not self.read_pdf:
+            return _unread(file, "this bot has no PDF reader")
         if len(data) > self.pdf_bytes_left:
             return _unread(file, _PDF_LIMIT)
         self.pdf_bytes_left -= len(data)
         try:
-            read = await read_pdf(data, self.bytes_left)
+            text, size = await self.read_pdf(data, self.bytes_left)
         except UnreadPdfError as error:
             return _unread(file, str(error))
-        self.bytes_left -= read.size
-        return _attached(file, read.text)
+        self.bytes_left -= size
+        return _attached(file, text)
 
     def _found_image(self, file: Attachment, kind: str) -> tuple[str, Attachment]:
         if self.takes_images and file.size + sum(other.size for other in self.shown) <= limits.IMAGE_BYTES:

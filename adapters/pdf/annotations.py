@@ -18,7 +18,7 @@ class Annotation(NamedTuple):
 
 
 def take_annotations(page: PdfPage, form: Any) -> Iterator[Annotation]:
-    """Hides each one whose words are all that it shows, so that the page's text does not repeat them."""
+    """Yields the annotations, and hides those that show only words, so that the page's text does not repeat them."""
     raw.FORM_OnAfterLoadPage(page, form)  # This also finds the fields that the document does not list.
     text = page.get_textpage() if raw.FPDFPage_GetAnnotCount(page) else None
     for index in range(raw.FPDFPage_GetAnnotCount(page)):

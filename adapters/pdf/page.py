@@ -1,4 +1,4 @@
-"""Reads one page of a PDF, with each annotation at its place in the text."""
+"""Reads the pages of a PDF, with each annotation at its place in the text."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from typing import Any
 
 from pypdfium2 import PdfDocument, PdfiumError, PdfPage, PdfTextPage, raw
 
-from bot.domain.pdf.annotations import Annotation, take_annotations
+from adapters.pdf.annotations import Annotation, take_annotations
 
 # Controls, soft hyphens, and U+FFFE, which PDFium puts where a word was split over two lines.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufffe\uffff]")
@@ -18,7 +18,35 @@ _STAMP_CHARACTERS = 1000  # A scan with more text than this has been through OCR
 _OBJECTS = 5000  # A drawing may have millions, and a scan has few.
 
 
-def read_page(document: PdfDocument, index: int, form: Any) -> tuple[str | None, bool]:
+def read_pages(data: bytes, most_pages: int, most_bytes: int) -> dict[str, object]:
+    try:
+        document = PdfDocument(data)
+    except PdfiumError as error:
+        encrypted = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
+        return {"error": "encrypted" if encrypted else "broken"}
+    settings = raw.FPDF_FORMFILLINFO(version=2)  # It must live as long as the form does.
+    form = raw.FPDFDOC_InitFormFillEnvironment(document, settings)
+    texts: list[str | None] = []
+    partial = []
+    for index in range(min(len(document), most_pages)):
+        text, lacking = _read_page(document, index, form)
+        if text and lacking:
+            partial.append(index + 1)
+        texts.append(text and text[: most_bytes + 1])  # One more character shows that the text was cut.
+        if text and (most_bytes := most_bytes - len(text.encode())) < 0:
+            break
+    raw.FPDFDOC_ExitFormFillEnvironment(form)
+    xfa = document.get_formtype() == raw.FORMTYPE_XFA_FULL
+    return {
+        "texts": texts,
+        "count": len(document),
+        "partial": partial,
+        "xfa": xfa,
+        "files": document.count_attachments(),
+    }
+
+
+def _read_page(document: PdfDocument, index: int, form: Any) -> tuple[str | None, bool]:
     """Returns the text, or None if the page is damaged, and whether most of what it shows may be missing from that."""
     try:
         with closing(document[index]) as page:
@@ -59,7 +87,7 @@ def _runs_leftward(letter: str) -> bool:
 
 
 def _annotated(text: PdfTextPage, letters: list[str], annotations: list[Annotation], width: float) -> str:
-    """Each goes beside the nearest word on its line, which is what labels a field or a box, or else at the end."""
+    """Puts each annotation beside the nearest word on its line, which labels it, or else at the end of the page."""
     before, last = [""] * (len(letters) + 1), []
     for x, y, height, words in annotations:
         if (index := text.get_index(x, y, 2 * width, min(height, 10))) is None:

@@ -1,14 +1,15 @@
 import pytest
 
+from adapters.pdf.text import read_pdf
+from bot.attachments import with_attachments
 from bot.domain import limits
-from bot.domain.attachments import with_attachments
 from bot.domain.messages import Attachment
-from tests.bot.domain.pdfs import HELVETICA, JAPANESE, PICTURE, lines, pdf, stream
-from tests.bot.domain.test_attachments import file, said
+from tests.adapters.pdf.pdfs import HELVETICA, JAPANESE, PICTURE, lines, pdf, stream
+from tests.bot.test_attachments import file, said
 
 
 async def read(*files, takes_images=False):
-    return (await with_attachments(said("", *files), takes_images)).text
+    return (await with_attachments(said("", *files), takes_images, read_pdf)).text
 
 
 @pytest.mark.parametrize("takes_images", [False, True])

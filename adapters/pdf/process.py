@@ -11,28 +11,23 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from weakref import WeakKeyDictionary
 
+from bot.attachments import BROKEN, UnreadPdfError
 from bot.domain import limits
-from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
 
-BROKEN = "it is broken, or not a PDF"
 _PROGRAM = Path(__file__).with_name("extract.py")
 _AT_ONCE = 2
 _running: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
 
 
-class UnreadPdfError(BackscrollError):
-    """The message is the cause, as the model is to read it."""
-
-
 @dataclass(frozen=True, slots=True)
 class Pages:
-    texts: list[str | None]  # from the first page on; "" for one without text, None for a damaged one
-    count: int  # of the whole file
+    texts: list[str | None]  # A page without text gives "", and a damaged one None.
+    count: int  # The whole file has this many pages.
     partial: list[int]  # These pages have some text, such as a stamp, but most of what they show could not be read.
-    xfa: bool  # True for a form that only Adobe's viewer lays out.
-    files: int  # The number of other files that are embedded in it.
+    xfa: bool  # The file is a form that only Adobe's viewer lays out.
+    files: int  # This many other files are embedded in it.
 
 
 async def extract_pages(data: bytes, most_bytes: int) -> Pages:
@@ -63,11 +58,11 @@ async def _run(data: bytes, most_bytes: int) -> bytes:
             *_command(most_bytes),
             stdin=PIPE,
             stdout=PIPE,
-            stderr=DEVNULL,  # a warning may quote the file
-            env={"LC_ALL": "C"},  # none of the bot's secrets; Windows refuses an empty one
-            start_new_session=True,  # or Ctrl-C would end it before the bot has finished its replies
+            stderr=DEVNULL,  # A warning may quote the file.
+            env={"LC_ALL": "C"},  # This keeps out the bot's secrets. Windows refuses an empty environment.
+            start_new_session=True,  # Otherwise Ctrl-C would end it before the bot has finished its replies.
         )
-    except (OSError, NotImplementedError) as error:  # the second is from an event loop without child processes
+    except (OSError, NotImplementedError) as error:  # Some event loops cannot start child processes.
         raise _not_started(repr(error)) from None
     try:
         async with asyncio.timeout(limits.PDF_SECONDS):
