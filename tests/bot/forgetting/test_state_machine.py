@@ -101,5 +101,5 @@ def returning(value):
 def test_the_machine_catches_an_erasure_that_skips(owner, step, result, new_file, monkeypatch):
     monkeypatch.setattr(owner, step, returning(result))
     with pytest.raises((AssertionError, FlakyFailure)) as caught:  # on a busy machine, the replay may go otherwise
-        run(new_file, 1200, MOSTLY_CATCHING_UP if owner is chunk_notes else KINDS)
+        run(new_file, 1200, MOSTLY_CATCHING_UP if owner is chunk_points else KINDS)
     assert any("erased" in str(error) for error in getattr(caught.value, "exceptions", [caught.value]))
