@@ -13,7 +13,7 @@ from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, CallUsage
 from bot.domain.turns import SessionState, Turn
 from bot.forgetting.open_reader import open_reader
 from bot.memory.catch_up.notes import NOTHING, says_nothing
-from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.prompt.layout import Prompt
 from bot.memory.search.likely_answer import may_ask
 from bot.settings.policy import Policy
 from bot.turn.catch_up import framed
@@ -40,10 +40,9 @@ class AutoAnswer(Kind):
         self._place, self._said, self._heard = incoming.place, incoming.said, heard
 
     async def prepare(self, turn: OpenTurn) -> MakePrompt:
-        assert turn.row.request
         if not await self.is_wanted(turn.core):
             raise NothingToSayError
-        question = Question(turn.row.request)
+        question = await turn.origin.question(turn)
         return partial(build_prompt, turn.core, turn.state, turn.policy, question, turn.memory_limit, unasked=_GUIDE)
 
     async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:

@@ -15,7 +15,6 @@ from bot.domain.errors import ModelError, StaleError
 from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.text.strings import counted
 from bot.domain.turns import SessionState
-from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.memory.catch_up.notes import NoteTaker, Progress
 from bot.memory.catch_up.period import Period
@@ -57,8 +56,7 @@ def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> No
 
 def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
     """A check for a long reading. It raises StaleError once `respond` is off, or the turn reaches less than this."""
-    core, asker = turn.core, turn.row.request.author_id if turn.row.request else ""
-    looked, setting = time.monotonic(), turn.policy.reach
+    core, looked, setting = turn.core, time.monotonic(), turn.policy.reach
 
     async def check() -> None:
         nonlocal looked, setting
@@ -67,7 +65,7 @@ def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
             raise StaleError
         if policy.reach != setting or time.monotonic() - looked > _PERMISSION_SECONDS:
             looked, setting = time.monotonic(), policy.reach
-            now = (await open_reader(core, state, policy, asker, private=turn.extras.private)).reach
+            now = (await turn.reader(state, policy)).reach
             narrower = now.only_session not in ("", reach.only_session) or now.only_author != reach.only_author
             if narrower or not set(reach.pools) <= set(now.pools):
                 raise StaleError
@@ -98,12 +96,10 @@ class CatchUp(Kind):
         await self._place.aclose()
 
     async def reader(self, turn: OpenTurn) -> Reader:
-        asker = turn.row.request.author_id if turn.row.request else ""
-        return await open_reader(turn.core, turn.state, turn.policy, asker, named=True, private=turn.extras.private)
+        return await turn.reader(turn.state, turn.policy, named=True)
 
     async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
-        assert turn.row.request
-        taker = note_taker(turn.core, turn.state, self.purpose, turn.row.request.author_id)
+        taker = note_taker(turn.core, turn.state, self.purpose, turn.asker)
 
         @asynccontextmanager
         async def enter(large: bool) -> AsyncIterator[None]:
@@ -123,7 +119,7 @@ class CatchUp(Kind):
         return ()
 
     async def prepare(self, turn: OpenTurn) -> MakePrompt:
-        core, request, persona = turn.core, turn.row.request, turn.policy.persona
+        core, request, persona = turn.core, turn.request, turn.policy.persona
         assert request
         room = min(core.model.context_window(turn.policy.model) * 2 // 3, _LARGEST_PROMPT)
         room = min(room - core.count(persona) - OVERHEAD, room if turn.memory_limit is None else turn.memory_limit)

@@ -1,23 +1,36 @@
 """What the steps of a turn work with."""
 
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from bot.concurrency.fairness import FairGate
-from bot.concurrency.tasks import Tasks
+from bot.concurrency.tasks import Tasks, report
+from bot.concurrency.threads import off_loop
 from bot.core import Core
-from bot.domain.messages import Attachment, Entry, Incoming, Said
+from bot.domain import notices
+from bot.domain.errors import BudgetError, ModelError, StaleError
+from bot.domain.messages import Entry, Message, Said
+from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.domain.turns import SessionState, Turn
-from bot.memory.prompt.layout import Question
+from bot.domain.records import CallUsage
+from bot.domain.turns import SessionState
+from bot.forgetting.open_reader import open_reader
+from bot.memory.api import Reader
+from bot.memory.prompt.build import TooLongError
+from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.sources import Sources
 from bot.settings.policy import Policy
-from bot.turn.delivery import Delivery
+from bot.turn.delivery import Pacer
 from bot.turn.in_flight import InFlight
-from bot.turn.pacing import Pacer
 
-_MOST_NOTICES = 2_000  # side tasks under way; past this, a notice goes unsaid
+if TYPE_CHECKING:
+    from bot.turn.kinds import Kind
+
+_MOST_NOTICES = 2_000  # No notice is posted while so many side tasks are under way.
 
 
 class Heard(list[Entry]):
@@ -31,7 +44,7 @@ class Shared:
     def __init__(self, core: Core) -> None:
         self.core, self.process = core, secrets.token_hex(6)
         self.gate, self.pacer, self.in_flight = FairGate(core.config.concurrency), Pacer(), InFlight()
-        self.tasks = Tasks()  # notices and typing signs
+        self.tasks = Tasks()  # These post notices and typing signs, and write automatic answers.
         self._heard = WeakValueDictionary[int, Heard]()
         core.on_erased.append(self.in_flight.announce)
 
@@ -54,19 +67,64 @@ class Shared:
             self.tasks.spawn(f"A notice in {place.session}", posting)
 
 
-@dataclass(slots=True)
-class Extras:
-    """What a turn needs that is never stored."""
+class Origin(ABC):
+    """Where a turn comes from, and where its answer goes. By default nothing is stored, and the answer is returned."""
 
-    images: Sequence[Attachment] = ()
-    quoted_images: Sequence[Attachment] = ()
-    unstored: Incoming | None = None  # the whole request, if its author has opted out
-    withheld: Sequence[Said] = ()  # what it forwards of members who have opted out
-    reread: bool = False  # its thread, even if the bot knows of nothing new there
-    deleted: bool = False  # the unstored request was; an edit replaces it
-    private: bool = False  # the reply is a command's answer, which the asker alone sees
-    written: str = ""  # an unasked reply as members see it, with its links
-    is_wanted: Callable[[Core], Awaitable[bool]] | None = None
+    request_id = ""
+    private = False  # True if only the asker sees the answer, which may then draw on all that the asker can read.
+    written = ""  # This is a stored reply as members see it, if this process wrote it.
+    _render: Callable[[str], str] = str
+
+    async def begin(self, turn: "OpenTurn") -> str | None:
+        """Loads the turn, and returns a notice if that must stand in for the answer."""
+        await self.reload(turn)
+        return None
+
+    @abstractmethod
+    async def reload(self, turn: "OpenTurn") -> None:
+        """Loads the question and the session as they are now."""
+
+    def policy(self, policy: Policy) -> Policy:
+        return replace(policy, strategy="hybrid", stream=False)
+
+    def is_on(self, policy: Policy) -> bool:
+        return True
+
+    async def question(self, turn: "OpenTurn") -> Question:
+        assert turn.request
+        return Question(turn.request)
+
+    async def check(self, turn: "OpenTurn", sources: Sources) -> None:
+        """Runs before each model call, since the question was read before the wait for the gate."""
+        await self.require_unchanged(turn, sources)
+
+    async def require_unchanged(self, turn: "OpenTurn", sources: Sources) -> None:
+        if not await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised):
+            raise StaleError
+
+    def expect(self, render: Callable[[str], str], check: Callable[[], Awaitable[None]]) -> None:
+        """`render` turns the model's next text into what members see, and `check` must pass before a first draft."""
+        self._render = render
+
+    def show_draft(self, turn: "OpenTurn", text: str) -> None:
+        return None
+
+    async def keep(self, turn: "OpenTurn", prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
+        usage.recorded = True
+        await turn.core.meter.charge(usage)  # This comes first, so that nothing is awaited between check and post.
+        await self.require_unchanged(turn, prompt.sources)
+
+    async def deliver(self, turn: "OpenTurn", text: str | None) -> str | None:
+        return text and await off_loop(len(text), self._render, text)
+
+    def fail(self, turn: "OpenTurn", error: Exception) -> str:
+        """Returns the notice that is delivered instead of an answer."""
+        report(f"The reply in {turn.place.session}", error)
+        self.count(turn, "failed")
+        return notices.failed(error) if isinstance(error, ModelError | BudgetError | TooLongError) else notices.FAULT
+
+    def count(self, turn: "OpenTurn", outcome: str) -> None:
+        turn.core.metrics.turns.labels(outcome).inc()
 
 
 @dataclass(slots=True)
@@ -74,33 +132,30 @@ class OpenTurn:
     """A turn while this process works on it."""
 
     shared: Shared
-    row: Turn  # read again after an erasure
-    extras: Extras
-    may_have_posted: bool = False  # an earlier attempt did not end
-    memory_limit: int | None = None  # in tokens, once the model's server has refused a longer prompt
+    place: Place
+    origin: Origin
+    kind: "Kind"
+    state: SessionState = field(init=False)
+    request: Message | None = None
+    reply: Message | None = None  # An earlier try stored this, and may not have posted it.
+    question: Question | None = None  # This is kept for an attempt with a shorter prompt.
+    memory_limit: int | None = None  # This is set, in tokens, once the model's server has refused a longer prompt.
     shrinks: int = 0
-    read_from: Incoming | None = None  # the version of an unstored request that `row` holds
-    kept: bool = False  # its reply has been stored
-    question: Question | None = None  # kept for an attempt with a shorter prompt
-    delivery: Delivery = field(init=False)
 
-    def __post_init__(self) -> None:
-        sender = self.core.platforms[self.place.platform].sender
-        self.delivery = Delivery(sender, self.shared.pacer, self.place, self.row.request_id, self.may_have_posted)
+    def load(self, state: SessionState, request: Message | None, reply: Message | None = None) -> None:
+        self.state, self.place, self.request, self.reply, self.question = state, state.place, request, reply, None
 
     @property
     def core(self) -> Core:
         return self.shared.core
 
     @property
-    def state(self) -> SessionState:
-        return self.row.state
-
-    @property
-    def place(self) -> Place:
-        return self.row.state.place
+    def asker(self) -> str:
+        return self.request.author_id if self.request else ""
 
     @property
     def policy(self) -> Policy:
-        policy = self.core.policy(self.place, self.state.settings)
-        return replace(policy, strategy="hybrid", stream=False) if self.extras.private or self.row.unasked else policy
+        return self.origin.policy(self.core.policy(self.place, self.state.settings))
+
+    async def reader(self, state: SessionState, policy: Policy, *, named: bool = False) -> Reader:
+        return await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)

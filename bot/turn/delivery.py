@@ -2,20 +2,51 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from bot.concurrency.tasks import report
 from bot.concurrency.threads import off_loop
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
 from bot.domain.ports import Sender
-from bot.turn.pacing import Pacer
 
 log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole
 _TYPING_LASTS = 8
+_BURST = 5
 _RETRY_PAUSES = (0.5, 2)
+
+
+class Pacer:
+    """Keeps all growing replies together within a platform's edit limit."""
+
+    def __init__(self) -> None:
+        self._growing: Counter[Sender] = Counter()
+        self._free_at: dict[Sender, float] = {}
+
+    @contextmanager
+    def growing(self, sender: Sender) -> Iterator[None]:
+        self._growing[sender] += 1
+        try:
+            yield
+        finally:
+            self._growing[sender] -= 1
+
+    def interval(self, sender: Sender) -> float:
+        """The more replies grow at once, the less often each does."""
+        return max(sender.edit_interval, self._growing[sender] / sender.edits_per_second)
+
+    def allows(self, sender: Sender, edits: int) -> bool:
+        """A draft that is refused is skipped, never queued, so that finished replies do not wait behind drafts."""
+        now, gap = time.monotonic(), 1 / sender.edits_per_second
+        free_at = max(self._free_at.get(sender, now), now)
+        if free_at - now > _BURST * gap:
+            return False
+        self._free_at[sender] = free_at + edits * gap
+        return True
 
 
 class Delivery:

@@ -1,7 +1,6 @@
 """The steps from a prompt to a stored reply. Each that finds a source erased raises StaleError."""
 
 import logging
-from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from bot.concurrency.threads import off_loop
@@ -14,10 +13,9 @@ from bot.domain.places import Place
 from bot.domain.records import CallUsage
 from bot.domain.text.strings import plain
 from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
+from bot.domain.turns import Turn
 from bot.memory.prompt.layout import Prompt
-from bot.memory.sources import Sources
 from bot.turn.context import OpenTurn
-from bot.turn.in_flight import Watch
 from bot.turn.recheck import recheck
 
 log = logging.getLogger(__name__)
@@ -29,23 +27,11 @@ class ShortenedError(Exception):
     """The prompt was too long for the server, and the turn now has a lower limit on memory."""
 
 
-async def check_sources(turn: OpenTurn, sources: Sources, watch: Watch) -> None:
-    watch.depend_on(sources.ids, turn.place.session if sources.summarised else "")
-    # The request, its quote and the notes were read before the wait for the gate.
-    if turn.shared.in_flight.may_have_missed(turn.state.read_at) or turn.extras.unstored or turn.row.unasked:
-        await _require_unchanged(turn, sources)
-
-
-def charging(turn: OpenTurn, prompt: Prompt, purpose: str) -> AbstractAsyncContextManager[CallUsage]:
-    account = turn.core.account(turn.place, turn.state.settings, prompt.question.author_id)
-    return account.spending(purpose, turn.policy.model, prompt.tokens)
-
-
 async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Completion:
     policy = turn.policy
     links = {number: _link(turn, number, one) for number, one in prompt.sources.numbered.items()}
-    turn.delivery.render = partial(with_links, links=links)
-    turn.delivery.check = partial(recheck, turn, prompt.sources)
+    turn.origin.expect(partial(with_links, links=links), partial(recheck, turn, prompt.sources))
+    on_text = partial(turn.origin.show_draft, turn) if policy.stream else None
     request = Request(
         policy.model,
         prompt.messages,
@@ -55,9 +41,7 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
         must_answer=prompt.must_answer,
     )
     try:
-        completion = await turn.core.model.complete(
-            usage.metered(request), turn.delivery.grow if policy.stream else None
-        )
+        completion = await turn.core.model.complete(usage.metered(request), on_text)
     except ContextOverflowError:
         if not (prompt.memory_tokens or prompt.tools) or turn.memory_limit == 0:
             raise
@@ -78,13 +62,8 @@ def _link(turn: OpenTurn, number: int, conversation: Conversation) -> str:
     return f"({plain(conversation.when(turn.policy.timezone))})"
 
 
-async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
-    """Stores nothing where the reply and its prompt would hold words of a member who has opted out."""
+async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
     core, sources, spare = turn.core, prompt.sources, prompt.memory.spare
-    if turn.extras.unstored or turn.extras.withheld:
-        usage.recorded = True
-        await core.meter.charge(usage)  # first, so that nothing is awaited between the check and the post
-        return await _require_unchanged(turn, sources)
     text, cited = await off_loop(len(completion.text), without_numbers, completion.text, sources.numbered)
     sources.add("cited", (sources.numbered[number].best for number in cited))
     count = await core.prepare(turn.place.server, text)
@@ -97,7 +76,7 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
     usage.recorded = True  # beforehand, because a write that is cancelled may commit all the same
     try:
         kept = await core.store.turns.keep_reply(
-            turn.row, reply, count, sources.ids, sources.to_store(), prompt.to_json(), usage, jobs_due
+            row, reply, count, sources.ids, sources.to_store(), prompt.to_json(), usage, jobs_due
         )
     except Exception:
         usage.recorded = False
@@ -105,12 +84,4 @@ async def keep_reply(turn: OpenTurn, prompt: Prompt, completion: Completion, usa
     if summary_due:
         core.work_due.set()
     if not kept:
-        raise StaleError
-    turn.kept = True
-    return None
-
-
-async def _require_unchanged(turn: OpenTurn, sources: Sources) -> None:
-    unchanged = await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised)
-    if not unchanged or turn.extras.deleted or turn.extras.unstored is not turn.read_from:
         raise StaleError

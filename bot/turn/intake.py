@@ -13,8 +13,10 @@ from bot.domain.messages import Incoming, Said
 from bot.domain.turns import Admission, IntakeState
 from bot.settings.policy import Policy
 from bot.turn import auto_answer
-from bot.turn.context import Extras, Shared
+from bot.turn.context import Shared
 from bot.turn.follow_ups import is_for_another
+from bot.turn.origins import StoredQuestion, UnstoredQuestion
+from bot.turn.question import Extras
 from bot.turn.scheduler import Scheduler
 from bot.turn.threads import earlier_messages
 
@@ -104,8 +106,9 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
         refuse(scheduler.shared, incoming, "member-rate", notices.too_fast(policy.member_rate or 0))
     elif addressed and admission in (Admission.STORED, Admission.UNSTORED):
         images = [pictures(all_files(one)) if one and sees else [] for one in (said, quoted)]
-        unstored = incoming if admission is Admission.UNSTORED else None
-        scheduler.submit(place, said.id, Extras(images[0], images[1], unstored, withheld, reread), turn)
+        extras = Extras(images[0], images[1], withheld, reread)
+        origin = StoredQuestion(extras) if admission is Admission.STORED else UnstoredQuestion(extras, incoming)
+        scheduler.submit(place, said.id, origin, turn)
     elif admission is Admission.STORED:
         auto_answer.consider(scheduler, incoming, policy)
     return admission is not Admission.OUTDATED

@@ -9,7 +9,7 @@ from bot.domain.model_calls import Completion
 from bot.domain.records import CallUsage
 from bot.memory.prompt.layout import Prompt
 from bot.turn.context import OpenTurn
-from bot.turn.question import build_prompt, read_question
+from bot.turn.question import build_prompt
 
 MakePrompt = Callable[[], Awaitable[Prompt]]
 
@@ -26,13 +26,13 @@ class Kind:
 
     async def prepare(self, turn: OpenTurn) -> MakePrompt:
         """What waits for the platform or for other model calls, and so comes before the turn's wait for the model."""
-        question, private = await read_question(turn), turn.extras.private
+        question, private = await turn.origin.question(turn), turn.origin.private
         return partial(build_prompt, turn.core, turn.state, turn.policy, question, turn.memory_limit, private=private)
 
     async def show_looking(self, turn: OpenTurn, completion: Completion) -> None:
         """The typing sign goes on, unless what the model wrote before its calls has taken its place."""
-        if completion.text and turn.policy.stream:
-            turn.delivery.grow(notices.LOOKING)
+        if completion.text:
+            turn.origin.show_draft(turn, notices.LOOKING)
 
     async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:
         """What is stored and shown of the model's answer."""

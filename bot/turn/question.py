@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
-from dataclasses import replace
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, replace
 
 from bot.attachments import read_images
 from bot.core import Core
-from bot.domain.messages import WITHHELD_FORWARD, Author, Message
+from bot.domain.messages import WITHHELD_FORWARD, Attachment, Author, Message, Said
 from bot.domain.places import Place
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
@@ -25,6 +25,16 @@ from bot.turn.context import OpenTurn
 from bot.turn.threads import ThreadContext, find_message, read_thread
 
 
+@dataclass(frozen=True, slots=True)
+class Extras:
+    """The parts of a question that are never stored."""
+
+    images: Sequence[Attachment] = ()
+    quoted_images: Sequence[Attachment] = ()
+    withheld: Sequence[Said] = ()  # These are its forwards from members who have opted out.
+    reread: bool = False  # If set, its thread is read even if the bot knows of nothing new there.
+
+
 async def unstored(core: Core, place: Place, author: Author, text: str) -> Message:
     """A question that is not in the log, and so comes after all of it."""
     speaker, text = await core.store.turns.speaker(place.server, author), masked(storable(text))
@@ -32,14 +42,14 @@ async def unstored(core: Core, place: Place, author: Author, text: str) -> Messa
     return Message(0, place.session, "", "user", "addressed", author.id, speaker, text, tokens, now, last, None, None)
 
 
-async def read_question(turn: OpenTurn) -> Question:
+async def read_question(turn: OpenTurn, extras: Extras) -> Question:
     """The request, with the message that it replies to, its thread and its images."""
     if turn.question:
         return turn.question
-    core, place, request, extras, thread = turn.core, turn.place, turn.row.request, turn.extras, ThreadContext()
-    assert request  # a turn whose request is erased makes no attempt
-    if place.parent and not (extras.private or hides_past(core.platforms, place)):
-        thread = await read_thread(core, turn.state, turn.policy, request, turn.row.request_id, always=extras.reread)
+    core, place, request, thread = turn.core, turn.place, turn.request, ThreadContext()
+    assert request
+    if place.parent and not hides_past(core.platforms, place):
+        thread = await read_thread(core, turn.state, turn.policy, request, turn.origin.request_id, extras.reread)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
     for forward in extras.withheld:
         shown = replace(forward, text="", forwards=(forward,)).full_text()

@@ -6,8 +6,7 @@ from dataclasses import replace
 from bot.domain.errors import StaleError
 from bot.domain.messages import Message
 from bot.domain.ports import CostlyAudiences
-from bot.domain.turns import DIGEST, SessionState
-from bot.forgetting.open_reader import open_reader
+from bot.domain.turns import SessionState
 from bot.forgetting.retention import expire_in
 from bot.memory.api import Reader
 from bot.memory.sources import Sources
@@ -24,20 +23,19 @@ async def recheck(turn: OpenTurn, sources: Sources) -> None:
     if same_settings and isinstance(platform, CostlyAudiences) and platform.audiences_hold(turn.state.read_at):
         await expire_in(turn.core, state)
     else:
-        await _reader_of(turn, state, _used(sources), sources.request.author_id, sources.summarised)
+        await _reader_of(turn, state, _used(sources), sources.summarised)
 
 
 async def reopen_reader(turn: OpenTurn, sources: Sources) -> Reader:
     """The same check, for a turn that goes on to read more."""
-    state = await _wanted_state(turn)
-    return await _reader_of(turn, state, _used(sources), sources.request.author_id, sources.summarised, reads_on=True)
+    return await _reader_of(turn, await _wanted_state(turn), _used(sources), sources.summarised, reads_on=True)
 
 
 async def recheck_stored(turn: OpenTurn, reply: Message) -> None:
     """The same check, for a reply that waited behind other turns or that an earlier process wrote."""
-    store, request = turn.core.store, turn.row.request
+    store = turn.core.store
     used, summarised = await store.sessions.drawn_on(reply.id, _ALWAYS_HERE)
-    reader = await _reader_of(turn, await _wanted_state(turn), used, request.author_id if request else "", summarised)
+    reader = await _reader_of(turn, await _wanted_state(turn), used, summarised)
     if await reader.doubted([*used]) or not await store.history.all_visible([reply.id]):
         raise StaleError
 
@@ -47,25 +45,24 @@ def _used(sources: Sources) -> dict[int, str]:
 
 
 async def _wanted_state(turn: OpenTurn) -> SessionState:
-    state, is_wanted = await turn.core.store.turns.session_state(turn.place), turn.extras.is_wanted
+    state = await turn.core.store.turns.session_state(turn.place)
     policy = turn.core.policy(turn.place, state.settings)
-    switched_on = policy.digest if turn.row.request_id.startswith(DIGEST) else policy.auto_answer
-    if not policy.respond or (turn.row.unasked and not switched_on) or (is_wanted and not await is_wanted(turn.core)):
+    if not (policy.respond and turn.origin.is_on(policy) and await turn.kind.is_wanted(turn.core)):
         raise NothingToSayError
     return state
 
 
 async def _reader_of(
-    turn: OpenTurn, state: SessionState, used: Mapping[int, str], asker: str, summarised: bool, reads_on: bool = False
+    turn: OpenTurn, state: SessionState, used: Mapping[int, str], summarised: bool, reads_on: bool = False
 ) -> Reader:
     """`used` gives the session of each source. The platform is asked only if one of them is in another channel."""
-    core, place, private, sessions = turn.core, turn.place, turn.extras.private, {*used.values()}
+    core, place, private, sessions = turn.core, turn.place, turn.origin.private, {*used.values()}
     policy = core.policy(place, state.settings)
     found = {place.session: place} if sessions <= {place.session} else await core.store.history.places([*sessions])
     places = [found[session] for session in sessions if session in found]
     if policy.reach == "server" and not (reads_on or private) and all(one.channel == place.channel for one in places):
         policy = replace(policy, reach="channel")
-    reader = await open_reader(core, state, policy, asker, named=reads_on, private=private)
+    reader = await turn.reader(state, policy, named=reads_on)
     author = reader.reach.only_author
     if not all(map(reader.reaches, places)) or (
         author and (summarised or len(await core.store.history.own([*used], author)) < len(used))

@@ -1,66 +1,74 @@
-"""A turn, step by step: from a stored request to one reply, or one notice of failure."""
+"""A turn, step by step: from a question to one reply, or one notice of failure."""
 
-from functools import partial
-
-from bot.concurrency.threads import off_loop
-from bot.domain.messages import Author, Incoming, Said
-from bot.domain.model_calls import Completion
-from bot.domain.turns import SessionState, Turn
+from bot.domain import notices
+from bot.domain.errors import StaleError, StorageError
+from bot.domain.messages import Author
+from bot.domain.turns import SessionState
 from bot.forgetting.retention import expire_in
-from bot.turn.context import Extras, OpenTurn, Shared
-from bot.turn.generate import call_model, charging, check_sources, keep_reply
-from bot.turn.kinds import Kind
+from bot.turn.context import OpenTurn, Shared
+from bot.turn.generate import ShortenedError, call_model
+from bot.turn.kinds import Kind, NothingToSayError
 from bot.turn.lookups import look_up, with_tools
+from bot.turn.origins import PrivateAnswer
 from bot.turn.recheck import recheck
-from bot.turn.recovery import close, deliver, handling_outages, reply, reply_or_notice, take_over
+from bot.turn.recovery import TakenOverError, earlier_reply
+
+_ATTEMPTS = 6  # Edits and deletes may change the prompt this often before the turn gives up.
 
 
-async def take_turn(turn: OpenTurn) -> Turn | None:
-    """Returns the session's next turn. If it raises, a stored turn stays open and is taken again."""
-    await take_over(turn)  # from a process that died, if that is where it comes from
-    async with handling_outages(turn):
-        text = await reply_or_notice(turn, partial(_write_reply, Kind()))
-        await deliver(turn, text)
-    return await close(turn)
+async def run_turn(turn: OpenTurn) -> str | None:
+    try:
+        text = await turn.origin.begin(turn) or await _answer(turn)
+        turn.origin.count(turn, "answered" if text else "withdrawn")
+    except (StorageError, TakenOverError):
+        raise
+    except Exception as error:
+        text = turn.origin.fail(turn, error)
+    return await turn.origin.deliver(turn, text)
 
 
-async def answer_privately(shared: Shared, state: SessionState, asker: Author, text: str, kind: Kind) -> str | None:
-    """The same turn for a command: nothing is stored, and the answer or a notice is returned."""
-    now = shared.core.clock()
-    extras = Extras(unstored=Incoming(state.place, Said("", asker, text, now), True), private=True)
-    turn = OpenTurn(shared, Turn(state, "", now, now, shared.process, None, None), extras)
-    answer = await reply_or_notice(turn, partial(_write_reply, kind))
-    return answer and await off_loop(len(answer), turn.delivery.render, answer)
+async def _answer(turn: OpenTurn) -> str | None:
+    """Returns None if the question has been erased, or no reply is wanted any more."""
+    attempts = 0
+    while attempts < _ATTEMPTS:
+        try:
+            if turn.reply:
+                return await earlier_reply(turn, turn.reply)
+            return await _write_reply(turn) if turn.request and turn.policy.respond else None
+        except NothingToSayError:
+            return None
+        except ShortenedError:
+            continue
+        except StaleError:
+            attempts += 1
+            turn.origin.show_draft(turn, "")
+            await turn.origin.reload(turn)
+    return notices.KEPT_CHANGING
 
 
-async def write_unasked(turn: OpenTurn, kind: Kind) -> str | None:
-    """The first half of a turn that nobody waits for. It raises, as nobody is owed a notice.
-
-    Once the reply is `kept`, the turn is open like any other, and only its delivery is left.
-    """
-    text = await reply(turn, partial(_write_reply, kind))
-    return text and await off_loop(len(text), turn.delivery.render, text)
-
-
-async def _write_reply(kind: Kind, turn: OpenTurn) -> Completion:
-    """One attempt. `reply` makes another if a source is erased meanwhile, or the prompt is too long."""
-    await expire_in(
-        turn.core, turn.state
-    )  # This comes before the gate, so that a long erasure holds up no other server.
-    turn.extras.is_wanted = kind.is_wanted
-    make_prompt, first, server = await kind.prepare(turn), True, turn.place.server
+async def _write_reply(turn: OpenTurn) -> str:
+    kind, origin, server = turn.kind, turn.origin, turn.place.server
+    await expire_in(turn.core, turn.state)  # Outside the gate, a long erasure holds up no other server.
+    make_prompt, first = await kind.prepare(turn), True
     while True:
         async with turn.shared.gate.enter(server), turn.shared.in_flight.watching(server) as watch:
             prompt = with_tools(turn, await make_prompt()) if first and kind.looks_up else await make_prompt()
-            await check_sources(turn, prompt.sources, watch)
-            async with charging(turn, prompt, kind.purpose) as usage:
+            watch.depend_on(prompt.sources.ids, turn.place.session if prompt.sources.summarised else "")
+            await origin.check(turn, prompt.sources)
+            account = turn.core.account(turn.place, turn.state.settings, prompt.question.author_id)
+            async with account.spending(kind.purpose, turn.policy.model, prompt.tokens) as usage:
                 completion = await call_model(turn, prompt, usage)
                 if not (completion.calls and prompt.tools) or prompt.must_answer:
                     await recheck(turn, prompt.sources)
                     completion = await kind.review(turn, prompt, completion, usage)
-                    await keep_reply(turn, prompt, completion, usage)
-                    return completion
+                    await origin.keep(turn, prompt, completion, usage)
+                    return completion.text + notices.TRUNCATED * completion.truncated
                 usage.purpose = "look-up"
-        # Outside the gate, so that other turns do not wait for a slow tool.
+        # Tools run outside the gate, so that other turns do not wait for a slow one.
         await kind.show_looking(turn, completion)
         make_prompt, first = await look_up(turn, prompt, completion), False
+
+
+async def answer_privately(shared: Shared, state: SessionState, asker: Author, text: str, kind: Kind) -> str | None:
+    """Returns a command's answer or a notice, and stores nothing."""
+    return await run_turn(OpenTurn(shared, state.place, PrivateAnswer(asker, text), kind))

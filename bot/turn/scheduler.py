@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bot.attachments import with_attachments
 from bot.concurrency.retry import pauses
@@ -13,14 +14,14 @@ from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain import limits, notices
 from bot.domain.errors import DisconnectedError
-from bot.domain.messages import Incoming, Said
+from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.records import Settings
-from bot.domain.turns import SessionState, Turn
-from bot.turn.context import Extras, OpenTurn, Shared
+from bot.domain.turns import Turn
+from bot.turn.context import OpenTurn, Shared
 from bot.turn.kinds import Kind
-from bot.turn.recovery import LAST_POSTS, TakenOverError
-from bot.turn.run import take_turn, write_unasked
+from bot.turn.origins import Posted, QueuedPost, StoredQuestion, UnaskedPost, UnstoredQuestion
+from bot.turn.recovery import LAST_POSTS, TakenOverError, handling_outages, take_over
+from bot.turn.run import run_turn
 
 # Seconds, for processes that share a database.
 _POLL = 0.05  # between tries for a session that another process holds
@@ -32,7 +33,7 @@ _RECONNECT = 2  # between tries while the database is out of reach
 @dataclass(slots=True)
 class _SessionQueue:
     place: Place
-    waiting: dict[str, Extras] = field(default_factory=dict)  # what this process admitted, by request id
+    waiting: dict[str, Posted] = field(default_factory=dict)  # what this process admitted, by request id
     begun: set[str] = field(default_factory=set)  # open turns for which a post may be up already
     woken: bool = True
     first: Turn | None = None  # read already, when its request was stored
@@ -40,8 +41,14 @@ class _SessionQueue:
     dead: str = ""  # a process that let an offer pass
 
 
+async def _post(turn: OpenTurn, origin: Posted) -> Turn | None:
+    async with handling_outages(turn, origin):
+        await run_turn(turn)
+    return await origin.close(turn)
+
+
 class Scheduler:
-    def __init__(self, core: Core, wait_for_gap: Callable[[Place], Awaitable[bool]] | None = None) -> None:
+    def __init__(self, core: Core, wait_for_gap: Callable[[Place], Awaitable[bool]]) -> None:
         self._core, self.shared, self._wait_for_gap = core, Shared(core), wait_for_gap
         self._queues: dict[str, _SessionQueue] = {}
         self._by_server: Counter[str] = Counter()
@@ -58,22 +65,19 @@ class Scheduler:
             or (self.waiting >= limits.TOTAL_QUEUE and here > 0)  # a quiet server is still heard
         )
 
-    def submit(self, place: Place, request_id: str, extras: Extras, turn: Turn | None = None) -> None:
+    def submit(self, place: Place, request_id: str, origin: Posted, turn: Turn | None = None) -> None:
         idle = place.session not in self._queues
         queue = self._wake(place)
         if request_id not in queue.waiting:
             self._by_server[place.server] += 1
             self.waiting += 1
-        queue.waiting[request_id] = extras
+        queue.waiting[request_id] = origin
         if idle and turn and turn.request_id == request_id:
             queue.first = turn
 
     async def speak_unasked(self, row: Turn, kind: Kind) -> str | None:
-        """Writes a reply beside the session's queue, so that no request waits for it. Only its posting takes a turn."""
-        text = await write_unasked(turn := OpenTurn(self.shared, row, Extras()), kind)
-        if turn.kept and text:
-            self.submit(turn.place, row.request_id, Extras(written=text, is_wanted=kind.is_wanted))
-        return text
+        origin = UnaskedPost(row, partial(self.submit, row.state.place, row.request_id))
+        return await run_turn(OpenTurn(self.shared, row.state.place, origin, kind))
 
     def resume(self, place: Place) -> None:
         """For turns that a dead or earlier process left open."""
@@ -83,27 +87,23 @@ class Scheduler:
     def withdraw(self, place: Place, request_ids: Collection[str]) -> None:
         """For deleted requests that were never stored, and so cannot be erased."""
         for request_id in request_ids:
-            for queue, extras in self._unstored(place, request_id):
-                extras.deleted = True
+            for queue, origin in self._unstored(place, request_id):
+                origin.deleted = True
                 self._done(queue, request_id)
 
     async def revise(self, place: Place, said: Said) -> None:
-        """The same for an edit. One that takes the mention back withdraws the request."""
-        for _, extras in self._unstored(place, said.id):
-            read = await with_attachments(said, bool(extras.images), self._core.read_pdf)
-            if extras.unstored and read.edited > extras.unstored.said.edited:
-                if extras.unstored.said.addressed and read.addressed is False:
-                    return self.withdraw(place, [said.id])
-                read = replace(read, addressed=extras.unstored.said.addressed)
-                extras.unstored = replace(extras.unstored, said=read)
-        return None
+        """Applies an edit to an unstored question. An edit that takes the mention back withdraws it."""
+        for _, origin in self._unstored(place, said.id):
+            read = await with_attachments(said, bool(origin.extras.images), self._core.read_pdf)
+            if read.edited > (known := origin.incoming.said).edited:
+                if known.addressed and read.addressed is False:
+                    self.withdraw(place, [said.id])
+                else:
+                    origin.incoming = replace(origin.incoming, said=replace(read, addressed=known.addressed))
 
-    def _unstored(self, place: Place, request_id: str) -> list[tuple[_SessionQueue, Extras]]:
-        found = [
-            (queue, queue.waiting.get(request_id))
-            for queue in filter(None, map(self._queues.get, place.homes(request_id)))
-        ]
-        return [(queue, extras) for queue, extras in found if extras and extras.unstored]
+    def _unstored(self, place: Place, request_id: str) -> list[tuple[_SessionQueue, UnstoredQuestion]]:
+        queues = filter(None, map(self._queues.get, place.homes(request_id)))
+        return [(queue, one) for queue in queues if isinstance(one := queue.waiting.get(request_id), UnstoredQuestion)]
 
     async def idle(self) -> None:
         while self._tasks or self.shared.tasks:  # each may start the other's
@@ -149,26 +149,22 @@ class Scheduler:
                     queue.woken = True
                     await asyncio.sleep(_RECONNECT if isinstance(error, DisconnectedError) else next(waits))
         finally:
-            for request_id, extras in list(queue.waiting.items()):
+            for request_id, origin in list(queue.waiting.items()):
                 self._done(queue, request_id)
-                if extras.unstored:  # no later process can know of it
+                if isinstance(origin, UnstoredQuestion):  # No later process can know of it.
                     self.shared.say(queue.place, notices.STOPPING, request_id)
             del self._queues[session]
 
     async def _drain(self, queue: _SessionQueue) -> None:
         core, session = self._core, queue.place.session
-        if self._wait_for_gap and await self._wait_for_gap(queue.place):
+        if await self._wait_for_gap(queue.place):
             queue.first = None
         turn, queue.first, settled = queue.first or await core.store.turns.next(session), None, ""
         offer, queue.offer = queue.offer, None
         while not self._stopping:
-            extras = next((extras for extras in queue.waiting.values() if extras.unstored), None)
-            if extras and extras.unstored and (not turn or extras.unstored.said.time < turn.position):
-                try:
-                    await take_turn(OpenTurn(self.shared, self._turn_for(extras.unstored), extras))
-                except Exception as error:  # it is never tried twice
-                    report(f"A turn in {session}", error)
-                self._done(queue, extras.unstored.said.id)
+            unstored = next((one for one in queue.waiting.values() if isinstance(one, UnstoredQuestion)), None)
+            if unstored and (not turn or unstored.incoming.said.time < turn.position):
+                await self._take_unstored(queue, unstored)
                 turn = await core.store.turns.next(session)
             elif turn and await self._offered(queue, turn, offer):
                 return
@@ -181,20 +177,28 @@ class Scheduler:
             else:
                 return
 
-    async def _take(self, queue: _SessionQueue, turn: Turn) -> Turn | None:
-        request_id, following = turn.request_id, None
-        may_have_posted = turn.owner != self.shared.process or request_id in queue.begun
+    async def _take(self, queue: _SessionQueue, row: Turn) -> Turn | None:
+        request_id, following = row.request_id, None
+        resumed = row.owner != self.shared.process or request_id in queue.begun
         queue.begun.add(request_id)
+        blank, known = QueuedPost() if row.unasked else StoredQuestion(), queue.waiting.get(request_id)
+        origin = known if isinstance(known, type(blank)) else blank
+        turn = OpenTurn(self.shared, row.state.place, origin, Kind())
+        origin.row = await take_over(turn, row) if resumed else row
+        origin.open(turn, request_id, row.created, resumed=resumed)
         with suppress(TakenOverError):
-            extras = queue.waiting.get(request_id, Extras())
-            following = await take_turn(OpenTurn(self.shared, turn, extras, may_have_posted))
+            following = await _post(turn, origin)
         self._done(queue, request_id)
         return following
 
-    def _turn_for(self, unstored: Incoming) -> Turn:
-        """It has no row. Its request and its session's state are read when it begins."""
-        state, said = SessionState(unstored.place, Settings(), [], False, 0), unstored.said
-        return Turn(state, said.id, said.time, self._core.clock(), self.shared.process, None, None)
+    async def _take_unstored(self, queue: _SessionQueue, origin: UnstoredQuestion) -> None:
+        turn = OpenTurn(self.shared, origin.incoming.place, origin, Kind())
+        try:
+            origin.open(turn, origin.incoming.said.id, self._core.clock(), resumed=False)
+            await _post(turn, origin)
+        except Exception as error:  # It is never tried twice.
+            report(f"A turn in {queue.place.session}", error)
+        self._done(queue, origin.incoming.said.id)
 
     async def _offered(self, queue: _SessionQueue, turn: Turn, earlier: tuple[str, float] | None) -> bool:
         """Leaves a turn to the process that stored it, which alone has its images and knows that nothing is posted."""

@@ -40,7 +40,7 @@ async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Sai
 
 
 async def read_thread(
-    core: Core, state: SessionState, policy: Policy, request: Message, request_id: str, *, always: bool
+    core: Core, state: SessionState, policy: Policy, request: Message, request_id: str, always: bool
 ) -> ThreadContext:
     """Stores what the log lacks of the thread before a request."""
     place, sees = state.place, core.model.takes_images(policy.model)
