@@ -18,7 +18,7 @@ class Chores:
         self._core, self.tasks, self.expiry_due = core, Tasks(), Signal()
         self._unscrubbed = True  # a process may have died between hiding and scrubbing
 
-    def start(self, only_server: str, queues: Sequence[Queue] = ()) -> None:
+    def start(self, only_server: str, queues: Sequence[Queue]) -> None:
         core, repeat = self._core, self.tasks.repeat
         self.tasks.spawn("Background work", work(core, only_server, queues))
         self.tasks.spawn("Indexing", self._index_stale())
@@ -31,12 +31,9 @@ class Chores:
             returns = partial(offline_changes.look_for_returns, core)
             repeat("Looking for returns to channels", returns, min(max(grace, 1), 3600), core.absences_due)
             for name, platform in core.platforms.items():
-                self.tasks.spawn("Noting the start", self._doubt(name))
+                # A platform's events can arrive before it reports its connection.
+                self.tasks.spawn("Beginning a sweep", core.store.sweeps.begin(name, None, core.clock()))
                 repeat("Looking for missed deletes", partial(offline_changes.sweep, core, platform), 1, core.sweep_due)
-
-    async def _doubt(self, platform: str) -> None:
-        """A platform's events can arrive before it reports its connection."""
-        await self._core.store.sweeps.begin(platform, None, self._core.clock())
 
     async def scrub(self) -> None:
         await self._core.meter.charge()

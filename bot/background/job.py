@@ -29,8 +29,8 @@ class Job:
     model_name: str
     embedder: Embedder | None
     account: Account  # the server's budget
-    failures: int = 0  # of this job, in a row
-    doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]] | None = None  # It is the same as a `Reader`'s.
+    failures: int  # in a row
+    doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]]
 
     @property
     def room(self) -> int:
@@ -40,7 +40,7 @@ class Job:
     async def still_stand(self, messages: Sequence[Message]) -> bool:
         """False if one was deleted or edited, even while the bot was away. Raises if the platform does not say."""
         ids = [message.id for message in messages]
-        doubted = self.doubtful and await self.doubtful(ids, _CONFIRM_SECONDS)
+        doubted = await self.doubtful(ids, _CONFIRM_SECONDS)
         if not await self.store.history.all_visible(ids):
             return False
         if doubted:

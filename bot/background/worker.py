@@ -8,6 +8,7 @@ from functools import partial
 
 from bot.background import embed, extract, summarise
 from bot.background.job import Job, Step
+from bot.concurrency.retry import backoff
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain.errors import BackscrollError, BudgetError
@@ -32,7 +33,7 @@ class Queue:
     a_server: int = 8  # steps at once for one server
 
 
-async def work(core: Core, only_server: str = "", more: Sequence[Queue] = ()) -> None:
+async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
     """Runs until it is cancelled."""
     tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
@@ -89,7 +90,7 @@ async def run_step(
     except Exception as error:
         report(f"Background work ({claim.kind}) for {claim.session}", error)
         cause = str(error) if isinstance(error, BackscrollError) else "a fault in the bot; see the log"
-        pause = min(_FIRST_RETRY * 2 ** min(claim.failures, 20), _LONGEST_RETRY)
+        pause = backoff(claim.failures, _FIRST_RETRY, _LONGEST_RETRY)
         pause = _BUDGET_RETRY if isinstance(error, BudgetError) else pause
     finally:
         renewing.cancel()

@@ -23,22 +23,17 @@ from bot.turn.question import build_prompt, unstored
 _ASKER = Author("User", "User")
 
 
-def overrides_from(arguments: argparse.Namespace, config: Config, place: Place) -> Stored:
-    given = [(name, getattr(arguments, name, None)) for name in ("strategy", "k", "tokens")]
-    overrides = tuple((name, text) for name, text in given if text is not None)
-    for name, text in overrides:
-        config.rules.check(place, SETTINGS[name], text)
-    return overrides
-
-
 async def main(arguments: argparse.Namespace, config: Config) -> int:
     place = parse_session(arguments.session)
-    overrides = overrides_from(arguments, config, place)
+    given = {"strategy": arguments.strategy, "k": arguments.k, "tokens": arguments.tokens}
+    overrides = tuple((name, text) for name, text in given.items() if text is not None)
+    for name, text in overrides:
+        config.rules.check(place, SETTINGS[name], text)
     async with open_app(config, wait_for_tokenizer=True) as app:
         if place.server in await app.core.store.servers.removed_by(float("inf")):
             raise InputError(f"the bot was removed from {place.server}, so its memory is hidden")
         await catch_up_on_indexing(app.core, place, overrides)
-        asker = await _asker(app.core, place, getattr(arguments, "user", None))
+        asker = await _asker(app.core, place, arguments.user)
         async for line in input_lines():
             if line.strip():
                 prompt = await preview(app.core, place, overrides, line, asker)

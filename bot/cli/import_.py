@@ -27,7 +27,7 @@ _BATCH = 500  # short transactions, so that a running bot keeps answering
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
-    names = arguments.file if isinstance(arguments.file, list) else [arguments.file]
+    names = arguments.file
     many = len(names) > 1 or _is_folder_of_files(names[0])
     outcome, advice = Counter[str](), []
     with ExitStack() as pipes:

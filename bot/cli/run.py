@@ -42,7 +42,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
             await app.core.store.jobs.break_leases()
         await in_daemon_thread(hosted_models.load)  # or the first prompt, or `usage`, would hold up all servers
         add_platforms(app)
-        health = Health(app.core, database)
+        health = Health(app.core.platforms, app.core.metrics, database)
         if config.http:
             await stack.enter_async_context(serving(config.http, health))
         await _serve(app, health)

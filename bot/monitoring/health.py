@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 from prometheus_client import Gauge
 
@@ -19,26 +20,19 @@ _TIMEOUT_SECONDS = 3  # for the trial write of a health check
 _ROUND = 2  # seconds between looks at the database
 
 
-class Monitored(Protocol):
-    """The part of the core that health is read from."""
-
-    platforms: dict[str, Platform]
-    metrics: Metrics
-
-
 class Health:
-    def __init__(self, core: Monitored, database: Watched) -> None:
-        self._platforms, self._database, self._trials = core.platforms, database, Tasks()
-        self.registry = core.metrics.registry
-        core.metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
-        for platform in core.platforms.values():
-            _follow(core.metrics.connected, platform)
+    def __init__(self, platforms: Mapping[str, Platform], metrics: Metrics, database: Watched) -> None:
+        self._platforms, self._database, self._trials = platforms, database, Tasks()
+        self.registry = metrics.registry
+        metrics.tasks.set_function(lambda: len(asyncio.all_tasks()))
+        for platform in platforms.values():
+            metrics.connected.labels(platform.name).set_function(partial(getattr, platform, "connected"))
         working = Gauge("backscroll_database_ok", "0 after a recent fault", registry=self.registry)
         working.set_function(lambda: not database.fault)
 
     async def report(self) -> dict[str, Any]:
         if not self._trials:  # checks that overlap share one
-            self._trials.spawn("A trial write", self._try_writing())
+            self._trials.spawn("A trial write", self._try(self._database.try_writing))
         try:
             await asyncio.wait_for(self._trials.wait(), _TIMEOUT_SECONDS)
             fault = self._database.fault
@@ -59,27 +53,19 @@ class Health:
         try:
             while True:
                 await asyncio.sleep(_ROUND)
-                await _quietly(self._database.check_schema())
+                await self._try(self._database.check_schema)
                 if said:
-                    await self._try_writing()
+                    await self._try(self._database.try_writing)
                 if (fault := self._database.fault) != said:
                     said = fault
                     log.log(logging.ERROR if fault else logging.INFO, "%s", fault or "The database works again")
         finally:
             await self._trials.stop()
 
-    async def _try_writing(self) -> None:
-        await _quietly(self._database.try_writing())
-
-
-async def _quietly(check: Awaitable[None]) -> None:
-    """No failed check may stop the bot."""
-    try:
-        with suppress(BackscrollError):  # the database keeps it as its `fault`
-            await check
-    except Exception as error:
-        report("A check of the database", error)
-
-
-def _follow(gauge: Gauge, platform: Platform) -> None:
-    gauge.labels(platform.name).set_function(lambda: platform.connected)
+    async def _try(self, check: Callable[[], Awaitable[None]]) -> None:
+        """A failed check must not stop the bot. The database keeps an expected error as its `fault`."""
+        try:
+            with suppress(BackscrollError):
+                await check()
+        except Exception as error:
+            report("A check of the database", error)

@@ -51,7 +51,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     if not kept or not (incoming.addressed or said.full_text().strip() or said.attachments):
         return
     if refusal := _refusal(said, addressed and scheduler.is_full(place)):
-        if addressed and await core.store.log.refuse(place, said.id):
+        if addressed and await core.store.log.first_sight(place, said.id, refused=True):
             refuse(scheduler.shared, incoming, *refusal)
         return
     # Where the bot does not listen, the event for what somebody else has just written may have yet to come.

@@ -15,8 +15,6 @@ from storage.engine.sqlite.file import MEMORY, create_private, journal_file, mak
 from storage.engine.sqlite.locks import lock_file
 from storage.store import sqlite_path
 
-Tables = Mapping[str, Sequence[str]]  # their columns
-
 
 @dataclass(frozen=True, slots=True)
 class Tally:
@@ -83,7 +81,7 @@ async def _target_file(path: Path, key: str) -> AsyncIterator[End]:
         set_aside(journal_file(path))
 
 
-async def _prepare(new: End, schema: int, tables: Tables) -> None:
+async def _prepare(new: End, schema: int, tables: Mapping[str, Sequence[str]]) -> None:
     """The target gets the source's schema, even an old one: its first use upgrades it."""
     found = await version(new.tx)
     for table in await new.tables():
@@ -98,7 +96,7 @@ async def _prepare(new: End, schema: int, tables: Tables) -> None:
         raise InputError(f"the source's tables are not those of Backscroll's schema; look at {', '.join(differing)}")
 
 
-def _all_columns(tables: Tables) -> set[tuple[str, str]]:
+def _all_columns(tables: Mapping[str, Sequence[str]]) -> set[tuple[str, str]]:
     return {(table, column) for table, columns in tables.items() for column in columns}
 
 

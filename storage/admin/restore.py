@@ -5,7 +5,7 @@ besides. A database of an earlier release, which has no journal, takes the same 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ from bot.domain.messages import TEXT_LOST, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from storage.admin.differences import Differences, as_edit
-from storage.admin.salvage import Salvage
 from storage.engine.sqlite import journal
 from storage.engine.sqlite.file import attach, connect_unlocked, explain
 from storage.engine.sqlite.journal import KEPT_MARK, OWN_MARK, Mark, read_mark
@@ -41,6 +40,31 @@ class Present(NamedTuple):
     path: Path
     key: str | None = None  # None means that nothing in the file can be read.
     problem: str = ""
+
+
+class Salvage:
+    """A query that meets a bad page ends with the rows that it has given. If `strict` is set, it raises instead."""
+
+    def __init__(self, connect: Callable[[], Any], *, strict: bool) -> None:
+        self._connect, self._strict = connect, strict
+        self._connection: Any = None
+        self.whole = True
+
+    def rows(self, sql: str) -> Iterator[Any]:
+        try:
+            self._connection = self._connection or self._connect()
+            with closing(self._connection.execute(sql)) as cursor:
+                yield from cursor
+        except (sqlcipher3.Error, MemoryError):
+            self.close()  # After one bad page, SQLCipher reads no other.
+            self.whole = False
+            if self._strict:
+                raise
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
 
 class Replay:

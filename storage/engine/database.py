@@ -4,7 +4,7 @@ Parameters are `$1`, `$2`; a list is written `IN [$1]`. The body of a transactio
 on SQLite the whole of it runs on the connection's thread, in one call.
 """
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
@@ -18,7 +18,7 @@ Dialect = Literal["sqlite", "postgres"]
 class Tx(Protocol):
     dialect: Dialect
 
-    async def rows(self, sql: str, *parameters: object) -> Sequence[Row]: ...
+    async def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
     async def value(self, sql: str, *parameters: object) -> Any:
         """The first column of the first row, or None."""
@@ -77,17 +77,17 @@ S = TypeVar("S", bound=Tables)
 _Query = Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]]
 
 
-def reads(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Awaitable[T]]:
+def reads(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
     @wraps(method)
-    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
         return self.database.read(lambda tx: method(self, tx, *args, **kwargs))
 
     return call
 
 
-def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Awaitable[T]]:
+def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
     @wraps(method)
-    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
         return self.database.write(lambda tx: method(self, tx, *args, **kwargs))
 
     return call

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Awaitable
-from contextlib import AbstractAsyncContextManager
 
 from bot.domain.errors import InputError, StorageError
 from bot.domain.messages import Clock
@@ -23,6 +22,7 @@ class Watched:
         self._database, self._clock, self.dialect = database, clock, database.dialect
         self._fault, self._failed_at = "", float("-inf")
         self._too_new = ""
+        self.exclusive, self.keep_journal, self.close = database.exclusive, database.keep_journal, database.close
 
     @property
     def fault(self) -> str:
@@ -37,17 +37,8 @@ class Watched:
             raise StorageError(self._too_new)
         return await self._noting(self._database.write(work))
 
-    def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
-        return self._database.exclusive(key)
-
-    async def keep_journal(self) -> None:
-        await self._database.keep_journal()
-
     async def scrub(self) -> bool:
         return await self._noting(self._database.scrub())
-
-    async def close(self) -> None:
-        await self._database.close()
 
     async def check_schema(self) -> None:
         """A newer Backscroll may upgrade the database under this one, which then writes no more."""

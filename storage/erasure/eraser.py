@@ -35,27 +35,32 @@ _BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # rows that one transaction purge
 _NO_SLOT = 0
 
 
-async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> Sequence[Row]:
-    """What it leaves of a message is ids and hashes. Returns the id and session of each that was still visible."""
-    hidden = await tx.rows(
-        "SELECT id, session, pool, chunk, text_slot, author_id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)
-    )
-    ids, homes = [row[0] for row in hidden], sorted({row[1] for row in hidden})
-    await tx.run("UPDATE log SET hidden = 1, text_slot = $2 WHERE id IN [$1]", ids, _NO_SLOT)
-    await text_slots.drop(tx, [row[4] for row in hidden])
-    await speakers.release(tx, server, {row[5] for row in hidden})
-    by_pool = defaultdict(list)
-    for row in hidden:
-        by_pool[row[2]].append(row[0])
-    for pool, numbers in by_pool.items():
-        await sessions.note_erasure(tx, pool, numbers)
-    await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", homes)
-    await summaries.forget(tx, {row[3] for row in hidden if row[3] is not None})
+async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
+    """Drops the text of messages and all that was derived from it. Each row begins with an id, a slot and a chunk."""
+    ids = [row[0] for row in messages]
+    await text_slots.drop(tx, [row[1] for row in messages])
+    await summaries.forget(tx, {row[2] for row in messages if row[2] is not None})
     await facts.forget(tx, ids)
     await chunk_points.forget(tx, ids)
     await reply_sources.drop_prompts(tx, ids)
+
+
+async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
+    """What it leaves of a message is ids and hashes. Returns the id and session of each that was still visible."""
+    sql = "SELECT id, text_slot, chunk, session, pool, author_id FROM log WHERE id IN [$1] AND hidden = 0"
+    hidden = await tx.rows(sql, list(ids))
+    ids, homes = [row[0] for row in hidden], {row[0]: row[3] for row in hidden}
+    await tx.run("UPDATE log SET hidden = 1, text_slot = $2 WHERE id IN [$1]", ids, _NO_SLOT)
+    await drop_text(tx, hidden)
+    await speakers.release(tx, server, {row[5] for row in hidden})
+    by_pool = defaultdict(list)
+    for row in hidden:
+        by_pool[row[4]].append(row[0])
+    for pool, numbers in by_pool.items():
+        await sessions.note_erasure(tx, pool, numbers)
+    await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", sorted({*homes.values()}))
     await passages.drop(tx, ids)
-    return hidden
+    return homes
 
 
 async def _derived(tx: Tx, ids: Sequence[int]) -> set[tuple[str, str]]:
@@ -65,7 +70,7 @@ async def _derived(tx: Tx, ids: Sequence[int]) -> set[tuple[str, str]]:
         "SELECT m.session, 'facts' FROM extractions e JOIN log m ON m.id = e.message WHERE e.message IN [$1]",
         list(ids),
     )
-    return {(session, kind) for session, kind in found}
+    return set(found)
 
 
 async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None:
@@ -143,7 +148,7 @@ class Eraser(Tables):
 
         derived: set[tuple[str, str]] = set()
 
-        async def hide_slice(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> Sequence[Row]:
+        async def hide_slice(tx: Tx, ids: Sequence[int], first: bool, last: bool) -> dict[int, str]:
             await tx.lock(server)
             if first and audit_entry:
                 await ledger.record(tx, server, audit_entry)
@@ -162,7 +167,7 @@ class Eraser(Tables):
                 await _rewrite(tx, sorted(dependents.selected), *rewrite)
             gone = await _hide(tx, server, ids)
             if rewrite:
-                derived.update((row[1], "vectors") for row in gone)
+                derived.update((session, "vectors") for session in gone.values())
             for kind, due in jobs_due if last else ():
                 await jobs.wake(tx, [session for session, lost in derived if lost == kind], ((kind, due),))
             return gone
@@ -171,7 +176,7 @@ class Eraser(Tables):
         for number, ids in enumerate(reversed(slices), 1):
             step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
             async with limit():
-                hidden.update((row[0], row[1]) for row in await self.database.write(step))
+                hidden |= await self.database.write(step)
         return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
     @writes
@@ -221,22 +226,16 @@ class Eraser(Tables):
     @writes
     async def _purge(self, tx: Tx, server: str, in_bulk: bool) -> int:
         await tx.lock(server)
-        gone = await tx.rows(
-            "SELECT id, session, external_id, text_slot, chunk FROM log "
-            "WHERE hidden = 1 AND server || '' = $1 LIMIT $2",
-            server,
-            _BULK_BATCH if in_bulk else _BATCH,
-        )
+        sql = "SELECT id, text_slot, chunk, session, external_id FROM log WHERE hidden = 1 AND server || '' = $1"
+        gone = await tx.rows(f"{sql} LIMIT $2", server, _BULK_BATCH if in_bulk else _BATCH)
         ids = [row[0] for row in gone]
-        if duplicates := [row for row in gone if row[3] != _NO_SLOT]:  # hidden when a channel's two ids were merged
-            await text_slots.drop(tx, [row[3] for row in duplicates])
+        # The duplicates that were hidden when a channel's two ids were merged still have their text.
+        if duplicates := [row for row in gone if row[1] != _NO_SLOT]:
+            await drop_text(tx, duplicates)
             await passages.drop(tx, [row[0] for row in duplicates])
-            await summaries.forget(tx, {row[4] for row in duplicates if row[4] is not None})
-            await facts.forget(tx, [row[0] for row in duplicates])
-            await chunk_points.forget(tx, [row[0] for row in duplicates])
         await tx.run("DELETE FROM log WHERE id IN [$1]", ids)
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
-        posts = [(row[1], row[2]) for row in gone if row[2]]
+        posts = [row[3:] for row in gone if row[4]]
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*posts, *parts])
         await erased_sources.drop_unmarked(tx, ids)
         await unindexing.remove(tx, ids, in_bulk)

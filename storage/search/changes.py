@@ -31,8 +31,9 @@ async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, 
 
 
 async def selected(tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str) -> dict[str, Changes]:
+    """Returns those of the messages that are in these pools, as if the pools had gained nothing else."""
     sql = "SELECT id, pool FROM log WHERE id IN [$1] AND pool || '' IN [$2]"
-    homes = {row[0]: row[1] for row in await tx.rows(sql, list(ids), list(pools))}
+    homes = dict(await tx.rows(sql, list(ids), list(pools)))
     messages, embedded = defaultdict(list), defaultdict(list)
     for row in await tx.rows(f"{_select(tx)} AND m.id IN [$1]", list(homes)):
         messages[homes[row[0]]].append(row)

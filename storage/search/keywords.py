@@ -8,7 +8,7 @@ from hashlib import blake2b
 from bot.concurrency.threads import LONG, off_loop
 from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Message
-from bot.domain.records import POSTINGS, Changes, Cursor
+from bot.domain.records import POSTINGS, Cursor
 from bot.domain.text import word_forms
 from bot.domain.text.message_traits import traits
 from bot.domain.text.strings import distinct
@@ -16,7 +16,7 @@ from bot.domain.text.terms import has_symbol, terms, without_symbol
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.search import changes as pool_changes
 from storage.search import unindexing, vectors
-from storage.tables.rows import MESSAGE, TERMS_ID, messages, own_exchange
+from storage.tables.rows import TERMS_ID, own_exchange, select
 
 _ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # or the planner may walk all servers' rows by id
 _HOLDS = {"sqlite": "terms MATCH $1", "postgres": "words @@ $1::text::tsquery"}
@@ -28,7 +28,7 @@ _INSERT = {
 _MOST_TERMS = 30_000  # a tsvector holds one megabyte
 _CROSSED, _CROSSINGS = 4, 1000  # common terms that are also looked up together with others, and the results for each
 
-Entry = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
+IndexRow = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
 _prepared: dict[tuple[str, int], tuple[str, int]] = {}  # by server and hash, so it holds no words
 _MOST_PREPARED = 64
 
@@ -49,7 +49,7 @@ def _keys(server: str, term: str, outdated: bool) -> list[str]:
     return [_key(server, form) for form in (*word_forms.to_look_up(term), *older)]
 
 
-def entry(server: str, id: int, text: str) -> Entry:
+def entry(server: str, id: int, text: str) -> IndexRow:
     return id, *(_prepared.pop((server, hash(text)), None) or _keys_and_traits(server, text))
 
 
@@ -66,7 +66,7 @@ async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
     await tx.run_many(_INSERT[tx.dialect], entries)
 
 
-async def rewrite(tx: Tx, entries: Sequence[Entry]) -> None:
+async def rewrite(tx: Tx, entries: Sequence[IndexRow]) -> None:
     """A message that has been purged meanwhile stays out."""
     words = "$2::text::tsvector" if tx.dialect == "postgres" else "$2"
     sql = f"UPDATE terms SET words = {words}, traits = $3 WHERE {TERMS_ID[tx.dialect]} = $1"
@@ -113,6 +113,10 @@ class Search(Tables):
     """What recall reads, and the vectors that the background writes."""
 
     stale_sessions = reads(as_method(vectors.stale_sessions))
+    changes = reads(as_method(pool_changes.since))
+    selected = reads(as_method(pool_changes.selected))
+    unembedded = reads(as_method(vectors.unembedded))
+    add_vectors = writes(as_method(vectors.add))
     drop_vectors = writes(as_method(vectors.drop_newest))
 
     async def prepare(self, server: str, text: str) -> None:
@@ -188,11 +192,6 @@ class Search(Tables):
         return int(await tx.value(sql, match, *where, most, *authors))
 
     @reads
-    async def changes(self, tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
-        """For those of these pools that have changed."""
-        return await pool_changes.since(tx, cursors, model)
-
-    @reads
     async def backlog(self, tx: Tx, cursors: Mapping[str, Cursor], most: int) -> int:
         """How many messages these pools have gained, counted up to `most`."""
         # Given a plain `id > $2`, PostgreSQL may walk all servers' newer rows.
@@ -204,28 +203,11 @@ class Search(Tables):
         return found
 
     @reads
-    async def selected(self, tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str) -> dict[str, Changes]:
-        """Those of these messages that are in these pools, as if the pools had gained nothing else."""
-        return await pool_changes.selected(tx, ids, pools, model)
-
-    @reads
     async def in_reach(self, tx: Tx, ids: Sequence[int], reach: Reach) -> list[Message]:
         """The final check of what may be recalled, whatever a cache has said. In no order."""
         # `|| ''` keeps the planner from walking a whole pool or server in place of a few ids.
-        sql = f"""
-            SELECT {MESSAGE} FROM messages m
-            WHERE m.id IN [$1] AND m.hidden = 0 AND m.role <> 'note' AND m.server || '' = $2 AND m.pool || '' IN [$3]
-                AND $4 IN ('', m.session) AND {own_exchange("$5")}
-        """
+        condition = f"""
+            m.id IN [$1] AND m.role <> 'note' AND m.server || '' = $2 AND m.pool || '' IN [$3]
+            AND $4 IN ('', m.session) AND {own_exchange("$5")}"""
         where = (reach.server, list(reach.pools), reach.only_session, reach.only_author)
-        return messages(await tx.rows(sql, list(ids), *where))
-
-    @reads
-    async def unembedded(self, tx: Tx, pool: str, model: str, limit: int) -> tuple[dict[int, str], str | None]:
-        """The pool's next texts that lack a vector, by id; and another model whose vectors must go first."""
-        return await vectors.unembedded(tx, pool, model, limit), await vectors.other_model(tx, pool, model)
-
-    @writes
-    async def add_vectors(self, tx: Tx, server: str, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
-        await tx.lock(server)
-        await vectors.add(tx, pool, model, rows)
+        return await select(tx, condition, list(ids), *where)

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from bot.domain.text.secrets import MASK, masked, spans
 from bot.domain.text.terms import terms
 from storage.engine.database import Row, Tx
+from storage.erasure import eraser
 from storage.search import keywords, vectors
-from storage.tables import chunk_points, facts, jobs, reply_sources, summaries, text_slots
+from storage.tables import jobs, reply_sources, text_slots
 
 _ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
 _SHORTEST = 12  # characters of a secret that is looked for in replies; a shorter one may be an ordinary word
@@ -41,14 +42,10 @@ async def _replace(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
             text = text.replace(key, MASK)
         if text == old:
             return
-        await text_slots.drop(tx, [slot])
+        await eraser.drop_text(tx, [(id, slot, chunk)])
         await tx.run("UPDATE log SET text_slot = $2 WHERE id = $1", id, await text_slots.put(tx, text))
         await keywords.rewrite(tx, [keywords.entry(server, id, text)])
-        await reply_sources.drop_prompts(tx, [id])
         await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session = $1", session)
-        await summaries.forget(tx, [chunk] if chunk else [])
-        await facts.forget(tx, [id])
-        await chunk_points.forget(tx, [id])
         now = time.time()
         await jobs.wake(tx, [session], (("facts", now), ("summary", now)) if chunk else (("facts", now),))
         if await vectors.mark_outdated(tx, id):

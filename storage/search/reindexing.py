@@ -90,7 +90,7 @@ class Reindexing(Tables):
 
 def _changes(
     messages: Sequence[Row], prompts: Sequence[Row]
-) -> tuple[list[tuple[str, int]], list[keywords.Entry], list[int]]:
+) -> tuple[list[tuple[str, int]], list[keywords.IndexRow], list[int]]:
     """The messages that hold a key, the others' outdated index rows, and the replies whose prompts hold a key."""
     with_keys, entries = [], []
     for server, id, text, words, traits in messages:

@@ -26,24 +26,22 @@ def _lacking(tx: Tx, pool: str, model: str) -> str:
         AND m.role = 'user' AND m.hidden = 0 ORDER BY m.pool, m.id"""
 
 
-async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> dict[int, str]:
+async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> tuple[dict[int, str], str | None]:
+    """Returns the pool's next texts that lack a vector, by id, and any other model whose vectors must go first."""
     columns = f"m.id, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
     sql = f"SELECT {columns} FROM messages m WHERE {_lacking(tx, '$1', '$2')} LIMIT $3"
     again = f"SELECT {columns} FROM vectors v CROSS JOIN messages m WHERE v.pool = $1 AND m.id = v.message "
     found = await tx.rows(f"{again} AND m.pool = $2 AND m.hidden = 0 LIMIT $3", _OUTDATED + pool, pool, limit)
     found = [*found, *await tx.rows(sql, pool, model, limit)]
-    return dict(islice({id: masked(text)[:_CHARACTERS] for id, text in found}.items(), limit))
+    texts = dict(islice({id: masked(text)[:_CHARACTERS] for id, text in found}.items(), limit))
+    sql = "SELECT (SELECT min(model) FROM vectors WHERE pool = $1), (SELECT max(model) FROM vectors WHERE pool = $1)"
+    return texts, next((name for name in (await tx.rows(sql, pool))[0] if name != model), None)
 
 
 async def mark_outdated(tx: Tx, id: int) -> bool:
     """The vector stays in use until its pool's job replaces it. False if the message has none."""
     sql = "UPDATE vectors SET pool = $2 || (SELECT pool FROM log WHERE id = $1) WHERE message = $1 RETURNING message"
     return bool(await tx.rows(sql, id, _OUTDATED))
-
-
-async def other_model(tx: Tx, pool: str, model: str) -> str | None:
-    sql = "SELECT (SELECT min(model) FROM vectors WHERE pool = $1), (SELECT max(model) FROM vectors WHERE pool = $1)"
-    return next((name for name in (await tx.rows(sql, pool))[0] if name != model), None)
 
 
 async def stale_sessions(tx: Tx, model: str) -> list[str]:
@@ -55,8 +53,9 @@ async def stale_sessions(tx: Tx, model: str) -> list[str]:
     return await tx.column(sql, model)
 
 
-async def add(tx: Tx, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
+async def add(tx: Tx, server: str, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
     """Leaves out the messages that were erased meanwhile."""
+    await tx.lock(server)
     postgres = tx.dialect == "postgres"
     sql = f"""
         INSERT INTO vectors (message, pool, model, vector)

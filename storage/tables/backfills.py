@@ -223,10 +223,10 @@ class Backfills(Tables):
             "SELECT channel, problem, count(*) FROM backfills WHERE server = $1 AND purpose = 'learn' "
             "GROUP BY channel, problem ORDER BY channel, problem"
         )
-        return [(channel, problem, places) for channel, problem, places in await tx.rows(sql, server)]
+        return await tx.rows(sql, server)
 
     @reads
     async def learned(self, tx: Tx, server: str) -> dict[str, float]:
         """By channel, how far back `learn` was asked to read."""
         sql = "SELECT session, learned FROM sessions WHERE server = $1 AND learned IS NOT NULL"
-        return {session: since for session, since in await tx.rows(sql, server)}
+        return dict(await tx.rows(sql, server))

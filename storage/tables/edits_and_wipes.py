@@ -12,10 +12,8 @@ async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:
     """The ids of those that have been edited since."""
     homes = {said.id: place.homes(said.id) for said in versions}
     # Where the id is also a thread's, the edit may have been noted there: its root is in two sessions.
-    found = await tx.rows(
-        "SELECT external_id, edited FROM edits WHERE session = $1 AND external_id IN [$2]", place.session, list(homes)
-    )
-    newest = {message_id: edited for message_id, edited in found}
+    sql = "SELECT external_id, edited FROM edits WHERE session = $1 AND external_id IN [$2]"
+    newest = dict(await tx.rows(sql, place.session, list(homes)))
     sql = "SELECT edited FROM edits WHERE session = $1 AND external_id = $2"
     for message_id, (_, *others) in homes.items():
         if others == [place.parent]:

@@ -35,8 +35,7 @@ async def matching(tx: Tx, selection: Selection) -> list[tuple[int, str]]:
     """The ids of those of a member or of whole places, each with its session."""
     if selection.external_ids:
         return []
-    found = await tx.rows(f"SELECT message, session FROM erased_messages WHERE {_MATCHING}", *_of(selection))
-    return [(number, session) for number, session in found]
+    return await tx.rows(f"SELECT message, session FROM erased_messages WHERE {_MATCHING}", *_of(selection))
 
 
 async def drop(tx: Tx, selection: Selection) -> None:

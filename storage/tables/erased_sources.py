@@ -28,8 +28,7 @@ async def erased(tx: Tx, server: str, after: int) -> dict[int, str]:
     """The marked replies above an id, each with its session."""
     in_server = "session = $2 OR substr(session, 1, $3) = $2 || ':'"
     sql = f"SELECT reply, session FROM sources WHERE kind = 'erased' AND reply > $1 AND ({in_server})"
-    found = await tx.rows(sql, after, server, len(server) + 1)
-    return {reply: session for reply, session in found}
+    return dict(await tx.rows(sql, after, server, len(server) + 1))
 
 
 async def versions(tx: Tx, ids: Collection[int]) -> list[tuple[int, str]]:

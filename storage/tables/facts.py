@@ -12,7 +12,7 @@ from bot.domain.places import Place
 from bot.domain.text.secrets import masked
 from storage.engine.database import Row, Tables, Tx, reads, writes
 from storage.tables import text_slots
-from storage.tables.rows import MESSAGE, all_visible, last_id, leading, messages
+from storage.tables.rows import all_visible, last_id, leading, select
 
 _NEWEST_BY_TERM = """
     SELECT k.message, k.number FROM fact_keys k CROSS JOIN log m
@@ -62,13 +62,11 @@ class Facts(Tables):
         if start is None:
             return Backlog((), epoch, 0)
         # `|| ''` keeps the planner on the pool's index, which is in the order of ids.
-        sql = f"""
-            SELECT {MESSAGE} FROM messages m
-            WHERE {leading(tx, "m.pool", "$1")} AND m.id >= $2 AND m.session || '' = $3 AND m.role = 'user'
-                AND m.hidden = 0 AND (m.chunk IS NULL OR m.chunk <> {RECALL_ONLY})
-                AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id)
-            ORDER BY m.pool, m.id LIMIT $4"""
-        waiting = messages(await tx.rows(sql, pool, start, session, limit))
+        unread = f"""
+            {leading(tx, "m.pool", "$1")} AND m.id >= $2 AND m.session || '' = $3 AND m.role = 'user'
+            AND (m.chunk IS NULL OR m.chunk <> {RECALL_ONLY})
+            AND NOT EXISTS (SELECT 1 FROM extractions e WHERE e.message = m.id) ORDER BY m.pool, m.id LIMIT $4"""
+        waiting = await select(tx, unread, pool, start, session, limit)
         return Backlog(waiting, epoch, 1 + await tx.value(f"SELECT {last_id(tx, '$1')}", pool))
 
     @writes
@@ -104,8 +102,7 @@ class Facts(Tables):
         wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
             key = key_of(reach.server, term)
-            rows = await tx.rows(_NEWEST_BY_TERM, key, list(reach.pools), reach.only_session, limit)
-            wanted.update((message, number) for message, number in rows)
+            wanted.update(await tx.rows(_NEWEST_BY_TERM, key, list(reach.pools), reach.only_session, limit))
         if not (ids := list({message for message, _ in wanted})):
             return []
         members = defaultdict(list)

@@ -14,9 +14,9 @@ from storage.tables.rows import MESSAGE, PLACE, own_exchange
 
 _TYPICAL_TOKENS = 32  # sizes the first page only
 _ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.
-_ENTRY = (
-    f"{PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
-    "m.position, m.id"
+_ENTRIES = (
+    f"SELECT {PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
+    "m.position, m.id FROM messages m JOIN sessions s ON s.session = m.session WHERE m.hidden = 0"
 )
 _PERIOD = (
     "FROM sessions s CROSS JOIN log m WHERE s.server = $1 AND s.pool IN [$2] AND $3 IN ('', s.session) "
@@ -41,19 +41,14 @@ def _of(reach: Reach, only: Filter) -> tuple[object, ...]:
 
 async def find(tx: Tx, session: str, external_id: str) -> Message | None:
     """By the id of any of its posts."""
-    found = await tx.rows(
-        f"SELECT {MESSAGE} FROM messages m WHERE m.hidden = 0 AND m.id = coalesce("
-        "(SELECT id FROM log WHERE session = $1 AND external_id = $2), "
-        "(SELECT message FROM parts WHERE session = $1 AND external_id = $2))",
-        session,
-        external_id,
-    )
-    return rows.messages(found)[0] if found else None
+    by_first_post = "SELECT id FROM log WHERE session = $1 AND external_id = $2"
+    by_later_post = "SELECT message FROM parts WHERE session = $1 AND external_id = $2"
+    found = await rows.select(tx, f"m.id = coalesce(({by_first_post}), ({by_later_post}))", session, external_id)
+    return found[0] if found else None
 
 
-async def notes(tx: Tx, place: Place) -> list[Message]:
-    sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN ($1, $2) AND m.role = 'note' AND m.hidden = 0"
-    return sorted(rows.messages(await tx.rows(sql, place.pool, place.channel)))
+async def notes_in(tx: Tx, pools: Sequence[str]) -> list[Message]:
+    return sorted(await rows.select(tx, "m.pool IN [$1] AND m.role = 'note'", list(pools)))
 
 
 def _author(author_id: str, name: str, role: str, speaker: str) -> Author:
@@ -68,6 +63,7 @@ def _entry(row: Row) -> Entry:
 
 class StoredHistory(Tables):
     find = reads(as_method(find))
+    notes_in = reads(as_method(notes_in))
     visible = reads(as_method(rows.visible))
     all_visible = reads(as_method(rows.all_visible))
 
@@ -119,7 +115,7 @@ class StoredHistory(Tables):
         found: list[tuple[float, int]] = []
         for key in keys:
             since = found[-1][0] if found and len(found) == limit else only.since
-            found += [(row[0], row[1]) for row in await tx.rows(sql, key, since, only.until, limit, *authors)]
+            found += await tx.rows(sql, key, since, only.until, limit, *authors)
             found = sorted(found, reverse=True)[:limit]
         return [number for _, number in found]
 
@@ -176,7 +172,7 @@ class StoredHistory(Tables):
             "AND role <> 'note' AND hidden = 0 AND pool || '' IN [$3] ORDER BY time DESC LIMIT $4",
             reach.server, author_id, list(reach.pools), limit,
         )  # fmt: skip
-        return {external_id: time for external_id, time in found}
+        return dict(found)
 
     @reads
     async def openings(self, tx: Tx, threads: Sequence[Place]) -> dict[str, int]:
@@ -189,15 +185,10 @@ class StoredHistory(Tables):
         return {session: number for session, number in found.items() if number}
 
     @reads
-    async def notes_in(self, tx: Tx, pools: Sequence[str]) -> list[Message]:
-        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN [$1] AND m.role = 'note' AND m.hidden = 0"
-        return rows.messages(await tx.rows(sql, list(pools)))
-
-    @reads
     async def own(self, tx: Tx, ids: Sequence[int], author_id: str) -> set[int]:
         """Those of these messages that a member wrote, or that reply to one."""
         sql = f"SELECT m.id FROM log m WHERE m.id IN [$1] AND {own_exchange('$2')}"
-        return {row[0] for row in await tx.rows(sql, list(ids), author_id)}
+        return set(await tx.column(sql, list(ids), author_id))
 
     @reads
     async def writers(self, tx: Tx, session: str, limit: int) -> list[Author]:
@@ -212,8 +203,7 @@ class StoredHistory(Tables):
 
     @reads
     async def places(self, tx: Tx, sessions: Sequence[str]) -> dict[str, Place]:
-        found = await tx.rows(f"SELECT {PLACE} FROM sessions s WHERE session IN [$1]", list(sessions))
-        return {row[0]: rows.place(row) for row in found}
+        return {place.session: place for place in await rows.places(tx, "session IN [$1]", list(sessions))}
 
     @reads
     async def matching(self, tx: Tx, server: str, pools: Sequence[str], external_id: str, text: str) -> list[Message]:
@@ -227,8 +217,7 @@ class StoredHistory(Tables):
         )
         if found := [message for (session,) in by_id if (message := await find(tx, session, external_id))]:
             return found
-        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN [$1] AND m.hidden = 0 AND m.text = $2"
-        return rows.messages(await tx.rows(sql, list(pools), text))
+        return await rows.select(tx, "m.pool IN [$1] AND m.text = $2", list(pools), text)
 
     @reads
     async def versions(self, tx: Tx, place: Place, external_id: str) -> list[tuple[Message, float]]:
@@ -250,7 +239,7 @@ class StoredHistory(Tables):
     @reads
     async def edit_times(self, tx: Tx, session: str, external_ids: Sequence[str]) -> dict[str, float]:
         sql = "SELECT external_id, edited FROM log WHERE session = $1 AND external_id IN [$2] AND hidden = 0"
-        return {external_id: edited for external_id, edited in await tx.rows(sql, session, list(external_ids))}
+        return dict(await tx.rows(sql, session, list(external_ids)))
 
     @reads
     async def oldest(self, tx: Tx, pools: Sequence[str]) -> dict[str, float]:
@@ -277,19 +266,11 @@ class StoredHistory(Tables):
         self, tx: Tx, session: str, after: tuple[float, int], size: int
     ) -> tuple[list[Entry], tuple[float, int]]:
         """Part of a session, and where the next part begins."""
-        found = await tx.rows(
-            f"SELECT {_ENTRY} FROM messages m JOIN sessions s ON s.session = m.session WHERE m.session = $1 "
-            "AND (m.position, m.id) > ($2, $3) AND m.hidden = 0 ORDER BY m.position, m.id LIMIT $4",
-            session, *after, size,
-        )  # fmt: skip
+        sql = f"{_ENTRIES} AND m.session = $1 AND (m.position, m.id) > ($2, $3) ORDER BY m.position, m.id LIMIT $4"
+        found = await tx.rows(sql, session, *after, size)
         return [_entry(row) for row in found], (found[-1][-2], found[-1][-1]) if found else after
 
     @reads
     async def by_author(self, tx: Tx, server: str, author_id: str) -> list[Entry]:
-        found = await tx.rows(
-            f"SELECT {_ENTRY} FROM messages m JOIN sessions s ON s.session = m.session WHERE m.server = $1 "
-            "AND m.author_id = $2 AND m.role <> 'assistant' AND m.hidden = 0 ORDER BY m.position, m.id",
-            server,
-            author_id,
-        )
-        return [_entry(row) for row in found]
+        sql = f"{_ENTRIES} AND m.server = $1 AND m.author_id = $2 AND m.role <> 'assistant' ORDER BY m.position, m.id"
+        return list(map(_entry, await tx.rows(sql, server, author_id)))

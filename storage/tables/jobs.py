@@ -80,4 +80,4 @@ class Jobs(Tables):
             "SELECT kind, max(failures), max(error) FROM jobs "
             "WHERE server = $1 AND session IN [$2] AND failures > 0 GROUP BY kind ORDER BY kind"
         )
-        return [(kind, failures, error) for kind, failures, error in await tx.rows(sql, server, list(sessions))]
+        return await tx.rows(sql, server, list(sessions))

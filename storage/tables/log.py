@@ -84,14 +84,6 @@ async def tombstone(tx: Tx, session: str, ids: Sequence[str]) -> None:
     await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [(session, id) for id in ids])
 
 
-async def _mark_seen(tx: Tx, place: Place, message_id: str, mark: str) -> bool:
-    await tx.lock(place.server)
-    if await obstacles(tx, place, [message_id, mark]):
-        return False
-    await tombstone(tx, place.session, [mark])
-    return True
-
-
 async def backfill(
     tx: Tx, place: Place, items: Sequence[tuple[Said, Role]], origin: Origin, count: Count, chunk: int | None = None
 ) -> Counter[str]:
@@ -188,11 +180,11 @@ class Log(Tables):
         )  # fmt: skip
 
     @writes
-    async def refuse(self, tx: Tx, place: Place, message_id: str) -> bool:
-        """False if the message was seen before, and so has had its reply or its refusal."""
-        return await _mark_seen(tx, place, message_id, REFUSED + message_id)
-
-    @writes
-    async def first_sight(self, tx: Tx, place: Place, message_id: str) -> bool:
-        """For a message that gets an answer but is never stored: False if it was seen before."""
-        return await _mark_seen(tx, place, message_id, message_id)
+    async def first_sight(self, tx: Tx, place: Place, message_id: str, *, refused: bool = False) -> bool:
+        """Marks a message that is answered or refused but never stored. Returns False if it was seen before."""
+        await tx.lock(place.server)
+        mark = REFUSED + message_id if refused else message_id
+        if await obstacles(tx, place, [message_id, mark]):
+            return False
+        await tombstone(tx, place.session, [mark])
+        return True

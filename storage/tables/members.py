@@ -104,4 +104,4 @@ class Members(Tables):
             "SELECT author_id, (SELECT body FROM texts WHERE id = speaker_slot) FROM speakers "
             "WHERE server = $1 AND author_id IN [$2]"
         )
-        return {author_id: name for author_id, name in await tx.rows(sql, server, list(author_ids))}
+        return dict(await tx.rows(sql, server, list(author_ids)))

@@ -9,8 +9,7 @@ from bot.domain.notes import check_room, note_id, note_number, note_rank
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
 from storage.engine.database import Tables, Tx, writes
-from storage.tables import history, ledger, log, members, rows, sessions
-from storage.tables.rows import MESSAGE
+from storage.tables import history, ledger, log, members, sessions
 
 
 class Notes(Tables):
@@ -20,15 +19,14 @@ class Notes(Tables):
         await tx.lock(place.server)
         if await members.opted_out(tx, place.server, note.author.id):
             raise InputError(notices.OPTED_OUT)
-        pinned = await history.notes(tx, place)
+        pinned = await history.notes_in(tx, [place.pool, place.channel])
         for old in pinned:
             if (old.text, old.author_id, note_rank(old)) == (note.text, note.author.id, rank):
                 return old
         home = await sessions.ensure(tx, place if place.private else Place(place.channel))
         # Private threads' notes count too, since each such thread sees the channel's beside its own.
-        pools = "SELECT pool FROM sessions WHERE server = $1 AND channel = $2"
-        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.pool IN ({pools}) AND m.role = 'note' AND m.hidden = 0"
-        taken = map(note_number, rows.messages(await tx.rows(sql, place.server, place.channel)))
+        sql = "SELECT DISTINCT pool FROM sessions WHERE server = $1 AND channel = $2"
+        taken = map(note_number, await history.notes_in(tx, await tx.column(sql, place.server, place.channel)))
         number = 1 + max((int(label) for label in taken if label.isdecimal()), default=0)
         (added,) = await log.append(
             tx, home, [(replace(note, id=note_id(number, note.id, rank)), "note")], "addressed", count

@@ -10,7 +10,7 @@ class OwnServers(Tables):
     async def since(self, tx: Tx, also: str = "") -> dict[str, float]:
         """When each became known. DMs can be many, so the only one given is `also`."""
         sql = "SELECT server, since FROM own_servers WHERE server NOT LIKE '%:dm:%' OR server = $1"
-        return {server: since for server, since in await tx.rows(sql, also)}
+        return dict(await tx.rows(sql, also))
 
     @writes
     async def add(self, tx: Tx, servers: Collection[str], now: float) -> None:

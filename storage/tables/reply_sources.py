@@ -8,7 +8,7 @@ from bot.domain.text.strings import storable
 from bot.domain.turns import Source, SourceKind, Trace
 from storage.engine.database import Tables, Tx, reads
 from storage.tables import rows, text_slots
-from storage.tables.rows import MESSAGE, own_exchange
+from storage.tables.rows import own_exchange
 
 
 async def keep(tx: Tx, reply: Message, sources: Sequence[Source], prompt: str) -> None:
@@ -55,10 +55,7 @@ class ReplySources(Tables):
             if ids:
                 sources.setdefault(kind, []).extend(await rows.visible(tx, json.loads(ids)))
             elif kind != "summary":
-                sql = (
-                    f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.id BETWEEN $2 AND $3 "
-                    "AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position, m.id"
-                )
-                sources.setdefault(kind, []).extend(rows.messages(await tx.rows(sql, session, first, last)))
+                span = "m.session = $1 AND m.id BETWEEN $2 AND $3 AND m.role <> 'note' ORDER BY m.position, m.id"
+                sources.setdefault(kind, []).extend(await rows.select(tx, span, session, first, last))
         prompt = await tx.value("SELECT body FROM prompts JOIN texts ON texts.id = slot WHERE reply = $1", number)
         return Trace(reply, sources, any(row[0] == "summary" for row in listed), prompt)

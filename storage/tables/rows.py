@@ -41,10 +41,18 @@ def place(row: Row) -> Place:
     return Place(session, channel if channel != session else None, pool != channel)
 
 
+async def select(tx: Tx, condition: str, *parameters: object) -> list[Message]:
+    """Reads the messages that meet a condition and are not erased."""
+    sql = f"SELECT {MESSAGE} FROM messages m WHERE m.hidden = 0 AND {condition}"
+    return messages(await tx.rows(sql, *parameters))
+
+
+async def places(tx: Tx, condition: str, *parameters: object) -> list[Place]:
+    return list(map(place, await tx.rows(f"SELECT {PLACE} FROM sessions s WHERE {condition}", *parameters)))
+
+
 async def visible(tx: Tx, ids: Sequence[int]) -> list[Message]:
-    """Those of these messages that are not erased, in the order of the log."""
-    sql = f"SELECT {MESSAGE} FROM messages m WHERE m.id IN [$1] AND m.hidden = 0 ORDER BY m.position, m.id"
-    return messages(await tx.rows(sql, list(ids)))
+    return await select(tx, "m.id IN [$1] ORDER BY m.position, m.id", list(ids))
 
 
 async def all_visible(tx: Tx, ids: Iterable[int]) -> bool:

@@ -18,7 +18,7 @@ async def heard(tx: Tx, servers: Collection[str]) -> dict[str, float]:
         list(servers),
     )
     sql = "SELECT server, heard FROM servers WHERE server IN [$1] AND server NOT IN (SELECT server FROM removals)"
-    return {server: time for server, time in await tx.rows(sql, list(servers))}
+    return dict(await tx.rows(sql, list(servers)))
 
 
 async def mark_heard(tx: Tx, servers: Collection[str], time: float) -> None:

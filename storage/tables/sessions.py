@@ -15,8 +15,8 @@ _NOTICE_HERE, _NOTICE_IN_A_THREAD = 1, 2  # the column `told`: where the bot has
 
 async def locate(tx: Tx, place: Place) -> Place:
     """The place with what is stored about it: a parent once known stays, and so does being private."""
-    found = await tx.rows(f"SELECT {PLACE} FROM sessions s WHERE session = $1", place.session)
-    return _merged(rows.place(found[0]), place) if found else place
+    found = await rows.places(tx, "session = $1", place.session)
+    return _merged(found[0], place) if found else place
 
 
 def _merged(known: Place, given: Place) -> Place:
@@ -45,7 +45,7 @@ async def ensure(tx: Tx, place: Place, active: float = 0.0) -> Place:
 async def has_listen_notice(tx: Tx, place: Place) -> bool:
     """One notice serves all of a channel's public threads, or a forum would get one in each post."""
     sql = "SELECT session, told FROM sessions WHERE session IN ($1, $2)"
-    told = {session: value for session, value in await tx.rows(sql, place.session, place.channel)}
+    told = dict(await tx.rows(sql, place.session, place.channel))
     in_public_thread = place.pool != place.session
     return _NOTICE_HERE in told.values() or (in_public_thread and told.get(place.channel) == _NOTICE_IN_A_THREAD)
 
@@ -67,14 +67,12 @@ class Sessions(Tables):
 
     @reads
     async def within(self, tx: Tx, server: str, channel: str = "") -> list[Place]:
-        sql = f"SELECT {PLACE} FROM sessions s WHERE server = $1 AND ($2 = '' OR channel = $2)"
-        return [rows.place(row) for row in await tx.rows(sql, server, channel)]
+        return await rows.places(tx, "server = $1 AND ($2 = '' OR channel = $2)", server, channel)
 
     @reads
     async def all(self, tx: Tx) -> list[Place]:
         """Except those of servers that the bot was removed from."""
-        sql = f"SELECT {PLACE} FROM sessions s WHERE server NOT IN (SELECT server FROM removals) ORDER BY session"
-        return [rows.place(row) for row in await tx.rows(sql)]
+        return await rows.places(tx, "server NOT IN (SELECT server FROM removals) ORDER BY session")
 
     @reads
     async def channels(self, tx: Tx, server: str) -> list[str]:
@@ -87,13 +85,12 @@ class Sessions(Tables):
         wanted = [row for row in found if row[0] not in ("summary", *except_kinds)]
         ids = [number for _, listed, last in wanted for number in (json.loads(listed) if listed else [last])]
         held = await tx.rows("SELECT id, session FROM log WHERE id IN [$1] AND hidden = 0", ids)
-        return {number: session for number, session in held}, any(row[0] == "summary" for row in found)
+        return dict(held), any(row[0] == "summary" for row in found)
 
     @reads
     async def active_since(self, tx: Tx, platform: str, since: float) -> list[Place]:
         """Most recently active first."""
-        sql = f"SELECT {PLACE} FROM sessions s WHERE session LIKE $1 AND active > $2 ORDER BY active DESC"
-        return [rows.place(row) for row in await tx.rows(sql, f"{platform}:%", since)]
+        return await rows.places(tx, "session LIKE $1 AND active > $2 ORDER BY active DESC", f"{platform}:%", since)
 
     @reads
     async def active_in(self, tx: Tx, server: str, since: float) -> dict[Place, float]:

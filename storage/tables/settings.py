@@ -26,7 +26,7 @@ class StoredSettings(Tables):
     async def values(self, tx: Tx, server: str, name: str) -> dict[str, str]:
         """One setting by channel; the server's own value is under ""."""
         sql = "SELECT channel, value FROM settings WHERE server = $1 AND name = $2"
-        return {channel: value for channel, value in await tx.rows(sql, server, name)}
+        return dict(await tx.rows(sql, server, name))
 
     @reads
     async def servers_with(self, tx: Tx, name: str) -> list[str]:

@@ -37,7 +37,7 @@ async def _label(tx: Tx, server: str, author: Author) -> tuple[str, int]:
     if author.id == author.name == name and not reserved:  # an imported line with no id must not displace the member
         return name, 0
     sql = "SELECT author_id, number FROM speakers WHERE server = $1 AND likeness = $2"
-    numbers = {author_id: number for author_id, number in await tx.rows(sql, server, _likeness(name))}
+    numbers = dict(await tx.rows(sql, server, _likeness(name)))
     number = numbers.get(author.id) or 1 + max([reserved, *numbers.values()])
     return (name if number == 1 else f"{name}#{number}"), number
 

@@ -10,7 +10,6 @@ from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import rows, text_slots
-from storage.tables.rows import MESSAGE
 
 SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
 _TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
@@ -86,11 +85,9 @@ class Summaries(Tables):
         replied = "SELECT 1 FROM log WHERE session = $1 AND external_id = $2 || turns.external_id"
         sql = f"SELECT min(position) FROM turns WHERE session = $1 AND NOT EXISTS ({replied})"
         waiting = await tx.value(sql, session, UNSENT)
-        sql = (
-            f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.chunk IS NULL AND m.position < $2 "
-            "AND m.hidden = 0 AND m.role <> 'note' ORDER BY m.position, m.id LIMIT $3"
-        )
-        return rows.messages(await tx.rows(sql, session, float("inf") if waiting is None else waiting, limit))
+        loose = "m.session = $1 AND m.chunk IS NULL AND m.position < $2 AND m.role <> 'note'"
+        before = float("inf") if waiting is None else waiting
+        return await rows.select(tx, f"{loose} ORDER BY m.position, m.id LIMIT $3", session, before, limit)
 
     @writes
     async def cut(self, tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
@@ -113,8 +110,7 @@ class Summaries(Tables):
         if (node := found[0]).level == "section":
             chunks = await _nodes(tx, "session = $1 AND section = $2 ORDER BY position, id", session, node.id)
             return node, [], chunks
-        sql = f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND m.chunk = $2 AND m.hidden = 0"
-        return node, rows.messages(await tx.rows(sql, session, node.id)), []
+        return node, await rows.select(tx, "m.session = $1 AND m.chunk = $2", session, node.id), []
 
     @reads
     async def tops(self, tx: Tx, session: str) -> list[SummaryNode]:

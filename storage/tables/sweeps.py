@@ -57,12 +57,8 @@ class Sweeps(Tables):
     @writes
     async def begin(self, tx: Tx, platform: str, servers: Collection[str] | None, now: float) -> None:
         """For these servers and the platform's DMs that are servers of their own, or else for all of the platform."""
-        if servers is None:
-            await begin(tx, now, "session LIKE $1", f"{platform}:%")
-        else:
-            await begin(
-                tx, now, "session LIKE $1 AND (server IN [$2] OR server = session)", f"{platform}:%", [*servers]
-            )
+        among = "" if servers is None else "AND (server IN [$2] OR server = session)"
+        await begin(tx, now, f"session LIKE $1 {among}", f"{platform}:%", *([] if servers is None else [[*servers]]))
 
     @reads
     async def unconfirmed(self, tx: Tx, ids: Sequence[int]) -> list[Held]:
@@ -167,7 +163,3 @@ class Sweeps(Tables):
     async def end(self, tx: Tx, session: str, gap: int) -> None:
         """Nothing ends if there has been another gap meanwhile."""
         await tx.run("DELETE FROM sweeps WHERE session = $1 AND gap = $2", session, gap)
-
-    @reads
-    async def waiting(self, tx: Tx, server: str) -> int:
-        return int(await tx.value("SELECT count(*) FROM sweeps WHERE server = $1", server))

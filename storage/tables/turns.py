@@ -30,12 +30,13 @@ async def _session_state(tx: Tx, place: Place) -> SessionState:
     found = await tx.rows(f"SELECT {PLACE}, joined, epoch, unread FROM sessions s WHERE session = $1", place.session)
     place = rows.place(found[0]) if found else place
     joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
-    settings, notes = await settings_at(tx, place), await history.notes(tx, place)
+    settings, notes = await settings_at(tx, place), await history.notes_in(tx, [place.pool, place.channel])
     unchecked = frozenset(await lost_access.of_server(tx, place.server))
     return SessionState(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
 
 
 async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
+    """Returns the session's oldest open turn, or the turn of the question whose id is `only`."""
     found = await tx.rows(
         "SELECT external_id, position, created, owner, unasked FROM turns "
         "WHERE session = $1 AND $2 IN ('', external_id) ORDER BY position, created LIMIT 1",
@@ -126,6 +127,8 @@ async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
 class Turns(Tables):
     speaker = reads(as_method(speakers.label))
     unchanged = reads(as_method(_unchanged))
+    session_state = reads(as_method(_session_state))
+    next = reads(as_method(_next))
 
     @reads
     async def intake_state(self, tx: Tx, place: Place, author_id: str) -> IntakeState:
@@ -156,17 +159,8 @@ class Turns(Tables):
         return admission, await _next(tx, incoming.place.session) if ready else None
 
     @reads
-    async def session_state(self, tx: Tx, place: Place) -> SessionState:
-        return await _session_state(tx, place)
-
-    @reads
-    async def next(self, tx: Tx, session: str, only: str = "") -> Turn | None:
-        """The session's oldest open turn, or the one for the request `only`."""
-        return await _next(tx, session, only)
-
-    @reads
     async def open_sessions(self, tx: Tx, before: float) -> list[str]:
-        return [row[0] for row in await tx.rows("SELECT DISTINCT session FROM turns WHERE created <= $1", before)]
+        return await tx.column("SELECT DISTINCT session FROM turns WHERE created <= $1", before)
 
     @writes
     async def withdraw(self, tx: Tx, place: Place, request_id: str) -> bool:

@@ -49,7 +49,7 @@ class PostgresTx(Tx):
         self.connection = await self._exits.enter_async_context(self._database.borrow(f"{self._begin}; {first}"))
         return self.connection
 
-    async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
+    async def rows(self, sql: str, *parameters: object) -> list[Any]:
         connection = self.connection or await self.begin()
         return list(map(tuple, await connection.fetch(translate(sql), *_without_nul(parameters))))
 

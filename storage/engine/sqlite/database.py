@@ -60,9 +60,8 @@ class SqliteTx(Tx):
             parameters = [json.dumps(value) if isinstance(value, list | tuple) else value for value in parameters]
         return self.connection.execute(_translate(sql), parameters)
 
-    async def rows(self, sql: str, *parameters: object) -> Sequence[Row]:
-        found: list[Row] = self._execute(sql, parameters).fetchall()
-        return found
+    async def rows(self, sql: str, *parameters: object) -> list[Any]:
+        return list(self._execute(sql, parameters).fetchall())
 
     async def run(self, sql: str, *parameters: object) -> int:
         return int(self._execute(sql, parameters).rowcount)

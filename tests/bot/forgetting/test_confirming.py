@@ -136,7 +136,7 @@ async def test_the_sweep_reaches_the_oldest_message_however_often_the_bot_restar
         assert canaries(" ".join(await rig.held())) == ["zq1x"]
         monkeypatch.undo()
         await offline_changes.sweep(rig.core, rig.platform)
-        assert not await rig.store.sweeps.waiting(GENERAL.server)
+        assert not await rig.store.sweeps.servers(float("inf"))
 
 
 async def test_a_deleted_later_part_of_a_reply_takes_the_reply():

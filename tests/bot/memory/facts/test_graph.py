@@ -4,6 +4,7 @@ import json
 import re
 from itertools import count
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -66,7 +67,8 @@ class World:
     async def derive(self, place=PUBLIC):
         account = Account(Meter(self.store, lambda: 0, Metrics(), Config(Rules("model"))), place.server, POLICY)
         for _ in range(200):
-            if not await extract.step(Job(self.store, place, POLICY, tokens, self, "model", None, account)):
+            job = Job(self.store, place, POLICY, tokens, self, "model", None, account, 0, AsyncMock(return_value=set()))
+            if not await extract.step(job):
                 return
         pytest.fail("the extraction never ends")
 
