@@ -27,7 +27,7 @@ class RefusedError(CannotPostError):
 
     def __init__(self, status: int, code: int) -> None:
         super().__init__(f"Discord refused the request (HTTP {status}, code {code})")
-        self.status, self.code = status, code
+        self.code = code
 
 
 def cause(error: BaseException) -> str:
@@ -42,16 +42,25 @@ def cause(error: BaseException) -> str:
 class Api:
     """Outlives the client, which is replaced when it must start again."""
 
-    def __init__(self, share: float = 1.0) -> None:
+    def __init__(self, share: float) -> None:
         self.pace = Pace(share)
         self.client: Gateway | None = None
-        self.has_content = True  # whether the latest client has the Message Content intent
+        self._latest: Gateway | None = None  # This client is kept while the next one logs in.
         self._logged_in = asyncio.Event()
+
+    @property
+    def has_content(self) -> bool:
+        return self._latest is None or self._latest.intents.message_content
+
+    @property
+    def user(self) -> discord.ClientUser:
+        assert self._latest and self._latest.user
+        return self._latest.user
 
     def use(self, client: Gateway | None) -> None:
         self.client = client
         if client:
-            self.has_content = client.intents.message_content
+            self._latest = client
             self._logged_in.set()
         else:
             self._logged_in.clear()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 
 import discord
 
@@ -12,13 +13,13 @@ from adapters.discord.commands import Commands
 from adapters.discord.connection import LONGEST_PAUSE, Gateway, pauses
 from adapters.discord.events import Listener
 from adapters.discord.installation import Guilds
-from adapters.discord.past import PastPages
 from adapters.discord.places import Places, guild_of
 from adapters.discord.reader import DiscordReader
 from adapters.discord.sender import DiscordSender
 from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF
 from adapters.discord.title_changes import TitleChanges
 from bot.concurrency.locks import KeyedLock
+from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.ports import Events
 from bot.settings.environment import Config
@@ -53,7 +54,7 @@ class DiscordPlatform:
         self._registered = False
         self._own_shards, self._shard_total = frozenset(own), total
         self.sender = DiscordSender(self._api, len(own) / total)
-        self.reader = DiscordReader(self._api, self._places, PastPages(self._api, self._places, self._commands))
+        self.reader = DiscordReader(self._api, self._places, self._commands)
 
     @property
     def connected(self) -> bool:
@@ -66,12 +67,11 @@ class DiscordPlatform:
         return ((guild_of(server) or 0) >> 22) % self._shard_total in self._own_shards  # DMs go to shard 0
 
     def new_client(self) -> Gateway:
-        commands = self._commands
-        listener = Listener(self._api, self._places, self._locks, self._events, commands)
+        listener = Listener(self._api, self._places, self._locks, self._events, self._commands)
         guilds = Guilds(self._api, self._events)
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
         in_channels = guilds.after_report(listener.handlers)
-        handlers = {**in_channels, **guilds.handlers, **titles.handlers, "interaction": commands.interaction}
+        handlers = {**in_channels, **guilds.handlers, **titles.handlers, "interaction": self._commands.interaction}
         return Gateway(self._config, handlers, content=self._content, trace=self._api.pace.trace())
 
     async def run(self) -> None:
@@ -129,11 +129,7 @@ class DiscordPlatform:
 
     async def register(self) -> None:
         """One process of many registers `/memory`. Chat goes on while Discord refuses it."""
-        waits = pauses()
-        while 0 in self._own_shards and not self._registered:
-            try:
-                await slash_command.register(self._api)
-                self._registered = True
-            except PlatformError as error:
-                log.warning("/memory is not registered yet: %s", error)
-                await asyncio.sleep(next(waits))
+        if 0 in self._own_shards and not self._registered:
+            failed = partial(log.warning, "/memory is not registered yet: %s")
+            await retry(partial(slash_command.register, self._api), pauses(), PlatformError, failed)
+            self._registered = True

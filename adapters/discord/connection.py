@@ -123,12 +123,8 @@ class Gateway(discord.AutoShardedClient):
         if shard_id in self._launching:
             raise _LaunchError
         self._launching.add(shard_id)
-        for pause in pauses():
-            try:
-                await super().launch_shard(self._fixed_url or gateway, shard_id, initial=initial)
-                break
-            except _LaunchError:
-                await asyncio.sleep(pause)
+        launch = partial(super().launch_shard, self._fixed_url or gateway, shard_id, initial=initial)
+        await retry.retry(launch, pauses(), _LaunchError)
         self._launching.discard(shard_id)
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:

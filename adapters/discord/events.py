@@ -24,6 +24,7 @@ _THREADS = (discord.ChannelType.news_thread.value, discord.ChannelType.public_th
 class Listener:
     def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, commands: Commands) -> None:
         self._api, self._places, self._locks, self._events, self._commands = api, places, locks, events, commands
+        self._parser = MessageParser(api, places)
 
     @property
     def handlers(self) -> Handlers:
@@ -36,19 +37,17 @@ class Listener:
             "CHANNEL_DELETE": self._place_deleted,
         }
 
-    def _parser(self, message: discord.Message) -> MessageParser | None:
-        """None for a message that the core is not told about."""
-        parser = self._api.client and MessageParser(self._api, self._api.client, self._places)
-        return parser if parser and is_written(message) and not parser.is_own(message) else None
+    def _is_reported(self, message: discord.Message) -> bool:
+        return is_written(message) and not self._parser.is_own(message)
 
     async def _message(self, message: discord.Message) -> None:
-        if not (parser := self._parser(message)):
+        if not self._is_reported(message):
             return
         async with self._locks.hold(str(message.channel.id)):
             place = await self._places.find(_guild_id(message), message.channel.id)
-            incoming = await self._incoming(parser, place, message)
-            if (words := parser.command(message)) is None:
-                if incoming.addressed or not parser.is_withheld(message):
+            incoming = await self._incoming(place, message)
+            if (words := self._parser.command(message)) is None:
+                if incoming.addressed or not self._parser.is_withheld(message):
                     await self._events.receive(incoming)
                 return
             if not incoming.addressed or incoming.said.author.is_bot:
@@ -60,9 +59,9 @@ class Listener:
         if answer:
             await self._commands.answer_typed(place, message, answer)
 
-    async def _incoming(self, parser: MessageParser, place: Place, message: discord.Message) -> Incoming:
-        incoming = await parser.incoming(place, message, await self._quoted(place, message))
-        return replace(incoming, said=parser.marked(incoming.said, message))
+    async def _incoming(self, place: Place, message: discord.Message) -> Incoming:
+        incoming = await self._parser.incoming(place, message, await self._quoted(place, message))
+        return replace(incoming, said=self._parser.marked(incoming.said, message))
 
     async def _quoted(self, place: Place, message: discord.Message) -> discord.Message | None:
         if not (replied := replied_id(message)) or message.reference is None:
@@ -77,7 +76,7 @@ class Listener:
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
-        if not (parser := self._parser(message)) or (parser.is_withheld(message) and not message.edited_at):
+        if not self._is_reported(message) or (self._parser.is_withheld(message) and not message.edited_at):
             return
         if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
             return  # a preview or a pin, though the text may read differently now that somebody is renamed
@@ -86,12 +85,12 @@ class Listener:
                 place = await self._places.find(event.guild_id, event.channel_id)
             except PlatformError:  # the old text must still be replaced
                 place = Place(session_id(event.guild_id, event.channel_id))
-                await self._events.edited(place, parser.marked(await parser.read(message), message))
+                await self._events.edited(place, self._parser.marked(await self._parser.read(message), message))
                 return
-            incoming = await self._incoming(parser, place, message)
-            said = incoming.said
-            await self._events.edited(place, said)
-            if incoming.addressed and said.edited and not said.author.is_bot and parser.command(message) is None:
+            incoming = await self._incoming(place, message)
+            await self._events.edited(place, said := incoming.said)
+            is_command = self._parser.command(message) is not None
+            if incoming.addressed and said.edited and not said.author.is_bot and not is_command:
                 await self._events.receive(incoming)  # the edit may have added the mention
 
     async def _deleted(self, data: Json) -> None:

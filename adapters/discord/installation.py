@@ -1,18 +1,28 @@
 """Tracks the guilds that this process serves, from raw payloads: discord.py's own events come late or never."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
+import discord
+
+from adapters.discord import answers
 from adapters.discord.access import Access
 from adapters.discord.api import Api
 from adapters.discord.connection import Handlers, Json, Work
-from adapters.discord.greeting import greet, joined_recently
-from adapters.discord.places import server_id
-from bot.domain.ports import Events, Ownership
+from adapters.discord.places import place_of, server_id
+from bot.domain.commands import Answer
+from bot.domain.errors import BackscrollError
+from bot.domain.places import Place
+from bot.domain.ports import Events, Invitations, Ownership
 
+log = logging.getLogger(__name__)
+
+_RECENTLY = timedelta(hours=24)  # People often invite the bot before they first run it.
 _LOADING_SECONDS = 5  # Events wait no longer than this for the guilds of a new session to arrive.
 
 
@@ -95,9 +105,10 @@ class Guilds:
             await self._events.connected("discord", set(map(server_id, held)))
             await self._report_owned(held)
             self._reported.set()
-        for guild in held:
-            if joined_recently(self._api, guild):
-                await greet(self._api, self._events, guild)
+        for arrived in map(self._api.guild, held):
+            joined = arrived.me.joined_at if arrived and arrived.me else None
+            if joined and discord.utils.utcnow() - joined < _RECENTLY:
+                await self._greet(arrived)
 
     async def _report_owned(self, guild_ids: Iterable[int]) -> None:
         """A guild that belongs to the application's owner, or to a member of its team, is the operator's."""
@@ -115,4 +126,21 @@ class Guilds:
             if joined:  # if the bot was here before, what it stored then must be checked
                 await self._events.access_regained(server_id(guild), None)
         if joined:
-            await greet(self._api, self._events, guild)
+            await self._greet(self._api.guild(guild))
+
+    async def _greet(self, guild: discord.Guild | None) -> None:
+        if isinstance(self._events, Invitations) and guild and guild.me and (place := _place_for_greeting(guild)):
+            try:
+                if text := await self._events.invited(place):
+                    await answers.post(self._api, place, Answer(text))
+            except BackscrollError as error:
+                log.warning("The greeting in %s was not posted: %s", place.session, error)
+
+
+def _place_for_greeting(guild: discord.Guild) -> Place | None:
+    in_order = (channel for _, channels in guild.by_category() for channel in channels)
+    public = (channel for channel in in_order if channel.permissions_for(guild.default_role).view_channel)
+    for channel in (guild.system_channel, *public):
+        if isinstance(channel, discord.TextChannel) and channel.permissions_for(guild.me).send_messages:
+            return place_of(channel)
+    return None

@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import discord
 
-from adapters.discord.api import Api
+from adapters.discord.api import Api, RefusedError
 from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.discord.names import all_can_see, member_can_see, names_in
@@ -55,30 +55,22 @@ def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
 class MessageParser:
     """Reads messages from the point of view of the logged-in bot."""
 
-    def __init__(
-        self, api: Api, client: discord.Client, places: Places | None = None, *, lookups: bool = True,
-        paced: bool = False,
-    ) -> None:  # fmt: skip
-        """Without `lookups` it makes no requests: forwards have no author, and only known threads have a title.
-
-        With `paced`, the request for a forwarded message waits its turn among the reads of history.
-        """
-        assert client.user is not None
-        self._places, self._lookups, self._paced = places or Places(api), lookups, paced
-        self._api, self._user, self._has_content = api, client.user, client.intents.message_content
+    def __init__(self, api: Api, places: Places, *, lookups: bool = True, paced: bool = False) -> None:
+        """Without `lookups` the parser makes no requests. With `paced`, they wait their turn among reads of history."""
+        self._api, self._places, self._lookups, self._paced = api, places, lookups, paced
 
     def is_own(self, message: discord.Message) -> bool:
-        return message.author.id == self._user.id
+        return message.author.id == self._api.user.id
 
     def means_bot(self, mentioned_id: int, guild: discord.Guild | None) -> bool:
         """People often pick the bot's managed role, which has the same name."""
         role = guild.get_role(mentioned_id) if guild else None
-        return self._user.id in (mentioned_id, role and role.tags and role.tags.bot_id)
+        return self._api.user.id in (mentioned_id, role and role.tags and role.tags.bot_id)
 
     def is_withheld(self, message: discord.Message) -> bool:
         """Whether Discord withheld the text, because the content intent is off."""
         shown = message.content or message.embeds or message.attachments or _components(message) or message.poll
-        exempt = self._has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
+        exempt = self._api.has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
         return not (exempt or shown or any(map(_has_text_or_files, message.message_snapshots)))
 
     def marked(self, said: Said, message: discord.Message) -> Said:
@@ -111,8 +103,8 @@ class MessageParser:
 
     async def read(self, message: discord.Message, quoted: discord.Message | None = None) -> Said:
         withheld, replied = self.is_withheld(message), replied_id(message)
-        author = self._author(message)
-        text = "" if withheld else text_of(self._content(message), self._names(message), with_embeds=author.is_bot)
+        author, content = self._author(message), _content(message, self._typed(message), message.poll)
+        text = "" if withheld else text_of(content, self._names(message), with_embeds=author.is_bot)
         await secrets.prepare(" ".join([text, *(forward.content for forward in message.message_snapshots)]))
         # The bot's own reply is stored without a title.
         title, naming = ("", None) if withheld or author.is_self else await self._title(message, text)
@@ -136,6 +128,14 @@ class MessageParser:
             return True
         return None if replied_id(message) and not quoted else False
 
+    async def fetch_titles(self, messages: Iterable[discord.Message]) -> None:
+        """Unlike `read`, this raises for a failure that may pass, which must not be taken for the lack of a title."""
+        for thread_id in filter(None, {unknown_thread(message, self._places) for message in messages}):
+            if self._paced:
+                await self._api.pace.wait()
+            with suppress(RefusedError):
+                await self._places.fetch(thread_id)
+
     async def _title(self, message: discord.Message, text: str) -> tuple[str, Naming | None]:
         if self._lookups and (thread_id := unknown_thread(message, self._places)):
             with suppress(PlatformError, TimeoutError):
@@ -150,12 +150,8 @@ class MessageParser:
         return title, naming_of(thread, message, self._places)
 
     def _author(self, message: discord.Message) -> Author:
-        author = author_of(message.author, self._user.id)
+        author = author_of(message.author, self._api.user.id)
         return replace(author, is_bot=True) if message.webhook_id else author
-
-    def _content(self, message: discord.Message) -> Content:
-        poll = [message.poll.question, *(answer.text for answer in message.poll.answers)] if message.poll else []
-        return _content(message, self._typed(message), poll)
 
     def _forwards(self, message: discord.Message, original: discord.Message | None) -> Iterator[Said]:
         if not message.message_snapshots:
@@ -173,7 +169,7 @@ class MessageParser:
             yield Said(
                 id=str((message.reference and message.reference.message_id) or ""),
                 author=author,
-                text=text_of(_content(snapshot, snapshot.content), names, with_embeds=True),
+                text=text_of(_content(snapshot, snapshot.content, None), names, with_embeds=True),
                 time=snapshot.created_at.timestamp(),
                 edited=snapshot.edited_at.timestamp() if snapshot.edited_at else 0.0,
                 attachments=tuple(map(self._attachment, snapshot.attachments)),
@@ -205,7 +201,7 @@ class MessageParser:
         return text
 
     def _names(self, message: discord.Message, *more: discord.abc.User, for_author: bool = False) -> Names:
-        users = {user.id: user.display_name for user in (*more, self._user, message.author, *message.mentions)}
+        users = {user.id: user.display_name for user in (*more, self._api.user, message.author, *message.mentions)}
         can_see = partial(member_can_see, message.author) if for_author else partial(all_can_see, message.channel.id)
         return names_in(message.guild, users, message.channel.id, can_see)
 
@@ -223,13 +219,15 @@ def _named(message: discord.Message, quoted: discord.Message | None) -> set[int]
     return {each.id for each in (*message.mentions, *message.role_mentions, *([quoted.author] if quoted else ()))}
 
 
-def _content(message: discord.Message | discord.MessageSnapshot, typed: str, poll: Sequence[str] = ()) -> Content:
+def _content(
+    message: discord.Message | discord.MessageSnapshot, typed: str, poll: discord.Poll | None = None
+) -> Content:
     return Content(
         typed,
         [embed.to_dict() for embed in message.embeds],
         [sticker.name for sticker in message.stickers],
         list(_component_text(_components(message))),
-        poll,
+        [poll.question, *(answer.text for answer in poll.answers)] if poll else [],
     )
 
 

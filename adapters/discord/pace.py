@@ -26,7 +26,7 @@ class _Window:
 
 
 class Pace:
-    def __init__(self, share: float = 1.0) -> None:
+    def __init__(self, share: float) -> None:
         """`share` is this process's part of the requests that Discord allows a bot."""
         self._share, self._next_turn = share, 0.0
         self._windows: dict[int, _Window] = {}
@@ -59,10 +59,10 @@ class Pace:
     def trace(self) -> aiohttp.TraceConfig:
         """Lets this see the answer to every request, so that reads which did not ask here count too."""
         trace = aiohttp.TraceConfig()
-        trace.on_request_end.append(self._note)
+        trace.on_request_end.append(self._record_limits)
         return trace
 
-    async def _note(self, _session: object, _context: object, request: aiohttp.TraceRequestEndParams) -> None:
+    async def _record_limits(self, _session: object, _context: object, request: aiohttp.TraceRequestEndParams) -> None:
         if request.method != "GET" or not (found := _HISTORY.search(request.url.path)):
             return
         headers, window = request.response.headers, self._window(int(found[1]))

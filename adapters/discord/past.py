@@ -1,4 +1,4 @@
-"""Pages through the past of a channel, a thread or a DM, one request at a time.
+"""Lists a guild's channels, and pages through the past of a channel, a thread or a DM, one request at a time.
 
 A channel is read in phases: its archived public threads, its archived private ones, then its messages. A cursor is a
 phase and the `before` of its next request, such as `messages 1234`. A thread's last phase reads its root.
@@ -8,59 +8,85 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import discord
 
-from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
-from adapters.discord.channel_list import read_problem
+from adapters.discord import history
+from adapters.discord.api import Api
 from adapters.discord.commands import Commands
 from adapters.discord.messages import MessageParser, included_quote, is_written
-from adapters.discord.places import Places, channel_of, channel_or_parent, guild_of, messageable, place_of, thread_from
-from adapters.discord.titles import unknown_thread
+from adapters.discord.places import (
+    HIDDEN_NAME,
+    Places,
+    channel_of,
+    guild_of,
+    place_of,
+    thread_from,
+)
+from adapters.discord.setup import CONTENT_OFF
 from bot.domain.commands import TypedCommand
-from bot.domain.errors import CannotReadError, NoAccessError
+from bot.domain.links import SNOWFLAKE
 from bot.domain.places import Place
-from bot.domain.ports import PastPage
+from bot.domain.ports import Channel, PastPage
 
-_PAGE = 100  # the most that Discord gives
+_WITH_MESSAGES = (discord.TextChannel, discord.VoiceChannel, discord.StageChannel, discord.ForumChannel)
 _PUBLIC, _PRIVATE, _MESSAGES, _ROOT = "public", "private", "messages", "root"
 _LAST_ID = (1 << 63) - 1
 
 
-class PastPages:
+class DiscordPastReader:
     def __init__(self, api: Api, places: Places, commands: Commands) -> None:
         self._api, self._places, self._commands = api, places, commands
+        self._parser = MessageParser(api, places, paced=True)
 
-    async def read(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
-        channel: discord.abc.GuildChannel | discord.Thread | None = None  # None for a DM or an archived thread
-        if guild_id := guild_of(place.session):
+    def cannot_read_text(self) -> str:
+        return "" if self._api.has_content else CONTENT_OFF
+
+    async def channels(self, server: str) -> list[Channel]:
+        guild_id = guild_of(server)
+        return [
+            Channel(
+                place_of(channel),
+                f"hidden-{channel.id}" if channel.name == HIDDEN_NAME else channel.name,
+                problem=str(history.read_problem(channel) or ""),
+                sealed=channel.nsfw,
+                forum=isinstance(channel, discord.ForumChannel),
+            )
+            for _, channels in (self._api.require_guild(guild_id).by_category() if guild_id else ())
+            for channel in channels
+            if isinstance(channel, _WITH_MESSAGES)
+        ]
+
+    async def readable_by(self, server: str, member_id: str) -> set[str]:
+        if (guild_id := guild_of(server)) and SNOWFLAKE.fullmatch(member_id):
             guild = self._api.require_guild(guild_id)
-            if not (parent := channel_or_parent(guild, channel_of(place.channel))):
-                return PastPage()
-            if problem := read_problem(parent):  # Discord counts refused requests against the bot
-                raise problem
-            channel = guild.get_channel_or_thread(channel_of(place.session))
-        if until < since:
-            return PastPage()
-        ids = range(_first_id(since), _first_id(until + 0.001 if until > since else since))
-        try:
-            return await self._read(place, channel, ids, cursor, archived)
-        except RefusedError as refusal:
-            if refusal.code == UNKNOWN_CHANNEL:
-                return PastPage()
-            if place.private:
-                raise NoAccessError("the bot is not in this private thread; mention it there to add it") from None
-            raise CannotReadError(f"{refusal}; check the bot's permissions in the channel") from None
+            async with self._api.calling():
+                with suppress(discord.NotFound):
+                    member = await guild.fetch_member(int(member_id))
+                    channels = (one for one in guild.channels if isinstance(one, _WITH_MESSAGES))
+                    return {place_of(one).session for one in channels if not history.missing_permission(one, member)}
+        return set()
 
-    async def _read(
-        self,
-        place: Place,
-        channel: discord.abc.GuildChannel | discord.Thread | None,
-        ids: range,
-        cursor: str,
-        archived: bool,
-    ) -> PastPage:
+    async def join(self, channel: Place) -> None:
+        """Discord's channels are not joined: permissions alone let the bot in."""
+        if (found := self._channel(channel)) and (problem := history.read_problem(found)):
+            raise problem
+
+    def names_thread(self, thread: Place, since: float) -> bool:
+        return True
+
+    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
+        parent = history.readable_channel(self._api, place)  # Discord counts refused requests against the bot.
+        if (parent or place.is_dm) and until >= since:
+            ids = range(_first_id(since), _first_id(until + 0.001 if until > since else since))
+            with history.unless_deleted(place):
+                return await self._next_page(place, ids, cursor, archived)
+        return PastPage()
+
+    async def _next_page(self, place: Place, ids: range, cursor: str, archived: bool) -> PastPage:
+        guild = self._api.guild(guild_of(place.session))
+        # The cache holds no channel for a DM or an archived thread.
+        channel = guild.get_channel_or_thread(channel_of(place.session)) if guild else None
         phases = _phases(channel, ids, archived)
         if phases and archived and place.parent and channel_of(place.session) < ids.start:
             phases.append(_ROOT)
@@ -72,7 +98,7 @@ class PastPages:
         elif phase == _MESSAGES:
             page = await self._messages(place, ids, int(before or ids.stop))
         elif phase == _ROOT:
-            page = await self._root(place)
+            page = await self._root_page(place)
         else:
             assert channel is not None
             page = await self._archived_threads(channel.guild, channel.id, phase, ids, before)
@@ -92,7 +118,7 @@ class PastPages:
         async with self._api.calling() as client:
             http = client.http
             fetch = http.get_public_archived_threads if phase == _PUBLIC else http.get_joined_private_archived_threads
-            listing = await fetch(channel_id, before or None, _PAGE)
+            listing = await fetch(channel_id, before or None, history.PAGE)
         threads = [thread_from(guild, data) for data in listing["threads"]]
         cursor = None
         if threads and listing.get("has_more"):
@@ -113,63 +139,52 @@ class PastPages:
 
     async def _messages(self, place: Place, ids: range, before: int) -> PastPage:
         await self._api.pace.wait(channel_of(place.session))
-        async with self._api.calling() as client:
-            channel: Any = messageable(client, place.session)
-            found = await client.http.logs_from(channel.id, _PAGE, before=before)
-        parser = MessageParser(self._api, client, self._places, paced=True)
-        sent = (discord.Message(state=channel._state, channel=channel, data=data) for data in reversed(found))
-        others = [each for each in sent if each.id in ids and is_written(each) and not parser.is_own(each)]
+        found, wanted = await history.page(self._api, place.session, before, ids)
+        parser = self._parser
+        others = [each for each in reversed(wanted) if is_written(each) and not parser.is_own(each)]
         messages = [each for each in others if parser.is_conversation(each)]
-        await self._fetch_titles([*messages, *filter(None, map(included_quote, messages))])
-        oldest = int(found[-1]["id"]) if len(found) == _PAGE else 0
-        more = oldest > ids.start and oldest != channel.id  # a forum post's first message has the post's id
+        await parser.fetch_titles([*messages, *filter(None, map(included_quote, messages))])
+        oldest = found[-1] if len(found) == history.PAGE else 0
+        more = oldest > ids.start and oldest != channel_of(place.session)  # A post's first message has the post's id.
         return PastPage(
             [await parser.incoming(place, message, included_quote(message)) for message in messages],
             cursor=f"{_MESSAGES} {oldest}" if more else None,
-            commands=[command for each in others if (command := await self._command(parser, place, each))],
+            commands=[command for each in others if (command := await self._command(place, each))],
         )
 
-    async def _command(self, parser: MessageParser, place: Place, message: discord.Message) -> TypedCommand | None:
-        if (words := parser.command(message)) is None:
+    async def _command(self, place: Place, message: discord.Message) -> TypedCommand | None:
+        if (words := self._parser.command(message)) is None:
             return None
-        incoming = await parser.incoming(place, message, included_quote(message))
+        incoming = await self._parser.incoming(place, message, included_quote(message))
         if not incoming.addressed or incoming.said.author.is_bot:
             return None
         return TypedCommand(place, incoming.said, words, partial(self._commands.run_missed, place, message, words))
 
-    async def _root(self, place: Place) -> PastPage:
+    async def _root_page(self, place: Place) -> PastPage:
         """A root is its channel's message. A post or a thread without one has its title in its own first message."""
         guild, thread = guild_of(place.session), channel_of(place.session)
         if not self._places.info(guild, thread):
             await self._api.pace.wait()
             await self._places.fetch(thread)
-        info, parent = self._places.info(guild, thread), self._api.guild(guild)
-        is_post = isinstance(channel_or_parent(parent, channel_of(place.channel)), discord.ForumChannel)
-        is_rootless = bool(info and info.opener_id)
-        home = place if is_post or is_rootless else Place(place.channel)
+        is_rootless = bool((info := self._places.info(guild, thread)) and info.opener_id)
+        session = place.session if is_rootless else self._root_session(place)
         await self._api.pace.wait(thread if is_rootless else None)
-        found = []
         async with self._api.calling() as client:
-            channel = messageable(client, home.session)
-            if is_rootless:
-                found = [first async for first in channel.history(limit=1, after=discord.Object(thread - 1))]
-            else:
-                with suppress(discord.NotFound):
-                    found = [await channel.fetch_message(thread)]
-        parser = MessageParser(self._api, client, self._places, paced=True)
+            found = await history.opening(client, session, thread, first=1 if is_rootless else 0)
         for message in found:
-            if not parser.is_own(message) and parser.is_conversation(message):
-                root = await parser.incoming(home, message, None)
+            if not self._parser.is_own(message) and self._parser.is_conversation(message):
+                root = await self._parser.incoming(place if session == place.session else Place(session), message, None)
                 if root.said.title or not is_rootless:
                     return PastPage(root=root)
         return PastPage()
 
-    async def _fetch_titles(self, messages: list[discord.Message]) -> None:
-        """Needed only for an archived thread that another process listed."""
-        for thread_id in filter(None, {unknown_thread(message, self._places) for message in messages}):
-            await self._api.pace.wait()
-            with suppress(RefusedError):
-                await self._places.fetch(thread_id)
+    def _root_session(self, place: Place) -> str:
+        """A thread has the id of its root, which is in the parent channel unless that is a forum."""
+        return place.session if isinstance(self._channel(place), discord.ForumChannel) else place.channel
+
+    def _channel(self, place: Place) -> discord.abc.GuildChannel | None:
+        guild = self._api.guild(guild_of(place.session))
+        return guild.get_channel(channel_of(place.channel)) if guild else None
 
 
 def _phases(channel: discord.abc.GuildChannel | discord.Thread | None, ids: range, archived: bool) -> list[str]:

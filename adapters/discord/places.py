@@ -1,11 +1,11 @@
 """Converts between Discord's channels and the core's places."""
 
 import time
-from collections import OrderedDict
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 import discord
+from cachetools import FIFOCache
 
 from adapters.discord.api import Api
 from bot.domain.messages import Naming
@@ -50,13 +50,6 @@ def channel_or_parent(guild: discord.Guild | None, channel_id: int) -> discord.a
     return channel.parent if isinstance(channel, discord.Thread) else channel
 
 
-def own_permissions(api: Api, place: Place) -> discord.Permissions | None:
-    """What the bot may do in a guild's channel, or in the channel of a thread. None if that is not known."""
-    guild = api.live_guild(guild_of(place.session))
-    channel = channel_or_parent(guild, channel_of(place.channel))
-    return channel.permissions_for(guild.me) if guild and guild.me and channel else None
-
-
 class ChannelInfo(NamedTuple):
     place: Place
     title: str = ""  # of a thread
@@ -85,14 +78,11 @@ class Places:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._fetched: OrderedDict[int, ChannelInfo] = OrderedDict()  # of all this, only a title ever changes
-        self._renamed: OrderedDict[int, tuple[str, Naming]] = OrderedDict()  # by thread, with the new name
+        self._fetched = FIFOCache[int, ChannelInfo](_CACHED_PLACES)  # Only a title in it can go stale.
+        self._renamed = FIFOCache[int, tuple[str, Naming]](_CACHED_PLACES)
 
-    def note_rename(self, thread_id: int, name: str, author_id: str) -> None:
-        self._renamed.pop(thread_id, None)
+    def record_rename(self, thread_id: int, name: str, author_id: str) -> None:
         self._renamed[thread_id] = name, Naming(author_id, time.time())
-        if len(self._renamed) > _CACHED_PLACES:
-            self._renamed.popitem(last=False)
 
     def rename_to(self, thread_id: int, name: str) -> Naming | None:
         """Who gave a thread this name, if this process heard of that."""
@@ -115,14 +105,11 @@ class Places:
 
     async def fetch(self, channel_id: int) -> Place:
         async with self._api.calling() as client:
-            return self.remember(await client.fetch_channel(channel_id)).place
+            self.remember(channel := await client.fetch_channel(channel_id))
+        return place_of(channel)
 
-    def remember(self, channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> ChannelInfo:
-        self.forget(channel.id)
-        info = self._fetched[channel.id] = info_of(channel)
-        if len(self._fetched) > _CACHED_PLACES:
-            self._fetched.popitem(last=False)
-        return info
+    def remember(self, channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> None:
+        self._fetched[channel.id] = info_of(channel)
 
     def forget(self, channel_id: int) -> None:
         self._fetched.pop(channel_id, None)

@@ -2,131 +2,99 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 import discord
 
-from adapters.discord import checking
-from adapters.discord.api import UNKNOWN_CHANNEL, Api, RefusedError
+from adapters.discord import history
 from adapters.discord.audience import audiences, hides_past
-from adapters.discord.channel_list import list_channels, read_problem, readable_by
 from adapters.discord.messages import MessageParser, is_written
-from adapters.discord.past import PastPages
-from adapters.discord.places import Places, channel_of, guild_of, messageable, own_permissions
-from adapters.discord.setup import CONTENT_OFF
+from adapters.discord.past import DiscordPastReader
+from adapters.discord.places import channel_of, guild_of, messageable
+from adapters.discord.titles import opened_thread
 from bot.domain.audience import Audience
-from bot.domain.errors import CannotReadError, NoAccessError, PlatformError
+from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import SNOWFLAKE, permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Channel, Checked, HistoryPage, PastPage
+from bot.domain.ports import Checked, HistoryPage
 
-_MAX_FORWARD_LOOKUPS = 20  # for one page of history; older forwards do not name their authors
+_MAX_FORWARD_LOOKUPS = 20  # On one page of history, older forwards than these do not name their authors.
+_URGENT_FORWARDS = 10  # While a reply waits, no more forwards of a page are looked up.
 
 
-class DiscordReader:
-    check_size = checking.PAGE
-
-    def __init__(self, api: Api, places: Places, past: PastPages) -> None:
-        self._api, self._places, self._past = api, places, past
+class DiscordReader(DiscordPastReader):
+    check_size = history.PAGE
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         thread, before = channel_of(place.session), discord.Object(before_id)
-        if before.id == thread:  # the first message of a forum post
+        if before.id == thread:  # Nothing comes before the first message of a forum post.
             return []
         async with self._api.calling() as client:
-            history = messageable(client, place.session).history(limit=limit, before=before)
-            replies = [message async for message in history if message.id != thread]
-            try:
-                root = await self._root(client, place)
-            except discord.Forbidden:
-                root = []
-            parser = MessageParser(self._api, client, self._places)
-        messages = filter(parser.is_conversation, (*root, *reversed(replies)))
-        return await asyncio.gather(*map(parser.read, messages))
+            newest = messageable(client, place.session).history(limit=limit, before=before)
+            messages = [message async for message in newest if message.id != thread][::-1]
+            with suppress(discord.Forbidden):
+                messages[:0] = await self._root(client, place)
+        parser = MessageParser(self._api, self._places)
+        return await asyncio.gather(*map(parser.read, filter(parser.is_conversation, messages)))
 
     async def latest(self, place: Place, limit: int) -> HistoryPage | None:
-        try:
+        with history.unless_deleted(place):
             async with self._api.calling() as client:
                 messages = [message async for message in messageable(client, place.session).history(limit=limit)][::-1]
                 if not messages:
                     self._require_history(place)
                 whole = len(messages) < limit
                 if whole and not (messages and messages[0].id == channel_of(place.session)):
-                    messages[:0] = await self._root(client, place)  # the core holds it as the thread's first message
-        except RefusedError as refusal:
-            if refusal.code == UNKNOWN_CHANNEL:
-                return None
-            permissions = own_permissions(self._api, place)
-            lost_access = place.private or not (permissions and permissions.view_channel)
-            raise (NoAccessError if lost_access else CannotReadError)(str(refusal)) from None
-        since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
-        return HistoryPage(await self._read(client, list(filter(is_written, messages))), since)
+                    messages[:0] = await self._root(client, place)  # The core holds it as the thread's first message.
+            since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
+            return HistoryPage(await self._read(list(filter(is_written, messages))), since)
+        return None
 
     async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
-        return await checking.check(self._api, self._places, place, ids, urgent=urgent)
+        history.readable_channel(self._api, place)
+        asked = {int(one) for one in ids if SNOWFLAKE.fullmatch(one)}
+        outside = {channel_of(place.session)} if self._root_session(place) != place.session else set()
+        session, asked = (place.channel, asked) if asked and asked <= outside else (place.session, asked - outside)
+        if not urgent:
+            await self._api.pace.wait(channel_of(session))
+        elif not self._api.pace.take(channel_of(session)):
+            raise RateLimitError("Discord allows no more reads of this channel at the moment")
+        with history.unless_deleted(place):
+            found, present = await history.page(self._api, session, max(asked) + 1 if asked else None, asked)
+            if not found:
+                self._require_history(place)
+            oldest = min(found, default=0)  # Only an empty page proves that nothing is older.
+            gone = [str(number) for number in asked - set(found) if number >= oldest]
+            kept = [*(one for one in ids if not SNOWFLAKE.fullmatch(one)), *(str(one.id) for one in present)]
+            return Checked(kept, gone, *await self._changed_and_blank(present, urgent))
+        return None
 
-    async def _read(self, client: discord.Client, messages: list[discord.Message]) -> list[Said]:
+    async def _changed_and_blank(self, messages: list[discord.Message], urgent: bool) -> tuple[list[Said], list[str]]:
+        """Forwards count as changed, so that the core learns their authors. Each of those costs a request."""
+        parser = MessageParser(self._api, self._places, paced=not urgent)
+        others = [message for message in messages if not parser.is_own(message)]
+        await parser.fetch_titles(others)
+        forwards = [message for message in others if message.message_snapshots][: _URGENT_FORWARDS if urgent else None]
+        changed = [one for one in others if one.edited_at or opened_thread(one, self._places) or one in forwards]
+        read = await asyncio.gather(*map(parser.read, changed))
+        return list(map(parser.marked, read, changed)), [str(one.id) for one in others if parser.is_withheld(one)]
+
+    async def _read(self, messages: list[discord.Message]) -> list[Said]:
         """Each forward's author costs a request, so only the newest are looked up."""
-        full, plain = (MessageParser(self._api, client, self._places, lookups=lookups) for lookups in (True, False))
+        full, plain = (MessageParser(self._api, self._places, lookups=lookups) for lookups in (True, False))
         older = set([message.id for message in messages if message.message_snapshots][:-_MAX_FORWARD_LOOKUPS])
-        older.discard(messages[0].id if messages else 0)  # its title may need a request
+        older.discard(messages[0].id if messages else 0)  # The first message may need a request for its title.
         return await asyncio.gather(*((plain if each.id in older else full).read(each) for each in messages))
 
     def _require_history(self, place: Place) -> None:
-        """Without the permission Discord lists no messages, which must not be mistaken for their deletion."""
-        if place.is_dm:
-            return
-        permissions = own_permissions(self._api, place)
-        if permissions is None:
+        if not (place.is_dm or history.readable_channel(self._api, place)):
             raise PlatformError("the bot's permissions in the channel are not known")
-        if not permissions.read_message_history:
-            raise CannotReadError("the bot lacks the Read Message History permission")
-        if isinstance(self._channel(place), discord.channel.VocalGuildChannel) and not permissions.connect:
-            raise CannotReadError("the bot lacks the Connect permission")
 
     async def _root(self, client: discord.Client, place: Place) -> list[discord.Message]:
         if not place.parent or place.private:
             return []
-        try:
-            return [await messageable(client, self._root_session(place)).fetch_message(channel_of(place.session))]
-        except discord.NotFound:
-            return []
-
-    def _root_session(self, place: Place) -> str:
-        """A thread has the id of its root, which is in the parent channel unless that is a forum."""
-        return place.session if isinstance(self._channel(place), discord.ForumChannel) else place.channel
-
-    def _channel(self, place: Place) -> discord.abc.GuildChannel | None:
-        guild = self._api.guild(guild_of(place.session))
-        return guild.get_channel(channel_of(place.channel)) if guild else None
-
-    def cannot_read_text(self) -> str:
-        return "" if self._api.has_content else CONTENT_OFF
-
-    async def channels(self, server: str) -> list[Channel]:
-        guild_id = guild_of(server)
-        return list_channels(self._api.require_guild(guild_id)) if guild_id else []
-
-    async def readable_by(self, server: str, member_id: str) -> set[str]:
-        if not (guild_id := guild_of(server)) or not SNOWFLAKE.fullmatch(member_id):
-            return set()
-        guild = self._api.require_guild(guild_id)
-        async with self._api.calling():
-            try:
-                return readable_by(await guild.fetch_member(int(member_id)))
-            except discord.NotFound:
-                return set()
-
-    async def join(self, channel: Place) -> None:
-        """Discord's channels are not joined: permissions alone let the bot in."""
-        if (found := self._channel(channel)) and (problem := read_problem(found)):
-            raise problem
-
-    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
-        return await self._past.read(place, since, until, cursor, archived=archived)
-
-    def names_thread(self, thread: Place, since: float) -> bool:
-        return True
+        return await history.opening(client, self._root_session(place), channel_of(place.session))
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         if target.is_dm:

@@ -5,20 +5,22 @@ No post has link previews: a model can be talked into writing remembered text in
 
 import hashlib
 import re
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import discord
+from cachetools import FIFOCache
 from discord.http import MultipartParameters, handle_message_parameters
 
 from adapters.discord import api as codes
 from adapters.discord.api import Api, RefusedError
 from adapters.discord.link_labels import with_working_links
 from adapters.discord.messages import is_written, replied_id
-from adapters.discord.places import channel_of, messageable, own_permissions
+from adapters.discord.places import channel_of, channel_or_parent, guild_of, messageable
+from adapters.refusals import ignoring
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.notices import DIGEST_MARK
 from bot.domain.places import Place
@@ -59,7 +61,8 @@ async def posting(api: Api, place: Place) -> AsyncIterator[discord.PartialMessag
 
 
 def _missing_permission(api: Api, place: Place) -> str:
-    permissions = own_permissions(api, place)
+    channel = channel_or_parent(api.live_guild(guild_of(place.session)), channel_of(place.channel))
+    permissions = channel.permissions_for(channel.guild.me) if channel and channel.guild.me else None
     if permissions and not permissions.view_channel:
         return "View Channel"
     sending = "Send Messages in Threads" if place.parent else "Send Messages"
@@ -70,12 +73,12 @@ def _missing_permission(api: Api, place: Place) -> str:
 class DiscordSender:
     edit_interval = 1.2  # a channel takes 5 edits in 5 s
 
-    def __init__(self, api: Api, share: float = 1.0) -> None:
+    def __init__(self, api: Api, share: float) -> None:
         """`share`: this process's part of the 50 requests a second that Discord allows a bot."""
         self.edits_per_second = 20.0 * share
         self._api = api
         self._deleted: deque[int] = deque(maxlen=_KNOWN_POSTS)
-        self._footers: OrderedDict[str, str] = OrderedDict()  # by post id, since an edit must keep them
+        self._footers = FIFOCache[str, str](_KNOWN_POSTS)  # An edit of a post must keep its footer.
 
     def split(self, text: str) -> list[str]:
         room = MESSAGE_CHARACTERS - (_FOOTER_ROOM if text.startswith(DIGEST_MARK) else 0)
@@ -88,28 +91,23 @@ class DiscordSender:
         async with posting(self._api, place) as channel:
             for attempt in range(_MAX_REPOSTS):
                 nonce = hashlib.blake2b(f"{key}:{part}:{attempt}".encode(), digest_size=12).hexdigest()
-                try:
+                with ignoring(discord.NotFound, codes.UNKNOWN_MESSAGE):
                     post = await _send(channel, text, nonce, None if part or footer else int(request_id))
                     # A known nonce gives back the earlier post, which may be a draft, or deleted.
                     if post.id not in self._deleted:
                         if post.content.strip() != text.strip():
                             await _edit(channel, post.id, text)
-                        self._keep_footer(str(post.id), footer)
+                        if footer:
+                            self._footers[str(post.id)] = footer
                         return str(post.id)
-                except discord.NotFound as error:
-                    if error.code != codes.UNKNOWN_MESSAGE:
-                        raise
         raise PlatformError("the reply was deleted each time that it was posted")
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
         async with posting(self._api, place) as channel:
-            try:
+            with ignoring(discord.NotFound, codes.UNKNOWN_MESSAGE):
                 await _edit(channel, int(post_id), text + self._footers.get(post_id, ""))
-            except discord.NotFound as error:
-                if error.code != codes.UNKNOWN_MESSAGE:
-                    raise
-                return False
-        return True
+                return True
+        return False
 
     async def delete(self, place: Place, post_id: str) -> None:
         async with posting(self._api, place) as channel:
@@ -128,14 +126,14 @@ class DiscordSender:
             async with self._api.calling() as client:
                 await client.http.send_typing(channel_of(place.session))
 
-    async def _find_reply(self, channel: discord.PartialMessageable, request: discord.Object) -> list[str]:
+    async def _find_reply(self, channel: discord.PartialMessageable, question: discord.Object) -> list[str]:
         """The first part replies to the request, and the others follow it with no reference."""
         found: list[str] = []
-        async for post in channel.history(limit=_SEARCHED_MESSAGES, after=request):
+        async for post in channel.history(limit=_SEARCHED_MESSAGES, after=question):
             if not self._sent(post):
                 continue
             replied = replied_id(post)
-            if replied == request.id or (found and replied is None and not _ANY_FOOTER.search(post.content)):
+            if replied == question.id or (found and replied is None and not _ANY_FOOTER.search(post.content)):
                 found.append(str(post.id))
             elif found and replied:
                 break
@@ -150,19 +148,12 @@ class DiscordSender:
         async for post in channel.history(limit=_SEARCHED_FOR_DIGEST, after=after, before=before, oldest_first=False):
             if self._sent(post) and replied_id(post) is None and post.content.endswith(footer):
                 found.append(str(post.id))
-                self._keep_footer(str(post.id), footer)
+                self._footers[str(post.id)] = footer
         return found[::-1]
 
     def _sent(self, post: discord.Message) -> bool:
         """Whether it came from `post`, in any process. The answers to commands are silent."""
-        user = self._api.client and self._api.client.user
-        return bool(user and post.author.id == user.id) and is_written(post) and not post.flags.suppress_notifications
-
-    def _keep_footer(self, post_id: str, footer: str) -> None:
-        if footer:
-            self._footers[post_id] = footer
-            if len(self._footers) > _KNOWN_POSTS:
-                self._footers.popitem(last=False)
+        return post.author.id == self._api.user.id and is_written(post) and not post.flags.suppress_notifications
 
 
 def _footer(request_id: str) -> str:
@@ -181,13 +172,10 @@ async def _edit(channel: discord.PartialMessageable, post_id: int, text: str) ->
         await channel._state.http.edit_message(channel.id, post_id, params=body)
 
 
-async def _send(channel: discord.PartialMessageable, text: str, nonce: str, request: int | None) -> discord.Message:
+async def _send(channel: discord.PartialMessageable, text: str, nonce: str, question: int | None) -> discord.Message:
     """discord.py sends `enforce_nonce` with every nonce."""
-    if request:
-        reference = discord.MessageReference(message_id=request, channel_id=channel.id, fail_if_not_exists=False)
-        try:
+    if question:
+        reference = discord.MessageReference(message_id=question, channel_id=channel.id, fail_if_not_exists=False)
+        with ignoring(discord.HTTPException, codes.REPLY_NEEDS_HISTORY):
             return await channel.send(text, nonce=nonce, reference=reference, suppress_embeds=True)
-        except discord.HTTPException as error:
-            if error.code != codes.REPLY_NEEDS_HISTORY:
-                raise
     return await channel.send(text, nonce=nonce, suppress_embeds=True)

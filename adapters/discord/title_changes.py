@@ -5,14 +5,13 @@ import logging
 import discord
 
 from adapters.discord.api import Api, RefusedError
-from adapters.discord.channel_list import read_problem
 from adapters.discord.connection import Handlers, Json, Work
+from adapters.discord.history import opening, read_problem
 from adapters.discord.messages import MessageParser
-from adapters.discord.places import Places, channel_of, info_of, messageable, place_of, thread_from
+from adapters.discord.places import Places, channel_of, info_of, place_of, thread_from
 from adapters.discord.titles import opened_thread
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
-from bot.domain.places import Place
 from bot.domain.ports import Events
 
 log = logging.getLogger(__name__)
@@ -23,6 +22,7 @@ _FIRST_MESSAGES = 10  # notices of added members may come before the owner's mes
 class TitleChanges:
     def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events) -> None:
         self._api, self._places, self._locks, self._events = api, places, locks, events
+        self._parser = MessageParser(api, places)
 
     @property
     def handlers(self) -> Handlers:
@@ -46,14 +46,14 @@ class TitleChanges:
         if (before.title == thread.name) if before else thread.archived:
             return None
         if before and not self._places.rename_to(thread.id, thread.name):  # the owner's, until a notice says otherwise
-            self._places.note_rename(thread.id, thread.name, str(thread.owner_id))
+            self._places.record_rename(thread.id, thread.name, str(thread.owner_id))
         return self._report(thread.parent, thread.id, None if _has_root(thread) else thread)
 
     def _noticed(self, data: Json) -> Work | None:
         """Only Discord's notice in the thread says who renamed it. That may come before the update or after it."""
         if data.get("type") != discord.MessageType.channel_name_change.value or not data.get("guild_id"):
             return None
-        self._places.note_rename(thread_id := int(data["channel_id"]), data["content"], data["author"]["id"])
+        self._places.record_rename(thread_id := int(data["channel_id"]), data["content"], data["author"]["id"])
         guild = self._api.guild(int(data["guild_id"]))
         if not (thread := guild.get_thread(thread_id) if guild else None) or thread.name != data["content"]:
             return None
@@ -80,21 +80,20 @@ class TitleChanges:
         if parent is None or parent.guild.me is None or read_problem(parent):
             return
         place = place_of(inside or parent)
+        first = _FIRST_MESSAGES if inside and not isinstance(parent, discord.ForumChannel) else 0
         async with self._locks.hold(str(channel_of(place.session))):
             try:
                 async with self._api.calling() as client:
-                    parser = MessageParser(self._api, client, self._places)
-                    is_post = isinstance(parent, discord.ForumChannel)
-                    messages = await _fetch(client, place, thread_id, by_id=is_post or not inside)
+                    messages = await opening(client, place.session, thread_id, first)
             except RefusedError:  # the message is gone, or the bot is not in the thread
                 return
             except PlatformError as error:
                 log.warning("The title of thread %s could not be read: %s", thread_id, error)
                 return
             for message in messages:
-                if parser.is_own(message) or not parser.is_conversation(message):
+                if self._parser.is_own(message) or not self._parser.is_conversation(message):
                     continue
-                said = await parser.read(message)
+                said = await self._parser.read(message)
                 # A new name that only repeats the first words takes the old title away.
                 opens = message.id == thread_id or opened_thread(message, self._places)
                 if said.title or (opens and not only_titled):
@@ -103,10 +102,3 @@ class TitleChanges:
 
 def _has_root(thread: discord.Thread) -> bool:
     return not isinstance(thread.parent, discord.ForumChannel) and info_of(thread).opener_id is None
-
-
-async def _fetch(client: discord.Client, place: Place, thread_id: int, *, by_id: bool) -> list[discord.Message]:
-    channel = messageable(client, place.session)
-    if by_id:
-        return [await channel.fetch_message(thread_id)]
-    return [message async for message in channel.history(limit=_FIRST_MESSAGES, after=discord.Object(thread_id))]

@@ -43,7 +43,7 @@ class Refused(PlatformError):
 
     def __init__(self, method: str, code: str, needed: str = "") -> None:
         super().__init__(f"Slack refused {method}: {code}" + (f" (it needs the scope {needed})" if needed else ""))
-        self.code = code
+        self.code, self.is_final = code, code not in TRANSIENT | DEAD_TOKEN
 
 
 @dataclass(frozen=True, slots=True)

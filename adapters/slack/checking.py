@@ -4,11 +4,13 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused, next_cursor
+from adapters.refusals import ignoring
+from adapters.slack.api import Api, Json, Refused, next_cursor
 from adapters.slack.content import shares
 from adapters.slack.messages import Messages
 from adapters.slack.places import channel_id, thread_id
-from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError, PlatformError, RateLimitError
+from adapters.slack.refusals import explaining_refusals
+from bot.domain.errors import RateLimitError
 from bot.domain.places import Place
 from bot.domain.ports import Checked
 
@@ -16,27 +18,13 @@ PAGE = 500  # Slack gives up to 999, but a reply may be waiting for the page.
 HIDDEN_AFTER = 89 * 86_400  # The free plan withholds messages after 90 days, which is no deletion.
 
 
-def refusal_to_read(error: Refused) -> PlatformError:
-    if error.code == "channel_not_found":
-        return NoSuchChannelError(str(error))
-    if error.code == "not_in_channel":
-        return NoAccessError(str(error))
-    return error if error.code in TRANSIENT | DEAD_TOKEN else CannotReadError(str(error))
-
-
-def method_for(place: Place) -> str:
-    return "conversations.replies" if place.parent else "conversations.history"
-
-
 async def check(api: Api, messages: Messages, place: Place, ids: Sequence[str], *, urgent: bool) -> Checked | None:
     asked = sorted(ids, key=float)
-    try:
+    with explaining_refusals():
         if root := thread_id(place):
             found, reached = await _thread(api, place, root, asked, urgent)
         else:
             found, reached = await _channel(api, place, asked, urgent)
-    except Refused as error:
-        raise refusal_to_read(error) from None
     if found is None:
         return None
     present = {one["ts"]: one for one in found if one["ts"] in reached and one.get("subtype") != "tombstone"}
@@ -68,12 +56,9 @@ async def _thread(
 ) -> tuple[list[Json] | None, set[str]]:
     """Slack pages a thread from its oldest reply, and puts the root on every page."""
     first = next((one for one in asked if one != root), root)
-    try:
+    page: Json = {}
+    with ignoring(Refused, "thread_not_found"):
         page = await _page(api, "conversations.replies", place, urgent, ts=root, oldest=first, limit=PAGE)
-    except Refused as error:
-        if error.code != "thread_not_found":
-            raise
-        page = {}
     found = page.get("messages") or []
     if float(root) < time.time() - HIDDEN_AFTER and not any(one["ts"] == root for one in found):
         hidden = await _page(api, "conversations.history", place, urgent, latest=root, limit=1)
@@ -95,7 +80,6 @@ async def _page(api: Api, method: str, place: Place, urgent: bool, **bounds: Any
             raise RateLimitError(f"Slack allows no more calls of {method} at the moment")
         channel = channel_id(place.session)
         page = await api.read(method, background=not urgent, channel=channel, inclusive=True, cursor=cursor, **bounds)
-        if any(one["ts"] != bounds.get("ts") for one in page.get("messages") or ()) or not (
-            cursor := next_cursor(page)
-        ):
+        cursor = next_cursor(page)
+        if not cursor or any(one["ts"] != bounds.get("ts") for one in page.get("messages") or ()):
             return page

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import time
 from contextlib import AsyncExitStack
 from functools import partial
@@ -17,7 +16,6 @@ from adapters.slack.inbox import ACK_SECONDS, Inbox
 from adapters.slack.installation import Installation
 from adapters.slack.messages import Messages
 from adapters.slack.names import Names
-from adapters.slack.past import Past
 from adapters.slack.reader import SlackReader
 from adapters.slack.routes import bolt_app, dispatch
 from adapters.slack.sender import SlackSender
@@ -45,7 +43,7 @@ class SlackPlatform:
         self._app: AsyncApp | None = None
         self._connection: Connection | None = None
         self.sender = SlackSender(self._api, self._inbox)
-        self.reader = SlackReader(self._api, messages, Past(self._api, self._commands))
+        self.reader = SlackReader(self._api, messages, self._commands)
 
     @property
     def connected(self) -> bool:
@@ -58,17 +56,17 @@ class SlackPlatform:
         async with AsyncExitStack() as cleanup:
             for close in (self._api.close, self._inbox.close, self._commands.stop, self._disconnect):
                 cleanup.push_async_callback(close)
-            waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
+            waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE, jitter=0.5), True
             while True:
                 try:
                     if await self._wait_for_end(await self._connect()) > _STEADY_SECONDS:
-                        waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE), True
+                        waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE, jitter=0.5), True
                         continue
                 except PlatformError as error:
                     log.warning("Not connected to Slack, and trying again: %s", error)
                     retry_at_once = False
                 if not retry_at_once:
-                    await asyncio.sleep(next(waits) * random.uniform(0.5, 1))
+                    await asyncio.sleep(next(waits))
                 retry_at_once = False
 
     async def _connect(self) -> Connection:

@@ -1,17 +1,23 @@
 """Tells the core what Slack's events about messages and channels mean."""
 
 import asyncio
-from collections import OrderedDict
+import logging
 from collections.abc import Awaitable
+from contextlib import suppress
+
+from cachetools import FIFOCache
 
 from adapters.slack import markup
+from adapters.slack.answers import announce
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
 from adapters.slack.content import editable_parts
-from adapters.slack.greeting import greet
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import place_at, thread_of
-from bot.domain.ports import Events
+from bot.domain.errors import PlatformError
+from bot.domain.ports import Events, Invitations
+
+log = logging.getLogger(__name__)
 
 KINDS = (
     "message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left",
@@ -28,7 +34,7 @@ def channel_of(event: Json) -> str:
 class Translator:
     def __init__(self, api: Api, messages: Messages, commands: Commands, events: Events) -> None:
         self._api, self._messages, self._commands, self._events = api, messages, commands, events
-        self._mentions: OrderedDict[tuple[str, str], str] = OrderedDict()  # the id of the event that brought each
+        self._mentions = FIFOCache[tuple[str, str], str](_MAX_MENTIONS)  # Each mention has the id of its event.
 
     async def duplicate_of(self, me: Identity, event: Json, event_id: str) -> str | None:
         """The id of the event that this one duplicates, if there is one.
@@ -45,8 +51,6 @@ class Translator:
             return self._mentions.get(key)
         if markup.is_content(message) and me.user in markup.mentioned_people(markup.markup(message)):
             self._mentions[key] = event_id
-            if len(self._mentions) > _MAX_MENTIONS:
-                self._mentions.popitem(last=False)
         return None
 
     async def handle(self, event: Json) -> Awaitable[None] | None:
@@ -63,7 +67,7 @@ class Translator:
             case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about_bot(me, event):
                 await self._events.access_regained(me.server, [place_at(me.team, channel).session])
                 if event.get("inviter") not in (None, "", me.user):  # nobody invited a bot that joined by itself
-                    await greet(self._api, self._events, place_at(me.team, channel))
+                    await self._greet(me, channel)
             case "message", "message_deleted":
                 place = place_at(me.team, channel, thread_of(event.get("previous_message") or {}))
                 await self._events.deleted(place, [event["deleted_ts"]])
@@ -74,6 +78,18 @@ class Translator:
             case "message" | "app_mention", _ if markup.is_content(event) and not me.wrote(event):
                 return await self._posted(me, channel, event)
         return None
+
+    async def _greet(self, me: Identity, channel: str) -> None:
+        if not isinstance(self._events, Invitations) or (place := place_at(me.team, channel)).is_dm:
+            return
+        with suppress(PlatformError):  # A group DM's id looks like a channel's.
+            if (await self._api.read("conversations.info", channel=channel, max_wait=2))["channel"].get("is_mpim"):
+                return
+        if text := await self._events.invited(place):
+            try:
+                await announce(self._api, place, text)
+            except PlatformError as error:
+                log.warning("No greeting in %s: %s", place.session, error)
 
     async def _posted(self, me: Identity, channel: str, event: Json) -> Awaitable[None] | None:
         if (words := command_markup(me, channel, event)) is None:

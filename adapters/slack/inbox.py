@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
+from cachetools import FIFOCache
+
 from bot.concurrency.locks import KeyedLock
+from bot.concurrency.retry import retry
 from bot.concurrency.tasks import Tasks
 from bot.domain import limits
 from bot.domain.errors import BackscrollError, StorageError
@@ -27,7 +30,7 @@ class Inbox:
         self._channel_locks = KeyedLock()
         self._tasks = Tasks(logging.ERROR)
         self._running: dict[Hashable, asyncio.Task[bool]] = {}
-        self._done: OrderedDict[Hashable, None] = OrderedDict()
+        self._done = FIFOCache[Hashable, None](_MAX_DONE)
 
     async def accept(self, channel: str, work: Work, key: Hashable = None) -> bool:
         """Whether to acknowledge: only once the work is durable, however late. Events with one `key` share it."""
@@ -49,13 +52,8 @@ class Inbox:
     async def run_in_order(self, channel: str, work: Callable[[], Awaitable[T]]) -> T:
         """Keeps trying while the database fails: Slack's own retries run out, and some work has none."""
         async with self._channel_locks.hold(channel):
-            for pause in STORAGE_PAUSES:
-                try:
-                    return await work()
-                except StorageError as error:
-                    log.warning("A Slack event in %s is not stored yet: %s", channel, error)
-                    await asyncio.sleep(pause)
-            return await work()
+            failed = partial(log.warning, "A Slack event in %s is not stored yet: %s", channel)
+            return await retry(work, iter(STORAGE_PAUSES), StorageError, failed)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         return self._tasks.spawn("A Slack event", work)
@@ -78,6 +76,4 @@ class Inbox:
         if not (command or self._can_store()):  # a command tells its caller of a failure, and is never run twice
             return False
         self._done[key] = None
-        if len(self._done) > _MAX_DONE:
-            self._done.popitem(last=False)
         return True

@@ -12,7 +12,7 @@ _SCHEME = re.compile(r"(?:https?|mailto)\Z")
 _AFTER_SCHEME = re.compile(r"(?:(?<=mailto):|(?<!mailto)://)(?:[^\s<>()|`]|\([^\s<>()|`]*+\))+(?<![\\.,;:!?*_~\"'])")
 
 
-class _Parser(MarkdownIt):
+class _ChatMarkdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         """To Slack, a link to `!channel` is a mention."""
         return url.lower().startswith(("http://", "https://", "mailto:"))
@@ -56,7 +56,7 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
     return True
 
 
-_parser = _Parser("commonmark").enable(["table", "strikethrough"])
+_parser = _ChatMarkdown("commonmark").enable(["table", "strikethrough"])
 _parser.disable(["entity", "html_block", "html_inline", "reference", "lheading", "text_join"])
 _parser.block.ruler.at("table", _table_rows, {"alt": ["paragraph"]})
 _parser.block.ruler.before("blockquote", "too_deep", _too_deep)

@@ -38,7 +38,7 @@ async def having_members(api: Api, me: Identity, here: Json, needs: Mapping[str,
 
     `full` members are needed only in private channels.
     """
-    check = _Check(api, me, here, needs, full)
+    check = _MembershipSearch(api, me, here, needs, full)
     for _ in range(_ONE_BY_ONE):
         if min(len(people := check.people()), len(check.channels())) <= _FEW:
             break
@@ -51,7 +51,7 @@ async def having_members(api: Api, me: Identity, here: Json, needs: Mapping[str,
     return check.passed()
 
 
-class _Check:
+class _MembershipSearch:
     """Its lists are sorted, so that the limit on lookups leaves out the same channels each time."""
 
     def __init__(self, api: Api, me: Identity, here: Json, needs: Mapping[str, Set[str]], full: Set[str]) -> None:

@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
+from cachetools import LRUCache
+
+from adapters.refusals import ignoring
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused
 from adapters.slack.audience import full_members, is_shared
@@ -24,13 +26,12 @@ _FRESH_SECONDS, _RETRY_SECONDS = 600, 10
 _ACCESS_FRESH_SECONDS = 60  # for who can see a channel
 _LOOKUP_SECONDS = 5  # a message waits no longer for a name
 _MAX_LOOKUPS = 50  # for one text; further mentions show their ids
-_NO_SUCH_NAME = frozenset({"user_not_found", "user_not_visible", "bot_not_found"})
 
 
 class Names:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._known: OrderedDict[str, tuple[Any, float]] = OrderedDict()  # Slack's answer, and when it goes stale
+        self._known = LRUCache[str, tuple[Any, float]](CACHED_NAMES)  # Each answer has the time when it goes stale.
         self._lookups = KeyedLock()
 
     async def readable(self, raw: str, channel: str, caller: str) -> str:
@@ -91,11 +92,7 @@ class Names:
             answer, stale_at = self._known.get(key, (None, 0.0))
             if time.monotonic() >= stale_at:
                 answer, seconds = await self._refresh(key, fetch, answer, brief)
-                stale_at = time.monotonic() + seconds
-            self._known[key] = answer, stale_at
-            self._known.move_to_end(key)
-            if len(self._known) > CACHED_NAMES:
-                self._known.popitem(last=False)
+                self._known[key] = answer, time.monotonic() + seconds
             return answer
 
     async def _refresh(
@@ -113,14 +110,9 @@ class Names:
         return await self._api.read(method, max_wait=2, **arguments)
 
     async def _record(self, method: str, kind: str, key: str) -> Json | None:
-        """None if Slack knows no such user or bot."""
-        try:
-            record: Json = (await self._read(method, **{kind: key}))[kind]
-        except Refused as error:
-            if error.code not in _NO_SUCH_NAME:
-                raise
-            return None
-        return record
+        with ignoring(Refused, "user_not_found", "user_not_visible", "bot_not_found"):
+            return dict((await self._read(method, **{kind: key}))[kind])
+        return None
 
     async def _fetch_user(self, user_id: str) -> User | None:
         user = await self._record("users.info", "user", user_id)
@@ -133,12 +125,9 @@ class Names:
         return await members_of(self._api, await self._api.identify(), channel)
 
     async def _fetch_channel(self, key: str) -> Json:
-        try:
+        channel = {"is_private": True}  # Slack does not find a private channel that the bot is not in.
+        with ignoring(Refused, "channel_not_found"):
             channel = (await self._read("conversations.info", channel=key))["channel"]
-        except Refused as error:
-            if error.code != "channel_not_found":  # Slack's answer for a private channel that the bot is not in
-                raise
-            channel = {"is_private": True}
         return channel_from({**channel, "id": key})
 
 

@@ -6,7 +6,7 @@ reaches none, does Slack's own follow it.
 
 import asyncio
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +18,7 @@ from adapters.slack.commands import Commands
 from adapters.slack.membership import or_none
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.past_names import PastNames
-from adapters.slack.places import channel_id, place_at, thread_id, thread_of
+from adapters.slack.places import channel_id, history_method, place_at, thread_id, thread_of
 from adapters.slack.refusals import explaining_refusals
 from bot.domain.commands import TypedCommand
 from bot.domain.errors import CannotReadError
@@ -35,29 +35,23 @@ _PROBES = 5  # So many channels are asked whether the plan hides any of their pa
 _CLOCK_ERROR = 3600  # how far Slack's clock may be ahead of ours
 
 
-def names_thread(thread: Place, since: float) -> bool:
-    root = thread_id(thread)
-    return root is not None and float(root) >= since - LOOK_BACK
-
-
-class Past:
+class SlackPastReader:
     def __init__(self, api: Api, commands: Commands) -> None:
-        self._api, self._names, self._commands = api, PastNames(api), commands
-        self._messages = Messages(api, self._names, look_up_files=False)
+        self._api, self._past_names, self._commands = api, PastNames(api), commands
+        self._past_messages = Messages(api, self._past_names, look_up_files=False)
 
-    def messages_by(self, writers: Collection[str]) -> Messages:
-        """Reads the messages of many people, whose names then come from one listing."""
-        self._names.expect(writers)
-        return self._messages
+    def names_thread(self, thread: Place, since: float) -> bool:
+        root = thread_id(thread)
+        return root is not None and float(root) >= since - LOOK_BACK
 
-    async def hidden(self, channels: Sequence[Place], since: float) -> str:
+    async def hidden_past(self, channels: Sequence[Place], since: float) -> str:
         if since >= (edge := time.time() - HIDDEN_AFTER):
             return ""
         read = partial(self._api.read, "conversations.history", latest=_timestamp(edge), limit=1, max_wait=0)
         pages = await asyncio.gather(*(or_none(read(channel=channel_id(one.session))) for one in channels[:_PROBES]))
         return _FREE_PLAN if any(page and page.get("is_limited") for page in pages) else ""
 
-    async def read(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
+    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
         if cursor == _LIMITED:
             raise CannotReadError(_FREE_PLAN)
         root = thread_id(place)
@@ -106,7 +100,7 @@ class Past:
             newest = min(until, time.time() + _CLOCK_ERROR) if until > since else since - LOOK_BACK
             bounds = {"latest": reached or _timestamp(newest)}
         return await self._api.read(
-            "conversations.replies" if root else "conversations.history",
+            history_method(place),
             background=True,
             channel=channel_id(place.session),
             limit=PAGE,
@@ -118,14 +112,14 @@ class Past:
     async def _incoming(self, channel: str, messages: Iterable[Json]) -> tuple[list[Incoming], list[TypedCommand]]:
         me = await self._api.identify()
         written = [message for message in messages if markup.is_content(message) and not me.wrote(message)]
-        self._names.expect({markup.writer(message) for message in written} - {""})
+        self._past_names.expect({markup.writer(message) for message in written} - {""})
         found, commands = [], []
         for message in written:
             await asyncio.sleep(0)  # a whole page in one go would hold up replies
-            incoming = await self._messages.incoming(channel, message)
+            incoming = await self._past_messages.incoming(channel, message)
             if (words := command_markup(me, channel, message)) is None:
                 found.append(incoming)
-            elif await self._messages.is_from_person(message):
+            elif await self._past_messages.is_from_person(message):
                 run = partial(self._commands.from_past, channel, message, words)
                 commands.append(TypedCommand(place_at(me.team, channel, thread_of(message)), incoming.said, words, run))
         return found, commands

@@ -3,7 +3,6 @@
 from typing import Any
 
 from adapters.slack.api import Json
-from bot.domain.links import TIMESTAMP
 from bot.domain.places import Place
 
 
@@ -31,5 +30,5 @@ def thread_of(message: Json) -> str | None:
     return str(thread) if thread and thread != message.get("ts") else None
 
 
-def is_timestamp(message_id: str) -> bool:
-    return bool(TIMESTAMP.fullmatch(message_id))
+def history_method(place: Place) -> str:
+    return "conversations.replies" if place.parent else "conversations.history"

@@ -4,18 +4,23 @@ import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from adapters.slack import channels, checking, markup, past
-from adapters.slack.api import MAX_WAIT_SECONDS, Api, Json, Refused, next_cursor
-from adapters.slack.audience import audiences
+from adapters.refusals import ignoring
+from adapters.slack import checking, markup
+from adapters.slack.api import MAX_WAIT_SECONDS, Api, Identity, Json, Refused, next_cursor
+from adapters.slack.audience import audiences, is_shared, restricts
+from adapters.slack.commands import Commands
+from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing
 from adapters.slack.messages import Messages, command_markup
-from adapters.slack.places import channel_id, thread_id, thread_of
+from adapters.slack.past import SlackPastReader
+from adapters.slack.places import channel_id, history_method, place_at, thread_id, thread_of
+from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
 from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience
 from bot.domain.errors import RateLimitError
 from bot.domain.links import permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Channel, Checked, HistoryPage, PastPage
+from bot.domain.ports import Channel, Checked, HistoryPage
 
 _PAGE = 200
 # With less than this left of a rate limit, a turn under a minute old relies on events to learn of new readers.
@@ -24,38 +29,36 @@ _TRUSTED_SECONDS = 60
 _MAX_LOOKUPS = 50  # of single people, or of files, for one thread; Slack allows 100 a minute
 
 
-class SlackReader:
+class SlackReader(SlackPastReader):
     check_size = checking.PAGE
 
-    def __init__(self, api: Api, messages: Messages, pages: past.Past) -> None:
-        self._api, self._messages, self._past = api, messages, pages
+    def __init__(self, api: Api, messages: Messages, commands: Commands) -> None:
+        super().__init__(api, commands)
+        self._messages = messages
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
-        if thread_id(place) in (None, before_id):
-            return []
-        try:
-            root, replies = await self._thread(place, limit, before=before_id, max_wait=5)  # a reply waits for this
-        except Refused as error:
-            if error.code == "thread_not_found":
-                return []
-            raise
-        return await self._conversation(place, [*root, *replies])
+        found: list[Json] = []
+        if thread_id(place) not in (None, before_id):
+            with ignoring(Refused, "thread_not_found"):
+                root, replies = await self._thread(place, limit, before_id, max_wait=5)  # A reply waits for this.
+                found = [*root, *replies]
+        return await self._conversation(place, found, self._messages)
 
     async def latest(self, place: Place, limit: int) -> HistoryPage | None:
-        thread = thread_id(place)
-        try:
-            if not thread:
+        with explaining_refusals():
+            if not (thread := thread_id(place)):
                 return await self._latest_in_channel(place, limit)
-            root, replies = await self._thread(place, limit)
-        except Refused as error:
-            if thread and error.code == "thread_not_found" and time.time() - float(thread) < checking.HIDDEN_AFTER:
-                return None
-            raise checking.refusal_to_read(error) from None
+            try:
+                root, replies = await self._thread(place, limit)
+            except Refused as error:
+                if error.code == "thread_not_found" and time.time() - float(thread) < checking.HIDDEN_AFTER:
+                    return None
+                raise
         found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, _oldest(replies))
         return HistoryPage(await self._conversation(place, found, self._with_few_lookups(found)), since)
 
     async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
-        if urgent and optional and not self._api.pace.has_share(checking.method_for(place)):
+        if urgent and optional and not self._api.pace.has_share(history_method(place)):
             raise RateLimitError("the rest of Slack's limit is kept for other replies")
         return await checking.check(self._api, self._messages, place, ids, urgent=urgent)
 
@@ -74,25 +77,36 @@ class SlackReader:
         return ""  # what a scope bars is each channel's own problem
 
     async def channels(self, server: str) -> list[Channel]:
-        return await channels.listed(self._api)
+        """Slack does not list a private channel that the bot is not in."""
+        with explaining_refusals():
+            found = await listing(self._api)
+        me = await self._api.identify()  # The answer to the listing has told which scopes the app has now.
+        return [_channel(me, one) for one in found if one.get("is_member") or not one.get("is_archived")]
 
     async def readable_by(self, server: str, member_id: str) -> set[str]:
-        return await channels.readable_by(self._api, member_id)
+        me, found = await self._api.identify(), []
+        with explaining_refusals(), ignoring(Refused, "user_not_found", "user_not_visible"):
+            user = (await self._api.read("users.info", user=member_id))["user"]
+            if not user.get("deleted"):
+                is_full = not restricts(me, user)
+                found = await listing(self._api, PRIVATE if is_full else BOTH, member_id)
+                found += await listing(self._api, PUBLIC) if is_full else []
+        return {place_at(me.team, channel["id"]).session for channel in found}
 
     async def join(self, channel: Place) -> None:
-        await channels.join(self._api, channel)
-
-    async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
-        return await self._past.read(place, since, until, cursor, archived=archived)
+        with explaining_refusals():
+            await self._api.read("conversations.join", channel=channel_id(channel.channel), background=True)
 
     async def dms(self, server: str) -> dict[Place, float]:
-        return await channels.dms(self._api)
-
-    async def hidden_past(self, channels: Sequence[Place], since: float) -> str:
-        return await self._past.hidden(channels, since)
-
-    def names_thread(self, thread: Place, since: float) -> bool:
-        return past.names_thread(thread, since)
+        """Each kind of DM has a scope of its own, and the lack of one must not hide the other."""
+        me = await self._api.identify()
+        return {
+            place_at(me.team, dm["id"]): float(dm.get("created") or 0)
+            for kind in ("im", "mpim")
+            if not me.lacks(f"{kind}:read")
+            async for dm in self._api.pages("users.conversations", "channels", limit=999, types=kind)
+            if not dm.get("is_user_deleted")
+        }
 
     async def _thread(
         self, place: Place, limit: int, before: str | None = None, max_wait: float = MAX_WAIT_SECONDS
@@ -131,21 +145,22 @@ class SlackReader:
             cursor = next_cursor(page)
             if not cursor or len(found) >= limit:
                 break
-        is_whole = not (cursor or page.get("has_more") or page.get("is_limited"))
+        since = _oldest(found) if cursor or page.get("has_more") or page.get("is_limited") else 0
         top_level = [message for message in reversed(found) if not thread_of(message)]
-        return HistoryPage(await self._conversation(place, top_level), 0 if is_whole else _oldest(found))
+        return HistoryPage(await self._conversation(place, top_level, self._messages), since)
 
     def _with_few_lookups(self, messages: list[Json]) -> Messages:
         if len(writers := set(map(markup.writer, messages)) - {""}) > _MAX_LOOKUPS:
-            return self._past.messages_by(writers)
+            self._past_names.expect(writers)
+            return self._past_messages
         files = sum(len(message.get("files") or ()) for message in messages)
         return self._messages.without_file_lookups() if files > _MAX_LOOKUPS else self._messages
 
-    async def _conversation(self, place: Place, messages: Iterable[Json], read: Messages | None = None) -> list[Said]:
+    async def _conversation(self, place: Place, messages: Iterable[Json], read: Messages) -> list[Said]:
         """Without Slack's own notices, commands, and the answers to commands."""
         me, channel = await self._api.identify(), channel_id(place.session)
         return [
-            (await (read or self._messages).incoming(channel, message)).said
+            (await read.incoming(channel, message)).said
             for message in messages
             if markup.is_content(message)
             and command_markup(me, channel, message) is None
@@ -155,3 +170,27 @@ class SlackReader:
 
 def _oldest(messages: list[Json]) -> float:
     return min((float(message["ts"]) for message in messages), default=time.time())
+
+
+def _channel(me: Identity, channel: Json) -> Channel:
+    problem = _problem(me, channel)
+    return Channel(
+        place_at(me.team, channel["id"]),
+        str(channel.get("name") or channel["id"]),
+        problem,
+        must_join=not (problem or channel.get("is_member")),
+        sealed=is_shared(channel),
+    )
+
+
+def _problem(me: Identity, channel: Json) -> str:
+    scope = "groups:history" if channel.get("is_private") else "channels:history"
+    if me.lacks(scope):
+        return f"the app may not read its history; {add_scope(scope)}"
+    if channel.get("is_member"):
+        return ""
+    if channel.get("is_private") or is_shared(channel):  # joining would put it before another organisation unasked
+        return f"the bot is not in it; {INVITE}"
+    if me.lacks("channels:join"):
+        return f"the bot is not in it; {INVITE}, or {add_scope('channels:join')}"
+    return ""

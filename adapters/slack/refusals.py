@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Refused
-from bot.domain.errors import CannotReadError, NoAccessError
+from adapters.slack.api import Refused
+from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError
 
 INVITE = "invite the bot there with /invite"
 _CURES = {
@@ -12,6 +12,7 @@ _CURES = {
     "is_archived": "unarchive the channel first",
     **dict.fromkeys(("not_in_channel", "channel_not_found", "method_not_supported_for_channel_type"), INVITE),
 }
+_KINDS = {"not_in_channel": NoAccessError, "channel_not_found": NoSuchChannelError}
 _OTHER_CURE = "ask the workspace's admins what the app may do there"
 
 
@@ -25,7 +26,7 @@ def explaining_refusals(only: str | None = None) -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        if error.code in TRANSIENT | DEAD_TOKEN or only not in (None, error.code):
+        if not error.is_final or only not in (None, error.code):
             raise
-        kind = NoAccessError if error.code == "not_in_channel" else CannotReadError
+        kind = _KINDS.get(error.code, CannotReadError)
         raise kind(f"{error}; {_CURES.get(error.code, _OTHER_CURE)}") from None

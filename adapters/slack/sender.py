@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
+from adapters.refusals import ignoring
 from adapters.slack import markdown
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.inbox import Inbox
-from adapters.slack.places import address, channel_id, is_timestamp, thread_id
+from adapters.slack.places import address, channel_id, history_method, thread_id
 from bot.domain.errors import CannotPostError, PlatformError
+from bot.domain.links import TIMESTAMP
 from bot.domain.places import Place
 from bot.domain.ports import digest_window
 
@@ -71,27 +73,26 @@ class SlackSender:
             return await _write(text, partial(self._post, place, metadata))
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
-        with _explaining_refusals(harmless=("message_not_found",)):
+        with _explaining_refusals(), ignoring(Refused, "message_not_found"):
             await _write(text, partial(self._update, channel_id(place.session), post_id))
             return True
         return False
 
     async def delete(self, place: Place, post_id: str) -> None:
-        with _explaining_refusals(harmless=("message_not_found", "channel_not_found")):
+        with _explaining_refusals(), ignoring(Refused, "message_not_found", "channel_not_found"):
             await self._api.write("chat.delete", channel=channel_id(place.session), ts=post_id)
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
-        thread = thread_id(place)
-        oldest, latest = digest_window(request_id) or (request_id if is_timestamp(request_id) else None, None)
+        oldest, latest = digest_window(request_id) or (request_id if TIMESTAMP.fullmatch(request_id) else None, None)
         parts: dict[int, str] = {}
-        with _explaining_refusals(harmless=("thread_not_found",)):
+        with _explaining_refusals(), ignoring(Refused, "thread_not_found"):
             me = await self._api.identify()
             async for message in self._api.pages(
-                "conversations.replies" if thread else "conversations.history",
+                history_method(place),
                 "messages",
                 limit=200,
                 channel=channel_id(place.session),
-                ts=thread,
+                ts=thread_id(place),
                 oldest=oldest,
                 latest=latest,
                 include_all_metadata=True,
@@ -139,12 +140,10 @@ class SlackSender:
         if post not in self._in_sections:
             await update(text=content["blocks"][0]["text"]["text"])  # text alone takes the blocks away
             self._in_sections.append(post)
-        try:
+        with ignoring(Refused, "block_mismatch"):
             await update(**content)
-        except Refused as error:
-            if error.code != "block_mismatch":
-                raise
-            await update(text=content["text"], blocks=[*content["blocks"], _BLANK_RICH_TEXT])  # costs an empty line
+            return
+        await update(text=content["text"], blocks=[*content["blocks"], _BLANK_RICH_TEXT])  # This shows an empty line.
 
     async def _remove_later(self, reaction: tuple[str, str]) -> None:
         with suppress(PlatformError):
@@ -161,22 +160,17 @@ def kind_of(message: Json) -> str | None:
 
 async def _write(text: str, send: Callable[[Json], Awaitable[T]]) -> T:
     content = await asyncio.to_thread(markdown.content, text)
-    try:
+    # Slack makes a block of each heading and table, and then refuses more than 50 of its own making.
+    with ignoring(Refused, *(() if "blocks" in content else _UNRENDERABLE)):
         return await send(content)
-    except Refused as error:
-        # Slack makes a block of each heading and table, and then refuses more than 50 of its own making.
-        if error.code not in _UNRENDERABLE or "blocks" in content:
-            raise
     return await send(await asyncio.to_thread(markdown.sections, text))
 
 
 @contextmanager
-def _explaining_refusals(harmless: tuple[str, ...] = ()) -> Iterator[None]:
+def _explaining_refusals() -> Iterator[None]:
     try:
         yield
     except Refused as error:
-        if error.code in harmless:
-            return
         if error.code in TRANSIENT:
             raise
         raise CannotPostError(f"{error}; {_CAUSES[error.code]}" if error.code in _CAUSES else str(error)) from None

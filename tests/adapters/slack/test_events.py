@@ -8,6 +8,7 @@ from adapters.slack import names
 from bot.domain.errors import PlatformError
 from tests.fakes.adapter_rig import until
 from tests.fakes.fake_slack import BOT_TOKEN, FakeSlack
+from tests.fakes.slack_rig import SlackRig
 
 
 async def test_a_top_level_mention_belongs_to_its_own_thread(rig, slack):
@@ -158,10 +159,11 @@ async def test_a_channel_keeps_its_order_while_a_name_is_fetched_and_holds_up_no
     assert [new.said.text for new in rig.seen["receive"]] == ["known", "elsewhere", "first", "second"]
 
 
-async def test_names_are_cached_within_a_bound(rig, slack, monkeypatch):
+async def test_names_are_cached_within_a_bound(slack, monkeypatch):
     monkeypatch.setattr(names, "CACHED_NAMES", 2)
-    for member in (rig.mina, rig.mina, rig.joon, rig.ada, rig.mina):
-        await rig.received(slack.say(rig.general, member, "Hello"))
+    async with SlackRig(slack).running() as rig:
+        for member in (rig.mina, rig.mina, rig.joon, rig.ada, rig.mina):
+            await rig.received(slack.say(rig.general, member, "Hello"))
     assert [call["user"] for call in slack.called("users.info")] == [rig.mina.id, rig.joon.id, rig.ada.id, rig.mina.id]
 
 
