@@ -1,4 +1,4 @@
-"""History in and out."""
+"""Imports history into the log, and exports it as JSON Lines."""
 
 import json
 from collections import Counter
@@ -50,7 +50,7 @@ def history_line(entry: Entry) -> str:
 
 
 def json_line(value: object) -> str:
-    """Readable in any script, with nothing in it that a terminal or a line splitter would act on."""
+    """Keeps any script readable, and escapes whatever a terminal or a line splitter would act on."""
     return json.dumps(value, ensure_ascii=False).translate(_ESCAPES)
 
 

@@ -1,1 +1,1 @@
-"""All SQL. `store.Store` is the way in."""
+"""All SQL lives in this package. Other layers reach it through `store.Store`."""

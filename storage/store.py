@@ -38,7 +38,7 @@ from storage.tables.turns import Turns
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.has_other_processes = database.dialect == "postgres"  # only one `run` can use a SQLite file
+        self.has_other_processes = database.dialect == "postgres"  # Only one `run` can use a SQLite file.
         self.lost_access = LostAccess(database)
         self.backfills = Backfills(database)
         self.chunk_points = StoredPoints(database)
@@ -70,7 +70,7 @@ def is_postgres(target: str) -> bool:
 
 
 def sqlite_path(target: str) -> Path | None:
-    """The file behind a BACKSCROLL_DATABASE value, if there is one."""
+    """Returns the file that a BACKSCROLL_DATABASE value names, if it names one."""
     if target == MEMORY or is_postgres(target):
         return None
     if "://" in target:
@@ -87,7 +87,7 @@ async def open_database(target: str, key: str = "") -> Database:
             "BACKSCROLL_DATABASE_KEY encrypts only SQLite files, and the database is PostgreSQL; "
             "unset it, and encrypt the server's disk instead"
         )
-    from storage.engine.postgres.database import Postgres  # SQLite's users do not wait for asyncpg to load
+    from storage.engine.postgres.database import Postgres  # SQLite's users need not wait for asyncpg to load.
 
     return await Postgres.open(target)
 

@@ -16,7 +16,7 @@ _EXPIRY_SECONDS = 600
 class Chores:
     def __init__(self, core: Core) -> None:
         self._core, self.tasks, self.expiry_due = core, Tasks(), Signal()
-        self._unscrubbed = True  # a process may have died between hiding and scrubbing
+        self._unscrubbed = True  # A process may have died between hiding and scrubbing.
 
     def start(self, only_server: str, queues: Sequence[Queue]) -> None:
         core, repeat = self._core, self.tasks.repeat
@@ -52,4 +52,4 @@ class Chores:
             stale = await core.store.search.stale_sessions(core.embedder.name)
             await core.store.jobs.wake(stale, core.jobs_due(["vectors"]))
             if "vectors" in STRATEGIES[core.config.rules.base["strategy"]].derives:
-                await core.embedder.load()  # or the first question after a start would go by keywords alone
+                await core.embedder.load()  # Otherwise the first question would go by keywords alone.

@@ -90,7 +90,7 @@ def _states_anything(batch: Sequence[Message]) -> bool:
 
 
 async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fact]]:
-    """The part of the batch that is done with, and its facts. Raises ModelError only if the model answers nothing."""
+    """Returns the finished part of the batch, and its facts. Raises ModelError only if the model answers nothing."""
     size = sum(len(message.text) for message in batch)
     if not await off_loop(size, _states_anything, batch):
         return batch, []
@@ -110,7 +110,7 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
             continue
         if triples is not None:
             facts = await off_loop(size, ground, triples, batch, trusted=trusted)
-            if truncated and facts:  # the answer never reached the later messages, which wait for the next batch
+            if truncated and facts:  # The answer never reached the later messages, so they wait for the next batch.
                 batch = batch[: 1 + [message.id for message in batch].index(facts[-1].message_id)]
                 reached = [triple for triple in triples if triple.source <= len(batch)]
                 facts = await off_loop(size, ground, reached, batch, trusted=trusted)
@@ -122,7 +122,8 @@ async def _read(job: Job, batch: list[Message]) -> tuple[list[Message], list[Fac
 
 async def _ask(job: Job, chat: str) -> tuple[list[Triple] | None, bool]:
     size = job.count(chat)
-    schema = _object_schema(facts={"type": "array", "items": _FACT, "maxItems": 1 + size // 4})  # small models loop
+    # Small models would loop.
+    schema = _object_schema(facts={"type": "array", "items": _FACT, "maxItems": 1 + size // 4})
     limit = min(200 + 8 * size, 2_000, job.room)
     answer = await job.ask("facts", *_PREAMBLE, ChatMessage("user", chat), max_tokens=limit, json_schema=schema)
     return await asyncio.to_thread(salvage, answer.text), answer.truncated

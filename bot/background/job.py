@@ -28,17 +28,17 @@ class Job:
     model: Model
     model_name: str
     embedder: Embedder | None
-    account: Account  # the server's budget
+    account: Account
     failures: int  # in a row
     doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]]
 
     @property
     def room(self) -> int:
-        """The tokens of chat text that one call may hold, besides instructions and the answer."""
+        """One call may hold this many tokens of chat, besides its instructions and the answer."""
         return self.model.context_window(self.model_name) // 2
 
     async def still_stand(self, messages: Sequence[Message]) -> bool:
-        """False if one was deleted or edited, even while the bot was away. Raises if the platform does not say."""
+        """Returns False if one was deleted or edited, even while the bot was away. Raises if the platform is silent."""
         ids = [message.id for message in messages]
         doubted = await self.doubtful(ids, _CONFIRM_SECONDS)
         if not await self.store.history.all_visible(ids):

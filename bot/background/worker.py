@@ -28,13 +28,12 @@ _FIRST_RETRY, _LONGEST_RETRY, _BUDGET_RETRY = 2, 3600, 600
 class Queue:
     kinds: Sequence[JobKind]
     most: int  # steps at once
-    step: Callable[[Claim], Awaitable[bool]] | None = None  # unless they are derivations
-    elsewhere: Callable[[], Awaitable[list[str]]] | None = None  # the servers whose jobs this process cannot do
+    step: Callable[[Claim], Awaitable[bool]] | None = None  # Derivations have theirs in `STEPS`.
+    elsewhere: Callable[[], Awaitable[list[str]]] | None = None  # This lists the servers that other processes serve.
     a_server: int = 8  # steps at once for one server
 
 
 async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
-    """Runs until it is cancelled."""
     tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
     try:
@@ -74,7 +73,7 @@ async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: S
                 if not await run_step(core, claim, overrides):
                     break
             elif await core.store.jobs.pending(only, [kind]):
-                await asyncio.sleep(0.1)  # another worker is at it
+                await asyncio.sleep(0.1)  # Another worker holds the job.
             else:
                 break
 
@@ -82,7 +81,7 @@ async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: S
 async def run_step(
     core: Core, claim: Claim, overrides: Stored = (), step: Callable[[Claim], Awaitable[bool]] | None = None
 ) -> bool:
-    """False if the step failed."""
+    """Returns False if the step failed."""
     jobs, renewing = core.store.jobs, asyncio.create_task(_keep_lease(core, claim))
     more, cause, pause = True, "", 0.0
     try:

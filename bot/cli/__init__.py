@@ -16,7 +16,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Version(argparse.Action):
-    """argparse's own would make every command wait for the look-up."""
+    """argparse's own action would make every command wait for the version to be looked up."""
 
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
         from importlib.metadata import version
@@ -96,7 +96,7 @@ def main() -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         set_up_logging(config := load_config())
-        for sentence in config.misspelt if arguments.command != "doctor" else ():  # which lists them itself
+        for sentence in config.misspelt if arguments.command != "doctor" else ():  # `doctor` lists them itself.
             logging.getLogger(__name__).warning("%s", sentence)
         module = import_module(f"bot.cli.{'import_' if arguments.command == 'import' else arguments.command}")
         status: int = asyncio.run(module.main(arguments, config))
@@ -104,7 +104,7 @@ def main() -> int:
     except BackscrollError as error:
         print(f"backscroll: {printable(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
-    except BrokenPipeError:  # as in `backscroll export | head`
+    except BrokenPipeError:  # This happens in `backscroll export | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:

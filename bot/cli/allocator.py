@@ -12,7 +12,7 @@ _GLIBC = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
 
 def use_one_arena() -> None:
-    """Before any thread starts. A trim cannot shrink the other arenas, and the GIL leaves them little to gain."""
+    """Call this before any thread starts. A trim cannot shrink other arenas, and the GIL leaves them little use."""
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
 

@@ -70,7 +70,7 @@ def file_named(name: str) -> Path:
 
 @asynccontextmanager
 async def core_on(draft: Path, key: str, config: Config, clock: Clock) -> AsyncIterator[Core]:
-    """Enough of the bot to erase from a draft. It calls no model, and leaves no hidden text behind."""
+    """Opens enough of the bot to erase from a draft. It calls no model, and leaves no hidden text behind."""
     async with AsyncExitStack() as stack:
         stack.push_async_callback((database := await open_database(str(draft), key)).close)
         await migrate(database, journal=False)

@@ -20,12 +20,10 @@ from bot.domain.text.strings import printable
 from bot.service import Service
 from bot.settings.environment import Config
 
-_LAST_SUMMARY = 3  # seconds that the exit waits for a summary; later work is done at the next start
+_LAST_SUMMARY = 3  # The exit waits this many seconds for a summary. The rest is done at the next start.
 
 
 class _Verbose(Relay):
-    """Prints each reply's prompt."""
-
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if not request.background:
             for message in request.messages:
@@ -64,7 +62,7 @@ async def _talk(app: Service, place: Place, user: str, verbose: bool) -> None:
     await app.idle()
     terminal.end_reply()
     async for line in input_lines("> "):
-        if re.match(r"\s*[/!]memory\s+facts\b", line):  # through a pipe, it comes before any could be extracted
+        if re.match(r"\s*[/!]memory\s+facts\b", line):  # Piped input arrives before any fact is extracted.
             await drain(core, place.server, ["facts"])
         elif line.strip() and not line.lstrip().startswith(("/memory", "!memory")):
             await prepare(model)

@@ -34,9 +34,9 @@ from storage.engine.sqlite.file import MEMORY
 from storage.store import open_store
 
 _MOST_LIMITS = 6
-_LONG = 20_000  # messages; a longer history gets one limit unless more are asked for
+_LONG = 20_000  # A history of more messages gets one limit, unless more are asked for.
 _TOKENIZER_SECONDS = 10
-_SEPARATOR = re.compile(r"\s*,\s+|\s+|,(?!\d{3}\b)|(?<=\d{4}),")  # but not the comma of 2,000
+_SEPARATOR = re.compile(r"\s*,\s+|\s+|,(?!\d{3}\b)|(?<=\d{4}),")  # The comma of 2,000 separates nothing.
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
@@ -90,7 +90,7 @@ def _limits(config: Config, text: str) -> list[int]:
 
 
 def _usual_limits(config: Config, messages: int) -> list[int]:
-    """Half, once and twice the operator's default, if all three may be chosen."""
+    """Returns half, once and twice the operator's default, if all three may be chosen."""
     limit = _setting(config, "tokens", None)
     try:
         return [limit] if messages > _LONG else _limits(config, f"{limit // 2} {limit} {2 * limit}")
@@ -99,7 +99,7 @@ def _usual_limits(config: Config, messages: int) -> list[int]:
 
 
 def _read(path: Path, wanted: str | None) -> tuple[str, list[Entry], list[str]]:
-    """One session's id and messages, and what the reader should know about them."""
+    """Returns one session's id, its messages, and remarks for the operator."""
     with progress("Checking", None) as bar:
         history = check(path, tick=bar.update)
     session = _choose(history, wanted)

@@ -44,7 +44,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
 
 
 async def _asker(core: Core, place: Place, user: str | None) -> Author:
-    """By id, or by a name that only one member has."""
+    """Finds the member by id, or by a name that only one member has."""
     if user is None:
         return _ASKER
     members, user = core.store.members, storable(user)
@@ -62,7 +62,7 @@ async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> N
     state = await core.store.turns.session_state(place)
     policy = core.config.rules.policy(place, state.settings.here + overrides)
     kinds = list(core.derivations(policy))
-    if policy.strategy == "hybrid" and core.config.embedded:  # minutes of CPU, for a tenth of the prompt
+    if policy.strategy == "hybrid" and core.config.embedded:  # It would cost minutes for a tenth of the prompt.
         kinds.remove("summary")
         print("Pending summaries are left to the running bot, as the embedded model is slow.", file=sys.stderr)
     reach = (await open_reader(core, state, policy)).reach

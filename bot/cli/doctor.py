@@ -22,7 +22,7 @@ from storage.admin.doctor import check_file, check_server
 from storage.store import is_postgres, sqlite_path
 
 Probe = Callable[[Config], Awaitable[list[Check]]]
-_TIMEOUT_SECONDS = 120  # seconds for each check; they run side by side
+_TIMEOUT_SECONDS = 120  # Each check gets this long, and they run side by side.
 _TOKENIZER_SECONDS = 10
 _SLOW = "check the network and the disk; a first download of a model may just need `backscroll chat` to finish it"
 
@@ -64,7 +64,7 @@ async def _run_check(subject: str, probe: Probe, config: Config) -> list[Check]:
         return [Check(subject, False, f"no result in {_TIMEOUT_SECONDS} s; {_SLOW}")]
     except BackscrollError as error:
         return [Check(subject, False, str(error))]
-    except Exception as error:  # one check's bug must not hide the others
+    except Exception as error:  # One check's bug must not hide the others.
         return [Check(subject, False, f"the check failed unexpectedly: {describe(error)}")]
 
 
@@ -88,7 +88,7 @@ async def _database(config: Config) -> list[Check]:
 
 
 async def _encryption(config: Config) -> list[Check]:
-    """Only a warning, since an install that works must go on passing."""
+    """A lack of encryption is only a warning, since the bot works without it."""
     if not config.discord_token or config.database_key:
         return []
     terms = "Discord's developer terms ask that data is encrypted at rest"

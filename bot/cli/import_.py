@@ -23,7 +23,7 @@ from bot.domain.text.strings import counted, printable
 from bot.import_export import seed
 from bot.settings.environment import Config
 
-_BATCH = 500  # short transactions, so that a running bot keeps answering
+_BATCH = 500  # Short transactions let a running bot keep answering.
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
@@ -63,7 +63,7 @@ def _tell(sentences: Sequence[str]) -> None:
 
 
 def _entries(checked: CheckedFiles) -> Iterator[Entry]:
-    """One stream, so that a transaction takes many small files."""
+    """Joins the files into one stream, so that a transaction takes many small ones."""
     for history in checked.histories:
         try:
             yield from history.entries()
@@ -92,7 +92,7 @@ def _report(checked: CheckedFiles, places: set[Place], outcome: Counter[str], ma
 
 
 def _skipped(histories: Sequence[History], many: bool) -> tuple[Counter[str], dict[str, str]]:
-    """By reason: how many, and where the first is."""
+    """Returns how many messages were skipped for each reason, and where the first of them is."""
     skipped, first = Counter[str](), dict[str, str]()
     for history in histories:
         for reason, where in history.first_skipped.items():

@@ -16,7 +16,7 @@ from bot.domain.errors import InputError
 from bot.domain.places import parse_session
 from bot.domain.text.strings import counted, storable
 
-ROOM = 50_000_000  # bytes for the messages that are kept from the check; the rest are read again
+ROOM = 50_000_000  # This many bytes of messages are kept from the check, and the rest are read again.
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ def check_many(names: Sequence[str], session: str | None, pipes: ExitStack, tick
 
 
 def _files(names: Sequence[str], pipes: ExitStack, checked: CheckedFiles) -> list[tuple[str, Path, str]]:
-    """Each file once: its name for the user, where to read it, and its name as a conversation."""
+    """Lists each file once, with its name for the user, its path, and its name as a conversation."""
     files: dict[str, tuple[str, Path, str]] = {}
     for name in dict.fromkeys(names):
         if name != "-" and os.path.isdir(name):
@@ -96,7 +96,7 @@ def _in_folder(folder: Path, checked: CheckedFiles) -> list[Path]:
 
 
 def _remarks(histories: Sequence[History]) -> list[str]:
-    """Each once, however many files it is true of."""
+    """Gives each remark once, however many files it is true of."""
     files = defaultdict(list)
     for history in histories:
         empty = [] if history.messages or history.skipped else ["There are no messages to import."]

@@ -1,4 +1,4 @@
-"""For commands that read a user's file."""
+"""Progress bars and piped input, for the commands that read a user's file."""
 
 import sys
 import tempfile
@@ -14,7 +14,7 @@ from bot.domain.errors import InputError
 
 
 def progress(step: str, total: int | None, **options: Any) -> "tqdm[Any]":
-    """A bar in a terminal; in a log, a line now and then."""
+    """Shows a bar in a terminal, and only an occasional line in a log."""
     live = sys.stderr.isatty()
     interval, delay = 0.2 if live else 5, 0 if total else 1
     return tqdm(desc=step, total=total, unit=" messages", mininterval=interval, delay=delay, ascii=not live, **options)
@@ -26,7 +26,7 @@ def rereadable(name: str) -> Iterator[Path]:
     path = Path(name)
     try:
         piped = name == "-" or path.is_fifo()
-    except OSError:  # reading it will name the cause
+    except OSError:  # Reading the file will name the cause.
         piped = False
     if not piped:
         yield path

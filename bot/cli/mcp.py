@@ -32,7 +32,7 @@ from bot.turn.question import unstored
 from storage.store import is_postgres
 
 _ATTEMPTS = 3
-_NUMBERS_KEPT = 2_000  # the newest, which `read` can still be given
+_NUMBERS_KEPT = 2_000  # `read` can still be given this many of the newest numbers.
 _EMBEDDER_SECONDS = 10
 
 
@@ -70,7 +70,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
 
 
 class SessionTools:
-    """One client's calls. Their numbers run on from one to the next, as within a turn."""
+    """Serves one client's calls. Results are numbered on from call to call, as within a turn."""
 
     def __init__(self, core: Core, places: Sequence[Place]) -> None:
         self._core, self._places, self._lock = core, places, asyncio.Lock()
@@ -111,7 +111,7 @@ class SessionTools:
         return "\n".join(line for line, size in zip(lines, sizes, strict=True) if line is text or size <= tokens)
 
     async def _readers(self) -> list[Reader]:
-        """One for each server's whole channels, and one for each thread that is named without its channel."""
+        """Opens a reader for each server's whole channels, and for each thread that is named without its channel."""
         core, found = self._core, dict[tuple[str, str], Reader]()
         removed = await core.store.servers.removed_by(float("inf"))
         states = [await core.store.turns.session_state(place) for place in self._places if place.server not in removed]
@@ -126,7 +126,7 @@ class SessionTools:
             if place.pool in reader.reach.pools:
                 pools = tuple(dict.fromkeys([*reach.pools, place.pool]))
                 names = {**reach.names, place.channel: _name(place), place.pool: _name(place)}
-                # It is read in none of them, so that every heading names its channel.
+                # The reader stands in none of the channels, so that every heading names its channel.
                 nowhere = place if place.is_own_server else Place(f"{place.server}:mcp")
                 found[key] = replace(reader, place=nowhere, reach=replace(reach, pools=pools, names=names))
         if not found:

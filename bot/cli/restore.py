@@ -85,7 +85,7 @@ async def restore(config: Config, backup: Path, clock: Clock = time.time) -> Res
                     erased, edited = await _apply(core, replay)
                 await expire_everywhere(core)
                 await core.store.backfills.drop_all(core.clock())
-                for channel in await core.store.digests.channels():  # one may have been posted since the backup
+                for channel in await core.store.digests.channels():  # A digest may have been posted since the backup.
                     await core.store.digests.mark_done(channel, core.clock())
             seal(draft, key)
             seal(journal_file(draft), key)
@@ -151,7 +151,7 @@ def _examine(path: Path, keys: list[str]) -> Present:
 
 
 def _damaged(file: Present, error: StorageError) -> Present:
-    if DAMAGED not in str(error):  # a lock or a failing disk may be temporary
+    if DAMAGED not in str(error):  # A lock or a failing disk may be temporary.
         raise error
     return file._replace(problem="was damaged")
 
@@ -176,7 +176,7 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
         erased += len((await erase(core, Selection(server), thorough=True)).ids)
         await store.servers.drop(server)
     unsent = []
-    for place, request_id, posts in differences.closed_turns():  # or they would be answered twice
+    for place, request_id, posts in differences.closed_turns():  # Open turns would be answered twice.
         await store.turns.close(place, request_id, posts)
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
     for selection in replay.write_again():

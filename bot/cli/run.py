@@ -23,7 +23,7 @@ from storage.store import sqlite_path
 
 log = logging.getLogger(__name__)
 GRACE = 7  # seconds for turns under way
-_DEADLINE = 9  # seconds for the whole stop: Docker kills after ten
+_DEADLINE = 9  # The whole stop gets this many seconds, since Docker kills after ten.
 _OPEN_FILES = 65_536
 
 
@@ -38,9 +38,9 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         app = await stack.enter_async_context(open_app(config, wrap=Watched))
         database = app.core.store.database
         assert isinstance(database, Watched)
-        if database.dialect == "sqlite":  # whoever held them is dead
+        if database.dialect == "sqlite":  # Any earlier process on this file is dead.
             await app.core.store.jobs.break_leases()
-        await in_daemon_thread(hosted_models.load)  # or the first prompt, or `usage`, would hold up all servers
+        await in_daemon_thread(hosted_models.load)  # Otherwise its first use would hold up all servers.
         add_platforms(app)
         health = Health(app.core.platforms, app.core.metrics, database)
         if config.http:
@@ -52,11 +52,11 @@ async def main(_: argparse.Namespace, config: Config) -> int:
 
 def _allow_more_open_files() -> None:
     """Each reply under way holds a socket, and many systems start a process with 256 or 1,024."""
-    with suppress(ImportError):  # Windows has no such limit
+    with suppress(ImportError):  # Windows has no such limit.
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        for wanted in (_OPEN_FILES, 10_240):  # macOS may refuse more than the second
+        for wanted in (_OPEN_FILES, 10_240):  # macOS may refuse the larger number.
             wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
             with suppress(ValueError, OSError):
                 if 0 <= soft < wanted:
@@ -81,7 +81,7 @@ async def _serve(app: Service, health: Health) -> None:
         await app.stop(GRACE)
         for task in tasks:
             task.cancel()
-        await asyncio.wait(tasks, timeout=max(until - time.monotonic(), 1))  # adapters store the events that they hold
+        await asyncio.wait(tasks, timeout=max(until - time.monotonic(), 1))  # Adapters store the events that they hold.
 
 
 async def _warm_up(app: Service) -> None:

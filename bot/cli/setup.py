@@ -14,6 +14,6 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     else:
         from adapters.slack.setup import STEPS, manifest
 
-        print(STEPS, file=sys.stderr)  # stdout is the manifest alone, so that it can be piped
+        print(STEPS, file=sys.stderr)  # Only the manifest goes to stdout, so that it can be piped.
         print(manifest())
     return 0

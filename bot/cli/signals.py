@@ -19,7 +19,7 @@ def _handle(action: Callable[[int, FrameType | None], object] | signal.Handlers)
 
 def stop_event(deadline: float | None = None) -> "asyncio.Event":
     """`deadline` seconds after a signal the process exits, even if a thread is stuck on a lock or a download."""
-    import asyncio  # slow to load, and `exit_at_once` cannot wait
+    import asyncio  # It is slow to load, and `exit_at_once` cannot wait.
 
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     signalled = threading.Event()
@@ -42,12 +42,12 @@ def stop_event(deadline: float | None = None) -> "asyncio.Event":
 
 
 def exit_at_once() -> None:
-    """For start-up, when nothing is under way that a kill would harm."""
+    """During start-up nothing is under way that a kill would harm."""
     _handle(lambda *_: os._exit(0))
 
 
 def ignore() -> None:
-    """For the last moments: Python drops its own handlers before it exits."""
+    """Python drops its own handlers before it exits, so a late signal must be ignored."""
     _handle(signal.SIG_IGN)
 
 
@@ -57,7 +57,7 @@ def unwind() -> None:
 
 
 def unwind_at_next_await() -> None:
-    """For work on PostgreSQL: asyncpg hangs if KeyboardInterrupt is raised in the middle of its own code."""
+    """asyncpg hangs if KeyboardInterrupt is raised in the middle of its own code, so the signal waits for the loop."""
     import asyncio
 
     loop = asyncio.get_running_loop()

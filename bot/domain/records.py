@@ -7,20 +7,20 @@ from typing import Any, Literal, NamedTuple
 from bot.domain.messages import Count, JobKind
 from bot.domain.model_calls import Completion, Request
 
-POSTINGS = 8000  # the newest holders of a term that are read
-OPENING = 300  # the characters of a message in which the name of whom it addresses is sought
+POSTINGS = 8000  # At most this many of a term's newest holders are read.
+OPENING = 300  # The name of a message's addressee is sought in this many characters.
 AUTO_ANSWER, AUTO_ANSWER_UNPOSTED = "auto-answer", "auto-answer, not posted"  # purposes in `usage`
-STRANGERS = "strangers"  # stands as a server in `usage`, for all strangers' servers and DMs together
+STRANGERS = "strangers"  # In `usage`, this stands for all strangers' servers and DMs together.
 
-JobsDue = tuple[tuple[JobKind, float], ...]  # background work, with the time at which each is due
-Stored = tuple[tuple[str, str], ...]  # (setting, text) pairs: the server's, then the channel's
+JobsDue = tuple[tuple[JobKind, float], ...]  # Each kind of job comes with the time at which it is due.
+Stored = tuple[tuple[str, str], ...]  # Each pair is a setting's name and its text. A later pair wins.
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     server: Stored = ()
     channel: Stored = ()
-    expires: bool = False  # some place on the server has a retention of its own
+    expires: bool = False  # True if some place on the server has a retention of its own.
 
     @property
     def here(self) -> Stored:
@@ -38,14 +38,14 @@ class Selection:
     author_id: str = ""
     external_ids: tuple[str, ...] = ()
     before: float | None = None
-    digests: bool = False  # with `before`: those, in place of what members wrote
+    digests: bool = False  # With `before`, this selects digests instead of what members wrote.
 
 
 @dataclass(frozen=True, slots=True)
 class Erased:
     ids: frozenset[int] = frozenset()
     sessions: frozenset[str] = frozenset()
-    selected: int = 0  # the rest are replies that went with them
+    selected: int = 0  # This many were selected, and the rest are replies that went with them.
 
 
 class AuditEntry(NamedTuple):
@@ -73,30 +73,28 @@ class Claim(NamedTuple):
     session: str
     kind: JobKind
     server: str
-    wakes: int  # how often it was asked for, so that a request during a step is not lost
+    wakes: int  # This counts the wake-ups, so that one during a step is not lost.
     failures: int
 
 
 class SummaryNode(NamedTuple):
-    """A node of a session's summary tree."""
-
     id: int
     level: Literal["chunk", "section", "digest"]
     position: float
     section: int | None
     through: int | None
     text: str | None
-    share: int | None = None  # the tokens that a digest was made to fit
+    share: int | None = None  # The overall summary was made to fit this many tokens.
 
 
 class ChunkPoints(NamedTuple):
     message_ids: Sequence[int]
-    notes: Sequence[tuple[str, Sequence[int]]]  # each with the ids of the messages that it cites
+    notes: Sequence[tuple[str, Sequence[int]]]  # Each point comes with the ids of the messages that it cites.
 
 
 @dataclass(slots=True)
 class CallUsage:
-    """One call's cost: our own count, until the provider gives its own."""
+    """Holds one call's cost. The tokens are the bot's own count until the provider gives its figures."""
 
     server: str
     day: str
@@ -105,16 +103,16 @@ class CallUsage:
     model: str
     prompt_tokens: int
     completion_tokens: int = 0
-    recorded: bool = False  # a reply's is written in the reply's own transaction
+    recorded: bool = False  # A reply's usage is written in the reply's own transaction.
     cached_tokens: int = 0
     cache_write_tokens: int = 0
-    hold: str = ""  # names what is reserved for the call until it is charged
-    strangers_day: str = ""  # the day in UTC, if the call counts toward the strangers' budget too
-    max_tokens: int | None = None  # what the budget allows for the answer
+    hold: str = ""  # This names the call's reservation until the call is charged.
+    strangers_day: str = ""  # This is the day in UTC, if the call counts toward the strangers' budget too.
+    max_tokens: int | None = None  # The budget allows the answer this many tokens.
     lost_tries: list["CallUsage"] = field(default_factory=list)
 
     def metered(self, request: Request) -> Request:
-        """The request as it must be sent, so that all its cost is bounded and counted."""
+        """Changes the request so that all its cost is bounded and counted."""
         return replace(request, max_tokens=request.max_tokens or self.max_tokens, on_lost_try=self._add_lost_try)
 
     def settle(self, completion: Completion, count: Count) -> None:
@@ -125,7 +123,7 @@ class CallUsage:
         self.cached_tokens, self.cache_write_tokens = completion.cached_tokens, completion.cache_write_tokens
 
     def rows(self) -> list[tuple[str, Spending]]:
-        """What the call adds to `usage`, under each who pays for it."""
+        """Returns the rows that the call adds to `usage`, each with its payer."""
         if not (self.prompt_tokens or self.completion_tokens):
             return []
         tokens = self.prompt_tokens, self.completion_tokens, self.cached_tokens, self.cache_write_tokens
@@ -137,7 +135,7 @@ class CallUsage:
         ]
 
     def _add_lost_try(self, completion: Completion) -> None:
-        if completion.prompt_tokens == 0:  # the call itself was cancelled, and its prompt is charged as such
+        if completion.prompt_tokens == 0:  # The call itself was cancelled, and is charged for its prompt.
             self.completion_tokens += completion.completion_tokens or 0
             return
         self.lost_tries.append(replace(self, purpose="failed try", hold="", lost_tries=[]))
@@ -146,13 +144,13 @@ class CallUsage:
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    parts: tuple[str, ...] = ()  # the digest, then the summaries of later chunks
-    covered: frozenset[int] = frozenset()  # those chunks of the messages read with it that it covers
-    lacking: bool = False  # some chunk still waits for its summary
+    parts: tuple[str, ...] = ()  # The overall summary comes first, then those of later chunks.
+    covered: frozenset[int] = frozenset()  # The summary covers these of the chunks that were asked about.
+    lacking: bool = False  # True if some chunk still waits for its summary.
 
 
 class Cursor(NamedTuple):
-    """The last of each that has been seen."""
+    """Holds the last message, vector and erasure that a process has seen."""
 
     message: int = 0
     vector: int = 0
@@ -163,8 +161,8 @@ class Cursor(NamedTuple):
 class Changes:
     """What a pool has gained and lost since a process last looked."""
 
-    cursor: Cursor  # after these changes
-    afresh: bool  # all that was known before is void
+    cursor: Cursor
+    afresh: bool  # True if all that was known of the pool must be dropped.
     erased: Sequence[int]
     # id, session, position, author's id, speaker, tokens, traits, platform's id, the id replied to, the text's opening
     messages: Sequence[Sequence[Any]]

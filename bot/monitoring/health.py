@@ -31,7 +31,7 @@ class Health:
         working.set_function(lambda: not database.fault)
 
     async def report(self) -> dict[str, Any]:
-        if not self._trials:  # checks that overlap share one
+        if not self._trials:  # Overlapping checks share one trial write.
             self._trials.spawn("A trial write", self._try(self._database.try_writing))
         try:
             await asyncio.wait_for(self._trials.wait(), _TIMEOUT_SECONDS)

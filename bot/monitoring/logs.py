@@ -24,7 +24,7 @@ class Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
-        if record.name.partition(".")[0] not in _OURS:  # an SDK may quote the payload that it choked on
+        if record.name.partition(".")[0] not in _OURS:  # An SDK may quote the payload that it failed on.
             message = _PAYLOAD.sub("…", message.partition("\n")[0])[:200]
         fields = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -45,7 +45,7 @@ class Formatter(logging.Formatter):
 
 
 def describe(error: BaseException) -> str:
-    """Its type and where it arose. Only our own errors' messages are known to quote nobody."""
+    """Gives an error's type and origin. Its message is shown only for our own errors, which quote nobody."""
     frames = traceback.extract_tb(error.__traceback__)[-8:]
     trail = " < ".join(f"{'/'.join(Path(f.filename).parts[-2:])}:{f.lineno}" for f in reversed(frames))
     return f"{error if isinstance(error, BackscrollError) else type(error).__name__} at {trail}"

@@ -23,9 +23,9 @@ from bot.settings.policy import Policy
 from storage.store import Store
 
 log = logging.getLogger(__name__)
-LOCAL = "local:"  # starts the name of an embedder that costs nothing
-_SHARE = 0.75  # of what the others have left, for one member or for background work
-_STRANGERS_ANSWER = 4000  # tokens at most, because a cap on the bill must bound the answer too
+LOCAL = "local:"  # The name of a free embedder begins with this.
+_SHARE = 0.75  # One member, or background work, may use this share of what the others have left.
+_STRANGERS_ANSWER = 4000  # A cap on the bill must bound the tokens of each answer too.
 
 
 class BilledError(ModelError):
@@ -37,18 +37,18 @@ class Limit:
     payer: str  # a server, or STRANGERS
     day: str
     budget: Budget
-    shared: bool  # no member may use all of it
+    shared: bool  # True if no one member may use all of the budget.
 
 
 class Meter:
     def __init__(self, store: Store, clock: Clock, metrics: Metrics, config: Config) -> None:
         self.store, self.clock, self.metrics, self.config = store, clock, metrics, config
         self.strangers = Strangers(store, clock, config)
-        self._owed: list[CallUsage] = []  # paid for, and not yet in the database
+        self._owed: list[CallUsage] = []  # These are paid for, but not yet in the database.
         self._warned_on = ""
 
     async def charge(self, *usages: CallUsage) -> None:
-        """Writes these, and all that could not be written earlier. What fails again waits for the next call."""
+        """Writes these usages, and any that could not be written earlier. What fails again waits for the next call."""
         self._owed += usages
         while self._owed:
             usage = self._owed.pop()
@@ -63,7 +63,7 @@ class Meter:
         return [row for row in rows if row.day >= limit.day]
 
     def measure(self, rows: Sequence[Spending], budget: Budget) -> float:
-        """In the budget's unit."""
+        """Sums the rows in the budget's unit, dollars or tokens."""
         if budget.in_dollars:
             return sum(self.config.prices.cost_of(row) or 0 for row in rows)
         return sum(row.prompt_tokens + row.completion_tokens for row in rows)
@@ -78,7 +78,7 @@ class Meter:
 class Account:
     meter: Meter
     server: str
-    policy: Policy  # the server's own: a channel's time zone must not start a new day
+    policy: Policy  # This is the server's policy, since a channel's time zone must not start a new day.
     member: str = ""
 
     async def limits(self) -> list[Limit]:
@@ -90,12 +90,12 @@ class Account:
         return limits
 
     async def spent(self, limit: Limit) -> list[Spending]:
-        """With the calls that are under way."""
+        """Includes the calls that are under way."""
         meter = self.meter
         return meter.owed(limit) + await meter.store.ledger.spent(limit.payer, limit.day, self.member, meter.clock())
 
     async def left(self) -> int | None:
-        """The tokens that this account may still spend today, or None if nothing limits it."""
+        """Returns the tokens that this account may still spend today, or None if nothing limits it."""
         least = math.inf
         for limit in await self.limits():
             # A budget in dollars is told in prompt tokens of the reply model.
@@ -117,7 +117,7 @@ class Account:
         try:
             if limits:
                 await self._hold(usage, limits)
-            paid = True  # a call that is cancelled has been read, and billed, all the same
+            paid = True  # A cancelled call is billed all the same.
             try:
                 yield usage
             except Exception as error:
@@ -144,7 +144,7 @@ class Account:
             for limit in (limit for limit in limits if limit.payer == payer):
                 self._check(limit, spent + owed[payer], wanted[payer])
 
-        usage.hold = uuid.uuid4().hex  # beforehand, because a write that is cancelled may commit all the same
+        usage.hold = uuid.uuid4().hex  # It is set first, because a cancelled write may commit all the same.
         try:
             await meter.store.ledger.hold(usage.hold, {payer: wanted[payer] for payer in owed}, meter.clock(), check)
         except BudgetError:

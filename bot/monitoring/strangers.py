@@ -9,8 +9,8 @@ from bot.settings.environment import Config
 from storage.store import Store
 
 log = logging.getLogger(__name__)
-_OPEN = "discord"  # a Slack app belongs to one workspace, and the terminal to the operator
-_SHARDS_SECONDS = 3600  # for which other processes may still be making their first connection
+_OPEN = "discord"  # A Slack app belongs to one workspace, and the terminal to the operator.
+_SHARDS_SECONDS = 3600  # For this long, other processes may still be making their first connection.
 
 
 def explain(config: Config) -> str:
@@ -27,14 +27,14 @@ class Strangers:
         self._table, self._clock, self._config = store.own_servers, clock, config
         self._only_named = "only" in config.own_servers
         self._named = {f"{_OPEN}:{id}" for id in (*config.own_servers, *config.allowed_servers)}
-        self._own = set(self._named)  # remembered, so that their calls need no query
+        self._own = set(self._named)  # These are remembered, so that their calls need no query.
 
     async def include(self, server: str, member: str = "") -> bool:
         place = Place(server)
         if place.platform != _OPEN or server in self._own:
             return False
         known = await self._table.since(server)
-        if _OPEN not in known:  # before the first connection only the operator can act, as by an import
+        if _OPEN not in known:  # Before the first connection, only the operator can act, as by an import.
             return False
         if not self._only_named:
             self._own.update(known)

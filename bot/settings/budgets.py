@@ -29,7 +29,7 @@ def _parse(text: str) -> Budget:
         number = re.sub(r" ?tokens?$", "", number)
     if not ((match := _AMOUNT.fullmatch(number)) and (match[1] or match[2])):
         raise ValueError
-    if re.fullmatch(r"[1-9]\d{0,2}\.000", number):  # much of the world writes a thousand so
+    if re.fullmatch(r"[1-9]\d{0,2}\.000", number):  # Much of the world writes a thousand this way.
         raise ValueError
     amount = Decimal(re.sub(r"\D", "", match[1]) + (match[2] or "")) * _SCALES.get((match[3] or " ")[0], 1)
     if amount > _MOST or (amount % 1 and not in_dollars):

@@ -107,7 +107,7 @@ class Config:
     removal_grace: int = _variable(
         "BACKSCROLL_REMOVAL_GRACE", parsers.DELAY, 7 * 86_400, "how long memory is kept after the bot is removed")
     # fmt: on
-    misspelt: tuple[str, ...] = ()  # a sentence for each variable that looks meant for the bot, but is not read
+    misspelt: tuple[str, ...] = ()  # Each sentence names a variable that looks meant for the bot but is not read.
 
     @property
     def embedded(self) -> bool:
@@ -207,7 +207,7 @@ def _read_dotenv(path: Path) -> dict[str, str]:
             line = binding.original.line + original[: len(original) - len(original.lstrip())].count("\n")
             raise InputError(f"{path}, line {line}: write NAME=value, and close any quotes")
         if binding.key and binding.value is not None:
-            if "\ufffd" in binding.value:  # a key with one wrong letter is worse than none
+            if "\ufffd" in binding.value:  # A key with one wrong letter is worse than none.
                 raise InputError(f"{path} has a letter in {binding.key} that cannot be read: save it as UTF-8")
             found[binding.key] = binding.value
     return found

@@ -58,7 +58,7 @@ def _headers(text: str) -> tuple[tuple[str, str], ...]:
             return tuple((name, value.strip()) for name, value in pairs)
     except (ValueError, TypeError):
         pass
-    raise InputError(f"BACKSCROLL_MODEL_HEADERS must be {HEADERS.allowed}")  # the usual message would quote a secret
+    raise InputError(f"BACKSCROLL_MODEL_HEADERS must be {HEADERS.allowed}")  # The usual message would quote a secret.
 
 
 TEXT, LIST, HTTP = Parser("text", str), Parser("names with commas between", _words), _url("http", "https")

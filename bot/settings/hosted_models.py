@@ -19,7 +19,7 @@ _HOSTED_NAME = re.compile(
     r"(chat)?gpt-(?!oss)|o\d(-|$)|text-embedding-|claude-|gemini-|grok-|deepseek-(chat|reasoner|flash|pro|v[4-9])"
     r"|\w+stral-.*latest$"
 )
-_UNLISTED_WINDOW = 128_000  # a host reports an overflow, so a guess that is too high gets corrected
+_UNLISTED_WINDOW = 128_000  # A host reports an overflow, so a guess that is too high gets corrected.
 
 
 Price = tuple[float, float, float, float]  # US dollars per million prompt, completion, cached and cache-write tokens
@@ -33,7 +33,7 @@ class Hosted:
 
 @cache
 def load() -> list["Provider"]:
-    """Takes half a second, so a process that serves others calls it in a thread before it starts."""
+    """This takes half a second, so a process that serves others calls it in a thread before it starts."""
     with IMPORTING:
         from genai_prices.data import providers
 
@@ -41,13 +41,13 @@ def load() -> list["Provider"]:
 
 
 def plain_name(model: str) -> str:
-    """Without the maker that routers put in front, and without what a fine-tuned model adds."""
+    """Removes the maker that routers put in front, and what a fine-tuned model adds."""
     name = model.lower().rpartition("/")[2]
     return name.split(":")[1] if name.startswith("ft:") else name
 
 
 def find(model: str, server: str = "", day: date | None = None) -> Hosted | None:
-    """None for a model that may run on the operator's own machine. `server` is the API's URL, if that is known."""
+    """Returns None for a model that may run on the operator's own machine. `server` is the API's URL, if known."""
     return _find(model, server, day or datetime.now(UTC).date())
 
 
@@ -80,7 +80,7 @@ def _routed_window(name: str) -> int | None:
 
 
 def _price(entry: "ModelInfo", today: date) -> Price:
-    """The day's highest, for a prompt of ordinary length: usage is kept as daily sums, without hours or sizes."""
+    """Returns the day's highest price for an ordinary prompt, since usage is kept without hours or sizes."""
     hours = (entry.get_prices(datetime(today.year, today.month, today.day, hour, tzinfo=UTC)) for hour in range(24))
     price = max(hours, key=lambda price: (_base(price.input_mtok), _base(price.output_mtok)))
     prompt = _base(price.input_mtok)

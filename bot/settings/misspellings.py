@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 _PREFIX = "BACKSCROLL_"
 _OF_THE_TESTS = ("BACKSCROLL_BIN", "BACKSCROLL_TEST_")
-# What other bots call them.
+# Other bots use these names.
 _ELSEWHERE = {
     "OPENAI_API_BASE": "OPENAI_BASE_URL",
     "OPENAI_MODEL": "BACKSCROLL_MODEL",
@@ -15,7 +15,7 @@ _ELSEWHERE = {
 
 
 def misspellings(given: Collection[str], known: Collection[str]) -> Iterator[str]:
-    """One sentence for each. It never holds a value, which may be a secret."""
+    """Yields a sentence for each misspelt variable. It never holds a value, which may be a secret."""
     # The shared start would make all names look alike. A setting also goes by its bare name, if no variable has that.
     short = {name.removeprefix(f"{_PREFIX}DEFAULT_"): name for name in known if name.startswith(f"{_PREFIX}DEFAULT_")}
     short |= {name.removeprefix(_PREFIX): name for name in known}

@@ -89,7 +89,7 @@ def _prose(text: str) -> str:
 def _template(text: str) -> str:
     if text.count("{history}") != 1 or text.count("{input}") != 1:
         raise ValueError
-    return _prose(text).replace("\\n", "\n")  # a slash command cannot hold a line break
+    return _prose(text).replace("\\n", "\n")  # A slash command cannot hold a line break.
 
 
 def _word(text: str) -> str:

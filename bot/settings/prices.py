@@ -17,13 +17,13 @@ _FREE: dict[str, Price] = {"embedded": (0, 0, 0, 0)}
 @dataclass(frozen=True)
 class Prices:
     own: tuple[tuple[str, Price], ...] = ()
-    server: str = ""  # the API's URL, since hosts differ in what they ask for one model
+    server: str = ""  # The API's URL matters, since hosts differ in what they ask for one model.
 
     def cost(
         self, model: str, prompt_tokens: float, completion_tokens: float, cached: int = 0, written: int = 0,
         day: date | None = None,
     ) -> float | None:  # fmt: skip
-        """None if the model's price is unknown. `cached` and `written` are the cache's parts of the prompt."""
+        """Returns None if the price is unknown. `cached` and `written` are the cache's parts of the prompt."""
         price = (_FREE | dict(self.own)).get(model)
         if price is None and (hosted := hosted_models.find(model, self.server, day)):
             price = hosted.price
@@ -33,7 +33,7 @@ class Prices:
         return sum(rate * count for rate, count in zip(price, tokens, strict=True)) / 1e6
 
     def cost_of(self, row: Spending) -> float | None:
-        """At the list price of the row's own day."""
+        """Uses the list price of the row's own day."""
         cache = row.cached_tokens, row.cache_write_tokens
         return self.cost(row.model, row.prompt_tokens, row.completion_tokens, *cache, date.fromisoformat(row.day))
 

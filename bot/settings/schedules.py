@@ -30,15 +30,14 @@ class Schedule:
         return next(due for due in times if due <= now)
 
     def following(self, now: float, timezone: str) -> float:
-        """The first time after `now`."""
         times = (self.last(now + days * 86_400, timezone) for days in (0.5, 1, 1.5, 4, 7, 7.5))
         return next(due for due in times if due > now)
 
 
 def time_of_day(match: re.Match[str]) -> time:
-    """For a match of `TIME_OF_DAY`. Raises ValueError."""
+    """Reads a match of `TIME_OF_DAY`. Raises ValueError for a time that is impossible or ambiguous."""
     hour, minute, half = int(match["hour"]), match["minute"], match["half"]
-    if (half and not 1 <= hour <= 12) or not (half or minute):  # "9" may be either
+    if (half and not 1 <= hour <= 12) or not (half or minute):  # A bare "9" may be morning or evening.
         raise ValueError
     return time(hour % 12 + 12 * (half == "p") if half else hour, int(minute or 0))
 

@@ -18,8 +18,6 @@ from storage.store import sqlite_path
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """The count and checksum of a table's rows, in any order."""
-
     rows: int = 0
     checksum: int = 0
 
@@ -31,7 +29,7 @@ class Tally:
 async def copy(
     source: str, target: str, source_key: str = "", target_key: str = "", progress: Callable[[int], object] = int
 ) -> dict[str, Tally]:
-    """The keys are for SQLite files. `progress` is told of each batch of rows that is written."""
+    """The keys apply only to SQLite files. `progress` is given the size of each batch that is written."""
     if {source, target} & {MEMORY, ""}:
         raise InputError("copy takes SQLite paths and postgresql:// URLs; an empty name or :memory: keeps nothing")
     if (sqlite_path(source) or source) == (sqlite_path(target) or target):
@@ -46,7 +44,7 @@ async def copy(
             tallies = {table: await _copy_table(old, new, table, tables[table], progress) for table in tables}
             for table, last in counters.items():
                 await new.set_counter(table, last)
-            if new.tx.dialect == "postgres":  # or its first turns are planned as if it were empty
+            if new.tx.dialect == "postgres":  # Otherwise the first queries are planned as if it were empty.
                 await new.tx.run(f"ANALYZE {', '.join(tables)}")
     return tallies
 
@@ -77,7 +75,7 @@ async def _target_file(path: Path, key: str) -> AsyncIterator[End]:
                 file.unlink(missing_ok=True)
         raise
     make_private(path)
-    if journal_file(path).exists():  # It knows nothing of what was copied, so the next start makes it anew.
+    if journal_file(path).exists():  # The journal knows nothing of the copied rows, so the next start makes it anew.
         set_aside(journal_file(path))
 
 
@@ -85,7 +83,7 @@ async def _prepare(new: End, schema: int, tables: Mapping[str, Sequence[str]]) -
     """The target gets the source's schema, even an old one: its first use upgrades it."""
     found = await version(new.tx)
     for table in await new.tables():
-        if found and new.tx.dialect == "postgres":  # keeps out a bot that is running on it
+        if found and new.tx.dialect == "postgres":  # The lock keeps out a bot that is running on it.
             await new.tx.run(f'LOCK TABLE "{table}" IN EXCLUSIVE MODE')
         if not found or await new.tx.value(f'SELECT 1 FROM "{table}" LIMIT 1'):
             raise InputError(f"{new.name} is not empty; copy only into a new file or an empty database")

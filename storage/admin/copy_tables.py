@@ -36,7 +36,7 @@ _COUNTERS = {
 
 @dataclass(frozen=True, slots=True)
 class _Column:
-    """One that a dialect keeps in a form of its own. `{}` stands for its name, or for the parameter."""
+    """Converts a column that one dialect keeps in its own form. `{}` stands for its name, or for the parameter."""
 
     select: str = "{}"
     insert: str = "{}"
@@ -59,7 +59,7 @@ class End:
         self.tx, self.name, self._explain = tx, name, explain
 
     async def tables(self) -> dict[str, list[str]]:
-        """Asked of the database itself, so that no new table or column can be left behind."""
+        """Asks the database itself for its tables, so that no new table or column can be left behind."""
         found: dict[str, list[str]] = {}
         for table, column in await self.tx.rows(_COLUMNS[self.tx.dialect]):
             found.setdefault(table, []).append(column)
@@ -76,15 +76,15 @@ class End:
         names, forms = self._columns(table, columns)
         selected = ", ".join(form.select.format(name) for name, form in zip(names, forms, strict=True))
         sql = f'SELECT {selected} FROM "{table}"'
-        if table == "slots":  # in order, because SQLite must only ever append to them
+        if table == "slots":  # Slots are copied in order, because SQLite must only ever append to them.
             sql += " WHERE id NOT IN (SELECT slot FROM free_slots) ORDER BY id"
         on_sqlite = self.tx.dialect == "sqlite"
         try:
             cursor = self.tx.connection.execute(sql) if on_sqlite else await self.tx.connection.cursor(sql)
             while batch := cursor.fetchmany(_BATCH) if on_sqlite else await cursor.fetch(_BATCH):
                 yield _converted(batch, [form.shared for form in forms])
-                await asyncio.sleep(0)  # SQLite never suspends, and Ctrl-C is noticed only at a suspension
-        except (sqlcipher3.Error, *postgres_server.FAULTS) as error:  # or the other end would get the blame
+                await asyncio.sleep(0)  # SQLite never suspends, and Ctrl-C is noticed only at a suspension.
+        except (sqlcipher3.Error, *postgres_server.FAULTS) as error:  # Otherwise the other end would get the blame.
             raise self._explain(error) from None
 
     async def write(self, table: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
@@ -94,7 +94,7 @@ class End:
         await self.tx.run_many(sql, _converted(rows, [form.stored for form in forms]))
 
     async def counters(self) -> dict[str, int]:
-        """The last id that each table gave out. Its row may be gone, and the id must still never come again."""
+        """Returns the last id that each table gave out. Its row may be gone, but the id must never come again."""
         return {table: last for table, last in await self.tx.rows(_COUNTERS[self.tx.dialect]) if last}
 
     async def set_counter(self, table: str, last: int) -> None:

@@ -12,7 +12,7 @@ from bot.domain.records import Selection
 
 
 class Differences:
-    """Its queries see the draft as `main` and the present database as `present`."""
+    """The queries see the draft as `main` and the present database as `present`."""
 
     def __init__(self, query: Callable[[str], Iterable[Any]]) -> None:
         self._query = query
@@ -32,7 +32,7 @@ class Differences:
         return list(dict(found).items())
 
     def closed_turns(self) -> list[tuple[Place, str, list[str]]]:
-        """Turns that were under way at the backup and have ended since, each with its reply's post if that is kept."""
+        """Finds the turns that have ended since the backup, each with its reply's post if that is kept."""
         found = self._query(
             "SELECT session, external_id, (SELECT external_id FROM present.log r WHERE r.session = t.session "
             "AND r.position = t.position AND coalesce(r.reply_to, t.external_id) = t.external_id "
@@ -53,7 +53,7 @@ class Differences:
         return list(map(as_edit, found))
 
     def up_to_date(self, ids: Iterable[int]) -> set[int]:
-        """Those of the draft's messages that have the text which the present database has."""
+        """Returns those of the draft's messages that have the same text in the present database."""
         found = self._query(
             "SELECT old.id FROM main.messages old JOIN present.messages new USING (session, external_id) "
             f"WHERE old.id IN ({', '.join(map(str, ids))}) AND new.hidden = 0 AND new.text = old.text"

@@ -10,7 +10,7 @@ from storage.engine.sqlite.locks import holding, take_owner
 
 
 def rekey(path: Path, old: str, new: str) -> bool:
-    """False if the file has the new key already, as after a rekey that was killed at its very end."""
+    """Returns False if the file has the new key already, as after a rekey that was killed at its very end."""
     if not path.is_file():
         raise InputError(f"there is no database at {path}; a new one is encrypted with BACKSCROLL_DATABASE_KEY")
     check_writable(path)

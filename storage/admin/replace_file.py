@@ -16,7 +16,7 @@ from storage.engine.sqlite.locks import acquire, lock_file, refusal, take_owner
 
 @contextmanager
 def drafting(target: Path) -> Iterator[Path]:
-    """The path for a draft. Whatever is left of it goes at the end, or after a kill, at the next attempt."""
+    """Yields the path for a draft. Its remains are removed at the end or, after a kill, at the next attempt."""
     folder = sqlite_file.draft_folder(target)
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -48,7 +48,7 @@ def export(source: Path, source_key: str, draft: Path, key: str) -> None:
             connection.execute("COMMIT")
         except (sqlcipher3.Error, MemoryError) as error:
             with closing(connect_unlocked(source, source_key, untouched=True)) as original:
-                if problem := damage(original):  # the export's own error does not say which file failed
+                if problem := damage(original):  # The export's own error does not say which file failed.
                     raise StorageError(f"the database {source} {problem}") from None
             if fault_code(error) == "SQLITE_BUSY":
                 raise explain(error, str(source)) from None
@@ -83,7 +83,7 @@ def settle(path: Path, key: str) -> None:
 
 
 def swap(draft: Path, path: Path, *, keep_old: bool = False) -> Path | None:
-    """Unless the old file is kept, `settle` it first: its log must go, or it would corrupt the new one."""
+    """Unless the old file is kept, `settle` it first, because its log would corrupt the new file."""
     take_owner(draft, path)
     aside = set_aside(path) if keep_old else None
     for file in side_files(path):
@@ -102,15 +102,15 @@ def refuse_to_overwrite(target: Path) -> None:
 
 def publish(draft: Path, target: Path) -> None:
     try:
-        os.link(draft, target)  # unlike a rename, it never overwrites
-    except OSError:  # or the file system has no links
+        os.link(draft, target)  # Unlike a rename, a link never overwrites.
+    except OSError:  # The target exists, or the file system has no links.
         refuse_to_overwrite(target)
         draft.rename(target)
     _sync_folder(target)
 
 
 def _sync_folder(path: Path) -> None:
-    with suppress(OSError):  # Windows cannot
+    with suppress(OSError):  # Windows cannot sync a folder.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

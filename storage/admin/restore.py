@@ -83,7 +83,7 @@ class Replay:
         self._connection.executemany(kept.upsert(f"VALUES ({'?, ' * len(kept.columns)}?, ?)"), rows)
 
     def gather(self, old_journal: Salvage | None, database: Salvage | None) -> bool:
-        """Fills the draft's journal. False if the database was passed over, because it is older than its journal."""
+        """Fills the draft's journal. Returns False if the database was ignored for being older than its journal."""
         backup = read_mark(self._connection.execute, OWN_MARK)
         own = read_mark(database.rows, OWN_MARK) if database else None
         kept = read_mark(old_journal.rows, KEPT_MARK) if old_journal else None
@@ -121,7 +121,7 @@ class Replay:
         return self._rows("SELECT old_channel, new_channel FROM kept_moves WHERE number > :since ORDER BY number")
 
     def dropped_servers(self) -> list[str]:
-        """Those that were erased after the bot's removal, unless the backup is from a later invitation."""
+        """Finds the servers erased after the bot's removal, unless the backup is from a later invitation."""
         found = self._rows(
             "SELECT server FROM kept_drops d WHERE number > :since AND NOT EXISTS "
             "(SELECT 1 FROM sessions s WHERE s.server = d.server AND s.active > d.removed)"
@@ -147,11 +147,11 @@ class Replay:
         return selections
 
     def opt_outs(self) -> list[tuple[str, str]]:
-        """The server and id of each member who has opted out or in, or has left, since the backup."""
+        """Returns the server and id of each member who has opted out or in, or has left, since the backup."""
         return self._rows("SELECT server, author_id FROM kept_members WHERE number > :since")
 
     def deleted_threads(self) -> list[Place]:
-        """Those that were emptied since the backup, and whose root was rewritten. Only Discord's have titles."""
+        """Finds the threads that were emptied since the backup and whose root was rewritten to drop their title."""
         found = self._rows(
             "SELECT w.session, k.session FROM kept_rewrites k JOIN sessions s USING (session) JOIN kept_wipes w "
             "ON (w.server, w.channel, w.session) = (s.server, '', s.server || ':' || k.external_id) "
@@ -160,7 +160,7 @@ class Replay:
         return [Place(thread, channel) for thread, channel in found]
 
     def lost_edits(self) -> list[tuple[Selection, Said]]:
-        """Edits whose new text is not known. Each keeps its old time, so that the platform's version replaces it."""
+        """Finds the edits whose text is lost. Each keeps its old time, so the platform's version replaces it."""
         found = self._rows(
             f"SELECT id, server, session, external_id, author_id, author, '{TEXT_LOST}', time, edited FROM messages "
             f"WHERE hidden = 0 AND role = 'user' AND text <> '{TEXT_LOST}' AND id IN ("
@@ -173,7 +173,7 @@ class Replay:
         return [as_edit(row[1:]) for row in found if row[0] not in known]
 
     def tombstoned(self) -> list[Selection]:
-        """The draft's messages that have tombstones. Members' come first, as most replies go with them."""
+        """Selects the draft's messages that have tombstones. Members' come first, as most replies go with them."""
         groups = defaultdict(list)
         for *group, external_id in self._rows(
             "SELECT m.role = 'assistant', m.server, m.session, m.external_id FROM tombstones t "

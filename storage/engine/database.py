@@ -21,7 +21,7 @@ class Tx(Protocol):
     async def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
     async def value(self, sql: str, *parameters: object) -> Any:
-        """The first column of the first row, or None."""
+        """Returns the first column of the first row, or None."""
         found = await self.rows(sql, *parameters)
         return found[0][0] if found else None
 
@@ -61,7 +61,7 @@ class Database(Protocol):
         """From now on, what must outlast a restore is also written outside the database. The schema must be current."""
 
     async def scrub(self) -> bool:
-        """Takes deleted bytes out of the files. False if it must be tried again."""
+        """Takes deleted bytes out of the files. Returns False if it must be tried again."""
 
     async def close(self) -> None: ...
 
@@ -94,5 +94,5 @@ def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any
 
 
 def as_method(query: Callable[Concatenate[Tx, P], Coroutine[Any, Any, T]]) -> _Query[Tables, P, T]:
-    """For a query that runs both within other transactions and alone: `find = reads(as_method(find))`."""
+    """Lets a query run both within other transactions and alone, as in `find = reads(as_method(find))`."""
     return wraps(query)(lambda _, tx, /, *args, **kwargs: query(tx, *args, **kwargs))

@@ -8,11 +8,11 @@ from bot.domain.messages import Clock
 from storage.engine.database import Database, T, Tx, Work
 from storage.engine.migrate import version
 
-RECENT = 10  # seconds for which a fault counts: on a full disk, small writes go on working between large ones
+RECENT = 10  # A fault counts for this many seconds, since small writes go on working on a full disk.
 
 
 async def _touch(tx: Tx) -> None:
-    """Reaches the disk, and leaves nothing."""
+    """Makes a write that reaches the disk and leaves no row."""
     await tx.run("INSERT INTO tombstones VALUES ('', '') ON CONFLICT DO NOTHING")
     await tx.run("DELETE FROM tombstones WHERE session = ''")
 
@@ -26,7 +26,6 @@ class Watched:
 
     @property
     def fault(self) -> str:
-        """Empty if nothing has failed lately."""
         return self._too_new or (self._fault if self._clock() - self._failed_at < RECENT else "")
 
     async def read(self, work: Work[T]) -> T:

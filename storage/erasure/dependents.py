@@ -30,7 +30,7 @@ def above(table: str, column: str, after: int, parameters: list[object]) -> str:
 async def links(
     tx: Tx, sessions: Collection[str], oldest: int, after: int, only: set[int] | None, quoted: set[int]
 ) -> list[Row]:
-    """Replies in the order of ids, each with its session unless it is erased, and what it drew on in one of these.
+    """Lists replies by id, each with its session unless it is erased, and with what it drew on in these sessions.
 
     `only` narrows those that drew on a summary, which is nearly every later reply. The few whose prompts may have
     quoted one of `quoted` are all listed.
@@ -42,7 +42,7 @@ async def links(
         parameters += [sorted(only), min(quoted, default=2**62), max(quoted, default=0)]
         prefilter = "TRUE"
         if len(quoted) <= _MOST_PATTERNS:
-            # Only a prefilter, as 12 matches 123 too. It spares reading every later reply's list.
+            # This is only a prefilter, as 12 matches 123 too. It spares reading every later reply's list.
             patterns = [f"ids LIKE {bind(parameters, f'%{number}%')}" for number in quoted]
             prefilter = " OR ".join(["ids IS NULL", *patterns])
         sources = (
@@ -64,7 +64,7 @@ async def links(
 
 
 def condition(selection: Selection) -> tuple[str, list[object]]:
-    """A WHERE clause on the log, as `m`, written so that its indexes are used."""
+    """Builds a WHERE clause on the log, as `m`, in a form that uses its indexes."""
     parameters: list[object] = []
     bound = partial(bind, parameters)
     clauses = ["m.hidden = 0"]
@@ -80,23 +80,23 @@ def condition(selection: Selection) -> tuple[str, list[object]]:
         clauses.append(f"m.session IN (SELECT session FROM sessions WHERE server = {bound(selection.server)}{channel})")
     if selection.external_ids:
         clauses.append(f"m.external_id IN [{bound(list(selection.external_ids))}]")
-    if selection.before is not None:  # the bot's own replies go with their requests
+    if selection.before is not None:  # The bot's own replies go with their questions.
         which = "m.origin = 'own' AND m.reply_to IS NULL" if selection.digests else "m.origin <> 'own'"
         clauses.append(f"m.position < {bound(selection.before)} AND {which}")
     return " AND ".join(clauses), parameters
 
 
 class Dependents:
-    """Worked out in a read, then brought up to date in the writing transaction, which keeps that one short."""
+    """These are found in a read, and only brought up to date in the write, which keeps the write short."""
 
     def __init__(self, selection: Selection, thorough: bool, new: Said | None = None) -> None:
         self.selection, self.thorough, self._new = selection, thorough, new
         self.selected: set[int] = set()
-        self.ids: set[int] = set()  # all that must go
-        self.touched: set[int] = set()  # replies whose stored prompts hold any of it
-        self.passed: set[int] = set()  # replies that were erased earlier, and that link to later ones
-        self._followed: set[int] = set()  # `ids`, `passed`, and what was erased of the selection earlier
-        self._by_session: dict[str, list[int]] = defaultdict(list)  # `_followed`, in order
+        self.ids: set[int] = set()  # All of these must be erased.
+        self.touched: set[int] = set()  # These replies' stored prompts hold some of what is erased.
+        self.passed: set[int] = set()  # These replies were erased earlier, and link to later ones.
+        self._followed: set[int] = set()  # This holds `ids`, `passed`, and the selection's earlier erasures.
+        self._by_session: dict[str, list[int]] = defaultdict(list)  # This holds `_followed`, sorted.
         self._requests: dict[str, set[str]] = defaultdict(set)
         self._earliest = float("inf")
         self._oldest = 0
@@ -104,9 +104,8 @@ class Dependents:
         self._repeated_words = RepeatedWords(selection.server, self.ids, new.full_text() if new else None)
 
     async def extend(self, tx: Tx, after: int = 0) -> None:
-        """Takes in the messages whose ids are above `after`."""
         await self._select(tx, self.selection, after)
-        if self.selection == Selection(self.selection.server):  # a whole server goes, so there are no sources to follow
+        if self.selection == Selection(self.selection.server):  # If a whole server goes, no source is followed.
             self.passed.update(await erased_sources.erased(tx, self.selection.server, after))
             return
         if roots := await self._thread_roots(tx):
@@ -129,7 +128,7 @@ class Dependents:
 
     async def _select(self, tx: Tx, selection: Selection, after: int) -> None:
         where, parameters = condition(selection)
-        if self._new:  # a newer edit may have come between
+        if self._new:  # A newer edit may have come meanwhile.
             where += f" AND m.edited <= {bind(parameters, self._new.edited)}"
         text = "''" if self.thorough else "(SELECT body FROM texts WHERE texts.id = m.text_slot)"
         columns = f"m.id, m.session, m.external_id, m.position, m.role, {text}"
@@ -139,7 +138,7 @@ class Dependents:
             self.selected.add(number)
             self._add(number, session)
             if self._new and self._new.title and self._new.full_text().endswith(said):
-                continue  # a new title, or "[Solved]" before one, takes no word back
+                continue  # A new title, or "[Solved]" before one, takes no word back.
             self._requests[session].add(external_id)
             self._earliest = min(self._earliest, position)
             if said:

@@ -30,8 +30,8 @@ from storage.tables import (
     text_slots,
 )
 
-_SLICE = 500  # messages that one transaction hides, since every other writer waits for it
-_BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # rows that one transaction purges, and what counts as many
+_SLICE = 500  # One transaction hides only this many messages, since every other writer waits for it.
+_BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # Purges take larger batches once many rows are waiting.
 _NO_SLOT = 0
 
 
@@ -46,7 +46,7 @@ async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
 
 
 async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
-    """What it leaves of a message is ids and hashes. Returns the id and session of each that was still visible."""
+    """Leaves only ids and hashes of the messages. Returns the session of each that was still visible, by id."""
     sql = "SELECT id, text_slot, chunk, session, pool, author_id FROM log WHERE id IN [$1] AND hidden = 0"
     hidden = await tx.rows(sql, list(ids))
     ids, homes = [row[0] for row in hidden], {row[0]: row[3] for row in hidden}
@@ -64,7 +64,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
 
 
 async def _derived(tx: Tx, ids: Sequence[int]) -> set[tuple[str, str]]:
-    """The sessions that have a summary or facts of these messages, each with the kind of job that makes them again."""
+    """Finds the sessions with a summary or facts of these messages, each with the job that makes them again."""
     found = await tx.rows(
         f"SELECT session, 'summary' FROM log WHERE id IN [$1] AND chunk <> {RECALL_ONLY} UNION "
         "SELECT m.session, 'facts' FROM extractions e JOIN log m ON m.id = e.message WHERE e.message IN [$1]",
@@ -90,7 +90,7 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
 
 
 async def _keep_links_since(tx: Tx, dependents: Dependents) -> float:
-    """The position from which an erased reply may still link a message that stays to a reply that stays."""
+    """Returns the position from which an erased reply may still link a message that stays to a reply that stays."""
     selection = dependents.selection
     if dependents.thorough or selection.before is None:
         return float("inf") if dependents.thorough else float("-inf")
@@ -111,11 +111,11 @@ async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) ->
 
 
 class Eraser(Tables):
-    _merging = False  # this process has begun the pending merge of the keyword index
+    _merging = False  # True once this process has begun the pending merge of the keyword index.
 
     def __init__(self, database: Database) -> None:
         super().__init__(database)
-        self.under_way = KeyedLock()  # by server, held while a member or a whole place is being erased
+        self.under_way = KeyedLock()  # A server's lock is held while a member or a whole place is erased.
 
     async def settled(self, server: str) -> None:
         """Waits while an erasure is under way, so that a job does not send a model what is about to go."""
@@ -144,7 +144,7 @@ class Eraser(Tables):
             await self.database.read(dependents.extend)
         since = await self.database.read(partial(_keep_links_since, dependents=dependents))
         planned, hidden = sorted(dependents.ids), dict[int, str]()
-        stop = _SLICE if not rewrite else len(planned)  # an edit is one change, however many replies go with it
+        stop = _SLICE if not rewrite else len(planned)  # An edit is one change, however many replies go with it.
 
         derived: set[tuple[str, str]] = set()
 
@@ -181,7 +181,7 @@ class Eraser(Tables):
 
     @writes
     async def _last_id(self, tx: Tx, server: str) -> int:
-        """An id above which all of the server's later messages will be."""
+        """Returns an id that is below those of all the server's later messages."""
         await tx.lock(server)
         return int(await tx.value("SELECT max(id) FROM log") or 0)
 
@@ -208,7 +208,7 @@ class Eraser(Tables):
         return int(await tx.value(f"SELECT count(*) FROM log m WHERE {where}", *parameters))
 
     async def purge(self) -> int:
-        """Deletes one batch of hidden rows, or tidies the index after them. 0 if nothing was left to do."""
+        """Deletes one batch of hidden rows, or tidies the index after them. Returns 0 if nothing was left to do."""
         server, waiting, merge_owed = await self._backlog()
         self._merging &= merge_owed and waiting < _BULK_FROM
         if server:
@@ -239,4 +239,4 @@ class Eraser(Tables):
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*posts, *parts])
         await erased_sources.drop_unmarked(tx, ids)
         await unindexing.remove(tx, ids, in_bulk)
-        return len(gone) or 1  # another process was quicker, and there may be more
+        return len(gone) or 1  # Another process may have been quicker, and there may be more.

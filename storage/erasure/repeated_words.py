@@ -16,20 +16,20 @@ from storage.erasure.common_words import is_everyday
 from storage.erasure.numbers_in_text import codes
 from storage.search import keywords
 
-_COMMON_FROM = 3  # a word that this many other messages hold is not rare
+_COMMON_FROM = 3  # A word that this many other messages hold is not rare.
 _HOLDERS_READ = 40
 _NEVER = 2**62
-_PHRASE = 3  # words in a row that count as repeating a person, however common each is
-_MOST_LOOKUPS = 1_000  # past this, reading the replies costs less than asking the index
+_PHRASE = 3  # This many words in a row count as repeating a person, however common each is.
+_MOST_LOOKUPS = 1_000  # Past this, reading the replies costs less than asking the index.
 
 
 def _phrases(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """A generator: no other thread runs during one call into C, and a message may have 400,000 words."""
+    """This is a generator, since one call into C blocks all threads and a message may have 400,000 words."""
     return (phrase for phrase in zip(*(words[start:] for start in range(_PHRASE)), strict=False))
 
 
 def _model_text(reply: str) -> str:
-    """Without the title or the mark that the bot adds, which repeat nobody."""
+    """Removes the title and the mark that the bot adds, since they repeat nobody."""
     for title in notices.DIGEST_TITLES.values():
         reply = reply.removeprefix(title)
     return reply.removesuffix(notices.AUTOMATIC)
@@ -45,7 +45,7 @@ class RepeatedWords:
         self._words: set[str] = set()
         self._phrases: set[tuple[str, ...]] = set()
         self._codes: set[str] = set()
-        self._unscanned: list[str] = []  # texts not yet searched for codes, which matter only if a reply drew on them
+        self._unscanned: list[str] = []  # These are searched for codes only if a reply drew on them.
         self._common_from: dict[tuple[str, str], int] = {}
         self._holders: dict[str, list[int]] = {}
 
@@ -54,7 +54,7 @@ class RepeatedWords:
         words = terms(text)
         self._words.update(word for word in words if word not in self._kept)
         self._unscanned.append(text)
-        if not by_bot:  # the bot's turns of phrase come back in replies that have nothing else in common
+        if not by_bot:  # The bot's turns of phrase come back in replies that have nothing else in common.
             self._phrases.update(phrase for phrase in _phrases(words) if phrase not in self._kept_phrases)
 
     def _erased_codes(self) -> set[str]:
@@ -65,7 +65,7 @@ class RepeatedWords:
         return self._codes
 
     async def suspects(self, tx: Tx, since: int, sessions: Collection[str] = ("",)) -> set[int] | None:
-        """Every message after `since` that could repeat any of it from a summary of one of these sessions.
+        """Finds every message after `since` that could repeat the erased text from a summary of these sessions.
 
         None if it is quicker not to ask.
         """
@@ -84,7 +84,7 @@ class RepeatedWords:
         return found
 
     async def _holders_of_code(self, tx: Tx, code: str, since: int) -> set[int]:
-        """The messages that hold a code in one piece, or both a start and an end of it."""
+        """Finds the messages that hold a code in one piece, or both a start and an end of it."""
 
         async def holding(pieces: Iterable[str]) -> set[int]:
             found: set[int] = set()
@@ -119,21 +119,21 @@ class RepeatedWords:
             return False
         if summarised:
             return any([reply < await self._rare_until(tx, word, since, summarised) for word in unusual])
-        # A request that names it, as "the wifi password?" does, is answered from it, whatever else holds the answer.
+        # A question that names the erased text, as "the wifi password?" does, counts as answered from it.
         for word in unusual | asked:
             if not is_everyday(word) and not await self._was_given(tx, reply, word, since):
                 return True
         return False
 
     def _repeats_a_code(self, text: str, words: Sequence[str]) -> bool:
-        """A code that both write as the same words is judged by those words."""
+        """A code that both texts write as the same words is judged by those words."""
         if not (erased := self._erased_codes()):
             return False
         alike = self._words.intersection(words) | self._kept.intersection(words)
         return any(code in erased and not alike.issuperset(terms(" ".join(groups))) for code, groups in codes(text))
 
     async def _asked(self, tx: Tx, reply: int) -> set[str]:
-        """The erased words that the reply's request holds too."""
+        """Returns the erased words that the reply's question holds too."""
         request = await tx.rows(
             "SELECT q.id, q.text FROM log r JOIN messages q ON q.session = r.session AND q.external_id = r.reply_to "
             "WHERE r.id = $1 AND q.hidden = 0",
@@ -144,7 +144,7 @@ class RepeatedWords:
         }
 
     async def _was_given(self, tx: Tx, reply: int, word: str, since: int) -> bool:
-        """Whether the word is common among the other messages that the reply's prompt quoted."""
+        """Says whether the word is common among the other messages that the reply's prompt quoted."""
         if word not in self._holders:
             self._holders[word] = sorted(await keywords.holders_of_all(tx, self._server, (word,), 0, _NEVER))
         holders, given = self._holders[word], set[int]()
@@ -156,9 +156,9 @@ class RepeatedWords:
         return len(given) >= _COMMON_FROM
 
     async def _rare_until(self, tx: Tx, word: str, since: int, session: str = "") -> int:
-        """The id at which a word becomes common in a session, or in the server."""
+        """Returns the id at which a word becomes common in a session, or in the server."""
         if self._new_text is not None:
-            return _NEVER  # what an edit took out counts as rare, however common
+            return _NEVER  # What an edit took out counts as rare, however common it is.
         session = "" if is_everyday(word) else session
         limit = _HOLDERS_READ
         while (word, session) not in self._common_from:
@@ -171,7 +171,7 @@ class RepeatedWords:
         return self._common_from[word, session]
 
     async def _first_others(self, tx: Tx, ids: Collection[int], since: int, session: str) -> list[int]:
-        """The first of these messages that stay. The bot's after `since` do not count: they are being judged."""
+        """Returns the first messages that stay. The bot's after `since` do not count, as they are being judged."""
         return await tx.column(
             "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
             f"AND $3 IN ('', session || '') ORDER BY id LIMIT {_COMMON_FROM}",

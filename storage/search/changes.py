@@ -10,12 +10,12 @@ from storage.engine.database import Tx
 from storage.search import vectors
 from storage.tables.rows import TERMS_ID, last_id, leading
 
-_MESSAGES, _VECTORS = 4096, 4096  # in one answer
+_MESSAGES, _VECTORS = 4096, 4096  # rows in one read
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
 
 
 async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
-    """Losses never wait for a later answer, so a message that moves leaves one pool before it joins the other."""
+    """Returns the changes of each pool that has any. Losses never wait, so a moved message is never in two pools."""
     sql = f"""
         SELECT p.value, {last_id(tx, "p.value")}, {vectors.last_embedded(tx, "p.value", "$2")},
             coalesce((SELECT max(number) FROM erasures WHERE pool = p.value), 0)
@@ -72,7 +72,7 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor, 
 
 
 async def _erased(tx: Tx, pool: str, seen: int, newest: int) -> list[int] | None:
-    """None if the erasures since then are no longer all listed."""
+    """Returns None if the erasures since `seen` are no longer all listed."""
     if newest == seen:
         return []
     rows = await tx.rows("SELECT messages FROM erasures WHERE pool = $1 AND number > $2", pool, seen)

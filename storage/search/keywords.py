@@ -18,18 +18,18 @@ from storage.search import changes as pool_changes
 from storage.search import unindexing, vectors
 from storage.tables.rows import TERMS_ID, own_exchange, select
 
-_ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # or the planner may walk all servers' rows by id
+_ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # Otherwise PostgreSQL may walk all servers' rows by id.
 _HOLDS = {"sqlite": "terms MATCH $1", "postgres": "words @@ $1::text::tsquery"}
 _OPERATORS = {"sqlite": (" AND ", " OR "), "postgres": (" & ", " | ")}
 _INSERT = {
     "sqlite": "INSERT INTO terms (rowid, words, traits) VALUES ($1, $2, $3)",
     "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector, $3)",
 }
-_MOST_TERMS = 30_000  # a tsvector holds one megabyte
-_CROSSED, _CROSSINGS = 4, 1000  # common terms that are also looked up together with others, and the results for each
+_MOST_TERMS = 30_000  # A tsvector holds one megabyte.
+_CROSSED, _CROSSINGS = 4, 1000  # Up to 4 common terms are also looked up with others, for 1,000 results each.
 
 IndexRow = tuple[int, str, int]  # a message's id, its terms' keys, and its traits
-_prepared: dict[tuple[str, int], tuple[str, int]] = {}  # by server and hash, so it holds no words
+_prepared: dict[tuple[str, int], tuple[str, int]] = {}  # The keys are a server and a hash, so they hold no words.
 _MOST_PREPARED = 64
 
 
@@ -60,8 +60,7 @@ def _keys_and_traits(server: str, text: str) -> tuple[str, int]:
 
 
 async def index(tx: Tx, server: str, rows: Sequence[tuple[int, str]]) -> None:
-    """Makes new messages, given as id and text, findable by keyword."""
-    on_loop = sum(len(text) for _, text in rows) if tx.dialect == "postgres" else 0  # SQLite has its own thread
+    on_loop = sum(len(text) for _, text in rows) if tx.dialect == "postgres" else 0  # SQLite has its own thread.
     entries = await off_loop(on_loop, lambda: [entry(server, id, text) for id, text in rows])
     await tx.run_many(_INSERT[tx.dialect], entries)
 
@@ -75,13 +74,13 @@ async def rewrite(tx: Tx, entries: Sequence[IndexRow]) -> None:
 
 
 async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
-    """The oldest messages that hold a term, hidden ones included until they are purged."""
+    """Returns the oldest messages that hold a term. Hidden ones are included until they are purged."""
     sql = f"SELECT {TERMS_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY {_ORDER[tx.dialect]} LIMIT $2"
     return await tx.column(sql, _key(server, term), limit)
 
 
 async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
-    """Every message between two ids that holds all of these terms; while the index is outdated, some others too."""
+    """Finds every message between two ids that holds all the terms. An outdated index may give others too."""
     found = await _between(tx, server, wanted, after, before)
     if (below := min(await _outdated_below(tx, wanted), before)) <= after + 1:
         return found
@@ -98,7 +97,7 @@ async def _between(tx: Tx, server: str, wanted: Sequence[str], after: int, befor
 
 
 async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = (), after: int = 0) -> list[int]:
-    """Newest first. They come as one string, since a row for each id costs several times the search itself."""
+    """Returns ids, newest first. They are read as one string, since a row for each costs more than the search."""
     id = TERMS_ID[tx.dialect]
     join, in_pools = ("CROSS JOIN log m", f"AND m.id = {id} AND m.pool IN [$4]") if pools else ("", "")
     order = _ORDER[tx.dialect]
@@ -110,8 +109,6 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = (), aft
 
 
 class Search(Tables):
-    """What recall reads, and the vectors that the background writes."""
-
     stale_sessions = reads(as_method(vectors.stale_sessions))
     changes = reads(as_method(pool_changes.since))
     selected = reads(as_method(pool_changes.selected))
@@ -123,7 +120,7 @@ class Search(Tables):
         """Finds the terms of a long text that is about to be stored, so that the writer need not."""
         if len(text) >= LONG:
             found = await off_loop(len(text), _keys_and_traits, server, text)
-            if len(_prepared) >= _MOST_PREPARED:  # of messages that were turned away
+            if len(_prepared) >= _MOST_PREPARED:  # Messages that were turned away leave their entries behind.
                 _prepared.clear()
             _prepared[server, hash(text)] = found
 
@@ -132,7 +129,7 @@ class Search(Tables):
         self, tx: Tx, server: str, wanted: Sequence[str], pools: Sequence[str] = (),
         known: Mapping[str, MutableSequence[int]] | None = None,
     ) -> dict[str, MutableSequence[int]]:  # fmt: skip
-        """For each term, its newest holders in the server, or more slowly in some of its pools. Some may be hidden.
+        """Lists each term's newest holders in the server, or more slowly in some of its pools. Some may be hidden.
 
         A list that was cut short also gets the older holders that have another of the terms. Of a term whose list
         is `known` from an earlier call, only the newer holders are read.
@@ -161,7 +158,7 @@ class Search(Tables):
     async def postings_among(
         self, tx: Tx, server: str, wanted: Sequence[str], ids: Sequence[int]
     ) -> dict[str, list[int]]:
-        """As `postings`, by reading the index rows of a few messages, whatever else the server holds."""
+        """Does what `postings` does by reading the index rows of a few messages, whatever else the server holds."""
         id = TERMS_ID[tx.dialect]
         found = await tx.rows(f"SELECT {id}, CAST(words AS TEXT) FROM terms WHERE {id} IN [$1]", list(ids))
         outdated = bool(await _outdated_below(tx, wanted))
@@ -173,7 +170,7 @@ class Search(Tables):
 
     @reads
     async def count(self, tx: Tx, reach: Reach, wanted: Sequence[str], only: Filter, besides: int, most: int) -> int:
-        """The messages of members and apps that hold all these terms. A thread's root counts once."""
+        """Counts the messages of members and apps that hold all the terms. A thread's root counts once."""
         if not wanted:
             return 0
         outdated, (both, either) = bool(await _outdated_below(tx, wanted)), _OPERATORS[tx.dialect]
@@ -193,7 +190,7 @@ class Search(Tables):
 
     @reads
     async def backlog(self, tx: Tx, cursors: Mapping[str, Cursor], most: int) -> int:
-        """How many messages these pools have gained, counted up to `most`."""
+        """Counts the messages that these pools have gained, up to `most`."""
         # Given a plain `id > $2`, PostgreSQL may walk all servers' newer rows.
         newer = "(pool, id) > ($1, $2) AND pool <= $1" if tx.dialect == "postgres" else "pool = $1 AND id > $2"
         sql, found = f"SELECT count(*) FROM (SELECT 1 FROM log WHERE {newer} LIMIT $3) found", 0
@@ -204,7 +201,7 @@ class Search(Tables):
 
     @reads
     async def in_reach(self, tx: Tx, ids: Sequence[int], reach: Reach) -> list[Message]:
-        """The final check of what may be recalled, whatever a cache has said. In no order."""
+        """Checks against the database what may be recalled, whatever a cache has said. The result has no order."""
         # `|| ''` keeps the planner from walking a whole pool or server in place of a few ids.
         condition = f"""
             m.id IN [$1] AND m.role <> 'note' AND m.server || '' = $2 AND m.pool || '' IN [$3]

@@ -1,4 +1,4 @@
-"""Masks the keys in the messages and personas that an earlier release stored, and drops what was derived from it."""
+"""Masks the secrets in messages and personas that an earlier release stored, and drops what was derived from them."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -11,8 +11,8 @@ from storage.search import keywords, vectors
 from storage.tables import jobs, reply_sources, text_slots
 
 _ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
-_SHORTEST = 12  # characters of a secret that is looked for in replies; a shorter one may be an ordinary word
-_MOST = 20  # of one message's secrets, and of each one's terms, that are looked up
+_SHORTEST = 12  # A shorter secret may be an ordinary word, so it is not looked for in replies.
+_MOST = 20  # At most this many of a message's secrets, and of each one's terms, are looked up.
 _NEVER = 2**62
 
 
@@ -53,6 +53,6 @@ async def _replace(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
 
 
 async def mask_personas(tx: Tx, personas: Sequence[Row]) -> None:
-    """Takes the server, channel and text of each. One that an admin has changed meanwhile stays."""
+    """Each row is a server, a channel and a text. A persona that an admin has changed meanwhile stays."""
     sql = "UPDATE settings SET value = $4 WHERE server = $1 AND channel = $2 AND name = 'persona' AND value = $3"
     await tx.run_many(sql, [(*row, masked(row[2])) for row in personas])

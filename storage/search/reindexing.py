@@ -18,7 +18,7 @@ from storage.search import keywords, masking
 from storage.tables import facts, reply_sources
 from storage.tables.rows import TERMS_ID
 
-_MESSAGES, _TOKENS = 500, 100_000  # read at a time
+_MESSAGES, _TOKENS = 500, 100_000  # the size of a batch
 _REWRITES = 10  # in one transaction
 _JSON_ESCAPE = re.compile(r"\\.")
 _SYMBOL = re.compile(r"[+#♯＋＃﹢﹟]|[.．][nｎ]", re.IGNORECASE)
@@ -51,7 +51,7 @@ class Reindexing(Tables):
 
     @reads
     async def _next(self, tx: Tx) -> tuple[int, Sequence[Row], Sequence[Row], Sequence[Row]] | None:
-        """The batch's lowest id, or 0 if none is left; its messages; their facts; and its replies' prompts."""
+        """Returns the batch's lowest id (0 if none is left), its messages, their facts and its replies' prompts."""
         if (below := await tx.value("SELECT below FROM reindexing")) is None:
             return None
         sizes = await tx.rows("SELECT id, tokens FROM log WHERE id < $1 ORDER BY id DESC LIMIT $2", below, _MESSAGES)
@@ -80,7 +80,7 @@ class Reindexing(Tables):
             await tx.lock(server)
         await tx.run_many(
             "INSERT INTO fact_keys SELECT CAST($1 AS BIGINT), CAST($2 AS DOUBLE PRECISION), message, number FROM facts "
-            "WHERE message = $3 AND number = $4 ON CONFLICT DO NOTHING",  # it may have been erased meanwhile
+            "WHERE message = $3 AND number = $4 ON CONFLICT DO NOTHING",  # The fact may have been erased meanwhile.
             [key[1:] for key in keys],
         )
         await reply_sources.drop_prompts(tx, exposed)
@@ -91,7 +91,7 @@ class Reindexing(Tables):
 def _changes(
     messages: Sequence[Row], prompts: Sequence[Row]
 ) -> tuple[list[tuple[str, int]], list[keywords.IndexRow], list[int]]:
-    """The messages that hold a key, the others' outdated index rows, and the replies whose prompts hold a key."""
+    """Finds the messages with a secret, the others' outdated index rows, and the replies whose prompts have one."""
     with_keys, entries = [], []
     for server, id, text, words, traits in messages:
         if masked(text) != text:

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from storage.engine.database import Tx
 from storage.tables.rows import TERMS_ID
 
-_PAGES = 50  # that one step of a merge writes
+_PAGES = 50  # One step of a merge writes this many.
 
 
 async def _set_secure(tx: Tx, on: bool) -> None:
@@ -24,7 +24,7 @@ async def merge_owed(tx: Tx) -> bool:
 
 @asynccontextmanager
 async def overwriting(tx: Tx, secure: bool) -> AsyncIterator[None]:
-    """Around a change to index rows. Unless it is `secure`, a merge is needed afterwards."""
+    """Wraps a change to index rows. Unless it is `secure`, a merge is needed afterwards."""
     owed = await merge_owed(tx)
     if tx.dialect == "sqlite" and secure == owed:
         await _set_secure(tx, secure)
@@ -40,7 +40,7 @@ async def remove(tx: Tx, ids: Sequence[int], in_bulk: bool) -> None:
 
 
 async def merge(tx: Tx, begin: bool) -> None:
-    """One step. FTS5 takes a negative size to mean all segments, and a positive one to go on with them."""
+    """Does one step. FTS5 takes a negative size to mean all segments, and a positive one to go on with them."""
     before = await tx.value("SELECT total_changes()")
     await tx.run("INSERT INTO terms (terms, rank) VALUES ('merge', $1)", -_PAGES if begin else _PAGES)
     if await tx.value("SELECT total_changes()") - before < 2:

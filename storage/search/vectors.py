@@ -7,7 +7,7 @@ from bot.domain.text.secrets import masked
 from storage.engine.database import Tx
 from storage.tables.rows import leading
 
-_CHARACTERS = 2000  # of a message, that are embedded
+_CHARACTERS = 2000  # Only this much of a message is embedded.
 _DROPPED_AT_ONCE = 5000
 _OUTDATED = "outdated "  # This stands before the pool of a vector that is to be made again, so the index finds it.
 
@@ -39,13 +39,13 @@ async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> tuple[dict[in
 
 
 async def mark_outdated(tx: Tx, id: int) -> bool:
-    """The vector stays in use until its pool's job replaces it. False if the message has none."""
+    """The vector stays in use until its pool's job replaces it. Returns False if the message has none."""
     sql = "UPDATE vectors SET pool = $2 || (SELECT pool FROM log WHERE id = $1) WHERE message = $1 RETURNING message"
     return bool(await tx.rows(sql, id, _OUTDATED))
 
 
 async def stale_sessions(tx: Tx, model: str) -> list[str]:
-    """One session of each pool that lacks vectors of this model."""
+    """Returns one session of each pool that lacks vectors of this model."""
     sql = f"""
         SELECT s.session FROM (SELECT pool, min(session) AS session FROM sessions GROUP BY pool) s
         WHERE (SELECT m.id FROM log m WHERE {_lacking(tx, "s.pool", "$1")} LIMIT 1) IS NOT NULL
@@ -67,7 +67,7 @@ async def add(tx: Tx, server: str, pool: str, model: str, rows: Mapping[int, byt
 
 
 async def drop_newest(tx: Tx, pool: str, model: str) -> None:
-    """Newest first, so that a change back to this model goes on from what is left."""
+    """Drops the newest vectors first, so that a change back to this model goes on from what is left."""
     newest = f"{_newest(tx, '$1', '$2')} LIMIT $3"
     await tx.run(f"DELETE FROM vectors WHERE message IN ({newest})", pool, model, _DROPPED_AT_ONCE)
 
@@ -91,7 +91,6 @@ async def _read(tx: Tx, where: str, model: str, *values: object) -> list[tuple[i
 
 
 def as_text(vector: bytes) -> str:
-    """As pgvector reads it."""
     return str(memoryview(vector).cast("b").tolist())
 
 

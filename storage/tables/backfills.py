@@ -16,7 +16,7 @@ _FIELDS = [field.name for field in fields(Backfill)][2:]
 _COLUMNS = ", ".join(["server", "session", "channel", "pool", *_FIELDS])
 _THIS = "server = $1 AND session = $2 AND purpose = $3 AND started = $4"
 _IN_GAP = "SELECT 1 FROM backfills WHERE server = $1 AND purpose IN ('commands', 'search', 'gap', 'forget')"
-# A newer request for the same place starts again from the top, and goes back as far as either would have.
+# A newer backfill of the same place starts again from the top, and goes back as far as either would have.
 _ADD = f"""
     INSERT INTO backfills ({_COLUMNS}) VALUES ({", ".join(f"${n}" for n in range(1, len(_FIELDS) + 5))})
     ON CONFLICT (server, session, purpose) DO UPDATE SET
@@ -28,7 +28,7 @@ _QUIET_SECONDS = 60  # Each DM costs a request, so those that have long been qui
 
 
 def _unread_commands(server: str, now: str) -> str:
-    """Whether a server's messages must wait to be stored. A place that fails, or a search, delays them only briefly."""
+    """Builds the test of whether messages must wait for unread commands. A failure or a search delays them briefly."""
     rows = f"SELECT 1 FROM backfills c WHERE c.server = {server} AND c.problem = '' AND c.purpose ="
     return (
         f"(EXISTS ({rows} 'commands' AND (c.failures = 0 OR c.started + {_SLOW_SECONDS} > {now})) "
@@ -57,7 +57,7 @@ async def _add(tx: Tx, backfills: Sequence[Backfill]) -> None:
 
 
 async def _begin_gaps(tx: Tx, server_ids: Sequence[str], now: float, quiet: Container[str] = ()) -> list[str]:
-    """For each server that the bot has been in before, from when it last heard it. Returns those."""
+    """Begins a gap for each known server, from when the bot last heard it. Returns those servers."""
     heard = await servers.heard(tx, server_ids)
     gaps = [
         Backfill(server, Place(""), "commands", now, since, archived=False, priority=now)
@@ -78,7 +78,7 @@ class Backfills(Tables):
 
     @writes
     async def hurry_gap(self, tx: Tx, place: Place, now: float) -> bool:
-        """Puts first what may hold a session's missed messages, or forget one. False if nothing does that is near.
+        """Puts first the backfills that may change a session. Returns False if none of them will be read soon.
 
         A search of a whole server for commands may take minutes, so only that of a DM counts as near.
         """
@@ -94,12 +94,12 @@ class Backfills(Tables):
 
     @reads
     async def has_gap(self, tx: Tx, server: str) -> bool:
-        """A search, which may go on for long, does not count."""
+        """A search for older threads may go on for long, so it does not count as a gap."""
         return bool(await tx.value(f"{_IN_GAP} AND purpose <> 'search' LIMIT 1", server))
 
     @writes
     async def put_off(self, tx: Tx, place: Place, message_id: str) -> bool:
-        """Has a command read again once the gap's messages are stored. False if they are already."""
+        """Has a command read again once the gap's messages are stored. Returns False if they are stored already."""
         await tx.lock(place.server)
         sql = (
             f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND purpose IN ('commands', 'gap') AND failures = 0 "
@@ -119,7 +119,7 @@ class Backfills(Tables):
 
     @reads
     async def chosen_at(self, tx: Tx, server: str, name: str, *targets: str) -> float:
-        """The time of the latest such command while the gap lasts, or 0."""
+        """Returns the time of the latest such command during the gap, or 0."""
         sql = "SELECT max(time) FROM choices WHERE server = $1 AND name = $2 AND target IN [$3]"
         return await tx.value(sql, server, name, list(targets)) or 0
 
@@ -127,7 +127,7 @@ class Backfills(Tables):
     async def stored_between(
         self, tx: Tx, server: str, since: float, until: float
     ) -> dict[Place, list[tuple[str, str, str]]]:
-        """The id, author and origin of each member's message."""
+        """Returns the id, author and origin of each member's message, by place."""
         found = await tx.rows(
             f"SELECT {rows.PLACE}, l.external_id, l.author_id, l.origin FROM sessions s JOIN log l "
             "ON l.session = s.session WHERE s.server = $1 AND l.position > $2 AND l.time > $2 AND l.time < $3 "
@@ -143,7 +143,8 @@ class Backfills(Tables):
     async def learn(self, tx: Tx, server: str, channels: Sequence[Backfill], entry: AuditEntry) -> None:
         await tx.lock(server)
         await ledger.record(tx, server, entry)
-        await servers.mark_greeted(tx, server, entry.time)  # or each channel that it joins could be told of `learn`
+        # Otherwise each channel that the bot joins could be told about `learn`.
+        await servers.mark_greeted(tx, server, entry.time)
         ids = [one.place.session for one in channels]
         await tx.run("DELETE FROM backfills WHERE server = $1 AND channel IN [$2] AND problem <> ''", server, ids)
         for one in channels:
@@ -154,7 +155,7 @@ class Backfills(Tables):
 
     @writes
     async def drop_all(self, tx: Tx, now: float) -> None:
-        """A backup lacks later requests and their replies, so the time until now is read only for commands."""
+        """A backup lacks later questions and their replies, so the time until now is read only for commands."""
         await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = '' AND purpose = 'learn'")
         await tx.run("DELETE FROM choices WHERE name = 'restore'")
         known = await tx.column("SELECT server FROM sessions UNION SELECT server FROM servers")
@@ -163,7 +164,7 @@ class Backfills(Tables):
 
     @reads
     async def servers(self, tx: Tx, now: float) -> dict[str, bool]:
-        """Those with a job, and whether it can go on now."""
+        """Returns each server that has a backfill job, and whether the job can go on now."""
         left = "SELECT 1 FROM backfills b WHERE b.server = jobs.server AND problem = ''"
         free = f"(purpose IN ('commands', 'search') OR NOT {_unread_commands('jobs.server', '$1')})"
         ready = f"EXISTS ({left} AND due <= $1 AND {free}) OR NOT EXISTS ({left})"
@@ -172,7 +173,7 @@ class Backfills(Tables):
 
     @reads
     async def next(self, tx: Tx, server: str, now: float) -> Backfill | None:
-        """A gap's passes go in order, and before `learn`. One that is not due is given only if none can go on."""
+        """A gap's passes go in order, before `learn`. A backfill that is not due is returned only if none is due."""
         held = await tx.value(f"SELECT {_unread_commands('$1', '$2')}", server, now)
         ranks: list[list[Purpose]] = [["commands"], ["search"]]
         if not held:
@@ -190,7 +191,7 @@ class Backfills(Tables):
         self, tx: Tx, backfill: Backfill, settings: Settings, messages: Sequence[tuple[Place, Said]], count: Count,
         jobs_due: JobsDue, *, recall_only: bool,
     ) -> bool:  # fmt: skip
-        """False if the backfill was stopped or replaced, or `settings` have changed."""
+        """Returns False if the backfill was stopped or replaced, or if `settings` have changed."""
         await tx.lock(backfill.server)
         if not await tx.value(f"SELECT 1 FROM backfills WHERE {_THIS}", *_key(backfill)):
             return False
@@ -209,7 +210,7 @@ class Backfills(Tables):
 
     @writes
     async def advance(self, tx: Tx, old: Backfill, new: Backfill | None, found: Sequence[Backfill] = ()) -> None:
-        """Puts `new` in its place, with the places `found` on the way, unless it was stopped or replaced."""
+        """Replaces `old` with `new` and the places `found` on the way, unless `old` was stopped or replaced."""
         await tx.lock(old.server)
         if await tx.run(f"DELETE FROM backfills WHERE {_THIS}", *_key(old)):
             await _add(tx, [*([new] if new else []), *found])
@@ -218,7 +219,7 @@ class Backfills(Tables):
 
     @reads
     async def progress(self, tx: Tx, server: str) -> list[tuple[str, str, int]]:
-        """For `learn`: how many places of each channel have a problem, or with none are still to be read."""
+        """Counts the places that `learn` has left, by channel and problem. Those with no problem are still unread."""
         sql = (
             "SELECT channel, problem, count(*) FROM backfills WHERE server = $1 AND purpose = 'learn' "
             "GROUP BY channel, problem ORDER BY channel, problem"
@@ -227,6 +228,6 @@ class Backfills(Tables):
 
     @reads
     async def learned(self, tx: Tx, server: str) -> dict[str, float]:
-        """By channel, how far back `learn` was asked to read."""
+        """Returns how far back `learn` was asked to read each channel."""
         sql = "SELECT session, learned FROM sessions WHERE server = $1 AND learned IS NOT NULL"
         return dict(await tx.rows(sql, server))

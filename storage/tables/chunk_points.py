@@ -1,4 +1,4 @@
-"""The notes that catch-ups share. A chunk's notes go when any of its messages does."""
+"""Stores a model's points on a chunk for later catch-ups. They are dropped when any of the chunk's messages is."""
 
 import json
 from collections import defaultdict
@@ -38,7 +38,7 @@ class StoredPoints(Tables):
 
     @writes
     async def keep(self, tx: Tx, server: str, chunk: ChunkPoints, now: float) -> None:
-        """Stores nothing if one of its messages was erased meanwhile."""
+        """Stores nothing if one of the chunk's messages was erased meanwhile."""
         await tx.lock(server)
         if await rows.all_visible(tx, chunk.message_ids):
             slot = await text_slots.put(tx, storable(json.dumps(chunk.notes, ensure_ascii=False)))
@@ -47,7 +47,7 @@ class StoredPoints(Tables):
 
     @writes
     async def prune(self, tx: Tx, before: float) -> bool:
-        """Drops some that were made before a time. False if there was none."""
+        """Drops some of the points that were made before a time. Returns False if there were none."""
         old = await tx.column(
             "SELECT id FROM chunk_notes WHERE made < $1 ORDER BY id LIMIT $2", before, _PRUNED_AT_ONCE
         )

@@ -4,7 +4,7 @@ from bot.domain.places import Place
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import sessions
 
-_CLOCK_ERROR = 8 * 86_400  # a mark further ahead was made by a wrong clock, and must not stop all later digests
+_CLOCK_ERROR = 8 * 86_400  # A mark further ahead comes from a wrong clock, and must not stop later digests.
 
 
 async def is_done(tx: Tx, channel: str, due: float) -> bool:
@@ -13,7 +13,6 @@ async def is_done(tx: Tx, channel: str, due: float) -> bool:
 
 
 async def mark_done(tx: Tx, channel: Place, through: float) -> bool:
-    """False if it was marked already."""
     await tx.lock(channel.server)
     if await is_done(tx, channel.session, through):
         return False

@@ -9,9 +9,9 @@ from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 
 async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:
-    """The ids of those that have been edited since."""
+    """Returns the ids of the messages that have been edited since these versions."""
     homes = {said.id: place.homes(said.id) for said in versions}
-    # Where the id is also a thread's, the edit may have been noted there: its root is in two sessions.
+    # A thread's root is in two sessions, so its edit may have been recorded in the other one.
     sql = "SELECT external_id, edited FROM edits WHERE session = $1 AND external_id IN [$2]"
     newest = dict(await tx.rows(sql, place.session, list(homes)))
     sql = "SELECT edited FROM edits WHERE session = $1 AND external_id = $2"
@@ -31,7 +31,6 @@ class EditsAndWipes(Tables):
 
     @reads
     async def any_outdated(self, tx: Tx, messages: Sequence[Incoming]) -> bool:
-        """Whether one of these was edited after the platform gave it out."""
         for place in {one.place for one in messages}:
             if await outdated(tx, place, [one.said for one in messages if one.place == place]):
                 return True
@@ -39,7 +38,7 @@ class EditsAndWipes(Tables):
 
     @writes
     async def note_edit(self, tx: Tx, place: Place, said: Said) -> bool:
-        """False if a newer edit has overtaken this one."""
+        """Returns False if a newer edit has overtaken this one."""
         await tx.lock(place.server)
         if await outdated(tx, place, [said]):
             return False

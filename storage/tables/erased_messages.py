@@ -15,13 +15,12 @@ _MATCHING = (
 
 
 def _of(selection: Selection) -> tuple[object, ...]:
-    """The parameters of `_MATCHING`."""
     before, sessions = float("inf") if selection.before is None else selection.before, list(selection.sessions)
     return selection.server, selection.author_id, before, selection.channel, len(sessions), sessions
 
 
 async def keep(tx: Tx, ids: Sequence[int]) -> None:
-    """Call it before these messages are hidden."""
+    """Call this before the messages are hidden."""
     await tx.run(
         "INSERT INTO erased_messages "
         "SELECT server, author_id, id, session, position FROM log WHERE id IN [$1] AND role <> 'assistant' "
@@ -32,7 +31,7 @@ async def keep(tx: Tx, ids: Sequence[int]) -> None:
 
 
 async def matching(tx: Tx, selection: Selection) -> list[tuple[int, str]]:
-    """The ids of those of a member or of whole places, each with its session."""
+    """Returns the id and session of each erased message of a member or of whole places."""
     if selection.external_ids:
         return []
     return await tx.rows(f"SELECT message, session FROM erased_messages WHERE {_MATCHING}", *_of(selection))

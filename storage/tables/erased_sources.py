@@ -12,7 +12,7 @@ from storage.engine.database import Tx
 
 
 async def keep_erased(tx: Tx, ids: Sequence[int], since: float) -> None:
-    """Marks the replies among these, from a position on. Call it while their requests are still in the log."""
+    """Marks the replies among these from a position on. Call this while their questions are still in the log."""
     await tx.run(
         "INSERT INTO sources SELECT r.id, 'erased', r.session, "
         "CASE r.origin WHEN 'own' THEN coalesce(q.id, 0) ELSE 0 END, "
@@ -25,14 +25,13 @@ async def keep_erased(tx: Tx, ids: Sequence[int], since: float) -> None:
 
 
 async def erased(tx: Tx, server: str, after: int) -> dict[int, str]:
-    """The marked replies above an id, each with its session."""
     in_server = "session = $2 OR substr(session, 1, $3) = $2 || ':'"
     sql = f"SELECT reply, session FROM sources WHERE kind = 'erased' AND reply > $1 AND ({in_server})"
     return dict(await tx.rows(sql, after, server, len(server) + 1))
 
 
 async def versions(tx: Tx, ids: Collection[int]) -> list[tuple[int, str]]:
-    """The ids that these messages had before they were edited, each with its session."""
+    """Returns the ids that these messages had before they were edited, each with its session."""
     found = await tx.rows("SELECT ids, session FROM sources WHERE reply IN [$1] AND kind = 'version'", list(ids))
     return [(number, session) for listed, session in found for number in json.loads(listed)]
 

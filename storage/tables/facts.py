@@ -28,11 +28,9 @@ _SAME_BATCH = """
 
 @dataclass(frozen=True, slots=True)
 class Backlog:
-    """The first messages of a session that have not been read for facts, by id."""
-
     messages: Sequence[Message]
     epoch: int
-    next_id: int  # above every id in the session's pool
+    next_id: int  # This is above every id in the session's pool.
 
 
 async def forget(tx: Tx, ids: Sequence[int]) -> None:
@@ -71,7 +69,7 @@ class Facts(Tables):
 
     @writes
     async def mark(self, tx: Tx, place: Place, epoch: int, below: int) -> None:
-        """Notes that nothing below an id is waiting, unless something was erased since `epoch`."""
+        """Records that no message below an id is waiting, unless something was erased since `epoch`."""
         await tx.lock(place.server)
         sql = """
             INSERT INTO extraction_marks SELECT session, CAST($2 AS BIGINT) FROM sessions
@@ -80,7 +78,7 @@ class Facts(Tables):
 
     @writes
     async def add(self, tx: Tx, server: str, batch: Sequence[int], found: Sequence[tuple[Fact, set[str]]]) -> bool:
-        """Stores a batch's facts with the terms that find them. False if it was erased or read meanwhile."""
+        """Stores a batch's facts with their terms. Returns False if the batch was erased or read meanwhile."""
         await tx.lock(server)
         read = await tx.value("SELECT 1 FROM extractions WHERE message IN [$1]", list(batch))
         if read or not await all_visible(tx, batch):
@@ -96,8 +94,8 @@ class Facts(Tables):
 
     @reads
     async def find(self, tx: Tx, reach: Reach, terms: Mapping[str, int]) -> list[Fact]:
-        """The newest facts in reach for each term, up to its number."""
-        if reach.only_author:  # a fact is read from several people's messages together
+        """Finds the newest facts in reach. `terms` says how many to read for each term."""
+        if reach.only_author:  # A fact is read from several people's messages together.
             return []
         wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
@@ -113,13 +111,13 @@ class Facts(Tables):
 
 
 def key_of(server: str, term: str) -> int:
-    """An index may keep stale copies of its keys, so they hold no words."""
+    """An index may keep stale copies of its keys, so the keys hold no words."""
     return int.from_bytes(blake2b(f"{server} {term}".encode(), digest_size=8).digest(), signed=True)
 
 
 def _fact(row: Row, batch: tuple[int, ...]) -> Fact:
     message, number, words, subject_id, time, session, external_id, speaker, author_id = row
-    subject, aspect, relation, value = map(masked, words.split("\n"))  # An old fact may hold a key.
+    subject, aspect, relation, value = map(masked, words.split("\n"))  # An old fact may hold a secret.
     return Fact(
         subject, relation, value, time, session, message, batch,
         subject_id=subject_id, aspect=aspect, number=number,

@@ -1,4 +1,4 @@
-"""Reads the log."""
+"""The queries that read the log."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -12,7 +12,7 @@ from storage.engine.database import Row, Tables, Tx, as_method, reads
 from storage.tables import rows
 from storage.tables.rows import MESSAGE, PLACE, own_exchange
 
-_TYPICAL_TOKENS = 32  # sizes the first page only
+_TYPICAL_TOKENS = 32  # This guess sizes only the first page.
 _ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.
 _ENTRIES = (
     f"SELECT {PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
@@ -26,8 +26,6 @@ _PERIOD = (
 
 
 class Size(NamedTuple):
-    """What a catch-up knows of a message before it reads it."""
-
     pool: str
     position: float
     tokens: int
@@ -35,12 +33,11 @@ class Size(NamedTuple):
 
 
 def _of(reach: Reach, only: Filter) -> tuple[object, ...]:
-    """The parameters of `_PERIOD`."""
     return reach.server, list(reach.pools), reach.only_session, only.since, only.until, reach.only_author
 
 
 async def find(tx: Tx, session: str, external_id: str) -> Message | None:
-    """By the id of any of its posts."""
+    """Finds a message by the platform's id of any of its posts."""
     by_first_post = "SELECT id FROM log WHERE session = $1 AND external_id = $2"
     by_later_post = "SELECT message FROM parts WHERE session = $1 AND external_id = $2"
     found = await rows.select(tx, f"m.id = coalesce(({by_first_post}), ({by_later_post}))", session, external_id)
@@ -71,7 +68,7 @@ class StoredHistory(Tables):
     async def newest(
         self, tx: Tx, question: Message, tokens: int, most: int | None, only_author: str = ""
     ) -> list[Message]:
-        """The messages before `question`, oldest first, up to the first that does not fit `tokens`."""
+        """Returns the messages before `question`, oldest first, back to the first that does not fit `tokens`."""
         found: list[Message] = []
         position, number, left = question.position, 2**62, tokens
         page = min(most or 256, tokens // _TYPICAL_TOKENS + 4)
@@ -94,7 +91,7 @@ class StoredHistory(Tables):
 
     @reads
     async def beside(self, tx: Tx, session: str, spot: tuple[float, int], count: int) -> list[int]:
-        """The ids of the messages after a position and id or, with a negative `count`, before. Nearest first."""
+        """Returns the ids after a position and id, nearest first. A negative `count` gives those before."""
         side, order = (">", "") if count > 0 else ("<", "DESC")
         return await tx.column(
             f"SELECT id FROM log WHERE session = $1 AND (position, id) {side} ($2, $3) AND hidden = 0 "
@@ -104,7 +101,7 @@ class StoredHistory(Tables):
 
     @reads
     async def newest_in(self, tx: Tx, reach: Reach, only: Filter, limit: int) -> list[int]:
-        """The ids of members' and apps' messages, newest first. The caller checks that it may show them."""
+        """Returns the ids of members' and apps' messages, newest first. The caller checks that it may show them."""
         column, keys = ("session", (reach.only_session,)) if reach.only_session else ("pool", reach.pools)
         by_author = "" if only.author_ids is None else "AND author_id IN [$5]"
         sql = (
@@ -121,7 +118,6 @@ class StoredHistory(Tables):
 
     @reads
     async def sizes(self, tx: Tx, reach: Reach, only: Filter, most: int) -> list[Size]:
-        """The sizes of a period's newest messages."""
         found = await tx.rows(
             "SELECT pool, position, tokens, EXISTS (SELECT 1 FROM chunk_messages WHERE message = newest.id) "
             f"FROM (SELECT m.id, s.pool, m.position, m.tokens {_PERIOD} ORDER BY m.position DESC LIMIT $7) newest",
@@ -131,7 +127,7 @@ class StoredHistory(Tables):
 
     @reads
     async def period(self, tx: Tx, reach: Reach, only: Filter) -> list[Message]:
-        """All the messages of a period that is known to be short. Digests are not among them."""
+        """Reads a whole period except its digests, so the caller must know that it is short."""
         return await rows.visible(tx, await tx.column(f"SELECT m.id {_PERIOD}", *_of(reach, only)))
 
     @reads
@@ -146,14 +142,14 @@ class StoredHistory(Tables):
 
     @reads
     async def erased(self, tx: Tx, ids: Sequence[int]) -> set[int]:
-        """Those of these messages that were erased or edited."""
+        """An edited message counts as erased, since its new text has a new id."""
         if await rows.all_visible(tx, ids):
             return set()
         return set(ids).difference(await tx.column("SELECT id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)))
 
     @reads
     async def stretch(self, tx: Tx, reach: Reach, only: Filter, most: int, forward: bool) -> tuple[list[Message], int]:
-        """A period's first messages, or its last ones from the end back; and how many it holds."""
+        """Returns a period's first messages, or its last ones from the end back, and the size of the whole period."""
         order = "" if forward else "DESC"
         sql = f"SELECT m.id, count(*) OVER () {_PERIOD} ORDER BY m.position {order}, m.id {order} LIMIT $7"
         found = await tx.rows(sql, *_of(reach, only), most)
@@ -166,7 +162,7 @@ class StoredHistory(Tables):
 
     @reads
     async def written_by(self, tx: Tx, reach: Reach, author_id: str, limit: int) -> dict[str, float]:
-        """The platform's ids of a member's newest messages, each with its time."""
+        """Returns the time of each of a member's newest messages, by the platform's id."""
         found = await tx.rows(
             "SELECT external_id, time FROM log WHERE server = $1 AND author_id = $2 AND role <> 'assistant' "
             "AND role <> 'note' AND hidden = 0 AND pool || '' IN [$3] ORDER BY time DESC LIMIT $4",
@@ -176,7 +172,7 @@ class StoredHistory(Tables):
 
     @reads
     async def openings(self, tx: Tx, threads: Sequence[Place]) -> dict[str, int]:
-        """By session, the id of its root, which it or its channel holds, or else of its first message."""
+        """Returns the id of each thread's root, or of its first message if the root is not stored."""
         sql = (
             "SELECT coalesce((SELECT max(id) FROM log WHERE session IN ($1, $2) AND external_id = $3 AND hidden = 0), "
             "(SELECT id FROM log WHERE session = $1 AND role = 'user' AND hidden = 0 ORDER BY position, id LIMIT 1))"
@@ -186,13 +182,13 @@ class StoredHistory(Tables):
 
     @reads
     async def own(self, tx: Tx, ids: Sequence[int], author_id: str) -> set[int]:
-        """Those of these messages that a member wrote, or that reply to one."""
+        """Returns those of the messages that the member wrote, and the bot's replies to that member."""
         sql = f"SELECT m.id FROM log m WHERE m.id IN [$1] AND {own_exchange('$2')}"
         return set(await tx.column(sql, list(ids), author_id))
 
     @reads
     async def writers(self, tx: Tx, session: str, limit: int) -> list[Author]:
-        """The authors of a session's last messages, oldest first."""
+        """Returns the authors of a session's last messages, oldest first."""
         found = await tx.rows(
             "SELECT author_id, author, role, speaker FROM messages "
             "WHERE session = $1 AND hidden = 0 AND role <> 'note' ORDER BY position DESC, id DESC LIMIT $2",
@@ -207,7 +203,7 @@ class StoredHistory(Tables):
 
     @reads
     async def matching(self, tx: Tx, server: str, pools: Sequence[str], external_id: str, text: str) -> list[Message]:
-        """Messages with this id anywhere on the server, or else with exactly this text in these pools."""
+        """Finds the messages with this id anywhere on the server, or else those with this text in these pools."""
         by_id = await tx.rows(
             "SELECT session FROM sessions s WHERE server = $1 AND ("
             "EXISTS (SELECT 1 FROM log WHERE session = s.session AND external_id = $2) OR "
@@ -221,7 +217,7 @@ class StoredHistory(Tables):
 
     @reads
     async def versions(self, tx: Tx, place: Place, external_id: str) -> list[tuple[Message, float]]:
-        """Each stored copy of a person's message, with the time of its last edit."""
+        """Returns each stored copy of a person's message, with the time of its last edit."""
         found = await tx.rows(
             f"SELECT {MESSAGE}, m.edited FROM messages m "
             "WHERE m.session IN [$1] AND m.external_id = $2 AND m.hidden = 0 AND m.role = 'user'",
@@ -232,7 +228,7 @@ class StoredHistory(Tables):
 
     @reads
     async def last_heard(self, tx: Tx, session: str, before: float) -> float:
-        """The time of the last message that came by an event of its own."""
+        """Returns the time of the last message that arrived as a live event."""
         sql = "SELECT time FROM log WHERE session = $1 AND position < $2 AND origin IN ('addressed', 'overheard')"
         return await tx.value(f"{sql} ORDER BY position DESC LIMIT 1", session, before) or 0
 
@@ -243,20 +239,20 @@ class StoredHistory(Tables):
 
     @reads
     async def oldest(self, tx: Tx, pools: Sequence[str]) -> dict[str, float]:
-        """The time of each one's first message that was stored although it was not addressed to the bot."""
+        """Returns the time of each pool's first stored message that was not addressed to the bot."""
         sql = "SELECT position FROM log WHERE pool = $1 AND origin <> 'own' AND origin <> 'addressed' ORDER BY position"
         found = {pool: await tx.value(f"{sql} LIMIT 1", pool) for pool in pools}
         return {pool: time for pool, time in found.items() if time is not None}
 
     @reads
     async def held_by_pool(self, tx: Tx, pools: Sequence[str]) -> dict[str, tuple[int, float]]:
-        """How many messages that are not the bot's, and the time of the oldest. It reads only an index."""
+        """Counts each pool's messages, except the bot's, and gives the oldest one's time. Only an index is read."""
         sql = "SELECT pool, count(*), min(position) FROM log WHERE pool IN [$1] AND origin <> 'own' GROUP BY pool"
         return {pool: (number, oldest) for pool, number, oldest in await tx.rows(sql, list(pools))}
 
     @reads
     async def held(self, tx: Tx, sessions: Sequence[str]) -> tuple[int, int]:
-        """How many messages, and how many tokens."""
+        """Counts the messages of these sessions, and their tokens."""
         sql = "SELECT count(*), sum(tokens) FROM log WHERE session IN [$1] AND hidden = 0 AND role <> 'note'"
         messages, tokens = (await tx.rows(sql, list(sessions)))[0]
         return messages, int(tokens or 0)
@@ -265,7 +261,7 @@ class StoredHistory(Tables):
     async def page(
         self, tx: Tx, session: str, after: tuple[float, int], size: int
     ) -> tuple[list[Entry], tuple[float, int]]:
-        """Part of a session, and where the next part begins."""
+        """Returns one page of a session, and the value of `after` for the next."""
         sql = f"{_ENTRIES} AND m.session = $1 AND (m.position, m.id) > ($2, $3) ORDER BY m.position, m.id LIMIT $4"
         found = await tx.rows(sql, session, *after, size)
         return [_entry(row) for row in found], (found[-1][-2], found[-1][-1]) if found else after

@@ -26,7 +26,7 @@ class Jobs(Tables):
     async def claim(
         self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str]
     ) -> Claim | None:
-        """The oldest job: of the server or session `only` if that is given, and of no server in `avoid`."""
+        """Leases the oldest job outside the servers in `avoid`. `only` narrows it to one server or session."""
         found = await tx.rows(
             "SELECT session, kind, server, wakes, failures FROM jobs "
             "WHERE due <= $1 AND leased <= $2 AND kind IN [$3] AND $4 IN ('', server, session) "
@@ -75,7 +75,7 @@ class Jobs(Tables):
 
     @reads
     async def failing(self, tx: Tx, server: str, sessions: Sequence[str]) -> list[tuple[str, int, str]]:
-        """For each kind of work that fails in these sessions: the most failures in a row, and a cause."""
+        """Returns each kind of work that fails in these sessions, with its most failures in a row and a cause."""
         sql = (
             "SELECT kind, max(failures), max(error) FROM jobs "
             "WHERE server = $1 AND session IN [$2] AND failures > 0 GROUP BY kind ORDER BY kind"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from bot.domain.records import STRANGERS, AuditEntry, CallUsage, Spending
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
-_HOLD_SECONDS = 3600  # no call lasts as long
+_HOLD_SECONDS = 3600  # No call to a model lasts this long.
 _SUMS = Spending._fields[4:]
 _CHARGE = (
     f"INSERT INTO usage (server, {', '.join(Spending._fields)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) "
@@ -22,7 +22,7 @@ async def charge(tx: Tx, usage: CallUsage) -> None:
 
 
 async def spent(tx: Tx, payer: str, day: str, member: str, now: float) -> list[Spending]:
-    """Sums by model, the member's apart from all others', with the calls under way.
+    """Sums the spending by model, with the calls under way. The member's is kept apart from everybody else's.
 
     A later day counts too: there is one only if the time zone was just turned back. It is one statement, so that it
     cannot miss a call that is charged meanwhile.
@@ -58,7 +58,7 @@ class Ledger(Tables):
                 "INSERT INTO held_tokens VALUES ($1, $2, $3, $4, $5, $6, $7)",
                 name, payer, call.member, call.model, call.prompt_tokens, call.completion_tokens, now + _HOLD_SECONDS,
             )  # fmt: skip
-            if payer == STRANGERS:  # each server has its own record, which goes when the server does
+            if payer == STRANGERS:  # Each server has its own record, which goes when the server does.
                 await tx.run("DELETE FROM usage WHERE server = $1 AND day < $2", payer, call.day)
             await tx.run("DELETE FROM held_tokens WHERE server = $1 AND until <= $2", payer, now)
 
@@ -70,6 +70,5 @@ class Ledger(Tables):
 
     @reads
     async def audit_entries(self, tx: Tx, server: str, limit: int) -> list[AuditEntry]:
-        """Newest first."""
         sql = f"SELECT {', '.join(AuditEntry._fields)} FROM audit WHERE server = $1 ORDER BY id DESC LIMIT $2"
         return list(map(AuditEntry._make, await tx.rows(sql, server, limit)))

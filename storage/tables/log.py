@@ -26,14 +26,14 @@ async def append(
     position: float | None = None,
     chunk: int | None = None,
 ) -> list[Message]:
-    """Take the server's lock and `ensure` the session first."""
+    """The caller must first take the server's lock and `ensure` the session."""
     if not items:
         return []
     server, authors = place.server, dict.fromkeys(said.author for said, _ in items)
     known = {author: await speakers.enrol(tx, server, author) for author in authors}
     stored = [await passages.as_stored(tx, place, said) for said, _ in items]
     bodies = [said.full_text() for said in stored]
-    if position is not None or origin == "imported":  # a file has its own order, and may give all its lines one time
+    if position is not None or origin == "imported":  # A file has its own order, and may give all its lines one time.
         spots = [said.time if position is None else position for said, _ in items]
     else:
         spots = await message_order.assign(tx, place.session, [said for said, _ in items])
@@ -58,7 +58,7 @@ async def append(
 
 
 async def obstacles(tx: Tx, place: Place, ids: Sequence[str]) -> dict[str, str]:
-    """Those of these ids that cannot be stored here, each as KNOWN or ERASED."""
+    """Returns the ids that cannot be stored here, each as KNOWN or ERASED."""
     here = await tx.rows(
         "SELECT external_id, hidden FROM log WHERE session = $1 AND external_id IN [$2] "
         "UNION ALL SELECT external_id, 0 FROM parts WHERE session = $1 AND external_id IN [$2] "
@@ -87,7 +87,6 @@ async def tombstone(tx: Tx, session: str, ids: Sequence[str]) -> None:
 async def backfill(
     tx: Tx, place: Place, items: Sequence[tuple[Said, Role]], origin: Origin, count: Count, chunk: int | None = None
 ) -> Counter[str]:
-    """Stores messages of the past, and counts what became of them."""
     messages = [said for said, _ in items]
     blocked = await obstacles(tx, place, [said.id for said in messages])
     blocked = dict.fromkeys(await edits_and_wipes.outdated(tx, place, messages), OUTDATED) | blocked
@@ -98,7 +97,7 @@ async def backfill(
         if outcome == STORED and said.id in silenced:
             outcome = blocked[said.id] = WITHHELD
             withheld.append(said.id)
-        elif outcome == STORED and role == "assistant" and said.reply_to:  # a reply may repeat its request
+        elif outcome == STORED and role == "assistant" and said.reply_to:  # A reply may repeat its question.
             cause = blocked.get(said.reply_to) or (await obstacles(tx, place, [said.reply_to])).get(said.reply_to)
             outcome = cause if cause in (ERASED, WITHHELD, OUTDATED) else STORED
         if outcome == STORED:
@@ -133,14 +132,14 @@ class Log(Tables):
 
     @reads
     async def lacking(self, tx: Tx, place: Place, messages: Sequence[Said], *, since_wipe: bool) -> list[Said]:
-        """Those that are neither stored nor erased, so that no file of the others is downloaded."""
+        """Returns the messages that are neither stored nor erased, so that only their files are downloaded."""
         blocked = await obstacles(tx, place, [said.id for said in messages])
         since = await edits_and_wipes.wiped_at(tx, place) if since_wipe else float("-inf")
         return [said for said in messages if said.id not in blocked and said.time > since]
 
     @reads
     async def unstored(self, tx: Tx, place: Place, messages: Sequence[Said]) -> list[Said]:
-        """Of messages from the platform, those that the log lacks and would take, as it would hold them."""
+        """Returns the messages that the log lacks and would take, in the form in which it would hold them."""
         barred = {*await obstacles(tx, place, [said.id for said in messages])}
         barred |= await edits_and_wipes.outdated(tx, place, messages)
         barred |= {said.id for said in await members.withheld(tx, place.server, messages)}

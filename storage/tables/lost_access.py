@@ -15,7 +15,7 @@ class LostAccess(Tables):
 
     @writes
     async def begin(self, tx: Tx, server: str, pools: Collection[str]) -> None:
-        """Those of which the bot holds nothing need no mark."""
+        """A pool of which the bot holds nothing needs no mark."""
         await tx.lock(server)
         held = await tx.rows("SELECT DISTINCT channel, pool FROM sessions WHERE server = $1", server)
         await tx.run_many(
@@ -25,7 +25,7 @@ class LostAccess(Tables):
 
     @writes
     async def end(self, tx: Tx, server: str, pools: Collection[str] | None, now: float) -> None:
-        """What these hold must now be confirmed. `pools` is None for the whole server."""
+        """The messages of these pools must now be confirmed. `pools` is None for the whole server."""
         await tx.lock(server)
         if pools is None:
             pools = await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
@@ -38,7 +38,7 @@ class LostAccess(Tables):
 
     @writes
     async def missing_since(self, tx: Tx, server: str, pool: str, now: float | None) -> float | None:
-        """Notes that the platform denies that the channel exists or, with `now` None, that it no longer does."""
+        """Records since when the platform has denied that the channel exists. A `now` of None clears the record."""
         sql = "UPDATE absences SET missing = CASE WHEN $3 >= 0.0 THEN coalesce(missing, $3) END"
         since: float | None = await tx.value(
             f"{sql} WHERE server = $1 AND pool = $2 RETURNING missing", server, pool, -1.0 if now is None else now

@@ -15,7 +15,7 @@ async def opted_out(tx: Tx, server: str, author_id: str) -> bool:
 
 
 async def withheld(tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
-    """Those whose author has opted out, or said them before an opt-in or a `forget-me`."""
+    """Returns the messages whose author has opted out, or wrote them before an opt-in or a `forget-me`."""
     if not messages:
         return []
     found = await tx.rows(
@@ -24,7 +24,7 @@ async def withheld(tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
         list({said.author.id for said in messages}),
     )
     silent_until = {author: float("inf") if out else until for author, out, until in found if out or until}
-    if any(said.author.id == SOME_MEMBER for said in messages):  # it may be any of them
+    if any(said.author.id == SOME_MEMBER for said in messages):  # An unknown author may be any member.
         sql = "SELECT max(opted_out), max(silent_until) FROM members WHERE server = $1"
         out, until = (await tx.rows(sql, server))[0]
         silent_until[SOME_MEMBER] = float("inf") if out else until or 0
@@ -32,7 +32,7 @@ async def withheld(tx: Tx, server: str, messages: Sequence[Said]) -> list[Said]:
 
 
 async def throttle(tx: Tx, server: str, author_id: str, rate: int, now: float) -> Admission | None:
-    """Counts a request, unless the member is past their rate."""
+    """Counts a question, unless the member is past their rate."""
     found = await tx.rows("SELECT asked, warned FROM members WHERE server = $1 AND author_id = $2", server, author_id)
     asked, warned = found[0] if found else ("[]", 0.0)
     refusal, times, warned = apply_rate(json.loads(asked), warned, rate, now)
@@ -63,7 +63,7 @@ class Members(Tables):
 
     @writes
     async def spare(self, tx: Tx, server: str, author_id: str, rate: int, now: float) -> bool:
-        """Counts a reply that the member did not ask for, if that leaves half of their rate to those that they do."""
+        """Counts an unasked reply, if that leaves half of the member's rate for their own questions."""
         await tx.lock(server)
         sql = "SELECT asked FROM members WHERE server = $1 AND author_id = $2"
         asked = json.loads(await tx.value(sql, server, author_id) or "[]")
@@ -73,7 +73,7 @@ class Members(Tables):
 
     @reads
     async def named(self, tx: Tx, server: str, name: str) -> set[str]:
-        """The ids of those who have this name or, if nobody has, a name with it as one of its words."""
+        """Finds the members with this name or, if there are none, those with it as one word of their name."""
         sql = "SELECT author_id, (SELECT body FROM texts WHERE id = speaker_slot) FROM speakers WHERE server = $1"
         wanted = name.casefold()
         known = [(id, label.removeprefix(APP_MARK).casefold()) for id, label in await tx.rows(sql, server)]
@@ -99,7 +99,7 @@ class Members(Tables):
 
     @reads
     async def names(self, tx: Tx, server: str, author_ids: Collection[str]) -> dict[str, str]:
-        """Only members with stored messages have one."""
+        """A name is known only for a member who has stored messages."""
         sql = (
             "SELECT author_id, (SELECT body FROM texts WHERE id = speaker_slot) FROM speakers "
             "WHERE server = $1 AND author_id IN [$2]"

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from bot.domain.messages import Said
 from storage.engine.database import Tx
 
-_STEP = 2**-18  # seconds; a double tells Unix times apart down to a sixteenth of this
-_ROOM = 0.0005  # on either side of a time
+_STEP = 2**-18  # A double tells Unix times apart down to a sixteenth of this many seconds.
+_ROOM = 0.0005  # seconds on either side of a time
 
 
 def _rank(message_id: str) -> float:

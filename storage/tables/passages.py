@@ -15,13 +15,13 @@ from storage.tables import members
 
 _UNKNOWN = ("", SOME_MEMBER)
 _HEADING = re.compile(r"^\[forwarded(?: from (.*))?\]$", re.MULTILINE)
-_QUOTED = re.compile(r"^> (.{1,80}?) wrote: ", re.MULTILINE)  # how schema 4 began a forward on Slack
-_MOST_FORWARDS = 20  # that are told apart by their headings, since an attached file may hold any number
+_QUOTED = re.compile(r"^> (.{1,80}?) wrote: ", re.MULTILINE)  # Schema 4 began a Slack forward this way.
+_MOST_FORWARDS = 20  # An attached file may hold any number of headings, so only this many count.
 _IN_SERVER = "session IN (SELECT session FROM sessions WHERE server = $1)"
 
 
 async def record(tx: Tx, server: str, messages: Sequence[tuple[int, Said]]) -> None:
-    """Takes each message's id in the log, and what `as_stored` made of it."""
+    """Each of `messages` is an id in the log, with what `as_stored` made of that message."""
     found = []
     for message, said in messages:
         if said.naming:
@@ -37,7 +37,7 @@ async def drop(tx: Tx, messages: Sequence[int]) -> None:
 
 
 async def _read(tx: Tx, message: int) -> Said:
-    """A stored message in its parts. Forwards that were never recorded, as in a file from `export`, go by headings."""
+    """Splits a stored message into its parts. Unrecorded forwards, as from `export`, are found by their headings."""
     sql = "SELECT external_id, author_id, author, speaker, text, time, edited FROM messages WHERE id = $1"
     ((external_id, author_id, name, speaker, text, *times),) = await tx.rows(sql, message)
     said = Said(external_id, Author(author_id, name, speaker.startswith(APP_MARK)), "", *times)
@@ -56,7 +56,7 @@ async def _read(tx: Tx, message: int) -> Said:
 
 
 def _starts(text: str) -> list[int]:
-    """Where the forwards begin. Quoted lines count only at the end, where no words of the sender follow them."""
+    """Finds where the forwards begin. Quoted lines count only at the end, where no words of the sender follow."""
     quoted = sum(len(line) + 1 for line in takewhile(lambda line: line.startswith(">"), reversed(text.split("\n"))))
     found = [*_HEADING.finditer(text)] or _QUOTED.finditer(text, len(text) + 1 - quoted)
     return [heading.start() for heading in found]
@@ -89,12 +89,11 @@ async def _with_author(tx: Tx, server: str, forward: Said) -> Said:
 
 
 async def withheld_forwards(tx: Tx, server: str, forwards: Sequence[Said]) -> list[Said]:
-    """Those that may not be stored, because of who wrote them."""
     return [one for one in forwards if await members.withheld(tx, server, [await _with_author(tx, server, one)])]
 
 
 async def _copies(tx: Tx, place: Place, said: Said) -> dict[int, Said]:
-    """Its stored copies by id. One whose title was never recorded has it if it begins with that line."""
+    """Returns a message's stored copies by id. A copy whose first line is the title counts as having that title."""
     sql = "SELECT id FROM log WHERE session IN [$1] AND external_id = $2 AND hidden = 0 AND role = 'user'"
     copies = {number: await _read(tx, number) for number in await tx.column(sql, place.homes(said.id), said.id)}
     return {
@@ -107,7 +106,7 @@ def _may_hold_removed_words(said: Said, copies: Sequence[Said]) -> bool:
     """Discord suggests a message's first words as its thread's name, and the name keeps them after an edit."""
     if not (said.naming and said.naming.before_edit):
         return False
-    if copies:  # a name that only repeats the first words was left out of these
+    if copies:  # A name that only repeats the first words was left out of the copies.
         return not any(copy.title for copy in copies)
     return said.title.endswith(("...", "…")) or said.title.split()[:1] == said.with_title("").text.split()[:1]
 
@@ -132,7 +131,7 @@ def _storable(said: Said) -> Said:
 
 
 async def as_stored(tx: Tx, place: Place, said: Said) -> Said:
-    """A message as the log would hold it: without a title or a forward whose author wants none stored."""
+    """Removes from a message any title or forward whose author wants nothing stored."""
     said = _storable(said)
     if said.title:
         said = await _with_naming(tx, place, said)
@@ -144,7 +143,7 @@ async def as_stored(tx: Tx, place: Place, said: Said) -> Said:
 
 
 async def _candidates(tx: Tx, server: str, member: str) -> list[int]:
-    """Others' messages with a title or a forward that is the member's, or whose author is not known."""
+    """Finds others' messages with a title or a forward whose author is the member or is unknown."""
     sql = "SELECT message FROM passages WHERE server = $1 AND author_id IN [$2]"
     return await tx.column(
         "SELECT id FROM messages m WHERE (id IN [$1] OR id IN [$2] "
@@ -158,7 +157,7 @@ async def _candidates(tx: Tx, server: str, member: str) -> list[int]:
 
 
 async def _own_words(tx: Tx, server: str, member: str, texts: Sequence[str]) -> tuple[set[str], set[str]]:
-    """The member's names, and those of these texts that are stored messages of theirs."""
+    """Returns the member's names, and those of the texts that are stored messages of theirs."""
     sql = "SELECT (SELECT body FROM texts WHERE id = author_slot) FROM speakers WHERE server = $1 AND author_id = $2"
     names = {" ".join(name.split()) for name in await tx.column(sql, server, member)}
     sql = "SELECT text FROM messages WHERE server = $1 AND author_id = $2 AND role <> 'assistant' AND text IN [$3]"
@@ -171,7 +170,7 @@ class Passages(Tables):
 
     @writes
     async def attribute(self, tx: Tx, place: Place, said: Said) -> bool:
-        """Records the authors that a message from the platform names. True if its stored text must change for them."""
+        """Records the authors that a platform's message names. Returns True if its stored text must change."""
         await tx.lock(place.server)
         changed, titled = False, await _with_naming(tx, place, said) if said.title else None
         for number, copy in (await _copies(tx, place, said)).items():
@@ -197,14 +196,14 @@ class Passages(Tables):
 
     @reads
     async def untitled(self, tx: Tx, channel: Place, root_id: str) -> Said | None:
-        """A thread's root as it is without its title. None if the channel holds it with none."""
+        """Returns a thread's root without its title, or None if the channel's copy has no title."""
         sql = "SELECT id FROM log WHERE session = $1 AND external_id = $2 AND hidden = 0"
         root = await _read(tx, number) if (number := await tx.value(sql, channel.session, root_id)) else None
         return replace(root.with_title(""), naming=None) if root and root.title else None
 
     @reads
     async def of_member(self, tx: Tx, server: str, member: str, unknown_too: bool) -> dict[int, Said]:
-        """By id, others' messages that hold words of a member who has left, with those words marked as the member's.
+        """Finds others' messages that hold words of a member who has left, and marks those words as the member's.
 
         A forward with no author is theirs if it has their name or the text of one of their messages.
         """

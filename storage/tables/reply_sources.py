@@ -38,7 +38,7 @@ class ReplySources(Tables):
 
     @reads
     async def last(self, tx: Tx, sessions: Sequence[str], only_author: str = "") -> Trace | None:
-        """The trace of the newest reply that these sessions still hold, to anybody or to one member."""
+        """Returns the trace of the newest reply in these sessions, to anybody or to `only_author`."""
         number = await tx.value(
             "SELECT max((SELECT id FROM log m WHERE session = s.session AND role = 'assistant' AND origin = 'own' "
             f"AND hidden = 0 AND {own_exchange('$2')} ORDER BY position DESC, id DESC LIMIT 1)) "

@@ -9,11 +9,11 @@ from storage.engine.database import Row, Tx
 
 MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
 PLACE = "s.session, s.channel, s.pool"
-TERMS_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}  # a keyword row's message
+TERMS_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
 
 
 def leading(tx: Tx, column: str, value: str) -> str:
-    """`column = value`, for a query that orders by this column and then by id.
+    """Builds `column = value` for a query that orders by this column and then by id.
 
     Given a plain `=`, PostgreSQL drops the column from the order, and may then walk the whole table by id.
     """
@@ -21,7 +21,7 @@ def leading(tx: Tx, column: str, value: str) -> str:
 
 
 def own_exchange(author: str) -> str:
-    """Whether a member wrote `m`, or the bot did in reply to them. True of all if the member's id is empty."""
+    """Builds the test of whether a member wrote `m`, or the bot did in reply to them. An empty id passes all."""
     asker = "SELECT q.author_id FROM log q WHERE q.session = m.session AND q.external_id = m.reply_to"
     return f"({author} = '' OR {author} = CASE m.role WHEN 'assistant' THEN ({asker}) ELSE m.author_id END)"
 
@@ -31,7 +31,7 @@ def last_id(tx: Tx, pool: str) -> str:
 
 
 def messages(rows: Iterable[Row]) -> list[Message]:
-    """Masks the keys in old rows that `reindexing` has yet to reach."""
+    """Masks the secrets in old rows that `reindexing` has yet to reach."""
     found = map(Message._make, rows)
     return [one if (text := masked(one.text)) is one.text else one._replace(text=text) for one in found]
 
@@ -56,6 +56,6 @@ async def visible(tx: Tx, ids: Sequence[int]) -> list[Message]:
 
 
 async def all_visible(tx: Tx, ids: Iterable[int]) -> bool:
-    """Whether none of these messages was erased or edited. Take the server's lock first."""
+    """Says whether none of the messages was erased or edited. A writer must take the server's lock first."""
     wanted = list(set(ids))
     return bool(await tx.value("SELECT count(*) FROM log WHERE id IN [$1] AND hidden = 0", wanted) == len(wanted))

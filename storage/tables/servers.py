@@ -11,7 +11,7 @@ _BY_SERVER = (
 
 
 async def heard(tx: Tx, servers: Collection[str]) -> dict[str, float]:
-    """A DM, or a server from before this was kept, was last heard when a message was last stored."""
+    """A DM, or a server with no row yet, counts as last heard when a message was last stored."""
     await tx.run(
         "INSERT INTO servers SELECT server, max(active), 1 FROM sessions WHERE server IN [$1] AND active > 0 "
         "GROUP BY server ORDER BY server ON CONFLICT DO NOTHING",
@@ -29,7 +29,6 @@ async def mark_heard(tx: Tx, servers: Collection[str], time: float) -> None:
 
 
 async def mark_greeted(tx: Tx, server: str, now: float) -> bool:
-    """False if it was marked already."""
     sql = "INSERT INTO servers VALUES ($1, $2, 1) ON CONFLICT (server) DO UPDATE SET greeted = 1"
     return bool(await tx.run(f"{sql} WHERE servers.greeted = 0", server, now))
 
@@ -48,7 +47,7 @@ class Servers(Tables):
 
     @reads
     async def once_live(self, tx: Tx, servers: Collection[str]) -> list[str]:
-        """Leaves out those whose history was only imported: the bot may be about to be invited there."""
+        """Leaves out the servers whose history was only imported, since the bot may be about to be invited there."""
         sql = "SELECT DISTINCT server FROM sessions WHERE server IN [$1] AND active > 0"
         return await tx.column(sql, list(servers))
 

@@ -8,13 +8,13 @@ from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import rows, sweeps
 from storage.tables.rows import PLACE
 
-_ACTIVITY_STEP = 60  # seconds; saves a write on most turns
+_ACTIVITY_STEP = 60  # Activity is recorded only this often, which saves a write on most turns.
 _KEPT_ERASURES = 64
-_NOTICE_HERE, _NOTICE_IN_A_THREAD = 1, 2  # the column `told`: where the bot has said that it stores every message
+_NOTICE_HERE, _NOTICE_IN_A_THREAD = 1, 2  # `told` says where the bot has announced that it stores everything.
 
 
 async def locate(tx: Tx, place: Place) -> Place:
-    """The place with what is stored about it: a parent once known stays, and so does being private."""
+    """Completes a place from its row. A parent that was once known stays, and so does being private."""
     found = await rows.places(tx, "session = $1", place.session)
     return _merged(found[0], place) if found else place
 
@@ -55,7 +55,7 @@ async def mark_unread(tx: Tx, session: str, time: float) -> None:
 
 
 async def note_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
-    """Tells caches what left a pool. None makes them read it again."""
+    """Tells caches which messages left a pool. With `ids` None, they read the whole pool again."""
     number = 1 + (await tx.value("SELECT max(number) FROM erasures WHERE pool = $1", pool) or 0)
     await tx.run("INSERT INTO erasures VALUES ($1, $2, $3)", pool, number, json.dumps(ids))
     await tx.run("DELETE FROM erasures WHERE pool = $1 AND number <= $2", pool, number - _KEPT_ERASURES)
@@ -71,7 +71,7 @@ class Sessions(Tables):
 
     @reads
     async def all(self, tx: Tx) -> list[Place]:
-        """Except those of servers that the bot was removed from."""
+        """Leaves out the sessions of servers that the bot was removed from."""
         return await rows.places(tx, "server NOT IN (SELECT server FROM removals) ORDER BY session")
 
     @reads
@@ -80,7 +80,7 @@ class Sessions(Tables):
 
     @reads
     async def drawn_on(self, tx: Tx, reply: int, except_kinds: Sequence[str]) -> tuple[dict[int, str], bool]:
-        """The session of each of a reply's sources that is still held, and whether it was shown a summary."""
+        """Returns the session of each stored source of a reply, and whether the reply was shown a summary."""
         found = await tx.rows("SELECT kind, ids, last_id FROM sources WHERE reply = $1", reply)
         wanted = [row for row in found if row[0] not in ("summary", *except_kinds)]
         ids = [number for _, listed, last in wanted for number in (json.loads(listed) if listed else [last])]
@@ -89,7 +89,6 @@ class Sessions(Tables):
 
     @reads
     async def active_since(self, tx: Tx, platform: str, since: float) -> list[Place]:
-        """Most recently active first."""
         return await rows.places(tx, "session LIKE $1 AND active > $2 ORDER BY active DESC", f"{platform}:%", since)
 
     @reads
@@ -105,7 +104,6 @@ class Sessions(Tables):
 
     @writes
     async def mark_listen_notice(self, tx: Tx, place: Place) -> bool:
-        """False if it was marked already."""
         await tx.lock(place.server)
         if await has_listen_notice(tx, place := await locate(tx, place)):
             return False
@@ -155,7 +153,7 @@ class Sessions(Tables):
 
 
 async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
-    """Messages may have reached the new id first. What it already has wins."""
+    """Messages may have reached the new id first, and the rows that it already has are kept."""
     merging = await tx.value("SELECT 1 FROM sessions WHERE session = $1", new)
     for table, key in (("parts", "external_id"), ("tombstones", "external_id"), ("turns", "external_id"),
                        ("edits", "external_id"), ("partners", "author_id"), ("jobs", "kind"),

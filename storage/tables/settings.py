@@ -24,7 +24,7 @@ class StoredSettings(Tables):
 
     @reads
     async def values(self, tx: Tx, server: str, name: str) -> dict[str, str]:
-        """One setting by channel; the server's own value is under ""."""
+        """Returns one setting's value in each channel. The server's own value has the empty key."""
         sql = "SELECT channel, value FROM settings WHERE server = $1 AND name = $2"
         return dict(await tx.rows(sql, server, name))
 
@@ -38,6 +38,6 @@ class StoredSettings(Tables):
         await tx.run("DELETE FROM settings WHERE server = $1 AND channel = $2 AND name = $3", server, channel, name)
         if value is not None:
             await tx.run("INSERT INTO settings VALUES ($1, $2, $3, $4)", server, channel, name, value)
-        if name in ("listen", "respond", "follow-up"):  # no gap may reach back to when less was stored or answered
+        if name in ("listen", "respond", "follow-up"):  # No gap may reach back to when less was stored or answered.
             await servers.mark_heard(tx, [server], entry.time)
         await ledger.record(tx, server, entry)

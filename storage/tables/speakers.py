@@ -27,14 +27,14 @@ def _likeness(name: str) -> str:
 
 
 async def _label(tx: Tx, server: str, author: Author) -> tuple[str, int]:
-    """The label, and its number among namesakes. 0 claims no name."""
+    """Returns the label and its number among namesakes. The number 0 claims no name."""
     name = speaker_name(author.name)
     if author.is_self:
         return BOT_SPEAKER, 0
     if author.is_bot:
         return APP_MARK + name, 0
     reserved = int(name.casefold() == BOT_SPEAKER.casefold())
-    if author.id == author.name == name and not reserved:  # an imported line with no id must not displace the member
+    if author.id == author.name == name and not reserved:  # An imported line with no id must not take a member's name.
         return name, 0
     sql = "SELECT author_id, number FROM speakers WHERE server = $1 AND likeness = $2"
     numbers = dict(await tx.rows(sql, server, _likeness(name)))
@@ -43,7 +43,7 @@ async def _label(tx: Tx, server: str, author: Author) -> tuple[str, int]:
 
 
 async def label(tx: Tx, server: str, author: Author) -> str:
-    """For somebody whose name is not to be stored."""
+    """Labels somebody without storing their name."""
     return (await _label(tx, server, author))[0]
 
 

@@ -1,4 +1,4 @@
-"""The summary tree of each session."""
+"""The queries on each session's summary tree."""
 
 from collections.abc import Collection, Sequence
 
@@ -11,7 +11,7 @@ from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.tables import rows, text_slots
 
-SHOWN_CHUNKS = 16  # the most that a prompt reads beside the digest
+SHOWN_CHUNKS = 16  # A prompt reads at most this many beside the overall summary.
 _TEXT = "(SELECT body FROM texts WHERE texts.id = slot)"
 _NODE = f"SELECT id, level, position, section, through, {_TEXT}, share FROM summaries"
 _SET_PARENT = {
@@ -22,11 +22,11 @@ _SET_PARENT = {
 
 async def _nodes(tx: Tx, condition: str, *parameters: object) -> list[SummaryNode]:
     found = map(SummaryNode._make, await tx.rows(f"{_NODE} WHERE {condition}", *parameters))
-    return [node._replace(text=node.text and masked(node.text)) for node in found]  # An old one may hold a key.
+    return [node._replace(text=node.text and masked(node.text)) for node in found]  # An old summary may hold a secret.
 
 
 async def _head(tx: Tx, session: str) -> list[SummaryNode]:
-    """The digest, if there is one, then the newest chunks that it does not cover."""
+    """Returns the overall summary, stored as level 'digest', and then the newest chunks that it does not cover."""
     here = rows.leading(tx, "session", "$1")
     digests = await _nodes(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
     through = (digests[0].through or 0) if digests else 0
@@ -40,7 +40,7 @@ async def _delete(tx: Tx, condition: str, *parameters: object) -> None:
 
 
 async def forget(tx: Tx, chunks: Collection[int]) -> None:
-    """Drops the text of these chunks and of all above them. Hide the messages first."""
+    """Drops the summaries of these chunks and of all nodes above them. Hide the messages first."""
     found = await tx.rows("SELECT id, session, section FROM summaries WHERE id IN [$1]", list(chunks))
     sections = list({section for _, _, section in found if section})
     stale = [*chunks, *sections]
@@ -56,7 +56,7 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
 
 
 async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence[Message | SummaryNode]]) -> None:
-    """A node for each group of children, unless all of them were erased or given a parent meanwhile."""
+    """Adds a node for each group, unless all its children were erased or given a parent meanwhile."""
     for children in groups:
         sql = "INSERT INTO summaries (session, level, position) VALUES ($1, $2, $3)"
         number = await tx.insert(sql, place.session, level, children[0].position)
@@ -81,7 +81,7 @@ class Summaries(Tables):
 
     @reads
     async def unchunked(self, tx: Tx, session: str, limit: int) -> list[Message]:
-        """The oldest messages that are in no chunk, short of any that still wait for a reply."""
+        """Returns the oldest messages that are in no chunk, up to the first that still waits for a reply."""
         replied = "SELECT 1 FROM log WHERE session = $1 AND external_id = $2 || turns.external_id"
         sql = f"SELECT min(position) FROM turns WHERE session = $1 AND NOT EXISTS ({replied})"
         waiting = await tx.value(sql, session, UNSENT)
@@ -104,7 +104,7 @@ class Summaries(Tables):
 
     @reads
     async def lacking(self, tx: Tx, session: str) -> tuple[SummaryNode, list[Message], list[SummaryNode]] | None:
-        """The newest chunk without a text, with its messages; or else such a section, with its chunks."""
+        """Returns the newest chunk that lacks a summary, with its messages, or else such a section, with its chunks."""
         if not (found := await _nodes(tx, "session = $1 AND slot IS NULL ORDER BY level, id DESC LIMIT 1", session)):
             return None
         if (node := found[0]).level == "section":
@@ -114,7 +114,7 @@ class Summaries(Tables):
 
     @reads
     async def tops(self, tx: Tx, session: str) -> list[SummaryNode]:
-        """The sections, and the chunks that are in none: together, all that is summarised."""
+        """Returns the sections and the chunks outside them, which together cover all that is summarised."""
         return await _nodes(tx, "session = $1 AND level <> 'digest' AND section IS NULL ORDER BY position, id", session)
 
     @writes
@@ -126,7 +126,7 @@ class Summaries(Tables):
     async def fill(
         self, tx: Tx, place: Place, epoch: int, node: SummaryNode, text: str, sources: Sequence[int]
     ) -> None:
-        """Stores nothing if a chunk's `sources` were erased since; for a higher level, if anything was."""
+        """Stores nothing if a chunk's `sources` were erased meanwhile. For a higher level, any erasure counts."""
         await tx.lock(place.server)
         if node.level == "chunk":
             unchanged = await rows.all_visible(tx, sources)

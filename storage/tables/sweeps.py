@@ -21,21 +21,19 @@ _UNCONFIRMED = (
 )
 _HELD = "m.id, m.session, m.position, w.gap, m.external_id"
 _RARE = 12  # A word is rare if fewer messages hold it, the bot's own included.
-_MOST_WORDS = 1_000  # So many words of the newest replies are looked up.
+_MOST_WORDS = 1_000  # At most this many words of the newest replies are looked up.
 
 
 class Held(NamedTuple):
-    """A stored message that is still to be confirmed."""
-
     id: int
     session: str
     position: float
     gap: int
-    posts: tuple[str, ...]  # The platform's ids. A long reply has several.
+    posts: tuple[str, ...]  # These are the platform's ids, of which a long reply has several.
 
 
 async def begin(tx: Tx, now: float, condition: str, *parameters: object) -> None:
-    """Puts in doubt all that the sessions `s` hold. A sweep under way keeps its place, so restarts starve none."""
+    """Marks the matching sessions as unconfirmed. A sweep under way keeps its place, so restarts starve none."""
     first = len(parameters) + 1
     await tx.run(
         f"INSERT INTO sweeps SELECT session, server, ${first}, coalesce((SELECT max(id) FROM log), 0), ${first + 1}, "
@@ -56,20 +54,20 @@ async def _held(tx: Tx, source: str, *parameters: object) -> list[Held]:
 class Sweeps(Tables):
     @writes
     async def begin(self, tx: Tx, platform: str, servers: Collection[str] | None, now: float) -> None:
-        """For these servers and the platform's DMs that are servers of their own, or else for all of the platform."""
+        """Covers these servers and the DMs that are servers of their own. With `servers` None, it covers all."""
         among = "" if servers is None else "AND (server IN [$2] OR server = session)"
         await begin(tx, now, f"session LIKE $1 {among}", f"{platform}:%", *([] if servers is None else [[*servers]]))
 
     @reads
     async def unconfirmed(self, tx: Tx, ids: Sequence[int]) -> list[Held]:
-        """Those of these messages that are in doubt, in the order given."""
+        """Returns the unconfirmed messages in the order given."""
         source = f"log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
         found = {held.id: held for held in await _held(tx, source, list(ids))}
         return [found[number] for number in dict.fromkeys(ids) if number in found]
 
     @reads
     async def repeated_by(self, tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
-        """For the bot's replies among these, the sources in doubt that each cites or has a rare word of."""
+        """Returns, for each reply among these, the unconfirmed sources that it cites or shares a rare word with."""
         sources = await tx.rows(
             "SELECT s.reply, s.kind, s.ids FROM sources s CROSS JOIN sweeps w WHERE s.reply IN [$1] "
             "AND w.session = s.session AND s.reply <= w.last_id AND s.ids IS NOT NULL",
@@ -95,7 +93,7 @@ class Sweeps(Tables):
 
     @reads
     async def titled(self, tx: Tx, messages: Sequence[Held]) -> list[str]:
-        """The platform's ids of those that are stored with the title of a thread."""
+        """Returns the platform's ids of the messages that are stored with a thread's title."""
         return await tx.column(
             "SELECT m.external_id FROM passages p CROSS JOIN log m "
             "WHERE p.message IN [$1] AND p.number = 0 AND p.length > 0 AND m.id = p.message AND m.hidden = 0",
@@ -109,7 +107,7 @@ class Sweeps(Tables):
 
     @reads
     async def before(self, tx: Tx, session: str, position: float, limit: int, summarised: bool = False) -> list[Held]:
-        """A session's unconfirmed messages from a position back, or only those that its summary was made from."""
+        """Returns unconfirmed messages from a position back. `summarised` keeps only those in the summary."""
         source = (
             f"sweeps w CROSS JOIN log m WHERE w.session = $1 AND m.position <= $2 AND {_UNCONFIRMED} "
             f"{'AND m.chunk > 0' if summarised else ''} ORDER BY m.position DESC, m.id DESC LIMIT $3"
@@ -123,7 +121,7 @@ class Sweeps(Tables):
 
     @reads
     async def servers(self, tx: Tx, gaps_since: float) -> list[str]:
-        """Leaves out those where a gap that ended after `gaps_since` is still being read."""
+        """Leaves out the servers where a gap that ended after `gaps_since` is still being read."""
         return await tx.column(
             "SELECT DISTINCT server FROM sweeps EXCEPT SELECT server FROM removals "
             "EXCEPT SELECT server FROM backfills WHERE purpose IN ('commands', 'gap') AND due = 0 AND started > $1",
@@ -132,7 +130,7 @@ class Sweeps(Tables):
 
     @reads
     async def next(self, tx: Tx, servers: Sequence[str], now: float, limit: int) -> list[tuple[Place, int, float]]:
-        """Each with its gap and the position reached. What has waited longest goes first, and then what is newest."""
+        """Returns places with their gap and the position reached. The longest wait goes first, then the newest."""
         found = await tx.rows(
             f"SELECT {PLACE}, w.gap, w.reached FROM sweeps w CROSS JOIN sessions s WHERE s.session = w.session "
             "AND w.server || '' IN [$1] AND w.due <= $2 ORDER BY w.since, w.reached DESC LIMIT $3",
@@ -151,7 +149,6 @@ class Sweeps(Tables):
 
     @writes
     async def hurry(self, tx: Tx, wanted: Sequence[Held]) -> None:
-        """Has the sweep turn to these messages next."""
         sql = "UPDATE sweeps SET since = 0, reached = $2 WHERE session = $1"
         await tx.run_many(sql, sorted((held.session, held.position) for held in wanted))
 
@@ -161,5 +158,5 @@ class Sweeps(Tables):
 
     @writes
     async def end(self, tx: Tx, session: str, gap: int) -> None:
-        """Nothing ends if there has been another gap meanwhile."""
+        """The sweep goes on if there has been another gap meanwhile."""
         await tx.run("DELETE FROM sweeps WHERE session = $1 AND gap = $2", session, gap)

@@ -46,6 +46,6 @@ def padded(text: str) -> bytes:
 
 
 def _size_class(size: int) -> int:
-    """Four classes for each doubling, so at most a fifth is padding."""
+    """There are four size classes for each doubling, so at most a fifth of a slot is padding."""
     step = max(16, 1 << max(size.bit_length() - 3, 0))
     return max(-(-size // step), 1) * step

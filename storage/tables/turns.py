@@ -1,4 +1,4 @@
-"""A turn's transactions: admit the request, keep the reply, close the turn once that is delivered."""
+"""A turn's transactions admit the question, keep the reply, and close the turn once the reply is delivered."""
 
 from collections.abc import Sequence
 
@@ -47,14 +47,14 @@ async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
         return None
     request_id, position, created, owner, unasked = found[0]
     request, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
-    if request and request.origin == "overheard" and not unasked:  # an edit has taken the mention back
+    if request and request.origin == "overheard" and not unasked:  # An edit took the mention back.
         request = None
     state = await _session_state(tx, Place(session))
     return Turn(state, request_id, position, created, owner, request, reply, bool(unasked))
 
 
 async def _open_unasked(tx: Tx, turn: Turn) -> bool:
-    """False if another process has posted this digest, or the question has a turn of its own."""
+    """Returns False if another process has posted this digest, or if the question has a turn of its own."""
     place, request_id = turn.state.place, turn.request_id
     if request_id.startswith(DIGEST) and not await digests.mark_done(tx, place, int(request_id.removeprefix(DIGEST))):
         return False
@@ -93,9 +93,9 @@ async def _admit(
         # A wipe that lies ahead was timed by a clock that has since been set back.
         wiped = said.time <= await edits_and_wipes.wiped_at(tx, place) <= now
         if wiped or await members.withheld(tx, place.server, [said]):
-            if addressed:  # so that it is answered only once
+            if addressed:  # The tombstone keeps it from being answered twice.
                 await log.tombstone(tx, place.session, [said.id])
-            elif place.parent:  # only the platform now knows that its author wrote there
+            elif place.parent:  # Only the platform now knows that this member wrote in the thread.
                 await sessions.mark_unread(tx, place.session, said.time)
             return Admission.UNSTORED
         (stored,) = await log.append(tx, place, [(said, "user")], "addressed" if addressed else "overheard", count)
@@ -112,7 +112,7 @@ async def _admit(
 
 
 async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
-    """Makes a stored message a request, and gives its position. None if it has been one already.
+    """Makes a stored message a question, and returns its position. Returns None if it already was one.
 
     A turn may have read it back from the platform before its own event came, or an edit may have added a mention.
     """
@@ -164,7 +164,7 @@ class Turns(Tables):
 
     @writes
     async def withdraw(self, tx: Tx, place: Place, request_id: str) -> bool:
-        """Makes a request an overheard message again, if it was addressed to the bot and has no reply yet."""
+        """Makes a question an overheard message again, if it mentioned the bot and has no reply yet."""
         await tx.lock(place.server)
         found = await tx.rows(
             "UPDATE log SET origin = 'overheard' WHERE external_id = $2 AND session IN (SELECT session FROM turns t "
@@ -173,7 +173,7 @@ class Turns(Tables):
             "RETURNING session, author_id",
             place.homes(request_id), request_id, UNSENT + request_id,
         )  # fmt: skip
-        await tx.run_many(  # or their next message in that thread would be a follow-up
+        await tx.run_many(  # Otherwise the member's next message in that thread would be a follow-up.
             "DELETE FROM partners WHERE session = $1 AND author_id = $2 AND NOT EXISTS "
             "(SELECT 1 FROM log WHERE session = $1 AND author_id = $2 AND origin = 'addressed')",
             found,

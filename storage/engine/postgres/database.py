@@ -18,7 +18,7 @@ from storage.engine.postgres.server import FAULTS, connect, explain, lock_number
 CONNECTIONS = 8
 READ, WRITE = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "BEGIN ISOLATION LEVEL READ COMMITTED"
 _DEADLOCK_ATTEMPTS = 4
-_VACUUM_PAUSE, _VACUUM_SHARE = 60, 0.05  # seconds between vacuums at least, and their share of the time at most
+_VACUUM_PAUSE, _VACUUM_SHARE = 60, 0.05  # Vacuums are this many seconds apart, and take at most this share of the time.
 
 
 @lru_cache(maxsize=512)
@@ -27,7 +27,7 @@ def translate(sql: str) -> str:
 
 
 def _without_nul(values: Iterable[object]) -> list[object]:
-    """PostgreSQL's text cannot hold it, even in a comparison."""
+    """PostgreSQL's text cannot hold a NUL character, even in a comparison."""
     return [
         value.replace("\0", "\ufffd") if isinstance(value, str)
         else _without_nul(value) if isinstance(value, list | tuple) and value and isinstance(value[0], str)
@@ -95,12 +95,12 @@ class Postgres:
     async def open(cls, url: str) -> Self:
         database = cls(url)
         database._idle.append(await connect(url))
-        database._locks = Locks(url)  # at once, so that it notices any outage
+        database._locks = Locks(url)  # It connects at once, so that it notices any outage.
         return database
 
     @asynccontextmanager
     async def borrow(self, first: str) -> AsyncIterator[Any]:
-        """A connection that has run `first`, which must change nothing. What is left uncommitted is rolled back."""
+        """Lends a connection that has run `first`, which must change nothing. Uncommitted work is rolled back."""
         async with self._free_connections:
             connection = await self._started(first)
             try:
@@ -110,7 +110,7 @@ class Postgres:
                 if isinstance(error, FAULTS):
                     raise explain(error, self._url, lost=lost) from None
                 raise
-            except BaseException:  # cancelled, perhaps in the middle of a statement
+            except BaseException:  # A cancellation may come in the middle of a statement.
                 connection.terminate()
                 raise
             finally:
@@ -131,7 +131,7 @@ class Postgres:
                 connection.terminate()
                 if not isinstance(error, FAULTS):
                     raise
-                if fresh:  # an idle one may simply have outlived its server
+                if fresh:  # An idle connection may simply have outlived its server.
                     raise explain(error, self._url, lost=lost) from None
 
     @asynccontextmanager
@@ -146,7 +146,7 @@ class Postgres:
             return await work(tx)
 
     async def write(self, work: Work[T]) -> T:
-        """A deadlock's victim is known to have changed nothing, so it runs again. One that lost its server does not."""
+        """A deadlock's victim has changed nothing, so it runs again. A disconnected write may have committed."""
         attempts = 0
         while True:
             async with self.transaction(WRITE) as tx:

@@ -8,16 +8,16 @@ from typing import Any
 from bot.domain.errors import DisconnectedError
 from storage.engine.postgres.server import FAULTS, connect, explain, lock_number, name_of
 
-# Seconds. A process that is cut off gives up its keys well before the server hands them to another.
+# With these seconds, a process that is cut off gives up its keys well before the server hands them to another.
 _HEARTBEAT, _TIMEOUT_SECONDS, _SERVER_TIMEOUT_SECONDS = 3, 12, 30
-SETTLING = 3  # seconds after an outage, for posts under way to arrive and for every process to store its backlog
+SETTLING = 3  # After an outage, posts under way and each process's backlog get this many seconds to arrive.
 _CHANGE = """
     SELECT CASE WHEN take THEN pg_try_advisory_lock(number) ELSE pg_advisory_unlock(number) END
     FROM unnest($1::bigint[], $2::boolean[]) AS asked (number, take)"""
 
 
 class Locks:
-    """Lives as long as its connection. Requests that queue up share one round trip."""
+    """The locks last as long as their connection. Changes that queue up share one round trip."""
 
     def __init__(self, url: str, *, after_outage: bool = False) -> None:
         self._url, self._pause = url, SETTLING if after_outage else 0
@@ -29,7 +29,7 @@ class Locks:
 
     @asynccontextmanager
     async def hold(self, key: str) -> AsyncIterator[bool]:
-        if (number := lock_number("exclusive", key)) in self._holders:  # the server would grant it twice
+        if (number := lock_number("exclusive", key)) in self._holders:  # The server would grant it twice.
             yield False
             return
         taking = self._request(number, True)
@@ -94,6 +94,6 @@ class Locks:
         for holder in self._holders.values():
             holder.reschedule(0)
         for _, take, answer in self._requests:
-            if not take:  # whoever waits to take a key is stopped above
+            if not take:  # Whoever waits to take a key is stopped above.
                 answer.set_result(False)
         self._woken.set()

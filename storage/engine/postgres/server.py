@@ -23,7 +23,7 @@ _PLAIN_URL = re.compile(r"\w+://(?:[^@/?#]*@)?((?:[\w.-]+|\[[\da-f:]+\])(?::\d+)
 _REFUSED_LOGIN = "refused the user name or password; check the URL and the server's pg_hba.conf"
 _NO_PGVECTOR = "needs the pgvector extension, 0.7 or newer; install it on the server"
 _DAMAGED = "is damaged; see the server's log, and restore a backup"
-# By SQLSTATE, or by its first two characters.
+# The keys are SQLSTATE codes, or their first characters.
 _BAD_SETTINGS = {
     "28": _REFUSED_LOGIN,
     "3D000": "does not exist; create it with `createdb`",
@@ -61,7 +61,7 @@ def lock_number(kind: str, key: str) -> int:
 
 
 def explain(error: Exception, url: str, *, lost: bool = False) -> Exception:
-    """A fault of the server or of its settings, in words. Any other error is a bug, and stays as it is."""
+    """Puts a fault of the server or of its settings into words. Any other error is a bug, and stays as it is."""
     name, code = name_of(url), getattr(error, "sqlstate", None) or ""
     if code == "42501" and '"vector"' in str(error):
         return InputError(f"{name} needs pgvector; as a superuser, run `CREATE EXTENSION vector` in it")
@@ -80,7 +80,7 @@ def explain(error: Exception, url: str, *, lost: bool = False) -> Exception:
 async def connect(url: str) -> Any:
     try:
         connection = await asyncpg.connect(url, timeout=_CONNECT_SECONDS, statement_cache_size=512)
-    except (ValueError, IndexError, OverflowError):  # their messages quote parts of the URL
+    except (ValueError, IndexError, OverflowError):  # The messages of these errors quote parts of the URL.
         raise InputError(
             "the PostgreSQL URL cannot be read; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
             "with any of @ : / ? # % in the password percent-encoded"
@@ -101,7 +101,7 @@ async def connect(url: str) -> Any:
 
 
 def _enable_keepalive(link: Any) -> None:
-    """Otherwise a query to a machine that has vanished waits for ever. asyncpg has no setting for this."""
+    """Without keepalive, a query to a machine that has vanished waits for ever. asyncpg has no setting for it."""
     if link.family in (socket.AF_INET, socket.AF_INET6):
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for option, value in _KEEPALIVE.items():

@@ -14,7 +14,7 @@ from storage.engine.sqlite.file import connect_unlocked, damage, explain
 
 
 def schema_version(connection: Any, path: Path) -> int:
-    """0 for an empty file. Refuses a newer schema, and another program's."""
+    """Returns 0 for an empty file. Refuses a newer schema, and another program's database."""
     try:
         found = SqliteTx(connection).finish(version)
         if not found and connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
@@ -36,7 +36,7 @@ def verify(path: Path, key: str, *, every_page: bool = True) -> None:
 
 
 def working_key(path: Path, keys: Iterable[str]) -> str | None:
-    """The first of the keys that opens the file. An empty one stands for no encryption."""
+    """Returns the first key that opens the file. An empty key stands for no encryption."""
     for key in dict.fromkeys(keys):
         try:
             connect_unlocked(path, key, untouched=True).close()

@@ -48,7 +48,7 @@ def _connect_reader(path: str, key: str) -> Any:
 
 
 class SqliteTx(Tx):
-    """Its methods never suspend, which lets `finish` run a whole transaction without an event loop."""
+    """These methods never suspend, which lets `finish` run a whole transaction without an event loop."""
 
     dialect: Dialect = "sqlite"
 
@@ -76,7 +76,7 @@ class SqliteTx(Tx):
         self.connection.executemany(_translate(sql), rows)
 
     async def lock(self, server: str) -> None:
-        """There is only one writer."""
+        """SQLite has only one writer, so no lock is needed."""
 
     def finish(self, work: Work[T]) -> T:
         coroutine = work(self)
@@ -99,7 +99,7 @@ class _Connection(aiosqlite.Connection):
         return result
 
     def _run(self, function: Callable[[SqliteTx], T]) -> T:
-        if self.met_damage:  # SQLite keeps a bad page in its cache, and SQLCipher reads no other after one
+        if self.met_damage:  # SQLite keeps a bad page in its cache, and SQLCipher reads no other page after it.
             with suppress(BackscrollError):
                 old, self._connection, self.met_damage = self._conn, self._connector(), False
                 old.close()
@@ -111,7 +111,7 @@ class _Connection(aiosqlite.Connection):
         try:
             await connection
         except Exception:
-            connection._thread.join()  # or it prints a traceback if the event loop ends before it does
+            connection._thread.join()  # Otherwise the thread prints a traceback if the event loop ends first.
             raise
         return connection
 
@@ -257,7 +257,7 @@ class Sqlite:
 
     async def scrub(self) -> bool:
         def empty_the_log(tx: SqliteTx) -> bool:
-            tx.connection.execute("PRAGMA busy_timeout = 100")  # writers queue behind this, so wait only briefly
+            tx.connection.execute("PRAGMA busy_timeout = 100")  # Writers queue behind this, so it waits only briefly.
             try:
                 return not tx.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             finally:

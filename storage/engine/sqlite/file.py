@@ -17,7 +17,8 @@ MEMORY = ":memory:"
 BUSY_SECONDS = 10
 _PLAIN_HEADER = b"SQLite format 3\0"
 DAMAGED = "is damaged; stop the bot, then put a backup in its place with `backscroll restore`"
-_SIGNS_OF_DAMAGE = ("Could not decode to UTF-8", "unsupported file format")  # these carry no telling code
+# These errors have no code that shows damage.
+_SIGNS_OF_DAMAGE = ("Could not decode to UTF-8", "unsupported file format")
 _CAUSES = {
     "SQLITE_FULL": "cannot grow, because the disk is full; free some space",
     "SQLITE_READONLY": "is read-only; check the disk, and the permissions of the file and its folder",
@@ -31,7 +32,7 @@ _CAUSES = {
 
 
 def fault_code(error: Exception) -> str:
-    """SQLite's primary result code, such as SQLITE_FULL."""
+    """Returns SQLite's primary result code, such as SQLITE_FULL."""
     if isinstance(error, sqlcipher3.Error) and str(error).startswith(_SIGNS_OF_DAMAGE):
         return "SQLITE_CORRUPT"
     return "_".join((getattr(error, "sqlite_errorname", None) or "").split("_")[:2])
@@ -42,7 +43,7 @@ def is_damage(error: Exception) -> bool:
 
 
 def explain(error: Exception, path: str) -> Exception:
-    """A StorageError for a fault of the file or the disk. Any other error is a bug, and stays as it is."""
+    """Makes a StorageError of a fault of the file or the disk. Any other error is a bug, and stays as it is."""
     code = fault_code(error)
     return StorageError(f"the database {path} {_CAUSES[code]}") if code in _CAUSES else error
 
@@ -51,7 +52,7 @@ def damage(connection: Any, schema: str = "main") -> str:
     """Reads every page. Returns what is wrong in words that follow the file's name, or nothing."""
     try:
         return "" if connection.execute(f"PRAGMA {schema}.integrity_check(1)").fetchall() == [("ok",)] else DAMAGED
-    except (sqlcipher3.Error, MemoryError) as error:  # SQLCipher reports some unreadable pages as the second
+    except (sqlcipher3.Error, MemoryError) as error:  # SQLCipher reports some bad pages as MemoryError.
         return "is locked by another program" if fault_code(error) == "SQLITE_BUSY" else DAMAGED
 
 
@@ -60,12 +61,11 @@ def side_files(path: Path) -> list[Path]:
 
 
 def journal_file(path: Path) -> Path:
-    """The journal of erasures. SQLite's own rollback journal is one of the side files."""
+    """Names the journal of erasures. SQLite's own rollback journal is one of the side files."""
     return Path(f"{path}.erasures")
 
 
 def data_files(path: Path) -> list[Path]:
-    """The database and its journal, each with its side files."""
     return [file for main in (path, journal_file(path)) for file in (main, *side_files(main))]
 
 
@@ -79,12 +79,11 @@ def set_aside(path: Path) -> Path:
 
 
 def draft_folder(path: Path) -> Path:
-    """Where a file's replacement is made."""
     return path.with_name(f".{path.name}.backscroll-draft")
 
 
 def address(path: Path, *, untouched: bool = False) -> str:
-    """A URI that never creates the file. `untouched` leaves alone even the log of a process that was killed."""
+    """Returns a URI that never creates the file. `untouched` leaves alone even the log of a killed process."""
     logged = untouched and all(file.exists() for file in side_files(path)[:2])
     return f"{path.as_uri()}?{'mode=ro&readonly_shm=1' if logged else 'mode=rw'}"
 
@@ -116,7 +115,7 @@ class _Connection(sqlcipher3.Connection):  # type: ignore[misc]
             self.lock.close()
 
 
-_open_here: dict[_Connection, tuple[str, str]] = {}  # each with its path and key
+_open_here: dict[_Connection, tuple[str, str]] = {}
 
 
 def _key_is_proven(path: str, key: str) -> bool:
@@ -124,7 +123,7 @@ def _key_is_proven(path: str, key: str) -> bool:
 
 
 def connect(path: str, key: str) -> Any:
-    """A connection that has read the schema and written nothing. It keeps `restore` and `rekey` away while open."""
+    """Connects without writing anything. While the connection is open, it keeps `restore` and `rekey` away."""
     if path == MEMORY:
         return _open(MEMORY, path, key)
     with ExitStack() as on_failure:
@@ -132,14 +131,15 @@ def connect(path: str, key: str) -> Any:
         connection = connect_unlocked(file, key)
         connection.lock = lock
         on_failure.pop_all()
-    shutil.rmtree(draft_folder(file), ignore_errors=True)  # of a killed restore or rekey; no erasure would reach it
+    # No erasure would reach the draft of a killed restore or rekey.
+    shutil.rmtree(draft_folder(file), ignore_errors=True)
     return connection
 
 
 def connect_unlocked(path: Path, key: str, *, untouched: bool = False) -> Any:
-    """For a backup or a draft, or for whoever holds the lock already."""
+    """Connects to a backup or a draft, or to a database whose lock the caller already holds."""
     if not untouched and address(path, untouched=True) != address(path) and not _key_is_proven(str(path), key):
-        with suppress(StorageError):  # with a wrong key, closing would still fold the log into the file
+        with suppress(StorageError):  # With a wrong key, closing would still fold the log into the file.
             _open(address(path, untouched=True), str(path), key).close()
     return _open(address(path, untouched=untouched), str(path), key)
 
@@ -149,12 +149,12 @@ def _open(uri: str, path: str, key: str) -> Any:
     try:
         connection = _Connection(uri, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256, uri=True)
         connection.execute("PRAGMA cipher_log_level = NONE")
-        if key:  # a PRAGMA takes no parameters
+        if key:  # A PRAGMA takes no parameters.
             connection.execute("PRAGMA key = '" + key.replace("'", "''") + "'")
         connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA synchronous = FULL")
-    except (sqlcipher3.Error, UnicodeDecodeError) as error:  # the second: SQLite's complaint quotes a garbled schema
+    except (sqlcipher3.Error, UnicodeDecodeError) as error:  # SQLite's message may quote a garbled schema.
         if connection:
             connection.close()
         if fault_code(error) == "SQLITE_NOTADB" and not _key_is_proven(path, key):
@@ -192,7 +192,7 @@ def create_private(path: Path) -> None:
 
 
 def check_writable(path: Path) -> None:
-    """Call it first: SQLite would give a read-only file a read-only log, which stays when the file is fixed."""
+    """Call this before connecting. SQLite gives a read-only file a read-only log, which outlasts a fix of the file."""
     folder = next(parent for parent in path.parents if os.path.exists(parent))
     if not os.path.isdir(folder):
         raise InputError(f"the database {path} cannot be created: {folder} is not a folder")
@@ -206,6 +206,6 @@ def check_writable(path: Path) -> None:
 
 def make_private(path: Path) -> None:
     for file in (path, *side_files(path)):
-        with suppress(OSError):  # it is not there, or it is somebody else's
+        with suppress(OSError):  # The file may be missing, or somebody else's.
             if (mode := file.stat().st_mode) & 0o077:
                 file.chmod(mode & 0o700)

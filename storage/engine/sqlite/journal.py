@@ -31,7 +31,6 @@ class Mark(NamedTuple):
 
     @classmethod
     def new(cls, old: "Mark | None") -> "Mark":
-        """For a journal that is begun now."""
         return cls(old.database_id if old else secrets.token_hex(8), secrets.token_hex(8), old.number if old else 0)
 
     def related_to(self, other: "Mark") -> bool:
@@ -54,12 +53,12 @@ def _columns(query: Query, table: str, schema: str = "main") -> set[str]:
 
 
 def followed(query: Query) -> list[Kept]:
-    """The followed tables as this database has them, since it may be from an earlier release."""
+    """Returns the followed tables with the columns that this database has, since its schema may be older."""
     return [kept.within(columns) for kept in FOLLOWED if (columns := _columns(query, kept.table))]
 
 
 def contents(query: Query, number: object) -> Iterator[tuple[Kept, str]]:
-    """The queries for all that a database has to give its journal."""
+    """Yields the queries for all the rows that the journal should have from this database."""
     for kept in followed(query):
         yield kept, kept.select(number)
     yield TOMBSTONES, f"SELECT session, external_id, 0, {number} FROM main.log WHERE hidden = 1 AND external_id <> ''"

@@ -52,7 +52,7 @@ class Kept:
         )
 
     def select(self, number: object) -> str:
-        """The database's rows, in the form that `upsert` takes."""
+        """Builds the query for the database's rows, in the form that `upsert` takes."""
         where = self.wanted.format(row=self.table)
         return f"SELECT {self.listed()}, 0, {number} FROM main.{self.table} WHERE {where}"
 
@@ -76,7 +76,7 @@ def _listed(names: str, prefix: str = "") -> str:
 
 
 _WITH_DELETIONS = ("INSERT", "UPDATE", "DELETE")
-# The marks of refused requests and of health checks erase nothing, and must not cost a second sync to disk.
+# The marks of refused questions and of health checks erase nothing, and must not cost a second sync to disk.
 TOMBSTONES = Kept(
     "tombstones", "session external_id", wanted="{row}.session <> '' AND {row}.external_id NOT LIKE 'refused:%'"
 )
@@ -115,7 +115,7 @@ def _changes(kept: Kept) -> Iterator[tuple[str, str, list[str]]]:
     watched, wanted = f"{kept.key} {kept.values}", kept.wanted.format(row="new")
     keep = [_note(kept, kept.listed("new."))]
     drop = [_note(kept, _listed(kept.key, "old.") + ", NULL" * len(kept.values.split()), gone=1)]
-    if kept is TOMBSTONES:  # An erased message is noted when it is hidden, so its purge need not write again.
+    if kept is TOMBSTONES:  # An erased message is recorded when it is hidden, so its purge need not write again.
         wanted += " AND NOT EXISTS (SELECT 1 FROM kept_tombstones k WHERE (k.session, k.external_id) = "
         wanted += "(new.session, new.external_id))"
     if "INSERT" in kept.on:
@@ -128,7 +128,7 @@ def _changes(kept: Kept) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def triggers(followed: Collection[Kept]) -> Iterator[str]:
-    """They are temporary, because only those may write to another file."""
+    """The triggers are temporary, because only temporary ones may write to another file."""
     of_server = [kept for kept in followed if kept.table in ("usage", "wipes", "audit", "sessions", "servers")]
     found = [
         *(change for kept in followed for change in _changes(kept)),

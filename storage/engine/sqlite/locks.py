@@ -12,10 +12,10 @@ import sqlcipher3
 
 from bot.domain.errors import InputError, StorageError
 
-# open: any number at once. serve: one, beside those. replace: one, and nobody else.
+# Any number of processes may `open` a file, and one of them may `serve`. One that will `replace` it must be alone.
 Use = Literal["open", "serve", "replace"]
 _BEGIN = {"open": "BEGIN", "serve": "BEGIN IMMEDIATE", "replace": "BEGIN EXCLUSIVE"}
-_TIMEOUT_SECONDS = {"open": 1, "serve": 1, "replace": 0}  # while `replace` waits, it keeps newcomers out
+_TIMEOUT_SECONDS = {"open": 1, "serve": 1, "replace": 0}  # A waiting `replace` would keep newcomers out.
 _REFUSALS = {
     "open": "`backscroll restore` or `backscroll rekey` is working on the database {}; try again when it has ended",
     "serve": "another `backscroll run` is already using the database {}, or a restore or rekey is under way; "
@@ -34,7 +34,7 @@ def refusal(path: Path, use: Use) -> InputError:
 
 
 def acquire(path: Path, use: Use) -> Any:
-    """Returns what to `close` in order to let go."""
+    """Returns the lock. Closing it releases it."""
     file, lock = lock_file(path), None
     try:
         _create(file, path)
@@ -64,7 +64,8 @@ def holding(path: Path, use: Use) -> AbstractContextManager[object]:
 
 def _create(file: Path, database: Path) -> None:
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with suppress(FileExistsError):  # never opened if it is there: closing it would drop this process's locks
+    # An existing file is never opened, since closing it would drop this process's locks.
+    with suppress(FileExistsError):
         os.close(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         take_owner(file, database)
 
