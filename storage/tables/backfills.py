@@ -145,9 +145,10 @@ class Backfills(Tables):
         await ledger.record(tx, server, entry)
         # Otherwise each channel that the bot joins could be told about `learn`.
         await servers.mark_greeted(tx, server, entry.time)
-        ids = [one.place.session for one in channels]
+        to_read = [one for one in channels if one.purpose == "learn"]
+        ids = [one.place.session for one in to_read]
         await tx.run("DELETE FROM backfills WHERE server = $1 AND channel IN [$2] AND problem <> ''", server, ids)
-        for one in channels:
+        for one in to_read:
             await sessions.ensure(tx, one.place)
             sql = "UPDATE sessions SET learned = $2 WHERE session = $1 AND (learned IS NULL OR learned > $2)"
             await tx.run(sql, one.place.session, one.since)
@@ -165,7 +166,7 @@ class Backfills(Tables):
     @reads
     async def servers(self, tx: Tx, now: float) -> dict[str, bool]:
         """Returns each server that has a backfill job, and whether the job can go on now."""
-        left = "SELECT 1 FROM backfills b WHERE b.server = jobs.server AND problem = ''"
+        left = "SELECT 1 FROM backfills b WHERE b.server = jobs.server AND problem = '' AND purpose <> 'notice'"
         free = f"(purpose IN ('commands', 'search') OR NOT {_unread_commands('jobs.server', '$1')})"
         ready = f"EXISTS ({left} AND due <= $1 AND {free}) OR NOT EXISTS ({left})"
         found = await tx.rows(f"SELECT server, {ready} FROM jobs WHERE kind = 'past'", now)
@@ -225,6 +226,12 @@ class Backfills(Tables):
             "GROUP BY channel, problem ORDER BY channel, problem"
         )
         return await tx.rows(sql, server)
+
+    @reads
+    async def notices(self, tx: Tx, server: str) -> list[Backfill]:
+        """Returns the places in which to say that `learn` has finished."""
+        sql = f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND purpose = 'notice'"
+        return [_backfill(row) for row in await tx.rows(sql, server)]
 
     @reads
     async def learned(self, tx: Tx, server: str) -> dict[str, float]:
