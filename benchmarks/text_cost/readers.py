@@ -59,7 +59,7 @@ class Reader:
     read: Callable[[str], object]
     limit: Limit
     on_loop: bool = True  # False if long text reaches it only on a thread, or a little at a time
-    linear_from: int = 200  # characters
+    linear_from: int = 500  # characters; a shorter text may skip a step, such as being split
 
 
 def readers(count: Count = estimate) -> dict[str, Reader]:
@@ -85,7 +85,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "names in a message": Reader(lambda text: (names.words_in(text), names.key(text)), MESSAGE, on_loop=False),
         "codes in an erased text": Reader(lambda text: set(dict(codes(text))), MESSAGE, on_loop=False),
         "statements": Reader(grounding.statements, MESSAGE, on_loop=False),
-        "salvaging triples": Reader(grounding.salvage, TRIPLES, on_loop=False, linear_from=400),
+        "salvaging triples": Reader(grounding.salvage, TRIPLES, on_loop=False),
         "grounding triples": Reader(_grounded, MESSAGE, on_loop=False),
         "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
@@ -94,8 +94,8 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "citations": Reader(lambda text: citations.with_links(text, {1: "[[1]](url)"}), ANSWER, on_loop=False),
         "command": Reader(_command, TYPED),
         "setting's value": Reader(_values, TYPED),
-        "splitting for Discord": Reader(lambda text: splitting.split(text, 2000), ANSWER, on_loop=False),
-        "splitting for Slack": Reader(markdown.split, SLACK_PARTS, on_loop=False),
+        "splitting for Discord": Reader(_split_for_discord, ANSWER, on_loop=False, linear_from=4000),
+        "splitting for Slack": Reader(markdown.split, SLACK_PARTS, on_loop=False, linear_from=12_000),
         "splitting in three": Reader(lambda text: splitting.split(text, len(text) // 3), Limit(30_000), on_loop=False),
         "Slack's Markdown": Reader(markdown.content, SLACK_PART, on_loop=False),
         "Slack's mrkdwn": Reader(markdown.mrkdwn, SLACK_PART, on_loop=False),
@@ -113,6 +113,10 @@ def _from_slack(text: str) -> None:
     content.said(message, content.Lookups({}, {}, lambda _: records.absent_file("")))
     slack_text.mentions_group(text)
     slack_text.mentioned_channels(text)
+
+
+def _split_for_discord(text: str) -> None:
+    splitting.split(text, 2000)
 
 
 def _pointers(text: str) -> None:
