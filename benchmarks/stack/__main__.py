@@ -4,7 +4,6 @@ import argparse
 import json
 import subprocess
 import sys
-import tempfile
 import venv
 from itertools import product
 from pathlib import Path
@@ -14,10 +13,10 @@ from platformdirs import user_cache_path
 
 from benchmarks.stack import report
 from benchmarks.stack.protocol import Figures, ask_server, model_server
-from benchmarks.stack.release import RELEASE, ROOT, check_out
-from benchmarks.stack.report import CHANNELS, CROWDS, EMBEDDINGS, LONG, NOW, RECENT_ONLY, Results
+from benchmarks.stack.report import CHANNELS, CROWDS, EMBEDDINGS, LONG, RECENT_ONLY, Results
 from bot.settings.policy import STRATEGY_NAMES
 
+ROOT = Path(__file__).parents[2]
 ROUNDS = 3
 
 
@@ -33,36 +32,32 @@ def langchain_python() -> Path:
     return python
 
 
-def output(python: Path | str, tree: Path, module: str, *arguments: object) -> Any:
-    print(tree.name, module, *arguments, file=sys.stderr)
+def output(python: Path | str, module: str, *arguments: object) -> Any:
+    print(module, *arguments, file=sys.stderr)
     command = [str(python), "-W", "ignore", "-m", f"benchmarks.{module}", *map(str, arguments)]
-    return json.loads(subprocess.run(command, cwd=tree, check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def run(python: Path | str, module: str, url: str, *arguments: object, delay: float = 0, tree: Path = ROOT) -> Figures:
+def run(python: Path | str, module: str, url: str, *arguments: object, delay: float = 0) -> Figures:
     ask_server(url, f"reset?delay={delay}")
-    figures: Figures = output(python, tree, f"stack.{module}", url, *arguments) | ask_server(url, "totals")
+    figures: Figures = output(python, f"stack.{module}", url, *arguments) | ask_server(url, "totals")
     return figures
 
 
-def beside_the_release(url: str, options: argparse.Namespace, results: Results) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        trees = {RELEASE: check_out(Path(folder)), NOW: ROOT}
-        for embeddings, channels in product(EMBEDDINGS, CHANNELS):
-            arguments = ("hybrid", 10_000, options.turns, channels, f"EMBEDDINGS={embeddings}", "DEFAULT_REACH=server")
-            # The versions take turns, since a shared machine's speed drifts by more than they differ in one channel.
-            for version, tree in [*trees.items()] * (1 if options.quick or channels > 1 else ROUNDS):
-                figures = run(sys.executable, "ours", url, *arguments, tree=tree)
-                results.hybrid.setdefault((version, embeddings, channels), []).append(figures)
-        for version, channels in () if options.quick else ((RELEASE, 1), (NOW, 1), (NOW, 500)):
-            sizes = ("--json", "--sizes", 10_000, LONG, 10 * LONG, "--channels", channels)
-            results.long[version, channels] = output(sys.executable, trees[version], "recall_speed", *sizes)
+def measure_hybrid(url: str, options: argparse.Namespace, results: Results) -> None:
+    for embeddings, channels in product(EMBEDDINGS, CHANNELS):
+        arguments = ("hybrid", 10_000, options.turns, channels, f"EMBEDDINGS={embeddings}", "DEFAULT_REACH=server")
+        rounds = 1 if options.quick or channels > 1 else ROUNDS
+        results.hybrid[embeddings, channels] = [run(sys.executable, "ours", url, *arguments) for _ in range(rounds)]
+    for channels in () if options.quick else (1, 500):
+        sizes = ("--json", "--sizes", 10_000, LONG, 10 * LONG, "--channels", channels)
+        results.long[channels] = output(sys.executable, "recall_speed", *sizes)
 
 
 def measure(url: str, options: argparse.Namespace) -> Results:
     theirs, results = langchain_python(), Results(options.turns)
     if "hybrid" in options.strategies:
-        beside_the_release(url, options, results)
+        measure_hybrid(url, options, results)
     for strategy in options.strategies:
         for size in options.sizes:
             results.ours[strategy, size] = run(sys.executable, "ours", url, strategy, size, options.turns)
