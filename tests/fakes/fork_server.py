@@ -1,6 +1,6 @@
-"""Starts `backscroll` in a fork of a process that has already imported the SDKs, which is most of a start's cost.
+"""Starts `backscroll` in a fork of a process that has already done its imports, which is most of a start's cost.
 
-The fork is a process of its own, which imports the project afresh, takes signals and exits as the executable does.
+The fork is a process of its own, which takes signals and exits as the executable does.
 """
 
 import asyncio
@@ -15,7 +15,8 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-SDKS = (
+PRELOADED = (
+    "adapters.discord.client", "adapters.slack.client", "bot.cli.run",
     "aiohttp.web", "asyncpg", "discord", "genai_prices.data", "markdown_it", "numpy", "openai.resources.chat",
     "prometheus_client", "slack_bolt.async_app", "slack_sdk.socket_mode.aiohttp", "tiktoken",
 )  # fmt: skip
@@ -51,10 +52,10 @@ class ForkServer:
         with theirs:
             self._process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=environment)
 
-    async def spawn(self, command, folder, environment, log):
+    async def spawn(self, command, folder, environment, output, errors):
         ours, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(self._control, [b"."], [theirs.fileno(), log.fileno()])
+            socket.send_fds(self._control, [b"."], [theirs.fileno(), output.fileno(), errors.fileno()])
         reader, writer = await asyncio.open_unix_connection(sock=ours)
         writer.write(json.dumps([command, str(folder), environment]).encode() + b"\n")
         return Fork(int(await reader.readline()), reader, writer)
@@ -65,9 +66,9 @@ class ForkServer:
 
 
 def _serve():
-    """Returns only in a fork, with its connection to the test and its log."""
+    """Returns only in a fork, with its connection to the test, its stdout and its stderr."""
     control = socket.socket(fileno=0)
-    while descriptors := socket.recv_fds(control, 1, 2)[1]:
+    while descriptors := socket.recv_fds(control, 1, 3)[1]:
         if not os.fork():
             control.detach()
             return descriptors
@@ -81,13 +82,13 @@ def _serve():
     os._exit(0)
 
 
-def _run(connection, log):
+def _run(connection, output, errors):
     """Forks once more, since only a parent learns how a process ended."""
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    with open(connection, closefd=False) as request:
-        sys.argv, folder, environment = json.loads(request.readline())
+    os.dup2(output, 1)
+    os.dup2(errors, 2)
+    with open(connection, closefd=False) as order:
+        sys.argv, folder, environment = json.loads(order.readline())
     if pid := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         with suppress(OSError):
@@ -104,7 +105,7 @@ def _run(connection, log):
 
 if __name__ == "__main__":
     gc.disable()
-    for name in SDKS:
+    for name in PRELOADED:
         import_module(name)
     gc.freeze()
     gc.enable()

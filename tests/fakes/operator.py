@@ -6,6 +6,7 @@ import signal
 import subprocess
 from contextlib import closing
 from importlib import import_module
+from tempfile import TemporaryFile
 
 from bot.cli import build_parser
 from bot.settings.environment import parse_config
@@ -39,10 +40,17 @@ async def command(database, *words, key="", new_key=""):
 
 
 async def execute(bot, *words, prefix=(), **variables):
-    done = await asyncio.to_thread(
-        subprocess.run, [*prefix, bot.executable, *map(str, words)], input="", capture_output=True, encoding="utf-8",
-        cwd=bot.folder, env=bot.environment | variables, timeout=120,
-    )  # fmt: skip
+    command = [*prefix, bot.executable, *map(str, words)]
+    with TemporaryFile("w+", encoding="utf-8") as output, TemporaryFile("w+", encoding="utf-8") as errors:
+        process = await bot.launch(command, bot.environment | variables, output, errors)
+        try:
+            status = await asyncio.wait_for(process.wait(), 120)
+        finally:
+            if process.returncode is None:
+                process.send_signal(signal.SIGKILL)
+        output.seek(0)
+        errors.seek(0)
+        done = subprocess.CompletedProcess(command, status, output.read(), errors.read())
     assert "Traceback" not in done.stderr and "unexpectedly" not in done.stderr + done.stdout, done.stderr
     return done
 
