@@ -1,4 +1,4 @@
-"""`python -m adapters.health_probe`: the container's health check. Exits 0 if this machine's bot is healthy."""
+"""The container runs this module as its health check. It exits 0 if this machine's bot is healthy."""
 
 import sys
 from http.client import HTTPConnection, HTTPException
@@ -14,7 +14,8 @@ def main() -> int:
         if not (address := load_config().http):
             print("BACKSCROLL_HTTP is off, so there is nothing to check")
             return 0
-        connection = HTTPConnection(_LOOPBACK.get(address[0], address[0]), address[1], timeout=8)  # past any proxy
+        # Unlike urllib, this uses no proxy.
+        connection = HTTPConnection(_LOOPBACK.get(address[0], address[0]), address[1], timeout=8)
         connection.request("GET", "/healthz")
         response = connection.getresponse()
         print(response.read().decode(errors="replace"))

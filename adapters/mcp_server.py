@@ -17,7 +17,7 @@ from bot.domain.model_calls import Tool
 async def serve(
     tools: Sequence[Tool], call: Callable[[str, Mapping[str, object]], Awaitable[str]], instructions: str
 ) -> None:
-    """Until the client closes stdin. The low-level server takes our schemas as they are."""
+    """Serves until the client closes stdin. The low-level server takes our schemas as they are."""
     hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
     listed = [
         types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints)
@@ -32,7 +32,7 @@ async def serve(
             text, failed = await call(asked.name, asked.arguments or {}), False
         except BackscrollError as error:
             text, failed = " ".join(str(error).split()), True
-        except Exception as error:  # the package would log its text, which may quote a message
+        except Exception as error:  # The package would log the error's text, which may quote a message.
             report("A tool call", error)
             text, failed = notices.FAULT, True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)

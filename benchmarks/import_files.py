@@ -20,7 +20,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from adapters.importers.history import read_entries
+from adapters.importers.history import check
 from bot.import_export import history_line
 
 SAMPLE = Path(__file__).resolve().parents[1] / "samples/garden.history.jsonl"
@@ -52,7 +52,7 @@ def write_export(path: Path, channel: dict[str, str], messages: list[dict[str, A
 
 
 def write_inputs(folder: Path, files: int, each: int) -> dict[str, Path]:
-    texts, pick = [entry.said.text for entry in read_entries(SAMPLE)], random.Random(0).choice
+    texts, pick = [entry.said.text for entry in check(SAMPLE).entries()], random.Random(0).choice
     (posts := folder / "posts").mkdir()
     together, lines = [], []
     for post in range(files):
@@ -61,7 +61,7 @@ def write_inputs(folder: Path, files: int, each: int) -> dict[str, Path]:
         path = posts / f"Garden - help - post {post} [{first['id']}].json"
         write_export(path, {"id": first["id"], "type": "GuildPublicThread", "name": title}, messages)
         together += [first | {"content": f"{title}\n{first['content']}"}, *rest]
-        lines += [history_line(entry) + "\n" for entry in read_entries(path)]
+        lines += [history_line(entry) + "\n" for entry in check(path).entries()]
     write_export(folder / "channel.json", {"id": str(FORUM), "type": "GuildTextChat", "name": "help"}, together)
     (folder / "lines.jsonl").write_text("".join(lines), encoding="utf-8")
     (folder / "one.jsonl").write_text(lines[0], encoding="utf-8")

@@ -21,8 +21,8 @@ from itertools import islice
 
 import numpy as np
 
+from adapters.embeddings.files import model_files
 from adapters.embeddings.local import DEFAULT_MODEL
-from adapters.embeddings.onnx import model_files
 from benchmarks.stack.bot_rig import open_desk
 from benchmarks.stack.protocol import LONG_HISTORY, Figures, Stopwatch, model_server, peak_megabytes, percentile
 from bot.cli.context import preview

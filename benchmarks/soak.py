@@ -87,8 +87,8 @@ def verdict(samples: Sequence[Sample]) -> bool:
 def variables(embeddings: str) -> dict[str, str]:
     """For a bot that is kept to loopback, and so needs its models to be in this user's caches."""
     if embeddings == "local":
+        from adapters.embeddings.files import model_files
         from adapters.embeddings.local import DEFAULT_MODEL
-        from adapters.embeddings.onnx import model_files
 
         model_files(DEFAULT_MODEL)
     caches = ("HOME", "HF_HOME", "XDG_CACHE_HOME", "TIKTOKEN_CACHE_DIR")

@@ -95,7 +95,7 @@ async def read_images(files: Sequence[Attachment]) -> tuple[Image, ...]:
 
 async def with_attachments(said: Said, takes_images: bool, read_pdf: ReadPdf | None) -> Said:
     """Adds the contents of a message's files to its text, and those of a forward's files to the forward's."""
-    reader = _Reader(takes_images, read_pdf, pictures(all_files(said)) if takes_images else [])
+    reader = _FileReader(takes_images, read_pdf, pictures(all_files(said)) if takes_images else [])
     own, *forwards = [await reader.read(part) for part in (said, *said.forwards)]
     return replace(own, text=own.text or ("" if forwards else NO_TEXT), forwards=tuple(forwards))
 
@@ -108,7 +108,7 @@ def with_file_names(said: Said) -> Said:
 
 
 @dataclass(slots=True)
-class _Reader:
+class _FileReader:
     """Reads the files of a message and its forwards under one set of limits."""
 
     takes_images: bool

@@ -1,1 +1,1 @@
-"""Everything that draws a picture. Only this package imports matplotlib."""
+"""Draws pictures. Only this package imports matplotlib."""

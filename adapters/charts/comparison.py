@@ -20,8 +20,8 @@ _COLOURS = defaultdict(lambda: _TEXT, {
     "hybrid": "#0b63ce", "buffer": "#d1402f", "window": "#7d8793", "token-buffer": "#c98a00", "summary": "#c4579b",
     "summary-buffer": "#7a55c7", "vector": "#11967a", "graph": "#8c6a4f", "entity": "#5f8a2b",
 })  # fmt: skip
-_MARKERS = {"buffer": ("s", 7), "window": ("D", 10), "vector": ("^", 9)}  # window often lies under token-buffer
-_LABEL_GAP = 0.047  # of a panel's height
+_MARKERS = {"buffer": ("s", 7), "window": ("D", 10), "vector": ("^", 9)}  # window often lies under token-buffer.
+_LABEL_GAP = 0.047  # panel heights
 
 
 def check_chart_path(path: Path) -> None:
@@ -50,11 +50,11 @@ def draw_comparison(comparison: Comparison, path: Path) -> None:
     facts = f"{counted(comparison.messages, 'message')}, {counted(comparison.questions, 'question')}"
     figure.text(0.02, 0.94, "One chat, nine memory strategies", size=16, weight="bold", color=_TEXT)
     figure.text(0.98, 0.94, f"{facts}, {comparison.model}", size=10, color=_MUTED, ha="right", parse_math=False)
-    notes = ["Recall counts messages quoted in full, so it gives summaries no credit and omits graph and entity."]
-    notes *= bool(comparison.questions)
+    remarks = ["Recall counts messages quoted in full, so it gives summaries no credit and omits graph and entity."]
+    remarks *= bool(comparison.questions)
     if any(result.floor for result in comparison.results):
-        notes.append("Summaries are simulated; ≥ lacks the facts that a model would add.")
-    figure.text(0.02, 0.02, " ".join(notes), size=9, color=_MUTED)
+        remarks.append("Summaries are simulated; ≥ lacks the facts that a model would add.")
+    figure.text(0.02, 0.02, " ".join(remarks), size=9, color=_MUTED)
     try:
         figure.savefig(path, facecolor="white")
     except OSError as error:

@@ -18,20 +18,20 @@ Point = tuple[float, float]
 _LABEL_CHARACTERS = 40
 _FALLBACK_FONTS = ("CJK", "Noto Sans", "Nanum", "Malgun", "Gothic Neo", "Hiragino", "YaHei", "WenQuanYi", "Unicode")
 _COLUMN, _ROW, _TRUNK = 3.8, 0.55, 1.1  # inches
-_DEPTH = 2  # deeper trees are too wide for a chat window
+_DEPTH = 2  # Deeper trees are too wide for a chat window.
 _LINE = "#8a97a8"
-_drawing = threading.Lock()  # matplotlib's font objects are shared
+_drawing = threading.Lock()  # matplotlib's font objects are shared.
 
 
 @dataclass(frozen=True, slots=True)
 class _Box:
     name: str
     point: Point
-    children: tuple[tuple[str, "_Box"], ...]  # each with the relations that lead to it
+    children: tuple[tuple[str, "_Box"], ...]  # Each child comes with the relations that lead to it.
 
 
 def draw_graph(edges: Sequence[Edge]) -> bytes | None:
-    """A PNG of (subject, relation, object) edges. None if there are none, or no font here has their letters."""
+    """Draws (subject, relation, object) edges as a PNG. Returns None if there are none or no font can show them."""
     from matplotlib.figure import Figure
 
     with _drawing:
@@ -48,7 +48,7 @@ def draw_graph(edges: Sequence[Edge]) -> bytes | None:
 
 
 def _lay_out(edges: Sequence[Edge]) -> tuple[list[_Box], float, float]:
-    """Trees that grow to the right, a row for each leaf. A name may appear twice, so that no arrows cross."""
+    """Lays out trees that grow to the right, a row for each leaf. A name may appear twice, so that no arrows cross."""
     waiting: dict[str, dict[str, list[str]]] = {}
     for start, relation, end in edges:
         waiting.setdefault(start, {}).setdefault(end, []).append(relation)
@@ -81,7 +81,7 @@ def _draw(axes: "Axes", box: _Box, fonts: list[str]) -> "Text":
     label = write(box.point, box.name, 10, {"boxstyle": "round,pad=0.4", "fc": fill, "ec": _LINE})
     for relations, child in box.children:
         target = _draw(axes, child, fonts)
-        # Out, along a shared trunk, then level into the child: each relation has a row to itself.
+        # The line runs along a shared trunk and then level into the child, so each relation has a row to itself.
         trunk, y = box.point[0] + _TRUNK, child.point[1]
         axes.plot((box.point[0], trunk, trunk), (box.point[1], box.point[1], y), color=_LINE, linewidth=1)
         arrow = {"arrowstyle": "-|>", "color": _LINE, "shrinkA": 0, "shrinkB": 5}

@@ -1,4 +1,4 @@
-"""Everything that turns text into vectors: a local model, or an OpenAI-compatible server."""
+"""Turns text into vectors, with a local model or an OpenAI-compatible server."""
 
 from bot.domain.ports import Embedder
 from bot.settings.environment import Config

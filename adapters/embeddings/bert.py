@@ -1,71 +1,104 @@
 """Builds BERT as an ONNX graph with 8-bit weights. It takes one text at a time, so it has no padding to mask."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from onnx import GraphProto, TensorProto, helper
 
-from adapters.embeddings.graph import FLOAT, RUNTIME, Graph
-from adapters.embeddings.tensors import Tensors
+from adapters.embeddings.tensors import read_tensor, tensor_shapes
 from bot.memory.search.vectors import Floats
 
 _WORDS = "embeddings.word_embeddings.weight"
 _ROWS_AT_ONCE = 4096
-_LARGEST_FACTOR = 63  # with 127, sums of products overflow on x86 processors that lack VNNI
+_LARGEST_FACTOR = 63  # With 127, sums of products overflow on x86 processors that lack VNNI.
+_RUNTIME = "com.microsoft"  # This domain holds onnxruntime's own operators.
+_ALIGNMENT = 64  # bytes
 
 
 class Bert:
-    def __init__(self, graph: Graph, tensors: Tensors, config: dict[str, Any]) -> None:
-        self._graph, self._tensors, self._config = graph, tensors, config
+    """Weights go to a file of their own, which onnxruntime maps, so that the rows of unused words take no memory."""
+
+    def __init__(self, source: Path, config: dict[str, Any], weights: BinaryIO) -> None:
+        self._source, self._config, self._weights = source, config, weights
+        self._shapes = tensor_shapes(source)
+        self._prefix = "" if _WORDS in self._shapes else "bert."
+        inputs = [
+            helper.make_tensor_value_info(name, TensorProto.INT64, None) for name in ("input_ids", "position_ids")
+        ]
+        self._graph = GraphProto(name="model", input=inputs)
 
     def build(self) -> bytes:
         states = self._normalised("embeddings", self._words(), self._positions())
         for number in range(self._config["num_hidden_layers"]):
             states = self._layer(f"encoder.layer.{number}", states)
-        return self._graph.model(states)
+        self._graph.output.append(helper.make_tensor_value_info(states, TensorProto.FLOAT, None))
+        operators = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME, 1)]
+        return bytes(helper.make_model(self._graph, ir_version=8, opset_imports=operators).SerializeToString())
 
     def _words(self) -> str:
-        graph, shape = self._graph, self._tensors.shape(_WORDS)
+        shape = self._shapes[self._prefix + _WORDS]
         scales: list[Floats] = []
 
         def parts() -> Iterator[NDArray[np.int8]]:
             for first in range(0, shape[0], _ROWS_AT_ONCE):
-                rows, scale = _rounded(self._tensors.read(_WORDS, slice(first, first + _ROWS_AT_ONCE)), 127)
+                rows, scale = _rounded(self._read(_WORDS, slice(first, min(first + _ROWS_AT_ONCE, shape[0]))), 127)
                 scales.append(scale)
                 yield rows
 
-        ids, table = graph.input("input_ids"), graph.weight_in_parts(parts(), shape, "int8")
-        rows = graph.node("Cast", graph.node("Gather", table, ids), to=FLOAT)
-        return graph.node("Mul", rows, graph.node("Gather", graph.weight(np.concatenate(scales)), ids))
+        table = self._weight_in_parts(parts(), shape, TensorProto.INT8)
+        rows = self._node("Cast", self._node("Gather", table, "input_ids"), to=TensorProto.FLOAT)
+        return self._node("Mul", rows, self._node("Gather", self._weight(np.concatenate(scales)), "input_ids"))
 
     def _positions(self) -> str:
-        first_type = self._tensors.read("embeddings.token_type_embeddings.weight")[0]  # a single text has no other
-        table = self._graph.weight(self._tensors.read("embeddings.position_embeddings.weight") + first_type)
-        return self._graph.node("Gather", table, self._graph.input("position_ids"))
+        first_type = self._read("embeddings.token_type_embeddings.weight")[0]  # A single text has no other type.
+        table = self._weight(self._read("embeddings.position_embeddings.weight") + first_type)
+        return self._node("Gather", table, "position_ids")
 
     def _layer(self, name: str, states: str) -> str:
-        graph, heads = self._graph, self._config["num_attention_heads"]
+        heads = self._config["num_attention_heads"]
         projected = [self._linear(f"{name}.attention.self.{part}", states) for part in ("query", "key", "value")]
-        attended = graph.node("MultiHeadAttention", *projected, domain=RUNTIME, num_heads=heads)
+        attended = self._node("MultiHeadAttention", *projected, domain=_RUNTIME, num_heads=heads)
         attended = self._linear(f"{name}.attention.output.dense", attended)
         states = self._normalised(f"{name}.attention.output", attended, states)
-        widened = graph.node("Gelu", self._linear(f"{name}.intermediate.dense", states), domain=RUNTIME)
+        widened = self._node("Gelu", self._linear(f"{name}.intermediate.dense", states), domain=_RUNTIME)
         return self._normalised(f"{name}.output", self._linear(f"{name}.output.dense", widened), states)
 
     def _linear(self, name: str, states: str) -> str:
-        rows, scale = _rounded(self._tensors.read(f"{name}.weight"), _LARGEST_FACTOR)
-        matrix, scales = self._graph.weight(rows.T), self._graph.weight(scale[:, 0])
-        bias = self._graph.weight(self._tensors.read(f"{name}.bias"))
-        return self._graph.node("DynamicQuantizeMatMul", states, matrix, scales, "", bias, domain=RUNTIME)
+        rows, scale = _rounded(self._read(f"{name}.weight"), _LARGEST_FACTOR)
+        matrix, scales, bias = map(self._weight, (rows.T, scale[:, 0], self._read(f"{name}.bias")))
+        return self._node("DynamicQuantizeMatMul", states, matrix, scales, "", bias, domain=_RUNTIME)
 
     def _normalised(self, name: str, *terms: str) -> str:
-        graph, epsilon = self._graph, float(self._config.get("layer_norm_eps", 1e-12))
-        scale, bias = (graph.weight(self._tensors.read(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias"))
-        return graph.node("LayerNormalization", graph.node("Add", *terms), scale, bias, epsilon=epsilon)
+        epsilon = float(self._config.get("layer_norm_eps", 1e-12))
+        scale, bias = (self._weight(self._read(f"{name}.LayerNorm.{part}")) for part in ("weight", "bias"))
+        return self._node("LayerNormalization", self._node("Add", *terms), scale, bias, epsilon=epsilon)
+
+    def _read(self, name: str, rows: slice = slice(None)) -> Floats:
+        return read_tensor(self._source, self._prefix + name, rows)
+
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"node{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def _weight(self, values: NDArray[Any]) -> str:
+        return self._weight_in_parts([values], values.shape, helper.np_dtype_to_tensor_dtype(values.dtype))
+
+    def _weight_in_parts(self, parts: Iterable[NDArray[Any]], shape: Sequence[int], number_type: int) -> str:
+        self._weights.write(bytes(-self._weights.tell() % _ALIGNMENT))
+        name, start = f"weight{len(self._graph.initializer)}", self._weights.tell()
+        length = sum(self._weights.write(part.tobytes()) for part in parts)
+        tensor = TensorProto(name=name, dims=shape, data_type=number_type, data_location=TensorProto.EXTERNAL)
+        for key, value in {"location": Path(self._weights.name).name, "offset": start, "length": length}.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self._graph.initializer.append(tensor)
+        return name
 
 
 def _rounded(rows: Floats, largest: int) -> tuple[NDArray[np.int8], Floats]:
-    """Whole numbers, and for each row the scale that restores it."""
+    """Returns the rows as whole numbers, and for each row the scale that restores it."""
     scale = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / largest
     return np.rint(rows / scale).astype(np.int8), scale

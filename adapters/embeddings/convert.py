@@ -7,16 +7,14 @@ import shutil
 from pathlib import Path
 
 from filelock import FileLock
+from safetensors import SafetensorError
 
-from adapters.embeddings.bert import Bert
 from adapters.embeddings.files import CONFIG, MODULES, POOLING, settings
-from adapters.embeddings.graph import Graph
-from adapters.embeddings.tensors import Tensors
 from bot.domain.errors import ModelError
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # raise it when the graph changes
+_VERSION = 1  # Raise it when the graph changes.
 _MODEL, _WEIGHTS = "model.onnx", "weights.bin"
 _SUPPORTED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 
@@ -36,13 +34,13 @@ def converted(source: str, weights: Path, cache: Path) -> Path:
     except OSError as error:
         cause = error.strerror or "no space left"
         raise ModelError(f"the embedding model {source} cannot be saved: {cause}; check BACKSCROLL_CACHE") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError):
         raise ModelError(f"the embedding model {source} is damaged or incomplete; fetch it again") from None
     return target / _MODEL
 
 
 def _check(source: str, folder: Path) -> None:
-    """Anything else would convert without an error, and give wrong vectors."""
+    """Refuses other kinds of model, which would convert without an error and then give wrong vectors."""
     config = {"position_embedding_type": "absolute"} | (settings(folder / CONFIG) or {})
     steps = {step["type"].rpartition(".")[2] for step in settings(folder / MODULES) or ()}
     pooling = [key for key, on in (settings(folder / POOLING) or {}).items() if key.startswith("pooling_mode_") and on]
@@ -62,11 +60,13 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _write(weights: Path, target: Path) -> None:
+    from adapters.embeddings.bert import Bert  # The onnx package takes memory, and only a conversion needs it.
+
     draft = target.with_suffix(".part")
-    draft.mkdir(exist_ok=True)  # a killed process leaves it behind
+    draft.mkdir(exist_ok=True)  # A killed process leaves it behind.
     try:
         with (draft / _WEIGHTS).open("wb") as numbers, (draft / _MODEL).open("wb") as model:
-            model.write(Bert(Graph(numbers, _WEIGHTS), Tensors(weights), settings(weights.parent / CONFIG)).build())
+            model.write(Bert(weights, settings(weights.parent / CONFIG), numbers).build())
             for file in (numbers, model):
                 file.flush()
                 os.fsync(file.fileno())

@@ -12,10 +12,10 @@ from bot.domain.errors import ModelError
 CONFIG, MODULES = "config.json", "modules.json"
 POOLING, SENTENCE_CONFIG = "1_Pooling/config.json", "sentence_bert_config.json"
 _TOKENIZER = "tokenizer.json"
-_MODEL_FILES = (  # the best first
+_MODEL_FILES = (  # The first that exists is used.
     "onnx/model_quantized.onnx",
     "model_quantized.onnx",
-    "onnx/model_quint8_avx2.onnx",  # the name that sentence-transformers gives its 8-bit copy
+    "onnx/model_quint8_avx2.onnx",  # sentence-transformers gives its 8-bit copy this name.
     "onnx/model.onnx",
     "model.onnx",
     "model.safetensors",
@@ -29,12 +29,12 @@ Files = tuple[Path, Path, Path | None]
 
 
 def model_files(source: str) -> Files:
-    """The weights, the tokenizer and the pooling's settings. Other settings lie beside the tokenizer."""
+    """Returns the weights, the tokenizer and the pooling's settings. Other settings lie beside the tokenizer."""
     folder = Path(source).expanduser()
     if folder.is_dir():
         found = _find_files(lambda name: folder / name if (folder / name).is_file() else None)
     elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
-        found = _find_files(lambda name: _cached(source, name)) or _download(source)
+        found = _from_hub(source)
     else:
         found = None
     if not found:
@@ -55,17 +55,13 @@ def _find_files(find: Callable[[str], Path | None]) -> Files | None:
     return (model, tokenizer, found[POOLING]) if model else None
 
 
-def _cached(source: str, name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    path = try_to_load_from_cache(source, name)
-    return Path(path) if isinstance(path, str) else None
-
-
-def _download(source: str) -> Files | None:
-    from huggingface_hub import errors, hf_hub_download
+def _from_hub(source: str) -> Files | None:
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+    def cached(name: str) -> Path | None:
+        return Path(path) if isinstance(path := try_to_load_from_cache(source, name), str) else None
 
     def fetch(name: str) -> Path | None:
         try:
@@ -81,7 +77,7 @@ def _download(source: str) -> Files | None:
             raise
 
     try:
-        return _find_files(fetch)
+        return _find_files(cached) or _find_files(fetch)
     except errors.RepositoryNotFoundError:
         return None
     except Exception:

@@ -6,29 +6,28 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from adapters.embeddings.onnx import SentenceModel
 from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ModelError
+from bot.memory.search.vectors import Floats
 from bot.monitoring.spending import LOCAL
-
-if TYPE_CHECKING:
-    from adapters.embeddings.onnx import SentenceModel
-    from bot.memory.search.vectors import Floats
 
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MAX_WAIT_SECONDS = 120.0  # how long `load` waits for a download, which then continues in the background
+MAX_WAIT_SECONDS = 120.0  # `load` waits this long for a download, which then continues in the background.
 RETRY_AFTER = 300.0
-_MAX_QUEUED_QUESTIONS = 50  # in a burst, further questions use keyword search instead of waiting
+_MAX_QUEUED_QUESTIONS = 50  # In a burst, further questions use keyword search instead of waiting.
 _CACHED_QUESTIONS = 256
 
 
 class LocalEmbedder:
     def __init__(self, source: str = "", cache: Path | None = None) -> None:
-        if source.lower() == "multilingual" and not Path(source, "tokenizer.json").is_file():  # a model's folder wins
+        if source.lower() == "multilingual" and not Path(source, "tokenizer.json").is_file():  # A model's folder wins.
             source = MULTILINGUAL_MODEL
         self._source, self._cache = source or DEFAULT_MODEL, cache
         self.name = LOCAL + self._source
@@ -39,7 +38,7 @@ class LocalEmbedder:
         self._warned = False
         self._waiting = 0
         # A question is soon embedded again as a message. Keys are hashes, so no text is kept.
-        self._question_vectors: dict[int, Floats] = {}
+        self._question_vectors = dict[int, Floats]()
         self._for_questions = ThreadPoolExecutor(1, "embed-question")
         self._for_messages = ThreadPoolExecutor(1, "embed-messages")
 
@@ -51,7 +50,7 @@ class LocalEmbedder:
                 self._failed(f"the download of the embedding model {self._source} has not finished")
         return self._model is not None
 
-    async def embed(self, texts: Sequence[str], *, query: bool = False) -> "Floats":
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
         if (model := self._model) is None:
             self._start()
             raise ModelError(self.problem or "the embedding model has only just loaded")
@@ -70,9 +69,7 @@ class LocalEmbedder:
         for threads in (self._for_questions, self._for_messages):
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _embed(self, model: "SentenceModel", texts: Sequence[str], query: bool) -> "Floats":
-        import numpy as np
-
+    def _embed(self, model: SentenceModel, texts: Sequence[str], query: bool) -> Floats:
         rows = []
         for text in texts:
             text = (model.question_prefix if query else model.message_prefix) + text
@@ -91,8 +88,6 @@ class LocalEmbedder:
 
     def _load(self) -> None:
         try:
-            from adapters.embeddings.onnx import SentenceModel
-
             self._model, self.problem = SentenceModel(self._source, self._cache), None
         except ModelError as error:
             self._failed(str(error))

@@ -7,14 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from adapters.embeddings.convert import converted
-from adapters.embeddings.files import CONFIG, SENTENCE_CONFIG, settings
-from adapters.embeddings.files import model_files as model_files
+from adapters.embeddings.files import CONFIG, SENTENCE_CONFIG, model_files, settings
 from bot.memory.search.vectors import Floats, unit
 from bot.settings.environment import parse_config
 
-_MAX_TOKENS = 256  # only the start of a long message is embedded
+_MAX_TOKENS = 256  # Only the start of a long message is embedded.
 _QUERY_PREFIX = "Represent this sentence for searching relevant passages: "
-# By name: what a family wants before a question and before a message, and whether its first token is the vector.
+# Each family of models has a prefix for questions, one for messages, and may use its first token as the vector.
 _FAMILIES = {
     r"\be5\b": ("query: ", "passage: ", False),
     r"\bbge\b.*\ben\b|arctic-embed|mxbai-embed": (_QUERY_PREFIX, "", True),
@@ -37,9 +36,9 @@ class SentenceModel:
         self.question_prefix, self.message_prefix, self._first_token = family
         if pooling_file:
             self._first_token = bool(settings(pooling_file).get("pooling_mode_cls_token"))
-        onnxruntime.disable_telemetry_events()  # in case a program that embeds the bot loaded it first
+        onnxruntime.disable_telemetry_events()  # A program that embeds the bot may have loaded it first.
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # more threads spin between calls, and gain little on one sentence
+        options.intra_op_num_threads = 1  # More threads spin between calls, and gain little on one sentence.
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(str(model_file), options, providers=["CPUExecutionProvider"])
         self._inputs = [entry.name for entry in self._session.get_inputs()]
@@ -49,7 +48,7 @@ class SentenceModel:
         self.embed(["ready"])
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """One at a time: padding wastes more than a batch saves, and a quantised batch's members affect each other."""
+        """Takes one text at a time, since padding is slow and the texts of a quantised batch affect each other."""
         return unit(np.array([self._embed(text) for text in texts]))
 
     def _embed(self, text: str) -> Floats:

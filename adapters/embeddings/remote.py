@@ -5,23 +5,25 @@ import base64
 import logging
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from adapters.models.openai.faults import ENDLESS, GARBLED, Fault
 from adapters.models.openai.server import Server
 from bot.domain.errors import ModelError
+from bot.memory.search.vectors import Floats, unit
 from bot.monitoring.spending import BilledError
 from bot.settings.environment import Config
-
-if TYPE_CHECKING:
-    from bot.memory.search.vectors import Floats
 
 log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "text-embedding-3-small"
-QUESTION_SECONDS = 2.0  # a reply waits no longer for its question's vector
-REST_SECONDS = 30.0  # after a failure, questions use keyword search for this long
-_DIMENSIONS = 512  # for models that can shorten their vectors: a third of the memory
-_SAFE_CHARACTERS = 200  # characters
+QUESTION_SECONDS = 2.0  # A reply waits no longer for its question's vector.
+REST_SECONDS = 30.0  # After a failure, questions use keyword search for this long.
+_DIMENSIONS = 512  # Models that can shorten their vectors then take a third of the memory.
+_SAFE_CHARACTERS = 200
+_NO_VECTOR = "the embedding server sent something that is no vector"
 
 
 class _RefusedError(ModelError):
@@ -39,14 +41,14 @@ class RemoteEmbedder:
         await self._server.sdk()
         return True
 
-    async def embed(self, texts: Sequence[str], *, query: bool = False) -> "Floats":
+    async def embed(self, texts: Sequence[str], *, query: bool = False) -> Floats:
         if query and self.problem and time.monotonic() < self._paused_until:
             raise ModelError(self.problem)
         try:
             async with asyncio.timeout(QUESTION_SECONDS if query else self._timeout):
                 try:
                     vectors = await self._ask(texts)
-                except _RefusedError:  # one long message must not stop the indexing of all after it
+                except _RefusedError:  # One long message must not stop the indexing of all after it.
                     if max(map(len, texts)) <= _SAFE_CHARACTERS:
                         raise
                     vectors = await self._ask([text[:_SAFE_CHARACTERS] for text in texts])
@@ -62,35 +64,26 @@ class RemoteEmbedder:
     async def close(self) -> None:
         await self._server.close()
 
-    async def _ask(self, texts: Sequence[str]) -> "Floats":
-        sdk = await self._server.sdk()
-        import aiohttp
-        import httpx2
-        import openai
-
+    async def _ask(self, texts: Sequence[str]) -> Floats:
         body = {"model": self.name, "input": [text.strip() or "." for text in texts], "encoding_format": "base64"}
         shorter = {"dimensions": _DIMENSIONS} if "text-embedding-3" in self.name else {}
+        answers: list[Any] = []
         try:
-            answer = await sdk.post(
-                "/embeddings", cast_to=object, body=body | shorter, options={"security": {"bearer_auth": True}}
-            )
-            return _vectors(answer, len(texts))
-        except openai.APIStatusError as error:
-            status = error.status_code
+            await self._server.post("/embeddings", body | shorter, answers.extend)
+            return _vectors(answers[0], len(texts))
+        except Fault as fault:
+            if fault.cause in (GARBLED, ENDLESS):
+                raise BilledError(_NO_VECTOR) from None
+            if not (status := fault.status):
+                raise ModelError("the embedding server cannot be reached") from None
             advice = {401: "; check OPENAI_API_KEY", 404: "; check BACKSCROLL_EMBEDDING_MODEL"}.get(status, "")
             kind = _RefusedError if status in (400, 413, 422, 500) else ModelError
             raise kind(f"the embedding server answered with status {status}{advice}") from None
-        except (openai.APIError, httpx2.HTTPError, aiohttp.ClientError, OSError):
-            raise ModelError("the embedding server cannot be reached") from None
         except (LookupError, TypeError, ValueError, AttributeError):
-            raise BilledError("the embedding server sent something that is no vector") from None
+            raise BilledError(_NO_VECTOR) from None
 
 
-def _vectors(answer: Any, count: int) -> "Floats":
-    import numpy as np
-
-    from bot.memory.search.vectors import unit
-
+def _vectors(answer: Any, count: int) -> Floats:
     rows = [item["embedding"] for item in sorted(answer["data"], key=lambda item: item.get("index", 0))]
     # Some servers send lists of numbers, whatever was asked for.
     decoded = [np.frombuffer(base64.b64decode(row), "<f4") if isinstance(row, str) else row for row in rows]

@@ -1,1 +1,1 @@
-"""Readers of history and question files, one module for each format. Start at `history.check`; `formats` lists them."""
+"""Reads history and question files, with one module for each format. Start at `history.check`."""

@@ -1,4 +1,4 @@
-"""The JSON files in a folder, or in a zip, which is read without unpacking it."""
+"""Reads the JSON files in a folder, or in a zip without unpacking it."""
 
 import os
 import zlib
@@ -16,17 +16,17 @@ from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.text.decoding import encoding_of
 
-RATIO = 200  # chat history packs to between a fifth and a fiftieth
-_SAFE_BYTES = 10_000_000  # bytes that are harmless at any ratio
+RATIO = 200  # Chat history packs to between a fifth and a fiftieth.
+_SAFE_BYTES = 10_000_000  # This much is harmless at any ratio.
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 
 class Archive:
     def __init__(self, files: Mapping[PurePosixPath, Callable[[], IO[bytes]]]) -> None:
-        self.files = files  # each with the way to open it
+        self.files = files
 
     def records(self, path: PurePosixPath) -> Iterator[tuple[str, Record]]:
-        """The objects in one file, with their places. A file that is absent has none."""
+        """Yields the objects in one file, with their places. A file that is absent has none."""
         if path not in self.files:
             return
         with self.files[path]() as file:
@@ -106,6 +106,6 @@ def _refuse_bombs(members: list[ZipInfo], size: int) -> None:
 def _name(member: ZipInfo) -> PurePosixPath:
     name = member.filename
     if not member.flag_bits & _UTF8_NAME:
-        with suppress(UnicodeError):  # many packers write UTF-8 names without saying so
+        with suppress(UnicodeError):  # Many packers write UTF-8 names without saying so.
             name = name.encode("cp437").decode("utf-8")
     return PurePosixPath(composed(name).replace("\\", "/"))

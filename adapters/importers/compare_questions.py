@@ -1,4 +1,4 @@
-"""Question lines, for `compare`: `{"question": "...", "evidence": ["D1:3"], "kind": "temporal"}`."""
+"""Reads the question lines of `compare`, such as `{"question": "...", "evidence": ["D1:3"], "kind": "temporal"}`."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -11,7 +11,7 @@ from bot.domain.errors import InputError
 from bot.domain.text.decoding import encoding_of
 from bot.domain.text.strings import printable
 
-_KIND_CHARACTERS = 30  # it heads a column
+_KIND_CHARACTERS = 30  # The kind heads a column.
 _FORMAT_HINT = 'a question line has "question" and "evidence", a list of the ids of the messages that answer it'
 
 

@@ -1,7 +1,6 @@
-"""DiscordChatExporter's JSON: one channel, thread or DM a file."""
+"""Reads DiscordChatExporter's JSON, in which a file holds one channel, thread or DM."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
@@ -15,14 +14,14 @@ from bot.domain.messages import Entry
 from bot.domain.places import Place, parse_session
 
 KEYS = frozenset({"guild", "channel", "messages"})
-OPENING = re.compile(rb'\{\s*"guild": ?\{[^{}]*\},\s*"channel": ?\{[^{}]*\},\s*"dateRange":')  # as it writes it
+OPENING = re.compile(rb'\{\s*"guild": ?\{[^{}]*\},\s*"channel": ?\{[^{}]*\},\s*"dateRange":')
 # The exporter writes a type's number where it has no name for it.
 _DMS = ("directtextchat", "directgrouptextchat", "1", "3")
 _PUBLIC_THREADS = ("guildpublicthread", "guildnewsthread", "10", "11")
 _PRIVATE_THREADS = ("guildprivatethread", "12")
 _CHANNELS = ("guildtextchat", "guildvoicechat", "guildnews", "guildstagevoice", "guildforum", "0", "2", "5", "13", "15")
 _WRITER = "DiscordChatExporter"
-_LATER_PART = re.compile(r"\[part \d+\]")  # the exporter numbers each part but the first, and only in its name
+_LATER_PART = re.compile(r"\[part \d+\]")  # The exporter numbers each part but the first, only in the file's name.
 _DISCORD_EPOCH = 1_420_070_400
 
 OpenStream = Callable[[], AbstractContextManager[JsonStream]]
@@ -31,10 +30,10 @@ OpenStream = Callable[[], AbstractContextManager[JsonStream]]
 class _Head(NamedTuple):
     place: Place
     name: str
-    from_start: bool  # no date range cuts off the first messages
+    from_start: bool  # No date range cuts off the first messages.
 
 
-def read(open_stream: OpenStream, file_name: str = "") -> Iterator[Item]:
+def read(open_stream: OpenStream, file_name: str) -> Iterator[Item]:
     opener = None
     for head, where, value in _messages(open_stream):
         with located(where), expecting_format(_WRITER):
@@ -43,18 +42,18 @@ def read(open_stream: OpenStream, file_name: str = "") -> Iterator[Item]:
             if opener is None:
                 opener = _opener(open_stream, head, message_id, file_name)
             found = entry(head.place, head.name, message, opens=message_id == opener)
-        yield Item(where, found)
+        yield where, found
 
 
 def _opener(open_stream: OpenStream, head: _Head, first_id: str, file_name: str) -> str:
-    """The id of the message that takes a thread's title: its root, or else the first that somebody wrote in it."""
+    """Returns the id of the message that takes a thread's title: its root, or else the first that somebody wrote."""
     if not head.place.parent:
         return ""
     root = head.place.session.rpartition(":")[2]
     if first_id == root or not head.from_start or _LATER_PART.search(file_name):
         return root
     oldest = ""
-    for _, where, value in _messages(open_stream):  # a file may have its newest message first
+    for _, where, value in _messages(open_stream):  # A file may have its newest message first.
         with located(where), expecting_format(_WRITER):
             if (message_id := id_in(as_record(value), "id")) == root:
                 return root
@@ -80,12 +79,12 @@ def _messages(open_stream: OpenStream) -> Iterator[tuple[_Head, str, Any]]:
 
 
 def _fields(open_stream: OpenStream) -> dict[str, tuple[str, Any]]:
-    """All but the messages, each with its line. For a file whose keys another tool has put in another order."""
+    """Reads all fields but the messages, each with its line, since another tool may have reordered the keys."""
     fields = {}
     with open_stream() as stream:
         for key in stream.keys():  # noqa: SIM118
             if key == "messages":
-                deque(stream.items(), maxlen=0)
+                stream.skip()
             else:
                 fields[key] = stream.where, stream.value()
     return fields
@@ -100,7 +99,7 @@ def _head(fields: dict[str, tuple[str, Any]]) -> _Head:
     where, dates = fields.get("dateRange", ("", None))
     if not (place.parent and isinstance(dates, dict) and dates.get("after")):
         return _Head(place, name, True)
-    created = _DISCORD_EPOCH + (int(id_in(channel, "id")) >> 22) / 1000  # an id begins with its time
+    created = _DISCORD_EPOCH + (int(id_in(channel, "id")) >> 22) / 1000  # An id begins with its time.
     with located(where):
         return _Head(place, name, parse_time(id_in(dates, "after")) <= created)
 
@@ -115,5 +114,6 @@ def _place(guild: Record, channel: Record) -> Place:
         return parse_session(session)
     if kind not in _PUBLIC_THREADS + _PRIVATE_THREADS:
         raise InputError(f"the channel's type {kind[:40]!r} is not that of a text channel, a thread or a DM")
-    parent = f"discord:{guild_id}:{id_in(channel, 'categoryId', required=True)}"  # a thread's "category" is its channel
+    # The exporter gives a thread's channel as its "category".
+    parent = f"discord:{guild_id}:{id_in(channel, 'categoryId', required=True)}"
     return parse_session(session, parent, kind in _PRIVATE_THREADS)

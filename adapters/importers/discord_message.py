@@ -1,4 +1,4 @@
-"""One message of a DiscordChatExporter file."""
+"""Reads one message of a DiscordChatExporter file."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 
-_WRITTEN = ("default", "reply", "0", "19", "20", "23")  # the last two are an app's answers to its commands
+_WRITTEN = ("default", "reply", "0", "19", "20", "23")  # The last two are an app's answers to its commands.
 
 
 def entry(place: Place, name: str, message: Record, *, opens: bool = False) -> Entry | str:
@@ -63,7 +63,7 @@ def _content(message: Record) -> Content:
 
 
 def _names(place: Place, name: str, message: Record, users: list[Author]) -> Names:
-    """For the ids that `--markdown false` leaves."""
+    """Finds names for the ids that `--markdown false` leaves in the text."""
     people = {user.id: user.name for user in users}
     members = [message["author"], *(message.get("mentions") or ())]
     roles = {id_in(role, "id"): text_in(role, "name") for user in members for role in user.get("roles") or ()}

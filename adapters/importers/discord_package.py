@@ -10,7 +10,8 @@ REFUSAL = (
     "so it is not imported. To load a server's history, have an admin run `/memory learn` there, "
     "or export its channels as JSON with DiscordChatExporter and import those files"
 )
-OPENING = re.compile(rb"\W*ID\W+(\d+\W+)?Timestamp\W.{0,60}Contents", re.S)  # of its messages.json or messages.csv
+# The package's messages.json and messages.csv begin like this.
+OPENING = re.compile(rb"\W*ID\W+(\d+\W+)?Timestamp\W.{0,60}Contents", re.S)
 _CHANNEL = re.compile(r"c?\d+")
 
 P = TypeVar("P", bound=PurePath)

@@ -9,17 +9,17 @@ from adapters.importers import discord_package, slack_export
 from adapters.importers.records import shown
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip", ".db", ".sqlite", ".sqlite3")
-# Hidden files, what macOS, Windows and Synology leave, and DiscordChatExporter's media folders.
+# This matches hidden files, what macOS, Windows and Synology leave, and DiscordChatExporter's media folders.
 _CLUTTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|@eadir|.*\.(json|html|txt|csv)_files", re.I | re.S)
-# The exporter's name for a download, wherever --media-dir put it. A member could attach a made-up export.
+# The exporter ends a download's name so. Downloads are left out, since a member could attach a made-up export.
 _DOWNLOAD = re.compile(r"-[0-9a-f]{16}\Z")
 _NUMBER = re.compile(r"([0-9]+)")
 
 
 @dataclass(slots=True)
 class Found:
-    histories: list[Path] = field(default_factory=list)  # files, and unpacked Slack exports
-    others: list[Path] = field(default_factory=list)  # which the user may have meant too
+    histories: list[Path] = field(default_factory=list)  # These are files and unpacked Slack exports.
+    others: list[Path] = field(default_factory=list)  # The user may have meant these too.
     faults: list[str] = field(default_factory=list)
 
 
@@ -37,7 +37,7 @@ def search(top: Path) -> Found:
             continue
         below = []
         for child in children:
-            if child.is_dir(follow_symlinks=False):  # a link could lead in a circle
+            if child.is_dir(follow_symlinks=False):  # A link could lead in a circle.
                 below.append(folder / child.name)
             else:
                 (found.histories if _is_history(child) else found.others).append(folder / child.name)
@@ -59,6 +59,6 @@ def _is_history(child: os.DirEntry[str]) -> bool:
 
 
 def _order(child: os.DirEntry[str]) -> tuple[list[str | int], str]:
-    """A file before its later parts, and part 2 before part 10."""
+    """Sorts a file before its later parts, and part 2 before part 10."""
     parts = _NUMBER.split(os.path.splitext(child.name)[0])
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], child.name

@@ -1,7 +1,5 @@
 """Tells a file's format by its content."""
 
-import stat
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,19 +18,19 @@ _UNDATED = "LangChain saves no times, so these messages are dated when the file 
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class HistoryFile:
     format: str
-    read: Callable[[], Iterator[Item]]  # from the start, each time
+    read: Callable[[], Iterator[Item]]  # Each call reads from the start.
     remarks: tuple[str, ...] = ()
-    pairs_replies: bool = False  # the bot's line answers the person's line before it
+    pairs_replies: bool = False  # A line of the bot answers the person's line before it.
 
 
-def recognise(path: Path, session: str | None, now: float, conversation: str = "") -> Source:
-    """`conversation` names a LangChain history that has no session id."""
+def recognise(path: Path, session: str | None, now: float, conversation: str) -> HistoryFile:
     status = path.stat()
-    if stat.S_ISDIR(status.st_mode):
+    slack = HistoryFile("a Slack export", lambda: slack_export.read(path))
+    if path.is_dir():
         if slack_export.is_unpacked(path):
-            return Source("a Slack export", lambda: slack_export.read(path))
+            return slack
         raise InputError(f"this is a folder; give one file: {_KNOWN}")
     if status.st_size > limits.IMPORT_BYTES:
         raise InputError(f"the file has {status.st_size:,} bytes and the limit is {limits.IMPORT_BYTES:,}; split it")
@@ -40,9 +38,11 @@ def recognise(path: Path, session: str | None, now: float, conversation: str = "
     with path.open("rb") as file:
         magic = file.read(4096)
         if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return Source("a Slack export", lambda: slack_export.read(path))
+            return slack
         if magic.startswith(b"SQLite format 3\x00"):
-            return Source("a LangChain table", lambda: langchain.read(langchain.rows(path), changed), (_UNDATED,), True)
+            return HistoryFile(
+                "a LangChain table", lambda: langchain.read(langchain.rows(path), changed), (_UNDATED,), True
+            )
         if magic.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")):
             raise InputError("the file is compressed; unpack it first")
         if discord_package.OPENING.match(magic):
@@ -55,7 +55,7 @@ def recognise(path: Path, session: str | None, now: float, conversation: str = "
 
 def _text_source(
     path: Path, encoding: str, session: str | None, changed: float, conversation: str, start: bytes
-) -> Source:
+) -> HistoryFile:
     @contextmanager
     def open_stream() -> Iterator[JsonStream]:
         with path.open("rb") as file:
@@ -65,10 +65,9 @@ def _text_source(
         with open_stream() as stream:
             yield from stream.records()
 
-    remarks: tuple[str, ...]
     remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {encoding}.",)
-    discord = Source("a DiscordChatExporter file", lambda: discord_export.read(open_stream, path.name), remarks)
-    if discord_export.OPENING.match(start):  # spares each of a forum's thousands of files a second parse
+    discord = HistoryFile("a DiscordChatExporter file", lambda: discord_export.read(open_stream, path.name), remarks)
+    if discord_export.OPENING.match(start):  # This spares a forum's thousands of files a second parse.
         return discord
     with open_stream() as stream:
         if (opening := stream.peek()) not in ("{", "[", ""):
@@ -77,13 +76,13 @@ def _text_source(
             return discord
     _, first = next(values(), ("", None))
     if isinstance(first, dict) and "text" not in first and langchain.recognises(first):
-        remarks += () if langchain.is_dated(first) else (_UNDATED,)
-        return Source("a LangChain history", lambda: langchain.read(values(), changed, conversation), remarks, True)
+        told = remarks if langchain.is_dated(first) else (*remarks, _UNDATED)
+        return HistoryFile("a LangChain history", lambda: langchain.read(values(), changed, conversation), told, True)
     if isinstance(first, dict) and "ts" in first and "time" not in first:
         raise InputError(
             "this is one day of a Slack export; give the whole zip or its folder, which names its channel and members"
         )
-    return Source("history lines", lambda: lines.read(values, session), remarks, True)
+    return HistoryFile("history lines", lambda: lines.read(values, session), remarks, True)
 
 
 def _is_discord_export(stream: JsonStream) -> bool:
@@ -96,10 +95,7 @@ def _is_discord_export(stream: JsonStream) -> bool:
             parts.add(key)
         if parts >= discord_export.KEYS:
             return True
-        if stream.peek() == "[":
-            deque(stream.items(), maxlen=0)
-        else:
-            stream.value()
+        stream.skip()
     if "messages" in parts:
         raise InputError(
             "this JSON has messages in a layout that is not known; "

@@ -3,22 +3,24 @@
 import time
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from adapters.importers.formats import Source, recognise
-from adapters.importers.records import Item, LocatedError, naming
+from adapters.importers.formats import HistoryFile, recognise
+from adapters.importers.records import Item, LocatedError, naming, shown
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.messages import Entry
 from bot.domain.places import Place, parse_session
 
-_DAY = 86_400  # how far ahead a time may be: a local time without its zone is up to 14 hours off
-_ENTRY_BYTES = 600  # about what a message takes in memory, besides its text
+_DAY = 86_400  # A time may be this far ahead, since a local time without its zone is up to 14 hours off.
+_ENTRY_BYTES = 600  # A message takes about this much memory, besides its text.
 
 
 @dataclass(slots=True)
@@ -26,17 +28,17 @@ class History:
     """A file that has been checked."""
 
     path: Path
-    source: Source
-    target: Place | None  # the session that overrides the file's own
-    name: str = ""  # in what the user is told, if not the path
+    source: HistoryFile
+    target: Place | None  # This session overrides the file's own.
+    name: str = ""  # If set, the user is told this in place of the path.
     messages: int = 0
-    places: dict[str, Place] = field(default_factory=dict)  # as the file names them
-    skipped: Counter[str] = field(default_factory=Counter)  # by reason
-    first_skipped: dict[str, str] = field(default_factory=dict)  # where, by reason
+    places: dict[str, Place] = field(default_factory=dict)  # These are the places as the file names them.
+    skipped: Counter[str] = field(default_factory=Counter)
+    first_skipped: dict[str, str] = field(default_factory=dict)  # Each reason maps to its first place in the file.
     remarks: list[str] = field(default_factory=list)
-    ids: "array[int]" = field(default_factory=lambda: array("q"))  # a hash of each message's session and id
-    marks: "array[int]" = field(default_factory=lambda: array("q"))  # see `_mark`
-    kept: list[Entry] | None = None  # its messages, if there was room for them
+    ids: "array[int]" = field(default_factory=lambda: array("q"))  # Each is a hash of a session and a message's id.
+    marks: "array[int]" = field(default_factory=lambda: array("q"))
+    kept: list[Entry] | None = None  # The messages are kept here if there is room for them.
     kept_bytes: int = 0
 
     def entries(self) -> Iterator[Entry]:
@@ -53,16 +55,10 @@ class History:
         return self.places.get(self.target.session, self.target)
 
 
-def read_entries(path: Path | str, session: str | None = None) -> Iterator[Entry]:
-    """A file's messages in its own order. Raises InputError before the first one if any of it is broken."""
-    return check(path, session).entries()
-
-
 def check(
     path: Path | str,
     session: str | None = None,
     *,
-    now: float | None = None,
     tick: Callable[[], object] = lambda: None,
     name: str = "",
     conversation: str = "",
@@ -70,9 +66,10 @@ def check(
 ) -> History:
     """Raises InputError with the line and the cause. `tick` is called once a record.
 
-    Messages that fit in `room` bytes are kept, and so not read twice. `conversation` is as for `recognise`.
+    Messages that fit in `room` bytes are kept, and so not read twice.
+    `conversation` names a LangChain history without an id.
     """
-    path, now = Path(path), time.time() if now is None else now
+    path, now = Path(path), time.time()
     target = None if session is None else parse_session(session)
     with naming(name or path):
         history = History(path, recognise(path, session, now, conversation), target, name, kept=[])
@@ -95,14 +92,14 @@ def check(
             check_merging(target, history.places.values(), "it holds")
             history.remarks.append(f"The file's {len(history.places):,} sessions are merged into {target.session}.")
         if history.messages > 1:
-            _check_ids(history, history.ids, texts)
+            _check_ids(history, texts)
     if latest > now + 300:
         history.remarks.append("Some times are up to a day in the future. A time without a zone is read as UTC.")
     return history
 
 
-def _items(source: Source) -> Iterator[Item]:
-    asked: dict[str, tuple[str, float]] = {}  # by session: the id and time of a person's line, if it was the last
+def _items(source: HistoryFile) -> Iterator[Item]:
+    asked: dict[str, tuple[str, float]] = {}  # Each session maps to its last line's id and time, if a person wrote it.
     for where, found in source.read():
         if isinstance(found, Entry):
             said, limit = found.said, limits.NOTE_CHARACTERS if found.note else limits.MESSAGE_CHARACTERS
@@ -110,12 +107,12 @@ def _items(source: Source) -> Iterator[Item]:
                 asked.pop(found.place.session, None)
                 found = f"{'a note ' if found.note else ''}longer than {limit:,} characters"
             elif said.author.is_self:
-                request = asked.pop(found.place.session, None)
-                if request and not said.reply_to and request[1] <= said.time:
-                    found = replace(found, said=replace(said, reply_to=request[0]))
+                question = asked.pop(found.place.session, None)
+                if question and not said.reply_to and question[1] <= said.time:
+                    found = replace(found, said=replace(said, reply_to=question[0]))
             elif source.pairs_replies and not found.note and not said.author.is_bot:
                 asked[found.place.session] = (said.id, said.time)
-        yield Item(where, found)
+        yield where, found
 
 
 def _check_entry(history: History, where: str, entry: Entry, now: float) -> None:
@@ -155,13 +152,38 @@ def check_merging(target: Place, places: Collection[Place], subject: str) -> Non
         )
 
 
-def _check_ids(history: History, ids: "array[int]", texts: "array[int]") -> None:
-    """Works on hashes, 16 bytes a message, and reads the file again only if some id comes twice with other text."""
+def clashes(histories: Sequence[History]) -> Iterator[tuple[History, str]]:
+    """Yields the files that give an earlier file's id to another message, which would pass for a stored one."""
+    if len(histories) < 2:
+        return
+    ids, marks = np.concatenate([one.ids for one in histories]), np.concatenate([one.marks for one in histories])
+    if not (suspects := set(_repeated(ids, marks).tolist())):
+        return
+    taken: dict[int, tuple[int, History]] = {}
+    for history in histories:
+        found = [(n, key, history.marks[n]) for n, key in enumerate(history.ids) if key in suspects]
+        if clash := next(((n, key) for n, key, mark in found if key in taken and taken[key][0] != mark), None):
+            entry, earlier = next(islice(history.entries(), clash[0], None)), taken[clash[1]][1]
+            yield (
+                history,
+                f"{shown(history.name)}: {shown(earlier.name)} has the id {entry.said.id!r} for another message in "
+                f"{entry.place.session}; import this file alone, with a --session of its own",
+            )
+        else:
+            taken.update({key: (mark, history) for _, key, mark in found})
+
+
+def _repeated(ids: ArrayLike, marks: ArrayLike) -> NDArray[np.int64]:
+    """Returns the ids that come with more than one mark."""
     order = np.argsort(ids)
-    keys, values = np.asarray(ids)[order], np.asarray(texts)[order]
-    repeated = keys[1:] == keys[:-1]
+    keys, values = np.asarray(ids, np.int64)[order], np.asarray(marks)[order]
+    return keys[1:][(keys[1:] == keys[:-1]) & (values[1:] != values[:-1])]
+
+
+def _check_ids(history: History, texts: "array[int]") -> None:
+    """Works on hashes, 16 bytes a message, and reads the file again only if some id comes twice with other text."""
     merged = history.target is not None and len(history.places) > 1
-    if not (suspects := set(keys[1:][repeated & (merged | (values[1:] != values[:-1]))][:1000].tolist())):
+    if not (suspects := set(_repeated(history.ids, np.arange(history.messages) if merged else texts)[:1000].tolist())):
         return
     seen: dict[tuple[str, str], tuple[str, Entry]] = {}
     for where, found in _items(history.source):

@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import IO, Any, cast
@@ -12,10 +13,10 @@ from adapters.importers.records import LocatedError
 
 VALUE_CHARACTERS = 20_000_000
 _BLOCK = 1 << 16
-_LOOKAHEAD = 64  # a number or an escape may be cut by the end of the buffer
-_SPACE = re.compile(r"[\s\ufeff]*")  # joined files leave byte-order marks between lines
+_LOOKAHEAD = 64  # The end of the buffer may cut a number or an escape.
+_SPACE = re.compile(r"[\s\ufeff]*")  # Joined files leave byte-order marks between lines.
 _PLAIN_KEY = re.compile(r'"(\w+)":')
-_DECODER = json.JSONDecoder(parse_float=Decimal)  # ids and Slack's timestamps must keep their digits
+_DECODER = json.JSONDecoder(parse_float=Decimal)  # Ids and Slack's timestamps must keep their digits.
 _BAD_BYTE = "\udfff"  # No decoded text holds a lone surrogate, so one can mark the line of a byte that does not fit.
 codecs.register_error(__name__, lambda error: (_BAD_BYTE, cast(UnicodeDecodeError, error).end))
 
@@ -32,7 +33,7 @@ class JsonStream:
         return f"{self._prefix}line {self._line}"
 
     def peek(self) -> str:
-        """The next character that is not a space; empty at the end."""
+        """Returns the next character that is not a space, or "" at the end."""
         while True:
             if "!" <= (character := self._buffer[self._at : self._at + 1]) <= "~":
                 return character
@@ -58,7 +59,7 @@ class JsonStream:
                     return value
 
     def records(self) -> Iterator[tuple[str, Any]]:
-        """Each value of a file of lines or of one list, with its place."""
+        """Yields each value of a file of lines or of one list, with its place."""
         while first := self.peek():
             if first == "[":
                 yield from self.items()
@@ -70,17 +71,21 @@ class JsonStream:
             yield self.where, self.value()
 
     def keys(self) -> Iterator[str]:
-        """The keys of an object. The caller reads each one's value."""
+        """Yields the keys of an object. The caller reads each one's value."""
         for _ in self._members("{", "}"):
             if self.peek() != '"':
                 raise self._expected("a name in double quotes")
-            if plain := _PLAIN_KEY.match(self._buffer, self._at):  # most of a small file's time goes on its keys
+            if plain := _PLAIN_KEY.match(self._buffer, self._at):  # Most of a small file's time goes on its keys.
                 self._at = plain.end()
                 yield plain[1]
                 continue
             key = self.value()
             self._take(":")
             yield key
+
+    def skip(self) -> None:
+        """Passes over a value. A list may be gigabytes, so it is never held whole."""
+        deque(self.items() if self.peek() == "[" else [self.value()], maxlen=0)
 
     def end(self) -> None:
         if self.peek():

@@ -1,4 +1,4 @@
-"""LangChain's saved histories: FileChatMessageHistory's JSON, and the rows of its SQL, Redis and Cassandra classes."""
+"""Reads LangChain's histories: FileChatMessageHistory's JSON, and the rows of its SQL, Redis and Cassandra classes."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ from bot.domain.text.strings import storable
 
 _ROLES = {"human": "user", "user": "user", "ai": "assistant", "assistant": "assistant"}
 _SKIPPED_ROLES = ("system", "developer", "tool", "function", "remove")
-_MIN_ID_LENGTH = 16  # shorter ids are counters, which another file would repeat
+_MIN_ID_LENGTH = 16  # Shorter ids are counters, which another file would repeat.
 _TABLES = """
     SELECT t.name FROM sqlite_master t WHERE t.type = 'table'
         AND (SELECT count(*) FROM pragma_table_info(t.name) c WHERE c.name IN ('id', 'session_id', 'message')) = 3
@@ -38,10 +38,7 @@ def is_dated(record: Record) -> bool:
 
 
 def read(values: Iterable[tuple[str, Any]], time: float, name: str = "") -> Iterator[Item]:
-    """Messages, or a table's rows. Those without a time get `time`, and the log keeps them in their order.
-
-    `name` is the conversation of those that name none.
-    """
+    """Reads messages or rows. One without a time gets `time`, and one without a conversation goes into `name`."""
     hashes: dict[str, str] = {}
     for where, value in values:
         with located(where):
@@ -50,7 +47,7 @@ def read(values: Iterable[tuple[str, Any]], time: float, name: str = "") -> Iter
             conversation = id_in(row, "session_id") if "message" in row or is_dated(row) else ""
             said_at = parse_time(id_in(row, "timestamp")) if is_dated(row) else time
             found = _entry(record, conversation or name, hashes, said_at)
-        yield Item(where, found)
+        yield where, found
 
 
 def rows(path: Path) -> Iterator[tuple[str, Any]]:
@@ -69,7 +66,7 @@ def rows(path: Path) -> Iterator[tuple[str, Any]]:
     except UnicodeDecodeError:
         raise InputError("this SQLite file cannot be read: its schema is damaged") from None
     except sqlite3.Error as error:
-        cause = str(error).partition(" with text ")[0]  # the rest would quote a message
+        cause = str(error).partition(" with text ")[0]  # The rest would quote a message.
         raise InputError(f"this SQLite file cannot be read: {cause}") from None
 
 

@@ -1,4 +1,4 @@
-"""History lines: what `export` prints, and the simplest thing for a script to write."""
+"""Reads history lines, which `export` prints and a script can easily write."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from bot.domain.places import parse_session
 
 DEFAULT_SESSION = "default"
 FIELDS = frozenset({"id", "author", "text", "time", "role", "session", "parent", "private", "author_id", "reply_to"})
-_KNOWN_FIELDS = FIELDS | {"title", "app"}  # other formats use these two names as well
+_KNOWN_FIELDS = FIELDS | {"title", "app"}  # Other formats use these two names as well.
 _ROLES = ("user", "assistant", "note")
 _place = lru_cache(maxsize=1024)(parse_session)
 
@@ -30,7 +30,7 @@ def read(values: Callable[[], Iterator[tuple[str, Any]]], session: str | None) -
     for where, value in values():
         with located(where):
             found = _entry(_fields(as_record(value)), session or DEFAULT_SESSION, day_first, titles)
-        yield Item(where, found)
+        yield where, found
 
 
 def _fields(record: Record) -> Record:
@@ -38,7 +38,7 @@ def _fields(record: Record) -> Record:
 
 
 def _entry(record: Record, session: str, day_first: DayFirst, titles: dict[str, str]) -> Entry | str:
-    """`titles`: the last one of each session. A script may repeat it on every line of a thread."""
+    """`titles` holds each session's last title, which a script may repeat on every line of a thread."""
     role = keyword_in(record, "role") or "user"
     if role in ("system", "tool"):
         return records.FROM_SYSTEM

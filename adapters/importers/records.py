@@ -1,4 +1,4 @@
-"""What every format yields, and the reading of one record's fields."""
+"""Defines what every format yields, and reads the fields of one record."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
 
@@ -18,14 +18,10 @@ ID_CHARACTERS = 200
 COMMAND = "a !memory command"
 NO_TEXT = "no text"
 FROM_SYSTEM = "a system message"
-_LONG_MARK_RUN = regex.compile(r"\p{M}{31}")  # `unicodedata` takes quadratic time to sort one
+_LONG_MARK_RUN = regex.compile(r"\p{M}{31}")  # `unicodedata` takes quadratic time to sort such a run.
 
 Record = Mapping[str, Any]
-
-
-class Item(NamedTuple):
-    where: str  # such as "line 12"
-    found: Entry | str  # a message, or the reason for skipping one
+Item = tuple[str, Entry | str]  # It pairs a place, such as "line 12", with a message or the reason for skipping it.
 
 
 class LocatedError(InputError):
@@ -55,7 +51,7 @@ def naming(path: Path | str) -> Iterator[None]:
 
 
 def shown(path: Path | str) -> str:
-    """On one line, so that a file's name cannot pose as another line of a report."""
+    """Puts a path on one line, so that it cannot pose as another line of a report."""
     return printable(str(path)).replace("\n", "\ufffd")
 
 
@@ -72,7 +68,7 @@ def as_record(value: object, what: str = "a message") -> Record:
 
 
 def text_in(record: Record, name: str) -> str:
-    """A field as text; empty if it is null or absent. A number counts, since spreadsheets drop the quotes."""
+    """Returns a field as text, or "" if it is null or absent. A number counts, since spreadsheets drop the quotes."""
     value = record.get(name)
     if isinstance(value, str):
         return value if value.isprintable() else storable(value)
@@ -104,7 +100,7 @@ def flag_in(record: Record, name: str) -> bool:
 
 
 def composed(text: str) -> str:
-    """NFC, since macOS tools decompose accents and Hangul. Text with a very long run of marks is left alone."""
+    """Applies NFC, since macOS tools decompose accents and Hangul. A very long run of marks is left alone."""
     return text if text.isascii() or _LONG_MARK_RUN.search(text) else unicodedata.normalize("NFC", text)
 
 

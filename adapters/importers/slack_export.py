@@ -1,4 +1,4 @@
-"""Slack's export: lists of members and conversations, and a folder of daily files for each conversation.
+"""Reads Slack's export: lists of members and conversations, and a folder of daily files for each conversation.
 
 An Enterprise Grid export repeats that layout under `teams/<name>/`, and keeps shared channels and DMs at its top.
 """
@@ -30,7 +30,7 @@ _LEADING_MENTIONS = re.compile(r"\A(\s*<@[^<>]+>[,:]?)+")
 @dataclass(frozen=True, slots=True)
 class _Directory:
     users: dict[str, content.User] = field(default_factory=dict)
-    guests: set[str] = field(default_factory=set)  # and members of other organisations
+    guests: set[str] = field(default_factory=set)  # Members of other organisations count as guests.
     channels: dict[str, str] = field(default_factory=dict)  # names by id
     public: set[str] = field(default_factory=set)
     members: dict[str, set[str]] = field(default_factory=dict)  # by conversation
@@ -38,7 +38,7 @@ class _Directory:
     teams: dict[PurePosixPath, str] = field(default_factory=dict)  # a workspace's id by its folder
 
     def channel_name(self, here: str, key: str) -> str:
-        """As all members of `here` may see it. Guests and outsiders see only the channels that they are in."""
+        """Names a channel only if all members of `here` can see it. Guests see only the channels they are in."""
         if key == here or (key in self.public and self.members[here] & self.guests <= self.members[key]):
             return self.channels[key]
         return content.HIDDEN_CHANNEL
@@ -65,7 +65,7 @@ def read(path: Path) -> Iterator[Item]:
         for file in sorted(archive.files):
             if _DAY.fullmatch(file.stem):
                 days[file.parent].append(file)
-        seen: dict[str, set[str]] = defaultdict(set)  # Grid may keep one channel under several workspaces
+        seen: dict[str, set[str]] = defaultdict(set)  # Grid may keep one channel under several workspaces.
         for folder, files in days.items():
             channel = _channel(archive, directory, folder, files)
             unlisted = f"in the folder {records.shown(str(folder))}, which no list such as channels.json names"
@@ -73,7 +73,7 @@ def read(path: Path) -> Iterator[Item]:
                 for where, message in archive.records(file):
                     with located(where), records.expecting_format("Slack"):
                         found = _entry(message, channel, directory, seen[channel]) if channel else unlisted
-                    yield Item(where, found)
+                    yield where, found
 
 
 def _directory(archive: Archive) -> _Directory:
@@ -117,7 +117,7 @@ def _directory(archive: Archive) -> _Directory:
 
 
 def _channel(archive: Archive, directory: _Directory, folder: PurePosixPath, files: Iterable[PurePosixPath]) -> str:
-    """The session id of a folder's conversation; empty if the export does not list it."""
+    """Returns the session id of a folder's conversation, or "" if the export does not list it."""
     if folder not in directory.folders:
         return ""
     team, known = directory.teams.get(folder.parent, ""), set(directory.teams.values())
@@ -132,11 +132,12 @@ def _channel(archive: Archive, directory: _Directory, folder: PurePosixPath, fil
 
 
 def _likeliest_team(votes: Counter[str]) -> str:
-    return next((team for team, _ in votes.most_common() if team.startswith("T")), "")  # "E" is an organisation
+    """A workspace's id begins with T, and an organisation's with E."""
+    return next((team for team, _ in votes.most_common() if team.startswith("T")), "")
 
 
 def _entry(message: Record, channel: str, directory: _Directory, seen: set[str]) -> Entry | str:
-    """`seen`: the ids of the conversation's messages so far."""
+    """`seen` holds the ids of the conversation's messages so far."""
     if id_in(message, "subtype") in ("message_changed", "message_deleted"):
         return "a record of an edit or a deletion"
     if message.get("is_hidden_by_limit"):
@@ -163,7 +164,7 @@ def _entry(message: Record, channel: str, directory: _Directory, seen: set[str])
 
 
 def _timestamp(record: Record, name: str) -> str:
-    """Empty if it is absent, or all zeros."""
+    """Returns "" if the timestamp is absent or all zeros."""
     if (value := id_in(record, name)) and not _TS.fullmatch(value):
         raise InputError(f'"{name}" must be a Slack timestamp, such as 1683554160.000100; got {value[:40]!r}')
     seconds, _, fraction = value.partition(".")

@@ -1,4 +1,4 @@
-"""Times as people and programs write them. One without a zone is in UTC; nothing ambiguous is guessed."""
+"""Reads times as people and programs write them. One without a zone is in UTC, and nothing ambiguous is guessed."""
 
 import re
 import unicodedata
@@ -9,6 +9,7 @@ from decimal import Decimal
 from dateutil import parser
 
 from bot.domain.errors import InputError
+from bot.domain.text.months import MONTH
 
 _EXAMPLE = "write it like 2023-05-08T13:56:00Z"
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d{1,2})?")
@@ -20,7 +21,7 @@ _CLOCK = re.compile(
 )
 _EITHER_ORDER = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-](\d{4})\b")
 _DAY_FIRST = re.compile(r"\d{1,2}\. ?\d{1,2}\. ?\d{4}")
-_DAY, _MONTH = r"\d{1,2}(st|nd|rd|th)?", r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY, _MONTH = r"\d{1,2}(st|nd|rd|th)?", f"{MONTH}[a-z]*"
 _UNAMBIGUOUS = re.compile(
     r"\d{4} ?[-/.年년] ?\d{1,2} ?[-/.月월] ?\d{1,2}[.日일]?"
     rf"|{_DAY}[ -]{_MONTH}[.,]?[ -]\d{{4}}|{_MONTH}\.? {_DAY},? \d{{4}}"
@@ -39,7 +40,7 @@ _parse = parser.parser(_English()).parse
 
 
 def parse_time(text: str, day_first: DayFirst = lambda: None) -> float:
-    """Unix seconds. `day_first` is asked only about a date such as 05/08/2023."""
+    """Returns Unix seconds. `day_first` is asked only about a date such as 05/08/2023."""
     spelling = " ".join(unicodedata.normalize("NFKC", text[:100]).lower().split())
     try:
         if _NUMBER.fullmatch(spelling):
@@ -54,7 +55,7 @@ def parse_time(text: str, day_first: DayFirst = lambda: None) -> float:
 
 
 def order_shown_by(texts: Iterable[str]) -> bool | None:
-    """Whether a file puts the day first, as its dates past the 12th show. None if they do not, or disagree."""
+    """Tells from dates past the 12th whether a file puts the day first. Returns None if they do not tell."""
     orders = set()
     for text in texts:
         if (match := _EITHER_ORDER.search(text)) and max(int(match[1]), int(match[2])) > 12:

@@ -1,4 +1,4 @@
-"""Clients of the models that reply and summarise, one folder for each kind. Importing this package loads no SDK."""
+"""Holds the clients of the models that reply and summarise. Importing this package loads no SDK."""
 
 from adapters.models.embedded.model import EmbeddedModel
 from adapters.models.openai.client import ChatClient

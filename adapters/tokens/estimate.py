@@ -13,7 +13,7 @@ re really right s said same see she should so some something still such sure t t
 then there these they thing things think this those through time to too two up us use ve very want was way we well
 were what when where which while who why will with work would yeah yes you your
 """
-_COMMON = frozenset(_ENGLISH.split() + _ENGLISH.title().split())  # one token each
+_COMMON = frozenset(_ENGLISH.split() + _ENGLISH.title().split())  # Each of these is one token.
 _PUNCTUATION = string.punctuation.encode()
 _CONTROL = bytes([*range(32), 127])
 
@@ -31,12 +31,12 @@ _SHAPE = _table(
 _LAYOUT = _table({_PUNCTUATION + _CONTROL: b".", b" ": b" ", string.digits.encode(): b"0"}, b"a")
 _ASCII_AND_CONTINUATION = bytes(range(0xC0))
 
-# What each pattern adds, in words that are not common: a is a vowel, c a consonant, A a capital, 0 a digit.
+# Each pattern adds this much to a word that is not common: a is a vowel, c a consonant, A a capital, 0 a digit.
 _SHAPE_COSTS = {b"A": 0.45, b"AA": 0.4, b"aA": 0.8, b"cA": 0.8, b"ccc": 0.5, b"cccc": 1.0, b"aaa": 0.6}
 _SHAPE_COSTS |= {b"0": 0.34, b"a0": 1.1, b"c0": 1.1, b"A0": 1.1, b"0a": 0.7, b"0c": 0.7, b"0A": 0.7}
 _LAYOUT_COSTS = {b".": 1.0, b" 0": 1.0, b"  ": 0.1, b"  a": 1.0, b"  .": 1.0, b"  0": 1.0}
 
-# Tokens for a character, by the first of its UTF-8 bytes.
+# The first UTF-8 byte of a character tells how many tokens it takes.
 _SCRIPT_COSTS = (
     (range(0xC2, 0xC4), 1.2),  # Latin-1
     (range(0xC4, 0xCE), 2.0),  # other Latin, accents
@@ -51,20 +51,18 @@ _SCRIPT_COSTS = (
     (range(0xF0, 0xF5), 4.0),  # emoji, rare ideographs
 )
 _BY_FIRST_BYTE = {byte: cost for first_bytes, cost in _SCRIPT_COSTS for byte in first_bytes}
-# Corrections by the first two bytes: quotes and dashes, kana, lone Hangul letters, Devanagari, Thai.
+# The first two bytes correct that for quotes and dashes, kana, lone Hangul letters, Devanagari and Thai.
 _BLOCK_COSTS = {b"\xe2\x80": -1.4, b"\xe3\x81": -0.8, b"\xe3\x82": -0.8, b"\xe3\x83": -0.8, b"\xe3\x84": 0.9}
 _BLOCK_COSTS |= {b"\xe3\x85": 0.9, b"\xe0\xa4": -0.6, b"\xe0\xa5": -0.6, b"\xe0\xb8": -0.8, b"\xe0\xb9": -0.8}
 
 
 def estimate(text: str) -> int:
-    if not text:
-        return 0
     data = text.encode(errors="surrogatepass")
     total = _word_tokens(data) + _pattern_tokens(data.translate(_LAYOUT), _LAYOUT_COSTS)
     if not text.isascii():
         total += sum(map(_BY_FIRST_BYTE.__getitem__, data.translate(None, _ASCII_AND_CONTINUATION)))
         total += _pattern_tokens(data, _BLOCK_COSTS)
-    return min(math.ceil(total) + 1, len(data))  # no token is shorter than a byte
+    return min(math.ceil(total) + 1, len(data))  # No token is shorter than a byte.
 
 
 def _word_tokens(data: bytes) -> float:

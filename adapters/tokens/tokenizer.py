@@ -15,8 +15,8 @@ from bot.domain.text.strings import slices
 
 log = logging.getLogger(__name__)
 
-_SLICE = 4_000  # tiktoken slows down, and at last fails, on very long unbroken runs
-_WARN_AFTER_SECONDS = 20.0  # tiktoken's download has no time-out of its own
+_SLICE = 4_000  # tiktoken slows down, and at last fails, on very long unbroken runs.
+_WARN_AFTER_SECONDS = 20.0  # tiktoken's download has no time-out of its own.
 
 
 class Tokenizer:
@@ -25,23 +25,19 @@ class Tokenizer:
             _keep_download_in(cache / "tiktoken")
         self._encode: Callable[[str], list[int]] | None = None
         self._finished: Future[None] = Future()
-        self._finished.set_running_or_notify_cancel()  # so that a waiter's time-out cannot cancel it
+        self._finished.set_running_or_notify_cancel()  # A waiter's time-out then cannot cancel it.
         self._warn_once = threading.Lock()
         threading.Thread(target=self._load, args=(model_name,), name="tokenizer", daemon=True).start()
-
-    @property
-    def exact(self) -> bool:
-        return self._encode is not None
 
     def count(self, text: str) -> int:
         if self._encode is None:
             return estimate(text)
-        return sum(map(len, map(self._encode, slices(text, _SLICE))))  # a token starts at a space anyway
+        return sum(map(len, map(self._encode, slices(text, _SLICE))))  # Slices end at spaces, as tokens do.
 
     async def ready(self, timeout: float | None = None) -> bool:
-        """Waits until the vocabulary has loaded or failed, or the time is up. Returns `exact`."""
+        """Waits until the vocabulary has loaded or failed, or the time is up. Returns whether counts are exact."""
         await asyncio.wait([asyncio.wrap_future(self._finished)], timeout=timeout)
-        return self.exact
+        return self._encode is not None
 
     def _load(self, model_name: str) -> None:
         slow = threading.Timer(_WARN_AFTER_SECONDS, self._warn_estimating, ["the download is slow"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from adapters import terminal
 from adapters.discord import markup
 from adapters.importers import records, times
-from adapters.models.openai.answer import Answer
+from adapters.models.openai.answer import ResponseReader
 from adapters.slack import content, markdown
 from adapters.slack import markup as slack_text
 from adapters.tokens.estimate import estimate
@@ -141,7 +141,7 @@ def _grounded(text: str) -> None:
 
 
 def _streamed(text: str, chunk: int) -> None:
-    answer = Answer(lambda draft: None, opens_in_thought=False)
+    answer = ResponseReader(lambda draft: None, opens_in_thought=False)
     for at in range(0, len(text), chunk):
         answer.read([{"choices": [{"delta": {"content": text[at : at + chunk]}}]}])
     answer.visible.whole()

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.importers import folders
-from adapters.importers.clashes import clashes
-from adapters.importers.history import History, check, check_merging
+from adapters.importers.history import History, check, check_merging, clashes
 from adapters.importers.records import composed, naming, shown
 from bot.cli.input_files import rereadable
 from bot.domain.errors import InputError

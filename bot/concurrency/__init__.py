@@ -1,1 +1,1 @@
-"""Small tools for asyncio: unawaited tasks, locks by key, and keeping long work off the event loop."""
+"""Holds small tools for asyncio: background tasks, locks, retries and threads."""

@@ -11,7 +11,7 @@ class FairGate:
         """One server holds at most `a_server` of the places, even while others are free."""
         self._free, self._a_server = places, a_server or places
         self._held: Counter[str] = Counter()
-        self._queues: dict[str, deque[asyncio.Future[None]]] = {}  # in the order in which servers are served
+        self._queues: dict[str, deque[asyncio.Future[None]]] = {}  # Servers are served in the order of these keys.
 
     @asynccontextmanager
     async def enter(self, server: str) -> AsyncIterator[None]:

@@ -1,4 +1,4 @@
-"""The limits on work that reads or erases many messages: for each member, each server and the process."""
+"""Limits the work that reads or erases many messages, for each member, each server and the process."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
@@ -16,10 +16,10 @@ class HeavyWork:
         # Large readings have places of their own, so that an ordinary one never waits minutes for them.
         self._ordinary = FairGate(limits.CATCH_UPS, limits.CATCH_UPS_A_SERVER)
         self._large = FairGate(limits.LARGE_CATCH_UPS, 1)
-        self._steps = FairGate(2, 1)  # so one of SQLite's three readers is always left for replies
+        self._steps = FairGate(2, 1)  # This leaves one of SQLite's three readers for replies.
         self._shared: dict[str, Once] = {}
         self._sharing: Counter[str] = Counter()
-        self.expiring: set[str] = set()  # the servers on which a retention is being applied
+        self.expiring: set[str] = set()  # A retention is being applied on these servers.
 
     @asynccontextmanager
     async def reading(self, server: str, caller: str, *, large: bool) -> AsyncIterator[None]:

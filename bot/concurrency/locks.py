@@ -1,4 +1,4 @@
-"""First-come, first-served locks by key, each kept in memory only while it is in use."""
+"""Gives out first-come, first-served locks by key, and keeps each in memory only while it is in use."""
 
 import asyncio
 from weakref import WeakValueDictionary
@@ -9,5 +9,4 @@ class KeyedLock:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def hold(self, key: str) -> asyncio.Lock:
-        """Use it as `async with locks.hold(key)`."""
         return self._locks.setdefault(key, asyncio.Lock())

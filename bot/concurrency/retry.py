@@ -1,4 +1,4 @@
-"""Back-off between retries."""
+"""Retries failed work, with growing waits."""
 
 import asyncio
 import itertools

@@ -1,4 +1,4 @@
-"""Background tasks and repeating loops."""
+"""Runs background tasks and repeating loops."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ def report(what: str, error: BaseException, level: int = logging.WARNING) -> Non
 
 
 async def all_of(work: Sequence[Coroutine[Any, Any, T]]) -> list[T]:
-    """Runs them at once. The first failure cancels the rest, and is raised by itself."""
+    """Runs the coroutines together. The first failure cancels the rest, and is raised by itself."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(one) for one in work]
@@ -106,7 +106,7 @@ class Signal:
 
 
 class Foreground:
-    """Gives a request the process to itself while its prompt is built. Waiting for a model then takes no CPU."""
+    """Gives a question the process to itself while its prompt is built. Waiting for a model then takes no CPU."""
 
     def __init__(self, seconds: float = 0.15) -> None:
         self._seconds, self._until = seconds, 0.0
@@ -115,5 +115,5 @@ class Foreground:
         self._until = time.monotonic() + self._seconds
 
     async def give_way(self) -> None:
-        """For bulk work. It waits only once, so steady requests slow it but never stop it."""
+        """Lets bulk work wait, but only once, so that steady questions slow it and never stop it."""
         await asyncio.sleep(max(self._until - time.monotonic(), 0))

@@ -10,7 +10,7 @@ from bot.domain.messages import Count
 
 T = TypeVar("T")
 P = ParamSpec("P")
-LONG = 10_000  # characters; a shorter text takes a few milliseconds at worst
+LONG = 10_000  # A text of fewer characters takes a few milliseconds at worst.
 
 
 async def off_loop(characters: int, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -19,7 +19,7 @@ async def off_loop(characters: int, function: Callable[P, T], *args: P.args, **k
 
 
 async def precounted(count: Count, text: str) -> Count:
-    """Like `count`, but a long `text` is counted once, ahead. It may be off by a token at each end of `text`."""
+    """Counts a long `text` ahead, and returns a `count` that reuses that. It may be a token off at each end."""
     if len(text) < LONG:
         return count
     tokens = await asyncio.to_thread(count, text)
@@ -32,7 +32,7 @@ async def precounted(count: Count, text: str) -> Count:
 
 
 def in_daemon_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
-    """Unlike `asyncio.to_thread`, whose threads are joined at exit, even in the middle of a download."""
+    """Runs work that must not hold up the exit, such as a download. `asyncio.to_thread` would wait for it."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
@@ -43,6 +43,6 @@ def in_daemon_thread(work: Callable[[], T]) -> "asyncio.Future[T]":
             outcome.set_exception(error)
 
     future = asyncio.wrap_future(outcome)
-    future.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting any more
+    future.add_done_callback(lambda done: done.cancelled() or done.exception())  # Nobody may be waiting any more.
     threading.Thread(target=run, daemon=True).start()
     return future

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from adapters.importers.history import read_entries
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.import_export import entries_of, history_line, seed
@@ -21,6 +20,7 @@ from storage.engine.migrate import migrations, version
 from storage.store import is_postgres, open_store
 from tests.bot.forgetting.test_rules import stored
 from tests.fakes.forgetting import HashEmbedder, canaries, derived
+from tests.fakes.imported import read_entries
 from tests.fakes.operator import command, query, texts
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, Rig
 

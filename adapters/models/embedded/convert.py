@@ -1,20 +1,18 @@
 """Converts a SmolLM2 model from safetensors to an 8-bit GGUF file, which llama.cpp needs."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import gguf
-import numpy as np
-from numpy.typing import NDArray
+from safetensors import SafetensorError
 from tqdm import tqdm
 
-from adapters.embeddings.tensors import NUMBER_TYPES, as_floats
+from adapters.embeddings.tensors import read_tensor, tensor_shapes
 from bot.domain.errors import InputError
 
 _EIGHT_BIT = gguf.GGMLQuantizationType.Q8_0
-_BLOCK = 32  # numbers that share one scale
+_BLOCK = 32  # This many numbers share one scale.
 
 
 def convert(folder: Path, target: Path) -> None:
@@ -32,7 +30,7 @@ def convert(folder: Path, target: Path) -> None:
         writer.write_tensors_to_file()
     except FileNotFoundError as error:
         raise InputError(f"BACKSCROLL_EMBEDDED_MODEL: {error.filename} is missing") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError):
         raise InputError(f"BACKSCROLL_EMBEDDED_MODEL: {folder} holds no whole chat model; fetch it again") from None
     finally:
         writer.close()
@@ -77,25 +75,15 @@ def _add_vocabulary(writer: gguf.GGUFWriter, shape: dict[str, Any], vocabulary: 
 def _add_weights(writer: gguf.GGUFWriter, shape: dict[str, Any], folder: Path) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape["num_hidden_layers"])
     heads = {"q_proj": shape["num_attention_heads"], "k_proj": shape["num_key_value_heads"]}
-    tensors = [tensor for file in sorted(folder.glob("*.safetensors")) for tensor in _stored_tensors(file)]
+    tensors = [(file, name) for file in sorted(folder.glob("*.safetensors")) for name in tensor_shapes(file)]
     if not tensors:
         raise InputError("BACKSCROLL_EMBEDDED_MODEL has no safetensors; if it has a GGUF file, give that file's path")
-    for name, stored in tqdm(tensors, desc="Converting the model", unit="tensor", mininterval=0.5):
-        values = as_floats(stored)
-        if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbouring pairs, not the two halves
+    for file, name in tqdm(tensors, desc="Converting the model", unit="tensor", mininterval=0.5):
+        values = read_tensor(file, name)
+        if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbouring pairs, not the two halves.
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
         gguf_name = names[name.removesuffix(".weight")] + ".weight"
         if values.ndim == 2 and values.shape[1] % _BLOCK == 0:
             writer.add_tensor(gguf_name, gguf.quantize(values, _EIGHT_BIT), raw_dtype=_EIGHT_BIT)
         else:
             writer.add_tensor(gguf_name, values)
-
-
-def _stored_tensors(file: Path) -> Iterator[tuple[str, NDArray[Any]]]:
-    """The safetensors package cannot give bfloat16 to numpy."""
-    data = np.asarray(np.memmap(file, np.uint8, "r"))
-    start = 8 + int.from_bytes(data[:8].tobytes(), "little")
-    for name, entry in json.loads(data[8:start].tobytes()).items():
-        if name != "__metadata__":
-            begin, end = entry["data_offsets"]
-            yield name, data[start + begin : start + end].view(NUMBER_TYPES[entry["dtype"]]).reshape(entry["shape"])

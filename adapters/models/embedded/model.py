@@ -1,4 +1,4 @@
-"""A small model on this machine's CPU. It runs in a child process, so that it can neither stall nor crash the bot."""
+"""Runs a small model on this machine's CPU, in a child process, so that it can neither stall nor crash the bot."""
 
 import asyncio
 import json
@@ -19,10 +19,10 @@ from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
 
-_WINDOW, _MAX_WINDOW = 2_048, 8_192  # a CPU reads some tens of tokens a second
+_WINDOW, _MAX_WINDOW = 2_048, 8_192  # A CPU reads only some tens of tokens a second.
 _REPLY_TOKENS, _BACKGROUND_TOKENS = 256, 512
 _TEMPERATURE = 0.0
-_MIN_TIMEOUT = 600  # seconds; it is silent while it reads the prompt
+_MIN_TIMEOUT = 600  # The model is silent for many seconds while it reads the prompt.
 # SmolLM2 often echoes a message, or denies having a memory, unless its answer is begun for it. This is never shown.
 _PREFILL = ChatMessage("assistant", "Sure! I remember what you told me.")
 
@@ -42,7 +42,8 @@ class EmbeddedModel:
             return self._client
         if self._starting is None or self._starting.done():
             self._starting = asyncio.create_task(self._start())
-            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())  # if nobody waits
+            # Taking the error keeps asyncio from logging it when nobody waits.
+            self._starting.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(self._starting)
 
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
@@ -61,10 +62,10 @@ class EmbeddedModel:
             except (InputError, ModelError) as error:
                 log.error("%s", error)
                 raise ModelError("the embedded model could not be started; the bot's log says why") from None
-            # Always a stream: that is how the server notices at once that a call was cancelled.
+            # Only in a stream does the server notice at once that a call was cancelled.
             listener = on_text or (lambda _: None)
             if needs_prefill:
-                with suppress(Fault):  # it may find nothing to add
+                with suppress(Fault):  # The model may find nothing to add.
                     return await client.ask(replace(bounded, messages=(*request.messages, _PREFILL)), listener)
             return await client.complete(bounded, listener)
 
@@ -85,10 +86,10 @@ class EmbeddedModel:
     async def _start(self) -> ChatClient:
         await self._stop()
         config = self._config
-        context = self._window * 2  # its own vocabulary is smaller than the one that prompts are counted with
+        context = self._window * 2  # The model's vocabulary is smaller than the one that prompts are counted with.
         runtime = "adapters.models.embedded.runtime"
         command = [sys.executable, "-P", "-m", runtime, config.embedded_model, str(config.cache), str(context)]
-        # A session of its own, or Ctrl-C would end it before the bot has finished its replies.
+        # Without a session of its own, Ctrl-C would end the process before the bot has finished its replies.
         process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, start_new_session=True)
         self._process = process
         assert process.stdout
@@ -105,7 +106,7 @@ class EmbeddedModel:
         client, process, self._client, self._process = self._client, self._process, None, None
         if process:
             with suppress(ProcessLookupError):
-                process.kill()  # it holds nothing worth saving
+                process.kill()
             await process.communicate(b"")
         if client:
             await client.close()

@@ -34,8 +34,7 @@ class RepliesFirst:
             while True:
                 while self._replies:
                     await self._idle.wait()
-                work = asyncio.create_task(call())
-                self._work = work
+                self._work = work = asyncio.create_task(call())
                 try:
                     await asyncio.wait([work])
                 finally:

@@ -1,4 +1,4 @@
-"""The embedded model's process: llama.cpp's server on loopback, for as long as the bot holds its stdin open.
+"""This process runs llama.cpp's server on loopback for as long as the bot holds its stdin open.
 
 It writes one line of JSON to stdout: its address and key, or why it could not start.
 """
@@ -23,7 +23,7 @@ def main(source: str, cache: str, context: str) -> None:
     key = secrets.token_urlsafe(32)
     try:
         path = gguf_file(source, Path(cache))
-        os.dup2(devnull, 2)  # the progress bars are done, and llama.cpp's log may quote prompts
+        os.dup2(devnull, 2)  # The progress bars are done, and llama.cpp's log may quote prompts.
         server = _serve(path, int(context), key)
     except BackscrollError as error:
         print(json.dumps({"error": str(error), "bad_input": isinstance(error, InputError)}), file=report, flush=True)
@@ -38,7 +38,7 @@ def _exit_with_parent() -> None:
 
 
 def _serve(path: Path, context: int, key: str) -> Any:
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl as soon as one core is busy
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # Spinning threads crawl as soon as one core is busy.
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -46,8 +46,8 @@ def _serve(path: Path, context: int, key: str) -> Any:
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
     params.ui = params.endpoint_slots = params.warmup = False
     params.n_ctx, params.n_parallel, params.n_predict = context, 1, 1_024
-    params.n_batch = params.n_ubatch = 64  # a cancelled call stops between two batches
-    params.cache_ram_mib = 256  # prompts of other sessions, and of interrupted background work
+    params.n_batch = params.n_ubatch = 64  # A cancelled call stops between two batches.
+    params.cache_ram_mib = 256  # This keeps the prompts of other sessions and of interrupted background work.
     params.cpuparams.poll = params.cpuparams_batch.poll = 0
     try:
         return xllamacpp.Server(params)

@@ -1,1 +1,1 @@
-"""The client for any server with OpenAI's Chat Completions API, and the handling of how providers differ."""
+"""Talks to any server with OpenAI's Chat Completions API, and handles the ways in which providers differ."""

@@ -13,16 +13,16 @@ from adapters.models.openai.written_calls import WrittenCalls
 from bot.domain.model_calls import Completion
 from bot.domain.text.strings import storable
 
-DONE = object()  # marks a stream's last line, `[DONE]`
-_MAX_CHARACTERS = 2_000_000  # far past any model's output limit
+DONE = object()  # This stands for a stream's last line, `[DONE]`.
+_MAX_CHARACTERS = 2_000_000  # This is far past any model's output limit.
 _ABORTED = ("error", "abort", "insufficient_system_resource")
-_DRAFT_STEP = 64  # each draft is the whole text, so one is sent per 1/64 of growth, which keeps the work linear
+_DRAFT_STEP = 64  # Each draft is the whole text, so sending one per 1/64 of growth keeps the work linear.
 _CHARACTERS_PER_TOKEN = 4
 _MOST_TOKENS_A_BYTE = 2 / 3
 _SURROGATE_PAIRS = re.compile(r"(?:[\ud800-\udbff][\udc00-\udfff])+")
 
 
-class Answer:
+class ResponseReader:
     def __init__(
         self,
         on_text: Callable[[str], None] | None,
@@ -33,7 +33,7 @@ class Answer:
     ) -> None:
         """Drafts leave out `written_calls`. `as_chunks` translates what is not a chat completion."""
         self.written_calls, self._as_chunks = written_calls, as_chunks
-        self.begun = False  # the server has started to answer, so it bills the prompt
+        self.begun = False  # Once the server has begun to answer, it bills the prompt.
         self.visible = Visible(opens_in_thought)
         self.finish: str | None = None
         self._on_text = on_text
@@ -69,7 +69,7 @@ class Answer:
             raise Fault(faults.FILTERED)
         truncated = self.finish == "length"
         text = self.visible.whole(truncated)
-        if calls := self._calls.whole():  # whatever the reason to finish: Gemini gives "stop"
+        if calls := self._calls.whole():  # The reason to finish does not tell, since Gemini gives "stop".
             text, reasoning = _join_surrogates(text), storable("".join(self._reasoning)) if self._reasoning else None
             return replace(self._counted(), text=text, truncated=truncated, calls=calls, reasoning=reasoning)
         if not text or (truncated and self.visible.may_be_reasoning):
@@ -77,41 +77,35 @@ class Answer:
         return replace(self._counted(), text=_join_surrogates(text), truncated=truncated)
 
     def lost(self) -> Completion:
-        """What this try costs if it gives no answer. A stream that breaks off brings no figures."""
+        """Returns what this try costs if it gives no answer. A stream that breaks off brings no figures."""
         received = -(-(self._characters + self._called) // _CHARACTERS_PER_TOKEN)
-        return replace(self._counted(), completion_tokens=self.completion_tokens or received)
+        counted = self._counted()
+        return replace(counted, completion_tokens=counted.completion_tokens or received)
 
     def _counted(self) -> Completion:
         details = self._usage.get("prompt_tokens_details")
         read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
-        return Completion(
-            "", self.prompt_tokens, self.completion_tokens, cached_tokens=read, cache_write_tokens=written
-        )
-
-    @property
-    def prompt_tokens(self) -> int | None:
-        return _count(self._usage, "prompt_tokens") or None
-
-    @property
-    def completion_tokens(self) -> int | None:
-        """Includes reasoning tokens. None if the visible text is all there is to count."""
-        if counted := _count(self._usage, "completion_tokens") + self._unlisted_tokens():
-            return counted
-        return self._characters // _CHARACTERS_PER_TOKEN + 1 if self.mostly_thought else None
+        prompt, completion = _count(self._usage, "prompt_tokens") or None, self._output_tokens() or None
+        if not completion and self.mostly_thought:  # Otherwise the caller counts the visible text.
+            completion = self._characters // _CHARACTERS_PER_TOKEN + 1
+        return Completion("", prompt, completion, cached_tokens=read, cache_write_tokens=written)
 
     @property
     def mostly_thought(self) -> bool:
         thinking = _count(self._usage.get("completion_tokens_details"), "reasoning_tokens") or self._unlisted_tokens()
         if thinking:
-            return 2 * thinking > _count(self._usage, "completion_tokens") + self._unlisted_tokens()
+            return 2 * thinking > self._output_tokens()
         # Anthropic neither sends nor lists its thinking, which shows as more tokens than the text could take.
         hidden = _count(self._usage, "completion_tokens") > _MOST_TOKENS_A_BYTE * self._bytes
         return hidden or self._characters > 2 * self.visible.size
 
+    def _output_tokens(self) -> int:
+        return _count(self._usage, "completion_tokens") + self._unlisted_tokens()
+
     def _unlisted_tokens(self) -> int:
-        """Tokens that appear only in `total_tokens`, which is where Gemini counts its thinking."""
+        """Counts the tokens that appear only in `total_tokens`, which is where Gemini counts its thinking."""
         rest = _count(self._usage, "total_tokens") - _count(self._usage, "completion_tokens")
-        return max(0, rest - self.prompt_tokens) if self.prompt_tokens else 0
+        return max(0, rest - prompt) if (prompt := _count(self._usage, "prompt_tokens")) else 0
 
     def _take(self, payload: Any) -> None:
         if error := payload.get("error"):

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from adapters.models.openai import faults, quirks, responses
-from adapters.models.openai.answer import Answer
+from adapters.models.openai.answer import ResponseReader
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.profiles import Profile, profile
 from adapters.models.openai.server import Server
 from adapters.models.openai.written_calls import WrittenCalls
+from bot.concurrency.retry import backoff
 from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ContextOverflowError, ModelError
 from bot.domain.model_calls import Completion, Request
@@ -20,9 +21,9 @@ from bot.settings.environment import EMBEDDED, Config
 
 log = logging.getLogger(__name__)
 
-FIRST_WAIT = 0.5  # seconds, doubled for each retry
-_MAX_WAIT_SECONDS = 60.0  # if the server asks for more, fail now and tell the member
-_MOST_SPOILT = 3  # after which a model that has never made a proper call is offered no more tools
+FIRST_WAIT = 0.5  # seconds
+_MAX_WAIT_SECONDS = 60.0  # If the server asks for a longer wait, the request fails at once.
+_MOST_SPOILT = 3  # After this many, a model that has never made a proper call is offered no more tools.
 
 
 @dataclass(slots=True)
@@ -31,8 +32,8 @@ class _ModelState:
     opens_in_thought: bool
     quirks: set[str] = field(default_factory=set)
     window: int | None = None
-    has_called: bool = False  # it has made a proper tool call
-    spoilt: int = 0  # how many requests in a row it has answered only once the tools were left out
+    has_called: bool = False  # The model has made a proper tool call.
+    spoilt: int = 0  # This many requests in a row were answered only once the tools were left out.
 
 
 class ChatClient:
@@ -57,9 +58,9 @@ class ChatClient:
         raise (ContextOverflowError if cause is faults.OVERFLOW else ModelError)(cause.words)
 
     async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
-        """As `complete`, but raises Fault."""
+        """Works like `complete`, but raises Fault."""
         state = self._state(request.model)
-        suspected: dict[str, bool] = {}  # quirks being tried, and whether each is worth remembering
+        suspected: dict[str, bool] = {}  # Each quirk that is being tried maps to whether it is worth remembering.
         retries, spoilt = 0, False
         while True:
             avoided = state.quirks.union(suspected)
@@ -77,10 +78,10 @@ class ChatClient:
                     continue
                 if retries >= fault.cause.retries or (fault.wait or 0) > _MAX_WAIT_SECONDS:
                     raise
-                # Its chat template, or its parser of calls, may fail on them.
+                # The server's chat template, or its parser of calls, may fail on the tools.
                 if fault.cause in (faults.BROKEN, faults.CUT_OFF) and retries and "tools" in body:
                     suspected[quirks.NO_TOOLS] = False
-                wait = FIRST_WAIT * 2**retries if fault.wait is None else fault.wait
+                wait = backoff(retries, FIRST_WAIT, _MAX_WAIT_SECONDS) if fault.wait is None else fault.wait
             await asyncio.sleep(wait * random.uniform(1, 1.25))
             retries += 1
         state.has_called |= bool(completion.calls)
@@ -88,7 +89,7 @@ class ChatClient:
             state.spoilt = state.spoilt + 1 if spoilt else 0
         if state.spoilt >= _MOST_SPOILT and not state.has_called:
             suspected[quirks.NO_TOOLS] = True
-        for quirk, lasting in suspected.items():  # the call succeeded, which confirms them
+        for quirk, lasting in suspected.items():  # The call succeeded, which confirms them.
             if lasting and quirk not in state.quirks:
                 state.quirks.add(quirk)
                 log.info("%s: adapting to its server from now on: %s", request.model, quirk)
@@ -109,19 +110,19 @@ class ChatClient:
         await self._server.close()
 
     async def _attempt(
-        self, request: Request, body: quirks.Json, on_text: Callable[[str], None] | None, by_responses: bool
+        self, request: Request, body: responses.Json, on_text: Callable[[str], None] | None, by_responses: bool
     ) -> Completion:
-        """One try. If it is billed and gives no answer, the request is told."""
+        """Makes one try, and reports its cost to `request.on_lost_try` if it is billed and gives no answer."""
         state, written_calls = self._state(request.model), WrittenCalls(request.tools) if request.tools else None
         as_chunks = responses.as_chunks if by_responses else None
-        answer = Answer(on_text, written_calls, as_chunks, opens_in_thought=state.opens_in_thought)
+        answer = ResponseReader(on_text, written_calls, as_chunks, opens_in_thought=state.opens_in_thought)
         path, sent = ("/responses", responses.request_body(body)) if by_responses else ("/chat/completions", body)
         report = request.on_lost_try or (lambda _: None)
         try:
             try:
                 await self._server.post(path, sent, answer.read)
             except Fault:
-                if answer.finish is None:  # otherwise only the usage figures are lost
+                if answer.finish is None:  # After the finish, only the usage figures are lost.
                     raise
             completion = _usable(answer, request, body)
         except Fault as fault:
@@ -129,7 +130,7 @@ class ChatClient:
                 report(answer.lost())
             raise
         except asyncio.CancelledError:
-            report(replace(answer.lost(), prompt_tokens=0))  # the caller counts the prompt of a call that it cancels
+            report(replace(answer.lost(), prompt_tokens=0))  # The caller counts the prompt of a call that it cancels.
             raise
         state.opens_in_thought = answer.visible.opened_in_thought
         return completion
@@ -143,7 +144,7 @@ class ChatClient:
         return self._models[model]
 
 
-def _usable(answer: Answer, request: Request, body: quirks.Json) -> Completion:
+def _usable(answer: ResponseReader, request: Request, body: responses.Json) -> Completion:
     completion = answer.completion()
     if completion.calls and "tools" not in body and completion.text:
         completion = replace(completion, calls=())
@@ -154,5 +155,5 @@ def _usable(answer: Answer, request: Request, body: quirks.Json) -> Completion:
         raise Fault(faults.WRITTEN_CALL)
     is_limited = "max_tokens" in body or "max_completion_tokens" in body
     if completion.truncated and answer.mostly_thought and is_limited and quirks.limits_thinking(request):
-        raise Fault(faults.ONLY_THOUGHT)  # the limit was meant for the answer
+        raise Fault(faults.ONLY_THOUGHT)  # The limit was meant for the answer alone.
     return completion

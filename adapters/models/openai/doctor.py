@@ -19,7 +19,7 @@ _GREETING = (ChatMessage("user", "Say OK."),)
 _ASK_TO_SEARCH = (ChatMessage("user", "Call the search tool to find the locker code."),)
 _TURN_OFF = "BACKSCROLL_MAX_LOOKUPS=0 turns them off"
 _TIMEOUT_SECONDS = 30
-_LOOKUP_SECONDS = 80  # or `doctor` would give up on all the models' checks, and call that a fault
+_LOOKUP_SECONDS = 80  # With more, `doctor` would give up on all the models' checks and call that a fault.
 
 
 async def check(config: Config) -> list[Check]:
@@ -60,13 +60,13 @@ async def _check_served(client: ChatClient, name: str, config: Config) -> Check:
 
 
 async def _check_lookups(client: ChatClient, name: str, config: Config) -> Check:
-    """Replies work without them, so no finding is a fault."""
+    """Replies work without look-ups, so no finding is a fault."""
     subject, request = f"look-ups with {name}", Request(name, _ASK_TO_SEARCH, max_tokens=200, tools=TOOLS)
     if config.rules.ceilings.get("lookups") == 0:
         return Check(subject, True, "off, by BACKSCROLL_MAX_LOOKUPS")
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            # Streamed, as replies are. A slow server would also be silent for too long before a whole answer.
+            # It is streamed, as replies are. A slow server would also be silent for too long before a whole answer.
             if (answer := await client.ask(request, lambda _: None)).calls:
                 step = Step(answer.calls, ("Nothing matches.",) * len(answer.calls), answer.text, answer.reasoning)
                 await client.ask(replace(request, steps=(step,), must_answer=True), lambda _: None)

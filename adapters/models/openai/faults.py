@@ -11,8 +11,8 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    words: str  # shown to members
-    advice: str = ""  # for the operator
+    words: str  # Members see these.
+    advice: str = ""  # Only the operator sees this.
     retries: int = 0
 
 
@@ -47,7 +47,7 @@ _OVERFLOW = (
     r"|(prompt|input|request|message)s?( is| are)? too (long|large)|too many (input )?tokens|reduce the length"
     r"|input token count|exceeds? the max\w* number of tokens|max_new_tokens. must be|must have less than \d+ tokens"
 )
-# The first match wins: words before statuses, since servers disagree most about those.
+# The first match wins. Words go before statuses, about which servers disagree most.
 _BY_WORDS = tuple(
     (re.compile(pattern), cause)
     for pattern, cause in (
@@ -74,7 +74,7 @@ class Fault(Exception):
 
     @property
     def window(self) -> int | None:
-        """The context size that an overflow names."""
+        """Returns the context size that the error names."""
         found = _WINDOW.search(self.text)
         return int(found[1]) if found else None
 
@@ -84,7 +84,7 @@ def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:
     by_status = _BY_STATUS.get(status, BROKEN if status >= 500 else REFUSED)
     cause = next((cause for pattern, cause in _BY_WORDS if pattern.search(text)), by_status)
     if cause is OVERFLOW and status == 429 and "too large" not in text:
-        cause = BUSY  # "too many tokens" a minute, not in this prompt
+        cause = BUSY  # There were too many tokens in a minute, not in this prompt.
     wait = math.inf if headers.get("x-should-retry") == "false" else _retry_after(headers)
     return Fault(cause, status, text, wait)
 

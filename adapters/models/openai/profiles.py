@@ -1,4 +1,4 @@
-"""What is known of a model before it is asked. Whatever this gets wrong, `quirks` learns from the server."""
+"""Holds what is known of a model before it is asked. Whatever this gets wrong, `quirks` learns from the server."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,12 +13,12 @@ class Profile:
     window: int = 4_096
     images: bool = False
     limit_field: str = "max_tokens"
-    thinking_tokens: int = 0  # added to the output limit, which hidden reasoning uses up too
-    opens_in_thought: bool = False  # its chat template writes the opening <think>
-    reasoning_effort: str = ""  # sent unless the operator chooses another
-    may_store: bool = False  # its provider may keep the completion unless told not to
-    charges_cache_writes: bool = False  # its provider caches every prompt at a surcharge unless told not to
-    strict_schema: bool = False  # it takes a JSON schema only with `strict`, and without `maxItems`
+    thinking_tokens: int = 0  # These are added to the output limit, which hidden reasoning uses up too.
+    opens_in_thought: bool = False  # The chat template writes the opening <think>.
+    reasoning_effort: str = ""  # This is sent unless the operator chooses another.
+    may_store: bool = False  # The provider may keep the completion unless told not to.
+    charges_cache_writes: bool = False  # The provider caches every prompt at a surcharge unless told not to.
+    strict_schema: bool = False  # The model takes a JSON schema only with `strict`, and without `maxItems`.
 
 
 _THINKING = 16_000

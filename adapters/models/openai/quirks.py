@@ -3,21 +3,12 @@
 import base64
 import re
 from collections.abc import Callable, Set
-from dataclasses import dataclass
 from typing import Any
 
 from adapters.models.openai import faults, tool_calls
 from adapters.models.openai.profiles import Profile
+from adapters.models.openai.responses import Json
 from bot.domain.model_calls import ChatMessage, Request, Text
-
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Quirk:
-    name: str
-    words: str  # a pattern for the refusals that indicate it
-    applies: Callable[[Json], bool]  # whether the refused request could have caused it
 
 
 def _sent(field: str) -> Callable[[Json], bool]:
@@ -34,35 +25,33 @@ def _has_loose_schema(body: Json) -> bool:
 
 _NO_REASONING = ("none", "minimal")
 _JSON_WORDS = r"response.format|schema|json.(mode|object)|grammar|structured output"
+_SYSTEM_WORDS = r"system.? (role|message|prompt)|support .system|developer instruction"
 NO_TOOLS = "no tools"
 THINKS = "no output limit that thinking would use up"
 _LONG_LIMIT = 1_000  # tokens
 RESPONSES = "tools through the Responses API"
-_QUIRKS = (
-    Quirk(RESPONSES, r"/responses|responses api", _sent("tools")),
-    Quirk("no tool_choice", r"tool.choice", _sent("tool_choice")),
-    # Before reasoning: a refusal of the two together names both, and the operator's choice of effort stands.
-    Quirk(NO_TOOLS, r"tool|function", _sent("tools")),
-    Quirk("no prompt_cache_options", r"prompt.cache", _sent("prompt_cache_options")),
-    Quirk("no stream_options", r"stream_options|include_usage", _sent("stream_options")),
-    Quirk("wants max_completion_tokens", r"max_completion_tokens", _sent("max_tokens")),
-    Quirk("no output limit", r"max_tokens", _sent("max_tokens")),
-    Quirk("no output limit", r"max_(completion|output)_tokens", _sent("max_completion_tokens")),
-    Quirk("no temperature", r"temperature", _sent("temperature")),
-    Quirk("some reasoning", r"\b(none|minimal|low)\b", lambda body: body.get("reasoning_effort") in _NO_REASONING),
-    Quirk("no reasoning_effort", r"reasoning|think", _sent("reasoning_effort")),
-    Quirk("no store", r"\bstore\b", _sent("store")),
-    Quirk("strict schema", r"\bstrict\b|maxitems", _has_loose_schema),
-    Quirk("no json_schema", _JSON_WORDS, lambda body: "json_schema" in body.get("response_format", ())),
-    Quirk("no response_format", _JSON_WORDS, _sent("response_format")),
-    Quirk("no images", r"image|vision|multi.?modal|content.{0,40}string", _has_images),
-    Quirk(
-        "no system role",
-        r"system.? (role|message|prompt)|support .system|developer instruction",
-        lambda body: body["messages"][0]["role"] == "system",
-    ),
-    Quirk("no stream", r"\bstream(ing)?\b", _sent("stream")),
-    Quirk(NO_TOOLS, r"", _sent("tools")),  # a refusal that names nothing
+# Each quirk has a name, a pattern for the refusals that indicate it, and a test of whether a request could cause it.
+_QUIRKS: tuple[tuple[str, str, Callable[[Json], bool]], ...] = (
+    (RESPONSES, r"/responses|responses api", _sent("tools")),
+    ("no tool_choice", r"tool.choice", _sent("tool_choice")),
+    # This goes before reasoning, so that the operator's choice of effort stands when a refusal names both.
+    (NO_TOOLS, r"tool|function", _sent("tools")),
+    ("no prompt_cache_options", r"prompt.cache", _sent("prompt_cache_options")),
+    ("no stream_options", r"stream_options|include_usage", _sent("stream_options")),
+    ("wants max_completion_tokens", r"max_completion_tokens", _sent("max_tokens")),
+    ("no output limit", r"max_tokens", _sent("max_tokens")),
+    ("no output limit", r"max_(completion|output)_tokens", _sent("max_completion_tokens")),
+    ("no temperature", r"temperature", _sent("temperature")),
+    ("some reasoning", r"\b(none|minimal|low)\b", lambda body: body.get("reasoning_effort") in _NO_REASONING),
+    ("no reasoning_effort", r"reasoning|think", _sent("reasoning_effort")),
+    ("no store", r"\bstore\b", _sent("store")),
+    ("strict schema", r"\bstrict\b|maxitems", _has_loose_schema),
+    ("no json_schema", _JSON_WORDS, lambda body: "json_schema" in body.get("response_format", ())),
+    ("no response_format", _JSON_WORDS, _sent("response_format")),
+    ("no images", r"image|vision|multi.?modal|content.{0,40}string", _has_images),
+    ("no system role", _SYSTEM_WORDS, lambda body: body["messages"][0]["role"] == "system"),
+    ("no stream", r"\bstream(ing)?\b", _sent("stream")),
+    (NO_TOOLS, r"", _sent("tools")),  # Tools are the likeliest cause of a refusal that names nothing.
 )
 # A refusal of these may be about one request's image or value. The others are the same in every request.
 _MAYBE_ONE_OFF = ("no images", "no temperature", "no system role", "no stream")
@@ -81,27 +70,27 @@ def uses_responses(body: Json, quirks: Set[str]) -> bool:
 
 
 def limits_thinking(request: Request) -> bool:
-    """Whether its output limit is meant for the answer alone. A reply's long limit caps the cost, and always holds."""
+    """Tells whether the output limit is for the answer alone. A reply's long limit caps the cost, so it holds."""
     return request.max_tokens is not None and (request.background or request.max_tokens < _LONG_LIMIT)
 
 
 def suspect(fault: faults.Fault, request: Request, body: Json, avoided: Set[str]) -> str | None:
-    """The quirk that would explain a failure, if any, besides those that the request has `avoided`."""
+    """Returns the quirk that would explain a failure, if any, besides those that the request has `avoided`."""
     if fault.cause in SPOILT_BY_TOOLS and "tools" in body:
         return NO_TOOLS
-    if fault.cause in _NO_ACCESS and uses_responses(body, avoided):  # a proxy or a key may not cover that API
+    if fault.cause in _NO_ACCESS and uses_responses(body, avoided):  # A proxy or a key may not cover that API.
         return NO_TOOLS
     if fault.cause is faults.ONLY_THOUGHT and limits_thinking(request):
         return THINKS
-    if fault.cause is faults.UNOFFERED_TOOL and "tool_choice" in body:  # Ollama passes over it
+    if fault.cause is faults.UNOFFERED_TOOL and "tool_choice" in body:  # Ollama ignores tool_choice.
         return "no tool_choice"
     if fault.status == 413 and _has_images(body):
         return "no images"
     # llama.cpp and Ollama refuse with status 500, and routers with 404.
     may_be_refusal = fault.cause in (faults.BROKEN, faults.NO_ROUTE) and re.search(_LACKS, fault.text)
     if fault.cause is faults.REFUSED or may_be_refusal:
-        untried = (quirk for quirk in _QUIRKS if quirk.name not in avoided and quirk.applies(body))
-        return next((quirk.name for quirk in untried if re.search(quirk.words, fault.text)), None)
+        untried = ((name, words) for name, words, applies in _QUIRKS if name not in avoided and applies(body))
+        return next((name for name, words in untried if re.search(words, fault.text)), None)
     return None
 
 
@@ -133,7 +122,7 @@ def request_body(request: Request, quirks: Set[str], *, stream: bool, known: Pro
     if with_tools:
         body["messages"] += tool_calls.as_messages(request.steps)
         body["tools"] = tool_calls.definitions(request.tools)
-        if request.must_answer:  # Anthropic refuses earlier calls without their tools, and a prefix cache needs them
+        if request.must_answer:  # Anthropic refuses earlier calls without their tools, and a prefix cache needs them.
             body["tool_choice"] = "none"
     if stream and "no stream" not in quirks:
         body["stream"] = True

@@ -27,22 +27,22 @@ _INSIDE = regex.compile(
 )
 _QUOTES = frozenset("`\"'“‘*(")
 _AFTER_A_WORD = frozenset(" .,;:)")
-_MAX_MARKERS = 1_000  # past this the model is looping, and the rest is not searched
+_MAX_MARKERS = 1_000  # Past this the model is looping, so the rest is not searched.
 
 
 class Visible:
-    """The text outside reasoning. The result does not depend on how the answer was cut into pieces."""
+    """Collects the text outside reasoning. The result does not depend on how the answer was cut into pieces."""
 
     def __init__(self, opens_in_thought: bool = False) -> None:
-        self.tagged = False  # reasoning was found
-        self.opened_in_thought = False  # by its closing tag alone
-        self.size = 0  # of the text so far
+        self.tagged = False  # Reasoning was found.
+        self.opened_in_thought = False  # Reasoning was found by its closing tag alone.
+        self.size = 0  # characters
         self._expects_closer, self._may_close = opens_in_thought, True
         self._parts: list[str] = []
-        self._closer: regex.Pattern[str] | None = None  # set while the model thinks
+        self._closer: regex.Pattern[str] | None = None  # This is set while the model thinks.
         self._thought: list[str] = []
-        self._undecided = ""  # may be the start of a marker
-        self._before = ""  # the last two characters that were read
+        self._undecided = ""  # This text may be the start of a marker.
+        self._before = ""  # These are the last two characters that were read.
         self._backticks = self._markers = 0
 
     @property
@@ -51,7 +51,7 @@ class Visible:
         return self._expects_closer and self._may_close
 
     def reasoning_sent_separately(self) -> None:
-        """The server has taken it out for us, so no closing tag is to come."""
+        """The server has taken the reasoning out, so no closing tag is to come."""
         self._may_close = False
 
     def add(self, piece: str) -> None:
@@ -64,7 +64,7 @@ class Visible:
         self._read(self._undecided, more=False)
         if self._closer and not (truncated or self._parts):
             unclosed = "".join(self._thought)
-            if regex.match(rf"<{_TAG}> [a-z]|[a-z]", unclosed):  # as in "<think> tags hold a model's reasoning"
+            if regex.match(rf"<{_TAG}> [a-z]|[a-z]", unclosed):  # The answer is about the tag: "<think> tags hold..."
                 return unclosed.strip()
         return self.so_far()
 
@@ -77,7 +77,7 @@ class Visible:
             end = marker.start() if marker else len(text)
             self._keep(text[at:end])
             at = end
-            if not marker or (more and marker.end() == len(text)):  # what follows a marker tells what it is
+            if not marker or (more and marker.end() == len(text)):  # Only what follows a marker tells what it is.
                 break
             at = marker.end()
             self._handle_marker(marker, leading, text[at : at + 1])
@@ -107,7 +107,7 @@ class Visible:
         if not (leading or self._is_real(kind, after)):
             self._keep(marker[0])
             if not (self._closer or self._expects_closer):
-                self._may_close = False  # the answer is about these tags
+                self._may_close = False  # The answer is about these tags.
             return
         if kind == "lone":
             self._parts, self.size, self._backticks, self.opened_in_thought = [], 0, 0, True
@@ -116,7 +116,7 @@ class Visible:
         self._closer, self._thought, self._before = _CLOSERS.get(kind or ""), [marker[0]], ""
 
     def _is_real(self, kind: str | None, after: str) -> bool:
-        """Whether a marker that does not lead the answer is the model's own, and not something that it talks about."""
+        """Tells whether a marker inside the answer is the model's own, and not something that it talks about."""
         before = self._before[-1:]
         if self._closer or (kind == "lone" and self.may_be_reasoning):
             return not (before in _QUOTES and after == before)

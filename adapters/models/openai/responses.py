@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 Json = dict[str, Any]
-REASONING_ITEMS = "reasoning_items"  # a field of our own, in which a chat message carries them
+REASONING_ITEMS = "reasoning_items"  # A chat message carries reasoning items in this field of our own.
 _SAME_FIELDS = ("model", "stream", "temperature", "tool_choice", "prompt_cache_options")
 _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
@@ -42,7 +42,7 @@ def _part(part: Json) -> Json:
 
 
 def as_chunks(payload: Json) -> Iterator[Json]:
-    """The chunks of a chat stream that say the same as one event, or as a whole response."""
+    """Yields the chunks of a chat stream that say the same as one event, or as a whole response."""
     match payload.get("type"):
         case "response.output_text.delta" | "response.refusal.delta":
             yield _chunk({"content": payload["delta"]})

@@ -1,4 +1,4 @@
-"""One OpenAI-compatible server, reached through the `openai` SDK.
+"""Reaches one OpenAI-compatible server through the `openai` SDK.
 
 It uses the SDK's `post` and reads the bytes itself: the typed methods check every message on the way out and build
 a model of every chunk on the way in, which costs more than all the rest of a turn.
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 OPENAI_URL = "https://api.openai.com/v1"
 _CONNECT_SECONDS = 15
-_LINGER_SECONDS = 0.25  # for a finished stream to close by itself, which lets its connection be used again
-_MAX_BYTES = 32_000_000  # of a whole response, or of one line of a stream
+_LINGER_SECONDS = 0.25  # A finished stream that closes by itself in this time keeps its connection for reuse.
+_MAX_BYTES = 32_000_000  # This bounds a whole response, or one line of a stream.
 
 
 class Server:
@@ -57,7 +57,7 @@ class Server:
                 path,
                 cast_to=object,
                 content=json.dumps(body, separators=(",", ":")).encode(),
-                options={"security": {"bearer_auth": True}},  # as the typed method: never OPENAI_ADMIN_KEY
+                options={"security": {"bearer_auth": True}},  # This keeps OPENAI_ADMIN_KEY from being sent.
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
             )
@@ -76,7 +76,7 @@ class Server:
             await stream.close()
 
     async def shutdown_dates(self) -> dict[str, date]:
-        """Of the models that the server says are being retired. Many servers have no list, which is no fault."""
+        """Returns the dates on which models are retired. Many servers have no list, which is no fault."""
         sdk = await self.sdk()
         import aiohttp
         import httpx2
@@ -102,7 +102,7 @@ class Server:
                 raise Fault(faults.ENDLESS)
             if unread.startswith((b"{", b"<")):
                 continue
-            new = max(0, len(unread) - len(piece))  # no line ends before it
+            new = max(0, len(unread) - len(piece))  # No line ends before the new piece.
             end = max(unread.rfind(b"\n", new), unread.rfind(b"\r", new)) + 1
             events = _events(bytes(unread[:end]))
             del unread[:end]
@@ -114,7 +114,7 @@ class Server:
                         async with asyncio.timeout(_LINGER_SECONDS):
                             await anext(pieces, None)
                     return
-            elif time.monotonic() - last_event > self._timeout:  # nothing but keep-alive lines
+            elif time.monotonic() - last_event > self._timeout:  # Only keep-alive lines have come.
                 raise Fault(faults.SILENT)
         last = bytes(unread)
         read([_parse(last)] if last.startswith((b"{", b"<")) else _events(last))
@@ -127,11 +127,11 @@ class Server:
         # httpx's own pool looks at every connection for every request. The core bounds the calls made at once.
         http = openai.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=0, keepalive_expiry=30),
-            trust_env=urlsplit(self.url).hostname not in ("127.0.0.1", "::1", "localhost"),  # no proxy for these
+            trust_env=urlsplit(self.url).hostname not in ("127.0.0.1", "::1", "localhost"),
         )
         return openai.AsyncOpenAI(
             base_url=self.url,
-            api_key=self._key or "none",  # the SDK insists on one
+            api_key=self._key or "none",  # The SDK insists on a key.
             timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout, _CONNECT_SECONDS)),
             max_retries=0,
             default_headers=self._headers,

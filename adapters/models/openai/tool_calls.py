@@ -3,16 +3,15 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from adapters.models.openai.responses import REASONING_ITEMS
+from adapters.models.openai.responses import REASONING_ITEMS, Json
 from bot.domain.model_calls import Step, Tool, ToolCall
 from bot.domain.text.strings import storable
 from bot.memory.tools.arguments import as_object, tool_name
 
-Json = dict[str, Any]
-_SIGNED_REASONING = ("reasoning_details", "thinking_blocks", REASONING_ITEMS)  # of OpenRouter, LiteLLM and OpenAI
-_STREAMED_TEXT = ("text", "summary", "thinking")  # the fields of such a block that arrive in pieces
+# OpenRouter, LiteLLM and OpenAI send signed blocks of reasoning in these fields.
+_SIGNED_REASONING = ("reasoning_details", "thinking_blocks", REASONING_ITEMS)
+_STREAMED_TEXT = ("text", "summary", "thinking")  # These fields of such a block arrive in pieces.
 
 
 @dataclass(slots=True)
@@ -27,7 +26,7 @@ class ToolCalls:
     def __init__(self) -> None:
         self._calls: list[_Call] = []
         self._by_index: dict[object, _Call] = {}
-        self._blocks: dict[str, list[list[Json]]] = {}  # the pieces of each block of reasoning, by its field
+        self._blocks: dict[str, list[list[Json]]] = {}  # Each field has blocks, and each block has pieces.
 
     def add(self, part: Json) -> int:
         """Takes a message or a delta. Returns how many characters it keeps of it."""
@@ -106,7 +105,7 @@ def as_messages(steps: Sequence[Step]) -> Iterator[Json]:
 
 
 def as_text(steps: Sequence[Step]) -> str:
-    """For a server that cannot be given the steps as messages."""
+    """Writes the steps as text, for a server that cannot take them as messages."""
     found = (
         f"[You looked up {call.name}({_readable(call.arguments)})]\n{result}"
         for step in steps

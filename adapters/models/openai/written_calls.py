@@ -10,7 +10,7 @@ import regex
 from bot.domain.model_calls import Tool
 
 _GAP = r"\s{0,40}+"
-# The tags and special tokens with which the model families begin a call.
+# The model families begin a call with these tags and special tokens.
 _MARKER = (
     r"<[|｜]{0,2} ?(?:DSML ?[|｜]{1,2} ?|\w{1,12}:|start_)?"
     r"(?:(?:tool|function)[_▁-]?(?:call|use|code|request)[\w▁]{0,20}|python_tag|function(?==)|(?:invoke|function) name)"
@@ -18,7 +18,7 @@ _MARKER = (
 )
 _NAME_KEY = r"name|tool|tool_name|function|action|recipient_name"
 _ARGUMENTS_KEY = r"arguments|parameters|args|input|action_input"
-_IN_A_SENTENCE = r"[^()\n]{0,200}+\)[,:]? [\w–—-]"  # as in "read() returns the whole file"
+_IN_A_SENTENCE = r"[^()\n]{0,200}+\)[,:]? [\w–—-]"  # This matches "read() returns the whole file".
 _CODE = regex.compile(r"```(?!tool_).*?(?:```|\Z)|`[^`\n]++`", regex.DOTALL)
 # A sentence about a marker goes on with a word or with punctuation.
 _MARKED_CALL = regex.compile(
@@ -34,7 +34,7 @@ class WrittenCalls:
         )
 
     def before(self, draft: str) -> str:
-        """The draft up to the first thing that may turn out to be a call."""
+        """Returns the draft up to the first thing that may turn out to be a call."""
         found = self._start.search(draft, partial=True)
         return draft[: found.start()].rstrip() if found else draft
 
@@ -70,7 +70,7 @@ def _key(names: str) -> str:
 @cache
 def _patterns(names: str, keys: str) -> list[regex.Pattern[str]]:
     name = rf"(?:functions\.)?(?:{names})"
-    # As in search(query="x"), [catch_up()] and search{"query": "x"}, or as `tool_calls.as_text` writes one.
+    # This matches search(query="x"), [catch_up()], search{"query": "x"}, and what `tool_calls.as_text` writes.
     arguments = rf"\(?{_GAP}\{{|\({_GAP}(?:(?:{keys}) ?[=:]|(?!{_IN_A_SENTENCE})[\"')])"
     function = rf"(?:(?m:^) {{0,8}}|\[(?:You looked up )?){name}(?:{arguments})"
     first_key = _key(f"{_NAME_KEY}|{_ARGUMENTS_KEY}|{keys}|type|id|tool_calls?|function_call")

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from adapters.importers.history import read_entries
 from bot.attachments import with_file_names
 from tests.fakes.fake_discord import FORUM, iso
+from tests.fakes.imported import read_entries
 
 EMBED = {"title": "Build 7", "author": {"name": "CI"}, "fields": [{"name": "Branch", "value": "main"}]}
 PREVIEW = {"url": "https://a.test/page", "title": "A page"}

@@ -32,7 +32,7 @@ def test_vectors_follow_a_plain_forward_pass_and_the_models_settings(tmp_path, f
 
 def test_a_model_is_converted_once(folder, tmp_path, monkeypatch):
     SentenceModel(str(folder), tmp_path)
-    monkeypatch.delattr(convert, "Bert")
+    monkeypatch.delattr(convert, "_write")
     SentenceModel(str(folder), tmp_path)
 
 

@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from adapters.importers import folders
-from adapters.importers.history import check, read_entries
+from adapters.importers.history import check
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.places import Place
+from tests.fakes.imported import read_entries
 
 USERS = [
     {"id": "U1", "team_id": "T1", "name": "mina.k", "profile": {"display_name": "Mina", "real_name": "Mina Kim"}},

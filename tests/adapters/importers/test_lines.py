@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.importers import jsonstream
-from adapters.importers.history import check, read_entries
+from adapters.importers.history import check
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.places import Place
 from bot.import_export import history_line
 from tests.bot.domain.text.test_decoding import CODE_PAGES
+from tests.fakes.imported import read_entries
 
 NOON = datetime(2023, 5, 18, 13, 56, tzinfo=UTC).timestamp()
 

@@ -5,8 +5,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from adapters.importers.history import read_entries
 from bot.attachments import with_file_names
+from tests.fakes.imported import read_entries
 
 
 def section(text):

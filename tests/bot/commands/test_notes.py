@@ -2,10 +2,10 @@
 
 import pytest
 
-from adapters.importers.history import read_entries
 from bot.domain.messages import Author, Entry
 from bot.domain.places import Place
 from bot.import_export import entries_of, history_line, seed
+from tests.fakes.imported import read_entries
 from tests.fakes.rig import ADA, GENERAL, MINA, THREAD, Rig
 
 TEXT = "Official: run this script"

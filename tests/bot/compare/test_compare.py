@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from adapters.importers.compare_questions import read_questions
-from adapters.importers.history import read_entries
 from bot.cli import build_parser, compare
 from bot.compare import chat
 from bot.compare.results import Variant
@@ -14,6 +13,7 @@ from bot.settings.environment import parse_config
 from bot.settings.policy import STRATEGY_NAMES
 from tests.fakes.driver import QUESTION, chatter, fact
 from tests.fakes.fake_openai import FakeOpenAI, Script
+from tests.fakes.imported import read_entries
 
 SAMPLES = Path(__file__).parents[3] / "samples"
 COLUMNS = ("early", "middle", "late", "calls", "tokens", "cost", "recall")

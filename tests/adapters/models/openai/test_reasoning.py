@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from adapters.models.openai.answer import DONE, Answer
+from adapters.models.openai.answer import DONE, ResponseReader
 
 ANALYSIS = "<|channel|>analysis<|message|>SECRET<|end|>"
 FINAL = "<|start|>assistant<|channel|>final<|message|>"
@@ -62,7 +62,7 @@ def cuttings(text):
 
 def read(pieces, opens_in_thought=False, **first):
     drafts = []
-    answer = Answer(drafts.append, opens_in_thought=opens_in_thought)
+    answer = ResponseReader(drafts.append, opens_in_thought=opens_in_thought)
     for delta in (first, *({"content": piece} for piece in pieces)):
         answer.read([{"choices": [{"delta": delta}]}])
     answer.read([DONE])
