@@ -14,7 +14,6 @@ from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
 from storage.tables.backfills import Backfills
 from storage.tables.chunk_points import StoredPoints
-from storage.tables.digests import Digests
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
 from storage.tables.history import StoredHistory
@@ -24,11 +23,10 @@ from storage.tables.log import Log
 from storage.tables.lost_access import LostAccess
 from storage.tables.members import Members
 from storage.tables.notes import Notes
-from storage.tables.own_servers import OwnServers
 from storage.tables.passages import Passages
 from storage.tables.reply_sources import ReplySources
-from storage.tables.servers import Servers
-from storage.tables.sessions import Sessions
+from storage.tables.servers import OwnServers, Servers
+from storage.tables.sessions import Digests, Sessions
 from storage.tables.settings import StoredSettings
 from storage.tables.summaries import Summaries
 from storage.tables.sweeps import Sweeps

@@ -153,12 +153,12 @@ def _print(comparison: Comparison, bench: Bench, session: str, remarks: list[str
         f"{session}: {counted(len(chat.entries), 'message')}, {counted(sum(chat.sizes), 'token')}, "
         f"{counted(len(chat.turns), 'turn')}, {counted(len(bench.probes), 'question')}. Priced as {models}."
     )
-    notes = [*report.caveats(comparison, chat, live=bench.live), *remarks]
+    caveats = [*report.caveats(comparison, chat, live=bench.live), *remarks]
     sections = [
         textwrap.fill(heading, 104, break_on_hyphens=False),
         report.table(comparison),
         report.by_kind(comparison, bench.probes),
         textwrap.fill(report.advice(comparison), 104, break_on_hyphens=False),
-        "\n".join(textwrap.fill(f"- {note}", 104, subsequent_indent="  ", break_on_hyphens=False) for note in notes),
+        "\n".join(textwrap.fill(f"- {one}", 104, subsequent_indent="  ", break_on_hyphens=False) for one in caveats),
     ]
     print(printable("\n\n".join(filter(None, sections))), flush=True)

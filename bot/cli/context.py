@@ -32,7 +32,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     async with open_app(config, wait_for_tokenizer=True) as app:
         if place.server in await app.core.store.servers.removed_by(float("inf")):
             raise InputError(f"the bot was removed from {place.server}, so its memory is hidden")
-        await catch_up_on_indexing(app.core, place, overrides)
+        await finish_indexing(app.core, place, overrides)
         asker = await _asker(app.core, place, arguments.user)
         async for line in input_lines():
             if line.strip():
@@ -58,7 +58,7 @@ async def _asker(core: Core, place: Place, user: str | None) -> Author:
     return Author(author_id, name.partition("#")[0])
 
 
-async def catch_up_on_indexing(core: Core, place: Place, overrides: Stored) -> None:
+async def finish_indexing(core: Core, place: Place, overrides: Stored) -> None:
     state = await core.store.turns.session_state(place)
     policy = core.config.rules.policy(place, state.settings.here + overrides)
     kinds = list(core.derivations(policy))

@@ -84,7 +84,7 @@ async def restore(config: Config, backup: Path, clock: Clock = time.time) -> Res
                 with replaying(draft, key, present, journal) as replay:
                     erased, edited = await _apply(core, replay)
                 await expire_everywhere(core)
-                await core.store.backfills.drop_all(core.clock())
+                await core.store.backfills.after_restore(core.clock())
                 for channel in await core.store.digests.channels():  # A digest may have been posted since the backup.
                     await core.store.digests.mark_done(channel, core.clock())
             seal(draft, key)

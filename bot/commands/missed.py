@@ -28,7 +28,7 @@ async def in_order(use: Invocation, command: str, handler: Handler) -> Answer | 
         raise
     is_preview = not use.confirmed if command == "learn" else answer.button is not None
     if choice and not is_preview:
-        await store.backfills.note_choice(server, *choice, use.time)
+        await store.backfills.record_choice(server, *choice, use.time)
         if missed and (command == "opt-out" or choice[0] in ("respond", "listen")):
             await _erase_stored_since(use, command, float("inf"))
     return answer

@@ -89,7 +89,7 @@ class SummaryNode(NamedTuple):
 
 class ChunkPoints(NamedTuple):
     message_ids: Sequence[int]
-    notes: Sequence[tuple[str, Sequence[int]]]  # Each point comes with the ids of the messages that it cites.
+    points: Sequence[tuple[str, Sequence[int]]]  # Each point comes with the ids of the messages that it cites.
 
 
 @dataclass(slots=True)

@@ -25,7 +25,7 @@ async def erase(
     `thorough` takes every later reply that drew on them. Otherwise only those go that repeat their rare words.
     """
     if thorough and not selection.author_id and selection.before is None:  # whole places
-        await core.store.edits_and_wipes.note_wipe(selection, audit_entry.time if audit_entry else core.clock())
+        await core.store.edits_and_wipes.record_wipe(selection, audit_entry.time if audit_entry else core.clock())
     async with core.store.eraser.under_way.hold(selection.server) if thorough else nullcontext():
         if selection.author_id:  # first, so that the replies which drew on these go too
             await erase_passages(core, selection.server, selection.author_id, unknown_too=True)
@@ -79,7 +79,7 @@ async def delete_messages(
 async def edit_message(core: Core, place: Place, said: Said) -> None:
     # Noted first, so that a copy which is stored meanwhile is either turned away or found below.
     store, home = core.store, await core.store.sessions.locate(place)
-    if not await store.edits_and_wipes.note_edit(home, said):
+    if not await store.edits_and_wipes.record_edit(home, said):
         return
     # An event older than the stored text is a late redelivery.
     copies = await store.history.versions(place, said.id)

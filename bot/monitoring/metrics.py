@@ -19,7 +19,3 @@ class Metrics:
         self.recall_bytes = Gauge("backscroll_recall_index_bytes", "Memory for recall's indexes", registry=registry)
         self.tasks = Gauge("backscroll_tasks", "Live asyncio tasks", registry=registry)
         self.connected = Gauge("backscroll_connected", "1 if events can arrive", ["platform"], registry=registry)
-
-    def spent(self, purpose: str, prompt_tokens: int, completion_tokens: int) -> None:
-        self.tokens.labels(purpose, "prompt").inc(prompt_tokens)
-        self.tokens.labels(purpose, "completion").inc(completion_tokens)

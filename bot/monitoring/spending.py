@@ -127,7 +127,8 @@ class Account:
             if not (paid or usage.completion_tokens):
                 usage.prompt_tokens = 0
             for one in (usage, *usage.lost_tries):
-                meter.metrics.spent(one.purpose, one.prompt_tokens, one.completion_tokens)
+                meter.metrics.tokens.labels(one.purpose, "prompt").inc(one.prompt_tokens)
+                meter.metrics.tokens.labels(one.purpose, "completion").inc(one.completion_tokens)
             unwritten = not usage.recorded and (usage.hold or usage.rows())
             await meter.charge(*usage.lost_tries, *([usage] if unwritten else []))
 

@@ -17,9 +17,20 @@ from bot.domain.places import Place
 from bot.domain.text.decoding import decode
 from bot.settings import parsers
 from bot.settings.budgets import BUDGET, Budget
-from bot.settings.environment_parsers import ADDRESS, HEADERS, HTTP, LIST, OWN_SERVERS, SHARDS, TEXT, WEBSOCKET
 from bot.settings.misspellings import misspellings
-from bot.settings.parsers import Parser, one_of, whole
+from bot.settings.parsers import (
+    ADDRESS,
+    HEADERS,
+    HTTP,
+    LIST,
+    OWN_SERVERS,
+    SHARDS,
+    TEXT,
+    WEBSOCKET,
+    Parser,
+    one_of,
+    whole,
+)
 from bot.settings.policy import CAPPED, SETTINGS, Rules
 from bot.settings.prices import PRICE_LIST, Prices
 
@@ -47,7 +58,7 @@ class Config:
     model: str = _variable("BACKSCROLL_MODEL", parsers.MODEL_NAME, "gpt-6-luna", "the model that replies")
     background_model: str = _variable(
         "BACKSCROLL_BACKGROUND_MODEL", parsers.MODEL_NAME, "",
-        "writes summaries, facts and notes; by default, the reply model")
+        "writes summaries, facts and the points of catch-ups; by default, the reply model")
     reasoning_effort: str = _variable(
         "BACKSCROLL_REASONING_EFFORT", one_of("none", "minimal", "low", "medium", "high", "xhigh", "max", "default"),
         "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server")

@@ -1,9 +1,12 @@
 """Parsers for typed values. Each raises ValueError, and says in `allowed` what it takes."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
 from bot.domain import limits
@@ -24,6 +27,15 @@ class Parser:
         except (ValueError, KeyError):
             got = repr(text) if len(text) <= 60 else f"{len(text):,} characters that begin {text[:30]!r}"
             raise InputError(f"{name} must be {self.allowed}; got {got}") from None
+
+
+def _limited(convert: Callable[[str], Any], is_allowed: Callable[[Any], object]) -> Callable[[str], object]:
+    def checked(text: str) -> object:
+        if not is_allowed(value := convert(text)):
+            raise ValueError
+        return value
+
+    return checked
 
 
 def one_of(*words: str) -> Parser:
@@ -58,12 +70,6 @@ def _duration(text: str) -> int:
     return int(match[1]) * _SECONDS[match[2]]
 
 
-def _positive_duration(text: str) -> int:
-    if not (seconds := _duration(text)):
-        raise ValueError
-    return seconds
-
-
 def spell_duration(seconds: float) -> str:
     unit = next((unit for unit in "dhm" if seconds and seconds % _SECONDS[unit] == 0), "s")
     return f"{int(seconds) // _SECONDS[unit]}{unit}"
@@ -74,39 +80,83 @@ def timezones() -> dict[str, str]:
     return {name.lower(): name for name in sorted(available_timezones()) if name != "localtime"}
 
 
-def _temperature(text: str) -> float:
-    if not 0 <= (value := float(text)) <= 2:
-        raise ValueError
-    return value
-
-
-def _prose(text: str) -> str:
-    if not 0 < len(text) <= limits.PERSONA_CHARACTERS:
-        raise ValueError
-    return text
-
-
 def _template(text: str) -> str:
     if text.count("{history}") != 1 or text.count("{input}") != 1:
         raise ValueError
-    return _prose(text).replace("\\n", "\n")  # A slash command cannot hold a line break.
+    return str(_prose(text)).replace("\\n", "\n")  # A slash command cannot hold a line break.
 
 
-def _word(text: str) -> str:
-    if not re.fullmatch(r"\S{1,200}", text):
-        raise ValueError
-    return text
-
-
+_prose = _limited(str, lambda text: 0 < len(text) <= limits.PERSONA_CHARACTERS)
 _SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
 
 SWITCH = Parser("on or off", lambda text: _SWITCH[text.lower()], ("on", "off"))
 DELAY = Parser("a duration such as 0s, 12h or 7d", _duration)
-DURATION = Parser("a duration such as 90s, 12h or 30d", _positive_duration, ("24h", "7d", "30d", "365d"))
+DURATION = Parser("a duration such as 90s, 12h or 30d", _limited(_duration, bool), ("24h", "7d", "30d", "365d"))
 TIMEZONE = Parser(
     "an IANA name such as Asia/Seoul", lambda text: "UTC" if text.upper() == "UTC" else timezones()[text.lower()]
 )
-TEMPERATURE = Parser("a number from 0 to 2", _temperature)
+TEMPERATURE = Parser("a number from 0 to 2", _limited(float, lambda value: 0 <= value <= 2))
 PROSE = Parser(f"text of 1 to {limits.PERSONA_CHARACTERS:,} characters", _prose)
 TEMPLATE = Parser(f"{PROSE.allowed} that holds {{history}} and {{input}} once each", _template)
-MODEL_NAME = Parser("a model name that the operator allows", _word)
+MODEL_NAME = Parser("a model name that the operator allows", _limited(str, re.compile(r"\S{1,200}").fullmatch))
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
+def _own_servers(text: str) -> tuple[str, ...]:
+    """The log writes a server as discord:<id>, so that is taken too."""
+    words = tuple(word.removeprefix("discord:") for word in _words(text.lower().replace(";", " ")))
+    if not all(re.fullmatch(r"[0-9]+|only", word) for word in words):
+        raise ValueError
+    return words
+
+
+def _url(*schemes: str) -> Parser:
+    def convert(text: str) -> str:
+        parts = urlsplit(text)
+        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+            raise ValueError
+        return text
+
+    return Parser(f"a URL that starts with {' or '.join(scheme + '://' for scheme in schemes)}", convert)
+
+
+def _address(text: str) -> tuple[str, int] | None:
+    if text.lower() == "off":
+        return None
+    host, _, port = text.rpartition(":")
+    if not host or not 0 <= int(port) <= 65_535:
+        raise ValueError
+    return host.strip("[]"), int(port)
+
+
+def _shards(text: str) -> tuple[tuple[int, ...], int]:
+    own, count = text.split("/")
+    spans = [[int(end) for end in part.split("-")] for part in own.split(",")]
+    if not all(len(span) <= 2 and 0 <= span[0] <= span[-1] < int(count) <= 65_536 for span in spans):
+        raise ValueError
+    return tuple(sorted({shard for span in spans for shard in range(span[0], span[-1] + 1)})), int(count)
+
+
+def _headers(text: str) -> tuple[tuple[str, str], ...]:
+    try:
+        if text.startswith("{"):
+            pairs = list(json.loads(text).items())
+        else:
+            entries = re.split(r"[,;\n]\s*(?=[\w-]+\s*[:=])", text)
+            pairs = [re.split(r"\s*[:=]\s*", entry.strip(), maxsplit=1) for entry in entries]
+        if all(re.fullmatch(r"[\w-]+", name, re.ASCII) and re.fullmatch(r"[ -~]+", value) for name, value in pairs):
+            return tuple((name, value.strip()) for name, value in pairs)
+    except (ValueError, TypeError):
+        pass
+    raise InputError(f"BACKSCROLL_MODEL_HEADERS must be {HEADERS.allowed}")  # The usual message would quote a secret.
+
+
+TEXT, LIST, HTTP = Parser("text", str), Parser("names with commas between", _words), _url("http", "https")
+OWN_SERVERS = Parser("server ids with commas between", _own_servers)
+ADDRESS = Parser("host:port, or off", _address)
+SHARDS = Parser("shard numbers and their total, such as 0-3/8", _shards)
+WEBSOCKET = _url("ws", "wss")
+HEADERS = Parser("headers as in name: value, other: value, or a JSON object", _headers)

@@ -1,1 +1,1 @@
-"""Work on a whole database, for the command line: copy, restore, rekey and check."""
+"""Work on a whole database, for the command line: copy, replace, restore and check."""

@@ -9,7 +9,7 @@ from bot.domain.errors import BackscrollError, InputError
 from bot.domain.ports import Check
 from storage.engine.database import Dialect
 from storage.engine.migrate import migrations, version
-from storage.engine.sqlite.checks import schema_version
+from storage.engine.sqlite.database import schema_version
 from storage.engine.sqlite.file import DAMAGED, check_writable, connect_unlocked, damage, data_files, journal_file
 from storage.engine.sqlite.locks import holding, lock_file
 from storage.store import open_database

@@ -33,6 +33,7 @@ class Tx(Protocol):
 
     async def insert(self, sql: str, *parameters: object) -> int:
         """Adds one row to a table with an `id`, and returns that."""
+        return (await self.insert_many(sql, [parameters]))[0]
 
     async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]: ...
 

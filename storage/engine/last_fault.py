@@ -29,15 +29,15 @@ class Watched:
         return self._too_new or (self._fault if self._clock() - self._failed_at < RECENT else "")
 
     async def read(self, work: Work[T]) -> T:
-        return await self._noting(self._database.read(work))
+        return await self._watching(self._database.read(work))
 
     async def write(self, work: Work[T]) -> T:
         if self._too_new:
             raise StorageError(self._too_new)
-        return await self._noting(self._database.write(work))
+        return await self._watching(self._database.write(work))
 
     async def scrub(self) -> bool:
-        return await self._noting(self._database.scrub())
+        return await self._watching(self._database.scrub())
 
     async def check_schema(self) -> None:
         """A newer Backscroll may upgrade the database under this one, which then writes no more."""
@@ -51,7 +51,7 @@ class Watched:
     async def try_writing(self) -> None:
         await self.write(_touch)
 
-    async def _noting(self, call: Awaitable[T]) -> T:
+    async def _watching(self, call: Awaitable[T]) -> T:
         try:
             return await call
         except StorageError as error:

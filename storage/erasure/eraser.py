@@ -57,7 +57,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
     for row in hidden:
         by_pool[row[4]].append(row[0])
     for pool, numbers in by_pool.items():
-        await sessions.note_erasure(tx, pool, numbers)
+        await sessions.record_erasure(tx, pool, numbers)
     await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", sorted({*homes.values()}))
     await passages.drop(tx, ids)
     return homes

@@ -1,7 +1,7 @@
 """Judges whether a reply that drew on what is being erased repeats it.
 
 A shared word counts as repeated unless the reply could have had it from elsewhere. An everyday word may come from any
-other messages of the server; any other word only from the reply's request, or from other messages in its prompt.
+other messages of the server; any other word only from the reply's question, or from other messages in its prompt.
 """
 
 import json
@@ -18,7 +18,6 @@ from storage.search import keywords
 
 _COMMON_FROM = 3  # A word that this many other messages hold is not rare.
 _HOLDERS_READ = 40
-_NEVER = 2**62
 _PHRASE = 3  # This many words in a row count as repeating a person, however common each is.
 _MOST_LOOKUPS = 1_000  # Past this, reading the replies costs less than asking the index.
 
@@ -78,7 +77,7 @@ class RepeatedWords:
             if until > since:
                 found.update(await keywords.holders_of_all(tx, self._server, (word,), since, until))
         for phrase in self._phrases:
-            found.update(await keywords.holders_of_all(tx, self._server, phrase, since, _NEVER))
+            found.update(await keywords.holders_of_all(tx, self._server, phrase, since))
         for code in self._erased_codes():
             found |= await self._holders_of_code(tx, code, since)
         return found
@@ -89,7 +88,7 @@ class RepeatedWords:
         async def holding(pieces: Iterable[str]) -> set[int]:
             found: set[int] = set()
             for term in set(terms(" ".join(pieces))):
-                found.update(await keywords.holders_of_all(tx, self._server, (term,), since, _NEVER))
+                found.update(await keywords.holders_of_all(tx, self._server, (term,), since))
             return found
 
         cuts = () if code.isalpha() else range(1, len(code))
@@ -134,19 +133,18 @@ class RepeatedWords:
 
     async def _asked(self, tx: Tx, reply: int) -> set[str]:
         """Returns the erased words that the reply's question holds too."""
-        request = await tx.rows(
+        question = await tx.rows(
             "SELECT q.id, q.text FROM log r JOIN messages q ON q.session = r.session AND q.external_id = r.reply_to "
             "WHERE r.id = $1 AND q.hidden = 0",
             reply,
         )
-        return {
-            word for id, text in request if id not in self._erased_ids for word in terms(text) if word in self._words
-        }
+        kept = (text for id, text in question if id not in self._erased_ids)
+        return self._words.intersection(word for text in kept for word in terms(text))
 
     async def _was_given(self, tx: Tx, reply: int, word: str, since: int) -> bool:
         """Says whether the word is common among the other messages that the reply's prompt quoted."""
         if word not in self._holders:
-            self._holders[word] = sorted(await keywords.holders_of_all(tx, self._server, (word,), 0, _NEVER))
+            self._holders[word] = sorted(await keywords.holders_of_all(tx, self._server, (word,), 0))
         holders, given = self._holders[word], set[int]()
         sql = "SELECT session, first_id, last_id, ids FROM sources WHERE reply = $1 AND kind IN [$2]"
         for session, first, last, listed in await tx.rows(sql, reply, ["recent", "recalled", "quoted"]):
@@ -158,7 +156,7 @@ class RepeatedWords:
     async def _rare_until(self, tx: Tx, word: str, since: int, session: str = "") -> int:
         """Returns the id at which a word becomes common in a session, or in the server."""
         if self._new_text is not None:
-            return _NEVER  # What an edit took out counts as rare, however common it is.
+            return keywords.NEVER  # What an edit took out counts as rare, however common it is.
         session = "" if is_everyday(word) else session
         limit = _HOLDERS_READ
         while (word, session) not in self._common_from:
@@ -166,7 +164,7 @@ class RepeatedWords:
             if len(others := await self._first_others(tx, holders, since, session)) == _COMMON_FROM:
                 self._common_from[word, session] = others[-1]
             elif len(holders) < limit or not session:
-                self._common_from[word, session] = _NEVER
+                self._common_from[word, session] = keywords.NEVER
             limit *= _HOLDERS_READ
         return self._common_from[word, session]
 

@@ -37,7 +37,7 @@ async def selected(tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str)
     messages, embedded = defaultdict(list), defaultdict(list)
     for row in await tx.rows(f"{_select(tx)} AND m.id IN [$1]", list(homes)):
         messages[homes[row[0]]].append(row)
-    for pair in await vectors.of(tx, list(homes), model):
+    for pair in await vectors.read(tx, model, "m.id IN [$2]", list(homes)):
         embedded[homes[pair[0]]].append(pair)
     return {pool: Changes(Cursor(), False, (), rows, embedded[pool], False) for pool, rows in messages.items()}
 
@@ -64,7 +64,8 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor, 
         head = head._replace(message=messages[-1][0], vector=min(head.vector, messages[-1][0]))
     new = []
     if head.vector > cursor.vector:
-        new = await vectors.between(tx, pool, model, cursor.vector, head.vector, _VECTORS)
+        where = f"{leading(tx, 'm.pool', '$2')} AND m.id > $3 AND m.id <= $4 ORDER BY m.pool, m.id LIMIT $5"
+        new = await vectors.read(tx, model, where, pool, cursor.vector, head.vector, _VECTORS)
     if more_vectors := len(new) == _VECTORS:
         head = head._replace(vector=new[-1][0])
     reached = Cursor(max(head.message, cursor.message), max(head.vector, cursor.vector), head.erasure)

@@ -25,6 +25,7 @@ _INSERT = {
     "sqlite": "INSERT INTO terms (rowid, words, traits) VALUES ($1, $2, $3)",
     "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector, $3)",
 }
+NEVER = 2**62  # This is above every id.
 _MOST_TERMS = 30_000  # A tsvector holds one megabyte.
 _CROSSED, _CROSSINGS = 4, 1000  # Up to 4 common terms are also looked up with others, for 1,000 results each.
 
@@ -79,7 +80,7 @@ async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
     return await tx.column(sql, _key(server, term), limit)
 
 
-async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int) -> list[int]:
+async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int = NEVER) -> list[int]:
     """Finds every message between two ids that holds all the terms. An outdated index may give others too."""
     found = await _between(tx, server, wanted, after, before)
     if (below := min(await _outdated_below(tx, wanted), before)) <= after + 1:

@@ -13,7 +13,6 @@ from storage.tables import jobs, reply_sources, text_slots
 _ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
 _SHORTEST = 12  # A shorter secret may be an ordinary word, so it is not looked for in replies.
 _MOST = 20  # At most this many of a message's secrets, and of each one's terms, are looked up.
-_NEVER = 2**62
 
 
 async def mask(tx: Tx, server: str, id: int) -> None:
@@ -25,7 +24,7 @@ async def mask(tx: Tx, server: str, id: int) -> None:
     keys = {text[start:end] for start, end in spans(text)[:_MOST] if end - start >= _SHORTEST}
     holders: set[int] = set()
     for words in filter(None, map(terms, keys)):
-        holders.update(await keywords.holders_of_all(tx, server, words[:_MOST], id, _NEVER))
+        holders.update(await keywords.holders_of_all(tx, server, words[:_MOST], id))
     replies = await tx.column("SELECT id FROM log WHERE id IN [$1] AND role = 'assistant'", list(holders))
     for reply in replies:
         await _replace(tx, server, reply, keys)

@@ -1,6 +1,6 @@
 """Messages' vectors, as signed bytes. A pool's are made in the order of ids, so its last tells what is lacking."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 
 from bot.domain.text.secrets import masked
@@ -72,16 +72,8 @@ async def drop_newest(tx: Tx, pool: str, model: str) -> None:
     await tx.run(f"DELETE FROM vectors WHERE message IN ({newest})", pool, model, _DROPPED_AT_ONCE)
 
 
-async def between(tx: Tx, pool: str, model: str, after: int, last: int, limit: int) -> list[tuple[int, bytes]]:
-    where = f"{leading(tx, 'm.pool', '$2')} AND m.id > $3 AND m.id <= $4 ORDER BY m.pool, m.id LIMIT $5"
-    return await _read(tx, where, model, pool, after, last, limit)
-
-
-async def of(tx: Tx, ids: Sequence[int], model: str) -> list[tuple[int, bytes]]:
-    return await _read(tx, "m.id IN [$2]", model, list(ids))
-
-
-async def _read(tx: Tx, where: str, model: str, *values: object) -> list[tuple[int, bytes]]:
+async def read(tx: Tx, model: str, where: str, *values: object) -> list[tuple[int, bytes]]:
+    """`where` is a condition on the log, as `m`. Its parameters begin at $2."""
     postgres = tx.dialect == "postgres"
     sql = f"""
         SELECT m.id, {"halfvec_send(v.vector)" if postgres else "v.vector"} FROM log m CROSS JOIN vectors v

@@ -111,7 +111,7 @@ class Backfills(Tables):
         return bool(found)
 
     @writes
-    async def note_choice(self, tx: Tx, server: str, name: str, target: str, time: float) -> None:
+    async def record_choice(self, tx: Tx, server: str, name: str, target: str, time: float) -> None:
         await tx.lock(server)
         if await tx.value(f"{_IN_GAP} LIMIT 1", server):
             sql = "INSERT INTO choices VALUES ($1, $2, $3, $4) ON CONFLICT (server, name, target) DO UPDATE"
@@ -155,7 +155,7 @@ class Backfills(Tables):
         await _add(tx, channels)
 
     @writes
-    async def drop_all(self, tx: Tx, now: float) -> None:
+    async def after_restore(self, tx: Tx, now: float) -> None:
         """A backup lacks later questions and their replies, so the time until now is read only for commands."""
         await tx.run("UPDATE backfills SET problem = 'a backup was restored' WHERE problem = '' AND purpose = 'learn'")
         await tx.run("DELETE FROM choices WHERE name = 'restore'")

@@ -32,8 +32,8 @@ class StoredPoints(Tables):
             members[chunk].append(message)
         sql = "SELECT id, (SELECT body FROM texts WHERE texts.id = slot) FROM chunk_notes WHERE id IN [$1] ORDER BY id"
         return [
-            ChunkPoints(sorted(members[chunk]), [(masked(note), ids) for note, ids in json.loads(notes)])
-            for chunk, notes in await tx.rows(sql, chunks)
+            ChunkPoints(sorted(members[chunk]), [(masked(point), ids) for point, ids in json.loads(points)])
+            for chunk, points in await tx.rows(sql, chunks)
         ]
 
     @writes
@@ -41,7 +41,7 @@ class StoredPoints(Tables):
         """Stores nothing if one of the chunk's messages was erased meanwhile."""
         await tx.lock(server)
         if await rows.all_visible(tx, chunk.message_ids):
-            slot = await text_slots.put(tx, storable(json.dumps(chunk.notes, ensure_ascii=False)))
+            slot = await text_slots.put(tx, storable(json.dumps(chunk.points, ensure_ascii=False)))
             number = await tx.insert("INSERT INTO chunk_notes (made, slot) VALUES ($1, $2)", now, slot)
             await tx.run_many("INSERT INTO chunk_messages VALUES ($1, $2)", [(id, number) for id in chunk.message_ids])
 

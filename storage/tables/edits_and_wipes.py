@@ -37,7 +37,7 @@ class EditsAndWipes(Tables):
         return False
 
     @writes
-    async def note_edit(self, tx: Tx, place: Place, said: Said) -> bool:
+    async def record_edit(self, tx: Tx, place: Place, said: Said) -> bool:
         """Returns False if a newer edit has overtaken this one."""
         await tx.lock(place.server)
         if await outdated(tx, place, [said]):
@@ -48,7 +48,7 @@ class EditsAndWipes(Tables):
         return True
 
     @writes
-    async def note_wipe(self, tx: Tx, selection: Selection, now: float) -> None:
+    async def record_wipe(self, tx: Tx, selection: Selection, now: float) -> None:
         await tx.lock(selection.server)
         await tx.run_many(
             "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4 "

@@ -1,7 +1,7 @@
 """Keeps the chain from a message to the replies that drew on it unbroken when a part of it is erased or edited.
 
 Both marks are rows of `sources`, and hold ids only. An erased reply keeps its sources, and an 'erased' row that names
-its session and its request: a later reply may have taken another message's words from it. An edited message gets a
+its session and its question: a later reply may have taken another message's words from it. An edited message gets a
 'version' row with its earlier ids, which is what older replies know it by.
 """
 

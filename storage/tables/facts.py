@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from hashlib import blake2b
+from typing import NamedTuple
 
 from bot.domain.audience import Reach
 from bot.domain.facts.fact import Fact
@@ -26,8 +26,7 @@ _SAME_BATCH = """
     SELECT message, batch FROM extractions WHERE batch IN (SELECT batch FROM extractions WHERE message IN [$1])"""
 
 
-@dataclass(frozen=True, slots=True)
-class Backlog:
+class Backlog(NamedTuple):
     messages: Sequence[Message]
     epoch: int
     next_id: int  # This is above every id in the session's pool.

@@ -29,7 +29,7 @@ class Size(NamedTuple):
     pool: str
     position: float
     tokens: int
-    has_notes: bool
+    has_points: bool
 
 
 def _of(reach: Reach, only: Filter) -> tuple[object, ...]:

@@ -10,10 +10,41 @@ from bot.domain.transcript import line
 from bot.domain.turns import REFUSED
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.search import keywords
-from storage.tables import edits_and_wipes, jobs, members, message_order, passages, sessions, speakers, text_slots
+from storage.tables import edits_and_wipes, jobs, members, passages, sessions, speakers, text_slots
 
 STORED, KNOWN, ERASED, WITHHELD = "stored", "already stored", "erased earlier", "by a member who opted out or left"
 OUTDATED = "edited since"
+_STEP = 2**-18  # A double tells Unix times apart down to a sixteenth of this many seconds.
+_ROOM = 0.0005  # seconds on either side of a time
+
+
+def _rank(message_id: str) -> float:
+    """An id that is no number tells nothing, so its message goes last."""
+    return int(message_id) if message_id.isdecimal() and len(message_id) <= 20 else float("inf")
+
+
+async def _positions(tx: Tx, session: str, messages: Sequence[Said]) -> list[float]:
+    """Orders messages of the same time by id. A reply takes its question's position, so none may be shared."""
+    taken: dict[float, list[tuple[float, float]]] = defaultdict(list)
+    for time in {said.time for said in messages}:
+        found = await tx.rows(
+            "SELECT external_id, position FROM log WHERE session = $1 AND position BETWEEN $2 AND $3 AND time = $4 "
+            "AND origin <> 'own' AND external_id IS NOT NULL",
+            session, time - _ROOM, time + _ROOM, time,
+        )  # fmt: skip
+        taken[time] = [(_rank(message_id), position) for message_id, position in found]
+    positions = []
+    for said in messages:
+        rank = _rank(said.id)
+        before = max((position for other, position in taken[said.time] if other <= rank), default=None)
+        after = min((position for other, position in taken[said.time] if other > rank), default=None)
+        if before is None:
+            position = said.time if after is None else after - _STEP
+        else:
+            position = before + _STEP if after is None else (before + after) / 2
+        taken[said.time].append((rank, position))
+        positions.append(position)
+    return positions
 
 
 async def append(
@@ -36,7 +67,7 @@ async def append(
     if position is not None or origin == "imported":  # A file has its own order, and may give all its lines one time.
         spots = [said.time if position is None else position for said, _ in items]
     else:
-        spots = await message_order.assign(tx, place.session, [said for said, _ in items])
+        spots = await _positions(tx, place.session, [said for said, _ in items])
     drafts, rows = [], []
     for (said, role), text, slot, at in zip(items, bodies, await text_slots.put_many(tx, bodies), spots, strict=True):
         speaker = known[said.author]

@@ -151,7 +151,7 @@ async def _candidates(tx: Tx, server: str, member: str) -> list[int]:
         "AND (text LIKE '%[forwarded%' OR text LIKE '%> % wrote: %')) "
         "AND hidden = 0 AND role = 'user' AND author_id <> $3",
         await tx.column(sql, server, [member, *_UNKNOWN]),
-        [id for term in terms("forwarded wrote") for id in await keywords.holders_of_all(tx, server, [term], 0, 2**62)],
+        [id for term in terms("forwarded wrote") for id in await keywords.holders_of_all(tx, server, [term], 0)],
         member,
     )
 

@@ -11,6 +11,7 @@ from storage.tables.rows import PLACE
 _ACTIVITY_STEP = 60  # Activity is recorded only this often, which saves a write on most turns.
 _KEPT_ERASURES = 64
 _NOTICE_HERE, _NOTICE_IN_A_THREAD = 1, 2  # `told` says where the bot has announced that it stores everything.
+_CLOCK_ERROR = 8 * 86_400  # A mark further ahead comes from a wrong clock, and must not stop later digests.
 
 
 async def locate(tx: Tx, place: Place) -> Place:
@@ -36,7 +37,7 @@ async def ensure(tx: Tx, place: Place, active: float = 0.0) -> Place:
         await tx.run(sql, place.session, place.channel, place.pool)
         await tx.run("UPDATE log SET pool = $2 WHERE session = $1", place.session, place.pool)
         for pool in {known.pool, place.pool}:
-            await note_erasure(tx, pool, None)
+            await record_erasure(tx, pool, None)
     if active > found[0][3] + _ACTIVITY_STEP:
         await tx.run("UPDATE sessions SET active = $2 WHERE session = $1", place.session, active)
     return place
@@ -54,7 +55,7 @@ async def mark_unread(tx: Tx, session: str, time: float) -> None:
     await tx.run("UPDATE sessions SET unread = $2 WHERE session = $1 AND unread < $2", session, time)
 
 
-async def note_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
+async def record_erasure(tx: Tx, pool: str, ids: Sequence[int] | None) -> None:
     """Tells caches which messages left a pool. With `ids` None, they read the whole pool again."""
     number = 1 + (await tx.value("SELECT max(number) FROM erasures WHERE pool = $1", pool) or 0)
     await tx.run("INSERT INTO erasures VALUES ($1, $2, $3)", pool, number, json.dumps(ids))
@@ -149,7 +150,7 @@ class Sessions(Tables):
         )  # fmt: skip
         await sweeps.begin(tx, 0, "server = $1 AND channel = $2", server, new)
         for pool in (old, new):
-            await note_erasure(tx, pool, None)
+            await record_erasure(tx, pool, None)
 
 
 async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
@@ -176,3 +177,29 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     else:
         await tx.run("UPDATE prompts SET session = $2 WHERE session = $1", old, new)
         await tx.run("UPDATE sessions SET session = $2, channel = $3, pool = $3 WHERE session = $1", old, new, channel)
+
+
+async def has_digest(tx: Tx, channel: str, due: float) -> bool:
+    through = await tx.value("SELECT digested FROM sessions WHERE session = $1", channel) or 0
+    return due <= through <= due + _CLOCK_ERROR
+
+
+async def mark_digest(tx: Tx, channel: Place, through: float) -> bool:
+    await tx.lock(channel.server)
+    if await has_digest(tx, channel.session, through):
+        return False
+    await ensure(tx, channel)
+    await tx.run("UPDATE sessions SET digested = $2 WHERE session = $1", channel.session, through)
+    return True
+
+
+class Digests(Tables):
+    """Says which channels want a digest, and up to when each has had one."""
+
+    is_done = reads(as_method(has_digest))
+    mark_done = writes(as_method(mark_digest))
+
+    @reads
+    async def channels(self, tx: Tx) -> list[Place]:
+        sql = "SELECT channel FROM settings WHERE name = 'digest' AND channel <> ''"
+        return list(map(Place, await tx.column(f"{sql} AND server NOT IN (SELECT server FROM removals)")))

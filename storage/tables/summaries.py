@@ -28,11 +28,11 @@ async def _nodes(tx: Tx, condition: str, *parameters: object) -> list[SummaryNod
 async def _head(tx: Tx, session: str) -> list[SummaryNode]:
     """Returns the overall summary, stored as level 'digest', and then the newest chunks that it does not cover."""
     here = rows.leading(tx, "session", "$1")
-    digests = await _nodes(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
-    through = (digests[0].through or 0) if digests else 0
+    overall = await _nodes(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
+    through = (overall[0].through or 0) if overall else 0
     condition = f"{here} AND level = 'chunk' AND id > $2 ORDER BY session DESC, id DESC LIMIT $3"
     chunks = await _nodes(tx, condition, session, through, SHOWN_CHUNKS)
-    return digests + sorted(chunks, key=lambda chunk: (chunk.position, chunk.id))
+    return overall + sorted(chunks, key=lambda chunk: (chunk.position, chunk.id))
 
 
 async def _delete(tx: Tx, condition: str, *parameters: object) -> None:

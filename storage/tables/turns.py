@@ -9,7 +9,6 @@ from bot.domain.turns import DIGEST, REFUSED, UNSENT, Admission, IntakeState, Se
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 from storage.erasure import eraser
 from storage.tables import (
-    digests,
     edits_and_wipes,
     history,
     jobs,
@@ -46,17 +45,19 @@ async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
     if not found:
         return None
     request_id, position, created, owner, unasked = found[0]
-    request, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
-    if request and request.origin == "overheard" and not unasked:  # An edit took the mention back.
-        request = None
+    question, reply = await history.find(tx, session, request_id), await history.find(tx, session, UNSENT + request_id)
+    if question and question.origin == "overheard" and not unasked:  # An edit took the mention back.
+        question = None
     state = await _session_state(tx, Place(session))
-    return Turn(state, request_id, position, created, owner, request, reply, bool(unasked))
+    return Turn(state, request_id, position, created, owner, question, reply, bool(unasked))
 
 
 async def _open_unasked(tx: Tx, turn: Turn) -> bool:
     """Returns False if another process has posted this digest, or if the question has a turn of its own."""
     place, request_id = turn.state.place, turn.request_id
-    if request_id.startswith(DIGEST) and not await digests.mark_done(tx, place, int(request_id.removeprefix(DIGEST))):
+    if request_id.startswith(DIGEST) and not await sessions.mark_digest(
+        tx, place, int(request_id.removeprefix(DIGEST))
+    ):
         return False
     sql = "INSERT INTO turns VALUES ($1, $2, $3, $4, $5, 1, 0) ON CONFLICT DO NOTHING"
     return bool(await tx.run(sql, place.session, request_id, turn.position, turn.created, turn.owner))

@@ -187,7 +187,7 @@ async def test_its_learning_catch_up_notes_digest_and_wipe_go_on(release, old):
         assert await store.backfills.progress(server) == progress
         tour = await store.history.find(NEWS.session, (await store.backfills.next(server, rig.now)).page)
         (chunk,) = await store.chunk_points.holding([tour.id])
-        assert [(text, list(cited)) for text, cited in chunk.notes] == [("Joon liked the tour.", [tour.id])]
+        assert [(text, list(cited)) for text, cited in chunk.points] == [("Joon liked the tour.", [tour.id])]
         gap = await store.backfills.next(SLACK_THREAD.server, rig.now)
         assert (gap.purpose, gap.since) == ("commands", FIRST.now + 13)
         assert await store.digests.is_done(NEWS.session, release.now)

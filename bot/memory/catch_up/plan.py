@@ -60,11 +60,11 @@ def _plan(sizes: list[Size], only: Filter, most: int, affordable: float) -> Plan
         size = min(one.tokens, limits.CATCH_UP_MESSAGE_TOKENS)
         if messages == limits.CATCH_UP_MESSAGES or tokens + size > most:
             limit = "I read at once"
-        elif not one.has_notes and new + size > affordable:
+        elif not one.has_points and new + size > affordable:
             limit = "today's budget lets me read"
         if limit:
             break
-        messages, tokens, new = messages + 1, tokens + size, new + (0 if one.has_notes else size)
+        messages, tokens, new = messages + 1, tokens + size, new + (0 if one.has_points else size)
         by_pool[one.pool].append(one)
         since = one.position
     pages = {pool: _pages(newest_first, only.until) for pool, newest_first in by_pool.items()}

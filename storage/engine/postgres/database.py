@@ -58,9 +58,6 @@ class PostgresTx(Tx):
         changed = (await connection.execute(translate(sql), *_without_nul(parameters))).rpartition(" ")[2]
         return int(changed) if changed.isdecimal() else 0
 
-    async def insert(self, sql: str, *parameters: object) -> int:
-        return int(await self.value(f"{sql} RETURNING id", *parameters))
-
     async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]:
         connection = self.connection or await self.begin()
         sending = connection.fetchmany(f"{sql} RETURNING id", list(map(_without_nul, rows)))

@@ -21,7 +21,7 @@ class Locks:
 
     def __init__(self, url: str, *, after_outage: bool = False) -> None:
         self._url, self._pause = url, SETTLING if after_outage else 0
-        self._requests: list[tuple[int, bool, asyncio.Future[bool]]] = []
+        self._changes: list[tuple[int, bool, asyncio.Future[bool]]] = []
         self._holders: dict[int, asyncio.Timeout] = {}
         self._woken = asyncio.Event()
         self.failure: Exception | None = None
@@ -32,7 +32,7 @@ class Locks:
         if (number := lock_number("exclusive", key)) in self._holders:  # The server would grant it twice.
             yield False
             return
-        taking = self._request(number, True)
+        taking = self._ask(number, True)
         try:
             async with asyncio.timeout(None) as holder:
                 self._holders[number] = holder
@@ -44,14 +44,14 @@ class Locks:
         finally:
             del self._holders[number]
             if not self.failure and (not taking.done() or taking.result()):
-                await asyncio.shield(self._request(number, False))
+                await asyncio.shield(self._ask(number, False))
 
     async def close(self) -> None:
         self._task.cancel()
         await asyncio.wait([self._task])
 
-    def _request(self, number: int, take: bool) -> asyncio.Future[bool]:
-        self._requests.append((number, take, answer := asyncio.get_running_loop().create_future()))
+    def _ask(self, number: int, take: bool) -> asyncio.Future[bool]:
+        self._changes.append((number, take, answer := asyncio.get_running_loop().create_future()))
         self._woken.set()
         return answer
 
@@ -74,12 +74,12 @@ class Locks:
 
     async def _serve(self, connection: Any) -> None:
         self._woken.clear()
-        asked = self._requests.copy()
+        asked = self._changes.copy()
         numbers, takes = [number for number, _, _ in asked], [take for _, take, _ in asked]
         rows = await connection.fetch(_CHANGE, numbers, takes, timeout=_TIMEOUT_SECONDS)
         if self.failure:
             return
-        del self._requests[: len(asked)]
+        del self._changes[: len(asked)]
         for (_, _, answer), row in zip(asked, rows, strict=True):
             answer.set_result(row[0])
         with suppress(TimeoutError):
@@ -93,7 +93,7 @@ class Locks:
         self.failure = cause or DisconnectedError(f"{name_of(self._url)} is out of reach: the connection was lost")
         for holder in self._holders.values():
             holder.reschedule(0)
-        for _, take, answer in self._requests:
+        for _, take, answer in self._changes:
             if not take:  # Whoever waits to take a key is stopped above.
                 answer.set_result(False)
         self._woken.set()

@@ -3,25 +3,10 @@
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
-
-import sqlcipher3
 
 from bot.domain.errors import InputError, StorageError
-from storage.engine.migrate import version
-from storage.engine.sqlite.database import SqliteTx
-from storage.engine.sqlite.file import connect_unlocked, damage, explain
-
-
-def schema_version(connection: Any, path: Path) -> int:
-    """Returns 0 for an empty file. Refuses a newer schema, and another program's database."""
-    try:
-        found = SqliteTx(connection).finish(version)
-        if not found and connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
-            raise InputError(f"{path} is another program's database")
-    except (sqlcipher3.Error, MemoryError) as error:
-        raise explain(error, str(path)) from None
-    return found
+from storage.engine.sqlite.database import schema_version
+from storage.engine.sqlite.file import connect_unlocked, damage
 
 
 def verify(path: Path, key: str, *, every_page: bool = True) -> None:

@@ -66,9 +66,6 @@ class SqliteTx(Tx):
     async def run(self, sql: str, *parameters: object) -> int:
         return int(self._execute(sql, parameters).rowcount)
 
-    async def insert(self, sql: str, *parameters: object) -> int:
-        return int(self._execute(sql, parameters).lastrowid)
-
     async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]:
         return [self._execute(sql, row).lastrowid for row in rows]
 
@@ -87,6 +84,17 @@ class SqliteTx(Tx):
             return result
         coroutine.close()
         raise RuntimeError("a transaction awaited something other than its Tx")
+
+
+def schema_version(connection: Any, path: Path | str, advice: str = "") -> int:
+    """Returns 0 for an empty file. Refuses a newer schema, and another program's database."""
+    try:
+        found = SqliteTx(connection).finish(version)
+        if not found and connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
+            raise InputError(f"{path} is another program's database{advice}")
+    except sqlcipher3.Error as error:
+        raise explain(error, str(path)) from None
+    return found
 
 
 class _Connection(aiosqlite.Connection):
@@ -150,8 +158,7 @@ class Sqlite:
 
     def _check_and_set_up(self, tx: SqliteTx) -> None:
         """Changes nothing until the file is known to be ours, and not newer than this code."""
-        if not tx.finish(version) and tx.connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchall():
-            raise InputError(f"{self.path} is another program's database; set BACKSCROLL_DATABASE to a new file")
+        schema_version(tx.connection, self.path, "; set BACKSCROLL_DATABASE to a new file")
         if self.path != MEMORY:
             make_private(Path(self.path))
             use_log(tx.connection)
@@ -164,7 +171,7 @@ class Sqlite:
         if self._journalled is not tx.connection:  # The writer gets a new connection after it has met damage.
             journal.follow(tx.connection, Path(self.path), self._key, suspect=self._journalled is not None)
         elif self._write_failed:  # That commit may have reached the database and not the journal.
-            journal.catch_up(tx.connection, Path(self.path))
+            journal.bring_up_to_date(tx.connection, Path(self.path))
         self._journalled, self._write_failed = tx.connection, False
 
     def _sample(self, tx: SqliteTx) -> None:

@@ -105,7 +105,7 @@ def follow(connection: Any, path: Path, key: str, *, suspect: bool = False) -> N
         aside = sqlite_file.set_aside(journal_file(path))
         log.warning("The journal of erasures %s. A new one is made from the database; the old is %s", problem, aside)
         attach(connection, path, key)
-    catch_up(connection, path)
+    bring_up_to_date(connection, path)
     for trigger in triggers(followed(connection.execute)):
         connection.execute(trigger)
 
@@ -130,7 +130,7 @@ def _problem(connection: Any, path: Path, key: str, suspect: bool) -> str:
     return "belongs to another database" if kept and own and own.journal_id != kept.journal_id else ""
 
 
-def catch_up(connection: Any, path: Path) -> None:
+def bring_up_to_date(connection: Any, path: Path) -> None:
     """Gives the journal all that it lacks. It costs two small reads if the two files agree."""
     query = connection.execute
     if (kept := read_mark(query, KEPT_MARK, "journal")) and kept == read_mark(query, OWN_MARK):

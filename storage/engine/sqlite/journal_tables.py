@@ -107,14 +107,14 @@ _DROPS = Kept("drops", "server", "removed")
 KEPT = (*FOLLOWED, _REWRITES, _MOVES, _DROPS)
 
 
-def _note(kept: Kept, values: str, *, gone: int = 0) -> str:
+def _record(kept: Kept, values: str, *, gone: int = 0) -> str:
     return kept.upsert(f"VALUES ({values}, {gone}, {NUMBER})", always=True)
 
 
 def _changes(kept: Kept) -> Iterator[tuple[str, str, list[str]]]:
     watched, wanted = f"{kept.key} {kept.values}", kept.wanted.format(row="new")
-    keep = [_note(kept, kept.listed("new."))]
-    drop = [_note(kept, _listed(kept.key, "old.") + ", NULL" * len(kept.values.split()), gone=1)]
+    keep = [_record(kept, kept.listed("new."))]
+    drop = [_record(kept, _listed(kept.key, "old.") + ", NULL" * len(kept.values.split()), gone=1)]
     if kept is TOMBSTONES:  # An erased message is recorded when it is hidden, so its purge need not write again.
         wanted += " AND NOT EXISTS (SELECT 1 FROM kept_tombstones k WHERE (k.session, k.external_id) = "
         wanted += "(new.session, new.external_id))"
@@ -134,18 +134,18 @@ def triggers(followed: Collection[Kept]) -> Iterator[str]:
         *(change for kept in followed for change in _changes(kept)),
         (
             "UPDATE OF hidden ON main.log", "new.hidden = 1 AND new.external_id IS NOT NULL",
-            [_note(TOMBSTONES, "new.session, new.external_id")],
+            [_record(TOMBSTONES, "new.session, new.external_id")],
         ),
         (
             "UPDATE OF external_id ON main.log", "new.hidden = 0 AND new.external_id IS NULL AND old.external_id <> ''",
-            [_note(_REWRITES, "old.session, old.external_id")],
+            [_record(_REWRITES, "old.session, old.external_id")],
         ),
-        ("UPDATE OF session ON main.log", "old.pool <> new.pool", [_note(_MOVES, "old.pool, new.pool")]),
+        ("UPDATE OF session ON main.log", "old.pool <> new.pool", [_record(_MOVES, "old.pool, new.pool")]),
         (  # A removed server's row goes last, once all else of the server has gone.
             "DELETE ON main.removals",
             " AND ".join(f"NOT EXISTS (SELECT 1 FROM {t} WHERE server = old.server)" for t in ("sessions", "audit")),
             [*(f"DELETE FROM {kept.name} WHERE server = old.server" for kept in of_server),
-             _note(_DROPS, "old.server, old.time")],
+             _record(_DROPS, "old.server, old.time")],
         ),
     ]  # fmt: skip
     # Each file counts for itself, so a commit that reached only one of them shows for good.

@@ -183,7 +183,7 @@ async def test_rekey_encrypts_changes_the_key_and_decrypts(path):
 async def test_a_rekey_that_is_killed_loses_nothing_and_can_be_repeated(path, step):
     await fill(path)
     script = (
-        "import os, pathlib, sys, storage.admin.rekey as r\n"
+        "import os, pathlib, sys, bot.cli.rekey as r\n"
         f"step = r.{step}\nr.{step} = lambda *a: (step(*a), os._exit(9))\n"
         "r.rekey(pathlib.Path(sys.argv[1]), '', sys.argv[2])"
     )

@@ -7,7 +7,7 @@ from itertools import count, pairwise
 import pytest
 
 from bot.app import open_app
-from bot.cli.context import catch_up_on_indexing, preview
+from bot.cli.context import finish_indexing, preview
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.domain.transcript import total
@@ -83,7 +83,7 @@ async def test_recent_messages_leave_in_blocks(core):
     firsts = []
     for request in reports(120):
         await talk(core, [request])
-        await catch_up_on_indexing(core, HERE, ())
+        await finish_indexing(core, HERE, ())
         firsts.append((await ask(core, "what does the harbour report say?", 2000)).recent[0].id)
     assert 0 < sum(before != after for before, after in pairwise(firsts)) <= len(firsts) / 5
 
@@ -121,7 +121,7 @@ async def test_a_pasted_document_is_quoted_where_it_matches(core, strategy):
 async def test_vector_finds_by_meaning_with_the_real_model():
     async with opened(BACKSCROLL_EMBEDDINGS="local") as core:
         await talk(core, ["Our puppy chewed through the sofa", *reports(40)], ago=MONTH)
-        await catch_up_on_indexing(core, HERE, (("strategy", "vector"),))
+        await finish_indexing(core, HERE, (("strategy", "vector"),))
         if "could not be downloaded" in (core.embedder.problem or ""):
             pytest.skip("the model hub cannot be reached")
         memory = await ask(core, "who has a dog?", 100, "vector")
@@ -132,14 +132,14 @@ async def test_vector_finds_by_meaning_with_the_real_model():
 async def test_without_its_model_vector_goes_by_keywords(tmp_path):
     async with opened(BACKSCROLL_EMBEDDINGS="local", BACKSCROLL_EMBEDDING_MODEL=str(tmp_path)) as core:
         await talk(core, ["My locker code is 4711", *reports(40)], ago=MONTH)
-        await catch_up_on_indexing(core, HERE, (("strategy", "vector"),))
+        await finish_indexing(core, HERE, (("strategy", "vector"),))
         assert "4711" in texts((await ask(core, "what is the locker code?", 100, "vector")).recalled)
 
 
 async def test_paid_embeddings_are_charged_to_the_server():
     async with opened(BACKSCROLL_EMBEDDINGS="openai") as core:
         await talk(core, ["My locker code is 4711", *reports(40)], ago=MONTH)
-        await catch_up_on_indexing(core, HERE, (("strategy", "vector"),))
+        await finish_indexing(core, HERE, (("strategy", "vector"),))
         assert "4711" in texts((await ask(core, "my locker code", 100, "vector")).recalled)
         sql = "SELECT sum(prompt_tokens) FROM usage WHERE purpose = 'embedding' AND server = $1"
         assert await core.store.database.read(lambda tx: tx.value(sql, HERE.server)) > 400
