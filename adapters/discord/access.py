@@ -11,12 +11,12 @@ from bot.domain.ports import Events
 class Access:
     def __init__(self, api: Api, events: Events) -> None:
         self._api, self._events = api, events
-        self._hidden: dict[int, set[int]] = {}  # by guild: the channels that the bot cannot view
+        self._hidden: dict[int, set[int]] = {}  # These are the channels of each guild that the bot cannot view.
         self._lock = asyncio.Lock()
 
     @property
     def handlers(self) -> Handlers:
-        """Each runs after discord.py has updated its cache."""
+        """Each handler runs after discord.py has updated its cache."""
         changes = ("CHANNEL_UPDATE", "GUILD_ROLE_UPDATE", "GUILD_ROLE_DELETE", "GUILD_MEMBER_UPDATE")
         return {
             **dict.fromkeys(changes, lambda data: self.compare(int(data["guild_id"]))),
@@ -41,7 +41,7 @@ class Access:
             return self._report(guild.id, set(), {thread_id})
         removed = str(guild.me.id) in (data.get("removed_member_ids") or ())
         if removed and thread:
-            thread.me = None  # discord.py goes on listing the bot as a member
+            thread.me = None  # Otherwise discord.py goes on listing the bot as a member.
         return self._report(guild.id, {thread_id}, set()) if removed else None
 
     async def _report(self, guild_id: int, lost: set[int], regained: set[int]) -> None:

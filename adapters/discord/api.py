@@ -11,10 +11,10 @@ from adapters.discord.connection import Gateway
 from adapters.discord.pace import Pace
 from bot.domain.errors import CannotPostError, NoAccessError, PlatformError
 
-REQUEST_SECONDS = 30.0  # rate limits and discord.py's own retries included
+REQUEST_SECONDS = 30.0  # This includes waiting out rate limits, and discord.py's own retries.
 
-_RETRY = (401, 408, 429)  # a token may be renewed, and the other two may succeed later
-# Discord's error codes
+_RETRY = (401, 408, 429)  # A token may be renewed, and the other two may succeed later.
+# These are Discord's error codes.
 UNKNOWN_CHANNEL, UNKNOWN_MESSAGE = 10003, 10008
 MISSING_ACCESS, DMS_CLOSED, MISSING_PERMISSIONS, THREAD_ARCHIVED = 50001, 50007, 50013, 50083
 REPLY_NEEDS_HISTORY, THREAD_LOCKED, AUTOMOD = 160002, 160005, 200000
@@ -40,17 +40,14 @@ def cause(error: BaseException) -> str:
 
 
 class Api:
-    """Outlives the client, which is replaced when it must start again."""
+    """This outlives the client, which is replaced when it must start again."""
 
     def __init__(self, share: float) -> None:
         self.pace = Pace(share)
         self.client: Gateway | None = None
         self._latest: Gateway | None = None  # This client is kept while the next one logs in.
+        self.has_content = True
         self._logged_in = asyncio.Event()
-
-    @property
-    def has_content(self) -> bool:
-        return self._latest is None or self._latest.intents.message_content
 
     @property
     def user(self) -> discord.ClientUser:
@@ -60,23 +57,23 @@ class Api:
     def use(self, client: Gateway | None) -> None:
         self.client = client
         if client:
-            self._latest = client
+            self._latest, self.has_content = client, client.intents.message_content
             self._logged_in.set()
         else:
             self._logged_in.clear()
 
     def guild(self, guild_id: int | None) -> discord.Guild | None:
-        """A guild whose channels and roles have arrived."""
+        """Returns the guild if its channels and roles have arrived."""
         guild = self.client.get_guild(guild_id) if self.client and guild_id else None
         return guild if guild and not guild.unavailable else None
 
     def live_guild(self, guild_id: int | None) -> discord.Guild | None:
-        """A guild whose permissions are up to date, because its shard is connected."""
+        """Returns the guild if its shard is connected, so that its permissions are up to date."""
         guild = self.guild(guild_id)
         return guild if guild and self.client and self.client.is_live(guild.shard_id) else None
 
     def require_guild(self, guild_id: int) -> discord.Guild:
-        """A live guild, or an error that says whether waiting can help."""
+        """Returns the live guild, or raises an error that says whether waiting can help."""
         if (guild := self.live_guild(guild_id)) and guild.me:
             return guild
         client = self.client
@@ -102,6 +99,6 @@ class Api:
                 raise RefusedError(error.status, error.code) from None
             raise PlatformError(cause(error)) from None
         except RuntimeError:
-            if client and client.is_closed():  # aiohttp's "Session is closed"
+            if client and client.is_closed():  # aiohttp raises this for a closed session.
                 raise PlatformError("the connection to Discord was closed") from None
             raise

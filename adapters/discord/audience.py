@@ -1,4 +1,4 @@
-"""Who can read a guild's channels, from their present roles and overwrites."""
+"""Works out who can read a guild's channels, from their present roles and overwrites."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -32,7 +32,7 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
         viewers = holders.of(channel, VIEW)
         if channel is not here and not may_feed(viewers, readers):
             return None
-        if not channel.permissions_for(me).view_channel:  # then the bot gets no deletions from it
+        if not channel.permissions_for(me).view_channel:  # Then the bot gets no deletions from it.
             return None
         readable = (channel is here and not target.private) or all(
             may_feed(holders.of(channel, permission), readers)
@@ -41,7 +41,7 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
         return replace(viewers, sealed=not readable)
 
     found = {}
-    alike: dict[object, Audience | None] = {}  # most channels have the overwrites of their category, or none
+    alike: dict[object, Audience | None] = {}  # Most channels have the overwrites of their category, or none.
     for session, channel in _channels(guild, {target.channel, *sessions}):
         is_voice = isinstance(channel, discord.channel.VocalGuildChannel)
         key = (channel is here, is_voice, *map(_OVERWRITE, channel._overwrites))
@@ -53,7 +53,7 @@ def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) ->
 
 
 def hides_past(guild: discord.Guild, place: Place) -> bool:
-    """Whether somebody may see the channel and lack Read Message History. Unknown means yes."""
+    """Says whether somebody may see the channel and lack Read Message History. An unknown channel counts as one."""
     channel = guild.get_channel(channel_of(place.channel))
     if channel is None or guild.me is None:
         return True
@@ -62,7 +62,6 @@ def hides_past(guild: discord.Guild, place: Place) -> bool:
 
 
 def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:
-    """Not threads."""
     own = server_id(guild.id)
     for session in sessions:
         server, _, number = session.rpartition(":")
@@ -71,7 +70,7 @@ def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, d
 
 
 class PermissionHolders:
-    """Who has a permission in a channel, apart from the bot, and the owner and administrators, who read everything."""
+    """Tells who has a permission in a channel. It leaves out the bot, and the owner and admins, who read everything."""
 
     def __init__(self, guild: discord.Guild) -> None:
         self._guild = guild
@@ -89,12 +88,12 @@ class PermissionHolders:
 
     def of(self, channel: discord.abc.GuildChannel, permission: int) -> Audience:
         guild = self._guild
-        if guild.id not in self._roles:  # everybody is an administrator
+        if guild.id not in self._roles:  # Everybody is an administrator.
             return OPEN
         roles = self._granting(permission)
         by_role: dict[str, bool] = {}
         by_member: dict[str, bool] = {}
-        for overwrite in channel._overwrites:  # the public `overwrites` builds dozens of objects for each
+        for overwrite in channel._overwrites:  # The public `overwrites` builds dozens of objects for each one.
             if not (overwrite.allow | overwrite.deny) & permission:
                 continue
             allowed = bool(overwrite.allow & permission)

@@ -1,4 +1,4 @@
-"""The Discord platform: logs in, keeps the gateway up, and wires the parts together."""
+"""Logs in to Discord, keeps the gateway up, and wires the adapter together."""
 
 import asyncio
 import logging
@@ -47,7 +47,7 @@ class DiscordPlatform:
     def __init__(self, config: Config, events: Events) -> None:
         self._config, self._events = config, events
         own, total = config.discord_shards or ((0,), 1)
-        self._api, self._locks = Api(len(own) / total), KeyedLock()  # the locks keep each channel's events in order
+        self._api, self._locks = Api(len(own) / total), KeyedLock()  # The locks keep each channel's events in order.
         self._places = Places(self._api)
         self._commands = Commands(self._api, self._places, self._locks, events, config.rules)
         self._content = True
@@ -64,7 +64,12 @@ class DiscordPlatform:
     def serves(self, server: str) -> bool:
         if not server.startswith("discord:"):
             return False
-        return ((guild_of(server) or 0) >> 22) % self._shard_total in self._own_shards  # DMs go to shard 0
+        return ((guild_of(server) or 0) >> 22) % self._shard_total in self._own_shards  # DMs go to shard 0.
+
+    def own_name(self, server: str) -> str:
+        guild, client = self._api.guild(guild_of(server)), self._api.client
+        me = (guild and guild.me) or (client and client.user)
+        return me.display_name if me else ""
 
     def new_client(self) -> Gateway:
         listener = Listener(self._api, self._places, self._locks, self._events, self._commands)
@@ -95,7 +100,7 @@ class DiscordPlatform:
                 problem = f"Discord closed the connection with code {error.code}"
             except NETWORK_ERRORS as error:
                 problem = cause(error)
-            except Exception as error:  # discord.py trips over whatever a proxy or an outage page answers
+            except Exception as error:  # discord.py trips over whatever a proxy or an outage page answers.
                 problem = f"Discord's answer could not be read ({type(error).__name__})"
             if time.monotonic() - began > 2 * LONGEST_PAUSE:
                 waits = pauses()
@@ -109,8 +114,8 @@ class DiscordPlatform:
             async with asyncio.timeout(REQUEST_SECONDS):
                 await client.login(self._config.discord_token)
             if self._content and not content_allowed(client):
-                raise discord.PrivilegedIntentsRequired(None)  # as the gateway would, without spending a session
-            self.adopt(client)
+                raise discord.PrivilegedIntentsRequired(None)  # The gateway would too, but that spends a session.
+            self._api.use(client)
             registering = asyncio.create_task(self.register())
             try:
                 await client.connect()
@@ -122,10 +127,6 @@ class DiscordPlatform:
                 await client.shut_down()
             finally:
                 self._api.use(None)
-
-    def adopt(self, client: Gateway) -> None:
-        """From now on, all requests go through this logged-in client."""
-        self._api.use(client)
 
     async def register(self) -> None:
         """One process of many registers `/memory`. Chat goes on while Discord refuses it."""

@@ -1,4 +1,4 @@
-"""discord.py's client, with fixes for a process that runs for months.
+"""Mends discord.py's client for a process that runs for months.
 
 They use discord.py's private parts, as `answers`, `audience`, `past`, `places` and `sender` do: check all of them when
 upgrading it.
@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 Work = Coroutine[Any, Any, None]
-# Keyed by discord.py's event name, or by Discord's (in capitals) for the raw payload. Called in order of arrival.
+# A key is discord.py's event name, or Discord's (in capitals) for the raw payload. Handlers run in order of arrival.
 Handlers = Mapping[str, Callable[..., Work | None]]
 
-SILENCE_SECONDS = 60.0  # then the socket is replaced; Discord's heartbeat comes every 41 s
-IDENTIFY_SECONDS = 5.0  # Discord's minimum time between two new sessions
+SILENCE_SECONDS = 60.0  # A socket that is silent for so long is replaced. Discord's heartbeat comes every 41 s.
+IDENTIFY_SECONDS = 5.0  # Discord demands this much time between two new sessions.
 _CLOSING_SECONDS = 7
-FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # keeps retries under Discord's limit of 1,000 sessions a day
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # This keeps retries under Discord's limit of 1,000 sessions a day.
 
 
 def pauses() -> Iterator[float]:
@@ -63,7 +63,7 @@ class Gateway(discord.AutoShardedClient):
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=content),
             allowed_mentions=discord.AllowedMentions.none(),
-            max_messages=None,  # a cache would keep erased text in memory
+            max_messages=None,  # A cache would keep erased text in memory.
             heartbeat_timeout=SILENCE_SECONDS,
             http_trace=trace or aiohttp.TraceConfig(),
             **shards,
@@ -82,7 +82,7 @@ class Gateway(discord.AutoShardedClient):
         return list(self.shard_ids or range(self.shard_count or 1))
 
     def is_live(self, shard_id: int) -> bool:
-        """Whether a shard has a session and its last heartbeat was answered."""
+        """A shard is live if it has a session and its last heartbeat was answered."""
         shard = self.get_shard(shard_id)
         if self.is_closed() or shard_id not in self._in_session or shard is None or shard.is_closed():
             return False
@@ -100,7 +100,7 @@ class Gateway(discord.AutoShardedClient):
     def _parse(self, event: str, parser: Callable[[Any], None], data: Any) -> None:
         try:
             parser(data)
-        except Exception as error:  # discord.py would end every shard's session over one odd payload
+        except Exception as error:  # discord.py would end every shard's session over one odd payload.
             log.warning("Discord sent a %s event that could not be read: %s", event, type(error).__name__)
         self._route(event, data)
 
@@ -149,7 +149,7 @@ def _prepare_library(config: Config) -> None:
         DiscordWebSocket.DEFAULT_GATEWAY = URL(config.discord_gateway_url)
     discord.http.Ratelimit = _PromptRatelimit  # type: ignore[misc]
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
-    logging.getLogger("discord").setLevel(logging.WARNING)  # below that it logs whole messages and tokens
+    logging.getLogger("discord").setLevel(logging.WARNING)  # Below that, it logs whole messages and tokens.
     logging.getLogger("discord.shard").addFilter(_without_traceback)
 
 

@@ -7,18 +7,18 @@ from urllib.parse import urlsplit
 
 from adapters.discord.markup import Names, readable
 
-Embed = Mapping[str, Any]  # as the API and DiscordChatExporter both write it
+Embed = Mapping[str, Any]  # The API and DiscordChatExporter write an embed alike.
 
 
 @dataclass(frozen=True, slots=True)
 class Content:
-    """The parts of a message, or of a forward, that hold words."""
+    """Holds the parts of a message or a forward that have words."""
 
     typed: str
     embeds: Sequence[Embed] = ()
     stickers: Sequence[str] = ()
-    layout: Sequence[str] = ()  # the text of its components
-    poll: Sequence[str] = ()  # the question, then the answers
+    layout: Sequence[str] = ()  # This is the text of its components.
+    poll: Sequence[str] = ()  # The question comes first, and then the answers.
 
 
 def text_of(content: Content, names: Names, *, with_embeds: bool) -> str:

@@ -1,4 +1,4 @@
-"""`doctor`'s checks of Discord. They only read, and open no gateway session, so they can run beside the bot."""
+"""Checks Discord for `doctor`. The checks only read, and open no gateway session, so they can run beside the bot."""
 
 import asyncio
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ async def check(config: Config) -> list[Check]:
                 await client.login(config.discord_token)
         except discord.LoginFailure:
             return [Check("Discord token", False, BAD_TOKEN)]
-        except (*NETWORK_ERRORS, KeyError, TypeError) as error:  # the last two: something else answered
+        except (*NETWORK_ERRORS, KeyError, TypeError) as error:  # The last two mean that it was not Discord.
             return [Check("Discord", False, f"{cause(error)}; check the network and BACKSCROLL_DISCORD_API_URL")]
         allowed = content_allowed(client)
         checks = [
@@ -44,7 +44,6 @@ async def check(config: Config) -> list[Check]:
 
 
 def _portal_problems(client: discord.Client) -> Iterator[str]:
-    """Settings in the Developer Portal that break the bot."""
     if client.application and client.application.interactions_endpoint_url:
         yield "/memory cannot reach the bot; clear Interactions Endpoint URL under General Information"
     if client.application and client.application.bot_require_code_grant:
@@ -75,7 +74,7 @@ async def _sessions(client: discord.Client, config: Config) -> tuple[bool, str]:
     total = config.discord_shards[1] if config.discord_shards else advised
     if limit["remaining"] < total:
         return False, "today's gateway sessions are used up; stop any restart loop, and wait up to a day"
-    if total * 2.5 < advised:  # Discord advises a shard for 1,000 guilds and allows it 2,500
+    if total * 2.5 < advised:  # Discord advises a shard for 1,000 guilds, and allows it 2,500.
         return False, f"Discord advises {advised} shards; raise the total in BACKSCROLL_DISCORD_SHARDS"
     return True, f"{counted(total, 'shard')}; {limit['remaining']:,} of {limit['total']:,} sessions left today"
 

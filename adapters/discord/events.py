@@ -68,7 +68,7 @@ class Listener:
             return None
         if message.reference.resolved is not None:
             return included_quote(message)
-        try:  # Discord does not always look it up
+        try:  # Discord does not always send the quoted message along.
             async with self._api.calling() as client:
                 return await messageable(client, place.session).fetch_message(replied)
         except PlatformError:
@@ -79,11 +79,11 @@ class Listener:
         if not self._is_reported(message) or (self._parser.is_withheld(message) and not message.edited_at):
             return
         if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
-            return  # a preview or a pin, though the text may read differently now that somebody is renamed
+            return  # Only a preview or a pin is new, though a rename may make the text read differently.
         async with self._locks.hold(str(event.channel_id)):
             try:
                 place = await self._places.find(event.guild_id, event.channel_id)
-            except PlatformError:  # the old text must still be replaced
+            except PlatformError:  # The old text must still be replaced.
                 place = Place(session_id(event.guild_id, event.channel_id))
                 await self._events.edited(place, self._parser.marked(await self._parser.read(message), message))
                 return
@@ -91,7 +91,7 @@ class Listener:
             await self._events.edited(place, said := incoming.said)
             is_command = self._parser.command(message) is not None
             if incoming.addressed and said.edited and not said.author.is_bot and not is_command:
-                await self._events.receive(incoming)  # the edit may have added the mention
+                await self._events.receive(incoming)  # The edit may have added the mention.
 
     async def _deleted(self, data: Json) -> None:
         guild, channel = int(data.get("guild_id") or 0) or None, int(data["channel_id"])
@@ -101,7 +101,7 @@ class Listener:
 
     async def _place_deleted(self, data: Json) -> None:
         if not (guild := data.get("guild_id")):
-            return  # closing a DM deletes nothing
+            return  # Closing a DM deletes nothing.
         parent = session_id(guild, data["parent_id"]) if data["type"] in _THREADS else None
         async with self._locks.hold(str(data["id"])):
             place = Place(session_id(guild, data["id"]), parent, data["type"] == _PRIVATE_THREAD)

@@ -29,8 +29,8 @@ _LOADING_SECONDS = 5  # Events wait no longer than this for the guilds of a new 
 class Guilds:
     def __init__(self, api: Api, events: Events) -> None:
         self._api, self._events = api, events
-        self._guilds: dict[int, set[int]] = {}  # by shard; includes guilds in an outage
-        self._pending: dict[int, set[int]] = {}  # by shard with a new session: guilds whose details are to come
+        self._guilds: dict[int, set[int]] = {}  # These are each shard's guilds, even those in an outage.
+        self._pending: dict[int, set[int]] = {}  # A shard with a new session awaits these guilds' details.
         self._lock, self._access = asyncio.Lock(), Access(api, events)
         self._reported = asyncio.Event()
         self._deadline = 0.0
@@ -42,11 +42,11 @@ class Guilds:
             "READY": self._session_began,
             "GUILD_CREATE": self._guild_arrived,
             "GUILD_DELETE": self._guild_left,
-            "shard_ready": self._shard_loaded,  # discord.py has stopped waiting for guilds in an outage
+            "shard_ready": self._shard_loaded,  # discord.py has stopped waiting for guilds in an outage.
         }
 
     def after_report(self, handlers: Handlers) -> Handlers:
-        """Makes these wait until the core knows of a new session, and so of the commands that it may have missed."""
+        """Makes handlers wait until the core knows of a new session, and so of the commands that it may have missed."""
 
         async def run(handler: Callable[..., Work | None], *arguments: Any) -> None:
             if not self._reported.is_set():
@@ -123,7 +123,7 @@ class Guilds:
         async with self._lock:
             await self._report_owned([guild] if joined else [])
             await (self._events.joined if joined else self._events.removed)(server_id(guild))
-            if joined:  # if the bot was here before, what it stored then must be checked
+            if joined:  # If the bot was here before, what it stored then must be checked.
                 await self._events.access_regained(server_id(guild), None)
         if joined:
             await self._greet(self._api.guild(guild))

@@ -1,4 +1,4 @@
-"""Discord's angle-bracket markup, as the words that a member sees. Imports no SDK."""
+"""Turns Discord's angle-bracket markup into the words that a member sees. Imports no SDK."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 _MARKUP = re.compile(
-    r"```.*?```|`[^`]+`"  # Discord shows code as typed
+    r"```.*?```|`[^`]+`"  # Discord shows code as typed.
     r"|<@!?(?P<user>[0-9]{1,20})>|<@&(?P<role>[0-9]{1,20})>|<#(?P<channel>[0-9]{1,20})>"
     r"|<a?(?P<emoji>:\w+:)[0-9]+>|<t:(?P<time>-?[0-9]{1,13})(?::[a-zA-Z])?>"
     r"|<(?P<command>/[-\w ]+):[0-9]+>|<(?P<link>https?://[^\s<>]+)>",
@@ -16,8 +16,6 @@ _MARKUP = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Names:
-    """Each gives the name for an id, or None."""
-
     user: Callable[[int], str | None]
     role: Callable[[int], str | None]
     channel: Callable[[int], str | None]

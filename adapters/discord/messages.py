@@ -22,7 +22,7 @@ from bot.domain.places import Place
 from bot.domain.text import secrets
 
 WITHHELD = "[Discord hid this message's text from the bot. It can read messages that mention the bot itself.]"
-_LOOKUP_TIMEOUT_SECONDS = 3  # for the author of a forwarded message, or a title
+_LOOKUP_TIMEOUT_SECONDS = 3  # This bounds the search for a title, or for the author of a forwarded message.
 _LEADING_MENTION = re.compile(r"\s*<@[!&]?([0-9]{1,20})>\s*")
 _WRITTEN_TYPES = (
     discord.MessageType.default,
@@ -33,7 +33,7 @@ _WRITTEN_TYPES = (
 
 
 def is_written(message: discord.Message) -> bool:
-    """False for Discord's own notices: joins, pins, boosts, new threads."""
+    """Tells people's and apps' messages from Discord's own notices, such as joins, pins and boosts."""
     return message.type in _WRITTEN_TYPES
 
 
@@ -43,7 +43,6 @@ def replied_id(message: discord.Message) -> int | None:
 
 
 def included_quote(message: discord.Message) -> discord.Message | None:
-    """The message that it replies to, if Discord sent that along."""
     resolved = message.reference.resolved if message.reference and replied_id(message) else None
     return resolved if isinstance(resolved, discord.Message) else None
 
@@ -53,8 +52,6 @@ def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
 
 
 class MessageParser:
-    """Reads messages from the point of view of the logged-in bot."""
-
     def __init__(self, api: Api, places: Places, *, lookups: bool = True, paced: bool = False) -> None:
         """Without `lookups` the parser makes no requests. With `paced`, they wait their turn among reads of history."""
         self._api, self._places, self._lookups, self._paced = api, places, lookups, paced
@@ -68,10 +65,11 @@ class MessageParser:
         return self._api.user.id in (mentioned_id, role and role.tags and role.tags.bot_id)
 
     def is_withheld(self, message: discord.Message) -> bool:
-        """Whether Discord withheld the text, because the content intent is off."""
-        shown = message.content or message.embeds or message.attachments or _components(message) or message.poll
+        """Discord withholds the text of most messages if the content intent is off."""
         exempt = self._api.has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
-        return not (exempt or shown or any(map(_has_text_or_files, message.message_snapshots)))
+        parts: list[discord.Message | discord.MessageSnapshot] = [message, *message.message_snapshots]
+        shown = any(part.content or part.embeds or part.attachments or _components(part) for part in parts)
+        return not (exempt or shown or message.poll)
 
     def marked(self, said: Said, message: discord.Message) -> Said:
         """Without the content intent, an edit that drops the mention comes blank. The old text must go all the same."""
@@ -84,7 +82,7 @@ class MessageParser:
         return command_words(readable(typed, self._names(message, for_author=True)) if "<" in typed else typed)
 
     def is_conversation(self, message: discord.Message) -> bool:
-        """Whether it may enter a history. The bot's answers to commands are its only silent posts."""
+        """Says whether a message may enter a history. The bot's answers to commands are its only silent posts."""
         if self.is_own(message):
             return is_written(message) and not message.flags.suppress_notifications
         return is_written(message) and not self.is_withheld(message) and self.command(message) is None
@@ -123,7 +121,7 @@ class MessageParser:
         )
 
     def _is_addressed(self, message: discord.Message, quoted: discord.Message | None) -> bool | None:
-        """None for a reply to a message that is not at hand, which may be the bot's."""
+        """Returns None for a reply to a message that is not at hand, which may be the bot's."""
         if not message.guild or any(self.means_bot(each, message.guild) for each in _named(message, quoted)):
             return True
         return None if replied_id(message) and not quoted else False
@@ -176,12 +174,12 @@ class MessageParser:
             )
 
     async def _original(self, message: discord.Message) -> discord.Message | None:
-        """The message that was forwarded. The forward itself does not say who wrote it."""
+        """Fetches the message that was forwarded, since the forward does not say who wrote it."""
         reference = message.reference
         if not (self._lookups and message.message_snapshots and reference and reference.message_id):
             return None
         guild = self._api.guild(reference.guild_id or (message.guild.id if message.guild else None))
-        if reference.channel_id != message.channel.id:  # Discord counts refused requests against the bot
+        if reference.channel_id != message.channel.id:  # Discord counts refused requests against the bot.
             source = channel_or_parent(guild, reference.channel_id)
             if not guild or (source and not source.permissions_for(guild.me).read_message_history):
                 return None
@@ -191,7 +189,7 @@ class MessageParser:
             async with asyncio.timeout(_LOOKUP_TIMEOUT_SECONDS), self._api.calling() as client:
                 channel = client.get_partial_messageable(reference.channel_id, guild_id=guild.id if guild else None)
                 original = await channel.fetch_message(reference.message_id)
-                return None if original.message_snapshots else original  # its author only forwarded it too
+                return None if original.message_snapshots else original  # That author only forwarded it too.
         return None
 
     def _typed(self, message: discord.Message) -> str:
@@ -215,7 +213,6 @@ class MessageParser:
 
 
 def _named(message: discord.Message, quoted: discord.Message | None) -> set[int]:
-    """The ids of the members and roles that it mentions or replies to."""
     return {each.id for each in (*message.mentions, *message.role_mentions, *([quoted.author] if quoted else ()))}
 
 
@@ -231,12 +228,8 @@ def _content(
     )
 
 
-def _has_text_or_files(forward: discord.MessageSnapshot) -> bool:
-    return bool(forward.content or forward.embeds or forward.attachments or forward.components)
-
-
 def _components(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:
-    return getattr(message, "components", ())  # discord.py leaves it unset if Discord leaves it out
+    return getattr(message, "components", ())  # discord.py leaves it unset if Discord leaves it out.
 
 
 def _component_text(components: Iterable[discord.Component]) -> Iterator[str]:

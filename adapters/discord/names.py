@@ -1,4 +1,4 @@
-"""Names for the ids in a text. Anybody can type any channel's id, so a name shows only to those who can see it."""
+"""Names the ids in a text. Anybody can type any channel's id, so a name shows only to those who can see it."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -22,7 +22,7 @@ def names_in(guild: discord.Guild | None, users: Mapping[int, str], here: int, c
         if not (guild and (channel := guild.get_channel_or_thread(channel_id))):
             return None
         if isinstance(channel, discord.Thread) and channel.is_private():
-            return "private-thread"  # Discord shows its name only to its members
+            return "private-thread"  # Discord shows its name only to its members.
         parent = channel_or_parent(guild, channel_id)
         shown = channel_id == here or (parent and can_see(parent))
         return channel.name if shown and channel.name != HIDDEN_NAME else "private-channel"
@@ -31,7 +31,7 @@ def names_in(guild: discord.Guild | None, users: Mapping[int, str], here: int, c
 
 
 def all_can_see(here: int, channel: discord.abc.GuildChannel) -> bool:
-    """Whether everybody who reads the channel or thread `here` can see `channel`."""
+    """Says whether everybody who reads the channel or thread `here` can see `channel`."""
     guild = channel.guild
     if guild.me is None:
         return False

@@ -18,7 +18,7 @@ _HISTORY = re.compile(r"/channels/(\d+)/messages$")
 
 @dataclass
 class _Window:
-    """The reads of one channel's history that Discord counts together."""
+    """Discord counts the reads of one channel's history within such a window together."""
 
     ends: float
     limit: int = _USUAL_READS

@@ -91,7 +91,7 @@ class DiscordPastReader:
         if phases and archived and place.parent and channel_of(place.session) < ids.start:
             phases.append(_ROOT)
         phase, _, before = (cursor or next(iter(phases), "")).partition(" ")
-        if phase not in (*phases, _MESSAGES):  # the channel has changed its kind, or has nothing
+        if phase not in (*phases, _MESSAGES):  # The channel has changed its kind, or is empty.
             phase, before = _MESSAGES, ""
         if phase not in phases:
             page = PastPage()
@@ -123,7 +123,7 @@ class DiscordPastReader:
         cursor = None
         if threads and listing.get("has_more"):
             last = threads[-1]
-            if phase == _PRIVATE:  # ordered by id, so an old one may still have new messages
+            if phase == _PRIVATE:  # These are ordered by id, so an old one may still have new messages.
                 cursor = f"{phase} {last.id}"
             elif _first_id(last.archive_timestamp.timestamp()) >= ids.start:
                 cursor = f"{phase} {last.archive_timestamp.isoformat()}"
@@ -133,7 +133,7 @@ class DiscordPastReader:
         found = {}
         for thread in threads:
             if (last := _last_id(thread)) >= max(ids.start, 1):
-                self._places.remember(thread)  # for its title
+                self._places.remember(thread)  # Its title is needed later.
                 found[place_of(thread)] = discord.utils.snowflake_time(last).timestamp()
         return found
 
@@ -188,7 +188,6 @@ class DiscordPastReader:
 
 
 def _phases(channel: discord.abc.GuildChannel | discord.Thread | None, ids: range, archived: bool) -> list[str]:
-    """Those that may find something."""
     if isinstance(channel, discord.ForumChannel):
         return [_PUBLIC] if archived else []
     phases = []
@@ -200,12 +199,11 @@ def _phases(channel: discord.abc.GuildChannel | discord.Thread | None, ids: rang
 
 
 def _last_id(channel: discord.abc.GuildChannel | discord.Thread) -> int:
-    """The id of the newest message, or 0. A forum post has one even if Discord has not named it yet."""
+    """A forum post has a message even if Discord has not named it yet."""
     is_post = isinstance(channel, discord.Thread) and isinstance(channel.parent, discord.ForumChannel)
     return getattr(channel, "last_message_id", None) or (channel.id if is_post else 0)
 
 
 def _first_id(moment: float) -> int:
-    """The lowest id that a message of that millisecond can have."""
     milliseconds = min(max(moment * 1000 - discord.utils.DISCORD_EPOCH, 0), _LAST_ID >> 22)
-    return int(milliseconds + 0.01) << 22  # a message's own time may lie a rounding error below its millisecond
+    return int(milliseconds + 0.01) << 22  # A message's own time may lie a rounding error below its millisecond.

@@ -11,7 +11,7 @@ from adapters.discord.api import Api
 from bot.domain.messages import Naming
 from bot.domain.places import Place
 
-HIDDEN_NAME = "___hidden___"  # what Discord calls a channel that the bot cannot view
+HIDDEN_NAME = "___hidden___"  # Discord gives this name to a channel that the bot cannot view.
 _CACHED_PLACES = 20_000
 _SAME_MOMENT = timedelta(seconds=1)
 
@@ -25,7 +25,6 @@ def session_id(guild_id: int | str | None, channel_id: int | str) -> str:
 
 
 def guild_of(session: str) -> int | None:
-    """Takes a server's id too."""
     guild = session.split(":")[1]
     return None if guild == "dm" else int(guild)
 
@@ -52,9 +51,9 @@ def channel_or_parent(guild: discord.Guild | None, channel_id: int) -> discord.a
 
 class ChannelInfo(NamedTuple):
     place: Place
-    title: str = ""  # of a thread
-    opener_id: int | None = None  # who made a thread that is no forum post and has no root
-    naming: Naming | None = None  # by a thread's owner, when they made it
+    title: str = ""  # Only a thread has one.
+    opener_id: int | None = None  # This is set only for a thread that is no forum post and has no root.
+    naming: Naming | None = None  # A thread's owner named it when they made it.
 
 
 def info_of(channel: discord.abc.GuildChannel | discord.abc.PrivateChannel | discord.Thread) -> ChannelInfo:
@@ -85,7 +84,7 @@ class Places:
         self._renamed[thread_id] = name, Naming(author_id, time.time())
 
     def rename_to(self, thread_id: int, name: str) -> Naming | None:
-        """Who gave a thread this name, if this process heard of that."""
+        """Returns who gave a thread this name, if this process heard of that."""
         newest, naming = self._renamed.get(thread_id, ("", None))
         return naming if newest == name else None
 

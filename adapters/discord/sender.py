@@ -29,14 +29,14 @@ from bot.domain.text.splitting import split
 from bot.domain.turns import DIGEST
 
 MESSAGE_CHARACTERS = 2000
-_SEARCHED_MESSAGES = 1000  # messages after a request among which its reply is looked for
-_SEARCHED_FOR_DIGEST = 5000  # it may have been posted hours after it was due
+_SEARCHED_MESSAGES = 1000  # A reply is looked for among so many messages after its question.
+_SEARCHED_FOR_DIGEST = 5000  # A digest may have been posted hours after it was due.
 # A post keeps no hidden field, so each part of a digest ends with a small line that says whose it is.
 _FOOTER = "\n-# Digest of <t:{}:f>"
 _ANY_FOOTER = re.compile(_FOOTER.format("[0-9]+") + r"\Z")
 _FOOTER_ROOM = len(_FOOTER.format(10**10))
 _KNOWN_POSTS = 1000
-_MAX_REPOSTS = 20  # times that one part can be deleted and posted anew within the few minutes that a nonce lasts
+_MAX_REPOSTS = 20  # A part can be deleted and posted anew so often in the few minutes that a nonce lasts.
 _REASONS = {
     codes.UNKNOWN_CHANNEL: "the channel is gone",
     codes.MISSING_ACCESS: "the bot lacks the View Channel permission",
@@ -71,10 +71,10 @@ def _missing_permission(api: Api, place: Place) -> str:
 
 
 class DiscordSender:
-    edit_interval = 1.2  # a channel takes 5 edits in 5 s
+    edit_interval = 1.2  # A channel takes 5 edits in 5 s.
 
     def __init__(self, api: Api, share: float) -> None:
-        """`share`: this process's part of the 50 requests a second that Discord allows a bot."""
+        """`share` is this process's part of the 50 requests a second that Discord allows a bot."""
         self.edits_per_second = 20.0 * share
         self._api = api
         self._deleted: deque[int] = deque(maxlen=_KNOWN_POSTS)
@@ -87,7 +87,7 @@ class DiscordSender:
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         footer = _footer(request_id)
         text += footer
-        key = place.session + request_id if footer else request_id  # other channels' digests are due at that time too
+        key = place.session + request_id if footer else request_id  # Other digests may be due at the same time.
         async with posting(self._api, place) as channel:
             for attempt in range(_MAX_REPOSTS):
                 nonce = hashlib.blake2b(f"{key}:{part}:{attempt}".encode(), digest_size=12).hexdigest()
@@ -122,12 +122,12 @@ class DiscordSender:
             return await self._find_reply(channel, discord.Object(request_id))
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        if active and not digest_window(request_id):  # Discord clears it itself, at the next post or after 10 s
+        if active and not digest_window(request_id):  # Discord clears it at the next post, or after 10 s.
             async with self._api.calling() as client:
                 await client.http.send_typing(channel_of(place.session))
 
     async def _find_reply(self, channel: discord.PartialMessageable, question: discord.Object) -> list[str]:
-        """The first part replies to the request, and the others follow it with no reference."""
+        """The first part replies to the question, and the others follow it with no reference."""
         found: list[str] = []
         async for post in channel.history(limit=_SEARCHED_MESSAGES, after=question):
             if not self._sent(post):
@@ -152,7 +152,7 @@ class DiscordSender:
         return found[::-1]
 
     def _sent(self, post: discord.Message) -> bool:
-        """Whether it came from `post`, in any process. The answers to commands are silent."""
+        """Says whether a post is a reply or a digest of any process. The answers to commands are silent."""
         return post.author.id == self._api.user.id and is_written(post) and not post.flags.suppress_notifications
 
 
@@ -161,13 +161,13 @@ def _footer(request_id: str) -> str:
 
 
 def without_previews(message: Mapping[str, Any]) -> MultipartParameters:
-    """The body of an edit that pings nobody, and makes Discord fetch no link."""
+    """Builds the body of an edit that pings nobody, and makes Discord fetch no link."""
     flags, nobody = discord.MessageFlags(suppress_embeds=True), discord.AllowedMentions.none()
     return handle_message_parameters(**message, flags=flags, allowed_mentions=nobody)
 
 
 async def _edit(channel: discord.PartialMessageable, post_id: int, text: str) -> None:
-    """Like `PartialMessage.edit`, which cannot turn link previews off."""
+    """`PartialMessage.edit` cannot turn link previews off."""
     with without_previews({"content": text}) as body:
         await channel._state.http.edit_message(channel.id, post_id, params=body)
 

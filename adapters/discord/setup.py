@@ -1,4 +1,4 @@
-"""What an operator does in Discord's Developer Portal. It needs no network and loads no SDK."""
+"""Tells an operator what to do in Discord's Developer Portal. It needs no network and loads no SDK."""
 
 import base64
 import re

@@ -16,7 +16,7 @@ from bot.domain.ports import Events
 
 log = logging.getLogger(__name__)
 
-_FIRST_MESSAGES = 10  # notices of added members may come before the owner's message
+_FIRST_MESSAGES = 10  # Notices of added members may come before the owner's message.
 
 
 class TitleChanges:
@@ -38,14 +38,14 @@ class TitleChanges:
         return self._report(thread.parent, thread.id, only_titled=True) if _has_root(thread) else None
 
     def _updated(self, event: discord.RawThreadUpdateEvent) -> Work | None:
-        """Runs before discord.py updates its cache."""
+        """This runs before discord.py updates its cache."""
         if not (guild := self._api.guild(event.guild_id)):
             return None
         before, thread = self._places.info(guild.id, event.thread_id), thread_from(guild, event.data)
         self._places.remember(thread)
         if (before.title == thread.name) if before else thread.archived:
             return None
-        if before and not self._places.rename_to(thread.id, thread.name):  # the owner's, until a notice says otherwise
+        if before and not self._places.rename_to(thread.id, thread.name):  # A notice may name another author later.
             self._places.record_rename(thread.id, thread.name, str(thread.owner_id))
         return self._report(thread.parent, thread.id, None if _has_root(thread) else thread)
 
@@ -76,7 +76,7 @@ class TitleChanges:
         *,
         only_titled: bool = False,
     ) -> None:
-        """`inside`: the thread, if the opening message is in it and not in `parent`."""
+        """Pass the thread as `inside` if the opening message is in it, and not in `parent`."""
         if parent is None or parent.guild.me is None or read_problem(parent):
             return
         place = place_of(inside or parent)
@@ -85,7 +85,7 @@ class TitleChanges:
             try:
                 async with self._api.calling() as client:
                     messages = await opening(client, place.session, thread_id, first)
-            except RefusedError:  # the message is gone, or the bot is not in the thread
+            except RefusedError:  # The bot is not in the thread.
                 return
             except PlatformError as error:
                 log.warning("The title of thread %s could not be read: %s", thread_id, error)

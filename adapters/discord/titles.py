@@ -1,4 +1,4 @@
-"""Which message carries a thread's title.
+"""Finds the message that carries a thread's title.
 
 That is a forum post's first message, the root of a thread that was started from a message, or else the message that
 the thread's owner wrote while making it.
@@ -12,11 +12,11 @@ import discord
 from adapters.discord.places import ChannelInfo, Places, info_of
 from bot.domain.messages import Naming
 
-_OPENING_MILLISECONDS = 5000  # Discord's app makes a thread and sends its first message in one step
+_OPENING_MILLISECONDS = 5000  # Discord's app makes a thread and sends its first message in one step.
 
 
 def opened_thread(message: discord.Message, places: Places) -> ChannelInfo | None:
-    """None if the message opens no thread, or if that thread is not known."""
+    """Returns None if the message opens no thread, or if that thread is not known."""
     if message.thread:
         return info_of(message.thread)
     thread_id = _may_open(message)
@@ -33,13 +33,13 @@ def naming_of(thread: ChannelInfo, message: discord.Message, places: Places) -> 
 
 
 def unknown_thread(message: discord.Message, places: Places) -> int | None:
-    """The id of a thread that must be fetched before `opened_thread` can tell."""
+    """Returns the id of a thread that must be fetched before `opened_thread` can tell."""
     thread_id = None if message.thread else _may_open(message)
     return thread_id if thread_id and message.guild and not places.info(message.guild.id, thread_id) else None
 
 
 def is_default(title: str, message: discord.Message, texts: Iterable[str]) -> bool:
-    """Whether a thread is named by its message's first words, as Discord suggests. A post never is."""
+    """Says whether a thread is named by its message's first words, as Discord suggests. A post never is."""
     start = title.rstrip(".… ")
     return message.id != message.channel.id and any(" ".join(text.split()).startswith(start) for text in texts)
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,12 +20,12 @@ from adapters.slack.pace import Pace
 from bot.domain.errors import InputError, PlatformError
 from bot.settings.environment import Config
 
-MAX_WAIT_SECONDS = 120.0  # how long one call may spend waiting out rate limits
+MAX_WAIT_SECONDS = 120.0  # One call may spend so long waiting out rate limits.
 TIMEOUT = aiohttp.ClientTimeout(total=300, sock_connect=10, sock_read=30)
 DEAD_TOKEN = frozenset({
     "invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired", "not_allowed_token_type",
 })  # fmt: skip
-# The refusals that Slack documents as temporary. Trying again cannot help with any other.
+# Slack documents these refusals as temporary. Trying again cannot help with any other.
 TRANSIENT = frozenset({
     "internal_error", "fatal_error", "update_failed", "service_unavailable", "request_timeout", "ratelimited",
     "rate_limited", "message_limit_exceeded", "team_added_to_org", "org_login_required", "external_channel_migrating",
@@ -39,8 +40,6 @@ SILENT.setLevel(logging.CRITICAL + 1)
 
 
 class Refused(PlatformError):
-    """Slack answered, and said no."""
-
     def __init__(self, method: str, code: str, needed: str = "") -> None:
         super().__init__(f"Slack refused {method}: {code}" + (f" (it needs the scope {needed})" if needed else ""))
         self.code, self.is_final = code, code not in TRANSIENT | DEAD_TOKEN
@@ -54,7 +53,7 @@ class Identity:
     user: str
     bot: str
     url: str
-    scopes: frozenset[str] | None  # None if a proxy dropped the header
+    scopes: frozenset[str] | None  # This is None if a proxy dropped the header.
 
     @property
     def server(self) -> str:
@@ -67,7 +66,7 @@ class Identity:
         return message.get("user") == self.user or message.get("bot_id") == self.bot
 
     def includes(self, user: Json) -> bool:
-        """Whether a person belongs to this workspace, and not just to one that shares a channel with it."""
+        """Says whether a person belongs to this workspace, and not just to one that shares a channel with it."""
         teams = [user.get("team_id"), *(user.get("enterprise_user") or {}).get("teams", ())]
         return self.team in teams and not user.get("is_stranger")
 
@@ -78,7 +77,7 @@ class Api:
         self.url = config.slack_api_url or AsyncWebClient.BASE_URL
         self.identity: Identity | None = None
         self.pace = Pace()
-        self.readers_changed = 0.0  # When an event last suggested that some channel has other readers.
+        self.readers_changed = 0.0  # At this time an event last suggested that some channel has other readers.
 
     @cached_property
     def http(self) -> aiohttp.ClientSession:
@@ -90,7 +89,7 @@ class Api:
         client = AsyncWebClient(
             self._config.slack_bot_token, self.url, session=self.http, logger=SILENT, retry_handlers=[]
         )
-        if client.proxy and proxy_bypass(urlsplit(self.url).hostname or ""):  # the SDK ignores NO_PROXY
+        if client.proxy and proxy_bypass(urlsplit(self.url).hostname or ""):  # The SDK ignores NO_PROXY.
             client.proxy = None
         return client
 
@@ -101,45 +100,32 @@ class Api:
         return self.identity or await self._ask_identity()
 
     async def check_bot_token(self) -> Identity:
-        """Raises InputError for a token that can never work."""
-        if not self._config.slack_bot_token:
-            raise InputError(f"Slack needs SLACK_BOT_TOKEN too: {_BOT_TOKEN}")
-        try:
+        with _using_token("SLACK_BOT_TOKEN", self._config.slack_bot_token, _BOT_TOKEN, DEAD_TOKEN):
             return await self._ask_identity()
-        except Refused as error:
-            if error.code in DEAD_TOKEN:
-                raise InputError(f"Slack refused SLACK_BOT_TOKEN ({error.code}): {_BOT_TOKEN}") from None
-            raise
 
     async def socket_url(self) -> str:
-        """A URL that is good for one connection. Raises InputError for a token that can never work."""
-        if not self._config.slack_app_token:
-            raise InputError(f"Slack needs SLACK_APP_TOKEN too: {_APP_TOKEN}")
-        try:
+        """Returns a URL that is good for one connection."""
+        with _using_token("SLACK_APP_TOKEN", self._config.slack_app_token, _APP_TOKEN, DEAD_TOKEN | {"missing_scope"}):
             return str((await self.read("apps.connections.open", token=self._config.slack_app_token))["url"])
-        except Refused as error:
-            if error.code in DEAD_TOKEN or error.code == "missing_scope":
-                raise InputError(f"Slack refused SLACK_APP_TOKEN ({error.code}): {_APP_TOKEN}") from None
-            raise
 
     async def read(
         self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, background: bool = False, **arguments: Any
     ) -> Json:
-        """A call that does no harm if it is made twice. One in the `background` leaves room for those of replies."""
+        """Makes a call that does no harm if it is made twice. One in the `background` leaves room for replies."""
         if background:
             await self.pace.wait(method)
         response = await self._call_idempotent(method, arguments, max_wait)
         if self.identity and "token" not in arguments and (scopes := _scopes(response)):
-            self.identity = replace(self.identity, scopes=scopes)  # installing again adds scopes to the same token
+            self.identity = replace(self.identity, scopes=scopes)  # Installing again adds scopes to the same token.
         return _body(response)
 
     async def write(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
-        """A call that is repeated only after a 429, which says that it had no effect."""
+        """Makes a call that is repeated only after a 429, which says that it had no effect."""
         body = {name: value for name, value in arguments.items() if value is not None}
         return _body(await self.attempt(method, lambda: self.client.api_call(method, json=body), max_wait))
 
     async def pages(self, method: str, key: str, *, limit: int = 1000, **arguments: Any) -> AsyncIterator[Any]:
-        """Every item of a listing. A page may be short, or even empty, without being the last."""
+        """Yields every item of a listing. A page may be short, or even empty, without being the last."""
         cursor = None
         for _ in range(_MAX_PAGES):
             page = await self.read(method, limit=limit, cursor=cursor, **arguments)
@@ -161,7 +147,7 @@ class Api:
                     return await request()
             except SlackApiError as error:
                 response = error.response
-            except AttributeError:  # how the SDK takes a text/plain body with status 200
+            except AttributeError:  # The SDK raises this for a text/plain body with status 200.
                 raise PlatformError(f"Slack's {method} gave an answer that is not its API's") from None
             except (SlackClientError, aiohttp.ClientError, TimeoutError, OSError) as error:
                 raise Unanswered(method, error) from None
@@ -186,7 +172,7 @@ class Api:
         except Unanswered as error:
             if not error.dropped:
                 raise
-        return await self.attempt(method, request, max_wait)  # an idle connection had gone stale
+        return await self.attempt(method, request, max_wait)  # An idle connection had gone stale.
 
     async def _ask_identity(self) -> Identity:
         response = await self._call_idempotent("auth.test", {}, MAX_WAIT_SECONDS)
@@ -211,6 +197,19 @@ class Unanswered(PlatformError):
     def __init__(self, method: str, cause: Exception) -> None:
         super().__init__(f"Slack did not answer {method} ({type(cause).__name__})")
         self.dropped = isinstance(cause, aiohttp.ServerDisconnectedError) or type(cause) is aiohttp.ClientOSError
+
+
+@contextmanager
+def _using_token(variable: str, token: str, cure: str, final_codes: frozenset[str]) -> Iterator[None]:
+    """Raises InputError for a token that can never work."""
+    if not token:
+        raise InputError(f"Slack needs {variable} too: {cure}")
+    try:
+        yield
+    except Refused as error:
+        if error.code in final_codes:
+            raise InputError(f"Slack refused {variable} ({error.code}): {cure}") from None
+        raise
 
 
 def next_cursor(page: Json) -> str | None:

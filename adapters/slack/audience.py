@@ -1,7 +1,6 @@
-"""Who can read Slack's channels. Nothing is cached: a channel can turn private, or a member a guest, at any time."""
+"""Works out who can read Slack's channels. Nothing is cached, since a channel or a member can change at any time."""
 
 import asyncio
-import logging
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -12,23 +11,13 @@ from bot.domain.audience import Audience, may_feed
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
 
-log = logging.getLogger(__name__)
-
 # The core's EVERYONE will not do for public channels: guests and outsiders cannot read them.
 MEMBER, ORGANISATION, OUTSIDER = "full member", "member of the organisation", "outsider"
 SHARED = Audience(roles=frozenset({OUTSIDER}), sealed=True)
-_MAX_CHANNEL_LOOKUPS, _MAX_USER_LOOKUPS = 5, 10  # beyond these, one listing is cheaper than a call for each
+_MAX_CHANNEL_LOOKUPS, _MAX_USER_LOOKUPS = 5, 10  # Beyond these, one listing is cheaper than a call for each.
 
 
-async def audiences(api: Api, target: Place, channels: Collection[str]) -> dict[str, Audience]:
-    try:
-        return await _audiences(api, await api.identify(), target, channels)
-    except PlatformError as error:
-        log.warning("Recall in %s stays within its channel: %s", target.channel, error)
-        return {}
-
-
-async def _audiences(api: Api, me: Identity, target: Place, channels: Collection[str]) -> dict[str, Audience]:
+async def audiences(api: Api, me: Identity, target: Place, channels: Collection[str]) -> dict[str, Audience]:
     here = await _channel(api, channel_id(target.channel))
     if is_shared(here):
         return {target.channel: SHARED}
@@ -37,7 +26,7 @@ async def _audiences(api: Api, me: Identity, target: Place, channels: Collection
     sources = {
         channel["id"]: channel
         for channel in await _channels(api, {key for key in wanted if not key.startswith("D")})
-        if channel.get("is_member")  # otherwise the bot gets no deletions from it
+        if channel.get("is_member")  # Otherwise the bot gets no deletions from it.
         and may_feed(_audience(channel, {}), by_role)
     }
     public = {key for key, channel in sources.items() if _is_public(channel)}
@@ -94,7 +83,7 @@ async def _channels(api: Api, wanted: set[str]) -> list[Json]:
 
 
 async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
-    """Those of `people` who can open any public channel."""
+    """Returns those of `people` who can open any public channel."""
     if len(people) <= _MAX_USER_LOOKUPS:
         lookups = (or_none(api.read("users.info", user=user_id, max_wait=MAX_WAIT)) for user_id in people)
         users = [answer["user"] for answer in await asyncio.gather(*lookups) if answer]
@@ -104,6 +93,6 @@ async def full_members(api: Api, me: Identity, people: set[str]) -> set[str]:
 
 
 def restricts(me: Identity, user: Json) -> bool:
-    """Whether somebody is a guest or an outsider. A deactivated account reads nothing, so it restricts nothing."""
+    """Says whether somebody is a guest or an outsider. A deactivated account reads nothing, so it does not count."""
     is_guest = user.get("is_restricted") or user.get("is_ultra_restricted")
     return not user.get("deleted") and bool(is_guest or not me.includes(user))

@@ -1,4 +1,4 @@
-"""Slack's blocks as lines of its message markup, without their buttons and menus. Imports no SDK."""
+"""Turns Slack's blocks into lines of its message markup, without their buttons and menus. Imports no SDK."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ Json = Mapping[str, Any]
 
 TABLES = ("table", "data_table")
 _PARTS = ("title", "subtitle", "text", "body", "description", "fields", "elements", "child_blocks", "blocks", "message")
-_CELL_DIVIDER = re.compile(r"(<[^<>|]*\|)|\|")  # a link's own bar is no divider
+_CELL_DIVIDER = re.compile(r"(<[^<>|]*\|)|\|")  # A link's own bar is no divider.
 
 
 def lines(node: Any) -> Iterator[str]:
@@ -40,7 +40,7 @@ def lines(node: Any) -> Iterator[str]:
 
 
 def typed_words(node: Any) -> Iterator[str]:
-    """The plain runs of rich text. A message's `text` spells its mentions, links and emoji in other ways."""
+    """Yields only plain text, since a message's `text` spells its mentions, links and emoji in other ways."""
     if isinstance(node, list):
         for child in node:
             yield from typed_words(child)
@@ -59,7 +59,6 @@ def _list(node: Json) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Any]) -> str:
-    """In Markdown, with the first row as its header."""
     if not (cells := [[_cell(cell) for cell in row] for row in rows if row]):
         return ""
     width = max(map(len, cells))

@@ -27,7 +27,7 @@ from bot.settings.environment import Config
 log = logging.getLogger(__name__)
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
-_STEADY_SECONDS = 30  # a connection that lasts this long ends the back-off
+_STEADY_SECONDS = 30  # A connection that lasts this long ends the back-off.
 
 
 class SlackPlatform:
@@ -35,9 +35,9 @@ class SlackPlatform:
 
     def __init__(self, config: Config, events: Events) -> None:
         self._api, self._inbox = Api(config), Inbox(lambda: events.can_store)
-        names = Names(self._api)
-        messages = Messages(self._api, names)
-        self._commands = Commands(self._api, names, self._inbox, events)
+        self._names, self._name = Names(self._api), ""
+        messages = Messages(self._api, self._names)
+        self._commands = Commands(self._api, self._names, self._inbox, events)
         self._translator = Translator(self._api, messages, self._commands, events)
         self._installation = Installation(self._api, self._inbox, events)
         self._app: AsyncApp | None = None
@@ -51,6 +51,9 @@ class SlackPlatform:
 
     def serves(self, server: str) -> bool:
         return self._api.identity is not None and server == self._api.identity.server
+
+    def own_name(self, server: str) -> str:
+        return self._name
 
     async def run(self) -> None:
         async with AsyncExitStack() as cleanup:
@@ -73,6 +76,8 @@ class SlackPlatform:
         """A socket that Slack is about to close stays until the next is open, which leaves no gap."""
         if not self._app:
             me = await self._api.check_bot_token()
+            for user in (await self._names.users([me.user])).values():
+                self._name = user.name
             self._app = bolt_app(self._api, me, self._inbox, self._translator, self._commands, self._installation)
         url = await self._api.socket_url()
         connection = Connection(self._api, partial(dispatch, self._app))
@@ -109,6 +114,6 @@ class SlackPlatform:
 
 async def _close_later(connection: Connection) -> None:
     try:
-        await asyncio.sleep(ACK_SECONDS)  # its last envelopes are acknowledged on it
+        await asyncio.sleep(ACK_SECONDS)  # Its last envelopes are acknowledged on it.
     finally:
         await connection.close()

@@ -1,4 +1,4 @@
-"""One Socket Mode connection. The SDK would reconnect for ever, even with a dead token, so the platform does that."""
+"""Holds one Socket Mode connection. It never reconnects, since the SDK would do so for ever with a dead token."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -13,7 +13,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from adapters.slack.api import SILENT, Api
 from bot.domain.errors import PlatformError
 
-PING_SECONDS = 10.0  # a socket that is silent for one and a half of these counts as dead
+PING_SECONDS = 10.0  # A socket that is silent for one and a half of these counts as dead.
 OPEN_SECONDS = 10.0
 
 
@@ -58,7 +58,7 @@ class Connection(SocketModeClient):
 
     async def disconnect(self) -> None:
         if self.current_session:
-            with suppress(TimeoutError):  # a silent peer never answers the closing handshake
+            with suppress(TimeoutError):  # A silent peer never answers the closing handshake.
                 await asyncio.wait_for(self.current_session.close(), 1)
 
     async def _on_message(self, _: Any, message: dict[str, Any], raw: str | None) -> None:
@@ -69,7 +69,7 @@ class Connection(SocketModeClient):
         if request.type == "events_api":
             await self.may_deliver.wait()
         if await self._handle(request):
-            with suppress(ConnectionError):  # Slack sends it again, and the core drops the repeat
+            with suppress(ConnectionError):  # Slack sends it again, and the core drops the repeat.
                 await self.send_socket_mode_response(SocketModeResponse(request.envelope_id))
 
     async def _on_end(self, _: aiohttp.WSMessage) -> None:

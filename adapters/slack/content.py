@@ -22,16 +22,16 @@ class User:
 
 @dataclass(frozen=True, slots=True)
 class Lookups:
-    """What a message's ids stand for. The live bot asks Slack, and an export has lists."""
+    """Holds what a message's ids stand for. The live bot asks Slack, and an export has lists."""
 
     users: Mapping[str, User]
-    channels: Mapping[str, str]  # names, or HIDDEN_CHANNEL where some reader of the message cannot see the channel
+    channels: Mapping[str, str]  # A name is HIDDEN_CHANNEL if some reader of the message cannot see the channel.
     attachment: Callable[[Json], Attachment]
     own_user: str = ""
 
 
 def said(message: Json, lookups: Lookups, quote: Json | None = None) -> Said:
-    """`quote`: the one of its shares that is kept as a message of its own, which this one then replies to."""
+    """`quote` is the shared message that is stored by itself, and that this one then replies to."""
     raw = markup.without_leading_mention(markup.markup(message), lookups.own_user)
     names = {key: lookups.users[key].name for key in markup.mentioned_people(raw) if key in lookups.users}
     forwards: list[Said] = []
@@ -73,7 +73,7 @@ def name_of(user: Json) -> str:
 
 
 def shares(message: Json) -> list[Json]:
-    """Forwarded messages, each laid out as a message. A pasted link to one is only a preview, and lacks `is_share`."""
+    """Returns the messages that it forwards. A pasted link to one is only a preview, and lacks `is_share`."""
     return [_as_message(attachment) for attachment in message.get("attachments") or () if attachment.get("is_share")]
 
 
@@ -84,7 +84,7 @@ def with_shares(message: Json) -> Iterator[Json]:
 
 
 def quote_in(message: Json, place: Place, own_user: str = "") -> Json | None:
-    """The first shared message that can be stored in `place` and still be erased if its original is deleted."""
+    """Finds the first shared message that can be stored in `place` and still be erased if its original is deleted."""
     for share in shares(message):
         if not (isinstance(share["ts"], str) and _time(share) and (share["user"] or share["bot_id"])):
             continue
@@ -107,7 +107,7 @@ def file_name(file: Json) -> str:
 
 
 def editable_parts(message: Json) -> list[object]:
-    """What an edit can change. A link preview or a new reply leaves it alone."""
+    """Returns what an edit can change. A link preview or a new reply leaves that alone."""
     return [(markup.markup(part), [file.get("id") for file in visible_files(part)]) for part in with_shares(message)]
 
 

@@ -34,7 +34,6 @@ async def check(config: Config) -> list[Check]:
 
 
 async def _ask(kind: str, request: Awaitable[T]) -> T | Check:
-    """Slack's answer, or the failed check of this kind of token."""
     try:
         return await asyncio.wait_for(request, _TIMEOUT_SECONDS)
     except InputError as error:

@@ -37,7 +37,7 @@ class Translator:
         self._mentions = FIFOCache[tuple[str, str], str](_MAX_MENTIONS)  # Each mention has the id of its event.
 
     async def duplicate_of(self, me: Identity, event: Json, event_id: str) -> str | None:
-        """The id of the event that this one duplicates, if there is one.
+        """Returns the id of the event that this one duplicates, if there is one.
 
         A mention comes twice, in any order. `app_mention` may lack the files, so it gives way to `message`. It cannot
         just be ignored: it comes alone when a mention invites the bot to the channel.
@@ -66,7 +66,7 @@ class Translator:
                 await self._events.access_lost(me.server, [place_at(me.team, channel).session])
             case ("member_joined_channel", _) | ("message", "channel_join" | "group_join") if _is_about_bot(me, event):
                 await self._events.access_regained(me.server, [place_at(me.team, channel).session])
-                if event.get("inviter") not in (None, "", me.user):  # nobody invited a bot that joined by itself
+                if event.get("inviter") not in (None, "", me.user):  # Nobody invited a bot that joined by itself.
                     await self._greet(me, channel)
             case "message", "message_deleted":
                 place = place_at(me.team, channel, thread_of(event.get("previous_message") or {}))
@@ -100,19 +100,19 @@ class Translator:
 
     async def _changed(self, me: Identity, channel: str, message: Json, previous: Json | None) -> None:
         place = place_at(me.team, channel, thread_of(message))
-        if message.get("subtype") == "tombstone":  # a deleted root that has replies
+        if message.get("subtype") == "tombstone":  # Slack leaves this for a deleted root that has replies.
             await self._events.deleted(place, [message["ts"]])
         elif me.wrote(message) or not markup.is_content(message):
             return
         elif command_markup(me, channel, message) is not None:
-            if not previous or command_markup(me, channel, previous) is None:  # its earlier words are taken back
+            if not previous or command_markup(me, channel, previous) is None:  # Its earlier words are taken back.
                 await self._events.deleted(place, [message["ts"]])
         elif not previous or editable_parts(previous) != editable_parts(message):
             incoming = await self._messages.incoming(channel, message)
             await self._events.edited(place, incoming.said)
             author, editor = incoming.said.author, (message.get("edited") or {}).get("user")
             if incoming.addressed and incoming.said.edited and not author.is_bot and editor in (author.id, None):
-                await self._events.receive(incoming)  # the edit may have added the mention
+                await self._events.receive(incoming)  # The edit may have added the mention.
 
 
 def _is_about_bot(me: Identity, event: Json) -> bool:

@@ -1,4 +1,4 @@
-"""The files of a message. The bot's token goes to Slack's own hosts only."""
+"""Downloads the files of a message. The bot's token goes to Slack's own hosts only."""
 
 from contextlib import suppress
 
@@ -17,7 +17,7 @@ _REDIRECTS = 3
 _LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files:read"
 
 
-async def attachment(api: Api, file: Json, *, look_up: bool = True) -> Attachment:
+async def attachment(api: Api, file: Json, *, look_up: bool) -> Attachment:
     """Without `look_up`, it makes no call until the file is read."""
     if look_up:
         file = await _completed(api, file)
@@ -29,14 +29,14 @@ async def attachment(api: Api, file: Json, *, look_up: bool = True) -> Attachmen
 
 
 async def _completed(api: Api, file: Json) -> Json:
-    if file.get("id") and not _address(file):  # it is still being processed, or belongs to another organisation
+    if file.get("id") and not _address(file):  # It is still being processed, or belongs to another organisation.
         with suppress(PlatformError):
             file = (await api.read("files.info", file=file["id"], max_wait=2))["file"]
     return file
 
 
 def is_slacks(api_url: str, address: str) -> bool:
-    """Whether a URL is on Slack's own hosts, or on the configured API's."""
+    """Says whether a URL is on Slack's own hosts, or on the configured API's."""
     try:
         url, api = URL(address), URL(api_url)
         if (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port):

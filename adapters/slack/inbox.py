@@ -16,12 +16,12 @@ from bot.domain.errors import BackscrollError, StorageError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Work = Callable[[], Awaitable[Awaitable[None] | None]]  # may return a command that is still running
+Work = Callable[[], Awaitable[Awaitable[None] | None]]  # The work may return a command that is still running.
 
-ACK_SECONDS = 3.0  # then Slack sends an event again: at once, and after one and five minutes
+ACK_SECONDS = 3.0  # After this, Slack sends an event again: at once, and after one and five minutes.
 _STORING_SECONDS, _CLOSING_SECONDS = 5, 2
-_MAX_DONE = 20_000  # events that are done, so that a repeat is acknowledged without joining the queue
-STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # together, about as long as Slack itself would retry
+_MAX_DONE = 20_000  # So many events are remembered, to acknowledge a repeat without queueing it.
+STORAGE_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # These add up to about as long as Slack itself would retry.
 
 
 class Inbox:
@@ -33,7 +33,7 @@ class Inbox:
         self._done = FIFOCache[Hashable, None](_MAX_DONE)
 
     async def accept(self, channel: str, work: Work, key: Hashable = None) -> bool:
-        """Whether to acknowledge: only once the work is durable, however late. Events with one `key` share it."""
+        """Returns True once the work is durable and may be acknowledged. Events with one `key` share the work."""
         key = key or object()
         if key in self._done:
             return True
@@ -45,7 +45,7 @@ class Inbox:
         await asyncio.wait([task := self._running[key]])
         if task.cancelled():
             return False
-        if error := task.exception():  # a payload that cannot be read would be no better the next time
+        if error := task.exception():  # A payload that cannot be read would be no better the next time.
             return not isinstance(error, BackscrollError)
         return task.result()
 
@@ -73,7 +73,7 @@ class Inbox:
                 await command
         finally:
             del self._running[key]
-        if not (command or self._can_store()):  # a command tells its caller of a failure, and is never run twice
+        if not (command or self._can_store()):  # A command tells its caller of a failure, and never runs twice.
             return False
         self._done[key] = None
         return True

@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from itertools import repeat
 
 from adapters.slack.api import Api, Json
 from adapters.slack.inbox import Inbox
+from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.ports import Events
 
@@ -43,11 +44,8 @@ class Installation:
 
     async def _await_access(self) -> None:
         """Slack retries events for minutes, so news of an uninstall can reach a bot that is installed again."""
-        while not self.has_access:
-            await asyncio.sleep(TOKEN_CHECK_SECONDS)
-            with suppress(InputError, PlatformError):
-                await self._api.check_bot_token()
-                self.has_access = True
-        me = await self._api.identify()
+        await asyncio.sleep(TOKEN_CHECK_SECONDS)
+        me = await retry(self._api.check_bot_token, repeat(TOKEN_CHECK_SECONDS), (InputError, PlatformError))
+        self.has_access = True
         await self._inbox.run_in_order(me.team, lambda: self._events.joined(me.server))
         await self.report_gap()

@@ -1,4 +1,4 @@
-"""Markdown as the content of a Slack message that pings nobody.
+"""Turns Markdown into the content of a Slack message that pings nobody.
 
 Slack renders Markdown itself, tables included, but does not say how its escapes work inside code, and response URLs
 do not take it. Its older `mrkdwn` has exact rules, so it is used for any text that might be misread.
@@ -15,11 +15,9 @@ from adapters.slack.markup import escape
 from adapters.slack.mrkdwn import render as mrkdwn
 from bot.domain.text import splitting
 
-__all__ = ["PART_SIZE", "content", "mrkdwn", "sections", "split"]
-
-PART_SIZE = 10_000  # Slack takes 12,000; the rest is room for what `mrkdwn` adds
+PART_SIZE = 10_000  # Slack takes 12,000. The rest is room for what `mrkdwn` adds.
 _SECTION_SIZE = 3_000
-_RISKY = re.compile("<[!@#]|&#")  # a mention or a numeric entity may begin so
+_RISKY = re.compile("<[!@#]|&#")  # A mention or a numeric entity may begin like this.
 
 
 def split(markdown: str) -> list[str]:
@@ -27,14 +25,14 @@ def split(markdown: str) -> list[str]:
 
 
 def content(markdown: str) -> dict[str, Any]:
-    """The arguments of chat.postMessage or chat.update for one part."""
+    """Returns the arguments of chat.postMessage or chat.update for one part."""
     if _RISKY.search(markdown) or html.unescape(markdown) != markdown or not (safe := _for_slack(markdown)):
         return sections(markdown)
     return {"markdown_text": safe}
 
 
 def sections(markdown: str) -> dict[str, Any]:
-    """The same in `mrkdwn`, which works everywhere. `verbatim` stops Slack from reading a bare @channel."""
+    """Uses `mrkdwn`, which works everywhere. `verbatim` stops Slack from reading a bare @channel."""
     texts = splitting.split(mrkdwn(markdown), _SECTION_SIZE) or ["…"]
     blocks = [
         {"type": "section", "expand": True, "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
@@ -45,10 +43,10 @@ def sections(markdown: str) -> dict[str, Any]:
 
 
 def _for_slack(markdown: str) -> str | None:
-    """With each `<` of its prose escaped. None if that is unreliable, or for an image: nothing may be fetched."""
+    """Escapes each `<` of the prose. Returns None if that is unreliable, or for an image, which Slack would fetch."""
     if "<" not in markdown and "![" not in markdown:
         return markdown
-    kinds: list[str] = []  # the type of the token that holds each `<`, since tokens do not say where they are
+    kinds: list[str] = []  # This lists the type of the token that holds each `<`, since tokens have no position.
     for block in parse(markdown):
         for token in block.children or [block]:
             if token.type == "image" or (token.type == "text" and "![" in token.content):
@@ -56,12 +54,12 @@ def _for_slack(markdown: str) -> str | None:
             opens_autolink = token.type == "link_open" and token.markup == "autolink"
             kinds += [token.type] * (token.content.count("<") + opens_autolink)
     *heads, tail = markdown.split("<")
-    if len(kinds) != len(heads):  # one is in a link's target or title
+    if len(kinds) != len(heads):  # One is in a link's target or title.
         return None
     return "".join(map(_with_bracket, heads, kinds)) + tail
 
 
 def _with_bracket(head: str, kind: str) -> str:
-    if kind == "text_special":  # it has a backslash before it
+    if kind == "text_special":  # It has a backslash before it.
         return head[:-1] + "&lt;"
     return head + ("&lt;" if kind == "text" else "<")

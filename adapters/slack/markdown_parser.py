@@ -7,7 +7,7 @@ from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-_MAX_DEPTH = 16  # markdown-it drops whatever is nested 20 deep, and a list takes two levels
+_MAX_DEPTH = 16  # markdown-it drops whatever is nested 20 deep, and a list takes two levels.
 _SCHEME = re.compile(r"(?:https?|mailto)\Z")
 _AFTER_SCHEME = re.compile(r"(?:(?<=mailto):|(?<!mailto)://)(?:[^\s<>()|`]|\([^\s<>()|`]*+\))+(?<![\\.,;:!?*_~\"'])")
 
@@ -25,7 +25,7 @@ class _ChatMarkdown(MarkdownIt):
 
 
 def _table_rows(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Whole rows, since markdown-it's own rule drops the cells that the header lacks."""
+    """Keeps whole rows, since markdown-it's own rule drops the cells that the header lacks."""
     if not table(state, start, end, True):
         return False
     if not silent:
@@ -45,7 +45,7 @@ def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 
 def _bare_url(state: StateInline, silent: bool) -> bool:
-    """Is tried at the colon, so the scheme has been read as text."""
+    """This rule is tried at the colon, so the scheme has been read as text."""
     if silent or state.linkLevel or not (scheme := _SCHEME.search(state.pending[-6:])):
         return False
     if not (rest := _AFTER_SCHEME.match(state.src, state.pos, state.posMax)):
@@ -65,5 +65,5 @@ _parser.parse("Compiles the rules, which two threads must not do at once.")
 
 
 def parse(markdown: str) -> list[Token]:
-    """markdown-it's tokens, with two changes: a table holds one `inline` for each row, and a bare URL is a `url`."""
+    """Unlike in markdown-it, a table holds one `inline` token for each row, and a bare URL is a `url` token."""
     return _parser.parse(markdown)

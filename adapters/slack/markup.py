@@ -1,9 +1,9 @@
-"""Slack's message markup as text that people and models can read. Imports no SDK."""
+"""Turns Slack's message markup into text that people and models can read. Imports no SDK."""
 
 import re
 from collections.abc import Mapping
 from xml.sax.saxutils import escape as escape
-from xml.sax.saxutils import unescape  # not html's: Slack escapes only & < >, so `&copy=1` in a link must stay
+from xml.sax.saxutils import unescape  # Slack escapes only & < >, so `html` would spoil `&copy=1` in a link.
 
 from adapters.slack import blocks
 from adapters.slack.blocks import Json
@@ -21,7 +21,7 @@ _PREVIEW = ("from_url", "original_url", "app_unfurl_url", "is_app_unfurl", "is_m
 
 
 def readable(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -> str:
-    """Names for mentions, plain links, and `&`, `<` and `>` as typed. `users` and `channels` give names by id."""
+    """Gives names for mentions, plain links, and `&`, `<` and `>` as typed. `users` and `channels` are keyed by id."""
 
     def show(match: re.Match[str]) -> str:
         if match[3]:
@@ -56,23 +56,22 @@ def without_leading_mention(text: str, user_id: str) -> str:
 
 
 def is_content(message: Json) -> bool:
-    """Whether somebody wrote it: joins, topic changes, tombstones and the like are Slack's own."""
+    """Tells people's and apps' messages from Slack's own, such as joins, topic changes and tombstones."""
     written = (message.get("subtype") or "message") in _PLAIN_CONTENT and not message.get("is_hidden_by_limit")
     return written and bool(message.get("ts")) and bool(writer(message) or is_from_app(message))
 
 
 def writer(message: Json) -> str:
-    """The id of the user who wrote it, if it names one."""
     return str(_comment(message).get("user") or message.get("user") or "")
 
 
 def is_from_app(message: Json) -> bool:
-    """Whether an app posted it, be that for itself or for a person."""
+    """An app may post for itself or for a person, and both count."""
     return bool(message.get("bot_id")) or message.get("subtype") == "bot_message" or message.get("user") == SLACKBOT
 
 
 def markup(message: Json) -> str:
-    """All that its author wrote in a message, still in Slack's markup. Previews and shared messages are left out."""
+    """Returns all that the author wrote, still in Slack's markup. Previews and shared messages are left out."""
     if words := _comment(message).get("comment"):
         file = message.get("file") or {}
         return f"[comment on {escape(str(file.get('name') or file.get('title') or 'a file'))}] {words}"
@@ -113,7 +112,7 @@ def _body(message: Json) -> list[str]:
 
 
 def _contains_letters(text: str, words: str) -> bool:
-    """Whether the letters of `words` come in `text`, in their order."""
+    """Says whether the letters of `words` come in `text`, in their order."""
     rest = iter(text)
     return text == words or all(letter in rest for letter in _letters(words))
 

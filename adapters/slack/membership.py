@@ -1,4 +1,4 @@
-"""Who is in which of Slack's channels. Slack can be asked about a channel or about a person; nothing is cached."""
+"""Finds who is in which of Slack's channels, by asking about a channel or about a person. Nothing is cached."""
 
 import asyncio
 import logging
@@ -13,14 +13,14 @@ T = TypeVar("T")
 
 PUBLIC, PRIVATE = "public_channel", "private_channel"
 BOTH = f"{PUBLIC},{PRIVATE}"
-MAX_WAIT = 1.0  # seconds for a rate limit to pass; short, since a reply waits for these calls
-MAX_LOOKUPS = 30  # of people and channels together, for one reply; Slack allows 50 and 100 a minute
-_ONE_BY_ONE = 5  # people who are asked about in turn, as each may rule out most channels
-_FEW = 2  # people or channels that are not worth narrowing down
+MAX_WAIT = 1.0  # A call waits only so many seconds for a rate limit, since a reply waits for it.
+MAX_LOOKUPS = 30  # One reply may ask about so many people and channels. Slack allows 50 and 100 a minute.
+_ONE_BY_ONE = 5  # So many people are asked about in turn, as each may rule out most channels.
+_FEW = 2  # So few people or channels are not worth narrowing down.
 
 
 async def listing(api: Api, types: str = BOTH, member: str | None = None, **options: Any) -> list[Json]:
-    """Archived channels too. With a `member`, only those that they are in."""
+    """Lists channels, archived ones too. With a `member`, it lists only those that the member is in."""
     method = "users.conversations" if member else "conversations.list"
     pages = api.pages(method, "channels", limit=999, types=types, user=member, **options)
     return [channel async for channel in pages if not (channel.get("is_im") or channel.get("is_mpim"))]
@@ -34,7 +34,7 @@ async def members_of(api: Api, me: Identity, channel: Json) -> set[str]:
 
 
 async def having_members(api: Api, me: Identity, here: Json, needs: Mapping[str, Set[str]], full: Set[str]) -> set[str]:
-    """Those channels that hold all the readers of `here` whom they need. What stays unknown is left out.
+    """Returns the channels that hold all the readers of `here` whom they need. What stays unknown is left out.
 
     `full` members are needed only in private channels.
     """
@@ -56,20 +56,20 @@ class _MembershipSearch:
 
     def __init__(self, api: Api, me: Identity, here: Json, needs: Mapping[str, Set[str]], full: Set[str]) -> None:
         self._api, self._me, self._here, self._full = api, me, here, full
-        self._needs = dict(needs)  # without the channels that have been found to lack somebody
+        self._needs = dict(needs)  # A channel is dropped once it is found to lack somebody.
         self._asked: set[str] = set()
-        self._placed: set[str] = set()  # people whose channels are known
+        self._placed: set[str] = set()  # The channels of these people are known.
         self.lookups_left = MAX_LOOKUPS
 
     def passed(self) -> set[str]:
         return {key for key, people in self._needs.items() if people <= self._placed}
 
     def channels(self) -> list[str]:
-        """Those that are still in doubt."""
+        """Returns the channels that are still in doubt."""
         return sorted(self._needs.keys() - self.passed())
 
     def people(self) -> list[str]:
-        """Those still to ask about. Guests come first, as they are in the fewest channels."""
+        """Returns the people still to ask about. Guests come first, as they are in the fewest channels."""
         waiting = set[str]().union(*self._needs.values()) - self._asked
         return sorted(waiting, key=lambda person: (person in self._full, person))
 

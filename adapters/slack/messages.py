@@ -73,7 +73,7 @@ def home(me: Identity, channel: str, message: Json) -> Place:
 
 
 def command_markup(me: Identity, channel: str, message: Json) -> str | None:
-    """What follows `@bot !memory`, or None if the message is no command."""
+    """Returns what follows `@bot !memory`, or None if the message is no command."""
     if me.wrote(message) or not is_addressed(me, channel, message):
         return None
     # An app that posts for a person may add blocks of its own, such as a signature.

@@ -8,14 +8,14 @@ from markdown_it.token import Token
 from adapters.slack.markdown_parser import parse
 from adapters.slack.markup import escape
 
-_SOFT_HYPHEN = "\u00ad"  # mrkdwn has no escape, but a marker that follows a soft hyphen does not format
-_MARKERS = {"strong": "*", "em": "_", "s": "~"}  # by tag, outermost first
+_SOFT_HYPHEN = "\u00ad"  # mrkdwn has no escape, but a marker that follows a soft hyphen does not format.
+_MARKERS = {"strong": "*", "em": "_", "s": "~"}  # The outermost style comes first.
 
 
 def render(markdown: str) -> str:
     lines: list[str] = []
     quotes = items = end = 0
-    bullets = ""  # of the list items that have no line yet
+    bullets = ""  # These belong to the list items that have no line yet.
     for token, (first, last), block in _blocks(parse(markdown)):
         if token.tag == "blockquote":
             quotes += token.nesting
@@ -29,20 +29,20 @@ def render(markdown: str) -> str:
             quote = "> " * bool(quotes)
             if token.type in ("inline", "hr", "list_item_open"):
                 lines += [(quote + (bullets or "  " * items) + block[0]).rstrip(), *(quote + one for one in block[1:])]
-            else:  # a code block cannot be indented or quoted
+            else:  # A code block cannot be indented or quoted.
                 lines += [quote + bullets.rstrip(), *block] if bullets else block
             bullets, end = "", last
     return "\n".join(lines)
 
 
 def _blocks(tokens: Sequence[Token]) -> Iterator[tuple[Token, Sequence[int], list[str]]]:
-    """Each token, its range of lines in the source, and the lines that it shows."""
+    """Yields each token, its range of lines in the source, and the lines that it shows."""
     rows: list[Token] | None = None
     for at, token in enumerate(tokens):
         span, block = token.map or (0, 0), []
         if token.type == "table_open":
             rows = []
-        elif token.type == "table_close" and rows:  # mrkdwn has no tables
+        elif token.type == "table_close" and rows:  # mrkdwn has no tables.
             first = (rows[0].map or span)[0]
             span, block, rows = (first, first + len(rows)), _code([row.content for row in rows]), None
         elif rows is not None:
@@ -54,7 +54,7 @@ def _blocks(tokens: Sequence[Token]) -> Iterator[tuple[Token, Sequence[int], lis
             block = _code(token.content.removesuffix("\n").split("\n"))
         elif token.type == "hr":
             block = ["───"]
-        elif token.type == "list_item_open" and tokens[at + 1].nesting < 0:  # the answer "42." is an empty item
+        elif token.type == "list_item_open" and tokens[at + 1].nesting < 0:  # The answer "42." is an empty item.
             block = [""]
         yield token, span, block
 
@@ -81,7 +81,7 @@ def _inline(tokens: Sequence[Token], bold: bool) -> str:
 
 
 def _pieces(tokens: Sequence[Token]) -> Iterator[tuple[Token, str]]:
-    """Each token with its mrkdwn, which is empty where a style begins or ends."""
+    """Yields each token with its mrkdwn, which is empty where a style begins or ends."""
     literal, link = _within_words(tokens), None
     for at, token in enumerate(tokens):
         if token.type == "link_open":
@@ -110,7 +110,7 @@ def _pieces(tokens: Sequence[Token]) -> Iterator[tuple[Token, str]]:
 
 
 def _within_words(tokens: Sequence[Token]) -> set[int]:
-    """The markers that touch a word from outside, as in 2*3*4. mrkdwn cannot style there, so they stay as written."""
+    """Finds the markers that touch a word from outside, as in 2*3*4. mrkdwn cannot style there, so they stay."""
     found, opened = set(), []
     for at, token in enumerate(tokens):
         if token.nesting > 0:

@@ -1,4 +1,4 @@
-"""The names of people and channels, cached for a while. Rights and audiences never come from here."""
+"""Looks up and caches the names of people and channels. Rights and audiences never come from here."""
 
 import asyncio
 import logging
@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 
 CACHED_NAMES = 10_000
 _FRESH_SECONDS, _RETRY_SECONDS = 600, 10
-_ACCESS_FRESH_SECONDS = 60  # for who can see a channel
-_LOOKUP_SECONDS = 5  # a message waits no longer for a name
-_MAX_LOOKUPS = 50  # for one text; further mentions show their ids
+_ACCESS_FRESH_SECONDS = 60  # Who can see a channel is cached only this long.
+_LOOKUP_SECONDS = 5  # A message waits no longer for a name.
+_MAX_LOOKUPS = 50  # Further mentions in one text show their ids.
 
 
 class Names:
@@ -49,7 +49,7 @@ class Names:
         return await self._cached(bot_id, partial(self._fetch_app, bot_id))
 
     async def channels(self, ids: Collection[str], here: str, caller: str = "") -> dict[str, str]:
-        """Their names as `caller` may see them, or else as all who read `here` may."""
+        """Returns their names as `caller` may see them, or else as all who read `here` may."""
         chosen = sorted(ids)[:_MAX_LOOKUPS]
         found = await asyncio.gather(*(self._channel_name(key, here, caller) for key in chosen))
         return {key: key for key in ids} | dict(zip(chosen, found, strict=True))
@@ -68,7 +68,7 @@ class Names:
         return str(channel["name"] or key)
 
     async def _guests(self, here: str, caller: str) -> set[str]:
-        """The readers who cannot open every public channel."""
+        """Returns the readers who cannot open every public channel."""
         if caller:
             return {caller} - await full_members(self._api, await self._api.identify(), {caller})
         channel = await self._channel(here)
@@ -98,7 +98,7 @@ class Names:
     async def _refresh(
         self, key: str, fetch: Callable[[], Awaitable[T]], old: T | None, brief: bool
     ) -> tuple[T | None, float]:
-        """The answer, and for how many seconds it is good."""
+        """Returns the answer, and for how many seconds it is good."""
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 return await fetch(), _ACCESS_FRESH_SECONDS if brief else _FRESH_SECONDS
@@ -136,6 +136,5 @@ def user_from(user: Json) -> User:
 
 
 def channel_from(channel: Json) -> Json:
-    """The fields that are worth keeping."""
     kept = {field: channel.get(field) for field in ("id", "name", "is_private", "is_im", "is_org_shared", "user")}
     return {**kept, "is_shared": is_shared(channel)}

@@ -8,16 +8,16 @@ from contextlib import contextmanager, suppress
 
 from bot.concurrency.locks import KeyedLock
 
-MINUTE = 60.0  # the seconds over which Slack counts calls
-BURST = 20  # background calls that go out at once after a quiet time
+MINUTE = 60.0  # Slack counts calls over so many seconds.
+BURST = 20  # So many background calls go out at once after a quiet time.
 _LIMITS = {"conversations.list": 20, "users.list": 20, "users.info": 100, "conversations.members": 100}
 _USUAL_LIMIT = 50  # Slack allows this many calls a minute of any other method that the bot reads with.
 
 
 class Pace:
     def __init__(self) -> None:
-        self._calls: dict[str, deque[float]] = {}  # by method: the times of the latest, whoever made them
-        self._due: dict[str, float] = defaultdict(float)  # when the next background call would go, but for the burst
+        self._calls: dict[str, deque[float]] = {}  # These are the times of each method's latest calls.
+        self._due: dict[str, float] = defaultdict(float)  # Without a burst, the next background call would go then.
         self._queues = KeyedLock()
 
     @contextmanager
@@ -33,12 +33,11 @@ class Pace:
             calls.append(time.monotonic())
 
     def has_room(self, method: str, calls: int = 1) -> bool:
-        """Whether so many more calls fit Slack's limit now."""
         now = time.monotonic()
         return sum(now - moment < MINUTE for moment in self._latest(method)) + calls <= _limit(method)
 
     def has_share(self, method: str) -> bool:
-        """Whether a call fits without the part of the limit that is left for replies."""
+        """Says whether a call fits without the part of the limit that is left for replies."""
         return self.has_room(method, _limit(method) - _share(method) + 1)
 
     async def wait(self, method: str) -> None:
@@ -46,7 +45,7 @@ class Pace:
         share, calls = _share(method), self._latest(method)
         interval = MINUTE / share
         async with self._queues.hold(method):
-            while True:  # replies may use up the share meanwhile
+            while True:  # Replies may use up the share meanwhile.
                 now, ready = time.monotonic(), self._due[method] - (BURST - 1) * interval
                 if len(calls) >= share:
                     ready = max(ready, calls[-share] + MINUTE)
@@ -56,9 +55,7 @@ class Pace:
             self._due[method] = max(self._due[method], now) + interval
 
     def _latest(self, method: str) -> deque[float]:
-        if method not in self._calls:
-            self._calls[method] = deque(maxlen=_limit(method))
-        return self._calls[method]
+        return self._calls.setdefault(method, deque(maxlen=_limit(method)))
 
 
 def _share(method: str) -> int:

@@ -32,7 +32,7 @@ LOOK_BACK = 14 * 86_400
 _FREE_PLAN = "Slack's free plan lets only the last 90 days be read; a paid plan opens the rest"
 _LIMITED = "limited"  # This cursor follows the last page that the plan shows.
 _PROBES = 5  # So many channels are asked whether the plan hides any of their past.
-_CLOCK_ERROR = 3600  # how far Slack's clock may be ahead of ours
+_CLOCK_ERROR = 3600  # Slack's clock may be this far ahead of ours.
 
 
 class SlackPastReader:
@@ -66,7 +66,7 @@ class SlackPastReader:
                     return PastPage()
                 raise
         found: list[Json] = sorted(page.get("messages") or (), key=_time)
-        paged = [message for message in found if message["ts"] not in (root, reached)]  # each page repeats the root
+        paged = [message for message in found if message["ts"] not in (root, reached)]  # Each page repeats the root.
         wanted = [message for message in (paged if reached else found) if since <= _time(message) <= until]
         channel = channel_id(place.session)
         with explaining_refusals(only="missing_scope"):
@@ -115,7 +115,7 @@ class SlackPastReader:
         self._past_names.expect({markup.writer(message) for message in written} - {""})
         found, commands = [], []
         for message in written:
-            await asyncio.sleep(0)  # a whole page in one go would hold up replies
+            await asyncio.sleep(0)  # A whole page in one go would hold up replies.
             incoming = await self._past_messages.incoming(channel, message)
             if (words := command_markup(me, channel, message)) is None:
                 found.append(incoming)
@@ -135,7 +135,6 @@ class SlackPastReader:
 
 
 def _following(page: Json, paged: list[Json], reached: str, *, is_thread: bool) -> str | None:
-    """The cursor of the next page."""
     if not page.get("has_more"):
         return None
     if paged:

@@ -1,4 +1,4 @@
-"""Names for reading the past, where a call for each of hundreds of authors would cost more than the pages do."""
+"""Looks up names for reading the past, where a call for each of many authors would cost more than the pages do."""
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
@@ -13,8 +13,8 @@ from adapters.slack.names import Names, channel_from, user_from
 T = TypeVar("T")
 
 FRESH_SECONDS = 3600
-_ACCESS_FRESH_SECONDS = 600  # for channels and their members
-_SINGLE_LOOKUPS = 3  # for more people than this, the workspace's are listed
+_ACCESS_FRESH_SECONDS = 600  # Channels and their members are cached only this long.
+_SINGLE_LOOKUPS = 3  # For more people than this, the whole workspace is listed.
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class PastNames(Names):
 
     def __init__(self, api: Api) -> None:
         super().__init__(api)
-        self._wanted: set[str] = set()  # the first few people who were asked for
+        self._wanted: set[str] = set()  # These are the first few people who were asked for.
 
     def expect(self, user_ids: Collection[str]) -> None:
         """Saves single lookups, if these are enough people to list them all."""
@@ -46,7 +46,7 @@ class PastNames(Names):
     async def _fetch_user(self, user_id: str) -> User | None:
         self.expect([user_id])
         listed = (await self._people()).users if len(self._wanted) > _SINGLE_LOOKUPS else {}
-        return listed.get(user_id) or await super()._fetch_user(user_id)  # the list lacks outsiders and newcomers
+        return listed.get(user_id) or await super()._fetch_user(user_id)  # The list lacks outsiders and newcomers.
 
     async def _fetch_channel(self, key: str) -> Json:
         listed = await self._cached("all channels", self._list_channels, brief=True) or {}
@@ -58,7 +58,7 @@ class PastNames(Names):
 
     async def _guests_in(self, channel: Json) -> set[str]:
         people = await self._people()
-        if not (people.guests or channel["is_im"] or channel["is_org_shared"]):  # only listed people can be in it
+        if not (people.guests or channel["is_im"] or channel["is_org_shared"]):  # Only listed people can be in it.
             return set()
         readers = await self._fetch_members(channel)
         return {reader for reader in readers if reader in people.guests or reader not in people.users}

@@ -20,12 +20,11 @@ def thread_id(place: Place) -> str | None:
 
 
 def address(place: Place) -> dict[str, Any]:
-    """The arguments that make a post land in a place."""
     return {"channel": channel_id(place.session), "thread_ts": thread_id(place)}
 
 
 def thread_of(message: Json) -> str | None:
-    """The thread that a message is a reply in. A root names its own thread once it has replies."""
+    """Returns the thread that a message is a reply in. A root names its own thread once it has replies."""
     thread = message.get("thread_ts")
     return str(thread) if thread and thread != message.get("ts") else None
 

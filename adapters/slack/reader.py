@@ -1,5 +1,6 @@
 """Fetches history, permissions and message links from Slack."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -16,17 +17,19 @@ from adapters.slack.places import channel_id, history_method, place_at, thread_i
 from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
 from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience
-from bot.domain.errors import RateLimitError
+from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Channel, Checked, HistoryPage
 
+log = logging.getLogger(__name__)
+
 _PAGE = 200
 # With less than this left of a rate limit, a turn under a minute old relies on events to learn of new readers.
 _KEPT_FOR_NEW_TURNS = {"conversations.list": 15, "conversations.info": 35, "users.list": 15, "users.conversations": 35}
 _TRUSTED_SECONDS = 60
-_MAX_LOOKUPS = 50  # of single people, or of files, for one thread; Slack allows 100 a minute
+_MAX_LOOKUPS = 50  # One thread may look up so many people, or files. Slack allows 100 a minute.
 
 
 class SlackReader(SlackPastReader):
@@ -63,7 +66,11 @@ class SlackReader(SlackPastReader):
         return await checking.check(self._api, self._messages, place, ids, urgent=urgent)
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
-        return await audiences(self._api, target, channels)
+        try:
+            return await audiences(self._api, await self._api.identify(), target, channels)
+        except PlatformError as error:
+            log.warning("Recall in %s stays within its channel: %s", target.channel, error)
+            return {}
 
     def audiences_hold(self, since: float) -> bool:
         spare = all(self._api.pace.has_room(method, calls) for method, calls in _KEPT_FOR_NEW_TURNS.items())
@@ -74,7 +81,7 @@ class SlackReader(SlackPastReader):
         return permalink(place, message_id, identity.url) if identity else permalink(place, message_id)
 
     def cannot_read_text(self) -> str:
-        return ""  # what a scope bars is each channel's own problem
+        return ""  # A missing scope is reported as each channel's own problem.
 
     async def channels(self, server: str) -> list[Channel]:
         """Slack does not list a private channel that the bot is not in."""
@@ -111,7 +118,7 @@ class SlackReader(SlackPastReader):
     async def _thread(
         self, place: Place, limit: int, before: str | None = None, max_wait: float = MAX_WAIT_SECONDS
     ) -> tuple[list[Json], list[Json]]:
-        """The root, if Slack shows one, and the last replies. Slack pages from the oldest, and repeats the root."""
+        """Returns the root, if any, and the last replies. Slack pages from the oldest, and repeats the root."""
         root: list[Json] = []
         replies: deque[Json] = deque(maxlen=limit)
         thread = thread_id(place)
@@ -157,7 +164,7 @@ class SlackReader(SlackPastReader):
         return self._messages.without_file_lookups() if files > _MAX_LOOKUPS else self._messages
 
     async def _conversation(self, place: Place, messages: Iterable[Json], read: Messages) -> list[Said]:
-        """Without Slack's own notices, commands, and the answers to commands."""
+        """Leaves out Slack's own notices, commands, and the answers to commands."""
         me, channel = await self._api.identify(), channel_id(place.session)
         return [
             (await read.incoming(channel, message)).said
@@ -189,7 +196,7 @@ def _problem(me: Identity, channel: Json) -> str:
         return f"the app may not read its history; {add_scope(scope)}"
     if channel.get("is_member"):
         return ""
-    if channel.get("is_private") or is_shared(channel):  # joining would put it before another organisation unasked
+    if channel.get("is_private") or is_shared(channel):  # Joining would put it before outsiders unasked.
         return f"the bot is not in it; {INVITE}"
     if me.lacks("channels:join"):
         return f"the bot is not in it; {INVITE}, or {add_scope('channels:join')}"

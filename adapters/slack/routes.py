@@ -1,4 +1,4 @@
-"""The Bolt app: which envelope goes where, and whether it is acknowledged."""
+"""Routes each envelope through Bolt, and decides whether it is acknowledged."""
 
 import logging
 import re
@@ -21,8 +21,8 @@ from adapters.slack.installation import Installation
 
 log = logging.getLogger(__name__)
 
-_ANY_NAME = re.compile("/.+")  # a workspace that has a /memory already may give the command another name
-_RETRY_STATUS = 503  # a listener's answer for an envelope that must not be acknowledged
+_ANY_NAME = re.compile("/.+")  # A workspace that has a /memory already may give the command another name.
+_RETRY_STATUS = 503  # A listener answers with this for an envelope that must not be acknowledged.
 
 
 def bolt_app(
@@ -78,10 +78,10 @@ def bolt_app(
 
 
 async def dispatch(app: AsyncApp, request: SocketModeRequest) -> bool:
-    """Whether to acknowledge. Bolt's own handler would not for an envelope that has no listener."""
+    """Says whether to acknowledge. Bolt's own handler would not for an envelope that has no listener."""
     try:
         return bool((await run_async_bolt_app(app, request)).status != _RETRY_STATUS)
-    except Exception as error:  # a payload that Bolt cannot read would be no better the next time
+    except Exception as error:  # A payload that Bolt cannot read would be no better the next time.
         await _on_error(error)
         return True
 

@@ -21,10 +21,10 @@ from bot.domain.ports import digest_window
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-REPLY, ANSWER = "backscroll_reply", "backscroll_answer"  # the kinds of metadata on the bot's posts
-NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # a preview would fetch any link that a model wrote
+REPLY, ANSWER = "backscroll_reply", "backscroll_answer"  # The bot's posts carry these kinds of metadata.
+NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # A preview would fetch any link that a model wrote.
 _REACTION = "eyes"
-_MAX_PENDING_REMOVALS = 20  # reactions.remove allows about 20 calls a minute
+_MAX_PENDING_REMOVALS = 20  # reactions.remove allows about 20 calls a minute.
 _UNRENDERABLE = frozenset({"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"})
 _BLANK_RICH_TEXT = {
     "type": "rich_text",
@@ -56,13 +56,13 @@ _CAUSES = {
 
 class SlackSender:
     edit_interval = 1.5
-    edits_per_second = 0.7  # chat.update allows about 50 calls a minute, and the last edit of each reply needs one
+    edits_per_second = 0.7  # chat.update allows about 50 calls a minute, and each reply's last edit needs one.
 
     def __init__(self, api: Api, inbox: Inbox) -> None:
         self._api, self._inbox = api, inbox
         self._reactions: set[tuple[str, str]] = set()
-        self._pending_removals = 0  # reactions whose removal is waiting out a rate limit
-        self._in_sections: deque[tuple[str, str]] = deque(maxlen=1000)  # posts that are known to hold no rich text
+        self._pending_removals = 0  # So many removals of reactions are waiting out a rate limit.
+        self._in_sections: deque[tuple[str, str]] = deque(maxlen=1000)  # These posts are known to hold no rich text.
 
     def split(self, text: str) -> list[str]:
         return markdown.split(text)
@@ -103,7 +103,7 @@ class SlackSender:
         return [parts[part] for part in sorted(parts)]
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
-        """Slack has no typing indicator for bots, so this reacts to the request. It needs no renewing."""
+        """Slack has no typing indicator for bots, so this reacts to the question. It needs no renewing."""
         if digest_window(request_id):
             return
         reaction = channel_id(place.session), request_id
@@ -138,7 +138,7 @@ class SlackSender:
                 self._in_sections.remove(post)
             return
         if post not in self._in_sections:
-            await update(text=content["blocks"][0]["text"]["text"])  # text alone takes the blocks away
+            await update(text=content["blocks"][0]["text"]["text"])  # Text alone takes the blocks away.
             self._in_sections.append(post)
         with ignoring(Refused, "block_mismatch"):
             await update(**content)

@@ -8,7 +8,7 @@ from adapters import terminal
 from adapters.discord import markup
 from adapters.importers import records, times
 from adapters.models.openai.answer import ResponseReader
-from adapters.slack import content, markdown
+from adapters.slack import content, markdown, mrkdwn
 from adapters.slack import markup as slack_text
 from adapters.tokens.estimate import estimate
 from benchmarks.text_cost.shapes import Shape
@@ -98,7 +98,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "splitting for Slack": Reader(markdown.split, SLACK_PARTS, on_loop=False, linear_from=12_000),
         "splitting in three": Reader(lambda text: splitting.split(text, len(text) // 3), Limit(30_000), on_loop=False),
         "Slack's Markdown": Reader(markdown.content, SLACK_PART, on_loop=False),
-        "Slack's mrkdwn": Reader(markdown.mrkdwn, SLACK_PART, on_loop=False),
+        "Slack's mrkdwn": Reader(mrkdwn.render, SLACK_PART, on_loop=False),
         "terminal's markup": Reader(lambda text: terminal._MARKUP.sub(r"\1", text), ANSWER),
     }
 

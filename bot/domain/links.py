@@ -11,17 +11,17 @@ _LINK = re.compile(
     r"|/archives/(?P<room>[A-Z0-9]+)(?:/p(?P<seconds>\d{1,14})(?P<micros>\d{6}))?"
     r"(?:\?(?:cid=\w+&)?thread_ts=(?P<thread>\d+\.\d+))?"
 )
-SNOWFLAKE, TIMESTAMP = re.compile(r"[0-9]{15,20}"), re.compile(r"\d+\.\d+")  # Discord's ids, and Slack's
+SNOWFLAKE, TIMESTAMP = re.compile(r"[0-9]{15,20}"), re.compile(r"\d+\.\d+")  # These match Discord's ids and Slack's.
 _URL = re.compile(r"https?://[!-~]+")
 
 
 class MessageLink(NamedTuple):
-    sessions: list[str]  # those that may hold it
-    message_id: str  # empty for a link to a whole channel, thread or post
+    sessions: list[str]  # Any of these may hold the message.
+    message_id: str  # This is empty for a link to a whole channel, thread or post.
 
 
 def message_links(text: str, here: Place) -> Iterator[MessageLink]:
-    """Each is taken to be of this server: one from another then names nothing."""
+    """Each link is taken to be of this server, so one from another server names nothing."""
     for link in _LINK.finditer(text):
         if link["channel"]:
             place = here if here.is_own_server else Place(f"{here.server}:{link['channel']}")
@@ -34,7 +34,7 @@ def message_links(text: str, here: Place) -> Iterator[MessageLink]:
 
 
 def permalink(place: Place, message_id: str, workspace: str = "https://slack.com") -> str | None:
-    """None if the id is not one of the platform's, as an imported line's may not be."""
+    """Returns None if the id is not one of the platform's, as an imported line's may not be."""
     platform, server, channel, *thread = place.session.split(":")
     if platform == "discord" and SNOWFLAKE.fullmatch(message_id):
         return f"https://discord.com/channels/{'@me' if place.is_dm else server}/{channel}/{message_id}"
@@ -45,5 +45,5 @@ def permalink(place: Place, message_id: str, workspace: str = "https://slack.com
 
 
 def without_links(text: str) -> str:
-    """A link's own words would only match other links."""
+    """Drops links to messages, whose words would only match other links in a search."""
     return _URL.sub(lambda url: "" if _LINK.search(url[0]) else url[0], text)

@@ -1,4 +1,4 @@
-"""Session ids on each platform, and the server and channel that each belongs to."""
+"""Defines the session ids of each platform, and the server and channel that each belongs to."""
 
 import re
 from dataclasses import dataclass
@@ -10,15 +10,15 @@ _NAME = r"[^:\x00-\x1f\x7f\ud800-\udfff]{1,200}"
 
 @dataclass(frozen=True, slots=True)
 class PlatformKind:
-    """What the core must know of a platform. Its code is in a folder of `adapters`."""
+    """Holds what the core must know of a platform. The platform's code is in a folder of `adapters`."""
 
-    session_pattern: str  # what follows the platform's name and a colon
-    forms: str  # the same, for people
-    dm_pattern: str = "(?!)"  # how that part begins in a DM
-    dm_is_server: bool = False  # a DM belongs to no guild, so its member is its admin
-    thread_in_channel_id: bool = False  # a thread's session id extends its channel's
-    events_to_any_process: bool = False  # so two messages of one session may be stored out of order
-    local: bool = False  # its one member is the operator, and its message ids are unique only within a session
+    session_pattern: str  # This matches what follows the platform's name and a colon.
+    forms: str  # Error messages show these forms of a session id.
+    dm_pattern: str = "(?!)"  # This matches the start of that part in a DM.
+    dm_is_server: bool = False  # A DM belongs to no guild, so its member is its admin.
+    thread_in_channel_id: bool = False  # A thread's session id extends its channel's.
+    events_to_any_process: bool = False  # Two messages of one session may then be stored out of order.
+    local: bool = False  # Its one member is the operator, and its message ids are unique only within a session.
 
 
 PLATFORMS = {
@@ -34,16 +34,16 @@ PLATFORMS = {
         events_to_any_process=True,
     ),
 }
-OTHER = PlatformKind("", "")  # for an adapter that another program brings
+OTHER = PlatformKind("", "")  # This stands for an adapter that another program brings.
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A session, and where it sits."""
+    """A place is a channel, a thread or a DM."""
 
     session: str
-    parent: str | None = None  # the session id of a thread's channel
-    private: bool = False  # a thread that not all readers of its channel can read
+    parent: str | None = None  # A thread has the session id of its channel here.
+    private: bool = False  # Not all readers of a private thread's channel can read the thread.
 
     @property
     def platform(self) -> str:
@@ -80,7 +80,7 @@ class Place:
         return self.session.rpartition(":")[2]
 
     def homes(self, message_id: str) -> list[str]:
-        """The sessions that may hold a message of this place: a thread's root is in its channel too."""
+        """Returns the sessions that may hold a message of this place. A thread's root is in its channel too."""
         if self.kind.local:
             return [self.session]
         thread = f"{self.channel if self.kind.thread_in_channel_id else self.server}:{message_id}"
@@ -89,7 +89,7 @@ class Place:
 
 
 def parse_session(text: str, parent: str | None = None, private: bool = False) -> Place:
-    """The place that a typed or imported session id names."""
+    """Returns the place that a typed or imported session id names."""
     session = text if ":" in text else f"terminal:local:{text}"
     platform, _, rest = session.partition(":")
     if platform not in PLATFORMS or not re.fullmatch(PLATFORMS[platform].session_pattern, rest):

@@ -1,4 +1,4 @@
-"""What the core asks of the outside, and what the outside may tell the core."""
+"""Declares what the core asks of platforms and models, and what a platform may tell the core."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_CLOCK_DIFFERENCE = 600  # seconds between our clock and a platform's
-_DIGEST_DELAY = 86_400  # no digest is posted later than this
+_CLOCK_DIFFERENCE = 600  # Our clock and a platform's may differ by so many seconds.
+_DIGEST_DELAY = 86_400  # No digest is posted later than this after it was due.
 
 
 def digest_window(request_id: str) -> tuple[int, int] | None:
-    """The times, by the platform's clock, between which a digest's posts lie. None for a message's id."""
+    """Returns the times, by the platform's clock, between which a digest's posts lie, or None for a message's id."""
     if not request_id.startswith(DIGEST):
         return None
     due = int(request_id.removeprefix(DIGEST))
@@ -34,23 +34,23 @@ class Sender(Protocol):
     the time when it was due, which other channels' digests may share, and its text begins with `DIGEST_MARK`.
     """
 
-    edit_interval: float  # the least seconds between two edits of one growing reply
-    edits_per_second: float  # what all growing replies together may use
+    edit_interval: float  # Two edits of one growing reply are at least so many seconds apart.
+    edits_per_second: float  # All growing replies share this rate.
 
     def split(self, text: str) -> list[str]:
-        """Parts that each fit one post or edit, with all that the sender escapes or adds."""
+        """Returns parts that each fit one post or edit, with all that the sender escapes or adds."""
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         """Posts one part of a reply or a digest, counted from 0, and returns the post's id."""
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
-        """Replaces the text of a post that `post` or `find_posts` named. False if somebody has deleted it."""
+        """Replaces the text of a post that `post` or `find_posts` named. Returns False if somebody has deleted it."""
 
     async def delete(self, place: Place, post_id: str) -> None:
         """A post that is already gone is no error."""
 
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
-        """The ids of the parts already posted for a request, in order: asked after a crash or an unconfirmed send.
+        """Returns the ids of the parts already posted, in order. The core asks after a crash or an unconfirmed send.
 
         The caller overwrites or deletes them. A digest's are looked for only within its `digest_window`.
         """
@@ -61,31 +61,31 @@ class Sender(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class HistoryPage:
-    """All the messages that a session now holds between two times, oldest first."""
+    """Holds all the messages that a session now has from `since` on, oldest first."""
 
     messages: Sequence[Said]
-    since: float  # 0 if the page begins with the session's first message
+    since: float  # This is 0 if the page begins with the session's first message.
 
 
 class PlatformReader(Protocol):
     """Reads a platform as it is now. Raises PlatformError."""
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
-        """A thread's root if it still exists, then the last `limit` replies before a message, oldest first."""
+        """Returns a thread's root if it still exists, then the last `limit` replies before a message, oldest first."""
 
     async def latest(self, place: Place, limit: int) -> HistoryPage | None:
-        """A session's newest messages, the bot's own included. None only if the platform says that it was deleted."""
+        """Returns a session's newest messages, the bot's own included, or None if the platform says it was deleted."""
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
-        """Who reads `target.channel` and those of `channels` that may feed it. Leaves out what it cannot tell."""
+        """Tells who reads `target.channel` and those of `channels` that may feed it. Leaves out what it cannot tell."""
 
     def link(self, place: Place, message_id: str) -> str | None:
-        """None if the id is not one of the platform's."""
+        """Returns None if the id is not one of the platform's."""
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
-    """What one read showed of some stored messages. Those that it did not reach are in neither set."""
+    """Holds what one read showed of some stored messages. Those that it did not reach are in neither set."""
 
     present: Collection[str] = ()  # A message that the platform withholds, as on Slack's free plan, counts as present.
     gone: Collection[str] = ()
@@ -95,14 +95,14 @@ class Checked:
 
 @runtime_checkable
 class MessageChecker(Protocol):
-    """What a PlatformReader adds if it can tell whether messages of any age still stand."""
+    """A PlatformReader adds this if it can tell whether messages of any age still stand."""
 
     @property
     def check_size(self) -> int:
-        """How many messages of a session one read can show."""
+        """One read can show so many messages of a session."""
 
     async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
-        """Settles at least one of `ids`; with none, it only tests access. None if the place has been deleted.
+        """Settles at least one of `ids`, or only tests access if there are none. Returns None for a deleted place.
 
         An `urgent` read goes out at once or raises RateLimitError. Others wait, and leave room for those.
         One that is also `optional` is refused sooner, so that later replies get the reads that they need most.
@@ -111,58 +111,58 @@ class MessageChecker(Protocol):
 
 @runtime_checkable
 class CostlyAudiences(Protocol):
-    """What a PlatformReader adds if asking for audiences uses up a rate limit."""
+    """A PlatformReader adds this if asking for audiences uses up a rate limit."""
 
     def audiences_hold(self, since: float) -> bool:
-        """Whether an answer given after this `time.monotonic()` should be kept, instead of asking again."""
+        """Says whether to keep audiences that were read after this `time.monotonic()`, instead of asking again."""
 
 
 @runtime_checkable
 class HistoryRules(Protocol):
-    """What a Reader adds if its platform can let somebody see a channel, and yet not scroll back in it."""
+    """A PlatformReader adds this if its platform can let somebody see a channel, and yet not scroll back in it."""
 
     def hides_past(self, place: Place) -> bool:
-        """Whether that may be so for anybody here."""
+        """Says whether anybody here may be unable to scroll back."""
 
 
 @dataclass(frozen=True, slots=True)
 class Channel:
     place: Place
-    name: str  # without `#`
-    problem: str = ""  # why the bot cannot read its past, with the cure
-    must_join: bool = False  # the bot is not in it, and may join by itself
-    sealed: bool = False  # it feeds no other channel, whoever reads that
-    forum: bool = False  # it holds only threads, so nothing can be posted in it
+    name: str  # It has no leading `#`.
+    problem: str = ""  # This says why the bot cannot read the channel's past, and how to mend that.
+    must_join: bool = False  # The bot is not in the channel, and may join by itself.
+    sealed: bool = False  # The channel feeds no other, whoever reads that.
+    forum: bool = False  # The channel holds only threads, so nothing can be posted in it.
 
 
 @dataclass(frozen=True, slots=True)
 class PastPage:
-    messages: Sequence[Incoming] = ()  # oldest first; without commands, and without the bot's own posts
-    threads: Mapping[Place, float] = field(default_factory=dict)  # those to read too, each with its last message's time
-    cursor: str | None = None  # holds no text, and outlives a restart. None after the last page
+    messages: Sequence[Incoming] = ()  # These come oldest first, without commands or the bot's own posts.
+    threads: Mapping[Place, float] = field(default_factory=dict)  # Each thread has its last message's time.
+    cursor: str | None = None  # It holds no text, outlives a restart, and is None after the last page.
     commands: Sequence[TypedCommand] = ()  # These are by people and addressed to the bot, oldest first.
-    root: Incoming | None = None  # The message that opens a thread, if it is older than the period.
-    reached: float | None = None  # How far back a channel has been read for threads. It is 0 at the channel's start.
+    root: Incoming | None = None  # This message opens the thread, and is older than the period.
+    reached: float | None = None  # The channel has been read for threads back to this time, or 0 at its start.
 
 
 @runtime_checkable
 class PastReader(Protocol):
-    """What a PlatformReader adds if it can list a server's channels and page through their past."""
+    """A PlatformReader adds this if it can list a server's channels and page through their past."""
 
     def cannot_read_text(self) -> str:
-        """Why only messages that are addressed to the bot come with their text, and the cure. Empty if all do."""
+        """Says why only messages to the bot come with their text, and how to mend that. It is empty if all do."""
 
     async def channels(self, server: str) -> list[Channel]:
-        """Those that hold messages or posts, in the platform's order. No threads, and no DMs."""
+        """Lists the channels that hold messages or posts, in the platform's order, without threads or DMs."""
 
     async def readable_by(self, server: str, member_id: str) -> set[str]:
-        """The session ids of the channels whose past a member can read at this moment."""
+        """Returns the session ids of the channels whose past a member can read at this moment."""
 
     async def join(self, channel: Place) -> None:
         """Raises CannotReadError, with the cure, if it is refused."""
 
     async def read_past(self, place: Place, since: float, until: float, cursor: str, *, archived: bool) -> PastPage:
-        """One page of the messages from `since` to `until`, for at most one paced request. `cursor` is empty at first.
+        """Reads one page from `since` to `until`, with at most one paced request. `cursor` is empty at first.
 
         A channel is read from its newest message, and names its threads. `archived` asks for those too that take a
         search, and for a thread's root. If `until` equals `since`, only that search is made.
@@ -170,24 +170,24 @@ class PastReader(Protocol):
         """
 
     def names_thread(self, thread: Place, since: float) -> bool:
-        """Whether reading its channel from `since` on would name this thread, if it has a new message."""
+        """Says whether reading its channel from `since` on would name this thread, if it has a new message."""
 
 
 @runtime_checkable
 class Workspace(Protocol):
-    """What a PastReader adds if a server has DMs of its own, and a plan that may hide its older messages."""
+    """A PastReader adds this if a server has DMs of its own, and a plan that may hide its older messages."""
 
     async def dms(self, server: str) -> dict[Place, float]:
-        """The bot's DMs and group DMs, each with the time when it was opened."""
+        """Returns the bot's DMs and group DMs, each with the time when it was opened."""
 
     async def hidden_past(self, channels: Sequence[Place], since: float) -> str:
-        """Why these channels cannot be read back to `since`. Empty if the platform names no such limit."""
+        """Says why these channels cannot be read back to `since`. It is empty if the platform names no such limit."""
 
 
 class Platform(Protocol):
     @property
     def name(self) -> str:
-        """The first part of its session ids."""
+        """The platform's session ids begin with this name."""
 
     @property
     def sender(self) -> Sender: ...
@@ -197,36 +197,44 @@ class Platform(Protocol):
 
     @property
     def connected(self) -> bool:
-        """Whether events can arrive right now."""
+        """This is true while events can arrive."""
 
     def serves(self, server: str) -> bool:
-        """Whether this process holds the server: another shard or workspace may not be its own."""
+        """Says whether this process holds the server, which may belong to another shard or workspace."""
 
     async def run(self) -> None:
         """Connects and reconnects until it is cancelled. Raises InputError for a token that can never work."""
 
 
+@runtime_checkable
+class Named(Protocol):
+    """A Platform adds this if members know the bot there by a name."""
+
+    def own_name(self, server: str) -> str:
+        """Returns the name that the server's members see. It is empty while it is unknown."""
+
+
 class Events(Protocol):
-    """The core, as adapters see it. Calls return once the event is stored, and never wait for the model."""
+    """Adapters reach the core through this. Calls return once the event is stored, and never wait for the model."""
 
     @property
     def can_store(self) -> bool:
-        """False if the event that has just been handed over, or an earlier change, is not in the database."""
+        """This is false if the event that was just handed over, or an earlier change, is not in the database."""
 
     async def receive(self, incoming: Incoming) -> None:
-        """Any message but a `!memory` command or one of the bot's own. Keep each channel's messages in order.
+        """Takes any message but a `!memory` command or one of the bot's own. Keep each channel's messages in order.
 
         A message that an edit leaves addressed to the bot comes here again, after `edited`.
         """
 
     async def edited(self, place: Place, said: Said) -> None:
-        """Any change to a message but the bot's own. The core sees through link previews."""
+        """Takes any change to a message but the bot's own. The core sees through link previews."""
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
         """The bot's own messages count too."""
 
     async def place_deleted(self, place: Place) -> None:
-        """A thread, or a channel with its threads."""
+        """Reports a deleted thread, or a deleted channel with its threads."""
 
     async def channel_moved(self, old: str, new: str) -> None:
         """A channel has a new session id."""
@@ -235,7 +243,7 @@ class Events(Protocol):
         """The bot no longer hears these channels or private threads."""
 
     async def access_regained(self, server: str, pools: Collection[str] | None) -> None:
-        """It hears them again. None: all of the server's."""
+        """The bot hears these channels or private threads again, or the whole server if `pools` is None."""
 
     async def removed(self, server: str) -> None:
         """The bot was removed from a server. An outage or a revoked token is no removal."""
@@ -243,15 +251,15 @@ class Events(Protocol):
     async def joined(self, server: str) -> None: ...
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
-        """A connection began that does not replay what was missed. `servers`: all that this process now holds."""
+        """A connection began that does not replay what was missed. `servers` are all that this process now holds."""
 
     async def command(self, call: Call) -> Answer | None:
-        """Refusals and failures are answers too. None: say nothing, as for a redelivered `!memory` message."""
+        """Refusals and failures are answers too. None means to say nothing, as for a redelivered `!memory` message."""
 
 
 @runtime_checkable
 class Invitations(Protocol):
-    """What Events adds if it introduces the bot."""
+    """Events adds this if it introduces the bot."""
 
     async def invited(self, place: Place) -> str | None:
         """The bot has just been added here. Returns what to post for all to see, unless the server has had that."""
@@ -259,7 +267,7 @@ class Invitations(Protocol):
 
 @runtime_checkable
 class Ownership(Protocol):
-    """What Events adds if it tells the operator's servers from strangers'."""
+    """Events adds this if it tells the operator's servers from strangers'."""
 
     async def operator_owns(self, server: str) -> None:
         """The server's owner also owns the bot's application, or is in its team. It comes before `joined`."""
@@ -278,7 +286,7 @@ class Model(Protocol):
 
 @runtime_checkable
 class ToolModel(Protocol):
-    """What a Model adds if it can be offered tools."""
+    """A Model adds this if it can be offered tools."""
 
     def takes_tools(self, model: str) -> bool: ...
 
@@ -290,22 +298,22 @@ class Embedder(Protocol):
 
     @property
     def problem(self) -> str | None:
-        """Why it cannot embed right now, in words for `show`. None when it is ready."""
+        """This says why it cannot embed right now, in words for `show`. It is None when the embedder is ready."""
 
     async def load(self) -> bool:
         """Waits until it is ready or has failed. Replies never call this."""
 
     async def embed(self, texts: Sequence[str], *, query: bool = False) -> "NDArray[np.float32]":
-        """One unit vector a row. Raises ModelError."""
+        """Returns one unit vector for each text. Raises ModelError."""
 
     async def close(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One finding of `doctor`."""
+    """Holds one finding of `doctor`."""
 
     subject: str
     ok: bool
-    detail: str  # for a fault: its cause, and how to mend it
-    warning: bool = False  # it is `ok` for the bot to run, but the operator should act
+    detail: str  # For a fault, this gives the cause and how to mend it.
+    warning: bool = False  # The bot can run, but the operator should act.

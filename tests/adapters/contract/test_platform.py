@@ -63,3 +63,7 @@ async def test_no_log_level_shows_a_message_or_a_token(unstarted, caplog):
     await rig.flush()
     assert rig.start_logged in caplog.text
     assert not [word for word in ("rhubarb", *rig.secrets) if word in caplog.text]
+
+
+async def test_the_bot_knows_the_name_that_members_see(rig):
+    assert rig.platform.own_name(rig.server) == rig.fake.bot.name != ""

@@ -16,7 +16,7 @@ async def test_a_conversation_an_edit_a_delete_and_a_wipe():
     core, nowhere = Recorder(), "http://127.0.0.1:9/api/v10"  # simcord replaces the transport
     platform = DiscordPlatform(parse_config({"DISCORD_TOKEN": "unused", "BACKSCROLL_DISCORD_API_URL": nowhere}), core)
     client = platform.new_client()
-    platform.adopt(client)
+    platform._api.use(client)
     async with simcord.run(client, shard_count=1) as env:
         # simcord lacks the route that registers one command, so `register` would raise if it saw a difference.
         await client.http.bulk_upsert_global_commands(client.application_id, [definition()])

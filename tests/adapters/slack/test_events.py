@@ -164,7 +164,8 @@ async def test_names_are_cached_within_a_bound(slack, monkeypatch):
     async with SlackRig(slack).running() as rig:
         for member in (rig.mina, rig.mina, rig.joon, rig.ada, rig.mina):
             await rig.received(slack.say(rig.general, member, "Hello"))
-    assert [call["user"] for call in slack.called("users.info")] == [rig.mina.id, rig.joon.id, rig.ada.id, rig.mina.id]
+    asked = [call["user"] for call in slack.called("users.info")]
+    assert asked == [slack.bot.id, rig.mina.id, rig.joon.id, rig.ada.id, rig.mina.id]
 
 
 async def test_a_message_is_heard_even_if_its_authors_name_is_not_to_be_had(rig, slack):

@@ -174,6 +174,7 @@ async def test_authors_who_come_one_to_a_page_are_listed_too(rig, slack):
     slack.page_size = 1
     for number in range(20):
         slack.past(rig.general, slack.member("Somebody"), "Hello", DAY - number)
+    slack.requests.clear()
     await read(rig, rig.general)
     assert slack.requests["users.info"] == 3
 
@@ -234,7 +235,8 @@ async def test_a_check_reports_a_message_whose_file_was_deleted(rig, slack):
     assert [(said.text, said.attachments) for said in found.changed] == [("See this", ())]
 
 
-async def test_optional_checks_leave_a_part_of_the_limit_to_later_replies(rig, slack):
+async def test_optional_checks_leave_a_part_of_the_limit_to_later_replies(rig, slack, monkeypatch):
+    monkeypatch.setattr(pace, "MINUTE", 60)
     place, ids = rig.place(rig.general), [slack.unheard(rig.general, rig.mina, "Hello").id]
     with pytest.raises(RateLimitError):
         for _ in range(50):
