@@ -68,7 +68,8 @@ class Bert:
 
     def _linear(self, name: str, states: str) -> str:
         rows, scale = _rounded(self._read(f"{name}.weight"), _LARGEST_FACTOR)
-        matrix, scales, bias = map(self._weight, (rows.T, scale[:, 0], self._read(f"{name}.bias")))
+        matrix, scales = self._weight(rows.T), self._weight(scale[:, 0])
+        bias = self._weight(self._read(f"{name}.bias"))
         return self._node("DynamicQuantizeMatMul", states, matrix, scales, "", bias, domain=_RUNTIME)
 
     def _normalised(self, name: str, *terms: str) -> str:

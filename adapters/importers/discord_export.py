@@ -3,14 +3,29 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from adapters.importers.discord_message import entry
+from adapters.discord.content import Content, text_of
+from adapters.discord.markup import Names, readable
+from adapters.importers import records
 from adapters.importers.jsonstream import JsonStream
-from adapters.importers.records import Item, Record, as_record, expecting_format, id_in, keyword_in, located, text_in
+from adapters.importers.records import (
+    Item,
+    Record,
+    as_record,
+    composed,
+    expecting_format,
+    flag_in,
+    id_in,
+    keyword_in,
+    located,
+    text_in,
+)
 from adapters.importers.times import parse_time
+from bot.domain.commands import command_words
 from bot.domain.errors import InputError
-from bot.domain.messages import Entry
+from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place, parse_session
 
 KEYS = frozenset({"guild", "channel", "messages"})
@@ -20,6 +35,7 @@ _DMS = ("directtextchat", "directgrouptextchat", "1", "3")
 _PUBLIC_THREADS = ("guildpublicthread", "guildnewsthread", "10", "11")
 _PRIVATE_THREADS = ("guildprivatethread", "12")
 _CHANNELS = ("guildtextchat", "guildvoicechat", "guildnews", "guildstagevoice", "guildforum", "0", "2", "5", "13", "15")
+_WRITTEN = ("default", "reply", "0", "19", "20", "23")  # The last two are an app's answers to its commands.
 _WRITER = "DiscordChatExporter"
 _LATER_PART = re.compile(r"\[part \d+\]")  # The exporter numbers each part but the first, only in the file's name.
 _DISCORD_EPOCH = 1_420_070_400
@@ -41,7 +57,7 @@ def read(open_stream: OpenStream, file_name: str) -> Iterator[Item]:
             message_id = id_in(message, "id", required=True)
             if opener is None:
                 opener = _opener(open_stream, head, message_id, file_name)
-            found = entry(head.place, head.name, message, opens=message_id == opener)
+            found = _entry(head, message, opens=message_id == opener)
         yield where, found
 
 
@@ -58,7 +74,7 @@ def _opener(open_stream: OpenStream, head: _Head, first_id: str, file_name: str)
             if (message_id := id_in(as_record(value), "id")) == root:
                 return root
             older = not oldest or (len(message_id), message_id) < (len(oldest), oldest)
-            if older and isinstance(entry(head.place, head.name, value), Entry):
+            if older and isinstance(_entry(head, value), Entry):
                 oldest = message_id
     return oldest
 
@@ -117,3 +133,73 @@ def _place(guild: Record, channel: Record) -> Place:
     # The exporter gives a thread's channel as its "category".
     parent = f"discord:{guild_id}:{id_in(channel, 'categoryId', required=True)}"
     return parse_session(session, parent, kind in _PRIVATE_THREADS)
+
+
+def _entry(head: _Head, message: Record, *, opens: bool = False) -> Entry | str:
+    """The message that `opens` a thread takes the thread's name as its title."""
+    place, name, _ = head
+    message_id = id_in(message, "id", required=True)
+    if (keyword_in(message, "type") or "default") not in _WRITTEN:
+        return records.FROM_SYSTEM
+    author = _author(message.get("author"))
+    if "content" not in message:
+        raise InputError('"content" is missing')
+    mentions = message.get("mentions")
+    mentioned = [_author(user) for user in mentions] if isinstance(mentions, list) else []
+    names, content = _names(place, name, message, [author, *mentioned]), _content(message)
+    typed = text_of(Content(content.typed), names, with_embeds=False)
+    if any(command_words(rest) is not None for rest in (typed, *(_after_mention(typed, user) for user in mentioned))):
+        return records.COMMAND
+    text = text_of(content, names, with_embeds=author.is_bot)
+    title = " ".join(readable(name, names).split()) if opens else ""
+    # A forum post's title is typed apart from its text. Other threads are often named by their first words.
+    if (
+        title
+        and not place.session.endswith(f":{message_id}")
+        and " ".join(text.split()).startswith(title.rstrip(".… "))
+    ):
+        title = ""
+    said = _said(message_id, author, message, f"{title}\n{text}" if title and text else title or text, title)
+    reference = as_record(message.get("reference") or {}, '"reference"')
+    if message.get("forwardedMessage"):
+        forward = as_record(message["forwardedMessage"], '"forwardedMessage"')
+        words = text_of(_content(forward), names, with_embeds=True)
+        forward = {**forward, "timestamp": forward.get("timestamp") or message["timestamp"]}
+        said = replace(said, forwards=(_said(id_in(reference, "messageId"), Author("", ""), forward, words),))
+    elif reference and keyword_in(reference, "type") not in ("forward", "1"):
+        said = replace(said, reply_to=id_in(reference, "messageId") or None)
+    return records.NO_TEXT if records.is_empty(said) else Entry(place, records.tidied(said))
+
+
+def _said(message_id: str, author: Author, message: Record, text: str, title: str = "") -> Said:
+    time, edited = parse_time(id_in(message, "timestamp", required=True)), id_in(message, "timestampEdited")
+    files = tuple(records.absent_file(text_in(file, "fileName") or "file") for file in message.get("attachments") or ())
+    return Said(message_id, author, text, time, parse_time(edited) if edited else 0.0, attachments=files, title=title)
+
+
+def _content(message: Record) -> Content:
+    """The exporter writes no polls and no components."""
+    stickers = [text_in(sticker, "name") for sticker in message.get("stickers") or ()]
+    return Content(text_in(message, "content"), message.get("embeds") or (), stickers)
+
+
+def _names(place: Place, name: str, message: Record, users: list[Author]) -> Names:
+    """Finds names for the ids that `--markdown false` leaves in the text."""
+    people = {user.id: user.name for user in users}
+    members = [message["author"], *(message.get("mentions") or ())]
+    roles = {id_in(role, "id"): text_in(role, "name") for user in members for role in user.get("roles") or ()}
+    return Names(
+        lambda key: people.get(str(key)),
+        lambda key: roles.get(str(key)),
+        lambda key: name if place.session.endswith(f":{key}") else None,
+    )
+
+
+def _author(value: object) -> Author:
+    user = as_record(value, '"author"')
+    user_id = id_in(user, "id", required=True)
+    return Author(user_id, composed(id_in(user, "nickname") or id_in(user, "name") or user_id), flag_in(user, "isBot"))
+
+
+def _after_mention(text: str, user: Author) -> str:
+    return text.lstrip().removeprefix(f"@{user.name}").lstrip(",:") if user.is_bot else text

@@ -177,7 +177,7 @@ def _repeated(ids: ArrayLike, marks: ArrayLike) -> NDArray[np.int64]:
     """Returns the ids that come with more than one mark."""
     order = np.argsort(ids)
     keys, values = np.asarray(ids, np.int64)[order], np.asarray(marks)[order]
-    return keys[1:][(keys[1:] == keys[:-1]) & (values[1:] != values[:-1])]
+    return np.extract((keys[1:] == keys[:-1]) & (values[1:] != values[:-1]), keys[1:])
 
 
 def _check_ids(history: History, texts: "array[int]") -> None:

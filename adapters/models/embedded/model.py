@@ -4,12 +4,12 @@ import asyncio
 import json
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from subprocess import PIPE
+from typing import Any, TypeVar
 
-from adapters.models.embedded.priority import RepliesFirst
 from adapters.models.openai.client import ChatClient
 from adapters.models.openai.faults import Fault
 from adapters.models.openai.server import Server
@@ -18,6 +18,7 @@ from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _WINDOW, _MAX_WINDOW = 2_048, 8_192  # A CPU reads only some tens of tokens a second.
 _REPLY_TOKENS, _BACKGROUND_TOKENS = 256, 512
@@ -25,6 +26,43 @@ _TEMPERATURE = 0.0
 _MIN_TIMEOUT = 600  # The model is silent for many seconds while it reads the prompt.
 # SmolLM2 often echoes a message, or denies having a memory, unless its answer is begun for it. This is never shown.
 _PREFILL = ChatMessage("assistant", "Sure! I remember what you told me.")
+
+
+class RepliesFirst:
+    """Runs one call at a time. A reply interrupts background work, which starts again once no reply waits."""
+
+    def __init__(self) -> None:
+        self._replying, self._working = asyncio.Lock(), asyncio.Lock()
+        self._replies = 0
+        self._idle = asyncio.Event()
+        self._work: asyncio.Task[Any] | None = None
+
+    async def reply(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        self._replies += 1
+        self._idle.clear()
+        if self._work:
+            self._work.cancel()
+        try:
+            async with self._replying:
+                return await call()
+        finally:
+            self._replies -= 1
+            if not self._replies:
+                self._idle.set()
+
+    async def background(self, call: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        async with self._working:
+            while True:
+                while self._replies:
+                    await self._idle.wait()
+                self._work = work = asyncio.create_task(call())
+                try:
+                    await asyncio.wait([work])
+                finally:
+                    self._work = None
+                    work.cancel()
+                if not work.cancelled():
+                    return work.result()
 
 
 class EmbeddedModel:

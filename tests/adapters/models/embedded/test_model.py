@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 
 from adapters.models import prepare
-from adapters.models.embedded.model import EmbeddedModel
-from adapters.models.embedded.priority import RepliesFirst
+from adapters.models.embedded.model import EmbeddedModel, RepliesFirst
 from adapters.models.openai import doctor
 from bot.domain.errors import ContextOverflowError, InputError, ModelError
 from bot.domain.model_calls import ChatMessage, Request
