@@ -29,16 +29,16 @@ from bot.domain.text.message_traits import traits
 from bot.domain.text.terms import terms
 from bot.domain.transcript import line, speaker_name
 from bot.memory.search import selection
-from bot.memory.search.candidates import Candidates, lay_out
+from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.channel_index import ChannelIndex
+from bot.memory.search.columns import Batch
 from bot.memory.search.features import named_features
-from bot.memory.search.links import Rows
 from bot.memory.search.neighbourhoods import Neighbourhoods
 from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.ranker import Network
 from bot.memory.search.scope import scopes_of, weigh_terms
 from bot.memory.search.scoring import own_match
-from bot.memory.search.vectors import Floats, Vectors, quantised
+from bot.memory.search.vectors import Floats, Rows, Vectors, quantised
 
 FOLDS = 3
 NETWORKS, HIDDEN = 4, 10  # several small networks, averaged, vary less than one large one
@@ -77,8 +77,9 @@ def indexed(history: Sequence[Any], embed: Embed, count: Count) -> tuple[Channel
         when, tokens = datetime.fromisoformat(said["time"]).timestamp(), count(line(speaker, text) + "\n")
         linking = said["id"], said.get("reply_to"), text[:OPENING]
         rows.append((id, "chat", when, said["author"], speaker, tokens, traits(text, len(words)), *linking))
-    index = ChannelIndex(pool="chat").adding(rows)
-    vectors = Vectors().adding(index.ids, quantised(embed([said["text"] for said in history])))
+    index = ChannelIndex().joining([Batch.of("chat", rows)])
+    values = quantised(embed([said["text"] for said in history]))
+    vectors = Vectors().adding(index.ids, values, np.zeros(len(values), np.int32))
     return replace(index, vectors=vectors), postings
 
 
@@ -100,16 +101,16 @@ def cases(folder: Path, embed: Embed, count: Count, skipped: Collection[str] = (
                 query = replace(query, kinds=tuple(kind and not blanked for kind in query.kinds))
                 found = {term: postings[term] if term in kept else [] for term in query.terms}
                 scopes = scopes_of([index], question, "", query, found)
-                if candidates := lay_out(scopes, query, weigh_terms(query, scopes), meaning):
+                if candidates := lay_out(scopes, query, weigh_terms(query, scopes), meaning, ROWS):
                     yield Case(folder.name, asked.get("kind", ""), fold, blanked, *scored(candidates, query, evidence))
 
 
 def scored(
     candidates: Candidates, query: Query, evidence: Sequence[int]
 ) -> tuple[tuple[str, ...], NDArray[np.float16], int, Floats, Candidates, tuple[Rows, Rows]]:
-    (names, table), plain = named_features(candidates, query), replace(candidates, meaning=None)
-    shares = np.asarray(np.mean([candidates.ids == id for id in evidence], axis=0), np.float32)
     around = Neighbourhoods(candidates)
+    (names, table), plain = named_features(candidates, query, around), replace(candidates, meaning=None)
+    shares = np.asarray(np.mean([candidates.ids == id for id in evidence], axis=0), np.float32)
     by_words, by_both = (selection.questions(plain, around, own_match(each)) for each in (plain, candidates))
     return names, table.astype(np.float16), names.index("closeness"), shares, plain, (by_words, by_both)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from bot.attachments import with_file_names
 from bot.core import DELAYS
 from bot.domain.messages import Count, Entry, Said
-from bot.domain.places import Place
+from bot.domain.offsets import Place
 
 PLACE = Place("terminal:compare:chat")
 SAMPLED_TURNS = 45
@@ -49,9 +49,9 @@ class Chat:
     @cached_property
     def answered(self) -> list[int]:
         """The members' messages that the bot's lines answer."""
-        places = {entry.said.id: at for at, entry in enumerate(self.entries)}
-        requests = {places.get(self.entries[at].said.reply_to or "", at - 1) for at in self.replies}
-        return [at for at in self.by_members if at in requests]
+        offsets = {entry.said.id: at for at, entry in enumerate(self.entries)}
+        questions = {offsets.get(self.entries[at].said.reply_to or "", at - 1) for at in self.replies}
+        return [at for at in self.by_members if at in questions]
 
     @property
     def turns(self) -> list[int]:

@@ -70,3 +70,6 @@ class Filter:
     author_ids: frozenset[str] | None = None
     since: float = -math.inf
     until: float = math.inf  # the first moment that is left out
+
+
+ANY = Filter()

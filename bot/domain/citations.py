@@ -9,9 +9,9 @@ _CODE = (
 )
 _NUMBERS = r"\d{1,4}(?:(?: ?[-–,;，、] ?|,? and )\^?\d{1,4}){0,30}"
 _LABEL = r"(?:\^|(?i:sources?|refs?|cite|citation)[:：]? ?)"
-_NOTE = r"†[^\[\]【】\n]{0,60}"
+_DAGGER = r"†[^\[\]【】\n]{0,60}"
 # Also as models write them from habit: [[1]], [#1], [^1], [^1^], [Source 1], [cite: 1] and 【1†source】.
-_BRACKET = re.compile(rf"\[\[{_NUMBERS}\]\]|(?:\[|[【［] ?)(?:{_LABEL}|#)?{_NUMBERS}(?:\^|{_NOTE})?(?:\]| ?[】］])")
+_BRACKET = re.compile(rf"\[\[{_NUMBERS}\]\]|(?:\[|[【［] ?)(?:{_LABEL}|#)?{_NUMBERS}(?:\^|{_DAGGER})?(?:\]| ?[】］])")
 # A plain bracket after an identifier or its subscript is an index. The other forms can be nothing but a citation.
 _NO_IDENTIFIER = "".join(rf"(?<![A-Za-z_\]][0-9]{{{digits}}})" for digits in range(4))
 _NO_INDEX = rf"(?:{_NO_IDENTIFIER}|(?=[【［]|\[(?:{_LABEL}|{_NUMBERS}†)))"
@@ -57,8 +57,8 @@ def without_numbers(text: str, offered: Container[int]) -> tuple[str, list[int]]
     """As it is stored, since the numbers mean something else in the next prompt; and those numbers."""
     cited: list[int] = []
 
-    def note(numbers: list[int]) -> str:
+    def collect(numbers: list[int]) -> str:
         cited.extend(numbers)
         return ""
 
-    return _rewritten(text, offered, note), list(dict.fromkeys(cited))
+    return _rewritten(text, offered, collect), list(dict.fromkeys(cited))

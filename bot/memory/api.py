@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
-from bot.domain.audience import Filter, Reach
+from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.conversations import Label, Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Message
@@ -16,11 +16,11 @@ from bot.domain.turns import Trace
 from bot.memory import pointers
 from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
+from bot.memory.search.likely_answer import THRESHOLD
 from bot.memory.search.query import read_query
 from bot.memory.search.recall import Recall
 from storage.store import Store
 
-ANY = Filter()
 CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
 _SHORT_MATCH = 30  # tokens, with its heading
 _SUMMARISED = 300  # A reply waits for the confirmation of fewer than this many messages behind a summary.
@@ -68,10 +68,10 @@ class Reader:
         doubted = await self.doubted([number for fact in facts for number in (fact.message_id, *fact.batch)])
         return [fact for fact in facts if doubted.isdisjoint((fact.message_id, *fact.batch))]
 
-    async def search(self, question: Message, limit: int, only: Filter = ANY) -> list[Match]:
+    async def search(self, question: Message, limit: int, only: Filter) -> list[Match]:
         """Notes first. A question with no words gets the newest messages."""
         found: list[tuple[Message, Message | None]]
-        if question.text:
+        if question.text.strip():
             found = [(note, None) for note in await self.notes(question, self.reach.pools) if _passes(note, only)]
             found += await self.recall.answered(question, self.reach, timezone=self.timezone, limit=limit, only=only)
         else:
@@ -86,7 +86,7 @@ class Reader:
             if answer or message.id not in answers
         ][:limit]
 
-    async def recalled(self, question: Message, tokens: int, only: Filter = ANY) -> list[Message]:
+    async def recalled(self, question: Message, tokens: int, only: Filter) -> list[Message]:
         """Best first, and more than fit `tokens`. Without a filter they are ranked as for a prompt."""
         if only == ANY:
             found = await self.notes(question, self.reach.pools)
@@ -97,7 +97,7 @@ class Reader:
             found = [one.message for match in matches for one in (match, match.answer) if one]
         return [message for message in found if self.reach.only_session in ("", message.session)]
 
-    async def count(self, question: Message, only: Filter = ANY) -> int:
+    async def count(self, question: Message, only: Filter) -> int:
         """The other messages of members and apps that hold all of its words, up to just past `LOOKUP_COUNT`."""
         words = list(dict.fromkeys(terms(question.text, syllables=False)))
         return await self.store.search.count(self.reach, words, only, question.id, limits.LOOKUP_COUNT + 1)
@@ -111,7 +111,8 @@ class Reader:
         return within(self.reach, place)
 
     async def holds_answer(self, question: Message) -> bool:
-        return await self.recall.holds_answer(question, self.reach, timezone=self.timezone)
+        """Tells whether the question is put to the room, and another member has likely answered it."""
+        return await self.recall.answer_score(question, self.reach, timezone=self.timezone) >= THRESHOLD
 
     async def notes(self, question: Message, pools: Sequence[str]) -> list[Message]:
         """Those that hold two of the question's words, or half of them. They are few, so they need no index."""

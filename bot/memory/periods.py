@@ -11,7 +11,7 @@ import regex
 
 from bot.domain.audience import Filter
 from bot.domain.errors import InputError
-from bot.memory.search.dates import MONTH, WEEKDAYS, Period, named_period
+from bot.memory.search.dates import MONTH, WEEKDAYS, Span, named_period
 from bot.settings.parsers import DURATION
 from bot.settings.schedules import TIME_OF_DAY, time_of_day
 
@@ -50,7 +50,7 @@ _PART_OF_DAY = re.compile(rf"(.+) ({'|'.join(_HOURS)})")
 NAMES = ("during", "since", "after", "until", "before")
 
 
-def bounds(typed: Mapping[str, str], now: float, timezone: str) -> Period:
+def bounds(typed: Mapping[str, str], now: float, timezone: str) -> Span:
     """From the texts that `typed` has under any of `NAMES`. A day counts whole, but not after "after" or "before"."""
     ends: dict[str, str] = {}
     for name in NAMES:
@@ -119,7 +119,7 @@ def _ends(name: str, text: str) -> dict[str, str]:
     return ends
 
 
-def _both(ends: Mapping[str, str], now: float, timezone: str) -> dict[str, Period]:
+def _both(ends: Mapping[str, str], now: float, timezone: str) -> dict[str, Span]:
     """The two ends of a range. Each takes from the other the day, the month or the year that it leaves out."""
     (first, opening), (last, closing) = ends.items()
     zone = ZoneInfo(timezone)
@@ -145,7 +145,7 @@ def _lacks_year(text: str) -> bool:
     return bool(_MONTH.search(text)) and not _YEAR.search(text)
 
 
-def _span(name: str, text: str, now: float, timezone: str) -> Period:
+def _span(name: str, text: str, now: float, timezone: str) -> Span:
     """A time or a duration is a span of no length."""
     zone = ZoneInfo(timezone)
     if text == "now":

@@ -37,7 +37,7 @@ class Point(NamedTuple):
     text: str
     cited: tuple[Message, ...]  # a link goes to the first
     tokens: int
-    kind: str = "message"  # or "note", or "chunk" for a note that cites nothing and so points at its chunk's start
+    kind: str = "message"  # A model's point is "cites", or "chunk" if it cites nothing and links to its chunk's start.
 
 
 Heading = Callable[[Point, Point | None], str]  # what stands above a point, given the one before it
@@ -74,27 +74,23 @@ class NoteTaker:
     forgiving: bool = False  # a message that is erased meanwhile is left out, and does not make the reading stale
     unhurried: bool = False  # nobody waits, so few calls are made at once, and few are wasted if it is called off
 
-    def note(self, text: str, cited: Sequence[Message], first: Message) -> Point:
+    def point(self, text: str, cited: Sequence[Message], first: Message) -> Point:
         members_first = sorted(cited, key=lambda message: message.role == "assistant")  # The bot may have guessed.
         starts = tuple(message._replace(text=message.text[:_CITED]) for message in members_first or [first])
-        return Point(text, starts, self.count(text) + 1, "note" if cited else "chunk")
+        return Point(text, starts, self.count(text) + 1, "cites" if cited else "chunk")
 
-    async def notes(self, points: Sequence[Point], heading: Heading, words: int, *, whole: bool = False) -> list[Point]:
+    async def condense(self, shown: Sequence[Point], heading: Heading, words: int, whole: bool = False) -> list[Point]:
         """If they must be `whole`, notes that are cut off raise ContextOverflowError."""
         task = (_TASK if self.cites else _SIMPLE_TASK).format(words=words)
-        material = listed(points, heading, "{}. " if self.cites else "")
+        material = listed(shown, heading, "{}. " if self.cites else "")
         # Generous, since what is cut off is lost; a small model, however, goes on for as long as it may.
         most = min(max(4 * words, 1024 if self.cites else 0), self.room * 3 // 4)
         answer = await self.ask((_ROLE, ChatMessage("user", f"{material}\n\n{task}")), most)
         if whole and answer.truncated and self.cites:
-            raise ContextOverflowError("the notes were cut off")
-        found = _read(answer, range(1, len(points) + 1) if self.cites else range(0))
-        return [
-            self.note(
-                text, list(dict.fromkeys(one for n in numbers for one in points[n - 1].cited)), points[0].cited[0]
-            )
-            for text, numbers in found
-        ]
+            raise ContextOverflowError("the points were cut off")
+        found = _read(answer, range(1, len(shown) + 1) if self.cites else range(0))
+        cited = [(text, dict.fromkeys(one for n in numbers for one in shown[n - 1].cited)) for text, numbers in found]
+        return [self.point(text, list(messages), shown[0].cited[0]) for text, messages in cited]
 
 
 def says_nothing(text: str) -> bool:
@@ -116,7 +112,7 @@ def _read(answer: Completion, offered: range) -> list[tuple[str, list[int]]]:
     lines = [" ".join(line.split()) for line in answer.text.splitlines() if line.strip()]
     if answer.truncated and len(lines) > 1:
         lines.pop()
-    notes = []
+    points = []
     for line in dict.fromkeys(lines):
         text, numbers = without_numbers(line[bullet.end() :] if (bullet := _BULLET.match(line)) else line, offered)
         if (last := _LAST_BRACKET.search(text)) and (more := [int(n) for n in re.findall(r"\d+", last[1])]):
@@ -125,5 +121,5 @@ def _read(answer: Completion, offered: range) -> list[tuple[str, list[int]]]:
         # A number that is left would pass for one of the next prompt's.
         text = _BRACKETED_NUMBER.sub(r"(\1)", text).removeprefix("(link)").strip()
         if any(map(str.isalnum, text)) and (numbers or not (_TITLE.fullmatch(text) or says_nothing(text))):
-            notes.append((text, numbers))
-    return notes
+            points.append((text, numbers))
+    return points

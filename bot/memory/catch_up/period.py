@@ -79,7 +79,7 @@ class Period:
             cause = str(self.failure or "time ran out").rstrip(".")
             lines.append(f"I could not read {counted(self.unread, 'message')}: {cause}.")
         if self.dropped:
-            lines.append(f"The oldest {counted(self.dropped, 'note')} did not fit the model.")
+            lines.append(f"The oldest {counted(self.dropped, 'point')} did not fit the model.")
         if self.shortened:
             lines.append(f"Of {counted(self.shortened, 'long message')} I read only the start and the end.")
         if self.withdrawn:

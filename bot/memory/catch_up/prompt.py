@@ -39,18 +39,18 @@ def digest_task(when: str) -> str:
 
 
 def catch_up_prompt(
-    period: Period, persona: str, request: Message, concerning: Collection[int], count: Count, *, cites: bool
+    period: Period, persona: str, question: Message, concerning: Collection[int], count: Count, *, cites: bool
 ) -> Prompt:
-    """The request's text is the task. `concerning` has the ids of the messages that mention or answer its author."""
+    """The question's text is the task. `concerning` has the ids of the messages that mention or answer its author."""
     marked = [
-        point._replace(text=f"(for {request.speaker}) {point.text}")
+        point._replace(text=f"(for {question.speaker}) {point.text}")
         if cites and any(message.id in concerning for message in point.cited)
         else point
         for point in period.points
     ]
-    material, task = replace(period, points=marked).text(numbered=cites), request.text if cites else _SIMPLE_TASK
+    material, task = replace(period, points=marked).text(numbered=cites), question.text if cites else _SIMPLE_TASK
     system = f"{persona}\n\n{_MATERIAL}"
     parts = {"persona": count(system), "catch-up": count(material), "new message": count(task) + 3 * MESSAGE_OVERHEAD}
-    period.add_to(sources := Sources(request))
+    period.add_to(sources := Sources(question))
     messages = ChatMessage("system", system), ChatMessage("user", f"{material}\n\n{task}")
-    return Prompt(messages, parts, sources, Memory(), request)
+    return Prompt(messages, parts, sources, Memory(), question)

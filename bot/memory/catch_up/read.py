@@ -5,7 +5,11 @@ import math
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from itertools import accumulate
+from operator import attrgetter
 
+from bot.concurrency.tasks import all_of
+from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.audience import Filter
 from bot.domain.conversations import Labels
@@ -13,14 +17,18 @@ from bot.domain.errors import ModelError
 from bot.domain.messages import Message
 from bot.domain.transcript import line
 from bot.memory.api import Reader
-from bot.memory.catch_up.fold import fitted
+from bot.memory.catch_up.chunks import cut
 from bot.memory.catch_up.notes import NoteTaker, Point
 from bot.memory.catch_up.period import Period
 from bot.memory.catch_up.plan import make_plan
 from bot.memory.catch_up.reading import Notice, Reading
+from bot.memory.catch_up.withdrawn import without_withdrawn
+from storage.store import Store
 
 _LAST_STEP = 4_000  # tokens of a budget that are kept for the answer
 _SHARE_READ = 2 / 3  # of the rest goes on the messages themselves, as instructions and notes cost too
+_FOLDED_AT_ONCE = 12_000  # tokens
+_TOKENS_A_WORD = 3  # This includes a point's number and its share of the headings.
 _UNCONFIRMED = "I am still checking what was deleted while I was offline"
 
 
@@ -45,7 +53,7 @@ async def read_period(
                 await place.enter_async_context(taker.enter(plan.is_large))
                 await reading.run()
         period = await _period_of(reading)
-        return period if period.unread > period.read else await fitted(period, reader.store, taker, tokens)
+        return period if period.unread > period.read else await _fitted(period, reader.store, taker, tokens)
 
 
 async def _period_of(reading: Reading) -> Period:
@@ -53,7 +61,8 @@ async def _period_of(reading: Reading) -> Period:
     labels, starts = await reading.reader.labels(cited), dict[str, float]()
     for message in sorted(cited, key=lambda message: message.position):
         opening = labels[message.session].opening
-        starts.setdefault(message.session, (opening if _was_read(reading, opening) and opening else message).position)
+        first = opening if opening and opening.position >= plan.only.since else message
+        starts.setdefault(message.session, first.position)
 
     def order(point: Point) -> tuple[str, float, str, float, int]:
         """A thread's replies come straight after its root."""
@@ -79,14 +88,10 @@ async def _period_of(reading: Reading) -> Period:
     )
 
 
-def _was_read(reading: Reading, message: Message | None) -> bool:
-    return message is not None and message.position >= reading.plan.only.since
-
-
 async def _shown_labels(reading: Reading, labels: Labels) -> Labels:
     """A thread's title is shown only if its first message was not read."""
     reader = reading.reader
-    unread = [label.opening for label in labels.values() if label.opening and not _was_read(reading, label.opening)]
+    unread = [one.opening for one in labels.values() if one.opening and one.opening.position < reading.plan.only.since]
     titles, here = set(await reader.confirmed(unread)), reader.reach.names.get(reader.place.channel, "")
     return {
         session: replace(
@@ -94,3 +99,27 @@ async def _shown_labels(reading: Reading, labels: Labels) -> Labels:
         )
         for session, label in labels.items()
     }
+
+
+async def _fitted(period: Period, store: Store, taker: NoteTaker, tokens: int) -> Period:
+    """Folds the points into fewer until they fit. A fold mixes channels, so none is kept for the next caller."""
+
+    async def size() -> int:
+        return await off_loop(4 * sum(point.tokens for point in period.points), lambda: taker.count(period.text()))
+
+    before = float("inf")
+    while tokens < (now := await size()) < 0.9 * before:
+        await taker.check()
+        period, _ = await without_withdrawn(period, store, taker)
+        text_share, before = sum(point.tokens for point in period.points) / now, now  # the rest is headings
+        groups = cut(period.points, attrgetter("tokens"), int(min(_FOLDED_AT_ONCE, taker.room) * text_share))
+        words = min(max(tokens // _TOKENS_A_WORD // len(groups), 30), taker.room // 16, 800)
+        folded = await all_of([taker.condense(group, period.heading, words) for group in groups])
+        period = replace(period, points=[point for points in folded for point in points])
+    while (now := await size()) > tokens:
+        newest = sorted(period.points, key=lambda point: -point.cited[0].position)
+        sums = list(accumulate(point.tokens for point in newest))
+        kept = {point for point, total in zip(newest, sums, strict=True) if total < sums[-1] * tokens / now}
+        points = [point for point in period.points if point in kept]
+        period = replace(period, points=points, dropped=period.dropped + len(period.points) - len(points))
+    return period

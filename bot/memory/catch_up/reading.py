@@ -85,7 +85,7 @@ class Reading:
         """A second caller, in any process, waits for the first one's notes, and does not pay for them again."""
         while pages:
             async with self._pages:
-                done = not await self._lacking_notes(pool, pages[0])
+                done = not await self._lacking_points(pool, pages[0])
             if done:
                 del pages[0]
                 continue
@@ -100,7 +100,7 @@ class Reading:
         while pages:
             page = pages.pop(0)
             async with self._pages:
-                points = await self._as_points(self._claim(await self._lacking_notes(pool, page)))
+                points = await self._as_points(self._claim(await self._lacking_points(pool, page)))
                 chunks = cut(points, lambda point: point.tokens + NUMBER_TOKENS, min(_CHUNK, self.taker.room))
                 await all_of([self._read_chunk(chunk) for chunk in reversed(chunks)])  # the newest matter most
 
@@ -130,7 +130,7 @@ class Reading:
         if unknown := {message.session for message in messages} - self.places.keys():
             self.places |= await self.reader.store.history.places(list(unknown))
 
-    async def _lacking_notes(self, pool: str, page: Page) -> list[Message]:
+    async def _lacking_points(self, pool: str, page: Page) -> list[Message]:
         """Takes all of the page that needs no model call, and returns the rest."""
         unread = await self._use_stored(await self._load(pool, page))
         return [] if await self._take_small(unread) else unread
@@ -173,15 +173,15 @@ class Reading:
             await self._locate(found := await store.search.in_reach(others, self.reader.reach) if others else [])
         known |= {message.id: message for message in await self.reader.confirmed(found, _CONFIRM_SECONDS)}
         unread = {number for number, message in known.items() if self._is_inside(message)}
-        for ids, notes in sorted(chunks, key=lambda chunk: -len(unread.intersection(chunk.message_ids))):
+        for ids, stored in sorted(chunks, key=lambda chunk: -len(unread.intersection(chunk.message_ids))):
             inside = {number: known[number] for number in ids if number in unread and number not in self._claimed}
             # Where a chunk reaches past the period, only its citations tell which notes belong.
             whole = len(inside) == len(ids)
-            if not (whole or (inside and all(n in known for n in ids) and all(cited for _, cited in notes))):
+            if not (whole or (inside and all(n in known for n in ids) and all(cited for _, cited in stored))):
                 continue
             first = min(inside.values(), key=attrgetter("position"))
-            cited = [(text, [inside[n] for n in numbers if n in inside], numbers) for text, numbers in notes]
-            points = [self.taker.note(text, found, first) for text, found, numbers in cited if found or not numbers]
+            cited = [(text, [inside[n] for n in numbers if n in inside], numbers) for text, numbers in stored]
+            points = [self.taker.point(text, found, first) for text, found, numbers in cited if found or not numbers]
             self._add(points, self._claim([*inside.values()]), [known[n] for n in ids if n not in inside])
         return [message for message in messages if message.id not in self._claimed]
 
@@ -201,7 +201,7 @@ class Reading:
             async with self._calls:
                 if len(self.failures) >= _FAILURES or not (chunk := await self._standing(chunk)):
                     return
-                notes = await self.taker.notes(chunk, self._heading, words, whole=whole)
+                points = await self.taker.condense(chunk, self._heading, words, whole=whole)
         except (ModelError, BudgetError) as error:
             if isinstance(error, ContextOverflowError) and (half := len(chunk) // 2):
                 await all_of([self._read_chunk(chunk[half:]), self._read_chunk(chunk[:half])])
@@ -210,10 +210,10 @@ class Reading:
             return
         messages = [point.cited[0] for point in chunk]
         if self.unstored is None:
-            stored = [(note.text, [one.id for one in note.cited if note.kind == "note"]) for note in notes]
+            stored = [(point.text, [one.id for one in point.cited if point.kind == "cites"]) for point in points]
             kept = ChunkPoints([message.id for message in messages], stored)
             await self.reader.store.chunk_points.keep(self.reader.reach.server, kept, self.taker.clock())
-        self._add(notes, messages)
+        self._add(points, messages)
 
     async def _standing(self, chunk: Sequence[Point]) -> list[Point]:
         """What may still be sent of a chunk, which may have waited for minutes."""

@@ -11,7 +11,7 @@ from bot.domain.notes import notes_cost
 from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost, total
 from bot.domain.turns import SessionState
 from bot.memory.api import Reader
-from bot.memory.past import Past
+from bot.memory.memory_source import MemorySource
 from bot.memory.prompt import budget
 from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
 from bot.memory.prompt.time_marks import TimeMarks
@@ -62,13 +62,14 @@ async def build(
     root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
     marks = TimeMarks(question.message.time, policy.timezone, count)
-    source = Past(reader, question.message, marks.charged)
+    source = MemorySource(reader, question.message, marks.charged)
     view = View(source, policy, question.message, tokens - pinned, room - pinned, count, bool(state.place.parent))
     missed = state.place.parent and not strategy.follows and (state.has_unread or await _others_wrote_last(source))
-    memory = await (with_thread(strategy, view) if missed else strategy.select(view))
+    memory = await (_with_thread(strategy, view) if missed else strategy.select(view))
     if reader.reach.only_author:
         memory = replace(memory, spare=None)  # no summary would ever be shown
-    if question.quoted and memory.recent and _same(memory.recent[-1], question.quoted):
+    last = memory.recent[-1] if memory.recent else None
+    if question.quoted and last and (last.id, last.text) == (question.quoted.id, question.quoted.text):
         question = replace(question, quoted=None)
     recent, times = marks.fitted(memory.recent)
     return assemble(policy, replace(question, root=root), notes, replace(memory, recent=recent), fixed, count, times)
@@ -78,11 +79,7 @@ def prompt_room(window: int) -> int:
     return window - min(_LONGEST_REPLY, window // 4)
 
 
-def _same(one: Message, other: Message) -> bool:
-    return (one.id, one.text) == (other.id, other.text)
-
-
-async def with_thread(strategy: Strategy, view: View) -> Memory:
+async def _with_thread(strategy: Strategy, view: View) -> Memory:
     """For the turn at which the bot joins a thread, under a strategy that would not show what was said there."""
     thread = budget.newest_that_fit(await view.source.newest(view.tokens // 2), view.tokens // 2, view.count)
     memory = await strategy.select(replace(view, tokens=view.tokens - total(thread)))
@@ -90,7 +87,7 @@ async def with_thread(strategy: Strategy, view: View) -> Memory:
     return replace(memory, recent=thread, recalled=[message for message in memory.recalled if message.id not in shown])
 
 
-async def _others_wrote_last(source: Past) -> bool:
+async def _others_wrote_last(source: MemorySource) -> bool:
     return any(message.origin in ("overheard", "fetched") for message in await source.newest(0, 1))
 
 

@@ -88,7 +88,7 @@ def assemble(
     memory: Memory,
     fixed: dict[str, int],
     count: Count,
-    marks: Mapping[int, str] | None = None,
+    marks: Mapping[int, str],
 ) -> Prompt:
     """`fixed` holds the tokens of the persona and the new message, and `marks` the times before recent ones."""
     root, timezone = question.root, policy.timezone
@@ -107,7 +107,7 @@ def assemble(
     sections = {name: str(text) for name, text in (before | after).items() if text}
     opening, closing = ([sections[name] for name in part if name in sections] for part in (before, after))
     layout = _as_text if policy.format == "text" else _as_messages
-    *earlier, last = layout(policy, opening, memory.recent, marks or {}, closing, new_message(question, policy))
+    *earlier, last = layout(policy, opening, memory.recent, marks, closing, new_message(question, policy))
     messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
     parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": total(memory.recent)}
     sources = Sources(question.message, bool(memory.summary))

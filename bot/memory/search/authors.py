@@ -21,10 +21,6 @@ class Authors:
     called: Keys = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # the names by which each is addressed
     written: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # messages by each
 
-    @property
-    def size(self) -> int:
-        return 700 * len(self.numbers)
-
     def including(self, authors: Iterable[tuple[str, str]]) -> "Authors":
         if not (new := [author for author in dict.fromkeys(authors) if author not in self.numbers]):
             return self

@@ -14,7 +14,6 @@ from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.index_update import SMALL, Update
 from storage.search.keywords import Search
 
-__all__ = ["SMALL", "ChannelIndexes"]
 log = logging.getLogger(__name__)
 
 CACHE_BYTES = 128_000_000  # about 250,000 messages
@@ -33,9 +32,8 @@ class _Held:
 
 
 class ChannelIndexes:
-    def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES, *, shared: bool = False) -> None:
-        """Unless they are `shared`, every pool has an index of its own."""
-        self._search, self._model, self._most_bytes, self._shared = search, model, most_bytes, shared
+    def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES) -> None:
+        self._search, self._model, self._most_bytes = search, model, most_bytes
         self._held: OrderedDict[str, _Held] = OrderedDict()  # by pool or by server
         self._small: OrderedDict[str, int] = OrderedDict()  # the sizes of those that are small
         self._locks, self._loading = KeyedLock(), dict[str, asyncio.Task[None]]()
@@ -66,7 +64,7 @@ class ChannelIndexes:
 
     def _keys(self, reach: Reach) -> dict[str, Sequence[str]]:
         held = self._held[reach.server].cursors if reach.server in self._held else {}
-        if self._shared and (len(reach.pools) > _OWN_INDEXES or any(pool in held for pool in reach.pools)):
+        if len(reach.pools) > _OWN_INDEXES or any(pool in held for pool in reach.pools):
             return {reach.server: reach.pools}
         return {pool: [pool] for pool in reach.pools}
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import BY_BOT
-from bot.memory.search.channel_index import Flags, Places
+from bot.memory.search.channel_index import Flags, Offsets
 from bot.memory.search.columns import AUTHOR, SESSION, TOKENS, TRAITS
 from bot.memory.search.links import Links, resolve
 from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.scope import Scope, Term
-from bot.memory.search.shortlist import likely_places
+from bot.memory.search.shortlist import likely_offsets
 from bot.memory.search.vectors import Floats, Ids
 
 _INDEX_SHIFT = 24  # the bits of a session's number above these tell its index
@@ -66,19 +66,19 @@ class Candidates:
 
 
 def lay_out(
-    scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int = ROWS
+    scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
 ) -> Candidates | None:
     """None if nothing is worth scoring."""
     if sum(scope.size for scope in scopes) <= rows:
         chosen = [scope.everything() for scope in scopes]
     else:
-        chosen = likely_places(scopes, query, terms, meaning, rows)
-    parts = [(scope, places) for scope, places in zip(scopes, chosen, strict=True) if len(places)]
+        chosen = likely_offsets(scopes, query, terms, meaning, rows)
+    parts = [(scope, offsets) for scope, offsets in zip(scopes, chosen, strict=True) if len(offsets)]
     if not parts:
         return None
-    columns = zip(*(_columns(scope, places, terms) for scope, places in parts), strict=True)
+    columns = zip(*(_columns(scope, offsets, terms) for scope, offsets in parts), strict=True)
     ids, times, authors, *rest = (np.concatenate(column, axis=-1) for column in columns)
-    linking = zip(*(_linking(number, scope, places) for number, (scope, places) in enumerate(parts)), strict=True)
+    linking = zip(*(_linking(number, scope, offsets) for number, (scope, offsets) in enumerate(parts)), strict=True)
     sessions, *keys = (np.concatenate(column, axis=-1) for column in linking)
     links = resolve(sessions, times, authors, *keys)
     candidates = Candidates(terms, links, sessions, ids, times, authors, *rest)  # type: ignore[arg-type]
@@ -86,40 +86,40 @@ def lay_out(
     if meaning is None or not embedded:
         return candidates
     vectors, row = np.zeros((len(candidates.ids), len(meaning)), np.float32), 0
-    for scope, places in parts:
-        rows_here = slice(row, row := row + len(places))
+    for scope, offsets in parts:
+        rows_here = slice(row, row := row + len(offsets))
         if scope.compares_with(meaning):
-            scope.index.vectors_at(places, vectors[rows_here])
+            scope.index.vectors_at(offsets, vectors[rows_here])
     usual = np.concatenate([scope.index.vectors.sample() for scope in embedded[:4]])
     return replace(candidates, meaning=Meaning.of(meaning, vectors, usual))
 
 
-def _columns(scope: Scope, places: Places, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
+def _columns(scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
     index = scope.index
-    details, times, before = index.details_at(places), index.times_at(places), index.times_at(places - 1)
-    opens = (places == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
+    details, times, before = index.details_at(offsets), index.times_at(offsets), index.times_at(offsets - 1)
+    opens = (offsets == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
     authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
-    wrote = np.zeros((len(terms), len(places)), bool)
+    wrote = np.zeros((len(terms), len(offsets)), bool)
     for row, term in enumerate(terms):
         if term.members:
             wrote[row] = index.authors.among(term.members)[authors] & by_member
     return (
-        index.ids_at(places),
+        index.ids_at(offsets),
         times,
         authors,
         details[:, TOKENS],
         details[:, TRAITS],
         opens,
-        opens | (np.diff(places, prepend=-2) != 1),
+        opens | (np.diff(offsets, prepend=-2) != 1),
         scope.myself[authors] & by_member,
-        scope.wants(places),
-        scope.holds(terms, scope.marks[places]),
+        scope.wants(offsets),
+        scope.holds(terms, scope.marks[offsets]),
         wrote,
     )
 
 
-def _linking(number: int, scope: Scope, places: Places) -> tuple[NDArray[Any], ...]:
+def _linking(number: int, scope: Scope, offsets: Offsets) -> tuple[NDArray[Any], ...]:
     index = scope.index
-    details = index.details_at(places)
+    details = index.details_at(offsets)
     sessions, names = details[:, SESSION].astype(np.int64), index.authors.called.take(details[:, AUTHOR], axis=0)
-    return (number << _INDEX_SHIFT) + sessions, index.links_at(places).T, names.T, index.roots[sessions]
+    return (number << _INDEX_SHIFT) + sessions, index.links_at(offsets).T, names.T, index.roots[sessions]

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +14,9 @@ from bot.memory.search.columns import AUTHOR, SESSION, Batch, Columns
 from bot.memory.search.link_keys import Keys, KeyTable
 from bot.memory.search.vectors import Floats, Ids, Vectors
 
-Places = NDArray[np.intp]  # messages' row numbers in the order of the log: session by session, each by position
+Offsets = NDArray[np.intp]  # messages' row numbers in the order of the log: session by session, each by position
 Numbers = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-T = TypeVar("T")
 _SORTED_ANEW = 32  # if the new messages are more than one in so many
 
 
@@ -28,23 +26,22 @@ def _none() -> Numbers:
 
 @dataclass(frozen=True, slots=True)
 class ChannelIndex:
-    """Never changed in place, so a ranking on another thread keeps what it began with."""
+    """Never changed in offset, so a ranking on another thread keeps what it began with."""
 
     columns: Columns = field(default_factory=Columns)
-    slots: Numbers = field(default_factory=_none)  # for each place, its row in the columns
-    places: Numbers = field(default_factory=_none)  # and the other way round
+    slots: Numbers = field(default_factory=_none)  # for each offset, its row in the columns
+    offsets: Numbers = field(default_factory=_none)  # and the other way round
     by_key: KeyTable = field(default_factory=KeyTable)
     authors: Authors = field(default_factory=Authors)
     vectors: Vectors = field(default_factory=Vectors)
 
     sessions: dict[str, int] = field(default_factory=dict)
-    starts: Places = field(default_factory=lambda: np.zeros(1, np.intp))  # of each session, and the end of the last
+    starts: Offsets = field(default_factory=lambda: np.zeros(1, np.intp))  # of each session, and the end of the last
     roots: Keys = field(default_factory=_none)  # of each session that is a thread
     homes: Numbers = field(default_factory=_none)  # the pool of each session
     pools: dict[str, int] = field(default_factory=dict)
 
-    pool: str = ""  # the one that `adding` adds to
-    shown: Flags | None = None  # for each place, if some are out of reach
+    shown: Flags | None = None  # for each offset, if some are out of reach
     hidden: int = 0  # how many are
 
     @property
@@ -59,10 +56,7 @@ class ChannelIndex:
 
     @property
     def size(self) -> int:
-        return 80 * len(self.ids) + 150 * len(self.sessions) + self.authors.size + self.vectors.size + 4000
-
-    def adding(self, rows: Sequence[Sequence[Any]]) -> "ChannelIndex":
-        return self.joining([Batch.of(self.pool, rows)])
+        return 80 * len(self.ids) + 150 * len(self.sessions) + 700 * len(self.authors.ids) + self.vectors.size + 4000
 
     def with_pools(self, pools: Iterable[str]) -> "ChannelIndex":
         numbers, new = _numbered(self.pools, pools)
@@ -101,16 +95,16 @@ class ChannelIndex:
         follows = not held or added.ids[0] > self.ids[-1]
         if not follows:
             columns = columns.taking(np.argsort(columns.ids, kind="stable"))
-        places = np.empty(len(columns.ids), np.int32)
+        offsets = np.empty(len(columns.ids), np.int32)
         if follows and len(added.ids) * _SORTED_ANEW < held:
             order = np.lexsort((added.times, added.details[:, SESSION]))
             at = list(map(self._after, added.details[order, SESSION].tolist(), added.times[order].tolist()))
-            slots, places[:held], moved = np.insert(self.slots, at, order + held), self.places, at[0]
+            slots, offsets[:held], moved = np.insert(self.slots, at, order + held), self.offsets, at[0]
         else:
             slots, moved = np.lexsort((columns.times, columns.details[:, SESSION])).astype(np.int32), 0
-        places[slots[moved:]] = np.arange(moved, len(slots), dtype=np.int32)
+        offsets[slots[moved:]] = np.arange(moved, len(slots), dtype=np.int32)
         by_key = (self.by_key if follows else KeyTable()).updated(columns.links)
-        return replace(self, columns=columns, slots=slots, places=places, by_key=by_key)
+        return replace(self, columns=columns, slots=slots, offsets=offsets, by_key=by_key)
 
     def _after(self, session: int, position: float) -> int:
         if session >= len(self.sessions):
@@ -124,13 +118,13 @@ class ChannelIndex:
         kept[self.slots[gone]] = False
         columns = self.columns.taking(np.flatnonzero(kept))
         slots = (np.cumsum(kept, dtype=np.int32) - 1)[np.delete(self.slots, gone)]
-        places = np.empty_like(slots)
-        places[slots] = np.arange(len(slots), dtype=np.int32)
+        offsets = np.empty_like(slots)
+        offsets[slots] = np.arange(len(slots), dtype=np.int32)
         return replace(
             self,
             columns=columns,
             slots=slots,
-            places=places,
+            offsets=offsets,
             by_key=KeyTable().updated(columns.links),
             authors=self.authors.counting(self.details_at(gone)[:, AUTHOR], -1),
             vectors=self.vectors.without(ids),
@@ -151,36 +145,36 @@ class ChannelIndex:
         return wanted
 
     def reached(self) -> Flags:
-        """For each place, in an array of the caller's own."""
+        """For each offset, in an array of the caller's own."""
         return np.ones(len(self.ids), bool) if self.shown is None else self.shown.copy()
 
-    def find(self, ids: Ids) -> Places:
+    def find(self, ids: Ids) -> Offsets:
         """Where these messages are, with -1 for those that it does not hold or that are out of reach."""
         if not len(self.ids):
             return np.full(len(ids), -1)
         at = np.searchsorted(self.ids, ids)
-        places = self.places.take(at, mode="clip").astype(np.intp)
+        offsets = self.offsets.take(at, mode="clip").astype(np.intp)
         held = self.ids.take(at, mode="clip") == ids
-        return np.where(held if self.shown is None else held & self.shown[places], places, -1)
+        return np.where(held if self.shown is None else held & self.shown[offsets], offsets, -1)
 
-    def ids_at(self, places: Places | Flags) -> Ids:
-        return self.ids.take(self.slots[places])
+    def ids_at(self, offsets: Offsets | Flags) -> Ids:
+        return self.ids.take(self.slots[offsets])
 
-    def times_at(self, places: Places) -> NDArray[np.float64]:
-        return self.columns.times.take(self.slots.take(places))
+    def times_at(self, offsets: Offsets) -> NDArray[np.float64]:
+        return self.columns.times.take(self.slots.take(offsets))
 
-    def details_at(self, places: Places) -> Numbers:
-        return self.columns.details.take(self.slots.take(places), axis=0)
+    def details_at(self, offsets: Offsets) -> Numbers:
+        return self.columns.details.take(self.slots.take(offsets), axis=0)
 
-    def links_at(self, places: Places) -> Keys:
-        return self.columns.links.take(self.slots.take(places), axis=0)
+    def links_at(self, offsets: Offsets) -> Keys:
+        return self.columns.links.take(self.slots.take(offsets), axis=0)
 
-    def vectors_at(self, places: Places, table: Floats) -> Floats:
+    def vectors_at(self, offsets: Offsets, table: Floats) -> Floats:
         """Into a table of zeros."""
-        return self.vectors.fill(table, self.ids_at(places), self.homes[self.details_at(places)[:, SESSION]])
+        return self.vectors.fill(table, self.ids_at(offsets), self.homes[self.details_at(offsets)[:, SESSION]])
 
     def span(self, session: str, until: float = np.inf) -> range:
-        """The places of a session's messages, up to and with a position."""
+        """The offsets of a session's messages, up to and with a position."""
         if (number := self.sessions.get(session)) is None:
             return range(0)
         return range(self.starts[number], self._after(number, until))
@@ -198,22 +192,22 @@ class ChannelIndex:
             return self.authors.written * authors
         writers = self.columns.details[:, AUTHOR]
         rows = np.flatnonzero(authors.take(writers))
-        return np.bincount(writers[rows[self.shown[self.places[rows]]]])
+        return np.bincount(writers[rows[self.shown[self.offsets[rows]]]])
 
     def count_from(self, id: int) -> int:
         """The messages in reach with this id or a higher one."""
-        places = self.places[np.searchsorted(self.ids, id) :]
-        return len(places) if self.shown is None else int(np.count_nonzero(self.shown.take(places)))
+        offsets = self.offsets[np.searchsorted(self.ids, id) :]
+        return len(offsets) if self.shown is None else int(np.count_nonzero(self.shown.take(offsets)))
 
     def passing(self, only: Filter) -> Flags:
-        """For each place, whether its message is in reach and meets the filter."""
+        """For each offset, whether its message is in reach and meets the filter."""
         passes = (self.columns.times >= only.since) & (self.columns.times < only.until)
         if only.author_ids is not None:
             passes &= self.authors.among(only.author_ids).take(self.columns.details[:, AUTHOR])
         return passes.take(self.slots) & self.reached()
 
 
-def _numbered(known: dict[T, int], names: Iterable[T]) -> tuple[dict[T, int], list[T]]:
+def _numbered(known: dict[str, int], names: Iterable[str]) -> tuple[dict[str, int], list[str]]:
     """With the names that are new. It copies only if there are any."""
     new = [name for name in dict.fromkeys(names) if name not in known]
     return (known | {name: number for number, name in enumerate(new, len(known))} if new else known), new

@@ -72,11 +72,9 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, pool: str, rows: Sequence[Sequence[Any]]) -> Self:
-        """Rows as in `Changes`. Their last three columns may be left out."""
+        """Takes rows in the form of `Changes.messages`."""
         ids, session_ids, positions, author_ids, speakers, tokens, traits, *linking = zip(*rows, strict=True)
-        links = np.zeros((len(ids), 5), np.int32)
-        if linking:
-            links = link_keys.message_keys(pool, zip(*linking, strict=True))
+        links = link_keys.message_keys(pool, zip(*linking, strict=True))
         sessions, authors = dict[str, int](), dict[tuple[str, str], int]()
         homes = [sessions.setdefault(name, len(sessions)) for name in session_ids]
         writers = [authors.setdefault(author, len(authors)) for author in zip(author_ids, speakers, strict=True)]

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 Days = tuple[date, date]  # the first day, and the day after the last
-Period = tuple[float, float]
+Span = tuple[float, float]
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = (
@@ -109,7 +109,7 @@ _RULES: list[tuple[str, _Read, bool]] = [
 _COMPILED = [(re.compile(pattern), read, findable) for pattern, read, findable in _RULES]
 
 
-def periods(text: str, now: float, timezone: str) -> tuple[list[Period], str]:
+def periods(text: str, now: float, timezone: str) -> tuple[list[Span], str]:
     """The spans of time that the text names, and the text without the words that only mean something today."""
     zone = ZoneInfo(timezone)
     today = datetime.fromtimestamp(now, zone).date()
@@ -125,7 +125,7 @@ def periods(text: str, now: float, timezone: str) -> tuple[list[Period], str]:
     return [_period(days, zone) for days in found[:_MOST]], words
 
 
-def named_period(text: str, now: float, timezone: str) -> Period | None:
+def named_period(text: str, now: float, timezone: str) -> Span | None:
     """The latest span of time that all of a text in lower case names."""
     zone = ZoneInfo(timezone)
     text = re.sub(rf"^(?:on )?(?:the |this (?={'|'.join(WEEKDAYS)}))?(?:a (?=few|couple))?", "", text)
@@ -136,7 +136,7 @@ def named_period(text: str, now: float, timezone: str) -> Period | None:
     return None
 
 
-def _period(days: Days, zone: ZoneInfo) -> Period:
+def _period(days: Days, zone: ZoneInfo) -> Span:
     return datetime.combine(days[0], time(), zone).timestamp(), datetime.combine(days[1], time(), zone).timestamp()
 
 

@@ -7,24 +7,16 @@ from numpy.typing import NDArray
 
 from bot.domain.text import message_traits
 from bot.memory.search.candidates import Candidates, Meaning
-from bot.memory.search.links import Rows
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.query import KINDS, Query
-from bot.memory.search.vectors import Floats
+from bot.memory.search.vectors import Floats, Rows
 
 Feature = tuple[str, NDArray[np.generic] | np.generic | float]
 _NEIGHBOURS = ("two before", "one before", "one after", "two after")
 
 
-def features(candidates: Candidates, query: Query) -> Floats:
-    """One row a feature and one column a message. Those of meaning come last, and only if there are vectors."""
-    return named_features(candidates, query)[1]
-
-
-def named_features(
-    candidates: Candidates, query: Query, around: Neighbourhoods | None = None
-) -> tuple[tuple[str, ...], Floats]:
-    around = around or Neighbourhoods(candidates)
+def named_features(candidates: Candidates, query: Query, around: Neighbourhoods) -> tuple[tuple[str, ...], Floats]:
+    """Returns the names, and a table with a row a feature and a column a message. Features of meaning come last."""
     found = dict(_keywords(candidates, around))
     for group in (_people(candidates, around), _priors(candidates, query, around), _answering(candidates, around)):
         found.update(group)

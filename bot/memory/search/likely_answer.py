@@ -10,11 +10,11 @@ from bot.memory.search import scoring
 from bot.memory.search.addressee import speaks_to_one_person
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.channel_index import Flags
-from bot.memory.search.links import ANSWER_SECONDS, Rows
+from bot.memory.search.links import ANSWER_SECONDS
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.question_forms import asks, is_small_talk, prose, says_nothing, topic
-from bot.memory.search.vectors import Floats
+from bot.memory.search.vectors import Floats, Rows
 
 THRESHOLD = 0.43  # the least score of a likely answer; `benchmarks.auto_answer` checks it on held-out channels
 _CHANCE = 0.06  # the weight of the log of the ranker's chance, which is low for what the prompt would leave out
@@ -38,11 +38,12 @@ def best_answers(candidates: Candidates, query: Query, now: float) -> dict[int, 
     by_asker, by_bot = candidates.own, candidates.traits & BY_BOT > 0
     if not len(rows := np.flatnonzero(~by_asker & ~by_bot & (candidates.traits & ASKS == 0))):
         return {}
-    candidates, chances = scoring.ranked(replace(candidates, own=np.zeros_like(by_asker)), query, now)
+    around = Neighbourhoods(candidates)
+    candidates, chances = scoring.ranked(replace(candidates, own=np.zeros_like(by_asker)), query, now, around)
     # The asker has seen the replies to what they asked a moment ago.
     counted = ~by_bot & ~(by_asker & (now - candidates.times < SITTING_GAP))
     meaning, words = scoring.similarity(candidates) * counted, _share_of_words(candidates) * counted
-    asked = _asked(candidates, (meaning > scoring.RELATED) | (words > 0))
+    asked = _asked(candidates, around, (meaning > scoring.RELATED) | (words > 0))
     match = np.max([words, meaning - _UNASKED, *picked(np.maximum(words, meaning), asked)], axis=0)
     scores = match[rows] + _CHANCE * (chances[rows] - np.logaddexp.reduce(chances[rows]))
     return {int(candidates.ids[rows[at]]): float(scores[at]) for at in np.argsort(-scores)[:_READ]}
@@ -59,13 +60,12 @@ def _share_of_words(candidates: Candidates) -> Floats:
     rarity = np.array([term.rarity for term in candidates.terms], np.float32)
     share = (candidates.holds * rarity[:, None]).sum(axis=0) / (rarity.sum() + _PRIOR_RARITY)
     if candidates.meaning:
-        share = np.where(scoring.has_vector(candidates), _WORDS_BESIDE_MEANING * share, share)
+        share = np.where(candidates.meaning.embedded, _WORDS_BESIDE_MEANING * share, share)
     return np.asarray(share, np.float32)
 
 
-def _asked(candidates: Candidates, on_topic: Flags) -> Rows:
+def _asked(candidates: Candidates, around: Neighbourhoods, on_topic: Flags) -> Rows:
     """A row for each message that one may answer. Talk goes on after a question, so coming next is not enough."""
-    around = Neighbourhoods(candidates)
     before = around.others_before[0]
     soon = candidates.times - candidates.times[before] <= ANSWER_SECONDS
     follows = (around.parents[0] < 0) & soon & (picked(around.has_question, before) > 0)

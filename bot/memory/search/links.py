@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys, among
+from bot.memory.search.vectors import Rows
 
-Rows = NDArray[np.intp]  # row numbers, with -1 for none
 ANSWER_SECONDS = 1800  # within which a name addresses the member who spoke
 _GOES_ON_SECONDS = 120  # within which a member still speaks to the one whom they addressed
 _EPISODE_SECONDS = 900

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, HAS_QUESTION
 from bot.memory.search.candidates import Candidates
-from bot.memory.search.links import Rows
-from bot.memory.search.vectors import Floats
+from bot.memory.search.vectors import Floats, Rows
 
 _JUST_BEFORE = 8
 _ZERO = np.zeros(1, np.float32)

@@ -3,11 +3,10 @@
 import math
 from collections import Counter
 
-from bot.domain.audience import Reach
+from bot.domain.audience import ANY, Reach
 from bot.domain.records import POSTINGS, Cursor
 from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.index_update import Update
-from bot.memory.search.query import ANY
 from bot.memory.search.scope import Postings
 from storage.store import Store
 

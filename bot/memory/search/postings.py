@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bot.domain.audience import Filter, Reach
+from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.records import POSTINGS
 from bot.memory.search.channel_index import ChannelIndex
-from bot.memory.search.query import ANY, Query
+from bot.memory.search.query import Query
 from bot.memory.search.scope import Postings
 from storage.search.keywords import Search
 

@@ -13,14 +13,16 @@ from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
 from bot.domain.ports import Embedder
 from bot.domain.transcript import identity
+from bot.memory import pointers
 from bot.memory.search import scoring
 from bot.memory.search.addressee import calls_a_member
-from bot.memory.search.cache import CACHE_BYTES, SMALL, ChannelIndexes
+from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
-from bot.memory.search.likely_answer import THRESHOLD, best_answers, may_answer
+from bot.memory.search.index_update import SMALL
+from bot.memory.search.likely_answer import best_answers, may_answer
 from bot.memory.search.partial_index import partial_index
 from bot.memory.search.postings import PostingLists
-from bot.memory.search.query import ANY, Query, read_query, without_names
+from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.question_forms import topic
 from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
 from bot.memory.search.vectors import Floats
@@ -32,9 +34,9 @@ _COPIES = 2  # results at most, of the same text by the same member
 
 class Recall:
     def __init__(self, store: Store, embedder: Embedder | None, most_bytes: int = CACHE_BYTES) -> None:
-        self._store, self._search, self._embedder = store, store.search, embedder
+        self._store, self._embedder = store, embedder
         self._model = embedder.name if embedder else ""
-        self._indexes = ChannelIndexes(store.search, self._model, most_bytes, shared=True)
+        self._indexes = ChannelIndexes(store.search, self._model, most_bytes)
         self._postings = PostingLists(store.search)
         self.replies_wait = True  # for a long history to load. A running bot's do not
         # Given the server, the asker and the text, it charges for the text's vector.
@@ -73,16 +75,10 @@ class Recall:
         rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
         return await self._find(question, reach, query, rows, choose, waits=self.replies_wait)
 
-    async def search(
-        self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
-    ) -> list[Message]:
-        """Only messages that match themselves, best first."""
-        return [match for match, _ in await self.answered(question, reach, timezone=timezone, limit=limit, only=only)]
-
     async def answered(
-        self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter = ANY
+        self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter
     ) -> list[tuple[Message, Message | None]]:
-        """The matches of `search`, each with its best answer or reply."""
+        """Returns the messages that match by themselves, best first, each with its best answer or reply."""
         query, answers = replace(read_query(question, (), timezone, syllables=False), only=only), dict[int, int]()
 
         def choose(candidates: Candidates) -> list[int]:
@@ -93,12 +89,8 @@ class Recall:
 
         matches = (await self._find(question, reach, query, ROWS, choose))[:limit]
         wanted = [answers[match.id] for match in matches if match.id in answers]
-        found = {message.id: message for message in await self._search.in_reach(wanted, reach)} if wanted else {}
+        found = {message.id: message for message in await pointers.allowed(self._store, reach, wanted)}
         return [(match, found.get(answers.get(match.id, 0))) for match in matches]
-
-    async def holds_answer(self, question: Message, reach: Reach, *, timezone: str) -> bool:
-        """Whether it is put to the room, and another member has likely answered it. It may be in the log itself."""
-        return await self.answer_score(question, reach, timezone=timezone) >= THRESHOLD
 
     async def answer_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
         """That of the likeliest answer, up to 1. It is 0 with none, and for a question to one member."""
@@ -145,10 +137,7 @@ class Recall:
             candidates = lay_out(scopes, query, terms, meaning, rows)
             return choose(candidates) if candidates else []
 
-        if not (ids := await asyncio.to_thread(chosen)):
-            return []
-        found = {message.id: message for message in await self._search.in_reach(ids, reach)}
-        return _distinct([found[id] for id in ids if id in found], question)
+        return _distinct(await pointers.allowed(self._store, reach, await asyncio.to_thread(chosen)), question)
 
     async def _meaning(self, server: str, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():

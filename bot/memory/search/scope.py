@@ -8,12 +8,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bot.domain.audience import ANY
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS
 from bot.domain.text.message_traits import BY_BOT
-from bot.memory.search.channel_index import ChannelIndex, Flags, Places
+from bot.memory.search.channel_index import ChannelIndex, Flags, Offsets
 from bot.memory.search.columns import SESSION, TRAITS
-from bot.memory.search.query import ANY, Query
+from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats
 
 Postings = Mapping[str, Sequence[int]]  # as `Search.postings` gives them
@@ -30,21 +31,21 @@ class Term:
 @dataclass(frozen=True, slots=True)
 class Scope:
     index: ChannelIndex
-    reached: Flags  # for each place, whether it may be recalled. One more at the end stands for all that are no place
+    reached: Flags  # for each offset, whether it may be recalled. One more at the end stands for all that are no offset
     size: int  # how many may
     marks: NDArray[np.uint32]  # for each of those, a bit for each of the query's terms that it holds
     bits: Mapping[str, int]
     shares: Mapping[str, float]  # of the messages that hold each term
     myself: Flags  # for each author
-    passing: Flags | None  # for each place, if the query has a filter
+    passing: Flags | None  # for each offset, if the query has a filter
     away: Flags | None  # for each session, whether it is of another pool, where the bot's replies are no evidence
 
     @classmethod
     def of(cls, index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
         total, reached = len(index.ids), np.append(index.reached(), False)
         end = index.span(question.session, question.position).stop
-        if (own_place := index.find(np.array([question.id]))[0]) >= 0:
-            end = int(own_place)
+        if (own_offset := index.find(np.array([question.id]))[0]) >= 0:
+            end = int(own_offset)
         reached[end : index.span(question.session).stop] = False
         if only_session:
             span = index.span(only_session)
@@ -52,31 +53,31 @@ class Scope:
         bits, marks, shares = {term: bit for bit, term in enumerate(query.terms)}, np.zeros(total + 1, np.uint32), {}
         for term, bit in bits.items():
             ids = np.asarray(postings[term], np.int64)
-            places = index.find(ids[::-1])[::-1]  # ascending ids are found sooner
-            marks[places[reached[places]]] |= np.uint32(1 << bit)
+            offsets = index.find(ids[::-1])[::-1]  # ascending ids are found sooner
+            marks[offsets[reached[offsets]]] |= np.uint32(1 << bit)
             # A list that was cut short tells the share among the newest messages.
             newer = index.count_from(ids[:POSTINGS].min()) if len(ids) >= POSTINGS else index.count
-            shares[term] = np.count_nonzero(places[:POSTINGS] >= 0) / max(newer, 1)
+            shares[term] = np.count_nonzero(offsets[:POSTINGS] >= 0) / max(newer, 1)
         myself = index.authors.among([query.myself] if query.myself else [])
         passing = None if query.only == ANY else index.passing(query.only)
         is_home = index.among_pools([query.pool] if query.pool else index.pools)
         away = None if is_home.all() else ~is_home[index.homes]
         return cls(index, reached, int(np.count_nonzero(reached)), marks, bits, shares, myself, passing, away)
 
-    def everything(self) -> Places:
-        places = np.flatnonzero(self.reached)
-        return places[self.allows(places)]
+    def everything(self) -> Offsets:
+        offsets = np.flatnonzero(self.reached)
+        return offsets[self.allows(offsets)]
 
-    def allows(self, places: Places) -> Flags:
-        allowed: Flags = self.reached[places.clip(-1, len(self.reached) - 1)]
+    def allows(self, offsets: Offsets) -> Flags:
+        allowed: Flags = self.reached[offsets.clip(-1, len(self.reached) - 1)]
         if self.away is not None:
-            details = self.index.details_at(places[allowed])
+            details = self.index.details_at(offsets[allowed])
             allowed[allowed] = (details[:, TRAITS] & BY_BOT == 0) | ~self.away[details[:, SESSION]]
         return allowed
 
-    def wants(self, places: Places) -> Flags:
+    def wants(self, offsets: Offsets) -> Flags:
         """Which may be results. Others that it allows still tell what those are about."""
-        return self.allows(places) if self.passing is None else self.allows(places) & self.passing[places]
+        return self.allows(offsets) if self.passing is None else self.allows(offsets) & self.passing[offsets]
 
     def holds(self, terms: Sequence[Term], marks: NDArray[np.uint32]) -> Flags:
         """A row for each term, and a column for each of `marks`."""

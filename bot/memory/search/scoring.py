@@ -11,12 +11,11 @@ from bot.memory.search import selection
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.channel_index import Flags
 from bot.memory.search.features import named_features
-from bot.memory.search.links import Rows
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
-from bot.memory.search.query import ANY, Query
+from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
 from bot.memory.search.shortlist import best_first, in_periods
-from bot.memory.search.vectors import Floats
+from bot.memory.search.vectors import Floats, Rows
 
 # Set by judgement, since the labelled chats have no bot, repeated question, named date or change of mind. In log odds:
 _BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
@@ -47,7 +46,7 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
 
 
 def ranked(
-    candidates: Candidates, query: Query, now: float, around: Neighbourhoods | None = None
+    candidates: Candidates, query: Query, now: float, around: Neighbourhoods
 ) -> tuple[Candidates, NDArray[np.floating]]:
     """The candidates as a prompt's ranking sees them, and the log of each one's chance of holding the answer."""
     repeats = _same_questions(candidates)
@@ -63,34 +62,24 @@ def own_match(candidates: Candidates) -> NDArray[np.floating]:
 def by_meaning(candidates: Candidates) -> Rows:
     """Members' messages, nearest first. One that has no vector yet goes by its keywords."""
     assert candidates.meaning
-    nearness = np.where(has_vector(candidates), similarity(candidates), _coverage(candidates, candidates.holds) / 2)
+    by_words = _coverage(candidates, candidates.holds) / 2
+    nearness = np.where(candidates.meaning.embedded, similarity(candidates), by_words)
     wanted = (nearness > RELATED / 2) & (candidates.traits & BY_BOT == 0)
     return best_first(nearness / (1 + 3 * _same_questions(candidates)), wanted)
 
 
-def real_matches(candidates: Candidates, query: Query, now: float) -> Rows:
-    """Messages that themselves hold the words or mean the same: no neighbours and no guesses."""
-    return _matching(candidates, query, _log_chances(candidates, query, now, _same_questions(candidates)))
-
-
 def answered_matches(candidates: Candidates, query: Query, now: float, count: int) -> list[tuple[int, int]]:
-    """The first of `real_matches`, each with its best answer, or -1."""
+    """Returns the best messages that themselves hold the words or mean the same, each with its best answer or -1."""
     around = Neighbourhoods(candidates)
     chances = _log_chances(candidates, query, now, _same_questions(candidates), around)
-    rows = _matching(candidates, query, chances)[:count].tolist()
-    return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows]
-
-
-def _matching(candidates: Candidates, query: Query, chances: NDArray[np.floating]) -> Rows:
     coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates) * candidates.wanted
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
-    if query.only != ANY and not query.text.strip():  # the filter is the whole search
-        return best_first(candidates.times, candidates.wanted)
-    return best_first(chances + 4 * coverage, (matching | (similarity(candidates) > _SAME_THING)) & candidates.wanted)
+    rows = best_first(chances + 4 * coverage, (matching | (similarity(candidates) > _SAME_THING)) & candidates.wanted)
+    return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows[:count].tolist()]
 
 
 def _log_chances(
-    candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods | None = None
+    candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods
 ) -> NDArray[np.floating]:
     (names, table), keywords = named_features(candidates, query, around), network(with_meaning=False)
     if names != network(with_meaning=bool(candidates.meaning)).names:
@@ -103,7 +92,7 @@ def _log_chances(
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
     chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
-    if (embedded := has_vector(candidates)).all():
+    if (embedded := candidates.meaning.embedded).all():
         return chances
     return np.where(embedded, chances, _log_softmax(keywords.scores(table[: len(keywords.linear)]) + priors))
 
@@ -124,11 +113,6 @@ def _by_date(candidates: Candidates, query: Query) -> NDArray[np.floating]:
 def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
     scores = scores - scores.max()
     return np.asarray(scores - np.log(np.exp(scores).sum()))
-
-
-def has_vector(candidates: Candidates) -> Flags:
-    assert candidates.meaning
-    return candidates.meaning.embedded
 
 
 def similarity(candidates: Candidates) -> Floats:

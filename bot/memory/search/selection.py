@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.memory.search.candidates import Candidates
-from bot.memory.search.links import Rows
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
+from bot.memory.search.vectors import Rows
 
 HEADING_TOKENS, GROUP_SECONDS = 16, 1800  # about what a prompt spends on messages that are close to no other
 _WEIGHED = 300  # the best messages, whose costs are weighed against each other

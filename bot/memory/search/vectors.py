@@ -10,7 +10,7 @@ Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.int8]
 Pools = NDArray[np.int32]  # their numbers in the index
-Rows = NDArray[np.intp]
+Rows = NDArray[np.intp]  # Row numbers, with -1 for none.
 
 _BLOCK = 16_384  # rows that a block may reach by merging
 _RESCORED = 8  # rows compared exactly, for each that is wanted
@@ -88,7 +88,7 @@ class _Block:
 
 @dataclass(frozen=True, slots=True)
 class Vectors:
-    """Never changed in place, so a ranking on another thread keeps what it began with."""
+    """Never changed in offset, so a ranking on another thread keeps what it began with."""
 
     blocks: tuple[_Block, ...] = ()
     shown: NDArray[np.bool_] | None = None  # for each pool, if some are out of reach
@@ -102,10 +102,10 @@ class Vectors:
         """0 if none is in reach."""
         return next((block.values.shape[1] for block in self.blocks if len(self._in_reach(block))), 0)
 
-    def adding(self, ids: Ids, values: Bytes, pools: Pools | None = None) -> "Vectors":
+    def adding(self, ids: Ids, values: Bytes, pools: Pools) -> "Vectors":
         """Like carries in a binary counter, merges keep the blocks few and the cost of one more vector small."""
         blocks = list(self.blocks if values.shape[1] == self.dimensions else ())
-        parts = [(ids, values, np.zeros(len(ids), np.int32) if pools is None else pools)]
+        parts = [(ids, values, pools)]
         while blocks and len(blocks[-1].ids) <= min(2 * (rows := sum(len(part[0]) for part in parts)), _BLOCK - rows):
             last = blocks.pop()
             parts.insert(0, (last.ids, last.values, last.pools))
@@ -116,12 +116,12 @@ class Vectors:
         blocks = (block.without(gone) if len(gone := block.find(ids)[1]) else block for block in self.blocks)
         return Vectors(tuple(block for block in blocks if len(block.ids)))
 
-    def fill(self, table: Floats, ids: Ids, pools: Pools | None = None) -> Floats:
+    def fill(self, table: Floats, ids: Ids, pools: Pools) -> Floats:
         """Writes unit vectors into a table of zeros, for those of the messages that have one. Their pools save time."""
         order = np.argsort(ids)
-        homes = None if pools is None else pools[order].astype(np.intp)
+        homes = pools[order].astype(np.intp)
         for block in self.blocks:
-            wanted = order if homes is None else order[block.has_pool.take(homes, mode="clip")]
+            wanted = order[block.has_pool.take(homes, mode="clip")]
             held, at = block.find(ids.take(wanted))
             if len(at):
                 table[wanted[held]] = block.rows(at)

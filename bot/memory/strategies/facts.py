@@ -1,5 +1,6 @@
 """Strategies that show facts about what the new message names."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 
 from bot.domain.facts.fact import Fact
@@ -22,13 +23,8 @@ async def select_facts(view: View, write: Callable[[Sequence[Fact], str], str]) 
     recent = budget.last_exchange(newest, view.tokens // 2, view.count)
     facts = await view.source.facts(newest)
     room = view.tokens - total(recent) - heading_cost(budget.FACTS, view.count)
-    fits, too_many = 0, len(facts) + 1
-    while too_many - fits > 1:
-        middle = (fits + too_many) // 2
-        if view.count(write(facts[:middle], view.policy.timezone)) <= room:
-            fits = middle
-        else:
-            too_many = middle
+    sizes = range(1, len(facts) + 1)
+    fits = bisect_right(sizes, room, key=lambda size: view.count(write(facts[:size], view.policy.timezone)))
     return Memory(recent=recent, facts=write(facts[:fits], view.policy.timezone), fact_sources=facts[:fits])
 
 

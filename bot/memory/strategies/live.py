@@ -15,7 +15,7 @@ from bot.memory.strategies.view import View
 # Shares of the limit, for: a follow-up; the asker's own conversation; other people's talk that the question points
 # at; and their talk otherwise.
 _FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.05
-_BLOCK = 0.2  # how much leaves at a time
+BLOCK = 0.2  # how much leaves at a time
 _INTERRUPTED = 0.2  # for the asker's exchanges that other people's talk has pushed further back
 _SHORT = 6  # tokens of a question that cannot stand alone, such as "who is right?"
 _POINTS_UP = re.compile(
@@ -40,8 +40,8 @@ def live_messages(view: View, read: Summarised) -> list[Message]:
     earlier = newest_that_fit(newest[sitting:end], room, view.count)
     first = end - len(earlier)
     if first > sitting:
-        block = view.tokens * min(_BLOCK, share / 2)
-        starts = (at for at in _starts(read, block) if first <= at < end and total(newest[first:at]) <= block)
+        block = view.tokens * min(BLOCK, share / 2)
+        starts = (at for at in block_starts(read, block) if first <= at < end and total(newest[first:at]) <= block)
         earlier = earlier[next(starts, first) - first :]
     return [*earlier, *exchange]
 
@@ -56,10 +56,6 @@ def interrupted(view: View, newest: Sequence[Message], shown: Sequence[Message])
     if room <= 0 or not (own := [message for message in own if message.id not in seen]):
         return []
     return last_exchange(own, room, view.count) if total(own[-2:]) > room else newest_that_fit(own, room, view.count)
-
-
-def block_starts(read: Summarised, tokens: int) -> list[int]:
-    return _starts(read, tokens * _BLOCK)
 
 
 def _share(view: View, sitting: Sequence[Message]) -> float:
@@ -96,7 +92,7 @@ def _sitting_start(messages: Sequence[Message]) -> int:
     return max(pauses, default=0)
 
 
-def _starts(read: Summarised, block: float) -> list[int]:
+def block_starts(read: Summarised, block: float) -> list[int]:
     """Counted from where the summary ends, so that a prompt's start holds still and providers can cache it."""
     offsets = [0, *accumulate(map(cost, read.newest))]
     blocks = [(offset - offsets[read.uncovered]) // max(block, 1) for offset in offsets[:-1]]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from bot.domain.conversations import Labels
 from bot.domain.messages import Message
 from bot.domain.transcript import identity, total
+from bot.memory.prompt.budget import fill
 from bot.memory.prompt.excerpts import excerpted
-from bot.memory.prompt.packing import fill
-from bot.memory.strategies.live import block_starts, interrupted, live_messages
+from bot.memory.strategies.live import BLOCK, block_starts, interrupted, live_messages
 from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
 
@@ -28,13 +28,13 @@ async def matches_alone(view: View) -> Memory:
 async def _only_recalled(view: View, matches: Sequence[Message]) -> Memory:
     matches = await excerpted(matches, view.question, view.tokens, view.count)
     labels = await view.source.labels(matches)
-    return Memory(recalled=pack(matches, view.tokens, view, labels), labels=labels)
+    return Memory(recalled=_pack(matches, view.tokens, view, labels), labels=labels)
 
 
 async def hybrid(view: View) -> Memory:
     """The newest messages, a summary, and the best keyword and meaning matches."""
     read = await read_summarised(view)
-    starts, recent = block_starts(read, view.tokens), live_messages(view, read)
+    starts, recent = block_starts(read, view.tokens * BLOCK), live_messages(view, read)
     left = read.left - total(recent)
     found = await view.source.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
     own = interrupted(view, read.newest, recent)[::-1]
@@ -44,9 +44,9 @@ async def hybrid(view: View) -> Memory:
         if (room := read.left - total(longer)) >= 0:
             others = _besides(matches, longer)
             may_fit = sum(message.tokens for message in others) <= room
-            if may_fit and len(pack(others, room, view, labels)) == len(others):
+            if may_fit and len(_pack(others, room, view, labels)) == len(others):
                 return Memory(longer, read.summary, others, spare=read.spare, labels=labels)
-    return Memory(recent, read.summary, pack(matches, left, view, labels), spare=read.spare, labels=labels)
+    return Memory(recent, read.summary, _pack(matches, left, view, labels), spare=read.spare, labels=labels)
 
 
 def _longer(recent: list[Message], read: Summarised, starts: Sequence[int]) -> Iterator[list[Message]]:
@@ -64,5 +64,5 @@ def _besides(matches: Sequence[Message], shown: Sequence[Message]) -> list[Messa
     return [message for message in matches if identity(message) not in seen]
 
 
-def pack(matches: Sequence[Message], tokens: int, view: View, labels: Labels | None = None) -> list[Message]:
-    return fill(matches, labels or {}, tokens, view.policy.timezone, view.count)
+def _pack(matches: Sequence[Message], tokens: int, view: View, labels: Labels) -> list[Message]:
+    return fill(matches, labels, tokens, view.policy.timezone, view.count)

@@ -2,31 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from bot.domain.conversations import Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Count, Derivation, Message
-from bot.domain.records import Summary
+from bot.memory.memory_source import MemorySource
 from bot.settings.policy import Policy
-
-
-class MemorySource(Protocol):
-    """All that the session may read, up to the new message."""
-
-    async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
-        """The session's last messages, oldest first: just more than `tokens` worth, if there are that many."""
-
-    async def summary(self, newest: Sequence[Message]) -> Summary: ...
-
-    async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
-        """Messages in reach, best first: enough to fill `tokens`. `newest` helps to read a follow-up question."""
-
-    async def labels(self, messages: Sequence[Message]) -> Labels:
-        """What their headings say of where they are."""
-
-    async def facts(self, newest: Sequence[Message]) -> list[Fact]:
-        """Facts in reach about what the new message names, most relevant first."""
 
 
 @dataclass(frozen=True, slots=True)

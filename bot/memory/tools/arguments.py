@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from bot.domain.errors import InputError
 from bot.domain.text.secrets import masked
@@ -17,14 +16,8 @@ _WRAPPERS = ("arguments", "parameters", "args", "input", "properties")
 _NAMES = {tool.name.replace("_", ""): tool.name for tool in TOOLS}
 
 
-class Call(NamedTuple):
-    name: str
-    arguments: dict[str, str]
-    has_unknown: bool  # arguments that the tool does not take were left out
-
-
-def read_call(name: str, given: str | Mapping[str, object]) -> Call:
-    """Raises InputError with what is allowed."""
+def read_call(name: str, given: str | Mapping[str, object]) -> tuple[str, dict[str, str], bool]:
+    """Returns the tool's name, its arguments, and whether unknown ones were left out. An error says what is allowed."""
     if not (tool := next((tool for tool in TOOLS if tool.name == tool_name(name)), None)):
         raise InputError(f"there is no such tool; use {', '.join(tool.name for tool in TOOLS)}")
     names = ", ".join(f"{one} (required)" if one in tool.required else one for one in tool.arguments)
@@ -44,7 +37,7 @@ def read_call(name: str, given: str | Mapping[str, object]) -> Call:
             found[key] = masked(text[: LONGEST_ARGUMENTS + 1])
     if not {*tool.required} <= found.keys() or sum(map(len, found.values())) > LONGEST_ARGUMENTS:
         raise wrong
-    return Call(tool.name, found, has_unknown)
+    return tool.name, found, has_unknown
 
 
 def tool_name(written: str) -> str:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile, zip_longest
+from operator import attrgetter
 
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
-from bot.domain.audience import Filter
+from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import GAP, Label, conversations, listed
 from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
@@ -20,10 +21,9 @@ from bot.memory.catch_up.not_held import not_held
 from bot.memory.catch_up.notes import NoteTaker
 from bot.memory.catch_up.read import read_period
 from bot.memory.periods import bounds
-from bot.memory.prompt.budget import shortened
+from bot.memory.prompt.budget import fill, shortened
 from bot.memory.prompt.excerpts import excerpted, longest_quote
 from bot.memory.prompt.layout import add_recalled
-from bot.memory.prompt.packing import fill
 from bot.memory.sources import Sources
 from bot.memory.tools.arguments import read_call
 from bot.settings.policy import Rules
@@ -34,6 +34,7 @@ _FIRST_LINE = 50  # tokens
 _GAPS = 100  # tokens that say what a result lacks
 _SHORT_MESSAGE = 4  # tokens
 _LISTED = 10  # channels in an error
+_IN_ORDER = attrgetter("position", "id")
 _UNKNOWN_ARGUMENTS = "Unknown arguments were ignored.\n"
 
 
@@ -50,9 +51,9 @@ class Toolbox:
 
     async def call(self, name: str, given: str | Mapping[str, object], tokens: int) -> str:
         """The result fits `tokens`. Raises InputError with one line for the caller, or StaleError."""
-        call = read_call(name, given)
-        warning = _UNKNOWN_ARGUMENTS * call.has_unknown  # or a misnamed filter would seem to have been applied
-        return warning + await self._run(call.name, call.arguments, tokens - self.taker.count(warning))
+        name, arguments, has_unknown = read_call(name, given)
+        warning = _UNKNOWN_ARGUMENTS * has_unknown  # or a misnamed filter would seem to have been applied
+        return warning + await self._run(name, arguments, tokens - self.taker.count(warning))
 
     async def _run(self, name: str, arguments: Mapping[str, str], tokens: int) -> str:
         if source := arguments.get("source"):
@@ -95,7 +96,7 @@ class Toolbox:
 
     async def _search(self, query: str, only: Filter, tokens: int) -> str:
         wordless, gaps = not terms(query), await self._gaps_line(only, tokens)
-        text, room = "" if wordless and only != Filter() else query, tokens - _FIRST_LINE - self.taker.count(gaps)
+        text, room = "" if wordless and only != ANY else query, tokens - _FIRST_LINE - self.taker.count(gaps)
         question = self.sources.request._replace(text=text, reply_to=None)
         found = [await reader.recalled(question, room, only) for reader in self.readers]
         matches = [one for level in zip_longest(*found) for one in level if one]
@@ -115,7 +116,7 @@ class Toolbox:
         tokens -= self.taker.count(gaps := await self._gaps_line(only, tokens))
         forward, limit = only.since > -math.inf, tokens // _SHORT_MESSAGE
         found = [await reader.read(only, limit, from_start=forward) for reader in self.readers]
-        messages = sorted((one for part, _ in found for one in part), key=_order, reverse=not forward)
+        messages = sorted((one for part, _ in found for one in part), key=_IN_ORDER, reverse=not forward)
         chosen, labels = await self._first_that_fit(messages, tokens, longest_quote(tokens - _FIRST_LINE))
         left_out = sum(total - len(part) for part, total in found) + len(_distinct(messages)) - len(chosen)
         first = f"{counted(len(chosen), 'message')}; {left_out:,} left out."
@@ -127,7 +128,7 @@ class Toolbox:
     async def _read_source(self, source: str, tokens: int) -> str:
         """A whole thread, or else what was said around the same time. What is nearest is kept."""
         reader, sessions, anchor = await self._located(source)
-        only = Filter()
+        only = ANY
         if anchor is None:
             readers = [replace(reader, reach=replace(reader.reach, only_session=sessions[0]))]
             return await replace(self, readers=readers)._read(only, tokens)
@@ -169,11 +170,11 @@ class Toolbox:
         if len(readers) < len(self.readers):
             raise InputError("that is too many places for one result; name a channel")
         try:
-            return "\n".join([await self._notes(reader, only, tokens // len(readers) - 1) for reader in readers])
+            return "\n".join([await self._points(reader, only, tokens // len(readers) - 1) for reader in readers])
         except (ModelError, BudgetError) as error:
             raise InputError(f"no notes can be made: {error}; use read or search") from None
 
-    async def _notes(self, reader: Reader, only: Filter, tokens: int) -> str:
+    async def _points(self, reader: Reader, only: Filter, tokens: int) -> str:
         count, timezone = self.taker.count, reader.timezone
         room = (tokens - min(_FIRST_LINE + _GAPS, tokens // 2)) * 19 // 20  # its numbers may be longer than from 1
         period = await read_period(reader, only, self.takers[reader.reach.server], room)
@@ -181,10 +182,10 @@ class Toolbox:
             raise period.failure or ModelError("time ran out, though calling again goes on from there")
         until = f" until {minute(only.until, timezone)}" if only.until < self.taker.clock() else ""
         first = f"This covers the {counted(period.read, 'message')} since {minute(only.since, timezone)}{until}."
-        notes = period.text(self.sources.next_number)
+        points = period.text(self.sources.next_number)
         gaps = [*period.left_out(), *await self._gaps(reader, only)]
         period.add_to(self.sources)
-        return f"{clipped(' '.join([first, *gaps]), tokens - count(notes) - 1, count)}\n{notes}".strip()
+        return f"{clipped(' '.join([first, *gaps]), tokens - count(points) - 1, count)}\n{points}".strip()
 
     async def _gaps(self, reader: Reader, only: Filter) -> list[str]:
         """Or a model would take what the bot holds for all that was said."""
@@ -225,10 +226,6 @@ class Toolbox:
         timezone, first = self.readers[0].timezone, self.sources.next_number
         add_recalled(self.sources, found := conversations(best_first, labels, timezone))
         return "\n".join([first_line, *listed(found, timezone, first)])
-
-
-def _order(message: Message) -> tuple[float, int]:
-    return message.position, message.id
 
 
 def _distinct(messages: Sequence[Message]) -> list[Message]:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from adapters.tokens.estimate import estimate
 from bot.background import embed
-from bot.domain.audience import Filter, Reach
+from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.messages import Author, Entry, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
@@ -58,11 +58,11 @@ class Chat:
         return [message.text for message in found]
 
     async def search(self, text, reach=REACH, **only):
-        found = await self.recall.search(question(text), reach, timezone="UTC", limit=10, only=Filter(**only))
-        return [message.text for message in found]
+        found = await self.recall.answered(question(text), reach, timezone="UTC", limit=10, only=Filter(**only))
+        return [match.text for match, _ in found]
 
     async def answered(self, text):
-        found = await self.recall.answered(question(text), REACH, timezone="UTC", limit=10)
+        found = await self.recall.answered(question(text), REACH, timezone="UTC", limit=10, only=ANY)
         return {match.text: answer and answer.text for match, answer in found}
 
 

@@ -14,7 +14,7 @@ from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.memory.search import recall
-from bot.memory.search.likely_answer import may_ask
+from bot.memory.search.likely_answer import THRESHOLD, may_ask
 from bot.memory.search.recall import Recall
 from storage.store import Store, open_store
 
@@ -53,7 +53,9 @@ class Room:
         self.now += after
         question = await self.store.history.find(HERE.session, await self.say(text, by=by))
         asks = may_ask(text, opens_post=opens_post)
-        return asks and await Recall(self.store, self.embedder).holds_answer(question, reach, timezone="UTC")
+        return (
+            asks and await Recall(self.store, self.embedder).answer_score(question, reach, timezone="UTC") >= THRESHOLD
+        )
 
 
 @pytest.fixture(params=["vectors", "no vectors yet", "embeddings off"])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.domain.audience import Reach
+from bot.domain.audience import ANY, Reach
 from bot.domain.errors import StorageError
 from bot.domain.messages import Entry, Said
 from bot.domain.places import Place
@@ -13,7 +13,6 @@ from bot.domain.records import Selection
 from bot.import_export import seed
 from bot.memory import pointers
 from bot.memory.search import cache, partial_index
-from bot.memory.search.query import ANY
 from storage.search import changes
 from storage.tables import sessions
 from tests.bot.memory.search.chat import BOT, DAY, ELSEWHERE, FACT, HERE, REACH, THREAD, question
@@ -169,8 +168,8 @@ async def test_the_log_says_when_long_histories_do_not_fit(held_up, monkeypatch,
         for server, count in ((1, 300), (2, 200), (3, 1)):
             place = Place(f"discord:{server}:10")
             await seed(rig.core, [Entry(place, Said(str(n), ADA, f"Remark {n}", 1e9 + n)) for n in range(count)])
-            await rig.core.recall.search(
-                question("remark"), Reach(place.server, (place.pool,)), timezone="UTC", limit=1
+            await rig.core.recall.answered(
+                question("remark"), Reach(place.server, (place.pool,)), timezone="UTC", limit=1, only=ANY
             )
         assert ("discord:2:10 must load its history again" in caplog.text) == reloads
         assert rig.core.metrics.registry.get_sample_value("backscroll_recall_index_bytes") == rig.core.recall.size > 1e6

@@ -7,7 +7,7 @@ import pytest
 
 from adapters.embeddings.local import LocalEmbedder
 from adapters.tokens.estimate import estimate
-from bot.domain.audience import Reach
+from bot.domain.audience import ANY, Reach
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.memory.search import postings, scope, scoring
@@ -225,8 +225,8 @@ async def test_channel_indexes_keep_to_their_bytes_and_load_in_batches(memory, m
         await memory.chatter(200, at=place)
         await indexes.of(Reach(place.server, (place.pool,)))
         assert 0 < indexes.size <= 30_000
-    everything = await indexes.of(Reach(HERE.server, tuple(place.pool for place in places)))
-    assert [channel_index.count for channel_index in everything] == [200] * 5
+    (everything,) = await indexes.of(Reach(HERE.server, tuple(place.pool for place in places)))
+    assert [everything.within([place.pool]).count for place in places] == [200] * 5
 
 
 @pytest.mark.parametrize("meaning_only", [False, True])
@@ -264,7 +264,7 @@ def test_the_first_look_keeps_the_nearest_vectors():
     table = unit(generator.normal(size=(20_001, 100)).astype(np.float32) + 2)  # all in one corner, as with e5
     vectors = Vectors()
     for part in np.split(np.arange(len(table)), [9000, 18_000, 20_000]):
-        vectors = vectors.adding(part + 1, quantised(table[part]))
+        vectors = vectors.adding(part + 1, quantised(table[part]), np.zeros(len(part), np.int32))
     for row in (5, 12_345, 20_000):
         ids, _ = vectors.nearest(unit(table[row] + generator.normal(0, 0.03, 100).astype(np.float32)), 10)
         assert ids[0] == row + 1
@@ -366,7 +366,7 @@ async def test_the_bots_replies_are_no_evidence_outside_their_channel(memory, si
     await memory.chatter(size)
     both = Reach(HERE.server, (HERE.pool, ELSEWHERE.pool))
     assert set(await memory.ask("zeppelin", reach=both)) == {asked, own}
-    found = await memory.recall.answered(question("zeppelin"), both, timezone="UTC", limit=10)
+    found = await memory.recall.answered(question("zeppelin"), both, timezone="UTC", limit=10, only=ANY)
     assert {match.text: answer for match, answer in found} == {asked: None, own: None}
 
 

@@ -13,7 +13,7 @@ from bot.domain.audience import Reach
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from bot.memory.search import channel_index, link_keys, linked_places, postings, scope
+from bot.memory.search import channel_index, link_keys, linked_messages, postings, scope
 from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.query import read_query
 from bot.memory.search.scope import scopes_of, weigh_terms
@@ -43,7 +43,7 @@ def contents(indexes):
             ids = index.ids_at(places)
             assert index.find(ids).tolist() == places.tolist()
             vectors = index.vectors_at(places, np.zeros((len(ids), 16), np.float32)).round(3).tolist()
-            linked = [sorted(index.ids_at(linked_places.by_link(index, places[[at]]))) for at in range(len(ids))]
+            linked = [sorted(index.ids_at(linked_messages.by_link(index, places[[at]]))) for at in range(len(ids))]
             if len(ids):
                 found[session] = ids.tolist(), index.times_at(places).tolist(), vectors, linked
     written = [sum(index.written(index.authors.among([one.id])) for index in indexes) for one in (MINA, JOON)]
@@ -62,7 +62,7 @@ async def test_after_any_changes_it_holds_what_an_index_of_each_channel_would(se
         monkeypatch.setattr(module, name, value)
     dice, embedder, numbers = random.Random(seed), HashEmbedder(), {place: count(100) for place in CHANNELS}
     async with open_store(":memory:") as store:
-        shared = ChannelIndexes(store.search, embedder.name, shared=True)
+        shared = ChannelIndexes(store.search, embedder.name)
         for _ in range(40):
             place, roll = dice.choice(PLACES), dice.random()
             if roll < 0.7:
@@ -99,7 +99,7 @@ async def test_a_closed_channel_in_the_index_changes_no_public_answer(memory, si
 
 
 async def test_a_wiped_channel_leaves_the_index_and_the_others_stay(memory):
-    indexes = ChannelIndexes(memory.store.search, "", shared=True)
+    indexes = ChannelIndexes(memory.store.search, "")
     for place in CHANNELS:
         await memory.chatter(1500 if place is STAFF else 10, at=place)
     await indexes.of(EVERYWHERE)
@@ -143,7 +143,7 @@ async def test_messages_that_move_to_another_pool_are_in_that_pools_reach(memory
     await memory.say("Lockers", id="99")
     await memory.say("The locker code", "is 4711", "or so", at=before)
     await memory.index(embedder, before)
-    others, indexes = PUBLIC.pools[1:], ChannelIndexes(memory.store.search, embedder.name, shared=True)
+    others, indexes = PUBLIC.pools[1:], ChannelIndexes(memory.store.search, embedder.name)
     await indexes.of(Reach(HERE.server, (after.pool, before.pool, *others)))
     if move == "changes its id":
         await memory.store.sessions.move_channel(before.session, after.session)
@@ -161,14 +161,14 @@ async def test_a_quiet_channels_vectors_of_an_old_length_do_not_push_out_the_new
         await memory.say(FACT, at=place)
         lacking, _ = await search.unembedded(place.pool, "model", 9)
         await search.add_vectors(HERE.server, place.pool, "model", dict.fromkeys(lacking, b"\1" * length))
-    (index,) = await ChannelIndexes(search, "model", shared=True).of(reach_of(CHANNELS[::order]))
+    (index,) = await ChannelIndexes(search, "model").of(reach_of(CHANNELS[::order]))
     assert index.vectors.dimensions == 16
 
 
 async def weighed(memory, text):
     """The question's terms in public, from an index without the closed channel and from one with it."""
     indexes, query, found = (
-        ChannelIndexes(memory.store.search, "", shared=True),
+        ChannelIndexes(memory.store.search, ""),
         read_query(question(text), (), "UTC"),
         [],
     )

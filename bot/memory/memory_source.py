@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from bot.domain.audience import Filter, Reach
+from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.conversations import Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.links import without_links
@@ -12,7 +12,7 @@ from bot.domain.messages import Message
 from bot.domain.records import Summary
 from bot.domain.transcript import identity
 from bot.memory import pointers
-from bot.memory.api import ANY, Reader
+from bot.memory.api import Reader
 from bot.memory.facts.lookup import facts_about
 from bot.memory.search.dates import periods
 
@@ -20,14 +20,15 @@ _SHORT_MESSAGE = 10  # tokens
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
-    """A reader's memory up to one question: the `MemorySource` that a strategy is given."""
+class MemorySource:
+    """A strategy reads through this, and sees only what the reader may see up to the question."""
 
     reader: Reader
     question: Message
-    charged: Callable[[Sequence[Message]], list[Message]] = list  # adds what a prompt spends on recent messages
+    charged: Callable[[Sequence[Message]], list[Message]]  # It adds what a prompt spends on the times of messages.
 
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
+        """Returns the session's last messages, oldest first: just more than `tokens` worth, if it has that many."""
         history, reach = self.reader.store.history, self.reader.reach
         found = await history.newest(self.question, max(tokens, 0), messages, reach.only_author) if reach.pools else []
         return self.charged(await self.reader.confirmed(found))

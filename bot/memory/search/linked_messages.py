@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.memory.search import link_keys
-from bot.memory.search.channel_index import ChannelIndex, Places
+from bot.memory.search.channel_index import ChannelIndex, Offsets
 from bot.memory.search.columns import AUTHOR, SESSION
 from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys
 from bot.memory.search.links import ANSWER_SECONDS
@@ -13,7 +13,7 @@ _BEFORE, _AFTER = 40, 150  # the messages around a seed in which names are sough
 _EACH = 12  # messages of one kind that a seed brings
 
 
-def by_name(index: ChannelIndex, seeds: Places) -> Places:
+def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
     """What a seed's author said and was told next, and what the member whom the seed addresses had said."""
     details, called = index.details_at(seeds)[:, None], index.authors.called
     around = (seeds[:, None] + np.arange(-_BEFORE, _AFTER + 1)).clip(0, len(index.ids) - 1)
@@ -31,7 +31,7 @@ def by_name(index: ChannelIndex, seeds: Places) -> Places:
     return np.concatenate([around[side][_first(found & near[side], most)] for side, found, most in kinds])
 
 
-def by_link(index: ChannelIndex, seeds: Places) -> Places:
+def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:
     """The first replies to each seed, the start and end of its thread, and what it replies to, however far apart."""
     links, found = index.links_at(seeds), [np.zeros(0, np.intp)]
     replies = _holding(index, REPLY, links[:, OWN])
@@ -60,6 +60,6 @@ def _first(found: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
     return np.asarray(found & (found.cumsum(axis=1, dtype=np.uint8) <= count))
 
 
-def _holding(index: ChannelIndex, column: int, keys: Keys) -> Places:
+def _holding(index: ChannelIndex, column: int, keys: Keys) -> Offsets:
     """Ascending."""
-    return np.sort(index.places[index.by_key.rows(index.columns.links, column, keys)]).astype(np.intp)
+    return np.sort(index.offsets[index.by_key.rows(index.columns.links, column, keys)]).astype(np.intp)
