@@ -7,20 +7,20 @@ from functools import cached_property
 from bot.attachments import with_file_names
 from bot.core import DELAYS
 from bot.domain.messages import Count, Entry, Said
-from bot.domain.offsets import Place
+from bot.domain.places import Place
 
 PLACE = Place("terminal:compare:chat")
 SAMPLED_TURNS = 45
 # Background work is followed at its live pace for this long, and scaled up from there.
-FOLLOWED_MESSAGES = 500  # for facts
-FOLLOWED_LIMITS = 20  # for summaries: times the token limit
-_CHECKS_PER_LIMIT = 24  # how often a summary may fall due while the chat grows by one limit
-_GOLDEN = 0.618  # its multiples' fractions are evenly spread
+FOLLOWED_MESSAGES = 500  # This bounds the work on facts.
+FOLLOWED_LIMITS = 20  # This multiple of the token limit bounds the work on summaries.
+_CHECKS_PER_LIMIT = 24  # A summary may fall due so many times while the chat grows by one limit.
+_GOLDEN = 0.618  # The fractions of its multiples are evenly spread.
 
 
 @dataclass(frozen=True, slots=True)
 class Probe:
-    """A question, and the ids of the messages that answer it."""
+    """A probe is a question, and the ids of the messages that answer it."""
 
     question: str
     evidence: frozenset[str]
@@ -30,7 +30,7 @@ class Probe:
 @dataclass(frozen=True)
 class Chat:
     entries: Sequence[Entry]  # in time order
-    sizes: Sequence[int]  # the tokens of each one's text
+    sizes: Sequence[int]  # tokens
 
     @classmethod
     def of(cls, entries: Iterable[Entry], count: Count) -> "Chat":
@@ -48,7 +48,7 @@ class Chat:
 
     @cached_property
     def answered(self) -> list[int]:
-        """The members' messages that the bot's lines answer."""
+        """Lists the members' messages that the bot's lines answer."""
         offsets = {entry.said.id: at for at, entry in enumerate(self.entries)}
         questions = {offsets.get(self.entries[at].said.reply_to or "", at - 1) for at in self.replies}
         return [at for at in self.by_members if at in questions]
@@ -60,13 +60,13 @@ class Chat:
 
     @property
     def reply_tokens(self) -> float:
-        """Of a mean reply: the bot's own, or else one as long as a member's message."""
+        """A mean reply is as long as the bot's own, or else as a member's message."""
         examples = self.replies or self.by_members
         return sum(self.sizes[at] for at in examples) / len(examples)
 
     @cached_property
     def samples(self) -> list[int]:
-        """Evenly spread turns, the first and the last among them."""
+        """Picks evenly spread turns, the first and the last among them."""
         last = len(self.turns) - 1
         return sorted({self.turns[round(n * last / (SAMPLED_TURNS - 1))] for n in range(SAMPLED_TURNS)})
 
@@ -90,7 +90,7 @@ class Chat:
                     return
 
     def run_ups(self, limit: int) -> Iterator[int]:
-        """Extra stops before each sample, over varied lengths. Without them, every sample would see a fresh summary."""
+        """Yields extra stops before each sample, over varied lengths, or every sample would see a fresh summary."""
         for number, sample in enumerate(self.samples):
             at, left, checked = sample, 2 * limit * (number * _GOLDEN % 1), 0
             while at and (left := left - self.sizes[at - 1]) > 0:
@@ -102,5 +102,5 @@ class Chat:
 
 
 def _flat(said: Said) -> Said:
-    """With its forwards and its files' names in its text, as it would be stored."""
+    """Puts forwards and the names of files into the text, as they would be stored."""
     return replace(said, text=with_file_names(said).full_text(), attachments=(), forwards=())

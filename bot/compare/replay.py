@@ -32,9 +32,9 @@ _DAY = 86_400
 @dataclass(frozen=True, slots=True)
 class Bench:
     config: Config
-    open_store: Callable[[], AbstractAsyncContextManager[Store]]  # a new, empty one each time
+    open_store: Callable[[], AbstractAsyncContextManager[Store]]  # It opens a new, empty store each time.
     model: Model
-    live: bool  # the model is a real one
+    live: bool  # True if the model is a real one.
     embedder: Embedder | None
     count: Count
     chat: Chat
@@ -43,7 +43,7 @@ class Bench:
 
 
 def plan(limits: Sequence[int], *, live: bool) -> list[list[Variant]]:
-    """One list a replay. Summaries depend on the strategy and the limit, so those that make them go alone."""
+    """Returns a list for each replay. Summaries depend on the strategy and the limit, so those variants go alone."""
     every = [Variant(name, tokens) for name in STRATEGIES for tokens in limits]
     # Without a real model there are no facts for a limit to bind.
     variants = [
@@ -90,14 +90,14 @@ class _Replay:
                 said = chat.entries[stop].said
                 self.now = said.time
                 for variant in self.variants:
-                    with suppress(TooLongError):  # the live bot would refuse this turn
+                    with suppress(TooLongError):  # The live bot would refuse this turn.
                         prompts[variant][stop] = (await self._prompt(variant, said.author, said.text)).tokens
         if not all(prompts.values()):
             advice = "raise BACKSCROLL_CONTEXT_WINDOW"
             raise InputError(f"no message of this history fits the model's context window; {advice}")
         scale, model = total / followed, self.model
         spent = Background(model.calls * scale, model.prompt_tokens * scale, model.completion_tokens * scale, scale > 1)
-        self.now = chat.entries[-1].said.time + _DAY  # so that no question continues the last conversation
+        self.now = chat.entries[-1].said.time + _DAY  # No question may continue the last conversation.
         recalls = await self._recalls()
         return [self._result(variant, prompts[variant], spent, recalls[variant]) for variant in self.variants]
 
@@ -135,7 +135,7 @@ class _Replay:
         quoted: dict[Variant, set[str]] = {}
         for probe in self.bench.probes:
             for variant in (one for one in self.variants if not one.uses_facts):
-                if variant not in quoted or STRATEGIES[variant.strategy].reaches:  # the others ignore the question
+                if variant not in quoted or STRATEGIES[variant.strategy].reaches:  # The others ignore the question.
                     prompt = await self._prompt(variant, _ASKER, probe.question)
                     messages = (source.quoted for source in prompt.sources.shown if source.quoted)
                     quoted[variant] = {one.external_id for one in messages if one.text == texts[one.external_id]}
@@ -155,7 +155,7 @@ class _Replay:
 
 
 def for_replay(config: Config) -> Config:
-    """Without the operator's settings that would stop a replay or erase its messages."""
+    """Drops the operator's settings that would stop a replay or erase its messages."""
     rules, barred = config.rules, ("respond", "retention", "daily-tokens")
     defaults = {name: text for name, text in rules.defaults.items() if name not in barred}
     return replace(config, rules=replace(rules, defaults=defaults, ceilings={}))

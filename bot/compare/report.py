@@ -7,7 +7,7 @@ from bot.compare.chat import Chat, Probe
 from bot.compare.results import PER, Comparison, Result
 from bot.domain.text.strings import counted
 
-_NEAR = 0.02  # recall that is this close to the best counts as a tie
+_NEAR = 0.02  # Recall that is this close to the best counts as a tie.
 _MOST_KINDS = 6
 
 
@@ -18,7 +18,7 @@ def table(comparison: Comparison) -> str:
 
 
 def by_kind(comparison: Comparison, probes: Sequence[Probe]) -> str:
-    """Empty unless the questions are of a few kinds."""
+    """Returns "" unless the questions are of a few kinds."""
     kinds = sorted({probe.kind for probe in probes})
     if not 1 < len(kinds) <= _MOST_KINDS:
         return ""
@@ -37,7 +37,7 @@ def advice(comparison: Comparison) -> str:
             "Evidence recall was not measured. To measure it, give --questions FILE with lines such as "
             '{"question": "Where is the party?", "evidence": ["the id of a message that says so"]}.'
         )
-    measured = [result for result in measured if result.variant.strategy != "buffer"]  # it grows with the chat
+    measured = [result for result in measured if result.variant.strategy != "buffer"]  # It grows with the chat.
     if not any(result.recall for result in measured):
         return "No strategy quoted any question's evidence in full within a limit. Try a higher one with --tokens."
     measure = "Cheapest" if all(result.cost for result in measured) else "Smallest prompts"

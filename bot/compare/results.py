@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from bot.memory.strategies import STRATEGIES
 
-PER = 1000  # replies that a cost is given for
+PER = 1000  # A cost is given for so many replies.
 
 
 class Variant(NamedTuple):
@@ -29,22 +29,22 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Background:
-    """Calls to the background model over the whole history."""
+    """It counts the calls to the background model over the whole history."""
 
     calls: float = 0
     prompt_tokens: float = 0
     completion_tokens: float = 0
-    scaled: bool = False  # from the start of a long history
+    scaled: bool = False  # True if the figures are scaled up from the start of a long history.
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     variant: Variant
-    prompts: Mapping[int, int]  # tokens, by the number of messages before the turn
+    prompts: Mapping[int, int]  # It maps the number of messages before a turn to the prompt's tokens.
     background: Background
-    cost: float | None  # dollars for PER replies with their share of the background work; None if a price is unknown
-    recalls: Sequence[float]  # for each question; empty if not measured
-    floor: bool  # a real model's facts would add to the tokens and the cost
+    cost: float | None  # It is in dollars for `PER` replies with their background work, or None if a price is unknown.
+    recalls: Sequence[float]  # Each question has one, if recall was measured.
+    floor: bool  # True if a real model's facts would add to the tokens and the cost.
 
     @property
     def recall(self) -> float | None:

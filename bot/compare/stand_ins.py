@@ -26,7 +26,7 @@ class DryRun:
     async def complete(self, request: Request, on_text: Callable[[str], None] | None = None) -> Completion:
         if request.json_schema:
             return Completion('{"facts": []}')
-        words = int(_LENGTH.findall(request.messages[-1].content)[-1])  # the task comes after the chat
+        words = int(_LENGTH.findall(request.messages[-1].content)[-1])  # The task comes after the chat.
         return Completion(" ".join(islice(cycle(_FILLER.split()), words)))
 
     def context_window(self, model: str) -> int:

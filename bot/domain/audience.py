@@ -4,32 +4,32 @@ import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 
-EVERYONE = "everyone"  # the role that all members of a server hold
+EVERYONE = "everyone"  # All members of a server hold this role.
 
 
 @dataclass(frozen=True, slots=True)
 class Audience:
-    """Who can read a channel. Later fields beat earlier ones, as Discord's permission overwrites do."""
+    """It says who can read a channel. Later fields beat earlier ones, as Discord's permission overwrites do."""
 
     roles: frozenset[str] = frozenset()
     denied_roles: frozenset[str] = frozenset()
     allowed_roles: frozenset[str] = frozenset()
     denied_members: frozenset[str] = frozenset()
-    members: Mapping[str, frozenset[str]] = field(default_factory=dict)  # each with roles that they are known to hold
-    sealed: bool = False  # it feeds no other channel, whoever reads that
-    name: str = field(default="", compare=False)  # the channel's, without `#`
+    members: Mapping[str, frozenset[str]] = field(default_factory=dict)  # Each has the roles they are known to hold.
+    sealed: bool = False  # True if the channel feeds no other, whoever reads that.
+    name: str = field(default="", compare=False)  # The channel's name has no `#`.
 
 
 OPEN = Audience(roles=frozenset({EVERYONE}))
 
 
 def may_feed(source: Audience | None, target: Audience | None) -> bool:
-    """Whether all readers of `target` can read `source`, whatever other roles they hold. Unknown means no."""
+    """Tells whether all readers of `target` can read `source`, whatever other roles they hold. Unknown means no."""
     if source is None or target is None or source.sealed:
         return False
     if (target.roles or target.allowed_roles) and not source.denied_members <= target.denied_members:
         return False
-    # The usual case, in one step for all roles: a server may have hundreds of them, and of channels.
+    # The usual case takes one step for all roles, as a server may have hundreds of them, and of channels.
     in_doubt = target.roles - source.roles if source.denied_roles <= target.denied_roles else target.roles
     return (
         all(_admits(source, {role}, target.denied_roles) for role in in_doubt)
@@ -42,21 +42,21 @@ def may_feed(source: Audience | None, target: Audience | None) -> bool:
 
 
 def _admits(source: Audience, held: set[str], lacked: frozenset[str] = frozenset()) -> bool:
-    """Whether roles alone let in anybody who holds `held` and none of `lacked`."""
+    """Tells whether roles alone let in anybody who holds `held` and none of `lacked`."""
     held = held | {EVERYONE}
     return bool(held & source.allowed_roles) or (bool(held & source.roles) and source.denied_roles <= lacked)
 
 
 @dataclass(frozen=True, slots=True)
 class Reach:
-    """Where recall may look. A pool is a channel with its public threads, or one private thread."""
+    """It says where recall may look. A pool is a channel with its public threads, or one private thread."""
 
     server: str
     pools: tuple[str, ...]
-    only_session: str = ""  # if set, nothing outside this session
-    only_author: str = ""  # if set, nothing but this member's own messages and the bot's replies to them
-    names: Mapping[str, str] = field(default_factory=dict, compare=False)  # of its channels, as far as they are known
-    home: str = field(default="", compare=False)  # the pool where it is read, if that is not the first
+    only_session: str = ""  # If set, nothing outside this session is read.
+    only_author: str = ""  # If set, only this member's own messages and the bot's replies to them are read.
+    names: Mapping[str, str] = field(default_factory=dict, compare=False)  # It has the channels' names that are known.
+    home: str = field(default="", compare=False)  # Memory is read in this pool, if that is not the first.
 
     def narrowed(self, pools: Container[str]) -> "Reach":
         home = self.home or next(iter(self.pools), "")
@@ -69,7 +69,7 @@ class Filter:
 
     author_ids: frozenset[str] | None = None
     since: float = -math.inf
-    until: float = math.inf  # the first moment that is left out
+    until: float = math.inf  # This is the first moment that is left out.
 
 
 ANY = Filter()

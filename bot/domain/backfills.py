@@ -13,22 +13,22 @@ Purpose = Literal["commands", "search", "gap", "forget", "learn"]
 @dataclass(frozen=True, slots=True)
 class Backfill:
     server: str
-    place: Place  # with an empty session, it stands for all of the server's channels, which are yet to be listed
+    place: Place  # An empty session stands for all of the server's channels, which are yet to be listed.
     purpose: Purpose
     started: float
     since: float
-    everything: bool = True  # else only what is addressed to the bot is kept
-    archived: bool = True  # archived and older threads are searched for too, and a thread's root is read
+    everything: bool = True  # If False, only what is addressed to the bot is kept.
+    archived: bool = True  # If True, archived and older threads are searched for too, and a thread's root is read.
     must_join: bool = False
-    head_start: float = 0  # seconds by which it is read further back than other places
-    priority: float = 0  # the time that it has come to, plus its head start: the newest is read first
+    head_start: float = 0  # It is read so many seconds further back than other places.
+    priority: float = 0  # This is the time that it has come to, plus its head start. The highest is read first.
     page: str = ""  # the platform's cursor
     seen: int = 0  # messages so far
     failures: int = 0  # in a row
-    due: float = 0  # of the next try after a failure
-    problem: str = ""  # why it was given up
+    due: float = 0  # After a failure, the next try is due at this time.
+    problem: str = ""  # It says why the reading was given up.
 
     def of(self, place: Place, newest: float) -> "Backfill":
-        """The same range in one of its places."""
+        """Returns the same range in one of its places."""
         priority = newest + self.head_start
         return replace(self, place=place, priority=priority, must_join=False, page="", seen=0, failures=0)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Container, Mapping
 
 _CODE = (
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|``[^\n]{1,300}?``|`[^`\n]*+`"
-    r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]{0,40}[-*+\d])[^\n]*+\n?)++"  # indented, and no list
+    r"|(?<=\n\n)(?:(?: {4}|\t)(?![ \t]{0,40}[-*+\d])[^\n]*+\n?)++"  # Indented lines are code, unless they are a list.
 )
 _NUMBERS = r"\d{1,4}(?:(?: ?[-–,;，、] ?|,? and )\^?\d{1,4}){0,30}"
 _LABEL = r"(?:\^|(?i:sources?|refs?|cite|citation)[:：]? ?)"
 _DAGGER = r"†[^\[\]【】\n]{0,60}"
-# Also as models write them from habit: [[1]], [#1], [^1], [^1^], [Source 1], [cite: 1] and 【1†source】.
+# Models also write [[1]], [#1], [^1], [^1^], [Source 1], [cite: 1] and 【1†source】 from habit.
 _BRACKET = re.compile(rf"\[\[{_NUMBERS}\]\]|(?:\[|[【［] ?)(?:{_LABEL}|#)?{_NUMBERS}(?:\^|{_DAGGER})?(?:\]| ?[】］])")
 # A plain bracket after an identifier or its subscript is an index. The other forms can be nothing but a citation.
 _NO_IDENTIFIER = "".join(rf"(?<![A-Za-z_\]][0-9]{{{digits}}})" for digits in range(4))
 _NO_INDEX = rf"(?:{_NO_IDENTIFIER}|(?=[【［]|\[(?:{_LABEL}|{_NUMBERS}†)))"
 _BRACKETS = rf"(?P<run>(?:{_BRACKET.pattern}){{1,30}}+)"
-# Not escaped, nested, or the text of a link. Neither platform shows <sup>.
+# A citation is not escaped, nested, or the text of a link. Neither platform shows <sup>.
 _RUN = re.compile(
     rf"{_CODE}|(?P<space> ?)(?:<sup>)?(?<![\[\\]){_NO_INDEX}{_BRACKETS}(?:</sup>)?(?!\((?:https?:|<))",
     re.DOTALL,
@@ -29,7 +29,7 @@ def _numbers(bracket: str) -> list[int]:
     found: list[int] = []
     for first, last in re.findall(r"(\d+)(?: ?[-–] ?(\d+))?", bracket.partition("†")[0]):
         span = range(int(first), int(last or first) + 1)
-        found += span if 0 < len(span) <= _LONGEST_RANGE else [0]  # 0 is never offered
+        found += span if 0 < len(span) <= _LONGEST_RANGE else [0]  # 0 is never offered.
     return list(dict.fromkeys(found))
 
 
@@ -42,7 +42,7 @@ def _rewritten(text: str, offered: Container[int], write: Callable[[list[int]], 
         if not match["run"] or (written := _BRACKET.sub(bracket, match["run"])) == match["run"]:
             return match[0]
         before = text[max(match.start() - 10, 0) : match.start()]
-        written = written or "(link)" * bool(_NEEDS_A_NOUN.search(before))  # not "According to, it is"
+        written = written or "(link)" * bool(_NEEDS_A_NOUN.search(before))  # This avoids "According to, it is".
         return written and (match["space"] or " " * before.endswith("!")) + written  # "![" begins an image
 
     return _RUN.sub(run, text) if offered else text
@@ -54,7 +54,7 @@ def with_links(text: str, links: Mapping[int, str]) -> str:
 
 
 def without_numbers(text: str, offered: Container[int]) -> tuple[str, list[int]]:
-    """As it is stored, since the numbers mean something else in the next prompt; and those numbers."""
+    """Takes the citations out, as their numbers mean something else in the next prompt, and returns them too."""
     cited: list[int] = []
 
     def collect(numbers: list[int]) -> str:

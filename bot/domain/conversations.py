@@ -10,23 +10,23 @@ from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.transcript import day, identity, line, minute
 
-GAP = 1800  # seconds between two recalled messages of a channel that make them two conversations
+GAP = 1800  # More seconds between two recalled messages of a channel make them two conversations.
 _TITLE = 60  # characters
 _NOT_A_SOURCE = "[With the bot, not a source]"
-_ONLY_A_QUESTION = 200  # characters; a longer message also tells something
+_ONLY_A_QUESTION = 200  # A message of more characters also tells something.
 _QUESTION_MARK = re.compile(rf"{QUESTION_MARK}(?![A-Za-z0-9_]*=)")
 _NOT_IN_HEADINGS = re.compile(r'[\s"\[\]【】［］]+')
 
 
 @dataclass(frozen=True, slots=True)
 class Label:
-    """Where a session is, as seen from the one that a prompt is for."""
+    """A label says where a session is, as seen from the one that a prompt is for."""
 
     place: Place
-    channel: str = ""  # its name, unless it is this one
-    elsewhere: bool = False  # another session
-    opening: Message | None = None  # a thread's first message, whose first line is its title
-    thread_began: float = 0  # when this prompt's thread began there
+    channel: str = ""  # The name is empty for the prompt's own channel.
+    elsewhere: bool = False  # True for any session but the prompt's own.
+    opening: Message | None = None  # This is a thread's first message, whose first line is its title.
+    thread_began: float = 0  # The prompt's own thread began in that session at this time.
 
 
 Labels = Mapping[str, Label]  # by session
@@ -36,7 +36,7 @@ Labels = Mapping[str, Label]  # by session
 class Conversation:
     label: Label
     messages: Sequence[Message]  # oldest first
-    best: Message  # the one that a link goes to
+    best: Message  # A link goes to this message.
     citable: bool = True  # False for the bot's own answers, which may be guesses, and the questions put to it
 
     @property
@@ -46,7 +46,6 @@ class Conversation:
         return opening if opening and identity(opening) not in map(identity, self.messages) else None
 
     def when(self, timezone: str) -> str:
-        """With the channel, if it is another."""
         return self.channel() + minute(self.messages[0].position, timezone)
 
     def channel(self) -> str:
@@ -79,10 +78,7 @@ def _one_line(text: str) -> str:
 
 
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
-    """Oldest first, so that what was changed later comes later. A thread's root goes with its replies.
-
-    Those that cannot be cited come before all others, so that they stand under no number.
-    """
+    """Orders oldest first, with a thread's root by its replies. What cannot be cited leads, under no number."""
     rank, sessions = {message.id: at for at, message in enumerate(best_first)}, {m.session for m in best_first}
     threads = {identity(label.opening): key for key, label in labels.items() if label.opening and key in sessions}
     groups: list[tuple[Label, list[Message]]] = []
@@ -117,14 +113,14 @@ def _split(label: Label, group: Sequence[Message], rank: Mapping[int, int]) -> I
 
 
 def is_source(message: Message, *, answered: bool = False) -> bool:
-    """Whether a link to it would show that somebody said so. Set `answered` if the bot replied to it."""
+    """Tells whether a link to the message would show that somebody said so. Set `answered` if the bot replied."""
     text, to_bot = message.text, message.role == "user" and (answered or message.origin == "addressed")
     asks = to_bot and len(text) <= _ONLY_A_QUESTION and (_QUESTION_MARK.search(text) or traits(text, 0) & ASKS)
     return message.role != "assistant" and not asks
 
 
 def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str]:
-    """The texts of what `conversations` gave, with the citable ones numbered from `first`."""
+    """Writes out the conversations, with the citable ones numbered from `first`."""
     return [one.text(number, timezone) for number, one in enumerate(found, first - sum(not c.citable for c in found))]
 
 

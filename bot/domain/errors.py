@@ -2,11 +2,11 @@
 
 
 class BackscrollError(Exception):
-    """Shown as one message, with no traceback. The command line exits with 1."""
+    """The error is shown as one message, with no traceback. The command line exits with 1."""
 
 
 class InputError(BackscrollError):
-    """Bad usage, settings or input. The command line exits with 2."""
+    """The usage, a setting or the input is wrong. The command line exits with 2."""
 
 
 class StorageError(BackscrollError):

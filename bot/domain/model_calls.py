@@ -42,7 +42,7 @@ class ChatMessage:
 class Tool:
     name: str
     description: str
-    arguments: Mapping[str, str]  # each with its description; all are strings
+    arguments: Mapping[str, str]  # Each name has a description. All arguments are strings.
     required: tuple[str, ...] = ()
 
     @property
@@ -59,8 +59,8 @@ class Tool:
 class ToolCall:
     id: str
     name: str
-    arguments: str  # as the model wrote them, so the JSON may be broken
-    extra_content: object = None  # the provider's own, which it wants back
+    arguments: str  # They are as the model wrote them, so the JSON may be broken.
+    extra_content: object = None  # The provider wants this back unchanged.
     # An answer's first call carries the provider's signed reasoning, by the field in which that goes back.
     signed_reasoning: Mapping[str, object] | None = None
 
@@ -70,7 +70,7 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A model's tool calls, each with its result."""
+    """A step holds a model's tool calls, each with its result."""
 
     calls: tuple[ToolCall, ...]
     results: tuple[str, ...]
@@ -84,22 +84,22 @@ class Request:
     messages: tuple[ChatMessage, ...]
     temperature: float | None = None
     max_tokens: int | None = None
-    json_schema: dict[str, object] | None = None  # a wish: the answer may still be broken JSON
-    background: bool = False  # nobody waits for it
+    json_schema: dict[str, object] | None = None  # The answer may still be broken JSON.
+    background: bool = False  # True if nobody waits for the answer.
     tools: tuple[Tool, ...] = ()
-    steps: tuple[Step, ...] = ()  # they follow the messages
-    must_answer: bool = False  # the tools are only given so that the steps can be read
+    steps: tuple[Step, ...] = ()  # The steps follow the messages.
+    must_answer: bool = False  # If True, the tools are given only so that the steps can be read.
     # It is told the tokens of each try that the provider bills and that gives no answer, even if the call then fails.
     on_lost_try: "Callable[[Completion], None] | None" = None
 
 
 @dataclass(frozen=True, slots=True)
 class Completion:
-    text: str  # free of reasoning text, and never empty unless there are calls
-    prompt_tokens: int | None = None  # the provider's own counts, where it gives them
+    text: str  # It holds no reasoning, and is never empty unless there are calls.
+    prompt_tokens: int | None = None  # The counts are the provider's own, where it gives them.
     completion_tokens: int | None = None
-    truncated: bool = False  # it stopped at the output limit
+    truncated: bool = False  # True if the answer stopped at the output limit.
     calls: tuple[ToolCall, ...] = ()
-    reasoning: str | None = None  # that led to the calls, if the provider wants it back with their results
-    cached_tokens: int = 0  # the part of `prompt_tokens` that was read from the provider's cache
-    cache_write_tokens: int = 0  # the part of `prompt_tokens` that was written to it
+    reasoning: str | None = None  # It is set if the provider wants its reasoning back with the calls' results.
+    cached_tokens: int = 0  # This part of `prompt_tokens` was read from the provider's cache.
+    cache_write_tokens: int = 0  # This part of `prompt_tokens` was written to the provider's cache.

@@ -10,7 +10,7 @@ NOTES = "[Pinned notes]"
 
 
 def note_number(note: Message) -> str:
-    """What people call a note by. An imported one may have only its id."""
+    """Returns what people call a note by. An imported one may have only its id."""
     kind, number, *_ = [*note.external_id.split(":"), ""]
     return number if kind == "note" and number else note.external_id
 
@@ -21,7 +21,7 @@ def note_id(number: int, unique: str, rank: str = "") -> str:
 
 
 def note_rank(note: Message) -> str:
-    """What its author was when pinning it: `admin`, `member`, or nothing if that was not recorded."""
+    """Returns the author's rank when pinning the note: `admin`, `member`, or "" if that was not recorded."""
     kind, *rest = note.external_id.split(":")
     return rest[2] if kind == "note" and len(rest) == 3 and rest[2] in ("admin", "member") else ""
 
@@ -37,7 +37,7 @@ def notes_section(notes: Sequence[Message]) -> str:
 
 
 def _mark(note: Message) -> str:
-    """It opens the line, which no text can, and no name holds a bracket."""
+    """The mark opens the line, which no text can do, and no name holds a bracket."""
     return f"[{rank}] " if (rank := note_rank(note)) else ""
 
 

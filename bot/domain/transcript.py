@@ -10,11 +10,11 @@ from bot.domain.messages import Count, Message
 BOT_SPEAKER = "Assistant"
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]［］【】<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
-MESSAGE_OVERHEAD = 4  # a chat message's role and markers
+MESSAGE_OVERHEAD = 4  # A chat message's role and markers take so many tokens.
 
 
 def speaker_name(name: str) -> str:
-    """A display name that can be neither a heading nor two speakers. `#` is kept for telling namesakes apart."""
+    """Cleans a display name, so that it can pass for neither a heading, two speakers nor a namesake's number."""
     return _NOT_IN_NAMES.sub(" ", name).strip()[:80] or "Member"
 
 
@@ -39,7 +39,7 @@ def minute(time: float, timezone: str) -> str:
 
 
 def dated(messages: Iterable[Message], timezone: str) -> str:
-    """One line a message in time order, under one date line a day."""
+    """Writes one line a message in time order, under one date line a day."""
     lines, last = [], ""
     for message in sorted(messages, key=lambda message: (message.position, message.id)):
         if (today := day(message.position, timezone)) != last:
@@ -49,7 +49,7 @@ def dated(messages: Iterable[Message], timezone: str) -> str:
 
 
 def clipped(text: str, tokens: int, count: Count) -> str:
-    """The text if it fits; if not, as much of its start and end as does."""
+    """Returns the text if it fits, or else as much of its start and end as does."""
     keep = min(len(text), max(tokens, 0) * 12)
     misses = 0
     while keep > 0:
@@ -57,13 +57,13 @@ def clipped(text: str, tokens: int, count: Count) -> str:
         shown = text if keep == len(text) else f"{text[: keep - tail]} … {text[len(text) - tail :]}".rstrip()
         if (size := count(shown)) <= tokens:
             return shown
-        misses += 1  # where the middle is blank, a small cut saves no token, so the cuts grow
+        misses += 1  # Where the middle is blank, a small cut saves no token, so the cuts grow.
         keep = min(keep - 1, int(keep * 0.97 ** (2 ** max(misses - 2, 0)) * tokens / size))
     return ""
 
 
 def identity(message: Message) -> tuple[str, float, str]:
-    """The same for both copies of a thread's root, which its channel and its thread may each hold."""
+    """It is the same for both copies of a thread's root, which its channel and its thread may each hold."""
     return message.external_id, message.time, message.author_id
 
 
@@ -76,10 +76,10 @@ def total(messages: Sequence[Message]) -> int:
 
 
 def heading_cost(heading: str, count: Count) -> int:
-    """With the line breaks around its section."""
+    """The cost includes the line breaks around the heading's section."""
     return count(heading) + 2
 
 
 def oversize_share(tokens: int) -> int:
-    """What a message gets that is larger than the whole limit, so that it does not hide all before it."""
+    """A message that is larger than the whole limit gets this much, so that it does not hide all before it."""
     return tokens // 2

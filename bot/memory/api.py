@@ -24,7 +24,7 @@ from storage.store import Store
 CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
 _SHORT_MATCH = 30  # tokens, with its heading
 _SUMMARISED = 300  # A reply waits for the confirmation of fewer than this many messages behind a summary.
-_NOTES = 3  # that one question finds
+_NOTES = 3  # One question finds at most so many notes.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,21 +36,21 @@ class Match:
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    trace: Trace  # without the sources that are out of reach, and without a prompt that holds any
-    places: dict[str, Place]  # of its messages, by session
-    withheld: int  # how many sources were left out
+    trace: Trace  # It lacks the sources that are out of reach, and a prompt that holds any.
+    places: dict[str, Place]
+    withheld: int  # So many sources were left out.
 
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """Memory as one audience may read it at this moment. `bot.forgetting.open_reader.open_reader` makes one."""
+    """It reads memory as one audience may at this moment. `bot.forgetting.open_reader.open_reader` makes one."""
 
     store: Store
     recall: Recall
-    place: Place  # where it is read
+    place: Place
     reach: Reach
     timezone: str
-    after_erasure: bool = False  # messages that were read before it was opened may be gone
+    after_erasure: bool = False  # True if messages that were read before the reader was opened may be gone.
     # Given ids and seconds, it returns those that are gone or that the platform has not confirmed since a gap.
     doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]] | None = None
     patience: float = CONFIRM_SECONDS
@@ -69,7 +69,7 @@ class Reader:
         return [fact for fact in facts if doubted.isdisjoint((fact.message_id, *fact.batch))]
 
     async def search(self, question: Message, limit: int, only: Filter) -> list[Match]:
-        """Notes first. A question with no words gets the newest messages."""
+        """Notes come first. A question with no words gets the newest messages."""
         found: list[tuple[Message, Message | None]]
         if question.text.strip():
             found = [(note, None) for note in await self.notes(question, self.reach.pools) if _passes(note, only)]
@@ -79,7 +79,7 @@ class Reader:
         doubted = await self.doubted([one.id for pair in found for one in pair if one])
         found = [(one, None if two and two.id in doubted else two) for one, two in found if one.id not in doubted]
         places = await self.store.history.places([one.session for pair in found for one in pair if one])
-        answers = {answer.id for _, answer in found if answer}  # each is shown once
+        answers = {answer.id for _, answer in found if answer}  # Each is shown only once.
         return [
             Match(message, places[message.session], answer and Match(answer, places[answer.session]))
             for message, answer in found
@@ -87,7 +87,7 @@ class Reader:
         ][:limit]
 
     async def recalled(self, question: Message, tokens: int, only: Filter) -> list[Message]:
-        """Best first, and more than fit `tokens`. Without a filter they are ranked as for a prompt."""
+        """Returns more matches than fit `tokens`, best first. Without a filter they are ranked as for a prompt."""
         if only == ANY:
             found = await self.notes(question, self.reach.pools)
             ranked = await self.recall.rank(question, self.reach, (), tokens=tokens, timezone=self.timezone)
@@ -98,12 +98,12 @@ class Reader:
         return [message for message in found if self.reach.only_session in ("", message.session)]
 
     async def count(self, question: Message, only: Filter) -> int:
-        """The other messages of members and apps that hold all of its words, up to just past `LOOKUP_COUNT`."""
+        """Counts the messages of members and apps that hold all the question's words, to just past `LOOKUP_COUNT`."""
         words = list(dict.fromkeys(terms(question.text, syllables=False)))
         return await self.store.search.count(self.reach, words, only, question.id, limits.LOOKUP_COUNT + 1)
 
     async def read(self, only: Filter, limit: int, *, from_start: bool) -> tuple[list[Message], int]:
-        """A period's messages from its start on or from its end back, and how many it holds."""
+        """Returns a period's messages from its start on or from its end back, and how many it holds."""
         messages, total = await self.store.history.stretch(self.reach, only, limit, from_start)
         return await self.confirmed(messages), total
 
@@ -115,7 +115,7 @@ class Reader:
         return await self.recall.answer_score(question, self.reach, timezone=self.timezone) >= THRESHOLD
 
     async def notes(self, question: Message, pools: Sequence[str]) -> list[Message]:
-        """Those that hold two of the question's words, or half of them. They are few, so they need no index."""
+        """Finds the notes that hold two of the question's words, or half. They are few, so they need no index."""
         if not pools or not (notes := await self.allowed(await self.store.history.notes_in(pools))):
             return []
         wanted = set(read_query(question, (), self.timezone, syllables=False).terms)
@@ -139,7 +139,7 @@ class Reader:
         return labels
 
     async def facts(self, name: str, asker_id: str, limit: int) -> list[Fact]:
-        """Those around a name or, without one, the newest."""
+        """Returns the facts around a name or, without one, the newest."""
         if name:
             return await self.confirmed_facts(await facts_around(self.store, self.reach, name, asker_id))
         return await self.confirmed_facts(await newest_facts(self.store, self.reach, limit))
@@ -182,7 +182,7 @@ class Reader:
         return [message for message in messages if message.id in left]
 
     async def allowed(self, messages: Sequence[Message]) -> list[Message]:
-        """Of messages of this place that were read earlier, such as its notes."""
+        """Filters messages of this place that were read earlier, such as its notes."""
         if not (self.reach.only_author and messages):
             return await self.unerased(messages)
         own = await self.store.history.own([message.id for message in messages], self.reach.only_author)

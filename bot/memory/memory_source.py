@@ -1,4 +1,4 @@
-"""What a strategy reads."""
+"""What a strategy reads: recent messages, the summary, matches and facts."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -59,13 +59,13 @@ class MemorySource:
             latest = await pointers.newest(store, there, only, tokens // _SHORT_MESSAGE + 1)
             mixed = (one for pair in zip_longest(await ranked(there), latest) for one in pair if one)
             found += _share(self._as_evidence(dict.fromkeys(mixed)), tokens * 2 // 3)
-        elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # its own are pinned
+        elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # Its own are shown.
         found += _share(await reader.notes(question, elsewhere), tokens // 4)
         found = await reader.confirmed([*found, *await ranked(reach)])
         return list({identity(message): message for message in found}.values())
 
     def _as_evidence(self, messages: Iterable[Message]) -> list[Message]:
-        """Without the question itself, and the bot's own words from other sessions."""
+        """Leaves out the question itself, and the bot's own words from other sessions."""
         own = (self.question.session, self.reader.place.channel)
         return [
             one for one in messages if one.id != self.question.id and (one.role != "assistant" or one.session in own)
@@ -80,7 +80,7 @@ class MemorySource:
 
 
 def _share(messages: Iterable[Message], tokens: int) -> list[Message]:
-    """The first that fit. One long message does not shut out those behind it."""
+    """Returns the first messages that fit. One long message does not shut out those behind it."""
     kept = list[Message]()
     for message in messages:
         if message.tokens <= tokens or not kept:

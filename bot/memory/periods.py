@@ -11,7 +11,8 @@ import regex
 
 from bot.domain.audience import Filter
 from bot.domain.errors import InputError
-from bot.memory.search.dates import MONTH, WEEKDAYS, Span, named_period
+from bot.domain.text.months import MONTH
+from bot.memory.search.dates import WEEKDAYS, Span, named_period
 from bot.settings.parsers import DURATION
 from bot.settings.schedules import TIME_OF_DAY, time_of_day
 
@@ -40,7 +41,7 @@ _RANGE = regex.compile(
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _AT_A_TIME = re.compile(rf"(?:(?P<day>.+?),? )??(?=.*[:.m]){TIME_OF_DAY}")
 _TIME_FIRST = re.compile(rf"{TIME_OF_DAY} (?P<day>.+)")
-_TIME, _MONTH = re.compile(TIME_OF_DAY), re.compile(rf"\b(?:{MONTH})\b")
+_TIME, _MONTH = re.compile(TIME_OF_DAY), re.compile(rf"\b{MONTH}\b")
 _WEEKDAY_FIRST = re.compile(rf"({'|'.join(WEEKDAYS)}),? (.+)")
 _DAY_OF_MONTH = re.compile(r"(?:the )?\d\d?(?:st|nd|rd|th)?(?:,? \d{4})?")
 _YEAR = re.compile(r"\b\d{4}\b")
@@ -51,7 +52,7 @@ NAMES = ("during", "since", "after", "until", "before")
 
 
 def bounds(typed: Mapping[str, str], now: float, timezone: str) -> Span:
-    """From the texts that `typed` has under any of `NAMES`. A day counts whole, but not after "after" or "before"."""
+    """Reads the texts under any of `NAMES`. A day counts whole, but not after "after" or "before"."""
     ends: dict[str, str] = {}
     for name in NAMES:
         if name in typed:
@@ -71,7 +72,7 @@ def bounds(typed: Mapping[str, str], now: float, timezone: str) -> Span:
 
 
 def period(text: str, now: float, timezone: str) -> Filter:
-    """A duration, a day, a week or a month; or a range of these, which may be open at either end."""
+    """Reads a duration, a day, a week or a month, or a range of these, which may be open at either end."""
     cause = ""
     try:
         since, until = bounds({"during": text}, now, timezone)
@@ -88,7 +89,7 @@ def period(text: str, now: float, timezone: str) -> Filter:
 
 
 def start(text: str, now: float, timezone: str) -> float:
-    """The start of a period that must go on until now."""
+    """Reads the start of a period that must go on until now."""
     since, until = bounds({"since": text}, now, timezone)
     if until < now or since >= now:
         raise InputError(f"since must start in the past and have no end, as in 30d or after Monday; got {text[:60]!r}")
@@ -108,19 +109,19 @@ def _tidied(text: str) -> str:
 
 
 def _ends(name: str, text: str) -> dict[str, str]:
-    """The text of each end, under the word that it follows. A text with no such word stays under `name`."""
+    """Returns the text of each end, under the word that it follows. A text with no such word stays under `name`."""
     if len(text) > _LONGEST or not (parts := _RANGE.fullmatch(_tidied(text))):
         raise _UnreadError(name, text)
     ends = {end: parts[end] for end in NAMES[1:] if parts[end]}
     if parts["bare"]:
         ends["since" if ends and name != "after" else name] = parts["bare"]
-    if parts["day"]:  # as in "yesterday from 9:00 to 12:00"
+    if parts["day"]:  # The text is like "yesterday from 9:00 to 12:00".
         ends["since"] = f"{parts['day']} {ends.get('since')}"
     return ends
 
 
 def _both(ends: Mapping[str, str], now: float, timezone: str) -> dict[str, Span]:
-    """The two ends of a range. Each takes from the other the day, the month or the year that it leaves out."""
+    """Each end of a range takes from the other the day, the month or the year that it leaves out."""
     (first, opening), (last, closing) = ends.items()
     zone = ZoneInfo(timezone)
     if _TIME.fullmatch(opening) and not _TIME.fullmatch(closing) and (match := _TIME_FIRST.fullmatch(closing)):

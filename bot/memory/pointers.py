@@ -12,18 +12,18 @@ from bot.domain.places import Place
 from bot.memory.reach import within
 from storage.store import Store
 
-_LINKS, _CHANNELS = 5, 3  # that are followed in one question
-_BEFORE, _AFTER, _IN_THREAD = 2, 4, 20  # messages that come with a linked one
+_LINKS, _CHANNELS = 5, 3  # One question may point at so many.
+_BEFORE, _AFTER, _IN_THREAD = 2, 4, 20  # So many messages come with a linked one.
 _ABOVE = 12
-_GOES_ON = re.compile(r"[a-z0-9_]|-\w")  # Korean and Chinese words follow a name without a space
+_GOES_ON = re.compile(r"[a-z0-9_]|-\w")  # Korean and Chinese words follow a name without a space.
 _DECORATION = re.compile(r"^\W+")
 _BEGUN = re.compile(r"[\w-]")
-_UNSTORED_ROOT = 60  # seconds: a question this soon after a thread began is taken to have begun it
-_READ = 4000  # characters of a question in which channels are looked for
+_UNSTORED_ROOT = 60  # A question within so many seconds of a thread's start is taken to have begun it.
+_READ = 4000  # Channels are looked for in so many characters of a question.
 
 
 async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[list[Message], list[Message]]:
-    """The messages that are linked to, and those around them, nearest first."""
+    """Returns the messages that are linked to, and those around them, nearest first."""
     targets, around = [], []
     history = store.history
     for link in islice(message_links(text, here), _LINKS):
@@ -35,13 +35,13 @@ async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[li
             around += await history.beside(message.session, (message.position, message.id), -_BEFORE)
         for place in places if held or not link.message_id else ():
             around += (await history.openings([place])).values() if place.parent else ()
-            if place.parent or not link.message_id:  # a thread's end holds its outcome
+            if place.parent or not link.message_id:  # A thread's end holds its outcome.
                 around += await history.beside(place.session, (float("inf"), 0), -_IN_THREAD)
     return targets, await allowed(store, reach, around)
 
 
 async def linked_sessions(store: Store, reach: Reach, here: Place, text: str) -> list[str]:
-    """Those in reach that are linked to as a whole."""
+    """Returns the sessions in reach that are linked to as a whole."""
     sessions = [
         one for link in islice(message_links(text, here), _LINKS) if not link.message_id for one in link.sessions
     ]
@@ -49,7 +49,7 @@ async def linked_sessions(store: Store, reach: Reach, here: Place, text: str) ->
 
 
 def pools_named(reach: Reach, here: Place, name: str) -> set[str]:
-    """A channel that is out of reach looks the same as one that does not exist. This one brings this private thread."""
+    """A channel out of reach looks like none. In a private thread, its channel's name includes the thread."""
     found = {session for session, known in reach.names.items() if known and name.casefold() in spellings(known)}
     if not found and name.casefold() == "here":
         found = {here.channel, here.pool} & {*reach.pools}
@@ -57,7 +57,7 @@ def pools_named(reach: Reach, here: Place, name: str) -> set[str]:
 
 
 def named_channels(text: str, names: Mapping[str, str]) -> list[str]:
-    """By "#news" or "the news channel"."""
+    """Finds the channels that a text names as in "#news" or "the news channel"."""
     text = text[:_READ].casefold()
     if "#" not in text and "channel" not in text:
         return []
@@ -84,7 +84,7 @@ async def just_above(store: Store, reach: Reach, here: Place, question: Message)
     if not (here.parent and here.kind.thread_in_channel_id) or here.is_dm:
         return []
     root = await store.history.find(here.session, here.root_id)
-    if not (root or question.id) and question.time - float(here.root_id) < _UNSTORED_ROOT:  # its author has opted out
+    if not (root or question.id) and question.time - float(here.root_id) < _UNSTORED_ROOT:  # Its author has opted out.
         root = question._replace(position=float(here.root_id))
     if not root or root.origin != "addressed":
         return []
@@ -94,6 +94,6 @@ async def just_above(store: Store, reach: Reach, here: Place, question: Message)
 
 
 async def allowed(store: Store, reach: Reach, ids: list[int]) -> list[Message]:
-    """Those in reach, in the order given."""
+    """Returns the messages that are in reach, in the order given."""
     found = {message.id: message for message in await store.search.in_reach(ids, reach)} if ids else {}
     return [found[number] for number in dict.fromkeys(ids) if number in found]

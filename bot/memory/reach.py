@@ -18,10 +18,7 @@ Platforms = Mapping[str, Platform]
 async def find_reach(
     store: Store, platforms: Platforms, place: Place, setting: str, asker: str = "", *, named: bool = False
 ) -> Reach:
-    """`asker` counts only where the place's past is hidden from some who can see it.
-
-    The platform is asked only if there are other channels to compare, or this one is to be `named`.
-    """
+    """`asker` counts only where the past is hidden from some members. Set `named` to fetch this channel's name too."""
     only_author = asker if hides_past(platforms, place) else ""
     others = await _others(store, place) if setting == "server" and not only_author else []
     names = await _feeding(platforms, place, others) if others or named else {}
@@ -31,7 +28,7 @@ async def find_reach(
 
 
 async def find_member_reach(store: Store, platforms: Platforms, place: Place, setting: str, member: str) -> Reach:
-    """For an answer that only this member sees."""
+    """Finds the reach of an answer that only this member sees."""
     reader = platform.reader if (platform := platforms.get(place.platform)) else None
     if setting == "server" and isinstance(reader, PastReader) and not place.is_own_server:
         try:
@@ -60,8 +57,8 @@ async def _others(store: Store, place: Place) -> list[str]:
 
 
 async def _feeding(platforms: Platforms, place: Place, others: Sequence[str]) -> dict[str, str]:
-    """The names of this channel, and of those `others` that may feed it."""
-    if place.kind.local:  # whoever can run `chat` can open any session
+    """Returns the names of this channel, and of those `others` that may feed it."""
+    if place.kind.local:  # Whoever can run `chat` can open any session.
         return {channel: channel.rpartition(":")[2] for channel in (place.channel, *others)}
     if not (platform := platforms.get(place.platform)):
         return {}

@@ -10,22 +10,22 @@ from bot.domain.facts.fact import Fact
 from bot.domain.messages import Message
 from bot.domain.turns import Source, SourceKind
 
-_LONGEST_LIST = 200  # a longer run of recent messages is stored as its first and last id
+_LONGEST_LIST = 200  # A longer run of recent messages is stored as its first and last id.
 
 
 class Shown(NamedTuple):
     kind: SourceKind
     session: str
     id: int
-    quoted: Message | None = None  # as the prompt has it; None if only a fact or title was taken from it
+    quoted: Message | None = None  # It is as the prompt has it, or None if only a fact or a title was taken from it.
 
 
 @dataclass(slots=True)
 class Sources:
     request: Message
-    summarised: bool = False  # the turn was shown its session's summary
+    summarised: bool = False  # True if the turn was shown its session's summary.
     shown: list[Shown] = field(default_factory=list)
-    numbered: dict[int, Conversation] = field(default_factory=dict)  # what the model may cite
+    numbered: dict[int, Conversation] = field(default_factory=dict)  # The model may cite these.
 
     def add(self, kind: SourceKind, messages: Iterable[Message]) -> None:
         self.shown += [Shown(kind, message.session, message.id, message) for message in messages if message.id > 0]

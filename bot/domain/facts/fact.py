@@ -6,7 +6,7 @@ from bot.domain.facts import names
 from bot.domain.facts.relations import ENDED, NAMED, RELATIONS
 from bot.domain.transcript import day
 
-EVERY_FACT = "*"  # a term that finds them all
+EVERY_FACT = "*"  # Every fact is stored under this term.
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,19 +16,19 @@ class Fact:
     object: str
     time: float
     session: str
-    message_id: int  # the message that stated it
-    batch: tuple[int, ...]  # all messages that the model read with that one: erasing any of them erases the fact
+    message_id: int  # This message stated the fact.
+    batch: tuple[int, ...]  # The model read these messages together, so erasing any of them erases the fact.
     superseded: bool = False
-    subject_id: str = ""  # an author id, if the subject is known to be a member
-    aspect: str = ""  # something of that member's which the fact is about: the "dog" of "my dog"
-    number: int = 0  # its place among the facts of its message
-    external_id: str = ""  # of its message
-    speaker: str = ""  # who said it
-    hearsay: bool = False  # it is about a member, and somebody else said it
+    subject_id: str = ""  # This is an author id, if the subject is known to be a member.
+    aspect: str = ""  # The fact is about this thing of the member's, such as the "dog" of "my dog".
+    number: int = 0  # It orders the facts of one message.
+    external_id: str = ""
+    speaker: str = ""
+    hearsay: bool = False  # True if the fact is about a member, and somebody else said it.
 
     @property
     def node(self) -> str:
-        """Its subject's identity: a member is the same under any name, and no namesake."""
+        """Identifies the subject: a member is the same under any name, and differs from a namesake."""
         return member_term(self.subject_id) if self.subject_id else name_term(self.subject)
 
     @property
@@ -37,7 +37,6 @@ class Fact:
 
     @property
     def claim(self) -> str:
-        """What it says of its subject."""
         return f"{self.aspect} {self.relation} {self.object}".lstrip()
 
     @property
@@ -71,13 +70,12 @@ def relation_term(node: str, relation: str, aspect: str = "") -> str:
 
 
 def lookups(node: str, fact: Fact) -> set[str]:
-    """The terms that a fact shares with those that it supersedes: the same value, or a relation with only one."""
+    """Returns the terms that a fact shares with those it supersedes: the same value, or a relation with only one."""
     single = fact.relation in RELATIONS and RELATIONS[fact.relation].single
     return {value_term(node, fact), *([relation_term(node, fact.relation, fact.aspect)] if single else [])}
 
 
 def terms(fact: Fact) -> set[str]:
-    """All that a fact is stored under."""
     found = {EVERY_FACT, fact.node, *lookups(fact.node, fact), relation_term(fact.node, fact.relation, fact.aspect)}
     if fact.subject_id:
         found.add(alias_term(fact.subject))

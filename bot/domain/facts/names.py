@@ -5,7 +5,7 @@ import re
 from bot.domain.text.strings import distinct, normalized
 from bot.domain.text.terms import Splitter, stem
 
-# Scripts without spaces between words, or with particles on them: matched by pairs of characters.
+# These scripts have no spaces between words, or have particles on them, so pairs of characters are matched.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _CONTRACTION = re.compile(r"(?<=\w)['’](s|m|re|ve|ll|d)\b")
 _SPLITTER = Splitter(_UNSPACED, "\u0300-\u036f\u0900-\u0dff", lambda text: _CONTRACTION.sub("", _folded(text)))
@@ -26,12 +26,12 @@ _FIRST_PERSON = re.compile(
 
 
 def key(name: str) -> str:
-    """Equal for two spellings of one name. Namesakes' numbers are left out."""
+    """Two spellings of one name have the same key. Namesakes' numbers are left out."""
     return _ARTICLE.sub("", re.sub(r" ?#\d+$", "", " ".join(_folded(name).split())))
 
 
 def words(name: str, *, filler: bool = False) -> list[str]:
-    """The stems and character pairs of a name, in order."""
+    """Returns the stems and character pairs of a name, in order."""
     found: list[str] = []
     for run, word, ending in _SPLITTER.split(name):
         if run:
@@ -44,7 +44,7 @@ def words(name: str, *, filler: bool = False) -> list[str]:
 
 
 def words_in(text: str, *, filler: bool = False) -> list[str]:
-    """All that the `words` of a name in this text could be: in some scripts one character is a name."""
+    """Returns all that the `words` of a name in this text could be. In some scripts one character is a name."""
     found = words(text, filler=filler)
     characters = "".join(distinct("".join(found)))
     return distinct([*found, *re.findall(f"[{_UNSPACED}]", characters)])
@@ -55,7 +55,7 @@ def is_self(name: str) -> bool:
 
 
 def owned(name: str) -> str:
-    """The "dog" of "my dog"; empty for any other name."""
+    """Returns the "dog" of "my dog", and "" for any other name."""
     match = _OWNED.fullmatch(name)
     return match[1] if match else ""
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 NAMED, IS, EQUALS = "is named", "is", "equals"
-ENDED = "no longer "  # before a relation: the earlier fact has stopped being true
+ENDED = "no longer "  # Before a relation, this says that the earlier fact has stopped being true.
 
 
 @dataclass(frozen=True, slots=True)
 class Relation:
     name: str
-    single: bool  # a subject has one value at a time, so a newer fact supersedes an older one
-    synonyms: str  # as models write it, with commas between
-    cues: str = ""  # more words of questions about it
+    single: bool  # True if a subject has one value at a time, so a newer fact supersedes an older one.
+    synonyms: str  # Models write the relation in these ways, with commas between.
+    cues: str = ""  # Questions about the relation also use these words.
     opposite: str = ""
 
 

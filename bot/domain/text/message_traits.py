@@ -25,8 +25,8 @@ NAMES = (*_PATTERNS, *_WORDS)
 ASKS = 1 << NAMES.index("asks")
 HAS_QUESTION = 1 << NAMES.index("has question")
 # Rows from earlier releases have other bits set below these two. Nothing reads them.
-BY_BOT = 1 << 21  # added when the message is read
-SIZE_SHIFT = 22  # the bits above hold the number of different terms
+BY_BOT = 1 << 21  # This bit is added when the message is read.
+SIZE_SHIFT = 22  # The bits above hold the number of different terms.
 
 _SEARCHES = [re.compile(pattern).search for pattern in _PATTERNS.values()]
 _SETS = [frozenset(words.split()) for words in _WORDS.values()]

@@ -17,7 +17,7 @@ _MARKED = bytes(ord("x") if byte in _KEY_CHARACTERS else byte for byte in range(
 _SHORTEST, _LONGEST = 20, 8000  # characters of a key
 _WORD = re.compile(rb"[\w+=-]{%d,}" % _SHORTEST)
 _JUMBLED = re.compile(rb"\d[A-Za-z]|[a-z][A-Z]")
-# A password in a link or in an environment variable. What begins with a mark such as `$` or `<` only stands for one.
+# This finds a password in a link or a variable. What begins with a mark such as `$` or `<` only stands for one.
 _PASSWORD = re.compile(
     rb"""(?: ://[^\s:/@]{0,128}: (?!\d{1,5}[?\#,;)]) (?=[^\s/@]{1,256}@) ([^\s/@$<{\[*][^\s/@]*+)
     | PASSWORD=["']? (?=[^\s\d]{0,128}\d) ([^\s"'`$<{\[*%][^\s"'`]{7,}+) )""",
@@ -26,11 +26,11 @@ _PASSWORD = re.compile(
 _PLACEHOLDER = re.compile(rb"(?:(?:your|my|db)[_-]?)?(?:pass(?:word|wd)?|pwd?|secret|token|x+|\.+|%s)", re.IGNORECASE)
 # Kingfisher is made for source code, where no key ends at a comma, a full stop or a Markdown mark.
 _PUNCTUATION = re.compile(rb"[,?!*|~&<>()\[\]{}]|[.:_](?![\w/-])|(?<![\w-])_")
-_PUBLIC = re.compile(r"-(?:id|pub|public)(?:-|\.|$)")  # the rules for client ids and public keys
+_PUBLIC = re.compile(r"-(?:id|pub|public)(?:-|\.|$)")  # These are the rules for client ids and public keys.
 # Some rules take any hash or UUID after a maker's name for a key. In chat it is one only if something says so.
 _HASH = re.compile(rb"[0-9a-f-]+")
 _CALLED_A_KEY = re.compile(rb"key|token|secret|pass|auth|cred|bearer|://", re.IGNORECASE)
-# It also lacks these chat platforms' tokens, and keys that are cut off, stand alone or are of an unknown make.
+# Kingfisher lacks these platforms' tokens, and keys that are cut off, stand alone or are of an unknown make.
 _MORE = re.compile(
     rb"""
     (-----BEGIN[ A-Z]{1,30}PRIVATE\ KEY[ A-Z]{0,6}----- (?:(?:[\s>]|\\n){1,9}+ [A-Za-z0-9+/=]{16,}+)++)
@@ -57,7 +57,6 @@ _LABELLED = re.compile(
 
 
 def masked(text: str) -> str:
-    """The text with a mask in place of each secret."""
     parts, done = [], 0
     for start, end in spans(text):
         if start >= done:
@@ -67,7 +66,7 @@ def masked(text: str) -> str:
 
 
 def spans(text: str) -> list[tuple[int, int]]:
-    """Where each secret starts and ends, in order. They may overlap."""
+    """Returns where each secret starts and ends, in order. They may overlap."""
     data = text.encode("ascii", "replace")  # A byte stands for each character, so offsets hold for both.
     if b"x" * _SHORTEST not in data.translate(_MARKED) and not ("PASSWORD=" in text or ("@" in text and "://" in text)):
         return []

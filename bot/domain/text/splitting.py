@@ -15,8 +15,8 @@ import regex
 _FENCE = re.compile(r"^([ \t]*+)(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)$", re.MULTILINE)
 _RULE = r"(?=[^\n-]*+-)(?=[^\n|]*+\|)[ \t\r|:-]++\n"
 _TABLE = regex.compile(rf"^((?=[^\n|]*+\|).*+\n{_RULE})(?:(?=[^\n|]*+\|).*+\n?)++", regex.MULTILINE)
-_GAP = regex.compile(r"\s*\n|\s*")  # a new line keeps its indentation
-_GRAPHEME = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # at each flag, `\X` alone counts all the flags before it
+_GAP = regex.compile(r"\s*\n|\s*")  # A new line keeps its indentation.
+_GRAPHEME = regex.compile(r"\p{RI}{2}(?=\p{RI})|\X")  # At each flag, `\X` alone counts all the flags before it.
 _BREAKS = tuple(
     regex.compile(pattern, regex.REVERSE)
     for pattern in (
@@ -28,17 +28,17 @@ _BREAKS = tuple(
 )
 _LINK = r"\[[^\[\]\n]*+(?:\]\([^\s)]*+\)?|\]?\Z)|<https?://[^>\n]*+>?|https?://[!-~]*+"
 _KEEP_TOGETHER = re.compile(
-    rf"\[\[\d++\]\]\([^\s)]*+\)?|\[\[\d*+\]{{0,2}}\Z|{_LINK}"  # a citation too
+    rf"\[\[\d++\]\]\([^\s)]*+\)?|\[\[\d*+\]{{0,2}}\Z|{_LINK}"  # a citation or a link
     r"|^[ \t]*+(?:```++|~~~++)[\w+#-]++\s*+"  # a fence and its first line
     rf"|^(?<!\|\n)(?<!\|\r\n)\|.*+\n(?:{_RULE})?"  # a table's header and its first row
     r"|^#++ .*+\s*+"  # a heading and what it heads
     r"|(?<!`)`[^`\n]++`|\*\*[^*\n]++\*\*"
     r"|&(?:amp|lt|gt);"
-    r"|[^\n \t][ \t]*+(?:```++|~~~++)",  # a cut here would make a fence of text
+    r"|[^\n \t][ \t]*+(?:```++|~~~++)",  # A cut here would make a fence of text.
     re.MULTILINE,
 )
-_LONGEST = 8  # characters looked at for each unit of the limit: `size` may count less than `len`
-_TRIES = 4  # cuts that may turn out to leave no room for a closing fence
+_LONGEST = 8  # So many characters are looked at for each unit of the limit, as `size` may count less than `len`.
+_TRIES = 4  # So many cuts are tried, as one may leave no room for a closing fence.
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class _Fence:
 
 
 def split(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
-    """Parts with `size(part) <= limit`. Only white space at the cuts is dropped, so blank text has no parts."""
+    """Returns parts with `size(part) <= limit`. Only white space at the cuts is dropped, so blank text has none."""
     parts: list[str] = []
     tables: list[regex.Match[str]] | None = None
     fence: _Fence | None = None
@@ -76,15 +76,15 @@ def split(text: str, limit: int, size: Callable[[str], int] = len) -> list[str]:
         fence = _open_fence((fence.opening if fence else "") + body)
         start = _skip_gap(text, start + len(body))
         if fence and fence.closed_by(line := text[start : start + limit].partition("\n")[0]):
-            fence, start = None, _skip_gap(text, start + len(line))  # the last part has closed it already
+            fence, start = None, _skip_gap(text, start + len(line))  # The last part has closed it already.
     return parts
 
 
 def _next_part(lead: str, ahead: str, limit: int, size: Callable[[str], int]) -> tuple[str, str]:
-    """The text that the part uses up, and the part as it is posted."""
+    """Returns the text that the part uses up, and the part as it is posted."""
 
     def most(room: int) -> int:
-        """How much fits, leaving a closing fence aside."""
+        """Finds how much fits, leaving a closing fence aside."""
 
         def overflows(length: int) -> bool:
             return size((lead + ahead[:length]).rstrip()) > room
@@ -100,14 +100,14 @@ def _next_part(lead: str, ahead: str, limit: int, size: Callable[[str], int]) ->
     part = _finish(lead + ahead[:length])
     if size(part) > limit:
         closing = size(part) - size((lead + ahead[:length]).rstrip())
-        length = max(most(limit - closing), length // 3)  # a fence may be as long as the whole part
+        length = max(most(limit - closing), length // 3)  # A fence may be as long as the whole part.
     elif length == len(ahead) <= limit * _LONGEST:
         return ahead, part
     length = min(length, len(ahead) - 1)
     for cut in chain(islice(_cuts(ahead[: length + 1]), _TRIES), _halves(length)):
         if size(part := _finish(lead + ahead[:cut])) <= limit:
             return ahead[:cut], part
-    return ahead[0], ahead[0]  # a limit with no room for a fence
+    return ahead[0], ahead[0]  # The limit has no room for a fence.
 
 
 def _halves(length: int) -> Iterator[int]:
@@ -115,7 +115,7 @@ def _halves(length: int) -> Iterator[int]:
 
 
 def _cuts(window: str) -> Iterator[int]:
-    """Where to cut, best first. The window's last character is the first that does not fit."""
+    """Yields where to cut, best first. The window's last character is the first that does not fit."""
     kept = bytearray(len(window) + 1)
     for span in _KEEP_TOGETHER.finditer(window):
         start, end = span.span()
@@ -137,7 +137,7 @@ def _breaks(window: str, least: int) -> Iterator[int]:
 
 
 def _is_spaceless(text: str) -> bool:
-    """Whether it ends in a script that may be cut between any two letters."""
+    """Tells whether the text ends in a script that may be cut between any two letters."""
     return bool(regex.match(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]", text[-1:]))
 
 
@@ -175,5 +175,5 @@ def _finish(text: str) -> str:
         return text
     head, _, last = text.rpartition("\n")
     if len(begun := last.strip()) < len(fence.marker) and fence.marker.startswith(begun):
-        text = head  # the closing fence is half written
+        text = head  # The closing fence is half written.
     return f"{text}\n{fence.indent}{fence.marker}"

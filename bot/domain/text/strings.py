@@ -7,15 +7,15 @@ from typing import Literal
 
 import regex
 
-# Latin, full-width, small, Arabic, Greek, Armenian, Ethiopic, and the marks that are joined to another.
+# These are Latin, full-width, small, Arabic, Greek, Armenian and Ethiopic, then the marks joined to another.
 QUESTION_MARKS = "?？﹖؟\u037e՞፧⁇⁈⁉‽❓❔"
 # Greek keyboards give a semicolon for theirs.
 QUESTION_MARK = f"(?:[{QUESTION_MARKS}]|(?<=[ά-ώ]);)"
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MARKDOWN = {ord(mark): f"\\{mark}" for mark in "\\`*_~|[]<>"}
-_MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{31,}")  # the last two decompose into marks
-_PHRASE_LIGATURE = "\ufdfa"  # it becomes 18 characters, so repeats are dropped
+_MANY_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{31,}")  # The last two decompose into marks.
+_PHRASE_LIGATURE = "\ufdfa"  # It becomes 18 characters, so repeats are dropped.
 
 
 def storable(text: str) -> str:
@@ -24,7 +24,7 @@ def storable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the characters that drive a terminal."""
+    """Replaces the characters that drive a terminal."""
     return _CONTROL.sub("\ufffd", storable(text).replace("\r\n", "\n"))
 
 
@@ -35,7 +35,7 @@ def normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
 
 
 def slices(text: str, size: int) -> Iterator[str]:
-    """Pieces of at most `size`, cut between words if they can be. No other thread runs during one call into C."""
+    """Cuts a text into pieces, between words if it can, since no other thread runs during one call into C."""
     start = 0
     while len(text) - start > size:
         gaps = (text.rfind(gap, start + size // 2, start + size) for gap in " \n,。")
@@ -46,7 +46,7 @@ def slices(text: str, size: int) -> Iterator[str]:
 
 
 def plain(text: str) -> str:
-    """One line that Markdown shows as typed."""
+    """Makes one line that Markdown shows as typed."""
     return " ".join(text.split()).translate(_MARKDOWN)
 
 
@@ -59,5 +59,5 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 
 def distinct(words: Iterable[str]) -> list[str]:
-    """In order. No other thread runs during `dict.fromkeys`, and a message may have 400,000 words."""
+    """`dict.fromkeys` would let no other thread run, and a message may have 400,000 words."""
     return list({word: None for word in words})  # noqa: C420

@@ -9,17 +9,17 @@ import Stemmer
 
 from bot.domain.text.strings import normalized, slices
 
-# Names that a symbol tells apart, in lower case: C, C++, C#, F#, A+, .NET.
+# A symbol tells some names apart: C, C++, C#, F#, A+, .NET. These patterns match in lower case.
 # A digit may follow in C++17 and C#10, but Mina#2 and a+1 have no such ending.
 ENDING = r"(?<=[a-z])(?:\+\+(?![a-z+])|\+(?![a-z\d+])|#(?![a-z\d#])|(?<![^\W_]{2})#(?=\d))"
 DOT_NET = r"(?=\.net(?![a-z\d]))(?:(?<![a-z\d.])|(?<=\b(?:asp|ado))|(?<=\b(?:vb|ml)))\.net"  # but not example.net
 
-# Scripts without spaces between words, or with particles on them: Thai, Lao, Burmese, Khmer, kana, Han, Hangul.
+# Thai, Lao, Burmese, Khmer, kana, Han and Hangul have no spaces between words, or have particles on them.
 _UNSPACED = (
     "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff"
     "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af"
 )
-_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # Indic scripts' marks, which `\w` leaves out
+_VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out these marks of Indic scripts.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
 _LONGEST = 64
@@ -57,7 +57,7 @@ class Splitter:
         self._fold = fold
 
     def split(self, text: str) -> Iterator[tuple[str, str, str]]:
-        """Each is a run of an unspaced script, or else a word and the symbol that ends it, such as the ++ of C++."""
+        """Yields a run of an unspaced script, or else a word and the symbol that ends it, such as the ++ of C++."""
         for piece in slices(text, _SLICE):
             yield from self._word.findall(self._fold(piece))
 
@@ -66,7 +66,7 @@ _SPLITTER = Splitter(_UNSPACED, _VOWEL_SIGNS, lambda text: _CONTRACTION.sub(" ",
 
 
 def terms(text: str, *, syllables: bool = True) -> list[str]:
-    """Stemmed content words in order. Unspaced scripts give pairs of characters, and with `syllables` each alone."""
+    """Returns stemmed content words. Unspaced scripts give pairs of characters, and with `syllables` each alone."""
     found: list[str] = []
     for run, word, ending in _SPLITTER.split(text):
         if word:
@@ -78,7 +78,7 @@ def terms(text: str, *, syllables: bool = True) -> list[str]:
             found.append(run)
         else:
             for at, character in enumerate(run):
-                if syllables and character >= "\u3400":  # one kana or one Thai letter means nothing
+                if syllables and character >= "\u3400":  # One kana or one Thai letter means nothing.
                     found.append(character)
                 if at + 1 < len(run):
                     found.append(run[at : at + 2])
@@ -90,7 +90,7 @@ def has_symbol(term: str) -> bool:
 
 
 def without_symbol(term: str) -> list[str]:
-    """What an index from before schema 6 holds for such a term. Nothing for A+, since "a" is a stop word."""
+    """Returns what an index from before schema 6 holds for such a term. A+ has nothing, as "a" is a stop word."""
     return terms(term.strip(".+#"))
 
 
@@ -100,7 +100,7 @@ def _folded(text: str) -> str:
     return normalized("NFC", _ACCENTS.sub("", normalized("NFKD", text).casefold())).replace("♯", "#")
 
 
-@lru_cache(10_000)  # 250 bytes each; rarer words seldom come again, and take under 2 microseconds
+@lru_cache(10_000)  # An entry takes 250 bytes. Rarer words seldom come again, and take under 2 microseconds.
 def stem(word: str) -> str:
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))

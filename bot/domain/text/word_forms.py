@@ -26,8 +26,8 @@ _STEPS = {
     "TAMIL": ["tamil"],
     "ARMENIAN": ["armenian"],
 }
-_SHORTEST, _LONGEST = 3, 7  # letters of a stem; the cut takes off the endings that no stemmer knows
-_MOST = 5000  # terms of one message that get stems
+_SHORTEST, _LONGEST = 3, 7  # A stem has so many letters. The cut takes off the endings that no stemmer knows.
+_MOST = 5000  # At most so many terms of one message get stems.
 _ALSO_FOREIGN = "a all am an as be by can do for had has he her here i in is me no nor of on or so to up us was we will"
 _ENGLISH = STOP_WORDS - set(_ALSO_FOREIGN.split())
 _ACCENTED = regex.compile(r"(?![A-Za-z])\p{Latin}")
@@ -35,7 +35,7 @@ _lock = threading.Lock()
 
 
 def to_index(text: str, terms: Sequence[str]) -> list[str]:
-    """The keys that a message is indexed under, besides its terms."""
+    """Returns the keys that a message is indexed under, besides its terms."""
     start = text[:1000]
     english = not _ENGLISH.isdisjoint(start.lower().split()) and (start.isascii() or not _ACCENTED.search(start))
     wanted = [term for term in terms if not term.isascii() or (not english and term.isalpha())]
@@ -43,13 +43,13 @@ def to_index(text: str, terms: Sequence[str]) -> list[str]:
 
 
 def to_look_up(term: str) -> set[str]:
-    """The keys that find a term. An English message holds "hasło" as "haslo" if it was typed so."""
+    """Returns the keys that find a term. An English message holds "hasło" as "haslo" if it was typed so."""
     return {term, *_stems(term), _ascii(term) if _script(term) in ("LATIN", "DIGIT") else term}
 
 
 @lru_cache(10_000)
 def _stems(term: str) -> tuple[str, ...]:
-    """Each begins with a mark that no term has."""
+    """Each stem begins with a mark that no term has."""
     if (script := _script(term)) == "DIGIT":
         return (f"~{_ascii(term)}",)
     if has_symbol(term):  # C++ has no other forms.

@@ -12,8 +12,8 @@ T = TypeVar("T")
 
 
 def in_reading_order(messages: Iterable[Message], places: Mapping[str, Place]) -> list[Message]:
-    """By time, but a thread's replies straight after its root. A root that two sessions hold comes once."""
-    copies = sorted(messages, key=lambda message: -message.id)  # so that every caller keeps the same copy
+    """Orders by time, but puts a thread's replies straight after its root. A root that is held twice comes once."""
+    copies = sorted(messages, key=lambda message: -message.id)  # Every caller must keep the same copy.
     ordered = sorted({identity(one): one for one in copies}.values(), key=lambda one: (one.position, one.id))
     roots = {(places[one.session].channel, one.external_id): at for at, one in enumerate(ordered)}
     starts: dict[str, int] = {}
@@ -27,7 +27,7 @@ def in_reading_order(messages: Iterable[Message], places: Mapping[str, Place]) -
 
 
 def cut(items: Sequence[T], size: Callable[[T], int], most: int) -> list[list[T]]:
-    """Runs of about equal size. None is above `most`, unless one item alone is."""
+    """Cuts items into runs of about equal size. None is above `most`, unless one item alone is."""
     left = sum(map(size, items))
     chunks: list[list[T]] = []
     filled = target = 0.0

@@ -8,7 +8,7 @@ from bot.domain.text.strings import plain
 from bot.settings.policy import Rules
 from storage.store import Store
 
-_LISTED = 8  # channels in one line
+_LISTED = 8  # One line lists so many channels.
 
 
 async def not_held(store: Store, rules: Rules, here: Place, reach: Reach, only: Filter) -> list[str]:
@@ -22,7 +22,7 @@ async def not_held(store: Store, rules: Rules, here: Place, reach: Reach, only: 
     lacking: dict[str, list[str]] = {}
     for channel in channels:
         stored = tuple(("listen", chosen[scope]) for scope in ("", channel) if scope in chosen)
-        if Place(channel).is_dm or Place(channel).kind.local:  # all that is said there is said to the bot
+        if Place(channel).is_dm or Place(channel).kind.local:  # All that is said there is said to the bot.
             continue
         if rules.policy(Place(channel), stored).listen != "all":
             gap = "I do not store all that is said in {}. An admin can run `/memory learn` to change that."

@@ -11,25 +11,25 @@ from bot.domain.transcript import clipped, day, line, minute
 from bot.memory.catch_up.notes import NoteTaker, Point, listed
 from bot.memory.sources import Shown, Sources
 
-_ADDED, _ADDED_TOKENS = 20, 150  # messages that concern the caller, and the most of each
-_SHARE_OF_ADDED = 8  # they take at most this part of a call's room
+_ADDED, _ADDED_TOKENS = 20, 150  # So many messages that concern the caller are added, each with so many tokens.
+_SHARE_OF_ADDED = 8  # Added messages take at most an eighth of a call's room.
 
 
 @dataclass(frozen=True, slots=True)
 class Period:
-    points: Sequence[Point]  # by channel, in reading order
-    read: int  # messages of the period
-    sources: Mapping[str, Sequence[int]]  # their ids by session, and those of others that the same notes were made from
+    points: Sequence[Point]  # They come by channel, in reading order.
+    read: int  # So many messages of the period were read.
+    sources: Mapping[str, Sequence[int]]  # Each session has the ids of all that the points were made from.
     labels: Labels
     timezone: str
-    lines: Mapping[int, str] = field(default_factory=dict)  # the sources' texts, if the taker is forgiving
-    limit: str = ""  # why all before `since` is left out; empty if nothing is
+    lines: Mapping[int, str] = field(default_factory=dict)  # The sources' texts are kept if the taker is forgiving.
+    limit: str = ""  # It says why all before `since` is left out, and is empty if nothing is.
     since: float = 0
-    shortened: int = 0  # long messages of which only the start and the end were read
-    unread: int = 0  # messages that the model failed on, or that time ran out for
+    shortened: int = 0  # Of so many long messages, only the start and the end were read.
+    unread: int = 0  # The model failed on so many messages, or time ran out for them.
     failure: ModelError | BudgetError | None = None
-    dropped: int = 0  # the oldest points, which did not fit even when folded
-    withdrawn: bool = False  # messages were erased or edited during the reading, and are left out
+    dropped: int = 0  # So many of the oldest points did not fit even when folded.
+    withdrawn: bool = False  # True if messages were erased or edited during the reading, and are left out.
 
     @property
     def ids(self) -> list[int]:
@@ -70,7 +70,6 @@ class Period:
         return listed(self.points, self.heading, "[{}] " if numbered else "", first)
 
     def left_out(self) -> list[str]:
-        """In words for members."""
         lines = []
         if self.limit and self.read:
             oldest = minute(self.since, self.timezone)
@@ -88,7 +87,7 @@ class Period:
 
 
 def with_messages(period: Period, messages: Sequence[Message], labels: Labels, taker: NoteTaker) -> Period:
-    """Adds the newest of these messages that no point cites, since notes are written for nobody in particular."""
+    """Adds the newest of these messages that no point cites, since points are written for nobody in particular."""
     cited = {message.id for point in period.points for message in point.cited}
     wanted = [message for message in messages if message.id not in cited]
     points, left = [], taker.room // _SHARE_OF_ADDED

@@ -15,13 +15,13 @@ from bot.memory.catch_up.chunks import cut
 from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker
 from storage.tables.history import Size
 
-_PAGE = 20_000  # tokens, which make four chunks
-_SHORT_MESSAGE = 20  # tokens; a shorter one counts as this many, so that a page holds at most 1,000
+_PAGE = 20_000  # So many tokens make four chunks.
+_SHORT_MESSAGE = 20  # A shorter message counts as this many tokens, so that a page holds at most 1,000.
 
 
 @dataclass(slots=True)
 class Page:
-    """A stretch of one pool. It goes by time and not by ids, so it also finds a message that was edited since."""
+    """A page is a stretch of one pool. It goes by time, so it also finds a message that was edited since."""
 
     since: float
     until: float
@@ -31,12 +31,12 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    pages: Mapping[str, Sequence[Page]]  # by pool, newest first
-    only: Filter  # the part of the period that they cover
+    pages: Mapping[str, Sequence[Page]]  # Each pool's pages come newest first.
+    only: Filter  # The pages cover this part of the period.
     messages: int
     tokens: int
-    new_tokens: int  # those of the messages that have no stored notes
-    limit: str  # in words for members, why older messages are left out; empty if none is
+    new_tokens: int  # These are the tokens of the messages that have no stored points.
+    limit: str  # It tells members why older messages are left out, and is empty if none is.
 
     @property
     def is_large(self) -> bool:
@@ -46,7 +46,7 @@ class Plan:
 async def make_plan(
     reader: Reader, only: Filter, taker: NoteTaker, affordable: float = math.inf, unstored: Sequence[Message] = ()
 ) -> Plan:
-    """The plan covers the newest messages, as far as the limits go and new notes on them are `affordable`."""
+    """The plan covers the newest messages, as far as the limits go and new points on them are `affordable`."""
     async with taker.step():
         sizes = await reader.store.history.sizes(reader.reach, only, limits.CATCH_UP_MESSAGES + 1)
         sizes += [Size(reader.place.pool, one.position, one.tokens, False) for one in unstored]

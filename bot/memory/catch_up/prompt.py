@@ -21,7 +21,7 @@ _FORM = (
     "numbers of its lines in square brackets. Write at most 300 words, in the language of the chat."
 )
 _SIMPLE_TASK = "Summarise the chat above in a few short bullet points. Keep names, numbers and decisions."
-OVERHEAD = 300  # tokens of all this
+OVERHEAD = 300  # The instructions take at most so many tokens.
 
 
 def member_task(speaker: str, when: str) -> str:

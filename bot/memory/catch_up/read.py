@@ -25,15 +25,15 @@ from bot.memory.catch_up.reading import Notice, Reading
 from bot.memory.catch_up.withdrawn import without_withdrawn
 from storage.store import Store
 
-_LAST_STEP = 4_000  # tokens of a budget that are kept for the answer
-_SHARE_READ = 2 / 3  # of the rest goes on the messages themselves, as instructions and notes cost too
+_LAST_STEP = 4_000  # So many tokens of a budget are kept for the answer.
+_SHARE_READ = 2 / 3  # Only this share of the rest goes on messages, as instructions and points cost too.
 _FOLDED_AT_ONCE = 12_000  # tokens
 _TOKENS_A_WORD = 3  # This includes a point's number and its share of the headings.
 _UNCONFIRMED = "I am still checking what was deleted while I was offline"
 
 
 async def affordable(taker: NoteTaker) -> float:
-    """The tokens of messages on which the caller's budget lets new notes be taken. One message always fits."""
+    """Returns how many tokens of new messages the caller's budget can pay for. One message always fits."""
     left = await taker.left()
     return math.inf if left is None else max((left - _LAST_STEP) * _SHARE_READ, limits.CATCH_UP_MESSAGE_TOKENS)
 
@@ -42,7 +42,7 @@ async def read_period(
     reader: Reader, only: Filter, taker: NoteTaker, tokens: int, unstored: Sequence[Message] | None = None,
     notice: Notice | None = None,
 ) -> Period:  # fmt: skip
-    """Returns points that fit `tokens`. New notes are stored, unless it is given the session's `unstored` messages."""
+    """Returns points that fit `tokens`. New ones are stored, unless the session's `unstored` messages are given."""
     if unstored is not None:
         unstored = [one for one in unstored if only.since <= one.time < only.until and reader.reach.pools]
     plan = await make_plan(reader, only, taker, await affordable(taker), unstored or ())
@@ -111,7 +111,7 @@ async def _fitted(period: Period, store: Store, taker: NoteTaker, tokens: int) -
     while tokens < (now := await size()) < 0.9 * before:
         await taker.check()
         period, _ = await without_withdrawn(period, store, taker)
-        text_share, before = sum(point.tokens for point in period.points) / now, now  # the rest is headings
+        text_share, before = sum(point.tokens for point in period.points) / now, now  # The rest is headings.
         groups = cut(period.points, attrgetter("tokens"), int(min(_FOLDED_AT_ONCE, taker.room) * text_share))
         words = min(max(tokens // _TOKENS_A_WORD // len(groups), 30), taker.room // 16, 800)
         folded = await all_of([taker.condense(group, period.heading, words) for group in groups])

@@ -1,7 +1,4 @@
-"""Turns a period into points, a page at a time: by notes that are stored already, by new ones, or as it is.
-
-Of a page that is done, only the points and the ids stay in memory.
-"""
+"""Turns a period into points, a page at a time. Of a page that is done, only points and ids stay in memory."""
 
 import asyncio
 from collections import defaultdict
@@ -25,16 +22,16 @@ from bot.memory.catch_up.plan import Page, Plan
 from bot.memory.catch_up.withdrawn import withdrawn_ids
 
 _CHUNK = 5_000  # tokens
-_AS_THEY_ARE = 2_000  # tokens of messages that the last step reads itself
-_TOO_FEW = 200  # tokens: notes on so little would be no shorter
-_TOKENS_A_WORD, _FEWEST_WORDS = 35, 30  # how much a chunk's notes may say
+_AS_THEY_ARE = 2_000  # The last step reads so many tokens of messages itself.
+_TOO_FEW = 200  # Points on so few tokens would be no shorter.
+_TOKENS_A_WORD, _FEWEST_WORDS = 35, 30  # These set how much a chunk's points may say.
 _POLL_SECONDS = 0.5
-_CONFIRM_SECONDS = 30  # for the platform to confirm one page
-_HALVED = 1_000  # tokens: a larger chunk is read again in halves if its notes are cut off
-_AT_ONCE = 8  # model calls, and pages in memory
-_PAGES_A_POOL = 3  # at once; their chunks are enough for all the calls
-_UNHURRIED_ROUNDS = 16  # a reading that nobody waits for makes one call at a time, up to so many
-_FAILURES = 3  # chunks, after which no other is tried
+_CONFIRM_SECONDS = 30  # The platform has this long to confirm one page.
+_HALVED = 1_000  # A chunk of more tokens is read again in halves if its points are cut off.
+_AT_ONCE = 8  # So many model calls run at once, and so many pages are in memory.
+_PAGES_A_POOL = 3  # So many are read at once, as their chunks are enough for all the calls.
+_UNHURRIED_ROUNDS = 16  # A reading that nobody waits for makes one call at a time, up to so many.
+_FAILURES = 3  # After so many chunks have failed, no other is tried.
 
 Notice = Callable[[Message, Place], None]
 
@@ -44,19 +41,19 @@ class Reading:
     reader: Reader
     taker: NoteTaker
     plan: Plan
-    unstored: Sequence[Message] | None = None  # the session's other messages; if given, no notes are stored
-    notice: Notice | None = None  # is called with each message of the period that is read
+    unstored: Sequence[Message] | None = None  # If the session's unstored messages are given, no points are stored.
+    notice: Notice | None = None  # It is called with each message of the period that is read.
     points: list[Point] = field(default_factory=list)
-    # By session, the ids of all that the points come from, in the period or not.
+    # Each session has the ids of all that the points come from, in the period or not.
     sources: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    lines: dict[int, str] = field(default_factory=dict)  # their texts, which are kept only if the taker is forgiving
+    lines: dict[int, str] = field(default_factory=dict)  # Texts are kept only if the taker is forgiving.
     places: dict[str, Place] = field(default_factory=dict)
     failures: list[ModelError | BudgetError] = field(default_factory=list)
     shortened: int = 0
-    unconfirmed: bool = False  # the platform did not confirm some messages in time
-    withdrawn: bool = False  # some were erased after their page was read
-    _claimed: set[int] = field(default_factory=set)  # messages that have points, or are about to get them
-    _taken: int = 0  # tokens of `_AS_THEY_ARE`
+    unconfirmed: bool = False  # True if the platform did not confirm some messages in time.
+    withdrawn: bool = False  # True if some messages were erased after their page was read.
+    _claimed: set[int] = field(default_factory=set)  # These messages have points, or are about to get them.
+    _taken: int = 0  # So many tokens of `_AS_THEY_ARE` are used.
     _calls: asyncio.Semaphore = field(init=False)
     _pages: asyncio.Semaphore = field(init=False)
 
@@ -74,7 +71,7 @@ class Reading:
     async def run(self) -> None:
         """Messages that the model fails on stay out of `progress.read`."""
         large = {}
-        # Before stored notes too: those on a busy day say little of one short thread or one hour of it.
+        # Small pools skip stored points too: those on a busy day say little of one short thread or one hour of it.
         for pool, pages in sorted(self.plan.pages.items(), key=lambda item: sum(page.tokens for page in item[1])):
             small = len(pages) == 1 and self._is_small(pages[0].tokens)
             if not (small and await self._take_small(await self._load(pool, pages[0]))):
@@ -82,7 +79,7 @@ class Reading:
         await all_of([self._read_pool(pool, pages) for pool, pages in large.items()])
 
     async def _read_pool(self, pool: str, pages: list[Page]) -> None:
-        """A second caller, in any process, waits for the first one's notes, and does not pay for them again."""
+        """A second caller, in any process, waits for the first one's points, and does not pay for them again."""
         while pages:
             async with self._pages:
                 done = not await self._lacking_points(pool, pages[0])
@@ -96,16 +93,16 @@ class Reading:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _read_pages(self, pool: str, pages: list[Page]) -> None:
-        # Callers share notes, so a chunk never holds messages that differ in who may recall them.
+        # Callers share points, so a chunk never holds messages that differ in who may recall them.
         while pages:
             page = pages.pop(0)
             async with self._pages:
                 points = await self._as_points(self._claim(await self._lacking_points(pool, page)))
                 chunks = cut(points, lambda point: point.tokens + NUMBER_TOKENS, min(_CHUNK, self.taker.room))
-                await all_of([self._read_chunk(chunk) for chunk in reversed(chunks)])  # the newest matter most
+                await all_of([self._read_chunk(chunk) for chunk in reversed(chunks)])  # The newest matter most.
 
     async def _load(self, pool: str, page: Page) -> list[Message]:
-        """The page's messages that have no points yet, in reading order."""
+        """Returns the page's messages that have no points yet, in reading order."""
         messages = await self._held(pool, page)
         standing = await self.reader.confirmed(messages, _CONFIRM_SECONDS)
         if len(standing) < len(messages):  # Asking may have brought deletes and edits to light.
@@ -146,13 +143,13 @@ class Reading:
         return small
 
     def _claim(self, messages: Sequence[Message]) -> list[Message]:
-        """Stored notes may cover parts of two pages that are read at once."""
+        """Stored points may cover parts of two pages that are read at once."""
         free = [message for message in messages if message.id not in self._claimed]
         self._claimed.update(message.id for message in free)
         return free
 
     def _add(self, points: Sequence[Point], read: Sequence[Message], beside: Sequence[Message] = ()) -> None:
-        """`beside` are other messages that the same notes were made from."""
+        """`beside` are other messages that the same points were made from."""
         self.points += points
         self.taker.progress.read += len(read)
         self.shortened += sum(message.tokens > self._longest for message in read)
@@ -165,7 +162,7 @@ class Reading:
                 self.notice(message, self.places[message.session])
 
     async def _use_stored(self, messages: Sequence[Message]) -> list[Message]:
-        """Returns those that no stored notes cover."""
+        """Takes the stored points, and returns the messages that none covers."""
         store, known = self.reader.store, {message.id: message for message in messages}
         async with self.taker.step():
             chunks = await store.chunk_points.holding(list(known))
@@ -175,7 +172,7 @@ class Reading:
         unread = {number for number, message in known.items() if self._is_inside(message)}
         for ids, stored in sorted(chunks, key=lambda chunk: -len(unread.intersection(chunk.message_ids))):
             inside = {number: known[number] for number in ids if number in unread and number not in self._claimed}
-            # Where a chunk reaches past the period, only its citations tell which notes belong.
+            # Where a chunk reaches past the period, only its citations tell which points belong.
             whole = len(inside) == len(ids)
             if not (whole or (inside and all(n in known for n in ids) and all(cited for _, cited in stored))):
                 continue
@@ -216,7 +213,7 @@ class Reading:
         self._add(points, messages)
 
     async def _standing(self, chunk: Sequence[Point]) -> list[Point]:
-        """What may still be sent of a chunk, which may have waited for minutes."""
+        """Returns what may still be sent of a chunk, which may have waited for minutes."""
         await self.taker.check()
         gone = await withdrawn_ids(self.reader.store, self.taker, [point.cited[0].id for point in chunk])
         self.taker.progress.total -= len(gone)

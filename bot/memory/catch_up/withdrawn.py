@@ -12,13 +12,13 @@ from bot.memory.catch_up.notes import NoteTaker
 from bot.memory.catch_up.period import Period
 from storage.store import Store
 
-_MOST = 1_000  # messages; if more are gone, the period is read again
+_MOST = 1_000  # If more messages than this are gone, the period is read again.
 
 
 @dataclass(frozen=True, slots=True)
 class Withdrawn:
     ids: frozenset[int] = frozenset()
-    words: frozenset[str] = frozenset()  # those of their words that no other cited message holds
+    words: frozenset[str] = frozenset()  # No other cited message holds these words of theirs.
 
     def shows_in(self, text: str, cited: Iterable[Message]) -> bool:
         return any(message.id in self.ids for message in cited) or not self.words.isdisjoint(terms(text))

@@ -17,12 +17,12 @@ from bot.memory.facts import wording
 
 NAME_CHARACTERS = 100
 FACTS_A_MESSAGE = 20
-# A fact as an object, which ends early at a string that is never closed, or as a list of three strings.
+# A fact is an object, which ends early at a string that is never closed, or a list of three strings.
 _OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\{}]|\\[^{}])*+")*+\}?')
 _ROW = re.compile(r'\[\s*(?:(\d{1,4})\s*,\s*)?((?:"(?:[^"\\\n]|\\.)*"\s*,\s*){2}"(?:[^"\\\n]|\\.)*")\s*\]')
 _ENDS_WHOLE = re.compile(r"""(?::\s*"(?:[^"\\]|\\.)*+"[\s,]*+|:\s*\d++\s*,\s*|\}|^\[.*\])\Z""", re.DOTALL)
-_CURLY_QUOTED = re.compile(r":\s*“([^“”]*)”")  # json_repair leaves the closing quote in the value
-_LONGEST_REPAIR = 500  # characters of one fact, since json_repair can take quadratic time
+_CURLY_QUOTED = re.compile(r":\s*“([^“”]*)”")  # json_repair leaves the closing quote in the value.
+_LONGEST_REPAIR = 500  # No fact of more characters is repaired, since json_repair can take quadratic time.
 _NOTHING = re.compile(r"\[\s*\]|\{\s*\}")
 _SENTENCE = re.compile(rf"[^.!\n{QUESTION_MARKS}]+[.!\n{QUESTION_MARKS}]*")
 # "Did you know that ...?" and "Can you note that ...?" do state something.
@@ -34,14 +34,14 @@ _POSSESSIVE = re.compile(r"(.+?)(?:['’]s |의 |の|的)(.+)")
 
 @dataclass(frozen=True, slots=True)
 class Triple:
-    source: int  # the message's number in the batch, from 1; 0 if the model gave none
+    source: int  # This is the message's number in the batch, from 1, or 0 if the model gave none.
     subject: str
     relation: str
     object: str
 
 
 def salvage(answer: str) -> list[Triple] | None:
-    """Every whole triple, whatever is around or between them. None if it has none and is no empty list either."""
+    """Finds every whole triple, whatever is around it. Returns None if there is none, and no empty list either."""
     found = []
     for text in _OBJECT.findall(answer):
         if "subject" not in text.lower() or not isinstance(parsed := _parsed(text), dict):
@@ -58,7 +58,7 @@ def salvage(answer: str) -> list[Triple] | None:
 
 
 def statements(text: str) -> str:
-    """The text without its plain questions: "Do I live in Seoul?" says nothing about Seoul."""
+    """Drops plain questions, since "Do I live in Seoul?" says nothing about Seoul."""
     return "".join(sentence for sentence in _SENTENCE.findall(text) if not _QUESTION.match(sentence))
 
 
@@ -99,7 +99,7 @@ def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: se
     if member and not aspect:
         relation = relation if trusted else wording.for_a_member(relation, triple.object, source.text)
     elif not trusted and set(names.words(aspect or triple.subject)) <= set(names.words(written)):
-        return None  # the model took the verb for the subject
+        return None  # The model took the verb for the subject.
     else:
         relation = wording.for_a_thing(relation, aspect or triple.subject, triple.object, written, trusted=trusted)
     if not relation or (not member and names.key(triple.subject) == names.key(triple.object)):
@@ -119,7 +119,7 @@ def _fact(triple: Triple, source: Message, batch: Sequence[Message], context: se
 
 
 def _member(subject: str, source: Message, batch: Sequence[Message]) -> tuple[Message | None, str]:
-    """A message by the member whom the subject names, and the thing of theirs that it is about."""
+    """Returns a message by the member whom the subject names, and the thing of theirs that it is about."""
     speakers = {message.speaker.casefold(): message for message in (*batch, source)}
     if subject.casefold() in speakers:
         return speakers[subject.casefold()], ""
@@ -138,7 +138,7 @@ def _within(name: str, said: set[str]) -> bool:
 
 
 def _parsed(text: str) -> object:
-    """None if it is cut off within a value, which a repair would pass off as whole."""
+    """Returns None if the text is cut off within a value, which a repair would pass off as whole."""
     with suppress(ValueError, RecursionError):
         return json.loads(text, strict=False)
     if len(text) <= _LONGEST_REPAIR and _ENDS_WHOLE.search(text):

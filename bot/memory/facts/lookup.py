@@ -12,13 +12,13 @@ from bot.memory.facts.supersede import members_by_name, settle
 from storage.store import Store
 
 MOST_FACTS = 100
-_CHARACTERS = 2_000  # read from each end of a long message
-_WORDS = 48  # of one message
-_EACH = 20  # the newest facts for one word or subject
-_SEEDS = 300  # facts read for all words together
-_SUBJECTS = 3  # whose relations are each looked up, so that an old but standing fact is not crowded out
-_HOPS = 8  # the best facts, whose subjects and objects are looked up in turn
-_EARLIER = 3  # messages that a follow-up may refer to
+_CHARACTERS = 2_000  # So many are read from each end of a long message.
+_WORDS = 48  # So many are looked up from each end of a message.
+_EACH = 20  # So many of the newest facts are read for one word or subject.
+_SEEDS = 300  # So many facts are read for all words together.
+_SUBJECTS = 3  # Their relations are each looked up, so that an old but standing fact is not crowded out.
+_HOPS = 8  # The subjects and objects of so many of the best facts are looked up in turn.
+_EARLIER = 3  # A follow-up may refer to so many messages.
 _CUES = {
     name: frozenset([*names.words(f"{name} {relation.synonyms}"), *names.words(relation.cues, filler=True)])
     for name, relation in RELATIONS.items()
@@ -27,11 +27,11 @@ _CUES = {
 
 @dataclass(frozen=True, slots=True)
 class _Focus:
-    """What a question is about, each with a weight up to 1."""
+    """It holds what a question is about, each with a weight up to 1."""
 
     words: dict[str, float]
     members: dict[str, float]  # by author id
-    cued: dict[str, int]  # relations, by how many of its words suggest them
+    cued: dict[str, int]  # It counts for each relation the words that suggest it.
 
     def naming(self, name: str) -> float:
         """A whole name counts most, but "Mina" also means "Mina Kim"."""
@@ -42,13 +42,13 @@ class _Focus:
         return max(self.members.get(fact.subject_id, 0.0), self.naming(fact.subject))
 
     def score(self, fact: Fact) -> float:
-        value = 0.0 if fact.names_member else self.naming(fact.object)  # a member's name is in the subject too
+        value = 0.0 if fact.names_member else self.naming(fact.object)  # A member's name is in the subject too.
         named = self.subject(fact) + self.naming(fact.aspect) + 0.9 * value
         return named * (1 + 0.4 * min(self.cued.get(fact.relation.removeprefix(ENDED), 0), 2))
 
 
 async def facts_about(store: Store, reach: Reach, question: Message, newest: Sequence[Message]) -> list[Fact]:
-    """Most relevant first. The last messages count for less, and make "and where does she work?" answerable."""
+    """The most relevant come first. The last messages count for less, and make "where does she work?" answerable."""
     earlier = [message for message in newest if message.id != question.id][-_EARLIER:]
     texts = [(m.text, (m.author_id, m.speaker) if m.role == "user" else ()) for m in (question, *reversed(earlier))]
     return await _facts_for(store, reach, _focus(texts))
@@ -63,7 +63,7 @@ async def newest_facts(store: Store, reach: Reach, limit: int) -> list[Fact]:
 
 
 def _focus(texts: Sequence[tuple[str, Sequence[str]]]) -> _Focus:
-    """From texts, the question's first, each with its author's ids: an import may have used a name for one."""
+    """The question's text comes first. Each has its author's ids, as an import may have used a name for one."""
     words: dict[str, float] = {}
     members: dict[str, float] = {}
     for age, (whole, author_ids) in enumerate(texts):
@@ -95,7 +95,7 @@ async def _facts_for(store: Store, reach: Reach, focus: _Focus) -> list[Fact]:
 
 
 def _nearby(focus: _Focus, best: Sequence[Fact]) -> dict[str, int]:
-    """Terms for more about the subjects that are named, and for one hop from them."""
+    """Returns terms for more about the subjects that are named, and for one hop from them."""
     terms: dict[str, int] = {}
     for node in list(dict.fromkeys(fact.node for fact in best if focus.subject(fact)))[:_SUBJECTS]:
         terms[node] = _EACH
@@ -115,7 +115,7 @@ def _linked(direct: Sequence[Fact], facts: Sequence[Fact]) -> list[Fact]:
 
 
 async def _settled(store: Store, reach: Reach, facts: Sequence[Fact]) -> list[Fact]:
-    """The facts, with whatever in reach supersedes them, under any of their subjects' names."""
+    """Adds whatever in reach supersedes the facts, under any of their subjects' names."""
     if not facts:
         return []
     who = {alias_term(fact.subject): _EACH // 2 for fact in facts if fact.subject_id in ("", fact.subject)}
@@ -124,7 +124,7 @@ async def _settled(store: Store, reach: Reach, facts: Sequence[Fact]) -> list[Fa
     known = [*facts, *await store.facts.find(reach, who)]
     aliases = _aliases(known)
     kept, unchecked = {fact.order: fact for fact in facts}, facts
-    for _ in range(2):  # what supersedes a fact may itself have ended
+    for _ in range(2):  # What supersedes a fact may itself have ended.
         wanted = {term for f in unchecked for node in aliases.get(f.node, [f.node]) for term in lookups(node, f)}
         rivals = await store.facts.find(reach, dict.fromkeys(sorted(wanted), 1))
         if not (unchecked := [fact for fact in rivals if fact.order not in kept]):
@@ -134,7 +134,7 @@ async def _settled(store: Store, reach: Reach, facts: Sequence[Fact]) -> list[Fa
 
 
 def _aliases(facts: Iterable[Fact]) -> dict[str, list[str]]:
-    """For a member's id and each name of theirs, all of these."""
+    """Maps a member's id, and each name of theirs, to all of these."""
     groups: dict[str, list[str]] = {}
     for term, author_id in members_by_name(facts).items():
         groups.setdefault(author_id, [member_term(author_id)]).append(term)

@@ -8,7 +8,7 @@ from bot.domain.facts.fact import Fact, lookups, member_term, name_term, value_t
 
 
 def by_subject(facts: Iterable[Fact]) -> list[list[Fact]]:
-    """Groups in the order of their first facts, each with what still holds first."""
+    """Groups come in the order of their first facts, each with what still holds first."""
     groups: dict[str, list[Fact]] = {}
     for fact in facts:
         groups.setdefault(fact.node, []).append(fact)
@@ -16,13 +16,13 @@ def by_subject(facts: Iterable[Fact]) -> list[list[Fact]]:
 
 
 def members_by_name(facts: Iterable[Fact]) -> dict[str, str]:
-    """Author ids by the other nodes that mean them: names that only one member goes by."""
+    """Maps each name that only one member goes by to that member's id."""
     claims: dict[str, set[str]] = {}
     for fact in facts:
         if fact.subject_id:
             for name in (fact.subject, fact.object) if fact.names_member else (fact.subject,):
                 claims.setdefault(name_term(name), set()).add(fact.subject_id)
-            if "#" in fact.subject:  # there is a namesake, even if no fact is about them
+            if "#" in fact.subject:  # There is a namesake, even if no fact is about them.
                 claims[name_term(fact.subject)].add("")
     members: dict[str, str] = {}
     for term, ids in claims.items():
@@ -34,10 +34,7 @@ def members_by_name(facts: Iterable[Fact]) -> dict[str, str]:
 
 
 def settle(facts: Iterable[Fact]) -> list[Fact]:
-    """Newest first, each statement once, with one name for each member and the outdated ones marked.
-
-    Only the given facts count, so one that is erased or out of reach supersedes nothing.
-    """
+    """Returns each statement once, newest first, and marks the outdated. Only the given facts can supersede one."""
     facts = sorted(facts, key=lambda fact: fact.order, reverse=True)
     members = members_by_name(facts)
     labels = {fact.subject_id: fact.subject for fact in reversed(facts) if fact.subject_id}
@@ -62,5 +59,5 @@ def _labelled(fact: Fact, labels: Mapping[str, str], introductions: Mapping[str,
     label, introduction = labels[fact.subject_id], introductions.get(fact.subject_id)
     if introduction is None or set(names.words(introduction.object)) <= set(names.words(label)):
         return replace(fact, subject=label)
-    batch = tuple(sorted({*fact.batch, *introduction.batch}))  # it now quotes that message too
+    batch = tuple(sorted({*fact.batch, *introduction.batch}))  # It now quotes that message too.
     return replace(fact, subject=f"{label} ({introduction.object})", batch=batch)

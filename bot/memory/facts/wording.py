@@ -4,9 +4,10 @@ import re
 
 from bot.domain.facts import names
 from bot.domain.facts.relations import ENDED, EQUALS, IS, RELATIONS
+from bot.domain.text.months import MONTH
 
 _LIVES, _LOCATED, _SCHEDULED = "lives in", "is located in", "is scheduled for"
-_PLACES = (_LIVES, _LOCATED, "is from", "visited")  # small models mix these up
+_PLACES = (_LIVES, _LOCATED, "is from", "visited")  # Small models mix these up.
 _ENDED = re.compile(r"(?:is |am )?(?:no longer|do(?:es)?(?: not|n't)|not|used to|formerly|stopped) (.+)")
 _PAST = re.compile(r"(lived|worked|studied) ")
 _HELPERS = re.compile(r"^((is|was|are|am|now|currently|just|recently|still) )+")
@@ -17,7 +18,7 @@ _ALWAYS_ONE_VALUE = re.compile(r"\b(favou?rite|password)\b")
 _A_TIME = re.compile(
     r"\b((mon|tues|wednes|thurs|fri|satur|sun|to)day|tomorrow|tonight|noon|midnight|week(end)?|month|year"
     r"|\d{1,2}([:.]\d\d)? ?[ap]\.?m|\d{1,4}([:/-]\d{1,4}){1,2}|\d{1,2}(st|nd|rd|th)|\d{1,2} o['’]clock"
-    r"|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?)\b"
+    rf"|{MONTH})\b"
 )
 _AROUND_A_TIME = re.compile(
     r"\b(\d+|the|of|at|on|in|to|and|this|next|coming|early|late|mid|end|sharp|morning|afternoon|evening|night"
@@ -27,13 +28,13 @@ _MAY_BE_A_PLACE = ("is on", "starts at", "takes place on", "happens on")
 
 
 def tidied(written: str) -> str:
-    """The "moved to" of "movedTo", "MOVED_TO" and "I moved to"."""
+    """Turns "movedTo", "MOVED_TO" and "I moved to" into "moved to"."""
     words = " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]", " ", written).lower().split())
     return re.sub(r"^(i|we|my) ", "", words.replace("’", "'"))
 
 
 def relation_for(written: str) -> str:
-    """The vocabulary's name for a relation; empty if it has none."""
+    """Returns the vocabulary's name for a relation, or "" if it has none."""
     if known := _SYNONYMS.get(_stems(written)):
         return ENDED + known if _PAST.match(written) else known
     if (ended := _ENDED.fullmatch(written)) and (known := _SYNONYMS.get(_stems(ended[1]))):
@@ -42,7 +43,7 @@ def relation_for(written: str) -> str:
 
 
 def named_thing(value: str, text: str) -> str | None:
-    """If the speaker gives the value as a name: the "dog" that has it, or "" for themselves."""
+    """If the speaker gives the value as a name, returns the "dog" that has it, or "" for themselves."""
     before, found, _ = text.lower().partition(value.lower())
     return match[1] or "" if found and (match := _NAMING.search(before[-200:])) else None
 
@@ -55,7 +56,7 @@ def for_a_member(relation: str, value: str, text: str) -> str:
     written = relation_for(phrase := tidied(clause[1]))
     stated = written.removeprefix(ENDED)
     literal = stated in RELATIONS and RELATIONS[stated].single and _stems(phrase) == _stems(stated)
-    among_places = relation in _PLACES and stated in _PLACES  # but one may also have "moved to" a new employer
+    among_places = relation in _PLACES and stated in _PLACES  # One may also have "moved to" an employer.
     return written if literal or among_places else relation
 
 
@@ -67,7 +68,7 @@ def for_a_thing(relation: str, thing: str, value: str, written: str = "", *, tru
     if relation in (_LIVES, _LOCATED) and not (trusted and written == relation) and _is_a_time(value):
         return _SCHEDULED
     if relation == _SCHEDULED and _stems(written) in map(_stems, _MAY_BE_A_PLACE) and not _is_a_time(value):
-        return written  # "is on the roof" or "is on Easter" must replace neither the date nor the place
+        return written  # Neither "is on the roof" nor "is on Easter" may replace the date or the place.
     if relation != IS or not _HOLDS_ONE_VALUE.search(key := names.key(thing)):
         return relation
     may_describe = re.fullmatch(r"[a-z ]+", value) and not _ALWAYS_ONE_VALUE.search(key)  # "the budget is tight"
@@ -75,7 +76,7 @@ def for_a_thing(relation: str, thing: str, value: str, written: str = "", *, tru
 
 
 def _is_a_time(value: str) -> bool:
-    """All of it: "5th Avenue" and "May Street" are places."""
+    """All of the value must be a time, as "5th Avenue" and "May Street" are places."""
     rest, times = _A_TIME.subn(" ", value.lower())
     return bool(times) and not _AROUND_A_TIME.sub("", rest)
 

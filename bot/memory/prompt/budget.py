@@ -16,7 +16,7 @@ RECALLED = "[Earlier messages]"
 FACTS = "[Known facts]"
 ROOT = "[This thread began with]"
 
-# Of the limit: the most that the summary takes, and what stays word for word when a summary is made.
+# Each pair has two shares of the limit: the most for the summary, and what stays word for word when it is made.
 _SHARES, _USUAL_SHARES = {"summary": (1 / 2, 0.0), "hybrid": (1 / 10, 0.25)}, (1 / 3, 0.35)
 _LONGEST_SUMMARY = 1000
 
@@ -39,7 +39,7 @@ def verbatim_limit(policy: Policy, tokens: int) -> int:
 
 
 def shortened(message: Message, tokens: int, count: Count) -> Message | None:
-    """The message with its middle left out, so that it costs at most `tokens`."""
+    """Leaves out the middle of the message, so that it costs at most `tokens`."""
     if cost(message) <= tokens:
         return message
     room = tokens - MESSAGE_OVERHEAD
@@ -48,7 +48,7 @@ def shortened(message: Message, tokens: int, count: Count) -> Message | None:
 
 
 def newest_that_fit(messages: Sequence[Message], tokens: int, count: Count, limit: int | None = None) -> list[Message]:
-    """A run of the last messages. Only one that is larger than all of `limit` (by default `tokens`) is shortened."""
+    """Only a message that is larger than all of `limit` (by default `tokens`) is shortened."""
     kept, left = list[Message](), tokens
     for message in reversed(messages):
         if cost(message) > (limit or tokens) or (not kept and cost(message) > left):
@@ -62,7 +62,7 @@ def newest_that_fit(messages: Sequence[Message], tokens: int, count: Count, limi
 
 
 def exchange_start(messages: Sequence[Message]) -> int:
-    """Where the last exchange begins: at the request that the bot last answered, or else the last two messages."""
+    """The last exchange begins at the question that the bot last answered, or else is the last two messages."""
     for index in range(len(messages) - 1, max(len(messages) - 3, 0) - 1, -1):
         if messages[index].role == "assistant":
             return max(index - 1, 0)
@@ -70,7 +70,7 @@ def exchange_start(messages: Sequence[Message]) -> int:
 
 
 def last_exchange(messages: Sequence[Message], tokens: int, count: Count) -> list[Message]:
-    """The last exchange within `tokens`. If it is too long, its longer messages are shortened."""
+    """If the last exchange does not fit `tokens`, its longer messages are shortened."""
     exchange = list(messages[exchange_start(messages) :])
     fitted: dict[int, Message | None] = {}
     for done, message in enumerate(sorted(exchange, key=cost)):
@@ -87,7 +87,7 @@ def fitted_summary(parts: Sequence[str], tokens: int, count: Count) -> str:
 def fill(
     matches: Sequence[Message], labels: Labels, tokens: int, timezone: str, count: Count, first: int = 1
 ) -> list[Message]:
-    """`first` is the number of the first heading."""
+    """Chooses the best matches that fit `tokens` with their headings, which are numbered from `first`."""
     chosen, by_session = list[Message](), defaultdict[tuple[str, bool], list[Message]](list)
     left = tokens - heading_cost(RECALLED, count)
     for message in matches:

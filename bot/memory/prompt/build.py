@@ -19,7 +19,7 @@ from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.view import Memory, Strategy, View
 from bot.settings.policy import Policy
 
-_LONGEST_REPLY = 4096  # tokens of the window that are left for the answer, or a quarter of a small one
+_LONGEST_REPLY = 4096  # So many tokens of the window, or a quarter of a small one, are left for the answer.
 _IMAGE_TOKENS = 1100
 
 
@@ -39,7 +39,7 @@ async def build(
 ) -> Prompt:
     """`window` is the model's, and `most` a further cap on the memory."""
     strategy = strategy or STRATEGIES[policy.strategy]
-    count = cache(count)  # fitting and laying out ask about the same text
+    count = cache(count)  # Fitting and laying out ask about the same text.
     if question.quoted and not await reader.confirmed(await reader.unerased([question.quoted])):
         question = replace(question, quoted=None)
     if question.root and not (reader.reach.pools and await reader.confirmed(await reader.allowed([question.root]))):
@@ -67,7 +67,7 @@ async def build(
     missed = state.place.parent and not strategy.follows and (state.has_unread or await _others_wrote_last(source))
     memory = await (_with_thread(strategy, view) if missed else strategy.select(view))
     if reader.reach.only_author:
-        memory = replace(memory, spare=None)  # no summary would ever be shown
+        memory = replace(memory, spare=None)  # No summary would ever be shown.
     last = memory.recent[-1] if memory.recent else None
     if question.quoted and last and (last.id, last.text) == (question.quoted.id, question.quoted.text):
         question = replace(question, quoted=None)
@@ -80,7 +80,7 @@ def prompt_room(window: int) -> int:
 
 
 async def _with_thread(strategy: Strategy, view: View) -> Memory:
-    """For the turn at which the bot joins a thread, under a strategy that would not show what was said there."""
+    """Shows a thread that the bot is joining, under a strategy that would not show what was said there."""
     thread = budget.newest_that_fit(await view.source.newest(view.tokens // 2), view.tokens // 2, view.count)
     memory = await strategy.select(replace(view, tokens=view.tokens - total(thread)))
     shown = {message.id for message in thread}
@@ -101,7 +101,7 @@ def _fixed_parts(policy: Policy, question: Question, count: Count) -> dict[str, 
 
 
 def _notes_that_fit(notes: Sequence[Message], tokens: int, count: Count) -> Sequence[Message]:
-    """All of them, unless the limit was lowered after they were pinned: then the newest."""
+    """If the limit was lowered after the notes were pinned, the oldest are left out."""
     while notes and notes_cost(notes, count) > tokens:
         notes = notes[1:]
     return notes

@@ -11,7 +11,7 @@ from bot.domain.transcript import line
 from bot.memory.prompt.budget import shortened
 
 _PASSAGE = re.compile(r"\S.{0,300}?(?:[.!?](?=\s)|[。！？\n]|$)|\S.{0,300}", re.DOTALL)
-_MOST = 2  # excerpts in one prompt
+_MOST = 2  # One prompt holds at most so many excerpts.
 
 
 def longest_quote(tokens: int) -> int:
@@ -19,13 +19,12 @@ def longest_quote(tokens: int) -> int:
 
 
 async def excerpted(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:
-    """`with_excerpts`, which reads long matches whole, off the event loop."""
     size = sum(len(message.text) for message in matches if message.tokens > longest_quote(tokens))
     return await off_loop(size, with_excerpts, matches, question, tokens, count)
 
 
 def with_excerpts(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:
-    """The matches, with the best of those that are too long cut down to their passages that fit the question."""
+    """Cuts the best of the matches that are too long down to their passages that fit the question."""
     kept, cut = [], 0
     for message in matches:
         if message.tokens <= longest_quote(tokens):

@@ -34,8 +34,8 @@ _PLACEHOLDER = re.compile(r"\{(history|input)\}")
 @dataclass(frozen=True, slots=True)
 class Question:
     message: Message
-    quoted: Message | None = None  # the message that it replies to
-    root: Message | None = None  # the start of a thread that the bot is only now joining
+    quoted: Message | None = None  # The question replies to this message.
+    root: Message | None = None  # This message began a thread that the bot is only now joining.
     images: tuple[Image, ...] = ()
 
 
@@ -70,7 +70,7 @@ class Prompt:
 
 
 def guide(recalls: bool) -> str:
-    """It follows the persona, and so stays when an admin replaces that."""
+    """The guide follows the persona, and so stays when an admin replaces that."""
     return (_OF_RECALL if recalls else "You may see only part of this chat's past. ") + _OF_MEMORY + _LIMITS
 
 

@@ -16,11 +16,11 @@ class TimeMarks:
 
     def __init__(self, now: float, timezone: str, count: Count) -> None:
         self._now, self._zone, self._count = now, ZoneInfo(timezone), count
-        self._paid: dict[tuple[int, int], str] = {}  # by id and tokens, as a message that is shortened has paid nothing
+        self._paid: dict[tuple[int, int], str] = {}  # The key is an id and tokens, as a shortened message paid nothing.
         self._pays_for_first: set[tuple[int, int]] = set()
 
     def charged(self, messages: Sequence[Message]) -> list[Message]:
-        """Of a session's newest messages. The last also pays for a mark on whichever comes first."""
+        """Adds the cost of marks to a session's newest messages. The last also pays for whichever comes first."""
         result = list(messages)
         if not messages or not (first := self._first_mark(messages[0])):
             return result
@@ -34,11 +34,11 @@ class TimeMarks:
         return result
 
     def fitted(self, recent: Sequence[Message]) -> tuple[Sequence[Message], dict[int, str]]:
-        """The messages, and by id the line that goes before one."""
+        """Returns the messages, and by id the mark that goes before each."""
         marks = {one.id: mark for one in recent if (mark := self._paid.get((one.id, one.tokens)))}
         if not (recent and (first := self._first_mark(recent[0]))):
             return recent, marks
-        if (recent[-1].id, recent[-1].tokens) not in self._pays_for_first:  # it was shortened, and gives up more
+        if (recent[-1].id, recent[-1].tokens) not in self._pays_for_first:  # It was shortened, and gives up more.
             price = self._count(first) + 2
             if not (last := shortened(recent[-1], cost(recent[-1]) - price, self._count)):
                 return recent, marks
@@ -46,7 +46,7 @@ class TimeMarks:
         return recent, marks | {recent[0].id: first}
 
     def _first_mark(self, message: Message) -> str:
-        """None within the hour, since the new message gives the time."""
+        """A message of the last hour needs no mark, since the new message gives the time."""
         return self._mark(message.position, None) if self._mark(self._now, message.position) else ""
 
     def _mark(self, time: float, previous: float | None) -> str:

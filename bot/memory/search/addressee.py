@@ -12,7 +12,7 @@ from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.columns import AUTHOR
 from bot.memory.search.links import ANSWER_SECONDS
 
-_END = 120  # characters at each end that are read
+_END = 120  # So many characters are read at each end.
 _GREETING = r"(?:(?:hi|hey|hello|yo|ok|okay|so|and|well|yes|no|thanks|sorry|hola|oi)\W{1,3}?)?"
 _NAME = r"[^\w\s]{0,3}(\w++)[^\s:,]{0,20}"
 _GOES_ON = r"(?:you|u|i|it|what|how|why|where|when|which|do|does|did|can|could|have|are|any|try|ok|yes|no|so|then)\b"
@@ -31,7 +31,6 @@ _LAST = re.compile(rf"[,，、،{QUESTION_MARKS}] *(\w+)\W*$")
 
 
 def speaks_to_one_person(text: str) -> bool:
-    """By its form alone, whoever that person is."""
     return bool(_TO_ONE.match(text[:_END]) or _MENTION_LAST.search(text[-_END:]))
 
 

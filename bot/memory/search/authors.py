@@ -14,12 +14,12 @@ from bot.memory.search.link_keys import Keys
 
 @dataclass(frozen=True, slots=True)
 class Authors:
-    numbers: dict[tuple[str, str], int] = field(default_factory=dict)  # by id and name
-    ids: tuple[str, ...] = ()  # for each number
+    numbers: dict[tuple[str, str], int] = field(default_factory=dict)  # The key is an id and a name.
+    ids: tuple[str, ...] = ()
     by_id: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    by_term: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of their names
-    called: Keys = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # the names by which each is addressed
-    written: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # messages by each
+    by_term: dict[str, tuple[int, ...]] = field(default_factory=dict)  # The keys are the terms of names.
+    called: Keys = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # Each is addressed by these names.
+    written: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # Each wrote so many messages.
 
     def including(self, authors: Iterable[tuple[str, str]]) -> "Authors":
         if not (new := [author for author in dict.fromkeys(authors) if author not in self.numbers]):
@@ -38,11 +38,10 @@ class Authors:
         return replace(self, written=self.written + sign * np.bincount(writers, minlength=len(self.written)))
 
     def among(self, author_ids: Iterable[str]) -> NDArray[np.bool_]:
-        """For each number, whether it is one of these members."""
         return self._flags(self.by_id.get(author_id, ()) for author_id in author_ids)
 
     def named(self, term: str, *, shortened: bool = False) -> NDArray[np.bool_]:
-        """For each number, whether its name has this term, or if `shortened`, one that begins with it."""
+        """Marks the authors whose name has this term, or if `shortened`, a term that begins with it."""
         if shortened:
             return self._flags(numbers for name, numbers in self.by_term.items() if name.startswith(term))
         return self._flags([self.by_term.get(term, ())])

@@ -16,12 +16,12 @@ from storage.search.keywords import Search
 
 log = logging.getLogger(__name__)
 
-CACHE_BYTES = 128_000_000  # about 250,000 messages
-SMALL_BYTES = 4_000_000  # of that, for all small indexes together: they are many, and quick to load again
+CACHE_BYTES = 128_000_000  # This holds about 250,000 messages.
+SMALL_BYTES = 4_000_000  # All small indexes share this part of it, as they are many and quick to load again.
 _SMALL_INDEX = 250_000  # bytes
-LONG_LOAD = 20_000  # messages, which take about half a second
-_LOADS_AT_ONCE = 2  # each holds its history twice for a moment, and after a start every server wants one
-_OWN_INDEXES = 2  # a reach with more pools than this has them in one index, which its server shares
+LONG_LOAD = 20_000  # So many messages take about half a second to load.
+_LOADS_AT_ONCE = 2  # Each load holds its history twice for a moment, and after a start every server wants one.
+_OWN_INDEXES = 2  # A reach with more pools than this has them in one index, which its server shares.
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +34,8 @@ class _Held:
 class ChannelIndexes:
     def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES) -> None:
         self._search, self._model, self._most_bytes = search, model, most_bytes
-        self._held: OrderedDict[str, _Held] = OrderedDict()  # by pool or by server
-        self._small: OrderedDict[str, int] = OrderedDict()  # the sizes of those that are small
+        self._held: OrderedDict[str, _Held] = OrderedDict()  # The key is a pool or a server.
+        self._small: OrderedDict[str, int] = OrderedDict()  # It has the sizes of the small indexes, oldest first.
         self._locks, self._loading = KeyedLock(), dict[str, asyncio.Task[None]]()
         self._may_load, self._awaited = asyncio.Semaphore(_LOADS_AT_ONCE), Counter[str]()
         self.loads, self.questions = Tasks(), Foreground(0.3)
@@ -43,7 +43,7 @@ class ChannelIndexes:
 
     async def of(self, reach: Reach) -> list[ChannelIndex]:
         while (indexes := await self.unless_loading(reach)) is None:
-            self._awaited += (keys := Counter(list(self._keys(reach))))  # or each might push out the other in turn
+            self._awaited += (keys := Counter(list(self._keys(reach))))  # Or each might push out the other in turn.
             try:
                 for load in [self._loading[key] for key in keys if key in self._loading]:
                     await asyncio.shield(load)
@@ -52,7 +52,7 @@ class ChannelIndexes:
         return indexes
 
     async def unless_loading(self, reach: Reach) -> list[ChannelIndex] | None:
-        """None if there is much to load. That goes on in the background."""
+        """Returns None if there is much to load, and loads that in the background."""
         keys, indexes = self._keys(reach), []
         for key, pools in keys.items():
             async with self._locks.hold(key):
@@ -70,7 +70,7 @@ class ChannelIndexes:
 
     async def _updated(self, key: str, pools: Sequence[str]) -> ChannelIndex | None:
         held = self._held.get(key) or _Held({}, ChannelIndex())
-        # Also those out of this reach, so that new messages come in the order of their ids.
+        # Pools out of this reach are updated too, so that new messages come in the order of their ids.
         update = Update(held.index, {**dict.fromkeys(pools, Cursor()), **held.cursors})
         while update.behind:
             # Mostly the first answer has all that is new, so the rest is counted only after it.
@@ -84,7 +84,7 @@ class ChannelIndexes:
         try:
             async with self._may_load:
                 while update.behind:
-                    await self.questions.give_way()  # they would wait for the interpreter at each of their many steps
+                    await self.questions.give_way()  # Questions would wait for the interpreter at each step.
                     await update.take(await self._search.changes(update.cursors, self._model))
                 await self._hold(key, update)
             self._make_room([key])

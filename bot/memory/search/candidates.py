@@ -16,19 +16,19 @@ from bot.memory.search.scope import Scope, Term
 from bot.memory.search.shortlist import likely_offsets
 from bot.memory.search.vectors import Floats, Ids
 
-_INDEX_SHIFT = 24  # the bits of a session's number above these tell its index
-ROWS = 4000  # about the most that are scored for one question, unless the limit needs more
+_INDEX_SHIFT = 24  # The bits of a session's number above these tell its index.
+ROWS = 4000  # About so many messages are scored for one question, unless the token limit needs more.
 
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
     question: Floats
-    messages: Floats  # zeros for one that has no vector
-    usual: Floats  # a sample of all in reach
-    centre: Floats  # its mean
-    # Each pass over `messages` is slow, so these are worked out once:
-    cosines: Floats  # with the question
-    centrality: Floats  # the product with the centre
+    messages: Floats  # A message with no vector has zeros.
+    usual: Floats  # This is a sample of all vectors in reach, and `centre` is its mean.
+    centre: Floats
+    # The products with the question and with the centre are worked out once, as each pass is slow.
+    cosines: Floats
+    centrality: Floats
     embedded: Flags
 
     @classmethod
@@ -38,7 +38,7 @@ class Meaning:
         return cls(question, messages, usual, centre, cosines, centrality, (cosines != 0) | (centrality != 0))
 
     def only(self, kept: Flags) -> "Meaning":
-        """As if the others had no vector."""
+        """Treats the other messages as if they had no vector."""
         return replace(
             self, cosines=self.cosines * kept, centrality=self.centrality * kept, embedded=self.embedded & kept
         )
@@ -46,29 +46,28 @@ class Meaning:
 
 @dataclass(frozen=True, slots=True)
 class Candidates:
-    """One entry a message, in the order of the log."""
+    """Each array has one entry a message, in the order of the log."""
 
     terms: Sequence[Term]
     links: Links
-    sessions: Ids  # a number for each
+    sessions: Ids
     ids: Ids
     times: NDArray[np.float64]
     authors: NDArray[np.int32]
     tokens: NDArray[np.int32]
     traits: NDArray[np.int32]
-    opens: Flags  # it is the first of a conversation
-    apart: Flags  # it does not follow the entry before it within one conversation
-    own: Flags  # the asker wrote it, and speaks of themselves
-    wanted: Flags  # it meets the filter
-    holds: Flags  # for each term: it is in the text
-    wrote: Flags  # for each term: it names the author
+    opens: Flags  # True if the message is the first of a conversation.
+    apart: Flags  # True if it does not follow the entry before it within one conversation.
+    own: Flags  # True if the asker wrote it, and speaks of themselves.
+    wanted: Flags  # True if it meets the filter.
+    holds: Flags  # Each term has a row that is True where the text holds it.
+    wrote: Flags  # Each term has a row that is True where it names the author.
     meaning: Meaning | None = None
 
 
 def lay_out(
     scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
 ) -> Candidates | None:
-    """None if nothing is worth scoring."""
     if sum(scope.size for scope in scopes) <= rows:
         chosen = [scope.everything() for scope in scopes]
     else:

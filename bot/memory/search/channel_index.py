@@ -14,10 +14,11 @@ from bot.memory.search.columns import AUTHOR, SESSION, Batch, Columns
 from bot.memory.search.link_keys import Keys, KeyTable
 from bot.memory.search.vectors import Floats, Ids, Vectors
 
-Offsets = NDArray[np.intp]  # messages' row numbers in the order of the log: session by session, each by position
+# A message's offset is its number in the order of the log: session by session, each by position.
+Offsets = NDArray[np.intp]
 Numbers = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-_SORTED_ANEW = 32  # if the new messages are more than one in so many
+_SORTED_ANEW = 32  # All is sorted anew if the new messages are more than one in so many.
 
 
 def _none() -> Numbers:
@@ -26,32 +27,31 @@ def _none() -> Numbers:
 
 @dataclass(frozen=True, slots=True)
 class ChannelIndex:
-    """Never changed in offset, so a ranking on another thread keeps what it began with."""
+    """An index never changes, so a ranking on another thread keeps what it began with."""
 
     columns: Columns = field(default_factory=Columns)
-    slots: Numbers = field(default_factory=_none)  # for each offset, its row in the columns
-    offsets: Numbers = field(default_factory=_none)  # and the other way round
+    slots: Numbers = field(default_factory=_none)  # This maps an offset to its row in the columns.
+    offsets: Numbers = field(default_factory=_none)  # This maps a row in the columns to its offset.
     by_key: KeyTable = field(default_factory=KeyTable)
     authors: Authors = field(default_factory=Authors)
     vectors: Vectors = field(default_factory=Vectors)
 
     sessions: dict[str, int] = field(default_factory=dict)
-    starts: Offsets = field(default_factory=lambda: np.zeros(1, np.intp))  # of each session, and the end of the last
-    roots: Keys = field(default_factory=_none)  # of each session that is a thread
-    homes: Numbers = field(default_factory=_none)  # the pool of each session
+    # Sessions start here, and the last entry is the end.
+    starts: Offsets = field(default_factory=lambda: np.zeros(1, np.intp))
+    roots: Keys = field(default_factory=_none)  # Each thread has the key of its first message.
+    homes: Numbers = field(default_factory=_none)  # Each session has the number of its pool.
     pools: dict[str, int] = field(default_factory=dict)
 
-    shown: Flags | None = None  # for each offset, if some are out of reach
-    hidden: int = 0  # how many are
+    shown: Flags | None = None  # True at each offset in reach. It is None if all are.
+    hidden: int = 0  # So many messages are out of reach.
 
     @property
     def ids(self) -> Ids:
-        """Ascending, with those that are out of reach."""
         return self.columns.ids
 
     @property
     def count(self) -> int:
-        """The messages in reach."""
         return len(self.ids) - self.hidden
 
     @property
@@ -76,7 +76,7 @@ class ChannelIndex:
         added = added.taking(np.argsort(added.ids, kind="stable"))
         lengths = np.bincount(added.details[:, SESSION], minlength=len(sessions))
         lengths[: len(self.sessions)] += np.diff(self.starts)
-        # Also of known sessions: a thread changes its pool when it turns private, or when its channel becomes known.
+        # Known sessions are set too: a thread changes its pool when it turns private or its channel becomes known.
         homes, roots = (np.append(held, np.zeros(len(new), np.int32)) for held in (self.homes, self.roots))
         numbers = [sessions[name] for name in pool_of]
         homes[numbers] = [index.pools[pool] for pool in pool_of.values()]
@@ -132,7 +132,7 @@ class ChannelIndex:
         )
 
     def within(self, pools: Collection[str]) -> "ChannelIndex":
-        """To ask questions of. It finds, counts and compares the messages of these pools alone."""
+        """Returns an index that finds, counts and compares the messages of these pools alone."""
         if (wanted := self.among_pools(pools)).all():
             return self
         shown = np.repeat(wanted[self.homes], np.diff(self.starts))
@@ -145,11 +145,11 @@ class ChannelIndex:
         return wanted
 
     def reached(self) -> Flags:
-        """For each offset, in an array of the caller's own."""
+        """Returns a new array that is True at each offset in reach."""
         return np.ones(len(self.ids), bool) if self.shown is None else self.shown.copy()
 
     def find(self, ids: Ids) -> Offsets:
-        """Where these messages are, with -1 for those that it does not hold or that are out of reach."""
+        """Returns the offsets of these messages, with -1 for those that are not held or are out of reach."""
         if not len(self.ids):
             return np.full(len(ids), -1)
         at = np.searchsorted(self.ids, ids)
@@ -170,21 +170,20 @@ class ChannelIndex:
         return self.columns.links.take(self.slots.take(offsets), axis=0)
 
     def vectors_at(self, offsets: Offsets, table: Floats) -> Floats:
-        """Into a table of zeros."""
         return self.vectors.fill(table, self.ids_at(offsets), self.homes[self.details_at(offsets)[:, SESSION]])
 
     def span(self, session: str, until: float = np.inf) -> range:
-        """The offsets of a session's messages, up to and with a position."""
+        """Returns the offsets of a session's messages, up to and including a position."""
         if (number := self.sessions.get(session)) is None:
             return range(0)
         return range(self.starts[number], self._after(number, until))
 
     def written(self, authors: Flags) -> int:
-        """How many of the messages in reach these authors wrote."""
+        """Counts the messages in reach that these authors wrote."""
         return int(self._written_by_each(authors).sum())
 
     def members(self, authors: Flags) -> list[str]:
-        """The ids of those of these authors who wrote something in reach."""
+        """Returns the ids of those of these authors who wrote something in reach."""
         return [self.authors.ids[number] for number in np.flatnonzero(self._written_by_each(authors))]
 
     def _written_by_each(self, authors: Flags) -> NDArray[np.int64]:
@@ -195,12 +194,11 @@ class ChannelIndex:
         return np.bincount(writers[rows[self.shown[self.offsets[rows]]]])
 
     def count_from(self, id: int) -> int:
-        """The messages in reach with this id or a higher one."""
+        """Counts the messages in reach with this id or a higher one."""
         offsets = self.offsets[np.searchsorted(self.ids, id) :]
         return len(offsets) if self.shown is None else int(np.count_nonzero(self.shown.take(offsets)))
 
     def passing(self, only: Filter) -> Flags:
-        """For each offset, whether its message is in reach and meets the filter."""
         passes = (self.columns.times >= only.since) & (self.columns.times < only.until)
         if only.author_ids is not None:
             passes &= self.authors.among(only.author_ids).take(self.columns.details[:, AUTHOR])
@@ -208,6 +206,6 @@ class ChannelIndex:
 
 
 def _numbered(known: dict[str, int], names: Iterable[str]) -> tuple[dict[str, int], list[str]]:
-    """With the names that are new. It copies only if there are any."""
+    """Numbers the new names, and returns them too. The table is copied only if there are any."""
     new = [name for name in dict.fromkeys(names) if name not in known]
     return (known | {name: number for number, name in enumerate(new, len(known))} if new else known), new

@@ -13,14 +13,14 @@ from bot.memory.search.link_keys import Keys
 from bot.memory.search.vectors import Ids
 
 AUTHOR, TOKENS, TRAITS, SESSION = range(4)
-_SPARE = 1024  # rows at most
+_SPARE = 1024  # rows
 
 
 @dataclass(slots=True)
 class _Room:
     arrays: list[NDArray[Any]]
     filled: int = 0
-    lock: Lock = field(default_factory=Lock)  # the thread of a turn that was cancelled may still be at work
+    lock: Lock = field(default_factory=Lock)  # The thread of a turn that was cancelled may still be at work.
 
     def claim(self, start: int, end: int) -> bool:
         with self.lock:
@@ -31,7 +31,7 @@ class _Room:
 
 @dataclass(frozen=True, slots=True)
 class Columns:
-    """Its rows never change. New ones go into spare room behind them, so that a long history is not copied."""
+    """Rows never change. New ones go into spare room behind them, so that a long history is not copied."""
 
     ids: Ids = field(default_factory=lambda: np.zeros(0, np.int64))
     times: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
@@ -63,12 +63,12 @@ def _columns(arrays: Sequence[NDArray[Any]], room: _Room | None = None) -> Colum
 
 
 class Batch(NamedTuple):
-    """Some messages of one pool. Its columns number their own sessions and authors."""
+    """A batch holds messages of one pool. Its columns number their own sessions and authors."""
 
     pool: str
     columns: Columns
     sessions: list[str]
-    authors: list[tuple[str, str]]  # by id and name
+    authors: list[tuple[str, str]]  # Each is an id and a name.
 
     @classmethod
     def of(cls, pool: str, rows: Sequence[Sequence[Any]]) -> Self:

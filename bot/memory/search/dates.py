@@ -6,14 +6,11 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-Days = tuple[date, date]  # the first day, and the day after the last
+from bot.domain.text.months import MONTH, MONTHS
+
+Days = tuple[date, date]  # These are the first day, and the day after the last.
 Span = tuple[float, float]
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-MONTH = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|"
-    "nov(?:ember)?|dec(?:ember)?"
-)
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)\d\d)"
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "couple of": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "ten": 10}
@@ -30,8 +27,8 @@ _AFTER_A_DATE = re.compile(
     r"\s*$|[^\w\s]| (?:i|we|you|he|she|they|the|an?|at|on|about|and|but|to|for|with|wh\w+|that|last|this|did|was|is)\b"
 )
 _AFTER_A_VERB = re.compile(r",? (?:or may not|however,)| (?:be|have|not|also|need|still|well|never)\b")
-_YEARS_BACK = 10  # a date without a year may be in any of these
-_MOST = 40  # spans in one question
+_YEARS_BACK = 10  # A date without a year may be in any of these years.
+_MOST = 40  # At most so many spans are read from one question.
 
 
 def _month(year: int, month: int) -> Days:
@@ -40,7 +37,7 @@ def _month(year: int, month: int) -> Days:
 
 
 def _back(today: date, count: int, unit: str) -> list[Days]:
-    """The calendar day, week, weekend, month or year that is `count` before today's."""
+    """Returns the calendar day, week, weekend, month or year that is `count` before today's."""
     if unit == "year":
         return [(date(today.year - count, 1, 1), date(today.year - count + 1, 1, 1))]
     if unit == "month":
@@ -56,11 +53,11 @@ def _calendar(match: re.Match[str], today: date) -> list[Days]:
     years = [int(parts["year"])] if parts.get("year") else range(today.year, today.year - _YEARS_BACK, -1)
     found = []
     for year in years:
-        with suppress(ValueError):  # 30 February
+        with suppress(ValueError):  # The date may be 30 February.
             if not (name := parts.get("month")):
                 found.append((date(year, 1, 1), date(year + 1, 1, 1)))
                 continue
-            first = date(year, int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1, int(parts.get("day") or 1))
+            first = date(year, int(name) if name.isdigit() else MONTHS.index(name[:3]) + 1, int(parts.get("day") or 1))
             found.append((first, first + timedelta(1)) if parts.get("day") else _month(year, first.month))
     past = [days for days in found if days[0] <= today]
     return past[:1] if match[0].startswith(("last", "this")) else past
@@ -89,7 +86,7 @@ def _always(count: int, unit: str) -> _Read:
 
 
 _COUNT = rf"(\d{{1,3}}|{'|'.join(_NUMBERS)})"
-# A pattern, its reader, and whether its words are also keywords, as "on Friday" is and "yesterday" is not.
+# A rule is a pattern, its reader, and whether its words are also keywords, as "Friday" is and "yesterday" is not.
 _RULES: list[tuple[str, _Read, bool]] = [
     (rf"\b{_YEAR}[-/.](?P<month>\d\d?)[-/.]{_DAY}\b", _calendar, True),
     (rf"(?:{_YEAR}[년年] ?)?(?<!\d)(?P<month>\d\d?)[월月] ?(?:{_DAY}[일日号])?", _calendar, True),
@@ -110,7 +107,7 @@ _COMPILED = [(re.compile(pattern), read, findable) for pattern, read, findable i
 
 
 def periods(text: str, now: float, timezone: str) -> tuple[list[Span], str]:
-    """The spans of time that the text names, and the text without the words that only mean something today."""
+    """Returns the spans of time that the text names, and the text without the words that only mean something today."""
     zone = ZoneInfo(timezone)
     today = datetime.fromtimestamp(now, zone).date()
     unread = words = text.lower()
@@ -122,26 +119,26 @@ def periods(text: str, now: float, timezone: str) -> tuple[list[Span], str]:
             found += read(match, today)
             unread = _blanked(unread, match)
             words = words if findable else _blanked(words, match)
-    return [_period(days, zone) for days in found[:_MOST]], words
+    return [_span(days, zone) for days in found[:_MOST]], words
 
 
 def named_period(text: str, now: float, timezone: str) -> Span | None:
-    """The latest span of time that all of a text in lower case names."""
+    """Returns the latest span of time that a whole text, in lower case, names."""
     zone = ZoneInfo(timezone)
     text = re.sub(rf"^(?:on )?(?:the |this (?={'|'.join(WEEKDAYS)}))?(?:a (?=few|couple))?", "", text)
     for pattern, read, _ in _COMPILED:
         match = pattern.fullmatch(text) or pattern.fullmatch(f"in {text}")  # "May" alone is no date in a question.
         if match and (found := read(match, datetime.fromtimestamp(now, zone).date())):
-            return _period(found[0], zone)
+            return _span(found[0], zone)
     return None
 
 
-def _period(days: Days, zone: ZoneInfo) -> Span:
+def _span(days: Days, zone: ZoneInfo) -> Span:
     return datetime.combine(days[0], time(), zone).timestamp(), datetime.combine(days[1], time(), zone).timestamp()
 
 
 def _is_verb(match: re.Match[str], text: str) -> bool:
-    """As in "python 3 may break it" and "may 3 people join?". A capital within a sentence marks a month."""
+    """ "May" is a verb in "python 3 may break it" and "may 3 people join?". A capital mid-sentence marks a month."""
     if not _VERB.fullmatch(match[0]):
         return False
     if text[: match.end()].endswith("may") and _AFTER_A_VERB.match(match.string, match.end()):

@@ -29,7 +29,6 @@ def named_features(candidates: Candidates, query: Query, around: Neighbourhoods)
 
 
 def _running(values: NDArray[np.generic]) -> Floats:
-    """Along the first axis."""
     totals = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
     np.cumsum(values, axis=0, dtype=np.float32, out=totals[1:])
     return totals
@@ -44,14 +43,14 @@ def _weighed(weights: Floats, rows: NDArray[np.generic]) -> Floats:
 
 
 def _best_for(rows: Rows, values: Floats) -> Floats:
-    """For each message, the highest value of those that point to it."""
+    """Gives each message the highest value of those that point to it."""
     best = np.zeros(len(values) + 1, np.float32)
     np.maximum.at(best, rows, values)
     return best[:-1]
 
 
 def _related(name: str, match: Floats, candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
-    """How well the messages that belong with each one match."""
+    """Tells how well the messages that belong with each one match."""
     links, asking = candidates.links, match * around.has_question
     yield name, match
     yield from zip((f"{name}: {where}" for where in _NEIGHBOURS), around.neighbours(match), strict=True)
@@ -83,7 +82,7 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     yield "share of words: best parent", picked(held / whole, around.parents).max(axis=0)
     yield "share of words: others just before", picked(held / whole, around.others_before).max(axis=0)
     yield "rarest word", (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
-    counts = _running((candidates.holds | candidates.wrote).T)  # a row for each message, which is quick to take
+    counts = _running((candidates.holds | candidates.wrote).T)  # A row for each message is quick to take.
     for width in (1, 2, 5, 12, 40):
         start, end = around.window(width)
         inside = (counts.take(end, axis=0) - counts.take(start, axis=0)).T
@@ -112,7 +111,7 @@ def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]
     mentioned = candidates.holds[names].any(axis=0).astype(np.float32)
     yield "by a named member", wrote
     yield "by another than the named", (1 - wrote) * wrote.max()
-    yield "by the first named", candidates.wrote[names][0] if names.any() else candidates.own  # mostly the subject
+    yield "by the first named", candidates.wrote[names][0] if names.any() else candidates.own
     yield "mentions a named member", mentioned
     for name, values in (("by", wrote), ("mentions", mentioned)):
         _, before, after, _ = around.neighbours(values)
@@ -163,7 +162,7 @@ def _meaning(
     question, centre, embedded = known.question, known.centre, known.embedded
 
     def closeness(direction: Floats, products: Floats) -> Floats:
-        """In standard deviations above the usual, so that any model's cosines serve."""
+        """It is measured in standard deviations above the usual, so that any model's cosines serve."""
         length = max(float(np.linalg.norm(direction)), 1e-9)
         sample = np.vecdot(known.usual, direction) / length
         scores = (products / length - sample.mean()) / max(float(sample.std()), 0.02)

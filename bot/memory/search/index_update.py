@@ -11,8 +11,8 @@ from bot.domain.records import Changes, Cursor
 from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.columns import Batch
 
-SMALL = 5000  # work on fewer messages than this is not worth a thread
-_FEW_ROWS = 200  # and nor is reading so many
+SMALL = 5000  # Work on fewer messages than this is not worth a thread.
+_FEW_ROWS = 200  # Reading fewer rows than this is not worth a thread.
 
 
 class Update:
@@ -21,7 +21,7 @@ class Update:
     def __init__(self, index: ChannelIndex, cursors: Mapping[str, Cursor]) -> None:
         self._index, self._batches = index.with_pools(cursors), list[Batch]()
         self.cursors, self.behind = dict(cursors), dict(cursors)
-        self.work = 0  # so far, in messages
+        self.work = 0  # messages
 
     async def take(self, changed: Mapping[str, Changes]) -> None:
         work = sum(len(changes.messages) + len(changes.vectors) // 4 for changes in changed.values())

@@ -16,25 +16,22 @@ from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.question_forms import asks, is_small_talk, prose, says_nothing, topic
 from bot.memory.search.vectors import Floats, Rows
 
-THRESHOLD = 0.43  # the least score of a likely answer; `benchmarks.auto_answer` checks it on held-out channels
-_CHANCE = 0.06  # the weight of the log of the ranker's chance, which is low for what the prompt would leave out
-_UNASKED = 0.1  # a statement on the same topic is less often the answer than a reply to the same question is
+THRESHOLD = 0.43  # A likely answer scores at least this. `benchmarks.auto_answer` checks it on held-out channels.
+_CHANCE = 0.06  # This weighs the log of the ranker's chance, which is low for what a prompt would leave out.
+_UNASKED = 0.1  # A statement on the topic is less often the answer than a reply to the same question is.
 _WORDS_BESIDE_MEANING = 0.7
-_PRIOR_RARITY = 2.0  # counts as a missing word, so that matching one common word is not enough
-_READ = 8  # the best messages, whose text is checked
+_PRIOR_RARITY = 2.0  # This counts as a missing word, so that matching one common word is not enough.
+_READ = 8  # The text of this many of the best messages is checked.
 _HAS_DIGIT = 1 << NAMES.index("has digit")
 
 
 def may_ask(text: str, *, opens_post: bool) -> bool:
-    """Whether it reads as a question, or a call for help, to the room. A forum post needs no question form."""
+    """Tells whether a text asks the room something or calls for help. A forum post needs no question form."""
     return (opens_post or asks(text)) and not speaks_to_one_person(prose(text)) and not is_small_talk(text)
 
 
 def best_answers(candidates: Candidates, query: Query, now: float) -> dict[int, float]:
-    """Scores by id, best first: how well a message, or the one that it answers, matches the question.
-
-    `candidates.own` must mark all of the asker's messages.
-    """
+    """Scores by id, best first, how well a message or its question matches. `own` must mark all of the asker's."""
     by_asker, by_bot = candidates.own, candidates.traits & BY_BOT > 0
     if not len(rows := np.flatnonzero(~by_asker & ~by_bot & (candidates.traits & ASKS == 0))):
         return {}
@@ -50,7 +47,7 @@ def best_answers(candidates: Candidates, query: Query, now: float) -> dict[int, 
 
 
 def may_answer(text: str, question: str) -> bool:
-    """False for a question with no question mark, for "me too", and for a copy of a forum post."""
+    """A question with no question mark, a "me too" and a copy of a forum post are no answers."""
     if asks(text) or says_nothing(text):
         return False
     return asks(question) or not set(terms(topic(text))) <= set(terms(topic(question)))
@@ -65,7 +62,7 @@ def _share_of_words(candidates: Candidates) -> Floats:
 
 
 def _asked(candidates: Candidates, around: Neighbourhoods, on_topic: Flags) -> Rows:
-    """A row for each message that one may answer. Talk goes on after a question, so coming next is not enough."""
+    """Finds what each message may answer. Talk goes on after a question, so coming next is not enough."""
     before = around.others_before[0]
     soon = candidates.times - candidates.times[before] <= ANSWER_SECONDS
     follows = (around.parents[0] < 0) & soon & (picked(around.has_question, before) > 0)

@@ -16,11 +16,11 @@ from bot.domain.records import OPENING
 from bot.domain.text.terms import terms
 
 Keys = NDArray[np.int32]
-OWN, REPLY, NAMED = 0, 1, slice(2, 5)  # the columns of `message_keys`
+OWN, REPLY, NAMED = 0, 1, slice(2, 5)  # These are the columns of `message_keys`.
 _WORD = re.compile(r"\w+")
 _MENTION = re.compile(r"(?<!\w)@\W?(\w+)(?: (\w+))?")
 _FIRST_TWO = re.compile(r"\W*(\w*)\W*(\w*)")
-_UNSORTED = 16_000  # messages, up to which looking at each is quick
+_UNSORTED = 16_000  # Up to this many messages, looking at each is quick.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,8 @@ class KeyTable:
     """Finds messages by `OWN` and by `REPLY` in a long history. Only the newest are looked at one by one."""
 
     covered: int = 0
-    pairs: tuple[NDArray[np.int64], ...] = ()  # for each of the two columns, sorted: a key, and its row in the low half
+    # Each column has a sorted array with keys in the high half, rows in the low.
+    pairs: tuple[NDArray[np.int64], ...] = ()
 
     def updated(self, links: Keys) -> "KeyTable":
         if len(links) - self.covered <= _UNSORTED:
@@ -53,13 +54,13 @@ def keys(texts: Iterable[str]) -> Keys:
 
 
 def message_keys(pool: str, rows: Iterable[tuple[str | None, str | None, str]]) -> Keys:
-    """From each message's platform id, the id that it replies to, and the start of its text."""
+    """Each row has a message's platform id, the id that it replies to, and the start of its text."""
     parts = (part for own, reply, text in rows for part in (_in(pool, own), _in(pool, reply), *_named(text)))
     return keys(parts).reshape(-1, 5)
 
 
 def root_keys(sessions: Iterable[tuple[str, str]]) -> Keys:
-    """From each session's pool and id. A thread's id ends in that of its first message."""
+    """Each pair is a session's pool and id. A thread's id ends in that of its first message."""
     return keys("" if session == pool else _in(pool, session.rpartition(":")[2]) for pool, session in sessions)
 
 
@@ -68,7 +69,7 @@ def _in(pool: str, id: str | None) -> str:
 
 
 def among(held: Keys, wanted: Keys) -> NDArray[np.bool_]:
-    """For each of `held`, whether it is wanted. A table of the low bits rules out most in one pass."""
+    """Tells which of `held` are wanted. A table of the low bits rules out most in one pass."""
     table, wanted = np.zeros(1 << 16, bool), np.sort(wanted[wanted != 0])
     table[wanted & 0xFFFF] = True
     likely = np.flatnonzero(found := table.take(held & 0xFFFF))
@@ -81,7 +82,7 @@ def speaker_keys(speakers: Iterable[str]) -> Keys:
 
 
 def _named(text: str) -> tuple[str, str, str]:
-    """The surest first: a mention, or else the first two words and the last."""
+    """Returns the names that a text may address, surest first: a mention, or the first two words and the last."""
     lowered = text.lower()
     start = _FIRST_TWO.match(lowered)
     assert start

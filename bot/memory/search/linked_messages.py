@@ -9,12 +9,12 @@ from bot.memory.search.columns import AUTHOR, SESSION
 from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys
 from bot.memory.search.links import ANSWER_SECONDS
 
-_BEFORE, _AFTER = 40, 150  # the messages around a seed in which names are sought
-_EACH = 12  # messages of one kind that a seed brings
+_BEFORE, _AFTER = 40, 150  # Names are sought this many messages before and after a seed.
+_EACH = 12  # A seed is a good match. It brings at most this many messages of one kind.
 
 
 def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
-    """What a seed's author said and was told next, and what the member whom the seed addresses had said."""
+    """Finds what a seed's author said and was told next, and what the member whom it addresses had said."""
     details, called = index.details_at(seeds)[:, None], index.authors.called
     around = (seeds[:, None] + np.arange(-_BEFORE, _AFTER + 1)).clip(0, len(index.ids) - 1)
     others, author = index.details_at(around), details[..., AUTHOR]
@@ -32,7 +32,7 @@ def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
 
 
 def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:
-    """The first replies to each seed, the start and end of its thread, and what it replies to, however far apart."""
+    """Finds the first replies to each seed, the start and end of its thread, and what it replies to."""
     links, found = index.links_at(seeds), [np.zeros(0, np.intp)]
     replies = _holding(index, REPLY, links[:, OWN])
     replied = index.links_at(replies)[:, REPLY]
@@ -47,7 +47,7 @@ def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:
 
 
 def _share(some: Keys, others: Keys) -> NDArray[np.bool_]:
-    """Whether they have a key in common along the last axis. `others` has one set of keys for each row of `some`."""
+    """Tells which have a key in common along the last axis. `others` has a set of keys for each row of `some`."""
     found = np.zeros(some.shape[:-1], bool)
     wanted = np.moveaxis(np.where(others == 0, -1, others), -1, 0)
     for key in np.ascontiguousarray(np.moveaxis(some, -1, 0)):
@@ -61,5 +61,4 @@ def _first(found: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
 
 
 def _holding(index: ChannelIndex, column: int, keys: Keys) -> Offsets:
-    """Ascending."""
     return np.sort(index.offsets[index.by_key.rows(index.columns.links, column, keys)]).astype(np.intp)

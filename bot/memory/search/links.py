@@ -8,23 +8,23 @@ from numpy.typing import NDArray
 from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys, among
 from bot.memory.search.vectors import Rows
 
-ANSWER_SECONDS = 1800  # within which a name addresses the member who spoke
-_GOES_ON_SECONDS = 120  # within which a member still speaks to the one whom they addressed
+ANSWER_SECONDS = 1800  # A name addresses a member who spoke within this time.
+_GOES_ON_SECONDS = 120  # For this long, a member still speaks to the one whom they addressed.
 _EPISODE_SECONDS = 900
 _PARENTS = 4
 
 
 @dataclass(frozen=True, slots=True)
 class Links:
-    parent: Rows  # the message that it replies to, or the newest of the member whom it addresses, or else `root`
-    root: Rows  # the message that its thread, or its chain of replies, began with
-    stated: NDArray[np.bool_]  # the message itself points to its parent
-    certain: NDArray[np.bool_]  # and does so by a reply link or its thread
-    earlier: Rows  # its author's message before it, if that is recent
-    opener: Rows  # the first of its episode: a run of one member's messages with no long pause
+    parent: Rows  # It is the message replied to, or the newest of the member who is addressed, or else `root`.
+    root: Rows  # The thread, or the chain of replies, began with this message.
+    stated: NDArray[np.bool_]  # True if the message itself points to its parent.
+    certain: NDArray[np.bool_]  # True if it points there by a reply link or by its thread.
+    earlier: Rows  # This is the author's message before it, if that is recent.
+    opener: Rows  # This message begins its episode: a run of one member's messages with no long pause.
 
     def parents(self) -> Rows:
-        """A row for each: the parent, what its author said just before it, and the root."""
+        """Returns rows for the parent, for what its author said just before it, and for the root."""
         return np.vstack([self.own_before(self.parent, _PARENTS), self.root])
 
     def own_before(self, rows: Rows, count: int) -> Rows:
@@ -42,7 +42,7 @@ def resolve(
     names: Keys,
     roots: Keys,
 ) -> Links:
-    """In the order of the log. `own` has a row for each column of `message_keys`, and `names` of `speaker_keys`."""
+    """Messages come in log order. `own` is `message_keys` transposed, and `names` is `speaker_keys` transposed."""
     rows = np.arange(len(times))
     speakers = _Latest(((sessions << 24) + authors)[None], sessions)
     earlier = _within(speakers.before(speakers.keys[0]), times, ANSWER_SECONDS)
@@ -73,7 +73,7 @@ class _Latest:
     """Finds, for each message, the latest one before it in its session that has a key."""
 
     def __init__(self, keys: NDArray[np.integer], sessions: NDArray[np.int64]) -> None:
-        if keys.dtype == np.int64:  # renumbered, to leave room for the row
+        if keys.dtype == np.int64:  # Keys are renumbered to leave room for the row.
             keys = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + 1
         self.keys, self._sessions, self._rows = keys, sessions, np.arange(len(sessions))
         self._sorted = np.sort(self._with_rows(keys), axis=None)
@@ -97,7 +97,7 @@ def _within(rows: Rows, times: NDArray[np.float64], seconds: float) -> Rows:
 
 
 def _follow(steps: Rows) -> Rows:
-    """Where each row's steps end."""
+    """Follows each row's steps to their end."""
     while not np.array_equal(further := steps.take(steps), steps):
         steps = further
     return steps

@@ -12,7 +12,7 @@ _ZERO = np.zeros(1, np.float32)
 
 
 def picked(values: NDArray[np.floating], rows: Rows) -> Floats:
-    """With 0 for a row of -1."""
+    """Returns the values at these rows, with 0 for a row of -1."""
     return np.concatenate([values, _ZERO], dtype=np.float32).take(rows, mode="wrap")
 
 
@@ -35,7 +35,7 @@ class Neighbourhoods:
         self.has_question = np.asarray(candidates.traits & (ASKS | HAS_QUESTION) > 0, np.float32)
 
     def neighbours(self, values: Floats) -> Floats:
-        """Four rows: two before, one before, one after, two after."""
+        """Returns four rows: the values two before, one before, one after and two after each message."""
         return np.asarray(values.take(self._offsets, mode="clip") * self._inside, np.float32)
 
     def window(self, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -11,13 +11,13 @@ from bot.memory.search.scope import Postings
 from storage.store import Store
 
 NEWEST, _MATCHES = 2000, 400
-_AROUND = range(-2, 4)  # what was stored next to a match is mostly of its conversation
+_AROUND = range(-2, 4)  # What was stored next to a match is mostly of its conversation.
 
 
 async def partial_index(
     store: Store, reach: Reach, postings: Postings, model: str
 ) -> tuple[list[ChannelIndex], Postings]:
-    """With the server's `postings`, or with those of the reach if other channels have most of the best matches."""
+    """Also returns the postings, which are read anew if channels out of reach have most of the best matches."""
     best = _best(postings)
     if len(await store.search.in_reach(best, reach)) < len(best) / 2:
         postings = await store.search.postings(reach.server, list(postings), reach.pools)

@@ -2,10 +2,10 @@
 
 import time
 from array import array
-from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
+from cachetools import TLRUCache
 
 from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.records import POSTINGS
@@ -14,30 +14,30 @@ from bot.memory.search.query import Query
 from bot.memory.search.scope import Postings
 from storage.search.keywords import Search
 
-_READ_WHOLE = 2_000  # with at most so many messages in reach, their index rows may be read one by one
-_CROWDED = 4  # which pays if the database holds this many times as many
-_READ_FILTERED = 20_000  # index rows at most, of older messages that meet a filter
-_LONG, _KEPT = 500, 500_000  # the ids in a list that is worth keeping, and in all that are kept
-_KEPT_SECONDS = 300  # then a list is read anew, without the messages that have been erased
+_READ_WHOLE = 2_000  # With at most so many messages in reach, their index rows may be read one by one.
+_CROWDED = 4  # Reading them one by one pays if the database holds this many times as many.
+_READ_FILTERED = 20_000  # At most so many index rows are read of older messages that meet a filter.
+_LONG, _KEPT = 500, 500_000  # A list of `_LONG` ids is worth keeping, and `_KEPT` ids are kept in all.
+_KEPT_SECONDS = 300  # An older list is read anew, without the messages that have been erased.
 
 
 class PostingLists:
     def __init__(self, search: Search) -> None:
         self._search = search
-        self._kept: OrderedDict[int, tuple[float, array[int]]] = OrderedDict()  # by hash, so it holds no words
+        # A list and the time at which it expires are kept under a hash, so that the cache holds no words.
+        self._kept: TLRUCache[int, tuple[float, array[int]]] = TLRUCache(
+            _KEPT, lambda _key, entry, _now: entry[0], getsizeof=lambda entry: len(entry[1])
+        )
 
     async def in_server(self, server: str, terms: Sequence[str]) -> Postings:
         now, keys = time.monotonic(), {term: hash((server, term)) for term in terms}
-        kept = {term: entry for term, key in keys.items() if (entry := self._kept.get(key)) and now < entry[0]}
+        kept = {term: entry for term, key in keys.items() if (entry := self._kept.get(key))}
         found = await self._search.postings(server, terms, known={term: ids for term, (_, ids) in kept.items()})
         for term, ids in found.items():
             self._kept.pop(keys[term], None)
             if len(ids) >= _LONG:
                 until = kept[term][0] if term in kept else now + _KEPT_SECONDS
                 self._kept[keys[term]] = until, array("q", ids[:POSTINGS])
-        held = sum(len(ids) for _, ids in self._kept.values())
-        while held > _KEPT:
-            held -= len(self._kept.popitem(last=False)[1][1])
         return found
 
     async def of(self, reach: Reach, query: Query, indexes: Sequence[ChannelIndex]) -> Postings:
@@ -47,7 +47,7 @@ class PostingLists:
     async def _in_reach(self, reach: Reach, terms: Sequence[str], indexes: Sequence[ChannelIndex]) -> Postings:
         if sum(index.count for index in indexes) <= _READ_WHOLE:
             own = np.concatenate([index.ids_at(index.reached()) for index in indexes])
-            if np.ptp(own) > _CROWDED * len(own):  # the server's lists would be mostly other channels' messages
+            if np.ptp(own) > _CROWDED * len(own):  # The server's lists would be mostly other channels' messages.
                 return await self._search.postings_among(reach.server, terms, own.tolist())
         postings = await self.in_server(reach.server, terms)
         for ids in postings.values():

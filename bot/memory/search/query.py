@@ -9,7 +9,7 @@ from bot.domain.messages import Message
 from bot.domain.text.terms import terms
 from bot.memory.search.dates import Span, periods
 
-SITTING_GAP = 3600  # seconds of silence that end a conversation
+SITTING_GAP = 3600  # This many seconds of silence end a conversation.
 KINDS = {
     "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b",
     "who": r"\bwho(?:m|se)?\b",
@@ -21,10 +21,10 @@ _KINDS = [re.compile(pattern) for pattern in KINDS.values()]
 _POINTS_BACK = re.compile(
     r"^\W*(?:and|but|so|also|what about|how about)\b|\b(?:that|it|those|them|they|he|she|there)\b"
 )
-# How a question is put, rather than what it is about.
+# These words say how a question is put, and nothing of what it is about.
 _PHRASING = frozenset(terms("say tell mention remember remind recall please talk discuss kind type anyone something"))
-_CHARACTERS, _TERMS = 2000, 32  # of a long message, the start and the end are read
-_BORROWED = 0.6  # the weight of a term that a follow-up takes from the exchange before it
+_CHARACTERS, _TERMS = 2000, 32  # Of a long message, only the start and the end are read.
+_BORROWED = 0.6  # A term that a follow-up takes from the exchange before it has this weight.
 
 # Askers speak of themselves with these words. "Tell me" does not count, in any language, and neither does "we".
 _ENGLISH = r"\b(?:i(?!\.e\b)|my|mine|myself)\b"
@@ -53,14 +53,14 @@ _ABOUT_ME = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    text: str  # what is embedded
-    terms: dict[str, float]  # with their weights
-    capitalised: frozenset[str]  # those terms that are written as names
-    myself: str | None  # the asker's id, if they speak of themselves
+    text: str  # This text is embedded.
+    terms: dict[str, float]  # Each term has a weight.
+    capitalised: frozenset[str]
+    myself: str | None  # This is the asker's id if they speak of themselves.
     periods: list[Span]
     kinds: tuple[bool, ...]
     only: Filter = ANY
-    pool: str = ""  # where it is asked
+    pool: str = ""  # The question is asked in this pool.
 
 
 def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
@@ -68,7 +68,7 @@ def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
 
 
 def follows_up(question: Message, newest: Sequence[Message]) -> bool:
-    """Whether the question has too few words of its own to be understood without the last exchange."""
+    """Tells whether the question has too few words of its own to be understood without the last exchange."""
     text = _shortened(question.text).lower()
     own = len(set(terms(text, syllables=False)) - _PHRASING)
     # In the midst of other people's talk, "they" or "that" mostly points to something in the question itself.
@@ -89,7 +89,7 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         before = [_shortened(message.text)[:300] for message in _last_topic(_own_exchanges(question, newest) or newest)]
         weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
         text = " ".join([*before, text])
-    if len(weights) > _TERMS:  # long words are the rarer ones
+    if len(weights) > _TERMS:  # Long words are kept, as they are the rarer ones.
         weights = dict(sorted(weights.items(), key=lambda item: (-item[1], -len(item[0])))[:_TERMS])
     of_self = _MYSELF.search(lowered) or (_EU_OR_ME.search(lowered) and _OTHER_PORTUGUESE.search(lowered))
     return Query(
@@ -111,7 +111,7 @@ def without_names(text: str, names: Collection[str]) -> str:
 
 
 def _own_exchanges(question: Message, newest: Sequence[Message]) -> Sequence[Message]:
-    """The asker's last requests and the bot's replies, if only other people's talk has come since."""
+    """Returns the asker's last questions and the bot's replies, if only other people's talk has come since."""
     recent = [one for one in newest[-8:] if question.time - one.time <= SITTING_GAP]
     asked = {one.external_id for one in recent if one.author_id == question.author_id}
     replies = [one for one in recent if one.role == "assistant"]
@@ -121,7 +121,7 @@ def _own_exchanges(question: Message, newest: Sequence[Message]) -> Sequence[Mes
 
 
 def _last_topic(newest: Sequence[Message]) -> Sequence[Message]:
-    """The last thing that a member said in words of their own, and the last message."""
+    """Returns the last thing that a member said in words of their own, and the last message."""
     for message in reversed(newest[-8:]):
         if message.role == "user" and set(terms(message.text[:300])) - _PHRASING:
             return list(dict.fromkeys([message, newest[-1]]))

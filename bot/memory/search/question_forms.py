@@ -5,7 +5,7 @@ import re
 from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.text.terms import terms
 
-_CHARACTERS = 600  # of a long message, the start and the end are read
+_CHARACTERS = 600  # Of a long message, only the start and the end are read.
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+|^>.*?$", re.DOTALL | re.MULTILINE)
 _SOMEBODY = r"(?:any ?(?:one|body)|some ?(?:one|body)|any1|some1)"
 _CLAUSE = r"(?:^|[.,;:!\n-] ?|\b(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) )"
@@ -34,7 +34,7 @@ _FORMS = [
     r"[吗嗎](?!\w)|请问|請問|怎[么麼](?!也|都)|如何|[为為]什[么麼]|是什[么麼]|在哪|是多少|有[没沒]有|[谁誰]知道|有人知道|求助",
 ]
 _ASKS = re.compile("|".join(_FORMS))
-# Words that make a sentence a question, or a polite one, and that no answer would repeat.
+# These words make a sentence a question, or a polite one, and no answer would repeat them.
 _PHRASING = re.compile(
     rf"\b(?:{_SOMEBODY}(?: here| else)?(?: happens? to)?(?: knows?| remembers?)?|(?:you|u)(?: guys| all)? know"
     r"|any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|(?:need (?:some )?)?help(?: me)?|wondering"
@@ -45,7 +45,7 @@ _PHRASING = re.compile(
     r"|教えて(?:ください|下さい)|何?ですか|でしょうか|こんにちは|请问|請問|[谁誰]知道|有人知道|是什[么麼]|是多少|大家好|你好|[吗嗎]",
     re.IGNORECASE,
 )
-# What is left of "how are you?", "right?" and "anyone around?" without their stop words.
+# These are what "how are you?", "right?" and "anyone around?" leave without their stop words.
 _SMALL_TALK = """
     right really sure yes yeah yep huh eh hm hmm wtf wait mean think know go get work good well fine new today tonight
     day weekend morning happen wrong around alive awake online home still else ask question one way ya yall y u r sup
@@ -59,11 +59,11 @@ _NO_ANSWER = re.compile(
     r"|not sure|good question|ni idea|no s[eé]|n[aã]o sei)\b|^(?:same|bump|\+1)\W*$"
     r"|저도요|몰라|모르겠|不知道|同问|かりません"
 )
-_SHORT = 50  # characters; a longer "not sure, but ..." goes on to say something
+_SHORT = 50  # A "not sure, but ..." of more characters goes on to say something.
 
 
 def prose(text: str) -> str:
-    """A bounded part of the text, without code, links and quoted lines, whose question marks ask nothing."""
+    """Shortens the text, and drops code, links and quoted lines, whose question marks ask nothing."""
     if len(text) > _CHARACTERS:
         text = f"{text[: _CHARACTERS * 2 // 3]} {text[-_CHARACTERS // 3 :]}"
     return _QUOTED.sub(" ", text).strip()
@@ -74,7 +74,7 @@ def asks(text: str) -> bool:
 
 
 def topic(text: str) -> str:
-    """The text without greetings and the likes of "does anybody know"."""
+    """Drops greetings and the likes of "does anybody know"."""
     return _PHRASING.sub(" ", prose(text))
 
 
@@ -83,7 +83,7 @@ def is_small_talk(text: str) -> bool:
 
 
 def says_nothing(text: str) -> bool:
-    """A greeting, thanks, "me too" or "no idea". A bare link or command does say something."""
+    """Greetings, thanks, "me too" and "no idea" say nothing. A bare link or command does say something."""
     return len(text) <= _SHORT and bool(
         _NO_ANSWER.search(_folded(text)) or not re.search(r"\w", _PHRASING.sub("", text))
     )

@@ -29,7 +29,7 @@ from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
-_COPIES = 2  # results at most, of the same text by the same member
+_COPIES = 2  # A result holds at most this many copies of one member's text.
 
 
 class Recall:
@@ -38,13 +38,12 @@ class Recall:
         self._model = embedder.name if embedder else ""
         self._indexes = ChannelIndexes(store.search, self._model, most_bytes)
         self._postings = PostingLists(store.search)
-        self.replies_wait = True  # for a long history to load. A running bot's do not
-        # Given the server, the asker and the text, it charges for the text's vector.
+        self.replies_wait = True  # A running bot turns this off, so that no reply waits for a history to load.
+        # The caller is charged for a text's vector through this. It takes the server, the asker and the text.
         self.charging: Callable[[str, str, str], AbstractAsyncContextManager[object]] = lambda *_: nullcontext()
 
     @property
     def size(self) -> int:
-        """Of its indexes, in bytes."""
         return self._indexes.size
 
     async def close(self) -> None:
@@ -60,7 +59,7 @@ class Recall:
         timezone: str,
         meaning_only: bool = False,
     ) -> list[Message]:
-        """Best first, with enough to spare that a greedy packing fills `tokens`. It may repeat some of `newest`."""
+        """Returns matches, best first, with enough to spare to fill `tokens`. They may repeat some of `newest`."""
         query = read_query(question, newest, timezone)
 
         def choose(candidates: Candidates) -> list[int]:
@@ -93,7 +92,7 @@ class Recall:
         return [(match, found.get(answers.get(match.id, 0))) for match in matches]
 
     async def answer_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
-        """That of the likeliest answer, up to 1. It is 0 with none, and for a question to one member."""
+        """Scores the likeliest answer, up to 1. A question to one member scores 0."""
         if calls_a_member(question, await self._indexes.of(reach)):
             return 0
         query = read_query(question._replace(text=topic(question.text)), (), timezone, syllables=False)

@@ -17,28 +17,28 @@ from bot.memory.search.columns import SESSION, TRAITS
 from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats
 
-Postings = Mapping[str, Sequence[int]]  # as `Search.postings` gives them
+Postings = Mapping[str, Sequence[int]]  # Each term has the ids of the messages that hold it.
 
 
 @dataclass(frozen=True, slots=True)
 class Term:
     text: str
-    rarity: float  # BM25's inverse document frequency, times the term's weight in the question
-    members: tuple[str, ...]  # whom it names
-    is_name: bool  # it is more a speaker's name than a topic
+    rarity: float  # This is BM25's inverse document frequency, times the term's weight in the question.
+    members: tuple[str, ...]  # The term names these members.
+    is_name: bool  # True if the term is more a speaker's name than a topic.
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
     index: ChannelIndex
-    reached: Flags  # for each offset, whether it may be recalled. One more at the end stands for all that are no offset
-    size: int  # how many may
-    marks: NDArray[np.uint32]  # for each of those, a bit for each of the query's terms that it holds
+    reached: Flags  # True at each offset that may be recalled. An extra False at the end stands for offset -1.
+    size: int  # So many messages may be recalled.
+    marks: NDArray[np.uint32]  # Each offset has a bit for each of the query's terms that its message holds.
     bits: Mapping[str, int]
-    shares: Mapping[str, float]  # of the messages that hold each term
-    myself: Flags  # for each author
-    passing: Flags | None  # for each offset, if the query has a filter
-    away: Flags | None  # for each session, whether it is of another pool, where the bot's replies are no evidence
+    shares: Mapping[str, float]  # Each term is in this share of the messages.
+    myself: Flags  # True for the asker's author numbers, if they speak of themselves.
+    passing: Flags | None  # True at each offset that meets the query's filter, if it has one.
+    away: Flags | None  # True for each session of another pool, where the bot's replies are no evidence.
 
     @classmethod
     def of(cls, index: ChannelIndex, question: Message, only_session: str, query: Query, postings: Postings) -> Self:
@@ -53,7 +53,7 @@ class Scope:
         bits, marks, shares = {term: bit for bit, term in enumerate(query.terms)}, np.zeros(total + 1, np.uint32), {}
         for term, bit in bits.items():
             ids = np.asarray(postings[term], np.int64)
-            offsets = index.find(ids[::-1])[::-1]  # ascending ids are found sooner
+            offsets = index.find(ids[::-1])[::-1]  # Ascending ids are found sooner.
             marks[offsets[reached[offsets]]] |= np.uint32(1 << bit)
             # A list that was cut short tells the share among the newest messages.
             newer = index.count_from(ids[:POSTINGS].min()) if len(ids) >= POSTINGS else index.count
@@ -76,11 +76,10 @@ class Scope:
         return allowed
 
     def wants(self, offsets: Offsets) -> Flags:
-        """Which may be results. Others that it allows still tell what those are about."""
+        """Tells which messages may be results. Others that are allowed still tell what those are about."""
         return self.allows(offsets) if self.passing is None else self.allows(offsets) & self.passing[offsets]
 
     def holds(self, terms: Sequence[Term], marks: NDArray[np.uint32]) -> Flags:
-        """A row for each term, and a column for each of `marks`."""
         return np.asarray(marks & np.array([1 << self.bits[term.text] for term in terms], np.uint32)[:, None] > 0)
 
     def compares_with(self, meaning: Floats | None) -> bool:
@@ -110,6 +109,6 @@ def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
     indexes = [scope.index for scope in scopes]
     members = [id for index in indexes for id in index.members(index.authors.named(term))]
-    if not members and capitalised and len(term) >= 3:  # Sam for Samantha
+    if not members and capitalised and len(term) >= 3:  # "Sam" may stand for Samantha.
         members = [id for index in indexes for id in index.members(index.authors.named(term, shortened=True))]
     return tuple(dict.fromkeys(members))

@@ -17,21 +17,21 @@ from bot.memory.search.ranker import network
 from bot.memory.search.shortlist import best_first, in_periods
 from bot.memory.search.vectors import Floats, Rows
 
-# Set by judgement, since the labelled chats have no bot, repeated question, named date or change of mind. In log odds:
+# These log odds are set by judgement: the labelled chats have no bot, repeat, named date or change of mind.
 _BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
 _NAMED_DAY, _NAMED_MONTH, _SOON_AFTER, _SOON_BEFORE = 5.0, 3.5, 3.0, 1.5
-_LINKED = 1.0  # a reply link or a thread is surer than a name
+_LINKED = 1.0  # A reply link or a thread is surer than a name.
 _DAY = 86_400
 _RECENT_SECONDS = 30 * _DAY
-_REPEATS_KEPT = 2  # the latest repeats of the same question still point to what followed them
-_HOPELESS = 0.005  # a message is left out if even a whole token limit of such messages would have a lower chance
-_LEAST_RESULTS = 8  # however far the best match is ahead
-# How far above the usual a cosine must be, as a share of the way to 1.
+_REPEATS_KEPT = 2  # The latest repeats of the same question still point to what followed them.
+_HOPELESS = 0.005  # A message is left out if even a whole token limit of such messages would have a lower chance.
+_LEAST_RESULTS = 8  # So many are returned, however far the best match is ahead.
+# A cosine must be this far above the usual, as a share of the way to 1.
 RELATED, _SAME_THING = 0.15, 0.45
 
 
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
-    """By the chance of holding the answer, for each token."""
+    """Orders messages by their chance of holding the answer, for each token that they cost."""
     around = Neighbourhoods(candidates)
     candidates, chances = ranked(candidates, query, now, around)
     sizes = np.minimum(candidates.tokens, longest_quote(tokens))
@@ -48,19 +48,18 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
 def ranked(
     candidates: Candidates, query: Query, now: float, around: Neighbourhoods
 ) -> tuple[Candidates, NDArray[np.floating]]:
-    """The candidates as a prompt's ranking sees them, and the log of each one's chance of holding the answer."""
+    """Returns the candidates without old repeats, and the log of each one's chance of holding the answer."""
     repeats = _same_questions(candidates)
     candidates = _without_old_repeats(candidates, repeats)
     return candidates, _log_chances(candidates, query, now, repeats, around)
 
 
 def own_match(candidates: Candidates) -> NDArray[np.floating]:
-    """How well each message matches, without regard to any other."""
     return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(similarity(candidates), 0))
 
 
 def by_meaning(candidates: Candidates) -> Rows:
-    """Members' messages, nearest first. One that has no vector yet goes by its keywords."""
+    """Orders members' messages, nearest first. One that has no vector yet goes by its keywords."""
     assert candidates.meaning
     by_words = _coverage(candidates, candidates.holds) / 2
     nearness = np.where(candidates.meaning.embedded, similarity(candidates), by_words)
@@ -116,10 +115,10 @@ def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 def similarity(candidates: Candidates) -> Floats:
-    """0 for a usual cosine with the question, and 1 for the same meaning, whatever the model."""
+    """The result is 0 for a usual cosine with the question and 1 for the same meaning, whatever the model."""
     if not (meaning := candidates.meaning):
         return np.zeros(len(candidates.ids), np.float32)
-    # The lower quartile, so that a pool which is mostly about the topic still has matches.
+    # The lower quartile is taken, so that a pool which is mostly about the topic still has matches.
     sample = np.sort(np.vecdot(meaning.usual, meaning.question))
     usual = max(float(sample[len(sample) // 4]), 0) * len(sample) / (len(sample) + 20)
     return np.asarray((meaning.cosines - usual) / (1 - usual), np.float32)
@@ -131,7 +130,7 @@ def _coverage(candidates: Candidates, holds: Flags) -> NDArray[np.floating]:
 
 
 def _clues(candidates: Candidates, query: Query) -> Flags:
-    """It holds a word of the question, or is from a day or a member that the question names."""
+    """Marks the messages that hold a word of the question, or are from a day or a member that it names."""
     found = (candidates.holds | candidates.wrote).any(axis=0)
     if not candidates.terms:
         found |= candidates.own
@@ -139,7 +138,7 @@ def _clues(candidates: Candidates, query: Query) -> Flags:
 
 
 def _same_questions(candidates: Candidates) -> Flags:
-    """Questions that have this one's words and hardly any other."""
+    """Marks the questions that have this one's words and hardly any other."""
     held = candidates.holds.sum(axis=0)
     same_words = (held >= max(0.6 * len(candidates.terms), 1)) & (candidates.traits >> SIZE_SHIFT <= held + 1)
     return np.asarray(same_words & (candidates.traits & (ASKS | BY_BOT) == ASKS))
@@ -158,6 +157,6 @@ def _without_old_repeats(candidates: Candidates, repeats: Flags) -> Candidates:
 
 
 def _on_topic(candidates: Candidates) -> Flags:
-    """It holds one of the words that are not names, if there are any."""
+    """Marks the messages that hold one of the words that are not names, if there are any."""
     topics = [row for row, term in enumerate(candidates.terms) if not term.is_name]
     return np.asarray(candidates.holds[topics].any(axis=0) | (not topics))

@@ -7,12 +7,12 @@ from bot.memory.search.candidates import Candidates
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.vectors import Rows
 
-HEADING_TOKENS, GROUP_SECONDS = 16, 1800  # about what a prompt spends on messages that are close to no other
-_WEIGHED = 300  # the best messages, whose costs are weighed against each other
+HEADING_TOKENS, GROUP_SECONDS = 16, 1800  # A message that is close to no other costs about this much for its heading.
+_WEIGHED = 300  # The costs of this many of the best messages are weighed against each other.
 
 
 def questions(candidates: Candidates, around: Neighbourhoods, match: NDArray[np.floating]) -> Rows:
-    """For each message, the one that it cannot be read without: what it answers. Otherwise -1."""
+    """Finds for each message the question that it cannot be read without, or -1."""
     asked = np.where(picked(around.has_question, around.others_before) > 0, around.others_before, -1)
     options = np.vstack([around.parents, np.where(around.parents[0] >= 0, -1, asked)])
     best = options[picked(match + around.has_question * match / 4, options).argmax(axis=0), around.at]
@@ -24,9 +24,9 @@ def questions(candidates: Candidates, around: Neighbourhoods, match: NDArray[np.
 
 
 def best_answer(candidates: Candidates, around: Neighbourhoods, chances: NDArray[np.floating], row: int) -> int:
-    """The likeliest reply by somebody else. For a question with none, the next message may do. Otherwise -1."""
+    """Finds the likeliest reply by somebody else, or -1. For a question with none, the next message may do."""
     links, by_others = candidates.links, candidates.authors != candidates.authors[row]
-    itself = np.append(~by_others & (candidates.times == candidates.times[row]), False)  # a root may be held twice
+    itself = np.append(~by_others & (candidates.times == candidates.times[row]), False)  # A root may be held twice.
     replies = itself[links.parent] & links.stated | itself[links.root]
     if around.has_question[row]:
         replies |= itself[around.parents].any(axis=0)
@@ -51,7 +51,7 @@ def in_order(
     """
     where = np.zeros(len(asked) + 1, np.intp)
     where[rows[:_WEIGHED]] = where[asked[rows[:_WEIGHED]]] = 1
-    head = np.flatnonzero(where[:-1])[::-1]  # among equals, the later first
+    head = np.flatnonzero(where[:-1])[::-1]  # Among equals, the later comes first.
     where[:], where[head] = len(head), np.arange(len(head))
     question = where[asked[head]]
     # The last entry stands for no question.
@@ -72,5 +72,5 @@ def in_order(
                 gain[at], cost[at], barred[at] = 0, 0, np.inf
                 heading[np.abs(moments - moments[at]) <= GROUP_SECONDS] = 1e-9
     every = np.concatenate([np.array(order, np.intp), np.column_stack([asked[rows], rows]).ravel()])
-    where[every[::-1]] = np.arange(len(every))[::-1]  # the first of each
+    where[every[::-1]] = np.arange(len(every))[::-1]  # Only the first of each row is kept.
     return np.asarray(every[(where[every] == np.arange(len(every))) & (every >= 0)])

@@ -16,18 +16,18 @@ from bot.memory.search.vectors import Floats
 Scored = tuple[Offsets, NDArray[np.float64]]
 _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
 _BITS = np.arange(256)[:, None] >> np.arange(8) & 1
-_BEST, _WIDE, _NARROW = 25, 12, 2  # the best seeds bring 12 neighbours on each side, the others 2
-_FOLLOWED = 50  # the seeds of each kind that bring their answers
-_REPEATS = 5  # the latest askings of the same question, which are seeds like any other
+_BEST, _WIDE, _NARROW = 25, 12, 2  # The best matches bring 12 neighbours on each side, and the others 2.
+_FOLLOWED = 50  # This many matches of each kind bring their answers.
+_REPEATS = 5  # This many of the latest repeats of the question count like any other match.
 _REPLY_STEPS = 3
 _COMPARED_EXACTLY = 4000
-_FILTERED = 50_000  # messages at most, of those that meet a filter
+_FILTERED = 50_000  # At most so many messages that meet a filter are looked at.
 
 
 def likely_offsets(
     scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
 ) -> list[Offsets]:
-    """For each scope, ascending. About `rows` in all."""
+    """Returns ascending offsets for each scope, about `rows` in all."""
     lists = [
         ([_by_keyword(scope, query, terms) for scope in scopes], rows // 14),
         ([_by_meaning(scope, meaning, rows // 16) for scope in scopes], rows // 25),
@@ -50,7 +50,7 @@ def likely_offsets(
     for owner, parts in followed.items():
         index, seeds = scopes[owner].index, _ascending(parts)
         chosen[owner].append(linked_messages.by_name(index, seeds))
-        for _ in range(_REPLY_STEPS):  # a question, "which version?", that version, and then the answer
+        for _ in range(_REPLY_STEPS):  # An answer may follow a question, "which version?" and that version.
             if len(seeds):
                 chosen[owner].append(found := linked_messages.by_link(index, seeds))
                 seeds = np.setdiff1d(found, seeds)[: len(seeds) * _REPLY_STEPS]
@@ -59,13 +59,13 @@ def likely_offsets(
 
 
 def _ascending(parts: Sequence[Offsets]) -> Offsets:
-    """Each once. `np.unique` takes several times as long."""
+    """`np.unique` gives the same, but takes several times as long."""
     offsets = np.sort(np.concatenate(parts))
     return offsets[np.diff(offsets, append=offsets[-1:] + 1) > 0]
 
 
 def best_first(scores: NDArray[np.floating], wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
-    rows = np.flatnonzero(wanted)[::-1]  # among equals, the later first
+    rows = np.flatnonzero(wanted)[::-1]  # Among equals, the later comes first.
     return rows[np.argsort(-scores[rows], kind="stable")]
 
 
@@ -94,7 +94,7 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
 
 
 def _summed(marks: NDArray[np.uint32], values: Mapping[int, float]) -> NDArray[np.float64]:
-    """The values of each one's bits, looked up for eight bits at once."""
+    """Sums the values of each mark's bits, looking up eight bits at once."""
     total = np.zeros(len(marks))
     for low in range(0, max(values) + 1, 8):
         total += (_BITS * [values.get(low + bit, 0) for bit in range(8)]).sum(axis=1).take(marks >> low & 255)
@@ -119,7 +119,7 @@ def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
 
 
 def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count: int) -> Scored:
-    """For "what happened yesterday?" and "what did Mina say?", which have no topic: the wordiest messages."""
+    """Questions with no topic, such as "what happened yesterday?", get the wordiest messages."""
     index = scope.index
     named = scope.myself | index.authors.among(member for term in terms for member in term.members)
     if query.periods:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Bytes = NDArray[np.int8]
-Pools = NDArray[np.int32]  # their numbers in the index
+Pools = NDArray[np.int32]  # Pools go by their numbers in the index.
 Rows = NDArray[np.intp]  # Row numbers, with -1 for none.
 
-_BLOCK = 16_384  # rows that a block may reach by merging
-_RESCORED = 8  # rows compared exactly, for each that is wanted
-_LEAST_RESCORED = 96  # in each block, since the best may all be in one
+_BLOCK = 16_384  # Merging makes blocks of at most so many rows.
+_RESCORED = 8  # So many rows are compared exactly for each that is wanted.
+_LEAST_RESCORED = 96  # Each block has at least so many compared, since the best may all be in one.
 _SAMPLE = 256
 _ALL_ROWS = np.arange(_BLOCK)
 
@@ -40,10 +40,10 @@ class _Block:
     ids: Ids  # ascending
     values: Bytes
     pools: Pools
-    has_pool: NDArray[np.bool_]  # by number, and one more that stands for all higher ones
-    scales: Floats  # a row times its scale has length one
-    centre: Floats  # signs are taken about it, since some models put all vectors in one corner
-    signs: NDArray[np.uint64]  # one row for each 64 dimensions
+    has_pool: NDArray[np.bool_]  # It goes by number, and an extra False stands for all higher ones.
+    scales: Floats  # A row times its scale has length one.
+    centre: Floats  # Signs are taken about the centre, since some models put all vectors in one corner.
+    signs: NDArray[np.uint64]  # It has one row for each 64 dimensions.
 
     @classmethod
     def of(cls, ids: Ids, values: Bytes, pools: Pools) -> Self:
@@ -56,7 +56,7 @@ class _Block:
         return cls(ids[order], values, pools[order], has_pool, scales, centre, _signs(floats))
 
     def find(self, ids: Ids) -> tuple[Rows, Rows]:
-        """Which of these ascending ids it holds, and where."""
+        """Tells which of these ascending ids the block holds, and where."""
         first, last = np.searchsorted(ids, [self.ids[0], self.ids[-1] + 1]).tolist()
         at = np.searchsorted(self.ids, ids[first:last])
         held = np.flatnonzero(self.ids[at] == ids[first:last])
@@ -74,7 +74,7 @@ class _Block:
         return np.asarray(np.vecdot(self.values.take(at, axis=0).astype(np.float32), query) * self.scales.take(at))
 
     def closest(self, query: Floats, count: int, among: Rows) -> Rows:
-        """By signs alone."""
+        """Finds the closest rows by their signs alone."""
         differences = np.zeros(len(self.ids), np.uint16)
         for words, word in zip(self.signs, _signs((query - self.centre)[None]), strict=True):
             differences += np.bitwise_count(words ^ word)
@@ -88,10 +88,10 @@ class _Block:
 
 @dataclass(frozen=True, slots=True)
 class Vectors:
-    """Never changed in offset, so a ranking on another thread keeps what it began with."""
+    """Vectors never change, so a ranking on another thread keeps what it began with."""
 
     blocks: tuple[_Block, ...] = ()
-    shown: NDArray[np.bool_] | None = None  # for each pool, if some are out of reach
+    shown: NDArray[np.bool_] | None = None  # True for each pool in reach. It is None if all are.
 
     @property
     def size(self) -> int:
@@ -99,7 +99,6 @@ class Vectors:
 
     @property
     def dimensions(self) -> int:
-        """0 if none is in reach."""
         return next((block.values.shape[1] for block in self.blocks if len(self._in_reach(block))), 0)
 
     def adding(self, ids: Ids, values: Bytes, pools: Pools) -> "Vectors":
@@ -128,7 +127,7 @@ class Vectors:
         return table
 
     def nearest(self, query: Floats, count: int) -> tuple[Ids, Floats]:
-        """About the `count` nearest messages, with their cosines."""
+        """Returns roughly the `count` nearest messages, with their cosines."""
         parts = [(block, rows) for block in self.blocks if len(rows := self._in_reach(block))]
         share = count * _RESCORED / sum(len(rows) for _, rows in parts)
         wanted = [max(_LEAST_RESCORED, int(share * len(rows))) for _, rows in parts]
@@ -142,7 +141,7 @@ class Vectors:
         return ids[best], cosines[best]
 
     def sample(self) -> Floats:
-        """Evenly spread rows, to tell a close match from a usual one."""
+        """Returns evenly spread rows, to tell a close match from a usual one."""
         parts = [(block, self._in_reach(block)) for block in self.blocks]
         step = sum(len(rows) for _, rows in parts) // _SAMPLE + 1
         return np.concatenate([block.rows(rows[::step]) for block, rows in parts])

@@ -8,11 +8,11 @@ from bot.domain.transcript import cost
 from bot.memory.prompt.budget import newest_that_fit
 from bot.memory.strategies.view import Memory, View
 
-_MOST_OVERHEARD = 2_000  # the search for exchanges gives up after this many other messages
+_MOST_OVERHEARD = 2_000  # The search for exchanges gives up after this many other messages.
 
 
 async def buffer(view: View) -> Memory:
-    """The whole session, up to the context window."""
+    """Shows the whole session, up to the context window."""
     return await within_window(await view.source.newest(view.room), view)
 
 
@@ -23,12 +23,12 @@ async def within_window(messages: Sequence[Message], view: View) -> Memory:
 
 
 async def token_buffer(view: View) -> Memory:
-    """The newest messages that fit the limit."""
+    """Shows the newest messages that fit the limit."""
     return Memory(newest_that_fit(await view.source.newest(view.tokens), view.tokens, view.count))
 
 
 async def window(view: View) -> Memory:
-    """The last k exchanges. Messages that the bot only overheard among them come along, within the limit."""
+    """Shows the last k exchanges. Messages that the bot only overheard among them come along, within the limit."""
     k = view.policy.k
     wanted, kept = 2 * k, list[Message]()
     while wanted:

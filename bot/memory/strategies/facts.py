@@ -9,16 +9,16 @@ from bot.memory.facts.supersede import by_subject
 from bot.memory.prompt import budget
 from bot.memory.strategies.view import Memory, View
 
-_NEWEST = 4  # enough for the last exchange, and to tell whom a follow-up is about
+_NEWEST = 4  # These messages hold the last exchange, and tell whom a follow-up is about.
 
 
 async def graph(view: View) -> Memory:
-    """(subject, relation, object) facts about what the new message names."""
+    """Shows (subject, relation, object) facts about what the new message names."""
     return await select_facts(view, _triples)
 
 
 async def select_facts(view: View, write: Callable[[Sequence[Fact], str], str]) -> Memory:
-    """The last exchange, and as many of the best facts as `write` can put in the rest of the limit."""
+    """Shows the last exchange, and as many of the best facts as `write` can put in the rest of the limit."""
     newest = await view.source.newest(view.tokens, _NEWEST)
     recent = budget.last_exchange(newest, view.tokens // 2, view.count)
     facts = await view.source.facts(newest)
@@ -33,7 +33,7 @@ def _triples(facts: Sequence[Fact], timezone: str) -> str:
 
 
 async def entity(view: View) -> Memory:
-    """A profile of each person or thing that the new message names. A profile is a view of its facts."""
+    """Shows a profile of each person or thing that the new message names. A profile is a view of its facts."""
     return await select_facts(view, _profiles)
 
 

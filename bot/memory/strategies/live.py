@@ -12,12 +12,12 @@ from bot.memory.search.query import SITTING_GAP, follows_up, in_one_sitting
 from bot.memory.strategies.summaries import Summarised
 from bot.memory.strategies.view import View
 
-# Shares of the limit, for: a follow-up; the asker's own conversation; other people's talk that the question points
-# at; and their talk otherwise.
+# These shares of the limit go to a follow-up, the asker's own conversation, other people's talk that the question
+# points at, and their talk otherwise.
 _FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.05
-BLOCK = 0.2  # how much leaves at a time
-_INTERRUPTED = 0.2  # for the asker's exchanges that other people's talk has pushed further back
-_SHORT = 6  # tokens of a question that cannot stand alone, such as "who is right?"
+BLOCK = 0.2  # This share of the limit leaves the prompt at a time.
+_INTERRUPTED = 0.2  # This share goes to the asker's exchanges that other people's talk has pushed further back.
+_SHORT = 6  # A question of so few tokens, such as "who is right?", cannot stand alone.
 _POINTS_UP = re.compile(
     r"(?i)\b(?:th(?:is|ese)(?! (?:year|month|week))|above|here|agree|(?:is|'s|’s|are) (?:right|wrong|correct)"
     r"|we|(?-i:us)|so far|discussion|argument|debate|summar\w+|recap|tl;?dr"
@@ -28,7 +28,7 @@ _JUST_NOW, _SAME_TOPIC = 4, 10  # messages
 
 
 def live_messages(view: View, read: Summarised) -> list[Message]:
-    """The last exchange, and in a live conversation its last stretch."""
+    """Returns the last exchange, and in a live conversation its last stretch."""
     newest = read.newest
     exchange = last_exchange(newest, min(view.tokens // 2, read.left), view.count)
     end = exchange_start(newest)
@@ -47,7 +47,7 @@ def live_messages(view: View, read: Summarised) -> list[Message]:
 
 
 def interrupted(view: View, newest: Sequence[Message], shown: Sequence[Message]) -> list[Message]:
-    """The asker's last exchanges in a live conversation, where they come before all that is `shown`."""
+    """Returns the asker's last exchanges in a live conversation, where they come before all that is `shown`."""
     if not in_one_sitting(view.question, newest):
         return []
     sitting, seen = newest[_sitting_start(newest) :], {message.id for message in shown}
@@ -74,7 +74,7 @@ def _share(view: View, sitting: Sequence[Message]) -> float:
 
 
 def _own(question: Message, messages: Sequence[Message]) -> list[Message]:
-    """What the asker wrote, what they replied to, and the replies to them."""
+    """Returns what the asker wrote, what they replied to, and the replies to them."""
     written = [message for message in (*messages, question) if message.author_id == question.author_id]
     ids = {message.external_id for message in written} - {""}
     wanted = ids | {message.reply_to for message in written}
@@ -93,7 +93,7 @@ def _sitting_start(messages: Sequence[Message]) -> int:
 
 
 def block_starts(read: Summarised, block: float) -> list[int]:
-    """Counted from where the summary ends, so that a prompt's start holds still and providers can cache it."""
+    """Blocks are counted from the summary's end, so that a prompt's start holds still and providers can cache it."""
     offsets = [0, *accumulate(map(cost, read.newest))]
     blocks = [(offset - offsets[read.uncovered]) // max(block, 1) for offset in offsets[:-1]]
     return [0, *(at for at, (before, after) in enumerate(pairwise(blocks), 1) if after != before)]

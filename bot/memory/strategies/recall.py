@@ -15,13 +15,13 @@ _TO_READ_A_FOLLOW_UP = 6  # messages
 
 
 async def vector(view: View) -> Memory:
-    """The past messages nearest in meaning."""
+    """Shows the past messages nearest in meaning."""
     newest = await view.source.newest(view.tokens, _TO_READ_A_FOLLOW_UP)
     return await _only_recalled(view, await view.source.matches(view.tokens, newest, meaning_only=True))
 
 
 async def matches_alone(view: View) -> Memory:
-    """For an answer that must cite: recent messages and summaries have no numbers."""
+    """It serves an answer that must cite, as recent messages and summaries have no numbers."""
     return await _only_recalled(view, _besides(await view.source.matches(view.tokens, ()), [view.question]))
 
 
@@ -32,15 +32,15 @@ async def _only_recalled(view: View, matches: Sequence[Message]) -> Memory:
 
 
 async def hybrid(view: View) -> Memory:
-    """The newest messages, a summary, and the best keyword and meaning matches."""
+    """Shows the newest messages, a summary, and the best keyword and meaning matches."""
     read = await read_summarised(view)
     starts, recent = block_starts(read, view.tokens * BLOCK), live_messages(view, read)
     left = read.left - total(recent)
-    found = await view.source.matches(left + total(recent) // 4, read.newest)  # some will be among the recent
+    found = await view.source.matches(left + total(recent) // 4, read.newest)  # Some will be among the recent.
     own = interrupted(view, read.newest, recent)[::-1]
     matches = [*own, *await excerpted(_besides(found, [*own, *recent]), view.question, left, view.count)]
     labels = await view.source.labels(matches)
-    for longer in _longer(recent, read, starts):  # with what recall does not need
+    for longer in _longer(recent, read, starts):  # Recent messages get the room that recall does not need.
         if (room := read.left - total(longer)) >= 0:
             others = _besides(matches, longer)
             may_fit = sum(message.tokens for message in others) <= room
@@ -50,11 +50,11 @@ async def hybrid(view: View) -> Memory:
 
 
 def _longer(recent: list[Message], read: Summarised, starts: Sequence[int]) -> Iterator[list[Message]]:
-    """Runs that hold more than `recent`, as far back as the summary's end. The longest come first."""
+    """Yields runs that hold more than `recent`, as far back as the summary's end. The longest come first."""
     newest = read.newest
     first = next((at for at, message in enumerate(newest) if recent and message.id == recent[0].id), len(newest))
     for start in [*(start for start in starts if read.uncovered <= start < first), first]:
-        for run in (newest[start:], [*newest[start:first], *recent]):  # `recent` may be shortened
+        for run in (newest[start:], [*newest[start:first], *recent]):  # `recent` may be shortened.
             if run != recent:
                 yield run
 

@@ -11,9 +11,9 @@ from bot.memory.strategies.view import Memory, View
 @dataclass(frozen=True, slots=True)
 class Summarised:
     newest: list[Message]
-    uncovered: int  # the index in `newest` of the first message that the summary does not cover
+    uncovered: int  # This is the index in `newest` of the first message that the summary does not cover.
     summary: str
-    left: int  # the tokens that the summary leaves
+    left: int  # The summary leaves so many tokens.
     spare: int
 
 
@@ -29,16 +29,16 @@ async def read_summarised(view: View) -> Summarised:
 
 
 async def summary(view: View) -> Memory:
-    """A running summary, plus whatever it does not cover yet."""
+    """Shows a running summary, plus whatever it does not cover yet."""
     read = await read_summarised(view)
-    if total(read.newest) <= view.tokens:  # as when the limit has been raised
+    if total(read.newest) <= view.tokens:  # The limit may have been raised.
         return Memory(read.newest, spare=read.spare)
     recent = newest_that_fit(read.newest[read.uncovered :], read.left, view.count, view.tokens)
     return Memory(recent, read.summary, spare=read.spare)
 
 
 async def summary_buffer(view: View) -> Memory:
-    """The newest messages word for word, and a summary of all before them."""
+    """Shows the newest messages word for word, and a summary of all before them."""
     read = await read_summarised(view)
     newest = read.newest
     if total(newest) <= view.tokens:

@@ -15,10 +15,10 @@ class View:
     source: MemorySource
     policy: Policy
     question: Message
-    tokens: int  # what is left of the limit for this strategy, after notes
-    room: int  # what is left of the context window
+    tokens: int  # So much of the limit is left after notes.
+    room: int  # So much of the context window is left.
     count: Count
-    in_thread: bool = False  # so that all of the session is one conversation
+    in_thread: bool = False  # In a thread, all of the session is one conversation.
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,16 +26,16 @@ class Memory:
     recent: Sequence[Message] = ()  # oldest first
     summary: str = ""
     recalled: Sequence[Message] = ()  # best first
-    facts: str = ""  # as the model reads them
+    facts: str = ""
     fact_sources: Sequence[Fact] = ()
-    spare: int | None = None  # a summary is due once the session grows by more tokens than this
-    labels: Labels = field(default_factory=dict)  # of the sessions in `recalled`
+    spare: int | None = None  # A summary is due once the session grows by more tokens than this.
+    labels: Labels = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Strategy:
     select: Callable[[View], Awaitable[Memory]]
     derives: tuple[Derivation, ...] = ()
-    reaches: bool = False  # it reads beyond its own session
-    follows: bool = True  # it shows a stretch of the newest messages
-    limited: bool = True  # `tokens` binds it
+    reaches: bool = False  # True if it reads beyond its own session.
+    follows: bool = True  # True if it shows a stretch of the newest messages.
+    limited: bool = True  # True if the `tokens` setting binds it.

@@ -41,13 +41,13 @@ def read_call(name: str, given: str | Mapping[str, object]) -> tuple[str, dict[s
 
 
 def tool_name(written: str) -> str:
-    """The tool that is meant by `functions.search`, `search<|channel|>commentary` or `catchUp`. Otherwise `written`."""
+    """Finds the tool that is meant by `functions.search`, `search<|channel|>commentary` or `catchUp`."""
     words = re.findall(r"[a-z]+", re.sub(r"[_ -]", "", written[:200].lower()))
     return next((_NAMES[word] for word in words if word in _NAMES), written)
 
 
 def as_object(given: object) -> Mapping[str, object] | None:
-    """The arguments without a code fence, a stray `{}` or a wrapper around them. None if they cannot be read."""
+    """Strips a code fence, a stray `{}` or a wrapper from the arguments. Returns None if they cannot be read."""
     if isinstance(given, str):
         given = _decoded(given[:LONGEST_ARGUMENTS].strip())
     if not isinstance(given, Mapping):
@@ -73,7 +73,7 @@ def _decoded(text: str) -> object:
 
 
 def _as_text(value: object) -> str | None:
-    """None for a value that no one string stands for."""
+    """Returns None for a value that no one string stands for."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if value is None or value is False or value in ([], {}):

@@ -2,7 +2,7 @@
 
 from bot.domain.model_calls import Tool
 
-TOKENS = 350  # the most that the definitions may take
+TOKENS = 350  # The definitions may take at most so many.
 LONGEST_ARGUMENTS = 2_000  # characters
 _WHERE = {"channel": "name, or here", "since": "ISO date or time", "until": ""}
 TOOLS = (

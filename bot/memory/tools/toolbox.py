@@ -28,21 +28,21 @@ from bot.memory.sources import Sources
 from bot.memory.tools.arguments import read_call
 from bot.settings.policy import Rules
 
-LEAST_TOKENS = 100  # in fewer, a result could say nothing
+LEAST_TOKENS = 100  # In fewer tokens, a result could say nothing.
 _WEEK = 7 * 86_400
 _FIRST_LINE = 50  # tokens
-_GAPS = 100  # tokens that say what a result lacks
+_GAPS = 100  # So many tokens may say what a result lacks.
 _SHORT_MESSAGE = 4  # tokens
-_LISTED = 10  # channels in an error
+_LISTED = 10  # An error lists so many channels.
 _IN_ORDER = attrgetter("position", "id")
 _UNKNOWN_ARGUMENTS = "Unknown arguments were ignored.\n"
 
 
 @dataclass(frozen=True, slots=True)
 class Toolbox:
-    readers: Sequence[Reader]  # whose reaches do not overlap
+    readers: Sequence[Reader]  # Their reaches do not overlap.
     sources: Sources
-    takers: Mapping[str, NoteTaker]  # by server, as each pays for its own notes
+    takers: Mapping[str, NoteTaker]  # Each server has its own, as each pays for its own points.
     rules: Rules
 
     @property
@@ -52,7 +52,7 @@ class Toolbox:
     async def call(self, name: str, given: str | Mapping[str, object], tokens: int) -> str:
         """The result fits `tokens`. Raises InputError with one line for the caller, or StaleError."""
         name, arguments, has_unknown = read_call(name, given)
-        warning = _UNKNOWN_ARGUMENTS * has_unknown  # or a misnamed filter would seem to have been applied
+        warning = _UNKNOWN_ARGUMENTS * has_unknown  # Or a misnamed filter would seem to have been applied.
         return warning + await self._run(name, arguments, tokens - self.taker.count(warning))
 
     async def _run(self, name: str, arguments: Mapping[str, str], tokens: int) -> str:
@@ -112,7 +112,7 @@ class Toolbox:
         return self._shown(f"{first}{gaps} {advice}", chosen, labels)
 
     async def _read(self, only: Filter, tokens: int) -> str:
-        """From the period's start if it has one, or else the newest."""
+        """Reads from the period's start if it has one, or else the newest messages."""
         tokens -= self.taker.count(gaps := await self._gaps_line(only, tokens))
         forward, limit = only.since > -math.inf, tokens // _SHORT_MESSAGE
         found = [await reader.read(only, limit, from_start=forward) for reader in self.readers]
@@ -126,7 +126,7 @@ class Toolbox:
         return self._shown(first + gaps, chosen, labels)
 
     async def _read_source(self, source: str, tokens: int) -> str:
-        """A whole thread, or else what was said around the same time. What is nearest is kept."""
+        """Reads a whole thread, or else what was said around the same time. What is nearest is kept."""
         reader, sessions, anchor = await self._located(source)
         only = ANY
         if anchor is None:
@@ -147,11 +147,11 @@ class Toolbox:
         wanted = _distinct([anchor, *root, *nearest])
         chosen, labels = await self._first_that_fit(wanted, tokens, (tokens - _FIRST_LINE) * 2 // 3)
         left_out = earlier + later - len(nearest) + len(wanted) - len(chosen)
-        what = "of that thread" if thread else "from around that time"  # the talk may go on beyond it
+        what = "of that thread" if thread else "from around that time"
         return self._shown(f"{counted(len(chosen), 'message')} {what}; {left_out:,} left out.", chosen, labels)
 
     async def _located(self, source: str) -> tuple[Reader, list[str], Message | None]:
-        """The message that a number or a link stands for; or, for a link to a whole place, its session."""
+        """Finds the message that a number or a link stands for, or the session of a link to a whole place."""
         number = source.strip("[]【】^# ")
         shown = self.sources.numbered.get(int(number)) if number.isdecimal() and len(number) < 10 else None
         for reader in self.readers:
@@ -176,7 +176,7 @@ class Toolbox:
 
     async def _points(self, reader: Reader, only: Filter, tokens: int) -> str:
         count, timezone = self.taker.count, reader.timezone
-        room = (tokens - min(_FIRST_LINE + _GAPS, tokens // 2)) * 19 // 20  # its numbers may be longer than from 1
+        room = (tokens - min(_FIRST_LINE + _GAPS, tokens // 2)) * 19 // 20  # Numbers may grow longer.
         period = await read_period(reader, only, self.takers[reader.reach.server], room)
         if period.unread > period.read:
             raise period.failure or ModelError("time ran out, though calling again goes on from there")
@@ -188,10 +188,10 @@ class Toolbox:
         return f"{clipped(' '.join([first, *gaps]), tokens - count(points) - 1, count)}\n{points}".strip()
 
     async def _gaps(self, reader: Reader, only: Filter) -> list[str]:
-        """Or a model would take what the bot holds for all that was said."""
+        """Says what the bot lacks, or a model would take what it holds for all that was said."""
         if reader.reach.only_author:
             return ["I may read only the asker's own exchanges here."]
-        only = only if only.since > -math.inf else Filter(since=math.inf)  # it has no start that could be missing
+        only = only if only.since > -math.inf else Filter(since=math.inf)  # No start can be missing.
         return await not_held(reader.store, self.rules, reader.place, reader.reach, only)
 
     async def _gaps_line(self, only: Filter, tokens: int) -> str:
@@ -213,7 +213,7 @@ class Toolbox:
     async def _first_that_fit(
         self, messages: Sequence[Message], tokens: int, longest: int
     ) -> tuple[list[Message], dict[str, Label]]:
-        """With none skipped, so that nothing is missing from the middle. A long one loses its own middle."""
+        """No message is skipped, so that nothing is missing from the middle. A long one loses its own middle."""
         messages, left = _distinct(messages), tokens
         messages = [one for one in messages if (left := left - min(one.tokens, longest)) >= 0]
         size = sum(len(one.text) for one in messages if one.tokens > longest)

@@ -7,9 +7,10 @@ import pytest
 
 from adapters.embeddings.local import LocalEmbedder
 from adapters.tokens.estimate import estimate
-from bot.domain.audience import ANY, Reach
+from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
+from bot.memory.api import Reader
 from bot.memory.search import postings, scope, scoring
 from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.ranker import network
@@ -205,10 +206,15 @@ async def test_a_filter_finds_old_matches_on_a_long_history(memory, short_lists,
     await memory.say(old := "The printer is on floor 3", ago=40 * DAY)
     await memory.say(older := "The printer is on floor 2", by=JOON, ago=50 * DAY)
     await memory.chatter(900)
-    assert await memory.search(text, author_ids=frozenset({MINA.id})) == [old]
-    assert await memory.search(text, until=NOW - 45 * DAY) == [older]
-    assert await memory.search(text, since=NOW - 45 * DAY, until=NOW - 30 * DAY) == [old]
-    assert await memory.search(text, author_ids=frozenset()) == []
+
+    async def search(**only):
+        reader = Reader(memory.store, memory.recall, HERE, REACH, "UTC")
+        return [match.message.text for match in await reader.search(question(text), 10, Filter(**only))]
+
+    assert await search(author_ids=frozenset({MINA.id})) == [old]
+    assert await search(until=NOW - 45 * DAY) == [older]
+    assert await search(since=NOW - 45 * DAY, until=NOW - 30 * DAY) == [old]
+    assert await search(author_ids=frozenset()) == []
 
 
 async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
