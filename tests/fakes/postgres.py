@@ -4,6 +4,7 @@ Fixtures: `postgres` (the server), `postgres_url` (an empty database), `database
 PostgreSQL URL), `database` (that target, open and migrated) and `store` (on every kind of database).
 """
 
+import asyncio
 import itertools
 import os
 import shutil
@@ -12,6 +13,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -95,7 +97,7 @@ class PostgresServer:
     def database(self, options=""):
         """The URL of a new, empty database."""
         name = f"test_{next(self._numbers)}"
-        self.sql(f"CREATE DATABASE {name} {options}")
+        self.sql(f"CREATE DATABASE {name} {options} STRATEGY FILE_COPY")
         try:
             yield self.url(name)
         finally:
@@ -121,9 +123,24 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def migrated_template(postgres):
+    async def migrate():
+        async with open_store(postgres.url("migrated")):
+            pass
+
+    postgres.sql("CREATE DATABASE migrated")
+    with ThreadPoolExecutor() as thread:  # `asyncio.run` would unset the test's own loop.
+        thread.submit(asyncio.run, migrate()).result()
+    return "migrated"
+
+
 @pytest.fixture
-def postgres_url(postgres):
-    with postgres.database() as url:
+def postgres_url(postgres, request):
+    """A copy of a migrated database costs far less than migrating, which these fixtures would do at once."""
+    opened_at_once = {"database", "memory", "rig", "store"}.intersection(request.fixturenames)
+    template = request.getfixturevalue("migrated_template") if opened_at_once else "template1"
+    with postgres.database(f"TEMPLATE {template}") as url:
         yield url
 
 
