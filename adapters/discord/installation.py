@@ -1,4 +1,4 @@
-"""Tracks the guilds that this process serves, from raw payloads: discord.py's own events come late or never."""
+"""Tracks the guilds and channels that the bot is in, from raw payloads: discord.py's own events come late or never."""
 
 import asyncio
 import logging
@@ -11,10 +11,9 @@ from typing import Any
 import discord
 
 from adapters.discord import answers
-from adapters.discord.access import Access
 from adapters.discord.api import Api
 from adapters.discord.connection import Handlers, Json, Work
-from adapters.discord.places import place_of, server_id
+from adapters.discord.places import place_of, server_id, session_id
 from bot.domain.commands import Answer
 from bot.domain.errors import BackscrollError
 from bot.domain.places import Place
@@ -31,14 +30,17 @@ class Guilds:
         self._api, self._events = api, events
         self._guilds: dict[int, set[int]] = {}  # These are each shard's guilds, even those in an outage.
         self._pending: dict[int, set[int]] = {}  # A shard with a new session awaits these guilds' details.
-        self._lock, self._access = asyncio.Lock(), Access(api, events)
+        self._hidden: dict[int, set[int]] = {}  # These are the channels of each guild that the bot cannot view.
+        self._lock, self._access_lock = asyncio.Lock(), asyncio.Lock()
         self._reported = asyncio.Event()
         self._deadline = 0.0
 
     @property
     def handlers(self) -> Handlers:
+        changes = ("CHANNEL_UPDATE", "GUILD_ROLE_UPDATE", "GUILD_ROLE_DELETE", "GUILD_MEMBER_UPDATE")
         return {
-            **self._access.handlers,
+            **dict.fromkeys(changes, lambda data: self._compare_access(int(data["guild_id"]))),
+            "THREAD_MEMBERS_UPDATE": self._thread_members,
             "READY": self._session_began,
             "GUILD_CREATE": self._guild_arrived,
             "GUILD_DELETE": self._guild_left,
@@ -72,7 +74,7 @@ class Guilds:
     def _guild_arrived(self, data: Json) -> Work | None:
         guild = int(data["id"])
         shard = self._shard_of(guild)
-        if (client := self._api.client) and (changes := self._access.compare(guild)):
+        if (client := self._api.client) and (changes := self._compare_access(guild)):
             client.tasks.spawn("Discord event GUILD_CREATE", changes)
         guilds = self._guilds.setdefault(shard, set())
         if guild not in guilds:
@@ -98,6 +100,34 @@ class Guilds:
 
     def _shard_of(self, guild: int) -> int:
         return (guild >> 22) % ((self._api.client and self._api.client.shard_count) or 1)
+
+    def _compare_access(self, guild_id: int) -> Work | None:
+        """Discord has no event for losing or regaining a channel, so this compares the cached permissions."""
+        guild = self._api.guild(guild_id)
+        if not (guild and guild.me):
+            return None
+        before, channels = self._hidden.get(guild_id, set()), guild.channels
+        hidden = self._hidden[guild_id] = {c.id for c in channels if not c.permissions_for(guild.me).view_channel}
+        regained = {channel.id for channel in channels if channel.id in before} - hidden
+        return self._report_access(guild_id, hidden - before, regained) if hidden != before else None
+
+    def _thread_members(self, data: Json) -> Work | None:
+        """The bot gets a public thread's messages whether or not it is a member."""
+        guild, thread_id = self._api.guild(int(data["guild_id"])), int(data["id"])
+        if not (guild and guild.me) or ((thread := guild.get_thread(thread_id)) and not thread.is_private()):
+            return None
+        if any(member.get("user_id") == str(guild.me.id) for member in data.get("added_members") or ()):
+            return self._report_access(guild.id, set(), {thread_id})
+        removed = str(guild.me.id) in (data.get("removed_member_ids") or ())
+        if removed and thread:
+            thread.me = None  # Otherwise discord.py goes on listing the bot as a member.
+        return self._report_access(guild.id, {thread_id}, set()) if removed else None
+
+    async def _report_access(self, guild_id: int, lost: set[int], regained: set[int]) -> None:
+        async with self._access_lock:
+            for ids, tell in ((lost, self._events.access_lost), (regained, self._events.access_regained)):
+                if ids:
+                    await tell(server_id(guild_id), [session_id(guild_id, each) for each in sorted(ids)])
 
     async def _report_connected(self) -> None:
         async with self._lock:

@@ -47,8 +47,8 @@ def included_quote(message: discord.Message) -> discord.Message | None:
     return resolved if isinstance(resolved, discord.Message) else None
 
 
-def author_of(user: discord.User | discord.Member, own_id: int = 0) -> Author:
-    return Author(str(user.id), user.display_name, user.bot or user.system, user.id == own_id)
+def author_of(user: discord.User | discord.Member, own_id: int = 0, webhook_id: int | None = None) -> Author:
+    return Author(str(user.id), user.display_name, user.bot or user.system or bool(webhook_id), user.id == own_id)
 
 
 class MessageParser:
@@ -101,7 +101,8 @@ class MessageParser:
 
     async def read(self, message: discord.Message, quoted: discord.Message | None = None) -> Said:
         withheld, replied = self.is_withheld(message), replied_id(message)
-        author, content = self._author(message), _content(message, self._typed(message), message.poll)
+        author = author_of(message.author, self._api.user.id, message.webhook_id)
+        content = _content(message, self._typed(message), message.poll)
         text = "" if withheld else text_of(content, self._names(message), with_embeds=author.is_bot)
         await secrets.prepare(" ".join([text, *(forward.content for forward in message.message_snapshots)]))
         # The bot's own reply is stored without a title.
@@ -147,15 +148,12 @@ class MessageParser:
             return "", None
         return title, naming_of(thread, message, self._places)
 
-    def _author(self, message: discord.Message) -> Author:
-        author = author_of(message.author, self._api.user.id)
-        return replace(author, is_bot=True) if message.webhook_id else author
-
     def _forwards(self, message: discord.Message, original: discord.Message | None) -> Iterator[Said]:
         if not message.message_snapshots:
             return
         from_here = message.guild and message.reference and message.reference.guild_id == message.guild.id
-        author = self._author(original) if original else Author(SOME_MEMBER if from_here else "", "")
+        unknown = Author(SOME_MEMBER if from_here else "", "")
+        author = author_of(original.author, self._api.user.id, original.webhook_id) if original else unknown
         if original and original.channel.id != message.channel.id:
             # Discord shows no author, so only those who could open the original may learn the name.
             source = channel_or_parent(message.guild, original.channel.id)

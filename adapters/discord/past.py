@@ -19,6 +19,7 @@ from adapters.discord.places import (
     HIDDEN_NAME,
     Places,
     channel_of,
+    channel_or_parent,
     guild_of,
     place_of,
     thread_from,
@@ -69,8 +70,7 @@ class DiscordPastReader:
 
     async def join(self, channel: Place) -> None:
         """Discord's channels are not joined: permissions alone let the bot in."""
-        if (found := self._channel(channel)) and (problem := history.read_problem(found)):
-            raise problem
+        history.readable_channel(self._api, channel)
 
     def names_thread(self, thread: Place, since: float) -> bool:
         return True
@@ -180,11 +180,8 @@ class DiscordPastReader:
 
     def _root_session(self, place: Place) -> str:
         """A thread has the id of its root, which is in the parent channel unless that is a forum."""
-        return place.session if isinstance(self._channel(place), discord.ForumChannel) else place.channel
-
-    def _channel(self, place: Place) -> discord.abc.GuildChannel | None:
-        guild = self._api.guild(guild_of(place.session))
-        return guild.get_channel(channel_of(place.channel)) if guild else None
+        parent = channel_or_parent(self._api.guild(guild_of(place.session)), channel_of(place.channel))
+        return place.session if isinstance(parent, discord.ForumChannel) else place.channel
 
 
 def _phases(channel: discord.abc.GuildChannel | discord.Thread | None, ids: range, archived: bool) -> list[str]:

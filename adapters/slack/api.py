@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
@@ -17,6 +17,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.blocks import Json as Json
 from adapters.slack.pace import Pace
+from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
 from bot.settings.environment import Config
 
@@ -150,7 +151,8 @@ class Api:
             except AttributeError:  # The SDK raises this for a text/plain body with status 200.
                 raise PlatformError(f"Slack's {method} gave an answer that is not its API's") from None
             except (SlackClientError, aiohttp.ClientError, TimeoutError, OSError) as error:
-                raise Unanswered(method, error) from None
+                dropped = isinstance(error, aiohttp.ServerDisconnectedError) or type(error) is aiohttp.ClientOSError
+                raise (_Dropped if dropped else Unanswered)(method, error) from None
             status = getattr(response, "status_code", None) or response.status
             data = getattr(response, "data", None)
             if status == 429 and (pause := retry_after(response.headers)) <= max_wait:
@@ -164,15 +166,8 @@ class Api:
                 raise PlatformError(f"Slack's {method} gave an answer that is not its API's (HTTP {status})")
 
     async def _call_idempotent(self, method: str, arguments: Json, max_wait: float) -> AsyncSlackResponse:
-        def request() -> Awaitable[AsyncSlackResponse]:
-            return self.client.api_call(method, params=dict(arguments))
-
-        try:
-            return await self.attempt(method, request, max_wait)
-        except Unanswered as error:
-            if not error.dropped:
-                raise
-        return await self.attempt(method, request, max_wait)  # An idle connection had gone stale.
+        attempt = partial(self.attempt, method, lambda: self.client.api_call(method, params=dict(arguments)), max_wait)
+        return await retry(attempt, iter([0]), _Dropped)  # An idle connection may have gone stale.
 
     async def _ask_identity(self) -> Identity:
         response = await self._call_idempotent("auth.test", {}, MAX_WAIT_SECONDS)
@@ -196,7 +191,10 @@ class Unanswered(PlatformError):
 
     def __init__(self, method: str, cause: Exception) -> None:
         super().__init__(f"Slack did not answer {method} ({type(cause).__name__})")
-        self.dropped = isinstance(cause, aiohttp.ServerDisconnectedError) or type(cause) is aiohttp.ClientOSError
+
+
+class _Dropped(Unanswered):
+    """The connection was closed under the request."""
 
 
 @contextmanager

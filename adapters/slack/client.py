@@ -36,14 +36,13 @@ class SlackPlatform:
     def __init__(self, config: Config, events: Events) -> None:
         self._api, self._inbox = Api(config), Inbox(lambda: events.can_store)
         self._names, self._name = Names(self._api), ""
-        messages = Messages(self._api, self._names)
         self._commands = Commands(self._api, self._names, self._inbox, events)
-        self._translator = Translator(self._api, messages, self._commands, events)
+        self._translator = Translator(self._api, Messages(self._api, self._names), self._commands, events)
         self._installation = Installation(self._api, self._inbox, events)
         self._app: AsyncApp | None = None
         self._connection: Connection | None = None
         self.sender = SlackSender(self._api, self._inbox)
-        self.reader = SlackReader(self._api, messages, self._commands)
+        self.reader = SlackReader(self._api, self._names, self._commands)
 
     @property
     def connected(self) -> bool:

@@ -16,9 +16,6 @@ class Messages:
     def __init__(self, api: Api, names: Names, *, look_up_files: bool = True) -> None:
         self._api, self._names, self._look_up_files = api, names, look_up_files
 
-    def without_file_lookups(self) -> "Messages":
-        return Messages(self._api, self._names, look_up_files=False)
-
     async def incoming(self, channel: str, message: Json) -> Incoming:
         me = await self._api.identify()
         if me.wrote(message):

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,9 +13,9 @@ from cachetools import LRUCache
 from adapters.refusals import ignoring
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused
-from adapters.slack.audience import full_members, is_shared
+from adapters.slack.audience import full_members, is_shared, restricts
 from adapters.slack.content import HIDDEN_CHANNEL, User, name_of
-from adapters.slack.membership import members_of
+from adapters.slack.membership import listing, members_of
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
 
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 CACHED_NAMES = 10_000
 _FRESH_SECONDS, _RETRY_SECONDS = 600, 10
 _ACCESS_FRESH_SECONDS = 60  # Who can see a channel is cached only this long.
+_PAST_FRESH_SECONDS, _PAST_ACCESS_FRESH_SECONDS = 3600, 600
+_SINGLE_LOOKUPS = 3  # To read the past of more people than this, the whole workspace is listed.
 _LOOKUP_SECONDS = 5  # A message waits no longer for a name.
 _MAX_LOOKUPS = 50  # Further mentions in one text show their ids.
 
@@ -46,7 +49,7 @@ class Names:
         return {key: user for key, user in zip(chosen, found, strict=True) if user}
 
     async def app(self, bot_id: str) -> str | None:
-        return await self._cached(bot_id, partial(self._fetch_app, bot_id))
+        return (await self._cached(bot_id, partial(self._record, "bots.info", "bot", bot_id)) or {}).get("name")
 
     async def channels(self, ids: Collection[str], here: str, caller: str = "") -> dict[str, str]:
         """Returns their names as `caller` may see them, or else as all who read `here` may."""
@@ -116,10 +119,7 @@ class Names:
 
     async def _fetch_user(self, user_id: str) -> User | None:
         user = await self._record("users.info", "user", user_id)
-        return user_from(user) if user else None
-
-    async def _fetch_app(self, bot_id: str) -> str | None:
-        return (await self._record("bots.info", "bot", bot_id) or {}).get("name")
+        return _user_from(user) if user else None
 
     async def _fetch_members(self, channel: Json) -> set[str]:
         return await members_of(self._api, await self._api.identify(), channel)
@@ -128,13 +128,74 @@ class Names:
         channel = {"is_private": True}  # Slack does not find a private channel that the bot is not in.
         with ignoring(Refused, "channel_not_found"):
             channel = (await self._read("conversations.info", channel=key))["channel"]
-        return channel_from({**channel, "id": key})
+        return _channel_from({**channel, "id": key})
 
 
-def user_from(user: Json) -> User:
+@dataclass(slots=True)
+class _People:
+    users: dict[str, User] = field(default_factory=dict)
+    guests: set[str] = field(default_factory=set)
+
+
+class PastNames(Names):
+    """Paces its calls and prefers listings. A failure raises, since an id would be stored as a name for good."""
+
+    def __init__(self, api: Api) -> None:
+        super().__init__(api)
+        self._wanted: set[str] = set()  # These are the first few people who were asked for.
+
+    def expect(self, user_ids: Collection[str]) -> None:
+        """Saves single lookups, if these are enough people to list them all."""
+        if len(self._wanted) <= _SINGLE_LOOKUPS:
+            self._wanted.update(user_ids)
+
+    async def _refresh(
+        self, key: str, fetch: Callable[[], Awaitable[T]], old: T | None, brief: bool
+    ) -> tuple[T | None, float]:
+        return await fetch(), _PAST_ACCESS_FRESH_SECONDS if brief else _PAST_FRESH_SECONDS
+
+    async def _read(self, method: str, **arguments: Any) -> Json:
+        return await self._api.read(method, background=True, **arguments)
+
+    async def _fetch_user(self, user_id: str) -> User | None:
+        self.expect([user_id])
+        listed = (await self._people()).users if len(self._wanted) > _SINGLE_LOOKUPS else {}
+        return listed.get(user_id) or await super()._fetch_user(user_id)  # The list lacks outsiders and newcomers.
+
+    async def _fetch_channel(self, key: str) -> Json:
+        listed = await self._cached("all channels", self._list_channels, brief=True) or {}
+        return listed.get(key) or await super()._fetch_channel(key)
+
+    async def _fetch_members(self, channel: Json) -> set[str]:
+        await self._api.pace.wait("conversations.members")
+        return await super()._fetch_members(channel)
+
+    async def _guests_in(self, channel: Json) -> set[str]:
+        people = await self._people()
+        if not (people.guests or channel["is_im"] or channel["is_org_shared"]):  # Only listed people can be in it.
+            return set()
+        readers = await self._fetch_members(channel)
+        return {reader for reader in readers if reader in people.guests or reader not in people.users}
+
+    async def _people(self) -> _People:
+        return await self._cached("all people", self._list_people) or _People()
+
+    async def _list_people(self) -> _People:
+        me, people = await self._api.identify(), _People()
+        async for user in self._api.pages("users.list", "members", background=True):
+            people.users[user["id"]] = _user_from(user)
+            if restricts(me, user):
+                people.guests.add(user["id"])
+        return people
+
+    async def _list_channels(self) -> dict[str, Json]:
+        return {channel["id"]: _channel_from(channel) for channel in await listing(self._api, background=True)}
+
+
+def _user_from(user: Json) -> User:
     return User(name_of(user), bool(user.get("is_bot")))
 
 
-def channel_from(channel: Json) -> Json:
-    kept = {field: channel.get(field) for field in ("id", "name", "is_private", "is_im", "is_org_shared", "user")}
+def _channel_from(channel: Json) -> Json:
+    kept = {key: channel.get(key) for key in ("id", "name", "is_private", "is_im", "is_org_shared", "user")}
     return {**kept, "is_shared": is_shared(channel)}

@@ -17,7 +17,7 @@ from adapters.slack.checking import HIDDEN_AFTER
 from adapters.slack.commands import Commands
 from adapters.slack.membership import or_none
 from adapters.slack.messages import Messages, command_markup
-from adapters.slack.past_names import PastNames
+from adapters.slack.names import PastNames
 from adapters.slack.places import channel_id, history_method, place_at, thread_id, thread_of
 from adapters.slack.refusals import explaining_refusals
 from bot.domain.commands import TypedCommand

@@ -12,6 +12,7 @@ from adapters.slack.audience import audiences, is_shared, restricts
 from adapters.slack.commands import Commands
 from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing
 from adapters.slack.messages import Messages, command_markup
+from adapters.slack.names import Names
 from adapters.slack.past import SlackPastReader
 from adapters.slack.places import channel_id, history_method, place_at, thread_id, thread_of
 from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
@@ -35,9 +36,9 @@ _MAX_LOOKUPS = 50  # One thread may look up so many people, or files. Slack allo
 class SlackReader(SlackPastReader):
     check_size = checking.PAGE
 
-    def __init__(self, api: Api, messages: Messages, commands: Commands) -> None:
+    def __init__(self, api: Api, names: Names, commands: Commands) -> None:
         super().__init__(api, commands)
-        self._messages = messages
+        self._messages, self._without_files = Messages(api, names), Messages(api, names, look_up_files=False)
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         found: list[Json] = []
@@ -161,7 +162,7 @@ class SlackReader(SlackPastReader):
             self._past_names.expect(writers)
             return self._past_messages
         files = sum(len(message.get("files") or ()) for message in messages)
-        return self._messages.without_file_lookups() if files > _MAX_LOOKUPS else self._messages
+        return self._without_files if files > _MAX_LOOKUPS else self._messages
 
     async def _conversation(self, place: Place, messages: Iterable[Json], read: Messages) -> list[Said]:
         """Leaves out Slack's own notices, commands, and the answers to commands."""
