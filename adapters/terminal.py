@@ -37,7 +37,7 @@ def _new_id() -> str:
 
 
 class TerminalPlatform:
-    """Its own sender and reader too: a terminal has no past to read, and only appends."""
+    """It is its own sender and reader, since a terminal has no past to read, and only appends."""
 
     name = "terminal"
     connected = True
@@ -52,7 +52,7 @@ class TerminalPlatform:
         self._live = sys.stdout.isatty()
 
     async def say(self, line: str) -> None:
-        words = command_words(re.sub(r"^\s*/memory\b", "!memory", line, flags=re.IGNORECASE))
+        words = command_words(re.sub(r"^\s*/", "!", line))
         if words is None:
             self._latest = max(time.time(), self._latest + 1e-6)
             await self._events.receive(Incoming(self._place, Said(_new_id(), self._user, line, self._latest), True))

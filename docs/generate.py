@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.cli import build_parser
-from bot.commands.spec import COMMANDS
+from bot.commands import spec
 from bot.domain import limits
 from bot.settings import parsers
 from bot.settings.environment import VARIABLES
@@ -40,7 +40,7 @@ def default_of(variable: Field[Any]) -> str:
 
 
 def scope_of(setting: Setting) -> str:
-    return "; for the whole server only" * setting.server_only + "; for one channel only" * setting.channel_only
+    return " For the whole server only." * setting.server_only + " For one channel only." * setting.channel_only
 
 
 def stated_limits() -> list[tuple[str, str]]:
@@ -107,13 +107,13 @@ def _command_line() -> Iterable[tuple[str, str]]:
 
 
 def commands() -> str:
-    chat = [(code(c.usage), "admins" if c.admin else "anyone", c.meaning) for c in COMMANDS.values()]
+    chat = [(code(c.usage), c.rank.name.lower(), c.meaning) for c in spec.commands()]
     return f"""<!-- {NOTICE} -->
 # Commands
 
 ## In chat
-Write `/memory` and then one of these, on Discord, on Slack or in `backscroll chat`. Slack has no slash commands in
-threads, so `@bot !memory ...` works everywhere. Commands never enter the history.
+These work on Discord, on Slack and in `backscroll chat`. Slack has no slash commands in threads, so a mention with
+`!` for `/`, as in `@bot !memory show`, works everywhere. Commands never enter the history.
 
 {table(["command", "who", "effect"], chat)}
 
@@ -124,7 +124,11 @@ Without a scope, a setting applies to the server (`digest` to this channel), and
 this thread, or this channel without its threads; as a slash command on Slack, it takes the threads too.
 
 Until they are confirmed, `learn`, `wipe` and `forget-me` only say what they would do. So do `set` and `unset` where a
-shorter `retention` would erase something.
+shorter `retention` would erase something. When `learn` has finished, the bot says so once, where it was run.
+
+`show` tells a member what is stored here and how to get out, and lists the notes. An admin also sees the settings,
+faults and the progress of `learn`. `why` counts every source, and lists as many as fit one message, cited ones first.
+`audit` gives the author and date of what was forgotten, never its words. It names the channels that the admin can read.
 
 [Configuration](configuration.md#settings) lists the settings. If a persona or template ends in `server`, `channel` or
 `confirm`, put all of it in quotes.

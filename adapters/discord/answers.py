@@ -15,11 +15,10 @@ from bot.domain.commands import Answer, Button, File
 from bot.domain.places import Place
 from bot.domain.text.splitting import split
 
-FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message
+FILE_BYTES = 8_000_000  # Discord takes 10 MiB a message.
 QUIET: dict[str, Any] = {"suppress_embeds": True, "silent": True}  # `silent` also marks it as a command's answer
-_MAX_PARTS = 4  # a longer answer comes as a file
-_MAX_PARTS_WITH_LINKS = 10  # links take much room that nobody sees, and cannot be followed from a file's preview
-_BUTTON = "memory"
+_MAX_PARTS = 4  # A longer answer comes as a file.
+_MAX_PARTS_WITH_LINKS = 10  # Links take room that nobody sees, and cannot be followed from a file's preview.
 
 
 def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
@@ -34,13 +33,13 @@ def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
             sends.append({})
         sends[-1]["file"] = discord.File(io.BytesIO(chunk.data), chunk.name)
     sends = sends or [{"content": "Done."}]
-    if answer.button:
-        sends[-1]["view"] = _view(answer.button, place)
+    if answer.all_buttons:
+        sends[-1]["view"] = _view(answer.all_buttons, place)
     return sends
 
 
 async def post(api: Api, place: Place, answer: Answer, about: Place | None = None) -> None:
-    """Posts it for all to see. `about`: the place that its button acts on, if that is another."""
+    """Posts the answer for all to see. Set `about` if its buttons act on another place."""
     for message in messages(answer, about or place):
         async with posting(api, place) as channel:
             await channel.send(**message, **QUIET)
@@ -48,7 +47,7 @@ async def post(api: Api, place: Place, answer: Answer, about: Place | None = Non
 
 async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any]) -> None:
     """Like `edit_original_response`, which cannot turn link previews off."""
-    with without_previews({"content": None, **message}) as body:  # a file alone must replace a line of progress too
+    with without_previews({"content": None, **message}) as body:  # A file alone must replace a progress line too.
         await async_context.get().edit_original_interaction_response(
             interaction.application_id,
             interaction.token,
@@ -60,7 +59,7 @@ async def fill_deferred(interaction: discord.Interaction, message: dict[str, Any
 
 
 def _split_file(file: File) -> list[File]:
-    """A file that is too large for Discord, cut at line ends."""
+    """Cuts a file that is too large for Discord at line ends."""
     if len(file.data) <= FILE_BYTES:
         return [file]
     chunks, start, path = [], 0, PurePath(file.name)
@@ -71,18 +70,21 @@ def _split_file(file: File) -> list[File]:
     return [File(f"{path.stem}-{n}{path.suffix}", data) for n, data in enumerate([*chunks, file.data[start:]], 1)]
 
 
-def _view(button: Button, place: Place) -> discord.ui.View:
-    """The button carries all that a press needs, so any process can take it, even after a restart."""
-    custom_id = f"{_BUTTON}:{channel_of(place.session)}:{button.words}"
+def _view(buttons: tuple[Button, ...], place: Place) -> discord.ui.View:
+    """A button carries all that a press needs, so any process can take it, even after a restart."""
     view = discord.ui.View(timeout=None)
-    view.add_item(discord.ui.Button(label=button.label[:80], style=discord.ButtonStyle.danger, custom_id=custom_id))
-    view.stop()  # or discord.py would keep it for ever
+    for one in buttons:
+        custom_id, style = f"{one.id}:{channel_of(place.session)}:{one.words}", discord.ButtonStyle[one.style]
+        view.add_item(
+            discord.ui.Button(label=one.label[:80], style=style, custom_id=custom_id)
+        )
+    view.stop()  # Otherwise discord.py would keep it for ever.
     return view
 
 
 def read_button(custom_id: str) -> tuple[int, str] | None:
     """The channel that a button was made for, and the command that it runs."""
     match custom_id.split(":", 2):
-        case [mark, channel, words] if mark == _BUTTON and channel.isdecimal():
+        case [_, channel, words] if channel.isdecimal():
             return int(channel), words
     return None

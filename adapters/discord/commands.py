@@ -1,4 +1,4 @@
-"""`/memory`, its buttons and its suggestions, and `@bot !memory`."""
+"""Slash commands, their buttons and suggestions, and commands that are typed after a mention."""
 
 import logging
 from contextlib import suppress
@@ -15,11 +15,10 @@ from adapters.discord.markup import readable
 from adapters.discord.messages import author_of
 from adapters.discord.names import member_can_see, names_in
 from adapters.discord.places import Places, guild_of, place_of
-from adapters.discord.slash_command import NAME
 from adapters.slow_commands import Progress, SlowCommands
-from bot.commands.spec import is_slow, suggest
+from bot.commands.spec import command_of, is_slow
 from bot.concurrency.locks import KeyedLock
-from bot.domain.commands import Answer, Call
+from bot.domain.commands import SLASH_COMMANDS, Answer, Call, call_words
 from bot.domain.errors import BackscrollError, CannotPostError, PlatformError
 from bot.domain.messages import Author
 from bot.domain.places import Place
@@ -29,7 +28,7 @@ from bot.settings.policy import Rules
 log = logging.getLogger(__name__)
 
 
-BUTTON_LIFE = timedelta(minutes=15)  # later, its preview of what would be erased is out of date
+BUTTON_LIFE = timedelta(minutes=15)  # After that, a preview of what would be erased is out of date.
 _EXPIRED = Answer("That button has expired, and nothing was changed. Run the command again.")
 _NOT_IN_CHANNEL = Answer("Nothing was changed: I cannot find you in that channel now. Run the command there again.")
 _NO_COMMANDS_HERE = Answer("I do not take commands here.")
@@ -49,14 +48,15 @@ class Commands:
         data: Json = dict(interaction.data or {})
         if interaction.type is discord.InteractionType.component:
             await self._pressed(interaction, data["custom_id"])
-        elif data.get("name") == NAME and interaction.type is discord.InteractionType.autocomplete:
+        elif data.get("name") in SLASH_COMMANDS and interaction.type is discord.InteractionType.autocomplete:
             await self._suggest(interaction, data)
-        elif data.get("name") == NAME:
+        elif data.get("name") in SLASH_COMMANDS:
             await self._slash(interaction, data)
 
     async def _suggest(self, interaction: discord.Interaction, data: Json) -> None:
-        _, options = _subcommand(data)
-        values = suggest(self._rules, str(options.get("setting", "")), str(options.get("value", "")))
+        words, options = _subcommand(data)
+        declared = command.options if (command := command_of(words)) else ()
+        values = [value for one in declared if one.suggest for value in one.suggest(self._rules, options)][:25]
         choices = [discord.app_commands.Choice(name=value, value=value) for value in values if len(value) <= 100]
         async with self._api.calling():
             await interaction.response.autocomplete(choices)
@@ -78,7 +78,7 @@ class Commands:
         message = interaction.message
         async with self._api.calling():
             if message and (message.flags.ephemeral or interaction.guild_id is None):
-                await interaction.response.edit_message(view=None)  # nobody else could want to press it
+                await interaction.response.edit_message(view=None)  # Nobody else could want to press it.
             else:
                 await interaction.response.defer(ephemeral=True, thinking=True)
         channel_id, words = answers.read_button(custom_id) or (None, "")
@@ -96,12 +96,12 @@ class Commands:
         channel = interaction.channel
         place = place_of(channel) if channel else await self._places.fetch(interaction.channel_id or 0)
         async with self._locks.hold(str(interaction.channel_id)):
-            pass  # waits for earlier messages to be stored, so that a wipe covers them
+            pass  # This waits for earlier messages to be stored, so that a wipe covers them.
         is_admin = place.is_dm or _is_admin(interaction.permissions)
         return Call(place, author_of(interaction.user), is_admin, words)
 
     async def _call_elsewhere(self, user_id: int, channel_id: int, words: str) -> Call:
-        """For a button sent by DM. Presses in DMs reach shard 0, which may not hold the guild."""
+        """Makes the call for a button that was sent by DM. Such presses reach shard 0, which may not hold the guild."""
         place = await self._places.fetch(channel_id)
         if not (guild_id := guild_of(place.session)):
             raise PlatformError("the button belongs to another DM")
@@ -119,7 +119,7 @@ class Commands:
                         await answers.fill_deferred(interaction, message)
                     else:
                         await interaction.followup.send(**message, **answers.QUIET, ephemeral=True)
-        except PlatformError:  # an interaction's token lasts only 15 minutes
+        except PlatformError:  # An interaction's token lasts only 15 minutes.
             if not await self._send_dm(interaction.user, answer, place):
                 raise
 
@@ -191,9 +191,9 @@ def _is_admin(permissions: discord.Permissions) -> bool:
 
 
 def _subcommand(data: Json) -> tuple[str, dict[str, str | int | bool]]:
-    """The subcommand and its options."""
     subcommand = (data.get("options") or [{"name": "help"}])[0]
-    return subcommand["name"], {option["name"]: option["value"] for option in subcommand.get("options") or ()}
+    options = {option["name"]: option["value"] for option in subcommand.get("options") or ()}
+    return call_words(data["name"], subcommand["name"]), options
 
 
 def _resolved_names(data: Json) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""The `/memory` application command, built from the spec."""
+"""Discord's application commands, built from the declarations."""
 
 import logging
 from typing import Any
@@ -7,12 +7,12 @@ import discord
 
 from adapters.discord.api import Api
 from adapters.discord.connection import Json
-from bot.commands.spec import COMMANDS, Option
+from bot.commands.spec import Option, commands
+from bot.domain.commands import SLASH_COMMANDS
 
 log = logging.getLogger(__name__)
 
 
-NAME = "memory"
 _CHAT_INPUT = _SUBCOMMAND = 1
 _OPTION_TYPES = {"string": 3, "integer": 4, "boolean": 5}
 _IN_GUILDS, _IN_BOT_DMS, _GUILD_INSTALL = 0, 1, 0
@@ -22,20 +22,20 @@ _COMPARED_FIELDS = (
 )  # fmt: skip
 
 
-def definition() -> Json:
+def definition(slash: str) -> Json:
     subcommands = [
         {
             "type": _SUBCOMMAND,
             "name": command.name,
-            "description": f"{command.meaning} (admins)" if command.admin else command.meaning,
+            "description": f"{command.meaning} ({command.rank.name.lower()} only)" if command.rank else command.meaning,
             "options": [_option(option) for option in command.options],
         }
-        for command in COMMANDS.values()
+        for command in commands(slash)
     ]
     return {
         "type": _CHAT_INPUT,
-        "name": NAME,
-        "description": "See and control what the bot remembers",
+        "name": slash,
+        "description": SLASH_COMMANDS[slash],
         "options": subcommands,
         "contexts": [_IN_GUILDS, _IN_BOT_DMS],
         "integration_types": [_GUILD_INSTALL],
@@ -52,27 +52,32 @@ def _option(option: Option) -> Json:
     }
     if option.choices:
         described["choices"] = [{"name": choice, "value": choice} for choice in option.choices]
-    if option.autocomplete:
+    if option.suggest:
         described["autocomplete"] = True
     return described
 
 
 def _comparable(node: Any) -> Any:
-    """Only the fields to compare: Discord adds fields of its own, and drops those that are false or empty."""
+    """Keeps only the fields to compare: Discord adds fields of its own, and drops those that are false or empty."""
     if isinstance(node, dict):
         return {key: _comparable(node[key]) for key in _COMPARED_FIELDS if node.get(key)}
     return [_comparable(child) for child in node] if isinstance(node, list) else node
 
 
-async def is_registered(client: discord.Client) -> bool:
+async def _changed(client: discord.Client) -> list[Any]:
     assert client.application_id is not None
-    return _comparable(definition()) in _comparable(await client.http.get_global_commands(client.application_id))
+    registered = _comparable(await client.http.get_global_commands(client.application_id))
+    return [one for one in map(definition, SLASH_COMMANDS) if _comparable(one) not in registered]
+
+
+async def is_registered(client: discord.Client) -> bool:
+    return not await _changed(client)
 
 
 async def register(api: Api) -> None:
     """Writes only a changed command, since Discord limits writes by the day. Other commands are left alone."""
     async with api.calling() as client:
-        if client.application_id and not await is_registered(client):
-            payload: Any = definition()
-            await client.http.upsert_global_command(client.application_id, payload)
-            log.info("Registered /%s with Discord", NAME)
+        if client.application_id:
+            for payload in await _changed(client):
+                await client.http.upsert_global_command(client.application_id, payload)
+                log.info("Registered /%s with Discord", payload["name"])

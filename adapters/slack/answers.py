@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +21,8 @@ from bot.domain.places import Place
 
 log = logging.getLogger(__name__)
 
-BUTTON = "memory_command"  # its action id
-_RESPONSES = 5  # what one response URL takes
+BUTTON = re.compile(r"_command\d*$")  # This matches the action id of every button.
+_RESPONSES = 5  # One response URL takes no more.
 _POST: dict[str, Any] = {"metadata": {"event_type": ANSWER, "event_payload": {"kind": "command"}}, **NO_PREVIEWS}
 
 
@@ -30,7 +31,7 @@ class Responder:
     """The response URL of a slash command or a button. It works even where the bot is no member."""
 
     url: str
-    replaces: bool = False  # the first answer takes the place of the message with the button
+    replaces: bool = False  # The first answer takes the place of the message with the button.
     left: int = _RESPONSES
 
 
@@ -39,16 +40,17 @@ class Delivery:
     api: Api
     call: Call
     responder: Responder | None = None
-    public_place: Place | None = None  # where an answer that is not private goes
+    public_place: Place | None = None  # An answer that is not private goes here.
 
     async def send(self, answer: Answer) -> None:
         text = "\n\n".join(filter(None, [answer.text, await self._upload(answer.files)]))
         if answer.announcement:
             text += await self._announce(answer.announcement)
         parts = await asyncio.to_thread(_parts, text)
-        if answer.button:
-            parts = parts or [markdown.sections(answer.button.label)]
-            parts[-1]["blocks"].append(_button(answer.button, self.call))
+        if buttons := answer.all_buttons:
+            parts = parts or [markdown.sections(buttons[0].label)]
+            elements = [_button(button, number, self.call) for number, button in enumerate(buttons)]
+            parts[-1]["blocks"].append({"type": "actions", "elements": elements})
         for part in parts:
             if self.public_place and not answer.private:
                 with suppress(Refused):
@@ -57,7 +59,7 @@ class Delivery:
             await self._send_privately(part)
 
     async def show_progress(self, line: str) -> None:
-        """Never by DM, and never at the cost of a wait: the answer comes after it."""
+        """Progress is never sent by DM and never waits for a rate limit, since the answer comes after it."""
         part = markdown.sections(line)
         if not self.responder:
             where = address(self.call.place)
@@ -66,7 +68,7 @@ class Delivery:
             await self._respond({**part, "response_type": "ephemeral"}, max_wait=0)
 
     async def _announce(self, announcement: str) -> str:
-        """What to add to the answer: the caller must know if nobody else was told."""
+        """Returns what to add to the answer, since the caller must know if nobody else was told."""
         try:
             for part in await asyncio.to_thread(_parts, announcement):
                 try:
@@ -99,14 +101,14 @@ class Delivery:
             return
         try:
             await self.api.write("chat.postEphemeral", user=self.call.caller.id, **address(self.call.place), **part)
-        except Refused:  # the bot is not in the channel, or may not post there
+        except Refused:  # The bot is not in the channel, or may not post there.
             await self.api.write("chat.postMessage", channel=await self._dm(), **part, **_POST)
 
     async def _dm(self) -> str:
         return str((await self.api.read("conversations.open", users=self.call.caller.id))["channel"]["id"])
 
     async def _respond(self, body: dict[str, Any], max_wait: float = MAX_WAIT_SECONDS) -> bool:
-        """False if there is no response URL, or it is used up or has failed."""
+        """Returns False if there is no response URL, or it is used up or has failed."""
         responder = self.responder
         if not responder or not responder.left:
             return False
@@ -144,10 +146,10 @@ def _parts(text: str) -> list[dict[str, Any]]:
     return [markdown.sections(part) for part in markdown.split(text)]
 
 
-def _button(button: Button, call: Call) -> dict[str, Any]:
-    """It carries all that a press needs, since any process may get the press."""
-    from_slash = call.with_threads and not call.message_id  # a press must not reach further than its command did
+def _button(button: Button, number: int, call: Call) -> dict[str, Any]:
+    """A button carries all that a press needs, since any process may get the press."""
+    from_slash = call.with_threads and not call.message_id  # A press must not reach further than its command did.
     value = json.dumps({"words": button.words, "session": call.place.session, "with_threads": from_slash})
     label = {"type": "plain_text", "text": button.label[:75]}
-    element = {"type": "button", "action_id": BUTTON, "style": "danger", "text": label, "value": value}
-    return {"type": "actions", "elements": [element]}
+    style = {} if button.style == "secondary" else {"style": button.style}
+    return {"type": "button", "action_id": f"{button.id}_command{number or ''}", "text": label, "value": value, **style}

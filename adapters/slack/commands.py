@@ -15,13 +15,13 @@ from adapters.slack.places import place_at, thread_of
 from adapters.slack.progress import Receipt
 from adapters.slow_commands import SlowCommands
 from bot.commands.spec import command_of, is_slow
-from bot.domain.commands import Answer, Call
+from bot.domain.commands import SLASH_COMMANDS, Answer, Call, call_words
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Author
 from bot.domain.places import parse_session
 from bot.domain.ports import Events
 
-_COMMAND_WAIT_SECONDS = 1.0  # later messages wait this long for a command, such as `opt-out`, to take effect
+_COMMAND_WAIT_SECONDS = 1.0  # Later messages wait this long for a command such as `opt-out` to take effect.
 _NOBODY = Author("", "")
 
 
@@ -37,7 +37,9 @@ class Commands:
     async def from_slash(self, command: Json) -> None:
         me = await self._api.identify()
         words = await self._names.readable(command.get("text") or "", command["channel_id"], command["user_id"])
-        call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words.strip(), with_threads=True)
+        slash = command.get("command", "").removeprefix("/")
+        words = call_words(slash if slash in SLASH_COMMANDS else "memory", words)  # An operator may rename `/memory`.
+        call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words, with_threads=True)
         await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
 
     async def from_message(self, channel: str, message: Json, raw: str) -> Awaitable[None] | None:
@@ -78,7 +80,7 @@ class Commands:
             user = (await self._names.users([user_id])).get(user_id)
             call = replace(delivery.call, caller=Author(user_id, (user and user.name) or user_id))
             command = command_of(call.words)
-            if command and command.admin:  # "you are no admin" might be untrue
+            if command and command.rank:  # To say "you are no admin" might be untrue.
                 refusal = Answer(f"I could not ask Slack whether you are an admin ({error}). Please try again.")
                 self._inbox.spawn(replace(delivery, call=call).send(refusal))
                 return None
@@ -97,7 +99,7 @@ class Commands:
         async with Receipt(delivery) as progress:
             call = replace(delivery.call, progress=progress.show)
             if is_slow(call.words):
-                done.set_result(None)  # it changes nothing that later messages depend on
+                done.set_result(None)  # It changes nothing that later messages depend on.
                 answer = await self._slow.run(self._events.command(call))
             else:
                 try:

@@ -2,6 +2,9 @@
 
 import json
 
+from bot.commands.spec import commands
+from bot.domain.commands import SLASH_COMMANDS
+
 SCOPES = {
     "app_mentions:read": "hear mentions",
     "channels:history": "hear messages, edits and deletions in public channels",
@@ -21,7 +24,7 @@ SCOPES = {
     "reactions:write": "show that a reply is under way",
     "channels:join": "join public channels for /memory learn",
 }
-OPTIONAL_SCOPES = frozenset({"channels:join"})  # an install from an older manifest lacks these, and still works
+OPTIONAL_SCOPES = frozenset({"channels:join"})  # An install from an older manifest lacks these, and still works.
 EVENTS = (
     "app_mention", "message.channels", "message.groups", "message.im", "message.mpim",
     "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left", "member_joined_channel",
@@ -42,19 +45,22 @@ Leave the app's distribution off. Slack lets a distributed app read only 15 mess
 
 
 def manifest() -> str:
-    command = {
-        "command": "/memory",
-        "description": "See, search, change or erase what Backscroll remembers",
-        "usage_hint": "help | show | why | search <text> | forget-me",
-        "should_escape": True,
-    }
+    slash_commands = [
+        {
+            "command": f"/{slash}",
+            "description": meaning,
+            "usage_hint": " | ".join(["help", *(one.name for one in commands(slash) if one.common)]),
+            "should_escape": True,
+        }
+        for slash, meaning in SLASH_COMMANDS.items()
+    ]
     return json.dumps(
         {
             "display_information": {"name": "Backscroll", "description": "A chat bot that remembers, and forgets"},
             "features": {
                 "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
                 "bot_user": {"display_name": "Backscroll", "always_online": True},
-                "slash_commands": [command],
+                "slash_commands": slash_commands,
             },
             "oauth_config": {"scopes": {"bot": list(SCOPES)}},
             "settings": {

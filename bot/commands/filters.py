@@ -7,12 +7,13 @@ import regex
 from bot.commands.invocation import Invocation
 from bot.domain.audience import Filter
 from bot.domain.errors import InputError
+from bot.domain.text.months import MONTH
 from bot.domain.text.strings import excerpt
 from bot.memory.api import Reader
 from bot.memory.periods import NAMES, bounds
 from bot.memory.pointers import pools_named
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+_MONTH = rf"{MONTH}\b"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?\b", r"(?:,? \d{4}\b)"
 _DATE = rf"(?:last|this) \w+|\d+ \w+ ago|(?:{_MONTH} {_DAY}|{_DAY} {_MONTH}){_YEAR}?|{_MONTH}{_YEAR}"
 _TIME = r"(?: (?:at )?\d\d?(?::\d\d(?: ?[ap]m)?| ?[ap]m)\b)"
@@ -27,7 +28,7 @@ _MOST, _NAME_WORDS = 20, 3
 
 
 async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str, Filter, Reader]:
-    """The words to look for, the filter, and the reader within the channels that are named."""
+    """Returns the words to look for, the filter, and the reader within the channels that are named."""
     only, channels, words, times = Filter(), set[str](), list[str](), dict[str, str]()
     while len(words) < _MOST and (match := _FILTER.search(text)):
         name, value = (match["time"] or match["name"]).lower(), match["date"] or match["quoted"] or match["word"]
@@ -48,12 +49,12 @@ async def read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str,
 
 def channels_named(reader: Reader, name: str) -> set[str]:
     if not (found := pools_named(reader.reach, reader.place, name)):
-        raise InputError(f"this place may recall no channel named #{excerpt(name, 100)}")
+        raise InputError(f"there is no channel named #{excerpt(name, 100)} that I can use here")
     return found
 
 
 async def _authors(use: Invocation, name: str, rest: str, *, whole: bool) -> tuple[set[str], str]:
-    """Their ids, and the text that is left. A mention gives a name of several words without quotes."""
+    """Returns the ids of the members of that name, and the text that is left. A name may have several words."""
     if name.lower() == "me":
         return {use.call.caller.id}, rest
     for more in range(0 if whole else _NAME_WORDS, -1, -1):

@@ -2,10 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from bot.core import Core
 from bot.domain import notices
-from bot.domain.commands import Answer, Call, Options
+from bot.domain.commands import Answer, Button, Call, Options
 from bot.domain.errors import InputError
 from bot.domain.messages import Message
 from bot.domain.notes import note_number
@@ -29,7 +30,7 @@ class Invocation:
     options: Options
     state: SessionState
     policy: Policy
-    shared: Shared | None = None  # for a command that the model answers
+    shared: Shared | None = None
 
     @property
     def place(self) -> Place:
@@ -51,20 +52,20 @@ class Invocation:
         return AuditEntry(self.time, self.call.caller.id, action, target)
 
     async def reader(self, place: Place | None = None, *, named: bool = False) -> Reader:
-        """What this place, or one of its threads, may recall: the same test as for a prompt."""
+        """A command may show only what a prompt in this place, or in the given thread, could hold."""
         state = replace(self.state, place=place or self.place)
         return await open_reader(self.core, state, self.policy, self.call.caller.id, named=named)
 
     def require_respond(self) -> None:
         if not self.policy.respond:
-            raise InputError("respond is off here; ask in another channel")
+            raise InputError("I am turned off in this channel, so ask in another")
 
     async def consult(self, text: str, kind: Kind) -> str | None:
-        """The model's private answer or a notice; None if it has nothing to say."""
+        """Returns the model's private answer or a notice, or None if the model has nothing to say."""
         core, caller, rate = self.core, self.call.caller, self.policy.member_rate
         if rate and await core.store.members.throttle(self.place.server, caller.id, rate, core.clock()):
             return notices.too_fast(rate)
-        assert self.shared  # the service always gives it
+        assert self.shared
         return await answer_privately(self.shared, self.state, caller, text, kind)
 
     async def sessions_here(self) -> list[str]:
@@ -72,13 +73,19 @@ class Invocation:
             return [self.place.session]
         return [place.session for place in await self.core.store.sessions.within(self.place.server, self.place.channel)]
 
-    def cite(self, message: Message, place: Place) -> str:
+    def cite(self, message: Message, place: Place, length: int = 160) -> str:
         """One line of Markdown that names a message and links to it."""
         date, link = day(message.time, self.policy.timezone), self.core.link(place, message.external_id)
         where = f"[{date}]({link})" if link else f"{date}, id {plain(message.external_id)}"
         if message.role == "note":
             where = f"{date}, number {plain(note_number(message))}"
-        return f"{plain(message.speaker)} ({where}): {excerpt(message.text)}"
+        return f"{plain(message.speaker)} ({where}): {excerpt(message.text, length)}"
 
 
 Handler = Callable[[Invocation], Awaitable[Answer]]
+
+
+def preview(text: str, label: str, words: str, style: Literal["primary", "danger"] = "danger") -> Answer:
+    """Asks the caller to confirm, with a button if the words fit on one."""
+    button = Button(label, words, style=style) if len(words) <= 60 else None
+    return Answer(f"{text} To go ahead: `/memory {words}`", button=button)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from bot.commands.catch_up_request import within
 from bot.commands.invocation import Invocation
 from bot.concurrency.once import Once
 from bot.domain.audience import Filter, Reach
@@ -29,10 +28,10 @@ from bot.turn.context import OpenTurn
 from bot.turn.recheck import recheck
 from bot.turn.whole_thread import WholeThread
 
-_OWN_MESSAGES = 5_000  # the caller's newest, to which replies are looked for
-_KEPT = 200  # the newest messages that concern the caller stay in memory
+_OWN_MESSAGES = 5_000  # Replies are looked for to this many of the caller's newest messages.
+_KEPT = 200  # This many of the newest messages that concern the caller stay in memory.
 _LISTED = 8  # links in one line
-_POINTS, _POINT_CHARACTERS = 15, 300  # what is shown in place of an answer of which nothing is left
+_POINTS, _POINT_CHARACTERS = 15, 300  # These bound the points that replace an answer of which nothing is left.
 
 
 class MemberCatchUp(CatchUp):
@@ -45,7 +44,7 @@ class MemberCatchUp(CatchUp):
         self._mention = re.compile(rf"@{re.escape(use.call.caller.name)}(?![A-Za-z0-9_])", re.IGNORECASE)
         self._own: set[str] = set()  # the platform's ids of the caller's messages
         self._concerning: set[int] = set()
-        self._newest: list[Message] = []  # of those
+        self._newest: list[Message] = []
         self._taker: NoteTaker | None = None
 
     @property
@@ -155,6 +154,10 @@ class MemberCatchUp(CatchUp):
             return [*self.left_out(), *filter(None, [self._thread.problem])]
         core, place = self._use.core, self._use.place
         return [*self.left_out(), *await not_held(core.store, core.config.rules, place, self._reach, self.only)]
+
+
+def within(reach: Reach, pools: Collection[str], session: str = "") -> Reach:
+    return replace(reach.narrowed(pools), only_session=session or reach.only_session)
 
 
 def is_thread(use: Invocation, reach: Reach) -> bool:

@@ -3,25 +3,25 @@
 Such commands are found newest first, and perhaps after later messages were stored.
 """
 
-from bot.commands.invocation import Handler, Invocation
+from bot.commands.invocation import Invocation
+from bot.commands.spec import DECLARED, Command
 from bot.domain.commands import Answer
 from bot.domain.errors import InputError
 from bot.domain.records import Selection
 from bot.forgetting.erase import erase
-from bot.settings.policy import SETTINGS
 
 
-async def in_order(use: Invocation, command: str, handler: Handler) -> Answer | None:
-    """Runs any command, missed or not. None if it is put off until the gap's messages are stored."""
+async def in_order(use: Invocation, declared: Command) -> Answer | None:
+    """Runs any command, missed or not. Returns None if it is put off until the gap's messages are stored."""
     store, server, missed = use.core.store, use.place.server, use.call.missed_at
-    choice = _choice(use, command)
+    command, choice = declared.words, declared.chooses and declared.chooses(use)
     if choice and missed and (later := await store.backfills.chosen_at(server, *choice)) > missed:
         if command == "opt-out":  # It held until the later command.
             await store.backfills.silence(server, use.call.caller.id, later)
             await _erase_stored_since(use, command, later)
         return Answer(f"I was away when you wrote `{command}`, and a later command has taken its place.")
     try:
-        answer = await handler(use)
+        answer = await DECLARED[command][1](use)
     except InputError:
         if command == "forget" and missed and await store.backfills.put_off(use.place, use.call.message_id or ""):
             return None
@@ -32,18 +32,6 @@ async def in_order(use: Invocation, command: str, handler: Handler) -> Answer | 
         if missed and (command == "opt-out" or choice[0] in ("respond", "listen")):
             await _erase_stored_since(use, command, float("inf"))
     return answer
-
-
-def _choice(use: Invocation, command: str) -> tuple[str, str] | None:
-    """What a command chooses, and for whom or where, if a later one can undo it."""
-    if command in ("opt-out", "opt-in"):
-        return "opt-out", use.call.caller.id
-    if command in ("mute", "unmute"):
-        return "mute", use.place.session
-    if not (setting := SETTINGS.get("listen" if command == "learn" else use.text("setting", command))):
-        return None
-    scope = use.text("scope", "channel" if setting.channel_only or command == "learn" else "server")
-    return setting.name, use.place.channel if scope == "channel" else ""
 
 
 async def _erase_stored_since(use: Invocation, command: str, until: float) -> None:

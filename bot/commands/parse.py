@@ -1,26 +1,29 @@
-"""The text grammar: a subcommand, then its options in the order of the spec."""
+"""The text grammar: a subcommand, then its options in the order of their declaration."""
 
 import re
 
-from bot.commands.spec import COMMANDS, Command, Option
+from bot.commands.spec import Command, Option, command_of, commands, first_word, split_words
 from bot.domain.commands import Call, Options
 from bot.domain.errors import InputError
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.settings.parsers import one_of
 
-_QUOTES = ('"“”„«»', "'‘’")  # within each kind any two make a pair, since keyboards curl them as they please
+_QUOTES = ('"“”„«»', "'‘’")  # Any two of a kind make a pair, since keyboards curl them as they please.
 
 
 def parse(call: Call) -> tuple[Command, Options]:
-    name, rest = _first_word(masked(storable(call.words)))
-    command = COMMANDS[str(one_of(*COMMANDS).parse("the command", name or "help"))]
+    slash, name, rest = split_words(masked(storable(call.words)))
+    known = {command.name: command for command in commands(slash)}
+    if name.lower() in ("", "help") and "help" not in known and (command := command_of("help")):
+        return command, {"name": f"/{slash} {rest}"}
+    command = known[str(one_of(*known).parse("the command", name or "help"))]
     options = _read_options(command, rest) if call.options is None else dict(call.options)
     for option in command.options:
         value = options.get(option.name)
         if option.required and value in (None, ""):
             allowed = f" ({one_of(*option.choices).allowed})" if option.choices else ""
-            raise InputError(f"{option.name} is missing{allowed}; write /memory {command.usage}")
+            raise InputError(f"{option.name} is missing{allowed}; write {command.usage}")
         if option.choices and value is not None:
             label = command.name if option.name == "value" else option.name
             options[option.name] = str(one_of(*option.choices).parse(label, str(value)))
@@ -32,12 +35,12 @@ def parse(call: Call) -> tuple[Command, Options]:
 def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
     found: dict[str, str | int | bool] = {}
     for index, option in enumerate(command.options):
-        word, rest = _first_word(text)
+        word, rest = first_word(text)
         if not word:
             break
         later = command.options[index + 1 :]
         if not option.required and any(word.lower() in (other.choices or (other.name,)) for other in later):
-            continue  # it was left out
+            continue  # This option was left out.
         if option.type == "boolean":
             if word.lower() == option.name:
                 found[option.name], text = True, rest
@@ -46,7 +49,7 @@ def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
         else:
             found[option.name], text = word, rest
     if text:
-        raise InputError(f"{text[:40]!r} is not expected here; write /memory {command.usage}")
+        raise InputError(f"{text[:40]!r} is not expected here; write {command.usage}")
     return found
 
 
@@ -61,12 +64,12 @@ def _free_text(text: str, later: tuple[Option, ...]) -> tuple[str, str]:
 
 
 def _unquoted(text: str) -> str:
-    """Without the quotes around all of it. Those in `"Yes" or "No"` are part of the text."""
+    """Removes quotes that enclose all of the text. Those in `"Yes" or "No"` are part of the text."""
     for marks in _QUOTES:
         if len(text) > 1 and text[0] in marks and text[-1] in marks:
             inner = text[1:-1]
-            first = re.search(rf"(?<!\w)[{marks}]|[{marks}](?!\w)", inner)  # not an apostrophe within a word
-            if not first or not inner[: first.start()][-1:].strip():  # it opens a quotation of its own
+            first = re.search(rf"(?<!\w)[{marks}]|[{marks}](?!\w)", inner)  # This skips apostrophes within words.
+            if not first or not inner[: first.start()][-1:].strip():  # That mark opens an inner quotation.
                 return inner
     return text
 
@@ -78,8 +81,3 @@ def keywords_taken(call: Call, options: Options) -> dict[str, str]:
     if call.options is not None or not head.endswith(str(options["value"])):
         return {}
     return dict(zip(names, words, strict=True))
-
-
-def _first_word(text: str) -> tuple[str, str]:
-    word, rest, *_ = [*text.strip().split(None, 1), "", ""]
-    return word, rest

@@ -1,10 +1,12 @@
-"""The subcommands. Discord's tree, the text grammar, `help` and the manual all follow from this table."""
+"""How a subcommand is declared. The platforms' menus, the text grammar, `help` and the manual follow from that."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
-from bot.settings import parsers
-from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Rules
+from bot.commands.invocation import Handler, Invocation
+from bot.domain.commands import SLASH_COMMANDS, Call, Options, Rank, call_words
+from bot.settings.policy import Rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,97 +16,71 @@ class Option:
     type: Literal["string", "integer", "boolean"] = "string"
     required: bool = True
     choices: tuple[str, ...] = ()
-    autocomplete: bool = False  # by `suggest`
+    suggest: Callable[[Rules, Options], list[str]] | None = None  # It offers values while the member types.
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """Decorating a handler with this declares the subcommand. The handler's docstring is its longer help."""
+
     name: str
-    meaning: str  # at most 100 characters
+    meaning: str  # at most 90 characters
     options: tuple[Option, ...] = ()
-    admin: bool = False
-    slow: bool = False  # it waits for a model, so a channel's later messages must not wait for it
+    _: KW_ONLY
+    slash: str = "memory"
+    rank: Rank = Rank.ANYONE
+    open_if: Callable[[Call, Options], bool] | None = None  # Anybody may make a call that passes this test.
+    common: bool = False  # `help` lists it first.
+    slow: bool = False  # It waits for a model, so a channel's later messages must not wait for it.
+    run_late: bool = False  # It is still run if it was typed while the bot was away.
+    always_allowed: bool = False  # It works even where the operator has shut the bot out.
+    # This gives what a call chooses, and for whom or where, so that a missed call cannot undo a later one.
+    chooses: Callable[[Invocation], tuple[str, str]] | None = None
+
+    def __call__(self, handler: Handler) -> Handler:
+        DECLARED[self.words] = self, handler
+        return handler
+
+    @property
+    def words(self) -> str:
+        return call_words(self.slash, self.name)
 
     @property
     def usage(self) -> str:
-        words = [
-            f"<{option.name}>" if option.required else f"[{'|'.join(option.choices) or option.name}]"
-            for option in self.options
-        ]
-        return " ".join([self.name, *words])
+        words = [f"<{one.name}>" if one.required else f"[{'|'.join(one.choices) or one.name}]" for one in self.options]
+        return " ".join([f"/{self.slash}", self.name, *words])
 
 
-_SCOPE = Option("scope", "The server (default), or this channel", required=False, choices=("server", "channel"))
-_WIPE_SCOPE = Option("scope", "What to wipe (default: here)", required=False, choices=("here", "channel", "server"))
-_CONFIRM = Option("confirm", "Go ahead; erasing cannot be undone", "boolean", required=False)
-_LEARN = (
-    Option("since", "How far back, such as 90d or after Monday (default: all)", required=False),
-    Option("scope", "This channel (default), or the server", required=False, choices=("channel", "server")),
-    Option("confirm", "Go ahead", "boolean", required=False),
-)
-_NAME = Option("name", "A command, a setting or a strategy", required=False)
-_PERIOD = Option("text", "Channels, a period or both: 7d, #general since Monday, everywhere 2d", required=False)
-_LARGE = Option("confirm", "Go ahead with a large one", "boolean", required=False)
-_SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
-_STRATEGY = Option("value", "The strategy", choices=STRATEGY_NAMES)
-_K = Option("value", SETTINGS["k"].kind.allowed, "integer")
-_TOKENS = Option("value", SETTINGS["tokens"].kind.allowed, "integer")
-_VALUE = Option("value", "The new value", autocomplete=True)
+DECLARED: dict[str, tuple[Command, Handler]] = {}
+CONFIRM = Option("confirm", "Go ahead; erasing cannot be undone", "boolean", required=False)
+GO_AHEAD = replace(CONFIRM, meaning="Go ahead")
 
-COMMANDS = {
-    command.name: command
-    for command in (
-        Command("show", "Show the policy here, what is held, and the notes"),
-        Command("help", "List the commands, or explain one, or a setting", (_NAME,)),
-        Command("why", "Show what the last reply here drew on"),
-        Command(
-            "search",
-            "Find remembered messages",
-            (Option("text", "What to look for; also from:NAME, in:#channel, since: and until:"),),
-        ),
-        Command(
-            "ask", "Get a private answer from all that you can read", (Option("text", "Your question"),), slow=True
-        ),
-        Command("catch-up", "Learn in private what you missed", (_PERIOD, _LARGE), slow=True),
-        Command("facts", "Show the knowledge graph", (Option("text", "A name to centre on", required=False),)),
-        Command("remember", "Pin a note for this channel and its threads", (Option("text", "The note"),)),
-        Command("forget", "Remove a note or a message", (Option("text", "Its number, its link or its exact text"),)),
-        Command("export", "Get your own data on this server as a file"),
-        Command("forget-me", "Erase yourself from this server's memory", (_CONFIRM,)),
-        Command("opt-out", "Stop storing your messages; you are still answered"),
-        Command("opt-in", "Store your messages again"),
-        Command("mute", "Stop answering in this thread unless mentioned"),
-        Command("unmute", "Answer follow-ups in this thread again"),
-        Command("learn", "Read the past of this channel or server, and keep up from then on", _LEARN, admin=True),
-        Command("strategy", "Switch the memory strategy; no history is lost", (_STRATEGY, _SCOPE), admin=True),
-        Command("k", "Set how many exchanges the window strategy keeps", (_K, _SCOPE), admin=True),
-        Command("tokens", "Set the token limit on memory", (_TOKENS, _SCOPE), admin=True),
-        Command("set", "Change any setting", (_SETTING, _VALUE, _SCOPE, _CONFIRM), admin=True),
-        Command("unset", "Return a setting to its default", (_SETTING, _SCOPE, _CONFIRM), admin=True),
-        Command("wipe", "Erase memory, but not settings", (_WIPE_SCOPE, _CONFIRM), admin=True),
-        Command("prompt", "Show the exact prompt behind the last reply here", admin=True),
-        Command("usage", "Show tokens and cost by day, member and purpose", admin=True),
-        Command("audit", "Show who changed, pinned or erased what", admin=True),
-    )
-}
+
+def commands(slash: str = "") -> list[Command]:
+    """The subcommands of one top-level command, or of all, with the most wanted first."""
+    found = [command for command, _ in DECLARED.values() if slash in ("", command.slash)]
+    return sorted(found, key=lambda command: (command.rank, not command.common, command.words))
+
+
+def split_words(words: str) -> tuple[str, str, str]:
+    """A call's top-level command, its subcommand, and the rest."""
+    first, rest = first_word(words)
+    if first.startswith("/") and first[1:] in SLASH_COMMANDS:
+        return first[1:], *first_word(rest)
+    return "memory", first, rest
+
+
+def first_word(text: str) -> tuple[str, str]:
+    word, rest, *_ = [*text.strip().split(None, 1), "", ""]
+    return word, rest
 
 
 def command_of(words: str) -> Command | None:
-    """For an adapter that must know the command before it is parsed."""
-    return COMMANDS.get("".join(words.lower().split(None, 1)[:1]))
+    slash, name, _ = split_words(words)
+    found = DECLARED.get(call_words(slash, name.lower().replace("_", "-")))
+    return found[0] if found else None
 
 
 def is_slow(words: str) -> bool:
     command = command_of(words)
     return bool(command and command.slow)
-
-
-def suggest(rules: Rules, setting: str, typed: str) -> list[str]:
-    """Up to 25 values for `set`."""
-    if setting == "timezone":
-        known = tuple(parsers.timezones().values())
-    elif setting == "model":
-        known = rules.models
-    else:
-        known = SETTINGS[setting].kind.choices if setting in SETTINGS else ()
-    return [value for value in known if typed.strip().lower() in value.lower()][:25]

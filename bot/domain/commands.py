@@ -3,12 +3,23 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal
 
 from bot.domain.messages import Author, Said
 from bot.domain.places import Place
 
 Options = Mapping[str, str | int | bool]
-_PREFIX = re.compile(r"\s*!memory(?:\s+|$)", re.IGNORECASE)
+# The top-level commands are named here, since every layer must keep `!name` messages out of memory.
+SLASH_COMMANDS = {"memory": "See and control what the bot remembers"}
+_PREFIX = re.compile(r"\s*!([\w-]+)(?:\s+|$)")
+
+
+class Rank(IntEnum):
+    """Each rank may run the commands of those below it."""
+
+    ANYONE = 0
+    ADMIN = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,13 +27,17 @@ class Call:
     place: Place
     caller: Author
     is_admin: bool
-    words: str  # what follows `/memory` or `!memory`; only the subcommand's name if `options` is given
-    options: Options | None = None  # from a platform that parses them itself
-    with_threads: bool = False  # a Slack slash command: "here" is the channel with its threads
-    message_id: str | None = None  # of a `!memory` message
-    # Shows the caller alone how far a slow command has come. It may skip a line, and never raises.
+    words: str  # These come from `call_words`, and end with the subcommand's name if `options` is given.
+    options: Options | None = None  # A platform that parses options itself gives them here.
+    with_threads: bool = False  # For a Slack slash command, "here" is the channel with its threads.
+    message_id: str | None = None  # It is set if the command was typed as a message.
+    # This shows the caller alone how far a slow command has come. It may skip a line, and never raises.
     progress: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
     missed_at: float = 0  # The time when it was typed, if the bot was away then and has read it back since.
+
+    @property
+    def rank(self) -> Rank:
+        return Rank.ADMIN if self.is_admin else Rank.ANYONE
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +62,30 @@ class Button:
 
     label: str
     words: str  # at most 60 characters
+    id: str = "memory"  # The platform's id of the button begins with these, at most 18, characters.
+    style: Literal["primary", "secondary", "danger"] = "danger"
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
     text: str  # Markdown, of any length
-    private: bool = True  # only the answer to `!memory` can be anything else
+    private: bool = True  # The answer to a slash command is private whatever this says.
     files: tuple[File, ...] = ()
     button: Button | None = None
-    announcement: str = ""  # also posted in the place, for all to see
+    announcement: str = ""  # This is also posted in the place, for all to see.
+    buttons: tuple[Button, ...] = ()  # These follow `button`.
+
+    @property
+    def all_buttons(self) -> tuple[Button, ...]:
+        return (self.button, *self.buttons) if self.button else self.buttons
+
+
+def call_words(slash: str, rest: str) -> str:
+    """A call's words are what follows `/memory`. Those of any other command begin with `/name`."""
+    return (rest if slash == "memory" else f"/{slash} {rest}").strip()
 
 
 def command_words(text: str) -> str | None:
-    """What follows `!memory`, or None if the message is no command."""
+    """The words of a message such as `!memory show`, or None if the message is no command."""
     match = _PREFIX.match(text)
-    return text[match.end() :].strip() if match else None
+    return call_words(match[1].lower(), text[match.end() :]) if match and match[1].lower() in SLASH_COMMANDS else None

@@ -6,11 +6,15 @@ AUTOMATIC = "_An automatic answer from earlier messages. It may be out of date._
 BUSY = "I have too many messages waiting right now, so I did not take this one. Please try again in a little while."
 CANNOT_STORE = "I could not store this message, because my database is not working. Please send it again later."
 DATABASE_DOWN = "My database is not working right now. I will answer here once it is back."
-DIGEST_MARK = "**Digest"  # begins every digest, so that one can be found again where posts carry no other mark
+DIGEST_MARK = "**Digest"  # A digest is found again by this beginning, where posts carry no other mark.
 DIGEST_TITLES = {span: f"{DIGEST_MARK} of the last {span}**" for span in ("day", "week")}
 EXPIRED = "Sorry, I was offline for too long to answer this in time. Please ask again if you still need it."
 FAULT = "Sorry, something went wrong on my side. The cause is in my operator's log."
 KEPT_CHANGING = "Sorry, the messages that I was reading kept changing. Please ask again."
+LEARNED = "I have finished reading the past messages, and can now answer from them."
+LEARNED_IN_PART = (
+    "I have read the past messages that I could. `/memory show` tells an admin what is missing."
+)
 LOOKING = "Looking it up…"
 MENTION_ME = "Nothing was changed. To give a command, mention me before `!memory`."
 NOT_ALLOWED = "Sorry, my answer was refused here, perhaps by a moderation filter."

@@ -1,7 +1,7 @@
 """The settings, and how the operator's, the server's and the channel's values make one policy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,13 +10,14 @@ from bot.domain.places import Place
 from bot.domain.records import Stored
 from bot.settings import parsers
 from bot.settings.budgets import BUDGET, Budget
-from bot.settings.parsers import Parser, one_of, or_none, whole
+from bot.settings.parsers import SWITCH, Parser, one_of, or_none, whole
 from bot.settings.schedules import SCHEDULE, Schedule
 
 STRATEGY_NAMES = (
     "hybrid", "buffer", "window", "token-buffer", "summary", "summary-buffer", "vector", "graph", "entity",
 )  # fmt: skip
-PERSONA = "You are Backscroll, a helpful assistant in a chat. Answer the last message briefly, using what you remember."
+NAME = "Backscroll"  # The bot goes by this name where no platform gives it one.
+PERSONA = "You are {name}, a helpful assistant in a chat. Answer the last message briefly, using what you remember."
 TEMPLATE = "Conversation so far:\n{history}\n\nNew message:\n{input}"
 
 
@@ -25,7 +26,9 @@ class Setting:
     name: str
     default: str
     kind: Parser
-    meaning: str
+    meaning: str  # `help` and the manual show this.
+    subject: str = ""  # These words announce a new value, where "**name** is now" would read badly.
+    capped: bool = False  # The operator may set a ceiling.
     server_only: bool = False
     channel_only: bool = False
 
@@ -34,59 +37,75 @@ class Setting:
         return self.name.replace("-", "_")
 
 
-SETTINGS = {
-    setting.name: setting
-    for setting in (
-        Setting("strategy", "hybrid", one_of(*STRATEGY_NAMES), "how memory is chosen for a prompt"),
-        Setting("k", "4", whole(0, 1000), "exchanges that `window` keeps"),
-        Setting("tokens", "2000", whole(20, 1_000_000), "the limit on all that memory adds to a prompt"),
-        Setting("reach", "channel", one_of("session", "channel", "server"), "where recall may look"),
-        Setting("listen", "addressed", one_of("addressed", "all"), "store what the bot answers, or every message"),
-        Setting("respond", "on", parsers.SWITCH, "when off, the bot neither answers nor stores"),
-        Setting("notes", "anyone", one_of("anyone", "admin"), "who may `remember`"),
-        Setting("timezone", "UTC", parsers.TIMEZONE, "for dates in prompts and daily figures"),
-        Setting("follow-up", "threads", one_of("threads", "off"), "answer in threads without a mention"),
-        Setting("retention", "forever", or_none("forever", parsers.DURATION), "how long messages and notes are kept"),
-        Setting("persona", PERSONA, parsers.PROSE, "the system prompt"),
-        Setting("format", "messages", one_of("messages", "text"), "history as chat messages, or as one transcript"),
-        Setting("template", TEMPLATE, parsers.TEMPLATE, "places the transcript when `format` is `text`"),
-        Setting("model", "default", or_none("default", parsers.MODEL_NAME), "the model that replies"),
-        Setting("temperature", "default", or_none("default", parsers.TEMPERATURE), "sent to the model if set"),
-        Setting("stream", "on", parsers.SWITCH, "the reply grows in place"),
-        Setting("member-rate", "20", or_none("off", whole(1, 1000)), "replies per member per minute"),
-        Setting("daily-tokens", "off", BUDGET, "the server's budget for a day; no call starts that does not fit", True),
-        Setting("digest", "off", or_none("off", SCHEDULE), "when this channel gets a digest", channel_only=True),
-        Setting("auto-answer", "off", parsers.SWITCH, "answer new questions unasked, if memory holds the answer"),
-        Setting("lookups", "2", whole(0, 8), "rounds of tool calls that a `hybrid` reply may make"),
-    )
-}
-CAPPED = ("k", "tokens", "member-rate", "daily-tokens", "lookups")
+def _setting(default: str, kind: Parser, meaning: str, **traits: Any) -> Any:
+    return field(metadata={"default": default, "kind": kind, "meaning": meaning, **traits})
 
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    strategy: str
-    k: int
-    tokens: int
-    reach: str
-    listen: str
-    respond: bool
-    notes: str
-    timezone: str
-    follow_up: str
-    retention: int | None
-    persona: str
-    format: str
-    template: str
-    model: str
-    temperature: float | None
-    stream: bool
-    member_rate: int | None
-    daily_tokens: Budget | None
-    digest: Schedule | None = None
-    auto_answer: bool = False
-    lookups: int = 0
-    budgets: tuple[Budget, ...] = ()  # `daily_tokens`, and the operator's ceiling if that is in the other unit
+    """The values in force in one place. Each field but the last declares a setting."""
+
+    strategy: str = _setting(
+        "hybrid", one_of(*STRATEGY_NAMES), "How the past is chosen for an answer. `hybrid` suits most servers."
+    )
+    k: int = _setting("4", whole(0, 1000), "How many questions and answers the `window` strategy keeps.", capped=True)
+    tokens: int = _setting(
+        "2000",
+        whole(20, 1_000_000),
+        "How much of the past goes with each question: 2,000 is about 1,500 words. `buffer` and `window` ignore it.",
+        capped=True,
+    )
+    reach: str = _setting(
+        "channel",
+        one_of("session", "channel", "server"),
+        "Where an answer may come from: this thread alone (`session`), this channel with its threads, or the whole "
+        "server. Another channel is used only if all who can read the answer can read that channel too.",
+    )
+    listen: str = _setting(
+        "addressed", one_of("addressed", "all"), "Whether only what is said to the bot is stored, or every message."
+    )
+    respond: bool = _setting("on", SWITCH, "When off, the bot neither answers nor stores.", subject="Replies are")
+    notes: str = _setting("anyone", one_of("anyone", "admin"), "Who may pin notes with `/memory remember`.")
+    timezone: str = _setting("UTC", parsers.TIMEZONE, "It decides dates, “yesterday”, and when a day's budget starts.")
+    follow_up: str = _setting(
+        "threads",
+        one_of("threads", "off"),
+        "With `threads`, later questions in a thread need no mention.",
+    )
+    retention: int | None = _setting(
+        "forever", or_none("forever", parsers.DURATION), "Older messages and notes are erased. The chat keeps them."
+    )
+    persona: str = _setting(PERSONA, parsers.PROSE, "The bot's tone, language and house rules. `{name}` is its name.")
+    format: str = _setting("messages", one_of("messages", "text"), "Whether the model gets the past as one text.")
+    template: str = _setting(TEMPLATE, parsers.TEMPLATE, "With `format text`, where the past and the question go.")
+    model: str = _setting("default", or_none("default", parsers.MODEL_NAME), "The AI model that writes the answers.")
+    temperature: float | None = _setting(
+        "default", or_none("default", parsers.TEMPERATURE), "Lower makes answers steadier. Some models ignore it."
+    )
+    stream: bool = _setting("on", SWITCH, "When on, an answer appears as it is written.", subject="Streaming is")
+    member_rate: int | None = _setting(
+        "20", or_none("off", whole(1, 1000)), "How many answers one member can get in a minute.", capped=True
+    )
+    daily_tokens: Budget | None = _setting(
+        "off",
+        BUDGET,
+        "What the whole server may spend in a day. One member may use three quarters of what the others leave.",
+        capped=True,
+        server_only=True,
+    )
+    digest: Schedule | None = _setting(
+        "off", or_none("off", SCHEDULE), "When this channel gets a post on the last day or week.", channel_only=True
+    )
+    auto_answer: bool = _setting(
+        "off",
+        SWITCH,
+        "A question that was answered before gets that answer unasked, unless a person is quicker. Needs `listen all`.",
+        subject="Automatic answers are",
+    )
+    lookups: int = _setting(
+        "2", whole(0, 8), "How many rounds of searching a `hybrid` answer may take. Each is a model call.", capped=True
+    )
+    budgets: tuple[Budget, ...] = ()  # These are `daily_tokens`, and the operator's ceiling if its unit differs.
 
     def spell(self, name: str) -> str:
         """A setting's value as an admin would type it."""
@@ -99,8 +118,9 @@ class Policy:
         return parsers.spell_duration(value) if name == "retention" else str(value)
 
 
-def find_setting(name: str) -> Setting:
-    return SETTINGS[str(one_of(*SETTINGS).parse("the setting", name))]
+_DECLARED = [Setting(one.name.replace("_", "-"), **one.metadata) for one in fields(Policy) if one.metadata]
+SETTINGS = {setting.name: setting for setting in _DECLARED}
+CAPPED = tuple(setting.name for setting in _DECLARED if setting.capped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,10 +140,10 @@ class Rules:
     def base(self) -> dict[str, Any]:
         return {name: s.kind.parse(name, self.defaults.get(name, s.default)) for name, s in SETTINGS.items()}
 
-    def policy(self, place: Place, stored: Stored) -> Policy:
+    def policy(self, place: Place, stored: Stored, own_name: str = NAME) -> Policy:
         if place.kind.local and "member-rate" not in self.defaults:
-            stored = (("member-rate", "off"), *stored)  # a pipe is no flood, and its one member is the operator
-        return _resolve(self, stored, place.is_own_server)
+            stored = (("member-rate", "off"), *stored)  # The only member at a terminal is the operator.
+        return _resolve(self, stored, place.is_own_server, own_name)
 
     def check(self, place: Place, setting: Setting, text: str) -> None:
         """Raises InputError unless an admin of this place may choose the value."""
@@ -150,18 +170,19 @@ def _exceeds(value: Any, ceiling: int | Budget) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _resolve(rules: Rules, stored: Stored, anyone_is_admin: bool) -> Policy:
+def _resolve(rules: Rules, stored: Stored, anyone_is_admin: bool, own_name: str) -> Policy:
     chosen = dict(rules.base)
     for name, text in stored:
         try:
             chosen[name] = SETTINGS[name].kind.parse(name, text)
-        except (InputError, KeyError):  # such as a time zone that this machine lacks
+        except (InputError, KeyError):  # This machine may lack a stored time zone, for example.
             continue
     # The operator may have tightened the rules since a value was stored.
     ceilings = rules.ceilings_for(anyone_is_admin)
     for name, ceiling in ceilings:
         if _exceeds(chosen[name], ceiling):
             chosen[name] = ceiling
+    chosen["persona"] = chosen["persona"].replace("{name}", own_name)
     budget = chosen["daily-tokens"]
     others = [one for _, one in ceilings if isinstance(one, Budget) and one.in_dollars != budget.in_dollars]
     values = {SETTINGS[name].attribute: value for name, value in chosen.items()}

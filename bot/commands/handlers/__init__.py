@@ -1,1 +1,1 @@
-"""One function for each `/memory` command, grouped by subject."""
+"""Each subcommand's declaration and handler, grouped by subject."""

@@ -1,12 +1,14 @@
-"""`why` and `prompt`. Each shows only what this place may recall now."""
+"""`why` and `prompt`. Each shows only what a reply in this place could use now."""
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
+from bot.commands.spec import Command
 from bot.concurrency.threads import off_loop
-from bot.domain.commands import Answer, File
+from bot.domain.commands import Answer, File, Rank
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.text.secrets import masked
@@ -15,12 +17,16 @@ from bot.domain.text.terms import terms
 from bot.domain.turns import SourceKind
 from bot.memory.api import Explanation
 
-_QUOTED = 8
-_NO_REPLY = "I hold no reply of mine here."
+_ONE_MESSAGE = 1_900  # Discord takes 2,000 characters, and its adapter may lengthen a link.
+_MOST = 40  # No more lines than these can fit.
+_QUOTED = 80  # characters of each message
+_NO_REPLY = "I have no reply of mine stored here."
 _HEADINGS: dict[SourceKind, str] = {
+    "cited": "Cited in the reply",
     "quoted": "The message replied to, or the start of the thread",
-    "recalled": "Recalled from earlier",
+    "recalled": "Earlier messages",
     "fact": "Facts taken from",
+    "note": "Notes",
     "recent": "The recent conversation",
 }
 
@@ -32,51 +38,63 @@ async def _explain_last_reply(use: Invocation) -> Explanation | None:
     return await (await use.reader(home)).explain(trace)
 
 
+@Command("why", "See what my last reply here was based on", common=True)
 async def why(use: Invocation) -> Answer:
+    """It links to the messages behind my last reply, beginning with those that I cited."""
     if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
-    trace, places, withheld, lines = found.trace, found.places, found.withheld, []
-    if cited := trace.sources.get("cited", []):
-        lines += [f"**Cited in the reply** ({len(cited):,})", *_listed(use, cited, places)]
-    if notes := trace.sources.get("note"):
-        lines += ["**Notes**", *(f"- {note_label(note)}: {excerpt(note.text)}" for note in notes)]
+    trace, places, cited = found.trace, found.places, found.trace.sources.get("cited", [])
+    sections: dict[str, list[str]] = {}
     for kind, heading in _HEADINGS.items():
-        if messages := [message for message in trace.sources.get(kind, ()) if message not in cited]:
+        messages = [message for message in trace.sources.get(kind, ()) if kind == "cited" or message not in cited]
+        if kind not in ("cited", "note"):
             size = sum(len(message.text) for message in (trace.reply, *messages))
-            likeliest = await off_loop(size, _likeliest, messages, trace.reply)
-            lines += [f"**{heading}** ({len(messages):,})", *_listed(use, likeliest, places)]
+            messages = await off_loop(size, _likeliest, messages, trace.reply)
+        if messages:
+            sections[f"**{heading}** ({len(messages):,})"] = [_line(use, one, places) for one in messages[:_MOST]]
     if read := trace.sources.get("read"):
-        lines.append(f"**Every message of a period** ({len(read):,}), or notes on them.")
+        sections[f"**Every message of a period** ({len(read):,})"] = []
     if trace.summarised:
-        lines.append("**A summary** of the earlier conversation here.")
-    if withheld:
-        lines.append(f"{counted(withheld, 'message')} that this place may no longer recall.")
-    opening = f"The last reply that I hold here: {use.cite(trace.reply, places[trace.reply.session])}"
-    return Answer("\n".join([opening, "It drew on:" if lines else "It drew on nothing that I remember.", *lines]))
+        sections["**A summary** of the earlier conversation here"] = []
+    if found.withheld:
+        sections[f"{counted(found.withheld, 'message')} that I can no longer use here"] = []
+    opening = f"My last reply here: {use.cite(trace.reply, places[trace.reply.session], _QUOTED)}"
+    return Answer(_fitted(f"{opening}\nIt was based on{':' if sections else ' nothing that I remember.'}", sections))
+
+
+def _line(use: Invocation, message: Message, places: Mapping[str, Place]) -> str:
+    if message.role == "note":
+        return f"- {note_label(message)}: {excerpt(message.text, _QUOTED)}"
+    return f"- {use.cite(message, places[message.session], _QUOTED)}"
+
+
+def _fitted(opening: str, sections: Mapping[str, list[str]]) -> str:
+    """Each section gets its first line. The room that is left in one message goes to the earlier sections."""
+    room = _ONE_MESSAGE - len("\n".join([opening, *sections]))
+    kept = {heading: [heading] for heading in sections}
+    for part in (slice(1), slice(1, None)):
+        for heading, lines in sections.items():
+            for line in lines[part]:
+                if (room := room - len(line) - 1) >= 0:
+                    kept[heading].append(line)
+    return "\n".join([opening, *chain(*kept.values())])
 
 
 def _likeliest(messages: Sequence[Message], reply: Message) -> list[Message]:
-    """First those that share most words with the reply."""
+    """Puts first the messages that share most words with the reply."""
     said = set(terms(reply.text))
     return sorted(messages, key=lambda m: (len(said.intersection(terms(m.text))), m.position), reverse=True)
 
 
-def _listed(use: Invocation, likeliest: Sequence[Message], places: Mapping[str, Place]) -> list[str]:
-    """Quotes the first few, and only links to the rest."""
-    lines = [f"- {use.cite(message, places[message.session])}" for message in likeliest[:_QUOTED]]
-    rest = [(m, use.core.link(places[m.session], m.external_id)) for m in likeliest[_QUOTED:]]
-    names = [f"[{n}]({link})" if link else excerpt(m.external_id) for n, (m, link) in enumerate(rest, _QUOTED + 1)]
-    more = f", and {len(names) - 100:,} more" if len(names) > 100 else ""
-    return [*lines, f"- Also: {', '.join(names[:100])}{more}"] if names else lines
-
-
+@Command("prompt", "Get the exact prompt behind my last reply here", rank=Rank.ADMIN)
 async def prompt(use: Invocation) -> Answer:
+    """It comes as a file, with the tokens that each part took. Use it when an answer makes no sense."""
     if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
     if found.trace.prompt is None:
-        return Answer("That prompt held something that has since been erased, or that this place may no longer recall.")
+        return Answer("That prompt held something that has since been erased, or that I can no longer use here.")
     stored = json.loads(found.trace.prompt)
     parts = [f"- {name}: {tokens:,}" for name, tokens in stored["parts"].items() if tokens]
     text = "\n\n".join(f"--- {message['role']} ---\n{message['content']}" for message in stored["messages"])
-    heading = f"The prompt behind the last reply that I hold here took about {sum(stored['parts'].values()):,} tokens:"
+    heading = f"The prompt behind my last reply here took about {sum(stored['parts'].values()):,} tokens:"
     return Answer("\n".join([heading, *parts]), files=(File("prompt.txt", f"{masked(text)}\n".encode()),))

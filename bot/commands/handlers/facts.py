@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from bot.commands.invocation import Invocation
+from bot.commands.spec import Command, Option
 from bot.concurrency.tasks import report
 from bot.domain.commands import Answer, File
 from bot.domain.facts.fact import Fact
@@ -13,10 +14,12 @@ from bot.domain.transcript import day
 from bot.memory.facts.supersede import by_subject
 
 _LISTED = 40
-_FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # fewer read as well in a list, and more are too small in a chat window
+_FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # Fewer read as well in a list, and more are too small in a chat window.
 
 
+@Command("facts", "List the facts that I have collected", (Option("text", "A person or thing", required=False),))
 async def facts(use: Invocation) -> Answer:
+    """Facts such as who lives where are collected only under the graph and entity strategies."""
     store, name = use.core.store, use.text("text")
     found = await (await use.reader()).facts(name, use.call.caller.id, _LISTED * 3)
     extracting = "facts" in use.core.derivations(use.policy)
@@ -27,7 +30,7 @@ async def facts(use: Invocation) -> Answer:
     )
     about = f" about {excerpt(name, 60)}" if name else ""
     if not found:
-        return Answer(f"I know no facts{about} that this place may recall. {how}")
+        return Answer(f"I found no facts{about} in the channels that I can use here. {how}")
     listed = found[:_LISTED]
     places = await store.history.places([fact.session for fact in listed])
     lines = [f"What I know{about}:"]
@@ -51,7 +54,7 @@ async def _picture(use: Invocation, listed: Sequence[Fact]) -> tuple[File, ...]:
     edges = [(fact.subject, f"{fact.aspect} {fact.relation}".lstrip(), fact.object) for fact in current]
     try:
         picture = await asyncio.to_thread(use.core.draw_graph, edges)
-    except Exception as error:  # the list says all that the picture would
+    except Exception as error:  # The list says all that the picture would.
         report("Drawing the graph", error)
         return ()
     return (File("facts.png", picture),) if picture else ()

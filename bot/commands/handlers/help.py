@@ -1,59 +1,64 @@
 """`help`: the list of commands, or more about one command, setting or strategy."""
 
 from difflib import get_close_matches
+from itertools import groupby
 
-from bot.commands import help_texts
 from bot.commands.invocation import Invocation
-from bot.commands.spec import COMMANDS
-from bot.domain.commands import Answer
+from bot.commands.spec import DECLARED, Command, Option, commands
+from bot.domain.commands import SLASH_COMMANDS, Answer, Rank
 from bot.domain.errors import InputError
 from bot.domain.text.strings import excerpt
-from bot.settings.policy import SETTINGS, STRATEGY_NAMES
+from bot.memory.strategies import STRATEGIES
+from bot.settings.policy import SETTINGS
+
+_WHO = {Rank.ANYONE: "everyone", Rank.ADMIN: "admins"}
 
 
+@Command(
+    "help", "List the commands, or explain one", (Option("name", "A command, setting or strategy", required=False),)
+)
 async def explain(use: Invocation) -> Answer:
-    words = use.text("name")[:100].lower().replace("_", "-").split()
-    if not (name := "-".join(word for word in words if word not in ("/memory", "!memory")).lstrip("/")):
-        return Answer(_overview(), private=False)
-    parts = [*_command(name), *_setting(use, name)]
-    if name in help_texts.STRATEGIES:
-        parts.append(
-            f"**{name}** is a strategy. {help_texts.STRATEGIES[name]} Choose it with `/memory strategy {name}`."
-        )
+    """Give it the name of a command, a setting or a strategy, as in `/memory help reach`."""
+    words, slash = use.text("name")[:100].lower().replace("_", "-").split(), ""
+    if words and words[0].lstrip("/!") in SLASH_COMMANDS:
+        slash = words.pop(0).lstrip("/!")
+    if not (name := "-".join(words).lstrip("/")):
+        return Answer(_overview(slash), private=False)
+    parts = [*(_command(one) for one in commands(slash) if one.name == name), *_setting(use, name)]
+    if name in STRATEGIES:
+        parts.append(f"**{name}** is a strategy. {STRATEGIES[name].help} Choose it with `/memory strategy {name}`.")
     if not parts:
-        close = get_close_matches(name, [*COMMANDS, *SETTINGS, *STRATEGY_NAMES], 1)
+        close = get_close_matches(name, [*(one.name for one in commands()), *SETTINGS, *STRATEGIES], 1)
         advice = f"try `/memory help {close[0]}`" if close else "`/memory help` lists them"
         raise InputError(f"no command, setting or strategy is named {excerpt(name, 40)}; {advice}")
-    return Answer("\n".join(parts), private=name in SETTINGS)  # as `show` is, since it gives the value here
+    return Answer("\n".join(parts), private=name in SETTINGS)  # A setting's help gives its value here.
 
 
-def _overview() -> str:
-    lines = ["Mention me to talk. Commands are `/memory …`, or a mention followed by `!memory …`."]
-    for heading, admin in (("**For everyone**", False), ("**For admins**", True)):
-        lines.append(heading)
-        lines += [f"- `{command.usage}`: {command.meaning}" for command in COMMANDS.values() if command.admin == admin]
-    return "\n".join([*lines, f"**Strategies:** {', '.join(STRATEGY_NAMES)}", f"**Settings:** {', '.join(SETTINGS)}"])
+def _overview(slash: str) -> str:
+    lines = ["**Mention me with a question**, and I answer from what I remember."]
+    for (rank, common), group in groupby(commands(slash), lambda one: (one.rank, one.common)):
+        lines.append("**Most used**" if common else f"**{'For' if rank else 'Also for'} {_WHO[rank]}**")
+        lines += [f"- `/{one.slash} {one.name}`: {one.meaning}" for one in group]
+    lines.append(
+        "`/memory help NAME` explains a command or a setting. In a thread, mention me with `!memory …`."
+    )
+    return "\n".join(lines)
 
 
-def _command(name: str) -> list[str]:
-    if not (command := COMMANDS.get(name)):
-        return []
-    who = "for admins" if command.admin else "for everyone"
-    more = [help_texts.COMMANDS[name]] if name in help_texts.COMMANDS else []
-    return [f"`/memory {command.usage}` ({who}): {command.meaning}.", *more]
+def _command(command: Command) -> str:
+    more = " ".join((DECLARED[command.words][1].__doc__ or "").split())
+    return f"`{command.usage}` (for {_WHO[command.rank]}): {command.meaning}.\n{more}".strip()
 
 
 def _setting(use: Invocation, name: str) -> list[str]:
     if not (setting := SETTINGS.get(name)):
         return []
     default = use.core.config.rules.policy(use.place, ()).spell(name)
-    scope = (
-        "It is set for the whole server." if setting.server_only else "Add `channel` to set it for this channel alone."
-    )
+    scope = "" if setting.server_only or setting.channel_only else " Add `channel` to set it for this channel alone."
     return [
-        f"**{name}** is a setting. {help_texts.SETTINGS[name]}",
+        f"**{name}** is a setting. {setting.meaning}",
         f"- It takes {setting.kind.allowed}.",
         f"- Here: {excerpt(use.policy.spell(name), 200)}",
         f"- By default: {excerpt(default, 200)}",
-        f"An admin changes it with `/memory set {name} <value>`, and undoes that with `/memory unset {name}`. {scope}",
+        f"An admin changes it with `/memory set {name} <value>`, and undoes that with `/memory unset {name}`.{scope}",
     ]

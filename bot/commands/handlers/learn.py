@@ -2,61 +2,75 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bot.commands.handlers.settings import apply
-from bot.commands.invocation import Invocation
+from bot.commands.invocation import Invocation, preview
+from bot.commands.spec import GO_AHEAD, Command, Option
 from bot.domain import notices
 from bot.domain.backfills import Backfill
-from bot.domain.commands import Answer, Button
+from bot.domain.commands import Answer, Rank
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.ports import Channel, PastReader, Workspace
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
 from bot.memory import periods
 
-_HEAD_START = 7 * 86_400  # for the channel where it was run, which is where it will be tried
+_HEAD_START = 7 * 86_400  # The channel where `learn` was run is read first, since it will be tried there.
 _LISTING_SECONDS = 30
-_BUTTON_CHARACTERS = 60
 _NAMED = 60  # channels in one sentence
 _EFFECTS = {
     "listen": "I store every message from then on",
     "reach": "an answer may draw on any channel that all its readers can read",
 }
+_OPTIONS = (
+    Option("since", "How far back, such as 90d or after Monday (default: all)", required=False),
+    Option("scope", "This channel (default), or the server", required=False, choices=("channel", "server")),
+    GO_AHEAD,
+)
 
 
 @dataclass(frozen=True, slots=True)
-class _Listing:
+class Listing:
     reader: PastReader
     channels: list[Channel]
-    readable: set[str]  # by the caller
+    readable: set[str]  # The caller can read these channels.
 
     def names(self, channels: Sequence[Channel]) -> str:
-        """Those that the caller cannot read are only counted."""
+        """Channels that the caller cannot read are only counted."""
         shown = [f"#{plain(channel.name)}" for channel in channels if channel.place.session in self.readable]
         more, hidden = len(shown) - _NAMED, len(channels) - len(shown)
         rest = [f"{more:,} more"] * (more > 0) + [f"{counted(hidden, 'channel')} that you cannot read"] * (hidden > 0)
         return ", ".join([*shown[:_NAMED], *rest])
 
 
-async def _listing(use: Invocation) -> _Listing:
+async def list_channels(use: Invocation) -> Listing:
     platform, server = use.core.platforms.get(use.place.platform), use.place.server
     if use.place.is_dm or not platform or not isinstance(reader := platform.reader, PastReader):
         where = "run it in a server's channel" if use.place.is_dm else "`backscroll import` loads a history from a file"
         raise InputError(f"there is no past that I can learn here; {where}")
     try:
         async with asyncio.timeout(_LISTING_SECONDS):
-            return _Listing(reader, await reader.channels(server), await reader.readable_by(server, use.call.caller.id))
+            return Listing(reader, await reader.channels(server), await reader.readable_by(server, use.call.caller.id))
     except (PlatformError, TimeoutError) as error:
         raise InputError(f"I could not list the channels ({str(error) or 'it took too long'}); try again") from None
 
 
+def _choice(use: Invocation) -> tuple[str, str]:
+    return "listen", "" if use.text("scope") == "server" else use.place.channel
+
+
+@Command("learn", "Have me read past messages, and all new ones", _OPTIONS, rank=Rank.ADMIN, chooses=_choice)
 async def learn(use: Invocation) -> Answer:
+    """It first shows what it would read and change. `/memory learn 90d server` reads 90 days of every channel.
+
+    It costs no chat tokens, and members are told. `/memory help listen` says what it turns on.
+    """
     core, here, scope = use.core, use.place.channel, use.text("scope", "channel")
     typed = " ".join(use.text("since").split()) or "all"
     since = 0 if typed.lower() == "all" else periods.start(typed, core.clock(), use.policy.timezone)
-    listing = await _listing(use)
+    listing = await list_channels(use)
     if cause := listing.reader.cannot_read_text():
         raise InputError(cause.rstrip("."))
     if not (channels := [one for one in listing.channels if scope == "server" or one.place.session == here]):
@@ -77,14 +91,12 @@ async def learn(use: Invocation) -> Answer:
     details += [*skipped, "- I skip DMs, members who opted out, and what was wiped or erased."]
     if not use.confirmed:
         details += await _hidden_past(listing.reader, chosen, here, since)
-        words = f"learn {typed} {scope} confirm"
-        last = f"It calls no chat model. I would announce it in this channel. To go ahead: `/memory {words}`"
-        button = Button("Learn", words) if len(words) <= _BUTTON_CHARACTERS else None
-        return Answer("\n".join([f"This would read {what}", *details, last]), button=button)
+        lines = [f"This would read {what}", *details, "It calls no chat model. I would announce it in this channel."]
+        return preview("\n".join(lines), "Learn", f"learn {typed} {scope} confirm", "primary")
 
     await _start(use, listing.reader, chosen, changes, scope, since)
     details += await _hidden_past(listing.reader, chosen, here, since)
-    last = "The newest comes first, and `/memory show` gives the progress."
+    last = "The newest comes first. `/memory show` gives the progress, and I will say here when I have finished."
     announcement = notices.learning(whole_server=scope == "server")
     return Answer("\n".join([f"I am reading {what}", *details, last]), announcement=announcement)
 
@@ -98,7 +110,7 @@ async def _hidden_past(reader: PastReader, chosen: Sequence[Channel], here: str,
 async def _choose(
     use: Invocation, channels: Sequence[Channel], scope: str
 ) -> tuple[list[Channel], dict[str, list[Channel]]]:
-    """Those to read, and the others by cause."""
+    """Returns the channels to read, and the others by the reason for leaving them out."""
     chosen, left_out = [], defaultdict(list)
     for channel in channels:
         settings = await use.core.store.settings.at(channel.place)
@@ -127,14 +139,15 @@ async def _start(
     core, server, here = use.core, use.place.server, use.place.channel
     channel = here if scope == "channel" else ""
     for one in chosen:
-        if one.must_join and one.place.session == here:  # now, or the announcement could not be posted
+        if one.must_join and one.place.session == here:  # The announcement can be posted only after joining.
             try:
                 await reader.join(one.place)
             except PlatformError as error:
                 raise InputError(f"I could not join this channel: {str(error).rstrip('.')}") from None
     for name, value in changes.items():
         await apply(use, name, channel, value)
-    now, backfills = core.clock(), []
+    now = core.clock()
+    backfills = [Backfill(server, use.place, "notice", now, since)]
     for one in chosen:
         head_start = _HEAD_START if one.place.session == here else 0
         joins = one.must_join and one.place.session != here
@@ -148,16 +161,16 @@ async def _start(
 
 
 async def progress(use: Invocation) -> list[str]:
-    """Lines for `show`. None unless the server has used `learn`."""
+    """Returns lines for `show`, if the server has used `learn`."""
     store, server = use.core.store, use.place.server
     if use.place.is_dm or not await store.backfills.learned(server):
         return []
     places = await store.backfills.progress(server)
     waiting = sum(number for _, problem, number in places if not problem)
     state = f"I am still reading: {counted(waiting, 'channel or thread', 'channels and threads')} to go, so far."
-    lines = ["**The past**", state if waiting else "I am not reading now."]
+    lines = ["**Reading the past**", state if waiting else "I am not reading now."]
     try:
-        listing = await _listing(use)
+        listing = await list_channels(use)
     except InputError as error:
         return [*lines, f"{error}."]
     channels = [channel for channel in listing.channels if channel.place.session in listing.readable]
@@ -165,12 +178,10 @@ async def progress(use: Invocation) -> list[str]:
     for channel in channels:
         number, oldest = held.get(channel.place.session, (0, 0))
         parts = [f"{counted(number, 'message')} since {day(oldest, use.policy.timezone)}"] if number else []
-        if parts := [*parts, *_state(places, channel.place.session)]:
+        for problem in (problem for session, problem, _ in places if session == channel.place.session):
+            parts.append(
+                f"not read to the end ({problem.rstrip('.')}); run `learn` again" if problem else "still reading"
+            )
+        if parts:
             lines.append(f"- #{plain(channel.name)}: {'; '.join(parts)}")
     return lines
-
-
-def _state(places: Sequence[tuple[str, str, int]], session: str) -> Iterator[str]:
-    for channel, problem, _ in places:
-        if channel == session:
-            yield f"not read to the end ({problem.rstrip('.')}); run `learn` again" if problem else "still reading"

@@ -2,11 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from bot.commands.handlers.learn import list_channels
+from bot.commands.handlers.notes import WRITTEN_BY
 from bot.commands.invocation import Invocation
-from bot.domain.commands import Answer
+from bot.commands.spec import Command
+from bot.domain.commands import Answer, Rank
+from bot.domain.errors import InputError
+from bot.domain.places import Place
 from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, STRANGERS, Spending
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
@@ -29,7 +35,9 @@ def _totals(rows: Sequence[Spending], prices: Prices) -> str:
     return f"{prompt + completion:,} tokens ({prompt:,} in, {completion:,} out), {calls}, cost {spell_cost(cost)}"
 
 
+@Command("usage", "See tokens and cost by day, member and purpose", rank=Rank.ADMIN)
 async def usage(use: Invocation) -> Answer:
+    """A token is about three quarters of a word, and is what the model's provider charges for."""
     core, prices = use.core, use.core.config.prices
     account = core.account(use.place, use.state.settings)
     policy, now = account.policy, core.clock()
@@ -73,17 +81,30 @@ async def usage(use: Invocation) -> Answer:
     return Answer("\n".join(lines))
 
 
+@Command("audit", "See who changed, pinned or erased what", rank=Rank.ADMIN)
 async def audit(use: Invocation) -> Answer:
+    """It lists the latest changes with who made them, and never holds anybody's words."""
     if not (entries := await use.core.store.ledger.audit_entries(use.place.server, _ENTRIES)):
         return Answer("Nobody has changed a setting, pinned a note or erased anything on this server.")
-    name, zone = (
-        await _names(use, {entry.actor_id for entry in entries}),
-        ZoneInfo(use.policy.timezone),
-    )
-    lines = [
-        f"- {datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}, "
-        f"{name(entry.actor_id)}: {plain(entry.action)}, "
-        + ("for the server" if entry.target == use.place.server else f"in {plain(entry.target)}")
-        for entry in entries
-    ]
-    return Answer("\n".join([f"**The last {counted(len(entries), 'change')}, newest first**", *lines]))
+    authors = [entry.action.partition(WRITTEN_BY)[2] for entry in entries]
+    name = await _names(use, {*authors, *(entry.actor_id for entry in entries)})
+    where, zone = await _places(use, [entry.target for entry in entries]), ZoneInfo(use.policy.timezone)
+    lines = [f"**The last {counted(len(entries), 'change')}, newest first**"]
+    for entry, author in zip(entries, authors, strict=True):
+        action = plain(entry.action.removesuffix(author)) + (f" {name(author)}" if author else "")
+        time = f"{datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}"
+        lines.append(f"- {time}, {name(entry.actor_id)}: {action}, {where[entry.target]}")
+    return Answer("\n".join(lines))
+
+
+async def _places(use: Invocation, targets: list[str]) -> dict[str, str]:
+    """A channel that the caller cannot read, or that is gone, goes by its id."""
+    names, known = {}, await use.core.store.history.places(targets)
+    with suppress(InputError):
+        listing = await list_channels(use)
+        names = {one.place.session: f"#{one.name}" for one in listing.channels if one.place.session in listing.readable}
+    where = {}
+    for place in (known.get(target, Place(target)) for target in targets):
+        channel = "a DM" if place.is_dm else names.get(place.channel, place.channel)
+        where[place.session] = f"in {'a thread of ' * bool(place.parent)}{plain(channel)}"
+    return where | {use.place.server: "for the server"}

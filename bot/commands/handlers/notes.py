@@ -4,6 +4,7 @@ import re
 import secrets
 
 from bot.commands.invocation import Invocation
+from bot.commands.spec import Command, Option
 from bot.domain import limits
 from bot.domain.commands import Answer
 from bot.domain.errors import InputError
@@ -11,7 +12,12 @@ from bot.domain.links import message_links
 from bot.domain.messages import Message, Said
 from bot.domain.notes import note_number, note_rank
 from bot.domain.text.strings import counted, plain
+from bot.domain.transcript import day
 from bot.forgetting.erase import delete_messages
+
+WRITTEN_BY = ", written by "  # In the audit log, a member's id follows this.
+_KINDS = {"user": "a message", "assistant": "a reply of mine"}
+_WHICH = Option("text", "Its number, its link or its exact text")
 
 
 def note_label(note: Message) -> str:
@@ -20,12 +26,14 @@ def note_label(note: Message) -> str:
     return f"{plain(note_number(note))}, {mark}by {plain(note.speaker)}"
 
 
+@Command("remember", "Pin a note for this channel and its threads", (Option("text", "The note"),))
 async def remember(use: Invocation) -> Answer:
+    """I see the notes with every question here, so use one for what I must always know."""
     core, policy, text = use.core, use.policy, use.text("text")
     if policy.notes == "admin" and not use.call.is_admin:
         raise InputError("only an admin can pin notes here")
     if not policy.respond:
-        raise InputError("respond is off here, so nothing is stored")
+        raise InputError("I am turned off in this channel, so I store nothing here")
     if len(text) > limits.NOTE_CHARACTERS:
         raise InputError(f"a note can have up to {limits.NOTE_CHARACTERS:,} characters; got {len(text):,}")
     said = Said(secrets.token_hex(6), use.call.caller, text, core.clock())
@@ -35,30 +43,35 @@ async def remember(use: Invocation) -> Answer:
     return Answer(f"Pinned as note {number} for {where}. `/memory forget {number}` removes it.")
 
 
+@Command("forget", "Erase a note or a message from my memory", (_WHICH,), run_late=True, always_allowed=True)
 async def forget(use: Invocation) -> Answer:
+    """You can erase your own, and an admin anybody's. The message itself stays in the chat."""
     core, caller = use.core, use.call.caller
     named = await _named(use)
     own = [message for message in named if message.author_id == caller.id and message.role != "assistant"]
     if not (chosen := own or (named if use.call.is_admin else [])):
         # One answer for both cases, so that nobody can test what other people's messages say.
         raise InputError(
-            "I hold no such note or message that you may remove. Name it by its number, its link or its exact text; "
+            "I found no such note or message that you may remove. Name it by its number, its link or its exact text; "
             "only its author or an admin can remove it"
         )
     places = await core.store.history.places([message.session for message in chosen])
     for message in chosen:
-        what = f"a note (number {note_number(message)})" if message.role == "note" else "a message"
-        entry = use.audit_entry(f"forget {what}", message.session)
+        what = f"a note (number {note_number(message)})" if message.role == "note" else _KINDS[message.role]
+        author = "" if message.role == "assistant" else f"{WRITTEN_BY}{message.author_id}"
+        entry = use.audit_entry(f"forget {what} of {day(message.time, use.policy.timezone)}{author}", message.session)
         await delete_messages(core, places[message.session], [message.external_id], entry)
     noun = "note" if all(message.role == "note" for message in chosen) else "message"
-    return Answer(f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and all made from it.")
+    return Answer(
+        f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and everything that I made from it."
+    )
 
 
 async def _named(use: Invocation) -> list[Message]:
     text, place = use.text("text"), use.place
     if notes := [note for note in use.state.notes if text.lstrip("#") == note_number(note) or text == note.text]:
         return notes
-    if re.fullmatch(r"#?\d{1,3}", text):  # a note that is already gone, never a message that says "1"
+    if re.fullmatch(r"#?\d{1,3}", text):  # This names a note that is gone, never a message that says "1".
         return []
     link = next((link for link in message_links(text, place) if link.message_id), None)
     external_id = link.message_id if link else text

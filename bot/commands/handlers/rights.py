@@ -1,7 +1,8 @@
-"""What any member may do about their own data, and about being answered."""
+"""The commands that export, erase or keep out messages, and those that mute a thread."""
 
-from bot.commands.invocation import Invocation
-from bot.domain.commands import Answer, Button, File
+from bot.commands.invocation import Invocation, preview
+from bot.commands.spec import CONFIRM, Command, Option
+from bot.domain.commands import Answer, Call, File, Options, Rank
 from bot.domain.errors import InputError
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted
@@ -9,10 +10,25 @@ from bot.forgetting.erase import erase, erase_passages
 from bot.forgetting.retention import expire_server
 from bot.import_export import history_line, json_line
 
-_FILE_BYTES = 8_000_000  # under Discord's limit on an upload
+_FILE_BYTES = 8_000_000  # This is under Discord's limit on an upload.
+_WIPED = Option("scope", "What to wipe (default: here)", required=False, choices=("here", "channel", "server"))
 
 
+def _opting(use: Invocation) -> tuple[str, str]:
+    return "opt-out", use.call.caller.id
+
+
+def _muting(use: Invocation) -> tuple[str, str]:
+    return "mute", use.place.session
+
+
+def _in_own_dm(call: Call, options: Options) -> bool:
+    return call.place.is_dm and options.get("scope") != "server"
+
+
+@Command("export", "Get a file of all that I have of yours on this server", always_allowed=True)
 async def export(use: Invocation) -> Answer:
+    """It holds your messages, your notes and your usage, and only you get it."""
     store, server, member = use.core.store, use.place.server, use.call.caller.id
     await expire_server(use.core, server)
     entries = await store.history.by_author(server, member)
@@ -29,21 +45,22 @@ async def export(use: Invocation) -> Answer:
         pages[-1] += data
     files = tuple(File(f"your-data-{number}.txt", bytes(page)) for number, page in enumerate(pages, 1))
     held = counted(len(entries), "message or note", "messages and notes")
-    return Answer(
-        f"I hold {held} of yours on this server. The first line is about you; each other is one of them.", files=files
-    )
+    return Answer(f"I have {held} of yours on this server: one on each line, after a line about you.", files=files)
 
 
+@Command("forget-me", "Erase all that I have of yours", (CONFIRM,), common=True, run_late=True, always_allowed=True)
 async def forget_me(use: Invocation) -> Answer:
+    """It first says what would go. It cannot be undone. To keep new messages out as well, use `opt-out`."""
     core, server, member = use.core, use.place.server, use.call.caller.id
     selection = Selection(server, author_id=member)
     if not use.confirmed:
         held = counted(await core.store.eraser.count(selection), "message")
-        return Answer(
+        return preview(
             f"This would erase your {held} on this server, with your notes, what others forwarded of yours, the names "
-            "that you gave to threads, my replies that drew on them, and every summary and fact made from them. "
-            "It cannot be undone. To go ahead: `/memory forget-me confirm`",
-            button=Button("Forget me", "forget-me confirm"),
+            "that you gave to threads, my replies that used them, and every summary and fact made from them. "
+            "It cannot be undone.",
+            "Forget me",
+            "forget-me confirm",
         )
     await core.store.members.leave(server, member, use.time)
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry("forget-me", server))
@@ -54,22 +71,28 @@ async def forget_me(use: Invocation) -> Answer:
     )
 
 
+@Command("opt-out", "Stop me storing your messages", common=True, run_late=True, always_allowed=True, chooses=_opting)
 async def opt_out(use: Invocation) -> Answer:
+    """I still answer you. What I already have of yours stays until you use `forget-me`."""
     await use.core.store.members.choose(use.place.server, use.call.caller.id, True, use.time)
     await erase_passages(use.core, use.place.server, use.call.caller.id)
     return Answer(
         "I will still answer you on this server, but store nothing more that you say. Where others forwarded "
         "your words, or you named their thread, I have taken that out of their messages. "
-        "`/memory forget-me` erases what I already hold, and `/memory opt-in` undoes this."
+        "`/memory forget-me` erases what I already have, and `/memory opt-in` undoes this."
     )
 
 
+@Command("opt-in", "Let me store your messages again", run_late=True, chooses=_opting)
 async def opt_in(use: Invocation) -> Answer:
+    """It applies to what you say from then on."""
     await use.core.store.members.choose(use.place.server, use.call.caller.id, False, use.time)
     return Answer("I will remember what you say to me on this server from now on.")
 
 
+@Command("mute", "Stop me answering in this thread unless I am mentioned", run_late=True, chooses=_muting)
 async def mute(use: Invocation) -> Answer:
+    """Use it when people go on talking among themselves. On Slack, mention me with `!memory mute` in the thread."""
     await _set_muted(use, True)
     return Answer(
         "In this thread I now answer only mentions and replies. Mention me with `!memory unmute` to undo this.",
@@ -77,7 +100,9 @@ async def mute(use: Invocation) -> Answer:
     )
 
 
+@Command("unmute", "Let me answer follow-ups in this thread again", run_late=True, chooses=_muting)
 async def unmute(use: Invocation) -> Answer:
+    """On Slack, mention me with `!memory unmute` in the thread."""
     await _set_muted(use, False)
     return Answer("In this thread I answer follow-ups again.", private=False)
 
@@ -86,4 +111,33 @@ async def _set_muted(use: Invocation, muted: bool) -> None:
     if not use.place.parent:
         raise InputError("only a thread can be muted; mention me there with `!memory mute` or `!memory unmute`")
     await use.core.store.sessions.mute(use.place, muted)
-    await use.core.store.servers.mark_heard([use.place.server], use.core.clock())  # as for a change of `follow-up`
+    # A later reading of missed messages must not apply this choice to earlier ones.
+    await use.core.store.servers.mark_heard([use.place.server], use.core.clock())
+
+
+@Command("wipe", "Erase what I remember", (_WIPED, CONFIRM), rank=Rank.ADMIN, open_if=_in_own_dm, run_late=True)
+async def wipe(use: Invocation) -> Answer:
+    """It first says what would go. It cannot be undone, and `learn` does not read it again. Chat and settings stay."""
+    core, place, scope = use.core, use.place, use.text("scope", "here")
+    if scope == "here" and use.call.with_threads and not use.call.message_id:
+        scope = "channel"
+    selection, target, where = {
+        "here": (Selection(place.server, sessions=(place.session,)), place.session, "here"),
+        "channel": (Selection(place.server, channel=place.channel), place.channel, "in this channel and its threads"),
+        "server": (Selection(place.server), place.server, "on this whole server"),
+    }[scope]
+    notes = "The channel's notes stay." if scope == "here" and place.pool != place.session else "Notes go too."
+    if not use.confirmed:
+        held, words = counted(await core.store.eraser.count(selection), "message"), f"wipe {scope} confirm"
+        return preview(
+            f"This would erase {held} {where}, every summary and fact made from them, and my replies elsewhere that "
+            f"used them. {notes} It cannot be undone, and `/memory learn` does not read these again.",
+            "Wipe",
+            words,
+        )
+    erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry(f"wipe {scope}", target))
+    replies = len(erased.ids) - erased.selected
+    also = f", and {counted(replies, 'reply', 'replies')} of mine elsewhere that used them" if replies else ""
+    return Answer(
+        f"Erased {counted(erased.selected, 'message')} {where}{also}. Settings and opt-outs stay as they were."
+    )

@@ -1,9 +1,10 @@
 """`set`, `unset`, and their shortcuts."""
 
-from bot.commands.invocation import Handler, Invocation
+from bot.commands.invocation import Invocation, preview
 from bot.commands.parse import keywords_taken
+from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain import notices
-from bot.domain.commands import Answer, Button
+from bot.domain.commands import Answer, Options, Rank
 from bot.domain.errors import InputError
 from bot.domain.places import Place
 from bot.domain.ports import PastReader
@@ -11,28 +12,56 @@ from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.transcript import minute
 from bot.forgetting import retention
 from bot.memory.reach import hides_past
-from bot.settings.policy import SETTINGS, Policy, Setting
+from bot.settings.parsers import timezones
+from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Policy, Rules
 
-_PROSE = ("persona", "template")  # kept out of the audit log, which holds nobody's writing
+_PROSE = ("persona", "template")  # These stay out of the audit log, which holds nobody's writing.
 _NEW_WORK = ("strategy", "tokens", "respond", "daily-tokens")
+_SCOPE = Option("scope", "The server (default), or this channel", required=False, choices=("server", "channel"))
+_SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
 
 
-def shortcut(name: str) -> Handler:
-    return lambda use: _change(use, SETTINGS[name], use.text("value"))
+def _suggest(rules: Rules, options: Options) -> list[str]:
+    choices = {name: setting.kind.choices for name, setting in SETTINGS.items()}
+    choices |= {"timezone": tuple(timezones().values()), "model": rules.models}
+    typed = str(options.get("value", "")).strip().lower()
+    return [value for value in choices.get(str(options.get("setting")), ()) if typed in value.lower()]
 
 
+def _choice(use: Invocation, name: str = "") -> tuple[str, str]:
+    """Returns the setting's name and its channel, which is empty for the whole server."""
+    name = name or use.text("setting")
+    scope = use.text("scope", "channel" if SETTINGS[name].channel_only else "server")
+    return name, use.place.channel if scope == "channel" else ""
+
+
+def _shortcut(name: str, meaning: str, value: Option) -> None:
+    declare = Command(name, meaning, (value, _SCOPE), rank=Rank.ADMIN, chooses=lambda use: _choice(use, name))
+    declare(lambda use: _change(use, *_choice(use, name), use.text("value")))
+
+
+_shortcut("strategy", "Switch how I use my memory", Option("value", "The strategy", choices=STRATEGY_NAMES))
+_shortcut("k", "Set how many exchanges `window` keeps", Option("value", SETTINGS["k"].kind.allowed, "integer"))
+_shortcut("tokens", "Set how much memory an answer uses", Option("value", SETTINGS["tokens"].kind.allowed, "integer"))
+_VALUE = Option("value", "The new value", suggest=_suggest)
+
+
+@Command(
+    "set", "Change a setting", (_SETTING, _VALUE, _SCOPE, CONFIRM), rank=Rank.ADMIN, run_late=True, chooses=_choice
+)
 async def set_any(use: Invocation) -> Answer:
-    return await _change(use, SETTINGS[use.text("setting")], use.text("value"))
+    """A channel's value beats the server's, and its threads follow it. `/memory help NAME` explains a setting."""
+    return await _change(use, *_choice(use), use.text("value"))
 
 
+@Command("unset", "Reset a setting", (_SETTING, _SCOPE, CONFIRM), rank=Rank.ADMIN, run_late=True, chooses=_choice)
 async def unset(use: Invocation) -> Answer:
-    return await _change(use, SETTINGS[use.text("setting")], None)
+    """A channel goes back to the server's value, and the server to the default."""
+    return await _change(use, *_choice(use), None)
 
 
-async def _change(use: Invocation, setting: Setting, value: str | None) -> Answer:
-    core, place, name = use.core, use.place, setting.name
-    scope = use.text("scope", "channel" if setting.channel_only else "server")
-    channel = place.channel if scope == "channel" else ""
+async def _change(use: Invocation, name: str, channel: str, value: str | None) -> Answer:
+    core, place, setting, scope = use.core, use.place, SETTINGS[name], "channel" if channel else "server"
     if channel and setting.server_only:
         raise InputError(f"{name} is set for the whole server; leave out the scope")
     if not channel and setting.channel_only:
@@ -42,22 +71,23 @@ async def _change(use: Invocation, setting: Setting, value: str | None) -> Answe
         core.config.check_priced(setting.kind.parse(name, value))
     if name == "digest" and value not in (None, "off") and await _in_forum(use):
         raise InputError("a forum holds only posts, so it can have no digest; set one in a text channel")
-    if name == "retention":  # a longer one must not bring back what the old one had already ended
+    if name == "retention":  # A longer retention must not bring back what the old one had already ended.
         await retention.expire_server(core, place.server)
     if name == "retention" and not use.confirmed and (expiring := await _would_expire(use, channel, value)):
         words = f"unset retention {scope} confirm" if value is None else f"set retention {value} {scope} confirm"
         warning = f"That would erase {counted(expiring, 'stored message')} at once, for good. Nothing was changed."
-        return Answer(f"{warning} To go ahead: `/memory {words}`", button=Button("Erase them", words))
+        return preview(warning, "Erase them", words)
 
-    if name in ("digest", "timezone"):  # a time that has passed today was not missed
+    if name in ("digest", "timezone"):  # A time that has already passed today is no missed digest.
         await _skip_past_digests(use, name)
     await apply(use, name, channel, value)
     settings = await core.store.settings.at(place)
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
     announcement = await _follow_through(use, name, channel, chosen, here)
-    where = "in this channel and its threads" if channel else "on this server"
-    lines = [f"**{name}** is now {excerpt(chosen.spell(name), 300)} {where}.", _hint(use, name, here)]
+    spelt = excerpt(chosen.spell(name), 300)
+    where = "in this channel and its threads" if channel else "for this server"
+    lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", _hint(use, name, here)]
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
     if name in _PROSE and value is not None:
@@ -87,14 +117,14 @@ async def _skip_past_digests(use: Invocation, name: str) -> None:
 
 
 def _how_to_quote(use: Invocation, name: str) -> str:
-    """A sentence may end in a keyword by chance."""
+    """Says how the text was read, since a persona may end in a keyword by chance."""
     if not (taken := keywords_taken(use.call, use.options)):
         return ""
     roles = {"scope": "the scope", "confirm": "a confirmation"}
     read = " and ".join(f"`{word}` as {roles[option]}" for option, word in taken.items())
     example = f'/memory set {name} "… {" ".join(taken.values())}"'
     advice = f"I took the final {read}. If that was part of the {name}, put all of the text in quotes: `{example}`."
-    if use.text("scope") == "channel":  # or this channel's value would hide the corrected one
+    if use.text("scope") == "channel":  # This channel's value would hide the corrected one.
         advice += f" `/memory unset {name} channel` undoes this change."
     return advice
 
@@ -121,7 +151,7 @@ async def _follow_through(use: Invocation, name: str, channel: str, chosen: Poli
         await store.jobs.hurry(server, core.clock())
         core.work_due.set()
     elif name == "listen" and chosen.listen == "all":
-        await store.sessions.require_listen_notice(server, channel)  # other channels get it when first overheard
+        await store.sessions.require_listen_notice(server, channel)  # Other channels are told at their next message.
         if here.listen == "all" and await store.sessions.mark_listen_notice(use.place):
             return notices.storing(True, use.place.channel in await store.backfills.learned(server))
     return ""

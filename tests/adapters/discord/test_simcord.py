@@ -19,7 +19,7 @@ async def test_a_conversation_an_edit_a_delete_and_a_wipe():
     platform._api.use(client)
     async with simcord.run(client, shard_count=1) as env:
         # simcord lacks the route that registers one command, so `register` would raise if it saw a difference.
-        await client.http.bulk_upsert_global_commands(client.application_id, [definition()])
+        await client.http.bulk_upsert_global_commands(client.application_id, [definition("memory")])
         await platform.register()
         guild = env.create_guild()
         general = guild.create_text_channel("general")

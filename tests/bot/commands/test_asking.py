@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.commands import help_texts
-from bot.commands.spec import COMMANDS
+from bot.commands.spec import commands
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import ModelError, PlatformError
 from bot.domain.messages import Author
@@ -89,7 +88,7 @@ async def test_ask_starts_again_if_a_source_is_erased_meanwhile(rig):
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [("member-rate 1", "1 replies a minute"), ("daily-tokens 1", "budget"), ("respond off", "respond is off")],
+    [("member-rate 1", "1 replies a minute"), ("daily-tokens 1", "budget"), ("respond off", "turned off")],
 )
 async def test_ask_keeps_to_the_servers_limits(rig, setting, cause):
     await rig.command(f"set {setting}")
@@ -166,10 +165,8 @@ async def test_a_bad_filter_is_named_and_a_channel_out_of_reach_looks_like_none(
 
 
 async def test_help_explains_every_command_setting_and_strategy(rig):
-    assert (set(help_texts.SETTINGS), set(help_texts.STRATEGIES)) == (set(SETTINGS), set(STRATEGY_NAMES))
-    assert set(help_texts.COMMANDS) == COMMANDS.keys() - SETTINGS.keys()
     await rig.command("tokens 300 channel")
-    for name in (*COMMANDS, *SETTINGS, *STRATEGY_NAMES):
+    for name in (*(one.name for one in commands()), *SETTINGS, *STRATEGY_NAMES):
         text = (await rig.command(f"help {name}", by=MINA)).text
         assert name in text and "did not work" not in text
     text = (await rig.command("help /memory Tokens")).text

@@ -199,7 +199,7 @@ async def test_it_refuses_where_respond_is_off_and_counts_towards_the_member_rat
     await rig.command("set member-rate 1")
     assert ["limit of 1" in await caught_up(rig) for _ in range(2)] == [False, True]
     await rig.command("set respond off")
-    assert "respond is off" in await caught_up(rig, by=JOON) and not rig.model.replies
+    assert "turned off" in await caught_up(rig, by=JOON) and not rig.model.replies
 
 
 async def test_under_a_budget_the_size_is_told_first_and_only_the_newest_part_is_read(rig):

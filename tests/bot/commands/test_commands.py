@@ -2,8 +2,7 @@
 
 import pytest
 
-from bot.commands.dispatch import HANDLERS
-from bot.commands.spec import COMMANDS
+from bot.commands.spec import commands
 from bot.domain.commands import Call
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
@@ -16,14 +15,11 @@ async def settings(rig, place=GENERAL):
     return await rig.store.settings.at(place)
 
 
-def test_every_command_has_a_handler():
-    assert HANDLERS.keys() == COMMANDS.keys()
-
-
-async def test_help_lists_every_command():
+async def test_help_lists_every_command_in_one_message_and_begins_with_the_most_wanted():
     async with Rig() as rig:
         answer = await rig.command("", by=MINA)
-        assert all(f"`{command.usage}`" in answer.text for command in COMMANDS.values())
+        assert all(f"`/memory {command.name}`" in answer.text for command in commands()) and len(answer.text) <= 2000
+        assert answer.text.index("catch-up") < answer.text.index("opt-out") < answer.text.index("export")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +40,7 @@ async def test_help_lists_every_command():
         ("set model gpt-9", "the operator allows: gpt-4o-mini"),
         ("set persona " + "x" * 8001, "8,001 characters"),
         ("set daily-tokens 5 channel", "whole server"),
-        ("dance", "show, help, why"),
+        ("dance", "ask, catch-up, forget-me"),
     ],
     ids=lambda value: value[:24],
 )
@@ -54,7 +50,7 @@ async def test_bad_input_names_its_cause_and_changes_nothing(words, cause):
         assert (await settings(rig)).here == ()
 
 
-@pytest.mark.parametrize("command", [command for command in COMMANDS.values() if command.admin], ids=lambda c: c.name)
+@pytest.mark.parametrize("command", [command for command in commands() if command.rank], ids=lambda c: c.name)
 async def test_a_member_is_told_that_a_command_is_for_admins(command):
     words = {"strategy": "window", "k": "1", "tokens": "50", "set": "k 1", "unset": "k", "wipe": "server confirm"}
     async with Rig() as rig:
@@ -120,8 +116,8 @@ async def test_a_channel_beats_its_server_which_beats_the_operator():
     async with Rig(default_k=7) as rig:
         await rig.command("k 1 channel", THREAD)
         assert "keeps its own value" in (await rig.command("k 2")).text
-        assert "- k: 1 (channel)" in (await rig.command("show", THREAD)).text
-        assert "- k: 2 (server)" in (await rig.command("show", RANDOM)).text
+        assert "- k: 1 (set for this channel)" in (await rig.command("show", THREAD)).text
+        assert "- k: 2 (set for this server)" in (await rig.command("show", RANDOM)).text
         await rig.command("unset k channel")
         await rig.command("unset k")
         assert "- k: 7\n" in (await rig.command("show")).text
@@ -200,7 +196,7 @@ async def test_why_and_search_link_to_the_source():
         for words in ("why", "search venue"):
             answer = await rig.command(words, THREAD, JOON)
             assert f"/10/{source.id})" in answer.text and r"old \*mill\*" in answer.text
-        assert "nothing like that" in (await rig.command("search venue", RANDOM)).text
+        assert "nothing about that" in (await rig.command("search venue", RANDOM)).text
 
 
 async def test_notes_keep_their_numbers_and_only_their_author_or_an_admin_removes_them():
@@ -267,7 +263,7 @@ async def test_the_audit_log_says_who_did_what_and_holds_nobodys_writing():
         await rig.command("wipe server confirm")
         _, wiped, persona, k = (await rig.command("audit")).text.split("\n")
         assert wiped == "- 2027-01-15 08:00 UTC, Ada (1): wipe server, for the server"
-        assert "secret" not in persona and "set k 2, in discord:1:10" in k
+        assert "secret" not in persona and "set k 2, in #general" in k
 
 
 async def test_a_redelivered_text_command_runs_once_and_never_enters_the_history():

@@ -21,7 +21,7 @@ class Looking(Stage):
             self.report(words, self.occasion.faults(shown[words]))
             tally["words shown by commands"] += len(canaries(shown[words]))
         if "Digest" in shown["why"].partition("\n")[0]:
-            tally["digests explained in part" if "no longer recall" in shown["why"] else "digests explained"] += 1
+            tally["digests explained in part" if "no longer use" in shown["why"] else "digests explained"] += 1
 
     async def _stored_text(self):
         return " ".join(await self.rig.store.database.read(lambda tx: tx.column("SELECT body FROM texts")))
