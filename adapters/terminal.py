@@ -32,10 +32,6 @@ async def input_lines(prompt: str = "") -> AsyncIterator[str]:
         yield line.rstrip("\n")
 
 
-def _new_id() -> str:
-    return secrets.token_hex(6)
-
-
 class TerminalPlatform:
     """It is its own sender and reader, since a terminal has no past to read, and only appends."""
 
@@ -55,7 +51,8 @@ class TerminalPlatform:
         words = command_words(re.sub(r"^\s*/", "!", line))
         if words is None:
             self._latest = max(time.time(), self._latest + 1e-6)
-            await self._events.receive(Incoming(self._place, Said(_new_id(), self._user, line, self._latest), True))
+            said = Said(secrets.token_hex(6), self._user, line, self._latest)
+            await self._events.receive(Incoming(self._place, said, True))
         elif answer := await self._command(words):
             self._print_answer(answer)
 
@@ -101,7 +98,7 @@ class TerminalPlatform:
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         self.end_reply()
         await self.edit(place, "", text)
-        return _new_id()
+        return secrets.token_hex(6)
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
         if self._live:

@@ -8,7 +8,7 @@ from functools import partial
 
 import discord
 
-from adapters.discord import answers, progress
+from adapters.discord import answers
 from adapters.discord.api import Api
 from adapters.discord.connection import Json
 from adapters.discord.markup import readable
@@ -26,7 +26,6 @@ from bot.domain.ports import Events
 from bot.settings.policy import Rules
 
 log = logging.getLogger(__name__)
-
 
 BUTTON_LIFE = timedelta(minutes=15)  # After that, a preview of what would be erased is out of date.
 _EXPIRED = Answer("That button has expired, and nothing was changed. Run the command again.")
@@ -70,9 +69,18 @@ class Commands:
         names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
         options = {key: readable(value, names) if isinstance(value, str) else value for key, value in options.items()}
         call = await self._call_here(interaction, name)
-        async with Progress(partial(progress.in_response, self._api, interaction)) as lines:
+        async with Progress(partial(self._show_line, interaction)) as lines:
             answer = await self._run(replace(call, options=options, progress=lines.show))
         await self._follow_up(interaction, call.place, answer)
+
+    async def _show_line(self, interaction: discord.Interaction, line: str) -> None:
+        async with self._api.calling():
+            await answers.fill_deferred(interaction, {"content": line})
+
+    async def _show_typing(self, channel_id: int) -> None:
+        """A typed command gets no line of progress, since everybody would see it."""
+        async with self._api.calling() as client:
+            await client.http.send_typing(channel_id)
 
     async def _pressed(self, interaction: discord.Interaction, custom_id: str) -> None:
         message = interaction.message
@@ -126,10 +134,9 @@ class Commands:
     async def run_typed(self, place: Place, message: discord.Message, caller: Author, words: str) -> Answer | None:
         member = message.author
         is_admin = place.is_dm or (isinstance(member, discord.Member) and _is_admin(member.guild_permissions))
-        async with Progress(partial(progress.as_typing, self._api, message.channel.id)) as lines:
-            return await self._run(
-                Call(place, caller, is_admin, words, message_id=str(message.id), progress=lines.show)
-            )
+        async with Progress(lambda _: self._show_typing(message.channel.id)) as lines:
+            call = Call(place, caller, is_admin, words, message_id=str(message.id), progress=lines.show)
+            return await self._run(call)
 
     async def run_missed(self, place: Place, message: discord.Message, words: str) -> None:
         """History comes without roles, so they are looked up. Somebody who has left keeps a member's rights."""
@@ -140,9 +147,8 @@ class Commands:
                 with suppress(discord.NotFound):
                     is_admin = _is_admin((await guild.fetch_member(message.author.id)).guild_permissions)
         caller, typed_at = author_of(message.author), message.created_at.timestamp()
-        if answer := await self._call(
-            Call(place, caller, is_admin, words, message_id=str(message.id), missed_at=typed_at)
-        ):
+        call = Call(place, caller, is_admin, words, message_id=str(message.id), missed_at=typed_at)
+        if answer := await self._call(call):
             try:
                 await self.answer_typed(place, message, answer)
             except PlatformError as error:

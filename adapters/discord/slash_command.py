@@ -12,7 +12,6 @@ from bot.domain.commands import SLASH_COMMANDS
 
 log = logging.getLogger(__name__)
 
-
 _CHAT_INPUT = _SUBCOMMAND = 1
 _OPTION_TYPES = {"string": 3, "integer": 4, "boolean": 5}
 _IN_GUILDS, _IN_BOT_DMS, _GUILD_INSTALL = 0, 1, 0

@@ -1,5 +1,6 @@
 """The settings, and how the operator's, the server's and the channel's values make one policy."""
 
+# ruff: noqa: RUF009
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
@@ -50,10 +51,7 @@ class Policy:
     )
     k: int = _setting("4", whole(0, 1000), "How many questions and answers the `window` strategy keeps.", capped=True)
     tokens: int = _setting(
-        "2000",
-        whole(20, 1_000_000),
-        "How much of the past goes with each question: 2,000 is about 1,500 words. `buffer` and `window` ignore it.",
-        capped=True,
+        "2000", whole(20, 1_000_000), "How much of the past an answer may use: 2,000 is about 1,500 words.", capped=True
     )
     reach: str = _setting(
         "channel",
@@ -87,20 +85,13 @@ class Policy:
         "20", or_none("off", whole(1, 1000)), "How many answers one member can get in a minute.", capped=True
     )
     daily_tokens: Budget | None = _setting(
-        "off",
-        BUDGET,
-        "What the whole server may spend in a day. One member may use three quarters of what the others leave.",
-        capped=True,
-        server_only=True,
+        "off", BUDGET, "What the server may spend in a day. No one member can use it up.", capped=True, server_only=True
     )
     digest: Schedule | None = _setting(
         "off", or_none("off", SCHEDULE), "When this channel gets a post on the last day or week.", channel_only=True
     )
     auto_answer: bool = _setting(
-        "off",
-        SWITCH,
-        "A question that was answered before gets that answer unasked, unless a person is quicker. Needs `listen all`.",
-        subject="Automatic answers are",
+        "off", SWITCH, "When on, known answers come unasked. It needs `listen all`.", subject="Automatic answers are"
     )
     lookups: int = _setting(
         "2", whole(0, 8), "How many rounds of searching a `hybrid` answer may take. Each is a model call.", capped=True
@@ -156,8 +147,8 @@ class Rules:
                 raise InputError(f"the operator allows {name} up to {most} here; got {text!r}")
 
     def ceilings_for(self, anyone_is_admin: bool) -> list[tuple[str, int | Budget]]:
-        defaults = [(name, self.base[name]) for name in CAPPED[1:] if anyone_is_admin and self.base[name] is not None]
-        return [*defaults, *self.ceilings.items()]
+        defaults = [(name, self.base[name]) for name in CAPPED if name != "k" and self.base[name] is not None]
+        return [*(defaults if anyone_is_admin else ()), *self.ceilings.items()]
 
 
 def _exceeds(value: Any, ceiling: int | Budget) -> bool:

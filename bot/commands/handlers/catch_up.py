@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from bot.commands.filters import channels_named
+from bot.commands.handlers.search import channels_named
 from bot.commands.invocation import Invocation, preview
 from bot.commands.member_catch_up import MemberCatchUp, is_thread, when, within
 from bot.commands.spec import GO_AHEAD, Command, Option
@@ -89,9 +89,7 @@ async def _show_progress(use: Invocation, kind: CatchUp) -> None:
     while use.call.progress:
         await asyncio.sleep(_PROGRESS_SECONDS)
         read, total = kind.progress.read, kind.progress.total
-        doing = (
-            "Writing it up." if 0 < total == read else f"I have read {read:,} of {total:,} messages." if total else ""
-        )
+        doing = "Writing it up." if 0 < total == read else f"I have read {read:,} of {total:,} messages." * bool(total)
         await use.call.progress(f"Catching up. {'Another catch-up comes first.' if kind.is_waiting else doing}".strip())
 
 
@@ -104,7 +102,7 @@ def _read_text(use: Invocation, reader: Reader) -> tuple[Reader, Filter | None, 
         if bare in _EVERYWHERE:
             everywhere = True
         elif bare.startswith("#") or (bare in known and not (rest or _is_period(use, bare))):
-            channels |= _channels(use, reader, bare.lstrip("#"))
+            channels |= channels_named(reader, bare.lstrip("#"), "" if use.policy.reach == "server" else f"; {_NARROW}")
         elif bare not in _JOINING or (bare == "and" and rest):
             rest.append(word)
     only = period(" ".join(rest).removesuffix(" and"), use.core.clock(), use.policy.timezone) if rest else None
@@ -120,10 +118,3 @@ def _is_period(use: Invocation, word: str) -> bool:
         return bool(period(word, use.core.clock(), use.policy.timezone))
     except InputError:
         return False
-
-
-def _channels(use: Invocation, reader: Reader, name: str) -> set[str]:
-    try:
-        return channels_named(reader, name)
-    except InputError as error:
-        raise InputError(str(error) if use.policy.reach == "server" else f"{error}; {_NARROW}") from None

@@ -23,11 +23,8 @@ async def facts(use: Invocation) -> Answer:
     store, name = use.core.store, use.text("text")
     found = await (await use.reader()).facts(name, use.call.caller.id, _LISTED * 3)
     extracting = "facts" in use.core.derivations(use.policy)
-    how = (
-        "I read new messages for facts soon after a conversation pauses."
-        if extracting
-        else "I gather facts only while the strategy is `graph` or `entity`."
-    )
+    when = "soon after a conversation pauses" if extracting else "only while the strategy is `graph` or `entity`"
+    how = f"I gather facts {when}."
     about = f" about {excerpt(name, 60)}" if name else ""
     if not found:
         return Answer(f"I found no facts{about} in the channels that I can use here. {how}")

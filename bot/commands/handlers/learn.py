@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.commands.handlers.settings import apply
 from bot.commands.invocation import Invocation, preview
@@ -89,22 +89,17 @@ async def learn(use: Invocation) -> Answer:
     if joining := [channel for channel in chosen if channel.must_join]:
         details.append(f"- I join {listing.names(joining)}.")
     details += [*skipped, "- I skip DMs, members who opted out, and what was wiped or erased."]
+    if use.confirmed:
+        await _start(use, listing.reader, chosen, changes, scope, since)
+    likeliest = [one.place for one in sorted(chosen, key=lambda one: (one.place.session != here, one.must_join))]
+    if isinstance(listing.reader, Workspace) and (hidden := await listing.reader.hidden_past(likeliest, since)):
+        details.append(f"- {hidden}.")
     if not use.confirmed:
-        details += await _hidden_past(listing.reader, chosen, here, since)
         lines = [f"This would read {what}", *details, "It calls no chat model. I would announce it in this channel."]
         return preview("\n".join(lines), "Learn", f"learn {typed} {scope} confirm", "primary")
-
-    await _start(use, listing.reader, chosen, changes, scope, since)
-    details += await _hidden_past(listing.reader, chosen, here, since)
     last = "The newest comes first. `/memory show` gives the progress, and I will say here when I have finished."
     announcement = notices.learning(whole_server=scope == "server")
     return Answer("\n".join([f"I am reading {what}", *details, last]), announcement=announcement)
-
-
-async def _hidden_past(reader: PastReader, chosen: Sequence[Channel], here: str, since: float) -> list[str]:
-    likeliest = sorted(chosen, key=lambda one: (one.place.session != here, one.must_join))
-    cause = isinstance(reader, Workspace) and await reader.hidden_past([one.place for one in likeliest], since)
-    return [f"- {cause}."] if cause else []
 
 
 async def _choose(
@@ -151,9 +146,8 @@ async def _start(
     for one in chosen:
         head_start = _HEAD_START if one.place.session == here else 0
         joins = one.must_join and one.place.session != here
-        backfills.append(
-            Backfill(server, one.place, "learn", now, since, True, True, joins, head_start, now + head_start)
-        )
+        backfill = Backfill(server, one.place, "learn", now, since, must_join=joins, head_start=head_start)
+        backfills.append(replace(backfill, priority=now + head_start))
     await core.store.sessions.require_listen_notice(server, channel)
     await core.store.backfills.learn(server, backfills, use.audit_entry(f"learn {scope}", channel or server))
     await core.store.sessions.mark_listen_notice(use.place)

@@ -54,9 +54,7 @@ async def usage(use: Invocation) -> Answer:
     lines = [f"**The last {_DAYS} days:** {_totals(rows, prices)}"]
     cached, written = sum(row.cached_tokens for row in rows), sum(row.cache_write_tokens for row in rows)
     if cached or written:
-        lines.append(
-            f"Of the tokens in, {cached:,} were read from the provider's cache, and {written:,} written to it."
-        )
+        lines.append(f"Of those in, {cached:,} were read from the provider's cache, and {written:,} written to it.")
     lines += budgets
     calls = [sum(row.calls for row in rows if row.purpose == one) for one in (AUTO_ANSWER, AUTO_ANSWER_UNPOSTED)]
     if any(calls):
@@ -72,10 +70,8 @@ async def usage(use: Invocation) -> Answer:
         for row in rows if heading.startswith("By day") else dearest_first:
             groups[label(row)].append(row)
         most = _DAYS if heading.startswith("By day") else _ROWS
-        lines += [
-            f"**{heading}**",
-            *(f"- {key}: {_totals(group, prices)}" for key, group in list(groups.items())[:most]),
-        ]
+        lines.append(f"**{heading}**")
+        lines += [f"- {key}: {_totals(group, prices)}" for key, group in list(groups.items())[:most]]
         if rest := [row for group in list(groups.values())[most:] for row in group]:
             lines.append(f"- {len(groups) - most:,} more: {_totals(rest, prices)}")
     return Answer("\n".join(lines))

@@ -75,15 +75,11 @@ async def _status(use: Invocation, tokens: int) -> list[str]:
         lines.append(f"- {counted(facts, 'fact')}")
     if not use.call.with_threads and (await store.summaries.summary(use.place.session, ())).parts:
         lines.append("- a summary")
-    if "vectors" in STRATEGIES[use.policy.strategy].derives:
-        if not core.embedder:
-            lines.append("- I search by keywords only: embeddings are off.")
-        elif core.embedder.problem:
-            lines.append(f"- I search by keywords only: {core.embedder.problem}")
+    problem = core.embedder.problem if core.embedder else "embeddings are off."
+    if "vectors" in STRATEGIES[use.policy.strategy].derives and problem:
+        lines.append(f"- I search by keywords only: {problem}")
     for kind, failures, cause in await store.jobs.failing(server, sessions):
-        lines.append(
-            f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row, and will be tried again: {cause}"
-        )
+        lines.append(f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row. I will try again: {cause}")
     if not use.state.unchecked.isdisjoint((use.place.pool, use.place.channel)):
         lines.append("- I was out of this channel. I use less of it until I am back and have checked for deletes.")
     return lines

@@ -17,6 +17,7 @@ from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Policy, Rules
 
 _PROSE = ("persona", "template")  # These stay out of the audit log, which holds nobody's writing.
 _NEW_WORK = ("strategy", "tokens", "respond", "daily-tokens")
+_PROFILING = " This strategy records facts about members, and Discord's developer policy may bar that as profiling."
 _SCOPE = Option("scope", "The server (default), or this channel", required=False, choices=("server", "channel"))
 _SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
 
@@ -79,7 +80,8 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
         return preview(warning, "Erase them", words)
 
     if name in ("digest", "timezone"):  # A time that has already passed today is no missed digest.
-        await _skip_past_digests(use, name)
+        for one in [place.channel] if name == "digest" else await core.store.settings.values(place.server, "digest"):
+            await core.store.digests.mark_done(Place(one), core.clock())
     await apply(use, name, channel, value)
     settings = await core.store.settings.at(place)
     here = core.policy(place, settings)
@@ -107,13 +109,6 @@ async def _in_forum(use: Invocation) -> bool:
         return False
     channels = await platform.reader.channels(use.place.server)
     return any(channel.forum and channel.place.session == use.place.channel for channel in channels)
-
-
-async def _skip_past_digests(use: Invocation, name: str) -> None:
-    store = use.core.store
-    channels = [use.place.channel] if name == "digest" else await store.settings.values(use.place.server, "digest")
-    for channel in channels:
-        await store.digests.mark_done(Place(channel), use.core.clock())
 
 
 def _how_to_quote(use: Invocation, name: str) -> str:
@@ -168,13 +163,9 @@ def _hint(use: Invocation, name: str, policy: Policy) -> str:
         if use.core.config.embedded:
             return "It stays quiet on the embedded model, which cannot cite its sources."
         return f"I will answer a new question when I can link to its answer.{needs_listening}"
-    if name == "strategy" and policy.strategy in ("graph", "entity") and use.place.platform == "discord":
-        return (
-            "No history was lost. This strategy records facts about members, and Discord's developer policy may bar "
-            "that as profiling."
-        )
     if name == "strategy":
-        return "No history was lost."
+        profiles = policy.strategy in ("graph", "entity") and use.place.platform == "discord"
+        return f"No history was lost.{_PROFILING * profiles}"
     if name == "k" and policy.strategy != "window":
         return f"Only the window strategy uses k, and the strategy here is {policy.strategy}."
     if name == "template" and policy.format != "text":
