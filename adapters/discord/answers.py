@@ -75,9 +75,7 @@ def _view(buttons: tuple[Button, ...], place: Place) -> discord.ui.View:
     view = discord.ui.View(timeout=None)
     for one in buttons:
         custom_id, style = f"{one.id}:{channel_of(place.session)}:{one.words}", discord.ButtonStyle[one.style]
-        view.add_item(
-            discord.ui.Button(label=one.label[:80], style=style, custom_id=custom_id)
-        )
+        view.add_item(discord.ui.Button(label=one.label[:80], style=style, custom_id=custom_id))
     view.stop()  # Otherwise discord.py would keep it for ever.
     return view
 

@@ -12,9 +12,7 @@ EXPIRED = "Sorry, I was offline for too long to answer this in time. Please ask 
 FAULT = "Sorry, something went wrong on my side. The cause is in my operator's log."
 KEPT_CHANGING = "Sorry, the messages that I was reading kept changing. Please ask again."
 LEARNED = "I have finished reading the past messages, and can now answer from them."
-LEARNED_IN_PART = (
-    "I have read the past messages that I could. `/memory show` tells an admin what is missing."
-)
+LEARNED_IN_PART = "I have read the past messages that I could. `/memory show` tells an admin what is missing."
 LOOKING = "Looking it up…"
 MENTION_ME = "Nothing was changed. To give a command, mention me before `!memory`."
 NOT_ALLOWED = "Sorry, my answer was refused here, perhaps by a moderation filter."

@@ -39,9 +39,7 @@ def _overview(slash: str) -> str:
     for (rank, common), group in groupby(commands(slash), lambda one: (one.rank, one.common)):
         lines.append("**Most used**" if common else f"**{'For' if rank else 'Also for'} {_WHO[rank]}**")
         lines += [f"- `/{one.slash} {one.name}`: {one.meaning}" for one in group]
-    lines.append(
-        "`/memory help NAME` explains a command or a setting. In a thread, mention me with `!memory …`."
-    )
+    lines.append("`/memory help NAME` explains a command or a setting. In a thread, mention me with `!memory …`.")
     return "\n".join(lines)
 
 

@@ -5,19 +5,16 @@ from dataclasses import replace
 import regex
 
 from bot.commands.invocation import Invocation
-from bot.domain.audience import Filter
-from bot.domain.errors import InputError
-from bot.domain.text.months import MONTH
-from bot.domain.text.strings import excerpt
-from bot.memory.api import Reader
-from bot.memory.periods import NAMES, bounds
-from bot.memory.pointers import pools_named
-from bot.commands.invocation import Invocation
 from bot.commands.spec import Command, Option
 from bot.domain import limits, notices
+from bot.domain.audience import Filter
 from bot.domain.commands import Answer
-from bot.domain.text.strings import plain
-from bot.memory.api import Match
+from bot.domain.errors import InputError
+from bot.domain.text.months import MONTH
+from bot.domain.text.strings import excerpt, plain
+from bot.memory.api import Match, Reader
+from bot.memory.periods import NAMES, bounds
+from bot.memory.pointers import pools_named
 from bot.turn.kinds import Ask
 from bot.turn.question import unstored
 

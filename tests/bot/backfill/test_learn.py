@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bot.domain import limits, notices
+from bot.domain.commands import Call
 from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
@@ -218,7 +219,8 @@ async def test_a_channel_that_fails_stops_no_other_and_show_says_so(rig):
     await rig.command("learn server confirm")
     await rig.read(steps=4)
     assert await rig.held(RANDOM) == lines
-    shown = (await rig.command("show", by=MINA)).text
+    assert "#random" not in (await rig.command("show", by=MINA)).text
+    shown = (await rig.service.command(Call(GENERAL, MINA, True, "show"))).text
     assert "1 channel or thread to go" in shown and "#general: still reading" in shown
     assert "#random: 20 messages since 2026-11-26" in shown and "layoffs" not in shown
     await rig.read()

@@ -29,7 +29,7 @@ async def test_a_server_is_learned_kept_up_with_and_its_private_talk_kept_privat
     turn = await chat.ask(chat.session())
     assert turn.canaries == {old, threaded, alert, new} and "[app] Pager: " in turn.call.prompt
     held = (await chat.command(chat.general, "show", by=chat.joon)).text
-    assert "#random: 125 messages since" in held and "secret" not in held
+    assert "secret" not in held and "#random: 125 messages since" in (await chat.command(chat.general, "show")).text
 
 
 async def test_what_was_said_during_a_restart_is_stored_and_answered_once(chat):

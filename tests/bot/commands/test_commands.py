@@ -6,6 +6,7 @@ from bot.commands.spec import commands
 from bot.domain.commands import Call
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
+from tests.fakes.past import PastRig
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 
 DM = Place("discord:dm:5")
@@ -257,7 +258,7 @@ async def test_usage_takes_the_providers_counts_and_admits_an_unknown_price():
 
 
 async def test_the_audit_log_says_who_did_what_and_holds_nobodys_writing():
-    async with Rig() as rig:
+    async with PastRig() as rig:
         await rig.command("k 2 channel")
         await rig.command("set persona A secret persona")
         await rig.command("wipe server confirm")
