@@ -87,7 +87,7 @@ async def audit(use: Invocation) -> Answer:
     where, zone = await _places(use, [entry.target for entry in entries]), ZoneInfo(use.policy.timezone)
     lines = [f"**The last {counted(len(entries), 'change')}, newest first**"]
     for entry, author in zip(entries, authors, strict=True):
-        action = plain(entry.action.removesuffix(author)) + (f" {name(author)}" if author else "")
+        action = plain(entry.action.removesuffix(author)) + (f" member {name(author)}" if author else "")
         time = f"{datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}"
         lines.append(f"- {time}, {name(entry.actor_id)}: {action}, {where[entry.target]}")
     return Answer("\n".join(lines))

@@ -65,6 +65,7 @@ async def test_why_fits_one_message_and_counts_what_it_leaves_out():
 
 async def test_the_audit_log_says_whose_message_was_forgotten_and_from_when():
     async with Rig() as rig:
+        await rig.ask("Hello", by=MINA)
         await rig.ask("zq1x", by=MINA)
         await rig.command("forget zq1x")
-        assert "forget a message of 2027-01-15, written by Mina (2), in " in (await rig.command("audit")).text
+        assert "forget a message of 2027-01-15, written by member Mina (2)" in (await rig.command("audit")).text

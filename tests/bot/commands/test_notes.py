@@ -78,7 +78,7 @@ async def test_the_audit_log_has_each_pin_and_removal_and_no_text():
         await rig.command("remember Secret", Place("discord:1:13", GENERAL.session, private=True))
         await rig.command(f"forget {TEXT}")
         assert [audit_entry[1:] for audit_entry in await rig.store.ledger.audit_entries(GENERAL.server, 9)] == [
-            (ADA.id, "forget a note (number 1)", GENERAL.session),
+            (ADA.id, "forget a note (number 1) of 2027-01-15, written by 2", GENERAL.session),
             (ADA.id, "pin a note (number 2)", "discord:1:13"),
             (MINA.id, "pin a note (number 1)", GENERAL.session),
         ]
