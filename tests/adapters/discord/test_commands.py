@@ -8,7 +8,7 @@ import discord
 import pytest
 
 from adapters.discord import answers, commands
-from bot.commands.spec import commands
+from bot.commands import spec
 from bot.domain.commands import Answer, Button, Call, File
 from bot.domain.errors import StorageError
 from bot.domain.messages import Author
@@ -19,7 +19,7 @@ OFFER = Answer("That would erase 3 messages.", button=Button("Wipe", "wipe here 
 
 
 async def test_every_subcommand_is_offered_with_its_choices(live):
-    assert [sub["name"] for sub in live.fake.commands["memory"]["options"]] == [one.name for one in commands()]
+    assert [sub["name"] for sub in live.fake.commands["memory"]["options"]] == [one.name for one in spec.commands()]
     assert not live.fake.command(live.general, live.ada, "strategy", {"value": "nonsense"})
 
 
