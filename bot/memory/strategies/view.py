@@ -35,6 +35,7 @@ class Memory:
 @dataclass(frozen=True, slots=True)
 class Strategy:
     select: Callable[[View], Awaitable[Memory]]
+    help: str  # `/memory help NAME` shows it.
     derives: tuple[Derivation, ...] = ()
     reaches: bool = False  # True if it reads beyond its own session.
     follows: bool = True  # True if it shows a stretch of the newest messages.

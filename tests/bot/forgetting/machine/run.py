@@ -22,7 +22,7 @@ _CONSTANTS = {
     "bot.memory.catch_up.reading._CHUNK": 70,
     "bot.memory.catch_up.reading._AS_THEY_ARE": 50,
     "bot.memory.catch_up.reading._TOO_FEW": 20,
-    "bot.memory.catch_up.fold._FOLDED_AT_ONCE": 150,
+    "bot.memory.catch_up.read._FOLDED_AT_ONCE": 150,
     "bot.turn.catch_up._LARGEST_PROMPT": 0,
     "bot.turn.catch_up._LEAST_ROOM": 120,
     "bot.turn.catch_up._PERMISSION_SECONDS": -1,
