@@ -25,7 +25,7 @@ from bot.settings.policy import Policy
 from storage.store import Store
 
 DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
-# Seconds that each kind of background work waits, so that one call serves several messages.
+# Each kind of background work waits so many seconds, so that one call serves several messages.
 DELAYS: dict[Derivation, float] = {"summary": 0, "vectors": 1, "facts": 3}
 
 
@@ -51,14 +51,22 @@ class Core:
         if embedder and not embedder.name.startswith(LOCAL):
             self.recall.charging = partial(self._embedding, embedder.name)
         self.metrics.recall_bytes.set_function(lambda: self.recall.size)
-        self.on_erased: list[Callable[[str, Erased], None]] = []  # called with the server
+        self.on_erased: list[Callable[[str, Erased], None]] = []  # Each is called with the server.
         self.requests, self.heavy = Foreground(), HeavyWork()
         self.work_due, self.scrub_due, self.sweep_due, self.absences_due = Signal(), Signal(), Signal(), Signal()
         self.confirmations = Tasks(logging.INFO)
-        self.being_confirmed = WeakValueDictionary[int, asyncio.Task[None]]()  # by a message's id
+        self.being_confirmed = WeakValueDictionary[int, asyncio.Task[None]]()  # The keys are message ids.
 
     def policy(self, place: Place, settings: Settings) -> Policy:
         return self.config.rules.policy(place, settings.here)
+
+    async def policy_at(self, place: Place) -> Policy:
+        return self.policy(place, await self.store.settings.at(place))
+
+    def connection(self, place: Place) -> Platform | None:
+        """Returns the place's platform if this process is connected to its server."""
+        platform = self.platforms.get(place.platform)
+        return platform if platform and platform.connected and platform.serves(place.server) else None
 
     def account(self, place: Place, settings: Settings, member: str = "") -> Account:
         return Account(self.meter, place.server, self.config.rules.policy(place, settings.server), member)
@@ -70,7 +78,7 @@ class Core:
             yield
 
     def derivations(self, policy: Policy) -> tuple[Derivation, ...]:
-        """The background work that a policy has a use for."""
+        """Returns the background work that a policy has a use for."""
         kinds = STRATEGIES[policy.strategy].derives if policy.respond else ()
         return tuple(kind for kind in kinds if kind != "vectors" or self.embedder)
 

@@ -1,18 +1,18 @@
 """The core as adapters see it: what each of a platform's events leads to."""
 
-import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 from bot.backfill import pages
 from bot.backfill.gaps import MARK_SECONDS, Gaps
 from bot.background.chores import Chores
 from bot.background.worker import Queue
 from bot.commands.dispatch import dispatch
-from bot.concurrency.retry import pauses
+from bot.concurrency.retry import pauses, retry
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain import notices
@@ -26,9 +26,9 @@ from bot.turn import digests, intake
 from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
-_RECONNECT_SECONDS = 120  # seconds for which an event waits for a database server to come back
-_DIGESTS, _DIGESTS_A_SERVER = 32, 2  # that are written at once
-_ORPHAN_AGE = 3  # seconds; an older open turn may have lost its process
+_RECONNECT_TRIES = 122  # An event waits about two minutes for a database server to come back.
+_DIGESTS, _DIGESTS_A_SERVER = 32, 2  # So many are written at once.
+_ORPHAN_AGE = 3  # An open turn that is older than so many seconds may have lost its process.
 
 
 class Service:
@@ -36,7 +36,7 @@ class Service:
         self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
         self.scheduler = Scheduler(core, self.gaps.wait_for)
         self._stored_last, self._postponed = True, Tasks()
-        self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again
+        self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again.
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
     @property
@@ -44,16 +44,14 @@ class Service:
         return self._stored_last and not self._postponed
 
     def start(self, only_server: str = "") -> None:
-        core, scheduler = self.core, self.scheduler
+        core, scheduler, repeat = self.core, self.scheduler, self.chores.tasks.repeat
         core.recall.replies_wait = False
         posting = Queue(["digest"], _DIGESTS, self._post_digest, partial(digests.elsewhere, core), _DIGESTS_A_SERVER)
         self.chores.start(only_server, [posting] if only_server else [posting, pages.queue(core, scheduler)])
-        self.chores.tasks.repeat(
-            "Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS
-        )
+        repeat("Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS)
         if not only_server:
-            self.chores.tasks.repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
-            self.chores.tasks.repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
+            repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
+            repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
 
     async def idle(self) -> None:
         await self.scheduler.idle()
@@ -75,15 +73,15 @@ class Service:
             if platform and (platform.connected or platform.name == only) and platform.serves(place.server):
                 self.scheduler.resume(place)
 
-    # bot.domain.ports.Events
+    # The methods below implement `bot.domain.ports.Events`.
 
     async def receive(self, incoming: Incoming) -> None:
         if incoming.addressed:
             self.core.requests.begin()
         try:
             if self.core.config.allows(incoming.place):
-                await _retry(partial(self.gaps.hold, incoming.place))
-                await _retry(partial(intake.receive, self.core, self.scheduler, incoming))
+                await _reconnecting(partial(self.gaps.hold, incoming.place))
+                await _reconnecting(partial(intake.receive, self.core, self.scheduler, incoming))
             self._stored_last = True
         except StorageError as error:
             report(f"Storing a message in {incoming.place.session}", error)
@@ -131,7 +129,7 @@ class Service:
 
     async def invited(self, place: Place) -> str | None:
         core = self.core
-        if not (core.config.allows(place) and core.policy(place, await core.store.settings.at(place)).respond):
+        if not (core.config.allows(place) and (await core.policy_at(place)).respond):
             return None
         return notices.GREETING if await core.store.servers.mark_greeted(place.server, core.clock()) else None
 
@@ -165,19 +163,8 @@ class Service:
             self._stored_last = True
         except StorageError as error:
             report("Applying a change from the platform", error)
-            self._postponed.spawn("Applying a change", _retry(change, StorageError, float("inf")))
+            self._postponed.spawn("Applying a change", retry(change, pauses(0.1, 1), StorageError))
 
 
-async def _retry(
-    action: Callable[[], Awaitable[object]],
-    passing: type[StorageError] = DisconnectedError,
-    seconds: float = _RECONNECT_SECONDS,
-) -> None:
-    for pause in pauses(0.1, 1):
-        try:
-            await action()
-            return
-        except passing:
-            if (seconds := seconds - pause) < 0:
-                raise
-            await asyncio.sleep(pause)
+async def _reconnecting(action: Callable[[], Awaitable[object]]) -> None:
+    await retry(action, islice(pauses(0.1, 1), _RECONNECT_TRIES), DisconnectedError)

@@ -16,7 +16,7 @@ from bot.domain.ports import PastReader, Workspace
 MARK_SECONDS = 60
 HOLD_SECONDS = 5  # For so long after connecting, new events wait for the commands that were missed.
 _LONGEST_WAIT, _POLL = 4, 0.05  # seconds
-_MARKS_BEHIND = 2  # a dead connection passes for a live one until its pings go unanswered
+_MARKS_BEHIND = 2  # A dead connection passes for a live one until its pings go unanswered.
 
 
 class Gaps:
@@ -26,7 +26,7 @@ class Gaps:
         self._core = core
         self._servers: dict[str, set[str]] = defaultdict(set)  # by platform
         self._connected_at: dict[str, deque[float]] = defaultdict(deque)
-        self._waited: dict[str, set[str]] = {}  # by server with a gap: the sessions whose turns have waited for it
+        self._waited: dict[str, set[str]] = {}  # For each server with a gap, these sessions have waited for it.
         self._held_until: dict[str, float] = {}  # by server
         self._beginning, self._holding = asyncio.Lock(), KeyedLock()
 
@@ -63,7 +63,7 @@ class Gaps:
             self._held_until.pop(server, None)
 
     async def wait_for(self, place: Place) -> bool:
-        """Holds a session's first turn briefly, so that what was missed there comes before it. Whether it did."""
+        """Holds a session's first turn briefly, so that what was missed comes first. Returns whether it did."""
         await self.hold(place)
         async with self._beginning:
             waited = self._waited.get(place.server)
@@ -94,12 +94,12 @@ class Gaps:
 
 
 async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[Backfill]:
-    """Every channel and DM that the bot is in, and those threads of late that only a search would find."""
+    """Lists every channel and DM that the bot is in, and those recent threads that only a search would find."""
     active = await core.store.sessions.active_in(gap.server, gap.started - limits.ACTIVE_DAYS * 86_400)
     own = Place(gap.server)
     channels = [] if own.is_own_server else await reader.channels(gap.server)
     closed = {channel.place for channel in channels if channel.problem or channel.must_join}
-    closed |= set(map(Place, await core.store.lost_access.of_server(gap.server)))  # what it missed there is no gap
+    closed |= set(map(Place, await core.store.lost_access.of_server(gap.server)))  # The bot had no access there.
     newest = dict.fromkeys([own] if own.is_own_server else [channel.place for channel in channels], 0.0)
     dms = await reader.dms(gap.server) if isinstance(reader, Workspace) else {}
     newest |= {dm: opened for dm, opened in dms.items() if opened >= gap.since}
@@ -113,6 +113,6 @@ async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[B
     found = []
     for one in passes:
         if closed.isdisjoint([Place(one.place.channel), Place(one.place.pool)]):
-            policy = core.policy(one.place, await core.store.settings.at(one.place))
+            policy = await core.policy_at(one.place)
             found.append(replace(one, everything=policy.listen == "all"))
     return found

@@ -1,4 +1,4 @@
-"""One step of a server's backfill: a page of one place's past, stored, and answered if it holds a missed request."""
+"""One step of a server's backfill: a page of one place's past, stored, and answered if it holds a missed question."""
 
 import time
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from dataclasses import replace
 from bot.attachments import with_attachments
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
+from bot.concurrency.retry import backoff
 from bot.concurrency.tasks import report
 from bot.core import Core
 from bot.domain import limits
@@ -23,10 +24,10 @@ from bot.turn import intake
 from bot.turn.scheduler import Scheduler
 
 _SERVERS_AT_ONCE = 8
-_ATTEMPTS, _LONGEST_PAUSE = 18, 300  # at one page, which takes about an hour
+_ATTEMPTS, _LONGEST_PAUSE = 18, 300  # One page is tried for about an hour.
 _REREADS = 3
-_SLICE = 25  # messages in one transaction, since a reply's own writes wait for it
-_CLOCK_SKEW = 60  # seconds by which the platform's clock may be ahead
+_SLICE = 25  # A transaction stores only so many messages, since a reply's own writes wait for it.
+_CLOCK_SKEW = 60  # The platform's clock may be ahead by so many seconds.
 # The other commands only show something, or would come as a surprise so late.
 _RUN_LATE = ("opt-out", "opt-in", "forget", "forget-me", "wipe", "set", "unset", "mute", "unmute")
 
@@ -44,9 +45,8 @@ def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
         return False
 
     async def elsewhere() -> list[str]:
-        held = [platform.serves for platform in core.platforms.values() if platform.connected]
         waiting = await backfills.servers(core.clock())
-        return [server for server, ready in waiting.items() if not (ready and any(holds(server) for holds in held))]
+        return [server for server, ready in waiting.items() if not (ready and core.connection(Place(server)))]
 
     backfills = core.store.backfills
     return Queue(["past"], _SERVERS_AT_ONCE, steps, elsewhere)
@@ -71,12 +71,12 @@ async def _step(core: Core, scheduler: Scheduler, reader: PastReader, backfill: 
         if isinstance(error, CannotReadError) or backfill.failures + 1 == _ATTEMPTS:
             await _give_up(core, backfill, str(error) if isinstance(error, PlatformError) else "a fault in the bot")
         else:
-            due = core.clock() + min(2 ** (backfill.failures + 1), _LONGEST_PAUSE)
+            due = core.clock() + backoff(backfill.failures, 2, _LONGEST_PAUSE)
             await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1, due=due))
 
 
 async def _give_up(core: Core, backfill: Backfill, cause: str) -> None:
-    """`show` gives the cause for `learn`."""
+    """The cause is kept for `learn`, so that admins can see it."""
     kept = replace(backfill, problem=cause) if backfill.purpose == "learn" else None
     await core.store.backfills.advance(backfill, kept)
 
@@ -93,7 +93,7 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
     if gap.purpose != "forget":
         found += [replace(one, purpose="commands", archived=False) for one in _threads(gap, page)]
         old, live = await _missed(core, gap, page.messages)
-        if any(map(_is_request, live)) or await _lacking(core, [*old, *live]):
+        if any(map(_is_question, live)) or await _lacking(core, [*old, *live]):
             with_root = gap.everything and bool(gap.place.parent)
             found.append(replace(gap.of(gap.place, gap.priority), purpose="gap", archived=with_root))
         if not (rest or gap.archived or gap.place.parent or gap.place.is_own_server or page.reached == 0):
@@ -122,8 +122,8 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
     page = await reader.read_past(place, since, core.clock() + _CLOCK_SKEW, backfill.page, archived=backfill.archived)
 
     messages = [page.root, *page.messages] if page.root and page.root.said.time > kept_since else page.messages
-    if learning:  # A request that came since has an event of its own.
-        old = [one for one in _spoken(messages) if not (_is_request(one) and one.said.time > backfill.started)]
+    if learning:  # A question that came since has an event of its own.
+        old = [one for one in _spoken(messages) if not (_is_question(one) and one.said.time > backfill.started)]
         live = list[Incoming]()
     else:
         old, live = await _missed(core, backfill, messages)
@@ -152,16 +152,16 @@ def _spoken(messages: Sequence[Incoming]) -> list[Incoming]:
     return [one for one in messages if command_words(one.said.text) is None and not one.said.author.is_self]
 
 
-def _is_request(incoming: Incoming) -> bool:
+def _is_question(incoming: Incoming) -> bool:
     return incoming.addressed and not incoming.said.author.is_bot
 
 
 async def _missed(core: Core, gap: Backfill, messages: Sequence[Incoming]) -> tuple[list[Incoming], list[Incoming]]:
-    """Those that are only stored, and those that go the way of a live message since they may still get an answer."""
+    """Returns the messages that are only stored, and those that go through intake as they may still be answered."""
     if not messages:
         return [], []
     store, place = core.store, gap.place
-    policy = core.policy(place, await store.settings.at(place))
+    policy = await core.policy_at(place)
     # No message is taken under a setting that is newer than it.
     restored, responding, listening, following, unmuted = [
         await store.backfills.chosen_at(gap.server, name, "", place.channel, place.session)
@@ -172,20 +172,20 @@ async def _missed(core: Core, gap: Backfill, messages: Sequence[Incoming]) -> tu
     heard = max(following, unmuted, await store.history.last_heard(place.session, gap.started))
     old, live = [], []
     for one in _spoken(messages):
-        request, time_sent = _is_request(one), one.said.time
+        asks, time_sent = _is_question(one), one.said.time
         overheard = gap.everything and policy.listen == "all" and time_sent > listening
         if time_sent <= since:
             continue
-        if time_sent >= core.clock() - limits.ANSWER_SECONDS and (request or time_sent > heard):
-            if request or overheard or policy.listen != "all":
+        if time_sent >= core.clock() - limits.ANSWER_SECONDS and (asks or time_sent > heard):
+            if asks or overheard or policy.listen != "all":
                 live.append(one)
-        elif request or overheard:
+        elif asks or overheard:
             old.append(one)
     return old, live
 
 
 async def _store(core: Core, backfill: Backfill, settings: Settings, messages: Sequence[Incoming]) -> bool:
-    """False if the backfill was stopped, or its settings changed. Storing a message again does no harm."""
+    """Returns False if the backfill was stopped, or its settings changed. Storing a message again does no harm."""
     policy, learning = core.policy(backfill.place, settings), backfill.purpose == "learn"
     lacking = await _lacking(core, messages)
     # Summaries and facts cost model calls, so only the newest that is learned goes into them, once it is needed.
@@ -206,7 +206,7 @@ async def _store(core: Core, backfill: Backfill, settings: Settings, messages: S
 
 
 async def _lacking(core: Core, messages: Sequence[Incoming]) -> list[tuple[Place, Said]]:
-    """Brings those that are held up to date, and returns those to store."""
+    """Applies edits to the messages that are stored, and returns the others."""
     lacking = []
     for place in dict.fromkeys(one.place for one in messages):
         here = [one.said for one in messages if one.place == place and (one.said.full_text() or one.said.attachments)]
@@ -220,8 +220,8 @@ async def _lacking(core: Core, messages: Sequence[Incoming]) -> list[tuple[Place
 
 async def _receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     place, said = incoming.place, incoming.said
-    if _is_request(incoming) and await core.store.log.lacking(place, [said], since_wipe=False):
-        with suppress(CannotPostError):  # after a restore, the database does not know all that was answered
+    if _is_question(incoming) and await core.store.log.lacking(place, [said], since_wipe=False):
+        with suppress(CannotPostError):  # After a restore, the database does not know all that was answered.
             if await core.platforms[place.platform].sender.find_posts(place, said.id):
                 return
     await intake.receive(core, scheduler, incoming)

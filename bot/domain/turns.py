@@ -9,9 +9,9 @@ from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import Settings
 
-UNSENT = "reply:"  # with its request's id, a reply's id until it has a post
-DIGEST = "digest:"  # with its time in whole seconds, stands for the request that a digest does not have
-REFUSED = "refused:"  # with its id, marks a message that was turned away: it may yet be quoted, but not answered
+UNSENT = "reply:"  # With its question's id, this is a reply's id until it has a post.
+DIGEST = "digest:"  # With its time in whole seconds, this stands for the question that a digest does not have.
+REFUSED = "refused:"  # With its id, this marks a refused message, which may be quoted but not answered.
 SourceKind = Literal["note", "summary", "recent", "recalled", "fact", "batch", "quoted", "cited", "read"]
 _MINUTE = 60
 
@@ -21,18 +21,18 @@ class Admission(StrEnum):
 
     STORED = "stored"
     REPEAT = "repeat"
-    UNSTORED = "unstored"  # it may be answered, but nothing is kept
-    OUTDATED = "outdated"  # an edit has overtaken it
+    UNSTORED = "unstored"  # The message may be answered, but nothing is kept.
+    OUTDATED = "outdated"  # An edit has overtaken the message.
     RATE_LIMITED = "too-fast"
-    RATE_LIMITED_AGAIN = "muffled"  # and the member has been told already
+    RATE_LIMITED_AGAIN = "muffled"  # The member has been told already.
 
 
 def apply_rate(asked: list[float], warned: float, rate: int, now: float) -> tuple[Admission | None, list[float], float]:
-    """Any refusal, and the new times of a member's requests and last warning. They are told once, not every time."""
+    """Returns any refusal, and the new times of a member's questions and last warning. They are told only once."""
     asked = [moment for moment in asked if moment > now - _MINUTE]
     if len(asked) < rate:
         return None, [*asked, now], warned
-    if warned > max(asked):  # nothing was answered since the last warning
+    if warned > max(asked):  # Nothing was answered since the last warning.
         return Admission.RATE_LIMITED_AGAIN, asked, warned
     return Admission.RATE_LIMITED, asked, max(now, *asked) + 1e-3
 
@@ -43,12 +43,12 @@ class IntakeState:
 
     place: Place
     settings: Settings
-    partner: bool  # the bot has answered its author in this thread, which is not muted
-    needs_listen_notice: bool  # an admin has set `listen`, and the bot has not said so here
-    in_thread: bool = False  # one that the bot knows
-    unread: bool = False  # the thread has messages that the bot let pass
-    absent: bool = False  # the bot was last known to be out of the channel
-    learned: bool = False  # the channel's past was read too
+    partner: bool  # The bot has answered the author in this thread, which is not muted.
+    needs_listen_notice: bool  # An admin has set `listen`, and the bot has not said so here.
+    in_thread: bool = False  # The message is in a thread that the bot knows.
+    unread: bool = False  # The thread has messages that the bot let pass.
+    absent: bool = False  # The bot was last known to be out of the channel.
+    learned: bool = False  # The channel's past was read too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class SessionState:
     epoch: int
     read_at: float = field(default_factory=time.monotonic, compare=False)
     unread: bool = False
-    unchecked: frozenset[str] = frozenset()  # The server's pools that the bot is out of.
+    unchecked: frozenset[str] = frozenset()  # The bot is out of these pools of the server.
 
     @property
     def has_unread(self) -> bool:
@@ -77,9 +77,9 @@ class Turn:
     position: float
     created: float
     owner: str
-    request: Message | None  # None: erased since
-    reply: Message | None  # generated, but perhaps not delivered
-    unasked: bool = False  # a digest or an automatic answer, which never ends in a notice
+    request: Message | None  # This is None once the question is erased.
+    reply: Message | None  # This was written, but perhaps not delivered.
+    unasked: bool = False  # True for a digest or an automatic answer.
 
 
 class Source(NamedTuple):
@@ -99,4 +99,4 @@ class Trace:
     reply: Message
     sources: dict[SourceKind, list[Message]]
     summarised: bool
-    prompt: str | None  # JSON; None once something in it is erased
+    prompt: str | None  # This is JSON, or None once something in it is erased.

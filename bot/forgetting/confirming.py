@@ -19,7 +19,7 @@ _HEARD_SECONDS = 300  # A bot that was connected this recently is taken to be ru
 
 
 async def doubtful(core: Core, here: Place, ids: Sequence[int], seconds: float) -> set[int]:
-    """Those of these messages, most wanted first, that are gone or could not be confirmed in time.
+    """Returns the messages that are gone or could not be confirmed in time. `ids` has the most wanted first.
 
     A reply of the bot's stands only if the messages that it repeats do.
     """

@@ -13,8 +13,8 @@ from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, Selection
 
-_BURST = 0.5  # seconds that rebuilding waits, so that a run of deletes is repaired once
-_SCRUB_EVERY = 2  # seconds, while a long purge goes on
+_BURST = 0.5  # Rebuilding waits so many seconds, so that a run of deletes is repaired once.
+_SCRUB_EVERY = 2  # A long purge is scrubbed every so many seconds.
 
 
 async def erase(
@@ -24,10 +24,10 @@ async def erase(
 
     `thorough` takes every later reply that drew on them. Otherwise only those go that repeat their rare words.
     """
-    if thorough and not selection.author_id and selection.before is None:  # whole places
+    if thorough and not selection.author_id and selection.before is None:  # Whole places are wiped.
         await core.store.edits_and_wipes.record_wipe(selection, audit_entry.time if audit_entry else core.clock())
     async with core.store.eraser.under_way.hold(selection.server) if thorough else nullcontext():
-        if selection.author_id:  # first, so that the replies which drew on these go too
+        if selection.author_id:  # This comes first, so that the replies which drew on the passages go too.
             await erase_passages(core, selection.server, selection.author_id, unknown_too=True)
         erased = await core.store.eraser.erase(
             selection,
@@ -51,7 +51,7 @@ async def erase_passages(core: Core, server: str, member: str, *, unknown_too: b
     `unknown_too` also takes the forwards from this server whose author could not be found out.
     """
     passages = core.store.passages
-    while found := await passages.of_member(server, member, unknown_too):  # an edit may come between
+    while found := await passages.of_member(server, member, unknown_too):  # An edit may come between.
         for number, said in found.items():
             if session := await passages.mark(server, member, number):
                 selection = Selection(server, sessions=(session,), external_ids=(said.id,))
@@ -59,11 +59,11 @@ async def erase_passages(core: Core, server: str, member: str, *, unknown_too: b
 
 
 async def scrub(core: Core, *, always: bool = False) -> bool:
-    """False while something, such as another program's long read, keeps erased bytes in the files."""
+    """Returns False while something, such as another program's long read, keeps erased bytes in the files."""
     due = 0.0
     while await core.store.eraser.purge():
         always = True
-        if time.monotonic() >= due:  # the words are blank already, and need not wait for the rest of their rows
+        if time.monotonic() >= due:  # The words are blank already, and need not wait for the rest of their rows.
             await core.store.database.scrub()
             due = time.monotonic() + _SCRUB_EVERY
     return not always or await core.store.database.scrub()
@@ -77,7 +77,7 @@ async def delete_messages(
 
 
 async def edit_message(core: Core, place: Place, said: Said) -> None:
-    # Noted first, so that a copy which is stored meanwhile is either turned away or found below.
+    # The edit is recorded first, so that a copy which is stored meanwhile is either turned away or found below.
     store, home = core.store, await core.store.sessions.locate(place)
     if not await store.edits_and_wipes.record_edit(home, said):
         return
@@ -85,7 +85,7 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
     copies = await store.history.versions(place, said.id)
     if not (stale := {message: edited for message, edited in copies if said.edited >= edited}):
         return
-    policy = core.policy(place, await store.settings.at(place))
+    policy = await core.policy_at(place)
     withdrawn = said.addressed is False and await store.turns.withdraw(place, said.id)
     if said.title or said.forwards:
         await store.passages.attribute(home, said)

@@ -43,7 +43,7 @@ async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool,
         await core.store.lost_access.begin(place.server, [place.pool])
         core.absences_due.set()
         raise
-    except CannotReadError as error:  # Or a channel without this permission would lose its memory at each start.
+    except CannotReadError as error:  # The sweep ends, or such a channel would lose its memory at each start.
         log.warning("Deletes that were missed in %s cannot be looked for: %s", place.session, error)
         await core.store.sweeps.end(place.session, held[0].gap)
         return []
@@ -142,8 +142,7 @@ async def look_for_returns(core: Core) -> None:
     absences = core.store.lost_access
     for pool in await absences.all():
         place = await core.store.sessions.locate(Place(pool))
-        platform = core.platforms.get(place.platform)
-        if not (platform and platform.connected and platform.serves(place.server)):
+        if not (platform := core.connection(place)):
             continue
         try:
             exists = await _read(platform.reader, place, (), urgent=False) is not None

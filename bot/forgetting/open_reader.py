@@ -16,7 +16,7 @@ async def open_reader(
     core: Core, state: SessionState, policy: Policy, asker: str = "", *, wide: bool = True, named: bool = False,
     private: bool = False,
 ) -> Reader:  # fmt: skip
-    """Unless `wide`, other channels are not wanted. `named`: this one's name is. `private`: the asker alone reads."""
+    """Set `wide` to reach other channels, `named` to fetch this one's name, and `private` if only the asker reads."""
     place, setting = state.place, policy.reach if wide else "channel"
     if private:
         reach = await find_member_reach(core.store, core.platforms, place, setting, asker)

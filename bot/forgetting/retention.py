@@ -10,7 +10,7 @@ from bot.domain.records import Selection
 from bot.domain.turns import SessionState
 from bot.forgetting.erase import erase
 
-_STEP = 80_000  # tokens that one step erases, which are about 2,000 ordinary messages
+_STEP = 80_000  # One step erases so many tokens, which are about 2,000 ordinary messages.
 _MOST_STEPS = 100  # Each step looks at all later replies, so past this many the steps grow instead.
 
 
@@ -62,7 +62,7 @@ async def _erase_in_steps(core: Core, selection: Selection) -> None:
 
 
 async def expire_in(core: Core, state: SessionState) -> bool:
-    """Whether anything was erased. It costs nothing on a server that keeps all for ever."""
+    """Returns whether anything was erased. It costs nothing on a server that keeps all for ever."""
     if not state.settings.expires and core.config.rules.base["retention"] is None:
         return False
     # Any channel may have fed a reply here, while the reach was wider.

@@ -22,8 +22,8 @@ from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
 from bot.turn.question import build_prompt
 from bot.turn.scheduler import Scheduler
 
-_BUSY = 200  # side tasks under way, past which questions are left to people
-_LATER = 100  # messages after a question among which an answer is looked for
+_BUSY = 200  # Questions are left to people while so many side tasks are under way.
+_LATER = 100  # An answer is looked for among so many messages after a question.
 _GUIDE = (
     "The last message was not addressed to you. Answer it only if one of the numbered conversations, which are from "
     "other times or places, answers that very question. Then be brief, write in its language, and cite the "
@@ -32,7 +32,7 @@ _GUIDE = (
 
 
 class AutoAnswer(Kind):
-    purpose = AUTO_ANSWER_UNPOSTED  # until it is
+    purpose = AUTO_ANSWER_UNPOSTED  # The call is billed as unposted until `review` accepts the answer.
     looks_up = False
 
     def __init__(self, incoming: Incoming, heard: Sequence[Entry]) -> None:
@@ -57,18 +57,18 @@ class AutoAnswer(Kind):
         """Nobody has answered the question, its author has not put it to the bot since, and the setting still holds."""
         history, place, said = core.store.history, self._place, self._said
         later = list(self._heard)
-        for session in place.homes(said.id)[: 1 if place.parent else None]:  # other processes store messages too
+        for session in place.homes(said.id)[: 1 if place.parent else None]:  # Other processes store messages too.
             later += (await history.page(session, (said.time, 0), _LATER))[0]
         stored = [await history.find(session, said.id) for session in place.homes(said.id)]
         return not (
             any(one and one.origin == "addressed" for one in stored)
             or any(_answers(place, said, entry) for entry in later)
-            or not _is_on(core.policy(place, await core.store.settings.at(place)))
+            or not _is_on(await core.policy_at(place))
         )
 
 
 def consider(scheduler: Scheduler, incoming: Incoming, policy: Policy) -> None:
-    """For an overheard message that has just been stored."""
+    """Starts an answer to an overheard message that has just been stored, if it may be a question."""
     place, said, shared = incoming.place, incoming.said, scheduler.shared
     opens_post = bool(place.parent) and said.id == place.root_id
     to_the_room = not (said.author.is_bot or said.reply_to or incoming.for_others) and (opens_post or not place.parent)
@@ -104,16 +104,15 @@ async def _in_its_thread(core: Core, channel: Place, said: Said) -> tuple[Sessio
     """The thread gets a copy of its root, so that the reply is erased with it."""
     thread = Place(channel.homes(said.id)[1], channel.session)
     stored = await core.store.history.find(channel.session, said.id)
-    if stored:  # as it is stored: with the text of its files, and without forwards that are withheld
+    if stored:  # The stored text has that of its files, and lacks the forwards that are withheld.
         copy = Said(said.id, said.author, stored.text, said.time, said.edited)
         await core.store.log.fetched(thread, [copy], await core.prepare(thread.server, copy.text), ())
-    return await core.store.turns.session_state(thread), stored and await core.store.history.find(
-        thread.session, said.id
-    )
+        stored = await core.store.history.find(thread.session, said.id)
+    return await core.store.turns.session_state(thread), stored
 
 
 def _answers(place: Place, question: Said, later: Entry) -> bool:
-    """In doubt it does: a needless answer annoys more than a missing one."""
+    """A doubtful message counts as an answer, since a needless post annoys more than a missing one."""
     said = later.said
     if said.author.is_bot or said.author.id == question.author.id or later.note:
         return False

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequ
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Self
 
 from bot.concurrency.threads import off_loop
 from bot.core import Core
@@ -26,10 +25,10 @@ from bot.monitoring.spending import billed_call
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
 
-_LARGEST_PROMPT = 50_000  # tokens; more notes than this are folded first
+_LARGEST_PROMPT = 50_000  # Points that take more tokens than this are folded first.
 _LEAST_ROOM = 200
-_PERMISSION_SECONDS = 10  # between a reading's looks at permissions; Slack lists channels only 20 times a minute
-_EMBEDDED_TOKENS = 10_000  # it reads about 50 a second
+_PERMISSION_SECONDS = 10  # A reading looks at permissions this seldom, as Slack limits channel lists.
+_EMBEDDED_TOKENS = 10_000  # The embedded model reads about 50 tokens a second.
 
 
 def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> NoteTaker:
@@ -55,7 +54,7 @@ def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> No
 
 
 def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
-    """A check for a long reading. It raises StaleError once `respond` is off, or the turn reaches less than this."""
+    """Returns a check that raises StaleError once `respond` is off, or the turn reaches less than `reach`."""
     core, looked, setting = turn.core, time.monotonic(), turn.policy.reach
 
     async def check() -> None:
@@ -73,7 +72,7 @@ def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
     return check
 
 
-class CatchUp(Kind):
+class CatchUp(Kind, AsyncExitStack):
     """What a member's catch-up and a digest have in common.
 
     Run its turn within `async with`: it keeps its place among the heavy work through all attempts, up to the answer.
@@ -83,17 +82,12 @@ class CatchUp(Kind):
 
     def __init__(self, only: Filter, *, tolerance: float = 0.25) -> None:
         """`tolerance` is the share of the messages that may stay unread, if the model fails on them."""
+        super().__init__()
         self.only, self.tolerance, self.progress = only, tolerance, Progress()
         self.period: Period | None = None
-        self.attempt = 0  # not counting those that only shorten the prompt
+        self.attempt = 0  # Attempts that only shorten the prompt do not count.
         self.is_waiting = False
-        self._prepared, self._place, self._has_place = 0, AsyncExitStack(), False
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self._place.aclose()
+        self._prepared, self._has_place = 0, False
 
     async def reader(self, turn: OpenTurn) -> Reader:
         return await turn.reader(turn.state, turn.policy, named=True)
@@ -105,7 +99,7 @@ class CatchUp(Kind):
         async def enter(large: bool) -> AsyncIterator[None]:
             if not self._has_place:
                 self.is_waiting = True
-                await self._place.enter_async_context(taker.enter(large))
+                await self.enter_async_context(taker.enter(large))
                 self.is_waiting, self._has_place = False, True
             yield
 
@@ -160,7 +154,6 @@ class CatchUp(Kind):
         return True
 
     def left_out(self) -> list[str]:
-        """In words for members."""
         return self.period.left_out() if self.period else []
 
 

@@ -1,34 +1,27 @@
 """What the steps of a turn work with."""
 
 import secrets
-from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from bot.concurrency.fairness import FairGate
-from bot.concurrency.tasks import Tasks, report
-from bot.concurrency.threads import off_loop
+from bot.concurrency.tasks import Tasks
 from bot.core import Core
-from bot.domain import notices
-from bot.domain.errors import BudgetError, ModelError, StaleError
 from bot.domain.messages import Entry, Message, Said
-from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.domain.records import CallUsage
 from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
-from bot.memory.prompt.build import TooLongError
-from bot.memory.prompt.layout import Prompt, Question
-from bot.memory.sources import Sources
+from bot.memory.prompt.layout import Question
 from bot.settings.policy import Policy
 from bot.turn.delivery import Pacer
 from bot.turn.in_flight import InFlight
 
 if TYPE_CHECKING:
     from bot.turn.kinds import Kind
+    from bot.turn.origins import Origin
 
 _MOST_NOTICES = 2_000  # No notice is posted while so many side tasks are under way.
 
@@ -49,7 +42,7 @@ class Shared:
         core.on_erased.append(self.in_flight.announce)
 
     def listen(self, channel: str) -> Sequence[Entry]:
-        """The messages of a channel and its threads from now on, for as long as the caller holds the result."""
+        """Collects the later messages of a channel and its threads, for as long as the caller holds the result."""
         heard = Heard(channel)
         self._heard[id(heard)] = heard
         return heard
@@ -67,73 +60,13 @@ class Shared:
             self.tasks.spawn(f"A notice in {place.session}", posting)
 
 
-class Origin(ABC):
-    """Where a turn comes from, and where its answer goes. By default nothing is stored, and the answer is returned."""
-
-    request_id = ""
-    private = False  # True if only the asker sees the answer, which may then draw on all that the asker can read.
-    written = ""  # This is a stored reply as members see it, if this process wrote it.
-    _render: Callable[[str], str] = str
-
-    async def begin(self, turn: "OpenTurn") -> str | None:
-        """Loads the turn, and returns a notice if that must stand in for the answer."""
-        await self.reload(turn)
-        return None
-
-    @abstractmethod
-    async def reload(self, turn: "OpenTurn") -> None:
-        """Loads the question and the session as they are now."""
-
-    def policy(self, policy: Policy) -> Policy:
-        return replace(policy, strategy="hybrid", stream=False)
-
-    def is_on(self, policy: Policy) -> bool:
-        return True
-
-    async def question(self, turn: "OpenTurn") -> Question:
-        assert turn.request
-        return Question(turn.request)
-
-    async def check(self, turn: "OpenTurn", sources: Sources) -> None:
-        """Runs before each model call, since the question was read before the wait for the gate."""
-        await self.require_unchanged(turn, sources)
-
-    async def require_unchanged(self, turn: "OpenTurn", sources: Sources) -> None:
-        if not await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised):
-            raise StaleError
-
-    def expect(self, render: Callable[[str], str], check: Callable[[], Awaitable[None]]) -> None:
-        """`render` turns the model's next text into what members see, and `check` must pass before a first draft."""
-        self._render = render
-
-    def show_draft(self, turn: "OpenTurn", text: str) -> None:
-        return None
-
-    async def keep(self, turn: "OpenTurn", prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
-        usage.recorded = True
-        await turn.core.meter.charge(usage)  # This comes first, so that nothing is awaited between check and post.
-        await self.require_unchanged(turn, prompt.sources)
-
-    async def deliver(self, turn: "OpenTurn", text: str | None) -> str | None:
-        return text and await off_loop(len(text), self._render, text)
-
-    def fail(self, turn: "OpenTurn", error: Exception) -> str:
-        """Returns the notice that is delivered instead of an answer."""
-        report(f"The reply in {turn.place.session}", error)
-        self.count(turn, "failed")
-        return notices.failed(error) if isinstance(error, ModelError | BudgetError | TooLongError) else notices.FAULT
-
-    def count(self, turn: "OpenTurn", outcome: str) -> None:
-        turn.core.metrics.turns.labels(outcome).inc()
-
-
 @dataclass(slots=True)
 class OpenTurn:
     """A turn while this process works on it."""
 
     shared: Shared
     place: Place
-    origin: Origin
+    origin: "Origin"
     kind: "Kind"
     state: SessionState = field(init=False)
     request: Message | None = None
@@ -155,7 +88,8 @@ class OpenTurn:
 
     @property
     def policy(self) -> Policy:
-        return self.origin.policy(self.core.policy(self.place, self.state.settings))
+        policy = self.core.policy(self.place, self.state.settings)
+        return replace(policy, **self.origin.overrides) if self.origin.overrides else policy
 
     async def reader(self, state: SessionState, policy: Policy, *, named: bool = False) -> Reader:
         return await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)

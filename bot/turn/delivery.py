@@ -14,7 +14,7 @@ from bot.domain.places import Place
 from bot.domain.ports import Sender
 
 log = logging.getLogger(__name__)
-_FIRST_DRAFT = 0.3  # seconds; a quicker reply is simply posted whole
+_FIRST_DRAFT = 0.3  # A reply that takes fewer seconds is posted whole.
 _TYPING_LASTS = 8
 _BURST = 5
 _RETRY_PAUSES = (0.5, 2)
@@ -61,8 +61,8 @@ class Delivery:
         self._sending = False
         self._ended = asyncio.Event()
         self.post_ids: list[str] = []
-        self.withdrawn = False  # somebody deleted the reply while it grew
-        self.render: Callable[[str], str] = str  # from the model's text to what members see
+        self.withdrawn = False  # True if somebody deleted the reply while it grew.
+        self.render: Callable[[str], str] = str  # This turns the model's text into what members see.
         self.check: Callable[[], Awaitable[None]] | None = None  # It must pass before a new answer's first draft.
 
     async def show_typing(self) -> None:
@@ -87,7 +87,7 @@ class Delivery:
     async def _grow(self) -> None:
         pacer, sender = self._pacer, self._sender
         await asyncio.sleep(_FIRST_DRAFT)
-        with pacer.growing(sender), suppress(Exception):  # the final send deals with what went wrong
+        with pacer.growing(sender), suppress(Exception):  # The final send deals with what went wrong.
             while not (self._ended.is_set() or self.withdrawn):
                 parts, check = await self._split(self._draft), self.check
                 # A first draft commits the reply to one more edit, at its end.
@@ -110,18 +110,18 @@ class Delivery:
     async def finish(self, text: str | None) -> None:
         """Shows the final text in place of any draft; None takes the drafts away. Raises PlatformError."""
         self._ended.set()
-        if self._grower and self._sending:  # a send that is cut off could still arrive
+        if self._grower and self._sending:  # A send that is cut off could still arrive.
             await self._grower
         self.abandon()
         parts = await self._split(text)
-        for pause in (*_RETRY_PAUSES, None):
+        for pause in _RETRY_PAUSES:
             try:
                 return await self._sync(parts)
-            except PlatformError as error:
-                if pause is None or isinstance(error, CannotPostError):
-                    raise
+            except CannotPostError:
+                raise
+            except PlatformError:
                 await asyncio.sleep(pause)
-        return None
+        return await self._sync(parts)
 
     async def finish_or(self, text: str | None, notice: str | None) -> bool:
         """Shows the text or, if the platform will not take that, any notice. Returns whether the text went up.
@@ -138,13 +138,13 @@ class Delivery:
                 raise
         if notice is None:
             with suppress(PlatformError):
-                await self._sync([])  # whole, or not at all
+                await self._sync([])  # The text goes up whole or not at all.
             return False
         try:
             await self._show_notice(notice)
         except CannotPostError:
             return False
-        if may_pass:  # the platform is up, so either it has just come back, or it is the text that it fails on
+        if may_pass:  # The platform is up, so it has just come back, or it fails on this text.
             with suppress(PlatformError):
                 await self._sync(await self._split(text))
                 return True
@@ -164,7 +164,7 @@ class Delivery:
         except CannotPostError:
             if not self.post_ids:
                 raise
-            # A draft that may no longer be edited.
+            # The draft may no longer be edited, so the notice is a new post.
             self.post_ids.append(await self._sender.post(self._place, notice, self._request_id, len(self.post_ids)))
             self._shown.append(notice)
 
@@ -176,7 +176,7 @@ class Delivery:
             if self.withdrawn:
                 break
             if index == len(self.post_ids):
-                self._may_have_posted = True  # until the platform has answered
+                self._may_have_posted = True  # This holds until the platform has answered.
                 self.post_ids.append(await sender.post(place, part, self._request_id, index))
                 self._shown.append(part)
                 self._may_have_posted = False
@@ -191,7 +191,7 @@ class Delivery:
     async def _adopt(self) -> None:
         try:
             found = await self._sender.find_posts(self._place, self._request_id)
-        except CannotPostError as error:  # the bot may write here, and yet not read
+        except CannotPostError as error:  # The bot may be allowed to write here, and yet not to read.
             log.info("Earlier posts in %s cannot be looked for: %s", self._place.session, error)
             found = []
         for post_id in found:

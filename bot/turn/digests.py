@@ -27,9 +27,9 @@ from bot.turn.kinds import NothingToSayError
 from bot.turn.question import unstored
 from bot.turn.scheduler import Scheduler
 
-POLL_SECONDS = 10  # the clock is read anew each time, so it may be set, or the machine may sleep
-_WHOLE_TRIES = 3  # after so many, a digest is posted without the few messages that the model keeps failing on
-_WITH_EDITS = 2  # attempts, after which a message that keeps changing, such as an app's scoreboard, is left out
+POLL_SECONDS = 10  # The clock is read anew each time, so it may be set, or the machine may sleep.
+_WHOLE_TRIES = 3  # After so many tries, a digest goes without the few messages that the model keeps failing on.
+_WITH_EDITS = 2  # After so many attempts, a message that keeps changing, such as an app's scoreboard, is left out.
 
 
 class Digest(CatchUp):
@@ -40,13 +40,12 @@ class Digest(CatchUp):
         self._channel, self._newest_id = channel, math.inf
 
     async def is_wanted(self, core: Core) -> bool:
-        return _is_on(core, self._channel, core.policy(self._channel, await core.store.settings.at(self._channel)))
+        return _is_on(core, self._channel, await core.policy_at(self._channel))
 
     async def _is_owed(self, core: Core) -> bool:
         """A change of the schedule marks the digest as done."""
-        return await self.is_wanted(core) and not await core.store.digests.is_done(
-            self._channel.session, self.only.until
-        )
+        session = self._channel.session
+        return await self.is_wanted(core) and not await core.store.digests.is_done(session, self.only.until)
 
     async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
         if not await self._is_owed(turn.core):
@@ -74,20 +73,18 @@ class Digest(CatchUp):
 
 async def wake_due(core: Core) -> None:
     for channel in await core.store.digests.channels():
-        if _is_here(core, channel):
-            policy = core.policy(channel, await core.store.settings.at(channel))
-            if await _due(core, channel, policy):
-                await core.store.jobs.wake([channel.session], (("digest", core.clock()),))
-                core.work_due.set()
+        if core.connection(channel) and await _due(core, channel, await core.policy_at(channel)):
+            await core.store.jobs.wake([channel.session], (("digest", core.clock()),))
+            core.work_due.set()
 
 
 async def elsewhere(core: Core) -> list[str]:
-    """The servers whose digests this process cannot post."""
-    return [server for server in await core.store.jobs.servers("digest") if not _is_here(core, Place(server))]
+    """Returns the servers whose digests this process cannot post."""
+    return [server for server in await core.store.jobs.servers("digest") if not core.connection(Place(server))]
 
 
 async def post(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
-    """A job's step. If it raises, it is tried again until the digest is too late."""
+    """If this raises, the job is tried again until the digest is too late."""
     state = await core.store.turns.session_state(Place(claim.session))
     place, policy, now = state.place, core.policy(state.place, state.settings), core.clock()
     if not (policy.digest and (due := await _due(core, place, policy))):
@@ -99,13 +96,8 @@ async def post(core: Core, scheduler: Scheduler, claim: Claim) -> bool:
     async with Digest(place, only, tolerance=0.25 if claim.failures >= _WHOLE_TRIES else 0) as kind:
         if await scheduler.speak_unasked(turn, kind) == notices.KEPT_CHANGING:
             raise ModelError("the messages kept changing")
-    await core.store.digests.mark_done(place, due)  # also when there was nothing to tell
+    await core.store.digests.mark_done(place, due)  # A digest with nothing to tell is done too.
     return False
-
-
-def _is_here(core: Core, place: Place) -> bool:
-    platform = core.platforms.get(place.platform)
-    return bool(platform and platform.connected and platform.serves(place.server))
 
 
 def _is_on(core: Core, channel: Place, policy: Policy) -> bool:

@@ -8,16 +8,16 @@ from collections.abc import Collection
 
 from bot.domain.text.strings import QUESTION_MARKS
 
-_READ = 400  # characters at each end of a message: nobody is addressed in the middle of a long one
+_READ = 400  # Only so many characters at each end are read, since nobody is addressed in the middle.
 _CLAUSE = re.compile(rf"([^,.!:;\n，。！：、،{QUESTION_MARKS}]+)([{QUESTION_MARKS}]?)")
 _WORD = re.compile(r"[\w'’]+")
-_SPACELESS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")  # names take endings in these
+_SPACELESS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")  # Names take endings here.
 _THANKS = (
     r"\b(?:thanks?(?: you)?(?: a lot| so much| very much| again)?|thx|ty|tysm|cheers|gracias|obrigad[oa]|valeu|merci"
     r"|danke|grazie|спасибо)\b|고마|고맙|감사|谢|謝|ありがと"
 )
 _ANY_THANKS = re.compile(_THANKS, re.IGNORECASE)
-# What goes before and after a name that addresses its owner.
+# These words go before and after a name that addresses its owner.
 _BEFORE = re.compile(
     rf"(?:{_THANKS}|\b(?:hi|hey|hello|sorry|ok|okay|yes|agreed|good (?:idea|point|catch)|(?:fixed|solved|did) it|worked"
     r"|works|you're right))\s*$|@$",
@@ -28,7 +28,7 @@ _OUTCOME = re.compile(r"\s*(?:$|(?:that|it|this)(?:['’]s)?\b|(?:works|worked|f
 
 
 def is_for_another(text: str, names: Collection[str], another_wrote_last: bool) -> bool:
-    """`names`: of the other people in the thread. Talking about one of them ("is Tom right?") is still for the bot."""
+    """`names` are the thread's other people. Talk about one of them ("is Tom right?") is still for the bot."""
     text = text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}"
     worded = [words for name in names if (words := _WORD.findall(name[:100].casefold()))]
     parts = {part for words in worded for part in (words[0], words[-1]) if len(part) > 1}

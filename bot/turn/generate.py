@@ -20,7 +20,7 @@ from bot.turn.recheck import recheck
 
 log = logging.getLogger(__name__)
 BOT = Author(BOT_SPEAKER, "Backscroll", is_bot=True, is_self=True)
-_SHRINKS = 6  # halvings of the memory before it is left out altogether
+_SHRINKS = 6  # The memory is halved this often before it is left out altogether.
 
 
 class ShortenedError(Exception):
@@ -54,7 +54,7 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
 
 
 def _link(turn: OpenTurn, number: int, conversation: Conversation) -> str:
-    """Markdown. Where there is no link, as for a note or an imported line, it says where and when."""
+    """Returns a Markdown link or, for a note or an imported line, which have none, where and when it was said."""
     best, place = conversation.best, conversation.label.place
     link = turn.core.link(place if best.session == place.session else Place(best.session), best.external_id)
     if link and best.role != "note":
@@ -73,7 +73,7 @@ async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Com
         and prompt.question.tokens + count(text) + 3 * MESSAGE_OVERHEAD > spare
     )
     reply, jobs_due = Said("", BOT, text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
-    usage.recorded = True  # beforehand, because a write that is cancelled may commit all the same
+    usage.recorded = True  # This is set first, because a write that is cancelled may commit all the same.
     try:
         kept = await core.store.turns.keep_reply(
             row, reply, count, sources.ids, sources.to_store(), prompt.to_json(), usage, jobs_due

@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from bot.domain.errors import StaleError
 from bot.domain.records import Erased
 
-_MOMENT = 0.05  # seconds: no more than passes anyway between a check and the call that it guards
+_MOMENT = 0.05  # So many seconds pass anyway between a check and the call that it guards.
 
 
 class Watch:
@@ -17,9 +16,9 @@ class Watch:
         self._deadline = deadline
         self._ids: set[int] = set()
         self._summarised = ""
-        self._erased: list[Erased] = []  # while the prompt was being built
+        self._erased: list[Erased] = []  # These came while the prompt was being built.
 
-    def depend_on(self, ids: Collection[int], summarised: str = "") -> None:
+    def depend_on(self, ids: Collection[int], summarised: str) -> None:
         """`summarised` is the session whose summary the prompt holds."""
         self._ids.update(ids)
         self._summarised = summarised
@@ -37,7 +36,7 @@ class Watch:
 
 class InFlight:
     def __init__(self) -> None:
-        self._watches: dict[str, set[Watch]] = defaultdict(set)
+        self._watches: dict[Watch, str] = {}  # The values are servers.
         self._last_erasure = float("-inf")
 
     def may_have_missed(self, read_at: float) -> bool:
@@ -48,13 +47,11 @@ class InFlight:
     async def watching(self, server: str) -> AsyncIterator[Watch]:
         try:
             async with asyncio.timeout(None) as deadline:
-                self._watches[server].add(watch := Watch(deadline))
+                self._watches[watch := Watch(deadline)] = server
                 try:
                     yield watch
                 finally:
-                    self._watches[server].remove(watch)
-                    if not self._watches[server]:
-                        del self._watches[server]
+                    del self._watches[watch]
         except TimeoutError:
             if deadline.expired():
                 raise StaleError from None
@@ -62,5 +59,6 @@ class InFlight:
 
     def announce(self, server: str, erased: Erased) -> None:
         self._last_erasure = time.monotonic()
-        for watch in self._watches.get(server, ()):
-            watch.notice(erased)
+        for watch, watched in self._watches.items():
+            if watched == server:
+                watch.notice(erased)

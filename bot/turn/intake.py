@@ -21,7 +21,7 @@ from bot.turn.scheduler import Scheduler
 from bot.turn.threads import earlier_messages
 
 log = logging.getLogger(__name__)
-_REREAD = (100, 1_000)  # the newest messages, among which an overtaken one is looked for
+_REREAD = (100, 1_000)  # An overtaken message is looked for among so many of the newest.
 _REREAD_SECONDS = 20
 
 
@@ -35,7 +35,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     place = state.place
     policy = core.policy(place, state.settings)
     scheduler.shared.hear(place, said)
-    if state.absent:  # an event from there shows that the bot is back
+    if state.absent:  # An event from there shows that the bot is back.
         await core.store.lost_access.end(place.server, [place.channel], core.clock())
         core.sweep_due.set()
     if not policy.respond:
@@ -59,7 +59,7 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     incoming = replace(incoming, place=place, addressed=addressed)
     if await _admit(core, scheduler, incoming, policy, reread) or not (edited := await _as_edited(core, incoming)):
         return
-    if said.addressed and edited.addressed is False:  # the edit took the mention back
+    if said.addressed and edited.addressed is False:  # The edit took the mention back.
         incoming = replace(incoming, addressed=False, for_others=True)
     if incoming.addressed or policy.listen == "all":
         await _admit(core, scheduler, replace(incoming, said=edited), policy, reread)
@@ -78,8 +78,8 @@ async def _follows_up(core: Core, incoming: Incoming, state: IntakeState, policy
 
 
 def _refusal(said: Said, busy: bool) -> tuple[str, str] | None:
-    """The cause, and the notice."""
-    if command_words(said.text) is not None:  # the model might claim to have carried it out
+    """Returns the cause and the notice."""
+    if command_words(said.text) is not None:  # The model might claim to have carried it out.
         return "command", notices.MENTION_ME
     if len(said.full_text()) > limits.MESSAGE_CHARACTERS:
         return "size", notices.TOO_LARGE
@@ -87,7 +87,7 @@ def _refusal(said: Said, busy: bool) -> tuple[str, str] | None:
 
 
 async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: Policy, reread: bool) -> bool:
-    """False if an edit has overtaken the message."""
+    """Returns False if an edit has overtaken the message."""
     place, addressed, quoted = incoming.place, incoming.addressed, incoming.quoted
     sees = core.model.takes_images(policy.model)
     said = await with_attachments(incoming.said, sees, core.read_pdf)
@@ -115,7 +115,7 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
 
 
 async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
-    """The message as it stands now. The edit itself brought its text, but nothing then said that it was wanted.
+    """Reads the message as it stands now, since the text of its edit came before anything said that it was wanted.
 
     Raises PlatformError if the read may work later, so that the event is not acknowledged.
     """
@@ -127,7 +127,7 @@ async def _as_edited(core: Core, incoming: Incoming) -> Said | None:
                     break
                 if found := next((said for said in page.messages if said.id == incoming.said.id), None):
                     return None if _refusal(found, busy=False) else found
-                if page.since < incoming.said.time:  # it has been deleted
+                if page.since < incoming.said.time:  # The message has been deleted.
                     break
     except CannotReadError as error:
         log.warning("An edited message in %s cannot be read: %s", place.session, error)

@@ -19,13 +19,13 @@ class NothingToSayError(Exception):
 
 
 class Kind:
-    """By itself, a reply to a question."""
+    """A kind says how the prompt is made. This base class replies to a question."""
 
-    purpose = "reply"  # in `usage`
-    looks_up = True  # the model may be offered tools
+    purpose = "reply"  # This is stored in `usage`.
+    looks_up = True  # True if the model may be offered tools.
 
     async def prepare(self, turn: OpenTurn) -> MakePrompt:
-        """What waits for the platform or for other model calls, and so comes before the turn's wait for the model."""
+        """Does what waits for the platform or for other model calls, before the turn waits for the model."""
         question, private = await turn.origin.question(turn), turn.origin.private
         return partial(build_prompt, turn.core, turn.state, turn.policy, question, turn.memory_limit, private=private)
 
@@ -35,7 +35,7 @@ class Kind:
             turn.origin.show_draft(turn, notices.LOOKING)
 
     async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:
-        """What is stored and shown of the model's answer."""
+        """Returns what is stored and shown of the model's answer."""
         return completion
 
     async def is_wanted(self, core: Core) -> bool:

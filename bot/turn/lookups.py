@@ -18,11 +18,11 @@ from bot.turn.context import OpenTurn
 from bot.turn.kinds import MakePrompt
 from bot.turn.recheck import recheck, reopen_reader
 
-_CALL_OVERHEAD = 5 * MESSAGE_OVERHEAD  # tokens of a call's id and markers, and those of its result
+_CALL_OVERHEAD = 5 * MESSAGE_OVERHEAD  # The ids and markers of a call and its result take so many tokens.
 
 
 def with_tools(turn: OpenTurn, prompt: Prompt) -> Prompt:
-    """The prompt as it is, where look-ups are off or there is no room for a result."""
+    """Adds the tools, unless look-ups are off or there is no room for a result."""
     policy, model = turn.policy, turn.core.model
     if not (policy.lookups and policy.strategy == "hybrid" and policy.tokens >= LEAST_TOKENS):
         return prompt
@@ -76,5 +76,5 @@ def _room(turn: OpenTurn, prompt: Prompt) -> int:
 
 
 def _bounded(call: ToolCall) -> ToolCall:
-    """Cut off, its arguments are broken, and the model is told so."""
+    """Arguments that are cut off are broken, and the model is told so."""
     return replace(call, name=call.name[:64] or "unnamed", arguments=call.arguments[: definitions.LONGEST_ARGUMENTS])

@@ -1,24 +1,84 @@
 """Where turns come from, and where their answers go."""
 
-from collections.abc import Awaitable, Callable
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
+from bot.concurrency.tasks import report
+from bot.concurrency.threads import off_loop
 from bot.domain import limits, notices
-from bot.domain.errors import DisconnectedError, StaleError, StorageError
+from bot.domain.errors import BudgetError, DisconnectedError, ModelError, StaleError, StorageError
 from bot.domain.messages import Author, Incoming
 from bot.domain.model_calls import Completion
 from bot.domain.records import CallUsage
 from bot.domain.turns import DIGEST, Turn
 from bot.forgetting.erase import delete_messages
+from bot.memory.prompt.build import TooLongError
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.sources import Sources
 from bot.settings.policy import Policy
-from bot.turn.context import OpenTurn, Origin
+from bot.turn.context import OpenTurn
 from bot.turn.delivery import Delivery
 from bot.turn.generate import store_reply
 from bot.turn.kinds import Kind
 from bot.turn.question import Extras, read_question, unstored
 from bot.turn.recovery import EXPIRY, TakenOverError, erase_unseen_reply
+
+
+class Origin(ABC):
+    """Where a turn comes from, and where its answer goes. By default nothing is stored, and the answer is returned."""
+
+    request_id = ""
+    private = False  # True if only the asker sees the answer, which may then draw on all that the asker can read.
+    written = ""  # This is a stored reply as members see it, if this process wrote it.
+    overrides: ClassVar[Mapping[str, Any]] = {"strategy": "hybrid", "stream": False}  # These replace settings.
+    _render: Callable[[str], str] = str
+
+    async def begin(self, turn: OpenTurn) -> str | None:
+        """Loads the turn, and returns a notice if that must stand in for the answer."""
+        await self.reload(turn)
+        return None
+
+    @abstractmethod
+    async def reload(self, turn: OpenTurn) -> None:
+        """Loads the question and the session as they are now."""
+
+    def is_on(self, policy: Policy) -> bool:
+        return True
+
+    async def question(self, turn: OpenTurn) -> Question:
+        assert turn.request
+        return Question(turn.request)
+
+    async def check(self, turn: OpenTurn, sources: Sources) -> None:
+        """Raises StaleError if the question or a source has changed since it was read."""
+        if not await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised):
+            raise StaleError
+
+    def expect(self, render: Callable[[str], str], check: Callable[[], Awaitable[None]]) -> None:
+        """`render` turns the model's next text into what members see, and `check` must pass before a first draft."""
+        self._render = render
+
+    def show_draft(self, turn: OpenTurn, text: str) -> None:
+        return None
+
+    async def keep(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
+        usage.recorded = True
+        await turn.core.meter.charge(usage)  # This comes first, so that nothing is awaited between check and post.
+        await self.check(turn, prompt.sources)
+
+    async def deliver(self, turn: OpenTurn, text: str | None) -> str | None:
+        return text and await off_loop(len(text), self._render, text)
+
+    def fail(self, turn: OpenTurn, error: Exception) -> str:
+        """Returns the notice that is delivered instead of an answer."""
+        report(f"The reply in {turn.place.session}", error)
+        self.count(turn, "failed")
+        return notices.failed(error) if isinstance(error, ModelError | BudgetError | TooLongError) else notices.FAULT
+
+    def count(self, turn: OpenTurn, outcome: str) -> None:
+        turn.core.metrics.turns.labels(outcome).inc()
 
 
 @dataclass
@@ -76,9 +136,7 @@ class _Asked(Posted):
     """A member has addressed the bot, and waits for its reply."""
 
     extras: Extras = field(default_factory=Extras)
-
-    def policy(self, policy: Policy) -> Policy:
-        return policy
+    overrides: ClassVar[Mapping[str, Any]] = {}
 
     async def question(self, turn: OpenTurn) -> Question:
         return await read_question(turn, self.extras)
@@ -102,7 +160,7 @@ class StoredQuestion(_Asked):
         turn.load(row.state, row.request, row.reply)
 
     async def check(self, turn: OpenTurn, sources: Sources) -> None:
-        if turn.shared.in_flight.may_have_missed(turn.state.read_at):
+        if self.extras.withheld or turn.shared.in_flight.may_have_missed(turn.state.read_at):
             await super().check(turn, sources)
 
     async def keep(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
@@ -134,8 +192,8 @@ class UnstoredQuestion(_Asked):
         state = await turn.core.store.turns.session_state(turn.place)
         turn.load(state, None if self.deleted else request._replace(reply_to=said.reply_to))
 
-    async def require_unchanged(self, turn: OpenTurn, sources: Sources) -> None:
-        await super().require_unchanged(turn, sources)
+    async def check(self, turn: OpenTurn, sources: Sources) -> None:
+        await super().check(turn, sources)
         if self.deleted or self.incoming.said is not self._read:
             raise StaleError
 

@@ -1,4 +1,4 @@
-"""The steps from a request to a prompt."""
+"""The steps from a question to a prompt."""
 
 import asyncio
 import time
@@ -22,7 +22,7 @@ from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.recall import matches_alone
 from bot.settings.policy import Policy
 from bot.turn.context import OpenTurn
-from bot.turn.threads import ThreadContext, find_message, read_thread
+from bot.turn.threads import find_message, read_thread
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,26 +36,26 @@ class Extras:
 
 
 async def unstored(core: Core, place: Place, author: Author, text: str) -> Message:
-    """A question that is not in the log, and so comes after all of it."""
+    """Makes a question that is not in the log, and so comes after all of it."""
     speaker, text = await core.store.turns.speaker(place.server, author), masked(storable(text))
     tokens, now, last = core.count(line(speaker, text)), core.clock(), float("inf")
     return Message(0, place.session, "", "user", "addressed", author.id, speaker, text, tokens, now, last, None, None)
 
 
 async def read_question(turn: OpenTurn, extras: Extras) -> Question:
-    """The request, with the message that it replies to, its thread and its images."""
+    """Reads the question with the message that it replies to, its thread and its images."""
     if turn.question:
         return turn.question
-    core, place, request, thread = turn.core, turn.place, turn.request, ThreadContext()
+    core, place, request, root, earlier = turn.core, turn.place, turn.request, None, list[Attachment]()
     assert request
     if place.parent and not hides_past(core.platforms, place):
-        thread = await read_thread(core, turn.state, turn.policy, request, turn.origin.request_id, extras.reread)
+        root, earlier = await read_thread(core, turn.state, turn.policy, request, turn.origin.request_id, extras.reread)
     quoted = await find_message(core, place, request.reply_to) if request.reply_to else None
     for forward in extras.withheld:
         shown = replace(forward, text="", forwards=(forward,)).full_text()
         request = request._replace(text=request.text.replace(WITHHELD_FORWARD, storable(shown), 1))
-    images = await read_images([*extras.images, *(extras.quoted_images if quoted else ()), *thread.images])
-    turn.question = Question(request, quoted, thread.root, tuple(dict.fromkeys(images)))  # the quote may be the root
+    images = await read_images([*extras.images, *(extras.quoted_images if quoted else ()), *earlier])
+    turn.question = Question(request, quoted, root, tuple(dict.fromkeys(images)))  # The quote may be the root.
     return turn.question
 
 
@@ -78,7 +78,7 @@ async def build_prompt(
     recalls = "vectors" in strategy.derives
     named = recalls and "#" in question.message.text
     reader = await open_reader(core, state, policy, asker, wide=strategy.reaches, named=named, private=private)
-    if not core.config.embedded:  # which cannot follow it
+    if not core.config.embedded:  # The embedded model cannot follow a guide.
         policy = replace(policy, persona=f"{policy.persona}\n\n{unasked or guide(recalls)}")
     window = core.model.context_window(policy.model)
 

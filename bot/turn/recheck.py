@@ -13,7 +13,7 @@ from bot.memory.sources import Sources
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import NothingToSayError
 
-_ALWAYS_HERE = ("note", "quoted")  # These belong to the place or to the request, whatever the reach.
+_ALWAYS_HERE = ("note", "quoted")  # These belong to the place or to the question, whatever the reach.
 
 
 async def recheck(turn: OpenTurn, sources: Sources) -> None:
@@ -27,12 +27,12 @@ async def recheck(turn: OpenTurn, sources: Sources) -> None:
 
 
 async def reopen_reader(turn: OpenTurn, sources: Sources) -> Reader:
-    """The same check, for a turn that goes on to read more."""
+    """Rechecks a turn that goes on to read more."""
     return await _reader_of(turn, await _wanted_state(turn), _used(sources), sources.summarised, reads_on=True)
 
 
 async def recheck_stored(turn: OpenTurn, reply: Message) -> None:
-    """The same check, for a reply that waited behind other turns or that an earlier process wrote."""
+    """Rechecks a reply that waited behind other turns, or that an earlier process wrote."""
     store = turn.core.store
     used, summarised = await store.sessions.drawn_on(reply.id, _ALWAYS_HERE)
     reader = await _reader_of(turn, await _wanted_state(turn), used, summarised)

@@ -23,22 +23,22 @@ from bot.turn.origins import Posted, QueuedPost, StoredQuestion, UnaskedPost, Un
 from bot.turn.recovery import LAST_POSTS, TakenOverError, handling_outages, take_over
 from bot.turn.run import run_turn
 
-# Seconds, for processes that share a database.
-_POLL = 0.05  # between tries for a session that another process holds
-_OFFER = 2  # for the process that stored a request to take its turn, before it counts as dead
-_STRAGGLERS = 0.3  # for an earlier message, which the platform may have sent to another process, to be stored
-_RECONNECT = 2  # between tries while the database is out of reach
+# These times are in seconds, and matter only to processes that share a database.
+_POLL = 0.05  # A session that another process holds is tried this often.
+_OFFER = 2  # The process that stored a question counts as dead if it takes longer to begin its turn.
+_STRAGGLERS = 0.3  # An earlier message, which may have gone to another process, gets this long to be stored.
+_RECONNECT = 2  # A database that is out of reach is tried this often.
 
 
 @dataclass(slots=True)
 class _SessionQueue:
     place: Place
-    waiting: dict[str, Posted] = field(default_factory=dict)  # what this process admitted, by request id
-    begun: set[str] = field(default_factory=set)  # open turns for which a post may be up already
+    waiting: dict[str, Posted] = field(default_factory=dict)  # This process admitted these, by message id.
+    begun: set[str] = field(default_factory=set)  # A post may be up already for these turns.
     woken: bool = True
-    first: Turn | None = None  # read already, when its request was stored
-    offer: tuple[str, float] | None = None  # a request that is left to its own process, and until when
-    dead: str = ""  # a process that let an offer pass
+    first: Turn | None = None  # This turn was read when its question was stored.
+    offer: tuple[str, float] | None = None  # This question is left to its own process until that time.
+    dead: str = ""  # This process let an offer pass.
 
 
 async def _post(turn: OpenTurn, origin: Posted) -> Turn | None:
@@ -62,7 +62,7 @@ class Scheduler:
         return (
             (queue is not None and len(queue.waiting) >= limits.SESSION_QUEUE)
             or here >= limits.SERVER_QUEUE
-            or (self.waiting >= limits.TOTAL_QUEUE and here > 0)  # a quiet server is still heard
+            or (self.waiting >= limits.TOTAL_QUEUE and here > 0)  # A quiet server is still heard.
         )
 
     def submit(self, place: Place, request_id: str, origin: Posted, turn: Turn | None = None) -> None:
@@ -80,12 +80,12 @@ class Scheduler:
         return await run_turn(OpenTurn(self.shared, row.state.place, origin, kind))
 
     def resume(self, place: Place) -> None:
-        """For turns that a dead or earlier process left open."""
+        """Takes up the turns that a dead or earlier process left open."""
         if place.session not in self._queues:
             self._wake(place)
 
     def withdraw(self, place: Place, request_ids: Collection[str]) -> None:
-        """For deleted requests that were never stored, and so cannot be erased."""
+        """Drops deleted questions that were never stored, and so cannot be erased."""
         for request_id in request_ids:
             for queue, origin in self._unstored(place, request_id):
                 origin.deleted = True
@@ -106,7 +106,7 @@ class Scheduler:
         return [(queue, one) for queue in queues if isinstance(one := queue.waiting.get(request_id), UnstoredQuestion)]
 
     async def idle(self) -> None:
-        while self._tasks or self.shared.tasks:  # each may start the other's
+        while self._tasks or self.shared.tasks:  # Each may start tasks of the other.
             await self._tasks.wait()
             await self.shared.tasks.wait()
 
@@ -143,7 +143,7 @@ class Scheduler:
                             await self._drain(queue)
                     if queue.offer if held else queue.waiting:
                         queue.woken = True
-                        await asyncio.sleep(4 * _POLL if held else _POLL)  # the offer's taker gets the next try
+                        await asyncio.sleep(4 * _POLL if held else _POLL)  # The offer's taker gets the next try.
                 except Exception as error:
                     report(f"A turn in {session}", error)
                     queue.woken = True
@@ -209,10 +209,10 @@ class Scheduler:
             queue.offer = offer
             return True
         queue.dead = turn.owner
-        await asyncio.sleep(LAST_POSTS)  # it may have died just now, with a draft on its way
+        await asyncio.sleep(LAST_POSTS)  # The process may have died just now, with a draft on its way.
         return False
 
     def _unsettled(self, turn: Turn) -> float:
-        """Seconds for which an earlier message may yet come in."""
+        """Returns the seconds for which an earlier message may yet come in."""
         scattered = self._core.store.has_other_processes and turn.state.place.kind.events_to_any_process
         return min(turn.created + _STRAGGLERS - self._core.clock(), _STRAGGLERS) if scattered else 0

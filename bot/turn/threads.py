@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from bot.attachments import IMAGE_MARK, all_files, pictures, with_attachments
 from bot.core import Core
@@ -17,18 +16,12 @@ from bot.settings.policy import Policy
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 10
-_SLICE = 100  # messages in one transaction, since every other writer waits for it
-_WINDOW_AN_IMAGE = 8_000  # tokens, so that images which the asker did not send never crowd out the question
-
-
-@dataclass(frozen=True, slots=True)
-class ThreadContext:
-    root: Message | None = None  # shown whatever the strategy
-    images: Sequence[Attachment] = ()
+_SLICE = 100  # A transaction stores only so many messages, since every other writer waits for it.
+_WINDOW_AN_IMAGE = 8_000  # Each image needs so many tokens of the window, so that none crowds out the question.
 
 
 async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Said] | None:
-    """The root and the last replies, as the platform has them now. None if a later try may work."""
+    """Returns the root and the last replies as the platform has them, or None if a later try may work."""
     if before_id == place.root_id:
         return []
     try:
@@ -41,22 +34,22 @@ async def earlier_messages(core: Core, place: Place, before_id: str) -> list[Sai
 
 async def read_thread(
     core: Core, state: SessionState, policy: Policy, request: Message, request_id: str, always: bool
-) -> ThreadContext:
-    """Stores what the log lacks of the thread before a request."""
+) -> tuple[Message | None, list[Attachment]]:
+    """Stores what the log lacks before a question. Returns the root, if the prompt must show it, and the images."""
     place, sees = state.place, core.model.takes_images(policy.model)
     root = await find_message(core, place, place.root_id) if request_id != place.root_id else None
-    own_root = root if root and root.role == "assistant" else None  # it stays in the channel's log
+    own_root = root if root and root.role == "assistant" else None  # The bot's own post stays in the channel's log.
     # Images are never stored, so a thread that hangs from one is read at every turn.
     if not (always or state.has_unread or (sees and root and IMAGE_MARK in root.text)):
-        return ThreadContext(own_root)
+        return own_root, []
     if (earlier := await earlier_messages(core, place, request_id)) is None:
-        return ThreadContext(own_root)
+        return own_root, []
     await store_thread(core, state, policy, earlier, request.time, since_wipe=state.joined)
     if request_id == place.root_id:
-        return ThreadContext()
+        return None, []
     root = await find_message(core, place, place.root_id)
     images = await _images(core, place, policy, earlier) if sees else []
-    return ThreadContext(root if images or not state.joined else own_root, images)
+    return root if images or not state.joined else own_root, images
 
 
 async def store_thread(
@@ -79,7 +72,7 @@ async def store_thread(
 
 
 async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:
-    """The root's, then the newest since the bot last wrote. Not those of a message that may not be remembered."""
+    """Returns the root's images, then the newest since the bot last wrote, from messages that may be remembered."""
     root = [said for said in earlier[:1] if said.id == place.root_id]
     start = max((at + 1 for at, said in enumerate(earlier) if said.author.is_self), default=len(root))
     files: list[Attachment] = []
@@ -93,7 +86,7 @@ async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Sa
 
 
 async def find_message(core: Core, place: Place, message_id: str) -> Message | None:
-    """A stored message of this session, or its root in the channel."""
+    """Finds a stored message of this session, or its root in the channel."""
     for session in place.homes(message_id):
         if session in (place.session, place.channel) and (found := await core.store.history.find(session, message_id)):
             return found

@@ -26,17 +26,17 @@ _TIMEOUT_SECONDS = 90
 
 class WholeThread:
     def __init__(self, core: Core, state: SessionState, policy: Policy, shared: Once) -> None:
-        """Callers who hold `shared` at the same time fetch the thread once, and pay for notes on it once."""
+        """Callers who hold `shared` at the same time fetch the thread once, and pay for its points once."""
         self._core, self._state, self._policy, self._shared = core, state, policy, shared
         self._asked = time.monotonic()
         self._fetched: list[Said] | None = None
         self._shown: list[Said] = []
         self.is_stored = policy.listen == "all"
-        self.read_from = 0.0  # the thread has older messages than this, which were not read
-        self.problem = ""  # in words for members
+        self.read_from = 0.0  # Messages before this time were not read.
+        self.problem = ""  # This is shown to the member.
 
     async def read(self) -> list[Message] | None:
-        """The messages that the log lacks, each with an id below 0. None if they are stored."""
+        """Returns the messages that the log lacks, each with an id below 0, or None if they are stored."""
         if self._fetched is None:
             fetch = self._shared.get(("fetch", self.is_stored), self._fetch, self._asked)
             self._fetched, self.read_from, self.problem = await fetch
@@ -46,7 +46,7 @@ class WholeThread:
         return await self._shared.get(tuple(self._shown), self._as_messages)
 
     def sharing(self, taker: NoteTaker) -> NoteTaker:
-        """Notes on unstored messages are shared in memory, between those who would send the very same prompt."""
+        """Points on unstored messages are shared in memory, between those who would send the very same prompt."""
 
         async def ask(messages: tuple[ChatMessage, ...], most: int) -> Completion:
             return await self._shared.get((messages, most), partial(taker.ask, messages, most))
