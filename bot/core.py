@@ -63,6 +63,11 @@ class Core:
     async def policy_at(self, place: Place) -> Policy:
         return self.policy(place, await self.store.settings.at(place))
 
+    def own_name(self, place: Place) -> str:
+        """Returns the name of the bot's account, or "" if the platform has not told it."""
+        ask = getattr(self.platforms.get(place.platform), "own_name", None)  # `isinstance(Named)` is slow on 3.11.
+        return ask(place.server) if ask else ""
+
     def connection(self, place: Place) -> Platform | None:
         """Returns the place's platform if this process is connected to its server."""
         platform = self.platforms.get(place.platform)

@@ -1,29 +1,37 @@
 """What the steps of a turn work with."""
 
 import secrets
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 from bot.concurrency.fairness import FairGate
-from bot.concurrency.tasks import Tasks
+from bot.concurrency.tasks import Tasks, report
+from bot.concurrency.threads import off_loop
 from bot.core import Core
+from bot.domain import notices
+from bot.domain.errors import BudgetError, ModelError, StaleError
 from bot.domain.messages import Entry, Message, Said
+from bot.domain.model_calls import Completion
 from bot.domain.places import Place
+from bot.domain.records import CallUsage
 from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
-from bot.memory.prompt.layout import Question
+from bot.memory.prompt.build import TooLongError
+from bot.memory.prompt.layout import Prompt, Question
+from bot.memory.sources import Sources
 from bot.settings.policy import Policy
 from bot.turn.delivery import Pacer
 from bot.turn.in_flight import InFlight
 
-if TYPE_CHECKING:
-    from bot.turn.kinds import Kind
-    from bot.turn.origins import Origin
-
 _MOST_NOTICES = 2_000  # No notice is posted while so many side tasks are under way.
+
+
+class TakenOverError(Exception):
+    """Another process now has the turn."""
 
 
 class Heard(list[Entry]):
@@ -60,14 +68,68 @@ class Shared:
             self.tasks.spawn(f"A notice in {place.session}", posting)
 
 
+class Origin(ABC):
+    """Where a turn comes from, and where its answer goes. By default nothing is stored, and the answer is returned."""
+
+    request_id = ""
+    private = False  # True if only the asker sees the answer, which may then draw on all that the asker can read.
+    written = ""  # This is a stored reply as members see it, if this process wrote it.
+    overrides: ClassVar[Mapping[str, Any]] = {"strategy": "hybrid", "stream": False}  # These replace settings.
+    _render: Callable[[str], str] = str
+
+    async def begin(self, turn: "OpenTurn") -> str | None:
+        """Loads the turn, and returns a notice if that must stand in for the answer."""
+        await self.reload(turn)
+        return None
+
+    @abstractmethod
+    async def reload(self, turn: "OpenTurn") -> None:
+        """Loads the question and the session as they are now."""
+
+    async def is_wanted(self, turn: "OpenTurn", policy: Policy) -> bool:
+        return True
+
+    async def question(self, turn: "OpenTurn") -> Question:
+        assert turn.request
+        return Question(turn.request)
+
+    async def check(self, turn: "OpenTurn", sources: Sources) -> None:
+        """Raises StaleError if the question or a source has changed since it was read."""
+        if not await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised):
+            raise StaleError
+
+    def expect(self, render: Callable[[str], str], check: Callable[[], Awaitable[None]]) -> None:
+        """`render` turns the model's next text into what members see, and `check` must pass before a first draft."""
+        self._render = render
+
+    def show_draft(self, turn: "OpenTurn", text: str) -> None:
+        return None
+
+    async def keep(self, turn: "OpenTurn", prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
+        usage.recorded = True
+        await turn.core.meter.charge(usage)  # This comes first, so that nothing is awaited between check and post.
+        await self.check(turn, prompt.sources)
+
+    async def deliver(self, turn: "OpenTurn", text: str | None) -> str | None:
+        return text and await off_loop(len(text), self._render, text)
+
+    def fail(self, turn: "OpenTurn", error: Exception) -> str:
+        """Returns the notice that is delivered instead of an answer."""
+        report(f"The reply in {turn.place.session}", error)
+        self.count(turn, "failed")
+        return notices.failed(error) if isinstance(error, ModelError | BudgetError | TooLongError) else notices.FAULT
+
+    def count(self, turn: "OpenTurn", outcome: str) -> None:
+        turn.core.metrics.turns.labels(outcome).inc()
+
+
 @dataclass(slots=True)
 class OpenTurn:
     """A turn while this process works on it."""
 
     shared: Shared
     place: Place
-    origin: "Origin"
-    kind: "Kind"
+    origin: Origin
     state: SessionState = field(init=False)
     request: Message | None = None
     reply: Message | None = None  # An earlier try stored this, and may not have posted it.

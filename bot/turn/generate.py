@@ -1,6 +1,7 @@
 """The steps from a prompt to a stored reply. Each that finds a source erased raises StaleError."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 
 from bot.concurrency.threads import off_loop
@@ -13,7 +14,8 @@ from bot.domain.places import Place
 from bot.domain.records import CallUsage
 from bot.domain.text.strings import plain
 from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
-from bot.domain.turns import Turn
+from bot.domain.turns import UNSENT, Turn
+from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.layout import Prompt
 from bot.turn.context import OpenTurn
 from bot.turn.recheck import recheck
@@ -72,7 +74,8 @@ async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Com
         and "summary" in core.derivations(turn.policy)
         and prompt.question.tokens + count(text) + 3 * MESSAGE_OVERHEAD > spare
     )
-    reply, jobs_due = Said("", BOT, text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
+    author = replace(BOT, name=core.own_name(turn.place) or BOT.name)
+    reply, jobs_due = Said("", author, text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
     usage.recorded = True  # This is set first, because a write that is cancelled may commit all the same.
     try:
         kept = await core.store.turns.keep_reply(
@@ -85,3 +88,7 @@ async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Com
         core.work_due.set()
     if not kept:
         raise StaleError
+
+
+async def erase_unseen_reply(turn: OpenTurn) -> None:
+    await delete_messages(turn.core, turn.place, [UNSENT + turn.origin.request_id])

@@ -39,7 +39,7 @@ class Kind:
         return completion
 
     async def is_wanted(self, core: Core) -> bool:
-        """This is asked before each post, since the turn may have waited for the model or behind other turns."""
+        """This is asked before an unasked post, since the turn may have waited for the model or behind other turns."""
         return True
 
 

@@ -1,84 +1,26 @@
 """Where turns come from, and where their answers go."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from bot.concurrency.tasks import report
-from bot.concurrency.threads import off_loop
 from bot.domain import limits, notices
-from bot.domain.errors import BudgetError, DisconnectedError, ModelError, StaleError, StorageError
+from bot.domain.errors import DisconnectedError, StaleError, StorageError
 from bot.domain.messages import Author, Incoming
 from bot.domain.model_calls import Completion
 from bot.domain.records import CallUsage
 from bot.domain.turns import DIGEST, Turn
 from bot.forgetting.erase import delete_messages
-from bot.memory.prompt.build import TooLongError
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.sources import Sources
 from bot.settings.policy import Policy
-from bot.turn.context import OpenTurn
+from bot.turn.context import OpenTurn, Origin, TakenOverError
 from bot.turn.delivery import Delivery
-from bot.turn.generate import store_reply
+from bot.turn.generate import erase_unseen_reply, store_reply
 from bot.turn.kinds import Kind
 from bot.turn.question import Extras, read_question, unstored
-from bot.turn.recovery import EXPIRY, TakenOverError, erase_unseen_reply
 
-
-class Origin(ABC):
-    """Where a turn comes from, and where its answer goes. By default nothing is stored, and the answer is returned."""
-
-    request_id = ""
-    private = False  # True if only the asker sees the answer, which may then draw on all that the asker can read.
-    written = ""  # This is a stored reply as members see it, if this process wrote it.
-    overrides: ClassVar[Mapping[str, Any]] = {"strategy": "hybrid", "stream": False}  # These replace settings.
-    _render: Callable[[str], str] = str
-
-    async def begin(self, turn: OpenTurn) -> str | None:
-        """Loads the turn, and returns a notice if that must stand in for the answer."""
-        await self.reload(turn)
-        return None
-
-    @abstractmethod
-    async def reload(self, turn: OpenTurn) -> None:
-        """Loads the question and the session as they are now."""
-
-    def is_on(self, policy: Policy) -> bool:
-        return True
-
-    async def question(self, turn: OpenTurn) -> Question:
-        assert turn.request
-        return Question(turn.request)
-
-    async def check(self, turn: OpenTurn, sources: Sources) -> None:
-        """Raises StaleError if the question or a source has changed since it was read."""
-        if not await turn.core.store.turns.unchanged(turn.state, sources.ids, sources.summarised):
-            raise StaleError
-
-    def expect(self, render: Callable[[str], str], check: Callable[[], Awaitable[None]]) -> None:
-        """`render` turns the model's next text into what members see, and `check` must pass before a first draft."""
-        self._render = render
-
-    def show_draft(self, turn: OpenTurn, text: str) -> None:
-        return None
-
-    async def keep(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
-        usage.recorded = True
-        await turn.core.meter.charge(usage)  # This comes first, so that nothing is awaited between check and post.
-        await self.check(turn, prompt.sources)
-
-    async def deliver(self, turn: OpenTurn, text: str | None) -> str | None:
-        return text and await off_loop(len(text), self._render, text)
-
-    def fail(self, turn: OpenTurn, error: Exception) -> str:
-        """Returns the notice that is delivered instead of an answer."""
-        report(f"The reply in {turn.place.session}", error)
-        self.count(turn, "failed")
-        return notices.failed(error) if isinstance(error, ModelError | BudgetError | TooLongError) else notices.FAULT
-
-    def count(self, turn: OpenTurn, outcome: str) -> None:
-        turn.core.metrics.turns.labels(outcome).inc()
+EXPIRY = 15 * 60  # A question that is found unanswered after so many seconds gets a notice instead.
 
 
 @dataclass
@@ -204,8 +146,11 @@ class UnstoredQuestion(_Asked):
 class _Unasked(Origin):
     """Nobody waits for a digest or an automatic answer, so nobody is owed a notice."""
 
-    def is_on(self, policy: Policy) -> bool:
-        return bool(policy.digest if self.request_id.startswith(DIGEST) else policy.auto_answer)
+    kind: Kind
+
+    async def is_wanted(self, turn: OpenTurn, policy: Policy) -> bool:
+        is_on = policy.digest if self.request_id.startswith(DIGEST) else policy.auto_answer
+        return bool(is_on) and await self.kind.is_wanted(turn.core)
 
     def fail(self, turn: OpenTurn, error: Exception) -> str:
         raise error
@@ -214,8 +159,8 @@ class _Unasked(Origin):
 class UnaskedPost(_Unasked):
     """It is written beside the session's queue, so that no question waits for it, and then joins the queue."""
 
-    def __init__(self, row: Turn, submit: Callable[[Posted], None]) -> None:
-        self.row, self.request_id, self._submit, self._kept = row, row.request_id, submit, False
+    def __init__(self, row: Turn, kind: Kind, submit: Callable[[Posted], None]) -> None:
+        self.row, self.request_id, self.kind, self._submit, self._kept = row, row.request_id, kind, submit, False
 
     async def begin(self, turn: OpenTurn) -> None:
         turn.load(self.row.state, self.row.request)
@@ -235,7 +180,7 @@ class UnaskedPost(_Unasked):
 
     async def deliver(self, turn: OpenTurn, text: str | None) -> str | None:
         if (text := await super().deliver(turn, text)) and self._kept:
-            self._submit(QueuedPost(text, turn.kind))
+            self._submit(QueuedPost(self.kind, text))
         return text
 
 
@@ -245,14 +190,13 @@ class QueuedPost(_Unasked, Posted):
     row: Turn
     refusal = None
 
-    def __init__(self, written: str = "", kind: Kind | None = None) -> None:
-        self.written, self._kind = written, kind
+    def __init__(self, kind: Kind, written: str = "") -> None:
+        self.kind, self.written = kind, written
 
     async def begin(self, turn: OpenTurn) -> None:
         """After a long outage the post is dropped, unless a part of it is up already."""
         row, sender = self.row, turn.core.platforms[turn.place.platform].sender
         late = limits.DIGEST_LATE_SECONDS if self.request_id.startswith(DIGEST) else limits.ANSWER_SECONDS
-        turn.kind = self._kind or turn.kind
         if turn.core.clock() - row.created <= late or await sender.find_posts(turn.place, self.request_id):
             return turn.load(row.state, row.reply and row.request, row.reply)
         await erase_unseen_reply(turn)

@@ -47,7 +47,7 @@ def _used(sources: Sources) -> dict[int, str]:
 async def _wanted_state(turn: OpenTurn) -> SessionState:
     state = await turn.core.store.turns.session_state(turn.place)
     policy = turn.core.policy(turn.place, state.settings)
-    if not (policy.respond and turn.origin.is_on(policy) and await turn.kind.is_wanted(turn.core)):
+    if not (policy.respond and await turn.origin.is_wanted(turn, policy)):
         raise NothingToSayError
     return state
 

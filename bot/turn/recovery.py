@@ -5,26 +5,18 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from bot.domain.errors import PlatformError, StaleError, StorageError
 from bot.domain.messages import Message
-from bot.domain.turns import UNSENT, Turn
-from bot.forgetting.erase import delete_messages
+from bot.domain.turns import Turn
 from bot.turn.context import OpenTurn
+from bot.turn.generate import erase_unseen_reply
 from bot.turn.kinds import NothingToSayError
+from bot.turn.origins import Posted
 from bot.turn.recheck import recheck_stored
 
-if TYPE_CHECKING:
-    from bot.turn.origins import Posted
-
 log = logging.getLogger(__name__)
-EXPIRY = 15 * 60  # A question that is found unanswered after so many seconds gets a notice instead.
 LAST_POSTS = 1  # A post that a dying process has sent gets so many seconds to arrive.
-
-
-class TakenOverError(Exception):
-    """Another process now has the turn."""
 
 
 async def take_over(turn: OpenTurn, row: Turn) -> Turn:
@@ -36,7 +28,7 @@ async def take_over(turn: OpenTurn, row: Turn) -> Turn:
 
 
 @asynccontextmanager
-async def handling_outages(turn: OpenTurn, origin: "Posted") -> AsyncIterator[None]:
+async def handling_outages(turn: OpenTurn, origin: Posted) -> AsyncIterator[None]:
     """An error that leaves this block leaves a stored turn open for another try."""
     try:
         yield
@@ -68,7 +60,3 @@ async def earlier_reply(turn: OpenTurn, stored: Message) -> str:
     places = await turn.core.store.history.places([message.session for message in cited])
     links = filter(None, (turn.core.link(places[one.session], one.external_id) for one in cited if one.role != "note"))
     return "\n\n".join(filter(None, [stored.text, "".join(f"[[{n}]]({link})" for n, link in enumerate(links, 1))]))
-
-
-async def erase_unseen_reply(turn: OpenTurn) -> None:
-    await delete_messages(turn.core, turn.place, [UNSENT + turn.origin.request_id])

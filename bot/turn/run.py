@@ -5,20 +5,20 @@ from bot.domain.errors import StaleError, StorageError
 from bot.domain.messages import Author
 from bot.domain.turns import SessionState
 from bot.forgetting.retention import expire_in
-from bot.turn.context import OpenTurn, Shared
+from bot.turn.context import OpenTurn, Shared, TakenOverError
 from bot.turn.generate import ShortenedError, call_model
 from bot.turn.kinds import Kind, NothingToSayError
 from bot.turn.lookups import look_up, with_tools
 from bot.turn.origins import PrivateAnswer
 from bot.turn.recheck import recheck
-from bot.turn.recovery import TakenOverError, earlier_reply
+from bot.turn.recovery import earlier_reply
 
 _ATTEMPTS = 6  # Edits and deletes may change the prompt this often before the turn gives up.
 
 
-async def run_turn(turn: OpenTurn) -> str | None:
+async def run_turn(turn: OpenTurn, kind: Kind) -> str | None:
     try:
-        text = await turn.origin.begin(turn) or await _answer(turn)
+        text = await turn.origin.begin(turn) or await _answer(turn, kind)
         turn.origin.count(turn, "answered" if text else "withdrawn")
     except (StorageError, TakenOverError):
         raise
@@ -27,14 +27,14 @@ async def run_turn(turn: OpenTurn) -> str | None:
     return await turn.origin.deliver(turn, text)
 
 
-async def _answer(turn: OpenTurn) -> str | None:
+async def _answer(turn: OpenTurn, kind: Kind) -> str | None:
     """Returns None if the question has been erased, or no reply is wanted any more."""
     attempts = 0
     while attempts < _ATTEMPTS:
         try:
             if turn.reply:
                 return await earlier_reply(turn, turn.reply)
-            return await _write_reply(turn) if turn.request and turn.policy.respond else None
+            return await _write_reply(turn, kind) if turn.request and turn.policy.respond else None
         except NothingToSayError:
             return None
         except ShortenedError:
@@ -46,8 +46,8 @@ async def _answer(turn: OpenTurn) -> str | None:
     return notices.KEPT_CHANGING
 
 
-async def _write_reply(turn: OpenTurn) -> str:
-    kind, origin, server = turn.kind, turn.origin, turn.place.server
+async def _write_reply(turn: OpenTurn, kind: Kind) -> str:
+    origin, server = turn.origin, turn.place.server
     await expire_in(turn.core, turn.state)  # Outside the gate, a long erasure holds up no other server.
     make_prompt, first = await kind.prepare(turn), True
     while True:
@@ -71,4 +71,4 @@ async def _write_reply(turn: OpenTurn) -> str:
 
 async def answer_privately(shared: Shared, state: SessionState, asker: Author, text: str, kind: Kind) -> str | None:
     """Returns a command's answer or a notice, and stores nothing."""
-    return await run_turn(OpenTurn(shared, state.place, PrivateAnswer(asker, text), kind))
+    return await run_turn(OpenTurn(shared, state.place, PrivateAnswer(asker, text)), kind)

@@ -17,10 +17,10 @@ from bot.domain.errors import DisconnectedError
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.turns import Turn
-from bot.turn.context import OpenTurn, Shared
+from bot.turn.context import OpenTurn, Shared, TakenOverError
 from bot.turn.kinds import Kind
 from bot.turn.origins import Posted, QueuedPost, StoredQuestion, UnaskedPost, UnstoredQuestion
-from bot.turn.recovery import LAST_POSTS, TakenOverError, handling_outages, take_over
+from bot.turn.recovery import LAST_POSTS, handling_outages, take_over
 from bot.turn.run import run_turn
 
 # These times are in seconds, and matter only to processes that share a database.
@@ -43,7 +43,7 @@ class _SessionQueue:
 
 async def _post(turn: OpenTurn, origin: Posted) -> Turn | None:
     async with handling_outages(turn, origin):
-        await run_turn(turn)
+        await run_turn(turn, Kind())
     return await origin.close(turn)
 
 
@@ -76,8 +76,8 @@ class Scheduler:
             queue.first = turn
 
     async def speak_unasked(self, row: Turn, kind: Kind) -> str | None:
-        origin = UnaskedPost(row, partial(self.submit, row.state.place, row.request_id))
-        return await run_turn(OpenTurn(self.shared, row.state.place, origin, kind))
+        origin = UnaskedPost(row, kind, partial(self.submit, row.state.place, row.request_id))
+        return await run_turn(OpenTurn(self.shared, row.state.place, origin), kind)
 
     def resume(self, place: Place) -> None:
         """Takes up the turns that a dead or earlier process left open."""
@@ -181,9 +181,9 @@ class Scheduler:
         request_id, following = row.request_id, None
         resumed = row.owner != self.shared.process or request_id in queue.begun
         queue.begun.add(request_id)
-        blank, known = QueuedPost() if row.unasked else StoredQuestion(), queue.waiting.get(request_id)
+        blank, known = QueuedPost(Kind()) if row.unasked else StoredQuestion(), queue.waiting.get(request_id)
         origin = known if isinstance(known, type(blank)) else blank
-        turn = OpenTurn(self.shared, row.state.place, origin, Kind())
+        turn = OpenTurn(self.shared, row.state.place, origin)
         origin.row = await take_over(turn, row) if resumed else row
         origin.open(turn, request_id, row.created, resumed=resumed)
         with suppress(TakenOverError):
@@ -192,7 +192,7 @@ class Scheduler:
         return following
 
     async def _take_unstored(self, queue: _SessionQueue, origin: UnstoredQuestion) -> None:
-        turn = OpenTurn(self.shared, origin.incoming.place, origin, Kind())
+        turn = OpenTurn(self.shared, origin.incoming.place, origin)
         try:
             origin.open(turn, origin.incoming.said.id, self._core.clock(), resumed=False)
             await _post(turn, origin)

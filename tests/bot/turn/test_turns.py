@@ -10,7 +10,7 @@ from bot.domain.errors import CannotPostError, ModelError, PlatformError
 from bot.domain.messages import Attachment, Author, Incoming
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
-from bot.turn.recovery import EXPIRY
+from bot.turn.origins import EXPIRY
 from tests.fakes.adapter_rig import until
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 
@@ -38,6 +38,14 @@ def file(name, data, media_type=""):
         return data
 
     return Attachment(name, media_type, len(data or b""), read)
+
+
+async def test_a_reply_is_stored_under_the_name_of_the_bots_account():
+    async with Rig() as rig:
+        rig.platform.own_name = lambda server: "Archie"
+        await rig.say("Hello")
+        entries, _ = await rig.core.store.history.page(GENERAL.session, (0, 0), 10)
+        assert [entry.said.author.name for entry in entries] == [MINA.name, "Archie"]
 
 
 async def test_one_session_takes_turns_in_order_while_others_go_on():
