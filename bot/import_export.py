@@ -14,7 +14,6 @@ _PAGE = 1000
 
 
 async def seed(core: Core, entries: Sequence[Entry]) -> Counter[str]:
-    """Stores imported messages in one transaction, and counts what became of them."""
     entries = [
         replace(entry, said=with_file_names(entry.said)) if all_files(entry.said) else entry for entry in entries
     ]

@@ -68,7 +68,6 @@ def is_postgres(target: str) -> bool:
 
 
 def sqlite_path(target: str) -> Path | None:
-    """Returns the file that a BACKSCROLL_DATABASE value names, if it names one."""
     if target == MEMORY or is_postgres(target):
         return None
     if "://" in target:

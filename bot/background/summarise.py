@@ -68,7 +68,7 @@ async def _cut(job: Job, tokens: int) -> bool:
         end -= 1
     while end < len(messages) and messages[end].role == "assistant":  # A reply stays with its question.
         end += 1
-    await summaries.cut(job.place, _chunks(messages[:end], min(_LARGEST_CHUNK, job.room * 4 // 5)))
+    await summaries.add_nodes(job.place, "chunk", _chunks(messages[:end], min(_LARGEST_CHUNK, job.room * 4 // 5)))
     return end > 0
 
 
@@ -93,7 +93,7 @@ async def _fold(job: Job, epoch: int, tokens: int) -> bool:
     ungrouped = [node for node in tops if node.level == "chunk"]
     if len(ungrouped) >= SECTION:
         starts = range(0, len(ungrouped) - SECTION + 1, SECTION)
-        await summaries.group(job.place, [ungrouped[at : at + SECTION] for at in starts])
+        await summaries.add_nodes(job.place, "section", [ungrouped[at : at + SECTION] for at in starts])
         return True
     unfolded = [node for node in head if node.level == "chunk"]
     limit = budget.summary_limit(job.policy, tokens)

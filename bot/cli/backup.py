@@ -17,9 +17,8 @@ from bot.forgetting.erase import erase_removed_servers, scrub
 from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
 from storage.admin.copy import copy
-from storage.admin.replace_file import drafting, export, publish, refuse_to_overwrite, seal
+from storage.admin.replace_file import drafting, export, publish, refuse_to_overwrite, seal, verify
 from storage.engine.migrate import migrate
-from storage.engine.sqlite.checks import verify
 from storage.engine.sqlite.file import data_files
 from storage.engine.sqlite.locks import holding, lock_file
 from storage.store import Store, is_postgres, open_database, sqlite_path

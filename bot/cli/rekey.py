@@ -7,8 +7,7 @@ from bot.cli import signals
 from bot.domain.errors import InputError, StorageError
 from bot.domain.text.strings import printable
 from bot.settings.environment import Config
-from storage.admin.replace_file import drafting, export, seal, settle, swap
-from storage.engine.sqlite.checks import row_counts, verify, working_key
+from storage.admin.replace_file import drafting, export, row_counts, seal, settle, swap, verify, working_key
 from storage.engine.sqlite.file import DAMAGED, check_writable, journal_file
 from storage.engine.sqlite.locks import holding, take_owner
 from storage.store import sqlite_path

@@ -17,9 +17,8 @@ from bot.domain.turns import UNSENT
 from bot.forgetting.erase import erase, erase_passages, erase_title
 from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
-from storage.admin.replace_file import drafting, export, seal, settle, swap
+from storage.admin.replace_file import drafting, export, seal, settle, swap, verify, working_key
 from storage.admin.restore import Present, Replay, replaying
-from storage.engine.sqlite.checks import verify, working_key
 from storage.engine.sqlite.file import DAMAGED, check_writable, journal_file, side_files
 from storage.engine.sqlite.locks import holding, take_owner
 from storage.store import is_postgres, sqlite_path
@@ -72,7 +71,7 @@ async def restore(config: Config, backup: Path, clock: Clock = time.time) -> Res
     backup_key = _verified(backup, path, keys)
     check_writable(path)
     with holding(path, "replace"):
-        present, journal = _examine(path, keys), _opened(journal_file(path), keys)
+        present, journal = _examine(path, keys), _examine(journal_file(path), keys, is_journal=True)
         unopened = [file.path for file in (present, journal) if file.problem == _UNREADABLE]
         if backup_key and unopened and present.key is None and journal.key is None:  # Most likely the key has changed.
             raise InputError(_UNOPENED.format(unopened[0]))
@@ -128,32 +127,20 @@ def _verified(backup: Path, path: Path, keys: list[str]) -> str:
     return key
 
 
-def _opened(path: Path, keys: list[str]) -> Present:
+def _examine(path: Path, keys: list[str], *, is_journal: bool = False) -> Present:
     if not _has_bytes(path):
         return Present(path, problem="was missing or empty")
+    key = None
     try:
-        key = working_key(path, keys)
+        if (key := working_key(path, keys)) is not None and not is_journal:
+            verify(path, key)
     except StorageError as error:
-        return _damaged(Present(path), error)
-    return Present(path, key, _UNREADABLE if key is None else "")
-
-
-def _examine(path: Path, keys: list[str]) -> Present:
-    present = _opened(path, keys)
-    try:
-        if present.key is not None:
-            verify(path, present.key)
-    except StorageError as error:
-        return _damaged(present, error)
+        if DAMAGED not in str(error):  # A lock or a failing disk may be temporary.
+            raise
+        return Present(path, key, "was damaged")
     except InputError:
-        return present._replace(problem="was empty, another program's, or from a newer Backscroll")
-    return present
-
-
-def _damaged(file: Present, error: StorageError) -> Present:
-    if DAMAGED not in str(error):  # A lock or a failing disk may be temporary.
-        raise error
-    return file._replace(problem="was damaged")
+        return Present(path, key, "was empty, another program's, or from a newer Backscroll")
+    return Present(path, key, _UNREADABLE if key is None else "")
 
 
 def _refuse_if_open(present: Present) -> None:

@@ -48,7 +48,6 @@ class Health:
         }
 
     async def watch(self) -> None:
-        """Logs each fault of the database as it begins, and its end."""
         said = ""
         try:
             while True:

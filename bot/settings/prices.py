@@ -33,7 +33,6 @@ class Prices:
         return sum(rate * count for rate, count in zip(price, tokens, strict=True)) / 1e6
 
     def cost_of(self, row: Spending) -> float | None:
-        """Uses the list price of the row's own day."""
         cache = row.cached_tokens, row.cache_write_tokens
         return self.cost(row.model, row.prompt_tokens, row.completion_tokens, *cache, date.fromisoformat(row.day))
 

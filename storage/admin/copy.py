@@ -1,7 +1,7 @@
 """Copies one snapshot of a database into an empty one, in one transaction that commits only once it is verified."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -34,7 +34,9 @@ async def copy(
         raise InputError("copy takes SQLite paths and postgresql:// URLs; an empty name or :memory: keeps nothing")
     if (sqlite_path(source) or source) == (sqlite_path(target) or target):
         raise InputError("the source and the target are the same database")
-    async with _source(source, source_key) as old:
+    if (file := sqlite_path(source)) and not file.is_file():
+        raise InputError(f"there is no database file at {file}")
+    async with sqlite_end(file, source_key, writing=False) if file else postgres_end(source, writing=False) as old:
         if not (schema := await version(old.tx)):
             raise InputError(f"{old.name} holds nothing of Backscroll's; the source comes first, then the target")
         tables, counters = await old.tables(), await old.counters()
@@ -47,14 +49,6 @@ async def copy(
             if new.tx.dialect == "postgres":  # Otherwise the first queries are planned as if it were empty.
                 await new.tx.run(f"ANALYZE {', '.join(tables)}")
     return tallies
-
-
-def _source(source: str, key: str) -> AbstractAsyncContextManager[End]:
-    if not (path := sqlite_path(source)):
-        return postgres_end(source, writing=False)
-    if not path.is_file():
-        raise InputError(f"there is no database file at {path}")
-    return sqlite_end(path, key, writing=False)
 
 
 @asynccontextmanager

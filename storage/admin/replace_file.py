@@ -1,8 +1,8 @@
-"""A new database file is made as a draft beside its final place, checked, and only then given its name."""
+"""Checks and replaces SQLite files. A new one is drafted beside its place, and gets its name only once checked."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -10,8 +10,37 @@ import sqlcipher3
 
 from bot.domain.errors import InputError, StorageError
 from storage.engine.sqlite import file as sqlite_file
+from storage.engine.sqlite.database import schema_version
 from storage.engine.sqlite.file import attach, connect_unlocked, damage, explain, fault_code, set_aside, side_files
-from storage.engine.sqlite.locks import acquire, lock_file, refusal, take_owner
+from storage.engine.sqlite.locks import REFUSALS, acquire, lock_file, take_owner
+
+
+def verify(path: Path, key: str, *, every_page: bool = True) -> None:
+    """Raises unless the file is a database of ours that this version can use."""
+    if not path.is_file():
+        raise InputError(f"there is no database at {path}")
+    with closing(connect_unlocked(path, key, untouched=True)) as connection:
+        if not schema_version(connection, path):
+            raise InputError(f"the database {path} is empty")
+        if every_page and (problem := damage(connection)):
+            raise StorageError(f"the database {path} {problem}")
+
+
+def working_key(path: Path, keys: Iterable[str]) -> str | None:
+    """Returns the first key that opens the file. An empty key stands for no encryption."""
+    for key in dict.fromkeys(keys):
+        try:
+            connect_unlocked(path, key, untouched=True).close()
+        except InputError:
+            continue
+        return key
+    return None
+
+
+def row_counts(path: Path, key: str) -> dict[str, int]:
+    with closing(connect_unlocked(path, key, untouched=True)) as connection:
+        tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: connection.execute(f'SELECT count(*) FROM "{name}"').fetchone()[0] for (name,) in tables}
 
 
 @contextmanager
@@ -58,7 +87,6 @@ def export(source: Path, source_key: str, draft: Path, key: str) -> None:
 
 
 def seal(draft: Path, key: str) -> None:
-    """Makes the draft a single file, checks it, and syncs it to disk."""
     with closing(connect_unlocked(draft, key)) as connection:
         try:
             connection.execute("PRAGMA journal_mode = DELETE").fetchall()
@@ -79,7 +107,7 @@ def settle(path: Path, key: str) -> None:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         except sqlcipher3.Error as error:
             busy = fault_code(error) == "SQLITE_BUSY"
-            raise (refusal(path, "replace") if busy else explain(error, str(path))) from None
+            raise (InputError(REFUSALS["replace"].format(path)) if busy else explain(error, str(path))) from None
 
 
 def swap(draft: Path, path: Path, *, keep_old: bool = False) -> Path | None:

@@ -21,7 +21,6 @@ class Tx(Protocol):
     async def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
     async def value(self, sql: str, *parameters: object) -> Any:
-        """Returns the first column of the first row, or None."""
         found = await self.rows(sql, *parameters)
         return found[0][0] if found else None
 

@@ -17,7 +17,6 @@ _SHORTEST, _SHORTEST_WORD, _LONGEST = 4, 8, 40  # "e-mail" and "email" are no co
 
 
 def codes(text: str) -> Iterator[tuple[str, list[str]]]:
-    """Yields each code without its separators, with the groups that it was written in."""
     numbers = _NUMBER.findall(_DIGIT_NAME.sub(lambda name: str(_DIGIT_NAMES.index(name[0].lower())), text))
     runs = {*numbers, *(run for pattern in _RUNS for run in pattern.findall(text))}
     for run in (run for run in runs if len(run) >= _SHORTEST):

@@ -132,7 +132,6 @@ class RepeatedWords:
         return any(code in erased and not alike.issuperset(terms(" ".join(groups))) for code, groups in codes(text))
 
     async def _asked(self, tx: Tx, reply: int) -> set[str]:
-        """Returns the erased words that the reply's question holds too."""
         question = await tx.rows(
             "SELECT q.id, q.text FROM log r JOIN messages q ON q.session = r.session AND q.external_id = r.reply_to "
             "WHERE r.id = $1 AND q.hidden = 0",

@@ -191,7 +191,6 @@ class Search(Tables):
 
     @reads
     async def backlog(self, tx: Tx, cursors: Mapping[str, Cursor], most: int) -> int:
-        """Counts the messages that these pools have gained, up to `most`."""
         # Given a plain `id > $2`, PostgreSQL may walk all servers' newer rows.
         newer = "(pool, id) > ($1, $2) AND pool <= $1" if tx.dialect == "postgres" else "pool = $1 AND id > $2"
         sql, found = f"SELECT count(*) FROM (SELECT 1 FROM log WHERE {newer} LIMIT $3) found", 0

@@ -45,7 +45,6 @@ async def mark_outdated(tx: Tx, id: int) -> bool:
 
 
 async def stale_sessions(tx: Tx, model: str) -> list[str]:
-    """Returns one session of each pool that lacks vectors of this model."""
     sql = f"""
         SELECT s.session FROM (SELECT pool, min(session) AS session FROM sessions GROUP BY pool) s
         WHERE (SELECT m.id FROM log m WHERE {_lacking(tx, "s.pool", "$1")} LIMIT 1) IS NOT NULL

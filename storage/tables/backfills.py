@@ -229,7 +229,6 @@ class Backfills(Tables):
 
     @reads
     async def notices(self, tx: Tx, server: str) -> list[Backfill]:
-        """Returns the places in which to say that `learn` has finished."""
         sql = f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND purpose = 'notice'"
         return [_backfill(row) for row in await tx.rows(sql, server)]
 

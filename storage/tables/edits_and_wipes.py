@@ -9,7 +9,6 @@ from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 
 async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:
-    """Returns the ids of the messages that have been edited since these versions."""
     homes = {said.id: place.homes(said.id) for said in versions}
     # A thread's root is in two sessions, so its edit may have been recorded in the other one.
     sql = "SELECT external_id, edited FROM edits WHERE session = $1 AND external_id IN [$2]"

@@ -228,7 +228,6 @@ class StoredHistory(Tables):
 
     @reads
     async def last_heard(self, tx: Tx, session: str, before: float) -> float:
-        """Returns the time of the last message that arrived as a live event."""
         sql = "SELECT time FROM log WHERE session = $1 AND position < $2 AND origin IN ('addressed', 'overheard')"
         return await tx.value(f"{sql} ORDER BY position DESC LIMIT 1", session, before) or 0
 

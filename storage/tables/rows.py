@@ -42,7 +42,6 @@ def place(row: Row) -> Place:
 
 
 async def select(tx: Tx, condition: str, *parameters: object) -> list[Message]:
-    """Reads the messages that meet a condition and are not erased."""
     sql = f"SELECT {MESSAGE} FROM messages m WHERE m.hidden = 0 AND {condition}"
     return messages(await tx.rows(sql, *parameters))
 

@@ -57,6 +57,7 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
 
 async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence[Message | SummaryNode]]) -> None:
     """Adds a node for each group, unless all its children were erased or given a parent meanwhile."""
+    await tx.lock(place.server)
     for children in groups:
         sql = "INSERT INTO summaries (session, level, position) VALUES ($1, $2, $3)"
         number = await tx.insert(sql, place.session, level, children[0].position)
@@ -66,6 +67,7 @@ async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence
 
 class Summaries(Tables):
     head = reads(as_method(_head))
+    add_nodes = writes(as_method(_add_nodes))
 
     @reads
     async def summary(self, tx: Tx, session: str, chunks: Collection[int]) -> Summary:
@@ -90,11 +92,6 @@ class Summaries(Tables):
         return await rows.select(tx, f"{loose} ORDER BY m.position, m.id LIMIT $3", session, before, limit)
 
     @writes
-    async def cut(self, tx: Tx, place: Place, chunks: Sequence[Sequence[Message]]) -> None:
-        await tx.lock(place.server)
-        await _add_nodes(tx, place, "chunk", chunks)
-
-    @writes
     async def halve(self, tx: Tx, place: Place, chunk: SummaryNode, messages: Sequence[Message]) -> None:
         await tx.lock(place.server)
         await tx.run("UPDATE log SET chunk = NULL WHERE session = $1 AND chunk = $2", place.session, chunk.id)
@@ -116,11 +113,6 @@ class Summaries(Tables):
     async def tops(self, tx: Tx, session: str) -> list[SummaryNode]:
         """Returns the sections and the chunks outside them, which together cover all that is summarised."""
         return await _nodes(tx, "session = $1 AND level <> 'digest' AND section IS NULL ORDER BY position, id", session)
-
-    @writes
-    async def group(self, tx: Tx, place: Place, sections: Sequence[Sequence[SummaryNode]]) -> None:
-        await tx.lock(place.server)
-        await _add_nodes(tx, place, "section", sections)
 
     @writes
     async def fill(

@@ -61,7 +61,7 @@ async def stock(store, text):
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})
     await store.facts.add(SERVER, [first.id], [(fact_of(first), {"busan"})])
     await store.facts.mark(GENERAL, 1, first.id + 1)
-    await store.summaries.cut(GENERAL, [[first]])
+    await store.summaries.add_nodes(GENERAL, "chunk", [[first]])
     piece, _, _ = await store.summaries.lacking(GENERAL.session)
     await store.summaries.fill(GENERAL, 1, piece, "A locker came up.", [first.id])
     await store.chunk_points.keep(SERVER, ChunkPoints([first.id], [("A locker came up.", [first.id])]), NOW)

@@ -58,7 +58,6 @@ def followed(query: Query) -> list[Kept]:
 
 
 def contents(query: Query, number: object) -> Iterator[tuple[Kept, str]]:
-    """Yields the queries for all the rows that the journal should have from this database."""
     for kept in followed(query):
         yield kept, kept.select(number)
     yield TOMBSTONES, f"SELECT session, external_id, 0, {number} FROM main.log WHERE hidden = 1 AND external_id <> ''"

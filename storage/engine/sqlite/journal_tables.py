@@ -52,7 +52,6 @@ class Kept:
         )
 
     def select(self, number: object) -> str:
-        """Builds the query for the database's rows, in the form that `upsert` takes."""
         where = self.wanted.format(row=self.table)
         return f"SELECT {self.listed()}, 0, {number} FROM main.{self.table} WHERE {where}"
 

@@ -16,7 +16,7 @@ from bot.domain.errors import InputError, StorageError
 Use = Literal["open", "serve", "replace"]
 _BEGIN = {"open": "BEGIN", "serve": "BEGIN IMMEDIATE", "replace": "BEGIN EXCLUSIVE"}
 _TIMEOUT_SECONDS = {"open": 1, "serve": 1, "replace": 0}  # A waiting `replace` would keep newcomers out.
-_REFUSALS = {
+REFUSALS = {
     "open": "`backscroll restore` or `backscroll rekey` is working on the database {}; try again when it has ended",
     "serve": "another `backscroll run` is already using the database {}, or a restore or rekey is under way; "
     "stop it first. Several bot processes need PostgreSQL",
@@ -27,10 +27,6 @@ _REFUSALS = {
 
 def lock_file(path: Path) -> Path:
     return Path(f"{path.resolve()}.lock")
-
-
-def refusal(path: Path, use: Use) -> InputError:
-    return InputError(_REFUSALS[use].format(path))
 
 
 def acquire(path: Path, use: Use) -> Any:
@@ -50,7 +46,7 @@ def acquire(path: Path, use: Use) -> Any:
         if lock:
             lock.close()
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-            raise refusal(path, use) from None
+            raise InputError(REFUSALS[use].format(path)) from None
         raise StorageError(
             f"the database's lock file {file} is read-only or damaged; check the disk and permissions, "
             "or delete that file while no backscroll command runs"

@@ -61,7 +61,7 @@ async def old(database_target, monkeypatch):
             await store.facts.add(SERVER, [first.id], [(replace(fact_of(first), object=TOKEN), {"deploy"})])
             await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: b"\1\1", first.id + 1: b"\1\1"})
             await store.settings.change(SERVER, "", "persona", f"Use {TOKEN}", AuditEntry(NOW, "1", "set", ""))
-            await store.summaries.cut(GENERAL, [[first]])
+            await store.summaries.add_nodes(GENERAL, "chunk", [[first]])
             piece, _, _ = await store.summaries.lacking(GENERAL.session)
             await store.summaries.fill(GENERAL, 0, piece, f"Mina gave {TOKEN}.", [first.id])
             await store.chunk_points.keep(SERVER, ChunkPoints([first.id], [(f"Mina gave {TOKEN}.", [first.id])]), NOW)

@@ -203,14 +203,14 @@ async def test_facts_go_with_any_message_of_their_batch(store):
 async def test_an_erasure_empties_its_chunk_and_all_above_it(store):
     summaries, said = store.summaries, [await hear(store, number, "Words") for number in range(3)]
     assert await summaries.unchunked(HERE, 9) == said
-    await summaries.cut(GENERAL, [said[:2], said[2:], said[2:]])
+    await summaries.add_nodes(GENERAL, "chunk", [said[:2], said[2:], said[2:]])
 
     async def fill_all():
         while lacking := await summaries.lacking(HERE):
             await summaries.fill(GENERAL, 0, lacking[0], lacking[0].level, [message.id for message in lacking[1]])
 
     await fill_all()
-    await summaries.group(GENERAL, [chunks := await summaries.tops(HERE), chunks])
+    await summaries.add_nodes(GENERAL, "section", [chunks := await summaries.tops(HERE), chunks])
     await fill_all()
     (section,) = await summaries.tops(HERE)
     await summaries.fill(GENERAL, 0, section._replace(level="digest", through=chunks[-1].id), "All of it.", [])
