@@ -21,7 +21,7 @@ from bot.memory.strategies import STRATEGIES
 from bot.monitoring.metrics import Metrics
 from bot.monitoring.spending import LOCAL, Account, Meter
 from bot.settings.environment import Config
-from bot.settings.policy import Policy
+from bot.settings.policy import NAME, Policy
 from storage.store import Store
 
 DrawGraph = Callable[[Sequence[tuple[str, str, str]]], bytes | None]
@@ -58,15 +58,14 @@ class Core:
         self.being_confirmed = WeakValueDictionary[int, asyncio.Task[None]]()  # The keys are message ids.
 
     def policy(self, place: Place, settings: Settings) -> Policy:
-        return self.config.rules.policy(place, settings.here)
+        return self.config.rules.policy(place, settings.here, self.own_name(place))
 
     async def policy_at(self, place: Place) -> Policy:
         return self.policy(place, await self.store.settings.at(place))
 
     def own_name(self, place: Place) -> str:
-        """Returns the name of the bot's account, or "" if the platform has not told it."""
         ask = getattr(self.platforms.get(place.platform), "own_name", None)  # `isinstance(Named)` is slow on 3.11.
-        return ask(place.server) if ask else ""
+        return (ask and ask(place.server)) or NAME
 
     def connection(self, place: Place) -> Platform | None:
         """Returns the place's platform if this process is connected to its server."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.attachments import with_attachments
+from bot.backfill.finished import tell_finished
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
 from bot.concurrency.retry import backoff
@@ -13,7 +14,7 @@ from bot.concurrency.tasks import report
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.backfills import Backfill
-from bot.domain.commands import TypedCommand, command_words
+from bot.domain.commands import command_words
 from bot.domain.errors import CannotPostError, CannotReadError, PlatformError, StorageError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
@@ -28,8 +29,6 @@ _ATTEMPTS, _LONGEST_PAUSE = 18, 300  # One page is tried for about an hour.
 _REREADS = 3
 _SLICE = 25  # A transaction stores only so many messages, since a reply's own writes wait for it.
 _CLOCK_SKEW = 60  # The platform's clock may be ahead by so many seconds.
-# The other commands only show something, or would come as a surprise so late.
-_RUN_LATE = ("opt-out", "opt-in", "forget", "forget-me", "wipe", "set", "unset", "mute", "unmute")
 
 
 def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
@@ -42,6 +41,7 @@ def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
                 await _step(core, scheduler, reader, backfill)
             if backfill.due > core.clock() or time.monotonic() >= until:
                 return True
+        await tell_finished(core, claim.server)
         return False
 
     async def elsewhere() -> list[str]:
@@ -87,7 +87,7 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
     until = gap.since if gap.archived else core.clock() + _CLOCK_SKEW
     page = await reader.read_past(gap.place, gap.since, until, gap.page, archived=gap.archived)
     for command in page.commands:
-        if _is_run_late(command) and await core.store.log.lacking(command.place, [command.said], since_wipe=False):
+        if await core.store.log.lacking(command.place, [command.said], since_wipe=False):
             await command.run()
     rest, found = _rest(gap, page), list[Backfill]()
     if gap.purpose != "forget":
@@ -99,10 +99,6 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
         if not (rest or gap.archived or gap.place.parent or gap.place.is_own_server or page.reached == 0):
             found.append(replace(gap.of(gap.place, gap.since), purpose="search", archived=True))
     await core.store.backfills.advance(gap, rest, found)
-
-
-def _is_run_late(typed: TypedCommand) -> bool:
-    return "".join(typed.words.lower().replace("_", "-").split()[:1]) in _RUN_LATE
 
 
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:

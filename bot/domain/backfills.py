@@ -7,7 +7,8 @@ from bot.domain.places import Place
 
 # A gap is read in passes: for its `commands`, then for its messages as `gap`, then for a `forget` of one of those.
 # A `search` is the first pass where it is slow and seldom finds anything: in quiet DMs, and for older threads.
-Purpose = Literal["commands", "search", "gap", "forget", "learn"]
+# A `notice` reads nothing: it marks where to say that `learn` has finished.
+Purpose = Literal["commands", "search", "gap", "forget", "learn", "notice"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,11 +17,12 @@ from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
 from bot.domain.turns import UNSENT, Turn
 from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.layout import Prompt
+from bot.settings.policy import NAME
 from bot.turn.context import OpenTurn
 from bot.turn.recheck import recheck
 
 log = logging.getLogger(__name__)
-BOT = Author(BOT_SPEAKER, "Backscroll", is_bot=True, is_self=True)
+BOT = Author(BOT_SPEAKER, NAME, is_bot=True, is_self=True)
 _SHRINKS = 6  # The memory is halved this often before it is left out altogether.
 
 
@@ -74,7 +75,7 @@ async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Com
         and "summary" in core.derivations(turn.policy)
         and prompt.question.tokens + count(text) + 3 * MESSAGE_OVERHEAD > spare
     )
-    author = replace(BOT, name=core.own_name(turn.place) or BOT.name)
+    author = replace(BOT, name=core.own_name(turn.place))
     reply, jobs_due = Said("", author, text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
     usage.recorded = True  # This is set first, because a write that is cancelled may commit all the same.
     try:
