@@ -20,7 +20,8 @@ async def find_reach(
 ) -> Reach:
     """`asker` counts only where the past is hidden from some members. Set `named` to fetch this channel's name too."""
     only_author = asker if hides_past(platforms, place) else ""
-    others = await _others(store, place) if setting == "server" and not only_author else []
+    channels = await store.sessions.channels(place.server) if setting == "server" and not only_author else []
+    others = [channel for channel in channels if channel != place.channel and not Place(channel).is_dm]
     names = await _feeding(platforms, place, others) if others or named else {}
     if setting == "session":
         return Reach(place.server, (place.pool,), place.session, only_author, names)
@@ -49,11 +50,6 @@ async def find_member_reach(store: Store, platforms: Platforms, place: Place, se
 def hides_past(platforms: Platforms, place: Place) -> bool:
     platform = platforms.get(place.platform)
     return platform is not None and isinstance(platform.reader, HistoryRules) and platform.reader.hides_past(place)
-
-
-async def _others(store: Store, place: Place) -> list[str]:
-    channels = await store.sessions.channels(place.server)
-    return [channel for channel in channels if channel != place.channel and not Place(channel).is_dm]
 
 
 async def _feeding(platforms: Platforms, place: Place, others: Sequence[str]) -> dict[str, str]:

@@ -38,9 +38,8 @@ class Period:
 
     def add_to(self, sources: Sources) -> None:
         sources.add_conversations(map(self.conversation, self.points))
-        sources.shown += [
-            Shown("read", session, one) for session, ids in self.sources.items() for one in ids if one > 0
-        ]
+        for session, ids in self.sources.items():
+            sources.shown += [Shown("read", session, one) for one in ids if one > 0]
 
     def without(self, gone: Collection[int], points: Sequence[Point]) -> "Period":
         sources = {session: [one for one in ids if one not in gone] for session, ids in self.sources.items()}

@@ -2,19 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import TypeVar
 
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.audience import Filter
 from bot.domain.messages import Message
 from bot.memory.api import Reader
-from bot.memory.catch_up.chunks import cut
 from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker
 from storage.tables.history import Size
 
+T = TypeVar("T")
 _PAGE = 20_000  # So many tokens make four chunks.
 _SHORT_MESSAGE = 20  # A shorter message counts as this many tokens, so that a page holds at most 1,000.
 
@@ -80,3 +81,18 @@ def _pages(newest_first: Sequence[Size], until: float) -> list[Page]:
         pages.append(Page(run[-1].position, until, len(run), sum(one.tokens for one in run)))
         until = run[-1].position
     return pages
+
+
+def cut(items: Sequence[T], size: Callable[[T], int], most: int) -> list[list[T]]:
+    """Cuts items into runs of about equal size. None is above `most`, unless one item alone is."""
+    left = sum(map(size, items))
+    chunks: list[list[T]] = []
+    filled = target = 0.0
+    for item in items:
+        if not chunks or filled >= target or filled + size(item) > most:
+            chunks.append([])
+            filled, target = 0, left / max(math.ceil(left / (0.95 * most)), 1)
+        chunks[-1].append(item)
+        filled += size(item)
+        left -= size(item)
+    return chunks

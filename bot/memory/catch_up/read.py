@@ -17,10 +17,9 @@ from bot.domain.errors import ModelError
 from bot.domain.messages import Message
 from bot.domain.transcript import line
 from bot.memory.api import Reader
-from bot.memory.catch_up.chunks import cut
 from bot.memory.catch_up.notes import NoteTaker, Point
 from bot.memory.catch_up.period import Period
-from bot.memory.catch_up.plan import make_plan
+from bot.memory.catch_up.plan import cut, make_plan
 from bot.memory.catch_up.reading import Notice, Reading
 from bot.memory.catch_up.withdrawn import without_withdrawn
 from storage.store import Store

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -14,11 +14,10 @@ from bot.domain.errors import BudgetError, ContextOverflowError, ModelError
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import ChunkPoints
-from bot.domain.transcript import clipped, day, line
+from bot.domain.transcript import clipped, day, identity, line
 from bot.memory.api import Reader
-from bot.memory.catch_up.chunks import cut, in_reading_order
 from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker, Point
-from bot.memory.catch_up.plan import Page, Plan
+from bot.memory.catch_up.plan import Page, Plan, cut
 from bot.memory.catch_up.withdrawn import withdrawn_ids
 
 _CHUNK = 5_000  # tokens
@@ -118,7 +117,7 @@ class Reading:
             messages = [one for one in await self.reader.store.history.period(reach, only) if self._is_inside(one)]
             await self._locate(messages)
             messages += [one for one in self.unstored or () if page.since <= one.position < page.until]
-            return in_reading_order(messages, self.places)
+            return _in_reading_order(messages, self.places)
 
     def _is_inside(self, message: Message) -> bool:
         return self.plan.only.since <= message.position < self.plan.only.until and message.id <= self.taker.newest_id
@@ -228,3 +227,18 @@ class Reading:
         if earlier and earlier.session != message.session:
             words.append("(a thread)" if self.places[message.session].parent else "(the channel)")
         return " ".join(words)
+
+
+def _in_reading_order(messages: Iterable[Message], places: Mapping[str, Place]) -> list[Message]:
+    """Orders by time, but puts a thread's replies straight after its root. A root that is held twice comes once."""
+    copies = sorted(messages, key=lambda message: -message.id)  # Every caller must keep the same copy.
+    ordered = sorted({identity(one): one for one in copies}.values(), key=lambda one: (one.position, one.id))
+    roots = {(places[one.session].channel, one.external_id): at for at, one in enumerate(ordered)}
+    starts: dict[str, int] = {}
+
+    def start(at: int) -> int:
+        if not (place := places[ordered[at].session]).parent:
+            return at
+        return starts.setdefault(place.session, roots.get((place.channel, place.root_id), at))
+
+    return [ordered[at] for at in sorted(range(len(ordered)), key=start)]

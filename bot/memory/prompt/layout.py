@@ -9,12 +9,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from itertools import groupby
+from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from bot.domain.conversations import Conversation, conversations
 from bot.domain.messages import Count, Message
-from bot.domain.model_calls import ChatMessage, Image, Step, Tool
+from bot.domain.model_calls import ChatMessage, ChatRole, Image, Step, Tool
 from bot.domain.notes import notes_section
 from bot.domain.transcript import line, total
 from bot.memory.prompt import budget
@@ -28,6 +29,7 @@ _OF_RECALL = (
     "places, not part of this one. Cite those that you use by their number in square brackets. "
 )
 _OF_MEMORY = "If you are asked about the past and find no answer, say so. "
+_Marked = Sequence[tuple[str, Message]]  # Each recent message comes with its time mark, which may be empty.
 _PLACEHOLDER = re.compile(r"\{(history|input)\}")
 
 
@@ -106,8 +108,11 @@ def assemble(
     }
     sections = {name: str(text) for name, text in (before | after).items() if text}
     opening, closing = ([sections[name] for name in part if name in sections] for part in (before, after))
-    layout = _as_text if policy.format == "text" else _as_messages
-    *earlier, last = layout(policy, opening, memory.recent, marks, closing, new_message(question, policy))
+    marked, new = [(marks.get(message.id, ""), message) for message in memory.recent], new_message(question, policy)
+    if policy.format == "text":
+        *earlier, last = _as_text(policy.template, opening, marked, closing, new)
+    else:
+        *earlier, last = _as_messages(opening, marked, closing, new)
     messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
     parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": total(memory.recent)}
     sources = Sources(question.message, bool(memory.summary))
@@ -125,37 +130,24 @@ def add_recalled(sources: Sources, recalled: Sequence[Conversation]) -> None:
     sources.add("recalled", (message for one in recalled if not one.citable for message in one.messages))
 
 
-def _as_text(
-    policy: Policy,
-    opening: list[str],
-    recent: Sequence[Message],
-    marks: Mapping[int, str],
-    closing: list[str],
-    new: str,
-) -> list[ChatMessage]:
-    lines = (text for message in recent for text in (marks.get(message.id), line(message.speaker, message.text)))
+def _as_text(template: str, opening: list[str], recent: _Marked, closing: list[str], new: str) -> list[ChatMessage]:
+    lines = (text for mark, message in recent for text in (mark, line(message.speaker, message.text)))
     transcript = "\n".join(filter(None, lines))
     filling = {"history": "\n\n".join(filter(None, [*opening, transcript, *closing])), "input": new}
-    return [ChatMessage("user", _PLACEHOLDER.sub(lambda match: filling[match[1]], policy.template))]
+    return [ChatMessage("user", _PLACEHOLDER.sub(lambda match: filling[match[1]], template))]
 
 
-def _as_messages(
-    _: Policy, opening: list[str], recent: Sequence[Message], marks: Mapping[int, str], closing: list[str], new: str
-) -> list[ChatMessage]:
-    runs: list[tuple[Literal["user", "assistant"], list[str]]] = [("user", [f"{text}\n" for text in opening])]
-
-    def add(role: Literal["user", "assistant"], text: str) -> None:
-        if runs[-1][0] == role:
-            runs[-1][1].append(text)
-        else:
-            runs.append((role, [text]))
-
-    for message in recent:
-        if mark := marks.get(message.id):
-            add("user", mark)
+def _as_messages(opening: list[str], recent: _Marked, closing: list[str], new: str) -> list[ChatMessage]:
+    said: list[tuple[ChatRole, str]] = [("user", f"{text}\n") for text in opening]
+    for mark, message in recent:
+        if mark:
+            said.append(("user", mark))
         if message.role == "assistant":
-            add("assistant", message.text)
+            said.append(("assistant", message.text))
         else:
-            add("user", line(message.speaker, message.text))
-    add("user", "\n\n".join([*closing, new]))
-    return [ChatMessage(role, "\n".join(texts) or "…") for role, texts in runs]
+            said.append(("user", line(message.speaker, message.text)))
+    said.append(("user", "\n\n".join([*closing, new])))
+    if said[0][0] == "assistant":  # The first message must be a user's.
+        said.insert(0, ("user", ""))
+    runs = groupby(said, key=itemgetter(0))
+    return [ChatMessage(role, "\n".join(text for _, text in run) or "…") for role, run in runs]

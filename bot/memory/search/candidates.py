@@ -75,11 +75,9 @@ def lay_out(
     parts = [(scope, offsets) for scope, offsets in zip(scopes, chosen, strict=True) if len(offsets)]
     if not parts:
         return None
-    columns = zip(*(_columns(scope, offsets, terms) for scope, offsets in parts), strict=True)
-    ids, times, authors, *rest = (np.concatenate(column, axis=-1) for column in columns)
-    linking = zip(*(_linking(number, scope, offsets) for number, (scope, offsets) in enumerate(parts)), strict=True)
-    sessions, *keys = (np.concatenate(column, axis=-1) for column in linking)
-    links = resolve(sessions, times, authors, *keys)
+    columns = zip(*(_columns(number, *part, terms) for number, part in enumerate(parts)), strict=True)
+    sessions, own, names, roots, ids, times, authors, *rest = (np.concatenate(column, axis=-1) for column in columns)
+    links = resolve(sessions, times, authors, own, names, roots)
     candidates = Candidates(terms, links, sessions, ids, times, authors, *rest)  # type: ignore[arg-type]
     embedded = sorted((scope for scope in scopes if scope.compares_with(meaning)), key=lambda scope: -scope.size)
     if meaning is None or not embedded:
@@ -93,7 +91,7 @@ def lay_out(
     return replace(candidates, meaning=Meaning.of(meaning, vectors, usual))
 
 
-def _columns(scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
+def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
     index = scope.index
     details, times, before = index.details_at(offsets), index.times_at(offsets), index.times_at(offsets - 1)
     opens = (offsets == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
@@ -103,6 +101,10 @@ def _columns(scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDA
         if term.members:
             wrote[row] = index.authors.among(term.members)[authors] & by_member
     return (
+        (number << _INDEX_SHIFT) + details[:, SESSION].astype(np.int64),
+        index.links_at(offsets).T,
+        index.authors.called.take(authors, axis=0).T,
+        index.roots[details[:, SESSION]],
         index.ids_at(offsets),
         times,
         authors,
@@ -115,10 +117,3 @@ def _columns(scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDA
         scope.holds(terms, scope.marks[offsets]),
         wrote,
     )
-
-
-def _linking(number: int, scope: Scope, offsets: Offsets) -> tuple[NDArray[Any], ...]:
-    index = scope.index
-    details = index.details_at(offsets)
-    sessions, names = details[:, SESSION].astype(np.int64), index.authors.called.take(details[:, AUTHOR], axis=0)
-    return (number << _INDEX_SHIFT) + sessions, index.links_at(offsets).T, names.T, index.roots[sessions]

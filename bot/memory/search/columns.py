@@ -43,7 +43,8 @@ class Columns:
         return iter((self.ids, self.times, self.details, self.links))
 
     def taking(self, rows: NDArray[np.intp]) -> "Columns":
-        return _columns([column.take(rows, axis=0) for column in self])
+        ids, times, details, links = (column.take(rows, axis=0) for column in self)
+        return Columns(ids, times, details, links)
 
     def followed_by(self, others: Sequence["Columns"]) -> "Columns":
         room, start = self.room, len(self.ids)
@@ -54,12 +55,8 @@ class Columns:
             start, others = 0, [self, *others]
         for array, parts in zip(room.arrays, zip(*others, strict=True), strict=True):
             np.concatenate(parts, out=array[start:total])
-        return _columns([array[:total] for array in room.arrays], room)
-
-
-def _columns(arrays: Sequence[NDArray[Any]], room: _Room | None = None) -> Columns:
-    ids, times, details, links = arrays
-    return Columns(ids, times, details, links, room)
+        ids, times, details, links = (array[:total] for array in room.arrays)
+        return Columns(ids, times, details, links, room)
 
 
 class Batch(NamedTuple):

@@ -1,18 +1,25 @@
-"""Applies the database's changes to an index."""
+"""Fills an index from the database: with all that has changed, or with a part of a history that is still loading."""
 
 import asyncio
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
-from bot.domain.records import Changes, Cursor
+from bot.domain.audience import ANY, Reach
+from bot.domain.records import POSTINGS, Changes, Cursor
 from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.columns import Batch
+from bot.memory.search.scope import Postings
+from storage.store import Store
 
 SMALL = 5000  # Work on fewer messages than this is not worth a thread.
 _FEW_ROWS = 200  # Reading fewer rows than this is not worth a thread.
+NEWEST, _MATCHES = 2000, 400
+_AROUND = range(-2, 4)  # What was stored next to a match is mostly of its conversation.
 
 
 class Update:
@@ -67,3 +74,25 @@ class Update:
             table = np.frombuffer(b"".join(values), np.int8).reshape(-1, length)
             vectors = vectors.adding(np.array(ids, np.int64), table, np.array(homes, np.int32))
         self._index = replace(self._index, vectors=vectors) if rows else self._index
+
+
+async def partial_index(
+    store: Store, reach: Reach, postings: Postings, model: str
+) -> tuple[list[ChannelIndex], Postings]:
+    """Indexes the newest messages and the best keyword matches, for one question. It also returns the postings."""
+    best = _best(postings)
+    if len(await store.search.in_reach(best, reach)) < len(best) / 2:  # Other channels have most of the best.
+        postings = await store.search.postings(reach.server, list(postings), reach.pools)
+        best = _best(postings)
+    wanted = {id + step for id in best for step in _AROUND}
+    wanted.update(await store.history.newest_in(reach, ANY, NEWEST))
+    update = Update(ChannelIndex(), dict.fromkeys(reach.pools, Cursor()))
+    await update.take(await store.search.selected(sorted(wanted), reach.pools, model))
+    return [index] if (index := await update.result()).count else [], postings
+
+
+def _best(postings: Postings) -> list[int]:
+    scores = Counter[int]()
+    for ids in filter(len, postings.values()):
+        scores.update(dict.fromkeys(ids, round(10 * math.log(1 + 2 * POSTINGS / len(ids)))))
+    return [id for id, _ in scores.most_common(_MATCHES)]

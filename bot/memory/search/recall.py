@@ -18,9 +18,8 @@ from bot.memory.search import scoring
 from bot.memory.search.addressee import calls_a_member
 from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
-from bot.memory.search.index_update import SMALL
+from bot.memory.search.index_update import SMALL, partial_index
 from bot.memory.search.likely_answer import best_answers, may_answer
-from bot.memory.search.partial_index import partial_index
 from bot.memory.search.postings import PostingLists
 from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.question_forms import topic

@@ -12,7 +12,7 @@ from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.import_export import seed
 from bot.memory import pointers
-from bot.memory.search import cache, partial_index
+from bot.memory.search import cache, index_update
 from storage.search import changes
 from storage.tables import sessions
 from tests.bot.memory.search.chat import BOT, DAY, ELSEWHERE, FACT, HERE, REACH, THREAD, question
@@ -27,7 +27,7 @@ def held_up(monkeypatch):
     """A history of over 100 messages is long, and the rest of it loads once this is set."""
     monkeypatch.setattr(cache, "LONG_LOAD", 100)
     monkeypatch.setattr(changes, "_MESSAGES", 100)
-    monkeypatch.setattr(partial_index, "NEWEST", 20)
+    monkeypatch.setattr(index_update, "NEWEST", 20)
     go_on = asyncio.Event()
     monkeypatch.setattr(cache.Foreground, "give_way", lambda _: go_on.wait())
     return go_on
@@ -57,7 +57,7 @@ async def test_a_reply_has_the_newest_messages_and_old_matches_until_it_has_all(
 
 
 async def test_better_matches_in_a_closed_channel_do_not_crowd_out_those_in_reach(long, monkeypatch):
-    monkeypatch.setattr(partial_index, "_MATCHES", 10)
+    monkeypatch.setattr(index_update, "_MATCHES", 10)
     await long.say(*(f"The staff locker code is {n}" for n in range(20)), at=ELSEWHERE)
     assert FACT in await long.ask(ASKED)
 
@@ -101,7 +101,7 @@ async def test_a_load_that_fails_begins_again_at_the_next_question(long, held_up
 
     await long.ask(ASKED)
     with monkeypatch.context() as patch:
-        patch.setattr(changes, "since", fail)
+        patch.setattr(type(long.store.search), "changes", fail)
         held_up.set()
         with pytest.raises(StorageError):
             await long.search("locker")

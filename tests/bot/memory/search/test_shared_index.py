@@ -13,7 +13,7 @@ from bot.domain.audience import Reach
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from bot.memory.search import channel_index, link_keys, linked_messages, postings, scope
+from bot.memory.search import channel_index, link_keys, postings, scope, shortlist
 from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.query import read_query
 from bot.memory.search.scope import scopes_of, weigh_terms
@@ -43,7 +43,7 @@ def contents(indexes):
             ids = index.ids_at(places)
             assert index.find(ids).tolist() == places.tolist()
             vectors = index.vectors_at(places, np.zeros((len(ids), 16), np.float32)).round(3).tolist()
-            linked = [sorted(index.ids_at(linked_messages.by_link(index, places[[at]]))) for at in range(len(ids))]
+            linked = [sorted(index.ids_at(shortlist.by_link(index, places[[at]]))) for at in range(len(ids))]
             if len(ids):
                 found[session] = ids.tolist(), index.times_at(places).tolist(), vectors, linked
     written = [sum(index.written(index.authors.among([one.id])) for index in indexes) for one in (MINA, JOON)]
