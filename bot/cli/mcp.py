@@ -27,7 +27,7 @@ from bot.memory.tools.arguments import tool_name
 from bot.memory.tools.definitions import TOOLS
 from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
 from bot.settings.environment import Config
-from bot.turn.catch_up import note_taker
+from bot.turn.catch_up import point_taker
 from bot.turn.question import unstored
 from storage.store import is_postgres
 
@@ -95,7 +95,7 @@ class SessionTools:
         kept = dict(islice(numbered.items(), max(len(numbered) - _NUMBERS_KEPT, 0), None))
         sources = Sources(await unstored(core, readers[0].place, Author("", ""), ""), numbered=kept)
         seconds = limits.LOOKUP_SECONDS / len(readers)
-        takers = {one.place.server: replace(note_taker(core, one, "mcp", ""), seconds=seconds) for one in states}
+        takers = {one.place.server: replace(point_taker(core, one, "mcp", ""), seconds=seconds) for one in states}
         tokens, first = max(policy.tokens, LEAST_TOKENS), sources.next_number
         share = tokens if all(place.kind.local for place in self._places) else max(tokens * 2 // 3, LEAST_TOKENS)
         text = await Toolbox(readers, sources, takers, core.config.rules).call(name, arguments, share)

@@ -17,8 +17,8 @@ from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.transcript import minute
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
-from bot.memory.catch_up.notes import NoteTaker, Point
 from bot.memory.catch_up.period import Period, with_messages
+from bot.memory.catch_up.points import Point, PointTaker
 from bot.memory.catch_up.read import read_period
 from bot.memory.catch_up.withdrawn import Withdrawn, without_withdrawn
 from bot.memory.prompt.layout import Prompt
@@ -45,7 +45,7 @@ class MemberCatchUp(CatchUp):
         self._own: set[str] = set()  # the platform's ids of the caller's messages
         self._concerning: set[int] = set()
         self._newest: list[Message] = []
-        self._taker: NoteTaker | None = None
+        self._taker: PointTaker | None = None
 
     @property
     def keeps_notes(self) -> bool:
@@ -63,13 +63,13 @@ class MemberCatchUp(CatchUp):
         self._reach = within(reader.reach, self._reach.pools, self._reach.only_session)
         return replace(reader, reach=self._reach)
 
-    async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
+    async def taker(self, turn: OpenTurn, reader: Reader) -> PointTaker:
         """An erasure makes only the first attempt start again. The second leaves out what is erased meanwhile."""
         taker = replace(await super().taker(turn, reader), forgiving=self.attempt > 1)
         self._taker = self._thread.sharing(taker) if self._thread else taker
         return self._taker
 
-    async def read(self, reader: Reader, taker: NoteTaker, tokens: int) -> Period:
+    async def read(self, reader: Reader, taker: PointTaker, tokens: int) -> Period:
         caller, thread = self._use.call.caller.id, None if reader.reach.only_author else self._thread
         unstored = await thread.read() if thread else None
         self._own = {*await reader.store.history.written_by(reader.reach, caller, _OWN_MESSAGES)}

@@ -22,7 +22,7 @@ class Shown(NamedTuple):
 
 @dataclass(slots=True)
 class Sources:
-    request: Message
+    question: Message
     summarised: bool = False  # True if the turn was shown its session's summary.
     shown: list[Shown] = field(default_factory=list)
     numbered: dict[int, Conversation] = field(default_factory=dict)  # The model may cite these.
@@ -49,13 +49,13 @@ class Sources:
     @property
     def ids(self) -> list[int]:
         """Erasing any of these makes the prompt stale."""
-        return [*(source.id for source in self.shown), *([self.request.id] if self.request.id else [])]
+        return [*(source.id for source in self.shown), *([self.question.id] if self.question.id else [])]
 
     def to_store(self) -> list[Source]:
         grouped: dict[tuple[SourceKind, str], set[int]] = defaultdict(set)
         for kind, session, number, _ in self.shown:
             grouped[kind, session].add(number)
-        rows = [Source("summary", self.request.session, 0, 2**62, None)] if self.summarised else []
+        rows = [Source("summary", self.question.session, 0, 2**62, None)] if self.summarised else []
         for (kind, session), ids in grouped.items():
             listed = None if kind == "recent" and len(ids) > _LONGEST_LIST else sorted(ids)
             rows.append(Source(kind, session, min(ids), max(ids), listed))

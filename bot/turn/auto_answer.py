@@ -12,7 +12,7 @@ from bot.domain.places import Place
 from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, CallUsage
 from bot.domain.turns import SessionState, Turn
 from bot.forgetting.open_reader import open_reader
-from bot.memory.catch_up.notes import NOTHING, says_nothing
+from bot.memory.catch_up.points import NOTHING, says_nothing
 from bot.memory.prompt.layout import Prompt
 from bot.memory.search.likely_answer import may_ask
 from bot.settings.policy import Policy

@@ -15,8 +15,8 @@ from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.text.strings import counted
 from bot.domain.turns import SessionState
 from bot.memory.api import Reader
-from bot.memory.catch_up.notes import NoteTaker, Progress
 from bot.memory.catch_up.period import Period
+from bot.memory.catch_up.points import PointTaker, Progress
 from bot.memory.catch_up.prompt import OVERHEAD, catch_up_prompt
 from bot.memory.catch_up.read import read_period
 from bot.memory.catch_up.withdrawn import without_withdrawn
@@ -31,7 +31,7 @@ _PERMISSION_SECONDS = 10  # A reading looks at permissions this seldom, as Slack
 _EMBEDDED_TOKENS = 10_000  # The embedded model reads about 50 tokens a second.
 
 
-def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> NoteTaker:
+def point_taker(core: Core, state: SessionState, purpose: str, member: str) -> PointTaker:
     model, account = core.config.background_model, core.account(state.place, state.settings, member)
 
     async def ask(messages: tuple[ChatMessage, ...], most: int) -> Completion:
@@ -39,7 +39,7 @@ def note_taker(core: Core, state: SessionState, purpose: str, member: str) -> No
         return await billed_call(account, core.model, request, purpose, core.count)
 
     server, caller = state.place.server, member or f"{purpose} {state.place.session}"
-    return NoteTaker(
+    return PointTaker(
         ask,
         account.left,
         lambda large: core.heavy.reading(server, caller, large=large),
@@ -92,8 +92,8 @@ class CatchUp(Kind, AsyncExitStack):
     async def reader(self, turn: OpenTurn) -> Reader:
         return await turn.reader(turn.state, turn.policy, named=True)
 
-    async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
-        taker = note_taker(turn.core, turn.state, self.purpose, turn.asker)
+    async def taker(self, turn: OpenTurn, reader: Reader) -> PointTaker:
+        taker = point_taker(turn.core, turn.state, self.purpose, turn.asker)
 
         @asynccontextmanager
         async def enter(large: bool) -> AsyncIterator[None]:
@@ -105,7 +105,7 @@ class CatchUp(Kind, AsyncExitStack):
 
         return replace(taker, progress=self.progress, enter=enter, check=watching(turn, reader.reach))
 
-    async def read(self, reader: Reader, taker: NoteTaker, tokens: int) -> Period:
+    async def read(self, reader: Reader, taker: PointTaker, tokens: int) -> Period:
         return await read_period(reader, self.only, taker, tokens)
 
     @property

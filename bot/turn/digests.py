@@ -15,8 +15,8 @@ from bot.domain.records import CallUsage, Claim
 from bot.domain.transcript import minute
 from bot.domain.turns import DIGEST, Turn
 from bot.memory.api import Reader
-from bot.memory.catch_up.notes import NoteTaker, says_nothing
 from bot.memory.catch_up.period import Period
+from bot.memory.catch_up.points import PointTaker, says_nothing
 from bot.memory.catch_up.prompt import digest_task
 from bot.memory.prompt.layout import Prompt
 from bot.memory.reach import hides_past
@@ -47,7 +47,7 @@ class Digest(CatchUp):
         session = self._channel.session
         return await self.is_wanted(core) and not await core.store.digests.is_done(session, self.only.until)
 
-    async def taker(self, turn: OpenTurn, reader: Reader) -> NoteTaker:
+    async def taker(self, turn: OpenTurn, reader: Reader) -> PointTaker:
         if not await self._is_owed(turn.core):
             raise NothingToSayError
         if self.attempt == _WITH_EDITS + 1:  # An edit gives a message a new id.
@@ -61,7 +61,7 @@ class Digest(CatchUp):
 
         return replace(taker, check=check, newest_id=self._newest_id, unhurried=True)
 
-    async def read(self, reader: Reader, taker: NoteTaker, tokens: int) -> Period:
+    async def read(self, reader: Reader, taker: PointTaker, tokens: int) -> Period:
         return replace(await super().read(reader, taker, tokens), withdrawn=self._newest_id < math.inf)
 
     async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:

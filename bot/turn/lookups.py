@@ -13,7 +13,7 @@ from bot.memory.prompt.build import prompt_room
 from bot.memory.prompt.layout import Prompt
 from bot.memory.tools import definitions
 from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
-from bot.turn.catch_up import note_taker, watching
+from bot.turn.catch_up import point_taker, watching
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import MakePrompt
 from bot.turn.recheck import recheck, reopen_reader
@@ -52,7 +52,7 @@ async def _with_results(turn: OpenTurn, reader: Reader, prompt: Prompt, completi
         return replace(prompt, must_answer=True)
     seconds = limits.LOOKUP_SECONDS / max(sum(call.name == "catch_up" for call in calls), 1)
     taker = replace(
-        note_taker(core, turn.state, "catch-up", asker), seconds=seconds, check=watching(turn, reader.reach)
+        point_taker(core, turn.state, "catch-up", asker), seconds=seconds, check=watching(turn, reader.reach)
     )
     toolbox, results = Toolbox([reader], prompt.sources, {turn.place.server: taker}, core.config.rules), list[str]()
     for call in calls:

@@ -14,7 +14,7 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import Message, Said
 from bot.domain.model_calls import ChatMessage, Completion
 from bot.domain.turns import SessionState
-from bot.memory.catch_up.notes import NoteTaker
+from bot.memory.catch_up.points import PointTaker
 from bot.settings.policy import Policy
 from bot.turn.question import unstored
 from bot.turn.threads import store_thread
@@ -45,7 +45,7 @@ class WholeThread:
         self._shown = await self._unstored()
         return await self._shared.get(tuple(self._shown), self._as_messages)
 
-    def sharing(self, taker: NoteTaker) -> NoteTaker:
+    def sharing(self, taker: PointTaker) -> PointTaker:
         """Points on unstored messages are shared in memory, between those who would send the very same prompt."""
 
         async def ask(messages: tuple[ChatMessage, ...], most: int) -> Completion:

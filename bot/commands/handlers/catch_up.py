@@ -20,7 +20,7 @@ from bot.memory.catch_up.prompt import member_task
 from bot.memory.catch_up.read import affordable
 from bot.memory.periods import period
 from bot.memory.pointers import spellings
-from bot.turn.catch_up import CatchUp, note_taker
+from bot.turn.catch_up import CatchUp, point_taker
 
 _DAY = 86_400
 _PROGRESS_SECONDS = 3
@@ -71,7 +71,7 @@ async def catch_up(use: Invocation) -> Answer:
 
 async def _ask_first(use: Invocation, reader: Reader, only: Filter, scope: str) -> Answer | None:
     """Tells the size of a catch-up that would cost much, or over half of what the member may still spend."""
-    taker = note_taker(use.core, use.state, "catch-up", use.call.caller.id)
+    taker = point_taker(use.core, use.state, "catch-up", use.call.caller.id)
     plan, left = await make_plan(reader, only, taker), await taker.left()
     costly = left is not None and plan.new_tokens > max(left // 2, limits.CATCH_UP_MESSAGE_TOKENS)
     if not (costly or plan.new_tokens > limits.LARGE_CATCH_UP_TOKENS):

@@ -8,7 +8,7 @@ from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
 from bot.domain.text.strings import counted
 from bot.domain.transcript import clipped, day, line, minute
-from bot.memory.catch_up.notes import NoteTaker, Point, listed
+from bot.memory.catch_up.points import Point, PointTaker, listed
 from bot.memory.sources import Shown, Sources
 
 _ADDED, _ADDED_TOKENS = 20, 150  # So many messages that concern the caller are added, each with so many tokens.
@@ -85,7 +85,7 @@ class Period:
         return lines
 
 
-def with_messages(period: Period, messages: Sequence[Message], labels: Labels, taker: NoteTaker) -> Period:
+def with_messages(period: Period, messages: Sequence[Message], labels: Labels, taker: PointTaker) -> Period:
     """Adds the newest of these messages that no point cites, since points are written for nobody in particular."""
     cited = {message.id for point in period.points for message in point.cited}
     wanted = [message for message in messages if message.id not in cited]

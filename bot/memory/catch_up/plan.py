@@ -12,7 +12,7 @@ from bot.domain import limits
 from bot.domain.audience import Filter
 from bot.domain.messages import Message
 from bot.memory.api import Reader
-from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker
+from bot.memory.catch_up.points import NUMBER_TOKENS, PointTaker
 from storage.tables.history import Size
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class Plan:
 
 
 async def make_plan(
-    reader: Reader, only: Filter, taker: NoteTaker, affordable: float = math.inf, unstored: Sequence[Message] = ()
+    reader: Reader, only: Filter, taker: PointTaker, affordable: float = math.inf, unstored: Sequence[Message] = ()
 ) -> Plan:
     """The plan covers the newest messages, as far as the limits go and new points on them are `affordable`."""
     async with taker.step():

@@ -6,8 +6,8 @@ from dataclasses import replace
 from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage
 from bot.domain.transcript import MESSAGE_OVERHEAD
-from bot.memory.catch_up.notes import NOTHING
 from bot.memory.catch_up.period import Period
+from bot.memory.catch_up.points import NOTHING
 from bot.memory.prompt.layout import Prompt
 from bot.memory.sources import Sources
 from bot.memory.strategies.view import Memory

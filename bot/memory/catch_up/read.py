@@ -17,9 +17,9 @@ from bot.domain.errors import ModelError
 from bot.domain.messages import Message
 from bot.domain.transcript import line
 from bot.memory.api import Reader
-from bot.memory.catch_up.notes import NoteTaker, Point
 from bot.memory.catch_up.period import Period
 from bot.memory.catch_up.plan import cut, make_plan
+from bot.memory.catch_up.points import Point, PointTaker
 from bot.memory.catch_up.reading import Notice, Reading
 from bot.memory.catch_up.withdrawn import without_withdrawn
 from storage.store import Store
@@ -31,14 +31,14 @@ _TOKENS_A_WORD = 3  # This includes a point's number and its share of the headin
 _UNCONFIRMED = "I am still checking what was deleted while I was offline"
 
 
-async def affordable(taker: NoteTaker) -> float:
+async def affordable(taker: PointTaker) -> float:
     """Returns how many tokens of new messages the caller's budget can pay for. One message always fits."""
     left = await taker.left()
     return math.inf if left is None else max((left - _LAST_STEP) * _SHARE_READ, limits.CATCH_UP_MESSAGE_TOKENS)
 
 
 async def read_period(
-    reader: Reader, only: Filter, taker: NoteTaker, tokens: int, unstored: Sequence[Message] | None = None,
+    reader: Reader, only: Filter, taker: PointTaker, tokens: int, unstored: Sequence[Message] | None = None,
     notice: Notice | None = None,
 ) -> Period:  # fmt: skip
     """Returns points that fit `tokens`. New ones are stored, unless the session's `unstored` messages are given."""
@@ -100,7 +100,7 @@ async def _shown_labels(reading: Reading, labels: Labels) -> Labels:
     }
 
 
-async def _fitted(period: Period, store: Store, taker: NoteTaker, tokens: int) -> Period:
+async def _fitted(period: Period, store: Store, taker: PointTaker, tokens: int) -> Period:
     """Folds the points into fewer until they fit. A fold mixes channels, so none is kept for the next caller."""
 
     async def size() -> int:

@@ -16,8 +16,8 @@ from bot.domain.places import Place
 from bot.domain.records import ChunkPoints
 from bot.domain.transcript import clipped, day, identity, line
 from bot.memory.api import Reader
-from bot.memory.catch_up.notes import NUMBER_TOKENS, NoteTaker, Point
 from bot.memory.catch_up.plan import Page, Plan, cut
+from bot.memory.catch_up.points import NUMBER_TOKENS, Point, PointTaker
 from bot.memory.catch_up.withdrawn import withdrawn_ids
 
 _CHUNK = 5_000  # tokens
@@ -38,7 +38,7 @@ Notice = Callable[[Message, Place], None]
 @dataclass(slots=True)
 class Reading:
     reader: Reader
-    taker: NoteTaker
+    taker: PointTaker
     plan: Plan
     unstored: Sequence[Message] | None = None  # If the session's unstored messages are given, no points are stored.
     notice: Notice | None = None  # It is called with each message of the period that is read.

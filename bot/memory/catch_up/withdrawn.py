@@ -8,8 +8,8 @@ from bot.domain.errors import StaleError
 from bot.domain.messages import Message
 from bot.domain.text.terms import terms
 from bot.domain.transcript import line
-from bot.memory.catch_up.notes import NoteTaker
 from bot.memory.catch_up.period import Period
+from bot.memory.catch_up.points import PointTaker
 from storage.store import Store
 
 _MOST = 1_000  # If more messages than this are gone, the period is read again.
@@ -24,7 +24,7 @@ class Withdrawn:
         return any(message.id in self.ids for message in cited) or not self.words.isdisjoint(terms(text))
 
 
-async def withdrawn_ids(store: Store, taker: NoteTaker, ids: Sequence[int]) -> set[int]:
+async def withdrawn_ids(store: Store, taker: PointTaker, ids: Sequence[int]) -> set[int]:
     """Raises StaleError if there is any, unless the taker is forgiving. An unstored message has an id below 0."""
     gone = await store.history.erased([number for number in ids if number > 0])
     if taker.changed and (changed := await taker.changed()):
@@ -34,7 +34,7 @@ async def withdrawn_ids(store: Store, taker: NoteTaker, ids: Sequence[int]) -> s
     return gone
 
 
-async def without_withdrawn(period: Period, store: Store, taker: NoteTaker) -> tuple[Period, Withdrawn]:
+async def without_withdrawn(period: Period, store: Store, taker: PointTaker) -> tuple[Period, Withdrawn]:
     """Leaves out the points that cite such a message or repeat its words."""
     if not (gone := await withdrawn_ids(store, taker, period.ids)):
         return period, Withdrawn()

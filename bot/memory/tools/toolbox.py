@@ -18,7 +18,7 @@ from bot.domain.transcript import clipped, identity, minute
 from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
-from bot.memory.catch_up.notes import NoteTaker
+from bot.memory.catch_up.points import PointTaker
 from bot.memory.catch_up.read import read_period
 from bot.memory.periods import bounds
 from bot.memory.prompt.budget import fill, shortened
@@ -42,11 +42,11 @@ _UNKNOWN_ARGUMENTS = "Unknown arguments were ignored.\n"
 class Toolbox:
     readers: Sequence[Reader]  # Their reaches do not overlap.
     sources: Sources
-    takers: Mapping[str, NoteTaker]  # Each server has its own, as each pays for its own points.
+    takers: Mapping[str, PointTaker]  # Each server has its own, as each pays for its own points.
     rules: Rules
 
     @property
-    def taker(self) -> NoteTaker:
+    def taker(self) -> PointTaker:
         return self.takers[self.readers[0].reach.server]
 
     async def call(self, name: str, given: str | Mapping[str, object], tokens: int) -> str:
@@ -91,13 +91,13 @@ class Toolbox:
             return only
         name = author.removeprefix("@")
         ids = [await reader.store.members.named(reader.reach.server, name) for reader in self.readers]
-        asker = [self.sources.request.author_id] if name.lower() == "me" else []
+        asker = [self.sources.question.author_id] if name.lower() == "me" else []
         return replace(only, author_ids=frozenset(asker).union(*ids))
 
     async def _search(self, query: str, only: Filter, tokens: int) -> str:
         wordless, gaps = not terms(query), await self._gaps_line(only, tokens)
         text, room = "" if wordless and only != ANY else query, tokens - _FIRST_LINE - self.taker.count(gaps)
-        question = self.sources.request._replace(text=text, reply_to=None)
+        question = self.sources.question._replace(text=text, reply_to=None)
         found = [await reader.recalled(question, room, only) for reader in self.readers]
         matches = [one for level in zip_longest(*found) for one in level if one]
         matches = await excerpted(matches, question, room, self.taker.count)

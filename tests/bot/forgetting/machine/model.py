@@ -4,7 +4,7 @@ import re
 
 from adapters.tokens.estimate import estimate
 from bot.domain.errors import ModelError
-from bot.memory.catch_up.notes import NOTHING
+from bot.memory.catch_up.points import NOTHING
 from tests.bot.forgetting.machine.occasion import tally
 from tests.fakes import forgetting
 from tests.fakes.forgetting import canaries

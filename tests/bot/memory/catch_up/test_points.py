@@ -5,8 +5,8 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from bot.domain.model_calls import Completion
-from bot.memory.catch_up.notes import _read
 from bot.memory.catch_up.plan import cut
+from bot.memory.catch_up.points import _read
 
 
 @pytest.mark.parametrize(

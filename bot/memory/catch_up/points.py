@@ -54,7 +54,7 @@ async def _no_check() -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class NoteTaker:
+class PointTaker:
     """It calls the background model, and charges one caller for that."""
 
     ask: Callable[[tuple[ChatMessage, ...], int], Awaitable[Completion]]  # The number limits the answer's tokens.
