@@ -16,7 +16,7 @@ from bot.domain.text.strings import counted
 from bot.domain.turns import SessionState
 from bot.memory.api import Reader
 from bot.memory.catch_up.period import Period
-from bot.memory.catch_up.points import PointTaker, Progress
+from bot.memory.catch_up.points import PointTaker, ReadingProgress
 from bot.memory.catch_up.prompt import OVERHEAD, catch_up_prompt
 from bot.memory.catch_up.read import read_period
 from bot.memory.catch_up.withdrawn import without_withdrawn
@@ -46,7 +46,7 @@ def point_taker(core: Core, state: SessionState, purpose: str, member: str) -> P
         partial(core.heavy.step, server),
         core.count,
         core.clock,
-        Progress(),
+        ReadingProgress(),
         room=core.model.context_window(model) // 2,
         most=_EMBEDDED_TOKENS if core.config.embedded else limits.CATCH_UP_TOKENS,
         cites=not core.config.embedded,
@@ -83,7 +83,7 @@ class CatchUp(Kind, AsyncExitStack):
     def __init__(self, only: Filter, *, tolerance: float = 0.25) -> None:
         """`tolerance` is the share of the messages that may stay unread, if the model fails on them."""
         super().__init__()
-        self.only, self.tolerance, self.progress = only, tolerance, Progress()
+        self.only, self.tolerance, self.progress = only, tolerance, ReadingProgress()
         self.period: Period | None = None
         self.attempt = 0  # Attempts that only shorten the prompt do not count.
         self.is_waiting = False

@@ -44,7 +44,7 @@ Heading = Callable[[Point, Point | None], str]  # It gives what stands above a p
 
 
 @dataclass(slots=True)
-class Progress:
+class ReadingProgress:
     read: int = 0
     total: int = 0  # messages
 
@@ -64,7 +64,7 @@ class PointTaker:
     step: Callable[[], AbstractAsyncContextManager[object]]  # It waits for the server's turn for one page of work.
     count: Count
     clock: Clock
-    progress: Progress
+    progress: ReadingProgress
     room: int  # One call may hold so many tokens of material.
     most: int  # One catch-up or digest may read so many tokens.
     cites: bool = True  # The embedded model cannot cite.
