@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from adapters.charts.graph import draw_graph
 from adapters.embeddings import make_embedder
 from adapters.models import make_model
-from adapters.pdf.text import read_pdf
 from adapters.tokens.tokenizer import Tokenizer
 from bot.core import Core
 from bot.domain.errors import InputError, StorageError
@@ -33,7 +32,7 @@ async def open_app(
             stack.push_async_callback(embedder.close)
         if wait_for_tokenizer:
             await tokenizer.ready(_TOKENIZER_SECONDS)
-        core = Core(config, store, model, embedder, tokenizer.count, draw_graph, read_pdf=read_pdf)
+        core = Core(config, store, model, embedder, tokenizer.count, draw_graph)
         stack.push_async_callback(core.recall.close)  # Commands start no service that would close it.
         yield Service(core)
         with suppress(StorageError):  # The next start scrubs too.

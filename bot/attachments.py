@@ -2,22 +2,23 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import filetype
 
 from bot.domain import limits
-from bot.domain.errors import BackscrollError, PlatformError
+from bot.domain.errors import PlatformError
 from bot.domain.messages import Attachment, Said
 from bot.domain.model_calls import Image
 from bot.domain.text import secrets
 from bot.domain.text.decoding import decode
 from bot.domain.text.strings import storable
+from bot.pdf.process import BROKEN, UnreadPdfError
+from bot.pdf.text import read_pdf
 
 NO_TEXT = "[a message with no text]"
 IMAGE_MARK = "[attached image: "
-BROKEN = "it is broken, or not a PDF"
 _PDF_HEADER, _PDF_HEADER_WITHIN = b"%PDF-", 1024  # Viewers allow this many bytes before the header.
 _READ_SECONDS = 20
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -31,12 +32,6 @@ _TEXT_NAME = re.compile(
     r"|[ch](pp)?|cs|php|lua|sh|sql|diff|patch)",
     re.IGNORECASE,
 )
-# Takes a PDF and a limit on its text in bytes. Returns the text, and how much of the limit it uses.
-ReadPdf = Callable[[bytes, int], Awaitable[tuple[str, int]]]
-
-
-class UnreadPdfError(BackscrollError):
-    """Its message tells the model why the PDF was not read."""
 
 
 def _media_type(file: Attachment) -> str:
@@ -93,9 +88,9 @@ async def read_images(files: Sequence[Attachment]) -> tuple[Image, ...]:
     return tuple(Image(kind, data) for data in found if data and (kind := _image_type(data)))
 
 
-async def with_attachments(said: Said, takes_images: bool, read_pdf: ReadPdf | None) -> Said:
+async def with_attachments(said: Said, takes_images: bool) -> Said:
     """Adds the contents of a message's files to its text, and those of a forward's files to the forward's."""
-    reader = _FileReader(takes_images, read_pdf, pictures(all_files(said)) if takes_images else [])
+    reader = _FileReader(takes_images, pictures(all_files(said)) if takes_images else [])
     own, *forwards = [await reader.read(part) for part in (said, *said.forwards)]
     return replace(own, text=own.text or ("" if forwards else NO_TEXT), forwards=tuple(forwards))
 
@@ -112,7 +107,6 @@ class _FileReader:
     """Reads the files of a message and its forwards under one set of limits."""
 
     takes_images: bool
-    read_pdf: ReadPdf | None
     shown: list[Attachment]
     files_left: int = limits.ATTACHMENTS
     bytes_left: int = limits.TEXT_FILE_BYTES
@@ -167,13 +161,11 @@ class _FileReader:
         return _unread(file, "it is not text" if _is_text(file) else _ONLY_THESE), file
 
     async def _pdf(self, file: Attachment, data: bytes) -> str:
-        if not self.read_pdf:
-            return _unread(file, "this bot has no PDF reader")
         if len(data) > self.pdf_bytes_left:
             return _unread(file, _PDF_LIMIT)
         self.pdf_bytes_left -= len(data)
         try:
-            text, size = await self.read_pdf(data, self.bytes_left)
+            text, size = await read_pdf(data, self.bytes_left)
         except UnreadPdfError as error:
             return _unread(file, str(error))
         self.bytes_left -= size

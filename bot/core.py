@@ -8,7 +8,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 from weakref import WeakValueDictionary
 
-from bot.attachments import ReadPdf
 from bot.concurrency.heavy import HeavyWork
 from bot.concurrency.tasks import Foreground, Signal, Tasks
 from bot.concurrency.threads import precounted
@@ -39,11 +38,9 @@ class Core:
         count: Count,
         draw_graph: DrawGraph,
         clock: Clock = time.time,
-        read_pdf: ReadPdf | None = None,
     ) -> None:
         self.config, self.store, self.model, self.embedder = config, store, model, embedder
         self.count, self.draw_graph, self.clock = count, draw_graph, clock
-        self.read_pdf = read_pdf
         self.platforms: dict[str, Platform] = {}
         self.metrics = Metrics()
         self.meter = Meter(store, clock, self.metrics, config)

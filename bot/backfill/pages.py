@@ -193,7 +193,7 @@ async def _store(core: Core, backfill: Backfill, settings: Settings, messages: S
         chosen = [(place, said) for place, said in lacking if (said.id not in newest) == recall_only]
         for end in range(len(chosen), 0, -_SLICE):
             unread = chosen[max(end - _SLICE, 0) : end]
-            part = [(place, await with_attachments(said, sees, core.read_pdf)) for place, said in unread]
+            part = [(place, await with_attachments(said, sees)) for place, said in unread]
             await core.requests.give_way()
             count = await core.prepare(backfill.server, *(said.full_text() for _, said in part))
             if not await core.store.backfills.store(backfill, settings, part, count, jobs_due, recall_only=recall_only):

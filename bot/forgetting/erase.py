@@ -89,7 +89,7 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
     withdrawn = said.addressed is False and await store.turns.withdraw(place, said.id)
     if said.title or said.forwards:
         await store.passages.attribute(home, said)
-    said = await with_attachments(said, core.model.takes_images(policy.model), core.read_pdf)
+    said = await with_attachments(said, core.model.takes_images(policy.model))
     said = await store.passages.as_stored(home, said)
     if withdrawn and policy.listen != "all":
         said = replace(said, text="", title="", forwards=())

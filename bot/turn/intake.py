@@ -90,9 +90,9 @@ async def _admit(core: Core, scheduler: Scheduler, incoming: Incoming, policy: P
     """Returns False if an edit has overtaken the message."""
     place, addressed, quoted = incoming.place, incoming.addressed, incoming.quoted
     sees = core.model.takes_images(policy.model)
-    said = await with_attachments(incoming.said, sees, core.read_pdf)
+    said = await with_attachments(incoming.said, sees)
     wanted = addressed and quoted and command_words(quoted.text) is None and (quoted.full_text() or quoted.attachments)
-    quoted = await with_attachments(quoted, sees, core.read_pdf) if quoted and wanted else None
+    quoted = await with_attachments(quoted, sees) if quoted and wanted else None
     forwards = said.forwards if addressed else ()
     withheld = await core.store.passages.withheld_forwards(place.server, forwards) if forwards else []
     # A turn knows whether a summary is due; an overheard message leaves that to the background.

@@ -94,7 +94,7 @@ class Scheduler:
     async def revise(self, place: Place, said: Said) -> None:
         """Applies an edit to an unstored question. An edit that takes the mention back withdraws it."""
         for _, origin in self._unstored(place, said.id):
-            read = await with_attachments(said, bool(origin.extras.images), self._core.read_pdf)
+            read = await with_attachments(said, bool(origin.extras.images))
             if read.edited > (known := origin.incoming.said).edited:
                 if known.addressed and read.addressed is False:
                     self.withdraw(place, [said.id])

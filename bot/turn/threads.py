@@ -61,9 +61,7 @@ async def store_thread(
     sees = core.model.takes_images(policy.model)
     if not (wanted or state.has_unread):
         return
-    read = await asyncio.gather(
-        *(with_attachments(one, sees, core.read_pdf) for one in wanted if one.full_text() or one.attachments)
-    )
+    read = await asyncio.gather(*(with_attachments(one, sees) for one in wanted if one.full_text() or one.attachments))
     jobs_due = core.jobs_due([kind for kind in core.derivations(policy) if kind != "summary"])
     for start in range(0, len(read) or 1, _SLICE):
         part, last = read[start : start + _SLICE], start + _SLICE >= len(read)

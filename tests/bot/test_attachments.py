@@ -32,7 +32,7 @@ def said(text, *files, forwards=()):
     ],
 )
 async def test_an_image_is_sent_as_what_its_bytes_are(name, label):
-    read = await with_attachments(said("", file(name, PNG, label)), True, None)
+    read = await with_attachments(said("", file(name, PNG, label)), True)
     assert read.text == f"[attached image: {name}]"
     assert await read_images(pictures(all_files(read))) == (Image("image/png", PNG),)
 
@@ -40,20 +40,20 @@ async def test_an_image_is_sent_as_what_its_bytes_are(name, label):
 @pytest.mark.parametrize(("name", "label"), [("a.png", "image/png"), ("a.png", ""), ("a.txt", "image/png")])
 @pytest.mark.parametrize("data", [b"", b"<html>Not found</html>"])
 async def test_what_only_claims_to_be_an_image_is_not_sent_as_one(name, label, data):
-    read = await with_attachments(said("", file(name, data, label)), True, None)
+    read = await with_attachments(said("", file(name, data, label)), True)
     assert await read_images(pictures(all_files(read))) == ()
 
 
 async def test_a_csv_in_windows_1252_keeps_its_accents_and_currency_signs():
     read = await with_attachments(
-        said("", file("a.csv", "Café à la crème;5 €\r\nThé glacé;4 €".encode("cp1252"))), False, None
+        said("", file("a.csv", "Café à la crème;5 €\r\nThé glacé;4 €".encode("cp1252"))), False
     )
     assert read.text == "[attached file: a.csv]\nCafé à la crème;5 €\nThé glacé;4 €"
 
 
 async def test_a_forwards_files_stay_in_the_forward():
     forward = said("theirs", file("a.txt", b"secret"), file("b.png", PNG, "image/png"))
-    read = await with_attachments(said("", forwards=(forward,)), True, None)
+    read = await with_attachments(said("", forwards=(forward,)), True)
     assert read.full_text() == "[forwarded]\ntheirs\n[attached file: a.txt]\nsecret\n[attached image: b.png]"
     assert read.full_text(read.forwards) == "[a forwarded message that is not stored]"
     assert [image.name for image in pictures(all_files(read))] == ["b.png"]
@@ -63,11 +63,6 @@ async def test_a_forwards_files_stay_in_the_forward():
 async def test_a_message_and_its_forwards_share_the_limits():
     half = file("half.txt", b"x" * (limits.TEXT_FILE_BYTES // 2 + 1))
     small = [file(f"{number}.txt", b"y") for number in range(limits.ATTACHMENTS - 1)]
-    (forward,) = (await with_attachments(said("", half, forwards=(said("", half, *small),)), True, None)).forwards
+    (forward,) = (await with_attachments(said("", half, forwards=(said("", half, *small),)), True)).forwards
     assert forward.text.startswith("[unread file: half.txt; text files are read up to")
     assert forward.text.endswith("[unread file: 8.txt; only 10 files of a message are read]")
-
-
-async def test_a_core_without_a_pdf_reader_names_a_pdf_as_unread():
-    read = await with_attachments(said("", file("a.pdf", b"%PDF-1.7", "application/pdf")), False, None)
-    assert read.text == "[unread file: a.pdf; this bot has no PDF reader]"

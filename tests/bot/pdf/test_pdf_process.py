@@ -5,10 +5,10 @@ import zlib
 
 import pytest
 
-from adapters.pdf import process
-from adapters.pdf.process import UnreadPdfError, extract_pages
 from bot.domain import limits
-from tests.adapters.pdf.pdfs import lines, pdf, stream
+from bot.pdf import process
+from bot.pdf.process import UnreadPdfError, extract_pages
+from tests.bot.pdf.pdfs import lines, pdf, stream
 
 ENDLESS = "import time; time.sleep(600)"
 
@@ -99,5 +99,5 @@ async def test_a_process_that_cannot_start_is_not_blamed_on_the_file(tmp_path, m
 
 
 def test_the_bot_itself_does_not_load_the_library():
-    check = "import sys, adapters.pdf.text; assert 'pypdfium2' not in sys.modules"
+    check = "import sys, bot.pdf.text; assert 'pypdfium2' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)

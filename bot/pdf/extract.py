@@ -22,7 +22,7 @@ def main() -> None:
     _limit_process(memory, seconds)
     sys.path += [library_folder, str(Path(__file__).parents[2])]
     try:
-        from adapters.pdf.page import read_pages
+        from bot.pdf.page import read_pages
 
         report = read_pages(sys.stdin.buffer.read(), most_pages, most_bytes)
     except ImportError:

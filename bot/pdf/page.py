@@ -8,7 +8,7 @@ from typing import Any
 
 from pypdfium2 import PdfDocument, PdfiumError, PdfPage, PdfTextPage, raw
 
-from adapters.pdf.annotations import Annotation, take_annotations
+from bot.pdf.annotations import Annotation, take_annotations
 
 # Controls, soft hyphens, and U+FFFE, which PDFium puts where a word was split over two lines.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufffe\uffff]")

@@ -1,15 +1,14 @@
 import pytest
 
-from adapters.pdf.text import read_pdf
 from bot.attachments import with_attachments
 from bot.domain import limits
 from bot.domain.messages import Attachment
-from tests.adapters.pdf.pdfs import HELVETICA, JAPANESE, PICTURE, lines, pdf, stream
+from tests.bot.pdf.pdfs import HELVETICA, JAPANESE, PICTURE, lines, pdf, stream
 from tests.bot.test_attachments import file, said
 
 
 async def read(*files, takes_images=False):
-    return (await with_attachments(said("", *files), takes_images, read_pdf)).text
+    return (await with_attachments(said("", *files), takes_images)).text
 
 
 @pytest.mark.parametrize("takes_images", [False, True])

@@ -11,14 +11,19 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from weakref import WeakKeyDictionary
 
-from bot.attachments import BROKEN, UnreadPdfError
 from bot.domain import limits
+from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
 
+BROKEN = "it is broken, or not a PDF"
 _PROGRAM = Path(__file__).with_name("extract.py")
 _AT_ONCE = 2
 _running: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+
+
+class UnreadPdfError(BackscrollError):
+    """Its message tells the model why the PDF was not read."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,8 @@
 
 from itertools import groupby
 
-from adapters.pdf.process import extract_pages
-from bot.attachments import BROKEN, UnreadPdfError
 from bot.domain import limits
+from bot.pdf.process import BROKEN, UnreadPdfError, extract_pages
 
 _TEXT_LIMIT = f"text is read up to {limits.TEXT_FILE_BYTES:,} bytes a message"
 
