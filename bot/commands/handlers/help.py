@@ -26,10 +26,10 @@ async def explain(use: Invocation) -> Answer:
         return Answer(_overview(slash), private=False)
     parts = [*(_command(one) for one in commands(slash) if one.name == name), *_setting(use, name)]
     if name in STRATEGIES:
-        parts.append(f"**{name}** is a strategy. Choose it with `/memory strategy {name}`.")
+        parts.append(f"**{name}** is a strategy. {STRATEGIES[name].help} Choose it with `/memory strategy {name}`.")
     if not parts:
         close = get_close_matches(name, [*(one.name for one in commands()), *SETTINGS, *STRATEGIES], 1)
-        advice = f"try `/memory help {close[0]}`" if close else "`/memory help` lists them"
+        advice = f"try `/memory help {close[0]}`" if close else "`/memory help` lists the commands"
         raise InputError(f"no command, setting or strategy is named {excerpt(name, 40)}; {advice}")
     return Answer("\n".join(parts), private=name in SETTINGS)  # A setting's help gives its value here.
 

@@ -142,7 +142,7 @@ async def _start(
     for name, value in changes.items():
         await apply(use, name, channel, value)
     now = core.clock()
-    backfills = list[Backfill]()
+    backfills = [Backfill(server, use.place, "notice", now, since)]
     for one in chosen:
         head_start = _HEAD_START if one.place.session == here else 0
         joins = one.must_join and one.place.session != here

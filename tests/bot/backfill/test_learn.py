@@ -9,6 +9,7 @@ from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.domain.ports import Channel
 from bot.import_export import seed
+from bot.service import Service
 from tests.fakes.past import PAGE, PastRig
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, text_of
 
@@ -295,3 +296,17 @@ async def test_a_title_that_is_added_keeps_the_reply_and_a_rename_takes_the_old_
     prompt = await retitle("Quuxify is down")
     assert all(words in prompt for words in ("Quuxify", "Noted.", "Restart zorblax."))
     assert "Quuxify" not in await retitle("Solved")
+
+
+@pytest.mark.parametrize("told", [notices.LEARNED, notices.LEARNED_IN_PART], ids=["all", "part"])
+async def test_the_end_of_learning_is_told_once_and_by_whichever_process_gets_there(rig, told):
+    rig.platform.failures = {} if told == notices.LEARNED else {GENERAL: CannotReadError("No access")}
+    backlog(rig, 2 * PAGE, RANDOM)
+    await rig.command("learn server confirm", THREAD)
+    await rig.read(steps=1)
+    assert not rig.posted
+    rig.service = Service(rig.core)
+    for _ in range(2):
+        await rig.store.jobs.wake([GENERAL.server], (("past", 0),))
+        await rig.read()
+    assert [(post.place, post.text) for post in rig.platform.posts.values()] == [(THREAD, told)]
