@@ -102,7 +102,8 @@ async def test_a_channel_is_read_with_its_threads_and_no_old_request_is_answered
     await rig.work()
     assert "read the past of this channel" in answer.announcement
     assert [await rig.held(place) for place in (GENERAL, THREAD, RANDOM)] == [old, threaded, []]
-    assert len(rig.platform.reads) == 3 + 2 and not (rig.model.replies or rig.model.background or rig.posted)
+    assert len(rig.platform.reads) == 3 + 2 and not (rig.model.replies or rig.model.background)
+    assert rig.posted == [notices.LEARNED]
     assert "learn channel" in (await rig.command("audit")).text
 
 
