@@ -77,7 +77,7 @@ async def _status(use: Invocation, tokens: int) -> list[str]:
         lines.append("- a summary")
     problem = core.embedder.problem if core.embedder else "embeddings are off."
     if "vectors" in STRATEGIES[use.policy.strategy].derives and problem:
-        lines.append(f"- I search by keywords only: {problem}")
+        lines.append(f"- Recall goes by keywords only: {problem}")
     for kind, failures, cause in await store.jobs.failing(server, sessions):
         lines.append(f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row. I will try again: {cause}")
     if not use.state.unchecked.isdisjoint((use.place.pool, use.place.channel)):
