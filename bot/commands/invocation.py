@@ -79,7 +79,8 @@ class Invocation:
         where = f"[{date}]({link})" if link else f"{date}, id {plain(message.external_id)}"
         if message.role == "note":
             where = f"{date}, number {plain(note_number(message))}"
-        return f"{plain(message.speaker)} ({where}): {excerpt(message.text, length)}"
+        speaker = self.core.own_name(place) if message.role == "assistant" else message.speaker
+        return f"{plain(speaker)} ({where}): {excerpt(message.text, length)}"
 
 
 Handler = Callable[[Invocation], Awaitable[Answer]]

@@ -69,3 +69,10 @@ async def test_the_audit_log_says_whose_message_was_forgotten_and_from_when():
         await rig.ask("zq1x", by=MINA)
         await rig.command("forget zq1x")
         assert "forget a message of 2027-01-15, written by member Mina (2)" in (await rig.command("audit")).text
+
+
+async def test_the_bot_goes_by_its_name_on_the_platform():
+    async with Rig() as rig:
+        rig.platform.own_name = lambda server: "Sage"
+        prompt = await rig.ask("Who are you?")
+        assert "You are Sage," in prompt and "My last reply here: Sage (" in (await rig.command("why")).text
