@@ -1,18 +1,18 @@
-"""Draws a comparison of the strategies. matplotlib is loaded only when there is something to draw."""
+"""Draws a comparison of the strategies."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from bot.compare.report import dollars
 from bot.compare.results import PER, Comparison, Result, main_limit
 from bot.domain.errors import BackscrollError, InputError
 from bot.domain.text.strings import counted
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 FORMATS = (".png", ".svg", ".pdf")
 _TEXT, _MUTED, _GRID = "#1f2933", "#66727f", "#e6eaee"
@@ -40,8 +40,6 @@ def check_chart_path(path: Path) -> None:
 
 
 def draw_comparison(comparison: Comparison, path: Path) -> None:
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(12, 5.6), dpi=130)
     left, right = figure.add_axes((0.055, 0.16, 0.35, 0.64)), figure.add_axes((0.585, 0.16, 0.385, 0.64))
     _growth(left, comparison)
@@ -61,7 +59,7 @@ def draw_comparison(comparison: Comparison, path: Path) -> None:
         raise BackscrollError(f"the chart cannot be written to {path}: {error.strerror}") from None
 
 
-def _growth(axes: "Axes", comparison: Comparison) -> None:
+def _growth(axes: Axes, comparison: Comparison) -> None:
     results = comparison.at_main_limit
     _style(axes, "Tokens in each prompt", f"with a limit of {main_limit(comparison.limits):,}", "messages so far")
     for result in results:
@@ -83,17 +81,17 @@ def _growth(axes: "Axes", comparison: Comparison) -> None:
                   weight="bold" if name == "hybrid" else "normal")  # fmt: skip
 
 
-def _recall(axes: "Axes", comparison: Comparison, priced: bool) -> None:
+def _recall(axes: Axes, comparison: Comparison, priced: bool) -> None:
     limits = ", ".join(f"{limit:,}" for limit in comparison.limits)
     detail = f"a point for each limit: {limits}" if len(comparison.limits) > 1 else f"with a limit of {limits}"
     _style(axes, "Evidence recall against " + ("cost" if priced else "size"), detail, _cost_label(priced))
     measured = [result for result in comparison.results if result.recalls]
     for name, group in groupby(measured, lambda result: result.variant.strategy):
         results = list(group)
-        costs, recalls = [_cost(one, priced) for one in results], [one.recall or 0 for one in results]
+        costs, recalls = [one.expense(priced) for one in results], [one.recall or 0 for one in results]
         marker, size = _MARKERS.get(name, ("o", 7))
         axes.plot(costs, recalls, marker=marker, ms=size, mec="white", clip_on=False, label=name, **_line(results[0]))
-    axes.set(ylim=(0, 1.03), xlim=(0, 1.08 * max(_cost(result, priced) for result in measured)))
+    axes.set(ylim=(0, 1.03), xlim=(0, 1.08 * max(result.expense(priced) for result in measured)))
     axes.yaxis.set_major_formatter("{x:.0%}")
     axes.xaxis.set_major_formatter((lambda x, _: dollars(x)) if priced else "{x:,.0f}")
     axes.locator_params(axis="x", nbins=6)
@@ -108,10 +106,10 @@ def _recall(axes: "Axes", comparison: Comparison, priced: bool) -> None:
     )
 
 
-def _spending(axes: "Axes", comparison: Comparison, priced: bool) -> None:
+def _spending(axes: Axes, comparison: Comparison, priced: bool) -> None:
     _style(axes, "Cost" if priced else "Size", "recall was not measured: give --questions", _cost_label(priced))
-    results = sorted(comparison.at_main_limit, key=lambda result: _cost(result, priced))
-    names, costs = [result.variant.strategy for result in results], [_cost(result, priced) for result in results]
+    results = sorted(comparison.at_main_limit, key=lambda result: result.expense(priced))
+    names, costs = [result.variant.strategy for result in results], [result.expense(priced) for result in results]
     bars = axes.barh(names, costs, 0.62, color=[_COLOURS[name] for name in names])
     labels = ["≥" * one.floor + (dollars(one.cost) if priced else f"{one.mean_prompt:,.0f}") for one in results]
     axes.bar_label(bars, labels, padding=4, size=10, color=_TEXT)
@@ -120,7 +118,7 @@ def _spending(axes: "Axes", comparison: Comparison, priced: bool) -> None:
     axes.set_position((0.65, 0.16, 0.32, 0.64))
 
 
-def _style(axes: "Axes", title: str, detail: str, x_label: str) -> None:
+def _style(axes: Axes, title: str, detail: str, x_label: str) -> None:
     axes.text(0, 1.10, title, transform=axes.transAxes, size=12.5, weight="bold", color=_TEXT)
     axes.text(0, 1.04, detail, transform=axes.transAxes, size=10, color=_MUTED)
     axes.set_xlabel(x_label, color=_MUTED, size=10)
@@ -138,10 +136,6 @@ def _line(result: Result) -> dict[str, Any]:
 
 def _final_tokens(result: Result) -> int:
     return result.prompts[max(result.prompts)]
-
-
-def _cost(result: Result, priced: bool) -> float:
-    return (result.cost or 0) if priced else result.mean_prompt
 
 
 def _cost_label(priced: bool) -> str:

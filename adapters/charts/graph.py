@@ -4,9 +4,8 @@ import io
 import textwrap
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,8 +22,7 @@ _LINE = "#8a97a8"
 _drawing = threading.Lock()  # matplotlib's font objects are shared.
 
 
-@dataclass(frozen=True, slots=True)
-class _Box:
+class _Box(NamedTuple):
     name: str
     point: Point
     children: tuple[tuple[str, "_Box"], ...]  # Each child comes with the relations that lead to it.

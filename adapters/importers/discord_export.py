@@ -10,18 +10,7 @@ from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.importers import records
 from adapters.importers.jsonstream import JsonStream
-from adapters.importers.records import (
-    Item,
-    Record,
-    as_record,
-    composed,
-    expecting_format,
-    flag_in,
-    id_in,
-    keyword_in,
-    located,
-    text_in,
-)
+from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
 from adapters.importers.times import parse_time
 from bot.domain.commands import command_words
 from bot.domain.errors import InputError
@@ -41,6 +30,7 @@ _LATER_PART = re.compile(r"\[part \d+\]")  # The exporter numbers each part but 
 _DISCORD_EPOCH = 1_420_070_400
 
 OpenStream = Callable[[], AbstractContextManager[JsonStream]]
+_Fields = dict[str, tuple[str, Any]]  # Each value comes with its line.
 
 
 class _Head(NamedTuple):
@@ -52,7 +42,7 @@ class _Head(NamedTuple):
 def read(open_stream: OpenStream, file_name: str) -> Iterator[Item]:
     opener = None
     for head, where, value in _messages(open_stream):
-        with located(where), expecting_format(_WRITER):
+        with located(where, _WRITER):
             message = as_record(value)
             message_id = id_in(message, "id", required=True)
             if opener is None:
@@ -70,7 +60,7 @@ def _opener(open_stream: OpenStream, head: _Head, first_id: str, file_name: str)
         return root
     oldest = ""
     for _, where, value in _messages(open_stream):  # A file may have its newest message first.
-        with located(where), expecting_format(_WRITER):
+        with located(where, _WRITER):
             if (message_id := id_in(as_record(value), "id")) == root:
                 return root
             older = not oldest or (len(message_id), message_id) < (len(oldest), oldest)
@@ -79,34 +69,27 @@ def _opener(open_stream: OpenStream, head: _Head, first_id: str, file_name: str)
     return oldest
 
 
-def _messages(open_stream: OpenStream) -> Iterator[tuple[_Head, str, Any]]:
-    fields, head = {}, None
+def _messages(open_stream: OpenStream, known: _Fields | None = None) -> Iterator[tuple[_Head, str, Any]]:
+    """Reads the file twice if another tool has put the messages before the fields that name their channel."""
+    fields, head, skipped = known or {}, None, False
     with open_stream() as stream:
         for key in stream.keys():  # noqa: SIM118
             if key != "messages":
                 fields[key] = stream.where, stream.value()
-                continue
-            head = _head(fields if "guild" in fields and "channel" in fields else _fields(open_stream))
-            for where, value in stream.items():
-                yield head, where, value
+            elif skipped := skipped or (known is None and not ("guild" in fields and "channel" in fields)):
+                stream.skip()
+            else:
+                head = _head(fields)
+                for where, value in stream.items():
+                    yield head, where, value
+        if skipped:
+            yield from _messages(open_stream, fields)
         stream.end()
-    if head is None:
+    if not (head or skipped):
         raise InputError('a DiscordChatExporter file has a list of "messages", and this one has none')
 
 
-def _fields(open_stream: OpenStream) -> dict[str, tuple[str, Any]]:
-    """Reads all fields but the messages, each with its line, since another tool may have reordered the keys."""
-    fields = {}
-    with open_stream() as stream:
-        for key in stream.keys():  # noqa: SIM118
-            if key == "messages":
-                stream.skip()
-            else:
-                fields[key] = stream.where, stream.value()
-    return fields
-
-
-def _head(fields: dict[str, tuple[str, Any]]) -> _Head:
+def _head(fields: _Fields) -> _Head:
     if not ("guild" in fields and "channel" in fields):
         raise InputError('a DiscordChatExporter file names its "guild" and "channel", and this one does not')
     with located(fields["channel"][0]):
@@ -168,7 +151,7 @@ def _entry(head: _Head, message: Record, *, opens: bool = False) -> Entry | str:
         said = replace(said, forwards=(_said(id_in(reference, "messageId"), Author("", ""), forward, words),))
     elif reference and keyword_in(reference, "type") not in ("forward", "1"):
         said = replace(said, reply_to=id_in(reference, "messageId") or None)
-    return records.NO_TEXT if records.is_empty(said) else Entry(place, records.tidied(said))
+    return records.entry_of(place, said)
 
 
 def _said(message_id: str, author: Author, message: Record, text: str, title: str = "") -> Said:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import TypeVar
 
 REFUSAL = (
     "this is from Discord's personal data package, which holds only what one member wrote and none of the answers, "
@@ -14,10 +13,8 @@ REFUSAL = (
 OPENING = re.compile(rb"\W*ID\W+(\d+\W+)?Timestamp\W.{0,60}Contents", re.S)
 _CHANNEL = re.compile(r"c?\d+")
 
-P = TypeVar("P", bound=PurePath)
 
-
-def message_folders(files: Iterable[P]) -> set[P]:
+def message_folders(files: Iterable[PurePath]) -> set[PurePath]:
     """Finds a package's folder of messages by what is in it, because Discord translates the folder's name."""
     paths = set(files)
     return {

@@ -2,11 +2,11 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from adapters.importers import discord_package, slack_export
 from adapters.importers.records import shown
+from bot.domain.text.strings import counted
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip", ".db", ".sqlite", ".sqlite3")
 # This matches hidden files, what macOS, Windows and Synology leave, and DiscordChatExporter's media folders.
@@ -16,39 +16,41 @@ _DOWNLOAD = re.compile(r"-[0-9a-f]{16}\Z")
 _NUMBER = re.compile(r"([0-9]+)")
 
 
-@dataclass(slots=True)
-class Found:
-    histories: list[Path] = field(default_factory=list)  # These are files and unpacked Slack exports.
-    others: list[Path] = field(default_factory=list)  # The user may have meant these too.
-    faults: list[str] = field(default_factory=list)
-
-
-def search(top: Path) -> Found:
-    found, waiting = Found(), [top]
+def search(top: Path, faults: list[str], remarks: list[str]) -> list[Path]:
+    """Returns files and unpacked Slack exports. What it leaves out is told in `faults` and `remarks`."""
+    histories, others, waiting, earlier_faults = list[Path](), list[Path](), [top], len(faults)
     while waiting:
         if slack_export.is_unpacked(folder := waiting.pop()):
-            found.histories.append(folder)
+            histories.append(folder)
             continue
         try:
             with os.scandir(folder) as listing:
                 children = sorted((child for child in listing if not _CLUTTER.fullmatch(child.name)), key=_order)
         except OSError as error:
-            found.faults.append(f"{shown(folder)} cannot be read: {error.strerror}")
+            faults.append(f"{shown(folder)} cannot be read: {error.strerror}")
             continue
         below = []
         for child in children:
             if child.is_dir(follow_symlinks=False):  # A link could lead in a circle.
                 below.append(folder / child.name)
             else:
-                (found.histories if _is_history(child) else found.others).append(folder / child.name)
+                (histories if _is_history(child) else others).append(folder / child.name)
         waiting += reversed(below)
-    for messages in sorted(discord_package.message_folders(found.histories + found.others)):
+    for messages in sorted(map(Path, discord_package.message_folders(histories + others))):
         # The package's other folders, such as the account's, lie beside its messages and hold no history either.
         package = messages.parent if any(messages.parent.glob("*/user.json")) else messages
-        found.histories = [path for path in found.histories if not path.is_relative_to(package)]
-        found.others = [path for path in found.others if not path.is_relative_to(package)]
-        found.faults.append(f"{shown(package)}: {discord_package.REFUSAL}")
-    return found
+        histories = [path for path in histories if not path.is_relative_to(package)]
+        others = [path for path in others if not path.is_relative_to(package)]
+        faults.append(f"{shown(package)}: {discord_package.REFUSAL}")
+    if not histories and len(faults) == earlier_faults:
+        faults.append(
+            f"{shown(top)} holds no Slack export and no file that ends in {', '.join(SUFFIXES)}; "
+            "export as JSON, or name a file itself"
+        )
+    elif others:
+        first = shown(others[0])
+        remarks.append(f"Passed over {counted(len(others), 'other file')} (first: {first}). To import one, name it.")
+    return histories
 
 
 def _is_history(child: os.DirEntry[str]) -> bool:

@@ -50,12 +50,7 @@ def recognise(path: Path, session: str | None, now: float, conversation: str) ->
         file.seek(0)
         if not (encoding := encoding_of(file)):
             raise InputError(f"the file is not text; give {_KNOWN}")
-    return _text_source(path, encoding, session, changed, conversation, magic)
 
-
-def _text_source(
-    path: Path, encoding: str, session: str | None, changed: float, conversation: str, start: bytes
-) -> HistoryFile:
     @contextmanager
     def open_stream() -> Iterator[JsonStream]:
         with path.open("rb") as file:
@@ -67,7 +62,7 @@ def _text_source(
 
     remarks = () if encoding.startswith("utf") else (f"The file is not Unicode, and was read as {encoding}.",)
     discord = HistoryFile("a DiscordChatExporter file", lambda: discord_export.read(open_stream, path.name), remarks)
-    if discord_export.OPENING.match(start):  # This spares a forum's thousands of files a second parse.
+    if discord_export.OPENING.match(magic):  # This spares a forum's thousands of files a second parse.
         return discord
     with open_stream() as stream:
         if (opening := stream.peek()) not in ("{", "[", ""):

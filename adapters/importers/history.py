@@ -42,12 +42,10 @@ class History:
     kept_bytes: int = 0
 
     def entries(self) -> Iterator[Entry]:
-        for found in self._read_again() if self.kept is None else self.kept:
-            yield found if (place := self.home(found.place)) is found.place else replace(found, place=place)
-
-    def _read_again(self) -> Iterator[Entry]:
         with naming(self.name or self.path):
-            yield from (found for _, found in _items(self.source) if isinstance(found, Entry))
+            for found in (item for _, item in _items(self.source)) if self.kept is None else self.kept:
+                if isinstance(found, Entry):
+                    yield found if (place := self.home(found.place)) is found.place else replace(found, place=place)
 
     def home(self, place: Place) -> Place:
         if self.target is None or self.target.session == place.session:
@@ -82,9 +80,14 @@ def check(
                 history.first_skipped.setdefault(found, where)
                 continue
             _check_entry(history, where, found, now)
-            _keep(history, found, room)
+            if history.kept is not None:
+                history.kept.append(found)
+                history.kept_bytes += _ENTRY_BYTES + len(found.said.full_text())
+                if history.kept_bytes > room:
+                    history.kept, history.kept_bytes = None, 0
             history.ids.append(hash(_key(history, found)))
-            history.marks.append(_mark(found))
+            # On a platform the text does not tell two messages with one id apart: a later export may hold an edit.
+            history.marks.append(hash(found.said.text if found.place.kind.local else found.said.time))
             texts.append(hash(found.said.text))
             latest = max(latest, found.said.time)
         history.messages = len(history.ids)
@@ -127,20 +130,6 @@ def _check_entry(history: History, where: str, entry: Entry, now: float) -> None
 
 def _key(history: History, entry: Entry) -> tuple[str, str]:
     return (history.target or entry.place).session, entry.said.id
-
-
-def _mark(entry: Entry) -> int:
-    """Tells apart two messages with one id. On a platform the text does not: a later export may hold an edit."""
-    return hash(entry.said.text if entry.place.kind.local else entry.said.time)
-
-
-def _keep(history: History, entry: Entry, room: int) -> None:
-    if history.kept is None:
-        return
-    history.kept.append(entry)
-    history.kept_bytes += _ENTRY_BYTES + len(entry.said.full_text())
-    if history.kept_bytes > room:
-        history.kept, history.kept_bytes = None, 0
 
 
 def check_merging(target: Place, places: Collection[Place], subject: str) -> None:

@@ -12,6 +12,7 @@ import regex
 
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.messages import Attachment, Entry, Said
+from bot.domain.places import Place
 from bot.domain.text.strings import printable, storable
 
 ID_CHARACTERS = 200
@@ -29,13 +30,18 @@ class LocatedError(InputError):
 
 
 @contextmanager
-def located(where: str) -> Iterator[None]:
+def located(where: str, writer: str = "") -> Iterator[None]:
+    """Puts the place before a fault. With `writer`, a crash is one too: the platforms' parsers check no input."""
     try:
         yield
     except LocatedError:
         raise
     except InputError as error:
         raise LocatedError(f"{where}: {error}") from None
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        if not writer:
+            raise
+        raise LocatedError(f"{where}: a part of this message is not laid out as {writer} writes it") from None
 
 
 @contextmanager
@@ -104,16 +110,16 @@ def composed(text: str) -> str:
     return text if text.isascii() or _LONG_MARK_RUN.search(text) else unicodedata.normalize("NFC", text)
 
 
+def entry_of(place: Place, said: Said) -> Entry | str:
+    return Entry(place, tidied(said)) if said.text.strip() or said.attachments or said.forwards else NO_TEXT
+
+
 def tidied(said: Said) -> Said:
     """Normalises the text, title and author of a message, and of its forwards, for storing."""
     author = replace(said.author, name=composed(storable(said.author.name[:ID_CHARACTERS])))
     forwards = tuple(map(tidied, said.forwards))
     text, title = composed(storable(said.text)), composed(storable(said.title))
     return replace(said, author=author, text=text, forwards=forwards, title=title)
-
-
-def is_empty(said: Said) -> bool:
-    return not (said.text.strip() or said.attachments or said.forwards)
 
 
 def absent_file(name: str) -> Attachment:
@@ -123,14 +129,3 @@ def absent_file(name: str) -> Attachment:
 
 async def _not_exported() -> bytes:
     raise PlatformError("an export holds no files")
-
-
-@contextmanager
-def expecting_format(writer: str) -> Iterator[None]:
-    """Turns a crash on malformed input into an InputError: the platforms' parsers do not check their input."""
-    try:
-        yield
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"a part of this message is not laid out as {writer} writes it") from None

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from adapters.importers import records
-from adapters.importers.archive import Archive, open_archive
+from adapters.importers.archive import Archive, open_archive, records_in
 from adapters.importers.records import Item, Record, as_record, composed, id_in, located, text_in
 from adapters.slack import content, markup
 from bot.domain.commands import command_words
@@ -62,7 +62,7 @@ def read(path: Path) -> Iterator[Item]:
     with open_archive(path) as archive:
         directory = _directory(archive)
         days = defaultdict(list)
-        for file in sorted(archive.files):
+        for file in sorted(archive):
             if _DAY.fullmatch(file.stem):
                 days[file.parent].append(file)
         seen: dict[str, set[str]] = defaultdict(set)  # Grid may keep one channel under several workspaces.
@@ -70,19 +70,19 @@ def read(path: Path) -> Iterator[Item]:
             channel = _channel(archive, directory, folder, files)
             unlisted = f"in the folder {records.shown(str(folder))}, which no list such as channels.json names"
             for file in files:
-                for where, message in archive.records(file):
-                    with located(where), records.expecting_format("Slack"):
+                for where, message in records_in(archive, file):
+                    with located(where, "Slack"):
                         found = _entry(message, channel, directory, seen[channel]) if channel else unlisted
                     yield where, found
 
 
 def _directory(archive: Archive) -> _Directory:
     directory = _Directory()
-    if not (lists := sorted(path for path in archive.files if path.name in _CONVERSATIONS)):
+    if not (lists := sorted(path for path in archive if path.name in _CONVERSATIONS)):
         raise InputError(f"this zip is not a Slack export in JSON: it holds none of {', '.join(_CONVERSATIONS)}")
     workspace_creators = set()
     for path in lists:
-        for where, conversation in archive.records(path):
+        for where, conversation in records_in(archive, path):
             with located(where):
                 if not (channel := id_in(conversation, "id")):
                     continue
@@ -95,9 +95,9 @@ def _directory(archive: Archive) -> _Directory:
                 directory.public.add(channel)
             directory.folders.update({path.parent / folder: channel for folder in (name, channel) if folder})
     user_teams = {}
-    for path in sorted(path for path in archive.files if path.name in _MEMBERS):
+    for path in sorted(path for path in archive if path.name in _MEMBERS):
         votes: Counter[str] = Counter()
-        for where, user in archive.records(path):
+        for where, user in records_in(archive, path):
             with located(where):
                 user_id, team = id_in(user, "id"), id_in(user, "team_id")
                 as_record(user.get("profile") or {}, "a profile")
@@ -121,9 +121,9 @@ def _channel(archive: Archive, directory: _Directory, folder: PurePosixPath, fil
     if folder not in directory.folders:
         return ""
     team, known = directory.teams.get(folder.parent, ""), set(directory.teams.values())
-    if not team or folder.parent / "org_users.json" in archive.files:
+    if not team or folder.parent / "org_users.json" in archive:
         # Grid lists no workspace for these conversations, but their messages name their authors'.
-        votes = Counter(str(message.get("team")) for file in files for _, message in archive.records(file))
+        votes = Counter(str(message.get("team")) for file in files for _, message in records_in(archive, file))
         inside = Counter({name: votes[name] for name in known if votes[name]})
         team = _likeliest_team(inside) or team or _likeliest_team(votes) or _likeliest_team(Counter(sorted(known)))
     if not team:
@@ -157,10 +157,9 @@ def _entry(message: Record, channel: str, directory: _Directory, seen: set[str])
     channels = {key: directory.channel_name(channel.rpartition(":")[2], key) for key in mentioned}
     lookups = content.Lookups(directory.users, channels, lambda file: records.absent_file(content.file_name(file)))
     said = content.said(message, lookups, quote if quote and quote["ts"] in seen else None)
-    if records.is_empty(said):
-        return records.NO_TEXT
-    seen.add(ts)
-    return Entry(place, records.tidied(said))
+    if isinstance(found := records.entry_of(place, said), Entry):
+        seen.add(ts)
+    return found
 
 
 def _timestamp(record: Record, name: str) -> str:

@@ -14,8 +14,7 @@ from adapters.terminal import TerminalPlatform
 from benchmarks.text_cost.readers import ANSWER, FILE, MINA, PLACE, TYPED
 from benchmarks.text_cost.shapes import Shape
 from bot.background.worker import drain
-from bot.compare.relay import Relay
-from bot.compare.stand_ins import DryRun
+from bot.compare.stand_ins import DryRun, Relay
 from bot.core import Core
 from bot.domain.commands import Call
 from bot.domain.messages import Attachment, Count, Incoming, Said

@@ -12,7 +12,7 @@ from adapters.terminal import TerminalPlatform, input_lines
 from bot.app import open_app
 from bot.background.worker import drain
 from bot.cli.signals import stop_event
-from bot.compare.relay import Relay
+from bot.compare.stand_ins import Relay
 from bot.domain.errors import InputError
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place, parse_session

@@ -6,7 +6,6 @@ import textwrap
 from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from adapters.charts.comparison import check_chart_path, draw_comparison
@@ -21,7 +20,7 @@ from bot.cli.input_files import progress, rereadable
 from bot.compare import report
 from bot.compare.chat import PLACE, Chat
 from bot.compare.replay import Bench, for_replay, plan, replay
-from bot.compare.results import Comparison, Result
+from bot.compare.results import Comparison
 from bot.compare.stand_ins import DryRun, EmbedOnce
 from bot.domain.errors import InputError
 from bot.domain.messages import Entry
@@ -29,9 +28,7 @@ from bot.domain.places import parse_session
 from bot.domain.ports import Embedder
 from bot.domain.text.strings import counted, printable
 from bot.settings.environment import Config
-from bot.settings.policy import SETTINGS, STRATEGY_NAMES
-from storage.engine.sqlite.file import MEMORY
-from storage.store import open_store
+from bot.settings.policy import SETTINGS
 
 _MOST_LIMITS = 6
 _LONG = 20_000  # A history of more messages gets one limit, unless more are asked for.
@@ -63,9 +60,10 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         model = make_model(config) if arguments.live else DryRun(lambda name: window or profile(name, url).window)
         stack.push_async_callback(model.close)
         embedder = await _embedder(config, stack, remarks)
-        in_memory = partial(open_store, MEMORY)
-        bench = Bench(config, in_memory, model, arguments.live, embedder, tokenizer.count, chat, probes, k)
-        results = await _replay_all(bench, limits)
+        bench = Bench(config, model, arguments.live, embedder, tokenizer.count, chat, probes, k)
+        total = len(plan(limits, live=bench.live)) * (len(chat.entries) + len(probes))
+        with progress("Replaying", total, bar_format="{l_bar}{bar}| {elapsed}", miniters=1) as bar:
+            results = await replay(bench, limits, bar.update)
     comparison = Comparison(results, limits, k, config.rules.policy(PLACE, ()).model, len(chat.entries), len(probes))
     _print(comparison, bench, session, remarks)
     draw_comparison(comparison, chart)
@@ -135,15 +133,6 @@ async def _embedder(config: Config, stack: AsyncExitStack, remarks: list[str]) -
             return EmbedOnce(embedder)
     remarks.append(f"hybrid and vector go by keywords only: {embedder.problem if embedder else 'embeddings are off'}.")
     return None
-
-
-async def _replay_all(bench: Bench, limits: list[int]) -> list[Result]:
-    replays, results = plan(limits, live=bench.live), []
-    total = len(replays) * (len(bench.chat.entries) + len(bench.probes))
-    with progress("Replaying", total, bar_format="{l_bar}{bar}| {elapsed}", miniters=1) as bar:
-        for variants in replays:
-            results += await replay(bench, variants, bar.update)
-    return sorted(results, key=lambda result: (STRATEGY_NAMES.index(result.variant.strategy), result.variant.tokens))
 
 
 def _print(comparison: Comparison, bench: Bench, session: str, remarks: list[str]) -> None:

@@ -47,14 +47,12 @@ async def main(_: argparse.Namespace, config: Config) -> int:
             warnings += check.warning
             mark = "FAULT" if not check.ok else "WARN " if check.warning else "ok   "
             print(printable(f"{mark} {check.subject}: {check.detail}"), flush=True)
-    print(_verdict(faults, warnings))
-    return 1 if faults else 0
-
-
-def _verdict(faults: int, warnings: int) -> str:
+    warned = counted(warnings, "warning")
     if faults:
-        return f"{counted(faults, 'fault')} to mend" + (f", and {counted(warnings, 'warning')}." if warnings else ".")
-    return f"No faults. The bot can run despite {counted(warnings, 'warning')}." if warnings else "All is well."
+        print(f"{counted(faults, 'fault')} to mend" + (f", and {warned}." if warnings else "."))
+    else:
+        print(f"No faults. The bot can run despite {warned}." if warnings else "All is well.")
+    return 1 if faults else 0
 
 
 async def _run_check(subject: str, probe: Probe, config: Config) -> list[Check]:

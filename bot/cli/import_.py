@@ -1,41 +1,51 @@
-"""`backscroll import`: loads earlier history."""
+"""`backscroll import`: loads earlier history. All that its paths name is checked before anything is stored."""
 
 import argparse
 import os
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from adapters.importers import slack_export
-from adapters.importers.history import History
-from adapters.importers.records import shown
+from adapters.importers import folders, slack_export
+from adapters.importers.history import History, check, check_merging, clashes
+from adapters.importers.records import composed, naming, shown
 from bot.app import open_app
-from bot.cli.import_paths import CheckedFiles, check_many, check_one
 from bot.cli.import_reach import reach_remarks
-from bot.cli.input_files import progress
+from bot.cli.input_files import progress, rereadable
 from bot.domain.errors import InputError
 from bot.domain.messages import Entry
-from bot.domain.places import Place
-from bot.domain.text.strings import counted, printable
+from bot.domain.places import Place, parse_session
+from bot.domain.text.strings import counted, printable, storable
 from bot.import_export import seed
 from bot.settings.environment import Config
 
 _BATCH = 500  # Short transactions let a running bot keep answering.
+ROOM = 50_000_000  # This many bytes of messages are kept from the check, and the rest are read again.
+
+
+@dataclass(slots=True)
+class CheckedFiles:
+    histories: list[History] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # one for each file that is left out
+    remarks: list[str] = field(default_factory=list)
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
-    names = arguments.file
-    many = len(names) > 1 or _is_folder_of_files(names[0])
+    names, session = arguments.file, arguments.session
+    is_folder = names[0] != "-" and os.path.isdir(names[0])
+    many = len(names) > 1 or (is_folder and not slack_export.is_unpacked(Path(names[0])))
     outcome, advice = Counter[str](), []
     with ExitStack() as pipes:
         with progress("Checking", None, leave=not many) as bar:
             if many:
-                checked = check_many(names, arguments.session, pipes, bar.update)
+                checked = check_many(names, session, pipes, bar.update)
             else:
-                checked = check_one(names[0], arguments.session, pipes, bar.update)
+                history = check(pipes.enter_context(rereadable(names[0])), session, tick=bar.update, room=ROOM)
+                checked = CheckedFiles([history], remarks=history.remarks)
         _tell(checked.remarks)
         places = {history.home(place) for history in checked.histories for place in history.places.values()}
         if total := sum(history.messages for history in checked.histories):
@@ -53,8 +63,65 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     return 2 if checked.faults else 0
 
 
-def _is_folder_of_files(name: str) -> bool:
-    return name != "-" and os.path.isdir(name) and not slack_export.is_unpacked(Path(name))
+def check_many(names: Sequence[str], session: str | None, pipes: ExitStack, tick: Callable[[], object]) -> CheckedFiles:
+    """Raises InputError only for a fault of the whole run."""
+    target = None if session is None else parse_session(session)
+    checked, room = CheckedFiles(), ROOM
+    for name, path, conversation in _files(names, pipes, checked):
+        try:
+            history = check(path, session, tick=tick, name=name, conversation=conversation, room=room)
+        except InputError as error:
+            checked.faults.append(str(error))
+        else:
+            checked.histories.append(history)
+            room -= history.kept_bytes
+    if target:
+        places = {place for history in checked.histories for place in history.places.values()}
+        check_merging(target, places, "the files hold")
+    if refused := {id(history): fault for history, fault in clashes(checked.histories)}:
+        checked.histories = [history for history in checked.histories if id(history) not in refused]
+        checked.faults += refused.values()
+    checked.remarks += _remarks(checked.histories)
+    return checked
+
+
+def _files(names: Sequence[str], pipes: ExitStack, checked: CheckedFiles) -> list[tuple[str, Path, str]]:
+    """Lists each file once, with its name for the user, its path, and its name as a conversation."""
+    files: dict[str, tuple[str, Path, str]] = {}
+    for name in dict.fromkeys(names):
+        if name != "-" and os.path.isdir(name):
+            top = Path(name)
+            for path in folders.search(top, checked.faults, checked.remarks):
+                below = "/".join(path.parts[len(top.parts) :])
+                files.setdefault(os.path.abspath(path), (str(path), path, _conversation(below)))
+            continue
+        label = "standard input" if name == "-" else name
+        try:
+            with naming(label):
+                path = pipes.enter_context(rereadable(name))
+        except InputError as error:
+            checked.faults.append(str(error))
+        else:
+            piped = path != Path(name)
+            files.setdefault(os.path.abspath(path), (label, path, "" if piped else _conversation(path.name)))
+    return list(files.values())
+
+
+def _conversation(file_name: str) -> str:
+    return composed(storable(os.path.splitext(file_name)[0]))
+
+
+def _remarks(histories: Sequence[History]) -> list[str]:
+    """Gives each remark once, however many files it is true of."""
+    files = defaultdict(list)
+    for history in histories:
+        empty = [] if history.messages or history.skipped else ["There are no messages to import."]
+        for remark in history.remarks + empty:
+            files[remark].append(history.name)
+    return [
+        f"{shown(first)}{' and ' + counted(len(more), 'other file') if more else ''}: {remark}"
+        for remark, (first, *more) in files.items()
+    ]
 
 
 def _tell(sentences: Sequence[str]) -> None:
@@ -73,7 +140,10 @@ def _entries(checked: CheckedFiles) -> Iterator[Entry]:
 
 def _report(checked: CheckedFiles, places: set[Place], outcome: Counter[str], many: bool) -> str:
     histories = checked.histories
-    skipped, first_skipped = _skipped(histories, many)
+    skipped, first_skipped = sum((history.skipped for history in histories), Counter[str]()), dict[str, str]()
+    for history in histories:
+        for reason, where in history.first_skipped.items():
+            first_skipped.setdefault(reason, f"{shown(history.name)}, {where}" if many else where)
     source = counted(len(histories), "file") if many else histories[0].source.format
     if places or skipped:
         sessions = {place.session for place in places}
@@ -89,13 +159,3 @@ def _report(checked: CheckedFiles, places: set[Place], outcome: Counter[str], ma
             f"Could not import {counted(len(checked.faults), 'file')}. Mend what is named, and run this again."
         )
     return "\n".join(lines)
-
-
-def _skipped(histories: Sequence[History], many: bool) -> tuple[Counter[str], dict[str, str]]:
-    """Returns how many messages were skipped for each reason, and where the first of them is."""
-    skipped, first = Counter[str](), dict[str, str]()
-    for history in histories:
-        for reason, where in history.first_skipped.items():
-            skipped[reason] += history.skipped[reason]
-            first.setdefault(reason, f"{shown(history.name)}, {where}" if many else where)
-    return skipped, first

@@ -2,14 +2,18 @@
 
 import argparse
 import asyncio
+import ctypes
 import logging
+import platform
+import signal
 import time
 from contextlib import AsyncExitStack, suppress
 
 from adapters.http import serving
 from adapters.models import prepare
 from bot.app import add_platforms, check_platform_tokens, open_app
-from bot.cli import allocator, signals
+from bot.cli import signals
+from bot.concurrency.tasks import Tasks
 from bot.concurrency.threads import in_daemon_thread
 from bot.domain.errors import ModelError
 from bot.monitoring.health import Health
@@ -25,12 +29,15 @@ log = logging.getLogger(__name__)
 GRACE = 7  # seconds for turns under way
 _DEADLINE = 9  # The whole stop gets this many seconds, since Docker kills after ten.
 _OPEN_FILES = 65_536
+_M_ARENA_MAX = -8  # from malloc.h
+_TRIM_SECONDS = 60
+_GLIBC = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
 
 async def main(_: argparse.Namespace, config: Config) -> int:
     check_platform_tokens(config)
     _allow_more_open_files()
-    allocator.use_one_arena()
+    use_one_arena()
     async with AsyncExitStack() as stack:
         if path := sqlite_path(config.database):
             check_writable(path)
@@ -46,7 +53,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         if config.http:
             await stack.enter_async_context(serving(config.http, health))
         await _serve(app, health)
-    signals.ignore()
+    signals.handle(signal.SIG_IGN)  # Python drops its own handlers before it exits.
     return 0
 
 
@@ -64,12 +71,24 @@ def _allow_more_open_files() -> None:
                 return
 
 
+def use_one_arena() -> None:
+    """Call this before any thread starts. A trim cannot shrink other arenas, and the GIL leaves them little use."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def keep_trimming(tasks: Tasks) -> None:
+    """Left alone, glibc keeps what each thread has freed, so the process grows."""
+    if glibc := _GLIBC:
+        tasks.repeat("Giving back freed memory", lambda: asyncio.to_thread(glibc.malloc_trim, 0), _TRIM_SECONDS)
+
+
 async def _serve(app: Service, health: Health) -> None:
     stop, platforms = signals.stop_event(_DEADLINE), app.core.platforms
     log.info("Starting on %s with the model %s", " and ".join(platforms), app.core.config.model)
     app.start()
-    allocator.keep_trimming(app.chores.tasks)
-    works = (stop.wait(), _warm_up(app), health.watch(), *(platform.run() for platform in platforms.values()))
+    keep_trimming(app.chores.tasks)
+    works = (stop.wait(), _warm_up(app), health.watch(), *(one.run() for one in platforms.values()))
     tasks = [asyncio.create_task(work) for work in works]
     try:
         ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import asyncio
 
 
-def _handle(action: Callable[[int, FrameType | None], object] | signal.Handlers) -> None:
+def handle(action: Callable[[int, FrameType | None], object] | signal.Handlers) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, action)
 
@@ -37,23 +37,18 @@ def stop_event(deadline: float | None = None) -> "asyncio.Event":
 
     if deadline is not None:
         threading.Thread(target=enforce, args=[deadline], name="stop-deadline", daemon=True).start()
-    _handle(on_signal)
+    handle(on_signal)
     return stop
 
 
 def exit_at_once() -> None:
     """During start-up nothing is under way that a kill would harm."""
-    _handle(lambda *_: os._exit(0))
-
-
-def ignore() -> None:
-    """Python drops its own handlers before it exits, so a late signal must be ignored."""
-    _handle(signal.SIG_IGN)
+    handle(lambda *_: os._exit(0))
 
 
 def unwind() -> None:
     """Both signals raise KeyboardInterrupt, so that half-written files are cleared away."""
-    _handle(signal.default_int_handler)
+    handle(signal.default_int_handler)
 
 
 def unwind_at_next_await() -> None:
@@ -61,4 +56,4 @@ def unwind_at_next_await() -> None:
     import asyncio
 
     loop = asyncio.get_running_loop()
-    _handle(lambda *_: loop.is_closed() or loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None))
+    handle(lambda *_: loop.is_closed() or loop.call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, None))

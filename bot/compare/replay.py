@@ -1,7 +1,7 @@
 """Feeds a chat to the real prompt builder and the real background steps, and measures what they do."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import mean
 
@@ -11,7 +11,7 @@ from bot.compare.results import PER, Background, Result, Variant, main_limit
 from bot.compare.stand_ins import Tallied
 from bot.core import Core
 from bot.domain.errors import InputError, ModelError
-from bot.domain.messages import Author, Count, Derivation
+from bot.domain.messages import Author, Count
 from bot.domain.ports import Embedder, Model
 from bot.domain.records import Stored
 from bot.domain.text.strings import storable
@@ -20,9 +20,10 @@ from bot.memory.prompt.build import TooLongError
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.strategies import STRATEGIES
 from bot.settings.environment import Config
-from bot.settings.policy import Policy
+from bot.settings.policy import STRATEGY_NAMES, Policy
 from bot.turn.question import build_prompt, unstored
-from storage.store import Store
+from storage.engine.sqlite.file import MEMORY
+from storage.store import Store, open_store
 
 _BATCH = 500
 _ASKER = Author("User", "User")
@@ -32,7 +33,6 @@ _DAY = 86_400
 @dataclass(frozen=True, slots=True)
 class Bench:
     config: Config
-    open_store: Callable[[], AbstractAsyncContextManager[Store]]  # It opens a new, empty store each time.
     model: Model
     live: bool  # True if the model is a real one.
     embedder: Embedder | None
@@ -52,10 +52,13 @@ def plan(limits: Sequence[int], *, live: bool) -> list[list[Variant]]:
     return [[one for one in variants if not one.summarises], *([one] for one in variants if one.summarises)]
 
 
-async def replay(bench: Bench, variants: Sequence[Variant], advance: Callable[[int], object]) -> list[Result]:
+async def replay(bench: Bench, limits: Sequence[int], advance: Callable[[int], object]) -> list[Result]:
     """`advance` is told of each message and question that is done with."""
-    async with bench.open_store() as store:
-        return await _Replay(bench, store, variants, advance).run()
+    results = []
+    for variants in plan(limits, live=bench.live):
+        async with open_store(MEMORY) as store:
+            results += await _Replay(bench, store, variants, advance).run()
+    return sorted(results, key=lambda result: (STRATEGY_NAMES.index(result.variant.strategy), result.variant.tokens))
 
 
 class _Replay:
@@ -111,17 +114,14 @@ class _Replay:
         # Past the part that is followed at live pace, work is done in bulk, and only if it can change a figure.
         wanted = {"summary": followed or measure, "facts": followed or self.bench.live}
         wanted["vectors"] = measure if followed else bool(self.bench.probes)
-        for kind in self.work:
-            if wanted[kind] and self.fed:
-                await self._derive(kind)
-        self.advance(len(entries))
-
-    async def _derive(self, kind: Derivation) -> None:
         core, jobs = self.core, self.core.store.jobs
-        await jobs.wake([PLACE.session], core.jobs_due([kind]))
-        await drain(core, PLACE.server, [kind], self.overrides(self.work[kind]))
-        for _, _, cause in await jobs.failing(PLACE.server, [PLACE.session]):
-            raise ModelError(f"the comparison stopped, as background work failed: {cause}")
+        for kind, variant in self.work.items():
+            if wanted[kind] and self.fed:
+                await jobs.wake([PLACE.session], core.jobs_due([kind]))
+                await drain(core, PLACE.server, [kind], self.overrides(variant))
+                for _, _, cause in await jobs.failing(PLACE.server, [PLACE.session]):
+                    raise ModelError(f"the comparison stopped, as background work failed: {cause}")
+        self.advance(len(entries))
 
     async def _prompt(self, variant: Variant, author: Author, text: str) -> Prompt:
         core = self.core

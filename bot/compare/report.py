@@ -53,7 +53,7 @@ def advice(comparison: Comparison) -> str:
 def _best_value(results: Sequence[Result]) -> Result:
     best, priced = max(result.recall or 0 for result in results), all(result.cost for result in results)
     near = (result for result in results if (result.recall or 0) >= best - _NEAR)
-    return min(near, key=lambda result: (result.cost or 0) if priced else result.mean_prompt)
+    return min(near, key=lambda result: result.expense(priced))
 
 
 def _name(result: Result) -> str:

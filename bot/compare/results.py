@@ -54,6 +54,9 @@ class Result:
     def mean_prompt(self) -> float:
         return mean(self.prompts.values())
 
+    def expense(self, priced: bool) -> float:
+        return (self.cost or 0) if priced else self.mean_prompt
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:

@@ -7,10 +7,9 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from bot.compare.relay import Relay
 from bot.domain.messages import Count
 from bot.domain.model_calls import Completion, Request
-from bot.domain.ports import Embedder
+from bot.domain.ports import Embedder, Model
 from bot.memory.search.vectors import Floats
 
 _LENGTH = re.compile(r"at most (\d+) words")
@@ -37,6 +36,22 @@ class DryRun:
 
     async def close(self) -> None:
         pass
+
+
+@dataclass
+class Relay:
+    """A model that stands in front of another, to print or count what passes, builds on this."""
+
+    model: Model
+
+    def context_window(self, model: str) -> int:
+        return self.model.context_window(model)
+
+    def takes_images(self, model: str) -> bool:
+        return self.model.takes_images(model)
+
+    async def close(self) -> None:
+        await self.model.close()
 
 
 @dataclass(slots=True)

@@ -91,9 +91,9 @@ def test_discords_data_package_is_refused_once_with_what_to_do_instead(pack, tmp
         with pytest.raises(InputError, match=r"personal data package.*/memory learn"):
             check(path)
     (other := tmp_path / "all/chat.jsonl").touch()
-    found = folders.search(tmp_path / "all")
-    assert (found.histories, found.others, len(found.faults)) == ([other], [], 1)
-    assert found.faults[0].startswith(f"{package}: this is from Discord's personal data package")
+    histories = folders.search(tmp_path / "all", faults := [], remarks := [])
+    assert (histories, remarks, len(faults)) == ([other], [], 1)
+    assert faults[0].startswith(f"{package}: this is from Discord's personal data package")
 
 
 def test_slack_text_reads_as_it_does_live(pack):

@@ -9,7 +9,7 @@ import pytest
 PROGRAM = """
 import asyncio, resource
 from pathlib import Path
-from bot.cli import allocator
+from bot.cli import run
 from bot.concurrency.tasks import Tasks
 
 def megabytes():
@@ -19,11 +19,11 @@ def leave_gaps():
     return [b"x" * 50_000 for _ in range(2000)][::50]
 
 async def main():
-    allocator.use_one_arena()
+    run.use_one_arena()
     before = megabytes()
     kept = await asyncio.to_thread(leave_gaps)
     held = megabytes()
-    allocator.keep_trimming(Tasks())
+    run.keep_trimming(Tasks())
     await asyncio.sleep(0)
     await asyncio.get_running_loop().shutdown_default_executor()
     print(held - before, megabytes() - before)

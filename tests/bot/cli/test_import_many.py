@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.cli import build_parser, import_, import_paths
+from bot.cli import build_parser, import_
+from bot.cli.import_ import check_many
 from bot.domain.errors import InputError
 from bot.domain.records import AuditEntry
 from bot.settings.environment import parse_config
@@ -56,7 +57,7 @@ def stored():
 
 @pytest.mark.parametrize("room", [0, 1000, 10**6])
 async def test_a_folder_is_searched_and_its_clutter_is_passed_over(load, monkeypatch, room):
-    monkeypatch.setattr(import_paths, "ROOM", room)
+    monkeypatch.setattr(import_, "ROOM", room)
     write({"a.json": post(10), "help/deep/b.JSON": post(11), "groups.json": post(12), "users.json": post(13)}, "export")
     write(SLACK, "export/Acme")
     clutter = (".DS_Store", "._a.json", "__MACOSX/a.json", "Thumbs.db", "a.json_Files/c.json")
@@ -101,12 +102,12 @@ async def test_empty_files_are_pointed_out(load):
 
 async def test_a_file_that_goes_away_after_its_check_stops_no_other(load, monkeypatch):
     def check_then_remove(*arguments):
-        checked = import_paths.check_many(*arguments)
+        checked = check_many(*arguments)
         os.remove("a.json")
         return checked
 
     write({"a.json": post(10), "b.json": post(11)})
-    monkeypatch.setattr(import_paths, "ROOM", 0)
+    monkeypatch.setattr(import_, "ROOM", 0)
     monkeypatch.setattr(import_, "check_many", check_then_remove)
     status, _, err = await load("a.json", "b.json")
     assert status == 2 and "a.json cannot be read" in err and "Title11" in stored()
