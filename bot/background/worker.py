@@ -33,16 +33,11 @@ class Queue:
     a_server: int = 8  # steps at once for one server
 
 
-async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
-    tasks = Tasks()
+def start_work(core: Core, tasks: Tasks, only_server: str, more: Sequence[Queue]) -> None:
     calls = 1 if core.config.embedded else _AT_ONCE
-    try:
-        async with asyncio.TaskGroup() as group:
-            for queue in (Queue(["summary", "facts"], calls), Queue(["vectors"], 1), *more):
-                start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
-                group.create_task(core.work_due.repeat("Background work", start, 1))
-    finally:
-        await tasks.stop()
+    for queue in (Queue(["summary", "facts"], calls), Queue(["vectors"], 1), *more):
+        start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
+        tasks.repeat("Background work", start, 1, core.work_due)
 
 
 async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, running: Counter[str]) -> None:
@@ -57,7 +52,7 @@ async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, r
 
     while running.total() < queue.most:
         now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
-        busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
+        busy += core.heavy.expiries.held()  # Their jobs would only hold a place while they wait.
         busy += await queue.elsewhere() if queue.elsewhere else []
         if not (claim := await core.store.jobs.claim(queue.kinds, now, now, _LEASE, only_server, busy)):
             return

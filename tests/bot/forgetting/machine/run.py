@@ -29,7 +29,6 @@ _CONSTANTS = {
     # So that chunks wait for each other.
     "bot.memory.catch_up.reading._AT_ONCE": 1,
     # No other process is alive to be waited for.
-    "bot.turn.recovery.LAST_POSTS": 0,
     "bot.turn.scheduler.LAST_POSTS": 0,
     "bot.turn.scheduler._OFFER": 0,
 }
