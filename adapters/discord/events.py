@@ -25,10 +25,7 @@ class Listener:
     def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, commands: Commands) -> None:
         self._api, self._places, self._locks, self._events, self._commands = api, places, locks, events, commands
         self._parser = MessageParser(api, places)
-
-    @property
-    def handlers(self) -> Handlers:
-        return {
+        self.handlers: Handlers = {
             "message": self._message,
             "raw_message_edit": self._edited,
             "MESSAGE_DELETE": self._deleted,

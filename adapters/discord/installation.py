@@ -34,11 +34,8 @@ class Guilds:
         self._lock, self._access_lock = asyncio.Lock(), asyncio.Lock()
         self._reported = asyncio.Event()
         self._deadline = 0.0
-
-    @property
-    def handlers(self) -> Handlers:
         changes = ("CHANNEL_UPDATE", "GUILD_ROLE_UPDATE", "GUILD_ROLE_DELETE", "GUILD_MEMBER_UPDATE")
-        return {
+        self.handlers: Handlers = {
             **dict.fromkeys(changes, lambda data: self._compare_access(int(data["guild_id"]))),
             "THREAD_MEMBERS_UPDATE": self._thread_members,
             "READY": self._session_began,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -34,14 +35,9 @@ def readable(text: str, names: Names) -> str:
             case "channel":
                 return "#" + (names.channel(int(value)) or "unknown-channel")
             case "time":
-                return _format_time(int(value)) or match[0]
+                with suppress(ValueError, OverflowError, OSError):
+                    return datetime.fromtimestamp(int(value), UTC).strftime("%Y-%m-%d %H:%M UTC")
+                return match[0]
         return value
 
     return _MARKUP.sub(words, text) if "<" in text else text
-
-
-def _format_time(seconds: int) -> str | None:
-    try:
-        return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
-    except (ValueError, OverflowError, OSError):
-        return None

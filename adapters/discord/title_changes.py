@@ -23,10 +23,7 @@ class TitleChanges:
     def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events) -> None:
         self._api, self._places, self._locks, self._events = api, places, locks, events
         self._parser = MessageParser(api, places)
-
-    @property
-    def handlers(self) -> Handlers:
-        return {
+        self.handlers: Handlers = {
             "thread_create": self._created,
             "raw_thread_update": self._updated,
             "raw_thread_delete": self._deleted,

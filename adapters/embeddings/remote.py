@@ -26,10 +26,6 @@ _SAFE_CHARACTERS = 200
 _NO_VECTOR = "the embedding server sent something that is no vector"
 
 
-class _RefusedError(ModelError):
-    """The server refused the request, perhaps because a text is too long."""
-
-
 class RemoteEmbedder:
     def __init__(self, config: Config) -> None:
         self.name = config.embedding_model or DEFAULT_MODEL
@@ -46,12 +42,7 @@ class RemoteEmbedder:
             raise ModelError(self.problem)
         try:
             async with asyncio.timeout(QUESTION_SECONDS if query else self._timeout):
-                try:
-                    vectors = await self._ask(texts)
-                except _RefusedError:  # One long message must not stop the indexing of all after it.
-                    if max(map(len, texts)) <= _SAFE_CHARACTERS:
-                        raise
-                    vectors = await self._ask([text[:_SAFE_CHARACTERS] for text in texts])
+                vectors = await self._ask(texts)
         except (ModelError, TimeoutError) as error:
             problem = str(error) or "the embedding server took too long to answer"
             if not self.problem:
@@ -76,9 +67,11 @@ class RemoteEmbedder:
                 raise BilledError(_NO_VECTOR) from None
             if not (status := fault.status):
                 raise ModelError("the embedding server cannot be reached") from None
+            # The refusal may be of one long message, which must not stop the indexing of all after it.
+            if status in (400, 413, 422, 500) and max(map(len, texts)) > _SAFE_CHARACTERS:
+                return await self._ask([text[:_SAFE_CHARACTERS] for text in texts])
             advice = {401: "; check OPENAI_API_KEY", 404: "; check BACKSCROLL_EMBEDDING_MODEL"}.get(status, "")
-            kind = _RefusedError if status in (400, 413, 422, 500) else ModelError
-            raise kind(f"the embedding server answered with status {status}{advice}") from None
+            raise ModelError(f"the embedding server answered with status {status}{advice}") from None
         except (LookupError, TypeError, ValueError, AttributeError):
             raise BilledError(_NO_VECTOR) from None
 

@@ -61,7 +61,12 @@ class SlackPlatform:
             waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE, jitter=0.5), True
             while True:
                 try:
-                    if await self._wait_for_end(await self._connect()) > _STEADY_SECONDS:
+                    connection, began = await self._connect(), time.monotonic()
+                    await connection.until_ending()
+                    if not connection.alive:
+                        log.warning("The connection to Slack was lost")
+                        await self._disconnect()
+                    if time.monotonic() - began > _STEADY_SECONDS:
                         waits, retry_at_once = pauses(FIRST_PAUSE, LONGEST_PAUSE, jitter=0.5), True
                         continue
                 except PlatformError as error:
@@ -95,15 +100,6 @@ class SlackPlatform:
         if old:
             self._inbox.spawn(_close_later(old))
         return connection
-
-    async def _wait_for_end(self, connection: Connection) -> float:
-        """Returns how many seconds it lasted."""
-        began = time.monotonic()
-        await connection.until_ending()
-        if not connection.alive:
-            log.warning("The connection to Slack was lost")
-            await self._disconnect()
-        return time.monotonic() - began
 
     async def _disconnect(self) -> None:
         if self._connection:

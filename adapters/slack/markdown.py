@@ -20,8 +20,8 @@ _SECTION_SIZE = 3_000
 _RISKY = re.compile("<[!@#]|&#")  # A mention or a numeric entity may begin like this.
 
 
-def split(markdown: str) -> list[str]:
-    return splitting.split(markdown, PART_SIZE, lambda part: len(escape(part)))
+def split(text: str) -> list[str]:
+    return splitting.split(text, PART_SIZE, lambda part: len(escape(part)))
 
 
 def content(markdown: str) -> dict[str, Any]:

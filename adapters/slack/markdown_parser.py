@@ -5,7 +5,6 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_inline import StateInline
-from markdown_it.token import Token
 
 _MAX_DEPTH = 16  # markdown-it drops whatever is nested 20 deep, and a list takes two levels.
 _SCHEME = re.compile(r"(?:https?|mailto)\Z")
@@ -62,8 +61,5 @@ _parser.block.ruler.at("table", _table_rows, {"alt": ["paragraph"]})
 _parser.block.ruler.before("blockquote", "too_deep", _too_deep)
 _parser.inline.ruler.after("text", "bare_url", _bare_url)
 _parser.parse("Compiles the rules, which two threads must not do at once.")
-
-
-def parse(markdown: str) -> list[Token]:
-    """Unlike in markdown-it, a table holds one `inline` token for each row, and a bare URL is a `url` token."""
-    return _parser.parse(markdown)
+# Unlike in markdown-it, a table holds one `inline` token for each row, and a bare URL is a `url` token.
+parse = _parser.parse

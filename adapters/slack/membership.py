@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Collection, Mapping, Set
+from collections.abc import Awaitable, Set
 from typing import Any, TypeVar
 
 from adapters.slack.api import Api, Identity, Json
@@ -33,67 +33,45 @@ async def members_of(api: Api, me: Identity, channel: Json) -> set[str]:
     return {member async for member in pages} - {me.user}
 
 
-async def having_members(api: Api, me: Identity, here: Json, needs: Mapping[str, Set[str]], full: Set[str]) -> set[str]:
+async def having_members(api: Api, me: Identity, here: Json, needs: dict[str, Set[str]], full: Set[str]) -> set[str]:
     """Returns the channels that hold all the readers of `here` whom they need. What stays unknown is left out.
 
     `full` members are needed only in private channels.
     """
-    check = _MembershipSearch(api, me, here, needs, full)
-    for _ in range(_ONE_BY_ONE):
-        if min(len(people := check.people()), len(check.channels())) <= _FEW:
-            break
-        await check.ask_about_people(people[:1])
-    if len(people := check.people()) < len(check.channels()) and len(people) <= check.lookups_left:
-        await check.ask_about_people(people)
-    await check.ask_about_channels(check.channels()[: check.lookups_left])
-    if unknown := check.channels():
-        log.info("Recall in %s leaves out %d channels whose members are unknown", here["id"], len(unknown))
-    return check.passed()
+    needs = dict(needs)  # A channel is dropped once it is found to lack somebody.
+    asked, placed = set[str](), set[str]()  # The channels of the people in `placed` are known.
 
+    def in_doubt() -> list[str]:
+        """The list is sorted, so that the limit on lookups leaves out the same channels each time."""
+        return sorted(key for key, people in needs.items() if not people <= placed)
 
-class _MembershipSearch:
-    """Its lists are sorted, so that the limit on lookups leaves out the same channels each time."""
+    def unasked() -> list[str]:
+        """Guests come first, as they are in the fewest channels."""
+        return sorted(set[str]().union(*needs.values()) - asked, key=lambda person: (person in full, person))
 
-    def __init__(self, api: Api, me: Identity, here: Json, needs: Mapping[str, Set[str]], full: Set[str]) -> None:
-        self._api, self._me, self._here, self._full = api, me, here, full
-        self._needs = dict(needs)  # A channel is dropped once it is found to lack somebody.
-        self._asked: set[str] = set()
-        self._placed: set[str] = set()  # The channels of these people are known.
-        self.lookups_left = MAX_LOOKUPS
-
-    def passed(self) -> set[str]:
-        return {key for key, people in self._needs.items() if people <= self._placed}
-
-    def channels(self) -> list[str]:
-        """Returns the channels that are still in doubt."""
-        return sorted(self._needs.keys() - self.passed())
-
-    def people(self) -> list[str]:
-        """Returns the people still to ask about. Guests come first, as they are in the fewest channels."""
-        waiting = set[str]().union(*self._needs.values()) - self._asked
-        return sorted(waiting, key=lambda person: (person in self._full, person))
-
-    async def ask_about_people(self, people: Collection[str]) -> None:
-        self.lookups_left -= len(people)
-        self._asked.update(people)
-        await asyncio.gather(*(or_none(self._place(person)) for person in people))
-
-    async def ask_about_channels(self, keys: Collection[str]) -> None:
-        self.lookups_left -= len(keys)
-        await asyncio.gather(*(or_none(self._settle(key)) for key in keys))
-
-    async def _place(self, person: str) -> None:
-        types = PRIVATE if person in self._full else BOTH
-        theirs = {channel["id"] for channel in await listing(self._api, types, person, max_wait=MAX_WAIT)}
+    async def ask_about_person(person: str) -> None:
+        nonlocal needs
+        asked.add(person)
+        types = PRIVATE if person in full else BOTH
+        theirs = {channel["id"] for channel in await listing(api, types, person, max_wait=MAX_WAIT)}
         # A list that lacks this very channel is not whole, as may be for somebody of another workspace.
-        if self._here["id"] in theirs or self._here.get("is_im") or self._here.get("is_mpim"):
-            self._needs = {key: people for key, people in self._needs.items() if key in theirs or person not in people}
-            self._placed.add(person)
+        if here["id"] in theirs or here.get("is_im") or here.get("is_mpim"):
+            needs = {key: people for key, people in needs.items() if key in theirs or person not in people}
+            placed.add(person)
 
-    async def _settle(self, key: str) -> None:
-        members = await members_of(self._api, self._me, {"id": key})
-        if self._needs.pop(key) <= members:
-            self._needs[key] = frozenset()
+    async def ask_about_channel(key: str) -> None:
+        members = await members_of(api, me, {"id": key})
+        if needs.pop(key) <= members:
+            needs[key] = frozenset()
+
+    while len(asked) < _ONE_BY_ONE and min(len(unasked()), len(in_doubt())) > _FEW:
+        await or_none(ask_about_person(unasked()[0]))
+    if len(people := unasked()) < len(in_doubt()) and len(people) <= MAX_LOOKUPS - len(asked):
+        await asyncio.gather(*(or_none(ask_about_person(person)) for person in people))
+    await asyncio.gather(*(or_none(ask_about_channel(key)) for key in in_doubt()[: MAX_LOOKUPS - len(asked)]))
+    if unknown := in_doubt():
+        log.info("Recall in %s leaves out %d channels whose members are unknown", here["id"], len(unknown))
+    return needs.keys() - unknown
 
 
 async def or_none(lookup: Awaitable[T]) -> T | None:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -131,12 +130,6 @@ class Names:
         return _channel_from({**channel, "id": key})
 
 
-@dataclass(slots=True)
-class _People:
-    users: dict[str, User] = field(default_factory=dict)
-    guests: set[str] = field(default_factory=set)
-
-
 class PastNames(Names):
     """Paces its calls and prefers listings. A failure raises, since an id would be stored as a name for good."""
 
@@ -159,7 +152,7 @@ class PastNames(Names):
 
     async def _fetch_user(self, user_id: str) -> User | None:
         self.expect([user_id])
-        listed = (await self._people()).users if len(self._wanted) > _SINGLE_LOOKUPS else {}
+        listed = (await self._people())[0] if len(self._wanted) > _SINGLE_LOOKUPS else {}
         return listed.get(user_id) or await super()._fetch_user(user_id)  # The list lacks outsiders and newcomers.
 
     async def _fetch_channel(self, key: str) -> Json:
@@ -171,22 +164,23 @@ class PastNames(Names):
         return await super()._fetch_members(channel)
 
     async def _guests_in(self, channel: Json) -> set[str]:
-        people = await self._people()
-        if not (people.guests or channel["is_im"] or channel["is_org_shared"]):  # Only listed people can be in it.
+        users, guests = await self._people()
+        if not (guests or channel["is_im"] or channel["is_org_shared"]):  # Only listed people can be in it.
             return set()
         readers = await self._fetch_members(channel)
-        return {reader for reader in readers if reader in people.guests or reader not in people.users}
+        return {reader for reader in readers if reader in guests or reader not in users}
 
-    async def _people(self) -> _People:
-        return await self._cached("all people", self._list_people) or _People()
+    async def _people(self) -> tuple[dict[str, User], set[str]]:
+        return await self._cached("all people", self._list_people) or ({}, set())
 
-    async def _list_people(self) -> _People:
-        me, people = await self._api.identify(), _People()
+    async def _list_people(self) -> tuple[dict[str, User], set[str]]:
+        """Returns everybody in the workspace, and the guests among them."""
+        me, users, guests = await self._api.identify(), {}, set()
         async for user in self._api.pages("users.list", "members", background=True):
-            people.users[user["id"]] = _user_from(user)
+            users[user["id"]] = _user_from(user)
             if restricts(me, user):
-                people.guests.add(user["id"])
-        return people
+                guests.add(user["id"])
+        return users, guests
 
     async def _list_channels(self) -> dict[str, Json]:
         return {channel["id"]: _channel_from(channel) for channel in await listing(self._api, background=True)}

@@ -9,16 +9,14 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused, next_cursor
-from adapters.slack.checking import HIDDEN_AFTER
 from adapters.slack.commands import Commands
 from adapters.slack.membership import or_none
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.names import PastNames
-from adapters.slack.places import channel_id, history_method, place_at, thread_id, thread_of
+from adapters.slack.places import channel_id, history_of, place_at, thread_id, thread_of
 from adapters.slack.refusals import explaining_refusals
 from bot.domain.commands import TypedCommand
 from bot.domain.errors import CannotReadError
@@ -27,6 +25,7 @@ from bot.domain.places import Place
 from bot.domain.ports import PastPage
 
 PAGE = 999
+HIDDEN_AFTER = 89 * 86_400  # The free plan withholds messages after 90 days, which is no deletion.
 # Only its root shows that a thread has new replies. Roots this much older are always read, and a search reads all.
 LOOK_BACK = 14 * 86_400
 _FREE_PLAN = "Slack's free plan lets only the last 90 days be read; a paid plan opens the rest"
@@ -93,21 +92,14 @@ class SlackPastReader:
 
     async def _request(self, place: Place, since: float, until: float, reached: str, slack_cursor: str) -> Json:
         """Slack pages from `latest` if that is given, and else from `oldest`."""
-        bounds: dict[str, Any]
+        call = history_of(place)
         if root := thread_id(place):
-            bounds = {"ts": root, "oldest": reached or _timestamp(max(since, float(root)))}
+            call["oldest"] = reached or _timestamp(max(since, float(root)))
         else:
             newest = min(until, time.time() + _CLOCK_ERROR) if until > since else since - LOOK_BACK
-            bounds = {"latest": reached or _timestamp(newest)}
-        return await self._api.read(
-            history_method(place),
-            background=True,
-            channel=channel_id(place.session),
-            limit=PAGE,
-            inclusive=not reached,
-            cursor=slack_cursor or None,
-            **bounds,
-        )
+            call["latest"] = reached or _timestamp(newest)
+        cursor = slack_cursor or None
+        return await self._api.read(**call, background=True, limit=PAGE, inclusive=not reached, cursor=cursor)
 
     async def _incoming(self, channel: str, messages: Iterable[Json]) -> tuple[list[Incoming], list[TypedCommand]]:
         me = await self._api.identify()

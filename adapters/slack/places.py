@@ -29,5 +29,7 @@ def thread_of(message: Json) -> str | None:
     return str(thread) if thread and thread != message.get("ts") else None
 
 
-def history_method(place: Place) -> str:
-    return "conversations.replies" if place.parent else "conversations.history"
+def history_of(place: Place) -> dict[str, Any]:
+    """Returns the method and the arguments that read a channel's or a thread's messages."""
+    method = "conversations.replies" if place.parent else "conversations.history"
+    return {"method": method, "channel": channel_id(place.session), "ts": thread_id(place)}

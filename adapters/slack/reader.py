@@ -4,17 +4,19 @@ import logging
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from adapters.refusals import ignoring
-from adapters.slack import checking, markup
+from adapters.slack import markup
 from adapters.slack.api import MAX_WAIT_SECONDS, Api, Identity, Json, Refused, next_cursor
 from adapters.slack.audience import audiences, is_shared, restricts
 from adapters.slack.commands import Commands
+from adapters.slack.content import shares
 from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.names import Names
-from adapters.slack.past import SlackPastReader
-from adapters.slack.places import channel_id, history_method, place_at, thread_id, thread_of
+from adapters.slack.past import HIDDEN_AFTER, SlackPastReader
+from adapters.slack.places import channel_id, history_of, place_at, thread_id, thread_of
 from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
 from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience
@@ -27,6 +29,7 @@ from bot.domain.ports import Channel, Checked, HistoryPage
 log = logging.getLogger(__name__)
 
 _PAGE = 200
+_CHECK_PAGE = 500  # Slack gives up to 999, but a reply may be waiting for the page.
 # With less than this left of a rate limit, a turn under a minute old relies on events to learn of new readers.
 _KEPT_FOR_NEW_TURNS = {"conversations.list": 15, "conversations.info": 35, "users.list": 15, "users.conversations": 35}
 _TRUSTED_SECONDS = 60
@@ -34,7 +37,7 @@ _MAX_LOOKUPS = 50  # One thread may look up so many people, or files. Slack allo
 
 
 class SlackReader(SlackPastReader):
-    check_size = checking.PAGE
+    check_size = _CHECK_PAGE
 
     def __init__(self, api: Api, names: Names, commands: Commands) -> None:
         super().__init__(api, commands)
@@ -55,16 +58,29 @@ class SlackReader(SlackPastReader):
             try:
                 root, replies = await self._thread(place, limit)
             except Refused as error:
-                if error.code == "thread_not_found" and time.time() - float(thread) < checking.HIDDEN_AFTER:
+                if error.code == "thread_not_found" and time.time() - float(thread) < HIDDEN_AFTER:
                     return None
                 raise
         found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, _oldest(replies))
         return HistoryPage(await self._conversation(place, found, self._with_few_lookups(found)), since)
 
     async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
-        if urgent and optional and not self._api.pace.has_share(history_method(place)):
+        if urgent and optional and not self._api.pace.has_share(history_of(place)["method"]):
             raise RateLimitError("the rest of Slack's limit is kept for other replies")
-        return await checking.check(self._api, self._messages, place, ids, urgent=urgent)
+        asked = sorted(ids, key=float)
+        with explaining_refusals():
+            if root := thread_id(place):
+                found, reached = await _check_thread(self._api, place, root, asked, urgent)
+            else:
+                found, reached = await _check_channel(self._api, place, asked, urgent)
+        if found is None:
+            return None
+        present = {one["ts"]: one for one in found if one["ts"] in reached and one.get("subtype") != "tombstone"}
+        shown = [one for one in present.values() if not one.get("is_hidden_by_limit")]
+        # Forwards are read for their authors.
+        edited = [one for one in shown if one.get("edited") or _lost_a_file(one) or shares(one)]
+        changed = [(await self._messages.incoming(channel_id(place.session), one)).said for one in edited]
+        return Checked(present, reached - present.keys(), changed)
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         try:
@@ -122,17 +138,9 @@ class SlackReader(SlackPastReader):
         """Returns the root, if any, and the last replies. Slack pages from the oldest, and repeats the root."""
         root: list[Json] = []
         replies: deque[Json] = deque(maxlen=limit)
-        thread = thread_id(place)
-        async for message in self._api.pages(
-            "conversations.replies",
-            "messages",
-            channel=channel_id(place.session),
-            ts=thread,
-            latest=before,
-            include_all_metadata=True,
-            max_wait=max_wait,
-        ):
-            if message["ts"] == thread:
+        call: Json = history_of(place) | {"latest": before, "include_all_metadata": True}
+        async for message in self._api.pages(key="messages", max_wait=max_wait, **call):
+            if message["ts"] == call["ts"]:
                 root = [message]
             elif message["ts"] != before:
                 replies.append(message)
@@ -142,13 +150,8 @@ class SlackReader(SlackPastReader):
         found: list[Json] = []
         cursor = None
         while True:
-            page = await self._api.read(
-                "conversations.history",
-                channel=channel_id(place.session),
-                limit=max(1, min(_PAGE, limit - len(found))),
-                cursor=cursor,
-                include_all_metadata=True,
-            )
+            size = max(1, min(_PAGE, limit - len(found)))
+            page = await self._api.read(**history_of(place), limit=size, cursor=cursor, include_all_metadata=True)
             found += page.get("messages") or ()
             cursor = next_cursor(page)
             if not cursor or len(found) >= limit:
@@ -174,6 +177,56 @@ class SlackReader(SlackPastReader):
             and command_markup(me, channel, message) is None
             and kind_of(message) != ANSWER
         ]
+
+
+def _lost_a_file(message: Json) -> bool:
+    return any(file.get("mode") == "tombstone" for file in message.get("files") or ())
+
+
+async def _check_channel(api: Api, place: Place, asked: list[str], urgent: bool) -> tuple[list[Json], set[str]]:
+    """Returns a page, and the ids that lie within it. A message that Slack withholds is given as its id alone."""
+    bounds = {"latest": asked[-1], "limit": _CHECK_PAGE} if asked else {"limit": 1}
+    page = await _page(api, Place(place.channel), urgent, **bounds)
+    found = page.get("messages") or []
+    oldest = _oldest(found)
+    if page.get("has_more"):
+        return found, {one for one in asked if float(one) >= oldest}
+    withheld = min(oldest, time.time() - HIDDEN_AFTER) if page.get("is_limited") else 0
+    return [*found, *({"ts": one} for one in asked if float(one) < withheld)], set(asked)
+
+
+async def _check_thread(
+    api: Api, place: Place, root: str, asked: list[str], urgent: bool
+) -> tuple[list[Json] | None, set[str]]:
+    """Slack pages a thread from its oldest reply, and puts the root on every page."""
+    first = next((one for one in asked if one != root), root)
+    page: Json = {}
+    with ignoring(Refused, "thread_not_found"):
+        page = await _page(api, place, urgent, oldest=first, limit=_CHECK_PAGE)
+    found = page.get("messages") or []
+    if float(root) < time.time() - HIDDEN_AFTER and not any(one["ts"] == root for one in found):
+        hidden = await _page(api, Place(place.channel), urgent, latest=root, limit=1)
+        if hidden.get("is_limited"):
+            return [*({"ts": one} for one in asked), *found], set(asked)
+    newest = max((float(one["ts"]) for one in found), default=0) if page.get("has_more") else float("inf")
+    if root in asked and page and not any(one["ts"] == root for one in found):
+        found = [*found, *(await _check_channel(api, place, [root], urgent))[0]]
+    return found if page else None, {one for one in asked if float(one) <= newest}
+
+
+async def _page(api: Api, place: Place, urgent: bool, **bounds: Any) -> Json:
+    """Skips pages that Slack leaves empty although more follow."""
+    call, cursor = history_of(place), None
+    method = call["method"]
+    while True:
+        if not urgent:
+            await api.pace.wait(method)  # A second turn in the queue halves the pace, and leaves more for replies.
+        elif not api.pace.has_room(method):
+            raise RateLimitError(f"Slack allows no more calls of {method} at the moment")
+        page = await api.read(**call, background=not urgent, inclusive=True, cursor=cursor, **bounds)
+        cursor = next_cursor(page)
+        if not cursor or any(one["ts"] != call["ts"] for one in page.get("messages") or ()):
+            return page
 
 
 def _oldest(messages: list[Json]) -> float:

@@ -12,7 +12,7 @@ from adapters.refusals import ignoring
 from adapters.slack import markdown
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.inbox import Inbox
-from adapters.slack.places import address, channel_id, history_method, thread_id
+from adapters.slack.places import address, channel_id, history_of
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.links import TIMESTAMP
 from bot.domain.places import Place
@@ -57,15 +57,13 @@ _CAUSES = {
 class SlackSender:
     edit_interval = 1.5
     edits_per_second = 0.7  # chat.update allows about 50 calls a minute, and each reply's last edit needs one.
+    split = staticmethod(markdown.split)
 
     def __init__(self, api: Api, inbox: Inbox) -> None:
         self._api, self._inbox = api, inbox
         self._reactions: set[tuple[str, str]] = set()
         self._pending_removals = 0  # So many removals of reactions are waiting out a rate limit.
         self._in_sections: deque[tuple[str, str]] = deque(maxlen=1000)  # These posts are known to hold no rich text.
-
-    def split(self, text: str) -> list[str]:
-        return markdown.split(text)
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
         metadata = {"event_type": REPLY, "event_payload": {"request": request_id, "part": part}}
@@ -87,16 +85,8 @@ class SlackSender:
         parts: dict[int, str] = {}
         with _explaining_refusals(), ignoring(Refused, "thread_not_found"):
             me = await self._api.identify()
-            async for message in self._api.pages(
-                history_method(place),
-                "messages",
-                limit=200,
-                channel=channel_id(place.session),
-                ts=thread_id(place),
-                oldest=oldest,
-                latest=latest,
-                include_all_metadata=True,
-            ):
+            call: Json = history_of(place) | {"oldest": oldest, "latest": latest, "include_all_metadata": True}
+            async for message in self._api.pages(key="messages", limit=200, **call):
                 payload = (message.get("metadata") or {}).get("event_payload") or {}
                 if me.wrote(message) and kind_of(message) == REPLY and payload.get("request") == request_id:
                     parts.setdefault(int(payload["part"]), message["ts"])

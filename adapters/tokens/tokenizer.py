@@ -1,16 +1,15 @@
 """Counts tokens with tiktoken, and with an estimate until its vocabulary is there."""
 
-import asyncio
 import logging
 import os
 import re
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
 from adapters.tokens.estimate import estimate
+from bot.concurrency.threads import in_daemon_thread
 from bot.domain.text.strings import slices
 
 log = logging.getLogger(__name__)
@@ -24,10 +23,9 @@ class Tokenizer:
         if cache:
             _keep_download_in(cache / "tiktoken")
         self._encode: Callable[[str], list[int]] | None = None
-        self._finished: Future[None] = Future()
-        self._finished.set_running_or_notify_cancel()  # A waiter's time-out then cannot cancel it.
         self._warn_once = threading.Lock()
-        threading.Thread(target=self._load, args=(model_name,), name="tokenizer", daemon=True).start()
+        self._loading = threading.Thread(target=self._load, args=(model_name,), name="tokenizer", daemon=True)
+        self._loading.start()
 
     def count(self, text: str) -> int:
         if self._encode is None:
@@ -36,7 +34,7 @@ class Tokenizer:
 
     async def ready(self, timeout: float | None = None) -> bool:
         """Waits until the vocabulary has loaded or failed, or the time is up. Returns whether counts are exact."""
-        await asyncio.wait([asyncio.wrap_future(self._finished)], timeout=timeout)
+        await in_daemon_thread(lambda: self._loading.join(timeout))
         return self._encode is not None
 
     def _load(self, model_name: str) -> None:
@@ -56,7 +54,6 @@ class Tokenizer:
             self._warn_estimating(type(error).__name__)
         finally:
             slow.cancel()
-            self._finished.set_result(None)
 
     def _warn_estimating(self, cause: str) -> None:
         if self._warn_once.acquire(blocking=False):

@@ -120,7 +120,7 @@ class ResponseReader:
         part = choice.get("message" if whole else "delta") or {}
         self.finish = choice.get("finish_reason") or self.finish or ("stop" if whole else None)
         if thought := part.get("reasoning_content") or part.get("reasoning"):
-            self.visible.reasoning_sent_separately()
+            self.visible.may_close = False  # The server has taken the reasoning out, so no closing tag is to come.
         if isinstance(kept := part.get("reasoning_content"), str):
             self._reasoning.append(kept)
         self._called += self._calls.add(part)

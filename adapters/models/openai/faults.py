@@ -71,12 +71,8 @@ class Fault(Exception):
     def __init__(self, cause: Cause, status: int = 0, text: str = "", wait: float | None = None) -> None:
         super().__init__(cause.words)
         self.cause, self.status, self.text, self.wait = cause, status, text, wait
-
-    @property
-    def window(self) -> int | None:
-        """Returns the context size that the error names."""
-        found = _WINDOW.search(self.text)
-        return int(found[1]) if found else None
+        found = _WINDOW.search(text)
+        self.window = int(found[1]) if found else None  # The error names this context size.
 
 
 def refusal(status: int, body: Any, headers: Mapping[str, str]) -> Fault:

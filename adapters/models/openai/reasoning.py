@@ -37,7 +37,7 @@ class Visible:
         self.tagged = False  # Reasoning was found.
         self.opened_in_thought = False  # Reasoning was found by its closing tag alone.
         self.size = 0  # characters
-        self._expects_closer, self._may_close = opens_in_thought, True
+        self._expects_closer, self.may_close = opens_in_thought, True
         self._parts: list[str] = []
         self._closer: regex.Pattern[str] | None = None  # This is set while the model thinks.
         self._thought: list[str] = []
@@ -48,11 +48,7 @@ class Visible:
     @property
     def may_be_reasoning(self) -> bool:
         """The text so far is probably reasoning whose closing tag is still to come."""
-        return self._expects_closer and self._may_close
-
-    def reasoning_sent_separately(self) -> None:
-        """The server has taken the reasoning out, so no closing tag is to come."""
-        self._may_close = False
+        return self._expects_closer and self.may_close
 
     def add(self, piece: str) -> None:
         self._read(self._undecided + piece, more=True)
@@ -107,12 +103,12 @@ class Visible:
         if not (leading or self._is_real(kind, after)):
             self._keep(marker[0])
             if not (self._closer or self._expects_closer):
-                self._may_close = False  # The answer is about these tags.
+                self.may_close = False  # The answer is about these tags.
             return
         if kind == "lone":
             self._parts, self.size, self._backticks, self.opened_in_thought = [], 0, 0, True
         if leading or kind:
-            self.tagged, self._may_close = True, False
+            self.tagged, self.may_close = True, False
         self._closer, self._thought, self._before = _CLOSERS.get(kind or ""), [marker[0]], ""
 
     def _is_real(self, kind: str | None, after: str) -> bool:
@@ -120,11 +116,11 @@ class Visible:
         before = self._before[-1:]
         if self._closer or (kind == "lone" and self.may_be_reasoning):
             return not (before in _QUOTES and after == before)
-        if kind == "mention" or (kind == "lone" and not self._may_close) or self._backticks % 2:
+        if kind == "mention" or (kind == "lone" and not self.may_close) or self._backticks % 2:
             return False
         if before in _QUOTES and not (kind == "lone" and after == "\n"):
             return False
         in_a_sentence = before == " " and self._before[0] not in ".!?"
         if kind == "lone":
             return not (in_a_sentence and (not after or after in _AFTER_A_WORD))
-        return not in_a_sentence and (self.tagged or self._may_close)
+        return not in_a_sentence and (self.tagged or self.may_close)
