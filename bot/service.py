@@ -9,33 +9,31 @@ from itertools import islice
 
 from bot.backfill import pages
 from bot.backfill.gaps import MARK_SECONDS, Gaps
-from bot.background.worker import Queue, start_work
+from bot.background.chores import Chores
+from bot.background.worker import Queue
 from bot.commands.dispatch import dispatch
 from bot.concurrency.retry import pauses, retry
-from bot.concurrency.tasks import Signal, Tasks, report
+from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
-from bot.domain import limits, notices
+from bot.domain import notices
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import DisconnectedError, StorageError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.domain.records import Claim
-from bot.forgetting import erase, offline_changes, retention
-from bot.memory.strategies import STRATEGIES
+from bot.forgetting import erase
 from bot.turn import digests, intake
 from bot.turn.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _RECONNECT_TRIES = 122  # An event waits about two minutes for a database server to come back.
 _DIGESTS, _DIGESTS_A_SERVER = 32, 2  # So many are written at once.
-_EXPIRY_SECONDS = 600
 _ORPHAN_AGE = 3  # An open turn that is older than so many seconds may have lost its process.
 
 
 class Service:
     def __init__(self, core: Core) -> None:
-        self.core, self.chores, self.gaps, self._expiry_due = core, Tasks(), Gaps(core), Signal()
-        self._unscrubbed = True  # A process may have died between hiding and scrubbing.
+        self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
         self.scheduler = Scheduler(core, self.gaps.wait_for)
         self._stored_last, self._postponed = True, Tasks()
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again.
@@ -46,25 +44,12 @@ class Service:
         return self._stored_last and not self._postponed
 
     def start(self, only_server: str = "") -> None:
-        core, scheduler, repeat = self.core, self.scheduler, self.chores.repeat
+        core, scheduler, repeat = self.core, self.scheduler, self.chores.tasks.repeat
         core.recall.replies_wait = False
         posting = Queue(["digest"], _DIGESTS, self._post_digest, partial(digests.elsewhere, core), _DIGESTS_A_SERVER)
-        queues = [posting] if only_server else [posting, pages.queue(core, scheduler)]
-        start_work(core, self.chores, only_server, queues)
-        self.chores.spawn("Indexing", self._index_stale())
-        repeat("Scrubbing erased text", self._scrub, 2, core.scrub_due)
-        repeat("Applying retention", self.expire, _EXPIRY_SECONDS, self._expiry_due)
-        if (grace := core.config.removal_grace) < _EXPIRY_SECONDS:  # `expire` visits every server.
-            repeat("Erasing removed servers", partial(erase.erase_removed_servers, core), max(grace, 1))
-        repeat("Renewing the keyword index", core.store.reindexing.run, _EXPIRY_SECONDS)
+        self.chores.start(only_server, [posting] if only_server else [posting, pages.queue(core, scheduler)])
         repeat("Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS)
         if not only_server:
-            returns = partial(offline_changes.look_for_returns, core)
-            repeat("Looking for returns to channels", returns, min(max(grace, 1), 3600), core.absences_due)
-            for name, platform in core.platforms.items():
-                # A platform's events can arrive before it reports its connection.
-                self.chores.spawn("Beginning a sweep", core.store.sweeps.begin(name, None, core.clock()))
-                repeat("Looking for missed deletes", partial(offline_changes.sweep, core, platform), 1, core.sweep_due)
             repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
             repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
 
@@ -72,30 +57,11 @@ class Service:
         await self.scheduler.idle()
 
     async def stop(self, grace: float) -> None:
-        await self.chores.stop()
+        await self.chores.tasks.stop()
         await self._postponed.stop()
         await self.scheduler.stop(grace)
         await self.core.confirmations.stop()
         await self.core.recall.close()
-
-    async def _scrub(self) -> None:
-        await self.core.meter.charge()
-        owed, self._unscrubbed = self._unscrubbed, True
-        self._unscrubbed = not await erase.scrub(self.core, always=owed)
-
-    async def expire(self) -> None:
-        await erase.erase_removed_servers(self.core)
-        await retention.expire_everywhere(self.core)
-        while await self.core.store.chunk_points.prune(self.core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):
-            pass
-
-    async def _index_stale(self) -> None:
-        core = self.core
-        if core.embedder:
-            stale = await core.store.search.stale_sessions(core.embedder.name)
-            await core.store.jobs.wake(stale, core.jobs_due(["vectors"]))
-            if "vectors" in STRATEGIES[core.config.rules.base["strategy"]].derives:
-                await core.embedder.load()  # Otherwise the first question would go by keywords alone.
 
     async def _post_digest(self, claim: Claim) -> bool:
         await self.gaps.hold(Place(claim.session))
@@ -151,7 +117,7 @@ class Service:
     async def removed(self, server: str) -> None:
         log.info("Removed from %s: its memory is hidden, and is erased after the grace period", server)
         await self._apply_or_postpone(partial(self.core.store.servers.mark_removed, [server], self.core.clock()))
-        self._expiry_due.set()
+        self.chores.expiry_due.set()
 
     async def operator_owns(self, server: str) -> None:
         await self._apply_or_postpone(partial(self.core.meter.strangers.exclude, server))

@@ -31,19 +31,21 @@ class Gaps:
         self._beginning, self._holding = asyncio.Lock(), KeyedLock()
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
-        if not isinstance(self._core.platforms[platform].reader, PastReader):
-            return
-        async with self._beginning:
-            core, now, serves = self._core, self._core.clock(), self._core.platforms[platform].serves
-            known = await core.store.sessions.active_since(platform, 0)
-            active = await core.store.sessions.active_since(platform, now - limits.ACTIVE_DAYS * 86_400)
-            dms = {place.server for place in known if place.is_own_server and serves(place.server)}
-            quiet = dms - {place.server for place in active}
-            begun = await core.store.backfills.begin_gaps(sorted({*servers, *dms}), now, quiet)
-            self._waited |= {server: set() for server in begun}
-            self._held_until |= dict.fromkeys(begun, time.monotonic() + HOLD_SECONDS)
-            self._servers[platform] = {*servers, *dms}
-            core.work_due.set()
+        if isinstance(self._core.platforms[platform].reader, PastReader):
+            async with self._beginning:
+                await self._begin(platform, servers)
+
+    async def _begin(self, platform: str, servers: Collection[str]) -> None:
+        core, now = self._core, self._core.clock()
+        known = await core.store.sessions.active_since(platform, 0)
+        active = await core.store.sessions.active_since(platform, now - limits.ACTIVE_DAYS * 86_400)
+        dms = {place.server for place in known if place.is_own_server and core.platforms[platform].serves(place.server)}
+        quiet = dms - {place.server for place in active}
+        begun = await core.store.backfills.begin_gaps(sorted({*servers, *dms}), now, quiet)
+        self._waited |= {server: set() for server in begun}
+        self._held_until |= dict.fromkeys(begun, time.monotonic() + HOLD_SECONDS)
+        self._servers[platform] = {*servers, *dms}
+        core.work_due.set()
 
     async def hold(self, place: Place) -> None:
         """Waits briefly for the commands that were missed anywhere in the server, such as an opt-out."""

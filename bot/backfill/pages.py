@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.attachments import with_attachments
+from bot.backfill.finished import tell_finished
 from bot.backfill.gaps import places_of_gap
 from bot.background.worker import Queue
 from bot.concurrency.retry import backoff
 from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.domain import limits, notices
+from bot.domain import limits
 from bot.domain.backfills import Backfill
 from bot.domain.commands import command_words
 from bot.domain.errors import CannotPostError, CannotReadError, PlatformError, StorageError
@@ -40,7 +41,7 @@ def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
                 await _step(core, scheduler, reader, backfill)
             if backfill.due > core.clock() or time.monotonic() >= until:
                 return True
-        await _tell_finished(core, claim.server)
+        await tell_finished(core, claim.server)
         return False
 
     async def elsewhere() -> list[str]:
@@ -49,17 +50,6 @@ def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
 
     backfills = core.store.backfills
     return Queue(["past"], _SERVERS_AT_ONCE, steps, elsewhere)
-
-
-async def _tell_finished(core: Core, server: str) -> None:
-    """Says that `learn` has finished. A notice stays stored until it is posted, so it outlives a restart."""
-    for notice in await core.store.backfills.notices(server):
-        place, failed = notice.place, await core.store.backfills.progress(server)
-        if core.config.allows(place):
-            with suppress(CannotPostError):
-                text = notices.LEARNED_IN_PART if failed else notices.LEARNED
-                await core.platforms[place.platform].sender.post(place, text, f"notice:{notice.started}", 1)
-        await core.store.backfills.advance(notice, None)
 
 
 async def _step(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:

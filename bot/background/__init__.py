@@ -1,1 +1,1 @@
-"""Work that no reply waits for: the job worker and its steps (summaries, facts, vectors)."""
+"""Work that no reply waits for: the job worker, its steps (summaries, facts, vectors), and periodic chores."""

@@ -33,11 +33,16 @@ class Queue:
     a_server: int = 8  # steps at once for one server
 
 
-def start_work(core: Core, tasks: Tasks, only_server: str, more: Sequence[Queue]) -> None:
+async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
+    tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
-    for queue in (Queue(["summary", "facts"], calls), Queue(["vectors"], 1), *more):
-        start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
-        tasks.repeat("Background work", start, 1, core.work_due)
+    try:
+        async with asyncio.TaskGroup() as group:
+            for queue in (Queue(["summary", "facts"], calls), Queue(["vectors"], 1), *more):
+                start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
+                group.create_task(core.work_due.repeat("Background work", start, 1))
+    finally:
+        await tasks.stop()
 
 
 async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, running: Counter[str]) -> None:
@@ -52,7 +57,7 @@ async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, r
 
     while running.total() < queue.most:
         now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
-        busy += core.heavy.expiries.held()  # Their jobs would only hold a place while they wait.
+        busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
         busy += await queue.elsewhere() if queue.elsewhere else []
         if not (claim := await core.store.jobs.claim(queue.kinds, now, now, _LEASE, only_server, busy)):
             return

@@ -87,7 +87,7 @@ async def _serve(app: Service, health: Health) -> None:
     stop, platforms = signals.stop_event(_DEADLINE), app.core.platforms
     log.info("Starting on %s with the model %s", " and ".join(platforms), app.core.config.model)
     app.start()
-    keep_trimming(app.chores)
+    keep_trimming(app.chores.tasks)
     works = (stop.wait(), _warm_up(app), health.watch(), *(one.run() for one in platforms.values()))
     tasks = [asyncio.create_task(work) for work in works]
     try:

@@ -18,10 +18,9 @@ from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.settings.policy import Policy
-from bot.turn.context import OpenTurn, Shared
+from bot.turn.context import Shared
 from bot.turn.kinds import Kind
-from bot.turn.origins import PrivateAnswer
-from bot.turn.run import run_turn
+from bot.turn.run import answer_privately
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +66,7 @@ class Invocation:
         if rate and await core.store.members.throttle(self.place.server, caller.id, rate, core.clock()):
             return notices.too_fast(rate)
         assert self.shared
-        return await run_turn(OpenTurn(self.shared, self.state.place, PrivateAnswer(caller, text)), kind)
+        return await answer_privately(self.shared, self.state, caller, text, kind)
 
     async def sessions_here(self) -> list[str]:
         if not self.call.with_threads:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from bot.commands.invocation import Invocation
-from bot.concurrency.heavy import Once
+from bot.concurrency.once import Once
 from bot.domain.audience import Filter, Reach
 from bot.domain.citations import without_numbers
 from bot.domain.messages import Message

@@ -10,6 +10,3 @@ class KeyedLock:
 
     def hold(self, key: str) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
-
-    def held(self) -> list[str]:
-        return [key for key, lock in self._locks.items() if lock.locked()]

@@ -5,11 +5,9 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
-from weakref import WeakSet
 
-from bot.concurrency.retry import pauses, retry
+from bot.concurrency.retry import pauses
 from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
@@ -33,20 +31,6 @@ async def all_of(work: Sequence[Coroutine[Any, Any, T]]) -> list[T]:
     return [task.result() for task in tasks]
 
 
-async def at_most(seconds: float, work: Awaitable[object]) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await work
-
-
-class Signal(WeakSet[asyncio.Event]):
-    """Wakes repeating loops before their next run is due."""
-
-    def set(self) -> None:
-        for listener in self:
-            listener.set()
-
-
 class Tasks:
     """Holds tasks until they end, and logs their failures: expected ones at `level`, and bugs as errors."""
 
@@ -63,20 +47,9 @@ class Tasks:
         return task
 
     def repeat(
-        self, what: str, step: Callable[[], Awaitable[object]], seconds: float, signal: Signal | None = None
+        self, what: str, step: Callable[[], Awaitable[object]], seconds: float, signal: "Signal | None" = None
     ) -> None:
-        """Runs a step now, at each signal, and every so often. No failure ends the loop."""
-        signalled = asyncio.Event()
-        if signal is not None:
-            signal.add(signalled)
-
-        async def loop() -> None:
-            while True:
-                signalled.clear()
-                await retry(step, pauses(min(seconds, 1), 60), failed=partial(report, what))
-                await at_most(seconds, signalled.wait())
-
-        self.spawn(what, loop())
+        self.spawn(what, (signal or Signal()).repeat(what, step, seconds))
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
         self._running.discard(task)
@@ -93,10 +66,43 @@ class Tasks:
             await asyncio.wait(self._running, timeout=seconds)
 
     async def stop(self, grace: float = 0) -> None:
-        await at_most(grace, self.wait())
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace):
+                await self.wait()
         for task in self._running:
             task.cancel()
         await self.wait()
+
+
+class Signal:
+    """Wakes repeating loops before their next run is due."""
+
+    def __init__(self) -> None:
+        self._listeners: list[asyncio.Event] = []
+
+    def set(self) -> None:
+        for listener in self._listeners:
+            listener.set()
+
+    async def repeat(self, what: str, step: Callable[[], Awaitable[object]], seconds: float) -> None:
+        """Runs a step now, at each signal, and every so often. No failure ends the loop."""
+        self._listeners.append(signalled := asyncio.Event())
+        waits = pauses(min(seconds, 1), 60)
+        try:
+            while True:
+                signalled.clear()
+                try:
+                    await step()
+                except Exception as error:
+                    report(what, error)
+                    await asyncio.sleep(next(waits))
+                    continue
+                waits = pauses(min(seconds, 1), 60)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await signalled.wait()
+        finally:
+            self._listeners.remove(signalled)
 
 
 class Foreground:

@@ -35,9 +35,9 @@ async def pools_of(core: Core, server: str) -> dict[str, str]:
 
 async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
     """One caller on a server erases at a time, so the others find the work done and do not plan it again."""
-    if server not in core.heavy.expiries.held() and not await _expired(core, server, pools):
+    if server not in core.heavy.expiring and not await _expired(core, server, pools):
         return False
-    async with core.heavy.expiries.hold(server):
+    async with core.heavy.expiry(server):
         for selection in await _expired(core, server, pools):
             await _erase_in_steps(core, selection)
     return True

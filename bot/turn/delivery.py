@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from bot.concurrency.tasks import at_most, report
+from bot.concurrency.tasks import report
 from bot.concurrency.threads import off_loop
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
@@ -70,9 +70,14 @@ class Delivery:
             try:
                 while not (self._ended.is_set() or self.post_ids):
                     await self._sender.typing(self._place, self._request_id, True)
-                    await at_most(_TYPING_LASTS, self._ended.wait())
+                    await self._pause(_TYPING_LASTS)
             finally:
                 await self._sender.typing(self._place, self._request_id, False)
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._ended.wait()
 
     def grow(self, text: str) -> None:
         self._draft = text
@@ -95,7 +100,7 @@ class Delivery:
                     self._sending = True
                     await self._sync(parts)
                     self._sending = False
-                await at_most(pacer.interval(sender), self._ended.wait())
+                await self._pause(pacer.interval(sender))
 
     def abandon(self) -> None:
         self._ended.set()

@@ -45,16 +45,17 @@ class InFlight:
 
     @asynccontextmanager
     async def watching(self, server: str) -> AsyncIterator[Watch]:
-        self._watches[watch := Watch(deadline := asyncio.timeout(None))] = server
         try:
-            async with deadline:
-                yield watch
+            async with asyncio.timeout(None) as deadline:
+                self._watches[watch := Watch(deadline)] = server
+                try:
+                    yield watch
+                finally:
+                    del self._watches[watch]
         except TimeoutError:
             if deadline.expired():
                 raise StaleError from None
             raise
-        finally:
-            del self._watches[watch]
 
     def announce(self, server: str, erased: Erased) -> None:
         self._last_erasure = time.monotonic()

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from bot.domain import limits, notices
-from bot.domain.errors import StaleError
+from bot.domain.errors import DisconnectedError, StaleError, StorageError
 from bot.domain.messages import Author, Incoming
 from bot.domain.model_calls import Completion
 from bot.domain.records import CallUsage
 from bot.domain.turns import DIGEST, Turn
+from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.sources import Sources
 from bot.settings.policy import Policy
@@ -59,6 +60,18 @@ class Posted(Origin):
             await erase_unseen_reply(turn)
         return text
 
+    def storage_notice(self, error: StorageError) -> str | None:
+        return None
+
+    async def close(self, turn: OpenTurn) -> Turn | None:
+        """Returns the session's next turn."""
+        core, posts = turn.core, self.delivery.post_ids
+        following = await core.store.turns.close(turn.place, self.request_id, posts)
+        if self.delivery.withdrawn:
+            await delete_messages(core, turn.place, posts)
+        core.metrics.turn_seconds.observe(core.clock() - self.created)
+        return following
+
 
 @dataclass
 class _Asked(Posted):
@@ -98,6 +111,10 @@ class StoredQuestion(_Asked):
             return await super().keep(turn, prompt, completion, usage)
         return await store_reply(turn, self.row, prompt, completion, usage)
 
+    def storage_notice(self, error: StorageError) -> str | None:
+        """Without a connection to the database, another process may have taken the turn."""
+        return None if isinstance(error, DisconnectedError) else notices.DATABASE_DOWN
+
 
 class UnstoredQuestion(_Asked):
     """The question of a member who has opted out lives only here, so edits and deletes are applied to this object."""
@@ -121,6 +138,9 @@ class UnstoredQuestion(_Asked):
         await super().check(turn, sources)
         if self.deleted or self.incoming.said is not self._read:
             raise StaleError
+
+    def storage_notice(self, error: StorageError) -> str | None:
+        return notices.FAULT
 
 
 class _Unasked(Origin):

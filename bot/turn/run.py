@@ -2,13 +2,16 @@
 
 from bot.domain import notices
 from bot.domain.errors import StaleError, StorageError
-from bot.domain.messages import Message
+from bot.domain.messages import Author
+from bot.domain.turns import SessionState
 from bot.forgetting.retention import expire_in
-from bot.turn.context import OpenTurn, TakenOverError
-from bot.turn.generate import ShortenedError, call_model, erase_unseen_reply
+from bot.turn.context import OpenTurn, Shared, TakenOverError
+from bot.turn.generate import ShortenedError, call_model
 from bot.turn.kinds import Kind, NothingToSayError
 from bot.turn.lookups import look_up, with_tools
-from bot.turn.recheck import recheck, recheck_stored
+from bot.turn.origins import PrivateAnswer
+from bot.turn.recheck import recheck
+from bot.turn.recovery import earlier_reply
 
 _ATTEMPTS = 6  # Edits and deletes may change the prompt this often before the turn gives up.
 
@@ -30,7 +33,7 @@ async def _answer(turn: OpenTurn, kind: Kind) -> str | None:
     while attempts < _ATTEMPTS:
         try:
             if turn.reply:
-                return await _earlier_reply(turn, turn.reply)
+                return await earlier_reply(turn, turn.reply)
             return await _write_reply(turn, kind) if turn.request and turn.policy.respond else None
         except NothingToSayError:
             return None
@@ -66,17 +69,6 @@ async def _write_reply(turn: OpenTurn, kind: Kind) -> str:
         make_prompt, first = await look_up(turn, prompt, completion), False
 
 
-async def _earlier_reply(turn: OpenTurn, stored: Message) -> str:
-    """Returns the text of a reply that was written earlier, or erases it if it may no longer be posted."""
-    try:
-        await recheck_stored(turn, stored)
-    except (StaleError, NothingToSayError):
-        await erase_unseen_reply(turn)
-        raise
-    if turn.origin.written:
-        return turn.origin.written
-    # A reply is stored without its numbers, so one that is posted after a crash has its links at the end.
-    cited = await turn.core.store.reply_sources.cited(stored.id)
-    places = await turn.core.store.history.places([message.session for message in cited])
-    links = filter(None, (turn.core.link(places[one.session], one.external_id) for one in cited if one.role != "note"))
-    return "\n\n".join(filter(None, [stored.text, "".join(f"[[{n}]]({link})" for n, link in enumerate(links, 1))]))
+async def answer_privately(shared: Shared, state: SessionState, asker: Author, text: str, kind: Kind) -> str | None:
+    """Returns a command's answer or a notice, and stores nothing."""
+    return await run_turn(OpenTurn(shared, state.place, PrivateAnswer(asker, text)), kind)

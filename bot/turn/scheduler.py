@@ -1,8 +1,8 @@
 """One turn at a time in each session, many sessions at once. The database holds the queues."""
 
 import asyncio
-import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,30 +13,26 @@ from bot.concurrency.retry import pauses
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain import limits, notices
-from bot.domain.errors import DisconnectedError, PlatformError, StorageError
+from bot.domain.errors import DisconnectedError
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.turns import Turn
-from bot.forgetting.erase import delete_messages
 from bot.turn.context import OpenTurn, Shared, TakenOverError
-from bot.turn.generate import erase_unseen_reply
 from bot.turn.kinds import Kind
 from bot.turn.origins import Posted, QueuedPost, StoredQuestion, UnaskedPost, UnstoredQuestion
+from bot.turn.recovery import LAST_POSTS, handling_outages, take_over
 from bot.turn.run import run_turn
 
-log = logging.getLogger(__name__)
 # These times are in seconds, and matter only to processes that share a database.
 _POLL = 0.05  # A session that another process holds is tried this often.
 _OFFER = 2  # The process that stored a question counts as dead if it takes longer to begin its turn.
 _STRAGGLERS = 0.3  # An earlier message, which may have gone to another process, gets this long to be stored.
-LAST_POSTS = 1  # A post that a dying process has sent gets this long to arrive.
 _RECONNECT = 2  # A database that is out of reach is tried this often.
 
 
 @dataclass(slots=True)
 class _SessionQueue:
     place: Place
-    server: str
     waiting: dict[str, Posted] = field(default_factory=dict)  # This process admitted these, by message id.
     begun: set[str] = field(default_factory=set)  # A post may be up already for these turns.
     woken: bool = True
@@ -44,52 +40,25 @@ class _SessionQueue:
     offer: tuple[str, float] | None = None  # This question is left to its own process until that time.
     dead: str = ""  # This process let an offer pass.
 
-    def done(self, request_id: str) -> None:
-        self.begun.discard(request_id)
-        self.waiting.pop(request_id, None)
-
 
 async def _post(turn: OpenTurn, origin: Posted) -> Turn | None:
-    """Returns the session's next turn. An error leaves a stored turn open for another try."""
-    core, delivery = turn.core, origin.delivery
-    try:
+    async with handling_outages(turn, origin):
         await run_turn(turn, Kind())
-    except PlatformError as error:
-        if core.clock() - origin.created < origin.patience:
-            raise
-        log.warning("No reply can be posted in %s: %s", turn.place.session, error)
-        await erase_unseen_reply(turn)
-    except StorageError as error:
-        with suppress(PlatformError):
-            if isinstance(origin, UnstoredQuestion):
-                await delivery.finish(notices.FAULT)
-            # Without a connection to the database, another process may have taken the turn.
-            elif isinstance(origin, StoredQuestion) and not isinstance(error, DisconnectedError):
-                await delivery.finish(notices.DATABASE_DOWN)
-        raise
-    finally:
-        delivery.abandon()
-    following = await core.store.turns.close(turn.place, origin.request_id, delivery.post_ids)
-    if delivery.withdrawn:
-        await delete_messages(core, turn.place, delivery.post_ids)
-    core.metrics.turn_seconds.observe(core.clock() - origin.created)
-    return following
+    return await origin.close(turn)
 
 
 class Scheduler:
     def __init__(self, core: Core, wait_for_gap: Callable[[Place], Awaitable[bool]]) -> None:
         self._core, self.shared, self._wait_for_gap = core, Shared(core), wait_for_gap
         self._queues: dict[str, _SessionQueue] = {}
+        self._by_server: Counter[str] = Counter()
         self._tasks = Tasks()
         self._stopping = False
-
-    @property
-    def waiting(self) -> int:
-        return sum(len(queue.waiting) for queue in self._queues.values())
+        self.waiting = 0
 
     def is_full(self, place: Place) -> bool:
         queue = self._queues.get(place.session)
-        here = sum(len(one.waiting) for one in self._queues.values() if one.server == place.server)
+        here = self._by_server[place.server]
         return (
             (queue is not None and len(queue.waiting) >= limits.SESSION_QUEUE)
             or here >= limits.SERVER_QUEUE
@@ -99,6 +68,9 @@ class Scheduler:
     def submit(self, place: Place, request_id: str, origin: Posted, turn: Turn | None = None) -> None:
         idle = place.session not in self._queues
         queue = self._wake(place)
+        if request_id not in queue.waiting:
+            self._by_server[place.server] += 1
+            self.waiting += 1
         queue.waiting[request_id] = origin
         if idle and turn and turn.request_id == request_id:
             queue.first = turn
@@ -117,7 +89,7 @@ class Scheduler:
         for request_id in request_ids:
             for queue, origin in self._unstored(place, request_id):
                 origin.deleted = True
-                queue.done(request_id)
+                self._done(queue, request_id)
 
     async def revise(self, place: Place, said: Said) -> None:
         """Applies an edit to an unstored question. An edit that takes the mention back withdraws it."""
@@ -146,10 +118,19 @@ class Scheduler:
 
     def _wake(self, place: Place) -> _SessionQueue:
         if not (queue := self._queues.get(place.session)):
-            queue = self._queues[place.session] = _SessionQueue(place, place.server)
+            queue = self._queues[place.session] = _SessionQueue(place)
             self._tasks.spawn(f"The turns of {place.session}", self._work(queue))
         queue.woken = True
         return queue
+
+    def _done(self, queue: _SessionQueue, request_id: str) -> None:
+        queue.begun.discard(request_id)
+        if queue.waiting.pop(request_id, None) is not None:
+            server = queue.place.server
+            self.waiting -= 1
+            self._by_server[server] -= 1
+            if not self._by_server[server]:
+                del self._by_server[server]
 
     async def _work(self, queue: _SessionQueue) -> None:
         session, waits = queue.place.session, pauses(0.1, 30)
@@ -168,7 +149,8 @@ class Scheduler:
                     queue.woken = True
                     await asyncio.sleep(_RECONNECT if isinstance(error, DisconnectedError) else next(waits))
         finally:
-            for request_id, origin in queue.waiting.items():
+            for request_id, origin in list(queue.waiting.items()):
+                self._done(queue, request_id)
                 if isinstance(origin, UnstoredQuestion):  # No later process can know of it.
                     self.shared.say(queue.place, notices.STOPPING, request_id)
             del self._queues[session]
@@ -202,16 +184,11 @@ class Scheduler:
         blank, known = QueuedPost(Kind()) if row.unasked else StoredQuestion(), queue.waiting.get(request_id)
         origin = known if isinstance(known, type(blank)) else blank
         turn = OpenTurn(self.shared, row.state.place, origin)
-        origin.row, turns, process = row, self._core.store.turns, self.shared.process
-        if resumed:
-            await turns.take_over(turn.place.session, request_id, process)
-            if row.reply and row.owner != process:
-                await asyncio.sleep(LAST_POSTS)
-            origin.row = await turns.next(turn.place.session, request_id) or replace(row, owner=process)
+        origin.row = await take_over(turn, row) if resumed else row
         origin.open(turn, request_id, row.created, resumed=resumed)
         with suppress(TakenOverError):
             following = await _post(turn, origin)
-        queue.done(request_id)
+        self._done(queue, request_id)
         return following
 
     async def _take_unstored(self, queue: _SessionQueue, origin: UnstoredQuestion) -> None:
@@ -221,7 +198,7 @@ class Scheduler:
             await _post(turn, origin)
         except Exception as error:  # It is never tried twice.
             report(f"A turn in {queue.place.session}", error)
-        queue.done(origin.incoming.said.id)
+        self._done(queue, origin.incoming.said.id)
 
     async def _offered(self, queue: _SessionQueue, turn: Turn, earlier: tuple[str, float] | None) -> bool:
         """Leaves a turn to the process that stored it, which alone has its images and knows that nothing is posted."""

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from bot.concurrency.heavy import Once
+from bot.concurrency.once import Once
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.commands import command_words

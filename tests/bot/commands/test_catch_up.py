@@ -476,7 +476,7 @@ async def test_old_notes_are_pruned(rig):
     await caught_up(rig)
     for days, kept in ((limits.CATCH_UP_NOTE_DAYS - 1, True), (2, False)):
         rig.now += days * DAY
-        await rig.service.expire()
+        await rig.service.chores.expire()
         assert ("They decided" in await stored(rig)) is kept
 
 

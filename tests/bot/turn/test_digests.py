@@ -127,7 +127,7 @@ async def test_one_that_was_stored_but_not_posted_goes_up_after_a_restart_unless
         raise PlatformError("Discord is down")
 
     monkeypatch.setattr(delivery, "_RETRY_PAUSES", ())
-    monkeypatch.setattr("bot.turn.scheduler.LAST_POSTS", 0)
+    monkeypatch.setattr("bot.turn.recovery.LAST_POSTS", 0)
     post, rig.platform.post = rig.platform.post, down
     await write(rig, "2027-01-15 09:00")
     await rig.restart()

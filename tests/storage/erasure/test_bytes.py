@@ -60,7 +60,7 @@ async def spread(rig):
 async def remove(rig, said):
     await rig.service.removed(GENERAL.server)
     rig.now += 8 * DAY
-    await rig.service.expire()
+    await rig.service.chores.expire()
 
 
 async def expire(rig, said):
@@ -135,11 +135,11 @@ async def test_a_rejoin_within_the_grace_period_brings_the_memory_back(tmp_path)
         await rig.say(WORD)
         await rig.service.removed(GENERAL.server)
         rig.now += 6 * DAY
-        await rig.service.expire()
+        await rig.service.chores.expire()
         assert await rig.store.sessions.all() == []
         await rig.service.joined(GENERAL.server)
         rig.now += 6 * DAY
-        await rig.service.expire()
+        await rig.service.chores.expire()
         assert WORD in await rig.ask()
 
 

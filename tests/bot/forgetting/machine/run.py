@@ -29,6 +29,7 @@ _CONSTANTS = {
     # So that chunks wait for each other.
     "bot.memory.catch_up.reading._AT_ONCE": 1,
     # No other process is alive to be waited for.
+    "bot.turn.recovery.LAST_POSTS": 0,
     "bot.turn.scheduler.LAST_POSTS": 0,
     "bot.turn.scheduler._OFFER": 0,
 }
