@@ -154,16 +154,16 @@ def _refuse_if_open(present: Present) -> None:
 
 async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     """Returns how many messages were erased, and how many edited."""
-    store, differences, erased = core.store, replay.differences, 0
+    store, erased = core.store, 0
     replay.delete_again()
-    for moves in (replay.moved_channels, differences.moved_channels):
+    for moves in (replay.moved_channels, replay.channels_moved_before_journal):
         for old, new in moves():
             await store.sessions.move_channel(old, new)
     for server in replay.dropped_servers():
         erased += len((await erase(core, Selection(server), thorough=True)).ids)
         await store.servers.drop(server)
     unsent = []
-    for place, request_id, posts in differences.closed_turns():  # Open turns would be answered twice.
+    for place, request_id, posts in replay.closed_turns():  # Open turns would be answered twice.
         await store.turns.close(place, request_id, posts)
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
     for selection in replay.write_again():
@@ -176,7 +176,7 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     for selection in (*replay.tombstoned(), *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)
     edited = 0
-    for edits in (differences.edits, replay.lost_edits):
+    for edits in (replay.edits, replay.lost_edits):
         for selection, said in edits():
             await erase(core, selection, thorough=False, new=said)
             edited += 1

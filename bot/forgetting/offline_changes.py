@@ -132,8 +132,10 @@ async def _step(core: Core, platform: Platform, place: Place, gap: int, reached:
 
 async def _check_notes(core: Core, reader: PlatformReader, place: Place) -> None:
     """Notes are no messages, and go only with their place. They can be pinned where the bot may not read."""
+    notes = await core.store.history.notes_in([place.pool])
+    pinned_here = any(note.session == place.session and note.origin != "imported" for note in notes)
     with suppress(CannotReadError):
-        if await core.store.sweeps.has_notes(place) and await _read(reader, place, (), urgent=False) is None:
+        if pinned_here and await _read(reader, place, (), urgent=False) is None:
             await delete_place(core, place)
 
 

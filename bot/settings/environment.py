@@ -1,11 +1,11 @@
 """The operator's settings. No other module reads the environment."""
 
-import difflib
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,6 @@ from bot.domain.places import Place
 from bot.domain.text.decoding import decode
 from bot.settings import parsers
 from bot.settings.budgets import BUDGET, Budget
-from bot.settings.misspellings import misspellings
 from bot.settings.parsers import (
     ADDRESS,
     HEADERS,
@@ -35,11 +34,18 @@ from bot.settings.policy import CAPPED, SETTINGS, Rules
 from bot.settings.prices import PRICE_LIST, Prices
 
 EMBEDDED = "embedded"  # the model's name when no server is set
+_PREFIX = "BACKSCROLL_"
+_OF_THE_TESTS = ("BACKSCROLL_BIN", "BACKSCROLL_TEST_")
+# Other bots use these names.
+_ELSEWHERE = {
+    "OPENAI_API_BASE": "OPENAI_BASE_URL",
+    "OPENAI_MODEL": "BACKSCROLL_MODEL",
+    "DISCORD_BOT_TOKEN": "DISCORD_TOKEN",
+    "SLACK_TOKEN": "SLACK_BOT_TOKEN",
+}
 
 
-def _variable(
-    name: str, kind: Parser, default: Any, meaning: str, *, secret: bool = False, kw_only: bool = False
-) -> Any:
+def _variable(name: str, kind: Parser, default: Any, meaning: str, *, secret: bool = False) -> Any:
     metadata = {"variable": name, "kind": kind, "meaning": meaning, "secret": secret}
     return field(default=default, repr=not secret, metadata=metadata)
 
@@ -165,7 +171,7 @@ def parse_config(environment: Mapping[str, str]) -> Config:
     model = chosen.get("model", Config.model)
     chosen.setdefault("background_model", model)
     chosen["prices"] = replace(chosen.get("prices", Prices()), server=chosen.get("openai_base_url", ""))
-    chosen["misspelt"] = tuple(misspellings(given, (*VARIABLES, *_DEFAULTS, *_CEILINGS)))
+    chosen["misspelt"] = tuple(_misspellings(given, (*VARIABLES, *_DEFAULTS, *_CEILINGS)))
     config = Config(_rules(given, model, chosen.get("allowed_models", ())), **chosen)
     for budget in (config.strangers_budget, config.rules.base["daily-tokens"], *config.rules.ceilings.values()):
         config.check_priced(budget)
@@ -191,9 +197,33 @@ def _refuse_misspellings(given: Mapping[str, str]) -> None:
     for name in given:
         for prefix, known in (("BACKSCROLL_DEFAULT_", _DEFAULTS), ("BACKSCROLL_MAX_", _CEILINGS)):
             if name.startswith(prefix) and name not in known:
-                close = difflib.get_close_matches(name, known, n=1, cutoff=0.9)
-                hint = f"did you mean {close[0]}?" if close else f"use one of {', '.join(known)}"
+                close = _closest(name, known, 0.9)
+                hint = f"did you mean {close}?" if close else f"use one of {', '.join(known)}"
                 raise InputError(f"{name} names no setting; {hint}")
+
+
+def _misspellings(given: Collection[str], known: Collection[str]) -> Iterator[str]:
+    """Yields a sentence for each misspelt variable. It never holds a value, which may be a secret."""
+    # The shared start would make all names look alike. A setting also goes by its bare name, if no variable has that.
+    short = {name.removeprefix(f"{_PREFIX}DEFAULT_"): name for name in known if name.startswith(f"{_PREFIX}DEFAULT_")}
+    short |= {name.removeprefix(_PREFIX): name for name in known}
+    for name in given:
+        spelt = name.upper().replace("-", "_")
+        if name in known or name.startswith(_OF_THE_TESTS):
+            continue
+        if spelt in known:
+            yield f"{name} is ignored; did you mean {spelt}?"
+        elif get_close_matches(spelt.partition("_")[0], [_PREFIX[:-1]], cutoff=0.8):
+            meant = _closest(spelt.partition("_")[2].replace("DB", "DATABASE"), short, 0.7)
+            hint = f"did you mean {short[meant]}?" if meant else "docs/configuration.md lists the variables"
+            yield f"{name} is ignored; {hint}"
+        # Any other name may be another program's, so it counts only if ours is missing.
+        elif (meant := _ELSEWHERE.get(spelt) or _closest(spelt, known, 0.85)) and meant not in given:
+            yield f"{name} is ignored; did you mean {meant}?"
+
+
+def _closest(name: str, known: Collection[str], cutoff: float) -> str | None:
+    return next(iter(get_close_matches(name, known, n=1, cutoff=cutoff)), None)
 
 
 def _check_tokens(given: Mapping[str, str]) -> None:

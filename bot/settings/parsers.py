@@ -48,11 +48,9 @@ def whole(least: int, most: int) -> Parser:
     def convert(text: str) -> int:
         if not re.fullmatch(r"\d+|\d{1,3}([, _]\d{3})+", text):
             raise ValueError
-        if not least <= (number := int(re.sub(r"\D", "", text))) <= most:
-            raise ValueError
-        return number
+        return int(re.sub(r"\D", "", text))
 
-    return Parser(f"a whole number from {least:,} to {most:,}", convert)
+    return Parser(f"a whole number from {least:,} to {most:,}", _limited(convert, lambda n: least <= n <= most))
 
 
 def or_none(word: str, kind: Parser) -> Parser:
@@ -114,13 +112,11 @@ def _own_servers(text: str) -> tuple[str, ...]:
 
 
 def _url(*schemes: str) -> Parser:
-    def convert(text: str) -> str:
+    def is_url(text: str) -> object:
         parts = urlsplit(text)
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
-            raise ValueError
-        return text
+        return parts.scheme in schemes and parts.hostname and parts.port != 0
 
-    return Parser(f"a URL that starts with {' or '.join(scheme + '://' for scheme in schemes)}", convert)
+    return Parser(f"a URL that starts with {' or '.join(scheme + '://' for scheme in schemes)}", _limited(str, is_url))
 
 
 def _address(text: str) -> tuple[str, int] | None:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from bot.domain.errors import BackscrollError, InputError
@@ -52,10 +52,8 @@ def _schema(found: int, dialect: Dialect) -> str:
 
 
 def _contents(path: Path, key: str) -> Check:
-    with ExitStack() as stack:
-        if lock_file(path).exists():
-            stack.enter_context(holding(path, "open"))
-        connection = stack.enter_context(closing(connect_unlocked(path, key, untouched=True)))
+    lock = holding(path, "open") if lock_file(path).exists() else nullcontext()
+    with lock, closing(connect_unlocked(path, key, untouched=True)) as connection:
         found = schema_version(connection, path)
         if problem := damage(connection):
             return Check("database", False, f"{path} {problem}")

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 import sqlcipher3
 
 from bot.domain.errors import StorageError
-from bot.domain.messages import TEXT_LOST, Said
+from bot.domain.messages import TEXT_LOST, Author, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from storage.admin.differences import Differences, as_edit
 from storage.engine.sqlite import journal
 from storage.engine.sqlite.file import attach, connect_unlocked, explain
 from storage.engine.sqlite.journal import KEPT_MARK, OWN_MARK, Mark, read_mark
@@ -45,14 +44,17 @@ class Present(NamedTuple):
 class Salvage:
     """A query that meets a bad page ends with the rows that it has given. If `strict` is set, it raises instead."""
 
-    def __init__(self, connect: Callable[[], Any], *, strict: bool) -> None:
-        self._connect, self._strict = connect, strict
+    def __init__(self, connect: Callable[[], Any], *, strict: bool, beside: Present | None = None) -> None:
+        self._connect, self._strict, self._beside = connect, strict, beside
         self._connection: Any = None
         self.whole = True
 
     def rows(self, sql: str) -> Iterator[Any]:
         try:
-            self._connection = self._connection or self._connect()
+            if not self._connection:
+                self._connection = self._connect()
+                if self._beside:
+                    attach(self._connection, "present", self._beside.path, self._beside.key or "", untouched=True)
             with closing(self._connection.execute(sql)) as cursor:
                 yield from cursor
         except (sqlcipher3.Error, MemoryError):
@@ -73,7 +75,8 @@ class Replay:
         self._last_id = connection.execute("SELECT max(id) FROM log").fetchone()[0]
         self._since = -1  # The backup already has the journal's rows up to this number.
         self._whole = False  # The journal or the database could be read to its end.
-        self.differences = Differences(lambda _: ())
+        # This sees the draft as `main`, and as `present` the database, which alone has edits' texts and ended turns.
+        self.query_both: journal.Query = lambda _: ()
         self.journal_problem = ""
 
     def _rows(self, sql: str) -> list[Any]:
@@ -159,6 +162,41 @@ class Replay:
         )
         return [Place(thread, channel) for thread, channel in found]
 
+    def channels_moved_before_journal(self) -> list[tuple[str, str]]:
+        """Slack gives a channel a new id when it is shared or made private. Its messages keep theirs."""
+        found = self.query_both(
+            "WITH lost AS MATERIALIZED (SELECT s.channel, s.server, m.external_id FROM main.sessions s "
+            "JOIN main.log m ON m.session = s.session WHERE s.server LIKE 'slack:%' AND m.origin <> 'imported' "
+            "AND s.channel NOT IN (SELECT channel FROM present.sessions)) "
+            "SELECT DISTINCT lost.channel, s.channel FROM (SELECT session, external_id FROM present.log "
+            "UNION ALL SELECT session, external_id FROM present.tombstones) seen "
+            "JOIN lost ON lost.external_id = seen.external_id "
+            "JOIN present.sessions s ON s.session = seen.session AND s.server = lost.server "
+            "WHERE s.channel NOT IN (SELECT channel FROM main.sessions)"
+        )
+        return list(dict(found).items())
+
+    def closed_turns(self) -> list[tuple[Place, str, list[str]]]:
+        """Finds the turns that have ended since the backup, each with its reply's post if that is kept."""
+        found = self.query_both(
+            "SELECT session, external_id, (SELECT external_id FROM present.log r WHERE r.session = t.session "
+            "AND r.position = t.position AND coalesce(r.reply_to, t.external_id) = t.external_id "
+            "AND r.origin = 'own' AND r.hidden = 0) "
+            "FROM main.turns t WHERE session IN (SELECT session FROM present.sessions) "
+            "AND (session, external_id) NOT IN (SELECT session, external_id FROM present.turns)"
+        )
+        return [(Place(session), request_id, [post] if post else []) for session, request_id, post in found]
+
+    def edits(self) -> list[tuple[Selection, Said]]:
+        found = self.query_both(
+            "SELECT old.server, old.session, old.external_id, old.author_id, new.author, new.text, new.time, "
+            "new.edited FROM main.messages old JOIN present.messages new USING (session, external_id) "
+            "WHERE old.hidden = 0 AND new.hidden = 0 AND old.role = 'user' AND new.author_id = old.author_id "
+            "AND (new.edited > old.edited OR new.edited = old.edited AND new.position = old.position) "
+            "AND new.text <> old.text"
+        )
+        return list(map(_as_edit, found))
+
     def lost_edits(self) -> list[tuple[Selection, Said]]:
         """Finds the edits whose text is lost. Each keeps its old time, so the platform's version replaces it."""
         found = self._rows(
@@ -169,8 +207,12 @@ class Replay:
             "SELECT m.id FROM kept_rewrites k JOIN log m USING (session, external_id) "
             "WHERE k.number > :since AND m.id <= :last_id)"
         )
-        known = self.differences.up_to_date(row[0] for row in found)
-        return [as_edit(row[1:]) for row in found if row[0] not in known]
+        up_to_date = self.query_both(
+            "SELECT old.id FROM main.messages old JOIN present.messages new USING (session, external_id) "
+            f"WHERE old.id IN ({', '.join(str(row[0]) for row in found)}) AND new.hidden = 0 AND new.text = old.text"
+        )
+        known = {number for (number,) in up_to_date}
+        return [_as_edit(row[1:]) for row in found if row[0] not in known]
 
     def tombstoned(self) -> list[Selection]:
         """Selects the draft's messages that have tombstones. Members' come first, as most replies go with them."""
@@ -186,16 +228,15 @@ class Replay:
         ]
 
 
+def _as_edit(row: Any) -> tuple[Selection, Said]:
+    server, session, external_id, author_id, name, *rest = row
+    selection = Selection(server, sessions=(session,), external_ids=(external_id,))
+    return selection, Said(external_id, Author(author_id, name), *rest)
+
+
 @contextmanager
 def replaying(draft: Path, key: str, database: Present, old_journal: Present) -> Iterator[Replay]:
     """The draft must have the present schema. Its journal is left beside it."""
-
-    def beside_the_draft() -> Any:
-        with ExitStack() as on_failure:
-            connection = on_failure.enter_context(closing(connect_unlocked(draft, key)))
-            attach(connection, "present", database.path, database.key or "", untouched=True)
-            on_failure.pop_all()
-        return connection
 
     def reader(file: Present, strict: bool) -> Salvage | None:
         if (file_key := file.key) is None:
@@ -210,8 +251,8 @@ def replaying(draft: Path, key: str, database: Present, old_journal: Present) ->
             replay, strict = Replay(connection), not database.problem
             replay.journal_problem = old_journal.problem
             if replay.gather(reader(old_journal, strict=False), reader(database, strict)):
-                both = stack.enter_context(closing(Salvage(beside_the_draft, strict=strict)))
-                replay.differences = Differences(both.rows)
+                both = Salvage(lambda: connect_unlocked(draft, key), strict=strict, beside=database)
+                replay.query_both = stack.enter_context(closing(both)).rows
             yield replay
     except sqlcipher3.Error as error:
         raise StorageError(f"{explain(error, str(draft))}. The present database was not changed") from None

@@ -9,6 +9,10 @@ from contextlib import AbstractAsyncContextManager
 from functools import wraps
 from typing import Any, Concatenate, Literal, ParamSpec, Protocol, TypeVar
 
+from bot.domain.backfills import Backfill
+from bot.domain.places import Place
+from bot.domain.records import Selection
+
 T = TypeVar("T")
 P = ParamSpec("P")
 Row = Sequence[Any]
@@ -74,6 +78,7 @@ class Tables:
 
 
 S = TypeVar("S", bound=Tables)
+Where = TypeVar("Where", bound=str | Place | Selection | Backfill)
 _Query = Callable[Concatenate[S, Tx, P], Coroutine[Any, Any, T]]
 
 
@@ -91,6 +96,19 @@ def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any
         return self.database.write(lambda tx: method(self, tx, *args, **kwargs))
 
     return call
+
+
+def writes_to_server(
+    method: Callable[Concatenate[S, Tx, Where, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[S, Where, P], Coroutine[Any, Any, T]]:
+    """The write begins with the lock of the server that the first argument names or belongs to."""
+
+    @wraps(method)
+    async def locked(self: S, tx: Tx, where: Where, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        await tx.lock(where if isinstance(where, str) else where.server)
+        return await method(self, tx, where, *args, **kwargs)
+
+    return writes(locked)
 
 
 def as_method(query: Callable[Concatenate[Tx, P], Coroutine[Any, Any, T]]) -> _Query[Tables, P, T]:

@@ -10,7 +10,7 @@ from bot.concurrency.locks import KeyedLock
 from bot.domain.messages import RECALL_ONLY, Count, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, JobsDue, Selection
-from storage.engine.database import Database, Row, Tables, Tx, reads, writes
+from storage.engine.database import Database, Row, Tables, Tx, reads, writes_to_server
 from storage.erasure.dependents import Dependents, condition
 from storage.search import unindexing
 from storage.tables import (
@@ -179,16 +179,14 @@ class Eraser(Tables):
                 hidden |= await self.database.write(step)
         return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
 
-    @writes
+    @writes_to_server
     async def _last_id(self, tx: Tx, server: str) -> int:
         """Returns an id that is below those of all the server's later messages."""
-        await tx.lock(server)
         return int(await tx.value("SELECT max(id) FROM log") or 0)
 
-    @writes
+    @writes_to_server
     async def tombstone(self, tx: Tx, place: Place, external_ids: Sequence[str]) -> Selection | None:
         """Keeps these ids out from now on, and selects whatever is stored under them."""
-        await tx.lock(place.server)
         place = await sessions.locate(tx, place)
         await log.tombstone(tx, place.session, external_ids)
         found = await tx.rows(
@@ -223,9 +221,8 @@ class Eraser(Tables):
         waiting = await tx.rows("SELECT server FROM log WHERE hidden = 1 LIMIT $1", _BULK_FROM)
         return waiting[0][0] if waiting else None, len(waiting), await unindexing.merge_owed(tx)
 
-    @writes
+    @writes_to_server
     async def _purge(self, tx: Tx, server: str, in_bulk: bool) -> int:
-        await tx.lock(server)
         sql = "SELECT id, text_slot, chunk, session, external_id FROM log WHERE hidden = 1 AND server || '' = $1"
         gone = await tx.rows(f"{sql} LIMIT $2", server, _BULK_BATCH if in_bulk else _BATCH)
         ids = [row[0] for row in gone]
@@ -237,6 +234,7 @@ class Eraser(Tables):
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
         posts = [row[3:] for row in gone if row[4]]
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*posts, *parts])
-        await erased_sources.drop_unmarked(tx, ids)
+        marked = await tx.column("SELECT reply FROM sources WHERE reply IN [$1] AND kind = 'erased'", ids)
+        await erased_sources.drop(tx, set(ids) - set(marked))
         await unindexing.remove(tx, ids, in_bulk)
         return len(gone) or 1  # Another process may have been quicker, and there may be more.

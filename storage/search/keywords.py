@@ -13,7 +13,7 @@ from bot.domain.text import word_forms
 from bot.domain.text.message_traits import traits
 from bot.domain.text.strings import distinct
 from bot.domain.text.terms import has_symbol, terms, without_symbol
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.search import changes as pool_changes
 from storage.search import unindexing, vectors
 from storage.tables.rows import TERMS_ID, own_exchange, select
@@ -114,7 +114,7 @@ class Search(Tables):
     changes = reads(as_method(pool_changes.since))
     selected = reads(as_method(pool_changes.selected))
     unembedded = reads(as_method(vectors.unembedded))
-    add_vectors = writes(as_method(vectors.add))
+    add_vectors = writes_to_server(as_method(vectors.add))
     drop_vectors = writes(as_method(vectors.drop_newest))
 
     async def prepare(self, server: str, text: str) -> None:

@@ -6,22 +6,28 @@ Until then, keys are masked as text is read.
 
 import asyncio
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
 from itertools import accumulate
 
 from bot.domain.facts.fact import Fact
 from bot.domain.facts.fact import terms as fact_terms
 from bot.domain.text.message_traits import ASKS, HAS_QUESTION
-from bot.domain.text.secrets import masked, spans
-from storage.engine.database import Row, Tables, Tx, as_method, reads, writes
-from storage.search import keywords, masking
-from storage.tables import facts, reply_sources
+from bot.domain.text.secrets import MASK, masked, spans
+from bot.domain.text.terms import terms
+from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
+from storage.erasure import eraser
+from storage.search import keywords, vectors
+from storage.tables import facts, jobs, reply_sources, text_slots
 from storage.tables.rows import TERMS_ID
 
 _MESSAGES, _TOKENS = 500, 100_000  # the size of a batch
 _REWRITES = 10  # in one transaction
 _JSON_ESCAPE = re.compile(r"\\.")
 _SYMBOL = re.compile(r"[+#♯＋＃﹢﹟]|[.．][nｎ]", re.IGNORECASE)
+_ROW = "SELECT text, text_slot, session, chunk FROM messages WHERE id = $1 AND hidden = 0"
+_SHORTEST = 12  # A shorter secret may be an ordinary word, so it is not looked for in replies.
+_MOST = 20  # At most this many of a message's secrets, and of each one's terms, are looked up.
 
 
 class Reindexing(Tables):
@@ -71,8 +77,30 @@ class Reindexing(Tables):
         return min(ids, default=0), messages, known, prompts
 
     _rewrite = writes(as_method(keywords.rewrite))
-    _mask = writes(as_method(masking.mask))
-    _mask_personas = writes(as_method(masking.mask_personas))
+
+    @writes_to_server
+    async def _mask(self, tx: Tx, server: str, id: int) -> None:
+        """A reply may repeat a key without the words by which it was known, so the key itself is looked for there."""
+        if not (found := await tx.rows(_ROW, id)):
+            return
+        text, _, session, _ = found[0]
+        keys = {text[start:end] for start, end in spans(text)[:_MOST] if end - start >= _SHORTEST}
+        holders: set[int] = set()
+        for words in filter(None, map(terms, keys)):
+            holders.update(await keywords.holders_of_all(tx, server, words[:_MOST], id))
+        replies = await tx.column("SELECT id FROM log WHERE id IN [$1] AND role = 'assistant'", list(holders))
+        for reply in replies:
+            await _mask_text(tx, server, reply, keys)
+        await _mask_text(tx, server, id, ())
+        # The prompts that drew on it may hold it in the same way, from a summary or a fact.
+        sql = "SELECT reply FROM sources WHERE session = $1 AND last_id >= $2 AND first_id <= $2"
+        await reply_sources.drop_prompts(tx, await tx.column(sql, session, id))
+
+    @writes
+    async def _mask_personas(self, tx: Tx, personas: Sequence[Row]) -> None:
+        """Each row is a server, a channel and a text. A persona that an admin has changed meanwhile stays."""
+        sql = "UPDATE settings SET value = $4 WHERE server = $1 AND channel = $2 AND name = 'persona' AND value = $3"
+        await tx.run_many(sql, [(*row, masked(row[2])) for row in personas])
 
     @writes
     async def _finish(self, tx: Tx, first: int, keys: Sequence[Row], exposed: Sequence[int]) -> None:
@@ -86,6 +114,23 @@ class Reindexing(Tables):
         await reply_sources.drop_prompts(tx, exposed)
         await tx.run("UPDATE reindexing SET below = $1 WHERE below > $1", first)
         await tx.run("DELETE FROM reindexing WHERE below = 0")
+
+
+async def _mask_text(tx: Tx, server: str, id: int, keys: Collection[str]) -> None:
+    for old, slot, session, chunk in await tx.rows(_ROW, id):
+        text = masked(old)
+        for key in keys:
+            text = text.replace(key, MASK)
+        if text == old:
+            return
+        await eraser.drop_text(tx, [(id, slot, chunk)])
+        await tx.run("UPDATE log SET text_slot = $2 WHERE id = $1", id, await text_slots.put(tx, text))
+        await keywords.rewrite(tx, [keywords.entry(server, id, text)])
+        await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session = $1", session)
+        now = time.time()
+        await jobs.wake(tx, [session], (("facts", now), ("summary", now)) if chunk else (("facts", now),))
+        if await vectors.mark_outdated(tx, id):
+            await jobs.wake(tx, [session], (("vectors", now),))
 
 
 def _changes(
@@ -106,9 +151,9 @@ def _changes(
 
 def _fact_keys(rows: Sequence[Row]) -> list[Row]:
     keys: list[Row] = []
-    for server, time, message, number, subject_id, words in rows:
+    for server, stated, message, number, subject_id, words in rows:
         if _SYMBOL.search(words):
             subject, aspect, relation, value = words.split("\n")
-            fact = Fact(subject, relation, value, time, "", message, (), subject_id=subject_id, aspect=aspect)
-            keys += [(server, facts.key_of(server, term), time, message, number) for term in fact_terms(fact)]
+            fact = Fact(subject, relation, value, stated, "", message, (), subject_id=subject_id, aspect=aspect)
+            keys += [(server, facts.key_of(server, term), stated, message, number) for term in fact_terms(fact)]
     return keys

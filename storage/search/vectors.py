@@ -54,7 +54,6 @@ async def stale_sessions(tx: Tx, model: str) -> list[str]:
 
 async def add(tx: Tx, server: str, pool: str, model: str, rows: Mapping[int, bytes]) -> None:
     """Leaves out the messages that were erased meanwhile."""
-    await tx.lock(server)
     postgres = tx.dialect == "postgres"
     sql = f"""
         INSERT INTO vectors (message, pool, model, vector)

@@ -8,7 +8,7 @@ from bot.domain.backfills import Backfill, Purpose
 from bot.domain.messages import RECALL_ONLY, Count, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, JobsDue, Settings
-from storage.engine.database import Row, Tables, Tx, as_method, reads, writes
+from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import edits_and_wipes, jobs, ledger, log, members, rows, servers, sessions
 from storage.tables.settings import settings_at
 
@@ -76,13 +76,12 @@ class Backfills(Tables):
     async def has_unread_commands(self, tx: Tx, server: str, now: float) -> bool:
         return bool(await tx.value(f"SELECT {_unread_commands('$1', '$2')}", server, now))
 
-    @writes
+    @writes_to_server
     async def hurry_gap(self, tx: Tx, place: Place, now: float) -> bool:
         """Puts first the backfills that may change a session. Returns False if none of them will be read soon.
 
         A search of a whole server for commands may take minutes, so only that of a DM counts as near.
         """
-        await tx.lock(place.server)
         here = "server = $1 AND session IN ('', $2, $3) AND failures = 0 AND purpose IN ('commands', 'gap')"
         which = place.server, place.channel, place.session
         await tx.run(f"UPDATE backfills SET priority = $4, due = 0 WHERE {here}", *which, float("inf"))
@@ -97,10 +96,9 @@ class Backfills(Tables):
         """A search for older threads may go on for long, so it does not count as a gap."""
         return bool(await tx.value(f"{_IN_GAP} AND purpose <> 'search' LIMIT 1", server))
 
-    @writes
+    @writes_to_server
     async def put_off(self, tx: Tx, place: Place, message_id: str) -> bool:
         """Has a command read again once the gap's messages are stored. Returns False if they are stored already."""
-        await tx.lock(place.server)
         sql = (
             f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND purpose IN ('commands', 'gap') AND failures = 0 "
             "ORDER BY since LIMIT 1"
@@ -110,9 +108,8 @@ class Backfills(Tables):
             await tx.run("DELETE FROM tombstones WHERE session = $1 AND external_id = $2", place.session, message_id)
         return bool(found)
 
-    @writes
+    @writes_to_server
     async def record_choice(self, tx: Tx, server: str, name: str, target: str, time: float) -> None:
-        await tx.lock(server)
         if await tx.value(f"{_IN_GAP} LIMIT 1", server):
             sql = "INSERT INTO choices VALUES ($1, $2, $3, $4) ON CONFLICT (server, name, target) DO UPDATE"
             await tx.run(f"{sql} SET time = $4 WHERE choices.time < $4", server, name, target, time)
@@ -139,9 +136,8 @@ class Backfills(Tables):
             stored[rows.place(row)].append((row[3], row[4], row[5]))
         return stored
 
-    @writes
+    @writes_to_server
     async def learn(self, tx: Tx, server: str, channels: Sequence[Backfill], entry: AuditEntry) -> None:
-        await tx.lock(server)
         await ledger.record(tx, server, entry)
         # Otherwise each channel that the bot joins could be told about `learn`.
         await servers.mark_greeted(tx, server, entry.time)
@@ -187,13 +183,12 @@ class Backfills(Tables):
                     return max(found, key=lambda backfill: backfill.priority)
         return None
 
-    @writes
+    @writes_to_server
     async def store(
         self, tx: Tx, backfill: Backfill, settings: Settings, messages: Sequence[tuple[Place, Said]], count: Count,
         jobs_due: JobsDue, *, recall_only: bool,
     ) -> bool:  # fmt: skip
         """Returns False if the backfill was stopped or replaced, or if `settings` have changed."""
-        await tx.lock(backfill.server)
         if not await tx.value(f"SELECT 1 FROM backfills WHERE {_THIS}", *_key(backfill)):
             return False
         if set((await settings_at(tx, backfill.place)).here) != set(settings.here):
@@ -209,10 +204,9 @@ class Backfills(Tables):
                 await jobs.wake(tx, [place.session], jobs_due)
         return True
 
-    @writes
+    @writes_to_server
     async def advance(self, tx: Tx, old: Backfill, new: Backfill | None, found: Sequence[Backfill] = ()) -> None:
         """Replaces `old` with `new` and the places `found` on the way, unless `old` was stopped or replaced."""
-        await tx.lock(old.server)
         if await tx.run(f"DELETE FROM backfills WHERE {_THIS}", *_key(old)):
             await _add(tx, [*([new] if new else []), *found])
         if old.purpose != "learn" and not new:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bot.domain.records import ChunkPoints
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
 from storage.tables import rows, text_slots
 
 _HOLDING = "SELECT DISTINCT chunk FROM chunk_messages WHERE message IN [$1]"
@@ -36,10 +36,9 @@ class StoredPoints(Tables):
             for chunk, points in await tx.rows(sql, chunks)
         ]
 
-    @writes
+    @writes_to_server
     async def keep(self, tx: Tx, server: str, chunk: ChunkPoints, now: float) -> None:
         """Stores nothing if one of the chunk's messages was erased meanwhile."""
-        await tx.lock(server)
         if await rows.all_visible(tx, chunk.message_ids):
             slot = await text_slots.put(tx, storable(json.dumps(chunk.points, ensure_ascii=False)))
             number = await tx.insert("INSERT INTO chunk_notes (made, slot) VALUES ($1, $2)", now, slot)

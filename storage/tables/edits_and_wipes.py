@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 
 
 async def outdated(tx: Tx, place: Place, versions: Sequence[Said]) -> set[str]:
@@ -35,10 +35,9 @@ class EditsAndWipes(Tables):
                 return True
         return False
 
-    @writes
+    @writes_to_server
     async def record_edit(self, tx: Tx, place: Place, said: Said) -> bool:
         """Returns False if a newer edit has overtaken this one."""
-        await tx.lock(place.server)
         if await outdated(tx, place, [said]):
             return False
         if said.edited:
@@ -46,9 +45,8 @@ class EditsAndWipes(Tables):
             await tx.run(sql, place.session, said.id, said.edited)
         return True
 
-    @writes
+    @writes_to_server
     async def record_wipe(self, tx: Tx, selection: Selection, now: float) -> None:
-        await tx.lock(selection.server)
         await tx.run_many(
             "INSERT INTO wipes VALUES ($1, $2, $3, $4) ON CONFLICT (server, channel, session) DO UPDATE SET time = $4 "
             "WHERE wipes.time < $4",

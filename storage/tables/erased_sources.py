@@ -45,8 +45,3 @@ async def keep_version(tx: Tx, session: str, old: int, new: int) -> None:
 
 async def drop(tx: Tx, ids: Collection[int]) -> None:
     await tx.run("DELETE FROM sources WHERE reply IN [$1]", list(ids))
-
-
-async def drop_unmarked(tx: Tx, ids: Sequence[int]) -> None:
-    marked = await tx.column("SELECT reply FROM sources WHERE reply IN [$1] AND kind = 'erased'", list(ids))
-    await drop(tx, set(ids) - set(marked))

@@ -10,7 +10,7 @@ from bot.domain.facts.fact import Fact
 from bot.domain.messages import RECALL_ONLY, Message
 from bot.domain.places import Place
 from bot.domain.text.secrets import masked
-from storage.engine.database import Row, Tables, Tx, reads, writes
+from storage.engine.database import Row, Tables, Tx, reads, writes_to_server
 from storage.tables import text_slots
 from storage.tables.rows import all_visible, last_id, leading, select
 
@@ -66,19 +66,17 @@ class Facts(Tables):
         waiting = await select(tx, unread, pool, start, session, limit)
         return Backlog(waiting, epoch, 1 + await tx.value(f"SELECT {last_id(tx, '$1')}", pool))
 
-    @writes
+    @writes_to_server
     async def mark(self, tx: Tx, place: Place, epoch: int, below: int) -> None:
         """Records that no message below an id is waiting, unless something was erased since `epoch`."""
-        await tx.lock(place.server)
         sql = """
             INSERT INTO extraction_marks SELECT session, CAST($2 AS BIGINT) FROM sessions
             WHERE session = $1 AND epoch = $3 ON CONFLICT (session) DO UPDATE SET below = excluded.below"""
         await tx.run(sql, place.session, below, epoch)
 
-    @writes
+    @writes_to_server
     async def add(self, tx: Tx, server: str, batch: Sequence[int], found: Sequence[tuple[Fact, set[str]]]) -> bool:
         """Stores a batch's facts with their terms. Returns False if the batch was erased or read meanwhile."""
-        await tx.lock(server)
         read = await tx.value("SELECT 1 FROM extractions WHERE message IN [$1]", list(batch))
         if read or not await all_visible(tx, batch):
             return False

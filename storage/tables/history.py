@@ -126,11 +126,6 @@ class StoredHistory(Tables):
         return list(map(Size._make, found))
 
     @reads
-    async def period(self, tx: Tx, reach: Reach, only: Filter) -> list[Message]:
-        """Reads a whole period except its digests, so the caller must know that it is short."""
-        return await rows.visible(tx, await tx.column(f"SELECT m.id {_PERIOD}", *_of(reach, only)))
-
-    @reads
     async def steps(self, tx: Tx, pools: Sequence[str], before: float, tokens: int) -> list[float]:
         """Cuts what members wrote before a time into runs of about `tokens`, and returns where each begins."""
         return await tx.column(
@@ -143,8 +138,6 @@ class StoredHistory(Tables):
     @reads
     async def erased(self, tx: Tx, ids: Sequence[int]) -> set[int]:
         """An edited message counts as erased, since its new text has a new id."""
-        if await rows.all_visible(tx, ids):
-            return set()
         return set(ids).difference(await tx.column("SELECT id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)))
 
     @reads

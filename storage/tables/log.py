@@ -8,7 +8,7 @@ from bot.domain.places import Place
 from bot.domain.records import JobsDue
 from bot.domain.transcript import line
 from bot.domain.turns import REFUSED
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
 from storage.search import keywords
 from storage.tables import edits_and_wipes, jobs, members, passages, sessions, speakers, text_slots
 
@@ -183,12 +183,11 @@ class Log(Tables):
             and (text := (await passages.as_stored(tx, place, said)).full_text())
         ]
 
-    @writes
+    @writes_to_server
     async def fetched(
         self, tx: Tx, place: Place, said: Sequence[Said], count: Count, jobs_due: JobsDue, *, joined: bool = False,
         read_until: float = 0,
     ) -> None:  # fmt: skip
-        await tx.lock(place.server)
         place = await sessions.ensure(tx, place)
         await backfill(tx, place, [(one, "user") for one in said], "fetched", count)
         await jobs.wake(tx, [place.session], jobs_due)
@@ -199,20 +198,18 @@ class Log(Tables):
                 place.session, read_until,
             )  # fmt: skip
 
-    @writes
+    @writes_to_server
     async def mark_seen_live(self, tx: Tx, place: Place, ids: Sequence[str]) -> None:
         """An imported message that the platform has shown is checked for edits and deletes from then on."""
-        await tx.lock(place.server)
         await tx.run(
             "UPDATE log SET origin = 'fetched' WHERE session = $1 AND external_id IN [$2] AND origin = 'imported' "
             "AND role = 'user'",
             place.session, list(ids),
         )  # fmt: skip
 
-    @writes
+    @writes_to_server
     async def first_sight(self, tx: Tx, place: Place, message_id: str, *, refused: bool = False) -> bool:
         """Marks a message that is answered or refused but never stored. Returns False if it was seen before."""
-        await tx.lock(place.server)
         mark = REFUSED + message_id if refused else message_id
         if await obstacles(tx, place, [message_id, mark]):
             return False

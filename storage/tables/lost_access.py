@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import sweeps
 
 
@@ -13,20 +13,18 @@ async def of_server(tx: Tx, server: str) -> list[str]:
 class LostAccess(Tables):
     of_server = reads(as_method(of_server))
 
-    @writes
+    @writes_to_server
     async def begin(self, tx: Tx, server: str, pools: Collection[str]) -> None:
         """A pool of which the bot holds nothing needs no mark."""
-        await tx.lock(server)
         held = await tx.rows("SELECT DISTINCT channel, pool FROM sessions WHERE server = $1", server)
         await tx.run_many(
             "INSERT INTO absences (server, pool) VALUES ($1, $2) ON CONFLICT DO NOTHING",
             [(server, pool) for pool in sorted({name for row in held for name in row} & set(pools))],
         )
 
-    @writes
+    @writes_to_server
     async def end(self, tx: Tx, server: str, pools: Collection[str] | None, now: float) -> None:
         """The messages of these pools must now be confirmed. `pools` is None for the whole server."""
-        await tx.lock(server)
         if pools is None:
             pools = await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
         await tx.run("DELETE FROM absences WHERE server = $1 AND pool IN [$2]", server, list(pools))

@@ -5,9 +5,7 @@ from collections.abc import Collection, Sequence
 
 from bot.domain.messages import APP_MARK, SOME_MEMBER, Said
 from bot.domain.turns import Admission, apply_rate
-from storage.engine.database import Tables, Tx, as_method, reads, writes
-
-_ENROL = "INSERT INTO members (server, author_id) VALUES ($1, $2) ON CONFLICT DO NOTHING"
+from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 
 
 async def opted_out(tx: Tx, server: str, author_id: str) -> bool:
@@ -47,24 +45,18 @@ async def throttle(tx: Tx, server: str, author_id: str, rate: int, now: float) -
 
 async def silence(tx: Tx, server: str, author_id: str, now: float) -> None:
     """Nothing that the member has said so far will be read back or imported."""
-    await tx.run(_ENROL, server, author_id)
-    sql = "UPDATE members SET silent_until = $3 WHERE server = $1 AND author_id = $2 AND silent_until < $3"
-    await tx.run(sql, server, author_id, now)
+    sql = "INSERT INTO members (server, author_id, silent_until) VALUES ($1, $2, $3) ON CONFLICT (server, author_id)"
+    await tx.run(f"{sql} DO UPDATE SET silent_until = $3 WHERE members.silent_until < $3", server, author_id, now)
 
 
 class Members(Tables):
     opted_out = reads(as_method(opted_out))
     withheld = reads(as_method(withheld))
+    throttle = writes_to_server(as_method(throttle))
 
-    @writes
-    async def throttle(self, tx: Tx, server: str, author_id: str, rate: int, now: float) -> Admission | None:
-        await tx.lock(server)
-        return await throttle(tx, server, author_id, rate, now)
-
-    @writes
+    @writes_to_server
     async def spare(self, tx: Tx, server: str, author_id: str, rate: int, now: float) -> bool:
         """Counts an unasked reply, if that leaves half of the member's rate for their own questions."""
-        await tx.lock(server)
         sql = "SELECT asked FROM members WHERE server = $1 AND author_id = $2"
         asked = json.loads(await tx.value(sql, server, author_id) or "[]")
         if rate < 2 or apply_rate(asked, 0, rate // 2, now)[0]:
@@ -80,19 +72,17 @@ class Members(Tables):
         exact = {id for id, label in known if wanted in (label, label.partition("#")[0], id.casefold())}
         return exact or {id for id, label in known if wanted in label.partition("#")[0].split()}
 
-    @writes
+    @writes_to_server
     async def choose(self, tx: Tx, server: str, author_id: str, out: bool, now: float) -> None:
         """An opt-in that is run late, after a restart, does not undo what the member chose since."""
-        await tx.lock(server)
         sql = "SELECT 1 FROM members WHERE server = $1 AND author_id = $2 AND opted_out = 1 AND silent_until <= $3"
         if out or await tx.value(sql, server, author_id, now):
             await silence(tx, server, author_id, now)
             sql = "UPDATE members SET opted_out = $3 WHERE server = $1 AND author_id = $2"
             await tx.run(sql, server, author_id, int(out))
 
-    @writes
+    @writes_to_server
     async def leave(self, tx: Tx, server: str, author_id: str, now: float) -> None:
-        await tx.lock(server)
         await silence(tx, server, author_id, now)
         sessions = "SELECT session FROM sessions WHERE server = $1"
         await tx.run(f"DELETE FROM partners WHERE session IN ({sessions}) AND author_id = $2", server, author_id)

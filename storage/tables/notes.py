@@ -8,15 +8,14 @@ from bot.domain.messages import Count, Message, Said
 from bot.domain.notes import check_room, note_id, note_number, note_rank
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
-from storage.engine.database import Tables, Tx, writes
+from storage.engine.database import Tables, Tx, writes_to_server
 from storage.tables import history, ledger, log, members, sessions
 
 
 class Notes(Tables):
-    @writes
+    @writes_to_server
     async def add(self, tx: Tx, place: Place, note: Said, count: Count, limit: int, rank: str = "") -> Message:
         """Pins a note for the place's pool, so that one from a private thread stays there."""
-        await tx.lock(place.server)
         if await members.opted_out(tx, place.server, note.author.id):
             raise InputError(notices.OPTED_OUT)
         pinned = await history.notes_in(tx, [place.pool, place.channel])

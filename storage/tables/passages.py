@@ -9,7 +9,7 @@ from bot.domain.messages import APP_MARK, SOME_MEMBER, TEXT_LOST, WITHHELD_FORWA
 from bot.domain.places import Place
 from bot.domain.text.strings import storable
 from bot.domain.text.terms import terms
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.search import keywords
 from storage.tables import members
 
@@ -88,10 +88,6 @@ async def _with_author(tx: Tx, server: str, forward: Said) -> Said:
     return forward
 
 
-async def withheld_forwards(tx: Tx, server: str, forwards: Sequence[Said]) -> list[Said]:
-    return [one for one in forwards if await members.withheld(tx, server, [await _with_author(tx, server, one)])]
-
-
 async def _copies(tx: Tx, place: Place, said: Said) -> dict[int, Said]:
     """Returns a message's stored copies by id. A copy whose first line is the title counts as having that title."""
     sql = "SELECT id FROM log WHERE session IN [$1] AND external_id = $2 AND hidden = 0 AND role = 'user'"
@@ -166,12 +162,14 @@ async def _own_words(tx: Tx, server: str, member: str, texts: Sequence[str]) -> 
 
 class Passages(Tables):
     as_stored = reads(as_method(as_stored))
-    withheld_forwards = reads(as_method(withheld_forwards))
 
-    @writes
+    @reads
+    async def withheld_forwards(self, tx: Tx, server: str, forwards: Sequence[Said]) -> list[Said]:
+        return [one for one in forwards if await members.withheld(tx, server, [await _with_author(tx, server, one)])]
+
+    @writes_to_server
     async def attribute(self, tx: Tx, place: Place, said: Said) -> bool:
         """Records the authors that a platform's message names. Returns True if its stored text must change."""
-        await tx.lock(place.server)
         changed, titled = False, await _with_naming(tx, place, said) if said.title else None
         for number, copy in (await _copies(tx, place, said)).items():
             if copy.title and copy.title == said.title and titled:
@@ -226,10 +224,9 @@ class Passages(Tables):
                 found[number] = said
         return found
 
-    @writes
+    @writes_to_server
     async def mark(self, tx: Tx, server: str, member: str, number: int) -> str | None:
         """Lets `forget-me` follow a message that is about to lose the member's words. Returns its session."""
-        await tx.lock(server)
         session: str | None = await tx.value("SELECT session FROM log WHERE id = $1 AND hidden = 0", number)
         if session:
             sql = "INSERT INTO erased_messages VALUES ($1, $2, $3, $4, 0) ON CONFLICT DO NOTHING"

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 
 _BY_SERVER = (
     "settings", "usage", "audit", "jobs", "backfills", "choices", "wipes", "absences", "sweeps", "sessions", "servers",
@@ -63,10 +63,9 @@ class Servers(Tables):
     async def removed_by(self, tx: Tx, time: float) -> list[str]:
         return await tx.column("SELECT server FROM removals WHERE time <= $1", time)
 
-    @writes
+    @writes_to_server
     async def drop(self, tx: Tx, server: str) -> None:
         """Deletes what a wipe leaves. Opt-outs and tombstones stay, in case the bot is invited again."""
-        await tx.lock(server)
         in_server = "session IN (SELECT session FROM sessions WHERE server = $1)"
         for table in ("partners", "turns"):
             await tx.run(f"DELETE FROM {table} WHERE {in_server}", server)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bot.domain.places import Place
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import rows, sweeps
 from storage.tables.rows import PLACE
 
@@ -97,15 +97,13 @@ class Sessions(Tables):
         sql = f"SELECT {PLACE}, active FROM sessions s WHERE server = $1 AND active > $2"
         return {rows.place(row): row[3] for row in await tx.rows(sql, server, since)}
 
-    @writes
+    @writes_to_server
     async def mute(self, tx: Tx, place: Place, muted: bool) -> None:
-        await tx.lock(place.server)
         await ensure(tx, place)
         await tx.run("UPDATE sessions SET muted = $2 WHERE session = $1", place.session, int(muted))
 
-    @writes
+    @writes_to_server
     async def mark_listen_notice(self, tx: Tx, place: Place) -> bool:
-        await tx.lock(place.server)
         if await has_listen_notice(tx, place := await locate(tx, place)):
             return False
         home = await ensure(tx, place if place.pool == place.session else Place(place.channel))
@@ -119,9 +117,8 @@ class Sessions(Tables):
         sql = "UPDATE sessions SET unread = $2 WHERE session LIKE $1 AND joined = 1 AND unread = 0"
         await tx.run(sql, f"{platform}:%", now)
 
-    @writes
+    @writes_to_server
     async def require_listen_notice(self, tx: Tx, server: str, channel: str) -> None:
-        await tx.lock(server)
         await tx.run("UPDATE sessions SET told = 0 WHERE server = $1 AND $2 IN ('', channel)", server, channel)
 
     @writes
@@ -185,7 +182,6 @@ async def has_digest(tx: Tx, channel: str, due: float) -> bool:
 
 
 async def mark_digest(tx: Tx, channel: Place, through: float) -> bool:
-    await tx.lock(channel.server)
     if await has_digest(tx, channel.session, through):
         return False
     await ensure(tx, channel)
@@ -197,7 +193,7 @@ class Digests(Tables):
     """Says which channels want a digest, and up to when each has had one."""
 
     is_done = reads(as_method(has_digest))
-    mark_done = writes(as_method(mark_digest))
+    mark_done = writes_to_server(as_method(mark_digest))
 
     @reads
     async def channels(self, tx: Tx) -> list[Place]:

@@ -2,7 +2,7 @@
 
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Settings
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.tables import ledger, servers
 
 
@@ -32,9 +32,8 @@ class StoredSettings(Tables):
     async def servers_with(self, tx: Tx, name: str) -> list[str]:
         return await tx.column("SELECT DISTINCT server FROM settings WHERE name = $1", name)
 
-    @writes
+    @writes_to_server
     async def change(self, tx: Tx, server: str, channel: str, name: str, value: str | None, entry: AuditEntry) -> None:
-        await tx.lock(server)
         await tx.run("DELETE FROM settings WHERE server = $1 AND channel = $2 AND name = $3", server, channel, name)
         if value is not None:
             await tx.run("INSERT INTO settings VALUES ($1, $2, $3, $4)", server, channel, name, value)

@@ -8,7 +8,7 @@ from bot.domain.records import Summary, SummaryNode
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.tables import rows, text_slots
 
 SHOWN_CHUNKS = 16  # A prompt reads at most this many beside the overall summary.
@@ -57,7 +57,6 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
 
 async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence[Message | SummaryNode]]) -> None:
     """Adds a node for each group, unless all its children were erased or given a parent meanwhile."""
-    await tx.lock(place.server)
     for children in groups:
         sql = "INSERT INTO summaries (session, level, position) VALUES ($1, $2, $3)"
         number = await tx.insert(sql, place.session, level, children[0].position)
@@ -67,7 +66,7 @@ async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence
 
 class Summaries(Tables):
     head = reads(as_method(_head))
-    add_nodes = writes(as_method(_add_nodes))
+    add_nodes = writes_to_server(as_method(_add_nodes))
 
     @reads
     async def summary(self, tx: Tx, session: str, chunks: Collection[int]) -> Summary:
@@ -91,9 +90,8 @@ class Summaries(Tables):
         before = float("inf") if waiting is None else waiting
         return await rows.select(tx, f"{loose} ORDER BY m.position, m.id LIMIT $3", session, before, limit)
 
-    @writes
+    @writes_to_server
     async def halve(self, tx: Tx, place: Place, chunk: SummaryNode, messages: Sequence[Message]) -> None:
-        await tx.lock(place.server)
         await tx.run("UPDATE log SET chunk = NULL WHERE session = $1 AND chunk = $2", place.session, chunk.id)
         await forget(tx, [chunk.id])
         ordered, half = sorted(messages, key=lambda message: (message.position, message.id)), len(messages) // 2
@@ -114,12 +112,11 @@ class Summaries(Tables):
         """Returns the sections and the chunks outside them, which together cover all that is summarised."""
         return await _nodes(tx, "session = $1 AND level <> 'digest' AND section IS NULL ORDER BY position, id", session)
 
-    @writes
+    @writes_to_server
     async def fill(
         self, tx: Tx, place: Place, epoch: int, node: SummaryNode, text: str, sources: Sequence[int]
     ) -> None:
         """Stores nothing if a chunk's `sources` were erased meanwhile. For a higher level, any erasure counts."""
-        await tx.lock(place.server)
         if node.level == "chunk":
             unchanged = await rows.all_visible(tx, sources)
         else:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
 from storage.erasure.common_words import is_everyday
 from storage.search import keywords
 from storage.tables import rows
@@ -101,11 +101,6 @@ class Sweeps(Tables):
         )
 
     @reads
-    async def has_notes(self, tx: Tx, place: Place) -> bool:
-        sql = "SELECT session FROM log WHERE pool = $1 AND role = 'note' AND origin <> 'imported' AND hidden = 0"
-        return place.session in await tx.column(sql, place.pool)
-
-    @reads
     async def before(self, tx: Tx, session: str, position: float, limit: int, summarised: bool = False) -> list[Held]:
         """Returns unconfirmed messages from a position back. `summarised` keeps only those in the summary."""
         source = (
@@ -114,9 +109,8 @@ class Sweeps(Tables):
         )
         return await _held(tx, source, session, position, limit)
 
-    @writes
+    @writes_to_server
     async def confirm(self, tx: Tx, server: str, messages: Sequence[Held]) -> None:
-        await tx.lock(server)
         await tx.run_many("UPDATE log SET confirmed = $2 WHERE id = $1", [(held.id, held.gap) for held in messages])
 
     @reads

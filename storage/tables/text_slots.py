@@ -41,11 +41,7 @@ async def drop(tx: Tx, slots: Iterable[int | None]) -> None:
 
 
 def padded(text: str) -> bytes:
-    data = text.encode()
-    return data.ljust(_size_class(len(data)), b"\0")
-
-
-def _size_class(size: int) -> int:
     """There are four size classes for each doubling, so at most a fifth of a slot is padding."""
+    size = len(data := text.encode())
     step = max(16, 1 << max(size.bit_length() - 3, 0))
-    return max(-(-size // step), 1) * step
+    return data.ljust(max(-(-size // step), 1) * step, b"\0")

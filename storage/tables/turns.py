@@ -6,7 +6,7 @@ from bot.domain.messages import Count, Incoming, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import CallUsage, JobsDue
 from bot.domain.turns import DIGEST, REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.erasure import eraser
 from storage.tables import (
     edits_and_wipes,
@@ -163,10 +163,9 @@ class Turns(Tables):
     async def open_sessions(self, tx: Tx, before: float) -> list[str]:
         return await tx.column("SELECT DISTINCT session FROM turns WHERE created <= $1", before)
 
-    @writes
+    @writes_to_server
     async def withdraw(self, tx: Tx, place: Place, request_id: str) -> bool:
         """Makes a question an overheard message again, if it mentioned the bot and has no reply yet."""
-        await tx.lock(place.server)
         found = await tx.rows(
             "UPDATE log SET origin = 'overheard' WHERE external_id = $2 AND session IN (SELECT session FROM turns t "
             "WHERE session IN [$1] AND external_id = $2 AND mentioned = 1 AND NOT EXISTS "
@@ -209,11 +208,10 @@ class Turns(Tables):
         await jobs.wake(tx, [place.session], jobs_due)
         return kept
 
-    @writes
+    @writes_to_server
     async def close(self, tx: Tx, place: Place, request_id: str, post_ids: Sequence[str]) -> Turn | None:
         """Ends a turn, names its reply after its posts, and returns the session's next turn."""
         session = place.session
-        await tx.lock(place.server)
         await tx.run("DELETE FROM turns WHERE session = $1 AND external_id = $2", session, request_id)
         if post_ids:
             reply = await tx.value(

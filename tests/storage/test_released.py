@@ -14,8 +14,7 @@ import pytest
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from bot.import_export import entries_of, history_line, seed
-from storage.admin.copy import copy
-from storage.admin.copy_tables import postgres_end, sqlite_end
+from storage.admin.copy import copy, postgres_end, sqlite_end
 from storage.engine.migrate import migrations, version
 from storage.store import is_postgres, open_store
 from tests.bot.forgetting.test_rules import stored

@@ -114,7 +114,8 @@ class Reading:
     async def _held(self, pool: str, page: Page) -> list[Message]:
         reach, only = self.reader.reach.narrowed([pool]), Filter(since=page.since, until=page.until)
         async with self.taker.step():
-            messages = [one for one in await self.reader.store.history.period(reach, only) if self._is_inside(one)]
+            held, _ = await self.reader.store.history.stretch(reach, only, 2**62, forward=True)
+            messages = [one for one in held if self._is_inside(one)]
             await self._locate(messages)
             messages += [one for one in self.unstored or () if page.since <= one.position < page.until]
             return _in_reading_order(messages, self.places)

@@ -26,11 +26,11 @@ def translate(sql: str) -> str:
     return re.sub(r"(NOT )?IN \[(\$\d+)\]", lambda found: f"{'<> ALL' if found[1] else '= ANY'}({found[2]})", sql)
 
 
-def _without_nul(values: Iterable[object]) -> list[object]:
+def without_nul(values: Iterable[object]) -> list[object]:
     """PostgreSQL's text cannot hold a NUL character, even in a comparison."""
     return [
         value.replace("\0", "\ufffd") if isinstance(value, str)
-        else _without_nul(value) if isinstance(value, list | tuple) and value and isinstance(value[0], str)
+        else without_nul(value) if isinstance(value, list | tuple) and value and isinstance(value[0], str)
         else value
         for value in values
     ]  # fmt: skip
@@ -51,20 +51,20 @@ class PostgresTx(Tx):
 
     async def rows(self, sql: str, *parameters: object) -> list[Any]:
         connection = self.connection or await self.begin()
-        return list(map(tuple, await connection.fetch(translate(sql), *_without_nul(parameters))))
+        return list(map(tuple, await connection.fetch(translate(sql), *without_nul(parameters))))
 
     async def run(self, sql: str, *parameters: object) -> int:
         connection = self.connection or await self.begin()
-        changed = (await connection.execute(translate(sql), *_without_nul(parameters))).rpartition(" ")[2]
+        changed = (await connection.execute(translate(sql), *without_nul(parameters))).rpartition(" ")[2]
         return int(changed) if changed.isdecimal() else 0
 
     async def insert_many(self, sql: str, rows: Sequence[Row]) -> list[int]:
         connection = self.connection or await self.begin()
-        sending = connection.fetchmany(f"{sql} RETURNING id", list(map(_without_nul, rows)))
+        sending = connection.fetchmany(f"{sql} RETURNING id", list(map(without_nul, rows)))
         return [row[0] for row in await _cancellable(connection, sending)]
 
     async def run_many(self, sql: str, rows: Iterable[Row]) -> None:
-        if batch := [_without_nul(row) for row in rows]:
+        if batch := [without_nul(row) for row in rows]:
             connection = self.connection or await self.begin()
             await _cancellable(connection, connection.executemany(translate(sql), batch))
 
@@ -103,9 +103,12 @@ class Postgres:
             try:
                 yield connection
             except Exception as error:
-                lost = connection.is_closed() or not await _rolled_back(connection)
+                try:
+                    await connection.execute("ROLLBACK")
+                except FAULTS:
+                    connection.terminate()
                 if isinstance(error, FAULTS):
-                    raise explain(error, self._url, lost=lost) from None
+                    raise explain(error, self._url, lost=connection.is_closed()) from None
                 raise
             except BaseException:  # A cancellation may come in the middle of a statement.
                 connection.terminate()
@@ -189,12 +192,3 @@ async def _cancellable(connection: Any, batch: Coroutine[Any, Any, T]) -> T:
         sending.cancel()
         await asyncio.gather(sending, return_exceptions=True)
         raise
-
-
-async def _rolled_back(connection: Any) -> bool:
-    try:
-        await connection.execute("ROLLBACK")
-    except FAULTS:
-        connection.terminate()
-        return False
-    return True

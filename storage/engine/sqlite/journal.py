@@ -85,15 +85,11 @@ def attach(connection: Any, path: Path, key: str) -> None:
     sqlite_file.use_log(connection, "journal")
     connection.execute("PRAGMA journal.synchronous = FULL")
     tables = {kept.name: kept.create() for kept in KEPT}
-    tables[KEPT_MARK] = f"CREATE TABLE journal.{KEPT_MARK} ({', '.join(Mark._fields)})"
-
-    def lacking() -> set[str]:
-        return set(tables) - {name for (name,) in connection.execute("SELECT name FROM journal.sqlite_master")}
-
-    if lacking():
+    tables[KEPT_MARK] = f"CREATE TABLE IF NOT EXISTS journal.{KEPT_MARK} ({', '.join(Mark._fields)})"
+    if set(tables) - {name for (name,) in connection.execute("SELECT name FROM journal.sqlite_master")}:
         with transaction(connection):
-            for name in lacking():
-                connection.execute(tables[name])
+            for statement in tables.values():
+                connection.execute(statement)
 
 
 def follow(connection: Any, path: Path, key: str, *, suspect: bool = False) -> None:

@@ -40,7 +40,8 @@ class Kept:
 
     def create(self) -> str:
         columns = ", ".join(f"{name} DEFAULT 0" for name in (*self.columns, "gone", "number"))
-        return f"CREATE TABLE journal.{self.name} ({columns}, PRIMARY KEY ({_listed(self.key)})) WITHOUT ROWID"
+        key = f"PRIMARY KEY ({_listed(self.key)})"
+        return f"CREATE TABLE IF NOT EXISTS journal.{self.name} ({columns}, {key}) WITHOUT ROWID"
 
     def upsert(self, rows: str, *, always: bool = False) -> str:
         """`rows` gives the columns, then `gone` and `number`. Without `always`, an unchanged row keeps its number."""

@@ -10,8 +10,7 @@ import pytest
 
 from bot.domain.errors import InputError, StorageError
 from bot.domain.records import Cursor
-from storage.admin import copy_tables
-from storage.admin.copy import copy
+from storage.admin.copy import End, copy
 from storage.engine import migrate
 from storage.store import open_database, open_store
 from tests.fakes.rig import GENERAL, JOON, RANDOM, Rig
@@ -152,12 +151,12 @@ async def test_a_signal_in_the_middle_of_the_command_leaves_the_target_empty(sou
 
 
 async def test_a_changed_value_fails_the_checksum_and_nothing_is_kept(source, database_target, monkeypatch):
-    write = copy_tables.End.write
+    write = End.write
 
     async def garble(self, table, columns, rows):
         await write(self, table, columns, [(*row[:-1], "x") for row in rows] if table == "settings" else rows)
 
-    monkeypatch.setattr(copy_tables.End, "write", garble)
+    monkeypatch.setattr(End, "write", garble)
     with pytest.raises(StorageError, match="table settings differs"):
         await copy(source, database_target)
     assert await is_empty(database_target)
