@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bot.domain.audience import ANY, Filter
 from bot.domain.messages import Message
 from bot.domain.text.terms import terms
+from bot.domain.text.time_words import Order, time_order
 from bot.memory.search.dates import Span, periods
 
 SITTING_GAP = 3600  # This many seconds of silence end a conversation.
@@ -61,6 +62,7 @@ class Query:
     kinds: tuple[bool, ...]
     only: Filter = ANY
     pool: str = ""  # The question is asked in this pool.
+    order: Order = ""
 
 
 def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
@@ -82,7 +84,8 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
     lowered = text.lower()
     about_me = bool(_ABOUT_ME.search(lowered))
     named_periods, words = periods(text, question.time, timezone)
-    own = terms(_ABOUT_ME.sub("", words), syllables=syllables)
+    order, rest = time_order(words)
+    own = terms(_ABOUT_ME.sub("", rest if terms(rest) else words), syllables=syllables)
     topical = [term for term in own if term not in _PHRASING]
     weights = dict.fromkeys(topical if topical or newest or named_periods or about_me else own, 1.0)
     if not (named_periods or about_me) and follows_up(question, newest):
@@ -99,6 +102,7 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         question.author_id if about_me or of_self else None,
         named_periods,
         tuple(bool(kind.search(lowered)) for kind in _KINDS),
+        order="" if named_periods and order == "current" else order,
     )
 
 
