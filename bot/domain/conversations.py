@@ -8,7 +8,7 @@ from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
-from bot.domain.transcript import day, identity, line, minute
+from bot.domain.transcript import dated, identity, minute
 
 GAP = 1800  # More seconds between two recalled messages of a channel make them two conversations.
 _TITLE = 60  # characters
@@ -55,7 +55,7 @@ class Conversation:
         if not self.titled_by:
             return ""
         title = _one_line(self.titled_by.text[: 4 * _TITLE].partition("\n")[0])
-        return f', in the thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
+        return f', thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
 
     def heading(self, number: int, timezone: str) -> str:
         label, where = self.label, ""
@@ -70,7 +70,8 @@ class Conversation:
         return f"{f'[{number}]' if self.citable else _NOT_A_SOURCE} {self.when(timezone)}{where}"
 
     def text(self, number: int, timezone: str) -> str:
-        return "\n".join([self.heading(number, timezone), *(line(one.speaker, one.text) for one in self.messages)])
+        """The heading gives the first day, and each later day has a line of its own."""
+        return "\n".join([self.heading(number, timezone), dated(self.messages, timezone).partition("\n")[2]])
 
 
 def _one_line(text: str) -> str:
@@ -79,19 +80,24 @@ def _one_line(text: str) -> str:
 
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
     """Orders oldest first, with a thread's root by its replies. What cannot be cited leads, under no number."""
-    rank, sessions = {message.id: at for at, message in enumerate(best_first)}, {m.session for m in best_first}
-    threads = {identity(label.opening): key for key, label in labels.items() if label.opening and key in sessions}
+    rank, threads = {message.id: at for at, message in enumerate(best_first)}, threads_by_root(best_first, labels)
     groups: list[tuple[Label, list[Message]]] = []
     last: dict[str, list[Message]] = {}
     for message in sorted(best_first, key=lambda message: (message.position, message.id)):
         session = threads.get(identity(message), message.session)
         label = labels.get(session) or Label(Place(session))
-        if not ((group := last.get(session)) and together(group[-1], message, label, timezone)):
+        if not ((group := last.get(session)) and together(group[-1], message, label)):
             groups.append((label, group := []))
             last[session] = group
         group.append(message)
     found = (one for label, group in groups for one in _split(label, group, rank))
     return sorted(found, key=lambda one: one.citable)
+
+
+def threads_by_root(messages: Sequence[Message], labels: Labels) -> dict[object, str]:
+    """Gives the session of each thread that holds one of the messages, by the identity of its first message."""
+    sessions = {message.session for message in messages}
+    return {identity(label.opening): key for key, label in labels.items() if label.opening and key in sessions}
 
 
 def _split(label: Label, group: Sequence[Message], rank: Mapping[int, int]) -> Iterator[Conversation]:
@@ -124,11 +130,7 @@ def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str
     return [one.text(number, timezone) for number, one in enumerate(found, first - sum(not c.citable for c in found))]
 
 
-def together(one: Message, other: Message, label: Label, timezone: str) -> bool:
-    """A heading gives one day, so a conversation never spans two."""
-    near = label.place.parent or abs(one.position - other.position) <= GAP
-    return (
-        bool(near)
-        and "note" not in (one.role, other.role)
-        and day(one.position, timezone) == day(other.position, timezone)
-    )
+def together(one: Message, other: Message, label: Label) -> bool:
+    """A thread is one conversation, however long its pauses are."""
+    near = bool(label.place.parent) or abs(one.position - other.position) <= GAP
+    return near and "note" not in (one.role, other.role)

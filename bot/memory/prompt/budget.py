@@ -3,12 +3,22 @@
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
 
-from bot.domain.conversations import Conversation, Label, Labels, conversations, is_source, listed, together
+from bot.domain.conversations import (
+    Conversation,
+    Label,
+    Labels,
+    conversations,
+    is_source,
+    listed,
+    threads_by_root,
+    together,
+)
 from bot.domain.messages import Count, Message
 from bot.domain.places import Place
-from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, heading_cost, line, oversize_share
+from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, day, heading_cost, identity, line, oversize_share
 from bot.settings.policy import Policy
 
 SUMMARY = "[Summary of the earlier conversation]"
@@ -89,15 +99,27 @@ def fill(
 ) -> list[Message]:
     """Chooses the best matches that fit `tokens` with their headings, which are numbered from `first`."""
     chosen, by_session = list[Message](), defaultdict[tuple[str, bool], list[Message]](list)
-    left = tokens - heading_cost(RECALLED, count)
+    left, threads = tokens - heading_cost(RECALLED, count), threads_by_root(matches, labels)
+
+    def headings(run: list[Message], label: Label, citable: bool) -> int:
+        """Counts the headings and date lines of messages of one session, which are in order."""
+        lines = []
+        for before, one in zip([None, *run], run, strict=False):
+            if not (before and together(before, one, label)):
+                lines.append(Conversation(label, [one], one, citable).heading(first, timezone))
+            elif day(before.position, timezone) != (today := day(one.position, timezone)):
+                lines.append(today)
+        return sum(line_cost(text) for text in lines)
+
+    line_cost = cache(lambda text: count(text + "\n"))
     for message in matches:
         if (size := message.tokens) > left:
             continue
-        label, citable = labels.get(message.session) or Label(Place(message.session)), is_source(message)
-        others = by_session[message.session, citable]
+        session, citable = threads.get(identity(message), message.session), is_source(message)
+        label, others = labels.get(session) or Label(Place(session)), by_session[session, citable]
         at = bisect(others, message.position, key=attrgetter("position"))
-        if not any(together(other, message, label, timezone) for other in others[max(at - 1, 0) : at + 1]):
-            size += count(Conversation(label, [message], message, citable).heading(first, timezone) + "\n")
+        before, after = others[max(at - 1, 0) : at], others[at : at + 1]
+        size += headings([*before, message, *after], label, citable) - headings(before + after, label, citable)
         if size <= left:
             chosen.append(message)
             others.insert(at, message)

@@ -56,7 +56,8 @@ async def test_each_conversation_has_a_number_a_place_and_a_time(rig):
     prompt = await rig.ask("When does the release ship?", THREAD)
     assert "[1] #📣news 2027-01-15 17:00\nJoon: The release ships on Friday" in prompt
     assert "[2] 2027-01-15 19:00, in the channel\nJoon: The release ships when pigs fly" in prompt
-    assert re.search(r'\[\d\] 2027-01-17 19:00, in the thread "Planning 9 next"\nJoon: The release ships after', prompt)
+    assert 'More words\n"""\n2027-01-17\nJoon: The release ships after' in prompt.partition("[3] 2027-01-15 19:00")[2]
+    assert "[4]" not in prompt
     assert "#general" not in prompt and "Cite those that you use" in rig.model.replies[-1].messages[0].content
 
 
@@ -73,13 +74,13 @@ async def test_the_bots_earlier_guess_is_remembered_but_has_no_number(rig):
 
 
 async def test_a_title_is_a_source_and_goes_with_its_message(rig):
-    root, thread = await open_thread(rig, "Project Zorblax")
-    await bury(rig)
-    await hear(rig, "The locker code is 4711", thread, ADA)
+    root = await hear(rig, "Project Zorblax", THREAD)
+    await bury(rig, THREAD)
+    await hear(rig, "The locker code is 4711", THREAD, ADA)
     rig.now += DAY
     rig.model.reply = lambda request: "It came up under Zorblax." if "Zorblax" in text_of(request) else "Noted."
-    assert 'in the thread "Project Zorblax"' in await rig.ask("What is the locker code?", RANDOM)
-    await rig.service.deleted(GENERAL, [root.id])
+    assert ', thread "Project Zorblax"' in await rig.ask("What is the locker code?", RANDOM)
+    await rig.service.deleted(THREAD, [root.id])
     assert "Zorblax" not in await rig.ask("What is the locker code?", RANDOM)
 
 
@@ -151,7 +152,7 @@ async def test_a_thread_without_a_root_is_titled_by_its_first_message(rig):
     await hear(rig, "Gym plans", THREAD)
     await bury(rig, THREAD)
     await hear(rig, "The locker code is 4711", THREAD, ADA)
-    assert 'in the thread "Gym plans"\nAda: The locker' in await rig.ask("What is the locker code?", RANDOM)
+    assert ', thread "Gym plans"\nAda: The locker' in await rig.ask("What is the locker code?", RANDOM)
 
 
 async def test_old_messages_are_dated_even_if_the_last_is_shortened(rig):
