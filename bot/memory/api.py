@@ -97,10 +97,17 @@ class Reader:
             found = [one.message for match in matches for one in (match, match.answer) if one]
         return [message for message in found if self.reach.only_session in ("", message.session)]
 
-    async def count(self, question: Message, only: Filter) -> int:
-        """Counts the messages of members and apps that hold all the question's words, to just past `LOOKUP_COUNT`."""
-        words = list(dict.fromkeys(terms(question.text, syllables=False)))
-        return await self.store.search.count(self.reach, words, only, question.id, limits.LOOKUP_COUNT + 1)
+    async def holding(self, question: Message, only: Filter, *, from_start: bool) -> dict[tuple[str, float, str], int]:
+        """Lists the ids of what holds all the question's words, by `identity`, to just past `LOOKUP_COUNT`."""
+        words, most = list(dict.fromkeys(terms(question.text, syllables=False))), limits.LOOKUP_COUNT + 1
+        return await self.store.search.holding(self.reach, words, only, question.id, most, from_start=from_start)
+
+    async def at_end(self, only: Filter, limit: int, *, from_start: bool) -> list[Message]:
+        """Returns the newest messages of members and apps, or the oldest."""
+        return await self.messages(await self.store.history.newest_in(self.reach, only, limit, from_start))
+
+    async def messages(self, ids: list[int]) -> list[Message]:
+        return await self.confirmed(await pointers.allowed(self.store, self.reach, ids))
 
     async def read(self, only: Filter, limit: int, *, from_start: bool) -> tuple[list[Message], int]:
         """Returns a period's messages from its start on or from its end back, and how many it holds."""

@@ -13,7 +13,7 @@ from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, CallUsage
 from bot.domain.turns import SessionState, Turn
 from bot.forgetting.open_reader import open_reader
 from bot.memory.catch_up.points import NOTHING, says_nothing
-from bot.memory.prompt.layout import Prompt
+from bot.memory.prompt.layout import OF_CHANGE, Prompt
 from bot.memory.search.likely_answer import may_ask
 from bot.settings.policy import Policy
 from bot.turn.catch_up import framed
@@ -27,13 +27,13 @@ _LATER = 100  # An answer is looked for among so many messages after a question.
 _GUIDE = (
     "The last message was not addressed to you. Answer it only if one of the numbered conversations, which are from "
     "other times or places, answers that very question. Then be brief, write in its language, and cite the "
-    f"conversation by its number in square brackets. In any other case, answer {NOTHING}."
+    f"conversation by its number in square brackets. {OF_CHANGE}In any other case, or if you are unsure, "
+    f"answer {NOTHING}."
 )
 
 
 class AutoAnswer(Kind):
     purpose = AUTO_ANSWER_UNPOSTED  # The call is billed as unposted until `review` accepts the answer.
-    looks_up = False
 
     def __init__(self, incoming: Incoming, heard: Sequence[Entry]) -> None:
         """`heard` grows with the channel's later messages, of which the log lacks those of members who opted out."""

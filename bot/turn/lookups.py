@@ -5,12 +5,12 @@ from dataclasses import replace
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.errors import InputError
-from bot.domain.model_calls import Completion, Step, ToolCall
+from bot.domain.model_calls import ChatMessage, Completion, Step, ToolCall
 from bot.domain.ports import ToolModel
 from bot.domain.transcript import MESSAGE_OVERHEAD, clipped
 from bot.memory.api import Reader
 from bot.memory.prompt.build import prompt_room
-from bot.memory.prompt.layout import Prompt
+from bot.memory.prompt.layout import LOOK_FIRST, Prompt
 from bot.memory.tools import definitions
 from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
 from bot.turn.catch_up import point_taker, watching
@@ -22,11 +22,14 @@ _CALL_OVERHEAD = 5 * MESSAGE_OVERHEAD  # The ids and markers of a call and its r
 
 
 def with_tools(turn: OpenTurn, prompt: Prompt) -> Prompt:
-    """Adds the tools, unless look-ups are off or there is no room for a result."""
+    """Adds the tools and the advice on when to use them, unless look-ups are off or there is no room for a result."""
     policy, model = turn.policy, turn.core.model
     if not (policy.lookups and policy.strategy == "hybrid" and policy.tokens >= LEAST_TOKENS):
         return prompt
-    offering = replace(prompt, tools=definitions.TOOLS, parts=prompt.parts | {"tools": definitions.TOKENS})
+    system, *rest = prompt.messages
+    messages = (ChatMessage("system", f"{system.content} {LOOK_FIRST}"), *rest)
+    parts = {"persona": prompt.parts["persona"] + turn.core.count(f" {LOOK_FIRST}"), "tools": definitions.TOKENS}
+    offering = replace(prompt, messages=messages, tools=definitions.TOOLS, parts=prompt.parts | parts)
     takes_tools = isinstance(model, ToolModel) and model.takes_tools(policy.model)
     return offering if takes_tools and _room(turn, offering) >= 2 * LEAST_TOKENS else prompt
 

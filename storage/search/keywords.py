@@ -170,24 +170,28 @@ class Search(Tables):
         return {term: sorted(numbers, reverse=True) for term, numbers in holding.items()}
 
     @reads
-    async def count(self, tx: Tx, reach: Reach, wanted: Sequence[str], only: Filter, besides: int, most: int) -> int:
-        """Counts the messages of members and apps that hold all the terms. A thread's root counts once."""
+    async def holding(
+        self, tx: Tx, reach: Reach, wanted: Sequence[str], only: Filter, besides: int, most: int, *, from_start: bool
+    ) -> dict[tuple[str, float, str], int]:
+        """Finds the messages of members and apps that hold all the terms, from the oldest on or the newest back.
+
+        Their ids are keyed by `identity`, so a thread's root is there once.
+        """
         if not wanted:
-            return 0
+            return {}
         outdated, (both, either) = bool(await _outdated_below(tx, wanted)), _OPERATORS[tx.dialect]
         match = both.join(f"({either.join(_keys(reach.server, term, outdated))})" for term in wanted)
         authors = [] if only.author_ids is None else [sorted(only.author_ids)]
+        direction = "ASC" if from_start else "DESC"
         sql = f"""
-            SELECT count(*) FROM (
-                SELECT DISTINCT m.pool, m.external_id, m.time FROM terms CROSS JOIN log m
-                WHERE {_HOLDS[tx.dialect]} AND m.id = {TERMS_ID[tx.dialect]} AND m.pool || '' IN [$2]
-                    AND $3 IN ('', m.session) AND $4 IN ('', m.author_id) AND m.hidden = 0 AND m.role = 'user'
-                    AND m.position >= $5 AND m.position < $6 AND m.id <> $7 {"AND m.author_id IN [$9]" * len(authors)}
-                LIMIT $8
-            ) found
+            SELECT m.external_id, m.time, m.author_id, min(m.id) FROM terms CROSS JOIN log m
+            WHERE {_HOLDS[tx.dialect]} AND m.id = {TERMS_ID[tx.dialect]} AND m.pool || '' IN [$2]
+                AND $3 IN ('', m.session) AND $4 IN ('', m.author_id) AND m.hidden = 0 AND m.role = 'user'
+                AND m.position >= $5 AND m.position < $6 AND m.id <> $7 {"AND m.author_id IN [$9]" * len(authors)}
+            GROUP BY 1, 2, 3 ORDER BY 2 {direction}, 4 {direction} LIMIT $8
         """
         where = (list(reach.pools), reach.only_session, reach.only_author, only.since, only.until, besides)
-        return int(await tx.value(sql, match, *where, most, *authors))
+        return {(row[0], row[1], row[2]): row[3] for row in await tx.rows(sql, match, *where, most, *authors)}
 
     @reads
     async def backlog(self, tx: Tx, cursors: Mapping[str, Cursor], most: int) -> int:

@@ -100,20 +100,21 @@ class StoredHistory(Tables):
         )  # fmt: skip
 
     @reads
-    async def newest_in(self, tx: Tx, reach: Reach, only: Filter, limit: int) -> list[int]:
-        """Returns the ids of members' and apps' messages, newest first. The caller checks that it may show them."""
+    async def newest_in(self, tx: Tx, reach: Reach, only: Filter, limit: int, from_start: bool = False) -> list[int]:
+        """Returns the ids of members' and apps' messages, newest first or `from_start`. The caller checks the reach."""
         column, keys = ("session", (reach.only_session,)) if reach.only_session else ("pool", reach.pools)
         by_author = "" if only.author_ids is None else "AND author_id IN [$5]"
         sql = (
             f"SELECT position, id FROM log WHERE {column} = $1 AND origin <> 'own' AND position >= $2 "
-            f"AND position < $3 AND role = 'user' AND hidden = 0 {by_author} ORDER BY position DESC LIMIT $4"
+            f"AND position < $3 AND role = 'user' AND hidden = 0 {by_author} "
+            f"ORDER BY position {'ASC' if from_start else 'DESC'} LIMIT $4"
         )
         authors = [] if only.author_ids is None else [sorted(only.author_ids)]
         found: list[tuple[float, int]] = []
         for key in keys:
-            since = found[-1][0] if found and len(found) == limit else only.since
+            since = found[-1][0] if found and len(found) == limit and not from_start else only.since
             found += await tx.rows(sql, key, since, only.until, limit, *authors)
-            found = sorted(found, reverse=True)[:limit]
+            found = sorted(found, reverse=not from_start)[:limit]
         return [number for _, number in found]
 
     @reads

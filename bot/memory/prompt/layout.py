@@ -28,6 +28,14 @@ _OF_RECALL = (
     "You see only a sample of this server's past. Conversations under numbered headings are from other times or "
     "places, not part of this one. Cite those that you use by their number in square brackets. "
 )
+OF_CHANGE = (
+    "Newer messages overrule older ones, and you may not have been shown the newest, so give the date of what you "
+    "report. "
+)
+LOOK_FIRST = (
+    "Before you say what is current, last or first, search for the topic in two or three words with order newest "
+    "(or oldest). Search too if what you see lacks the answer."
+)
 _OF_MEMORY = "If you are asked about the past and find no answer, say so. "
 _Marked = Sequence[tuple[str, Message]]  # Each recent message comes with its time mark, which may be empty.
 _PLACEHOLDER = re.compile(r"\{(history|input)\}")
@@ -73,7 +81,7 @@ class Prompt:
 
 def guide(recalls: bool) -> str:
     """The guide follows the persona, and so stays when an admin replaces that."""
-    return (_OF_RECALL if recalls else "You may see only part of this chat's past. ") + _OF_MEMORY + _LIMITS
+    return (_OF_RECALL + OF_CHANGE if recalls else "You may see only part of this chat's past. ") + _OF_MEMORY + _LIMITS
 
 
 def new_message(question: Question, policy: Policy) -> str:

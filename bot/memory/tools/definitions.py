@@ -8,9 +8,9 @@ _WHERE = {"channel": "name, or here", "since": "ISO date or time", "until": ""}
 TOOLS = (
     Tool(
         "search",
-        "Search the chat's past if what you see lacks the answer. Write the query in the language of the chat, "
-        "which may not be the question's. Also counts messages with all its words.",
-        {"query": "", "author": "", **_WHERE},
+        "Search the chat's past, with a few words in the chat's language, which may not be the question's. "
+        "Messages with all the words come first, and are counted.",
+        {"query": "", "order": "best, newest or oldest", "author": "", **_WHERE},
         ("query",),
     ),
     Tool(

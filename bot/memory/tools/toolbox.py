@@ -14,7 +14,7 @@ from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
 from bot.domain.text.strings import counted
 from bot.domain.text.terms import terms
-from bot.domain.transcript import clipped, identity, minute
+from bot.domain.transcript import clipped, minute
 from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
@@ -22,10 +22,11 @@ from bot.memory.catch_up.points import PointTaker
 from bot.memory.catch_up.read import read_period
 from bot.memory.periods import bounds
 from bot.memory.prompt.budget import fill, shortened
-from bot.memory.prompt.excerpts import excerpted, longest_quote
+from bot.memory.prompt.excerpts import longest_quote
 from bot.memory.prompt.layout import add_recalled
 from bot.memory.sources import Sources
 from bot.memory.tools.arguments import read_call
+from bot.memory.tools.search import distinct, read_order, search
 from bot.settings.policy import Rules
 
 LEAST_TOKENS = 100  # In fewer tokens, a result could say nothing.
@@ -60,7 +61,8 @@ class Toolbox:
             return await self._read_source(source, tokens)
         box, only = self._within(arguments.get("channel")), self._period(arguments)
         if name == "search":
-            return await box._search(arguments["query"], await self._by(arguments.get("author"), only), tokens)
+            only, order = await self._by(arguments.get("author"), only), read_order(arguments.get("order", "best"))
+            return await box._search(arguments["query"], only, order, tokens)
         if name == "catch_up":
             return await box._catch_up(only, tokens)
         if "channel" not in arguments:
@@ -94,22 +96,22 @@ class Toolbox:
         asker = [self.sources.question.author_id] if name.lower() == "me" else []
         return replace(only, author_ids=frozenset(asker).union(*ids))
 
-    async def _search(self, query: str, only: Filter, tokens: int) -> str:
-        wordless, gaps = not terms(query), await self._gaps_line(only, tokens)
-        text, room = "" if wordless and only != ANY else query, tokens - _FIRST_LINE - self.taker.count(gaps)
-        question = self.sources.question._replace(text=text, reply_to=None)
-        found = [await reader.recalled(question, room, only) for reader in self.readers]
-        matches = [one for level in zip_longest(*found) for one in level if one]
-        matches = await excerpted(matches, question, room, self.taker.count)
-        holding = sum([await reader.count(question, only) for reader in self.readers])
+    async def _search(self, query: str, only: Filter, order: str, tokens: int) -> str:
+        gaps = await self._gaps_line(only, tokens)
+        room = tokens - _FIRST_LINE - self.taker.count(gaps)
+        matches, holding, repeats = await search(self.readers, self.sources, query, only, order, room, self.taker.count)
         number = f"Over {limits.LOOKUP_COUNT:,}" if holding > limits.LOOKUP_COUNT else f"{holding:,}"
         labels = await self._labels(matches)
         chosen = await self._fitting(matches, labels, room)
         hold = "holds" if holding == 1 else "hold"
-        first = "The query has no word to count." if wordless else f"{number} of the messages {hold} all these words."
-        heading = "Best matches:" if text else "The newest:"
-        advice = heading if chosen else "Nothing matches; try other words or fewer filters."
-        return self._shown(f"{first}{gaps} {advice}", chosen, labels)
+        first = f"{number} of the messages {hold} all these words."
+        first = first if terms(query) else "The query has no word to count."
+        if chosen:
+            advice = f"{order.capitalize()} matches{', besides those shown above' * repeats}:"
+            advice = f"Those lead. {advice}" if holding else advice
+        else:
+            advice = "All matches are shown above." if repeats else "Nothing matches; try other words or fewer filters."
+        return self._shown(f"{first}{gaps} {advice}", chosen, labels, ranked=True)
 
     async def _read(self, only: Filter, tokens: int) -> str:
         """Reads from the period's start if it has one, or else the newest messages."""
@@ -118,7 +120,7 @@ class Toolbox:
         found = [await reader.read(only, limit, from_start=forward) for reader in self.readers]
         messages = sorted((one for part, _ in found for one in part), key=_IN_ORDER, reverse=not forward)
         chosen, labels = await self._first_that_fit(messages, tokens, longest_quote(tokens - _FIRST_LINE))
-        left_out = sum(total - len(part) for part, total in found) + len(_distinct(messages)) - len(chosen)
+        left_out = sum(total - len(part) for part, total in found) + len(distinct(messages)) - len(chosen)
         first = f"{counted(len(chosen), 'message')}; {left_out:,} left out."
         if chosen and left_out:
             edge = minute(chosen[-1].position, self.readers[0].timezone)
@@ -144,7 +146,7 @@ class Toolbox:
         opening = (await reader.labels(after[-1:])).get(thread.session) if thread else None
         root = [opening.opening] if opening and opening.opening else []
         nearest = [one for level in zip_longest(after[::2], after[1::2], before) for one in level if one]
-        wanted = _distinct([anchor, *root, *nearest])
+        wanted = distinct([anchor, *root, *nearest])
         chosen, labels = await self._first_that_fit(wanted, tokens, (tokens - _FIRST_LINE) * 2 // 3)
         left_out = earlier + later - len(nearest) + len(wanted) - len(chosen)
         what = "of that thread" if thread else "from around that time"
@@ -214,7 +216,7 @@ class Toolbox:
         self, messages: Sequence[Message], tokens: int, longest: int
     ) -> tuple[list[Message], dict[str, Label]]:
         """No message is skipped, so that nothing is missing from the middle. A long one loses its own middle."""
-        messages, left = _distinct(messages), tokens
+        messages, left = distinct(messages), tokens
         messages = [one for one in messages if (left := left - min(one.tokens, longest)) >= 0]
         size = sum(len(one.text) for one in messages if one.tokens > longest)
         short = await off_loop(size, lambda: [shortened(one, longest, self.taker.count) or one for one in messages])
@@ -222,14 +224,14 @@ class Toolbox:
         fitting = set(await self._fitting(short, labels, tokens - _FIRST_LINE))
         return list(takewhile(fitting.__contains__, short)), labels
 
-    def _shown(self, first_line: str, best_first: Sequence[Message], labels: Mapping[str, Label]) -> str:
+    def _shown(
+        self, first_line: str, best_first: Sequence[Message], labels: Mapping[str, Label], *, ranked: bool = False
+    ) -> str:
+        """Conversations are listed oldest first or, if `ranked`, in the order of their best messages."""
         timezone, first = self.readers[0].timezone, self.sources.next_number
-        add_recalled(self.sources, found := conversations(best_first, labels, timezone))
+        found = conversations(best_first, labels, timezone)
+        if ranked:
+            rank = {message.id: at for at, message in enumerate(best_first)}
+            found.sort(key=lambda one: (one.citable, min(rank[message.id] for message in one.messages)))
+        add_recalled(self.sources, found)
         return "\n".join([first_line, *listed(found, timezone, first)])
-
-
-def _distinct(messages: Sequence[Message]) -> list[Message]:
-    first: dict[object, Message] = {}
-    for message in messages:
-        first.setdefault(identity(message), message)
-    return list(first.values())

@@ -10,7 +10,7 @@ from bot.domain.messages import Author, Incoming, Said
 from bot.domain.places import Place
 from tests.fakes.driver import DAY, QUESTION, canary, fact
 from tests.fakes.fake_openai import Script
-from tests.fakes.rig import ADA, GENERAL, JOON, MINA, THREAD, Rig, text_of
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, THREAD, Rig, calling, text_of
 
 ASKED = "Does anybody know the locker code?"
 
@@ -32,6 +32,17 @@ async def test_a_known_question_is_answered_with_a_link_and_marked_as_automatic(
     assert rig.platform.link(GENERAL, rig.source.id) in (await rig.command("why")).text
     await rig.service.deleted(GENERAL, [question.id])
     assert "no reply" in (await rig.command("why")).text
+
+
+@pytest.mark.parametrize(("answer", "posts"), [("It is now numbat [2].", 1), ("It may be numbat.", 0)])
+async def test_it_may_look_for_newer_word_and_must_still_cite(rig, answer, posts):
+    rig.now += DAY
+    newer = await rig.say("Padlocks were swapped: use numbat", by=ADA, addressed=False)
+    rig.now += DAY
+    rig.model.reply = lambda request: answer if request.steps else calling("search", query="padlock", order="newest")
+    await rig.say(ASKED, addressed=False)
+    assert len(rig.model.replies) == 2
+    assert [rig.platform.link(GENERAL, newer.id) in text for text in rig.posted] == [True] * posts
 
 
 async def test_nothing_is_posted_without_a_citation_or_on_a_failure_and_usage_counts_both(rig):

@@ -38,6 +38,16 @@ async def test_a_reply_that_uses_no_tool_takes_one_call_and_keeps_what_was_recal
     assert [tool.name for tool in request.tools] == ["search", "read", "catch_up"]
 
 
+async def test_a_search_does_not_repeat_the_prompt_and_is_advised_only_with_tools(rig):
+    await rig.ask("What is the locker code?")
+    (result,) = results_of(rig.model.replies[-1])
+    assert "quokka" not in result and result.endswith("All matches are shown above.")
+    assert "order newest" in rig.model.replies[0].messages[0].content
+    await rig.command("set lookups 0")
+    rig.model.reply = lambda request: "Hello."
+    assert "overrule" in (prompt := await rig.ask()) and "order newest" not in prompt
+
+
 async def test_a_result_is_a_source_for_links_why_prompt_and_erasure(rig):
     await rig.ask(QUESTION)
     first, second = rig.model.replies
@@ -159,9 +169,9 @@ async def test_every_step_counts_in_usage_and_towards_the_days_budget(rig):
     await rig.ask(QUESTION)
     usage = (await rig.command("usage")).text
     assert "look-up" in usage and "1,212" in usage
-    await rig.command("set daily-tokens 2400")
+    await rig.command("set daily-tokens 2550")
     await rig.say(QUESTION)
-    assert len(rig.model.replies) == 3 and len(rig.posted) == 2 and "budget of 2,400" in rig.posted[-1]
+    assert len(rig.model.replies) == 3 and len(rig.posted) == 2 and "budget of 2,550" in rig.posted[-1]
 
 
 @pytest.mark.parametrize("window", [1500, 2048, 4096, 8192])

@@ -14,7 +14,7 @@ from bot.domain.errors import ModelError
 from bot.domain.places import Place
 from bot.memory.tools.arguments import read_call
 from bot.memory.tools.definitions import TOKENS, TOOLS
-from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, Rig, calling, results_of
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig, calling, results_of
 
 HOUR, DAY = 3600, 86_400
 STAFF, TOPIC = Place("discord:1:13"), Place("discord:1:14", RANDOM.session)
@@ -39,10 +39,10 @@ async def rig(database_target):
         yield rig
 
 
-async def results(rig, *calls):
+async def results(rig, *calls, place=GENERAL):
     """Of calls that a model makes one after the other."""
     rig.model.reply = lambda request: calls[len(request.steps)] if len(request.steps) < len(calls) else "Done."
-    await rig.ask("사물함?")
+    await rig.ask("사물함?", place)
     assert rig.posted[-1] == "Done."
     return results_of(rig.model.replies[-1])
 
@@ -71,9 +71,23 @@ async def test_search_counts_the_messages_with_all_words_within_its_filters(rig)
         ({"until": "2027-01-10"}, 1, {"quokka"}),
         ({"until": "2027-01-10T08:59"}, 0, set()),
     ]:
-        text = await result(rig, "search", query="locker codes", **filters)
+        (text,) = await results(rig, calling("search", query="locker codes", **filters), place=THREAD)
         assert (int(text.split()[0]), animals(text)) == (number, found), filters
         assert ("Nothing matches" in text) == (not found)
+
+
+async def test_search_goes_on_from_either_end_with_all_the_words_first_and_repeats_nothing(rig):
+    for number in range(40):
+        rig.now += HOUR
+        await rig.send(f"The choir meets in room {number}", RANDOM, addressed=False)
+        await rig.send(f"Choir, choir, choir! Song {number}", GENERAL, addressed=False)
+    newest = calling("search", query="choir room", order="Newest")
+    first, second = (re.findall(r"room (\d+)", text) for text in await results(rig, newest, newest))
+    assert first and second and [*map(int, first + second)] == list(range(39, -1, -1))[: len(first + second)]
+    oldest = await result(rig, "search", query="choir room", order="oldest")
+    assert re.findall(r"room (\d+)", oldest)[:3] == ["0", "1", "2"] and "Song" not in oldest
+    assert (await result(rig, "search", query="*", order="oldest", author="Joon")).count("Thanks, written") == 1
+    assert "Song" not in await result(rig, "search", query="choir room")
 
 
 async def test_read_gives_a_channel_in_order_from_either_end_and_says_what_it_left_out(rig):
@@ -142,10 +156,11 @@ async def test_a_bad_call_gets_one_line_that_says_what_is_allowed(rig):
     for tool, arguments, words in [
         ("launch", "{}", "use search, read, catch_up"),
         ("", "{}", "use search, read, catch_up"),
-        ("search", '{"query": ', "query (required), author, channel, since, until"),
+        ("search", '{"query": ', "query (required), order, author, channel, since, until"),
         ("search", "[" * 50_000, "JSON object"),
         ("search", '{"query": ["a", "b"]}', "strings"),
         ("search", '{"query": "a"}{"query": "b"}', "JSON object"),
+        ("search", '{"query": "a", "order": "random"}', "best, newest or oldest"),
         ("search", "", "query (required)"),
         ("search", '{"query": "a", "since": "2027-02-30"}', "since"),
         ("search", '{"query": "a", "until": "2027-02-30T10:00"}', "until"),

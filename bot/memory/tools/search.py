@@ -1,0 +1,74 @@
+"""What the tool `search` finds, and in which order."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from bot.domain.audience import ANY, Filter
+from bot.domain.conversations import is_source
+from bot.domain.errors import InputError
+from bot.domain.messages import Count, Message
+from bot.domain.text.terms import terms
+from bot.domain.transcript import identity
+from bot.memory.api import Reader
+from bot.memory.prompt.excerpts import excerpted
+from bot.memory.sources import Sources
+
+_ORDERS = {
+    "best": ("best", "relevance", "relevant"),
+    "newest": ("newest", "latest", "recent", "desc"),
+    "oldest": ("oldest", "earliest", "asc"),
+}
+_SHORT_MATCH = 12  # tokens
+
+
+class Found(NamedTuple):
+    matches: list[Message]
+    holding: int  # So many messages hold all the words.
+    repeats: bool  # True if matches were left out because the turn has been shown them.
+
+
+def read_order(written: str) -> str:
+    if not (order := next((name for name, words in _ORDERS.items() if written.lower() in words), None)):
+        raise InputError("order must be best, newest or oldest")
+    return order
+
+
+async def search(
+    readers: Sequence[Reader], sources: Sources, query: str, only: Filter, order: str, tokens: int, count: Count
+) -> Found:
+    """Notes lead, then messages with all the words, then other matches. `order` holds within each of these."""
+    question, oldest = sources.question._replace(text=query, reply_to=None), order == "oldest"
+    shown = {(identity(one.quoted), one.quoted.text): one.quoted.tokens for one in sources.shown if one.quoted}
+    depth = tokens + sum(shown.values())  # The ranking may begin with all that was shown.
+    exact, ranked, unranked = dict[object, int](), list[list[Message]](), list[list[Message]]()
+    for reader in readers:
+        holding = await reader.holding(question, only, from_start=oldest)
+        exact.update(holding.items())
+        unranked.append(await reader.messages(list(holding.values())[: depth // _SHORT_MATCH]))
+        if terms(query) or (only == ANY and order == "best"):
+            ranked.append(await reader.recalled(question, depth, only))
+        else:
+            ranked.append(await reader.at_end(only, depth // _SHORT_MATCH, from_start=oldest))
+    found = [one for part in (ranked, unranked) for level in zip_longest(*part) for one in level if one]
+    found = [one for one in distinct(found) if identity(one) != identity(question)]
+    if order != "best":
+        found.sort(key=lambda one: (one.position, one.id), reverse=not oldest)
+    found.sort(key=lambda one: (one.role != "note", not (identity(one) in exact and is_source(one))))
+
+    def is_new(message: Message) -> bool:
+        return (identity(message), message.text) not in shown
+
+    copies: dict[tuple[str, str, str], Message] = {}
+    for message in filter(is_new, found):
+        copies.setdefault((message.session, message.author_id, message.text), message)
+    # Of a long message that was shown in part, another passage is new.
+    quotes = await excerpted(list(copies.values()), question, tokens, count)
+    return Found(list(filter(is_new, quotes)), len(exact), not all(map(is_new, [*found, *quotes])))
+
+
+def distinct(messages: Sequence[Message]) -> list[Message]:
+    first: dict[object, Message] = {}
+    for message in messages:
+        first.setdefault(identity(message), message)
+    return list(first.values())
