@@ -1,6 +1,6 @@
 """What the tool `search` finds, and in which order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ _SHORT_MATCH = 12  # tokens
 
 class Found(NamedTuple):
     matches: list[Message]
-    holding: int  # So many messages hold all the words.
+    holding: Collection[object]  # Each message with all the words has its `identity` here.
     repeats: bool  # True if matches were left out because the turn has been shown them.
 
 
@@ -64,7 +64,7 @@ async def search(
         copies.setdefault((message.session, message.author_id, message.text), message)
     # Of a long message that was shown in part, another passage is new.
     quotes = await excerpted(list(copies.values()), question, tokens, count)
-    return Found(list(filter(is_new, quotes)), len(exact), not all(map(is_new, [*found, *quotes])))
+    return Found(list(filter(is_new, quotes)), exact.keys(), not all(map(is_new, [*found, *quotes])))
 
 
 def distinct(messages: Sequence[Message]) -> list[Message]:

@@ -14,7 +14,7 @@ from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
 from bot.domain.text.strings import counted
 from bot.domain.text.terms import terms
-from bot.domain.transcript import clipped, minute
+from bot.domain.transcript import clipped, identity, minute
 from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
@@ -100,17 +100,19 @@ class Toolbox:
         gaps = await self._gaps_line(only, tokens)
         room = tokens - _FIRST_LINE - self.taker.count(gaps)
         matches, holding, repeats = await search(self.readers, self.sources, query, only, order, room, self.taker.count)
-        number = f"Over {limits.LOOKUP_COUNT:,}" if holding > limits.LOOKUP_COUNT else f"{holding:,}"
         labels = await self._labels(matches)
         chosen = await self._fitting(matches, labels, room)
-        hold = "holds" if holding == 1 else "hold"
-        first = f"{number} of the messages {hold} all these words."
-        first = first if terms(query) else "The query has no word to count."
-        if chosen:
-            advice = f"{order.capitalize()} matches{', besides those shown above' * repeats}:"
-            advice = f"Those lead. {advice}" if holding else advice
-        else:
+        number = f"Over {limits.LOOKUP_COUNT:,}" if len(holding) > limits.LOOKUP_COUNT else f"{len(holding):,}"
+        first = f"{number} of the messages {'holds' if len(holding) == 1 else 'hold'} all these words."
+        exact, advice = sum(identity(one) in holding for one in chosen), f"{order.capitalize()} first:"
+        if not terms(query):
+            first = "The query has no word to count."
+        elif exact < len(chosen):  # Otherwise the newest loose match would pass for the newest word on the topic.
+            advice = f"{f'Here are {exact} of those, then' if exact else 'Here are only'} looser matches. {advice}"
+        if not chosen:
             advice = "All matches are shown above." if repeats else "Nothing matches; try other words or fewer filters."
+        elif repeats:
+            advice = f"Matches shown above are left out. {advice}"
         return self._shown(f"{first}{gaps} {advice}", chosen, labels, ranked=True)
 
     async def _read(self, only: Filter, tokens: int) -> str:
