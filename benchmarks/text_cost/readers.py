@@ -91,7 +91,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
         "telling a follow-up": Reader(lambda text: is_for_another(text, ["Tom", text], True), TYPED),
         "links and channels in a question": Reader(_pointers, MESSAGE),
-        "citations": Reader(lambda text: citations.with_links(text, {1: "[[1]](url)"}), ANSWER, on_loop=False),
+        "citations": Reader(lambda text: citations.with_links(text, {1}, lambda *_: "[[1]](u)"), ANSWER, on_loop=False),
         "command": Reader(_command, TYPED),
         "setting's value": Reader(_values, TYPED),
         "splitting for Discord": Reader(_split_for_discord, ANSWER, on_loop=False, linear_from=4000),

@@ -1,7 +1,7 @@
 """The numbers by which a model's answer cites recalled conversations."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container
 
 _CODE = (
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|``[^\n]{1,300}?``|`[^`\n]*+`"
@@ -23,6 +23,8 @@ _RUN = re.compile(
 )
 _NEEDS_A_NOUN = re.compile(r"(?:\A|\n|\b(?:to|see|in|and|per|from|of|at|by))\Z", re.IGNORECASE)
 _LONGEST_RANGE = 10
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？\n]")
+_LONGEST_SENTENCE = 400  # characters
 
 
 def _numbers(bracket: str) -> list[int]:
@@ -33,32 +35,37 @@ def _numbers(bracket: str) -> list[int]:
     return list(dict.fromkeys(found))
 
 
-def _rewritten(text: str, offered: Container[int], write: Callable[[list[int]], str]) -> str:
-    def bracket(match: re.Match[str]) -> str:
-        numbers = _numbers(match[0])
-        return write(numbers) if all(number in offered for number in numbers) else match[0]
+def with_links(text: str, offered: Container[int], link: Callable[[int, str], str]) -> str:
+    """`link` is given each cited number in turn, with the words that it backs, and returns what is shown instead."""
+    done = 0
 
     def run(match: re.Match[str]) -> str:
-        if not match["run"] or (written := _BRACKET.sub(bracket, match["run"])) == match["run"]:
+        nonlocal done
+        if not match["run"]:
             return match[0]
-        before = text[max(match.start() - 10, 0) : match.start()]
-        written = written or "(link)" * bool(_NEEDS_A_NOUN.search(before))  # This avoids "According to, it is".
+        before, after = text[max(match.start() - _LONGEST_SENTENCE, 0) : match.start()], ""
+        if leads := bool(_NEEDS_A_NOUN.search(before[-10:])):  # In "According to [1], it is", the claim follows.
+            after = _SENTENCE_END.split(text[match.end() : match.end() + _LONGEST_SENTENCE])[0]
+        since_last = before[max(len(before) - match.start() + done, 0) :]
+        sentence, parts = _SENTENCE_END.split(since_last.rstrip("。！？"))[-1] + after, list[str]()
+        for bracket in _BRACKET.findall(match["run"]):
+            numbers = _numbers(bracket)
+            known = all(number in offered for number in numbers)
+            parts += [link(number, sentence) for number in numbers] if known else [bracket]
+        if "".join(parts) == match["run"]:
+            return match[0]
+        done, written = match.end(), "".join(dict.fromkeys(parts)) or "(link)" * leads
         return written and (match["space"] or " " * before.endswith("!")) + written  # "![" begins an image
 
     return _RUN.sub(run, text) if offered else text
-
-
-def with_links(text: str, links: Mapping[int, str]) -> str:
-    """`links` has the Markdown for each number that was offered."""
-    return _rewritten(text, links, lambda numbers: "".join(links[number] for number in numbers))
 
 
 def without_numbers(text: str, offered: Container[int]) -> tuple[str, list[int]]:
     """Takes the citations out, as their numbers mean something else in the next prompt, and returns them too."""
     cited: list[int] = []
 
-    def collect(numbers: list[int]) -> str:
-        cited.extend(numbers)
+    def collect(number: int, _: str) -> str:
+        cited.append(number)
         return ""
 
-    return _rewritten(text, offered, collect), list(dict.fromkeys(cited))
+    return with_links(text, offered, collect), list(dict.fromkeys(cited))

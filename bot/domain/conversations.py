@@ -36,7 +36,7 @@ Labels = Mapping[str, Label]  # by session
 class Conversation:
     label: Label
     messages: Sequence[Message]  # oldest first
-    best: Message  # A link goes to this message.
+    best: Message  # This is the likeliest answer, to which a link goes.
     citable: bool = True  # False for the bot's own answers, which may be guesses, and the questions put to it
 
     @property
@@ -44,9 +44,6 @@ class Conversation:
         """A title would only repeat a first message that is shown."""
         opening = self.label.opening if self.citable else None
         return opening if opening and identity(opening) not in map(identity, self.messages) else None
-
-    def when(self, timezone: str) -> str:
-        return self.channel() + minute(self.messages[0].position, timezone)
 
     def channel(self) -> str:
         return f"#{_one_line(self.label.channel)} " if self.label.channel else ""
@@ -67,7 +64,8 @@ class Conversation:
             where = ", in the channel just before this thread"
         elif label.elsewhere and not label.channel:
             where = ", in another thread" if label.place.parent else ", in the channel"
-        return f"{f'[{number}]' if self.citable else _NOT_A_SOURCE} {self.when(timezone)}{where}"
+        when = minute(self.messages[0].position, timezone)
+        return f"{f'[{number}]' if self.citable else _NOT_A_SOURCE} {self.channel()}{when}{where}"
 
     def text(self, number: int, timezone: str) -> str:
         """The heading gives the first day, and each later day has a line of its own."""
@@ -115,14 +113,33 @@ def _split(label: Label, group: Sequence[Message], rank: Mapping[int, int]) -> I
     if with_bot:
         yield Conversation(label, with_bot[::-1], with_bot[0], citable=False)
     if sources:
-        yield Conversation(label, talk[::-1], min(sources, key=lambda one: rank[one.id]))
+        yield Conversation(label, talk[::-1], _likeliest_answer(sources[::-1], rank, label))
+
+
+def _likeliest_answer(messages: Sequence[Message], rank: Mapping[int, int], label: Label) -> Message:
+    """The best match is often the same question, asked earlier. Then it is the best of what was said in reply."""
+    best = min(messages, key=lambda one: rank[one.id])
+    if not asks(best):
+        return best
+    name = re.compile(rf"(?<!\w){re.escape(best.speaker)}(?![a-z\d])", re.IGNORECASE)
+
+    def doubt(one: Message) -> tuple[bool, bool, bool, int]:
+        to_asker = one.reply_to == best.external_id or name.search(one.text[:_ONLY_A_QUESTION])
+        return asks(one), not (to_asker or label.place.parent), one.author_id == best.author_id, rank[one.id]
+
+    return min(messages[messages.index(best) + 1 :], key=doubt, default=best)
+
+
+def asks(message: Message) -> bool:
+    """A long message with a question in its middle mostly tells something."""
+    text = message.text
+    return bool((len(text) <= _ONLY_A_QUESTION and _QUESTION_MARK.search(text)) or traits(text, 0) & ASKS)
 
 
 def is_source(message: Message, *, answered: bool = False) -> bool:
     """Tells whether a link to the message would show that somebody said so. Set `answered` if the bot replied."""
-    text, to_bot = message.text, message.role == "user" and (answered or message.origin == "addressed")
-    asks = to_bot and len(text) <= _ONLY_A_QUESTION and (_QUESTION_MARK.search(text) or traits(text, 0) & ASKS)
-    return message.role != "assistant" and not asks
+    to_bot = message.role == "user" and (answered or message.origin == "addressed")
+    return message.role != "assistant" and not (to_bot and len(message.text) <= _ONLY_A_QUESTION and asks(message))
 
 
 def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str]:

@@ -58,5 +58,7 @@ class Sources:
         rows = [Source("summary", self.question.session, 0, 2**62, None)] if self.summarised else []
         for (kind, session), ids in grouped.items():
             listed = None if kind == "recent" and len(ids) > _LONGEST_LIST else sorted(ids)
+            if kind == "cited":  # Each session's row lists them all, which keeps the order of the reply's links.
+                listed = [source.id for source in self.shown if source.kind == kind]
             rows.append(Source(kind, session, min(ids), max(ids), listed))
         return rows

@@ -1,6 +1,8 @@
 """The steps from a prompt to a stored reply. Each that finds a source erased raises StaleError."""
 
+import itertools
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,12 +10,13 @@ from bot.concurrency.threads import off_loop
 from bot.domain.citations import with_links, without_numbers
 from bot.domain.conversations import Conversation
 from bot.domain.errors import ContextOverflowError, StaleError
-from bot.domain.messages import Author, Said
+from bot.domain.link_targets import LinkTargets
+from bot.domain.messages import Author, Message, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 from bot.domain.records import CallUsage
 from bot.domain.text.strings import plain
-from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD
+from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD, identity, minute
 from bot.domain.turns import UNSENT, Turn
 from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.layout import Prompt
@@ -32,8 +35,8 @@ class ShortenedError(Exception):
 
 async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Completion:
     policy = turn.policy
-    links = {number: _link(turn, number, one) for number, one in prompt.sources.numbered.items()}
-    turn.origin.expect(partial(with_links, links=links), partial(recheck, turn, prompt.sources))
+    linked = partial(_linked, turn, dict(prompt.sources.numbered), prompt.question.text)
+    turn.origin.expect(lambda text: linked(text)[0], partial(recheck, turn, prompt.sources))
     on_text = partial(turn.origin.show_draft, turn) if policy.stream else None
     request = Request(
         policy.model,
@@ -56,19 +59,32 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
     return completion
 
 
-def _link(turn: OpenTurn, number: int, conversation: Conversation) -> str:
-    """Returns a Markdown link or, for a note or an imported line, which have none, where and when it was said."""
-    best, place = conversation.best, conversation.label.place
-    link = turn.core.link(place if best.session == place.session else Place(best.session), best.external_id)
-    if link and best.role != "note":
-        return f"[[{number}]]({link})"
-    return f"({plain(conversation.when(turn.policy.timezone))})"
+def _linked(turn: OpenTurn, numbered: Mapping[int, Conversation], asked: str, text: str) -> tuple[str, list[Message]]:
+    """Returns the text with links that are numbered from 1, and the cited messages in that order."""
+    targets, numbers = LinkTargets(asked), itertools.count(1)
+    cited: dict[object, tuple[str, Message]] = {}
+
+    def link(number: int, sentence: str) -> str:
+        conversation = numbered[number]
+        message, place = targets.of(conversation, sentence), conversation.label.place
+        if identity(message) not in cited:
+            home = place if message.session == place.session else Place(message.session)
+            if message.role != "note" and (url := turn.core.link(home, message.external_id)):
+                shown = f"[[{next(numbers)}]]({url})"
+            else:  # A note or an imported line has no link.
+                shown = f"({plain(conversation.channel() + minute(message.position, turn.policy.timezone))})"
+            cited[identity(message)] = shown, message
+        return cited[identity(message)][0]
+
+    return with_links(text, numbered, link), [message for _, message in cited.values()]
 
 
 async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
     core, sources, spare = turn.core, prompt.sources, prompt.memory.spare
-    text, cited = await off_loop(len(completion.text), without_numbers, completion.text, sources.numbered)
-    sources.add("cited", (sources.numbered[number].best for number in cited))
+    written = completion.text
+    text, _ = await off_loop(len(written), without_numbers, written, sources.numbered)
+    _, cited = await off_loop(len(written), _linked, turn, sources.numbered, prompt.question.text, written)
+    sources.add("cited", cited)
     count = await core.prepare(turn.place.server, text)
     summary_due = (
         spare is not None

@@ -30,11 +30,17 @@ async def drop_prompts(tx: Tx, replies: Collection[int]) -> None:
     await text_slots.drop(tx, await tx.column("DELETE FROM prompts WHERE reply IN [$1] RETURNING slot", list(replies)))
 
 
+async def _cited(tx: Tx, reply: int) -> list[Message]:
+    """Returns the messages in the order in which the reply cites them."""
+    lists = await tx.column("SELECT ids FROM sources WHERE reply = $1 AND kind = 'cited'", reply)
+    ids = [number for listed in lists for number in json.loads(listed)]
+    return sorted(await rows.visible(tx, ids), key=lambda message: ids.index(message.id))
+
+
 class ReplySources(Tables):
     @reads
     async def cited(self, tx: Tx, reply: int) -> list[Message]:
-        lists = await tx.column("SELECT ids FROM sources WHERE reply = $1 AND kind = 'cited'", reply)
-        return await rows.visible(tx, [number for listed in lists for number in json.loads(listed)])
+        return await _cited(tx, reply)
 
     @reads
     async def last(self, tx: Tx, sessions: Sequence[str], only_author: str = "") -> Trace | None:
@@ -52,7 +58,9 @@ class ReplySources(Tables):
         sources: dict[SourceKind, list[Message]] = {}
         listed = await tx.rows("SELECT kind, session, first_id, last_id, ids FROM sources WHERE reply = $1", number)
         for kind, session, first, last, ids in listed:
-            if ids:
+            if kind == "cited":
+                sources[kind] = sources.get(kind) or await _cited(tx, number)
+            elif ids:
                 sources.setdefault(kind, []).extend(await rows.visible(tx, json.loads(ids)))
             elif kind != "summary":
                 span = "m.session = $1 AND m.id BETWEEN $2 AND $3 AND m.role <> 'note' ORDER BY m.position, m.id"

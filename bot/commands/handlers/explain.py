@@ -1,8 +1,8 @@
 """`why` and `prompt`. Each shows only what a reply in this place could use now."""
 
 import json
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, count
 
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
@@ -51,7 +51,10 @@ async def why(use: Invocation) -> Answer:
             size = sum(len(message.text) for message in (trace.reply, *messages))
             messages = await off_loop(size, _likeliest, messages, trace.reply)
         if messages:
-            sections[f"**{heading}** ({len(messages):,})"] = [_line(use, one, places) for one in messages[:_MOST]]
+            # If a source is withheld, the numbers of the others might not be those in the reply.
+            numbers = count(1) if kind == "cited" and not found.withheld else None
+            lines = [_line(use, one, places[one.session], numbers) for one in messages[:_MOST]]
+            sections[f"**{heading}** ({len(messages):,})"] = lines
     if read := trace.sources.get("read"):
         sections[f"**Every message of a period** ({len(read):,})"] = []
     if trace.summarised:
@@ -62,10 +65,11 @@ async def why(use: Invocation) -> Answer:
     return Answer(_fitted(f"{opening}\nIt was based on{':' if sections else ' nothing that I remember.'}", sections))
 
 
-def _line(use: Invocation, message: Message, places: Mapping[str, Place]) -> str:
+def _line(use: Invocation, message: Message, place: Place, numbers: Iterator[int] | None) -> str:
     if message.role == "note":
         return f"- {note_label(message)}: {excerpt(message.text, _QUOTED)}"
-    return f"- {use.cite(message, places[message.session], _QUOTED)}"
+    number = f"[{next(numbers)}] " if numbers and use.core.link(place, message.external_id) else ""
+    return f"- {number}{use.cite(message, place, _QUOTED)}"
 
 
 def _fitted(opening: str, sections: Mapping[str, list[str]]) -> str:

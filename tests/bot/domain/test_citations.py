@@ -8,6 +8,10 @@ LINKS = {number: f"[[{number}]](https://chat.invalid/{number})" for number in (1
 ONE, TWO, THREE = LINKS.values()
 
 
+def link(number, _):
+    return LINKS[number]
+
+
 @pytest.mark.parametrize(
     ("written", "shown", "stored"),
     [
@@ -31,7 +35,7 @@ ONE, TWO, THREE = LINKS.values()
     ],
 )
 def test_a_cited_number_is_shown_as_a_link_and_not_stored(written, shown, stored):
-    assert (with_links(written, LINKS), without_numbers(written, LINKS)[0]) == (shown, stored)
+    assert (with_links(written, LINKS, link), without_numbers(written, LINKS)[0]) == (shown, stored)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +53,7 @@ def test_a_cited_number_is_shown_as_a_link_and_not_stored(written, shown, stored
     ],
 )
 def test_other_brackets_stay_as_they_are(text):
-    assert (with_links(text, LINKS), without_numbers(text, LINKS)) == (text, (text, []))
+    assert (with_links(text, LINKS, link), without_numbers(text, LINKS)) == (text, (text, []))
 
 
 def test_numbers_are_listed_once_in_the_order_in_which_they_are_cited():
@@ -58,5 +62,19 @@ def test_numbers_are_listed_once_in_the_order_in_which_they_are_cited():
 
 def test_a_link_is_never_cut_and_slack_shows_it():
     for limit in range(40, 80):
-        assert any(THREE in part for part in split(with_links("周五" * 25 + "[3]" + "周五" * 25, LINKS), limit))
+        assert any(THREE in part for part in split(with_links("周五" * 25 + "[3]" + "周五" * 25, LINKS, link), limit))
     assert "<https://chat.invalid/3|[3]>" in str(markdown.sections(f"Friday {THREE}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("Hello. It was Monday [1], then Friday.[2]", ["It was Monday", ", then Friday."]),
+        ("Hello. According to [1], it is v2.1 now. Bye", ["According to, it is v2.1 now"]),
+        ("你好。改到周五。[1][2]", ["改到周五", "改到周五"]),
+    ],
+)
+def test_a_citation_comes_with_the_words_that_it_backs(text, sentences):
+    seen = []
+    with_links(text, LINKS, lambda _, sentence: seen.append(sentence) or "")
+    assert seen == sentences

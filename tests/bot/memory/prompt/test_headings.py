@@ -115,17 +115,31 @@ async def test_a_reply_links_to_what_it_cites_also_in_drafts_and_is_stored_witho
 
     async def reply(request):
         rig.model.on_text("It is 4711 [2], and")
-        while f"It is 4711 [[2]]({url}), and" not in rig.posted:
+        while f"It is 4711 [[1]]({url}), and" not in rig.posted:
             await asyncio.sleep(0.01)
         return "It is 4711 [2], and codes[1] is old [9]."
 
     rig.model.reply = reply
     await asyncio.wait_for(rig.ask("What is the locker code?"), 20)
-    assert rig.posted == [f"It is 4711 [[2]]({url}), and codes[1] is old [9]."]
+    assert rig.posted == [f"It is 4711 [[1]]({url}), and codes[1] is old [9]."]
     why = (await rig.command("why")).text
     assert why.index("Cited in the reply") < why.index(url) < why.index("1234") and why.count(url) == 1
     rig.model.reply = lambda request: "Noted."
     assert "It is 4711, and codes[1] is old [9]." in await rig.ask("Sure?")
+
+
+async def test_links_are_numbered_as_they_are_cited_and_why_agrees(rig):
+    old = await hear(rig, "The locker code was 1234")
+    middle = await hear(rig, "The locker code became 5678", RANDOM, later=HOUR)
+    new = await hear(rig, "The locker code is 4711", later=HOUR)
+    await bury(rig)
+    rig.model.reply = lambda request: "It is 4711 [3], not 5678 [2] or 1234 [1]. Trust me [3]."
+    await rig.ask("What is the locker code?")
+    urls = [rig.platform.link(*one) for one in ((GENERAL, new.id), (RANDOM, middle.id), (GENERAL, old.id))]
+    one, two, three = (f"[[{number}]]({url})" for number, url in enumerate(urls, 1))
+    assert rig.posted == [f"It is 4711 {one}, not 5678 {two} or 1234 {three}. Trust me {one}."]
+    listed = re.findall(r"- \[(\d)\] Joon \(\[.*?\]\((.*?)\)", (await rig.command("why")).text)
+    assert listed == list(zip("123", urls, strict=True))
 
 
 async def test_a_pasted_link_brings_its_message_and_thread_only_from_within_reach(rig):
