@@ -163,8 +163,8 @@ def env_example() -> str:
     for name, entry in VARIABLES.items():
         meaning, allowed = entry.metadata["meaning"].replace("`", ""), entry.metadata["kind"].allowed
         blocks.append(f"# {meaning}{f' ({allowed})' * (allowed != 'text')}\n#{name}={default_of(entry)}")
-    defaults = [
-        f"#BACKSCROLL_DEFAULT_{s.attribute.upper()}=" + s.default.replace("\n", "\\n")
+    defaults = [  # The default of `tokens` depends on the strategy, so no value stands for it.
+        f"#BACKSCROLL_DEFAULT_{s.attribute.upper()}=" + ("" if s.name == "tokens" else s.default.replace("\n", "\\n"))
         for s in SETTINGS.values()
         if not s.channel_only
     ]

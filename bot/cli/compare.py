@@ -88,10 +88,10 @@ def _limits(config: Config, text: str) -> list[int]:
 
 
 def _usual_limits(config: Config, messages: int) -> list[int]:
-    """Returns half, once and twice the operator's default, if all three may be chosen."""
-    limit = _setting(config, "tokens", None)
+    """Returns half, once and twice most strategies' default, if all may be chosen. Twice is the default of `hybrid`."""
+    limit, usual = _setting(config, "tokens", None), config.rules.policy(PLACE, (("strategy", "token-buffer"),)).tokens
     try:
-        return [limit] if messages > _LONG else _limits(config, f"{limit // 2} {limit} {2 * limit}")
+        return [limit] if messages > _LONG else _limits(config, f"{usual // 2} {usual} {2 * usual}")
     except InputError:
         return [limit]
 

@@ -10,6 +10,7 @@ from bot.domain.facts.fact import Fact
 from bot.domain.links import without_links
 from bot.domain.messages import Message
 from bot.domain.records import Summary
+from bot.domain.text.small_talk import is_pleasantry
 from bot.domain.transcript import identity
 from bot.memory import pointers
 from bot.memory.api import Reader
@@ -40,8 +41,13 @@ class MemorySource:
         chunks = {message.chunk for message in newest if message.chunk is not None}
         return await self.reader.store.summaries.summary(self.question.session, chunks)
 
+    def is_small_talk(self, newest: Sequence[Message]) -> bool:
+        return is_pleasantry(self.question.text, newest[-1].text if newest else "")
+
     async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
         """What the question points at comes first, and each kind of pointer has its share of `tokens`."""
+        if self.is_small_talk(newest):
+            return []
         reader, question = self.reader, self.question._replace(text=without_links(self.question.text))
         store, reach, here = reader.store, reader.reach, reader.place
 

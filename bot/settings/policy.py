@@ -20,6 +20,7 @@ STRATEGY_NAMES = (
 NAME = "Backscroll"  # The bot goes by this name where no platform gives it one.
 PERSONA = "You are {name}, a helpful assistant in a chat. Answer the last message briefly, using what you remember."
 TEMPLATE = "Conversation so far:\n{history}\n\nNew message:\n{input}"
+_OTHERS_TOKENS = 2000  # Strategies other than `hybrid` fill whatever limit they have, so their default is lower.
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,11 @@ class Policy:
     )
     k: int = _setting("4", whole(0, 1000), "How many questions and answers the `window` strategy keeps.", capped=True)
     tokens: int = _setting(
-        "2000", whole(20, 1_000_000), "How much of the past an answer may use: 2,000 is about 1,500 words.", capped=True
+        "4000",
+        whole(20, 1_000_000),
+        "How much of the past an answer may use at most: 4,000 is about 3,000 words. Unless it is set, it is 4,000 "
+        f"under `hybrid` and {_OTHERS_TOKENS:,} under the other strategies.",
+        capped=True,
     )
     reach: str = _setting(
         "channel",
@@ -163,11 +168,14 @@ def _exceeds(value: Any, ceiling: int | Budget) -> bool:
 @lru_cache(maxsize=1024)
 def _resolve(rules: Rules, stored: Stored, anyone_is_admin: bool, own_name: str) -> Policy:
     chosen = dict(rules.base)
+    if "tokens" not in rules.defaults:
+        del chosen["tokens"]
     for name, text in stored:
         try:
             chosen[name] = SETTINGS[name].kind.parse(name, text)
         except (InputError, KeyError):  # This machine may lack a stored time zone, for example.
             continue
+    chosen.setdefault("tokens", rules.base["tokens"] if chosen["strategy"] == "hybrid" else _OTHERS_TOKENS)
     # The operator may have tightened the rules since a value was stored.
     ceilings = rules.ceilings_for(anyone_is_admin)
     for name, ceiling in ceilings:

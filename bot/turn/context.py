@@ -3,7 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
@@ -74,7 +74,7 @@ class Origin(ABC):
     request_id = ""
     private = False  # True if only the asker sees the answer, which may then draw on all that the asker can read.
     written = ""  # This is a stored reply as members see it, if this process wrote it.
-    overrides: ClassVar[Mapping[str, Any]] = {"strategy": "hybrid", "stream": False}  # These replace settings.
+    overrides: ClassVar[Mapping[str, Any]] = {"strategy": "hybrid", "stream": "off"}  # These replace settings.
     _render: Callable[[str], str] = str
 
     async def begin(self, turn: "OpenTurn") -> str | None:
@@ -150,8 +150,8 @@ class OpenTurn:
 
     @property
     def policy(self) -> Policy:
-        policy = self.core.policy(self.place, self.state.settings)
-        return replace(policy, **self.origin.overrides) if self.origin.overrides else policy
+        stored = (*self.state.settings.here, *self.origin.overrides.items())
+        return self.core.config.rules.policy(self.place, stored, self.core.own_name(self.place))
 
     async def reader(self, state: SessionState, policy: Policy, *, named: bool = False) -> Reader:
         return await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)

@@ -51,7 +51,8 @@ def _command(command: Command) -> str:
 def _setting(use: Invocation, name: str) -> list[str]:
     if not (setting := SETTINGS.get(name)):
         return []
-    default = use.core.config.rules.policy(use.place, ()).spell(name)
+    strategy = (("strategy", use.policy.strategy),) if name == "tokens" else ()  # Its default depends on the strategy.
+    default = use.core.config.rules.policy(use.place, strategy).spell(name)
     scope = "" if setting.server_only or setting.channel_only else " Add `channel` to set it for this channel alone."
     return [
         f"**{name}** is a setting. {setting.meaning}",

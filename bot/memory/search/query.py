@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bot.domain.audience import ANY, Filter
 from bot.domain.messages import Message
+from bot.domain.text.follow_ups import POINTS_BACK, topic_words
 from bot.domain.text.terms import terms
 from bot.domain.text.time_words import Order, time_order
 from bot.memory.search.dates import Span, periods
@@ -19,9 +20,6 @@ KINDS = {
     "how": r"\bhow (?!many|much|long|often)",
 }
 _KINDS = [re.compile(pattern) for pattern in KINDS.values()]
-_POINTS_BACK = re.compile(
-    r"^\W*(?:and|but|so|also|what about|how about)\b|\b(?:that|it|those|them|they|he|she|there)\b"
-)
 # These words say how a question is put, and nothing of what it is about.
 _PHRASING = frozenset(terms("say tell mention remember remind recall please talk discuss kind type anyone something"))
 _CHARACTERS, _TERMS = 2000, 32  # Of a long message, only the start and the end are read.
@@ -72,11 +70,14 @@ def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
 def follows_up(question: Message, newest: Sequence[Message]) -> bool:
     """Tells whether the question has too few words of its own to be understood without the last exchange."""
     text = _shortened(question.text).lower()
-    own = len(set(terms(text, syllables=False)) - _PHRASING)
+    own, has_general = topic_words(text)
     # In the midst of other people's talk, "they" or "that" mostly points to something in the question itself.
     takes_part = any(one.author_id == question.author_id or one.role == "assistant" for one in newest[-8:])
-    most = 3 if takes_part and in_one_sitting(question, newest) else 1
-    return bool(newest) and (own == 0 or (own <= most and bool(_POINTS_BACK.search(text))))
+    if not (takes_part and in_one_sitting(question, newest)):
+        words = len(set(terms(text, syllables=False)) - _PHRASING)
+        return bool(newest) and (words <= bool(POINTS_BACK.search(text)) or (takes_part and not own))
+    new = own - set(terms(" ".join(one.text[:300] for one in _last_topic(newest)))) if has_general else own
+    return len(new) <= (3 if POINTS_BACK.search(text) else 0)
 
 
 def read_query(question: Message, newest: Sequence[Message], timezone: str, *, syllables: bool = True) -> Query:
@@ -127,7 +128,7 @@ def _own_exchanges(question: Message, newest: Sequence[Message]) -> Sequence[Mes
 def _last_topic(newest: Sequence[Message]) -> Sequence[Message]:
     """Returns the last thing that a member said in words of their own, and the last message."""
     for message in reversed(newest[-8:]):
-        if message.role == "user" and set(terms(message.text[:300])) - _PHRASING:
+        if message.role == "user" and topic_words(message.text[:300])[0]:
             return list(dict.fromkeys([message, newest[-1]]))
     return newest[-1:]
 

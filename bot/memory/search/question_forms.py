@@ -2,6 +2,7 @@
 
 import re
 
+from bot.domain.text.small_talk import COURTESY
 from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.text.terms import terms
 
@@ -38,11 +39,9 @@ _ASKS = re.compile("|".join(_FORMS))
 _PHRASING = re.compile(
     rf"\b(?:{_SOMEBODY}(?: here| else)?(?: happens? to)?(?: knows?| remembers?)?|(?:you|u)(?: guys| all)? know"
     r"|any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|(?:need (?:some )?)?help(?: me)?|wondering"
-    r"|(?:a |quick ){1,2}question|(?:good (?:morning|afternoon|evening|night)|hi|hey|hello)(?: all)?"
-    r"|guys|folks|every(?:one|body)|thanks|thank you|thx|please|pls|plz|sorry|btw|lol|ok|okay"
-    r"|algu(?:ien|[eé]m)(?: sabe)?|cu[aá]l es|qual [eé]|hola|ol[aá]|por favor)\b"
-    r"|아시는 ?분|아는 ?사람|알려 ?주세요|알려 ?줘|혹시|안녕하세요|뭔가요|뭐예요|뭐[야죠지]|인가요"
-    r"|教えて(?:ください|下さい)|何?ですか|でしょうか|こんにちは|请问|請問|[谁誰]知道|有人知道|是什[么麼]|是多少|大家好|你好|[吗嗎]",
+    r"|(?:a |quick ){1,2}question|please|pls|plz|btw|algu(?:ien|[eé]m)(?: sabe)?|cu[aá]l es|qual [eé]|por favor)\b"
+    rf"|{COURTESY}|아시는 ?분|아는 ?사람|알려 ?주세요|알려 ?줘|혹시|뭔가요|뭐예요|뭐[야죠지]|인가요"
+    r"|教えて(?:ください|下さい)|何?ですか|でしょうか|请问|請問|[谁誰]知道|有人知道|是什[么麼]|是多少|[吗嗎]",
     re.IGNORECASE,
 )
 # These are what "how are you?", "right?" and "anyone around?" leave without their stop words.

@@ -15,6 +15,7 @@ from bot.memory.strategies.view import View
 # These shares of the limit go to a follow-up, the asker's own conversation, other people's talk that the question
 # points at, and their talk otherwise.
 _FOLLOW_UP, _OWN, _POINTED_AT, _OTHERS = 0.6, 0.45, 0.3, 0.05
+_SMALL_TALK = 0.1  # Small talk gets only this share, or the last exchange if that is longer.
 BLOCK = 0.2  # This share of the limit leaves the prompt at a time.
 _INTERRUPTED = 0.2  # This share goes to the asker's exchanges that other people's talk has pushed further back.
 _SHORT = 6  # A question of so few tokens, such as "who is right?", cannot stand alone.
@@ -60,6 +61,8 @@ def interrupted(view: View, newest: Sequence[Message], shown: Sequence[Message])
 
 def _share(view: View, sitting: Sequence[Message]) -> float:
     question = view.question
+    if view.source.is_small_talk(sitting):
+        return _SMALL_TALK
     if not in_one_sitting(question, sitting):
         return _FOLLOW_UP if follows_up(question, sitting) else 0
     last = sitting[-_JUST_NOW:]

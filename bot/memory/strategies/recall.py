@@ -12,6 +12,7 @@ from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
 
 _TO_READ_A_FOLLOW_UP = 6  # messages
+_UNMATCHED = 2000  # Outside a thread, recent messages fill a limit only up to so many tokens, or half if that is more.
 
 
 async def vector(view: View) -> Memory:
@@ -35,13 +36,16 @@ async def hybrid(view: View) -> Memory:
     """Shows the newest messages, a summary, and the best keyword and meaning matches."""
     read = await read_summarised(view)
     starts, recent = block_starts(read, view.tokens * BLOCK), live_messages(view, read)
+    if view.source.is_small_talk(read.newest):
+        return Memory(recent, spare=read.spare)
     left = read.left - total(recent)
     found = await view.source.matches(left + total(recent) // 4, read.newest)  # Some will be among the recent.
     own = interrupted(view, read.newest, recent)[::-1]
     matches = [*own, *await excerpted(_besides(found, [*own, *recent]), view.question, left, view.count)]
     labels = await view.source.labels(matches)
-    for longer in _longer(recent, read, starts):  # Recent messages get the room that recall does not need.
-        if (room := read.left - total(longer)) >= 0:
+    most = view.tokens if view.in_thread else max(view.tokens // 2, _UNMATCHED)
+    for longer in _longer(recent, read, starts):  # Recent messages get room that recall does not need.
+        if (room := read.left - total(longer)) >= 0 and total(longer) <= most:
             others = _besides(matches, longer)
             may_fit = sum(message.tokens for message in others) <= room
             if may_fit and len(_pack(others, room, view, labels)) == len(others):

@@ -170,6 +170,6 @@ async def test_help_explains_every_command_setting_and_strategy(rig):
         text = (await rig.command(f"help {name}", by=MINA)).text
         assert name in text and "did not work" not in text
     text = (await rig.command("help /memory Tokens")).text
-    assert all(words in text for words in ("for admins", "Here: 300", "By default: 2000", "from 20 to 1,000,000"))
+    assert all(words in text for words in ("for admins", "Here: 300", "By default: 4000", "from 20 to 1,000,000"))
     assert "spend in a day" in (await rig.command("help daily tokens")).text
     assert "try `/memory help retention`" in (await rig.command("help retension")).text

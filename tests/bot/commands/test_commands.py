@@ -137,7 +137,7 @@ async def test_no_admin_passes_a_ceiling_even_one_that_came_later(tmp_path):
 
 async def test_in_a_dm_the_operators_defaults_are_ceilings():
     async with Rig(default_daily_tokens=500) as rig:
-        assert "up to 2,000" in (await rig.command("tokens 2001", DM)).text
+        assert "up to 4,000" in (await rig.command("tokens 4001", DM)).text
         assert "up to 500" in (await rig.command("set daily-tokens off", DM)).text
         assert "is now 100" in (await rig.command("tokens 100", DM)).text
 

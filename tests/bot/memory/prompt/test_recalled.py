@@ -83,7 +83,7 @@ async def test_recent_messages_leave_in_blocks(core):
     firsts = []
     for request in reports(120):
         await talk(core, [request])
-        await finish_indexing(core, HERE, ())
+        await finish_indexing(core, HERE, (("tokens", "2000"),))
         firsts.append((await ask(core, "what does the harbour report say?", 2000)).recent[0].id)
     assert 0 < sum(before != after for before, after in pairwise(firsts)) <= len(firsts) / 5
 
@@ -107,7 +107,7 @@ async def test_any_limit_holds_and_no_message_is_sent_twice(core, tokens):
 async def test_a_long_last_exchange_is_whole_if_nothing_else_needs_the_room(core):
     await talk(core, ["word " * 400])
     limit = core.count("word " * 400) * 7 // 4
-    assert texts((await ask(core, "thanks", limit)).recent).count("word") == 400
+    assert texts((await ask(core, "any zebras?", limit)).recent).count("word") == 400
 
 
 @pytest.mark.parametrize("strategy", ["hybrid", "vector"])

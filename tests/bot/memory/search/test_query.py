@@ -1,6 +1,7 @@
 import pytest
 
 from bot.domain.messages import Message
+from bot.domain.text.small_talk import is_pleasantry
 from bot.memory.search.query import read_query
 
 NOW = 1_700_000_000
@@ -33,3 +34,35 @@ def test_a_question_tells_which_end_of_the_history_it_means(order: str) -> None:
 def test_words_of_order_are_not_searched_for() -> None:
     assert list(read_query(said("What is the most recent build?"), (), "UTC").terms) == ["build"]
     assert list(read_query(said("What is her first name?"), (), "UTC").terms) == ["first", "name"]
+
+
+FOLLOW_UPS = (
+    "Did anyone come up with a workaround?|Who reported the problem?|Any update?|What's the latest?|Is the feed fixed?"
+    "|해결 방법 찾았어?|有人找到解决办法了吗？|Alguém achou uma solução?|Does it affect Windows?"
+)
+NEW_TOPICS = (
+    "Where is the printer?|What's the wifi password?|Did anyone find a workaround for the VPN?|Who owns the tracker?"
+    "|프린터 어디 있어?|打印机在哪里？|Onde fica a impressora?"
+)
+
+
+@pytest.mark.parametrize(("texts", "borrows"), [(FOLLOW_UPS, True), (NEW_TOPICS, False)], ids=["follow-up", "new"])
+def test_only_a_question_without_a_topic_borrows_the_last_one(texts: str, borrows: bool) -> None:
+    before = [said("Is the tracker's RSS feed broken?", age=90), said("Yes.", "bot", "assistant", 80)]
+    before += [said("What was the cause?", age=70), said("Nobody knows.", "bot", "assistant", 60)]
+    assert [
+        text for text in texts.split("|") if ("rss" in read_query(said(text), before, "UTC").terms) != borrows
+    ] == []
+
+
+def test_small_talk_is_told_from_a_short_question() -> None:
+    small = (
+        "Thanks, good morning!|hiii|ok, got it|thank you so much, that's very helpful|👍|:tada:"
+        "|hey, how are you?|hahaha|oi, tudo bem?"
+        "|감사합니다 ㅎㅎ|네 알겠습니다|좋은 아침이에요|好的，谢谢你！|大家早上好|Muito obrigada pela ajuda"
+    )
+    asking = "why?|?|^||hi, wifi password|thanks, and the link|is that good?|help|who am I"
+    asking += "|감사 보고서|你好，密码是多少|:point_up:"
+    assert [text for text in small.split("|") if not is_pleasantry(text)] == []
+    assert [text for text in asking.split("|") if is_pleasantry(text)] == []
+    assert [is_pleasantry(text, "Shall I look for it?") for text in ("ok", "yes", "thanks")] == [False, False, True]
