@@ -29,8 +29,7 @@ _OF_RECALL = (
     "places, not part of this one. Cite those that you use by their number in square brackets. "
 )
 OF_CHANGE = (
-    "Newer messages overrule older ones, and you may not have been shown the newest, so give the date of what you "
-    "report. "
+    "Newer messages overrule older ones, and you may not have seen the newest, so give the date of what you report. "
 )
 LOOK_FIRST = (
     "Before you say what is current, last or first, search for the topic in two or three words with order newest "
