@@ -90,6 +90,7 @@ class SummaryNode(NamedTuple):
 class ChunkPoints(NamedTuple):
     message_ids: Sequence[int]
     points: Sequence[tuple[str, Sequence[int]]]  # Each point comes with the ids of the messages that it cites.
+    title_ids: Sequence[int] = ()  # Of these messages the model saw only the start, as their threads' titles.
 
 
 @dataclass(slots=True)

@@ -1,4 +1,7 @@
-"""Stores a model's points on a chunk for later catch-ups. They are dropped when any of the chunk's messages is."""
+"""Stores a model's points on a chunk for later catch-ups. They are dropped when any of their sources is.
+
+A message that only gave a thread its title is listed under its negated id, so it does not count as having points.
+"""
 
 import json
 from collections import defaultdict
@@ -21,7 +24,7 @@ async def _drop(tx: Tx, chunks: Sequence[int]) -> None:
 
 
 async def forget(tx: Tx, message_ids: Sequence[int]) -> None:
-    await _drop(tx, await tx.column(_HOLDING, list(message_ids)))
+    await _drop(tx, await tx.column(_HOLDING, [*message_ids, *(-number for number in message_ids)]))
 
 
 class StoredPoints(Tables):
@@ -32,17 +35,22 @@ class StoredPoints(Tables):
             members[chunk].append(message)
         sql = "SELECT id, (SELECT body FROM texts WHERE texts.id = slot) FROM chunk_notes WHERE id IN [$1] ORDER BY id"
         return [
-            ChunkPoints(sorted(members[chunk]), [(masked(point), ids) for point, ids in json.loads(points)])
+            ChunkPoints(
+                sorted(number for number in members[chunk] if number > 0),
+                [(masked(point), ids) for point, ids in json.loads(points)],
+                tuple(-number for number in members[chunk] if number < 0),
+            )
             for chunk, points in await tx.rows(sql, chunks)
         ]
 
     @writes_to_server
     async def keep(self, tx: Tx, server: str, chunk: ChunkPoints, now: float) -> None:
-        """Stores nothing if one of the chunk's messages was erased meanwhile."""
-        if await rows.all_visible(tx, chunk.message_ids):
+        """Stores nothing if one of the chunk's messages or titles was erased meanwhile."""
+        if await rows.all_visible(tx, [*chunk.message_ids, *chunk.title_ids]):
             slot = await text_slots.put(tx, storable(json.dumps(chunk.points, ensure_ascii=False)))
             number = await tx.insert("INSERT INTO chunk_notes (made, slot) VALUES ($1, $2)", now, slot)
-            await tx.run_many("INSERT INTO chunk_messages VALUES ($1, $2)", [(id, number) for id in chunk.message_ids])
+            sources = [*chunk.message_ids, *(-id for id in chunk.title_ids)]
+            await tx.run_many("INSERT INTO chunk_messages VALUES ($1, $2)", [(id, number) for id in sources])
 
     @writes
     async def prune(self, tx: Tx, before: float) -> bool:

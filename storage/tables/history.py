@@ -1,5 +1,6 @@
 """The queries that read the log."""
 
+import math
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -23,6 +24,7 @@ _PERIOD = (
     "AND m.session = s.session AND m.position >= $4 AND m.position < $5 AND m.hidden = 0 AND m.role <> 'note' "
     f"AND (m.origin <> 'own' OR m.reply_to IS NOT NULL) AND {own_exchange('$6')}"
 )
+_BY_APP = f"EXISTS (SELECT 1 FROM texts WHERE id = m.speaker_slot AND substr(body, 1, {len(APP_MARK)}) = '{APP_MARK}')"
 
 
 class Size(NamedTuple):
@@ -30,6 +32,7 @@ class Size(NamedTuple):
     position: float
     tokens: int
     has_points: bool
+    by_app: bool
 
 
 def _of(reach: Reach, only: Filter) -> tuple[object, ...]:
@@ -119,9 +122,11 @@ class StoredHistory(Tables):
 
     @reads
     async def sizes(self, tx: Tx, reach: Reach, only: Filter, most: int) -> list[Size]:
+        """Measures a period's newest messages. Apps' posts get only what people's leave of `most`."""
         found = await tx.rows(
-            "SELECT pool, position, tokens, EXISTS (SELECT 1 FROM chunk_messages WHERE message = newest.id) "
-            f"FROM (SELECT m.id, s.pool, m.position, m.tokens {_PERIOD} ORDER BY m.position DESC LIMIT $7) newest",
+            "SELECT pool, position, tokens, EXISTS (SELECT 1 FROM chunk_messages WHERE message = newest.id), by_app "
+            f"FROM (SELECT m.id, s.pool, m.position, m.tokens, {_BY_APP} AS by_app {_PERIOD} "
+            "ORDER BY by_app, m.position DESC LIMIT $7) newest",
             *_of(reach, only), most,
         )  # fmt: skip
         return list(map(Size._make, found))
@@ -142,11 +147,14 @@ class StoredHistory(Tables):
         return set(ids).difference(await tx.column("SELECT id FROM log WHERE id IN [$1] AND hidden = 0", list(ids)))
 
     @reads
-    async def stretch(self, tx: Tx, reach: Reach, only: Filter, most: int, forward: bool) -> tuple[list[Message], int]:
+    async def stretch(
+        self, tx: Tx, reach: Reach, only: Filter, most: int, forward: bool, apps_since: float = -math.inf
+    ) -> tuple[list[Message], int]:
         """Returns a period's first messages, or its last ones from the end back, and the size of the whole period."""
         order = "" if forward else "DESC"
-        sql = f"SELECT m.id, count(*) OVER () {_PERIOD} ORDER BY m.position {order}, m.id {order} LIMIT $7"
-        found = await tx.rows(sql, *_of(reach, only), most)
+        period = f"{_PERIOD} AND (m.position >= $8 OR NOT {_BY_APP})"
+        sql = f"SELECT m.id, count(*) OVER () {period} ORDER BY m.position {order}, m.id {order} LIMIT $7"
+        found = await tx.rows(sql, *_of(reach, only), most, apps_since)
         messages = await rows.visible(tx, [row[0] for row in found])
         return sorted(messages, key=attrgetter("position", "id"), reverse=not forward), found[0][1] if found else 0
 

@@ -1,5 +1,6 @@
 """All that was said in a period, as numbered points that fit one prompt."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,12 +24,13 @@ class Period:
     labels: Labels
     timezone: str
     lines: Mapping[int, str] = field(default_factory=dict)  # The sources' texts are kept if the taker is forgiving.
-    limit: str = ""  # It says why all before `since` is left out, and is empty if nothing is.
-    since: float = 0
+    limit: str = ""  # It says why older messages are left out, and is empty if none is.
+    since: float = 0  # All before this time is left out.
+    apps_since: float = 0  # Apps' posts before this time are left out.
     shortened: int = 0  # Of so many long messages, only the start and the end were read.
     unread: int = 0  # The model failed on so many messages, or time ran out for them.
     failure: ModelError | BudgetError | None = None
-    dropped: int = 0  # So many of the oldest points did not fit even when folded.
+    dropped: int = 0  # So many points did not fit even when folded.
     withdrawn: bool = False  # True if messages were erased or edited during the reading, and are left out.
 
     @property
@@ -39,7 +41,7 @@ class Period:
     def add_to(self, sources: Sources) -> None:
         sources.add_conversations(map(self.conversation, self.points))
         for session, ids in self.sources.items():
-            sources.shown += [Shown("read", session, one) for one in ids if one > 0]
+            sources.shown += [Shown("read", session, one) for one in dict.fromkeys(ids) if one > 0]
 
     def without(self, gone: Collection[int], points: Sequence[Point]) -> "Period":
         sources = {session: [one for one in ids if one not in gone] for session, ids in self.sources.items()}
@@ -71,13 +73,19 @@ class Period:
     def left_out(self) -> list[str]:
         lines = []
         if self.limit and self.read:
-            oldest = minute(self.since, self.timezone)
-            lines.append(f"The period holds more than {self.limit}, so all before {oldest} is left out.")
+            gaps = [f"all before {minute(self.since, self.timezone)} is left out"] if self.since else []
+            if self.apps_since == math.inf:
+                gaps.append("any posts by apps are left out")
+            elif self.apps_since:
+                gaps.append(f"apps' posts before {minute(self.apps_since, self.timezone)} are left out")
+            lines.append(f"The period holds more than {self.limit}, so {', and '.join(gaps)}.")
         if self.unread:
             cause = str(self.failure or "time ran out").rstrip(".")
             lines.append(f"I could not read {counted(self.unread, 'message')}: {cause}.")
         if self.dropped:
-            lines.append(f"The oldest {counted(self.dropped, 'point')} did not fit the model.")
+            lines.append(
+                f"{counted(self.dropped, 'point')} did not fit the model: any on apps' posts, then the oldest."
+            )
         if self.shortened:
             lines.append(f"Of {counted(self.shortened, 'long message')} I read only the start and the end.")
         if self.withdrawn:

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import TypeVar
 
 from bot.concurrency.threads import off_loop
@@ -12,7 +11,7 @@ from bot.domain import limits
 from bot.domain.audience import Filter
 from bot.domain.messages import Message
 from bot.memory.api import Reader
-from bot.memory.catch_up.points import NUMBER_TOKENS, PointTaker
+from bot.memory.catch_up.points import NUMBER_TOKENS, PointTaker, by_app
 from storage.tables.history import Size
 
 T = TypeVar("T")
@@ -28,6 +27,7 @@ class Page:
     until: float
     messages: int
     tokens: int
+    app_tokens: int  # So many of the tokens are in apps' posts.
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,8 @@ class Plan:
     tokens: int
     new_tokens: int  # These are the tokens of the messages that have no stored points.
     limit: str  # It tells members why older messages are left out, and is empty if none is.
+    talk_since: float  # People's messages before this time are left out. It is 0 if none is.
+    apps_since: float  # Apps' posts before this time are left out. It is 0 if none is, and infinite if all are.
 
     @property
     def is_large(self) -> bool:
@@ -47,17 +49,18 @@ class Plan:
 async def make_plan(
     reader: Reader, only: Filter, taker: PointTaker, affordable: float = math.inf, unstored: Sequence[Message] = ()
 ) -> Plan:
-    """The plan covers the newest messages, as far as the limits go and new points on them are `affordable`."""
+    """Plans people's newest messages and then apps', as far as the limits go and new points are `affordable`."""
     async with taker.step():
         sizes = await reader.store.history.sizes(reader.reach, only, limits.CATCH_UP_MESSAGES + 1)
-        sizes += [Size(reader.place.pool, one.position, one.tokens, False) for one in unstored]
+        sizes += [Size(reader.place.pool, one.position, one.tokens, False, by_app(one)) for one in unstored]
         return await off_loop(4 * len(sizes), _plan, sizes, only, taker.most, affordable)
 
 
 def _plan(sizes: list[Size], only: Filter, most: int, affordable: float) -> Plan:
-    by_pool, since, limit = defaultdict[str, list[Size]](list), only.until, ""
+    by_pool, limit = defaultdict[str, list[Size]](list), ""
+    sizes.sort(key=lambda one: (one.by_app, -one.position))
     messages = tokens = new = 0
-    for one in sorted(sizes, key=attrgetter("position"), reverse=True):
+    for one in sizes:
         size = min(one.tokens, limits.CATCH_UP_MESSAGE_TOKENS)
         if messages == limits.CATCH_UP_MESSAGES or tokens + size > most:
             limit = "I read at once"
@@ -67,9 +70,14 @@ def _plan(sizes: list[Size], only: Filter, most: int, affordable: float) -> Plan
             break
         messages, tokens, new = messages + 1, tokens + size, new + (0 if one.has_points else size)
         by_pool[one.pool].append(one)
-        since = one.position
-    pages = {pool: _pages(newest_first, only.until) for pool, newest_first in by_pool.items()}
-    return Plan(pages, Filter(since=since, until=only.until), messages, tokens, new, limit)
+    pages = {pool: _pages(sorted(of, key=lambda one: -one.position), only.until) for pool, of in by_pool.items()}
+    taken, rest = sizes[:messages], sizes[messages:]
+    since = min((one.position for one in taken), default=only.until)
+    talk_since = since if rest and not rest[0].by_app else 0
+    apps_since = min((one.position for one in taken if one.by_app), default=math.inf)
+    if not (any(one.by_app and one.position >= talk_since for one in rest) or len(sizes) > limits.CATCH_UP_MESSAGES):
+        apps_since = 0
+    return Plan(pages, Filter(since=since, until=only.until), messages, tokens, new, limit, talk_since, apps_since)
 
 
 def _pages(newest_first: Sequence[Size], until: float) -> list[Page]:
@@ -78,7 +86,8 @@ def _pages(newest_first: Sequence[Size], until: float) -> list[Page]:
 
     pages = []
     for run in cut(newest_first, weight, _PAGE * 19 // 20):
-        pages.append(Page(run[-1].position, until, len(run), sum(one.tokens for one in run)))
+        apps = sum(one.tokens for one in run if one.by_app)
+        pages.append(Page(run[-1].position, until, len(run), sum(one.tokens for one in run), apps))
         until = run[-1].position
     return pages
 

@@ -17,6 +17,7 @@ _MATERIAL = (
 )
 _FORM = (
     "decisions, changes and open questions, as short bullet points under short headings. Put what matters most first, "
+    "with people's talk before apps' posts, "
     "and leave out small talk and empty headings. Where two lines conflict, the later holds. End each point with the "
     "numbers of its lines in square brackets. Write at most 300 words, in the language of the chat."
 )

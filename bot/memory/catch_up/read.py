@@ -28,6 +28,7 @@ _LAST_STEP = 4_000  # So many tokens of a budget are kept for the answer.
 _SHARE_READ = 2 / 3  # Only this share of the rest goes on messages, as instructions and points cost too.
 _FOLDED_AT_ONCE = 12_000  # tokens
 _TOKENS_A_WORD = 3  # This includes a point's number and its share of the headings.
+_SHARE_OF_FEEDS = 10  # Where talk alone would fill the prompt, feeds are folded into a tenth of it.
 _UNCONFIRMED = "I am still checking what was deleted while I was offline"
 
 
@@ -79,7 +80,8 @@ async def _period_of(reading: Reading) -> Period:
         reading.reader.timezone,
         lines=reading.lines | titles,
         limit=plan.limit,
-        since=plan.only.since,
+        since=plan.talk_since,
+        apps_since=plan.apps_since,
         shortened=reading.shortened,
         unread=max(progress.total - progress.read, 0),
         failure=next(iter(reading.failures), ModelError(_UNCONFIRMED) if reading.unconfirmed else None),
@@ -101,24 +103,44 @@ async def _shown_labels(reading: Reading, labels: Labels) -> Labels:
 
 
 async def _fitted(period: Period, store: Store, taker: PointTaker, tokens: int) -> Period:
-    """Folds the points into fewer until they fit. A fold mixes channels, so none is kept for the next caller."""
-
-    async def size() -> int:
-        return await off_loop(4 * sum(point.tokens for point in period.points), lambda: taker.count(period.text()))
-
-    before = float("inf")
-    while tokens < (now := await size()) < 0.9 * before:
-        await taker.check()
-        period, _ = await without_withdrawn(period, store, taker)
-        text_share, before = sum(point.tokens for point in period.points) / now, now  # The rest is headings.
-        groups = cut(period.points, attrgetter("tokens"), int(min(_FOLDED_AT_ONCE, taker.room) * text_share))
-        words = min(max(tokens // _TOKENS_A_WORD // len(groups), 30), taker.room // 16, 800)
-        folded = await all_of([taker.condense(group, period.heading, words) for group in groups])
-        period = replace(period, points=[point for points in folded for point in points])
-    while (now := await size()) > tokens:
-        newest = sorted(period.points, key=lambda point: -point.cited[0].position)
-        sums = list(accumulate(point.tokens for point in newest))
-        kept = {point for point, total in zip(newest, sums, strict=True) if total < sums[-1] * tokens / now}
+    """Folds the points into fewer until they fit, and drops what still does not. Feeds give way first."""
+    if await _size(period, period.points, taker) <= tokens:
+        return period
+    talk, least = await _size(period, _part(period, feeds=False), taker), tokens // _SHARE_OF_FEEDS
+    period = await _folded(period, store, taker, max(tokens - talk, least), feeds=True)
+    feeds = await _size(period, _part(period, feeds=True), taker)
+    period = await _folded(period, store, taker, tokens - min(feeds, least), feeds=False)
+    while (now := await _size(period, period.points, taker)) > tokens:
+        wanted = sorted(period.points, key=lambda point: (point.is_feed, -point.cited[0].position))
+        sums = list(accumulate(point.tokens for point in wanted))
+        kept = {point for point, total in zip(wanted, sums, strict=True) if total < sums[-1] * tokens / now}
+        kept.update(_part(period, feeds=False) if wanted[-1].is_feed else ())  # Feeds' headings may free enough.
         points = [point for point in period.points if point in kept]
         period = replace(period, points=points, dropped=period.dropped + len(period.points) - len(points))
     return period
+
+
+async def _folded(period: Period, store: Store, taker: PointTaker, tokens: int, *, feeds: bool) -> Period:
+    """Folds the points on feeds, or the others. A fold mixes channels, so none is kept for the next caller."""
+    before = math.inf
+    while tokens < (now := await _size(period, _part(period, feeds=feeds), taker)) < 0.9 * before:
+        await taker.check()
+        period, _ = await without_withdrawn(period, store, taker)
+        if not (part := _part(period, feeds=feeds)):
+            break
+        text_share, before = sum(point.tokens for point in part) / now, now  # The rest is headings.
+        groups = cut(part, attrgetter("tokens"), int(min(_FOLDED_AT_ONCE, taker.room) * text_share))
+        words = min(max(tokens // _TOKENS_A_WORD // len(groups), 30), taker.room // 16, 800)
+        folded = await all_of([taker.condense(group, period.heading, words) for group in groups])
+        points = [*_part(period, feeds=not feeds), *(point for points in folded for point in points)]
+        period = replace(period, points=sorted(points, key=attrgetter("is_feed")))
+    return period
+
+
+def _part(period: Period, *, feeds: bool) -> list[Point]:
+    return [point for point in period.points if point.is_feed == feeds]
+
+
+async def _size(period: Period, points: Sequence[Point], taker: PointTaker) -> int:
+    shown = replace(period, points=points)
+    return await off_loop(4 * sum(point.tokens for point in points), lambda: taker.count(shown.text()))

@@ -572,3 +572,68 @@ async def test_everywhere_says_so_if_only_this_channel_can_be_read(rig):
     await rig.command("set reach channel")
     here, _ = await fill(rig, 5), await fill(rig, 5, RANDOM)
     assert "learn server" in await caught_up(rig, "everywhere 7d") and last_step(rig) == words(here)
+
+
+async def feed(rig, count, place=RANDOM):
+    """An app's posts are newer than anything that `fill` writes."""
+    app, text = Author("77", "Tracker", is_bot=True), "Ticket {0} was decided fd{0} by the nightly triage of the queue"
+    await seed(
+        rig.core, [Entry(place, Said(f"f{n}", app, text.format(n), rig.now - 9 + n / 1000)) for n in range(count)]
+    )
+
+
+async def titled_thread(rig):
+    """The thread began in its channel before the period."""
+    root = Said(THREAD.root_id, ADA, "Moving the greenhouse\nIt leaks.", rig.now - 30 * DAY)
+    await seed(rig.core, [Entry(GENERAL, root)])
+    await fill(rig, 200, THREAD)
+    rig.model.derive = lambda request: f"On the {'greenhouse' if 'greenhouse' in text_of(request) else 'move'} [1]"
+    await caught_up(rig)
+    return root
+
+
+@pytest.mark.parametrize("edited", [False, True])
+async def test_points_are_made_under_the_channels_name_and_the_threads_title_and_go_with_the_title(rig, edited):
+    root = await titled_thread(rig)
+    assert all(
+        "#general" in text_of(call) and "Moving the greenhouse" in text_of(call) for call in rig.model.background
+    )
+    assert "200 messages" in await caught_up(rig, by=JOON) and not rig.model.background
+    await caught_up(rig, "40d")
+    assert "It leaks" in text_of(rig.model.replies[-1])  # To have been a title is not to have been read.
+    if edited:
+        await rig.service.edited(GENERAL, replace(root, text="Moving the shed", edited=rig.now))
+    else:
+        await rig.service.deleted(GENERAL, [root.id])
+    assert "greenhouse" not in await stored(rig)
+
+
+async def test_points_made_under_a_title_do_not_reach_a_caller_who_may_not_recall_it(rig):
+    await titled_thread(rig)
+    await rig.command("set reach session")
+    await caught_up(rig, place=THREAD)
+    assert "On the move" in (prompt := text_of(rig.model.replies[-1])) and "greenhouse" not in prompt
+
+
+async def test_a_feed_gets_fewer_words_than_as_much_talk(rig):
+    await fill(rig, 200)
+    await feed(rig, 160)
+    await caught_up(rig, "everywhere 7d")
+    texts = [text_of(call) for call in rig.model.background]
+    allowed = {"Tracker" in text: int(re.findall(r"at most (\d+) words", text)[0]) for text in texts}
+    assert 3 * allowed[True] < allowed[False]
+
+
+@pytest.mark.parametrize("shortage", ["window", "budget", "messages"])
+async def test_a_newer_feed_gives_way_to_talk(rig, monkeypatch, shortage):
+    said = await fill(rig, 200, every=20)
+    await feed(rig, 800, GENERAL)
+    if shortage == "window":
+        rig.model.window = 2000
+    elif shortage == "budget":
+        await rig.command("set daily-tokens 30000")
+    else:
+        monkeypatch.setattr(limits, "CATCH_UP_MESSAGES", 300)
+    answer = await caught_up(rig, "7d confirm")
+    assert last_step(rig) == words(said[::20]) and "decided fd799" in text_of(rig.model.replies[-1])
+    assert "apps' posts" in answer and "all before" not in answer and "could not read" not in answer
