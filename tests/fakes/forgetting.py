@@ -138,7 +138,9 @@ class Account:
         self.opted_out, self.silent_until, self.wipes = set(), {}, {}
 
     def setting(self, place, name):
-        default = {"strategy": "hybrid", "tokens": "2000", "reach": "channel", "listen": "addressed"}.get(name)
+        default = {"strategy": "hybrid", "reach": "channel", "listen": "addressed"}.get(name)
+        if name == "tokens":
+            default = "4000" if self.setting(place, "strategy") == "hybrid" else "2000"
         return self.settings.get((place.channel, name, "channel"), self.settings.get((place.server, name), default))
 
     def audiences(self):
