@@ -20,6 +20,7 @@ class Authors:
     by_term: dict[str, tuple[int, ...]] = field(default_factory=dict)  # The keys are the terms of names.
     called: Keys = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # Each is addressed by these names.
     written: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # Each wrote so many messages.
+    apps: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
 
     def including(self, authors: Iterable[tuple[str, str]]) -> "Authors":
         if not (new := [author for author in dict.fromkeys(authors) if author not in self.numbers]):
@@ -32,7 +33,8 @@ class Authors:
                 by_term[term] = (*by_term.get(term, ()), number)
         called = np.concatenate([self.called, link_keys.speaker_keys(speaker for _, speaker in new)])
         ids = (*self.ids, *(author_id for author_id, _ in new))
-        return Authors(numbers, ids, by_id, by_term, called, np.append(self.written, [0] * len(new)))
+        apps = np.append(self.apps, [speaker.startswith(APP_MARK) for _, speaker in new])
+        return Authors(numbers, ids, by_id, by_term, called, np.append(self.written, [0] * len(new)), apps)
 
     def counting(self, writers: NDArray[np.int32], sign: int) -> "Authors":
         return replace(self, written=self.written + sign * np.bincount(writers, minlength=len(self.written)))

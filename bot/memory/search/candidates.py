@@ -56,6 +56,8 @@ class Candidates:
     authors: NDArray[np.int32]
     tokens: NDArray[np.int32]
     traits: NDArray[np.int32]
+    by_app: Flags
+    in_thread: Flags
     opens: Flags  # True if the message is the first of a conversation.
     apart: Flags  # True if it does not follow the entry before it within one conversation.
     own: Flags  # True if the asker wrote it, and speaks of themselves.
@@ -110,6 +112,8 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
         authors,
         details[:, TOKENS],
         details[:, TRAITS],
+        index.authors.apps[authors],
+        index.roots[details[:, SESSION]] != 0,
         opens,
         opens | (np.diff(offsets, prepend=-2) != 1),
         scope.myself[authors] & by_member,

@@ -108,7 +108,9 @@ def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
 
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
     indexes = [scope.index for scope in scopes]
-    members = [id for index in indexes for id in index.members(index.authors.named(term))]
+    members = [id for index in indexes for id in index.members(index.authors.named(term) & ~index.authors.apps)]
+    if not members and capitalised:  # An app's name is mostly made of common words.
+        members = [id for index in indexes for id in index.members(index.authors.named(term))]
     if not members and capitalised and len(term) >= 3:  # "Sam" may stand for Samantha.
         members = [id for index in indexes for id in index.members(index.authors.named(term, shortened=True))]
     return tuple(dict.fromkeys(members))
