@@ -92,7 +92,7 @@ def cases(folder: Path, embed: Embed, count: Count, skipped: Collection[str] = (
         for at, asked in enumerate(item for item in questions if item.get("kind") not in skipped):
             question = Message(0, "", "", "user", "addressed", "", "", asked["question"], 0, time.time(), 0, None, None)
             query, evidence = read_query(question, (), "UTC"), [ids[name] for name in asked["evidence"]]
-            names = [t.text for t in weigh_terms(query, scopes_of([index], question, "", query, postings)) if t.is_name]
+            names = [t.text for t in weigh_terms(query, scopes_of([index], question, "", query, postings), {}) if t.is_name]
             meaning = embed([without_names(query.text, names)])[0]
             # Whole chats are held out where there are several, and otherwise whole stretches of the one.
             fold = number % FOLDS if len(paths) >= FOLDS else evidence[0] * FOLDS // (len(history) + 1)
@@ -101,7 +101,7 @@ def cases(folder: Path, embed: Embed, count: Count, skipped: Collection[str] = (
                 query = replace(query, kinds=tuple(kind and not blanked for kind in query.kinds))
                 found = {term: postings[term] if term in kept else [] for term in query.terms}
                 scopes = scopes_of([index], question, "", query, found)
-                if candidates := lay_out(scopes, query, weigh_terms(query, scopes), meaning, ROWS):
+                if candidates := lay_out(scopes, query, weigh_terms(query, scopes, {}), meaning, ROWS):
                     yield Case(folder.name, asked.get("kind", ""), fold, blanked, *scored(candidates, query, evidence))
 
 

@@ -56,7 +56,7 @@ class Candidates:
     authors: NDArray[np.int32]
     tokens: NDArray[np.int32]
     traits: NDArray[np.int32]
-    by_app: Flags
+    by_app: Flags  # True for an app's notice. In a thread, an app mostly passes on what a person wrote.
     in_thread: Flags
     opens: Flags  # True if the message is the first of a conversation.
     apart: Flags  # True if it does not follow the entry before it within one conversation.
@@ -64,6 +64,7 @@ class Candidates:
     wanted: Flags  # True if it meets the filter.
     holds: Flags  # Each term has a row that is True where the text holds it.
     wrote: Flags  # Each term has a row that is True where it names the author.
+    titled: Flags  # Each term has a row that is True where the channel's name holds it.
     meaning: Meaning | None = None
 
 
@@ -98,10 +99,12 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
     details, times, before = index.details_at(offsets), index.times_at(offsets), index.times_at(offsets - 1)
     opens = (offsets == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
     authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
-    wrote = np.zeros((len(terms), len(offsets)), bool)
+    wrote, titled = np.zeros((2, len(terms), len(offsets)), bool)
     for row, term in enumerate(terms):
         if term.members:
             wrote[row] = index.authors.among(term.members)[authors] & by_member
+        if term.pools:
+            titled[row] = index.among_pools(term.pools)[index.homes[details[:, SESSION]]]
     return (
         (number << _INDEX_SHIFT) + details[:, SESSION].astype(np.int64),
         index.links_at(offsets).T,
@@ -112,7 +115,7 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
         authors,
         details[:, TOKENS],
         details[:, TRAITS],
-        index.authors.apps[authors],
+        index.authors.apps[authors] & (index.roots[details[:, SESSION]] == 0),
         index.roots[details[:, SESSION]] != 0,
         opens,
         opens | (np.diff(offsets, prepend=-2) != 1),
@@ -120,4 +123,5 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
         scope.wants(offsets),
         scope.holds(terms, scope.marks[offsets]),
         wrote,
+        titled,
     )

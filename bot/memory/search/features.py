@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from bot.domain.text import message_traits
 from bot.memory.search.candidates import Candidates, Meaning
-from bot.memory.search.neighbourhoods import Neighbourhoods, picked
+from bot.memory.search.neighbourhoods import Neighbourhoods, picked, relative
 from bot.memory.search.query import KINDS, Query
 from bot.memory.search.vectors import Floats, Rows
 
@@ -32,10 +32,6 @@ def _running(values: NDArray[np.generic]) -> Floats:
     totals = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
     np.cumsum(values, axis=0, dtype=np.float32, out=totals[1:])
     return totals
-
-
-def _relative(values: NDArray[np.floating]) -> Floats:
-    return np.asarray(values / max(float(values.max()), 1e-6), np.float32)
 
 
 def _weighed(weights: Floats, rows: NDArray[np.generic]) -> Floats:
@@ -76,7 +72,7 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
     whole, links = max(float(topic.sum()), 1e-6), candidates.links
     held = _weighed(topic, candidates.holds)
-    own = _relative(held / (0.7 + 0.3 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32) / 12))
+    own = relative(held / (0.7 + 0.3 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32) / 12))
     yield from _related("words", own, candidates, around)
     yield "share of words", held / whole
     yield "share of words: best parent", picked(held / whole, around.parents).max(axis=0)
@@ -86,7 +82,7 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     for width in (1, 2, 5, 12, 40):
         start, end = around.window(width)
         inside = (counts.take(end, axis=0) - counts.take(start, axis=0)).T
-        window, share = _relative(_weighed(rarity, inside / (inside + 0.8))), _weighed(topic, inside > 0) / whole
+        window, share = relative(_weighed(rarity, inside / (inside + 0.8))), _weighed(topic, inside > 0) / whole
         if width > 2:
             window, share = around.or_parents(window), around.or_parents(share)
         yield f"words within {width}", window
@@ -98,7 +94,7 @@ def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featur
     terms, rows = np.nonzero(candidates.holds)
     for episode in (links.opener, np.append(links.opener, -1)[links.parent]):
         in_episode[terms, episode[rows]] = True
-    episodes = _relative(_weighed(topic, in_episode[:, :-1]))[links.opener]
+    episodes = relative(_weighed(topic, in_episode[:, :-1]))[links.opener]
     yield "words in its episode", episodes
     yield "words in parent's episode", picked(episodes, links.parent)
     yield "best share of words", held.max() / whole
@@ -171,19 +167,19 @@ def _meaning(
     # What all messages share, such as the speakers' names, says nothing of the topic.
     shared = np.vecdot(question, centre) / max(float(np.vecdot(centre, centre)), 1e-9)
     topical = closeness(question - shared * centre, known.cosines - shared * known.centrality)
-    relative = _relative(topical)
+    nearness = relative(topical)
     yield "closeness", closeness(question, known.cosines)
     yield "closeness in topic", topical
-    yield from _related("meaning", np.maximum(relative, 0) ** 2, candidates, around)
+    yield from _related("meaning", np.maximum(nearness, 0) ** 2, candidates, around)
     totals = _running(topical)
     for width in (2, 6):
         start, end = around.window(width)
         window = (totals[end] - totals[start]) / np.sqrt((end - start) * (2 * width + 1))
         window = around.or_parents(window) if width > 2 else window
         yield f"closeness within {width}", window
-        yield f"meaning within {width}", _relative(window)
+        yield f"meaning within {width}", relative(window)
     yield "closeness to the usual", closeness(centre, known.centrality)
     # An answer that is spread over several messages resembles its best part.
-    best = np.argsort(-(relative + keyword_match / 2))[:5]
+    best = np.argsort(-(nearness + keyword_match / 2))[:5]
     towards = (known.messages[best] * embedded[best, None]).mean(axis=0) - centre
-    yield "closeness to the best matches", _relative(closeness(towards, np.vecdot(known.messages, towards)))
+    yield "closeness to the best matches", relative(closeness(towards, np.vecdot(known.messages, towards)))

@@ -16,6 +16,10 @@ def picked(values: NDArray[np.floating], rows: Rows) -> Floats:
     return np.concatenate([values, _ZERO], dtype=np.float32).take(rows, mode="wrap")
 
 
+def relative(values: NDArray[np.floating]) -> Floats:
+    return np.asarray(values / max(float(values.max()), 1e-6), np.float32)
+
+
 class Neighbourhoods:
     """Looks at neighbours, but never across a gap, or the end of a session or a conversation."""
 

@@ -1,7 +1,6 @@
 """Finds the past messages that bear on a question."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
@@ -12,7 +11,6 @@ from bot.domain.audience import Filter, Reach
 from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
 from bot.domain.ports import Embedder
-from bot.domain.transcript import identity
 from bot.memory import pointers
 from bot.memory.search import scoring
 from bot.memory.search.addressee import calls_a_member
@@ -23,12 +21,12 @@ from bot.memory.search.likely_answer import best_answers, may_answer
 from bot.memory.search.postings import PostingLists
 from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.question_forms import topic
+from bot.memory.search.repeats import distinct, newest_notices
 from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
 from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
-_COPIES = 2  # A result holds at most this many copies of one member's text.
 
 
 class Recall:
@@ -71,7 +69,7 @@ class Recall:
             return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
 
         rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
-        return await self._find(question, reach, query, rows, choose, waits=self.replies_wait)
+        return newest_notices(await self._find(question, reach, query, rows, choose, waits=self.replies_wait), query)
 
     async def answered(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter
@@ -121,7 +119,7 @@ class Recall:
 
         def weighed() -> tuple[list[Scope], list[Term]]:
             scopes = scopes_of(indexes, question, reach.only_session, query, postings)
-            return scopes, weigh_terms(query, scopes)
+            return scopes, weigh_terms(query, scopes, reach.names)
 
         is_small = sum(len(index.ids) for index in indexes) < SMALL
         scopes, terms = weighed() if is_small else await asyncio.to_thread(weighed)
@@ -135,7 +133,7 @@ class Recall:
             candidates = lay_out(scopes, query, terms, meaning, rows)
             return choose(candidates) if candidates else []
 
-        return _distinct(await pointers.allowed(self._store, reach, await asyncio.to_thread(chosen)), question)
+        return distinct(await pointers.allowed(self._store, reach, await asyncio.to_thread(chosen)), question)
 
     async def _meaning(self, server: str, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():
@@ -146,13 +144,3 @@ class Recall:
                 return np.asarray((await self._embedder.embed([text], query=True))[0])
         except (ModelError, BudgetError):
             return None
-
-
-def _distinct(messages: Sequence[Message], question: Message) -> list[Message]:
-    seen, copies, kept = {identity(question)}, Counter[tuple[str, str]](), []
-    for message in messages:
-        if identity(message) not in seen and copies[message.author_id, message.text] < _COPIES:
-            seen.add(identity(message))
-            copies[message.author_id, message.text] += 1
-            kept.append(message)
-    return kept

@@ -12,6 +12,7 @@ from bot.domain.audience import ANY
 from bot.domain.messages import Message
 from bot.domain.records import POSTINGS
 from bot.domain.text.message_traits import BY_BOT
+from bot.domain.text.terms import terms
 from bot.memory.search.channel_index import ChannelIndex, Flags, Offsets
 from bot.memory.search.columns import SESSION, TRAITS
 from bot.memory.search.query import Query
@@ -26,6 +27,7 @@ class Term:
     rarity: float  # This is BM25's inverse document frequency, times the term's weight in the question.
     members: tuple[str, ...]  # The term names these members.
     is_name: bool  # True if the term is more a speaker's name than a topic.
+    pools: tuple[str, ...]  # The names of these channels hold the term.
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +94,8 @@ def scopes_of(
     return [scope for each in indexes if (scope := Scope.of(each, question, only_session, query, postings)).size]
 
 
-def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
+def weigh_terms(query: Query, scopes: Sequence[Scope], channels: Mapping[str, str]) -> list[Term]:
+    titles = {pool: terms(name.replace("_", " ")) for pool, name in channels.items()}
     total = sum(scope.index.count for scope in scopes)
     found = []
     for term, weight in query.terms.items():
@@ -102,7 +105,8 @@ def weigh_terms(query: Query, scopes: Sequence[Scope]) -> list[Term]:
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
-        found.append(Term(term, weight * rarity, members, written > held / 2))
+        pools = tuple(pool for pool, title in titles.items() if term in title)
+        found.append(Term(term, weight * rarity, members, written > held / 2, pools))
     return found
 
 

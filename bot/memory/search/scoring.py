@@ -7,20 +7,22 @@ from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
-from bot.memory.search import selection
+from bot.memory.search import selection, topic
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.channel_index import Flags
 from bot.memory.search.features import named_features
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
+from bot.memory.search.repeats import later_notices
 from bot.memory.search.shortlist import best_first, in_periods
 from bot.memory.search.vectors import Floats, Rows
 
 # These log odds are set by judgement: the labelled chats have no bot, repeat, named date or change of mind.
-_BOT_LINE, _SAME_QUESTION, _RECENT = -1.5, -3.0, 0.4
+_BOT_LINE, _NOTICE, _SAME_QUESTION, _RECENT = -1.5, -1.0, -3.0, 0.4
 _NAMED_DAY, _NAMED_MONTH, _SOON_AFTER, _SOON_BEFORE = 5.0, 3.5, 3.0, 1.5
 _LINKED = 1.0  # A reply link or a thread is surer than a name.
+_TRUST = 0.85  # The network is too sure of itself on a kind of chat that it was not fitted to.
 _DAY = 86_400
 _RECENT_SECONDS = 30 * _DAY
 _REPEATS_KEPT = 2  # The latest repeats of the same question still point to what followed them.
@@ -33,16 +35,20 @@ RELATED, _SAME_THING = 0.15, 0.45
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
     """Orders messages by their chance of holding the answer, for each token that they cost."""
     around = Neighbourhoods(candidates)
-    candidates, chances = ranked(candidates, query, now, around)
+    priors = _priors(candidates, query, _same_questions(candidates))
+    candidates, fitted = ranked(candidates, query, now, around)
+    odds = topic.log_odds(candidates, similarity(candidates)) + priors
+    chances = topic.shares(_TRUST * fitted) + topic.chances(candidates, query.order, odds)
+    chances /= chances.sum() * (1 + later_notices(candidates, query)) ** 2
     sizes = np.minimum(candidates.tokens, longest_quote(tokens))
-    worth = chances - np.log(sizes + 1)
+    worth = chances / (sizes + 1)
     start, end = around.window(12)
     clues = np.asarray(_clues(candidates, query) | (similarity(candidates) > RELATED), np.float32)
     counts = np.append(0, np.cumsum(clues))
     rows = best_first(worth, (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0))
-    rows = rows[: max(int(np.count_nonzero(worth[rows] > np.log(_HOPELESS / max(tokens, 1)))), _LEAST_RESULTS)]
+    rows = rows[: max(int(np.count_nonzero(worth[rows] > _HOPELESS / max(tokens, 1))), _LEAST_RESULTS)]
     asked = selection.questions(candidates, around, own_match(candidates))
-    return selection.in_order(candidates, rows, np.exp(chances), sizes, asked, 3 * tokens // 2)
+    return selection.in_order(candidates, rows, chances, sizes, asked, 3 * tokens // 2)
 
 
 def ranked(
@@ -84,16 +90,20 @@ def _log_chances(
     if names != network(with_meaning=bool(candidates.meaning)).names:
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
-    priors = _BOT_LINE * (candidates.traits & BY_BOT > 0) + recency + _SAME_QUESTION * repeats
     match = own_match(candidates)
     linked = candidates.links.certain * picked(match, candidates.links.parent) / max(float(match.max()), 1e-6)
-    priors += _by_date(candidates, query) + _LINKED * linked
+    priors = _priors(candidates, query, repeats) + recency + _LINKED * linked
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
     chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
     if (embedded := candidates.meaning.embedded).all():
         return chances
     return np.where(embedded, chances, _log_softmax(keywords.scores(table[: len(keywords.linear)]) + priors))
+
+
+def _priors(candidates: Candidates, query: Query, repeats: Flags) -> NDArray[np.floating]:
+    by_machine = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _NOTICE * candidates.by_app
+    return np.asarray(by_machine + _SAME_QUESTION * repeats + _by_date(candidates, query))
 
 
 def _by_date(candidates: Candidates, query: Query) -> NDArray[np.floating]:
@@ -131,7 +141,7 @@ def _coverage(candidates: Candidates, holds: Flags) -> NDArray[np.floating]:
 
 def _clues(candidates: Candidates, query: Query) -> Flags:
     """Marks the messages that hold a word of the question, or are from a day or a member that it names."""
-    found = (candidates.holds | candidates.wrote).any(axis=0)
+    found = (candidates.holds | candidates.wrote | candidates.titled).any(axis=0)
     if not candidates.terms:
         found |= candidates.own
     return np.asarray(found | in_periods(candidates.times, query))

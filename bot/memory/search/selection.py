@@ -7,7 +7,7 @@ from bot.memory.search.candidates import Candidates
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
 from bot.memory.search.vectors import Rows
 
-HEADING_TOKENS, GROUP_SECONDS = 16, 1800  # A message that is close to no other costs about this much for its heading.
+HEADING_TOKENS, GROUP_SECONDS = 19, 1800  # A message that is close to no other costs about this much for its heading.
 _WEIGHED = 300  # The costs of this many of the best messages are weighed against each other.
 
 
@@ -57,7 +57,9 @@ def in_order(
     # The last entry stands for no question.
     gain, cost = np.append(chances[head], 0), np.append(sizes[head] + 1.0, 0)
     # Sessions are set far apart in time, so that one comparison finds the messages that share a heading.
-    moments = candidates.times[head] + 1e11 * np.unique(candidates.sessions[head], return_inverse=True)[1]
+    first = np.where(candidates.in_thread & (candidates.links.root >= 0), candidates.links.root, np.arange(len(asked)))
+    moments = np.where(candidates.in_thread[first[head]], 0, candidates.times[first[head]])
+    moments += 1e11 * np.unique(candidates.sessions[first[head]], return_inverse=True)[1]
     heading, barred = np.full(len(head), HEADING_TOKENS + 1e-9), np.full(len(head) + 1, np.inf)
     barred[where[rows]] = 0
     order: list[int] = []

@@ -1,5 +1,6 @@
 """Picks the candidates from a long history: the messages around the best keyword, meaning, date and author matches."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -33,7 +34,8 @@ def likely_offsets(
 ) -> list[Offsets]:
     """Returns ascending offsets for each scope, about `rows` in all."""
     lists = [
-        ([_by_keyword(scope, query, terms) for scope in scopes], rows // 14),
+        (by_keyword := [_by_keyword(scope, query, terms) for scope in scopes], rows // 14),
+        ([_by_time(scope, query, terms, each) for scope, each in zip(scopes, by_keyword, strict=True)], rows // 100),
         ([_by_meaning(scope, meaning, rows // 16) for scope in scopes], rows // 25),
         ([_by_date_and_author(scope, query, terms, rows) for scope in scopes], rows // (10 if query.periods else 60)),
     ]
@@ -95,6 +97,19 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
     repeats = (details[:, TRAITS] & ASKS > 0) & (sizes <= np.bitwise_count(own) + 1)
     repeats[np.flatnonzero(repeats)[-_REPEATS:]] = False
     return offsets, scores * np.where(repeats | (details[:, TRAITS] & BY_BOT > 0), 0.4, 1)
+
+
+def _by_time(scope: Scope, query: Query, terms: Sequence[Term], by_keyword: Scored) -> Scored:
+    """Finds the newest of the fair matches, or the oldest, and that end of the channel which the question names."""
+    (offsets, scores), named = by_keyword, Counter[str]()
+    offsets, oldest = offsets[scores >= scores.max(initial=0) / 2], query.order == "oldest"
+    for term in terms if query.order else ():
+        named.update(dict.fromkeys(term.pools, round(10 * term.rarity)))
+    spans = [scope.index.span(pool) for pool, _ in named.most_common(2)]
+    ends = np.array([offset for span in spans for offset in (span[:_EACH] if oldest else span[-_EACH:])], np.intp)
+    ends = ends[scope.wants(ends)]
+    times = scope.index.times_at(offsets) * (-1 if oldest else 1)
+    return np.append(offsets, ends), np.append(times, np.full(len(ends), np.inf))
 
 
 def _summed(marks: NDArray[np.uint32], values: Mapping[int, float]) -> NDArray[np.float64]:

@@ -174,7 +174,7 @@ async def weighed(memory, text):
     )
     holders = await memory.store.search.postings(HERE.server, list(query.terms))
     for _ in range(2):
-        found.append(weigh_terms(query, scopes_of(await indexes.of(PUBLIC), question(text), "", query, holders)))
+        found.append(weigh_terms(query, scopes_of(await indexes.of(PUBLIC), question(text), "", query, holders), {}))
         await indexes.of(EVERYWHERE)
     return found
 

@@ -1,0 +1,51 @@
+"""Chances that need no fitted weights: of what speaks of the question's topic itself, and of the newest word on it.
+
+The network learnt on quick talk, where an answer follows a question. It underrates announcements, and knows no time.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.domain.text.message_traits import SIZE_SHIFT
+from bot.domain.text.time_words import Order
+from bot.memory.search.candidates import Candidates
+from bot.memory.search.neighbourhoods import picked, relative
+from bot.memory.search.shortlist import best_first
+
+Scores = NDArray[np.floating]
+_MATCH, _OPENS, _NAMED = 8.0, 0.7, 3.0  # log odds
+_WORDS = 0.55  # Keywords make this share of a match, and meaning the rest.
+_FULL_TOKENS = 50  # A shorter message seldom stands alone, and counts for less.
+_REPLIES = 0.5  # The replies in a thread inherit about this much of its first message's chance.
+# These weights are beside the network's, which is 1.
+_ITSELF, _BY_TIME = 1.0, {"newest": 1.5, "oldest": 1.5, "current": 0.4, "": 0.2}
+_COMPARED, _AS_GOOD = 200, 1.5  # Among so many of the best, a match is about as good if it is within these log odds.
+
+
+def log_odds(candidates: Candidates, similarity: Scores) -> Scores:
+    """Tells how well each message matches by itself. Its channel's name counts among its words."""
+    names = np.array([term.is_name for term in candidates.terms], bool)
+    rarity = np.array([term.rarity for term in candidates.terms]) * ~names
+    length = 0.7 + np.minimum(candidates.traits >> SIZE_SHIFT, 100) / 100
+    words = np.einsum("t,tn->n", rarity, candidates.holds | candidates.titled) / length
+    match = relative(_WORDS * relative(words) + (1 - _WORDS) * relative(np.maximum(similarity, 0)))
+    opens = (candidates.links.parent < 0) & ~candidates.in_thread
+    return np.asarray(_MATCH * match + _OPENS * opens + _NAMED * (candidates.wrote[names].any(axis=0) | candidates.own))
+
+
+def chances(candidates: Candidates, order: Order, odds: Scores) -> Scores:
+    own, root = shares(odds), candidates.links.root
+    fullness = np.minimum(candidates.tokens / _FULL_TOKENS, 1)
+    found = _ITSELF * fullness * (own + _REPLIES * picked(own, root) / np.sqrt(np.bincount(root + 1)[root + 1]))
+    # A match is lowered by the newer ones that are about as good, so that old repeats of a fact do not add up.
+    rows = best_first(odds, candidates.wanted)[:_COMPARED]
+    times = candidates.times[rows] * (-1 if order == "oldest" else 1)
+    rivals = np.count_nonzero((times > times[:, None]) & (odds[rows] > odds[rows, None] - _AS_GOOD), axis=1)
+    by_time = _BY_TIME[order] * shares(odds[rows] / 2 - 1.5 * np.log1p(rivals))
+    found[rows] += by_time * np.where((rivals == 0) | (order in ("newest", "oldest")), 1, fullness[rows])
+    return np.asarray(found)
+
+
+def shares(odds: Scores) -> Scores:
+    weights = np.exp(odds - odds.max())
+    return np.asarray(weights / weights.sum())
