@@ -92,7 +92,9 @@ def cases(folder: Path, embed: Embed, count: Count, skipped: Collection[str] = (
         for at, asked in enumerate(item for item in questions if item.get("kind") not in skipped):
             question = Message(0, "", "", "user", "addressed", "", "", asked["question"], 0, time.time(), 0, None, None)
             query, evidence = read_query(question, (), "UTC"), [ids[name] for name in asked["evidence"]]
-            names = [t.text for t in weigh_terms(query, scopes_of([index], question, "", query, postings), {}) if t.is_name]
+            names = [
+                t.text for t in weigh_terms(query, scopes_of([index], question, "", query, postings), {}) if t.is_name
+            ]
             meaning = embed([without_names(query.text, names)])[0]
             # Whole chats are held out where there are several, and otherwise whole stretches of the one.
             fold = number % FOLDS if len(paths) >= FOLDS else evidence[0] * FOLDS // (len(history) + 1)

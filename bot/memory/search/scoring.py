@@ -26,7 +26,7 @@ _TRUST = 0.85  # The network is too sure of itself on a kind of chat that it was
 _DAY = 86_400
 _RECENT_SECONDS = 30 * _DAY
 _REPEATS_KEPT = 2  # The latest repeats of the same question still point to what followed them.
-_HOPELESS = 0.005  # A message is left out if even a whole token limit of such messages would have a lower chance.
+_HOPELESS = 0.05  # A message is left out if even a whole token limit of such messages would have a lower chance.
 _LEAST_RESULTS = 8  # So many are returned, however far the best match is ahead.
 # A cosine must be this far above the usual, as a share of the way to 1.
 RELATED, _SAME_THING = 0.15, 0.45
