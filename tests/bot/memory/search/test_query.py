@@ -57,12 +57,12 @@ def test_only_a_question_without_a_topic_borrows_the_last_one(texts: str, borrow
 
 def test_small_talk_is_told_from_a_short_question() -> None:
     small = (
-        "Thanks, good morning!|hiii|ok, got it|thank you so much, that's very helpful|👍|:tada:"
+        "Thanks, good morning!|thanks for the quick reply|hiii|ok, got it|thank you so much, that's very helpful|👍|:tada:"
         "|hey, how are you?|great, I'll try that|hahaha|oi, tudo bem?"
         "|감사합니다 ㅎㅎ|네 알겠습니다|좋은 아침이에요|好的，谢谢你！|大家早上好|Muito obrigada pela ajuda"
     )
     asking = "why?|?|^||hi, wifi password|thanks, and the link|is that good?|help|who am I"
-    asking += "|감사 보고서|你好，密码是多少|:point_up:"
+    asking += "|감사 보고서|你好，密码是多少|:point_up:|hi, help|thanks for that where is it"
     assert [text for text in small.split("|") if not is_pleasantry(text)] == []
     assert [text for text in asking.split("|") if is_pleasantry(text)] == []
     assert [is_pleasantry(text, "Shall I look for it?") for text in ("ok", "yes", "thanks")] == [False, False, True]
