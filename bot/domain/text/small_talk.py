@@ -12,7 +12,7 @@ _THANKS_OR_WISH = (
     r"\b(?:(?:thanks|thank you|thx|cheers)(?: so much| a lot| again)? for|hope (?:you|all)|have an?(?= good"
     r"| nice| great)"
     r"|(?:obrigad[oa]|valeu) (?:por|pel[ao]))(?:[ '](?!(?:wh\w+|how|and|but|now|can|please|is|do|e|mas"
-    r"|qu\w+)\b)\w+){1,5}"
+    r"|qu(?:e|em|al|ando))\b)\w+){1,5}"
     r"|\w+ ?[줘셔]서(?= 고[마맙]| 감사)|[谢謝感][谢謝][你您]的\w{2}"
 )
 _PLEASANTRY = re.compile(
@@ -38,10 +38,11 @@ _YES = re.compile(r"\b(?:yes|yeah|yep|yup|sure|o?k+|okay|alright|sim|claro|네|�
 # These may stand beside a pleasantry without giving it a topic.
 _PADDING = re.compile(
     r"\b(?:a|lot|so|very|much|many|really|that|this|it|'s|is|was|you|your|u|to|too|and|for|the|all|there|oh|ah"
-    r"|bunch|me|now|true|sounds|looks|one|out|job|work|stuff|day|night|weekend|today|later|team|mate|man|friend"
+    r"|bunch|anyway|quick|right|me|now|true|sounds|looks|one|out|job|work|stuff|day|night|weekend|today"
+    r"|later|team|mate|man|friend"
     r"|bot|backscroll|muito|demais|e|pessoal|gente|todos|voc[eê]|a[ií]|정말|너무|진짜|아|다들|모두|여러분"
     r"|아침\w*|하루|되세요)\b"
-    r"|非常|大家|[你您啦了啊呀哦呢的]|[帮幫][助忙]"
+    r"|太|非常|大家|[你您啦了啊呀哦呢的]|[帮幫][助忙]"
 )
 _POINTING = re.compile(r"[?？^👆☝⬆❓🤔]")
 _LONGEST = 120  # characters

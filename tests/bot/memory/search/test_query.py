@@ -57,7 +57,8 @@ def test_only_a_question_without_a_topic_borrows_the_last_one(texts: str, borrow
 
 def test_small_talk_is_told_from_a_short_question() -> None:
     small = (
-        "Thanks, good morning!|thanks for the quick reply|hiii|ok, got it|thank you so much, that's very helpful|👍|:tada:"
+        "Thanks, good morning!|thanks for the quick reply|hiii|ok, got it"
+        "|thank you so much, that's very helpful|👍|:tada:"
         "|hey, how are you?|great, I'll try that|hahaha|oi, tudo bem?"
         "|감사합니다 ㅎㅎ|네 알겠습니다|좋은 아침이에요|好的，谢谢你！|大家早上好|Muito obrigada pela ajuda"
     )
