@@ -25,7 +25,8 @@ _NEWEST = (
 )
 _OLDEST = (
     r"\b(?:earliest|oldest|original(?:ly)?|initial(?:ly)?|(?:at|in) the (?:very )?beginning"
-    rf"|(?<!^)first(?!,){_COMPOUND}(?: time)?|originalmente|inicialmente|mais antig[oa]s?|no (?:in[ií]cio|come[cç]o)"
+    rf"|(?<!^)(?<!good )(?<!-)first(?!,){_COMPOUND}(?: time)?|originalmente|inicialmente"
+    r"|mais antig[oa]s?|no (?:in[ií]cio|come[cç]o)"
     r"|primeir[oa]s?(?!,| (?:nome|semana|dia|andar|passo|socorros)\b)(?: vez)?)\b"
     r"|(?:맨 |가장 |제일 )?\b(?:처음|최초|원래|애초|첫(?: ?번째)?(?=\s))\w*"
     r"|最早|最初|起初|一[开開]始|首次|第一[次个個]|原本|原先"

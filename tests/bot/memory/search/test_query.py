@@ -19,7 +19,7 @@ ORDERS = {
     "|Qual foi a primeira versão?",
     "current": "Which day are the office hours on?|What is Joon's first name?|How long does the battery last?"
     "|Who runs the wiki?|회의는 무슨 요일이야?|例会是星期几？|错误出现在哪里？|Onde é a reunião?"
-    "|First, where is the wiki?",
+    "|First, where is the wiki?|Where are the good first issues?",
     "": "What broke last week?|Who called last night?|Did it work at last?|What happened last May?|printer jam"
     "|What was the last-minute change?|누가 고쳤어?|谁修好了打印机？|Quem consertou a impressora na última semana?",
 }
