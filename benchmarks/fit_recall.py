@@ -34,7 +34,7 @@ from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.columns import Batch
 from bot.memory.search.features import named_features
 from bot.memory.search.neighbourhoods import Neighbourhoods
-from bot.memory.search.query import Query, read_query, without_names
+from bot.memory.search.query import read_query, without_names
 from bot.memory.search.ranker import Network
 from bot.memory.search.scope import scopes_of, weigh_terms
 from bot.memory.search.scoring import own_match
@@ -42,7 +42,7 @@ from bot.memory.search.vectors import Floats, Rows, Vectors, quantised
 
 FOLDS = 3
 NETWORKS, HIDDEN = 4, 10  # several small networks, averaged, vary less than one large one
-EPOCHS, BATCH, RATE, DECAY = 12, 32, 0.02, 0.03  # a strong decay costs nothing, and helps on unseen kinds of chat
+EPOCHS, BATCH, RATE, DECAY = 12, 32, 0.02, 0.012  # decay helps on unseen kinds of chat
 HARD, EASY = 200, 80  # of a question's messages: those around the best matches, and a sample of the rest
 LIMITS = (1700, 800)  # about what 2,000 and 1,000 tokens leave for recall in a live chat
 BLANKED, WORDS_LEFT = 3, 0.15  # every third question is also asked with few words that match, as if translated
@@ -100,18 +100,17 @@ def cases(folder: Path, embed: Embed, count: Count, skipped: Collection[str] = (
             fold = number % FOLDS if len(paths) >= FOLDS else evidence[0] * FOLDS // (len(history) + 1)
             for blanked in (False, True)[: 1 + (at % BLANKED == 0)]:
                 kept = {term for term in query.terms if not blanked or term in names or random.random() < WORDS_LEFT}
-                query = replace(query, kinds=tuple(kind and not blanked for kind in query.kinds))
                 found = {term: postings[term] if term in kept else [] for term in query.terms}
                 scopes = scopes_of([index], question, "", query, found)
                 if candidates := lay_out(scopes, query, weigh_terms(query, scopes, {}), meaning, ROWS):
-                    yield Case(folder.name, asked.get("kind", ""), fold, blanked, *scored(candidates, query, evidence))
+                    yield Case(folder.name, asked.get("kind", ""), fold, blanked, *scored(candidates, evidence))
 
 
 def scored(
-    candidates: Candidates, query: Query, evidence: Sequence[int]
+    candidates: Candidates, evidence: Sequence[int]
 ) -> tuple[tuple[str, ...], NDArray[np.float16], int, Floats, Candidates, tuple[Rows, Rows]]:
     around = Neighbourhoods(candidates)
-    (names, table), plain = named_features(candidates, query, around), replace(candidates, meaning=None)
+    (names, table), plain = named_features(candidates, around), replace(candidates, meaning=None)
     shares = np.asarray(np.mean([candidates.ids == id for id in evidence], axis=0), np.float32)
     by_words, by_both = (selection.questions(plain, around, own_match(each)) for each in (plain, candidates))
     return names, table.astype(np.float16), names.index("closeness"), shares, plain, (by_words, by_both)

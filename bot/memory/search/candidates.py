@@ -17,13 +17,12 @@ from bot.memory.search.shortlist import likely_offsets
 from bot.memory.search.vectors import Floats, Ids
 
 _INDEX_SHIFT = 24  # The bits of a session's number above these tell its index.
-ROWS = 4000  # About so many messages are scored for one question, unless the token limit needs more.
+ROWS = 3000  # About so many messages are scored for one question, unless the token limit needs more.
 
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
     question: Floats
-    messages: Floats  # A message with no vector has zeros.
     usual: Floats  # This is a sample of all vectors in reach, and `centre` is its mean.
     centre: Floats
     # The products with the question and with the centre are worked out once, as each pass is slow.
@@ -35,7 +34,7 @@ class Meaning:
     def of(cls, question: Floats, messages: Floats, usual: Floats) -> Self:
         centre = usual.mean(axis=0)
         cosines, centrality = np.ascontiguousarray(np.vecdot(messages[:, None], np.array([question, centre])).T)
-        return cls(question, messages, usual, centre, cosines, centrality, (cosines != 0) | (centrality != 0))
+        return cls(question, usual, centre, cosines, centrality, (cosines != 0) | (centrality != 0))
 
     def only(self, kept: Flags) -> "Meaning":
         """Treats the other messages as if they had no vector."""

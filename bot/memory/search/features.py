@@ -8,20 +8,18 @@ from numpy.typing import NDArray
 from bot.domain.text import message_traits
 from bot.memory.search.candidates import Candidates, Meaning
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked, relative
-from bot.memory.search.query import KINDS, Query
 from bot.memory.search.vectors import Floats, Rows
 
 Feature = tuple[str, NDArray[np.generic] | np.generic | float]
-_NEIGHBOURS = ("two before", "one before", "one after", "two after")
 
 
-def named_features(candidates: Candidates, query: Query, around: Neighbourhoods) -> tuple[tuple[str, ...], Floats]:
+def named_features(candidates: Candidates, around: Neighbourhoods) -> tuple[tuple[str, ...], Floats]:
     """Returns the names, and a table with a row a feature and a column a message. Features of meaning come last."""
     found = dict(_keywords(candidates, around))
-    for group in (_people(candidates, around), _priors(candidates, query, around), _answering(candidates, around)):
+    for group in (_people(candidates, around), _priors(candidates, around), _answering(candidates, around)):
         found.update(group)
     if candidates.meaning:
-        found.update(_meaning(candidates, candidates.meaning, around, np.asarray(found["words"], np.float32)))
+        found.update(_meaning(candidates, candidates.meaning, around))
     table = np.empty((len(found), len(candidates.ids)), np.float32)
     for row, values in enumerate(found.values()):
         table[row] = values
@@ -49,20 +47,14 @@ def _related(name: str, match: Floats, candidates: Candidates, around: Neighbour
     """Tells how well the messages that belong with each one match."""
     links, asking = candidates.links, match * around.has_question
     yield name, match
-    yield from zip((f"{name}: {where}" for where in _NEIGHBOURS), around.neighbours(match), strict=True)
-    yield f"{name}: question one before", around.neighbours(asking)[1]
     yield f"{name}: best of its conversation", around.or_parents(around.best(match))
     yield f"{name}: others just before", picked(match, around.others_before).max(axis=0)
     yield f"{name}: others' questions just before", picked(asking, around.others_before).max(axis=0)
     yield f"{name}: parent", np.maximum(picked(match, links.parent), picked(match, links.root))
-    yield f"{name}: best parent", (parents := picked(match, around.parents).max(axis=0))
+    yield f"{name}: best parent", picked(match, around.parents).max(axis=0)
     yield f"{name}: best parent that asks", picked(asking, around.parents).max(axis=0)
     yield f"{name}: parent's opener", picked(match[links.opener], links.parent)
-    yield f"{name}: author's last three", picked(match, links.own_before(links.earlier, 3)).max(axis=0)
-    yield f"{name}: parents of author's last", picked(parents, links.earlier)
-    yield f"{name}: best reply", (replies := _best_for(links.parent, match))
-    episodes = _best_for(links.opener, np.maximum(match, replies))[links.opener]
-    yield f"{name}: best of its episode", episodes
+    episodes = _best_for(links.opener, np.maximum(match, _best_for(links.parent, match)))[links.opener]
     yield f"{name}: best of parent's episode", picked(episodes, links.parent)
     yield f"{name}: parent's author's best", picked(_best_for(links.opener, match)[links.opener], links.parent)
 
@@ -70,67 +62,49 @@ def _related(name: str, match: Floats, candidates: Candidates, around: Neighbour
 def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
     rarity = np.array([term.rarity for term in candidates.terms], np.float32)
     topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
-    whole, links = max(float(topic.sum()), 1e-6), candidates.links
+    whole = max(float(topic.sum()), 1e-6)
     held = _weighed(topic, candidates.holds)
     own = relative(held / (0.7 + 0.3 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32) / 12))
     yield from _related("words", own, candidates, around)
+    yield from zip(("words: one before", "words: one after", "words: two after"), around.neighbours(own), strict=True)
     yield "share of words", held / whole
     yield "share of words: best parent", picked(held / whole, around.parents).max(axis=0)
-    yield "share of words: others just before", picked(held / whole, around.others_before).max(axis=0)
     yield "rarest word", (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
     counts = _running((candidates.holds | candidates.wrote).T)  # A row for each message is quick to take.
-    for width in (1, 2, 5, 12, 40):
+    for width in (1, 2, 5, 12):
         start, end = around.window(width)
         inside = (counts.take(end, axis=0) - counts.take(start, axis=0)).T
-        window, share = relative(_weighed(rarity, inside / (inside + 0.8))), _weighed(topic, inside > 0) / whole
-        if width > 2:
-            window, share = around.or_parents(window), around.or_parents(share)
-        yield f"words within {width}", window
-        yield f"share of words within {width}", share
-        if width in (2, 12):
+        window = relative(_weighed(rarity, inside / (inside + 0.8)))
+        yield f"words within {width}", around.or_parents(window) if width > 2 else window
+        if width == 2:
             yield f"words within {width}: best of its conversation", around.or_parents(around.best(window))
     yield "words that none around holds", _weighed(topic, candidates.holds / np.maximum(inside, 1)) / whole
-    in_episode = np.zeros((len(topic), len(own) + 1), bool)
-    terms, rows = np.nonzero(candidates.holds)
-    for episode in (links.opener, np.append(links.opener, -1)[links.parent]):
-        in_episode[terms, episode[rows]] = True
-    episodes = relative(_weighed(topic, in_episode[:, :-1]))[links.opener]
-    yield "words in its episode", episodes
-    yield "words in parent's episode", picked(episodes, links.parent)
-    yield "best share of words", held.max() / whole
     yield "number of words", np.log1p(np.minimum(np.count_nonzero(topic), 12)) / 2
 
 
 def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
     names = np.array([term.is_name for term in candidates.terms], bool)
     wrote = (candidates.wrote[names].any(axis=0) | candidates.own).astype(np.float32)
-    mentioned = candidates.holds[names].any(axis=0).astype(np.float32)
     yield "by a named member", wrote
     yield "by another than the named", (1 - wrote) * wrote.max()
     yield "by the first named", candidates.wrote[names][0] if names.any() else candidates.own
-    yield "mentions a named member", mentioned
-    for name, values in (("by", wrote), ("mentions", mentioned)):
-        _, before, after, _ = around.neighbours(values)
-        yield f"one before: {name} a named member", before
-        yield f"one after: {name} a named member", after
+    yield "mentions a named member", candidates.holds[names].any(axis=0)
+    yield from zip(
+        (f"one {at}: by a named member" for at in ("before", "after")), around.neighbours(wrote), strict=False
+    )
     for name, involved in (("appear", candidates.wrote | candidates.holds), ("speak", candidates.wrote)):
         present = np.logical_or.reduceat(involved[names], around.firsts, axis=1)
         yield f"share of the named who {name}", present.mean(axis=0)[around.number] if names.any() else 1.0
-    yield "several are named", float(names.sum() > 1)
-    yield "same author before", (goes_on := (candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart)
-    yield "same author after", np.roll(goes_on, -1)
+    yield "same author after", np.roll((candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart, -1)
 
 
-def _priors(candidates: Candidates, query: Query, around: Neighbourhoods) -> Iterator[Feature]:
-    length = np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
-    yield "length", length
+def _priors(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
+    yield "length", np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
     yield "different words", np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50)) - 2
-    yield from zip(("one before: length", "one after: length"), around.neighbours(length)[1:3], strict=True)
-    for bit, name in enumerate(message_traits.NAMES):
-        yield f"text: {name}", candidates.traits >> bit & 1
-    yield "one before: asks", around.neighbours(np.asarray(candidates.traits & message_traits.ASKS, np.float32))[1]
+    for name in ("asks", "has question", "exclaims", "has name", "I", "they"):
+        yield f"text: {name}", candidates.traits >> message_traits.NAMES.index(name) & 1
+    yield "one before: asks", around.neighbours(np.asarray(candidates.traits & message_traits.ASKS, np.float32))[0]
     yield "early in its conversation", candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
-    yield from zip((f"question: {kind}" for kind in KINDS), map(float, query.kinds), strict=True)
 
 
 def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
@@ -144,17 +118,11 @@ def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featu
     yield "a parent asks", picked(around.has_question, around.parents).max(axis=0)
     yield "parent has a parent", picked(linked.astype(np.float32), links.parent)
     yield "has a reply", _best_for(links.parent, np.ones(len(linked), np.float32))
-    episode = np.append(links.opener, -1)[links.parent]
-    order = np.argsort(episode, kind="stable")
-    number = np.empty(len(order), np.float32)
-    number[order] = around.at - np.searchsorted(episode[order], episode[order])
-    yield "first answer", linked & (number == 0)
-    yield "early answer", linked / (1 + number / 3)
+    firsts = np.unique(np.append(links.opener, -1)[links.parent], return_index=True)[1]
+    yield "first answer", linked & np.isin(around.at, firsts)
 
 
-def _meaning(
-    candidates: Candidates, known: Meaning, around: Neighbourhoods, keyword_match: Floats
-) -> Iterator[Feature]:
+def _meaning(candidates: Candidates, known: Meaning, around: Neighbourhoods) -> Iterator[Feature]:
     question, centre, embedded = known.question, known.centre, known.embedded
 
     def closeness(direction: Floats, products: Floats) -> Floats:
@@ -167,19 +135,8 @@ def _meaning(
     # What all messages share, such as the speakers' names, says nothing of the topic.
     shared = np.vecdot(question, centre) / max(float(np.vecdot(centre, centre)), 1e-9)
     topical = closeness(question - shared * centre, known.cosines - shared * known.centrality)
-    nearness = relative(topical)
     yield "closeness", closeness(question, known.cosines)
     yield "closeness in topic", topical
-    yield from _related("meaning", np.maximum(nearness, 0) ** 2, candidates, around)
-    totals = _running(topical)
-    for width in (2, 6):
-        start, end = around.window(width)
-        window = (totals[end] - totals[start]) / np.sqrt((end - start) * (2 * width + 1))
-        window = around.or_parents(window) if width > 2 else window
-        yield f"closeness within {width}", window
-        yield f"meaning within {width}", relative(window)
-    yield "closeness to the usual", closeness(centre, known.centrality)
-    # An answer that is spread over several messages resembles its best part.
-    best = np.argsort(-(nearness + keyword_match / 2))[:5]
-    towards = (known.messages[best] * embedded[best, None]).mean(axis=0) - centre
-    yield "closeness to the best matches", relative(closeness(towards, np.vecdot(known.messages, towards)))
+    yield from _related("meaning", np.maximum(relative(topical), 0) ** 2, candidates, around)
+    totals, (start, end) = _running(topical), around.window(2)
+    yield "closeness within 2", (totals[end] - totals[start]) / np.sqrt((end - start) * 5)

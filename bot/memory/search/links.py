@@ -25,13 +25,10 @@ class Links:
 
     def parents(self) -> Rows:
         """Returns rows for the parent, for what its author said just before it, and for the root."""
-        return np.vstack([self.own_before(self.parent, _PARENTS), self.root])
-
-    def own_before(self, rows: Rows, count: int) -> Rows:
-        chain = [rows]
-        for _ in range(count - 1):
+        chain = [self.parent]
+        for _ in range(_PARENTS - 1):
             chain.append(np.where(chain[-1] >= 0, self.earlier[chain[-1]], -1))
-        return np.array(chain)
+        return np.array([*chain, self.root])
 
 
 def resolve(

@@ -29,7 +29,7 @@ class Neighbourhoods:
         self.at = np.arange(len(candidates.ids))
         self.start = self.firsts[self.number]
         self.end = np.append(self.firsts[1:], len(candidates.ids))[self.number]
-        self._offsets = np.array([-2, -1, 1, 2])[:, None] + self.at
+        self._offsets = np.array([-1, 1, 2])[:, None] + self.at
         self._inside = (self._offsets >= self.start) & (self._offsets < self.end)
         before = self.at - np.arange(1, _JUST_BEFORE + 1)[:, None]
         by_others = candidates.authors.take(before, mode="clip") != candidates.authors
@@ -39,7 +39,7 @@ class Neighbourhoods:
         self.has_question = np.asarray(candidates.traits & (ASKS | HAS_QUESTION) > 0, np.float32)
 
     def neighbours(self, values: Floats) -> Floats:
-        """Returns four rows: the values two before, one before, one after and two after each message."""
+        """Returns three rows: the values one before, one after and two after each message."""
         return np.asarray(values.take(self._offsets, mode="clip") * self._inside, np.float32)
 
     def window(self, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -12,14 +12,6 @@ from bot.domain.text.time_words import Order, time_order
 from bot.memory.search.dates import Span, periods
 
 SITTING_GAP = 3600  # This many seconds of silence end a conversation.
-KINDS = {
-    "when": r"\bwhen (?:did|was|is|will|does|do|are|were)\b|^when\b",
-    "who": r"\bwho(?:m|se)?\b",
-    "where": r"\bwhere\b",
-    "why": r"\bwhy\b",
-    "how": r"\bhow (?!many|much|long|often)",
-}
-_KINDS = [re.compile(pattern) for pattern in KINDS.values()]
 # These words say how a question is put, and nothing of what it is about.
 _PHRASING = frozenset(terms("say tell mention remember remind recall please talk discuss kind type anyone something"))
 _CHARACTERS, _TERMS = 2000, 32  # Of a long message, only the start and the end are read.
@@ -57,7 +49,6 @@ class Query:
     capitalised: frozenset[str]
     myself: str | None  # This is the asker's id if they speak of themselves.
     periods: list[Span]
-    kinds: tuple[bool, ...]
     only: Filter = ANY
     pool: str = ""  # The question is asked in this pool.
     order: Order = ""
@@ -102,7 +93,6 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
         question.author_id if about_me or of_self else None,
         named_periods,
-        tuple(bool(kind.search(lowered)) for kind in _KINDS),
         order="" if named_periods and order == "current" else order,
     )
 

@@ -86,7 +86,7 @@ def answered_matches(candidates: Candidates, query: Query, now: float, count: in
 def _log_chances(
     candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods
 ) -> NDArray[np.floating]:
-    (names, table), keywords = named_features(candidates, query, around), network(with_meaning=False)
+    (names, table), keywords = named_features(candidates, around), network(with_meaning=False)
     if names != network(with_meaning=bool(candidates.meaning)).names:
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
