@@ -33,7 +33,7 @@ OF_CHANGE = (
 )
 LOOK_FIRST = (
     "Before you say what is current, last or first, search for the topic in two or three words with order newest "
-    "(or oldest). Search too if what you see lacks the answer."
+    "(or oldest); for the last in a channel, read it. Search too if what you see lacks the answer."
 )
 _OF_MEMORY = "If you are asked about the past and find no answer, say so. "
 _Marked = Sequence[tuple[str, Message]]  # Each recent message comes with its time mark, which may be empty.
