@@ -70,10 +70,8 @@ class Candidates:
 def lay_out(
     scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
 ) -> Candidates | None:
-    if sum(scope.size for scope in scopes) <= rows:
-        chosen = [scope.everything() for scope in scopes]
-    else:
-        chosen = likely_offsets(scopes, query, terms, meaning, rows)
+    is_short = sum(scope.size for scope in scopes) <= rows
+    chosen = [one.everything() for one in scopes] if is_short else likely_offsets(scopes, query, terms, meaning, rows)
     parts = [(scope, offsets) for scope, offsets in zip(scopes, chosen, strict=True) if len(offsets)]
     if not parts:
         return None

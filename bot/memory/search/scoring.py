@@ -11,7 +11,7 @@ from bot.memory.search import selection, topic
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.channel_index import Flags
 from bot.memory.search.features import named_features
-from bot.memory.search.neighbourhoods import Neighbourhoods, picked
+from bot.memory.search.neighbourhoods import Neighbourhoods, picked, relative
 from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
 from bot.memory.search.repeats import later_notices
@@ -77,7 +77,9 @@ def answered_matches(candidates: Candidates, query: Query, now: float, count: in
     """Returns the best messages that themselves hold the words or mean the same, each with its best answer or -1."""
     around = Neighbourhoods(candidates)
     chances = _log_chances(candidates, query, now, _same_questions(candidates), around)
-    coverage = _coverage(candidates, candidates.holds | candidates.wrote) * _on_topic(candidates) * candidates.wanted
+    topics = [row for row, term in enumerate(candidates.terms) if not term.is_name]
+    on_topic = candidates.holds[topics].any(axis=0) | (not topics)  # A name alone is no match, if more was asked.
+    coverage = _coverage(candidates, candidates.holds | candidates.wrote) * on_topic * candidates.wanted
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
     rows = best_first(chances + 4 * coverage, (matching | (similarity(candidates) > _SAME_THING)) & candidates.wanted)
     return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows[:count].tolist()]
@@ -90,8 +92,7 @@ def _log_chances(
     if names != network(with_meaning=bool(candidates.meaning)).names:
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
-    match = own_match(candidates)
-    linked = candidates.links.certain * picked(match, candidates.links.parent) / max(float(match.max()), 1e-6)
+    linked = candidates.links.certain * picked(relative(own_match(candidates)), candidates.links.parent)
     priors = _priors(candidates, query, repeats) + recency + _LINKED * linked
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
@@ -102,11 +103,7 @@ def _log_chances(
 
 
 def _priors(candidates: Candidates, query: Query, repeats: Flags) -> NDArray[np.floating]:
-    by_machine = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _NOTICE * candidates.by_app
-    return np.asarray(by_machine + _SAME_QUESTION * repeats + _by_date(candidates, query))
-
-
-def _by_date(candidates: Candidates, query: Query) -> NDArray[np.floating]:
+    """Returns the log odds that come of a message's date and its kind."""
     best = np.zeros(len(candidates.ids))
     for start, end in query.periods:
         after, before = (candidates.times - end) / _DAY, (start - candidates.times) / _DAY
@@ -116,7 +113,8 @@ def _by_date(candidates: Candidates, query: Query) -> NDArray[np.floating]:
             odds * (gap >= 0) / (1 + np.abs(gap) / 5) for odds, gap in ((_SOON_AFTER, after), (_SOON_BEFORE, before))
         ]
         best = np.max([best, inside * (_NAMED_DAY if end - start < 8 * _DAY else _NAMED_MONTH), *soon], axis=0)
-    return best
+    by_machine = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _NOTICE * candidates.by_app
+    return np.asarray(best + by_machine + _SAME_QUESTION * repeats)
 
 
 def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -164,9 +162,3 @@ def _without_old_repeats(candidates: Candidates, repeats: Flags) -> Candidates:
     muted[1:] |= muted[:-1] & (candidates.traits[1:] & BY_BOT > 0)
     meaning = candidates.meaning and candidates.meaning.only(~muted)
     return replace(candidates, holds=candidates.holds & ~muted, meaning=meaning)
-
-
-def _on_topic(candidates: Candidates) -> Flags:
-    """Marks the messages that hold one of the words that are not names, if there are any."""
-    topics = [row for row, term in enumerate(candidates.terms) if not term.is_name]
-    return np.asarray(candidates.holds[topics].any(axis=0) | (not topics))

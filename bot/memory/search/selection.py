@@ -57,6 +57,7 @@ def in_order(
     # The last entry stands for no question.
     gain, cost = np.append(chances[head], 0), np.append(sizes[head] + 1.0, 0)
     # Sessions are set far apart in time, so that one comparison finds the messages that share a heading.
+    # A thread shares one heading with its first message.
     first = np.where(candidates.in_thread & (candidates.links.root >= 0), candidates.links.root, np.arange(len(asked)))
     moments = np.where(candidates.in_thread[first[head]], 0, candidates.times[first[head]])
     moments += 1e11 * np.unique(candidates.sessions[first[head]], return_inverse=True)[1]

@@ -17,8 +17,8 @@ _MATCH, _OPENS, _NAMED = 8.0, 0.7, 3.0  # log odds
 _WORDS = 0.55  # Keywords make this share of a match, and meaning the rest.
 _FULL_TOKENS = 50  # A shorter message seldom stands alone, and counts for less.
 _REPLIES = 0.5  # The replies in a thread inherit about this much of its first message's chance.
-# These weights are beside the network's, which is 1.
-_ITSELF, _BY_TIME = 1.0, {"newest": 1.5, "oldest": 1.5, "current": 0.5, "": 0.2}
+# A message's own match weighs 1, as the network does. Its place in time weighs this much.
+_BY_TIME = {"newest": 1.5, "oldest": 1.5, "current": 0.5, "": 0.2}
 _ON_TOPIC = 6.5  # A message is on the topic if it is within these log odds of the best.
 _COMPARED, _AS_GOOD = 200, 1.5  # Among so many of the best, a match is about as good if it is within these log odds.
 
@@ -37,7 +37,7 @@ def log_odds(candidates: Candidates, similarity: Scores) -> Scores:
 def chances(candidates: Candidates, order: Order, odds: Scores) -> Scores:
     own, root = shares(odds), candidates.links.root
     fullness = np.minimum(candidates.tokens / _FULL_TOKENS, 1)
-    found = _ITSELF * fullness * (own + _REPLIES * picked(own, root) / np.sqrt(np.bincount(root + 1)[root + 1]))
+    found = fullness * (own + _REPLIES * picked(own, root) / np.sqrt(np.bincount(root + 1)[root + 1]))
     # A match is lowered by the newer ones that are about as good, so that old repeats of a fact do not add up.
     rows = best_first(odds, odds > odds.max() - _ON_TOPIC)[:_COMPARED]
     times = candidates.times[rows] * (-1 if order == "oldest" else 1)
