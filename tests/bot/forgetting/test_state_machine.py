@@ -7,13 +7,13 @@ FORGETTING_STEPS raises the number of steps, and FORGETTING_SEED chooses other o
 import os
 
 import pytest
-from hypothesis.errors import FlakyFailure
+from hypothesis.errors import Flaky
 
 from bot.memory.strategies import STRATEGIES
 from storage.erasure.dependents import Dependents
 from storage.tables import chunk_points, edits_and_wipes, facts, members, reply_sources, summaries
 from tests.bot.forgetting.machine.occasion import tally
-from tests.bot.forgetting.machine.run import run
+from tests.bot.forgetting.machine.run import found, run
 from tests.bot.forgetting.machine.world import KINDS, MOSTLY_CATCHING_UP
 
 STEPS = int(os.environ.get("FORGETTING_STEPS", 0))
@@ -100,6 +100,6 @@ def returning(value):
 )
 def test_the_machine_catches_an_erasure_that_skips(owner, step, result, new_file, monkeypatch):
     monkeypatch.setattr(owner, step, returning(result))
-    with pytest.raises((AssertionError, FlakyFailure)) as caught:  # on a busy machine, the replay may go otherwise
+    with pytest.raises((AssertionError, Flaky)):  # on a busy machine, the replay may go otherwise
         run(new_file, 1200, MOSTLY_CATCHING_UP if owner is chunk_points else KINDS)
-    assert any("erased" in str(error) for error in getattr(caught.value, "exceptions", [caught.value]))
+    assert "erased" in found[0]

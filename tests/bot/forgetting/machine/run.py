@@ -16,6 +16,7 @@ from tests.bot.forgetting.machine.world import KINDS, TALK, World
 
 SEED = int(os.environ.get("FORGETTING_SEED", 1))
 STEPS_A_RUN = 100
+found = []  # The audit's faults are kept here, since Hypothesis drops one if its replay goes otherwise.
 numbers = st.integers(0, 2**32)
 _CONSTANTS = {
     # The messages are tiny, and notes and folds are still to be made.
@@ -58,7 +59,11 @@ def machine_on(new_database, salt, kinds):
 
         @invariant()
         def nothing_erased_or_forbidden_was_shown(self):
-            self.runner.run(self.world.audit())
+            try:
+                self.runner.run(self.world.audit())
+            except AssertionError as fault:
+                found.append(str(fault))
+                raise
 
         def teardown(self):
             with self.runner:
@@ -74,6 +79,7 @@ def _run(new_database, steps, kinds, paths):
         phases=[Phase.generate], suppress_health_check=list(HealthCheck), report_multiple_bugs=False,
     )  # fmt: skip
     tally.clear()
+    found.clear()
     for salt in itertools.count(SEED * 100_000):
         machine = seed(salt)(machine_on(new_database, salt, kinds))
         run_state_machine_as_test(machine, settings=settings(chosen, max_examples=max(2, min(steps // 600, 20))))
