@@ -64,7 +64,7 @@ def test_work_grows_in_step_with_the_text(name):
         (lambda text: regex.findall(r"\X", text), "🇰🇷"),
         (lambda text: re.search(r"\s+$", text), "\n"),
         (lambda text: re.sub(r"(?:<a)+>", "", text), "<a"),
-        (lambda text: [text[:end].lower() for end in range(len(text))], "1"),
+        (lambda text: [len(text[:end].title()) for end in range(len(text))], "1"),
         (lambda text: ["1y" in text[start:] for start in range(len(text))], "1"),
     ],
 )
