@@ -115,8 +115,14 @@ async def delete_place(core: Core, place: Place) -> None:
 
 async def erase_title(core: Core, place: Place) -> None:
     """Takes a deleted thread's name off its root, which stays in the channel."""
-    if place.parent and (root := await core.store.passages.untitled(Place(place.parent), place.root_id)):
-        selection = Selection(place.server, sessions=(place.parent,), external_ids=(root.id,))
+    if place.parent:
+        await remove_title(core, Place(place.parent), place.root_id)
+
+
+async def remove_title(core: Core, place: Place, message_id: str) -> None:
+    """Rewrites a message without the thread's name that it carries."""
+    if root := await core.store.passages.untitled(place, message_id):
+        selection = Selection(place.server, sessions=(place.session,), external_ids=(root.id,))
         await erase(core, selection, thorough=False, new=root)
 
 

@@ -18,8 +18,7 @@ from bot.domain.errors import CannotReadError, NoAccessError, NoSuchChannelError
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Checked, MessageChecker, Platform, PlatformReader
-from bot.domain.records import Selection
-from bot.forgetting.erase import delete_messages, delete_place, edit_message, erase
+from bot.forgetting.erase import delete_messages, delete_place, edit_message, remove_title
 from storage.tables.sweeps import Held
 
 log = logging.getLogger(__name__)
@@ -56,10 +55,11 @@ async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool,
     if found.gone:
         await delete_messages(core, place, list(found.gone))
     settled = {*found.present, *found.gone}
-    await core.store.sweeps.confirm(place.server, [one for one in held if settled.issuperset(one.posts)])
-    if not (left := [one for one in held if not settled.issuperset(one.posts)]) or len(left) < len(held):
-        return left
-    raise PlatformError("the platform showed none of the messages that it was asked about")
+    done = [one for one in held if settled.issuperset(one.posts)]
+    if not done:
+        raise PlatformError("the platform showed none of the messages that it was asked about")
+    await core.store.sweeps.confirm(place.server, done)
+    return [one for one in held if not settled.issuperset(one.posts)]
 
 
 async def _read(
@@ -91,10 +91,8 @@ async def _apply_removals(core: Core, place: Place, held: Sequence[Held], found:
         if stored.text.count(_FILE) > len(all_files(said := shown[stored.external_id])):
             await edit_message(core, place, said)
     for message_id in await core.store.sweeps.titled(held):
-        is_bare = message_id not in shown or not shown[message_id].title
-        if is_bare and (root := await core.store.passages.untitled(place, message_id)):
-            selection = Selection(place.server, sessions=(place.session,), external_ids=(message_id,))
-            await erase(core, selection, thorough=False, new=root)
+        if message_id not in shown or not shown[message_id].title:
+            await remove_title(core, place, message_id)
 
 
 async def sweep(core: Core, platform: Platform) -> None:
