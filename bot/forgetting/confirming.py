@@ -23,15 +23,15 @@ async def doubtful(core: Core, here: Place, ids: Sequence[int], seconds: float) 
 
     A reply of the bot's stands only if the messages that it repeats do.
     """
-    repeated = await core.store.sweeps.repeated_by(ids)
-    found = await _not_standing(core, here, [*ids, *(one for sources in repeated.values() for one in sources)], seconds)
+    held, repeated = await core.store.sweeps.in_doubt(ids)
+    if not held:
+        return set()
+    found = await _not_standing(core, here, held, seconds)
     return found.intersection(ids) | {reply for reply, sources in repeated.items() if sources & found}
 
 
-async def _not_standing(core: Core, here: Place, ids: Sequence[int], seconds: float) -> set[int]:
+async def _not_standing(core: Core, here: Place, held: Sequence[Held], seconds: float) -> set[int]:
     sweeps, deadline = core.store.sweeps, time.monotonic() + seconds
-    if not (held := await sweeps.unconfirmed(ids)):
-        return set()
     place = Place(held[0].session)
     if not ((platform := core.platforms.get(place.platform)) and platform.serves(place.server)):
         if not await core.store.servers.heard_since(place.server, core.clock() - _HEARD_SECONDS):

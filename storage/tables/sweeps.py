@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
-from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.erasure.common_words import is_everyday
 from storage.search import keywords
 from storage.tables import rows
@@ -51,7 +51,42 @@ async def _held(tx: Tx, source: str, *parameters: object) -> list[Held]:
     return [Held._make((*row[:4], (row[4], *(post for of, post in parts if of == row[0])))) for row in found]
 
 
+async def _unconfirmed(tx: Tx, ids: Sequence[int]) -> list[Held]:
+    """Returns the unconfirmed messages in the order given."""
+    source = f"log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
+    found = {held.id: held for held in await _held(tx, source, list(ids))}
+    return [found[number] for number in dict.fromkeys(ids) if number in found]
+
+
+async def _repeated_by(tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
+    """Returns, for each reply among these, the unconfirmed sources that it cites or shares a rare word with."""
+    sources = await tx.rows(
+        "SELECT s.reply, s.kind, s.ids FROM sources s CROSS JOIN sweeps w WHERE s.reply IN [$1] "
+        "AND w.session = s.session AND s.reply <= w.last_id AND s.ids IS NOT NULL",
+        list(ids),
+    )
+    given = {number for *_, listed in sources for number in json.loads(listed)}
+    sql = f"SELECT m.id FROM log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
+    if not given or not (in_doubt := set(await tx.column(sql, list(given)))):
+        return {}
+    found = {reply: set[int]() for reply in ids}
+    for reply, kind, listed in sources:
+        found[reply].update(json.loads(listed) if kind == "cited" else ())
+    # A reply may have its words from another of these replies, so the sources of all are searched.
+    sql = "SELECT id, server, text FROM messages WHERE id IN [$1] AND role = 'assistant' ORDER BY id DESC"
+    holders: dict[str, list[int]] = {}
+    for reply, server, text in await tx.rows(sql, list(ids)):
+        for word in {word for word in terms(text) if not is_everyday(word)}:
+            if word not in holders and len(holders) < _MOST_WORDS:
+                holders[word] = await keywords.holders(tx, server, word, _RARE)
+            if len(holding := holders.get(word, ())) < _RARE:
+                found[reply].update(number for number in holding if number < reply)
+    return {reply: held & in_doubt for reply, held in found.items() if held & in_doubt}
+
+
 class Sweeps(Tables):
+    unconfirmed = reads(as_method(_unconfirmed))
+
     @writes
     async def begin(self, tx: Tx, platform: str, servers: Collection[str] | None, now: float) -> None:
         """Covers these servers and the DMs that are servers of their own. With `servers` None, it covers all."""
@@ -59,37 +94,12 @@ class Sweeps(Tables):
         await begin(tx, now, f"session LIKE $1 {among}", f"{platform}:%", *([] if servers is None else [[*servers]]))
 
     @reads
-    async def unconfirmed(self, tx: Tx, ids: Sequence[int]) -> list[Held]:
-        """Returns the unconfirmed messages in the order given."""
-        source = f"log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
-        found = {held.id: held for held in await _held(tx, source, list(ids))}
-        return [found[number] for number in dict.fromkeys(ids) if number in found]
-
-    @reads
-    async def repeated_by(self, tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
-        """Returns, for each reply among these, the unconfirmed sources that it cites or shares a rare word with."""
-        sources = await tx.rows(
-            "SELECT s.reply, s.kind, s.ids FROM sources s CROSS JOIN sweeps w WHERE s.reply IN [$1] "
-            "AND w.session = s.session AND s.reply <= w.last_id AND s.ids IS NOT NULL",
-            list(ids),
-        )
-        given = {number for *_, listed in sources for number in json.loads(listed)}
-        sql = f"SELECT m.id FROM log m CROSS JOIN sweeps w WHERE m.id IN [$1] AND {_UNCONFIRMED}"
-        if not given or not (in_doubt := set(await tx.column(sql, list(given)))):
-            return {}
-        found = {reply: set[int]() for reply in ids}
-        for reply, kind, listed in sources:
-            found[reply].update(json.loads(listed) if kind == "cited" else ())
-        # A reply may have its words from another of these replies, so the sources of all are searched.
-        sql = "SELECT id, server, text FROM messages WHERE id IN [$1] AND role = 'assistant' ORDER BY id DESC"
-        holders: dict[str, list[int]] = {}
-        for reply, server, text in await tx.rows(sql, list(ids)):
-            for word in {word for word in terms(text) if not is_everyday(word)}:
-                if word not in holders and len(holders) < _MOST_WORDS:
-                    holders[word] = await keywords.holders(tx, server, word, _RARE)
-                if len(holding := holders.get(word, ())) < _RARE:
-                    found[reply].update(number for number in holding if number < reply)
-        return {reply: held & in_doubt for reply, held in found.items() if held & in_doubt}
+    async def in_doubt(self, tx: Tx, ids: Sequence[int]) -> tuple[list[Held], dict[int, set[int]]]:
+        """Returns the unconfirmed among these messages and those that they repeat, and what each reply repeats."""
+        if not await tx.value("SELECT 1 FROM sweeps LIMIT 1"):
+            return [], {}
+        repeated = await _repeated_by(tx, ids)
+        return await _unconfirmed(tx, [*ids, *(one for sources in repeated.values() for one in sources)]), repeated
 
     @reads
     async def titled(self, tx: Tx, messages: Sequence[Held]) -> list[str]:
