@@ -96,14 +96,14 @@ class SessionTools:
         sources = Sources(await unstored(core, readers[0].place, Author("", ""), ""), numbered=kept)
         seconds = limits.LOOKUP_SECONDS / len(readers)
         takers = {one.place.server: replace(point_taker(core, one, "mcp", ""), seconds=seconds) for one in states}
-        tokens, first = max(policy.tokens, LEAST_TOKENS), sources.next_number
+        tokens = max(policy.tokens, LEAST_TOKENS)
         share = tokens if all(place.kind.local for place in self._places) else max(tokens * 2 // 3, LEAST_TOKENS)
         text = await Toolbox(readers, sources, takers, core.config.rules).call(name, arguments, share)
         if not await core.store.history.all_visible(sources.ids):
             raise StaleError
         self._sources = sources
         # No bot turns the numbers into links afterwards, so they follow, as far as there is room.
-        best = {number: one.best for number, one in sources.numbered.items() if number >= first}
+        best = {number: one.best for number, one in sources.numbered.items() if one is not numbered.get(number)}
         links = {number: permalink(Place(one.session), one.external_id) for number, one in best.items()}
         lines = [text, f"Times are in {policy.timezone}."]
         lines += [f"[{number}]: {link}" for number, link in links.items() if link]

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bot.domain.conversations import Conversation
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Message
+from bot.domain.transcript import identity
 from bot.domain.turns import Source, SourceKind
 
 _LONGEST_LIST = 200  # A longer run of recent messages is stored as its first and last id.
@@ -32,10 +33,33 @@ class Sources:
 
     def add_conversations(self, recalled: Iterable[Conversation]) -> None:
         for conversation in recalled:
-            self.numbered[self.next_number] = conversation
-            self.add("recalled", conversation.messages)
-            if opening := conversation.titled_by:
-                self.shown.append(Shown("recalled", opening.session, opening.id))
+            self.add_conversation(conversation)
+
+    def add_conversation(self, conversation: Conversation, known: int | None = None) -> int:
+        """Returns its number, or 0 if it cannot be cited. A `known` number gains the messages and keeps its link."""
+        self.add("recalled", conversation.messages)
+        if opening := conversation.titled_by:
+            self.shown.append(Shown("recalled", opening.session, opening.id))
+        if not conversation.citable:
+            return 0
+        if known:
+            before = self.numbered[known]
+            messages = sorted({*before.messages, *conversation.messages}, key=lambda one: (one.position, one.id))
+            conversation = replace(conversation, messages=messages, best=before.best)
+        self.numbered[number := known or self.next_number] = conversation
+        return number
+
+    def number_of(self, conversation: Conversation, asked_for: Message) -> int | None:
+        """Finds a number whose link leads into the conversation. Of several, one that leads to `asked_for` wins."""
+        held, session = set(map(identity, conversation.messages)), conversation.label.place.session
+        numbers = [
+            number
+            for number, one in self.numbered.items()
+            if identity(one.best) in held
+            # A thread shares its first message with the talk around that in the channel, yet is another conversation.
+            and (one.label.place.session == session or held.issuperset(map(identity, one.messages)))
+        ]
+        return max(numbers, key=lambda at: identity(self.numbered[at].best) == identity(asked_for), default=None)
 
     def add_facts(self, facts: Iterable[Fact]) -> None:
         for fact in facts:

@@ -176,6 +176,7 @@ class Search(Tables):
         """Finds the messages of members and apps that hold all the terms, from the oldest on or the newest back.
 
         Their ids are keyed by `identity`, so a thread's root is there once.
+        Every holder is read, as the index has no times, and imports and backfills give old messages new ids.
         """
         if not wanted:
             return {}

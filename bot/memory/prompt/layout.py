@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import itemgetter
 from zoneinfo import ZoneInfo
 
-from bot.domain.conversations import Conversation, conversations
+from bot.domain.conversations import conversations
 from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage, ChatRole, Image, Step, Tool
 from bot.domain.notes import notes_section
@@ -125,16 +125,10 @@ def assemble(
     sources = Sources(question.message, bool(memory.summary))
     sources.add("note", notes)
     sources.add("quoted", (message for message in (root, question.quoted) if message and message.id))
-    add_recalled(sources, recalled)
+    sources.add_conversations(recalled)
     sources.add("recent", memory.recent)
     sources.add_facts(memory.fact_sources)
     return Prompt(messages, {"persona": 0} | parts | fixed, sources, memory, question.message)
-
-
-def add_recalled(sources: Sources, recalled: Sequence[Conversation]) -> None:
-    """All that is shown counts for `why` and for erasure, but only what can be cited gets a number."""
-    sources.add_conversations(one for one in recalled if one.citable)
-    sources.add("recalled", (message for one in recalled if not one.citable for message in one.messages))
 
 
 def _as_text(template: str, opening: list[str], recent: _Marked, closing: list[str], new: str) -> list[ChatMessage]:

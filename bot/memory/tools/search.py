@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
+from bot.concurrency.threads import off_loop
 from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import is_source
 from bot.domain.errors import InputError
@@ -20,12 +21,14 @@ _ORDERS = {
     "oldest": ("oldest", "earliest", "asc"),
 }
 _SHORT_MATCH = 12  # tokens
+_FEW_BESIDE_EXACT, _FEW_ALONE = 3, 6  # So many loose matches are given on their rank alone.
 
 
 class Found(NamedTuple):
     matches: list[Message]
     holding: Collection[object]  # Each message with all the words has its `identity` here.
     repeats: bool  # True if matches were left out because the turn has been shown them.
+    cut: bool  # True if loose matches were left out because they are weak.
 
 
 def read_order(written: str) -> str:
@@ -37,7 +40,7 @@ def read_order(written: str) -> str:
 async def search(
     readers: Sequence[Reader], sources: Sources, query: str, only: Filter, order: str, tokens: int, count: Count
 ) -> Found:
-    """Notes lead, then messages with all the words, then other matches. `order` holds within each of these."""
+    """Notes lead, then messages with all the words, then the best others. `order` holds within each of these."""
     question, oldest = sources.question._replace(text=query, reply_to=None), order == "oldest"
     shown = {(identity(one.quoted), one.quoted.text): one.quoted.tokens for one in sources.shown if one.quoted}
     depth = tokens + sum(shown.values())  # The ranking may begin with all that was shown.
@@ -52,19 +55,35 @@ async def search(
             ranked.append(await reader.at_end(only, depth // _SHORT_MATCH, from_start=oldest))
     found = [one for part in (ranked, unranked) for level in zip_longest(*part) for one in level if one]
     found = [one for one in distinct(found) if identity(one) != identity(question)]
-    if order != "best":
-        found.sort(key=lambda one: (one.position, one.id), reverse=not oldest)
-    found.sort(key=lambda one: (one.role != "note", not (identity(one) in exact and is_source(one))))
 
     def is_new(message: Message) -> bool:
         return (identity(message), message.text) not in shown
 
+    def is_exact(message: Message) -> bool:
+        return identity(message) in exact and is_source(message)
+
+    # The cut goes by rank, so it comes before the sorting by time.
+    loose = [one for one in found if one.role != "note" and identity(one) not in exact and is_new(one)]
+    weak = await off_loop(sum(len(one.text) for one in loose), _weak, loose, query, any(map(is_exact, found)))
+    found = [one for one in found if one.id not in weak]
+    if order != "best":
+        found.sort(key=lambda one: (one.position, one.id), reverse=not oldest)
+    found.sort(key=lambda one: (one.role != "note", not is_exact(one)))
     copies: dict[tuple[str, str, str], Message] = {}
     for message in filter(is_new, found):
         copies.setdefault((message.session, message.author_id, message.text), message)
     # Of a long message that was shown in part, another passage is new.
     quotes = await excerpted(list(copies.values()), question, tokens, count)
-    return Found(list(filter(is_new, quotes)), exact.keys(), not all(map(is_new, [*found, *quotes])))
+    return Found(list(filter(is_new, quotes)), exact.keys(), not all(map(is_new, [*found, *quotes])), bool(weak))
+
+
+def _weak(best_first: Sequence[Message], query: str, beside_exact: bool) -> set[int]:
+    """The first few may answer in other words. Others must hold most of the words, where no message has them all."""
+    if not (words := set(terms(query, syllables=False))):
+        return set()
+    if beside_exact:
+        return {one.id for one in best_first[_FEW_BESIDE_EXACT:]}
+    return {one.id for one in best_first[_FEW_ALONE:] if len(words.intersection(terms(one.text))) <= len(words) / 2}
 
 
 def distinct(messages: Sequence[Message]) -> list[Message]:

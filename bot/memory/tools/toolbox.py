@@ -1,4 +1,4 @@
-"""Runs the tools. What they show joins the sources, and is numbered after those that are there."""
+"""Runs the tools. What they show joins the sources, and what is new is numbered after those that are there."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from operator import attrgetter
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.audience import ANY, Filter
-from bot.domain.conversations import GAP, Label, conversations, listed
+from bot.domain.conversations import GAP, Label, conversations
 from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
 from bot.domain.text.strings import counted
@@ -23,7 +23,6 @@ from bot.memory.catch_up.read import read_period
 from bot.memory.periods import bounds
 from bot.memory.prompt.budget import fill, shortened
 from bot.memory.prompt.excerpts import longest_quote
-from bot.memory.prompt.layout import add_recalled
 from bot.memory.sources import Sources
 from bot.memory.tools.arguments import read_call
 from bot.memory.tools.search import distinct, read_order, search
@@ -99,7 +98,8 @@ class Toolbox:
     async def _search(self, query: str, only: Filter, order: str, tokens: int) -> str:
         gaps = await self._gaps_line(only, tokens)
         room = tokens - _FIRST_LINE - self.taker.count(gaps)
-        matches, holding, repeats = await search(self.readers, self.sources, query, only, order, room, self.taker.count)
+        found = await search(self.readers, self.sources, query, only, order, room, self.taker.count)
+        matches, holding, repeats, cut = found
         labels = await self._labels(matches)
         chosen = await self._fitting(matches, labels, room)
         number = f"Over {limits.LOOKUP_COUNT:,}" if len(holding) > limits.LOOKUP_COUNT else f"{len(holding):,}"
@@ -108,7 +108,8 @@ class Toolbox:
         if not terms(query):
             first = "The query has no word to count."
         elif exact < len(chosen):  # Otherwise the newest loose match would pass for the newest word on the topic.
-            advice = f"{f'Here are {exact} of those, then' if exact else 'Here are only'} looser matches. {advice}"
+            loose = counted(len(chosen) - exact, "looser one") + "; weaker ones are left out" * cut
+            advice = f"{f'Here are {exact} of those, then' if exact else 'Here are only'} {loose}. {advice}"
         if not chosen:
             advice = "All matches are shown above." if repeats else "Nothing matches; try other words or fewer filters."
         elif repeats:
@@ -229,11 +230,17 @@ class Toolbox:
     def _shown(
         self, first_line: str, best_first: Sequence[Message], labels: Mapping[str, Label], *, ranked: bool = False
     ) -> str:
-        """Conversations are listed oldest first or, if `ranked`, in the order of their best messages."""
-        timezone, first = self.readers[0].timezone, self.sources.next_number
+        """Conversations are listed oldest first or, if `ranked`, in the order of their best messages.
+
+        A search's matches get new numbers, whose links lead to them. What is read again keeps its number.
+        """
+        timezone = self.readers[0].timezone
         found = conversations(best_first, labels, timezone)
         if ranked:
             rank = {message.id: at for at, message in enumerate(best_first)}
             found.sort(key=lambda one: (one.citable, min(rank[message.id] for message in one.messages)))
-        add_recalled(self.sources, found)
-        return "\n".join([first_line, *listed(found, timezone, first)])
+        lines = [first_line]
+        for one in found:
+            known = None if ranked else self.sources.number_of(one, best_first[0])
+            lines.append(one.text(self.sources.add_conversation(one, known), timezone))
+        return "\n".join(lines)

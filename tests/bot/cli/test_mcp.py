@@ -8,9 +8,10 @@ from mcp import Client, StdioServerParameters
 
 from bot.cli.mcp import SessionTools
 from bot.domain.errors import InputError
+from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place
 from tests.fakes.operator import command
-from tests.fakes.rig import GENERAL, Rig
+from tests.fakes.rig import GENERAL, MINA, Rig
 
 
 @asynccontextmanager
@@ -88,3 +89,13 @@ async def test_all_times_are_in_the_first_sessions_timezone_and_each_result_name
         for name, arguments in (("search", {"query": "locker"}), ("catch_up", {})):
             text = await tools.call(name, arguments)
             assert text.count(" 17:00") == 2 and text.endswith("Times are in Asia/Seoul.")
+
+
+async def test_a_conversation_that_is_read_again_comes_with_its_number_and_its_link():
+    async with Rig(default_listen="all") as rig:
+        source = Said("1" * 18, MINA, "The locker is dented", rig.now)
+        await rig.service.receive(Incoming(GENERAL, source, False))
+        await rig.service.idle()
+        tools = SessionTools(rig.core, [GENERAL])
+        for name, arguments in (("search", {"query": "locker"}), ("read", {"source": "1"})):
+            assert (await tools.call(name, arguments)).endswith(f"[1]: https://discord.com/channels/1/10/{source.id}")

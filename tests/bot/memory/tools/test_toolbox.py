@@ -90,6 +90,36 @@ async def test_search_goes_on_from_either_end_with_all_the_words_first_and_repea
     assert "Song" not in await result(rig, "search", query="choir room")
 
 
+@pytest.mark.parametrize(
+    ("query", "songs", "start"),
+    [
+        ("choir hall", 3, "1 of the messages holds all these words. Here are 1 of those, then 3 looser ones; weaker"),
+        ("choir bassoon tuba", 6, "0 of the messages hold all these words. Here are only 6 looser ones; weaker"),
+        ("choir song tuba", 10, "0 of the messages hold all these words. Here are only "),
+    ],
+)
+async def test_search_gives_few_loose_matches_unless_they_are_close_and_none_is_exact(rig, query, songs, start):
+    for number in range(10):
+        rig.now += DAY
+        await rig.send(f"The choir sang song {number}" + " in the hall" * (number == 4), RANDOM, addressed=False)
+    text = await result(rig, "search", query=query, order="newest")
+    assert text.startswith(start) and text.count("sang song") == songs + ("hall" in query)
+
+
+async def test_a_conversation_that_is_read_again_keeps_its_number_and_its_links(rig):
+    shed = await rig.say("Spare keys hang in the shed", TOPIC, addressed=False)
+    for number in range(8):
+        await rig.send(f"Remark number {number}", TOPIC, addressed=False)
+    rig.now += 3 * DAY
+    ladder = await rig.say("Our ladder is behind the boiler", TOPIC, addressed=False)
+    steps = [calling("search", query="spare keys"), calling("read", source="1"), "Yes [1]. Ladder behind boiler [1]."]
+    rig.model.reply = lambda request: steps[len(request.steps)]
+    await rig.ask("사물함?", GENERAL)
+    found, read = results_of(rig.model.replies[-1])
+    assert "ladder" not in found and "ladder" in read and re.findall(r"^\[(\d+)]", read, re.MULTILINE) == ["1"]
+    assert re.findall(r"/(\d+)\)", rig.posted[-1]) == [shed.id, ladder.id]
+
+
 async def test_read_gives_a_channel_in_order_from_either_end_and_says_what_it_left_out(rig):
     for number in range(200):
         await rig.send(f"Remark number {number} on the weather", RANDOM, addressed=False)
@@ -107,7 +137,7 @@ async def test_read_gives_a_channel_in_order_from_either_end_and_says_what_it_le
 async def test_read_follows_a_number_or_a_link_to_its_conversation(rig):
     found, read = await results(rig, calling("search", query="quokka"), calling("read", source="[1]"))
     assert "[1] #random" in found
-    assert re.match(r"2 messages from around that time; 0 left out.\n\[\d] #random.*quokka.*written", read, re.DOTALL)
+    assert re.match(r"2 messages from around that time; 0 left out.\n\[1] #random.*quokka.*written", read, re.DOTALL)
     link = f"https://discord.com/channels/1/11/{rig.source.id}"
     assert re.search("quokka.*written", await result(rig, "read", source=link), re.DOTALL)
 
