@@ -43,7 +43,7 @@ def calls_a_member(question: Message, indexes: Sequence[ChannelIndex]) -> bool:
         present, first_names = index.details_at(np.arange(since, now))[:, AUTHOR], index.authors.called[:, -1]
         named = np.isin(first_names, set_apart)
         named[present] |= np.isin(first_names[present], others)
-        if index.written(named & ~index.authors.among([question.author_id])):
+        if index.written(named & ~index.authors.among([question.author_id])).any():
             return True
     return False
 

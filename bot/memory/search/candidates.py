@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from bot.domain.text.message_traits import BY_BOT
 from bot.memory.search.channel_index import Flags, Offsets
 from bot.memory.search.columns import AUTHOR, SESSION, TOKENS, TRAITS
-from bot.memory.search.links import Links, resolve
+from bot.memory.search.links import Links, among_candidates
 from bot.memory.search.query import SITTING_GAP, Query
 from bot.memory.search.scope import Scope, Term
 from bot.memory.search.shortlist import likely_offsets
 from bot.memory.search.vectors import Floats, Ids
 
-_INDEX_SHIFT = 24  # The bits of a session's number above these tell its index.
+_INDEX_SHIFT = 32  # The bits of an offset or a session's number above these tell its index.
 ROWS = 3000  # About so many messages are scored for one question, unless the token limit needs more.
 
 
@@ -38,9 +38,7 @@ class Meaning:
 
     def only(self, kept: Flags) -> "Meaning":
         """Treats the other messages as if they had no vector."""
-        return replace(
-            self, cosines=self.cosines * kept, centrality=self.centrality * kept, embedded=self.embedded & kept
-        )
+        return replace(self, **{name: getattr(self, name) * kept for name in ("cosines", "centrality", "embedded")})
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +74,10 @@ def lay_out(
     if not parts:
         return None
     columns = zip(*(_columns(number, *part, terms) for number, part in enumerate(parts)), strict=True)
-    sessions, own, names, roots, ids, times, authors, *rest = (np.concatenate(column, axis=-1) for column in columns)
-    links = resolve(sessions, times, authors, own, names, roots)
-    candidates = Candidates(terms, links, sessions, ids, times, authors, *rest)  # type: ignore[arg-type]
+    places, pointers, own, roots, sessions, ids, times, *rest = (np.concatenate(each, axis=-1) for each in columns)
+    at = np.searchsorted(places, pointers)
+    links = among_candidates(np.where(places.take(at, mode="clip") == pointers, at, -1), times, own, roots)
+    candidates = Candidates(terms, links, sessions, ids, times, *rest)  # type: ignore[arg-type]
     embedded = sorted((scope for scope in scopes if scope.compares_with(meaning)), key=lambda scope: -scope.size)
     if meaning is None or not embedded:
         return candidates
@@ -92,7 +91,7 @@ def lay_out(
 
 
 def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
-    index = scope.index
+    index, base = scope.index, number << _INDEX_SHIFT
     details, times, before = index.details_at(offsets), index.times_at(offsets), index.times_at(offsets - 1)
     opens = (offsets == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
     authors, by_member = details[:, AUTHOR], details[:, TRAITS] & BY_BOT == 0
@@ -103,10 +102,11 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
         if term.pools:
             titled[row] = index.among_pools(term.pools)[index.homes[details[:, SESSION]]]
     return (
-        (number << _INDEX_SHIFT) + details[:, SESSION].astype(np.int64),
+        base + offsets,
+        base + index.pointers_at(offsets).T,
         index.links_at(offsets).T,
-        index.authors.called.take(authors, axis=0).T,
         index.roots[details[:, SESSION]],
+        base + details[:, SESSION].astype(np.int64),
         index.ids_at(offsets),
         times,
         authors,
@@ -118,7 +118,7 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
         opens | (np.diff(offsets, prepend=-2) != 1),
         scope.myself[authors] & by_member,
         scope.wants(offsets),
-        scope.holds(terms, scope.marks[offsets]),
+        scope.marks[offsets] & np.array([1 << scope.bits[term.text] for term in terms], np.uint32)[:, None] > 0,
         wrote,
         titled,
     )

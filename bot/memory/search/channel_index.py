@@ -11,7 +11,8 @@ from bot.domain.audience import Filter
 from bot.memory.search import link_keys
 from bot.memory.search.authors import Authors
 from bot.memory.search.columns import AUTHOR, SESSION, Batch, Columns
-from bot.memory.search.link_keys import Keys, KeyTable
+from bot.memory.search.link_keys import OWN, REPLY, Keys, KeyTable
+from bot.memory.search.links import LINK_SECONDS, resolve
 from bot.memory.search.vectors import Floats, Ids, Vectors
 
 # A message's offset is its number in the order of the log: session by session, each by position.
@@ -19,10 +20,7 @@ Offsets = NDArray[np.intp]
 Numbers = NDArray[np.int32]
 Flags = NDArray[np.bool_]
 _SORTED_ANEW = 32  # All is sorted anew if the new messages are more than one in so many.
-
-
-def _none() -> Numbers:
-    return np.zeros(0, np.int32)
+_LINKED_AT_ONCE = 50_000  # Linking a long history in one piece would take much memory.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +28,8 @@ class ChannelIndex:
     """An index never changes, so a ranking on another thread keeps what it began with."""
 
     columns: Columns = field(default_factory=Columns)
-    slots: Numbers = field(default_factory=_none)  # This maps an offset to its row in the columns.
-    offsets: Numbers = field(default_factory=_none)  # This maps a row in the columns to its offset.
+    slots: Numbers = field(default_factory=lambda: np.zeros(0, np.int32))  # This maps an offset to its row.
+    offsets: Numbers = field(default_factory=lambda: np.zeros(0, np.int32))  # This maps a row to its offset.
     by_key: KeyTable = field(default_factory=KeyTable)
     authors: Authors = field(default_factory=Authors)
     vectors: Vectors = field(default_factory=Vectors)
@@ -39,8 +37,8 @@ class ChannelIndex:
     sessions: dict[str, int] = field(default_factory=dict)
     # Sessions start here, and the last entry is the end.
     starts: Offsets = field(default_factory=lambda: np.zeros(1, np.intp))
-    roots: Keys = field(default_factory=_none)  # Each thread has the key of its first message.
-    homes: Numbers = field(default_factory=_none)  # Each session has the number of its pool.
+    roots: Keys = field(default_factory=lambda: np.zeros(0, np.int32))  # Each thread has its first message's key.
+    homes: Numbers = field(default_factory=lambda: np.zeros(0, np.int32))  # Each session has its pool's number.
     pools: dict[str, int] = field(default_factory=dict)
 
     shown: Flags | None = None  # True at each offset in reach. It is None if all are.
@@ -56,7 +54,7 @@ class ChannelIndex:
 
     @property
     def size(self) -> int:
-        return 80 * len(self.ids) + 150 * len(self.sessions) + 700 * len(self.authors.ids) + self.vectors.size + 4000
+        return 92 * len(self.ids) + 150 * len(self.sessions) + 700 * len(self.authors.ids) + self.vectors.size + 4000
 
     def with_pools(self, pools: Iterable[str]) -> "ChannelIndex":
         numbers, new = _numbered(self.pools, pools)
@@ -88,7 +86,35 @@ class ChannelIndex:
             starts=np.append(0, np.cumsum(lengths)),
             roots=roots,
             homes=homes,
-        )
+        )._linking(added, shared=len(self.ids))
+
+    def _linking(self, changed: Columns, shared: int) -> "ChannelIndex":
+        """Works out the links that these new or erased messages bear on. Older indexes read the first `shared` rows."""
+        columns, stale = self.columns, self._affected_by(changed)
+        for part in (stale[start : start + _LINKED_AT_ONCE] for start in range(0, len(stale), _LINKED_AT_ONCE)):
+            firsts = part[np.diff(part, prepend=-2) > 1]
+            since = map(self._after, self.details_at(firsts)[:, SESSION], self.times_at(firsts) - LINK_SECONDS - 1)
+            context = np.concatenate([part, *map(np.arange, since, firsts)])
+            context = ascending([context, self.holding(OWN, self.links_at(context)[:, REPLY])])
+            authors, sessions = self.details_at(context).T[[AUTHOR, SESSION]].astype(np.intp)
+            own, names = self.links_at(context).T, self.authors.called[authors].T
+            found = resolve(sessions, self.times_at(context), authors, own, names).T[np.searchsorted(context, part)]
+            rows, found = self.slots[part], np.append(self.slots[context], -1)[found]
+            if ((columns.pointers[rows] != found).any(axis=1) & (rows < shared)).any():
+                columns, shared = replace(columns, pointers=columns.pointers.copy(), room=None), 0
+            columns.pointers[rows] = found
+        return replace(self, columns=columns)
+
+    def _affected_by(self, changed: Columns) -> Offsets:
+        """Finds the replies to these messages, and what was said soon after any of them."""
+        if len(changed.ids) * _SORTED_ANEW >= len(self.ids):
+            return np.arange(len(self.ids))
+        replies, spans, end = self.holding(REPLY, changed.links[:, OWN]), [np.zeros(0, np.intp)], 0
+        sessions = np.append(changed.details[:, SESSION], self.details_at(replies)[:, SESSION]).tolist()
+        for session, time in sorted(zip(sessions, np.append(changed.times, self.times_at(replies)), strict=True)):
+            start, end = max(self._after(session, time - 1), end), self._after(session, time + LINK_SECONDS)
+            spans.append(np.arange(start, end))
+        return np.concatenate(spans)
 
     def _placing(self, added: Columns) -> "ChannelIndex":
         held, columns = len(self.ids), self.columns.followed_by([added])
@@ -129,7 +155,7 @@ class ChannelIndex:
             authors=self.authors.counting(self.details_at(gone)[:, AUTHOR], -1),
             vectors=self.vectors.without(ids),
             starts=self.starts - np.searchsorted(gone, self.starts),
-        )
+        )._linking(self.columns.taking(self.slots[gone]), shared=0)
 
     def within(self, pools: Collection[str]) -> "ChannelIndex":
         """Returns an index that finds, counts and compares the messages of these pools alone."""
@@ -169,6 +195,13 @@ class ChannelIndex:
     def links_at(self, offsets: Offsets) -> Keys:
         return self.columns.links.take(self.slots.take(offsets), axis=0)
 
+    def pointers_at(self, offsets: Offsets) -> Offsets:
+        rows = self.columns.pointers.take(self.slots.take(offsets), axis=0)
+        return np.where(rows >= 0, self.offsets.take(rows), -1).astype(np.intp)
+
+    def holding(self, column: int, keys: Keys) -> Offsets:
+        return np.sort(self.offsets[self.by_key.rows(self.columns.links, column, keys)]).astype(np.intp)
+
     def vectors_at(self, offsets: Offsets, table: Floats) -> Floats:
         return self.vectors.fill(table, self.ids_at(offsets), self.homes[self.details_at(offsets)[:, SESSION]])
 
@@ -178,15 +211,8 @@ class ChannelIndex:
             return range(0)
         return range(self.starts[number], self._after(number, until))
 
-    def written(self, authors: Flags) -> int:
-        """Counts the messages in reach that these authors wrote."""
-        return int(self._written_by_each(authors).sum())
-
-    def members(self, authors: Flags) -> list[str]:
-        """Returns the ids of those of these authors who wrote something in reach."""
-        return [self.authors.ids[number] for number in np.flatnonzero(self._written_by_each(authors))]
-
-    def _written_by_each(self, authors: Flags) -> NDArray[np.int64]:
+    def written(self, authors: Flags) -> NDArray[np.int64]:
+        """Counts, for each of these authors, the messages in reach that they wrote."""
         if self.shown is None or not authors.any():
             return self.authors.written * authors
         writers = self.columns.details[:, AUTHOR]
@@ -203,6 +229,12 @@ class ChannelIndex:
         if only.author_ids is not None:
             passes &= self.authors.among(only.author_ids).take(self.columns.details[:, AUTHOR])
         return passes.take(self.slots) & self.reached()
+
+
+def ascending(parts: Sequence[Offsets]) -> Offsets:
+    """`np.unique` gives the same, but takes several times as long."""
+    offsets = np.sort(np.concatenate(parts))
+    return offsets[np.diff(offsets, append=offsets[-1:] + 1) > 0]
 
 
 def _numbered(known: dict[str, int], names: Iterable[str]) -> tuple[dict[str, int], list[str]]:

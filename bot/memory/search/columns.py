@@ -37,14 +37,17 @@ class Columns:
     times: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     details: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 4), np.int32))
     links: Keys = field(default_factory=lambda: np.zeros((0, 5), np.int32))
+    pointers: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 3), np.int32))  # See `links.resolve`.
     room: _Room | None = None
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
-        return iter((self.ids, self.times, self.details, self.links))
+        return iter((self.ids, self.times, self.details, self.links, self.pointers))
 
-    def taking(self, rows: NDArray[np.intp]) -> "Columns":
-        ids, times, details, links = (column.take(rows, axis=0) for column in self)
-        return Columns(ids, times, details, links)
+    def taking(self, rows: NDArray[np.integer]) -> "Columns":
+        ids, times, details, links, pointers = (column.take(rows, axis=0) for column in self)
+        moved = np.full(len(self.ids) + 1, -1, np.int32)
+        moved[rows] = np.arange(len(rows))
+        return Columns(ids, times, details, links, moved[pointers])
 
     def followed_by(self, others: Sequence["Columns"]) -> "Columns":
         room, start = self.room, len(self.ids)
@@ -55,8 +58,8 @@ class Columns:
             start, others = 0, [self, *others]
         for array, parts in zip(room.arrays, zip(*others, strict=True), strict=True):
             np.concatenate(parts, out=array[start:total])
-        ids, times, details, links = (array[:total] for array in room.arrays)
-        return Columns(ids, times, details, links, room)
+        ids, times, details, links, pointers = (array[:total] for array in room.arrays)
+        return Columns(ids, times, details, links, pointers, room)
 
 
 class Batch(NamedTuple):
@@ -76,4 +79,5 @@ class Batch(NamedTuple):
         homes = [sessions.setdefault(name, len(sessions)) for name in session_ids]
         writers = [authors.setdefault(author, len(authors)) for author in zip(author_ids, speakers, strict=True)]
         details = np.array([writers, tokens, traits, homes], np.int32).T
-        return cls(pool, Columns(np.array(ids), np.array(positions, float), details, links), [*sessions], [*authors])
+        columns = Columns(np.array(ids), np.array(positions, float), details, links, np.full((len(ids), 3), -1, "i"))
+        return cls(pool, columns, [*sessions], [*authors])

@@ -1,7 +1,7 @@
 """Numbers that stand for a message's id, for what it replies to, and for the names by which it may address somebody.
 
-They are matched only when a question is asked, since an answer may be stored before its question. They hold within
-one process, and 0 stands for nothing. An id's number depends on its pool too, as two pools may use the same ids.
+They are kept, since an answer may be stored before its question. They hold within one process, and 0 stands for
+nothing. An id's number depends on its pool too, as two pools may use the same ids.
 """
 
 import re
@@ -55,17 +55,13 @@ def keys(texts: Iterable[str]) -> Keys:
 
 def message_keys(pool: str, rows: Iterable[tuple[str | None, str | None, str]]) -> Keys:
     """Each row has a message's platform id, the id that it replies to, and the start of its text."""
-    parts = (part for own, reply, text in rows for part in (_in(pool, own), _in(pool, reply), *_named(text)))
-    return keys(parts).reshape(-1, 5)
+    parts = ((own and f"{pool} {own}", reply and f"{pool} {reply}", *_named(text)) for own, reply, text in rows)
+    return keys(part or "" for row in parts for part in row).reshape(-1, 5)
 
 
 def root_keys(sessions: Iterable[tuple[str, str]]) -> Keys:
     """Each pair is a session's pool and id. A thread's id ends in that of its first message."""
-    return keys("" if session == pool else _in(pool, session.rpartition(":")[2]) for pool, session in sessions)
-
-
-def _in(pool: str, id: str | None) -> str:
-    return f"{pool} {id}" if id else ""
+    return keys("" if session == pool else f"{pool} {session.rpartition(':')[2]}" for pool, session in sessions)
 
 
 def among(held: Keys, wanted: Keys) -> NDArray[np.bool_]:

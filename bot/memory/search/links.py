@@ -1,4 +1,4 @@
-"""Who answers what among the candidates: by reply links, by threads, and by who is addressed."""
+"""Who answers what: by reply links, by threads, and by who is addressed."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,10 @@ from bot.memory.search.vectors import Rows
 
 ANSWER_SECONDS = 1800  # A name addresses a member who spoke within this time.
 _GOES_ON_SECONDS = 120  # For this long, a member still speaks to the one whom they addressed.
+LINK_SECONDS = ANSWER_SECONDS + _GOES_ON_SECONDS  # Only a reply link depends on what was said longer ago.
 _EPISODE_SECONDS = 900
 _PARENTS = 4
+PARENT, STATED, EARLIER = range(3)  # `resolve` gives these of each message, as in `Links`, with -1 for none.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,22 +33,25 @@ class Links:
         return np.array([*chain, self.root])
 
 
-def resolve(
-    sessions: NDArray[np.int64],
-    times: NDArray[np.float64],
-    authors: NDArray[np.int32],
-    own: Keys,
-    names: Keys,
-    roots: Keys,
-) -> Links:
+def among_candidates(stored: Rows, times: NDArray[np.float64], own: Keys, roots: Keys) -> Links:
+    """Adds threads to what `resolve` gave. They are left until now, as a root may be held twice or be out of reach."""
+    rows, parent, earlier = np.arange(len(times)), stored[PARENT], stored[EARLIER]
+    opener = _follow(np.where(_within(earlier, times, _EPISODE_SECONDS) >= 0, earlier, rows))
+    order, replies = np.argsort(own[OWN], kind="stable"), (parent >= 0) & (own[REPLY] != 0)
+    found = order.take(np.searchsorted(own[OWN, order], roots), mode="clip")
+    root = np.where((own[OWN, found] == roots) & (roots != 0) & (own[OWN] != roots), found, -1)
+    to_root = (parent < 0) & (root >= 0)
+    root = np.where((root < 0) & replies, _follow(np.where(replies, parent, rows)), root)
+    stated = (stored[STATED] >= 0) | to_root
+    return Links(np.where(to_root, root, parent), root, stated, replies | to_root, earlier, opener)
+
+
+def resolve(sessions: Rows, times: NDArray[np.float64], authors: Rows, own: Keys, names: Keys) -> Rows:
     """Messages come in log order. `own` is `message_keys` transposed, and `names` is `speaker_keys` transposed."""
     rows = np.arange(len(times))
     speakers = _Latest(((sessions << 24) + authors)[None], sessions)
     earlier = _within(speakers.before(speakers.keys[0]), times, ANSWER_SECONDS)
-    opener = _follow(np.where(_within(earlier, times, _EPISODE_SECONDS) >= 0, earlier, rows))
-
     parent = _Latest(own[OWN, None], sessions).before(own[REPLY]) if own[REPLY].any() else np.full(len(rows), -1)
-    replies = parent >= 0
     if (addresses := among(own[NAMED].ravel(), names.ravel()).reshape(-1, len(rows)) & (own[REPLY] == 0)).any():
         by_name = _Latest(names, sessions)
         for named, likely in zip(own[NAMED], addresses, strict=True):
@@ -58,12 +63,7 @@ def resolve(
     goes_on = ~stated & stated[last_stated] & (times - times[last_stated] <= _GOES_ON_SECONDS) & (own[REPLY] == 0)
     addressee = parent[last_stated]
     newest = _within(speakers.before(speakers.keys[0][addressee], goes_on), times, ANSWER_SECONDS)
-    parent = np.where(goes_on, np.where(newest >= 0, newest, addressee), parent)
-
-    root = _roots(own[OWN], roots)
-    to_root = (parent < 0) & (root >= 0)
-    root = np.where((root < 0) & replies, _follow(np.where(replies, parent, rows)), root)
-    return Links(np.where(to_root, root, parent), root, stated | to_root, replies | to_root, earlier, opener)
+    return np.array([np.where(goes_on, np.where(newest >= 0, newest, addressee), parent), parent, earlier])
 
 
 class _Latest:
@@ -72,16 +72,13 @@ class _Latest:
     def __init__(self, keys: NDArray[np.integer], sessions: NDArray[np.int64]) -> None:
         if keys.dtype == np.int64:  # Keys are renumbered to leave room for the row.
             keys = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + 1
-        self.keys, self._sessions, self._rows = keys, sessions, np.arange(len(sessions))
-        self._sorted = np.sort(self._with_rows(keys), axis=None)
-
-    def _with_rows(self, keys: NDArray[np.integer]) -> NDArray[np.int64]:
-        return np.asarray((keys.astype(np.int64) << 32) + self._rows)
+        self.keys, self._sessions = keys, sessions
+        self._sorted = np.sort((keys.astype(np.int64) << 32) + np.arange(len(sessions)), axis=None)
 
     def before(self, keys: NDArray[np.integer], likely: NDArray[np.bool_] | None = None) -> Rows:
         """Only the messages that are `likely` to have one are looked up."""
         result, asked = np.full(len(keys), -1), np.flatnonzero(keys != 0 if likely is None else likely)
-        at = np.searchsorted(self._sorted, self._with_rows(keys)[asked]) - 1
+        at = np.searchsorted(self._sorted, (keys[asked].astype(np.int64) << 32) + asked) - 1
         found = self._sorted.take(at)
         rows = found & 0xFFFFFFFF
         same = (at >= 0) & (found >> 32 == keys[asked]) & (self._sessions.take(rows) == self._sessions.take(asked))
@@ -98,12 +95,3 @@ def _follow(steps: Rows) -> Rows:
     while not np.array_equal(further := steps.take(steps), steps):
         steps = further
     return steps
-
-
-def _roots(own: Keys, roots: Keys) -> Rows:
-    """A root may be held in its thread, in its channel, or in both."""
-    if not roots.any():
-        return np.full(len(own), -1)
-    order = np.argsort(own, kind="stable")
-    found = order.take(np.searchsorted(own[order], roots), mode="clip")
-    return np.where((own[found] == roots) & (roots != 0) & (own != roots), found, -1)

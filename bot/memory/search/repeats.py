@@ -1,7 +1,8 @@
 """Keeps what is said over and over, such as an app's daily notice, from filling a prompt."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,10 +25,8 @@ def later_notices(candidates: Candidates, query: Query) -> NDArray[np.intp]:
     rows = rows[np.argsort(candidates.times[rows] * (1 if query.order == "oldest" else -1))]
     looks = [candidates.authors, candidates.traits >> SIZE_SHIFT + 1, *candidates.holds]
     looks += [in_periods(candidates.times, query)] if query.periods else []
-    seen = Counter[tuple[int, ...]]()
-    for row, look in zip(rows.tolist(), zip(*(values[rows].tolist() for values in looks), strict=True), strict=True):
-        later[row] = seen[look]
-        seen[look] += 1
+    seen = defaultdict[tuple[int, ...], Iterator[int]](count)
+    later[rows] = [next(seen[look]) for look in zip(*(values[rows].tolist() for values in looks), strict=True)]
     return later
 
 

@@ -81,9 +81,6 @@ class Scope:
         """Tells which messages may be results. Others that are allowed still tell what those are about."""
         return self.allows(offsets) if self.passing is None else self.allows(offsets) & self.passing[offsets]
 
-    def holds(self, terms: Sequence[Term], marks: NDArray[np.uint32]) -> Flags:
-        return np.asarray(marks & np.array([1 << self.bits[term.text] for term in terms], np.uint32)[:, None] > 0)
-
     def compares_with(self, meaning: Floats | None) -> bool:
         return meaning is not None and self.index.vectors.dimensions == len(meaning)
 
@@ -101,20 +98,22 @@ def weigh_terms(query: Query, scopes: Sequence[Scope], channels: Mapping[str, st
     for term, weight in query.terms.items():
         members = _named(term, term in query.capitalised, scopes)
         held = sum(scope.shares[term] * scope.index.count for scope in scopes)
-        written = sum(scope.index.written(scope.index.authors.among(members)) for scope in scopes) if members else 0
+        written = sum(one.index.written(one.index.authors.among(members)).sum() for one in scopes) if members else 0
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
         pools = tuple(pool for pool, title in titles.items() if term in title)
-        found.append(Term(term, weight * rarity, members, written > held / 2, pools))
+        found.append(Term(term, weight * rarity, members, bool(written > held / 2), pools))
     return found
 
 
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
-    indexes = [scope.index for scope in scopes]
-    members = [id for index in indexes for id in index.members(index.authors.named(term) & ~index.authors.apps)]
-    if not members and capitalised:  # An app's name is mostly made of common words.
-        members = [id for index in indexes for id in index.members(index.authors.named(term))]
-    if not members and capitalised and len(term) >= 3:  # "Sam" may stand for Samantha.
-        members = [id for index in indexes for id in index.members(index.authors.named(term, shortened=True))]
+    # An app's name is mostly made of common words, and "Sam" may stand for Samantha. Both need a capital.
+    for apps, shortened in [(False, False), (True, False), (True, len(term) >= 3)][: 3 if capitalised else 1]:
+        members = list[str]()
+        for index in (scope.index for scope in scopes):
+            named = index.authors.named(term, shortened=shortened) & (apps | ~index.authors.apps)
+            members += [index.authors.ids[number] for number in np.flatnonzero(index.written(named))]
+        if members:
+            break
     return tuple(dict.fromkeys(members))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.prompt.excerpts import longest_quote
@@ -16,7 +15,7 @@ from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
 from bot.memory.search.repeats import later_notices
 from bot.memory.search.shortlist import best_first, in_periods
-from bot.memory.search.vectors import Floats, Rows
+from bot.memory.search.vectors import Floats, Rows, Scores
 
 # These log odds are set by judgement: the labelled chats have no bot, repeat, named date or change of mind.
 _BOT_LINE, _NOTICE, _SAME_QUESTION, _RECENT = -1.5, -1.0, -3.0, 0.4
@@ -34,7 +33,7 @@ RELATED, _SAME_THING = 0.15, 0.45
 
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
     """Orders messages by their chance of holding the answer, for each token that they cost."""
-    around = Neighbourhoods(candidates)
+    candidates, around = topic.with_dates(candidates, query), Neighbourhoods(candidates)
     priors = _priors(candidates, query, _same_questions(candidates))
     candidates, fitted = ranked(candidates, query, now, around)
     odds = topic.log_odds(candidates, similarity(candidates)) + priors
@@ -51,16 +50,14 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
     return selection.in_order(candidates, rows, chances, sizes, asked, 3 * tokens // 2)
 
 
-def ranked(
-    candidates: Candidates, query: Query, now: float, around: Neighbourhoods
-) -> tuple[Candidates, NDArray[np.floating]]:
+def ranked(candidates: Candidates, query: Query, now: float, around: Neighbourhoods) -> tuple[Candidates, Scores]:
     """Returns the candidates without old repeats, and the log of each one's chance of holding the answer."""
     repeats = _same_questions(candidates)
     candidates = _without_old_repeats(candidates, repeats)
     return candidates, _log_chances(candidates, query, now, repeats, around)
 
 
-def own_match(candidates: Candidates) -> NDArray[np.floating]:
+def own_match(candidates: Candidates) -> Scores:
     return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(similarity(candidates), 0))
 
 
@@ -85,9 +82,7 @@ def answered_matches(candidates: Candidates, query: Query, now: float, count: in
     return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows[:count].tolist()]
 
 
-def _log_chances(
-    candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods
-) -> NDArray[np.floating]:
+def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods) -> Scores:
     (names, table), keywords = named_features(candidates, around), network(with_meaning=False)
     if names != network(with_meaning=bool(candidates.meaning)).names:
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
@@ -102,7 +97,7 @@ def _log_chances(
     return np.where(embedded, chances, _log_softmax(keywords.scores(table[: len(keywords.linear)]) + priors))
 
 
-def _priors(candidates: Candidates, query: Query, repeats: Flags) -> NDArray[np.floating]:
+def _priors(candidates: Candidates, query: Query, repeats: Flags) -> Scores:
     """Returns the log odds that come of a message's date and its kind."""
     best = np.zeros(len(candidates.ids))
     for start, end in query.periods:
@@ -117,7 +112,7 @@ def _priors(candidates: Candidates, query: Query, repeats: Flags) -> NDArray[np.
     return np.asarray(best + by_machine + _SAME_QUESTION * repeats)
 
 
-def _log_softmax(scores: NDArray[np.floating]) -> NDArray[np.floating]:
+def _log_softmax(scores: Scores) -> Scores:
     scores = scores - scores.max()
     return np.asarray(scores - np.log(np.exp(scores).sum()))
 
@@ -132,7 +127,7 @@ def similarity(candidates: Candidates) -> Floats:
     return np.asarray((meaning.cosines - usual) / (1 - usual), np.float32)
 
 
-def _coverage(candidates: Candidates, holds: Flags) -> NDArray[np.floating]:
+def _coverage(candidates: Candidates, holds: Flags) -> Scores:
     rarity = np.array([term.rarity for term in candidates.terms])
     return np.asarray(np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), holds))
 

@@ -1,17 +1,17 @@
 """Puts questions and answers together, and orders scored messages to fill a prompt."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bot.memory.search.candidates import Candidates
+from bot.memory.search.channel_index import Numbers
 from bot.memory.search.neighbourhoods import Neighbourhoods, picked
-from bot.memory.search.vectors import Rows
+from bot.memory.search.vectors import Rows, Scores
 
 HEADING_TOKENS, GROUP_SECONDS = 19, 1800  # A message that is close to no other costs about this much for its heading.
 _WEIGHED = 300  # The costs of this many of the best messages are weighed against each other.
 
 
-def questions(candidates: Candidates, around: Neighbourhoods, match: NDArray[np.floating]) -> Rows:
+def questions(candidates: Candidates, around: Neighbourhoods, match: Scores) -> Rows:
     """Finds for each message the question that it cannot be read without, or -1."""
     asked = np.where(picked(around.has_question, around.others_before) > 0, around.others_before, -1)
     options = np.vstack([around.parents, np.where(around.parents[0] >= 0, -1, asked)])
@@ -23,7 +23,7 @@ def questions(candidates: Candidates, around: Neighbourhoods, match: NDArray[np.
     return np.where((best < 0) & links.certain, links.parent, best)
 
 
-def best_answer(candidates: Candidates, around: Neighbourhoods, chances: NDArray[np.floating], row: int) -> int:
+def best_answer(candidates: Candidates, around: Neighbourhoods, chances: Scores, row: int) -> int:
     """Finds the likeliest reply by somebody else, or -1. For a question with none, the next message may do."""
     links, by_others = candidates.links, candidates.authors != candidates.authors[row]
     itself = np.append(~by_others & (candidates.times == candidates.times[row]), False)  # A root may be held twice.
@@ -37,14 +37,7 @@ def best_answer(candidates: Candidates, around: Neighbourhoods, chances: NDArray
     return int(rows[chances[rows].argmax()]) if len(rows) else -1
 
 
-def in_order(
-    candidates: Candidates,
-    rows: Rows,
-    chances: NDArray[np.floating],
-    sizes: NDArray[np.integer],
-    asked: Rows,
-    tokens: int,
-) -> Rows:
+def in_order(candidates: Candidates, rows: Rows, chances: Scores, sizes: Numbers, asked: Rows, tokens: int) -> Rows:
     """Takes next whichever of `rows` adds the best chance for its tokens, after the question that it answers.
 
     Past `tokens`, they keep the order that they came in.

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.search import link_keys
-from bot.memory.search.channel_index import ChannelIndex, Offsets
+from bot.memory.search.channel_index import ChannelIndex, Offsets, ascending
 from bot.memory.search.columns import AUTHOR, SESSION, TRAITS
-from bot.memory.search.link_keys import NAMED, OWN, REPLY, Keys
-from bot.memory.search.links import ANSWER_SECONDS
+from bot.memory.search.link_keys import OWN, REPLY
+from bot.memory.search.links import ANSWER_SECONDS, PARENT
 from bot.memory.search.query import Query
 from bot.memory.search.scope import Scope, Term
 from bot.memory.search.vectors import Floats
@@ -54,20 +54,14 @@ def likely_offsets(
         for owner in np.unique(owners[seeds := best[:_FOLLOWED]]):
             followed.setdefault(owner, []).append(offsets[seeds[owners[seeds] == owner]])
     for owner, parts in followed.items():
-        index, seeds = scopes[owner].index, _ascending(parts)
+        index, seeds = scopes[owner].index, ascending(parts)
         chosen[owner].append(by_name(index, seeds))
         for _ in range(_REPLY_STEPS):  # An answer may follow a question, "which version?" and that version.
             if len(seeds):
                 chosen[owner].append(found := by_link(index, seeds))
                 seeds = np.setdiff1d(found, seeds)[: len(seeds) * _REPLY_STEPS]
-    merged = [_ascending(parts) for parts in chosen]
+    merged = [ascending(parts) for parts in chosen]
     return [offsets[scope.allows(offsets)] for scope, offsets in zip(scopes, merged, strict=True)]
-
-
-def _ascending(parts: Sequence[Offsets]) -> Offsets:
-    """`np.unique` gives the same, but takes several times as long."""
-    offsets = np.sort(np.concatenate(parts))
-    return offsets[np.diff(offsets, append=offsets[-1:] + 1) > 0]
 
 
 def best_first(scores: NDArray[np.floating], wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -105,11 +99,18 @@ def _by_time(scope: Scope, query: Query, terms: Sequence[Term], by_keyword: Scor
     offsets, oldest = offsets[scores >= scores.max(initial=0) / 2], query.order == "oldest"
     for term in terms if query.order else ():
         named.update(dict.fromkeys(term.pools, round(10 * term.rarity)))
-    spans = [scope.index.span(pool) for pool, _ in named.most_common(2)]
-    ends = np.array([offset for span in spans for offset in (span[:_EACH] if oldest else span[-_EACH:])], np.intp)
-    ends = ends[scope.wants(ends)]
+    ends = np.array([at for pool, _ in named.most_common(2) for at in _end(scope, pool, oldest)], np.intp)
     times = scope.index.times_at(offsets) * (-1 if oldest else 1)
     return np.append(offsets, ends), np.append(times, np.full(len(ends), np.inf))
+
+
+def _end(scope: Scope, pool: str, oldest: bool) -> Offsets:
+    """Finds what a channel's newest conversations began with, or its oldest. A forum has nothing but threads."""
+    index, span = scope.index, scope.index.span(pool)
+    threads = index.starts[:-1][index.among_pools([pool])[index.homes] & (np.diff(index.starts) > 0)]
+    found = np.union1d(threads, np.array(span[:_EACH] if oldest else span[-_EACH:], np.intp))
+    found = found[scope.wants(found)]
+    return found[np.argsort(index.times_at(found) * (1 if oldest else -1))[:_EACH]]
 
 
 def _summed(marks: NDArray[np.uint32], values: Mapping[int, float]) -> NDArray[np.float64]:
@@ -162,50 +163,28 @@ def in_periods(times: NDArray[np.float64], query: Query) -> NDArray[np.bool_]:
 
 def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
     """Finds what a seed's author said and was told next, and what the member whom it addresses had said."""
-    details, called = index.details_at(seeds)[:, None], index.authors.called
+    details, before, after = index.details_at(seeds)[:, None], np.s_[:, _BEFORE - 1 :: -1], np.s_[:, _BEFORE + 1 :]
     around = (seeds[:, None] + np.arange(-_BEFORE, _AFTER + 1)).clip(0, len(index.ids) - 1)
     others, author = index.details_at(around), details[..., AUTHOR]
     near = np.abs(index.times_at(around) - index.times_at(seeds)[:, None]) <= ANSWER_SECONDS
     near &= others[..., SESSION] == details[..., SESSION]
-    authors, before, after = others[..., AUTHOR], np.s_[:, _BEFORE - 1 :: -1], np.s_[:, _BEFORE + 1 :]
-    told = _share(index.links_at(around[after])[..., NAMED], called[author]) & near[after]
-    first = told.argmax(axis=1)[:, None]
-    goes_on = authors[after] == np.take_along_axis(authors[after], first, axis=1)
-    goes_on &= (np.arange(_AFTER) >= first) & told.any(axis=1, keepdims=True)
-    asked = _share(called.take(authors[before], axis=0), index.links_at(seeds)[:, None, NAMED])
-    asked |= authors[before] == author
-    kinds = (after, told, _EACH), (after, goes_on, 4), (after, authors[after] == author, 6), (before, asked, 6)
-    return np.concatenate([around[side][_first(found & near[side], most)] for side, found, most in kinds])
+    parents = index.columns.pointers[index.slots.take(around[:, _BEFORE:]), PARENT]
+    authors, addressed = others[..., AUTHOR], np.where(parents >= 0, index.columns.details[parents, AUTHOR], -1)
+    told, asked = addressed[:, 1:] == author, (authors[before] == addressed[:, :1]) | (authors[before] == author)
+    kinds = (after, told, _EACH + 4), (after, authors[after] == author, 6), (before, asked, 6)
+    close = ((side, found & near[side], most) for side, found, most in kinds)
+    return np.concatenate([around[side][one & (one.cumsum(1, np.uint8) <= most)] for side, one, most in close])
 
 
 def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:
     """Finds the first replies to each seed, the start and end of its thread, and what it replies to."""
-    links, found = index.links_at(seeds), [np.zeros(0, np.intp)]
-    replies = _holding(index, REPLY, links[:, OWN])
-    replied = index.links_at(replies)[:, REPLY]
+    links = index.links_at(seeds)
+    replied = index.links_at(replies := index.holding(REPLY, links[:, OWN]))[:, REPLY]
     order = np.argsort(replied, kind="stable")
     number = np.arange(len(order)) - np.searchsorted(replied[order], replied[order])
-    found.append(replies[order[number < _EACH]])
+    found = [replies[order[number < _EACH]]]
     for thread in np.flatnonzero(link_keys.among(index.roots, links[:, OWN])):
         start, end = index.starts[thread : thread + 2]
         found += [np.arange(start, min(start + _EACH, end)), np.arange(max(end - _EACH // 2, start), end)]
     roots = index.roots[index.details_at(seeds)[:, SESSION]]
-    return np.concatenate([*found, _holding(index, OWN, np.concatenate([links[:, REPLY], roots]))])
-
-
-def _share(some: Keys, others: Keys) -> NDArray[np.bool_]:
-    """Tells which have a key in common along the last axis. `others` has a set of keys for each row of `some`."""
-    found = np.zeros(some.shape[:-1], bool)
-    wanted = np.moveaxis(np.where(others == 0, -1, others), -1, 0)
-    for key in np.ascontiguousarray(np.moveaxis(some, -1, 0)):
-        for other in wanted:
-            found |= key == other
-    return found
-
-
-def _first(found: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
-    return np.asarray(found & (found.cumsum(axis=1, dtype=np.uint8) <= count))
-
-
-def _holding(index: ChannelIndex, column: int, keys: Keys) -> Offsets:
-    return np.sort(index.offsets[index.by_key.rows(index.columns.links, column, keys)]).astype(np.intp)
+    return np.concatenate([*found, index.holding(OWN, np.concatenate([links[:, REPLY], roots]))])

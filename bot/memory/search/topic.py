@@ -3,16 +3,20 @@
 The network learnt on quick talk, where an answer follows a question. It underrates announcements, and knows no time.
 """
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import numpy as np
-from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import SIZE_SHIFT
+from bot.domain.text.terms import terms
 from bot.domain.text.time_words import Order
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.neighbourhoods import picked, relative
-from bot.memory.search.shortlist import best_first
+from bot.memory.search.query import Query
+from bot.memory.search.shortlist import best_first, in_periods
+from bot.memory.search.vectors import Scores
 
-Scores = NDArray[np.floating]
 _MATCH, _OPENS, _NAMED = 8.0, 0.7, 3.0  # log odds
 _WORDS = 0.55  # Keywords make this share of a match, and meaning the rest.
 _FULL_TOKENS = 50  # A shorter message seldom stands alone, and counts for less.
@@ -20,7 +24,16 @@ _REPLIES = 0.5  # The replies in a thread inherit about this much of its first m
 # A message's own match weighs 1, as the network does. Its place in time weighs this much.
 _BY_TIME = {"newest": 1.5, "oldest": 1.5, "current": 0.5, "": 0.2}
 _ON_TOPIC = 6.5  # A message is on the topic if it is within these log odds of the best.
+_DATE_WORDS = "{0:%A %B %b %Y %m %d} {0.year}年{0.month}月{0.day}日 {0.year}년 {0.month}월 {0.day}일"
 _COMPARED, _AS_GOOD = 200, 1.5  # Among so many of the best, a match is about as good if it is within these log odds.
+
+
+def with_dates(candidates: Candidates, query: Query) -> Candidates:
+    """A message from July holds the question's word "July", or one that only mentions the month would match better."""
+    days = (datetime.fromtimestamp((start + end) / 2, UTC) for start, end in query.periods)
+    words = terms(" ".join(_DATE_WORDS.format(day) for day in days))
+    is_date = np.array([term.text in words for term in candidates.terms], bool)
+    return replace(candidates, holds=candidates.holds | is_date[:, None] & in_periods(candidates.times, query))
 
 
 def log_odds(candidates: Candidates, similarity: Scores) -> Scores:

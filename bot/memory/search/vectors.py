@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float32]
+Scores = NDArray[np.floating]
 Bytes = NDArray[np.int8]
 Pools = NDArray[np.int32]  # Pools go by their numbers in the index.
 Rows = NDArray[np.intp]  # Row numbers, with -1 for none.

@@ -15,6 +15,8 @@ from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.memory.search import channel_index, link_keys, postings, scope, shortlist
 from bot.memory.search.cache import ChannelIndexes
+from bot.memory.search.channel_index import ChannelIndex
+from bot.memory.search.columns import Batch
 from bot.memory.search.query import read_query
 from bot.memory.search.scope import scopes_of, weigh_terms
 from storage.search import changes, keywords
@@ -44,9 +46,10 @@ def contents(indexes):
             assert index.find(ids).tolist() == places.tolist()
             vectors = index.vectors_at(places, np.zeros((len(ids), 16), np.float32)).round(3).tolist()
             linked = [sorted(index.ids_at(shortlist.by_link(index, places[[at]]))) for at in range(len(ids))]
+            pointers = np.where((to := index.pointers_at(places)) >= 0, index.ids_at(to), 0).tolist()
             if len(ids):
-                found[session] = ids.tolist(), index.times_at(places).tolist(), vectors, linked
-    written = [sum(index.written(index.authors.among([one.id])) for index in indexes) for one in (MINA, JOON)]
+                found[session] = ids.tolist(), index.times_at(places).tolist(), vectors, linked, pointers
+    written = [sum(index.written(index.authors.among([one.id])).sum() for index in indexes) for one in (MINA, JOON)]
     query = np.ones(16, np.float32)
     near = sorted(id for index in indexes if index.vectors.dimensions for id in index.vectors.nearest(query, 999)[0])
     return found, written, near, sum(index.count for index in indexes)
@@ -81,6 +84,34 @@ async def test_after_any_changes_it_holds_what_an_index_of_each_channel_would(se
             channels = dice.sample(CHANNELS, dice.randint(1, len(CHANNELS)))
             reach = reach_of(channels)
             assert contents(await shared.of(reach)) == await apart(store, embedder.name, reach.pools)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_links_follow_late_edited_and_erased_messages_and_leave_an_older_index_alone(seed, monkeypatch):
+    monkeypatch.setattr(channel_index, "_SORTED_ANEW", 2)
+    monkeypatch.setattr(channel_index, "_LINKED_AT_ONCE", 25)
+    dice, names, held, index = random.Random(seed), ["Mina", "Joon", "Ravi"], {}, ChannelIndex()
+
+    def row(id):
+        time = dice.choice([0, 1500, 1850, 3400, 9000]) + dice.randint(0, 300)
+        reply_to, name = dice.choice([None, None, str(dice.randint(1, 120))]), dice.choice(names)
+        return id, dice.choice("ab"), time, name, name, 5, 0, str(id), reply_to, dice.choice([*names, *["yes"] * 4])
+
+    for id in range(1, 120):
+        older, before, rows = index, index.columns.pointers.copy(), [row(id)]
+        if held and dice.random() < 0.4:
+            del held[gone := dice.choice(list(held))]
+            index, rows = index.without(np.array([gone])), dice.choice([rows, [row(gone)]])
+            assert np.array_equal(index.columns.pointers, whole(held).columns.pointers)
+        index = index.joining([Batch.of("a", rows)])
+        held[rows[0][0]] = rows[0]
+        assert np.array_equal(index.columns.pointers, whole(held).columns.pointers)
+        assert np.array_equal(older.columns.pointers, before)
+    assert (index.columns.pointers >= 0).any(axis=0).all()
+
+
+def whole(rows):
+    return ChannelIndex().joining([Batch.of("a", list(rows.values()))]) if rows else ChannelIndex()
 
 
 @pytest.mark.parametrize(("size", "embedder"), [(20, HashEmbedder()), (900, None)])

@@ -4,6 +4,7 @@ import pytest
 
 from bot.domain.audience import Reach
 from bot.domain.messages import Author
+from bot.domain.places import Place
 from tests.bot.memory.search.chat import DAY, ELSEWHERE, HERE, JOON
 
 APP = Author("7", "Nightly", True)
@@ -53,3 +54,28 @@ async def test_an_apps_notice_is_shown_once_and_its_other_news_stays(memory):
         "The backup of the mail server finished in 1 minutes",
         failure,
     }
+
+
+async def test_the_latest_in_a_forum_is_its_newest_post(memory, monkeypatch):
+    monkeypatch.setattr("bot.memory.search.recall.ROWS", 200)
+    await memory.chatter(300)
+    for number, text in enumerate(["Desk lamp, hardly used", "Oak table", "Blue bicycle, 40 euros"]):
+        post = Place(f"discord:1:{20 + number}", ELSEWHERE.session)
+        await memory.say(text, at=post, ago=(90 - number) * DAY)
+    reach = Reach(HERE.server, (HERE.pool, ELSEWHERE.pool), names={ELSEWHERE.pool: "for-sale"})
+    assert (await memory.ask("What is the latest thing for sale?", reach=reach))[0] == "Blue bicycle, 40 euros"
+
+
+@pytest.mark.parametrize(
+    ("question", "said", "mention"),
+    [
+        ("What broke on the boiler in June 2023?", "The boiler leaks", "Boiler invoice {} for June 2023 is paid"),
+        ("2023年6月锅炉怎么了？", "锅炉漏水", "2023年6月的锅炉账单{}已付"),
+    ],
+)
+async def test_what_was_said_in_a_month_comes_before_what_only_mentions_it(memory, question, said, mention):
+    await memory.say(said, ago=270 * DAY)
+    for week in range(8):
+        await memory.say(mention.format(week + 20), by=JOON, ago=(100 - 7 * week) * DAY)
+    await memory.chatter(30)
+    assert (await memory.ask(question))[0] == said
