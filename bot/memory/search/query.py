@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bot.domain.audience import ANY, Filter
 from bot.domain.messages import Message
+from bot.domain.text.first_person import ABOUT_ME, speaks_of_self
 from bot.domain.text.follow_ups import POINTS_BACK, topic_words
 from bot.domain.text.terms import terms
 from bot.domain.text.time_words import Order, time_order
@@ -16,30 +17,6 @@ SITTING_GAP = 3600  # This many seconds of silence end a conversation.
 _PHRASING = frozenset(terms("say tell mention remember remind recall please talk discuss kind type anyone something"))
 _CHARACTERS, _TERMS = 2000, 32  # Of a long message, only the start and the end are read.
 _BORROWED = 0.6  # A term that a follow-up takes from the exchange before it has this weight.
-
-# Askers speak of themselves with these words. "Tell me" does not count, in any language, and neither does "we".
-_ENGLISH = r"\b(?:i(?!\.e\b)|my|mine|myself)\b"
-_KOREAN = (
-    r"\b(?:[내제](?:가|게|꺼\w*|것\w*|이름\w*|생일\w*)|[나저](?:는|의|를|도|만|랑|와|하고|한테\w*|에게\w*|보고)|난|나|내거\w*)\b"
-    r"|\b[내제]\b(?! ?\d)|\b저\b(?! (?:사람|분|거|것|쪽))"  # 제 3회 is "third", and 저 also "that"
-)
-_CHINESE = r"(?<!自)我的|(?<!告诉|告訴)(?<![帮幫自])[我俺](?![们們国國])"
-_JAPANESE = r"私[はがのもにをと]|僕"
-_PORTUGUESE = r"\b(?:meus?|minhas?|mim|comigo|tenho|estou|falei)\b"
-_MYSELF = re.compile("|".join([_ENGLISH, _KOREAN, _CHINESE, _JAPANESE, _PORTUGUESE]))
-# English has "the EU" and "me" too, so these count only among other Portuguese words.
-_EU_OR_ME = re.compile(
-    r"(?<![\w.-])(?:eu|me(?! (?:dig?[az]|fal[ae]|cont[ae]|lembr[ae]|ajud[ae]|explica|mostra)\b))(?![\w-])"
-)
-_OTHER_PORTUGUESE = re.compile(
-    r"\b(?:qu(?:[eê]|em|al|ais|ando|ant[oa]s?)|a?onde|como|porque|n[aã]o|j[aá]|uma|sou|voc[eê]|disse|pra|é)\b"
-)
-_ABOUT_ME = re.compile(
-    r"\b(?:know )?about me\b|\bwho am i\b"
-    r"|\b[나저]에 ?대해서?(?: (?:뭐|뭘|무엇을))?(?: (?:알|기억)\w*)?(?: 있\w*)?"
-    r"|我是[谁誰]|你?(?:知道|记得|記得)?[关關][于於]我的?(?:什[么麼]|哪些事?)"
-    r"|\b(?:o que )?(?:voc[eê] |vc )?(?:sabe|lembra) (?:sobre|de) mim\b|\bquem sou eu\b"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +51,10 @@ def follows_up(question: Message, newest: Sequence[Message]) -> bool:
 def read_query(question: Message, newest: Sequence[Message], timezone: str, *, syllables: bool = True) -> Query:
     text = _shortened(question.text)
     lowered = text.lower()
-    about_me = bool(_ABOUT_ME.search(lowered))
+    about_me = bool(ABOUT_ME.search(lowered))
     named_periods, words = periods(text, question.time, timezone)
     order, rest = time_order(words)
-    own = terms(_ABOUT_ME.sub("", rest if terms(rest) else words), syllables=syllables)
+    own = terms(ABOUT_ME.sub("", rest if terms(rest) else words), syllables=syllables)
     topical = [term for term in own if term not in _PHRASING]
     weights = dict.fromkeys(topical if topical or newest or named_periods or about_me else own, 1.0)
     if not (named_periods or about_me) and follows_up(question, newest):
@@ -86,12 +63,11 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         text = " ".join([*before, text])
     if len(weights) > _TERMS:  # Long words are kept, as they are the rarer ones.
         weights = dict(sorted(weights.items(), key=lambda item: (-item[1], -len(item[0])))[:_TERMS])
-    of_self = _MYSELF.search(lowered) or (_EU_OR_ME.search(lowered) and _OTHER_PORTUGUESE.search(lowered))
     return Query(
         text,
         weights,
         frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
-        question.author_id if about_me or of_self else None,
+        question.author_id if speaks_of_self(lowered) else None,
         named_periods,
         order="" if named_periods and order == "current" else order,
     )
