@@ -60,7 +60,7 @@ class MemorySource:
         found += _share(await pointers.just_above(store, reach, here, self.question), tokens // 4)
         if named := [pool for pool in pointers.named_channels(question.text, reach.names) if pool in reach.pools]:
             there = reach.narrowed(named)
-            spans, _ = periods(question.text[:2000], question.time, reader.timezone)
+            spans = periods(question.text[:2000], question.time, reader.timezone)[0]
             only = Filter(since=spans[0][0], until=spans[0][1]) if spans else ANY
             latest = await pointers.newest(store, there, only, tokens // _SHORT_MESSAGE + 1)
             mixed = (one for pair in zip_longest(await ranked(there), latest) for one in pair if one)

@@ -1,14 +1,19 @@
 """The words of a question that name its topic, as against those that could be asked about anything."""
 
 import re
+from collections.abc import Collection, Iterable
 
 from bot.domain.text.terms import terms
 
 POINTS_BACK = re.compile(
     r"^\W*(?:and|but|so|also|what about|how about|e|mas|então)\b"
-    r"|\b(?:that|it|those|them|they|he|she|there|[dn]?isso|d?el[ae]s?|그(?:거|건|게|걸|것|때|럼)\w*|거기\w*)\b"
+    r"|\b(?:that|it|those|them|they|he|she|(?<!\bis )(?<!\bare )(?<!\bwas )(?<!\bwere )there(?!'s| is| are)"
+    r"|[dn]?isso|d?el[ae]s?|그(?:거|건|게|걸|것|때|럼)\w*|거기\w*)\b"
     r"|那[个個么麼]|[它她]|(?<!其)他|^那|呢\W*$"
 )
+_CARRIED, _CARRIED_IN_ALL = 0.8, 3.0  # A carried word, and all those of one message, weigh at most so much.
+_SHORT = 3  # words
+_UNSPACED = "\u3000"  # Chinese, Japanese and Korean letters come after this one.
 _GENERAL_WORDS = """
     say tell mention remember remind recall please talk discuss kind type anyone anybody someone somebody something
     anything somewhere anywhere else ever yet still already exactly actually really instead since far one thing way
@@ -36,3 +41,20 @@ def topic_words(text: str) -> tuple[set[str], bool]:
     rest, cuts = _GENERAL_UNSPACED.subn(" ", POINTS_BACK.sub(" ", text.lower()))
     found = set(terms(rest, syllables=False))
     return found - _GENERAL, bool(cuts or found & _GENERAL)
+
+
+def carried_terms(before: Iterable[str], subject: Collection[str], known: Collection[str]) -> dict[str, float]:
+    """Weighs the topic of the exchange `before`, if a question's own `subject` is so short that it may rely on it."""
+    found = dict[str, float]()
+    for text in before if 0 < _word_count(subject) <= _SHORT else ():
+        words = sorted(topic_words(text)[0].difference(known, found))
+        weight = min(_CARRIED, _CARRIED_IN_ALL / max(_word_count(words), 1))
+        # Single syllables are searched too, as those of the question are.
+        syllables = [part for word in words if word >= _UNSPACED for part in terms(word)]
+        found |= {term: weight for term in words + syllables if term not in known}
+    return found
+
+
+def _word_count(found: Iterable[str]) -> float:
+    """Scripts without spaces give overlapping pairs of characters, about two for a word."""
+    return sum(0.5 if term >= _UNSPACED else 1 for term in found)

@@ -13,13 +13,16 @@ _THANKS_OR_WISH = (
     r"| nice| great)"
     r"|(?:obrigad[oa]|valeu) (?:por|pel[ao]))(?:[ '](?!(?:wh\w+|how|and|but|now|can|please|is|do|e|mas"
     r"|qu(?:e|em|al|ando))\b)\w+){1,5}"
+    # One last word straight after thanks is a name, or the likes of "again".
+    r"|\b(?:thanks|thank you|thx|cheers|obrigad[oa]|valeu)(?: so much| a lot| a)? (?!wh|how|help|and\b)\w+(?=\W*$)"
     r"|\w+ ?[줘셔]서(?= 고[마맙]| 감사)|[谢謝感][谢謝][你您]的\w{2}"
 )
 _PLEASANTRY = re.compile(
     rf"{_THANKS_OR_WISH}|{COURTESY}|\b(?:how(?: are|'re| r) (?:you|u|things)(?: doing)?|how'?s it going"
     r"|what'?s up|see (?:you|ya)(?: \w+)?"
     r"|got it|makes sense|will do|no (?:problem|worries)|never ?mind|take care|well done|i see|you rock|no(?=,? thank)"
-    r"|(?:i|we)(?:'ll| will) (?:try|check|do|(?:have|take) a look|give it a \w+)|you(?:'re| are) (?:a|the) \w+$"
+    r"|(?:(?:i|we)(?:'ll| will)|(?<=[,.!] )will|let me) (?:try|check|test|do|look (?:at|into)|(?:have|take) a look"
+    r"|give (?:it|that) a \w+)|good luck|you(?:'re| are) (?:a|the) \w+$"
     r"|talk (?:to you )?(?:soon|later)|(?:just|exactly) what i needed|(?:good|nice) to (?:know|meet you)|fair enough"
     r"|happy (?:\w+days?|new year)|love it|sweet|neat|congrats|vou (?:tentar|testar)|bom fim de semana|해 ?볼게요?"
     r"|(?:that|it|this) (?:help(?:s|ed)|work(?:s|ed)|(?:did|fixed|solved) it)|appreciated?|understood|noted"
@@ -38,7 +41,7 @@ _YES = re.compile(r"\b(?:yes|yeah|yep|yup|sure|o?k+|okay|alright|sim|claro|네|�
 # These may stand beside a pleasantry without giving it a topic.
 _PADDING = re.compile(
     r"\b(?:a|lot|so|very|much|many|really|that|this|it|'s|is|was|you|your|u|to|too|and|for|the|all|there|oh|ah"
-    r"|bunch|anyway|quick|right|me|now|true|sounds|looks|one|out|job|work|stuff|day|night|weekend|today"
+    r"|bunch|again|useful|anyway|quick|right|me|now|true|sounds|looks|one|out|job|work|stuff|day|night|weekend|today"
     r"|later|team|mate|man|friend"
     r"|bot|backscroll|muito|demais|e|pessoal|gente|todos|voc[eê]|a[ií]|정말|너무|진짜|아|다들|모두|여러분"
     r"|아침\w*|하루|되세요)\b"

@@ -19,9 +19,9 @@ _NEWEST = (
     rf"|up.to.date|(?<!\bat )(?<!\blong )(?<!\bto )(?<!\bwill )last{_COMPOUND}(?: time)?"
     r"|mais recentes?|recentemente|ultimamente|atual(?:mente)?|agora|hoje em dia|ainda"
     r"|(?<!por )[uú]ltim[oa]s?(?! (?:nome|semana|m[eê]s|ano|noite|hora|dias?|\d+)\b)(?: vez)?)\b"
-    r"|(?:가장 |제일 )?\b(?:최근|최신|마지막|요즘|요새|지금|현재|아직|여전히|이제)\w*"
+    r"|(?:가장 |제일 )?\b(?:최근|최신|마지막|요즘|오늘날|요새|지금|현재|아직|여전히|이제)\w*"
     r"|最新|最近(?!的?(?:地铁|车站|路))(?:一次)?|最[后後](?:一[次个個])?|(?<![早晚马馬以])上一?次"
-    r"|(?<![出发發实實表体體])[现現]在|目前|如今|[当當]前|仍然|[还還]在"
+    r"|(?<![出发發实實表体體])[现現]在|目前|[如现現当當]今|[当當]前|仍然|[还還]在"
 )
 _OLDEST = (
     r"\b(?:earliest|oldest|original(?:ly)?|initial(?:ly)?|(?:at|in) the (?:very )?beginning"

@@ -15,9 +15,9 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)\d\d)"
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "couple of": 2, "three": 3, "few": 3, "four": 4, "five": 5, "six": 6, "ten": 10}
 _DAYS_BACK = {
-    2: r"\bday before yesterday\b|그저께|그제|一昨日|おととい|前天",
-    1: r"\byesterday\b|\blast night\b|어제|昨日|きのう|昨天",
-    0: r"\btoday\b|\btonight\b|\bthis (?:morning|afternoon|evening)\b|오늘|今日|今天",
+    2: r"\bday before yesterday\b|그저께|그제|一昨日|おととい|前天|\banteontem\b",
+    1: r"\byesterday\b|\blast night\b|어제|昨日|きのう|昨天|\bontem\b",
+    0: r"\btoday\b|\btonight\b|\bthis (?:morning|afternoon|evening)\b|오늘(?!날)|今日|今天|\bhoje\b(?! em dia)",
 }
 _LAST = {"week": r"지난 ?주|先週|上周", "month": r"지난 ?달|先月|上个月", "year": r"작년|去年"}
 # "May" and "march" are verbs too. They are months where one of these comes before the date, or one of those after it.
@@ -106,8 +106,8 @@ _RULES: list[tuple[str, _Read, bool]] = [
 _COMPILED = [(re.compile(pattern), read, findable) for pattern, read, findable in _RULES]
 
 
-def periods(text: str, now: float, timezone: str) -> tuple[list[Span], str]:
-    """Returns the spans of time that the text names, and the text without the words that only mean something today."""
+def periods(text: str, now: float, timezone: str) -> tuple[list[Span], str, str]:
+    """Returns the spans of time named, the text without the likes of "yesterday", and the text without any date."""
     zone = ZoneInfo(timezone)
     today = datetime.fromtimestamp(now, zone).date()
     unread = words = text.lower()
@@ -119,7 +119,7 @@ def periods(text: str, now: float, timezone: str) -> tuple[list[Span], str]:
             found += read(match, today)
             unread = _blanked(unread, match)
             words = words if findable else _blanked(words, match)
-    return [_span(days, zone) for days in found[:_MOST]], words
+    return [_span(days, zone) for days in found[:_MOST]], words, unread
 
 
 def named_period(text: str, now: float, timezone: str) -> Span | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bot.domain.audience import ANY, Filter
 from bot.domain.messages import Message
 from bot.domain.text.first_person import ABOUT_ME, speaks_of_self
-from bot.domain.text.follow_ups import POINTS_BACK, topic_words
+from bot.domain.text.follow_ups import POINTS_BACK, carried_terms, topic_words
 from bot.domain.text.terms import terms
 from bot.domain.text.time_words import Order, time_order
 from bot.memory.search.dates import Span, periods
@@ -17,6 +17,7 @@ SITTING_GAP = 3600  # This many seconds of silence end a conversation.
 _PHRASING = frozenset(terms("say tell mention remember remind recall please talk discuss kind type anyone something"))
 _CHARACTERS, _TERMS = 2000, 32  # Of a long message, only the start and the end are read.
 _BORROWED = 0.6  # A term that a follow-up takes from the exchange before it has this weight.
+_DATE = 0.4  # The words of a date weigh less, as every notice of that month has them too.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,8 @@ class Query:
     only: Filter = ANY
     pool: str = ""  # The question is asked in this pool.
     order: Order = ""
+    subject: frozenset[str] = frozenset()  # These of the question's own terms name a topic.
+    carried: frozenset[str] = frozenset()  # These terms of the last exchange count only near one of `subject`.
 
 
 def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
@@ -40,8 +43,7 @@ def follows_up(question: Message, newest: Sequence[Message]) -> bool:
     text = _shortened(question.text).lower()
     own, has_general = topic_words(text)
     # In the midst of other people's talk, "they" or "that" mostly points to something in the question itself.
-    takes_part = any(one.author_id == question.author_id or one.role == "assistant" for one in newest[-8:])
-    if not (takes_part and in_one_sitting(question, newest)):
+    if not ((takes_part := _takes_part(question, newest)) and in_one_sitting(question, newest)):
         words = len(set(terms(text, syllables=False)) - _PHRASING)
         return bool(newest) and (words <= bool(POINTS_BACK.search(text)) or (takes_part and not own))
     new = own - set(terms(" ".join(one.text[:300] for one in _last_topic(newest)))) if has_general else own
@@ -52,15 +54,20 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
     text = _shortened(question.text)
     lowered = text.lower()
     about_me = bool(ABOUT_ME.search(lowered))
-    named_periods, words = periods(text, question.time, timezone)
+    named_periods, words, undated = periods(text, question.time, timezone)
     order, rest = time_order(words)
     own = terms(ABOUT_ME.sub("", rest if terms(rest) else words), syllables=syllables)
     topical = [term for term in own if term not in _PHRASING]
     weights = dict.fromkeys(topical if topical or newest or named_periods or about_me else own, 1.0)
+    dates = weights.keys() - terms(undated) if named_periods else set()
+    weights |= dict.fromkeys(dates, _DATE)
+    before = [message.text[:300] for message in _last_topic(_own_exchanges(question, newest) or newest)]
+    subject, carried = topic_words(rest)[0] - dates, dict[str, float]()
     if not (named_periods or about_me) and follows_up(question, newest):
-        before = [_shortened(message.text)[:300] for message in _last_topic(_own_exchanges(question, newest) or newest)]
         weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
         text = " ".join([*before, text])
+    elif not about_me and _takes_part(question, newest) and in_one_sitting(question, newest):
+        weights |= (carried := carried_terms(before, subject, weights))
     if len(weights) > _TERMS:  # Long words are kept, as they are the rarer ones.
         weights = dict(sorted(weights.items(), key=lambda item: (-item[1], -len(item[0])))[:_TERMS])
     return Query(
@@ -69,7 +76,9 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
         frozenset(terms(" ".join(re.findall(r"\b[A-Z]\w+", text)))),
         question.author_id if speaks_of_self(lowered) else None,
         named_periods,
-        order="" if named_periods and order == "current" else order,
+        order="" if order == "current" and any(end < question.time for _, end in named_periods) else order,
+        carried=frozenset(carried),
+        subject=frozenset(subject),
     )
 
 
@@ -79,6 +88,10 @@ def without_names(text: str, names: Collection[str]) -> str:
         return text
     rest = re.sub(r"\w+(?: ?['’]s\b)?", lambda word: "" if set(terms(word[0])) & set(names) else word[0], text)
     return rest if terms(rest) else text
+
+
+def _takes_part(question: Message, newest: Sequence[Message]) -> bool:
+    return any(one.author_id == question.author_id or one.role == "assistant" for one in newest[-8:])
 
 
 def _own_exchanges(question: Message, newest: Sequence[Message]) -> Sequence[Message]:

@@ -61,7 +61,7 @@ class Recall:
 
         def choose(candidates: Candidates) -> list[int]:
             if meaning_only and candidates.meaning:
-                rows = scoring.by_meaning(candidates)
+                rows = scoring.by_meaning(candidates, query)
             else:
                 rows = scoring.by_worth(candidates, query, question.time, tokens)
             # One long message must not use up the whole allowance, since only a part of it is quoted.

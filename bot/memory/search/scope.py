@@ -19,6 +19,7 @@ from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats
 
 Postings = Mapping[str, Sequence[int]]  # Each term has the ids of the messages that hold it.
+_NEAR = 5  # A carried term counts within so many messages of one that is on the question's own subject.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,11 @@ class Scope:
             # A list that was cut short tells the share among the newest messages.
             newer = index.count_from(ids[:POSTINGS].min()) if len(ids) >= POSTINGS else index.count
             shares[term] = np.count_nonzero(offsets[:POSTINGS] >= 0) / max(newer, 1)
+        if query.carried:
+            own = np.flatnonzero(marks & sum(1 << bit for term, bit in bits.items() if term in query.subject))
+            far = np.ones(total + 1, bool)
+            far[(own[:, None] + np.arange(-_NEAR, _NEAR + 1)).clip(0, total)] = False
+            marks[far] &= ~np.uint32(sum(1 << bit for term, bit in bits.items() if term in query.carried))
         myself = index.authors.among([query.myself] if query.myself else [])
         passing = None if query.only == ANY else index.passing(query.only)
         is_home = index.among_pools([query.pool] if query.pool else index.pools)
@@ -96,13 +102,13 @@ def weigh_terms(query: Query, scopes: Sequence[Scope], channels: Mapping[str, st
     total = sum(scope.index.count for scope in scopes)
     found = []
     for term, weight in query.terms.items():
-        members = _named(term, term in query.capitalised, scopes)
+        members = () if term in query.carried else _named(term, term in query.capitalised, scopes)
         held = sum(scope.shares[term] * scope.index.count for scope in scopes)
         written = sum(one.index.written(one.index.authors.among(members)).sum() for one in scopes) if members else 0
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
-        pools = tuple(pool for pool, title in titles.items() if term in title)
+        pools = tuple(pool for pool, title in titles.items() if term in title and term not in query.carried)
         found.append(Term(term, weight * rarity, members, bool(written > held / 2), pools))
     return found
 

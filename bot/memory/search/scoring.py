@@ -20,6 +20,7 @@ from bot.memory.search.vectors import Floats, Rows, Scores
 # These log odds are set by judgement: the labelled chats have no bot, repeat, named date or change of mind.
 _BOT_LINE, _NOTICE, _SAME_QUESTION, _RECENT = -1.5, -1.0, -3.0, 0.4
 _NAMED_DAY, _NAMED_MONTH, _SOON_AFTER, _SOON_BEFORE = 5.0, 3.5, 3.0, 1.5
+_UNMATCHED = 0.3  # A period in which nothing matches keeps this share of its log odds.
 _LINKED = 1.0  # A reply link or a thread is surer than a name.
 _TRUST = 0.85  # The network is too sure of itself on a kind of chat that it was not fitted to.
 _DAY = 86_400
@@ -34,7 +35,7 @@ RELATED, _SAME_THING = 0.15, 0.45
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
     """Orders messages by their chance of holding the answer, for each token that they cost."""
     candidates, around = topic.with_dates(candidates, query), Neighbourhoods(candidates)
-    priors = _priors(candidates, query, _same_questions(candidates))
+    priors = _priors(candidates, query, _same_questions(candidates, query))
     candidates, fitted = ranked(candidates, query, now, around)
     odds = topic.log_odds(candidates, similarity(candidates)) + priors
     chances = topic.shares(_TRUST * fitted) + topic.chances(candidates, query.order, odds)
@@ -52,7 +53,7 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
 
 def ranked(candidates: Candidates, query: Query, now: float, around: Neighbourhoods) -> tuple[Candidates, Scores]:
     """Returns the candidates without old repeats, and the log of each one's chance of holding the answer."""
-    repeats = _same_questions(candidates)
+    repeats = _same_questions(candidates, query)
     candidates = _without_old_repeats(candidates, repeats)
     return candidates, _log_chances(candidates, query, now, repeats, around)
 
@@ -61,19 +62,19 @@ def own_match(candidates: Candidates) -> Scores:
     return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(similarity(candidates), 0))
 
 
-def by_meaning(candidates: Candidates) -> Rows:
+def by_meaning(candidates: Candidates, query: Query) -> Rows:
     """Orders members' messages, nearest first. One that has no vector yet goes by its keywords."""
     assert candidates.meaning
     by_words = _coverage(candidates, candidates.holds) / 2
     nearness = np.where(candidates.meaning.embedded, similarity(candidates), by_words)
     wanted = (nearness > RELATED / 2) & (candidates.traits & BY_BOT == 0)
-    return best_first(nearness / (1 + 3 * _same_questions(candidates)), wanted)
+    return best_first(nearness / (1 + 3 * _same_questions(candidates, query)), wanted)
 
 
 def answered_matches(candidates: Candidates, query: Query, now: float, count: int) -> list[tuple[int, int]]:
     """Returns the best messages that themselves hold the words or mean the same, each with its best answer or -1."""
     around = Neighbourhoods(candidates)
-    chances = _log_chances(candidates, query, now, _same_questions(candidates), around)
+    chances = _log_chances(candidates, query, now, _same_questions(candidates, query), around)
     topics = [row for row, term in enumerate(candidates.terms) if not term.is_name]
     on_topic = candidates.holds[topics].any(axis=0) | (not topics)  # A name alone is no match, if more was asked.
     coverage = _coverage(candidates, candidates.holds | candidates.wrote) * on_topic * candidates.wanted
@@ -108,6 +109,11 @@ def _priors(candidates: Candidates, query: Query, repeats: Flags) -> Scores:
             odds * (gap >= 0) / (1 + np.abs(gap) / 5) for odds, gap in ((_SOON_AFTER, after), (_SOON_BEFORE, before))
         ]
         best = np.max([best, inside * (_NAMED_DAY if end - start < 8 * _DAY else _NAMED_MONTH), *soon], axis=0)
+    if query.periods and query.order in ("current", "newest"):
+        # "Today" may mean "nowadays", so the period counts only as far as something in it is on the subject.
+        topical = np.array([term.text in query.subject and not term.is_name for term in candidates.terms], bool)
+        if (match := _coverage(candidates, (candidates.holds | candidates.titled) & topical[:, None])).any():
+            best *= _UNMATCHED + (1 - _UNMATCHED) * (relative(match) * in_periods(candidates.times, query)).max()
     by_machine = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _NOTICE * candidates.by_app
     return np.asarray(best + by_machine + _SAME_QUESTION * repeats)
 
@@ -140,10 +146,11 @@ def _clues(candidates: Candidates, query: Query) -> Flags:
     return np.asarray(found | in_periods(candidates.times, query))
 
 
-def _same_questions(candidates: Candidates) -> Flags:
+def _same_questions(candidates: Candidates, query: Query) -> Flags:
     """Marks the questions that have this one's words and hardly any other."""
-    held = candidates.holds.sum(axis=0)
-    same_words = (held >= max(0.6 * len(candidates.terms), 1)) & (candidates.traits >> SIZE_SHIFT <= held + 1)
+    own = candidates.holds[[row for row, term in enumerate(candidates.terms) if term.text not in query.carried]]
+    held = own.sum(axis=0)
+    same_words = (held >= max(0.6 * len(own), 1)) & (candidates.traits >> SIZE_SHIFT <= held + 1)
     return np.asarray(same_words & (candidates.traits & (ASKS | BY_BOT) == ASKS))
 
 

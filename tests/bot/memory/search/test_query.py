@@ -50,20 +50,19 @@ NEW_TOPICS = (
 def test_only_a_question_without_a_topic_borrows_the_last_one(texts: str, borrows: bool) -> None:
     before = [said("Is the tracker's RSS feed broken?", age=90), said("Yes.", "bot", "assistant", 80)]
     before += [said("What was the cause?", age=70), said("Nobody knows.", "bot", "assistant", 60)]
-    assert [
-        text for text in texts.split("|") if ("rss" in read_query(said(text), before, "UTC").terms) != borrows
-    ] == []
+    assert [text for text in texts.split("|") if ("RSS" in read_query(said(text), before, "UTC").text) != borrows] == []
 
 
 def test_small_talk_is_told_from_a_short_question() -> None:
     small = (
         "Thanks, good morning!|thanks for the quick reply|hiii|ok, got it"
         "|thank you so much, that's very helpful|👍|:tada:"
-        "|hey, how are you?|great, I'll try that|hahaha|oi, tudo bem?"
+        "|hey, how are you?|great, I'll try that|hahaha|thanks Joon!|thanks, will try that|oi, tudo bem?"
         "|감사합니다 ㅎㅎ|네 알겠습니다|좋은 아침이에요|好的，谢谢你！|大家早上好|Muito obrigada pela ajuda"
     )
     asking = "why?|?|^||hi, wifi password|thanks, and the link|is that good?|help|who am I"
     asking += "|감사 보고서|你好，密码是多少|:point_up:|hi, help|thanks for that where is it"
+    asking += "|thanks why|thanks, agenda|ok, that makes the build crash|hi, will the test work"
     assert [text for text in small.split("|") if not is_pleasantry(text)] == []
     assert [text for text in asking.split("|") if is_pleasantry(text)] == []
     assert [is_pleasantry(text, "Shall I look for it?") for text in ("ok", "yes", "thanks")] == [False, False, True]

@@ -13,7 +13,7 @@ THURSDAY = datetime(2024, 3, 14, 20, tzinfo=UTC).timestamp()  # already Friday i
 
 
 def days(text, timezone="UTC"):
-    found, _ = periods(text, THURSDAY, timezone)
+    found = periods(text, THURSDAY, timezone)[0]
     return [tuple(f"{datetime.fromtimestamp(end, ZoneInfo(timezone)):%Y-%m-%d}" for end in span) for span in found]
 
 
