@@ -6,20 +6,22 @@ from tests.bot.memory.search.chat import BOT, DAY, JOON, NOW, question
 
 
 @pytest.mark.parametrize(
-    ("asked", "answer"),
+    ("asked", "opener"),
     [
-        ("What exists for offline maps today?", "Osmand and Organic both keep whole maps on the phone for the hills"),
-        ("What did we say about maps yesterday?", "Osmand and Organic both keep whole maps on the phone for the hills"),
-        ("오늘날 오프라인 지도는 뭐가 있어?", "산에 갈 때 지도는 오스만드를 휴대폰에 통째로 받아서 쓰면 됩니다"),
-        ("今天有哪些离线地图可以用？", "爬山的时候可以把高德的地图整个下载到手机里面"),
-        ("Quais mapas offline existem hoje?", "Osmand e Organic guardam os mapas inteiros no celular para as trilhas"),
+        ("What exists for offline maps today?", "I am looking for offline maps"),
+        ("오늘날 오프라인 지도는 뭐가 있어?", "오프라인 지도 찾고 있어요"),
+        ("今天有哪些离线地图？", "我在找离线地图"),
+        ("O que é bom para mapas offline hoje?", "Procuro mapas offline"),
     ],
 )
-async def test_a_busy_day_with_nothing_on_the_subject_does_not_hide_the_answer(memory, asked, answer):
-    await memory.say(answer, ago=90 * DAY)
-    await memory.chatter(60, ago=DAY)
-    await memory.chatter(61, ago=7200)
-    assert answer in (await memory.ask(asked))[:3]
+async def test_a_busy_day_with_nothing_on_the_subject_does_not_hide_the_answer(memory, asked, opener):
+    await memory.say(opener, by=JOON, ago=90 * DAY)
+    answers = [
+        f"Try {app}, which keeps a whole country on the phone" for app in ("Osmand", "Organic", "Locus", "Sygic")
+    ]
+    await memory.say(*answers, ago=90 * DAY - 60)
+    await memory.chatter(60, ago=7200)
+    assert set((await memory.ask(asked))[:5]) == {opener, *answers}
 
 
 @pytest.mark.parametrize("asked", ["What did we decide today?", "Which soup is there today?", "오늘 뭐 결정했어?"])
