@@ -29,6 +29,7 @@ class Found(NamedTuple):
     holding: Collection[object]  # Each message with all the words has its `identity` here.
     repeats: bool  # True if matches were left out because the turn has been shown them.
     cut: bool  # True if loose matches were left out because they are weak.
+    shown_end: Message | None  # The first message with all the words, in an order by time, if it was shown already.
 
 
 def read_order(written: str) -> str:
@@ -74,7 +75,9 @@ async def search(
         copies.setdefault((message.session, message.author_id, message.text), message)
     # Of a long message that was shown in part, another passage is new.
     quotes = await excerpted(list(copies.values()), question, tokens, count)
-    return Found(list(filter(is_new, quotes)), exact.keys(), not all(map(is_new, [*found, *quotes])), bool(weak))
+    end = next(filter(is_exact, found), None) if order != "best" else None
+    repeats, shown_end = not all(map(is_new, [*found, *quotes])), end if end and not is_new(end) else None
+    return Found(list(filter(is_new, quotes)), exact.keys(), repeats, bool(weak), shown_end)
 
 
 def _weak(best_first: Sequence[Message], query: str, beside_exact: bool) -> set[int]:

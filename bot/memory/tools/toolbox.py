@@ -14,7 +14,7 @@ from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
 from bot.domain.text.strings import counted
 from bot.domain.text.terms import terms
-from bot.domain.transcript import clipped, identity, minute
+from bot.domain.transcript import clipped, day, identity, minute
 from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
@@ -99,7 +99,7 @@ class Toolbox:
         gaps = await self._gaps_line(only, tokens)
         room = tokens - _FIRST_LINE - self.taker.count(gaps)
         found = await search(self.readers, self.sources, query, only, order, room, self.taker.count)
-        matches, holding, repeats, cut = found
+        matches, holding, repeats, cut, shown_end = found
         labels = await self._labels(matches)
         chosen = await self._fitting(matches, labels, room)
         number = f"Over {limits.LOOKUP_COUNT:,}" if len(holding) > limits.LOOKUP_COUNT else f"{len(holding):,}"
@@ -112,6 +112,8 @@ class Toolbox:
             advice = f"{f'Here are {exact} of those, then' if exact else 'Here are only'} {loose}. {advice}"
         if not chosen:
             advice = "All matches are shown above." if repeats else "Nothing matches; try other words or fewer filters."
+        elif shown_end:  # Otherwise the next one would pass for it.
+            advice = f"The {order} ({day(shown_end.position, self.readers[0].timezone)}) is shown above. {advice}"
         elif repeats:
             advice = f"Matches shown above are left out. {advice}"
         return self._shown(f"{first}{gaps} {advice}", chosen, labels, ranked=True)

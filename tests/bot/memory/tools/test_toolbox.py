@@ -82,7 +82,9 @@ async def test_search_goes_on_from_either_end_with_all_the_words_first_and_repea
         await rig.send(f"The choir meets in room {number}", RANDOM, addressed=False)
         await rig.send(f"Choir, choir, choir! Song {number}", GENERAL, addressed=False)
     newest = calling("search", query="choir room", order="Newest")
-    first, second = (re.findall(r"room (\d+)", text) for text in await results(rig, newest, newest))
+    texts = await results(rig, newest, newest)
+    assert ["The newest (2027-01-15) is shown above." in text for text in texts] == [False, True]
+    first, second = (re.findall(r"room (\d+)", text) for text in texts)
     assert first and second and [*map(int, first + second)] == list(range(39, -1, -1))[: len(first + second)]
     oldest = await result(rig, "search", query="choir room", order="oldest")
     assert re.findall(r"room (\d+)", oldest)[:3] == ["0", "1", "2"] and "Song" not in oldest
