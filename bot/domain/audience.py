@@ -20,6 +20,15 @@ class Audience:
     name: str = field(default="", compare=False)  # The channel's name has no `#`.
 
 
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """It says what a member may do on a whole server."""
+
+    is_admin: bool = False
+    moderates: bool = False  # True if the member may delete others' messages.
+    roles: frozenset[str] = frozenset()  # These are the ids of Discord roles or of Slack user groups.
+
+
 OPEN = Audience(roles=frozenset({EVERYONE}))
 
 
@@ -57,6 +66,9 @@ class Reach:
     only_author: str = ""  # If set, only this member's own messages and the bot's replies to them are read.
     names: Mapping[str, str] = field(default_factory=dict, compare=False)  # It has the channels' names that are known.
     home: str = field(default="", compare=False)  # Memory is read in this pool, if that is not the first.
+    knowledge: tuple[str, ...] = ()  # These pools of knowledge may be read too, whatever the fields above say.
+    ignored: frozenset[str] = frozenset()  # The words of these members are not read.
+    staff: frozenset[str] = field(default=frozenset(), compare=False)  # These members are known to be staff.
 
     def narrowed(self, pools: Container[str]) -> "Reach":
         home = self.home or next(iter(self.pools), "")

@@ -6,12 +6,16 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
 
+from bot.domain.audience import Membership
 from bot.domain.messages import Author, Said
 from bot.domain.places import Place
 
 Options = Mapping[str, str | int | bool]
 # The top-level commands are named here, since every layer must keep `!name` messages out of memory.
-SLASH_COMMANDS = {"memory": "See and control what the bot remembers"}
+SLASH_COMMANDS = {
+    "memory": "See and control what the bot remembers",
+    "knowledge": "See and correct what the bot takes to be true",
+}
 _PREFIX = re.compile(r"\s*!([\w-]+)(?:\s+|$)")
 
 
@@ -19,6 +23,7 @@ class Rank(IntEnum):
     """Each rank may run the commands of those below it."""
 
     ANYONE = 0
+    STAFF = 1
     ADMIN = 2
 
 
@@ -34,6 +39,7 @@ class Call:
     # This shows the caller alone how far a slow command has come. It may skip a line, and never raises.
     progress: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
     missed_at: float = 0  # The time when it was typed, if the bot was away then and has read it back since.
+    membership: Membership | None = None  # This is the caller's, if the platform gave it with the call.
 
     @property
     def rank(self) -> Rank:

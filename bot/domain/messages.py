@@ -17,6 +17,8 @@ Derivation = Literal["summary", "facts", "vectors"]
 JobKind = Derivation | Literal["past", "digest"]
 RECALL_ONLY = 0  # A learned message has this chunk if it is too old to be summarised or read for facts.
 APP_MARK = "[app] "  # This begins the name of another app in prompts, where no member's name can hold a bracket.
+STAFF_MARK = "[staff] "  # This begins the name of a member of staff in prompts. It is never stored.
+ReactionKind = Literal["solution", "up", "down"]  # ✅, 👍 and 👎, in any skin tone
 SOME_MEMBER = "?"  # A forward's author has this id if they are of this server and could not be looked up.
 TEXT_LOST = "[edited]"  # After a restore, this stands for a text that has yet to be read from the platform.
 WITHHELD_FORWARD = "[a forwarded message that is not stored]"
@@ -85,6 +87,11 @@ class Said:
         return "\n".join(filter(None, (self.text, *forwards)))
 
 
+class Reaction(NamedTuple):
+    kind: ReactionKind
+    member_id: str
+
+
 @dataclass(frozen=True, slots=True)
 class Incoming:
     """Holds a new message, with what the core needs to tell whether it is meant for the bot."""
@@ -94,6 +101,7 @@ class Incoming:
     addressed: bool  # It mentions the bot, replies to it, or is a DM.
     for_others: bool = False  # It mentions or replies to somebody else.
     quoted: Said | None = None  # It replies to this message.
+    reactions: tuple[Reaction, ...] = ()  # A message that is read from the past has its ✅ reactions here.
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from bot.domain.errors import InputError
 
 _NAME = r"[^:\x00-\x1f\x7f\ud800-\udfff]{1,200}"
+KNOWLEDGE = "::"  # No platform's session id holds this. In a knowledge place's, it follows the owner's id.
+ANSWERS = "answers"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,16 @@ class Place:
 
     @property
     def server(self) -> str:
-        return self.session if self.is_own_server else ":".join(self.session.split(":", 2)[:2])
+        return self.owner if self.is_own_server else ":".join(self.session.split(":", 2)[:2])
+
+    @property
+    def is_knowledge(self) -> bool:
+        return KNOWLEDGE in self.session
+
+    @property
+    def owner(self) -> str:
+        """Knowledge belongs to a server or to a pool, and has the same readers."""
+        return self.session.partition(KNOWLEDGE)[0]
 
     @property
     def channel(self) -> str:
@@ -86,6 +97,16 @@ class Place:
         thread = f"{self.channel if self.kind.thread_in_channel_id else self.server}:{message_id}"
         other = self.channel if thread == self.session else thread
         return list(dict.fromkeys([self.session, other]))
+
+
+def knowledge_pool(owner: str, kind: str) -> str:
+    return f"{owner}{KNOWLEDGE}{kind}"
+
+
+def knowledge_place(owner: str, kind: str, name: str) -> Place:
+    """An official answer is kept as a thread is, in a place that no platform knows."""
+    pool = knowledge_pool(owner, kind)
+    return Place(f"{pool}:{name}", pool)
 
 
 def parse_session(text: str, parent: str | None = None, private: bool = False) -> Place:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from bot.domain.audience import Audience
+from bot.domain.audience import Audience, Membership
 from bot.domain.commands import Answer, Call, TypedCommand
-from bot.domain.messages import Incoming, Said
+from bot.domain.messages import Incoming, Reaction, ReactionKind, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 from bot.domain.turns import DIGEST
@@ -123,6 +123,35 @@ class HistoryRules(Protocol):
 
     def hides_past(self, place: Place) -> bool:
         """Says whether anybody here may be unable to scroll back."""
+
+
+@runtime_checkable
+class MemberReader(Protocol):
+    """A PlatformReader adds this if it can tell members' rights and roles."""
+
+    def known_members(self, server: str) -> Mapping[str, Membership]:
+        """Returns, without asking the platform, the members lately seen who have any right or role."""
+
+    async def members(self, server: str, ids: Collection[str], roles: Collection[str]) -> Mapping[str, Membership]:
+        """Looks up what is not cached, and leaves out whom it cannot tell. Only these `roles` need to be reported.
+
+        A change of rights or roles shows within five minutes. Somebody who has left has none.
+        """
+
+
+@runtime_checkable
+class SolvedTags(Protocol):
+    """A Sender adds this if a thread can be tagged as solved."""
+
+    async def tag_solved(self, thread: Place) -> None:
+        """Does nothing where there is no such tag, or the bot may not apply it."""
+
+
+@runtime_checkable
+class DirectMessages(Protocol):
+    """A Sender adds this if it can write to one member alone."""
+
+    async def tell(self, server: str, member_id: str, text: str) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -263,6 +292,25 @@ class Invitations(Protocol):
 
     async def invited(self, place: Place) -> str | None:
         """The bot has just been added here. Returns what to post for all to see, unless the server has had that."""
+
+
+@runtime_checkable
+class Reactions(Protocol):
+    """Events adds this if it follows reactions. Slack names only the channel of a message that is in a thread."""
+
+    async def reacted(self, place: Place, message_id: str, reaction: Reaction, *, added: bool) -> None:
+        """Takes people's reactions, and no app's."""
+
+    async def reactions_cleared(self, place: Place, message_id: str, kind: ReactionKind | None) -> None:
+        """All of a message's reactions of one kind were removed, or of every kind."""
+
+
+@runtime_checkable
+class Moderation(Protocol):
+    """Events adds this if it wants to know who deleted a post of the bot's."""
+
+    async def post_deleted_by(self, place: Place, member_id: str) -> None:
+        """This comes besides `deleted`, and only where the platform tells."""
 
 
 @runtime_checkable

@@ -63,6 +63,8 @@ class SessionState:
     read_at: float = field(default_factory=time.monotonic, compare=False)
     unread: bool = False
     unchecked: frozenset[str] = frozenset()  # The bot is out of these pools of the server.
+    knowledge: tuple[str, ...] = ()  # The server has these pools of knowledge.
+    ignored: frozenset[str] = frozenset()  # The server ignores these members.
 
     @property
     def has_unread(self) -> bool:
