@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from bot.concurrency.locks import KeyedLock
 from bot.concurrency.tasks import Foreground, Tasks
 from bot.domain.audience import Reach
+from bot.domain.places import KNOWLEDGE
 from bot.domain.records import Cursor
 from bot.memory.search.channel_index import ChannelIndex
 from bot.memory.search.index_update import SMALL, Update
@@ -34,7 +35,7 @@ class _Held:
 class ChannelIndexes:
     def __init__(self, search: Search, model: str, most_bytes: int = CACHE_BYTES) -> None:
         self._search, self._model, self._most_bytes = search, model, most_bytes
-        self._held: OrderedDict[str, _Held] = OrderedDict()  # The key is a pool or a server.
+        self._held: OrderedDict[str, _Held] = OrderedDict()  # The key is a pool, a server or a server's knowledge.
         self._small: OrderedDict[str, int] = OrderedDict()  # It has the sizes of the small indexes, oldest first.
         self._locks, self._loading = KeyedLock(), dict[str, asyncio.Task[None]]()
         self._may_load, self._awaited = asyncio.Semaphore(_LOADS_AT_ONCE), Counter[str]()
@@ -64,9 +65,11 @@ class ChannelIndexes:
 
     def _keys(self, reach: Reach) -> dict[str, Sequence[str]]:
         held = self._held[reach.server].cursors if reach.server in self._held else {}
+        # A server's knowledge has an index of its own, so that it can be searched while the chat is still loading.
+        keys: dict[str, Sequence[str]] = {reach.server + KNOWLEDGE: reach.knowledge} if reach.knowledge else {}
         if len(reach.pools) > _OWN_INDEXES or any(pool in held for pool in reach.pools):
-            return {reach.server: reach.pools}
-        return {pool: [pool] for pool in reach.pools}
+            return {reach.server: reach.pools} | keys
+        return {pool: [pool] for pool in reach.pools} | keys
 
     async def _updated(self, key: str, pools: Sequence[str]) -> ChannelIndex | None:
         held = self._held.get(key) or _Held({}, ChannelIndex())

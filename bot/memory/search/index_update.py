@@ -80,15 +80,18 @@ async def partial_index(
     store: Store, reach: Reach, postings: Postings, model: str
 ) -> tuple[list[ChannelIndex], Postings]:
     """Indexes the newest messages and the best keyword matches, for one question. It also returns the postings."""
-    best = _best(postings)
+    best, pools = _best(postings), (*reach.pools, *reach.knowledge)
     if len(await store.search.in_reach(best, reach)) < len(best) / 2:  # Other channels have most of the best.
-        postings = await store.search.postings(reach.server, list(postings), reach.pools)
+        postings = await store.search.postings(reach.server, list(postings), pools)
         best = _best(postings)
     wanted = {id + step for id in best for step in _AROUND}
     wanted.update(await store.history.newest_in(reach, ANY, NEWEST))
-    update = Update(ChannelIndex(), dict.fromkeys(reach.pools, Cursor()))
-    await update.take(await store.search.selected(sorted(wanted), reach.pools, model))
-    return [index] if (index := await update.result()).count else [], postings
+    indexes = []
+    for part in filter(None, (reach.pools, reach.knowledge)):
+        update = Update(ChannelIndex(), dict.fromkeys(part, Cursor()))
+        await update.take(await store.search.selected(sorted(wanted), part, model))
+        indexes.append(await update.result())
+    return [index for index in indexes if index.count], postings
 
 
 def _best(postings: Postings) -> list[int]:

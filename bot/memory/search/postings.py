@@ -55,7 +55,7 @@ class PostingLists:
                 sample = np.array(ids[:POSTINGS:40])
                 if sum(np.count_nonzero(index.find(sample) >= 0) for index in indexes) < len(sample) / 4:
                     # Busy channels out of reach have filled the list.
-                    return await self._search.postings(reach.server, terms, reach.pools)
+                    return await self._search.postings(reach.server, terms, (*reach.pools, *reach.knowledge))
         return postings
 
     async def _with_older(

@@ -10,6 +10,7 @@ import numpy as np
 from bot.domain.audience import Filter, Reach
 from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
+from bot.domain.places import ANSWERS, knowledge_pool
 from bot.domain.ports import Embedder
 from bot.memory import pointers
 from bot.memory.search import scoring
@@ -18,6 +19,7 @@ from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.index_update import SMALL, partial_index
 from bot.memory.search.likely_answer import best_answers, may_answer
+from bot.memory.search.official import Official, best_official
 from bot.memory.search.postings import PostingLists
 from bot.memory.search.query import Query, read_query, without_names
 from bot.memory.search.question_forms import topic
@@ -56,8 +58,11 @@ class Recall:
         timezone: str,
         meaning_only: bool = False,
     ) -> list[Message]:
-        """Returns matches, best first, with enough to spare to fill `tokens`. They may repeat some of `newest`."""
-        query = read_query(question, newest, timezone)
+        """Returns matches, best first, with enough to spare to fill `tokens`. They may repeat some of `newest`.
+
+        Official answers are not among them, as `official` finds those.
+        """
+        query, reach = read_query(question, newest, timezone), _without_answers(reach)
 
         def choose(candidates: Candidates) -> list[int]:
             if meaning_only and candidates.meaning:
@@ -69,7 +74,8 @@ class Recall:
             return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
 
         rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
-        return newest_notices(await self._find(question, reach, query, rows, choose, waits=self.replies_wait), query)
+        found = await self._find(question, reach, query, rows, choose, waits=self.replies_wait)
+        return newest_notices(distinct(found, question), query)
 
     async def answered(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter
@@ -83,14 +89,14 @@ class Recall:
             answers.update((int(ids[row]), int(ids[answer])) for row, answer in pairs if answer >= 0)
             return [int(ids[row]) for row, _ in pairs]
 
-        matches = (await self._find(question, reach, query, ROWS, choose))[:limit]
+        matches = distinct(await self._find(question, reach, query, ROWS, choose), question)[:limit]
         wanted = [answers[match.id] for match in matches if match.id in answers]
         found = {message.id: message for message in await pointers.allowed(self._store, reach, wanted)}
         return [(match, found.get(answers.get(match.id, 0))) for match in matches]
 
     async def answer_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
         """Scores the likeliest answer, up to 1. A question to one member scores 0."""
-        if calls_a_member(question, await self._indexes.of(reach)):
+        if calls_a_member(question, await self._indexes.of(reach := _without_answers(reach))):
             return 0
         query = read_query(question._replace(text=topic(question.text)), (), timezone, syllables=False)
         query, scores = replace(query, myself=question.author_id), dict[int, float]()
@@ -99,8 +105,24 @@ class Recall:
             scores.update(best_answers(candidates, query, question.time))
             return list(scores)
 
-        found = await self._find(question, reach, query, ROWS, choose)
+        found = distinct(await self._find(question, reach, query, ROWS, choose), question)
         return next((scores[one.id] for one in found if may_answer(one.text, question.text)), 0)
+
+    async def official(
+        self, question: Message, reach: Reach, newest: Sequence[Message] = (), *, timezone: str
+    ) -> list[Official]:
+        """Returns the few official answers that match at least fairly, best first. Of two alike, the newer leads."""
+        if not (pools := tuple(filter(_holds_answers, reach.knowledge))):
+            return []
+        query, scores = read_query(question, (), timezone, syllables=False), dict[int, float]()
+
+        def choose(candidates: Candidates) -> list[int]:
+            scores.update(best_official(candidates, query))
+            return list(scores)
+
+        found = await self._find(question, replace(reach, pools=(), knowledge=pools), query, ROWS, choose)
+        asked = {one.session: one for one in found if one.external_id == "question"}
+        return [Official(asked.get(one.session), one, scores[one.id]) for one in found if one.external_id == "answer"]
 
     async def _find(
         self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,
@@ -110,7 +132,7 @@ class Recall:
         if indexes == []:
             return []
         self._indexes.questions.begin()
-        query = replace(query, pool=reach.home or reach.pools[0])
+        query = replace(query, pool=reach.home or next(iter(reach.pools), ""))
         if indexes is None:
             postings = await self._postings.in_server(reach.server, list(query.terms))
             indexes, postings = await partial_index(self._store, reach, postings, self._model)
@@ -133,7 +155,7 @@ class Recall:
             candidates = lay_out(scopes, query, terms, meaning, rows)
             return choose(candidates) if candidates else []
 
-        return distinct(await pointers.allowed(self._store, reach, await asyncio.to_thread(chosen)), question)
+        return await pointers.allowed(self._store, reach, await asyncio.to_thread(chosen))
 
     async def _meaning(self, server: str, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():
@@ -144,3 +166,11 @@ class Recall:
                 return np.asarray((await self._embedder.embed([text], query=True))[0])
         except (ModelError, BudgetError):
             return None
+
+
+def _holds_answers(pool: str) -> bool:
+    return pool.endswith(knowledge_pool("", ANSWERS))
+
+
+def _without_answers(reach: Reach) -> Reach:
+    return replace(reach, knowledge=tuple(pool for pool in reach.knowledge if not _holds_answers(pool)))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bot.domain.audience import ANY
 from bot.domain.messages import Message
+from bot.domain.places import KNOWLEDGE
 from bot.domain.records import POSTINGS
 from bot.domain.text.message_traits import BY_BOT
 from bot.domain.text.terms import terms
@@ -50,7 +51,7 @@ class Scope:
         if (own_offset := index.find(np.array([question.id]))[0]) >= 0:
             end = int(own_offset)
         reached[end : index.span(question.session).stop] = False
-        if only_session:
+        if only_session and KNOWLEDGE not in next(iter(index.pools), ""):
             span = index.span(only_session)
             reached[: span.start] = reached[span.stop :] = False
         bits, marks, shares = {term: bit for bit, term in enumerate(query.terms)}, np.zeros(total + 1, np.uint32), {}
