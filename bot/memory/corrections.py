@@ -1,0 +1,142 @@
+"""Decides what a correction overrules, and what a reader must leave out because of it."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from bot.concurrency.threads import off_loop
+from bot.domain.audience import Reach
+from bot.domain.messages import Message
+from bot.domain.places import KNOWLEDGE
+from bot.domain.text.follow_ups import topic_words
+from bot.domain.text.terms import terms
+from storage.erasure.common_words import is_everyday
+from storage.store import Store
+from storage.tables.corrections import Overruled, StoredCorrection
+
+_READ = 20_000  # Only so many characters of a text are compared.
+_STATEMENT = re.compile(r"(?<=[.!?;]\s)|(?<=[。！？\n])")
+_ASIDE = 1  # A message with no more words of its own than these says nothing but the wrong answer.
+
+
+def _terms(text: str) -> list[str]:
+    return terms(text[:_READ], syllables=False)
+
+
+def _telling(text: str) -> set[str]:
+    return {term for term in _terms(text) if term.isdigit() or not is_everyday(term)}
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """A wrong answer is known by the words that made it wrong, and by those of its subject."""
+
+    wrong: frozenset[str]
+    topic: frozenset[str]
+
+    def is_in(self, text: str, *, plainly: bool = False) -> bool:
+        """Half of the wrong words suffice, and so do fewer beside the subject. `plainly` asks for half and that."""
+        words = set(_terms(text))
+        if not (held := len(self.wrong & words)):
+            return False
+        half, on_topic = 2 * held >= len(self.wrong), not self.topic.isdisjoint(words)
+        return half and on_topic if plainly else half or (on_topic and held >= len(self.wrong) // 4)
+
+    def overruling(self, message: Message) -> Overruled:
+        places = {term: at for at, term in enumerate(_terms(message.text)) if term in self.wrong}
+        return Overruled(message.id, message.external_id, message.time, sorted(places.values()))
+
+
+def claim_of(question: str, reply: str, right: str, sources: Sequence[Message]) -> Claim:
+    """The wrong words are those that the reply took from its sources, and that the right answer does without."""
+    said = _telling(reply) - set(_terms(question))
+    if sources:
+        said &= {term for source in sources for term in _terms(source.text)}
+    # A right answer may name the wrong one, as "not 4821 but 7305" does.
+    return Claim(frozenset(said - set(_terms(right)) or said), frozenset(_telling(question)))
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    rows: Sequence[Message]  # These are the official answer's question, if it still has one, and its answer.
+    claim: Claim
+    overruled: frozenset[tuple[str, float]]
+
+    @property
+    def session(self) -> str:
+        return self.rows[0].session
+
+    def names(self, message: Message) -> bool:
+        return (message.external_id, message.time) in self.overruled and message.session != self.session
+
+    def is_asked_for(self, asked: set[str], texts: Iterable[str], *, fair: bool) -> bool:
+        """Tells whether a question wants nothing of these overruled texts but what was corrected."""
+        own = {term for row in self.rows for term in _terms(row.text)} | self.claim.wrong
+        rest = {term for text in texts for term in _telling(text)} - own
+        return asked.isdisjoint(rest) and (fair or len(rest) <= _ASIDE or not asked.isdisjoint(self.claim.topic))
+
+
+def _correction(stored: StoredCorrection) -> Correction:
+    """The words are read from the overruled messages, so that no copy of them outlasts an erasure."""
+    wrong = set[str]()
+    for one, text in stored.overruled:
+        words = _terms(text)
+        wrong.update(words[at] for at in one.words if at < len(words))
+    claim = Claim(frozenset(wrong), frozenset(_telling(stored.rows[0].text) - wrong))
+    return Correction(stored.rows, claim, frozenset((one.external_id, one.time) for one, _ in stored.overruled))
+
+
+@dataclass(frozen=True, slots=True)
+class Overruling:
+    """What corrections change for one question."""
+
+    applied: Sequence[Correction] = ()  # The question asks for what these put right.
+    beside: Sequence[Correction] = ()  # What these overrule may be shown for its other facts, but not without them.
+
+    def hides(self, message: Message) -> bool:
+        """Knowledge is hidden only if the wrong reply cited it, since it is no mere repeat."""
+        is_chat = KNOWLEDGE not in message.session
+        return any(one.names(message) or (is_chat and one.claim.is_in(message.text)) for one in self.applied)
+
+    def kept(self, messages: Iterable[Message]) -> list[Message]:
+        return [message for message in messages if not self.hides(message)]
+
+    def cleaned(self, text: str) -> str:
+        """Takes the statements that carry a wrong answer out of a summary, or out of written facts."""
+        if not self.applied:
+            return text
+        parts = _STATEMENT.split(text)
+        wrong = [any(one.claim.is_in(part) for one in self.applied) for part in parts]
+        return "".join(
+            "\n" * part.endswith("\n") if out else part for part, out in zip(parts, wrong, strict=True)
+        ).strip()
+
+
+async def overruling(
+    store: Store, reach: Reach, question: str, shown: Sequence[Message], matched: Collection[str] = (),
+    fair: Collection[str] = (), derived: str = "", derived_from: Collection[str] = (),
+) -> Overruling:  # fmt: skip
+    """Finds the corrections that bear on a question, and on the messages that are about to be shown for it.
+
+    `matched` and `fair` are the sessions of the official answers that match it well, and fairly. `derived` is a summary
+    or facts as they would be shown, and `derived_from` the sessions that those were made from.
+    """
+    if not reach.knowledge:
+        return Overruling()
+    ids = [message.external_id for message in shown]
+    found = await store.corrections.bearing_on(reach.knowledge, matched, ids, derived_from if derived else ())
+
+    def judge() -> Overruling:
+        asked, applied, beside = topic_words(question[:_READ])[0], list[Correction](), list[Correction]()
+        statements = _STATEMENT.split(derived)
+        for one in map(_correction, found):
+            texts = [message.text for message in shown if one.names(message)]
+            texts += [statement for statement in statements if one.claim.is_in(statement)]
+            if one.session in matched or (texts and one.is_asked_for(asked, texts, fair=one.session in fair)):
+                applied.append(one)
+            elif texts:
+                beside.append(one)
+        return Overruling(applied, beside)
+
+    size = sum(len(text) for one in found for _, text in one.overruled) + len(derived) * len(found)
+    return await off_loop(size, judge)

@@ -1,0 +1,68 @@
+"""What each correction overrules. The table holds ids and numbers only, so it has nothing to erase."""
+
+import json
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from bot.domain.messages import Message
+from bot.domain.text.secrets import masked
+from storage.engine.database import Tables, Tx, reads
+from storage.tables import rows
+
+_MOST = 20  # One question meets at most so many corrections, besides those that match it.
+
+
+class Overruled(NamedTuple):
+    message: int
+    external_id: str
+    time: float
+    words: Sequence[int]  # The wrong words stand at these places among the message's terms.
+
+
+class StoredCorrection(NamedTuple):
+    rows: list[Message]
+    overruled: list[tuple[Overruled, str]]  # Each comes with its text, which is empty once it is erased or edited.
+
+
+async def _overruled(tx: Tx, session: str) -> list[tuple[Overruled, str]]:
+    found = await tx.rows(
+        "SELECT o.message, o.external_id, o.time, o.words, "
+        "(SELECT text FROM messages WHERE id = o.message AND hidden = 0) "
+        "FROM log a CROSS JOIN overruled o WHERE a.session = $1 AND a.hidden = 0 AND o.answer = a.id",
+        session,
+    )
+    return [(Overruled(*row[:3], json.loads(row[3])), masked(row[4] or "")) for row in found]
+
+
+async def drop(tx: Tx, answers: Collection[int]) -> None:
+    await tx.run("DELETE FROM overruled WHERE answer IN [$1]", list(answers))
+
+
+class Corrections(Tables):
+    @reads
+    async def bearing_on(
+        self, tx: Tx, pools: Sequence[str], matched: Collection[str], external_ids: Sequence[str],
+        sessions: Collection[str],
+    ) -> list[StoredCorrection]:  # fmt: skip
+        """Returns the `matched` corrections, and those that overrule one of these ids or a message of `sessions`."""
+        standing = "SELECT a.session FROM overruled o CROSS JOIN log a WHERE a.id = o.answer AND a.hidden = 0"
+        newest = f"AND a.pool || '' IN [$1] GROUP BY a.session ORDER BY max(a.id) DESC LIMIT {_MOST}"
+        names = [
+            *matched,
+            *await tx.column(f"{standing} AND o.external_id IN [$2] {newest}", list(pools), external_ids),
+        ]
+        if sessions:
+            there = "EXISTS (SELECT 1 FROM log m WHERE m.id = o.message AND m.session || '' IN [$2])"
+            names += await tx.column(
+                "SELECT a.session FROM log a CROSS JOIN overruled o WHERE a.pool IN [$1] AND a.hidden = 0 "
+                f"AND o.answer = a.id AND {there} {newest}",
+                list(pools), list(sessions),
+            )  # fmt: skip
+        found = []
+        for name in dict.fromkeys(names):
+            if overruled := await _overruled(tx, name):
+                own = await rows.select(
+                    tx, "m.session = $1 AND m.pool IN [$2] ORDER BY m.position, m.id", name, list(pools)
+                )
+                found += [StoredCorrection(own, overruled)] if own else []
+        return found
