@@ -16,6 +16,7 @@ from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model, Platform
 from bot.domain.records import Erased, JobsDue, Settings
 from bot.memory.search.recall import Recall
+from bot.memory.staff import Staff
 from bot.memory.strategies import STRATEGIES
 from bot.monitoring.metrics import Metrics
 from bot.monitoring.spending import LOCAL, Account, Meter
@@ -42,6 +43,7 @@ class Core:
         self.config, self.store, self.model, self.embedder = config, store, model, embedder
         self.count, self.draw_graph, self.clock = count, draw_graph, clock
         self.platforms: dict[str, Platform] = {}
+        self.staff = Staff(self.platforms)
         self.metrics = Metrics()
         self.meter = Meter(store, clock, self.metrics, config)
         self.recall = Recall(store, embedder, config.recall_memory * 1_000_000)

@@ -1,8 +1,10 @@
 """Checks a call, runs its handler, and turns any failure into an answer."""
 
+from dataclasses import replace
+
 from bot.commands.invocation import Invocation
 from bot.commands.missed import in_order
-from bot.commands.parse import parse
+from bot.commands.parse import parse, scope_remark
 from bot.commands.spec import command_of
 from bot.concurrency.tasks import report
 from bot.core import Core
@@ -27,14 +29,19 @@ async def dispatch(core: Core, call: Call, shared: Shared | None = None) -> Answ
         command, options = parse(call)
         if not allowed and not command.always_allowed:
             raise InputError("this bot's operator has not turned it on here")
-        if call.rank < command.rank and not (command.open_if and command.open_if(call, options)):
-            who = "an admin" if command.rank == Rank.ADMIN else command.rank.name.lower()
-            raise InputError(f"only {who} can use /{command.slash} {command.name}; nothing was changed")
         state = await core.store.turns.session_state(call.place)
+        policy = core.policy(state.place, state.settings)
+        rank = await core.staff.rank(call, policy)
+        if rank < command.rank and not (command.open_if and command.open_if(call, options)):
+            who = "an admin" if command.rank == Rank.ADMIN else "staff"
+            raise InputError(f"only {who} can use /{command.slash} {command.name}; nothing was changed")
+        if call.check_only:
+            return None
         if await expire_in(core, state):
             state = await core.store.turns.session_state(call.place)
-        use = Invocation(core, call, options, state, core.policy(state.place, state.settings), shared)
-        return await in_order(use, command)
+        answer = await in_order(Invocation(core, call, options, state, policy, shared, rank), command)
+        remark = scope_remark(call, command, options)
+        return replace(answer, text=f"{answer.text}\n{remark}") if answer and remark else answer
     except InputError as error:
         return Answer(f"That did not work: {error}.")
     except Exception as error:

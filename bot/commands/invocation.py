@@ -1,13 +1,15 @@
 """What a command's handler is given."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from bot.core import Core
 from bot.domain import notices
-from bot.domain.commands import Answer, Button, Call, Options
+from bot.domain.commands import Answer, Button, Call, Options, Rank
 from bot.domain.errors import InputError
+from bot.domain.mentions import Mention, read_mentions
 from bot.domain.messages import Message
 from bot.domain.notes import note_number
 from bot.domain.places import Place
@@ -22,6 +24,8 @@ from bot.turn.context import Shared
 from bot.turn.kinds import Kind
 from bot.turn.run import answer_privately
 
+_MEMBER_ID = re.compile(r"[0-9]{15,20}|[UW](?=[A-Z]*[0-9])[A-Z0-9]{8,}")
+
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
@@ -31,6 +35,7 @@ class Invocation:
     state: SessionState
     policy: Policy
     shared: Shared | None = None
+    rank: Rank = Rank.ANYONE  # This is the caller's. Unlike the call's, it knows of staff.
 
     @property
     def place(self) -> Place:
@@ -47,6 +52,14 @@ class Invocation:
 
     def text(self, option: str, default: str = "") -> str:
         return str(self.options.get(option, default))
+
+    def member(self, option: str) -> Mention:
+        """Reads an option that mentions one member. An id will do, since one who has left cannot be mentioned."""
+        if _MEMBER_ID.fullmatch(text := self.text(option)):
+            return Mention("member", text)
+        if len(found := read_mentions(text, ["member"], self.call.mentions)) != 1:
+            raise InputError(f"mention one member; got {len(found)}")
+        return found[0]
 
     def audit_entry(self, action: str, target: str) -> AuditEntry:
         return AuditEntry(self.time, self.call.caller.id, action, target)

@@ -10,6 +10,11 @@ from bot.domain.text.strings import storable
 from bot.settings.parsers import one_of
 
 _QUOTES = ('"“”„«»', "'‘’")  # Any two of a kind make a pair, since keyboards curl them as they please.
+_NO_BAR = r"```.*?```|`[^`]+`|<[a-z@#!][^\s<>|]*\|[^<>]*>|\|\|+"  # A bar in code, a Slack link or a spoiler is text.
+_LINK = re.compile(r"(?!<?https?:)[^\n]{1,200}? \(https?://\S+\)|<[^<>]*>|[^\s|]*")  # Slack may give `label (url)`.
+_SCOPE = re.compile(r"(?<=[\s|])(server|channel)\Z", re.IGNORECASE)
+_ENDED = re.compile(r"(?:[.!?。！？|\n]|[.!?][\"'”’)])\s*\Z")
+_NOUN_FOLLOWS = re.compile(r"(?:\b(?:the|this|that|an?|any|each|my|y?our|its|their)(?: \S+)?|#\S+) \Z", re.IGNORECASE)
 
 
 def parse(call: Call) -> tuple[Command, Options]:
@@ -18,7 +23,12 @@ def parse(call: Call) -> tuple[Command, Options]:
     if name.lower() in ("", "help") and "help" not in known and (command := command_of("help")):
         return command, {"name": f"/{slash} {rest}"}
     command = known[str(one_of(*known).parse("the command", name or "help"))]
-    options = _read_options(command, rest) if call.options is None else dict(call.options)
+    if call.check_only:
+        return command, {}
+    if call.options is not None:
+        options = dict(call.options)
+    else:
+        options = _question_and_answer(call, rest) if command.has_bar else _read_options(command, rest)
     for option in command.options:
         value = options.get(option.name)
         if option.required and value in (None, ""):
@@ -44,6 +54,8 @@ def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
         if option.type == "boolean":
             if word.lower() == option.name:
                 found[option.name], text = True, rest
+        elif option.name == "link" and later and (link := _LINK.match(text)):
+            found[option.name], text = link[0], re.sub(r"\A\s*(?:\|\s)?\s*", "", text[link.end() :])
         elif option.type == "string" and not option.choices:
             found[option.name], text = _free_text(text, later)
         else:
@@ -51,6 +63,37 @@ def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
     if text:
         raise InputError(f"{text[:40]!r} is not expected here; write {command.usage}")
     return found
+
+
+def _question_and_answer(call: Call, text: str) -> dict[str, str | int | bool]:
+    names = [re.escape(one.text) for one in call.mentions if "|" in one.text]
+    marks = re.finditer("|".join([*names, _NO_BAR, r"\|"]), text, re.DOTALL)
+    if not (bar := next((mark for mark in marks if mark[0] == "|"), None)):
+        return {"question": text}
+    answer, scope = _answer_and_scope(text[bar.end() :].strip())
+    return {"question": _unquoted(text[: bar.start()].strip()), "text": answer} | ({"scope": scope} if scope else {})
+
+
+def _answer_and_scope(text: str) -> tuple[str, str]:
+    """The last word of "restart the server" or "ask in the help channel" is no scope."""
+    if last := _SCOPE.search(text):
+        head, scope = text[: last.start()], last[0].lower()
+        answer = head.rstrip().removesuffix("|").rstrip()
+        ended = _ENDED.search(head[-40:]) or _unquoted(answer) != answer
+        if ended or (scope == "channel" and not _NOUN_FOLLOWS.search(head[-120:])):
+            return _unquoted(answer), scope
+    return _unquoted(text), ""
+
+
+def scope_remark(call: Call, command: Command, options: Options) -> str:
+    """Says how the last word of a typed answer was read, if it could be either text or the scope."""
+    if call.options is not None or not command.has_bar or not (last := _SCOPE.search(call.words.strip())):
+        return ""
+    if last[0].lower() == "server" or _ENDED.search(call.words.strip()[: last.start()][-40:]):
+        return ""  # The server is the default, so that word changes nobody's access.
+    if "scope" in options:
+        return "I took the final `channel` as the scope. If it was part of the answer, put a full stop after it."
+    return "I kept the final `channel` as text, so this is for the whole server. To limit it, end with `| channel`."
 
 
 def _free_text(text: str, later: tuple[Option, ...]) -> tuple[str, str]:

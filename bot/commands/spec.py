@@ -49,7 +49,12 @@ class Command:
     @property
     def usage(self) -> str:
         words = [f"<{one.name}>" if one.required else f"[{'|'.join(one.choices) or one.name}]" for one in self.options]
-        return " ".join([f"/{self.slash}", self.name, *words])
+        return " ".join([f"/{self.slash}", self.name, *words]).replace("<question> <text>", "<question> | <text>")
+
+    @property
+    def has_bar(self) -> bool:
+        """Typed, a question and its answer have `|` between them."""
+        return [option.name for option in self.options[:2]] == ["question", "text"]
 
 
 DECLARED: dict[str, tuple[Command, Handler]] = {}

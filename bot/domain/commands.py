@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Literal
 
 from bot.domain.audience import Membership
+from bot.domain.mentions import Mention
 from bot.domain.messages import Author, Said
 from bot.domain.places import Place
 
@@ -40,6 +41,8 @@ class Call:
     progress: Callable[[str], Awaitable[None]] | None = field(default=None, compare=False)
     missed_at: float = 0  # The time when it was typed, if the bot was away then and has read it back since.
     membership: Membership | None = None  # This is the caller's, if the platform gave it with the call.
+    mentions: tuple[Mention, ...] = ()  # The words and options have these as names. They are in the order typed.
+    check_only: bool = False  # Nothing is run. The answer is the refusal that the caller would get, or None.
 
     @property
     def rank(self) -> Rank:

@@ -21,9 +21,13 @@ def note_id(number: int, unique: str, rank: str = "") -> str:
 
 
 def note_rank(note: Message) -> str:
-    """Returns the author's rank when pinning the note: `admin`, `member`, or "" if that was not recorded."""
+    """Returns the author's rank when pinning the note: `admin`, `staff`, `member`, or "" if that was not recorded."""
     kind, *rest = note.external_id.split(":")
-    return rest[2] if kind == "note" and len(rest) == 3 and rest[2] in ("admin", "member") else ""
+    return rest[2] if kind == "note" and len(rest) == 3 and rest[2] in ("admin", "staff", "member") else ""
+
+
+def pinned_as_staff(note: Message) -> bool:
+    return note_rank(note) in ("admin", "staff")
 
 
 def notes_cost(notes: Sequence[Message], count: Count) -> int:

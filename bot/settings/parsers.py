@@ -11,6 +11,7 @@ from zoneinfo import available_timezones
 
 from bot.domain import limits
 from bot.domain.errors import InputError
+from bot.domain.mentions import Mention, MentionKind, read_mentions
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -20,6 +21,7 @@ class Parser:
     allowed: str
     convert: Callable[[str], object]
     choices: tuple[str, ...] = ()  # for menus and autocomplete
+    mentions: tuple[MentionKind, ...] = ()  # The value is made of mentions of these kinds.
 
     def parse(self, name: str, text: str) -> object:
         try:
@@ -59,7 +61,18 @@ def or_none(word: str, kind: Parser) -> Parser:
         f"{kind.allowed}, or {word}",
         lambda text: None if text.lower() == word else kind.convert(text),
         (word, *kind.choices),
+        kind.mentions,
     )
+
+
+def _mentions(allowed: str, most: int, *kinds: MentionKind) -> Parser:
+    def convert(text: str) -> tuple[Mention, ...]:
+        try:
+            return read_mentions(text, kinds)
+        except InputError:
+            raise ValueError from None
+
+    return or_none("none", Parser(allowed, _limited(convert, lambda found: 0 < len(found) <= most), (), kinds))
 
 
 def _duration(text: str) -> int:
@@ -96,6 +109,8 @@ TIMEZONE = Parser(
 TEMPERATURE = Parser("a number from 0 to 2", _limited(float, lambda value: 0 <= value <= 2))
 PROSE = Parser(f"text of 1 to {limits.PERSONA_CHARACTERS:,} characters", _prose)
 TEMPLATE = Parser(f"{PROSE.allowed} that holds {{history}} and {{input}} once each", _template)
+PEOPLE = _mentions("up to 50 mentions of members, roles or user groups", 50, "member", "role")
+CHANNEL = _mentions("one channel's mention", 1, "channel")
 MODEL_NAME = Parser("a model name that the operator allows", _limited(str, re.compile(r"\S{1,200}").fullmatch))
 
 

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from bot.domain.errors import InputError
+from bot.domain.mentions import Mention
 from bot.domain.places import Place
 from bot.domain.records import Stored
 from bot.settings import parsers
@@ -69,6 +70,15 @@ class Policy:
     )
     respond: bool = _setting("on", SWITCH, "When off, the bot neither answers nor stores.", subject="Replies are")
     notes: str = _setting("anyone", one_of("anyone", "admin"), "Who may pin notes with `/memory remember`.")
+    staff: tuple[Mention, ...] | None = _setting(
+        "none",
+        parsers.PEOPLE,
+        "Who is staff, besides admins and Discord members with Manage Messages.",
+        server_only=True,
+    )
+    staff_channel: tuple[Mention, ...] | None = _setting(
+        "none", parsers.CHANNEL, "Where the bot writes to staff.", server_only=True
+    )
     timezone: str = _setting("UTC", parsers.TIMEZONE, "It decides dates, “yesterday”, and when a day's budget starts.")
     follow_up: str = _setting(
         "threads",
@@ -109,6 +119,8 @@ class Policy:
         value = getattr(self, setting.attribute)
         if value is None:
             return setting.kind.choices[0]
+        if setting.kind.mentions:
+            return ", ".join(map(str, value))
         if isinstance(value, bool):
             return "on" if value else "off"
         return parsers.spell_duration(value) if name == "retention" else str(value)

@@ -11,7 +11,7 @@ from bot.domain.text.strings import excerpt
 from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import SETTINGS
 
-_WHO = {Rank.ANYONE: "everyone", Rank.ADMIN: "admins"}
+_WHO = {Rank.ANYONE: "everyone", Rank.STAFF: "staff", Rank.ADMIN: "admins"}
 
 
 @Command(
