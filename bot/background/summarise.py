@@ -1,6 +1,6 @@
 """Chunks of the log are summarised once, grouped into sections, and folded into the overall summary."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bot.background.job import Job
 from bot.concurrency.threads import off_loop
@@ -19,6 +19,7 @@ _CHUNK_WORDS, _SECTION_WORDS = 70, 200
 _MOST_UNFOLDED = 12
 _FAILURES_ALLOWED = 2  # After this many failures in a row, the text itself is taken to be the cause.
 _LEFT_OUT = "(One message is left out.)"
+_ALL_IGNORED = "(Some messages are left out.)"
 _BACKLOG = 4_000  # One step cuts this many messages into chunks.
 _TASK = (
     "Summarise the {what} above in at most {words} words. Keep names, who said what, facts, numbers, dates and "
@@ -33,10 +34,14 @@ async def step(job: Job) -> bool:
     state = await job.store.turns.session_state(job.place)  # Its epoch must predate all that is read below.
     tokens = min(job.policy.tokens, job.model.context_window(job.policy.model) * 2 // 3)
     tokens -= min(notes_cost(state.notes, job.count), tokens // 4)
-    return await _cut(job, tokens) or await _fill(job, state.epoch) or await _fold(job, state.epoch, tokens)
+    if outdated := await job.store.summaries.outdated(job.place, state.ignored):
+        await job.store.summaries.reset(job.place, outdated)
+    return (
+        await _cut(job, tokens) or await _fill(job, state.epoch, state.ignored) or await _fold(job, state.epoch, tokens)
+    )
 
 
-async def _fill(job: Job, epoch: int) -> bool:
+async def _fill(job: Job, epoch: int, ignored: Collection[str]) -> bool:
     if not (lacking := await job.store.summaries.lacking(job.place.session)):
         return False
     node, messages, chunks = lacking
@@ -44,12 +49,15 @@ async def _fill(job: Job, epoch: int) -> bool:
         return True
     if node.level == "section":
         text: str | None = await _merge(job, chunks, _SECTION_WORDS)
+    elif shown := await job.store.history.without(messages, ignored) if ignored else messages:
+        text = await _unless_refused(job, "conversation", dated(shown, job.policy.timezone), _CHUNK_WORDS)
     else:
-        text = await _unless_refused(job, "conversation", dated(messages, job.policy.timezone), _CHUNK_WORDS)
+        text = _ALL_IGNORED
     if text is None and len(messages) > 1:
         await job.store.summaries.halve(job.place, node, messages)
         return True
-    await job.store.summaries.fill(job.place, epoch, node, text or _LEFT_OUT, [message.id for message in messages])
+    sources = [message.id for message in messages]
+    await job.store.summaries.fill(job.place, epoch, node, text or _LEFT_OUT, sources, ignored)
     return True
 
 

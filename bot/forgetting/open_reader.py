@@ -23,6 +23,7 @@ async def open_reader(
     else:
         reach = await find_reach(core.store, core.platforms, place, setting, asker, named=named)
     reach = reach.narrowed(set(reach.pools) - state.unchecked)
+    reach = replace(reach, ignored=state.ignored - {asker})
     erased = await expire_in(core, state)
     if not state.unchecked.isdisjoint((place.pool, place.channel)):
         reach = replace(reach, pools=(), only_session=place.session)

@@ -1,7 +1,7 @@
 """What a prompt or an answer shows of memory is read here. It reads only what its reach allows."""
 
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bot.concurrency.threads import off_loop
@@ -9,7 +9,7 @@ from bot.domain import limits
 from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.conversations import Label, Labels
 from bot.domain.facts.fact import Fact
-from bot.domain.messages import Message
+from bot.domain.messages import STAFF_MARK, Message
 from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import Trace
@@ -24,6 +24,7 @@ from storage.store import Store
 CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
 _SHORT_MATCH = 30  # tokens, with its heading
 _SUMMARISED = 300  # A reply waits for the confirmation of fewer than this many messages behind a summary.
+_MARK_TOKENS = 3  # `STAFF_MARK` adds so many to a line.
 _NOTES = 3  # One question finds at most so many notes.
 
 
@@ -54,6 +55,18 @@ class Reader:
     # Given ids and seconds, it returns those that are gone or that the platform has not confirmed since a gap.
     doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]] | None = None
     patience: float = CONFIRM_SECONDS
+    staff_among: Callable[[Collection[str]], Awaitable[Collection[str]]] | None = None  # It takes members' ids.
+
+    async def vouched(self, messages: Sequence[Message]) -> list[Message]:
+        """Marks the speakers who are staff at this moment. Call it on what is about to be shown."""
+        unmarked = [one for one in messages if one.role != "assistant" and not one.speaker.startswith("[")]
+        staff = await self.staff_among({one.author_id for one in unmarked}) if self.staff_among and unmarked else ()
+        marked = {
+            one: one._replace(speaker=STAFF_MARK + one.speaker, tokens=one.tokens + _MARK_TOKENS)
+            for one in unmarked
+            if one.author_id in staff
+        }
+        return [marked.get(one, one) for one in messages] if marked else list(messages)
 
     async def doubted(self, ids: Sequence[int], seconds: float | None = None) -> set[int]:
         wait = self.patience if seconds is None else seconds
@@ -190,6 +203,8 @@ class Reader:
 
     async def allowed(self, messages: Sequence[Message]) -> list[Message]:
         """Filters messages of this place that were read earlier, such as its notes."""
+        if self.reach.ignored and messages:
+            messages = await self.store.history.without(messages, self.reach.ignored)
         if not (self.reach.only_author and messages):
             return await self.unerased(messages)
         own = await self.store.history.own([message.id for message in messages], self.reach.only_author)

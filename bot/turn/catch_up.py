@@ -62,6 +62,8 @@ def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
         state = await core.store.turns.session_state(turn.place)
         if not (policy := core.policy(turn.place, state.settings)).respond:
             raise StaleError
+        if state.ignored - reach.ignored - {turn.asker}:
+            raise StaleError
         if policy.reach != setting or time.monotonic() - looked > _PERMISSION_SECONDS:
             looked, setting = time.monotonic(), policy.reach
             now = (await turn.reader(state, policy)).reach

@@ -38,6 +38,8 @@ async def recheck_stored(turn: OpenTurn, reply: Message) -> None:
     reader = await _reader_of(turn, await _wanted_state(turn), used, summarised)
     if await reader.doubted([*used]) or not await store.history.all_visible([reply.id]):
         raise StaleError
+    if reader.reach.ignored and await store.ignored.is_repeated_by(reply, reader.reach):
+        raise StaleError
 
 
 def _used(sources: Sources) -> dict[int, str]:
@@ -49,6 +51,8 @@ async def _wanted_state(turn: OpenTurn) -> SessionState:
     policy = turn.core.policy(turn.place, state.settings)
     if not (policy.respond and await turn.origin.is_wanted(turn, policy)):
         raise NothingToSayError
+    if state.ignored - turn.state.ignored - {turn.asker}:  # Their words may be in a summary or a point too.
+        raise StaleError
     return state
 
 

@@ -16,7 +16,7 @@ from bot.domain.text.terms import has_symbol, terms, without_symbol
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.search import changes as pool_changes
 from storage.search import unindexing, vectors
-from storage.tables.rows import TERMS_ID, own_exchange, select
+from storage.tables.rows import TERMS_ID, not_from, own_exchange, select, without_passages
 
 _ORDER = {"sqlite": "1", "postgres": "terms.message + 0"}  # Otherwise PostgreSQL may walk all servers' rows by id.
 _HOLDS = {"sqlite": "terms MATCH $1", "postgres": "words @@ $1::text::tsquery"}
@@ -109,6 +109,10 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = (), aft
     return sorted(json.loads(f"[{listed or ''}]"), reverse=True)
 
 
+def _limits(reach: Reach) -> tuple[object, ...]:
+    return list(reach.pools), reach.only_session, reach.only_author, list(reach.knowledge), list(reach.ignored)
+
+
 class Search(Tables):
     stale_sessions = reads(as_method(vectors.stale_sessions))
     changes = reads(as_method(pool_changes.since))
@@ -186,12 +190,13 @@ class Search(Tables):
         direction = "ASC" if from_start else "DESC"
         sql = f"""
             SELECT m.external_id, m.time, m.author_id, min(m.id) FROM terms CROSS JOIN log m
-            WHERE {_HOLDS[tx.dialect]} AND m.id = {TERMS_ID[tx.dialect]} AND m.pool || '' IN [$2]
-                AND $3 IN ('', m.session) AND $4 IN ('', m.author_id) AND m.hidden = 0 AND m.role = 'user'
-                AND m.position >= $5 AND m.position < $6 AND m.id <> $7 {"AND m.author_id IN [$9]" * len(authors)}
-            GROUP BY 1, 2, 3 ORDER BY 2 {direction}, 4 {direction} LIMIT $8
+            WHERE {_HOLDS[tx.dialect]} AND m.id = {TERMS_ID[tx.dialect]} AND m.hidden = 0 AND m.role = 'user'
+                AND (m.pool || '' IN [$2] AND $3 IN ('', m.session) AND $4 IN ('', m.author_id) OR m.pool || '' IN [$5])
+                AND m.author_id NOT IN [$6] AND m.position >= $7 AND m.position < $8 AND m.id <> $9
+                {"AND m.author_id IN [$11]" * len(authors)}
+            GROUP BY 1, 2, 3 ORDER BY 2 {direction}, 4 {direction} LIMIT $10
         """
-        where = (list(reach.pools), reach.only_session, reach.only_author, only.since, only.until, besides)
+        where = (*_limits(reach), only.since, only.until, besides)
         return {(row[0], row[1], row[2]): row[3] for row in await tx.rows(sql, match, *where, most, *authors)}
 
     @reads
@@ -209,7 +214,7 @@ class Search(Tables):
         """Checks against the database what may be recalled, whatever a cache has said. The result has no order."""
         # `|| ''` keeps the planner from walking a whole pool or server in place of a few ids.
         condition = f"""
-            m.id IN [$1] AND m.role <> 'note' AND m.server || '' = $2 AND m.pool || '' IN [$3]
-            AND $4 IN ('', m.session) AND {own_exchange("$5")}"""
-        where = (reach.server, list(reach.pools), reach.only_session, reach.only_author)
-        return await select(tx, condition, list(ids), *where)
+            m.id IN [$1] AND m.role <> 'note' AND m.server || '' = $7 AND {not_from(reach.ignored, "$6")}
+            AND (m.pool || '' IN [$2] AND $3 IN ('', m.session) AND {own_exchange("$4")} OR m.pool || '' IN [$5])"""
+        found = await select(tx, condition, list(ids), *_limits(reach), reach.server)
+        return await without_passages(tx, found, reach.ignored)

@@ -17,6 +17,8 @@ from storage.tables.rows import all_visible, last_id, leading, select
 _NEWEST_BY_TERM = """
     SELECT k.message, k.number FROM fact_keys k CROSS JOIN log m
     WHERE k.term = $1 AND m.id = k.message AND m.hidden = 0 AND m.pool || '' IN [$2] AND $3 IN ('', m.session || '')
+        AND m.author_id NOT IN [$5]
+        AND NOT EXISTS (SELECT 1 FROM passages p WHERE p.message = m.id AND p.author_id || '' IN [$5])
     ORDER BY k.time DESC, k.message DESC, k.number DESC LIMIT $4"""
 _FACTS = """
     SELECT f.message, f.number, (SELECT body FROM texts WHERE id = f.slot), f.subject_id,
@@ -96,8 +98,8 @@ class Facts(Tables):
             return []
         wanted: set[tuple[int, int]] = set()
         for term, limit in terms.items():
-            key = key_of(reach.server, term)
-            wanted.update(await tx.rows(_NEWEST_BY_TERM, key, list(reach.pools), reach.only_session, limit))
+            where = key_of(reach.server, term), list(reach.pools), reach.only_session
+            wanted.update(await tx.rows(_NEWEST_BY_TERM, *where, limit, list(reach.ignored)))
         if not (ids := list({message for message, _ in wanted})):
             return []
         members = defaultdict(list)

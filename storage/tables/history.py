@@ -1,7 +1,7 @@
 """The queries that read the log."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -11,18 +11,13 @@ from bot.domain.places import Place
 from bot.domain.transcript import cost, oversize_share
 from storage.engine.database import Row, Tables, Tx, as_method, reads
 from storage.tables import rows
-from storage.tables.rows import MESSAGE, PLACE, own_exchange
+from storage.tables.rows import MESSAGE, PLACE, not_from, own_exchange
 
 _TYPICAL_TOKENS = 32  # This guess sizes only the first page.
 _ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.
 _ENTRIES = (
     f"SELECT {PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
     "m.position, m.id FROM messages m JOIN sessions s ON s.session = m.session WHERE m.hidden = 0"
-)
-_PERIOD = (
-    "FROM sessions s CROSS JOIN log m WHERE s.server = $1 AND s.pool IN [$2] AND $3 IN ('', s.session) "
-    "AND m.session = s.session AND m.position >= $4 AND m.position < $5 AND m.hidden = 0 AND m.role <> 'note' "
-    f"AND (m.origin <> 'own' OR m.reply_to IS NOT NULL) AND {own_exchange('$6')}"
 )
 _BY_APP = f"EXISTS (SELECT 1 FROM texts WHERE id = m.speaker_slot AND substr(body, 1, {len(APP_MARK)}) = '{APP_MARK}')"
 
@@ -35,8 +30,18 @@ class Size(NamedTuple):
     by_app: bool
 
 
+def _period(reach: Reach) -> str:
+    return (
+        "FROM sessions s CROSS JOIN log m WHERE s.server = $1 AND s.pool IN [$2] AND $3 IN ('', s.session) "
+        "AND m.session = s.session AND m.position >= $4 AND m.position < $5 AND m.hidden = 0 AND m.role <> 'note' "
+        f"AND (m.origin <> 'own' OR m.reply_to IS NOT NULL) AND {own_exchange('$6')} "
+        f"AND {not_from(reach.ignored, '$7')}"
+    )
+
+
 def _of(reach: Reach, only: Filter) -> tuple[object, ...]:
-    return reach.server, list(reach.pools), reach.only_session, only.since, only.until, reach.only_author
+    pools, ignored = list(reach.pools), list(reach.ignored)
+    return reach.server, pools, reach.only_session, only.since, only.until, reach.only_author, ignored
 
 
 async def find(tx: Tx, session: str, external_id: str) -> Message | None:
@@ -69,8 +74,9 @@ class StoredHistory(Tables):
 
     @reads
     async def newest(
-        self, tx: Tx, question: Message, tokens: int, most: int | None, only_author: str = ""
-    ) -> list[Message]:
+        self, tx: Tx, question: Message, tokens: int, most: int | None, only_author: str = "",
+        ignored: Collection[str] = (),
+    ) -> list[Message]:  # fmt: skip
         """Returns the messages before `question`, oldest first, back to the first that does not fit `tokens`."""
         found: list[Message] = []
         position, number, left = question.position, 2**62, tokens
@@ -79,10 +85,10 @@ class StoredHistory(Tables):
             batch = await tx.rows(
                 f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND (m.position, m.id) < ($2, $3) "
                 f"AND m.id <> $4 AND m.hidden = 0 AND m.role <> 'note' AND {own_exchange('$6')} "
-                "ORDER BY m.position DESC, m.id DESC LIMIT $5",
-                question.session, position, number, question.id, page, only_author,
+                f"AND {not_from(ignored, '$7')} ORDER BY m.position DESC, m.id DESC LIMIT $5",
+                question.session, position, number, question.id, page, only_author, list(ignored),
             )  # fmt: skip
-            for message in rows.messages(batch):
+            for message in await rows.without_passages(tx, rows.messages(batch), ignored):
                 found.append(message)
                 left -= size if (size := cost(message)) <= tokens else oversize_share(tokens)
                 if left < 0 or len(found) == most:
@@ -106,17 +112,17 @@ class StoredHistory(Tables):
     async def newest_in(self, tx: Tx, reach: Reach, only: Filter, limit: int, from_start: bool = False) -> list[int]:
         """Returns the ids of members' and apps' messages, newest first or `from_start`. The caller checks the reach."""
         column, keys = ("session", (reach.only_session,)) if reach.only_session else ("pool", reach.pools)
-        by_author = "" if only.author_ids is None else "AND author_id IN [$5]"
+        by_author = "" if only.author_ids is None else "AND author_id IN [$6]"
         sql = (
             f"SELECT position, id FROM log WHERE {column} = $1 AND origin <> 'own' AND position >= $2 "
-            f"AND position < $3 AND role = 'user' AND hidden = 0 {by_author} "
+            f"AND position < $3 AND role = 'user' AND hidden = 0 AND author_id NOT IN [$5] {by_author} "
             f"ORDER BY position {'ASC' if from_start else 'DESC'} LIMIT $4"
         )
         authors = [] if only.author_ids is None else [sorted(only.author_ids)]
         found: list[tuple[float, int]] = []
         for key in keys:
             since = found[-1][0] if found and len(found) == limit and not from_start else only.since
-            found += await tx.rows(sql, key, since, only.until, limit, *authors)
+            found += await tx.rows(sql, key, since, only.until, limit, list(reach.ignored), *authors)
             found = sorted(found, reverse=not from_start)[:limit]
         return [number for _, number in found]
 
@@ -125,8 +131,8 @@ class StoredHistory(Tables):
         """Measures a period's newest messages. Apps' posts get only what people's leave of `most`."""
         found = await tx.rows(
             "SELECT pool, position, tokens, EXISTS (SELECT 1 FROM chunk_messages WHERE message = newest.id), by_app "
-            f"FROM (SELECT m.id, s.pool, m.position, m.tokens, {_BY_APP} AS by_app {_PERIOD} "
-            "ORDER BY by_app, m.position DESC LIMIT $7) newest",
+            f"FROM (SELECT m.id, s.pool, m.position, m.tokens, {_BY_APP} AS by_app {_period(reach)} "
+            "ORDER BY by_app, m.position DESC LIMIT $8) newest",
             *_of(reach, only), most,
         )  # fmt: skip
         return list(map(Size._make, found))
@@ -152,10 +158,10 @@ class StoredHistory(Tables):
     ) -> tuple[list[Message], int]:
         """Returns a period's first messages, or its last ones from the end back, and the size of the whole period."""
         order = "" if forward else "DESC"
-        period = f"{_PERIOD} AND (m.position >= $8 OR NOT {_BY_APP})"
-        sql = f"SELECT m.id, count(*) OVER () {period} ORDER BY m.position {order}, m.id {order} LIMIT $7"
+        period = f"{_period(reach)} AND (m.position >= $9 OR NOT {_BY_APP})"
+        sql = f"SELECT m.id, count(*) OVER () {period} ORDER BY m.position {order}, m.id {order} LIMIT $8"
         found = await tx.rows(sql, *_of(reach, only), most, apps_since)
-        messages = await rows.visible(tx, [row[0] for row in found])
+        messages = await rows.without_passages(tx, await rows.visible(tx, [row[0] for row in found]), reach.ignored)
         return sorted(messages, key=attrgetter("position", "id"), reverse=not forward), found[0][1] if found else 0
 
     @reads
@@ -187,6 +193,16 @@ class StoredHistory(Tables):
         """Returns those of the messages that the member wrote, and the bot's replies to that member."""
         sql = f"SELECT m.id FROM log m WHERE m.id IN [$1] AND {own_exchange('$2')}"
         return set(await tx.column(sql, list(ids), author_id))
+
+    @reads
+    async def without(self, tx: Tx, messages: Sequence[Message], ignored: Collection[str]) -> list[Message]:
+        """Leaves the words of these members out of messages that were read earlier, or are not stored."""
+        sql = f"SELECT m.id FROM log m WHERE m.id IN [$1] AND NOT ({not_from(ignored, '$2')})"
+        theirs = set(await tx.column(sql, [message.id for message in messages], list(ignored)))
+        others = [one for one in messages if one.id not in theirs and one.author_id not in ignored]
+        whole = await rows.visible(tx, [one.id for one in others])
+        texts = {one.id: one.text for one in set(await rows.without_passages(tx, whole, ignored)) - set(whole)}
+        return [one._replace(text=texts.get(one.id, one.text)) for one in others]
 
     @reads
     async def writers(self, tx: Tx, session: str, limit: int) -> list[Author]:

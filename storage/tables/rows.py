@@ -1,6 +1,6 @@
 """Pieces of SQL that several topics share. `m` is the messages table, and `s` the sessions table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from bot.domain.messages import Message
 from bot.domain.places import Place
@@ -9,6 +9,7 @@ from storage.engine.database import Row, Tx
 
 MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
 PLACE = "s.session, s.channel, s.pool"
+LEFT_OUT = "[left out]"  # This stands for an ignored member's words within another member's message.
 TERMS_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
 
 
@@ -24,6 +25,38 @@ def own_exchange(author: str) -> str:
     """Builds the test of whether a member wrote `m`, or the bot did in reply to them. An empty id passes all."""
     asker = "SELECT q.author_id FROM log q WHERE q.session = m.session AND q.external_id = m.reply_to"
     return f"({author} = '' OR {author} = CASE m.role WHEN 'assistant' THEN ({asker}) ELSE m.author_id END)"
+
+
+def not_from(ignored: Collection[str], listed: str) -> str:
+    """Builds the test that `m` is neither by an ignored member, nor a reply of the bot's to one or about their words.
+
+    `listed` is the parameter that holds `ignored`.
+    """
+    if not ignored:
+        return f"m.author_id NOT IN [{listed}]"
+    theirs = f"q.author_id || '' IN [{listed}]"
+    return f"""CASE WHEN m.role <> 'assistant' THEN m.author_id NOT IN [{listed}] ELSE NOT (
+        EXISTS (SELECT 1 FROM log q WHERE q.session = m.session AND q.external_id = m.reply_to AND {theirs})
+        OR EXISTS (SELECT 1 FROM sources d CROSS JOIN log q
+            WHERE d.reply = m.id AND d.kind = 'quoted' AND q.id IN (d.first_id, d.last_id) AND {theirs})
+        OR EXISTS (SELECT 1 FROM ignored_replies q
+            WHERE q.server = m.server AND q.message = m.id AND q.position = m.position AND {theirs})) END"""
+
+
+async def without_passages(tx: Tx, found: list[Message], ignored: Collection[str]) -> list[Message]:
+    """Takes ignored members' titles and forwarded words out of other members' messages."""
+    if not (ignored and found):
+        return found
+    texts = {message.id: message.text for message in found}
+    sql = "SELECT message, number, author_id, length FROM passages WHERE message IN [$1] ORDER BY number DESC"
+    tails = dict.fromkeys(texts, 0)  # So many characters at a text's end have been dealt with.
+    for message, number, author_id, length in await tx.rows(sql, list(texts)):
+        text = texts[message]
+        start = max(len(text) - tails[message] - length, 0) if number else 0
+        if length and author_id in ignored:
+            texts[message] = text[:start] + LEFT_OUT + text[start + length :]
+        tails[message] = len(texts[message]) - start + 1
+    return [message._replace(text=texts[message.id]) for message in found]
 
 
 def last_id(tx: Tx, pool: str) -> str:

@@ -1,5 +1,6 @@
 """The queries on each session's summary tree."""
 
+import json
 from collections.abc import Collection, Sequence
 
 from bot.domain.messages import Message
@@ -8,7 +9,7 @@ from bot.domain.records import Summary, SummaryNode
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
-from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
+from storage.engine.database import Row, Tables, Tx, as_method, reads, writes_to_server
 from storage.tables import rows, text_slots
 
 SHOWN_CHUNKS = 16  # A prompt reads at most this many beside the overall summary.
@@ -45,7 +46,7 @@ async def forget(tx: Tx, chunks: Collection[int]) -> None:
     sections = list({section for _, _, section in found if section})
     stale = [*chunks, *sections]
     await text_slots.drop(tx, await tx.column("SELECT slot FROM summaries WHERE id IN [$1]", stale))
-    await tx.run("UPDATE summaries SET slot = NULL WHERE id IN [$1]", stale)
+    await tx.run("UPDATE summaries SET slot = NULL, left_out = NULL WHERE id IN [$1]", stale)
     oldest = {session: number for number, session, _ in sorted(map(tuple, found), reverse=True)}
     for session, number in oldest.items():
         await _delete(tx, "session = $1 AND level = 'digest' AND through >= $2", session, number)
@@ -64,15 +65,47 @@ async def _add_nodes(tx: Tx, place: Place, level: str, groups: Sequence[Sequence
             await _delete(tx, "id = $1", number)
 
 
+async def _voices(tx: Tx, place: Place, members: Collection[str]) -> list[Row]:
+    """Lists each chunk that has words of one of these members, with that member, its slot and its `left_out`."""
+    theirs = "server = $1 AND author_id IN [$2]"
+    return await tx.rows(
+        f"SELECT DISTINCT c.id, t.author_id, c.slot, c.left_out FROM (SELECT id, author_id FROM log WHERE {theirs} "
+        f"AND role <> 'assistant' UNION ALL SELECT message, author_id FROM passages WHERE {theirs} "
+        f"UNION ALL SELECT message, author_id FROM ignored_replies WHERE {theirs} LIMIT {2**62}) t "
+        "CROSS JOIN log m CROSS JOIN summaries c WHERE m.id = t.id AND m.session || '' = $3 AND c.id = m.chunk",
+        place.server, list(members), place.session,
+    )  # fmt: skip
+
+
+async def _repeating(tx: Tx, place: Place, ignored: Collection[str]) -> set[int]:
+    """Returns the chunks whose summaries were made from words of members who are ignored now."""
+    found = await _voices(tx, place, ignored) if ignored else ()
+    return {chunk for chunk, member, slot, left_out in found if slot and member not in json.loads(left_out or "[]")}
+
+
 class Summaries(Tables):
     head = reads(as_method(_head))
     add_nodes = writes_to_server(as_method(_add_nodes))
+    repeating = reads(as_method(_repeating))
 
     @reads
-    async def summary(self, tx: Tx, session: str, chunks: Collection[int]) -> Summary:
+    async def outdated(self, tx: Tx, place: Place, ignored: Collection[str]) -> set[int]:
+        """Returns the chunks that were summarised before one of their authors was ignored, or ceased to be."""
+        sql = "SELECT id, left_out FROM summaries WHERE session = $1 AND left_out IS NOT NULL"
+        lacking = {chunk for chunk, ids in await tx.rows(sql, place.session) if set(json.loads(ids)) - {*ignored}}
+        return lacking | await _repeating(tx, place, ignored)
+
+    @writes_to_server
+    async def reset(self, tx: Tx, place: Place, chunks: Collection[int]) -> None:
+        await forget(tx, chunks)
+
+    @reads
+    async def summary(self, tx: Tx, session: str, chunks: Collection[int], ignored: Collection[str] = ()) -> Summary:
         head = await _head(tx, session)
         if not head:
             return Summary()
+        if await _repeating(tx, Place(session), ignored):
+            return Summary(lacking=True)
         through = head[0].through or 0
         shown = {node.id for node in head if node.text}
         lacking = await tx.value("SELECT 1 FROM summaries WHERE session = $1 AND slot IS NULL LIMIT 1", session)
@@ -114,8 +147,9 @@ class Summaries(Tables):
 
     @writes_to_server
     async def fill(
-        self, tx: Tx, place: Place, epoch: int, node: SummaryNode, text: str, sources: Sequence[int]
-    ) -> None:
+        self, tx: Tx, place: Place, epoch: int, node: SummaryNode, text: str, sources: Sequence[int],
+        ignored: Collection[str] = (),
+    ) -> None:  # fmt: skip
         """Stores nothing if a chunk's `sources` were erased meanwhile. For a higher level, any erasure counts."""
         if node.level == "chunk":
             unchanged = await rows.all_visible(tx, sources)
@@ -131,6 +165,9 @@ class Summaries(Tables):
                 place.session, node.through, node.share, await text_slots.put(tx, storable(text)),
             )  # fmt: skip
         elif await tx.value("SELECT 1 FROM summaries WHERE id = $1 AND slot IS NULL", node.id):
+            voices = await _voices(tx, place, ignored) if ignored else ()
+            left_out = sorted(member for chunk, member, *_ in voices if chunk == node.id)
             await tx.run(
-                "UPDATE summaries SET slot = $2 WHERE id = $1", node.id, await text_slots.put(tx, storable(text))
-            )
+                "UPDATE summaries SET slot = $2, left_out = $3 WHERE id = $1",
+                node.id, await text_slots.put(tx, storable(text)), json.dumps(left_out) if left_out else None,
+            )  # fmt: skip

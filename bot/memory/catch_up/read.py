@@ -45,6 +45,7 @@ async def read_period(
     """Returns points that fit `tokens`. New ones are stored, unless the session's `unstored` messages are given."""
     if unstored is not None:
         unstored = [one for one in unstored if only.since <= one.time < only.until and reader.reach.pools]
+        unstored = [one for one in unstored if one.author_id not in reader.reach.ignored]
     plan = await make_plan(reader, only, taker, await affordable(taker), unstored or ())
     reading = Reading(reader, taker, plan, unstored, notice)
     async with AsyncExitStack() as place:

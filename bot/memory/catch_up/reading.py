@@ -20,6 +20,7 @@ from bot.memory.api import Reader
 from bot.memory.catch_up.plan import Page, Plan, cut
 from bot.memory.catch_up.points import NUMBER_TOKENS, Point, PointTaker, by_app
 from bot.memory.catch_up.withdrawn import withdrawn_ids
+from storage.tables.rows import LEFT_OUT
 
 _CHUNK = 5_000  # tokens
 _AS_THEY_ARE = 2_000  # The last step reads so many tokens of messages itself.
@@ -138,6 +139,9 @@ class Reading:
     async def _lacking_points(self, pool: str, page: Page) -> list[Message]:
         """Takes all of the page that needs no model call, and returns the rest."""
         unread = await self._use_stored(await self._load(pool, page))
+        if abridged := self._claim([one for one in unread if LEFT_OUT in one.text]):  # Points are for all callers.
+            self._add(await self._as_points(abridged), abridged)
+            unread = [one for one in unread if LEFT_OUT not in one.text]
         return [] if await self._take_small(unread) else unread
 
     def _is_small(self, tokens: int, app_tokens: int) -> bool:
@@ -179,6 +183,7 @@ class Reading:
             others = [n for chunk in chunks for n in (*chunk.message_ids, *chunk.title_ids) if n not in known]
             await self._locate(found := await store.search.in_reach(others, self.reader.reach) if others else [])
         known |= {message.id: message for message in await self.reader.confirmed(found, _CONFIRM_SECONDS)}
+        known = {number: one for number, one in known.items() if LEFT_OUT not in one.text}  # Points may have the rest.
         unread = {number for number, message in known.items() if self._is_inside(message)}
         for ids, stored, titles in sorted(chunks, key=lambda chunk: -len(unread.intersection(chunk.message_ids))):
             if not all(n in known for n in titles):  # The points may repeat a title that this caller cannot read.
