@@ -69,6 +69,7 @@ class Reach:
     knowledge: tuple[str, ...] = ()  # These pools of knowledge may be read too, whatever the fields above say.
     ignored: frozenset[str] = frozenset()  # The words of these members are not read.
     staff: frozenset[str] = field(default=frozenset(), compare=False)  # These members are known to be staff.
+    has_solutions: bool = field(default=False, compare=False)  # If not, nobody need look for any.
 
     def narrowed(self, pools: Container[str]) -> "Reach":
         home = self.home or next(iter(self.pools), "")

@@ -65,6 +65,7 @@ class SessionState:
     unchecked: frozenset[str] = frozenset()  # The bot is out of these pools of the server.
     knowledge: tuple[str, ...] = ()  # The server has these pools of knowledge.
     ignored: frozenset[str] = frozenset()  # The server ignores these members.
+    has_solutions: bool = False  # Somebody has marked a solution on the server.
 
     @property
     def has_unread(self) -> bool:
