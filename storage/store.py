@@ -23,6 +23,7 @@ from storage.tables.log import Log
 from storage.tables.lost_access import LostAccess
 from storage.tables.members import Members
 from storage.tables.notes import Notes
+from storage.tables.official_answers import OfficialAnswers
 from storage.tables.passages import Passages
 from storage.tables.reply_sources import ReplySources
 from storage.tables.servers import OwnServers, Servers
@@ -50,6 +51,7 @@ class Store:
         self.log = Log(database)
         self.members = Members(database)
         self.notes = Notes(database)
+        self.official_answers = OfficialAnswers(database)
         self.own_servers = OwnServers(database)
         self.passages = Passages(database)
         self.settings = StoredSettings(database)

@@ -102,10 +102,13 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     state = await core.store.turns.session_state(Place(claim.session))
     place, config = state.place, core.config
     policy = config.rules.policy(place, state.settings.here + overrides)
-    kind = next((kind for kind in core.derivations(policy) if kind == claim.kind), None)
+    # Knowledge is read in places of every strategy, and is never summarised or read for facts.
+    wanted: Sequence[Derivation] = ["vectors"] if place.is_knowledge else core.derivations(policy)
+    kind = next((kind for kind in wanted if kind == claim.kind), None)
     if not (kind and config.allows(place)):
         return False
-    await expire_in(core, state)
+    if not place.is_knowledge:
+        await expire_in(core, state)
     account, model_name = core.account(place, state.settings), config.background_model
     job = Job(
         core.store, place, policy, core.count, core.model, model_name, core.embedder, account, claim.failures,

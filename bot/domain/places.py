@@ -20,6 +20,7 @@ class PlatformKind:
     dm_is_server: bool = False  # A DM belongs to no guild, so its member is its admin.
     thread_in_channel_id: bool = False  # A thread's session id extends its channel's.
     events_to_any_process: bool = False  # Two messages of one session may then be stored out of order.
+    shares_channels: bool = False  # People of another organisation can be in a channel, and not on its server.
     local: bool = False  # Its one member is the operator, and its message ids are unique only within a session.
 
 
@@ -34,6 +35,7 @@ PLATFORMS = {
         r"\w+:D",
         thread_in_channel_id=True,
         events_to_any_process=True,
+        shares_channels=True,
     ),
 }
 OTHER = PlatformKind("", "")  # This stands for an adapter that another program brings.

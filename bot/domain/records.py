@@ -45,7 +45,9 @@ class Selection:
 class Erased:
     ids: frozenset[int] = frozenset()
     sessions: frozenset[str] = frozenset()
-    selected: int = 0  # This many were selected, and the rest are replies that went with them.
+    selected: int = 0  # This many messages were selected.
+    replies: int = 0  # This many replies went with them.
+    answers: int = 0  # This many official answers went.
 
 
 class AuditEntry(NamedTuple):

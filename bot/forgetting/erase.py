@@ -126,6 +126,11 @@ async def remove_title(core: Core, place: Place, message_id: str) -> None:
         await erase(core, selection, thorough=False, new=root)
 
 
+async def erase_replaced_answers(core: Core, server: str = "") -> None:
+    for session in await core.store.official_answers.replaced(server):
+        await erase(core, Selection(Place(session).server, sessions=(session,)), thorough=False)
+
+
 async def erase_removed_servers(core: Core) -> None:
     for server in await core.store.servers.removed_by(core.clock() - core.config.removal_grace):
         await erase(core, Selection(server), thorough=True)

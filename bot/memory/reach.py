@@ -3,8 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
-from bot.domain.audience import Reach, may_feed
+from bot.domain.audience import OPEN, Audience, Reach, may_feed
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
 from bot.domain.ports import HistoryRules, PastReader, Platform
@@ -15,20 +17,41 @@ _TIMEOUT_SECONDS = 5
 Platforms = Mapping[str, Platform]
 
 
+@runtime_checkable
+class SharedChannels(Protocol):
+    """A PlatformReader adds this if people of another organisation can be in a channel."""
+
+    async def only_members(self, place: Place) -> bool:
+        """Says whether all who read here are known to belong to the server. It never raises."""
+
+
 async def find_reach(
-    store: Store, platforms: Platforms, place: Place, setting: str, asker: str = "", *, named: bool = False
-) -> Reach:
-    """`asker` counts only where the past is hidden from some members. Set `named` to fetch this channel's name too."""
-    only_author = asker if hides_past(platforms, place) else ""
-    channels = await store.sessions.channels(place.server) if setting == "server" and not only_author else []
-    others = [channel for channel in channels if channel != place.channel and not Place(channel).is_dm]
-    names = await _feeding(platforms, place, others) if others or named else {}
+    store: Store, platforms: Platforms, place: Place, setting: str, asker: str = "", *, named: bool = False,
+    knowledge: Sequence[str] = (),
+) -> Reach:  # fmt: skip
+    """`asker` counts only where the past is hidden from some members. Set `named` to fetch this channel's name too.
+
+    `knowledge` is `SessionState.knowledge`, and the reach has those of its pools that may be read here.
+    """
+    only_author, here = asker if hides_past(platforms, place) else "", {place.pool, place.channel}
+    wide, elsewhere = setting == "server", {Place(pool).owner for pool in knowledge} - here - {place.server}
+    channels = await store.sessions.channels(place.server) if (wide or elsewhere) and not only_author else []
+    others = [one for one in channels if one not in here and (wide or one in elsewhere) and not Place(one).is_dm]
+    audiences = await _audiences(platforms, place, others) if others or named else {}
+    target = audiences.get(place.channel)
+    feeding = [channel for channel in others if may_feed(audiences.get(channel), target)]
+    names = {channel: audiences[channel].name for channel in (place.channel, *feeding) if target}
+    readable = set() if only_author else {*here, *feeding}
+    usable = await _usable(platforms, place, knowledge, readable)
     if setting == "session":
-        return Reach(place.server, (place.pool,), place.session, only_author, names)
-    return Reach(place.server, tuple(dict.fromkeys([place.pool, place.channel, *names])), "", only_author, names)
+        return Reach(place.server, (place.pool,), place.session, only_author, names, knowledge=usable)
+    pools = tuple(dict.fromkeys([place.pool, place.channel, *(feeding if wide else ())]))
+    return Reach(place.server, pools, "", only_author, names, knowledge=usable)
 
 
-async def find_member_reach(store: Store, platforms: Platforms, place: Place, setting: str, member: str) -> Reach:
+async def find_member_reach(
+    store: Store, platforms: Platforms, place: Place, setting: str, member: str, *, knowledge: Sequence[str] = ()
+) -> Reach:
     """Finds the reach of an answer that only this member sees."""
     reader = platform.reader if (platform := platforms.get(place.platform)) else None
     if setting == "server" and isinstance(reader, PastReader) and not place.is_own_server:
@@ -43,8 +66,24 @@ async def find_member_reach(store: Store, platforms: Platforms, place: Place, se
             wanted = (feeding & readable) | {place.channel}
             names = {one.place.session: one.name for one in channels if one.place.session in wanted}
             if place.channel in readable or not hides_past(platforms, place):
-                return Reach(place.server, tuple(dict.fromkeys([place.pool, place.channel, *names])), names=names)
-    return await find_reach(store, platforms, place, setting, member, named=True)
+                pools = tuple(dict.fromkeys([place.pool, place.channel, *names]))
+                usable = await _usable(platforms, place, knowledge, {*pools})
+                return Reach(place.server, pools, names=names, knowledge=usable)
+    return await find_reach(store, platforms, place, setting, member, named=True, knowledge=knowledge)
+
+
+async def _usable(platforms: Platforms, place: Place, knowledge: Sequence[str], readable: set[str]) -> tuple[str, ...]:
+    """Keeps the knowledge of the `readable` pools, and the server's if only its members read this place."""
+    if any(Place(pool).owner == place.server for pool in knowledge) and await _only_members(platforms, place):
+        readable = readable | {place.server}
+    return tuple(pool for pool in knowledge if Place(pool).owner in readable)
+
+
+async def _only_members(platforms: Platforms, place: Place) -> bool:
+    if not place.kind.shares_channels:
+        return True
+    reader = platform.reader if (platform := platforms.get(place.platform)) else None
+    return isinstance(reader, SharedChannels) and await reader.only_members(place)
 
 
 def hides_past(platforms: Platforms, place: Place) -> bool:
@@ -52,22 +91,19 @@ def hides_past(platforms: Platforms, place: Place) -> bool:
     return platform is not None and isinstance(platform.reader, HistoryRules) and platform.reader.hides_past(place)
 
 
-async def _feeding(platforms: Platforms, place: Place, others: Sequence[str]) -> dict[str, str]:
-    """Returns the names of this channel, and of those `others` that may feed it."""
+async def _audiences(platforms: Platforms, place: Place, others: Sequence[str]) -> Mapping[str, Audience]:
+    """Leaves out the channels whose readers are not known."""
     if place.kind.local:  # Whoever can run `chat` can open any session.
-        return {channel: channel.rpartition(":")[2] for channel in (place.channel, *others)}
+        return {channel: replace(OPEN, name=channel.rpartition(":")[2]) for channel in (place.channel, *others)}
     if not (platform := platforms.get(place.platform)):
         return {}
     try:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
-            audiences = await platform.reader.audiences(place, others)
+            return await platform.reader.audiences(place, others)
     except (PlatformError, TimeoutError) as error:
         log.warning("Recall keeps to %s, as permissions could not be read: %s", place.channel, error or "timed out")
         return {}
-    here = audiences.get(place.channel)
-    feeding = [channel for channel in others if may_feed(audiences.get(channel), here)]
-    return {channel: audiences[channel].name for channel in (place.channel, *feeding) if here}
 
 
 def within(reach: Reach, place: Place) -> bool:
-    return place.pool in reach.pools and reach.only_session in ("", place.session)
+    return place.pool in reach.knowledge or (place.pool in reach.pools and reach.only_session in ("", place.session))

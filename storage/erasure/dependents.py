@@ -7,11 +7,11 @@ from collections.abc import Collection
 from functools import partial
 
 from bot.domain.messages import Said
-from bot.domain.places import Place
+from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.records import Selection
 from storage.engine.database import Row, Tx
 from storage.erasure.repeated_words import RepeatedWords
-from storage.tables import erased_messages, erased_sources
+from storage.tables import erased_messages, erased_sources, official_answers
 
 _MOST_PATTERNS = 30
 
@@ -92,6 +92,7 @@ class Dependents:
     def __init__(self, selection: Selection, thorough: bool, new: Said | None = None) -> None:
         self.selection, self.thorough, self._new = selection, thorough, new
         self.selected: set[int] = set()
+        self.knowledge: dict[int, str] = {}  # These of the selected rows are knowledge. Each has its external id.
         self.ids: set[int] = set()  # All of these must be erased.
         self.touched: set[int] = set()  # These replies' stored prompts hold some of what is erased.
         self.passed: set[int] = set()  # These replies were erased earlier, and link to later ones.
@@ -110,6 +111,9 @@ class Dependents:
             return
         if roots := await self._thread_roots(tx):
             await self._select(tx, roots, after)
+        if self._requests or not self._new:  # A new title alone leaves the copies of a question.
+            for knowledge in await official_answers.going_with(tx, self.selection):
+                await self._select(tx, knowledge, after)
         for number, session in await erased_messages.matching(tx, self.selection) if self.thorough else ():
             self._follow(number, session)
         if self.ids:
@@ -137,7 +141,9 @@ class Dependents:
         for number, session, external_id, position, role, said in sorted(found, key=lambda row: row[0]):
             self.selected.add(number)
             self._add(number, session)
-            if self._new and self._new.title and self._new.full_text().endswith(said):
+            if KNOWLEDGE in session:
+                self.knowledge[number] = external_id
+            elif self._new and self._new.title and self._new.full_text().endswith(said):
                 continue  # A new title, or "[Solved]" before one, takes no word back.
             self._requests[session].add(external_id)
             self._earliest = min(self._earliest, position)

@@ -8,6 +8,7 @@ from functools import partial
 
 from bot.concurrency.locks import KeyedLock
 from bot.domain.messages import RECALL_ONLY, Count, Said
+from bot.domain.official_answers import ANSWER
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, JobsDue, Selection
 from storage.engine.database import Database, Row, Tables, Tx, reads, writes_to_server
@@ -22,6 +23,7 @@ from storage.tables import (
     ledger,
     log,
     members,
+    official_answers,
     passages,
     reply_sources,
     sessions,
@@ -29,6 +31,7 @@ from storage.tables import (
     summaries,
     text_slots,
 )
+from storage.tables.sweeps import ON_A_PLATFORM
 
 _SLICE = 500  # One transaction hides only this many messages, since every other writer waits for it.
 _BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # Purges take larger batches once many rows are waiting.
@@ -60,6 +63,8 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
         await sessions.record_erasure(tx, pool, numbers)
     await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", sorted({*homes.values()}))
     await passages.drop(tx, ids)
+    if knowledge := [session for session in {*homes.values()} if Place(session).is_knowledge]:
+        await official_answers.forget(tx, knowledge)
     return homes
 
 
@@ -164,7 +169,7 @@ class Eraser(Tables):
                 await erased_messages.drop(tx, selection)
             derived.update(await _derived(tx, ids))
             if rewrite:
-                await _rewrite(tx, sorted(dependents.selected), *rewrite)
+                await _rewrite(tx, sorted(dependents.selected - dependents.knowledge.keys()), *rewrite)
             gone = await _hide(tx, server, ids)
             if rewrite:
                 derived.update((session, "vectors") for session in gone.values())
@@ -177,7 +182,12 @@ class Eraser(Tables):
             step = partial(hide_slice, ids=ids, first=number == 1, last=number == len(slices))
             async with limit():
                 hidden |= await self.database.write(step)
-        return Erased(frozenset(hidden), frozenset(hidden.values()), len(dependents.selected.intersection(hidden)))
+        knowledge = [part for number, part in dependents.knowledge.items() if number in hidden]
+        selected = len(dependents.selected.intersection(hidden))
+        return Erased(
+            frozenset(hidden), frozenset(hidden.values()), selected - len(knowledge), len(hidden) - selected,
+            knowledge.count(ANSWER),
+        )  # fmt: skip
 
     @writes_to_server
     async def _last_id(self, tx: Tx, server: str) -> int:
@@ -192,7 +202,9 @@ class Eraser(Tables):
         found = await tx.rows(
             "SELECT session, external_id FROM log WHERE session IN [$1] AND external_id IN [$2] AND hidden = 0 "
             "UNION SELECT m.session, m.external_id FROM parts p JOIN log m ON m.id = p.message "
-            "WHERE p.session = $3 AND p.external_id IN [$2] AND m.hidden = 0",
+            "WHERE p.session = $3 AND p.external_id IN [$2] AND m.hidden = 0 "
+            # A correction's copy of a question outlasts the original's retention.
+            "UNION SELECT asked_in, asked_id FROM official_answers WHERE asked_in IN [$1] AND asked_id IN [$2]",
             list({home for external_id in external_ids for home in place.homes(external_id)}),
             list(external_ids),
             place.session,
@@ -203,7 +215,17 @@ class Eraser(Tables):
     @reads
     async def count(self, tx: Tx, selection: Selection) -> int:
         where, parameters = condition(selection)
-        return int(await tx.value(f"SELECT count(*) FROM log m WHERE {where}", *parameters))
+        return int(await tx.value(f"SELECT count(*) FROM log m WHERE {where} AND {ON_A_PLATFORM}", *parameters))
+
+    @reads
+    async def count_answers(self, tx: Tx, selection: Selection) -> int:
+        """Counts the official answers that would go with the selection."""
+        found = set[int]()
+        for part in (selection, *await official_answers.going_with(tx, selection)):
+            where, parameters = condition(part)
+            sql = f"SELECT id FROM log m WHERE {where} AND external_id = '{ANSWER}' AND NOT ({ON_A_PLATFORM})"
+            found.update(await tx.column(sql, *parameters))
+        return len(found)
 
     async def purge(self) -> int:
         """Deletes one batch of hidden rows, or tidies the index after them. Returns 0 if nothing was left to do."""

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 
-from bot.domain.places import Place
+from bot.domain.places import KNOWLEDGE, Place
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import rows, sweeps
 from storage.tables.rows import PLACE
+from storage.tables.sweeps import ON_A_PLATFORM
 
 _ACTIVITY_STEP = 60  # Activity is recorded only this often, which saves a write on most turns.
 _KEPT_ERASURES = 64
@@ -68,7 +69,8 @@ class Sessions(Tables):
 
     @reads
     async def within(self, tx: Tx, server: str, channel: str = "") -> list[Place]:
-        return await rows.places(tx, "server = $1 AND ($2 = '' OR channel = $2)", server, channel)
+        """Leaves out knowledge, as `channels` does."""
+        return await rows.places(tx, f"server = $1 AND ($2 = '' OR channel = $2) AND {ON_A_PLATFORM}", server, channel)
 
     @reads
     async def all(self, tx: Tx) -> list[Place]:
@@ -77,7 +79,7 @@ class Sessions(Tables):
 
     @reads
     async def channels(self, tx: Tx, server: str) -> list[str]:
-        return await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
+        return await tx.column(f"SELECT DISTINCT channel FROM sessions WHERE server = $1 AND {ON_A_PLATFORM}", server)
 
     @reads
     async def drawn_on(self, tx: Tx, reply: int, except_kinds: Sequence[str]) -> tuple[dict[int, str], bool]:
@@ -90,11 +92,12 @@ class Sessions(Tables):
 
     @reads
     async def active_since(self, tx: Tx, platform: str, since: float) -> list[Place]:
-        return await rows.places(tx, "session LIKE $1 AND active > $2 ORDER BY active DESC", f"{platform}:%", since)
+        where = f"session LIKE $1 AND active > $2 AND {ON_A_PLATFORM} ORDER BY active DESC"
+        return await rows.places(tx, where, f"{platform}:%", since)
 
     @reads
     async def active_in(self, tx: Tx, server: str, since: float) -> dict[Place, float]:
-        sql = f"SELECT {PLACE}, active FROM sessions s WHERE server = $1 AND active > $2"
+        sql = f"SELECT {PLACE}, active FROM sessions s WHERE server = $1 AND active > $2 AND {ON_A_PLATFORM}"
         return {rows.place(row): row[3] for row in await tx.rows(sql, server, since)}
 
     @writes_to_server
@@ -123,11 +126,14 @@ class Sessions(Tables):
 
     @writes
     async def move_channel(self, tx: Tx, old: str, new: str) -> None:
-        """Renames a channel and the threads whose ids begin with its own."""
+        """Renames a channel, and its threads and knowledge, whose ids begin with its own."""
         server = Place(old).server
         await tx.lock(server)
-        for (session,) in await tx.rows("SELECT session FROM sessions WHERE server = $1 AND channel = $2", server, old):
-            await _rename(tx, session, new + session.removeprefix(old), new)
+        sql = "SELECT session, channel FROM sessions WHERE server = $1 AND (channel = $2 OR channel LIKE $3)"
+        found = await tx.rows(sql, server, old, f"%{KNOWLEDGE}%")
+        moving = [(session, channel) for session, channel in found if Place(channel).owner == old]
+        for session, channel in moving:
+            await _rename(tx, session, new + session.removeprefix(old), new + channel.removeprefix(old))
         await tx.run(
             "UPDATE settings SET channel = $3 WHERE server = $1 AND channel = $2 "
             "AND name NOT IN (SELECT name FROM settings WHERE server = $1 AND channel = $3)",
@@ -146,8 +152,9 @@ class Sessions(Tables):
             server, old, new,
         )  # fmt: skip
         await sweeps.begin(tx, 0, "server = $1 AND channel = $2", server, new)
-        for pool in (old, new):
+        for pool in {old, *(channel for _, channel in moving)}:
             await record_erasure(tx, pool, None)
+            await record_erasure(tx, new + pool.removeprefix(old), None)
 
 
 async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
@@ -169,6 +176,8 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     await tx.run(sql, old, new, Place(old).server)
     await tx.run("DELETE FROM sweeps WHERE session = $1", old)
     await tx.run("UPDATE summaries SET session = $2 WHERE session = $1", old, new)
+    await tx.run("UPDATE official_answers SET session = $2, pool = $3 WHERE session = $1", old, new, channel)
+    await tx.run("UPDATE official_answers SET asked_in = $2 WHERE asked_in = $1", old, new)
     if merging:
         await tx.run("DELETE FROM sessions WHERE session = $1", old)
     else:

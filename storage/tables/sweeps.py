@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from bot.domain.places import Place
+from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
@@ -13,6 +13,8 @@ from storage.erasure.common_words import is_everyday
 from storage.search import keywords
 from storage.tables import rows
 from storage.tables.rows import PLACE
+
+ON_A_PLATFORM = f"session NOT LIKE '%{KNOWLEDGE}%'"  # No platform knows a knowledge place.
 
 # A file, and not the platform, vouches for an imported message.
 _UNCONFIRMED = (
@@ -38,7 +40,7 @@ async def begin(tx: Tx, now: float, condition: str, *parameters: object) -> None
     await tx.run(
         f"INSERT INTO sweeps SELECT session, server, ${first}, coalesce((SELECT max(id) FROM log), 0), ${first + 1}, "
         "coalesce((SELECT max(position) FROM log WHERE session = s.session), 0), 0 "
-        f"FROM sessions s WHERE {condition} ORDER BY session "
+        f"FROM sessions s WHERE {condition} AND {ON_A_PLATFORM} ORDER BY session "
         "ON CONFLICT (session) DO UPDATE SET gap = excluded.gap, last_id = excluded.last_id, due = 0",
         *parameters, 1 + secrets.randbits(30), now,
     )  # fmt: skip

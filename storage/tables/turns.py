@@ -30,8 +30,17 @@ async def _session_state(tx: Tx, place: Place) -> SessionState:
     place = rows.place(found[0]) if found else place
     joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
     settings, notes = await settings_at(tx, place), await history.notes_in(tx, [place.pool, place.channel])
-    unchecked = frozenset(await lost_access.of_server(tx, place.server))
-    return SessionState(place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked)
+    pools = await tx.rows(  # One query serves both, so that a server with no knowledge pays for none.
+        "SELECT 'absent', pool FROM absences WHERE server = $1 UNION ALL "
+        "SELECT DISTINCT 'knowledge', pool FROM official_answers WHERE server = $1",
+        place.server,
+    )
+    unchecked = frozenset(pool for kind, pool in pools if kind == "absent")
+    lost = unchecked | {place.pool} if place.channel in unchecked else unchecked
+    knowledge = tuple(sorted(pool for kind, pool in pools if kind == "knowledge" and Place(pool).owner not in lost))
+    return SessionState(
+        place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked, knowledge=knowledge
+    )
 
 
 async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:

@@ -56,6 +56,8 @@ async def stock(store, text):
         [Entry(Place("discord:1:13"), said) for said in (forwarding, *forwarding.forwards)], estimate, NOW
     )
     await store.eraser.erase(Selection(SERVER, external_ids=("9",)), thorough=False, jobs_due=())
+    question, answer = Said("1", MINA, "Which door?", NOW), Said("", ADA, "The blue one.", NOW)
+    await store.official_answers.add(Place("discord:1:13"), question, answer, estimate, for_server=True)
     await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})

@@ -64,7 +64,7 @@ async def forget_me(use: Invocation) -> Answer:
         )
     await core.store.members.leave(server, member, use.time)
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry("forget-me", server))
-    replies = counted(len(erased.ids) - erased.selected, "reply", "replies")
+    replies = counted(erased.replies, "reply", "replies")
     return Answer(
         f"Erased {counted(erased.selected, 'message')} of yours and {replies} of mine. "
         "What you say to me from now on is stored again, unless you use `/memory opt-out`."
@@ -136,7 +136,7 @@ async def wipe(use: Invocation) -> Answer:
             words,
         )
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry(f"wipe {scope}", target))
-    replies = len(erased.ids) - erased.selected
+    replies = erased.replies
     also = f", and {counted(replies, 'reply', 'replies')} of mine elsewhere that used them" if replies else ""
     return Answer(
         f"Erased {counted(erased.selected, 'message')} {where}{also}. Settings and opt-outs stay as they were."

@@ -99,6 +99,7 @@ FOLLOWED = (
     Kept("sessions", "session", "muted told learned", "server channel pool", on=("UPDATE",)),
     Kept("removals", "server", "time", on=_WITH_DELETIONS),
     Kept("own_servers", "server", "since"),
+    Kept("answer_numbers", "server", "latest", newer="excluded.latest > answer_numbers.latest"),
 )  # fmt: skip
 # The database has no table for these events.
 _REWRITES = Kept("rewrites", "session external_id")

@@ -1,0 +1,38 @@
+"""An official answer is what staff have said is true. It is a session of two rows in a knowledge place."""
+
+import hashlib
+import unicodedata
+from typing import NamedTuple
+
+from bot.domain import limits
+from bot.domain.errors import InputError
+from bot.domain.messages import Message
+from bot.domain.places import Place
+
+QUESTION, ANSWER = "question", "answer"  # These are the external ids of its rows.
+
+
+class OfficialAnswer(NamedTuple):
+    number: int  # It is unique on its server, and passes to an answer that replaces this one.
+    place: Place
+    question: Message | None  # Its author may have taken it back.
+    answer: Message
+
+
+class Added(NamedTuple):
+    number: int
+    place: Place
+    replaces: bool
+
+
+def question_hash(text: str) -> str:
+    """Case, spacing and the closing punctuation do not make another question."""
+    words = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).strip("?!.¿¡。؟ ")
+    return hashlib.blake2b(words.encode(), digest_size=8).hexdigest()
+
+
+def check_text(what: str, text: str, most: int = limits.OFFICIAL_ANSWER_CHARACTERS) -> None:
+    if all(unicodedata.category(letter)[0] in "CZ" for letter in text):
+        raise InputError(f"the {what} is empty; nothing was changed")
+    if len(text) > most:
+        raise InputError(f"the {what} can have up to {most:,} characters, and has {len(text):,}; nothing was changed")
