@@ -14,6 +14,7 @@ from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
 from storage.tables.backfills import Backfills
 from storage.tables.chunk_points import StoredPoints
+from storage.tables.corrections import Corrections
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
 from storage.tables.history import StoredHistory
@@ -41,6 +42,7 @@ class Store:
         self.lost_access = LostAccess(database)
         self.backfills = Backfills(database)
         self.chunk_points = StoredPoints(database)
+        self.corrections = Corrections(database)
         self.digests = Digests(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)

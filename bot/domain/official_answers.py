@@ -23,6 +23,7 @@ class Added(NamedTuple):
     number: int
     place: Place
     replaces: bool
+    answer: Message
 
 
 def question_hash(text: str) -> str:

@@ -16,6 +16,7 @@ from storage.erasure.dependents import Dependents, condition
 from storage.search import unindexing
 from storage.tables import (
     chunk_points,
+    corrections,
     erased_messages,
     erased_sources,
     facts,
@@ -253,6 +254,7 @@ class Eraser(Tables):
             await drop_text(tx, duplicates)
             await passages.drop(tx, [row[0] for row in duplicates])
         await tx.run("DELETE FROM log WHERE id IN [$1]", ids)
+        await corrections.drop(tx, ids)
         parts = await tx.rows("DELETE FROM parts WHERE message IN [$1] RETURNING session, external_id", ids)
         posts = [row[3:] for row in gone if row[4]]
         await tx.run_many("INSERT INTO tombstones VALUES ($1, $2) ON CONFLICT DO NOTHING", [*posts, *parts])

@@ -32,25 +32,31 @@ async def add(
     if question and question.author != answer.author and await members.withheld(tx, server, [question]):
         question = None
     key = question_hash(question.text) if question else ""
-    old = await tx.column(
+    old = dict(await tx.rows(
         "UPDATE official_answers SET replaced = 1 WHERE server = $1 AND pool = $2 "
-        f"AND {'number' if number else 'question_hash'} = $3 RETURNING number",
+        f"AND {'number' if number else 'question_hash'} = $3 RETURNING session, number",
         server, home.pool, number or key or "none",
-    )  # fmt: skip
-    number = min(old) if old else await _next_number(tx, server)
+    ))  # fmt: skip
+    number = min(old.values()) if old else await _next_number(tx, server)
     original = (asked_in, question.id) if question and asked_in else ("", "")
     sql = "INSERT INTO official_answers VALUES ($1, $2, $3, $4, 0, $5, $6, $7)"
     await tx.run(sql, home.session, server, home.pool, number, key, *original)
     texts = [Said(QUESTION, question.author, question.text, question.time)] if question else []
     texts.append(replace(answer, id=ANSWER, reply_to=QUESTION))
     # No platform is ever asked about an imported row, and no summary is made of this chunk.
-    await log.append(
+    *_, stored = await log.append(
         tx, home, [(said, "user") for said in texts], "imported", count, position=answer.time, chunk=RECALL_ONLY
     )
+    if old:  # What a correction overruled stays overruled.
+        await tx.run(
+            "INSERT INTO overruled SELECT CAST($2 AS BIGINT), o.message, o.external_id, o.time, o.words FROM log a "
+            "JOIN overruled o ON o.answer = a.id WHERE a.session IN [$1] AND a.hidden = 0 ON CONFLICT DO NOTHING",
+            list(old), stored.id,
+        )  # fmt: skip
     await jobs.wake(tx, [home.session], (("vectors", answer.time),))
     if action:
         await ledger.record(tx, server, AuditEntry(answer.time, answer.author.id, f"{action} (number {number})", owner))
-    return Added(number, home, bool(old))
+    return Added(number, home, bool(old), stored)
 
 
 async def _next_number(tx: Tx, server: str) -> int:

@@ -57,7 +57,9 @@ async def stock(store, text):
     )
     await store.eraser.erase(Selection(SERVER, external_ids=("9",)), thorough=False, jobs_due=())
     question, answer = Said("1", MINA, "Which door?", NOW), Said("", ADA, "The blue one.", NOW)
-    await store.official_answers.add(Place("discord:1:13"), question, answer, estimate, for_server=True)
+    added = await store.official_answers.add(GENERAL, question, answer, estimate, for_server=True)
+    overruled = "INSERT INTO overruled VALUES ($1, $2, '1', $3, '[0]')"
+    await store.database.write(lambda tx: tx.run(overruled, added.answer.id, first.id, NOW))
     await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})
