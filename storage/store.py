@@ -26,6 +26,7 @@ from storage.tables.members import Members
 from storage.tables.notes import Notes
 from storage.tables.official_answers import OfficialAnswers
 from storage.tables.passages import Passages
+from storage.tables.reactions import Reactions
 from storage.tables.reply_sources import ReplySources
 from storage.tables.servers import OwnServers, Servers
 from storage.tables.sessions import Digests, Sessions
@@ -56,6 +57,7 @@ class Store:
         self.official_answers = OfficialAnswers(database)
         self.own_servers = OwnServers(database)
         self.passages = Passages(database)
+        self.reactions = Reactions(database)
         self.settings = StoredSettings(database)
         self.reindexing = Reindexing(database)
         self.search = Search(database)

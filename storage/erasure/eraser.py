@@ -26,6 +26,7 @@ from storage.tables import (
     members,
     official_answers,
     passages,
+    reactions,
     reply_sources,
     sessions,
     speakers,
@@ -51,7 +52,7 @@ async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
 
 async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
     """Leaves only ids and hashes of the messages. Returns the session of each that was still visible, by id."""
-    sql = "SELECT id, text_slot, chunk, session, pool, author_id FROM log WHERE id IN [$1] AND hidden = 0"
+    sql = "SELECT id, text_slot, chunk, session, pool, author_id, external_id FROM log WHERE id IN [$1] AND hidden = 0"
     hidden = await tx.rows(sql, list(ids))
     ids, homes = [row[0] for row in hidden], {row[0]: row[3] for row in hidden}
     await tx.run("UPDATE log SET hidden = 1, text_slot = $2 WHERE id IN [$1]", ids, _NO_SLOT)
@@ -66,6 +67,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
     await passages.drop(tx, ids)
     if knowledge := [session for session in {*homes.values()} if Place(session).is_knowledge]:
         await official_answers.forget(tx, knowledge)
+    await reactions.drop(tx, [(row[3], row[6]) for row in hidden])
     return homes
 
 
@@ -93,6 +95,8 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
             edited = replace(said, time=time, reply_to=reply_to)
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
             await erased_sources.keep_version(tx, session, old, new.id)
+            continue
+        await reactions.drop(tx, [(session, said.id)])
 
 
 async def _keep_links_since(tx: Tx, dependents: Dependents) -> float:

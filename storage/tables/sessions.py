@@ -167,6 +167,9 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
         await tx.run(f"UPDATE {table} SET session = $2 WHERE session = $1 AND {key} NOT IN ({others})", old, new)
         if table != "sources":
             await tx.run(f"DELETE FROM {table} WHERE session = $1", old)
+    marked = "SELECT external_id FROM reactions WHERE session = $2"
+    await tx.run(f"DELETE FROM reactions WHERE session = $1 AND external_id IN ({marked})", old, new)
+    await tx.run("UPDATE reactions SET session = $2 WHERE session = $1", old, new)
     taken = "SELECT external_id FROM log WHERE session = $2 AND external_id IS NOT NULL"
     await tx.run(
         f"UPDATE log SET hidden = 1, external_id = NULL WHERE session = $1 AND external_id IN ({taken})", old, new

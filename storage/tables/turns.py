@@ -1,5 +1,6 @@
 """A turn's transactions admit the question, keep the reply, and close the turn once the reply is delivered."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.domain.messages import Count, Incoming, Message, Said
@@ -24,23 +25,30 @@ from storage.tables import (
 from storage.tables.rows import PLACE
 from storage.tables.settings import settings_at
 
+# One query serves all of these, so that a server pays nothing for those that it does not use.
+_OF_SERVER = """
+    SELECT 'absent', pool FROM absences WHERE server = $1
+    UNION ALL SELECT DISTINCT 'knowledge', pool FROM official_answers WHERE server = $1
+    UNION ALL SELECT 'ignored', author_id FROM ignored_members WHERE server = $1
+    UNION ALL SELECT 'solutions', '' WHERE EXISTS (SELECT 1 FROM reactions WHERE server = $1 AND kind = 'solution')
+"""
+
 
 async def _session_state(tx: Tx, place: Place) -> SessionState:
     found = await tx.rows(f"SELECT {PLACE}, joined, epoch, unread FROM sessions s WHERE session = $1", place.session)
     place = rows.place(found[0]) if found else place
     joined, epoch, unread = found[0][3:] if found else (0, 0, 0)
     settings, notes = await settings_at(tx, place), await history.notes_in(tx, [place.pool, place.channel])
-    pools = await tx.rows(  # One query serves both, so that a server with no knowledge pays for none.
-        "SELECT 'absent', pool FROM absences WHERE server = $1 UNION ALL "
-        "SELECT DISTINCT 'knowledge', pool FROM official_answers WHERE server = $1",
-        place.server,
-    )
-    unchecked = frozenset(pool for kind, pool in pools if kind == "absent")
+    listed = defaultdict(set)
+    for kind, name in await tx.rows(_OF_SERVER, place.server):
+        listed[kind].add(name)
+    unchecked = frozenset(listed["absent"])
     lost = unchecked | {place.pool} if place.channel in unchecked else unchecked
-    knowledge = tuple(sorted(pool for kind, pool in pools if kind == "knowledge" and Place(pool).owner not in lost))
     return SessionState(
-        place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked, knowledge=knowledge
-    )
+        place, settings, notes, bool(joined), epoch, unread=bool(unread), unchecked=unchecked,
+        knowledge=tuple(sorted(pool for pool in listed["knowledge"] if Place(pool).owner not in lost)),
+        ignored=frozenset(listed["ignored"]), has_solutions=bool(listed["solutions"]),
+    )  # fmt: skip
 
 
 async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:

@@ -2,12 +2,13 @@
 
 from adapters.tokens.estimate import estimate
 from bot.domain.facts.fact import Fact
-from bot.domain.messages import Entry, Incoming, Said
+from bot.domain.messages import Entry, Incoming, Reaction, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, CallUsage, ChunkPoints, Selection
 from bot.domain.turns import Source
 from bot.turn.generate import BOT
 from storage.store import open_store
+from storage.tables.reactions import Mark
 
 from .rig import ADA, GENERAL, JOON, MINA, THREAD
 
@@ -60,6 +61,7 @@ async def stock(store, text):
     added = await store.official_answers.add(GENERAL, question, answer, estimate, for_server=True)
     overruled = "INSERT INTO overruled VALUES ($1, $2, '1', $3, '[0]')"
     await store.database.write(lambda tx: tx.run(overruled, added.answer.id, first.id, NOW))
+    await store.reactions.add_past(SERVER, [(Mark([first.id], Reaction("solution", ADA.id)), NOW)], NOW)
     await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})

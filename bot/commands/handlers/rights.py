@@ -36,6 +36,7 @@ async def export(use: Invocation) -> Answer:
         "server": server,
         "author_id": member,
         "opted_out": await store.members.opted_out(server, member),
+        "reactions": await store.reactions.by_member(server, member),
         "usage": [row._asdict() for row in await store.ledger.spending(server, member=member)],
     }
     pages = [bytearray()]
@@ -63,6 +64,7 @@ async def forget_me(use: Invocation) -> Answer:
             "forget-me confirm",
         )
     await core.store.members.leave(server, member, use.time)
+    await core.store.reactions.forget(server, member)
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry("forget-me", server))
     replies = counted(erased.replies, "reply", "replies")
     return Answer(
