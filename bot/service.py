@@ -18,12 +18,13 @@ from bot.core import Core
 from bot.domain import notices
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import DisconnectedError, StorageError
-from bot.domain.messages import Incoming, Said
+from bot.domain.messages import Incoming, Reaction, ReactionKind, Said
 from bot.domain.places import Place
 from bot.domain.records import Claim
 from bot.forgetting import erase
 from bot.turn import digests, intake
 from bot.turn.scheduler import Scheduler
+from bot.turn.solutions import LiveMarks
 
 log = logging.getLogger(__name__)
 _RECONNECT_TRIES = 122  # An event waits about two minutes for a database server to come back.
@@ -35,7 +36,7 @@ class Service:
     def __init__(self, core: Core) -> None:
         self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
         self.scheduler = Scheduler(core, self.gaps.wait_for)
-        self._stored_last, self._postponed = True, Tasks()
+        self._stored_last, self._postponed, self._marks = True, Tasks(), LiveMarks(core)
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again.
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
@@ -59,8 +60,10 @@ class Service:
     async def stop(self, grace: float) -> None:
         await self.chores.tasks.stop()
         await self._postponed.stop()
+        await self._marks.waiting.stop()
         await self.scheduler.stop(grace)
         await self.core.confirmations.stop()
+        await self.core.staff.lookups.stop()
         await self.core.recall.close()
 
     async def _post_digest(self, claim: Claim) -> bool:
@@ -99,6 +102,15 @@ class Service:
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
         self.scheduler.withdraw(place, message_ids)
         await self._apply_or_postpone(partial(erase.delete_messages, self.core, place, message_ids))
+
+    async def reacted(self, place: Place, message_id: str, reaction: Reaction, *, added: bool) -> None:
+        if reaction.kind == "solution" and (not added or self.core.config.allows(place)):
+            change = self._marks.add if added else self._marks.remove
+            await self._apply_or_postpone(partial(change, place, message_id, reaction.member_id))
+
+    async def reactions_cleared(self, place: Place, message_id: str, kind: ReactionKind | None) -> None:
+        if kind in (None, "solution"):
+            await self._apply_or_postpone(partial(self._marks.remove, place, message_id))
 
     async def place_deleted(self, place: Place) -> None:
         await self._apply_or_postpone(partial(erase.delete_place, self.core, place))

@@ -21,7 +21,7 @@ from bot.domain.places import Place
 from bot.domain.ports import PastPage, PastReader
 from bot.domain.records import Claim, Settings
 from bot.forgetting.offline_changes import apply_edits
-from bot.turn import intake
+from bot.turn import intake, solutions
 from bot.turn.scheduler import Scheduler
 
 _SERVERS_AT_ONCE = 8
@@ -93,7 +93,8 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
     if gap.purpose != "forget":
         found += [replace(one, purpose="commands", archived=False) for one in _threads(gap, page)]
         old, live = await _missed(core, gap, page.messages)
-        if any(map(_is_question, live)) or await _lacking(core, [*old, *live]):
+        marked = any(one.reactions for one in page.messages)
+        if marked or any(map(_is_question, live)) or await _lacking(core, [*old, *live]):
             with_root = gap.everything and bool(gap.place.parent)
             found.append(replace(gap.of(gap.place, gap.priority), purpose="gap", archived=with_root))
         if not (rest or gap.archived or gap.place.parent or gap.place.is_own_server or page.reached == 0):
@@ -115,7 +116,8 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
     await core.requests.give_way()
     kept_since = core.clock() - policy.retention if policy.retention else 0
     since = max(backfill.since, kept_since)
-    page = await reader.read_past(place, since, core.clock() + _CLOCK_SKEW, backfill.page, archived=backfill.archived)
+    read_at = core.clock()
+    page = await reader.read_past(place, since, read_at + _CLOCK_SKEW, backfill.page, archived=backfill.archived)
 
     messages = [page.root, *page.messages] if page.root and page.root.said.time > kept_since else page.messages
     if learning:  # A question that came since has an event of its own.
@@ -130,6 +132,7 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
         return await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1))
     for incoming in live:
         await _receive(core, scheduler, incoming)
+    await solutions.learn(core, messages, read_at)
     rest = _rest(replace(backfill, seen=backfill.seen + len(old)), page)
     return await backfills.advance(backfill, rest, _threads(backfill, page) if learning else ())
 

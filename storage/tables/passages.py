@@ -164,6 +164,11 @@ class Passages(Tables):
     as_stored = reads(as_method(as_stored))
 
     @reads
+    async def titles(self, tx: Tx, messages: Sequence[int]) -> dict[int, Naming]:
+        sql = "SELECT message, author_id, time FROM passages WHERE message IN [$1] AND number = 0 AND length > 0"
+        return {number: Naming(author_id, time) for number, author_id, time in await tx.rows(sql, list(messages))}
+
+    @reads
     async def withheld_forwards(self, tx: Tx, server: str, forwards: Sequence[Said]) -> list[Said]:
         return [one for one in forwards if await members.withheld(tx, server, [await _with_author(tx, server, one)])]
 

@@ -11,7 +11,10 @@ from storage.tables import ledger, members, rows
 
 _OF_MESSAGE = "session IN [$1] AND external_id = $2"
 _SAME = "r.session = m.session AND r.external_id = m.external_id"
-_STANDS = "r.kind = 'solution' AND m.edited <= r.edited AND m.hidden = 0"
+_STANDS = (
+    "r.kind = 'solution' AND m.edited <= r.edited AND m.hidden = 0 "
+    "AND NOT EXISTS (SELECT 1 FROM ignored_members i WHERE i.server = r.server AND i.author_id = r.member)"
+)
 _ADD = (
     "INSERT INTO reactions SELECT server, session, external_id, $2, $3, edited, $4, $5 FROM log "
     "WHERE id IN [$1] AND hidden = 0 ON CONFLICT (session, external_id, member, kind) DO"
@@ -23,10 +26,6 @@ class Mark(NamedTuple):
 
     copies: Sequence[int]
     reaction: Reaction
-
-
-async def has_solutions(tx: Tx, server: str) -> bool:
-    return bool(await tx.value("SELECT 1 FROM reactions WHERE server = $1 AND kind = 'solution' LIMIT 1", server))
 
 
 async def drop(tx: Tx, messages: Collection[tuple[str, str | None]]) -> None:
