@@ -18,6 +18,7 @@ from storage.tables.corrections import Corrections
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
 from storage.tables.history import StoredHistory
+from storage.tables.ignored import Ignored
 from storage.tables.jobs import Jobs
 from storage.tables.ledger import Ledger
 from storage.tables.log import Log
@@ -48,6 +49,7 @@ class Store:
         self.eraser = Eraser(database)
         self.facts = Facts(database)
         self.history = StoredHistory(database)
+        self.ignored = Ignored(database)
         self.jobs = Jobs(database)
         self.edits_and_wipes = EditsAndWipes(database)
         self.ledger = Ledger(database)

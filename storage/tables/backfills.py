@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 
 from bot.domain.backfills import Backfill, Purpose
 from bot.domain.messages import RECALL_ONLY, Count, Said
-from bot.domain.places import Place
+from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.records import AuditEntry, JobsDue, Settings
 from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import edits_and_wipes, jobs, ledger, log, members, rows, servers, sessions
@@ -128,8 +128,8 @@ class Backfills(Tables):
         found = await tx.rows(
             f"SELECT {rows.PLACE}, l.external_id, l.author_id, l.origin FROM sessions s JOIN log l "
             "ON l.session = s.session WHERE s.server = $1 AND l.position > $2 AND l.time > $2 AND l.time < $3 "
-            "AND l.role = 'user' AND l.hidden = 0",
-            server, since, until,
+            "AND l.role = 'user' AND l.hidden = 0 AND l.pool NOT LIKE $4",
+            server, since, until, f"%{KNOWLEDGE}%",
         )  # fmt: skip
         stored = defaultdict(list)
         for row in found:

@@ -82,6 +82,8 @@ async def stock(store, text):
     await store.backfills.record_choice(SERVER, "mute", THREAD.session, NOW)
     await store.database.write(lambda tx: tx.run("INSERT INTO own_servers VALUES ($1, 0)", SERVER))
     await store.database.write(lambda tx: tx.run("INSERT INTO held_tokens VALUES ('h', $1, '', 'm', 1, 1, 0)", SERVER))
+    await store.ignored.add(SERVER, JOON.id, AuditEntry(NOW, ADA.id, "ignore", JOON.id), ())
+    await store.database.write(lambda tx: tx.run("INSERT INTO ignored_replies VALUES ($1, 99, 0, $2)", SERVER, JOON.id))
     await store.servers.mark_removed(["discord:2"], NOW)
 
 

@@ -98,6 +98,8 @@ FOLLOWED = (
     Kept("settings", "server channel name", "value", on=_WITH_DELETIONS),
     Kept("sessions", "session", "muted told learned", "server channel pool", on=("UPDATE",)),
     Kept("reactions", "server session external_id member kind", "edited time by_command", on=_WITH_DELETIONS),
+    Kept("ignored_members", "server author_id", "since", on=_WITH_DELETIONS),
+    Kept("ignored_replies", "server message position author_id", on=_WITH_DELETIONS),
     Kept("removals", "server", "time", on=_WITH_DELETIONS),
     Kept("own_servers", "server", "since"),
     Kept("answer_numbers", "server", "latest", newer="excluded.latest > answer_numbers.latest"),
@@ -131,7 +133,7 @@ def _changes(kept: Kept) -> Iterator[tuple[str, str, list[str]]]:
 
 def triggers(followed: Collection[Kept]) -> Iterator[str]:
     """The triggers are temporary, because only temporary ones may write to another file."""
-    by_server = ("usage", "wipes", "audit", "sessions", "servers", "reactions")
+    by_server = ("usage", "wipes", "audit", "sessions", "servers", "reactions", "answer_numbers")
     of_server = [kept for kept in followed if kept.table in by_server]
     found = [
         *(change for kept in followed for change in _changes(kept)),
