@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bot.domain.places import Place
 
 _LINK = re.compile(
-    r"/channels/(?:\d+|@me)/(?P<channel>\d+)(?:/(?P<id>\d+))?"
+    r"/channels/(?P<guild>\d+|@me)/(?P<channel>\d+)(?:/(?P<id>\d+))?"
     r"|/archives/(?P<room>[A-Z0-9]+)(?:/p(?P<seconds>\d{1,14})(?P<micros>\d{6}))?"
     r"(?:\?(?:cid=\w+&)?thread_ts=(?P<thread>\d+\.\d+))?"
 )
@@ -31,6 +31,15 @@ def message_links(text: str, here: Place) -> Iterator[MessageLink]:
             yield MessageLink([f"{channel}:{link['thread'] or message_id}", channel], message_id)
         else:
             yield MessageLink([f"{here.server}:{link['room']}"], "")
+
+
+def is_of_another_server(text: str, here: Place) -> bool:
+    """A Slack link does not name its workspace by id, so of those only the platform is told."""
+    if not (link := _LINK.search(text)):
+        return False
+    if link["room"]:
+        return here.platform != "slack"
+    return here.server != (f"discord:dm:{link['channel']}" if link["guild"] == "@me" else f"discord:{link['guild']}")
 
 
 def permalink(place: Place, message_id: str, workspace: str = "https://slack.com") -> str | None:

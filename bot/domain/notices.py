@@ -10,6 +10,11 @@ DIGEST_MARK = "**Digest"  # A digest is found again by this beginning, where pos
 DIGEST_TITLES = {span: f"{DIGEST_MARK} of the last {span}**" for span in ("day", "week")}
 EXPIRED = "Sorry, I was offline for too long to answer this in time. Please ask again if you still need it."
 FAULT = "Sorry, something went wrong on my side. The cause is in my operator's log."
+HOW_TO_CORRECT = (
+    "If it was wrong, I may say the same again. `/knowledge answer` gives me the right answer to its question. "
+    "Next time, pick “Correct this answer” in the reply's menu, or use `/knowledge correct`, before you remove it: "
+    "that also stops me from recalling what it rested on."
+)
 KEPT_CHANGING = "Sorry, the messages that I was reading kept changing. Please ask again."
 LEARNED = "I have finished reading past messages. `/memory show` says what I have."
 LEARNED_IN_PART = "I have read the past messages that I could. `/memory show` tells an admin what is missing."
@@ -40,6 +45,11 @@ def storing(listening: bool, learned: bool) -> str:
     if listening:
         return f"{past} too. {LISTENING}" if learned else LISTENING
     return f"{past}. `/memory forget-me` erases your messages."
+
+
+def corrected(text: str, by: str) -> str:
+    """The name comes first, where no unclosed code block of the text can swallow it."""
+    return f"**Corrected by {by}:**\n{text}"
 
 
 def too_fast(rate: int) -> str:

@@ -34,6 +34,13 @@ class Claim:
     wrong: frozenset[str]
     topic: frozenset[str]
 
+    def held_by(self, text: str) -> frozenset[str]:
+        return self.wrong.intersection(_terms(text))
+
+    def is_about(self, text: str) -> bool:
+        """Tells whether a text names half of the subject or more."""
+        return 2 * len(self.topic.intersection(_terms(text))) >= max(len(self.topic), 1)
+
     def is_in(self, text: str, *, plainly: bool = False) -> bool:
         """Half of the wrong words suffice, and so do fewer beside the subject. `plainly` asks for half and that."""
         words = set(_terms(text))

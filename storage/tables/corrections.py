@@ -34,6 +34,18 @@ async def _overruled(tx: Tx, session: str) -> list[tuple[Overruled, str]]:
     return [(Overruled(*row[:3], json.loads(row[3])), masked(row[4] or "")) for row in found]
 
 
+async def keep(tx: Tx, answer: int, overruled: Sequence[Overruled]) -> None:
+    sql = "INSERT INTO overruled VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING"
+    await tx.run_many(sql, [(answer, *one[:3], json.dumps(one.words)) for one in overruled])
+
+
+async def inherit(tx: Tx, answer: int, server: str, number: int) -> None:
+    """An official answer goes on overruling what the one that it replaces did."""
+    sql = "SELECT session FROM official_answers WHERE server = $1 AND number = $2 AND replaced = 1"
+    for session in await tx.column(sql, server, number):
+        await keep(tx, answer, [one for one, _ in await _overruled(tx, session)])
+
+
 async def drop(tx: Tx, answers: Collection[int]) -> None:
     await tx.run("DELETE FROM overruled WHERE answer IN [$1]", list(answers))
 

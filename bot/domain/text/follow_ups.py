@@ -43,6 +43,12 @@ def topic_words(text: str) -> tuple[set[str], bool]:
     return found - _GENERAL, bool(cuts or found & _GENERAL)
 
 
+def is_follow_up(text: str) -> bool:
+    """Tells whether a question names too little of its topic to be understood alone."""
+    words = _word_count(topic_words(text[:2000])[0])
+    return words <= (_SHORT if POINTS_BACK.search(text[:2000].lower()) else 1)
+
+
 def carried_terms(before: Iterable[str], subject: Collection[str], known: Collection[str]) -> dict[str, float]:
     """Weighs the topic of the exchange `before`, if a question's own `subject` is so short that it may rely on it."""
     found = dict[str, float]()
