@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from bot.domain.errors import InputError
 from bot.domain.messages import Author, Count, Message, Said
-from bot.domain.official_answers import ANSWER, QUESTION, Added
+from bot.domain.official_answers import QUESTION, Added
 from bot.domain.places import Place
+from bot.domain.records import JobsDue
 from storage.engine.database import Tables, Tx, reads, writes_to_server
 from storage.erasure import eraser
 from storage.search import keywords
@@ -46,12 +47,16 @@ async def _number_of_correction(tx: Tx, reply: int) -> int:
 async def _link(tx: Tx, copy: Message, kind: str, session: str, ids: Sequence[int]) -> None:
     """Erasure follows these rows from a message to its copy."""
     listed = json.dumps(list(ids))
-    await tx.run("INSERT INTO sources VALUES ($1, $2, $3, $4, $5, $6)", copy.id, kind, session, min(ids), max(ids), listed)
+    await tx.run(
+        "INSERT INTO sources VALUES ($1, $2, $3, $4, $5, $6)", copy.id, kind, session, min(ids), max(ids), listed
+    )
 
 
 class CorrectedReplies(Tables):
     @writes_to_server
-    async def correct(self, tx: Tx, place: Place, change: Correcting, count: Count) -> tuple[Added, list[str]]:
+    async def correct(
+        self, tx: Tx, place: Place, change: Correcting, count: Count, jobs_due: JobsDue
+    ) -> tuple[Added, list[str]]:
         """Returns the official answer, and the ids of the reply's posts."""
         reply, (*earlier, asked), answer = change.reply, change.asked, change.answer
         if not await rows.all_visible(tx, [reply.id, *(one.id for one in change.asked)]):
@@ -61,13 +66,10 @@ class CorrectedReplies(Tables):
             tx, place, question, answer, count, asked_in=asked.session, action="correct a reply of mine",
             number=await _number_of_correction(tx, reply.id),
         )  # fmt: skip
-        home = added.place.session
-        right, copy = await history.find(tx, home, ANSWER), await history.find(tx, home, QUESTION)
-        assert right
-        if copy and earlier:
+        home, right = added.place.session, added.answer
+        if earlier and (copy := await history.find(tx, home, QUESTION)):
             await _link(tx, copy, "quoted", asked.session, [one.id for one in earlier])
         await corrections.keep(tx, right.id, change.overruled)
-        await corrections.inherit(tx, right.id, place.server, added.number)
         said = replace(answer, id=reply.external_id, author=await _author(tx, reply), reply_to=reply.reply_to)
         await tx.run("UPDATE log SET external_id = NULL WHERE id = $1", reply.id)
         (new,) = await log.append(
@@ -77,7 +79,7 @@ class CorrectedReplies(Tables):
         await _link(tx, new, "cited", home, [right.id])
         sql = "UPDATE parts SET message = $2 WHERE message = $1 RETURNING external_id"
         parts = await tx.column(sql, reply.id, new.id)
-        await eraser.hide_reply(tx, place.server, reply.id)
+        await eraser.hide_reply(tx, place.server, reply.id, jobs_due)
         return added, [reply.external_id, *sorted(parts, key=lambda id: (len(id), id))]
 
     @writes_to_server

@@ -35,15 +35,8 @@ async def _overruled(tx: Tx, session: str) -> list[tuple[Overruled, str]]:
 
 
 async def keep(tx: Tx, answer: int, overruled: Sequence[Overruled]) -> None:
-    sql = "INSERT INTO overruled VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING"
+    sql = "INSERT INTO overruled VALUES ($1, $2, $3, $4, $5) ON CONFLICT (answer, message) DO NOTHING"
     await tx.run_many(sql, [(answer, *one[:3], json.dumps(one.words)) for one in overruled])
-
-
-async def inherit(tx: Tx, answer: int, server: str, number: int) -> None:
-    """An official answer goes on overruling what the one that it replaces did."""
-    sql = "SELECT session FROM official_answers WHERE server = $1 AND number = $2 AND replaced = 1"
-    for session in await tx.column(sql, server, number):
-        await keep(tx, answer, [one for one, _ in await _overruled(tx, session)])
 
 
 async def drop(tx: Tx, answers: Collection[int]) -> None:

@@ -51,12 +51,11 @@ async def correct(use: Invocation) -> Answer:
     question = _question(asked)
     overruled = await find_overruled(core.store, reply, question, text)
     change = Correcting(reply, asked, question, Said(ANSWER, use.call.caller, text, use.time), overruled)
-    added, posts = await core.store.corrected_replies.correct(place, change, core.count)
+    jobs_due = core.jobs_due(("summary", "facts"))
+    added, posts = await core.store.corrected_replies.correct(place, change, core.count, jobs_due)
     for tell in core.on_erased:
         tell(place.server, Erased(frozenset([reply.id]), frozenset([reply.session])))
     core.scrub_due.set()
-    if reply.chunk:
-        await core.store.jobs.wake([reply.session], core.jobs_due(["summary"]))
     edited = await _show(use, place, posts, notices.corrected(text, plain(use.call.caller.name)))
     await put_in_force(core, added)
     to = f"“{excerpt(question)}”" if place.pool == use.place.pool else "its question"  # Others may read this answer.
@@ -90,13 +89,19 @@ async def _named_reply(use: Invocation) -> tuple[Message, Place]:
     else:
         how = "`last`, or the id that `why` shows" if here.kind.local else "the link that its menu copies, or `last`"
         raise InputError(f"{excerpt(text, 60)} is no link to a message. Name my reply by {how}; nothing was changed")
+    return await _stored_reply(use, sessions, post)
+
+
+async def _stored_reply(use: Invocation, sessions: Sequence[str], post: str) -> tuple[Message, Place]:
+    store, here, may_read = use.core.store, use.place, dict[str, bool]()
     for _ in range(_POLLS):
         # This is read first, as a turn may end between the two reads. A link need not name a thread of the channel.
         open_sessions = await store.turns.open_sessions(float("inf"))
         found = await store.history.matching(here.server, [], post, "")
         places = await store.history.places([*(one.session for one in found), *open_sessions])
         named = {name: one for name, one in places.items() if name in sessions or one.channel in sessions}
-        readable = {name: one for name, one in named.items() if await _may_read(use, one)}
+        may_read |= {one.pool: await _may_read(use, one) for one in named.values() if one.pool not in may_read}
+        readable = {name: one for name, one in named.items() if may_read[one.pool]}
         found = [one for one in found if one.session in readable]
         if reply := next((one for one in found if one.role == "assistant"), None):
             return reply, readable[reply.session]
