@@ -101,6 +101,9 @@ class SessionTools:
         text = await Toolbox(readers, sources, takers, core.config.rules).call(name, arguments, share)
         if not await core.store.history.all_visible(sources.ids):
             raise StaleError
+        for reader in readers:
+            if not reader.reach.ignored.issuperset(await core.store.ignored.of_server(reader.reach.server)):
+                raise StaleError
         self._sources = sources
         # No bot turns the numbers into links afterwards, so they follow, as far as there is room.
         best = {number: one.best for number, one in sources.numbered.items() if one is not numbered.get(number)}
@@ -122,13 +125,16 @@ class SessionTools:
                 continue
             reader = await open_reader(core, state, core.policy(place, state.settings), wide=False)
             key = place.server, "" if place.pool in whole else place.session
-            reach = found[key].reach if key in found else Reach(place.server, (), key[1])
+            empty = Reach(place.server, (), key[1], ignored=reader.reach.ignored, staff=reader.reach.staff)
+            reach = found[key].reach if key in found else empty
             if place.pool in reader.reach.pools:
                 pools = tuple(dict.fromkeys([*reach.pools, place.pool]))
                 names = {**reach.names, place.channel: _name(place), place.pool: _name(place)}
                 # The reader stands in none of the channels, so that every heading names its channel.
                 nowhere = place if place.is_own_server else Place(f"{place.server}:mcp")
-                found[key] = replace(reader, place=nowhere, reach=replace(reach, pools=pools, names=names))
+                known = [one for one in reader.reach.knowledge if Place(one).owner in (place.server, place.pool)]
+                reach = replace(reach, pools=pools, names=names, knowledge=tuple({*reach.knowledge, *known}))
+                found[key] = replace(reader, place=nowhere, reach=reach)
         if not found:
             raise InputError(
                 "these sessions are hidden until the bot is back in them, and has checked them for deletes"

@@ -17,14 +17,19 @@ async def open_reader(
     private: bool = False,
 ) -> Reader:  # fmt: skip
     """Set `wide` to reach other channels, `named` to fetch this one's name, and `private` if only the asker reads."""
-    place, setting = state.place, policy.reach if wide else "channel"
+    place, setting, knowledge = state.place, policy.reach if wide else "channel", state.knowledge
     if private:
-        reach = await find_member_reach(core.store, core.platforms, place, setting, asker)
+        reach = await find_member_reach(core.store, core.platforms, place, setting, asker, knowledge=knowledge)
     else:
-        reach = await find_reach(core.store, core.platforms, place, setting, asker, named=named)
+        reach = await find_reach(core.store, core.platforms, place, setting, asker, named=named, knowledge=knowledge)
     reach = reach.narrowed(set(reach.pools) - state.unchecked)
-    reach = replace(reach, ignored=state.ignored - {asker})
+    staff = core.staff.known(place.server, policy)
+    reach = replace(reach, ignored=state.ignored - {asker}, staff=staff, has_solutions=state.has_solutions)
     erased = await expire_in(core, state)
     if not state.unchecked.isdisjoint((place.pool, place.channel)):
         reach = replace(reach, pools=(), only_session=place.session)
-    return Reader(core.store, core.recall, place, reach, policy.timezone, erased, partial(doubtful, core, place))
+    return Reader(
+        core.store, core.recall, place, reach, policy.timezone, erased, partial(doubtful, core, place),
+        staff_among=partial(core.staff.among, place.server, policy),
+        usable_notes=partial(core.staff.usable, place.server, policy, asker=asker),
+    )  # fmt: skip

@@ -10,16 +10,19 @@ from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.conversations import Label, Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import STAFF_MARK, Message
-from bot.domain.places import Place
+from bot.domain.official_answers import ANSWER
+from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import Trace
 from bot.memory import pointers
+from bot.memory.corrections import Overruling, overruling
 from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
 from bot.memory.search.likely_answer import THRESHOLD
 from bot.memory.search.query import read_query
 from bot.memory.search.recall import Recall
 from storage.store import Store
+from storage.tables.rows import LEFT_OUT
 
 CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
 _SHORT_MATCH = 30  # tokens, with its heading
@@ -56,6 +59,8 @@ class Reader:
     doubtful: Callable[[Sequence[int], float], Awaitable[set[int]]] | None = None
     patience: float = CONFIRM_SECONDS
     staff_among: Callable[[Collection[str]], Awaitable[Collection[str]]] | None = None  # It takes members' ids.
+    # It leaves out the notes that are only for another member.
+    usable_notes: Callable[[Sequence[Message]], Awaitable[list[Message]]] | None = None
 
     async def vouched(self, messages: Sequence[Message]) -> list[Message]:
         """Marks the speakers who are staff at this moment. Call it on what is about to be shown."""
@@ -82,7 +87,7 @@ class Reader:
         return [fact for fact in facts if doubted.isdisjoint((fact.message_id, *fact.batch))]
 
     async def search(self, question: Message, limit: int, only: Filter) -> list[Match]:
-        """Notes come first. A question with no words gets the newest messages."""
+        """Official answers come first, then notes. A question with no words gets the newest messages."""
         found: list[tuple[Message, Message | None]]
         if question.text.strip():
             found = [(note, None) for note in await self.notes(question, self.reach.pools) if _passes(note, only)]
@@ -91,6 +96,8 @@ class Reader:
             found = [(message, None) for message in await pointers.newest(self.store, self.reach, only, limit)]
         doubted = await self.doubted([one.id for pair in found for one in pair if one])
         found = [(one, None if two and two.id in doubted else two) for one, two in found if one.id not in doubted]
+        if self.reach.knowledge:
+            found = _paired(await self.corrected([one for pair in found for one in pair if one], question, only), found)
         places = await self.store.history.places([one.session for pair in found for one in pair if one])
         answers = {answer.id for _, answer in found if answer}  # Each is shown only once.
         return [
@@ -98,6 +105,30 @@ class Reader:
             for message, answer in found
             if answer or message.id not in answers
         ][:limit]
+
+    async def corrected(
+        self, messages: Sequence[Message], question: Message | None = None, only: Filter = ANY
+    ) -> list[Message]:
+        """Puts official answers in the place of what they overrule. Each is whole, and those that match come first."""
+        if not self.reach.knowledge:
+            return list(messages)
+        text = question.text.strip() if question else ""
+        official = await self.recall.official(question, self.reach, timezone=self.timezone) if question and text else []
+        matching = [one.answer for one in official if one.matches]
+        matched, fair = [one.session for one in matching], [one.answer.session for one in official if not one.matches]
+        rule = await overruling(self.store, self.reach, text, [*matching, *messages], matched, fair)
+        first = [one for one in matching if _passes(one, only)]
+        first += [one.rows[-1] for one in rule.applied if any(map(Overruling([one]).hides, messages))]
+        found = [*first, *rule.kept(messages), *(one.rows[-1] for one in rule.beside)]
+        pools = tuple(f"{pool}:" for pool in self.reach.knowledge)
+        sessions = list({one.session for one in found if one.session.startswith(pools)})
+        held = await self.store.official_answers.at(sessions) if sessions else []
+        rows = await self.messages([row.id for one in held for row in (one.question, one.answer) if row])
+        named = {one.session for one in rows if rule.hides(one)}  # A wrong reply may have cited an official answer.
+        whole = {session: [row for row in rows if row.session == session] for session in sessions}
+        whole = {key: both if both and both[-1].external_id == ANSWER else [] for key, both in whole.items()}
+        kept = (row for one in found if one.session not in named for row in whole.get(one.session, [one]))
+        return list(dict.fromkeys(kept))
 
     async def recalled(self, question: Message, tokens: int, only: Filter) -> list[Message]:
         """Returns more matches than fit `tokens`, best first. Without a filter they are ranked as for a prompt."""
@@ -108,12 +139,13 @@ class Reader:
         else:
             matches = await self.search(question, tokens // _SHORT_MATCH + 1, only)
             found = [one.message for match in matches for one in (match, match.answer) if one]
-        return [message for message in found if self.reach.only_session in ("", message.session)]
+        return [one for one in found if self.reach.only_session in ("", one.session) or KNOWLEDGE in one.session]
 
     async def holding(self, question: Message, only: Filter, *, from_start: bool) -> dict[tuple[str, float, str], int]:
         """Lists the ids of what holds all the question's words, by `identity`, to just past `LOOKUP_COUNT`."""
         words, most = list(dict.fromkeys(terms(question.text, syllables=False))), limits.LOOKUP_COUNT + 1
-        return await self.store.search.holding(self.reach, words, only, question.id, most, from_start=from_start)
+        reach = replace(self.reach, knowledge=())  # Official answers are no messages of the chat, and are not counted.
+        return await self.store.search.holding(reach, words, only, question.id, most, from_start=from_start)
 
     async def at_end(self, only: Filter, limit: int, *, from_start: bool) -> list[Message]:
         """Returns the newest messages of members and apps, or the oldest."""
@@ -149,6 +181,8 @@ class Reader:
         labels = {here.session: Label(here)}
         if others := list({message.session for message in messages} - {here.session}):
             places = await self.store.history.places(others)
+            labels |= {session: Label(place) for session, place in places.items() if place.is_knowledge}
+            places = {session: place for session, place in places.items() if not place.is_knowledge}
             held = await self.store.history.openings([place for place in places.values() if place.parent])
             allowed = await pointers.allowed(self.store, self.reach, list(held.values()))
             openings = {one.id: one for one in await self.confirmed(allowed)}
@@ -160,9 +194,12 @@ class Reader:
 
     async def facts(self, name: str, asker_id: str, limit: int) -> list[Fact]:
         """Returns the facts around a name or, without one, the newest."""
-        if name:
-            return await self.confirmed_facts(await facts_around(self.store, self.reach, name, asker_id))
-        return await self.confirmed_facts(await newest_facts(self.store, self.reach, limit))
+        store, reach = self.store, self.reach
+        found = await (facts_around(store, reach, name, asker_id) if name else newest_facts(store, reach, limit))
+        claims, sessions = "\n".join(fact.claim for fact in found), {fact.session for fact in found}
+        rule = await overruling(store, reach, name, (), derived=claims, derived_from=sessions)
+        wrong = [one.claim for one in (*rule.applied, *rule.beside)]
+        return await self.confirmed_facts([fact for fact in found if not any(one.is_in(fact.claim) for one in wrong)])
 
     async def last_reply(self, sessions: Sequence[str]) -> Trace | None:
         trace = await self.store.reply_sources.last(sessions, self.reach.only_author) if self.reach.pools else None
@@ -192,6 +229,9 @@ class Reader:
         hidden = trace.summarised and (
             self.reach.only_author or not await self.has_confirmed_summary(trace.reply.session)
         )
+        if self.reach.ignored:  # The prompt has the question, and may have their words in a summary or a forward.
+            abridged = any(LEFT_OUT in one.text for of in sources.values() for one in of)
+            hidden = hidden or trace.summarised or abridged or not await self.allowed([trace.reply])
         prompt = None if withheld or hidden else trace.prompt
         return Explanation(replace(trace, sources=sources, prompt=prompt), places, withheld)
 
@@ -203,12 +243,28 @@ class Reader:
 
     async def allowed(self, messages: Sequence[Message]) -> list[Message]:
         """Filters messages of this place that were read earlier, such as its notes."""
+        if self.usable_notes:
+            messages = await self.usable_notes(messages)
         if self.reach.ignored and messages:
             messages = await self.store.history.without(messages, self.reach.ignored)
         if not (self.reach.only_author and messages):
             return await self.unerased(messages)
         own = await self.store.history.own([message.id for message in messages], self.reach.only_author)
-        return await self.unerased([message for message in messages if message.id in own])
+        return await self.unerased([one for one in messages if one.id in own or KNOWLEDGE in one.session])
+
+
+def _paired(
+    shown: Sequence[Message], pairs: Sequence[tuple[Message, Message | None]]
+) -> list[tuple[Message, Message | None]]:
+    """Pairs each message again with its answer, if that is still shown, and each official answer with its question."""
+    official = {one.session: one for one in shown if KNOWLEDGE in one.session and one.external_id == ANSWER}
+    answers, found = {one.id: two for one, two in pairs}, list[tuple[Message, Message | None]]()
+    for one in shown:
+        if answer := official.get(one.session):
+            found.append((one, None if one is answer else answer))
+        elif one.id in answers:
+            found.append((one, answers[one.id] if answers[one.id] in shown else None))
+    return found
 
 
 def _passes(message: Message, only: Filter) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.domain.errors import StaleError
 from bot.domain.messages import Message
+from bot.domain.places import KNOWLEDGE
 from bot.domain.ports import CostlyAudiences
 from bot.domain.turns import SessionState
 from bot.forgetting.retention import expire_in
@@ -23,7 +24,10 @@ async def recheck(turn: OpenTurn, sources: Sources) -> None:
     if same_settings and isinstance(platform, CostlyAudiences) and platform.audiences_hold(turn.state.read_at):
         await expire_in(turn.core, state)
     else:
-        await _reader_of(turn, state, _used(sources), sources.summarised)
+        reader = await _reader_of(turn, state, _used(sources), sources.summarised)
+        notes = [one.quoted for one in sources.shown if one.quoted and one.quoted.role == "note"]
+        if not same_settings and len(await reader.allowed(notes)) < len(notes):
+            raise StaleError
 
 
 async def reopen_reader(turn: OpenTurn, sources: Sources) -> Reader:
@@ -64,12 +68,13 @@ async def _reader_of(
     policy = core.policy(place, state.settings)
     found = {place.session: place} if sessions <= {place.session} else await core.store.history.places([*sessions])
     places = [found[session] for session in sessions if session in found]
-    if policy.reach == "server" and not (reads_on or private) and all(one.channel == place.channel for one in places):
+    is_near = all(one.channel == place.channel or one.is_knowledge for one in places)
+    if policy.reach == "server" and not (reads_on or private) and is_near:
         policy = replace(policy, reach="channel")
     reader = await turn.reader(state, policy, named=reads_on)
-    author = reader.reach.only_author
+    author, talk = reader.reach.only_author, [number for number, session in used.items() if KNOWLEDGE not in session]
     if not all(map(reader.reaches, places)) or (
-        author and (summarised or len(await core.store.history.own([*used], author)) < len(used))
+        author and (summarised or len(await core.store.history.own(talk, author)) < len(talk))
     ):
         raise StaleError
     return reader

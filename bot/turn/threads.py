@@ -48,7 +48,7 @@ async def read_thread(
     if request_id == place.root_id:
         return None, []
     root = await find_message(core, place, place.root_id)
-    images = await _images(core, place, policy, earlier) if sees else []
+    images = await _images(core, place, policy, earlier, state.ignored - {request.author_id}) if sees else []
     return root if images or not state.joined else own_root, images
 
 
@@ -69,15 +69,20 @@ async def store_thread(
         await core.store.log.fetched(state.place, part, count, jobs_due, joined=last, read_until=until)
 
 
-async def _images(core: Core, place: Place, policy: Policy, earlier: Sequence[Said]) -> list[Attachment]:
+async def _images(
+    core: Core, place: Place, policy: Policy, earlier: Sequence[Said], ignored: frozenset[str]
+) -> list[Attachment]:
     """Returns the root's images, then the newest since the bot last wrote, from messages that may be remembered."""
     root = [said for said in earlier[:1] if said.id == place.root_id]
     start = max((at + 1 for at, said in enumerate(earlier) if said.author.is_self), default=len(root))
     files: list[Attachment] = []
     for said in (*root, *reversed(earlier[start:])):
         expired = policy.retention is not None and said.time < core.clock() - policy.retention
-        if not expired and (found := pictures(all_files(said))) and await find_message(core, place, said.id):
+        if expired or said.author.id in ignored:
+            continue
+        if (found := pictures(all_files(said))) and await find_message(core, place, said.id):
             withheld = await core.store.members.withheld(place.server, said.forwards)
+            withheld += [forward for forward in said.forwards if forward.author.id in ignored]
             files += [file for file in found if not any(file in forward.attachments for forward in withheld)]
     room = max(1, core.model.context_window(policy.model) // _WINDOW_AN_IMAGE)
     return pictures(files[: min(room, limits.THREAD_IMAGES)])

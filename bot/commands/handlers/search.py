@@ -12,6 +12,7 @@ from bot.domain.commands import Answer
 from bot.domain.errors import InputError
 from bot.domain.text.months import MONTH
 from bot.domain.text.strings import excerpt, plain
+from bot.domain.transcript import day
 from bot.memory.api import Match, Reader
 from bot.memory.periods import NAMES, bounds
 from bot.memory.pointers import pools_named
@@ -30,6 +31,7 @@ _FILTER = regex.compile(
 )
 _MOST, _NAME_WORDS = 20, 3
 _MATCHES = 10
+_OFFICIAL_CHARACTERS = 500  # An official answer has no link that leads to the rest of it.
 _WORDS = Option("text", "What to look for; also from:NAME, in:#channel, since: and until:")
 
 
@@ -49,10 +51,15 @@ async def search(use: Invocation) -> Answer:
 
 
 def _lines(use: Invocation, match: Match, channel: str | None) -> list[str]:
+    if match.place.is_knowledge:
+        answer = (match.answer or match).message
+        asked = f" to “{excerpt(match.message.text, 160)}”" if match.answer else ""
+        by = f"{plain(answer.speaker)}, {day(answer.time, use.policy.timezone)}"
+        return [f"- Official answer{asked} ({by}): {excerpt(answer.text, _OFFICIAL_CHARACTERS)}"]
     where = f"#{plain(channel)}, " if channel else ""
     kind = "a note by " if match.message.role == "note" else ""
-    answer = [f"  - {use.cite(match.answer.message, match.answer.place)}"] if match.answer else []
-    return [f"- {where}{kind}{use.cite(match.message, match.place)}", *answer]
+    reply = [f"  - {use.cite(match.answer.message, match.answer.place)}"] if match.answer else []
+    return [f"- {where}{kind}{use.cite(match.message, match.place)}", *reply]
 
 
 async def _read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str, Filter, Reader]:

@@ -21,6 +21,7 @@ from bot.memory.catch_up.period import Period
 from bot.memory.catch_up.plan import cut, make_plan
 from bot.memory.catch_up.points import Point, PointTaker
 from bot.memory.catch_up.reading import Notice, Reading
+from bot.memory.catch_up.trust import corrected, vouched
 from bot.memory.catch_up.withdrawn import without_withdrawn
 from storage.store import Store
 
@@ -54,7 +55,11 @@ async def read_period(
                 await place.enter_async_context(taker.enter(plan.is_large))
                 await reading.run()
         period = await _period_of(reading)
-        return period if period.unread > period.read else await _fitted(period, reader.store, taker, tokens)
+        if period.unread > period.read:
+            return period
+        period = await vouched(await corrected(period, reader, taker), reader, taker)
+        fitted = await _fitted(period, reader.store, taker, tokens)
+        return fitted if fitted is period else await vouched(fitted, reader, taker)  # Folded points have no marks yet.
 
 
 async def _period_of(reading: Reading) -> Period:

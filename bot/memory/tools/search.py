@@ -1,7 +1,7 @@
 """What the tool `search` finds, and in which order."""
 
 from collections.abc import Collection, Sequence
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 from bot.concurrency.threads import off_loop
@@ -9,6 +9,7 @@ from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import is_source
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
+from bot.domain.places import KNOWLEDGE
 from bot.domain.text.terms import terms
 from bot.domain.transcript import identity
 from bot.memory.api import Reader
@@ -41,7 +42,7 @@ def read_order(written: str) -> str:
 async def search(
     readers: Sequence[Reader], sources: Sources, query: str, only: Filter, order: str, tokens: int, count: Count
 ) -> Found:
-    """Notes lead, then messages with all the words, then the best others. `order` holds within each of these."""
+    """Official answers lead, then notes, messages with all the words, and the best others, each in `order`."""
     question, oldest = sources.question._replace(text=query, reply_to=None), order == "oldest"
     shown = {(identity(one.quoted), one.quoted.text): one.quoted.tokens for one in sources.shown if one.quoted}
     depth = tokens + sum(shown.values())  # The ranking may begin with all that was shown.
@@ -56,6 +57,9 @@ async def search(
             ranked.append(await reader.at_end(only, depth // _SHORT_MATCH, from_start=oldest))
     found = [one for part in (ranked, unranked) for level in zip_longest(*part) for one in level if one]
     found = [one for one in distinct(found) if identity(one) != identity(question)]
+    for reader in readers:
+        found = await reader.corrected(found, question, only)
+    official = {one.id: at for at, one in enumerate(takewhile(lambda one: KNOWLEDGE in one.session, found))}
 
     def is_new(message: Message) -> bool:
         return (identity(message), message.text) not in shown
@@ -64,20 +68,24 @@ async def search(
         return identity(message) in exact and is_source(message)
 
     # The cut goes by rank, so it comes before the sorting by time.
-    loose = [one for one in found if one.role != "note" and identity(one) not in exact and is_new(one)]
+    loose = [one for one in found if not _is_pinned(one) and identity(one) not in exact and is_new(one)]
     weak = await off_loop(sum(len(one.text) for one in loose), _weak, loose, query, any(map(is_exact, found)))
     found = [one for one in found if one.id not in weak]
     if order != "best":
         found.sort(key=lambda one: (one.position, one.id), reverse=not oldest)
-    found.sort(key=lambda one: (one.role != "note", not is_exact(one)))
+    found.sort(key=lambda one: (official.get(one.id, len(official)), one.role != "note", not is_exact(one)))
     copies: dict[tuple[str, str, str], Message] = {}
     for message in filter(is_new, found):
         copies.setdefault((message.session, message.author_id, message.text), message)
     # Of a long message that was shown in part, another passage is new.
     quotes = await excerpted(list(copies.values()), question, tokens, count)
-    end = next(filter(is_exact, found), None) if order != "best" else None
+    end = next((one for one in found if is_exact(one) and one.id not in official), None) if order != "best" else None
     repeats, shown_end = not all(map(is_new, [*found, *quotes])), end if end and not is_new(end) else None
     return Found(list(filter(is_new, quotes)), exact.keys(), repeats, bool(weak), shown_end)
+
+
+def _is_pinned(message: Message) -> bool:
+    return message.role == "note" or KNOWLEDGE in message.session
 
 
 def _weak(best_first: Sequence[Message], query: str, beside_exact: bool) -> set[int]:

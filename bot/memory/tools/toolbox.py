@@ -12,6 +12,7 @@ from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import GAP, Label, conversations
 from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
+from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.strings import counted
 from bot.domain.text.terms import terms
 from bot.domain.transcript import clipped, day, identity, minute
@@ -102,13 +103,17 @@ class Toolbox:
         matches, holding, repeats, cut, shown_end = found
         labels = await self._labels(matches)
         chosen = await self._fitting(matches, labels, room)
+        if (marked := await self._vouched(chosen)) != chosen:
+            chosen = await self._fitting(marked, labels, room)
         number = f"Over {limits.LOOKUP_COUNT:,}" if len(holding) > limits.LOOKUP_COUNT else f"{len(holding):,}"
         first = f"{number} of the messages {'holds' if len(holding) == 1 else 'hold'} all these words."
-        exact, advice = sum(identity(one) in holding for one in chosen), f"{order.capitalize()} first:"
+        talk = _talk(chosen)
+        exact = sum(identity(one) in holding for one in talk)
+        advice = f"{order.capitalize()} first{', after official answers' * (len(talk) < len(chosen))}:"
         if not terms(query):
             first = "The query has no word to count."
-        elif exact < len(chosen):  # Otherwise the newest loose match would pass for the newest word on the topic.
-            loose = counted(len(chosen) - exact, "looser one") + "; weaker ones are left out" * cut
+        elif exact < len(talk):  # Otherwise the newest loose match would pass for the newest word on the topic.
+            loose = counted(len(talk) - exact, "looser one") + "; weaker ones are left out" * cut
             advice = f"{f'Here are {exact} of those, then' if exact else 'Here are only'} {loose}. {advice}"
         if not chosen:
             advice = "All matches are shown above." if repeats else "Nothing matches; try other words or fewer filters."
@@ -125,10 +130,11 @@ class Toolbox:
         found = [await reader.read(only, limit, from_start=forward) for reader in self.readers]
         messages = sorted((one for part, _ in found for one in part), key=_IN_ORDER, reverse=not forward)
         chosen, labels = await self._first_that_fit(messages, tokens, longest_quote(tokens - _FIRST_LINE))
-        left_out = sum(total - len(part) for part, total in found) + len(distinct(messages)) - len(chosen)
-        first = f"{counted(len(chosen), 'message')}; {left_out:,} left out."
-        if chosen and left_out:
-            edge = minute(chosen[-1].position, self.readers[0].timezone)
+        talk = _talk(chosen)
+        left_out = sum(total - len(part) for part, total in found) + len(distinct(messages)) - len(talk)
+        first = f"{counted(len(talk), 'message')}; {left_out:,} left out."
+        if talk and left_out:
+            edge = minute(talk[-1].position, self.readers[0].timezone)
             first = f"{first[:-1]}, {'from' if forward else 'up to'} {edge}."
         return self._shown(first + gaps, chosen, labels)
 
@@ -139,6 +145,9 @@ class Toolbox:
         if anchor is None:
             readers = [replace(reader, reach=replace(reader.reach, only_session=sessions[0]))]
             return await replace(self, readers=readers)._read(only, tokens)
+        if KNOWLEDGE in anchor.session:
+            chosen, labels = await self._first_that_fit([anchor], tokens, (tokens - _FIRST_LINE) * 2 // 3)
+            return self._shown("An official answer has no conversation around it.", chosen, labels)
         places = await reader.store.history.places([anchor.session])
         homes = await reader.store.history.places(places[anchor.session].homes(anchor.external_id))
         thread = next((place for place in homes.values() if place.parent and reader.reaches(place)), None)
@@ -153,9 +162,9 @@ class Toolbox:
         nearest = [one for level in zip_longest(after[::2], after[1::2], before) for one in level if one]
         wanted = distinct([anchor, *root, *nearest])
         chosen, labels = await self._first_that_fit(wanted, tokens, (tokens - _FIRST_LINE) * 2 // 3)
-        left_out = earlier + later - len(nearest) + len(wanted) - len(chosen)
+        left_out = earlier + later - len(nearest) + len(wanted) - len(talk := _talk(chosen))
         what = "of that thread" if thread else "from around that time"
-        return self._shown(f"{counted(len(chosen), 'message')} {what}; {left_out:,} left out.", chosen, labels)
+        return self._shown(f"{counted(len(talk), 'message')} {what}; {left_out:,} left out.", chosen, labels)
 
     async def _located(self, source: str) -> tuple[Reader, list[str], Message | None]:
         """Finds the message that a number or a link stands for, or the session of a link to a whole place."""
@@ -212,6 +221,13 @@ class Toolbox:
             labels |= {session: label for session, label in found.items() if reader.reaches(label.place)}
         return labels
 
+    async def _vouched(self, messages: Sequence[Message]) -> list[Message]:
+        marked: dict[int, Message] = {}
+        for reader in {reader.reach.server: reader for reader in self.readers}.values():
+            own = [one for one in messages if Place(one.session).server == reader.reach.server]
+            marked |= {one.id: one for one in await reader.vouched(own)}
+        return [marked.get(one.id, one) for one in messages]
+
     async def _fitting(self, messages: Sequence[Message], labels: Mapping[str, Label], tokens: int) -> list[Message]:
         size = 4 * min(tokens, sum(message.tokens for message in messages))
         timezone, first = self.readers[0].timezone, self.sources.next_number
@@ -223,6 +239,9 @@ class Toolbox:
         """No message is skipped, so that nothing is missing from the middle. A long one loses its own middle."""
         messages, left = distinct(messages), tokens
         messages = [one for one in messages if (left := left - min(one.tokens, longest)) >= 0]
+        for reader in self.readers:
+            messages = await reader.corrected(messages)
+        messages = await self._vouched(sorted(messages, key=lambda one: KNOWLEDGE not in one.session))
         size = sum(len(one.text) for one in messages if one.tokens > longest)
         short = await off_loop(size, lambda: [shortened(one, longest, self.taker.count) or one for one in messages])
         labels = await self._labels(short)
@@ -246,3 +265,7 @@ class Toolbox:
             known = None if ranked else self.sources.number_of(one, best_first[0])
             lines.append(one.text(self.sources.add_conversation(one, known), timezone))
         return "\n".join(lines)
+
+
+def _talk(messages: Sequence[Message]) -> list[Message]:
+    return [one for one in messages if KNOWLEDGE not in one.session]
