@@ -61,6 +61,8 @@ class Reader:
     staff_among: Callable[[Collection[str]], Awaitable[Collection[str]]] | None = None  # It takes members' ids.
     # It leaves out the notes that are only for another member.
     usable_notes: Callable[[Sequence[Message]], Awaitable[list[Message]]] | None = None
+    # Given ids, it returns those that an unasked answer may not be shown.
+    untrusted: Callable[[Sequence[int]], Awaitable[set[int]]] | None = None
 
     async def vouched(self, messages: Sequence[Message]) -> list[Message]:
         """Marks the speakers who are staff at this moment. Call it on what is about to be shown."""
@@ -75,7 +77,9 @@ class Reader:
 
     async def doubted(self, ids: Sequence[int], seconds: float | None = None) -> set[int]:
         wait = self.patience if seconds is None else seconds
-        return await self.doubtful(ids, wait) if self.doubtful and ids else set()
+        withheld = await self.untrusted(ids) if self.untrusted and ids else set()
+        ids = [number for number in ids if number not in withheld] if withheld else ids
+        return withheld | await self.doubtful(ids, wait) if self.doubtful and ids else withheld
 
     async def confirmed(self, messages: Sequence[Message], seconds: float | None = None) -> list[Message]:
         """Leaves out what may have been deleted or edited while the bot was away. Give the most wanted first."""
@@ -245,6 +249,9 @@ class Reader:
         """Filters messages of this place that were read earlier, such as its notes."""
         if self.usable_notes:
             messages = await self.usable_notes(messages)
+        if self.untrusted and messages:
+            withheld = await self.untrusted([message.id for message in messages])
+            messages = [message for message in messages if message.id not in withheld]
         if self.reach.ignored and messages:
             messages = await self.store.history.without(messages, self.reach.ignored)
         if not (self.reach.only_author and messages):

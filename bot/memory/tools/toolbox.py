@@ -173,13 +173,16 @@ class Toolbox:
         for reader in self.readers:
             if shown and (found := await pointers.allowed(reader.store, reader.reach, [shown.best.id])):
                 return reader, [], found[0]
-            if found := (await pointers.linked(reader.store, reader.reach, reader.place, source))[0]:
+            linked, _ = await pointers.linked(reader.store, reader.reach, reader.place, source)
+            if found := await reader.confirmed(linked):
                 return reader, [], found[0]
             if sessions := await pointers.linked_sessions(reader.store, reader.reach, reader.place, source):
                 return reader, sessions, None
         raise InputError("source must be the number of a conversation, or a link to a message that can be read here")
 
     async def _catch_up(self, only: Filter, tokens: int) -> str:
+        if self.readers[0].untrusted:  # A point may mix anybody's words.
+            raise InputError("catch_up is not offered for this answer; use search or read")
         if only.since == -math.inf:
             only = replace(only, since=max(min(only.until, self.taker.clock()) - _WEEK, 0))
         readers = self.readers[: max(tokens // LEAST_TOKENS, 1)]
