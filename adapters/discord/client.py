@@ -13,7 +13,9 @@ from adapters.discord.commands import Commands
 from adapters.discord.connection import LONGEST_PAUSE, Gateway, pauses
 from adapters.discord.events import Listener
 from adapters.discord.installation import Guilds
+from adapters.discord.members import Members
 from adapters.discord.places import Places, guild_of
+from adapters.discord.reactions import ReactionListener
 from adapters.discord.reader import DiscordReader
 from adapters.discord.sender import DiscordSender
 from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF
@@ -21,7 +23,7 @@ from adapters.discord.title_changes import TitleChanges
 from bot.concurrency.locks import KeyedLock
 from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
-from bot.domain.ports import Events
+from bot.domain.ports import Events, Reactions
 from bot.settings.environment import Config
 
 log = logging.getLogger(__name__)
@@ -48,13 +50,13 @@ class DiscordPlatform:
         self._config, self._events = config, events
         own, total = config.discord_shards or ((0,), 1)
         self._api, self._locks = Api(len(own) / total), KeyedLock()  # The locks keep each channel's events in order.
-        self._places = Places(self._api)
-        self._commands = Commands(self._api, self._places, self._locks, events, config.rules)
+        self._places, self._members = Places(self._api), Members(self._api)
+        self._commands = Commands(self._api, self._places, self._locks, self._members, events, config.rules)
         self._content = True
         self._registered = False
         self._own_shards, self._shard_total = frozenset(own), total
         self.sender = DiscordSender(self._api, len(own) / total)
-        self.reader = DiscordReader(self._api, self._places, self._commands)
+        self.reader = DiscordReader(self._api, self._places, self._commands, self._members)
 
     @property
     def connected(self) -> bool:
@@ -72,11 +74,18 @@ class DiscordPlatform:
         return me.display_name if me else ""
 
     def new_client(self) -> Gateway:
-        listener = Listener(self._api, self._places, self._locks, self._events, self._commands)
+        listener = Listener(self._api, self._places, self._locks, self._members, self._events, self._commands)
         guilds = Guilds(self._api, self._events)
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
-        in_channels = guilds.after_report(listener.handlers)
-        handlers = {**in_channels, **guilds.handlers, **titles.handlers, "interaction": self._commands.interaction}
+        in_channels = dict(listener.handlers)
+        if isinstance(self._events, Reactions):
+            in_channels |= ReactionListener(self._api, self._places, self._locks, self._members, self._events).handlers
+        handlers = {
+            **guilds.after_report(in_channels),
+            **guilds.handlers,
+            **titles.handlers,
+            "interaction": self._commands.interaction,
+        }
         return Gateway(self._config, handlers, content=self._content, trace=self._api.pace.trace())
 
     async def run(self) -> None:
@@ -129,8 +138,8 @@ class DiscordPlatform:
                 self._api.use(None)
 
     async def register(self) -> None:
-        """One process of many registers `/memory`. Chat goes on while Discord refuses it."""
+        """One process of many registers the commands. Chat goes on while Discord refuses them."""
         if 0 in self._own_shards and not self._registered:
-            failed = partial(log.warning, "/memory is not registered yet: %s")
+            failed = partial(log.warning, "The commands are not registered yet: %s")
             await retry(partial(slash_command.register, self._api), pauses(), PlatformError, failed)
             self._registered = True

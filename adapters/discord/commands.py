@@ -1,4 +1,4 @@
-"""Slash commands, their buttons and suggestions, and commands that are typed after a mention."""
+"""Slash and message commands, their buttons, forms and suggestions, and commands that are typed after a mention."""
 
 import logging
 from contextlib import suppress
@@ -8,19 +8,22 @@ from functools import partial
 
 import discord
 
-from adapters.discord import answers
+from adapters.discord import answers, forms
 from adapters.discord.api import Api
 from adapters.discord.connection import Json
-from adapters.discord.markup import readable
-from adapters.discord.messages import author_of
+from adapters.discord.markup import mentions, readable
+from adapters.discord.members import Members, is_admin
+from adapters.discord.messages import MessageParser, author_of
 from adapters.discord.names import member_can_see, names_in
-from adapters.discord.places import Places, guild_of, place_of
+from adapters.discord.places import Places, guild_of, place_of, session_id
+from adapters.discord.slash_command import MESSAGE_COMMAND
+from adapters.forms import form_fields, menus, refusal
 from adapters.slow_commands import Progress, SlowCommands
 from bot.commands.spec import command_of, is_slow
 from bot.concurrency.locks import KeyedLock
-from bot.domain.commands import SLASH_COMMANDS, Answer, Call, call_words
+from bot.domain.commands import SLASH_COMMANDS, Answer, Call, Options, call_words
 from bot.domain.errors import BackscrollError, CannotPostError, PlatformError
-from bot.domain.messages import Author
+from bot.domain.links import permalink
 from bot.domain.places import Place
 from bot.domain.ports import Events
 from bot.settings.policy import Rules
@@ -31,13 +34,17 @@ BUTTON_LIFE = timedelta(minutes=15)  # After that, a preview of what would be er
 _EXPIRED = Answer("That button has expired, and nothing was changed. Run the command again.")
 _NOT_IN_CHANNEL = Answer("Nothing was changed: I cannot find you in that channel now. Run the command there again.")
 _NO_COMMANDS_HERE = Answer("I do not take commands here.")
-_NO_DM = Answer("That answer is private, and I cannot send you a DM. Use `/memory` here, or allow DMs.")
+_NO_DM = Answer("That answer is private, and I cannot send you a DM. Use the slash command here, or allow DMs.")
+_NOT_IN_MENU = Answer("I no longer have that command, and nothing was changed.")
 
 
 class Commands:
-    def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, rules: Rules) -> None:
+    def __init__(
+        self, api: Api, places: Places, locks: KeyedLock, members: Members, events: Events, rules: Rules
+    ) -> None:
         self._api, self._places, self._locks, self._events, self._rules = api, places, locks, events, rules
-        self._slow = SlowCommands()
+        self._members, self._slow = members, SlowCommands()
+        self._parser = MessageParser(api, places)
 
     async def stop(self) -> None:
         """Ends the slow commands, which could take minutes. Their callers are told."""
@@ -47,10 +54,15 @@ class Commands:
         data: Json = dict(interaction.data or {})
         if interaction.type is discord.InteractionType.component:
             await self._pressed(interaction, data["custom_id"])
+        elif interaction.type is discord.InteractionType.modal_submit:
+            words, channel_id, message_id, typed = forms.read_modal(data)
+            await self._invoke(interaction, words, typed | _link(interaction, channel_id, message_id))
+        elif data.get("type") == MESSAGE_COMMAND:
+            await self._picked(interaction, data)
         elif data.get("name") in SLASH_COMMANDS and interaction.type is discord.InteractionType.autocomplete:
             await self._suggest(interaction, data)
         elif data.get("name") in SLASH_COMMANDS:
-            await self._slash(interaction, data)
+            await self._invoke(interaction, *_subcommand(data))
 
     async def _suggest(self, interaction: discord.Interaction, data: Json) -> None:
         words, options = _subcommand(data)
@@ -60,17 +72,38 @@ class Commands:
         async with self._api.calling():
             await interaction.response.autocomplete(choices)
 
-    async def _slash(self, interaction: discord.Interaction, data: Json) -> None:
+    async def _picked(self, interaction: discord.Interaction, data: Json) -> None:
+        """A form must be the first response, so nothing here may wait for long."""
+        if not (command := menus().get(data["name"])):
+            return await self._refuse(interaction, _NOT_IN_MENU)
+        message_id = int(data["target_id"])
+        channel_id = int(data["resolved"]["messages"][data["target_id"]]["channel_id"])
+        link = _link(interaction, channel_id, message_id)
+        if not (fields := form_fields(command, link)):
+            return await self._invoke(interaction, command.words, link)
+        if refused := await refusal(self._events, await self._call_at_once(interaction, command.words)):
+            return await self._refuse(interaction, refused)
         async with self._api.calling():
-            await interaction.response.defer(ephemeral=True)
-        name, options = _subcommand(data)
-        users = _resolved_names(data) | {interaction.user.id: interaction.user.display_name}
+            await interaction.response.send_modal(
+                forms.modal(command.menu, fields, command.words, channel_id, message_id)
+            )
+        return None
+
+    async def _refuse(self, interaction: discord.Interaction, answer: Answer) -> None:
+        async with self._api.calling():
+            await interaction.response.send_message(answer.text, ephemeral=True, **answers.QUIET)
+
+    async def _invoke(self, interaction: discord.Interaction, name: str, options: Options) -> None:
+        async with self._api.calling():
+            await interaction.response.defer(ephemeral=True, thinking=True)
+        users = _resolved_names(dict(interaction.data or {})) | {interaction.user.id: interaction.user.display_name}
         can_see = partial(member_can_see, interaction.user)
         names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
+        named = tuple(one for value in options.values() for one in mentions(str(value), names))
         options = {key: readable(value, names) if isinstance(value, str) else value for key, value in options.items()}
         call = await self._call_here(interaction, name)
         async with Progress(partial(self._show_line, interaction)) as lines:
-            answer = await self._run(replace(call, options=options, progress=lines.show))
+            answer = await self._run(replace(call, options=options, mentions=named, progress=lines.show))
         await self._follow_up(interaction, call.place, answer)
 
     async def _show_line(self, interaction: discord.Interaction, line: str) -> None:
@@ -101,12 +134,22 @@ class Commands:
         return await self._follow_up(interaction, call.place, await self._run(call))
 
     async def _call_here(self, interaction: discord.Interaction, words: str) -> Call:
-        channel = interaction.channel
-        place = place_of(channel) if channel else await self._places.fetch(interaction.channel_id or 0)
         async with self._locks.hold(str(interaction.channel_id)):
             pass  # This waits for earlier messages to be stored, so that a wipe covers them.
-        is_admin = place.is_dm or _is_admin(interaction.permissions)
-        return Call(place, author_of(interaction.user), is_admin, words)
+        return await self._call_at_once(interaction, words)
+
+    async def _call_at_once(self, interaction: discord.Interaction, words: str) -> Call:
+        channel = interaction.channel
+        place = place_of(channel) if channel else await self._places.fetch(interaction.channel_id or 0)
+        return self._call_by(interaction.user, place, words, interaction.permissions)
+
+    def _call_by(
+        self, user: discord.User | discord.Member, place: Place, words: str, rights: discord.Permissions | None = None
+    ) -> Call:
+        if rights is None and isinstance(user, discord.Member):
+            rights = user.guild_permissions
+        admin = place.is_dm or (rights is not None and is_admin(rights))
+        return Call(place, author_of(user), admin, words, membership=self._members.seen(guild_of(place.session), user))
 
     async def _call_elsewhere(self, user_id: int, channel_id: int, words: str) -> Call:
         """Makes the call for a button that was sent by DM. Such presses reach shard 0, which may not hold the guild."""
@@ -115,7 +158,7 @@ class Commands:
             raise PlatformError("the button belongs to another DM")
         async with self._api.calling() as client:
             member = await (await client.fetch_guild(guild_id, with_counts=False)).fetch_member(user_id)
-        return Call(place, author_of(member), _is_admin(member.guild_permissions), words)
+        return self._call_by(member, place, words)
 
     async def _follow_up(self, interaction: discord.Interaction, place: Place, answer: Answer | None) -> None:
         thinking = interaction.response.type is discord.InteractionResponseType.deferred_channel_message
@@ -131,23 +174,26 @@ class Commands:
             if not await self._send_dm(interaction.user, answer, place):
                 raise
 
-    async def run_typed(self, place: Place, message: discord.Message, caller: Author, words: str) -> Answer | None:
-        member = message.author
-        is_admin = place.is_dm or (isinstance(member, discord.Member) and _is_admin(member.guild_permissions))
+    async def run_typed(self, place: Place, message: discord.Message, words: str) -> Answer | None:
+        call = self._typed_call(message.author, place, message, words)
         async with Progress(lambda _: self._show_typing(message.channel.id)) as lines:
-            call = Call(place, caller, is_admin, words, message_id=str(message.id), progress=lines.show)
-            return await self._run(call)
+            return await self._run(replace(call, progress=lines.show))
+
+    def _typed_call(
+        self, user: discord.User | discord.Member, place: Place, message: discord.Message, words: str
+    ) -> Call:
+        named = self._parser.command_mentions(message)
+        return replace(self._call_by(user, place, words), message_id=str(message.id), mentions=named)
 
     async def run_missed(self, place: Place, message: discord.Message, words: str) -> None:
         """History comes without roles, so they are looked up. Somebody who has left keeps a member's rights."""
-        is_admin = place.is_dm
+        caller = message.author
         if guild_id := guild_of(place.session):
             guild = self._api.require_guild(guild_id)
             async with self._api.calling():
                 with suppress(discord.NotFound):
-                    is_admin = _is_admin((await guild.fetch_member(message.author.id)).guild_permissions)
-        caller, typed_at = author_of(message.author), message.created_at.timestamp()
-        call = Call(place, caller, is_admin, words, message_id=str(message.id), missed_at=typed_at)
+                    caller = await guild.fetch_member(caller.id)
+        call = replace(self._typed_call(caller, place, message, words), missed_at=message.created_at.timestamp())
         if answer := await self._call(call):
             try:
                 await self.answer_typed(place, message, answer)
@@ -192,8 +238,8 @@ class Commands:
         return answer
 
 
-def _is_admin(permissions: discord.Permissions) -> bool:
-    return permissions.manage_guild or permissions.administrator
+def _link(interaction: discord.Interaction, channel_id: int, message_id: int) -> dict[str, str]:
+    return {"link": permalink(Place(session_id(interaction.guild_id, channel_id)), str(message_id)) or ""}
 
 
 def _subcommand(data: Json) -> tuple[str, dict[str, str | int | bool]]:

@@ -1,7 +1,7 @@
 """Mends discord.py's client for a process that runs for months.
 
-They use discord.py's private parts, as `answers`, `audience`, `past`, `places` and `sender` do: check all of them when
-upgrading it.
+They use discord.py's private parts, as `answers`, `audience`, `members`, `past`, `places` and `sender` do: check all of
+them when upgrading it.
 """
 
 import asyncio
@@ -61,7 +61,9 @@ class Gateway(discord.AutoShardedClient):
         if config.discord_shards:
             shards = {"shard_ids": list(config.discord_shards[0]), "shard_count": config.discord_shards[1]}
         super().__init__(
-            intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=content),
+            intents=discord.Intents(
+                guilds=True, messages=True, reactions=True, moderation=True, message_content=content
+            ),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,  # A cache would keep erased text in memory.
             heartbeat_timeout=SILENCE_SECONDS,

@@ -8,8 +8,8 @@ import discord
 from adapters.discord.api import NETWORK_ERRORS, cause
 from adapters.discord.client import content_allowed
 from adapters.discord.connection import Gateway
-from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF, PERMISSIONS, invite_link
-from adapters.discord.slash_command import is_registered
+from adapters.discord.setup import BAD_TOKEN, CONTENT_OFF, OPTIONAL, PERMISSIONS, invite_link
+from adapters.discord.slash_command import label, unregistered
 from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable
 from bot.settings.environment import Config
@@ -34,7 +34,8 @@ async def check(config: Config) -> list[Check]:
             Check("Discord content intent", allowed, "on" if allowed else CONTENT_OFF),
             *(Check("Discord application", False, fault) for fault in _portal_problems(client)),
         ]
-        for subject, probe in (("Discord servers", _servers), ("Discord gateway", _sessions), ("/memory", _command)):
+        probes = {"Discord servers": _servers, "Discord gateway": _sessions, "Discord commands": _commands}
+        for subject, probe in probes.items():
             try:
                 async with asyncio.timeout(_TIMEOUT_SECONDS):
                     checks.append(Check(subject, *await probe(client, config)))
@@ -45,7 +46,7 @@ async def check(config: Config) -> list[Check]:
 
 def _portal_problems(client: discord.Client) -> Iterator[str]:
     if client.application and client.application.interactions_endpoint_url:
-        yield "/memory cannot reach the bot; clear Interactions Endpoint URL under General Information"
+        yield "commands cannot reach the bot; clear Interactions Endpoint URL under General Information"
     if client.application and client.application.bot_require_code_grant:
         yield "the invite link cannot work; switch off Requires OAuth2 Code Grant on the Bot page"
 
@@ -58,15 +59,18 @@ async def _servers(client: discord.Client, config: Config) -> tuple[bool, str]:
         return False, f"the bot is in no server; invite it: {invite}"
     if not served and len(guilds) < 200:
         return False, "none of the bot's servers is in BACKSCROLL_ALLOWED_SERVERS; add their ids to it"
-    faults = []
+    faults, lacking = [], 0
     for guild in served:
         permissions = discord.Permissions(int(str(guild.get("permissions", 0))))
-        missing = [name for name, bit in PERMISSIONS.items() if not permissions.value & bit]
-        if missing and not permissions.administrator:
+        if permissions.administrator:
+            continue
+        lacking |= ~permissions.value
+        if missing := [name for name, bit in PERMISSIONS.items() if not permissions.value & bit]:
             faults.append(f"in server {guild['id']} the bot's roles lack {', '.join(missing)}")
     if faults:
         return False, f"{'; '.join(faults[:5])}; unless channels grant them, invite it again: {invite}"
-    return True, f"has its permissions in {counted(len(served), 'server')}"
+    optional = [f"optional: {gain}" for bit, gain in OPTIONAL.items() if lacking & bit]
+    return True, "; ".join([f"has the permissions that it needs in {counted(len(served), 'server')}", *optional])
 
 
 async def _sessions(client: discord.Client, config: Config) -> tuple[bool, str]:
@@ -79,5 +83,6 @@ async def _sessions(client: discord.Client, config: Config) -> tuple[bool, str]:
     return True, f"{counted(total, 'shard')}; {limit['remaining']:,} of {limit['total']:,} sessions left today"
 
 
-async def _command(client: discord.Client, config: Config) -> tuple[bool, str]:
-    return True, "registered" if await is_registered(client) else "`backscroll run` will register it"
+async def _commands(client: discord.Client, config: Config) -> tuple[bool, str]:
+    missing = ", ".join(map(label, reversed(await unregistered(client))))
+    return True, f"`backscroll run` will register {missing}" if missing else "registered"

@@ -8,6 +8,7 @@ import discord
 from adapters.discord.api import Api
 from adapters.discord.commands import Commands
 from adapters.discord.connection import Handlers, Json
+from adapters.discord.members import Members
 from adapters.discord.messages import MessageParser, included_quote, is_written, replied_id
 from adapters.discord.places import Places, messageable, session_id
 from bot.commands.spec import is_slow
@@ -15,21 +16,25 @@ from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Incoming
 from bot.domain.places import Place
-from bot.domain.ports import Events
+from bot.domain.ports import Events, Moderation
 
 _PRIVATE_THREAD = discord.ChannelType.private_thread.value
 _THREADS = (discord.ChannelType.news_thread.value, discord.ChannelType.public_thread.value, _PRIVATE_THREAD)
 
 
 class Listener:
-    def __init__(self, api: Api, places: Places, locks: KeyedLock, events: Events, commands: Commands) -> None:
+    def __init__(
+        self, api: Api, places: Places, locks: KeyedLock, members: Members, events: Events, commands: Commands
+    ) -> None:
         self._api, self._places, self._locks, self._events, self._commands = api, places, locks, events, commands
+        self._members = members
         self._parser = MessageParser(api, places)
         self.handlers: Handlers = {
             "message": self._message,
             "raw_message_edit": self._edited,
             "MESSAGE_DELETE": self._deleted,
             "MESSAGE_DELETE_BULK": self._deleted,
+            "GUILD_AUDIT_LOG_ENTRY_CREATE": self._audited,
             "THREAD_DELETE": self._place_deleted,
             "CHANNEL_DELETE": self._place_deleted,
         }
@@ -40,6 +45,7 @@ class Listener:
     async def _message(self, message: discord.Message) -> None:
         if not self._is_reported(message):
             return
+        self._members.seen(_guild_id(message), message.author)
         async with self._locks.hold(str(message.channel.id)):
             place = await self._places.find(_guild_id(message), message.channel.id)
             incoming = await self._incoming(place, message)
@@ -49,7 +55,7 @@ class Listener:
                 return
             if not incoming.addressed or incoming.said.author.is_bot:
                 return
-            run = partial(self._commands.run_typed, place, message, incoming.said.author, words)
+            run = partial(self._commands.run_typed, place, message, words)
             answer = None if is_slow(words) else await run()
         if is_slow(words):
             answer = await run()
@@ -95,6 +101,15 @@ class Listener:
         async with self._locks.hold(str(channel)):
             place = self._places.known(guild, channel) or Place(session_id(guild, channel))
             await self._events.deleted(place, [str(each) for each in data.get("ids") or [data["id"]]])
+
+    async def _audited(self, entry: Json) -> None:
+        """Only the audit log says who deleted a message. It names the author and the channel, but not the message."""
+        is_deletion = entry["action_type"] == discord.AuditLogAction.message_delete.value and entry.get("user_id")
+        if is_deletion and entry["target_id"] == str(self._api.user.id) and isinstance(self._events, Moderation):
+            channel = int(entry["options"]["channel_id"])
+            async with self._locks.hold(str(channel)):
+                place = await self._places.find_or_bare(int(entry["guild_id"]), channel)
+                await self._events.post_deleted_by(place, entry["user_id"])
 
     async def _place_deleted(self, data: Json) -> None:
         if not (guild := data.get("guild_id")):

@@ -1,10 +1,12 @@
 """Turns Discord's angle-bracket markup into the words that a member sees. Imports no SDK."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from bot.domain.mentions import Mention
 
 _MARKUP = re.compile(
     r"```.*?```|`[^`]+`"  # Discord shows code as typed.
@@ -41,3 +43,15 @@ def readable(text: str, names: Names) -> str:
         return value
 
     return _MARKUP.sub(words, text) if "<" in text else text
+
+
+def mentions(text: str, names: Names) -> Iterator[Mention]:
+    """Gives the ids that `readable` turns into names. The role that everybody has is no mention."""
+    for match in _MARKUP.finditer(text):
+        shown = readable(match[0], names)
+        if user := match["user"]:
+            yield Mention("member", user, shown)
+        elif (role := match["role"]) and shown != "@everyone":
+            yield Mention("role", role, shown, names.role(int(role)) is not None)
+        elif channel := match["channel"]:
+            yield Mention("channel", channel, shown, names.channel(int(channel)) is not None)

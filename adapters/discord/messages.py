@@ -11,12 +11,13 @@ import discord
 
 from adapters.discord.api import Api, RefusedError
 from adapters.discord.content import Content, text_of
-from adapters.discord.markup import Names, readable
+from adapters.discord.markup import Names, mentions, readable
 from adapters.discord.names import all_can_see, member_can_see, names_in
 from adapters.discord.places import Places, channel_or_parent
 from adapters.discord.titles import is_default, naming_of, opened_thread, unknown_thread
 from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
+from bot.domain.mentions import Mention
 from bot.domain.messages import SOME_MEMBER, Attachment, Author, Incoming, Naming, Said
 from bot.domain.places import Place
 from bot.domain.text import secrets
@@ -80,6 +81,9 @@ class MessageParser:
     def command(self, message: discord.Message) -> str | None:
         typed = self._typed(message)
         return command_words(readable(typed, self._names(message, for_author=True)) if "<" in typed else typed)
+
+    def command_mentions(self, message: discord.Message) -> tuple[Mention, ...]:
+        return tuple(mentions(self._typed(message), self._names(message, for_author=True)))
 
     def is_conversation(self, message: discord.Message) -> bool:
         """Says whether a message may enter a history. The bot's answers to commands are its only silent posts."""

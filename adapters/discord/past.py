@@ -24,9 +24,11 @@ from adapters.discord.places import (
     place_of,
     thread_from,
 )
+from adapters.discord.reactions import solution_marks
 from adapters.discord.setup import CONTENT_OFF
 from bot.domain.commands import TypedCommand
 from bot.domain.links import SNOWFLAKE
+from bot.domain.messages import Incoming
 from bot.domain.places import Place
 from bot.domain.ports import Channel, PastPage
 
@@ -147,10 +149,14 @@ class DiscordPastReader:
         oldest = found[-1] if len(found) == history.PAGE else 0
         more = oldest > ids.start and oldest != channel_of(place.session)  # A post's first message has the post's id.
         return PastPage(
-            [await parser.incoming(place, message, included_quote(message)) for message in messages],
+            [await self._with_marks(place, message) for message in messages],
             cursor=f"{_MESSAGES} {oldest}" if more else None,
             commands=[command for each in others if (command := await self._command(place, each))],
         )
+
+    async def _with_marks(self, place: Place, message: discord.Message) -> Incoming:
+        incoming = await self._parser.incoming(place, message, included_quote(message))
+        return replace(incoming, reactions=await solution_marks(self._api, message)) if message.reactions else incoming
 
     async def _command(self, place: Place, message: discord.Message) -> TypedCommand | None:
         if (words := self._parser.command(message)) is None:

@@ -8,6 +8,7 @@ import discord
 from cachetools import FIFOCache
 
 from adapters.discord.api import Api
+from bot.domain.errors import PlatformError
 from bot.domain.messages import Naming
 from bot.domain.places import Place
 
@@ -101,6 +102,13 @@ class Places:
 
     async def find(self, guild_id: int | None, channel_id: int) -> Place:
         return self.known(guild_id, channel_id) or await self.fetch(channel_id)
+
+    async def find_or_bare(self, guild_id: int | None, channel_id: int) -> Place:
+        """If Discord cannot be asked, a thread's place lacks its parent. The event must be reported all the same."""
+        try:
+            return await self.find(guild_id, channel_id)
+        except PlatformError:
+            return Place(session_id(guild_id, channel_id))
 
     async def fetch(self, channel_id: int) -> Place:
         async with self._api.calling() as client:

@@ -7,12 +7,15 @@ from contextlib import suppress
 import discord
 
 from adapters.discord import history
+from adapters.discord.api import Api
 from adapters.discord.audience import audiences, hides_past
+from adapters.discord.commands import Commands
+from adapters.discord.members import Members
 from adapters.discord.messages import MessageParser, is_written
 from adapters.discord.past import DiscordPastReader
-from adapters.discord.places import channel_of, guild_of, messageable
+from adapters.discord.places import Places, channel_of, guild_of, messageable
 from adapters.discord.titles import opened_thread
-from bot.domain.audience import Audience
+from bot.domain.audience import Audience, Membership
 from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import SNOWFLAKE, permalink
 from bot.domain.messages import Said
@@ -25,6 +28,16 @@ _URGENT_FORWARDS = 10  # While a reply waits, no more forwards of a page are loo
 
 class DiscordReader(DiscordPastReader):
     check_size = history.PAGE
+
+    def __init__(self, api: Api, places: Places, commands: Commands, members: Members) -> None:
+        super().__init__(api, places, commands)
+        self._members = members
+
+    def known_members(self, server: str) -> Mapping[str, Membership]:
+        return self._members.known(server)
+
+    async def members(self, server: str, ids: Collection[str], roles: Collection[str]) -> Mapping[str, Membership]:
+        return await self._members.look_up(server, ids)
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
         thread, before = channel_of(place.session), discord.Object(before_id)

@@ -19,7 +19,7 @@ from adapters.discord import api as codes
 from adapters.discord.api import Api, RefusedError
 from adapters.discord.link_labels import with_working_links
 from adapters.discord.messages import is_written, replied_id
-from adapters.discord.places import channel_of, channel_or_parent, guild_of, messageable
+from adapters.discord.places import channel_of, channel_or_parent, guild_of, messageable, place_of
 from adapters.refusals import ignoring
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.notices import DIGEST_MARK
@@ -36,6 +36,7 @@ _FOOTER = "\n-# Digest of <t:{}:f>"
 _ANY_FOOTER = re.compile(_FOOTER.format("[0-9]+") + r"\Z")
 _FOOTER_ROOM = len(_FOOTER.format(10**10))
 _KNOWN_POSTS = 1000
+_MAX_TAGS = 5  # A forum post takes no more.
 _MAX_REPOSTS = 20  # A part can be deleted and posted anew so often in the few minutes that a nonce lasts.
 _REASONS = {
     codes.UNKNOWN_CHANNEL: "the channel is gone",
@@ -125,6 +126,34 @@ class DiscordSender:
         if active and not digest_window(request_id):  # Discord clears it at the next post, or after 10 s.
             async with self._api.calling() as client:
                 await client.http.send_typing(channel_of(place.session))
+
+    async def tell(self, server: str, member_id: str, text: str) -> None:
+        """It is silent, as the answer to a command is, so that it is never read back as a reply."""
+        async with self._api.calling() as client:
+            dm = place_of(await client.create_dm(discord.Object(member_id)))
+        for part in self.split(text):
+            async with posting(self._api, dm) as channel:
+                await channel.send(part, suppress_embeds=True, silent=True)
+
+    async def tag_solved(self, thread: Place) -> None:
+        guild, post_id = self._api.live_guild(guild_of(thread.session)), channel_of(thread.session)
+        forum = channel_or_parent(guild, channel_of(thread.channel))
+        if not isinstance(forum, discord.ForumChannel) or not forum.permissions_for(forum.guild.me).manage_threads:
+            return
+        if not (solved := next((tag for tag in forum.available_tags if tag.name.strip().lower() == "solved"), None)):
+            return
+        with suppress(RefusedError):  # The post has been deleted, or the permission taken away.
+            async with self._api.calling() as client:
+                post = forum.get_thread(post_id) or await client.fetch_channel(post_id)
+                if (
+                    isinstance(post, discord.Thread)
+                    and solved not in (tags := post.applied_tags)
+                    and len(tags) < _MAX_TAGS
+                ):
+                    was_archived = post.archived
+                    await post.edit(applied_tags=[*tags, solved], archived=False)  # An archived post takes no change.
+                    if was_archived:
+                        await post.edit(archived=True)
 
     async def _find_reply(self, channel: discord.PartialMessageable, question: discord.Object) -> list[str]:
         """The first part replies to the question, and the others follow it with no reference."""

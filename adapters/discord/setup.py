@@ -14,6 +14,12 @@ PERMISSIONS = {
     "Attach Files": 1 << 15,
     "Embed Links": 1 << 14,
 }
+VIEW_AUDIT_LOG, MANAGE_THREADS = 1 << 7, 1 << 34
+# The invite link leaves Manage Threads out, since on a whole server it would let the bot hear every private thread.
+OPTIONAL = {
+    VIEW_AUDIT_LOG: "with View Audit Log, it tells staff who delete one of its replies how to correct it",
+    MANAGE_THREADS: "with Manage Threads in a forum (Edit Channel > Permissions), it applies a tag named Solved",
+}
 BAD_TOKEN = f"Discord refused DISCORD_TOKEN; get a new one at {PORTAL} (your app > Bot > Reset Token)"
 CONTENT_OFF = (
     "Discord's Message Content Intent is off, so the bot reads only mentions, replies and DMs. For follow-ups in "
@@ -33,7 +39,8 @@ def application_id(token: str) -> str | None:
 
 
 def invite_link(application: str) -> str:
-    query = f"client_id={application}&scope=bot+applications.commands&permissions={sum(PERMISSIONS.values())}"
+    permissions = sum(PERMISSIONS.values()) | VIEW_AUDIT_LOG
+    query = f"client_id={application}&scope=bot+applications.commands&permissions={permissions}"
     return f"https://discord.com/oauth2/authorize?{query}"
 
 
@@ -53,6 +60,9 @@ def instructions(config: Config) -> str:
 4. Invite the bot to your server (you need Manage Server there):
      {invite_link(application or "APPLICATION_ID")}{hint}
    It asks for: {", ".join(PERMISSIONS)}.
+   It also asks for View Audit Log, which you may refuse. The bot works without these two:
+     {OPTIONAL[VIEW_AUDIT_LOG]};
+     {OPTIONAL[MANAGE_THREADS]}.
 5. Discord's developer terms ask that stored data is encrypted. Make a key:
      python3 -c "import secrets; print(secrets.token_urlsafe(32))"
    Keep a copy, since nothing can be read without it, and add it to .env:
@@ -62,7 +72,7 @@ def instructions(config: Config) -> str:
    With PostgreSQL, set no key, and encrypt the server's disk.
 6. They also ask for a privacy policy. Publish a copy of docs/privacy.md that says who you are, how to reach you and
    which model provider you use. Enter its address as Privacy Policy URL on the General Information page.
-7. Run `backscroll doctor`, then `backscroll run`. Mention the bot, or type /memory help.
+7. Run `backscroll doctor`, then `backscroll run`. Mention the bot, or type /memory help or /knowledge list.
 
 While the bot is public, anybody can invite it. Strangers' servers and DMs together may spend 2,000,000 tokens a day.
 To keep them out, set BACKSCROLL_ALLOWED_SERVERS and BACKSCROLL_DMS=off, or set Install Link to None under

@@ -21,6 +21,7 @@ class Recorder:
     def __init__(self):
         self.seen, self.order = defaultdict(list), []
         self.answer, self.can_store = Answer("Done, as asked."), True
+        self.refusal = None  # the answer to a call that only checks the caller's rights
         self.before = None  # awaited with each call's name
 
     def __getattr__(self, name):
@@ -29,9 +30,20 @@ class Recorder:
                 await self.before(name)
             self.seen[name].append(arguments[0] if len(arguments) == 1 else arguments)
             self.order.append(name)
-            return self.answer if name == "command" else None
+            return (self.refusal if arguments[0].check_only else self.answer) if name == "command" else None
 
         return record
+
+    # From Python 3.12 on, `isinstance` does not find a protocol's methods through `__getattr__`.
+
+    async def reacted(self, place, message_id, reaction, *, added):
+        await self.__getattr__("reacted")(place, message_id, reaction, added)
+
+    async def reactions_cleared(self, *arguments):
+        await self.__getattr__("reactions_cleared")(*arguments)
+
+    async def post_deleted_by(self, *arguments):
+        await self.__getattr__("post_deleted_by")(*arguments)
 
 
 class AdapterRig(ABC):

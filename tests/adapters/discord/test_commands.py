@@ -19,7 +19,9 @@ OFFER = Answer("That would erase 3 messages.", button=Button("Wipe", "wipe here 
 
 
 async def test_every_subcommand_is_offered_with_its_choices(live):
-    assert [sub["name"] for sub in live.fake.commands["memory"]["options"]] == [one.name for one in spec.commands()]
+    for slash in ("memory", "knowledge"):
+        offered = [sub["name"] for sub in live.fake.commands[slash].get("options", [])]
+        assert offered == [one.name for one in spec.commands(slash)]
     assert not live.fake.command(live.general, live.ada, "strategy", {"value": "nonsense"})
 
 

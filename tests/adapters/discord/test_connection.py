@@ -148,11 +148,11 @@ async def test_commands_are_written_only_when_they_differ(live):
     await live.stop()
     await live.start()
     await live.platform.register()
-    assert live.fake.command_writes == 1
+    assert live.fake.command_writes == len(live.fake.commands)
     await live.stop()
     live.fake.commands["memory"]["options"].pop()
     await live.start()
-    await live.until(lambda: live.fake.command_writes == 2)
+    await live.until(lambda: live.fake.command_writes == len(live.fake.commands) + 1)
 
 
 async def test_stopping_lets_an_event_be_stored_and_closes_the_connection(live):

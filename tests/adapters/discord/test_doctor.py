@@ -16,6 +16,7 @@ async def faults(rig, **environment):
 async def test_a_sound_bot_passes_and_nothing_is_written(rig):
     checks = await check(rig.config())
     assert len(checks) == 5 and all(finding.ok for finding in checks)
+    assert "optional: with View Audit Log" in checks[2].detail and "/knowledge" in checks[4].detail
     assert (rig.fake.identifies, rig.fake.command_writes, rig.fake.refused) == (0, 0, [])
 
 
@@ -47,7 +48,7 @@ async def test_a_bot_in_no_server_gets_its_invite_link(rig):
 def test_the_invite_link_comes_from_the_token_which_is_not_shown():
     token = base64.b64encode(b"1234567890123456789").decode().rstrip("=") + ".middle.secret"
     text = instructions(parse_config({"DISCORD_TOKEN": token}))
-    assert "client_id=1234567890123456789&scope=bot+applications.commands&permissions=274878024704" in text
+    assert "client_id=1234567890123456789&scope=bot+applications.commands&permissions=274878024832" in text
     assert token not in text
 
 
