@@ -32,7 +32,7 @@ class Members:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._fresh = TTLCache[tuple[int, str], Roles](_CACHED_MEMBERS, FRESH_SECONDS)
+        self._fresh: TTLCache[tuple[int, str], Roles] = TTLCache(_CACHED_MEMBERS, FRESH_SECONDS)
         self._with_roles: dict[int, LRUCache[str, frozenset[str]]] = defaultdict(lambda: LRUCache(_KNOWN_IN_GUILD))
         self._pending: dict[tuple[int, str], asyncio.Task[None]] = {}
 

@@ -47,7 +47,7 @@ def definition(slash: str) -> Json:
     }
 
 
-def _definitions() -> list[Json]:
+def definitions() -> list[Json]:
     """`/memory` comes last, so that all commands are there once it is."""
     in_menu = [{"type": MESSAGE_COMMAND, "name": label, **_FOR_EVERYONE} for label in menus()]
     return [*in_menu, *map(definition, reversed(SLASH_COMMANDS))]
@@ -78,7 +78,7 @@ async def unregistered(client: discord.Client) -> list[Any]:
     """Returns the commands that Discord lacks, or has in another form."""
     assert client.application_id is not None
     registered = _comparable(await client.http.get_global_commands(client.application_id))
-    return [one for one in _definitions() if _comparable(one) not in registered]
+    return [one for one in definitions() if _comparable(one) not in registered]
 
 
 def label(command: Json) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+from dataclasses import replace
 from datetime import timedelta
 
 import discord
@@ -9,6 +10,7 @@ import pytest
 
 from adapters.discord import answers, commands
 from bot.commands import spec
+from bot.domain.audience import Membership
 from bot.domain.commands import Answer, Button, Call, File
 from bot.domain.errors import StorageError
 from bot.domain.messages import Author
@@ -16,6 +18,10 @@ from tests.fakes.fake_discord import SEND_MESSAGES, SUPPRESS_EMBEDS
 from tests.fakes.world import shown
 
 OFFER = Answer("That would erase 3 messages.", button=Button("Wipe", "wipe here confirm"))
+
+
+def membership(rig, member):
+    return Membership(member.admin, roles=frozenset([str(int(rig.fake.server) + 1)] * member.admin))
 
 
 async def test_every_subcommand_is_offered_with_its_choices(live):
@@ -33,7 +39,8 @@ async def test_a_slash_command_carries_its_place_options_and_rights(live):
         live.fake.command(where, member, "k", {"value": 0, "scope": "channel"})
         assert (await live.posted(number))[-1].only_for is member
         place, caller = live.place(where, where is thread), Author(member.id, member.name)
-        assert live.seen["command"][-1] == Call(place, caller, is_admin, "k", {"value": 0, "scope": "channel"})
+        options, rights = {"value": 0, "scope": "channel"}, None if where is dm else membership(live, member)
+        assert live.seen["command"][-1] == Call(place, caller, is_admin, "k", options, membership=rights)
 
 
 async def test_a_command_is_acknowledged_before_the_core_answers(live):
@@ -100,8 +107,8 @@ async def test_a_button_acts_in_the_first_place_with_present_rights_even_after_a
     live.ada.admin, live.core.answer = still_admin, Answer("Wiped.")
     live.fake.press(offer, live.ada)
     assert (await live.posted(2))[1].only_for is live.ada and live.fake.buttons(offer) == []
-    caller = Author(live.ada.id, "Ada")
-    assert live.seen["command"][1] == Call(live.place(thread), caller, still_admin, "wipe here confirm")
+    call = Call(live.place(thread), Author(live.ada.id, "Ada"), still_admin, "wipe here confirm")
+    assert live.seen["command"][1] == replace(call, membership=membership(live, live.ada))
 
 
 @pytest.mark.parametrize("fault", ["old", "unknown", "left"])
@@ -140,7 +147,14 @@ async def test_a_typed_command_is_a_call_and_never_a_message(live):
     await live.posted(2)
     assert post.place is live.general and live.seen["receive"] == []
     assert live.seen["command"] == [
-        Call(live.place(live.general), Author(live.ada.id, "Ada"), True, "k 4", message_id=message.id),
+        Call(
+            live.place(live.general),
+            Author(live.ada.id, "Ada"),
+            True,
+            "k 4",
+            message_id=message.id,
+            membership=membership(live, live.ada),
+        ),
         Call(live.place(in_dm.place), Author(live.mina.id, "Mina"), True, "", message_id=in_dm.id),
     ]
 

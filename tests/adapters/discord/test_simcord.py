@@ -4,7 +4,7 @@ import discord
 import simcord
 
 from adapters.discord.client import DiscordPlatform
-from adapters.discord.slash_command import definition
+from adapters.discord.slash_command import definitions
 from bot.domain.audience import may_feed
 from bot.domain.commands import Answer, Button
 from bot.domain.places import Place
@@ -19,7 +19,7 @@ async def test_a_conversation_an_edit_a_delete_and_a_wipe():
     platform._api.use(client)
     async with simcord.run(client, shard_count=1) as env:
         # simcord lacks the route that registers one command, so `register` would raise if it saw a difference.
-        await client.http.bulk_upsert_global_commands(client.application_id, [definition("memory")])
+        await client.http.bulk_upsert_global_commands(client.application_id, definitions())
         await platform.register()
         guild = env.create_guild()
         general = guild.create_text_channel("general")
