@@ -8,7 +8,9 @@ from datetime import UTC, datetime
 
 from bot.attachments import all_files, with_file_names
 from bot.core import Core
-from bot.domain.messages import Entry
+from bot.domain.messages import Entry, Said
+from bot.domain.official_answers import AnswerEntry
+from bot.forgetting.erase import erase_replaced_answers
 
 _PAGE = 1000
 
@@ -17,7 +19,12 @@ async def seed(core: Core, entries: Sequence[Entry]) -> Counter[str]:
     entries = [
         replace(entry, said=with_file_names(entry.said)) if all_files(entry.said) else entry for entry in entries
     ]
-    return await core.store.log.seed(entries, core.count, core.clock())
+    messages = [entry for entry in entries if not isinstance(entry, AnswerEntry)]
+    outcomes = await core.store.log.seed(messages, core.count, core.clock())
+    if answers := [entry for entry in entries if isinstance(entry, AnswerEntry)]:
+        outcomes += await core.store.answer_entries.seed(answers, core.count)
+        await erase_replaced_answers(core)
+    return outcomes
 
 
 async def entries_of(core: Core, session: str) -> AsyncIterator[Entry]:
@@ -30,13 +37,21 @@ async def entries_of(core: Core, session: str) -> AsyncIterator[Entry]:
             return
 
 
+async def answer_entries(core: Core) -> AsyncIterator[AnswerEntry]:
+    after = ("", 0)
+    while entries := await core.store.answer_entries.page(after, _PAGE):
+        for entry in entries:
+            yield entry
+        after = entries[-1].place.server, entries[-1].number
+
+
 def history_line(entry: Entry) -> str:
     said, place = entry.said, entry.place
-    fields = {
+    fields: dict[str, object] = {
         "id": said.id,
         "author": said.author.name,
         "text": said.text,
-        "time": datetime.fromtimestamp(said.time, UTC).isoformat().replace("+00:00", "Z"),
+        "time": _time(said.time),
         "role": "note" if entry.note else "assistant" if said.author.is_self else None,
         "app": (said.author.is_bot and not said.author.is_self) or None,
         "session": place.session,
@@ -45,7 +60,26 @@ def history_line(entry: Entry) -> str:
         "author_id": said.author.id,
         "reply_to": said.reply_to,
     }
+    if isinstance(entry, AnswerEntry):
+        fields |= {
+            "role": "answer",
+            "scope": "server" if entry.for_server else "channel",
+            "number": entry.number,
+            "question": entry.question and _question(entry.question, entry.asked_in),
+            "overrules": [one._asdict() | {"time": _time(one.time)} for one in entry.overrules] or None,
+        }
+    elif place.is_knowledge:  # A member's own export has only their half of an official answer.
+        fields |= {"id": place.root_id, "role": said.id, "session": place.owner, "parent": None, "reply_to": None}
     return json_line({name: value for name, value in fields.items() if value is not None})
+
+
+def _question(said: Said, asked_in: str) -> dict[str, str]:
+    fields = {"author": said.author.name, "text": said.text, "time": _time(said.time), "author_id": said.author.id}
+    return fields | {"session": asked_in, "id": said.id} if asked_in else fields
+
+
+def _time(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z")
 
 
 def json_line(value: object) -> str:

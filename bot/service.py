@@ -23,7 +23,6 @@ from bot.domain.places import Place
 from bot.domain.records import Claim
 from bot.forgetting import erase
 from bot.turn import digests, intake
-from bot.turn.deleted_replies import DeletedReplies
 from bot.turn.scheduler import Scheduler
 from bot.turn.solutions import LiveMarks
 

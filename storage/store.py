@@ -12,6 +12,7 @@ from storage.engine.sqlite.file import MEMORY
 from storage.erasure.eraser import Eraser
 from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
+from storage.tables.answer_entries import AnswerEntries
 from storage.tables.backfills import Backfills
 from storage.tables.chunk_points import StoredPoints
 from storage.tables.corrections import Corrections
@@ -42,6 +43,7 @@ class Store:
         self.database = database
         self.has_other_processes = database.dialect == "postgres"  # Only one `run` can use a SQLite file.
         self.lost_access = LostAccess(database)
+        self.answer_entries = AnswerEntries(database)
         self.backfills = Backfills(database)
         self.chunk_points = StoredPoints(database)
         self.corrections = Corrections(database)

@@ -17,6 +17,7 @@ from adapters.importers.records import Item, LocatedError, naming, shown
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.messages import Entry
+from bot.domain.official_answers import AnswerEntry
 from bot.domain.places import Place, parse_session
 
 _DAY = 86_400  # A time may be this far ahead, since a local time without its zone is up to 14 hours off.
@@ -104,7 +105,7 @@ def check(
 def _items(source: HistoryFile) -> Iterator[Item]:
     asked: dict[str, tuple[str, float]] = {}  # Each session maps to its last line's id and time, if a person wrote it.
     for where, found in source.read():
-        if isinstance(found, Entry):
+        if isinstance(found, Entry) and not isinstance(found, AnswerEntry):
             said, limit = found.said, limits.NOTE_CHARACTERS if found.note else limits.MESSAGE_CHARACTERS
             if len(said.full_text()) > limit:
                 asked.pop(found.place.session, None)

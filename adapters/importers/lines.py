@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from adapters.importers import records
+from adapters.importers.answer_lines import answer_entry
 from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
 from adapters.importers.times import DayFirst, order_shown_by, parse_time
 from bot.domain.commands import command_words
@@ -17,7 +18,7 @@ from bot.domain.places import parse_session
 DEFAULT_SESSION = "default"
 FIELDS = frozenset({"id", "author", "text", "time", "role", "session", "parent", "private", "author_id", "reply_to"})
 _KNOWN_FIELDS = FIELDS | {"title", "app"}  # Other formats use these two names as well.
-_ROLES = ("user", "assistant", "note")
+_ROLES = ("user", "assistant", "note", "answer")
 _place = lru_cache(maxsize=1024)(parse_session)
 
 
@@ -60,6 +61,8 @@ def _entry(record: Record, session: str, day_first: DayFirst, titles: dict[str, 
     app = role == "user" and str(record.get("app")).strip().lower() in ("true", "1")
     author = Author(id_in(record, "author_id") or name, name, is_bot=own or app, is_self=own)
     message_id = id_in(record, "id") or hashlib.sha256(json.dumps([name, text, time]).encode()).hexdigest()[:20]
+    if role == "answer":
+        return answer_entry(record, Said(message_id, author, text, time), session, day_first)
     place = _place(
         text_in(record, "session").strip() or session, text_in(record, "parent").strip(), flag_in(record, "private")
     )

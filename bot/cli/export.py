@@ -6,7 +6,7 @@ import sys
 from bot.app import open_app
 from bot.domain.places import parse_session
 from bot.forgetting.retention import expire_everywhere
-from bot.import_export import entries_of, history_line
+from bot.import_export import answer_entries, entries_of, history_line
 from bot.settings.environment import Config
 
 
@@ -20,4 +20,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
         for place in places:
             async for entry in entries_of(app.core, place.session):
                 print(history_line(entry))
+        async for answer in answer_entries(app.core):  # These come last, as a correction names earlier messages.
+            if wanted in (None, answer.place.session):
+                print(history_line(answer))
     return 0

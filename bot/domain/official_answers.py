@@ -2,11 +2,13 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from bot.domain import limits
 from bot.domain.errors import InputError
-from bot.domain.messages import Message
+from bot.domain.messages import Entry, Message, Said
 from bot.domain.places import Place
 
 QUESTION, ANSWER = "question", "answer"  # These are the external ids of its rows.
@@ -24,6 +26,24 @@ class Added(NamedTuple):
     place: Place
     replaces: bool
     answer: Message
+
+
+class OverruledMessage(NamedTuple):
+    session: str  # This is empty if the message has been erased or edited since.
+    id: str
+    time: float
+    words: Sequence[int]  # The wrong words stand at these places among the message's terms.
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerEntry(Entry):
+    """Holds an official answer as a file does. Its place is its owner, and the id of `said` is its name."""
+
+    for_server: bool = False
+    number: int = 0
+    question: Said | None = None
+    asked_in: str = ""  # The question is a copy of a message of this session.
+    overrules: tuple[OverruledMessage, ...] = ()
 
 
 def question_hash(text: str) -> str:

@@ -111,11 +111,13 @@ class Dependents:
             return
         if roots := await self._thread_roots(tx):
             await self._select(tx, roots, after)
-        if self._requests or not self._new:  # A new title alone leaves the copies of a question.
-            for knowledge in await official_answers.going_with(tx, self.selection):
-                await self._select(tx, knowledge, after)
-        for number, session in await erased_messages.matching(tx, self.selection) if self.thorough else ():
-            self._follow(number, session)
+        renamed = self._new and not self._requests  # A new title alone leaves the copies of a question.
+        knowledge = [] if renamed else await official_answers.going_with(tx, self.selection)
+        for selection in knowledge:
+            await self._select(tx, selection, after)
+        for selection in (self.selection, *knowledge) if self.thorough else ():
+            for number, session in await erased_messages.matching(tx, selection):
+                self._follow(number, session)
         if self.ids:
             await self._add_direct_replies(tx, after)
         if self._followed:

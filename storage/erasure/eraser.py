@@ -171,7 +171,8 @@ class Eraser(Tables):
             if not thorough:
                 await erased_messages.keep(tx, ids)
             elif last:
-                await erased_messages.drop(tx, selection)
+                for part in (selection, *await official_answers.going_with(tx, selection)):
+                    await erased_messages.drop(tx, part)
             derived.update(await _derived(tx, ids))
             if rewrite:
                 await _rewrite(tx, sorted(dependents.selected - dependents.knowledge.keys()), *rewrite)

@@ -74,8 +74,10 @@ class Sessions(Tables):
 
     @reads
     async def all(self, tx: Tx) -> list[Place]:
-        """Leaves out the sessions of servers that the bot was removed from."""
-        return await rows.places(tx, "server NOT IN (SELECT server FROM removals) ORDER BY session")
+        """Leaves out knowledge, and the sessions of servers that the bot was removed from."""
+        return await rows.places(
+            tx, f"server NOT IN (SELECT server FROM removals) AND {ON_A_PLATFORM} ORDER BY session"
+        )
 
     @reads
     async def channels(self, tx: Tx, server: str) -> list[str]:

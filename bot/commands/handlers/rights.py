@@ -36,6 +36,7 @@ async def export(use: Invocation) -> Answer:
         "server": server,
         "author_id": member,
         "opted_out": await store.members.opted_out(server, member),
+        "ignored": member in use.state.ignored,
         "reactions": await store.reactions.by_member(server, member),
         "usage": [row._asdict() for row in await store.ledger.spending(server, member=member)],
     }
@@ -56,10 +57,11 @@ async def forget_me(use: Invocation) -> Answer:
     selection = Selection(server, author_id=member)
     if not use.confirmed:
         held = counted(await core.store.eraser.count(selection), "message")
+        answers = _answers(await core.store.eraser.count_answers(selection))
         return preview(
-            f"This would erase your {held} on this server, with your notes, what others forwarded of yours, the names "
-            "that you gave to threads, my replies that used them, and every summary and fact made from them. "
-            "It cannot be undone.",
+            f"This would erase your {held}{answers} on this server, with your notes, what others forwarded of yours, "
+            "the names that you gave to threads, my replies that used them, and every summary and fact made from "
+            "them. It cannot be undone.",
             "Forget me",
             "forget-me confirm",
         )
@@ -68,7 +70,7 @@ async def forget_me(use: Invocation) -> Answer:
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry("forget-me", server))
     replies = counted(erased.replies, "reply", "replies")
     return Answer(
-        f"Erased {counted(erased.selected, 'message')} of yours and {replies} of mine. "
+        f"Erased {counted(erased.selected, 'message')}{_answers(erased.answers)} of yours and {replies} of mine. "
         "What you say to me from now on is stored again, unless you use `/memory opt-out`."
     )
 
@@ -131,6 +133,7 @@ async def wipe(use: Invocation) -> Answer:
     notes = "The channel's notes stay." if scope == "here" and place.pool != place.session else "Notes go too."
     if not use.confirmed:
         held, words = counted(await core.store.eraser.count(selection), "message"), f"wipe {scope} confirm"
+        held += _answers(await core.store.eraser.count_answers(selection))
         return preview(
             f"This would erase {held} {where}, every summary and fact made from them, and my replies elsewhere that "
             f"used them. {notes} It cannot be undone, and `/memory learn` does not read these again.",
@@ -140,6 +143,9 @@ async def wipe(use: Invocation) -> Answer:
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry(f"wipe {scope}", target))
     replies = erased.replies
     also = f", and {counted(replies, 'reply', 'replies')} of mine elsewhere that used them" if replies else ""
-    return Answer(
-        f"Erased {counted(erased.selected, 'message')} {where}{also}. Settings and opt-outs stay as they were."
-    )
+    gone = counted(erased.selected, "message") + _answers(erased.answers)
+    return Answer(f"Erased {gone} {where}{also}. Settings and opt-outs stay as they were.")
+
+
+def _answers(number: int) -> str:
+    return f" and {counted(number, 'official answer')}" if number else ""

@@ -1,0 +1,97 @@
+"""Official answers as they leave for a file, and come back from one."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.domain.messages import Author, Count, Said
+from bot.domain.official_answers import ANSWER, QUESTION, AnswerEntry, OverruledMessage, question_hash
+from bot.domain.places import ANSWERS, Place, knowledge_place
+from bot.domain.text.secrets import masked
+from storage.engine.database import Tables, Tx, reads, writes
+from storage.tables import edits_and_wipes, history, log, members, official_answers, sessions
+
+
+async def _entry(tx: Tx, session: str, number: int, asked_in: str, asked_id: str) -> AnswerEntry | None:
+    found = await tx.rows(
+        "SELECT external_id, id, author_id, author, text, time FROM messages WHERE session = $1 AND hidden = 0", session
+    )
+    said = {row[0]: Said(row[0], Author(*row[2:4]), masked(row[4]), row[5]) for row in found}
+    if ANSWER not in said:
+        return None
+    overruled = await tx.rows(
+        "SELECT coalesce((SELECT session FROM log WHERE id = o.message AND hidden = 0), ''), external_id, time, words "
+        "FROM overruled o WHERE answer IN [$1] ORDER BY time, external_id",
+        [row[1] for row in found],
+    )
+    home = Place(session)
+    return AnswerEntry(
+        await sessions.locate(tx, Place(home.owner)), replace(said[ANSWER], id=home.root_id),
+        for_server=home.owner == home.server and not home.is_own_server, number=number,
+        question=replace(said[QUESTION], id=asked_id) if QUESTION in said else None, asked_in=asked_in,
+        overrules=tuple(OverruledMessage(*row[:3], json.loads(row[3])) for row in overruled),
+    )  # fmt: skip
+
+
+async def _store(tx: Tx, entry: AnswerEntry, count: Count) -> str:
+    """Returns the outcome, in the words of `log.backfill`."""
+    place, question = await sessions.locate(tx, entry.place), entry.question
+    home = knowledge_place(place.server if entry.for_server else place.pool, ANSWERS, entry.said.id)
+    if obstacle := (await log.obstacles(tx, home, [ANSWER])).get(ANSWER):
+        return obstacle
+    if await members.withheld(tx, place.server, [entry.said]):
+        return log.WITHHELD
+    if question and await tx.value(
+        "SELECT 1 FROM official_answers o CROSS JOIN log a WHERE o.server = $1 AND o.pool = $2 "
+        "AND o.question_hash = $3 AND a.session = o.session AND a.external_id = $4 AND a.time > $5",
+        place.server, home.pool, question_hash(question.text), ANSWER, entry.said.time,
+    ):  # fmt: skip
+        return log.OUTDATED
+    asked_in = entry.asked_in and _here(place, entry.asked_in)
+    if question and asked_in and await _taken_back(tx, Place(asked_in), question):
+        question = None
+    if entry.number:  # It keeps its number unless the server has given that already.
+        await tx.run(
+            "INSERT INTO answer_numbers VALUES ($1, $2) "
+            "ON CONFLICT (server) DO UPDATE SET latest = $2 WHERE answer_numbers.latest < $2",
+            place.server, entry.number - 1,
+        )  # fmt: skip
+    added = await official_answers.add(
+        tx, place, question, entry.said, count, for_server=entry.for_server, asked_in=asked_in, action="",
+        name=entry.said.id,
+    )  # fmt: skip
+    for index, one in enumerate(entry.overrules, 1):
+        held = await history.find(tx, _here(place, one.session), one.id) if one.session else None
+        message, time = (held.id, held.time) if held else (-index, one.time)  # No row has a negative id.
+        sql = "INSERT INTO overruled VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING"
+        await tx.run(sql, added.answer.id, message, one.id, time, json.dumps(one.words))
+    return log.STORED
+
+
+def _here(place: Place, session: str) -> str:
+    """A session of another server has been merged into this place, or is none of its business."""
+    return session if Place(session).server == place.server else place.session
+
+
+async def _taken_back(tx: Tx, place: Place, question: Said) -> bool:
+    erased = (await log.obstacles(tx, place, [question.id])).get(question.id) == log.ERASED
+    return erased or bool(await edits_and_wipes.outdated(tx, place, [question]))
+
+
+class AnswerEntries(Tables):
+    @reads
+    async def page(self, tx: Tx, after: tuple[str, int], size: int) -> list[AnswerEntry]:
+        """Returns the answers that follow this server and number."""
+        found = await tx.rows(
+            "SELECT session, number, asked_in, asked_id FROM official_answers WHERE (server, number) > ($1, $2) "
+            "AND replaced = 0 AND server NOT IN (SELECT server FROM removals) ORDER BY server, number LIMIT $3",
+            *after, size,
+        )  # fmt: skip
+        return [entry for row in found if (entry := await _entry(tx, *row))]
+
+    @writes
+    async def seed(self, tx: Tx, entries: Sequence[AnswerEntry], count: Count) -> Counter[str]:
+        for server in sorted({entry.place.server for entry in entries}):
+            await tx.lock(server)
+        return Counter([await _store(tx, entry, count) for entry in entries])
