@@ -15,6 +15,7 @@ from storage.search.reindexing import Reindexing
 from storage.tables.answer_entries import AnswerEntries
 from storage.tables.backfills import Backfills
 from storage.tables.chunk_points import StoredPoints
+from storage.tables.corrected_replies import CorrectedReplies
 from storage.tables.corrections import Corrections
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
@@ -46,6 +47,7 @@ class Store:
         self.answer_entries = AnswerEntries(database)
         self.backfills = Backfills(database)
         self.chunk_points = StoredPoints(database)
+        self.corrected_replies = CorrectedReplies(database)
         self.corrections = Corrections(database)
         self.digests = Digests(database)
         self.eraser = Eraser(database)

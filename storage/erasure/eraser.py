@@ -116,8 +116,15 @@ async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) ->
     """Erases a session's newest reply if one of its posts was deleted before the reply was known by that id."""
     sql = "SELECT 1 FROM tombstones WHERE session = $1 AND external_id IN [$2]"
     if await tx.value(sql, place.session, list(post_ids)):
-        await erased_sources.keep_erased(tx, [reply], float("-inf"))
-        await _hide(tx, place.server, [reply])
+        await hide_reply(tx, place.server, reply)
+
+
+async def hide_reply(tx: Tx, server: str, reply: int, jobs_due: JobsDue = ()) -> None:
+    """Erases one reply and what was derived from it, and leaves the later replies that drew on it."""
+    await erased_sources.keep_erased(tx, [reply], float("-inf"))
+    for session, lost in await _derived(tx, [reply]):
+        await jobs.wake(tx, [session], tuple(job for job in jobs_due if job[0] == lost))
+    await _hide(tx, server, [reply])
 
 
 class Eraser(Tables):

@@ -2,6 +2,7 @@
 
 import re
 
+from bot.commands.handlers.ignore import ignored_lines
 from bot.commands.invocation import Invocation
 from bot.commands.official_answers import put_in_force
 from bot.commands.spec import Command, Option
@@ -59,7 +60,8 @@ def _readers(use: Invocation, for_server: bool) -> str:
 @Command("list", "See the official answers that can be used here", (_WANTED,), slash="knowledge")
 async def list_knowledge(use: Invocation) -> Answer:
     """The newest come first. An answer keeps its number for as long as it stands."""
-    return Answer("\n".join(await _answer_lines(use)))
+    ignored = await ignored_lines(use) if use.rank >= Rank.STAFF and not use.text("text") else []
+    return Answer("\n".join([*await _answer_lines(use), *ignored]))
 
 
 async def _answer_lines(use: Invocation) -> list[str]:
