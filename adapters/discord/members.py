@@ -7,10 +7,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from itertools import islice
 
 import discord
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 
 from adapters.discord.api import Api
 from adapters.discord.connection import Json
@@ -23,6 +24,10 @@ FRESH_SECONDS = 240  # Discord reports no change of a member's roles, so they ar
 _CACHED_MEMBERS, _KNOWN_IN_GUILD = 50_000, 1000
 _AT_ONCE = 6  # One caller's look-ups go in batches, so that a long list does not hold up the next caller's.
 _MAX_PENDING = 60
+_KEPT_MODERATORS = 50  # So many stay known, however many other members speak.
+_ADMINISTRATOR = discord.Permissions(administrator=True).value
+_ADMIN = discord.Permissions(administrator=True, manage_guild=True).value
+_MODERATOR = discord.Permissions(administrator=True, manage_messages=True).value
 
 Roles = frozenset[str] | None  # None stands for an app, a webhook, or somebody who has left.
 
@@ -33,17 +38,18 @@ class Members:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._fresh: TTLCache[tuple[int, str], Roles] = TTLCache(_CACHED_MEMBERS, FRESH_SECONDS)
-        self._with_roles: dict[int, LRUCache[str, frozenset[str]]] = defaultdict(lambda: LRUCache(_KNOWN_IN_GUILD))
+        self._with_roles: dict[int, dict[str, frozenset[str]]] = defaultdict(dict)  # The last seen comes last.
         self._pending: dict[tuple[int, str], asyncio.Task[None]] = {}
 
     def seen(self, guild_id: int | None, user: discord.User | discord.Member) -> Membership | None:
         """Takes the user that came with an event, and returns their membership if it shows that."""
-        if not guild_id or not (user.bot or isinstance(user, discord.Member)):
+        if guild_id and user.bot:
+            self._keep(guild_id, str(user.id), None)
+        if user.bot or not isinstance(user, discord.Member):
             return None
-        roles = frozenset(map(str, user._roles)) if isinstance(user, discord.Member) and not user.bot else None
-        self._keep(guild_id, str(user.id), roles)
-        guild = self._api.guild(guild_id)
-        return _membership(guild, roles, is_owner=user.id == guild.owner_id) if guild else None
+        guild, roles = user.guild, _role_set(tuple(user._roles))
+        self._keep(guild.id, str(user.id), roles)
+        return None if guild.unavailable else _membership(guild, roles, is_owner=user.id == guild.owner_id)
 
     def known(self, server: str) -> dict[str, Membership]:
         """These may be out of date, until the member is next seen or looked up."""
@@ -90,29 +96,43 @@ class Members:
             async with self._api.calling() as client:
                 try:
                     data: Json = dict(await client.http.get_member(guild_id, member))
-                    self._keep(guild_id, member, None if data["user"].get("bot") else frozenset(data["roles"]))
+                    self._keep(guild_id, member, None if data["user"].get("bot") else _role_set(tuple(data["roles"])))
                 except discord.NotFound:
                     self._keep(guild_id, member, None)
 
     def _keep(self, guild_id: int, member: str, roles: Roles) -> None:
         self._fresh[guild_id, member] = roles
+        known = self._with_roles[guild_id]
+        known.pop(member, None)
         if roles:
-            self._with_roles[guild_id][member] = roles
-        else:
-            self._with_roles[guild_id].pop(member, None)
+            known[member] = roles
+        if len(known) > _KNOWN_IN_GUILD:
+            guild, oldest = self._api.guild(guild_id), list(islice(known, _KEPT_MODERATORS + 1))
+            plain = (one for one in oldest if not (guild and _granted(guild, known[one]) & (_ADMIN | _MODERATOR)))
+            del known[next(plain, oldest[0])]
 
 
 def is_admin(permissions: discord.Permissions) -> bool:
-    return permissions.manage_guild or permissions.administrator
+    return bool(permissions.value & _ADMIN)
+
+
+@lru_cache(4096)
+def _role_set(ids: tuple[int | str, ...]) -> frozenset[str]:
+    """Members with the same roles share one set."""
+    return frozenset(map(str, ids))
+
+
+def _granted(guild: discord.Guild, roles: frozenset[str]) -> int:
+    """Only roles count: a right that one channel grants makes nobody a moderator of the whole server."""
+    granted = 0
+    for role_id in (guild.id, *roles):
+        if role := guild.get_role(int(role_id)):
+            granted |= role._permissions  # The public `permissions` builds an object each time.
+    return granted
 
 
 def _membership(guild: discord.Guild, roles: Roles, *, is_owner: bool = False) -> Membership:
-    """Only roles count: a right that one channel grants makes nobody a moderator of the whole server."""
     if roles is None:
         return Membership()
-    held = [role for role in map(guild.get_role, map(int, roles)) if role]
-    granted = discord.Permissions.all() if is_owner else guild.default_role.permissions
-    for role in held:
-        granted |= role.permissions
-    moderates = granted.manage_messages or granted.administrator
-    return Membership(is_admin(granted), moderates, frozenset(str(role.id) for role in held))
+    granted = _ADMINISTRATOR if is_owner else _granted(guild, roles)
+    return Membership(bool(granted & _ADMIN), bool(granted & _MODERATOR), roles)

@@ -62,6 +62,17 @@ async def test_look_ups_are_shared_and_a_long_list_does_not_hold_up_a_short_one(
     assert live.fake.requests[GET_MEMBER] == len(crowd) + 1
 
 
+async def test_a_crowd_does_not_push_a_quiet_moderator_out_of_the_known(live, monkeypatch):
+    monkeypatch.setattr(members, "_KNOWN_IN_GUILD", 3)
+    speakers = [live.fake.member("Sol", moderator=True), *(live.fake.member("Somebody") for _ in range(4))]
+    live.fake.role("Members", speakers)
+    for member in speakers:
+        live.fake.say(live.general, member, "Hello")
+    await live.flush()
+    known = live.reader.known_members(live.server)
+    assert [member.id in known for member in speakers] == [True, False, False, True, True]
+
+
 async def test_only_this_servers_roles_are_known_and_everybody_or_code_is_no_mention(live):
     role = live.fake.role("Helpers", [])
     text = f"<@&{role}> <@&{live.fake.server}> <@&5> `<@6>`"
