@@ -11,14 +11,16 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from bot.concurrency.threads import in_daemon_thread
-from bot.domain.audience import Audience
+from bot.domain.audience import Audience, Membership
 from bot.domain.commands import Answer, Call, command_words
+from bot.domain.mentions import Mention
 from bot.domain.messages import Author, Incoming, Said
 from bot.domain.places import Place
 from bot.domain.ports import Events, HistoryPage
 from bot.domain.text.strings import printable, storable
 
 _MARKUP = re.compile(r"\\([\\`*_~|\[\]<>])|\*\*")
+_MENTION = re.compile(r'(?<![^\s,])([@#])(?!(?:everyone|here)\b)(?:"([^"<>|]+)"|([^\s,<>|]+))')  # `@id` or `@"an id"`
 
 
 async def input_lines(prompt: str = "") -> AsyncIterator[str]:
@@ -30,6 +32,10 @@ async def input_lines(prompt: str = "") -> AsyncIterator[str]:
         if not (line := await in_daemon_thread(source.readline)):
             return
         yield line.rstrip("\n")
+
+
+def typed_command(line: str) -> str | None:
+    return command_words(re.sub(r"^\s*/", "!", line))
 
 
 class TerminalPlatform:
@@ -48,7 +54,7 @@ class TerminalPlatform:
         self._live = sys.stdout.isatty()
 
     async def say(self, line: str) -> None:
-        words = command_words(re.sub(r"^\s*/", "!", line))
+        words = typed_command(line)
         if words is None:
             self._latest = max(time.time(), self._latest + 1e-6)
             said = Said(secrets.token_hex(6), self._user, line, self._latest)
@@ -57,8 +63,13 @@ class TerminalPlatform:
             self._print_answer(answer)
 
     async def _command(self, words: str) -> Answer | None:
+        mentions = tuple(
+            Mention("member" if found[1] == "@" else "channel", found[2] or found[3], found[0])
+            for found in _MENTION.finditer(words)
+        )
+        call = Call(self._place, self._user, True, words, progress=self._show_progress, mentions=mentions)
         try:
-            return await self._events.command(Call(self._place, self._user, True, words, progress=self._show_progress))
+            return await self._events.command(call)
         finally:
             await self._show_progress("")
 
@@ -124,6 +135,12 @@ class TerminalPlatform:
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         return {}
+
+    def known_members(self, server: str) -> Mapping[str, Membership]:
+        return {self._user.id: Membership(is_admin=True)}
+
+    async def members(self, server: str, ids: Collection[str], roles: Collection[str]) -> Mapping[str, Membership]:
+        return self.known_members(server)
 
     def link(self, place: Place, message_id: str) -> None:
         return None

@@ -84,7 +84,7 @@ beats the operator's default. Threads inherit their channel's.
 
 ### Defaults and ceilings
 `BACKSCROLL_DEFAULT_<SETTING>` sets a default, in upper case with `_` for `-`: `BACKSCROLL_DEFAULT_MEMBER_RATE=off`.
-A setting that is for one channel only has no such variable.
+A setting that takes mentions, or is for one channel only, has no such variable.
 
 `BACKSCROLL_MAX_<SETTING>` sets a ceiling that no admin can pass, for {", ".join(map(code, CAPPED))}.
 In a Discord DM, where anyone is admin, the operator's defaults for all of these but `k` are ceilings too.
@@ -118,7 +118,9 @@ These work on Discord, on Slack and in `backscroll chat`. Slack has no slash com
 {table(["command", "who", "effect"], chat)}
 
 An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. So is the person in a
-Discord DM or at the terminal. On Slack, a member may wipe their own DM.
+Discord DM or at the terminal. On Slack, a member may wipe their own DM. Staff are the admins, Discord members with
+Manage Messages, and those whom the setting `staff` names. They may `forget` anybody's message. [Knowledge](knowledge.md)
+says what their word does. In the terminal, write a member as `@id`.
 
 Without a scope, a setting applies to the server (`digest` to this channel), and `learn` to this channel. `wipe` takes
 this thread, or this channel without its threads; as a slash command on Slack, it takes the threads too.
@@ -166,7 +168,7 @@ def env_example() -> str:
     defaults = [  # The default of `tokens` depends on the strategy, so no value stands for it.
         f"#BACKSCROLL_DEFAULT_{s.attribute.upper()}=" + ("" if s.name == "tokens" else s.default.replace("\n", "\\n"))
         for s in SETTINGS.values()
-        if not s.channel_only
+        if s.has_variable
     ]
     ceilings = [f"#BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}=" for name in CAPPED]
     blocks.append("\n".join(["# defaults for the admins' settings; see docs/configuration.md", *defaults]))

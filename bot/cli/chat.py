@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from adapters.models import prepare
-from adapters.terminal import TerminalPlatform, input_lines
+from adapters.terminal import TerminalPlatform, input_lines, typed_command
 from bot.app import open_app
 from bot.background.worker import drain
 from bot.cli.signals import stop_event
@@ -64,7 +64,7 @@ async def _talk(app: Service, place: Place, user: str, verbose: bool) -> None:
     async for line in input_lines("> "):
         if re.match(r"\s*[/!]memory\s+facts\b", line):  # Piped input arrives before any fact is extracted.
             await drain(core, place.server, ["facts"])
-        elif line.strip() and not line.lstrip().startswith(("/memory", "!memory")):
+        elif line.strip() and typed_command(line) is None:
             await prepare(model)
         if line.strip():
             await terminal.say(line)

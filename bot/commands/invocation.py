@@ -10,16 +10,17 @@ from bot.domain import notices
 from bot.domain.commands import Answer, Button, Call, Options, Rank
 from bot.domain.errors import InputError
 from bot.domain.mentions import Mention, read_mentions
-from bot.domain.messages import Message
+from bot.domain.messages import STAFF_MARK, Message
 from bot.domain.notes import note_number
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
+from bot.domain.staff_mark import is_marked
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
 from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
-from bot.settings.policy import Policy
+from bot.settings.policy import SETTINGS, Policy
 from bot.turn.context import Shared
 from bot.turn.kinds import Kind
 from bot.turn.run import answer_privately
@@ -61,6 +62,15 @@ class Invocation:
             raise InputError(f"mention one member; got {len(found)}")
         return found[0]
 
+    async def spell(self, name: str, policy: Policy | None = None) -> str:
+        """Gives a setting's value with the names of the members in it, as far as they are known."""
+        policy, setting = policy or self.policy, SETTINGS[name]
+        if not (setting.kind.mentions and (mentions := getattr(policy, setting.attribute))):
+            return policy.spell(name)
+        stored = await self.core.store.members.names(self.place.server, [one.id for one in mentions])
+        names = {key: f"@{name}" for key, name in stored.items()} | {one.id: one.text for one in self.call.mentions}
+        return ", ".join(names.get(one.id) or str(one) for one in mentions)
+
     def audit_entry(self, action: str, target: str) -> AuditEntry:
         return AuditEntry(self.time, self.call.caller.id, action, target)
 
@@ -92,8 +102,13 @@ class Invocation:
         where = f"[{date}]({link})" if link else f"{date}, id {plain(message.external_id)}"
         if message.role == "note":
             where = f"{date}, number {plain(note_number(message))}"
-        speaker = self.core.own_name(place) if message.role == "assistant" else message.speaker
-        return f"{plain(speaker)} ({where}): {excerpt(message.text, length)}"
+        speaker = plain(self.core.own_name(place)) if message.role == "assistant" else speaker_label(message)
+        return f"{speaker} ({where}): {excerpt(message.text, length)}"
+
+
+def speaker_label(message: Message) -> str:
+    """Staff have a mark in bold, which no name can be."""
+    return "**staff** " * is_marked(message) + plain(message.speaker.removeprefix(STAFF_MARK))
 
 
 Handler = Callable[[Invocation], Awaitable[Answer]]

@@ -28,7 +28,7 @@ def parse(call: Call) -> tuple[Command, Options]:
     if call.options is not None:
         options = dict(call.options)
     else:
-        options = _question_and_answer(call, rest) if command.has_bar else _read_options(command, rest)
+        options = _question_and_answer(call, rest) if command.has_bar else _read_options(call, command, rest)
     for option in command.options:
         value = options.get(option.name)
         if option.required and value in (None, ""):
@@ -42,7 +42,7 @@ def parse(call: Call) -> tuple[Command, Options]:
     return command, options
 
 
-def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
+def _read_options(call: Call, command: Command, text: str) -> dict[str, str | int | bool]:
     found: dict[str, str | int | bool] = {}
     for index, option in enumerate(command.options):
         word, rest = first_word(text)
@@ -57,7 +57,8 @@ def _read_options(command: Command, text: str) -> dict[str, str | int | bool]:
         elif option.name == "link" and later and (link := _LINK.match(text)):
             found[option.name], text = link[0], re.sub(r"\A\s*(?:\|\s)?\s*", "", text[link.end() :])
         elif option.type == "string" and not option.choices:
-            found[option.name], text = _free_text(text, later)
+            ends_in_name = text.endswith(tuple(one.text for one in call.mentions if one.text))  # as "@Mod channel" may
+            found[option.name], text = _free_text(text, () if ends_in_name else later)
         else:
             found[option.name], text = word, rest
     if text:

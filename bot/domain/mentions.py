@@ -10,8 +10,8 @@ from bot.domain.errors import InputError
 MentionKind = Literal["member", "role", "channel"]
 _KINDS: dict[str, MentionKind] = {"@": "member", "@!": "member", "@&": "role", "!subteam^": "role", "#": "channel"}
 _SIGNS = {"member": "@", "role": "@&", "channel": "#"}
-_NOUNS = {"member": "a member", "role": "a role or user group", "channel": "a channel"}
-_MARKUP = re.compile(r"<(@[!&]?|#|!subteam\^)([^\s<>|]{1,200})(?:\|([^<>]{0,200}))?>")
+_NOUNS = {"member": "a member", "role": "a role or group", "channel": "a channel"}
+_MARKUP = re.compile(r"<(@[!&]?|#|!subteam\^)([^<>|]{1,200})(?:\|([^<>]{0,200}))?>")
 _BETWEEN = re.compile(r"[\s,;]*(?:and\s+)?")
 _EVERYBODY = re.compile(r"(?:@|<!)(everyone|here|channel)\b", re.IGNORECASE)
 
@@ -37,13 +37,14 @@ def read_mentions(text: str, kinds: Sequence[MentionKind], given: Iterable[Menti
     """Reads a text that holds only mentions: those `given` with a call, or else ones in a platform's markup."""
     found, waiting, at = [], list(given), 0
     while (between := _BETWEEN.match(text, at)) and (at := between.end()) < len(text):
-        if everybody := _EVERYBODY.match(text, at):
-            raise InputError(f"`{everybody[1]}` stands for everybody; mention {_either(kinds)} instead")
-        if mention := next((one for one in waiting if one.text and text.startswith(one.text, at)), None):
+        if fitting := [one for one in waiting if one.text and text.startswith(one.text, at)]:
+            mention = max(fitting, key=lambda one: len(one.text))
             waiting.remove(mention)
             at += len(mention.text)
+        elif everybody := _EVERYBODY.match(text, at):
+            raise InputError(f"`{everybody[1]}` stands for everybody; mention {_either(kinds)} instead")
         elif markup := _MARKUP.match(text, at):
-            mention, at = Mention(_KINDS[markup[1]], markup[2], markup[3] or ""), markup.end()
+            mention, at = _mention(markup), markup.end()
         else:
             sign = "#" if "channel" in kinds else "@"
             raise InputError(
@@ -57,5 +58,14 @@ def read_mentions(text: str, kinds: Sequence[MentionKind], given: Iterable[Menti
     return tuple(dict.fromkeys(found))
 
 
+def mentions_in(text: str) -> dict[str, Mention]:
+    """Finds the mentions that a setting or an audit entry keeps, each by its markup."""
+    return {found[0]: _mention(found) for found in _MARKUP.finditer(text)}
+
+
+def _mention(markup: re.Match[str]) -> Mention:
+    return Mention(_KINDS[markup[1]], markup[2], markup[3] or "")
+
+
 def _either(kinds: Sequence[MentionKind]) -> str:
-    return ", ".join(_NOUNS[kind] for kind in kinds)
+    return " or ".join(_NOUNS[kind] for kind in kinds)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from bot.domain.errors import InputError
-from bot.domain.messages import Count, Message
+from bot.domain.messages import STAFF_MARK, Count, Message
+from bot.domain.staff_mark import is_marked
 from bot.domain.transcript import heading_cost, line
 
 NOTES = "[Pinned notes]"
@@ -31,18 +32,27 @@ def pinned_as_staff(note: Message) -> bool:
 
 
 def notes_cost(notes: Sequence[Message], count: Count) -> int:
-    return sum(note.tokens + count(_mark(note)) for note in notes) + heading_cost(NOTES, count) if notes else 0
+    """A note that has yet to get its mark is charged for it too."""
+    marks = sum(pinned_as_staff(note) and not is_marked(note) for note in notes) * count(STAFF_MARK)
+    return sum(note.tokens for note in notes) + marks + heading_cost(NOTES, count) if notes else 0
+
+
+def notes_that_fit(notes: Sequence[Message], tokens: int, count: Count) -> list[Message]:
+    """Leaves out members' notes before staff's, and the oldest first."""
+    kept = sorted(notes, key=_by_staff)
+    while kept and notes_cost(kept, count) > tokens:
+        del kept[0]
+    return kept
 
 
 def notes_section(notes: Sequence[Message]) -> str:
-    """Admins' notes come first, so nothing that a member wrote stands before one."""
-    ordered = sorted(notes, key=lambda note: note_rank(note) != "admin")
-    return "\n".join([NOTES, *(_mark(note) + line(note.speaker, note.text) for note in ordered)])
+    """Staff's notes come first, so nothing that a member wrote stands before one."""
+    ordered = sorted(notes, key=lambda note: not _by_staff(note))
+    return "\n".join([NOTES, *(line(note.speaker, note.text) for note in ordered)])
 
 
-def _mark(note: Message) -> str:
-    """The mark opens the line, which no text can do, and no name holds a bracket."""
-    return f"[{rank}] " if (rank := note_rank(note)) else ""
+def _by_staff(note: Message) -> bool:
+    return is_marked(note) or pinned_as_staff(note)
 
 
 def check_room(notes: Sequence[Message], limit: int, count: Count) -> None:

@@ -1,11 +1,12 @@
-"""How messages are written out for a model. Text stays as typed, and cannot pose as another speaker."""
+"""How messages are written out for a model. Text stays as typed, and cannot pose as another speaker or as staff."""
 
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from bot.domain.messages import Count, Message
+from bot.domain.messages import STAFF_MARK, Count, Message
+from bot.domain.staff_mark import without_imitations
 
 BOT_SPEAKER = "Assistant"
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -27,7 +28,9 @@ def fenced(text: str) -> str:
 
 
 def line(speaker: str, text: str) -> str:
-    return f"{speaker}: {fenced(text)}"
+    """No stored name holds a square bracket, so a mark that opens `speaker` is the reader's own."""
+    mark = STAFF_MARK * speaker.startswith(STAFF_MARK)
+    return f"{mark}{without_imitations(speaker.removeprefix(mark))}: {fenced(without_imitations(text))}"
 
 
 def day(time: float, timezone: str) -> str:

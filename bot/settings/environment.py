@@ -147,7 +147,7 @@ class Config:
 
 
 VARIABLES = {entry.metadata["variable"]: entry for entry in fields(Config) if entry.metadata}
-_DEFAULTS = {f"BACKSCROLL_DEFAULT_{one.attribute.upper()}": one for one in SETTINGS.values() if not one.channel_only}
+_DEFAULTS = {f"BACKSCROLL_DEFAULT_{one.attribute.upper()}": one for one in SETTINGS.values() if one.has_variable}
 _CEILINGS = {f"BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}": SETTINGS[name] for name in CAPPED}
 
 

@@ -39,6 +39,11 @@ class Setting:
     def attribute(self) -> str:
         return self.name.replace("-", "_")
 
+    @property
+    def has_variable(self) -> bool:
+        """A default holds on every server, so it can name nothing of one."""
+        return not (self.channel_only or self.kind.mentions)
+
 
 def _setting(default: str, kind: Parser, meaning: str, **traits: Any) -> Any:
     return field(metadata={"default": default, "kind": kind, "meaning": meaning, **traits})
@@ -69,7 +74,12 @@ class Policy:
         "addressed", one_of("addressed", "all"), "Whether only what is said to the bot is stored, or every message."
     )
     respond: bool = _setting("on", SWITCH, "When off, the bot neither answers nor stores.", subject="Replies are")
-    notes: str = _setting("anyone", one_of("anyone", "admin"), "Who may pin notes with `/memory remember`.")
+    notes: str = _setting(
+        "staff",
+        one_of("staff", "anyone", "admin"),
+        "With `staff`, a note by anybody else is used only in answers to its author. With `anyone`, all notes are for "
+        "everybody. With `admin`, only admins may pin one.",
+    )
     staff: tuple[Mention, ...] | None = _setting(
         "none",
         parsers.PEOPLE,
@@ -77,7 +87,7 @@ class Policy:
         server_only=True,
     )
     staff_channel: tuple[Mention, ...] | None = _setting(
-        "none", parsers.CHANNEL, "Where the bot writes to staff.", server_only=True
+        "none", parsers.CHANNEL, "The channel for posts that are meant for staff.", server_only=True
     )
     timezone: str = _setting("UTC", parsers.TIMEZONE, "It decides dates, “yesterday”, and when a day's budget starts.")
     follow_up: str = _setting(

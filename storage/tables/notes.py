@@ -1,5 +1,6 @@
 """Notes are rows of the log, so they are numbered, exported and erased as messages are."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from bot.domain import notices
@@ -14,8 +15,13 @@ from storage.tables import history, ledger, log, members, sessions
 
 class Notes(Tables):
     @writes_to_server
-    async def add(self, tx: Tx, place: Place, note: Said, count: Count, limit: int, rank: str = "") -> Message:
-        """Pins a note for the place's pool, so that one from a private thread stays there."""
+    async def add(
+        self, tx: Tx, place: Place, note: Said, count: Count, limit: int, rank: str = "", apart: Container[str] = ()
+    ) -> Message:
+        """Pins a note for the place's pool, so that one from a private thread stays there.
+
+        The notes of the authors in `apart` take none of its room.
+        """
         if await members.opted_out(tx, place.server, note.author.id):
             raise InputError(notices.OPTED_OUT)
         pinned = await history.notes_in(tx, [place.pool, place.channel])
@@ -30,7 +36,7 @@ class Notes(Tables):
         (added,) = await log.append(
             tx, home, [(replace(note, id=note_id(number, note.id, rank)), "note")], "addressed", count
         )
-        check_room([*pinned, added], limit, count)
+        check_room([*(old for old in pinned if old.author_id not in apart), added], limit, count)
         entry = AuditEntry(note.time, note.author.id, f"pin a note (number {number})", home.session)
         await ledger.record(tx, place.server, entry)
         return added

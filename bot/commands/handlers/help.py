@@ -24,7 +24,7 @@ async def explain(use: Invocation) -> Answer:
         slash = words.pop(0).lstrip("/!")
     if not (name := "-".join(words).lstrip("/")):
         return Answer(_overview(slash), private=False)
-    parts = [*(_command(one) for one in commands(slash) if one.name == name), *_setting(use, name)]
+    parts = [*(_command(one) for one in commands(slash) if one.name == name), *await _setting(use, name)]
     if name in STRATEGIES:
         parts.append(f"**{name}** is a strategy. {STRATEGIES[name].help} Choose it with `/memory strategy {name}`.")
     if not parts:
@@ -48,16 +48,17 @@ def _command(command: Command) -> str:
     return f"`{command.usage}` (for {_WHO[command.rank]}): {command.meaning}.\n{more}".strip()
 
 
-def _setting(use: Invocation, name: str) -> list[str]:
+async def _setting(use: Invocation, name: str) -> list[str]:
     if not (setting := SETTINGS.get(name)):
         return []
     strategy = (("strategy", use.policy.strategy),) if name == "tokens" else ()  # Its default depends on the strategy.
     default = use.core.config.rules.policy(use.place, strategy).spell(name)
     scope = "" if setting.server_only or setting.channel_only else " Add `channel` to set it for this channel alone."
+    hidden = setting.kind.mentions and use.rank < Rank.STAFF  # It may name a private channel.
     return [
         f"**{name}** is a setting. {setting.meaning}",
         f"- It takes {setting.kind.allowed}.",
-        f"- Here: {excerpt(use.policy.spell(name), 200)}",
+        f"- Here: {'only staff can see it' if hidden else excerpt(await use.spell(name), 500)}",
         f"- By default: {excerpt(default, 200)}",
         f"An admin changes it with `/memory set {name} <value>`, and undoes that with `/memory unset {name}`.{scope}",
     ]

@@ -12,6 +12,7 @@ from bot.commands.invocation import Invocation
 from bot.commands.spec import Command
 from bot.domain.commands import Answer, Rank
 from bot.domain.errors import InputError
+from bot.domain.mentions import mentions_in
 from bot.domain.places import Place
 from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, STRANGERS, Spending
 from bot.domain.text.strings import counted, plain
@@ -83,11 +84,14 @@ async def audit(use: Invocation) -> Answer:
     if not (entries := await use.core.store.ledger.audit_entries(use.place.server, _ENTRIES)):
         return Answer("Nobody has changed a setting, pinned a note or erased anything on this server.")
     authors = [entry.action.partition(WRITTEN_BY)[2] for entry in entries]
-    name = await _names(use, {*authors, *(entry.actor_id for entry in entries)})
+    mentioned = [one.id for entry in entries for one in mentions_in(entry.action).values()]
+    name = await _names(use, {*authors, *(entry.actor_id for entry in entries), *mentioned})
     where, zone = await _places(use, [entry.target for entry in entries]), ZoneInfo(use.policy.timezone)
     lines = [f"**The last {counted(len(entries), 'change')}, newest first**"]
     for entry, author in zip(entries, authors, strict=True):
         action = plain(entry.action.removesuffix(author)) + (f" member {name(author)}" if author else "")
+        for markup, one in mentions_in(entry.action).items():
+            action = action.replace(plain(markup), name(one.id) if one.kind == "member" else plain(str(one)))
         time = f"{datetime.fromtimestamp(entry.time, zone):%Y-%m-%d %H:%M %Z}"
         lines.append(f"- {time}, {name(entry.actor_id)}: {action}, {where[entry.target]}")
     return Answer("\n".join(lines))

@@ -2,15 +2,16 @@
 
 import re
 import secrets
+from collections.abc import Sequence
 
-from bot.commands.invocation import Invocation
+from bot.commands.invocation import Invocation, speaker_label
 from bot.commands.spec import Command, Option
 from bot.domain import limits
 from bot.domain.commands import Answer
 from bot.domain.errors import InputError
 from bot.domain.links import message_links
 from bot.domain.messages import Message, Said
-from bot.domain.notes import note_number, note_rank
+from bot.domain.notes import note_number, notes_cost
 from bot.domain.text.strings import counted, plain
 from bot.domain.transcript import day
 from bot.forgetting.erase import delete_messages
@@ -21,14 +22,23 @@ _WHICH = Option("text", "Its number, its link or its exact text")
 
 
 def note_label(note: Message) -> str:
-    """The admin's mark stands before the name, where no name can put it."""
-    mark = "**admin's note** " if note_rank(note) == "admin" else ""
-    return f"{plain(note_number(note))}, {mark}by {plain(note.speaker)}"
+    return f"{plain(note_number(note))}, by {speaker_label(note)}"
+
+
+async def list_notes(use: Invocation, notes: Sequence[Message]) -> list[str]:
+    """A member sees the notes that their answers use. Staff see all, since they may have to remove one."""
+    shared = await use.core.staff.usable(use.place.server, use.policy, notes, "")
+    shown = [note for note in notes if note in shared or note.author_id == use.call.caller.id or use.rank]
+    only = {note.id: "" if note in shared else " (used only in answers to them)" for note in shown}
+    lines = [f"- {note_label(note)}{only[note.id]}: {plain(note.text)}" for note in shown]
+    if use.call.is_admin and notes_cost(shared, use.core.count) > use.policy.tokens // 4:
+        lines.append("The notes take more than a quarter of `tokens`, so some are left out of prompts.")
+    return ["**Notes**", *lines] if lines else []
 
 
 @Command("remember", "Pin a note for this channel and its threads", (Option("text", "The note"),))
 async def remember(use: Invocation) -> Answer:
-    """I see the notes with every question here, so use one for what I must always know."""
+    """I see the notes with every question here. By default, only staff's notes are used in answers to others."""
     core, policy, text = use.core, use.policy, use.text("text")
     if policy.notes == "admin" and not use.call.is_admin:
         raise InputError("only an admin can pin notes here")
@@ -37,23 +47,28 @@ async def remember(use: Invocation) -> Answer:
     if len(text) > limits.NOTE_CHARACTERS:
         raise InputError(f"a note can have up to {limits.NOTE_CHARACTERS:,} characters; got {len(text):,}")
     said = Said(secrets.token_hex(6), use.call.caller, text, core.clock())
-    rank = "admin" if use.call.is_admin else "member"
-    number = note_number(await core.store.notes.add(use.place, said, core.count, policy.tokens // 4, rank))
+    rank = use.rank.name.lower() if use.rank else "member"
+    shared = await core.staff.usable(use.place.server, policy, use.state.notes, said.author.id)
+    apart = {note.author_id for note in use.state.notes if note not in shared}
+    number = note_number(await core.store.notes.add(use.place, said, core.count, policy.tokens // 4, rank, apart))
     where = "this private thread" if use.place.private else "this channel and its threads"
-    return Answer(f"Pinned as note {number} for {where}. `/memory forget {number}` removes it.")
+    only = " I will use it only in answers to you, since you are not staff." * (
+        policy.notes == "staff" and not use.rank
+    )
+    return Answer(f"Pinned as note {number} for {where}.{only} `/memory forget {number}` removes it.")
 
 
 @Command("forget", "Erase a note or a message from my memory", (_WHICH,), run_late=True, always_allowed=True)
 async def forget(use: Invocation) -> Answer:
-    """You can erase your own, and an admin anybody's. The message itself stays in the chat."""
+    """You can erase your own, and staff anybody's. The message itself stays in the chat."""
     core, caller = use.core, use.call.caller
     named = await _named(use)
     own = [message for message in named if message.author_id == caller.id and message.role != "assistant"]
-    if not (chosen := own or (named if use.call.is_admin else [])):
+    if not (chosen := own or (named if use.rank else [])):
         # One answer for both cases, so that nobody can test what other people's messages say.
         raise InputError(
             "I found no such note or message that you may remove. Name it by its number, its link or its exact text; "
-            "only its author or an admin can remove it"
+            "only its author or staff can remove it"
         )
     places = await core.store.history.places([message.session for message in chosen])
     for message in chosen:

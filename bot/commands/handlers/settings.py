@@ -6,6 +6,7 @@ from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain import notices
 from bot.domain.commands import Answer, Options, Rank
 from bot.domain.errors import InputError
+from bot.domain.mentions import read_mentions
 from bot.domain.places import Place
 from bot.domain.ports import PastReader
 from bot.domain.text.strings import counted, excerpt, plain
@@ -67,6 +68,8 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
         raise InputError(f"{name} is set for the whole server; leave out the scope")
     if not channel and setting.channel_only:
         raise InputError(f"{name} is set for one channel; run this there, with the scope channel")
+    if value is not None and setting.kind.mentions and value.lower() != "none":
+        value = " ".join(one.markup for one in read_mentions(value, setting.kind.mentions, use.call.mentions))
     if value is not None:
         core.config.rules.check(place, setting, value)
         core.config.check_priced(setting.kind.parse(name, value))
@@ -87,7 +90,7 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     here = core.policy(place, settings)
     chosen = here if channel else core.config.rules.policy(place, settings.server)
     announcement = await _follow_through(use, name, channel, chosen, here)
-    spelt = excerpt(chosen.spell(name), 300)
+    spelt = excerpt(await use.spell(name, chosen), 300)
     where = "in this channel and its threads" if channel else "for this server"
     lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", _hint(use, name, here)]
     if here.spell(name) != chosen.spell(name):
@@ -163,6 +166,9 @@ def _hint(use: Invocation, name: str, policy: Policy) -> str:
         if use.core.config.embedded:
             return "It stays quiet on the embedded model, which cannot cite its sources."
         return f"I will answer a new question when I can link to its answer.{needs_listening}"
+    if name == "staff":
+        others = "admins and members with Manage Messages" if use.place.platform == "discord" else "admins"
+        return f"That replaces any earlier list, and {others} are always staff."
     if name == "strategy":
         profiles = policy.strategy in ("graph", "entity") and use.place.platform == "discord"
         return f"No history was lost.{_PROFILING * profiles}"
