@@ -99,4 +99,4 @@ class Core:
 
     def link(self, place: Place, message_id: str) -> str | None:
         platform = self.platforms.get(place.platform)
-        return platform.reader.link(place, message_id) if platform else None
+        return platform.reader.link(place, message_id) if platform and not place.is_knowledge else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bot.commands.invocation import Invocation, speaker_label
 from bot.commands.spec import Command, Option
-from bot.domain import limits
+from bot.domain import limits, notices
 from bot.domain.commands import Answer
 from bot.domain.errors import InputError
 from bot.domain.links import message_links
@@ -77,9 +77,9 @@ async def forget(use: Invocation) -> Answer:
         entry = use.audit_entry(f"forget {what} of {day(message.time, use.policy.timezone)}{author}", message.session)
         await delete_messages(core, places[message.session], [message.external_id], entry)
     noun = "note" if all(message.role == "note" for message in chosen) else "message"
-    return Answer(
-        f"Forgot {counted(len({message.external_id for message in chosen}), noun)}, and everything that I made from it."
-    )
+    number = len({message.external_id for message in chosen})
+    advice = f" {notices.HOW_TO_CORRECT}" * any(message.role == "assistant" for message in chosen)
+    return Answer(f"Forgot {counted(number, noun)}, and everything that I made from it.{advice}")
 
 
 async def _named(use: Invocation) -> list[Message]:

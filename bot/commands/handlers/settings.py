@@ -6,7 +6,7 @@ from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain import notices
 from bot.domain.commands import Answer, Options, Rank
 from bot.domain.errors import InputError
-from bot.domain.mentions import read_mentions
+from bot.domain.mentions import Mention, read_mentions
 from bot.domain.places import Place
 from bot.domain.ports import PastReader
 from bot.domain.text.strings import counted, excerpt, plain
@@ -69,7 +69,10 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     if not channel and setting.channel_only:
         raise InputError(f"{name} is set for one channel; run this there, with the scope channel")
     if value is not None and setting.kind.mentions and value.lower() != "none":
-        value = " ".join(one.markup for one in read_mentions(value, setting.kind.mentions, use.call.mentions))
+        mentions = read_mentions(value, setting.kind.mentions, use.call.mentions)
+        if Mention("role", place.server.partition(":")[2]) in mentions:  # This is Discord's role for everyone.
+            raise InputError("that role stands for everybody; mention a member or another role instead")
+        value = " ".join(one.markup for one in mentions) or value
     if value is not None:
         core.config.rules.check(place, setting, value)
         core.config.check_priced(setting.kind.parse(name, value))

@@ -33,7 +33,7 @@ async def test_a_second_command_needs_only_its_declaration(garden):
         assert "/garden show" in (await rig.command("help")).text
         assert "It needs light" in (await rig.command(command_words("!garden help show"))).text
     assert [one["name"] for one in definition("garden")["options"]] == ["show"]
-    assert json.loads(setup.manifest())["features"]["slash_commands"][1]["command"] == "/garden"
+    assert json.loads(setup.manifest())["features"]["slash_commands"][-1]["command"] == "/garden"
     assert "`/garden show <text>` | admin" in generate.commands()
 
 
