@@ -22,6 +22,8 @@ def parse(call: Call) -> tuple[Command, Options]:
     known = {command.name: command for command in commands(slash)}
     if name.lower() in ("", "help") and "help" not in known and (command := command_of("help")):
         return command, {"name": f"/{slash} {rest}"}
+    if name.lower() not in known and (other := next((one for one in commands() if one.name == name.lower()), None)):
+        raise InputError(f"/{slash} has no {other.name}; write {other.usage}")
     command = known[str(one_of(*known).parse("the command", name or "help"))]
     if call.check_only:
         return command, {}

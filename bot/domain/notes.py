@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from bot.domain.errors import InputError
-from bot.domain.messages import STAFF_MARK, Count, Message
-from bot.domain.staff_mark import is_marked
+from bot.domain.messages import Count, Message
+from bot.domain.staff_mark import MARK_TOKENS, is_marked
 from bot.domain.transcript import heading_cost, line
 
 NOTES = "[Pinned notes]"
@@ -33,7 +33,7 @@ def pinned_as_staff(note: Message) -> bool:
 
 def notes_cost(notes: Sequence[Message], count: Count) -> int:
     """A note that has yet to get its mark is charged for it too."""
-    marks = sum(pinned_as_staff(note) and not is_marked(note) for note in notes) * count(STAFF_MARK)
+    marks = sum(pinned_as_staff(note) and not is_marked(note) for note in notes) * MARK_TOKENS
     return sum(note.tokens for note in notes) + marks + heading_cost(NOTES, count) if notes else 0
 
 

@@ -8,6 +8,7 @@ import regex
 from bot.domain.messages import STAFF_MARK, Message
 from bot.domain.text.strings import normalized
 
+MARK_TOKENS = 3  # The mark adds so many to a line.
 _WORD = STAFF_MARK.strip("[] ")
 _OPENS, _CLOSES = r"[[\p{Ps}⎡⎢⎣⌜⌞]--[({]]", r"[[\p{Pe}⎤⎥⎦⌝⌟]--[)}]]"
 _UNSEEN = r"[\s\p{M}\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800\\*]"

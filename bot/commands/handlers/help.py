@@ -23,7 +23,7 @@ async def explain(use: Invocation) -> Answer:
     if words and words[0].lstrip("/!") in SLASH_COMMANDS:
         slash = words.pop(0).lstrip("/!")
     if not (name := "-".join(words).lstrip("/")):
-        return Answer(_overview(slash), private=False)
+        return Answer(_overview(slash or "memory"), private=False)
     parts = [*(_command(one) for one in commands(slash) if one.name == name), *await _setting(use, name)]
     if name in STRATEGIES:
         parts.append(f"**{name}** is a strategy. {STRATEGIES[name].help} Choose it with `/memory strategy {name}`.")
@@ -35,11 +35,16 @@ async def explain(use: Invocation) -> Answer:
 
 
 def _overview(slash: str) -> str:
-    lines = ["**Mention me with a question**, and I answer from what I remember."]
+    """It fits one message, so other top-level commands get only a line."""
+    is_main = slash == "memory"
+    lines = ["**Mention me with a question**, and I answer from what I remember."] * is_main
     for (rank, common), group in groupby(commands(slash), lambda one: (one.rank, one.common)):
-        lines.append("**Most used**" if common else f"**{'For' if rank else 'Also for'} {_WHO[rank]}**")
-        lines += [f"- `/{one.slash} {one.name}`: {one.meaning}" for one in group]
-    lines.append("`/memory help NAME` explains a command or a setting. In a thread, mention me with `!memory …`.")
+        lines.append("**Most used**" if common else f"**{'Also for' if is_main and not rank else 'For'} {_WHO[rank]}**")
+        lines += [f"- `{f'/{slash} {one.name}' if is_main else one.usage}`: {one.meaning}" for one in group]
+    for other in [one for one in SLASH_COMMANDS if is_main and one != slash]:
+        names = ", ".join(f"`{one.name}`" for one in commands(other))
+        lines.append(f"**`/{other}`** has {names}. `/{other} help` explains them.")
+    lines.append(f"`/{slash} help NAME` explains a command or a setting. In a thread, mention me with `!{slash} …`.")
     return "\n".join(lines)
 
 

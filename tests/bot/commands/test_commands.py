@@ -3,7 +3,7 @@
 import pytest
 
 from bot.commands.spec import commands
-from bot.domain.commands import Call
+from bot.domain.commands import Call, Rank
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from tests.fakes.past import PastRig
@@ -19,7 +19,8 @@ async def settings(rig, place=GENERAL):
 async def test_help_lists_every_command_in_one_message_and_begins_with_the_most_wanted():
     async with Rig() as rig:
         answer = await rig.command("", by=MINA)
-        assert all(f"`/memory {command.name}`" in answer.text for command in commands()) and len(answer.text) <= 2000
+        assert all(f"`/memory {command.name}`" in answer.text for command in commands("memory"))
+        assert all(f"`{command.name}`" in answer.text for command in commands("knowledge")) and len(answer.text) <= 2000
         assert answer.text.index("catch-up") < answer.text.index("opt-out") < answer.text.index("export")
 
 
@@ -52,11 +53,12 @@ async def test_bad_input_names_its_cause_and_changes_nothing(words, cause):
 
 
 @pytest.mark.parametrize("command", [command for command in commands() if command.rank], ids=lambda c: c.name)
-async def test_a_member_is_told_that_a_command_is_for_admins(command):
+async def test_a_member_is_told_that_a_command_is_above_their_rank(command):
     words = {"strategy": "window", "k": "1", "tokens": "50", "set": "k 1", "unset": "k", "wipe": "server confirm"}
     async with Rig() as rig:
-        answer = await rig.command(f"{command.name} {words.get(command.name, '')}", by=MINA)
-        assert "only an admin" in answer.text and answer.private
+        rest = "a | b" * (command.slash == "knowledge") or words.get(command.name, "")
+        answer = await rig.command(f"{command.words} {rest}", by=MINA)
+        assert ("only an admin" if command.rank == Rank.ADMIN else "only staff") in answer.text and answer.private
         assert await rig.store.ledger.audit_entries(GENERAL.server, 1) == []
 
 

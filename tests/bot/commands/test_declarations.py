@@ -30,7 +30,8 @@ async def test_a_second_command_needs_only_its_declaration(garden):
     async with Rig() as rig:
         assert (await rig.command(words)).text == "A fern"
         assert "only an admin can use /garden show" in (await rig.command(words, by=MINA)).text
-        assert "/garden show" in (await rig.command("help")).text
+        assert "/garden" in (await rig.command("help")).text
+        assert "/garden show <text>" in (await rig.command("help garden")).text
         assert "It needs light" in (await rig.command(command_words("!garden help show"))).text
     assert [one["name"] for one in definition("garden")["options"]] == ["show"]
     assert json.loads(setup.manifest())["features"]["slash_commands"][-1]["command"] == "/garden"

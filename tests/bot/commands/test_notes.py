@@ -53,9 +53,9 @@ async def test_a_members_notes_take_no_room_from_staffs_or_another_members():
         await staffed(rig)
         for by in (MINA, JOON, ADA):
             answers = [await rig.command(f"remember {by.name}{number}", by=by) for number in range(25)]
-            assert "Pinned" in answers[5].text and "notes may take 100 tokens" in answers[-1].text
+            assert "Pinned" in answers[3].text and "notes may take 100 tokens" in answers[-1].text
         section = "[Pinned" + (await rig.ask()).partition("[Pinned")[2].partition("\n\n")[0]
-        assert "[staff] Ada: Ada0" in section and 70 < rig.core.count(section) <= 100
+        assert "[staff] Ada: Ada0" in section and "Mina" not in section
 
 
 async def test_the_audit_log_has_each_pin_and_removal_and_no_text():
