@@ -1,12 +1,11 @@
 """`show`."""
 
 from bot.commands.handlers.learn import progress
-from bot.commands.handlers.notes import note_label
+from bot.commands.handlers.notes import list_notes
 from bot.commands.invocation import Invocation
 from bot.commands.spec import Command
 from bot.domain.commands import Answer
-from bot.domain.notes import notes_cost
-from bot.domain.text.strings import counted, excerpt, plain
+from bot.domain.text.strings import counted, excerpt
 from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import SETTINGS
@@ -29,12 +28,8 @@ async def show(use: Invocation) -> Answer:
         notes = [note for note in notes if note.author_id == use.call.caller.id]
         lines.append("Some who see this channel lack Read Message History, so I use only your own exchanges here.")
     if use.call.is_admin:
-        lines += [*await _status(use, tokens), *_settings(use), *await progress(use)]
-    if notes:
-        lines.append("**Notes**")
-        lines += [f"- {note_label(note)}: {plain(note.text)}" for note in notes]
-    if use.call.is_admin and notes_cost(notes, use.core.count) > use.policy.tokens // 4:
-        lines.append("The notes take more than a quarter of `tokens`, so the oldest are left out of prompts.")
+        lines += [*await _status(use, tokens), *await _settings(use), *await progress(use)]
+    lines += await list_notes(use, notes)
     return Answer("\n".join(lines))
 
 
@@ -60,10 +55,10 @@ async def _for_members(use: Invocation, messages: int) -> list[str]:
     ]
 
 
-def _settings(use: Invocation) -> list[str]:
+async def _settings(use: Invocation) -> list[str]:
     origins = {name: " (set for this server)" for name, _ in use.state.settings.server}
     origins |= {name: " (set for this channel)" for name, _ in use.state.settings.channel}
-    lines = [f"- {name}: {excerpt(use.policy.spell(name), 60)}{origins.get(name, '')}" for name in SETTINGS]
+    lines = [f"- {name}: {excerpt(await use.spell(name), 60)}{origins.get(name, '')}" for name in SETTINGS]
     return ["**Settings** (`/memory help NAME` explains one)", *lines]
 
 
