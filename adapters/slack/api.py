@@ -17,6 +17,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.blocks import Json as Json
 from adapters.slack.pace import Pace
+from adapters.slack.people import People
 from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
 from bot.settings.environment import Config
@@ -77,7 +78,7 @@ class Api:
         self._config = config
         self.url = config.slack_api_url or AsyncWebClient.BASE_URL
         self.identity: Identity | None = None
-        self.pace = Pace()
+        self.pace, self.people = Pace(), People()
         self.readers_changed = 0.0  # At this time an event last suggested that some channel has other readers.
 
     @cached_property
@@ -118,7 +119,11 @@ class Api:
         response = await self._call_idempotent(method, arguments, max_wait)
         if self.identity and "token" not in arguments and (scopes := _scopes(response)):
             self.identity = replace(self.identity, scopes=scopes)  # Installing again adds scopes to the same token.
-        return _body(response)
+        body = _body(response)
+        if self.identity and method in ("users.info", "users.list"):
+            for user in [body["user"]] if "user" in body else body.get("members") or ():
+                self.people.note(user, belongs=self.identity.includes(user))
+        return body
 
     async def write(self, method: str, *, max_wait: float = MAX_WAIT_SECONDS, **arguments: Any) -> Json:
         """Makes a call that is repeated only after a 429, which says that it had no effect."""

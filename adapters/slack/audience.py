@@ -17,8 +17,10 @@ SHARED = Audience(roles=frozenset({OUTSIDER}), sealed=True)
 _MAX_CHANNEL_LOOKUPS, _MAX_USER_LOOKUPS = 5, 10  # Beyond these, one listing is cheaper than a call for each.
 
 
-async def audiences(api: Api, me: Identity, target: Place, channels: Collection[str]) -> dict[str, Audience]:
-    here = await _channel(api, channel_id(target.channel))
+async def audiences(
+    api: Api, me: Identity, target: Place, here: Json, channels: Collection[str]
+) -> dict[str, Audience]:
+    """`here` is Slack's record of the target's channel."""
     if is_shared(here):
         return {target.channel: SHARED}
     wanted = {channel_id(session) for session in channels if Place(session).server == target.server} - {here["id"]}
@@ -64,14 +66,14 @@ def _is_public(channel: Json) -> bool:
     return channel.get("is_private") is False and not _is_sealed(channel)
 
 
-async def _channel(api: Api, key: str) -> Json:
+async def channel_info(api: Api, key: str) -> Json:
     channel: Json = (await api.read("conversations.info", channel=key, max_wait=MAX_WAIT))["channel"]
     return {**channel, "id": key}
 
 
 async def _channels(api: Api, wanted: set[str]) -> list[Json]:
     if len(wanted) <= _MAX_CHANNEL_LOOKUPS:
-        return list(filter(None, await asyncio.gather(*(or_none(_channel(api, key)) for key in wanted))))
+        return list(filter(None, await asyncio.gather(*(or_none(channel_info(api, key)) for key in wanted))))
     found: list[Json] = []
     with suppress(PlatformError):
         async for channel in api.pages("conversations.list", "channels", limit=999, types=BOTH, max_wait=MAX_WAIT):

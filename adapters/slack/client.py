@@ -17,6 +17,7 @@ from adapters.slack.installation import Installation
 from adapters.slack.messages import Messages
 from adapters.slack.names import Names
 from adapters.slack.reader import SlackReader
+from adapters.slack.rights import Rights
 from adapters.slack.routes import bolt_app, dispatch
 from adapters.slack.sender import SlackSender
 from bot.concurrency.retry import pauses
@@ -37,12 +38,13 @@ class SlackPlatform:
         self._api, self._inbox = Api(config), Inbox(lambda: events.can_store)
         self._names, self._name = Names(self._api), ""
         self._commands = Commands(self._api, self._names, self._inbox, events)
-        self._translator = Translator(self._api, Messages(self._api, self._names), self._commands, events)
+        rights = Rights(self._api)
+        self._translator = Translator(self._api, Messages(self._api, self._names), self._commands, rights, events)
         self._installation = Installation(self._api, self._inbox, events)
         self._app: AsyncApp | None = None
         self._connection: Connection | None = None
         self.sender = SlackSender(self._api, self._inbox)
-        self.reader = SlackReader(self._api, self._names, self._commands)
+        self.reader = SlackReader(self._api, self._names, self._commands, rights)
 
     @property
     def connected(self) -> bool:

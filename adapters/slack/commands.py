@@ -1,27 +1,34 @@
-"""The three ways in which a command arrives: `/memory`, `@bot !memory`, and a button."""
+"""The ways in which a command arrives: `/memory`, `@bot !memory`, a button, a message's menu, and a form."""
 
 import asyncio
 import json
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import replace
 
+from adapters.forms import form_fields, refusal
+from adapters.slack import forms, markup
 from adapters.slack.answers import Delivery, Responder
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.content import name_of
 from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
 from adapters.slack.names import Names
-from adapters.slack.places import place_at, thread_of
+from adapters.slack.places import channel_id, place_at, thread_of
 from adapters.slack.progress import Receipt
+from adapters.slack.refusals import add_scope
 from adapters.slow_commands import SlowCommands
-from bot.commands.spec import command_of, is_slow
+from bot.commands.spec import Command, command_of, is_slow, split_words
+from bot.domain.audience import Membership
 from bot.domain.commands import SLASH_COMMANDS, Answer, Call, call_words
 from bot.domain.errors import PlatformError
+from bot.domain.links import permalink
 from bot.domain.messages import Author
-from bot.domain.places import parse_session
+from bot.domain.places import Place, parse_session
 from bot.domain.ports import Events
 
 _COMMAND_WAIT_SECONDS = 1.0  # Later messages wait this long for a command such as `opt-out` to take effect.
+_RIGHTS_SECONDS = 0.5  # With the core's check, this leaves a second to open a form.
 _NOBODY = Author("", "")
 
 
@@ -36,10 +43,11 @@ class Commands:
 
     async def from_slash(self, command: Json) -> None:
         me = await self._api.identify()
-        words = await self._names.readable(command.get("text") or "", command["channel_id"], command["user_id"])
         slash = command.get("command", "").removeprefix("/")
-        words = call_words(slash if slash in SLASH_COMMANDS else "memory", words)  # An operator may rename `/memory`.
-        call = Call(place_at(me.team, command["channel_id"]), _NOBODY, False, words, with_threads=True)
+        if slash not in SLASH_COMMANDS:  # An operator may rename a command whose name another app has.
+            slash = next((name for name in SLASH_COMMANDS if name in slash), "memory")
+        place, raw = place_at(me.team, command["channel_id"]), call_words(slash, command.get("text") or "")
+        call = await self._written(place, raw, command["user_id"])
         await self._run(command["user_id"], Delivery(self._api, call, Responder(command["response_url"])))
 
     async def from_message(self, channel: str, message: Json, raw: str) -> Awaitable[None] | None:
@@ -58,10 +66,15 @@ class Commands:
             self._inbox.spawn(replace(delivery, call=call).send(answer))
 
     async def _typed(self, channel: str, message: Json, raw: str) -> Delivery:
-        me, thread = await self._api.identify(), thread_of(message)
-        place, words = place_at(me.team, channel, thread), await self._names.readable(raw, channel, message["user"])
-        call = Call(place, _NOBODY, False, words, with_threads=not thread, message_id=message["ts"])
-        return Delivery(self._api, call, public_place=home(me, channel, message))
+        me = await self._api.identify()
+        call = await self._written(place_at(me.team, channel, thread_of(message)), raw, message["user"])
+        return Delivery(self._api, replace(call, message_id=message["ts"]), public_place=home(me, channel, message))
+
+    async def _written(self, place: Place, raw: str, user_id: str) -> Call:
+        names = await self._names.in_command(raw, channel_id(place.session), user_id)
+        read = markup.as_markdown if split_words(raw)[0] == "knowledge" else markup.readable
+        words, mentions = read(raw, *names), markup.mentions(raw, *names)
+        return Call(place, _NOBODY, False, words, with_threads=not place.parent, mentions=mentions)
 
     async def from_button(self, press: Json) -> None:
         value = json.loads(press["actions"][0]["value"])
@@ -70,6 +83,36 @@ class Commands:
         # Under a message that all can see, a response would land outside the thread.
         responder = Responder(press["response_url"], replaces=True) if is_ephemeral else None
         await self._run(press["user"]["id"], Delivery(self._api, call, responder))
+
+    async def from_shortcut(self, shortcut: Json) -> None:
+        """A shortcut's id is its command's words."""
+        me, message, user_id = await self._api.identify(), shortcut["message"], shortcut["user"]["id"]
+        place = place_at(me.team, shortcut["channel"]["id"], thread_of(message))
+        options = {"link": permalink(place, message["ts"], me.url) or ""}
+        call = Call(place, Author(user_id, user_id), False, shortcut["callback_id"], options, not place.parent)
+        if (command := command_of(call.words)) and form_fields(command, options):
+            await self._ask(shortcut["trigger_id"], command, call)
+        else:
+            await self._run(user_id, Delivery(self._api, call))
+
+    async def from_form(self, submission: Json) -> None:
+        state, options = forms.submitted(submission["view"])
+        call = Call(parse_session(state["session"]), _NOBODY, False, state["words"], options, state["with_threads"])
+        await self._run(submission["user"]["id"], Delivery(self._api, call))
+
+    async def _ask(self, trigger: str, command: Command, call: Call) -> None:
+        """Somebody who may not run the command is told before they type. The submission is checked in any case."""
+        answer = None
+        with suppress(PlatformError, TimeoutError):
+            call = await asyncio.wait_for(self._with_caller(call, call.caller.id), _RIGHTS_SECONDS)
+            answer = await refusal(self._events, call)
+        try:
+            if not answer:
+                await self._api.write("views.open", max_wait=0, trigger_id=trigger, view=forms.form(command, call))
+        except PlatformError as error:
+            answer = Answer(f"I could not open the form ({error}). Please try again, or write `{command.usage}`.")
+        if answer:
+            await Delivery(self._api, call).send(answer)
 
     async def _run(self, user_id: str, delivery: Delivery) -> Awaitable[None] | None:
         """Returns an awaitable that finishes once the command has run, or a slow one has begun."""
@@ -81,19 +124,19 @@ class Commands:
             call = replace(delivery.call, caller=Author(user_id, (user and user.name) or user_id))
             command = command_of(call.words)
             if command and command.rank:  # To say "you are no admin" might be untrue.
-                refusal = Answer(f"I could not ask Slack whether you are an admin ({error}). Please try again.")
-                self._inbox.spawn(replace(delivery, call=call).send(refusal))
+                answer = Answer(f"I could not ask Slack what you may do here ({error}). Please try again.")
+                self._inbox.spawn(replace(delivery, call=call).send(answer))
                 return None
         self._inbox.spawn(self._answer(replace(delivery, call=call), done))
         await asyncio.wait([done], timeout=_COMMAND_WAIT_SECONDS)
         return asyncio.shield(done)
 
     async def _with_caller(self, call: Call, user_id: str) -> Call:
-        """Rights are never cached. An admin of another organisation in a shared channel is no admin here."""
-        me = await self._api.identify()
+        """Whether the caller is an admin is read afresh. Slack does not say which user groups they are in."""
+        await self._api.identify()
         user = (await self._api.read("users.info", user=user_id, max_wait=5))["user"]
-        is_admin = me.includes(user) and any(user.get(key) for key in ("is_admin", "is_owner", "is_primary_owner"))
-        return replace(call, caller=Author(user_id, name_of(user) or user_id), is_admin=is_admin)
+        caller, is_admin = Author(user_id, name_of(user) or user_id), user_id in self._api.people.admins
+        return replace(call, caller=caller, is_admin=is_admin, membership=Membership(is_admin))
 
     async def _answer(self, delivery: Delivery, done: asyncio.Future[None]) -> None:
         async with Receipt(delivery) as progress:
@@ -107,4 +150,11 @@ class Commands:
                 finally:
                     done.set_result(None)
         if answer:
-            await delivery.send(answer)
+            await delivery.send(replace(answer, text=answer.text + await self._about_groups(call)))
+
+    async def _about_groups(self, call: Call) -> str:
+        """A setting that names a user group has no effect in an app that may not read its members."""
+        sets_group = split_words(call.words)[1].lower() == "set" and any(one.kind == "role" for one in call.mentions)
+        if sets_group and (await self._api.identify()).lacks("usergroups:read"):
+            return f"\n\nI cannot see who is in a user group yet. To let me, {add_scope('usergroups:read')}."
+        return ""

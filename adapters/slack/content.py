@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from adapters.slack import markup
 from adapters.slack.blocks import Json
+from adapters.slack.markup import HIDDEN_CHANNEL as HIDDEN_CHANNEL
 from bot.domain.commands import command_words
 from bot.domain.messages import Attachment, Author, Said
 from bot.domain.places import Place
 
-HIDDEN_CHANNEL = "private-channel"
 _TIME = re.compile(r"\d{1,11}(\.\d+)?")
 
 

@@ -14,26 +14,30 @@ from adapters.slack.commands import Commands
 from adapters.slack.content import editable_parts
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.places import place_at, thread_of
+from adapters.slack.reactions import REACTION_EVENTS, reaction_kind
+from adapters.slack.rights import GROUP_EVENTS, Rights
 from bot.domain.errors import PlatformError
-from bot.domain.ports import Events, Invitations
+from bot.domain.messages import Reaction
+from bot.domain.ports import Events, Invitations, Reactions
 
 log = logging.getLogger(__name__)
 
 KINDS = (
     "message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left",
-    "member_joined_channel", "member_left_channel",
+    "member_joined_channel", "member_left_channel", *REACTION_EVENTS, *GROUP_EVENTS,
 )  # fmt: skip
 _DUPLICATE_WAIT_SECONDS = 0.5
 _MAX_MENTIONS = 2_000
 
 
 def channel_of(event: Json) -> str:
-    return str(event.get("channel") or event.get("old_channel_id") or "")
+    return str(event.get("channel") or event.get("old_channel_id") or (event.get("item") or {}).get("channel") or "")
 
 
 class Translator:
-    def __init__(self, api: Api, messages: Messages, commands: Commands, events: Events) -> None:
+    def __init__(self, api: Api, messages: Messages, commands: Commands, rights: Rights, events: Events) -> None:
         self._api, self._messages, self._commands, self._events = api, messages, commands, events
+        self._rights = rights
         self._mentions = FIFOCache[tuple[str, str], str](_MAX_MENTIONS)  # Each mention has the id of its event.
 
     async def duplicate_of(self, me: Identity, event: Json, event_id: str) -> str | None:
@@ -68,6 +72,10 @@ class Translator:
                 await self._events.access_regained(me.server, [place_at(me.team, channel).session])
                 if event.get("inviter") not in (None, "", me.user):  # Nobody invited a bot that joined by itself.
                     await self._greet(me, channel)
+            case "reaction_added" | "reaction_removed", _ if event["item"]["type"] == "message":
+                await self._reacted(me, channel, event)
+            case "subteam_members_changed" | "subteam_updated", _:
+                await self._rights.forget_group(event.get("subteam_id") or event["subteam"]["id"])
             case "message", "message_deleted":
                 place = place_at(me.team, channel, thread_of(event.get("previous_message") or {}))
                 await self._events.deleted(place, [event["deleted_ts"]])
@@ -78,6 +86,15 @@ class Translator:
             case "message" | "app_mention", _ if markup.is_content(event) and not me.wrote(event):
                 return await self._posted(me, channel, event)
         return None
+
+    async def _reacted(self, me: Identity, channel: str, event: Json) -> None:
+        if not (kind := reaction_kind(event["reaction"])) or not isinstance(self._events, Reactions):
+            return
+        # A popular message gets hundreds of thumbs, and a look-up for each would use up Slack's rate limit.
+        matters = kind == "solution" or event.get("item_user") == me.user
+        if event["user"] != me.user and not await self._rights.is_app(event["user"], look_up=matters):
+            reaction, added = Reaction(kind, event["user"]), event["type"] == "reaction_added"
+            await self._events.reacted(place_at(me.team, channel), event["item"]["ts"], reaction, added=added)
 
     async def _greet(self, me: Identity, channel: str) -> None:
         if not isinstance(self._events, Invitations) or (place := place_at(me.team, channel)).is_dm:

@@ -2,18 +2,29 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
+from urllib.parse import quote
 from xml.sax.saxutils import escape as escape
 from xml.sax.saxutils import unescape  # Slack escapes only & < >, so `html` would spoil `&copy=1` in a link.
 
 from adapters.slack import blocks
 from adapters.slack.blocks import Json
+from bot.domain.mentions import Mention, MentionKind
 
 SLACKBOT = "USLACKBOT"
+HIDDEN_CHANNEL = "private-channel"
+_URL_SAFE = "%/:?#@!$&'*+,;=[]"  # A space, bar or parenthesis would end a Markdown link or a table's cell.
 _TOKEN_OR_ENTITY = re.compile(r"<([^<>|\n]+)(?:\|([^<>]*))?>|&(amp|lt|gt);")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(//)?", re.IGNORECASE)
 _PERSON = re.compile(r"<@(\w+)[|>]")
 _CHANNEL = re.compile(r"<#(\w+)[|>]")
 _GROUP = re.compile(r"<!(here|channel|everyone|group|subteam\^\w+)[|>]")
+_MENTION = re.compile(r"<(@|#|!subteam\^)(\w+)(?:\|[^<>]*)?>")
+_MENTION_KINDS: dict[str, MentionKind] = {"@": "member", "#": "channel", "!subteam^": "role"}
+_CODE = re.compile(r"(```.+?```|`[^`\n]+`)", re.DOTALL)
+_LANGUAGE = re.compile(r"(?:bash|sh|shell|console|python|py|js|ts|json|yaml|toml|sql|diff|html|css|go|rust)\n")
+_STYLED = re.compile(r"<[^<>]*>|(?<![^\s(_\"'|])([*~])(?![\s*~])((?:<[^<>]*>|[^*~<\n])+)(?<!\s)\1(?![\w*~/])")
+_BULLET = re.compile(r"(?<=\n)( *)[•◦▪]\ufe0e? ")
 _PLAIN_CONTENT = frozenset(
     {"message", "bot_message", "file_comment", "file_mention", "file_share", "me_message", "thread_broadcast"}
 )
@@ -37,6 +48,43 @@ def readable(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -
         return _link(target, label) if _SCHEME.match(target) else unescape(match[0])
 
     return _TOKEN_OR_ENTITY.sub(show, text)
+
+
+def as_markdown(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -> str:
+    """Works like `readable`, for words that the bot will post as Markdown, which spells styles and links otherwise."""
+
+    def token(match: re.Match[str], in_code: bool) -> str:
+        shown, url, label = readable(match[0], users, channels), unescape(match[1] or ""), unescape(match[2] or "")
+        if shown != f"{label} ({url})" or "/archives/" in url:  # A command's `link` is read in the plain form.
+            return shown
+        label = label if in_code else re.sub(r"[][\\]", r"\\\g<0>", label)
+        return label if in_code else f"[{label}]({quote(url, safe=_URL_SAFE)})"
+
+    def style(match: re.Match[str]) -> str:
+        return f"{match[1]}{match[0]}{match[1]}" if match[1] else match[0]
+
+    result = ""
+    for at, part in enumerate(_CODE.split(text)):
+        if not (in_code := bool(at % 2)):
+            part = _BULLET.sub(r"\1- ", _STYLED.sub(style, part))
+            part = "\n" + part.lstrip(" ") if result.endswith("\n```") and part.partition("\n")[0].strip() else part
+        elif part.startswith("```"):  # Slack's fences need no lines of their own, and Markdown's do.
+            code = part[3:-3]
+            code = code if _LANGUAGE.match(code) else "\n" + code.removeprefix("\n")
+            result += "\n" * bool(result.rpartition("\n")[2])
+            part = "```" + code.removesuffix("\n") + "\n```"
+        result += _TOKEN_OR_ENTITY.sub(partial(token, in_code=in_code), part)
+    return result
+
+
+def mentions(text: str, users: Mapping[str, str], channels: Mapping[str, str]) -> tuple[Mention, ...]:
+    """Each has the text that `readable` gives it. A channel is unknown if `channels` has no true name for it."""
+    found = []
+    for match in _MENTION.finditer(text):
+        kind, key = _MENTION_KINDS[match[1]], match[2]
+        known = kind != "channel" or channels.get(key, key) not in (key, HIDDEN_CHANNEL)
+        found.append(Mention(kind, key, readable(match[0], users, channels), known))
+    return tuple(found)
 
 
 def mentioned_people(text: str) -> set[str]:

@@ -6,6 +6,7 @@ from adapters.slack import content, files, markup
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.names import Names
 from adapters.slack.places import place_at, thread_of
+from adapters.slack.reactions import solution_marks
 from bot.domain.commands import command_words
 from bot.domain.messages import Incoming
 from bot.domain.places import Place
@@ -32,6 +33,7 @@ class Messages:
             for_others=bool(markup.mentioned_people(raw) - {me.user}) or markup.mentions_group(raw),
             # A share shows its original as that stood when it was shared.
             quoted=replace(content.said(quote, lookups), edited=float(message["ts"])) if quote else None,
+            reactions=tuple(one for one in solution_marks(message) if one.member_id not in self._api.people.apps),
         )
 
     async def is_from_person(self, message: Json) -> bool:

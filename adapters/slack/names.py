@@ -13,7 +13,8 @@ from adapters.refusals import ignoring
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused
 from adapters.slack.audience import full_members, is_shared, restricts
-from adapters.slack.content import HIDDEN_CHANNEL, User, name_of
+from adapters.slack.content import User, name_of
+from adapters.slack.markup import HIDDEN_CHANNEL
 from adapters.slack.membership import listing, members_of
 from bot.concurrency.locks import KeyedLock
 from bot.domain.errors import PlatformError
@@ -36,10 +37,11 @@ class Names:
         self._known = LRUCache[str, tuple[Any, float]](CACHED_NAMES)  # Each answer has the time when it goes stale.
         self._lookups = KeyedLock()
 
-    async def readable(self, raw: str, channel: str, caller: str) -> str:
+    async def in_command(self, raw: str, channel: str, caller: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Returns the names of the people and of the channels that a command mentions."""
         people = await self.users(sorted(markup.mentioned_people(raw)))
         channels = await self.channels(markup.mentioned_channels(raw), channel, caller)
-        return markup.readable(raw, {key: user.name for key, user in people.items()}, channels)
+        return {key: user.name for key, user in people.items()}, channels
 
     async def users(self, ids: Collection[str]) -> dict[str, User]:
         """Leaves out users whose lookup fails."""

@@ -6,20 +6,23 @@ from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from cachetools import LRUCache
+
 from adapters.refusals import ignoring
 from adapters.slack import markup
 from adapters.slack.api import MAX_WAIT_SECONDS, Api, Identity, Json, Refused, next_cursor
-from adapters.slack.audience import audiences, is_shared, restricts
+from adapters.slack.audience import audiences, channel_info, is_shared, restricts
 from adapters.slack.commands import Commands
 from adapters.slack.content import shares
-from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing
+from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing, or_none
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.names import Names
 from adapters.slack.past import HIDDEN_AFTER, SlackPastReader
 from adapters.slack.places import channel_id, history_of, place_at, thread_id, thread_of
 from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
+from adapters.slack.rights import Rights
 from adapters.slack.sender import ANSWER, kind_of
-from bot.domain.audience import Audience
+from bot.domain.audience import Audience, Membership
 from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import permalink
 from bot.domain.messages import Said
@@ -33,14 +36,16 @@ _CHECK_PAGE = 500  # Slack gives up to 999, but a reply may be waiting for the p
 # With less than this left of a rate limit, a turn under a minute old relies on events to learn of new readers.
 _KEPT_FOR_NEW_TURNS = {"conversations.list": 15, "conversations.info": 35, "users.list": 15, "users.conversations": 35}
 _TRUSTED_SECONDS = 60
+_SAME_TURN_SECONDS = 1  # A channel that was read so lately, as for its audience, is not read again.
 _MAX_LOOKUPS = 50  # One thread may look up so many people, or files. Slack allows 100 a minute.
 
 
 class SlackReader(SlackPastReader):
     check_size = _CHECK_PAGE
 
-    def __init__(self, api: Api, names: Names, commands: Commands) -> None:
+    def __init__(self, api: Api, names: Names, commands: Commands, rights: Rights) -> None:
         super().__init__(api, commands)
+        self._rights, self._last_read = rights, LRUCache[str, tuple[Json, float]](1000)
         self._messages, self._without_files = Messages(api, names), Messages(api, names, look_up_files=False)
 
     async def thread_start(self, place: Place, before_id: str, limit: int) -> list[Said]:
@@ -84,7 +89,7 @@ class SlackReader(SlackPastReader):
 
     async def audiences(self, target: Place, channels: Collection[str]) -> Mapping[str, Audience]:
         try:
-            return await audiences(self._api, await self._api.identify(), target, channels)
+            return await audiences(self._api, await self._api.identify(), target, await self._info(target), channels)
         except PlatformError as error:
             log.warning("Recall in %s stays within its channel: %s", target.channel, error)
             return {}
@@ -92,6 +97,22 @@ class SlackReader(SlackPastReader):
     def audiences_hold(self, since: float) -> bool:
         spare = all(self._api.pace.has_room(method, calls) for method, calls in _KEPT_FOR_NEW_TURNS.items())
         return not spare and self._api.readers_changed < since and time.monotonic() - since < _TRUSTED_SECONDS
+
+    async def only_members(self, place: Place) -> bool:
+        """Says whether it is known that nobody of another organisation reads here."""
+        channel, read_at = self._last_read.get(place.channel, (None, 0.0))
+        is_fresh = self._api.readers_changed < read_at and time.monotonic() - read_at < _SAME_TURN_SECONDS
+        if not (channel and (is_fresh or self.audiences_hold(read_at))):
+            channel = await or_none(self._info(place))
+        if not channel or is_shared(channel):
+            return False
+        return not channel.get("is_im") or await self._rights.is_insider(channel["user"])
+
+    def known_members(self, server: str) -> Mapping[str, Membership]:
+        return self._rights.known()
+
+    async def members(self, server: str, ids: Collection[str], roles: Collection[str]) -> Mapping[str, Membership]:
+        return await self._rights.members(ids, roles)
 
     def link(self, place: Place, message_id: str) -> str | None:
         identity = self._api.identity
@@ -131,6 +152,11 @@ class SlackReader(SlackPastReader):
             async for dm in self._api.pages("users.conversations", "channels", limit=999, types=kind)
             if not dm.get("is_user_deleted")
         }
+
+    async def _info(self, place: Place) -> Json:
+        began, channel = time.monotonic(), await channel_info(self._api, channel_id(place.channel))
+        self._last_read[place.channel] = channel, began
+        return channel
 
     async def _thread(
         self, place: Place, limit: int, before: str | None = None, max_wait: float = MAX_WAIT_SECONDS

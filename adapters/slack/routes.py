@@ -16,12 +16,15 @@ from adapters.slack.answers import BUTTON
 from adapters.slack.api import SILENT, Api, Identity
 from adapters.slack.commands import Commands
 from adapters.slack.events import KINDS, Translator, channel_of
+from adapters.slack.forms import FORM
 from adapters.slack.inbox import Inbox
 from adapters.slack.installation import Installation
+from adapters.slack.reactions import REACTION_EVENTS
 
 log = logging.getLogger(__name__)
 
 _ANY_NAME = re.compile("/.+")  # A workspace that has a /memory already may give the command another name.
+_SAME_READERS = ("message", "app_mention", *REACTION_EVENTS)
 _RETRY_STATUS = 503  # A listener answers with this for an envelope that must not be acknowledged.
 
 
@@ -40,7 +43,7 @@ def bolt_app(
         return await in_workspace(context) or (me.enterprise is not None and context.enterprise_id == me.enterprise)
 
     async def on_event(event: dict[str, Any], body: dict[str, Any]) -> BoltResponse:
-        if event["type"] not in ("message", "app_mention") or event.get("subtype", "").startswith(("channel", "group")):
+        if event["type"] not in _SAME_READERS or event.get("subtype", "").startswith(("channel", "group")):
             api.readers_changed = time.monotonic()
         event_id = body.get("event_id") or ""
         key = await translator.duplicate_of(me, event, event_id) or event_id
@@ -55,6 +58,14 @@ def bolt_app(
 
     async def on_button(body: dict[str, Any]) -> BoltResponse:
         inbox.spawn(commands.from_button(body))
+        return _response(True)
+
+    async def on_shortcut(body: dict[str, Any]) -> BoltResponse:
+        inbox.spawn(commands.from_shortcut(body))
+        return _response(True)
+
+    async def on_form(body: dict[str, Any]) -> BoltResponse:
+        inbox.spawn(commands.from_form(body))
         return _response(True)
 
     # With its own `authorize`, Bolt keeps to this token even if it finds SLACK_CLIENT_ID in the environment.
@@ -73,6 +84,8 @@ def bolt_app(
         app.event(kind, [in_workspace])(on_loss_of_access)
     app.command(_ANY_NAME, [in_organisation])(on_slash)
     app.action(BUTTON, [in_organisation])(on_button)
+    app.message_shortcut(re.compile(".+"), [in_organisation])(on_shortcut)
+    app.view_submission(FORM, [in_organisation])(on_form)
     app.error(_on_error)
     return app
 

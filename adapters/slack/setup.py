@@ -2,6 +2,7 @@
 
 import json
 
+from adapters.forms import menus
 from bot.commands.spec import commands
 from bot.domain.commands import SLASH_COMMANDS
 
@@ -12,7 +13,7 @@ SCOPES = {
     "im:history": "hear them in DMs",
     "mpim:history": "hear them in group DMs",
     "chat:write": "reply",
-    "commands": "offer /memory",
+    "commands": "offer /memory, /knowledge and the message shortcuts",
     "users:read": "know names, admins and guests",
     "channels:read": "know who can read a public channel",
     "groups:read": "know who can read a private channel",
@@ -23,12 +24,16 @@ SCOPES = {
     "im:write": "open the DM that files go to",
     "reactions:write": "show that a reply is under way",
     "channels:join": "join public channels for /memory learn",
+    "reactions:read": "hear the ✅ that marks a solution",
+    "usergroups:read": "count a user group's members as staff",
 }
-OPTIONAL_SCOPES = frozenset({"channels:join"})  # An install from an older manifest lacks these, and still works.
+# An install from an older manifest lacks these, and still works.
+OPTIONAL_SCOPES = frozenset({"channels:join", "reactions:read", "usergroups:read"})
 EVENTS = (
     "app_mention", "message.channels", "message.groups", "message.im", "message.mpim",
     "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left", "member_joined_channel",
     "member_left_channel", "app_uninstalled", "tokens_revoked",
+    "reaction_added", "reaction_removed", "subteam_members_changed", "subteam_updated",
 )  # fmt: skip
 
 STEPS = """\
@@ -54,12 +59,17 @@ def manifest() -> str:
         }
         for slash, meaning in SLASH_COMMANDS.items()
     ]
+    shortcuts = [
+        {"name": label, "type": "message", "callback_id": command.words, "description": command.meaning}
+        for label, command in menus().items()
+    ]
     return json.dumps(
         {
             "display_information": {"name": "Backscroll", "description": "A chat bot that remembers, and forgets"},
             "features": {
                 "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
                 "bot_user": {"display_name": "Backscroll", "always_online": True},
+                "shortcuts": shortcuts,
                 "slash_commands": slash_commands,
             },
             "oauth_config": {"scopes": {"bot": list(SCOPES)}},

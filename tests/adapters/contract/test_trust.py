@@ -8,13 +8,10 @@ from bot.commands import spec
 from bot.domain.commands import Answer
 from bot.domain.mentions import Mention
 from bot.domain.messages import Reaction
-from tests.fakes.world import Platform
 
 
 @pytest.fixture(autouse=True)
-def in_menu(monkeypatch, unstarted):
-    if type(unstarted.fake).menu is Platform.menu:
-        pytest.skip("this stand-in has no menus yet")
+def in_menu(monkeypatch):
     link, text, why = (
         spec.Option("link", "A message"),
         spec.Option("text", "Words"),
@@ -110,6 +107,8 @@ async def test_somebody_who_may_not_run_a_command_is_told_so_and_gets_no_form(ri
 
 
 async def test_one_member_can_be_told_something_alone(rig):
+    if rig.fake.name == "slack":
+        pytest.skip("Slack names no deleter, so there is nobody to tell")
     await rig.sender.tell(rig.server, rig.ada.id, f"A hint for {rig.pings}")
     [post] = await rig.posted()
     assert post.place is rig.fake.dm(rig.ada) and "A hint" in post.text and not post.pings

@@ -111,3 +111,18 @@ def test_the_manifest_asks_for_every_event_that_is_handled():
     assert subscribed == {*events.KINDS, "app_uninstalled", "tokens_revoked"}
     assert manifest["settings"]["socket_mode_enabled"]
     assert not manifest["features"]["app_home"]["messages_tab_read_only_enabled"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("Why? | *Never* ~ever~ _so_, **so**", "Why? | **Never** ~~ever~~ _so_, **so**"),
+        ("rm *.log and *.tmp in ~/a or ~/b, 2*3*4", "rm *.log and *.tmp in ~/a or ~/b, 2*3*4"),
+        ("*See <https://a.test/x_(1)?b=1&amp;c|a [1]>*", "**See [a \\[1\\]](https://a.test/x_%281%29?b=1&c)**"),
+        ("`*a* | <https://a.test> &amp;&amp; <http://b.test|b.test>`", "`*a* | https://a.test && b.test`"),
+        ("Run ```make\nmake test &gt; *x*``` then wait", "Run \n```\nmake\nmake test > *x*\n```\nthen wait"),
+        ("```python\nx = 1\n```\n• one\n• two", "```python\nx = 1\n```\n- one\n- two"),
+    ],
+)  # fmt: skip
+def test_an_official_answer_reads_in_markdown_as_it_did_on_slack(typed, expected):
+    assert text.as_markdown(typed, {}, {}) == expected
