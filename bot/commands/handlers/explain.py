@@ -1,7 +1,7 @@
 """`why` and `prompt`. Each shows only what a reply in this place could use now."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import chain, count
 
 from bot.commands.handlers.notes import note_label
@@ -12,8 +12,9 @@ from bot.domain.commands import Answer, File, Rank
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.text.secrets import masked
-from bot.domain.text.strings import counted, excerpt
+from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.text.terms import terms
+from bot.domain.transcript import day
 from bot.domain.turns import SourceKind
 from bot.memory.api import Explanation
 
@@ -43,33 +44,66 @@ async def why(use: Invocation) -> Answer:
     """It links to the messages behind my last reply, beginning with those that I cited."""
     if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
-    trace, places, cited = found.trace, found.places, found.trace.sources.get("cited", [])
-    sections: dict[str, list[str]] = {}
+    trace, places, reader = found.trace, found.places, await use.reader()
+    cited, official = trace.sources.get("cited", []), await _official_lines(use, found)
+    cited_homes, sections = {one.session for one in cited}, dict[str, list[str]]()
     for kind, heading in _HEADINGS.items():
-        messages = [message for message in trace.sources.get(kind, ()) if kind == "cited" or message not in cited]
+        messages = [
+            one
+            for one in trace.sources.get(kind, ())
+            if kind == "cited" or not (one in cited or places[one.session].is_knowledge)
+        ]
         if kind not in ("cited", "note"):
             size = sum(len(message.text) for message in (trace.reply, *messages))
             messages = await off_loop(size, _likeliest, messages, trace.reply)
         if messages:
             # If a source is withheld, the numbers of the others might not be those in the reply.
             numbers = count(1) if kind == "cited" and not found.withheld else None
-            lines = [_line(use, one, places[one.session], numbers) for one in messages[:_MOST]]
-            sections[f"**{heading}** ({len(messages):,})"] = lines
+            shown = await reader.vouched(messages[:_MOST])
+            solved = await _solutions(use, shown)
+            sections[f"**{heading}** ({len(messages):,})"] = [
+                official.get(one.session) or _line(use, one, places[one.session], numbers, one.id in solved)
+                for one in shown
+            ]
+        if kind == "cited" and (others := [line for home, line in official.items() if home not in cited_homes]):
+            sections[f"**Official answers** ({len(others):,})"] = others
     if read := trace.sources.get("read"):
         sections[f"**Every message of a period** ({len(read):,})"] = []
     if trace.summarised:
         sections["**A summary** of the earlier conversation here"] = []
     if found.withheld:
         sections[f"{counted(found.withheld, 'message')} that I can no longer use here"] = []
-    opening = f"My last reply here: {use.cite(trace.reply, places[trace.reply.session], _QUOTED)}"
+    corrected = ", as staff corrected it" * any(m.session in official and m.time > trace.reply.time for m in cited)
+    opening = f"My last reply here{corrected}: {use.cite(trace.reply, places[trace.reply.session], _QUOTED)}"
     return Answer(_fitted(f"{opening}\nIt was based on{':' if sections else ' nothing that I remember.'}", sections))
 
 
-def _line(use: Invocation, message: Message, place: Place, numbers: Iterator[int] | None) -> str:
+async def _official_lines(use: Invocation, found: Explanation) -> dict[str, str]:
+    """Gives one line for each official answer among the sources, by its session."""
+    store, places = use.core.store, found.places
+    homes = {one.session for of in found.trace.sources.values() for one in of if places[one.session].is_knowledge}
+    if not homes:
+        return {}
+    pools = list({places[home].pool for home in homes})
+    corrections = {one.rows[0].session for one in await store.corrections.bearing_on(pools, homes, (), ())}
+    lines = {}
+    for number, place, _, answer in await store.official_answers.at(list(homes)):
+        origin = f"{'a correction ' * (place.session in corrections)}by {plain(answer.speaker)}"
+        date, text = day(answer.time, use.policy.timezone), excerpt(answer.text, _QUOTED)
+        lines[place.session] = f"- **Official answer {number}**, {origin} ({date}): {text}"
+    return lines
+
+
+async def _solutions(use: Invocation, messages: Sequence[Message]) -> Container[int]:
+    ids = [message.id for message in messages]
+    return await use.core.store.reactions.solutions(use.place.server, ids) if use.state.has_solutions else ()
+
+
+def _line(use: Invocation, message: Message, place: Place, numbers: Iterator[int] | None, is_solution: bool) -> str:
     if message.role == "note":
         return f"- {note_label(message)}: {excerpt(message.text, _QUOTED)}"
     number = f"[{next(numbers)}] " if numbers and use.core.link(place, message.external_id) else ""
-    return f"- {number}{use.cite(message, place, _QUOTED)}"
+    return f"- {number}{'**solution** ' * is_solution}{use.cite(message, place, _QUOTED)}"
 
 
 def _fitted(opening: str, sections: Mapping[str, list[str]]) -> str:

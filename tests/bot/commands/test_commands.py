@@ -202,14 +202,14 @@ async def test_why_and_search_link_to_the_source():
         assert "nothing about that" in (await rig.command("search venue", RANDOM)).text
 
 
-async def test_notes_keep_their_numbers_and_only_their_author_or_an_admin_removes_them():
+async def test_notes_keep_their_numbers_and_only_their_author_or_staff_remove_them():
     async with Rig(default_strategy="window", default_k=0) as rig:
         for text in ("Standup is at nine", "Lunch is at noon", "Deploys are on Friday"):
             await rig.command(f"remember {text}", THREAD, MINA)
         assert "only its author" in (await rig.command("forget 1", by=JOON)).text
         await rig.command("forget 1", by=MINA)
         await rig.command("forget 3")
-        assert "- 2, by Mina: Lunch is at noon" in (await rig.command("show")).text
+        assert "- 2, by Mina (used only in answers to them): Lunch is at noon" in (await rig.command("show")).text
         prompt = await rig.ask()
         assert "Lunch" in prompt and "Standup" not in prompt and "Deploys" not in prompt
 

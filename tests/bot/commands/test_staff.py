@@ -150,3 +150,17 @@ async def test_only_staff_have_the_mark_in_a_prompt_and_in_why(strategy):
         assert "[staff] Ada" not in prompt
         why = await run(rig, "why")
         assert "**staff** Mina" in why and why.count("**staff**") == 1
+
+
+async def test_why_and_audit_name_official_answers_corrections_and_ignored_members():
+    async with Rig() as rig:
+        await run(rig, "/knowledge answer Where is the locker? | In the hall")
+        await rig.say("Where is the locker?")
+        assert "**Official answer 1**, by Ada (2027-01-15): In the hall" in await run(rig, "why")
+        await rig.say("When does the gym open?")
+        rig.now += 1
+        await run(rig, "/knowledge correct last At nine")
+        why = await run(rig, "why")
+        assert "as staff corrected it" in why and "**Official answer 2**, a correction by Ada" in why
+        await run(rig, "/knowledge ignore @Mina | QA", AT_MINA)
+        assert "Ada (1): ignore member Mina (2), for the server" in await run(rig, "audit")
