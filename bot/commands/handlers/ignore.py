@@ -38,7 +38,7 @@ async def ignore(use: Invocation) -> Answer:
     Nothing is erased. They can still ask me, and their own answers still use their own words.
     """
     (member, name), core = await _member(use, "ignore"), use.core
-    entry = use.audit_entry(f"ignore member {member}", use.place.server)
+    entry = use.audit_entry(f"ignore <@{member}>", use.place.server)
     if not await core.store.ignored.add(use.place.server, member, entry, core.jobs_due(["summary"])):
         return Answer(f"I already ignore {name}. `/knowledge unignore` ends that.")
     core.work_due.set()
@@ -55,7 +55,7 @@ async def ignore(use: Invocation) -> Answer:
 async def unignore(use: Invocation) -> Answer:
     """What they wrote while they were ignored is used too. `/knowledge list` shows staff who is ignored."""
     (member, name), core = await _member(use, "unignore"), use.core
-    entry = use.audit_entry(f"unignore member {member}", use.place.server)
+    entry = use.audit_entry(f"unignore <@{member}>", use.place.server)
     if not await core.store.ignored.remove(use.place.server, member, entry, core.jobs_due(["summary"])):
         return Answer(f"I do not ignore {name}. `/knowledge list` shows whom I do.")
     core.work_due.set()

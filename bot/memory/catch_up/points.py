@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from bot.domain.citations import without_numbers
 from bot.domain.errors import ContextOverflowError
-from bot.domain.messages import APP_MARK, STAFF_MARK, Clock, Count, Message
+from bot.domain.messages import APP_MARK, Clock, Count, Message
 from bot.domain.model_calls import ChatMessage, Completion
+from bot.domain.staff_mark import without_imitations
 
 NOTHING = "NOTHING"  # A model answers this when it has nothing to tell.
 NUMBER_TOKENS = 3  # The number before a line that can be cited takes so many.
@@ -29,7 +30,6 @@ _BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +")
 _TITLE = re.compile(r"#.{0,58}|.{0,58}:\**|\*\*[^*]{1,56}\*\*")
 # A point ends with its numbers, so there they need not be told from code or an index.
 _LAST_BRACKET = re.compile(r" ?\[(?:[Ll]ines? |#)?(\d{1,4}(?:[-–, #]{1,3}\d{1,4}){0,30})\](?=\W{0,3}$)")
-_AS_STAFF = re.compile(rf"{re.escape(STAFF_MARK.strip())} ?", re.IGNORECASE)
 _BRACKETED_NUMBER = re.compile(r"\[(\d[\d, ]{0,40})\]")
 
 
@@ -90,7 +90,7 @@ class PointTaker:
     def point(self, text: str, cited: Sequence[Message], first: Message) -> Point:
         members_first = sorted(cited, key=lambda message: message.role == "assistant")  # The bot may have guessed.
         starts = tuple(message._replace(text=message.text[:_CITED]) for message in members_first or [first])
-        text = _AS_STAFF.sub("", text)  # Only the bot may write the mark.
+        text = without_imitations(text)
         return Point(text, starts, self.count(text) + 1, "cites" if cited else "chunk")
 
     async def condense(self, shown: Sequence[Point], heading: Heading, words: int, whole: bool = False) -> list[Point]:
