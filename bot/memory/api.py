@@ -12,6 +12,7 @@ from bot.domain.facts.fact import Fact
 from bot.domain.messages import STAFF_MARK, Message
 from bot.domain.official_answers import ANSWER
 from bot.domain.places import KNOWLEDGE, Place
+from bot.domain.staff_mark import MARK_TOKENS
 from bot.domain.text.terms import terms
 from bot.domain.turns import Trace
 from bot.memory import pointers
@@ -27,7 +28,6 @@ from storage.tables.rows import LEFT_OUT
 CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
 _SHORT_MATCH = 30  # tokens, with its heading
 _SUMMARISED = 300  # A reply waits for the confirmation of fewer than this many messages behind a summary.
-_MARK_TOKENS = 3  # `STAFF_MARK` adds so many to a line.
 _NOTES = 3  # One question finds at most so many notes.
 
 
@@ -69,7 +69,7 @@ class Reader:
         unmarked = [one for one in messages if one.role != "assistant" and not one.speaker.startswith("[")]
         staff = await self.staff_among({one.author_id for one in unmarked}) if self.staff_among and unmarked else ()
         marked = {
-            one: one._replace(speaker=STAFF_MARK + one.speaker, tokens=one.tokens + _MARK_TOKENS)
+            one: one._replace(speaker=STAFF_MARK + one.speaker, tokens=one.tokens + MARK_TOKENS)
             for one in unmarked
             if one.author_id in staff
         }

@@ -57,9 +57,9 @@ async def read_period(
         period = await _period_of(reading)
         if period.unread > period.read:
             return period
-        period = await vouched(await corrected(period, reader, taker), reader, taker)
+        period = await vouched(await corrected(period, reader, taker), reader)
         fitted = await _fitted(period, reader.store, taker, tokens)
-        return fitted if fitted is period else await vouched(fitted, reader, taker)  # Folded points have no marks yet.
+        return fitted if fitted is period else await vouched(fitted, reader)  # Folded points have no marks yet.
 
 
 async def _period_of(reading: Reading) -> Period:

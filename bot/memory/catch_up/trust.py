@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from bot.domain.conversations import Label
 from bot.domain.messages import STAFF_MARK
+from bot.domain.official_answers import ANSWER
+from bot.domain.staff_mark import MARK_TOKENS, is_marked
 from bot.domain.transcript import clipped, line
 from bot.memory.api import Reader
 from bot.memory.catch_up.period import Period
@@ -27,25 +28,25 @@ async def corrected(period: Period, reader: Reader, taker: PointTaker) -> Period
     ]
     rows = await reader.messages([row.id for one in corrections for row in one.rows])
     sources, lines = dict(period.sources), {row.id: line(row.speaker, row.text) for row in rows}
-    for session in dict.fromkeys(row.session for row in rows):
+    for session in [row.session for row in rows if row.external_id == ANSWER]:
         held = [row for row in rows if row.session == session]
-        text = " ".join(clipped(" ".join(row.text.split()), _ROW_TOKENS, taker.count) for row in held)
-        points.append(taker.point(f"An official answer corrects the chat: {text}", held[-1:], held[-1]))
+        *asked, answer = (clipped(" ".join(row.text.split()), _ROW_TOKENS, taker.count) for row in held)
+        text = f"The official answer{''.join(f' to “{one}”' for one in asked)}, which corrects the chat: {answer}"
+        points.append(taker.point(text, held[-1:], held[-1]))
         sources[session] = [row.id for row in held]
-    labels: dict[str, Label] = {**await reader.labels(rows), **period.labels}
+    labels = {**await reader.labels(rows), **period.labels}
     return replace(period, points=points, sources=sources, labels=labels, lines={**period.lines, **lines})
 
 
-async def vouched(period: Period, reader: Reader, taker: PointTaker) -> Period:
+async def vouched(period: Period, reader: Reader) -> Period:
     """Marks the points that rest on the words of staff alone."""
     authors = {one.author_id: one for point in period.points for one in point.cited}
-    staff = {one.author_id for one in await reader.vouched([*authors.values()]) if one.speaker.startswith(STAFF_MARK)}
-    size = taker.count(STAFF_MARK)
+    staff = {one.author_id for one in await reader.vouched([*authors.values()]) if is_marked(one)}
 
     def marked(point: Point) -> Point:
         is_theirs = point.kind != "chunk" and all(one.author_id in staff for one in point.cited)
         if not is_theirs or point.text.startswith(STAFF_MARK):
             return point
-        return point._replace(text=STAFF_MARK + point.text, tokens=point.tokens + size)
+        return point._replace(text=STAFF_MARK + point.text, tokens=point.tokens + MARK_TOKENS)
 
     return replace(period, points=list(map(marked, period.points))) if staff else period

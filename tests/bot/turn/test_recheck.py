@@ -23,6 +23,7 @@ CHANGES = {
     "reach": lambda rig: rig.command("set reach channel server"),
     "lost access": lambda rig: rig.service.access_lost(GENERAL.server, [RANDOM.session]),
     "respond": lambda rig: rig.command("set respond off server"),
+    "ignored": lambda rig: rig.command(f"/knowledge ignore <@{JOON.id}>"),
 }
 
 
