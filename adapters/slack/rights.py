@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection, Mapping
-
-from cachetools import TTLCache
 
 from adapters.slack.api import Api, Refused, next_cursor
 from adapters.slack.membership import or_none
@@ -17,19 +16,20 @@ log = logging.getLogger(__name__)
 GROUP_EVENTS = ("subteam_members_changed", "subteam_updated")
 _FEW = 10  # For more people than this, one page of the workspace's list is cheaper than a call for each.
 _MAX_LOOKUPS = 30  # One reply may ask about so many people singly. Slack allows 100 a minute.
-_MAX_GROUPS = 1000
+_KEPT_CALLS = 40  # So many of a minute's calls are left for names, audiences and commands.
 
 
 class Rights:
     def __init__(self, api: Api) -> None:
         self._api, self._people, self._lookups = api, api.people, KeyedLock()
-        self._groups = TTLCache[str, frozenset[str]](_MAX_GROUPS, FRESH_SECONDS)
+        self._groups: dict[str, frozenset[str]] = {}
+        self._stale_at: dict[str, float] = {}
         self._warned: set[str] = set()
         self._fits_one_page = True
 
     def known(self) -> dict[str, Membership]:
-        groups = dict(self._groups)
-        return {key: self._membership(key, groups) for key in self._people.admins.union(*groups.values())}
+        """This may be old, so that staff still rank higher after a quiet time. A look-up first drops what is stale."""
+        return {key: self._membership(key, self._groups) for key in self._people.admins.union(*self._groups.values())}
 
     async def members(self, ids: Collection[str], roles: Collection[str]) -> dict[str, Membership]:
         _, *lists = await asyncio.gather(self._look_up(ids), *(or_none(self._group(role)) for role in roles))
@@ -48,6 +48,7 @@ class Rights:
 
     async def forget_group(self, group: str) -> None:
         async with self._lookups.hold(group):  # A look-up that is under way may have the old members.
+            self._stale_at.pop(group, None)
             self._groups.pop(group, None)
 
     def _membership(self, key: str, groups: Mapping[str, frozenset[str]]) -> Membership:
@@ -57,10 +58,15 @@ class Rights:
         return Membership(key in self._people.admins, roles=roles)
 
     async def _look_up(self, ids: Collection[str]) -> None:
-        def unknown() -> list[str]:
-            """A webhook or an imported author has no user id."""
-            return [key for key in ids if key.startswith(("U", "W")) and not self._people.knows(key)]
+        """Those who had rights come first, in case the calls do not suffice for all."""
 
+        def unknown() -> list[str]:
+            return [key for key in wanted if not self._people.knows(key)]
+
+        users = (key for key in ids if key.startswith(("U", "W")))  # A webhook has another kind of id.
+        lists = [self._people.admins, *self._groups.values()]
+        wanted = sorted(users, key=lambda key: not any(key in members for members in lists))
+        self._people.admins.difference_update(unknown())
         if len(unknown()) > _FEW:
             async with self._lookups.hold("all people"):
                 if len(unknown()) > _FEW and self._fits_one_page and self._api.pace.has_share("users.list"):
@@ -70,7 +76,7 @@ class Rights:
 
     async def _person(self, key: str) -> None:
         async with self._lookups.hold(key):
-            if self._people.knows(key) or not self._api.pace.has_share("users.info"):
+            if self._people.knows(key) or not self._api.pace.has_room("users.info", _KEPT_CALLS):
                 return
             try:
                 await self._api.read("users.info", user=key, max_wait=0)
@@ -81,9 +87,11 @@ class Rights:
 
     async def _group(self, group: str) -> frozenset[str]:
         async with self._lookups.hold(group):
-            if (members := self._groups.get(group)) is None:
-                members = self._groups[group] = await self._fetch_group(group)
-            return members
+            if time.monotonic() >= self._stale_at.get(group, 0):
+                self._groups.pop(group, None)
+                self._groups[group] = await self._fetch_group(group)
+                self._stale_at[group] = time.monotonic() + FRESH_SECONDS
+            return self._groups[group]
 
     async def _fetch_group(self, group: str) -> frozenset[str]:
         try:

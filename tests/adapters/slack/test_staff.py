@@ -32,7 +32,7 @@ async def test_only_an_active_person_of_this_workspace_has_rights_or_groups(rig,
     monkeypatch.setattr(people, "FRESH_SECONDS", 0)
     slack.faults["users.info"] = [500]
     assert await rig.reader.members(rig.server, [rig.ada.id], [group]) == {}
-    assert rig.mina.id not in rig.reader.known_members(rig.server)
+    assert not {rig.mina.id, rig.ada.id} & rig.reader.known_members(rig.server).keys()
 
 
 @pytest.mark.parametrize(("page_size", "calls", "told"), [(1000, 1, 60), (10, 31, 36)])
