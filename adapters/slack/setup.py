@@ -49,12 +49,17 @@ STEPS = """\
 Leave the app's distribution off. Slack lets a distributed app read only 15 messages of history a minute."""
 
 
+def _usage_hint(slash: str) -> str:
+    shown = [one for one in commands(slash) if one.common] or commands(slash)
+    return " | ".join(["help", *(one.name for one in shown)])
+
+
 def manifest() -> str:
     slash_commands = [
         {
             "command": f"/{slash}",
             "description": meaning,
-            "usage_hint": " | ".join(["help", *(one.name for one in commands(slash) if one.common)]),
+            "usage_hint": _usage_hint(slash),
             "should_escape": True,
         }
         for slash, meaning in SLASH_COMMANDS.items()
