@@ -19,6 +19,7 @@ class Staff:
     def __init__(self, platforms: Mapping[str, Platform]) -> None:
         self._platforms = platforms
         self.lookups = Tasks(logging.INFO)  # One that outlasts the wait goes on, and fills the adapter's cache.
+        self._overdue: set[str] = set()  # These servers have such a lookup, and nobody waits again until it ends.
 
     def known(self, server: str, policy: Policy) -> frozenset[str]:
         """Returns those who are known to be staff without asking the platform."""
@@ -63,9 +64,14 @@ class Staff:
     async def _look_up(self, server: str, ids: Collection[str], roles: Collection[str]) -> Mapping[str, Membership]:
         if not (ids and (reader := self._reader(server))):
             return {}
+        if server in self._overdue:
+            return reader.known_members(server)
         lookup = self.lookups.spawn("Looking up who is staff", reader.members(server, ids, roles))
         await asyncio.wait([lookup], timeout=_WAIT_SECONDS)
-        if lookup.done() and not lookup.cancelled() and not lookup.exception():
+        if not lookup.done():
+            self._overdue.add(server)
+            lookup.add_done_callback(lambda _: self._overdue.discard(server))
+        elif not lookup.cancelled() and not lookup.exception():
             return lookup.result()
         return reader.known_members(server)
 
