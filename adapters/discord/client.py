@@ -76,6 +76,7 @@ class DiscordPlatform:
     def new_client(self) -> Gateway:
         listener = Listener(self._api, self._places, self._locks, self._members, self._events, self._commands)
         guilds = Guilds(self._api, self._events)
+        self._commands.session_reported = guilds.reported
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
         in_channels = dict(listener.handlers)
         if isinstance(self._events, Reactions):

@@ -1,6 +1,7 @@
 """Slash and message commands, their buttons, forms and suggestions, and commands that are typed after a mention."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -45,6 +46,7 @@ class Commands:
         self._api, self._places, self._locks, self._events, self._rules = api, places, locks, events, rules
         self._members, self._slow = members, SlowCommands()
         self._parser = MessageParser(api, places)
+        self.session_reported: Callable[[], Awaitable[None]]  # Each client sets this. Messages wait for it too.
 
     async def stop(self) -> None:
         """Ends the slow commands, which could take minutes. Their callers are told."""
@@ -134,6 +136,7 @@ class Commands:
         return await self._follow_up(interaction, call.place, await self._run(call))
 
     async def _call_here(self, interaction: discord.Interaction, words: str) -> Call:
+        await self.session_reported()
         async with self._locks.hold(str(interaction.channel_id)):
             pass  # This waits for earlier messages to be stored, so that a wipe covers them.
         return await self._call_at_once(interaction, words)

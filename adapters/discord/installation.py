@@ -48,14 +48,17 @@ class Guilds:
         """Makes handlers wait until the core knows of a new session, and so of the commands that it may have missed."""
 
         async def run(handler: Callable[..., Work | None], *arguments: Any) -> None:
-            if not self._reported.is_set():
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(self._deadline):
-                        await self._reported.wait()
+            await self.reported()
             if work := handler(*arguments):
                 await work
 
         return {event: partial(run, handler) for event, handler in handlers.items()}
+
+    async def reported(self) -> None:
+        if not self._reported.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self._deadline):
+                    await self._reported.wait()
 
     def _session_began(self, data: Json) -> Work | None:
         if not self._pending:

@@ -125,8 +125,8 @@ def _role_set(ids: tuple[int | str, ...]) -> frozenset[str]:
 def _granted(guild: discord.Guild, roles: frozenset[str]) -> int:
     """Only roles count: a right that one channel grants makes nobody a moderator of the whole server."""
     granted = 0
-    for role_id in (guild.id, *roles):
-        if role := guild.get_role(int(role_id)):
+    for role_id in (guild.id, *map(int, roles)):
+        if role := guild.get_role(role_id):
             granted |= role._permissions  # The public `permissions` builds an object each time.
     return granted
 

@@ -198,3 +198,17 @@ async def test_a_file_alone_replaces_the_progress(live):
     live.fake.command(live.general, live.mina, "export", {})
     await live.until(lambda: "secret" in shown(live.fake.posts))
     assert [post.drafts for post in live.fake.posts] == [["", "Reading", ""]]
+
+
+async def test_a_command_does_not_overtake_a_message_that_waits_for_a_new_session(rig):
+    release = asyncio.Event()
+    rig.core.before = lambda name: release.wait() if name == "connected" else asyncio.sleep(0)
+    rig.launch()
+    await rig.until(lambda: rig.fake.connections and rig.fake.commands_ready)
+    rig.fake.say(rig.general, rig.mina, "A secret", "bot")
+    rig.fake.command(rig.general, rig.ada, "wipe", {})
+    await rig.until(lambda: rig.fake.posts)
+    await rig.reader.latest(rig.place(rig.general), 1)  # This round trip gives the command time to run.
+    release.set()
+    await rig.posted()
+    assert [name for name in rig.core.order if name in ("receive", "command")] == ["receive", "command"]
