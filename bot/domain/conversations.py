@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from bot.domain.messages import Message
-from bot.domain.places import Place
+from bot.domain.places import ANSWERS, Place, knowledge_pool
 from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
-from bot.domain.transcript import dated, identity, minute
+from bot.domain.transcript import dated, identity, line, minute
 
 GAP = 1800  # More seconds between two recalled messages of a channel make them two conversations.
 _TITLE = 60  # characters
 _NOT_A_SOURCE = "[With the bot, not a source]"
+SOLUTION_MARK = "[solution] "  # In prompts, this goes before the name of whoever wrote a marked solution.
 _ONLY_A_QUESTION = 200  # A message of more characters also tells something.
 _QUESTION_MARK = re.compile(rf"{QUESTION_MARK}(?![A-Za-z0-9_]*=)")
 _NOT_IN_HEADINGS = re.compile(r'[\s"\[\]【】［］]+')
@@ -40,9 +42,13 @@ class Conversation:
     citable: bool = True  # False for the bot's own answers, which may be guesses, and the questions put to it
 
     @property
+    def is_official(self) -> bool:
+        return is_official(self.best)
+
+    @property
     def titled_by(self) -> Message | None:
         """A title would only repeat a first message that is shown."""
-        opening = self.label.opening if self.citable else None
+        opening = self.label.opening if self.citable and not self.is_official else None
         return opening if opening and identity(opening) not in map(identity, self.messages) else None
 
     def channel(self) -> str:
@@ -55,6 +61,8 @@ class Conversation:
         return f', thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
 
     def heading(self, number: int, timezone: str) -> str:
+        if self.is_official:  # No other heading has a word straight after its number.
+            return f"[{number}] Official answer, given {minute(self.best.time, timezone)}"
         label, where = self.label, ""
         if self.best.role == "note":
             where = ", a pinned note"
@@ -69,7 +77,15 @@ class Conversation:
 
     def text(self, number: int, timezone: str) -> str:
         """The heading gives the first day, and each later day has a line of its own."""
+        if self.is_official:
+            lines = (line(one.external_id.capitalize(), one.text) for one in self.messages)
+            return "\n".join([self.heading(number, timezone), *lines])
         return "\n".join([self.heading(number, timezone), dated(self.messages, timezone).partition("\n")[2]])
+
+
+def is_official(message: Message) -> bool:
+    """Tells whether the message is the question or the answer of an official answer."""
+    return f"{knowledge_pool('', ANSWERS)}:" in message.session
 
 
 def _one_line(text: str) -> str:
@@ -77,19 +93,31 @@ def _one_line(text: str) -> str:
 
 
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
-    """Orders oldest first, with a thread's root by its replies. What cannot be cited leads, under no number."""
+    """Orders oldest first, with a thread's root by its replies. What cannot be cited leads, under no number.
+
+    Official answers have the first numbers, best first.
+    """
     rank, threads = {message.id: at for at, message in enumerate(best_first)}, threads_by_root(best_first, labels)
     groups: list[tuple[Label, list[Message]]] = []
     last: dict[str, list[Message]] = {}
-    for message in sorted(best_first, key=lambda message: (message.position, message.id)):
+    official: dict[str, list[Message]] = {}
+    for message in filter(is_official, best_first):
+        official.setdefault(message.session, []).append(message)
+    for message in sorted(filterfalse(is_official, best_first), key=lambda message: (message.position, message.id)):
         session = threads.get(identity(message), message.session)
         label = labels.get(session) or Label(Place(session))
         if not ((group := last.get(session)) and together(group[-1], message, label)):
             groups.append((label, group := []))
             last[session] = group
         group.append(message)
-    found = (one for label, group in groups for one in _split(label, group, rank))
+    found = [_official(rows) for rows in official.values()]
+    found += [one for label, group in groups for one in _split(label, group, rank)]
     return sorted(found, key=lambda one: one.citable)
+
+
+def _official(rows: Sequence[Message]) -> Conversation:
+    rows = sorted(rows, key=lambda row: row.external_id == "answer")
+    return Conversation(Label(Place(rows[0].session)), rows, rows[-1])
 
 
 def threads_by_root(messages: Sequence[Message], labels: Labels) -> dict[object, str]:
@@ -121,7 +149,7 @@ def _likeliest_answer(messages: Sequence[Message], rank: Mapping[int, int], labe
     best = min(messages, key=lambda one: rank[one.id])
     if not asks(best):
         return best
-    name = re.compile(rf"(?<!\w){re.escape(best.speaker)}(?![a-z\d])", re.IGNORECASE)
+    name = re.compile(rf"(?<!\w){re.escape(best.speaker.rpartition('] ')[2])}(?![a-z\d])", re.IGNORECASE)
 
     def doubt(one: Message) -> tuple[bool, bool, bool, int]:
         to_asker = one.reply_to == best.external_id or name.search(one.text[:_ONLY_A_QUESTION])
@@ -150,4 +178,4 @@ def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str
 def together(one: Message, other: Message, label: Label) -> bool:
     """A thread is one conversation, however long its pauses are."""
     near = bool(label.place.parent) or abs(one.position - other.position) <= GAP
-    return near and "note" not in (one.role, other.role)
+    return (near or is_official(one)) and "note" not in (one.role, other.role)

@@ -20,6 +20,8 @@ class LinkTargets:
 
     def of(self, conversation: Conversation, sentence: str) -> Message:
         """Unless the sentence clearly draws on another message, a conversation's link stays where it was."""
+        if conversation.is_official:
+            return conversation.best
         usual = self._last.get(conversation.best.id, conversation.best)
         # The words of the question would lead to whoever asked it before, and names to whoever was addressed.
         names = (self._terms(speaker) for speaker in {one.speaker for one in conversation.messages})

@@ -16,7 +16,7 @@ from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 from bot.domain.records import CallUsage
 from bot.domain.text.strings import plain
-from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD, identity, minute
+from bot.domain.transcript import BOT_SPEAKER, MESSAGE_OVERHEAD, day, identity, minute
 from bot.domain.turns import UNSENT, Turn
 from bot.forgetting.erase import delete_messages
 from bot.memory.prompt.layout import Prompt
@@ -67,14 +67,16 @@ def _linked(turn: OpenTurn, numbered: Mapping[int, Conversation], asked: str, te
     def link(number: int, sentence: str) -> str:
         conversation = numbered[number]
         message, place = targets.of(conversation, sentence), conversation.label.place
-        if identity(message) not in cited:
+        if (key := message.id if conversation.is_official else identity(message)) not in cited:
             home = place if message.session == place.session else Place(message.session)
-            if message.role != "note" and (url := turn.core.link(home, message.external_id)):
+            if conversation.is_official:
+                shown = f"(official answer, {day(message.time, turn.policy.timezone)})"
+            elif message.role != "note" and (url := turn.core.link(home, message.external_id)):
                 shown = f"[[{next(numbers)}]]({url})"
             else:  # A note or an imported line has no link.
                 shown = f"({plain(conversation.channel() + minute(message.position, turn.policy.timezone))})"
-            cited[identity(message)] = shown, message
-        return cited[identity(message)][0]
+            cited[key] = shown, message
+        return cited[key][0]
 
     return with_links(text, numbered, link), [message for _, message in cited.values()]
 

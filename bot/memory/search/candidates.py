@@ -62,6 +62,8 @@ class Candidates:
     holds: Flags  # Each term has a row that is True where the text holds it.
     wrote: Flags  # Each term has a row that is True where it names the author.
     titled: Flags  # Each term has a row that is True where the channel's name holds it.
+    by_staff: Flags
+    solves: Flags  # True if the message is marked as a solution.
     meaning: Meaning | None = None
 
 
@@ -73,7 +75,7 @@ def lay_out(
     parts = [(scope, offsets) for scope, offsets in zip(scopes, chosen, strict=True) if len(offsets)]
     if not parts:
         return None
-    columns = zip(*(_columns(number, *part, terms) for number, part in enumerate(parts)), strict=True)
+    columns = zip(*(_columns(number, *part, terms, query) for number, part in enumerate(parts)), strict=True)
     places, pointers, own, roots, sessions, ids, times, *rest = (np.concatenate(each, axis=-1) for each in columns)
     at = np.searchsorted(places, pointers)
     links = among_candidates(np.where(places.take(at, mode="clip") == pointers, at, -1), times, own, roots)
@@ -90,7 +92,9 @@ def lay_out(
     return replace(candidates, meaning=Meaning.of(meaning, vectors, usual))
 
 
-def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term]) -> tuple[NDArray[Any], ...]:
+def _columns(
+    number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term], query: Query
+) -> tuple[NDArray[Any], ...]:
     index, base = scope.index, number << _INDEX_SHIFT
     details, times, before = index.details_at(offsets), index.times_at(offsets), index.times_at(offsets - 1)
     opens = (offsets == index.starts[details[:, SESSION]]) | (times - before > SITTING_GAP)
@@ -121,4 +125,6 @@ def _columns(number: int, scope: Scope, offsets: Offsets, terms: Sequence[Term])
         scope.marks[offsets] & np.array([1 << scope.bits[term.text] for term in terms], np.uint32)[:, None] > 0,
         wrote,
         titled,
+        index.authors.among(query.staff)[authors] & by_member,
+        np.zeros(len(offsets), bool),
     )

@@ -32,6 +32,8 @@ class Query:
     order: Order = ""
     subject: frozenset[str] = frozenset()  # These of the question's own terms name a topic.
     carried: frozenset[str] = frozenset()  # These terms of the last exchange count only near one of `subject`.
+    staff: frozenset[str] = frozenset()
+    ignored: frozenset[str] = frozenset()
 
 
 def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:

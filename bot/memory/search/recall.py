@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from cachetools import TTLCache
 
 from bot.domain.audience import Filter, Reach
 from bot.domain.errors import BudgetError, ModelError
@@ -19,16 +21,18 @@ from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.index_update import SMALL, partial_index
 from bot.memory.search.likely_answer import best_answers, may_answer
-from bot.memory.search.official import Official, best_official
+from bot.memory.search.official import MATCH, Official, best_official
 from bot.memory.search.postings import PostingLists
-from bot.memory.search.query import Query, read_query, without_names
+from bot.memory.search.query import Query, follows_up, read_query, without_names
 from bot.memory.search.question_forms import topic
 from bot.memory.search.repeats import distinct, newest_notices
 from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
+from bot.memory.search.unrelated import UNRELATED
 from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
+_VECTORS, _VECTOR_SECONDS = 64, 5
 
 
 class Recall:
@@ -37,6 +41,9 @@ class Recall:
         self._model = embedder.name if embedder else ""
         self._indexes = ChannelIndexes(store.search, self._model, most_bytes)
         self._postings = PostingLists(store.search)
+        self._unrelated: Floats | None = None
+        # Official answers and the chat are searched one after the other, and the question is embedded only once.
+        self._vectors = TTLCache[int, Floats | None](_VECTORS, _VECTOR_SECONDS)
         self.replies_wait = True  # A running bot turns this off, so that no reply waits for a history to load.
         # The caller is charged for a text's vector through this. It takes the server, the asker and the text.
         self.charging: Callable[[str, str, str], AbstractAsyncContextManager[object]] = lambda *_: nullcontext()
@@ -114,13 +121,15 @@ class Recall:
         """Returns the few official answers that match at least fairly, best first. Of two alike, the newer leads."""
         if not (pools := tuple(filter(_holds_answers, reach.knowledge))):
             return []
-        query, scores = read_query(question, (), timezone, syllables=False), dict[int, float]()
+        reach, scores = replace(reach, pools=(), knowledge=pools), dict[int, float]()
 
         def choose(candidates: Candidates) -> list[int]:
-            scores.update(best_official(candidates, query))
-            return list(scores)
+            scores.update(best := best_official(candidates, self._unrelated))
+            return list(best)
 
-        found = await self._find(question, replace(reach, pools=(), knowledge=pools), query, ROWS, choose)
+        found = await self._find(question, reach, read_query(question, (), timezone), ROWS, choose)
+        if max(scores.values(), default=0) < MATCH and follows_up(question, newest):
+            found = await self._find(question, reach, read_query(question, newest, timezone), ROWS, choose)
         asked = {one.session: one for one in found if one.external_id == "question"}
         return [Official(asked.get(one.session), one, scores[one.id]) for one in found if one.external_id == "answer"]
 
@@ -132,7 +141,8 @@ class Recall:
         if indexes == []:
             return []
         self._indexes.questions.begin()
-        query = replace(query, pool=reach.home or next(iter(reach.pools), ""))
+        home = reach.home or next(iter(reach.pools), "")
+        query = replace(query, pool=home, staff=reach.staff, ignored=reach.ignored)
         if indexes is None:
             postings = await self._postings.in_server(reach.server, list(query.terms))
             indexes, postings = await partial_index(self._store, reach, postings, self._model)
@@ -148,24 +158,40 @@ class Recall:
         if not scopes:
             return []
         has_vectors = any(scope.index.vectors.dimensions for scope in scopes)
-        meaning = await self._meaning(reach.server, question.author_id, query, terms) if has_vectors else None
+        meaning = await self._meaning(reach, question.author_id, query, terms) if has_vectors else None
         self._indexes.questions.begin()
 
-        def chosen() -> list[int]:
-            candidates = lay_out(scopes, query, terms, meaning, rows)
+        def chosen(candidates: Candidates | None) -> list[int]:
             return choose(candidates) if candidates else []
 
-        return await pointers.allowed(self._store, reach, await asyncio.to_thread(chosen))
+        laid_out = partial(lay_out, scopes, query, terms, meaning, rows)
+        if reach.has_solutions and reach.pools:
+            ids = await asyncio.to_thread(chosen, await self._with_solutions(reach, await asyncio.to_thread(laid_out)))
+        else:
+            ids = await asyncio.to_thread(lambda: chosen(laid_out()))
+        return await pointers.allowed(self._store, reach, ids)
 
-    async def _meaning(self, server: str, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
+    async def _with_solutions(self, reach: Reach, candidates: Candidates | None) -> Candidates | None:
+        if not candidates:
+            return None
+        solutions = await self._store.reactions.solutions(reach.server, candidates.ids.tolist())
+        return replace(candidates, solves=np.isin(candidates.ids, list(solutions)))
+
+    async def _meaning(self, reach: Reach, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():
             return None
         text = without_names(query.text, [term.text for term in terms if term.is_name])
-        try:
-            async with self.charging(server, asker, text):
-                return np.asarray((await self._embedder.embed([text], query=True))[0])
-        except (ModelError, BudgetError):
-            return None
+        key = hash((reach.server, text))
+        with suppress(KeyError):
+            return self._vectors[key]
+        vector, besides = None, UNRELATED if reach.knowledge and self._unrelated is None else ()
+        with suppress(ModelError, BudgetError):
+            async with self.charging(reach.server, asker, " ".join([text, *besides])):
+                vectors = np.asarray(await self._embedder.embed([text, *besides], query=True))
+            vector, self._unrelated = vectors[0], vectors[1:] if besides else self._unrelated
+        if reach.knowledge:
+            self._vectors[key] = vector
+        return vector
 
 
 def _holds_answers(pool: str) -> bool:

@@ -15,7 +15,7 @@ from bot.domain.records import POSTINGS
 from bot.domain.text.message_traits import BY_BOT
 from bot.domain.text.terms import terms
 from bot.memory.search.channel_index import ChannelIndex, Flags, Offsets
-from bot.memory.search.columns import SESSION, TRAITS
+from bot.memory.search.columns import AUTHOR, SESSION, TRAITS
 from bot.memory.search.query import Query
 from bot.memory.search.vectors import Floats
 
@@ -54,6 +54,8 @@ class Scope:
         if only_session and KNOWLEDGE not in next(iter(index.pools), ""):
             span = index.span(only_session)
             reached[: span.start] = reached[span.stop :] = False
+        if (ignored := index.authors.among(query.ignored)).any():  # Or their words would crowd out others'.
+            reached[index.offsets[ignored.take(index.columns.details[:, AUTHOR])]] = False
         bits, marks, shares = {term: bit for bit, term in enumerate(query.terms)}, np.zeros(total + 1, np.uint32), {}
         for term, bit in bits.items():
             ids = np.asarray(postings[term], np.int64)

@@ -20,6 +20,7 @@ from bot.memory.search.vectors import Floats, Rows, Scores
 # These log odds are set by judgement: the labelled chats have no bot, repeat, named date or change of mind.
 _BOT_LINE, _NOTICE, _SAME_QUESTION, _RECENT = -1.5, -1.0, -3.0, 0.4
 _NAMED_DAY, _NAMED_MONTH, _SOON_AFTER, _SOON_BEFORE = 5.0, 3.5, 3.0, 1.5
+_STAFF, _SOLUTION = 0.7, 1.2
 _UNMATCHED = 0.3  # A period in which nothing matches keeps this share of its log odds.
 _LINKED = 1.0  # A reply link or a thread is surer than a name.
 _TRUST = 0.85  # The network is too sure of itself on a kind of chat that it was not fitted to.
@@ -68,6 +69,7 @@ def by_meaning(candidates: Candidates, query: Query) -> Rows:
     by_words = _coverage(candidates, candidates.holds) / 2
     nearness = np.where(candidates.meaning.embedded, similarity(candidates), by_words)
     wanted = (nearness > RELATED / 2) & (candidates.traits & BY_BOT == 0)
+    nearness = nearness * (1 + _standing(candidates) / 8)
     return best_first(nearness / (1 + 3 * _same_questions(candidates, query)), wanted)
 
 
@@ -115,7 +117,12 @@ def _priors(candidates: Candidates, query: Query, repeats: Flags) -> Scores:
         if (match := _coverage(candidates, (candidates.holds | candidates.titled) & topical[:, None])).any():
             best *= _UNMATCHED + (1 - _UNMATCHED) * (relative(match) * in_periods(candidates.times, query)).max()
     by_machine = _BOT_LINE * (candidates.traits & BY_BOT > 0) + _NOTICE * candidates.by_app
-    return np.asarray(best + by_machine + _SAME_QUESTION * repeats)
+    return np.asarray(best + by_machine + _SAME_QUESTION * repeats + _standing(candidates))
+
+
+def _standing(candidates: Candidates) -> Scores:
+    """Returns the log odds that come of being a statement by staff, or a marked solution."""
+    return np.asarray(_STAFF * (candidates.by_staff & (candidates.traits & ASKS == 0)) + _SOLUTION * candidates.solves)
 
 
 def _log_softmax(scores: Scores) -> Scores:
