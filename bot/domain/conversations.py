@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import filterfalse
 
 from bot.domain.messages import Message
+from bot.domain.official_answers import ANSWER
 from bot.domain.places import ANSWERS, Place, knowledge_pool
 from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
@@ -116,7 +117,7 @@ def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) 
 
 
 def _official(rows: Sequence[Message]) -> Conversation:
-    rows = sorted(rows, key=lambda row: row.external_id == "answer")
+    rows = sorted(rows, key=lambda row: row.external_id == ANSWER)
     return Conversation(Label(Place(rows[0].session)), rows, rows[-1])
 
 

@@ -1,11 +1,11 @@
 """What a strategy reads: recent messages, the summary, matches and facts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from bot.domain.audience import ANY, Filter, Reach
-from bot.domain.conversations import Labels
+from bot.domain.conversations import SOLUTION_MARK, Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.links import without_links
 from bot.domain.messages import Message
@@ -14,10 +14,12 @@ from bot.domain.text.small_talk import is_pleasantry
 from bot.domain.transcript import identity
 from bot.memory import pointers
 from bot.memory.api import Reader
+from bot.memory.corrections import Overruling
 from bot.memory.facts.lookup import facts_about
 from bot.memory.search.dates import periods
 
 _SHORT_MESSAGE = 10  # tokens
+_MARK_TOKENS = 3  # `SOLUTION_MARK` adds so many to a line.
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,19 +29,35 @@ class MemorySource:
     reader: Reader
     question: Message
     charged: Callable[[Sequence[Message]], list[Message]]  # It adds what a prompt spends on the times of messages.
+    rule: Overruling = field(default_factory=Overruling)
 
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
         """Returns the session's last messages, oldest first: just more than `tokens` worth, if it has that many."""
         history, reach = self.reader.store.history, self.reader.reach
-        found = await history.newest(self.question, max(tokens, 0), messages, reach.only_author) if reach.pools else []
-        return self.charged(await self.reader.confirmed(found))
+        if not reach.pools:
+            return []
+        found = await history.newest(self.question, max(tokens, 0), messages, reach.only_author, reach.ignored)
+        return self.charged(await self._marked(await self.reader.confirmed(found)))
+
+    async def _marked(self, messages: Iterable[Message]) -> list[Message]:
+        """Leaves out what is overruled, and marks staff and solutions."""
+        reader, kept = self.reader, await self.reader.vouched(self.rule.kept(messages))
+        if not (reader.reach.has_solutions and kept):
+            return kept
+        solutions = await reader.store.reactions.solutions(reader.reach.server, [one.id for one in kept])
+        return [
+            one._replace(speaker=SOLUTION_MARK + one.speaker, tokens=one.tokens + _MARK_TOKENS)
+            if one.id in solutions
+            else one
+            for one in kept
+        ]
 
     async def summary(self, newest: Sequence[Message]) -> Summary:
         reach = self.reader.reach
         if reach.only_author or not (reach.pools and await self.reader.has_confirmed_summary(self.question.session)):
             return Summary()
         chunks = {message.chunk for message in newest if message.chunk is not None}
-        return await self.reader.store.summaries.summary(self.question.session, chunks)
+        return await self.reader.store.summaries.summary(self.question.session, chunks, reach.ignored)
 
     def is_small_talk(self, newest: Sequence[Message]) -> bool:
         return is_pleasantry(self.question.text, newest[-1].text if newest else "")
@@ -68,7 +86,7 @@ class MemorySource:
         elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # Its own are shown.
         found += _share(await reader.notes(question, elsewhere), tokens // 4)
         found = await reader.confirmed([*found, *await ranked(reach)])
-        return list({identity(message): message for message in found}.values())
+        return await self._marked({identity(message): message for message in found}.values())
 
     def _as_evidence(self, messages: Iterable[Message]) -> list[Message]:
         """Leaves out the question itself, and the bot's own words from other sessions."""

@@ -16,7 +16,7 @@ from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.memory.prompt.build import build
-from bot.memory.prompt.layout import Prompt, Question, guide
+from bot.memory.prompt.layout import OF_TRUST, Prompt, Question, guide
 from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.recall import matches_alone
@@ -74,12 +74,12 @@ async def build_prompt(
     `unasked` is the guide for an answer that must cite its sources.
     """
     asker, strategy = question.message.author_id, STRATEGIES[policy.strategy]
-    strategy = replace(strategy, select=matches_alone) if unasked else strategy
+    strategy = replace(strategy, select=matches_alone, official=True) if unasked else strategy
     recalls = "vectors" in strategy.derives
     named = recalls and "#" in question.message.text
     reader = await open_reader(core, state, policy, asker, wide=strategy.reaches, named=named, private=private)
     if not core.config.embedded:  # The embedded model cannot follow a guide.
-        policy = replace(policy, persona=f"{policy.persona}\n\n{unasked or guide(recalls)}")
+        policy = replace(policy, persona=f"{policy.persona}\n\n{OF_TRUST + unasked if unasked else guide(recalls)}")
     window = core.model.context_window(policy.model)
 
     def build_with(reader: Reader) -> Awaitable[Prompt]:

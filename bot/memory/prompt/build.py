@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from bot.concurrency.threads import off_loop
 from bot.domain.errors import InputError
@@ -14,6 +15,7 @@ from bot.memory.api import Reader
 from bot.memory.memory_source import MemorySource
 from bot.memory.prompt import budget
 from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
+from bot.memory.prompt.official import with_official
 from bot.memory.prompt.time_marks import TimeMarks
 from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.view import Memory, Strategy, View
@@ -44,6 +46,8 @@ async def build(
         question = replace(question, quoted=None)
     if question.root and not (reader.reach.pools and await reader.confirmed(await reader.allowed([question.root]))):
         question = replace(question, root=None)
+    asked, allowed = question.message, await reader.allowed(state.notes)
+    question, allowed = await _vouched(reader, question, allowed)
     window = prompt_room(window)
     if question.quoted:
         # A quote is part of the new message, but the bot's own words are memory, and no way round the limit.
@@ -58,14 +62,19 @@ async def build(
         )
     room = room if most is None else min(room, most)
     tokens = min(policy.tokens, room)
-    notes = _notes_that_fit(await reader.allowed(state.notes), tokens // 4, count)
+    notes = _notes_that_fit(allowed, tokens // 4, count)
     root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
     marks = TimeMarks(question.message.time, policy.timezone, count)
-    source = MemorySource(reader, question.message, marks.charged)
-    view = View(source, policy, question.message, tokens - pinned, room - pinned, count, bool(state.place.parent))
+    source = MemorySource(reader, asked, marks.charged)
+    view = View(source, policy, asked, tokens - pinned, room - pinned, count, bool(state.place.parent))
     missed = state.place.parent and not strategy.follows and (state.has_unread or await _others_wrote_last(source))
-    memory = await (_with_thread(strategy, view) if missed else strategy.select(view))
+    select = partial(_with_thread, strategy) if missed else strategy.select
+    pointed_at = [one for one in (root, question.quoted) if one]
+    memory, rule = await with_official(select, view, notes, pointed_at, recalls=strategy.official)
+    notes, root = rule.kept(notes), None if root and rule.hides(root) else root
+    if question.quoted and rule.hides(question.quoted):
+        question = replace(question, quoted=None)
     if reader.reach.only_author:
         memory = replace(memory, spare=None)  # No summary would ever be shown.
     last = memory.recent[-1] if memory.recent else None
@@ -73,6 +82,12 @@ async def build(
         question = replace(question, quoted=None)
     recent, times = marks.fitted(memory.recent)
     return assemble(policy, replace(question, root=root), notes, replace(memory, recent=recent), fixed, count, times)
+
+
+async def _vouched(reader: Reader, question: Question, notes: Sequence[Message]) -> tuple[Question, Sequence[Message]]:
+    parts = {name: one for name in ("message", "quoted", "root") if (one := getattr(question, name))}
+    marked = await reader.vouched([*parts.values(), *notes])
+    return replace(question, **dict[str, Any](zip(parts, marked, strict=False))), marked[len(parts) :]
 
 
 def prompt_room(window: int) -> int:

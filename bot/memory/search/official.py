@@ -15,7 +15,9 @@ FAIR = 0.25  # One that scores this much is on the question's topic.
 _WORDS = 0.76  # Words count this much beside meaning, so that sharing half of them is no match.
 _ANSWER_WORDS, _ANSWER_MEANING = 0.9, 0.55  # The answer's text counts for less than the question that it was given to.
 _LONG = 8  # A text of more terms is no less about those that it shares.
-_ALIKE = 0.015  # Of two whose scores are this close, the newer wins.
+_ALIKE = (
+    0.15  # A newer one wins if it lacks only this share of the best one's lead over `MATCH`, and none of its words.
+)
 _MOST = 8
 
 
@@ -38,21 +40,22 @@ def best_official(candidates: Candidates, unrelated: Floats | None) -> dict[int,
     """Gives each row of the fair matches its official answer's score, by id and best first."""
     starts = np.flatnonzero(np.diff(candidates.sessions, prepend=-1))
     ends = np.append(starts[1:], len(candidates.ids)) - 1  # An answer that has lost its question stands for both.
-    scores = _by_words(candidates, starts, ends)
+    held, scores = _by_words(candidates, starts, ends)
     if (meaning := candidates.meaning) and unrelated is not None and unrelated.shape[1] == len(meaning.question):
         usual = usual_cosine(unrelated, meaning.question)
         near = ((meaning.cosines - usual) / (1 - usual)).clip(0)
         scores = np.maximum(scores, np.hypot(near[starts], _ANSWER_MEANING * near[ends] * (ends > starts)))
     fair = np.flatnonzero(scores >= FAIR)
-    leads = scores[fair] >= max(scores.max() - _ALIKE, MATCH)
+    best = int(scores.argmax())
+    leads = (scores[best] - scores[fair] <= _ALIKE * (scores[best] - MATCH)) & (held[fair] >= held[best])
     # A time is above any score, so those that lead are ordered by it and come before the rest.
     order = fair[np.lexsort((candidates.ids[ends[fair]], np.where(leads, candidates.times[ends[fair]], scores[fair])))]
     return {int(candidates.ids[row]): float(scores[at]) for at in order[::-1][:_MOST] for row in (starts[at], ends[at])}
 
 
-def _by_words(candidates: Candidates, starts: Rows, ends: Rows) -> Scores:
-    """Joins the share of the question's words that a text holds with the share of the text that they make up."""
+def _by_words(candidates: Candidates, starts: Rows, ends: Rows) -> tuple[Scores, Scores]:
+    """Returns the share of the question's words that each holds, and a score that adds how much of it they make up."""
     rarity, holds = np.array([term.rarity for term in candidates.terms]), candidates.holds
     held = np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), holds[:, starts] | holds[:, ends])
     filled = (holds.sum(axis=0) / (candidates.traits >> SIZE_SHIFT).clip(1, _LONG)).clip(0, 1) ** 0.4
-    return np.asarray(_WORDS * held**0.6 * np.maximum(filled[starts], _ANSWER_WORDS * filled[ends]))
+    return held, np.asarray(_WORDS * held**0.6 * np.maximum(filled[starts], _ANSWER_WORDS * filled[ends]))

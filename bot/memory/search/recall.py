@@ -12,6 +12,7 @@ from cachetools import TTLCache
 from bot.domain.audience import Filter, Reach
 from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
+from bot.domain.official_answers import ANSWER, QUESTION
 from bot.domain.places import ANSWERS, knowledge_pool
 from bot.domain.ports import Embedder
 from bot.memory import pointers
@@ -130,8 +131,8 @@ class Recall:
         found = await self._find(question, reach, read_query(question, (), timezone), ROWS, choose)
         if max(scores.values(), default=0) < MATCH and follows_up(question, newest):
             found = await self._find(question, reach, read_query(question, newest, timezone), ROWS, choose)
-        asked = {one.session: one for one in found if one.external_id == "question"}
-        return [Official(asked.get(one.session), one, scores[one.id]) for one in found if one.external_id == "answer"]
+        asked = {one.session: one for one in found if one.external_id == QUESTION}
+        return [Official(asked.get(one.session), one, scores[one.id]) for one in found if one.external_id == ANSWER]
 
     async def _find(
         self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,

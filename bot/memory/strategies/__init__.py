@@ -9,6 +9,7 @@ STRATEGIES = {
         "I see the latest messages, a summary, and the older conversations that best match the question.",
         ("summary", "vectors"),
         reaches=True,
+        official=True,
     ),
     "buffer": Strategy(
         buffers.buffer, "I see all of this channel or thread that fits. That costs the most.", limited=False
@@ -24,6 +25,7 @@ STRATEGIES = {
         "I see only the older messages that are nearest in meaning to the question.",
         ("vectors",),
         reaches=True,
+        official=True,
         follows=False,
     ),
     "graph": Strategy(

@@ -38,5 +38,6 @@ class Strategy:
     help: str  # `/memory help NAME` shows it.
     derives: tuple[Derivation, ...] = ()
     reaches: bool = False  # True if it reads beyond its own session.
+    official: bool = False  # True if official answers that match come before what it chooses.
     follows: bool = True  # True if it shows a stretch of the newest messages.
     limited: bool = True  # True if the `tokens` setting binds it.
