@@ -8,6 +8,7 @@ from itertools import filterfalse
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
 from bot.domain.places import ANSWERS, Place, knowledge_pool
+from bot.domain.staff_mark import without_imitations
 from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.transcript import dated, identity, line, minute
@@ -90,7 +91,7 @@ def is_official(message: Message) -> bool:
 
 
 def _one_line(text: str) -> str:
-    return _NOT_IN_HEADINGS.sub(" ", text).strip()
+    return _NOT_IN_HEADINGS.sub(" ", without_imitations(text)).strip()
 
 
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:

@@ -84,7 +84,8 @@ class MemorySource:
             mixed = (one for pair in zip_longest(await ranked(there), latest) for one in pair if one)
             found += _share(self._as_evidence(dict.fromkeys(mixed)), tokens * 2 // 3)
         elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # Its own are shown.
-        found += _share(await reader.notes(question, elsewhere), tokens // 4)
+        notes = await reader.notes(question, reach.pools if reader.untrusted else elsewhere)  # Unasked, it must cite.
+        found += _share((one for one in notes if reach.only_session in ("", one.session)), tokens // 4)
         found = await reader.confirmed([*found, *await ranked(reach)])
         return await self._marked({identity(message): message for message in found}.values())
 

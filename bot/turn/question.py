@@ -16,10 +16,11 @@ from bot.domain.turns import SessionState
 from bot.forgetting.open_reader import open_reader
 from bot.memory.api import Reader
 from bot.memory.prompt.build import build
-from bot.memory.prompt.layout import OF_TRUST, Prompt, Question, guide
+from bot.memory.prompt.layout import Prompt, Question, guide, trust_guide
 from bot.memory.reach import hides_past
 from bot.memory.strategies import STRATEGIES
 from bot.memory.strategies.recall import matches_alone
+from bot.memory.trust import Trust
 from bot.settings.policy import Policy
 from bot.turn.context import OpenTurn
 from bot.turn.threads import find_message, read_thread
@@ -71,15 +72,17 @@ async def build_prompt(
 ) -> Prompt:
     """`most` caps the memory further, for a server that has refused a longer prompt.
 
-    `unasked` is the guide for an answer that must cite its sources.
+    `unasked` is the guide for an answer that must cite its sources, and is shown only trusted ones.
     """
     asker, strategy = question.message.author_id, STRATEGIES[policy.strategy]
     strategy = replace(strategy, select=matches_alone, official=True) if unasked else strategy
     recalls = "vectors" in strategy.derives
     named = recalls and "#" in question.message.text
     reader = await open_reader(core, state, policy, asker, wide=strategy.reaches, named=named, private=private)
+    if unasked:
+        reader = replace(reader, untrusted=Trust(core.store, core.staff, policy, core.clock, question.message).withheld)
     if not core.config.embedded:  # The embedded model cannot follow a guide.
-        policy = replace(policy, persona=f"{policy.persona}\n\n{OF_TRUST + unasked if unasked else guide(recalls)}")
+        policy = replace(policy, persona=f"{policy.persona}\n\n{trust_guide(reader.reach)}{unasked or guide(recalls)}")
     window = core.model.context_window(policy.model)
 
     def build_with(reader: Reader) -> Awaitable[Prompt]:

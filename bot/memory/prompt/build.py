@@ -8,7 +8,7 @@ from typing import Any
 from bot.concurrency.threads import off_loop
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
-from bot.domain.notes import notes_cost
+from bot.domain.notes import notes_cost, notes_that_fit
 from bot.domain.transcript import MESSAGE_OVERHEAD, heading_cost, total
 from bot.domain.turns import SessionState
 from bot.memory.api import Reader
@@ -62,7 +62,7 @@ async def build(
         )
     room = room if most is None else min(room, most)
     tokens = min(policy.tokens, room)
-    notes = _notes_that_fit(allowed, tokens // 4, count)
+    notes = notes_that_fit(allowed, tokens // 4, count)
     root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)
     marks = TimeMarks(question.message.time, policy.timezone, count)
@@ -113,10 +113,3 @@ def _fixed_parts(policy: Policy, question: Question, count: Count) -> dict[str, 
         "persona": count(policy.persona) + template + MESSAGE_OVERHEAD,
         "new message": count(new_message(question, policy)) + images + 3 * MESSAGE_OVERHEAD,
     }
-
-
-def _notes_that_fit(notes: Sequence[Message], tokens: int, count: Count) -> Sequence[Message]:
-    """If the limit was lowered after the notes were pinned, the oldest are left out."""
-    while notes and notes_cost(notes, count) > tokens:
-        notes = notes[1:]
-    return notes

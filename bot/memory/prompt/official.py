@@ -24,7 +24,7 @@ async def with_official(
     select: Callable[[View], Awaitable[Memory]], view: View, pinned: Sequence[Message], pointed_at: Sequence[Message],
     *, recalls: bool,
 ) -> tuple[Memory, Overruling]:  # fmt: skip
-    """The prompt also shows `pinned` and `pointed_at`. Unless it `recalls`, it gets only corrections of what it shows."""
+    """The prompt also holds `pinned` and `pointed_at`. Unless it `recalls`, only what it shows is corrected."""
     reader, rule = view.source.reader, Overruling()
     if not reader.reach.knowledge:
         return await select(view), rule
@@ -33,7 +33,7 @@ async def with_official(
     first = [one.messages for one in found if one.matches and recalls][:_SHOWN]
     shown, derived, origins = dict.fromkeys([*pinned, *pointed_at]), "", {view.question.session}
     for _ in range(_TRIES):
-        corrections = [one.rows for one in (*rule.applied, *rule.beside)]
+        corrections = [await reader.messages([row.id for row in one.rows]) for one in (*rule.applied, *rule.beside)]
         official = await reader.confirmed(_fitted([rule.kept(rows) for rows in first], corrections, view))
         size, source = _size(official, view), replace(view.source, rule=rule)
         memory = await select(replace(view, source=source, tokens=view.tokens - size, room=view.room - size))

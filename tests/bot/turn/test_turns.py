@@ -131,7 +131,7 @@ async def test_replies_and_background_work_share_one_daily_budget():
 
 
 async def test_calls_made_at_once_cannot_each_take_the_last_of_the_budget():
-    async with Rig(default_daily_tokens=800) as rig:
+    async with Rig(default_daily_tokens=900) as rig:
         gate = hold_replies(rig)
         for channel in range(5):
             await rig.send("Hello", Place(f"discord:1:{channel}"))
@@ -327,7 +327,7 @@ async def test_a_pipe_into_the_terminal_is_not_rate_limited_unless_somebody_asks
 
 
 async def test_a_call_that_is_cancelled_is_charged_and_a_new_time_zone_brings_no_new_budget():
-    async with Rig(default_daily_tokens=800) as rig:
+    async with Rig(default_daily_tokens=900) as rig:
         hold_replies(rig)
         said = await rig.send("Oops")
         await until(lambda: rig.model.replies)

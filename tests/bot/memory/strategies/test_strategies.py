@@ -7,12 +7,13 @@ import pytest
 
 from adapters.tokens.estimate import estimate
 from bot.background.summarise import SECTION
+from bot.domain.audience import Reach
 from bot.domain.errors import ContextOverflowError, ModelError
 from bot.domain.messages import Author, Entry
 from bot.domain.model_calls import Completion
 from bot.domain.places import parse_session
 from bot.import_export import seed
-from bot.memory.prompt.layout import guide
+from bot.memory.prompt.layout import guide, trust_guide
 from bot.memory.strategies import STRATEGIES
 from bot.settings.policy import STRATEGY_NAMES
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
@@ -222,7 +223,10 @@ async def test_remembered_text_never_takes_the_system_role():
             await rig.say("A line of some length")
             await rig.work()
         first, *rest = rig.model.replies[-1].messages
-        assert (first.role, first.content) == ("system", f"Be brief.\n\n{guide(recalls=False)}")
+        assert (first.role, first.content) == (
+            "system",
+            f"Be brief.\n\n{trust_guide(Reach('', ()))}{guide(recalls=False)}",
+        )
         assert re.fullmatch("(user assistant )*user", " ".join(message.role for message in rest))
 
 
