@@ -159,7 +159,7 @@ def _excerpt(text: str, count: Count) -> None:
 
 def _command(text: str) -> None:
     command_words(text)
-    for start in ("", "set persona ", "remember ", "k "):
+    for start in ("", "set persona ", "remember ", "k ", "/knowledge answer ", "/knowledge correct "):
         with suppress(InputError):
             parse(Call(PLACE, MINA, True, start + text))
 
