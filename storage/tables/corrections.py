@@ -31,7 +31,7 @@ async def _overruled(tx: Tx, session: str) -> list[tuple[Overruled, str]]:
         "FROM log a CROSS JOIN overruled o WHERE a.session = $1 AND a.hidden = 0 AND o.answer = a.id",
         session,
     )
-    return [(Overruled(*row[:3], json.loads(row[3])), masked(row[4] or "")) for row in found]
+    return [(Overruled(row[0], row[1], row[2], json.loads(row[3])), masked(row[4] or "")) for row in found]
 
 
 async def keep(tx: Tx, answer: int, overruled: Sequence[Overruled]) -> None:
