@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.concurrency.threads import off_loop
 from bot.domain.audience import Reach
@@ -16,6 +16,8 @@ from storage.tables.corrections import Overruled, StoredCorrection
 
 _READ = 20_000  # Only so many characters of a text are compared.
 _STATEMENT = re.compile(r"(?<=[.!?;]\s)|(?<=[。！？\n])")
+_CLAUSE = re.compile(r"[.!?;,]\s|[。！？；，\n]|\b(?:and|but|also)\b", re.IGNORECASE)
+_CODE = re.compile(r"(?=.*\d).{4,}")
 _ASIDE = 1  # A message with no more words of its own than these says nothing but the wrong answer.
 
 
@@ -68,19 +70,43 @@ class Correction:
     rows: Sequence[Message]  # These are the official answer's question, if it still has one, and its answer.
     claim: Claim
     overruled: frozenset[tuple[str, float]]
+    also_asked: frozenset[str] | None = None  # If the question is on its subject, these are the question's other words.
 
     @property
     def session(self) -> str:
         return self.rows[0].session
 
+    @property
+    def words(self) -> set[str]:
+        return {term for row in self.rows for term in _terms(row.text)}
+
     def names(self, message: Message) -> bool:
         return (message.external_id, message.time) in self.overruled and message.session != self.session
 
+    def is_repeated_in(self, text: str) -> bool:
+        """A wrong "Tuesday" must not take "lunch is on Tuesday" from a question about lunch, or from a catch-up."""
+        claim = self.claim
+        if not claim.is_in(text):
+            return False
+        if claim.is_in(text, plainly=True) or any(map(_CODE.match, claim.held_by(text))):
+            return True
+        return self.also_asked is not None and self.also_asked.isdisjoint(_terms(text))
+
     def is_asked_for(self, asked: set[str], texts: Iterable[str], *, fair: bool) -> bool:
         """Tells whether a question wants nothing of these overruled texts but what was corrected."""
-        own = {term for row in self.rows for term in _terms(row.text)} | self.claim.wrong
-        rest = {term for text in texts for term in _telling(text)} - own
-        return asked.isdisjoint(rest) and (fair or len(rest) <= _ASIDE or not asked.isdisjoint(self.claim.topic))
+        claim, rest = self.claim, set[str]()
+        for text in texts:
+            own = set[str]()
+            for clause in _CLAUSE.split(text[:_READ]):
+                words = _telling(clause)
+                shared = len(claim.topic & words)
+                # A clause that names only a part of the subject may be true of something else, as "the door code" is.
+                is_claim = claim.wrong & words and (2 * shared > len(claim.topic) or (fair and not shared))
+                (own if is_claim else rest).update(words)
+            fair = fair or not asked.isdisjoint(own)
+        rest -= self.words
+        is_near = fair or not asked.isdisjoint(claim.topic)
+        return asked.isdisjoint(rest) and (is_near or len(rest - claim.wrong) <= _ASIDE)
 
 
 def _correction(stored: StoredCorrection) -> Correction:
@@ -103,7 +129,7 @@ class Overruling:
     def hides(self, message: Message) -> bool:
         """Knowledge is hidden only if the wrong reply cited it, since it is no mere repeat."""
         is_chat = KNOWLEDGE not in message.session
-        return any(one.names(message) or (is_chat and one.claim.is_in(message.text)) for one in self.applied)
+        return any(one.names(message) or (is_chat and one.is_repeated_in(message.text)) for one in self.applied)
 
     def kept(self, messages: Iterable[Message]) -> list[Message]:
         return [message for message in messages if not self.hides(message)]
@@ -113,7 +139,7 @@ class Overruling:
         if not self.applied:
             return text
         parts = _STATEMENT.split(text)
-        wrong = [any(one.claim.is_in(part) for one in self.applied) for part in parts]
+        wrong = [any(one.is_repeated_in(part) for one in self.applied) for part in parts]
         return "".join(
             "\n" * part.endswith("\n") if out else part for part, out in zip(parts, wrong, strict=True)
         ).strip()
@@ -131,19 +157,22 @@ async def overruling(
     if not reach.knowledge:
         return Overruling()
     ids = [message.external_id for message in shown]
-    found = await store.corrections.bearing_on(reach.knowledge, matched, ids, derived_from if derived else ())
+    found = await store.corrections.bearing_on(reach.knowledge, [*matched, *fair], ids, derived_from if derived else ())
 
     def judge() -> Overruling:
         asked, applied, beside = topic_words(question[:_READ])[0], list[Correction](), list[Correction]()
-        statements = _STATEMENT.split(derived)
+        statements, chat = _STATEMENT.split(derived), [one for one in shown if KNOWLEDGE not in one.session]
         for one in map(_correction, found):
+            if is_near := one.session in matched or one.session in fair or one.claim.is_about(question):
+                one = replace(one, also_asked=frozenset(asked - one.words - one.claim.wrong))
+            repeats = [message.text for message in chat] if is_near else []
             texts = [message.text for message in shown if one.names(message)]
-            texts += [statement for statement in statements if one.claim.is_in(statement)]
+            texts += filter(one.is_repeated_in, [*repeats, *statements])
             if one.session in matched or (texts and one.is_asked_for(asked, texts, fair=one.session in fair)):
                 applied.append(one)
             elif texts:
                 beside.append(one)
         return Overruling(applied, beside)
 
-    size = sum(len(text) for one in found for _, text in one.overruled) + len(derived) * len(found)
-    return await off_loop(size, judge)
+    size = sum(len(text) for one in found for _, text in one.overruled)
+    return await off_loop(size + len(found) * (len(derived) + sum(len(one.text) for one in shown)), judge)

@@ -68,6 +68,16 @@ async def test_another_question_gets_the_other_facts_with_the_correction_beside_
         assert "77b" in prompt and RIGHT in prompt
 
 
+async def test_a_question_in_the_sources_words_is_corrected_and_a_wrong_everyday_word_stays_elsewhere():
+    async with Rig() as rig:
+        *_, post = await wrong_reply(rig, "It is tulip [1].", "The locker code or cabinet password is tulip.")
+        await rig.say("Our mascot is a tulip", by=JOON, addressed=False)
+        await correct(rig, post)
+        assert "mascot is a tulip" in await rig.ask("Which mascot do we have?")
+        prompt = await rig.ask("What is the cabinet password?", ELSEWHERE)
+        assert RIGHT in prompt and "password is tulip" not in prompt
+
+
 async def test_a_summary_loses_only_the_wrong_statement():
     async with Rig() as rig:
         *_, post = await wrong_reply(rig)
@@ -84,7 +94,7 @@ async def test_a_summary_loses_only_the_wrong_statement():
 
 async def test_correcting_twice_replaces_the_first_in_all_posts_and_keeps_the_source_overruled():
     async with Rig() as rig:
-        _, asked, post = await wrong_reply(rig, f"It is {WRONG} [1]. " + "So be it. " * 250)
+        *_, post = await wrong_reply(rig, f"It is {WRONG} [1]. " + "So be it. " * 250)
         second = list(rig.platform.posts.values())[-1]
         await correct(rig, second, "Use kk1111.")
         assert second.id not in rig.platform.posts
@@ -99,10 +109,8 @@ async def test_a_follow_up_is_found_by_its_topic_which_goes_with_its_author():
     async with Rig() as rig:
         await rig.say("How do I install the frobnicator?", THREAD, JOON)
         await rig.say("and on Windows?", THREAD)
-        assert (
-            "install the frobnicator? and on Windows?"
-            in (await rig.command(f"/knowledge correct last {RIGHT}", THREAD)).text
-        )
+        answer = await rig.command(f"/knowledge correct last {RIGHT}", THREAD)
+        assert "install the frobnicator? and on Windows?" in answer.text
         assert RIGHT in await rig.ask("How do I install the frobnicator on Windows?", ELSEWHERE, JOON)
         await rig.command("forget-me confirm", by=JOON)
         assert not await held(rig, "frobnicator") and await held(rig, RIGHT)
