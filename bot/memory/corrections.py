@@ -70,6 +70,7 @@ class Correction:
     rows: Sequence[Message]  # These are the official answer's question, if it still has one, and its answer.
     claim: Claim
     overruled: frozenset[tuple[str, float]]
+    ids: frozenset[int]
     also_asked: frozenset[str] | None = None  # If the question is on its subject, these are the question's other words.
 
     @property
@@ -81,7 +82,9 @@ class Correction:
         return {term for row in self.rows for term in _terms(row.text)}
 
     def names(self, message: Message) -> bool:
-        return (message.external_id, message.time) in self.overruled and message.session != self.session
+        if KNOWLEDGE in message.session:  # Its rows are never edited, and share their external ids.
+            return message.id in self.ids
+        return (message.external_id, message.time) in self.overruled
 
     def is_repeated_in(self, text: str) -> bool:
         """A wrong "Tuesday" must not take "lunch is on Tuesday" from a question about lunch, or from a catch-up."""
@@ -116,7 +119,8 @@ def _correction(stored: StoredCorrection) -> Correction:
         words = _terms(text)
         wrong.update(words[at] for at in one.words if at < len(words))
     claim = Claim(frozenset(wrong), frozenset(_telling(stored.rows[0].text) - wrong))
-    return Correction(stored.rows, claim, frozenset((one.external_id, one.time) for one, _ in stored.overruled))
+    named = frozenset((one.external_id, one.time) for one, _ in stored.overruled)
+    return Correction(stored.rows, claim, named, frozenset(one.message for one, _ in stored.overruled))
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,12 +41,12 @@ async def with_topic(store: Store, place: Place, question: Message) -> list[Mess
 async def find_overruled(store: Store, reply: Message, question: str, right: str) -> list[Overruled]:
     """Finds what the reply cited or, failing that, plainly repeats, and the copies that others have made of it."""
     tables, server = store.corrected_replies, Place(reply.session).server
-    cited = await store.reply_sources.cited(reply.id)
+    cited = await _whole(store, await store.reply_sources.cited(reply.id))
     claim = claim_of(question, reply.text, right, cited)
     holders = await tables.holding(server, sorted(claim.wrong))
     if not cited:  # Most words of such a reply are the model's own, so only those that it was shown count.
         shown = [one for one in await tables.shown_to(reply.id) if one.role != "assistant"]
-        cited = await off_loop(sum(len(one.text) for one in shown), _repeated, claim, shown)
+        cited = await _whole(store, await off_loop(sum(len(one.text) for one in shown), _repeated, claim, shown))
         claim = claim_of(question, reply.text, right, cited)
     claim = replace(claim, wrong=frozenset(claim.wrong & holders.keys()) or claim.wrong)
     ids = sorted({number for word in claim.wrong for number in holders.get(word, ())})[-_MOST_COPIES:]
@@ -59,6 +59,12 @@ async def find_overruled(store: Store, reply: Message, question: str, right: str
         return [claim.overruling(one) for one in dict.fromkeys([*cited, *found]) if one.id != reply.id]
 
     return await off_loop(sum(len(one.text) for one in (*cited, *copies)), judge)
+
+
+async def _whole(store: Store, sources: list[Message]) -> list[Message]:
+    """An official answer is overruled with its question, whichever of the two was cited."""
+    official = await store.official_answers.at([one.session for one in sources if KNOWLEDGE in one.session])
+    return [*sources, *(row for one in official for row in (one.question, one.answer) if row and row not in sources)]
 
 
 def _repeated(claim: Claim, shown: list[Message]) -> list[Message]:

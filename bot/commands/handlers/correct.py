@@ -58,10 +58,16 @@ async def correct(use: Invocation) -> Answer:
     core.scrub_due.set()
     edited = await _show(use, place, posts, notices.corrected(text, plain(use.call.caller.name)))
     await put_in_force(core, added)
+    rested_on = await core.store.history.visible([one.message for one in overruled])
+    standing = await core.store.official_answers.at([one.session for one in rested_on])
+    others = "".join(
+        f"\nThe reply rested on official answer {one.number}, which still stands for other readers and questions."
+        for one in standing
+    )
     to = f"“{excerpt(question)}”" if place.pool == use.place.pool else "its question"  # Others may read this answer.
     return Answer(
         f"{edited} Your text is now official answer {added.number}, to {to}, for those who can read that reply. "
-        f"`/knowledge remove {added.number}` erases it."
+        f"`/knowledge remove {added.number}` erases it.{others}"
     )
 
 

@@ -78,6 +78,15 @@ async def test_a_question_in_the_sources_words_is_corrected_and_a_wrong_everyday
         assert RIGHT in prompt and "password is tulip" not in prompt
 
 
+async def test_an_official_answer_that_the_wrong_reply_cited_is_overruled_and_named():
+    async with Rig() as rig:
+        await rig.command(f"/knowledge answer {QUESTION} | Try {WRONG}.")
+        *_, post = await wrong_reply(rig, source="Good morning")
+        assert "rested on official answer 1" in await correct(rig, post)
+        prompt = await rig.ask(QUESTION, ELSEWHERE)
+        assert RIGHT in prompt and WRONG not in prompt
+
+
 async def test_a_summary_loses_only_the_wrong_statement():
     async with Rig() as rig:
         *_, post = await wrong_reply(rig)
