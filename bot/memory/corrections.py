@@ -43,13 +43,17 @@ class Claim:
         """Tells whether a text names half of the subject or more."""
         return 2 * len(self.topic.intersection(_terms(text))) >= max(len(self.topic), 1)
 
-    def is_in(self, text: str, *, plainly: bool = False) -> bool:
-        """Half of the wrong words suffice, and so do fewer beside the subject. `plainly` asks for half and that."""
+    def is_in(self, text: str) -> bool:
+        """Half of the wrong words suffice, and so do fewer beside the subject."""
         words = set(_terms(text))
-        if not (held := len(self.wrong & words)):
-            return False
-        half, on_topic = 2 * held >= len(self.wrong), not self.topic.isdisjoint(words)
-        return half and on_topic if plainly else half or (on_topic and held >= len(self.wrong) // 4)
+        held, on_topic = len(self.wrong & words), not self.topic.isdisjoint(words)
+        return bool(held) and (2 * held >= len(self.wrong) or (on_topic and held >= len(self.wrong) // 4))
+
+    def is_plainly_in(self, text: str) -> bool:
+        """The text holds half of the wrong words beside the subject, or a wrong one that is a number or a code."""
+        held = self.held_by(text)
+        stated = 2 * len(held) >= len(self.wrong) and not self.topic.isdisjoint(_terms(text))
+        return self.is_in(text) and (stated or any(map(_CODE.match, held)))
 
     def overruling(self, message: Message) -> Overruled:
         places = {term: at for at, term in enumerate(_terms(message.text)) if term in self.wrong}
@@ -88,12 +92,8 @@ class Correction:
 
     def is_repeated_in(self, text: str) -> bool:
         """A wrong "Tuesday" must not take "lunch is on Tuesday" from a question about lunch, or from a catch-up."""
-        claim = self.claim
-        if not claim.is_in(text):
-            return False
-        if claim.is_in(text, plainly=True) or any(map(_CODE.match, claim.held_by(text))):
-            return True
-        return self.also_asked is not None and self.also_asked.isdisjoint(_terms(text))
+        is_aside = self.also_asked is None or not self.also_asked.isdisjoint(_terms(text))
+        return self.claim.is_plainly_in(text) if is_aside else self.claim.is_in(text)
 
     def is_asked_for(self, asked: set[str], texts: Iterable[str], *, fair: bool) -> bool:
         """Tells whether a question wants nothing of these overruled texts but what was corrected."""

@@ -53,7 +53,7 @@ async def find_overruled(store: Store, reply: Message, question: str, right: str
     copies, citing = await store.history.visible(ids), await tables.citing(cited)
 
     def judge() -> list[Overruled]:
-        found = [one for one in copies if KNOWLEDGE not in one.session and claim.is_in(one.text, plainly=True)]
+        found = [one for one in copies if KNOWLEDGE not in one.session and claim.is_plainly_in(one.text)]
         found += [one for one, asked in citing if claim.is_about(asked) or claim.is_in(one.text)]
         # The right answer takes over the reply's id.
         return [claim.overruling(one) for one in dict.fromkeys([*cited, *found]) if one.id != reply.id]
