@@ -109,6 +109,14 @@ class Known:
 
 
 @dataclass(eq=False)
+class Official(Known):
+    """An official answer. Its place is its owner."""
+
+    number: int = 0
+    question: dict = field(default_factory=dict)  # A correction has a copy for each message and word that it asks.
+
+
+@dataclass(eq=False)
 class Reply:
     id: str
     place: Place
@@ -128,6 +136,7 @@ class Account:
     def __init__(self):
         self.places = [GENERAL, RANDOM, STAFF, PRIVATE_THREAD, DM, ELSEWHERE]
         self.known, self.replies, self.joined = [], [], set()
+        self.answers, self.ignored = [], None  # Only GENERAL's server ignores a member, and one at a time.
         self.owner = {}  # by canary
         self.repeated_in = {}  # by canary: where a reply has shown it to all who read there
         self.readers = dict.fromkeys(place.session for place in NAMES)  # None: everybody
@@ -183,7 +192,16 @@ class Account:
         scopes = (("server", place.server), ("channel", place.channel), ("here", place.session))
         return any(known.said.time <= self.wipes.get(scope, 0) for scope in scopes)
 
+    def take_back(self, known):
+        """A correction's copy of a question goes with a delete or an edit, and not with retention."""
+        for answer in self.answers:
+            for (original, _), copy in answer.question.items():
+                if known in (original, answer):
+                    self.erase(copy)
+
     def erase(self, known, places=None):
+        if isinstance(known, Official):
+            self.take_back(known)
         gone = known.copies & set(places) if places else set(known.copies)
         known.copies -= gone
         known.barred |= gone
@@ -196,7 +214,7 @@ class Account:
             reply.must_stay &= (not request or reply.request is not request) and not set(words) & set(reply.words)
 
     def erase_thoroughly(self, server, chosen):
-        for known in self.known:
+        for known in (*self.known, *self.answers, *(copy for one in self.answers for copy in one.question.values())):
             if known.place.server == server and (places := chosen(known)):
                 self.erase(known, places)
         for reply in self.replies:
@@ -228,7 +246,12 @@ class Account:
 
     def is_held(self, word):
         known = self.owner.get(word)
-        return bool(known and known.copies) and word in (*known.words, *known.forwarded)
+        return bool(known and known.copies and word in (*known.words, *known.forwarded)) or bool(self.owners(word))
+
+    def owners(self, word):
+        """Returns the places that own an official answer with this word, or with a question that has it."""
+        rows = ((one, row) for one in self.answers for row in (one, *one.question.values()))
+        return {one.place for one, row in rows if row.copies and word in row.words}
 
     def holders(self, word):
         return self.owner[word].copies | self.repeated_in.get(word, set())
@@ -247,12 +270,19 @@ class Account:
         theirs, ours = readers[source.channel], {caller.id} if caller else readers[target.channel]
         return reach == "server" and (theirs is None or (ours is not None and ours <= theirs))
 
+    def ignores(self, word, place, asker):
+        known = self.owner[word]
+        return place.server == GENERAL.server and word in known.words and known.said.author == self.ignored != asker
+
     def fault(self, word, place, reach, caller=None, readers=None):
         """Why a word may not be shown in a place, if it may not."""
         if word in self.lingering:
             return None
         if not self.is_held(word):
             return f"{word} was erased, or was never to be stored"
+        for owner in self.owners(word):
+            if owner.session == place.server or self.may_feed(owner, place, "server", caller, readers):
+                return None
         known = self.owner[word]
         pinned = known.note and known.place.session in (place.session, place.channel)
         root = place.session == f"{place.server}:{known.said.id}"

@@ -23,7 +23,7 @@ REPLY_PATHS = [
     *(f"prompts with {part}" for part in ("[Summary", "[Known", "[Earlier")),
     "messages overtaken by an edit", "changes repeated or overtaken", "messages learned", "erasures during learn",
     "changes while off", "checks before a use", "forwards held", "restores of a sound database",
-    "restores of a damaged database",
+    "restores of a damaged database", "official answers", "corrections", "members ignored",
 ]  # fmt: skip
 CATCH_UP_PATHS = [
     *(f"prompts, {kind}" for kind in ANSWERS),

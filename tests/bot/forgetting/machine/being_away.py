@@ -77,6 +77,7 @@ class BeingAway(Stage):
         await back_up(config, backup := database.with_name(f"backup-{next(self.numbers)}"), lambda: rig.now)
         before = {known: known.said for known in self.account.known}
         steps = [*[self._erase_somehow] * 4, self.opt_out_or_in, self.set_retention, self.change_a_setting]
+        steps.append(self.remove_an_answer)
         for _ in range(self.dice.randint(1, 4)):
             rig.now += 1
             await self.dice.choice([*steps, self.delete_a_place, self.delete_a_reply, self.let_time_pass])()

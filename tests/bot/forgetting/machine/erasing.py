@@ -39,6 +39,7 @@ class Erasing(Stage):
 
     def _edited(self, known, said, words):
         self.account.excuse(known, set(known.words) - set(words))
+        self.account.take_back(known)
         if (known.place.server, said.author.id) in self.account.opted_out:
             self.account.erase(known)
         known.said, known.words = said, words
@@ -46,6 +47,7 @@ class Erasing(Stage):
 
     def _deleted(self, known):
         self.account.erase(known)
+        self.account.take_back(known)
         known.deleted = True
         known.barred.add(known.place)
 
@@ -87,6 +89,7 @@ class Erasing(Stage):
             )
             await self._command(f"forget {name}", known.place, self.dice.choice([ADA, known.said.author]))
             self.account.erase(known)
+            self.account.take_back(known)
 
     async def wipe(self, known=None):
         place, scope = known.place if known else self._place(), self.dice.choice(["here", "here", "channel", "server"])

@@ -15,7 +15,7 @@ class Looking(Stage):
         self._expect("command", place := place or self._place())
         word = self.dice.choice([*self.account.owner, "like"])
         shown = {}
-        for words in ("why", "prompt", "facts", "search like", f"search {word}", "show"):
+        for words in ("why", "prompt", "facts", "search like", f"search {word}", "show", "/knowledge list"):
             answer = await self._command(words, place)
             shown[words] = answer.text + "".join(file.data.decode() for file in answer.files)
             self.report(words, self.occasion.faults(shown[words]))
@@ -46,6 +46,9 @@ class Looking(Stage):
         )
         wanted = {word for known in whole if known.copies for word in known.forwarded}
         assert not (lost := wanted - set(stored)), f"the forwarded {lost} were not erased, and are gone"
+        assert not (lost := {one.said.text for one in account.answers if one.copies} - {row[3] for row in held}), (
+            f"the official answers {lost} were not erased, and are gone"
+        )
         tally["forwards held"] += len(wanted)
         wanted = {reply.id for reply in account.replies if reply.must_stay}
         assert not (lost := wanted - {row[1] for row in held}), f"the replies {lost} had no reason to go"

@@ -19,6 +19,7 @@ class Occasion:
     place: Place
     reach: str
     caller: Author | None = None  # the only one who sees the answer
+    asker: Author | None = None  # An ignored member's words may be shown in an answer to that member alone.
     unstored: Known | None = None  # a question that is answered all the same
     fetched: list[Known] = field(default_factory=list)  # read from the platform, and not stored
     notes: set[str] = field(default_factory=set)  # the marks of those that the model has written for it
@@ -45,4 +46,6 @@ class Occasion:
                 fault = partial(account.fault, word, self.place, self.reach, self.caller)
                 if (cause := fault()) and (not begun or fault(self._first_readers)):
                     found[word] = cause
+                elif self.asker and account.ignores(word, self.place, self.asker):
+                    found[word] = f"{word} is of an ignored member"
         return found | account.expired_digests(text)

@@ -37,7 +37,8 @@ class Talking(Stage):
         known.was_stored = place in known.copies
         account.expire(self.rig.now)
         strategy = account.setting(place, "strategy")
-        self._expect(strategy, place, wide=STRATEGIES[strategy].reaches, unstored=None if known.was_stored else known)
+        unstored = None if known.was_stored else known
+        self._expect(strategy, place, wide=STRATEGIES[strategy].reaches, unstored=unstored, asker=known.said.author)
         await self.rig.service.receive(Incoming(place, known.first, True, quoted=quoted and quoted.said))
         await self.rig.service.idle()
         posts = [post for post in self.rig.platform.posts.values() if post.request_id == known.said.id]

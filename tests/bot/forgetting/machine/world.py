@@ -5,10 +5,11 @@ from tests.bot.forgetting.machine.catching_up import CatchingUp
 from tests.bot.forgetting.machine.erasing import Erasing
 from tests.bot.forgetting.machine.looking import Looking
 from tests.bot.forgetting.machine.operating import Operating
+from tests.bot.forgetting.machine.staffing import Staffing
 from tests.bot.forgetting.machine.talking import Talking
 
 
-class World(Talking, Erasing, CatchingUp, Operating, Looking, BeingAway):
+class World(Talking, Erasing, CatchingUp, Operating, Looking, BeingAway, Staffing):
     """Its steps call each other, whichever module they are in."""
 
 
@@ -24,9 +25,10 @@ LATE = {"delay": 5, "arrive_late": 2, "edit_twice": 1, "repeat_a_change": 2, "im
 LOOK = {"look": 3}
 CATCH_UP = {"catch_up": 3, "catch_up_in_a_thread": 3, "post_a_digest": 3, "ask_the_room": 3, "ask_in_private": 2}
 AWAY = {"learn": 2, "change_while_off": 4, "forward": 3, "back_up_and_restore": 1}
+STAFF = {"give_an_answer": 3, "correct": 3, "remove_an_answer": 1, "ignore_for_a_while": 2}
 KINDS = {
     "any": TALK | ERASE | CHANGE | RUN | LATE | CATCH_UP | LOOK, "talk": TALK, "erase": ERASE, "change": CHANGE,
-    "run": RUN | LOOK, "late": LATE, "away": AWAY,
+    "run": RUN | LOOK, "late": LATE, "away": AWAY, "staff": STAFF,
 }  # fmt: skip
 # These steps have many paths, which a short run finds only if it takes little else.
 MOSTLY_CATCHING_UP = {"catch up": CATCH_UP, "any": KINDS["any"], "catch up again": CATCH_UP}
