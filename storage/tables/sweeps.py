@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from bot.domain.official_answers import QUESTION
 from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
@@ -86,6 +87,17 @@ async def _repeated_by(tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
     return {reply: held & in_doubt for reply, held in found.items() if held & in_doubt}
 
 
+async def _copied_by(tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
+    """Returns, for each correction's question among these, its original if that is unconfirmed."""
+    found = await tx.rows(
+        "SELECT q.id, m.id FROM log q CROSS JOIN official_answers o CROSS JOIN log m CROSS JOIN sweeps w "
+        "WHERE q.id IN [$1] AND q.external_id || '' = $2 AND o.session = q.session AND m.session = o.asked_in "
+        f"AND m.external_id = o.asked_id AND {_UNCONFIRMED}",
+        list(ids), QUESTION,
+    )  # fmt: skip
+    return {copy: {original} for copy, original in found}
+
+
 class Sweeps(Tables):
     unconfirmed = reads(as_method(_unconfirmed))
 
@@ -100,7 +112,7 @@ class Sweeps(Tables):
         """Returns the unconfirmed among these messages and those that they repeat, and what each reply repeats."""
         if not await tx.value("SELECT 1 FROM sweeps LIMIT 1"):
             return [], {}
-        repeated = await _repeated_by(tx, ids)
+        repeated = await _repeated_by(tx, ids) | await _copied_by(tx, ids)
         return await _unconfirmed(tx, [*ids, *(one for sources in repeated.values() for one in sources)]), repeated
 
     @reads

@@ -32,10 +32,9 @@ async def command(database, *words, key="", new_key=""):
     }
     arguments = build_parser().parse_args(list(map(str, words)))
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    module = "import_" if words[0] == "import" else words[0]
     try:
-        return await import_module(f"bot.cli.{words[0].replace('import', 'import_')}").main(
-            arguments, parse_config(environment)
-        )
+        return await import_module(f"bot.cli.{module}").main(arguments, parse_config(environment))
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -14,7 +14,9 @@ from bot.domain.official_answers import ANSWER, QUESTION, OfficialAnswer, check_
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.transcript import day
+from bot.forgetting.confirming import doubtful
 from bot.forgetting.erase import erase
+from bot.memory.api import CONFIRM_SECONDS
 
 _ANSWER = (
     Option("question", "The question, as a member would ask it"),
@@ -67,7 +69,7 @@ async def list_knowledge(use: Invocation) -> Answer:
 async def _answer_lines(use: Invocation) -> list[str]:
     table, words, page = use.core.store.official_answers, use.text("text"), 1
     if _number_in(words) is not None:
-        one = await _named(use)
+        (one,) = await _confirmed(use, [await _named(use)])
         question = [f"**{plain(one.question.text)}**"] if one.question else []
         return [f"Official answer {one.number} ({_origin(use, one)})", *question, plain(one.answer.text)]
     if paged := re.search(r"(?:^|\s)page (\d{1,9})$", words, re.IGNORECASE):
@@ -82,12 +84,18 @@ async def _answer_lines(use: Invocation) -> list[str]:
     pages = -(-len(homes) // _PAGE)
     if not 1 <= page <= pages:
         raise InputError(f"the list has {counted(pages, 'page')}")
-    shown = reversed(await table.at(homes[::-1][(page - 1) * _PAGE :][:_PAGE]))
+    shown = reversed(await _confirmed(use, await table.at(homes[::-1][(page - 1) * _PAGE :][:_PAGE])))
     lines = [f"**{counted(len(homes), 'official answer')}**", *(_line(use, one) for one in shown)]
     if pages > 1:
         onward = f" Add `page {page + 1}` for the next." if page < pages else ""
         lines.append(f"Page {page} of {pages}.{onward}")
     return [*lines, "`/knowledge list NUMBER` shows one in full, and `/knowledge list WORDS` searches them."]
+
+
+async def _confirmed(use: Invocation, answers: list[OfficialAnswer]) -> list[OfficialAnswer]:
+    """Leaves out the questions whose originals may have been deleted while the bot was away."""
+    gone = await doubtful(use.core, use.place, [one.question.id for one in answers if one.question], CONFIRM_SECONDS)
+    return [one._replace(question=None) if one.question and one.question.id in gone else one for one in answers]
 
 
 def _holds(one: OfficialAnswer, words: str) -> bool:

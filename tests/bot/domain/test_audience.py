@@ -18,7 +18,7 @@ from bot.domain.places import Place
 from bot.domain.ports import Channel
 from tests.fakes.forgetting import HashEmbedder, canaries, derived, random_calls, sentence
 from tests.fakes.past import PastRig
-from tests.fakes.rig import GENERAL, RANDOM, THREAD, Rig, text_of
+from tests.fakes.rig import GENERAL, JOON, RANDOM, THREAD, Rig, text_of
 
 ROLES, MEMBERS = ("red", "green", "blue"), ("ann", "bob")
 PEOPLE = [
@@ -111,10 +111,17 @@ async def ask_around(strategy, changes):
         rig.model.derive, readable = derived, rig.platform.audiences
         for word, home in homes.items():
             await rig.say(sentence([word]), home)
+        for number, home in enumerate(PLACES):  # Each place has an official answer and a correction.
+            homes[given := f"zq10{number}x"] = homes[right := f"zq20{number}x"] = home
+            await rig.command(f"/knowledge answer What is it that I like? | You like {given}. | channel", home)
+            assert "official answer" in (await rig.command(f"/knowledge correct last You like {right}.", home)).text
+        await rig.say(sentence(["zq99x"]), GENERAL, JOON)  # This word has no home, as nobody else may hear it.
+        await rig.command(f"/knowledge ignore <@{JOON.id}>")
         await rig.work()
         for now, place in changes:
             rig.platform.audience, rig.platform.audiences = now, unreadable if now is None else readable
-            answers = [await rig.command(words, place) for words in ("why", "prompt", "search like", "facts")]
+            commands = ("why", "prompt", "search like", "facts", "/knowledge list")
+            answers = [await rig.command(words, place) for words in commands]
             shown = [answer.text + "".join(file.data.decode() for file in answer.files) for answer in answers]
             heard = [homes[word] for word in canaries(" ".join([*shown, await rig.ask("What do I like?", place)]))]
             assert place in heard
@@ -169,6 +176,8 @@ async def point_around(changes, dice):
             if home in CHANNELS:
                 rig.now += 2 * 86_400
                 await write(Place(f"discord:1:{root.id}", home.session))
+            homes[word := f"zq{len(homes)}x"] = home
+            await rig.command(f"/knowledge answer What do I like? | You like {word}. | channel", home)
         await rig.work()
         rig.model.reply = reply
         for now, place, (member, roles), pasted in changes:

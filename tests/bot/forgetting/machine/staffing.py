@@ -62,7 +62,8 @@ class Staffing(Stage):
 
     async def ignore_for_a_while(self):
         member = self.dice.choice([MINA, JOON])
-        await self._command(f"/knowledge ignore <@{member.id}>", GENERAL)
+        if "I know no member" in (await self.rig.command(f"/knowledge ignore <@{member.id}>")).text:
+            return
         self.account.ignored = member
         for _ in range(3):
             place = self.dice.choice([one for one in self.account.places if one.server == GENERAL.server])
