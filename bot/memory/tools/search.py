@@ -9,10 +9,12 @@ from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import is_source
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
+from bot.domain.official_answers import ANSWER
 from bot.domain.places import KNOWLEDGE
 from bot.domain.text.terms import terms
 from bot.domain.transcript import identity
 from bot.memory.api import Reader
+from bot.memory.prompt.budget import shortened
 from bot.memory.prompt.excerpts import excerpted
 from bot.memory.sources import Sources
 
@@ -78,10 +80,16 @@ async def search(
     for message in filter(is_new, found):
         copies.setdefault((message.session, message.author_id, message.text), message)
     # Of a long message that was shown in part, another passage is new.
-    quotes = await excerpted(list(copies.values()), question, tokens, count)
+    quotes = await excerpted([one for one in copies.values() if one.id not in official], question, tokens, count)
+    quotes[:0] = filter(None, (_nearly_whole(one, tokens, count) for one in copies.values() if one.id in official))
     end = next((one for one in found if is_exact(one) and one.id not in official), None) if order != "best" else None
     repeats, shown_end = not all(map(is_new, [*found, *quotes])), end if end and not is_new(end) else None
     return Found(list(filter(is_new, quotes)), exact.keys(), repeats, bool(weak), shown_end)
+
+
+def _nearly_whole(row: Message, tokens: int, count: Count) -> Message | None:
+    """An official answer that matches may take most of a result, and its question little."""
+    return shortened(row, tokens * 3 // 5 if row.external_id == ANSWER else tokens // 6, count)
 
 
 def _is_pinned(message: Message) -> bool:

@@ -12,6 +12,7 @@ from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import GAP, Label, conversations
 from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
+from bot.domain.official_answers import ANSWER
 from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.strings import counted
 from bot.domain.text.terms import terms
@@ -105,6 +106,8 @@ class Toolbox:
         chosen = await self._fitting(matches, labels, room)
         if (marked := await self._vouched(chosen)) != chosen:
             chosen = await self._fitting(marked, labels, room)
+        answered = {one.session for one in chosen if one.external_id == ANSWER}  # A question alone tells nothing.
+        chosen = [one for one in chosen if KNOWLEDGE not in one.session or one.session in answered]
         number = f"Over {limits.LOOKUP_COUNT:,}" if len(holding) > limits.LOOKUP_COUNT else f"{len(holding):,}"
         first = f"{number} of the messages {'holds' if len(holding) == 1 else 'hold'} all these words."
         talk = _talk(chosen)

@@ -8,6 +8,7 @@ from bot.cli.mcp import SessionTools
 from bot.domain.commands import Call
 from bot.domain.mentions import Mention
 from bot.domain.messages import Naming
+from bot.domain.places import Place
 from tests.bot.cli.test_restore import Site
 from tests.fakes.forgetting import canaries, derived
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, THREAD, Rig, calling, text_of
@@ -112,6 +113,16 @@ async def test_a_flood_crowds_out_no_match_and_a_message_that_is_replied_to_is_s
     assert canaries((await rig.command("search locker code", by=MINA)).text) == ["zq1x"]
     assert canaries(await rig.ask("What is the locker code?", THREAD)) == ["zq1x"]
     assert "zq81x" in await rig.ask("Is this true?", quoted=last)
+
+
+async def test_a_thread_that_they_began_is_shown_without_its_root_and_its_title(rig):
+    root = await hear(rig, "Trouble with zq1x")
+    thread = Place(f"{GENERAL.server}:{root.id}", GENERAL.session)
+    rig.platform.history[thread.session] = [root]
+    await hear(rig, "The locker code is zq2x", ADA, thread)
+    await rig.command(IGNORE)
+    for place in (thread, THREAD):
+        assert canaries(await rig.ask("What is the locker code?", place)) == ["zq2x"]
 
 
 async def test_it_outlasts_the_restore_of_a_backup_that_has_their_words_in_replies_and_a_summary(tmp_path):

@@ -57,3 +57,10 @@ async def test_a_correction_takes_the_place_of_what_it_overrules(rig, way):
     await rig.command("/knowledge correct last It is wombat", THREAD)
     text = await read(rig, way)
     assert "quokka" not in text and "wombat" in text
+
+
+async def test_an_official_answer_that_is_longer_than_a_result_is_shortened(rig):
+    await rig.command("set tokens 300")
+    await rig.command(f"/knowledge answer {QUESTION} | Ask at the desk. {'Then turn the crank. ' * 80}That is all.")
+    text = await read(rig, "search")
+    assert "Ask at the desk" in text and "That is all" in text
