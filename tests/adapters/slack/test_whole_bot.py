@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fakes.driver import canary, fact
+from tests.fakes.driver import QUESTION, canary, fact
 
 pytestmark = pytest.mark.only("slack")
 
@@ -45,3 +45,16 @@ async def test_a_guests_arrival_narrows_recall_and_an_uninstall_erases_after_the
     assert await chat.recalls(chat.thread()) == set()
     slack.emit({"type": "app_uninstalled"})
     await chat.erased(word)
+
+
+async def test_a_user_group_corrects_from_the_menu_and_a_shared_channel_gets_no_official_answer(chat):
+    slack, (official, corrected) = chat.platform, (canary() for _ in range(2))
+    await chat.start()
+    post = (await chat.ask(chat.thread(), "When is lunch?")).post
+    assert "only staff" in (await chat.menu(post, "Correct this answer", by=chat.joon)).text
+    await chat.command(chat.general, "set", setting="staff", value=f"<!subteam^{slack.role('mods', [chat.joon])}>")
+    await chat.menu(post, "Correct this answer", by=chat.joon, text=f"At {corrected}, says <!channel>")
+    assert corrected in post.text and not post.pings
+    await chat.knowledge(chat.thread(), "answer", by=chat.joon, question=QUESTION, text=fact(official))
+    assert official in await chat.recalls(chat.thread(chat.random))
+    assert await chat.recalls(chat.thread(slack.shared_channel("partners"))) == set()
