@@ -38,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=meaning, description=meaning)
 
     add("run", "connect to every platform whose tokens are set")
-    chat = add("chat", "talk to the bot in this terminal; a line that starts with /memory is a command")
+    chat = add("chat", "talk to the bot in this terminal; a line that starts with /memory or /knowledge is a command")
     chat.add_argument("--session", default="default", metavar="ID", help="the conversation (default: default)")
     chat.add_argument("--user", default="User", metavar="NAME", help="your name (default: User)")
     chat.add_argument("--verbose", action="store_true", help="print each prompt to stderr")

@@ -68,4 +68,4 @@ def _mention(markup: re.Match[str]) -> Mention:
 
 
 def _either(kinds: Sequence[MentionKind]) -> str:
-    return " or ".join(_NOUNS[kind] for kind in kinds)
+    return ", ".join(_NOUNS[kind] for kind in kinds).replace(", a ", ", ")

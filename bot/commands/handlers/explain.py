@@ -84,11 +84,10 @@ async def _official_lines(use: Invocation, found: Explanation) -> dict[str, str]
     homes = {one.session for of in found.trace.sources.values() for one in of if places[one.session].is_knowledge}
     if not homes:
         return {}
-    pools = list({places[home].pool for home in homes})
-    corrections = {one.rows[0].session for one in await store.corrections.bearing_on(pools, homes, (), ())}
     lines = {}
-    for number, place, _, answer in await store.official_answers.at(list(homes)):
-        origin = f"{'a correction ' * (place.session in corrections)}by {plain(answer.speaker)}"
+    for number, place, question, answer in await store.official_answers.at(list(homes)):
+        is_correction = not question or question.time < answer.time  # Only then was the question asked before.
+        origin = f"{'a correction ' * is_correction}by {plain(answer.speaker)}"
         date, text = day(answer.time, use.policy.timezone), excerpt(answer.text, _QUOTED)
         lines[place.session] = f"- **Official answer {number}**, {origin} ({date}): {text}"
     return lines

@@ -48,6 +48,13 @@ async def test_chat_remembers_across_processes_and_keeps_logs_off_stdout(backscr
     assert second.stdout == "Red \ufffd[31m alert ack2z\n"
 
 
+async def test_the_operator_is_staff_in_chat_and_can_correct_the_last_reply(backscroll):
+    lines = "When does it open?\n/knowledge correct last At nine\n/memory set staff @Joon\nWhen does it open?\n"
+    assert "staff is now @Joon" in (await backscroll("chat", "--user", "Mina", lines=lines)).stdout
+    prompt = backscroll.model.replies[-1].prompt
+    assert "Answer: At nine" in prompt and "ack1z" not in prompt and "[staff] Mina: When" in prompt
+
+
 async def test_export_and_import_carry_a_history_over_whole(backscroll, tmp_path):
     await backscroll("chat", "--session", "trip", lines="One \u2028 two\n/memory remember Bring boots\n")
     exported = (await backscroll("export")).stdout
