@@ -10,14 +10,14 @@ from bot.memory.search.candidates import Candidates
 from bot.memory.search.unrelated import usual_cosine
 from bot.memory.search.vectors import Floats, Rows, Scores
 
-MATCH = 0.42  # An official answer that scores this much is shown first.
+MATCH = 0.4  # An official answer that scores this much is shown first.
 FAIR = 0.25  # One that scores this much is on the question's topic.
-_WORDS = 0.76  # Words count this much beside meaning, so that sharing half of them is no match.
+_WORDS = 0.73  # Words count this much beside meaning, so that sharing half of them is no match.
 _ANSWER_WORDS, _ANSWER_MEANING = 0.9, 0.55  # The answer's text counts for less than the question that it was given to.
 _LONG = 8  # A text of more terms is no less about those that it shares.
-_ALIKE = (
-    0.15  # A newer one wins if it lacks only this share of the best one's lead over `MATCH`, and none of its words.
-)
+# A newer one wins if it has as many of the question's words and scores nearly as much. The margin is this share of the
+# square of the best one's lead over `MATCH`, since two weak matches may be about different things.
+_ALIKE = 0.3
 _MOST = 8
 
 
@@ -47,7 +47,7 @@ def best_official(candidates: Candidates, unrelated: Floats | None) -> dict[int,
         scores = np.maximum(scores, np.hypot(near[starts], _ANSWER_MEANING * near[ends] * (ends > starts)))
     fair = np.flatnonzero(scores >= FAIR)
     best = int(scores.argmax())
-    leads = (scores[best] - scores[fair] <= _ALIKE * (scores[best] - MATCH)) & (held[fair] >= held[best])
+    leads = (scores[best] - scores[fair] <= _ALIKE * max(scores[best] - MATCH, 0) ** 2) & (held[fair] >= held[best])
     # A time is above any score, so those that lead are ordered by it and come before the rest.
     order = fair[np.lexsort((candidates.ids[ends[fair]], np.where(leads, candidates.times[ends[fair]], scores[fair])))]
     return {int(candidates.ids[row]): float(scores[at]) for at in order[::-1][:_MOST] for row in (starts[at], ends[at])}
