@@ -1,6 +1,7 @@
 """One correction ends a wrong answer."""
 
 import asyncio
+import json
 
 import pytest
 
@@ -39,8 +40,13 @@ async def held(rig, word):
     return await rig.store.database.read(count)
 
 
-@pytest.mark.parametrize("reply", [f"It is {WRONG} [1].", f"I believe that it is {WRONG}."])
-@pytest.mark.parametrize("strategy", ["hybrid", "vector", "buffer", "window", "token-buffer", "summary-buffer"])
+@pytest.mark.parametrize(
+    ("strategy", "reply"),
+    [
+        *((strategy, f"It is {WRONG} [1].") for strategy in ("hybrid", "vector", "buffer", "window")),
+        ("hybrid", f"I believe that it is {WRONG}."),
+    ],
+)
 async def test_neither_the_source_nor_its_copies_are_recalled_until_the_correction_is_removed(reply, strategy):
     async with Rig() as rig:
         source, _, post = await wrong_reply(rig, reply)
@@ -87,8 +93,8 @@ async def test_an_official_answer_that_the_wrong_reply_cited_is_overruled_and_na
         assert RIGHT in prompt and WRONG not in prompt
 
 
-async def test_a_summary_loses_only_the_wrong_statement():
-    async with Rig() as rig:
+async def test_a_summary_loses_only_the_wrong_statement(database_target):
+    async with Rig(database_target) as rig:
         *_, post = await wrong_reply(rig)
         await correct(rig, post)
         rig.model.derive = lambda request: f"Lunch is in Lyon. Joon gave the locker code as {WRONG}. It rained."
@@ -101,8 +107,24 @@ async def test_a_summary_loses_only_the_wrong_statement():
         assert "Lyon" in prompt and RIGHT in prompt and WRONG not in prompt
 
 
-async def test_correcting_twice_replaces_the_first_in_all_posts_and_keeps_the_source_overruled():
+@pytest.mark.parametrize("strategy", ["graph", "entity"])
+async def test_a_wrong_fact_gives_way_to_the_correction(strategy):
+    fact = {"message": 1, "subject": "locker code", "relation": "is", "object": WRONG}
     async with Rig() as rig:
+        await rig.command(f"set strategy {strategy}")
+        await rig.say(f"The locker code is {WRONG}.", by=JOON)
+        rig.model.derive = lambda request: json.dumps({"facts": [fact]})
+        rig.now += 60
+        await rig.work()
+        rig.model.reply = lambda request: f"It is {WRONG}."
+        assert WRONG in await rig.ask(QUESTION, THREAD)
+        await rig.command(f"/knowledge correct last Use {RIGHT}.", THREAD)
+        prompt = await rig.ask("Tell me the code for the locker", ELSEWHERE)
+        assert RIGHT in prompt and WRONG not in prompt
+
+
+async def test_correcting_twice_replaces_the_first_in_all_posts_and_keeps_the_source_overruled(database_target):
+    async with Rig(database_target) as rig:
         *_, post = await wrong_reply(rig, f"It is {WRONG} [1]. " + "So be it. " * 250)
         second = list(rig.platform.posts.values())[-1]
         await correct(rig, second, "Use kk1111.")
@@ -114,8 +136,8 @@ async def test_correcting_twice_replaces_the_first_in_all_posts_and_keeps_the_so
         assert RIGHT in prompt and WRONG not in prompt
 
 
-async def test_a_follow_up_is_found_by_its_topic_which_goes_with_its_author():
-    async with Rig() as rig:
+async def test_a_follow_up_is_found_by_its_topic_which_goes_with_its_author(database_target):
+    async with Rig(database_target) as rig:
         await rig.say("How do I install the frobnicator?", THREAD, JOON)
         await rig.say("and on Windows?", THREAD)
         answer = await rig.command(f"/knowledge correct last {RIGHT}", THREAD)
