@@ -9,24 +9,18 @@ from bot.domain.audience import Reach
 from bot.domain.messages import Message
 from bot.domain.places import KNOWLEDGE
 from bot.domain.text.follow_ups import topic_words
-from bot.domain.text.terms import terms
 from storage.erasure.common_words import is_everyday
 from storage.store import Store
-from storage.tables.corrections import Overruled, StoredCorrection
+from storage.tables.corrections import READ, StoredCorrection, compared_terms, words_at
 
-_READ = 20_000  # Only so many characters of a text are compared.
 _STATEMENT = re.compile(r"(?<=[.!?;]\s)|(?<=[。！？\n])")
 _CLAUSE = re.compile(r"[.!?;,]\s|[。！？；，\n]|\b(?:and|but|also)\b", re.IGNORECASE)
 _CODE = re.compile(r"(?=.*\d).{4,}")
 _ASIDE = 1  # A message with no more words of its own than these says nothing but the wrong answer.
 
 
-def _terms(text: str) -> list[str]:
-    return terms(text[:_READ], syllables=False)
-
-
 def _telling(text: str) -> set[str]:
-    return {term for term in _terms(text) if term.isdigit() or not is_everyday(term)}
+    return {term for term in compared_terms(text) if term.isdigit() or not is_everyday(term)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,36 +31,32 @@ class Claim:
     topic: frozenset[str]
 
     def held_by(self, text: str) -> frozenset[str]:
-        return self.wrong.intersection(_terms(text))
+        return self.wrong.intersection(compared_terms(text))
 
     def is_about(self, text: str) -> bool:
         """Tells whether a text names half of the subject or more."""
-        return 2 * len(self.topic.intersection(_terms(text))) >= max(len(self.topic), 1)
+        return 2 * len(self.topic.intersection(compared_terms(text))) >= max(len(self.topic), 1)
 
     def is_in(self, text: str) -> bool:
         """Half of the wrong words suffice, and so do fewer beside the subject."""
-        words = set(_terms(text))
+        words = set(compared_terms(text))
         held, on_topic = len(self.wrong & words), not self.topic.isdisjoint(words)
         return bool(held) and (2 * held >= len(self.wrong) or (on_topic and held >= len(self.wrong) // 4))
 
     def is_plainly_in(self, text: str) -> bool:
         """The text holds half of the wrong words beside the subject, or a wrong one that is a number or a code."""
         held = self.held_by(text)
-        stated = 2 * len(held) >= len(self.wrong) and not self.topic.isdisjoint(_terms(text))
+        stated = 2 * len(held) >= len(self.wrong) and not self.topic.isdisjoint(compared_terms(text))
         return self.is_in(text) and (stated or any(map(_CODE.match, held)))
-
-    def overruling(self, message: Message) -> Overruled:
-        places = {term: at for at, term in enumerate(_terms(message.text)) if term in self.wrong}
-        return Overruled(message.id, message.external_id, message.time, sorted(places.values()))
 
 
 def claim_of(question: str, reply: str, right: str, sources: Sequence[Message]) -> Claim:
     """The wrong words are those that the reply took from its sources, and that the right answer does without."""
-    said = _telling(reply) - set(_terms(question))
+    said = _telling(reply) - set(compared_terms(question))
     if sources:
-        said &= {term for source in sources for term in _terms(source.text)}
+        said &= {term for source in sources for term in compared_terms(source.text)}
     # A right answer may name the wrong one, as "not 4821 but 7305" does.
-    return Claim(frozenset(said - set(_terms(right)) or said), frozenset(_telling(question)))
+    return Claim(frozenset(said - set(compared_terms(right)) or said), frozenset(_telling(question)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +73,7 @@ class Correction:
 
     @property
     def words(self) -> set[str]:
-        return {term for row in self.rows for term in _terms(row.text)}
+        return {term for row in self.rows for term in compared_terms(row.text)}
 
     def names(self, message: Message) -> bool:
         if KNOWLEDGE in message.session:  # Its rows are never edited, and share their external ids.
@@ -92,7 +82,7 @@ class Correction:
 
     def is_repeated_in(self, text: str) -> bool:
         """A wrong "Tuesday" must not take "lunch is on Tuesday" from a question about lunch, or from a catch-up."""
-        is_aside = self.also_asked is None or not self.also_asked.isdisjoint(_terms(text))
+        is_aside = self.also_asked is None or not self.also_asked.isdisjoint(compared_terms(text))
         return self.claim.is_plainly_in(text) if is_aside else self.claim.is_in(text)
 
     def is_asked_for(self, asked: set[str], texts: Iterable[str], *, fair: bool) -> bool:
@@ -100,7 +90,7 @@ class Correction:
         claim, rest = self.claim, set[str]()
         for text in texts:
             own = set[str]()
-            for clause in _CLAUSE.split(text[:_READ]):
+            for clause in _CLAUSE.split(text[:READ]):
                 words = _telling(clause)
                 shared = len(claim.topic & words)
                 # A clause that names only a part of the subject may be true of something else, as "the door code" is.
@@ -114,10 +104,7 @@ class Correction:
 
 def _correction(stored: StoredCorrection) -> Correction:
     """The words are read from the overruled messages, so that no copy of them outlasts an erasure."""
-    wrong = set[str]()
-    for one, text in stored.overruled:
-        words = _terms(text)
-        wrong.update(words[at] for at in one.words if at < len(words))
+    wrong = {word for one, text in stored.overruled for word in words_at(one.words, text)}
     claim = Claim(frozenset(wrong), frozenset(_telling(stored.rows[0].text) - wrong))
     named = frozenset((one.external_id, one.time) for one, _ in stored.overruled)
     return Correction(stored.rows, claim, named, frozenset(one.message for one, _ in stored.overruled))
@@ -164,7 +151,7 @@ async def overruling(
     found = await store.corrections.bearing_on(reach.knowledge, [*matched, *fair], ids, derived_from if derived else ())
 
     def judge() -> Overruling:
-        asked, applied, beside = topic_words(question[:_READ])[0], list[Correction](), list[Correction]()
+        asked, applied, beside = topic_words(question[:READ])[0], list[Correction](), list[Correction]()
         statements, chat = _STATEMENT.split(derived), [one for one in shown if KNOWLEDGE not in one.session]
         for one in map(_correction, found):
             if is_near := one.session in matched or one.session in fair or one.claim.is_about(question):

@@ -56,7 +56,7 @@ async def find_overruled(store: Store, reply: Message, question: str, right: str
         found = [one for one in copies if KNOWLEDGE not in one.session and claim.is_plainly_in(one.text)]
         found += [one for one, asked in citing if claim.is_about(asked) or claim.is_in(one.text)]
         # The right answer takes over the reply's id.
-        return [claim.overruling(one) for one in dict.fromkeys([*cited, *found]) if one.id != reply.id]
+        return [Overruled.of(one, claim.wrong) for one in dict.fromkeys([*cited, *found]) if one.id != reply.id]
 
     return await off_loop(sum(len(one.text) for one in (*cited, *copies)), judge)
 

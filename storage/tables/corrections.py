@@ -1,15 +1,21 @@
 """What each correction overrules. The table holds ids and numbers only, so it has nothing to erase."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
 from bot.domain.messages import Message
 from bot.domain.text.secrets import masked
+from bot.domain.text.terms import terms
 from storage.engine.database import Tables, Tx, reads
 from storage.tables import rows
 
+READ = 20_000  # Only so many characters of a text are compared.
 _MOST = 20  # One question meets at most so many corrections, besides those that match it.
+
+
+def compared_terms(text: str) -> list[str]:
+    return terms(text[:READ], syllables=False)
 
 
 class Overruled(NamedTuple):
@@ -17,6 +23,16 @@ class Overruled(NamedTuple):
     external_id: str
     time: float
     words: Sequence[int]  # The wrong words stand at these places among the message's terms.
+
+    @classmethod
+    def of(cls, message: Message, wrong: Container[str]) -> "Overruled":
+        places = {term: at for at, term in enumerate(compared_terms(message.text)) if term in wrong}
+        return cls(message.id, message.external_id, message.time, sorted(places.values()))
+
+
+def words_at(places: Sequence[int], text: str) -> set[str]:
+    words = compared_terms(text)
+    return {words[at] for at in places if at < len(words)}
 
 
 class StoredCorrection(NamedTuple):
@@ -37,6 +53,14 @@ async def _overruled(tx: Tx, session: str) -> list[tuple[Overruled, str]]:
 async def keep(tx: Tx, answer: int, overruled: Sequence[Overruled]) -> None:
     sql = "INSERT INTO overruled VALUES ($1, $2, $3, $4, $5) ON CONFLICT (answer, message) DO NOTHING"
     await tx.run_many(sql, [(answer, *one[:3], json.dumps(one.words)) for one in overruled])
+
+
+async def follow_edit(tx: Tx, old: int, new: Message) -> None:
+    """Finds the wrong words in an edited message's new text. Call this while the old text is still there."""
+    sql = "SELECT answer, words, (SELECT text FROM messages WHERE id = $1) FROM overruled WHERE message = $1"
+    for answer, places, text in await tx.rows(sql, old):
+        await keep(tx, answer, [Overruled.of(new, words_at(json.loads(places), masked(text)))])
+        await tx.run("DELETE FROM overruled WHERE answer = $1 AND message = $2", answer, old)
 
 
 async def drop(tx: Tx, answers: Collection[int]) -> None:
