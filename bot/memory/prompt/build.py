@@ -84,7 +84,7 @@ async def build(
     return assemble(policy, replace(question, root=root), notes, replace(memory, recent=recent), fixed, count, times)
 
 
-async def _vouched(reader: Reader, question: Question, notes: Sequence[Message]) -> tuple[Question, Sequence[Message]]:
+async def _vouched(reader: Reader, question: Question, notes: Sequence[Message]) -> tuple[Question, list[Message]]:
     parts = {name: one for name in ("message", "quoted", "root") if (one := getattr(question, name))}
     marked = await reader.vouched([*parts.values(), *notes])
     return replace(question, **dict[str, Any](zip(parts, marked, strict=False))), marked[len(parts) :]

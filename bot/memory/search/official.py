@@ -40,14 +40,17 @@ def best_official(candidates: Candidates, unrelated: Floats | None) -> dict[int,
     """Gives each row of the fair matches its official answer's score, by id and best first."""
     starts = np.flatnonzero(np.diff(candidates.sessions, prepend=-1))
     ends = np.append(starts[1:], len(candidates.ids)) - 1  # An answer that has lost its question stands for both.
-    held, scores = _by_words(candidates, starts, ends)
+    held, words = _by_words(candidates, starts, ends)
+    scores, waiting = words, np.zeros(len(starts), bool)
     if (meaning := candidates.meaning) and unrelated is not None and unrelated.shape[1] == len(meaning.question):
         usual = usual_cosine(unrelated, meaning.question)
         near = ((meaning.cosines - usual) / (1 - usual)).clip(0)
         scores = np.maximum(scores, np.hypot(near[starts], _ANSWER_MEANING * near[ends] * (ends > starts)))
+        waiting = ~meaning.embedded[starts]
     fair = np.flatnonzero(scores >= FAIR)
     best = int(scores.argmax())
     leads = (scores[best] - scores[fair] <= _ALIKE * max(scores[best] - MATCH, 0) ** 2) & (held[fair] >= held[best])
+    leads |= waiting[fair] & (words[fair] >= max(words[best], MATCH))  # With no vector yet, only words compare.
     # A time is above any score, so those that lead are ordered by it and come before the rest.
     order = fair[np.lexsort((candidates.ids[ends[fair]], np.where(leads, candidates.times[ends[fair]], scores[fair])))]
     return {int(candidates.ids[row]): float(scores[at]) for at in order[::-1][:_MOST] for row in (starts[at], ends[at])}

@@ -44,7 +44,7 @@ class Recall:
         self._postings = PostingLists(store.search)
         self._unrelated: Floats | None = None
         # Official answers and the chat are searched one after the other, and the question is embedded only once.
-        self._vectors = TTLCache[int, Floats | None](_VECTORS, _VECTOR_SECONDS)
+        self._vectors: TTLCache[int, Floats | None] = TTLCache(_VECTORS, _VECTOR_SECONDS)
         self.replies_wait = True  # A running bot turns this off, so that no reply waits for a history to load.
         # The caller is charged for a text's vector through this. It takes the server, the asker and the text.
         self.charging: Callable[[str, str, str], AbstractAsyncContextManager[object]] = lambda *_: nullcontext()

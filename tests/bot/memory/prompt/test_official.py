@@ -76,10 +76,12 @@ async def test_one_official_answer_is_found_by_meaning_whatever_cosine_the_model
 async def test_of_two_that_match_alike_the_newer_wins_but_not_over_a_closer_one(embedder):
     async with Rig(embedder=embedder) as rig:
         await give(rig, "What is the locker code on floor 1?", "old")
+        await rig.work()
         await give(rig, "Floor 1: which code has the locker?", "new")
         await give(rig, "What is the locker code on floor 2?", "other")
-        await rig.work()
-        assert first(await rig.ask("What is the locker code on floor 1?")) == "new"
+        for place in (GENERAL, RANDOM):  # At first, only the old one has a vector.
+            assert first(await rig.ask("What is the locker code on floor 1?", place)) == "new"
+            await rig.work()
 
 
 async def test_an_answer_larger_than_the_limit_is_shortened_to_it():
