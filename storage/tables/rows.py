@@ -34,13 +34,18 @@ def not_from(ignored: Collection[str], listed: str) -> str:
     """
     if not ignored:
         return f"m.author_id NOT IN [{listed}]"
-    theirs = f"q.author_id || '' IN [{listed}]"
-    return f"""CASE WHEN m.role <> 'assistant' THEN m.author_id NOT IN [{listed}] ELSE NOT (
-        EXISTS (SELECT 1 FROM log q WHERE q.session = m.session AND q.external_id = m.reply_to AND {theirs})
+    among = f"|| '' IN [{listed}]"
+
+    def repeats(reply: str) -> str:
+        return f"""(EXISTS (SELECT 1 FROM log a
+                WHERE a.session = {reply}.session AND a.external_id = {reply}.reply_to AND a.author_id {among})
+            OR EXISTS (SELECT 1 FROM ignored_replies i WHERE i.server = {reply}.server AND i.message = {reply}.id
+                AND i.position = {reply}.position AND i.author_id {among}))"""
+
+    return f"""CASE WHEN m.role <> 'assistant' THEN m.author_id NOT IN [{listed}] ELSE NOT ({repeats("m")}
         OR EXISTS (SELECT 1 FROM sources d CROSS JOIN log q
-            WHERE d.reply = m.id AND d.kind = 'quoted' AND q.id IN (d.first_id, d.last_id) AND {theirs})
-        OR EXISTS (SELECT 1 FROM ignored_replies q
-            WHERE q.server = m.server AND q.message = m.id AND q.position = m.position AND {theirs})) END"""
+            WHERE d.reply = m.id AND d.kind = 'quoted' AND q.id IN (d.first_id, d.last_id)
+            AND (q.author_id {among} OR q.role = 'assistant' AND {repeats("q")}))) END"""
 
 
 async def without_passages(tx: Tx, found: list[Message], ignored: Collection[str]) -> list[Message]:

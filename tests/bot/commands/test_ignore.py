@@ -112,7 +112,9 @@ async def test_a_flood_crowds_out_no_match_and_a_message_that_is_replied_to_is_s
     await rig.command(IGNORE)
     assert canaries((await rig.command("search locker code", by=MINA)).text) == ["zq1x"]
     assert canaries(await rig.ask("What is the locker code?", THREAD)) == ["zq1x"]
+    rig.model.reply = lambda request: "I doubt zq81x."
     assert "zq81x" in await rig.ask("Is this true?", quoted=last)
+    assert "zq81x" not in await rig.ask(by=ADA)
 
 
 async def test_a_thread_that_they_began_is_shown_without_its_root_and_its_title(rig):
