@@ -74,7 +74,8 @@ def _question_and_answer(call: Call, text: str) -> dict[str, str | int | bool]:
     if not (bar := next((mark for mark in marks if mark[0] == "|"), None)):
         return {"question": text}
     answer, scope = _answer_and_scope(text[bar.end() :].strip())
-    return {"question": _unquoted(text[: bar.start()].strip()), "text": answer} | ({"scope": scope} if scope else {})
+    found = {"question": _unquoted(text[: bar.start()].strip()), "text": answer, "scope": scope}
+    return {name: value for name, value in found.items() if value}
 
 
 def _answer_and_scope(text: str) -> tuple[str, str]:

@@ -87,7 +87,10 @@ class Policy:
         server_only=True,
     )
     staff_channel: tuple[Mention, ...] | None = _setting(
-        "none", parsers.CHANNEL, "The channel for posts that are meant for staff.", server_only=True
+        "none",
+        parsers.CHANNEL,
+        "Where the bot posts what is meant for staff, such as how to correct a deleted reply.",
+        server_only=True,
     )
     timezone: str = _setting("UTC", parsers.TIMEZONE, "It decides dates, “yesterday”, and when a day's budget starts.")
     follow_up: str = _setting(

@@ -1,6 +1,5 @@
 """`usage` and `audit`."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,7 +20,6 @@ from bot.domain.transcript import day
 from bot.settings.prices import Prices, spell_cost
 
 _DAYS, _ROWS, _ENTRIES = 30, 15, 50
-_MEMBER = re.compile(rf"(?:^forget .*?{WRITTEN_BY}|^(?:un)?ignore member )(.+)")
 
 
 async def _names(use: Invocation, member_ids: set[str]) -> Callable[[str], str]:
@@ -85,7 +83,7 @@ async def audit(use: Invocation) -> Answer:
     """It lists the latest changes with who made them, and never holds anybody's words."""
     if not (entries := await use.core.store.ledger.audit_entries(use.place.server, _ENTRIES)):
         return Answer("Nobody has changed a setting, pinned a note, given an answer or erased anything on this server.")
-    named = [member[1] for entry in entries if (member := _MEMBER.search(entry.action))]
+    named = [entry.action.partition(WRITTEN_BY)[2] for entry in entries]
     mentioned = [one.id for entry in entries for one in mentions_in(entry.action).values()]
     name = await _names(use, {*named, *mentioned, *(entry.actor_id for entry in entries)})
     where, zone = await _places(use, [entry.target for entry in entries]), ZoneInfo(use.policy.timezone)
@@ -98,8 +96,8 @@ async def audit(use: Invocation) -> Answer:
 
 def _action(action: str, name: Callable[[str], str]) -> str:
     """An entry keeps ids, since a member's name may have to be erased."""
-    if member := _MEMBER.search(action):
-        return f"{plain(action[: member.start(1)]).removesuffix(' member')} member {name(member[1])}"
+    if action.startswith("forget ") and (author := action.partition(WRITTEN_BY)[2]):
+        return f"{plain(action.removesuffix(author))} member {name(author)}"
     shown = plain(action)
     for markup, one in mentions_in(action).items():
         shown = shown.replace(plain(markup), name(one.id) if one.kind == "member" else plain(str(one)))

@@ -163,4 +163,4 @@ async def test_why_and_audit_name_official_answers_corrections_and_ignored_membe
         why = await run(rig, "why")
         assert "as staff corrected it" in why and "**Official answer 2**, a correction by Ada" in why
         await run(rig, "/knowledge ignore @Mina | QA", AT_MINA)
-        assert "Ada (1): ignore member Mina (2), for the server" in await run(rig, "audit")
+        assert "Ada (1): ignore Mina (2), for the server" in await run(rig, "audit")
