@@ -9,9 +9,11 @@ from datetime import UTC, datetime
 from bot.attachments import all_files, with_file_names
 from bot.core import Core
 from bot.domain.messages import Entry, Said
-from bot.domain.official_answers import AnswerEntry
+from bot.domain.official_answers import AnswerEntry, SolutionEntry
 from bot.forgetting.erase import erase_replaced_answers
+from storage.tables.log import STORED
 
+ANSWERS_STORED = "official answers stored"
 _PAGE = 1000
 
 
@@ -21,18 +23,22 @@ async def seed(core: Core, entries: Sequence[Entry]) -> Counter[str]:
     ]
     messages = [entry for entry in entries if not isinstance(entry, AnswerEntry)]
     outcomes = await core.store.log.seed(messages, core.count, core.clock())
+    if solutions := [entry for entry in entries if isinstance(entry, SolutionEntry)]:
+        await core.store.answer_entries.seed_solutions(solutions, core.clock())
     if answers := [entry for entry in entries if isinstance(entry, AnswerEntry)]:
-        outcomes += await core.store.answer_entries.seed(answers, core.count)
+        added = await core.store.answer_entries.seed(answers, core.count)
+        outcomes += Counter({ANSWERS_STORED if outcome == STORED else outcome: n for outcome, n in added.items()})
         await erase_replaced_answers(core)
     return outcomes
 
 
 async def entries_of(core: Core, session: str) -> AsyncIterator[Entry]:
-    after = (float("-inf"), 0)
+    after, marks = (float("-inf"), 0), await core.store.answer_entries.solutions(session)
     while True:
         entries, after = await core.store.history.page(session, after, _PAGE)
         for entry in entries:
-            yield entry
+            members = marks.get(entry.said.id)
+            yield SolutionEntry(entry.place, entry.said, marked_by=tuple(members)) if members else entry
         if len(entries) < _PAGE:
             return
 
@@ -70,6 +76,9 @@ def history_line(entry: Entry) -> str:
         }
     elif place.is_knowledge:  # A member's own export has only their half of an official answer.
         fields |= {"id": place.root_id, "role": said.id, "session": place.owner, "parent": None, "reply_to": None}
+        fields["scope"] = "server" if place.owner == place.server else "channel"
+    elif isinstance(entry, SolutionEntry):
+        fields["marked_by"] = entry.marked_by
     return json_line({name: value for name, value in fields.items() if value is not None})
 
 

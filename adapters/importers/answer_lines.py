@@ -1,6 +1,7 @@
-"""Reads what the history line of an official answer has besides a message's fields."""
+"""Reads what the history line of an official answer or a solution has besides a message's fields."""
 
 import hashlib
+import re
 from dataclasses import replace
 
 from adapters.importers.records import Record, as_record, composed, flag_in, id_in, keyword_in, text_in
@@ -8,7 +9,7 @@ from adapters.importers.times import DayFirst, parse_time
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.messages import Author, Said
-from bot.domain.official_answers import AnswerEntry, OverruledMessage, check_text
+from bot.domain.official_answers import AnswerEntry, OverruledMessage, SolutionEntry, check_text
 from bot.domain.places import Place, parse_session
 
 
@@ -22,8 +23,8 @@ def answer_entry(record: Record, said: Said, default_session: str, day_first: Da
         place = parse_session(session, text_in(record, "parent").strip(), flag_in(record, "private"))
     check_text("answer", said.text)
     question, asked_in = _question(record, said, day_first)
-    if not (id_in(record, "id") and said.id.isalnum()):  # The id becomes the last part of a session's.
-        name = f"{said.id} {question.text if question else ''}"
+    if not re.fullmatch("[0-9a-f]{16}", said.id):  # Only an id that `export` wrote is unique on its server.
+        name = repr((said.id, question and question.text, said.text))
         said = replace(said, id=hashlib.sha256(name.encode()).hexdigest()[:16])
     if not isinstance(listed := record.get("overrules") or [], list):
         raise InputError('"overrules" must be a list')
@@ -32,6 +33,11 @@ def answer_entry(record: Record, said: Said, default_session: str, day_first: Da
         question=question, asked_in=asked_in,
         overrules=tuple(_overruled(as_record(one, 'each of "overrules"'), day_first) for one in listed),
     )  # fmt: skip
+
+
+def solution_entry(record: Record, place: Place, said: Said) -> SolutionEntry:
+    members = (id_in({"marked_by": member}, "marked_by", required=True) for member in record["marked_by"])
+    return SolutionEntry(place, said, marked_by=tuple(members))
 
 
 def _question(record: Record, answer: Said, day_first: DayFirst) -> tuple[Said | None, str]:

@@ -33,6 +33,7 @@ class History:
     target: Place | None  # This session overrides the file's own.
     name: str = ""  # If set, the user is told this in place of the path.
     messages: int = 0
+    answers: int = 0  # So many of them are official answers.
     places: dict[str, Place] = field(default_factory=dict)  # These are the places as the file names them.
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: dict[str, str] = field(default_factory=dict)  # Each reason maps to its first place in the file.
@@ -81,6 +82,7 @@ def check(
                 history.first_skipped.setdefault(found, where)
                 continue
             _check_entry(history, where, found, now)
+            history.answers += isinstance(found, AnswerEntry)
             if history.kept is not None:
                 history.kept.append(found)
                 history.kept_bytes += _ENTRY_BYTES + len(found.said.full_text())

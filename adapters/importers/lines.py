@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from adapters.importers import records
-from adapters.importers.answer_lines import answer_entry
+from adapters.importers.answer_lines import answer_entry, solution_entry
 from adapters.importers.records import Item, Record, as_record, composed, flag_in, id_in, keyword_in, located, text_in
 from adapters.importers.times import DayFirst, order_shown_by, parse_time
 from bot.domain.commands import command_words
@@ -72,4 +72,6 @@ def _entry(record: Record, session: str, day_first: DayFirst, titles: dict[str, 
         titles[place.session] = title
         text = text if text.partition("\n")[0] == title else f"{title}\n{text}" if text.strip() else title
     said = Said(message_id, author, text, time, reply_to=id_in(record, "reply_to") or None, title=title)
+    if role != "note" and isinstance(record.get("marked_by"), list):
+        return solution_entry(record, place, said)
     return Entry(place, said, note=role == "note")

@@ -20,7 +20,7 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Entry
 from bot.domain.places import Place, parse_session
 from bot.domain.text.strings import counted, printable, storable
-from bot.import_export import seed
+from bot.import_export import ANSWERS_STORED, seed
 from bot.settings.environment import Config
 
 _BATCH = 500  # Short transactions let a running bot keep answering.
@@ -55,7 +55,8 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
                     while batch := list(islice(entries, _BATCH)):
                         outcome += await seed(app.core, batch)
                         bar.update(len(batch))
-                advice = await reach_remarks(app.core, places)
+                if total > sum(history.answers for history in checked.histories):  # `reach` does not bind those.
+                    advice = await reach_remarks(app.core, places)
     _tell([f"backscroll: {fault}" for fault in checked.faults])
     if checked.histories:
         print(printable(_report(checked, places, outcome, many)), flush=True)
@@ -148,7 +149,10 @@ def _report(checked: CheckedFiles, places: set[Place], outcome: Counter[str], ma
     if places or skipped:
         sessions = {place.session for place in places}
         where = next(iter(sessions)) if len(sessions) == 1 else counted(len(sessions), "session")
-        lines = [f"Imported {counted(outcome.pop('stored', 0), 'message')} from {source} into {where}."]
+        stored = counted(outcome.pop("stored", 0), "message")
+        if answers := outcome.pop(ANSWERS_STORED, 0):
+            stored += f" and {counted(answers, 'official answer')}"
+        lines = [f"Imported {stored} from {source} into {where}."]
     else:
         lines = [f"Imported 0 messages: {'the files hold' if len(histories) > 1 else 'the file holds'} none."]
     for reason, number in (outcome + skipped).most_common():

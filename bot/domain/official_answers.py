@@ -46,6 +46,13 @@ class AnswerEntry(Entry):
     overrules: tuple[OverruledMessage, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class SolutionEntry(Entry):
+    """Holds a message that is marked as a solution, as a file does."""
+
+    marked_by: tuple[str, ...] = ()  # These are members' ids.
+
+
 def question_hash(text: str) -> str:
     """Case, spacing and the closing punctuation do not make another question."""
     words = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).strip("?!.¿¡。؟ ")

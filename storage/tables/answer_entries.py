@@ -1,12 +1,12 @@
-"""Official answers as they leave for a file, and come back from one."""
+"""Official answers and solutions as they leave for a file, and come back from one."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.domain.messages import Author, Count, Said
-from bot.domain.official_answers import ANSWER, QUESTION, AnswerEntry, OverruledMessage, question_hash
+from bot.domain.official_answers import ANSWER, QUESTION, AnswerEntry, OverruledMessage, SolutionEntry, question_hash
 from bot.domain.places import ANSWERS, Place, knowledge_place
 from bot.domain.text.secrets import masked
 from storage.engine.database import Tables, Tx, reads, writes
@@ -95,3 +95,30 @@ class AnswerEntries(Tables):
         for server in sorted({entry.place.server for entry in entries}):
             await tx.lock(server)
         return Counter([await _store(tx, entry, count) for entry in entries])
+
+    @reads
+    async def solutions(self, tx: Tx, session: str) -> dict[str, list[str]]:
+        """Returns who has marked each of the session's messages, as it reads now."""
+        marks = defaultdict(list)
+        for external_id, member in await tx.rows(
+            "SELECT r.external_id, r.member FROM reactions r CROSS JOIN log m WHERE r.session = $1 AND r.kind = "
+            "'solution' AND m.session = r.session AND m.external_id = r.external_id AND m.edited <= r.edited "
+            "ORDER BY r.member",
+            session,
+        ):
+            marks[external_id].append(member)
+        return marks
+
+    @writes
+    async def seed_solutions(self, tx: Tx, entries: Sequence[SolutionEntry], now: float) -> None:
+        """Marks only messages that a file brought in. For the others, a mark that is missing was taken back."""
+        for entry in sorted(entries, key=lambda entry: entry.place.server):
+            await tx.lock(server := entry.place.server)
+            marks = [Said("", Author(member, ""), "", entry.said.time) for member in entry.marked_by]
+            silent = await members.withheld(tx, server, marks)
+            await tx.run_many(
+                "INSERT INTO reactions SELECT server, session, external_id, $3, 'solution', edited, $4, 1 FROM log "
+                "WHERE session = $1 AND external_id = $2 AND hidden = 0 AND origin = 'imported' AND edited = 0 "
+                "ON CONFLICT DO NOTHING",
+                [(entry.place.session, entry.said.id, one.author.id, now) for one in marks if one not in silent],
+            )

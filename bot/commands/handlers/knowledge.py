@@ -56,7 +56,7 @@ def _readers(use: Invocation, for_server: bool) -> str:
         return f"Anybody on this server can now be shown it{shared}."
     if place.private:
         return "It can be shown only in this private thread."
-    return "Whoever can read this channel can now be shown it, here and where all readers can read this channel."
+    return "It can be shown in this channel, and in others whose readers can all read this one."
 
 
 @Command("list", "See the official answers that can be used here", (_WANTED,), slash="knowledge")
@@ -71,7 +71,11 @@ async def _answer_lines(use: Invocation) -> list[str]:
     if _number_in(words) is not None:
         (one,) = await _confirmed(use, [await _named(use)])
         question = [f"**{plain(one.question.text)}**"] if one.question else []
-        return [f"Official answer {one.number} ({_origin(use, one)})", *question, plain(one.answer.text)]
+        return [
+            f"Official answer {one.number} ({_origin(use, one)})",
+            *question,
+            *map(plain, one.answer.text.splitlines()),
+        ]
     if paged := re.search(r"(?:^|\s)page (\d{1,9})$", words, re.IGNORECASE):
         words, page = words[: paged.start()].strip(), int(paged[1])
     homes = [*await _usable(use)]

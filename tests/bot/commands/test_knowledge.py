@@ -191,12 +191,13 @@ async def test_an_export_comes_back_with_its_answers_and_corrections(tmp_path, c
         await told(rig, "/knowledge remove 1")
         await told(rig, GIVE)
         await told(rig, f"{GIVE} channel", SECRET)
-        await rig.say("The locker code is wombat")
+        claim = await rig.say("The locker code is wombat")
+        await told(rig, f"/knowledge solved https://discord.com/channels/1/10/{claim.id}")
         await rig.say("What is the locker code?")
         await told(rig, f"/knowledge correct https://discord.com/channels/1/10/{[*rig.platform.posts][-1]} It is 7.")
     file.write_text(lines := await exported(first))
     *_, correction = map(json.loads, lines.splitlines())
-    assert correction["overrules"] and correction["question"]["author"] == "Mina"
+    assert '"marked_by": ["1"]' in lines and correction["overrules"] and correction["question"]["author"] == "Mina"
     for _ in range(2):
         assert await command(second, "import", file) == 0
     assert await exported(second) == lines
