@@ -95,6 +95,7 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
             edited = replace(said, time=time, reply_to=reply_to)
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
             await erased_sources.keep_version(tx, session, old, new.id)
+            await corrections.follow_edit(tx, old, new)
             continue
         await reactions.drop(tx, [(session, said.id)])
 

@@ -95,8 +95,9 @@ async def test_an_official_answer_that_the_wrong_reply_cited_is_overruled_and_na
 
 async def test_a_summary_loses_only_the_wrong_statement(database_target):
     async with Rig(database_target) as rig:
-        *_, post = await wrong_reply(rig)
+        source, _, post = await wrong_reply(rig)
         await correct(rig, post)
+        await rig.edit(source, f"Good news, friends: the locker code is {WRONG}.")
         rig.model.derive = lambda request: f"Lunch is in Lyon. Joon gave the locker code as {WRONG}. It rained."
         for words in ("set strategy summary-buffer", "set tokens 600"):
             await rig.command(words)
