@@ -177,13 +177,13 @@ async def test_a_removal_outlasts_a_restore(tmp_path):
         assert "answer 4." in await told(rig, GIVE)
 
 
-async def test_an_export_comes_back_with_its_answers_and_corrections(tmp_path, capsys):
+async def test_an_export_comes_back_with_its_answers_and_corrections(tmp_path, database_target, capsys):
     async def exported(path):
         capsys.readouterr()
         await command(path, "export")
         return capsys.readouterr().out
 
-    first, second, file = tmp_path / "first.db", tmp_path / "second.db", tmp_path / "history.jsonl"
+    first, second, file = tmp_path / "first.db", database_target, tmp_path / "history.jsonl"
     async with Rig(first) as rig:
         rig.now = 1_700_000_000.0
         rig.model.reply = lambda request: "The locker code is wombat."
