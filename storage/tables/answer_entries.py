@@ -30,7 +30,7 @@ async def _entry(tx: Tx, session: str, number: int, asked_in: str, asked_id: str
         await sessions.locate(tx, Place(home.owner)), replace(said[ANSWER], id=home.root_id),
         for_server=home.owner == home.server and not home.is_own_server, number=number,
         question=replace(said[QUESTION], id=asked_id) if QUESTION in said else None, asked_in=asked_in,
-        overrules=tuple(OverruledMessage(*row[:3], json.loads(row[3])) for row in overruled),
+        overrules=tuple(OverruledMessage(at, id, time, json.loads(words)) for at, id, time, words in overruled),
     )  # fmt: skip
 
 

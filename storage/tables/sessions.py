@@ -133,7 +133,7 @@ class Sessions(Tables):
         await tx.lock(server)
         sql = "SELECT session, channel FROM sessions WHERE server = $1 AND (channel = $2 OR channel LIKE $3)"
         found = await tx.rows(sql, server, old, f"%{KNOWLEDGE}%")
-        moving = [(session, channel) for session, channel in found if Place(channel).owner == old]
+        moving = [(session, channel) for session, channel in found if old in (channel, Place(channel).owner)]
         for session, channel in moving:
             await _rename(tx, session, new + session.removeprefix(old), new + channel.removeprefix(old))
         await tx.run(

@@ -11,12 +11,14 @@ from bot.domain.commands import Answer, Rank
 from bot.domain.errors import InputError
 from bot.domain.messages import Said
 from bot.domain.official_answers import ANSWER, QUESTION, OfficialAnswer, check_text
+from bot.domain.places import ANSWERS, knowledge_pool
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.transcript import day
 from bot.forgetting.confirming import doubtful
 from bot.forgetting.erase import erase
 from bot.memory.api import CONFIRM_SECONDS
+from bot.memory.reach import hides_past
 
 _ANSWER = (
     Option("question", "The question, as a member would ask it"),
@@ -54,6 +56,8 @@ def _readers(use: Invocation, for_server: bool) -> str:
     if for_server:
         shared = ", except in channels shared with another organisation" if place.kind.shares_channels else ""
         return f"Anybody on this server can now be shown it{shared}."
+    if hides_past(use.core.platforms, place):
+        return "It is for this channel, but is not shown while somebody here lacks Read Message History."
     if place.private:
         return "It can be shown only in this private thread."
     return "It can be shown in this channel, and in others whose readers can all read this one."
@@ -121,16 +125,18 @@ def _origin(use: Invocation, one: OfficialAnswer) -> str:
 @Command("remove", "Erase an official answer", (_NUMBER,), slash="knowledge", rank=Rank.STAFF, run_late=True)
 async def remove(use: Invocation) -> Answer:
     """My replies that repeat it leave my memory too. What a correction overruled can be recalled again."""
-    one = await _named(use)
+    one = await _named(use, use.place.server, use.place.pool, use.place.channel)
     entry = use.audit_entry(f"remove an official answer (number {one.number})", one.place.owner)
     await erase(use.core, Selection(use.place.server, sessions=(one.place.session,)), thorough=False, audit_entry=entry)
     return Answer(f"Erased official answer {one.number}.")
 
 
-async def _usable(use: Invocation) -> dict[str, int]:
+async def _usable(use: Invocation, *owners: str) -> dict[str, int]:
+    """Those of `owners` count even if they may not be shown here."""
     if not use.state.knowledge:
         return {}
-    return await use.core.store.official_answers.numbers(use.place.server, (await use.reader()).reach.knowledge)
+    pools = *(await use.reader()).reach.knowledge, *(knowledge_pool(owner, ANSWERS) for owner in owners)
+    return await use.core.store.official_answers.numbers(use.place.server, pools)
 
 
 def _number_in(text: str) -> int | None:
@@ -138,11 +144,11 @@ def _number_in(text: str) -> int | None:
     return int(found[1]) if found else None
 
 
-async def _named(use: Invocation) -> OfficialAnswer:
+async def _named(use: Invocation, *owners: str) -> OfficialAnswer:
     """An answer that this place may not use gets the same error as one that never was."""
     if (wanted := _number_in(use.text("text"))) is None:
         raise InputError("name one official answer by its number in `/knowledge list`; nothing was changed")
-    homes = [session for session, number in (await _usable(use)).items() if number == wanted]
+    homes = [session for session, number in (await _usable(use, *owners)).items() if number == wanted]
     if not (found := await use.core.store.official_answers.at(homes)):
         raise InputError(f"no official answer here has the number {wanted}; `/knowledge list` shows the numbers")
     return found[0]

@@ -65,6 +65,8 @@ async def test_bad_calls_name_their_cause_and_change_nothing(rig):
         "list page 2": "has 1 page",
     }.items():
         assert cause in await told(rig, f"/knowledge {words}")
+    for word in ("answer", "question"):  # These are the ids of its rows.
+        assert "no such note or message" in await told(rig, f"forget {word}")
     assert "only staff" in await told(rig, "/knowledge remove 1", by=MINA)
     await told(rig, "opt-out")
     assert "opted out" in await told(rig, "/knowledge answer Which door? | Red")
