@@ -12,6 +12,7 @@ from bot.domain.transcript import cost, oversize_share
 from storage.engine.database import Row, Tables, Tx, as_method, reads
 from storage.tables import rows
 from storage.tables.rows import MESSAGE, PLACE, not_from, own_exchange
+from storage.tables.sweeps import ON_A_PLATFORM
 
 _TYPICAL_TOKENS = 32  # This guess sizes only the first page.
 _ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.
@@ -223,7 +224,7 @@ class StoredHistory(Tables):
     async def matching(self, tx: Tx, server: str, pools: Sequence[str], external_id: str, text: str) -> list[Message]:
         """Finds the messages with this id anywhere on the server, or else those with this text in these pools."""
         by_id = await tx.rows(
-            "SELECT session FROM sessions s WHERE server = $1 AND ("
+            f"SELECT session FROM sessions s WHERE server = $1 AND {ON_A_PLATFORM} AND ("
             "EXISTS (SELECT 1 FROM log WHERE session = s.session AND external_id = $2) OR "
             "EXISTS (SELECT 1 FROM parts WHERE session = s.session AND external_id = $2))",
             server,
