@@ -23,6 +23,7 @@ from bot.domain.places import Place
 from bot.domain.records import Claim
 from bot.forgetting import erase
 from bot.turn import digests, intake
+from bot.turn.deleted_replies import DeletedReplies
 from bot.turn.scheduler import Scheduler
 from bot.turn.solutions import LiveMarks
 
@@ -37,6 +38,7 @@ class Service:
         self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
         self.scheduler = Scheduler(core, self.gaps.wait_for)
         self._stored_last, self._postponed, self._marks = True, Tasks(), LiveMarks(core)
+        self.deleted_replies = DeletedReplies(core)
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again.
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
@@ -60,6 +62,7 @@ class Service:
     async def stop(self, grace: float) -> None:
         await self.chores.tasks.stop()
         await self._postponed.stop()
+        await self.deleted_replies.tasks.stop()
         await self._marks.waiting.stop()
         await self.scheduler.stop(grace)
         await self.core.confirmations.stop()
@@ -101,6 +104,8 @@ class Service:
 
     async def deleted(self, place: Place, message_ids: Sequence[str]) -> None:
         self.scheduler.withdraw(place, message_ids)
+        with suppress(StorageError):  # The erasure below reports it.
+            await self.deleted_replies.deleted(place, message_ids)
         await self._apply_or_postpone(partial(erase.delete_messages, self.core, place, message_ids))
 
     async def reacted(self, place: Place, message_id: str, reaction: Reaction, *, added: bool) -> None:
@@ -111,6 +116,9 @@ class Service:
     async def reactions_cleared(self, place: Place, message_id: str, kind: ReactionKind | None) -> None:
         if kind in (None, "solution"):
             await self._apply_or_postpone(partial(self._marks.remove, place, message_id))
+
+    async def post_deleted_by(self, place: Place, member_id: str) -> None:
+        self.deleted_replies.deleted_by(place, member_id)
 
     async def place_deleted(self, place: Place) -> None:
         await self._apply_or_postpone(partial(erase.delete_place, self.core, place))

@@ -132,7 +132,7 @@ async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backf
         return await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1))
     for incoming in live:
         await _receive(core, scheduler, incoming)
-    await solutions.learn(core, messages, read_at)
+    await solutions.learn(core, page.messages, read_at)  # A root from elsewhere comes without its reactions.
     rest = _rest(replace(backfill, seen=backfill.seen + len(old)), page)
     return await backfills.advance(backfill, rest, _threads(backfill, page) if learning else ())
 

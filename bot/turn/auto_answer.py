@@ -1,20 +1,24 @@
-"""Answers a new question unasked, if memory holds its answer and no person is quicker. Otherwise it says nothing."""
+"""Answers a new question unasked, if a trusted source answers it and no person is quicker."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 from bot.core import Core
 from bot.domain import limits, notices
-from bot.domain.citations import without_numbers
+from bot.domain.citations import with_links
+from bot.domain.conversations import Conversation
+from bot.domain.link_targets import LinkTargets
 from bot.domain.messages import Entry, Incoming, Message, Said
 from bot.domain.model_calls import Completion
 from bot.domain.places import Place
 from bot.domain.records import AUTO_ANSWER, AUTO_ANSWER_UNPOSTED, CallUsage
 from bot.domain.turns import SessionState, Turn
 from bot.forgetting.open_reader import open_reader
+from bot.memory.api import Reader
 from bot.memory.catch_up.points import NOTHING, says_nothing
 from bot.memory.prompt.layout import OF_CHANGE, Prompt
 from bot.memory.search.likely_answer import may_ask
+from bot.memory.trust import Trust
 from bot.settings.policy import Policy
 from bot.turn.catch_up import framed
 from bot.turn.context import OpenTurn
@@ -27,8 +31,8 @@ _LATER = 100  # An answer is looked for among so many messages after a question.
 _GUIDE = (
     "The last message was not addressed to you. Answer it only if one of the numbered conversations, which are from "
     "other times or places, answers that very question. Then be brief, write in its language, and cite the "
-    f"conversation by its number in square brackets. {OF_CHANGE}In any other case, or if you are unsure, "
-    f"answer {NOTHING}."
+    "conversation by its number in square brackets. Go by what was answered there, never by what a question suggests. "
+    f"{OF_CHANGE}In any other case, or if you are unsure, answer {NOTHING}."
 )
 
 
@@ -38,23 +42,36 @@ class AutoAnswer(Kind):
     def __init__(self, incoming: Incoming, heard: Sequence[Entry]) -> None:
         """`heard` grows with the channel's later messages, of which the log lacks those of members who opted out."""
         self._place, self._said, self._heard = incoming.place, incoming.said, heard
+        self._asked: Message | None = None
+        self._cited: dict[Message, Conversation] = {}
 
     async def prepare(self, turn: OpenTurn) -> MakePrompt:
-        if not await self.is_wanted(turn.core):
+        self._cited = {}
+        if not await self.is_wanted(core := turn.core):
             raise NothingToSayError
         question = await turn.origin.question(turn)
-        return partial(build_prompt, turn.core, turn.state, turn.policy, question, turn.memory_limit, unasked=_GUIDE)
+        self._asked, turn.trust = question.message, _trust(core, turn.policy, question.message)
+
+        async def make_prompt() -> Prompt:
+            prompt = await build_prompt(core, turn.state, turn.policy, question, turn.memory_limit, unasked=_GUIDE)
+            if not prompt.sources.numbered:
+                raise NothingToSayError
+            return prompt
+
+        return make_prompt
 
     async def review(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> Completion:
         text = completion.text[: limits.MESSAGE_CHARACTERS]
-        cited = without_numbers(text, prompt.sources.numbered)[1]
-        if completion.truncated or says_nothing(text) or not cited:
+        self._cited = _cited(text, prompt)
+        if completion.truncated or says_nothing(text) or not self._cited:
+            raise NothingToSayError
+        if not await self._is_backed(turn.core, turn.policy):
             raise NothingToSayError
         usage.purpose = AUTO_ANSWER
         return framed(completion, [], [notices.AUTOMATIC])
 
     async def is_wanted(self, core: Core) -> bool:
-        """Nobody has answered the question, its author has not put it to the bot since, and the setting still holds."""
+        """Nobody has answered the question, its author has not put it to the bot since, and the answer may stand."""
         history, place, said = core.store.history, self._place, self._said
         later = list(self._heard)
         for session in place.homes(said.id)[: 1 if place.parent else None]:  # Other processes store messages too.
@@ -63,8 +80,35 @@ class AutoAnswer(Kind):
         return not (
             any(one and one.origin == "addressed" for one in stored)
             or any(_answers(place, said, entry) for entry in later)
-            or not _is_on(await core.policy_at(place))
+            or not _is_on(policy := await core.policy_at(place))
+            or not await self._is_backed(core, policy)
         )
+
+    async def _is_backed(self, core: Core, policy: Policy) -> bool:
+        """Every link leads to a trusted message, and nothing in its conversation has lost its trust since."""
+        if not (self._asked and self._cited):
+            return True
+        trust, ids = _trust(core, policy, self._asked), {one.id for one in self._cited}
+        beside = [one.id for conversation in self._cited.values() for one in conversation.messages]
+        return await trust.trusted(await core.store.history.visible([*ids])) == ids and not await trust.withheld(beside)
+
+
+def _trust(core: Core, policy: Policy, question: Message) -> Trust:
+    return Trust(core.store, core.staff, policy, core.clock, question)
+
+
+def _cited(text: str, prompt: Prompt) -> dict[Message, Conversation]:
+    """Returns the messages that the links will lead to. A question that stands alone backs nothing."""
+    numbered, targets, cited = prompt.sources.numbered, LinkTargets(prompt.question.text), {}
+
+    def note(number: int, sentence: str) -> str:
+        first, *others = numbered[number].messages
+        if others or first.role == "note" or not first.text.rstrip().endswith(("?", "？")):
+            cited[targets.of(numbered[number], sentence)] = numbered[number]
+        return ""
+
+    with_links(text, numbered, note)
+    return cited
 
 
 def consider(scheduler: Scheduler, incoming: Incoming, policy: Policy) -> None:
@@ -87,7 +131,10 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
     core, place, said = scheduler.shared.core, incoming.place, incoming.said
     state, question = await core.store.turns.session_state(place), await core.store.history.find(place.session, said.id)
     policy = core.policy(place, state.settings)
-    if not (question and await (await open_reader(core, state, policy, said.author.id)).holds_answer(question)):
+    if not question:
+        return
+    reader = await open_reader(core, state, policy, said.author.id)
+    if not await _may_know(replace(reader, untrusted=_trust(core, policy, question).withheld), question):
         return
     if policy.member_rate and not await core.store.members.spare(
         place.server, said.author.id, policy.member_rate, core.clock()
@@ -98,6 +145,14 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
     if question:
         turn = Turn(state, said.id, question.position, core.clock(), scheduler.shared.process, question, None, True)
         await scheduler.speak_unasked(turn, AutoAnswer(incoming, heard))
+
+
+async def _may_know(reader: Reader, question: Message) -> bool:
+    """An official answer or a note of staff is enough, whatever the chat holds."""
+    official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
+    if any(one.matches for one in official) or await reader.notes(question, reader.reach.pools):
+        return True
+    return await reader.holds_answer(question)
 
 
 async def _in_its_thread(core: Core, channel: Place, said: Said) -> tuple[SessionState, Message | None]:

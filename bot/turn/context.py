@@ -3,7 +3,7 @@
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
@@ -23,6 +23,7 @@ from bot.memory.api import Reader
 from bot.memory.prompt.build import TooLongError
 from bot.memory.prompt.layout import Prompt, Question
 from bot.memory.sources import Sources
+from bot.memory.trust import Trust
 from bot.settings.policy import Policy
 from bot.turn.delivery import Pacer
 from bot.turn.in_flight import InFlight
@@ -136,6 +137,7 @@ class OpenTurn:
     question: Question | None = None  # This is kept for an attempt with a shorter prompt.
     memory_limit: int | None = None  # This is set, in tokens, once the model's server has refused a longer prompt.
     shrinks: int = 0
+    trust: Trust | None = None  # If this is set, look-ups show only trusted sources.
 
     def load(self, state: SessionState, request: Message | None, reply: Message | None = None) -> None:
         self.state, self.place, self.request, self.reply, self.question = state, state.place, request, reply, None
@@ -154,4 +156,5 @@ class OpenTurn:
         return self.core.config.rules.policy(self.place, stored, self.core.own_name(self.place))
 
     async def reader(self, state: SessionState, policy: Policy, *, named: bool = False) -> Reader:
-        return await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)
+        reader = await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)
+        return replace(reader, untrusted=self.trust.withheld) if self.trust else reader

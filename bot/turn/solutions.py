@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import islice
 
 from bot.concurrency.retry import pauses
@@ -13,12 +14,14 @@ from bot.domain.messages import Incoming, Message, Reaction
 from bot.domain.places import Place
 from bot.domain.ports import SolvedTags
 from bot.domain.records import AuditEntry
+from bot.domain.turns import SessionState
 from bot.memory.search.question_forms import asks
 from bot.memory.trust import STANDING_SECONDS
 from storage.tables.reactions import Mark
 
 MARKED, UNMARKED = "mark a solution", "unmark a solution"  # The audit log has these words.
 _ABOVE = 20  # An answer with no reply link is at most so many messages below its question.
+_LOOKUP_SECONDS = 15
 _LOOKS, _MOST_WAITING = 12, 1000  # A reaction waits for its message for about half a minute.
 
 
@@ -40,7 +43,7 @@ class LiveMarks:
             edits = await core.store.reactions.edit_times([one.id for one in copies]) if late else {}
             state = await core.store.turns.session_state(place)
             if member not in state.ignored and all(time <= now for time in edits.values()):
-                staff = await core.staff.among(place.server, core.policy(place, state.settings), [member])
+                staff = await _staff(core, state, [member])
                 if await counts(core, copies, member, staff) and self._latest.get(key) is attempt:
                     await mark(core, copies, member, now, is_staff=member in staff)
             return True
@@ -134,13 +137,22 @@ async def learn(core: Core, messages: Sequence[Incoming], read_at: float) -> Non
             continue
         state = await store.turns.session_state(place)
         members = {reaction.member_id for _, reaction in new} - state.ignored
-        staff, marks = await core.staff.among(place.server, core.policy(place, state.settings), members), []
+        staff, marks = await _staff(core, state, members), []
         for said, reaction in new:
             copies = await store.reactions.copies(place, said.id) if reaction.member_id in members else []
             if copies and await counts(core, copies, reaction.member_id, staff):
                 marks.append((Mark([one.id for one in copies], reaction), said.time))
         if marks:
             await store.reactions.add_past(place.server, marks, read_at)
+
+
+async def _staff(core: Core, state: SessionState, members: Collection[str]) -> Collection[str]:
+    """A mark is judged only once, so it waits longer for the platform than a reply does."""
+    among = partial(core.staff.among, state.place.server, core.policy(state.place, state.settings), members)
+    if len(staff := await among()) == len(members) or not core.staff.lookups:
+        return staff
+    await core.staff.lookups.wait_for_current(_LOOKUP_SECONDS)
+    return await among()
 
 
 async def _asked(core: Core, answer: Message, member: str) -> bool:

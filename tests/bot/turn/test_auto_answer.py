@@ -20,7 +20,7 @@ async def rig():
     async with Rig(default_listen="all", default_auto_answer="on") as rig:
         rig.source = await rig.say("The locker code is quokka", by=ADA, addressed=False)
         rig.model.reply = lambda request: "It is quokka [1]."
-        rig.now += 60
+        rig.now += DAY
         yield rig
 
 
@@ -169,8 +169,8 @@ async def test_the_mark_that_two_answers_share_does_not_erase_the_later_with_the
     await rig.say(ASKED, addressed=False)
     (first,) = rig.platform.posts.values()
     rig.now += 60
-    rig.model.reply = lambda request: "See above [1]."
-    await rig.say(ASKED, by=JOON, addressed=False)
+    rig.model.reply = lambda request: f"See above.\n{notices.AUTOMATIC}"
+    await rig.say("Which one was that?", by=JOON)
     assert notices.AUTOMATIC in text_of(rig.model.replies[-1])
     await rig.service.deleted(GENERAL, [first.id])
     prompt = await rig.ask()
