@@ -10,7 +10,7 @@ from bot.concurrency.retry import pauses
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain.errors import PlatformError
-from bot.domain.messages import Incoming, Message, Reaction
+from bot.domain.messages import Incoming, Message, Reaction, Said
 from bot.domain.places import Place
 from bot.domain.ports import SolvedTags
 from bot.domain.records import AuditEntry
@@ -85,11 +85,14 @@ async def stored(core: Core, place: Place, message_id: str) -> list[Message]:
     return await core.store.reactions.copies(place, message_id, in_threads=in_threads)
 
 
-async def counts(core: Core, copies: Sequence[Message], member: str, staff: Collection[str]) -> bool:
+async def counts(
+    core: Core, copies: Sequence[Message], member: str, staff: Collection[str], quoted: Said | None = None
+) -> bool:
+    """The past is read newest first, so what a message replies to may so far be known only as `quoted`."""
     answer = copies[0]
     if answer.role != "user" or answer.author_id == member:
         return False
-    return member in staff or await _asked(core, answer, member)
+    return member in staff or await _asked(core, answer, member, quoted)
 
 
 async def mark(
@@ -126,7 +129,7 @@ async def learn(core: Core, messages: Sequence[Incoming], read_at: float) -> Non
                 await store.reactions.remove(place.server, copies, kind, member)
         # Nothing tells whether a ✅ came before an edit or after it, so the new words must have stood by themselves.
         new = [
-            (one.said, reaction)
+            (one, reaction)
             for one in here
             for reaction in one.reactions
             if reaction.kind == "solution"
@@ -138,10 +141,10 @@ async def learn(core: Core, messages: Sequence[Incoming], read_at: float) -> Non
         state = await store.turns.session_state(place)
         members = {reaction.member_id for _, reaction in new} - state.ignored
         staff, marks = await _staff(core, state, members), []
-        for said, reaction in new:
-            copies = await store.reactions.copies(place, said.id) if reaction.member_id in members else []
-            if copies and await counts(core, copies, reaction.member_id, staff):
-                marks.append((Mark([one.id for one in copies], reaction), said.time))
+        for one, reaction in new:
+            copies = await store.reactions.copies(place, one.said.id) if reaction.member_id in members else []
+            if copies and await counts(core, copies, reaction.member_id, staff, one.quoted):
+                marks.append((Mark([copy.id for copy in copies], reaction), one.said.time))
         if marks:
             await store.reactions.add_past(place.server, marks, read_at)
 
@@ -155,20 +158,17 @@ async def _staff(core: Core, state: SessionState, members: Collection[str]) -> C
     return await among()
 
 
-async def _asked(core: Core, answer: Message, member: str) -> bool:
+async def _asked(core: Core, answer: Message, member: str, quoted: Said | None) -> bool:
     """The member opened the thread, or asked what the message replies to, or asked something shortly above it."""
     history = core.store.history
     place = await core.store.sessions.locate(Place(answer.session))
     if place.parent and await _opener(core, place) == member:
         return True
     if answer.reply_to:
-        question = await history.find(answer.session, answer.reply_to)
+        held = await history.find(answer.session, answer.reply_to)
+        question, asker = (held, held.author_id) if held else (quoted, quoted and quoted.author.id)
         # A report of a fault often has no question form. Inside a conversation, such words are more likely advice.
-        return bool(
-            question
-            and question.author_id == member
-            and (asks(question.text) or not (place.parent or question.reply_to))
-        )
+        return bool(question and asker == member and (asks(question.text) or not (place.parent or question.reply_to)))
     above = await history.visible(await history.beside(answer.session, (answer.position, answer.id), -_ABOVE))
     return any(
         one.author_id == member and answer.time - one.time <= STANDING_SECONDS and asks(one.text) for one in above
