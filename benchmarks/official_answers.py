@@ -37,7 +37,7 @@ from bot.settings.environment import parse_config
 from storage.store import open_store
 
 PLACE, STAFF = Place("terminal:benchmark:chat"), Author("staff", "Staff")
-AIM = 0.02  # The threshold is chosen to pass this share of the questions from elsewhere.
+AIM = 0.03  # The threshold is chosen to pass this share of the questions from elsewhere.
 _ELSEWHERE = 100  # questions of each file
 _REPLIES_WITHIN = 30  # messages
 

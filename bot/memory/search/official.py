@@ -7,12 +7,12 @@ import numpy as np
 from bot.domain.messages import Message
 from bot.domain.text.message_traits import SIZE_SHIFT
 from bot.memory.search.candidates import Candidates
-from bot.memory.search.unrelated import usual_cosine
-from bot.memory.search.vectors import Floats, Rows, Scores
+from bot.memory.search.unrelated import Unrelated
+from bot.memory.search.vectors import Rows, Scores
 
-MATCH = 0.4  # An official answer that scores this much is shown first.
-FAIR = 0.25  # One that scores this much is on the question's topic.
-_WORDS = 0.73  # Words count this much beside meaning, so that sharing half of them is no match.
+MATCH = 0.45  # An official answer that scores this much is shown first.
+FAIR = 0.28  # One that scores this much is on the question's topic.
+_WORDS = 0.82  # Words count this much beside meaning, so that sharing half of them is no match.
 _ANSWER_WORDS, _ANSWER_MEANING = 0.9, 0.55  # The answer's text counts for less than the question that it was given to.
 _LONG = 8  # A text of more terms is no less about those that it shares.
 # A newer one wins if it has as many of the question's words and scores nearly as much. The margin is this share of the
@@ -36,15 +36,14 @@ class Official:
         return [self.question, self.answer] if self.question else [self.answer]
 
 
-def best_official(candidates: Candidates, unrelated: Floats | None) -> dict[int, float]:
+def best_official(candidates: Candidates, text: str, unrelated: Unrelated | None) -> dict[int, float]:
     """Gives each row of the fair matches its official answer's score, by id and best first."""
     starts = np.flatnonzero(np.diff(candidates.sessions, prepend=-1))
     ends = np.append(starts[1:], len(candidates.ids)) - 1  # An answer that has lost its question stands for both.
     held, words = _by_words(candidates, starts, ends)
     scores, waiting = words, np.zeros(len(starts), bool)
-    if (meaning := candidates.meaning) and unrelated is not None and unrelated.shape[1] == len(meaning.question):
-        usual = usual_cosine(unrelated, meaning.question)
-        near = ((meaning.cosines - usual) / (1 - usual)).clip(0)
+    if (meaning := candidates.meaning) and unrelated and unrelated.english.shape[1] == len(meaning.question):
+        near = unrelated.similarity(meaning.cosines, meaning.question, text)
         scores = np.maximum(scores, np.hypot(near[starts], _ANSWER_MEANING * near[ends] * (ends > starts)))
         waiting = ~meaning.embedded[starts]
     fair = np.flatnonzero(scores >= FAIR)

@@ -28,7 +28,7 @@ from bot.memory.search.query import Query, follows_up, read_query, without_names
 from bot.memory.search.question_forms import topic
 from bot.memory.search.repeats import distinct, newest_notices
 from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
-from bot.memory.search.unrelated import UNRELATED
+from bot.memory.search.unrelated import TEXTS, Unrelated
 from bot.memory.search.vectors import Floats
 from storage.store import Store
 
@@ -42,7 +42,7 @@ class Recall:
         self._model = embedder.name if embedder else ""
         self._indexes = ChannelIndexes(store.search, self._model, most_bytes)
         self._postings = PostingLists(store.search)
-        self._unrelated: Floats | None = None
+        self._unrelated: Unrelated | None = None
         # Official answers and the chat are searched one after the other, and the question is embedded only once.
         self._vectors: TTLCache[int, Floats | None] = TTLCache(_VECTORS, _VECTOR_SECONDS)
         self.replies_wait = True  # A running bot turns this off, so that no reply waits for a history to load.
@@ -125,7 +125,7 @@ class Recall:
         reach, scores = replace(reach, pools=(), knowledge=pools), dict[int, float]()
 
         def choose(candidates: Candidates) -> list[int]:
-            scores.update(best := best_official(candidates, self._unrelated))
+            scores.update(best := best_official(candidates, question.text, self._unrelated))
             return list(best)
 
         found = await self._find(question, reach, read_query(question, (), timezone), ROWS, choose)
@@ -185,11 +185,13 @@ class Recall:
         key = hash((reach.server, text))
         with suppress(KeyError):
             return self._vectors[key]
-        vector, besides = None, UNRELATED if reach.knowledge and self._unrelated is None else ()
+        vector = None
         with suppress(ModelError, BudgetError):
-            async with self.charging(reach.server, asker, " ".join([text, *besides])):
-                vectors = np.asarray(await self._embedder.embed([text, *besides], query=True))
-            vector, self._unrelated = vectors[0], vectors[1:] if besides else self._unrelated
+            async with self.charging(reach.server, asker, text):
+                vector = np.asarray((await self._embedder.embed([text], query=True))[0])
+            if reach.knowledge and self._unrelated is None:
+                async with self.charging(reach.server, asker, " ".join(TEXTS)):
+                    self._unrelated = await Unrelated.of(self._embedder)
         if reach.knowledge:
             self._vectors[key] = vector
         return vector
