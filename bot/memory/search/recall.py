@@ -102,9 +102,12 @@ class Recall:
         found = {message.id: message for message in await pointers.allowed(self._store, reach, wanted)}
         return [(match, found.get(answers.get(match.id, 0))) for match in matches]
 
+    async def calls_a_member(self, question: Message, reach: Reach) -> bool:
+        return calls_a_member(question, await self._indexes.of(replace(reach, knowledge=())))
+
     async def answer_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
         """Scores the likeliest answer, up to 1. A question to one member scores 0."""
-        if calls_a_member(question, await self._indexes.of(reach := _without_answers(reach))):
+        if await self.calls_a_member(question, reach := _without_answers(reach)):
             return 0
         query = read_query(question._replace(text=topic(question.text)), (), timezone, syllables=False)
         query, scores = replace(query, myself=question.author_id), dict[int, float]()
