@@ -151,7 +151,7 @@ async def _may_know(reader: Reader, question: Message) -> bool:
     """An official answer or a note of staff is enough, whatever the chat holds."""
     official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
     if any(one.matches for one in official) or await reader.notes(question, reader.reach.pools):
-        return True
+        return not await reader.recall.calls_a_member(question, reader.reach)
     return await reader.holds_answer(question)
 
 

@@ -8,10 +8,11 @@ import pytest
 
 from bot.domain.messages import Author, Incoming, Reaction, Said
 from bot.domain.places import Place
+from tests.fakes.driver import DAY, QUESTION, canary, fact
+from tests.fakes.fake_openai import Script
 from tests.fakes.past import PastRig
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, calling, text_of
 
-DAY = 86_400
 SOL, APP = Author("4", "Sol"), Author("9", "Relay", is_bot=True)
 ASKED, FIX = "What is the fix for a failing build?", "The fix for a failing build is to run quokka"
 
@@ -189,3 +190,20 @@ async def test_a_mark_that_goes_while_the_answer_is_written_stops_it(rig):
     await react(rig, said := await hear(rig, FIX, SOL), ADA)
     rig.model.reply = reply
     assert not await is_given(rig) and rig.model.replies
+
+
+async def test_a_mark_from_the_past_of_a_real_platform_lets_a_fresh_word_be_given_unasked(chat):
+    source = chat.platform.past(chat.general, chat.joon, fact(word := canary()), 3600)
+    source.reactions["✅"] = [chat.ada]
+    await chat.start(auto_answer="on")
+    await chat.learn(chat.general, word)
+    chat.model.scripts.append(Script("Joon gave it [1]."))
+    turn = await chat.reply(chat.say(chat.general, QUESTION, mention=None))
+    assert chat.platform.link(source) in turn.post.text
+
+
+async def test_a_question_to_one_member_gets_no_official_answer(rig):
+    await rig.command(f"/knowledge answer {ASKED} | Run quokka")
+    await hear(rig, "Good morning", JOON)
+    await hear(rig, "Joon what is the fix for a failing build?", MINA)
+    assert not rig.model.replies
