@@ -69,6 +69,7 @@ def _session(fields: Record) -> str:
 
 
 def _whole(name: str, value: object) -> int:
-    if type(value) is not int or not 0 <= value < 10**9:
+    """Spreadsheets write a whole number as text, or with a point."""
+    if not (found := re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", text_in({name: value}, name))):
         raise InputError(f'"{name}" takes only whole numbers from 0 to 999,999,999')
-    return value
+    return int(found[1])
