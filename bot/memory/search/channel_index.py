@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bot.domain.audience import Filter
+from bot.domain.places import KNOWLEDGE
 from bot.memory.search import link_keys
 from bot.memory.search.authors import Authors
 from bot.memory.search.columns import AUTHOR, SESSION, Batch, Columns
@@ -47,6 +48,10 @@ class ChannelIndex:
     @property
     def ids(self) -> Ids:
         return self.columns.ids
+
+    @property
+    def is_knowledge(self) -> bool:
+        return KNOWLEDGE in next(iter(self.pools), "")
 
     @property
     def count(self) -> int:

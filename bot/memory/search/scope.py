@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from bot.domain.audience import ANY
 from bot.domain.messages import Message
-from bot.domain.places import KNOWLEDGE
 from bot.domain.records import POSTINGS
 from bot.domain.text.message_traits import BY_BOT
 from bot.domain.text.terms import terms
@@ -51,7 +50,7 @@ class Scope:
         if (own_offset := index.find(np.array([question.id]))[0]) >= 0:
             end = int(own_offset)
         reached[end : index.span(question.session).stop] = False
-        if only_session and KNOWLEDGE not in next(iter(index.pools), ""):
+        if only_session and not index.is_knowledge:
             span = index.span(only_session)
             reached[: span.start] = reached[span.stop :] = False
         if (ignored := index.authors.among(query.ignored)).any():  # Or their words would crowd out others'.

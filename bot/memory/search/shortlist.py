@@ -88,6 +88,8 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
     scores += by_author.take(details[:, AUTHOR])
     if query.periods:
         scores += 8 * in_periods(scope.index.times_at(offsets), query)
+    if scope.index.is_knowledge:  # There, the same question is the best match of all.
+        return offsets, scores
     repeats = (details[:, TRAITS] & ASKS > 0) & (sizes <= np.bitwise_count(own) + 1)
     repeats[np.flatnonzero(repeats)[-_REPEATS:]] = False
     return offsets, scores * np.where(repeats | (details[:, TRAITS] & BY_BOT > 0), 0.4, 1)
@@ -135,7 +137,7 @@ def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
         offsets = index.find(ids)
     allowed = scope.wants(offsets)
     asks = index.details_at(offsets[allowed])[:, TRAITS] & ASKS > 0
-    return offsets[allowed], cosines[allowed] * np.where(asks, 0.9, 1)
+    return offsets[allowed], cosines[allowed] * np.where(asks & (not index.is_knowledge), 0.9, 1)
 
 
 def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count: int) -> Scored:

@@ -9,6 +9,7 @@ import pytest
 from adapters.tokens.estimate import estimate
 from bot.domain.messages import Reaction
 from bot.domain.text.terms import terms
+from bot.memory.search import recall
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig
 
 ASKED = "What is the locker code?"
@@ -82,6 +83,15 @@ async def test_of_two_that_match_alike_the_newer_wins_but_not_over_a_closer_one(
         for place in (GENERAL, RANDOM):  # At first, only the old one has a vector.
             assert first(await rig.ask("What is the locker code on floor 1?", place)) == "new"
             await rig.work()
+
+
+async def test_an_official_answer_is_found_among_more_than_are_scored(monkeypatch):
+    monkeypatch.setattr(recall, "ROWS", 100)
+    async with Rig() as rig:
+        await give(rig, ASKED, "4711")
+        for number in range(100):
+            await give(rig, f"What is the code of door {number}?", f"Ask keeper {number} at the locker")
+        assert first(await rig.ask(ASKED)) == "4711"
 
 
 async def test_an_answer_larger_than_the_limit_is_shortened_to_it():
