@@ -72,7 +72,7 @@ def _fitted(
 ) -> list[Message]:
     """The first is shown whole if the limit can hold it. Room goes to corrections before it goes to further matches."""
     answers = {rows[-1].session: rows for rows in (*matching, *corrections) if rows and rows[-1].external_id == ANSWER}
-    needed = dict.fromkeys([*list(answers)[:1], *(rows[-1].session for rows in corrections)])
+    needed = dict.fromkeys([*list(answers)[:1], *(rows[-1].session for rows in corrections if rows)])
     kept: list[Message] = []
     for session in sorted(answers, key=lambda session: session not in needed):
         *asked, answer = answers[session]
