@@ -116,8 +116,13 @@ class _Connection(aiosqlite.Connection):
     @classmethod
     async def open(cls, path: str, key: str, *, reader: bool = False) -> Self:
         connection = cls(lambda: (_connect_reader if reader else connect)(path, key), 64)
+        opening = asyncio.ensure_future(connection)
         try:
-            await connection
+            await asyncio.shield(opening)
+        except asyncio.CancelledError:  # The thread connects all the same, and would keep the file and its lock.
+            with suppress(Exception):
+                await (await opening).close()
+            raise
         except Exception:
             connection._thread.join()  # Otherwise the thread prints a traceback if the event loop ends first.
             raise

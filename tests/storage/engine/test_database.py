@@ -6,7 +6,8 @@ import pytest
 
 from bot.domain.errors import InputError
 from storage.engine import migrate
-from storage.engine.sqlite.database import READER_CACHE_KIB
+from storage.engine.sqlite.database import READER_CACHE_KIB, Sqlite
+from storage.engine.sqlite.locks import holding
 from storage.store import open_database, open_store
 
 ADD = "INSERT INTO removals VALUES ($1, 1)"
@@ -109,3 +110,14 @@ async def test_a_newer_schema_is_refused(database_target):
 async def test_a_sqlite_reader_keeps_few_pages(tmp_path):
     async with open_store(str(tmp_path / "memory.db")) as store:
         assert await store.database.read(lambda tx: tx.value("PRAGMA cache_size")) == -READER_CACHE_KIB
+
+
+async def test_a_read_that_is_cancelled_while_it_connects_does_not_keep_the_file_locked(tmp_path):
+    database = await Sqlite.open(str(path := tmp_path / "memory.db"))
+    reading = asyncio.create_task(database.read(lambda tx: tx.value("SELECT 1")))
+    await asyncio.sleep(0)
+    reading.cancel()
+    await asyncio.wait([reading])
+    await database.close()
+    with holding(path, "replace"):
+        assert reading.cancelled()
