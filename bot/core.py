@@ -51,6 +51,7 @@ class Core:
             self.recall.charging = partial(self._embedding, embedder.name)
         self.metrics.recall_bytes.set_function(lambda: self.recall.size)
         self.on_erased: list[Callable[[str, Erased], None]] = []  # Each is called with the server.
+        self.last_ignore: dict[str, float] = {}  # By server, this is when a member was last ignored, in monotonic time.
         self.requests, self.heavy = Foreground(), HeavyWork()
         self.work_due, self.scrub_due, self.sweep_due, self.absences_due = Signal(), Signal(), Signal(), Signal()
         self.confirmations = Tasks(logging.INFO)

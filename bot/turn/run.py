@@ -54,6 +54,9 @@ async def _write_reply(turn: OpenTurn, kind: Kind) -> str:
         async with turn.shared.gate.enter(server), turn.shared.in_flight.watching(server) as watch:
             prompt = with_tools(turn, await make_prompt()) if first and kind.looks_up else await make_prompt()
             watch.depend_on(prompt.sources.ids, turn.place.session if prompt.sources.summarised else "")
+            # The turn may have waited for long. Another process's ignore is found by the recheck before the post.
+            if turn.core.last_ignore.get(server, float("-inf")) > turn.state.read_at:
+                raise StaleError
             await origin.check(turn, prompt.sources)
             account = turn.core.account(turn.place, turn.state.settings, prompt.question.author_id)
             async with account.spending(kind.purpose, turn.policy.model, prompt.tokens) as usage:

@@ -1,5 +1,7 @@
 """`/knowledge ignore` and `unignore`."""
 
+import time
+
 from bot.commands.invocation import Invocation
 from bot.commands.spec import Command, Option
 from bot.domain.commands import Answer, Rank
@@ -41,6 +43,7 @@ async def ignore(use: Invocation) -> Answer:
     entry = use.audit_entry(f"ignore <@{member}>", use.place.server)
     if not await core.store.ignored.add(use.place.server, member, entry, core.jobs_due(["summary"])):
         return Answer(f"I already ignore {name}. `/knowledge unignore` ends that.")
+    core.last_ignore[use.place.server] = time.monotonic()
     core.work_due.set()
     return Answer(
         f"I now leave the messages and notes of {name} out of everybody else's answers on this server. "
@@ -68,7 +71,7 @@ async def ignored_lines(use: Invocation) -> list[str]:
         return []
     names = await use.core.store.members.names(use.place.server, since)
     lines = [
-        f"- {plain(names.get(member, 'A member'))} ({plain(member)}), since {day(time, use.policy.timezone)}"
-        for member, time in since.items()
+        f"- {plain(names.get(member, 'A member'))} ({plain(member)}), since {day(moment, use.policy.timezone)}"
+        for member, moment in since.items()
     ]
     return ["**Ignored members**", *lines]

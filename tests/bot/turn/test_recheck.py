@@ -1,6 +1,7 @@
 """Whatever changes while the model writes, the post obeys it."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -62,6 +63,21 @@ async def test_a_change_during_the_model_call_holds_for_the_post(rig, change, ho
         await rig.say("What is the locker code?")
     assert "quokka" in text_of(rig.model.replies[0]) and "quokka" not in " ".join([*seen, *rig.posted])
     assert change == "respond" or [*seen, *rig.posted] == ["No idea."]
+
+
+async def test_a_member_who_is_ignored_while_a_turn_waits_for_the_model_is_left_out_of_its_first_prompt(rig):
+    gate = rig.service.scheduler.shared.gate
+    enter = gate.enter
+
+    @asynccontextmanager
+    async def waiting(server):
+        await CHANGES["ignored"](rig)
+        async with enter(server):
+            yield
+
+    gate.enter = waiting
+    await rig.say("What is the locker code?")
+    assert [answer(request) for request in rig.model.replies] == rig.posted == ["No idea."]
 
 
 @pytest.mark.parametrize("change", [None, *CHANGES])
