@@ -149,6 +149,8 @@ async def overruling(
         return Overruling()
     ids = [message.external_id for message in shown]
     found = await store.corrections.bearing_on(reach.knowledge, [*matched, *fair], ids, derived_from if derived else ())
+    # An ignored member's correction is not shown, so it must not take anything out of an answer either.
+    found = [one for one in found if one.rows[-1].author_id not in reach.ignored]
 
     def judge() -> Overruling:
         asked, applied, beside = topic_words(question[:READ])[0], list[Correction](), list[Correction]()

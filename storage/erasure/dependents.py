@@ -204,6 +204,8 @@ class Dependents:
                     self.touched.add(reply)
 
     async def _repeats(self, tx: Tx, reply: int, kind: str, session: str, listed: str | None) -> bool:
+        if kind == "cited" and KNOWLEDGE in session and await tx.value("SELECT edited FROM log WHERE id = $1", reply):
+            return True  # A corrected reply is a copy of its official answer, however common the words are.
         given = frozenset(self._followed.intersection(json.loads(listed)) if listed else ())
         # If all that it was given are replies that go, it can have taken only the words that they hold.
         via = given if given <= self.ids and given.isdisjoint(self.selected) else frozenset()

@@ -77,6 +77,11 @@ class CorrectedReplies(Tables):
             position=reply.position, chunk=reply.chunk,
         )  # fmt: skip
         await _link(tx, new, "cited", home, [right.id])
+        await tx.run(  # The reply now holds the words of its corrector, who may be ignored.
+            "INSERT INTO ignored_replies SELECT m.server, m.id, m.position, i.author_id FROM log m "
+            "JOIN ignored_members i ON i.server = m.server WHERE m.id = $1 AND i.author_id = $2 ON CONFLICT DO NOTHING",
+            new.id, answer.author.id,
+        )  # fmt: skip
         sql = "UPDATE parts SET message = $2 WHERE message = $1 RETURNING external_id"
         parts = await tx.column(sql, reply.id, new.id)
         await eraser.hide_reply(tx, place.server, reply.id, jobs_due)

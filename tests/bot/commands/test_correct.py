@@ -7,6 +7,7 @@ import pytest
 
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import CannotPostError
+from bot.domain.messages import Author
 from bot.domain.places import Place
 from bot.turn import deleted_replies
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig
@@ -64,6 +65,20 @@ async def test_neither_the_source_nor_its_copies_are_recalled_until_the_correcti
         await rig.command("set strategy hybrid")
         prompt = await rig.ask(QUESTION, ELSEWHERE)
         assert WRONG in prompt and RIGHT not in prompt
+
+
+@pytest.mark.parametrize("text", [f"Use {RIGHT}.", "No."])
+@pytest.mark.parametrize("order", [1, -1], ids=["ignored later", "ignored before"])
+async def test_the_correction_of_an_ignored_member_neither_shows_nor_overrules(order, text):
+    async with Rig() as rig:
+        *_, post = await wrong_reply(rig)
+        await rig.say("Hello", by=(sol := Author("4", "Sol")))
+        await rig.command(f"set staff <@{sol.id}>")
+        commands = [(f"/knowledge correct {link(post)} {text}", sol), (f"/knowledge ignore <@{sol.id}>", ADA)]
+        for words, by in commands[::order]:
+            assert "did not work" not in (await rig.command(words, by=by)).text
+        prompt = await rig.ask(QUESTION, THREAD)
+        assert WRONG in prompt and text not in prompt
 
 
 async def test_another_question_gets_the_other_facts_with_the_correction_beside_them():
