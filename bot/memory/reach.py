@@ -80,10 +80,10 @@ async def _usable(platforms: Platforms, place: Place, knowledge: Sequence[str], 
 
 
 async def _only_members(platforms: Platforms, place: Place) -> bool:
-    if not place.kind.shares_channels:
+    """A program with no connection to the platform posts nothing there, so only the operator reads its answer."""
+    if not (place.kind.shares_channels and (platform := platforms.get(place.platform))):
         return True
-    reader = platform.reader if (platform := platforms.get(place.platform)) else None
-    return isinstance(reader, SharedChannels) and await reader.only_members(place)
+    return isinstance(platform.reader, SharedChannels) and await platform.reader.only_members(place)
 
 
 def hides_past(platforms: Platforms, place: Place) -> bool:
