@@ -8,7 +8,8 @@ from bot.concurrency.tasks import Tasks
 from bot.domain.audience import Membership
 from bot.domain.commands import Call, Rank
 from bot.domain.messages import Message
-from bot.domain.notes import pinned_as_staff
+from bot.domain.notes import note_rank, pinned_as_staff
+from bot.domain.places import Place
 from bot.domain.ports import MemberReader, Platform
 from bot.settings.policy import Policy
 
@@ -47,14 +48,20 @@ class Staff:
             is_staff = bool(await self.among(call.place.server, policy, [caller]))
         return Rank.STAFF if is_staff else Rank.ANYONE
 
+    async def notes_of_staff(self, server: str, policy: Policy, notes: Sequence[Message]) -> list[Message]:
+        presumed = {note.author_id for note in notes if pinned_as_staff(note)}
+        staff = await self.among(server, policy, {note.author_id for note in notes}, presumed)
+        return [note for note in notes if note.author_id in staff]
+
     async def usable(self, server: str, policy: Policy, messages: Sequence[Message], asker: str) -> list[Message]:
         """Leaves out the notes that are only for somebody else. Other messages pass."""
         others = [one for one in messages if one.role == "note" and one.author_id != asker]
         if policy.notes != "staff" or not others:
             return list(messages)
-        presumed = {note.author_id for note in others if pinned_as_staff(note)}
-        readable = {asker, *await self.among(server, policy, {note.author_id for note in others}, presumed)}
-        return [one for one in messages if one.role != "note" or one.author_id in readable]
+        if Place(server).kind.local or not self._reader(server):  # Nothing here can ever tell an author's rank.
+            others = [note for note in others if note_rank(note)]
+        private = set(others).difference(await self.notes_of_staff(server, policy, others))
+        return [one for one in messages if one not in private]
 
     def _reader(self, server: str) -> MemberReader | None:
         platform = self._platforms.get(server.partition(":")[0])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bot.domain.messages import APP_MARK, Clock, Message
 from bot.domain.places import Place
@@ -33,7 +33,7 @@ class Trust:
     async def trusted(self, messages: Sequence[Message]) -> set[int]:
         """Returns the ids of knowledge, staff's notes and messages, solutions, and what has stood for a day."""
         notes = [one for one in messages if one.role == "note"]
-        found = await self.staff.usable(self._server, replace(self.policy, notes="staff"), notes, "")
+        found = await self.staff.notes_of_staff(self._server, self.policy, notes)
         found += [one for one in messages if Place(one.session).is_knowledge]
         talk = [one for one in messages if one.role == "user" and not Place(one.session).is_knowledge]
         return {one.id for one in (*found, *await self._trusted_talk(talk))}

@@ -160,9 +160,7 @@ async def test_it_exports_recalls_and_erases(release, old):
 
         prompt = await rig.ask("What is the locker code?", Place("discord:1:17", GENERAL.session))
         assert prompt.startswith("Sei höflich.\n")
-        # The first release recorded no rank, and this platform cannot tell that Ada is an admin.
-        admins = "" if release is FIRST else "Ada: Standup is at nine\n"
-        assert f"\n[Pinned notes]\n{admins}Mina: Official: bring cake\n" in prompt
+        assert "\n[Pinned notes]\nAda: Standup is at nine\nMina: Official: bring cake\n" in prompt
         assert "The locker code is zq1x" in prompt and "zq2x" not in prompt and "bonus" not in prompt
         assert "zq2x" in await rig.ask(place=PRIVATE)
         assert "zq4x" in await rig.ask(place=SLACK_THREAD)

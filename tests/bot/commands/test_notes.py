@@ -29,9 +29,14 @@ async def test_a_members_note_is_used_only_for_them_until_they_are_staff():
             assert ("Pay me" in await rig.ask(by=JOON)) == used
 
 
-async def test_a_note_of_unrecorded_rank_goes_by_who_is_staff_now():
+async def test_a_note_of_unrecorded_rank_goes_by_who_is_staff_now_and_is_for_all_where_nothing_can_tell():
+    async def members(server, ids, roles):
+        return {}
+
     async with Rig(default_strategy="window", default_k=0) as rig:
         await seed(rig.core, [Entry(GENERAL, rig.said(TEXT, ADA), note=True)])
+        assert f"[Pinned notes]\nAda: {TEXT}\n" in await rig.ask()
+        rig.platform.members, rig.platform.known_members = members, lambda server: {}
         assert TEXT not in await rig.ask()
         assert f"[Pinned notes]\n[staff] Ada: {TEXT}\n" in await (await staffed(rig)).ask()
 
