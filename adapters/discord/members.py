@@ -7,7 +7,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 
 import discord
@@ -33,12 +33,13 @@ Roles = frozenset[str] | None  # None stands for an app, a webhook, or somebody 
 
 
 class Members:
-    """It keeps only the ids of roles, so that a change to what a role allows shows at once."""
+    """Rights are worked out from the ids of roles, so that a change to what a role allows shows at once."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
         self._fresh: TTLCache[tuple[int, str], Roles] = TTLCache(_CACHED_MEMBERS, FRESH_SECONDS)
-        self._with_roles: dict[int, dict[str, frozenset[str]]] = defaultdict(dict)  # The last seen comes last.
+        self._with_roles: dict[int, dict[str, Membership]] = defaultdict(dict)  # The last seen comes last.
+        self._grants: dict[int, list[tuple[int, int]]] = {}  # Those rights follow from these roles and permissions.
         self._pending: dict[tuple[int, str], asyncio.Task[None]] = {}
 
     def seen(self, guild_id: int | None, user: discord.User | discord.Member) -> Membership | None:
@@ -55,10 +56,16 @@ class Members:
         """These may be out of date, until the member is next seen or looked up."""
         if not (guild := self._api.guild(guild_of(server))):
             return {}
-        rights = cache(partial(_membership, guild))
-        known = {member: rights(roles) for member, roles in self._with_roles[guild.id].items()}
-        owner = str(guild.owner_id)
-        return known | {owner: _membership(guild, self._with_roles[guild.id].get(owner, frozenset()), is_owner=True)}
+        known, owner = self._known(guild), str(guild.owner_id)
+        return known | {owner: _membership(guild, known.get(owner, Membership()).roles, is_owner=True)}
+
+    def _known(self, guild: discord.Guild) -> dict[str, Membership]:
+        """Works everybody's rights out again only if a role has changed."""
+        known, grants = self._with_roles[guild.id], [(role.id, role._permissions) for role in guild._roles.values()]
+        if grants != self._grants.get(guild.id):
+            self._grants[guild.id] = grants
+            known.update({member: _membership(guild, one.roles) for member, one in known.items()})
+        return known
 
     async def look_up(self, server: str, ids: Collection[str]) -> dict[str, Membership]:
         if not (guild := self._api.live_guild(guild_of(server))):
@@ -104,11 +111,11 @@ class Members:
         self._fresh[guild_id, member] = roles
         known = self._with_roles[guild_id]
         known.pop(member, None)
-        if roles:
-            known[member] = roles
+        if roles and (guild := self._api.guild(guild_id)):
+            self._known(guild)[member] = _membership(guild, roles)
         if len(known) > _KNOWN_IN_GUILD:
-            guild, oldest = self._api.guild(guild_id), list(islice(known, _KEPT_MODERATORS + 1))
-            plain = (one for one in oldest if not (guild and _granted(guild, known[one]) & (_ADMIN | _MODERATOR)))
+            oldest = list(islice(known, _KEPT_MODERATORS + 1))
+            plain = (one for one in oldest if not (known[one].is_admin or known[one].moderates))
             del known[next(plain, oldest[0])]
 
 

@@ -25,7 +25,8 @@ async def test_a_speakers_rights_cost_no_request_and_follow_what_the_role_allows
     for granted, expected in ((0, (False, False)), (wire.MANAGE_MESSAGES, (False, True)), (1 << 3, (True, True))):
         live.fake.set_permissions(role, granted)
         await live.flush()
-        assert await rights(live, live.mina) == Membership(*expected, frozenset({role}))
+        known = live.reader.known_members(live.server)[live.mina.id]
+        assert known == await rights(live, live.mina) == Membership(*expected, frozenset({role}))
     assert not live.fake.requests[GET_MEMBER]
 
 
