@@ -10,7 +10,6 @@ from bot.attachments import with_attachments
 from bot.core import Core
 from bot.domain.commands import command_words
 from bot.domain.messages import Said
-from bot.domain.official_answers import QUESTION
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, Selection
 
@@ -84,9 +83,6 @@ async def edit_message(core: Core, place: Place, said: Said) -> None:
         return
     # An event older than the stored text is a late redelivery.
     copies = await store.history.versions(place, said.id)
-    if not copies and said.edited and (homes := await store.official_answers.copies(place, said)):
-        # The message is past its retention, but a correction still has it as its question.
-        await erase(core, Selection(place.server, sessions=tuple(homes), external_ids=(QUESTION,)), thorough=False)
     if not (stale := {message: edited for message, edited in copies if said.edited >= edited}):
         return
     policy = await core.policy_at(place)

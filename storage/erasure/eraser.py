@@ -216,9 +216,7 @@ class Eraser(Tables):
         found = await tx.rows(
             "SELECT session, external_id FROM log WHERE session IN [$1] AND external_id IN [$2] AND hidden = 0 "
             "UNION SELECT m.session, m.external_id FROM parts p JOIN log m ON m.id = p.message "
-            "WHERE p.session = $3 AND p.external_id IN [$2] AND m.hidden = 0 "
-            # A correction's copy of a question outlasts the original's retention.
-            "UNION SELECT asked_in, asked_id FROM official_answers WHERE asked_in IN [$1] AND asked_id IN [$2]",
+            "WHERE p.session = $3 AND p.external_id IN [$2] AND m.hidden = 0",
             list({home for external_id in external_ids for home in place.homes(external_id)}),
             list(external_ids),
             place.session,

@@ -49,7 +49,7 @@ async def _store(tx: Tx, entry: AnswerEntry, count: Count) -> str:
     ):  # fmt: skip
         return log.OUTDATED
     asked_in = entry.asked_in and _here(place, entry.asked_in)
-    if question and asked_in and await _taken_back(tx, Place(asked_in), question):
+    if question and asked_in and not await _stands(tx, Place(asked_in), question):
         question = None
     if entry.number:  # It keeps its number unless the server has given that already.
         await tx.run(
@@ -74,9 +74,10 @@ def _here(place: Place, session: str) -> str:
     return session if Place(session).server == place.server else place.session
 
 
-async def _taken_back(tx: Tx, place: Place, question: Said) -> bool:
-    erased = (await log.obstacles(tx, place, [question.id])).get(question.id) == log.ERASED
-    return erased or bool(await edits_and_wipes.outdated(tx, place, [question]))
+async def _stands(tx: Tx, place: Place, question: Said) -> bool:
+    """A copy is kept only beside its original, through which deletes, edits and retention reach it."""
+    held = await history.find(tx, place.session, question.id)
+    return bool(held) and not await edits_and_wipes.outdated(tx, place, [question])
 
 
 class AnswerEntries(Tables):

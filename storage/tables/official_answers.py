@@ -74,21 +74,27 @@ async def forget(tx: Tx, homes: list[str]) -> None:
 
 async def going_with(tx: Tx, selection: Selection) -> list[Selection]:
     """Selects the knowledge that a wiped place owns, and the questions that are copies of the selected messages."""
-    server, ids = selection.server, list(selection.external_ids)
+    server, ids, before = selection.server, list(selection.external_ids), selection.before
     whole, questions = list[str](), list[str]()
     if selection.author_id:  # An answer takes its question along, whoever asked it.
         sql = "SELECT session FROM log WHERE server = $1 AND author_id = $2 AND role <> 'assistant' AND hidden = 0"
         whole = await tx.column(
             f"{sql} AND external_id = $3 AND NOT ({ON_A_PLATFORM})", server, selection.author_id, ANSWER
         )
-    elif selection.sessions or selection.channel:  # Retention selects by pool, and so leaves all knowledge.
+    elif selection.sessions or selection.channel:
         sql = "SELECT session FROM sessions WHERE server = $1 AND channel IN [$2]"
         places = list(selection.sessions) or [selection.channel, *await tx.column(sql, server, [selection.channel])]
         whole = [] if ids else await tx.column(sql, server, [knowledge_pool(owner, ANSWERS) for owner in places])
         sql = "SELECT session FROM official_answers WHERE asked_in IN [$1]"
         questions = await (tx.column(f"{sql} AND asked_id IN [$2]", places, ids) if ids else tx.column(sql, places))
+    elif selection.pools and selection.before is not None and not selection.digests:  # Retention leaves the answers.
+        before, questions = None, await tx.column(
+            "SELECT o.session FROM official_answers o CROSS JOIN log m WHERE o.server = $1 AND o.pool IN [$2] "
+            "AND m.session = o.asked_in AND m.external_id = o.asked_id AND m.position + 0 < $3",
+            server, [knowledge_pool(pool, ANSWERS) for pool in selection.pools], selection.before,
+        )  # fmt: skip
     return [
-        Selection(server, sessions=tuple(homes), external_ids=parts, before=selection.before)
+        Selection(server, sessions=tuple(homes), external_ids=parts, before=before)
         for homes, parts in ((whole, ()), (questions, (QUESTION,)))
         if homes
     ]
@@ -119,15 +125,6 @@ class OfficialAnswers(Tables):
     async def at(self, tx: Tx, homes: list[str]) -> list[OfficialAnswer]:
         """Returns the answers that these sessions hold, by number."""
         return await _read(tx, "session IN [$1] ORDER BY number", homes)
-
-    @reads
-    async def copies(self, tx: Tx, place: Place, edited: Said) -> list[str]:
-        """Returns the sessions whose question is a copy of an earlier version of this message."""
-        return await tx.column(
-            "SELECT o.session FROM official_answers o CROSS JOIN log q WHERE o.asked_in IN [$1] AND o.asked_id = $2 "
-            "AND q.session = o.session AND q.external_id = $3 AND q.position < $4",
-            place.homes(edited.id), edited.id, QUESTION, edited.edited,
-        )  # fmt: skip
 
     @reads
     async def replaced(self, tx: Tx, server: str = "") -> list[str]:

@@ -97,14 +97,15 @@ async def test_a_channels_answer_follows_its_readers_whatever_the_reach(rig, hom
     assert "quokka" not in await told(rig, "/knowledge list", RANDOM) + await told(rig, "/knowledge list", home)
 
 
-@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize("known", [True, False, None])
 async def test_a_servers_answers_need_a_channel_that_is_known_to_have_only_members(rig, known):
     async def only_members(place):
         return known
 
     rig.platform.only_members = only_members
-    arguments = rig.store, {"slack": rig.platform}, Place("slack:T1:C1"), "channel"
-    assert bool((await find_reach(*arguments, knowledge=["slack:T1::answers"])).knowledge) == known
+    platforms = {} if known is None else {"slack": rig.platform}  # With no connection, only the operator reads.
+    arguments = rig.store, platforms, Place("slack:T1:C1"), "channel"
+    assert bool((await find_reach(*arguments, knowledge=["slack:T1::answers"])).knowledge) == (known is not False)
 
 
 async def test_knowledge_gets_vectors_under_any_strategy_and_is_never_taken_for_a_channel(rig):
@@ -136,20 +137,19 @@ async def test_an_erasure_says_how_many_answers_it_takes(rig, words, place, goin
     assert await held(rig) == [text for answer in left for text in ("Q?", answer)]
 
 
-@pytest.mark.parametrize("expired", [False, True])
-@pytest.mark.parametrize("how", ["delete", "edit", "forget-me", "wipe"])
-async def test_a_copied_question_goes_with_its_original_and_the_answer_stays(rig, how, expired):
+@pytest.mark.parametrize("how", ["delete", "edit", "forget-me", "wipe", "retention"])
+async def test_a_copied_question_goes_with_its_original_and_the_answer_stays(rig, how):
     asked = await copy_question(rig)
-    if expired:
-        await told(rig, "set retention 1d")
-        rig.now += 3 * 86_400
-        await expire_everywhere(rig.core)
+    await told(rig, "set retention 1d")
+    await expire_everywhere(rig.core)
+    rig.now += 3 * 86_400 * (how == "retention")
     assert await held(rig) == ["Which wombat?", "The quokka."]
     await {
         "delete": lambda: rig.service.deleted(THREAD, [asked.id]),
         "edit": lambda: rig.edit(asked, "Never mind", THREAD),
         "forget-me": lambda: rig.command("forget-me confirm", by=MINA),
         "wipe": lambda: rig.command("wipe here confirm", THREAD),
+        "retention": lambda: expire_everywhere(rig.core),
     }[how]()
     assert await held(rig) == ["The quokka."]
     await told(rig, "forget-me confirm")
