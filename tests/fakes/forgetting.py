@@ -113,7 +113,9 @@ class Official(Known):
     """An official answer. Its place is its owner."""
 
     number: int = 0
-    question: dict = field(default_factory=dict)  # A correction has a copy for each message and word that it asks.
+    subject: str = ""  # This is its question, or the id of the reply that it corrects.
+    original: Known | None = None  # A correction has the message that was asked,
+    question: Known | None = None  # and its own copy of that.
 
 
 @dataclass(eq=False)
@@ -136,7 +138,7 @@ class Account:
     def __init__(self):
         self.places = [GENERAL, RANDOM, STAFF, PRIVATE_THREAD, DM, ELSEWHERE]
         self.known, self.replies, self.joined = [], [], set()
-        self.answers, self.ignored = [], None  # Only GENERAL's server ignores a member, and one at a time.
+        self.answers, self.ignored, self.staff = [], set(), set()  # Only GENERAL's server names staff or ignores.
         self.owner = {}  # by canary
         self.repeated_in = {}  # by canary: where a reply has shown it to all who read there
         self.readers = dict.fromkeys(place.session for place in NAMES)  # None: everybody
@@ -147,7 +149,7 @@ class Account:
         self.opted_out, self.silent_until, self.wipes = set(), {}, {}
 
     def setting(self, place, name):
-        default = {"strategy": "hybrid", "reach": "channel", "listen": "addressed"}.get(name)
+        default = {"strategy": "hybrid", "reach": "channel", "listen": "addressed", "notes": "staff"}.get(name)
         if name == "tokens":
             default = "4000" if self.setting(place, "strategy") == "hybrid" else "2000"
         return self.settings.get((place.channel, name, "channel"), self.settings.get((place.server, name), default))
@@ -171,7 +173,7 @@ class Account:
 
     def store(self, known, place):
         if place not in known.copies and not known.barred:
-            (known.barred if self._is_withheld(known) else known.copies).add(place)
+            (known.barred if self.is_withheld(known) else known.copies).add(place)
 
     def silence(self, server, member, now):
         self.silent_until[server, member.id] = now
@@ -180,13 +182,13 @@ class Account:
                 self.excuse(known, known.forwarded)
                 known.forwarded = []
 
-    def _is_withheld(self, known):
+    def is_withheld(self, known):
         member = (known.place.server, known.said.author.id)
         return member in self.opted_out or known.said.time <= self.silent_until.get(member, 0)
 
     def may_fetch(self, known, thread):
         """Whether a catch-up may read it from the platform."""
-        return not (known.barred or self._is_withheld(known) or self.wiped_since(known, thread))
+        return not (known.barred or self.is_withheld(known) or self.wiped_since(known, thread))
 
     def wiped_since(self, known, place):
         scopes = (("server", place.server), ("channel", place.channel), ("here", place.session))
@@ -195,9 +197,8 @@ class Account:
     def take_back(self, known):
         """A correction's copy of a question goes with a delete or an edit, and not with retention."""
         for answer in self.answers:
-            for (original, _), copy in answer.question.items():
-                if known in (original, answer):
-                    self.erase(copy)
+            if answer.question and known in (answer.original, answer):
+                self.erase(answer.question)
 
     def erase(self, known, places=None):
         if isinstance(known, Official):
@@ -214,7 +215,7 @@ class Account:
             reply.must_stay &= (not request or reply.request is not request) and not set(words) & set(reply.words)
 
     def erase_thoroughly(self, server, chosen):
-        for known in (*self.known, *self.answers, *(copy for one in self.answers for copy in one.question.values())):
+        for known in (*self.known, *self.answers, *(one.question for one in self.answers if one.question)):
             if known.place.server == server and (places := chosen(known)):
                 self.erase(known, places)
         for reply in self.replies:
@@ -250,7 +251,7 @@ class Account:
 
     def owners(self, word):
         """Returns the places that own an official answer with this word, or with a question that has it."""
-        rows = ((one, row) for one in self.answers for row in (one, *one.question.values()))
+        rows = ((one, row) for one in self.answers for row in (one, one.question) if row)
         return {one.place for one, row in rows if row.copies and word in row.words}
 
     def holders(self, word):
@@ -270,9 +271,20 @@ class Account:
         theirs, ours = readers[source.channel], {caller.id} if caller else readers[target.channel]
         return reach == "server" and (theirs is None or (ours is not None and ours <= theirs))
 
-    def ignores(self, word, place, asker):
+    def is_staff(self, member, place):
+        return member == ADA or (place.server == GENERAL.server and member in self.staff)
+
+    def ignores(self, word, place, asker, ignored):
+        """A forward is the words both of its sender and of their author."""
         known = self.owner[word]
-        return place.server == GENERAL.server and word in known.words and known.said.author == self.ignored != asker
+        authors = {known.said.author, *(one.author for one in known.said.forwards if word in known.forwarded)}
+        return place.server == GENERAL.server and not authors.isdisjoint(ignored - {asker})
+
+    def is_anothers_note(self, word, place, asker):
+        """A reply that has repeated a member's note is for all who read it."""
+        known = self.owner[word]
+        personal = known.note and self.setting(place, "notes") == "staff" and word not in self.repeated_in
+        return personal and known.said.author != asker and not self.is_staff(known.said.author, place)
 
     def fault(self, word, place, reach, caller=None, readers=None):
         """Why a word may not be shown in a place, if it may not."""

@@ -18,7 +18,7 @@ from bot.domain.places import Place
 from bot.domain.ports import Channel
 from tests.fakes.forgetting import HashEmbedder, canaries, derived, random_calls, sentence
 from tests.fakes.past import PastRig
-from tests.fakes.rig import GENERAL, JOON, RANDOM, THREAD, Rig, text_of
+from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 
 ROLES, MEMBERS = ("red", "green", "blue"), ("ann", "bob")
 PEOPLE = [
@@ -86,7 +86,7 @@ def test_unknown_means_no(audience):
 
 
 STAFF, SECRET_THREAD = Place("discord:1:13"), Place("discord:1:14", GENERAL.session, private=True)
-CHANNELS = [GENERAL, RANDOM, STAFF]
+CHANNELS, SOL = [GENERAL, RANDOM, STAFF], Author("4", "Sol")
 PLACES = [*CHANNELS, THREAD, SECRET_THREAD, Place("discord:dm:30"), Place("discord:2:20")]
 permissions = st.fixed_dictionaries({}, optional={channel.session: audiences for channel in CHANNELS})
 known_permissions = st.fixed_dictionaries({channel.session: audiences for channel in CHANNELS})
@@ -94,52 +94,71 @@ rounds = st.tuples(known_permissions | permissions | st.none(), st.sampled_from(
 
 
 def may_hear(home, place, now):
-    if home == place or (home.channel == place.channel and not home.private):
+    """A home may also be a whole server, or a member whose words are for nobody else."""
+    if isinstance(home, Author):
+        return False
+    if home in (place, Place(place.server)) or (home.channel == place.channel and not home.private):
         return True
     source, target = now.get(home.channel), now.get(place.channel)
     return bool(source and target and not home.private and not source.sealed and not shut_out(source, target))
 
 
-async def ask_around(strategy, changes):
-    """Returns how many messages came from other channels. None among the permissions is an outage."""
+async def ask_around(strategy, reach, changes):
+    """Counts by kind what came from other channels. None among the permissions is an outage."""
 
     async def unreadable(target, channels):
         raise PlatformError("the platform is down")
 
-    crossed, homes = 0, {f"zq{number}x": place for number, place in enumerate(PLACES)}
-    async with Rig(embedder=HashEmbedder(), default_strategy=strategy, default_reach="server") as rig:
+    crossed, homes, kinds = Counter(), {}, {}
+
+    def word(kind, home):
+        homes[new := f"zq{len(homes)}x"], kinds[new] = home, kind
+        return new
+
+    async with Rig(embedder=HashEmbedder(), default_strategy=strategy, default_reach=reach) as rig:
         rig.model.derive, readable = derived, rig.platform.audiences
-        for word, home in homes.items():
-            await rig.say(sentence([word]), home)
-        for number, home in enumerate(PLACES):  # Each place has an official answer and a correction.
-            homes[given := f"zq10{number}x"] = homes[right := f"zq20{number}x"] = home
-            await rig.command(f"/knowledge answer What is it that I like? | You like {given}. | channel", home)
-            assert "official answer" in (await rig.command(f"/knowledge correct last You like {right}.", home)).text
-        await rig.say(sentence(["zq99x"]), GENERAL, JOON)  # This word has no home, as nobody else may hear it.
-        await rig.command(f"/knowledge ignore <@{JOON.id}>")
+        for home in PLACES:
+            await rig.say(sentence([word("messages", home)]), home)
+            await rig.say(sentence([word("corrected questions", home)]), home)
+            for words in (
+                f"correct last You like {word('corrections', home)}.",
+                f"answer What is it that I like? | You like {word('channel answers', home)}. | channel",
+            ):
+                assert "official answer" in (await rig.command(f"/knowledge {words}", home)).text
+        for given_in in (STAFF, *PLACES[-2:]):
+            answer = f"You like {word('server answers', Place(given_in.server))}."
+            await rig.command(f"/knowledge answer What do I like? | {answer}", given_in)
+        for home in CHANNELS:
+            await rig.say(sentence([word("ignored", JOON)]), home, JOON)
+            await rig.command(f"remember I like {word('notes', SOL)}", home, SOL)
         await rig.work()
+        await rig.command(f"/knowledge ignore <@{JOON.id}>")
+        for home in CHANNELS:  # An admin's `why` and `prompt` show what the last reply was made from.
+            await rig.say("Hello", home)
         for now, place in changes:
             rig.platform.audience, rig.platform.audiences = now, unreadable if now is None else readable
             commands = ("why", "prompt", "search like", "facts", "/knowledge list")
             answers = [await rig.command(words, place) for words in commands]
             shown = [answer.text + "".join(file.data.decode() for file in answer.files) for answer in answers]
-            heard = [homes[word] for word in canaries(" ".join([*shown, await rig.ask("What do I like?", place)]))]
-            assert place in heard
-            assert [home for home in heard if not may_hear(home, place, now or {})] == []
-            crossed += sum(home.channel != place.channel for home in heard)
+            prompt = await rig.ask("What do I like?", place)
+            heard = {one: homes[one] for one in canaries(" ".join([*shown, prompt]))}
+            assert place in heard.values()
+            assert [(kinds[one], home) for one, home in heard.items() if not may_hear(home, place, now or {})] == []
+            crossed.update(kinds[one] for one, home in heard.items() if home.channel != place.channel)
+            await rig.work()
     return crossed
 
 
 def test_no_message_reaches_a_prompt_or_an_answer_whose_audience_could_not_read_it():
-    crossed = []
+    crossed, strategies = Counter(), st.sampled_from(["hybrid", "vector", "graph", "entity"])
 
     @settings(seeded, max_examples=25)
-    @given(st.sampled_from(["hybrid", "vector", "graph", "entity"]), st.lists(rounds, min_size=4, max_size=8))
-    def holds(strategy, changes):
-        crossed.append(asyncio.run(ask_around(strategy, changes)))
+    @given(strategies, st.sampled_from(["server", "server", "session"]), st.lists(rounds, min_size=4, max_size=8))
+    def holds(strategy, reach, changes):
+        crossed.update(asyncio.run(ask_around(strategy, reach, changes)))
 
     holds()
-    assert sum(crossed) > 10  # or a bot that never shared anything would pass
+    assert len(crossed) == 5 and min(crossed.values()) > 10  # or a bot that never shared anything would pass
 
 
 NAMES = {GENERAL: "hall", RANDOM: "garden", STAFF: "vault"}
@@ -148,6 +167,8 @@ POINTING = "What is in #hall, #garden and #vault, and what do I like?"
 
 def may_read(home, place, now, member, roles):
     """For an answer that one member alone sees."""
+    if isinstance(home, Author):
+        return False
     if home == place or (home.channel == place.channel and not home.private):
         return True
     source = now.get(home.channel)
@@ -165,9 +186,9 @@ async def point_around(changes, dice):
                 crossed["words looked up"] += len(canaries(" ".join(request.steps[-1].results)))
             return "Noted." if request.must_answer else random_calls(dice, NAMES.values(), links)
 
-        async def write(place):
-            homes[word := f"zq{len(homes)}x"] = place
-            said = await rig.say(sentence([word]), place, addressed=False)
+        async def write(place, by=MINA):
+            homes[word := f"zq{len(homes)}x"] = by if by == JOON else place
+            said = await rig.say(sentence([word]), place, by, addressed=False)
             links.append(f"https://discord.com{rig.platform.link(place, said.id).partition('.invalid')[2]}")
             return said
 
@@ -178,6 +199,12 @@ async def point_around(changes, dice):
                 await write(Place(f"discord:1:{root.id}", home.session))
             homes[word := f"zq{len(homes)}x"] = home
             await rig.command(f"/knowledge answer What do I like? | You like {word}. | channel", home)
+            await rig.say(sentence(["tea"]), home)
+            homes[word := f"zq{len(homes)}x"] = home
+            assert "official answer" in (await rig.command(f"/knowledge correct last You like {word}.", home)).text
+        for home in CHANNELS:
+            await write(home, JOON)
+        assert "I now leave" in (await rig.command(f"/knowledge ignore <@{JOON.id}>")).text
         await rig.work()
         rig.model.reply = reply
         for now, place, (member, roles), pasted in changes:
@@ -203,7 +230,7 @@ async def point_around(changes, dice):
 
 
 def test_nobody_is_shown_a_message_a_title_or_a_name_through_ask_a_link_a_named_channel_or_a_tool():
-    crossed, pasted = Counter(), st.lists(st.integers(0, len(PLACES) + len(CHANNELS) - 1), max_size=5)
+    crossed, pasted = Counter(), st.lists(st.integers(0, len(PLACES) + 2 * len(CHANNELS) - 1), max_size=5)
     places, dice = st.sampled_from(PLACES[:5]), Random(1)
 
     @settings(seeded, max_examples=25)

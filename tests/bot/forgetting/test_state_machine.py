@@ -14,7 +14,7 @@ from storage.erasure.dependents import Dependents
 from storage.tables import chunk_points, edits_and_wipes, facts, members, reply_sources, summaries
 from tests.bot.forgetting.machine.occasion import tally
 from tests.bot.forgetting.machine.run import found, run
-from tests.bot.forgetting.machine.world import KINDS, MOSTLY_CATCHING_UP
+from tests.bot.forgetting.machine.world import KINDS, MOSTLY_CATCHING_UP, MOSTLY_STAFF
 
 STEPS = int(os.environ.get("FORGETTING_STEPS", 0))
 ANSWERS = ("ask", "catch-up", "digest", "unasked answer")
@@ -23,7 +23,7 @@ REPLY_PATHS = [
     *(f"prompts with {part}" for part in ("[Summary", "[Known", "[Earlier")),
     "messages overtaken by an edit", "changes repeated or overtaken", "messages learned", "erasures during learn",
     "changes while off", "checks before a use", "forwards held", "restores of a sound database",
-    "restores of a damaged database", "official answers", "corrections", "members ignored",
+    "restores of a damaged database",
 ]  # fmt: skip
 CATCH_UP_PATHS = [
     *(f"prompts, {kind}" for kind in ANSWERS),
@@ -35,6 +35,12 @@ CATCH_UP_PATHS = [
     "digests explained", "digests explained in part", "sweeps after a digest expired", "unasked answers posted",
     "prompts with stored notes", *(f"words found by {tool}" for tool in ("search", "read", "catch_up")),
     "interruptions at a look-up",
+]  # fmt: skip
+STAFF_PATHS = [
+    *(f"official answers {what}" for what in ("for a server", "for a channel", "replaced", "removed")),
+    *(f"{kind} while a member is ignored" for kind in (*ANSWERS, "hybrid", "command")),
+    "corrections", "questions that outlived their message", "members ignored", "members unignored",
+    "own words shown to an ignored member",
 ]  # fmt: skip
 
 
@@ -50,7 +56,7 @@ def new_file(tmp_path):
 
 @pytest.mark.slow
 def test_no_erased_or_forbidden_word_reaches_a_prompt_on_sqlite(new_file):
-    run(new_file, STEPS or 900, paths=REPLY_PATHS)
+    run(new_file, STEPS or 700, paths=REPLY_PATHS)
     assert [path for path in REPLY_PATHS if not tally[path]] == []
 
 
@@ -60,12 +66,18 @@ def test_no_erased_or_forbidden_word_reaches_a_catch_up_a_digest_or_an_unasked_a
     assert [path for path in CATCH_UP_PATHS if not tally[path]] == []
 
 
+@pytest.mark.slow
+def test_official_answers_corrections_notes_and_ignored_members_reach_only_whom_they_may_on_sqlite(new_file):
+    run(new_file, STEPS or 300, MOSTLY_STAFF, STAFF_PATHS)
+    assert [path for path in STAFF_PATHS if not tally[path]] == []
+
+
 def test_no_erased_or_forbidden_word_reaches_a_prompt_on_postgres(postgres, postgres_url):
     def emptied():
         postgres.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public", postgres_url)
         return postgres_url
 
-    run(emptied, STEPS or 150)
+    run(emptied, STEPS or 150, KINDS | MOSTLY_STAFF)
 
 
 def returning(value):

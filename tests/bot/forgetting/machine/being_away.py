@@ -77,11 +77,15 @@ class BeingAway(Stage):
         await back_up(config, backup := database.with_name(f"backup-{next(self.numbers)}"), lambda: rig.now)
         before = {known: known.said for known in self.account.known}
         steps = [*[self._erase_somehow] * 4, self.opt_out_or_in, self.set_retention, self.change_a_setting]
-        steps.append(self.remove_an_answer)
+        steps += [self.remove_an_answer, self.ignore_or_unignore, self._staff_step_in]
+        answers, agenda = len(self.account.answers), self.agenda[:]
+        steps.append(self.give_an_answer)  # It may replace one, which must not come back.
         for _ in range(self.dice.randint(1, 4)):
             rig.now += 1
             await self.dice.choice([*steps, self.delete_a_place, self.delete_a_reply, self.let_time_pass])()
-        imported = await self._imported()
+        for lost in self.account.answers[answers:]:
+            self.account.erase(lost)
+        self.agenda, imported = agenda, await self._imported()
         await rig.__aexit__()
         if damaged := self.dice.random() < 0.5:
             with database.open("r+b") as file:

@@ -55,8 +55,8 @@ class CatchingUp(Stage):
             elif self.account.fault(word, occasion.place, occasion.reach):
                 tally["words told to the caller alone"] += 1
 
-    async def ask_in_private(self):
-        place, word = self._place(), self._word()
+    async def ask_in_private(self, place=None):
+        place, word = place or self._place(), self._word()
         said = self.rig.said(sentence([word]), self._caller(place))
         self.account.owner[word] = known = Known(said, said, place, [word])  # and it is never held
         self._expect("ask", place, caller=said.author, unstored=known)
@@ -126,7 +126,7 @@ class CatchingUp(Stage):
         asker, other = self.dice.sample(MEMBERS, 2)
         await self.overhear(self._new(self.dice.choice([place, *CHANNELS, PRIVATE_THREAD]), _statement, other))
         account.store(known := self._new(place, _question, asker), place)
-        self._expect("unasked answer", place)
+        self._expect("unasked answer", place, asker=asker)
 
         async def work():
             await self.rig.service.receive(Incoming(place, known.first, False))
@@ -134,7 +134,7 @@ class CatchingUp(Stage):
 
         calm = await self._eventfully(["wait", "reply", "post"], work())
         if post := self._only_post(known.said.id):
-            assert self.model.cited and post.text.startswith("So"), post
+            assert self.model.cited and post.text.split()[0] == "So", post
             self._note_reply(post, known, must_stay=calm)
             tally["unasked answers posted"] += 1
 
@@ -158,12 +158,13 @@ class CatchingUp(Stage):
     async def _happen(self, task, where):
         kind, place = self.occasion.kind, self.occasion.place
         # A post that is on its way cannot be called back.
-        what = (
-            "restart" if where == "post" else self.dice.choice(["erasure", "erasure", "permission change", "restart"])
-        )
+        happenings = ["erasure", "erasure", "permission change", "restart", "staff's command"]
+        what = "restart" if where == "post" else self.dice.choice(happenings)
         tally.update([f"{what} during {kind}", f"interruptions at a {where}"])
         if what == "erasure":
             await self._erase_in(place)
+        elif what == "staff's command":
+            await self._staff_step_in()
         elif what == "permission change":
             for _ in CHANNELS:
                 await self.change_permissions()

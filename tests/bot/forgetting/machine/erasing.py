@@ -133,7 +133,7 @@ class Erasing(Stage):
 
     async def _erase_meanwhile(self, task, where):
         tally[f"erasures during a {where}"] += 1
-        await self._erase_somehow()
+        await self.dice.choice([self._erase_somehow, self._erase_somehow, self._staff_step_in])()
 
     async def erase_during_a_turn(self):
         """While the turn waits for its place at the model, or for the model's answer."""

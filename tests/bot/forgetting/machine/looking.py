@@ -3,6 +3,7 @@
 from tests.bot.forgetting.machine.occasion import tally
 from tests.bot.forgetting.machine.stage import Stage
 from tests.fakes.forgetting import canaries
+from tests.fakes.rig import ADA
 
 _MIXED_CHUNKS = (
     "SELECT c.chunk FROM chunk_messages c JOIN log m ON m.id = message GROUP BY 1 HAVING min(pool) <> max(pool)"
@@ -12,13 +13,14 @@ _MIXED_CHUNKS = (
 class Looking(Stage):
     async def look(self, place=None):
         """The commands that show memory are held to the rule for prompts."""
-        self._expect("command", place := place or self._place())
+        self._expect("command", place := place or self._place(), asker=ADA)
         word = self.dice.choice([*self.account.owner, "like"])
         shown = {}
         for words in ("why", "prompt", "facts", "search like", f"search {word}", "show", "/knowledge list"):
             answer = await self._command(words, place)
             shown[words] = answer.text + "".join(file.data.decode() for file in answer.files)
-            self.report(words, self.occasion.faults(shown[words]))
+            # The others show an admin what is stored, or what an earlier answer was made from.
+            self.report(words, self.occasion.faults(shown[words], trust=words.startswith(("facts", "search"))))
             tally["words shown by commands"] += len(canaries(shown[words]))
         if "Digest" in shown["why"].partition("\n")[0]:
             tally["digests explained in part" if "no longer use" in shown["why"] else "digests explained"] += 1
@@ -49,6 +51,8 @@ class Looking(Stage):
         assert not (lost := {one.said.text for one in account.answers if one.copies} - {row[3] for row in held}), (
             f"the official answers {lost} were not erased, and are gone"
         )
+        asked = {word for one in account.answers if one.question and one.question.copies for word in one.question.words}
+        assert not (lost := asked - set(stored)), f"the corrections' questions {lost} were not erased, and are gone"
         tally["forwards held"] += len(wanted)
         wanted = {reply.id for reply in account.replies if reply.must_stay}
         assert not (lost := wanted - {row[1] for row in held}), f"the replies {lost} had no reason to go"

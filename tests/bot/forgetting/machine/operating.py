@@ -15,7 +15,8 @@ class Operating(Stage):
 
     async def change_a_setting(self):
         choices = {"tokens": [60, 80, 120, 600], "reach": ["session", "channel", "server", "server"]}
-        name, values = self.dice.choice([*choices.items(), ("listen", ["addressed", "all"])])
+        choices |= {"listen": ["addressed", "all"], "notes": ["staff", "anyone"]}
+        name, values = self.dice.choice([*choices.items()])
         await self._set(self._place(), name, self.dice.choice(values))
 
     async def change_permissions(self):

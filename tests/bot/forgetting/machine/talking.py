@@ -9,7 +9,7 @@ from bot.memory.strategies import STRATEGIES
 from tests.bot.forgetting.machine.occasion import tally
 from tests.bot.forgetting.machine.stage import Stage
 from tests.fakes.forgetting import DM, ELSEWHERE, NAMES, Known
-from tests.fakes.rig import GENERAL
+from tests.fakes.rig import GENERAL, JOON
 
 
 class Talking(Stage):
@@ -21,6 +21,9 @@ class Talking(Stage):
         await self._set(GENERAL, "reach", self.dice.choice(["channel", "server", "server"]))
         await self._set(GENERAL, "listen", self.dice.choice(["addressed", "all"]))
         await self.converse()
+        if self.dice.random() < 0.5:
+            await self._set(GENERAL, "staff", f"<@{JOON.id}>")
+            self.account.staff.add(JOON)
 
     async def say(self, place=None, quoted=None):
         known = self._new(place or self._place(), reply_to=quoted and quoted.said.id)
@@ -38,12 +41,14 @@ class Talking(Stage):
         account.expire(self.rig.now)
         strategy = account.setting(place, "strategy")
         unstored = None if known.was_stored else known
-        self._expect(strategy, place, wide=STRATEGIES[strategy].reaches, unstored=unstored, asker=known.said.author)
+        wide = STRATEGIES[strategy].reaches
+        self._expect(strategy, place, wide=wide, unstored=unstored, asker=known.said.author, quoted=quoted)
         await self.rig.service.receive(Incoming(place, known.first, True, quoted=quoted and quoted.said))
         await self.rig.service.idle()
         posts = [post for post in self.rig.platform.posts.values() if post.request_id == known.said.id]
         may_pass = not is_new or known.deleted or (known.was_stored and place not in known.copies)
-        assert [post.text[:2] for post in posts] == ["So"] or (may_pass and not posts), posts
+        assert [post.text.split()[0] for post in posts] == ["So"] or (may_pass and not posts), posts
+        self.report("a posted reply", self.occasion.distrusted(" ".join(post.text for post in posts)))
         if posts and place in known.copies:
             self._note_reply(posts[0], known, must_stay=not self.pause)
 
@@ -96,8 +101,8 @@ class Talking(Stage):
         if thread := self._thread():
             await self.say(thread)
 
-    async def remember(self):
-        place, word = self._place(), self._word()
+    async def remember(self, place=None):
+        place, word = place or self._place(), self._word()
         said = self.rig.said(f"Mind {word}", self._member(place))
         if "Pinned" in (await self._command(f"remember {said.text}", place, said.author)).text:
             home = place if place.private else Place(place.channel)
