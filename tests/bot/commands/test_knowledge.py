@@ -5,6 +5,7 @@ import json
 import pytest
 
 from adapters.tokens.estimate import estimate
+from bot.cli.context import finish_indexing
 from bot.domain.audience import OPEN, Audience
 from bot.domain.messages import Said
 from bot.domain.places import Place
@@ -119,6 +120,13 @@ async def test_knowledge_gets_vectors_under_any_strategy_and_is_never_taken_for_
     assert tuple((await rig.store.database.read(lambda tx: tx.rows(counts)))[0]) == (2, 0)
     assert not await rig.store.sessions.channels(GENERAL.server)
     assert not await rig.store.sessions.active_since("discord", -1)
+
+
+async def test_context_gives_official_answers_the_vectors_that_they_lack(rig):
+    await told(rig, GIVE)
+    await rig.store.database.write(lambda tx: tx.run("DELETE FROM vectors"))
+    await finish_indexing(rig.core, GENERAL, (("strategy", "vector"),))
+    assert await rig.store.database.read(lambda tx: tx.value("SELECT count(*) FROM vectors")) == 2
 
 
 @pytest.mark.parametrize(("words", "place", "going", "left"), [
