@@ -44,7 +44,7 @@ class MemorySource:
         reader, kept = self.reader, await self.reader.vouched(self.rule.kept(messages))
         if not (reader.reach.has_solutions and kept):
             return kept
-        solutions = await reader.store.reactions.solutions(reader.reach.server, [one.id for one in kept])
+        solutions = await reader.store.reactions.solutions([one.id for one in kept])
         return [
             one._replace(speaker=SOLUTION_MARK + one.speaker, tokens=one.tokens + _MARK_TOKENS)
             if one.id in solutions

@@ -54,7 +54,7 @@ class Trust:
             return []
         store, ids, settled = self.store, [one.id for one in talk], self.clock() - STANDING_SECONDS
         edits, titles = await store.reactions.edit_times(ids), await store.passages.titles(ids)
-        solutions = await store.reactions.solutions(self._server, ids)
+        solutions = await store.reactions.solutions(ids)
         fresh = {one.id: one.author_id for one in talk if edits.get(one.id, one.time) > settled}
         # Anybody may give a thread's name to an old message, which then begins with it.
         namers = {number: naming.author_id for number, naming in titles.items() if naming.time > settled}

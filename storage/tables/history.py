@@ -11,8 +11,7 @@ from bot.domain.places import Place
 from bot.domain.transcript import cost, oversize_share
 from storage.engine.database import Row, Tables, Tx, as_method, reads
 from storage.tables import rows
-from storage.tables.rows import MESSAGE, PLACE, not_from, own_exchange
-from storage.tables.sweeps import ON_A_PLATFORM
+from storage.tables.rows import MESSAGE, ON_A_PLATFORM, PLACE, not_from, own_exchange
 
 _TYPICAL_TOKENS = 32  # This guess sizes only the first page.
 _ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.

@@ -11,7 +11,7 @@ from bot.domain.places import ANSWERS, Place, knowledge_place, knowledge_pool
 from bot.domain.records import AuditEntry, Selection
 from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.tables import jobs, ledger, log, members, rows, sessions
-from storage.tables.sweeps import ON_A_PLATFORM
+from storage.tables.rows import ON_A_PLATFORM
 
 _HOLDS = "EXISTS (SELECT 1 FROM log WHERE session = official_answers.session AND external_id = $2 AND hidden = 0)"
 

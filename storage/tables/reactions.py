@@ -39,11 +39,8 @@ async def _may_store(tx: Tx, server: str, member: str, time: float) -> bool:
 
 class Reactions(Tables):
     @reads
-    async def solutions(self, tx: Tx, server: str, among: Collection[int] | None = None) -> set[int]:
-        """Returns the ids of the server's solutions, or those `among` some messages. The caller checks the reach."""
-        if among is None:
-            sql = f"SELECT m.id FROM reactions r CROSS JOIN log m WHERE r.server = $1 AND {_SAME} AND {_STANDS}"
-            return set(await tx.column(sql, server))
+    async def solutions(self, tx: Tx, among: Collection[int]) -> set[int]:
+        """Returns the ids of the solutions among these messages."""
         sql = f"SELECT m.id FROM log m CROSS JOIN reactions r WHERE m.id IN [$1] AND {_SAME} AND {_STANDS}"
         return set(await tx.column(sql, list(among)))
 

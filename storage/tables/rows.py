@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from bot.domain.messages import Message
-from bot.domain.places import Place
+from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.secrets import masked
 from storage.engine.database import Row, Tx
 
 MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
 PLACE = "s.session, s.channel, s.pool"
+ON_A_PLATFORM = f"session NOT LIKE '%{KNOWLEDGE}%'"  # No platform knows a knowledge place.
 LEFT_OUT = "[left out]"  # This stands for an ignored member's words within another member's message.
 TERMS_ID = {"sqlite": "terms.rowid", "postgres": "terms.message"}
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from bot.domain.places import KNOWLEDGE, Place
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import rows, sweeps
-from storage.tables.rows import PLACE
-from storage.tables.sweeps import ON_A_PLATFORM
+from storage.tables.rows import ON_A_PLATFORM, PLACE
 
 _ACTIVITY_STEP = 60  # Activity is recorded only this often, which saves a write on most turns.
 _KEPT_ERASURES = 64

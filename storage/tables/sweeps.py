@@ -6,16 +6,14 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from bot.domain.official_answers import QUESTION
-from bot.domain.places import KNOWLEDGE, Place
+from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.erasure.common_words import is_everyday
 from storage.search import keywords
 from storage.tables import rows
-from storage.tables.rows import PLACE
-
-ON_A_PLATFORM = f"session NOT LIKE '%{KNOWLEDGE}%'"  # No platform knows a knowledge place.
+from storage.tables.rows import ON_A_PLATFORM, PLACE
 
 # A file, and not the platform, vouches for an imported message.
 _UNCONFIRMED = (

@@ -95,7 +95,7 @@ async def _official_lines(use: Invocation, found: Explanation) -> dict[str, str]
 
 async def _solutions(use: Invocation, messages: Sequence[Message]) -> Container[int]:
     ids = [message.id for message in messages]
-    return await use.core.store.reactions.solutions(use.place.server, ids) if use.state.has_solutions else ()
+    return await use.core.store.reactions.solutions(ids) if use.state.has_solutions else ()
 
 
 def _line(use: Invocation, message: Message, place: Place, numbers: Iterator[int] | None, is_solution: bool) -> str:

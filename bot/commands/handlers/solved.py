@@ -29,7 +29,7 @@ async def solved(use: Invocation) -> Answer:
             use.place.server, copies, "solution", "" if is_staff else member, entry
         ):
             raise InputError("that message is not marked" + ("" if is_staff else " by you"))
-        stands = await core.store.reactions.solutions(use.place.server, [one.id for one in copies])
+        stands = await core.store.reactions.solutions([one.id for one in copies])
         return Answer("Your mark is gone, and somebody else's stays." if stands else "That is no longer a solution.")
     if copies[0].role != "user":
         raise InputError("that message is mine, and only a member's can be the solution")

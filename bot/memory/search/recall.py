@@ -170,15 +170,15 @@ class Recall:
 
         laid_out = partial(lay_out, scopes, query, terms, meaning, rows)
         if reach.has_solutions and reach.pools:
-            ids = await asyncio.to_thread(chosen, await self._with_solutions(reach, await asyncio.to_thread(laid_out)))
+            ids = await asyncio.to_thread(chosen, await self._with_solutions(await asyncio.to_thread(laid_out)))
         else:
             ids = await asyncio.to_thread(lambda: chosen(laid_out()))
         return await pointers.allowed(self._store, reach, ids)
 
-    async def _with_solutions(self, reach: Reach, candidates: Candidates | None) -> Candidates | None:
+    async def _with_solutions(self, candidates: Candidates | None) -> Candidates | None:
         if not candidates:
             return None
-        solutions = await self._store.reactions.solutions(reach.server, candidates.ids.tolist())
+        solutions = await self._store.reactions.solutions(candidates.ids.tolist())
         return replace(candidates, solves=np.isin(candidates.ids, list(solutions)))
 
     async def _meaning(self, reach: Reach, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:

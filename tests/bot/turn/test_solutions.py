@@ -45,7 +45,8 @@ async def react(rig, said, by, place=GENERAL, *, added=True):
 
 
 async def solutions(rig, server=GENERAL.server):
-    return [one.text for one in await rig.store.history.visible([*await rig.store.reactions.solutions(server)])]
+    ids = await rig.store.database.read(lambda tx: tx.column("SELECT id FROM log WHERE server = $1", server))
+    return [one.text for one in await rig.store.history.visible([*await rig.store.reactions.solutions(ids)])]
 
 
 async def is_given(rig):
