@@ -10,6 +10,7 @@ from bot.domain.audience import OPEN, Audience
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.forgetting.retention import expire_everywhere
+from bot.import_export import answer_entries, seed
 from bot.memory.reach import find_reach
 from tests.fakes.forgetting import HashEmbedder
 from tests.fakes.operator import command
@@ -215,3 +216,10 @@ async def test_an_export_comes_back_with_its_answers_and_corrections(tmp_path, d
         await told(rig, "/knowledge remove 2")
     await command(second, "import", file)
     assert '"number": 2' not in await exported(second)
+
+
+async def test_an_import_keeps_no_copy_of_a_question_without_its_original(rig):
+    await copy_question(rig)
+    async with Rig() as other:
+        await seed(other.core, [entry async for entry in answer_entries(rig.core)])
+        assert await held(other) == ["The quokka."]
