@@ -195,7 +195,7 @@ class Account:
         return any(known.said.time <= self.wipes.get(scope, 0) for scope in scopes)
 
     def take_back(self, known):
-        """A correction's copy of a question goes with a delete or an edit, and not with retention."""
+        """A correction's copy of a question goes when its original does."""
         for answer in self.answers:
             if answer.question and known in (answer.original, answer):
                 self.erase(answer.question)
@@ -233,6 +233,7 @@ class Account:
             if known.copies and self.is_too_old(known):
                 self.erase(known)
                 known.expired = True
+                self.take_back(known)
         for digest in self.digests.values():
             if not digest.expired and self._is_past_retention(digest.time, digest.place):
                 digest.expired = True

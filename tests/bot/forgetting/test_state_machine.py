@@ -39,7 +39,7 @@ CATCH_UP_PATHS = [
 STAFF_PATHS = [
     *(f"official answers {what}" for what in ("for a server", "for a channel", "replaced", "removed")),
     *(f"{kind} while a member is ignored" for kind in (*ANSWERS, "hybrid", "command")),
-    "corrections", "questions that outlived their message", "members ignored", "members unignored",
+    "corrections", "corrections that outlived their question", "members ignored", "members unignored",
     "own words shown to an ignored member",
 ]  # fmt: skip
 

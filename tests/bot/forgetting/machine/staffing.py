@@ -66,12 +66,12 @@ class Staffing(Stage):
         self.agenda += [partial(self.dice.choice(first), place), self.dice.choice(later), partial(self.look, place)]
 
     async def _outlive(self, place):
-        """Retention takes the message that was asked, and leaves the correction's copy of it."""
+        """Retention takes the question and its copy, and leaves the answer."""
         await self._set(place, "retention", "1d", "channel")
         await self.let_time_pass()
         await self.let_time_pass()
         await self.sweep()
-        tally["questions that outlived their message"] += 1
+        tally["corrections that outlived their question"] += 1
 
     async def _author_leaves(self, answer, place):
         await self.forget_me(Known(answer.said, answer.said, place, []))
