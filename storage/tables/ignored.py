@@ -23,27 +23,39 @@ class Ignored(Tables):
 
     async def add(self, server: str, member: str, entry: AuditEntry, jobs_due: JobsDue) -> bool:
         """Returns False if the member was ignored already. Replies are judged as if the member's words were deleted."""
-        dependents = Dependents(Selection(server, author_id=member), thorough=False)
-        return await self._add(server, member, dependents, await self._search(dependents), entry, jobs_due)
+        found, newest = await self._search(server, member)
+        return await self._add(server, member, found, newest, entry, jobs_due)
 
     @reads
-    async def _search(self, tx: Tx, dependents: Dependents) -> int:
+    async def _search(self, tx: Tx, server: str, member: str) -> tuple[list[Dependents], int]:
         newest = int(await tx.value("SELECT max(id) FROM log") or 0)
-        await dependents.extend(tx)
-        return newest
+        selections = [Selection(server, author_id=member)]
+        if forwards := await tx.rows(
+            "SELECT m.session, m.external_id FROM passages p CROSS JOIN log m WHERE p.server = $1 AND p.author_id = $2 "
+            "AND p.number > 0 AND m.id = p.message AND m.hidden = 0 AND m.author_id <> $2",
+            server, member,
+        ):  # fmt: skip
+            sessions, ids = (tuple(set(column)) for column in zip(*forwards, strict=True))
+            selections.append(Selection(server, sessions=sessions, external_ids=ids))
+        found = [Dependents(selection, thorough=False) for selection in selections]
+        for dependents in found:
+            await dependents.extend(tx)
+        return found, newest
 
     @writes_to_server
     async def _add(
-        self, tx: Tx, server: str, member: str, dependents: Dependents, after: int, entry: AuditEntry, jobs_due: JobsDue
-    ) -> bool:
+        self, tx: Tx, server: str, member: str, found: list[Dependents], after: int, entry: AuditEntry,
+        jobs_due: JobsDue,
+    ) -> bool:  # fmt: skip
         sql = "INSERT INTO ignored_members VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
         if not await tx.run(sql, server, member, entry.time):
             return False
-        await dependents.extend(tx, after)
+        for dependents in found:
+            await dependents.extend(tx, after)
         await tx.run(
             "INSERT INTO ignored_replies SELECT server, id, position, CAST($2 AS TEXT) FROM log "
             "WHERE id IN [$1] AND role = 'assistant' ON CONFLICT DO NOTHING",
-            list(dependents.ids - dependents.selected), member,
+            [number for one in found for number in one.ids - one.selected], member,
         )  # fmt: skip
         await _renew_summaries(tx, server, member, jobs_due)
         await ledger.record(tx, server, entry)

@@ -246,3 +246,12 @@ async def test_staff_who_delete_a_reply_are_told_how_to_correct_one(monkeypatch,
             await rig.service.post_deleted_by(THREAD, deleter)
         await rig.service.deleted_replies.tasks.wait()
         assert [one.place.root_id for one in rig.platform.posts.values() if "/knowledge correct" in one.text] == told
+
+
+@pytest.mark.parametrize("words", ["forget-me confirm", "opt-out"])
+async def test_a_correction_does_not_keep_what_its_question_forwarded_from_a_member_who_leaves(words):
+    async with Rig() as rig:
+        await rig.say(QUESTION, forwards=(rig.said("Mine is zq1x", JOON),))
+        await rig.command(f"/knowledge correct last Use {RIGHT}.")
+        await rig.command(words, by=JOON)
+        assert RIGHT in (await rig.command("/knowledge list")).text and not await held(rig, "zq1x")

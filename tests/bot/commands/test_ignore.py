@@ -156,3 +156,12 @@ async def test_bad_input_is_answered_clearly_and_changes_nothing():
             answer = await rig.service.command(Call(GENERAL, by, False, f"/knowledge {words}", mentions=mentions))
             assert cause in answer.text.lower(), words
         assert not await rig.store.ignored.of_server(GENERAL.server)
+
+
+async def test_an_earlier_reply_that_repeats_a_forward_of_their_words_is_left_out(rig):
+    await hear(rig, "Hello")
+    await hear(rig, "Look", ADA, forwards=(rig.said("I like zq1x", JOON),))
+    rig.model.reply = lambda request: "Somebody likes zq1x."
+    await rig.say("Well?", by=ADA)
+    await rig.command(IGNORE)
+    assert "zq1x" not in await rig.ask()
