@@ -116,6 +116,8 @@ def assemble(
     root, timezone = question.root, policy.timezone
     if root and any(message.id == root.id for message in (*memory.recent, *memory.recalled)):
         root = None
+    numbered = {message.id for message in memory.recalled}  # A note that must be cited is shown only under its number.
+    notes = [note for note in notes if note.id not in numbered]
     recalled = conversations(memory.recalled, memory.labels, timezone)
     before = {
         "notes": notes and notes_section(notes),
