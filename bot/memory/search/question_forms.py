@@ -8,6 +8,7 @@ from bot.domain.text.terms import terms
 
 _CHARACTERS = 600  # Of a long message, only the start and the end are read.
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+|^>.*?$", re.DOTALL | re.MULTILINE)
+_SENTENCE = re.compile(r"(?<=[.!?:])\s|(?<=[。！？\n])")
 _SOMEBODY = r"(?:any ?(?:one|body)|some ?(?:one|body)|any1|some1)"
 _CLAUSE = r"(?:^|[.,;:!\n-] ?|\b(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) )"
 _VERB = r"(?:do|does|did|is|are|was|were|can|could|should|would|will|has|have)"
@@ -70,6 +71,12 @@ def prose(text: str) -> str:
 
 def asks(text: str) -> bool:
     return bool(_ASKS.search(_folded(text)))
+
+
+def questions_among(text: str) -> list[str]:
+    """Returns the sentences that ask something, if the text has several."""
+    sentences = [one for one in _SENTENCE.split(prose(text)) if one.strip()]
+    return list(filter(asks, sentences)) if len(sentences) > 1 else []
 
 
 def topic(text: str) -> str:

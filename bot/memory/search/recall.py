@@ -15,6 +15,7 @@ from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER, QUESTION
 from bot.domain.places import ANSWERS, knowledge_pool
 from bot.domain.ports import Embedder
+from bot.domain.text.follow_ups import is_follow_up
 from bot.memory import pointers
 from bot.memory.search import scoring
 from bot.memory.search.addressee import calls_a_member
@@ -22,10 +23,10 @@ from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.index_update import SMALL, partial_index
 from bot.memory.search.likely_answer import best_answers, may_answer
-from bot.memory.search.official import MATCH, Official, best_official
+from bot.memory.search.official import Official, best_official
 from bot.memory.search.postings import PostingLists
 from bot.memory.search.query import Query, follows_up, read_query, without_names
-from bot.memory.search.question_forms import topic
+from bot.memory.search.question_forms import questions_among, topic
 from bot.memory.search.repeats import distinct, newest_notices
 from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
 from bot.memory.search.unrelated import TEXTS, Unrelated
@@ -33,6 +34,7 @@ from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
+_QUESTIONS = 3  # So many of a post's questions are looked up among the official answers.
 _VECTORS, _VECTOR_SECONDS = 64, 5
 
 
@@ -125,15 +127,29 @@ class Recall:
         """Returns the few official answers that match at least fairly, best first. Of two alike, the newer leads."""
         if not (pools := tuple(filter(_holds_answers, reach.knowledge))):
             return []
-        reach, scores = replace(reach, pools=(), knowledge=pools), dict[int, float]()
+        reach = replace(reach, pools=(), knowledge=pools)
+        found = await self._official(question, reach, read_query(question, (), timezone))
+        if any(one.matches for one in found):
+            return found
+        # The rest of a post drowns its question's words. Its meaning has been weighed, so nothing more is embedded.
+        matches = dict[str, Official]()
+        for text in [one for one in questions_among(question.text) if not is_follow_up(one)][-_QUESTIONS:]:
+            query = replace(read_query(question._replace(text=topic(text)), (), timezone), text="")
+            matches |= {one.answer.session: one for one in await self._official(question, reach, query) if one.matches}
+        if matches:
+            return [*matches.values(), *(one for one in found if one.answer.session not in matches)]
+        if follows_up(question, newest):
+            return await self._official(question, reach, read_query(question, newest, timezone))
+        return found
+
+    async def _official(self, question: Message, reach: Reach, query: Query) -> list[Official]:
+        scores = dict[int, float]()
 
         def choose(candidates: Candidates) -> list[int]:
             scores.update(best := best_official(candidates, question.text, self._unrelated))
             return list(best)
 
-        found = await self._find(question, reach, read_query(question, (), timezone), ROWS, choose)
-        if max(scores.values(), default=0) < MATCH and follows_up(question, newest):
-            found = await self._find(question, reach, read_query(question, newest, timezone), ROWS, choose)
+        found = await self._find(question, reach, query, ROWS, choose)
         asked = {one.session: one for one in found if one.external_id == QUESTION}
         return [Official(asked.get(one.session), one, scores[one.id]) for one in found if one.external_id == ANSWER]
 

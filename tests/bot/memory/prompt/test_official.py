@@ -10,7 +10,7 @@ from adapters.tokens.estimate import estimate
 from bot.domain.messages import Reaction
 from bot.domain.text.terms import terms
 from bot.memory.search import recall
-from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 
 ASKED = "What is the locker code?"
 
@@ -63,6 +63,15 @@ async def test_an_official_answer_is_source_one_and_whole_before_it_has_a_vector
         assert "4711." not in await rig.ask("What is the wifi code?", RANDOM)
 
 
+@pytest.mark.parametrize(
+    ("asked", "answer"), [(ASKED, "4711"), ("What is the wifi code?", None), ("Which code?", None)]
+)
+async def test_a_question_in_a_longer_post_is_matched_by_its_own_words(asked, answer):
+    async with Rig() as rig:
+        await give(rig, ASKED, "4711")
+        assert first(await rig.ask(f"Hi all! I joined the Berlin sales office on Monday. {asked} Thanks!")) == answer
+
+
 async def test_one_official_answer_is_found_by_meaning_whatever_cosine_the_model_gives_unrelated_texts():
     async with Rig(embedder=Narrow()) as rig:
         await give(rig, ASKED, "4711")
@@ -99,6 +108,14 @@ async def test_an_answer_larger_than_the_limit_is_shortened_to_it():
         await give(rig, ASKED, "It is 4711." + " Turn the dial slowly." * 80)
         section = (await rig.ask(ASKED)).partition("[Earlier messages]")[2].partition("[Now")[0]
         assert "It is 4711." in section and estimate(section) <= 100
+
+
+async def test_a_note_that_is_given_unasked_is_shown_once_under_its_number():
+    async with Rig(default_listen="all", default_auto_answer="on") as rig:
+        await rig.command("remember The locker code is 4711")
+        await rig.say(ASKED, addressed=False)
+        before, _ = text_of(rig.model.replies[-1]).split("4711")
+        assert "[1]" in before
 
 
 async def test_a_message_cannot_pose_as_an_official_answer():
