@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -86,14 +87,17 @@ async def _repeated_by(tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
 
 
 async def _copied_by(tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
-    """Returns, for each correction's question among these, its original if that is unconfirmed."""
-    found = await tx.rows(
-        "SELECT q.id, m.id FROM log q CROSS JOIN official_answers o CROSS JOIN log m CROSS JOIN sweeps w "
-        "WHERE q.id IN [$1] AND q.external_id || '' = $2 AND o.session = q.session AND m.session = o.asked_in "
-        f"AND m.external_id = o.asked_id AND {_UNCONFIRMED}",
+    """Returns, for each correction's question among these, the unconfirmed messages that it is made of."""
+    found = defaultdict(set)
+    for copy, original, earlier in await tx.rows(
+        "SELECT q.id, m.id, (SELECT ids FROM sources WHERE reply = q.id) "
+        "FROM log q CROSS JOIN official_answers o CROSS JOIN log m WHERE q.id IN [$1] AND q.external_id || '' = $2 "
+        "AND o.session = q.session AND m.session = o.asked_in AND m.external_id = o.asked_id",
         list(ids), QUESTION,
-    )  # fmt: skip
-    return {copy: {original} for copy, original in found}
+    ):  # fmt: skip
+        for held in await _unconfirmed(tx, [original, *json.loads(earlier or "[]")]):
+            found[copy].add(held.id)
+    return found
 
 
 class Sweeps(Tables):

@@ -7,14 +7,14 @@ import pytest
 from adapters.tokens.estimate import estimate
 from bot.cli.context import finish_indexing
 from bot.domain.audience import OPEN, Audience
-from bot.domain.messages import Said
+from bot.domain.messages import Author, Said
 from bot.domain.places import Place
 from bot.forgetting.retention import expire_everywhere
 from bot.import_export import answer_entries, seed
 from bot.memory.reach import find_reach
 from tests.fakes.forgetting import HashEmbedder
 from tests.fakes.operator import command
-from tests.fakes.rig import ADA, GENERAL, MINA, RANDOM, THREAD, Rig
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, THREAD, Rig
 
 SECRET = Place("discord:1:13", GENERAL.session, private=True)
 GIVE = "/knowledge answer Which door? | The quokka door."
@@ -163,6 +163,24 @@ async def test_a_copied_question_goes_with_its_original_and_the_answer_stays(rig
     assert await held(rig) == ["The quokka."]
     await told(rig, "forget-me confirm")
     assert await held(rig) == []
+
+
+async def copy_follow_up(rig):
+    """Corrects a follow-up to a question of everyday words, and returns that question."""
+    for number in range(12):
+        await rig.say(f"Which day is number {number}?", RANDOM, Author(str(90 + number), "Sol"))
+    earlier = await rig.say("Which day?", THREAD, JOON)
+    await rig.say("and at night?", THREAD)
+    await told(rig, "/knowledge correct last Sunday.", THREAD)
+    return earlier
+
+
+async def test_a_follow_ups_copy_waits_after_a_gap_for_the_question_before_it(database_target):
+    async with Rig(database_target) as rig:
+        earlier = await rig.store.history.find(THREAD.session, (await copy_follow_up(rig)).id)
+        await rig.reconnect(sweep=False)
+        ids = await rig.store.database.read(lambda tx: tx.column("SELECT id FROM log WHERE session LIKE '%::%'"))
+        assert earlier.id in (await rig.store.sweeps.in_doubt(ids))[1][min(ids)]
 
 
 async def test_an_answer_takes_its_question_along_and_moves_with_its_channel(rig):
