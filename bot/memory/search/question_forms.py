@@ -74,9 +74,11 @@ def asks(text: str) -> bool:
 
 
 def questions_among(text: str) -> list[str]:
-    """Returns the sentences that ask something, if the text has several."""
+    """Returns the sentences that ask something, if the text has several. A first line may be a post's title."""
     sentences = [one for one in _SENTENCE.split(prose(text)) if one.strip()]
-    return list(filter(asks, sentences)) if len(sentences) > 1 else []
+    if len(sentences) < 2:
+        return []
+    return [one for number, one in enumerate(sentences) if asks(one) or (number == 0 and one.endswith("\n"))]
 
 
 def topic(text: str) -> str:

@@ -133,7 +133,7 @@ class Recall:
             return found
         # The rest of a post drowns its question's words. Its meaning has been weighed, so nothing more is embedded.
         matches = dict[str, Official]()
-        for text in [one for one in questions_among(question.text) if not is_follow_up(one)][-_QUESTIONS:]:
+        for text in [one for one in questions_among(question.text) if not is_follow_up(one)][:_QUESTIONS]:
             query = replace(read_query(question._replace(text=topic(text)), (), timezone), text="")
             matches |= {one.answer.session: one for one in await self._official(question, reach, query) if one.matches}
         if matches:

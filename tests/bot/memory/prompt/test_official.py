@@ -70,6 +70,8 @@ async def test_a_question_in_a_longer_post_is_matched_by_its_own_words(asked, an
     async with Rig() as rig:
         await give(rig, ASKED, "4711")
         assert first(await rig.ask(f"Hi all! I joined the Berlin sales office on Monday. {asked} Thanks!")) == answer
+        titled = f"{asked.rstrip('?').split(' the ')[-1]}\nI joined the Berlin sales office on Monday."
+        assert first(await rig.ask(titled, RANDOM)) == answer
 
 
 async def test_one_official_answer_is_found_by_meaning_whatever_cosine_the_model_gives_unrelated_texts():
