@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from bot.concurrency.threads import off_loop
 from bot.domain.audience import Reach
@@ -14,7 +15,8 @@ from storage.store import Store
 from storage.tables.corrections import READ, StoredCorrection, compared_terms, words_at
 
 _STATEMENT = re.compile(r"(?<=[.!?;]\s)|(?<=[。！？\n])")
-_CLAUSE = re.compile(r"[.!?;,]\s|[。！？；，\n]|\b(?:and|but|also)\b", re.IGNORECASE)
+_CLAUSE = re.compile(r"(?<=[.!?;,])\s+|(?<=[。！？；，\n])|\b(?:and|but|also)\b", re.IGNORECASE)
+_LEAD_IN = re.compile(r"^\W*(?:if|when|for|to)\b|[?？]\s*$", re.IGNORECASE)
 _CODE = re.compile(r"(?=.*\d).{4,}")
 _ASIDE = 1  # A message with no more words of its own than these says nothing but the wrong answer.
 
@@ -66,6 +68,7 @@ class Correction:
     overruled: frozenset[tuple[str, float]]
     ids: frozenset[int]
     also_asked: frozenset[str] | None = None  # If the question is on its subject, these are the question's other words.
+    spared: frozenset[str] = frozenset()  # These texts stay, since the question asks for something else in them.
 
     @property
     def session(self) -> str:
@@ -90,12 +93,15 @@ class Correction:
         claim, rest = self.claim, set[str]()
         for text in texts:
             own = set[str]()
-            for clause in _CLAUSE.split(text[:READ]):
-                words = _telling(clause)
+            clauses = [(one, _telling(one)) for one in _CLAUSE.split(text[:READ]) if one.strip()]
+            leads_in = False
+            for (clause, words), (_, following) in pairwise([*clauses, ("", set())]):
                 shared = len(claim.topic & words)
                 # A clause that names only a part of the subject may be true of something else, as "the door code" is.
                 is_claim = claim.wrong & words and (2 * shared > len(claim.topic) or (fair and not shared))
-                (own if is_claim else rest).update(words)
+                # "If the export is slow," states nothing. It says what the wrong answer after it is for.
+                is_led_in, leads_in = leads_in, bool(shared and claim.wrong & following and _LEAD_IN.search(clause))
+                (own if is_claim or leads_in or is_led_in else rest).update(words)
             fair = fair or not asked.isdisjoint(own)
         rest -= self.words
         is_near = fair or not asked.isdisjoint(claim.topic)
@@ -120,7 +126,8 @@ class Overruling:
     def hides(self, message: Message) -> bool:
         """Knowledge is hidden only if the wrong reply cited it, since it is no mere repeat."""
         is_chat = KNOWLEDGE not in message.session
-        return any(one.names(message) or (is_chat and one.is_repeated_in(message.text)) for one in self.applied)
+        bearing = (one for one in self.applied if message.text not in one.spared)
+        return any(one.names(message) or (is_chat and one.is_repeated_in(message.text)) for one in bearing)
 
     def kept(self, messages: Iterable[Message]) -> list[Message]:
         return [message for message in messages if not self.hides(message)]
@@ -130,7 +137,7 @@ class Overruling:
         if not self.applied:
             return text
         parts = _STATEMENT.split(text)
-        wrong = [any(one.is_repeated_in(part) for one in self.applied) for part in parts]
+        wrong = [any(part not in one.spared and one.is_repeated_in(part) for one in self.applied) for part in parts]
         return "".join(
             "\n" * part.endswith("\n") if out else part for part, out in zip(parts, wrong, strict=True)
         ).strip()
@@ -163,8 +170,10 @@ async def overruling(
             texts += filter(one.is_repeated_in, [*repeats, *statements])
             if one.session in matched or (texts and one.is_asked_for(asked, texts, fair=one.session in fair)):
                 applied.append(one)
-            elif texts:
-                beside.append(one)
+            elif texts:  # One message's other fact must not bring back the rest.
+                spared = {text for text in texts if not one.is_asked_for(asked, [text], fair=one.session in fair)}
+                is_partly = is_near and not spared.issuperset(texts)
+                (applied if is_partly else beside).append(replace(one, spared=frozenset(spared if is_partly else ())))
         return Overruling(applied, beside)
 
     size = sum(len(text) for one in found for _, text in one.overruled)

@@ -89,6 +89,23 @@ async def test_another_question_gets_the_other_facts_with_the_correction_beside_
         assert "77b" in prompt and RIGHT in prompt
 
 
+@pytest.mark.parametrize(
+    ("copy", "stays"),
+    [
+        (f"Jammed locker? Just type {WRONG}", False),
+        (f"If the locker is jammed, type {WRONG}", False),
+        (f"Our locker code is {WRONG}. The jammed door needs a kick", True),
+    ],
+)
+async def test_a_question_in_a_copys_words_brings_back_only_another_fact(copy, stays):
+    async with Rig() as rig:
+        source, _, post = await wrong_reply(rig)
+        await rig.say(copy, by=JOON, addressed=False)
+        await correct(rig, post)
+        prompt = await rig.ask("My locker is jammed, any tips?", ELSEWHERE)
+        assert RIGHT in prompt and source.text not in prompt and (copy in prompt) is stays
+
+
 async def test_a_question_in_the_sources_words_is_corrected_and_a_wrong_everyday_word_stays_elsewhere():
     async with Rig() as rig:
         *_, post = await wrong_reply(rig, "It is tulip [1].", "The locker code or cabinet password is tulip.")
