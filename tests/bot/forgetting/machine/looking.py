@@ -52,7 +52,11 @@ class Looking(Stage):
             f"the official answers {lost} were not erased, and are gone"
         )
         asked = {word for one in account.answers if one.question and one.question.copies for word in one.question.words}
-        assert not (lost := asked - set(stored)), f"the corrections' questions {lost} were not erased, and are gone"
+        copied = {word for row in held if row[1] == "question" for word in canaries(row[3])}
+        assert not (lost := asked - copied), f"the corrections' questions {lost} were not erased, and are gone"
+        assert not (kept := copied - asked - {word for word, known in account.owner.items() if known.expired}), (
+            f"the corrections' questions {kept} were erased, and are still stored"
+        )
         tally["forwards held"] += len(wanted)
         wanted = {reply.id for reply in account.replies if reply.must_stay}
         assert not (lost := wanted - {row[1] for row in held}), f"the replies {lost} had no reason to go"

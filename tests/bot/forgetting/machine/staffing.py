@@ -104,6 +104,11 @@ class Staffing(Stage):
         await self.remove_an_answer()
         await self.ignore_or_unignore()
 
+    async def ignore_during_a_turn(self):
+        await self.say(GENERAL)
+        where = [self.dice.choice(["wait", "reply", "reply"])]
+        await self._interrupted(where, self.say(GENERAL), lambda *_: self.ignore_or_unignore())
+
     async def pin_and_go_on(self):
         await self.remember(place := self._place())
         self.agenda += [partial(self._use_memory, place)] * 2

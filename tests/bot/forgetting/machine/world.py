@@ -25,7 +25,14 @@ LATE = {"delay": 5, "arrive_late": 2, "edit_twice": 1, "repeat_a_change": 2, "im
 LOOK = {"look": 3}
 CATCH_UP = {"catch_up": 3, "catch_up_in_a_thread": 3, "post_a_digest": 3, "ask_the_room": 3, "ask_in_private": 2}
 AWAY = {"learn": 2, "change_while_off": 4, "forward": 3, "back_up_and_restore": 1}
-STAFF = {"give_an_answer": 3, "correct": 3, "remove_an_answer": 1, "ignore_and_go_on": 3, "pin_and_go_on": 1}
+STAFF = {
+    "give_an_answer": 3,
+    "correct": 3,
+    "remove_an_answer": 1,
+    "ignore_and_go_on": 2,
+    "ignore_during_a_turn": 3,
+    "pin_and_go_on": 1,
+}
 KINDS = {
     "any": TALK | ERASE | CHANGE | RUN | LATE | CATCH_UP | LOOK, "talk": TALK, "erase": ERASE, "change": CHANGE,
     "run": RUN | LOOK, "late": LATE, "away": AWAY,
