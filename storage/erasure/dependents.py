@@ -195,10 +195,11 @@ class Dependents:
                 reply, home, session, first, last, listed, kind = link
                 if reply in self._followed or not self._holds(session, first, last, listed):
                     continue
+                is_copy = home and KNOWLEDGE in home and self._requests  # A follow-up's question has its very words.
                 if reply in erased:
                     self.passed.add(reply)
                     self._follow(reply, erased[reply])
-                elif home and (self.thorough or await self._repeats(tx, reply, kind, session, listed)):
+                elif home and (self.thorough or is_copy or await self._repeats(tx, reply, kind, session, listed)):
                     self._add(reply, home)
                 elif home:
                     self.touched.add(reply)

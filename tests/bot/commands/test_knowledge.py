@@ -183,6 +183,15 @@ async def test_a_follow_ups_copy_waits_after_a_gap_for_the_question_before_it(da
         assert earlier.id in (await rig.store.sweeps.in_doubt(ids))[1][min(ids)]
 
 
+async def test_a_follow_ups_copy_goes_with_the_question_before_it_but_not_with_a_new_title(rig):
+    earlier = await copy_follow_up(rig)
+    await rig.service.edited(THREAD, earlier.with_title("[Solved] Hours"))
+    assert "Hours" in (await rig.store.history.find(THREAD.session, earlier.id)).text
+    assert await held(rig) == ["Which day? and at night?", "Sunday."]
+    await rig.service.deleted(THREAD, [earlier.id])
+    assert await held(rig) == ["Sunday."]
+
+
 async def test_an_answer_takes_its_question_along_and_moves_with_its_channel(rig):
     await copy_question(rig)
     await rig.store.sessions.move_channel(GENERAL.session, RANDOM.session)
