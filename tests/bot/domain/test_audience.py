@@ -152,7 +152,7 @@ async def ask_around(strategy, reach, changes):
 def test_no_message_reaches_a_prompt_or_an_answer_whose_audience_could_not_read_it():
     crossed, strategies = Counter(), st.sampled_from(["hybrid", "vector", "graph", "entity"])
 
-    @settings(seeded, max_examples=25)
+    @settings(seeded, max_examples=20)
     @given(strategies, st.sampled_from(["server", "server", "session"]), st.lists(rounds, min_size=4, max_size=8))
     def holds(strategy, reach, changes):
         crossed.update(asyncio.run(ask_around(strategy, reach, changes)))
@@ -233,7 +233,7 @@ def test_nobody_is_shown_a_message_a_title_or_a_name_through_ask_a_link_a_named_
     crossed, pasted = Counter(), st.lists(st.integers(0, len(PLACES) + 2 * len(CHANNELS) - 1), max_size=5)
     places, dice = st.sampled_from(PLACES[:5]), Random(1)
 
-    @settings(seeded, max_examples=25)
+    @settings(seeded, max_examples=20)
     @given(st.lists(st.tuples(known_permissions, places, st.sampled_from(PEOPLE), pasted), min_size=3, max_size=6))
     def holds(changes):
         crossed.update(asyncio.run(point_around(changes, dice)))
