@@ -18,6 +18,9 @@ _LONG = 8  # A text of more terms is no less about those that it shares.
 # A newer one wins if it has as many of the question's words and scores nearly as much. The margin is this share of the
 # square of the best one's lead over `MATCH`, since two weak matches may be about different things.
 _ALIKE = 0.3
+# Among many official answers on a topic, one comes near by chance. So all scores lose a share of what the fifth best
+# has above a level, and a server with fewer answers loses nothing.
+_CROWD, _CROWD_LEVEL, _CROWD_SHARE = 5, 0.233, 0.3
 _MOST = 8
 
 
@@ -52,6 +55,8 @@ def best_official(candidates: Candidates, text: str, unrelated: Unrelated | None
     leads |= waiting[fair] & (words[fair] >= max(words[best], MATCH))  # With no vector yet, only words compare.
     # A time is above any score, so those that lead are ordered by it and come before the rest.
     order = fair[np.lexsort((candidates.ids[ends[fair]], np.where(leads, candidates.times[ends[fair]], scores[fair])))]
+    if len(scores) >= _CROWD:
+        scores = scores - _CROWD_SHARE * max(np.partition(scores, -_CROWD)[-_CROWD] - _CROWD_LEVEL, 0)
     return {int(candidates.ids[row]): float(scores[at]) for at in order[::-1][:_MOST] for row in (starts[at], ends[at])}
 
 

@@ -143,3 +143,12 @@ async def test_staff_and_solutions_are_marked_and_win_the_room_for_one_message(m
         prompt = await rig.ask(ASKED, THREAD, by=JOON)
         assert f"\n{mark} {said.author.name}: The locker code is 4711" in prompt and "1111" not in prompt
         assert f"{mark} before a name" in prompt
+
+
+async def test_a_weak_match_counts_alone_but_not_among_many_as_near():
+    async with Rig() as rig:
+        await give(rig, "Locker code reset form: lost badge, broken key, stolen wallet?", "Ask Ada")
+        assert first(await rig.ask(asked := "Locker code reset deadline?", THREAD))
+        for place in ("Oslo", "Lima", "Rome", "Kyiv"):
+            await give(rig, f"Locker code reset form: lost badge, broken key, stolen wallet in {place}?", "Ask Ada")
+        assert not first(await rig.ask(asked, RANDOM))
