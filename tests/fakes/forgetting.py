@@ -100,7 +100,7 @@ class Known:
     delayed: bool = False  # its event has yet to arrive
     note: bool = False
     deleted: bool = False
-    text_lost: bool = False  # It was imported, then edited, and a restore could not find the new text.
+    text_lost: bool = False  # It was edited, and a restore could not find the new text, or was not to store it.
     was_stored: bool = False  # when it was said; otherwise its own prompt alone may show it
     expired: bool = False  # so its rows may wait for the next sweep
     copies: set[Place] = field(default_factory=set)  # the root of a thread is stored twice

@@ -38,7 +38,7 @@ CATCH_UP_PATHS = [
 ]  # fmt: skip
 STAFF_PATHS = [
     *(f"official answers {what}" for what in ("for a server", "for a channel", "replaced", "removed")),
-    *(f"{kind} while a member is ignored" for kind in (*ANSWERS, "hybrid", "command")),
+    *(f"{kind} while a member is ignored" for kind in (*ANSWERS, "command")),
     "corrections", "corrections that outlived their question", "members ignored", "members unignored",
     "own words shown to an ignored member",
 ]  # fmt: skip

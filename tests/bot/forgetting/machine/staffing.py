@@ -99,6 +99,7 @@ class Staffing(Stage):
         place = self.dice.choice([one for one in self.account.places if one.server == GENERAL.server])
         between = self.dice.choice([self.finish_jobs, self._use_memory])
         self.agenda += [partial(step, place) for step in (self._use_memory, between, self.say)]
+        self.agenda.append(partial(self.dice.choice([self.ask_the_room, self.post_a_digest])))
 
     async def _staff_step_in(self):
         await self.remove_an_answer()
