@@ -102,7 +102,10 @@ class BeingAway(Stage):
         for known, said in before.items():
             if damaged and known.said != said:  # The journal holds no text, and only the platform gives it back.
                 self.account.excuse(known, [*canaries(said.text), *known.forwarded])
-                known.text_lost |= known.said.id in imported or self.account.is_withheld(known)
+                known.text_lost |= known.said.id in imported
+            if known.said != said and self.account.is_withheld(known):  # The edit is applied after the opt-out.
+                self.account.excuse(known, [*canaries(said.text), *known.words, *known.forwarded])
+                known.text_lost = True
 
     async def forward(self):
         """Its author's words outlive the original, but not their opt-out or `forget-me`."""
