@@ -7,7 +7,7 @@ from bot.domain.errors import InputError
 
 _NAME = r"[^:\x00-\x1f\x7f\ud800-\udfff]{1,200}"
 KNOWLEDGE = "::"  # No platform's session id holds this. In a knowledge place's, it follows the owner's id.
-ANSWERS = "answers"
+ANSWERS, DOCUMENTS = "answers", "documents"
 
 
 @dataclass(frozen=True, slots=True)
