@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ MAX_WAIT_SECONDS = 120.0  # `load` waits this long for a download, which then co
 RETRY_AFTER = 300.0
 _MAX_QUEUED_QUESTIONS = 50  # In a burst, further questions use keyword search instead of waiting.
 _CACHED_QUESTIONS = 256
+_PART = 4000  # The model reads this many characters in about 50 ms.
 
 
 class LocalEmbedder:
@@ -58,8 +60,9 @@ class LocalEmbedder:
             raise ModelError("the embedding model is busy")
         threads = self._for_questions if query else self._for_messages
         self._waiting += query
+        run = partial(asyncio.get_running_loop().run_in_executor, threads, self._embed, model)
         try:
-            return await asyncio.get_running_loop().run_in_executor(threads, self._embed, model, texts, query)
+            return np.concatenate([await run(part, query) for part in _parts(texts)])
         except Exception as error:
             raise ModelError(f"the embedding model failed ({type(error).__name__})") from None
         finally:
@@ -99,3 +102,14 @@ class LocalEmbedder:
         if not self._warned:
             self._warned = True
             log.warning("Recall goes by keywords only for now: %s", problem)
+
+
+def _parts(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Callers take turns on the thread after each part, so that a message does not wait for a batch of a manual."""
+    start = characters = 0
+    for at, text in enumerate(texts):
+        if characters >= _PART:
+            yield texts[start:at]
+            start, characters = at, 0
+        characters += len(text)
+    yield texts[start:]

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MODEL = "text-embedding-3-small"
 QUESTION_SECONDS = 2.0  # A reply waits no longer for its question's vector.
-REST_SECONDS = 30.0  # After a failure, questions use keyword search for this long.
+REST_SECONDS = 30.0  # After a question's vector has failed, questions use keyword search for this long.
 _DIMENSIONS = 512  # Models that can shorten their vectors then take a third of the memory.
 _SAFE_CHARACTERS = 200
 _NO_VECTOR = "the embedding server sent something that is no vector"
@@ -47,7 +47,9 @@ class RemoteEmbedder:
             problem = str(error) or "the embedding server took too long to answer"
             if not self.problem:
                 log.warning("Recall goes by keywords only for now: %s", problem)
-            self.problem, self._paused_until = problem, time.monotonic() + REST_SECONDS
+            self.problem = problem
+            if query:  # A large batch may meet a rate limit or a time-out that a question does not.
+                self._paused_until = time.monotonic() + REST_SECONDS
             raise (BilledError if isinstance(error, BilledError | TimeoutError) else ModelError)(problem) from None
         self.problem = None
         return vectors
@@ -67,13 +69,23 @@ class RemoteEmbedder:
                 raise BilledError(_NO_VECTOR) from None
             if not (status := fault.status):
                 raise ModelError("the embedding server cannot be reached") from None
-            # The refusal may be of one long message, which must not stop the indexing of all after it.
-            if status in (400, 413, 422, 500) and max(map(len, texts)) > _SAFE_CHARACTERS:
-                return await self._ask([text[:_SAFE_CHARACTERS] for text in texts])
+            # The refusal may be of the request's size, or of one long text, which must not stop all after it.
+            if status in (400, 413, 422, 500):
+                if len(texts) > 1:
+                    return await self._ask_in_halves(texts)
+                if len(texts[0]) > _SAFE_CHARACTERS:
+                    return await self._ask([texts[0][: max(len(texts[0]) // 2, _SAFE_CHARACTERS)]])
             advice = {401: "; check OPENAI_API_KEY", 404: "; check BACKSCROLL_EMBEDDING_MODEL"}.get(status, "")
             raise ModelError(f"the embedding server answered with status {status}{advice}") from None
         except (LookupError, TypeError, ValueError, AttributeError):
             raise BilledError(_NO_VECTOR) from None
+
+    async def _ask_in_halves(self, texts: Sequence[str]) -> Floats:
+        first = await self._ask(texts[: len(texts) // 2])
+        try:
+            return np.concatenate([first, await self._ask(texts[len(first) :])])
+        except ModelError as error:
+            raise BilledError(str(error)) from None
 
 
 def _vectors(answer: Any, count: int) -> Floats:

@@ -1,10 +1,15 @@
-"""Gives members' messages their vectors. The bot's own get none, so that its mistakes do not become memory."""
+"""Gives vectors to members' messages and to knowledge. The bot's own get none, so its mistakes do not become memory."""
+
+import asyncio
+import time
 
 from bot.background.job import Job
-from bot.domain.errors import ModelError
-from bot.monitoring.spending import LOCAL
+from bot.domain.errors import BudgetError, ModelError
+from bot.domain.places import DOCUMENTS, knowledge_pool
+from bot.monitoring.spending import LOCAL, Account
 
 _LOCAL_BATCH, _PAID_BATCH = 64, 128
+_PAID_PIECES = 32  # One such request a second is 500,000 tokens a minute, which leaves room under a rate limit.
 
 
 async def step(job: Job) -> bool:
@@ -12,7 +17,8 @@ async def step(job: Job) -> bool:
     if (embedder := job.embedder) is None:
         return False
     search, pool, free = job.store.search, job.place.pool, embedder.name.startswith(LOCAL)
-    batch = _LOCAL_BATCH if free else _PAID_BATCH
+    documents, began = pool == knowledge_pool(job.place.owner, DOCUMENTS), time.monotonic()
+    batch = _LOCAL_BATCH if free else _PAID_PIECES if documents else _PAID_BATCH
     lacking, outdated = await search.unembedded(pool, embedder.name, batch)
     if not lacking:
         return False
@@ -27,8 +33,20 @@ async def step(job: Job) -> bool:
     if free:
         vectors = await embedder.embed(texts)
     else:
+        if documents:
+            await _leave_half(job.account)
         async with job.account.spending("embedding", embedder.name, sum(map(job.count, texts)), 0):
             vectors = await embedder.embed(texts)
     rows = dict(zip(lacking, (row.tobytes() for row in quantised(vectors)), strict=True))
     await search.add_vectors(job.place.server, pool, embedder.name, rows)
-    return len(lacking) == batch
+    more = len(lacking) == batch
+    if more and documents and not free:
+        await asyncio.sleep(began + 1 - time.monotonic())
+    return more
+
+
+async def _leave_half(account: Account) -> None:
+    """A manual would otherwise use up all that background work may spend, and chat would go without for days."""
+    for limit in await account.limits():
+        if 2 * account.meter.measure(await account.spent(limit), limit.budget) > limit.budget.amount:
+            raise BudgetError("half of today's budget is spent, and documents leave the rest to chat")

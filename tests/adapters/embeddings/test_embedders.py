@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from adapters.embeddings import local, make_embedder, onnx, remote
+from adapters.models.openai import faults
 from bot.domain.errors import ModelError
 from bot.settings.environment import parse_config
 from tests.fakes.fake_openai import FakeOpenAI
@@ -99,3 +100,36 @@ async def test_after_a_silent_server_questions_do_not_wait_for_it(monkeypatch):
         await embedder.close()
         for writer in callers:
             writer.close()
+
+
+async def test_a_message_does_not_wait_for_a_batch_of_long_texts(real_files):
+    embedder = local.LocalEmbedder()
+    assert await embedder.load()
+    batch = asyncio.create_task(embedder.embed(["tax " * 250] * 15 + TEXTS[:1]))
+    await asyncio.sleep(0)
+    message = await embedder.embed(TEXTS[:1])
+    assert not batch.done()
+    assert np.array_equal((await batch)[15:], message)
+    await embedder.close()
+
+
+@pytest.mark.parametrize("status", [400, 413, 429])
+async def test_a_refused_batch_cuts_only_the_long_text_and_costs_no_question_its_vector(monkeypatch, status):
+    async with FakeOpenAI() as server:
+        embedder = make_embedder(parse_config(server.environment() | {"BACKSCROLL_EMBEDDINGS": "openai"}))
+        post, texts = embedder._server.post, [f"{number} " * 200 for number in range(5)]
+
+        async def limited(path, body, read):
+            if len(body["input"]) > 2 or max(map(len, body["input"])) > 1000:
+                raise faults.refusal(status, {}, {})
+            await post(path, body, read)
+
+        monkeypatch.setattr(embedder._server, "post", limited)
+        if status == 429:
+            with pytest.raises(ModelError, match="429"):
+                await embedder.embed(texts)
+        else:
+            assert len(await embedder.embed(["tax " * 400, *texts])) == 6
+            assert server.embedded == [("tax " * 200).strip(), *map(str.strip, texts)]
+        assert len(await embedder.embed(["hello"], query=True)) == 1
+        await embedder.close()
