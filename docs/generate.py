@@ -119,8 +119,8 @@ These work on Discord, on Slack and in `backscroll chat`. Slack has no slash com
 
 An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. So is the person in a
 Discord DM or at the terminal. On Slack, a member may wipe their own DM. Staff are the admins, Discord members with
-Manage Messages, and those whom the setting `staff` names. They may `forget` anybody's message. [Knowledge](knowledge.md)
-says what their word does. In the terminal, write a member as `@id`.
+Manage Messages, and those whom the setting `staff` names. They may `forget` anybody's message.
+[Knowledge](knowledge.md) says what their word does. In the terminal, write a member as `@id`.
 
 Without a scope, a setting applies to the server (`digest` to this channel), and `learn` to this channel. `wipe` takes
 this thread, or this channel without its threads; as a slash command on Slack, it takes the threads too.

@@ -17,7 +17,7 @@ from adapters.discord.members import Members, is_admin
 from adapters.discord.messages import MessageParser, author_of
 from adapters.discord.names import member_can_see, names_in
 from adapters.discord.places import Places, guild_of, place_of, session_id
-from adapters.discord.slash_command import MESSAGE_COMMAND
+from adapters.discord.slash_command import ATTACHMENT, MESSAGE_COMMAND
 from adapters.forms import form_fields, menus, refusal
 from adapters.slow_commands import Progress, SlowCommands
 from bot.commands.spec import command_of, is_slow
@@ -79,11 +79,12 @@ class Commands:
         if not (command := menus().get(data["name"])):
             return await self._refuse(interaction, _NOT_IN_MENU)
         message_id = int(data["target_id"])
-        channel_id = int(data["resolved"]["messages"][data["target_id"]]["channel_id"])
+        message = data["resolved"]["messages"][data["target_id"]]
+        channel_id, is_own = int(message["channel_id"]), int(message["author"]["id"]) == self._api.user.id
         link = _link(interaction, channel_id, message_id)
         if not (fields := form_fields(command, link)):
             return await self._invoke(interaction, command.words, link)
-        if refused := await refusal(self._events, await self._call_at_once(interaction, command.words)):
+        if refused := await refusal(self._events, await self._call_at_once(interaction, command.words), is_own):
             return await self._refuse(interaction, refused)
         async with self._api.calling():
             await interaction.response.send_modal(
@@ -98,12 +99,16 @@ class Commands:
     async def _invoke(self, interaction: discord.Interaction, name: str, options: Options) -> None:
         async with self._api.calling():
             await interaction.response.defer(ephemeral=True, thinking=True)
-        users = _resolved_names(dict(interaction.data or {})) | {interaction.user.id: interaction.user.display_name}
+        users = _resolved_names(_resolved(interaction)) | {interaction.user.id: interaction.user.display_name}
         can_see = partial(member_can_see, interaction.user)
         names = names_in(interaction.guild, users, interaction.channel_id or 0, can_see)
         named = tuple(one for value in options.values() for one in mentions(str(value), names))
         options = {key: readable(value, names) if isinstance(value, str) else value for key, value in options.items()}
-        call = await self._call_here(interaction, name)
+        files = tuple(
+            self._parser.attachment(file["filename"], file.get("content_type"), file["size"], file["url"])
+            for file in _resolved(interaction).get("attachments", {}).values()
+        )
+        call = replace(await self._call_here(interaction, name), attachments=files)
         async with Progress(partial(self._show_line, interaction)) as lines:
             answer = await self._run(replace(call, options=options, mentions=named, progress=lines.show))
         await self._follow_up(interaction, call.place, answer)
@@ -185,8 +190,8 @@ class Commands:
     def _typed_call(
         self, user: discord.User | discord.Member, place: Place, message: discord.Message, words: str
     ) -> Call:
-        named = self._parser.command_mentions(message)
-        return replace(self._call_by(user, place, words), message_id=str(message.id), mentions=named)
+        named, files = self._parser.command_mentions(message), self._parser.attachments(message)
+        return replace(self._call_by(user, place, words), message_id=str(message.id), mentions=named, attachments=files)
 
     async def run_missed(self, place: Place, message: discord.Message, words: str) -> None:
         """History comes without roles, so they are looked up. Somebody who has left keeps a member's rights."""
@@ -247,12 +252,16 @@ def _link(interaction: discord.Interaction, channel_id: int, message_id: int) ->
 
 def _subcommand(data: Json) -> tuple[str, dict[str, str | int | bool]]:
     subcommand = (data.get("options") or [{"name": "help"}])[0]
-    options = {option["name"]: option["value"] for option in subcommand.get("options") or ()}
+    options = {one["name"]: one["value"] for one in subcommand.get("options") or () if one.get("type") != ATTACHMENT}
     return call_words(data["name"], subcommand["name"]), options
 
 
-def _resolved_names(data: Json) -> dict[int, str]:
-    resolved = data.get("resolved") or {}
+def _resolved(interaction: discord.Interaction) -> Json:
+    data: Json = dict(interaction.data or {})
+    return data.get("resolved") or {}
+
+
+def _resolved_names(resolved: Json) -> dict[int, str]:
     members = resolved.get("members") or {}
     return {
         int(key): members.get(key, {}).get("nick") or user.get("global_name") or user["username"]

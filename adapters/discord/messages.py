@@ -118,7 +118,7 @@ class MessageParser:
             time=message.created_at.timestamp(),
             edited=message.edited_at.timestamp() if message.edited_at and not withheld else 0.0,
             reply_to=str(replied) if replied else None,
-            attachments=tuple(map(self._attachment, message.attachments)),
+            attachments=self.attachments(message),
             forwards=() if withheld else tuple(self._forwards(message, await self._original(message))),
             title=title,
             naming=naming,
@@ -172,7 +172,7 @@ class MessageParser:
                 text=text_of(_content(snapshot, snapshot.content, None), names, with_embeds=True),
                 time=snapshot.created_at.timestamp(),
                 edited=snapshot.edited_at.timestamp() if snapshot.edited_at else 0.0,
-                attachments=tuple(map(self._attachment, snapshot.attachments)),
+                attachments=self.attachments(snapshot),
             )
 
     async def _original(self, message: discord.Message) -> discord.Message | None:
@@ -205,13 +205,15 @@ class MessageParser:
         can_see = partial(member_can_see, message.author) if for_author else partial(all_can_see, message.channel.id)
         return names_in(message.guild, users, message.channel.id, can_see)
 
-    def _attachment(self, file: discord.Attachment) -> Attachment:
-        media_type = (file.content_type or "").partition(";")[0].strip()
-        return Attachment(file.filename, media_type, file.size, partial(self._download, file))
+    def attachments(self, message: discord.Message | discord.MessageSnapshot) -> tuple[Attachment, ...]:
+        return tuple(self.attachment(one.filename, one.content_type, one.size, one.url) for one in message.attachments)
 
-    async def _download(self, file: discord.Attachment) -> bytes:
+    def attachment(self, name: str, content_type: str | None, size: int, url: str) -> Attachment:
+        return Attachment(name, (content_type or "").partition(";")[0].strip(), size, partial(self._download, url))
+
+    async def _download(self, url: str) -> bytes:
         async with self._api.calling() as client:
-            return await client.http.get_from_cdn(file.url)
+            return await client.http.get_from_cdn(url)
 
 
 def _named(message: discord.Message, quoted: discord.Message | None) -> set[int]:

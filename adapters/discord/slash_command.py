@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 _CHAT_INPUT = _SUBCOMMAND = 1
 MESSAGE_COMMAND = 3
 _OPTION_TYPES = {"string": 3, "integer": 4, "boolean": 5}
+ATTACHMENT = 11
 _IN_GUILDS, _IN_BOT_DMS, _GUILD_INSTALL = 0, 1, 0
 _FOR_EVERYONE = {  # Discord cannot know who is staff, so the core checks each call.
     "contexts": [_IN_GUILDS, _IN_BOT_DMS],
@@ -34,7 +35,7 @@ def definition(slash: str) -> Json:
             "type": _SUBCOMMAND,
             "name": command.name,
             "description": f"{command.meaning} ({command.rank.name.lower()} only)" if command.rank else command.meaning,
-            "options": [_option(option) for option in command.options],
+            "options": [*map(_option, command.options), *_file_option(command.file)],
         }
         for command in commands(slash)
     ]
@@ -65,6 +66,10 @@ def _option(option: Option) -> Json:
     if option.suggest:
         described["autocomplete"] = True
     return described
+
+
+def _file_option(meaning: str) -> list[Json]:
+    return [{"type": ATTACHMENT, "name": "file", "description": meaning, "required": False}] if meaning else []
 
 
 def _comparable(node: Any) -> Any:

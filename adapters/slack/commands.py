@@ -6,11 +6,11 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
-from adapters.forms import form_fields, refusal
-from adapters.slack import forms, markup
+from adapters.forms import NOT_A_REPLY, form_fields, refusal
+from adapters.slack import files, forms, markup
 from adapters.slack.answers import Delivery, Responder
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
-from adapters.slack.content import name_of
+from adapters.slack.content import name_of, visible_files
 from adapters.slack.inbox import Inbox
 from adapters.slack.messages import home
 from adapters.slack.names import Names
@@ -68,7 +68,9 @@ class Commands:
     async def _typed(self, channel: str, message: Json, raw: str) -> Delivery:
         me = await self._api.identify()
         call = await self._written(place_at(me.team, channel, thread_of(message)), raw, message["user"])
-        return Delivery(self._api, replace(call, message_id=message["ts"]), public_place=home(me, channel, message))
+        attached = [await files.attachment(self._api, dict(file), look_up=False) for file in visible_files(message)]
+        call = replace(call, message_id=message["ts"], attachments=tuple(attached))
+        return Delivery(self._api, call, public_place=home(me, channel, message))
 
     async def _written(self, place: Place, raw: str, user_id: str) -> Call:
         names = await self._names.in_command(raw, channel_id(place.session), user_id)
@@ -91,7 +93,8 @@ class Commands:
         options = {"link": permalink(place, message["ts"], me.url) or ""}
         call = Call(place, Author(user_id, user_id), False, shortcut["callback_id"], options, not place.parent)
         if (command := command_of(call.words)) and form_fields(command, options):
-            await self._ask(shortcut["trigger_id"], command, call)
+            is_own = message.get("user") == me.user or message.get("bot_id") == me.bot
+            await self._ask(shortcut["trigger_id"], command, call, is_own)
         else:
             await self._run(user_id, Delivery(self._api, call))
 
@@ -100,12 +103,12 @@ class Commands:
         call = Call(parse_session(state["session"]), _NOBODY, False, state["words"], options, state["with_threads"])
         await self._run(submission["user"]["id"], Delivery(self._api, call))
 
-    async def _ask(self, trigger: str, command: Command, call: Call) -> None:
+    async def _ask(self, trigger: str, command: Command, call: Call, is_own: bool) -> None:
         """Somebody who may not run the command is told before they type. The submission is checked in any case."""
-        answer = None
+        answer = None if is_own else NOT_A_REPLY
         with suppress(PlatformError, TimeoutError):
             call = await asyncio.wait_for(self._with_caller(call, call.caller.id), _RIGHTS_SECONDS)
-            answer = await refusal(self._events, call)
+            answer = await refusal(self._events, call, is_own)
         try:
             if not answer:
                 await self._api.write("views.open", max_wait=0, trigger_id=trigger, view=forms.form(command, call))

@@ -8,7 +8,7 @@ from typing import Literal
 
 from bot.domain.audience import Membership
 from bot.domain.mentions import Mention
-from bot.domain.messages import Author, Said
+from bot.domain.messages import Attachment, Author, Said
 from bot.domain.places import Place
 
 Options = Mapping[str, str | int | bool]
@@ -43,6 +43,7 @@ class Call:
     membership: Membership | None = None  # This is the caller's, if the platform gave it with the call.
     mentions: tuple[Mention, ...] = ()  # The words and options have these as names. They are in the order typed.
     check_only: bool = False  # Nothing is run. The answer is the refusal that the caller would get, or None.
+    attachments: tuple[Attachment, ...] = ()
 
     @property
     def rank(self) -> Rank:

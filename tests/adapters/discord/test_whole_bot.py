@@ -50,6 +50,8 @@ async def test_a_moderator_runs_a_forum_from_the_menus_and_a_member_cannot(chat)
 
     reply = (await chat.ask(post)).post
     assert "only staff" in (await chat.menu(reply, "Correct this answer", by=chat.joon)).text and not fake.forms
+    members = fake.say(chat.general, chat.mina, "Lunch is at one.")
+    assert "not a reply of mine" in (await chat.menu(members, "Correct this answer", by=sol)).text and not fake.forms
     assert (await chat.menu(reply, "Correct this answer", by=sol, text=fact(right))).private
     assert right in reply.text
 

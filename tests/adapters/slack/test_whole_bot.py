@@ -53,6 +53,8 @@ async def test_a_user_group_corrects_from_the_menu_and_a_shared_channel_gets_no_
     post = (await chat.ask(chat.thread(), "When is lunch?")).post
     assert "only staff" in (await chat.menu(post, "Correct this answer", by=chat.joon)).text
     await chat.command(chat.general, "set", setting="staff", value=f"<!subteam^{slack.role('mods', [chat.joon])}>")
+    members = slack.say(chat.general, chat.mina, "Lunch is at one.")
+    assert "not a reply of mine" in (await chat.menu(members, "Correct this answer", by=chat.joon)).text
     await chat.menu(post, "Correct this answer", by=chat.joon, text=f"At {corrected}, says <!channel>")
     assert corrected in post.text and not post.pings
     await chat.knowledge(chat.thread(), "answer", by=chat.joon, question=QUESTION, text=fact(official))

@@ -1,0 +1,59 @@
+"""Reads a web address as members type it and as the platforms deliver it."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from bot.domain.errors import InputError
+
+_TARGET = r"(?P<address>(?:https?://)?\S+)"
+_WRAPPED = (
+    rf"\[.*\]\(<?{_TARGET}\)",  # a Markdown link
+    r"<(?P<address>[^\s|<>]+)(?:\|[^<>]*)?>",  # Slack's link, and Discord's without a preview
+    r"(?!https?://).* \((?P<address>https?://\S+)\)",  # Slack's link, as its adapter may spell it
+    rf"\({_TARGET}\)",
+    r"(?P<mark>`{1,3}|\*{1,3}|_{1,2}|\|\|)\s*(?P<address>.+?)\s*(?P=mark)",
+    r"[\"'“„«‘](?P<address>.+)[\"'”“»’]",
+)
+_HOST = re.compile(r"(?:(?:[\w-]+\.)+[\w-]+\.?|localhost|\[[0-9a-f:.]+\]|[\w-]+(?=:\d))(?::\d+)?(?:[/?#]|\Z)", re.I)
+_FILE_NAME = re.compile(r"[^/]+\.(?:mdx?|rst|txt|html?|pdf)", re.IGNORECASE)
+_LONGEST = 2_000
+
+
+def unwrapped(text: str) -> str:
+    """Takes off the marks of a link, of code and of quotation, and the punctuation of the sentence around it."""
+    text = text[: 2 * _LONGEST].replace("\u200b", "")
+    for _ in _WRAPPED:  # One kind of mark may enclose another.
+        text = text.strip().rstrip(".,;:!?…。，")
+        if found := next(filter(None, (re.fullmatch(form, text, re.DOTALL) for form in _WRAPPED)), None):
+            text = found["address"]
+        elif text.endswith((" |", ">")) or (text.endswith(")") and text.count(")") > text.count("(")):
+            text = text[:-1]
+    return text
+
+
+def web_address(text: str) -> str:
+    """Returns an http or https address. No other is ever read for a command in chat."""
+    address = unwrapped(text)
+    if len(address) > _LONGEST:
+        raise InputError(f"an address has at most {_LONGEST:,} characters")
+    is_web = re.match("https?://", address, re.IGNORECASE)
+    if not is_web and (not _HOST.match(address) or _FILE_NAME.fullmatch(address)):
+        raise InputError(
+            "that is no http or https address. Give one such as `https://docs.example.org/`, or attach the file. "
+            "Only my operator can add a file or folder of my machine, with `backscroll knowledge add`"
+        )
+    if len(address.split()) > 1:
+        raise InputError("give one address, without spaces, and after it at most `server` or `channel`")
+    return address if is_web else f"https://{address}"
+
+
+def comparable(address: str) -> str:
+    """Gives the same text for the usual spellings of one address."""
+    try:
+        url = urlsplit(address if "://" in address else f"//{address}")
+        port = f":{url.port}" if url.port not in (None, 80, 443) else ""
+        host = (url.hostname or "").rstrip(".").removeprefix("www.").encode("idna").decode()
+    except ValueError:
+        return address
+    path = re.sub(r"/(?:index\.html?)?\Z", "", unquote(url.path))
+    return f"{host}{port}{path}{'?' * bool(url.query)}{url.query}"

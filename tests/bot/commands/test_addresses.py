@@ -1,0 +1,46 @@
+import pytest
+
+from bot.commands.addresses import comparable, web_address
+from bot.domain.errors import InputError
+
+URL = "https://docs.example.org/a_(b)/"
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        URL, f"<{URL}>", f"<{URL}|the docs>", f"[https://other.example.org]({URL})", f"[the docs](<{URL}>).",
+        f"the docs ({URL})", f"({URL}),", f"`{URL}`", f"**<{URL}>**", f"“{URL}”!", f"{URL} |", URL[len("https://") :],
+    ],
+)  # fmt: skip
+def test_an_address_is_read_however_it_is_wrapped(typed):
+    assert web_address(typed) == URL
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "/srv/a.md",
+        "file:///srv/a.md",
+        "[x](file:///srv)",
+        "../docs",
+        "~/docs",
+        "docs",
+        "guide.md",
+        "C:\\docs",
+        "ftp://a.b",
+    ],
+)
+def test_a_local_path_is_no_address(typed):
+    with pytest.raises(InputError, match="no http or https address"):
+        web_address(typed)
+
+
+def test_a_misspelt_scope_does_not_open_a_source_to_the_server():
+    with pytest.raises(InputError, match="one address"):
+        web_address(f"{URL} chanel")
+
+
+def test_spellings_of_one_address_compare_equal():
+    same = "https://Example.org:443/é/", "http://www.example.org/%C3%A9/index.html#top", "example.org/é"
+    assert len({*map(comparable, same)}) == 1 and comparable("example.org:8000/é") != comparable(same[0])
