@@ -1,0 +1,120 @@
+"""The loader for a folder, or for one file, that the operator has added."""
+
+import asyncio
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote_to_bytes
+
+from adapters.documents.folder_links import Builder, builder_of, published
+from adapters.documents.folder_pages import MEDIA_TYPES, pages_in
+from adapters.documents.markdown import normalized
+from adapters.documents.markdown_front_matter import front_matter
+from bot.domain.documents import Fetched
+from bot.domain.errors import InputError, PlatformError
+
+_FILE_BYTES = 50_000_000
+_KINDS = "Markdown, MDX, reStructuredText, HTML, text or PDF"
+_GIT_SECONDS = 10
+
+
+class Folder:
+    """An address is a page's path within the folder, quoted as in a URL, so that members never see where that lies."""
+
+    def __init__(self, path: Path, base: str = "") -> None:
+        self._path, self._base = Path(path), base
+        self._front_matter: dict[str, dict[str, str]] = {}
+
+    async def listed(self) -> Sequence[str]:
+        try:
+            return [quote(os.fsencode(page.as_posix())) for page in await asyncio.to_thread(self._pages)]
+        except OSError as error:
+            raise InputError(f"{error.filename} cannot be read: {error.strerror}") from None
+
+    def follows(self, link: str) -> str | None:
+        return None
+
+    async def fetch(self, address: str, version: str) -> Fetched | None:
+        try:
+            return await asyncio.to_thread(self._read, address, version)
+        except PermissionError:
+            raise InputError("the bot has no permission to read it") from None
+        except OSError as error:
+            raise PlatformError(f"it cannot be read: {error.strerror}") from None
+
+    def link(self, address: str) -> str:
+        page = _page(address)
+        if self._path.is_file() and PurePosixPath(self._base).stem.lower() == quote(page.stem).lower():
+            return self._base  # The operator gave the file's own address.
+        return published(self._base, page, self._builder, self._front_matter.get(address, {}))
+
+    async def close(self) -> None:
+        self._front_matter.clear()
+
+    @cached_property
+    def _root(self) -> Path:
+        return Path(os.path.realpath(self._path if self._path.is_dir() else self._path.parent))
+
+    @cached_property
+    def _builder(self) -> Builder:
+        with suppress(OSError):
+            return builder_of(self._root, self._base)
+        return Builder()
+
+    def _pages(self) -> list[Path]:
+        self._path.stat()
+        if not self._path.is_dir():
+            if self._path.suffix.lower() not in MEDIA_TYPES or not self._path.is_file():
+                raise InputError(f"{self._path} is not a file of {_KINDS}")
+            return [Path(self._path.name)]
+        if not (pages := pages_in(self._root)):
+            raise InputError(f"{self._path} has no file of {_KINDS}")
+        return pages
+
+    def _read(self, address: str, known: str) -> Fetched | None:
+        self._path.stat()  # The pages of a disk that is not mounted are not gone.
+        page, is_folder = _page(address), self._path.is_dir()
+        file = Path(os.path.realpath(self._root / page if is_folder else self._path))
+        if (is_folder and not file.is_relative_to(self._root)) or not file.is_file():
+            return None
+        status, media_type = file.stat(), self._media_type(page)
+        if (version := f"{status.st_mtime_ns}-{status.st_size}") == known:
+            return Fetched(address, None, media_type, version)
+        if status.st_size > _FILE_BYTES:
+            raise InputError(f"it is larger than {_FILE_BYTES // 1_000_000} MB")
+        data = file.read_bytes()
+        self._front_matter[address] = front_matter(normalized(data[:4096].decode(errors="replace")))[0]
+        return Fetched(address, data, media_type, version, _committed(file) or status.st_mtime)
+
+    def _media_type(self, page: PurePosixPath) -> str:
+        match MEDIA_TYPES.get(page.suffix.lower(), ""), self._builder.name:
+            case "text/markdown", "mkdocs":
+                return "text/markdown; variant=mkdocs"
+            case "text/markdown", "docusaurus":
+                return "text/mdx"
+            case "text/plain", "sphinx":
+                return "text/x-rst"
+            case media_type, _:
+                return media_type
+
+
+def _page(address: str) -> PurePosixPath:
+    return PurePosixPath(os.fsdecode(unquote_to_bytes(address)))
+
+
+def _committed(file: Path) -> float:
+    """A checkout gives every file the time of the checkout, which would make an old page outweigh recent news."""
+
+    def git(*words: str) -> bytes:
+        options = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false")
+        command = ["git", *options, *words, "--", file.name]
+        return subprocess.run(command, cwd=file.parent, capture_output=True, timeout=_GIT_SECONDS, check=True).stdout
+
+    if any((folder / ".git").exists() for folder in file.parents):
+        with suppress(OSError, ValueError, subprocess.SubprocessError):
+            if not git("status", "--porcelain"):
+                return float(git("log", "-1", "--no-show-signature", "--format=%at"))
+    return 0

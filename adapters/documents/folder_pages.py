@@ -1,0 +1,83 @@
+"""Finds the pages in a folder, each in one copy."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+MEDIA_TYPES = {
+    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
+    **dict.fromkeys((".html", ".htm"), "text/html"),
+    ".mdx": "text/mdx",
+    ".rst": "text/x-rst",
+    ".txt": "text/plain",
+    ".pdf": "application/pdf",
+}
+_NEVER = {"node_modules", "site-packages", "__MACOSX", "_sources", "_static", "_templates"}
+_OUTPUT = {"_build", "build", "_site", "site", "dist", "out", "public", "book", "html"}
+_NO_PAGE = re.compile(r"(?i)(?:requirements.*|constraints|robots|cmakelists)\.txt|(?:404|genindex.*)\.html|~\$.*")
+
+
+def pages_in(root: Path) -> list[Path]:
+    """Returns paths relative to the root, which must be resolved. Raises OSError if a folder cannot be read."""
+    pages = [path.relative_to(root) for path in _walk(root)]
+    sources = {page.with_suffix("") for page in pages if not _is_html(page)}
+    names = {_name(page) for page in pages if not _is_html(page)}
+    doubled = defaultdict[Path | None, list[bool]](list)
+    for page in filter(_is_html, pages):
+        doubled[_output(page)].append(_name(page) in names)
+    built = {folder for folder, marks in doubled.items() if folder and sum(marks) * 2 >= len(marks)}
+    return [
+        page
+        for page in pages
+        if not (_output(page) in built and page.suffix not in (".md", ".mdx", ".rst"))
+        and not (_is_html(page) and page.with_suffix("") in sources)
+    ]
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    """Links are passed over: what they lead to is either outside the folder, or is found under its own name."""
+    found, links = set(), []
+    for folder, folders, files in root.walk(on_error=_raise):
+        folders[:] = sorted(name for name in folders if not _is_left_out(folder / name))
+        for path in (folder / name for name in sorted(files)):
+            if path.suffix.lower() in MEDIA_TYPES and path.name[0] != "." and not _NO_PAGE.fullmatch(path.name):
+                if path.is_symlink():
+                    links.append(path)
+                elif path.is_file():
+                    found.add(path)
+                    yield path
+    # A Kubernetes volume is made of links into a hidden folder of its own.
+    for path in links:
+        if (real := Path(os.path.realpath(path))).is_relative_to(root) and real not in found and real.is_file():
+            found.add(real)
+            yield path
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _is_left_out(folder: Path) -> bool:
+    if folder.name[0] == "." or folder.name in _NEVER or folder.name == "lost+found":
+        return True
+    if folder.name == "versioned_docs":
+        return (folder.parent / "docs").is_dir()
+    if folder.parent.name == "versioned_docs":
+        return folder != max(folder.parent.iterdir(), key=lambda one: [*map(int, re.findall(r"\d+", one.name))])
+    return folder.name == "i18n" and any(folder.glob("*/docusaurus-plugin-*"))
+
+
+def _is_html(page: Path) -> bool:
+    return MEDIA_TYPES[page.suffix.lower()] == "text/html"
+
+
+def _output(page: Path) -> Path | None:
+    return next((folder for folder in reversed(page.parents) if folder.name in _OUTPUT), None)
+
+
+def _name(page: Path) -> str:
+    """Builders turn `02-setup.md` into `setup.html` or `setup/index.html`."""
+    name = page.parent.name if page.stem.lower() in ("index", "readme") else page.stem
+    return "" if name in (*_OUTPUT, "docs") else name.lstrip("0123456789-_").lower()
