@@ -1,0 +1,120 @@
+"""Reads pages in a child process. A parser can be made slow or be crashed, and a thread could not be stopped."""
+
+import asyncio
+import faulthandler
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from bot.domain.documents import Document, Fetched
+from bot.domain.errors import InputError, PlatformError
+
+log = logging.getLogger(__name__)
+
+SECONDS = 15  # A page may take this long, and as long again for each megabyte.
+_MEMORY_BYTES = 2_000_000_000
+_IDLE_SECONDS = 20
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+class _Child:
+    """It is kept between pages, since starting it costs as much as reading twenty."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.RLock()
+        self._idle: threading.Timer | None = None
+
+    def read(self, kind: str, fetched: Fetched) -> Document:
+        seconds = SECONDS * (1 + len(fetched.data or b"") / 1e6)
+        with self._lock:
+            if self._idle:
+                self._idle.cancel()
+            began = time.monotonic()
+            try:
+                answer = self._ask((kind, fetched, seconds))
+            except (EOFError, OSError, pickle.UnpicklingError):
+                log.warning("the process that read a page ended with status %s", self.stop())
+                slow = time.monotonic() - began >= seconds
+                answer = f"it took more than {seconds:.0f} seconds to read" if slow else "it is too complex to read"
+            self._idle = threading.Timer(_IDLE_SECONDS, self.stop)
+            self._idle.daemon = True
+            self._idle.start()
+        if isinstance(answer, str):
+            raise InputError(answer)
+        return answer
+
+    def _ask(self, request: object) -> Document | str:
+        if not self._process or self._process.poll() is not None:
+            self.stop()
+            self._process = _start()
+        assert self._process.stdin and self._process.stdout
+        pickle.dump(request, self._process.stdin)
+        self._process.stdin.flush()
+        answer: Document | str = pickle.load(self._process.stdout)
+        return answer
+
+    def stop(self) -> int | None:
+        with self._lock:
+            process, self._process = self._process, None
+            if process:
+                with suppress(OSError), process:
+                    process.kill()
+            return process and process.wait()
+
+
+def _start() -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            [sys.executable, "-I", "-c", _PROGRAM, *map(os.path.abspath, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,  # A warning may quote the page.
+            env={"LC_ALL": "C.UTF-8"},  # This keeps out the bot's secrets.
+            start_new_session=True,  # Otherwise Ctrl-C would make a good page look broken.
+        )
+    except OSError as error:
+        raise PlatformError(f"the process that reads pages could not be started: {error}") from None
+
+
+_child = _Child()
+_queue = ThreadPoolExecutor(1, "convert")  # Pages that wait take none of the event loop's own threads.
+
+
+async def read_in_child(kind: str, fetched: Fetched) -> Document:
+    return await asyncio.get_running_loop().run_in_executor(_queue, _child.read, kind, fetched)
+
+
+def serve() -> None:
+    """Runs in the child until its input is closed, and answers each page with a document or with a cause."""
+    if sys.platform != "win32":
+        import resource
+
+        os.nice(5)  # Replies come first.
+        for limit, most in ((resource.RLIMIT_AS, _MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
+            with suppress(ValueError, OSError):  # A lower limit is in force, or macOS refuses one on memory.
+                resource.setrlimit(limit, (most, most))
+    from adapters.documents.convert_text import read_text
+
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+        kind, fetched, seconds = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(seconds, exit=True)  # This also ends a call into a library.
+        answer: Document | str
+        try:
+            answer = read_text(kind, fetched)
+        except InputError as error:
+            answer = str(error)
+        except (MemoryError, RecursionError):
+            answer = "it is too complex to read"
+        except Exception as error:
+            answer = f"it could not be read ({type(error).__name__})"
+        faulthandler.cancel_dump_traceback_later()
+        pickle.dump(answer, answers)
+        answers.flush()

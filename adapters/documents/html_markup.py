@@ -1,0 +1,138 @@
+"""Rewrites the markup of themes as plain HTML, which makes short and faithful Markdown."""
+
+import re
+from urllib.parse import urlsplit
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from adapters.documents.html_content import DOWNLOAD, HEADINGS, remove, words_of
+from adapters.documents.html_head import absolute
+
+_LANGUAGE = re.compile(r"\b(?:language|lang|highlight)-(?!default|none|text|plain)([\w+#]{1,20})")
+_LONGEST_LINK = 200
+# A reference to another project's manual or tracker is clear from its text.
+_REFERENCES = "a.pep, a.rfc, a.autorefs, a.reference.external[title], a.footnote-reference, a.footnote-ref"
+_MOST_SPANNED = 50
+
+
+def simplify(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
+    _label_tabs(page, main)
+    remove([node for node in main.css("button") if not _is_a_question(node)])
+    for block in main.css("pre"):
+        _flatten_code(page, block)
+    for table in main.css("table"):
+        _simplify_table(page, table)
+    for image in main.css("img"):
+        described = (image.attrs.get("alt") or "").strip()
+        image.replace_with("" if re.search(r"\.\w{3,4}$|^data:", described) else described)
+    _shorten_links(main, base)
+    # Emphasis costs tokens, and splits the words that a search looks for.
+    main.unwrap_tags(["span", "em", "i", "strong", "b", "font", "mark", "abbr", "button", "form", "label"])
+
+
+def element(page: LexborHTMLParser, tag: str, text: str) -> LexborNode:
+    node = page.create_node(tag)
+    node.insert_child(text)
+    return node
+
+
+def _is_a_question(button: LexborNode) -> bool:
+    """The button that opens a part of an accordion holds that part's title."""
+    return "aria-expanded" in button.attrs or bool(button.parent and button.parent.tag in HEADINGS.split(", "))
+
+
+def _label_tabs(page: LexborHTMLParser, main: LexborNode) -> None:
+    """Themes list all labels before all panels, where nothing would say which panel is for Windows."""
+    for labels in main.css(".tabbed-labels, [role=tablist]"):
+        if not (group := labels.parent):
+            continue
+        names = labels.css("label, [role=tab]")
+        panels = [node for child in group.iter() for node in (child, *child.iter()) if _is_a_panel(node)]
+        if len(names) == len(panels):
+            for name, panel in zip(names, panels, strict=True):
+                panel.insert_before(element(page, "p", f"{words_of(name)}:"))
+            remove([labels])
+
+
+def _is_a_panel(node: LexborNode) -> bool:
+    return node.attrs.get("role") == "tabpanel" or "tabbed-block" in (node.attrs.get("class") or "")
+
+
+def _flatten_code(page: LexborHTMLParser, block: LexborNode) -> None:
+    for line in block.css("div, .token-line"):
+        if not line.css_first("br") and not line.text().endswith("\n"):
+            if not (line.next and (line.next.text_content or "").startswith("\n")):
+                line.insert_child("\n")
+    for line_break in block.css("br"):
+        line_break.replace_with("\n")
+    around = [block.css_first("code"), block, block.parent, block.parent and block.parent.parent]
+    language = _LANGUAGE.search(" ".join(node.attrs.get("class") or "" for node in around if node))
+    plain = page.create_node("pre")
+    code = element(page, "code", block.text().replace("\xa0", " ").strip("\n").rstrip())
+    if language:
+        code.attrs["class"] = f"language-{language[1]}"
+    plain.insert_child(code)
+    block.insert_before(plain)
+    remove([block])
+
+
+def _simplify_table(page: LexborHTMLParser, table: LexborNode) -> None:
+    parts = [part for child in table.iter() for part in (child.iter() if child.tag != "tr" else [child])]
+    rows = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in parts if row.tag == "tr"]
+    # A row of a Markdown table is one line, which cannot hold a heading, a table or lines of code.
+    blocks = table.css(f"{HEADINGS}, td table, pre")
+    if len(rows) < 2 or any(node.tag != "pre" or "\n" in node.text() for node in blocks if node.mem_id != table.mem_id):
+        for cell in [*(child for child in table.iter() if child.tag == "caption"), *(c for row in rows for c in row)]:
+            block = page.create_node("div")
+            for child in list(cell.iter(include_text=True)):
+                block.insert_child(child, move=True)
+            table.insert_before(block, move=True)
+        remove([table])
+    elif table.css_first("[rowspan], [colspan]"):
+        _repeat_spanning_cells(page, rows)
+
+
+def _repeat_spanning_cells(page: LexborHTMLParser, rows: list[list[LexborNode]]) -> None:
+    """A long table is cut between rows, so each row has to be whole."""
+    above: dict[int, tuple[str, int]] = {}  # By column: the text, and the last row that it spans.
+    for number, row in enumerate(rows):
+        column = 0
+        for cell in row:
+            while column in above and above[column][1] >= number:
+                cell.insert_before(element(page, "td", above[column][0]))
+                column += 1
+            height, width = _span(cell, "rowspan"), _span(cell, "colspan")
+            for offset in range(width):
+                above[column + offset] = (words_of(cell) if height > 1 and not offset else "", number + height - 1)
+                if offset:
+                    cell.insert_after(page.create_node("td"))
+            column += width
+        while row and row[0].parent and column in above and above[column][1] >= number:
+            row[0].parent.insert_child(element(page, "td", above[column][0]))
+            column += 1
+
+
+def _span(cell: LexborNode, name: str) -> int:
+    if name not in cell.attrs:
+        return 1
+    given = (cell.attrs[name] or "").strip()
+    del cell.attrs[name]
+    return min(max(int(given[:9]), 1), _MOST_SPANNED) if given.isdecimal() else 1
+
+
+def _shorten_links(main: LexborNode, base: str) -> None:
+    """Keeps the addresses of downloads and of other sites. The manual's own pages are found by a search."""
+    references = {node.mem_id for node in main.css(_REFERENCES)}
+    site = urlsplit(base).netloc
+    for link in main.css("a"):
+        given = link.attrs.get("href") or ""
+        download = "download" in link.attrs or DOWNLOAD.search(given.partition("?")[0])
+        target = absolute(base, given) if download or ":" in given[:7] or given.startswith("//") else ""
+        outside = target.startswith("mailto:") or (target.startswith("http") and urlsplit(target).netloc != site)
+        wanted = outside or (download and target.startswith("http"))
+        if wanted and len(target) <= _LONGEST_LINK and link.mem_id not in references and words_of(link):
+            link.attrs["href"] = target
+            if "title" in link.attrs:
+                del link.attrs["title"]
+        else:
+            link.unwrap(delete_empty=True)
