@@ -39,7 +39,8 @@ def pages_in(root: Path) -> list[Path]:
 def _walk(root: Path) -> Iterator[Path]:
     """Links are passed over: what they lead to is either outside the folder, or is found under its own name."""
     found, links = set(), []
-    for folder, folders, files in root.walk(on_error=_raise):
+    for place, folders, files in os.walk(root, onerror=_raise):
+        folder = Path(place)
         folders[:] = sorted(name for name in folders if not _is_left_out(folder / name))
         for path in (folder / name for name in sorted(files)):
             if path.suffix.lower() in MEDIA_TYPES and path.name[0] != "." and not _NO_PAGE.fullmatch(path.name):

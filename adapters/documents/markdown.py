@@ -35,7 +35,7 @@ class Code(NamedTuple):
     text: str
 
 
-type Block = Heading | Code | str
+Block = Heading | Code | str
 
 
 def read_markdown(text: str, address: str = "", media_type: str = "") -> Document:

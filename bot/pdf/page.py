@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from itertools import groupby, islice
 from typing import Any
 
@@ -16,6 +17,8 @@ _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ufffe\uffff]")
 _LIGATURES = {unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB1D, 0xFEFD)}
 _STAMP_CHARACTERS = 1000  # A scan with more text than this has been through OCR.
 _OBJECTS = 5000  # A drawing may have millions, and a scan has few.
+_OUTLINE_ENTRIES = 20_000
+_TITLE_CHARACTERS = 300
 
 
 def read_pages(data: bytes, most_pages: int, most_bytes: int) -> dict[str, object]:
@@ -43,7 +46,23 @@ def read_pages(data: bytes, most_pages: int, most_bytes: int) -> dict[str, objec
         "partial": partial,
         "xfa": xfa,
         "files": document.count_attachments(),
+        "title": _about(document, "Title"),
+        "written": _about(document, "ModDate") or _about(document, "CreationDate"),
+        "outline": list(islice(_outline(document), _OUTLINE_ENTRIES)),
     }
+
+
+def _about(document: PdfDocument, key: str) -> str:
+    with suppress(UnicodeError):
+        return _NOT_TEXT.sub("", document.get_metadata_value(key))[:_TITLE_CHARACTERS].strip()
+    return ""
+
+
+def _outline(document: PdfDocument) -> Iterator[tuple[int, str, int]]:
+    for entry in document.get_toc():
+        with suppress(UnicodeError):
+            if (target := entry.get_dest()) and (index := target.get_index()) is not None:
+                yield entry.level, " ".join(_NOT_TEXT.sub("", entry.get_title()).split())[:_TITLE_CHARACTERS], index
 
 
 def _read_page(document: PdfDocument, index: int, form: Any) -> tuple[str | None, bool]:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -19,7 +20,9 @@ log = logging.getLogger(__name__)
 BROKEN = "it is broken, or not a PDF"
 _PROGRAM = Path(__file__).with_name("extract.py")
 _AT_ONCE = 2
-_running: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+MANUAL_PAGES = 5000
+_MANUAL_SECONDS = 180
+_running: WeakKeyDictionary[asyncio.AbstractEventLoop, tuple[asyncio.Semaphore, ...]] = WeakKeyDictionary()
 
 
 class UnreadPdfError(BackscrollError):
@@ -33,12 +36,20 @@ class Pages:
     partial: list[int]  # These pages have some text, such as a stamp, but most of what they show could not be read.
     xfa: bool  # The file is a form that only Adobe's viewer lays out.
     files: int  # This many other files are embedded in it.
+    title: str = ""
+    written: str = ""  # This is in PDF's own form, as in "D:20260131120000Z".
+    outline: Sequence[tuple[int, str, int]] = ()  # Each entry has a level from 0, a title and a page's index.
 
 
-async def extract_pages(data: bytes, most_bytes: int) -> Pages:
-    """Stops at the limit on pages, or with the page that passes `most_bytes` of text."""
-    async with _running.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_AT_ONCE)):
-        report = json.loads(await _run(data, most_bytes))
+async def extract_pages(data: bytes, most_bytes: int, *, manual: bool = False) -> Pages:
+    """Stops at the limit on pages, or with the page that passes `most_bytes` of text.
+
+    A manual gets more pages and time, and a queue of its own, so that no member's attachment waits for it.
+    """
+    pages, seconds = (MANUAL_PAGES, _MANUAL_SECONDS) if manual else (limits.PDF_PAGES, limits.PDF_SECONDS)
+    queues = _running.setdefault(asyncio.get_running_loop(), (asyncio.Semaphore(_AT_ONCE), asyncio.Semaphore(1)))
+    async with queues[manual]:
+        report = json.loads(await _run(data, pages, most_bytes, seconds))
     match report.get("error"):
         case None:
             return Pages(**report)
@@ -49,18 +60,18 @@ async def extract_pages(data: bytes, most_bytes: int) -> Pages:
     raise UnreadPdfError(BROKEN)
 
 
-def _command(most_bytes: int) -> list[str]:
+def _command(pages: int, most_bytes: int, seconds: int) -> list[str]:
     # -I keeps the working folder off the path, but also PYTHONPATH and the user's packages, where the library may be.
     if not (library := find_spec("pypdfium2")) or not library.origin:
         raise _not_started("pypdfium2 is not installed")
-    numbers = (limits.PDF_PAGES, most_bytes, limits.PDF_MEMORY_BYTES, limits.PDF_SECONDS + 1)
+    numbers = (pages, most_bytes, limits.PDF_MEMORY_BYTES, seconds + 1)
     return [sys.executable, "-I", str(_PROGRAM), str(Path(library.origin).parent.parent), *map(str, numbers)]
 
 
-async def _run(data: bytes, most_bytes: int) -> bytes:
+async def _run(data: bytes, pages: int, most_bytes: int, seconds: int) -> bytes:
     try:
         process = await asyncio.create_subprocess_exec(
-            *_command(most_bytes),
+            *_command(pages, most_bytes, seconds),
             stdin=PIPE,
             stdout=PIPE,
             stderr=DEVNULL,  # A warning may quote the file.
@@ -70,10 +81,10 @@ async def _run(data: bytes, most_bytes: int) -> bytes:
     except (OSError, NotImplementedError) as error:  # Some event loops cannot start child processes.
         raise _not_started(repr(error)) from None
     try:
-        async with asyncio.timeout(limits.PDF_SECONDS):
+        async with asyncio.timeout(seconds):
             output, _ = await process.communicate(data)
     except TimeoutError:
-        raise UnreadPdfError(f"it took more than {limits.PDF_SECONDS} seconds to read") from None
+        raise UnreadPdfError(f"it took more than {seconds} seconds to read") from None
     finally:
         if process.returncode is None:
             with suppress(ProcessLookupError):

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from bot.domain import limits
-from bot.pdf.process import BROKEN, UnreadPdfError, extract_pages
+from bot.pdf.process import BROKEN, Pages, UnreadPdfError, extract_pages
 
 _TEXT_LIMIT = f"text is read up to {limits.TEXT_FILE_BYTES:,} bytes a message"
 
@@ -12,11 +12,7 @@ async def read_pdf(data: bytes, most_bytes: int) -> tuple[str, int]:
     if most_bytes <= 0:
         raise UnreadPdfError(_TEXT_LIMIT)
     pages = await extract_pages(data, most_bytes)
-    if not any(pages.texts):
-        if None in pages.texts:
-            raise UnreadPdfError(BROKEN)
-        where = f" in its first {len(pages.texts)} pages" if len(pages.texts) < pages.count else ""
-        raise UnreadPdfError(f"no text was found{where}; it may be scanned")
+    require_text(pages)
     body, remarks = bytearray(), []
     for number, text in enumerate(pages.texts, 1):
         if not text:
@@ -39,6 +35,14 @@ async def read_pdf(data: bytes, most_bytes: int) -> tuple[str, int]:
     kept = body[:most_bytes]
     # The remarks come first, since a prompt may have no room for the end.
     return ("\n".join(remarks) + kept.decode(errors="ignore")).strip(), len(kept)
+
+
+def require_text(pages: Pages) -> None:
+    if not any(pages.texts):
+        if None in pages.texts:
+            raise UnreadPdfError(BROKEN)
+        where = f" in its first {len(pages.texts)} pages" if len(pages.texts) < pages.count else ""
+        raise UnreadPdfError(f"no text was found{where}; it may be scanned")
 
 
 def _ranges(numbers: list[int]) -> str:
