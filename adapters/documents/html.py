@@ -48,9 +48,8 @@ def read_html(text: str, address: str) -> Document:
     main = content_of(page) if head.is_to_be_read or asks_for_password else None
     if not main:
         return document
-    if asks_for_password and len(words_of(main)) < _LOGIN_TEXT and not main.css_first("pre"):
-        if re.search(r"log.?[io]n|sign.?in|auth", f"{address} {document.title}", re.IGNORECASE) or main.tag == "body":
-            raise InputError("it asks for a login")
+    if asks_for_password and _is_a_login(main, f"{address} {document.title}"):
+        raise InputError("it asks for a login")
     if not head.is_to_be_read:
         return document
     _refuse_deep_nesting(main)
@@ -60,10 +59,17 @@ def read_html(text: str, address: str) -> Document:
     simplify(page, main, head.base)
     sections = _sections(main, mark, starts)
     words = " ".join(section.text for section in sections[:_LITTLE_TEXT])
-    if scripted and not headed and len(words) < _LITTLE_TEXT and len(document.links) < 3:
-        if application or not words or re.search("javascript|loading", words, re.IGNORECASE):
-            raise InputError("it needs JavaScript to show its text")
+    bare = scripted and not headed and len(words) < _LITTLE_TEXT and len(document.links) < 3
+    if bare and (application or not words or re.search("javascript|loading", words, re.IGNORECASE)):
+        raise InputError("it needs JavaScript to show its text")
     return replace(document, title=title or document.title, sections=sections)
+
+
+def _is_a_login(main: LexborNode, names: str) -> bool:
+    """A page with a password field may also be a manual's page that shows how to make one."""
+    if len(words_of(main)) > _LOGIN_TEXT or main.css_first("pre"):
+        return False
+    return main.tag == "body" or re.search(r"log.?[io]n|sign.?in|auth", names, re.IGNORECASE) is not None
 
 
 def _refuse_deep_nesting(main: LexborNode) -> None:

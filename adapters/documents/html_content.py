@@ -19,8 +19,9 @@ _HIDDEN = "[hidden], [aria-hidden=true], [style*=none i], [style*=hidden i], .sr
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _SHOWN_ON_A_CLICK = "[role=tabpanel], [hidden=until-found], .tab-pane, .tab-content, .tabcontent, .answer, .collapse"
 _THEME = (
-    "nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], .headerlink, .hash-link, .header-anchor, "
-    ".anchorjs-link, .viewcode-link, .toctree-wrapper, .contents.topic, div.toc, #toc, .breadcrumb, .breadcrumbs, "
+    "nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], .headerlink, .hash-link, "
+    ".header-anchor, .anchorjs-link, .viewcode-link, "
+    ".toctree-wrapper, .contents.topic, div.toc, #toc, .breadcrumb, .breadcrumbs, "
     ".wy-breadcrumbs, .rst-footer-buttons, .prev-next-area, .md-content__button, .md-source-file, .md-feedback, "
     ".theme-edit-this-page, .edit-this-page, .edit-link, .mw-editsection, .linenos, .lineno, .line-numbers-wrapper, "
     ".copybtn, .footnote-backref, .skip-link, .navheader, .navfooter, .cookie-banner, .cookie-consent, .cookie-notice, "
@@ -98,9 +99,9 @@ def _remove_frame(body: LexborNode) -> None:
     for node in body.css("header, aside, div[id], div[class], ul[id], ul[class], td[id], td[class], table[class]"):
         names = [node.tag or "", node.id or "", *(node.attrs.get("class") or "").split()]
         named = node.tag == "aside" or any(map(_FRAME_NAME.fullmatch, names))
-        if named and not {"section", "footnote", "admonition"} & set(names) and len(node.text(strip=True)) < half:
-            if not node.css_first("h1, pre"):
-                remove([node])
+        named = named and not {"section", "footnote", "admonition"} & set(names)
+        if named and len(node.text(strip=True)) < half and not node.css_first("h1, pre"):
+            remove([node])
     for node in body.css("ul, ol, div, p, td, center"):
         if len(links := node.css("a[href]")) >= _LINKS_IN_A_MENU and not node.css_first(f"{HEADINGS}, pre"):
             linked = sum(len(link.text(strip=True)) for link in links if leads_to_a_page(link.attrs["href"] or ""))

@@ -60,9 +60,9 @@ def _is_a_panel(node: LexborNode) -> bool:
 
 def _flatten_code(page: LexborHTMLParser, block: LexborNode) -> None:
     for line in block.css("div, .token-line"):
-        if not line.css_first("br") and not line.text().endswith("\n"):
-            if not (line.next and (line.next.text_content or "").startswith("\n")):
-                line.insert_child("\n")
+        followed = line.next and (line.next.text_content or "").startswith("\n")
+        if not (followed or line.css_first("br") or line.text().endswith("\n")):
+            line.insert_child("\n")
     for line_break in block.css("br"):
         line_break.replace_with("\n")
     around = [block.css_first("code"), block, block.parent, block.parent and block.parent.parent]
