@@ -62,14 +62,19 @@ def _bodies(pages: Pages) -> Iterator[list[str]]:
     texts = [(text or "").split("\n") for text in pages.texts]
     edges = [{at % len(lines): _marks(lines[at % len(lines)], n) for at in _EDGE} for n, lines in enumerate(texts)]
     seen = Counter(mark for edge in edges for mark in set().union(*edge.values()))
-    for lines, edge in zip(texts, edges, strict=True):
+    starts = {(_key(title), index) for _, title, index in pages.outline}
+    chapters = {key for key, _ in starts}
+
+    def is_header(line: str, number: int | None, index: int) -> bool:
+        if (_key(line), index) in starts and number is None:
+            return False
         # A line that recurs by chance, such as a closing brace, is on few of the pages.
-        repeated = {
-            at
-            for at, marks in edge.items()
-            if any(seen[mark] >= max(_REPEATS, len(texts) / 3 if mark[1] is None else 0) for mark in marks)
-        }
-        yield [line for at, line in enumerate(lines) if at not in repeated and not _CONTENTS_LINE.search(line[-40:])]
+        by_chance = number is None and _key(line) not in chapters
+        return seen[line, number] >= max(_REPEATS, len(texts) / 3 if by_chance else 0)
+
+    for index, (lines, edge) in enumerate(zip(texts, edges, strict=True)):
+        headers = {at for at, marks in edge.items() if any(is_header(*mark, index) for mark in marks)}
+        yield [line for at, line in enumerate(lines) if at not in headers and not _CONTENTS_LINE.search(line[-40:])]
 
 
 def _marks(line: str, index: int) -> set[tuple[str, int | None]]:

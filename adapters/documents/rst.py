@@ -6,6 +6,8 @@ from typing import Any
 from docutils import nodes
 from docutils.core import publish_parts
 from docutils.parsers.rst import Directive, directives, roles
+from docutils.transforms import Transform
+from docutils.writers import html5_polyglot
 
 from bot.domain.errors import InputError
 
@@ -16,6 +18,7 @@ _SETTINGS = {
     "report_level": 5,
     "halt_level": 5,
     "warning_stream": False,
+    "auto_id_prefix": "id",  # Sphinx names the anchors of repeated and non-Latin headings so.
     "traceback": True,
     "doctitle_xform": False,
     "docinfo_xform": False,
@@ -40,9 +43,27 @@ _WORDS = {"abbr", "dfn", "doc", "emphasis", "guilabel", "menuselection", "ref", 
 
 def rst_to_html(text: str) -> str:
     try:
-        return f"<main>{publish_parts(text, writer='html5', settings_overrides=_SETTINGS)['body']}</main>"
+        return f"<main>{publish_parts(text, writer=_Writer(), settings_overrides=_SETTINGS)['body']}</main>"
     except Exception as error:  # docutils raises whatever comes on input that it did not expect.
         raise InputError(f"its reStructuredText cannot be parsed ({type(error).__name__})") from None
+
+
+class _KeepText(Transform):
+    """docutils moves what it cannot parse, such as a misaligned table, into an error that is not shown."""
+
+    default_priority = 860  # Errors are taken out at 870.
+
+    def apply(self) -> None:
+        for error in list(self.document.findall(nodes.system_message)):
+            if error["level"] >= 3 and (source := error.next_node(nodes.literal_block)):
+                error.replace_self(nodes.literal_block(text=source.astext()))
+        for literal in self.document.findall(nodes.literal):
+            literal["classes"].append("code")  # Otherwise it is written as a <span>.
+
+
+class _Writer(html5_polyglot.Writer):
+    def get_transforms(self) -> list[type[Transform]]:
+        return [*super().get_transforms(), _KeepText]
 
 
 class _AnyDirective(Directive):
