@@ -29,6 +29,7 @@ class Fetched:
     media_type: str = ""  # It may name a charset, as a Content-Type does.
     version: str = ""  # The loader makes this from an ETag or a time, and is given it with the next fetch.
     modified: float = 0
+    duplicate: bool = False  # Another version or translation of the page is kept, so only its links count.
 
 
 class Loader(Protocol):

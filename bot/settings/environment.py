@@ -119,6 +119,9 @@ class Config:
         "what strangers' Discord servers and DMs may spend in a day, all together; by default, 2M")
     allowed_models: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_MODELS", LIST, (), "models that an admin may pick, besides the reply model")
+    private_hosts: tuple[str, ...] = _variable(
+        "BACKSCROLL_PRIVATE_HOSTS", parsers.HOSTS, (),
+        "private or loopback hosts that any server's admin may read with `/knowledge add`")
     dms: bool = _variable("BACKSCROLL_DMS", parsers.SWITCH, True, "`off` ignores DMs")
     prices: Prices = _variable("BACKSCROLL_PRICES", PRICE_LIST, Prices(), "overrides and adds to the listed prices")
     removal_grace: int = _variable(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from ipaddress import IPv6Address
 from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
@@ -126,6 +127,19 @@ def _own_servers(text: str) -> tuple[str, ...]:
     return words
 
 
+def _hosts(text: str) -> tuple[str, ...]:
+    """Spells each host as a request does. A range or a path is refused, since it would not mean what it seems to."""
+    hosts = []
+    for word in _words(text.lower().replace(";", " ")):
+        word = re.sub(r"^https?://", "", word).removesuffix("/")
+        parts = urlsplit(f"//[{word}]" if word.count(":") > 1 and "[" not in word else f"//{word}")
+        if not parts.hostname or re.search(r"[/*@?#]", word):
+            raise ValueError
+        name = f"[{IPv6Address(parts.hostname)}]" if ":" in parts.hostname else parts.hostname.encode("idna").decode()
+        hosts.append(name if parts.port is None else f"{name}:{parts.port}")
+    return tuple(hosts)
+
+
 def _url(*schemes: str) -> Parser:
     def is_url(text: str) -> object:
         parts = urlsplit(text)
@@ -167,6 +181,7 @@ def _headers(text: str) -> tuple[tuple[str, str], ...]:
 
 TEXT, LIST, HTTP = Parser("text", str), Parser("names with commas between", _words), _url("http", "https")
 OWN_SERVERS = Parser("server ids with commas between", _own_servers)
+HOSTS = Parser("hosts, with or without a port, with commas between", _hosts)
 ADDRESS = Parser("host:port, or off", _address)
 SHARDS = Parser("shard numbers and their total, such as 0-3/8", _shards)
 WEBSOCKET = _url("ws", "wss")
