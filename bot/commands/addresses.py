@@ -1,4 +1,4 @@
-"""Reads a web address, or a number from `list`, as members type it and as the platforms deliver it."""
+"""Reads a web address as members type it and as the platforms deliver it."""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -17,12 +17,6 @@ _WRAPPED = (
 _HOST = re.compile(r"(?:(?:[\w-]+\.)+[\w-]+\.?|localhost|\[[0-9a-f:.]+\]|[\w-]+(?=:\d))(?::\d+)?(?:[/?#]|\Z)", re.I)
 _FILE_NAME = re.compile(r"[^/]+\.(?:mdx?|rst|txt|html?|pdf)", re.IGNORECASE)
 _LONGEST = 2_000
-
-
-def number_in(text: str) -> int | None:
-    """Official answers and sources share one run of numbers, which `list` shows."""
-    found = re.fullmatch(r"[`*]*#?(\d{1,18})\.?[`*]*", text)
-    return int(found[1]) if found else None
 
 
 def unwrapped(text: str) -> str:
