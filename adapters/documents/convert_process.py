@@ -5,10 +5,10 @@ import faulthandler
 import logging
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -17,9 +17,13 @@ from bot.domain.errors import InputError, PlatformError
 
 log = logging.getLogger(__name__)
 
-SECONDS = 15  # A page may take this long, and as long again for each megabyte.
+# A page may take this much CPU time, and as much again for each megabyte. Real pages take under a tenth of it.
+SECONDS = {"html": 2.0, "markdown": 10.0, "mdx": 10.0, "plain": 10.0, "rst": 60.0}
+_SLOWEST_MACHINE = 20  # The limit by the clock is this many times longer.
+_MOST_GROWTH = 10  # Nested quotations and spanning cells make a text longer than its page.
 _MEMORY_BYTES = 2_000_000_000
 _IDLE_SECONDS = 20
+_TOO_COMPLEX = "it takes too much time or memory to read"
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
@@ -32,17 +36,17 @@ class _Child:
         self._idle: threading.Timer | None = None
 
     def read(self, kind: str, fetched: Fetched) -> Document:
-        seconds = SECONDS * (1 + len(fetched.data or b"") / 1e6)
+        seconds = SECONDS[kind] * (1 + len(fetched.data or b"") / 1e6)
         with self._lock:
             if self._idle:
                 self._idle.cancel()
-            began = time.monotonic()
             try:
                 answer = self._ask((kind, fetched, seconds))
             except (EOFError, OSError, pickle.UnpicklingError):
-                log.warning("the process that read a page ended with status %s", self.stop())
-                slow = time.monotonic() - began >= seconds
-                answer = f"it took more than {seconds:.0f} seconds to read" if slow else "it is too complex to read"
+                log.warning("the process that read a page ended with status %s", status := self.stop())
+                if status == -signal.SIGTERM:  # A service manager sends this to every process of the bot.
+                    raise PlatformError("the process that reads pages was stopped") from None
+                answer = _TOO_COMPLEX
             self._idle = threading.Timer(_IDLE_SECONDS, self.stop)
             self._idle.daemon = True
             self._idle.start()
@@ -105,14 +109,19 @@ def serve() -> None:
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
         kind, fetched, seconds = pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(seconds, exit=True)  # This also ends a call into a library.
+        # Unlike a Python handler, these also end a call into a library.
+        faulthandler.dump_traceback_later(seconds * _SLOWEST_MACHINE, exit=True)
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_PROF, seconds)
         answer: Document | str
         try:
             answer = read_text(kind, fetched)
+            if sum(len(section.text) for section in answer.sections) > _MOST_GROWTH * (len(fetched.data) + 10_000):
+                answer = _TOO_COMPLEX
         except InputError as error:
             answer = str(error)
         except (MemoryError, RecursionError):
-            answer = "it is too complex to read"
+            answer = _TOO_COMPLEX
         except Exception as error:
             answer = f"it could not be read ({type(error).__name__})"
         faulthandler.cancel_dump_traceback_later()

@@ -18,10 +18,12 @@ from bot.domain.errors import InputError
 _ENTRIES = "dt.sig[id], dl[class] > dt[id]:has(.descname), dl.glossary > dt[id], details[id] > summary"
 _ENTRY_LEVEL = 7  # An entry lies below any heading.
 _LONGEST_HEADING = 200
-_DEEPEST = 200
+_DEEPEST = 500
 _LITTLE_TEXT = 200  # A page with more characters than this has something of its own to say.
 _LOGIN_TEXT = 600
-_APPLICATION = "#root, #app, #__next, #__nuxt, #__docusaurus, #swagger-ui, app-root, redoc, rapi-doc, noscript"
+_APPLICATION = "#root, #app, #__next, #__nuxt, #__docusaurus, #swagger-ui, app-root, redoc, rapi-doc"
+_ASKS_FOR_SCRIPTS = re.compile(r"(?:enable|activate|requires|without|turn on) javascript|^loading\W*$", re.IGNORECASE)
+_LOGIN_TITLE = re.compile(r"\b(?:log|sign).?[io]n\b", re.IGNORECASE)
 _OPTIONS = html_to_markdown.ConversionOptions(
     bullets="-",
     compact_tables=True,
@@ -42,34 +44,33 @@ def read_html(text: str, address: str) -> Document:
     page = LexborHTMLParser(text)
     head = Head(page, address)
     document = head.document()
-    asks_for_password = page.css_first("input[type=password i]") is not None
     scripted = page.css_first("script") is not None
-    application = scripted and page.css_first(_APPLICATION) is not None
-    main = content_of(page) if head.is_to_be_read or asks_for_password else None
-    if not main:
+    empty_application = scripted and any(not node.text(strip=True) for node in page.css(_APPLICATION))
+    if not (main := content_of(page)):
         return document
-    if asks_for_password and _is_a_login(main, f"{address} {document.title}"):
+    if _is_a_login(main, document.title):
         raise InputError("it asks for a login")
     if not head.is_to_be_read:
         return document
-    _refuse_deep_nesting(main)
     mark = f"x{secrets.token_hex(8)}x"
-    headed = main.css_first(HEADINGS) is not None
-    title, starts = _mark_starts(page, main, mark)
+    title, starts = _mark_starts(page, main, mark, document.title)
     simplify(page, main, head.base)
+    _refuse_deep_nesting(main)
     sections = _sections(main, mark, starts)
     words = " ".join(section.text for section in sections[:_LITTLE_TEXT])
-    bare = scripted and not headed and len(words) < _LITTLE_TEXT and len(document.links) < 3
-    if bare and (application or not words or re.search("javascript|loading", words, re.IGNORECASE)):
-        raise InputError("it needs JavaScript to show its text")
+    if scripted and len(words) < _LITTLE_TEXT:
+        blank = not (words or title or document.links)
+        if blank or empty_application or _ASKS_FOR_SCRIPTS.search(words or title):
+            raise InputError("it needs JavaScript to show its text")
     return replace(document, title=title or document.title, sections=sections)
 
 
-def _is_a_login(main: LexborNode, names: str) -> bool:
+def _is_a_login(main: LexborNode, title: str) -> bool:
     """A page with a password field may also be a manual's page that shows how to make one."""
-    if len(words_of(main)) > _LOGIN_TEXT or main.css_first("pre"):
-        return False
-    return main.tag == "body" or re.search(r"log.?[io]n|sign.?in|auth", names, re.IGNORECASE) is not None
+    fields = "input[type=password i]"
+    if _LOGIN_TITLE.search(title):
+        fields += ", form input[type=email i], form input[autocomplete~=username]"
+    return bool(main.css_first(fields)) and len(words_of(main)) < _LOGIN_TEXT and not main.css_first("pre")
 
 
 def _refuse_deep_nesting(main: LexborNode) -> None:
@@ -81,7 +82,7 @@ def _refuse_deep_nesting(main: LexborNode) -> None:
     raise InputError(f"its elements are nested more than {_DEEPEST} deep")
 
 
-def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str) -> tuple[str, list[_Start]]:
+def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str, named: str) -> tuple[str, list[_Start]]:
     """Puts a numbered mark where each section begins, and returns the title and the sections' headings and anchors."""
     title = ""
     starts = [_Start((), "")]
@@ -89,7 +90,7 @@ def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str) -> tuple[s
     ends: dict[int, list[tuple[int, str, str]]] = {}  # By an entry's body: the path that goes on after it.
 
     def start() -> LexborNode:
-        anchor = next((anchor for _, _, anchor in reversed(path) if anchor), "")
+        anchor = next((anchor for _, _, anchor in reversed(path) if 0 < len(anchor) <= _LONGEST_HEADING), "")
         starts.append(_Start(tuple(heading for _, heading, _ in path), anchor))
         return element(page, "p", f"{mark}{len(starts) - 1}{mark}")
 
@@ -98,7 +99,7 @@ def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str) -> tuple[s
             if node.mem_id in ends:
                 path = ends[node.mem_id]
                 node.insert_after(start())
-        elif not (words := words_of(node).strip("¶§🔗 ").removesuffix(" #")):
+        elif not (words := words_of(node).strip("¶🔗 ").removesuffix(" #").removesuffix(" §")):
             continue
         elif node.tag in ("dt", "summary"):
             if (body := _body_of(node)) and body.mem_id not in ends:
@@ -107,7 +108,7 @@ def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str) -> tuple[s
                 (body if node.tag == "summary" else node).insert_before(start())
         else:
             level = int((node.tag or "")[1])
-            if level == 1 and not title and len(starts) == 1:
+            if not title and len(starts) == 1 and _is_the_title(main, node, words, named):
                 title = words[:_LONGEST_HEADING]
             else:
                 path = [
@@ -119,6 +120,15 @@ def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str) -> tuple[s
                 node.insert_before(_paragraph(page, node), move=True)
             remove([node])
     return title, starts
+
+
+def _is_the_title(main: LexborNode, heading: LexborNode, words: str, named: str) -> bool:
+    """`named` is the text of `title`, which often ends with the site's name. A plain site's `h1` may be that name."""
+    if heading.tag != "h1" or words == named:
+        return words == named
+    if not named or named.startswith(words):
+        return True
+    return len(main.css("h1")) == 1 and not (main.tag == "body" and named.endswith(words))
 
 
 def _paragraph(page: LexborHTMLParser, node: LexborNode) -> LexborNode:
@@ -133,7 +143,7 @@ def _outline(main: LexborNode) -> list[tuple[LexborNode, bool]]:
     found = {node.mem_id: node for node in main.css(f"{HEADINGS}, {_ENTRIES}")}
     for node in main.css(f"pre :is({HEADINGS}), th :is({HEADINGS})"):
         found.pop(node.mem_id, None)
-    bodies = {body.mem_id for node in found.values() if node.tag in ("dt", "summary") and (body := _body_of(node))}
+    bodies: set[int] = set()
     outline: list[tuple[LexborNode, bool]] = []
     unended: list[LexborNode] = []
     for node in found.values():
@@ -146,8 +156,8 @@ def _outline(main: LexborNode) -> list[tuple[LexborNode, bool]]:
             while unended and unended[-1].mem_id not in around and not (own and own.mem_id == unended[-1].mem_id):
                 outline.append((unended.pop(), False))
         outline.append((node, True))
-        if node.tag in ("dt", "summary") and (body := _body_of(node)) and body.mem_id in bodies:
-            bodies.remove(body.mem_id)
+        if node.tag in ("dt", "summary") and (body := _body_of(node)) and body.mem_id not in bodies:
+            bodies.add(body.mem_id)
             unended.append(body)
     return outline + [(body, False) for body in reversed(unended)]
 
@@ -195,14 +205,25 @@ def _name(node: LexborNode | None) -> str:
     return (node.id or (node.tag == "a" and node.attrs.get("name")) or "") if node else ""
 
 
+def _is_within(start: _Start, headings: tuple[str, ...]) -> bool:
+    return start.headings[: len(headings)] == headings
+
+
 def _sections(main: LexborNode, mark: str, starts: list[_Start]) -> list[Section]:
-    markdown = html_to_markdown.convert(main.inner_html or "", _OPTIONS).content or ""
+    # The library would keep the source's line breaks within a paragraph, or else remove those of code too.
+    parts = re.split(r"(<pre><code[^>]*>[^<]*</code></pre>)", main.inner_html or "")
+    parts[::2] = [part.replace("\n", " ") for part in parts[::2]]
+    markdown = html_to_markdown.convert("".join(parts), _OPTIONS).content or ""
     first, *rest = re.split(rf"{mark}(\d+){mark}", markdown)
     sections = []
     for number, text in [("0", first), *zip(rest[::2], rest[1::2], strict=True)]:
         text, _, last = text.rpartition("\n")
         if last.strip(" ->*#|.0123456789"):  # Otherwise it is what a list put before the next mark.
             text += f"\n{last}"
-        if text := textwrap.dedent(text).strip("\n").rstrip():
-            sections.append(Section(*starts[int(number)], text))
+        headings, anchor = starts[at := int(number)]
+        text = textwrap.dedent(text).strip("\n").rstrip()
+        if not text and headings and not any(_is_within(other, headings) for other in starts[at - 1 : at + 2 : 2]):
+            text = headings[-1]  # A heading with nothing under it may itself be the news.
+        if text:
+            sections.append(Section(headings, anchor, text))
     return sections

@@ -1,6 +1,7 @@
 """Finds the part of a web page that its author wrote, and removes what the theme put around it."""
 
 import re
+from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -12,15 +13,23 @@ _MAIN = (
     "#main-content, #maincontent, div.body, #yui-main",
 )
 _NEVER_TEXT = (
-    "script, style, template, noscript, svg, canvas, iframe, object, embed, audio, dialog, select, textarea, input, "
+    "script, style, template, svg, canvas, iframe, object, embed, audio, dialog, select, textarea, "
     "[role=dialog], [role=alertdialog], .MathJax_Preview, .katex-html"
 )
-_HIDDEN = "[hidden], [aria-hidden=true], [style*=none i], [style*=hidden i], .sr-only, .visually-hidden, .hidden"
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
-_SHOWN_ON_A_CLICK = "[role=tabpanel], [hidden=until-found], .tab-pane, .tab-content, .tabcontent, .answer, .collapse"
+_HIDDEN = "[hidden], [aria-hidden=true], [style], .sr-only, .visually-hidden, .hidden"
+_HIDING_STYLE = re.compile(
+    r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden|font-size\s*:\s*0[a-z]*\s*(?:;|$))", re.IGNORECASE
+)
+# A click shows these, and React sends the later parts of a page hidden, with ids that begin with `S:`.
+_SHOWN_LATER = (
+    "[role=tabpanel], [role=region], [hidden=until-found], .tab-pane, .tab-content, .tabcontent, .answer, .collapse, "
+    "[id^='S:']"
+)
+_PERMALINKS = "a.headerlink, a.hash-link, a.header-anchor"
+_NOTICE_CHARACTERS = 500  # Forums put a whole thread in `noscript`, and other sites only a notice.
 _THEME = (
-    "nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], .headerlink, .hash-link, "
-    ".header-anchor, .anchorjs-link, .viewcode-link, "
+    "nav, [role=navigation], [role=search], [role=contentinfo], [role=banner], "
+    ".anchorjs-link, .viewcode-link, "
     ".toctree-wrapper, .contents.topic, div.toc, #toc, .breadcrumb, .breadcrumbs, "
     ".wy-breadcrumbs, .rst-footer-buttons, .prev-next-area, .md-content__button, .md-source-file, .md-feedback, "
     ".theme-edit-this-page, .edit-this-page, .edit-link, .mw-editsection, .linenos, .lineno, .line-numbers-wrapper, "
@@ -32,6 +41,12 @@ _FRAME_NAME = re.compile(
     r"(?:nav(?:bar|igation)?|(?:sub)?menu(?:bar)?|sidebar|footer|ft|header|hd|masthead|related|search(?:box|menu)?)",
     re.IGNORECASE,
 )
+DOWNLOAD = re.compile(
+    r"\.(?:zip|gz|tgz|bz2|xz|zst|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|appimage|jar|whl|iso|img|bin|pdf|epub|"
+    r"docx?|xlsx?|pptx?|od[tsp]|csv|ics|ipynb|stl)$",
+    re.IGNORECASE,
+)
+_MENUS = "ul, ol, div, p, td, center"
 _LINKS_IN_A_MENU = 3
 _LINKED_SHARE_OF_A_MENU = 0.8
 
@@ -41,11 +56,21 @@ def content_of(page: LexborHTMLParser) -> LexborNode | None:
     if not (body := page.body):
         return None
     remove(body.css(_NEVER_TEXT))
-    main = next((found[0] for marks in _MAIN if len(found := _outermost(body, marks)) == 1), body)
+    remove([node for node in body.css("noscript") if len(words_of(node)) < _NOTICE_CHARACTERS])
+    marked = (found[0] for marks in _MAIN if len(found := _outermost(body, marks)) == 1)
+    main = next((node for node in marked if node.text(strip=True)), body)
+    for link in main.css(_PERMALINKS):
+        page_part, _, anchor = (link.attrs.get("href") or "").partition("#")
+        if anchor and not page_part and link.parent:
+            link.parent.attrs["id"] = unquote(anchor)  # Of a heading's anchors, this is the one that readers share.
+        if not any(map(str.isalnum, link.text())):
+            remove([link])
     remove([node for node in main.css(_HIDDEN) if node.mem_id != main.mem_id and _is_hidden(node)])
     remove([node for node in main.css(f"{_THEME}, footer") if node.mem_id != main.mem_id and _is_theme(node)])
     if main is body:
         _remove_frame(body)
+    else:
+        remove([node for node in main.css("aside, .sidebar") if _is_a_menu(node)])
     return main
 
 
@@ -78,7 +103,7 @@ def _is_hidden(node: LexborNode) -> bool:
         or classes & {"sr-only", "visually-hidden"}
         or ("hidden" in classes and not any(":" in name for name in classes))  # `md:block` shows it on a wide screen.
     )
-    return bool(hidden) and not is_a(node, _SHOWN_ON_A_CLICK)
+    return bool(hidden) and not is_a(node, _SHOWN_LATER)
 
 
 def is_a(node: LexborNode, selector: str) -> bool:
@@ -102,21 +127,25 @@ def _remove_frame(body: LexborNode) -> None:
         named = named and not {"section", "footnote", "admonition"} & set(names)
         if named and len(node.text(strip=True)) < half and not node.css_first("h1, pre"):
             remove([node])
-    for node in body.css("ul, ol, div, p, td, center"):
-        if len(links := node.css("a[href]")) >= _LINKS_IN_A_MENU and not node.css_first(f"{HEADINGS}, pre"):
-            linked = sum(len(link.text(strip=True)) for link in links if leads_to_a_page(link.attrs["href"] or ""))
-            if linked > _LINKED_SHARE_OF_A_MENU * len(node.text(strip=True)):
-                remove([node])
+    introduced: set[int] = set()  # A list of links that the text announces is part of the text.
+    for node in body.css(":is(h2, h3, h4, p) + *, table:has(> * > tr > th)"):
+        before = node.prev
+        while before and not before.is_element_node:
+            before = before.prev
+        if node.tag == "table" or (before and (before.tag != "p" or words_of(before).endswith(":"))):
+            introduced.update(inner.mem_id for inner in node.css(_MENUS))
+    menus = [node for node in body.css(_MENUS) if node.mem_id not in introduced and not node.css_first(HEADINGS)]
+    remove([node for node in menus if _is_a_menu(node)])
 
 
-def leads_to_a_page(link: str) -> bool:
+def _is_a_menu(node: LexborNode) -> bool:
+    if len(links := node.css("a[href]")) < _LINKS_IN_A_MENU or node.css_first("pre"):
+        return False
+    linked = sum(len(link.text(strip=True)) for link in links if _leads_to_a_page(link.attrs.get("href") or ""))
+    return linked > _LINKED_SHARE_OF_A_MENU * len(node.text(strip=True))
+
+
+def _leads_to_a_page(link: str) -> bool:
     """Says whether a link is relative and leads to no download."""
     path = link.partition("#")[0].partition("?")[0]
     return not re.match(r"[a-zA-Z][\w+.-]*:|//", path) and not DOWNLOAD.search(path)
-
-
-DOWNLOAD = re.compile(
-    r"\.(?:zip|gz|tgz|bz2|xz|zst|7z|rar|exe|msi|dmg|pkg|deb|rpm|apk|appimage|jar|whl|iso|img|bin|pdf|epub|"
-    r"docx?|xlsx?|pptx?|od[tsp]|csv|ics|ipynb|stl)$",
-    re.IGNORECASE,
-)

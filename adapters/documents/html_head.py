@@ -29,7 +29,7 @@ class Head:
         for node in page.css("meta[content]"):
             given = node.attributes
             name = given.get("name") or given.get("property") or given.get("http-equiv") or given.get("itemprop") or ""
-            self._meta.setdefault(name.lower(), content := given["content"] or "")
+            self._meta.setdefault(name.lower(), content := given.get("content") or "")
             if name.lower() in ("robots", "backscroll"):
                 rules.update(content.lower().replace(",", " ").split())
         refresh = _REFRESH.match(self._meta.get("refresh", ""))
@@ -59,8 +59,8 @@ class Head:
         given = [self._next]
         if self._follow:
             links = self._page.css("a[href]:not([rel~=nofollow i]), area[href], link[rel~=next i][href]")
-            given += [node.attrs["href"] or "" for node in links]
-            given += [node.attrs["src"] or "" for node in self._page.css("frame[src], iframe[src]")]
+            given += [node.attrs.get("href") or "" for node in links]
+            given += [node.attrs.get("src") or "" for node in self._page.css("frame[src], iframe[src]")]
         pages = dict.fromkeys(link.partition("#")[0] for link in given)
         found = dict.fromkeys(absolute(self.base, link) for link in pages if link)
         return [link for link in found if link and not link.startswith(("data:", "javascript:", "mailto:", "tel:"))]

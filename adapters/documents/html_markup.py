@@ -13,21 +13,30 @@ _LONGEST_LINK = 200
 # A reference to another project's manual or tracker is clear from its text.
 _REFERENCES = "a.pep, a.rfc, a.autorefs, a.reference.external[title], a.footnote-reference, a.footnote-ref"
 _MOST_SPANNED = 50
+_MOST_COLUMNS = 100  # Every row is padded to the widest.
+_LONGEST_REPEATED = 200
+# The address of one of the site's own pages is the answer where a reader is sent there to do something.
+_ACTION = re.compile(r"\b(?:download|sign.?up|register|apply|this form|\w+ form|here)\b", re.IGNORECASE)
 
 
 def simplify(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
     _label_tabs(page, main)
     remove([node for node in main.css("button") if not _is_a_question(node)])
-    for block in main.css("pre"):
+    for box in main.css("li input[type=checkbox], td input[type=checkbox]"):
+        box.insert_before("[x] " if "checked" in box.attrs else "[ ] ")
+    remove(main.css("input"))
+    for block in main.css("pre, xmp, listing, div[style*='white-space: pre'], div[style*='white-space:pre']"):
         _flatten_code(page, block)
     for table in main.css("table"):
         _simplify_table(page, table)
     for image in main.css("img"):
         described = (image.attrs.get("alt") or "").strip()
         image.replace_with("" if re.search(r"\.\w{3,4}$|^data:", described) else described)
+    for rule in main.css("hr"):
+        rule.replace_with(page.create_node("p"))
     _shorten_links(main, base)
     # Emphasis costs tokens, and splits the words that a search looks for.
-    main.unwrap_tags(["span", "em", "i", "strong", "b", "font", "mark", "abbr", "button", "form", "label"])
+    main.unwrap_tags(["span", "em", "i", "strong", "b", "font", "mark", "abbr", "button", "form", "label", "noscript"])
 
 
 def element(page: LexborHTMLParser, tag: str, text: str) -> LexborNode:
@@ -37,8 +46,8 @@ def element(page: LexborHTMLParser, tag: str, text: str) -> LexborNode:
 
 
 def _is_a_question(button: LexborNode) -> bool:
-    """The button that opens a part of an accordion holds that part's title."""
-    return "aria-expanded" in button.attrs or bool(button.parent and button.parent.tag in HEADINGS.split(", "))
+    """The button that opens a part of an accordion holds that part's title, and a sentence may name a button."""
+    return "aria-expanded" in button.attrs or bool(button.parent and button.parent.tag in ("th", "dt", "summary", "p"))
 
 
 def _label_tabs(page: LexborHTMLParser, main: LexborNode) -> None:
@@ -81,7 +90,11 @@ def _simplify_table(page: LexborHTMLParser, table: LexborNode) -> None:
     rows = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in parts if row.tag == "tr"]
     # A row of a Markdown table is one line, which cannot hold a heading, a table or lines of code.
     blocks = table.css(f"{HEADINGS}, td table, pre")
-    if len(rows) < 2 or any(node.tag != "pre" or "\n" in node.text() for node in blocks if node.mem_id != table.mem_id):
+    if (
+        len(rows) < 2
+        or max(map(len, rows)) > _MOST_COLUMNS
+        or any(node.tag != "pre" or "\n" in node.text() for node in blocks if node.mem_id != table.mem_id)
+    ):
         for cell in [*(child for child in table.iter() if child.tag == "caption"), *(c for row in rows for c in row)]:
             block = page.create_node("div")
             for child in list(cell.iter(include_text=True)):
@@ -103,7 +116,10 @@ def _repeat_spanning_cells(page: LexborHTMLParser, rows: list[list[LexborNode]])
                 column += 1
             height, width = _span(cell, "rowspan"), _span(cell, "colspan")
             for offset in range(width):
-                above[column + offset] = (words_of(cell) if height > 1 and not offset else "", number + height - 1)
+                above[column + offset] = (
+                    words_of(cell)[:_LONGEST_REPEATED] if height > 1 and not offset else "",
+                    number + height - 1,
+                )
                 if offset:
                     cell.insert_after(page.create_node("td"))
             column += width
@@ -127,9 +143,10 @@ def _shorten_links(main: LexborNode, base: str) -> None:
     for link in main.css("a"):
         given = link.attrs.get("href") or ""
         download = "download" in link.attrs or DOWNLOAD.search(given.partition("?")[0])
+        download = download or ("#" not in given and _ACTION.search(link.text()) and not link.css_first("code"))
         target = absolute(base, given) if download or ":" in given[:7] or given.startswith("//") else ""
         outside = target.startswith("mailto:") or (target.startswith("http") and urlsplit(target).netloc != site)
-        wanted = outside or (download and target.startswith("http"))
+        wanted = outside or (download and given and target.startswith("http"))
         if wanted and len(target) <= _LONGEST_LINK and link.mem_id not in references and words_of(link):
             link.attrs["href"] = target
             if "title" in link.attrs:
