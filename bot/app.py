@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from adapters.charts.graph import draw_graph
+from adapters.documents.readers import DocumentReaders
 from adapters.embeddings import make_embedder
 from adapters.models import make_model
 from adapters.tokens.tokenizer import Tokenizer
@@ -32,7 +33,8 @@ async def open_app(
             stack.push_async_callback(embedder.close)
         if wait_for_tokenizer:
             await tokenizer.ready(_TOKENIZER_SECONDS)
-        core = Core(config, store, model, embedder, tokenizer.count, draw_graph)
+        readers = DocumentReaders(config.private_hosts)
+        core = Core(config, store, model, embedder, tokenizer.count, draw_graph, readers=readers)
         stack.push_async_callback(core.recall.close)  # Commands start no service that would close it.
         yield Service(core)
         with suppress(StorageError):  # The next start scrubs too.

@@ -11,6 +11,8 @@ from weakref import WeakValueDictionary
 from bot.concurrency.heavy import HeavyWork
 from bot.concurrency.tasks import Foreground, Signal, Tasks
 from bot.concurrency.threads import precounted
+from bot.domain.documents import Readers
+from bot.domain.errors import InputError
 from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model, Platform
@@ -39,9 +41,11 @@ class Core:
         count: Count,
         draw_graph: DrawGraph,
         clock: Clock = time.time,
+        readers: Readers | None = None,
     ) -> None:
         self.config, self.store, self.model, self.embedder = config, store, model, embedder
         self.count, self.draw_graph, self.clock = count, draw_graph, clock
+        self._readers = readers
         self.platforms: dict[str, Platform] = {}
         self.staff = Staff(self.platforms)
         self.metrics = Metrics()
@@ -54,8 +58,15 @@ class Core:
         self.last_ignore: dict[str, float] = {}  # By server, this is when a member was last ignored, in monotonic time.
         self.requests, self.heavy = Foreground(), HeavyWork()
         self.work_due, self.scrub_due, self.sweep_due, self.absences_due = Signal(), Signal(), Signal(), Signal()
+        self.documents_due = Signal()
         self.confirmations = Tasks(logging.INFO)
         self.being_confirmed = WeakValueDictionary[int, asyncio.Task[None]]()  # The keys are message ids.
+
+    @property
+    def readers(self) -> Readers:
+        if not self._readers:
+            raise InputError("this program was not set up to read documents")
+        return self._readers
 
     def policy(self, place: Place, settings: Settings) -> Policy:
         return self.config.rules.policy(place, settings.here, self.own_name(place))

@@ -15,6 +15,7 @@ from bot.commands.dispatch import dispatch
 from bot.concurrency.retry import pauses, retry
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
+from bot.documents import job as documents
 from bot.domain import notices
 from bot.domain.commands import Answer, Call
 from bot.domain.errors import DisconnectedError, StorageError
@@ -50,7 +51,10 @@ class Service:
         core, scheduler, repeat = self.core, self.scheduler, self.chores.tasks.repeat
         core.recall.replies_wait = False
         posting = Queue(["digest"], _DIGESTS, self._post_digest, partial(digests.elsewhere, core), _DIGESTS_A_SERVER)
-        self.chores.start(only_server, [posting] if only_server else [posting, pages.queue(core, scheduler)])
+        queues = [posting, documents.queue(core)]
+        self.chores.start(only_server, queues if only_server else [*queues, pages.queue(core, scheduler)])
+        look_after = partial(documents.look_after, core, only_server)
+        repeat("Looking after documents", look_after, documents.POLL_SECONDS, core.documents_due)
         repeat("Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS)
         if not only_server:
             repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
@@ -175,6 +179,7 @@ class Service:
         await self._resume(0, platform)
         self.core.sweep_due.set()
         self.core.absences_due.set()
+        self.core.documents_due.set()
 
     async def _apply_or_postpone(self, change: Callable[[], Awaitable[object]]) -> None:
         """A delete may never be sent again, so one that cannot be stored now is tried until it can."""

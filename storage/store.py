@@ -10,6 +10,7 @@ from storage.engine.migrate import migrate
 from storage.engine.sqlite.database import Sqlite
 from storage.engine.sqlite.file import MEMORY
 from storage.erasure.eraser import Eraser
+from storage.erasure.pages import PageEraser
 from storage.search.keywords import Search
 from storage.search.reindexing import Reindexing
 from storage.tables.answer_entries import AnswerEntries
@@ -17,6 +18,8 @@ from storage.tables.backfills import Backfills
 from storage.tables.chunk_points import StoredPoints
 from storage.tables.corrected_replies import CorrectedReplies
 from storage.tables.corrections import Corrections
+from storage.tables.document_readings import DocumentReadings
+from storage.tables.documents import Documents
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
 from storage.tables.history import StoredHistory
@@ -50,6 +53,9 @@ class Store:
         self.corrected_replies = CorrectedReplies(database)
         self.corrections = Corrections(database)
         self.digests = Digests(database)
+        self.documents = Documents(database)
+        self.document_readings = DocumentReadings(database)
+        self.page_eraser = PageEraser(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)
         self.history = StoredHistory(database)

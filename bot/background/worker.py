@@ -19,7 +19,7 @@ from bot.forgetting.confirming import doubtful
 from bot.forgetting.retention import expire_in
 
 STEPS: dict[Derivation, Step] = {"summary": summarise.step, "facts": extract.step, "vectors": embed.step}
-_LEASE = 15  # seconds
+LEASE = 15  # seconds
 _AT_ONCE = 32
 _FIRST_RETRY, _LONGEST_RETRY, _BUDGET_RETRY = 2, 3600, 600
 
@@ -31,14 +31,17 @@ class Queue:
     step: Callable[[Claim], Awaitable[bool]] | None = None  # Derivations have theirs in `STEPS`.
     elsewhere: Callable[[], Awaitable[list[str]]] | None = None  # This lists the servers that other processes serve.
     a_server: int = 8  # steps at once for one server
+    documents: bool | None = None  # True takes only the jobs of documents, and False only the others.
 
 
 async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
     tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
+    # Chat has a place of its own, so that its vectors never wait for a manual's.
+    vectors = (Queue(["vectors"], 1, documents=documents) for documents in (False, True))
     try:
         async with asyncio.TaskGroup() as group:
-            for queue in (Queue(["summary", "facts"], calls), Queue(["vectors"], 1), *more):
+            for queue in (Queue(["summary", "facts"], calls), *vectors, *more):
                 start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
                 group.create_task(core.work_due.repeat("Background work", start, 1))
     finally:
@@ -59,7 +62,8 @@ async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, r
         now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
         busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
         busy += await queue.elsewhere() if queue.elsewhere else []
-        if not (claim := await core.store.jobs.claim(queue.kinds, now, now, _LEASE, only_server, busy)):
+        claim = await core.store.jobs.claim(queue.kinds, now, now, LEASE, only_server, busy, queue.documents)
+        if not claim:
             return
         running[claim.server] += 1
         tasks.spawn("Background work", run(claim))
@@ -69,7 +73,7 @@ async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: S
     """Does all of a server's or a session's pending work now. A kind of work that fails is left for later."""
     for kind in kinds:
         while True:
-            if claim := await core.store.jobs.claim([kind], float("inf"), core.clock(), _LEASE, only, []):
+            if claim := await core.store.jobs.claim([kind], float("inf"), core.clock(), LEASE, only, []):
                 if not await run_step(core, claim, overrides):
                     break
             elif await core.store.jobs.pending(only, [kind]):
@@ -119,8 +123,8 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
 
 async def _keep_lease(core: Core, claim: Claim) -> None:
     while True:
-        await asyncio.sleep(_LEASE / 3)
+        await asyncio.sleep(LEASE / 3)
         try:
-            await core.store.jobs.renew(claim, core.clock() + _LEASE)
+            await core.store.jobs.renew(claim, core.clock() + LEASE)
         except BackscrollError as error:
             report("Renewing a lease", error)

@@ -14,7 +14,7 @@ from bot.domain.messages import Clock
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, printable
 from bot.domain.turns import UNSENT
-from bot.forgetting.erase import erase, erase_passages, erase_title
+from bot.forgetting.erase import erase, erase_passages, erase_removed_sources, erase_title
 from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
 from storage.admin.replace_file import drafting, export, seal, settle, swap, verify, working_key
@@ -168,6 +168,8 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
         unsent.append(Selection(place.server, sessions=(place.session,), external_ids=(UNSENT + request_id,)))
     for selection in replay.write_again():
         erased += len((await erase(core, selection, thorough=True)).ids)
+    await store.documents.remove_again()
+    await erase_removed_sources(core)
     for server, member in replay.opt_outs():
         await erase_passages(core, server, member)
     for thread in replay.deleted_threads():  # Their roots would otherwise be taken for edits whose text is lost.

@@ -4,6 +4,8 @@ import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 
+from bot.domain.places import is_document
+
 EVERYONE = "everyone"  # All members of a server hold this role.
 
 
@@ -70,6 +72,14 @@ class Reach:
     ignored: frozenset[str] = frozenset()  # The words of these members are not read.
     staff: frozenset[str] = field(default=frozenset(), compare=False)  # These members are known to be staff.
     has_solutions: bool = field(default=False, compare=False)  # If not, nobody need look for any.
+
+    @property
+    def documents(self) -> tuple[str, ...]:
+        return tuple(filter(is_document, self.knowledge))
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        return tuple(pool for pool in self.knowledge if not is_document(pool))
 
     def narrowed(self, pools: Container[str]) -> "Reach":
         home = self.home or next(iter(self.pools), "")

@@ -14,7 +14,7 @@ Role = Literal["user", "assistant", "note"]
 # platform, and "own" if it is the bot's reply or a note that the bot stored.
 Origin = Literal["addressed", "overheard", "fetched", "imported", "own"]
 Derivation = Literal["summary", "facts", "vectors"]
-JobKind = Derivation | Literal["past", "digest"]
+JobKind = Derivation | Literal["past", "digest", "documents"]
 RECALL_ONLY = 0  # A learned message has this chunk if it is too old to be summarised or read for facts.
 APP_MARK = "[app] "  # This begins the name of another app in prompts, where no member's name can hold a bracket.
 STAFF_MARK = "[staff] "  # This begins the name of a member of staff in prompts. It is never stored.

@@ -111,6 +111,10 @@ def knowledge_place(owner: str, kind: str, name: str) -> Place:
     return Place(f"{pool}:{name}", pool)
 
 
+def is_document(session_or_pool: str) -> bool:
+    return KNOWLEDGE + DOCUMENTS in session_or_pool
+
+
 def parse_session(text: str, parent: str | None = None, private: bool = False) -> Place:
     """Returns the place that a typed or imported session id names."""
     session = text if ":" in text else f"terminal:local:{text}"

@@ -9,11 +9,13 @@ from functools import partial
 from bot.attachments import with_attachments
 from bot.core import Core
 from bot.domain.commands import command_words
+from bot.domain.documents import Source
 from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, Selection
 
 _BURST = 0.5  # Rebuilding waits so many seconds, so that a run of deletes is repaired once.
+_PIECES_AT_ONCE = 500
 _SCRUB_EVERY = 2  # A long purge is scrubbed every so many seconds.
 
 
@@ -24,7 +26,8 @@ async def erase(
 
     `thorough` takes every later reply that drew on them. Otherwise only those go that repeat their rare words.
     """
-    if thorough and not selection.author_id and selection.before is None:  # Whole places are wiped.
+    if wiping := thorough and not selection.author_id and selection.before is None:  # Whole places are wiped.
+        await core.store.documents.wipe(selection)
         await core.store.edits_and_wipes.record_wipe(selection, audit_entry.time if audit_entry else core.clock())
     async with core.store.eraser.under_way.hold(selection.server) if thorough else nullcontext():
         if selection.author_id:  # This comes first, so that the replies which drew on the passages go too.
@@ -37,12 +40,48 @@ async def erase(
             rewrite=(new, await core.prepare(selection.server, new.full_text())) if new else None,
             limit=partial(core.heavy.step, selection.server) if thorough else nullcontext,
         )
+    _announce(core, selection.server, erased)
+    if wiping:
+        await erase_removed_sources(core, selection.server)
+    return erased
+
+
+def _announce(core: Core, server: str, erased: Erased) -> None:
     if erased.ids:
         for tell in core.on_erased:
-            tell(selection.server, erased)
+            tell(server, erased)
         core.metrics.erased.inc(len(erased.ids))
         core.scrub_due.set()
-    return erased
+
+
+async def erase_pieces(core: Core, server: str, ids: Sequence[int]) -> None:
+    """Only the pieces that a reply was shown take the long way, which finds the replies that repeat them."""
+    used = list[tuple[str, str]]()
+    for at in range(0, len(ids), _PIECES_AT_ONCE):
+        async with core.heavy.step(server):
+            hidden, left = await core.store.page_eraser.hide_unused(server, ids[at : at + _PIECES_AT_ONCE])
+        _announce(core, server, Erased(frozenset(hidden), frozenset(hidden.values())))
+        used += left
+    if used:
+        sessions, external_ids = (tuple({row[column] for row in used}) for column in (0, 1))
+        await erase(core, Selection(server, sessions=sessions, external_ids=external_ids), thorough=False)
+
+
+async def erase_pages(core: Core, source: Source, names: Sequence[str], *, keep_address: bool) -> None:
+    if not (homes := [source.place(name).session for name in names]):
+        return
+    await erase_pieces(core, source.server, await core.store.page_eraser.pieces(homes))
+    for at in range(0, len(homes), _PIECES_AT_ONCE):
+        await core.store.page_eraser.forget(source.server, homes[at : at + _PIECES_AT_ONCE], keep_address=keep_address)
+    core.scrub_due.set()
+
+
+async def erase_removed_sources(core: Core, server: str = "") -> None:
+    for source in await core.store.documents.removed(server):
+        await erase_pages(core, source, await core.store.page_eraser.names(source), keep_address=False)
+        await core.store.documents.drop(source)
+        await core.store.database.scrub()  # A source may have had no piece, so no purge need follow.
+        core.documents_due.set()
 
 
 async def erase_passages(core: Core, server: str, member: str, *, unknown_too: bool = False) -> None:

@@ -17,6 +17,7 @@ from storage.search import unindexing
 from storage.tables import (
     chunk_points,
     corrections,
+    documents,
     erased_messages,
     erased_sources,
     facts,
@@ -50,12 +51,16 @@ async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
     await reply_sources.drop_prompts(tx, ids)
 
 
-async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
-    """Leaves only ids and hashes of the messages. Returns the session of each that was still visible, by id."""
+async def hide(tx: Tx, server: str, ids: Sequence[int], *, tombstones: bool = True) -> dict[int, str]:
+    """Leaves only ids and hashes of the messages. Returns the session of each that was still visible, by id.
+
+    Rows whose external ids can never come again need no `tombstones`.
+    """
     sql = "SELECT id, text_slot, chunk, session, pool, author_id, external_id FROM log WHERE id IN [$1] AND hidden = 0"
     hidden = await tx.rows(sql, list(ids))
     ids, homes = [row[0] for row in hidden], {row[0]: row[3] for row in hidden}
-    await tx.run("UPDATE log SET hidden = 1, text_slot = $2 WHERE id IN [$1]", ids, _NO_SLOT)
+    unnamed = "" if tombstones else ", external_id = NULL"
+    await tx.run(f"UPDATE log SET hidden = 1, text_slot = $2{unnamed} WHERE id IN [$1]", ids, _NO_SLOT)
     await drop_text(tx, hidden)
     await speakers.release(tx, server, {row[5] for row in hidden})
     by_pool = defaultdict(list)
@@ -67,6 +72,7 @@ async def _hide(tx: Tx, server: str, ids: Sequence[int]) -> dict[int, str]:
     await passages.drop(tx, ids)
     if knowledge := [session for session in {*homes.values()} if Place(session).is_knowledge]:
         await official_answers.forget(tx, knowledge)
+        await documents.forget(tx, knowledge)
     await reactions.drop(tx, [(row[3], row[6]) for row in hidden])
     return homes
 
@@ -125,7 +131,7 @@ async def hide_reply(tx: Tx, server: str, reply: int, jobs_due: JobsDue = ()) ->
     await erased_sources.keep_erased(tx, [reply], float("-inf"))
     for session, lost in await _derived(tx, [reply]):
         await jobs.wake(tx, [session], tuple(job for job in jobs_due if job[0] == lost))
-    await _hide(tx, server, [reply])
+    await hide(tx, server, [reply])
 
 
 class Eraser(Tables):
@@ -184,7 +190,7 @@ class Eraser(Tables):
             derived.update(await _derived(tx, ids))
             if rewrite:
                 await _rewrite(tx, sorted(dependents.selected - dependents.knowledge.keys()), *rewrite)
-            gone = await _hide(tx, server, ids)
+            gone = await hide(tx, server, ids)
             if rewrite:
                 derived.update((session, "vectors") for session in gone.values())
             for kind, due in jobs_due if last else ():

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.domain.places import Place
+from bot.domain.places import DOCUMENTS, KNOWLEDGE, Place
 from bot.domain.records import Claim, JobsDue
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
@@ -24,13 +24,15 @@ class Jobs(Tables):
 
     @writes
     async def claim(
-        self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str]
-    ) -> Claim | None:
+        self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str],
+        documents: bool | None = None,
+    ) -> Claim | None:  # fmt: skip
         """Leases the oldest job outside the servers in `avoid`. `only` narrows it to one server or session."""
+        of = "" if documents is None else f"AND session {'' if documents else 'NOT'} LIKE '%{KNOWLEDGE}{DOCUMENTS}%'"
         found = await tx.rows(
             "SELECT session, kind, server, wakes, failures FROM jobs "
             "WHERE due <= $1 AND leased <= $2 AND kind IN [$3] AND $4 IN ('', server, session) "
-            "AND NOT (server IN [$5]) "
+            f"AND NOT (server IN [$5]) {of} "
             f"AND server NOT IN (SELECT server FROM removals) ORDER BY due LIMIT 1 {_SKIP_LOCKED[tx.dialect]}",
             due, now, list(kinds), only, list(avoid),
         )  # fmt: skip

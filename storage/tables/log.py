@@ -54,7 +54,7 @@ async def append(
     origin: Origin,
     count: Count,
     *,
-    position: float | None = None,
+    position: float | list[float] | None = None,
     chunk: int | None = None,
 ) -> list[Message]:
     """The caller must first take the server's lock and `ensure` the session."""
@@ -64,7 +64,9 @@ async def append(
     known = {author: await speakers.enrol(tx, server, author) for author in authors}
     stored = [await passages.as_stored(tx, place, said) for said, _ in items]
     bodies = [said.full_text() for said in stored]
-    if position is not None or origin == "imported":  # A file has its own order, and may give all its lines one time.
+    if isinstance(position, list):
+        spots = position
+    elif position is not None or origin == "imported":  # A file has its own order, and may give all its lines one time.
         spots = [said.time if position is None else position for said, _ in items]
     else:
         spots = await _positions(tx, place.session, [said for said, _ in items])

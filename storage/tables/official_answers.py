@@ -7,12 +7,13 @@ from bot.domain import notices
 from bot.domain.errors import InputError
 from bot.domain.messages import RECALL_ONLY, Count, Said
 from bot.domain.official_answers import ANSWER, QUESTION, Added, OfficialAnswer, question_hash
-from bot.domain.places import ANSWERS, Place, knowledge_place, knowledge_pool
+from bot.domain.places import ANSWERS, DOCUMENTS, Place, knowledge_place, knowledge_pool
 from bot.domain.records import AuditEntry, Selection
 from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.tables import jobs, ledger, log, members, rows, sessions
 from storage.tables.rows import ON_A_PLATFORM
 
+_IN_CHANNELS = "SELECT session FROM sessions WHERE server = $1 AND channel IN [$2]"
 _HOLDS = "EXISTS (SELECT 1 FROM log WHERE session = official_answers.session AND external_id = $2 AND hidden = 0)"
 
 
@@ -38,7 +39,7 @@ async def add(
         f"AND {'number' if number else 'question_hash'} = $3 RETURNING session, number",
         server, home.pool, number or key or "none",
     ))  # fmt: skip
-    number = min(old.values()) if old else await _next_number(tx, server)
+    number = min(old.values()) if old else await next_number(tx, server)
     original = (asked_in, question.id) if question and asked_in else ("", "")
     sql = "INSERT INTO official_answers VALUES ($1, $2, $3, $4, 0, $5, $6, $7)"
     await tx.run(sql, home.session, server, home.pool, number, key, *original)
@@ -60,7 +61,7 @@ async def add(
     return Added(number, home, bool(old), stored)
 
 
-async def _next_number(tx: Tx, server: str) -> int:
+async def next_number(tx: Tx, server: str) -> int:
     sql = "INSERT INTO answer_numbers VALUES ($1, 1) ON CONFLICT (server) DO UPDATE"
     return int(await tx.value(f"{sql} SET latest = answer_numbers.latest + 1 RETURNING latest", server))
 
@@ -70,6 +71,12 @@ async def forget(tx: Tx, homes: list[str]) -> None:
     await tx.run(f"DELETE FROM official_answers WHERE session IN [$1] AND NOT {_HOLDS}", homes, ANSWER)
     sql = "UPDATE official_answers SET question_hash = '', asked_in = '', asked_id = ''"
     await tx.run(f"{sql} WHERE session IN [$1] AND NOT {_HOLDS}", homes, QUESTION)
+
+
+async def places_in(tx: Tx, selection: Selection) -> list[str]:
+    """Returns the selected sessions, or else the selected channel and its threads."""
+    channel = [selection.channel]
+    return list(selection.sessions) or [*channel, *await tx.column(_IN_CHANNELS, selection.server, channel)]
 
 
 async def going_with(tx: Tx, selection: Selection) -> list[Selection]:
@@ -82,9 +89,9 @@ async def going_with(tx: Tx, selection: Selection) -> list[Selection]:
             f"{sql} AND external_id = $3 AND NOT ({ON_A_PLATFORM})", server, selection.author_id, ANSWER
         )
     elif selection.sessions or selection.channel:
-        sql = "SELECT session FROM sessions WHERE server = $1 AND channel IN [$2]"
-        places = list(selection.sessions) or [selection.channel, *await tx.column(sql, server, [selection.channel])]
-        whole = [] if ids else await tx.column(sql, server, [knowledge_pool(owner, ANSWERS) for owner in places])
+        places = await places_in(tx, selection)
+        pools = [knowledge_pool(owner, kind) for owner in places for kind in (ANSWERS, DOCUMENTS)]
+        whole = [] if ids else await tx.column(_IN_CHANNELS, server, pools)
         sql = "SELECT session FROM official_answers WHERE asked_in IN [$1]"
         questions = await (tx.column(f"{sql} AND asked_id IN [$2]", places, ids) if ids else tx.column(sql, places))
     elif selection.pools and selection.before is not None and not selection.digests:  # Retention leaves the answers.

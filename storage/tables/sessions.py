@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from bot.domain.places import KNOWLEDGE, Place
+from bot.domain.places import DOCUMENTS, KNOWLEDGE, Place, knowledge_pool
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.tables import rows, sweeps
 from storage.tables.rows import ON_A_PLATFORM, PLACE
@@ -152,6 +152,8 @@ class Sessions(Tables):
             "WHERE server = $1 AND channel = $2",
             server, old, new,
         )  # fmt: skip
+        pools = (knowledge_pool(channel, DOCUMENTS) for channel in (old, new))
+        await tx.run("UPDATE document_sources SET pool = $3 WHERE server = $1 AND pool = $2", server, *pools)
         await sweeps.begin(tx, 0, "server = $1 AND channel = $2", server, new)
         for pool in {old, *(channel for _, channel in moving)}:
             await record_erasure(tx, pool, None)

@@ -29,6 +29,7 @@ from storage.tables.settings import settings_at
 _OF_SERVER = """
     SELECT 'absent', pool FROM absences WHERE server = $1
     UNION ALL SELECT DISTINCT 'knowledge', pool FROM official_answers WHERE server = $1
+    UNION ALL SELECT 'knowledge', pool FROM document_sources WHERE server = $1 AND removed = 0
     UNION ALL SELECT 'ignored', author_id FROM ignored_members WHERE server = $1
     UNION ALL SELECT 'solutions', '' WHERE EXISTS (SELECT 1 FROM reactions WHERE server = $1 AND kind = 'solution')
 """

@@ -1,0 +1,176 @@
+"""One reading of a source: lists it, fetches what that leads to, and then lets go of what is no longer there.
+
+Nothing leaves until the reading as a whole looks sound. A page that is unlike its stored version waits for that too,
+and is fetched again in the stage `settling`, as are those that failed and those that name a canonical page.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from bot.concurrency.tasks import all_of, report
+from bot.core import Core
+from bot.documents.storing import cut, store_page
+from bot.domain import limits
+from bot.domain.documents import Allowance, Fetched, Loader, Page, Source, Visit, Waiting, digest
+from bot.domain.errors import InputError, PlatformError, StaleError, StorageError
+from bot.domain.text.strings import counted
+from bot.forgetting.erase import erase_pages
+
+_AT_ONCE, _BATCH, _LISTED_AT_ONCE = 4, 32, 500
+_FAILURES_IN_A_ROW = 24  # After so many, the site is taken to be down.
+_DAY, _SOON = 86_400, 3600  # A reading that a passing fault has marred is repeated soon.
+_FEWEST_FOUND = 0.2  # Finding less than this share of the stored pages is a fault.
+
+
+class Reading:
+    def __init__(self, core: Core, source: Source, loader: Loader, allowed: Allowance) -> None:
+        self._core, self._source, self._loader, self._allowed = core, source, loader, allowed
+        self._table, self._follows = core.store.document_readings, lru_cache(4096)(loader.follows)
+        self._fetching, self._storing = asyncio.Semaphore(_AT_ONCE), asyncio.Lock()
+        self._repeated, self._unmarked, self._sampled = frozenset[str](), 0, 0
+        self._size, self._failures, self._last_fault, self._marred = 0, 0, "", False
+
+    async def run(self, must_pause: Callable[[], Awaitable[bool]]) -> bool:
+        """Returns whether it has ended. Raises StaleError if the source was removed, or is being read afresh."""
+        try:
+            return await self._run(must_pause)
+        except (InputError, PlatformError) as error:
+            pause = _SOON if isinstance(error, PlatformError) or self._source.kind == "folder" else _DAY
+            await self._table.finish(self._source, str(error), None, self._core.clock() + pause)
+            return True
+
+    async def _run(self, must_pause: Callable[[], Awaitable[bool]]) -> bool:
+        table, listed = self._table, await self._loader.listed()
+        self._repeated = await table.repeated(self._source)
+        if self._source.stage == "listing":
+            for at in range(0, min(len(listed), limits.SOURCE_PAGES + 1), _LISTED_AT_ONCE):
+                await table.enter(self._source, listed[at : at + _LISTED_AT_ONCE], self._allowed)
+            self._source = await table.advance(self._source, "fetching")
+        if self._source.stage == "fetching":
+            if not await self._fetch_all(must_pause):
+                return False
+            await self._check_sound()
+            self._source = await table.advance(self._source, "settling")
+        if not await self._fetch_all(must_pause):
+            return False
+        unreached, emptied = await table.leaving(self._source)
+        await erase_pages(self._core, self._source, unreached, keep_address=False)
+        await erase_pages(self._core, self._source, emptied, keep_address=True)
+        await table.fetch_lone_copies(self._source)
+        if not await self._fetch_all(must_pause):
+            return False
+        if not (await table.tally(self._source)).found:
+            raise await self._fault("no page with text was found")
+        now = self._core.clock()
+        await table.finish(self._source, "", now, now + (_SOON if self._marred else _DAY))
+        return True
+
+    async def _check_sound(self) -> None:
+        before, found, familiar = await self._table.tally(self._source)
+        if before and (found < _FEWEST_FOUND * before or (not familiar and 2 * found <= before)):
+            raise await self._fault(
+                f"only {found:,} of its {counted(before, 'page')} could be found, as in an outage or behind a login",
+                ". The old pages are kept; if they are gone for good, remove the source and add it again",
+            )
+
+    async def _fault(self, what: str, advice: str = "") -> Exception:
+        cause = f" ({self._last_fault})" if self._last_fault else ""
+        return (PlatformError if advice or self._marred else InputError)(what + cause + advice)
+
+    async def _fetch_all(self, must_pause: Callable[[], Awaitable[bool]]) -> bool:
+        """Returns False if it has paused for another source."""
+        while batch := await self._next():
+            started = time.monotonic()
+            visits = [visit for visit in await all_of([self._visit(page) for page in batch]) if visit]
+            size, self._size, seconds = self._size, 0, time.monotonic() - started
+            size, seconds = await self._table.record(self._source, visits, self._allowed, size, seconds)
+            if self._failures >= _FAILURES_IN_A_ROW:
+                raise PlatformError(f"one page after another failed ({self._last_fault})")
+            if size > limits.SOURCE_BYTES:
+                raise InputError(f"one reading may fetch {limits.SOURCE_BYTES // 10**6:,} MB; add a narrower address")
+            if seconds > limits.SOURCE_SECONDS:
+                raise InputError(f"one reading may take {limits.SOURCE_SECONDS // 3600} hours; add a narrower address")
+            if await must_pause():
+                return False
+        return True
+
+    async def _next(self) -> list[Waiting]:
+        batch = await self._table.waiting(self._source, _BATCH)
+        if self._unmarked > self._sampled * (4 if batch else 1):  # Looking early saves fetching every page twice.
+            self._repeated, self._sampled = await self._table.find_repeated(self._source), self._unmarked
+            return await self._table.waiting(self._source, _BATCH)
+        return batch
+
+    async def _visit(self, page: Waiting) -> Visit | None:
+        """Returns None for a page with new bytes, which is recorded at once."""
+        async with self._fetching:
+            if self._failures >= _FAILURES_IN_A_ROW:
+                return None
+            await self._core.requests.give_way()
+            try:
+                fetched = await self._loader.fetch(page.address, page.version)
+                self._failures = 0
+                if fetched is None:
+                    return Visit(page.name, "gone")
+                self._size += len(fetched.data or b"")
+                data_hash = page.data_hash if fetched.data is None else digest(fetched.data)
+                if data_hash == page.data_hash:
+                    return Visit(page.name, "unchanged", fetched.version or page.version, data_hash)
+                async with self._storing:  # Two copies of a page must not both be taken for the first.
+                    await self._table.record(self._source, [await self._take(page, fetched, data_hash)], self._allowed)
+                return None
+            except (StaleError, StorageError):
+                raise
+            except Exception as error:
+                return self._failed(page, error)
+
+    def _failed(self, page: Waiting, error: Exception) -> Visit:
+        passing, settling = isinstance(error, PlatformError), self._source.stage == "settling"
+        self._last_fault = str(error)
+        if not isinstance(error, InputError | PlatformError):
+            report("Reading a page", error)
+            self._last_fault = "a fault in the bot; see the log"
+        self._failures += passing
+        self._marred |= passing and settling
+        return Visit(page.name, "failed", page.version, page.data_hash, passing and not settling, self._last_fault)
+
+    async def _take(self, page: Waiting, fetched: Fetched, data_hash: str) -> Visit:
+        core, source = self._core, self._source
+        document = await core.readers.convert(fetched)
+        if fetched.duplicate:
+            return Visit(page.name, "gone", links=await self._followed(document.links))
+        new = await asyncio.to_thread(cut, document, self._repeated)
+        self._unmarked += document.unmarked
+        original = self._canonical(page, document.canonical)
+        canonical = source.page_name(original) if original else ""
+        old = await self._table.held(source, page.name, new.text_hash, canonical)
+        familiar = (old.page and old.page.title == new.title) or any(one.text in new.anchors for one in old.pieces)
+        visit = Visit(
+            page.name, "changed" if familiar else "new", fetched.version, data_hash, seen_hash=new.text_hash,
+            canonical=canonical, links=await self._followed([*document.links, original]), paragraphs=new.paragraphs,
+        )  # fmt: skip
+        is_copy, link = old.is_copy and source.kind != "file", self._loader.link(fetched.address)
+        if source.stage == "fetching" and ((old.pieces and not familiar) or (original and not is_copy)):
+            return replace(visit, version="", data_hash="", later=True)
+        if is_copy or not new.anchors:
+            await self._table.describe(source, page.name, Page("", link, {}), None)
+        else:
+            written = document.written or fetched.modified
+            await store_page(core, source, page.name, new, old.pieces, link, written, self._allowed)
+        return visit
+
+    def _canonical(self, page: Waiting, link: str) -> str:
+        """Some themes give the front page as the canonical address of every page, so that one is not believed."""
+        address = self._follows(link) if link else None
+        return address if address and address not in (page.address, self._follows(self._source.address)) else ""
+
+    async def _followed(self, links: Sequence[str]) -> list[str]:
+        found = []
+        for number, link in enumerate(dict.fromkeys(link.partition("#")[0] for link in links if link), 1):
+            found.append(self._follows(link))
+            if number % 100 == 0:  # An index may have tens of thousands.
+                await asyncio.sleep(0)
+        return list(dict.fromkeys(filter(None, found)))

@@ -1,0 +1,49 @@
+"""Erases documents. Most pieces have fed no reply, so nothing needs to be followed from them."""
+
+from collections.abc import Sequence
+
+from bot.domain.documents import Source
+from storage.engine.database import Tables, Tx, reads, writes_to_server
+from storage.erasure.eraser import hide
+from storage.tables import text_slots
+
+
+class PageEraser(Tables):
+    @reads
+    async def names(self, tx: Tx, source: Source) -> list[str]:
+        return await tx.column("SELECT name FROM document_pages WHERE source = $1", source.id)
+
+    @reads
+    async def pieces(self, tx: Tx, homes: Sequence[str]) -> list[int]:
+        return await tx.column("SELECT id FROM log WHERE session IN [$1] AND hidden = 0", list(homes))
+
+    @writes_to_server
+    async def hide_unused(
+        self, tx: Tx, server: str, ids: Sequence[int]
+    ) -> tuple[dict[int, str], list[tuple[str, str]]]:
+        """Returns the sessions of the hidden pieces by id, and the session and external id of each that is left."""
+        found = await tx.rows(
+            "SELECT id, session, external_id, EXISTS (SELECT 1 FROM sources s WHERE s.session = m.session "
+            "AND s.last_id >= m.id AND s.first_id <= m.id) FROM log m WHERE id IN [$1] AND hidden = 0",
+            list(ids),
+        )
+        hidden = await hide(tx, server, [row[0] for row in found if not row[3]], tombstones=False)
+        return hidden, [(row[1], row[2]) for row in found if row[3]]
+
+    @writes_to_server
+    async def forget(self, tx: Tx, server: str, homes: Sequence[str], *, keep_address: bool) -> None:
+        """Drops what is known of pages whose pieces have been erased."""
+        names = [session.rpartition(":")[2] for session in homes]
+        if keep_address:
+            slots = await tx.column("SELECT about_slot FROM document_pages WHERE name IN [$1]", names)
+            sql = "UPDATE document_pages SET about_slot = NULL, text_hash = '', pieces = 0 WHERE name IN [$1]"
+            await tx.run(sql, names)
+        else:
+            sql = "DELETE FROM document_pages WHERE name IN [$1] RETURNING id, address_slot, about_slot, fault_slot"
+            gone = await tx.rows(sql, names)
+            await tx.run("DELETE FROM document_lists WHERE page IN [$1]", [row[0] for row in gone])
+            slots = [slot for row in gone for slot in row[1:]]
+        await text_slots.drop(tx, slots)
+        # A later wipe finds the replies that drew on a page through its session.
+        used = "SELECT 1 FROM sources WHERE sources.session = sessions.session"
+        await tx.run(f"DELETE FROM sessions WHERE session IN [$1] AND NOT EXISTS ({used})", list(homes))
