@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
 
-from bot.documents.pieces import pieces
 
 from bot.core import Core
 from bot.domain import limits
@@ -33,6 +32,8 @@ class Cut:
 
 def cut(document: Document, repeated: frozenset[str]) -> Cut:
     """Where a theme marks no main element, its menus and footer are the paragraphs that are `repeated`."""
+    from bot.documents.pieces import pieces
+
     kept = list[str]()
     if document.unmarked:
         sections = []
