@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,8 +10,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote_to_bytes
 
+from adapters.documents.convert import SUFFIXES
 from adapters.documents.folder_links import Builder, builder_of, published
-from adapters.documents.folder_pages import MEDIA_TYPES, pages_in
+from adapters.documents.folder_pages import pages_in
 from adapters.documents.markdown import normalized
 from adapters.documents.markdown_front_matter import front_matter
 from bot.domain.documents import Fetched
@@ -19,10 +21,15 @@ from bot.domain.errors import InputError, PlatformError
 _FILE_BYTES = 50_000_000
 _KINDS = "Markdown, MDX, reStructuredText, HTML, text or PDF"
 _GIT_SECONDS = 10
+_DIALECTS = {
+    ("markdown", "mkdocs"): "text/markdown; variant=mkdocs",
+    ("markdown", "docusaurus"): "text/mdx",
+    ("plain", "sphinx"): "text/x-rst",
+}
 
 
 class Folder:
-    """An address is a page's path within the folder, quoted as in a URL, so that members never see where that lies."""
+    """An address is a page's path within the folder, so that members never see where that lies."""
 
     def __init__(self, path: Path, base: str = "") -> None:
         self._path, self._base = Path(path), base
@@ -30,7 +37,7 @@ class Folder:
 
     async def listed(self) -> Sequence[str]:
         try:
-            return [quote(os.fsencode(page.as_posix())) for page in await asyncio.to_thread(self._pages)]
+            return [_address(page) for page in await asyncio.to_thread(self._pages)]
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read: {error.strerror}") from None
 
@@ -67,7 +74,7 @@ class Folder:
     def _pages(self) -> list[Path]:
         self._path.stat()
         if not self._path.is_dir():
-            if self._path.suffix.lower() not in MEDIA_TYPES or not self._path.is_file():
+            if self._path.suffix.lower() not in SUFFIXES or not self._path.is_file():
                 raise InputError(f"{self._path} is not a file of {_KINDS}")
             return [Path(self._path.name)]
         if not (pages := pages_in(self._root)):
@@ -90,15 +97,13 @@ class Folder:
         return Fetched(address, data, media_type, version, _committed(file) or status.st_mtime)
 
     def _media_type(self, page: PurePosixPath) -> str:
-        match MEDIA_TYPES.get(page.suffix.lower(), ""), self._builder.name:
-            case "text/markdown", "mkdocs":
-                return "text/markdown; variant=mkdocs"
-            case "text/markdown", "docusaurus":
-                return "text/mdx"
-            case "text/plain", "sphinx":
-                return "text/x-rst"
-            case media_type, _:
-                return media_type
+        """It is empty where the file's name says enough."""
+        return _DIALECTS.get((SUFFIXES.get(page.suffix.lower(), ""), self._builder.name), "")
+
+
+def _address(page: Path) -> str:
+    """A name's bytes that are not UTF-8 cannot be stored as they are."""
+    return re.sub("[%\udc80-\udcff]", lambda found: quote(os.fsencode(found[0])), page.as_posix())
 
 
 def _page(address: str) -> PurePosixPath:

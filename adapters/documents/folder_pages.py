@@ -6,15 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-MEDIA_TYPES = {
-    **dict.fromkeys((".md", ".markdown"), "text/markdown"),
-    **dict.fromkeys((".html", ".htm"), "text/html"),
-    ".mdx": "text/mdx",
-    ".rst": "text/x-rst",
-    ".txt": "text/plain",
-    ".pdf": "application/pdf",
-}
-_NEVER = {"node_modules", "site-packages", "__MACOSX", "_sources", "_static", "_templates"}
+from adapters.documents.convert import SUFFIXES
+
+_NEVER = {"node_modules", "site-packages", "lost+found", "__MACOSX", "_sources", "_static", "_templates"}
 _OUTPUT = {"_build", "build", "_site", "site", "dist", "out", "public", "book", "html"}
 _NO_PAGE = re.compile(r"(?i)(?:requirements.*|constraints|robots|cmakelists)\.txt|(?:404|genindex.*)\.html|~\$.*")
 
@@ -37,13 +31,13 @@ def pages_in(root: Path) -> list[Path]:
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    """Links are passed over: what they lead to is either outside the folder, or is found under its own name."""
+    """A link to a folder is passed over: that is either outside the root, or is found under its own name."""
     found, links = set(), []
     for place, folders, files in os.walk(root, onerror=_raise):
         folder = Path(place)
         folders[:] = sorted(name for name in folders if not _is_left_out(folder / name))
         for path in (folder / name for name in sorted(files)):
-            if path.suffix.lower() in MEDIA_TYPES and path.name[0] != "." and not _NO_PAGE.fullmatch(path.name):
+            if _is_page(path):
                 if path.is_symlink():
                     links.append(path)
                 elif path.is_file():
@@ -51,9 +45,14 @@ def _walk(root: Path) -> Iterator[Path]:
                     yield path
     # A Kubernetes volume is made of links into a hidden folder of its own.
     for path in links:
-        if (real := Path(os.path.realpath(path))).is_relative_to(root) and real not in found and real.is_file():
+        real = Path(os.path.realpath(path))
+        if real.is_relative_to(root) and real not in found and _is_page(real) and real.is_file():
             found.add(real)
             yield path
+
+
+def _is_page(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES and file.name[0] != "." and not _NO_PAGE.fullmatch(file.name)
 
 
 def _raise(error: OSError) -> None:
@@ -61,7 +60,7 @@ def _raise(error: OSError) -> None:
 
 
 def _is_left_out(folder: Path) -> bool:
-    if folder.name[0] == "." or folder.name in _NEVER or folder.name == "lost+found":
+    if folder.name[0] == "." or folder.name in _NEVER:
         return True
     if folder.name == "versioned_docs":
         return (folder.parent / "docs").is_dir()
@@ -71,7 +70,7 @@ def _is_left_out(folder: Path) -> bool:
 
 
 def _is_html(page: Path) -> bool:
-    return MEDIA_TYPES[page.suffix.lower()] == "text/html"
+    return SUFFIXES[page.suffix.lower()] == "html"
 
 
 def _output(page: Path) -> Path | None:

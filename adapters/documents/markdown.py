@@ -17,7 +17,6 @@ from bot.domain.documents import Document, Section
 
 # Only blocks are parsed. Sections are cut from the page's own lines, so that no syntax unknown here can lose text.
 _BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).use(admon_plugin).disable("inline")
-MDX_BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).disable(["inline", "code", "html_block"])
 _HEADING_CHARACTERS = 300  # Each piece of a section repeats its headings.
 _OWN_ID = re.compile(r"\\?\{(?::|/\*)? *+#([^\s{}*]++)[^{}]*+\}\s*+$")
 _HTML_ID = re.compile(r"""<(?:a|h[1-6]|span)\s[^<>]*?\b(?:name|id)=["']?([^\s"'<>]++)""")
@@ -47,6 +46,8 @@ def read_page(
 ) -> Document:
     """`prepare` is given each stretch of prose, for a dialect to take its own syntax out."""
     fields, text = front_matter(normalized(text))
+    if fields.get("draft") == "true":  # Site builders do not publish it.
+        return Document(fields.get("title", ""), ())
     blocks, references = _blocks(text, parser)
     prose = Prose(references)
 
@@ -54,24 +55,12 @@ def read_page(
         if not isinstance(block, Heading):
             return prose.clean(prepare(block)) if isinstance(block, str) else block
         own = _OWN_ID.search(block.words) or _HTML_ID.search(block.words)
-        words = _plain(prose.clean(prepare(_OWN_ID.sub("", block.words))))
+        words = _plain(prose.clean(prepare(f" {_OWN_ID.sub('', block.words)}")))
         return Heading(block.level, words, own[1] if own else anchors.of(words))
 
     document = assemble([fields.get("description", ""), *map(cleaned, blocks)], fields.get("title", ""))
     links = tuple(dict.fromkeys(_absolute(prose.links, address)))
     return replace(document, links=links, language=fields.get("lang", ""), written=written(fields))
-
-
-def split(markdown: str, title: str = "") -> Document:
-    """Cuts Markdown that was made from HTML, whose headings end in `{#id}` if a link can lead to them."""
-
-    def named(heading: Heading) -> Heading:
-        own = _OWN_ID.search(heading.words)
-        return Heading(heading.level, _plain(Prose({}).clean(_OWN_ID.sub("", heading.words))), own[1] if own else "")
-
-    blocks, _ = _blocks(normalized(markdown), _BLOCKS)
-    document = assemble(named(block) if isinstance(block, Heading) else block for block in blocks)
-    return replace(document, title=document.title or title)
 
 
 def assemble(blocks: Iterable[Block], title: str = "") -> Document:
@@ -140,5 +129,5 @@ def _plain(heading: str) -> str:
 def _absolute(links: Iterable[str], address: str) -> Iterator[str]:
     for link in links:
         with suppress(ValueError):
-            if (whole := urljoin(address, link)).startswith(("http://", "https://")):
+            if "\0" not in link and (whole := urljoin(address, link)).startswith(("http://", "https://")):
                 yield whole

@@ -17,7 +17,7 @@ _IN_PLACE_OF = {"br": " ", "/td": " | ", "/th": " | ", "/tr": "\n", "li": "- ", 
 _IN_PLACE_OF |= {"code": "`", "/code": "`", "/summary": "\n", "/dt": ": ", "/dd": "\n", "/div": "\n"}
 _LABEL = r"(?:[^\[\]\\]|\\.|\[[^\[\]]*+\])*+"
 _MARKUP = re.compile(
-    r"\\(?P<escaped>[!-/:-@\[-`{-~])|\\$"
+    r"\\(?P<escaped>[!-/:-@\[-`{}~])|\\(?=\n[^\n])"
     r"|<(?P<hidden>script|style|svg)\b[^<>]*+>(?:(?!<(?P=hidden)\b).)*?</(?P=hidden)>"
     r"|<!--(?:(?!<!--).)*?-->"
     r"|<(?P<tag>/?[a-zA-Z][a-zA-Z0-9]*+)(?:\s[^<>]*+|/)?>"
@@ -25,7 +25,7 @@ _MARKUP = re.compile(
     r"""(?:\(\s*+(?P<address><[^<>]*+>|(?:[^\s()]|\([^\s()]*+\))*+)\s*+(?:"[^"]*+"|'[^']*+')?\s*+\)"""
     r"|\[(?P<reference>[^\[\]]*+)\])?"
     r"|(?P<entity>&#?\w{1,30};)|\{:[^{}\n]*+\}|(?<=\))\{ ?\.[^{}\n]*+\}",
-    re.DOTALL | re.MULTILINE,
+    re.DOTALL,
 )
 _ADMONITION = re.compile(r"^([ \t]*+)(?:!!!|\?\?\?\+?|===(?= \")|:{3,}+(?! \w+\.))[ \t]*+(.*)", re.MULTILINE)
 _CODE = re.compile("\0([0-9]+)\0")
@@ -40,6 +40,7 @@ class Prose:
         text, code = without_code(text)
         text = self._markup(_ADMONITION.sub(_admonition, text))
         text = re.sub(r"(?<=\S)[ \t]{2,}+", " ", "\n".join(line.rstrip() for line in text.split("\n")))
+        text = re.sub(r"(?m)^\|[-:| ]++$", lambda rule: re.sub("-{4,}", "---", rule[0]), text)
         return with_code(re.sub(r"\n{3,}", "\n\n", text), code)
 
     def _markup(self, text: str) -> str:

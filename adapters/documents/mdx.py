@@ -2,7 +2,10 @@
 
 import re
 
-from adapters.documents.markdown import MDX_BLOCKS, read_page
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+
+from adapters.documents.markdown import read_page
 from adapters.documents.markdown_anchors import Anchors
 from adapters.documents.markdown_prose import with_code, without_code
 from bot.domain.documents import Document
@@ -17,8 +20,23 @@ _JSX = re.compile(
 _SHOWN_PROP = re.compile(r"""\b(?:title|label|description|summary|caption|name|path)=(?:"([^"]*+)"|'([^']*+)')""")
 
 
+def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Passes over a comment's lines, so that a heading or code in it is not taken for the page's own."""
+    begin = state.bMarks[start] + state.tShift[start]
+    if not (closing := {"<!-": "-->", "{/*": "*/"}.get(state.src[begin : begin + 3])):
+        return False
+    if not silent:
+        lines = (at for at in range(start, end) if closing in state.src[state.bMarks[at] : state.eMarks[at]])
+        state.line = next(lines, end - 1) + 1
+    return True
+
+
+_BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).disable(["inline", "code", "html_block"])
+_BLOCKS.block.ruler.before("fence", "comment", _comment, {"alt": ["paragraph"]})
+
+
 def read_mdx(text: str, address: str = "") -> Document:
-    return read_page(text, address, MDX_BLOCKS, Anchors(mkdocs=False), _without_jsx)
+    return read_page(text, address, _BLOCKS, Anchors(mkdocs=False), _without_jsx)
 
 
 def _without_jsx(prose: str) -> str:

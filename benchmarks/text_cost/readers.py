@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from adapters import terminal
 from adapters.discord import markup
+from adapters.documents.markdown import read_markdown
+from adapters.documents.mdx import read_mdx
+from adapters.documents.plain import read_plain
 from adapters.importers import records, times
 from adapters.models.openai.answer import ResponseReader
 from adapters.slack import content, markdown, mrkdwn
@@ -68,6 +71,9 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "Discord's markup": Reader(lambda text: markup.readable(text, markup.Names(str, str, str)), TYPED),
         "masking keys": Reader(masked, MESSAGE),
         "decoding a file": Reader(_decoded, FILE, on_loop=False),
+        "a page of Markdown": Reader(read_markdown, FILE, on_loop=False),
+        "a page of MDX": Reader(read_mdx, FILE, on_loop=False),
+        "a page of text": Reader(read_plain, FILE, on_loop=False),
         "imported fields": Reader(_imported, TYPED, on_loop=False),
         "token estimate": Reader(estimate, MESSAGE),
         "token count": Reader(count, MESSAGE, on_loop=False),
