@@ -94,10 +94,18 @@ In a Discord DM, where anyone is admin, the operator's defaults for all of these
 """
 
 
+def _leaves(parser: argparse.ArgumentParser, words: Sequence[str] = ()) -> Iterable[tuple[list[str], Any]]:
+    groups = [action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
+    if not groups:
+        yield [*words], parser
+    for group in groups:
+        for name, child in group.items():
+            yield from _leaves(child, [*words, name])
+
+
 def _command_line() -> Iterable[tuple[str, str]]:
-    (commands,) = (action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
-    for name, parser in commands.choices.items():
-        words, notes = [name], [parser.description]
+    for words, parser in _leaves(build_parser()):
+        notes = [parser.description]
         for action in sorted(parser._actions[1:], key=lambda action: bool(action.option_strings)):
             value = "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
             spelt = " ".join(filter(None, [*action.option_strings[:1], value]))

@@ -12,7 +12,7 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import Attachment
 
 _SLACK_DOMAINS = ("slack.com", "slack-gov.com")
-_MAX_BYTES = max(limits.IMAGE_BYTES, limits.TEXT_FILE_BYTES)
+_MAX_BYTES = max(limits.IMAGE_BYTES, limits.TEXT_FILE_BYTES, limits.DOCUMENT_FILE_BYTES)
 _REDIRECTS = 3
 _LOGIN_PAGE = "Slack answered with its login page: the app needs the scope files:read"
 

@@ -66,6 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument(
         "--session", nargs="+", action="extend", required=True, metavar="ID", help="these, and their public threads"
     )
+    _add_knowledge(add("knowledge", "manage the documents that the bot answers from"))
     add("doctor", "check tokens, intents, scopes, model and database")
     add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
     backup = add("backup", "write a consistent copy of the database, even while the bot runs")
@@ -77,6 +78,25 @@ def build_parser() -> argparse.ArgumentParser:
     copy.add_argument("source", metavar="SOURCE")
     copy.add_argument("target", metavar="TARGET")
     return parser
+
+
+def _add_knowledge(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, meaning in {
+        "add": "read a folder, a file or a site, and keep it current",
+        "list": "print the sources, with the pages that could not be read",
+        "refresh": "read the sources again now",
+        "remove": "erase a source",
+    }.items():
+        action = actions.add_parser(name, help=meaning, description=meaning)
+        action.add_argument("--session", required=True, metavar="ID", help="any session of the server")
+        if name == "add":
+            action.add_argument("source", metavar="PATH_OR_URL")
+            action.add_argument("--url", metavar="BASE", help="where the folder's pages are published")
+            action.add_argument("--scope", choices=["server", "channel"], help="who may be shown it (default: server)")
+        else:
+            count = None if name == "remove" else "?"
+            action.add_argument("source", nargs=count, metavar="SOURCE", help="its path, address or number")
 
 
 def main() -> int:

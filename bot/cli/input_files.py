@@ -13,11 +13,11 @@ from bot.domain import limits
 from bot.domain.errors import InputError
 
 
-def progress(step: str, total: int | None, **options: Any) -> "tqdm[Any]":
+def progress(step: str, total: int | None, unit: str = " messages", **options: Any) -> "tqdm[Any]":
     """Shows a bar in a terminal, and only an occasional line in a log."""
     live = sys.stderr.isatty()
     interval, delay = 0.2 if live else 5, 0 if total else 1
-    return tqdm(desc=step, total=total, unit=" messages", mininterval=interval, delay=delay, ascii=not live, **options)
+    return tqdm(desc=step, total=total, unit=unit, mininterval=interval, delay=delay, ascii=not live, **options)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Reads a web address as members type it and as the platforms deliver it."""
+"""Reads a web address, or a number from `list`, as members type it and as the platforms deliver it."""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -19,6 +19,12 @@ _FILE_NAME = re.compile(r"[^/]+\.(?:mdx?|rst|txt|html?|pdf)", re.IGNORECASE)
 _LONGEST = 2_000
 
 
+def number_in(text: str) -> int | None:
+    """Official answers and sources share one run of numbers, which `list` shows."""
+    found = re.fullmatch(r"[`*]*#?(\d{1,18})\.?[`*]*", text)
+    return int(found[1]) if found else None
+
+
 def unwrapped(text: str) -> str:
     """Takes off the marks of a link, of code and of quotation, and the punctuation of the sentence around it."""
     text = text[: 2 * _LONGEST].replace("\u200b", "")
@@ -32,7 +38,7 @@ def unwrapped(text: str) -> str:
 
 
 def web_address(text: str) -> str:
-    """Returns an http or https address. No other is ever read for a command in chat."""
+    """Returns an http or https address, perhaps without its scheme. No other is read for a command in chat."""
     address = unwrapped(text)
     if len(address) > _LONGEST:
         raise InputError(f"an address has at most {_LONGEST:,} characters")
@@ -44,7 +50,7 @@ def web_address(text: str) -> str:
         )
     if len(address.split()) > 1:
         raise InputError("give one address, without spaces, and after it at most `server` or `channel`")
-    return address if is_web else f"https://{address}"
+    return address
 
 
 def comparable(address: str) -> str:

@@ -3,14 +3,16 @@
 import json
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import chain, count
+from urllib.parse import quote
 
 from bot.commands.handlers.notes import note_label
 from bot.commands.invocation import Invocation
 from bot.commands.spec import Command
 from bot.concurrency.threads import off_loop
 from bot.domain.commands import Answer, File, Rank
+from bot.domain.documents import Page
 from bot.domain.messages import Message
-from bot.domain.places import Place
+from bot.domain.places import Place, is_document
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.text.terms import terms
@@ -21,6 +23,7 @@ from bot.memory.api import Explanation
 _ONE_MESSAGE = 1_900  # Discord takes 2,000 characters, and its adapter may lengthen a link.
 _MOST = 40  # No more lines than these can fit.
 _QUOTED = 80  # characters of each message
+_URL_SAFE = "%/:?#@!$&'*+,;="  # A space or a bracket would end a Markdown link.
 _NO_REPLY = "I have no reply of mine stored here."
 _HEADINGS: dict[SourceKind, str] = {
     "cited": "Cited in the reply",
@@ -41,11 +44,13 @@ async def _explain_last_reply(use: Invocation) -> Explanation | None:
 
 @Command("why", "See what my last reply here was based on", common=True)
 async def why(use: Invocation) -> Answer:
-    """It links to the messages behind my last reply, beginning with those that I cited."""
+    """It links to the messages and pages behind my last reply, beginning with those that I cited."""
     if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
     trace, places, reader = found.trace, found.places, await use.reader()
     cited, official = trace.sources.get("cited", []), await _official_lines(use, found)
+    pieces = [one for of in trace.sources.values() for one in of if is_document(one.session)]
+    pages = await use.core.store.documents.pages([one.session for one in pieces]) if pieces else {}
     cited_homes, sections = {one.session for one in cited}, dict[str, list[str]]()
     for kind, heading in _HEADINGS.items():
         messages = [
@@ -62,11 +67,17 @@ async def why(use: Invocation) -> Answer:
             shown = await reader.vouched(messages[:_MOST])
             solved = await _solutions(use, shown)
             sections[f"**{heading}** ({len(messages):,})"] = [
-                official.get(one.session) or _line(use, one, places[one.session], numbers, one.id in solved)
+                _page_line(use, one, pages.get(one.session), numbers)
+                if is_document(one.session)
+                else official.get(one.session) or _line(use, one, places[one.session], numbers, one.id in solved)
                 for one in shown
             ]
         if kind == "cited" and (others := [line for home, line in official.items() if home not in cited_homes]):
             sections[f"**Official answers** ({len(others):,})"] = others
+        if kind == "cited" and (uncited := [*{one.id: one for one in pieces if one not in cited}.values()]):
+            likeliest = await off_loop(sum(len(one.text) for one in uncited), _likeliest, uncited, trace.reply)
+            lines = [*dict.fromkeys(_page_line(use, one, pages.get(one.session), None) for one in likeliest)]
+            sections[f"**Documents** ({len(lines):,})"] = lines
     if read := trace.sources.get("read"):
         sections[f"**Every message of a period** ({len(read):,})"] = []
     if trace.summarised:
@@ -82,7 +93,7 @@ async def _official_lines(use: Invocation, found: Explanation) -> dict[str, str]
     """Gives one line for each official answer among the sources, by its session."""
     store, places = use.core.store, found.places
     homes = {one.session for of in found.trace.sources.values() for one in of if places[one.session].is_knowledge}
-    if not homes:
+    if not (homes := {home for home in homes if not is_document(home)}):
         return {}
     lines = {}
     for number, place, question, answer in await store.official_answers.at(list(homes)):
@@ -103,6 +114,14 @@ def _line(use: Invocation, message: Message, place: Place, numbers: Iterator[int
         return f"- {note_label(message)}: {excerpt(message.text, _QUOTED)}"
     number = f"[{next(numbers)}] " if numbers and use.core.link(place, message.external_id) else ""
     return f"- {number}{'**solution** ' * is_solution}{use.cite(message, place, _QUOTED)}"
+
+
+def _page_line(use: Invocation, piece: Message, page: Page | None, numbers: Iterator[int] | None) -> str:
+    """A piece's first line has its page's title and its headings."""
+    heading, link = excerpt(piece.text.partition("\n")[0], _QUOTED), page and page.link_to(piece.external_id)
+    number = f"[{next(numbers)}] " if numbers and link else ""
+    named = f"[{heading}]({quote(link, safe=_URL_SAFE)})" if link else heading
+    return f"- {number}{named} ({day(piece.time, use.policy.timezone)})"
 
 
 def _fitted(opening: str, sections: Mapping[str, list[str]]) -> str:

@@ -2,8 +2,11 @@
 
 import re
 
+from bot.commands.addresses import number_in
+from bot.commands.handlers import documents
 from bot.commands.handlers.ignore import ignored_lines
 from bot.commands.invocation import Invocation
+from bot.commands.knowledge_scope import SCOPE, chosen_owner, readers, scope_of
 from bot.commands.official_answers import put_in_force
 from bot.commands.spec import Command, Option
 from bot.domain import limits
@@ -18,16 +21,16 @@ from bot.domain.transcript import day
 from bot.forgetting.confirming import doubtful
 from bot.forgetting.erase import erase
 from bot.memory.api import CONFIRM_SECONDS
-from bot.memory.reach import hides_past
 
 _ANSWER = (
     Option("question", "The question, as a member would ask it"),
     Option("text", "The answer"),
-    Option("scope", "Who may be shown it (default: server)", required=False, choices=("server", "channel")),
+    SCOPE,
 )
 _WANTED = Option("text", "Words to look for, a number to read in full, or `page 2`", required=False)
-_NUMBER = Option("text", "Its number in `list`")
+_NUMBER = Option("text", "Its number in `list`, or a source's address")
 _PAGE = 10
+_NO_DOCUMENTS = "Nor can any documents. An admin adds some with `/knowledge add`."
 
 
 @Command("answer", "Give the official answer to a question", _ANSWER, slash="knowledge", rank=Rank.STAFF)
@@ -36,43 +39,32 @@ async def answer(use: Invocation) -> Answer:
     core, place, question, text = use.core, use.place, use.text("question"), use.text("text")
     check_text("question", question, limits.OFFICIAL_QUESTION_CHARACTERS)
     check_text("answer", text)
-    for_server = use.text("scope", "server") == "server"
-    if not (for_server or use.policy.respond):
-        raise InputError("I am turned off in this channel, so I store nothing for it")
+    owner = chosen_owner(use)
+    for_server = owner == place.server
     asked, given = (Said(id, use.call.caller, words, use.time) for id, words in ((QUESTION, question), (ANSWER, text)))
     added = await core.store.official_answers.add(place, asked, given, core.count, for_server=for_server)
     await put_in_force(core, added)
     done = "Replaced" if added.replaces else "Saved as"
     return Answer(
-        f"{done} official answer {added.number}. {_readers(use, for_server)} "
+        f"{done} official answer {added.number}. {readers(use, owner)} "
         f"`/knowledge remove {added.number}` erases it."
     )
 
 
-def _readers(use: Invocation, for_server: bool) -> str:
-    place = use.place
-    if place.is_own_server or (place.is_dm and not for_server):
-        return "It can be shown only in this conversation."
-    if for_server:
-        shared = ", except in channels shared with another organisation" if place.kind.shares_channels else ""
-        return f"Anybody on this server can now be shown it{shared}."
-    if hides_past(use.core.platforms, place):
-        return "It is for this channel, but is not shown while somebody here lacks Read Message History."
-    if place.private:
-        return "It can be shown only in this private thread."
-    return "It can be shown in this channel, and in others whose readers can all read this one."
-
-
-@Command("list", "See the official answers that can be used here", (_WANTED,), slash="knowledge")
+@Command("list", "See the documents and official answers that can be used here", (_WANTED,), slash="knowledge")
 async def list_knowledge(use: Invocation) -> Answer:
-    """The newest come first. An answer keeps its number for as long as it stands."""
-    ignored = await ignored_lines(use) if use.rank >= Rank.STAFF and not use.text("text") else []
-    return Answer("\n".join([*await _answer_lines(use), *ignored]))
+    """Each keeps its number for as long as it stands. A source's number shows the pages that could not be read."""
+    text, sources = use.text("text"), await documents.usable_sources(use)
+    if text and (source := documents.named_source(sources, text)):
+        return Answer("\n".join(await documents.source_in_full(use, source)))
+    listed = [] if number_in(text) is not None else documents.source_lines(use, sources, text)
+    ignored = await ignored_lines(use) if use.rank >= Rank.STAFF and not text else []
+    return Answer("\n".join([*listed, *await _answer_lines(use, bool(listed)), *ignored]))
 
 
-async def _answer_lines(use: Invocation) -> list[str]:
+async def _answer_lines(use: Invocation, has_sources: bool) -> list[str]:
     table, words, page = use.core.store.official_answers, use.text("text"), 1
-    if _number_in(words) is not None:
+    if number_in(words) is not None:
         (one,) = await _confirmed(use, [await _named(use)])
         question = [f"**{plain(one.question.text)}**"] if one.question else []
         return [
@@ -86,9 +78,11 @@ async def _answer_lines(use: Invocation) -> list[str]:
     if words:
         homes = [one.place.session for one in await table.at(homes) if _holds(one, words)]
     if not homes:
-        if words:
+        if has_sources:
+            return ["`/knowledge list NUMBER` shows a source with the pages that could not be read."]
+        if use.text("text"):
             return ["No official answer that can be used here has all those words."]
-        return ["No official answer can be used here yet. Staff give one with `/knowledge answer`."]
+        return ["No official answer can be used here yet. Staff give one with `/knowledge answer`.", _NO_DOCUMENTS]
     pages = -(-len(homes) // _PAGE)
     if not 1 <= page <= pages:
         raise InputError(f"the list has {counted(pages, 'page')}")
@@ -117,15 +111,17 @@ def _line(use: Invocation, one: OfficialAnswer) -> str:
 
 
 def _origin(use: Invocation, one: OfficialAnswer) -> str:
-    here = {use.place.pool: ", for this thread", use.place.channel: ", for this channel", use.place.server: ""}
-    scope = here.get(one.place.owner, ", from another channel")
+    scope = scope_of(use, one.place.owner)
     return f"{plain(one.answer.speaker)}, {day(one.answer.time, use.policy.timezone)}{scope}"
 
 
-@Command("remove", "Erase an official answer", (_NUMBER,), slash="knowledge", rank=Rank.STAFF, run_late=True)
+@Command("remove", "Erase an official answer or a source", (_NUMBER,), slash="knowledge", rank=Rank.STAFF, run_late=True)
 async def remove(use: Invocation) -> Answer:
     """My replies that repeat it leave my memory too. What a correction overruled can be recalled again."""
-    one = await _named(use, use.place.server, use.place.pool, use.place.channel)
+    owners = use.place.server, use.place.pool, use.place.channel
+    if source := documents.named_source(await documents.usable_sources(use, *owners), use.text("text")):
+        return await documents.remove_source(use, source)
+    one = await _named(use, *owners)
     entry = use.audit_entry(f"remove an official answer (number {one.number})", one.place.owner)
     await erase(use.core, Selection(use.place.server, sessions=(one.place.session,)), thorough=False, audit_entry=entry)
     return Answer(f"Erased official answer {one.number}.")
@@ -135,20 +131,15 @@ async def _usable(use: Invocation, *owners: str) -> dict[str, int]:
     """Those of `owners` count even if they may not be shown here."""
     if not use.state.knowledge:
         return {}
-    pools = *(await use.reader()).reach.knowledge, *(knowledge_pool(owner, ANSWERS) for owner in owners)
+    pools = *(await use.reader()).reach.answers, *(knowledge_pool(owner, ANSWERS) for owner in owners)
     return await use.core.store.official_answers.numbers(use.place.server, pools)
-
-
-def _number_in(text: str) -> int | None:
-    found = re.fullmatch(r"[`*]*#?(\d{1,18})\.?[`*]*", text)
-    return int(found[1]) if found else None
 
 
 async def _named(use: Invocation, *owners: str) -> OfficialAnswer:
     """An answer that this place may not use gets the same error as one that never was."""
-    if (wanted := _number_in(use.text("text"))) is None:
-        raise InputError("name one official answer by its number in `/knowledge list`; nothing was changed")
+    if (wanted := number_in(use.text("text"))) is None:
+        raise InputError("no source here has that address, and nothing was changed. Give a number in `/knowledge list`")
     homes = [session for session, number in (await _usable(use, *owners)).items() if number == wanted]
     if not (found := await use.core.store.official_answers.at(homes)):
-        raise InputError(f"no official answer here has the number {wanted}; `/knowledge list` shows the numbers")
+        raise InputError(f"no official answer or source here has the number {wanted}; see `/knowledge list`")
     return found[0]

@@ -1,5 +1,6 @@
 """`show`."""
 
+from bot.commands.handlers.documents import usable_sources
 from bot.commands.handlers.learn import progress
 from bot.commands.handlers.notes import list_notes
 from bot.commands.invocation import Invocation
@@ -16,6 +17,7 @@ _WORK = {
     "vectors": "Indexing by meaning",
     "past": "Reading what was missed",
     "digest": "Writing the digest",
+    "documents": "Reading documents",
 }
 
 
@@ -27,6 +29,10 @@ async def show(use: Invocation) -> Answer:
     if hides_past(use.core.platforms, use.place):
         notes = [note for note in notes if note.author_id == use.call.caller.id]
         lines.append("Some who see this channel lack Read Message History, so I use only your own exchanges here.")
+    if sources := await usable_sources(use):
+        pages, faulty = counted(sum(one.pages for one in sources), "page"), sum(bool(one.fault) for one in sources)
+        fault = f" The last reading of {counted(faulty, 'source')} failed." * bool(faulty)
+        lines.append(f"I also answer from {pages} of documents.{fault} `/knowledge list` says more.")
     if use.call.is_admin:
         lines += [*await _status(use, tokens), *await _settings(use), *await progress(use)]
     lines += await list_notes(use, notes)

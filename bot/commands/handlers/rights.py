@@ -1,5 +1,6 @@
 """The commands that export, erase or keep out messages, and those that mute a thread."""
 
+from bot.commands.handlers.documents import wiped_with
 from bot.commands.invocation import Invocation, preview
 from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain.commands import Answer, Call, File, Options, Rank
@@ -131,9 +132,10 @@ async def wipe(use: Invocation) -> Answer:
         "server": (Selection(place.server), place.server, "on this whole server"),
     }[scope]
     notes = "The channel's notes stay." if scope == "here" and place.pool != place.session else "Notes go too."
+    documents = await wiped_with(use, selection)
     if not use.confirmed:
         held, words = counted(await core.store.eraser.count(selection), "message"), f"wipe {scope} confirm"
-        held += _answers(await core.store.eraser.count_answers(selection))
+        held += _answers(await core.store.eraser.count_answers(selection)) + documents
         return preview(
             f"This would erase {held} {where}, every summary and fact made from them, and my replies elsewhere that "
             f"used them. {notes} It cannot be undone, and `/memory learn` does not read these again.",
@@ -143,7 +145,7 @@ async def wipe(use: Invocation) -> Answer:
     erased = await erase(core, selection, thorough=True, audit_entry=use.audit_entry(f"wipe {scope}", target))
     replies = erased.replies
     also = f", and {counted(replies, 'reply', 'replies')} of mine elsewhere that used them" if replies else ""
-    gone = counted(erased.selected, "message") + _answers(erased.answers)
+    gone = counted(erased.selected, "message") + _answers(erased.answers) + documents
     return Answer(f"Erased {gone} {where}{also}. Settings and opt-outs stay as they were.")
 
 

@@ -10,11 +10,12 @@ URL = "https://docs.example.org/a_(b)/"
     "typed",
     [
         URL, f"<{URL}>", f"<{URL}|the docs>", f"[https://other.example.org]({URL})", f"[the docs](<{URL}>).",
-        f"the docs ({URL})", f"({URL}),", f"`{URL}`", f"**<{URL}>**", f"“{URL}”!", f"{URL} |", URL[len("https://") :],
+        f"the docs ({URL})", f"({URL}),", f"`{URL}`", f"**<{URL}>**", f"“{URL}”!", f"{URL} |",
     ],
 )  # fmt: skip
 def test_an_address_is_read_however_it_is_wrapped(typed):
     assert web_address(typed) == URL
+    assert web_address("docs.example.org:8000/a.") == "docs.example.org:8000/a"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Sources are added, listed, refreshed and removed in chat and at the command line."""
