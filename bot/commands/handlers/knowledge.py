@@ -46,8 +46,7 @@ async def answer(use: Invocation) -> Answer:
     await put_in_force(core, added)
     done = "Replaced" if added.replaces else "Saved as"
     return Answer(
-        f"{done} official answer {added.number}. {readers(use, owner)} "
-        f"`/knowledge remove {added.number}` erases it."
+        f"{done} official answer {added.number}. {readers(use, owner)} `/knowledge remove {added.number}` erases it."
     )
 
 
@@ -115,7 +114,9 @@ def _origin(use: Invocation, one: OfficialAnswer) -> str:
     return f"{plain(one.answer.speaker)}, {day(one.answer.time, use.policy.timezone)}{scope}"
 
 
-@Command("remove", "Erase an official answer or a source", (_NUMBER,), slash="knowledge", rank=Rank.STAFF, run_late=True)
+@Command(
+    "remove", "Erase an official answer or a source", (_NUMBER,), slash="knowledge", rank=Rank.STAFF, run_late=True
+)
 async def remove(use: Invocation) -> Answer:
     """My replies that repeat it leave my memory too. What a correction overruled can be recalled again."""
     owners = use.place.server, use.place.pool, use.place.channel
