@@ -15,6 +15,7 @@ _NAT64 = ip_network("64:ff9b::/96")
 # Some versions of Python call these global. The last is where Azure's machines reach their host.
 _RESERVED = tuple(map(ip_network, ("192.0.0.0/24", "192.88.99.0/24", "2001::/23", "3fff::/20", "168.63.129.16/32")))
 
+_BARE_HOST = re.compile(r"([\w-]+(\.[\w-]+)+|localhost|[\w-]+(?=:)|\[.+\])(:\d+)?([/?#]|$)")
 _INDEX = re.compile(r"(?<=/)index\.html?$")
 _DOCUMENT = re.compile(r"\.(x?html?|php|aspx?|jsp|mdx?|markdown|rst|txt|pdf)$", re.IGNORECASE)
 _ASSET = re.compile(
@@ -53,13 +54,14 @@ def parse(link: str, base: URL | None = None) -> URL | None:
 
 
 def source_address(typed: str) -> str:
-    """Returns the one spelling of what an admin typed. The error never quotes it, since it may hold a password."""
+    """Returns the one spelling of what an admin typed. The error never quotes it, since it may hold a password.
+
+    A missing scheme stays missing, because only the site can say whether it has https.
+    """
     text = typed.strip().strip("<>`\"'")
     if "@" in re.split(r"[/?#]", text.split("://", 1)[-1])[0]:
         raise InputError("an address must hold no user name or password; a site that needs a login cannot be read")
-    if not has_scheme(text) and re.match(r"([\w-]+(\.[\w-]+)+|localhost|[\w-]+(?=:)|\[.+\])(:\d+)?([/?#]|$)", text):
-        text = f"//{text}"
-    if not (url := parse(text, URL("https:"))) or not (has_scheme(text) or typed.strip()[:1] != "/"):
+    if not (url := parse(f"https://{text}" if _BARE_HOST.match(text) else text)):
         raise InputError("that is no http or https address; give one such as https://docs.example.org")
     query = [(name, value) for name, value in url.query.items() if not name.startswith("utm_")]
     url = without_index(url if len(query) == len(url.query) else url.with_query(query))
@@ -68,7 +70,7 @@ def source_address(typed: str) -> str:
 
 
 def has_scheme(address: str) -> bool:
-    return bool(re.match(r"\w+://", address))
+    return bool(re.match(r"https?://", address, re.IGNORECASE))
 
 
 def at(url: URL, path: str) -> URL:

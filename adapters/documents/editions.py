@@ -3,6 +3,7 @@
 An edition is the part of a site under names such as `/en/latest/`, `/v1.2/`, `/docs/next/` or `/fr/`.
 """
 
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ _HISTORY = re.compile(r"releas|change|news|whats-?new|blog|migrat|upgrad|histor|
 _DEPTH = 4
 _SURE = 10  # An edition that shares this many paths with better ones repeats them, and is not compared page by page.
 _GUESSES = 4
+_ALIKE = 0.4  # Two versions of a page share at least this part of their words.
+_COMPARED_BYTES = 256 << 10
+_NOT_FOUND = re.compile(r"^404\b|^(page )?not found", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,16 +45,22 @@ class Path:
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
-    text: str
+class Outline:
+    """Holds what two editions of a page are compared by."""
+
+    heading: str
     language: str
+    words: frozenset[str]
 
     @classmethod
     def of(cls, page: bytes) -> Self:
-        tree = LexborHTMLParser(page)
-        node = tree.css_first("main h1, article h1, [role=main] h1") or tree.css_first("h1") or tree.css_first("title")
+        tree = LexborHTMLParser(page[:_COMPARED_BYTES])
+        tree.strip_tags(["script", "style", "nav", "footer"])
+        main = tree.css_first("main, article, [role=main]") or tree.body
+        title = (main and main.css_first("h1")) or tree.css_first("h1") or tree.css_first("title")
         language = (tree.root.attributes.get("lang") if tree.root else "") or ""
-        return cls(" ".join(node.text().split()) if node else "", language.lower()[:2])
+        words = frozenset((main.text(separator=" ") if main else "").lower().split()[:2000])
+        return cls(" ".join(title.text().split()) if title else "", language.lower()[:2], words)
 
 
 class Editions:
@@ -60,6 +70,7 @@ class Editions:
         self._editions: defaultdict[str, dict[str, Path]] = defaultdict(dict)  # by base
         self._existing: defaultdict[str, set[Path]] = defaultdict(set)  # by plain path
         self._repeated: defaultdict[str, set[str]] = defaultdict(set)  # by edition
+        self._misses: defaultdict[tuple[str, str], float] = defaultdict(float)
         self.exists(start)
 
     def exists(self, whole: str) -> None:
@@ -79,22 +90,34 @@ class Editions:
         path = self._note(whole)
         known = self._existing.get(path.plain, set())
         starts = (path.base, *self._editions[path.base]) if path.edition else ()
-        others = known | {self._split(start + path.rest) for start in starts}
+        guesses = (self._split(start + path.rest) for start in starts)
+        others = known | {guess for guess in guesses if self._misses[path.edition, guess.edition] < _SURE}
         better = [other for other in others if self._rank(other) < self._rank(path)]
         better.sort(key=lambda other: (other not in known, self._rank(other)))
         return [other.whole for other in better[:_GUESSES]]
 
-    def is_same(self, whole: str, heading: Heading, better: str, its_heading: Heading) -> bool:
+    def probed(self, whole: str, better: str, *, found: bool) -> None:
+        """An edition in which no guess ever finds a page is soon not tried any more."""
+        pair = self._split(whole).edition, self._split(better).edition
+        self._misses[pair] = -math.inf if found else self._misses[pair] + 1
+
+    def is_same(self, whole: str, page: Outline, better: str, its_page: Outline) -> bool:
         """A name can mislead, as `/next/` does in a manual about Next.js, so the pages must agree too."""
         path, other = self._split(whole), self._split(better)
-        if path.language != other.language and (path.language or "en") != (other.language or "en"):
-            if heading.language and its_heading.language and heading.language != its_heading.language:
+        if _NOT_FOUND.search(its_page.heading):  # Some sites answer every address.
+            return False
+        if (path.language or "en") != (other.language or "en"):
+            if page.language and its_page.language and page.language != its_page.language:
                 return True
             if not re.fullmatch(_ALSO_WORDS, path.language):
                 return True
+        alike = len(page.words & its_page.words) >= _ALIKE * len(page.words | its_page.words)
         if not path.rest:  # `/1.2/` and `/1.3/` may be the notes on two releases.
-            return heading.text == its_heading.text
-        return _without_numbers(heading.text) == _without_numbers(its_heading.text)
+            return page.heading == its_page.heading and alike
+        # `/dev/setup` may be for developers, and `/2/intro` may begin a second chapter.
+        is_surely_version = re.search(r"\d\.|v\d|latest|stable", path.version)
+        same_heading = _without_numbers(page.heading) == _without_numbers(its_page.heading)
+        return same_heading and bool(is_surely_version or alike)
 
     def _note(self, whole: str) -> Path:
         path = self._split(whole)

@@ -18,7 +18,9 @@ _RULES_BYTES = 512 << 10  # RFC 9309 asks that at least 500 KiB be read.
 _LONGEST_DELAY = 10
 _REFRESHING_BYTES = 16 << 10  # A page that only sends its reader on is small.
 _LOGIN = re.compile(r"(^|[/._-])(log[_-]?in|sign[_-]?in|sso|oauth2?|saml|authorize)([/.]|$)", re.IGNORECASE)
-_PASSWORD = re.compile(rb"type=[\"']?password", re.IGNORECASE)
+_PASSWORD = re.compile(rb"<input[^<>]{0,300}type=[\"']?password")
+_FORM_BYTES = 128 << 10
+_FORM_WORDS = 80  # A manual may have a password field too, but it has more to say.
 _NEEDS_LOGIN = "the site needs a login, or keeps bots out"
 
 
@@ -36,13 +38,13 @@ class Crawler:
         self, url: URL, headers: Mapping[str, str] | None = None, within: Callable[[URL], object] = bool
     ) -> Response | None:
         """Returns None if nothing is there, or if a redirect leads to an address that is not `within` bounds."""
-        for step in range(_REDIRECTS):
+        for _ in range(_REDIRECTS):
             await self.rules(url)
             if not self.allows(url):
                 raise ForbiddenError("the site's robots.txt forbids reading it")
             response = await self._client.get(url, headers)
             if not (target := _moved(response) or _refreshed(response)):
-                if step and _LOGIN.search(url.path) and _PASSWORD.search(response.body):
+                if await _is_login_form(response):
                     raise InputError(_NEEDS_LOGIN)
                 return _checked(response)
             to_login = _LOGIN.search(f"{target.host}{target.path}") and not _LOGIN.search(f"{url.host}{url.path}")
@@ -99,6 +101,17 @@ def _refreshed(response: Response) -> URL | None:
     found = re.match(r"\s*(?:\d|10)(?:\.\d+)?\s*[;,]\s*(?:url\s*=\s*)?['\"]?([^'\"]+)", content, re.IGNORECASE)
     target = parse(found[1], response.url) if found else None
     return target if target != response.url else None
+
+
+async def _is_login_form(response: Response) -> bool:
+    def words() -> int:
+        tree = LexborHTMLParser(response.body)
+        tree.strip_tags(["script", "style"])
+        return len(tree.text(separator=" ").split())
+
+    if len(response.body) > _FORM_BYTES or "html" not in response.headers.get("Content-Type", ""):
+        return False
+    return bool(_PASSWORD.search(response.body)) and await asyncio.to_thread(words) < _FORM_WORDS
 
 
 def _checked(response: Response) -> Response | None:

@@ -2,10 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
 from yarl import URL
 
 from adapters.documents.addresses import (
@@ -20,7 +21,7 @@ from adapters.documents.addresses import (
     source_address,
     without_index,
 )
-from adapters.documents.editions import Editions, Heading
+from adapters.documents.editions import Editions, Outline
 from adapters.documents.fetching import Response, http_time
 from adapters.documents.robots import Crawler, ForbiddenError
 from adapters.documents.sitemaps import is_list, read_lists
@@ -32,6 +33,8 @@ _SEARCH = re.compile(r"/search(\.html|/)?$")
 _SEARCH_PAGE = re.compile(
     rb"""searchtools\.js|id=["']?(mkdocs-)?search-results|searchQueryInput|search-page-wrapper|<title>Search\s*[<&|]"""
 )
+# Docusaurus marks the pages that only list others, by tag or by date.
+_LISTING = re.compile(rb"<html[^>]{0,500}\b(blog|docs)-(tags-)?(doc-|post-)?list-page")
 
 
 @dataclass(slots=True)
@@ -47,7 +50,7 @@ class SiteLoader:
         self._crawler = Crawler(private_hosts)
         self._scope: _Scope | None = None
         self._opening = asyncio.Lock()
-        self._headings: dict[URL, Heading | None] = {}
+        self._outlines: LRUCache[URL, Outline | None] = LRUCache(64)
 
     async def listed(self) -> Sequence[str]:
         return list((await self._open()).first.values())
@@ -67,24 +70,24 @@ class SiteLoader:
         scope, url = await self._open(), URL(address)
         if scope.root and (twin := await self._html_twin(url, scope.root)):
             url = twin
-        rivals = scope.editions.better(url.raw_path) if scope.root else []
+        # A page that was kept must be compared again once a better edition has it.
+        conditions = {} if await anext(self._rivals(url, scope), None) else _conditions(version)
         try:
-            response = await self._get(url, {} if rivals else _conditions(version), scope.root)
+            response = await self._get(url, conditions, scope.root)
         except ForbiddenError:
             return None
-        if response is None:
+        if response is None or (scope.root and response.status == 200 and not _is_page(response)):
             return None
+        scope.editions.exists(without_index(response.url).raw_path)
         if response.status == 304:
-            scope.editions.exists(response.url.raw_path)
             return Fetched(str(response.url), None, version=version)
-        if scope.root and not _is_page(response):
-            return None
-        scope.editions.exists(response.url.raw_path)
-        duplicate = bool(scope.root) and await self._is_duplicate(response, scope)
-        tag, modified = response.headers.get("ETag", ""), response.headers.get("Last-Modified", "")
         kind = response.headers.get("Content-Type", "")
-        version = f"{tag}\n{modified}" if (tag or modified) and (tag + modified).isascii() and not duplicate else ""
-        return Fetched(str(response.url), response.body, kind, version, http_time(modified), duplicate)
+        kept = await self._better(response, scope)
+        if kept or (scope.root and _LISTING.search(response.body[:2000])):
+            return Fetched(str(response.url), response.body, kind, duplicate=True, links=kept)
+        tag, modified = response.headers.get("ETag", ""), response.headers.get("Last-Modified", "")
+        version = f"{tag}\n{modified}" if (tag or modified) and re.fullmatch(r"[ -~]{0,300}", tag + modified) else ""
+        return Fetched(str(response.url), response.body, kind, version, http_time(modified))
 
     def link(self, address: str) -> str:
         return address
@@ -194,25 +197,34 @@ class SiteLoader:
                 return await self._crawler.get(url / "index.html", conditions, within)
         return response
 
-    async def _heading(self, url: URL, root: URL | None) -> Heading | None:
+    async def _rivals(self, url: URL, scope: _Scope) -> AsyncIterator[tuple[URL, Outline]]:
+        """Yields the pages of the source that have the same path in a better edition."""
+        path = without_index(url).raw_path
+        for better in scope.editions.better(path) if scope.root else ():
+            if self.follows(str(rival := at(url, better))):
+                outline = await self._outline(rival, scope.root)
+                scope.editions.probed(path, better, found=bool(outline))
+                if outline:
+                    yield rival, outline
+
+    async def _outline(self, url: URL, root: URL | None) -> Outline | None:
         """Returns None unless a page is at this very address."""
-        if url not in self._headings:
-            heading = None
+        if url not in self._outlines:
+            outline = None
             with suppress(InputError):
                 response = await self._get(url, {}, root)
                 if response and str(without_index(response.url)).rstrip("/") == str(url).rstrip("/"):
-                    heading = await asyncio.to_thread(Heading.of, response.body)
-            self._headings[url] = heading
-        return self._headings[url]
+                    outline = await asyncio.to_thread(Outline.of, response.body)
+            self._outlines[url] = outline
+        return self._outlines[url]
 
-    async def _is_duplicate(self, response: Response, scope: _Scope) -> bool:
-        path = without_index(response.url).raw_path
-        for rival in scope.editions.better(path):
-            if other := await self._heading(at(response.url, rival), scope.root):
-                heading = await asyncio.to_thread(Heading.of, response.body)
-                if scope.editions.is_same(path, heading, rival, other):
-                    return True
-        return False
+    async def _better(self, response: Response, scope: _Scope) -> list[str]:
+        """Returns the address of the edition that is kept in this page's place, if there is one."""
+        async for rival, its_outline in self._rivals(response.url, scope):
+            outline = await asyncio.to_thread(Outline.of, response.body)
+            if scope.editions.is_same(without_index(response.url).raw_path, outline, rival.raw_path, its_outline):
+                return [str(rival)]
+        return []
 
     async def _html_twin(self, url: URL, root: URL) -> URL | None:
         """A page that is also published as Markdown is read as HTML, which is what a citation should open."""

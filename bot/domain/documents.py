@@ -38,7 +38,8 @@ class Fetched:
     media_type: str = ""  # It may name a charset, as a Content-Type does.
     version: str = ""  # The loader makes this from an ETag or a time, and is given it with the next fetch.
     modified: float = 0
-    duplicate: bool = False  # Another version or translation of the page is kept, so only its links count.
+    duplicate: bool = False  # The page repeats others, as a translation does, so only its links count.
+    links: Sequence[str] = ()  # A duplicate names the page that is kept in its place, which nothing else may link to.
 
 
 class Loader(Protocol):

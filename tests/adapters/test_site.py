@@ -40,8 +40,9 @@ async def read(site, address="/docs/"):
             if fetched := await loader.fetch(one, ""):
                 if not fetched.duplicate:
                     kept.add(URL(loader.follows(fetched.address) or one).path)
-                for node in LexborHTMLParser(fetched.data).css("a[href]"):
-                    link = loader.follows(str(URL(fetched.address).join(URL(node.attributes["href"]))))
+                hrefs = (node.attributes["href"] for node in LexborHTMLParser(fetched.data).css("a[href]"))
+                for href in (*hrefs, *fetched.links):
+                    link = loader.follows(str(URL(fetched.address).join(URL(href))))
                     if link and link not in queue:
                         queue.append(link)
         return kept
@@ -130,8 +131,18 @@ async def test_one_edition_of_a_page_is_kept_and_so_is_a_page_that_only_another_
 
 async def test_a_name_that_only_looks_like_an_edition_loses_no_page(site):
     paths = ("it/", "it/setup", "next/setup", "setup", "releases/1.2/notes", "releases/1.3/notes", "1.2/", "1.3/")
-    site.pages |= {f"/docs/{path}": linking(title=f"About {path}") for path in paths} | {"/docs/": linking(*paths)}
+    site.pages |= {f"/docs/{path}": linking(title=f"About {path}") for path in paths}
+    site.pages |= {
+        "/docs/": linking(*paths, "install", "dev/install"),
+        "/docs/install": page("Install", {"Members": "Get the app from your phone's store."}),
+        "/docs/dev/install": page("Install", {"Tools": "Clone it, then run make."}),
+    }
     assert await read(site) == set(site.pages)
+
+
+async def test_a_better_edition_that_nothing_links_to_is_read_in_the_others_place(site):
+    site.pages |= {"/docs/": linking("fr/a"), "/docs/fr/a": linking(title="Une", language="fr"), "/docs/a": linking()}
+    assert await read(site) == {"/docs/", "/docs/a"}
 
 
 async def test_links_that_nest_without_end_are_left(site):
@@ -174,6 +185,7 @@ async def test_sources_share_a_few_connections_wait_when_asked_and_keep_no_cooki
         ({}, InputError, "not found"),
         ({"statuses": {"/docs/": 401, "/robots.txt": 401}}, InputError, "login"),
         ({"redirects": {"/docs/": "/accounts/login/?next=/docs/"}}, InputError, "login"),
+        ({"pages": {"/docs/": '<form><input name="p" type="password"></form>'}}, InputError, "login"),
         ({"redirects": {"/docs/": "/docs/"}}, InputError, "without end"),
         ({"redirects": {"/docs/": "file:///nothing"}}, InputError, "no http"),
         ({"pages": {"/docs/": "x", "/robots.txt": "User-agent: *\nDisallow: /"}}, InputError, "robots.txt forbids"),
