@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -28,6 +28,7 @@ from adapters.documents.sitemaps import is_list, read_lists
 from bot.domain.documents import Fetched
 from bot.domain.errors import InputError, PlatformError
 
+_NO_LIST = "the site did not send its list of pages"
 _READABLE = re.compile(r"text/(html|plain|(x-)?markdown|mdx|x-rst)|application/(pdf|xhtml|octet-stream)|$")
 _SEARCH = re.compile(r"/search(\.html|/)?$")
 _SEARCH_PAGE = re.compile(
@@ -46,6 +47,7 @@ class _Scope:
 
 class SiteLoader:
     def __init__(self, address: str, private_hosts: Collection[str] = ()) -> None:
+        self.partial = False
         self._address = source_address(address)
         self._crawler = Crawler(private_hosts)
         self._scope: _Scope | None = None
@@ -130,15 +132,15 @@ class SiteLoader:
         named = (parse(line, root) for line in (await self._crawler.rules(root)).sitemaps)
         homes = (root, folder(start.url) if start else root, at(root, "/"))
         sitemaps = [*filter(None, named), *(home / "sitemap.xml" for home in homes)][-20:]
-        pages = await read_lists(self._crawler, sitemaps, lambda url: is_under(url, root))
+        pages = await self._entries(sitemaps, lambda url: is_under(url, root))
         lists = [root / "llms.txt", at(root, "/llms.txt")]
-        pages = pages or await read_lists(self._crawler, lists, lambda url: is_under(url, root))
+        pages = pages or await self._entries(lists, lambda url: is_under(url, root))
         if start:
             home = str(without_index(start.url).with_query(None))
             scope.first[home.rstrip("/")] = home
         await self._begin_with(scope, pages, root)
         if not scope.first:
-            raise fault
+            raise PlatformError(_NO_LIST) if self.partial else fault
         return scope
 
     async def _start(self, typed: URL) -> Response | None:
@@ -152,15 +154,22 @@ class SiteLoader:
         root = folder(start.url)
         scope = _Scope(root, Editions("/", root.raw_path))
         domain = f".{site(root)[0]}"
-        pages = await read_lists(
-            self._crawler, [start], lambda url: f".{site(url)[0]}".endswith(domain) and site(url)[1] == site(root)[1]
+        pages = await self._entries(
+            [start], lambda url: f".{site(url)[0]}".endswith(domain) and site(url)[1] == site(root)[1]
         )
         await self._begin_with(scope, pages, None)
         if scope.first:
             return scope
+        if self.partial:
+            raise PlatformError(_NO_LIST)
         if start.url.name == "llms.txt":  # Some hold the text itself.
             return _one_page(start.url)
         raise InputError("the sitemap lists no page of its own site that may be read")
+
+    async def _entries(self, lists: Sequence[URL | Response], wanted: Callable[[URL], object]) -> list[URL]:
+        entries, partial = await read_lists(self._crawler, lists, wanted)
+        self.partial |= partial
+        return entries
 
     async def _begin_with(self, scope: _Scope, entries: Sequence[URL], root: URL | None) -> None:
         def choose() -> None:

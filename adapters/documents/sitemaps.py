@@ -5,7 +5,6 @@ import html
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from yarl import URL
 
@@ -30,10 +29,12 @@ def is_list(response: Response) -> bool:
     return bool(named or _SITEMAP.search(response.body[:2000]))
 
 
-async def read_lists(crawler: Crawler, lists: Sequence[URL | Response], wanted: Callable[[URL], object]) -> list[URL]:
-    """Returns the wanted entries, through any indexes. A list that cannot be read is passed over, as links remain."""
+async def read_lists(
+    crawler: Crawler, lists: Sequence[URL | Response], wanted: Callable[[URL], object]
+) -> tuple[list[URL], bool]:
+    """Returns the wanted entries, through any indexes, and whether a passing fault has hidden some."""
     waiting = deque(dict.fromkeys(one for one in lists if isinstance(one, URL)))
-    seen, pages = set(waiting), list[URL]()
+    seen, pages, partial = set(waiting), list[URL](), False
 
     async def take(response: Response) -> None:
         entries = await asyncio.to_thread(_entries, response, wanted)
@@ -44,16 +45,20 @@ async def read_lists(crawler: Crawler, lists: Sequence[URL | Response], wanted: 
                 seen.add(url)
                 waiting.append(url)
 
-    with suppress(TimeoutError):
+    try:
         async with asyncio.timeout(_SECONDS):
             for one in lists:
                 if isinstance(one, Response):
                     await take(one)
             while waiting and len(pages) < _ENTRIES:
-                with suppress(InputError, PlatformError):
+                try:
                     if (response := await crawler.get(waiting.popleft())) and is_list(response):
                         await take(response)
-    return pages
+                except (InputError, PlatformError) as error:  # The other lists and the links remain.
+                    partial |= isinstance(error, PlatformError)
+    except TimeoutError:
+        partial = True
+    return pages, partial
 
 
 def _entries(response: Response, wanted: Callable[[URL], object]) -> list[tuple[URL, bool]]:

@@ -93,6 +93,12 @@ async def test_sitemaps_are_read_through_indexes_and_gzip_with_no_page_at_the_st
     assert await read(site, typed) == {"/docs/a", "/docs/b"}
 
 
+async def test_a_sitemap_that_is_down_leaves_the_links_and_marks_the_list_as_partial(site):
+    site.pages["/docs/"], site.statuses["/sitemap.xml"] = linking(), 500
+    async with loading(site) as loader:
+        assert await loader.listed() == [f"{site.url}/docs/"] and loader.partial
+
+
 @pytest.mark.parametrize("typed", ["/docs/", "/docs/llms.txt"])
 async def test_markdown_twins_do_not_double_the_pages(site, typed):
     site.pages |= {
