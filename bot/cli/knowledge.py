@@ -32,7 +32,8 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     async with open_app(config, wait_for_tokenizer=arguments.action in ("add", "refresh")) as app:
         core, place = app.core, await app.core.store.sessions.locate(place)
         if arguments.action == "add":
-            return await _read(core, place, await _add(core, place, arguments))
+            source = await _add(core, place, arguments)
+            return await _read(core, place, source, is_new=not source.read_at)
         chosen = await core.store.documents.sources(place.server)
         if arguments.source is not None:
             chosen = [_named(chosen, arguments.source)]
@@ -76,7 +77,7 @@ def _named(known: Sequence[Source], text: str) -> Source:
     return source
 
 
-async def _read(core: Core, place: Place, source: Source) -> int:
+async def _read(core: Core, place: Place, source: Source, *, is_new: bool = False) -> int:
     """Returns the exit status. Single pages that could not be read are named, and are no failure."""
     reading = asyncio.create_task(read_now(core, source))
     try:
@@ -95,6 +96,11 @@ async def _read(core: Core, place: Place, source: Source) -> int:
         print("backscroll: the source was removed while it was being read", file=sys.stderr)
         return 1
     await _describe(core, place, read)
+    if read.fault and is_new and not read.pages:
+        await sources.remove(core, read, _OPERATOR)
+        print("backscroll: no page could be read, so nothing was added", file=sys.stderr)
+    elif read.fault:
+        print(f"backscroll: source {read.number} could not be read whole", file=sys.stderr)
     return int(bool(read.fault))
 
 

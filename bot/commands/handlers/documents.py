@@ -1,5 +1,8 @@
 """`/knowledge add` and `refresh`, and what `list` and `remove` do for sources of documents."""
 
+import asyncio
+from contextlib import suppress
+
 from bot.commands.addresses import number_in, web_address
 from bot.commands.invocation import Invocation
 from bot.commands.knowledge_scope import SCOPE, chosen_owner, readers, scope_of
@@ -18,6 +21,7 @@ _ADD = (Option("text", "The address of a site, a sitemap, an llms.txt or one pag
 _FILE = "A file to read in place of an address: Markdown, reStructuredText, HTML, text or PDF"
 _WHICH = Option("text", "Its address, or its number in `list` (default: all)", required=False)
 _FAULTS = 15
+_TRY_SECONDS = 3
 _ASK_OPERATOR = "my operator sees the cause with `backscroll knowledge list`"
 
 
@@ -34,11 +38,25 @@ async def add(use: Invocation) -> Answer:
         return Answer("\n".join([await _add_file(use, owner, file) for file in use.call.attachments]))
     if not text:
         raise InputError("give an address, as in `/knowledge add https://docs.example.org/`, or attach a file")
-    source = await sources.add(use.core, owner, web_address(text), use.call.caller.id, tell=use.place)
+    await _try_address(use, address := use.core.readers.site_address(web_address(text)))
+    source = await sources.add(use.core, owner, address, use.call.caller.id, tell=use.place)
     return Answer(
         f"I am reading {_name(source)} as source {source.number}, and will say here when I have finished. "
         f"`/knowledge list` shows how far I am. {await _readers(use, source)}"
     )
+
+
+async def _try_address(use: Invocation, address: str) -> None:
+    """Refuses at once what can never be read. A site that is slow or down is left to the job, which tries again."""
+    loader = use.core.readers.open("site", address, "")
+    try:
+        with suppress(TimeoutError, PlatformError):
+            async with asyncio.timeout(_TRY_SECONDS):
+                await loader.listed()
+    except InputError as error:
+        raise InputError(f"I cannot read {literal(address)}: {excerpt(str(error), 300)}. Nothing was added") from None
+    finally:
+        await loader.close()
 
 
 async def _add_file(use: Invocation, owner: str, file: Attachment) -> str:

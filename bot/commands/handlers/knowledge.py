@@ -139,7 +139,7 @@ async def _usable(use: Invocation, *owners: str) -> dict[str, int]:
 async def _named(use: Invocation, *owners: str) -> OfficialAnswer:
     """An answer that this place may not use gets the same error as one that never was."""
     if (wanted := number_in(use.text("text"))) is None:
-        raise InputError("no source here has that address, and nothing was changed. Give a number in `/knowledge list`")
+        raise InputError("name one by its number or address in `/knowledge list`; nothing was changed")
     homes = [session for session, number in (await _usable(use, *owners)).items() if number == wanted]
     if not (found := await use.core.store.official_answers.at(homes)):
         raise InputError(f"no official answer or source here has the number {wanted}; see `/knowledge list`")
