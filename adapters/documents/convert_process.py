@@ -70,7 +70,7 @@ class _Child:
             if process:
                 with suppress(OSError), process:
                     process.kill()
-            return process and process.wait()
+            return process.wait() if process else None
 
 
 def _start() -> subprocess.Popen[bytes]:
@@ -96,7 +96,7 @@ async def read_in_child(kind: str, fetched: Fetched) -> Document:
 
 
 def serve() -> None:
-    """Runs in the child until its input is closed, and answers each page with a document or with a cause."""
+    """Runs in the child, and answers each page with a document or a cause. EOFError ends it when the bot is gone."""
     if sys.platform != "win32":
         import resource
 
@@ -107,7 +107,7 @@ def serve() -> None:
     from adapters.documents.convert_text import read_text
 
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:
         kind, fetched, seconds = pickle.load(sys.stdin.buffer)
         # Unlike a Python handler, these also end a call into a library.
         faulthandler.dump_traceback_later(seconds * _SLOWEST_MACHINE, exit=True)

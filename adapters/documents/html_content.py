@@ -141,6 +141,8 @@ def _remove_frame(body: LexborNode) -> None:
 def _is_a_menu(node: LexborNode) -> bool:
     if len(links := node.css("a[href]")) < _LINKS_IN_A_MENU or node.css_first("pre"):
         return False
+    if node.tag == "p" and any(map(str.isalpha, node.text(deep=False))):
+        return False
     linked = sum(len(link.text(strip=True)) for link in links if _leads_to_a_page(link.attrs.get("href") or ""))
     return linked > _LINKED_SHARE_OF_A_MENU * len(node.text(strip=True))
 

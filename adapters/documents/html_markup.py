@@ -27,6 +27,8 @@ def simplify(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
     remove(main.css("input"))
     for block in main.css("pre, xmp, listing, div[style*='white-space: pre'], div[style*='white-space:pre']"):
         _flatten_code(page, block)
+    for quotation in main.css("blockquote:has(> pre)"):
+        quotation.unwrap()  # Such a quotation only indents the code.
     for table in main.css("table"):
         _simplify_table(page, table)
     for image in main.css("img"):
@@ -34,9 +36,13 @@ def simplify(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
         image.replace_with("" if re.search(r"\.\w{3,4}$|^data:", described) else described)
     for rule in main.css("hr"):
         rule.replace_with(page.create_node("p"))
+    for summary in main.css("summary"):
+        summary.insert_before(page.create_node("p"))
+        summary.insert_after(page.create_node("p"))
     _shorten_links(main, base)
     # Emphasis costs tokens, and splits the words that a search looks for.
-    main.unwrap_tags(["span", "em", "i", "strong", "b", "font", "mark", "abbr", "button", "form", "label", "noscript"])
+    main.unwrap_tags(["span", "em", "i", "strong", "b", "font", "mark", "abbr", "summary"])
+    main.unwrap_tags(["button", "form", "label", "noscript"])
 
 
 def element(page: LexborHTMLParser, tag: str, text: str) -> LexborNode:
@@ -142,8 +148,8 @@ def _shorten_links(main: LexborNode, base: str) -> None:
     site = urlsplit(base).netloc
     for link in main.css("a"):
         given = link.attrs.get("href") or ""
-        download = "download" in link.attrs or DOWNLOAD.search(given.partition("?")[0])
-        download = download or ("#" not in given and _ACTION.search(link.text()) and not link.css_first("code"))
+        action = "#" not in given and _ACTION.search(link.text()) and not link.css_first("code")
+        download = action or "download" in link.attrs or DOWNLOAD.search(given.partition("?")[0])
         target = absolute(base, given) if download or ":" in given[:7] or given.startswith("//") else ""
         outside = target.startswith("mailto:") or (target.startswith("http") and urlsplit(target).netloc != site)
         wanted = outside or (download and given and target.startswith("http"))
