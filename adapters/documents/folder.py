@@ -31,6 +31,8 @@ _DIALECTS = {
 class Folder:
     """An address is a page's path within the folder, so that members never see where that lies."""
 
+    partial = False  # A subfolder that cannot be read fails the listing, so that the operator hears of it.
+
     def __init__(self, path: Path, base: str = "") -> None:
         self._path, self._base = Path(path), base
         self._front_matter: dict[str, dict[str, str]] = {}

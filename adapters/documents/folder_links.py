@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 _SETTINGS = {"mkdocs.y*ml": "mkdocs", "docusaurus.config.*": "docusaurus", "conf.py": "sphinx", "book.toml": "mdbook"}
 _REPOSITORY = re.compile(r"//[^/]+/.+/(?:blob|tree|src/branch)/")
-_NUMBER = re.compile(r"^\d+\s*[-_.]+\s*(?=[^-_.\s\d])")  # Docusaurus orders pages by it, and leaves it out.
+# Docusaurus leaves out a number that orders pages, but not a version or a date.
+_NUMBER = re.compile(r"^\d++(?![-_.]\d)\s*+[-_.]++\s*+(?=[^-_.])")
 
 
 @dataclass(frozen=True, slots=True)

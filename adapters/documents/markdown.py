@@ -16,7 +16,9 @@ from adapters.documents.markdown_prose import Prose, with_code, without_code
 from bot.domain.documents import Document, Section
 
 # Only blocks are parsed. Sections are cut from the page's own lines, so that no syntax unknown here can lose text.
-_BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).use(admon_plugin).disable("inline")
+# Quotations are taken as prose, since markdown-it's work on them can grow with the square of their number.
+UNPARSED = ["inline", "blockquote"]
+_BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).use(admon_plugin).disable(UNPARSED)
 _HEADING_CHARACTERS = 300  # Each piece of a section repeats its headings.
 _OWN_ID = re.compile(r"\\?\{(?::|/\*)? *+#([^\s{}*]++)[^{}]*+\}\s*+$")
 _HTML_ID = re.compile(r"""<(?:a|h[1-6]|span)\s[^<>]*?\b(?:name|id)=["']?([^\s"'<>]++)""")
@@ -87,7 +89,8 @@ def assemble(blocks: Iterable[Block], title: str = "") -> Document:
 
 
 def normalized(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")
+    """Unifies line ends, and takes out NULs and a terminal's colour codes."""
+    return re.sub(r"\x00|\x1b\[[\d;]*+m", "", text.replace("\r\n", "\n").replace("\r", "\n")).lstrip("\ufeff")
 
 
 def _blocks(text: str, parser: MarkdownIt) -> tuple[list[Block], dict[str, str]]:
@@ -109,7 +112,7 @@ def _marked(parser: MarkdownIt, text: str, lines: list[str], found: dict[str, An
         start, end = token.map or (0, 0)
         if token.type in ("fence", "code_block"):
             yield start, end, Code("\n".join(lines[start:end]))
-        elif token.type == "heading_open" and not token.level and end - start <= 2:
+        elif token.type == "heading_open" and not token.level and end - start <= 2 and lines[start][0] != ">":
             yield start, end, Heading(int(token.tag[1]), tokens[index + 1].content)
         elif token.type == "definition" and not token.meta["label"].startswith("^"):  # That would be a footnote.
             yield start, end, ""

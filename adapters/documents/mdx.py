@@ -5,7 +5,7 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 
-from adapters.documents.markdown import read_page
+from adapters.documents.markdown import UNPARSED, read_page
 from adapters.documents.markdown_anchors import Anchors
 from adapters.documents.markdown_prose import with_code, without_code
 from bot.domain.documents import Document
@@ -31,7 +31,7 @@ def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
-_BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).disable(["inline", "code", "html_block"])
+_BLOCKS = MarkdownIt("commonmark", {"inline_definitions": True}).disable([*UNPARSED, "code", "html_block"])
 _BLOCKS.block.ruler.before("fence", "comment", _comment, {"alt": ["paragraph"]})
 
 

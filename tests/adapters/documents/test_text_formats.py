@@ -74,6 +74,7 @@ def test_front_matter_dates_a_page_and_keeps_a_draft_out():
         ("Use <kbd>Tab</kbd> &amp; <your-key> in `<b>\\.` or a[0][1]", "Use Tab & <your-key> in `<b>\\.` or a[0][1]"),
         ('!!! warning "Hot"\n    Wait\\.', "Warning Hot:\n    Wait."),
         (":::tip[Fast]\nRun.\n:::", "Tip Fast:\nRun."),
+        ("> ```\n> # <b>\n> ```\n\n> Said\n---", "> ```\n> # <b>\n> ```\n\n> Said\n---"),
         ("Paid[^1]\n\n[^1]: Yearly", "Paid[^1]\n\n[^1]: Yearly"),
         ("| a \\| b    | c |\n|--------|---|", "| a \\| b | c |\n|---|---|"),
     ],
