@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from adapters.documents.html_content import HEADINGS, content_of, remove, words_of
 from adapters.documents.html_head import Head
-from adapters.documents.html_markup import element, simplify
+from adapters.documents.html_markup import section_mark, simplify
 from bot.domain.documents import Document, Section
 from bot.domain.errors import InputError
 
@@ -62,7 +62,7 @@ def read_html(text: str, address: str) -> Document:
         blank = not (words or title or document.links)
         if blank or empty_application or _ASKS_FOR_SCRIPTS.search(words or title):
             raise InputError("it needs JavaScript to show its text")
-    return replace(document, title=title or document.title, sections=sections)
+    return replace(document, title=title or document.title, sections=sections, unmarked=main.tag == "body")
 
 
 def _is_a_login(main: LexborNode, title: str) -> bool:
@@ -92,7 +92,7 @@ def _mark_starts(page: LexborHTMLParser, main: LexborNode, mark: str, named: str
     def start() -> LexborNode:
         anchor = next((anchor for _, _, anchor in reversed(path) if 0 < len(anchor) <= _LONGEST_HEADING), "")
         starts.append(_Start(tuple(heading for _, heading, _ in path), anchor))
-        return element(page, "p", f"{mark}{len(starts) - 1}{mark}")
+        return section_mark(page, f"{mark}{len(starts) - 1}{mark}")
 
     for node, entering in _outline(main):
         if not entering:
@@ -221,7 +221,7 @@ def _sections(main: LexborNode, mark: str, starts: list[_Start]) -> list[Section
         if last.strip(" ->*#|.0123456789"):  # Otherwise it is what a list put before the next mark.
             text += f"\n{last}"
         headings, anchor = starts[at := int(number)]
-        text = textwrap.dedent(text).strip("\n").rstrip()
+        text = textwrap.dedent(text.removeprefix("\n>\n")).strip("\n").rstrip()
         if not text and headings and not any(_is_within(other, headings) for other in starts[at - 1 : at + 2 : 2]):
             text = headings[-1]  # A heading with nothing under it may itself be the news.
         if text:

@@ -13,13 +13,12 @@ _MAIN = (
     "#main-content, #maincontent, div.body, #yui-main",
 )
 _NEVER_TEXT = (
-    "script, style, template, svg, canvas, iframe, object, embed, audio, dialog, select, textarea, "
+    "script, style, template, svg, canvas, iframe, object, embed, audio, video, dialog, select, textarea, "
     "[role=dialog], [role=alertdialog], .MathJax_Preview, .katex-html"
 )
 _HIDDEN = "[hidden], [aria-hidden=true], [style], .sr-only, .visually-hidden, .hidden"
-_HIDING_STYLE = re.compile(
-    r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden|font-size\s*:\s*0[a-z]*\s*(?:;|$))", re.IGNORECASE
-)
+_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+_NO_SIZE = re.compile(r"font-size\s*:\s*0[a-z]*\s*(?:;|$)", re.IGNORECASE)  # Its children may set their own.
 # A click shows these, and React sends the later parts of a page hidden, with ids that begin with `S:`.
 _SHOWN_LATER = (
     "[role=tabpanel], [role=region], [hidden=until-found], .tab-pane, .tab-content, .tabcontent, .answer, .collapse, "
@@ -100,6 +99,7 @@ def _is_hidden(node: LexborNode) -> bool:
         "hidden" in attributes
         or attributes.get("aria-hidden") == "true"
         or _HIDING_STYLE.search(attributes.get("style") or "")
+        or (_NO_SIZE.search(attributes.get("style") or "") and not any(node.iter()))
         or classes & {"sr-only", "visually-hidden"}
         or ("hidden" in classes and not any(":" in name for name in classes))  # `md:block` shows it on a wide screen.
     )

@@ -5,9 +5,10 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from adapters.documents.html_content import DOWNLOAD, HEADINGS, remove, words_of
+from adapters.documents.html_content import DOWNLOAD, remove, words_of
 from adapters.documents.html_head import absolute
 
+_SECTION_MARK = "p[data-section-mark]"
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight)-(?!default|none|text|plain)([\w+#]{1,20})")
 _LONGEST_LINK = 200
 # A reference to another project's manual or tracker is clear from its text.
@@ -34,12 +35,15 @@ def simplify(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
     for image in main.css("img"):
         described = (image.attrs.get("alt") or "").strip()
         image.replace_with("" if re.search(r"\.\w{3,4}$|^data:", described) else described)
+    for formula in main.css("math"):
+        source = formula.css_first("annotation")
+        formula.replace_with(formula.attrs.get("alttext") or words_of(source or formula))
     for rule in main.css("hr"):
         rule.replace_with(page.create_node("p"))
     for summary in main.css("summary"):
         summary.insert_before(page.create_node("p"))
         summary.insert_after(page.create_node("p"))
-    _shorten_links(main, base)
+    _shorten_links(page, main, base)
     # Emphasis costs tokens, and splits the words that a search looks for.
     main.unwrap_tags(["span", "em", "i", "strong", "b", "font", "mark", "abbr", "summary"])
     main.unwrap_tags(["button", "form", "label", "noscript"])
@@ -48,6 +52,12 @@ def simplify(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
 def element(page: LexborHTMLParser, tag: str, text: str) -> LexborNode:
     node = page.create_node(tag)
     node.insert_child(text)
+    return node
+
+
+def section_mark(page: LexborHTMLParser, text: str) -> LexborNode:
+    node = element(page, "p", text)
+    node.attrs["data-section-mark"] = ""
     return node
 
 
@@ -95,7 +105,7 @@ def _simplify_table(page: LexborHTMLParser, table: LexborNode) -> None:
     parts = [part for child in table.iter() for part in (child.iter() if child.tag != "tr" else [child])]
     rows = [[cell for cell in row.iter() if cell.tag in ("td", "th")] for row in parts if row.tag == "tr"]
     # A row of a Markdown table is one line, which cannot hold a heading, a table or lines of code.
-    blocks = table.css(f"{HEADINGS}, td table, pre")
+    blocks = table.css(f"{_SECTION_MARK}, td table, pre")
     if (
         len(rows) < 2
         or max(map(len, rows)) > _MOST_COLUMNS
@@ -142,7 +152,7 @@ def _span(cell: LexborNode, name: str) -> int:
     return min(max(int(given[:9]), 1), _MOST_SPANNED) if given.isdecimal() else 1
 
 
-def _shorten_links(main: LexborNode, base: str) -> None:
+def _shorten_links(page: LexborHTMLParser, main: LexborNode, base: str) -> None:
     """Keeps the addresses of downloads and of other sites. The manual's own pages are found by a search."""
     references = {node.mem_id for node in main.css(_REFERENCES)}
     site = urlsplit(base).netloc
@@ -153,6 +163,9 @@ def _shorten_links(main: LexborNode, base: str) -> None:
         target = absolute(base, given) if download or ":" in given[:7] or given.startswith("//") else ""
         outside = target.startswith("mailto:") or (target.startswith("http") and urlsplit(target).netloc != site)
         wanted = outside or (download and given and target.startswith("http"))
+        if wanted and link.css_first("p, div"):  # A link cannot span a card's paragraphs.
+            link.insert_after(element(page, "p", target[:_LONGEST_LINK]))
+            wanted = False
         if wanted and len(target) <= _LONGEST_LINK and link.mem_id not in references and words_of(link):
             link.attrs["href"] = target
             if "title" in link.attrs:

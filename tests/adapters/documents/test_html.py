@@ -85,6 +85,8 @@ def test_an_api_entry_is_a_section_that_ends_with_its_description() -> None:
             "A map",
         ),
         ("<section id=cookie-consent><p>Ask first.</p></section>", "Ask first."),
+        ("<table><tr><td><h2>Hours</h2>Six.<td>Daily.<tr><td>Free.</table>", "Six.\n\nDaily.\n\nFree."),
+        ('<a href="https://example.com/a"><h2>Card</h2><p>Join.</p></a>', "Join.\n\nhttps://example.com/a"),
         ("<div>" * 400 + "deep", "deep"),
     ],
     ids=lambda value: value[:30],
@@ -99,7 +101,7 @@ def test_a_page_without_a_main_element_loses_its_menus_but_not_its_lists_of_link
 
     document = read(f"{links('a', 'b', 'c')}<h2>Doors</h2>{links('north', 'south', 'east')}<div id=footer>Legal</div>")
     assert [section.text for section in document.sections] == ["- north\n- south\n- east"]
-    assert len(document.links) == 6
+    assert len(document.links) == 6 and document.unmarked
 
 
 def test_the_head_gives_the_base_the_canonical_address_and_the_date() -> None:
