@@ -59,9 +59,10 @@ def source_address(typed: str) -> str:
     A missing scheme stays missing, because only the site can say whether it has https.
     """
     text = typed.strip().strip("<>`\"'")
-    if "@" in re.split(r"[/?#]", text.split("://", 1)[-1])[0]:
+    if "@" in re.split(r"[/?#]", re.sub(r"^\w+://", "", text))[0]:
         raise InputError("an address must hold no user name or password; a site that needs a login cannot be read")
-    if not (url := parse(f"https://{text}" if _BARE_HOST.match(text) else text)):
+    is_host = _BARE_HOST.match(text) and ("/" in text or not _DOCUMENT.search(text))  # `README.md` is a file.
+    if not (url := parse(f"https://{text}" if is_host else text)):
         raise InputError("that is no http or https address; give one such as https://docs.example.org")
     query = [(name, value) for name, value in url.query.items() if not name.startswith("utm_")]
     url = without_index(url if len(query) == len(url.query) else url.with_query(query))

@@ -143,6 +143,8 @@ async def _body(answer: aiohttp.ClientResponse, first: int) -> bytes:
     too_large = InputError(f"it is too large: over {most >> 20} MB")
     if not first and (answer.content_length or 0) > most:
         raise too_large
+    if answer.headers.get("Content-Encoding", "").lower() in ("br", "zstd", "deflate", "compress"):
+        raise InputError("the site sends it compressed in a way that was not asked for; only gzip can be read")
     received = bytearray()
     while len(received) <= most and (chunk := await answer.content.readany()):
         received += chunk

@@ -73,8 +73,13 @@ class Crawler:
 
     async def _read_rules(self, url: URL) -> bytes:
         """By RFC 9309, a file that is missing or refused allows everything, and a server's fault allows nothing."""
-        for _ in range(_REDIRECTS):
-            response = await self._client.get(url, first=_RULES_BYTES)
+        for step in range(_REDIRECTS):
+            try:
+                response = await self._client.get(url, first=_RULES_BYTES)
+            except InputError:
+                if step:  # The fault is not the site's own, but that of where it points.
+                    break
+                raise
             if response.status >= 500 or response.status == 429:
                 _checked(response)
             if not (target := _moved(response)):

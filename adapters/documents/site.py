@@ -31,9 +31,7 @@ from bot.domain.errors import InputError, PlatformError
 _NO_LIST = "the site did not send its list of pages"
 _READABLE = re.compile(r"text/(html|plain|(x-)?markdown|mdx|x-rst)|application/(pdf|xhtml|octet-stream)|$")
 _SEARCH = re.compile(r"/search(\.html|/)?$")
-_SEARCH_PAGE = re.compile(
-    rb"""searchtools\.js|id=["']?(mkdocs-)?search-results|searchQueryInput|search-page-wrapper|<title>Search\s*[<&|]"""
-)
+_SEARCH_PAGE = re.compile(rb"""searchtools\.js|<div id=["']?(mkdocs-)?search-results|search-page-wrapper""")
 # Docusaurus marks the pages that only list others, by tag or by date.
 _LISTING = re.compile(rb"<html[^>]{0,500}\b(blog|docs)-(tags-)?(doc-|post-)?list-page")
 

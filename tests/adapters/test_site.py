@@ -64,7 +64,7 @@ async def test_a_site_is_what_lies_under_its_address_however_that_is_typed(site,
         "/docs/": linking("a.html?highlight=x#part", "b/index.html", "drafts/c.html", "search/", *noise),
         "/docs/a.html": linking("index.html"),
         "/docs/b/": linking(),
-        "/docs/search/": linking(title="How to search"),
+        "/docs/search/": linking(title="Search"),
         "/docs/search.html": '<script src="searchtools.js"></script>',
         "/robots.txt": "\ufeffUser-agent: backscroll\nDisallow: /*/drafts/",
     }
@@ -185,6 +185,13 @@ async def test_sources_share_a_few_connections_wait_when_asked_and_keep_no_cooki
     assert max(counts) == fetching.CONNECTIONS and times[1] - times[0] >= 1
 
 
+async def test_a_crawl_delay_parts_the_requests(site):
+    site.pages |= {"/docs/": linking(), "/robots.txt": "User-agent: *\nCrawl-delay: 0.03"}
+    started = time.monotonic()
+    await read(site)
+    assert time.monotonic() - started >= 0.03 * (len(site.requested) - 2) > 0.1
+
+
 @pytest.mark.parametrize(
     ("arrange", "error", "cause"),
     [
@@ -218,6 +225,8 @@ async def test_a_private_host_is_not_reached_by_any_way(site, monkeypatch, host)
             "/sitemap.xml": sitemap(f"{address}/more.xml", kind="sitemapindex"),
         }
         assert await read(site) == {"/docs/"}
+        site.redirects["/robots.txt"] = address
+        assert await read(site) == {"/docs/"}
         for typed in (address, "/moved"):
             with pytest.raises(InputError, match="private address"):
                 await read(site, typed)
@@ -233,7 +242,7 @@ def test_only_the_open_internet_is_public():
 
 @pytest.mark.parametrize(
     "typed",
-    ["", "/srv/a.md", "./a.md", "//a.test/", "file:///a", "ftp://a.test", "https://ada:word@a.test", "two words"],
+    ["", "/srv/a.md", "README.md", "//a.test/", "file:///a", "ftp://a.test", "https://ada:word@a.test", "two words"],
 )
 def test_what_is_no_web_address_is_refused_without_being_quoted(typed):
     with pytest.raises(InputError, match=r"no http|no user name") as refusal:
