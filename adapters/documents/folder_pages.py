@@ -10,7 +10,7 @@ from adapters.documents.convert import SUFFIXES
 
 _NEVER = {"node_modules", "site-packages", "lost+found", "__MACOSX", "_sources", "_static", "_templates"}
 _OUTPUT = {"_build", "build", "_site", "site", "dist", "out", "public", "book", "html"}
-_NO_PAGE = re.compile(r"(?i)(?:requirements.*|constraints|robots|cmakelists)\.txt|(?:404|genindex.*)\.html|~\$.*")
+_NO_PAGE = re.compile(r"(?:(?:\w+-)?requirements(?:-\w+)?|robots|CMakeLists)\.txt|(?:404|genindex.*)\.html")
 
 
 def pages_in(root: Path) -> list[Path]:
