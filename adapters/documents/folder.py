@@ -90,13 +90,14 @@ class Folder:
         if (is_folder and not file.is_relative_to(self._root)) or not file.is_file():
             return None
         status, media_type = file.stat(), self._media_type(page)
+        if self._base:  # An unchanged page's link needs its front matter too.
+            with file.open(encoding="utf-8", errors="replace") as opened:
+                self._front_matter[address] = front_matter(normalized(opened.read(4096)))[0]
         if (version := f"{status.st_mtime_ns}-{status.st_size}") == known:
             return Fetched(address, None, media_type, version)
         if status.st_size > _FILE_BYTES:
             raise InputError(f"it is larger than {_FILE_BYTES // 1_000_000} MB")
-        data = file.read_bytes()
-        self._front_matter[address] = front_matter(normalized(data[:4096].decode(errors="replace")))[0]
-        return Fetched(address, data, media_type, version, _committed(file) or status.st_mtime)
+        return Fetched(address, file.read_bytes(), media_type, version, _committed(file) or status.st_mtime)
 
     def _media_type(self, page: PurePosixPath) -> str:
         """It is empty where the file's name says enough."""

@@ -72,8 +72,8 @@ async def test_a_missing_or_empty_folder_is_a_fault(tmp_path):
     ],
 )
 async def test_a_link_leads_to_where_the_builder_publishes_the_page(tmp_path, settings, base, page, text, link):
-    loader = Folder(write(tmp_path, settings, page, text=text), base)
-    await loader.fetch(page, "")
+    first = await Folder(write(tmp_path, settings, page, text=text)).fetch(page, "")
+    await (loader := Folder(tmp_path, base)).fetch(page, first.version)
     assert loader.link(page) == link
 
 
