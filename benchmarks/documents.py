@@ -29,7 +29,7 @@ from tests.fakes.loopback import Loopback
 
 PAUSE, USUAL, PATIENCE = 0.25, 20, 1800  # seconds between questions; questions before; seconds for a refresh
 TOPICS = ("read a file line by line", "sort a list by a key", "set a time-out", "parse a date", "log an error")
-READING = "SELECT count(*) FROM sources WHERE reading <> 0"
+READING = "SELECT count(*) FROM document_sources WHERE stage <> ''"
 PIECES = "FROM log WHERE pool LIKE '%::documents'"
 EMBEDDED = "SELECT count(*) FROM vectors WHERE pool LIKE '%::documents'"
 
@@ -83,8 +83,8 @@ def usage(chat: Chat) -> Usage:
     pid, cpu, kilobytes, threads = chat.bot.process.pid, 0.0, 0, {}
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):  # It has just ended.
-            if os.getsid(int(process.name)) == pid:
-                cpu += seconds_of(stat(process)[11:15])
+            if str(pid) in (process.name, (fields := stat(process))[1]):
+                cpu += seconds_of(fields[11:15])
                 kilobytes += int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0])
     for thread in Path(f"/proc/{pid}/task").iterdir():
         with suppress(OSError):
@@ -147,6 +147,8 @@ async def measure(chat: Chat, site: Site, sample: float) -> None:
     read, early = usage(chat), bench.count(EMBEDDED)
     ((pages, pieces),) = chat.bot.query(f"SELECT count(DISTINCT session), count(*) {PIECES}")
     seconds = read.time - rest.time
+    if not pieces:
+        sys.exit("no page could be read")
     print(f"{len(site.copies)} times: {pages:,} pages and {pieces:,} pieces, from {site.requests:,} requests")
     print(f"  found by keywords after {seconds:.0f} s: {pages / seconds:.1f} pages a second")
 

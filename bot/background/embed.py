@@ -5,7 +5,7 @@ import time
 
 from bot.background.job import Job
 from bot.domain.errors import BudgetError, ModelError
-from bot.domain.places import DOCUMENTS, knowledge_pool
+from bot.domain.places import is_document
 from bot.monitoring.spending import LOCAL, Account
 
 _LOCAL_BATCH, _PAID_BATCH = 64, 128
@@ -17,7 +17,7 @@ async def step(job: Job) -> bool:
     if (embedder := job.embedder) is None:
         return False
     search, pool, free = job.store.search, job.place.pool, embedder.name.startswith(LOCAL)
-    documents, began = pool == knowledge_pool(job.place.owner, DOCUMENTS), time.monotonic()
+    documents, began = is_document(pool), time.monotonic()
     batch = _LOCAL_BATCH if free else _PAID_PIECES if documents else _PAID_BATCH
     lacking, outdated = await search.unembedded(pool, embedder.name, batch)
     if not lacking:
