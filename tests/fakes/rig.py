@@ -5,6 +5,7 @@ import json
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+from adapters.documents.readers import DocumentReaders
 from adapters.tokens.estimate import estimate
 from bot.background.worker import drain
 from bot.core import Core
@@ -148,7 +149,8 @@ class Rig:
     async def __aenter__(self):
         config, self._stack = parse_config(self.environment), AsyncExitStack()
         self.store = await self._stack.enter_async_context(open_store(config.database, config.database_key))
-        self.core = Core(config, self.store, self.model, self.embedder, estimate, lambda edges: None, lambda: self.now)
+        parts = self.model, self.embedder, estimate, lambda edges: None, lambda: self.now
+        self.core = Core(config, self.store, *parts, DocumentReaders(config.private_hosts))
         self.core.platforms["discord"] = self.platform
         self.service = Service(self.core)
         return self

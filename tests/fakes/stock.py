@@ -1,6 +1,7 @@
 """Puts rows into every table, through storage's own methods."""
 
 from adapters.tokens.estimate import estimate
+from bot.domain.documents import AUTHOR, Allowance, Page, Visit
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Entry, Incoming, Reaction, Said
 from bot.domain.places import Place
@@ -44,6 +45,16 @@ def fact_of(message):
     return Fact("Mina", "lives in", "Busan", message.time, message.session, message.id, (message.id,))
 
 
+async def _stock_documents(store):
+    entry, allowed, link = AuditEntry(NOW, ADA.id, "add a source", SERVER), Allowance(1, 1, 1), "https://docs.invalid/"
+    source = await store.documents.add(Place(SERVER), "site", link, "", 1, entry, NOW, GENERAL)
+    readings, name = store.document_readings, source.page_name(link)
+    await readings.enter(source, [link], allowed)
+    await readings.describe(source, name, Page("Towels", link, {"a": "top"}), "hash")
+    await readings.add_pieces(source, name, [(Said("a", AUTHOR, "Towels are free.", NOW), NOW)], estimate, NOW)
+    await readings.record(source, [Visit(name, "new", links=[link])], allowed)
+
+
 async def stock(store, text):
     first = await hear(store, 1, "The locker code is 4711.")
     await hear(store, 2, text, by=JOON)
@@ -62,6 +73,7 @@ async def stock(store, text):
     overruled = "INSERT INTO overruled VALUES ($1, $2, '1', $3, '[0]')"
     await store.database.write(lambda tx: tx.run(overruled, added.answer.id, first.id, NOW))
     await store.reactions.add_past(SERVER, [(Mark([first.id], Reaction("solution", ADA.id)), NOW)], NOW)
+    await _stock_documents(store)
     await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()
     await store.search.add_vectors(SERVER, GENERAL.pool, "model", {first.id: VECTOR})
