@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import groupby
 
-
 from bot.core import Core
 from bot.domain import limits
 from bot.domain.documents import AUTHOR, Allowance, Document, Page, Source, digest

@@ -5,11 +5,10 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from adapters.tokens.estimate import estimate
 from bot.documents import job, reading, sources
 from bot.domain import limits
 from bot.domain.errors import InputError
-from bot.domain.messages import Attachment, Said
+from bot.domain.messages import Attachment
 from bot.domain.records import Selection
 from bot.domain.turns import Source
 from bot.forgetting.erase import erase, scrub
