@@ -156,7 +156,7 @@ async def test_a_reading_goes_on_after_a_restart_and_its_end_is_told_once(rig, s
     site.handlers["/docs/gym/lockers.html"] = slow
     source = await sources.add(rig.core, SERVER, f"{site.url}/docs/", ADA.id, tell=GENERAL)
     rig.service.start()
-    await reached.wait()
+    await asyncio.wait_for(reached.wait(), 20)
     await rig.restart()
     go_on.set()
     assert (await job.read_now(rig.core, source)).pages == 3 and site.requested.count("/docs/gym/") == 1
