@@ -10,7 +10,7 @@ from bot.core import Core
 from bot.documents.notice import tell_finished
 from bot.documents.reading import Reading
 from bot.documents.storing import allowance
-from bot.domain.documents import Loader, Source
+from bot.domain.documents import Source
 from bot.domain.errors import BackscrollError, InputError, StaleError
 from bot.domain.places import Place
 from bot.domain.records import Claim
@@ -48,28 +48,20 @@ async def read_now(core: Core, source: Source) -> Source | None:
     return current
 
 
-async def read(core: Core, source: Source, loader: Loader, *, takes_turns: bool = False) -> None:
+async def _step(core: Core, claim: Claim, takes_turns: bool = True) -> bool:
+    source = await core.store.documents.source(Place(claim.session).root_id)
+    if not (source and source.reading):
+        core.documents_due.set()
+        return False
     until = time.monotonic() + _TURN_SECONDS
 
     async def must_pause() -> bool:
         due = takes_turns and time.monotonic() > until
         return due and await core.store.document_readings.others_wait(core.clock())
 
-    try:
-        with suppress(StaleError):
-            await Reading(core, source, loader, await allowance(core, source.server)).run(must_pause)
-    finally:
-        await loader.close()
-
-
-async def _step(core: Core, claim: Claim, takes_turns: bool = True) -> bool:
-    source = await core.store.documents.source(Place(claim.session).root_id)
-    if not (source and source.reading):
-        core.documents_due.set()
-        return False
-    if source.kind == "file":  # Only the process that was given the file had its bytes.
-        with suppress(StaleError):
+    with suppress(StaleError):
+        if source.kind == "file":  # Only the process that was given the file had its bytes.
             await core.store.document_readings.finish(source, "its reading was cut short; attach it again", None, 0)
-    else:
-        await read(core, source, core.readers.open(source.kind, source.address, source.base), takes_turns=takes_turns)
+        else:
+            await Reading(core, source, await allowance(core, source.server)).run(must_pause)
     return True

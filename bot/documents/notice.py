@@ -7,14 +7,14 @@ from bot.core import Core
 from bot.domain.documents import Source
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
-from bot.domain.text.strings import counted, excerpt
+from bot.domain.text.strings import counted, excerpt, literal
 from bot.memory.reach import find_reach
 
 _FAULTS_SHOWN = 3
 
 
-async def outcome(core: Core, source: Source) -> str:
-    name = f"source {source.number} ({excerpt(source.address, 200)})"
+async def _outcome(core: Core, source: Source) -> str:
+    name = f"source {source.number} ({literal(source.address)})"
     if source.fault:
         lines = [f"I could not read {'all of ' * bool(source.pages)}{name}: {excerpt(source.fault, 500)}."]
         lines += [f"I answer from {counted(source.pages, 'page')} of it."] * bool(source.pages)
@@ -25,7 +25,7 @@ async def outcome(core: Core, source: Source) -> str:
     if source.failed:
         lines.append(f"{counted(source.failed, 'page')} could not be read:")
         faults = await core.store.documents.faults(source, _FAULTS_SHOWN)
-        lines += [f"- {excerpt(address, 150)}: {excerpt(cause, 150)}" for address, cause in faults]
+        lines += [f"- {literal(address, 150)}: {excerpt(cause, 150)}" for address, cause in faults]
         lines += [f"`/knowledge list {source.number}` shows more."] * (source.failed > _FAULTS_SHOWN)
     return "\n".join(lines)
 
@@ -51,6 +51,6 @@ async def _for_place(core: Core, source: Source, place: Place) -> str:
     """All who read the place see the notice, so it names only a source that may be used there."""
     reach = await find_reach(core.store, core.platforms, place, "channel", knowledge=[source.pool])
     if reach.knowledge and source.kind == "site":
-        return await outcome(core, source)
+        return await _outcome(core, source)
     ending = ", but not all could be read" if source.fault or source.failed else ""
     return f"I have finished reading source {source.number}{ending}. `/knowledge list` says more."

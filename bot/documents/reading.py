@@ -11,10 +11,11 @@ from dataclasses import replace
 from functools import lru_cache
 
 from bot.concurrency.tasks import all_of, report
+from bot.concurrency.threads import off_loop
 from bot.core import Core
 from bot.documents.storing import cut, store_page
 from bot.domain import limits
-from bot.domain.documents import Allowance, Fetched, Loader, Page, Source, Visit, Waiting, digest
+from bot.domain.documents import Allowance, Fetched, Page, Source, Visit, Waiting, digest
 from bot.domain.errors import InputError, PlatformError, StaleError, StorageError
 from bot.domain.text.strings import counted
 from bot.forgetting.erase import erase_pages
@@ -26,57 +27,60 @@ _FEWEST_FOUND = 0.2  # Finding less than this share of the stored pages is a fau
 
 
 class Reading:
-    def __init__(self, core: Core, source: Source, loader: Loader, allowed: Allowance) -> None:
-        self._core, self._source, self._loader, self._allowed = core, source, loader, allowed
-        self._table, self._follows = core.store.document_readings, lru_cache(4096)(loader.follows)
+    def __init__(self, core: Core, source: Source, allowed: Allowance) -> None:
+        self._core, self._source, self._allowed, self._table = core, source, allowed, core.store.document_readings
+        self._loader = core.readers.open(source.kind, source.address, source.base)
+        self._follows = lru_cache(4096)(self._loader.follows)
         self._fetching, self._storing = asyncio.Semaphore(_AT_ONCE), asyncio.Lock()
         self._repeated, self._unmarked, self._sampled = frozenset[str](), 0, 0
         self._size, self._failures, self._last_fault, self._marred = 0, 0, "", False
 
-    async def run(self, must_pause: Callable[[], Awaitable[bool]]) -> bool:
-        """Returns whether it has ended. Raises StaleError if the source was removed, or is being read afresh."""
+    async def run(self, must_pause: Callable[[], Awaitable[bool]]) -> None:
+        """Runs until it ends or must pause. Raises StaleError if the source was removed, or is being read afresh."""
         try:
-            return await self._run(must_pause)
+            await self._run(must_pause)
         except (InputError, PlatformError) as error:
             pause = _SOON if isinstance(error, PlatformError) or self._source.kind == "folder" else _DAY
             await self._table.finish(self._source, str(error), None, self._core.clock() + pause)
-            return True
+        finally:
+            await self._loader.close()
 
-    async def _run(self, must_pause: Callable[[], Awaitable[bool]]) -> bool:
+    async def _run(self, must_pause: Callable[[], Awaitable[bool]]) -> None:
         table, listed = self._table, await self._loader.listed()
         self._repeated = await table.repeated(self._source)
         if self._source.stage == "listing":
             for at in range(0, min(len(listed), limits.SOURCE_PAGES + 1), _LISTED_AT_ONCE):
                 await table.enter(self._source, listed[at : at + _LISTED_AT_ONCE], self._allowed)
+            if self._loader.partial:
+                await table.enter_known(self._source)
             self._source = await table.advance(self._source, "fetching")
         if self._source.stage == "fetching":
             if not await self._fetch_all(must_pause):
-                return False
+                return
             await self._check_sound()
             self._source = await table.advance(self._source, "settling")
         if not await self._fetch_all(must_pause):
-            return False
+            return
         unreached, emptied = await table.leaving(self._source)
         await erase_pages(self._core, self._source, unreached, keep_address=False)
         await erase_pages(self._core, self._source, emptied, keep_address=True)
         await table.fetch_lone_copies(self._source)
         if not await self._fetch_all(must_pause):
-            return False
+            return
         if not (await table.tally(self._source)).found:
-            raise await self._fault("no page with text was found")
+            raise self._fault("no page with text was found")
         now = self._core.clock()
         await table.finish(self._source, "", now, now + (_SOON if self._marred else _DAY))
-        return True
 
     async def _check_sound(self) -> None:
         before, found, familiar = await self._table.tally(self._source)
         if before and (found < _FEWEST_FOUND * before or (not familiar and 2 * found <= before)):
-            raise await self._fault(
+            raise self._fault(
                 f"only {found:,} of its {counted(before, 'page')} could be found, as in an outage or behind a login",
                 ". The old pages are kept; if they are gone for good, remove the source and add it again",
             )
 
-    async def _fault(self, what: str, advice: str = "") -> Exception:
+    def _fault(self, what: str, advice: str = "") -> Exception:
         cause = f" ({self._last_fault})" if self._last_fault else ""
         return (PlatformError if advice or self._marred else InputError)(what + cause + advice)
 
@@ -116,7 +120,8 @@ class Reading:
                 if fetched is None:
                     return Visit(page.name, "gone")
                 self._size += len(fetched.data or b"")
-                data_hash = page.data_hash if fetched.data is None else digest(fetched.data)
+                data = fetched.data
+                data_hash = page.data_hash if data is None else await off_loop(len(data) // 100, digest, data)
                 if data_hash == page.data_hash:
                     return Visit(page.name, "unchanged", fetched.version or page.version, data_hash)
                 async with self._storing:  # Two copies of a page must not both be taken for the first.
@@ -152,7 +157,7 @@ class Reading:
             page.name, "changed" if familiar else "new", fetched.version, data_hash, seen_hash=new.text_hash,
             canonical=canonical, links=await self._followed([*document.links, original]), paragraphs=new.paragraphs,
         )  # fmt: skip
-        is_copy, link = old.is_copy and source.kind != "file", self._loader.link(fetched.address)
+        is_copy, link = old.is_copy, self._loader.link(fetched.address)
         if source.stage == "fetching" and ((old.pieces and not familiar) or (original and not is_copy)):
             return replace(visit, version="", data_hash="", later=True)
         if is_copy or not new.anchors:

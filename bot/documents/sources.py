@@ -1,14 +1,13 @@
 """What admins and the operator do with sources. Each function raises InputError with a cause that can be shown."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import asyncio
+from dataclasses import replace
 
 from bot.core import Core
-from bot.documents.job import read
-from bot.documents.storing import allowance
+from bot.documents.storing import allowance, cut, store_page
 from bot.domain import limits
-from bot.domain.documents import Fetched, Kind, Source
-from bot.domain.errors import InputError
+from bot.domain.documents import Fetched, Kind, Source, Visit
+from bot.domain.errors import InputError, StaleError
 from bot.domain.messages import Attachment
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
@@ -17,61 +16,52 @@ from bot.forgetting.erase import erase_removed_sources
 _HEAD_START = 600  # A running bot leaves a reading to the caller for so many seconds.
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
-    """Loads an attached file, as a source of one page."""
-
-    fetched: Fetched
-
-    async def listed(self) -> Sequence[str]:
-        return [self.fetched.address]
-
-    def follows(self, link: str) -> None:
-        return None
-
-    async def fetch(self, address: str, version: str) -> Fetched:
-        return self.fetched
-
-    def link(self, address: str) -> str:
-        return ""
-
-    async def close(self) -> None:
-        pass
-
-
 async def add(
     core: Core, owner: str, address: str, actor_id: str, *, tell: Place | None = None, local: bool = False,
     base: str = "",
 ) -> Source:  # fmt: skip
     """`owner` is a server or a pool. Only the operator may name a `local` path. Without `tell`, call `read_now`."""
     address = address if local else core.readers.site_address(address)
-    source = await _add(core, owner, "folder" if local else "site", address, base, actor_id, tell)
+    source = await _add(core, _home(owner, tell), "folder" if local else "site", address, base, actor_id, tell)
     core.work_due.set()
     return source
 
 
-async def add_file(core: Core, owner: str, file: Attachment, actor_id: str) -> Source:
-    """Reads the file at once. It replaces one of the same name, unless it cannot be read."""
+async def add_file(core: Core, owner: str, file: Attachment, actor_id: str, asked_in: Place | None = None) -> Source:
+    """Reads the file at once, as a source of one page. It replaces one of the same name, unless it cannot be read."""
     if file.size > limits.DOCUMENT_FILE_BYTES:
         raise InputError(f"an attached document may have {limits.DOCUMENT_FILE_BYTES // 10**6} MB")
-    loader = _File(Fetched(file.name, await file.read(), file.media_type))
-    source = await _add(core, owner, "file", file.name, "", actor_id, None)
-    await read(core, source, loader)
+    document = await core.readers.convert(Fetched(file.name, await file.read(), file.media_type))
+    if not (new := await asyncio.to_thread(cut, replace(document, unmarked=False), frozenset())).anchors:
+        raise InputError("it has no text")
+    table, allowed = core.store.document_readings, await allowance(core, Place(owner).server, actor_id)
+    source = await _add(core, _home(owner, asked_in), "file", file.name, "", actor_id, None)
+    try:
+        await table.enter(source, [source.address], allowed)
+        if not await table.waiting(source, 1):
+            raise InputError(f"this server may have {allowed.pages:,} pages; remove a source")
+        old = await table.held(source, name := source.page_name(source.address), "", "")
+        await store_page(core, source, name, new, old.pieces, "", document.written, allowed)
+        await table.record(source, [Visit(name, "new", seen_hash=new.text_hash)], allowed)
+        await table.finish(source, "", core.clock(), 0)
+    except StaleError:
+        raise InputError("it was removed or replaced while it was read") from None
+    except InputError:
+        await (table.finish(source, "", None, 0) if source.pages else remove(core, source, ""))
+        raise
     core.work_due.set()
-    if not (stored := await core.store.documents.source(source.id)):
-        raise InputError("the file was removed while it was read")
-    if stored.fault:
-        causes = await core.store.documents.faults(stored, 1)
-        if not stored.pages:
-            await remove(core, stored, "")
-        raise InputError(f"the file could not be read: {causes[0][1] if causes else stored.fault}")
-    return stored
+    return await core.store.documents.source(source.id) or source
+
+
+def _home(owner: str, asked_in: Place | None) -> Place:
+    """A private thread's id does not tell its channel."""
+    return asked_in if asked_in and asked_in.session == owner else Place(owner)
 
 
 async def _add(
-    core: Core, owner: str, kind: Kind, address: str, base: str, actor_id: str, tell: Place | None
+    core: Core, home: Place, kind: Kind, address: str, base: str, actor_id: str, tell: Place | None
 ) -> Source:
-    home, entry = Place(owner), AuditEntry(core.clock(), actor_id, "add a source", owner)
+    entry = AuditEntry(core.clock(), actor_id, "add a source", home.session)
     most = (await allowance(core, home.server, actor_id)).sources
     return await core.store.documents.add(home, kind, address, base, most, entry, _due(core, tell), tell)
 

@@ -45,6 +45,8 @@ class Fetched:
 class Loader(Protocol):
     """Reads one source: a site, a folder or a file."""
 
+    partial: bool  # A passing fault kept `listed` from reading all its lists, so it may lack pages that are there.
+
     async def listed(self) -> Sequence[str]:
         """Returns the addresses to begin with. Raises InputError, with the cause, if the source cannot be read."""
 

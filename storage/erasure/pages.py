@@ -7,6 +7,8 @@ from storage.engine.database import Tables, Tx, reads, writes_to_server
 from storage.erasure.eraser import hide
 from storage.tables import text_slots
 
+_TOTALS = "SELECT source, count(*), sum(pieces) FROM document_pages WHERE name IN [$1] GROUP BY source"
+
 
 class PageEraser(Tables):
     @reads
@@ -34,6 +36,13 @@ class PageEraser(Tables):
     async def forget(self, tx: Tx, server: str, homes: Sequence[str], *, keep_address: bool) -> None:
         """Drops what is known of pages whose pieces have been erased."""
         names = [session.rpartition(":")[2] for session in homes]
+        await tx.run_many(
+            "UPDATE document_sources SET addresses = addresses - $2, pieces = pieces - $3 WHERE id = $1",
+            [
+                (source, 0 if keep_address else pages, int(pieces))
+                for source, pages, pieces in await tx.rows(_TOTALS, names)
+            ],
+        )
         if keep_address:
             slots = await tx.column("SELECT about_slot FROM document_pages WHERE name IN [$1]", names)
             sql = "UPDATE document_pages SET about_slot = NULL, text_hash = '', pieces = 0 WHERE name IN [$1]"

@@ -11,6 +11,8 @@ CREATE TABLE document_sources (
     removed BIGINT NOT NULL DEFAULT 0,          -- its pages are about to be erased
     run BIGINT NOT NULL DEFAULT 0,              -- counts its readings
     stage TEXT NOT NULL DEFAULT '',             -- empty between readings
+    addresses BIGINT NOT NULL DEFAULT 0,        -- this and the next are its pages' totals, for the limits
+    pieces BIGINT NOT NULL DEFAULT 0,
     held BIGINT NOT NULL DEFAULT 0,             -- the pages that it had when the reading began
     bytes BIGINT NOT NULL DEFAULT 0,            -- this and the next are what the reading has used
     seconds DOUBLE PRECISION NOT NULL DEFAULT 0,

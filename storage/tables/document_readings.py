@@ -14,7 +14,7 @@ from storage.engine.database import Tables, Tx, reads, writes
 from storage.tables import documents, jobs, log, rows, sessions, text_slots
 from storage.tables.documents import set_text, text
 
-_OF_SERVER = "source IN (SELECT id FROM document_sources WHERE server = $1 AND removed = 0)"
+_OF_SERVER = "FROM document_sources WHERE server = $1 AND removed = 0"
 _FEWEST_REPEATS, _SAMPLE = 3, 200  # Repeated paragraphs are sought in so many pages.
 
 
@@ -55,8 +55,8 @@ async def _enter(tx: Tx, source: Source, addresses: Sequence[str], allowed: Allo
     known = dict(await tx.rows("SELECT name, id FROM document_pages WHERE name IN [$1]", list(names)))
     if not (new := [name for name in names if name not in known]):
         return list(known.values())
-    here = await tx.value("SELECT count(*) FROM document_pages WHERE source = $1", source.id)
-    on_server = await tx.value(f"SELECT count(*) FROM document_pages WHERE {_OF_SERVER}", source.server)
+    here = await tx.value("SELECT addresses FROM document_sources WHERE id = $1", source.id)
+    on_server = int(await tx.value(f"SELECT sum(addresses) {_OF_SERVER}", source.server))
     room, limit = min(
         (limits.SOURCE_PAGES - here, f"a source may have {limits.SOURCE_PAGES:,} pages"),
         (allowed.pages - on_server, f"this server may have {allowed.pages:,} pages"),
@@ -64,6 +64,7 @@ async def _enter(tx: Tx, source: Source, addresses: Sequence[str], allowed: Allo
     if len(new) > room:
         new = new[: max(room, 0)]
         await _set_fault(tx, source, f"{limit}, so the rest was left out; add a narrower address")
+    await tx.run("UPDATE document_sources SET addresses = addresses + $2 WHERE id = $1", source.id, len(new))
     slots = await text_slots.put_many(tx, [storable(names[name]) for name in new])
     sql = "INSERT INTO document_pages (name, source, address_slot, run) VALUES ($1, $2, $3, $4)"
     added = [(name, source.id, slot, source.run) for name, slot in zip(new, slots, strict=True)]
@@ -107,6 +108,11 @@ class DocumentReadings(Tables):
         await _reach(tx, source, await _enter(tx, source, addresses, allowed))
 
     @writes
+    async def enter_known(self, tx: Tx, source: Source) -> None:
+        await _check(tx, source)
+        await _reach(tx, source, await tx.column("SELECT id FROM document_pages WHERE source = $1", source.id))
+
+    @writes
     async def advance(self, tx: Tx, source: Source, stage: Stage) -> Source:
         await _check(tx, source)
         await tx.run("UPDATE document_sources SET stage = $2 WHERE id = $1", source.id, stage)
@@ -142,7 +148,7 @@ class DocumentReadings(Tables):
 
     @reads
     async def check_room(self, tx: Tx, server: str, more: int, allowed: Allowance) -> None:
-        held = await tx.value(f"SELECT coalesce(sum(pieces), 0) FROM document_pages WHERE {_OF_SERVER}", server)
+        held = await tx.value(f"SELECT coalesce(sum(pieces), 0) {_OF_SERVER}", server)
         if held + more > allowed.pieces:
             raise InputError(f"this server's documents may have {allowed.pieces:,} pieces of text; remove a source")
 
@@ -154,6 +160,8 @@ class DocumentReadings(Tables):
         await tx.run("UPDATE document_pages SET link_hash = $2 WHERE name = $1", name, link_hash(link))
         if text_hash is not None:
             await set_text(tx, "document_pages", "about_slot", "name", name, json.dumps(page, ensure_ascii=False))
+            more = len(page.anchors) - await tx.value("SELECT pieces FROM document_pages WHERE name = $1", name)
+            await tx.run("UPDATE document_sources SET pieces = pieces + $2 WHERE id = $1", source.id, more)
             sql = "UPDATE document_pages SET text_hash = $2, pieces = $3, version = '', data_hash = '' WHERE name = $1"
             await tx.run(sql, name, text_hash, len(page.anchors))
 

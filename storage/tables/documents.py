@@ -102,8 +102,8 @@ class Documents(Tables):
         if not source:
             if len(held) >= most:
                 raise InputError(f"this server may have {counted(most, 'source')}; remove one first")
-            if home.session != server:  # Only a channel that has a row can feed others, or be known to be lost.
-                await sessions.ensure(tx, tell if tell and tell.pool == home.session else home)
+            if home.session != server:  # Only a place that has a row can feed others, or go with its channel.
+                await sessions.ensure(tx, home)
             await tx.run(
                 "INSERT INTO document_sources (id, server, pool, number, kind, address_slot, base_slot) "
                 "VALUES ($1, $2, $3, $4, $5, $6, $7)",

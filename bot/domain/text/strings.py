@@ -54,6 +54,12 @@ def excerpt(text: str, length: int = 160) -> str:
     return plain(text if len(text) <= length else text[: length - 1] + "…")
 
 
+def literal(name: str, length: int = 200) -> str:
+    """In code marks, an address or a file's name is no link, mention or markup, and can be copied as it is."""
+    shown = " ".join(printable(name).replace("`", "%60").split())
+    return f"`{shown if len(shown) <= length else shown[: length - 1] + '…'}`"
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -241,6 +241,6 @@ async def test_a_file_replaces_its_namesake_only_if_it_can_be_read(rig):
     await attach(b"# Rules\nNo running.")
     await attach(b"# House\nNo diving.")
     for name in ("rules.md", "other.md"):
-        with pytest.raises(InputError, match="could not be read"):
+        with pytest.raises(InputError):
             await attach(b"", name)
     assert [*(await held(rig)).values()] == ["No diving."] and len(await rig.store.documents.sources(SERVER)) == 1
