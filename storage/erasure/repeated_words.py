@@ -31,7 +31,8 @@ def _model_text(reply: str) -> str:
     """Removes the title and the mark that the bot adds, since they repeat nobody."""
     for title in notices.DIGEST_TITLES.values():
         reply = reply.removeprefix(title)
-    return reply.removesuffix(notices.AUTOMATIC)
+    before, _, last = reply.rpartition("\n")
+    return before if last.startswith(notices.AUTOMATIC.partition(" from ")[0]) and last.endswith("._") else reply
 
 
 class RepeatedWords:

@@ -13,6 +13,7 @@ from bot.domain.records import Selection
 from bot.domain.turns import Source
 from bot.forgetting.erase import erase, scrub
 from tests.fakes.fake_site import FakeSite, page
+from tests.fakes.operator import command
 from tests.fakes.rig import ADA, GENERAL, RANDOM, Rig
 from tests.fakes.stock import exchange
 
@@ -197,7 +198,7 @@ async def test_a_reply_that_repeats_a_removed_page_goes_and_another_stays(rig, s
     source = await add(rig, site)
     (number,) = [id for id, text in (await held(rig)).items() if "zebra" in text]
     (session,) = await rig.store.documents.at([source.pool], [f"{site.url}/docs/gym/lockers.html"])
-    shown = [Source("recalled", session, number, number, f"[{number}]")]
+    shown = [Source("recalled", session, number, number, [number])]
     await exchange(rig.store, 1, "Which code?", "It is zebra4711.", sources=shown)
     await exchange(rig.store, 2, "Hello?", "Good morning.", RANDOM, sources=shown)
     await sources.remove(rig.core, source, ADA.id)
@@ -221,6 +222,17 @@ async def test_a_limit_is_named_and_what_it_left_out_is_read_once_there_is_room(
     await job.look_after(rig.core)
     assert cause in rig.posted[0] and 0 < source.pages < 4
     assert (await refresh(rig, source)).pages == 4
+
+
+async def test_a_removal_outlasts_a_restore(site, tmp_path):
+    async with Rig(path := tmp_path / "memory.db", private_hosts=site.host) as rig:
+        await rig.store.database.keep_journal()
+        gone, _ = await add(rig, site, "/docs/gym/"), await add(rig, site, "/docs/pool.html")
+        await command(path, "backup", tmp_path / "backup.db")
+        await sources.remove(rig.core, gone, ADA.id)
+    assert await command(path, "restore", tmp_path / "backup.db") == 0
+    async with rig:
+        assert await in_files(rig, tmp_path, "zebra4711", "/docs/gym/", "pool is deep") == ["pool is deep"]
 
 
 async def test_a_missing_folder_is_an_outage(rig, tmp_path):
