@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import filterfalse
+from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
-from bot.domain.places import ANSWERS, Place, knowledge_pool
+from bot.domain.piece_text import read_piece
+from bot.domain.places import ANSWERS, DOCUMENTS, Place, knowledge_pool
 from bot.domain.staff_mark import without_imitations
 from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
-from bot.domain.transcript import dated, identity, line, minute
+from bot.domain.transcript import dated, day, fenced, identity, line, minute
 
 GAP = 1800  # More seconds between two recalled messages of a channel make them two conversations.
 _TITLE = 60  # characters
@@ -31,6 +32,8 @@ class Label:
     elsewhere: bool = False  # True for any session but the prompt's own.
     opening: Message | None = None  # This is a thread's first message, whose first line is its title.
     thread_began: float = 0  # The prompt's own thread began in that session at this time.
+    link: str = ""  # Members can open a page of documentation here.
+    anchors: Mapping[int, str] = field(default_factory=dict, hash=False)  # A page's pieces have these, by their ids.
 
 
 Labels = Mapping[str, Label]  # by session
@@ -48,6 +51,21 @@ class Conversation:
         return is_official(self.best)
 
     @property
+    def is_document(self) -> bool:
+        return is_document(self.best)
+
+    @property
+    def title(self) -> str:
+        """Only a page of documentation has one."""
+        return read_piece(self.best.text).title if self.is_document else ""
+
+    def link(self, piece: Message | None = None) -> str:
+        """Leads to the section of a page's piece, by default the best. It is empty if the page has no address."""
+        link, anchor = self.label.link, self.label.anchors.get((piece or self.best).id)
+        address = f"{link.partition('#')[0]}#{anchor}" if link and anchor else link
+        return quote(address, safe="%/:?#&=+,;@!$~")  # A bracket or a space would end a Markdown link.
+
+    @property
     def titled_by(self) -> Message | None:
         """A title would only repeat a first message that is shown."""
         opening = self.label.opening if self.citable and not self.is_official else None
@@ -63,7 +81,10 @@ class Conversation:
         return f', thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
 
     def heading(self, number: int, timezone: str) -> str:
-        if self.is_official:  # No other heading has a word straight after its number.
+        if self.is_document:
+            written = day(max(one.time for one in self.messages), timezone)
+            return f'[{number}] Documentation "{_one_line(self.title)}", {written}'
+        if self.is_official:  # No heading of the chat has a word straight after its number.
             return f"[{number}] Official answer, given {minute(self.best.time, timezone)}"
         label, where = self.label, ""
         if self.best.role == "note":
@@ -79,6 +100,8 @@ class Conversation:
 
     def text(self, number: int, timezone: str) -> str:
         """The heading gives the first day, and each later day has a line of its own."""
+        if self.is_document:
+            return f"{self.heading(number, timezone)}\n{_page_text(self.messages)}"
         if self.is_official:
             lines = (line(one.external_id.capitalize(), one.text) for one in self.messages)
             return "\n".join([self.heading(number, timezone), *lines])
@@ -90,6 +113,24 @@ def is_official(message: Message) -> bool:
     return f"{knowledge_pool('', ANSWERS)}:" in message.session
 
 
+def is_document(message: Message) -> bool:
+    """Tells whether the message is a piece of a page of documentation."""
+    return f"{knowledge_pool('', DOCUMENTS)}:" in message.session
+
+
+def _page_text(pieces: Sequence[Message]) -> str:
+    """A page's own headings are quoted with its text, so that none passes for a speaker or for one of the prompt's."""
+    lines, last = list[str](), ""
+    for _, headings, body in (read_piece(one.text) for one in pieces):
+        if headings != last:
+            lines.append(f"# {headings}")
+        elif lines:
+            lines.append("…")
+        lines.append(body)
+        last = headings
+    return fenced(without_imitations("\n".join(lines)), always=True)
+
+
 def _one_line(text: str) -> str:
     return _NOT_IN_HEADINGS.sub(" ", without_imitations(text)).strip()
 
@@ -97,15 +138,18 @@ def _one_line(text: str) -> str:
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
     """Orders oldest first, with a thread's root by its replies. What cannot be cited leads, under no number.
 
-    Official answers have the first numbers, best first.
+    Official answers have the first numbers, and pages of documentation the next, each best first.
     """
     rank, threads = {message.id: at for at, message in enumerate(best_first)}, threads_by_root(best_first, labels)
     groups: list[tuple[Label, list[Message]]] = []
     last: dict[str, list[Message]] = {}
-    official: dict[str, list[Message]] = {}
-    for message in filter(is_official, best_first):
-        official.setdefault(message.session, []).append(message)
-    for message in sorted(filterfalse(is_official, best_first), key=lambda message: (message.position, message.id)):
+    official, pages, chat = dict[str, list[Message]](), dict[str, list[Message]](), list[Message]()
+    for message in best_first:
+        if is_official(message) or is_document(message):
+            (official if is_official(message) else pages).setdefault(message.session, []).append(message)
+        else:
+            chat.append(message)
+    for message in sorted(chat, key=_in_order):
         session = threads.get(identity(message), message.session)
         label = labels.get(session) or Label(Place(session))
         if not ((group := last.get(session)) and together(group[-1], message, label)):
@@ -113,8 +157,16 @@ def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) 
             last[session] = group
         group.append(message)
     found = [_official(rows) for rows in official.values()]
+    found += [
+        Conversation(labels.get(session) or Label(Place(session)), sorted(rows, key=_in_order), rows[0])
+        for session, rows in pages.items()
+    ]
     found += [one for label, group in groups for one in _split(label, group, rank)]
     return sorted(found, key=lambda one: one.citable)
+
+
+def _in_order(message: Message) -> tuple[float, int]:
+    return message.position, message.id
 
 
 def _official(rows: Sequence[Message]) -> Conversation:
@@ -163,7 +215,9 @@ def _likeliest_answer(messages: Sequence[Message], rank: Mapping[int, int], labe
 def asks(message: Message) -> bool:
     """A long message with a question in its middle mostly tells something."""
     text = message.text
-    return bool((len(text) <= _ONLY_A_QUESTION and _QUESTION_MARK.search(text)) or traits(text, 0) & ASKS)
+    return not is_document(message) and bool(
+        (len(text) <= _ONLY_A_QUESTION and _QUESTION_MARK.search(text)) or traits(text, 0) & ASKS
+    )
 
 
 def is_source(message: Message, *, answered: bool = False) -> bool:
@@ -180,4 +234,4 @@ def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str
 def together(one: Message, other: Message, label: Label) -> bool:
     """A thread is one conversation, however long its pauses are."""
     near = bool(label.place.parent) or abs(one.position - other.position) <= GAP
-    return (near or is_official(one)) and "note" not in (one.role, other.role)
+    return (near or is_official(one) or is_document(one)) and "note" not in (one.role, other.role)

@@ -19,9 +19,9 @@ def speaker_name(name: str) -> str:
     return _NOT_IN_NAMES.sub(" ", name).strip()[:80] or "Member"
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, *, always: bool = False) -> str:
     """Text of several lines goes between runs of quotes that are longer than any in it."""
-    if not _LINE_BREAK.search(text) and not text.startswith('"""'):
+    if not (always or _LINE_BREAK.search(text) or text.startswith('"""')):
         return text
     fence = '"' * max([3, *(len(run) + 1 for run in re.findall('"{3,}', text))])
     return f"{fence}\n{text}\n{fence}"

@@ -61,16 +61,22 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
 
 def _linked(turn: OpenTurn, numbered: Mapping[int, Conversation], asked: str, text: str) -> tuple[str, list[Message]]:
     """Returns the text with links that are numbered from 1, and the cited messages in that order."""
-    targets, numbers = LinkTargets(asked), itertools.count(1)
+    targets, numbers, sections = LinkTargets(asked), itertools.count(1), dict[str, str]()
     cited: dict[object, tuple[str, Message]] = {}
 
     def link(number: int, sentence: str) -> str:
         conversation = numbered[number]
         message, place = targets.of(conversation, sentence), conversation.label.place
-        if (key := message.id if conversation.is_official else identity(message)) not in cited:
+        key: object = message.id if place.is_knowledge else identity(message)
+        if key not in cited:
             home = place if message.session == place.session else Place(message.session)
             if conversation.is_official:
                 shown = f"(official answer, {day(message.time, turn.policy.timezone)})"
+            elif conversation.is_document:
+                section = conversation.link(message)  # Pieces of one section share a number.
+                if section and section not in sections:
+                    sections[section] = f"[[{next(numbers)}]]({section})"
+                shown = sections.get(section) or f"({plain(conversation.title)})"
             elif message.role != "note" and (url := turn.core.link(home, message.external_id)):
                 shown = f"[[{next(numbers)}]]({url})"
             else:  # A note or an imported line has no link.

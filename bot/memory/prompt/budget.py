@@ -11,6 +11,7 @@ from bot.domain.conversations import (
     Label,
     Labels,
     conversations,
+    is_document,
     is_source,
     listed,
     threads_by_root,
@@ -111,8 +112,19 @@ def fill(
                 lines.append(today)
         return sum(line_cost(text) for text in lines)
 
+    def page_cost(pieces: list[Message]) -> int:
+        """A page shows its title once, so its pieces cost less than they do alone."""
+        return sum(line_cost(page.text(first, timezone)) for page in conversations(pieces, labels, timezone))
+
     line_cost = cache(lambda text: count(text + "\n"))
     for message in matches:
+        if is_document(message):
+            pieces = by_session[message.session, True]
+            if message.tokens // 2 <= left and (size := page_cost([*pieces, message]) - page_cost(pieces)) <= left:
+                chosen.append(message)
+                pieces.append(message)
+                left -= size
+            continue
         if (size := message.tokens) > left:
             continue
         session, citable = threads.get(identity(message), message.session), is_source(message)

@@ -1,0 +1,1 @@
+"""Reads a server's documentation into the log."""
