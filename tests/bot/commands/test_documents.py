@@ -9,6 +9,7 @@ from bot.domain import limits
 from bot.domain.commands import Call
 from bot.domain.errors import InputError
 from bot.domain.messages import Attachment
+from tests.fakes.driver import canary, fact
 from tests.fakes.fake_site import FakeSite, page
 from tests.fakes.operator import command
 from tests.fakes.rig import ADA, GENERAL, MINA, RANDOM, Rig
@@ -113,3 +114,15 @@ async def test_the_operator_is_told_what_could_not_be_read(tmp_path, capsys):
     assert "Erased source" in (await run("remove", folder))[1]
     with pytest.raises(InputError, match="no file or folder"):
         await run("add", folder)
+
+
+async def test_a_file_is_attached_on_each_platform(chat):
+    fake, (typed, uploaded) = chat.platform, (canary() for _ in range(2))
+    await chat.start()
+    wire = fake.attached("@everyone <!channel>.md", "text/markdown", fact(typed).encode())
+    fake.say(chat.general, chat.ada, "!knowledge add", "user", wire=wire)
+    answer = await chat.until(lambda: next((post for post in fake.posts if "source 1" in post.text), None), "an answer")
+    assert not answer.pings and await chat.recalls(chat.thread(chat.random)) == {typed}
+    if fake.name == "discord":
+        fake.upload(chat.general, chat.ada, "knowledge", "add", fake.attachment("b.md", fact(uploaded).encode()))
+        await chat.until(lambda: chat.bot.stores(uploaded), "the uploaded file")
