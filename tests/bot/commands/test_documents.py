@@ -2,7 +2,6 @@
 
 import pytest
 
-from adapters.documents.readers import DocumentReaders
 from bot.documents import sources
 from bot.documents.job import read_now
 from bot.domain import limits
@@ -25,8 +24,7 @@ async def site():
 
 @pytest.fixture
 async def rig(site):
-    async with Rig() as rig:
-        rig.core.readers = DocumentReaders([site.host])
+    async with Rig(private_hosts=site.host) as rig:
         yield rig
 
 
@@ -120,7 +118,7 @@ async def test_a_file_is_attached_on_each_platform(chat):
     fake, (typed, uploaded) = chat.platform, (canary() for _ in range(2))
     await chat.start()
     wire = fake.attached("@everyone <!channel>.md", "text/markdown", fact(typed).encode())
-    fake.say(chat.general, chat.ada, "!knowledge add", "user", wire=wire)
+    fake.say(chat.general, chat.ada, "!knowledge add", "bot", wire=wire)
     answer = await chat.until(lambda: next((post for post in fake.posts if "source 1" in post.text), None), "an answer")
     assert not answer.pings and await chat.recalls(chat.thread(chat.random)) == {typed}
     if fake.name == "discord":
