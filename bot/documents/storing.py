@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 
 from bot.core import Core
+from bot.documents.pieces import pieces
 from bot.domain import limits
 from bot.domain.documents import AUTHOR, Allowance, Document, Page, Source, digest
 from bot.domain.messages import Count, Message, Said
@@ -31,8 +32,6 @@ class Cut:
 
 def cut(document: Document, repeated: frozenset[str]) -> Cut:
     """Where a theme marks no main element, its menus and footer are the paragraphs that are `repeated`."""
-    from bot.documents.pieces import pieces
-
     kept = list[str]()
     if document.unmarked:
         sections = []
