@@ -2,7 +2,7 @@
 
 from bot.domain import limits
 
-AUTOMATIC = "_An automatic answer from earlier messages. It may be out of date._"
+AUTOMATIC = "_An automatic answer from {}. It may be out of date._"
 BUSY = "I have too many messages waiting right now, so I did not take this one. Please try again in a little while."
 CANNOT_STORE = "I could not store this message, because my database is not working. Please send it again later."
 DATABASE_DOWN = "My database is not working right now. I will answer here once it is back."

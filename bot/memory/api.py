@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.audience import ANY, Filter, Reach
-from bot.domain.conversations import Label, Labels
+from bot.domain.conversations import Label, Labels, is_document, is_official
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import STAFF_MARK, Message
 from bot.domain.official_answers import ANSWER
@@ -19,7 +19,7 @@ from bot.memory import pointers
 from bot.memory.corrections import Overruling, overruling
 from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
-from bot.memory.search.likely_answer import THRESHOLD
+from bot.memory.search.likely_answer import PAGE_THRESHOLD, THRESHOLD
 from bot.memory.search.query import read_query
 from bot.memory.search.recall import Recall
 from storage.store import Store
@@ -64,9 +64,20 @@ class Reader:
     # Given ids, it returns those that an unasked answer may not be shown.
     untrusted: Callable[[Sequence[int]], Awaitable[set[int]]] | None = None
 
+    def without_documents(self) -> "Reader":
+        return replace(self, reach=replace(self.reach, knowledge=self.reach.answers))
+
+    def in_documents(self) -> "Reader":
+        return replace(self, reach=replace(self.reach, pools=(), knowledge=self.reach.documents))
+
+    def in_channels(self, pools: Collection[str]) -> "Reader":
+        """No page was written in a channel."""
+        return replace(self, reach=self.reach.narrowed(pools)).without_documents()
+
     async def vouched(self, messages: Sequence[Message]) -> list[Message]:
         """Marks the speakers who are staff at this moment. Call it on what is about to be shown."""
-        unmarked = [one for one in messages if one.role != "assistant" and not one.speaker.startswith("[")]
+        people = (one for one in messages if one.role != "assistant" and not is_document(one))
+        unmarked = [one for one in people if not one.speaker.startswith("[")]
         staff = await self.staff_among({one.author_id for one in unmarked}) if self.staff_among and unmarked else ()
         marked = {
             one: one._replace(speaker=STAFF_MARK + one.speaker, tokens=one.tokens + MARK_TOKENS)
@@ -95,12 +106,14 @@ class Reader:
         found: list[tuple[Message, Message | None]]
         if question.text.strip():
             found = [(note, None) for note in await self.notes(question, self.reach.pools) if _passes(note, only)]
-            found += await self.recall.answered(question, self.reach, timezone=self.timezone, limit=limit, only=only)
+            reach = (self if only.author_ids is None else self.without_documents()).reach
+            pairs = await self.recall.answered(question, reach, timezone=self.timezone, limit=limit, only=only)
+            found += _one_for_each_section(pairs, only)
         else:
             found = [(message, None) for message in await pointers.newest(self.store, self.reach, only, limit)]
         doubted = await self.doubted([one.id for pair in found for one in pair if one])
         found = [(one, None if two and two.id in doubted else two) for one, two in found if one.id not in doubted]
-        if self.reach.knowledge:
+        if self.reach.answers:
             found = _paired(await self.corrected([one for pair in found for one in pair if one], question, only), found)
         places = await self.store.history.places([one.session for pair in found for one in pair if one])
         answers = {answer.id for _, answer in found if answer}  # Each is shown only once.
@@ -114,7 +127,7 @@ class Reader:
         self, messages: Sequence[Message], question: Message | None = None, only: Filter = ANY
     ) -> list[Message]:
         """Puts official answers in the place of what they overrule. Each is whole, and those that match come first."""
-        if not self.reach.knowledge:
+        if not self.reach.answers:
             return list(messages)
         text = question.text.strip() if question else ""
         official = await self.recall.official(question, self.reach, timezone=self.timezone) if question and text else []
@@ -124,7 +137,7 @@ class Reader:
         first = [one for one in matching if _passes(one, only)]
         first += [one.rows[-1] for one in rule.applied if any(map(Overruling([one]).hides, messages))]
         found = [*first, *rule.kept(messages), *(one.rows[-1] for one in rule.beside)]
-        pools = tuple(f"{pool}:" for pool in self.reach.knowledge)
+        pools = tuple(f"{pool}:" for pool in self.reach.answers)
         sessions = list({one.session for one in found if one.session.startswith(pools)})
         held = await self.store.official_answers.at(sessions) if sessions else []
         rows = await self.messages([row.id for one in held for row in (one.question, one.answer) if row])
@@ -148,8 +161,15 @@ class Reader:
     async def holding(self, question: Message, only: Filter, *, from_start: bool) -> dict[tuple[str, float, str], int]:
         """Lists the ids of what holds all the question's words, by `identity`, to just past `LOOKUP_COUNT`."""
         words, most = list(dict.fromkeys(terms(question.text, syllables=False))), limits.LOOKUP_COUNT + 1
-        reach = replace(self.reach, knowledge=())  # Official answers are no messages of the chat, and are not counted.
+        reach = replace(self.reach, knowledge=())  # Knowledge is no message of the chat.
         return await self.store.search.holding(reach, words, only, question.id, most, from_start=from_start)
+
+    async def pages_holding(self, question: Message, only: Filter) -> list[list[int]]:
+        """Lists, for each page, the pieces that hold all the question's words, to just past `LOOKUP_COUNT` pages."""
+        words = list(dict.fromkeys(terms(question.text, syllables=False)))
+        if not (words and self.reach.documents and only.author_ids is None):
+            return []
+        return await self.store.search.pages_holding(self.reach, words, only, limits.LOOKUP_COUNT + 1)
 
     async def at_end(self, only: Filter, limit: int, *, from_start: bool) -> list[Message]:
         """Returns the newest messages of members and apps, or the oldest."""
@@ -168,7 +188,14 @@ class Reader:
 
     async def holds_answer(self, question: Message) -> bool:
         """Tells whether the question is put to the room, and another member has likely answered it."""
-        return await self.recall.answer_score(question, self.reach, timezone=self.timezone) >= THRESHOLD
+        chat = self.without_documents().reach
+        return await self.recall.answer_score(question, chat, timezone=self.timezone) >= THRESHOLD
+
+    async def is_documented(self, question: Message) -> bool:
+        """Tells whether a page likely answers the question."""
+        if not self.reach.documents:
+            return False
+        return await self.recall.page_score(question, self.reach, timezone=self.timezone) >= PAGE_THRESHOLD
 
     async def notes(self, question: Message, pools: Sequence[str]) -> list[Message]:
         """Finds the notes that hold two of the question's words, or half. They are few, so they need no index."""
@@ -186,6 +213,10 @@ class Reader:
         if others := list({message.session for message in messages} - {here.session}):
             places = await self.store.history.places(others)
             labels |= {session: Label(place) for session, place in places.items() if place.is_knowledge}
+            if pieces := [one for one in messages if is_document(one) and one.session in places]:
+                for session, page in (await self.store.documents.pages([*{one.session for one in pieces}])).items():
+                    anchors = {one.id: page.anchors.get(one.external_id, "") for one in pieces if one.session == session}
+                    labels[session] = Label(places[session], link=page.link, anchors=anchors)
             places = {session: place for session, place in places.items() if not place.is_knowledge}
             held = await self.store.history.openings([place for place in places.values() if place.parent])
             allowed = await pointers.allowed(self.store, self.reach, list(held.values()))
@@ -260,11 +291,24 @@ class Reader:
         return await self.unerased([one for one in messages if one.id in own or KNOWLEDGE in one.session])
 
 
+def _one_for_each_section(
+    pairs: Sequence[tuple[Message, Message | None]], only: Filter
+) -> list[tuple[Message, Message | None]]:
+    """A page's section is listed once, and nothing answers it."""
+    found: dict[object, tuple[Message, Message | None]] = {}
+    for one, answer in pairs:
+        if not is_document(one):
+            found[one.id] = one, answer
+        elif _passes(one, only):
+            found.setdefault(one.text.partition("\n")[0], (one, None))
+    return list(found.values())
+
+
 def _paired(
     shown: Sequence[Message], pairs: Sequence[tuple[Message, Message | None]]
 ) -> list[tuple[Message, Message | None]]:
     """Pairs each message again with its answer, if that is still shown, and each official answer with its question."""
-    official = {one.session: one for one in shown if KNOWLEDGE in one.session and one.external_id == ANSWER}
+    official = {one.session: one for one in shown if is_official(one) and one.external_id == ANSWER}
     answers, found = {one.id: two for one, two in pairs}, list[tuple[Message, Message | None]]()
     for one in shown:
         if answer := official.get(one.session):

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from bot.concurrency.threads import off_loop
 from bot.domain.audience import Reach
+from bot.domain.conversations import is_document, is_official
 from bot.domain.messages import Message
 from bot.domain.places import KNOWLEDGE
 from bot.domain.text.follow_ups import topic_words
@@ -79,7 +80,9 @@ class Correction:
         return {term for row in self.rows for term in compared_terms(row.text)}
 
     def names(self, message: Message) -> bool:
-        if KNOWLEDGE in message.session:  # Its rows are never edited, and share their external ids.
+        if is_document(message):  # A piece's id stands for its text, while a refresh may give it a new time.
+            return any(name == message.external_id for name, _ in self.overruled)
+        if is_official(message):  # Its rows are never edited, and share their external ids.
             return message.id in self.ids
         return (message.external_id, message.time) in self.overruled
 
@@ -152,10 +155,10 @@ async def overruling(
     `matched` and `fair` are the sessions of the official answers that match it well, and fairly. `derived` is a summary
     or facts as they would be shown, and `derived_from` the sessions that those were made from.
     """
-    if not reach.knowledge:
+    if not reach.answers:
         return Overruling()
     ids = [message.external_id for message in shown]
-    found = await store.corrections.bearing_on(reach.knowledge, [*matched, *fair], ids, derived_from if derived else ())
+    found = await store.corrections.bearing_on(reach.answers, [*matched, *fair], ids, derived_from if derived else ())
     # An ignored member's correction is not shown, so it must not take anything out of an answer either.
     found = [one for one in found if one.rows[-1].author_id not in reach.ignored]
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.concurrency.threads import off_loop
-from bot.domain.conversations import GAP
+from bot.domain.conversations import GAP, is_official
 from bot.domain.messages import Message
 from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.follow_ups import is_follow_up, topic_words
@@ -63,7 +63,7 @@ async def find_overruled(store: Store, reply: Message, question: str, right: str
 
 async def _whole(store: Store, sources: list[Message]) -> list[Message]:
     """An official answer is overruled with its question, whichever of the two was cited."""
-    official = await store.official_answers.at([one.session for one in sources if KNOWLEDGE in one.session])
+    official = await store.official_answers.at([one.session for one in sources if is_official(one)])
     return [*sources, *(row for one in official for row in (one.question, one.answer) if row and row not in sources)]
 
 

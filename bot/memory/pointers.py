@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from itertools import islice, pairwise, takewhile
+from itertools import islice, pairwise, takewhile, zip_longest
 
 from bot.domain.audience import Filter, Reach
 from bot.domain.conversations import GAP
 from bot.domain.links import message_links
 from bot.domain.messages import Message
 from bot.domain.places import Place
+from bot.memory.pages import linked_pages, pieces_for
 from bot.memory.reach import within
 from storage.store import Store
 
 _LINKS, _CHANNELS = 5, 3  # One question may point at so many.
 _BEFORE, _AFTER, _IN_THREAD = 2, 4, 20  # So many messages come with a linked one.
 _ABOVE = 12
+_PIECES = 4  # So many pieces of linked pages come before all else.
 _GOES_ON = re.compile(r"[a-z0-9_]|-\w")  # Korean and Chinese words follow a name without a space.
 _DECORATION = re.compile(r"^\W+")
 _BEGUN = re.compile(r"[\w-]")
@@ -23,7 +25,7 @@ _READ = 4000  # Channels are looked for in so many characters of a question.
 
 
 async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[list[Message], list[Message]]:
-    """Returns the messages that are linked to, and those around them, nearest first."""
+    """Returns the messages that are linked to, and those around them, nearest first. A page gives its pieces."""
     targets, around = [], []
     history = store.history
     for link in islice(message_links(text, here), _LINKS):
@@ -37,7 +39,9 @@ async def linked(store: Store, reach: Reach, here: Place, text: str) -> tuple[li
             around += (await history.openings([place])).values() if place.parent else ()
             if place.parent or not link.message_id:  # A thread's end holds its outcome.
                 around += await history.beside(place.session, (float("inf"), 0), -_IN_THREAD)
-    return targets, await allowed(store, reach, around)
+    pages = [await pieces_for(store, reach, page, text) for page in await linked_pages(store, reach, text)]
+    pieces = [one for level in zip_longest(*pages) for one in level if one]
+    return [*targets, *pieces[:_PIECES]], [*await allowed(store, reach, around), *pieces[_PIECES:]]
 
 
 async def linked_sessions(store: Store, reach: Reach, here: Place, text: str) -> list[str]:

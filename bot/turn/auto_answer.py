@@ -1,12 +1,12 @@
 """Answers a new question unasked, if a trusted source answers it and no person is quicker."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.core import Core
 from bot.domain import limits, notices
 from bot.domain.citations import with_links
-from bot.domain.conversations import Conversation
+from bot.domain.conversations import Conversation, is_document
 from bot.domain.link_targets import LinkTargets
 from bot.domain.messages import Entry, Incoming, Message, Said
 from bot.domain.model_calls import Completion
@@ -29,9 +29,9 @@ from bot.turn.scheduler import Scheduler
 _BUSY = 200  # Questions are left to people while so many side tasks are under way.
 _LATER = 100  # An answer is looked for among so many messages after a question.
 _GUIDE = (
-    "The last message was not addressed to you. Answer it only if one of the numbered conversations, which are from "
+    "The last message was not addressed to you. Answer it only if one of the numbered sources, which are from "
     "other times or places, answers that very question. Then be brief, write in its language, and cite the "
-    "conversation by its number in square brackets. Go by what was answered there, never by what a question suggests. "
+    "source by its number in square brackets. Go by what was answered there, never by what a question suggests. "
     f"{OF_CHANGE}In any other case, or if you are unsure, answer {NOTHING}."
 )
 
@@ -68,7 +68,7 @@ class AutoAnswer(Kind):
         if not await self._is_backed(turn.core, turn.policy):
             raise NothingToSayError
         usage.purpose = AUTO_ANSWER
-        return framed(completion, [], [notices.AUTOMATIC])
+        return framed(completion, [], [_last_line(self._cited.values())])
 
     async def is_wanted(self, core: Core) -> bool:
         """Nobody has answered the question, its author has not put it to the bot since, and the answer may stand."""
@@ -93,6 +93,15 @@ class AutoAnswer(Kind):
         return await trust.trusted(await core.store.history.visible([*ids])) == ids and not await trust.withheld(beside)
 
 
+def _last_line(cited: Collection[Conversation]) -> str:
+    kinds = {
+        "an official answer": any(one.is_official for one in cited),
+        "the documentation": any(one.is_document for one in cited),
+        "earlier messages": not all(one.is_official or one.is_document for one in cited),
+    }
+    return notices.AUTOMATIC.format(" and ".join(kind for kind, is_cited in kinds.items() if is_cited))
+
+
 def _trust(core: Core, policy: Policy, question: Message) -> Trust:
     return Trust(core.store, core.staff, policy, core.clock, question)
 
@@ -103,7 +112,7 @@ def _cited(text: str, prompt: Prompt) -> dict[Message, Conversation]:
 
     def note(number: int, sentence: str) -> str:
         first, *others = numbered[number].messages
-        if others or first.role == "note" or not first.text.rstrip().endswith(("?", "？")):
+        if others or first.role == "note" or is_document(first) or not first.text.rstrip().endswith(("?", "？")):
             cited[targets.of(numbered[number], sentence)] = numbered[number]
         return ""
 
@@ -148,9 +157,10 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
 
 
 async def _may_know(reader: Reader, question: Message) -> bool:
-    """An official answer or a note of staff is enough, whatever the chat holds."""
+    """An official answer, a note of staff or a page is enough, whatever the chat holds."""
     official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
-    if any(one.matches for one in official) or await reader.notes(question, reader.reach.pools):
+    is_known = any(one.matches for one in official) or await reader.notes(question, reader.reach.pools)
+    if is_known or await reader.is_documented(question):
         return not await reader.recall.calls_a_member(question, reader.reach)
     return await reader.holds_answer(question)
 

@@ -109,6 +109,11 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = (), aft
     return sorted(json.loads(f"[{listed or ''}]"), reverse=True)
 
 
+async def _match_all(tx: Tx, server: str, wanted: Sequence[str]) -> str:
+    outdated, (both, either) = bool(await _outdated_below(tx, wanted)), _OPERATORS[tx.dialect]
+    return both.join(f"({either.join(_keys(server, term, outdated))})" for term in wanted)
+
+
 def _limits(reach: Reach) -> tuple[object, ...]:
     return list(reach.pools), reach.only_session, reach.only_author, list(reach.knowledge), list(reach.ignored)
 
@@ -184,8 +189,7 @@ class Search(Tables):
         """
         if not wanted:
             return {}
-        outdated, (both, either) = bool(await _outdated_below(tx, wanted)), _OPERATORS[tx.dialect]
-        match = both.join(f"({either.join(_keys(reach.server, term, outdated))})" for term in wanted)
+        match = await _match_all(tx, reach.server, wanted)
         authors = [] if only.author_ids is None else [sorted(only.author_ids)]
         direction = "ASC" if from_start else "DESC"
         sql = f"""
@@ -198,6 +202,21 @@ class Search(Tables):
         """
         where = (*_limits(reach), only.since, only.until, besides)
         return {(row[0], row[1], row[2]): row[3] for row in await tx.rows(sql, match, *where, most, *authors)}
+
+    @reads
+    async def pages_holding(
+        self, tx: Tx, reach: Reach, wanted: Sequence[str], only: Filter, most: int
+    ) -> list[list[int]]:
+        """Finds the pieces that hold all the terms, page by page. The pages that have most of them come first."""
+        sql = f"""
+            SELECT string_agg(CAST(m.id AS TEXT), ',') FROM terms CROSS JOIN log m
+            WHERE {_HOLDS[tx.dialect]} AND m.id = {TERMS_ID[tx.dialect]} AND m.hidden = 0 AND m.pool || '' IN [$2]
+                AND m.time >= $3 AND m.time < $4
+            GROUP BY m.session ORDER BY count(*) DESC, min(m.id) LIMIT $5
+        """
+        match = await _match_all(tx, reach.server, wanted)
+        found = await tx.column(sql, match, list(reach.documents), only.since, only.until, most)
+        return [sorted(json.loads(f"[{listed}]")) for listed in found]
 
     @reads
     async def backlog(self, tx: Tx, cursors: Mapping[str, Cursor], most: int) -> int:

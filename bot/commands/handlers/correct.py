@@ -9,6 +9,7 @@ from bot.commands.spec import Command, Option
 from bot.concurrency.tasks import report
 from bot.domain import limits, notices
 from bot.domain.commands import Answer, Rank
+from bot.domain.conversations import is_document
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.links import is_of_another_server, message_links, without_links
 from bot.domain.messages import Message, Said
@@ -64,6 +65,8 @@ async def correct(use: Invocation) -> Answer:
         f"\nThe reply rested on official answer {one.number}, which still stands for other readers and questions."
         for one in standing
     )
+    if any(map(is_document, rested_on)):
+        others += "\nThe reply rested on a page of the documentation. I leave that passage out of such answers."
     to = f"“{excerpt(question)}”" if place.pool == use.place.pool else "its question"  # Others may read this answer.
     return Answer(
         f"{edited} Your text is now official answer {added.number}, to {to}, for those who can read that reply. "

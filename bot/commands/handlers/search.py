@@ -9,9 +9,13 @@ from bot.commands.spec import Command, Option
 from bot.domain import limits, notices
 from bot.domain.audience import Filter
 from bot.domain.commands import Answer
+from bot.domain.conversations import Conversation, Labels, is_document
 from bot.domain.errors import InputError
+from bot.domain.messages import Message
+from bot.domain.piece_text import STEP, read_piece
 from bot.domain.text.months import MONTH
 from bot.domain.text.strings import excerpt, plain
+from bot.domain.text.terms import terms
 from bot.domain.transcript import day
 from bot.memory.api import Match, Reader
 from bot.memory.periods import NAMES, bounds
@@ -35,7 +39,7 @@ _OFFICIAL_CHARACTERS = 500  # An official answer has no link that leads to the r
 _WORDS = Option("text", "What to look for; also from:NAME, in:#channel, since: and until:")
 
 
-@Command("search", "Find earlier messages", (_WORDS,), common=True)
+@Command("search", "Find earlier messages and documentation", (_WORDS,), common=True)
 async def search(use: Invocation) -> Answer:
     """It shows each match with its channel, its date and its answer. Narrow it with `from:Mina`, `in:#help`,
     `since:7d`, `before:2026-05-08` or `during:March`. Put a name of two words in quotes.
@@ -46,8 +50,23 @@ async def search(use: Invocation) -> Answer:
         # The answer does not say whether the name is known: that could come from a channel out of reach.
         hint = " Check the name after `from:` too." if only.author_ids is not None else ""
         return Answer(f"I found nothing about that in the channels that I can use here.{hint}")
-    lines = [line for match in matches for line in _lines(use, match, reader.reach.names.get(match.place.channel))]
+    labels, lines = await reader.labels([one.message for one in matches if is_document(one.message)]), list[str]()
+    for match in matches:
+        if is_document(match.message):
+            lines.append(_section(match.message, labels, words))
+        else:
+            lines += _lines(use, match, reader.reach.names.get(match.place.channel))
     return Answer("\n".join(["Best matches:" if words else "The newest:", *lines]))
+
+
+def _section(piece: Message, labels: Labels, words: str) -> str:
+    """Quotes the piece from the line that has most of the words."""
+    title, headings, body = read_piece(piece.text)
+    wanted, lines = set(terms(words)), body.splitlines()
+    best = max(range(len(lines)), key=lambda at: len(wanted.intersection(terms(lines[at]))), default=0)
+    name = excerpt(STEP.join(filter(None, (title, headings))), 160)
+    link = Conversation(labels[piece.session], [piece], piece).link() if piece.session in labels else ""
+    return f"- Documentation, {f'[{name}](<{link}>)' if link else name}: {excerpt(' '.join(lines[best:]), 160)}"
 
 
 def _lines(use: Invocation, match: Match, channel: str | None) -> list[str]:
@@ -78,7 +97,7 @@ async def _read_filters(use: Invocation, reader: Reader, text: str) -> tuple[str
             times[name] = value.strip()
     since, until = bounds(times, use.core.clock(), use.policy.timezone)
     if channels:
-        reader = replace(reader, reach=reader.reach.narrowed(channels))
+        reader = reader.in_channels(channels)
     return "".join([*words, text]).strip(), replace(only, since=since, until=until), reader
 
 

@@ -8,14 +8,14 @@ _WHERE = {"channel": "name, or here", "since": "ISO date or time", "until": ""}
 TOOLS = (
     Tool(
         "search",
-        "Search the chat's past, with a few words in the chat's language, which may not be the question's. "
+        "Search past chat and docs, with a few words in their language, which may not be the question's. "
         "Messages with all the words come first, and are counted.",
         {"query": "", "order": "best, newest or oldest", "author": "", **_WHERE},
         ("query",),
     ),
     Tool(
         "read",
-        "Read messages in order: around a source, or in a channel.",
+        "Read a whole page, or messages in order: around a source, or in a channel.",
         {"source": "a [number] or a link", **_WHERE},
     ),
     Tool(

@@ -1,16 +1,15 @@
 """What the tool `search` finds, and in which order."""
 
 from collections.abc import Collection, Sequence
-from itertools import takewhile, zip_longest
+from itertools import filterfalse, takewhile, zip_longest
 from typing import NamedTuple
 
 from bot.concurrency.threads import off_loop
 from bot.domain.audience import ANY, Filter
-from bot.domain.conversations import is_source
+from bot.domain.conversations import is_document, is_official, is_source
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
 from bot.domain.official_answers import ANSWER
-from bot.domain.places import KNOWLEDGE
 from bot.domain.text.terms import terms
 from bot.domain.transcript import identity
 from bot.memory.api import Reader
@@ -23,13 +22,15 @@ _ORDERS = {
     "newest": ("newest", "latest", "recent", "desc"),
     "oldest": ("oldest", "earliest", "asc"),
 }
-_SHORT_MATCH = 12  # tokens
+_SHORT_MATCH, _SHORT_PIECE = 12, 100  # tokens
+_PIECES_BESIDE_TIMES = 3  # In an order by time, at most so many pieces of pages follow the messages.
 _FEW_BESIDE_EXACT, _FEW_ALONE = 3, 6  # So many loose matches are given on their rank alone.
 
 
 class Found(NamedTuple):
     matches: list[Message]
     holding: Collection[object]  # Each message with all the words has its `identity` here.
+    pages: Sequence[Collection[int]]  # Each page with all the words has the ids of those pieces here.
     repeats: bool  # True if matches were left out because the turn has been shown them.
     cut: bool  # True if loose matches were left out because they are weak.
     shown_end: Message | None  # The first message with all the words, in an order by time, if it was shown already.
@@ -44,47 +45,63 @@ def read_order(written: str) -> str:
 async def search(
     readers: Sequence[Reader], sources: Sources, query: str, only: Filter, order: str, tokens: int, count: Count
 ) -> Found:
-    """Official answers lead, then notes, messages with all the words, and the best others, each in `order`."""
+    """Official answers lead, then notes, what has all the words, and the best others, each in `order`.
+
+    In an order by time, a few pieces of pages come last, since a whole manual may bear today's date.
+    """
     question, oldest = sources.question._replace(text=query, reply_to=None), order == "oldest"
     shown = {(identity(one.quoted), one.quoted.text): one.quoted.tokens for one in sources.shown if one.quoted}
     depth = tokens + sum(shown.values())  # The ranking may begin with all that was shown.
     exact, ranked, unranked = dict[object, int](), list[list[Message]](), list[list[Message]]()
+    pages = list[list[int]]()
     for reader in readers:
         holding = await reader.holding(question, only, from_start=oldest)
         exact.update(holding.items())
-        unranked.append(await reader.messages(list(holding.values())[: depth // _SHORT_MATCH]))
-        if terms(query) or (only == ANY and order == "best"):
+        pages += (held := await reader.pages_holding(question, only))
+        firsts = [ids[0] for ids in held[: depth // _SHORT_PIECE + 1]]
+        unranked.append(await reader.messages([*list(holding.values())[: depth // _SHORT_MATCH], *firsts]))
+        if not (terms(query) or (only == ANY and order == "best")):
+            ranked.append(await reader.at_end(only, depth // _SHORT_MATCH, from_start=oldest))
+        elif order == "best" or not reader.reach.documents:
             ranked.append(await reader.recalled(question, depth, only))
         else:
-            ranked.append(await reader.at_end(only, depth // _SHORT_MATCH, from_start=oldest))
+            ranked.append(await reader.without_documents().recalled(question, depth, only))
+            ranked.append(list(filter(is_document, await reader.in_documents().recalled(question, depth, only))))
+    exact_pieces = {number for ids in pages for number in ids}
     found = [one for part in (ranked, unranked) for level in zip_longest(*part) for one in level if one]
     found = [one for one in distinct(found) if identity(one) != identity(question)]
     for reader in readers:
         found = await reader.corrected(found, question, only)
-    official = {one.id: at for at, one in enumerate(takewhile(lambda one: KNOWLEDGE in one.session, found))}
+    official = {one.id: at for at, one in enumerate(takewhile(is_official, found))}
 
     def is_new(message: Message) -> bool:
         return (identity(message), message.text) not in shown
 
     def is_exact(message: Message) -> bool:
-        return identity(message) in exact and is_source(message)
+        return message.id in exact_pieces or (identity(message) in exact and is_source(message))
+
+    pieces = list[Message]()
+    if order != "best":
+        pieces = sorted(filter(is_document, found), key=lambda one: not is_exact(one))[:_PIECES_BESIDE_TIMES]
+        found = list(filterfalse(is_document, found))
 
     # The cut goes by rank, so it comes before the sorting by time.
     loose = [one for one in found if not _is_pinned(one) and identity(one) not in exact and is_new(one)]
+    loose = [one for one in loose if one.id not in exact_pieces]
     weak = await off_loop(sum(len(one.text) for one in loose), _weak, loose, query, any(map(is_exact, found)))
     found = [one for one in found if one.id not in weak]
     if order != "best":
         found.sort(key=lambda one: (one.position, one.id), reverse=not oldest)
     found.sort(key=lambda one: (official.get(one.id, len(official)), one.role != "note", not is_exact(one)))
     copies: dict[tuple[str, str, str], Message] = {}
-    for message in filter(is_new, found):
+    for message in filter(is_new, [*found, *pieces]):
         copies.setdefault((message.session, message.author_id, message.text), message)
     # Of a long message that was shown in part, another passage is new.
     quotes = await excerpted([one for one in copies.values() if one.id not in official], question, tokens, count)
     quotes[:0] = filter(None, (_nearly_whole(one, tokens, count) for one in copies.values() if one.id in official))
     end = next((one for one in found if is_exact(one) and one.id not in official), None) if order != "best" else None
-    repeats, shown_end = not all(map(is_new, [*found, *quotes])), end if end and not is_new(end) else None
-    return Found(list(filter(is_new, quotes)), exact.keys(), repeats, bool(weak), shown_end)
+    repeats, shown_end = not all(map(is_new, [*found, *pieces, *quotes])), end if end and not is_new(end) else None
+    return Found(list(filter(is_new, quotes)), exact.keys(), pages, repeats, bool(weak), shown_end)
 
 
 def _nearly_whole(row: Message, tokens: int, count: Count) -> Message | None:
@@ -93,7 +110,7 @@ def _nearly_whole(row: Message, tokens: int, count: Count) -> Message | None:
 
 
 def _is_pinned(message: Message) -> bool:
-    return message.role == "note" or KNOWLEDGE in message.session
+    return message.role == "note" or is_official(message)
 
 
 def _weak(best_first: Sequence[Message], query: str, beside_exact: bool) -> set[int]:

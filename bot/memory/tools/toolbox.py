@@ -1,6 +1,7 @@
 """Runs the tools. What they show joins the sources, and what is new is numbered after those that are there."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile, zip_longest
@@ -9,7 +10,7 @@ from operator import attrgetter
 from bot.concurrency.threads import off_loop
 from bot.domain import limits
 from bot.domain.audience import ANY, Filter
-from bot.domain.conversations import GAP, Label, conversations
+from bot.domain.conversations import GAP, Conversation, Label, conversations, is_document, is_official
 from bot.domain.errors import BudgetError, InputError, ModelError
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
@@ -17,7 +18,7 @@ from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.strings import counted
 from bot.domain.text.terms import terms
 from bot.domain.transcript import clipped, day, identity, minute
-from bot.memory import pointers
+from bot.memory import pages, pointers
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
 from bot.memory.catch_up.points import PointTaker
@@ -35,6 +36,8 @@ _WEEK = 7 * 86_400
 _FIRST_LINE = 50  # tokens
 _GAPS = 100  # So many tokens may say what a result lacks.
 _SHORT_MESSAGE = 4  # tokens
+_SHORTEST_PIECE = 10  # tokens
+_FROM_PART = re.compile(r"(?P<name>\S+?),? (?:from part|from|part) (?P<part>[0-9]{1,6})", re.IGNORECASE)
 _LISTED = 10  # An error lists so many channels.
 _IN_ORDER = attrgetter("position", "id")
 _UNKNOWN_ARGUMENTS = "Unknown arguments were ignored.\n"
@@ -75,7 +78,7 @@ class Toolbox:
             return self
         name = channel.lstrip("#")
         named = [(reader, pointers.pools_named(reader.reach, reader.place, name)) for reader in self.readers]
-        if readers := [replace(reader, reach=reader.reach.narrowed(pools)) for reader, pools in named if pools]:
+        if readers := [reader.in_channels(pools) for reader, pools in named if pools]:
             return replace(self, readers=readers)
         known = list(dict.fromkeys(f"#{one}" for reader in self.readers for one in reader.reach.names.values() if one))
         such_as = ", ".join(known[:_LISTED]) + " and others" * (len(known) > _LISTED)
@@ -101,18 +104,21 @@ class Toolbox:
         gaps = await self._gaps_line(only, tokens)
         room = tokens - _FIRST_LINE - self.taker.count(gaps)
         found = await search(self.readers, self.sources, query, only, order, room, self.taker.count)
-        matches, holding, repeats, cut, shown_end = found
+        matches, holding, exact_pages, repeats, cut, shown_end = found
         labels = await self._labels(matches)
         chosen = await self._fitting(matches, labels, room)
         if (marked := await self._vouched(chosen)) != chosen:
             chosen = await self._fitting(marked, labels, room)
         answered = {one.session for one in chosen if one.external_id == ANSWER}  # A question alone tells nothing.
-        chosen = [one for one in chosen if KNOWLEDGE not in one.session or one.session in answered]
-        number = f"Over {limits.LOOKUP_COUNT:,}" if len(holding) > limits.LOOKUP_COUNT else f"{len(holding):,}"
-        first = f"{number} of the messages {'holds' if len(holding) == 1 else 'hold'} all these words."
-        talk = _talk(chosen)
-        exact = sum(identity(one) in holding for one in talk)
-        advice = f"{order.capitalize()} first{', after official answers' * (len(talk) < len(chosen))}:"
+        chosen = [one for one in chosen if not is_official(one) or one.session in answered]
+        first = f"{_up_to_limit(len(holding))} of the messages {'holds' if len(holding) == 1 else 'hold'}"
+        if only.author_ids is None and any(reader.reach.documents for reader in self.readers):
+            first = f"{_up_to_limit(len(holding))} of the messages and {_up_to_limit(len(exact_pages))} of the pages hold"
+        first += " all these words."
+        talk, pieces = [one for one in chosen if not is_official(one)], {one for ids in exact_pages for one in ids}
+        exact = sum(identity(one) in holding or one.id in pieces for one in talk)
+        advice = f"{order.capitalize()} first{', after official answers' * (len(talk) < len(chosen))}"
+        advice += ", then documentation:" if order != "best" and any(map(is_document, chosen)) else ":"
         if not terms(query):
             first = "The query has no word to count."
         elif exact < len(talk):  # Otherwise the newest loose match would pass for the newest word on the topic.
@@ -143,12 +149,14 @@ class Toolbox:
 
     async def _read_source(self, source: str, tokens: int) -> str:
         """Reads a whole thread, or else what was said around the same time. What is nearest is kept."""
+        if page := await self._read_page(source, tokens):
+            return page
         reader, sessions, anchor = await self._located(source)
         only = ANY
         if anchor is None:
             readers = [replace(reader, reach=replace(reader.reach, only_session=sessions[0]))]
             return await replace(self, readers=readers)._read(only, tokens)
-        if KNOWLEDGE in anchor.session:
+        if is_official(anchor):
             chosen, labels = await self._first_that_fit([anchor], tokens, (tokens - _FIRST_LINE) * 2 // 3)
             return self._shown("An official answer has no conversation around it.", chosen, labels)
         places = await reader.store.history.places([anchor.session])
@@ -169,10 +177,46 @@ class Toolbox:
         what = "of that thread" if thread else "from around that time"
         return self._shown(f"{counted(len(talk), 'message')} {what}; {left_out:,} left out.", chosen, labels)
 
+    async def _read_page(self, source: str, tokens: int) -> str | None:
+        """Returns None if the source is no page. A long one is read from the top, or from the part that is meant."""
+        name, part = (asked["name"], int(asked["part"])) if (asked := _FROM_PART.fullmatch(source)) else (source, 0)
+        shown = self._numbered(name)
+        for reader in self.readers:
+            if shown and is_document(shown.best) and reader.reaches(shown.label.place):
+                return await self._parts(reader, shown.best.session, shown.best, part, tokens)
+            for page in await pages.linked_pages(reader.store, reader.reach, name):
+                meant = await pages.section_start(reader.store, page)
+                return await self._parts(reader, page.session, meant, part, tokens)
+        return None
+
+    async def _parts(self, reader: Reader, session: str, meant: Message | None, part: int, tokens: int) -> str:
+        """A part is a piece, so that its number does not depend on the room that a result has."""
+        if not (ids := await pages.piece_ids(reader.store, session)) or part > len(ids):
+            raise InputError(f"that page has {counted(len(ids), 'part')}" if ids else "that page has been removed")
+
+        async def from_part(start: int) -> tuple[list[Message], dict[str, Label]]:
+            pieces = await reader.messages(ids[start : start + tokens // _SHORTEST_PIECE + 1])
+            return await self._first_that_fit(pieces, tokens, (tokens - _FIRST_LINE) * 2 // 3)
+
+        chosen, labels = await from_part(start := max(part - 1, 0))
+        if not part and meant and meant.id in ids and all(one.id != meant.id for one in chosen):
+            chosen, labels = await from_part(start := ids.index(meant.id))
+        read = {one.id for one in chosen}
+        end = max((at for at, number in enumerate(ids, 1) if number in read), default=start + 1)
+        text = self._shown("", chosen, labels)
+        if (start, end) == (0, len(ids)):
+            return f"The whole page.{text}"
+        numbers = [number for number, one in self.sources.numbered.items() if one.best.session == session]
+        more = f' For more, read the source "{numbers[-1]} from {end % len(ids) + 1}".' if numbers else ""
+        return f"Parts {start + 1} to {end} of {len(ids)}.{more}{text}"
+
+    def _numbered(self, source: str) -> Conversation | None:
+        number = source.strip("[]【】^# ")
+        return self.sources.numbered.get(int(number)) if number.isdecimal() and len(number) < 10 else None
+
     async def _located(self, source: str) -> tuple[Reader, list[str], Message | None]:
         """Finds the message that a number or a link stands for, or the session of a link to a whole place."""
-        number = source.strip("[]【】^# ")
-        shown = self.sources.numbered.get(int(number)) if number.isdecimal() and len(number) < 10 else None
+        shown = self._numbered(source)
         for reader in self.readers:
             if shown and (found := await pointers.allowed(reader.store, reader.reach, [shown.best.id])):
                 return reader, [], found[0]
@@ -181,7 +225,7 @@ class Toolbox:
                 return reader, [], found[0]
             if sessions := await pointers.linked_sessions(reader.store, reader.reach, reader.place, source):
                 return reader, sessions, None
-        raise InputError("source must be the number of a conversation, or a link to a message that can be read here")
+        raise InputError("source must be a source's number, or a link to a message or a page that can be read here")
 
     async def _catch_up(self, only: Filter, tokens: int) -> str:
         if self.readers[0].untrusted:  # A point may mix anybody's words.
@@ -247,7 +291,7 @@ class Toolbox:
         messages = [one for one in messages if (left := left - min(one.tokens, longest)) >= 0]
         for reader in self.readers:
             messages = await reader.corrected(messages)
-        messages = await self._vouched(sorted(messages, key=lambda one: KNOWLEDGE not in one.session))
+        messages = await self._vouched(sorted(messages, key=lambda one: not is_official(one)))
         size = sum(len(one.text) for one in messages if one.tokens > longest)
         short = await off_loop(size, lambda: [shortened(one, longest, self.taker.count) or one for one in messages])
         labels = await self._labels(short)
@@ -271,6 +315,10 @@ class Toolbox:
             known = None if ranked else self.sources.number_of(one, best_first[0])
             lines.append(one.text(self.sources.add_conversation(one, known), timezone))
         return "\n".join(lines)
+
+
+def _up_to_limit(number: int) -> str:
+    return f"Over {limits.LOOKUP_COUNT:,}" if number > limits.LOOKUP_COUNT else f"{number:,}"
 
 
 def _talk(messages: Sequence[Message]) -> list[Message]:
