@@ -22,7 +22,7 @@ from bot.memory.search.addressee import calls_a_member
 from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.index_update import SMALL, partial_index
-from bot.memory.search.likely_answer import best_answers, may_answer
+from bot.memory.search.likely_answer import best_answers, best_piece, may_answer
 from bot.memory.search.official import Official, best_official
 from bot.memory.search.postings import PostingLists
 from bot.memory.search.query import Query, follows_up, read_query, without_names
@@ -120,6 +120,18 @@ class Recall:
 
         found = distinct(await self._find(question, reach, query, ROWS, choose), question)
         return next((scores[one.id] for one in found if may_answer(one.text, question.text)), 0)
+
+    async def page_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
+        """Scores the piece of a page that is likeliest to answer, up to 1."""
+        query = read_query(question._replace(text=topic(question.text)), (), timezone, syllables=False)
+        scores = dict[int, float]()
+
+        def choose(candidates: Candidates) -> list[int]:
+            scores.update(best_piece(candidates, question.text, self._unrelated))
+            return list(scores)
+
+        found = await self._find(question, replace(reach, pools=(), knowledge=reach.documents), query, ROWS, choose)
+        return max((scores[one.id] for one in found), default=0)
 
     async def official(
         self, question: Message, reach: Reach, newest: Sequence[Message] = (), *, timezone: str

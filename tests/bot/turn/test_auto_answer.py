@@ -27,7 +27,7 @@ async def rig():
 async def test_a_known_question_is_answered_with_a_link_and_marked_as_automatic(rig):
     question = await rig.say(ASKED, addressed=False)
     (post,) = rig.platform.posts.values()
-    assert post.request_id == question.id and post.text.endswith(notices.AUTOMATIC)
+    assert post.request_id == question.id and post.text.endswith(notices.AUTOMATIC.format("earlier messages"))
     assert rig.platform.link(GENERAL, rig.source.id) in post.text and rig.model.on_text is None
     assert rig.platform.link(GENERAL, rig.source.id) in (await rig.command("why")).text
     await rig.service.deleted(GENERAL, [question.id])
@@ -169,9 +169,9 @@ async def test_the_mark_that_two_answers_share_does_not_erase_the_later_with_the
     await rig.say(ASKED, addressed=False)
     (first,) = rig.platform.posts.values()
     rig.now += 60
-    rig.model.reply = lambda request: f"See above.\n{notices.AUTOMATIC}"
+    rig.model.reply = lambda request: f"See above.\n{notices.AUTOMATIC.format("earlier messages")}"
     await rig.say("Which one was that?", by=JOON)
-    assert notices.AUTOMATIC in text_of(rig.model.replies[-1])
+    assert notices.AUTOMATIC.format("earlier messages") in text_of(rig.model.replies[-1])
     await rig.service.deleted(GENERAL, [first.id])
     prompt = await rig.ask()
     assert "See above" in prompt and "It is quokka" not in prompt

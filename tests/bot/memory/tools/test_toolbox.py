@@ -198,7 +198,7 @@ async def test_a_bad_call_gets_one_line_that_says_what_is_allowed(rig):
         ("search", '{"query": "a", "until": "2027-02-30T10:00"}', "until"),
         ("catch_up", '{"since": "2027-01-12", "until": "2027-01-10"}', "since must be before until"),
         ("read", "{}", "a source or a channel"),
-        ("read", '{"source": 99}', "number of a conversation"),
+        ("read", '{"source": 99}', "a source's number"),
     ]:
         text = await result(rig, tool, arguments)
         assert text.startswith("Error: ") and words in text and "\n" not in text, arguments[:50]
