@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from bot.concurrency.threads import off_loop
 from bot.domain.audience import Reach
@@ -36,12 +36,10 @@ async def linked_pages(store: Store, reach: Reach, text: str) -> list[LinkedPage
 
 
 def _spellings(address: str) -> Iterator[str]:
-    """A browser or a site's search may have changed the scheme, added a query, or dropped the file's name."""
-    rest = address.partition("://")[2]
-    for path in (rest, unquote(rest), rest.partition("?")[0], unquote(rest.partition("?")[0])):
-        stem = path.removesuffix(".html").removesuffix("/index").rstrip("/")
-        for spelling in (path, *(stem + end for end in ("", "/", ".html", "/index.html"))):
-            yield from (f"https://{spelling}", f"http://{spelling}")
+    """A browser or a site's search may have added a query, escaped a letter, or dropped the file's ending."""
+    for spelling in (address, address.partition("?")[0]):
+        for one in (spelling, unquote(spelling), quote(spelling, safe="%/:?&=+,;@!$~")):
+            yield from (one, one.removesuffix(".html"), f"{one.rstrip('/')}.html")
 
 
 async def piece_ids(store: Store, session: str) -> list[int]:

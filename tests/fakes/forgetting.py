@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adapters.tokens.estimate import estimate
+from bot.documents.sources import add_file
 from bot.domain.audience import OPEN, Audience
-from bot.domain.messages import Said
+from bot.domain.messages import Attachment, Said
 from bot.domain.model_calls import Completion, ToolCall
 from bot.domain.places import Place
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM
@@ -33,6 +34,17 @@ def canaries(text):
 
 def sentence(words):
     return f"I like {' and '.join(words)}. What do I like?"
+
+
+async def attach_page(rig, owner, name, word):
+    """Adds or replaces a source of one page, for a server or a pool. Returns its number and its piece's text."""
+    data = f"# Likes\n\nYou like {word}.".encode()
+
+    async def read():
+        return data
+
+    source = await add_file(rig.core, owner.session, Attachment(name, "text/markdown", len(data), read), ADA.id)
+    return source.number, f"Likes\nYou like {word}."
 
 
 def derived(request):
@@ -110,10 +122,10 @@ class Known:
 
 @dataclass(eq=False)
 class Official(Known):
-    """An official answer. Its place is its owner."""
+    """An official answer, or a page of documentation. Its place is its owner."""
 
     number: int = 0
-    subject: str = ""  # This is its question, or the id of the reply that it corrects.
+    subject: str = ""  # This is its question, the id of the reply that it corrects, or a page's file name.
     original: Known | None = None  # A correction has the message that was asked,
     question: Known | None = None  # and its own copy of that.
 

@@ -37,7 +37,8 @@ CATCH_UP_PATHS = [
     "interruptions at a look-up",
 ]  # fmt: skip
 STAFF_PATHS = [
-    *(f"official answers {what}" for what in ("for a server", "for a channel", "replaced", "removed")),
+    *(f"{kind} {what}" for kind in ("official answers", "documents")
+      for what in ("for a server", "for a channel", "replaced", "removed")),
     *(f"{kind} while a member is ignored" for kind in (*ANSWERS, "command")),
     "corrections", "corrections that outlived their question", "members ignored", "members unignored",
     "own words shown to an ignored member",
@@ -67,7 +68,7 @@ def test_no_erased_or_forbidden_word_reaches_a_catch_up_a_digest_or_an_unasked_a
 
 
 @pytest.mark.slow
-def test_official_answers_corrections_notes_and_ignored_members_reach_only_whom_they_may_on_sqlite(new_file):
+def test_official_answers_documents_corrections_notes_and_ignored_members_reach_only_whom_they_may_on_sqlite(new_file):
     run(new_file, STEPS or 300, MOSTLY_STAFF, STAFF_PATHS)
     assert [path for path in STAFF_PATHS if not tally[path]] == []
 

@@ -79,7 +79,7 @@ class BeingAway(Stage):
         steps = [*[self._erase_somehow] * 4, self.opt_out_or_in, self.set_retention, self.change_a_setting]
         steps += [self.remove_an_answer, self.ignore_or_unignore, self._staff_step_in]
         answers, agenda = len(self.account.answers), self.agenda[:]
-        steps.append(self.give_an_answer)  # It may replace one, which must not come back.
+        steps += [self.give_an_answer, self.add_a_document]  # Each may replace one, which must not come back.
         for _ in range(self.dice.randint(1, 4)):
             rig.now += 1
             await self.dice.choice([*steps, self.delete_a_place, self.delete_a_reply, self.let_time_pass])()

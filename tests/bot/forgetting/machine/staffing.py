@@ -1,12 +1,13 @@
-"""Steps in which staff give, correct and remove official answers, and ignore members."""
+"""Steps in which staff give, correct and remove official answers and documents, and ignore members."""
 
 import re
 from functools import partial
 
+from bot.domain.documents import AUTHOR
 from bot.domain.places import Place
 from tests.bot.forgetting.machine.occasion import tally
 from tests.bot.forgetting.machine.stage import Stage
-from tests.fakes.forgetting import Known, Official
+from tests.fakes.forgetting import Known, Official, attach_page
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA
 
 
@@ -24,11 +25,14 @@ class Staffing(Stage):
             assert opted_out or may_fail, told
             return None
         assert not opted_out, told
+        return self._keep("official answers", said, word, home, int(re.search(r"official answer (\d+)", told)[1]), subject)
+
+    def _keep(self, kind, said, word, home, number, subject):
+        account = self.account
         for old in account.answers:
             if old.copies and (old.place, old.subject) == (home, subject):
                 account.erase(old)
-                tally["official answers replaced"] += 1
-        number = int(re.search(r"official answer (\d+)", told)[1])
+                tally[f"{kind} replaced"] += 1
         answer = account.owner[word] = Official(said, said, home, [word], copies={home}, number=number, subject=subject)
         account.answers.append(answer)
         return answer
@@ -42,6 +46,17 @@ class Staffing(Stage):
             later = [partial(self.remove_an_answer, answer), partial(self._author_leaves, answer, place)]
             later += map(partial, [self._erase_somehow, self.change_permissions, self.back_up_and_restore])
             self.agenda += [partial(self._use_memory, place), self.dice.choice(later), partial(self._use_memory)]
+
+    async def add_a_document(self, place=None, scope=None):
+        """A server or a channel has one file, so adding it again changes its page."""
+        place, scope = place or self._place(), scope or self.dice.choice(["server", "channel"])
+        home = Place(place.server) if scope == "server" else _pool_of(place)
+        number, text = await attach_page(self.rig, home, "likes.md", word := self._word())
+        page = self._keep("documents", self.rig.said(text, AUTHOR), word, home, number, "likes.md")
+        tally[f"documents for a {scope}"] += 1
+        later = [partial(self.remove_an_answer, page), partial(self.add_a_document, place, scope)] * 2
+        later += map(partial, [self._erase_somehow, self.change_permissions, self.back_up_and_restore])
+        self.agenda += [partial(self._use_memory, place), self.dice.choice(later), partial(self._use_memory)]
 
     async def correct(self):
         account = self.account
@@ -83,7 +98,7 @@ class Staffing(Stage):
             place = next(one for one in self.account.places if answer.place.session in (one.server, one.session))
             await self._command(f"/knowledge remove {answer.number}", place, self._staff(place))
             self.account.erase(answer)
-            tally["official answers removed"] += 1
+            tally[f"{'documents' if answer.said.author == AUTHOR else 'official answers'} removed"] += 1
 
     async def ignore_or_unignore(self):
         member, ignored = self.dice.choice([MINA, JOON]), self.account.ignored

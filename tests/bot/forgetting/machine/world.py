@@ -27,6 +27,7 @@ CATCH_UP = {"catch_up": 3, "catch_up_in_a_thread": 3, "post_a_digest": 3, "ask_t
 AWAY = {"learn": 2, "change_while_off": 4, "forward": 3, "back_up_and_restore": 1}
 STAFF = {
     "give_an_answer": 3,
+    "add_a_document": 3,
     "correct": 3,
     "remove_an_answer": 1,
     "ignore_and_go_on": 2,
