@@ -16,7 +16,7 @@ from bot.domain.errors import PlatformError
 from bot.domain.messages import Author
 from bot.domain.places import Place
 from bot.domain.ports import Channel
-from tests.fakes.forgetting import HashEmbedder, canaries, derived, random_calls, sentence
+from tests.fakes.forgetting import HashEmbedder, attach_page, canaries, derived, random_calls, sentence
 from tests.fakes.past import PastRig
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, THREAD, Rig, text_of
 
@@ -160,7 +160,7 @@ def test_no_message_reaches_a_prompt_or_an_answer_whose_audience_could_not_read_
         crossed.update(asyncio.run(ask_around(strategy, reach, changes)))
 
     holds()
-    assert len(crossed) == 5 and min(crossed.values()) > 10  # or a bot that never shared anything would pass
+    assert len(crossed) == 7 and min(crossed.values()) > 10  # or a bot that never shared anything would pass
 
 
 NAMES = {GENERAL: "hall", RANDOM: "garden", STAFF: "vault"}
