@@ -215,7 +215,9 @@ class Reader:
             labels |= {session: Label(place) for session, place in places.items() if place.is_knowledge}
             if pieces := [one for one in messages if is_document(one) and one.session in places]:
                 for session, page in (await self.store.documents.pages([*{one.session for one in pieces}])).items():
-                    anchors = {one.id: page.anchors.get(one.external_id, "") for one in pieces if one.session == session}
+                    anchors = {
+                        one.id: page.anchors.get(one.external_id, "") for one in pieces if one.session == session
+                    }
                     labels[session] = Label(places[session], link=page.link, anchors=anchors)
             places = {session: place for session, place in places.items() if not place.is_knowledge}
             held = await self.store.history.openings([place for place in places.values() if place.parent])

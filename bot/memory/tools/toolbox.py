@@ -113,7 +113,9 @@ class Toolbox:
         chosen = [one for one in chosen if not is_official(one) or one.session in answered]
         first = f"{_up_to_limit(len(holding))} of the messages {'holds' if len(holding) == 1 else 'hold'}"
         if only.author_ids is None and any(reader.reach.documents for reader in self.readers):
-            first = f"{_up_to_limit(len(holding))} of the messages and {_up_to_limit(len(exact_pages))} of the pages hold"
+            first = (
+                f"{_up_to_limit(len(holding))} of the messages and {_up_to_limit(len(exact_pages))} of the pages hold"
+            )
         first += " all these words."
         talk, pieces = [one for one in chosen if not is_official(one)], {one for ids in exact_pages for one in ids}
         exact = sum(identity(one) in holding or one.id in pieces for one in talk)

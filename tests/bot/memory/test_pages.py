@@ -54,7 +54,9 @@ async def test_search_and_ask_link_to_the_section_and_filters_leave_pages_out(ri
 async def test_the_tool_counts_pages_and_they_do_not_swamp_the_chat(rig, narrowed, counted, has_pages):
     await rig.say("I fold them neatly in numbat", addressed=False)
     tools = SessionTools(rig.core, [GENERAL])
-    found = await tools.call("search", {"query": "fold neatly", **narrowed} | ({"channel": "10"} if "channel" in narrowed else {}))
+    found = await tools.call(
+        "search", {"query": "fold neatly", **narrowed} | ({"channel": "10"} if "channel" in narrowed else {})
+    )
     assert found.startswith(counted) and ("cloth" in found, f"{SITE}/towels" in found) == (has_pages, has_pages)
     if narrowed:
         assert "numbat" in found.partition("Documentation")[0] and found.count("cloth") <= 3
@@ -70,7 +72,10 @@ async def test_read_gives_a_short_page_whole_and_a_long_one_in_parts(rig):
         source = re.search(r'read the source "(.*?)"', found)[1]
     assert read == list(map(str, range(40)))
     assert "cloth33x" in await tools.call("read", {"source": f"{SITE}/towels#step-33"})
-    for wrong, error in ((f"{SITE}/towels from 41", "has 40 parts"), (f"{SITE}/saunas", "a link to a message or a page")):
+    for wrong, error in (
+        (f"{SITE}/towels from 41", "has 40 parts"),
+        (f"{SITE}/saunas", "a link to a message or a page"),
+    ):
         with pytest.raises(InputError, match=error):
             await tools.call("read", {"source": wrong})
 

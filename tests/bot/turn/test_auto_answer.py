@@ -169,7 +169,7 @@ async def test_the_mark_that_two_answers_share_does_not_erase_the_later_with_the
     await rig.say(ASKED, addressed=False)
     (first,) = rig.platform.posts.values()
     rig.now += 60
-    rig.model.reply = lambda request: f"See above.\n{notices.AUTOMATIC.format("earlier messages")}"
+    rig.model.reply = lambda request: f"See above.\n{notices.AUTOMATIC.format('earlier messages')}"
     await rig.say("Which one was that?", by=JOON)
     assert notices.AUTOMATIC.format("earlier messages") in text_of(rig.model.replies[-1])
     await rig.service.deleted(GENERAL, [first.id])

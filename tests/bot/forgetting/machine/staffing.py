@@ -25,7 +25,9 @@ class Staffing(Stage):
             assert opted_out or may_fail, told
             return None
         assert not opted_out, told
-        return self._keep("official answers", said, word, home, int(re.search(r"official answer (\d+)", told)[1]), subject)
+        return self._keep(
+            "official answers", said, word, home, int(re.search(r"official answer (\d+)", told)[1]), subject
+        )
 
     def _keep(self, kind, said, word, home, number, subject):
         account = self.account
