@@ -8,12 +8,14 @@ import json
 import re
 import zlib
 from dataclasses import dataclass, field, replace
+from unittest.mock import AsyncMock, Mock, patch
 
 import numpy as np
 
 from adapters.tokens.estimate import estimate
 from bot.documents.sources import add_file
 from bot.domain.audience import OPEN, Audience
+from bot.domain.documents import Document, Section
 from bot.domain.messages import Attachment, Said
 from bot.domain.model_calls import Completion, ToolCall
 from bot.domain.places import Place
@@ -38,12 +40,10 @@ def sentence(words):
 
 async def attach_page(rig, owner, name, word):
     """Adds or replaces a source of one page, for a server or a pool. Returns its number and its piece's text."""
-    data = f"# Likes\n\nYou like {word}.".encode()
-
-    async def read():
-        return data
-
-    source = await add_file(rig.core, owner.session, Attachment(name, "text/markdown", len(data), read), ADA.id)
+    page = Document("Likes", [Section((), "", f"You like {word}.")])
+    file = Attachment(name, "text/markdown", len(word), AsyncMock(return_value=word.encode()))
+    with patch.object(rig.core, "_readers", Mock(convert=AsyncMock(return_value=page))):  # Real ones start a process.
+        source = await add_file(rig.core, owner.session, file, ADA.id)
     return source.number, f"Likes\nYou like {word}."
 
 

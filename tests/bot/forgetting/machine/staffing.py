@@ -39,13 +39,14 @@ class Staffing(Stage):
         account.answers.append(answer)
         return answer
 
-    async def give_an_answer(self):
-        place, scope = self._place(), self.dice.choice(["server", "channel"])
+    async def give_an_answer(self, place=None, scope=None):
+        place, scope = place or self._place(), scope or self.dice.choice(["server", "channel"])
         home = Place(place.server) if scope == "server" else _pool_of(place)
         question = self.dice.choice(["What do I like?", "What do I like?", "What is the locker code?"])
         if answer := await self._give(f"/knowledge answer {question} | {{}} {scope}", place, home, question):
             tally[f"official answers for a {scope}"] += 1
             later = [partial(self.remove_an_answer, answer), partial(self._author_leaves, answer, place)]
+            later += [partial(self.give_an_answer, place, scope)] * 2
             later += map(partial, [self._erase_somehow, self.change_permissions, self.back_up_and_restore])
             self.agenda += [partial(self._use_memory, place), self.dice.choice(later), partial(self._use_memory)]
 
