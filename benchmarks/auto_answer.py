@@ -1,9 +1,10 @@
 """Counts the model calls of `auto-answer` on replayed chats, and the known questions that lead to one.
 
-    python -m benchmarks.auto_answer NAME.history.jsonl [...] [--embeddings local|off] [--kinds reworded]
+    python -m benchmarks.auto_answer NAME.history.jsonl [...] [--embeddings local|off] [--kinds reworded] [--manual FOLDER]
 
 Each chat is overheard message by message by the real core, in a server of its own, with a model that cites nothing.
 Then new members ask the questions in NAME.questions.jsonl, a day apart, and after them those of all the other chats.
+With a manual, each server holds that too, and its own questions are those in FOLDER.questions.jsonl.
 """
 
 import argparse
@@ -16,12 +17,15 @@ from pathlib import Path
 
 import numpy as np
 
+from adapters.documents.readers import DocumentReaders
 from adapters.embeddings import make_embedder
 from adapters.terminal import TerminalPlatform
 from adapters.tokens.estimate import estimate
 from benchmarks.fit_recall import read_lines
 from bot.background.worker import drain
 from bot.core import Core
+from bot.documents import sources
+from bot.documents.job import read_now
 from bot.domain.audience import Reach
 from bot.domain.messages import Author, Incoming, Message, Said
 from bot.domain.model_calls import Completion, Request
@@ -85,7 +89,9 @@ class Result:
     others: list[tuple[bool, float]] = field(default_factory=list)
 
 
-async def replay(path: Path, questions: Mapping[Path, Sequence[str]], embeddings: str) -> Result:
+async def replay(
+    path: Path, questions: Mapping[Path, Sequence[str]], embeddings: str, manual: Path | None = None
+) -> Result:
     defaults = {"AUTO_ANSWER": "on", "LISTEN": "all", "MEMBER_RATE": "off", "DAILY_TOKENS": "off"}
     config = parse_config(
         {"OPENAI_BASE_URL": "http://127.0.0.1:9/v1", "BACKSCROLL_MODEL": "gpt-4o-mini"}
@@ -96,10 +102,21 @@ async def replay(path: Path, questions: Mapping[Path, Sequence[str]], embeddings
     if embedder and not await embedder.load():
         raise SystemExit(embedder.problem)
     async with open_store(":memory:") as store:
-        core = Core(config, store, model, embedder, estimate, lambda edges: None, lambda: now)
+        core = Core(
+            config,
+            store,
+            model,
+            embedder,
+            estimate,
+            lambda edges: None,
+            lambda: now,
+            DocumentReaders(config.private_hosts),
+        )
         core.recall = recall = Watched(store, embedder)
         service = Service(core)
         core.platforms[PLACE.platform] = Silent(service, PLACE, "")
+        if manual:
+            await read_now(core, await sources.add(core, PLACE.server, str(manual.resolve()), "", local=True))
 
         async def hear(said: Said) -> tuple[bool, float]:
             nonlocal now
@@ -168,14 +185,18 @@ def main() -> None:
     parser.add_argument("histories", nargs="+", type=Path)
     parser.add_argument("--embeddings", choices=("local", "off"), default="local")
     parser.add_argument("--kinds", default="reworded", help="kinds of question to ask, with commas")
+    parser.add_argument("--manual", type=Path, help="a folder of documents")
     options = parser.parse_args()
     questions = {path: questions_of(path, options.kinds.split(",")) for path in options.histories}
+    if manual := options.manual:
+        asked_of_it = [line["question"] for line in read_lines(manual.with_name(f"{manual.name}.questions.jsonl"))]
     results = []
     for path in questions:
-        results.append(asyncio.run(replay(path, questions, options.embeddings)))
+        wanted = questions | {path: asked_of_it} if manual else questions
+        results.append(asyncio.run(replay(path, wanted, options.embeddings, manual)))
         report(path.name.partition(".")[0], results[-1:])
     report("all", results)
-    if len(asked := [result for result in results if result.own]) > 1:
+    if not manual and len(asked := [result for result in results if result.own]) > 1:
         held_out(asked)
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -53,6 +53,15 @@ async def section_start(store: Store, page: LinkedPage) -> Message | None:
     names = [name for name, anchor in known.anchors.items() if anchor == page.anchor] if known else []
     held = [one for name in names[:_WEIGHED] if (one := await store.history.find(page.session, name))]
     return min(held, key=lambda one: (one.position, one.id), default=None)
+
+
+def first_around(pieces: Sequence[Message], meant: Message, tokens: int) -> int:
+    """Returns the id to read from, so that a third of `tokens` comes before `meant`, or more near the page's end."""
+    before = list(takewhile(lambda one: one.id != meant.id, pieces))
+    after = sum(one.tokens for one in pieces[len(before) :])
+    room = tokens * 4 // 5 - min(after, max(tokens // 2, meant.tokens))  # Headings take the rest.
+    fitting = [one for one in reversed(before) if (room := room - one.tokens) >= 0]
+    return (fitting[-1] if fitting else meant).id
 
 
 async def pieces_for(store: Store, reach: Reach, page: LinkedPage, question: str) -> list[Message]:

@@ -62,11 +62,11 @@ async def search(use: Invocation) -> Answer:
 def _section(piece: Message, labels: Labels, words: str) -> str:
     """Quotes the piece from the line that has most of the words."""
     title, headings, body = read_piece(piece.text)
-    wanted, lines = set(terms(words)), body.splitlines()
+    wanted, lines = set(terms(words)), body.replace("**", "").replace("`", "").splitlines()
     best = max(range(len(lines)), key=lambda at: len(wanted.intersection(terms(lines[at]))), default=0)
     name = excerpt(STEP.join(filter(None, (title, headings))), 160)
     link = Conversation(labels[piece.session], [piece], piece).link() if piece.session in labels else ""
-    return f"- Documentation, {f'[{name}](<{link}>)' if link else name}: {excerpt(' '.join(lines[best:]), 160)}"
+    return f"- Documentation, {f'[{name}]({link})' if link else name}: {excerpt(' '.join(lines[best:]), 160)}"
 
 
 def _lines(use: Invocation, match: Match, channel: str | None) -> list[str]:

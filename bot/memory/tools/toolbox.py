@@ -202,14 +202,18 @@ class Toolbox:
 
         chosen, labels = await from_part(start := max(part - 1, 0))
         if not part and meant and meant.id in ids and all(one.id != meant.id for one in chosen):
-            chosen, labels = await from_part(start := ids.index(meant.id))
-        read = {one.id for one in chosen}
+            at, most = ids.index(meant.id), tokens // _SHORTEST_PIECE
+            around = await reader.messages(ids[max(at - most, 0) : at + most])
+            chosen, labels = await from_part(
+                start := ids.index(pages.first_around(around, meant, tokens - _FIRST_LINE))
+            )
+        read = {one.id for one in chosen if is_document(one)}
         end = max((at for at, number in enumerate(ids, 1) if number in read), default=start + 1)
         text = self._shown("", chosen, labels)
         if (start, end) == (0, len(ids)):
             return f"The whole page.{text}"
-        numbers = [number for number, one in self.sources.numbered.items() if one.best.session == session]
-        more = f' For more, read the source "{numbers[-1]} from {end % len(ids) + 1}".' if numbers else ""
+        numbers = [number for number, one in self.sources.numbered.items() if read <= {x.id for x in one.messages}]
+        more = f' For more, read the source "{numbers[-1]} from {end % len(ids) + 1}".' if read and numbers else ""
         return f"Parts {start + 1} to {end} of {len(ids)}.{more}{text}"
 
     def _numbered(self, source: str) -> Conversation | None:

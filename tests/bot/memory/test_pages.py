@@ -34,7 +34,7 @@ async def look_up(rig, tool, question="Hm, and the rest of it?", **arguments):
 async def test_search_and_ask_link_to_the_section_and_filters_leave_pages_out(rig):
     await rig.say("My locker code is numbat", addressed=False)
     found = (await rig.command("search locker code")).text
-    assert re.search(rf"\[Lockers › Codes\]\(<{SITE}/lockers\S*#codes>\): The locker code is quokka", found)
+    assert re.search(rf"\[Lockers › Codes\]\({SITE}/lockers\S*#codes\): The locker code is quokka", found)
     for narrowed in ("from:Mina", "in:here"):
         found = (await rig.command(f"search locker code {narrowed}")).text
         assert "numbat" in found and "Lockers" not in found
@@ -71,7 +71,8 @@ async def test_read_gives_a_short_page_whole_and_a_long_one_in_parts(rig):
         read += re.findall(r"cloth(\d+)x", found)
         source = re.search(r'read the source "(.*?)"', found)[1]
     assert read == list(map(str, range(40)))
-    assert "cloth33x" in await tools.call("read", {"source": f"{SITE}/towels#step-33"})
+    found = await tools.call("read", {"source": f"{SITE}/towels#step-39"})
+    assert "cloth39x" in found and "cloth35x" in found
     for wrong, error in (
         (f"{SITE}/towels from 41", "has 40 parts"),
         (f"{SITE}/saunas", "a link to a message or a page"),
