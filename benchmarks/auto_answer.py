@@ -1,10 +1,10 @@
 """Counts the model calls of `auto-answer` on replayed chats, and the known questions that lead to one.
 
-    python -m benchmarks.auto_answer NAME.history.jsonl [...] [--embeddings local|off] [--kinds reworded] [--manual FOLDER]
+    python -m benchmarks.auto_answer X.history.jsonl [...] [--embeddings local|off] [--kinds reworded] [--manual DIR]
 
 Each chat is overheard message by message by the real core, in a server of its own, with a model that cites nothing.
-Then new members ask the questions in NAME.questions.jsonl, a day apart, and after them those of all the other chats.
-With a manual, each server holds that too, and its own questions are those in FOLDER.questions.jsonl.
+Then new members ask the questions in X.questions.jsonl, a day apart, and after them those of all the other chats.
+With a manual, each server holds that too, and its own questions are those in DIR.questions.jsonl.
 """
 
 import argparse
