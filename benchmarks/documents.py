@@ -177,9 +177,11 @@ async def measure(chat: Chat, site: Site, sample: float) -> None:
     await asyncio.sleep(2)  # The work of a start ends.
     newest = bench.count(f"SELECT max(id) {PIECES}")
     for label, site.validators in (("with", True), ("without", False)):
+        site.requests = 0
         seconds, cpu = await bench.refresh()
         shares = f"{cpu / reading:.1%} of the reading's, {cpu / (reading + embedding):.2%} with embedding"
-        print(f"  a refresh {label} validators: {seconds:.1f} s, and {cpu:.2f} s of CPU: {shares}", flush=True)
+        print(f"  a refresh {label} validators: {site.requests:,} requests in {seconds:.1f} s")
+        print(f"    {cpu:.2f} s of CPU: {shares}", flush=True)
     if chat.bot.query(f"SELECT max(id), count(*) {PIECES}") != [(newest, pieces)]:
         sys.exit("a refresh of the unchanged site changed its pieces")
 
