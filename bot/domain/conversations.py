@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
+from bot.domain import places
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
 from bot.domain.piece_text import read_piece
-from bot.domain.places import ANSWERS, DOCUMENTS, Place, knowledge_pool
+from bot.domain.places import ANSWERS, Place, knowledge_pool
 from bot.domain.staff_mark import without_imitations
 from bot.domain.text.message_traits import ASKS, traits
 from bot.domain.text.strings import QUESTION_MARK
@@ -115,7 +116,7 @@ def is_official(message: Message) -> bool:
 
 def is_document(message: Message) -> bool:
     """Tells whether the message is a piece of a page of documentation."""
-    return f"{knowledge_pool('', DOCUMENTS)}:" in message.session
+    return places.is_document(message.session)
 
 
 def _page_text(pieces: Sequence[Message]) -> str:

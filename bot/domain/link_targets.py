@@ -1,5 +1,6 @@
 """Which message of a cited conversation a link leads to."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
@@ -22,6 +23,8 @@ class LinkTargets:
         """Unless the sentence clearly draws on another message, a conversation's link stays where it was."""
         if conversation.is_official:
             return conversation.best
+        if conversation.is_document:
+            return self._piece(conversation, sentence)
         usual = self._last.get(conversation.best.id, conversation.best)
         # The words of the question would lead to whoever asked it before, and names to whoever was addressed.
         names = (self._terms(speaker) for speaker in {one.speaker for one in conversation.messages})
@@ -32,6 +35,14 @@ class LinkTargets:
         target = max(clear, key=lambda one: shared[one] / 2 if shared[one] and asks(one) else shared[one])
         self._last[conversation.best.id] = target
         return target
+
+    def _piece(self, page: Conversation, sentence: str) -> Message:
+        """Words count for less the more of the page's pieces hold them. Among equals, the best match wins."""
+        said = {one: self._terms(sentence) & self._terms(one.text) for one in (page.best, *page.messages)}
+        spread = Counter(term for held in said.values() for term in held)
+        shared = {one: sum(1 / spread[term] for term in held) for one, held in said.items()}
+        # One word in common may be chance, unless the sentence has hardly any other.
+        return max(shared, key=lambda one: shared[one] + (one == page.best) * (len(self._terms(sentence)) > 1))
 
 
 def _linkable(conversation: Conversation) -> Sequence[Message]:

@@ -1,7 +1,7 @@
 """What a strategy reads: recent messages, the summary, matches and facts."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from bot.domain.audience import ANY, Filter, Reach
@@ -77,7 +77,7 @@ class MemorySource:
         found += _share(self._as_evidence(around), tokens // 3)
         found += _share(await pointers.just_above(store, reach, here, self.question), tokens // 4)
         if named := [pool for pool in pointers.named_channels(question.text, reach.names) if pool in reach.pools]:
-            there = reach.narrowed(named)
+            there = replace(reach.narrowed(named), knowledge=())
             spans = periods(question.text[:2000], question.time, reader.timezone)[0]
             only = Filter(since=spans[0][0], until=spans[0][1]) if spans else ANY
             latest = await pointers.newest(store, there, only, tokens // _SHORT_MESSAGE + 1)

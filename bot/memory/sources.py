@@ -45,7 +45,8 @@ class Sources:
         if known:
             before = self.numbered[known]
             messages = sorted({*before.messages, *conversation.messages}, key=lambda one: (one.position, one.id))
-            conversation = replace(conversation, messages=messages, best=before.best)
+            label = replace(conversation.label, anchors={**before.label.anchors, **conversation.label.anchors})
+            conversation = replace(conversation, label=label, messages=messages, best=before.best)
         self.numbered[number := known or self.next_number] = conversation
         return number
 

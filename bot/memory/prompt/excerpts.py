@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.concurrency.threads import off_loop
+from bot.domain.conversations import is_document
 from bot.domain.messages import Count, Message
 from bot.domain.text.terms import terms
 from bot.domain.transcript import line
@@ -35,6 +36,11 @@ def with_excerpts(matches: Sequence[Message], question: Message, tokens: int, co
 
 
 def _excerpt(message: Message, question: Message, tokens: int, count: Count) -> Message | None:
+    if is_document(message):  # A piece keeps the line with its title.
+        first, _, body = message.text.partition("\n")
+        alone, lead = message._replace(session="", text=body), count(first + "\n")
+        part = _excerpt(alone, question, tokens - lead, count)
+        return part and message._replace(text=f"{first}\n{part.text}", tokens=part.tokens + lead)
     wanted, passages = set(terms(question.text[:2000])), list(_PASSAGE.finditer(message.text))
     held = [wanted.intersection(terms(passage[0])) for passage in passages]
     spread = Counter(term for found in held for term in found)

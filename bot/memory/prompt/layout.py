@@ -18,7 +18,6 @@ from bot.domain.conversations import conversations
 from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage, ChatRole, Image, Step, Tool
 from bot.domain.notes import notes_section
-from bot.domain.places import ANSWERS, DOCUMENTS, KNOWLEDGE
 from bot.domain.staff_mark import without_imitations
 from bot.domain.transcript import line, total
 from bot.memory.prompt import budget
@@ -99,8 +98,7 @@ def guide(recalls: bool) -> str:
 
 def trust_guide(reach: Reach) -> str:
     """It explains only the marks that this place can meet."""
-    kinds = {pool.partition(KNOWLEDGE)[2] for pool in reach.knowledge}
-    of_knowledge = _OF_OFFICIAL * (ANSWERS in kinds) + _OF_DOCUMENTS * (DOCUMENTS in kinds)
+    of_knowledge = _OF_OFFICIAL * bool(reach.answers) + _OF_DOCUMENTS * bool(reach.documents)
     return _OF_STAFF + _OF_SOLUTIONS * reach.has_solutions + of_knowledge
 
 

@@ -26,7 +26,7 @@ async def with_official(
 ) -> tuple[Memory, Overruling]:  # fmt: skip
     """The prompt also holds `pinned` and `pointed_at`. Unless it `recalls`, only what it shows is corrected."""
     reader, rule = view.source.reader, Overruling()
-    if not reader.reach.knowledge:
+    if not reader.reach.answers:
         return await select(view), rule
     found = await _found(view, pointed_at)
     matched, fair = ([one.answer.session for one in found if one.matches == wanted] for wanted in (True, False))

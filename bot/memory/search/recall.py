@@ -13,14 +13,14 @@ from bot.domain.audience import Filter, Reach
 from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER, QUESTION
-from bot.domain.places import ANSWERS, knowledge_pool
 from bot.domain.ports import Embedder
 from bot.domain.text.follow_ups import is_follow_up
 from bot.memory import pointers
-from bot.memory.search import scoring
+from bot.memory.search import documents, scoring
 from bot.memory.search.addressee import calls_a_member
 from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
+from bot.memory.search.documents import Found
 from bot.memory.search.index_update import SMALL, partial_index
 from bot.memory.search.likely_answer import best_answers, best_piece, may_answer
 from bot.memory.search.official import Official, best_official
@@ -29,12 +29,15 @@ from bot.memory.search.query import Query, follows_up, read_query, without_names
 from bot.memory.search.question_forms import questions_among, topic
 from bot.memory.search.repeats import distinct, newest_notices
 from bot.memory.search.scope import Scope, Term, scopes_of, weigh_terms
+from bot.memory.search.topic import shares
 from bot.memory.search.unrelated import TEXTS, Unrelated
 from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 _MOST_ROWS = 40_000
 _QUESTIONS = 3  # So many of a post's questions are looked up among the official answers.
+_RESULT_TOKENS = 300
+_BY_MEANING = 12  # Under `vector`, the same meaning is worth these log odds beside a page.
 _VECTORS, _VECTOR_SECONDS = 64, 5
 
 
@@ -72,34 +75,62 @@ class Recall:
 
         Official answers are not among them, as `official` finds those.
         """
-        query, reach = read_query(question, newest, timezone), _without_answers(reach)
+        query, chat = read_query(question, newest, timezone), Found()
+        pieces, pages = await self._pieces(question, reach, query, tokens, meaning_only, waits=self.replies_wait)
 
         def choose(candidates: Candidates) -> list[int]:
             if meaning_only and candidates.meaning:
                 rows = scoring.by_meaning(candidates, query)
+                chances = shares(_BY_MEANING * scoring.similarity(candidates))
             else:
-                rows = scoring.by_worth(candidates, query, question.time, tokens)
+                rows, chances = scoring.by_worth(candidates, query, question.time, tokens)
+            if pieces:
+                documents.note_chat(candidates, chat, query, self._unrelated)
+                chat.chances = dict(zip(candidates.ids[rows].tolist(), chances[rows].tolist(), strict=True))
             # One long message must not use up the whole allowance, since only a part of it is quoted.
             spent = np.cumsum(np.minimum(candidates.tokens[rows], tokens // 4 + 1))
             return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
 
         rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
-        found = await self._find(question, reach, query, rows, choose, waits=self.replies_wait)
-        return newest_notices(distinct(found, question), query)
+        found = await self._find(question, replace(reach, knowledge=()), query, rows, choose, waits=self.replies_wait)
+        found = newest_notices(distinct(found, question), query)
+        return documents.together(found, chat, pieces, pages, query, tokens) if pieces else found
+
+    async def _pieces(
+        self, question: Message, reach: Reach, query: Query, tokens: int, meaning_only: bool = False, *,
+        waits: bool = True,
+    ) -> tuple[dict[Message, float], Found]:  # fmt: skip
+        """A word's rarity is counted apart in chat and documents, so that neither changes the other's order."""
+        pages = Found()
+        if not reach.documents or query.only.author_ids is not None:
+            return {}, pages
+        reach, query = replace(reach, pools=(), knowledge=reach.documents), replace(query, order="", periods=[])
+
+        def choose(candidates: Candidates) -> list[int]:
+            pages.strength = documents.strength(candidates, query.text, self._unrelated)
+            return documents.shortlisted(candidates, pages, tokens)
+
+        found = await self._find(question, reach, query, ROWS, choose, waits=waits)
+        return await asyncio.to_thread(documents.chances, found, pages, query, meaning_only=meaning_only), pages
 
     async def answered(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter
     ) -> list[tuple[Message, Message | None]]:
         """Returns the messages that match by themselves, best first, each with its best answer or reply."""
         query, answers = replace(read_query(question, (), timezone, syllables=False), only=only), dict[int, int]()
+        (pieces, pages), chat = await self._pieces(question, reach, query, limit * _RESULT_TOKENS), Found()
 
         def choose(candidates: Candidates) -> list[int]:
+            if pieces:
+                documents.note_chat(candidates, chat, query, self._unrelated)
             pairs = scoring.answered_matches(candidates, query, question.time, 4 * limit)
             ids = candidates.ids
             answers.update((int(ids[row]), int(ids[answer])) for row, answer in pairs if answer >= 0)
             return [int(ids[row]) for row, _ in pairs]
 
-        matches = distinct(await self._find(question, reach, query, ROWS, choose), question)[:limit]
+        besides = replace(reach, knowledge=reach.answers)
+        matches = distinct(await self._find(question, besides, query, ROWS, choose), question)[:limit]
+        matches = documents.listed_together(matches, chat, pieces, pages, query)[:limit] if pieces else matches
         wanted = [answers[match.id] for match in matches if match.id in answers]
         found = {message.id: message for message in await pointers.allowed(self._store, reach, wanted)}
         return [(match, found.get(answers.get(match.id, 0))) for match in matches]
@@ -109,7 +140,7 @@ class Recall:
 
     async def answer_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
         """Scores the likeliest answer, up to 1. A question to one member scores 0."""
-        if await self.calls_a_member(question, reach := _without_answers(reach)):
+        if await self.calls_a_member(question, reach := replace(reach, knowledge=())):
             return 0
         query = read_query(question._replace(text=topic(question.text)), (), timezone, syllables=False)
         query, scores = replace(query, myself=question.author_id), dict[int, float]()
@@ -137,7 +168,7 @@ class Recall:
         self, question: Message, reach: Reach, newest: Sequence[Message] = (), *, timezone: str
     ) -> list[Official]:
         """Returns the few official answers that match at least fairly, best first. Of two alike, the newer leads."""
-        if not (pools := tuple(filter(_holds_answers, reach.knowledge))):
+        if not (pools := reach.answers):
             return []
         reach = replace(reach, pools=(), knowledge=pools)
         found = await self._official(question, reach, read_query(question, (), timezone))
@@ -226,11 +257,3 @@ class Recall:
         if reach.knowledge:
             self._vectors[key] = vector
         return vector
-
-
-def _holds_answers(pool: str) -> bool:
-    return pool.endswith(knowledge_pool("", ANSWERS))
-
-
-def _without_answers(reach: Reach) -> Reach:
-    return replace(reach, knowledge=tuple(pool for pool in reach.knowledge if not _holds_answers(pool)))

@@ -33,8 +33,8 @@ _LEAST_RESULTS = 8  # So many are returned, however far the best match is ahead.
 RELATED, _SAME_THING = 0.15, 0.45
 
 
-def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> Rows:
-    """Orders messages by their chance of holding the answer, for each token that they cost."""
+def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> tuple[Rows, Scores]:
+    """Orders messages by their chance of holding the answer, for each token that they cost. It returns those too."""
     candidates, around = topic.with_dates(candidates, query), Neighbourhoods(candidates)
     priors = _priors(candidates, query, _same_questions(candidates, query))
     candidates, fitted = ranked(candidates, query, now, around)
@@ -49,7 +49,7 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> R
     rows = best_first(worth, (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0))
     rows = rows[: max(int(np.count_nonzero(worth[rows] > _HOPELESS / max(tokens, 1))), _LEAST_RESULTS)]
     asked = selection.questions(candidates, around, own_match(candidates))
-    return selection.in_order(candidates, rows, chances, sizes, asked, 3 * tokens // 2)
+    return selection.in_order(candidates, rows, chances, sizes, asked, 3 * tokens // 2), chances
 
 
 def ranked(candidates: Candidates, query: Query, now: float, around: Neighbourhoods) -> tuple[Candidates, Scores]:

@@ -1,0 +1,153 @@
+"""Ranks pieces of documentation, and weighs them against the chat's matches.
+
+The network, the newest word and who answers whom mean nothing within a manual. So pieces go by BM25 and by meaning.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+
+from bot.domain.messages import Message
+from bot.domain.piece_text import read_piece
+from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
+from bot.domain.text.terms import terms
+from bot.memory.search.candidates import Candidates
+from bot.memory.search.neighbourhoods import relative
+from bot.memory.search.query import Query
+from bot.memory.search.scoring import similarity
+from bot.memory.search.selection import HEADING_TOKENS
+from bot.memory.search.topic import shares
+from bot.memory.search.unrelated import Unrelated
+from bot.memory.search.vectors import Scores
+
+_READ, _READ_TOKENS = 60, 150  # So many pieces are read to count their words, or one for so many tokens of the limit.
+_K1, _B, _HEADING = 1.2, 0.5, 2  # These are BM25's, and a word of the title or a heading counts so many times.
+_PHRASE = 0.3  # Two of the question's words in a row add this share of the commoner one's rarity.
+_WORDS, _SHARP = 0.6, 12.0  # Keywords make this share of a match, and a whole match is worth these log odds.
+_ALIKE = 0.8  # Versions of a piece share this much of their pairs of words.
+_STRENGTH_WORDS, _WORDS_ALONE = 0.35, 0.7
+_LEAST_STRENGTH = 0.2  # If the best piece is weaker, the question is not about the manual.
+_LEAD, _HEAD_START = 14.0, 0.0  # A lead in strength over the chat, less a head start, gives these log odds.
+_ABOUT_CHAT = 2.0  # Naming a member, naming a period and asking what was said each take away these log odds.
+_TALK = frozenset(terms("say mention discuss talk decide agree chat conversation"))
+_LEAST_SHARE = 0.05  # With a lower chance that a page holds the answer, none is shown.
+_PIECE_COST = 170  # These tokens are added to a piece's own, as a short one seldom holds a whole answer.
+_LISTED = 0.01  # A search lists the pieces that have this share of the best one's chance.
+_HOPELESS = 0.004  # A piece is left out if even a whole token limit of such pieces would have a lower chance.
+
+
+@dataclass(slots=True)
+class Found:
+    """Holds what a ranking knows of the chat or of the documents, once their candidates are gone."""
+
+    strength: float = 0  # It tells how well the best one matches, on a scale that chat and documents share.
+    chances: Mapping[int, float] = field(default_factory=dict)  # The chat's messages have these, by id.
+    nearness: Mapping[int, float] = field(default_factory=dict)  # Pieces that have a vector have this, by id.
+    rarity: Mapping[str, float] = field(default_factory=dict)
+    names_member: bool = False
+
+
+def strength(candidates: Candidates, text: str, unrelated: Unrelated | None) -> float:
+    """Meaning is weighed against unrelated texts, since a manual is all on one topic."""
+    rarity = np.array([term.rarity for term in candidates.terms])
+    words = np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), candidates.holds | candidates.wrote)
+    scores = _WORDS_ALONE * words
+    if (meaning := candidates.meaning) and unrelated and unrelated.english.shape[1] == len(meaning.question):
+        near = unrelated.similarity(meaning.cosines, meaning.question, text)
+        scores = np.where(meaning.embedded, _STRENGTH_WORDS * words + (1 - _STRENGTH_WORDS) * near, scores)
+    # Each time that the bot is asked, the chat gains a perfect match that tells nothing.
+    repeats = (candidates.traits & ASKS > 0) & (candidates.traits >> SIZE_SHIFT <= candidates.holds.sum(axis=0) + 1)
+    return float(scores[(candidates.traits & BY_BOT == 0) & ~repeats].max(initial=0))
+
+
+def note_chat(candidates: Candidates, chat: Found, query: Query, unrelated: Unrelated | None) -> None:
+    chat.strength = strength(candidates, query.text, unrelated)
+    chat.names_member = any(term.is_name for term in candidates.terms)
+
+
+def shortlisted(candidates: Candidates, found: Found, tokens: int) -> list[int]:
+    """Returns the ids of the pieces that are worth reading, and notes in `found` what their text cannot tell."""
+    found.rarity = {term.text: term.rarity for term in candidates.terms}
+    near, sizes = np.maximum(similarity(candidates), 0), candidates.traits >> SIZE_SHIFT
+    words = np.einsum("t,tn->n", np.array([*found.rarity.values()]), candidates.holds) / (1 + sizes / 300)
+    scores = np.where(candidates.wanted, _WORDS * relative(words) + (1 - _WORDS) * relative(near), 0)
+    rows = np.argsort(-scores, kind="stable")[: min(max(_READ, tokens // _READ_TOKENS), np.count_nonzero(scores))]
+    if candidates.meaning:
+        embedded = rows[candidates.meaning.embedded[rows]]
+        found.nearness = dict(zip(candidates.ids[embedded].tolist(), near[embedded].tolist(), strict=True))
+    return list(candidates.ids[rows].tolist())
+
+
+def chances(pieces: Sequence[Message], found: Found, query: Query, *, meaning_only: bool) -> dict[Message, float]:
+    """Gives each piece its chance of holding the answer, if a page does. Of near copies, one is left."""
+    if not pieces or found.strength < _LEAST_STRENGTH:
+        return {}
+    texts = [read_piece(one.text) for one in pieces]
+    parts = [(terms(f"{title} {headings}"), terms(body)) for title, headings, body in texts]
+    words = relative(_bm25(parts, found.rarity, query))
+    near = relative(np.array([found.nearness.get(one.id, 0) for one in pieces]))
+    near = np.where([one.id in found.nearness for one in pieces], near, words)
+    match = near if meaning_only else _WORDS * words + (1 - _WORDS) * near
+    odds, kept = shares(_SHARP * match), dict[int, float]()
+    pairs = [set(pairwise([*heading[-1:], *body])) for heading, body in parts]
+    asked = [found.rarity.keys() & {*heading, *body} for heading, body in parts]
+    for at in np.argsort(-odds, kind="stable").tolist():
+        twin = next((old for old in kept if asked[at] <= asked[old] and _alike(pairs[at], pairs[old])), None)
+        if twin is None:
+            kept[at] = float(odds[at])
+        elif asked[at] == asked[twin] and pieces[at].time > pieces[twin].time and texts[at][:2] == texts[twin][:2]:
+            kept[at] = kept.pop(twin)  # The newer version of a page takes the older one's place.
+    total = sum(kept.values())
+    return {pieces[at]: chance / total for at, chance in kept.items()}
+
+
+def together(
+    messages: Sequence[Message], chat: Found, pieces: Mapping[Message, float], pages: Found, query: Query, tokens: int
+) -> list[Message]:
+    """Orders both by their chance for each token."""
+    if not (share := _share(chat, pages, query)):
+        return list(messages)
+    worth = {one: share * chance / (one.tokens + _PIECE_COST) for one, chance in pieces.items()}
+    worth = {one: value for one, value in worth.items() if value > _HOPELESS / max(tokens, 1)}
+    best = 0.0
+    for one in reversed(messages):  # The chat keeps its order, in which a question comes before its answer.
+        best = max(best, (1 - share) * chat.chances.get(one.id, 0) / (one.tokens + HEADING_TOKENS))
+        worth[one] = best
+    return sorted([*messages, *(one for one in pieces if one in worth)], key=lambda one: -worth[one])
+
+
+def listed_together(
+    messages: Sequence[Message], chat: Found, pieces: Mapping[Message, float], pages: Found, query: Query
+) -> list[Message]:
+    """Orders the results of a search, where each takes one line, and so only its place in its own list counts."""
+    share, best = _share(chat, pages, query), max(pieces.values())
+    fair = sorted((one for one in pieces if share and pieces[one] >= _LISTED * best), key=lambda one: -pieces[one])
+    sides = (messages, 1 - share), (fair, share)
+    worth = {one: weight / place for side, weight in sides for place, one in enumerate(side, 1)}
+    return sorted(worth, key=lambda one: -worth[one])
+
+
+def _share(chat: Found, pages: Found, query: Query) -> float:
+    """Returns the chance that a page holds the answer, and not the chat."""
+    signs = chat.names_member + bool(query.periods) + (not _TALK.isdisjoint(terms(query.text)))
+    share = 1 / (1 + math.exp(_ABOUT_CHAT * signs - _LEAD * (pages.strength - chat.strength - _HEAD_START)))
+    return share if share >= _LEAST_SHARE else 0
+
+
+def _alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
+    return len(one & other) >= _ALIKE * max(len(one), len(other), 1)
+
+
+def _bm25(parts: Sequence[tuple[list[str], list[str]]], rarity: Mapping[str, float], query: Query) -> Scores:
+    phrases = {pair for pair in pairwise(terms(query.text)) if rarity.keys() >= set(pair)}
+    usual, scores = max(sum(len(body) for _, body in parts) / len(parts), 1), []
+    for heading, body in parts:
+        counts, damping = Counter(body + heading * _HEADING), _K1 * (1 - _B + _B * len(body) / usual)
+        score = sum(worth * counts[term] * (_K1 + 1) / (counts[term] + damping) for term, worth in rarity.items())
+        held = phrases.intersection(pairwise([*heading, "", *body]))
+        scores.append(score + _PHRASE * sum(min(rarity[first], rarity[second]) for first, second in held))
+    return np.array(scores, float)
