@@ -27,7 +27,7 @@ from tests.fakes.fake_discord import FakeDiscord
 from tests.fakes.fake_openai import FakeOpenAI
 from tests.fakes.loopback import Loopback
 
-PAUSE, USUAL, PATIENCE = 0.25, 20, 1800  # seconds between questions; questions before; seconds for a refresh
+PAUSE, USUAL, PATIENCE = 0.5, 20, 1800  # seconds between questions; questions before; seconds for a refresh
 TOPICS = ("read a file line by line", "sort a list by a key", "set a time-out", "parse a date", "log an error")
 READING = "SELECT count(*) FROM document_sources WHERE stage <> ''"
 PIECES = "FROM log WHERE pool LIKE '%::documents'"
