@@ -17,7 +17,7 @@ from bot.documents.job import read_now
 from bot.domain.documents import Source
 from bot.domain.errors import InputError
 from bot.domain.places import Place, parse_session
-from bot.domain.text.strings import printable
+from bot.domain.text.strings import counted, printable
 from bot.settings.environment import Config
 
 _OPERATOR = "operator"  # `audit` shows this in place of a member.
@@ -81,14 +81,7 @@ async def _read(core: Core, place: Place, source: Source, *, is_new: bool = Fals
     """Returns the exit status. Single pages that could not be read are named, and are no failure."""
     reading = asyncio.create_task(read_now(core, source))
     try:
-        with progress("Reading", None, unit=" pages", leave=False) as bar:
-            while not (await asyncio.wait([reading], timeout=_BAR_SECONDS))[0]:
-                for now in await core.store.documents.sources(source.server, [source.pool]):
-                    if now.id == source.id:
-                        done = now.pages + now.failed
-                        bar.total = done + now.waiting
-                        bar.set_description("Reading" if now.reading else "Indexing", refresh=False)
-                        bar.update(done - bar.n)
+        await _show_progress(core, source, reading)
     finally:
         reading.cancel()
         await asyncio.wait([reading])
@@ -96,12 +89,27 @@ async def _read(core: Core, place: Place, source: Source, *, is_new: bool = Fals
         print("backscroll: the source was removed while it was being read", file=sys.stderr)
         return 1
     await _describe(core, place, read)
+    if read.pages and await core.store.jobs.pending(read.pool, ["vectors"]):
+        print("Some pages are found only by keywords until the running bot has indexed them.", file=sys.stderr)
     if read.fault and is_new and not read.pages:
         await sources.remove(core, read, _OPERATOR)
         print("backscroll: no page could be read, so nothing was added", file=sys.stderr)
     elif read.fault:
         print(f"backscroll: source {read.number} could not be read whole", file=sys.stderr)
     return int(bool(read.fault))
+
+
+async def _show_progress(core: Core, source: Source, reading: asyncio.Task[Source | None]) -> None:
+    with progress("Reading", None, unit=" pages", leave=False, miniters=0) as bar:
+        while not (await asyncio.wait([reading], timeout=_BAR_SECONDS))[0]:
+            if not (now := await core.store.documents.source(source.id)):
+                continue
+            # In a refresh, the pages that wait are among those that are stored.
+            bar.total = max(bar.total or 0, now.waiting, now.pages + now.failed + now.waiting * (not source.pages))
+            if not now.reading:
+                bar.set_description(f"Indexing {counted(now.pieces, 'piece')} by meaning", refresh=False)
+                bar.bar_format = "{desc}{elapsed}"
+            bar.update(bar.total - now.waiting - bar.n)
 
 
 async def _describe(core: Core, place: Place, source: Source) -> None:

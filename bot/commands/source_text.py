@@ -7,9 +7,7 @@ from zoneinfo import ZoneInfo
 from bot.commands.addresses import comparable, unwrapped
 from bot.domain.documents import Source
 from bot.domain.errors import InputError
-from bot.domain.text.strings import counted, printable
-
-_SHOWN = 200  # characters of an address
+from bot.domain.text.strings import counted
 
 
 def status(source: Source, timezone: str) -> str:
@@ -22,12 +20,6 @@ def status(source: Source, timezone: str) -> str:
     if source.failed:
         parts.append(f"{source.failed:,} could not be read")
     return ", ".join(parts)
-
-
-def literal(name: str) -> str:
-    """In code marks, an address or a file's name is no link, mention or markup, and can be copied as it is."""
-    shown = " ".join(printable(name).replace("`", "%60").split())
-    return f"`{shown if len(shown) <= _SHOWN else shown[: _SHOWN - 1] + '…'}`"
 
 
 def public_address(source: Source) -> str:

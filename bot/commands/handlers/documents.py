@@ -6,7 +6,7 @@ from contextlib import suppress
 from bot.commands.addresses import comparable, number_in, web_address
 from bot.commands.invocation import Invocation
 from bot.commands.knowledge_scope import SCOPE, chosen_owner, readers, scope_of
-from bot.commands.source_text import at_address, literal, public_address, status
+from bot.commands.source_text import at_address, public_address, status
 from bot.commands.spec import Command, Option
 from bot.documents import sources
 from bot.domain.commands import Answer, Rank
@@ -15,7 +15,7 @@ from bot.domain.errors import InputError, PlatformError
 from bot.domain.messages import Attachment
 from bot.domain.places import DOCUMENTS, knowledge_pool
 from bot.domain.records import Selection
-from bot.domain.text.strings import counted, excerpt
+from bot.domain.text.strings import counted, excerpt, literal
 
 _ADD = (Option("text", "The address of a site, a sitemap, an llms.txt or one page", required=False), SCOPE)
 _FILE = "A file to read in place of an address: Markdown, reStructuredText, HTML, text or PDF"
@@ -65,7 +65,7 @@ async def _try_address(use: Invocation, address: str) -> None:
 
 async def _add_file(use: Invocation, owner: str, file: Attachment) -> str:
     try:
-        source = await sources.add_file(use.core, owner, file, use.call.caller.id)
+        source = await sources.add_file(use.core, owner, file, use.call.caller.id, use.place)
     except (InputError, PlatformError) as error:
         return f"That did not work for {literal(file.name)}: {excerpt(str(error), 300)}."
     return (
@@ -137,7 +137,7 @@ def source_lines(use: Invocation, known: list[Source], words: str) -> list[str]:
 
 
 async def source_in_full(use: Invocation, source: Source) -> list[str]:
-    lines = [f"Source {_line(use, source)}"]
+    lines = [_line(use, source)]
     if source.failed and source.kind == "folder":
         return [*lines, f"For each page that could not be read, {_ASK_OPERATOR}."]
     faults = await use.core.store.documents.faults(source, _FAULTS)
@@ -154,4 +154,4 @@ def _line(use: Invocation, source: Source) -> str:
 
 
 def _name(source: Source) -> str:
-    return literal(address) if (address := public_address(source)) else "files from my operator"
+    return literal(address) if (address := public_address(source)) else "a folder of my operator's"

@@ -80,7 +80,7 @@ async def _answer_lines(use: Invocation, has_sources: bool) -> list[str]:
         if has_sources:
             return ["`/knowledge list NUMBER` shows a source with the pages that could not be read."]
         if use.text("text"):
-            return ["No official answer that can be used here has all those words."]
+            return ["Nothing that can be used here has all those words."]
         return ["No official answer can be used here yet. Staff give one with `/knowledge answer`.", _NO_DOCUMENTS]
     pages = -(-len(homes) // _PAGE)
     if not 1 <= page <= pages:
