@@ -125,9 +125,11 @@ async def ask_around(strategy, reach, changes):
                 f"answer What is it that I like? | You like {word('channel answers', home)}. | channel",
             ):
                 assert "official answer" in (await rig.command(f"/knowledge {words}", home)).text
-            await attach_page(rig, Place(home.pool), f"{home.root_id}.md", word("channel documents", home))
+        for home in (*CHANNELS, SECRET_THREAD):
+            await attach_page(rig, Place(home.pool), "ours.md", word("channel documents", home))
+        for server in (Place(GENERAL.server), Place(PLACES[-1].server)):
+            await attach_page(rig, server, "all.md", word("server documents", server))
         for given_in in (STAFF, *PLACES[-2:]):
-            await attach_page(rig, server := Place(given_in.server), "all.md", word("server documents", server))
             answer = f"You like {word('server answers', Place(given_in.server))}."
             await rig.command(f"/knowledge answer What do I like? | {answer}", given_in)
         for home in CHANNELS:
