@@ -31,7 +31,7 @@ def _joined(sections: Sequence[Section]) -> Iterator[Section]:
     """A tiny section joins the one before it, unless it has an anchor of its own for a link to lead to."""
     held = None
     for section in sections:
-        if not section.text.strip():
+        if section.text.strip() in ("", *section.headings[-1:]):
             continue
         text = "\n".join([*section.headings[-1:], section.text])
         if held and held.anchor == section.anchor and _size(text) <= min(_TINY, _SIZE - _size(held.text) - 2):

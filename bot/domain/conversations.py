@@ -123,7 +123,7 @@ def _page_text(pieces: Sequence[Message]) -> str:
     """A page's own headings are quoted with its text, so that none passes for a speaker or for one of the prompt's."""
     lines, last = list[str](), ""
     for _, headings, body in (read_piece(one.text) for one in pieces):
-        if headings != last:
+        if headings and headings != last:
             lines.append(f"# {headings}")
         elif lines:
             lines.append("…")

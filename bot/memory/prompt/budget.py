@@ -18,6 +18,7 @@ from bot.domain.conversations import (
     together,
 )
 from bot.domain.messages import Count, Message
+from bot.domain.piece_text import read_piece
 from bot.domain.places import Place
 from bot.domain.transcript import MESSAGE_OVERHEAD, clipped, cost, day, heading_cost, identity, line, oversize_share
 from bot.settings.policy import Policy
@@ -30,6 +31,7 @@ ROOT = "[This thread began with]"
 # Each pair has two shares of the limit: the most for the summary, and what stays word for word when it is made.
 _SHARES, _USUAL_SHARES = {"summary": (1 / 2, 0.0), "hybrid": (1 / 10, 0.25)}, (1 / 3, 0.35)
 _LONGEST_SUMMARY = 1000
+_FENCES, _BETWEEN_PIECES = 3, 2  # tokens
 
 
 def recalled_section(recalled: Sequence[Conversation], timezone: str, first: int = 1) -> str:
@@ -112,15 +114,19 @@ def fill(
                 lines.append(today)
         return sum(line_cost(text) for text in lines)
 
-    def page_cost(pieces: list[Message]) -> int:
-        """A page shows its title once, so its pieces cost less than they do alone."""
-        return sum(line_cost(page.text(first, timezone)) for page in conversations(pieces, labels, timezone))
+    def piece_cost(piece: Message, others: list[Message]) -> int:
+        """A page has its title and its fence once, and no speaker. Only short lines are counted again, for speed."""
+        title, path, _ = read_piece(piece.text)
+        size = piece.tokens - line_cost(line(piece.speaker, f"{title}\n")) + _BETWEEN_PIECES
+        if not others:
+            return size + line_cost(Conversation(Label(Place("")), [piece], piece).heading(first, timezone)) + _FENCES
+        return size - line_cost(path) + 1 if path and any(read_piece(one.text)[1] == path for one in others) else size
 
     line_cost = cache(lambda text: count(text + "\n"))
     for message in matches:
         if is_document(message):
             pieces = by_session[message.session, True]
-            if message.tokens // 2 <= left and (size := page_cost([*pieces, message]) - page_cost(pieces)) <= left:
+            if (size := piece_cost(message, pieces)) <= left:
                 chosen.append(message)
                 pieces.append(message)
                 left -= size
