@@ -1,7 +1,6 @@
 """Runs readings as jobs of the queue, so that each outlives a restart and is run by one process at a time."""
 
 import asyncio
-import time
 from contextlib import suppress
 from functools import partial
 
@@ -17,7 +16,6 @@ from bot.domain.records import Claim
 
 POLL_SECONDS = 30
 _AT_ONCE, _A_SERVER = 4, 2
-_TURN_SECONDS = 20  # After so long, a reading makes way for any that waits.
 
 
 def queue(core: Core) -> Queue:
@@ -53,15 +51,9 @@ async def _step(core: Core, claim: Claim, takes_turns: bool = True) -> bool:
     if not (source and source.reading):
         core.documents_due.set()
         return False
-    until = time.monotonic() + _TURN_SECONDS
-
-    async def must_pause() -> bool:
-        due = takes_turns and time.monotonic() > until
-        return due and await core.store.document_readings.others_wait(core.clock())
-
     with suppress(StaleError):
         if source.kind == "file":  # Only the process that was given the file had its bytes.
             await core.store.document_readings.finish(source, "its reading was cut short; attach it again", None, 0)
         else:
-            await Reading(core, source, await allowance(core, source.server)).run(must_pause)
+            await Reading(core, source, await allowance(core, source.server), takes_turns).run()
     return True

@@ -6,14 +6,14 @@ and is fetched again in the stage `settling`, as are those that failed and those
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from bot.concurrency.tasks import all_of, report
 from bot.concurrency.threads import off_loop
 from bot.core import Core
-from bot.documents.storing import cut, store_page
+from bot.documents.storing import Cut, cut, store_page
 from bot.domain import limits
 from bot.domain.documents import Allowance, Fetched, Page, Source, Visit, Waiting, digest
 from bot.domain.errors import InputError, PlatformError, StaleError, StorageError
@@ -22,32 +22,33 @@ from bot.forgetting.erase import erase_pages
 
 _AT_ONCE, _BATCH, _LISTED_AT_ONCE = 4, 32, 500
 _FAILURES_IN_A_ROW = 24  # After so many, the site is taken to be down.
+_TURN_SECONDS = 20  # After so long, a reading records what it has, and makes way for any that waits.
 _DAY, _SOON = 86_400, 3600  # A reading that a passing fault has marred is repeated soon.
 _FEWEST_FOUND = 0.2  # Finding less than this share of the stored pages is a fault.
 
 
 class Reading:
-    def __init__(self, core: Core, source: Source, allowed: Allowance) -> None:
+    def __init__(self, core: Core, source: Source, allowed: Allowance, takes_turns: bool) -> None:
         self._core, self._source, self._allowed, self._table = core, source, allowed, core.store.document_readings
         self._loader = core.readers.open(source.kind, source.address, source.base)
         self._follows = lru_cache(4096)(self._loader.follows)
-        self._fetching, self._storing = asyncio.Semaphore(_AT_ONCE), asyncio.Lock()
+        self._fetching, self._takes_turns, self._turn_ends = asyncio.Semaphore(_AT_ONCE), takes_turns, 0.0
         self._repeated, self._unmarked, self._sampled = frozenset[str](), 0, 0
         self._size, self._failures, self._last_fault, self._marred = 0, 0, "", False
 
-    async def run(self, must_pause: Callable[[], Awaitable[bool]]) -> None:
+    async def run(self) -> None:
         """Runs until it ends or must pause. Raises StaleError if the source was removed, or is being read afresh."""
         try:
-            await self._run(must_pause)
+            await self._run()
         except (InputError, PlatformError) as error:
             pause = _SOON if isinstance(error, PlatformError) or self._source.kind == "folder" else _DAY
             await self._table.finish(self._source, str(error), None, self._core.clock() + pause)
         finally:
             await self._loader.close()
 
-    async def _run(self, must_pause: Callable[[], Awaitable[bool]]) -> None:
+    async def _run(self) -> None:
         table, listed = self._table, await self._loader.listed()
-        self._repeated = await table.repeated(self._source)
+        self._repeated, self._turn_ends = await table.repeated(self._source), time.monotonic() + _TURN_SECONDS
         if self._source.stage == "listing":
             for at in range(0, min(len(listed), limits.SOURCE_PAGES + 1), _LISTED_AT_ONCE):
                 await table.enter(self._source, listed[at : at + _LISTED_AT_ONCE], self._allowed)
@@ -55,17 +56,17 @@ class Reading:
                 await table.enter_known(self._source)
             self._source = await table.advance(self._source, "fetching")
         if self._source.stage == "fetching":
-            if not await self._fetch_all(must_pause):
+            if not await self._fetch_all():
                 return
             await self._check_sound()
             self._source = await table.advance(self._source, "settling")
-        if not await self._fetch_all(must_pause):
+        if not await self._fetch_all():
             return
         unreached, emptied = await table.leaving(self._source)
         await erase_pages(self._core, self._source, unreached, keep_address=False)
         await erase_pages(self._core, self._source, emptied, keep_address=True)
         await table.fetch_lone_copies(self._source)
-        if not await self._fetch_all(must_pause):
+        if not await self._fetch_all():
             return
         if not (await table.tally(self._source)).found:
             raise self._fault("no page with text was found")
@@ -84,7 +85,7 @@ class Reading:
         cause = f" ({self._last_fault})" if self._last_fault else ""
         return (PlatformError if advice or self._marred else InputError)(what + cause + advice)
 
-    async def _fetch_all(self, must_pause: Callable[[], Awaitable[bool]]) -> bool:
+    async def _fetch_all(self) -> bool:
         """Returns False if it has paused for another source."""
         while batch := await self._next():
             started = time.monotonic()
@@ -93,12 +94,14 @@ class Reading:
             size, seconds = await self._table.record(self._source, visits, self._allowed, size, seconds)
             if self._failures >= _FAILURES_IN_A_ROW:
                 raise PlatformError(f"one page after another failed ({self._last_fault})")
-            if size > limits.SOURCE_BYTES:
-                raise InputError(f"one reading may fetch {limits.SOURCE_BYTES // 10**6:,} MB; add a narrower address")
-            if seconds > limits.SOURCE_SECONDS:
-                raise InputError(f"one reading may take {limits.SOURCE_SECONDS // 3600} hours; add a narrower address")
-            if await must_pause():
-                return False
+            if size > (most := self._allowed.bytes):
+                raise InputError(f"one reading may fetch {most // 10**6:,} MB; add a narrower address")
+            if seconds > (longest := self._allowed.seconds):
+                raise InputError(f"one reading may take {longest / 60:.0f} minutes; add a narrower address")
+            if time.monotonic() > self._turn_ends:
+                if self._takes_turns and await self._table.others_wait(self._core.clock()):
+                    return False
+                self._turn_ends = time.monotonic() + _TURN_SECONDS
         return True
 
     async def _next(self) -> list[Waiting]:
@@ -109,9 +112,9 @@ class Reading:
         return batch
 
     async def _visit(self, page: Waiting) -> Visit | None:
-        """Returns None for a page with new bytes, which is recorded at once."""
+        """Returns None for a page that must wait, and for one with new bytes, which is recorded at once."""
         async with self._fetching:
-            if self._failures >= _FAILURES_IN_A_ROW:
+            if self._failures >= _FAILURES_IN_A_ROW or time.monotonic() > self._turn_ends:
                 return None
             await self._core.requests.give_way()
             try:
@@ -122,10 +125,9 @@ class Reading:
                 self._size += len(fetched.data or b"")
                 data = fetched.data
                 data_hash = page.data_hash if data is None else await off_loop(len(data) // 100, digest, data)
-                if data_hash == page.data_hash:
+                if data_hash == page.data_hash and not fetched.duplicate:
                     return Visit(page.name, "unchanged", fetched.version or page.version, data_hash)
-                async with self._storing:  # Two copies of a page must not both be taken for the first.
-                    await self._table.record(self._source, [await self._take(page, fetched, data_hash)], self._allowed)
+                await self._take(page, fetched, data_hash)
                 return None
             except (StaleError, StorageError):
                 raise
@@ -142,29 +144,36 @@ class Reading:
         self._marred |= passing and settling
         return Visit(page.name, "failed", page.version, page.data_hash, passing and not settling, self._last_fault)
 
-    async def _take(self, page: Waiting, fetched: Fetched, data_hash: str) -> Visit:
-        core, source = self._core, self._source
-        document = await core.readers.convert(fetched)
-        if fetched.duplicate:
-            return Visit(page.name, "gone", links=await self._followed(document.links))
-        new = await asyncio.to_thread(cut, document, self._repeated)
-        self._unmarked += document.unmarked
+    async def _take(self, page: Waiting, fetched: Fetched, data_hash: str) -> None:
+        source, document = self._source, await self._core.readers.convert(fetched)
         original = self._canonical(page, document.canonical)
-        canonical = source.page_name(original) if original else ""
-        old = await self._table.held(source, page.name, new.text_hash, canonical)
-        familiar = (old.page and old.page.title == new.title) or any(one.text in new.anchors for one in old.pieces)
-        visit = Visit(
-            page.name, "changed" if familiar else "new", fetched.version, data_hash, seen_hash=new.text_hash,
-            canonical=canonical, links=await self._followed([*document.links, original]), paragraphs=new.paragraphs,
-        )  # fmt: skip
-        is_copy, link = old.is_copy, self._loader.link(fetched.address)
-        if source.stage == "fetching" and ((old.pieces and not familiar) or (original and not is_copy)):
+        visit = Visit(page.name, "gone", links=await self._followed([*fetched.links, *document.links, original]))
+        if not fetched.duplicate:
+            new = await asyncio.to_thread(cut, document, self._repeated)
+            self._unmarked += document.unmarked
+            visit = replace(
+                visit, version=fetched.version, data_hash=data_hash, seen_hash=new.text_hash,
+                canonical=original and source.page_name(original), paragraphs=new.paragraphs,
+            )  # fmt: skip
+            async with self._table.storing.hold(source.pool):
+                link, written = self._loader.link(fetched.address), document.written or fetched.modified
+                visit = await self._store(visit, new, link, written)
+        await self._table.record(source, [visit], self._allowed)
+
+    async def _store(self, visit: Visit, new: Cut, link: str, written: float) -> Visit:
+        old = await self._table.held(self._source, visit.name, new.text_hash, visit.canonical)
+        familiar = any(one.text in new.anchors for one in old.pieces) or (
+            (old.page and old.page.title == new.title)
+            and 2 * sum(map(len, new.anchors)) > sum(len(one.text) for one in old.pieces)
+        )
+        visit = replace(visit, outcome="changed" if familiar else "new")
+        doubtful = (old.pieces and not familiar) or (visit.canonical and not old.is_copy)
+        if doubtful and self._source.stage == "fetching":
             return replace(visit, version="", data_hash="", later=True)
-        if is_copy or not new.anchors:
-            await self._table.describe(source, page.name, Page("", link, {}), None)
+        if old.is_copy or not new.anchors:
+            await self._table.describe(self._source, visit.name, Page("", link, {}), "")
         else:
-            written = document.written or fetched.modified
-            await store_page(core, source, page.name, new, old.pieces, link, written, self._allowed)
+            await store_page(self._core, self._source, visit.name, new, old.pieces, link, written, self._allowed)
         return visit
 
     def _canonical(self, page: Waiting, link: str) -> str:

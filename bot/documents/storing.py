@@ -59,8 +59,10 @@ def _paragraphs(text: str) -> list[str]:
 
 async def allowance(core: Core, server: str, member: str = "") -> Allowance:
     if Place(server).is_own_server or await core.meter.strangers.include(server, member):
-        return Allowance(limits.STRANGER_SOURCES, limits.STRANGER_PAGES, limits.STRANGER_PIECES)
-    return Allowance(limits.SERVER_SOURCES, limits.SERVER_PAGES, limits.SERVER_PIECES)
+        reading = limits.STRANGER_BYTES, limits.STRANGER_SECONDS
+        return Allowance(limits.STRANGER_SOURCES, limits.STRANGER_PAGES, limits.STRANGER_PIECES, *reading)
+    reading = limits.SOURCE_BYTES, limits.SOURCE_SECONDS
+    return Allowance(limits.SERVER_SOURCES, limits.SERVER_PAGES, limits.SERVER_PIECES, *reading)
 
 
 async def store_page(

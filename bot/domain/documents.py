@@ -150,6 +150,8 @@ class Allowance(NamedTuple):
     sources: int
     pages: int
     pieces: int
+    bytes: int  # This and the next are for one reading.
+    seconds: float
 
 
 def digest(content: str | bytes) -> str:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from bot.concurrency.locks import KeyedLock
 from bot.domain import limits
 from bot.domain.documents import Allowance, Page, Source, Stage, Visit, Waiting, link_hash
 from bot.domain.errors import InputError, StaleError
 from bot.domain.messages import RECALL_ONLY, Count, Message, Said
 from bot.domain.text.strings import storable
-from storage.engine.database import Tables, Tx, reads, writes
+from storage.engine.database import Database, Tables, Tx, reads, writes
 from storage.tables import documents, jobs, log, rows, sessions, text_slots
 from storage.tables.documents import set_text, text
 
@@ -28,13 +29,6 @@ class Tally(NamedTuple):
     before: int  # The source had so many pages when the reading began.
     found: int  # The reading found so many different texts.
     familiar: int  # So many pages are like what was stored.
-
-
-def _original(pool: str, name: str, seen_hash: str, canonical: str) -> str:
-    """Builds the test of whether another page of the pool holds this text, or is the canonical one."""
-    holder = f"""EXISTS (SELECT 1 FROM document_pages h WHERE h.{{}} AND h.name <> {name} AND h.pieces + 0 > 0
-        AND (SELECT pool FROM document_sources WHERE id = h.source AND removed = 0) = {pool})"""
-    return f"({holder.format(f'text_hash = {seen_hash}')} OR {holder.format(f'name = {canonical}')})"
 
 
 async def _check(tx: Tx, source: Source) -> None:
@@ -102,6 +96,10 @@ async def _record(tx: Tx, source: Source, visit: Visit, allowed: Allowance) -> l
 class DocumentReadings(Tables):
     """Each write raises StaleError if `source` no longer describes the present reading."""
 
+    def __init__(self, database: Database) -> None:
+        super().__init__(database)
+        self.storing = KeyedLock()  # A pool's lock keeps two copies of a page from both being taken for the first.
+
     @writes
     async def enter(self, tx: Tx, source: Source, addresses: Sequence[str], allowed: Allowance) -> None:
         await _check(tx, source)
@@ -139,7 +137,7 @@ class DocumentReadings(Tables):
     @reads
     async def held(self, tx: Tx, source: Source, name: str, seen_hash: str, canonical: str) -> Held:
         session = source.place(name).session
-        sql = f"SELECT {_original('$1', '$2', '$3', '$4')}"
+        sql = f"SELECT {documents.has_original('$1', '$2', '$3', '$4')}"
         return Held(
             await rows.select(tx, "m.session = $1 ORDER BY m.position, m.id", session),
             (await documents.pages(tx, [session])).get(session),
@@ -153,17 +151,18 @@ class DocumentReadings(Tables):
             raise InputError(f"this server's documents may have {allowed.pieces:,} pieces of text; remove a source")
 
     @writes
-    async def describe(self, tx: Tx, source: Source, name: str, page: Page, text_hash: str | None) -> None:
+    async def describe(self, tx: Tx, source: Source, name: str, page: Page, text_hash: str) -> None:
         """Call this before the pieces are added. A copy has no `text_hash`, and only its link is kept."""
         await _check(tx, source)
         link = page.link or await tx.value(f"SELECT {text('address_slot')} FROM document_pages WHERE name = $1", name)
-        await tx.run("UPDATE document_pages SET link_hash = $2 WHERE name = $1", name, link_hash(link))
-        if text_hash is not None:
+        sql = "UPDATE document_pages SET link_hash = $2, text_hash = $3 WHERE name = $1"
+        await tx.run(sql, name, link_hash(link), text_hash)
+        if text_hash:
             await set_text(tx, "document_pages", "about_slot", "name", name, json.dumps(page, ensure_ascii=False))
             more = len(page.anchors) - await tx.value("SELECT pieces FROM document_pages WHERE name = $1", name)
             await tx.run("UPDATE document_sources SET pieces = pieces + $2 WHERE id = $1", source.id, more)
-            sql = "UPDATE document_pages SET text_hash = $2, pieces = $3, version = '', data_hash = '' WHERE name = $1"
-            await tx.run(sql, name, text_hash, len(page.anchors))
+            sql = "UPDATE document_pages SET pieces = $2, version = '', data_hash = '' WHERE name = $1"
+            await tx.run(sql, name, len(page.anchors))
 
     @writes
     async def add_pieces(
@@ -221,7 +220,8 @@ class DocumentReadings(Tables):
         """Returns the names of the pages that nothing leads to, and of those whose text is gone or is a copy."""
         await _check(tx, source)
         sql = "SELECT name FROM document_pages WHERE source = $1"
-        emptied = "run = $2 AND pieces > 0 AND state = 'done' AND outcome <> 'failed' AND seen_hash <> text_hash"
+        emptied = "run = $2 AND pieces > 0 AND state = 'done' AND outcome <> 'failed' "
+        emptied += "AND (seen_hash <> text_hash OR text_hash = '')"
         return (
             await tx.column(f"{sql} AND run < $2", source.id, source.run),
             await tx.column(f"{sql} AND {emptied}", source.id, source.run),
@@ -231,19 +231,14 @@ class DocumentReadings(Tables):
     async def fetch_lone_copies(self, tx: Tx, source: Source) -> None:
         """Has the copies fetched again whose original has changed or left."""
         await _check(tx, source)
-        original = _original("$2", *(f"document_pages.{column}" for column in ("name", "seen_hash", "canonical")))
-        await tx.run(
-            "UPDATE document_pages SET state = 'waiting', version = '', data_hash = '' WHERE source = $1 "
-            f"AND pieces = 0 AND seen_hash <> '' AND outcome <> 'failed' AND NOT {original}",
-            source.id, source.pool,
-        )  # fmt: skip
+        sql = "UPDATE document_pages SET state = 'waiting', version = '', data_hash = '' WHERE source = $1"
+        await tx.run(f"{sql} AND {documents.is_lone_copy('document_pages', '$2')}", source.id, source.pool)
 
     @writes
     async def finish(self, tx: Tx, source: Source, fault: str, read_at: float | None, due: float) -> None:
         """Without a `fault`, one that came up during the reading stays."""
         await _check(tx, source)
-        if fault:
-            await _set_fault(tx, source, fault)
+        await (_set_fault(tx, source, fault) if fault else documents.hurry_neighbours(tx, source))
         sql = "UPDATE document_pages SET state = 'done' WHERE source = $1 AND state <> 'done'"
         await tx.run(sql, source.id)
         sql = "UPDATE document_sources SET stage = '', read_at = coalesce($2, read_at), due = $3 WHERE id = $1"

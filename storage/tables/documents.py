@@ -43,6 +43,28 @@ async def select(tx: Tx, condition: str, *parameters: object) -> list[Source]:
     return [Source._make((*row, *map(int, (await tx.rows(sql, row[0], row[8]))[0]))) for row in found]
 
 
+def has_original(pool: str, name: str, seen_hash: str, canonical: str) -> str:
+    """Builds the test of whether another page of the pool holds this text, or is the canonical one."""
+    holder = f"""EXISTS (SELECT 1 FROM document_pages h WHERE h.{{}} AND h.name <> {name} AND h.pieces + 0 > 0
+        AND (SELECT pool FROM document_sources WHERE id = h.source AND removed = 0) = {pool})"""
+    return f"({holder.format(f'text_hash = {seen_hash}')} OR {holder.format(f'name = {canonical}')})"
+
+
+def is_lone_copy(page: str, pool: str) -> str:
+    """Builds the test of whether a page is a copy of one that has changed or left."""
+    original = has_original(pool, f"{page}.name", f"{page}.seen_hash", f"{page}.canonical")
+    return f"{page}.pieces = 0 AND {page}.seen_hash <> '' AND {page}.outcome <> 'failed' AND NOT {original}"
+
+
+async def hurry_neighbours(tx: Tx, source: Source) -> None:
+    """Other sources of the pool may have left it to this one to hold a page."""
+    await tx.run(
+        "UPDATE document_sources SET due = 0 WHERE server = $1 AND pool = $2 AND id <> $3 AND EXISTS "
+        f"(SELECT 1 FROM document_pages p WHERE p.source = document_sources.id AND {is_lone_copy('p', '$2')})",
+        source.server, source.pool, source.id,
+    )  # fmt: skip
+
+
 async def begin(tx: Tx, source: Source, due: float, tell: Place | None = None) -> None:
     """Begins a reading, in place of any that is under way. Whoever waits for that one is told of this one."""
     await tx.run("UPDATE document_pages SET state = 'done' WHERE source = $1 AND state <> 'done'", source.id)
@@ -197,13 +219,9 @@ class Documents(Tables):
 
     @writes
     async def drop(self, tx: Tx, source: Source) -> None:
-        """Deletes a source that has no pages left. Others in its pool may have relied on it for theirs."""
+        """Deletes a source that has no pages left."""
         await tx.lock(source.server)
         sql = "DELETE FROM document_sources WHERE id = $1 RETURNING address_slot, base_slot, fault_slot"
         await text_slots.drop(tx, [slot for row in await tx.rows(sql, source.id) for slot in row])
         await tx.run("DELETE FROM jobs WHERE session = $1", source.job)
-        await tx.run(
-            "UPDATE document_sources SET due = 0 WHERE server = $1 AND pool = $2 AND EXISTS (SELECT 1 "
-            "FROM document_pages p WHERE p.source = document_sources.id AND p.seen_hash <> p.text_hash)",
-            source.server, source.pool,
-        )  # fmt: skip
+        await hurry_neighbours(tx, source)

@@ -46,7 +46,7 @@ def fact_of(message):
 
 
 async def _stock_documents(store):
-    entry, allowed, link = AuditEntry(NOW, ADA.id, "add a source", SERVER), Allowance(1, 1, 1), "https://docs.invalid/"
+    entry, allowed, link = AuditEntry(NOW, ADA.id, "add a source", SERVER), Allowance(*[1] * 5), "https://docs.invalid/"
     source = await store.documents.add(Place(SERVER), "site", link, "", 1, entry, NOW, GENERAL)
     readings, name = store.document_readings, source.page_name(link)
     await readings.enter(source, [link], allowed)

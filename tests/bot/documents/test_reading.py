@@ -5,10 +5,12 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from bot.background.worker import run_step
 from bot.documents import job, reading, sources
 from bot.domain import limits
 from bot.domain.errors import InputError
 from bot.domain.messages import Attachment
+from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.domain.turns import Source
 from bot.forgetting.erase import erase, scrub
@@ -135,6 +137,27 @@ async def test_copies_are_stored_once_until_their_original_goes(rig, site):
     assert (await job.read_now(rig.core, part)).pages == 2
 
 
+async def test_overlapping_sources_that_are_read_at_once_hold_each_page_once(rig, site):
+    await asyncio.gather(add(rig, site, "/docs/gym/"), add(rig, site))
+    assert len(await held(rig)) == 6
+
+
+async def test_a_slow_reading_makes_way_for_one_that_waits(rig, site, monkeypatch):
+    monkeypatch.setattr(reading, "_TURN_SECONDS", 0.2)
+
+    async def slow(request):
+        await asyncio.sleep(0.2)
+        return web.Response(text=site.pages[request.path], content_type="text/html")
+
+    site.handlers["/docs/gym/"] = slow
+    first = await sources.add(rig.core, SERVER, f"{site.url}/docs/", ADA.id, tell=GENERAL)
+    await sources.add(rig.core, "discord:2", f"{site.url}/docs/", ADA.id, tell=Place("discord:2:20"))
+    claim = await rig.store.jobs.claim(["documents"], rig.now, rig.now, 15, first.job, [])
+    assert await run_step(rig.core, claim, step=job.queue(rig.core).step)
+    assert (await rig.store.documents.source(first.id)).waiting
+    assert (await job.read_now(rig.core, first)).pages == 4
+
+
 async def test_what_every_page_of_an_unmarked_theme_repeats_is_dropped(rig, site):
     links = "".join(f'<a href="{n}.html">Part {n}</a> ' for n in range(5))
     for n, name in enumerate(["", *(f"{n}.html" for n in range(5))]):
@@ -226,7 +249,6 @@ async def test_a_limit_is_named_and_what_it_left_out_is_read_once_there_is_room(
 
 async def test_a_removal_outlasts_a_restore(site, tmp_path):
     async with Rig(path := tmp_path / "memory.db", private_hosts=site.host) as rig:
-        await rig.store.database.keep_journal()
         gone, _ = await add(rig, site, "/docs/gym/"), await add(rig, site, "/docs/pool.html")
         await command(path, "backup", tmp_path / "backup.db")
         await sources.remove(rig.core, gone, ADA.id)
