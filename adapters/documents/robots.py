@@ -28,6 +28,10 @@ class ForbiddenError(InputError):
     """The site's robots.txt rules the address out."""
 
 
+class RefusedError(InputError):
+    """The server does not let the bot have the address."""
+
+
 class Crawler:
     def __init__(self, private_hosts: Collection[str]) -> None:
         self._client = Client(private_hosts)
@@ -126,7 +130,7 @@ def _checked(response: Response) -> Response | None:
     if status in (204, 404, 410):
         return None
     if status in (401, 403, 407):
-        raise InputError(f"{_NEEDS_LOGIN} (HTTP {status})")
+        raise RefusedError(f"{_NEEDS_LOGIN} (HTTP {status})")
     if status >= 500 or status in (408, 429):
         raise PlatformError(f"the site is down or busy (HTTP {status})")
     raise InputError(f"the site refused the request (HTTP {status})")

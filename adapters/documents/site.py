@@ -23,7 +23,7 @@ from adapters.documents.addresses import (
 )
 from adapters.documents.editions import Editions, Outline
 from adapters.documents.fetching import Response, http_time
-from adapters.documents.robots import Crawler, ForbiddenError
+from adapters.documents.robots import Crawler, ForbiddenError, RefusedError
 from adapters.documents.sitemaps import is_list, read_lists
 from bot.domain.documents import Fetched
 from bot.domain.errors import InputError, PlatformError
@@ -198,10 +198,21 @@ class SiteLoader:
                 return True
             return is_under(target, root) or (not is_under(url, root) and site(target) == site(url))
 
-        response = await self._crawler.get(url, conditions, within)
-        if response is None and url.raw_path.endswith("/"):  # Some stores of files do not serve a folder's index.
-            with suppress(InputError):
-                return await self._crawler.get(url / "index.html", conditions, within)
+        async def index() -> Response | None:
+            """Some servers refuse a folder, or list its files, although it has an index."""
+            if url.raw_path.endswith("/"):
+                with suppress(InputError):
+                    return await self._crawler.get(url / "index.html", conditions, within)
+            return None
+
+        try:
+            response = await self._crawler.get(url, conditions, within)
+        except RefusedError:
+            if response := await index():
+                return response
+            raise
+        if response is None or b"<title>Index of " in response.body[:500]:
+            return await index() or response
         return response
 
     async def _rivals(self, url: URL, scope: _Scope) -> AsyncIterator[tuple[URL, Outline]]:

@@ -151,6 +151,17 @@ async def test_a_better_edition_that_nothing_links_to_is_read_in_the_others_plac
     assert await read(site) == {"/docs/", "/docs/a"}
 
 
+async def test_a_folders_index_is_read_where_the_server_refuses_misses_or_lists_the_folder(site):
+    site.statuses["/docs/"], site.pages["/docs/b/"] = 403, "<title>Index of /docs/b</title>"
+    site.pages |= {
+        "/docs/index.html": linking("a/index.html"),
+        "/docs/a/index.html": linking("../b/index.html"),
+        "/docs/b/index.html": linking("c.html"),
+        "/docs/b/c.html": linking(),
+    }
+    assert await read(site) == {"/docs/", "/docs/a/", "/docs/b/", "/docs/b/c.html"}
+
+
 async def test_links_that_nest_without_end_are_left(site):
     site.pages |= {"/docs/" + "a/" * depth: linking("a/", f"?page={depth}") for depth in range(30)}
     assert len(await read(site)) == 4
