@@ -93,6 +93,9 @@ async def test_a_page_backs_an_unasked_answer_which_says_so_and_other_questions_
     assert not rig.model.replies
     await rig.say("Does anybody know the locker code?", by=JOON, addressed=False)
     assert "#codes" in rig.posted[0] and "An automatic answer from the documentation." in rig.posted[0]
+    await rig.command("/knowledge answer Where can I park my bicycle? | Behind the gym.")
+    await rig.say("Where can I park my bicycle?", by=JOON, addressed=False)
+    assert "An automatic answer from an official answer." in rig.posted[1]
 
 
 async def test_a_correction_overrules_the_cited_piece_even_after_a_refresh(rig, tmp_path):
