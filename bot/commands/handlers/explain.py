@@ -55,7 +55,7 @@ async def why(use: Invocation) -> Answer:
     for kind, heading in _HEADINGS.items():
         messages = [
             one
-            for one in trace.sources.get(kind, ())
+            for one in _one_a_section(trace.sources.get(kind, ()), pages)
             if kind == "cited" or not (one in cited or places[one.session].is_knowledge)
         ]
         if kind not in ("cited", "note"):
@@ -114,6 +114,15 @@ def _line(use: Invocation, message: Message, place: Place, numbers: Iterator[int
         return f"- {note_label(message)}: {excerpt(message.text, _QUOTED)}"
     number = f"[{next(numbers)}] " if numbers and use.core.link(place, message.external_id) else ""
     return f"- {number}{'**solution** ' * is_solution}{use.cite(message, place, _QUOTED)}"
+
+
+def _one_a_section(messages: Sequence[Message], pages: Mapping[str, Page]) -> list[Message]:
+    """Pieces of one section share a number in the reply, so only the first is kept."""
+    first: dict[str | int, Message] = {}
+    for one in messages:
+        link = pages[one.session].link_to(one.external_id) if one.session in pages else ""
+        first.setdefault(link or one.id, one)
+    return [*first.values()]
 
 
 def _page_line(use: Invocation, piece: Message, page: Page | None, numbers: Iterator[int] | None) -> str:

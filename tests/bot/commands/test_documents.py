@@ -57,8 +57,10 @@ async def test_a_site_is_added_listed_cited_and_removed(rig, site):
     assert "0 messages and 1 official answer and 1 source" in await told(rig, "wipe server")
     assert "source" not in await told(rig, "wipe channel")
 
-    await rig.ask("What is the locker code?")
-    assert f"]({site.url}/docs/#lockers)" in await told(rig, "why")
+    for reply, line in (("Noted.", "**Documents** (1)\n- "), ("See [1].", "reply** (1)\n- [1] ")):
+        rig.model.reply = lambda request, reply=reply: reply
+        await rig.ask("What is the locker code?")
+        assert f"{line}[Gym › Lockers]({site.url}/docs/#lockers)" in await told(rig, "why")
     assert "Erased source 1" in await told(rig, f"/knowledge remove {site.host}/docs/index.html")
     assert "quokka" not in await rig.ask("What is the locker code?", RANDOM)
     audit = await told(rig, "audit")
