@@ -33,7 +33,7 @@ class Reading:
         self._loader = core.readers.open(source.kind, source.address, source.base)
         self._follows = lru_cache(4096)(self._loader.follows)
         self._fetching, self._takes_turns, self._turn_ends = asyncio.Semaphore(_AT_ONCE), takes_turns, 0.0
-        self._repeated, self._unmarked, self._sampled = frozenset[str](), 0, 0
+        self._repeated, self._unmarked, self._sampled, self._front = frozenset[str](), 0, 0, ""
         self._size, self._failures, self._last_fault, self._marred = 0, 0, "", False
 
     async def run(self) -> None:
@@ -48,6 +48,7 @@ class Reading:
 
     async def _run(self) -> None:
         table, listed = self._table, await self._loader.listed()
+        self._front = next(iter(listed), "")
         self._repeated, self._turn_ends = await table.repeated(self._source), time.monotonic() + _TURN_SECONDS
         if self._source.stage == "listing":
             for at in range(0, min(len(listed), limits.SOURCE_PAGES + 1), _LISTED_AT_ONCE):
@@ -179,7 +180,7 @@ class Reading:
     def _canonical(self, page: Waiting, link: str) -> str:
         """Some themes give the front page as the canonical address of every page, so that one is not believed."""
         address = self._follows(link) if link else None
-        return address if address and address not in (page.address, self._follows(self._source.address)) else ""
+        return address if address and address not in (page.address, self._front) else ""
 
     async def _followed(self, links: Sequence[str]) -> list[str]:
         found = []

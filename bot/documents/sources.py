@@ -13,7 +13,8 @@ from bot.domain.places import Place
 from bot.domain.records import AuditEntry
 from bot.forgetting.erase import erase_removed_sources
 
-_HEAD_START = 600  # A running bot leaves a reading to the caller for so many seconds.
+# A running bot leaves a reading to the caller for so many seconds. A file is read without a lease, so it needs longer.
+_HEAD_START: dict[Kind, float] = {"site": 10, "folder": 10, "file": 600}
 
 
 async def add(
@@ -63,14 +64,14 @@ async def _add(
 ) -> Source:
     entry = AuditEntry(core.clock(), actor_id, "add a source", home.session)
     most = (await allowance(core, home.server, actor_id)).sources
-    return await core.store.documents.add(home, kind, address, base, most, entry, _due(core, tell), tell)
+    return await core.store.documents.add(home, kind, address, base, most, entry, _due(core, kind, tell), tell)
 
 
 async def refresh(core: Core, source: Source, tell: Place | None = None) -> None:
     """Begins a new reading, even if one is under way. Without `tell`, call `read_now`."""
     if source.kind == "file":
         raise InputError("an attached file cannot be read again; add the new file under the same name")
-    await core.store.documents.refresh(source, _due(core, tell), tell)
+    await core.store.documents.refresh(source, _due(core, source.kind, tell), tell)
     core.work_due.set()
 
 
@@ -80,5 +81,5 @@ async def remove(core: Core, source: Source, actor_id: str) -> None:
     await erase_removed_sources(core, source.server)
 
 
-def _due(core: Core, tell: Place | None) -> float:
-    return core.clock() + (0 if tell else _HEAD_START)
+def _due(core: Core, kind: Kind, tell: Place | None) -> float:
+    return core.clock() + (0 if tell else _HEAD_START[kind])

@@ -55,6 +55,9 @@ async def _enter(tx: Tx, source: Source, addresses: Sequence[str], allowed: Allo
         (limits.SOURCE_PAGES - here, f"a source may have {limits.SOURCE_PAGES:,} pages"),
         (allowed.pages - on_server, f"this server may have {allowed.pages:,} pages"),
     )
+    if len(new) > room:  # Dead links and other versions of pages hold no text, so they have room of their own.
+        sql = "SELECT count(*) FROM document_pages WHERE source = $1 AND outcome = 'gone'"
+        room += min(await tx.value(sql, source.id), allowed.pages)
     if len(new) > room:
         new = new[: max(room, 0)]
         await _set_fault(tx, source, f"{limit}, so the rest was left out; add a narrower address")
