@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from bot.domain.messages import Message
-from bot.domain.piece_text import read_piece
+from bot.domain.piece_text import STEP, PieceText, read_piece
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.domain.text.terms import terms
 from bot.memory.search.candidates import Candidates
@@ -25,16 +25,19 @@ from bot.memory.search.unrelated import Unrelated
 from bot.memory.search.vectors import Scores
 
 _READ, _READ_TOKENS = 60, 150  # So many pieces are read to count their words, or one for so many tokens of the limit.
-_K1, _B, _HEADING = 1.2, 0.5, 2  # These are BM25's, and a word of the title or a heading counts so many times.
-_PHRASE = 0.3  # Two of the question's words in a row add this share of the commoner one's rarity.
-_WORDS, _SHARP = 0.6, 12.0  # Keywords make this share of a match, and a whole match is worth these log odds.
+_K1, _B = 1.2, 0.5  # These are BM25's.
+_WORDS, _SHARP = 0.45, 12.0  # Keywords make this share of a match, and a whole match is worth these log odds.
+_NAMED, _TOP = 0.15, 0.07  # A heading that is just what was asked adds this much, and so does opening a page.
+_INTRODUCED, _INTRODUCES = 15, 0.3  # So many of the best pass this share on to the piece before them in their section.
 _ALIKE = 0.8  # Versions of a piece share this much of their pairs of words.
-_STRENGTH_WORDS, _WORDS_ALONE = 0.35, 0.7
+_STRENGTH_WORDS, _WORDS_ALONE = 0.35, 0.8  # Words weigh so much in a strength beside meaning, and without it.
+_PRIOR_RARITY = 2.0  # To hold all of a question says little if that is one common word.
 _LEAST_STRENGTH = 0.2  # If the best piece is weaker, the question is not about the manual.
-_LEAD, _HEAD_START = 14.0, 0.0  # A lead in strength over the chat, less a head start, gives these log odds.
-_ABOUT_CHAT = 2.0  # Naming a member, naming a period and asking what was said each take away these log odds.
+_LEAD, _BY_CHANCE = 14.0, 0.3  # A lead in strength over the chat, and over a match by chance, gives these log odds.
+_ABOUT_CHAT = 2.5  # Naming a member, naming a period and asking what was said each take away these log odds.
 _TALK = frozenset(terms("say mention discuss talk decide agree chat conversation"))
 _LEAST_SHARE = 0.05  # With a lower chance that a page holds the answer, none is shown.
+_DOUBT = 0.03  # A piece needs this share of the chance that no page holds the answer.
 _PIECE_COST = 170  # These tokens are added to a piece's own, as a short one seldom holds a whole answer.
 _LISTED = 0.01  # A search lists the pieces that have this share of the best one's chance.
 _HOPELESS = 0.004  # A piece is left out if even a whole token limit of such pieces would have a lower chance.
@@ -47,6 +50,7 @@ class Found:
     strength: float = 0  # It tells how well the best one matches, on a scale that chat and documents share.
     chances: Mapping[int, float] = field(default_factory=dict)  # The chat's messages have these, by id.
     nearness: Mapping[int, float] = field(default_factory=dict)  # Pieces that have a vector have this, by id.
+    before: Mapping[int, int] = field(default_factory=dict)  # The best pieces have the id of the one before them.
     rarity: Mapping[str, float] = field(default_factory=dict)
     names_member: bool = False
 
@@ -54,7 +58,7 @@ class Found:
 def strength(candidates: Candidates, text: str, unrelated: Unrelated | None) -> float:
     """Meaning is weighed against unrelated texts, since a manual is all on one topic."""
     rarity = np.array([term.rarity for term in candidates.terms])
-    words = np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), candidates.holds | candidates.wrote)
+    words = np.einsum("t,tn->n", rarity / (rarity.sum() + _PRIOR_RARITY), candidates.holds | candidates.wrote)
     scores = _WORDS_ALONE * words
     if (meaning := candidates.meaning) and unrelated and unrelated.english.shape[1] == len(meaning.question):
         near = unrelated.similarity(meaning.cosines, meaning.question, text)
@@ -76,23 +80,32 @@ def shortlisted(candidates: Candidates, found: Found, tokens: int) -> list[int]:
     words = np.einsum("t,tn->n", np.array([*found.rarity.values()]), candidates.holds) / (1 + sizes / 300)
     scores = np.where(candidates.wanted, _WORDS * relative(words) + (1 - _WORDS) * relative(near), 0)
     rows = np.argsort(-scores, kind="stable")[: min(max(_READ, tokens // _READ_TOKENS), np.count_nonzero(scores))]
+    later = rows[:_INTRODUCED][~candidates.apart[rows[:_INTRODUCED]]]
+    found.before = dict(zip(candidates.ids[later].tolist(), candidates.ids[later - 1].tolist(), strict=True))
+    rows = np.append(rows, np.setdiff1d(later - 1, rows))
     if candidates.meaning:
         embedded = rows[candidates.meaning.embedded[rows]]
         found.nearness = dict(zip(candidates.ids[embedded].tolist(), near[embedded].tolist(), strict=True))
     return list(candidates.ids[rows].tolist())
 
 
-def chances(pieces: Sequence[Message], found: Found, query: Query, *, meaning_only: bool) -> dict[Message, float]:
+def chances(pieces: Sequence[Message], found: Found, *, meaning_only: bool) -> dict[Message, float]:
     """Gives each piece its chance of holding the answer, if a page does. Of near copies, one is left."""
     if not pieces or found.strength < _LEAST_STRENGTH:
         return {}
     texts = [read_piece(one.text) for one in pieces]
     parts = [(terms(f"{title} {headings}"), terms(body)) for title, headings, body in texts]
-    words = relative(_bm25(parts, found.rarity, query))
+    words = relative(_bm25(parts, found.rarity))
     near = relative(np.array([found.nearness.get(one.id, 0) for one in pieces]))
     near = np.where([one.id in found.nearness for one in pieces], near, words)
     match = near if meaning_only else _WORDS * words + (1 - _WORDS) * near
+    match = match + np.array([_NAMED * _named(text, found.rarity) + _TOP * (not text.headings) for text in texts])
     odds, kept = shares(_SHARP * match), dict[int, float]()
+    place, own = {one.id: at for at, one in enumerate(pieces)}, odds.copy()
+    for later, earlier in ((place.get(one), place.get(other)) for one, other in found.before.items()):
+        # A table or a block of code is explained by the text before it.
+        if later is not None and earlier is not None and texts[later].headings == texts[earlier].headings:
+            odds[earlier] += _INTRODUCES * own[later]
     pairs = [set(pairwise([*heading[-1:], *body])) for heading, body in parts]
     asked = [found.rarity.keys() & {*heading, *body} for heading, body in parts]
     for at in np.argsort(-odds, kind="stable").tolist():
@@ -111,7 +124,8 @@ def together(
     """Orders both by their chance for each token."""
     if not (share := _share(chat, pages, query)):
         return list(messages)
-    worth = {one: share * chance / (one.tokens + _PIECE_COST) for one, chance in pieces.items()}
+    likely = {one: share * chance for one, chance in pieces.items() if share * chance >= _DOUBT * (1 - share)}
+    worth = {one: chance / (one.tokens + _PIECE_COST) for one, chance in likely.items()}
     worth = {one: value for one, value in worth.items() if value > _HOPELESS / max(tokens, 1)}
     best = 0.0
     for one in reversed(messages):  # The chat keeps its order, in which a question comes before its answer.
@@ -134,7 +148,7 @@ def listed_together(
 def _share(chat: Found, pages: Found, query: Query) -> float:
     """Returns the chance that a page holds the answer, and not the chat."""
     signs = chat.names_member + bool(query.periods) + (not _TALK.isdisjoint(terms(query.text)))
-    share = 1 / (1 + math.exp(_ABOUT_CHAT * signs - _LEAD * (pages.strength - chat.strength - _HEAD_START)))
+    share = 1 / (1 + math.exp(_ABOUT_CHAT * signs - _LEAD * (pages.strength - max(chat.strength, _BY_CHANCE))))
     return share if share >= _LEAST_SHARE else 0
 
 
@@ -142,12 +156,16 @@ def _alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
     return len(one & other) >= _ALIKE * max(len(one), len(other), 1)
 
 
-def _bm25(parts: Sequence[tuple[list[str], list[str]]], rarity: Mapping[str, float], query: Query) -> Scores:
-    phrases = {pair for pair in pairwise(terms(query.text)) if rarity.keys() >= set(pair)}
+def _named(text: PieceText, rarity: Mapping[str, float]) -> float:
+    """Multiplies the share of the innermost heading that is in the question by the share of the question in it."""
+    own = set(terms(text.headings.rpartition(STEP)[2] or text.title))
+    shared = [worth for term, worth in rarity.items() if term in own]
+    return len(shared) / max(len(own), 1) * sum(shared) / max(sum(rarity.values()), 1e-6)
+
+
+def _bm25(parts: Sequence[tuple[list[str], list[str]]], rarity: Mapping[str, float]) -> Scores:
     usual, scores = max(sum(len(body) for _, body in parts) / len(parts), 1), []
     for heading, body in parts:
-        counts, damping = Counter(body + heading * _HEADING), _K1 * (1 - _B + _B * len(body) / usual)
-        score = sum(worth * counts[term] * (_K1 + 1) / (counts[term] + damping) for term, worth in rarity.items())
-        held = phrases.intersection(pairwise([*heading, "", *body]))
-        scores.append(score + _PHRASE * sum(min(rarity[first], rarity[second]) for first, second in held))
+        counts, damping = Counter(heading + body), _K1 * (1 - _B + _B * len(body) / usual)
+        scores.append(sum(worth * counts[term] / (counts[term] + damping) for term, worth in rarity.items()))
     return np.array(scores, float)

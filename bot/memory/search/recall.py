@@ -111,7 +111,7 @@ class Recall:
             return documents.shortlisted(candidates, pages, tokens)
 
         found = await self._find(question, reach, query, ROWS, choose, waits=waits)
-        return await asyncio.to_thread(documents.chances, found, pages, query, meaning_only=meaning_only), pages
+        return await asyncio.to_thread(documents.chances, found, pages, meaning_only=meaning_only), pages
 
     async def answered(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter
