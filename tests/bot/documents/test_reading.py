@@ -257,6 +257,16 @@ async def test_a_removal_outlasts_a_restore(site, tmp_path):
         assert await in_files(rig, tmp_path, "zebra4711", "/docs/gym/", "pool is deep") == ["pool is deep"]
 
 
+async def test_a_source_follows_its_channel_to_a_new_id(rig, site):
+    source = await add(rig, site, owner="slack:T1:C1")
+    before = await held(rig)
+    await rig.store.sessions.move_channel("slack:T1:C1", "slack:T1:C2")
+    moved = await refresh(rig, source)
+    assert (moved.owner, moved.pages) == ("slack:T1:C2", 4) and await held(rig) == before
+    await sources.remove(rig.core, moved, ADA.id)
+    assert not await held(rig)
+
+
 async def test_a_missing_folder_is_an_outage(rig, tmp_path):
     (folder := tmp_path / "manual").mkdir()
     (folder / "a.md").write_text("# Towels\nThey are free.")
