@@ -107,8 +107,11 @@ class TerminalPlatform:
         return [printable(text.strip())]
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
-        self.end_reply()
-        await self.edit(place, "", text)
+        if request_id.startswith("notice:source:"):  # It comes by itself, so no turn's end would print it.
+            print("\n" * (self._live and bool(self._printed)) + _MARKUP.sub(r"\1", text), flush=True)
+        else:
+            self.end_reply()
+            await self.edit(place, "", text)
         return secrets.token_hex(6)
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:

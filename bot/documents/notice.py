@@ -40,7 +40,7 @@ async def tell_finished(core: Core, server: str) -> None:
                 with suppress(CannotPostError):
                     if core.config.allows(place):
                         text = platform.sender.split(await _for_place(core, source, place))[0]
-                        await platform.sender.post(place, text, f"notice:{source.id}:{source.run}", 1)
+                        await platform.sender.post(place, text, f"notice:source:{source.id}:{source.run}", 1)
             except PlatformError as error:
                 report(f"Posting a notice in {place.session}", error)
             else:
