@@ -26,10 +26,11 @@ from storage.tables.rows import PLACE
 from storage.tables.settings import settings_at
 
 # One query serves all of these, so that a server pays nothing for those that it does not use.
+# A pool of documents is not read while one of its sources is being erased, which can take some seconds.
 _OF_SERVER = """
     SELECT 'absent', pool FROM absences WHERE server = $1
     UNION ALL SELECT DISTINCT 'knowledge', pool FROM official_answers WHERE server = $1
-    UNION ALL SELECT 'knowledge', pool FROM document_sources WHERE server = $1 AND removed = 0
+    UNION ALL SELECT 'knowledge', pool FROM document_sources WHERE server = $1 GROUP BY pool HAVING max(removed) = 0
     UNION ALL SELECT 'ignored', author_id FROM ignored_members WHERE server = $1
     UNION ALL SELECT 'solutions', '' WHERE EXISTS (SELECT 1 FROM reactions WHERE server = $1 AND kind = 'solution')
 """

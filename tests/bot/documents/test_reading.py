@@ -13,7 +13,7 @@ from bot.domain.messages import Attachment
 from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.domain.turns import Source
-from bot.forgetting.erase import erase, scrub
+from bot.forgetting.erase import erase, erase_removed_sources, scrub
 from tests.fakes.fake_site import FakeSite, page
 from tests.fakes.operator import command
 from tests.fakes.rig import ADA, GENERAL, RANDOM, Rig
@@ -265,6 +265,15 @@ async def test_a_source_follows_its_channel_to_a_new_id(rig, site):
     assert (moved.owner, moved.pages) == ("slack:T1:C2", 4) and await held(rig) == before
     await sources.remove(rig.core, moved, ADA.id)
     assert not await held(rig)
+
+
+async def test_a_removed_source_is_out_of_reach_before_its_pieces_are_erased(site, database_target):
+    async with Rig(database_target, private_hosts=site.host) as rig:
+        gone, stays = await add(rig, site, "/docs/gym/"), await add(rig, site, "/docs/pool.html")
+        await rig.store.documents.remove(SERVER, gone.id, None)
+        assert not (await rig.store.turns.session_state(GENERAL)).knowledge
+        await erase_removed_sources(rig.core)
+        assert (await rig.store.turns.session_state(GENERAL)).knowledge == (stays.pool,)
 
 
 async def test_a_missing_folder_is_an_outage(rig, tmp_path):
