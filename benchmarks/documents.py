@@ -169,7 +169,8 @@ async def measure(chat: Chat, site: Site, sample: float) -> None:
     embedding = (model[2] - model[0]) * pieces / embedded if embedded else 0
     if rate := (embedded - early) / (end.time - read.time):
         print(f"  {rate:.0f} pieces embedded a second, so all in {pieces / rate / 60:.1f} minutes")
-    print(f"  CPU, s: {reading:.1f} for the reading, and {embedding:.0f} for all embedding", flush=True)
+    print(f"  CPU, s: {reading:.1f} for the reading, and {embedding:.0f} for all embedding")
+    print(f"  CPU for a reply afterwards: {a_reply * 1e3:.0f} ms", flush=True)
 
     chat.bot.environment["BACKSCROLL_EMBEDDINGS"] = "off"  # What is still to embed must not count as the refresh's.
     await chat.restart()

@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -60,9 +59,9 @@ class LocalEmbedder:
             raise ModelError("the embedding model is busy")
         threads = self._for_questions if query else self._for_messages
         self._waiting += query
-        run = partial(asyncio.get_running_loop().run_in_executor, threads, self._embed, model)
+        run = asyncio.get_running_loop().run_in_executor
         try:
-            return np.concatenate([await run(part, query) for part in _parts(texts)])
+            return np.concatenate([await run(threads, self._embed, model, part, query) for part in _parts(texts)])
         except Exception as error:
             raise ModelError(f"the embedding model failed ({type(error).__name__})") from None
         finally:
