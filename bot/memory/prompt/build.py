@@ -14,7 +14,7 @@ from bot.domain.turns import SessionState
 from bot.memory.api import Reader
 from bot.memory.memory_source import MemorySource
 from bot.memory.prompt import budget
-from bot.memory.prompt.layout import Prompt, Question, assemble, new_message
+from bot.memory.prompt.layout import OF_DOCUMENTS, Prompt, Question, assemble, new_message
 from bot.memory.prompt.official import with_official
 from bot.memory.prompt.time_marks import TimeMarks
 from bot.memory.strategies import STRATEGIES
@@ -61,7 +61,11 @@ async def build(
             f"with the persona, that message takes {window - room:,} tokens, and the model has room for {window:,}"
         )
     room = room if most is None else min(room, most)
-    tokens = min(policy.tokens, room)
+    # Documents must not make a prompt larger, so their part of the guide counts toward all but a tiny limit.
+    explained = (
+        min(count(OF_DOCUMENTS), policy.tokens // 10) if strategy.official and OF_DOCUMENTS in policy.persona else 0
+    )
+    tokens = min(policy.tokens - explained, room)
     notes = notes_that_fit(allowed, tokens // 4, count)
     root = question.root and budget.shortened(question.root, tokens // 3 - heading_cost(budget.ROOT, count), count)
     pinned = notes_cost(notes, count) + (root.tokens + heading_cost(budget.ROOT, count) if root else 0)

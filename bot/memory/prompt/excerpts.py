@@ -39,8 +39,8 @@ def _excerpt(message: Message, question: Message, tokens: int, count: Count) -> 
     if is_document(message):  # A piece keeps the line with its title.
         first, _, body = message.text.partition("\n")
         alone, lead = message._replace(session="", text=body), count(first + "\n")
-        part = _excerpt(alone, question, tokens - lead, count)
-        return part and message._replace(text=f"{first}\n{part.text}", tokens=part.tokens + lead)
+        cut = _excerpt(alone, question, tokens - lead, count)
+        return cut and message._replace(text=f"{first}\n{cut.text}", tokens=cut.tokens + lead)
     wanted, passages = set(terms(question.text[:2000])), list(_PASSAGE.finditer(message.text))
     held = [wanted.intersection(terms(passage[0])) for passage in passages]
     spread = Counter(term for found in held for term in found)
