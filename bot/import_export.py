@@ -71,7 +71,7 @@ def history_line(entry: Entry) -> str:
             "role": "answer",
             "scope": "server" if entry.for_server else "channel",
             "number": entry.number,
-            "question": entry.question and _question(entry.question, entry.asked_in),
+            "question": entry.question and _question(entry.question, entry.asked_in, entry.follows),
             "overrules": [one._asdict() | {"time": _time(one.time)} for one in entry.overrules] or None,
         }
     elif place.is_knowledge:  # A member's own export has only their half of an official answer.
@@ -82,9 +82,13 @@ def history_line(entry: Entry) -> str:
     return json_line({name: value for name, value in fields.items() if value is not None})
 
 
-def _question(said: Said, asked_in: str) -> dict[str, str]:
-    fields = {"author": said.author.name, "text": said.text, "time": _time(said.time), "author_id": said.author.id}
-    return fields | {"session": asked_in, "id": said.id} if asked_in else fields
+def _question(said: Said, asked_in: str, follows: Sequence[str]) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "author": said.author.name, "text": said.text, "time": _time(said.time), "author_id": said.author.id,
+    }  # fmt: skip
+    if asked_in:
+        fields |= {"session": asked_in, "id": said.id}
+    return fields | {"follows": follows} if follows else fields
 
 
 def _time(time: float) -> str:

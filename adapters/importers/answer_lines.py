@@ -30,7 +30,7 @@ def answer_entry(record: Record, said: Said, default_session: str, day_first: Da
         raise InputError('"overrules" must be a list')
     return AnswerEntry(
         place, said, for_server=scope == "server", number=_whole("number", record.get("number") or 0),
-        question=question, asked_in=asked_in,
+        question=question, asked_in=asked_in, follows=_follows(record["question"]) if asked_in else (),
         overrules=tuple(_overruled(as_record(one, 'each of "overrules"'), day_first) for one in listed),
     )  # fmt: skip
 
@@ -52,6 +52,12 @@ def _question(record: Record, answer: Said, day_first: DayFirst) -> tuple[Said |
     time = parse_time(id_in(fields, "time", required=True), day_first)
     asked_in = _session(fields) if id_in(fields, "id") else ""
     return Said(id_in(fields, "id"), Author(id_in(fields, "author_id") or name, name), text, time), asked_in
+
+
+def _follows(question: Record) -> tuple[str, ...]:
+    if not isinstance(listed := question.get("follows") or [], list):
+        raise InputError('"follows" must be a list')
+    return tuple(id_in({"follows": id}, "follows", required=True) for id in listed)
 
 
 def _overruled(fields: Record, day_first: DayFirst) -> OverruledMessage:

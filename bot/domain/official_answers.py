@@ -44,6 +44,7 @@ class AnswerEntry(Entry):
     question: Said | None = None
     asked_in: str = ""  # The question is a copy of a message of this session.
     overrules: tuple[OverruledMessage, ...] = ()
+    follows: tuple[str, ...] = ()  # The question also has the words of these earlier messages of `asked_in`.
 
 
 @dataclass(frozen=True, slots=True)

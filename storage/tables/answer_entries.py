@@ -11,6 +11,7 @@ from bot.domain.places import ANSWERS, Place, knowledge_place
 from bot.domain.text.secrets import masked
 from storage.engine.database import Tables, Tx, reads, writes
 from storage.tables import edits_and_wipes, history, log, members, official_answers, sessions
+from storage.tables.corrected_replies import link_copy
 
 
 async def _entry(tx: Tx, session: str, number: int, asked_in: str, asked_id: str) -> AnswerEntry | None:
@@ -25,13 +26,29 @@ async def _entry(tx: Tx, session: str, number: int, asked_in: str, asked_id: str
         "FROM overruled o WHERE answer IN [$1] ORDER BY time, external_id",
         [row[1] for row in found],
     )
-    home = Place(session)
+    home, follows = Place(session), await _follows(tx, asked_in, [row[1] for row in found if row[0] == QUESTION])
+    if follows is None:  # No import could tie the copy to its original.
+        del said[QUESTION]
     return AnswerEntry(
         await sessions.locate(tx, Place(home.owner)), replace(said[ANSWER], id=home.root_id),
         for_server=home.owner == home.server and not home.is_own_server, number=number,
         question=replace(said[QUESTION], id=asked_id) if QUESTION in said else None, asked_in=asked_in,
+        follows=follows or (),
         overrules=tuple(OverruledMessage(at, id, time, json.loads(words)) for at, id, time, words in overruled),
     )  # fmt: skip
+
+
+async def _follows(tx: Tx, asked_in: str, copies: Sequence[int]) -> tuple[str, ...] | None:
+    """Returns the ids of the earlier messages whose words a question holds, or None if one cannot be named."""
+    listed = await tx.value("SELECT ids FROM sources WHERE reply IN [$1] AND kind = 'quoted'", list(copies))
+    names = []
+    for number in json.loads(listed or "[]"):
+        # A message gets a new row with a new title, which lists the ids that it had.
+        sql = "SELECT reply, ids FROM sources WHERE session = $1 AND last_id >= $2 AND first_id <= $2"
+        versions = await tx.rows(f"{sql} AND kind = 'version'", asked_in, number)
+        ids = [number, *(new for new, old in versions if number in json.loads(old))]
+        names.append(await tx.value("SELECT external_id FROM log WHERE id IN [$1] AND hidden = 0", ids))
+    return tuple(names) if all(names) else None
 
 
 async def _store(tx: Tx, entry: AnswerEntry, count: Count) -> str:
@@ -49,7 +66,8 @@ async def _store(tx: Tx, entry: AnswerEntry, count: Count) -> str:
     ):  # fmt: skip
         return log.OUTDATED
     asked_in = entry.asked_in and _here(place, entry.asked_in)
-    if question and asked_in and not await _stands(tx, Place(asked_in), question):
+    originals = await _originals(tx, Place(asked_in), question, entry.follows) if question and asked_in else []
+    if asked_in and not originals:
         question = None
     if entry.number:  # It keeps its number unless the server has given that already.
         await tx.run(
@@ -61,6 +79,8 @@ async def _store(tx: Tx, entry: AnswerEntry, count: Count) -> str:
         tx, place, question, entry.said, count, for_server=entry.for_server, asked_in=asked_in, action="",
         name=entry.said.id,
     )  # fmt: skip
+    if (earlier := originals[1:]) and (copy := await history.find(tx, home.session, QUESTION)):
+        await link_copy(tx, copy, "quoted", asked_in, earlier)
     for index, one in enumerate(entry.overrules, 1):
         held = await history.find(tx, _here(place, one.session), one.id) if one.session else None
         message, time = (held.id, held.time) if held else (-index, one.time)  # No row has a negative id.
@@ -74,10 +94,14 @@ def _here(place: Place, session: str) -> str:
     return session if Place(session).server == place.server else place.session
 
 
-async def _stands(tx: Tx, place: Place, question: Said) -> bool:
-    """A copy is kept only beside its original, through which deletes, edits and retention reach it."""
-    held = await history.find(tx, place.session, question.id)
-    return bool(held) and not await edits_and_wipes.outdated(tx, place, [question])
+async def _originals(tx: Tx, place: Place, question: Said, follows: Sequence[str]) -> list[int]:
+    """Returns the rows of the question and of those that it follows, or none unless all are there unchanged.
+
+    A copy is kept only beside its originals, through which deletes, edits and retention reach it.
+    """
+    copied = [question, *(replace(question, id=id) for id in follows)]
+    held = [found.id for one in copied if (found := await history.find(tx, place.session, one.id))]
+    return held if len(held) == len(copied) and not await edits_and_wipes.outdated(tx, place, copied) else []
 
 
 class AnswerEntries(Tables):

@@ -44,7 +44,7 @@ async def _number_of_correction(tx: Tx, reply: int) -> int:
     return int(number or 0)
 
 
-async def _link(tx: Tx, copy: Message, kind: str, session: str, ids: Sequence[int]) -> None:
+async def link_copy(tx: Tx, copy: Message, kind: str, session: str, ids: Sequence[int]) -> None:
     """Erasure follows these rows from a message to its copy."""
     listed = json.dumps(list(ids))
     await tx.run(
@@ -68,7 +68,7 @@ class CorrectedReplies(Tables):
         )  # fmt: skip
         home, right = added.place.session, added.answer
         if earlier and (copy := await history.find(tx, home, QUESTION)):
-            await _link(tx, copy, "quoted", asked.session, [one.id for one in earlier])
+            await link_copy(tx, copy, "quoted", asked.session, [one.id for one in earlier])
         await corrections.keep(tx, right.id, change.overruled)
         said = replace(answer, id=reply.external_id, author=await _author(tx, reply), reply_to=reply.reply_to)
         await tx.run("UPDATE log SET external_id = NULL WHERE id = $1", reply.id)
@@ -76,7 +76,7 @@ class CorrectedReplies(Tables):
             tx, place, [(replace(said, time=reply.time, edited=answer.time), "assistant")], "own", count,
             position=reply.position, chunk=reply.chunk,
         )  # fmt: skip
-        await _link(tx, new, "cited", home, [right.id])
+        await link_copy(tx, new, "cited", home, [right.id])
         await tx.run(  # The reply now holds the words of its corrector, who may be ignored.
             "INSERT INTO ignored_replies SELECT m.server, m.id, m.position, i.author_id FROM log m "
             "JOIN ignored_members i ON i.server = m.server WHERE m.id = $1 AND i.author_id = $2 ON CONFLICT DO NOTHING",

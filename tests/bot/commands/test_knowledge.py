@@ -250,3 +250,23 @@ async def test_an_import_keeps_no_copy_of_a_question_without_its_original(rig):
     async with Rig() as other:
         await seed(other.core, [entry async for entry in answer_entries(rig.core)])
         assert await held(other) == ["The quokka."]
+
+
+@pytest.mark.parametrize("original", ["deleted later", "retitled, then deleted", "left out"])
+async def test_an_imported_follow_up_goes_with_the_question_before_it(database_target, tmp_path, capsys, original):
+    async with Rig(first := tmp_path / "first.db") as rig:
+        rig.now = 1_700_000_000.0
+        earlier = await copy_follow_up(rig)
+        if "retitled" in original:
+            await rig.service.edited(THREAD, earlier.with_title("[Solved] Hours"))
+    capsys.readouterr()
+    await command(first, "export")
+    lines = capsys.readouterr().out.splitlines()
+    kept = [line for line in lines if original != "left out" or json.loads(line)["id"] != earlier.id]
+    (file := tmp_path / "history.jsonl").write_text("\n".join(kept))
+    assert await command(database_target, "import", file) == 0
+    async with Rig(database_target) as rig:
+        if original != "left out":
+            assert await held(rig) == ["Which day? and at night?", "Sunday."]
+            await rig.service.deleted(THREAD, [earlier.id])
+        assert await held(rig) == ["Sunday."]
