@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-import subprocess
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -11,8 +11,9 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote_to_bytes
 
 from adapters.documents.convert import SUFFIXES
+from adapters.documents.folder_dates import committed_at
 from adapters.documents.folder_links import Builder, builder_of, published
-from adapters.documents.folder_pages import pages_in
+from adapters.documents.folder_pages import is_page, open_folder, pages_in
 from adapters.documents.markdown import normalized
 from adapters.documents.markdown_front_matter import front_matter
 from bot.domain.documents import Fetched
@@ -20,7 +21,6 @@ from bot.domain.errors import InputError, PlatformError
 
 _FILE_BYTES = 50_000_000
 _KINDS = "Markdown, MDX, reStructuredText, HTML, text or PDF"
-_GIT_SECONDS = 10
 _DIALECTS = {
     ("markdown", "mkdocs"): "text/markdown; variant=mkdocs",
     ("markdown", "docusaurus"): "text/mdx",
@@ -31,10 +31,8 @@ _DIALECTS = {
 class Folder:
     """An address is a page's path within the folder, so that members never see where that lies."""
 
-    partial = False  # A subfolder that cannot be read fails the listing, so that the operator hears of it.
-
     def __init__(self, path: Path, base: str = "") -> None:
-        self._path, self._base = Path(path), base
+        self._path, self._base, self.partial = Path(path), base, False
         self._front_matter: dict[str, dict[str, str]] = {}
 
     async def listed(self) -> Sequence[str]:
@@ -79,17 +77,26 @@ class Folder:
             if self._path.suffix.lower() not in SUFFIXES or not self._path.is_file():
                 raise InputError(f"{self._path} is not a file of {_KINDS}")
             return [Path(self._path.name)]
-        if not (pages := pages_in(self._root)):
+        pages, unread = pages_in(self._root)
+        if not (pages or unread):
             raise InputError(f"{self._path} has no file of {_KINDS}")
-        return pages
+        self.partial = bool(unread)
+        return [*pages, *unread]  # Fetching an unread subfolder fails, which names it among the faults.
 
     def _read(self, address: str, known: str) -> Fetched | None:
         self._path.stat()  # The pages of a disk that is not mounted are not gone.
         page, is_folder = _page(address), self._path.is_dir()
         file = Path(os.path.realpath(self._root / page if is_folder else self._path))
-        if (is_folder and not file.is_relative_to(self._root)) or not file.is_file():
+        if is_folder and not file.is_relative_to(self._root):
             return None
-        status, media_type = file.stat(), self._media_type(page)
+        try:  # `is_file` may take a file that the bot is kept from for one that is gone.
+            status, media_type = file.stat(), self._media_type(page)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        if stat.S_ISDIR(status.st_mode):
+            open_folder(file)
+        if not stat.S_ISREG(status.st_mode) or (is_folder and not is_page(file)):
+            return None
         if self._base:  # An unchanged page's link needs its front matter too.
             with file.open(encoding="utf-8", errors="replace") as opened:
                 self._front_matter[address] = front_matter(normalized(opened.read(4096)))[0]
@@ -97,7 +104,8 @@ class Folder:
             return Fetched(address, None, media_type, version)
         if status.st_size > _FILE_BYTES:
             raise InputError(f"it is larger than {_FILE_BYTES // 1_000_000} MB")
-        return Fetched(address, file.read_bytes(), media_type, version, _committed(file) or status.st_mtime)
+        data = file.read_bytes()
+        return Fetched(address, data, media_type, version, committed_at(file, data) or status.st_mtime)
 
     def _media_type(self, page: PurePosixPath) -> str:
         """It is empty where the file's name says enough."""
@@ -111,18 +119,3 @@ def _address(page: Path) -> str:
 
 def _page(address: str) -> PurePosixPath:
     return PurePosixPath(os.fsdecode(unquote_to_bytes(address)))
-
-
-def _committed(file: Path) -> float:
-    """A checkout gives every file the time of the checkout, which would make an old page outweigh recent news."""
-
-    def git(*words: str) -> bytes:
-        options = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false")
-        command = ["git", *options, *words, "--", file.name]
-        return subprocess.run(command, cwd=file.parent, capture_output=True, timeout=_GIT_SECONDS, check=True).stdout
-
-    if any((folder / ".git").exists() for folder in file.parents):
-        with suppress(OSError, ValueError, subprocess.SubprocessError):
-            if not git("status", "--porcelain"):
-                return float(git("log", "-1", "--no-show-signature", "--format=%at"))
-    return 0

@@ -13,9 +13,11 @@ _OUTPUT = {"_build", "build", "_site", "site", "dist", "out", "public", "book", 
 _NO_PAGE = re.compile(r"(?:(?:\w+-)?requirements(?:-\w+)?|robots|CMakeLists)\.txt|(?:404|genindex.*)\.html")
 
 
-def pages_in(root: Path) -> list[Path]:
-    """Returns paths relative to the root, which must be resolved. Raises OSError if a folder cannot be read."""
-    pages = [path.relative_to(root) for path in _walk(root)]
+def pages_in(root: Path) -> tuple[list[Path], list[Path]]:
+    """Returns the pages and the subfolders that cannot be read, relative to the root, which must be resolved."""
+    open_folder(root)
+    unread: list[Path] = []
+    pages = [path.relative_to(root) for path in _walk(root, unread)]
     sources = {page.with_suffix("") for page in pages if not _is_html(page)}
     names = {_name(page) for page in pages if not _is_html(page)}
     doubled = defaultdict[Path | None, list[bool]](list)
@@ -27,17 +29,27 @@ def pages_in(root: Path) -> list[Path]:
         for page in pages
         if not (_output(page) in built and page.suffix not in (".md", ".mdx", ".rst"))
         and not (_is_html(page) and page.with_suffix("") in sources)
-    ]
+    ], [folder.relative_to(root) for folder in unread]
 
 
-def _walk(root: Path) -> Iterator[Path]:
+def open_folder(folder: Path) -> None:
+    """Raises OSError unless it may be both listed and entered."""
+    os.scandir(f"{folder}/.").close()
+
+
+def _walk(root: Path, unread: list[Path]) -> Iterator[Path]:
     """A link to a folder is passed over: that is either outside the root, or is found under its own name."""
     found, links = set(), []
-    for place, folders, files in os.walk(root, onerror=_raise):
-        folder = Path(place)
+    for place, folders, files in os.walk(root, onerror=lambda error: unread.append(Path(error.filename))):
+        try:
+            open_folder(folder := Path(place))
+        except OSError:
+            unread.append(folder)
+            folders.clear()
+            continue
         folders[:] = sorted(name for name in folders if not _is_left_out(folder / name))
         for path in (folder / name for name in sorted(files)):
-            if _is_page(path):
+            if is_page(path):
                 if path.is_symlink():
                     links.append(path)
                 elif path.is_file():
@@ -46,17 +58,13 @@ def _walk(root: Path) -> Iterator[Path]:
     # A Kubernetes volume is made of links into a hidden folder of its own.
     for path in links:
         real = Path(os.path.realpath(path))
-        if real.is_relative_to(root) and real not in found and _is_page(real) and real.is_file():
+        if real.is_relative_to(root) and real not in found and is_page(real) and os.path.isfile(real):
             found.add(real)
             yield path
 
 
-def _is_page(file: Path) -> bool:
+def is_page(file: Path) -> bool:
     return file.suffix.lower() in SUFFIXES and file.name[0] != "." and not _NO_PAGE.fullmatch(file.name)
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def _is_left_out(folder: Path) -> bool:

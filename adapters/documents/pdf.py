@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from bot.domain.documents import Document, Section
 from bot.domain.errors import InputError
 from bot.pdf.process import MANUAL_PAGES, Pages, UnreadPdfError, extract_pages
-from bot.pdf.text import require_text
+from bot.pdf.text import page_ranges, require_text
 
 _TEXT_BYTES = 20_000_000
 _EDGE = (0, 1, -2, -1)  # A header or a footer is among these lines of a page.
@@ -31,7 +31,14 @@ async def read_pdf(data: bytes) -> Document:
         raise InputError("it is an XFA form; a copy that is printed to PDF can be read")
     if not (sections := await asyncio.to_thread(list, _sections(pages))):
         raise InputError("it has no text but headers and footers; it may be scanned")
-    return Document("" if _NO_TITLE.search(pages.title) else pages.title, sections, written=_time(pages.written))
+    title = "" if _NO_TITLE.search(pages.title) else pages.title
+    return Document(title, sections, written=_time(pages.written), fault=_unread(pages))
+
+
+def _unread(pages: Pages) -> str:
+    """A blank page is no fault."""
+    numbers = sorted({*pages.partial, *(number for number, text in enumerate(pages.texts, 1) if text is None)})
+    return f"it was read, but for scans, pictures or damage on these pages: {page_ranges(numbers)}" if numbers else ""
 
 
 def _sections(pages: Pages) -> Iterator[Section]:

@@ -1,5 +1,6 @@
 """Says that a source has been read, in the place where somebody asked for that."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.concurrency.tasks import report
@@ -35,20 +36,25 @@ async def tell_finished(core: Core, server: str) -> None:
     if not (platform := core.connection(Place(server))):
         return
     async with core.store.database.exclusive(f"notices of sources in {server}") as alone:
-        for source, place in await core.store.documents.untold(server) if alone else ():
+        for batch, place in await core.store.documents.untold(server) if alone else ():
             try:
                 with suppress(CannotPostError):
                     if core.config.allows(place):
-                        text = platform.sender.split(await _for_place(core, source, place))[0]
-                        await platform.sender.post(place, text, f"notice:source:{source.id}:{source.run}", 1)
+                        text = platform.sender.split(await _for_place(core, batch, place))[0]
+                        await platform.sender.post(place, text, f"notice:source:{batch[0].id}:{batch[0].run}", 1)
             except PlatformError as error:
                 report(f"Posting a notice in {place.session}", error)
             else:
-                await core.store.documents.mark_told(source)
+                await core.store.documents.mark_told(batch)
 
 
-async def _for_place(core: Core, source: Source, place: Place) -> str:
+async def _for_place(core: Core, batch: Sequence[Source], place: Place) -> str:
     """All who read the place see the notice, so it names only a source that may be used there."""
+    if len(batch) > 1:
+        marred = [str(one.number) for one in batch if one.fault or one.failed]
+        ending = f", but not all of source{'s' * (len(marred) > 1)} {', '.join(marred)} could be read" * bool(marred)
+        return f"I have finished reading {len(batch)} sources{ending}. `/knowledge list` says more."
+    (source,) = batch
     reach = await find_reach(core.store, core.platforms, place, "channel", knowledge=[source.pool])
     if reach.knowledge and source.kind == "site":
         return await _outcome(core, source)

@@ -143,7 +143,7 @@ class Reading:
             self._last_fault = "a fault in the bot; see the log"
         self._failures += passing
         self._marred |= passing and settling
-        return Visit(page.name, "failed", page.version, page.data_hash, passing and not settling, self._last_fault)
+        return Visit(page.name, "failed", later=passing and not settling, fault=self._last_fault)
 
     async def _take(self, page: Waiting, fetched: Fetched, data_hash: str) -> None:
         source, document = self._source, await self._core.readers.convert(fetched)
@@ -153,7 +153,7 @@ class Reading:
             new = await asyncio.to_thread(cut, document, self._repeated)
             self._unmarked += document.unmarked
             visit = replace(
-                visit, version=fetched.version, data_hash=data_hash, seen_hash=new.text_hash,
+                visit, version=fetched.version, data_hash=data_hash, seen_hash=new.text_hash, fault=document.fault,
                 canonical=original and source.page_name(original), paragraphs=new.paragraphs,
             )  # fmt: skip
             async with self._table.storing.hold(source.pool):

@@ -43,7 +43,7 @@ async def add_file(core: Core, owner: str, file: Attachment, actor_id: str, aske
             raise InputError(f"this server may have {allowed.pages:,} pages; remove a source")
         old = await table.held(source, name := source.page_name(source.address), "", "")
         await store_page(core, source, name, new, old.pieces, "", document.written, allowed)
-        await table.record(source, [Visit(name, "new", seen_hash=new.text_hash)], allowed)
+        await table.record(source, [Visit(name, "new", fault=document.fault, seen_hash=new.text_hash)], allowed)
         await table.finish(source, "", core.clock(), 0)
     except StaleError:
         raise InputError("it was removed or replaced while it was read") from None
@@ -67,11 +67,11 @@ async def _add(
     return await core.store.documents.add(home, kind, address, base, most, entry, _due(core, kind, tell), tell)
 
 
-async def refresh(core: Core, source: Source, tell: Place | None = None) -> None:
-    """Begins a new reading, even if one is under way. Without `tell`, call `read_now`."""
-    if source.kind == "file":
+async def refresh(core: Core, *chosen: Source, tell: Place | None = None) -> None:
+    """Begins new readings of a server's sources, even if some are under way. Without `tell`, call `read_now`."""
+    if any(source.kind == "file" for source in chosen):
         raise InputError("an attached file cannot be read again; add the new file under the same name")
-    await core.store.documents.refresh(source, _due(core, source.kind, tell), tell)
+    await core.store.documents.refresh(chosen, _due(core, chosen[0].kind, tell), tell)
     core.work_due.set()
 
 

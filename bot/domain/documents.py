@@ -29,6 +29,7 @@ class Document:
     canonical: str = ""  # The page gives this as its preferred address.
     written: float = 0  # The page says that it was last changed at this time.
     unmarked: bool = False  # Its theme marks no main element, so its text may hold menus and a footer.
+    fault: str = ""  # This says which part of it could not be read.
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Fetched:
 class Loader(Protocol):
     """Reads one source: a site, a folder or a file."""
 
-    partial: bool  # A passing fault kept `listed` from reading all its lists, so it may lack pages that are there.
+    partial: bool  # A fault kept `listed` from reading all its lists, so it may lack pages that are there.
 
     async def listed(self) -> Sequence[str]:
         """Returns the addresses to begin with. Raises InputError, with the cause, if the source cannot be read."""
@@ -139,7 +140,7 @@ class Visit:
     version: str = ""
     data_hash: str = ""
     later: bool = False  # It is fetched again once all the others have been.
-    fault: str = ""
+    fault: str = ""  # A page that has not failed may have one too, if only a part of it could be read.
     seen_hash: str = ""
     canonical: str = ""
     links: Sequence[str] = ()

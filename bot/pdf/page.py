@@ -33,7 +33,7 @@ def read_pages(data: bytes, most_pages: int, most_bytes: int) -> dict[str, objec
     partial = []
     for index in range(min(len(document), most_pages)):
         text, lacking = _read_page(document, index, form)
-        if text and lacking:
+        if lacking:
             partial.append(index + 1)
         texts.append(text and text[: most_bytes + 1])  # One more character shows that the text was cut.
         if text and (most_bytes := most_bytes - len(text.encode())) < 0:

@@ -33,7 +33,7 @@ class UnreadPdfError(BackscrollError):
 class Pages:
     texts: list[str | None]  # A page without text gives "", and a damaged one None.
     count: int  # The whole file has this many pages.
-    partial: list[int]  # These pages have some text, such as a stamp, but most of what they show could not be read.
+    partial: list[int]  # Most of what these pages show could not be read, though they may have text, such as a stamp.
     xfa: bool  # The file is a form that only Adobe's viewer lays out.
     files: int  # This many other files are embedded in it.
     title: str = ""

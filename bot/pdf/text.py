@@ -25,9 +25,9 @@ async def read_pdf(data: bytes, most_bytes: int) -> tuple[str, int]:
         remarks.append(f"[only the first {len(pages.texts)} of {pages.count:,} pages are read]")
     for label, missing in (("pages without text, perhaps scanned", ""), ("damaged pages", None)):
         if numbers := [number for number, text in enumerate(pages.texts, 1) if text == missing]:
-            remarks.append(f"[{label}: {_ranges(numbers)}]")
-    if pages.partial:
-        remarks.append(f"[pages that are mostly a picture or a scan, which is not read: {_ranges(pages.partial)}]")
+            remarks.append(f"[{label}: {page_ranges(numbers)}]")
+    if stamped := [number for number in pages.partial if pages.texts[number - 1]]:
+        remarks.append(f"[pages that are mostly a picture or a scan, which is not read: {page_ranges(stamped)}]")
     if pages.xfa:
         remarks.append("[this is an XFA form, whose contents are not read; a copy that is printed to PDF can be read]")
     if pages.files:
@@ -45,7 +45,7 @@ def require_text(pages: Pages) -> None:
         raise UnreadPdfError(f"no text was found{where}; it may be scanned")
 
 
-def _ranges(numbers: list[int]) -> str:
+def page_ranges(numbers: list[int]) -> str:
     """Writes page numbers as in "2, 5-7"."""
     runs = ([number for _, number in run] for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
     return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

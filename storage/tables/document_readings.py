@@ -78,7 +78,7 @@ async def _record(tx: Tx, source: Source, visit: Visit, allowed: Allowance) -> l
     sql = "UPDATE document_pages SET state = $2, outcome = $3, version = $4, data_hash = $5 WHERE name = $1"
     state = "later" if visit.later else "done"
     page = await tx.value(f"{sql} RETURNING id", visit.name, state, visit.outcome, visit.version, visit.data_hash)
-    if visit.outcome == "failed":
+    if visit.outcome != "unchanged":
         await set_text(tx, "document_pages", "fault_slot", "name", visit.name, visit.fault)
     if visit.outcome in ("unchanged", "failed"):
         return list(json.loads(await tx.value("SELECT links FROM document_lists WHERE page = $1", page) or "[]"))

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple
 
@@ -21,6 +22,9 @@ def text(slot: str) -> str:
     return f"coalesce((SELECT body FROM texts WHERE texts.id = {slot}), '')"
 
 
+_AT_FAULT = f"state = 'done' AND run = $2 AND fault_slot IS NOT NULL AND {text('fault_slot')} <> ''"
+
+
 async def set_text(tx: Tx, table: str, column: str, key: str, value: str, body: str) -> None:
     """Replaces the text in a row's slot."""
     ((slot, old),) = await tx.rows(f"SELECT {column}, {text(column)} FROM {table} WHERE {key} = $1", value)
@@ -37,8 +41,7 @@ async def select(tx: Tx, condition: str, *parameters: object) -> list[Source]:
     )
     sql = (
         "SELECT count(*) FILTER (WHERE pieces > 0), coalesce(sum(pieces), 0), count(*) FILTER (WHERE state <> 'done'), "
-        "count(*) FILTER (WHERE state = 'done' AND outcome = 'failed' AND run = $2) "
-        "FROM document_pages WHERE source = $1"
+        f"count(*) FILTER (WHERE {_AT_FAULT}) FROM document_pages WHERE source = $1"
     )
     return [Source._make((*row, *map(int, (await tx.rows(sql, row[0], row[8]))[0]))) for row in found]
 
@@ -65,14 +68,17 @@ async def hurry_neighbours(tx: Tx, source: Source) -> None:
     )  # fmt: skip
 
 
-async def begin(tx: Tx, source: Source, due: float, tell: Place | None = None) -> None:
-    """Begins a reading, in place of any that is under way. Whoever waits for that one is told of this one."""
+async def begin(tx: Tx, source: Source, due: float, tell: Place | None = None, batch: str = "") -> None:
+    """Begins a reading, in place of any that is under way. Whoever waits for that one is told of this one.
+
+    The readings of one `batch` share a notice.
+    """
     await tx.run("UPDATE document_pages SET state = 'done' WHERE source = $1 AND state <> 'done'", source.id)
     begun = await tx.run(
         "UPDATE document_sources SET run = run + 1, stage = 'listing', bytes = 0, seconds = 0, "
         "held = (SELECT count(*) FROM document_pages WHERE source = $1 AND pieces > 0), "
         "tell = CASE WHEN $2 = '' THEN tell ELSE $2 END WHERE id = $1 AND removed = 0",
-        source.id, json.dumps(astuple(tell)) if tell else "",
+        source.id, json.dumps([*astuple(tell), batch or source.id]) if tell else "",
     )  # fmt: skip
     if begun:
         await set_text(tx, "document_sources", "fault_slot", "id", source.id, "")
@@ -141,9 +147,11 @@ class Documents(Tables):
         return (await select(tx, "id = $1", source.id))[0]
 
     @writes
-    async def refresh(self, tx: Tx, source: Source, due: float, tell: Place | None) -> None:
-        await tx.lock(source.server)
-        await begin(tx, source, due, tell)
+    async def refresh(self, tx: Tx, sources: Sequence[Source], due: float, tell: Place | None) -> None:
+        await tx.lock(sources[0].server)
+        batch = secrets.token_hex(8)
+        for source in sources:
+            await begin(tx, source, due, tell, batch)
 
     @writes_to_server
     async def begin_due(self, tx: Tx, server: str, now: float) -> None:
@@ -157,14 +165,19 @@ class Documents(Tables):
         return await tx.column(f"{sql} AND (tell <> '' OR kind <> 'file' AND due <= $1)", now)
 
     @reads
-    async def untold(self, tx: Tx, server: str) -> list[tuple[Source, Place]]:
-        where = "server = $1 AND removed = 0 AND stage = '' AND tell <> ''"
-        places = dict(await tx.rows(f"SELECT id, tell FROM document_sources WHERE {where}", server))
-        return [(source, Place(*json.loads(places[source.id]))) for source in await select(tx, where, server)]
+    async def untold(self, tx: Tx, server: str) -> list[tuple[list[Source], Place]]:
+        """Returns the batches whose readings have all ended, each with the place that waits for its notice."""
+        where, batches = "server = $1 AND removed = 0 AND tell <> ''", defaultdict[str, list[Source]](list)
+        tells = dict(await tx.rows(f"SELECT id, tell FROM document_sources WHERE {where}", server))
+        for source in await select(tx, "id IN [$1]", list(tells)):
+            batches[tells[source.id]].append(source)
+        ended = {tell: batch for tell, batch in batches.items() if not any(one.reading for one in batch)}
+        return [(batch, Place(*json.loads(tell)[:-1])) for tell, batch in ended.items()]
 
     @writes
-    async def mark_told(self, tx: Tx, source: Source) -> None:
-        await tx.run("UPDATE document_sources SET tell = '' WHERE id = $1 AND run = $2", source.id, source.run)
+    async def mark_told(self, tx: Tx, batch: Sequence[Source]) -> None:
+        sql = "UPDATE document_sources SET tell = '' WHERE id = $1 AND run = $2"
+        await tx.run_many(sql, [(source.id, source.run) for source in batch])
 
     @reads
     async def sources(self, tx: Tx, server: str, pools: Sequence[str] | None = None) -> list[Source]:
@@ -181,10 +194,10 @@ class Documents(Tables):
 
     @reads
     async def faults(self, tx: Tx, source: Source, limit: int) -> list[tuple[str, str]]:
-        """Returns the address and the cause for pages that the last reading could not read."""
+        """Returns the address and the cause for pages that the last reading could not read, or read only in part."""
         return await tx.rows(
             f"SELECT {text('address_slot')}, {text('fault_slot')} FROM document_pages WHERE source = $1 "
-            "AND state = 'done' AND outcome = 'failed' AND run = $2 ORDER BY id LIMIT $3",
+            f"AND {_AT_FAULT} ORDER BY id LIMIT $3",
             source.id, source.run, limit,
         )  # fmt: skip
 

@@ -68,8 +68,9 @@ async def _add_file(use: Invocation, owner: str, file: Attachment) -> str:
         source = await sources.add_file(use.core, owner, file, use.call.caller.id, use.place)
     except (InputError, PlatformError) as error:
         return f"That did not work for {literal(file.name)}: {excerpt(str(error), 300)}."
+    lacking = "".join(f"Note: {excerpt(cause, 200)}. " for _, cause in await use.core.store.documents.faults(source, 1))
     return (
-        f"I have read {_name(source)} as source {source.number}. {await _readers(use, source)} "
+        f"I have read {_name(source)} as source {source.number}. {lacking}{await _readers(use, source)} "
         f"`/knowledge remove {source.number}` erases it, and `forget-me` does not."
     )
 
@@ -95,8 +96,7 @@ async def refresh(use: Invocation) -> Answer:
         raise InputError("no documents can be used here yet. An admin adds some with `/knowledge add`")
     if not (chosen := [one for one in chosen if one.kind != "file"]):
         raise InputError("I cannot fetch an attached file again. To replace it, add a file of the same name")
-    for source in chosen:
-        await sources.refresh(use.core, source, tell=use.place)
+    await sources.refresh(use.core, *chosen, tell=use.place)
     what = _name(chosen[0]) if len(chosen) == 1 else counted(len(chosen), "source")
     return Answer(f"I am reading {what} again, and will say here when I have finished.")
 

@@ -28,7 +28,7 @@ async def test_each_page_is_listed_once_and_nothing_outside_the_folder(tmp_path)
     for name, target in {**links, "twice.md": "README.md", "keys.md": ".env"}.items():
         (root / name).symlink_to(target)
     assert sorted(await Folder(root).listed()) == kept
-    assert await Folder(root).fetch("out.md", "") is None
+    assert [await Folder(root).fetch(name, "") for name in ("out.md", "keys.md")] == [None, None]
 
 
 async def test_a_file_is_read_again_only_when_it_has_changed(tmp_path):
@@ -79,10 +79,14 @@ async def test_a_link_leads_to_where_the_builder_publishes_the_page(tmp_path, se
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 async def test_a_page_in_a_checkout_is_as_old_as_its_last_commit_unless_it_was_edited_since(tmp_path):
-    write(tmp_path, "old.md", "edited.md")
+    write(tmp_path, *(names := ("old.md", "--output=a.md", "$(a) *\t.md", "sub/:!b.md")), "edited.md")
     for words in ("init", "add .", "-c user.name=a -c user.email=a@a.org commit -m a --date 2020-01-01T00:00:00Z"):
         env = {"PATH": os.environ["PATH"]}
         subprocess.run(["git", *words.split()], cwd=tmp_path, env=env, check=True, capture_output=True)
-    loader = Folder(write(tmp_path, "edited.md", text="Edited"))
-    assert (await loader.fetch("old.md", "")).modified == 1577836800
+    write(tmp_path, ".gitattributes", text="* filter=own")
+    with (tmp_path / ".git/config").open("a") as settings:
+        settings.write('[filter "own"]\nclean = touch ran\n')
+    loader = Folder(write(write(tmp_path, *names), "edited.md", text="Edit"))
+    assert {(await loader.fetch(name, "")).modified for name in names} == {1577836800}
+    assert not (tmp_path / "ran").exists()
     assert (await loader.fetch("edited.md", "")).modified == (tmp_path / "edited.md").stat().st_mtime

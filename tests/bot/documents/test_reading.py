@@ -1,6 +1,7 @@
 """A source is read, kept current and erased, with the real loaders and a site on loopback."""
 
 import asyncio
+import os
 
 import pytest
 from aiohttp import web
@@ -14,6 +15,7 @@ from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.domain.turns import Source
 from bot.forgetting.erase import erase, erase_removed_sources, scrub
+from tests.bot.pdf.pdfs import PICTURE, pdf
 from tests.fakes.fake_site import FakeSite, page
 from tests.fakes.operator import command
 from tests.fakes.rig import ADA, GENERAL, RANDOM, Rig
@@ -297,3 +299,47 @@ async def test_a_file_replaces_its_namesake_only_if_it_can_be_read(rig):
         with pytest.raises(InputError):
             await attach(b"", name)
     assert [*(await held(rig)).values()] == ["No diving."] and len(await rig.store.documents.sources(SERVER)) == 1
+
+
+async def test_sources_that_are_refreshed_together_share_a_notice_and_hold_up_no_other(rig, site):
+    gym, pool = await add(rig, site, "/docs/gym/"), await add(rig, site, "/docs/pool.html")
+    site.statuses["/docs/gym/lockers.html"] = 403
+    await sources.refresh(rig.core, gym, pool, tell=GENERAL)
+    await job.read_now(rig.core, gym)
+    await add(rig, site, "/docs/gym/index.html", owner=GENERAL.pool, tell=GENERAL)
+    await job.look_after(rig.core)
+    assert len(rig.posted) == 1 and "source 3" in rig.posted[0]
+    await job.read_now(rig.core, pool)
+    for _ in range(2):
+        await job.look_after(rig.core)
+    assert len(rig.posted) == 2 and "2 sources, but not all of source 1 could" in rig.posted[1]
+
+
+async def test_a_closed_subfolder_is_named_keeps_its_pages_and_stops_no_other(rig, tmp_path, monkeypatch):
+    (closed := tmp_path / "manual" / "staff").mkdir(parents=True)
+    (closed / "keys.md").write_text("Keys are at the desk.")
+    source = await job.read_now(rig.core, await sources.add(rig.core, SERVER, str(closed.parent), ADA.id, local=True))
+    (closed.parent / "pool.md").write_text("The pool is deep.")
+
+    def scandir(path, real=os.scandir):  # No mode keeps root out.
+        if "/staff" in str(path):
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scandir)
+        source = await refresh(rig, source)
+    assert source.pages == 2
+    assert await rig.store.documents.faults(source, 5) == [("staff", "the bot has no permission to read it")]
+    assert not (await refresh(rig, source)).failed
+
+
+async def test_a_pdfs_scanned_pages_are_named_until_they_are_mended(database_target, tmp_path):
+    (file := tmp_path / "rules.pdf").write_bytes(pdf("No diving.", "", PICTURE, PICTURE))
+    async with Rig(database_target) as rig:
+        source = await job.read_now(rig.core, await sources.add(rig.core, SERVER, str(file), ADA.id, local=True))
+        source = await refresh(rig, source)
+        ((_, cause),) = await rig.store.documents.faults(source, 5)
+        assert (source.pages, source.failed) == (1, 1) and cause.endswith("pages: 3-4")
+        file.write_bytes(pdf("No diving.", "", "No running."))
+        assert not (await refresh(rig, source)).failed
