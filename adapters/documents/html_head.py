@@ -46,7 +46,6 @@ class Head:
             title=words_of(title) if title else "",
             sections=(),
             links=self._links(),
-            language=self._attribute("html", "lang") or self._meta.get("content-language", ""),
             canonical=canonical and absolute(self.base, canonical),
             written=self._written(),
         )

@@ -62,7 +62,7 @@ def read_page(
 
     document = assemble([fields.get("description", ""), *map(cleaned, blocks)], fields.get("title", ""))
     links = tuple(dict.fromkeys(_absolute(prose.links, address)))
-    return replace(document, links=links, language=fields.get("lang", ""), written=written(fields))
+    return replace(document, links=links, written=written(fields))
 
 
 def assemble(blocks: Iterable[Block], title: str = "") -> Document:

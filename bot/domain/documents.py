@@ -25,7 +25,6 @@ class Document:
     title: str
     sections: Sequence[Section]
     links: Sequence[str] = ()  # These are absolute, and include those of the navigation.
-    language: str = ""
     canonical: str = ""  # The page gives this as its preferred address.
     written: float = 0  # The page says that it was last changed at this time.
     unmarked: bool = False  # Its theme marks no main element, so its text may hold menus and a footer.

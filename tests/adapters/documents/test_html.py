@@ -110,7 +110,7 @@ def test_the_head_gives_the_base_the_canonical_address_and_the_date() -> None:
         '<base href="/v2/"><link rel=canonical href="page"><meta name=last-modified content="2024-01-01T01:00+01:00">',
     )
     assert document.links == ["https://docs.example.org/v2/a"]
-    assert (document.canonical, document.language) == ("https://docs.example.org/v2/page", "en")
+    assert document.canonical == "https://docs.example.org/v2/page"
     assert document.written == 1704067200
 
 
