@@ -1,5 +1,6 @@
 """Turns the bytes of a page or a file into a document, whatever its format."""
 
+import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
@@ -24,6 +25,7 @@ _MEDIA_TYPES = {
     "application/pdf": "pdf",
 }
 _VAGUE_TYPES = ("", "text/plain", "application/octet-stream", "binary/octet-stream")
+_HTML_START = re.compile(rb"<(!doctype|\?xml|html|head|body|meta|title)\b")
 
 
 async def convert(fetched: Fetched) -> Document:
@@ -45,6 +47,8 @@ def _format(fetched: Fetched, name: PurePosixPath) -> str:
     by_name = SUFFIXES.get(name.suffix.lower())
     if start.startswith(b"%pdf-"):
         return "pdf"
+    if media_type == "text/html" and by_name not in (None, "html", "pdf") and not _is_html(start):
+        media_type = ""  # Some servers call every file HTML.
     if media_type in _MEDIA_TYPES:
         return _MEDIA_TYPES[media_type]
     if name.name.lower() in ("llms.txt", "llms-full.txt"):
@@ -56,3 +60,8 @@ def _format(fetched: Fetched, name: PurePosixPath) -> str:
     if media_type == "text/plain" or (media_type in _VAGUE_TYPES and not name.suffix):
         return "plain"
     raise InputError("it is not HTML, Markdown, MDX, reStructuredText, text or PDF")
+
+
+def _is_html(start: bytes) -> bool:
+    """A README may begin with a tag too, but it has Markdown's headings."""
+    return bool(_HTML_START.search(start)) or (start.startswith(b"<") and b"\n#" not in start)

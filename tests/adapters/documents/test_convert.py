@@ -20,8 +20,9 @@ WORDS = "Код шкафчика"
         ("a", "application/octet-stream", f"<!DOCTYPE html><p>{WORDS}".encode("utf-8-sig")),
         ("a.md", "text/plain; charset=unknown", f"---\nslug: b\n---\n{WORDS}".encode()),
         ("a.rst", "", f".. comment\n\n{WORDS}".encode()),
+        ("a.md", "text/html", f"---\nslug: b\n---\n{WORDS}".encode()),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 async def test_the_format_and_the_charset_are_found(name: str, media_type: str, data: bytes) -> None:
     document = await convert(Fetched(f"https://docs.example.org/{name}?v=1", data, media_type))
