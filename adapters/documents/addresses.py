@@ -1,7 +1,6 @@
 """What an address says: how it is spelt, whether it is public, and whether it may be a page."""
 
 import re
-from collections import Counter
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from yarl import URL
@@ -9,7 +8,6 @@ from yarl import URL
 from bot.domain.errors import InputError
 
 _LONGEST = 2000
-_DEEPEST = 16
 _IPV6_UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # Some versions of Python call these global. The last is where Azure's machines reach their host.
@@ -100,7 +98,5 @@ def is_document(url: URL) -> bool:
 
 
 def may_be_page(below: str) -> bool:
-    """Rules out assets, generated indexes, and paths that nest without end. The path begins at the source's root."""
-    names = [name for name in below.split("/") if name]
-    nests = len(names) > _DEEPEST or max(Counter(names).values(), default=0) > 3 or "//" in below
-    return not (nests or _ASSET.search(below) or _GENERATED.search(below))
+    """Rules out assets and generated indexes. The path begins at the source's root."""
+    return not ("//" in below or _ASSET.search(below) or _GENERATED.search(below))

@@ -22,6 +22,7 @@ from adapters.documents.addresses import (
     without_index,
 )
 from adapters.documents.editions import Editions, Outline
+from adapters.documents.endless import Series, endless, nests
 from adapters.documents.fetching import Response, http_time
 from adapters.documents.robots import Crawler, ForbiddenError, RefusedError
 from adapters.documents.sitemaps import is_list, read_lists
@@ -51,6 +52,7 @@ class SiteLoader:
         self._scope: _Scope | None = None
         self._opening = asyncio.Lock()
         self._outlines: LRUCache[URL, Outline | None] = LRUCache(64)
+        self._series, self._nested = Series(), ""
 
     async def listed(self) -> Sequence[str]:
         return list((await self._open()).first.values())
@@ -64,10 +66,16 @@ class SiteLoader:
             return None
         if address := scope.first.get(str(page).rstrip("/")):
             return address
+        if _nests(page, scope.root):  # The first is followed, so that the admin is told of it once.
+            self._nested = self._nested or str(page)
+            return self._nested if self._nested == str(page) else None
         return None if scope.editions.is_repeat(page.raw_path) else str(page)
 
     async def fetch(self, address: str, version: str) -> Fetched | None:
         scope, url = await self._open(), URL(address)
+        is_listed = address.rstrip("/") in scope.first
+        if not is_listed and (_nests(url, scope.root) or self._series.has_no_end(url)):
+            raise endless()
         if scope.root and (twin := await self._html_twin(url, scope.root)):
             url = twin
         # A page that was kept must be compared again once a better edition has it.
@@ -85,6 +93,8 @@ class SiteLoader:
         kept = await self._better(response, scope)
         if kept or (scope.root and _LISTING.search(response.body[:2000])):
             return Fetched(str(response.url), response.body, kind, duplicate=True, links=kept)
+        if not is_listed and self._series.count(url, response.body):
+            return Fetched(str(response.url), response.body, kind)  # With no version, the next reading counts it too.
         tag, modified = response.headers.get("ETag", ""), response.headers.get("Last-Modified", "")
         version = f"{tag}\n{modified}" if (tag or modified) and re.fullmatch(r"[ -~]{0,300}", tag + modified) else ""
         return Fetched(str(response.url), response.body, kind, version, http_time(modified))
@@ -268,6 +278,10 @@ def _root(typed: URL, reached: URL) -> URL:
     if is_under(reached, at(typed, path)) or f"{reached.raw_path}/" == path:
         return at(reached, path)
     return folder(reached)
+
+
+def _nests(url: URL, root: URL | None) -> bool:
+    return root is not None and nests(url.raw_path[len(root.raw_path) :])
 
 
 def _is_pdf(response: Response) -> bool:

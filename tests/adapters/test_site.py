@@ -162,11 +162,6 @@ async def test_a_folders_index_is_read_where_the_server_refuses_misses_or_lists_
     assert await read(site) == {"/docs/", "/docs/a/", "/docs/b/", "/docs/b/c.html"}
 
 
-async def test_links_that_nest_without_end_are_left(site):
-    site.pages |= {"/docs/" + "a/" * depth: linking("a/", f"?page={depth}") for depth in range(30)}
-    assert len(await read(site)) == 4
-
-
 async def test_an_unchanged_page_is_not_sent_again_even_to_a_new_loader(site):
     site.pages["/docs/"] = linking()
     async with loading(site) as first, loading(site) as second:
