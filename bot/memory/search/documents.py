@@ -24,7 +24,7 @@ from bot.memory.search.topic import shares
 from bot.memory.search.unrelated import Unrelated
 from bot.memory.search.vectors import Scores
 
-_READ, _READ_TOKENS = 60, 150  # So many pieces are read to count their words, or one for so many tokens of the limit.
+_READ, _READ_TOKENS = 120, 150  # So many pieces are read to count their words, or one for so many tokens of the limit.
 _K1, _B = 1.2, 0.5  # These are BM25's.
 _WORDS, _SHARP = 0.45, 12.0  # Keywords make this share of a match, and a whole match is worth these log odds.
 _NAMED, _TOP = 0.15, 0.07  # A heading that is just what was asked adds this much, and so does opening a page.
@@ -33,11 +33,22 @@ _ALIKE = 0.8  # Versions of a piece share this much of their pairs of words.
 _STRENGTH_WORDS, _WORDS_ALONE = 0.35, 0.8  # Words weigh so much in a strength beside meaning, and without it.
 _PRIOR_RARITY = 2.0  # To hold all of a question says little if that is one common word.
 _LEAST_STRENGTH = 0.2  # If the best piece is weaker, the question is not about the manual.
+# Any manual holds these words in passing, so a question that has no others needs a strong match in meaning.
+_EVERYDAY = frozenset(
+    terms(
+        "time day date week month year hour minute morning evening night today tomorrow weekend name age old new good "
+        "bad best right wrong true real sure help work live like love want need know think mean feel look see try "
+        "happen wait ready busy question problem idea thing people person anyone someone everyone anybody "
+        "somebody anything something"
+    )
+)
+_LEAST_IF_EVERYDAY = 0.5
 _LEAD, _BY_CHANCE = 14.0, 0.3  # A lead in strength over the chat, and over a match by chance, gives these log odds.
 _ABOUT_CHAT = 2.5  # Naming a member, naming a period and asking what was said each take away these log odds.
 _TALK = frozenset(terms("say mention discuss talk decide agree chat conversation"))
 _LEAST_SHARE = 0.05  # With a lower chance that a page holds the answer, none is shown.
-_DOUBT = 0.03  # A piece needs this share of the chance that no page holds the answer.
+# A piece needs a share of the chance that no page holds the answer. It falls between these strengths of the best piece.
+_WEAK_TO_FAIR, _DOUBT = (0.3, 0.4), (0.1, 0.03)
 _PIECE_COST = 170  # These tokens are added to a piece's own, as a short one seldom holds a whole answer.
 _LISTED = 0.01  # A search lists the pieces that have this share of the best one's chance.
 _HOPELESS = 0.004  # A piece is left out if even a whole token limit of such pieces would have a lower chance.
@@ -122,9 +133,11 @@ def together(
     messages: Sequence[Message], chat: Found, pieces: Mapping[Message, float], pages: Found, query: Query, tokens: int
 ) -> list[Message]:
     """Orders both by their chance for each token."""
-    if not (share := _share(chat, pages, query)):
+    in_passing = pages.rarity.keys() <= _EVERYDAY and (not pages.nearness or pages.strength < _LEAST_IF_EVERYDAY)
+    if in_passing or not (share := _share(chat, pages, query)):
         return list(messages)
-    likely = {one: share * chance for one, chance in pieces.items() if share * chance >= _DOUBT * (1 - share)}
+    doubt = float(np.interp(pages.strength, _WEAK_TO_FAIR, _DOUBT))
+    likely = {one: share * chance for one, chance in pieces.items() if share * chance >= doubt * (1 - share)}
     worth = {one: chance / (one.tokens + _PIECE_COST) for one, chance in likely.items()}
     worth = {one: value for one, value in worth.items() if value > _HOPELESS / max(tokens, 1)}
     best = 0.0

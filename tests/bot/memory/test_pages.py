@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from bot.cli.context import preview
 from bot.cli.mcp import SessionTools
 from bot.documents import sources
 from bot.documents.job import read_now
 from bot.domain.errors import InputError
-from tests.fakes.rig import ADA, GENERAL, JOON, Rig, calling, results_of
+from bot.memory.prompt.layout import OF_DOCUMENTS
+from tests.fakes.rig import ADA, GENERAL, JOON, Rig, calling, results_of, text_of
 
 SITE = "https://docs.invalid"
 LOCKERS = "# Lockers\n\n## Sizes\nThere are two sizes.\n\n## Codes\nThe locker code is quokka.\n"
@@ -122,3 +124,20 @@ async def test_a_source_that_is_removed_during_a_turn_is_not_posted(rig):
     rig.model.reply = reply
     await rig.say("What is the locker code?")
     assert rig.posted == ["I do not know."]
+
+
+async def test_a_page_that_the_server_and_the_channel_both_have_is_quoted_once(rig, tmp_path):
+    await read_now(rig.core, await sources.add(rig.core, GENERAL.pool, str(tmp_path), "", local=True, base=SITE))
+    await rig.say("What is the locker code?")
+    prompt = text_of(rig.model.replies[-1])
+    assert (prompt.count("quokka"), prompt.count('Documentation "Lockers"')) == (1, 1)
+    assert (await rig.command("search locker code")).text.count("quokka") == 1
+
+
+async def test_the_guide_to_documents_counts_toward_the_token_limit(rig):
+    guide, spare = rig.core.count(OF_DOCUMENTS), []
+    for tokens in range(400, 600, 20):  # The steps are smaller than the guide, so some limit is filled that closely.
+        prompt = await preview(rig.core, GENERAL, (("tokens", str(tokens)),), "How do I fold towels neatly?")
+        assert OF_DOCUMENTS.strip() in prompt.wire()[0]["content"] and prompt.memory.recalled
+        spare.append(tokens - guide - prompt.memory_tokens)
+    assert 0 <= min(spare) < guide

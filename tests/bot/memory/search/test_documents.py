@@ -66,3 +66,10 @@ def test_a_piece_that_is_quoted_in_part_keeps_its_title():
     long = piece(1, "Codes", "It is grey. " * 90 + "The key is blue.")
     (part,) = with_excerpts([long], question("which key?"), 100, estimate)
     assert part.text.startswith("Lockers › Codes\n…") and part.text.endswith("The key is blue.")
+
+
+async def test_an_everyday_word_in_passing_brings_no_page_unless_it_is_searched_for(memory):
+    fees = await write(memory, "towels", "Towels", "Rent one at any time.")
+    await write(memory, "pool", "Pool", "The pool has a depth of two metres.")
+    assert await memory.ask("what time is it", reach=BOTH) == []
+    assert await memory.ask("what time can I rent?", reach=BOTH) == await memory.search("time", reach=BOTH) == [fees]
