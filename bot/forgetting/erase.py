@@ -15,7 +15,7 @@ from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, Selection
 
 _BURST = 0.5  # Rebuilding waits so many seconds, so that a run of deletes is repaired once.
-_PIECES_AT_ONCE = 500
+_PIECES_AT_ONCE, _BLANKED_AT_ONCE = 500, 2000
 _SCRUB_EVERY = 2  # A long purge is scrubbed every so many seconds.
 
 
@@ -29,6 +29,7 @@ async def erase(
     if wiping := thorough and not selection.author_id and selection.before is None:  # Whole places are wiped.
         await core.store.documents.wipe(selection)
         await core.store.edits_and_wipes.record_wipe(selection, audit_entry.time if audit_entry else core.clock())
+        await _blank_removed_sources(core, selection.server)
     async with core.store.eraser.under_way.hold(selection.server) if thorough else nullcontext():
         if selection.author_id:  # This comes first, so that the replies which drew on the passages go too.
             await erase_passages(core, selection.server, selection.author_id, unknown_too=True)
@@ -76,7 +77,25 @@ async def erase_pages(core: Core, source: Source, names: Sequence[str], *, keep_
     core.scrub_due.set()
 
 
+async def _blank_removed_sources(core: Core, server: str) -> dict[Source, list[int]]:
+    """Overwriting text is many times quicker than deleting its rows. Returns the pieces that replies were shown."""
+    eraser, shown = core.store.page_eraser, dict[Source, list[int]]()
+    for source in await core.store.documents.removed(server):
+        names, shown[source] = await eraser.names(source), []
+        for first in range(0, len(names), _PIECES_AT_ONCE):
+            await eraser.blank_names(source.server, source, some := names[first : first + _PIECES_AT_ONCE])
+            ids = await eraser.pieces([source.place(name).session for name in some])
+            for at in range(0, len(ids), _BLANKED_AT_ONCE):
+                async with core.heavy.step(source.server):
+                    shown[source] += await eraser.blank_unused(source.server, ids[at : at + _BLANKED_AT_ONCE])
+            await core.store.database.scrub()
+    return shown
+
+
 async def erase_removed_sources(core: Core, server: str = "") -> None:
+    for source, shown in (await _blank_removed_sources(core, server)).items():
+        await erase_pieces(core, source.server, shown)
+        await core.store.database.scrub()
     for source in await core.store.documents.removed(server):
         await erase_pages(core, source, await core.store.page_eraser.names(source), keep_address=False)
         await core.store.documents.drop(source)

@@ -8,6 +8,7 @@ from storage.erasure.eraser import hide
 from storage.tables import text_slots
 
 _TOTALS = "SELECT source, count(*), sum(pieces) FROM document_pages WHERE name IN [$1] GROUP BY source"
+_SHOWN = "EXISTS (SELECT 1 FROM sources s WHERE s.session = m.session AND s.last_id >= m.id AND s.first_id <= m.id)"
 
 
 class PageEraser(Tables):
@@ -20,15 +21,29 @@ class PageEraser(Tables):
         return await tx.column("SELECT id FROM log WHERE session IN [$1] AND hidden = 0", list(homes))
 
     @writes_to_server
+    async def blank_unused(self, tx: Tx, server: str, ids: Sequence[int]) -> list[int]:
+        """Overwrites pieces of a removed source, and returns those left since replies must be compared with them."""
+        found = await tx.rows(f"SELECT id, text_slot, {_SHOWN} FROM log m WHERE id IN [$1] AND hidden = 0", list(ids))
+        await text_slots.blank(tx, [slot for _, slot, shown in found if not shown])
+        return [id for id, _, shown in found if shown]
+
+    @writes_to_server
+    async def blank_names(self, tx: Tx, server: str, source: Source, names: Sequence[str]) -> None:
+        """Overwrites the addresses, titles and faults of a removed source and of these pages of it."""
+        found = await tx.rows(
+            "SELECT address_slot, about_slot, fault_slot FROM document_pages WHERE name IN [$1] "
+            "UNION ALL SELECT address_slot, base_slot, fault_slot FROM document_sources WHERE id = $2",
+            list(names), source.id,
+        )  # fmt: skip
+        await text_slots.blank(tx, [slot for row in found for slot in row])
+
+    @writes_to_server
     async def hide_unused(
         self, tx: Tx, server: str, ids: Sequence[int]
     ) -> tuple[dict[int, str], list[tuple[str, str]]]:
         """Returns the sessions of the hidden pieces by id, and the session and external id of each that is left."""
-        found = await tx.rows(
-            "SELECT id, session, external_id, EXISTS (SELECT 1 FROM sources s WHERE s.session = m.session "
-            "AND s.last_id >= m.id AND s.first_id <= m.id) FROM log m WHERE id IN [$1] AND hidden = 0",
-            list(ids),
-        )
+        sql = f"SELECT id, session, external_id, {_SHOWN} FROM log m WHERE id IN [$1] AND hidden = 0"
+        found = await tx.rows(sql, list(ids))
         hidden = await hide(tx, server, [row[0] for row in found if not row[3]], tombstones=False)
         return hidden, [(row[1], row[2]) for row in found if row[3]]
 

@@ -15,6 +15,7 @@ from storage.engine.database import Tx
 from storage.erasure.common_words import is_everyday
 from storage.erasure.numbers_in_text import codes
 from storage.search import keywords
+from storage.tables.rows import not_removed
 
 _COMMON_FROM = 3  # A word that this many other messages hold is not rare.
 _HOLDERS_READ = 40
@@ -172,7 +173,7 @@ class RepeatedWords:
         """Returns the first messages that stay. The bot's after `since` do not count, as they are being judged."""
         return await tx.column(
             "SELECT id FROM log WHERE id IN [$1] AND hidden = 0 AND (role = 'user' OR id < $2) "
-            f"AND $3 IN ('', session || '') ORDER BY id LIMIT {_COMMON_FROM}",
+            f"AND {not_removed()} AND $3 IN ('', session || '') ORDER BY id LIMIT {_COMMON_FROM}",
             [number for number in ids if number not in self._erased_ids],
             since,
             session,

@@ -5,7 +5,7 @@ from itertools import islice
 
 from bot.domain.text.secrets import masked
 from storage.engine.database import Tx
-from storage.tables.rows import leading
+from storage.tables.rows import leading, not_removed
 
 _CHARACTERS = 2000  # Only this much of a message is embedded.
 _DROPPED_AT_ONCE = 5000
@@ -29,7 +29,7 @@ def _lacking(tx: Tx, pool: str, model: str) -> str:
 async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> tuple[dict[int, str], str | None]:
     """Returns the pool's next texts that lack a vector, by id, and any other model whose vectors must go first."""
     columns = f"m.id, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
-    sql = f"SELECT {columns} FROM messages m WHERE {_lacking(tx, '$1', '$2')} LIMIT $3"
+    sql = f"SELECT {columns} FROM messages m WHERE {not_removed('m')} AND {_lacking(tx, '$1', '$2')} LIMIT $3"
     again = f"SELECT {columns} FROM vectors v CROSS JOIN messages m WHERE v.pool = $1 AND m.id = v.message "
     found = await tx.rows(f"{again} AND m.pool = $2 AND m.hidden = 0 LIMIT $3", _OUTDATED + pool, pool, limit)
     found = [*found, *await tx.rows(sql, pool, model, limit)]

@@ -93,7 +93,15 @@ async def visible(tx: Tx, ids: Sequence[int]) -> list[Message]:
     return await select(tx, "m.id IN [$1] ORDER BY m.position, m.id", list(ids))
 
 
-async def all_visible(tx: Tx, ids: Iterable[int]) -> bool:
+def not_removed(row: str = "log") -> str:
+    """Builds a test that leaves out a removed source's pieces, which lose their text before they are hidden."""
+    return f"""NOT EXISTS (SELECT 1 FROM document_sources d WHERE d.server = {row}.server AND d.pool = {row}.pool
+        AND d.removed = 1
+        AND d.id = (SELECT source FROM document_pages WHERE name = substr({row}.session, length(d.pool) + 2)))"""
+
+
+async def all_visible(tx: Tx, ids: Iterable[int], also: str = "TRUE") -> bool:
     """Says whether none of the messages was erased or edited. A writer must take the server's lock first."""
     wanted = list(set(ids))
-    return bool(await tx.value("SELECT count(*) FROM log WHERE id IN [$1] AND hidden = 0", wanted) == len(wanted))
+    sql = f"SELECT count(*) FROM log WHERE id IN [$1] AND hidden = 0 AND {also}"
+    return bool(await tx.value(sql, wanted) == len(wanted))

@@ -30,13 +30,19 @@ async def _put_in_place(tx: Tx, text: str) -> int:
     return int(slot)
 
 
+async def blank(tx: Tx, slots: Sequence[int | None]) -> None:
+    """Overwrites text in SQLite's file, in slots that stay taken until they are dropped."""
+    if tx.dialect == "sqlite":
+        await tx.run("UPDATE slots SET body = zeroblob(length(body)) WHERE id IN [$1]", list(slots))
+
+
 async def drop(tx: Tx, slots: Iterable[int | None]) -> None:
     if not (ids := [slot for slot in slots if slot is not None]):
         return
     if tx.dialect == "postgres":
         await tx.run("DELETE FROM slots WHERE id IN [$1]", ids)
         return
-    await tx.run_many("UPDATE slots SET body = zeroblob(length(body)) WHERE id = $1", [(slot,) for slot in ids])
+    await blank(tx, ids)
     await tx.run("INSERT INTO free_slots SELECT length(body), id FROM slots WHERE id IN [$1]", ids)
 
 

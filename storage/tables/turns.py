@@ -86,7 +86,7 @@ async def _unchanged(tx: Tx, state: SessionState, ids: Sequence[int], summarised
     epoch = "SELECT epoch FROM sessions WHERE session = $1"
     if summarised and await tx.value(epoch, state.place.session) != state.epoch:
         return False
-    return await rows.all_visible(tx, ids)
+    return await rows.all_visible(tx, ids, rows.not_removed())
 
 
 async def _admit(
