@@ -101,7 +101,7 @@ class Policy:
     retention: int | None = _setting(
         "forever", or_none("forever", parsers.DURATION), "Older messages and notes are erased. The chat keeps them."
     )
-    persona: str = _setting(PERSONA, parsers.PROSE, "The bot's tone, language and house rules. `{name}` is its name.")
+    persona: str = _setting(PERSONA, parsers.PROSE, "The bot's personality, language and rules. `{name}` is its name.")
     format: str = _setting("messages", one_of("messages", "text"), "Whether the model gets the past as one text.")
     template: str = _setting(TEMPLATE, parsers.TEMPLATE, "With `format text`, where the past and the question go.")
     model: str = _setting("default", or_none("default", parsers.MODEL_NAME), "The AI model that writes the answers.")
