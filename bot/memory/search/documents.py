@@ -136,7 +136,8 @@ def together(
     in_passing = pages.rarity.keys() <= _EVERYDAY and (not pages.nearness or pages.strength < _LEAST_IF_EVERYDAY)
     if in_passing or not (share := _share(chat, pages, query)):
         return list(messages)
-    doubt = float(np.interp(pages.strength, _WEAK_TO_FAIR, _DOUBT))
+    # Without meaning, a weak match may only be worded differently.
+    doubt = float(np.interp(pages.strength, _WEAK_TO_FAIR, _DOUBT)) if pages.nearness else min(_DOUBT)
     likely = {one: share * chance for one, chance in pieces.items() if share * chance >= doubt * (1 - share)}
     worth = {one: chance / (one.tokens + _PIECE_COST) for one, chance in likely.items()}
     worth = {one: value for one, value in worth.items() if value > _HOPELESS / max(tokens, 1)}
