@@ -37,7 +37,7 @@ from storage.tables import (
 from storage.tables.rows import ON_A_PLATFORM
 
 _SLICE = 500  # One transaction hides only this many messages, since every other writer waits for it.
-_BATCH, _BULK_BATCH, _BULK_FROM = 5, 200, 200  # Purges take larger batches once many rows are waiting.
+_BATCH, _BULK_BATCH, _BULK_FROM = 5, 1000, 200  # Purges take larger batches once many rows are waiting.
 _NO_SLOT = 0
 
 

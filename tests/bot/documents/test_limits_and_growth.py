@@ -12,7 +12,7 @@ from bot.domain.turns import Source
 from bot.forgetting import erase
 from tests.bot.documents.test_reading import SERVER, add, held, refresh, rig, site  # noqa: F401
 from tests.fakes.fake_site import page
-from tests.fakes.rig import ADA, GENERAL, Rig
+from tests.fakes.rig import ADA, GENERAL, Rig, text_of
 from tests.fakes.stock import exchange
 from tests.storage.tables.test_growth import count_rows
 
@@ -96,3 +96,13 @@ async def test_no_step_for_a_page_reads_other_pages(site, postgres, postgres_url
     assert len(most) > 20
     costly = [f"{rows} rows: {' '.join(sql.split())}" for sql, rows in most.items() if rows > 500]
     assert not costly, "\n".join(costly)
+
+
+async def test_a_reply_starts_again_once_its_source_is_marked_as_removed(rig, site):
+    async def reply(request):
+        await rig.store.documents.remove(SERVER, source.id, None)
+        return "It is zebra4711." if "zebra4711" in text_of(request) else "I do not know."
+
+    source, rig.model.reply = await add(rig, site), reply
+    await rig.ask("What is the code of the lockers?")
+    assert len(rig.model.replies) == 2 and rig.posted == ["I do not know."]
