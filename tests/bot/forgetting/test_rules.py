@@ -337,7 +337,7 @@ async def test_an_erasure_in_slices_that_is_cut_off_can_be_finished(rig, monkeyp
     for number in range(4):
         await rig.say(f"zq{number}x")
         await exchange(rig, "What did she say?", f"She said zq{number}x", by=JOON)
-    hide, calls = eraser._hide, []
+    hide, calls = eraser.hide, []
 
     async def failing(*arguments):
         calls.append(arguments)
@@ -345,7 +345,7 @@ async def test_an_erasure_in_slices_that_is_cut_off_can_be_finished(rig, monkeyp
         return await hide(*arguments)
 
     monkeypatch.setattr(eraser, "_SLICE", 2)
-    monkeypatch.setattr(eraser, "_hide", failing)
+    monkeypatch.setattr(eraser, "hide", failing)
     await rig.command("forget-me confirm", by=MINA)
     assert 0 < len(canaries(await stored(rig))) < 4
     await rig.work()
