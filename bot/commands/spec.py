@@ -35,6 +35,7 @@ class Command:
     run_late: bool = False  # It is still run if it was typed while the bot was away.
     menu: str = ""  # A message's menu offers it under this label. That fills `link`, and a form asks for the rest.
     file: str = ""  # It takes an attached file, which Discord asks for in these words.
+    hidden: bool = False  # Only a button runs it.
     always_allowed: bool = False  # It works even where the operator has shut the bot out.
     # This gives what a call chooses, and for whom or where, so that a missed call cannot undo a later one.
     chooses: Callable[[Invocation], tuple[str, str]] | None = None

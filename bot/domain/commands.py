@@ -44,6 +44,7 @@ class Call:
     mentions: tuple[Mention, ...] = ()  # The words and options have these as names. They are in the order typed.
     check_only: bool = False  # Nothing is run. The answer is the refusal that the caller would get, or None.
     attachments: tuple[Attachment, ...] = ()
+    pressed: str = ""  # This is the id of the post whose button was pressed, if all can see that post.
 
     @property
     def rank(self) -> Rank:
@@ -74,6 +75,7 @@ class Button:
     words: str  # at most 60 characters
     id: str = "memory"  # The platform's id of the button begins with these, at most 18, characters.
     style: Literal["primary", "secondary", "danger"] = "danger"
+    form: bool = False  # A press first opens a form for the command's options that `words` lack.
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,10 +86,22 @@ class Answer:
     button: Button | None = None
     announcement: str = ""  # This is also posted in the place, for all to see.
     buttons: tuple[Button, ...] = ()  # These follow `button`.
+    filled: Mapping[str, str] = field(default_factory=dict)  # After a `check_only` call, the form opens with these.
 
     @property
     def all_buttons(self) -> tuple[Button, ...]:
         return (self.button, *self.buttons) if self.button else self.buttons
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """Holds one post that answers no question, such as a draft for staff. Its text fits one message."""
+
+    text: str
+    buttons: tuple[Button, ...] = ()
+    files: tuple[File, ...] = ()
+    pings: tuple[Mention, ...] = ()  # These are put before the text, and nobody else is pinged.
+    reply_to: str = ""
 
 
 def call_words(slash: str, rest: str) -> str:

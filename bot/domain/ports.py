@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from bot.domain.audience import Audience, Membership
-from bot.domain.commands import Answer, Call, TypedCommand
+from bot.domain.commands import Answer, Button, Call, Post, TypedCommand
 from bot.domain.messages import Incoming, Reaction, ReactionKind, Said
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
@@ -137,6 +137,25 @@ class MemberReader(Protocol):
 
         A change of rights or roles shows within five minutes. Somebody who has left has none.
         """
+
+
+@runtime_checkable
+class PostSender(Protocol):
+    """A Sender adds this if its posts can have buttons, files and pings."""
+
+    async def post_with_buttons(
+        self, place: Place, text: str, request_id: str, part: int, buttons: Sequence[Button]
+    ) -> str:
+        """Does what `post` does. A later `edit` takes the buttons away."""
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        """Returns the post's id. `key` has at most 24 letters and digits. The post is never taken for a reply."""
+
+    async def find(self, place: Place, key: str, since: float) -> str | None:
+        """Returns the id of the post that was sent with this key since that time."""
+
+    async def replace(self, place: Place, post_id: str, post: Post) -> bool:
+        """Changes a post's text and buttons, and pings nobody. Returns False if it has been deleted."""
 
 
 @runtime_checkable

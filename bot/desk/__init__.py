@@ -1,0 +1,1 @@
+"""The help desk: drafts for staff, calls for a person, and ratings."""

@@ -1,0 +1,1 @@
+"""The report on a server's questions, computed from the log."""
