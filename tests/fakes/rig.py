@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
@@ -75,6 +76,14 @@ class Post:
     place: Place
     request_id: str
     text: str
+    buttons: tuple = ()
+    files: tuple = ()
+    pings: tuple = ()
+    reply_to: str = ""
+    key: str = ""  # It is set on a post that is no reply.
+
+    def button(self, name):
+        return next(button for button in self.buttons if button.id.startswith(name))
 
 
 class MemoryPlatform:
@@ -102,7 +111,28 @@ class MemoryPlatform:
 
     async def edit(self, place, post_id, text):
         if post_id in self.posts:
-            self.posts[post_id].text = text
+            self.posts[post_id].text, self.posts[post_id].buttons = text, ()
+        return post_id in self.posts
+
+    async def post_with_buttons(self, place, text, request_id, part, buttons):
+        post_id = await self.post(place, text, request_id, part)
+        self.posts[post_id].buttons = tuple(buttons)
+        return post_id
+
+    async def send(self, place, post, key):
+        assert re.fullmatch("[A-Za-z0-9]{1,24}", key) and len(self.split(post.text)) == 1
+        sent = Post(
+            str(next(self._ids)), place, "", post.text, post.buttons, post.files, post.pings, post.reply_to, key
+        )
+        self.posts[sent.id] = sent
+        return sent.id
+
+    async def find(self, place, key, since):
+        return next((post.id for post in self.posts.values() if (post.place, post.key) == (place, key)), None)
+
+    async def replace(self, place, post_id, post):
+        if post_id in self.posts:
+            self.posts[post_id].text, self.posts[post_id].buttons = post.text, post.buttons
         return post_id in self.posts
 
     async def delete(self, place, post_id):
@@ -121,7 +151,7 @@ class MemoryPlatform:
         if place.session not in self.history:
             raise CannotReadError("the test has given this place no history")
         own = Author("0", "Backscroll", is_bot=True, is_self=True)
-        posts = [Said(post.id, own, post.text, 0) for post in self.posts.values() if post.place == place]
+        posts = [Said(one.id, own, one.text, 0) for one in self.posts.values() if one.place == place and not one.key]
         return HistoryPage([*self.history[place.session], *posts], 0)
 
     async def audiences(self, target, channels):
@@ -198,6 +228,12 @@ class Rig:
 
     async def command(self, words, place=GENERAL, by=ADA):
         return await self.service.command(Call(place, by, by == ADA, words))
+
+    async def press(self, post, button, by=ADA, *, check_only=False, **options):
+        """`button` is a name, or a Button that the post has lost since. `options` are what is typed into its form."""
+        button = post.button(button) if isinstance(button, str) else button
+        call = Call(post.place, by, by == ADA, button.words, options or None, check_only=check_only, pressed=post.id)
+        return await self.service.command(call)
 
     async def work(self, server=GENERAL.server):
         await drain(self.core, server, ["summary", "facts", "vectors"])
