@@ -17,6 +17,7 @@ from bot.domain.messages import Clock, Count, Derivation
 from bot.domain.places import Place
 from bot.domain.ports import Embedder, Model, Platform
 from bot.domain.records import Erased, JobsDue, Settings
+from bot.domain.report import Report
 from bot.memory.search.recall import Recall
 from bot.memory.staff import Staff
 from bot.memory.strategies import STRATEGIES
@@ -42,10 +43,11 @@ class Core:
         draw_graph: DrawGraph,
         clock: Clock = time.time,
         readers: Readers | None = None,
+        draw_questions: Callable[[Report], bytes] | None = None,
     ) -> None:
         self.config, self.store, self.model, self.embedder = config, store, model, embedder
         self.count, self.draw_graph, self.clock = count, draw_graph, clock
-        self._readers = readers
+        self._readers, self.draw_questions = readers, draw_questions
         self.platforms: dict[str, Platform] = {}
         self.staff = Staff(self.platforms)
         self.metrics = Metrics()
@@ -58,7 +60,7 @@ class Core:
         self.last_ignore: dict[str, float] = {}  # By server, this is when a member was last ignored, in monotonic time.
         self.requests, self.heavy = Foreground(), HeavyWork()
         self.work_due, self.scrub_due, self.sweep_due, self.absences_due = Signal(), Signal(), Signal(), Signal()
-        self.documents_due = Signal()
+        self.documents_due, self.posts_due = Signal(), Signal()
         self.confirmations = Tasks(logging.INFO)
         self.being_confirmed = WeakValueDictionary[int, asyncio.Task[None]]()  # The keys are message ids.
 

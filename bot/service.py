@@ -15,6 +15,8 @@ from bot.commands.dispatch import dispatch
 from bot.concurrency.retry import pauses, retry
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
+from bot.desk import outbox
+from bot.desk.kinds import KINDS
 from bot.documents import job as documents
 from bot.domain import notices
 from bot.domain.commands import Answer, Call
@@ -39,7 +41,7 @@ class Service:
         self.core, self.chores, self.gaps = core, Chores(core), Gaps(core)
         self.scheduler = Scheduler(core, self.gaps.wait_for)
         self._stored_last, self._postponed, self._marks = True, Tasks(), LiveMarks(core)
-        self.deleted_replies = DeletedReplies(core)
+        self.deleted_replies, self.outbox = DeletedReplies(core), outbox.Outbox(core, KINDS)
         self._refused: deque[tuple[str, str]] = deque(maxlen=1000)  # Slack sends these again.
         core.metrics.waiting.set_function(lambda: self.scheduler.waiting)
 
@@ -56,6 +58,7 @@ class Service:
         look_after = partial(documents.look_after, core, only_server)
         repeat("Looking after documents", look_after, documents.POLL_SECONDS, core.documents_due)
         repeat("Looking for digests that are due", partial(digests.wake_due, core), digests.POLL_SECONDS)
+        repeat("Sending posts", self.outbox.send_due, outbox.POLL_SECONDS, core.posts_due)
         if not only_server:
             repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
             repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
@@ -66,6 +69,7 @@ class Service:
     async def stop(self, grace: float) -> None:
         await self.chores.tasks.stop()
         await self._postponed.stop()
+        await self.outbox.tasks.stop()
         await self.deleted_replies.tasks.stop()
         await self._marks.waiting.stop()
         await self.scheduler.stop(grace)
@@ -180,6 +184,7 @@ class Service:
         self.core.sweep_due.set()
         self.core.absences_due.set()
         self.core.documents_due.set()
+        self.core.posts_due.set()
 
     async def _apply_or_postpone(self, change: Callable[[], Awaitable[object]]) -> None:
         """A delete may never be sent again, so one that cannot be stored now is tried until it can."""

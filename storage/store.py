@@ -31,6 +31,7 @@ from storage.tables.lost_access import LostAccess
 from storage.tables.members import Members
 from storage.tables.notes import Notes
 from storage.tables.official_answers import OfficialAnswers
+from storage.tables.outbox import Outbox
 from storage.tables.passages import Passages
 from storage.tables.reactions import Reactions
 from storage.tables.reply_sources import ReplySources
@@ -67,6 +68,7 @@ class Store:
         self.members = Members(database)
         self.notes = Notes(database)
         self.official_answers = OfficialAnswers(database)
+        self.outbox = Outbox(database)
         self.own_servers = OwnServers(database)
         self.passages = Passages(database)
         self.reactions = Reactions(database)

@@ -34,9 +34,11 @@ async def dispatch(core: Core, call: Call, shared: Shared | None = None) -> Answ
         rank = await core.staff.rank(call, policy)
         if rank < command.rank and not (command.open_if and command.open_if(call, options)):
             who = "an admin" if command.rank == Rank.ADMIN else "staff"
-            raise InputError(f"only {who} can use /{command.slash} {command.name}; nothing was changed")
+            what = "that button" if command.hidden else f"/{command.slash} {command.name}"
+            raise InputError(f"only {who} can use {what}; nothing was changed")
         if call.check_only:
-            return None
+            use = Invocation(core, call, options, state, policy, shared, rank)
+            return await command.fill(use) if command.fill else None
         if await expire_in(core, state):
             state = await core.store.turns.session_state(call.place)
         answer = await in_order(Invocation(core, call, options, state, policy, shared, rank), command)

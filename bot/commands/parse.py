@@ -20,15 +20,18 @@ _NOUN_FOLLOWS = re.compile(r"(?:\b(?:the|this|that|an?|any|each|my|y?our|its|the
 def parse(call: Call) -> tuple[Command, Options]:
     slash, name, rest = split_words(masked(storable(call.words)))
     known = {command.name: command for command in commands(slash)}
+    if call.pressed and (pressed := command_of(call.words)):
+        known[pressed.name] = pressed
     if name.lower() in ("", "help") and "help" not in known and (command := command_of("help")):
         return command, {"name": f"/{slash} {rest}"}
     if name.lower() not in known and (other := next((one for one in commands() if one.name == name.lower()), None)):
         raise InputError(f"/{slash} has no {other.name}; write {other.usage}")
     command = known[str(one_of(*known).parse("the command", name or "help"))]
+    given = _read_options(call, command, rest) if command.hidden else {}  # A button's words precede its form's.
     if call.check_only:
-        return command, {}
+        return command, given | dict(call.options or {})
     if call.options is not None:
-        options = dict(call.options)
+        options = given | dict(call.options)
     else:
         options = _question_and_answer(call, rest) if command.has_bar else _read_options(call, command, rest)
     for option in command.options:

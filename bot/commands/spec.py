@@ -36,6 +36,7 @@ class Command:
     menu: str = ""  # A message's menu offers it under this label. That fills `link`, and a form asks for the rest.
     file: str = ""  # It takes an attached file, which Discord asks for in these words.
     hidden: bool = False  # Only a button runs it.
+    fill: Handler | None = None  # It runs before a button opens the form, and gives `Answer.filled` or refuses.
     always_allowed: bool = False  # It works even where the operator has shut the bot out.
     # This gives what a call chooses, and for whom or where, so that a missed call cannot undo a later one.
     chooses: Callable[[Invocation], tuple[str, str]] | None = None
@@ -66,7 +67,7 @@ GO_AHEAD = replace(CONFIRM, meaning="Go ahead")
 
 def commands(slash: str = "") -> list[Command]:
     """The subcommands of one top-level command, or of all, with the most wanted first."""
-    found = [command for command, _ in DECLARED.values() if slash in ("", command.slash)]
+    found = [command for command, _ in DECLARED.values() if slash in ("", command.slash) and not command.hidden]
     return sorted(found, key=lambda command: (command.rank, not command.common, command.words))
 
 

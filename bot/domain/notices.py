@@ -1,8 +1,11 @@
 """What the bot tells members in words of its own."""
 
 from bot.domain import limits
+from bot.domain.commands import Button
 
 AUTOMATIC = "_An automatic answer from {}. It may be out of date._"
+SOLVED_BUTTON = Button("That solved it", "reply-solved", "solved", "primary")
+HELP_BUTTON = Button("Get a person", "reply-help", "help", "secondary")
 BUSY = "I have too many messages waiting right now, so I did not take this one. Please try again in a little while."
 CANNOT_STORE = "I could not store this message, because my database is not working. Please send it again later."
 DATABASE_DOWN = "My database is not working right now. I will answer here once it is back."

@@ -72,6 +72,12 @@ async def find_member_reach(
     return await find_reach(store, platforms, place, setting, member, named=True, knowledge=knowledge)
 
 
+async def feeds(platforms: Platforms, channel: str, target: Place) -> bool:
+    """Says whether all who read the target can read the channel, even if nothing of that is stored yet."""
+    audiences = await _audiences(platforms, target, [channel])
+    return may_feed(audiences.get(channel), audiences.get(target.channel))
+
+
 async def _usable(platforms: Platforms, place: Place, knowledge: Sequence[str], readable: set[str]) -> tuple[str, ...]:
     """Keeps the knowledge of the `readable` pools, and the server's if only its members read this place."""
     if any(Place(pool).owner == place.server for pool in knowledge) and await _only_members(platforms, place):

@@ -102,6 +102,9 @@ _prose = _limited(str, lambda text: 0 < len(text) <= limits.PERSONA_CHARACTERS)
 _SWITCH = {"on": True, "true": True, "yes": True, "1": True, "off": False, "false": False, "no": False, "0": False}
 
 SWITCH = Parser("on or off", lambda text: _SWITCH[text.lower()], ("on", "off"))
+SWITCH_OR_REVIEW = Parser(
+    "on, off or review", lambda text: {**_SWITCH, "review": "review"}[text.lower()], ("on", "off", "review")
+)
 DELAY = Parser("a duration such as 0s, 12h or 7d", _duration)
 DURATION = Parser("a duration such as 90s, 12h or 30d", _limited(_duration, bool), ("24h", "7d", "30d", "365d"))
 TIMEZONE = Parser(

@@ -4,7 +4,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from bot.domain.errors import InputError
 from bot.domain.mentions import Mention
@@ -89,7 +89,7 @@ class Policy:
     staff_channel: tuple[Mention, ...] | None = _setting(
         "none",
         parsers.CHANNEL,
-        "Where the bot posts what is meant for staff, such as how to correct a deleted reply.",
+        "Where the bot posts what is meant for staff, such as drafts, replies that were rated down, and the report.",
         server_only=True,
     )
     timezone: str = _setting("UTC", parsers.TIMEZONE, "It decides dates, “yesterday”, and when a day's budget starts.")
@@ -118,13 +118,23 @@ class Policy:
     digest: Schedule | None = _setting(
         "off", or_none("off", SCHEDULE), "When this channel gets a post on the last day or week.", channel_only=True
     )
-    auto_answer: bool = _setting(
-        "off", SWITCH, "When on, known answers come unasked. It needs `listen all`.", subject="Automatic answers are"
+    auto_answer: bool | Literal["review"] = _setting(
+        "off",
+        parsers.SWITCH_OR_REVIEW,
+        "When on, known answers come unasked. With `review`, they go to `staff-channel` as drafts. "
+        "It needs `listen all`.",
+        subject="Automatic answers are",
+    )
+    hand_off: tuple[Mention, ...] | None = _setting(
+        "none", parsers.PEOPLE, "Who is called when a member asks for a person."
     )
     lookups: int = _setting(
         "2", whole(0, 8), "How many rounds of searching a `hybrid` answer may take. Each is a model call.", capped=True
     )
     budgets: tuple[Budget, ...] = ()  # These are `daily_tokens`, and the operator's ceiling if its unit differs.
+
+    def staff_place(self, server: str) -> Place | None:
+        return Place(f"{server}:{self.staff_channel[0].id}") if self.staff_channel else None
 
     def spell(self, name: str) -> str:
         """A setting's value as an admin would type it."""

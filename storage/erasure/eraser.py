@@ -26,6 +26,7 @@ from storage.tables import (
     log,
     members,
     official_answers,
+    outbox,
     passages,
     reactions,
     reply_sources,
@@ -73,7 +74,10 @@ async def hide(tx: Tx, server: str, ids: Sequence[int], *, tombstones: bool = Tr
     if knowledge := [session for session in {*homes.values()} if Place(session).is_knowledge]:
         await official_answers.forget(tx, knowledge)
         await documents.forget(tx, knowledge)
-    await reactions.drop(tx, [(row[3], row[6]) for row in hidden])
+    posts = [(row[3], row[6]) for row in hidden if row[6]]
+    await outbox.drop(tx, posts)
+    parts = await tx.rows("SELECT session, external_id FROM parts WHERE message IN [$1]", ids)
+    await reactions.drop(tx, [*posts, *parts])
     return homes
 
 

@@ -164,7 +164,7 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     """Messages may have reached the new id first, and the rows that it already has are kept."""
     merging = await tx.value("SELECT 1 FROM sessions WHERE session = $1", new)
     for table, key in (("parts", "external_id"), ("tombstones", "external_id"), ("turns", "external_id"),
-                       ("edits", "external_id"), ("partners", "author_id"), ("jobs", "kind"),
+                       ("edits", "external_id"), ("partners", "author_id"), ("jobs", "kind"), ("outbox", "subject"),
                        ("sources", "reply")):  # fmt: skip
         others = f"SELECT {key} FROM {table} WHERE session = $2"
         await tx.run(f"UPDATE {table} SET session = $2 WHERE session = $1 AND {key} NOT IN ({others})", old, new)
@@ -173,6 +173,11 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     marked = "SELECT external_id FROM reactions WHERE session = $2"
     await tx.run(f"DELETE FROM reactions WHERE session = $1 AND external_id IN ({marked})", old, new)
     await tx.run("UPDATE reactions SET session = $2 WHERE session = $1", old, new)
+    await tx.run(
+        "UPDATE outbox SET target = $2, parent = CASE parent WHEN '' THEN '' ELSE $3 END "
+        "WHERE server = $4 AND target = $1",
+        old, new, channel, Place(old).server,
+    )  # fmt: skip
     taken = "SELECT external_id FROM log WHERE session = $2 AND external_id IS NOT NULL"
     await tx.run(
         f"UPDATE log SET hidden = 1, external_id = NULL WHERE session = $1 AND external_id IN ({taken})", old, new

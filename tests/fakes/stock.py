@@ -73,6 +73,7 @@ async def stock(store, text):
     overruled = "INSERT INTO overruled VALUES ($1, $2, '1', $3, '[0]')"
     await store.database.write(lambda tx: tx.run(overruled, added.answer.id, first.id, NOW))
     await store.reactions.add_past(SERVER, [(Mark([first.id], Reaction("solution", ADA.id)), NOW)], NOW)
+    await store.outbox.add(SERVER, "help", "4a", NOW, GENERAL.session)
     await _stock_documents(store)
     await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()

@@ -3,6 +3,7 @@
 from bot.commands.invocation import Invocation, preview
 from bot.commands.parse import keywords_taken
 from bot.commands.spec import CONFIRM, Command, Option
+from bot.desk.staff_channel import staff_channel_for
 from bot.domain import notices
 from bot.domain.commands import Answer, Options, Rank
 from bot.domain.errors import InputError
@@ -96,6 +97,8 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     spelt = excerpt(await use.spell(name, chosen), 300)
     where = "in this channel and its threads" if channel else "for this server"
     lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", _hint(use, name, here)]
+    if name in ("auto-answer", "staff-channel") and "review" in (chosen.auto_answer, here.auto_answer):
+        lines.append(await _review_hint(use, here))
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
     if name in _PROSE and value is not None:
@@ -158,6 +161,17 @@ async def _follow_through(use: Invocation, name: str, channel: str, chosen: Poli
     return ""
 
 
+async def _review_hint(use: Invocation, policy: Policy) -> str:
+    if not policy.staff_channel:
+        return "There is no `staff-channel`, so I write no drafts until you set one."
+    if not await staff_channel_for(use.core, use.place, policy):
+        return (
+            "I write no drafts for this channel, since I cannot tell that all who read `staff-channel` can read it. "
+            "Check that I am in the staff channel, and who else is."
+        )
+    return ""
+
+
 def _hint(use: Invocation, name: str, policy: Policy) -> str:
     needs_listening = "" if policy.listen == "all" else " That needs `listen all`, which `/memory learn` turns on."
     if name == "digest" and policy.digest:
@@ -168,7 +182,11 @@ def _hint(use: Invocation, name: str, policy: Policy) -> str:
     if name == "auto-answer" and policy.auto_answer:
         if use.core.config.embedded:
             return "It stays quiet on the embedded model, which cannot cite its sources."
+        if policy.auto_answer == "review":
+            return f"Nothing is posted until staff approve its draft.{needs_listening}"
         return f"I will answer a new question when I can link to its answer.{needs_listening}"
+    if name == "hand-off" and policy.hand_off:
+        return "They are pinged when the asker presses “Get a person” under an automatic answer."
     if name == "staff":
         others = "admins and members with Manage Messages" if use.place.platform == "discord" else "admins"
         return f"That replaces any earlier list, and {others} are always staff."

@@ -98,6 +98,7 @@ FOLLOWED = (
     Kept("settings", "server channel name", "value", on=_WITH_DELETIONS),
     Kept("sessions", "session", "muted told learned", "server channel pool", on=("UPDATE",)),
     Kept("reactions", "server session external_id member kind", "edited time by_command", on=_WITH_DELETIONS),
+    Kept("outbox", "server kind session subject", "created member state target parent post", on=_WITH_DELETIONS),
     Kept("ignored_members", "server author_id", "since", on=_WITH_DELETIONS),
     Kept("ignored_replies", "server message position author_id", on=_WITH_DELETIONS),
     Kept("removals", "server", "time", on=_WITH_DELETIONS),
@@ -133,7 +134,7 @@ def _changes(kept: Kept) -> Iterator[tuple[str, str, list[str]]]:
 
 def triggers(followed: Collection[Kept]) -> Iterator[str]:
     """The triggers are temporary, because only temporary ones may write to another file."""
-    by_server = ("usage", "wipes", "audit", "sessions", "servers", "reactions", "answer_numbers")
+    by_server = ("usage", "wipes", "audit", "sessions", "servers", "reactions", "answer_numbers", "outbox")
     of_server = [kept for kept in followed if kept.table in by_server]
     found = [
         *(change for kept in followed for change in _changes(kept)),

@@ -1,0 +1,5 @@
+"""The kinds of post in the outbox, each with the function that builds it."""
+
+from bot.desk.outbox import Build
+
+KINDS: dict[str, Build] = {}
