@@ -37,7 +37,7 @@ async def selected(tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str)
     messages, embedded = defaultdict(list), defaultdict(list)
     for row in await tx.rows(f"{_select(tx)} AND m.id IN [$1]", list(homes)):
         messages[homes[row[0]]].append(row)
-    for pair in await vectors.read(tx, model, "m.id IN [$2]", list(homes)):
+    for pair in await vectors.of_messages(tx, model, list(homes)):
         embedded[homes[pair[0]]].append(pair)
     return {pool: Changes(Cursor(), False, (), rows, embedded[pool], False) for pool, rows in messages.items()}
 

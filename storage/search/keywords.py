@@ -123,6 +123,7 @@ class Search(Tables):
     changes = reads(as_method(pool_changes.since))
     selected = reads(as_method(pool_changes.selected))
     unembedded = reads(as_method(vectors.unembedded))
+    vectors_of = reads(as_method(vectors.of_messages))
     add_vectors = writes_to_server(as_method(vectors.add))
     drop_vectors = writes(as_method(vectors.drop_newest))
 

@@ -1,6 +1,6 @@
 """Messages' vectors, as signed bytes. A pool's are made in the order of ids, so its last tells what is lacking."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from bot.domain.text.secrets import masked
@@ -78,6 +78,10 @@ async def read(tx: Tx, model: str, where: str, *values: object) -> list[tuple[in
         WHERE v.message = m.id AND v.model = $1 AND m.hidden = 0 AND {where}
     """
     return [(id, from_halfvec(vector) if postgres else vector) for id, vector in await tx.rows(sql, model, *values)]
+
+
+async def of_messages(tx: Tx, model: str, ids: Sequence[int]) -> list[tuple[int, bytes]]:
+    return await read(tx, model, "m.id IN [$2]", list(ids))
 
 
 def as_text(vector: bytes) -> str:
