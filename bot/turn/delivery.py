@@ -4,14 +4,15 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from bot.concurrency.tasks import report
 from bot.concurrency.threads import off_loop
+from bot.domain.commands import Button
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
-from bot.domain.ports import Sender
+from bot.domain.ports import PostSender, Sender
 
 log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # A reply that takes fewer seconds is posted whole.
@@ -64,6 +65,7 @@ class Delivery:
         self.withdrawn = False  # True if somebody deleted the reply while it grew.
         self.render: Callable[[str], str] = str  # This turns the model's text into what members see.
         self.check: Callable[[], Awaitable[None]] | None = None  # It must pass before a new answer's first draft.
+        self.buttons: Sequence[Button] = ()  # The last part gets these. Such a reply never grows.
 
     async def show_typing(self) -> None:
         with suppress(PlatformError):
@@ -172,12 +174,14 @@ class Delivery:
         sender, place = self._sender, self._place
         if self._may_have_posted:
             await self._adopt()
+        if self.buttons and 0 < len(parts) <= len(self.post_ids):
+            return  # It is up whole, and an edit would take its buttons away.
         for index, part in enumerate(parts):
             if self.withdrawn:
                 break
             if index == len(self.post_ids):
                 self._may_have_posted = True  # This holds until the platform has answered.
-                self.post_ids.append(await sender.post(place, part, self._request_id, index))
+                self.post_ids.append(await self._post(part, index, self.buttons if index == len(parts) - 1 else ()))
                 self._shown.append(part)
                 self._may_have_posted = False
             elif self._shown[index] != part:
@@ -187,6 +191,11 @@ class Delivery:
         while len(self.post_ids) > len(parts):
             await sender.delete(place, self.post_ids[-1])
             del self.post_ids[-1], self._shown[-1]
+
+    async def _post(self, part: str, index: int, buttons: Sequence[Button]) -> str:
+        if buttons and isinstance(self._sender, PostSender):
+            return await self._sender.post_with_buttons(self._place, part, self._request_id, index, buttons)
+        return await self._sender.post(self._place, part, self._request_id, index)
 
     async def _adopt(self) -> None:
         try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from bot.domain import limits, notices
+from bot.domain.commands import Button
 from bot.domain.errors import DisconnectedError, StaleError, StorageError
 from bot.domain.messages import Author, Incoming
 from bot.domain.model_calls import Completion
@@ -192,6 +193,14 @@ class QueuedPost(_Unasked, Posted):
 
     def __init__(self, kind: Kind, written: str = "") -> None:
         self.kind, self.written = kind, written
+
+    def open(self, turn: OpenTurn, request_id: str, created: float, *, resumed: bool) -> None:
+        super().open(turn, request_id, created, resumed=resumed)
+        if not request_id.startswith(DIGEST):
+            self.delivery.buttons = (
+                Button("That solved it", f"/knowledge it-helped {request_id}", "solved", "primary"),
+                Button("Ask a person", f"/knowledge call-person {request_id}", "help", "secondary"),
+            )
 
     async def begin(self, turn: OpenTurn) -> None:
         """After a long outage the post is dropped, unless a part of it is up already."""
