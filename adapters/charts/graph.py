@@ -2,10 +2,11 @@
 
 import io
 import textwrap
-import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
+
+from adapters.charts import drawing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +20,6 @@ _FALLBACK_FONTS = ("CJK", "Noto Sans", "Nanum", "Malgun", "Gothic Neo", "Hiragin
 _COLUMN, _ROW, _TRUNK = 3.8, 0.55, 1.1  # inches
 _DEPTH = 2  # Deeper trees are too wide for a chat window.
 _LINE = "#8a97a8"
-_drawing = threading.Lock()  # matplotlib's font objects are shared.
 
 
 class _Box(NamedTuple):
@@ -32,7 +32,7 @@ def draw_graph(edges: Sequence[Edge]) -> bytes | None:
     """Draws (subject, relation, object) edges as a PNG. Returns None if there are none or no font can show them."""
     from matplotlib.figure import Figure
 
-    with _drawing:
+    with drawing:
         if not edges or (fonts := _fonts_for(text for edge in edges for text in edge)) is None:
             return None
         trees, width, height = _lay_out(edges)

@@ -1,0 +1,58 @@
+"""What the report's chart for chat and the one on its page have in common."""
+
+from datetime import datetime
+from itertools import count
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from bot.domain.report import Report
+
+_LABEL_CHARACTERS = 36  # So many fit under the bars on a phone.
+
+
+class Part(NamedTuple):
+    field: str
+    name: str
+    colour: str
+    hatched: bool = False
+
+
+# The parts differ in lightness and pattern too, for the colour-blind and for print.
+PARTS = (
+    Part("answered_by_people", "People", "#0b5394"),
+    Part("answered_by_bot", "The bot", "#6cbcec"),
+    Part("unanswered", "Unanswered", "#d55e00", hatched=True),
+)
+
+
+def dates(report: Report) -> str:
+    start, end = (datetime.fromtimestamp(time, ZoneInfo(report.timezone)) for time in (report.start, report.end))
+    return f"{start.day} {start:%b}{f' {start.year}' * (start.year != end.year)} to {end.day} {end:%b %Y}"
+
+
+def average_before(report: Report) -> float:
+    """Returns the questions that the period before had in the time of one whole bar."""
+    if not report.before or not report.bars:
+        return 0
+    starts = [bar.start for bar in report.bars]
+    whole = (
+        (starts[-1] - starts[1]) / (len(starts) - 2) if len(starts) > 2 else (report.end - report.start) / len(starts)
+    )
+    return report.before.questions * whole / (report.end - report.start)
+
+
+def axis_top(report: Report) -> int:
+    """Returns a round number above every bar, whose half is round too."""
+    most = max([average_before(report), *(bar.counts.questions for bar in report.bars)])
+    return next(top for power in count() for step in (2, 4, 6, 8, 10, 12, 16) if (top := step * 10**power) >= most)
+
+
+def tick_label(tick: int) -> str:
+    return f"{tick / 1000:g}k" if tick >= 1000 else str(tick)
+
+
+def labelled(report: Report) -> range:
+    """Returns the bars that have room for a label."""
+    width = len(report.bars) * (1 + max((len(bar.label) for bar in report.bars), default=0))
+    step = max(1, -(-width // _LABEL_CHARACTERS))
+    return range(step // 2, len(report.bars), step)
