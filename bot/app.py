@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from adapters.charts.graph import draw_graph
+from adapters.charts.questions import draw_questions
 from adapters.documents.readers import DocumentReaders
 from adapters.embeddings import make_embedder
 from adapters.models import make_model
@@ -34,7 +35,9 @@ async def open_app(
         if wait_for_tokenizer:
             await tokenizer.ready(_TOKENIZER_SECONDS)
         readers = DocumentReaders(config.private_hosts)
-        core = Core(config, store, model, embedder, tokenizer.count, draw_graph, readers=readers)
+        core = Core(
+            config, store, model, embedder, tokenizer.count, draw_graph, readers=readers, draw_questions=draw_questions
+        )
         stack.push_async_callback(core.recall.close)  # Commands start no service that would close it.
         yield Service(core)
         with suppress(StorageError):  # The next start scrubs too.
