@@ -36,6 +36,16 @@ _FORMS = [
     r"[吗嗎](?!\w)|请问|請問|怎[么麼](?!也|都)|如何|[为為]什[么麼]|是什[么麼]|在哪|是多少|有[没沒]有|[谁誰]知道|有人知道|求助",
 ]
 _ASKS = re.compile("|".join(_FORMS))
+# A member who tells of a fault or a need wants help, though they ask nothing.
+_TROUBLE = re.compile(
+    r"\b(?:i (?:still |just )?(?:can'?t|can ?not|couldn'?t) (?!wait|believe|make|attend|join|remember|say|help|come)"
+    r"|i(?:'?m| am| was|'ve been) (?:trying to|unable|stuck|looking for|having (?:\w+ ){0,2}(?:trouble|problem|issue)|getting an? )"
+    r"|i (?:have|got|get|keep getting) (?:\w+ ){0,3}(?:problem|issue|error|trouble)|i need (?:an?|some|to know) "
+    r"|(?:my|our) (?:\S+ ){1,4}(?:fails|failed|crash|freez|hangs|broke|won'?t|doesn'?t|does not|isn'?t|is not|stopped|keeps)"
+    r"|(?:fails|failing|crashes) (?:with|when|on)\b|(?:not|stopped) working"
+    r"|no (?:me )?funciona|no puedo|n[aã]o (?:funciona|consigo)|(?:tengo|tenho) u[nm] (?:problema|erro)|me da (?:un )?error)"
+    r"|안 ?(?:돼요|됩니다|되네요)|(?:오류|에러)가 (?:나|납|떠|뜹|발생)|エラーが出|動きません|できません|报错|報錯|[无無]法|打不[开開]"
+)
 # These words make a sentence a question, or a polite one, and no answer would repeat them.
 _PHRASING = re.compile(
     rf"\b(?:{_SOMEBODY}(?: here| else)?(?: happens? to)?(?: knows?| remembers?)?|(?:you|u)(?: guys| all)? know"
@@ -71,6 +81,10 @@ def prose(text: str) -> str:
 
 def asks(text: str) -> bool:
     return bool(_ASKS.search(_folded(text)))
+
+
+def reports_trouble(text: str) -> bool:
+    return bool(_TROUBLE.search(_folded(text)))
 
 
 def questions_among(text: str) -> list[str]:
