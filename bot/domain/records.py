@@ -10,6 +10,8 @@ from bot.domain.model_calls import Completion, Request
 POSTINGS = 8000  # At most this many of a term's newest holders are read.
 OPENING = 300  # The name of a message's addressee is sought in this many characters.
 AUTO_ANSWER, AUTO_ANSWER_UNPOSTED = "auto-answer", "auto-answer, not posted"  # purposes in `usage`
+FAILED_TRY = "failed try"  # This is the purpose of a call that failed and was billed.
+FAILED_REPLY = "failed reply"  # Rows with this purpose count the replies that the model's failures lost, not calls.
 STRANGERS = "strangers"  # In `usage`, this stands for all strangers' servers and DMs together.
 
 JobsDue = tuple[tuple[JobKind, float], ...]  # Each kind of job comes with the time at which it is due.
@@ -141,7 +143,7 @@ class CallUsage:
         if completion.prompt_tokens == 0:  # The call itself was cancelled, and is charged for its prompt.
             self.completion_tokens += completion.completion_tokens or 0
             return
-        self.lost_tries.append(replace(self, purpose="failed try", hold="", lost_tries=[]))
+        self.lost_tries.append(replace(self, purpose=FAILED_TRY, hold="", lost_tries=[]))
         self.lost_tries[-1].settle(completion, len)
 
 

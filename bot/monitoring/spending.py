@@ -4,7 +4,7 @@ import logging
 import math
 import uuid
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from bot.concurrency.threads import off_loop
@@ -13,7 +13,7 @@ from bot.domain.messages import Clock, Count
 from bot.domain.model_calls import Completion, Request
 from bot.domain.places import Place
 from bot.domain.ports import Model
-from bot.domain.records import STRANGERS, CallUsage, Spending
+from bot.domain.records import FAILED_TRY, STRANGERS, CallUsage, Spending
 from bot.domain.transcript import day
 from bot.monitoring.metrics import Metrics
 from bot.monitoring.strangers import Strangers, explain
@@ -103,6 +103,11 @@ class Account:
                 least = min(least, self._room(limit, await self.spent(limit)) / price)
         return None if least == math.inf else max(0, int(least))
 
+    async def count_failed_reply(self) -> None:
+        """The member's notice goes out even if the count cannot be written."""
+        with suppress(StorageError):
+            await self.meter.store.ledger.count_failed_reply(self.server, day(self.meter.clock(), self.policy.timezone))
+
     @asynccontextmanager
     async def spending(
         self, purpose: str, model: str, prompt_tokens: int, answer_tokens: int | None = None
@@ -121,7 +126,8 @@ class Account:
             try:
                 yield usage
             except Exception as error:
-                paid = isinstance(error, BilledError)
+                if paid := isinstance(error, BilledError):
+                    usage.purpose = FAILED_TRY
                 raise
         finally:
             if not (paid or usage.completion_tokens):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from bot.domain.records import STRANGERS, AuditEntry, CallUsage, Spending
+from bot.domain.records import FAILED_REPLY, STRANGERS, AuditEntry, CallUsage, Spending
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 _HOLD_SECONDS = 3600  # No call to a model lasts this long.
 _SUMS = Spending._fields[4:]
+_CALLS = f"usage WHERE purpose <> '{FAILED_REPLY}' AND server = $1 AND day >= $2"
 _CHARGE = (
     f"INSERT INTO usage (server, {', '.join(Spending._fields)}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) "
     "ON CONFLICT (server, day, member, purpose, model) DO UPDATE SET "
@@ -29,7 +30,7 @@ async def spent(tx: Tx, payer: str, day: str, member: str, now: float) -> list[S
     """
     found = await tx.rows(
         f"SELECT member = $3, model, {', '.join(f'sum({column})' for column in _SUMS)} FROM ("
-        f"SELECT member, model, {', '.join(_SUMS)} FROM usage WHERE server = $1 AND day >= $2 UNION ALL "
+        f"SELECT member, model, {', '.join(_SUMS)} FROM {_CALLS} UNION ALL "
         "SELECT member, model, 1, prompt_tokens, completion_tokens, 0, 0 FROM held_tokens "
         "WHERE server = $1 AND until > $4) AS calls GROUP BY 1, 2",
         payer, day, member, now,
@@ -64,9 +65,18 @@ class Ledger(Tables):
 
     @reads
     async def spending(self, tx: Tx, server: str, since_day: str = "", member: str | None = None) -> list[Spending]:
-        sql = f"SELECT {', '.join(Spending._fields)} FROM usage WHERE server = $1 AND day >= $2 ORDER BY day DESC"
+        sql = f"SELECT {', '.join(Spending._fields)} FROM {_CALLS} ORDER BY day DESC"
         found = map(Spending._make, await tx.rows(sql, server, since_day))
         return [row for row in found if member in (None, row.member)]
+
+    @writes
+    async def count_failed_reply(self, tx: Tx, server: str, day: str) -> None:
+        await tx.run(_CHARGE, server, *Spending(day, "", FAILED_REPLY, "", 1, 0, 0))
+
+    @reads
+    async def failed_replies(self, tx: Tx, server: str, first_day: str, last_day: str) -> int:
+        sql = "SELECT sum(calls) FROM usage WHERE server = $1 AND day BETWEEN $2 AND $3 AND purpose = $4"
+        return int(await tx.value(sql, server, first_day, last_day, FAILED_REPLY) or 0)
 
     @reads
     async def audit_entries(self, tx: Tx, server: str, limit: int) -> list[AuditEntry]:
