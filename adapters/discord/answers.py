@@ -8,10 +8,11 @@ import discord
 from discord.webhook.async_ import async_context
 
 from adapters.discord.api import Api
+from adapters.discord.buttons import view
 from adapters.discord.link_labels import with_working_links
-from adapters.discord.places import channel_of
-from adapters.discord.sender import MESSAGE_CHARACTERS, posting, without_previews
-from bot.domain.commands import Answer, Button, File
+from adapters.discord.posts import MESSAGE_CHARACTERS
+from adapters.discord.sender import posting, without_previews
+from bot.domain.commands import Answer, File
 from bot.domain.places import Place
 from bot.domain.text.splitting import split
 
@@ -34,7 +35,7 @@ def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
         sends[-1]["file"] = discord.File(io.BytesIO(chunk.data), chunk.name)
     sends = sends or [{"content": "Done."}]
     if answer.all_buttons:
-        sends[-1]["view"] = _view(answer.all_buttons, place)
+        sends[-1]["view"] = view(answer.all_buttons, place)
     return sends
 
 
@@ -68,21 +69,3 @@ def _split_file(file: File) -> list[File]:
         chunks.append(file.data[start:end])
         start = end
     return [File(f"{path.stem}-{n}{path.suffix}", data) for n, data in enumerate([*chunks, file.data[start:]], 1)]
-
-
-def _view(buttons: tuple[Button, ...], place: Place) -> discord.ui.View:
-    """A button carries all that a press needs, so any process can take it, even after a restart."""
-    view = discord.ui.View(timeout=None)
-    for one in buttons:
-        custom_id, style = f"{one.id}:{channel_of(place.session)}:{one.words}", discord.ButtonStyle[one.style]
-        view.add_item(discord.ui.Button(label=one.label[:80], style=style, custom_id=custom_id))
-    view.stop()  # Otherwise discord.py would keep it for ever.
-    return view
-
-
-def read_button(custom_id: str) -> tuple[int, str] | None:
-    """The channel that a button was made for, and the command that it runs."""
-    match custom_id.split(":", 2):
-        case [_, channel, words] if channel.isdecimal():
-            return int(channel), words
-    return None

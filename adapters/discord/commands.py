@@ -11,6 +11,7 @@ import discord
 
 from adapters.discord import answers, forms
 from adapters.discord.api import Api
+from adapters.discord.buttons import read_press
 from adapters.discord.connection import Json
 from adapters.discord.markup import mentions, readable
 from adapters.discord.members import Members, is_admin
@@ -18,7 +19,7 @@ from adapters.discord.messages import MessageParser, author_of
 from adapters.discord.names import member_can_see, names_in
 from adapters.discord.places import Places, guild_of, place_of, session_id
 from adapters.discord.slash_command import ATTACHMENT, MESSAGE_COMMAND
-from adapters.forms import form_fields, menus, refusal
+from adapters.forms import check, form_fields, given_options, is_refusal, menus, refusal
 from adapters.slow_commands import Progress, SlowCommands
 from bot.commands.spec import command_of, is_slow
 from bot.concurrency.locks import KeyedLock
@@ -57,8 +58,7 @@ class Commands:
         if interaction.type is discord.InteractionType.component:
             await self._pressed(interaction, data["custom_id"])
         elif interaction.type is discord.InteractionType.modal_submit:
-            words, channel_id, message_id, typed = forms.read_modal(data)
-            await self._invoke(interaction, words, typed | _link(interaction, channel_id, message_id))
+            await self._submitted(interaction, data)
         elif data.get("type") == MESSAGE_COMMAND:
             await self._picked(interaction, data)
         elif data.get("name") in SLASH_COMMANDS and interaction.type is discord.InteractionType.autocomplete:
@@ -78,8 +78,8 @@ class Commands:
         """A form must be the first response, so nothing here may wait for long."""
         if not (command := menus().get(data["name"])):
             return await self._refuse(interaction, _NOT_IN_MENU)
-        message_id = int(data["target_id"])
-        message = data["resolved"]["messages"][data["target_id"]]
+        message_id = data["target_id"]
+        message = data["resolved"]["messages"][message_id]
         channel_id, is_own = int(message["channel_id"]), int(message["author"]["id"]) == self._api.user.id
         link = _link(interaction, channel_id, message_id)
         if not (fields := form_fields(command, link)):
@@ -88,15 +88,34 @@ class Commands:
             return await self._refuse(interaction, refused)
         async with self._api.calling():
             await interaction.response.send_modal(
-                forms.modal(command.menu, fields, command.words, channel_id, message_id)
+                forms.modal(command.menu, fields, command.words, channel_id, message_id, {})
             )
         return None
+
+    async def _open_form(self, interaction: discord.Interaction, words: str, pressed: str) -> None:
+        """A form must be the first response, so nothing here may wait for long."""
+        if not (command := command_of(words)):
+            return await self._refuse(interaction, _NOT_IN_MENU)
+        checked = await check(self._events, replace(await self._call_at_once(interaction, words), pressed=pressed))
+        if is_refusal(checked):
+            return await self._refuse(interaction, checked)
+        title, fields = command.menu or command.meaning, form_fields(command, given_options(words))
+        async with self._api.calling():
+            await interaction.response.send_modal(forms.modal(title, fields, words, None, pressed, checked.filled))
+        return None
+
+    async def _submitted(self, interaction: discord.Interaction, data: Json) -> None:
+        words, channel_id, message_id, typed = forms.read_modal(data)
+        if channel_id:
+            await self._invoke(interaction, words, typed | _link(interaction, channel_id, message_id))
+        else:
+            await self._invoke(interaction, words, typed, pressed=message_id)
 
     async def _refuse(self, interaction: discord.Interaction, answer: Answer) -> None:
         async with self._api.calling():
             await interaction.response.send_message(answer.text, ephemeral=True, **answers.QUIET)
 
-    async def _invoke(self, interaction: discord.Interaction, name: str, options: Options) -> None:
+    async def _invoke(self, interaction: discord.Interaction, name: str, options: Options, pressed: str = "") -> None:
         async with self._api.calling():
             await interaction.response.defer(ephemeral=True, thinking=True)
         users = _resolved_names(_resolved(interaction)) | {interaction.user.id: interaction.user.display_name}
@@ -108,7 +127,7 @@ class Commands:
             self._parser.attachment(file["filename"], file.get("content_type"), file["size"], file["url"])
             for file in _resolved(interaction).get("attachments", {}).values()
         )
-        call = replace(await self._call_here(interaction, name), attachments=files)
+        call = replace(await self._call_here(interaction, name), attachments=files, pressed=pressed)
         async with Progress(partial(self._show_line, interaction)) as lines:
             answer = await self._run(replace(call, options=options, mentions=named, progress=lines.show))
         await self._follow_up(interaction, call.place, answer)
@@ -123,14 +142,19 @@ class Commands:
             await client.http.send_typing(channel_id)
 
     async def _pressed(self, interaction: discord.Interaction, custom_id: str) -> None:
-        message = interaction.message
+        message, press = interaction.message, read_press(custom_id)
+        pressed = str(message.id) if message and press and press.channel_id is None else ""
+        if press and press.form:
+            return await self._open_form(interaction, press.words, pressed)
         async with self._api.calling():
-            if message and (message.flags.ephemeral or interaction.guild_id is None):
+            if message and not pressed and (message.flags.ephemeral or interaction.guild_id is None):
                 await interaction.response.edit_message(view=None)  # Nobody else could want to press it.
             else:
                 await interaction.response.defer(ephemeral=True, thinking=True)
-        channel_id, words = answers.read_button(custom_id) or (None, "")
+        channel_id, words = (press.channel_id, press.words) if press else (None, "")
         call = await self._call_here(interaction, words)
+        if pressed:
+            return await self._follow_up(interaction, call.place, await self._run(replace(call, pressed=pressed)))
         if channel_id is None or message is None or interaction.created_at - message.created_at > BUTTON_LIFE:
             return await self._follow_up(interaction, call.place, _EXPIRED)
         if channel_id != interaction.channel_id:
@@ -246,8 +270,8 @@ class Commands:
         return answer
 
 
-def _link(interaction: discord.Interaction, channel_id: int, message_id: int) -> dict[str, str]:
-    return {"link": permalink(Place(session_id(interaction.guild_id, channel_id)), str(message_id)) or ""}
+def _link(interaction: discord.Interaction, channel_id: int, message_id: str) -> dict[str, str]:
+    return {"link": permalink(Place(session_id(interaction.guild_id, channel_id)), message_id) or ""}
 
 
 def _subcommand(data: Json) -> tuple[str, dict[str, str | int | bool]]:

@@ -14,6 +14,7 @@ from adapters.discord.content import Content, text_of
 from adapters.discord.markup import Names, mentions, readable
 from adapters.discord.names import all_can_see, member_can_see, names_in
 from adapters.discord.places import Places, channel_or_parent
+from adapters.discord.posts import footer_of
 from adapters.discord.titles import is_default, naming_of, opened_thread, unknown_thread
 from bot.domain.commands import command_words
 from bot.domain.errors import PlatformError
@@ -60,6 +61,10 @@ class MessageParser:
     def is_own(self, message: discord.Message) -> bool:
         return message.author.id == self._api.user.id
 
+    def is_desk_post(self, message: discord.Message | None) -> bool:
+        """Says whether the bot sent this with a key, as it does a draft or a call for a person."""
+        return message is not None and self.is_own(message) and bool(footer_of(message))
+
     def means_bot(self, mentioned_id: int, guild: discord.Guild | None) -> bool:
         """People often pick the bot's managed role, which has the same name."""
         role = guild.get_role(mentioned_id) if guild else None
@@ -69,7 +74,7 @@ class MessageParser:
         """Discord withholds the text of most messages if the content intent is off."""
         exempt = self._api.has_content or isinstance(message.channel, discord.DMChannel) or self.is_own(message)
         parts: list[discord.Message | discord.MessageSnapshot] = [message, *message.message_snapshots]
-        shown = any(part.content or part.embeds or part.attachments or _components(part) for part in parts)
+        shown = any(part.content or part.embeds or part.attachments or components(part) for part in parts)
         return not (exempt or shown or message.poll)
 
     def marked(self, said: Said, message: discord.Message) -> Said:
@@ -88,18 +93,18 @@ class MessageParser:
     def is_conversation(self, message: discord.Message) -> bool:
         """Says whether a message may enter a history. The bot's answers to commands are its only silent posts."""
         if self.is_own(message):
-            return is_written(message) and not message.flags.suppress_notifications
+            return is_written(message) and not (message.flags.suppress_notifications or footer_of(message))
         return is_written(message) and not self.is_withheld(message) and self.command(message) is None
 
     async def incoming(self, place: Place, message: discord.Message, quoted: discord.Message | None) -> Incoming:
-        named = _named(message, quoted)
+        named = self._named(message, quoted)
         others = {each for each in named if not self.means_bot(each, message.guild)}
-        replies_to_unknown = quoted is None and replied_id(message) is not None
+        replies_aside = (quoted is None and replied_id(message) is not None) or self.is_desk_post(quoted)
         return Incoming(
             place,
             await self.read(message, quoted),
             addressed=place.is_dm or others != named,
-            for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_to_unknown,
+            for_others=bool(others - {message.author.id}) or message.mention_everyone or replies_aside,
             quoted=await self.read(quoted) if quoted and self.is_conversation(quoted) else None,
         )
 
@@ -125,9 +130,16 @@ class MessageParser:
             addressed=self._is_addressed(message, quoted or included_quote(message)),
         )
 
+    def _named(self, message: discord.Message, quoted: discord.Message | None) -> set[int]:
+        """Whoever replies to a draft or to a call for a person is talking to people, unless they type a mention."""
+        named = {each.id for each in (*message.mentions, *message.role_mentions, *([quoted.author] if quoted else ()))}
+        if self.is_desk_post(quoted) and self._api.user.id not in message.raw_mentions:
+            named.discard(self._api.user.id)
+        return named
+
     def _is_addressed(self, message: discord.Message, quoted: discord.Message | None) -> bool | None:
         """Returns None for a reply to a message that is not at hand, which may be the bot's."""
-        if not message.guild or any(self.means_bot(each, message.guild) for each in _named(message, quoted)):
+        if not message.guild or any(self.means_bot(each, message.guild) for each in self._named(message, quoted)):
             return True
         return None if replied_id(message) and not quoted else False
 
@@ -216,10 +228,6 @@ class MessageParser:
             return await client.http.get_from_cdn(url)
 
 
-def _named(message: discord.Message, quoted: discord.Message | None) -> set[int]:
-    return {each.id for each in (*message.mentions, *message.role_mentions, *([quoted.author] if quoted else ()))}
-
-
 def _content(
     message: discord.Message | discord.MessageSnapshot, typed: str, poll: discord.Poll | None = None
 ) -> Content:
@@ -227,17 +235,17 @@ def _content(
         typed,
         [embed.to_dict() for embed in message.embeds],
         [sticker.name for sticker in message.stickers],
-        list(_component_text(_components(message))),
+        list(_component_text(components(message))),
         [poll.question, *(answer.text for answer in poll.answers)] if poll else [],
     )
 
 
-def _components(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:
+def components(message: discord.Message | discord.MessageSnapshot) -> Iterable[discord.Component]:
     return getattr(message, "components", ())  # discord.py leaves it unset if Discord leaves it out.
 
 
-def _component_text(components: Iterable[discord.Component]) -> Iterator[str]:
-    for component in components:
+def _component_text(parts: Iterable[discord.Component]) -> Iterator[str]:
+    for component in parts:
         if isinstance(component, discord.TextDisplay):
             yield component.content
         yield from _component_text(getattr(component, "children", ()))

@@ -61,7 +61,9 @@ class DiscordReader(DiscordPastReader):
                 if whole and not (messages and messages[0].id == channel_of(place.session)):
                     messages[:0] = await self._root(client, place)  # The core holds it as the thread's first message.
             since = 0.0 if whole or not messages else messages[0].created_at.timestamp()
-            return HistoryPage(await self._read(list(filter(is_written, messages))), since)
+            parser = MessageParser(self._api, self._places)
+            chat = [message for message in messages if is_written(message) and not parser.is_desk_post(message)]
+            return HistoryPage(await self._read(chat), since)
         return None
 
     async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:

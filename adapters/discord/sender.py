@@ -1,12 +1,13 @@
-"""Posts replies and digests so that sending one twice shows it once.
+"""Posts replies, digests and other posts so that sending one twice shows it once.
 
 No post has link previews: a model can be talked into writing remembered text into a URL, which a preview would fetch.
 """
 
 import hashlib
+import logging
 import re
 from collections import deque
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -16,11 +17,15 @@ from cachetools import FIFOCache
 from discord.http import MultipartParameters, handle_message_parameters
 
 from adapters.discord import api as codes
+from adapters.discord import posts
 from adapters.discord.api import Api, RefusedError
+from adapters.discord.buttons import view
 from adapters.discord.link_labels import with_working_links
-from adapters.discord.messages import is_written, replied_id
+from adapters.discord.messages import components, is_written, replied_id
 from adapters.discord.places import channel_of, channel_or_parent, guild_of, messageable, place_of
+from adapters.discord.setup import MAKE_MENTIONABLE
 from adapters.refusals import ignoring
+from bot.domain.commands import Button, Post
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.notices import DIGEST_MARK
 from bot.domain.places import Place
@@ -28,13 +33,16 @@ from bot.domain.ports import digest_window
 from bot.domain.text.splitting import split
 from bot.domain.turns import DIGEST
 
-MESSAGE_CHARACTERS = 2000
+log = logging.getLogger(__name__)
+
+_CLOCK_DIFFERENCE = 600  # Our clock may be so many seconds ahead of Discord's.
 _SEARCHED_MESSAGES = 1000  # A reply is looked for among so many messages after its question.
 _SEARCHED_FOR_DIGEST = 5000  # A digest may have been posted hours after it was due.
 # A post keeps no hidden field, so each part of a digest ends with a small line that says whose it is.
 _FOOTER = "\n-# Digest of <t:{}:f>"
 _ANY_FOOTER = re.compile(_FOOTER.format("[0-9]+") + r"\Z")
 _FOOTER_ROOM = len(_FOOTER.format(10**10))
+_EPOCH = discord.utils.DISCORD_EPOCH // 1000  # No id stands for an earlier time.
 _KNOWN_POSTS = 1000
 _MAX_TAGS = 5  # A forum post takes no more.
 _MAX_REPOSTS = 20  # A part can be deleted and posted anew so often in the few minutes that a nonce lasts.
@@ -82,33 +90,85 @@ class DiscordSender:
         self._footers = FIFOCache[str, str](_KNOWN_POSTS)  # An edit of a post must keep its footer.
 
     def split(self, text: str) -> list[str]:
-        room = MESSAGE_CHARACTERS - (_FOOTER_ROOM if text.startswith(DIGEST_MARK) else 0)
+        room = posts.MESSAGE_CHARACTERS - (_FOOTER_ROOM if text.startswith(DIGEST_MARK) else 0)
         return split(with_working_links(text), room)
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
+        return await self.post_with_buttons(place, text, request_id, part, ())
+
+    async def post_with_buttons(
+        self, place: Place, text: str, request_id: str, part: int, buttons: Sequence[Button]
+    ) -> str:
         footer = _footer(request_id)
-        text += footer
+        text = posts.without_footer(text) + footer
+        message = {"content": text, "view": view(buttons)}
         key = place.session + request_id if footer else request_id  # Other digests may be due at the same time.
         async with posting(self._api, place) as channel:
             for attempt in range(_MAX_REPOSTS):
-                nonce = hashlib.blake2b(f"{key}:{part}:{attempt}".encode(), digest_size=12).hexdigest()
+                nonce = _nonce(f"{key}:{part}:{attempt}")
                 with ignoring(discord.NotFound, codes.UNKNOWN_MESSAGE):
-                    post = await _send(channel, text, nonce, None if part or footer else int(request_id))
+                    post = await _send(channel, message, nonce, None if part or footer else int(request_id))
                     # A known nonce gives back the earlier post, which may be a draft, or deleted.
                     if post.id not in self._deleted:
-                        if post.content.strip() != text.strip():
-                            await _edit(channel, post.id, text)
+                        if post.content.strip() != text.strip() or bool(components(post)) != bool(buttons):
+                            await _edit(channel, post.id, message)
                         if footer:
                             self._footers[str(post.id)] = footer
                         return str(post.id)
         raise PlatformError("the reply was deleted each time that it was posted")
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
+        text = posts.without_footer(text) + self._footers.get(post_id, "")
         async with posting(self._api, place) as channel:
             with ignoring(discord.NotFound, codes.UNKNOWN_MESSAGE):
-                await _edit(channel, int(post_id), text + self._footers.get(post_id, ""))
+                await _edit(channel, int(post_id), {"content": text, "view": None})
                 return True
         return False
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        """It is not silent, since a silent post would reach nobody's device."""
+        message = posts.layout(post, posts.footer_for(key)) | {"allowed_mentions": posts.allowed_mentions(post)}
+        nonce, replied = _nonce(f"{place.session}:{key}"), int(post.reply_to) if post.reply_to.isdecimal() else None
+        self._warn_of_unmentionable_roles(place, post)
+        async with posting(self._api, place) as channel:
+            if message["files"]:
+                with ignoring(discord.Forbidden, codes.MISSING_PERMISSIONS):  # The text is worth posting without them.
+                    return str((await _send(channel, message, nonce, replied)).id)
+            return str((await _send(channel, message | {"files": None}, nonce, replied)).id)
+
+    async def find(self, place: Place, key: str, since: float) -> str | None:
+        """The send was usually tried just after `since`, or else just now, so a long history is read at both ends."""
+        after, footer = datetime.fromtimestamp(max(since - _CLOCK_DIFFERENCE, _EPOCH), UTC), posts.footer_for(key)
+        for oldest_first in (True, False):
+            read = 0
+            async with posting(self._api, place) as channel:
+                async for post in channel.history(limit=_SEARCHED_MESSAGES, after=after, oldest_first=oldest_first):
+                    read += 1
+                    if self._is_own(post) and posts.footer_of(post) == footer:
+                        return str(post.id)
+            if read < _SEARCHED_MESSAGES:
+                break
+        return None
+
+    async def replace(self, place: Place, post_id: str, post: Post) -> bool:
+        """The old files go too, since one of them may hold the old text."""
+        async with posting(self._api, place) as channel:
+            with ignoring(discord.NotFound, codes.UNKNOWN_MESSAGE):
+                footer = ""
+                with suppress(discord.Forbidden):  # Where the bot cannot read its posts, it needs no footer.
+                    footer = posts.footer_of(await channel.fetch_message(int(post_id)))
+                message = posts.layout(post, footer)
+                files = message.pop("files")
+                await _edit(channel, int(post_id), message | {"attachments": files})
+                return True
+        return False
+
+    def _warn_of_unmentionable_roles(self, place: Place, post: Post) -> None:
+        channel = channel_or_parent(self._api.guild(guild_of(place.session)), channel_of(place.channel))
+        if channel and channel.guild.me and not channel.permissions_for(channel.guild.me).mention_everyone:
+            for one in post.pings:
+                if one.kind == "role" and (role := channel.guild.get_role(int(one.id))) and not role.mentionable:
+                    log.warning("Role %s in %s gets no ping: %s", role.id, place.server, MAKE_MENTIONABLE)
 
     async def delete(self, place: Place, post_id: str) -> None:
         async with posting(self._api, place) as channel:
@@ -181,8 +241,16 @@ class DiscordSender:
         return found[::-1]
 
     def _sent(self, post: discord.Message) -> bool:
-        """Says whether a post is a reply or a digest of any process. The answers to commands are silent."""
+        """Says whether a post is a reply or a digest of any process."""
+        return self._is_own(post) and not posts.footer_of(post)
+
+    def _is_own(self, post: discord.Message) -> bool:
+        """The answers to commands are silent, and are left out because they may quote members."""
         return post.author.id == self._api.user.id and is_written(post) and not post.flags.suppress_notifications
+
+
+def _nonce(key: str) -> str:
+    return hashlib.blake2b(key.encode(), digest_size=12).hexdigest()
 
 
 def _footer(request_id: str) -> str:
@@ -195,16 +263,18 @@ def without_previews(message: Mapping[str, Any]) -> MultipartParameters:
     return handle_message_parameters(**message, flags=flags, allowed_mentions=nobody)
 
 
-async def _edit(channel: discord.PartialMessageable, post_id: int, text: str) -> None:
+async def _edit(channel: discord.PartialMessageable, post_id: int, message: Mapping[str, Any]) -> None:
     """`PartialMessage.edit` cannot turn link previews off."""
-    with without_previews({"content": text}) as body:
+    with without_previews(message) as body:
         await channel._state.http.edit_message(channel.id, post_id, params=body)
 
 
-async def _send(channel: discord.PartialMessageable, text: str, nonce: str, question: int | None) -> discord.Message:
+async def _send(
+    channel: discord.PartialMessageable, message: Mapping[str, Any], nonce: str, question: int | None
+) -> discord.Message:
     """discord.py sends `enforce_nonce` with every nonce."""
     if question:
         reference = discord.MessageReference(message_id=question, channel_id=channel.id, fail_if_not_exists=False)
         with ignoring(discord.HTTPException, codes.REPLY_NEEDS_HISTORY):
-            return await channel.send(text, nonce=nonce, reference=reference, suppress_embeds=True)
-    return await channel.send(text, nonce=nonce, suppress_embeds=True)
+            return await channel.send(**message, nonce=nonce, reference=reference, suppress_embeds=True)
+    return await channel.send(**message, nonce=nonce, suppress_embeds=True)

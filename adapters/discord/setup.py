@@ -20,6 +20,7 @@ OPTIONAL = {
     VIEW_AUDIT_LOG: "with View Audit Log, it tells staff who delete one of its replies how to correct it",
     MANAGE_THREADS: "with Manage Threads in a forum (Edit Channel > Permissions), it applies a tag named Solved",
 }
+MAKE_MENTIONABLE = 'switch on "Allow anyone to @mention this role" under Server Settings > Roles'
 BAD_TOKEN = f"Discord refused DISCORD_TOKEN; get a new one at {PORTAL} (your app > Bot > Reset Token)"
 CONTENT_OFF = (
     "Discord's Message Content Intent is off, so the bot reads only mentions, replies and DMs. For follow-ups in "

@@ -120,7 +120,7 @@ async def test_a_stale_button_gets_a_word_and_does_nothing(live, monkeypatch, fa
         monkeypatch.setattr(commands, "BUTTON_LIFE", timedelta(seconds=-1))
     if fault == "left":
         del live.fake.members[live.ada.id]
-    live.fake.press(offer, live.ada, "other" if fault == "unknown" else None)
+    live.fake.press(offer, live.ada, custom_id="other" if fault == "unknown" else "")
     assert "nothing was changed" in (await live.posted(2))[1].text.lower() and len(live.seen["command"]) == 1
 
 

@@ -1,0 +1,52 @@
+"""Lays out a post that answers no question, such as a draft for staff, and knows one again."""
+
+import hashlib
+import io
+import re
+from typing import Any
+
+import discord
+
+from adapters.discord.buttons import view
+from adapters.discord.link_labels import with_working_links
+from bot.domain.commands import File, Post
+from bot.domain.mentions import Mention
+from bot.domain.text.splitting import split
+
+MESSAGE_CHARACTERS = 2000
+# A message keeps no hidden field, and its nonce lasts only minutes, so a post ends with a small line made of its key.
+_FOOTER = re.compile(r"\n-# (Ref\. [0-9a-f]{8})\s*\Z")
+_CUT = "\n…"
+_MAX_PINGS = 50  # More would leave the text no room.
+
+
+def footer_for(key: str) -> str:
+    return f"\n-# Ref. {hashlib.blake2b(key.encode(), digest_size=4).hexdigest()}"
+
+
+def footer_of(message: discord.Message) -> str:
+    """Only a message of the bot's own can be trusted to have a true footer."""
+    return found[0] if (found := _FOOTER.search(message.content)) else ""
+
+
+def without_footer(reply: str) -> str:
+    """A model could end a reply with such a line, and so pass it off as another post."""
+    return _FOOTER.sub(r"\n\1", reply)
+
+
+def layout(post: Post, footer: str) -> dict[str, Any]:
+    """Returns the arguments for `send`. A text that does not fit is cut, and attached whole."""
+    pings = "".join(f"{Mention(one.kind, one.id).markup} " for one in post.pings[:_MAX_PINGS])
+    text, files, room = with_working_links(post.text), post.files, MESSAGE_CHARACTERS - len(pings + footer)
+    if len(text) > room:
+        text = split(text, room - len(_CUT))[0] + _CUT
+        files = (*files, File("whole-text.md", post.text.encode(errors="replace")))
+    attached = [discord.File(io.BytesIO(file.data), file.name) for file in files]
+    return {"content": pings + text + footer, "files": attached, "view": view(post.buttons)}
+
+
+def allowed_mentions(post: Post) -> discord.AllowedMentions:
+    users, roles = (
+        [discord.Object(one.id) for one in post.pings[:_MAX_PINGS] if one.kind == kind] for kind in ("member", "role")
+    )
+    return discord.AllowedMentions(everyone=False, users=users, roles=roles, replied_user=False)
