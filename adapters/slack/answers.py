@@ -1,27 +1,24 @@
 """Delivers the answer to a command: to the caller alone unless it is public, and whatever its length."""
 
 import asyncio
-import json
 import logging
-import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import aiohttp
 
 from adapters.slack import markdown
 from adapters.slack.api import MAX_WAIT_SECONDS, Api, Refused, Unanswered, retry_after
+from adapters.slack.buttons import actions
 from adapters.slack.places import address
-from adapters.slack.sender import ANSWER, NO_PREVIEWS
-from bot.domain.commands import Answer, Button, Call, File
+from adapters.slack.sender import ANSWER, NO_PREVIEWS, upload
+from bot.domain.commands import Answer, Call, File
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
 
 log = logging.getLogger(__name__)
 
-BUTTON = re.compile(r"_command\d*$")  # This matches the action id of every button.
 _RESPONSES = 5  # One response URL takes no more.
 _POST: dict[str, Any] = {"metadata": {"event_type": ANSWER, "event_payload": {"kind": "command"}}, **NO_PREVIEWS}
 
@@ -49,8 +46,7 @@ class Delivery:
         parts = await asyncio.to_thread(_parts, text)
         if buttons := answer.all_buttons:
             parts = parts or [markdown.sections(buttons[0].label)]
-            elements = [_button(button, number, self.call) for number, button in enumerate(buttons)]
-            parts[-1]["blocks"].append({"type": "actions", "elements": elements})
+            parts[-1]["blocks"] += actions(buttons, self.call)
         for part in parts:
             if self.public_place and not answer.private:
                 with suppress(Refused):
@@ -85,11 +81,8 @@ class Delivery:
         """Slack has no ephemeral files, so they go to the caller's DM. Returns the words that point there."""
         if not files:
             return ""
-        uploads = [{"filename": file.name, "title": file.name, "content": file.data or b"\n"} for file in files]
         try:
-            dm = await self._dm()
-            upload = partial(self.api.client.files_upload_v2, file_uploads=uploads, channel=dm)
-            await self.api.attempt("the upload", upload)
+            await upload(self.api, files, channel=await self._dm())
         except PlatformError as error:
             log.warning("No file for %s: %s", self.call.caller.id, error)
             return f"I could not send you the file ({error})."
@@ -144,12 +137,3 @@ async def _post(api: Api, place: Place, part: dict[str, Any]) -> None:
 
 def _parts(text: str) -> list[dict[str, Any]]:
     return [markdown.sections(part) for part in markdown.split(text)]
-
-
-def _button(button: Button, number: int, call: Call) -> dict[str, Any]:
-    """A button carries all that a press needs, since any process may get the press."""
-    from_slash = call.with_threads and not call.message_id  # A press must not reach further than its command did.
-    value = json.dumps({"words": button.words, "session": call.place.session, "with_threads": from_slash})
-    label = {"type": "plain_text", "text": button.label[:75]}
-    style = {} if button.style == "secondary" else {"style": button.style}
-    return {"type": "button", "action_id": f"{button.id}_command{number or ''}", "text": label, "value": value, **style}

@@ -78,13 +78,20 @@ class Commands:
         words, mentions = read(raw, *names), markup.mentions(raw, *names)
         return Call(place, _NOBODY, False, words, with_threads=not place.parent, mentions=mentions)
 
-    async def from_button(self, press: Json) -> None:
-        value = json.loads(press["actions"][0]["value"])
-        call = Call(parse_session(value["session"]), _NOBODY, False, value["words"], with_threads=value["with_threads"])
-        is_ephemeral = bool((press.get("container") or {}).get("is_ephemeral"))
+    async def from_button(self, press: Json) -> Awaitable[None] | None:
+        state, user_id = json.loads(press["actions"][0]["value"]), press["user"]["id"]
+        caller, container = Author(user_id, user_id), press["container"]
+        if "session" in state:  # The button is on the answer to a command.
+            call = Call(parse_session(state["session"]), caller, False, state["words"], None, state["with_threads"])
+        else:
+            place = place_at((await self._api.identify()).team, press["channel"]["id"], thread_of(press["message"]))
+            call = Call(place, caller, False, state["words"], pressed=container["message_ts"])
+        if state.get("form") and (command := command_of(call.words)):
+            await self._ask(press["trigger_id"], command, call, is_own=True)
+            return None
         # Under a message that all can see, a response would land outside the thread.
-        responder = Responder(press["response_url"], replaces=True) if is_ephemeral else None
-        await self._run(press["user"]["id"], Delivery(self._api, call, responder))
+        responder = Responder(press["response_url"], replaces=True) if container.get("is_ephemeral") else None
+        return await self._run(user_id, Delivery(self._api, call, responder))
 
     async def from_shortcut(self, shortcut: Json) -> None:
         """A shortcut's id is its command's words."""
@@ -98,10 +105,11 @@ class Commands:
         else:
             await self._run(user_id, Delivery(self._api, call))
 
-    async def from_form(self, submission: Json) -> None:
+    async def from_form(self, submission: Json) -> Awaitable[None] | None:
         state, options = forms.submitted(submission["view"])
         call = Call(parse_session(state["session"]), _NOBODY, False, state["words"], options, state["with_threads"])
-        await self._run(submission["user"]["id"], Delivery(self._api, call))
+        call = replace(call, pressed=state.get("pressed", ""))
+        return await self._run(submission["user"]["id"], Delivery(self._api, call))
 
     async def _ask(self, trigger: str, command: Command, call: Call, is_own: bool) -> None:
         """Somebody who may not run the command is told before they type. The submission is checked in any case."""
@@ -109,16 +117,18 @@ class Commands:
         with suppress(PlatformError, TimeoutError):
             call = await asyncio.wait_for(self._with_caller(call, call.caller.id), _RIGHTS_SECONDS)
             answer = await refusal(self._events, call, is_own)
-        try:
-            if not answer:
-                await self._api.write("views.open", max_wait=0, trigger_id=trigger, view=forms.form(command, call))
-        except PlatformError as error:
-            answer = Answer(f"I could not open the form ({error}). Please try again, or write `{command.usage}`.")
-        if answer:
-            await Delivery(self._api, call).send(answer)
+        if not (answer and answer.text):
+            view = forms.form(command, call, answer.filled if answer else {})
+            try:
+                await self._api.write("views.open", max_wait=0, trigger_id=trigger, view=view)
+                return
+            except PlatformError as error:
+                other_way = "" if command.hidden else f", or write `{command.usage}`"
+                answer = Answer(f"I could not open the form ({error}). Please try again{other_way}.")
+        await Delivery(self._api, call).send(answer)
 
     async def _run(self, user_id: str, delivery: Delivery) -> Awaitable[None] | None:
-        """Returns an awaitable that finishes once the command has run, or a slow one has begun."""
+        """Returns an awaitable that finishes once the command has run, or a slow one that was typed has begun."""
         done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         try:
             call = await self._with_caller(delivery.call, user_id)
@@ -144,13 +154,13 @@ class Commands:
     async def _answer(self, delivery: Delivery, done: asyncio.Future[None]) -> None:
         async with Receipt(delivery) as progress:
             call = replace(delivery.call, progress=progress.show)
-            if is_slow(call.words):
+            slow, command = is_slow(call.words), self._events.command(call)
+            if slow and not call.pressed:
                 done.set_result(None)  # It changes nothing that later messages depend on.
-                answer = await self._slow.run(self._events.command(call))
-            else:
-                try:
-                    answer = await self._events.command(call)
-                finally:
+            try:
+                answer = await (self._slow.run(command) if slow else command)
+            finally:
+                if not done.done():
                     done.set_result(None)
         if answer:
             await delivery.send(replace(answer, text=answer.text + await self._about_groups(call)))

@@ -8,12 +8,15 @@ Parsing one part can take a tenth of a second, so call `content` and `sections` 
 
 import html
 import re
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from adapters.slack.markdown_parser import parse
 from adapters.slack.markup import escape
 from adapters.slack.mrkdwn import render as mrkdwn
 from bot.domain.text import splitting
+
+Layout = Literal["markdown_text", "markdown_block", "sections"]  # Slack holds the first two as rich text.
 
 PART_SIZE = 10_000  # Slack takes 12,000. The rest is room for what `mrkdwn` adds.
 _SECTION_SIZE = 3_000
@@ -31,15 +34,29 @@ def content(markdown: str) -> dict[str, Any]:
     return {"markdown_text": safe}
 
 
+def in_blocks(markdown: str) -> dict[str, Any]:
+    """Does what `content` does, for a message that will get more blocks, which `markdown_text` cannot go with."""
+    plain = sections(markdown)
+    if safe := content(markdown).get("markdown_text"):
+        return {"text": plain["text"], "blocks": [{"type": "markdown", "text": safe}]}
+    return plain
+
+
+def layout(content: Mapping[str, Any]) -> Layout:
+    if "blocks" not in content:
+        return "markdown_text"
+    return "markdown_block" if any(block["type"] == "markdown" for block in content["blocks"]) else "sections"
+
+
+def section(text: str) -> dict[str, Any]:
+    return {"type": "section", "expand": True, "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+
+
 def sections(markdown: str) -> dict[str, Any]:
     """Uses `mrkdwn`, which works everywhere. `verbatim` stops Slack from reading a bare @channel."""
     texts = splitting.split(mrkdwn(markdown), _SECTION_SIZE) or ["…"]
-    blocks = [
-        {"type": "section", "expand": True, "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
-        for text in texts
-    ]
     notification = re.sub(r"<[^>]*\Z|&\w*\Z", "", texts[0][:200])
-    return {"text": notification or "…", "blocks": blocks}
+    return {"text": notification or "…", "blocks": [section(text) for text in texts]}
 
 
 def _for_slack(markdown: str) -> str | None:

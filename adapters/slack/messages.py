@@ -20,7 +20,8 @@ class Messages:
     async def incoming(self, channel: str, message: Json) -> Incoming:
         me = await self._api.identify()
         if me.wrote(message):
-            message = {**message, "user": me.user}
+            # Beside blocks, the bot's text only repeats their beginning, for notifications.
+            message = {**message, "user": me.user, "text": "" if message.get("blocks") else message.get("text")}
         elif app := _unnamed_app(message):
             message = {**message, "username": await self._names.app(app)}
         place, raw = home(me, channel, message), markup.markup(message)

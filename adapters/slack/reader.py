@@ -194,7 +194,7 @@ class SlackReader(SlackPastReader):
         return self._without_files if files > _MAX_LOOKUPS else self._messages
 
     async def _conversation(self, place: Place, messages: Iterable[Json], read: Messages) -> list[Said]:
-        """Leaves out Slack's own notices, commands, and the answers to commands."""
+        """Leaves out Slack's own notices, commands, and those of the bot's posts and files that are no replies."""
         me, channel = await self._api.identify(), channel_id(place.session)
         return [
             (await read.incoming(channel, message)).said
@@ -202,6 +202,7 @@ class SlackReader(SlackPastReader):
             if markup.is_content(message)
             and command_markup(me, channel, message) is None
             and kind_of(message) != ANSWER
+            and not (me.wrote(message) and message.get("files"))
         ]
 
 

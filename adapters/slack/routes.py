@@ -1,8 +1,10 @@
 """Routes each envelope through Bolt, and decides whether it is acknowledged."""
 
+import asyncio
 import logging
 import re
 import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -12,8 +14,8 @@ from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from adapters.slack.answers import BUTTON
-from adapters.slack.api import SILENT, Api, Identity
+from adapters.slack.api import SILENT, Api, Identity, Json
+from adapters.slack.buttons import BUTTON
 from adapters.slack.commands import Commands
 from adapters.slack.events import KINDS, Translator, channel_of
 from adapters.slack.forms import FORM
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _ANY_NAME = re.compile("/.+")  # A workspace that has a /memory already may give the command another name.
 _SAME_READERS = ("message", "app_mention", *REACTION_EVENTS)
+_RUN_SECONDS = 2.0  # A command that takes longer is acknowledged while it runs, since Slack waits only 3 seconds.
 _RETRY_STATUS = 503  # A listener answers with this for an envelope that must not be acknowledged.
 
 
@@ -57,15 +60,23 @@ def bolt_app(
         return _response(True)
 
     async def on_button(body: dict[str, Any]) -> BoltResponse:
-        inbox.spawn(commands.from_button(body))
-        return _response(True)
+        return await once_run(commands.from_button, body)
 
     async def on_shortcut(body: dict[str, Any]) -> BoltResponse:
         inbox.spawn(commands.from_shortcut(body))
         return _response(True)
 
     async def on_form(body: dict[str, Any]) -> BoltResponse:
-        inbox.spawn(commands.from_form(body))
+        return await once_run(commands.from_form, body)
+
+    async def once_run(begin: Callable[[Json], Awaitable[Awaitable[None] | None]], body: Json) -> BoltResponse:
+        """Slack never sends these again. But without an acknowledgement it shows a failure, and keeps a form open."""
+
+        async def run() -> None:
+            if command := await begin(body):
+                await command
+
+        await asyncio.wait([inbox.spawn(run())], timeout=_RUN_SECONDS)
         return _response(True)
 
     # With its own `authorize`, Bolt keeps to this token even if it finds SLACK_CLIENT_ID in the environment.

@@ -1,18 +1,21 @@
-"""Writes replies and digests to Slack."""
+"""Writes replies, digests and the help desk's posts to Slack."""
 
 import asyncio
 import logging
-from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from cachetools import FIFOCache
 
 from adapters.refusals import ignoring
 from adapters.slack import markdown
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
+from adapters.slack.buttons import actions
 from adapters.slack.inbox import Inbox
 from adapters.slack.places import address, channel_id, history_of
+from bot.domain.commands import Button, File, Post
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.links import TIMESTAMP
 from bot.domain.places import Place
@@ -20,10 +23,14 @@ from bot.domain.ports import digest_window
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+Render = Callable[[str], Json]
 
-REPLY, ANSWER = "backscroll_reply", "backscroll_answer"  # The bot's posts carry these kinds of metadata.
+# The bot's posts carry these kinds of metadata. The second marks all that is no part of a conversation.
+REPLY, ANSWER = "backscroll_reply", "backscroll_answer"
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # A preview would fetch any link that a model wrote.
 _REACTION = "eyes"
+_CLOCK_ERROR_SECONDS = 300  # Slack's clock may be so far behind this machine's.
+_PINGS = {"member": "<@{}>", "role": "<!subteam^{}>"}
 _MAX_PENDING_REMOVALS = 20  # reactions.remove allows about 20 calls a minute.
 _UNRENDERABLE = frozenset({"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"})
 _BLANK_RICH_TEXT = {
@@ -63,18 +70,38 @@ class SlackSender:
         self._api, self._inbox = api, inbox
         self._reactions: set[tuple[str, str]] = set()
         self._pending_removals = 0  # So many removals of reactions are waiting out a rate limit.
-        self._in_sections: deque[tuple[str, str]] = deque(maxlen=1000)  # These posts are known to hold no rich text.
+        self._layouts = FIFOCache[tuple[str, str], markdown.Layout](1000)  # Each recent post has its layout here.
 
     async def post(self, place: Place, text: str, request_id: str, part: int) -> str:
+        return await self.post_with_buttons(place, text, request_id, part, ())
+
+    async def post_with_buttons(
+        self, place: Place, text: str, request_id: str, part: int, buttons: Sequence[Button]
+    ) -> str:
         metadata = {"event_type": REPLY, "event_payload": {"request": request_id, "part": part}}
+        post, render = Post(text, tuple(buttons)), markdown.in_blocks if buttons else markdown.content
         with _explaining_refusals():
-            return await _write(text, partial(self._post, place, metadata))
+            return await _write(post, render, partial(self._post, place, metadata))
+
+    async def send(self, place: Place, post: Post, key: str) -> str:
+        """Files follow in a message of their own, since an upload takes no metadata. Slack has no `reply_to`."""
+        metadata = {"event_type": ANSWER, "event_payload": {"kind": "post", "key": key}}
+        with _explaining_refusals():
+            post_id = await _write(post, markdown.in_blocks, partial(self._post, place, metadata))
+        try:
+            if post.files:
+                await upload(self._api, post.files, **address(place))
+        except PlatformError as error:
+            log.warning("A post in %s lacks its files: %s", place.session, error)
+        return post_id
 
     async def edit(self, place: Place, post_id: str, text: str) -> bool:
-        with _explaining_refusals(), ignoring(Refused, "message_not_found"):
-            await _write(text, partial(self._update, channel_id(place.session), post_id))
-            return True
-        return False
+        """A post may have buttons, and Slack promises to remove those only for new blocks or plain text."""
+        has_no_blocks = self._layouts.get((channel_id(place.session), post_id)) == "markdown_text"
+        return await self._change(place, post_id, Post(text), markdown.content if has_no_blocks else markdown.in_blocks)
+
+    async def replace(self, place: Place, post_id: str, post: Post) -> bool:
+        return await self._change(place, post_id, Post(post.text, post.buttons), markdown.in_blocks)
 
     async def delete(self, place: Place, post_id: str) -> None:
         with _explaining_refusals(), ignoring(Refused, "message_not_found", "channel_not_found"):
@@ -83,14 +110,16 @@ class SlackSender:
     async def find_posts(self, place: Place, request_id: str) -> list[str]:
         oldest, latest = digest_window(request_id) or (request_id if TIMESTAMP.fullmatch(request_id) else None, None)
         parts: dict[int, str] = {}
-        with _explaining_refusals(), ignoring(Refused, "thread_not_found"):
-            me = await self._api.identify()
-            call: Json = history_of(place) | {"oldest": oldest, "latest": latest, "include_all_metadata": True}
-            async for message in self._api.pages(key="messages", limit=200, **call):
-                payload = (message.get("metadata") or {}).get("event_payload") or {}
-                if me.wrote(message) and kind_of(message) == REPLY and payload.get("request") == request_id:
-                    parts.setdefault(int(payload["part"]), message["ts"])
+        async for post_id, payload in self._own_posts(place, REPLY, oldest, latest):
+            if payload.get("request") == request_id:
+                parts.setdefault(int(payload["part"]), post_id)
         return [parts[part] for part in sorted(parts)]
+
+    async def find(self, place: Place, key: str, since: float) -> str | None:
+        async for post_id, payload in self._own_posts(place, ANSWER, f"{max(0, since - _CLOCK_ERROR_SECONDS):.6f}"):
+            if payload.get("key") == key:
+                return post_id
+        return None
 
     async def typing(self, place: Place, request_id: str, active: bool) -> None:
         """Slack has no typing indicator for bots, so this reacts to the question. It needs no renewing."""
@@ -110,26 +139,41 @@ class SlackSender:
                 self._pending_removals += 1
                 self._inbox.spawn(self._remove_later(reaction))
 
+    async def _own_posts(
+        self, place: Place, kind: str, oldest: str | None, latest: str | None = None
+    ) -> AsyncIterator[tuple[str, Json]]:
+        """Yields each post's id and metadata."""
+        with _explaining_refusals(), ignoring(Refused, "thread_not_found"):
+            me = await self._api.identify()
+            call: Json = history_of(place) | {"oldest": oldest, "latest": latest, "include_all_metadata": True}
+            async for message in self._api.pages(key="messages", limit=200, **call):
+                if me.wrote(message) and kind_of(message) == kind:
+                    yield message["ts"], message["metadata"].get("event_payload") or {}
+
+    async def _change(self, place: Place, post_id: str, post: Post, render: Render) -> bool:
+        with _explaining_refusals(), ignoring(Refused, "message_not_found"):
+            await _write(post, render, partial(self._update, channel_id(place.session), post_id))
+            return True
+        return False
+
     async def _post(self, place: Place, metadata: Json, content: Json) -> str:
         posted = await self._api.write(
             "chat.postMessage", **address(place), metadata=metadata, **content, **NO_PREVIEWS
         )
-        if "blocks" in content:
-            self._in_sections.append((channel_id(place.session), str(posted["ts"])))
+        self._layouts[channel_id(place.session), str(posted["ts"])] = markdown.layout(content)
         return str(posted["ts"])
 
     async def _update(self, channel: str, post_id: str, content: Json) -> None:
         """Slack holds Markdown as rich text, which sections alone may not replace. A post keeps its metadata."""
         post = channel, post_id
         update = partial(self._api.write, "chat.update", channel=channel, ts=post_id, parse="none", **NO_PREVIEWS)
-        if "blocks" not in content:
+        if (layout := markdown.layout(content)) != "sections":
             await update(**content)
-            with suppress(ValueError):
-                self._in_sections.remove(post)
+            self._layouts[post] = layout
             return
-        if post not in self._in_sections:
+        if self._layouts.get(post) != layout:
             await update(text=content["blocks"][0]["text"]["text"])  # Text alone takes the blocks away.
-            self._in_sections.append(post)
+            self._layouts[post] = layout
         with ignoring(Refused, "block_mismatch"):
             await update(**content)
             return
@@ -148,12 +192,23 @@ def kind_of(message: Json) -> str | None:
     return (message.get("metadata") or {}).get("event_type")
 
 
-async def _write(text: str, send: Callable[[Json], Awaitable[T]]) -> T:
-    content = await asyncio.to_thread(markdown.content, text)
+async def upload(api: Api, files: Sequence[File], **where: Any) -> None:
+    uploads = [{"filename": file.name, "title": file.name, "content": file.data or b"\n"} for file in files]
+    await api.attempt("the upload", partial(api.client.files_upload_v2, file_uploads=uploads, **where))
+
+
+async def _write(post: Post, render: Render, send: Callable[[Json], Awaitable[T]]) -> T:
+    content = await asyncio.to_thread(render, post.text)
     # Slack makes a block of each heading and table, and then refuses more than 50 of its own making.
-    with ignoring(Refused, *(() if "blocks" in content else _UNRENDERABLE)):
-        return await send(content)
-    return await send(await asyncio.to_thread(markdown.sections, text))
+    with ignoring(Refused, *(() if markdown.layout(content) == "sections" else _UNRENDERABLE)):
+        return await send(_with_pings_and_buttons(content, post))
+    return await send(_with_pings_and_buttons(await asyncio.to_thread(markdown.sections, post.text), post))
+
+
+def _with_pings_and_buttons(content: Json, post: Post) -> Json:
+    if pings := " ".join(_PINGS[one.kind].format(one.id) for one in post.pings if one.kind in _PINGS):
+        content = {"text": f"{pings} {content['text']}", "blocks": [markdown.section(pings), *content["blocks"]]}
+    return {**content, "blocks": [*content["blocks"], *actions(post.buttons)]} if post.buttons else content
 
 
 @contextmanager
