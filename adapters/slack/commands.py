@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
-from adapters.forms import NOT_A_REPLY, form_fields, refusal
+from adapters.forms import NOT_A_REPLY, check, form_fields, is_refusal
 from adapters.slack import files, forms, markup
 from adapters.slack.answers import Delivery, Responder
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
@@ -113,12 +113,13 @@ class Commands:
 
     async def _ask(self, trigger: str, command: Command, call: Call, is_own: bool) -> None:
         """Somebody who may not run the command is told before they type. The submission is checked in any case."""
-        answer = None if is_own else NOT_A_REPLY
         with suppress(PlatformError, TimeoutError):
             call = await asyncio.wait_for(self._with_caller(call, call.caller.id), _RIGHTS_SECONDS)
-            answer = await refusal(self._events, call, is_own)
-        if not (answer and answer.text):
-            view = forms.form(command, call, answer.filled if answer else {})
+        answer = await check(self._events, call) if call.membership else Answer("")
+        if not is_own and not is_refusal(answer):
+            answer = NOT_A_REPLY
+        if not is_refusal(answer):
+            view = forms.form(command, call, answer.filled)
             try:
                 await self._api.write("views.open", max_wait=0, trigger_id=trigger, view=view)
                 return

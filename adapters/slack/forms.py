@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from adapters.forms import form_fields
+from adapters.forms import form_fields, given_options
 from adapters.slack.api import Json
 from bot.commands.spec import Command, Option
 from bot.domain.commands import Call, Options
@@ -15,11 +15,11 @@ _TITLE_LENGTH, _TEXT_LENGTH = 24, 3000
 
 
 def form(command: Command, call: Call, filled: Mapping[str, str]) -> dict[str, Any]:
-    given = dict(call.options or {})
-    state = {"words": call.words, "session": call.place.session, "with_threads": call.with_threads, "options": given}
+    given = given_options(call.words) | dict(call.options or {})
+    state = {"words": command.words, "session": call.place.session, "with_threads": call.with_threads, "options": given}
     return {
         "type": "modal",
-        "title": _plain((command.menu or command.name)[:_TITLE_LENGTH]),
+        "title": _plain((command.menu or command.name.replace("-", " ").capitalize())[:_TITLE_LENGTH]),
         "callback_id": FORM,
         "private_metadata": json.dumps(state | {"pressed": call.pressed}),
         "submit": _plain("Submit"),
