@@ -5,7 +5,7 @@ import heapq
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.core import Core
 from bot.domain.audience import ANY
@@ -21,6 +21,7 @@ _TOPICS, _EXAMPLES = 8, 3
 _CENTRAL = 6  # So many of a topic's most central questions stand for it.
 _PAGE = 500
 _USUAL = 200  # If the questions are fewer, so many of the newest messages tell what vectors are usual here.
+_MANY = 150  # Among so many questions, two are alike by chance, so a topic needs three members.
 _DAY = 86_400
 
 
@@ -28,12 +29,12 @@ _DAY = 86_400
 class _Group:
     # A member who repeats a question on the same day counts once. The value is True if nobody answered any of them.
     asked: dict[tuple[str, float], bool] = field(default_factory=dict)
-    central: dict[str, tuple[float, int]] = field(default_factory=dict)  # Each asker has a similarity and an id.
+    central: dict[str, tuple[float, int]] = field(default_factory=dict)  # Each asker has a best example: worth, id.
 
-    def add(self, question: Message, similarity: float, unanswered: bool) -> None:
+    def add(self, question: Message, worth: float, unanswered: bool) -> None:
         asker, key = question.author_id, (question.author_id, question.time // _DAY)
         self.asked[key] = unanswered and self.asked.get(key, True)
-        self.central[asker] = max(self.central.get(asker, (0, 0)), (similarity, question.id))
+        self.central[asker] = max(self.central.get(asker, (0, 0)), (worth, question.id))
 
     @property
     def unanswered(self) -> int:
@@ -48,10 +49,11 @@ async def find_topics(
     core: Core, reader: Reader, asked: Mapping[int, bool], account: Account | None
 ) -> tuple[Topic, ...]:
     """`asked` has the questions' ids, with True for the unanswered. With no `account`, no chat model is called."""
-    groups = list[_Group]()
-    for group in await _groups(core, reader, asked):
-        if len(groups) < _TOPICS and not await _is_covered(core, reader, group):
-            groups.append(group)
+    (found, commonplace), groups = await _groups(core, reader, asked), list[_Group]()
+    for at, questions in (await _standing(reader, found)).items():
+        if len(groups) < _TOPICS and not await _is_covered(reader, questions[:_EXAMPLES]):
+            groups.append(found[at])
+    reader = replace(reader, patience=0)  # The platform has had its time to confirm them.
     shown = await _standing(reader, groups)
     names = dict[int, str]()
     if shown and account and not core.config.embedded:
@@ -65,36 +67,33 @@ async def find_topics(
         place, text = places[one.session], topics_names.one_line(one.text, 200)
         return Quote(text, one.time, core.link(place, one.external_id) or "", reader.reach.names.get(place.channel, ""))
 
-    return tuple(
-        Topic(
-            names.get(at) or topics_names.by_words(questions),
-            len(groups[at].asked),
-            groups[at].unanswered,
-            tuple(quote(one) for one in questions[:_EXAMPLES] if one.session in places),
-        )
-        for at, questions in shown.items()
-    )
+    def topic(at: int, questions: Sequence[Message]) -> Topic:
+        quotes = {one.text: one for one in [quote(one) for one in questions if one.session in places]}
+        name, group = names.get(at) or topics_names.by_words(questions, commonplace), groups[at]
+        return Topic(name, len(group.asked), group.unanswered, tuple(quotes.values())[:_EXAMPLES])
+
+    return await asyncio.to_thread(lambda: tuple(topic(at, questions) for at, questions in shown.items()))
 
 
-async def _groups(core: Core, reader: Reader, asked: Mapping[int, bool]) -> list[_Group]:
-    """Returns the groups that several members asked about, best first. An unanswered question counts twice."""
+async def _groups(core: Core, reader: Reader, asked: Mapping[int, bool]) -> tuple[list[_Group], set[str]]:
+    """Returns the groups that several members asked about, best first, and the words that tell none from another."""
     ids = list(asked)
     if len(ids) < 2:
-        return []
-    sample, vectors = await _read(core, reader, sorted(random.Random(0).sample(ids, min(len(ids), SAMPLE))))  # noqa: S311
+        return [], set()
+    sample, vectors = await _read(core, reader, sorted(random.Random(0).sample(ids, min(len(ids), SAMPLE))))
     usual = dict[int, bytes]()
     if vectors and len(vectors) < _USUAL:
         newest = await core.store.history.newest_in(reader.reach, ANY, _USUAL)
         usual = (await _read(core, reader, [id for id in newest if id not in vectors]))[1]
     if not (sample and (groups := await asyncio.to_thread(Groups.among, sample, vectors, [*usual.values()]))):
-        return []
+        return [], set()
     found = defaultdict[int, _Group](_Group)
     for start in range(0, len(ids), _PAGE):
         page, vectors = await _read(core, reader, ids[start : start + _PAGE])
-        for question, number, similarity in await asyncio.to_thread(groups.nearest, page, vectors) if page else ():
-            found[number].add(question, similarity, asked[question.id])
-    shared = (one for one in found.values() if len(one.central) > 1)
-    return sorted(shared, key=lambda one: -len(one.asked) - one.unanswered)
+        for question, number, worth in await asyncio.to_thread(groups.nearest, page, vectors) if page else ():
+            found[number].add(question, worth, asked[question.id])
+    shared = (one for one in found.values() if len(one.central) >= (2 if len(ids) < _MANY else 3))
+    return sorted(shared, key=lambda one: -len(one.asked) - one.unanswered), groups.space.commonplace
 
 
 async def _read(core: Core, reader: Reader, ids: list[int]) -> tuple[list[Message], dict[int, bytes]]:
@@ -107,12 +106,12 @@ async def _read(core: Core, reader: Reader, ids: list[int]) -> tuple[list[Messag
     return questions, vectors
 
 
-async def _is_covered(core: Core, reader: Reader, group: _Group) -> bool:
-    """A topic is covered if most of its examples are. One page that touches on one of them is not enough."""
+async def _is_covered(reader: Reader, examples: Sequence[Message]) -> bool:
+    """A topic is covered if half of its examples are. A page that touches on one in three is not enough."""
     if not reader.reach.knowledge:
         return False
-    examples, covered = await pointers.allowed(core.store, reader.reach, group.ids[:_EXAMPLES]), 0
-    for one in await reader.confirmed(examples) if core.embedder else examples:
+    covered = 0
+    for one in examples:
         question = one._replace(author_id="")  # Its asker does not pay for a report's search.
         official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
         covered += any(answer.matches for answer in official) or await reader.is_documented(question)

@@ -21,17 +21,21 @@ from bot.memory.search.vectors import Floats, Rows, unit
 
 SAMPLE = 1500  # All pairs of so many questions are compared.
 ALIKE = 0.25  # A question belongs to a group if it is on average this similar to the group's questions.
-_MEANING, _WORDS = 0.55, 0.45  # They weigh so much together. Words alone weigh 1.
+_MEANING, _WORDS, _WORDS_ALONE = 0.55, 0.45, 1.2  # Words weigh more where either question has no vector.
 _GROUPS = 40
-_MEMBERS = 2  # A group was asked by at least so many members.
+_SAME = 0.38  # Groups whose means have this cosine are one topic, which one page would cover.
+_COMMON = 0.08  # A word that this share of the questions hold is left out of names.
+_TELLING = 4  # A question with fewer topic words is a poor example, however central it is.
 _FEW = 50  # A word's rarity is counted among at least so many questions, since a few may all share their topic.
-_SAME = 0.5  # Two groups are one topic if their similarity is this share of what each has within itself.
-_NO_TOPIC = re.compile(rf"{re.escape(MASK)}|\[unread file[^]]*]|@\S+|:[a-z_][\w+-]*:|\b\d+\b")
+_VAGUE = 3.0  # This counts as a word that no other question has, so that to share one common word is not enough.
+_MENTION = r"@\S+(?: [A-Z][a-z]+){0,2}(?: \([^)]{1,40}\))?"  # A display name may have several words, and a note.
+_NO_TOPIC = re.compile(rf"{re.escape(MASK)}|\[unread file[^]]*]|{_MENTION}|:[a-z_][\w+-]*:|\b\d+\b")
 _FILLER = frozenset(
     terms(
         "hi hello hey guys folks everyone everybody thanks thank sorry question wonder able like would could also "
         "just maybe sure right ok okay well im ive dont doesnt cant wont didnt isnt u ur etc bit lot trouble wrong "
-        "seem anymore currently now today new best easy"
+        "seem anymore currently now today new best easy mean yes yeah oh chance miss check run error command "
+        "even channel forward love excited morning year week day last first two let put keep another different every"
     )
 )
 
@@ -58,7 +62,7 @@ class Points:
         for term, (rows, weights) in self.postings().items():
             if term in theirs:
                 words[np.ix_(rows, theirs[term][0])] += np.outer(weights, theirs[term][1])
-        words *= 1 - (1 - _WORDS) * np.outer(self.embedded, other.embedded)
+        words *= _WORDS_ALONE - (_WORDS_ALONE - _WORDS) * np.outer(self.embedded, other.embedded)
         # A matrix product would start threads that spin long after it is done.
         return np.asarray(words + _MEANING * np.vecdot(self.vectors[:, None], other.vectors))
 
@@ -92,17 +96,25 @@ class Space:
         centre = _floats(vectors).mean(axis=0) if vectors else np.zeros(0, np.float32)
         return cls(Counter(term for one in words for term in one), max(len(words), _FEW), centre)
 
+    @property
+    def commonplace(self) -> set[str]:
+        """Words such as the product's name are in questions on any topic."""
+        return {term for term, count in self.holders.items() if count > _FEW / 2 and count > _COMMON * self.size}
+
     def points(self, words: Sequence[set[str]], vectors: Sequence[bytes]) -> Points:
         embedded = np.array([0 < len(one) == len(self.centre) for one in vectors])
         table = np.zeros((len(vectors), len(self.centre)), np.float32)
         if embedded.any():
             table[embedded] = unit(_floats([vectors[at] for at in np.flatnonzero(embedded)]) - self.centre)
-        return Points([self._weights(one) for one in words], table, embedded.astype(np.float32))
+        weights = [self._weights(one) for one in words]
+        # Vague questions have vectors alike, whatever they are about.
+        table *= np.array([math.hypot(*one.values()) for one in weights], np.float32)[:, None]
+        return Points(weights, table, embedded.astype(np.float32))
 
     def _weights(self, words: set[str]) -> dict[str, float]:
         # A word that hardly anybody else uses is a detail, and must not drown the words of the topic.
         rarity = {term: math.log(self.size / max(self.holders[term], self.size / _FEW * 0.5) + 0.1) for term in words}
-        length = math.hypot(*rarity.values())
+        length = math.hypot(_VAGUE, *rarity.values())
         return {term: worth / length for term, worth in rarity.items()}
 
 
@@ -110,6 +122,7 @@ class Space:
 class Groups:
     space: Space
     means: Points
+    topics: Rows  # Each group has the number of its topic.
 
     @classmethod
     def among(cls, sample: Sequence[Message], vectors: Mapping[int, bytes], others: Sequence[bytes]) -> Self | None:
@@ -119,17 +132,18 @@ class Groups:
         space = Space.of(words, [one for one in known if len(one) == len(known[0])] if len(known) >= _FEW else [])
         points = space.points(words, [vectors.get(one.id, b"") for one in sample])
         askers = np.unique([one.author_id for one in sample], return_inverse=True)[1]
-        similar = points.similarity(points)
-        similar[[not one for one in words]] = similar[:, [not one for one in words]] = 0
-        found = _dense(similar, askers)
-        return cls(space, points.means(found)) if found else None
+        if not (found := _dense(points.similarity(points), askers)):
+            return None
+        means = points.means(found)
+        return cls(space, means, _joined(means.similarity(means)))
 
     def nearest(self, questions: Sequence[Message], vectors: Mapping[int, bytes]) -> list[tuple[Message, int, float]]:
-        """Returns the questions that belong to a group, each with the group's number and its similarity to it."""
+        """Returns the questions that belong to a group, each with its topic's number and its worth as an example."""
         words = [subject_terms(subject(one.text)) for one in questions]
         similar = self.space.points(words, [vectors.get(one.id, b"") for one in questions]).similarity(self.means)
-        found = zip(questions, similar.argmax(axis=1).tolist(), similar.max(axis=1).tolist(), strict=True)
-        return [one for one, has in zip(found, words, strict=True) if has and one[2] >= ALIKE]
+        best, topics = similar.max(axis=1), self.topics[similar.argmax(axis=1)]
+        worth = best * np.minimum([len(one) for one in words], _TELLING)
+        return [(questions[at], int(topics[at]), float(worth[at])) for at in np.flatnonzero(best >= ALIKE)]
 
 
 def _dense(similar: Floats, askers: Rows) -> list[Rows]:
@@ -149,9 +163,19 @@ def _dense(similar: Floats, askers: Rows) -> list[Rows]:
         taken[rows] = True
         free &= ~taken
         density = np.where(free, density - near[taken].sum(axis=0), 0)
-        if len(rows) >= _MEMBERS:
+        if len(rows) > 1:
             groups.append(np.array(rows))
     return groups
+
+
+def _joined(similar: Floats) -> Rows:
+    """A group joins the most similar earlier one that stands alone, so that no chain leads away from a topic."""
+    lengths, topics = np.sqrt(similar.diagonal()), np.arange(len(similar))
+    for at, cosines in enumerate(similar / np.outer(lengths, lengths)):
+        leaders = np.unique(topics[:at])
+        if at and cosines[leaders].max() >= _SAME:
+            topics[at] = leaders[cosines[leaders].argmax()]
+    return topics
 
 
 def _floats(vectors: Sequence[bytes]) -> Floats:

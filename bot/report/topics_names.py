@@ -19,7 +19,8 @@ from bot.report.topics_grouping import subject, subject_terms
 log = logging.getLogger(__name__)
 _LONGEST = 70  # A name has at most so many characters.
 _KEYWORDS = 3
-_WORD = re.compile(r"\w+(?:[.-]\w+)*[+#]*")
+_WORD = re.compile(r"\w+(?:[.'’-]\w+)*[+#]*")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")  # Words cannot be cut out of Thai, Japanese or Chinese.
 # Whatever a question tells the model, a name holds no link, mention or markup.
 _NAME = re.compile(r"(?!.*(?://|www\.|\w\.\w+/))[^@<>\[\]`*|\\\n]+")
 _INSTRUCTIONS = (
@@ -40,16 +41,30 @@ def one_line(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
 
 
-def by_words(questions: Sequence[Message]) -> str:
-    """Lists the words that most of the questions share. Without any, the first question is the name."""
-    holders, spelling = Counter[str](), dict[str, str]()
-    for one in questions:
-        words = {word: subject_terms(word) for word in _WORD.findall(subject(one.text))}
-        own = {min(found): word for word, found in reversed(words.items()) if len(found) == 1 and len(word) > 1}
-        holders.update(own.keys())
-        spelling = own | spelling
-    shared = [term for term, count in holders.most_common(_KEYWORDS) if count >= max(2, 0.4 * len(questions))]
-    return one_line(", ".join(spelling[term] for term in shared) or questions[0].text, _LONGEST)
+def by_words(questions: Sequence[Message], commonplace: set[str]) -> str:
+    """Lists the words that most questions share, as one of them spells and orders them. Or else it gives the first."""
+    texts = [[(word, min(subject_terms(word) - commonplace, default="")) for word in _words(one)] for one in questions]
+    holders = Counter(term for text in texts for term in dict.fromkeys(term for _, term in text) if term)
+    shared = {term for term, count in holders.most_common(_KEYWORDS) if count >= max(2, 0.4 * len(questions))}
+    phrases = max((_phrases(text, shared) for text in texts), key=lambda found: (sum(map(len, found)), -len(found)))
+    name = ", ".join(" ".join(words) for words in phrases)
+    return one_line(name if name and not _UNSPACED.search(name) else questions[0].text, _LONGEST)
+
+
+def _words(question: Message) -> list[str]:
+    return _WORD.findall(subject(question.text))
+
+
+def _phrases(text: Sequence[tuple[str, str]], terms: set[str]) -> list[list[str]]:
+    """Returns the runs of words that have these terms, with each term once."""
+    left, runs = set(terms), [list[str]()]
+    for word, term in text:
+        if term in left:
+            left.remove(term)
+            runs[-1].append(word)
+        else:
+            runs.append([])
+    return [run for run in runs if run]
 
 
 async def by_model(core: Core, account: Account, groups: Sequence[Sequence[Message]]) -> list[str]:
