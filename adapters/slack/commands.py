@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Awaitable
-from contextlib import suppress
 from dataclasses import replace
 
 from adapters.forms import NOT_A_REPLY, check, form_fields, is_refusal
@@ -113,9 +112,12 @@ class Commands:
 
     async def _ask(self, trigger: str, command: Command, call: Call, is_own: bool) -> None:
         """Somebody who may not run the command is told before they type. The submission is checked in any case."""
-        with suppress(PlatformError, TimeoutError):
+        try:
             call = await asyncio.wait_for(self._with_caller(call, call.caller.id), _RIGHTS_SECONDS)
-        answer = await check(self._events, call) if call.membership else Answer("")
+            answer = await check(self._events, call)
+        except (PlatformError, TimeoutError):  # A refusal might be untrue now, but the form should still be filled.
+            known = replace(call, is_admin=call.caller.id in self._api.people.admins)
+            answer = Answer("", filled=(await check(self._events, known)).filled)
         if not is_own and not is_refusal(answer):
             answer = NOT_A_REPLY
         if not is_refusal(answer):

@@ -140,7 +140,7 @@ class SlackSender:
                 self._inbox.spawn(self._remove_later(reaction))
 
     async def _own_posts(
-        self, place: Place, kind: str, oldest: str | None, latest: str | None = None
+        self, place: Place, kind: str, oldest: int | str | None, latest: int | None = None
     ) -> AsyncIterator[tuple[str, Json]]:
         """Yields each post's id and metadata."""
         with _explaining_refusals(), ignoring(Refused, "thread_not_found"):

@@ -20,11 +20,11 @@ SCOPES = {
     "im:read": "know who can read a DM",
     "mpim:read": "know who can read a group DM",
     "files:read": "read attachments",
-    "files:write": "send exports, prompts and pictures",
+    "files:write": "send exports, prompts and charts",
     "im:write": "open the DM that files go to",
     "reactions:write": "show that a reply is under way",
     "channels:join": "join public channels for /memory learn",
-    "reactions:read": "hear the ✅ that marks a solution",
+    "reactions:read": "hear ratings, and the ✅ that marks a solution",
     "usergroups:read": "count a user group's members as staff",
 }
 # An install from an older manifest lacks these, and still works.
