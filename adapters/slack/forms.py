@@ -15,17 +15,16 @@ _TITLE_LENGTH, _TEXT_LENGTH = 24, 3000
 
 
 def form(command: Command, call: Call, filled: Mapping[str, str]) -> dict[str, Any]:
-    given = given_options(call.words) | dict(call.options or {})
-    state = {"words": command.words, "session": call.place.session, "with_threads": call.with_threads, "options": given}
+    given = dict(call.options or {})
+    fields = form_fields(command, {*given, *given_options(call.words)})
+    state = {"words": call.words, "session": call.place.session, "with_threads": call.with_threads, "options": given}
     return {
         "type": "modal",
         "title": _plain((command.menu or command.name.replace("-", " ").capitalize())[:_TITLE_LENGTH]),
         "callback_id": FORM,
         "private_metadata": json.dumps(state | {"pressed": call.pressed}),
         "submit": _plain("Submit"),
-        "blocks": [
-            box for option in form_fields(command, given) for box in _inputs(option, filled.get(option.name, ""))
-        ],
+        "blocks": [box for option in fields for box in _inputs(option, filled.get(option.name, ""))],
     }
 
 

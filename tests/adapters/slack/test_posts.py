@@ -72,4 +72,4 @@ async def test_a_long_text_comes_back_whole_from_its_form(rig, slack, monkeypatc
     slack.submit((await until(lambda: slack.forms))[0])
     await rig.posted(2)
     sent = rig.seen["command"][-1]
-    assert (sent.options, sent.pressed, sent.check_only) == ({"id": "7", "text": text}, post_id, False)
+    assert (sent.words, sent.options, sent.pressed) == (edit.words, {"text": text}, post_id)
