@@ -51,7 +51,7 @@ async def find_topics(
     """`asked` has the questions' ids, with True for the unanswered. With no `account`, no chat model is called."""
     (found, commonplace), groups = await _groups(core, reader, asked), list[_Group]()
     for at, questions in (await _standing(reader, found)).items():
-        if len(groups) < _TOPICS and not await _is_covered(reader, questions[:_EXAMPLES]):
+        if len(groups) < _TOPICS and not await _is_covered(reader, questions, commonplace):
             groups.append(found[at])
     reader = replace(reader, patience=0)  # The platform has had its time to confirm them.
     shown = await _standing(reader, groups)
@@ -106,16 +106,23 @@ async def _read(core: Core, reader: Reader, ids: list[int]) -> tuple[list[Messag
     return questions, vectors
 
 
-async def _is_covered(reader: Reader, examples: Sequence[Message]) -> bool:
-    """A topic is covered if half of its examples are. A page that touches on one in three is not enough."""
+async def _is_covered(reader: Reader, questions: Sequence[Message], commonplace: set[str]) -> bool:
+    """Half of the examples must be covered, or else the words that they share and any one of the questions.
+
+    Members bury a question in their own details, so a good page on their topic matches few of them.
+    """
     if not reader.reach.knowledge:
         return False
-    covered = 0
-    for one in examples:
-        question = one._replace(author_id="")  # Its asker does not pay for a report's search.
-        official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
-        covered += any(answer.matches for answer in official) or await reader.is_documented(question)
-    return 2 * covered >= len(examples)
+    words = await asyncio.to_thread(topics_names.by_words, questions, commonplace)
+    on_topic = await _is_known(reader, questions[0]._replace(text=words))
+    known = [await _is_known(reader, one) for one in questions[: None if on_topic else _EXAMPLES]]
+    return any(known) if on_topic else 2 * sum(known) >= len(known)
+
+
+async def _is_known(reader: Reader, question: Message) -> bool:
+    question = question._replace(author_id="")  # Its asker does not pay for a report's search.
+    official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
+    return any(one.matches for one in official) or await reader.is_documented(question)
 
 
 async def _standing(reader: Reader, groups: Sequence[_Group]) -> dict[int, list[Message]]:

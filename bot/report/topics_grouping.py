@@ -24,7 +24,7 @@ ALIKE = 0.25  # A question belongs to a group if it is on average this similar t
 _MEANING, _WORDS, _WORDS_ALONE = 0.55, 0.45, 1.2  # Words weigh more where either question has no vector.
 _GROUPS = 40
 _SAME = 0.38  # Groups whose means have this cosine are one topic, which one page would cover.
-_COMMON = 0.08  # A word that this share of the questions hold is left out of names.
+_COMMON = 0.125  # A word that this share of the questions hold is left out of names.
 _TELLING = 4  # A question with fewer topic words is a poor example, however central it is.
 _FEW = 50  # A word's rarity is counted among at least so many questions, since a few may all share their topic.
 _VAGUE = 3.0  # This counts as a word that no other question has, so that to share one common word is not enough.
@@ -105,7 +105,7 @@ class Space:
         embedded = np.array([0 < len(one) == len(self.centre) for one in vectors])
         table = np.zeros((len(vectors), len(self.centre)), np.float32)
         if embedded.any():
-            table[embedded] = unit(_floats([vectors[at] for at in np.flatnonzero(embedded)]) - self.centre)
+            table[embedded] = unit(_floats([vectors[at] for at in np.flatnonzero(embedded).tolist()]) - self.centre)
         weights = [self._weights(one) for one in words]
         # Vague questions have vectors alike, whatever they are about.
         table *= np.array([math.hypot(*one.values()) for one in weights], np.float32)[:, None]
@@ -143,7 +143,8 @@ class Groups:
         similar = self.space.points(words, [vectors.get(one.id, b"") for one in questions]).similarity(self.means)
         best, topics = similar.max(axis=1), self.topics[similar.argmax(axis=1)]
         worth = best * np.minimum([len(one) for one in words], _TELLING)
-        return [(questions[at], int(topics[at]), float(worth[at])) for at in np.flatnonzero(best >= ALIKE)]
+        fitting = np.flatnonzero(best >= ALIKE).tolist()
+        return [(questions[at], int(topics[at]), float(worth[at])) for at in fitting]
 
 
 def _dense(similar: Floats, askers: Rows) -> list[Rows]:
