@@ -15,7 +15,7 @@ from bot.commands.dispatch import dispatch
 from bot.concurrency.retry import pauses, retry
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
-from bot.desk import outbox
+from bot.desk import outbox, weekly
 from bot.desk.kinds import KINDS
 from bot.documents import job as documents
 from bot.domain import notices
@@ -61,6 +61,7 @@ class Service:
         repeat("Sending posts", self.outbox.send_due, outbox.POLL_SECONDS, core.posts_due)
         if not only_server:
             repeat("Noting the time of the connection", self.gaps.mark, MARK_SECONDS)
+            repeat("Looking for reports that are due", partial(weekly.owe_due, core), weekly.POLL_SECONDS)
             repeat("Resuming turns", partial(self._resume, _ORPHAN_AGE), 2)
 
     async def idle(self) -> None:

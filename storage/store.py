@@ -22,6 +22,7 @@ from storage.tables.document_readings import DocumentReadings
 from storage.tables.documents import Documents
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
+from storage.tables.feedback import StoredFeedback
 from storage.tables.history import StoredHistory
 from storage.tables.ignored import Ignored
 from storage.tables.jobs import Jobs
@@ -59,6 +60,7 @@ class Store:
         self.page_eraser = PageEraser(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)
+        self.feedback = StoredFeedback(database)
         self.history = StoredHistory(database)
         self.ignored = Ignored(database)
         self.jobs = Jobs(database)

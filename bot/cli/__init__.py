@@ -67,6 +67,11 @@ def build_parser() -> argparse.ArgumentParser:
         "--session", nargs="+", action="extend", required=True, metavar="ID", help="these, and their public threads"
     )
     _add_knowledge(add("knowledge", "manage the documents that the bot answers from"))
+    report = add("report", "print what a server's members asked, who answered, and what still waits")
+    report.add_argument("--session", required=True, metavar="ID", help="any session of the server")
+    report.add_argument("--since", default="7d", metavar="PERIOD", help="such as 30d or 2026-05-08 (default: 7d)")
+    report.add_argument("--json", action="store_true", help="print one JSON object")
+    report.add_argument("--html", metavar="FILE", help="write a page that needs no other file")
     add("doctor", "check tokens, intents, scopes, model and database")
     add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
     backup = add("backup", "write a consistent copy of the database, even while the bot runs")

@@ -79,6 +79,12 @@ class Ledger(Tables):
         return int(await tx.value(sql, server, first_day, last_day, FAILED_REPLY) or 0)
 
     @reads
+    async def has_entry(self, tx: Tx, server: str, action: str, since: float) -> bool:
+        """Says whether an action that begins with these words was recorded since that time."""
+        sql = "SELECT 1 FROM audit WHERE server = $1 AND action LIKE $2 AND time >= $3 LIMIT 1"
+        return bool(await tx.value(sql, server, f"{action} %", since))
+
+    @reads
     async def audit_entries(self, tx: Tx, server: str, limit: int) -> list[AuditEntry]:
         sql = f"SELECT {', '.join(AuditEntry._fields)} FROM audit WHERE server = $1 ORDER BY id DESC LIMIT $2"
         return list(map(AuditEntry._make, await tx.rows(sql, server, limit)))

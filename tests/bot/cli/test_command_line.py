@@ -113,3 +113,15 @@ async def test_bad_usage_gets_one_message_and_exit_status_2(backscroll, argument
     assert (done.returncode, done.stdout) == (2, "")
     assert cause in done.stderr and len(done.stderr.splitlines()) == 1 and "hunter2" not in done.stderr
     assert not list(backscroll.bot.data.glob("*.db"))
+
+
+async def test_the_report_reads_imported_history_without_a_model_and_leaves_out_dms(backscroll, tmp_path):
+    said = {"id": "1700000000.000100", "time": "2023-11-14T22:13:20Z", "author": "Mina", "author_id": "U1"}
+    texts = {"slack:T1:C1": "How do I export <b>charts</b>\x1b[2J?", "slack:T1:D1": "How do I resign?"}
+    lines = "".join(json.dumps(said | {"session": session, "text": text}) + "\n" for session, text in texts.items())
+    assert (await backscroll("import", "-", lines=lines)).returncode == 0
+    words = "report", "--session", "slack:T1:C1", "--since", "2023-11-01"
+    found = json.loads((await backscroll(*words, "--json", "--html", "out.html")).stdout)
+    assert (found["questions"], found["unanswered"], found["hand_offs"], found["before"]) == (1, 1, 0, None)
+    assert found["waiting"][0]["link"] == "https://slack.com/archives/C1/p1700000000000100"
+    assert "&lt;b&gt;charts" in (tmp_path / "out.html").read_text("utf-8") and not backscroll.model.replies
