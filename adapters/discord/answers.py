@@ -1,6 +1,5 @@
 """Lays out a command's answer as Discord messages."""
 
-import io
 from pathlib import PurePath
 from typing import Any
 
@@ -10,7 +9,7 @@ from discord.webhook.async_ import async_context
 from adapters.discord.api import Api
 from adapters.discord.buttons import view
 from adapters.discord.link_labels import with_working_links
-from adapters.discord.posts import MESSAGE_CHARACTERS
+from adapters.discord.posts import MESSAGE_CHARACTERS, upload
 from adapters.discord.sender import posting, without_previews
 from bot.domain.commands import Answer, File
 from bot.domain.places import Place
@@ -32,7 +31,7 @@ def messages(answer: Answer, place: Place) -> list[dict[str, Any]]:
     for chunk in (chunk for file in files for chunk in _split_file(file)):
         if not sends or "file" in sends[-1]:
             sends.append({})
-        sends[-1]["file"] = discord.File(io.BytesIO(chunk.data), chunk.name)
+        sends[-1]["file"] = upload(chunk)
     sends = sends or [{"content": "Done."}]
     if answer.all_buttons:
         sends[-1]["view"] = view(answer.all_buttons, place)

@@ -34,15 +34,19 @@ def without_footer(reply: str) -> str:
     return _FOOTER.sub(r"\n\1", reply)
 
 
-def layout(post: Post, footer: str) -> dict[str, Any]:
-    """Returns the arguments for `send`. A text that does not fit is cut, and attached whole."""
+def layout(post: Post, footer: str) -> tuple[dict[str, Any], tuple[File, ...]]:
+    """Returns the arguments for `send`, and the files. A text that does not fit is cut, and attached whole."""
     pings = "".join(f"{Mention(one.kind, one.id).markup} " for one in post.pings[:_MAX_PINGS])
     text, files, room = with_working_links(post.text), post.files, MESSAGE_CHARACTERS - len(pings + footer)
     if len(text) > room:
         text = split(text, room - len(_CUT))[0] + _CUT
         files = (*files, File("whole-text.md", post.text.encode(errors="replace")))
-    attached = [discord.File(io.BytesIO(file.data), file.name) for file in files]
-    return {"content": pings + text + footer, "files": attached, "view": view(post.buttons)}
+    return {"content": pings + text + footer, "view": view(post.buttons)}, files
+
+
+def upload(file: File) -> discord.File:
+    """A request uses it up, so each try needs a new one."""
+    return discord.File(io.BytesIO(file.data), file.name)
 
 
 def allowed_mentions(post: Post) -> discord.AllowedMentions:

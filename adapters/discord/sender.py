@@ -25,7 +25,7 @@ from adapters.discord.messages import components, is_written, replied_id
 from adapters.discord.places import channel_of, channel_or_parent, guild_of, messageable, place_of
 from adapters.discord.setup import MAKE_MENTIONABLE
 from adapters.refusals import ignoring
-from bot.domain.commands import Button, Post
+from bot.domain.commands import Button, File, Post
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.notices import DIGEST_MARK
 from bot.domain.places import Place
@@ -50,6 +50,7 @@ _REASONS = {
     codes.UNKNOWN_CHANNEL: "the channel is gone",
     codes.MISSING_ACCESS: "the bot lacks the View Channel permission",
     codes.DMS_CLOSED: "the member does not take DMs from the bot",
+    codes.NOT_A_TEXT_CHANNEL: "the channel is a forum or a category, which takes no messages",
     codes.THREAD_ARCHIVED: "the thread is archived",
     codes.THREAD_LOCKED: "the thread is locked, and the bot lacks the Manage Threads permission",
     codes.AUTOMOD: "the server's AutoMod blocked the message",
@@ -127,14 +128,15 @@ class DiscordSender:
 
     async def send(self, place: Place, post: Post, key: str) -> str:
         """It is not silent, since a silent post would reach nobody's device."""
-        message = posts.layout(post, posts.footer_for(key)) | {"allowed_mentions": posts.allowed_mentions(post)}
+        message, files = posts.layout(post, posts.footer_for(key))
+        message["allowed_mentions"] = posts.allowed_mentions(post)
         nonce, replied = _nonce(f"{place.session}:{key}"), int(post.reply_to) if post.reply_to.isdecimal() else None
         self._warn_of_unmentionable_roles(place, post)
         async with posting(self._api, place) as channel:
-            if message["files"]:
+            if files:
                 with ignoring(discord.Forbidden, codes.MISSING_PERMISSIONS):  # The text is worth posting without them.
-                    return str((await _send(channel, message, nonce, replied)).id)
-            return str((await _send(channel, message | {"files": None}, nonce, replied)).id)
+                    return str((await _send(channel, message, nonce, replied, files)).id)
+            return str((await _send(channel, message, nonce, replied)).id)
 
     async def find(self, place: Place, key: str, since: float) -> str | None:
         """The send was usually tried just after `since`, or else just now, so a long history is read at both ends."""
@@ -157,9 +159,8 @@ class DiscordSender:
                 footer = ""
                 with suppress(discord.Forbidden):  # Where the bot cannot read its posts, it needs no footer.
                     footer = posts.footer_of(await channel.fetch_message(int(post_id)))
-                message = posts.layout(post, footer)
-                files = message.pop("files")
-                await _edit(channel, int(post_id), message | {"attachments": files})
+                message, files = posts.layout(post, footer)
+                await _edit(channel, int(post_id), message | {"attachments": list(map(posts.upload, files))})
                 return True
         return False
 
@@ -270,11 +271,20 @@ async def _edit(channel: discord.PartialMessageable, post_id: int, message: Mapp
 
 
 async def _send(
-    channel: discord.PartialMessageable, message: Mapping[str, Any], nonce: str, question: int | None
+    channel: discord.PartialMessageable,
+    message: Mapping[str, Any],
+    nonce: str,
+    question: int | None,
+    files: Sequence[File] = (),
 ) -> discord.Message:
     """discord.py sends `enforce_nonce` with every nonce."""
+
+    async def send(**more: Any) -> discord.Message:
+        uploads = {"files": list(map(posts.upload, files))} if files else {}
+        return await channel.send(**{**message, **uploads, **more}, nonce=nonce, suppress_embeds=True)
+
     if question:
         reference = discord.MessageReference(message_id=question, channel_id=channel.id, fail_if_not_exists=False)
         with ignoring(discord.HTTPException, codes.REPLY_NEEDS_HISTORY):
-            return await channel.send(**message, nonce=nonce, reference=reference, suppress_embeds=True)
-    return await channel.send(**message, nonce=nonce, suppress_embeds=True)
+            return await send(reference=reference)
+    return await send()

@@ -14,13 +14,14 @@ PERMISSIONS = {
     "Attach Files": 1 << 15,
     "Embed Links": 1 << 14,
 }
-VIEW_AUDIT_LOG, MANAGE_THREADS = 1 << 7, 1 << 34
+VIEW_AUDIT_LOG, MENTION_EVERYONE, MANAGE_THREADS = 1 << 7, 1 << 17, 1 << 34
+MAKE_MENTIONABLE = 'switch on "Allow anyone to @mention this role" under Server Settings > Roles'
 # The invite link leaves Manage Threads out, since on a whole server it would let the bot hear every private thread.
 OPTIONAL = {
     VIEW_AUDIT_LOG: "with View Audit Log, it tells staff who delete one of its replies how to correct it",
     MANAGE_THREADS: "with Manage Threads in a forum (Edit Channel > Permissions), it applies a tag named Solved",
+    MENTION_EVERYONE: f"with Mention All Roles, `hand-off` can ping any role; without it, {MAKE_MENTIONABLE}",
 }
-MAKE_MENTIONABLE = 'switch on "Allow anyone to @mention this role" under Server Settings > Roles'
 BAD_TOKEN = f"Discord refused DISCORD_TOKEN; get a new one at {PORTAL} (your app > Bot > Reset Token)"
 CONTENT_OFF = (
     "Discord's Message Content Intent is off, so the bot reads only mentions, replies and DMs. For follow-ups in "
@@ -61,9 +62,10 @@ def instructions(config: Config) -> str:
 4. Invite the bot to your server (you need Manage Server there):
      {invite_link(application or "APPLICATION_ID")}{hint}
    It asks for: {", ".join(PERMISSIONS)}.
-   It also asks for View Audit Log, which you may refuse. The bot works without these two:
+   It also asks for View Audit Log, which you may refuse. The bot works without these three:
      {OPTIONAL[VIEW_AUDIT_LOG]};
-     {OPTIONAL[MANAGE_THREADS]}.
+     {OPTIONAL[MANAGE_THREADS]};
+     {OPTIONAL[MENTION_EVERYONE]}.
 5. Discord's developer terms ask that stored data is encrypted. Make a key:
      python3 -c "import secrets; print(secrets.token_urlsafe(32))"
    Keep a copy, since nothing can be read without it, and add it to .env:

@@ -82,7 +82,7 @@ async def test_a_menu_entry_that_needs_only_its_message_runs_at_once(rig):
 
 
 async def test_a_form_asks_for_the_rest_and_outlives_a_restart(rig):
-    message = rig.fake.say(rig.general, rig.mina, "Restart it")
+    message = rig.fake.unheard(rig.general, rig.fake.bot, "Restart it")
     rig.fake.menu(message, rig.ada, "Amend")
     [form] = await rig.until(lambda: rig.fake.forms)
     assert form.fields == ["text"] and all(call.check_only for call in rig.seen.pop("command"))
