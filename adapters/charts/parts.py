@@ -26,19 +26,17 @@ PARTS = (
 
 
 def dates(report: Report) -> str:
-    start, end = (datetime.fromtimestamp(time, ZoneInfo(report.timezone)) for time in (report.start, report.end))
-    return f"{start.day} {start:%b}{f' {start.year}' * (start.year != end.year)} to {end.day} {end:%b %Y}"
+    zone = ZoneInfo(report.timezone)
+    first, last = (datetime.fromtimestamp(time, zone).date() for time in (report.start, report.end - 0.001))
+    start = f"{first:%b} {first.day}" + f", {first.year}" * (first.year != last.year)
+    return f"{start} to " * (first != last) + f"{last:%b} {last.day}, {last.year}"
 
 
 def average_before(report: Report) -> float:
     """Returns the questions that the period before had in the time of one whole bar."""
-    if not report.before or not report.bars:
-        return 0
-    starts = [bar.start for bar in report.bars]
-    whole = (
-        (starts[-1] - starts[1]) / (len(starts) - 2) if len(starts) > 2 else (report.end - report.start) / len(starts)
-    )
-    return report.before.questions * whole / (report.end - report.start)
+    bars, seconds = report.bars, report.end - report.start
+    whole = (bars[-1].start - bars[0].start) / (len(bars) - 1) if len(bars) > 1 else seconds
+    return report.before.questions * min(whole / seconds, 1) if report.before else 0
 
 
 def axis_top(report: Report) -> int:

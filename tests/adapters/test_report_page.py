@@ -58,7 +58,7 @@ def test_the_page_allows_its_own_style_and_nothing_else(report):
 
 
 def test_the_period_before_is_drawn_as_its_average_for_a_whole_bar():
-    starts = [START, *(START + (day + 0.5) * DAY for day in range(7))]
+    starts = [START + (day - 0.5) * DAY for day in range(8)]
     report = replace(WEEK, bars=tuple(Bar(start, "", Counts(1)) for start in starts))
     assert (average_before(report), axis_top(report)) == (13, 16)
 
