@@ -21,8 +21,7 @@ def page(report: Report) -> str:
         loader=PackageLoader(__name__, ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     templates.filters.update(counted=counted, duration=spell_seconds, period=spell_period, printable=printable)
-    templates.filters.update(number="{:,}".format, when=partial(minute, timezone=report.timezone))
-    templates.filters["dollars"] = lambda dollars: "unknown" if dollars is None else spell_cost(dollars)
+    templates.filters.update(dollars=spell_cost, number="{:,}".format, when=partial(minute, timezone=report.timezone))
     templates.tests["web_address"] = re.compile(r"https?://[!-~]+", re.IGNORECASE | re.ASCII).fullmatch
     style = files(__name__).joinpath("page.css").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
