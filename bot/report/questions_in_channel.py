@@ -16,9 +16,10 @@ from storage.tables.report_messages import Posted
 
 REPEAT_SECONDS = 86_400  # For this long, asking an open question again is a repeat, and naming its asker answers it.
 _TALK_SECONDS = 240  # For this long after an exchange, a member's words are likely for the same person.
+_GOES_ON_SECONDS = 60  # For this long, words that name nobody are for the last addressee.
 _NEXT_SECONDS = 4 * 3600  # In a quiet channel, the next message may be an answer for this long.
 _NEAR = 6  # An answer on the same topic needs no name within so many messages.
-_OPEN = 5  # So many of a member's newest questions are compared with what they ask next.
+_OPEN = 5  # So many of a member's newest questions, and of a session's, are kept in mind.
 
 
 @dataclass(slots=True, eq=False)
@@ -43,7 +44,7 @@ class _Asking:
     question: Question
     time: float
     number: int  # It was this message of its session.
-    text: str
+    topic: frozenset[str]
 
 
 @dataclass(slots=True, eq=False)
@@ -51,6 +52,7 @@ class _Member:
     id: str
     spoke: float = -math.inf
     talked: float = -math.inf  # They last addressed somebody, or were addressed, at this time.
+    to: "_Member | None" = None  # Their last message addressed this member.
     asked: list[_Asking] = field(default_factory=list)
 
 
@@ -58,7 +60,7 @@ class _Member:
 class _Session:
     place: Place
     count: int = 0
-    last: _Asking | None = None
+    asked: tuple[_Asking, ...] = ()  # These are its last questions, newest first.
     speakers: tuple[tuple[str, float], ...] = ()  # These are the authors and times of its last messages.
 
 
@@ -86,7 +88,7 @@ class Channel:
             place = Place(message.session, parent, message.channel != self._pool)
             session = self._sessions[message.session] = _Session(place)
         if message.role == "assistant":  # Only an import gives the bot's lines as messages of their own.
-            before = session.last and session.last.number == session.count and session.last.question
+            before = next((one.question for one in session.asked if one.number == session.count), None)
             if question := self._by_id.get(message.reply_to) if message.reply_to else before:
                 question.answer("bot", message.time)
             return
@@ -104,31 +106,49 @@ class Channel:
         """Returns the question that the message puts or repeats."""
         if not (author := self._members.get(message.author_id)):
             author = self._members[message.author_id] = _Member(message.author_id)
-        addressee = self._addressee(message, named, author)
+        addressee, surely = self._addressee(message, named, author)
         session.count += 1
-        question = self._ask(message, session, author) if self._asks(message, session, author, addressee) else None
+        asks = self._asks(message, session, author, addressee, surely)
+        question = self._ask(message, session, author) if asks else None
         if not question and message.origin != "addressed":
             for answered in self._answered(message, session, author, addressee):
                 if answered.asker != author.id or message.is_solution:
                     self._answer(answered, message, author)
-        if addressee:
+            self._follow_up(message, author, addressee)
+        if addressee and not question:
             author.talked = addressee.talked = message.time
-        author.spoke = message.time
+        author.spoke, author.to = message.time, addressee
         session.speakers = (*session.speakers[-3:], (author.id, message.time))
         for key in self._names[message.speaker]:
             self._named[key] = author
         return question
 
-    def _addressee(self, message: Posted, named: list[int], author: _Member) -> _Member | None:
+    def _follow_up(self, message: Posted, author: _Member, addressee: _Member | None) -> None:
+        """An asker adds details, to which others may reply, or turns to somebody who answered without naming them."""
+        if not author.asked or (last := author.asked[-1]).question.answered_by:
+            return
+        if message.time - last.time <= _TALK_SECONDS or self._by_id.get(message.reply_to or "") is last.question:
+            self._by_id[message.external_id] = last.question
+            if addressee and addressee.spoke > last.time and addressee.to is None:
+                last.question.answer("person", addressee.spoke)
+
+    def _addressee(self, message: Posted, named: list[int], author: _Member) -> tuple[_Member | None, bool]:
+        """Returns whom the message names, and whether it opens with that name."""
         for key in named:
             if key and (member := self._named.get(key)) and member is not author:
-                waits = member.asked and message.time - member.asked[-1].time <= REPEAT_SECONDS
-                recent = message.time - member.spoke <= ANSWER_SECONDS
-                if (recent or waits or "@" in message.text) and wording.calls(message.text, key == named[0], recent):
-                    return member
-        return None
+                mentions = "@" in message.text
+                opens = key == named[0] and not mentions
+                if (
+                    mentions
+                    or message.time - member.spoke <= ANSWER_SECONDS
+                    or (opens and wording.sets_apart(message.text))
+                ):
+                    return member, opens
+        return None, False
 
-    def _asks(self, message: Posted, session: _Session, author: _Member, addressee: _Member | None) -> bool:
+    def _asks(
+        self, message: Posted, session: _Session, author: _Member, addressee: _Member | None, surely: bool
+    ) -> bool:
         text, place = message.text, session.place
         in_thread = bool(place.parent) and message.external_id != place.root_id
         if message.time >= self._until and not author.asked:
@@ -137,36 +157,40 @@ class Channel:
             return wording.asks_the_bot(text, follows_up=in_thread and session.count > 1)
         if message.bot_replied is not None:
             return True
-        if addressee or message.reply_to or message.is_solution:
+        if surely or message.reply_to in self._by_id or message.is_solution:
             return False
         if in_thread:
-            if place.root_id in self._by_id or (session.last and not session.last.question.answered_by):
+            if place.root_id in self._by_id or any(not one.question.answered_by for one in session.asked):
                 return False
             return wording.asks_the_room(text, in_talk=session.count > 1)
         # Only a forum's post is the root of a thread without being in a channel.
         if place.parent and not (message.in_channel_too or place.kind.thread_in_channel_id or place.kind.local):
             return not is_pleasantry(text)
-        return wording.asks_the_room(text, in_talk=message.time - author.talked <= _TALK_SECONDS)
+        in_talk = bool(addressee or message.reply_to) or message.time - author.talked <= _TALK_SECONDS
+        return wording.asks_the_room(text, in_talk=in_talk)
 
     def _ask(self, message: Posted, session: _Session, author: _Member) -> Question:
+        topic = wording.topic_words(message.text)
         for earlier in reversed(author.asked):
             question, seconds = earlier.question, message.time - earlier.time
             is_open = question.answered_at is None or question.answered_at > message.time
-            if is_open and seconds <= REPEAT_SECONDS and wording.repeats(message.text, earlier.text, seconds):
+            if is_open and seconds <= REPEAT_SECONDS and wording.repeats(message.text, topic, earlier.topic, seconds):
                 break
+            if seconds <= ANSWER_SECONDS and topic == earlier.topic and message.origin != "addressed":
+                break  # The first response did not satisfy them, but it is still one question.
         else:
             question = Question(message.id, message.external_id, session.place, author.id, message.time)
             self.questions.append(question)
         self._by_id[message.external_id] = question
-        session.last = _Asking(question, message.time, session.count, message.text[:OPENING])
-        author.asked = [*author.asked[1 - _OPEN :], session.last]
+        asking = _Asking(question, message.time, session.count, topic)
+        session.asked, author.asked = (asking, *session.asked[: _OPEN - 1]), [*author.asked[1 - _OPEN :], asking]
         return question
 
     def _answered(
         self, message: Posted, session: _Session, author: _Member, addressee: _Member | None
     ) -> list[Question]:
         """Returns the questions that the message responds to."""
-        place, last = session.place, session.last
+        place, last = session.place, session.asked[0] if session.asked else None
         if place.parent and message.external_id != place.root_id:
             found = [self._by_id.get(place.root_id), self._by_id.get(message.reply_to or ""), last and last.question]
             return [one for one in found if one]
@@ -175,19 +199,24 @@ class Channel:
         if addressee:
             asked = [one for one in addressee.asked if message.time - one.time <= REPEAT_SECONDS]
             return [one.question for one in asked if one is asked[-1] or asked[-1].time - one.time <= _TALK_SECONDS]
-        if not last or (last.question.answered_by and not message.is_solution):
-            return []
         if message.is_solution:
-            return [last.question]
-        seconds, distance = message.time - last.time, session.count - last.number
-        if author.id == last.question.asker or seconds > _NEXT_SECONDS or distance > _NEAR:
+            return [last.question] if last else []
+        near = [
+            one
+            for one in session.asked
+            if session.count - one.number <= _NEAR
+            and message.time - one.time <= _NEXT_SECONDS
+            and not one.question.answered_by
+            and one.question.asker != author.id
+        ]
+        if not near or (author.to and message.time - author.spoke <= _GOES_ON_SECONDS):
             return []
         # It is quiet if nobody else has spoken since the question, or just before it.
-        others = {one for one, time in session.speakers if last.time - time <= _TALK_SECONDS}
-        quiet = others <= {author.id, last.question.asker} and not place.parent
-        if wording.may_respond(message.text, last.text, quiet=quiet, soon=seconds <= ANSWER_SECONDS):
-            return [last.question]
-        return []
+        others = {one for one, time in session.speakers if near[0].time - time <= _TALK_SECONDS}
+        quiet = near[0] is last and others <= {author.id, near[0].question.asker} and not place.parent
+        soon = message.time - near[0].time <= ANSWER_SECONDS
+        which = wording.responds_to(message.text, [one.topic for one in near], quiet=quiet, soon=soon)
+        return [] if which is None else [near[which].question]
 
     def _answer(self, question: Question, message: Posted, author: _Member) -> None:
         if question.answered_at is not None and question.answered_at <= message.time:

@@ -1,11 +1,23 @@
 """What a message's words tell a report. It counts more than the gate of automatic answers tries to answer."""
 
 import re
+from collections.abc import Sequence
 
+from bot.domain.records import OPENING
 from bot.domain.text.small_talk import is_pleasantry
+from bot.domain.text.strings import QUESTION_MARK
 from bot.domain.text.terms import terms
 from bot.memory.search.addressee import speaks_to_one_person
-from bot.memory.search.question_forms import asks, is_small_talk, prose, reports_trouble, says_nothing, topic
+from bot.memory.search.links import ANSWER_SECONDS
+from bot.memory.search.question_forms import (
+    asks,
+    is_small_talk,
+    prose,
+    reports_trouble,
+    says_nothing,
+    topic,
+    unquoted,
+)
 
 _COMMAND = re.compile(r"\s*[!/][a-z]", re.I)
 _ROOM = re.compile(
@@ -17,9 +29,17 @@ _POINTS_BACK = re.compile(r"\b(?:it|that|this|them|those|they)\b")
 _TO_ASKER = re.compile(r"\b(?:you|u|your|ur)\b(?! (?:guys|all|folks|people|know)\b)|^\W*(?:tried|try|maybe|why not)\b")
 _HOW_TO = re.compile(r"\b(?:how|where) (?:do|can|would) (?:you|u)\b")
 _RHETORICAL = re.compile(
-    r"\b(?:who (?:knew|cares|needs)|guess what|did you know|what could (?:possibly )?go wrong|why not|isn'?t (?:it|that)"
-    r"|how (?:cool|about)|(?:right|eh|huh|no) ?\?)(?!\w)|^\W*(?:want to|interested in|looking to|ever wondered)\b"
+    r"\b(?:who (?:knew|cares|needs)|guess what|did you know|what could (?:possibly )?go wrong|why not"
+    r"|isn'?t (?:it|that)|how (?:cool|about)|(?:eh|huh) ?\?)(?!\w)|^\W*(?:want to|interested in|ever wondered)\b"
 )
+_FOR_ONESELF = re.compile(r"\b(?:i|my|me|any ?(?:one|body)|some ?(?:one|body))\b")
+_ASKING_WORD = re.compile(r"\b(?:what|where|when|who|why|how|which|is|are|does|do|can|any)|[^\x00-\x7f]")
+_NEXT_LINE_SECONDS = 180
+_WIDE = re.compile("[\\u3040-\\ud7af]")  # The words for oneself are not listed in these scripts.
+_SENTENCE = 80  # Text of so many characters is no small talk, and has a topic.
+_PLEA = re.compile(r"\b(?:help me|please help|help,? please|still (?:stuck|need|no)|any(?:one|body)\W*$)")
+_MARK = re.compile(QUESTION_MARK)
+_NOTICE, _AFTER_MARK = 200, 100  # A longer text may be an announcement, which goes on after its question mark.
 _STATEMENT = re.compile(r"\W*(?:i|i'm|my|we|our|the|it|it's|that|that's|this|yes|no|remember|note|fyi)\b")
 _ME_TOO = re.compile(
     r"\W*(?:\+1|:(?:heavy_)?plus|bump|following|me too|same (?:here|for me|problem|issue|question|error)"
@@ -27,29 +47,43 @@ _ME_TOO = re.compile(
 )
 _SOLVES = re.compile(r"\b(?:try|fix(?:ed)?|solved|workaround|you)\b|`|https?://")
 _ANSWERS = re.compile(r"\W*(?:yes|yeah|yep|yup|no|nope|sure|try|use|see|check|run|sudo|just|i think|maybe)\b|https?://")
-_SET_APART = re.compile(r"\W*\w\S*(?: \w+)? ?[:,;>-]|.*@", re.DOTALL)
+_SET_APART = re.compile(r"\W{0,3}\w\S{0,30}(?: \w+)? ?[:,;>]")
 
 
-def calls(text: str, opens: bool, present: bool) -> bool:
-    """A name may also be a plain word, so one whose owner has left must be set apart."""
-    return present or "@" in text or (opens and bool(_SET_APART.match(text)))
+def sets_apart(text: str) -> bool:
+    """A name may also be a plain word, but hardly where it opens a message as in "Bob: ..."."""
+    return bool(_SET_APART.match(text))
 
 
 def asks_the_room(text: str, *, in_talk: bool) -> bool:
     """In the midst of a conversation, only a question that stands by itself is for the room."""
-    if _COMMAND.match(text) or not (asks(text) or (not in_talk and reports_trouble(text))):
+    if _COMMAND.match(text):
+        return False
+    text = unquoted(text)
+    if not (asks(text) or (not in_talk and reports_trouble(text))):
         return False
     words = prose(text).lower().replace("’", "'")
-    if speaks_to_one_person(words) or is_small_talk(text):
+    if speaks_to_one_person(words) or _announces(words):
         return False
+    is_short = len(words) < _SENTENCE
     if _ROOM.search(words) or _HOW_TO.search(words):
-        return not (in_talk and _GOES_ON.match(words) and len(words) < 50)
-    if _RHETORICAL.search(words):
+        return not (is_short and ((in_talk and _GOES_ON.match(words)) or is_small_talk(text)))
+    leans_on_talk = _GOES_ON.match(words) or _TO_ASKER.search(words) or _POINTS_BACK.search(words)
+    if (in_talk and leans_on_talk) or _RHETORICAL.search(words) or (is_short and is_small_talk(text)):
         return False
-    size = len(_topic(text))
-    if in_talk:
-        return size >= 4 and not (_GOES_ON.match(words) or _TO_ASKER.search(words) or _POINTS_BACK.search(words))
-    return size >= 4 or not (_GOES_ON.match(words) or _TO_ASKER.search(words) or (size < 2 and " " not in words))
+    if not is_short:
+        return True
+    size = len(topic_words(text))
+    return size >= 4 or not (in_talk or leans_on_talk or (size < 2 and not _ASKING_WORD.search(words)))
+
+
+def _announces(words: str) -> bool:
+    """An announcement may put a question to its readers, or list "how to ..." among its points."""
+    if len(words) < _NOTICE or _WIDE.search(words):
+        return False
+    if _MARK.search(words):
+        return not (_MARK.search(words[-_AFTER_MARK:]) or _FOR_ONESELF.search(words))
+    return not (reports_trouble(words) or (_FOR_ONESELF.search(words) and asks(words.replace("how to", ""))))
 
 
 def asks_the_bot(text: str, *, follows_up: bool) -> bool:
@@ -58,23 +92,27 @@ def asks_the_bot(text: str, *, follows_up: bool) -> bool:
     return asks(text) or not (follows_up or (_STATEMENT.match(text.lower()) and not reports_trouble(text)))
 
 
-def repeats(text: str, earlier: str, seconds: float) -> bool:
+def repeats(text: str, new: frozenset[str], old: frozenset[str], seconds: float) -> bool:
     """Tells whether a member's question is their earlier one again, or a further line of it."""
-    new, old = _topic(text), _topic(earlier)
-    if len(new & old) >= 0.6 * min(len(new), len(old)) and (old or seconds <= 180):
+    if len(new & old) >= 0.6 * min(len(new), len(old)) and (old or seconds <= _NEXT_LINE_SECONDS):
         return True
     words = text.lower()
-    return seconds <= 180 and bool(_GOES_ON.match(words) or _POINTS_BACK.search(words) or not asks(earlier))
-
-
-def may_respond(text: str, question: str, *, quiet: bool, soon: bool) -> bool:
-    """Tells whether a message that names nobody is plausibly for the question just above it."""
-    if speaks_to_one_person(text) and not _TO_ASKER.search(text[:20].lower()):
-        return False
-    if quiet and soon:
+    if seconds <= ANSWER_SECONDS and len(words) < _SENTENCE and _PLEA.search(words) and len(new - old) <= 1:
         return True
-    shared = len(_topic(text) & _topic(question))
-    return shared >= (1 if quiet or soon else 2) or ((quiet or soon) and bool(_ANSWERS.match(text.lower())))
+    return seconds <= _NEXT_LINE_SECONDS and bool(_GOES_ON.match(words) or _POINTS_BACK.search(words))
+
+
+def responds_to(text: str, topics: Sequence[frozenset[str]], *, quiet: bool, soon: bool) -> int | None:
+    """Tells which of the questions above, newest first, a message that names nobody is plausibly for."""
+    if "@" in text and speaks_to_one_person(text):
+        return None
+    if quiet and soon:
+        return 0
+    words = frozenset(terms(text[:OPENING]))
+    shared = [len(words & one) for one in topics]
+    if max(shared) >= (1 if quiet or soon else 2):
+        return shared.index(max(shared))
+    return 0 if quiet and _ANSWERS.match(text.lower()) else None
 
 
 def adds_nothing(text: str) -> bool:
@@ -86,5 +124,5 @@ def adds_nothing(text: str) -> bool:
     return not _ANSWERS.match(rest) and says_nothing(rest)
 
 
-def _topic(text: str) -> frozenset[str]:
+def topic_words(text: str) -> frozenset[str]:
     return frozenset(terms(topic(text)))

@@ -7,7 +7,7 @@ from bot.domain.turns import UNSENT
 from storage.engine.database import Tables, Tx, reads
 from storage.tables.rows import not_from, own_exchange
 
-_CHARACTERS = 1500  # No more of a message is read.
+_CHARACTERS = 4000  # No more of a message is read.
 
 
 class Posted(NamedTuple):

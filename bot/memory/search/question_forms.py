@@ -12,20 +12,24 @@ _SENTENCE = re.compile(r"(?<=[.!?:])\s|(?<=[。！？\n])")
 _SOMEBODY = r"(?:any ?(?:one|body)|some ?(?:one|body)|any1|some1)"
 _CLAUSE = r"(?:^|[.,;:!\n-] ?|\b(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) )"
 _VERB = r"(?:do|does|did|is|are|was|were|can|could|should|would|will|has|have)"
-_FORMS = [
-    rf"(?:{QUESTION_MARK}|¿)(?![a-z0-9]*=)",
-    # English
-    rf"{_CLAUSE}(?:what|where|when|who|why|how|which)(?:'?s| {_VERB})\b",
-    rf"{_CLAUSE}(?:how (?:to|come|many|much|long|often)|where to|(?:what|which) \w+ {_VERB})\b",
-    rf"{_CLAUSE}(?:(?:can|could|should|do) (?:i|we)|(?:is|are) there|is it possible)\b",
-    rf"{_CLAUSE}{_SOMEBODY} (?:here |else )?(?:knows?|have|has|had|got|tried|using|used?|seen|remembers?)\b",
-    rf"\b(?:(?:does|do|did|can|could|has|would) {_SOMEBODY}|(?:how|where) (?:do|can|would|should) (?:i|we|you|one))\b",
-    r"\b(?:any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|need (?:some )?help|help me|wondering (?:if|how))\b",
-    r"\b(?:(?:please|pls|plz) help|help (?:please|pls|plz)|(?:can'?t|cannot|trying to) figure out)\b",
-    # Spanish and Portuguese
-    rf"{_CLAUSE}(?:cómo|dónde|cuándo|cuál|quién|cuánto|por qué|qué es|onde|qual|quem sabe|cadê|o que é)\b",
-    r"\b(?:algu(?:ien|[eé]m) (?:sabe|tiene|tem|puede|pode|me|conoce|conhece)|como (?:puedo|hago|fa[cç]o|posso))\b",
-    r"\b(?:necesito ayuda|preciso de ajuda|alguna idea|alguma ideia)\b",
+_MARK = re.compile(rf"(?:{QUESTION_MARK}|¿)(?![a-z0-9]*=)")
+# These open a clause, in English, Spanish or Portuguese.
+_OPENINGS = [
+    rf"(?:what|where|when|who|why|how|which)(?:'?s| {_VERB})",
+    rf"how (?:to|come|many|much|long|often)|where to|(?:what|which) \w+ {_VERB}",
+    r"(?:can|could|should|do) (?:i|we)|(?:is|are) there|is it possible",
+    rf"{_SOMEBODY} (?:here |else )?(?:knows?|have|has|had|got|tried|using|used?|seen|remembers?)",
+    r"cómo|dónde|cuándo|cuál|quién|cuánto|por qué|qué es|onde|qual|quem sabe|cadê|o que é",
+]
+# These may stand anywhere.
+_PHRASES = [
+    rf"(?:does|do|did|can|could|has|would) {_SOMEBODY}|(?:how|where) (?:do|can|would|should) (?:i|we|you|one)",
+    r"any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|need (?:some )?help|help me|wondering (?:if|how)",
+    r"(?:please|pls|plz) help|help (?:please|pls|plz)|(?:can'?t|cannot|trying to) figure out",
+    r"algu(?:ien|[eé]m) (?:sabe|tiene|tem|puede|pode|me|conoce|conhece)|como (?:puedo|hago|fa[cç]o|posso)",
+    r"necesito ayuda|preciso de ajuda|alguna idea|alguma ideia",
+]
+_UNSPACED_FORMS = [
     # Korean
     r"(?:나요|[인은는한던]가요|[을할될일]까요?|[습합됩입]니까|뭐[야죠지]|뭔가요|뭐예요|어디[야죠]|어디예요|언제[야죠]|언제예요)(?!\w)",
     r"아시는 ?분|아는 ?사람|알려 ?주(?:세요|실)|알려 ?줘|도와 ?주세요",
@@ -35,16 +39,21 @@ _FORMS = [
     # Chinese
     r"[吗嗎](?!\w)|请问|請問|怎[么麼](?!也|都)|如何|[为為]什[么麼]|是什[么麼]|在哪|是多少|有[没沒]有|[谁誰]知道|有人知道|求助",
 ]
-_ASKS = re.compile("|".join(_FORMS))
+_ASKS = re.compile(rf"{_CLAUSE}(?:{'|'.join(_OPENINGS)})\b|\b(?:{'|'.join(_PHRASES)})\b")
+_ASKS_UNSPACED = re.compile("|".join(_UNSPACED_FORMS))
 # A member who tells of a fault or a need wants help, though they ask nothing.
 _TROUBLE = re.compile(
-    r"\b(?:i (?:still |just )?(?:can'?t|can ?not|couldn'?t) (?!wait|believe|make|attend|join|remember|say|help|come)"
-    r"|i(?:'?m| am| was|'ve been) (?:trying to|unable|stuck|looking for|having (?:\w+ ){0,2}(?:trouble|problem|issue)|getting an? )"
-    r"|i (?:have|got|get|keep getting) (?:\w+ ){0,3}(?:problem|issue|error|trouble)|i need (?:an?|some|to know) "
-    r"|(?:my|our) (?:\S+ ){1,4}(?:fails|failed|crash|freez|hangs|broke|won'?t|doesn'?t|does not|isn'?t|is not|stopped|keeps)"
-    r"|(?:fails|failing|crashes) (?:with|when|on)\b|(?:not|stopped) working"
-    r"|no (?:me )?funciona|no puedo|n[aã]o (?:funciona|consigo)|(?:tengo|tenho) u[nm] (?:problema|erro)|me da (?:un )?error)"
-    r"|안 ?(?:돼요|됩니다|되네요)|(?:오류|에러)가 (?:나|납|떠|뜹|발생)|エラーが出|動きません|できません|报错|報錯|[无無]法|打不[开開]"
+    r"\b(?:i(?: (?:still |just )?(?:can'?t|can ?not|couldn'?t) (?!wait|believe|make|attend|join|remember|say|help|come)"
+    r"|(?:'?m| am|'ve been) (?:trying to|unable|stuck|looking for|getting an? "
+    r"|having (?:\w+ ){0,2}(?:trouble|problem|issue))"
+    r"| (?:have|got|get|keep getting) (?:\w+ ){0,3}(?:problem|issue|error|trouble)| need (?:an?|some|to know) )"
+    r"|(?:my|our) (?:\S{1,30} ){1,4}(?:fail[se]|crash|freez|hangs|broke|won'?t|doesn'?t|does not|stopped|keeps)"
+    r"|(?:fails|failing|crashes) (?:with|when|on)\b|(?:not|stopped|isn'?t) working"
+    r"|no (?:(?:me )?funciona|puedo)|n[aã]o (?:funciona|consigo)|ten[gh]o u[nm] (?:problema|erro)|me da (?:un )?error)"
+)
+_TROUBLE_UNSPACED = re.compile(
+    r"안 ?(?:돼요|됩니다|되네요)|(?:오류|에러)가 (?:나|납|떠|뜹|발생)"
+    r"|エラーが出|動きません|できません|报错|報錯|[无無]法|打不[开開]"
 )
 # These words make a sentence a question, or a polite one, and no answer would repeat them.
 _PHRASING = re.compile(
@@ -76,15 +85,22 @@ def prose(text: str) -> str:
     """Shortens the text, and drops code, links and quoted lines, whose question marks ask nothing."""
     if len(text) > _CHARACTERS:
         text = f"{text[: _CHARACTERS * 2 // 3]} {text[-_CHARACTERS // 3 :]}"
-    return _QUOTED.sub(" ", text).strip()
+    return unquoted(text)
+
+
+def unquoted(text: str) -> str:
+    return (_QUOTED.sub(" ", text) if "`" in text or ">" in text or "://" in text else text).strip()
 
 
 def asks(text: str) -> bool:
-    return bool(_ASKS.search(_folded(text)))
+    words = _folded(text)
+    if words.isascii():  # A report reads every message, and most need only these forms.
+        return bool(("?" in words and _MARK.search(words)) or _ASKS.search(words))
+    return bool(_MARK.search(words) or _ASKS.search(words) or _ASKS_UNSPACED.search(words))
 
 
 def reports_trouble(text: str) -> bool:
-    return bool(_TROUBLE.search(_folded(text)))
+    return bool(_TROUBLE.search(words := _folded(text)) or (not words.isascii() and _TROUBLE_UNSPACED.search(words)))
 
 
 def questions_among(text: str) -> list[str]:
