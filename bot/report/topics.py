@@ -59,8 +59,9 @@ async def find_topics(
     if shown and account and not core.config.embedded:
         given = await topics_names.by_model(core, account, [*shown.values()])
         sent, shown = shown, await _standing(reader, groups)
-        # A name may repeat the words of a question that was erased while the model wrote it.
-        names = {at: name for at, name in zip(sent, given, strict=True) if {*sent[at]} <= {*shown.get(at, ())}}
+        # Any name may repeat the words of a question that was erased while the model wrote it.
+        if all({*sent[at]} <= {*shown.get(at, ())} for at in sent):
+            names = dict(zip(sent, given, strict=True))
     places = await core.store.history.places(list({one.session for group in shown.values() for one in group}))
 
     def quote(one: Message) -> Quote:

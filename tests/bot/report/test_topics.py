@@ -102,4 +102,4 @@ async def test_a_question_that_is_erased_during_the_call_leaves_the_name_and_the
     export, locker = await rig.topics(named=True)
     assert {one.text for one in export.examples} == {*EXPORT[1:]}
     assert EXPORT[0] not in str(export)
-    assert locker.name == "Lockers"
+    assert locker.name == BY_WORDS[1]
