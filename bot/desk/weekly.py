@@ -19,7 +19,7 @@ from bot.settings.schedules import Schedule
 WEEKLY = "report"
 POLL_SECONDS = 60
 _DUE, _WEEK_BEGINS = Schedule(time(9), weekday=0), Schedule(time(0), weekday=0)
-_CHARACTERS = 1900  # A post is one message.
+_CHARACTERS = 1800  # A post is one message.
 
 
 async def owe_due(core: Core) -> None:

@@ -133,5 +133,5 @@ def test_the_longest_report_fits_one_post_and_drives_no_terminal():
         0, DAY, "UTC", Figures(unanswered=99), Figures(), waiting=(quote,) * 50, rated_down=(RatedDown(quote, 2),) * 20,
         topics=(Topic(quote.text, 3, 1, (quote,)),) * 8, notes=("A note. " * 50,),
     )  # fmt: skip
-    assert len((text := as_markdown(full, 1900)).encode("utf-16-le")) <= 3800 and quote.link in text
+    assert len((text := as_markdown(full, 1800)).encode("utf-16-le")) <= 3600 and quote.link in text
     assert "\x1b" not in text + as_text(full)
