@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 from bot.core import Core
 from bot.domain.audience import ANY
 from bot.domain.messages import Message
-from bot.domain.report import Quote, Topic
+from bot.domain.report import Topic
 from bot.memory import pointers
 from bot.memory.api import Reader
 from bot.monitoring.spending import Account
 from bot.report import topics_names
+from bot.report.quotes import quotes
 from bot.report.topics_grouping import SAMPLE, Groups
 
 _TOPICS, _EXAMPLES = 8, 3
@@ -62,16 +63,12 @@ async def find_topics(
         # Any name may repeat the words of a question that was erased while the model wrote it.
         if all({*sent[at]} <= {*shown.get(at, ())} for at in sent):
             names = dict(zip(sent, given, strict=True))
-    places = await core.store.history.places(list({one.session for group in shown.values() for one in group}))
-
-    def quote(one: Message) -> Quote:
-        place, text = places[one.session], topics_names.one_line(one.text, 200)
-        return Quote(text, one.time, core.link(place, one.external_id) or "", reader.reach.names.get(place.channel, ""))
+    quoted = await quotes(core, reader, [one for questions in shown.values() for one in questions])
 
     def topic(at: int, questions: Sequence[Message]) -> Topic:
-        quotes = {one.text: one for one in [quote(one) for one in questions if one.session in places]}
+        examples = {quoted[one.id].text: quoted[one.id] for one in questions if one.id in quoted}
         name, group = names.get(at) or topics_names.by_words(questions, commonplace), groups[at]
-        return Topic(name, len(group.asked), group.unanswered, tuple(quotes.values())[:_EXAMPLES])
+        return Topic(name, len(group.asked), group.unanswered, tuple(examples.values())[:_EXAMPLES])
 
     return await asyncio.to_thread(lambda: tuple(topic(at, questions) for at, questions in shown.items()))
 
