@@ -15,7 +15,7 @@ from bot.commands.dispatch import dispatch
 from bot.concurrency.retry import pauses, retry
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
-from bot.desk import outbox, weekly
+from bot.desk import outbox, ratings, weekly
 from bot.desk.kinds import KINDS
 from bot.documents import job as documents
 from bot.domain import notices
@@ -118,13 +118,21 @@ class Service:
         await self._apply_or_postpone(partial(erase.delete_messages, self.core, place, message_ids))
 
     async def reacted(self, place: Place, message_id: str, reaction: Reaction, *, added: bool) -> None:
-        if reaction.kind == "solution" and (not added or self.core.config.allows(place)):
+        if added and not self.core.config.allows(place):
+            return
+        if reaction.kind == "solution":
             change = self._marks.add if added else self._marks.remove
             await self._apply_or_postpone(partial(change, place, message_id, reaction.member_id))
+        elif added:
+            await self._apply_or_postpone(partial(ratings.add, self.core, self._marks, place, message_id, reaction))
+        else:
+            await self._apply_or_postpone(partial(ratings.remove, self.core, self._marks, place, message_id, *reaction))
 
     async def reactions_cleared(self, place: Place, message_id: str, kind: ReactionKind | None) -> None:
         if kind in (None, "solution"):
             await self._apply_or_postpone(partial(self._marks.remove, place, message_id))
+        if kind != "solution":
+            await self._apply_or_postpone(partial(ratings.remove, self.core, self._marks, place, message_id, kind))
 
     async def post_deleted_by(self, place: Place, member_id: str) -> None:
         self.deleted_replies.deleted_by(place, member_id)

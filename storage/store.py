@@ -18,6 +18,7 @@ from storage.tables.backfills import Backfills
 from storage.tables.chunk_points import StoredPoints
 from storage.tables.corrected_replies import CorrectedReplies
 from storage.tables.corrections import Corrections
+from storage.tables.desk import Desk
 from storage.tables.document_readings import DocumentReadings
 from storage.tables.documents import Documents
 from storage.tables.edits_and_wipes import EditsAndWipes
@@ -54,6 +55,7 @@ class Store:
         self.chunk_points = StoredPoints(database)
         self.corrected_replies = CorrectedReplies(database)
         self.corrections = Corrections(database)
+        self.desk = Desk(database)
         self.digests = Digests(database)
         self.documents = Documents(database)
         self.document_readings = DocumentReadings(database)

@@ -95,7 +95,7 @@ def readers(count: Count = estimate) -> dict[str, Reader]:
         "grounding triples": Reader(_grounded, MESSAGE, on_loop=False),
         "a whole answer": Reader(lambda text: _streamed(text, len(text)), ANSWER),
         "a streamed answer": Reader(lambda text: _streamed(text, 8), ANSWER, on_loop=False, linear_from=600),
-        "telling a follow-up": Reader(lambda text: is_for_another(text, ["Tom", text], True), TYPED),
+        "telling a follow-up": Reader(lambda text: is_for_another(text, ["Tom", text]), TYPED),
         "links and channels in a question": Reader(_pointers, MESSAGE),
         "citations": Reader(lambda text: citations.with_links(text, {1}, lambda *_: "[[1]](u)"), ANSWER, on_loop=False),
         "command": Reader(_command, TYPED),

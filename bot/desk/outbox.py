@@ -76,7 +76,12 @@ class Outbox:
         elif not built:
             await outbox.end(owed, "dropped", "")
         elif await outbox.begin(owed, built[0]):
-            await outbox.end(owed, "sent", await sender.send(*built, owed.key))
+            try:
+                post_id = await sender.send(*built, owed.key)
+            except CannotPostError:
+                await outbox.begin(owed, Place(""))  # Nothing was sent, so a later try need not look for it.
+                raise
+            await outbox.end(owed, "sent", post_id)
 
 
 async def _find(sender: PostSender, owed: Owed) -> str | None:

@@ -49,6 +49,8 @@ class IntakeState:
     unread: bool = False  # The thread has messages that the bot let pass.
     absent: bool = False  # The bot was last known to be out of the channel.
     learned: bool = False  # The channel's past was read too.
+    left_to_people: bool = False  # Somebody else has joined the thread, and the bot has not been mentioned since.
+    joins: bool = False  # The bot has answered others in this thread, and not the author.
 
 
 @dataclass(frozen=True, slots=True)

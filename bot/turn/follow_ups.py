@@ -4,12 +4,13 @@ In doubt it is a follow-up: a needless reply is seen, and a dropped question is 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from bot.domain.messages import Said
 from bot.domain.text.strings import QUESTION_MARKS
 
 _READ = 400  # Only so many characters at each end are read, since nobody is addressed in the middle.
-_CLAUSE = re.compile(rf"([^,.!:;\n，。！：、،{QUESTION_MARKS}]+)([{QUESTION_MARKS}]?)")
+_CLAUSE = re.compile(rf"[^,.!:;\n，。！：、،{QUESTION_MARKS}]+")
 _WORD = re.compile(r"[\w'’]+")
 _SPACELESS = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]")  # Names take endings here.
 _THANKS = (
@@ -24,19 +25,24 @@ _BEFORE = re.compile(
     re.IGNORECASE,
 )
 _AFTER = re.compile(r"\s+(?:(?:can|could|would|will|do|did|are|have) )?you(?:'re)?\b", re.IGNORECASE)
-_OUTCOME = re.compile(r"\s*(?:$|(?:that|it|this)(?:['’]s)?\b|(?:works|worked|fixed|solved)\b)", re.IGNORECASE)
 
 
-def is_for_another(text: str, names: Collection[str], another_wrote_last: bool) -> bool:
+def joined_at(thread: Sequence[Said], asker: str) -> float:
+    """Returns when somebody else last wrote, if the bot has neither posted nor been mentioned since, or else 0."""
+    for said in reversed(thread):
+        if said.author.is_self or said.addressed:
+            break
+        if said.author.id != asker and not said.author.is_bot:
+            return said.time if any(one.author.is_self for one in thread) else 0
+    return 0
+
+
+def is_for_another(text: str, names: Collection[str]) -> bool:
     """`names` are the thread's other people. Talk about one of them ("is Tom right?") is still for the bot."""
     text = text if len(text) <= 2 * _READ else f"{text[:_READ]}\n{text[-_READ:]}"
     worded = [words for name in names if (words := _WORD.findall(name[:100].casefold()))]
     parts = {part for words in worded for part in (words[0], words[-1]) if len(part) > 1}
-    clauses = _CLAUSE.findall(text)
-    if any(_addresses(clause, parts) for clause, _ in clauses):
-        return True
-    only_thanks = all(not asks and (_ANY_THANKS.search(clause) or _OUTCOME.match(clause)) for clause, asks in clauses)
-    return another_wrote_last and only_thanks and bool(_ANY_THANKS.search(text))
+    return any(_addresses(clause, parts) for clause in _CLAUSE.findall(text))
 
 
 def _addresses(clause: str, names: Collection[str]) -> bool:

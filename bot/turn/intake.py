@@ -10,12 +10,14 @@ from bot.domain import limits, notices
 from bot.domain.commands import command_words
 from bot.domain.errors import CannotReadError, PlatformError
 from bot.domain.messages import Incoming, Said
+from bot.domain.places import Place
 from bot.domain.turns import Admission, IntakeState
 from bot.settings.policy import Policy
 from bot.turn import auto_answer
 from bot.turn.context import Shared
-from bot.turn.follow_ups import is_for_another
+from bot.turn.follow_ups import is_for_another, joined_at
 from bot.turn.origins import StoredQuestion, UnstoredQuestion
+from bot.turn.people import asks_for_person
 from bot.turn.question import Extras
 from bot.turn.scheduler import Scheduler
 from bot.turn.threads import earlier_messages
@@ -23,6 +25,7 @@ from bot.turn.threads import earlier_messages
 log = logging.getLogger(__name__)
 _REREAD = (100, 1_000)  # An overtaken message is looked for among so many of the newest.
 _REREAD_SECONDS = 20
+_OFFER_SECONDS = 86_400  # For so long after a question, asking for a person is taken to be about its reply.
 
 
 async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
@@ -41,6 +44,13 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
     if not policy.respond:
         return
     addressed = not said.author.is_bot and (incoming.addressed or await _follows_up(core, incoming, state, policy))
+    among_people = incoming.for_others or (state.left_to_people and not addressed)
+    if not (said.author.is_bot or place.is_dm or among_people) and asks_for_person(said.text):
+        await _offer_a_person(core, place, said)
+    if state.left_to_people and addressed:
+        await core.store.sessions.call_back(place.session, said.edited or said.time)
+    elif state.joins and not (addressed or said.author.is_bot or state.left_to_people):
+        await core.store.sessions.leave_to_people(place.session, said.time)
     kept = addressed or policy.listen == "all"
     if state.in_thread and not addressed and (not kept or pictures(all_files(said))):
         await core.store.sessions.mark_unread(place.session, said.time)
@@ -66,15 +76,22 @@ async def receive(core: Core, scheduler: Scheduler, incoming: Incoming) -> None:
 
 
 async def _follows_up(core: Core, incoming: Incoming, state: IntakeState, policy: Policy) -> bool:
-    if not state.partner or policy.follow_up != "threads" or incoming.for_others:
+    if not state.partner or state.left_to_people or policy.follow_up != "threads" or incoming.for_others:
         return False
     place, said = state.place, incoming.said
     earlier = await earlier_messages(core, place, said.id) if state.unread else None
+    if joined := joined_at(earlier or (), said.author.id):
+        await core.store.sessions.leave_to_people(place.session, joined)
+        return False
     writers = [one.author for one in earlier or ()]
     writers = writers or await core.store.history.writers(place.session, limits.THREAD_REPLIES)
-    others = [author for author in writers if author.id != said.author.id]
-    names = {author.name for author in others if not author.is_bot} - {said.author.name}
-    return not is_for_another(said.text, names, bool(others) and not others[-1].is_bot)
+    names = {author.name for author in writers if author.id != said.author.id and not author.is_bot}
+    return not is_for_another(said.text, names - {said.author.name})
+
+
+async def _offer_a_person(core: Core, place: Place, said: Said) -> None:
+    if await core.store.desk.offer(place, said.author.id, said.time - _OFFER_SECONDS, core.clock()):
+        core.posts_due.set()
 
 
 def _refusal(said: Said, busy: bool) -> tuple[str, str] | None:

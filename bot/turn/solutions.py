@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import islice
+from typing import Protocol
 
 from bot.concurrency.retry import pauses
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
 from bot.domain.errors import PlatformError
-from bot.domain.messages import Incoming, Message, Reaction, Said
+from bot.domain.messages import Incoming, Message, Reaction, ReactionKind, Said
 from bot.domain.places import Place
 from bot.domain.ports import SolvedTags
 from bot.domain.records import AuditEntry
@@ -25,28 +26,38 @@ _LOOKUP_SECONDS = 15
 _LOOKS, _MOST_WAITING = 12, 1000  # A reaction waits for its message for about half a minute.
 
 
+class Settle(Protocol):
+    async def __call__(self, *, late: bool) -> bool:
+        """Stores a reaction if it counts. Returns False if its message may yet be stored."""
+
+
 class LiveMarks:
-    """Follows ✅ reactions as they are made and removed."""
+    """Follows reactions as they are made and removed."""
 
     def __init__(self, core: Core) -> None:
         self._core, self.waiting = core, Tasks()
-        self._latest: dict[tuple[str, str, str], object] = {}  # A removal takes the key of a mark that is under way.
+        self._latest: dict[tuple[str, str, Reaction], object] = {}  # A removal takes the key of one that is under way.
 
     async def add(self, place: Place, message_id: str, member: str) -> None:
-        core, key, attempt, now = self._core, (place.server, message_id, member), object(), self._core.clock()
-        self._latest[key] = attempt
+        core, reaction, now = self._core, Reaction("solution", member), self._core.clock()
 
         async def settle(*, late: bool) -> bool:
-            """Returns False if the message is not stored."""
             if not (copies := await stored(core, place, message_id)):
                 return False
             edits = await core.store.reactions.edit_times([one.id for one in copies]) if late else {}
             state = await core.store.turns.session_state(place)
             if member not in state.ignored and all(time <= now for time in edits.values()):
                 staff = await _staff(core, state, [member])
-                if await counts(core, copies, member, staff) and self._latest.get(key) is attempt:
+                if await counts(core, copies, member, staff) and self.stands(place, message_id, reaction):
                     await mark(core, copies, member, now, is_staff=member in staff)
             return True
+
+        await self.follow(place, message_id, reaction, settle)
+
+    async def follow(self, place: Place, message_id: str, reaction: Reaction, settle: Settle) -> None:
+        """A reaction can come before its message is stored, so it is tried for a while."""
+        key, attempt = (place.server, message_id, reaction), object()
+        self._latest[key] = attempt
 
         def end() -> None:
             if self._latest.get(key) is attempt:
@@ -70,11 +81,18 @@ class LiveMarks:
             raise
         end()
 
+    def stands(self, place: Place, message_id: str, reaction: Reaction) -> bool:
+        return (place.server, message_id, reaction) in self._latest
+
+    def withdraw(self, place: Place, message_id: str, kinds: Collection[ReactionKind], member: str) -> None:
+        for key in [key for key in self._latest if key[:2] == (place.server, message_id)]:
+            if key[2].kind in kinds and member in ("", key[2].member_id):
+                del self._latest[key]
+
     async def remove(self, place: Place, message_id: str, member: str = "") -> None:
         """Without a member, everybody's reactions go, and what was marked by the command stays."""
         core, server = self._core, place.server
-        for key in [key for key in self._latest if key[:2] == (server, message_id) and member in ("", key[2])]:
-            del self._latest[key]
+        self.withdraw(place, message_id, ["solution"], member)
         if copies := await stored(core, place, message_id):
             entry = AuditEntry(core.clock(), member, UNMARKED, copies[0].session) if member else None
             await core.store.reactions.remove(server, copies, "solution", member, entry, commands_too=bool(member))

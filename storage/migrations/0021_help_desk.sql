@@ -32,3 +32,7 @@ CREATE VIEW ratings AS SELECT server, session, external_id, member, kind, time F
     WHERE r.kind IN ('up', 'down', 'solved')
         AND NOT EXISTS (SELECT 1 FROM ignored_members i WHERE i.server = r.server AND i.author_id = r.member)
 ) ranked WHERE newest = 1;
+
+-- A thread is left to people while the first of these times is later than the second.
+ALTER TABLE sessions ADD COLUMN person_wrote DOUBLE PRECISION NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN called_back DOUBLE PRECISION NOT NULL DEFAULT 0;

@@ -33,7 +33,7 @@ async def drop(tx: Tx, messages: Collection[tuple[str, str | None]]) -> None:
     await tx.run_many("DELETE FROM reactions WHERE session = $1 AND external_id = $2", [m for m in messages if m[1]])
 
 
-async def _may_store(tx: Tx, server: str, member: str, time: float) -> bool:
+async def may_store(tx: Tx, server: str, member: str, time: float) -> bool:
     return not await members.withheld(tx, server, [Said("", Author(member, ""), "", time)])
 
 
@@ -80,7 +80,7 @@ class Reactions(Tables):
     async def add(self, tx: Tx, server: str, mark: Mark, entry: AuditEntry, *, by_command: bool = False) -> bool:
         """Returns False if the member has opted out, or the message was edited or erased meanwhile."""
         kind, member = mark.reaction
-        if not (await _may_store(tx, server, member, entry.time) and await rows.all_visible(tx, mark.copies)):
+        if not (await may_store(tx, server, member, entry.time) and await rows.all_visible(tx, mark.copies)):
             return False
         newer = "UPDATE SET edited = excluded.edited, time = excluded.time WHERE reactions.edited < excluded.edited"
         if await tx.run(f"{_ADD} {newer}", list(mark.copies), member, kind, entry.time, int(by_command)):
@@ -91,7 +91,7 @@ class Reactions(Tables):
     async def add_past(self, tx: Tx, server: str, marks: Sequence[tuple[Mark, float]], now: float) -> None:
         """Each mark comes with the time of its message, since the platforms do not tell when it was made."""
         for (copies, (kind, member)), time in marks:
-            if await _may_store(tx, server, member, time):
+            if await may_store(tx, server, member, time):
                 await tx.run(f"{_ADD} NOTHING", list(copies), member, kind, now, 0)
 
     @writes_to_server
@@ -112,3 +112,4 @@ class Reactions(Tables):
     @writes_to_server
     async def forget(self, tx: Tx, server: str, member: str) -> None:
         await tx.run("DELETE FROM reactions WHERE server = $1 AND member = $2", server, member)
+        await tx.run("UPDATE outbox SET member = '' WHERE server = $1 AND member = $2", server, member)

@@ -104,7 +104,17 @@ class Sessions(Tables):
     @writes_to_server
     async def mute(self, tx: Tx, place: Place, muted: bool) -> None:
         await ensure(tx, place)
-        await tx.run("UPDATE sessions SET muted = $2 WHERE session = $1", place.session, int(muted))
+        await tx.run(
+            "UPDATE sessions SET muted = $2, called_back = person_wrote WHERE session = $1", place.session, int(muted)
+        )
+
+    @writes
+    async def leave_to_people(self, tx: Tx, session: str, time: float) -> None:
+        await tx.run("UPDATE sessions SET person_wrote = $2 WHERE session = $1 AND person_wrote < $2", session, time)
+
+    @writes
+    async def call_back(self, tx: Tx, session: str, time: float) -> None:
+        await tx.run("UPDATE sessions SET called_back = $2 WHERE session = $1 AND called_back < $2", session, time)
 
     @writes_to_server
     async def mark_listen_notice(self, tx: Tx, place: Place) -> bool:

@@ -75,7 +75,7 @@ async def test_a_follow_up_costs_a_read_only_after_somebody_wrote_or_after_a_gap
         for addressed in (True, False, False):
             assert await write(rig, "Hello", addressed=addressed)
         assert len(reads) == 1
-        rig.platform.history[THREAD.session].append(rig.said("Said while it was away", TOM))
+        rig.platform.history[THREAD.session].append(rig.said("Said while it was away", CI))
         rig.platform.serves = lambda server: False  # or the check for deletes would run beside the test
         await rig.service.connected("discord", [GENERAL.server])
         assert "while it was away" in await rig.ask(place=THREAD, by=JOON, addressed=False)
@@ -121,19 +121,30 @@ async def test_the_model_sees_the_roots_screenshot_at_every_turn_and_later_ones_
 
 @pytest.mark.parametrize("listen", ["addressed", "all"])
 @pytest.mark.parametrize("choice", ["opt-in", "opt-out"])
-async def test_thanks_to_somebody_who_wrote_in_the_thread_are_no_follow_up(listen, choice, tmp_path):
+async def test_a_thread_is_left_to_somebody_who_joins_it_until_the_bot_is_mentioned(listen, choice, tmp_path):
     async with Rig(tmp_path / "db", default_listen=listen) as rig:
         await rig.command(choice, by=TOM)
         await write(rig, "My build fails", addressed=True)
-        await write(rig, "Clear the cache", TOM)
+        await write(rig, "Build 7 failed", CI)
+        assert await write(rig, "Why?")
+        await write(rig, "Which shell do you use?", TOM)
         await rig.restart()
-        assert not await write(rig, "thanks Tom, that fixed it")
-        assert not await write(rig, "thanks, that fixed it")
-        assert await write(rig, "Thanks! Now write it in Python.")
-        assert await write(rig, "Is Tom right about the cache?")
+        assert not await write(rig, "PowerShell 7")
+        assert not await write(rig, "Is that the wrong one?")
+        assert await write(rig, "What do you think?", addressed=True)
+        assert await write(rig, "Is Tom right about the shell?")
         # Once the thread has been read, only stored names are known.
         assert await write(rig, "Tom, can you look at this too?") == (choice == "opt-out")
-        assert await write(rig, "thanks, that helps")
+        await write(rig, "Try bash", TOM)
+        assert not await write(rig, "How?")
+
+
+async def test_a_thread_is_left_to_somebody_who_joined_it_while_the_bot_was_away():
+    async with Rig() as rig:
+        await write(rig, "My build fails", addressed=True)
+        rig.platform.history[THREAD.session] += [rig.said("Noted.", SELF), rig.said("Which shell?", TOM)]
+        await rig.store.sessions.mark_threads_unread("discord", rig.now)
+        assert not await write(rig, "PowerShell 7")
 
 
 @pytest.mark.parametrize(
@@ -150,7 +161,7 @@ async def test_thanks_to_somebody_who_wrote_in_the_thread_are_no_follow_up(liste
     ],
 )  # fmt: skip
 def test_a_name_makes_a_message_anothers_only_if_it_addresses_them(text, for_another):
-    assert is_for_another(text, NAMES, another_wrote_last=False) == for_another
+    assert is_for_another(text, NAMES) == for_another
 
 
 async def test_a_forum_gets_one_listen_notice_and_a_channel_and_a_private_thread_their_own():

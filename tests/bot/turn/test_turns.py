@@ -75,7 +75,7 @@ async def test_follow_ups_are_for_those_answered_in_a_thread_that_is_not_muted()
         await rig.say("Hello")
         assert await answered(rig)
         assert not any(
-            [await answered(rig, GENERAL), await answered(rig, by=JOON), await answered(rig, for_others=True)]
+            [await answered(rig, GENERAL), await answered(rig, for_others=True), await answered(rig, by=JOON)]
         )
         await rig.command("mute", THREAD, JOON)
         assert not await answered(rig)
