@@ -154,29 +154,17 @@ class Turns(Tables):
     async def intake_state(self, tx: Tx, place: Place, author_id: str) -> IntakeState:
         place = await sessions.locate(tx, place)
         sql = (
-            "SELECT unread, muted, (SELECT 1 FROM partners WHERE session = $1 AND author_id = $2), "
-            "person_wrote > called_back, EXISTS (SELECT 1 FROM partners WHERE session = $1) "
+            "SELECT unread, muted, (SELECT 1 FROM partners WHERE session = $1 AND author_id = $2) "
             "FROM sessions WHERE session = $1"
         )
         thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
-        unread, muted, answered, left, any_answered = thread[0] if thread else (0, 0, None, 0, 0)
+        unread, muted, answered = thread[0] if thread else (0, 0, None)
         settings = await settings_at(tx, place)
         learned = await tx.value("SELECT learned FROM sessions WHERE session = $1", place.channel) is not None
         notice = (learned or "listen" in dict(settings.here)) and not await sessions.has_listen_notice(tx, place)
         absent = place.channel in await lost_access.of_server(tx, place.server)
         partner = bool(answered and not muted)
-        return IntakeState(
-            place,
-            settings,
-            partner,
-            notice,
-            bool(thread),
-            bool(unread),
-            absent,
-            learned,
-            bool(left),
-            bool(any_answered and not answered),
-        )
+        return IntakeState(place, settings, partner, notice, bool(thread), bool(unread), absent, learned)
 
     @writes
     async def admit(
