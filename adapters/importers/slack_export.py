@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from adapters.importers import records
 from adapters.importers.archive import Archive, open_archive, records_in
 from adapters.importers.records import Item, Record, as_record, composed, id_in, located, text_in
-from adapters.slack import content, markup
+from adapters.slack import content, markup, metadata
 from bot.domain.commands import command_words
 from bot.domain.errors import InputError
 from bot.domain.messages import Entry
@@ -144,6 +144,8 @@ def _entry(message: Record, channel: str, directory: _Directory, seen: set[str])
         return "hidden by the free plan's limit"
     if not (markup.is_content(message) and (ts := _timestamp(message, "ts"))):
         return records.FROM_SYSTEM
+    if metadata.kind_of(message) == metadata.ANSWER:
+        return "a post of this bot's that is no reply"
     thread = _timestamp(message, "thread_ts")
     message = {**message, "ts": ts, "text": text_in(message, "text")}
     texts = [markup.markup(part) for part in content.with_shares(message)]

@@ -11,8 +11,9 @@ import aiohttp
 from adapters.slack import markdown
 from adapters.slack.api import MAX_WAIT_SECONDS, Api, Refused, Unanswered, retry_after
 from adapters.slack.buttons import actions
+from adapters.slack.metadata import ANSWER
 from adapters.slack.places import address
-from adapters.slack.sender import ANSWER, NO_PREVIEWS, upload
+from adapters.slack.sender import NO_PREVIEWS, upload
 from bot.domain.commands import Answer, Call, File
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place

@@ -16,12 +16,12 @@ from adapters.slack.commands import Commands
 from adapters.slack.content import shares
 from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing, or_none
 from adapters.slack.messages import Messages, command_markup
+from adapters.slack.metadata import ANSWER, kind_of
 from adapters.slack.names import Names
 from adapters.slack.past import HIDDEN_AFTER, SlackPastReader
 from adapters.slack.places import channel_id, history_of, place_at, thread_id, thread_of
 from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
 from adapters.slack.rights import Rights
-from adapters.slack.sender import ANSWER, kind_of
 from bot.domain.audience import Audience, Membership
 from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import permalink

@@ -14,6 +14,7 @@ from adapters.slack import markdown
 from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.buttons import actions
 from adapters.slack.inbox import Inbox
+from adapters.slack.metadata import ANSWER, REPLY, kind_of
 from adapters.slack.places import address, channel_id, history_of
 from bot.domain.commands import Button, File, Post
 from bot.domain.errors import CannotPostError, PlatformError
@@ -25,8 +26,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Render = Callable[[str], Json]
 
-# The bot's posts carry these kinds of metadata. The second marks all that is no part of a conversation.
-REPLY, ANSWER = "backscroll_reply", "backscroll_answer"
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # A preview would fetch any link that a model wrote.
 _REACTION = "eyes"
 _CLOCK_ERROR_SECONDS = 300  # Slack's clock may be so far behind this machine's.
@@ -186,10 +185,6 @@ class SlackSender:
 
     async def _react(self, method: str, reaction: tuple[str, str], max_wait: float) -> None:
         await self._api.read(method, max_wait=max_wait, name=_REACTION, channel=reaction[0], timestamp=reaction[1])
-
-
-def kind_of(message: Json) -> str | None:
-    return (message.get("metadata") or {}).get("event_type")
 
 
 async def upload(api: Api, files: Sequence[File], **where: Any) -> None:

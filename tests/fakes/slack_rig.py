@@ -63,8 +63,9 @@ class SlackRig(AdapterRig):
     @contextmanager
     def losing_an_answer(self):
         self.slack.faults["chat.postMessage"] = ["drop"]
+        before = len(self.slack.called("chat.postMessage"))
         yield
-        assert len(self.slack.called("chat.postMessage")) == 1, "Slack would show a second try as a second post"
+        assert len(self.slack.called("chat.postMessage")) == before + 1, "Slack would show a second try as a post"
 
     def bar_posting(self, channel):
         self.slack.faults["chat.postMessage"] = ["restricted_action"]
