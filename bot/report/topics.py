@@ -51,6 +51,8 @@ async def find_topics(
 ) -> tuple[Topic, ...]:
     """`asked` has the questions' ids, with True for the unanswered. With no `account`, no chat model is called."""
     (found, commonplace), groups = await _groups(core, reader, asked), list[_Group]()
+    if found and reader.reach.knowledge and core.embedder:
+        await core.embedder.load()  # A search would only start the loading, and go by words meanwhile.
     for at, questions in (await _standing(reader, found)).items():
         if len(groups) < _TOPICS and not await _is_covered(reader, questions, commonplace):
             groups.append(found[at])
