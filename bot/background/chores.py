@@ -44,6 +44,7 @@ class Chores:
         await erase.erase_removed_servers(self._core)
         await erase.erase_replaced_answers(self._core)  # A process may have died just after it stored the new one.
         await erase.erase_removed_sources(self._core)
+        await self._core.store.desk.forget_causes(self._core.clock())
         await retention.expire_everywhere(self._core)
         while await self._core.store.chunk_points.prune(self._core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):
             pass

@@ -17,6 +17,7 @@ CREATE TABLE outbox (
 ){clustered};
 CREATE INDEX outbox_waiting ON outbox (due) WHERE state = 'waiting';
 CREATE INDEX outbox_by_subject ON outbox (session, subject);
+CREATE INDEX outbox_with_member ON outbox (created) WHERE member <> '';
 CREATE INDEX outbox_by_age ON outbox (server, kind, created);
 
 -- Each member's newest rating of each reply, on whichever of its posts. A press of `solved` counts as 'up'.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from bot.domain.messages import Message
 from bot.domain.outbox import CALL, NOTE, OFFER
 from bot.domain.places import Place
-from storage.engine.database import Tables, Tx, reads, writes_to_server
-from storage.tables import outbox, reactions, rows
+from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
+from storage.tables import members, outbox, reactions, rows
 
 _HOUR = 3600
 # So many posts of one kind an hour can one member cause, and a whole server. Ratings leave room for calls.
@@ -44,6 +44,7 @@ async def _owe(tx: Tx, kind: str, reply: Message, member: str, now: float, most:
     causes = await tx.column(sql, server, kind, now - _HOUR)
     if causes.count(member) >= most[0] or len(causes) >= most[1]:
         return False
+    member = "" if await members.opted_out(tx, server, member) else member
     return await outbox.add(tx, server, kind, reply.external_id, now, reply.session, member)
 
 
@@ -112,6 +113,11 @@ class Desk(Tables):
         elif tell and noted and (first or noted.state != "sent"):
             await outbox.renew(tx, server, NOTE, *row)
         return first
+
+    @writes
+    async def forget_causes(self, tx: Tx, now: float) -> None:
+        """Who caused a post is needed only for the hourly limits."""
+        await tx.run("UPDATE outbox SET member = '' WHERE member <> '' AND created < $1", now - _HOUR)
 
     @writes_to_server
     async def offer(self, tx: Tx, place: Place, member: str, since: float, now: float) -> bool:
