@@ -112,11 +112,12 @@ def test_slack_notices_commands_and_deleted_text_are_skipped_and_apps_are_marked
         post(4, subtype="message_deleted", original={"text": "gone"}),
         post(5, "", files=[{"id": "F1", "mode": "tombstone"}]),
         post(6, "The build failed", user="U9", bot_id="B1", thread_ts=ts(6)),
+        post(8, "A draft", user="U9", bot_id="B1", metadata={"event_type": "backscroll_answer"}),
     ]
     history = check(pack({DAY: posts, "stray/2023-05-08.json": [post(7)]}))
     kept = [(entry.said.text, entry.said.author.is_bot, entry.said.author.is_self) for entry in history.entries()]
     assert kept == [("hello", True, False), ("The build failed", True, False)]
-    assert list(history.skipped.values()) == [1] * 5
+    assert list(history.skipped.values()) == [1] * 6
 
 
 def test_no_odd_record_that_slack_wrote_stops_an_import(pack):
