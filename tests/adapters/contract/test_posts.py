@@ -46,12 +46,12 @@ async def test_a_post_pings_exactly_those_whom_it_names(rig):
 async def test_a_post_is_found_by_its_key_and_is_neither_a_reply_nor_chat(rig):
     thread, since, sender = rig.thread(), time.time(), rig.sender
     place, request = rig.place(thread), rig.fake.say(thread, rig.mina, "Hello", "bot").id
-    reply = await sender.post(place, "Hi", request, 0)
     call = Post("Somebody is needed", pings=(Mention("member", rig.ada.id),), reply_to=request)
     with rig.losing_an_answer(), pytest.raises(PlatformError) as raised:
         await sender.send(place, call, "call1")
     assert not isinstance(raised.value, CannotPostError)
-    posts = [rig.fake.posts[-1].id, await sender.send(place, Post("Somebody else is needed"), "call2")]
+    lost, reply = rig.fake.posts[-1].id, await sender.post(place, "Hi", request, 0)
+    posts = [lost, await sender.send(place, Post("Somebody else is needed"), "call2")]
     rig.fake.say(thread, rig.joon, rig.fake.posts[-1].text)
     assert await sender.replace(place, posts[1], Post("Nobody is needed"))
     await rig.stop()
