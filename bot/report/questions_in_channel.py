@@ -17,7 +17,8 @@ from storage.tables.report_messages import Posted
 REPEAT_SECONDS = 86_400  # For this long, asking an open question again is a repeat, and naming its asker answers it.
 _TALK_SECONDS = 240  # For this long after an exchange, a member's words are likely for the same person.
 _GOES_ON_SECONDS = 60  # For this long, words that name nobody are for the last addressee.
-_NEXT_SECONDS = 4 * 3600  # In a quiet channel, the next message may be an answer for this long.
+_NEXT_SECONDS = 7 * 86_400  # In a quiet channel, one of the next few messages may be an answer for this long.
+_SOON_IF_QUIET = 2 * 3600  # For this long, it need not repeat any of the question's words.
 _NEAR = 6  # An answer on the same topic needs no name within so many messages.
 _OPEN = 5  # So many of a member's newest questions, and of a session's, are kept in mind.
 
@@ -37,7 +38,7 @@ class Question:
             self.answered_by, self.answered_at = by, max(time, self.time)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Asking:
     """Holds one time that a question was put, which may be a repeat."""
 
@@ -196,25 +197,25 @@ class Channel:
             return [one for one in found if one]
         if message.reply_to:
             return [linked] if (linked := self._by_id.get(message.reply_to)) else []
-        if addressee:
-            asked = [one for one in addressee.asked if message.time - one.time <= REPEAT_SECONDS]
-            return [one.question for one in asked if one is asked[-1] or asked[-1].time - one.time <= _TALK_SECONDS]
-        if message.is_solution:
-            return [last.question] if last else []
         near = [
             one
             for one in session.asked
-            if session.count - one.number <= _NEAR
-            and message.time - one.time <= _NEXT_SECONDS
-            and not one.question.answered_by
-            and one.question.asker != author.id
+            if session.count - one.number <= _NEAR and message.time - one.time <= _NEXT_SECONDS
         ]
+        if addressee:
+            asked = [one for one in addressee.asked if message.time - one.time <= REPEAT_SECONDS or one in near]
+            return [one.question for one in asked if one is asked[-1] or asked[-1].time - one.time <= _TALK_SECONDS]
+        if message.is_solution:
+            return [last.question] if last else []
+        near = [one for one in near if not one.question.answered_by and one.question.asker != author.id]
         if not near or (author.to and message.time - author.spoke <= _GOES_ON_SECONDS):
             return []
         # It is quiet if nobody else has spoken since the question, or just before it.
         others = {one for one, time in session.speakers if near[0].time - time <= _TALK_SECONDS}
         quiet = near[0] is last and others <= {author.id, near[0].question.asker} and not place.parent
-        soon = message.time - near[0].time <= ANSWER_SECONDS
+        soon = message.time - near[0].time <= (_SOON_IF_QUIET if quiet else ANSWER_SECONDS)
+        if not (quiet or soon):
+            return []
         which = wording.responds_to(message.text, [one.topic for one in near], quiet=quiet, soon=soon)
         return [] if which is None else [near[which].question]
 

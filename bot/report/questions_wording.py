@@ -25,7 +25,7 @@ _ROOM = re.compile(
     r"|is there an?y?|is it possible|(?:another|quick) question|algu[ieé]+[nm])\b|아시는|誰|谁|有人"
 )
 _GOES_ON = re.compile(r"\W*(?:and|or|but|so|then|also|ok|okay|oh|well|yes|yeah|no|like|i mean|because|if so)\b")
-_POINTS_BACK = re.compile(r"\b(?:it|that|this|them|those|they)\b")
+_POINTS_BACK = re.compile(r"\b(?:it(?! possible)|that|this|them|those|they)\b")
 _TO_ASKER = re.compile(r"\b(?:you|u|your|ur)\b(?! (?:guys|all|folks|people|know)\b)|^\W*(?:tried|try|maybe|why not)\b")
 _HOW_TO = re.compile(r"\b(?:how|where) (?:do|can|would) (?:you|u)\b")
 _RHETORICAL = re.compile(
@@ -33,11 +33,16 @@ _RHETORICAL = re.compile(
     r"|isn'?t (?:it|that)|how (?:cool|about)|(?:eh|huh) ?\?)(?!\w)|^\W*(?:want to|interested in|ever wondered)\b"
 )
 _FOR_ONESELF = re.compile(r"\b(?:i|my|me|any ?(?:one|body)|some ?(?:one|body))\b")
+_READERS = re.compile(r"\b(?:you|your|we|our)\b")
+_TELLING = re.compile(r", (?:which|who|where|when)\b|\b(?:will|to|would) help me|(?<=[a-z:-] )how to\b")
 _ASKING_WORD = re.compile(r"\b(?:what|where|when|who|why|how|which|is|are|does|do|can|any)|[^\x00-\x7f]")
 _NEXT_LINE_SECONDS = 180
 _WIDE = re.compile("[\\u3040-\\ud7af]")  # The words for oneself are not listed in these scripts.
 _SENTENCE = 80  # Text of so many characters is no small talk, and has a topic.
-_PLEA = re.compile(r"\b(?:help me|please help|help,? please|still (?:stuck|need|no)|any(?:one|body)\W*$)")
+_PLEA = re.compile(
+    r"\b(?:help me|please help|help,? please|need (?:some )?help|any (?:ideas?|tips|advice|suggestions?)"
+    r"|still (?:stuck|need|no)|any(?:one|body)\W*$)"
+)
 _MARK = re.compile(QUESTION_MARK)
 _NOTICE, _AFTER_MARK = 200, 100  # A longer text may be an announcement, which goes on after its question mark.
 _STATEMENT = re.compile(r"\W*(?:i|i'm|my|we|our|the|it|it's|that|that's|this|yes|no|remember|note|fyi)\b")
@@ -60,10 +65,12 @@ def asks_the_room(text: str, *, in_talk: bool) -> bool:
     if _COMMAND.match(text):
         return False
     text = unquoted(text)
+    if (end := text.rfind("?") + _AFTER_MARK // 2) > _NOTICE and len(text) > 3 * _NOTICE:
+        text = text[:end] if _FOR_ONESELF.search(text[:end].lower()) else text  # `prose` keeps only the two ends.
     if not (asks(text) or (not in_talk and reports_trouble(text))):
         return False
     words = prose(text).lower().replace("’", "'")
-    if speaks_to_one_person(words) or _announces(words):
+    if speaks_to_one_person(words) or _only_tells(words):
         return False
     is_short = len(words) < _SENTENCE
     if _ROOM.search(words) or _HOW_TO.search(words):
@@ -77,13 +84,16 @@ def asks_the_room(text: str, *, in_talk: bool) -> bool:
     return size >= 4 or not (in_talk or leans_on_talk or (size < 2 and not _ASKING_WORD.search(words)))
 
 
-def _announces(words: str) -> bool:
-    """An announcement may put a question to its readers, or list "how to ..." among its points."""
-    if len(words) < _NOTICE or _WIDE.search(words):
-        return False
+def _only_tells(words: str) -> bool:
+    """A statement may hold the words of a question, and an announcement may put one to its readers."""
+    is_long = len(words) >= _NOTICE and not _WIDE.search(words)
     if _MARK.search(words):
-        return not (_MARK.search(words[-_AFTER_MARK:]) or _FOR_ONESELF.search(words))
-    return not (reports_trouble(words) or (_FOR_ONESELF.search(words) and asks(words.replace("how to", ""))))
+        ends_in_one = _MARK.search(words[-_AFTER_MARK:])
+        return bool(is_long and not ends_in_one and _READERS.search(words) and not _FOR_ONESELF.search(words))
+    if reports_trouble(words):
+        return False
+    words, told = _TELLING.subn(" ", words)
+    return bool((told and not asks(words)) or (is_long and not _ROOM.search(words) and not _PLEA.search(words)))
 
 
 def asks_the_bot(text: str, *, follows_up: bool) -> bool:
@@ -99,7 +109,8 @@ def repeats(text: str, new: frozenset[str], old: frozenset[str], seconds: float)
     words = text.lower()
     if seconds <= ANSWER_SECONDS and len(words) < _SENTENCE and _PLEA.search(words) and len(new - old) <= 1:
         return True
-    return seconds <= _NEXT_LINE_SECONDS and bool(_GOES_ON.match(words) or _POINTS_BACK.search(words))
+    leans_on_it = _POINTS_BACK.search(words) and (len(new) <= 2 or new & old)
+    return seconds <= _NEXT_LINE_SECONDS and bool(_GOES_ON.match(words) or leans_on_it)
 
 
 def responds_to(text: str, topics: Sequence[frozenset[str]], *, quiet: bool, soon: bool) -> int | None:
@@ -110,8 +121,9 @@ def responds_to(text: str, topics: Sequence[frozenset[str]], *, quiet: bool, soo
         return 0
     words = frozenset(terms(text[:OPENING]))
     shared = [len(words & one) for one in topics]
-    if max(shared) >= (1 if quiet or soon else 2):
-        return shared.index(max(shared))
+    best = shared.index(max(shared))
+    if shared[best] >= (1 if soon else max(2, len(topics[best]) // 4)):  # Long texts share a few words by chance.
+        return best
     return 0 if quiet and _ANSWERS.match(text.lower()) else None
 
 

@@ -46,8 +46,9 @@ _TROUBLE = re.compile(
     r"\b(?:i(?: (?:still |just )?(?:can'?t|can ?not|couldn'?t) (?!wait|believe|make|attend|join|remember|say|help|come)"
     r"|(?:'?m| am|'ve been) (?:trying to|unable|stuck|looking for|getting an? "
     r"|having (?:\w+ ){0,2}(?:trouble|problem|issue))"
-    r"| (?:have|got|get|keep getting) (?:\w+ ){0,3}(?:problem|issue|error|trouble)| need (?:an?|some|to know) )"
+    r"| (?:have|got|get|keep getting) (?:\w+ ){0,3}(?:problem|issue|error|trouble)| need (?:an?|some|to know)\b)"
     r"|(?:my|our) (?:\S{1,30} ){1,4}(?:fail[se]|crash|freez|hangs|broke|won'?t|doesn'?t|does not|stopped|keeps)"
+    r"|(?:how|where) (?:i|we) (?:can|could)\b|get help with|when i (?:\S{1,30} ){1,12}(?:i get|it says|where will)\b"
     r"|(?:fails|failing|crashes) (?:with|when|on)\b|(?:not|stopped|isn'?t) working"
     r"|no (?:(?:me )?funciona|puedo)|n[aã]o (?:funciona|consigo)|ten[gh]o u[nm] (?:problema|erro)|me da (?:un )?error)"
 )
