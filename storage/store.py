@@ -21,6 +21,8 @@ from storage.tables.corrections import Corrections
 from storage.tables.desk import Desk
 from storage.tables.document_readings import DocumentReadings
 from storage.tables.documents import Documents
+from storage.tables.draft_turns import DraftTurns
+from storage.tables.drafts import Drafts
 from storage.tables.edits_and_wipes import EditsAndWipes
 from storage.tables.facts import Facts
 from storage.tables.feedback import StoredFeedback
@@ -59,6 +61,8 @@ class Store:
         self.digests = Digests(database)
         self.documents = Documents(database)
         self.document_readings = DocumentReadings(database)
+        self.drafts = Drafts(database)
+        self.draft_turns = DraftTurns(database)
         self.page_eraser = PageEraser(database)
         self.eraser = Eraser(database)
         self.facts = Facts(database)

@@ -46,6 +46,8 @@ class Chores:
         await erase.erase_removed_sources(self._core)
         await self._core.store.desk.forget_causes(self._core.clock())
         await retention.expire_everywhere(self._core)
+        while await self._core.store.drafts.expire(self._core.clock()):
+            pass
         while await self._core.store.chunk_points.prune(self._core.clock() - limits.CATCH_UP_NOTE_DAYS * 86_400):
             pass
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from bot.core import Core
-from bot.desk.staff_channel import staff_channel_for
 from bot.domain import notices
 from bot.domain.commands import Button, Post
 from bot.domain.outbox import Outgoing, Owed
 from bot.domain.places import Place
 from bot.settings.policy import Policy
+from bot.turn.staff_channel import staff_channel_for
 from storage.tables.desk import Reply
 
 NOBODY = "Nobody is set up for me to call here. Please mention a moderator yourself."

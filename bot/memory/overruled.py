@@ -38,10 +38,15 @@ async def with_topic(store: Store, place: Place, question: Message) -> list[Mess
     return asked
 
 
-async def find_overruled(store: Store, reply: Message, question: str, right: str) -> list[Overruled]:
-    """Finds what the reply cited or, failing that, plainly repeats, and the copies that others have made of it."""
+async def find_overruled(
+    store: Store, reply: Message, question: str, right: str, cited: list[Message] | None = None
+) -> list[Overruled]:
+    """Finds what the reply cited or, failing that, plainly repeats, and the copies that others have made of it.
+
+    Give `cited` for a draft, which is not in the log.
+    """
     tables, server = store.corrected_replies, Place(reply.session).server
-    cited = await _whole(store, await store.reply_sources.cited(reply.id))
+    cited = await _whole(store, cited or await store.reply_sources.cited(reply.id))
     claim = claim_of(question, reply.text, right, cited)
     holders = await tables.holding(server, sorted(claim.wrong))
     if not cited:  # Most words of such a reply are the model's own, so only those that it was shown count.

@@ -22,9 +22,12 @@ from bot.memory.trust import Trust
 from bot.settings.policy import Policy
 from bot.turn.catch_up import framed
 from bot.turn.context import OpenTurn
+from bot.turn.drafting import DraftForStaff
 from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
+from bot.turn.origins import UnaskedPost
 from bot.turn.question import build_prompt
 from bot.turn.scheduler import Scheduler
+from bot.turn.staff_channel import staff_channel_for
 
 _BUSY = 200  # Questions are left to people while so many side tasks are under way.
 _LATER = 100  # An answer is looked for among so many messages after a question.
@@ -79,7 +82,7 @@ class AutoAnswer(Kind):
         stored = [await history.find(session, said.id) for session in place.homes(said.id)]
         return not (
             any(one and one.origin == "addressed" for one in stored)
-            or any(_answers(place, said, entry) for entry in later)
+            or any(answers(place, said, entry) for entry in later)
             or not _is_on(policy := await core.policy_at(place))
             or not await self._is_backed(core, policy)
         )
@@ -140,7 +143,8 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
     core, place, said = scheduler.shared.core, incoming.place, incoming.said
     state, question = await core.store.turns.session_state(place), await core.store.history.find(place.session, said.id)
     policy = core.policy(place, state.settings)
-    if not question:
+    review = policy.auto_answer == "review"
+    if not question or (review and not await staff_channel_for(core, place, policy)):
         return
     reader = await open_reader(core, state, policy, said.author.id)
     if not await _may_know(replace(reader, untrusted=_trust(core, policy, question).withheld), question):
@@ -153,7 +157,7 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
         state, question = await _in_its_thread(core, place, said)
     if question:
         turn = Turn(state, said.id, question.position, core.clock(), scheduler.shared.process, question, None, True)
-        await scheduler.speak_unasked(turn, AutoAnswer(incoming, heard))
+        await scheduler.speak_unasked(turn, AutoAnswer(incoming, heard), DraftForStaff if review else UnaskedPost)
 
 
 async def _may_know(reader: Reader, question: Message) -> bool:
@@ -176,7 +180,7 @@ async def _in_its_thread(core: Core, channel: Place, said: Said) -> tuple[Sessio
     return await core.store.turns.session_state(thread), stored
 
 
-def _answers(place: Place, question: Said, later: Entry) -> bool:
+def answers(place: Place, question: Said, later: Entry) -> bool:
     """A doubtful message counts as an answer, since a needless post annoys more than a missing one."""
     said = later.said
     if said.author.is_bot or said.author.id == question.author.id or later.note:

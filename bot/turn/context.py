@@ -43,8 +43,9 @@ class Heard(list[Entry]):
 class Shared:
     """What all the turns of one process share."""
 
-    def __init__(self, core: Core) -> None:
-        self.core, self.process = core, secrets.token_hex(6)
+    def __init__(self, core: Core, queue_post: Callable[[Place, str], None]) -> None:
+        """`queue_post` takes up the stored, unasked answer to the question with that id."""
+        self.core, self.process, self.queue_post = core, secrets.token_hex(6), queue_post
         self.gate, self.pacer, self.in_flight = FairGate(core.config.concurrency), Pacer(), InFlight()
         self.tasks = Tasks()  # These post notices and typing signs, and write automatic answers.
         self._heard = WeakValueDictionary[int, Heard]()

@@ -2,11 +2,13 @@
 
 import itertools
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from bot.concurrency.threads import off_loop
+from bot.core import Core
 from bot.domain.citations import with_links, without_numbers
 from bot.domain.conversations import Conversation
 from bot.domain.errors import ContextOverflowError, StaleError
@@ -87,28 +89,43 @@ def _linked(turn: OpenTurn, numbered: Mapping[int, Conversation], asked: str, te
     return with_links(text, numbered, link), [message for _, message in cited.values()]
 
 
+async def stored_and_shown(turn: OpenTurn, prompt: Prompt, completion: Completion) -> tuple[str, str]:
+    """Returns the text without its numbers and with its links, and adds what it cites to the prompt's sources."""
+    written, sources = completion.text, prompt.sources
+    text, _ = await off_loop(len(written), without_numbers, written, sources.numbered)
+    shown, cited = await off_loop(len(written), _linked, turn, sources.numbered, prompt.question.text, written)
+    sources.add("cited", cited)
+    return text, shown
+
+
+def own_reply(core: Core, place: Place, text: str) -> Said:
+    return Said("", replace(BOT, name=core.own_name(place)), text, core.clock())
+
+
+@contextmanager
+def charged_by_write(usage: CallUsage) -> Iterator[None]:
+    usage.recorded = True  # This is set first, because a write that is cancelled may commit all the same.
+    try:
+        yield
+    except Exception:
+        usage.recorded = False
+        raise
+
+
 async def store_reply(turn: OpenTurn, row: Turn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
     core, sources, spare = turn.core, prompt.sources, prompt.memory.spare
-    written = completion.text
-    text, _ = await off_loop(len(written), without_numbers, written, sources.numbered)
-    _, cited = await off_loop(len(written), _linked, turn, sources.numbered, prompt.question.text, written)
-    sources.add("cited", cited)
+    text, _ = await stored_and_shown(turn, prompt, completion)
     count = await core.prepare(turn.place.server, text)
     summary_due = (
         spare is not None
         and "summary" in core.derivations(turn.policy)
         and prompt.question.tokens + count(text) + 3 * MESSAGE_OVERHEAD > spare
     )
-    author = replace(BOT, name=core.own_name(turn.place))
-    reply, jobs_due = Said("", author, text, core.clock()), core.jobs_due(["summary"] if summary_due else [])
-    usage.recorded = True  # This is set first, because a write that is cancelled may commit all the same.
-    try:
+    reply, jobs_due = own_reply(core, turn.place, text), core.jobs_due(["summary"] if summary_due else [])
+    with charged_by_write(usage):
         kept = await core.store.turns.keep_reply(
             row, reply, count, sources.ids, sources.to_store(), prompt.to_json(), usage, jobs_due
         )
-    except Exception:
-        usage.recorded = False
-        raise
     if summary_due:
         core.work_due.set()
     if not kept:

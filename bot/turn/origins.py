@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from bot.domain import limits, notices
-from bot.domain.commands import Button
+from bot.domain.drafts import DRAFT_DAYS, Draft
 from bot.domain.errors import DisconnectedError, StaleError, StorageError
 from bot.domain.messages import Author, Incoming
 from bot.domain.model_calls import Completion
@@ -148,9 +148,11 @@ class _Unasked(Origin):
     """Nobody waits for a digest or an automatic answer, so nobody is owed a notice."""
 
     kind: Kind
+    reviewed = False  # True if staff see the post first, or have seen it.
 
     async def is_wanted(self, turn: OpenTurn, policy: Policy) -> bool:
-        is_on = policy.digest if self.request_id.startswith(DIGEST) else policy.auto_answer
+        may_answer = policy.auto_answer and (self.reviewed or policy.auto_answer != "review")
+        is_on = policy.digest if self.request_id.startswith(DIGEST) else may_answer
         return bool(is_on) and await self.kind.is_wanted(turn.core)
 
     def fail(self, turn: OpenTurn, error: Exception) -> str:
@@ -190,6 +192,7 @@ class QueuedPost(_Unasked, Posted):
 
     row: Turn
     refusal = None
+    _draft: Draft | None = None
 
     def __init__(self, kind: Kind, written: str = "") -> None:
         self.kind, self.written = kind, written
@@ -197,15 +200,15 @@ class QueuedPost(_Unasked, Posted):
     def open(self, turn: OpenTurn, request_id: str, created: float, *, resumed: bool) -> None:
         super().open(turn, request_id, created, resumed=resumed)
         if not request_id.startswith(DIGEST):
-            self.delivery.buttons = (
-                Button("That solved it", f"/knowledge it-helped {request_id}", "solved", "primary"),
-                Button("Ask a person", f"/knowledge call-person {request_id}", "help", "secondary"),
-            )
+            self.delivery.buttons = (notices.SOLVED_BUTTON, notices.HELP_BUTTON)
 
     async def begin(self, turn: OpenTurn) -> None:
         """After a long outage the post is dropped, unless a part of it is up already."""
         row, sender = self.row, turn.core.platforms[turn.place.platform].sender
         late = limits.DIGEST_LATE_SECONDS if self.request_id.startswith(DIGEST) else limits.ANSWER_SECONDS
+        self._draft = await turn.core.store.drafts.approved(turn.place.session, self.request_id)
+        if self._draft:
+            self.reviewed, self.written, late = True, self._draft.texts.shown, DRAFT_DAYS * 86_400
         if turn.core.clock() - row.created <= late or await sender.find_posts(turn.place, self.request_id):
             return turn.load(row.state, row.reply and row.request, row.reply)
         await erase_unseen_reply(turn)
@@ -214,3 +217,9 @@ class QueuedPost(_Unasked, Posted):
     async def reload(self, turn: OpenTurn) -> None:
         """A post that has gone stale is not written again."""
         turn.load(turn.state, None)
+
+    async def close(self, turn: OpenTurn) -> Turn | None:
+        if self._draft:
+            await turn.core.store.drafts.finish(self._draft.server, self._draft.id, bool(self.delivery.post_ids))
+            turn.core.scrub_due.set()
+        return await super().close(turn)

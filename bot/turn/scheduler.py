@@ -49,7 +49,7 @@ async def _post(turn: OpenTurn, origin: Posted) -> Turn | None:
 
 class Scheduler:
     def __init__(self, core: Core, wait_for_gap: Callable[[Place], Awaitable[bool]]) -> None:
-        self._core, self.shared, self._wait_for_gap = core, Shared(core), wait_for_gap
+        self._core, self.shared, self._wait_for_gap = core, Shared(core, self._queue_post), wait_for_gap
         self._queues: dict[str, _SessionQueue] = {}
         self._by_server: Counter[str] = Counter()
         self._tasks = Tasks()
@@ -75,8 +75,11 @@ class Scheduler:
         if idle and turn and turn.request_id == request_id:
             queue.first = turn
 
-    async def speak_unasked(self, row: Turn, kind: Kind) -> str | None:
-        origin = UnaskedPost(row, kind, partial(self.submit, row.state.place, row.request_id))
+    def _queue_post(self, place: Place, request_id: str) -> None:
+        self.submit(place, request_id, QueuedPost(Kind()))
+
+    async def speak_unasked(self, row: Turn, kind: Kind, way: type[UnaskedPost] = UnaskedPost) -> str | None:
+        origin = way(row, kind, partial(self.submit, row.state.place, row.request_id))
         return await run_turn(OpenTurn(self.shared, row.state.place, origin), kind)
 
     def resume(self, place: Place) -> None:

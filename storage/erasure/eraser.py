@@ -18,6 +18,7 @@ from storage.tables import (
     chunk_points,
     corrections,
     documents,
+    drafts,
     erased_messages,
     erased_sources,
     facts,
@@ -49,6 +50,7 @@ async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
     await summaries.forget(tx, {row[2] for row in messages if row[2] is not None})
     await facts.forget(tx, ids)
     await chunk_points.forget(tx, ids)
+    await drafts.forget(tx, ids)
     await reply_sources.drop_prompts(tx, ids)
 
 

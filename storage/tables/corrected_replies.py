@@ -10,7 +10,7 @@ from bot.domain.messages import Author, Count, Message, Said
 from bot.domain.official_answers import QUESTION, Added
 from bot.domain.places import Place
 from bot.domain.records import JobsDue
-from storage.engine.database import Tables, Tx, reads, writes_to_server
+from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.erasure import eraser
 from storage.search import keywords
 from storage.tables import corrections, history, log, official_answers, rows
@@ -26,6 +26,7 @@ class Correcting(NamedTuple):
     question: str
     answer: Said
     overruled: Sequence[Overruled]
+    action: str = "correct a reply of mine"  # The audit log gets this.
 
 
 async def _author(tx: Tx, message: Message) -> Author:
@@ -52,40 +53,40 @@ async def link_copy(tx: Tx, copy: Message, kind: str, session: str, ids: Sequenc
     )
 
 
+async def correct(tx: Tx, place: Place, change: Correcting, count: Count, jobs_due: JobsDue) -> tuple[Added, list[str]]:
+    """Returns the official answer, and the ids of the reply's posts."""
+    reply, (*earlier, asked), answer = change.reply, change.asked, change.answer
+    if not await rows.all_visible(tx, [reply.id, *(one.id for one in change.asked)]):
+        raise InputError("that reply or its question has just changed, so try again; nothing was changed")
+    question = Said(asked.external_id, await _author(tx, asked), change.question, asked.time)
+    added = await official_answers.add(
+        tx, place, question, answer, count, asked_in=asked.session, action=change.action,
+        number=await _number_of_correction(tx, reply.id),
+    )  # fmt: skip
+    home, right = added.place.session, added.answer
+    if earlier and (copy := await history.find(tx, home, QUESTION)):
+        await link_copy(tx, copy, "quoted", asked.session, [one.id for one in earlier])
+    await corrections.keep(tx, right.id, change.overruled)
+    said = replace(answer, id=reply.external_id, author=await _author(tx, reply), reply_to=reply.reply_to)
+    await tx.run("UPDATE log SET external_id = NULL WHERE id = $1", reply.id)
+    (new,) = await log.append(
+        tx, place, [(replace(said, time=reply.time, edited=answer.time), "assistant")], "own", count,
+        position=reply.position, chunk=reply.chunk,
+    )  # fmt: skip
+    await link_copy(tx, new, "cited", home, [right.id])
+    await tx.run(  # The reply now holds the words of its corrector, who may be ignored.
+        "INSERT INTO ignored_replies SELECT m.server, m.id, m.position, i.author_id FROM log m "
+        "JOIN ignored_members i ON i.server = m.server WHERE m.id = $1 AND i.author_id = $2 ON CONFLICT DO NOTHING",
+        new.id, answer.author.id,
+    )  # fmt: skip
+    sql = "UPDATE parts SET message = $2 WHERE message = $1 RETURNING external_id"
+    parts = await tx.column(sql, reply.id, new.id)
+    await eraser.hide_reply(tx, place.server, reply.id, jobs_due)
+    return added, [reply.external_id, *sorted(parts, key=lambda id: (len(id), id))]
+
+
 class CorrectedReplies(Tables):
-    @writes_to_server
-    async def correct(
-        self, tx: Tx, place: Place, change: Correcting, count: Count, jobs_due: JobsDue
-    ) -> tuple[Added, list[str]]:
-        """Returns the official answer, and the ids of the reply's posts."""
-        reply, (*earlier, asked), answer = change.reply, change.asked, change.answer
-        if not await rows.all_visible(tx, [reply.id, *(one.id for one in change.asked)]):
-            raise InputError("that reply or its question has just changed, so try again; nothing was changed")
-        question = Said(asked.external_id, await _author(tx, asked), change.question, asked.time)
-        added = await official_answers.add(
-            tx, place, question, answer, count, asked_in=asked.session, action="correct a reply of mine",
-            number=await _number_of_correction(tx, reply.id),
-        )  # fmt: skip
-        home, right = added.place.session, added.answer
-        if earlier and (copy := await history.find(tx, home, QUESTION)):
-            await link_copy(tx, copy, "quoted", asked.session, [one.id for one in earlier])
-        await corrections.keep(tx, right.id, change.overruled)
-        said = replace(answer, id=reply.external_id, author=await _author(tx, reply), reply_to=reply.reply_to)
-        await tx.run("UPDATE log SET external_id = NULL WHERE id = $1", reply.id)
-        (new,) = await log.append(
-            tx, place, [(replace(said, time=reply.time, edited=answer.time), "assistant")], "own", count,
-            position=reply.position, chunk=reply.chunk,
-        )  # fmt: skip
-        await link_copy(tx, new, "cited", home, [right.id])
-        await tx.run(  # The reply now holds the words of its corrector, who may be ignored.
-            "INSERT INTO ignored_replies SELECT m.server, m.id, m.position, i.author_id FROM log m "
-            "JOIN ignored_members i ON i.server = m.server WHERE m.id = $1 AND i.author_id = $2 ON CONFLICT DO NOTHING",
-            new.id, answer.author.id,
-        )  # fmt: skip
-        sql = "UPDATE parts SET message = $2 WHERE message = $1 RETURNING external_id"
-        parts = await tx.column(sql, reply.id, new.id)
-        await eraser.hide_reply(tx, place.server, reply.id, jobs_due)
-        return added, [reply.external_id, *sorted(parts, key=lambda id: (len(id), id))]
+    correct = writes_to_server(as_method(correct))
 
     @writes_to_server
     async def set_posts(self, tx: Tx, place: Place, post_ids: Sequence[str]) -> None:

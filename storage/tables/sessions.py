@@ -198,6 +198,7 @@ async def _rename(tx: Tx, old: str, new: str, channel: str) -> None:
     await tx.run("DELETE FROM sweeps WHERE session = $1", old)
     await tx.run("UPDATE summaries SET session = $2 WHERE session = $1", old, new)
     await tx.run("UPDATE official_answers SET session = $2, pool = $3 WHERE session = $1", old, new, channel)
+    await tx.run("UPDATE drafts SET session = $2 WHERE session = $1", old, new)
     await tx.run("UPDATE official_answers SET asked_in = $2 WHERE asked_in = $1", old, new)
     if merging:
         await tx.run("DELETE FROM sessions WHERE session = $1", old)

@@ -71,7 +71,7 @@ async def _next(tx: Tx, session: str, only: str = "") -> Turn | None:
     return Turn(state, request_id, position, created, owner, question, reply, bool(unasked))
 
 
-async def _open_unasked(tx: Tx, turn: Turn) -> bool:
+async def open_unasked(tx: Tx, turn: Turn) -> bool:
     """Returns False if another process has posted this digest, or if the question has a turn of its own."""
     place, request_id = turn.state.place, turn.request_id
     if request_id.startswith(DIGEST) and not await sessions.mark_digest(
@@ -82,11 +82,21 @@ async def _open_unasked(tx: Tx, turn: Turn) -> bool:
     return bool(await tx.run(sql, place.session, request_id, turn.position, turn.created, turn.owner))
 
 
-async def _unchanged(tx: Tx, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
+async def unchanged(tx: Tx, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
     epoch = "SELECT epoch FROM sessions WHERE session = $1"
     if summarised and await tx.value(epoch, state.place.session) != state.epoch:
         return False
     return await rows.all_visible(tx, ids, rows.not_removed())
+
+
+async def append_reply(tx: Tx, turn: Turn, reply: Said, count: Count) -> Message:
+    place, unsent = turn.state.place, UNSENT + turn.request_id
+    sql = "UPDATE log SET external_id = NULL WHERE session = $1 AND external_id = $2 AND hidden = 1"
+    await tx.run(sql, place.session, unsent)
+    request_id = None if turn.request_id.startswith(DIGEST) else turn.request_id
+    said = Said(unsent, reply.author, reply.text, reply.time, reply_to=request_id)
+    (kept,) = await log.append(tx, place, [(said, "assistant")], "own", count, position=turn.position)
+    return kept
 
 
 async def _admit(
@@ -146,7 +156,7 @@ async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
 
 class Turns(Tables):
     speaker = reads(as_method(speakers.label))
-    unchanged = reads(as_method(_unchanged))
+    unchanged = reads(as_method(unchanged))
     session_state = reads(as_method(_session_state))
     next = reads(as_method(_next))
 
@@ -154,17 +164,29 @@ class Turns(Tables):
     async def intake_state(self, tx: Tx, place: Place, author_id: str) -> IntakeState:
         place = await sessions.locate(tx, place)
         sql = (
-            "SELECT unread, muted, (SELECT 1 FROM partners WHERE session = $1 AND author_id = $2) "
+            "SELECT unread, muted, (SELECT 1 FROM partners WHERE session = $1 AND author_id = $2), "
+            "person_wrote > called_back, EXISTS (SELECT 1 FROM partners WHERE session = $1) "
             "FROM sessions WHERE session = $1"
         )
         thread = await tx.rows(sql, place.session, author_id) if place.parent else ()
-        unread, muted, answered = thread[0] if thread else (0, 0, None)
+        unread, muted, answered, left, any_answered = thread[0] if thread else (0, 0, None, 0, 0)
         settings = await settings_at(tx, place)
         learned = await tx.value("SELECT learned FROM sessions WHERE session = $1", place.channel) is not None
         notice = (learned or "listen" in dict(settings.here)) and not await sessions.has_listen_notice(tx, place)
         absent = place.channel in await lost_access.of_server(tx, place.server)
         partner = bool(answered and not muted)
-        return IntakeState(place, settings, partner, notice, bool(thread), bool(unread), absent, learned)
+        return IntakeState(
+            place,
+            settings,
+            partner,
+            notice,
+            bool(thread),
+            bool(unread),
+            absent,
+            learned,
+            bool(left),
+            bool(any_answered and not answered),
+        )
 
     @writes
     async def admit(
@@ -209,20 +231,16 @@ class Turns(Tables):
         prompt: str, usage: CallUsage, jobs_due: JobsDue,
     ) -> Message | None:  # fmt: skip
         """Charges for the reply, and stores it unless one of `ids` was erased or another process took the turn."""
-        place, unsent = turn.state.place, UNSENT + turn.request_id
+        place = turn.state.place
         await tx.lock(place.server)
         await ledger.charge(tx, usage)
-        if not await _unchanged(tx, turn.state, ids, any(source.kind == "summary" for source in sources)):
+        if not await unchanged(tx, turn.state, ids, any(source.kind == "summary" for source in sources)):
             return None
         sql = "SELECT 1 FROM turns WHERE session = $1 AND external_id = $2 AND owner = $3"
-        own = _open_unasked(tx, turn) if turn.unasked else tx.value(sql, place.session, turn.request_id, turn.owner)
+        own = open_unasked(tx, turn) if turn.unasked else tx.value(sql, place.session, turn.request_id, turn.owner)
         if not await own:
             return None
-        sql = "UPDATE log SET external_id = NULL WHERE session = $1 AND external_id = $2 AND hidden = 1"
-        await tx.run(sql, place.session, unsent)
-        request_id = None if turn.request_id.startswith(DIGEST) else turn.request_id
-        said = Said(unsent, reply.author, reply.text, reply.time, reply_to=request_id)
-        (kept,) = await log.append(tx, place, [(said, "assistant")], "own", count, position=turn.position)
+        kept = await append_reply(tx, turn, reply, count)
         await reply_sources.keep(tx, kept, sources, prompt)
         await jobs.wake(tx, [place.session], jobs_due)
         return kept

@@ -2,6 +2,7 @@
 
 from adapters.tokens.estimate import estimate
 from bot.domain.documents import AUTHOR, Allowance, Page, Visit
+from bot.domain.drafts import Draft, DraftTexts
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Entry, Incoming, Reaction, Said
 from bot.domain.places import Place
@@ -74,6 +75,8 @@ async def stock(store, text):
     await store.database.write(lambda tx: tx.run(overruled, added.answer.id, first.id, NOW))
     await store.reactions.add_past(SERVER, [(Mark([first.id], Reaction("solution", ADA.id)), NOW)], NOW)
     await store.outbox.add(SERVER, "help", "4a", NOW, GENERAL.session)
+    draft = Draft("d", SERVER, GENERAL.session, "1", NOW, texts=DraftTexts("The blue door."))
+    await store.draft_turns.keep(await store.turns.session_state(GENERAL), draft, [first.id], usage())
     await _stock_documents(store)
     await store.sweeps.begin("discord", None, NOW)
     await store.eraser.purge()

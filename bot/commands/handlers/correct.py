@@ -49,7 +49,7 @@ async def correct(use: Invocation) -> Answer:
     if not (request := reply.reply_to and await core.store.history.find(reply.session, reply.reply_to)):
         raise InputError(f"that post answers no question that I have stored, and nothing was changed. {_INSTEAD}")
     asked = await with_topic(core.store, place, request)
-    question = _question(asked)
+    question = question_of(asked)
     overruled = await find_overruled(core.store, reply, question, text)
     change = Correcting(reply, asked, question, Said(ANSWER, use.call.caller, text, use.time), overruled)
     jobs_due = core.jobs_due(("summary", "facts"))
@@ -74,7 +74,7 @@ async def correct(use: Invocation) -> Answer:
     )
 
 
-def _question(asked: Sequence[Message]) -> str:
+def question_of(asked: Sequence[Message]) -> str:
     share = limits.OFFICIAL_QUESTION_CHARACTERS // len(asked) - 1
     texts = [" ".join(without_links(one.text[: 8 * share]).split()) for one in asked]
     return " ".join(text if len(text) <= share else text[:share].rsplit(" ", 1)[0] for text in texts).strip() or "?"
@@ -102,15 +102,15 @@ async def _named_reply(use: Invocation) -> tuple[Message, Place]:
 
 
 async def _stored_reply(use: Invocation, sessions: Sequence[str], post: str) -> tuple[Message, Place]:
-    store, here, may_read = use.core.store, use.place, dict[str, bool]()
+    store, here, allowed = use.core.store, use.place, dict[str, bool]()
     for _ in range(_POLLS):
         # This is read first, as a turn may end between the two reads. A link need not name a thread of the channel.
         open_sessions = await store.turns.open_sessions(float("inf"))
         found = await store.history.matching(here.server, [], post, "")
         places = await store.history.places([*(one.session for one in found), *open_sessions])
         named = {name: one for name, one in places.items() if name in sessions or one.channel in sessions}
-        may_read |= {one.pool: await _may_read(use, one) for one in named.values() if one.pool not in may_read}
-        readable = {name: one for name, one in named.items() if may_read[one.pool]}
+        allowed |= {one.pool: await may_read(use, one) for one in named.values() if one.pool not in allowed}
+        readable = {name: one for name, one in named.items() if allowed[one.pool]}
         found = [one for one in found if one.session in readable]
         if reply := next((one for one in found if one.role == "assistant"), None):
             return reply, readable[reply.session]
@@ -122,7 +122,7 @@ async def _stored_reply(use: Invocation, sessions: Sequence[str], post: str) -> 
     raise InputError(_GROWING)
 
 
-async def _may_read(use: Invocation, place: Place) -> bool:
+async def may_read(use: Invocation, place: Place) -> bool:
     core, here = use.core, use.place
     if place.pool in (here.pool, here.channel) and not hides_past(core.platforms, here):
         return True

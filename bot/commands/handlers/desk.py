@@ -7,12 +7,12 @@ from bot.commands.handlers.correct import correct
 from bot.commands.invocation import Invocation
 from bot.commands.spec import Command, Option
 from bot.desk.hand_offs import NOBODY
-from bot.desk.staff_channel import staff_channel_for
 from bot.domain import notices
 from bot.domain.commands import Answer, Rank
 from bot.domain.errors import InputError
 from bot.domain.outbox import CALL, NOTE, State
 from bot.domain.places import Place
+from bot.turn.staff_channel import staff_channel_for
 from storage.tables.desk import Reply
 
 _POLLS, _POLL_SECONDS = 100, 0.05

@@ -3,7 +3,6 @@
 from bot.commands.invocation import Invocation, preview
 from bot.commands.parse import keywords_taken
 from bot.commands.spec import CONFIRM, Command, Option
-from bot.desk.staff_channel import staff_channel_for
 from bot.domain import notices
 from bot.domain.commands import Answer, Options, Rank
 from bot.domain.errors import InputError
@@ -16,6 +15,7 @@ from bot.forgetting import retention
 from bot.memory.reach import hides_past
 from bot.settings.parsers import timezones
 from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Policy, Rules
+from bot.turn.staff_channel import staff_channel_for
 
 _PROSE = ("persona", "template")  # These stay out of the audit log, which holds nobody's writing.
 _NEW_WORK = ("strategy", "tokens", "respond", "daily-tokens")

@@ -1,0 +1,151 @@
+"""Under review an answer waits for staff, and goes up once, if it still stands."""
+
+import pytest
+
+from bot.desk.kinds import KINDS
+from bot.desk.outbox import Outbox
+from bot.domain.audience import OPEN, Audience
+from bot.domain.places import Place
+from bot.domain.turns import UNSENT
+from tests.fakes.driver import DAY
+from tests.fakes.rig import ADA, GENERAL, JOON, MINA, RANDOM, Rig
+
+ASKED = "Does anybody know the locker code?"
+STAFF = Place("discord:1:19")
+
+
+async def settle(rig):
+    await rig.service.idle()
+    outbox = Outbox(rig.core, KINDS)
+    for _ in range(2):  # Building a post may renew it.
+        await outbox.send_due()
+        await outbox.tasks.wait()
+
+
+def posts_in(rig, place):
+    return [post for post in rig.platform.posts.values() if post.place == place and "I now store" not in post.text]
+
+
+async def stored_text(rig):
+    return " ".join(await rig.store.database.read(lambda tx: tx.column("SELECT body FROM texts")))
+
+
+@pytest.fixture
+async def rig(database):
+    async with Rig(database, default_listen="all", default_auto_answer="review", default_reach="server") as rig:
+        rig.platform.audience = {place.session: OPEN for place in (GENERAL, RANDOM, STAFF)}
+        await rig.command("set staff-channel <#19>")
+        rig.source = await rig.say("The locker code is quokka", RANDOM, JOON, addressed=False)
+        rig.model.reply = lambda request: "Kindly try quokka [1]."
+        rig.now += DAY
+        yield rig
+
+
+@pytest.fixture
+async def draft(rig):
+    rig.question = await rig.say(ASKED, addressed=False)
+    await settle(rig)
+    (post,) = posts_in(rig, STAFF)
+    return post
+
+
+async def press(rig, draft, button, **options):
+    answer = await rig.press(draft, button, **options)
+    await settle(rig)
+    return answer
+
+
+async def test_a_draft_feeds_nothing_and_is_posted_once_with_its_links_after_a_restart(rig, draft):
+    links, button = (
+        [rig.platform.link(GENERAL, rig.question.id), rig.platform.link(RANDOM, rig.source.id)],
+        draft.button("post"),
+    )
+    assert all(link in draft.text for link in links) and not posts_in(rig, GENERAL)
+    assert "no reply" in (await rig.command("why")).text
+    assert "only staff" in (await press(rig, draft, button, by=MINA)).text
+    await rig.say("Where do we have lunch?", by=JOON, addressed=False)
+    await rig.say("At the noodle bar", by=ADA, addressed=False)
+    rig.now += DAY
+    await rig.restart()
+    await press(rig, draft, button)
+    assert "already been posted" in (await press(rig, draft, button)).text
+    (post,) = posts_in(rig, GENERAL)
+    assert post.request_id == rig.question.id and f"quokka [[1]]({links[1]})" in post.text and post.button("help")
+    assert "posted this draft" in draft.text and "quokka" not in draft.text and not draft.buttons
+    assert links[1] in (await rig.command("why")).text and "post a draft" in (await rig.command("audit")).text
+
+
+@pytest.mark.parametrize("went_up", [False, True])
+async def test_a_crash_after_the_press_gives_one_post_with_its_buttons(rig, draft, went_up, monkeypatch):
+    monkeypatch.setattr("bot.turn.recovery.LAST_POSTS", 0)
+    rig.service.scheduler.shared.queue_post = lambda *_: None
+    await rig.press(draft, "post")
+    if went_up:
+        await rig.platform.post_with_buttons(GENERAL, "quokka", rig.question.id, 0, draft.buttons)
+    rig.now += DAY
+    await rig.restart()
+    rig.service.scheduler.resume(GENERAL)
+    await settle(rig)
+    (post,) = posts_in(rig, GENERAL)
+    assert post.buttons and "quokka" in post.text
+    assert not await rig.store.history.find(GENERAL.session, UNSENT + rig.question.id)
+
+
+async def test_an_edited_draft_is_posted_as_edited_and_becomes_an_official_answer(rig, draft):
+    filled = (await rig.press(draft, "edit", check_only=True)).filled["text"]
+    assert filled == f"Kindly try quokka [[1]]({rig.platform.link(RANDOM, rig.source.id)})."
+    assert "official answer 1" in (await press(rig, draft, "edit", text="It is numbat.")).text
+    assert [post.text for post in posts_in(rig, GENERAL)] == ["It is numbat."] and "edited" in draft.text
+    assert "numbat" in (prompt := await rig.ask(ASKED, by=ADA)) and "quokka" not in prompt
+    await rig.command("forget-me confirm", by=MINA)
+    await rig.command("forget-me confirm", by=JOON)
+    assert (await stored_text(rig)).count(ASKED) <= 1 and "numbat" in await stored_text(rig)
+
+
+async def _close_the_source(rig):
+    rig.platform.audience[RANDOM.session] = Audience(members={ADA.id: frozenset()})
+
+
+async def _expire(rig):
+    rig.now += 8 * DAY
+    await rig.store.drafts.expire(rig.now)
+
+
+async def _correct_another_reply(rig):
+    await rig.say("Locker code?", RANDOM, ADA)
+    await rig.command("/knowledge correct last It is numbat.", RANDOM)
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        (lambda rig: rig.service.deleted(GENERAL, [rig.question.id]), "deleted"),
+        (lambda rig: rig.edit(rig.question, "Never mind"), "edited"),
+        (lambda rig: rig.command("forget-me confirm", by=JOON), "erased"),
+        (lambda rig: rig.say("It is numbat", by=JOON, addressed=False), "answered"),
+        (lambda rig: rig.say("Numbat", Place(f"discord:1:{rig.question.id}", GENERAL.session), JOON, addressed=False), "answered"),
+        (lambda rig: rig.command(f"/knowledge ignore <@{JOON.id}>"), "ignored"),
+        (lambda rig: rig.command(f"/knowledge answer {ASKED} | It is numbat."), "overruled"),
+        (_correct_another_reply, "overruled"),
+        (_close_the_source, "no longer be shown"),
+        (_expire, "expired"),
+    ],
+)  # fmt: skip
+async def test_a_draft_that_no_longer_stands_is_not_posted_and_loses_its_text(rig, draft, change, why):
+    button = draft.button("post")
+    await change(rig)
+    assert why in (await press(rig, draft, button)).text and not posts_in(rig, GENERAL)
+    assert why in draft.text and "quokka" not in draft.text and "locker" not in draft.text and not draft.buttons
+    assert change is _correct_another_reply or "Kindly" not in await stored_text(rig)
+
+
+async def test_erasing_a_source_blanks_the_draft_with_no_press(rig, draft):
+    await rig.service.deleted(RANDOM, [rig.source.id])
+    await settle(rig)
+    assert "quokka" not in draft.text and "quokka" not in await stored_text(rig)
+
+
+async def test_no_model_is_asked_where_the_staff_channel_may_not_see_the_question(rig):
+    rig.platform.audience[GENERAL.session] = Audience(members={MINA.id: frozenset()})
+    await rig.say(ASKED, addressed=False)
+    assert not rig.model.replies and "I write no drafts" in (await rig.command("show")).text
