@@ -85,7 +85,8 @@ class Drafts(Tables):
         threads = [one for one in homes if one != place.channel]
         return bool(await tx.value(
             "SELECT 1 FROM messages WHERE session IN [$1] AND position >= $2 AND hidden = 0 AND role <> 'note' "
-            "AND author_id <> $3 AND (reply_to = $4 OR session IN [$5]) AND (role = 'assistant' OR speaker NOT LIKE $6) "
+            "AND author_id <> $3 AND (reply_to = $4 OR session IN [$5]) "
+            "AND (role = 'assistant' OR speaker NOT LIKE $6) "
             "UNION ALL SELECT 1 FROM sessions WHERE session IN [$5] AND unread > $2 LIMIT 1",
             homes, question.position, question.author_id, question.external_id, threads, APP_MARK + "%",
         ))  # fmt: skip

@@ -6,7 +6,8 @@ from storage.engine.database import Tables, Tx, as_method, reads, writes, writes
 
 _BY_SERVER = (
     "settings", "usage", "audit", "jobs", "backfills", "choices", "wipes", "absences", "sweeps", "sessions", "servers",
-    "drafts", "official_answers", "answer_numbers", "reactions", "ignored_members", "ignored_replies", "outbox", "removals",
+    "drafts", "official_answers", "answer_numbers", "reactions", "ignored_members", "ignored_replies", "outbox",
+    "removals",
 )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from bot.commands.handlers.documents import usable_sources
 from bot.commands.handlers.learn import progress
 from bot.commands.handlers.notes import list_notes
+from bot.commands.handlers.settings import review_hint
 from bot.commands.invocation import Invocation
 from bot.commands.spec import Command
 from bot.domain.commands import Answer
@@ -81,6 +82,8 @@ async def _status(use: Invocation, tokens: int) -> list[str]:
         lines.append(f"- Recall goes by keywords only: {problem}")
     for kind, failures, cause in await store.jobs.failing(server, sessions):
         lines.append(f"- {_WORK[kind]} has failed {counted(failures, 'time')} in a row. I will try again: {cause}")
+    if use.policy.auto_answer == "review" and (hint := await review_hint(use, use.policy)):
+        lines.append(f"- {hint}")
     if not use.state.unchecked.isdisjoint((use.place.pool, use.place.channel)):
         lines.append("- I was out of this channel. I use less of it until I am back and have checked for deletes.")
     return lines

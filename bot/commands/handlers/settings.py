@@ -98,7 +98,7 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     where = "in this channel and its threads" if channel else "for this server"
     lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", _hint(use, name, here)]
     if name in ("auto-answer", "staff-channel") and "review" in (chosen.auto_answer, here.auto_answer):
-        lines.append(await _review_hint(use, here))
+        lines.append(await review_hint(use, here))
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
     if name in _PROSE and value is not None:
@@ -161,7 +161,7 @@ async def _follow_through(use: Invocation, name: str, channel: str, chosen: Poli
     return ""
 
 
-async def _review_hint(use: Invocation, policy: Policy) -> str:
+async def review_hint(use: Invocation, policy: Policy) -> str:
     if not policy.staff_channel:
         return "There is no `staff-channel`, so I write no drafts until you set one."
     if not await staff_channel_for(use.core, use.place, policy):

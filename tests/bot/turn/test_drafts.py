@@ -106,6 +106,10 @@ async def _close_the_source(rig):
     rig.platform.audience[RANDOM.session] = Audience(members={ADA.id: frozenset()})
 
 
+async def _answer_in_its_thread(rig):
+    await rig.say("Numbat", Place(f"discord:1:{rig.question.id}", GENERAL.session), JOON, addressed=False)
+
+
 async def _expire(rig):
     rig.now += 8 * DAY
     await rig.store.drafts.expire(rig.now)
@@ -123,7 +127,7 @@ async def _correct_another_reply(rig):
         (lambda rig: rig.edit(rig.question, "Never mind"), "edited"),
         (lambda rig: rig.command("forget-me confirm", by=JOON), "erased"),
         (lambda rig: rig.say("It is numbat", by=JOON, addressed=False), "answered"),
-        (lambda rig: rig.say("Numbat", Place(f"discord:1:{rig.question.id}", GENERAL.session), JOON, addressed=False), "answered"),
+        (_answer_in_its_thread, "answered"),
         (lambda rig: rig.command(f"/knowledge ignore <@{JOON.id}>"), "ignored"),
         (lambda rig: rig.command(f"/knowledge answer {ASKED} | It is numbat."), "overruled"),
         (_correct_another_reply, "overruled"),
