@@ -21,6 +21,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_WAIT_SECONDS = 120.0  # `load` waits this long for a download, which then continues in the background.
 RETRY_AFTER = 300.0
+_CLOSE_SECONDS = 2  # This is enough to load a model that is on disk.
 _MAX_QUEUED_QUESTIONS = 50  # In a burst, further questions use keyword search instead of waiting.
 _CACHED_QUESTIONS = 256
 _PART = 4000  # The model reads this many characters in about 50 ms.
@@ -70,6 +71,8 @@ class LocalEmbedder:
     async def close(self) -> None:
         for threads in (self._for_questions, self._for_messages):
             threads.shutdown(wait=False, cancel_futures=True)
+        if self._loading:  # An exit while onnxruntime is loading a model aborts the process.
+            await asyncio.wait([self._loading], timeout=_CLOSE_SECONDS)
 
     def _embed(self, model: SentenceModel, texts: Sequence[str], query: bool) -> Floats:
         rows = []

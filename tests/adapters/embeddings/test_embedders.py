@@ -2,6 +2,7 @@ import asyncio
 import logging
 import shutil
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -133,3 +134,12 @@ async def test_a_refused_batch_cuts_only_the_long_text_and_costs_no_question_its
             assert server.embedded == [("tax " * 200).strip(), *map(str.strip, texts)]
         assert len(await embedder.embed(["hello"], query=True)) == 1
         await embedder.close()
+
+
+async def test_closing_waits_for_a_model_that_is_being_loaded(monkeypatch):
+    monkeypatch.setattr(local, "SentenceModel", lambda *_: time.sleep(0.1) or object())
+    embedder = local.LocalEmbedder()
+    with pytest.raises(ModelError):
+        await embedder.embed(["Hello"], query=True)
+    await embedder.close()
+    assert embedder.problem is None
