@@ -39,6 +39,7 @@ from storage.tables.outbox import Outbox
 from storage.tables.passages import Passages
 from storage.tables.reactions import Reactions
 from storage.tables.reply_sources import ReplySources
+from storage.tables.report_messages import ReportMessages
 from storage.tables.servers import OwnServers, Servers
 from storage.tables.sessions import Digests, Sessions
 from storage.tables.settings import StoredSettings
@@ -82,6 +83,7 @@ class Store:
         self.reactions = Reactions(database)
         self.settings = StoredSettings(database)
         self.reindexing = Reindexing(database)
+        self.report_messages = ReportMessages(database)
         self.search = Search(database)
         self.servers = Servers(database)
         self.sessions = Sessions(database)
