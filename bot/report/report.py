@@ -1,9 +1,11 @@
 """Puts a report together from the log, for the channels that one reader reaches."""
 
 import asyncio
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
+from itertools import islice
 from statistics import median
 
 from bot.core import Core
@@ -57,32 +59,30 @@ async def make_report(core: Core, reader: Reader, only: Filter, caller: str, acc
     since = earlier if oldest <= reached else start
     async with core.heavy.reading(reach.server, caller, large=end - max(since, oldest) > _LARGE_SECONDS):
         found = await find_questions(store, core.heavy, reach, since, end)
-        questions = [one for one in found if one.time >= start]
+        split, before = bisect_left(found, start, key=lambda one: one.time), None
+        questions, feedback = found[split:], await store.feedback.during(reach, start, end)
+        if since < start:
+            before = await asyncio.to_thread(_figures, found[:split], await store.feedback.during(reach, since, start))
+        figures = await asyncio.to_thread(_figures, questions, feedback)
+        report = Report(start, end, zone, figures, before, *await asyncio.to_thread(bars, questions, start, end, zone))
+        late = [pool for pool in {one.place.pool for one in questions} if spans.get(pool, (end,))[0] > reached]
+        notes = (*await _coverage(core, reader), *_history(report, spans, len(late)))
+        # The texts are read last, so that what was erased meanwhile is not shown.
         topics = await find_topics(core, reader, {one.id: not one.answered_by for one in questions}, account)
-    feedback, before = await store.feedback.during(reach, start, end), None
-    if since < start:
-        asked = found[: len(found) - len(questions)]
-        before = await asyncio.to_thread(_figures, asked, await store.feedback.during(reach, since, start))
-    chart, unit = await asyncio.to_thread(bars, questions, start, end, zone)
     days = day(start, zone), day(end - 0.001, zone)
     spent = [row for row in await store.ledger.spending(reach.server, days[0]) if row.day <= days[1]]
-    late = {pool for pool in {one.place.pool for one in questions} if spans.get(pool, (end,))[0] > reached}
-    report = Report(
-        start, end, zone, await asyncio.to_thread(_figures, questions, feedback), before, chart, unit,
-        topics=topics,
-        cost=_cost(spent, core.config.prices),
-        lost=_cost([row for row in spent if row.purpose == FAILED_TRY], core.config.prices),
-        failed_replies=await store.ledger.failed_replies(reach.server, *days),
-    )  # fmt: skip
-    notes = (*await _coverage(core, reader), *_history(report, spans, len(late)))
-    # The texts are read last, so that what was erased meanwhile is not shown.
-    waiting = [one.id for one in reversed(questions) if not one.answered_by][:_WAITING]
+    failed = await store.ledger.failed_replies(reach.server, *days)
+    waiting = [*islice((one.id for one in reversed(questions) if not one.answered_by), _WAITING)]
     worst = [number for number, _ in Counter(feedback.down).most_common(_RATED_DOWN)]
     shown = await quotes(core, reader, await reader.messages([*waiting, *worst]))
     return replace(
         report,
         waiting=tuple(shown[one] for one in waiting if one in shown),
         rated_down=tuple(RatedDown(shown[n], feedback.down[n], feedback.up.get(n, 0)) for n in worst if n in shown),
+        topics=topics,
+        cost=_cost(spent, core.config.prices),
+        lost=_cost([row for row in spent if row.purpose == FAILED_TRY], core.config.prices),
+        failed_replies=failed,
         notes=notes,
     )
 

@@ -9,6 +9,7 @@ import pytest
 from bot.desk import weekly
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import ModelError, PlatformError
+from bot.domain.messages import Reaction
 from bot.domain.places import Place
 from bot.domain.report import Figures, Quote, RatedDown, Report, Topic
 from bot.report.bars import bars
@@ -78,6 +79,19 @@ async def test_a_reply_lost_to_the_model_is_counted_but_is_no_call(rig):
     assert not await rig.store.ledger.spending(GENERAL.server)
 
 
+async def test_ratings_count_in_their_period_and_only_in_readable_channels(database_target):
+    async with Rig(database_target) as rig:
+        rig.model.reply = lambda request: "It is in the *attic*."
+        for place in (GENERAL, SECRET):
+            await rig.say("Where is the config file?", place)
+        rig.now += 8 * DAY
+        for post in rig.platform.posts.values():
+            for kind, member in (("down", MINA), ("up", ADA)):
+                await rig.service.reacted(post.place, post.id, Reaction(kind, member.id), added=True)
+        text = await report(rig)
+        assert "helpful 1, unhelpful 1, hand-offs 0" in text and text.count("1 👎 1 👍") == 1 and "\\*attic" in text
+
+
 async def tick(rig, time):
     """Returns how many posts there are afterwards."""
     rig.now = at(time)
@@ -135,3 +149,12 @@ def test_the_longest_report_fits_one_post_and_drives_no_terminal():
     )  # fmt: skip
     assert len((text := as_markdown(full, 1800)).encode("utf-16-le")) <= 3600 and quote.link in text
     assert "\x1b" not in text + as_text(full)
+
+
+async def test_staff_get_it_privately_with_a_chart_of_learned_history(chat):
+    waiting = chat.platform.past(chat.general, chat.mina, "How do I export a chart? @everyone <!channel>", DAY)
+    await chat.start()
+    await chat.learn(chat.general, "export a chart")
+    answer = await chat.knowledge(chat.general, "report")
+    print(answer)
+    assert answer.private and chat.platform.link(waiting) in answer.text and len(answer.files) == 1
