@@ -156,5 +156,6 @@ async def test_staff_get_it_privately_with_a_chart_of_learned_history(chat):
     await chat.start()
     await chat.learn(chat.general, "export a chart")
     answer = await chat.knowledge(chat.general, "report")
-    print(answer)
-    assert answer.private and chat.platform.link(waiting) in answer.text and len(answer.files) == 1
+    await chat.until(lambda: any("PNG" in file for post in answer.posts for file in post.files), "the chart")
+    await chat.until(lambda: chat.platform.link(waiting) in answer.text, "the link")
+    assert answer.private and not any(post.pings for post in answer.posts)
