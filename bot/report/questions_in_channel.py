@@ -125,12 +125,12 @@ class Channel:
         return question
 
     def _follow_up(self, message: Posted, author: _Member, addressee: _Member | None) -> None:
-        """An asker adds details, to which others may reply, or turns to somebody who answered without naming them."""
+        """An asker adds details, to which others may reply, or thanks somebody who answered without naming them."""
         if not author.asked or (last := author.asked[-1]).question.answered_by:
             return
         if message.time - last.time <= _TALK_SECONDS or self._by_id.get(message.reply_to or "") is last.question:
             self._by_id[message.external_id] = last.question
-            if addressee and addressee.spoke > last.time and addressee.to is None:
+            if addressee and addressee.spoke > last.time and addressee.to is None and wording.thanks(message.text):
                 last.question.answer("person", addressee.spoke)
 
     def _addressee(self, message: Posted, named: list[int], author: _Member) -> tuple[_Member | None, bool]:

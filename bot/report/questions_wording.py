@@ -52,6 +52,8 @@ _ME_TOO = re.compile(
 )
 _SOLVES = re.compile(r"\b(?:try|fix(?:ed)?|solved|workaround|you)\b|`|https?://")
 _ANSWERS = re.compile(r"\W*(?:yes|yeah|yep|yup|no|nope|sure|try|use|see|check|run|sudo|just|i think|maybe)\b|https?://")
+_OWN_MATTER = re.compile(r"\W*(?:hi|hello|hey|my|i(?! (?:think|believe|would|guess|recommend|suggest|use)))\b")
+_THANKS = re.compile(r"\b(?:thanks?|thx|ty|cheers|gracias|obrigad[oa]|valeu)\b|감사|고마|[谢謝]|ありがと", re.I)
 _SET_APART = re.compile(r"\W{0,3}\w\S{0,30}(?: \w+)? ?[:,;>]")
 
 
@@ -122,9 +124,17 @@ def responds_to(text: str, topics: Sequence[frozenset[str]], *, quiet: bool, soo
     words = frozenset(terms(text[:OPENING]))
     shared = [len(words & one) for one in topics]
     best = shared.index(max(shared))
-    if shared[best] >= (1 if soon else max(2, len(topics[best]) // 4)):  # Long texts share a few words by chance.
+    if quiet:
+        enough = max(2, len(topics[best]) // 4)  # Long texts share a few words by chance.
+    else:
+        enough = min(len(words) // 4 + 1, 3)  # So do any two in a busy channel that is all on one product.
+    if shared[best] >= enough and not _OWN_MATTER.match(text.lower()) and (quiet or not asks(text)):
         return best
     return 0 if quiet and _ANSWERS.match(text.lower()) else None
+
+
+def thanks(text: str) -> bool:
+    return bool(_THANKS.search(text))
 
 
 def adds_nothing(text: str) -> bool:

@@ -73,6 +73,8 @@ async def test_requests_for_help_are_questions_with_or_without_a_mark(store: Sto
         ([line(12, "Joon", "Under File")], 12),
         ([line(11, "Joon", "yes", THREAD)], 11),
         ([line(600, "Joon", "Lunch is here")], None),
+        ([line(9, "Ada", "Lunch is here"), line(11, "Joon", "The sales chart for March looks better than ever")], None),
+        ([line(9, "Ada", "Lunch is here"), line(11, "Joon", "File, Export, SVG")], 11),
         (
             [line(11, "Joon", "+1"), line(12, "Ada", "Same problem here, and it has been so since the update", THREAD)],
             None,
