@@ -20,7 +20,7 @@ from bot.memory.trust import Trust
 from bot.turn.auto_answer import answers
 from bot.turn.staff_channel import staff_channel_for
 
-CHOICES = {
+_CHOICES = {  # These follow a mention of whoever chose.
     "posted": "posted this draft",
     "edited": "edited and posted this draft",
     "discarded": "discarded this draft",
@@ -71,7 +71,7 @@ async def _judge(core: Core, draft: Draft) -> Standing | Cause:
     )
     if not question:
         return "erased"
-    reader = await open_reader(core, state, policy)
+    reader = await open_reader(core, state, policy, question.author_id)
     doubted = await reader.doubted([question.id, *ids])
     if not await store.turns.unchanged(state, [question.id, *ids], False):
         return "erased"
@@ -83,9 +83,10 @@ async def _judge(core: Core, draft: Draft) -> Standing | Cause:
     places = await store.history.places(list({one.session for one in sources.values() if one.role != "note"}))
     if not all(map(reader.reaches, places.values())):
         return "unreadable"
-    cited, shown = [sources[number] for number in draft.source_ids("cited")], [question, *sources.values()]
+    cited = [sources[number] for number in draft.source_ids("cited")]
+    shown, ignored = list(sources.values()), reader.reach.ignored
     trusted = await Trust(store, core.staff, policy, core.clock, question).trusted(cited)
-    if len(trusted) < len(cited) or (state.ignored and await store.history.without(shown, state.ignored) != shown):
+    if len(trusted) < len(cited) or (ignored and await store.history.without(shown, ignored) != shown):
         return "untrusted"
     if await _is_overruled(reader, draft, question, cited):
         return "overruled"
@@ -112,11 +113,6 @@ async def _is_overruled(reader: Reader, draft: Draft, question: Message, cited: 
     official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
     newer = {one.answer.id for one in official if one.matches and one.answer.id > question.id}
     return not newer.issubset(draft.source_ids())
-
-
-def outcome(draft: Draft) -> str:
-    """Says what became of a draft. A choice's words follow the name of whoever made it."""
-    return CHOICES.get(draft.state) or f"This draft was not posted, since {CAUSES[draft.state]}"
 
 
 async def draft_post(core: Core, owed: Owed) -> Outgoing | None:
@@ -151,7 +147,8 @@ def _shortened(text: str) -> str:
     start, links = text[: _SHOWN - _LINKS].rsplit(" ", 1)[0], ""
     for link in dict.fromkeys(_LINK.findall(text)):
         links += f" {link}" * (len(links + link) < _LINKS)
-    return f"{start} …{chr(10) + '```' if start.count('```') % 2 else ''}\n\n_Press Edit to read it all._{links}"
+    fence = "\n```" * (start.count("```") % 2)
+    return f"{start} …{fence}\n\n_Press Edit to read on._{links}"
 
 
 def _question_link(core: Core, place: Place, draft: Draft) -> str:
@@ -161,8 +158,9 @@ def _question_link(core: Core, place: Place, draft: Draft) -> str:
 
 async def _ended(core: Core, draft: Draft) -> Post:
     """It holds nobody's words, so no later erasure need reach it."""
+    outcome = _CHOICES.get(draft.state) or f"This draft was not posted, since {CAUSES[draft.state]}"
     if draft.state == "erased":
-        return Post(f"{outcome(draft)}.")
+        return Post(f"{outcome}.")
     link = _question_link(core, await core.store.sessions.locate(Place(draft.session)), draft)
-    who = (Mention("member", draft.member),) if draft.state in CHOICES else ()
-    return Post(f"{outcome(draft)}. It was for {link}.", pings=who)
+    who = (Mention("member", draft.member),) if draft.state in _CHOICES else ()
+    return Post(f"{outcome}. It was for {link}.", pings=who)

@@ -22,12 +22,11 @@ from bot.memory.trust import Trust
 from bot.settings.policy import Policy
 from bot.turn.catch_up import framed
 from bot.turn.context import OpenTurn
-from bot.turn.drafting import DraftForStaff
+from bot.turn.drafting import DraftForStaff, can_send_draft
 from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
 from bot.turn.origins import UnaskedPost
 from bot.turn.question import build_prompt
 from bot.turn.scheduler import Scheduler
-from bot.turn.staff_channel import staff_channel_for
 
 _BUSY = 200  # Questions are left to people while so many side tasks are under way.
 _LATER = 100  # An answer is looked for among so many messages after a question.
@@ -144,7 +143,7 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
     state, question = await core.store.turns.session_state(place), await core.store.history.find(place.session, said.id)
     policy = core.policy(place, state.settings)
     review = policy.auto_answer == "review"
-    if not question or (review and not await staff_channel_for(core, place, policy)):
+    if not question or (review and not await can_send_draft(core, place, policy)):
         return
     reader = await open_reader(core, state, policy, said.author.id)
     if not await _may_know(replace(reader, untrusted=_trust(core, policy, question).withheld), question):

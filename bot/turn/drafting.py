@@ -2,15 +2,26 @@
 
 import secrets
 
+from bot.core import Core
 from bot.domain.drafts import DRAFT, Draft, DraftTexts
 from bot.domain.errors import StaleError
 from bot.domain.model_calls import Completion
+from bot.domain.places import Place
 from bot.domain.records import CallUsage
 from bot.domain.text.strings import storable
 from bot.memory.prompt.layout import Prompt
+from bot.settings.policy import Policy
 from bot.turn.context import OpenTurn
 from bot.turn.generate import charged_by_write, stored_and_shown
 from bot.turn.origins import UnaskedPost
+from bot.turn.staff_channel import staff_channel_for
+
+_PAUSE = 600  # After the staff channel has refused a draft, none is written for so many seconds.
+
+
+async def can_send_draft(core: Core, place: Place, policy: Policy) -> bool:
+    target = await staff_channel_for(core, place, policy)
+    return bool(target and core.clock() - await core.store.drafts.refused_at(target) > _PAUSE)
 
 
 class DraftForStaff(UnaskedPost):

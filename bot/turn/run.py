@@ -1,7 +1,7 @@
 """A turn, step by step: from a question to one reply, or one notice of failure."""
 
 from bot.domain import notices
-from bot.domain.errors import StaleError, StorageError
+from bot.domain.errors import ModelError, StaleError, StorageError
 from bot.domain.messages import Author
 from bot.domain.turns import SessionState
 from bot.forgetting.retention import expire_in
@@ -24,6 +24,8 @@ async def run_turn(turn: OpenTurn, kind: Kind) -> str | None:
         raise
     except Exception as error:
         text = turn.origin.fail(turn, error)
+        if isinstance(error, ModelError):
+            await turn.core.account(turn.place, turn.state.settings).count_failed_reply()
     return await turn.origin.deliver(turn, text)
 
 

@@ -70,6 +70,15 @@ class Drafts(Tables):
             tx, "session = $1 AND question_id = $2 AND state IN ('posted', 'edited')", session, question_id
         )
 
+    @reads
+    async def refused_at(self, tx: Tx, staff_channel: Place) -> float:
+        """Returns when the server's last draft was written if this channel would not take it, or else 0."""
+        return float(await tx.value(
+            "SELECT CASE WHEN state = 'failed' AND post = '' AND target = $3 THEN created END FROM outbox "
+            "WHERE server = $1 AND kind = $2 ORDER BY created DESC LIMIT 1",
+            staff_channel.server, DRAFT, staff_channel.session,
+        ) or 0)  # fmt: skip
+
     @writes_to_server
     async def finish(self, tx: Tx, server: str, draft: str, went_up: bool) -> None:
         """Takes the texts of an approved draft. If it did not go up after all, its post for staff says so."""

@@ -5,6 +5,7 @@ import pytest
 from bot.desk.kinds import KINDS
 from bot.desk.outbox import Outbox
 from bot.domain.audience import OPEN, Audience
+from bot.domain.errors import CannotPostError
 from bot.domain.places import Place
 from bot.domain.turns import UNSENT
 from tests.fakes.driver import DAY
@@ -153,3 +154,14 @@ async def test_no_model_is_asked_where_the_staff_channel_may_not_see_the_questio
     rig.platform.audience[GENERAL.session] = Audience(members={MINA.id: frozenset()})
     await rig.say(ASKED, addressed=False)
     assert not rig.model.replies and "I write no drafts" in (await rig.command("show")).text
+
+
+async def test_drafts_pause_once_the_staff_channel_refuses_one(rig):
+    async def refuse(*_):
+        raise CannotPostError("Missing Permissions")
+
+    rig.platform.send = refuse
+    for _ in range(2):
+        await rig.say(ASKED, addressed=False)
+        await settle(rig)
+    assert len(rig.model.replies) == 1 and "could not post my last draft" in (await rig.command("show")).text
