@@ -1,5 +1,6 @@
 """Extracts the text of a Discord message, for events, fetched history and exports. Imports no SDK."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ from urllib.parse import urlsplit
 from adapters.discord.markup import Names, readable
 
 Embed = Mapping[str, Any]  # The API and DiscordChatExporter write an embed alike.
+# A message keeps no hidden field, and its nonce lasts only minutes, so a post that is no reply ends with a small line.
+POST_FOOTER = re.compile(r"\n-# (Ref\. [0-9a-f]{8})\s*\Z")
 
 
 @dataclass(frozen=True, slots=True)

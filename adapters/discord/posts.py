@@ -2,20 +2,18 @@
 
 import hashlib
 import io
-import re
 from typing import Any
 
 import discord
 
 from adapters.discord.buttons import view
+from adapters.discord.content import POST_FOOTER
 from adapters.discord.link_labels import with_working_links
 from bot.domain.commands import File, Post
 from bot.domain.mentions import Mention
 from bot.domain.text.splitting import split
 
 MESSAGE_CHARACTERS = 2000
-# A message keeps no hidden field, and its nonce lasts only minutes, so a post ends with a small line made of its key.
-_FOOTER = re.compile(r"\n-# (Ref\. [0-9a-f]{8})\s*\Z")
 _CUT = "\n…"
 _MAX_PINGS = 50  # More would leave the text no room.
 
@@ -26,12 +24,12 @@ def footer_for(key: str) -> str:
 
 def footer_of(message: discord.Message) -> str:
     """Only a message of the bot's own can be trusted to have a true footer."""
-    return found[0] if (found := _FOOTER.search(message.content)) else ""
+    return found[0] if (found := POST_FOOTER.search(message.content)) else ""
 
 
 def without_footer(reply: str) -> str:
     """A model could end a reply with such a line, and so pass it off as another post."""
-    return _FOOTER.sub(r"\n\1", reply)
+    return POST_FOOTER.sub(r"\n\1", reply)
 
 
 def layout(post: Post, footer: str) -> tuple[dict[str, Any], tuple[File, ...]]:

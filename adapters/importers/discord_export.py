@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from adapters.discord.content import Content, text_of
+from adapters.discord.content import POST_FOOTER, Content, text_of
 from adapters.discord.markup import Names, readable
 from adapters.importers import records
 from adapters.importers.jsonstream import JsonStream
@@ -127,6 +127,8 @@ def _entry(head: _Head, message: Record, *, opens: bool = False) -> Entry | str:
     author = _author(message.get("author"))
     if "content" not in message:
         raise InputError('"content" is missing')
+    if author.is_bot and POST_FOOTER.search(text_in(message, "content")):
+        return "a post of this bot's that is no reply"
     mentions = message.get("mentions")
     mentioned = [_author(user) for user in mentions] if isinstance(mentions, list) else []
     names, content = _names(place, name, message, [author, *mentioned]), _content(message)

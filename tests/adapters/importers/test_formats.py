@@ -277,10 +277,12 @@ def test_discord_replies_and_mentions_are_kept_and_the_rest_is_skipped(save):
         message("12", type="21"),
         message("14", "@Back Scroll !memory export", mentions=[BOT]),
         message("15", ""),
+        message("16", "A draft\n-# Ref. 0123abcd", author=BOT),
     )
     history = check(save(export))
     assert [(entry.said.text, entry.said.reply_to) for entry in history.entries()] == [("hi @Mina :wave:", "9")]
-    assert history.skipped == {"a system message": 2, "a !memory command": 1, "no text": 1}
+    draft = "a post of this bot's that is no reply"
+    assert history.skipped == {"a system message": 2, "a !memory command": 1, "no text": 1, draft: 1}
 
 
 def test_an_apps_posts_are_kept_with_their_embeds_and_marked(save):
