@@ -54,15 +54,22 @@ class Splitter:
 
     def __init__(self, unspaced: str, marks: str, fold: Callable[[str], str]) -> None:
         self._word = re.compile(rf"([{unspaced}]+)|((?:[^\W_{unspaced}]|[{marks}])++|{DOT_NET})({ENDING})?")
+        # This finds the same in ASCII text, several times as fast.
+        self._ascii_word = re.compile(rf"()([A-Za-z0-9]++|{DOT_NET})({ENDING})?")
         self._fold = fold
 
     def split(self, text: str) -> Iterator[tuple[str, str, str]]:
         """Yields a run of an unspaced script, or else a word and the symbol that ends it, such as the ++ of C++."""
         for piece in slices(text, _SLICE):
-            yield from self._word.findall(self._fold(piece))
+            folded = self._fold(piece)
+            yield from (self._ascii_word if folded.isascii() else self._word).findall(folded)
 
 
-_SPLITTER = Splitter(_UNSPACED, _VOWEL_SIGNS, lambda text: _CONTRACTION.sub(" ", _folded(text)))
+def _without_contractions(text: str) -> str:
+    return _CONTRACTION.sub(" ", text) if "'" in text or "’" in text else text
+
+
+_SPLITTER = Splitter(_UNSPACED, _VOWEL_SIGNS, lambda text: _without_contractions(_folded(text)))
 
 
 def terms(text: str, *, syllables: bool = True) -> list[str]:
