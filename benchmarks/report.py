@@ -34,6 +34,7 @@ from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.import_export import seed
 from bot.service import Service
+from bot.settings import hosted_models
 from bot.settings.environment import parse_config
 from storage.engine.database import Tx
 from storage.store import open_store
@@ -129,7 +130,8 @@ async def measure(folder: Path, embeddings: str, size: int) -> bool:
         return longest
 
     async with open_bench(folder, embeddings) as bench:
-        for _ in range(4):  # The embedding model loads.
+        hosted_models.load()  # `backscroll run` does so before it starts.
+        for _ in range(2):
             await reply()
         spent, before = time.process_time(), [await reply() for _ in range(8)]
         a_reply, rest = (time.process_time() - spent) / len(before), megabytes("VmRSS")

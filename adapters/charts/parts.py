@@ -7,8 +7,6 @@ from zoneinfo import ZoneInfo
 
 from bot.domain.report import Report
 
-_LABEL_CHARACTERS = 36  # So many fit under the bars on a phone.
-
 
 class Part(NamedTuple):
     field: str
@@ -49,8 +47,8 @@ def tick_label(tick: int) -> str:
     return f"{tick / 1000:g}k" if tick >= 1000 else str(tick)
 
 
-def labelled(report: Report) -> range:
-    """Returns the bars that have room for a label."""
+def labelled(report: Report, characters: int) -> range:
+    """Returns the bars that have room for a label, which must not stick out at either end."""
     width = len(report.bars) * (1 + max((len(bar.label) for bar in report.bars), default=0))
-    step = max(1, -(-width // _LABEL_CHARACTERS))
-    return range(step // 2, len(report.bars), step)
+    step = max(1, -(-width // characters))
+    return range(margin := (step - 1) // 2, len(report.bars) - margin, step)
