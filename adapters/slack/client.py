@@ -43,7 +43,7 @@ class SlackPlatform:
         self._installation = Installation(self._api, self._inbox, events)
         self._app: AsyncApp | None = None
         self._connection: Connection | None = None
-        self.sender = SlackSender(self._api, self._inbox)
+        self.sender = SlackSender(self._api, self._names, self._inbox)
         self.reader = SlackReader(self._api, self._names, self._commands, rights)
 
     @property

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from textwrap import shorten
 from typing import Any
 
 from adapters.forms import form_fields, given_options
@@ -20,7 +21,7 @@ def form(command: Command, call: Call, filled: Mapping[str, str]) -> dict[str, A
     state = {"words": call.words, "session": call.place.session, "with_threads": call.with_threads, "options": given}
     return {
         "type": "modal",
-        "title": _plain((command.menu or command.name.replace("-", " ").capitalize())[:_TITLE_LENGTH]),
+        "title": _plain(shorten(command.menu or command.meaning, _TITLE_LENGTH, placeholder="…")),
         "callback_id": FORM,
         "private_metadata": json.dumps(state | {"pressed": call.pressed}),
         "submit": _plain("Submit"),

@@ -15,12 +15,14 @@ from adapters.slack.api import DEAD_TOKEN, TRANSIENT, Api, Json, Refused
 from adapters.slack.buttons import actions
 from adapters.slack.inbox import Inbox
 from adapters.slack.metadata import ANSWER, REPLY, kind_of
+from adapters.slack.names import Names
 from adapters.slack.places import address, channel_id, history_of
 from bot.domain.commands import Button, File, Post
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.links import TIMESTAMP
 from bot.domain.places import Place
 from bot.domain.ports import digest_window
+from bot.domain.text.strings import plain
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -65,8 +67,8 @@ class SlackSender:
     edits_per_second = 0.7  # chat.update allows about 50 calls a minute, and each reply's last edit needs one.
     split = staticmethod(markdown.split)
 
-    def __init__(self, api: Api, inbox: Inbox) -> None:
-        self._api, self._inbox = api, inbox
+    def __init__(self, api: Api, names: Names, inbox: Inbox) -> None:
+        self._api, self._names, self._inbox = api, names, inbox
         self._reactions: set[tuple[str, str]] = set()
         self._pending_removals = 0  # So many removals of reactions are waiting out a rate limit.
         self._layouts = FIFOCache[tuple[str, str], markdown.Layout](1000)  # Each recent post has its layout here.
@@ -100,7 +102,11 @@ class SlackSender:
         return await self._change(place, post_id, Post(text), markdown.content if has_no_blocks else markdown.in_blocks)
 
     async def replace(self, place: Place, post_id: str, post: Post) -> bool:
-        return await self._change(place, post_id, Post(post.text, post.buttons), markdown.in_blocks)
+        """Slack has no switch that keeps a mention silent, so those in `pings` are named in plain text."""
+        users = await self._names.users([one.id for one in post.pings if one.kind == "member"])
+        names = [plain(users[one.id].name if one.id in users else str(one)) for one in post.pings]
+        text = " ".join([*names, post.text])
+        return await self._change(place, post_id, Post(text, post.buttons), markdown.in_blocks)
 
     async def delete(self, place: Place, post_id: str) -> None:
         with _explaining_refusals(), ignoring(Refused, "message_not_found", "channel_not_found"):

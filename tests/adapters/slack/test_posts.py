@@ -6,6 +6,7 @@ import pytest
 
 from bot.commands.spec import DECLARED, Command, Option
 from bot.domain.commands import Answer, Button, File, Post
+from bot.domain.mentions import Mention
 from tests.fakes.adapter_rig import until
 from tests.fakes.slack_rig import SlackRig
 from tests.fakes.world import button
@@ -32,6 +33,13 @@ async def test_markdown_that_slack_refuses_goes_as_sections_with_its_buttons(rig
     await rig.sender.send(rig.place(rig.general), Post("# Draft", (SOLVED,)), "key")
     (post,) = slack.posts
     assert [block["type"] for block in post.wire["blocks"]] == ["section", "actions"]
+
+
+async def test_a_replaced_post_names_its_members_and_pings_nobody(rig, slack):
+    place, rig.ada.name = rig.place(rig.general), "Ada <!here>"
+    post_id = await rig.sender.send(place, Post("Draft", (SOLVED,)), "key")
+    await rig.sender.replace(place, post_id, Post("posted it.", pings=(Mention("member", rig.ada.id),)))
+    assert (slack.posts[0].text, slack.posts[0].pings) == ("Ada <!here> posted it.", set())
 
 
 @pytest.mark.parametrize("may_upload", [True, False])
