@@ -8,7 +8,6 @@ from bot.concurrency.threads import off_loop
 from bot.domain.audience import Reach
 from bot.report.questions_in_channel import REPEAT_SECONDS, Channel, Question
 from storage.store import Store
-from storage.tables.report_messages import ReportMessages
 
 __all__ = ["Question", "find_questions"]
 _PAGE = 1000
@@ -23,7 +22,7 @@ async def find_questions(store: Store, heavy: HeavyWork, reach: Reach, since: fl
         channel, after = Channel(pool, until), (since - REPEAT_SECONDS, 0)
         while after[0] < math.inf:
             async with heavy.step(reach.server):
-                page = await ReportMessages(store.database).page(reach, pool, after, _PAGE)
+                page = await store.report_messages.page(reach, pool, after, _PAGE)
             await off_loop(sum(len(one.text) + _ROW_CHARACTERS for one in page), channel.read, page)
             after = (page[-1].position, page[-1].id) if len(page) == _PAGE else (math.inf, 0)
         found += [one for one in channel.questions if since <= one.time < until]

@@ -62,7 +62,7 @@ class _Session:
     place: Place
     count: int = 0
     asked: tuple[_Asking, ...] = ()  # These are its last questions, newest first.
-    speakers: tuple[tuple[str, float], ...] = ()  # These are the authors and times of its last messages.
+    speakers: tuple[tuple[str, float], ...] = ()  # These are its last three speakers, and when each spoke.
 
 
 class Channel:
@@ -119,7 +119,7 @@ class Channel:
         if addressee and not question:
             author.talked = addressee.talked = message.time
         author.spoke, author.to = message.time, addressee
-        session.speakers = (*session.speakers[-3:], (author.id, message.time))
+        session.speakers = (*[one for one in session.speakers if one[0] != author.id][-2:], (author.id, message.time))
         for key in self._names[message.speaker]:
             self._named[key] = author
         return question
