@@ -20,8 +20,8 @@ _PAUSE = 600  # After the staff channel has refused a draft, none is written for
 
 
 async def can_send_draft(core: Core, place: Place, policy: Policy) -> bool:
-    target = await staff_channel_for(core, place, policy)
-    return bool(target and core.clock() - await core.store.drafts.refused_at(target) > _PAUSE)
+    paused = core.clock() - await core.store.drafts.refused_at(place.server) <= _PAUSE
+    return not paused and bool(await staff_channel_for(core, place, policy))
 
 
 class DraftForStaff(UnaskedPost):

@@ -71,13 +71,11 @@ class Drafts(Tables):
         )
 
     @reads
-    async def refused_at(self, tx: Tx, staff_channel: Place) -> float:
-        """Returns when the server's last draft was written if this channel would not take it, or else 0."""
-        return float(await tx.value(
-            "SELECT CASE WHEN state = 'failed' AND post = '' AND target = $3 THEN created END FROM outbox "
-            "WHERE server = $1 AND kind = $2 ORDER BY created DESC LIMIT 1",
-            staff_channel.server, DRAFT, staff_channel.session,
-        ) or 0)  # fmt: skip
+    async def refused_at(self, tx: Tx, server: str) -> float:
+        """Returns when the server's last draft was written if the staff channel would not take it, or else 0."""
+        sql = "SELECT CASE WHEN state = 'failed' AND post = '' THEN created END FROM outbox"
+        last = "WHERE server = $1 AND kind = $2 ORDER BY created DESC LIMIT 1"
+        return float(await tx.value(f"{sql} {last}", server, DRAFT) or 0)
 
     @writes_to_server
     async def finish(self, tx: Tx, server: str, draft: str, went_up: bool) -> None:

@@ -164,12 +164,12 @@ async def _follow_through(use: Invocation, name: str, channel: str, chosen: Poli
 async def review_hint(use: Invocation, policy: Policy) -> str:
     if not policy.staff_channel:
         return "There is no `staff-channel`, so I write no drafts until you set one."
-    if not (target := await staff_channel_for(use.core, use.place, policy)):
+    if not await staff_channel_for(use.core, use.place, policy):
         return (
             "I write no drafts for this channel, since I cannot tell that all who read `staff-channel` can read it. "
             "Check that I am in the staff channel, and who else is."
         )
-    if await use.core.store.drafts.refused_at(target):
+    if await use.core.store.drafts.refused_at(use.place.server):
         return "I could not post my last draft in `staff-channel`. Check that I may write there."
     return ""
 
