@@ -124,10 +124,8 @@ def responds_to(text: str, topics: Sequence[frozenset[str]], *, quiet: bool, soo
     words = frozenset(terms(text[:OPENING]))
     shared = [len(words & one) for one in topics]
     best = shared.index(max(shared))
-    if quiet:
-        enough = max(2, len(topics[best]) // 4)  # Long texts share a few words by chance.
-    else:
-        enough = min(len(words) // 4 + 1, 3)  # So do any two in a busy channel that is all on one product.
+    # Long texts share a few words by chance, and so do any two in a busy channel that is all on one product.
+    enough = max(2, len(topics[best]) // 4) if quiet else min(len(words) // 4 + 1, 3)
     if shared[best] >= enough and not _OWN_MATTER.match(text.lower()) and (quiet or not asks(text)):
         return best
     return 0 if quiet and _ANSWERS.match(text.lower()) else None

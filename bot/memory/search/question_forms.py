@@ -10,7 +10,7 @@ _CHARACTERS = 600  # Of a long message, only the start and the end are read.
 _QUOTED = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+|^>.*?$", re.DOTALL | re.MULTILINE)
 _SENTENCE = re.compile(r"(?<=[.!?:])\s|(?<=[。！？\n])")
 _SOMEBODY = r"(?:any ?(?:one|body)|some ?(?:one|body)|any1|some1)"
-_CLAUSE = r"(?:^|[.,;:!\n-] ?|\b(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) )"
+_LEAD_IN = r"(?:hi|hey|hello|all|guys|so|ok|okay|but|and|also|btw) "
 _VERB = r"(?:do|does|did|is|are|was|were|can|could|should|would|will|has|have)"
 _MARK = re.compile(rf"(?:{QUESTION_MARK}|¿)(?![a-z0-9]*=)")
 # These open a clause, in English, Spanish or Portuguese.
@@ -39,7 +39,10 @@ _UNSPACED_FORMS = [
     # Chinese
     r"[吗嗎](?!\w)|请问|請問|怎[么麼](?!也|都)|如何|[为為]什[么麼]|是什[么麼]|在哪|是多少|有[没沒]有|[谁誰]知道|有人知道|求助",
 ]
-_ASKS = re.compile(rf"{_CLAUSE}(?:{'|'.join(_OPENINGS)})\b|\b(?:{'|'.join(_PHRASES)})\b")
+_OPENING = f"(?:{'|'.join(_OPENINGS)})"
+# A pattern that opens with a set of characters is searched faster than one with \b, so `asks` puts a line break first.
+_OPENS_CLAUSE = re.compile(rf"[.,;:!\n-] ?{_OPENING}\b")
+_ASKS = re.compile(rf"\W(?:{_LEAD_IN}{_OPENING}|{'|'.join(_PHRASES)})\b")
 _ASKS_UNSPACED = re.compile("|".join(_UNSPACED_FORMS))
 # A member who tells of a fault or a need wants help, though they ask nothing.
 _TROUBLE = re.compile(
@@ -58,11 +61,12 @@ _TROUBLE_UNSPACED = re.compile(
 )
 # These words make a sentence a question, or a polite one, and no answer would repeat them.
 _PHRASING = re.compile(
+    r"(?:\b(?=[a-z])|(?=[^\x00-\x7f]))(?:"  # This skips most places at once.
     rf"\b(?:{_SOMEBODY}(?: here| else)?(?: happens? to)?(?: knows?| remembers?)?|(?:you|u)(?: guys| all)? know"
     r"|any (?:ideas?|tips|advice|suggestions?|clues?|pointers)|(?:need (?:some )?)?help(?: me)?|wondering"
     r"|(?:a |quick ){1,2}question|please|pls|plz|btw|algu(?:ien|[eé]m)(?: sabe)?|cu[aá]l es|qual [eé]|por favor)\b"
     rf"|{COURTESY}|아시는 ?분|아는 ?사람|알려 ?주세요|알려 ?줘|혹시|뭔가요|뭐예요|뭐[야죠지]|인가요"
-    r"|教えて(?:ください|下さい)|何?ですか|でしょうか|请问|請問|[谁誰]知道|有人知道|是什[么麼]|是多少|[吗嗎]",
+    r"|教えて(?:ください|下さい)|何?ですか|でしょうか|请问|請問|[谁誰]知道|有人知道|是什[么麼]|是多少|[吗嗎])",
     re.IGNORECASE,
 )
 # These are what "how are you?", "right?" and "anyone around?" leave without their stop words.
@@ -94,10 +98,10 @@ def unquoted(text: str) -> str:
 
 
 def asks(text: str) -> bool:
-    words = _folded(text)
+    words = f"\n{_folded(text)}"
     if words.isascii():  # A report reads every message, and most need only these forms.
-        return bool(("?" in words and _MARK.search(words)) or _ASKS.search(words))
-    return bool(_MARK.search(words) or _ASKS.search(words) or _ASKS_UNSPACED.search(words))
+        return bool(("?" in words and _MARK.search(words)) or _OPENS_CLAUSE.search(words) or _ASKS.search(words))
+    return any(form.search(words) for form in (_MARK, _OPENS_CLAUSE, _ASKS, _ASKS_UNSPACED))
 
 
 def reports_trouble(text: str) -> bool:
