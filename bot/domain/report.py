@@ -51,6 +51,7 @@ class RatedDown:
     answer: Quote
     unhelpful: int
     helpful: int = 0
+    corrected: bool = False  # The text is now the correction, and not what was first rated.
 
 
 @dataclass(frozen=True, slots=True)

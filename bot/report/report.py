@@ -74,11 +74,14 @@ async def make_report(core: Core, reader: Reader, only: Filter, caller: str, acc
     failed = await store.ledger.failed_replies(reach.server, *days)
     waiting = [*islice((one.id for one in reversed(questions) if not one.answered_by), _WAITING)]
     worst = [number for number, _ in Counter(feedback.down).most_common(_RATED_DOWN)]
+    corrected = await store.reactions.edit_times(worst)  # Only a correction edits a reply.
     shown = await quotes(core, reader, await reader.messages([*waiting, *worst]))
     return replace(
         report,
         waiting=tuple(shown[one] for one in waiting if one in shown),
-        rated_down=tuple(RatedDown(shown[n], feedback.down[n], feedback.up.get(n, 0)) for n in worst if n in shown),
+        rated_down=tuple(
+            RatedDown(shown[n], feedback.down[n], feedback.up.get(n, 0), n in corrected) for n in worst if n in shown
+        ),
         topics=topics,
         cost=_cost(spent, core.config.prices),
         lost=_cost([row for row in spent if row.purpose == FAILED_TRY], core.config.prices),

@@ -70,7 +70,7 @@ def _lines(report: Report, style: _Style, most: int) -> Iterator[str]:
     if report.rated_down:
         yield heading("Rated down")
         for rated in report.rated_down[:few]:
-            votes = f"{rated.unhelpful:,} 👎 {rated.helpful:,} 👍"
+            votes = f"{rated.unhelpful:,} 👎 {rated.helpful:,} 👍" + ", corrected since" * rated.corrected
             yield f"- {votes}, {where(rated.answer)}: {style.escape(rated.answer.text, 70)}"
         if report.rated_down[few:]:
             yield "- More are not shown"

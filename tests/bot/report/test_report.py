@@ -90,6 +90,12 @@ async def test_ratings_count_in_their_period_and_only_in_readable_channels(datab
                 await rig.service.reacted(post.place, post.id, Reaction(kind, member.id), added=True)
         text = await report(rig)
         assert "helpful 1, unhelpful 1, hand-offs 0" in text and text.count("1 👎 1 👍") == 1 and "\\*attic" in text
+        link = rig.platform.link(GENERAL, next(iter(rig.platform.posts)))
+        await rig.command(f"/knowledge correct {link} It is in the cellar.")
+        assert (
+            "corrected" not in text
+            and f"corrected since, [2027-01-15]({link}): It is in the cellar" in await report(rig)
+        )
 
 
 async def tick(rig, time):
