@@ -143,3 +143,18 @@ async def test_a_member_who_asks_for_a_human_after_a_reply_is_offered_one(rig):
 )  # fmt: skip
 def test_only_asking_for_a_person_counts(text, asks):
     assert asks_for_person(text) == asks
+
+
+async def test_a_bad_reply_in_a_thread_reaches_staff_and_a_person_on_each_platform(chat):
+    desk = chat.platform.channel("desk", readers=[chat.ada])
+    await chat.start()
+    for setting, value in (("staff-channel", f"<#{desk.id}>"), ("hand-off", f"<@{chat.joon.id}>")):
+        await chat.command(chat.general, "set", setting=setting, value=value)
+    reply = (await chat.ask(thread := chat.thread())).post
+    await chat.react(reply, "👎", by=chat.mina)
+    note = await chat.offered("correct")
+    chat.say(thread, "That didn't work, can I talk to a human?", mention=None)
+    await chat.press(await chat.offered("help"), "help", by=chat.mina)
+    assert [post.place for post in chat.posts if chat.joon.id in post.pings] == [thread]
+    await chat.press(note, "correct", by=chat.ada, text="Ask at the gate")
+    assert "Ask at the gate" in reply.text and [post for post in chat.posts if post.place is desk] == [note]

@@ -47,7 +47,7 @@ async def call_person(use: Invocation) -> Answer:
     called, have = await _outcome(use, reply, CALL), "I have" if first else "I have already"
     if called == "sent":
         return Answer(f"{have} called a person. They will answer here when they can.")
-    told = await _outcome(use, reply, NOTE) if called != "waiting" else None
+    told = await _outcome(use, reply, NOTE) if tell and called != "waiting" else None
     if told == "sent":
         return Answer(f"{have} told the staff, without pinging anybody, so it may take a while.")
     if "waiting" in (called, told):
