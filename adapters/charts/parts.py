@@ -1,5 +1,6 @@
 """What the report's chart for chat and the one on its page have in common."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import count
 from typing import NamedTuple
@@ -40,7 +41,8 @@ def average_before(report: Report) -> float:
 def axis_top(report: Report) -> int:
     """Returns a round number above every bar, whose half is round too."""
     most = max([average_before(report), *(bar.counts.questions for bar in report.bars)])
-    return next(top for power in count() for step in (2, 4, 6, 8, 10, 12, 16) if (top := step * 10**power) >= most)
+    tops: Iterator[int] = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10, 12, 16))
+    return next(top for top in tops if top >= most)
 
 
 def tick_label(tick: int) -> str:
