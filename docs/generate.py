@@ -144,10 +144,9 @@ faults and the progress of `learn`. `why` counts every source, and lists as many
 `confirm`, put all of it in quotes.
 
 ## Follow-ups
-In a thread where the bot has answered you, it answers your later messages without a mention. It stays quiet if you
-mention or reply to somebody else, address one of the thread's writers by name ("thanks Tom", "Tom, can you look?"), or
-only say thanks straight after another person. Asking about somebody ("is Tom right?") is still a follow-up. This goes
-by words, so it can err either way: a mention always gets an answer, and `mute` stops follow-ups.
+In a thread where the bot has answered you, it answers your later messages without a mention. Once somebody else joins in,
+it leaves the thread to them until it is mentioned again. It also stays quiet if you mention or reply to somebody else, or
+address one of the thread's writers by name ("Tom, can you look?"). `mute` stops follow-ups.
 
 ## On the command line
 Write `backscroll` and then one of these. Results go to stdout; logs and progress go to stderr.
