@@ -14,7 +14,7 @@ import numpy as np
 
 from bot.domain.messages import Message
 from bot.domain.text.follow_ups import topic_words
-from bot.domain.text.secrets import MASK, masked
+from bot.domain.text.secrets import MASK
 from bot.domain.text.terms import terms
 from bot.memory.search.question_forms import topic
 from bot.memory.search.vectors import Floats, Rows, unit
@@ -41,8 +41,8 @@ _FILLER = frozenset(
 
 
 def subject(text: str) -> str:
-    """Drops what names no topic, such as greetings, links, mentions and secrets."""
-    return _NO_TOPIC.sub(" ", topic(masked(text[:2000])))
+    """Drops what names no topic, such as greetings, links and mentions."""
+    return _NO_TOPIC.sub(" ", topic(text[:2000]))
 
 
 def subject_terms(text: str) -> set[str]:

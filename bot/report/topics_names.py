@@ -52,7 +52,7 @@ def by_words(questions: Sequence[Message], commonplace: set[str]) -> str:
 
 
 def _words(question: Message) -> list[str]:
-    return _WORD.findall(subject(question.text))
+    return _WORD.findall(subject(masked(question.text[:2000])))
 
 
 def _phrases(text: Sequence[tuple[str, str]], terms: set[str]) -> list[list[str]]:
