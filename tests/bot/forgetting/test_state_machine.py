@@ -41,7 +41,7 @@ STAFF_PATHS = [
       for what in ("for a server", "for a channel", "replaced", "removed")),
     *(f"{kind} while a member is ignored" for kind in (*ANSWERS, "command")),
     "corrections", "corrections that outlived their question", "members ignored", "members unignored",
-    "own words shown to an ignored member",
+    "own words shown to an ignored member", "drafts posted",
 ]  # fmt: skip
 
 

@@ -2,8 +2,6 @@
 
 import pytest
 
-from bot.desk.kinds import KINDS
-from bot.desk.outbox import Outbox
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import CannotPostError
 from bot.domain.places import Place
@@ -17,14 +15,14 @@ STAFF = Place("discord:1:19")
 
 async def settle(rig):
     await rig.service.idle()
-    outbox = Outbox(rig.core, KINDS)
+    outbox = rig.service.outbox
     for _ in range(2):  # Building a post may renew it.
         await outbox.send_due()
         await outbox.tasks.wait()
 
 
 def posts_in(rig, place):
-    return [post for post in rig.platform.posts.values() if post.place == place and "I now store" not in post.text]
+    return [post for post in rig.platform.posts.values() if post.place == place]
 
 
 async def stored_text(rig):
@@ -32,8 +30,8 @@ async def stored_text(rig):
 
 
 @pytest.fixture
-async def rig(database):
-    async with Rig(database, default_listen="all", default_auto_answer="review", default_reach="server") as rig:
+async def rig(database_target):
+    async with Rig(database_target, default_listen="all", default_auto_answer="review", default_reach="server") as rig:
         rig.platform.audience = {place.session: OPEN for place in (GENERAL, RANDOM, STAFF)}
         await rig.command("set staff-channel <#19>")
         rig.source = await rig.say("The locker code is quokka", RANDOM, JOON, addressed=False)
@@ -97,10 +95,10 @@ async def test_an_edited_draft_is_posted_as_edited_and_becomes_an_official_answe
     assert filled == f"Kindly try quokka [[1]]({rig.platform.link(RANDOM, rig.source.id)})."
     assert "official answer 1" in (await press(rig, draft, "edit", text="It is numbat.")).text
     assert [post.text for post in posts_in(rig, GENERAL)] == ["It is numbat."] and "edited" in draft.text
-    assert "numbat" in (prompt := await rig.ask(ASKED, by=ADA)) and "quokka" not in prompt
+    prompt = await rig.ask("What is the locker code?", by=ADA)
+    assert "numbat" in prompt and "quokka" not in prompt
     await rig.command("forget-me confirm", by=MINA)
-    await rig.command("forget-me confirm", by=JOON)
-    assert (await stored_text(rig)).count(ASKED) <= 1 and "numbat" in await stored_text(rig)
+    assert ASKED not in await stored_text(rig) and "numbat" in await stored_text(rig)
 
 
 async def _close_the_source(rig):

@@ -17,11 +17,12 @@ from tests.fakes.forgetting import (
     MEMBERS,
     NAMES,
     PRIVATE_THREAD,
+    STAFF,
     Known,
     canaries,
     sentence,
 )
-from tests.fakes.rig import GENERAL, MINA
+from tests.fakes.rig import ADA, GENERAL, MINA
 
 
 def _statement(words):
@@ -118,12 +119,13 @@ class CatchingUp(Stage):
         await self.let_time_pass()
         self.agenda.append(partial(self.sweep))
 
-    async def ask_the_room(self):
+    async def ask_the_room(self, mode="on"):
         """Another member has given the answer, here or in a place that may be out of reach."""
         account, place = self.account, self.dice.choice(CHANNELS)
         await self._set(place, "listen", "all")
-        await self._set(place, "auto-answer", "on")
-        asker, other = self.dice.sample(MEMBERS, 2)
+        await self._set(place, "auto-answer", mode)
+        # Staff are trusted at once, so more of these questions get as far as a draft.
+        asker, other = (MINA, ADA) if mode == "review" else self.dice.sample(MEMBERS, 2)
         await self.overhear(self._new(self.dice.choice([place, *CHANNELS, PRIVATE_THREAD]), _statement, other))
         account.store(known := self._new(place, _question, asker), place)
         self._expect("unasked answer", place, asker=asker)
@@ -136,7 +138,35 @@ class CatchingUp(Stage):
         if post := self._only_post(known.said.id):
             assert self.model.cited and post.text.split()[0] == "So", post
             self._note_reply(post, known, must_stay=calm)
+            assert mode == "on", "an answer was posted before staff saw it"
             tally["unasked answers posted"] += 1
+        return known
+
+    async def review_a_draft(self):
+        await self._command(f"set staff-channel <#{STAFF.root_id}>", GENERAL)
+        await self._set(GENERAL, "reach", "server")
+        known = await self.ask_the_room("review")
+        place, asker = known.place, known.said.author
+        await self._send_owed()
+        link = self.rig.platform.link(place, known.said.id)
+        if not (draft := next((one for one in self.rig.platform.posts.values() if one.key and link in one.text), None)):
+            return
+        self._expect("draft", STAFF, asker=asker)
+        self.report("a draft", self.occasion.faults(draft.text, trust=False))
+        button, changes = draft.button("post"), [partial(self._erase_in, place), self.change_permissions, self.restart]
+        await self.dice.choice([*changes, self._staff_step_in])()
+        await self._send_owed()
+        assert all(map(self.account.is_held, canaries(draft.text))), "an erased word is still shown to staff"
+        self._expect("unasked answer", place, asker=asker)
+        await self.rig.press(draft, button)
+        await self.rig.service.idle()
+        if post := self._only_post(known.said.id):
+            self._note_reply(post, known, must_stay=True)
+        tally["drafts posted" if post else "drafts not posted"] += 1
+
+    async def _send_owed(self):
+        await self.rig.service.outbox.send_due()
+        await self.rig.service.outbox.tasks.wait()
 
     def _only_post(self, request_id):
         posts = [post for post in self.rig.platform.posts.values() if post.request_id == request_id]

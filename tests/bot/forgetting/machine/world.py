@@ -29,6 +29,7 @@ STAFF = {
     "give_an_answer": 3,
     "add_a_document": 3,
     "correct": 3,
+    "review_a_draft": 3,
     "remove_an_answer": 1,
     "ignore_and_go_on": 2,
     "ignore_during_a_turn": 3,
