@@ -6,6 +6,7 @@ from functools import partial
 from bot.background.worker import run_step
 from bot.domain import notices
 from bot.domain.messages import Incoming
+from bot.domain.places import Place
 from bot.domain.transcript import minute
 from bot.domain.turns import DIGEST
 from bot.turn import digests
@@ -145,12 +146,19 @@ class CatchingUp(Stage):
     async def review_a_draft(self):
         await self._command(f"set staff-channel <#{STAFF.root_id}>", GENERAL)
         await self._set(GENERAL, "reach", "server")
-        known = await self.ask_the_room("review")
+        if self.dice.random() < 0.7:
+            question = "What is the locker code?"
+            await self._give(f"/knowledge answer {question} | {{}} server", GENERAL, Place(GENERAL.server), question)
+        for _ in range(4):  # Many questions get no draft, as their answer is out of reach or is not cited.
+            known = await self.ask_the_room("review")
+            await self._send_owed()
+            link = self.rig.platform.link(known.place, known.said.id)
+            for draft in [one for one in self.rig.platform.posts.values() if one.buttons and link in one.text]:
+                return await self._decide_on(draft, known)
+        return None
+
+    async def _decide_on(self, draft, known):
         place, asker = known.place, known.said.author
-        await self._send_owed()
-        link = self.rig.platform.link(place, known.said.id)
-        if not (draft := next((one for one in self.rig.platform.posts.values() if one.key and link in one.text), None)):
-            return
         self._expect("draft", STAFF, asker=asker)
         self.report("a draft", self.occasion.faults(draft.text, trust=False))
         button, changes = draft.button("post"), [partial(self._erase_in, place), self.change_permissions, self.restart]
