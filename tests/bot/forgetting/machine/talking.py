@@ -46,6 +46,8 @@ class Talking(Stage):
         await self.rig.service.receive(Incoming(place, known.first, True, quoted=quoted and quoted.said))
         await self.rig.service.idle()
         posts = [post for post in self.rig.platform.posts.values() if post.request_id == known.said.id]
+        if not posts:  # An erasure may end the turn before the account has followed it.
+            await self.held_up()
         may_pass = not is_new or known.deleted or (known.was_stored and place not in known.copies)
         assert [post.text.split()[0] for post in posts] == ["So"] or (may_pass and not posts), posts
         self.report("a posted reply", self.occasion.distrusted(" ".join(post.text for post in posts)))
