@@ -13,7 +13,7 @@ from bot.domain.records import JobsDue
 from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
 from storage.erasure import eraser
 from storage.search import keywords
-from storage.tables import corrections, history, log, official_answers, rows
+from storage.tables import corrections, history, log, official_answers, reactions, rows
 from storage.tables.corrections import Overruled
 
 _COMMON_FROM = 60  # A word that so many messages hold does not tell a repeat.
@@ -95,7 +95,9 @@ class CorrectedReplies(Tables):
         if not reply:
             return await log.tombstone(tx, place.session, post_ids)
         old = await tx.column("DELETE FROM parts WHERE message = $1 RETURNING external_id", reply.id)
-        await log.tombstone(tx, place.session, [post for post in old if post not in post_ids])
+        dropped = [post for post in old if post not in post_ids]
+        await log.tombstone(tx, place.session, dropped)
+        await reactions.drop(tx, [(place.session, post) for post in dropped])
         sql = "INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
         return await tx.run_many(sql, [(place.session, post, reply.id) for post in post_ids[1:]])
 

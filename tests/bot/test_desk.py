@@ -75,6 +75,16 @@ async def test_a_member_has_one_rating_of_a_reply_and_can_take_it_back(rig):
     assert not await ratings(rig) and not await sent(rig)
 
 
+async def test_a_correction_that_shortens_a_reply_drops_the_ratings_of_the_posts_that_go(rig):
+    rig.model.reply = lambda request: "word " * 500
+    await replied(rig)
+    first, second = rig.platform.posts.values()
+    await react(rig, first, "down")
+    await react(rig, second, "down", JOON)
+    await rig.command("/knowledge correct last Under the mat")
+    assert second.id not in rig.platform.posts and await ratings(rig) == {MINA.id: "down"}
+
+
 async def test_staff_are_told_once_of_a_reply_and_can_correct_it_from_there(rig):
     rig.platform.link = lambda place, message_id: f"https://discord.com/channels/1/10/{message_id}"
     post = await replied(rig)
