@@ -6,10 +6,16 @@ from bot.core import Core
 from bot.domain.links import permalink
 from bot.domain.messages import Message
 from bot.domain.report import Quote
+from bot.domain.text.secrets import masked
+from bot.domain.text.strings import printable
 from bot.memory.api import Reader
-from bot.report.topics_names import one_line
 
 _LENGTH = 200
+
+
+def one_line(text: str, length: int) -> str:
+    text = " ".join(printable(masked(text[:2000])).split())
+    return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
 
 
 async def quotes(core: Core, reader: Reader, messages: Sequence[Message]) -> dict[int, Quote]:

@@ -12,8 +12,8 @@ from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
 from bot.domain.model_calls import ChatMessage, Request
 from bot.domain.text.secrets import masked
-from bot.domain.text.strings import printable
 from bot.monitoring.spending import Account, billed_call
+from bot.report.quotes import one_line
 from bot.report.topics_grouping import subject, subject_terms
 
 log = logging.getLogger(__name__)
@@ -34,11 +34,6 @@ _SCHEMA: dict[str, object] = {
     "required": ["names"],
     "additionalProperties": False,
 }
-
-
-def one_line(text: str, length: int) -> str:
-    text = " ".join(printable(masked(text[:2000])).split())
-    return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
 
 
 def by_words(questions: Sequence[Message], commonplace: set[str]) -> str:
