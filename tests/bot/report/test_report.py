@@ -1,5 +1,7 @@
 """The report counts what its reader may read, and shows only what still stands."""
 
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
@@ -12,6 +14,7 @@ from bot.domain.errors import ModelError, PlatformError
 from bot.domain.messages import Reaction
 from bot.domain.places import Place
 from bot.domain.report import Figures, Quote, RatedDown, Report, Topic
+from bot.monitoring.spending import BilledError
 from bot.report.bars import bars
 from bot.report.text import as_markdown, as_text
 from tests.fakes.rig import ADA, GENERAL, MINA, RANDOM, Rig
@@ -79,17 +82,28 @@ async def test_a_reply_lost_to_the_model_is_counted_but_is_no_call(rig):
     assert not await rig.store.ledger.spending(GENERAL.server)
 
 
-async def test_ratings_count_in_their_period_and_only_in_readable_channels(database_target):
+async def test_a_failed_embedding_is_a_lost_cost_only_if_it_was_billed(rig):
+    account = rig.core.account(GENERAL, await rig.store.settings.at(GENERAL))
+    for error, tokens in ((BilledError, 700), (ModelError, 50)):
+        with pytest.raises(error):
+            async with account.spending("embeddings", "text-embedding-3-small", tokens):
+                raise error("no vector")
+    assert "Failed tries cost 700 tokens in 1 call" in await report(rig)
+
+
+async def test_ratings_and_calls_count_in_their_period_and_only_in_readable_channels(database_target):
     async with Rig(database_target) as rig:
         rig.model.reply = lambda request: "It is in the *attic*."
         for place in (GENERAL, SECRET):
             await rig.say("Where is the config file?", place)
         rig.now += 8 * DAY
         for post in rig.platform.posts.values():
+            reply = await rig.store.desk.reply(post.place, post.id)
+            await rig.store.desk.call(GENERAL.server, reply.message, MINA.id, rig.now, tell=False)
             for kind, member in (("down", MINA), ("up", ADA)):
                 await rig.service.reacted(post.place, post.id, Reaction(kind, member.id), added=True)
         text = await report(rig)
-        assert "helpful 1, unhelpful 1, hand-offs 0" in text and text.count("1 👎 1 👍") == 1 and "\\*attic" in text
+        assert "helpful 1, unhelpful 1, hand-offs 1" in text and text.count("1 👎 1 👍") == 1 and "\\*attic" in text
         link = rig.platform.link(GENERAL, next(iter(rig.platform.posts)))
         await rig.command(f"/knowledge correct {link} It is in the cellar.")
         assert (
@@ -165,3 +179,23 @@ async def test_staff_get_it_privately_with_a_chart_of_learned_history(chat):
     await chat.until(lambda: any("PNG" in file for post in answer.posts for file in post.files), "the chart")
     await chat.until(lambda: chat.platform.link(waiting) in answer.text, "the link")
     assert answer.private and not any(post.pings for post in answer.posts)
+
+
+async def test_the_weekly_post_reaches_the_staff_channel_on_each_platform(chat):
+    desk, texts = chat.platform.channel("desk", readers=[chat.ada]), {5: "export a chart", 10: "rotate my key"}
+    asked = [  # Whatever the day is, one of these falls in the last whole week.
+        chat.platform.past(chat.general, chat.mina, f"How do I {texts[days]}? @everyone <!channel>", days * DAY)
+        for days in (10, 5)
+    ]
+    await chat.start()
+    await chat.learn(chat.general, *texts.values())
+    await chat.command(chat.general, "set", setting="staff-channel", value=f"<#{desk.id}>")
+    await chat.bot.stop()
+    with closing(sqlite3.connect(chat.bot.data / "memory.db")) as database:  # The setting is now weeks old.
+        database.executescript("UPDATE audit SET time = 0; DELETE FROM outbox")
+    earlier = len(chat.platform.posts)
+    await chat.start()
+    await chat.until(lambda: any("PNG" in file for post in chat.posts for file in post.files), "the chart")
+    posts = chat.platform.posts[earlier:]
+    assert "Report for" in posts[0].text and any(chat.platform.link(one) in posts[0].text for one in asked)
+    assert all(one.place.channel is desk and not one.pings and not one.only_for for one in posts)
