@@ -11,6 +11,7 @@ from bot.cli.backup import core_on, file_named
 from bot.core import Core
 from bot.domain.errors import BackscrollError, InputError, StorageError
 from bot.domain.messages import Clock
+from bot.domain.places import Place
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted, printable
 from bot.domain.turns import UNSENT
@@ -175,8 +176,10 @@ async def _apply(core: Core, replay: Replay) -> tuple[int, int]:
     for thread in replay.deleted_threads():  # Their roots would otherwise be taken for edits whose text is lost.
         await erase_title(core, thread)
     # Replies that went with a message have tombstones of their own, so none of these needs to be thorough.
-    for selection in (*replay.tombstoned(), *unsent):
+    tombstoned = replay.tombstoned()
+    for selection in (*tombstoned, *unsent):
         erased += len((await erase(core, selection, thorough=False)).ids)
+    await store.page_eraser.trim([home for one in tombstoned for home in one.sessions if Place(home).is_knowledge])
     edited = 0
     for edits in (replay.edits, replay.lost_edits):
         for selection, said in edits():

@@ -55,12 +55,16 @@ def _announce(core: Core, server: str, erased: Erased) -> None:
         core.scrub_due.set()
 
 
-async def erase_pieces(core: Core, server: str, ids: Sequence[int]) -> None:
-    """Only the pieces that a reply was shown take the long way, which finds the replies that repeat them."""
+async def erase_pieces(core: Core, server: str, ids: Sequence[int], *, tombstones: bool = True) -> None:
+    """Only the pieces that a reply was shown take the long way, which finds the replies that repeat them.
+
+    A restore erases pieces again by their `tombstones`. A removed source has one that stands for all its pieces.
+    """
     used = list[tuple[str, str]]()
     for at in range(0, len(ids), _PIECES_AT_ONCE):
         async with core.heavy.step(server):
-            hidden, left = await core.store.page_eraser.hide_unused(server, ids[at : at + _PIECES_AT_ONCE])
+            some = ids[at : at + _PIECES_AT_ONCE]
+            hidden, left = await core.store.page_eraser.hide_unused(server, some, tombstones=tombstones)
         _announce(core, server, Erased(frozenset(hidden), frozenset(hidden.values())))
         used += left
     if used:
@@ -68,10 +72,12 @@ async def erase_pieces(core: Core, server: str, ids: Sequence[int]) -> None:
         await erase(core, Selection(server, sessions=sessions, external_ids=external_ids), thorough=False)
 
 
-async def erase_pages(core: Core, source: Source, names: Sequence[str], *, keep_address: bool) -> None:
+async def erase_pages(
+    core: Core, source: Source, names: Sequence[str], *, keep_address: bool, tombstones: bool = True
+) -> None:
     if not (homes := [source.place(name).session for name in names]):
         return
-    await erase_pieces(core, source.server, await core.store.page_eraser.pieces(homes))
+    await erase_pieces(core, source.server, await core.store.page_eraser.pieces(homes), tombstones=tombstones)
     for at in range(0, len(homes), _PIECES_AT_ONCE):
         await core.store.page_eraser.forget(source.server, homes[at : at + _PIECES_AT_ONCE], keep_address=keep_address)
     core.scrub_due.set()
@@ -97,7 +103,8 @@ async def erase_removed_sources(core: Core, server: str = "") -> None:
         await erase_pieces(core, source.server, shown)
         await core.store.database.scrub()
     for source in await core.store.documents.removed(server):
-        await erase_pages(core, source, await core.store.page_eraser.names(source), keep_address=False)
+        names = await core.store.page_eraser.names(source)
+        await erase_pages(core, source, names, keep_address=False, tombstones=False)
         await core.store.documents.drop(source)
         await core.store.database.scrub()  # A source may have had no piece, so no purge need follow.
         core.documents_due.set()

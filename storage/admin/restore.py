@@ -174,7 +174,14 @@ class Replay:
             "JOIN present.sessions s ON s.session = seen.session AND s.server = lost.server "
             "WHERE s.channel NOT IN (SELECT channel FROM main.sessions)"
         )
-        return list(dict(found).items())
+        moves = dict(found)
+        if list(self.query_both("SELECT 1 FROM present.sqlite_master WHERE name = 'document_sources'")):
+            pools = self.query_both(  # A channel may have documents and no stored message.
+                "SELECT old.pool, new.pool FROM main.document_sources old JOIN present.document_sources new USING (id) "
+                "WHERE old.pool <> new.pool"
+            )
+            moves |= {Place(old).owner: Place(new).owner for old, new in pools}
+        return list(moves.items())
 
     def closed_turns(self) -> list[tuple[Place, str, list[str]]]:
         """Finds the turns that have ended since the backup, each with its reply's post if that is kept."""

@@ -57,7 +57,7 @@ async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
 async def hide(tx: Tx, server: str, ids: Sequence[int], *, tombstones: bool = True) -> dict[int, str]:
     """Leaves only ids and hashes of the messages. Returns the session of each that was still visible, by id.
 
-    Rows whose external ids can never come again need no `tombstones`.
+    Only rows that neither a platform nor a restore can bring back may go without `tombstones`.
     """
     sql = "SELECT id, text_slot, chunk, session, pool, author_id, external_id FROM log WHERE id IN [$1] AND hidden = 0"
     hidden = await tx.rows(sql, list(ids))

@@ -1,13 +1,16 @@
 """Erases documents. Most pieces have fed no reply, so nothing needs to be followed from them."""
 
+import json
 from collections.abc import Sequence
 
 from bot.domain.documents import Source
-from storage.engine.database import Tables, Tx, reads, writes_to_server
+from bot.domain.places import Place
+from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
 from storage.erasure.eraser import hide
-from storage.tables import text_slots
+from storage.tables import documents, text_slots
 
 _TOTALS = "SELECT source, count(*), sum(pieces) FROM document_pages WHERE name IN [$1] GROUP BY source"
+_OUTDATED = "it was replaced after the backup that was restored; attach it again"
 _SHOWN = "EXISTS (SELECT 1 FROM sources s WHERE s.session = m.session AND s.last_id >= m.id AND s.first_id <= m.id)"
 
 
@@ -39,12 +42,12 @@ class PageEraser(Tables):
 
     @writes_to_server
     async def hide_unused(
-        self, tx: Tx, server: str, ids: Sequence[int]
+        self, tx: Tx, server: str, ids: Sequence[int], *, tombstones: bool
     ) -> tuple[dict[int, str], list[tuple[str, str]]]:
         """Returns the sessions of the hidden pieces by id, and the session and external id of each that is left."""
         sql = f"SELECT id, session, external_id, {_SHOWN} FROM log m WHERE id IN [$1] AND hidden = 0"
         found = await tx.rows(sql, list(ids))
-        hidden = await hide(tx, server, [row[0] for row in found if not row[3]], tombstones=False)
+        hidden = await hide(tx, server, [row[0] for row in found if not row[3]], tombstones=tombstones)
         return hidden, [(row[1], row[2]) for row in found if row[3]]
 
     @writes_to_server
@@ -71,3 +74,21 @@ class PageEraser(Tables):
         # A later wipe finds the replies that drew on a page through its session.
         used = "SELECT 1 FROM sources WHERE sources.session = sessions.session"
         await tx.run(f"DELETE FROM sessions WHERE session IN [$1] AND NOT EXISTS ({used})", list(homes))
+
+    @writes
+    async def trim(self, tx: Tx, homes: Sequence[str]) -> None:
+        """After a restore has erased pieces of these pages, drops their anchors and has the sources read soon.
+
+        An emptied page loses its title. It keeps its address, since unchanged pages link to it by its id.
+        """
+        for session, page in (await documents.pages(tx, homes)).items():
+            name = Place(session).root_id
+            left = set(await tx.column("SELECT external_id FROM log WHERE session = $1 AND hidden = 0", session))
+            anchors = {id: anchor for id, anchor in page.anchors.items() if id in left}
+            about = json.dumps(page._replace(anchors=anchors), ensure_ascii=False) if anchors else ""
+            await documents.set_text(tx, "document_pages", "about_slot", "name", name, about)
+            sql = "UPDATE document_pages SET pieces = $2, text_hash = CASE WHEN $2 > 0 THEN text_hash ELSE '' END"
+            source = await tx.value(f"{sql} WHERE name = $1 RETURNING source", name, len(anchors))
+            sql = "UPDATE document_sources SET pieces = pieces - $2, due = 0 WHERE id = $1 RETURNING kind"
+            if await tx.value(sql, source, len(page.anchors) - len(anchors)) == "file":
+                await documents.set_text(tx, "document_sources", "fault_slot", "id", source, _OUTDATED)

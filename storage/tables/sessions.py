@@ -162,8 +162,13 @@ class Sessions(Tables):
             "WHERE server = $1 AND channel = $2",
             server, old, new,
         )  # fmt: skip
-        pools = (knowledge_pool(channel, DOCUMENTS) for channel in (old, new))
-        await tx.run("UPDATE document_sources SET pool = $3 WHERE server = $1 AND pool = $2", server, *pools)
+        pools = [knowledge_pool(channel, DOCUMENTS) for channel in (old, new)]
+        if await tx.run("UPDATE document_sources SET pool = $3 WHERE server = $1 AND pool = $2", server, *pools):
+            await tx.run(  # A page that has left has no session to rename, but a restore needs its tombstones.
+                "INSERT INTO tombstones SELECT $2 || substr(session, length($1) + 1), external_id FROM tombstones "
+                "WHERE substr(session, 1, length($1)) = $1 ON CONFLICT DO NOTHING",
+                *pools,
+            )
         await sweeps.begin(tx, 0, "server = $1 AND channel = $2", server, new)
         for pool in {old, *(channel for _, channel in moving)}:
             await record_erasure(tx, pool, None)

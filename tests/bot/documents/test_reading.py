@@ -17,6 +17,7 @@ from bot.domain.turns import Source
 from bot.forgetting.erase import erase, erase_removed_sources, scrub
 from tests.bot.pdf.pdfs import PICTURE, pdf
 from tests.fakes.fake_site import FakeSite, page
+from tests.fakes.forgetting import attach_page
 from tests.fakes.operator import command
 from tests.fakes.rig import ADA, GENERAL, RANDOM, Rig
 from tests.fakes.stock import exchange
@@ -249,24 +250,46 @@ async def test_a_limit_is_named_and_what_it_left_out_is_read_once_there_is_room(
     assert (await refresh(rig, source)).pages == 4
 
 
-async def test_a_removal_outlasts_a_restore(site, tmp_path):
+@pytest.mark.parametrize("lost", ["memory.db", "memory.db.erasures"])
+async def test_no_replaced_or_removed_text_comes_back_with_a_restore_and_dropped_pages_are_read_again(
+    site, tmp_path, lost
+):
+    site.pages["/old/"] = page("Old", {"Sauna": "Ask for quokka."})
+    site.pages["/docs/gym/lockers.html"] = page("Lockers", LOCKERS | {"Walrus": "It has tusks."})
     async with Rig(path := tmp_path / "memory.db", private_hosts=site.host) as rig:
-        gone, _ = await add(rig, site, "/docs/gym/"), await add(rig, site, "/docs/pool.html")
+        source, gone = await add(rig, site, owner="slack:T1:C1"), await add(rig, site, "/old/")
+        await attach_page(rig, Place(SERVER), "likes.md", "narwhal")
         await command(path, "backup", tmp_path / "backup.db")
         await sources.remove(rig.core, gone, ADA.id)
+        await attach_page(rig, Place(SERVER), "likes.md", "heron")
+        site.pages["/docs/gym/lockers.html"] = page("Lockers", LOCKERS | {"Codes": "The code is otter8."})
+        pool = site.pages.pop("/docs/pool.html")
+        await refresh(rig, source)
+        await scrub(rig.core)
+        await rig.store.sessions.move_channel("slack:T1:C1", "slack:T1:C2")
+    (tmp_path / lost).unlink()
     assert await command(path, "restore", tmp_path / "backup.db") == 0
     async with rig:
-        assert await in_files(rig, tmp_path, "zebra4711", "/docs/gym/", "pool is deep") == ["pool is deep"]
+        words = "quokka", "/old/", "narwhal", "zebra4711", "walrus", "pool is deep", '"Pool"', "two sizes"
+        assert await in_files(rig, tmp_path, *words) == ["two sizes"]
+        (file,) = await rig.store.documents.sources(SERVER)
+        assert file.pieces == 0 and "attach it again" in file.fault
+        site.pages["/docs/pool.html"] = pool  # Its ETag is the one in the backup, and so is that of the page before it.
+        await job.look_after(rig.core)
+        read = await job.read_now(rig.core, await rig.store.documents.source(source.id))
+        assert (read.pages, read.pieces, read.fault) == (4, 6, "")
+        assert {"The pool is deep.", "The code is otter8."} < {*(await held(rig)).values()}
 
 
-async def test_a_source_follows_its_channel_to_a_new_id(rig, site):
-    source = await add(rig, site, owner="slack:T1:C1")
-    before = await held(rig)
-    await rig.store.sessions.move_channel("slack:T1:C1", "slack:T1:C2")
-    moved = await refresh(rig, source)
-    assert (moved.owner, moved.pages) == ("slack:T1:C2", 4) and await held(rig) == before
-    await sources.remove(rig.core, moved, ADA.id)
-    assert not await held(rig)
+async def test_a_source_follows_its_channel_to_a_new_id(site, database_target):
+    async with Rig(database_target, private_hosts=site.host) as rig:
+        source = await add(rig, site, owner="slack:T1:C1")
+        before = await held(rig)
+        await rig.store.sessions.move_channel("slack:T1:C1", "slack:T1:C2")
+        moved = await refresh(rig, source)
+        assert (moved.owner, moved.pages) == ("slack:T1:C2", 4) and await held(rig) == before
+        await sources.remove(rig.core, moved, ADA.id)
+        assert not await held(rig)
 
 
 async def test_a_removed_source_is_out_of_reach_before_its_pieces_are_erased(site, database_target):
