@@ -108,10 +108,11 @@ async def _is_answered(core: Core, place: Place, question: Message) -> bool:
 async def _is_overruled(reader: Reader, draft: Draft, question: Message, cited: list[Message]) -> bool:
     if not reader.reach.answers:
         return False
-    if await reader.store.drafts.overruled_since(cited, reader.reach.answers, question.id):
+    asked = await reader.store.drafts.first_row(question)
+    if await reader.store.drafts.overruled_since(cited, reader.reach.answers, asked):
         return True
     official = await reader.recall.official(question, reader.reach, timezone=reader.timezone)
-    newer = {one.answer.id for one in official if one.matches and one.answer.id > question.id}
+    newer = {one.answer.id for one in official if one.matches and one.answer.id > asked}
     return not newer.issubset(draft.source_ids())
 
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Collection, Sequence
 
 from bot.domain.drafts import DRAFT, DRAFT_DAYS, Cause, Choice, Draft, DraftTexts
-from bot.domain.messages import APP_MARK, Message
+from bot.domain.messages import APP_MARK, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
-from storage.tables import ledger, outbox, text_slots
+from storage.tables import erased_sources, ledger, outbox, text_slots
 
 _LIFE = DRAFT_DAYS * 86_400
 _AT_ONCE = 500
@@ -45,6 +45,19 @@ async def forget(tx: Tx, messages: Collection[int]) -> None:
     if ids := await tx.column("SELECT DISTINCT draft FROM draft_sources WHERE message IN [$1]", list(messages)):
         await settle(tx, ids, "erased")
         await drop_texts(tx, ids)
+
+
+async def follow_title(tx: Tx, old: int, new: int, said: Said) -> None:
+    """Keeps the drafts of a message that has only gained a title, as it does when somebody opens a thread on it."""
+    resting = "SELECT id, sources FROM drafts WHERE id IN (SELECT draft FROM draft_sources WHERE message = $1)"
+    if not (said.title and (found := await tx.rows(resting, old))):
+        return
+    if await tx.value("SELECT text FROM messages WHERE id = $1", old) != said.with_title("").full_text():
+        return
+    for draft, sources in found:
+        moved = [(kind, new if number == old else number) for kind, number in json.loads(sources)]
+        await tx.run("UPDATE drafts SET sources = $2 WHERE id = $1", draft, json.dumps(moved))
+    await tx.run("UPDATE draft_sources SET message = $2 WHERE message = $1", old, new)
 
 
 async def _end(tx: Tx, server: str, draft: str, state: Choice | Cause, entry: AuditEntry | None = None) -> bool:
@@ -97,6 +110,11 @@ class Drafts(Tables):
             "UNION ALL SELECT 1 FROM sessions WHERE session IN [$5] AND unread > $2 LIMIT 1",
             homes, question.position, question.author_id, question.external_id, threads, APP_MARK + "%",
         ))  # fmt: skip
+
+    @reads
+    async def first_row(self, tx: Tx, question: Message) -> int:
+        """Returns the row of the log that held the question when it was asked, since a title gives it a new one."""
+        return min([question.id, *(number for number, _ in await erased_sources.versions(tx, [question.id]))])
 
     @reads
     async def overruled_since(self, tx: Tx, messages: Sequence[Message], pools: Sequence[str], row: int) -> bool:

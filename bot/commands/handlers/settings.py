@@ -96,6 +96,8 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     announcement = await _follow_through(use, name, channel, chosen, here)
     spelt = excerpt(await use.spell(name, chosen), 300)
     where = "in this channel and its threads" if channel else "for this server"
+    if name == "auto-answer" and chosen.auto_answer == "review":
+        spelt = "under review"
     lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", _hint(use, name, here)]
     if name in ("auto-answer", "staff-channel") and "review" in (chosen.auto_answer, here.auto_answer):
         lines.append(await review_hint(use, here))
@@ -185,7 +187,7 @@ def _hint(use: Invocation, name: str, policy: Policy) -> str:
         if use.core.config.embedded:
             return "It stays quiet on the embedded model, which cannot cite its sources."
         if policy.auto_answer == "review":
-            return f"Nothing is posted until staff approve its draft.{needs_listening}"
+            return f"Nothing is posted until staff approve a draft.{needs_listening}"
         return f"I will answer a new question when I can link to its answer.{needs_listening}"
     if name == "hand-off" and policy.hand_off:
         return "They are pinged when the asker presses “Get a person” under an automatic answer."
