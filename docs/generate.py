@@ -144,9 +144,9 @@ faults and the progress of `learn`. `why` counts every source, and lists as many
 `confirm`, put all of it in quotes.
 
 ## Follow-ups
-In a thread where the bot has answered you, it answers your later messages without a mention. Once somebody else joins in,
-it leaves the thread to them until it is mentioned again. It also stays quiet if you mention or reply to somebody else, or
-address one of the thread's writers by name ("Tom, can you look?"). `mute` stops follow-ups.
+In a thread where the bot has answered you, it answers your later messages without a mention. Once somebody else joins
+in, it leaves the thread to them until it is mentioned again. It also stays quiet if you mention or reply to somebody
+else, or address one of the thread's writers by name ("Tom, can you look?"). `mute` stops follow-ups.
 
 ## On the command line
 Write `backscroll` and then one of these. Results go to stdout; logs and progress go to stderr.
