@@ -8,7 +8,7 @@ from bot.domain.commands import Button, Post
 from bot.domain.outbox import Outgoing, Owed
 from bot.domain.places import Place
 from bot.settings.policy import Policy
-from bot.turn.staff_channel import staff_channel_for
+from bot.turn.staff_channel import may_tell_staff, staff_channel_for
 from storage.tables.desk import Reply
 
 NOBODY = "Nobody is set up for me to call here. Please mention a moderator yourself."
@@ -24,7 +24,7 @@ async def call(core: Core, owed: Owed) -> Outgoing | None:
 
 async def note(core: Core, owed: Owed) -> Outgoing | None:
     reply, policy = await _about(core, owed)
-    if not (reply and (target := await staff_channel_for(core, reply.place, policy))):
+    if not (reply and (target := await staff_channel_for(core, reply.place, policy, strict=True))):
         return None
     rated_down, called = await core.store.desk.verdict(owed.server, owed.session, owed.subject)
     if not (rated_down or called):
@@ -43,7 +43,7 @@ async def offer(core: Core, owed: Owed) -> Outgoing | None:
     if not reply:
         return None
     post = Post(f"I am a bot. {NOBODY}")
-    if (policy.hand_off and not reply.place.is_dm) or await staff_channel_for(core, reply.place, policy):
+    if (policy.hand_off and not reply.place.is_dm) or await may_tell_staff(core, reply.place, policy):
         button = replace(notices.HELP_BUTTON, words=f"{notices.HELP_BUTTON.words} {owed.subject}")
         post = Post("I am a bot. If you would like a person, press this and I will ask for one.", (button,))
     return _beside(reply), replace(post, reply_to=reply.message.reply_to or "")

@@ -72,10 +72,10 @@ async def find_member_reach(
     return await find_reach(store, platforms, place, setting, member, named=True, knowledge=knowledge)
 
 
-async def feeds(platforms: Platforms, channel: str, target: Place) -> bool:
-    """Says whether all who read the target can read the channel, even if nothing of that is stored yet."""
+async def feeds(platforms: Platforms, channel: str, target: Place) -> bool | None:
+    """Says whether all who read the target can read the channel. Returns None if its readers are not known."""
     audiences = await _audiences(platforms, target, [channel])
-    return may_feed(audiences.get(channel), audiences.get(target.channel))
+    return may_feed(audiences.get(channel), audiences[target.channel]) if target.channel in audiences else None
 
 
 async def _usable(platforms: Platforms, place: Place, knowledge: Sequence[str], readable: set[str]) -> tuple[str, ...]:

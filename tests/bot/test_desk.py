@@ -99,6 +99,19 @@ async def test_staff_are_told_once_of_a_reply_and_can_correct_it_from_there(rig)
     assert "Under the mat" in post.text
 
 
+@pytest.mark.parametrize("calls", [False, True])
+async def test_a_note_to_staff_waits_out_a_failed_look_up_of_permissions(rig, calls):
+    post, known = await replied(rig), rig.platform.audience
+    rig.platform.audience = {}
+    if calls:
+        assert "keep trying" in await press(rig, post, HELP)
+    else:
+        await react(rig, post, "down")
+    assert not await sent(rig)
+    rig.platform.audience, rig.now = known, rig.now + 60
+    assert len(await sent(rig)) == 1
+
+
 async def test_one_member_cannot_flood_the_staff_channel_and_it_hears_of_no_private_place(rig):
     for _ in range(5):
         await react(rig, await replied(rig), "down", JOON)

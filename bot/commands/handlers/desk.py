@@ -12,7 +12,7 @@ from bot.domain.commands import Answer, Rank
 from bot.domain.errors import InputError
 from bot.domain.outbox import CALL, NOTE, State
 from bot.domain.places import Place
-from bot.turn.staff_channel import staff_channel_for
+from bot.turn.staff_channel import may_tell_staff
 from storage.tables.desk import Reply
 
 _POLLS, _POLL_SECONDS = 100, 0.05
@@ -39,7 +39,7 @@ async def call_person(use: Invocation) -> Answer:
         raise InputError("only the member who asked can call a person here")
     if reply.asker in use.state.ignored or not use.policy.respond:
         return Answer("I have called nobody. Please mention a moderator yourself.")
-    tell = bool(await staff_channel_for(core, reply.place, use.policy))
+    tell = await may_tell_staff(core, reply.place, use.policy)
     first = await core.store.desk.call(use.place.server, reply.message, reply.asker, use.time, tell=tell)
     if first is None:
         return Answer("I have called nobody, as there have been many calls this hour. Please try again later.")
