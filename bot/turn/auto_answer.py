@@ -146,7 +146,10 @@ async def _try(scheduler: Scheduler, incoming: Incoming, heard: Sequence[Entry])
     if not question or (review and not await can_send_draft(core, place, policy)):
         return
     reader = await open_reader(core, state, policy, said.author.id)
-    if not await _may_know(replace(reader, untrusted=_trust(core, policy, question).withheld), question):
+    # A thread that is opened on a question, as some apps do at once, lends it a name that need not be about it.
+    named = not place.parent and "\n" in question.text and await core.store.passages.titles([question.id])
+    words = question._replace(text=question.text.partition("\n")[2]) if named else question
+    if not await _may_know(replace(reader, untrusted=_trust(core, policy, question).withheld), words):
         return
     if policy.member_rate and not await core.store.members.spare(
         place.server, said.author.id, policy.member_rate, core.clock()

@@ -169,10 +169,14 @@ class UnaskedPost(_Unasked):
         turn.load(self.row.state, self.row.request)
 
     async def reload(self, turn: OpenTurn) -> None:
-        """A question that was edited counts as gone, and is left to people."""
-        asked = turn.request
-        gone = asked and asked.id and not await turn.core.store.history.all_visible([asked.id])
-        turn.load(await turn.core.store.turns.session_state(turn.place), None if gone else asked)
+        """A question that was edited is left to people. One that only gained the name of its new thread is not."""
+        store, asked = turn.core.store, turn.request
+        if asked and asked.id and not await store.history.all_visible([asked.id]):
+            now = await store.history.find(asked.session, self.request_id)
+            titled = now and now.text.partition("\n")[2] == asked.text and await store.passages.titles([now.id])
+            asked = now if titled else None
+            self.row = replace(self.row, request=asked)
+        turn.load(await store.turns.session_state(turn.place), asked)
 
     async def keep(self, turn: OpenTurn, prompt: Prompt, completion: Completion, usage: CallUsage) -> None:
         await store_reply(turn, replace(self.row, state=turn.state), prompt, completion, usage)

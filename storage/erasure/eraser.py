@@ -108,6 +108,7 @@ async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None
             (new,) = await log.append(tx, place, [(edited, "user")], origin, count, position=position, chunk=chunk)
             await erased_sources.keep_version(tx, session, old, new.id)
             await corrections.follow_edit(tx, old, new)
+            await drafts.follow_title(tx, old, new.id, edited)
             continue
         await reactions.drop(tx, [(session, said.id)])
 

@@ -4,6 +4,7 @@ import pytest
 
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import CannotPostError
+from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.turns import UNSENT
 from tests.fakes.driver import DAY
@@ -101,6 +102,45 @@ async def test_an_edited_draft_is_posted_as_edited_and_becomes_an_official_answe
     assert ASKED not in await stored_text(rig) and "numbat" in await stored_text(rig)
 
 
+async def _open_a_thread(rig, place, said):
+    await rig.service.edited(place, said.with_title("Help wanted"))
+
+
+async def test_a_thread_that_is_opened_on_its_question_or_source_leaves_a_draft_waiting(rig, draft):
+    await _open_a_thread(rig, GENERAL, rig.question)
+    await _open_a_thread(rig, RANDOM, rig.source)
+    await press(rig, draft, "post")
+    (post,) = posts_in(rig, GENERAL)
+    assert "quokka" in post.text
+    await rig.command("forget-me confirm", by=JOON)
+    assert "quokka" not in await stored_text(rig)
+
+
+async def test_a_thread_that_is_opened_while_the_model_writes_does_not_lose_the_draft(rig, monkeypatch):
+    keep = rig.store.draft_turns.keep
+
+    async def keep_late(*arguments):
+        asked = await rig.store.history.find(GENERAL.session, arguments[1].question_id)
+        await _open_a_thread(rig, GENERAL, Said(asked.external_id, MINA, ASKED, asked.time))
+        return await keep(*arguments)
+
+    monkeypatch.setattr(rig.store.draft_turns, "keep", keep_late)
+    await rig.say(ASKED, addressed=False)
+    await settle(rig)
+    (draft,) = posts_in(rig, STAFF)
+    assert draft.button("post")
+
+
+async def _answer_officially_then_open_a_thread(rig):
+    await rig.command(f"/knowledge answer {ASKED} | It is numbat.")
+    await _open_a_thread(rig, GENERAL, rig.question)
+
+
+async def _open_a_thread_then_delete_the_source(rig):
+    await _open_a_thread(rig, RANDOM, rig.source)
+    await rig.service.deleted(RANDOM, [rig.source.id])
+
+
 async def _close_the_source(rig):
     rig.platform.audience[RANDOM.session] = Audience(members={ADA.id: frozenset()})
 
@@ -130,6 +170,8 @@ async def _correct_another_reply(rig):
         (lambda rig: rig.command(f"/knowledge ignore <@{JOON.id}>"), "ignored"),
         (lambda rig: rig.command(f"/knowledge answer {ASKED} | It is numbat."), "overruled"),
         (_correct_another_reply, "overruled"),
+        (_answer_officially_then_open_a_thread, "overruled"),
+        (_open_a_thread_then_delete_the_source, "deleted"),
         (_close_the_source, "no longer be shown"),
         (_expire, "expired"),
     ],
