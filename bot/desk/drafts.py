@@ -40,7 +40,7 @@ _NEXT = 20  # The next person to write is looked for among so many messages.
 
 
 class UnconfirmedError(PlatformError):
-    """The platform has yet to show, since a gap, that a draft's question and sources are still there."""
+    """The platform has yet to show that a draft's question and sources are still there, or who may read them."""
 
 
 class Standing(NamedTuple):
@@ -71,7 +71,7 @@ async def _judge(core: Core, draft: Draft) -> Standing | Cause:
     )
     if not question:
         return "erased"
-    reader = await open_reader(core, state, policy, question.author_id)
+    reader = await open_reader(core, state, policy, question.author_id, named=True)
     doubted = await reader.doubted([question.id, *ids])
     if not await store.turns.unchanged(state, [question.id, *ids], False):
         return "erased"
@@ -82,6 +82,8 @@ async def _judge(core: Core, draft: Draft) -> Standing | Cause:
     sources = {one.id: one for one in await store.history.visible(ids)}
     places = await store.history.places(list({one.session for one in sources.values() if one.role != "note"}))
     if not all(map(reader.reaches, places.values())):
+        if state.place.channel not in reader.reach.names:  # A failed look-up must not end the draft.
+            raise UnconfirmedError("the channel's permissions could not be read")
         return "unreadable"
     cited = [sources[number] for number in draft.source_ids("cited")]
     shown, ignored = list(sources.values()), reader.reach.ignored
@@ -125,7 +127,8 @@ async def draft_post(core: Core, owed: Owed) -> Outgoing | None:
     if not (standing := await check(core, draft)):
         return None
     place = standing.state.place
-    if not (target := await staff_channel_for(core, place, core.policy(place, standing.state.settings))):
+    policy = core.policy(place, standing.state.settings)
+    if not (target := await staff_channel_for(core, place, policy, strict=True)):
         await core.store.drafts.end(draft.server, draft.id, "unreadable")
         return None
     buttons = (

@@ -184,6 +184,22 @@ async def test_a_draft_that_no_longer_stands_is_not_posted_and_loses_its_text(ri
     assert change is _correct_another_reply or "Kindly" not in await stored_text(rig)
 
 
+async def test_a_draft_waits_out_a_failed_look_up_of_permissions(rig):
+    await rig.say(ASKED, addressed=False)
+    known, rig.platform.audience = rig.platform.audience, {}
+    await settle(rig)
+    assert not posts_in(rig, STAFF)
+    rig.platform.audience, rig.now = known, rig.now + 60
+    await settle(rig)
+    (draft,) = posts_in(rig, STAFF)
+    rig.platform.audience = {}
+    await press(rig, draft, "post")
+    assert not posts_in(rig, GENERAL)
+    rig.platform.audience = known
+    await press(rig, draft, "post")
+    assert len(posts_in(rig, GENERAL)) == 1
+
+
 async def test_erasing_a_source_blanks_the_draft_with_no_press(rig, draft):
     await rig.service.deleted(RANDOM, [rig.source.id])
     await settle(rig)
