@@ -142,7 +142,7 @@ async def draft_post(core: Core, owed: Owed) -> Outgoing | None:
 
 def body(draft: Draft) -> str:
     """Returns the draft with its links, and without the line that marks it as automatic."""
-    return draft.texts.shown.rpartition("\n\n" + notices.AUTOMATIC.partition("{")[0])[0]
+    return notices.unmarked(draft.texts.shown)
 
 
 def _shortened(text: str) -> str:

@@ -61,3 +61,8 @@ def too_fast(rate: int) -> str:
 
 def failed(cause: object) -> str:
     return f"Sorry, I could not answer: {str(cause).rstrip('.')}."
+
+
+def unmarked(reply: str) -> str:
+    """Returns a reply without the last line that marks it as automatic, if it has one."""
+    return reply.rsplit("\n\n" + AUTOMATIC.partition("{")[0], 1)[0]

@@ -11,6 +11,7 @@ from statistics import median
 from bot.core import Core
 from bot.domain.audience import Filter
 from bot.domain.errors import InputError
+from bot.domain.notices import unmarked
 from bot.domain.places import Place
 from bot.domain.records import FAILED_TRY, Spending
 from bot.domain.report import Cost, Figures, RatedDown, Report
@@ -75,7 +76,8 @@ async def make_report(core: Core, reader: Reader, only: Filter, caller: str, acc
     waiting = [*islice((one.id for one in reversed(questions) if not one.answered_by), _WAITING)]
     worst = [number for number, _ in Counter(feedback.down).most_common(_RATED_DOWN)]
     corrected = await store.reactions.edit_times(worst)  # Only a correction edits a reply.
-    shown = await quotes(core, reader, await reader.messages([*waiting, *worst]))
+    quoted = await reader.messages([*waiting, *worst])
+    shown = await quotes(core, reader, [one._replace(text=unmarked(one.text)) for one in quoted])
     return replace(
         report,
         waiting=tuple(shown[one] for one in waiting if one in shown),

@@ -1,10 +1,12 @@
 """Under review an answer waits for staff, and goes up once, if it still stands."""
 
+from dataclasses import replace
+
 import pytest
 
 from bot.domain.audience import OPEN, Audience
 from bot.domain.errors import CannotPostError
-from bot.domain.messages import Said
+from bot.domain.messages import Incoming, Naming, Said
 from bot.domain.places import Place
 from bot.domain.turns import UNSENT
 from tests.fakes.driver import DAY
@@ -129,6 +131,24 @@ async def test_a_thread_that_is_opened_while_the_model_writes_does_not_lose_the_
     await settle(rig)
     (draft,) = posts_in(rig, STAFF)
     assert draft.button("post")
+
+
+async def test_the_name_of_its_thread_does_not_hide_what_a_question_asks(rig):
+    name = "Ticket 4821: weekend support queue, waiting for triage"
+    said = Said("900", MINA, ASKED, rig.now).with_title(name)
+    await rig.service.receive(Incoming(GENERAL, replace(said, naming=Naming(JOON.id, rig.now)), addressed=False))
+    await settle(rig)
+    assert len(posts_in(rig, STAFF)) == 1
+
+
+async def test_the_report_quotes_a_rated_answer_without_its_mark(rig, draft):
+    await press(rig, draft, "post")
+    (post,) = posts_in(rig, GENERAL)
+    reply = await rig.store.history.find(GENERAL.session, post.id)
+    await rig.store.desk.rate(GENERAL.server, reply, post.id, "down", JOON.id, rig.now, tell=False)
+    rig.now += 1
+    report = (await rig.command("/knowledge report")).text
+    assert "Kindly try quokka" in report and "An automatic" not in report
 
 
 async def _answer_officially_then_open_a_thread(rig):
