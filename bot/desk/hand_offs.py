@@ -59,7 +59,7 @@ def _beside(reply: Reply) -> Place:
     """On Slack, a reply to a channel's message is in that message's thread."""
     place = reply.place
     if place.kind.thread_in_channel_id and not (place.parent or place.is_dm) and reply.message.reply_to:
-        return Place(f"{place.session}:{reply.message.reply_to}", place.session)
+        return Place(place.homes(reply.message.reply_to)[1], place.session)
     return place
 
 

@@ -126,6 +126,14 @@ class HistoryRules(Protocol):
 
 
 @runtime_checkable
+class SharedChannels(Protocol):
+    """A PlatformReader adds this if people of another organisation can be in a channel."""
+
+    async def only_members(self, place: Place) -> bool:
+        """Says whether all who read here are known to belong to the server. It never raises."""
+
+
+@runtime_checkable
 class MemberReader(Protocol):
     """A PlatformReader adds this if it can tell members' rights and roles."""
 

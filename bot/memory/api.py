@@ -160,13 +160,13 @@ class Reader:
 
     async def holding(self, question: Message, only: Filter, *, from_start: bool) -> dict[tuple[str, float, str], int]:
         """Lists the ids of what holds all the question's words, by `identity`, to just past `LOOKUP_COUNT`."""
-        words, most = list(dict.fromkeys(terms(question.text, syllables=False))), limits.LOOKUP_COUNT + 1
+        words, most = _words(question), limits.LOOKUP_COUNT + 1
         reach = replace(self.reach, knowledge=())  # Knowledge is no message of the chat.
         return await self.store.search.holding(reach, words, only, question.id, most, from_start=from_start)
 
     async def pages_holding(self, question: Message, only: Filter) -> list[list[int]]:
         """Lists, for each page, the pieces that hold all the question's words, to just past `LOOKUP_COUNT` pages."""
-        words = list(dict.fromkeys(terms(question.text, syllables=False)))
+        words = _words(question)
         if not (words and self.reach.documents and only.author_ids is None):
             return []
         return await self.store.search.pages_holding(self.reach, words, only, limits.LOOKUP_COUNT + 1)
@@ -291,6 +291,10 @@ class Reader:
             return await self.unerased(messages)
         own = await self.store.history.own([message.id for message in messages], self.reach.only_author)
         return await self.unerased([one for one in messages if one.id in own or KNOWLEDGE in one.session])
+
+
+def _words(question: Message) -> list[str]:
+    return list(dict.fromkeys(terms(question.text, syllables=False)))
 
 
 def _one_for_each_section(

@@ -4,25 +4,16 @@ import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
 
 from bot.domain.audience import OPEN, Audience, Reach, may_feed
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
-from bot.domain.ports import HistoryRules, PastReader, Platform
+from bot.domain.ports import HistoryRules, PastReader, Platform, SharedChannels
 from storage.store import Store
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 5
 Platforms = Mapping[str, Platform]
-
-
-@runtime_checkable
-class SharedChannels(Protocol):
-    """A PlatformReader adds this if people of another organisation can be in a channel."""
-
-    async def only_members(self, place: Place) -> bool:
-        """Says whether all who read here are known to belong to the server. It never raises."""
 
 
 async def find_reach(
