@@ -1,4 +1,4 @@
-"""Reads pages in a child process. A parser can be made slow or be crashed, and a thread could not be stopped."""
+"""Reads pages in a child process."""
 
 import asyncio
 import faulthandler
@@ -12,6 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from bot.concurrency import child_process
 from bot.domain.documents import Document, Fetched
 from bot.domain.errors import InputError, PlatformError
 
@@ -24,7 +25,6 @@ _MOST_GROWTH = 10  # Nested quotations and spanning cells make a text longer tha
 _MEMORY_BYTES = 2_000_000_000
 _IDLE_SECONDS = 20
 _TOO_COMPLEX = "it takes too much time or memory to read"
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 
 
 class _Child:
@@ -75,14 +75,7 @@ class _Child:
 
 def _start() -> subprocess.Popen[bytes]:
     try:
-        return subprocess.Popen(
-            [sys.executable, "-I", "-c", _PROGRAM, *map(os.path.abspath, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # A warning may quote the page.
-            env={"LC_ALL": "C.UTF-8"},  # This keeps out the bot's secrets.
-            start_new_session=True,  # Otherwise Ctrl-C would make a good page look broken.
-        )
+        return subprocess.Popen(child_process.command(__name__), **child_process.OPTIONS)
     except OSError as error:
         raise PlatformError(f"the process that reads pages could not be started: {error}") from None
 
@@ -95,15 +88,11 @@ async def read_in_child(kind: str, fetched: Fetched) -> Document:
     return await asyncio.get_running_loop().run_in_executor(_queue, _child.read, kind, fetched)
 
 
-def serve() -> None:
+def main() -> None:
     """Runs in the child, and answers each page with a document or a cause. EOFError ends it when the bot is gone."""
+    child_process.limit_this_process(_MEMORY_BYTES)
     if sys.platform != "win32":
-        import resource
-
         os.nice(5)  # Replies come first.
-        for limit, most in ((resource.RLIMIT_AS, _MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
-            with suppress(ValueError, OSError):  # A lower limit is in force, or macOS refuses one on memory.
-                resource.setrlimit(limit, (most, most))
     from adapters.documents.convert_text import read_text
 
     answers, sys.stdout = sys.stdout.buffer, sys.stderr

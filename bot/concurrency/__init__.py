@@ -1,1 +1,1 @@
-"""Holds small tools for asyncio: background tasks, locks, retries and threads."""
+"""Holds small tools for asyncio: background tasks, locks, retries, threads and child processes."""

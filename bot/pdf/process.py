@@ -1,24 +1,21 @@
-"""Runs `extract.py` on one PDF. A thread could not be stopped, and a crash in it would take the bot along."""
+"""Runs `extract.py` on one PDF, in a child process."""
 
 import asyncio
 import json
 import logging
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
-from pathlib import Path
-from subprocess import DEVNULL, PIPE
 from weakref import WeakKeyDictionary
 
+from bot.concurrency import child_process
 from bot.domain import limits
 from bot.domain.errors import BackscrollError
 
 log = logging.getLogger(__name__)
 
 BROKEN = "it is broken, or not a PDF"
-_PROGRAM = Path(__file__).with_name("extract.py")
+_PROGRAM = "bot.pdf.extract"
 _AT_ONCE = 2
 MANUAL_PAGES = 5000
 _MANUAL_SECONDS = 180
@@ -60,24 +57,10 @@ async def extract_pages(data: bytes, most_bytes: int, *, manual: bool = False) -
     raise UnreadPdfError(BROKEN)
 
 
-def _command(pages: int, most_bytes: int, seconds: int) -> list[str]:
-    # -I keeps the working folder off the path, but also PYTHONPATH and the user's packages, where the library may be.
-    if not (library := find_spec("pypdfium2")) or not library.origin:
-        raise _not_started("pypdfium2 is not installed")
-    numbers = (pages, most_bytes, limits.PDF_MEMORY_BYTES, seconds + 1)
-    return [sys.executable, "-I", str(_PROGRAM), str(Path(library.origin).parent.parent), *map(str, numbers)]
-
-
 async def _run(data: bytes, pages: int, most_bytes: int, seconds: int) -> bytes:
+    command = child_process.command(_PROGRAM, pages, most_bytes, limits.PDF_MEMORY_BYTES, seconds + 1)
     try:
-        process = await asyncio.create_subprocess_exec(
-            *_command(pages, most_bytes, seconds),
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=DEVNULL,  # A warning may quote the file.
-            env={"LC_ALL": "C"},  # This keeps out the bot's secrets. Windows refuses an empty environment.
-            start_new_session=True,  # Otherwise Ctrl-C would end it before the bot has finished its replies.
-        )
+        process = await asyncio.create_subprocess_exec(*command, **child_process.OPTIONS)
     except (OSError, NotImplementedError) as error:  # Some event loops cannot start child processes.
         raise _not_started(repr(error)) from None
     try:

@@ -86,7 +86,6 @@ async def _repeating(tx: Tx, place: Place, ignored: Collection[str]) -> set[int]
 class Summaries(Tables):
     head = reads(as_method(_head))
     add_nodes = writes_to_server(as_method(_add_nodes))
-    repeating = reads(as_method(_repeating))
 
     @reads
     async def outdated(self, tx: Tx, place: Place, ignored: Collection[str]) -> set[int]:

@@ -30,8 +30,9 @@ def children(monkeypatch):
 @pytest.fixture
 def run_instead(tmp_path, monkeypatch):
     def write(source):
-        (tmp_path / "program.py").write_text(source)
-        monkeypatch.setattr(process, "_PROGRAM", tmp_path / "program.py")
+        (tmp_path / "program.py").write_text(f"def main(*_): {source}")
+        monkeypatch.syspath_prepend(tmp_path)
+        monkeypatch.setattr(process, "_PROGRAM", "program")
 
     return write
 
