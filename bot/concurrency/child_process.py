@@ -19,7 +19,7 @@ OPTIONS: dict[str, Any] = {
 def command(module: str, *numbers: float) -> list[str]:
     """Calls the module's `main`. The child gets the bot's import path, without the entry for the working folder."""
     program = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import main; main(*{numbers})"
-    folders = [*filter(None, sys.path), Path(__file__).parents[2]]
+    folders = [*filter(None, sys.path), str(Path(__file__).parents[2])]
     return [sys.executable, "-I", "-c", program, *map(os.path.abspath, folders)]
 
 
