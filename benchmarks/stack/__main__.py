@@ -1,41 +1,17 @@
 """Runs every contender, each in a process of its own, against one loopback model, and prints the tables."""
 
 import argparse
-import json
-import subprocess
 import sys
-import venv
 from itertools import product
 from pathlib import Path
-from typing import Any
 
-from platformdirs import user_cache_path
-
+from benchmarks.environments import output, python_with
 from benchmarks.stack import report
 from benchmarks.stack.protocol import Figures, ask_server, model_server
 from benchmarks.stack.report import CHANNELS, CROWDS, EMBEDDINGS, LONG, RECENT_ONLY, Results
 from bot.settings.policy import STRATEGY_NAMES
 
-ROOT = Path(__file__).parents[2]
 ROUNDS = 3
-
-
-def langchain_python() -> Path:
-    """LangChain gets an environment of its own, and is never a dependency of the product."""
-    folder, wanted = user_cache_path("backscroll") / "langchain", Path(__file__).with_name("langchain-requirements.txt")
-    python, installed = folder / "bin" / "python", folder / wanted.name
-    if not installed.exists() or installed.read_text() != wanted.read_text():
-        print(f"Installing LangChain in {folder}", file=sys.stderr)
-        venv.create(folder, clear=True, with_pip=True, symlinks=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "-r", wanted], check=True, stdout=sys.stderr)
-        installed.write_text(wanted.read_text())
-    return python
-
-
-def output(python: Path | str, module: str, *arguments: object) -> Any:
-    print(module, *arguments, file=sys.stderr)
-    command = [str(python), "-W", "ignore", "-m", f"benchmarks.{module}", *map(str, arguments)]
-    return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def run(python: Path | str, module: str, url: str, *arguments: object, delay: float = 0) -> Figures:
@@ -55,7 +31,7 @@ def measure_hybrid(url: str, options: argparse.Namespace, results: Results) -> N
 
 
 def measure(url: str, options: argparse.Namespace) -> Results:
-    theirs, results = langchain_python(), Results(options.turns)
+    theirs, results = python_with(Path(__file__).with_name("langchain-requirements.txt")), Results(options.turns)
     if "hybrid" in options.strategies:
         measure_hybrid(url, options, results)
     for strategy in options.strategies:

@@ -1,0 +1,1 @@
+"""Backscroll beside search libraries: `python -m benchmarks.peers`."""
