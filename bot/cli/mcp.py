@@ -26,7 +26,8 @@ from bot.memory.api import Reader
 from bot.memory.sources import Sources
 from bot.memory.tools.arguments import tool_name
 from bot.memory.tools.definitions import TOOLS
-from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
+from bot.memory.tools.results import LEAST_TOKENS
+from bot.memory.tools.toolbox import Toolbox
 from bot.settings.environment import Config
 from bot.turn.catch_up import point_taker
 from bot.turn.question import unstored

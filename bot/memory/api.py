@@ -5,44 +5,23 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from bot.concurrency.threads import off_loop
-from bot.domain import limits
-from bot.domain.audience import ANY, Filter, Reach
-from bot.domain.conversations import Label, Labels, is_document, is_official
+from bot.domain.audience import Filter, Reach
+from bot.domain.conversations import Label, Labels, is_document
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import STAFF_MARK, Message
-from bot.domain.official_answers import ANSWER
 from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.staff_mark import MARK_TOKENS
 from bot.domain.text.terms import terms
-from bot.domain.turns import Trace
 from bot.memory import pointers
-from bot.memory.corrections import Overruling, overruling
-from bot.memory.facts.lookup import facts_around, newest_facts
 from bot.memory.reach import within
 from bot.memory.search.likely_answer import PAGE_THRESHOLD, THRESHOLD
 from bot.memory.search.query import read_query
 from bot.memory.search.recall import Recall
 from storage.store import Store
-from storage.tables.rows import LEFT_OUT
 
 CONFIRM_SECONDS = 3  # A reply waits this long at most for the platform to confirm its sources.
-_SHORT_MATCH = 30  # tokens, with its heading
 _SUMMARISED = 300  # A reply waits for the confirmation of fewer than this many messages behind a summary.
 _NOTES = 3  # One question finds at most so many notes.
-
-
-@dataclass(frozen=True, slots=True)
-class Match:
-    message: Message
-    place: Place
-    answer: "Match | None" = None
-
-
-@dataclass(frozen=True, slots=True)
-class Explanation:
-    trace: Trace  # It lacks the sources that are out of reach, and a prompt that holds any.
-    places: dict[str, Place]
-    withheld: int  # So many sources were left out.
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,80 +80,6 @@ class Reader:
         doubted = await self.doubted([number for fact in facts for number in (fact.message_id, *fact.batch)])
         return [fact for fact in facts if doubted.isdisjoint((fact.message_id, *fact.batch))]
 
-    async def search(self, question: Message, limit: int, only: Filter) -> list[Match]:
-        """Official answers come first, then notes. A question with no words gets the newest messages."""
-        found: list[tuple[Message, Message | None]]
-        if question.text.strip():
-            found = [(note, None) for note in await self.notes(question, self.reach.pools) if _passes(note, only)]
-            reach = (self if only.author_ids is None else self.without_documents()).reach
-            pairs = await self.recall.answered(question, reach, timezone=self.timezone, limit=limit, only=only)
-            found += _one_for_each_section(pairs, only)
-        else:
-            found = [(message, None) for message in await pointers.newest(self.store, self.reach, only, limit)]
-        doubted = await self.doubted([one.id for pair in found for one in pair if one])
-        found = [(one, None if two and two.id in doubted else two) for one, two in found if one.id not in doubted]
-        if self.reach.answers:
-            found = _paired(await self.corrected([one for pair in found for one in pair if one], question, only), found)
-        places = await self.store.history.places([one.session for pair in found for one in pair if one])
-        answers = {answer.id for _, answer in found if answer}  # Each is shown only once.
-        return [
-            Match(message, places[message.session], answer and Match(answer, places[answer.session]))
-            for message, answer in found
-            if answer or message.id not in answers
-        ][:limit]
-
-    async def corrected(
-        self, messages: Sequence[Message], question: Message | None = None, only: Filter = ANY
-    ) -> list[Message]:
-        """Puts official answers in the place of what they overrule. Each is whole, and those that match come first."""
-        if not self.reach.answers:
-            return list(messages)
-        text = question.text.strip() if question else ""
-        official = await self.recall.official(question, self.reach, timezone=self.timezone) if question and text else []
-        matching = [one.answer for one in official if one.matches]
-        matched, fair = [one.session for one in matching], [one.answer.session for one in official if not one.matches]
-        rule = await overruling(self.store, self.reach, text, [*matching, *messages], matched, fair)
-        first = [one for one in matching if _passes(one, only)]
-        first += [one.rows[-1] for one in rule.applied if any(map(Overruling([one]).hides, messages))]
-        found = [*first, *rule.kept(messages), *(one.rows[-1] for one in rule.beside)]
-        pools = tuple(f"{pool}:" for pool in self.reach.answers)
-        sessions = list({one.session for one in found if one.session.startswith(pools)})
-        held = await self.store.official_answers.at(sessions) if sessions else []
-        rows = await self.messages([row.id for one in held for row in (one.question, one.answer) if row])
-        named = {one.session for one in rows if rule.hides(one)}  # A wrong reply may have cited an official answer.
-        whole = {session: [row for row in rows if row.session == session] for session in sessions}
-        whole = {key: both if both and both[-1].external_id == ANSWER else [] for key, both in whole.items()}
-        kept = (row for one in found if one.session not in named for row in whole.get(one.session, [one]))
-        return list(dict.fromkeys(kept))
-
-    async def recalled(self, question: Message, tokens: int, only: Filter) -> list[Message]:
-        """Returns more matches than fit `tokens`, best first. Without a filter they are ranked as for a prompt."""
-        if only == ANY:
-            found = await self.notes(question, self.reach.pools)
-            ranked = await self.recall.rank(question, self.reach, (), tokens=tokens, timezone=self.timezone)
-            found += await self.confirmed(ranked)
-        else:
-            matches = await self.search(question, tokens // _SHORT_MATCH + 1, only)
-            found = [one.message for match in matches for one in (match, match.answer) if one]
-        return [one for one in found if self.reach.only_session in ("", one.session) or KNOWLEDGE in one.session]
-
-    async def holding(self, question: Message, only: Filter, *, from_start: bool) -> dict[tuple[str, float, str], int]:
-        """Lists the ids of what holds all the question's words, by `identity`, to just past `LOOKUP_COUNT`."""
-        words, most = _words(question), limits.LOOKUP_COUNT + 1
-        reach = replace(self.reach, knowledge=())  # Knowledge is no message of the chat.
-        return await self.store.search.holding(reach, words, only, question.id, most, from_start=from_start)
-
-    async def pages_holding(self, question: Message, only: Filter) -> list[list[int]]:
-        """Lists, for each page, the pieces that hold all the question's words, to just past `LOOKUP_COUNT` pages."""
-        words = _words(question)
-        if not (words and self.reach.documents and only.author_ids is None):
-            return []
-        return await self.store.search.pages_holding(self.reach, words, only, limits.LOOKUP_COUNT + 1)
-
-    async def at_end(self, only: Filter, limit: int, *, from_start: bool) -> list[Message]:
-        """Returns the newest messages of members and apps, or the oldest."""
-        return await self.messages(await self.store.history.newest_in(self.reach, only, limit, from_start))
-
     async def messages(self, ids: list[int]) -> list[Message]:
         return await self.confirmed(await pointers.allowed(self.store, self.reach, ids))
 
@@ -229,23 +134,6 @@ class Reader:
                 labels[session] = Label(place, channel, True, openings.get(held.get(session, 0)), began)
         return labels
 
-    async def facts(self, name: str, asker_id: str, limit: int) -> list[Fact]:
-        """Returns the facts around a name or, without one, the newest."""
-        store, reach = self.store, self.reach
-        found = await (facts_around(store, reach, name, asker_id) if name else newest_facts(store, reach, limit))
-        claims, sessions = "\n".join(fact.claim for fact in found), {fact.session for fact in found}
-        rule = await overruling(store, reach, name, (), derived=claims, derived_from=sessions)
-        wrong = [one.claim for one in (*rule.applied, *rule.beside)]
-        return await self.confirmed_facts([fact for fact in found if not any(one.is_in(fact.claim) for one in wrong)])
-
-    async def last_reply(self, sessions: Sequence[str]) -> Trace | None:
-        trace = await self.store.reply_sources.last(sessions, self.reach.only_author) if self.reach.pools else None
-        if trace and await self.doubted([trace.reply.id, *(one.id for of in trace.sources.values() for one in of)]):
-            return await self.store.reply_sources.last(
-                sessions, self.reach.only_author
-            )  # Some of it may now be erased.
-        return trace
-
     async def has_confirmed_summary(self, session: str) -> bool:
         """A summary may repeat any of the messages that it was made from."""
         if not (self.doubtful and (held := await self.store.sweeps.before(session, math.inf, _SUMMARISED, True))):
@@ -254,23 +142,6 @@ class Reader:
             await self.store.sweeps.hurry(held[:1])
             return False
         return not await self.doubted([one.id for one in held])
-
-    async def explain(self, trace: Trace) -> Explanation:
-        sessions = {trace.reply.session, *(m.session for messages in trace.sources.values() for m in messages)}
-        places, sources = await self.store.history.places(list(sessions)), {}
-        for kind, messages in trace.sources.items():
-            in_reach = [m for m in messages if kind in ("note", "quoted") or within(self.reach, places[m.session])]
-            sources[kind] = await self.confirmed(await self.allowed(in_reach), 0)
-        given, shown = ({m.id for kind in of if kind != "batch" for m in of[kind]} for of in (trace.sources, sources))
-        withheld = len(given - shown)
-        hidden = trace.summarised and (
-            self.reach.only_author or not await self.has_confirmed_summary(trace.reply.session)
-        )
-        if self.reach.ignored:  # The prompt has the question, and may have their words in a summary or a forward.
-            abridged = any(LEFT_OUT in one.text for of in sources.values() for one in of)
-            hidden = hidden or trace.summarised or abridged or not await self.allowed([trace.reply])
-        prompt = None if withheld or hidden else trace.prompt
-        return Explanation(replace(trace, sources=sources, prompt=prompt), places, withheld)
 
     async def unerased(self, messages: Sequence[Message]) -> list[Message]:
         if not (self.after_erasure and messages):
@@ -291,38 +162,3 @@ class Reader:
             return await self.unerased(messages)
         own = await self.store.history.own([message.id for message in messages], self.reach.only_author)
         return await self.unerased([one for one in messages if one.id in own or KNOWLEDGE in one.session])
-
-
-def _words(question: Message) -> list[str]:
-    return list(dict.fromkeys(terms(question.text, syllables=False)))
-
-
-def _one_for_each_section(
-    pairs: Sequence[tuple[Message, Message | None]], only: Filter
-) -> list[tuple[Message, Message | None]]:
-    """A page's section is listed once, and nothing answers it."""
-    found: dict[object, tuple[Message, Message | None]] = {}
-    for one, answer in pairs:
-        if not is_document(one):
-            found[one.id] = one, answer
-        elif _passes(one, only):
-            found.setdefault(one.text.partition("\n")[0], (one, None))
-    return list(found.values())
-
-
-def _paired(
-    shown: Sequence[Message], pairs: Sequence[tuple[Message, Message | None]]
-) -> list[tuple[Message, Message | None]]:
-    """Pairs each message again with its answer, if that is still shown, and each official answer with its question."""
-    official = {one.session: one for one in shown if is_official(one) and one.external_id == ANSWER}
-    answers, found = {one.id: two for one, two in pairs}, list[tuple[Message, Message | None]]()
-    for one in shown:
-        if answer := official.get(one.session):
-            found.append((one, None if one is answer else answer))
-        elif one.id in answers:
-            found.append((one, answers[one.id] if answers[one.id] in shown else None))
-    return found
-
-
-def _passes(message: Message, only: Filter) -> bool:
-    return only.since <= message.time < only.until and (only.author_ids is None or message.author_id in only.author_ids)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from bot.concurrency.threads import off_loop
-from bot.domain.audience import Reach
 from bot.domain.conversations import is_document, is_official
 from bot.domain.messages import Message
 from bot.domain.places import KNOWLEDGE
 from bot.domain.text.follow_ups import topic_words
+from bot.memory.api import Reader
+from bot.memory.search.official import Official
 from storage.erasure.common_words import is_everyday
-from storage.store import Store
 from storage.tables.corrections import READ, StoredCorrection, compared_terms, words_at
 
 _STATEMENT = re.compile(r"(?<=[.!?;]\s)|(?<=[。！？\n])")
@@ -147,16 +147,18 @@ class Overruling:
 
 
 async def overruling(
-    store: Store, reach: Reach, question: str, shown: Sequence[Message], matched: Collection[str] = (),
-    fair: Collection[str] = (), derived: str = "", derived_from: Collection[str] = (),
+    reader: Reader, question: str, shown: Sequence[Message], official: Sequence[Official] = (), derived: str = "",
+    derived_from: Collection[str] = (),
 ) -> Overruling:  # fmt: skip
     """Finds the corrections that bear on a question, and on the messages that are about to be shown for it.
 
-    `matched` and `fair` are the sessions of the official answers that match it well, and fairly. `derived` is a summary
-    or facts as they would be shown, and `derived_from` the sessions that those were made from.
+    `official` holds the official answers that were found for it. `derived` is a summary or facts as they would be
+    shown, and `derived_from` the sessions that those were made from.
     """
+    store, reach = reader.store, reader.reach
     if not reach.answers:
         return Overruling()
+    matched, fair = ([one.answer.session for one in official if one.matches == well] for well in (True, False))
     ids = [message.external_id for message in shown]
     found = await store.corrections.bearing_on(reach.answers, [*matched, *fair], ids, derived_from if derived else ())
     # An ignored member's correction is not shown, so it must not take anything out of an answer either.

@@ -12,7 +12,8 @@ from bot.memory.api import Reader
 from bot.memory.prompt.build import prompt_room
 from bot.memory.prompt.layout import LOOK_FIRST, Prompt
 from bot.memory.tools import definitions
-from bot.memory.tools.toolbox import LEAST_TOKENS, Toolbox
+from bot.memory.tools.results import LEAST_TOKENS
+from bot.memory.tools.toolbox import Toolbox
 from bot.turn.catch_up import point_taker, watching
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import MakePrompt

@@ -19,6 +19,7 @@ from bot.domain.records import Erased
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.turns import UNSENT
 from bot.forgetting.erase import delete_messages
+from bot.memory.explanation import last_reply
 from bot.memory.overruled import find_overruled, with_topic
 from bot.memory.reach import find_member_reach, hides_past
 from storage.tables.corrected_replies import Correcting
@@ -84,7 +85,7 @@ async def _named_reply(use: Invocation) -> tuple[Message, Place]:
     store, text, here = use.core.store, use.text("link"), use.place
     link = next(message_links(text, here), None)
     if text.lower() == "last":
-        if not (trace := await (await use.reader()).last_reply(await use.sessions_here())):
+        if not (trace := await last_reply(await use.reader(), await use.sessions_here())):
             raise InputError(f"I have no reply of mine stored here. {_INSTEAD}")
         if trace.reply.external_id.startswith(UNSENT):
             raise InputError(_GROWING)

@@ -18,7 +18,7 @@ from bot.domain.text.strings import counted, excerpt, plain
 from bot.domain.text.terms import terms
 from bot.domain.transcript import day
 from bot.domain.turns import SourceKind
-from bot.memory.api import Explanation
+from bot.memory.explanation import Explanation, explain, last_reply
 
 _ONE_MESSAGE = 1_900  # Discord takes 2,000 characters, and its adapter may lengthen a link.
 _MOST = 40  # No more lines than these can fit.
@@ -36,10 +36,10 @@ _HEADINGS: dict[SourceKind, str] = {
 
 
 async def _explain_last_reply(use: Invocation) -> Explanation | None:
-    if not (trace := await (await use.reader()).last_reply(await use.sessions_here())):
+    if not (trace := await last_reply(await use.reader(), await use.sessions_here())):
         return None
     home = await use.core.store.sessions.locate(Place(trace.reply.session))
-    return await (await use.reader(home)).explain(trace)
+    return await explain(await use.reader(home), trace)
 
 
 @Command("why", "See what my last reply here was based on", common=True)

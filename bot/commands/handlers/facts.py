@@ -12,6 +12,7 @@ from bot.domain.places import Place
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.transcript import day
 from bot.memory.facts.supersede import by_subject
+from bot.memory.listing import find_facts
 
 _LISTED = 40
 _FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # Fewer read as well in a list, and more are too small in a chat window.
@@ -21,7 +22,7 @@ _FEWEST_DRAWN, _MOST_DRAWN = 4, 24  # Fewer read as well in a list, and more are
 async def facts(use: Invocation) -> Answer:
     """Facts such as who lives where are collected only under the graph and entity strategies."""
     store, name = use.core.store, use.text("text")
-    found = await (await use.reader()).facts(name, use.call.caller.id, _LISTED * 3)
+    found = await find_facts(await use.reader(), name, use.call.caller.id, _LISTED * 3)
     extracting = "facts" in use.core.derivations(use.policy)
     when = "soon after a conversation pauses" if extracting else "only while the strategy is `graph` or `entity`"
     how = f"I gather facts {when}."

@@ -17,7 +17,8 @@ from bot.domain.text.months import MONTH
 from bot.domain.text.strings import excerpt, plain
 from bot.domain.text.terms import terms
 from bot.domain.transcript import day
-from bot.memory.api import Match, Reader
+from bot.memory.api import Reader
+from bot.memory.listing import Match, find_matches
 from bot.memory.periods import NAMES, bounds
 from bot.memory.pointers import pools_named
 from bot.turn.kinds import Ask
@@ -46,7 +47,7 @@ async def search(use: Invocation) -> Answer:
     """
     words, only, reader = await _read_filters(use, await use.reader(named=True), use.text("text"))
     question = await unstored(use.core, use.place, use.call.caller, words)
-    if not (matches := await reader.search(question, _MATCHES, only)):
+    if not (matches := await find_matches(reader, question, _MATCHES, only)):
         # The answer does not say whether the name is known: that could come from a channel out of reach.
         hint = " Check the name after `from:` too." if only.author_ids is not None else ""
         return Answer(f"I found nothing about that in the channels that I can use here.{hint}")

@@ -18,7 +18,7 @@ async def corrected(period: Period, reader: Reader, taker: PointTaker) -> Period
     """Drops the points that only tell a wrong answer, and adds the corrections of what the period's points cite."""
     if not reader.reach.answers:
         return period
-    rule = await overruling(reader.store, reader.reach, "", [one for point in period.points for one in point.cited])
+    rule = await overruling(reader, "", [one for point in period.points for one in point.cited])
     if not (corrections := [*rule.applied, *rule.beside]):
         return period
     points = [

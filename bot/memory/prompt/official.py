@@ -1,6 +1,6 @@
 """Puts official answers before what a strategy chose, and keeps out what corrections overrule."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from bot.domain.conversations import conversations
@@ -9,6 +9,7 @@ from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
 from bot.domain.transcript import cost
 from bot.memory.corrections import Overruling, overruling
+from bot.memory.official import whole_answers
 from bot.memory.prompt.budget import recalled_section, shortened
 from bot.memory.search.official import Official
 from bot.memory.strategies.view import Memory, View
@@ -29,11 +30,10 @@ async def with_official(
     if not reader.reach.answers:
         return await select(view), rule
     found = await _found(view, pointed_at)
-    matched, fair = ([one.answer.session for one in found if one.matches == wanted] for wanted in (True, False))
     first = [one.messages for one in found if one.matches and recalls][:_SHOWN]
     shown, derived, origins = dict.fromkeys([*pinned, *pointed_at]), "", {view.question.session}
     for _ in range(_TRIES):
-        corrections = [await reader.messages([row.id for row in one.rows]) for one in (*rule.applied, *rule.beside)]
+        corrections = await whole_answers(reader, [one.session for one in (*rule.applied, *rule.beside)])
         official = await reader.confirmed(_fitted([rule.kept(rows) for rows in first], corrections, view))
         size, source = _size(official, view), replace(view.source, rule=rule)
         memory = await select(replace(view, source=source, tokens=view.tokens - size, room=view.room - size))
@@ -41,7 +41,7 @@ async def with_official(
         derived = "\n".join(filter(None, [derived, memory.summary, memory.facts]))
         origins.update(fact.session for fact in memory.fact_sources)
         before, text = _sessions(rule), view.question.text
-        rule = await overruling(reader.store, reader.reach, text, list(shown), matched, fair, derived, origins)
+        rule = await overruling(reader, text, list(shown), found, derived, origins)
         if not recalls:
             hiding = (
                 one for one in rule.applied if any(map(Overruling([one]).hides, shown)) or one.claim.is_in(derived)
@@ -68,11 +68,12 @@ def _sessions(rule: Overruling) -> list[set[str]]:
 
 
 def _fitted(
-    matching: Iterable[Sequence[Message]], corrections: Sequence[Sequence[Message]], view: View
+    matching: Iterable[Sequence[Message]], corrections: Mapping[str, Sequence[Message]], view: View
 ) -> list[Message]:
     """The first is shown whole if the limit can hold it. Room goes to corrections before it goes to further matches."""
-    answers = {rows[-1].session: rows for rows in (*matching, *corrections) if rows and rows[-1].external_id == ANSWER}
-    needed = dict.fromkeys([*list(answers)[:1], *(rows[-1].session for rows in corrections if rows)])
+    answers = {rows[-1].session: rows for rows in matching if rows and rows[-1].external_id == ANSWER}
+    answers.update(corrections)
+    needed = dict.fromkeys([*list(answers)[:1], *corrections])
     kept: list[Message] = []
     for session in sorted(answers, key=lambda session: session not in needed):
         *asked, answer = answers[session]

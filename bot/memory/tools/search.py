@@ -1,18 +1,23 @@
 """What the tool `search` finds, and in which order."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import filterfalse, takewhile, zip_longest
 from typing import NamedTuple
 
 from bot.concurrency.threads import off_loop
+from bot.domain import limits
 from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import is_document, is_official, is_source
 from bot.domain.errors import InputError
 from bot.domain.messages import Count, Message
 from bot.domain.official_answers import ANSWER
+from bot.domain.places import KNOWLEDGE
 from bot.domain.text.terms import terms
 from bot.domain.transcript import identity
 from bot.memory.api import Reader
+from bot.memory.listing import find_matches
+from bot.memory.official import corrected
 from bot.memory.prompt.budget import shortened
 from bot.memory.prompt.excerpts import excerpted
 from bot.memory.sources import Sources
@@ -23,6 +28,7 @@ _ORDERS = {
     "oldest": ("oldest", "earliest", "asc"),
 }
 _SHORT_MATCH, _SHORT_PIECE = 12, 100  # tokens
+_SHORT_PAIR = 30  # tokens, with its heading
 _PIECES_BESIDE_TIMES = 3  # In an order by time, at most so many pieces of pages follow the messages.
 _FEW_BESIDE_EXACT, _FEW_ALONE = 3, 6  # So many loose matches are given on their rank alone.
 
@@ -55,23 +61,24 @@ async def search(
     exact, ranked, unranked = dict[object, int](), list[list[Message]](), list[list[Message]]()
     pages = list[list[int]]()
     for reader in readers:
-        holding = await reader.holding(question, only, from_start=oldest)
+        holding = await _holding(reader, question, only, from_start=oldest)
         exact.update(holding.items())
-        pages += (held := await reader.pages_holding(question, only))
+        pages += (held := await _pages_holding(reader, question, only))
         firsts = [ids[0] for ids in held[: depth // _SHORT_PIECE + 1]]
         unranked.append(await reader.messages([*list(holding.values())[: depth // _SHORT_MATCH], *firsts]))
         if not (terms(query) or (only == ANY and order == "best")):
-            ranked.append(await reader.at_end(only, depth // _SHORT_MATCH, from_start=oldest))
+            ids = await reader.store.history.newest_in(reader.reach, only, depth // _SHORT_MATCH, oldest)
+            ranked.append(await reader.messages(ids))
         elif order == "best" or not reader.reach.documents:
-            ranked.append(await reader.recalled(question, depth, only))
+            ranked.append(await _recalled(reader, question, depth, only))
         else:
-            ranked.append(await reader.without_documents().recalled(question, depth, only))
-            ranked.append(list(filter(is_document, await reader.in_documents().recalled(question, depth, only))))
+            ranked.append(await _recalled(reader.without_documents(), question, depth, only))
+            ranked.append(list(filter(is_document, await _recalled(reader.in_documents(), question, depth, only))))
     exact_pieces = {number for ids in pages for number in ids}
     found = [one for part in (ranked, unranked) for level in zip_longest(*part) for one in level if one]
     found = [one for one in distinct(found) if identity(one) != identity(question)]
     for reader in readers:
-        found = await reader.corrected(found, question, only)
+        found = await corrected(reader, found, question, only)
     official = {one.id: at for at, one in enumerate(takewhile(is_official, found))}
 
     def is_new(message: Message) -> bool:
@@ -102,6 +109,39 @@ async def search(
     end = next((one for one in found if is_exact(one) and one.id not in official), None) if order != "best" else None
     repeats, shown_end = not all(map(is_new, [*found, *pieces, *quotes])), end if end and not is_new(end) else None
     return Found(list(filter(is_new, quotes)), exact.keys(), pages, repeats, bool(weak), shown_end)
+
+
+async def _recalled(reader: Reader, question: Message, tokens: int, only: Filter) -> list[Message]:
+    """Returns more matches than fit `tokens`, best first. Without a filter they are ranked as for a prompt."""
+    if only == ANY:
+        found = await reader.notes(question, reader.reach.pools)
+        ranked = await reader.recall.rank(question, reader.reach, (), tokens=tokens, timezone=reader.timezone)
+        found += await reader.confirmed(ranked)
+    else:
+        matches = await find_matches(reader, question, tokens // _SHORT_PAIR + 1, only)
+        found = [one.message for match in matches for one in (match, match.answer) if one]
+    return [one for one in found if reader.reach.only_session in ("", one.session) or KNOWLEDGE in one.session]
+
+
+async def _holding(
+    reader: Reader, question: Message, only: Filter, *, from_start: bool
+) -> dict[tuple[str, float, str], int]:
+    """Lists the ids of what holds all the question's words, by `identity`, to just past `LOOKUP_COUNT`."""
+    words, most = _words(question), limits.LOOKUP_COUNT + 1
+    reach = replace(reader.reach, knowledge=())  # Knowledge is no message of the chat.
+    return await reader.store.search.holding(reach, words, only, question.id, most, from_start=from_start)
+
+
+async def _pages_holding(reader: Reader, question: Message, only: Filter) -> list[list[int]]:
+    """Lists, for each page, the pieces that hold all the question's words, to just past `LOOKUP_COUNT` pages."""
+    words = _words(question)
+    if not (words and reader.reach.documents and only.author_ids is None):
+        return []
+    return await reader.store.search.pages_holding(reader.reach, words, only, limits.LOOKUP_COUNT + 1)
+
+
+def _words(question: Message) -> list[str]:
+    return list(dict.fromkeys(terms(question.text, syllables=False)))
 
 
 def _nearly_whole(row: Message, tokens: int, count: Count) -> Message | None:

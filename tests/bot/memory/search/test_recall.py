@@ -11,6 +11,7 @@ from bot.domain.audience import ANY, Filter, Reach
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.memory.api import Reader
+from bot.memory.listing import find_matches
 from bot.memory.search import postings, scope, scoring
 from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.ranker import network
@@ -209,7 +210,7 @@ async def test_a_filter_finds_old_matches_on_a_long_history(memory, short_lists,
 
     async def search(**only):
         reader = Reader(memory.store, memory.recall, HERE, REACH, "UTC")
-        return [match.message.text for match in await reader.search(question(text), 10, Filter(**only))]
+        return [match.message.text for match in await find_matches(reader, question(text), 10, Filter(**only))]
 
     assert await search(author_ids=frozenset({MINA.id})) == [old]
     assert await search(until=NOW - 45 * DAY) == [older]
