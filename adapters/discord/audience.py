@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 import discord
+from cachetools import LRUCache
 
-from adapters.discord.places import channel_of, server_id
+from adapters.discord.places import channel_of, session_id
 from bot.domain.audience import EVERYONE, OPEN, Audience, may_feed
 from bot.domain.places import Place
 
@@ -15,41 +16,62 @@ VIEW = discord.Permissions.view_channel.flag
 _HISTORY = discord.Permissions.read_message_history.flag
 _CONNECT = discord.Permissions.connect.flag
 _OVERWRITE = attrgetter("id", "type", "allow", "deny")
+# discord.py makes new overwrites and tags at each update of a channel or a role, so comparing the objects is enough.
+_CHANNEL, _ROLE = attrgetter("id", "name", "nsfw", "_overwrites"), attrgetter("id", "_permissions", "tags")
+_KEPT_CHANNELS = 30_000
 
 
-def audiences(guild: discord.Guild, target: Place, sessions: Collection[str]) -> dict[str, Audience]:
+class Audiences:
+    """Keeps what it has worked out, and uses it for as long as all that it followed from is found to be the same."""
+
+    def __init__(self) -> None:
+        self._kept = LRUCache[object, tuple[object, int, dict[str, Audience]]](_KEPT_CHANNELS, itemgetter(1))
+
+    def of(self, guild: discord.Guild, target: Place, sessions: Collection[str]) -> dict[str, Audience]:
+        here = guild.get_channel(channel_of(target.channel))
+        if here is None or (me := guild.me) is None:
+            return {}
+        channels, roles = list(map(_CHANNEL, guild._channels.values())), list(map(_ROLE, guild._roles.values()))
+        state, key = (guild.owner_id, me.id, list(me._roles), roles, channels), (guild.id, *_overwrites(here))
+        if not (kept := self._kept.get(key)) or kept[0] != state:
+            kept = self._kept[key] = state, len(channels) + len(roles), _sources(guild, here)
+        sources = kept[2]
+        found = {session: sources[session] for session in (target.channel, *sessions) if session in sources}
+        if target.channel in found and not target.private:  # `hides_past` decides on a channel's own past.
+            found[target.channel] = replace(found[target.channel], sealed=getattr(here, "nsfw", False))
+        return found
+
+
+def _sources(guild: discord.Guild, here: discord.abc.GuildChannel) -> dict[str, Audience]:
     """Seeing a channel is enough to read an answer there, but reading a source takes its history too.
 
-    One audience cannot express two permissions, so a source whose history some reader of `target` lacks is sealed.
+    One audience cannot express two permissions, so a source whose history some reader of `here` lacks is sealed.
     """
-    here = guild.get_channel(channel_of(target.channel))
-    if here is None or (me := guild.me) is None:
-        return {}
     holders = PermissionHolders(guild)
     readers = holders.of(here, VIEW)
 
     def audience(channel: discord.abc.GuildChannel, is_voice: bool) -> Audience | None:
         viewers = holders.of(channel, VIEW)
-        if channel is not here and not may_feed(viewers, readers):
+        # The bot gets no deletions from a channel that it cannot see.
+        if not (may_feed(viewers, readers) and channel.permissions_for(guild.me).view_channel):
             return None
-        if not channel.permissions_for(me).view_channel:  # Then the bot gets no deletions from it.
-            return None
-        readable = (channel is here and not target.private) or all(
-            may_feed(holders.of(channel, permission), readers)
-            for permission in ([_HISTORY, _CONNECT] if is_voice else [_HISTORY])
-        )
-        return replace(viewers, sealed=not readable)
+        needed = [_HISTORY, _CONNECT] if is_voice else [_HISTORY]
+        return replace(viewers, sealed=not all(may_feed(holders.of(channel, one), readers) for one in needed))
 
     found = {}
     alike: dict[object, Audience | None] = {}  # Most channels have the overwrites of their category, or none.
-    for session, channel in _channels(guild, {target.channel, *sessions}):
+    for channel in guild.channels:
         is_voice = isinstance(channel, discord.channel.VocalGuildChannel)
-        key = (channel is here, is_voice, *map(_OVERWRITE, channel._overwrites))
-        if key not in alike:
+        if (key := (is_voice, *_overwrites(channel))) not in alike:
             alike[key] = audience(channel, is_voice)
         if known := alike[key]:
-            found[session] = replace(known, sealed=known.sealed or getattr(channel, "nsfw", False), name=channel.name)
+            sealed = known.sealed or channel.nsfw
+            found[session_id(guild.id, channel.id)] = replace(known, sealed=sealed, name=channel.name)
     return found
+
+
+def _overwrites(channel: discord.abc.GuildChannel) -> Iterator[object]:
+    return map(_OVERWRITE, channel._overwrites)
 
 
 def hides_past(guild: discord.Guild, place: Place) -> bool:
@@ -59,14 +81,6 @@ def hides_past(guild: discord.Guild, place: Place) -> bool:
         return True
     holders = PermissionHolders(guild)
     return not may_feed(holders.of(channel, _HISTORY), holders.of(channel, VIEW))
-
-
-def _channels(guild: discord.Guild, sessions: set[str]) -> Iterator[tuple[str, discord.abc.GuildChannel]]:
-    own = server_id(guild.id)
-    for session in sessions:
-        server, _, number = session.rpartition(":")
-        if server == own and number.isdecimal() and (channel := guild.get_channel(int(number))):
-            yield session, channel
 
 
 class PermissionHolders:

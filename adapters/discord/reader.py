@@ -8,7 +8,7 @@ import discord
 
 from adapters.discord import history
 from adapters.discord.api import Api
-from adapters.discord.audience import audiences, hides_past
+from adapters.discord.audience import Audiences, hides_past
 from adapters.discord.commands import Commands
 from adapters.discord.members import Members
 from adapters.discord.messages import MessageParser, is_written
@@ -31,7 +31,7 @@ class DiscordReader(DiscordPastReader):
 
     def __init__(self, api: Api, places: Places, commands: Commands, members: Members) -> None:
         super().__init__(api, places, commands)
-        self._members = members
+        self._members, self._audiences = members, Audiences()
 
     def known_members(self, server: str) -> Mapping[str, Membership]:
         return self._members.known(server)
@@ -115,7 +115,7 @@ class DiscordReader(DiscordPastReader):
         if target.is_dm:
             return {target.channel: Audience(sealed=True)}
         guild = self._api.live_guild(guild_of(target.session))
-        return audiences(guild, target, channels) if guild else {}
+        return self._audiences.of(guild, target, channels) if guild else {}
 
     def hides_past(self, place: Place) -> bool:
         """Uses the last known permissions, so that a conversation keeps its context during a reconnection."""

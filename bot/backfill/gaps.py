@@ -110,9 +110,10 @@ async def places_of_gap(core: Core, reader: PastReader, gap: Backfill) -> list[B
             newest[place] = last
     passes = [gap.of(place, last) for place, last in newest.items()]
     passes += [replace(gap.of(dm, gap.started), purpose="search") for dm in dms if dm not in newest]
-    found = []
+    found, chosen = [], await core.store.settings.values(gap.server, "listen")
     for one in passes:
         if closed.isdisjoint([Place(one.place.channel), Place(one.place.pool)]):
-            policy = await core.policy_at(one.place)
+            stored = tuple(("listen", chosen[scope]) for scope in ("", one.place.channel) if scope in chosen)
+            policy = core.config.rules.policy(one.place, stored)
             found.append(replace(one, everything=policy.listen == "all"))
     return found

@@ -1,8 +1,8 @@
 """One step of a server's backfill: a page of one place's past, stored, and answered if it holds a missed question."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from bot.attachments import with_attachments
@@ -27,6 +27,7 @@ from bot.turn.scheduler import Scheduler
 _SERVERS_AT_ONCE = 8
 _ATTEMPTS, _LONGEST_PAUSE = 18, 300  # One page is tried for about an hour.
 _REREADS = 3
+_BATCH, _BATCH_SECONDS = 50, 0.5  # A search for commands records its progress after so many places, or so long.
 _SLICE = 25  # A transaction stores only so many messages, since a reply's own writes wait for it.
 _CLOCK_SKEW = 60  # The platform's clock may be ahead by so many seconds.
 
@@ -53,26 +54,50 @@ def queue(core: Core, scheduler: Scheduler, seconds: float = 30) -> Queue:
 
 
 async def _step(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:
+    if backfill.place.session and backfill.purpose not in ("gap", "learn"):
+        return await _search_places(core, reader, backfill)
+    async with _backing_off(core, backfill):
+        if not await _is_allowed(core, backfill):
+            return None
+        if backfill.place.session:
+            return await _read_page(core, scheduler, reader, backfill)
+        await core.store.backfills.advance(backfill, None, await places_of_gap(core, reader, backfill))
+    return None
+
+
+async def _search_places(core: Core, reader: PastReader, first: Backfill) -> None:
+    """Most places have nothing new, so one write records many. Looking for commands again does no harm."""
+    await core.requests.give_way()
+    backfills, until, steps = core.store.backfills, time.monotonic() + _BATCH_SECONDS, {}
+    for gap in await backfills.due(first.server, first.purpose, core.clock(), _BATCH):
+        async with _backing_off(core, gap):
+            if gap.place.session and await _is_allowed(core, gap):
+                steps[gap] = await _look_for_commands(core, reader, gap)
+        if time.monotonic() >= until:
+            break
+    await backfills.advance_all(first.server, steps)
+
+
+@asynccontextmanager
+async def _backing_off(core: Core, backfill: Backfill) -> AsyncIterator[None]:
     """Each place backs off by itself, so that one which fails holds up no other."""
-    backfills, place = core.store.backfills, backfill.place if backfill.place.session else Place(backfill.server)
     try:
-        if not core.config.allows(place):
-            await _give_up(core, backfill, "the operator has turned the bot off here")
-        elif not backfill.place.session:
-            await backfills.advance(backfill, None, await places_of_gap(core, reader, backfill))
-        elif backfill.purpose in ("gap", "learn"):
-            await _read_page(core, scheduler, reader, backfill)
-        else:
-            await _look_for_commands(core, reader, backfill)
+        yield
     except StorageError:
         raise
     except Exception as error:
-        report(f"Reading the past of {place.session}", error)
+        report(f"Reading the past of {backfill.place.session or backfill.server}", error)
         if isinstance(error, CannotReadError) or backfill.failures + 1 == _ATTEMPTS:
             await _give_up(core, backfill, str(error) if isinstance(error, PlatformError) else "a fault in the bot")
         else:
             due = core.clock() + backoff(backfill.failures, 2, _LONGEST_PAUSE)
-            await backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1, due=due))
+            await core.store.backfills.advance(backfill, replace(backfill, failures=backfill.failures + 1, due=due))
+
+
+async def _is_allowed(core: Core, backfill: Backfill) -> bool:
+    if not (allowed := core.config.allows(backfill.place if backfill.place.session else Place(backfill.server))):
+        await _give_up(core, backfill, "the operator has turned the bot off here")
+    return allowed
 
 
 async def _give_up(core: Core, backfill: Backfill, cause: str) -> None:
@@ -81,9 +106,8 @@ async def _give_up(core: Core, backfill: Backfill, cause: str) -> None:
     await core.store.backfills.advance(backfill, kept)
 
 
-async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> None:
-    """Stores no message, since a command on any other page may bar it. A place that has some is read again."""
-    await core.requests.give_way()
+async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> list[Backfill]:
+    """Returns what is left to read. It stores no message, since a command on any other page may bar it."""
     until = gap.since if gap.archived else core.clock() + _CLOCK_SKEW
     page = await reader.read_past(gap.place, gap.since, until, gap.page, archived=gap.archived)
     for command in page.commands:
@@ -99,7 +123,7 @@ async def _look_for_commands(core: Core, reader: PastReader, gap: Backfill) -> N
             found.append(replace(gap.of(gap.place, gap.priority), purpose="gap", archived=with_root))
         if not (rest or gap.archived or gap.place.parent or gap.place.is_own_server or page.reached == 0):
             found.append(replace(gap.of(gap.place, gap.since), purpose="search", archived=True))
-    await core.store.backfills.advance(gap, rest, found)
+    return [rest, *found] if rest else found
 
 
 async def _read_page(core: Core, scheduler: Scheduler, reader: PastReader, backfill: Backfill) -> None:

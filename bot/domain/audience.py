@@ -38,17 +38,20 @@ def may_feed(source: Audience | None, target: Audience | None) -> bool:
     """Tells whether all readers of `target` can read `source`, whatever other roles they hold. Unknown means no."""
     if source is None or target is None or source.sealed:
         return False
+    if EVERYONE in source.roles and not (source.denied_roles or source.denied_members):
+        return True
     if (target.roles or target.allowed_roles) and not source.denied_members <= target.denied_members:
         return False
     # The usual case takes one step for all roles, as a server may have hundreds of them, and of channels.
-    in_doubt = target.roles - source.roles if source.denied_roles <= target.denied_roles else target.roles
-    return (
-        all(_admits(source, {role}, target.denied_roles) for role in in_doubt)
-        and all(_admits(source, {role}) for role in target.allowed_roles)
-        and all(
-            member in source.members or (member not in source.denied_members and _admits(source, set(roles)))
-            for member, roles in target.members.items()
-        )
+    for role in target.roles - source.roles if source.denied_roles <= target.denied_roles else target.roles:
+        if not _admits(source, {role}, target.denied_roles):
+            return False
+    for role in target.allowed_roles - source.allowed_roles:
+        if not _admits(source, {role}):
+            return False
+    return target.members is source.members or all(
+        member in source.members or (member not in source.denied_members and _admits(source, set(roles)))
+        for member, roles in target.members.items()
     )
 
 

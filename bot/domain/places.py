@@ -1,7 +1,9 @@
 """Defines the session ids of each platform, and the server and channel that each belongs to."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from bot.domain.errors import InputError
 
@@ -99,6 +101,11 @@ class Place:
         thread = f"{self.channel if self.kind.thread_in_channel_id else self.server}:{message_id}"
         other = self.channel if thread == self.session else thread
         return list(dict.fromkeys([self.session, other]))
+
+
+def without_dms(place: Place, sessions: Iterable[str]) -> list[str]:
+    """Takes sessions of this place's platform. It is much quicker than asking `is_dm` of each."""
+    return list(filterfalse(re.compile(f"[^:]*:(?:{place.kind.dm_pattern})").match, sessions))
 
 
 def knowledge_pool(owner: str, kind: str) -> str:

@@ -160,6 +160,7 @@ class Cursor(NamedTuple):
     message: int = 0
     vector: int = 0
     erasure: int = 0
+    to_embed: int = 0  # This is the last of those messages that is to get a vector.
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,6 @@ through them in the background, and `confirming.py` checks those that a reader w
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +18,7 @@ from bot.domain.messages import Said
 from bot.domain.places import Place
 from bot.domain.ports import Checked, MessageChecker, Platform, PlatformReader
 from bot.forgetting.erase import delete_messages, delete_place, edit_message, remove_title
-from storage.tables.sweeps import Held
+from storage.tables.sweeps import Held, Stretch
 
 log = logging.getLogger(__name__)
 _NEWEST = 1_000  # Only so many messages can be checked where an adapter is no `MessageChecker`.
@@ -33,8 +32,13 @@ def check_size(reader: PlatformReader) -> int:
     return reader.check_size if isinstance(reader, MessageChecker) else _NEWEST
 
 
-async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool, optional: bool = False) -> list[Held]:
-    """Applies what one read of the platform shows, and returns the messages that it did not settle."""
+async def check(
+    core: Core, place: Place, held: Sequence[Held], *, urgent: bool, optional: bool = False, last: bool = False
+) -> list[Held]:
+    """Applies what one read of the platform shows, and returns the messages that it did not settle.
+
+    Set `last` if the session has no other unconfirmed message.
+    """
     reader = core.platforms[place.platform].reader
     try:
         found = await _read(reader, place, held, urgent, optional)
@@ -58,7 +62,7 @@ async def check(core: Core, place: Place, held: Sequence[Held], *, urgent: bool,
     done = [one for one in held if settled.issuperset(one.posts)]
     if not done:
         raise PlatformError("the platform showed none of the messages that it was asked about")
-    await core.store.sweeps.confirm(place.server, done)
+    await core.store.sweeps.confirm(place.server, done, last=last and len(done) == len(held))
     return [one for one in held if not settled.issuperset(one.posts)]
 
 
@@ -86,55 +90,47 @@ async def apply_edits(core: Core, place: Place, messages: Sequence[Said]) -> Non
 async def _apply_removals(core: Core, place: Place, held: Sequence[Held], found: Checked) -> None:
     """A message shows no time of an edit when it loses a file, or its thread is deleted or loses its own name."""
     shown, readable = {said.id: said for said in found.changed}, {*found.present} - {*found.blank}
-    held = [one for one in held if one.posts[0] in readable]
-    for stored in await core.store.history.visible([one.id for one in held if one.posts[0] in shown]):
-        if stored.text.count(_FILE) > len(all_files(said := shown[stored.external_id])):
+    suspects = {one.id: one for one in held if one.posts[0] in readable and (one.titled or one.posts[0] in shown)}
+    for stored in await core.store.history.visible(list(suspects)) if suspects else ():
+        said = shown.get(stored.external_id)
+        if said and stored.text.count(_FILE) > len(all_files(said)):
             await edit_message(core, place, said)
-    for message_id in await core.store.sweeps.titled(held):
-        if message_id not in shown or not shown[message_id].title:
-            await remove_title(core, place, message_id)
+        elif suspects[stored.id].titled and not (said and said.title):
+            await remove_title(core, place, stored.external_id)
 
 
 async def sweep(core: Core, platform: Platform) -> None:
     """Confirms all that is held of this platform, a page at a time, however old it is."""
     sweeps, until = core.store.sweeps, time.monotonic() + _ROUND_SECONDS
     servers = [server for server in await sweeps.servers(core.clock() - _HEAD_START) if platform.serves(server)]
-    while servers and platform.connected and (due := await sweeps.next(servers, core.clock(), _AT_ONCE)):
+    size = check_size(platform.reader)
+    while servers and platform.connected and (due := await sweeps.next(servers, core.clock(), _AT_ONCE, size)):
         await core.requests.give_way()
-        if not any(await asyncio.gather(*(_step(core, platform, *one) for one in due))) or time.monotonic() > until:
+        if not any(await asyncio.gather(*(_step(core, platform, one) for one in due))) or time.monotonic() > until:
             return
 
 
-async def _step(core: Core, platform: Platform, place: Place, gap: int, reached: float) -> bool:
+async def _step(core: Core, platform: Platform, stretch: Stretch) -> bool:
     """Returns False if another process is at this session."""
-    sweeps, size = core.store.sweeps, check_size(platform.reader)
+    sweeps, place, held = core.store.sweeps, stretch.place, stretch.held
     async with core.store.database.exclusive(f"sweep:{place.session}") as mine:
         if not mine:
             return False
-        held = await sweeps.before(place.session, reached, size) or await sweeps.before(place.session, math.inf, size)
-        absent = await core.store.lost_access.of_server(place.server)  # A return begins a new sweep.
         try:
-            if not core.config.allows(place) or place.pool in absent or place.channel in absent:
-                await sweeps.end(place.session, gap)
-            elif held:
-                left = await check(core, place, held, urgent=False)
-                await sweeps.advance(place.session, reached, (left[0] if left else held[-1]).position, core.clock())
-            else:
-                await _check_notes(core, platform.reader, place)
-                await sweeps.end(place.session, gap)
+            if not core.config.allows(place) or stretch.is_absent:
+                await sweeps.end(place.session, stretch.gap)
+            elif not held:
+                with suppress(CannotReadError):  # Notes go only with their place, even where the bot may not read.
+                    if stretch.has_notes and await _read(platform.reader, place, (), urgent=False) is None:
+                        await delete_place(core, place)
+                await sweeps.end(place.session, stretch.gap)
+            elif (left := await check(core, place, held, urgent=False, last=stretch.is_last)) or not stretch.is_last:
+                reached = (left[0] if left else held[-1]).position
+                await sweeps.advance(place.session, stretch.reached, reached, core.clock())
         except PlatformError as error:
             report(f"Looking for missed deletes in {place.session}", error, logging.INFO)
             await sweeps.postpone(place.session, core.clock() + _RETRY_SECONDS)
     return True
-
-
-async def _check_notes(core: Core, reader: PlatformReader, place: Place) -> None:
-    """Notes are no messages, and go only with their place. They can be pinned where the bot may not read."""
-    notes = await core.store.history.notes_in([place.pool])
-    pinned_here = any(note.session == place.session and note.origin != "imported" for note in notes)
-    with suppress(CannotReadError):
-        if pinned_here and await _read(reader, place, (), urgent=False) is None:
-            await delete_place(core, place)
 
 
 async def look_for_returns(core: Core) -> None:

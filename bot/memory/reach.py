@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bot.domain.audience import OPEN, Audience, Reach, may_feed
 from bot.domain.errors import PlatformError
-from bot.domain.places import Place
+from bot.domain.places import Place, without_dms
 from bot.domain.ports import HistoryRules, PastReader, Platform, SharedChannels
 from storage.store import Store
 
@@ -27,7 +27,7 @@ async def find_reach(
     only_author, here = asker if hides_past(platforms, place) else "", {place.pool, place.channel}
     wide, elsewhere = setting == "server", {Place(pool).owner for pool in knowledge} - here - {place.server}
     channels = await store.sessions.channels(place.server) if (wide or elsewhere) and not only_author else []
-    others = [one for one in channels if one not in here and (wide or one in elsewhere) and not Place(one).is_dm]
+    others = without_dms(place, [one for one in channels if one not in here and (wide or one in elsewhere)])
     audiences = await _audiences(platforms, place, others) if others or named else {}
     target = audiences.get(place.channel)
     feeding = [channel for channel in others if may_feed(audiences.get(channel), target)]

@@ -11,23 +11,45 @@ from storage.search import vectors
 from storage.tables.rows import TERMS_ID, last_id, leading
 
 _MESSAGES, _VECTORS = 4096, 4096  # rows in one read
+_FEW_POOLS = 16  # So few are quickest to look at one by one.
+_ROWS_A_POOL = 8  # Looking at one pool costs about as much as reading so many new rows.
+_LAST_ERASURE = "(SELECT max(number) FROM erasures WHERE pool = p.value)"
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
 
 
-async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> dict[str, Changes]:
-    """Returns the changes of each pool that has any. Losses never wait, so a moved message is never in two pools."""
+async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str, *, level: bool = False) -> dict[str, Changes]:
+    """Returns the changes of each pool that has any. Losses never wait, so a moved message is never in two pools.
+
+    Set `level` if the cursors are of one server, and the same call left all that have a message with nothing more.
+    """
     sql = f"""
         SELECT p.value, {last_id(tx, "p.value")}, {vectors.last_embedded(tx, "p.value", "$2")},
-            coalesce((SELECT max(number) FROM erasures WHERE pool = p.value), 0)
+            coalesce({_LAST_ERASURE}, 0)
         FROM {_POOLS[tx.dialect]} p
     """
+    pools = await _in_doubt(tx, cursors, model) if level and len(cursors) > _FEW_POOLS else list(cursors)
     found, room = {}, _MESSAGES
-    for pool, *ends in await tx.rows(sql, json.dumps(list(cursors)), model):
-        cursor, head = cursors[pool], Cursor(*ends)
-        if head != cursor:
+    for pool, message, vector, erasure in await tx.rows(sql, json.dumps(pools), model):
+        cursor = cursors[pool]
+        if (head := Cursor(message, vector, erasure, cursor.to_embed)) != cursor:
             found[pool] = await _changes(tx, pool, model, cursor, head, has_room=room > 0)
             room -= len(found[pool].messages) + len(found[pool].vectors)
     return found
+
+
+async def _in_doubt(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> list[str]:
+    """Finds the pools that may have changed. A server's ids become visible in order, so its new rows name them."""
+    pools, (messages, _, erasures, _) = list(cursors), zip(*cursors.values(), strict=True)
+    sql = f"SELECT (SELECT max(id) FROM log), (SELECT sum({_LAST_ERASURE}) FROM {_POOLS[tx.dialect]} p)"
+    ((newest, erased),), seen = await tx.rows(sql, json.dumps(pools)), max(messages)
+    if (erased or 0) != sum(erasures) or (newest or 0) - seen > _ROWS_A_POOL * len(pools):
+        return pools
+    written = set(await tx.column("SELECT pool FROM log WHERE id > $1 AND id <= $2", seen, newest or 0))
+    return [
+        pool
+        for pool, (message, vector, _, to_embed) in cursors.items()
+        if pool in written or not message or (to_embed > vector and model)
+    ]
 
 
 async def selected(tx: Tx, ids: Sequence[int], pools: Sequence[str], model: str) -> dict[str, Changes]:
@@ -68,7 +90,8 @@ async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor, 
         new = await vectors.read(tx, model, where, pool, cursor.vector, head.vector, _VECTORS)
     if more_vectors := len(new) == _VECTORS:
         head = head._replace(vector=new[-1][0])
-    reached = Cursor(max(head.message, cursor.message), max(head.vector, cursor.vector), head.erasure)
+    to_embed = next((row[0] for row in reversed(messages) if not row[6] & BY_BOT), cursor.to_embed)
+    reached = Cursor(max(head.message, cursor.message), max(head.vector, cursor.vector), head.erasure, to_embed)
     return Changes(reached, afresh, erased or [], messages, new, more_messages or more_vectors)
 
 

@@ -1,7 +1,7 @@
 """What is still to be read of each server's past, and the storing of what has been."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import fields, replace
 
 from bot.domain.backfills import Backfill, Purpose
@@ -23,6 +23,8 @@ _ADD = f"""
         since = CASE WHEN backfills.since < excluded.since THEN backfills.since ELSE excluded.since END,
         {", ".join(f"{name} = excluded.{name}" for name in _FIELDS if name != "since")}
     WHERE backfills.started < excluded.started"""
+_DUE = f"""SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND problem = '' AND due <= $2 AND purpose = $3
+    ORDER BY priority DESC LIMIT $4"""
 _SLOW_SECONDS = 10
 _QUIET_SECONDS = 60  # Each DM costs a request, so those that have long been quiet wait for the rest.
 
@@ -175,13 +177,15 @@ class Backfills(Tables):
         ranks: list[list[Purpose]] = [["commands"], ["search"]]
         if not held:
             ranks[1:] = [["gap"], ["forget"], ["search", "learn"]]
-        sql = f"SELECT {_COLUMNS} FROM backfills WHERE server = $1 AND problem = '' AND due <= $2 AND purpose = $3"
-        sql += " ORDER BY priority DESC LIMIT 1"
         for due in (now, float("inf")):
             for purposes in ranks:
-                if found := [_backfill(row) for one in purposes for row in await tx.rows(sql, server, due, one)]:
+                if found := [_backfill(row) for one in purposes for row in await tx.rows(_DUE, server, due, one, 1)]:
                     return max(found, key=lambda backfill: backfill.priority)
         return None
+
+    @reads
+    async def due(self, tx: Tx, server: str, purpose: Purpose, now: float, limit: int) -> list[Backfill]:
+        return list(map(_backfill, await tx.rows(_DUE, server, now, purpose, limit)))
 
     @writes_to_server
     async def store(
@@ -204,13 +208,16 @@ class Backfills(Tables):
                 await jobs.wake(tx, [place.session], jobs_due)
         return True
 
-    @writes_to_server
-    async def advance(self, tx: Tx, old: Backfill, new: Backfill | None, found: Sequence[Backfill] = ()) -> None:
+    async def advance(self, old: Backfill, new: Backfill | None, found: Sequence[Backfill] = ()) -> None:
         """Replaces `old` with `new` and the places `found` on the way, unless `old` was stopped or replaced."""
-        if await tx.run(f"DELETE FROM backfills WHERE {_THIS}", *_key(old)):
-            await _add(tx, [*([new] if new else []), *found])
-        if old.purpose != "learn" and not new:
-            await tx.run(f"DELETE FROM choices WHERE server = $1 AND NOT EXISTS ({_IN_GAP})", old.server)
+        await self.advance_all(old.server, {old: [*([new] if new else []), *found]})
+
+    @writes_to_server
+    async def advance_all(self, tx: Tx, server: str, steps: Mapping[Backfill, Sequence[Backfill]]) -> None:
+        done = [old for old in steps if await tx.run(f"DELETE FROM backfills WHERE {_THIS}", *_key(old))]
+        await _add(tx, [new for old in done for new in steps[old]])
+        if any(old.purpose != "learn" for old in steps):
+            await tx.run(f"DELETE FROM choices WHERE server = $1 AND NOT EXISTS ({_IN_GAP})", server)
 
     @reads
     async def progress(self, tx: Tx, server: str) -> list[tuple[str, str, int]]:

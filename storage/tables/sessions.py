@@ -80,7 +80,9 @@ class Sessions(Tables):
 
     @reads
     async def channels(self, tx: Tx, server: str) -> list[str]:
-        return await tx.column(f"SELECT DISTINCT channel FROM sessions WHERE server = $1 AND {ON_A_PLATFORM}", server)
+        """Reads only an index. A knowledge place's channel is its pool."""
+        found = await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
+        return [channel for channel in found if KNOWLEDGE not in channel]
 
     @reads
     async def drawn_on(self, tx: Tx, reply: int, except_kinds: Sequence[str]) -> tuple[dict[int, str], bool]:

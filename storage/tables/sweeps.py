@@ -1,6 +1,7 @@
 """Which stored messages the platform has not confirmed since the bot was last away."""
 
 import json
+import math
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -10,7 +11,7 @@ from bot.domain.official_answers import QUESTION
 from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
-from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
+from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.erasure.common_words import is_everyday
 from storage.search import keywords
 from storage.tables import rows
@@ -22,6 +23,7 @@ _UNCONFIRMED = (
     f"AND m.origin <> 'imported' AND m.role <> 'note' AND m.external_id NOT LIKE '{UNSENT}%'"
 )
 _HELD = "m.id, m.session, m.position, w.gap, m.external_id"
+_TITLED = "EXISTS (SELECT 1 FROM passages p WHERE p.message = m.id AND p.number = 0 AND p.length > 0)"
 _RARE = 12  # A word is rare if fewer messages hold it, the bot's own included.
 _MOST_WORDS = 1_000  # At most this many words of the newest replies are looked up.
 
@@ -32,6 +34,19 @@ class Held(NamedTuple):
     position: float
     gap: int
     posts: tuple[str, ...]  # These are the platform's ids, of which a long reply has several.
+    titled: bool  # True if the message is stored with a thread's title.
+
+
+class Stretch(NamedTuple):
+    """It is the next part of a session that the sweep is to check."""
+
+    place: Place
+    gap: int
+    reached: float
+    held: list[Held]
+    is_last: bool  # True if the session has no other unconfirmed message.
+    is_absent: bool  # True if the bot is out of the place. A return begins a new sweep.
+    has_notes: bool  # True if a member has pinned a note here.
 
 
 async def begin(tx: Tx, now: float, condition: str, *parameters: object) -> None:
@@ -47,10 +62,31 @@ async def begin(tx: Tx, now: float, condition: str, *parameters: object) -> None
 
 
 async def _held(tx: Tx, source: str, *parameters: object) -> list[Held]:
-    found = await tx.rows(f"SELECT {_HELD} FROM {source}", *parameters)
+    found = await tx.rows(f"SELECT {_HELD}, {_TITLED} FROM {source}", *parameters)
     ids = [row[0] for row in found]
     parts = await tx.rows("SELECT message, external_id FROM parts WHERE message IN [$1]", ids) if ids else ()
-    return [Held._make((*row[:4], (row[4], *(post for of, post in parts if of == row[0])))) for row in found]
+    later = defaultdict(list)
+    for message, post in parts:
+        later[message].append(post)
+    return [Held._make((*row[:4], (row[4], *later.get(row[0], ())), bool(row[5]))) for row in found]
+
+
+async def _before(tx: Tx, session: str, position: float, limit: int, summarised: bool = False) -> list[Held]:
+    """Returns unconfirmed messages from a position back. `summarised` keeps only those in the summary."""
+    source = (
+        f"sweeps w CROSS JOIN log m WHERE w.session = $1 AND m.position <= $2 AND {_UNCONFIRMED} "
+        f"{'AND m.chunk > 0' if summarised else ''} ORDER BY m.position DESC, m.id DESC LIMIT $3"
+    )
+    return await _held(tx, source, session, position, limit)
+
+
+async def _stretch(tx: Tx, row: Row, size: int) -> Stretch:
+    """Once the sweep has come to a session's start, it goes on from the top."""
+    session, (gap, reached, is_absent, has_notes, from_top) = row[0], row[3:]
+    if not (held := await _before(tx, session, reached, size)) and not from_top:
+        held, from_top = await _before(tx, session, math.inf, size), True
+    is_last = bool(from_top) and len(held) < size
+    return Stretch(rows.place(row), gap, reached, held, is_last, bool(is_absent), bool(has_notes))
 
 
 async def _unconfirmed(tx: Tx, ids: Sequence[int]) -> list[Held]:
@@ -100,8 +136,15 @@ async def _copied_by(tx: Tx, ids: Sequence[int]) -> dict[int, set[int]]:
     return found
 
 
+async def _end(tx: Tx, session: str, gap: int) -> None:
+    """The sweep goes on if there has been another gap meanwhile."""
+    await tx.run("DELETE FROM sweeps WHERE session = $1 AND gap = $2", session, gap)
+
+
 class Sweeps(Tables):
+    end = writes(as_method(_end))
     unconfirmed = reads(as_method(_unconfirmed))
+    before = reads(as_method(_before))
 
     @writes
     async def begin(self, tx: Tx, platform: str, servers: Collection[str] | None, now: float) -> None:
@@ -117,26 +160,11 @@ class Sweeps(Tables):
         repeated = await _repeated_by(tx, ids) | await _copied_by(tx, ids)
         return await _unconfirmed(tx, [*ids, *(one for sources in repeated.values() for one in sources)]), repeated
 
-    @reads
-    async def titled(self, tx: Tx, messages: Sequence[Held]) -> list[str]:
-        """Returns the platform's ids of the messages that are stored with a thread's title."""
-        return await tx.column(
-            "SELECT m.external_id FROM passages p CROSS JOIN log m "
-            "WHERE p.message IN [$1] AND p.number = 0 AND p.length > 0 AND m.id = p.message AND m.hidden = 0",
-            [held.id for held in messages],
-        )
-
-    @reads
-    async def before(self, tx: Tx, session: str, position: float, limit: int, summarised: bool = False) -> list[Held]:
-        """Returns unconfirmed messages from a position back. `summarised` keeps only those in the summary."""
-        source = (
-            f"sweeps w CROSS JOIN log m WHERE w.session = $1 AND m.position <= $2 AND {_UNCONFIRMED} "
-            f"{'AND m.chunk > 0' if summarised else ''} ORDER BY m.position DESC, m.id DESC LIMIT $3"
-        )
-        return await _held(tx, source, session, position, limit)
-
     @writes_to_server
-    async def confirm(self, tx: Tx, server: str, messages: Sequence[Held]) -> None:
+    async def confirm(self, tx: Tx, server: str, messages: Sequence[Held], *, last: bool = False) -> None:
+        """Set `last` if their session has no other unconfirmed message, to end its sweep."""
+        if last:
+            await _end(tx, messages[0].session, messages[0].gap)
         await tx.run_many("UPDATE log SET confirmed = $2 WHERE id = $1", [(held.id, held.gap) for held in messages])
 
     @reads
@@ -149,14 +177,20 @@ class Sweeps(Tables):
         )
 
     @reads
-    async def next(self, tx: Tx, servers: Sequence[str], now: float, limit: int) -> list[tuple[Place, int, float]]:
-        """Returns places with their gap and the position reached. The longest wait goes first, then the newest."""
+    async def next(self, tx: Tx, servers: Sequence[str], now: float, limit: int, size: int) -> list[Stretch]:
+        """Each stretch has up to `size` messages. The longest wait goes first, then the newest."""
         found = await tx.rows(
-            f"SELECT {PLACE}, w.gap, w.reached FROM sweeps w CROSS JOIN sessions s WHERE s.session = w.session "
-            "AND w.server || '' IN [$1] AND w.due <= $2 ORDER BY w.since, w.reached DESC LIMIT $3",
+            f"""SELECT {PLACE}, w.gap, w.reached,
+                EXISTS (SELECT 1 FROM absences a WHERE a.server = s.server AND a.pool IN (s.pool, s.channel)),
+                EXISTS (SELECT 1 FROM log n WHERE n.pool = s.pool AND n.role = 'note' AND n.session || '' = s.session
+                    AND n.hidden = 0 AND n.origin <> 'imported'),
+                NOT EXISTS (SELECT 1 FROM log m WHERE m.session = s.session AND m.position > w.reached
+                    AND m.id <= w.last_id)
+            FROM sweeps w CROSS JOIN sessions s WHERE s.session = w.session AND w.server || '' IN [$1] AND w.due <= $2
+            ORDER BY w.since, w.reached DESC LIMIT $3""",
             list(servers), now, limit,
         )  # fmt: skip
-        return [(rows.place(row), row[3], row[4]) for row in found]
+        return [await _stretch(tx, row, size) for row in found]
 
     @writes
     async def advance(self, tx: Tx, session: str, old: float, reached: float, now: float) -> None:
@@ -175,8 +209,3 @@ class Sweeps(Tables):
     @writes
     async def postpone(self, tx: Tx, session: str, due: float) -> None:
         await tx.run("UPDATE sweeps SET due = $2 WHERE session = $1", session, due)
-
-    @writes
-    async def end(self, tx: Tx, session: str, gap: int) -> None:
-        """The sweep goes on if there has been another gap meanwhile."""
-        await tx.run("DELETE FROM sweeps WHERE session = $1 AND gap = $2", session, gap)

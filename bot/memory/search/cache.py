@@ -74,13 +74,14 @@ class ChannelIndexes:
     async def _updated(self, key: str, pools: Sequence[str]) -> ChannelIndex | None:
         held = self._held.get(key) or _Held({}, ChannelIndex())
         # Pools out of this reach are updated too, so that new messages come in the order of their ids.
-        update = Update(held.index, {**dict.fromkeys(pools, Cursor()), **held.cursors})
+        update, level = Update(held.index, {**dict.fromkeys(pools, Cursor()), **held.cursors}), True
         while update.behind:
             # Mostly the first answer has all that is new, so the rest is counted only after it.
             if update.work and update.work + await self._search.backlog(update.behind, LONG_LOAD) >= LONG_LOAD:
                 self._loading[key] = self.loads.spawn("Loading a history for recall", self._load(key, update))
                 return None
-            await update.take(await self._search.changes(update.cursors, self._model))
+            await update.take(await self._search.changes(update.cursors, self._model, level=level))
+            level = False
         return await self._hold(key, update)
 
     async def _load(self, key: str, update: Update) -> None:

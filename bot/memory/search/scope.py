@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -100,7 +101,8 @@ def scopes_of(
 
 
 def weigh_terms(query: Query, scopes: Sequence[Scope], channels: Mapping[str, str]) -> list[Term]:
-    titles = {pool: terms(name.replace("_", " ")) for pool, name in channels.items()}
+    wanted, titles = query.terms.keys() - query.carried, zip(channels, map(_title, channels.values()), strict=True)
+    titled = {pool: title for pool, title in titles if not wanted.isdisjoint(title)}
     total = sum(scope.index.count for scope in scopes)
     found = []
     for term, weight in query.terms.items():
@@ -110,12 +112,19 @@ def weigh_terms(query: Query, scopes: Sequence[Scope], channels: Mapping[str, st
         count = min(held + written, total)
         # The floor keeps a short history's terms comparable with a long one's.
         rarity = math.log(1 + (max(total, 200) - count + 0.5) / (count + 0.5))
-        pools = tuple(pool for pool, title in titles.items() if term in title and term not in query.carried)
+        pools = tuple(pool for pool, title in titled.items() if term in title and term in wanted)
         found.append(Term(term, weight * rarity, members, bool(written > held / 2), pools))
     return found
 
 
+@lru_cache(4096)
+def _title(name: str) -> tuple[str, ...]:
+    return tuple(terms(name.replace("_", " ")))
+
+
 def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, ...]:
+    if not (capitalised or any(term in scope.index.authors.by_term for scope in scopes)):
+        return ()
     # An app's name is mostly made of common words, and "Sam" may stand for Samantha. Both need a capital.
     for apps, shortened in [(False, False), (True, False), (True, len(term) >= 3)][: 3 if capitalised else 1]:
         members = list[str]()

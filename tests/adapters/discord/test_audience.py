@@ -7,7 +7,7 @@ from collections import Counter
 import discord
 import pytest
 
-from adapters.discord.audience import audiences
+from adapters.discord.audience import Audiences
 from bot.domain.audience import may_feed
 from bot.domain.places import Place
 
@@ -39,6 +39,9 @@ def build(roles, channels, bot=ADMIN):
         "channels": [{"id": number, **common, **fields} for number, fields in zip(CHANNELS, channels, strict=False)],
     }  # fmt: skip
     return discord.Guild(data=data, state=state)
+
+
+audiences = Audiences().of  # All tests share it, so nothing that it keeps of one guild may pass for another's.
 
 
 def feeds(guild, source, target):
@@ -121,7 +124,31 @@ def test_channels_with_the_same_overwrites_are_worked_out_once_and_keep_what_is_
     monkeypatch.setattr(discord.TextChannel, "permissions_for", lambda *pair: asked.append(1) or permissions_for(*pair))
     found = audiences(guild, Place(here), others)
     assert [found[other].name for other in others if may_feed(found[other], found[here])] == ["c", "last"]
-    assert len(asked) == 2
+    assert audiences(guild, Place(others[0]), [here, *others])[here] == found[here]
+    assert len(asked) == 1
+
+
+def role(number, granted):
+    return {"id": number, "name": "r", "permissions": granted}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda guild, source, data: source._update(guild, data | STAFF),
+        lambda guild, source, data: source._update(guild, data | {"nsfw": True}),
+        lambda guild, source, data: guild._remove_channel(source),
+        lambda guild, source, data: guild.get_role(GUILD)._update(role(GUILD, VIEW)),
+        lambda guild, source, data: guild.get_role(BOT_ROLE)._update(role(BOT_ROLE, 0)),
+        lambda guild, source, data: guild.me._update(member(BOT, [])),
+    ],
+    ids=["overwrites", "age limit", "deleted", "a role's rights", "the bot's rights", "the bot's roles"],
+)
+def test_a_change_of_permissions_counts_at_once_although_no_event_told_of_it(change):
+    guild = build({GUILD: VIEW | HISTORY, 11: 0}, [HIDDEN_FROM_BOT, PUBLIC])
+    assert feeds(guild, *CHANNELS[:2])
+    change(guild, guild.get_channel(CHANNELS[0]), {"name": "c", "type": 0, "position": 0} | HIDDEN_FROM_BOT)
+    assert not feeds(guild, *CHANNELS[:2])
 
 
 def test_a_voice_channel_needs_connect_although_a_text_channel_has_the_same_overwrites():
