@@ -16,6 +16,7 @@ from bot.settings.policy import CAPPED, SETTINGS, Setting
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by docs/generate.py from the code. Do not edit."
+CEILINGS = [f"BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}" for name in CAPPED]
 _BY_MACHINE = ("cache", "database")  # their defaults are in the user's own folders
 
 
@@ -66,15 +67,14 @@ def configuration() -> str:
 The operator sets variables, and each server's admins choose settings within them.
 
 ## Variables
-They are read from the environment, then from `.env` in the working folder; [.env.example](../.env.example) lists them.
-An empty value counts as unset; in the environment, it also hides the value in `.env`. A bad value stops the command
-with one message and exit status 2.
-A misspelt name is ignored, and `doctor` and the log name the one that was probably meant. A wrong name after
-`BACKSCROLL_DEFAULT_` or `BACKSCROLL_MAX_` is refused, since ignoring it could cost money or privacy.
+They are read from the environment, and then from `.env` in the working folder. `backscroll setup` writes the few that
+you need, and [.env.example](../.env.example) lists them all. An empty value counts as unset, and in the environment it
+also hides the value in `.env`.
+
+A bad value stops the command. A misspelt name is ignored with a warning, but one after `BACKSCROLL_DEFAULT_` or
+`BACKSCROLL_MAX_` is refused, since ignoring it could cost money or privacy.
 
 {table(["variable", "default", "values", "meaning"], variables)}
-
-[Models](models.md) says how to point at a model server, and [Operations](operations.md) covers keys and health checks.
 
 ## Settings
 An admin changes one with `/memory set <setting> <value> [server|channel]`. A channel's value beats the server's, which
@@ -86,7 +86,7 @@ beats the operator's default. Threads inherit their channel's.
 `BACKSCROLL_DEFAULT_<SETTING>` sets a default, in upper case with `_` for `-`: `BACKSCROLL_DEFAULT_MEMBER_RATE=off`.
 A setting that takes mentions, or is for one channel only, has no such variable.
 
-`BACKSCROLL_MAX_<SETTING>` sets a ceiling that no admin can pass, for {", ".join(map(code, CAPPED))}.
+These set ceilings that no admin can pass: {", ".join(map(code, CEILINGS))}.
 In a Discord DM, where anyone is admin, the operator's defaults for all of these but `k` are ceilings too.
 
 ## Limits
@@ -120,33 +120,21 @@ def commands() -> str:
 # Commands
 
 ## In chat
-These work on Discord, on Slack and in `backscroll chat`. Slack has no slash commands in threads, so a mention with
-`!` for `/`, as in `@bot !memory show`, works everywhere. Commands never enter the history.
+These work on Discord, on Slack and in `backscroll chat`. You can also mention the bot and write `!` for `/`, as in
+`@Backscroll !memory show`, which is the only way in a Slack thread. `/memory help NAME` explains a command or a setting.
 
 {table(["command", "who", "effect"], chat)}
 
-An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. So is the person in a
-Discord DM or at the terminal. On Slack, a member may wipe their own DM. Staff are the admins, Discord members with
-Manage Messages, and those whom the setting `staff` names. They may `forget` anybody's message.
-[Knowledge](knowledge.md) says what their word does. In the terminal, write a member as `@id`.
+An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. The person in a
+Discord DM or at the terminal is an admin too, and on Slack a member may wipe their own DM.
+[Staff](knowledge.md#who-is-staff) may `forget` anybody's message. In the terminal, write a member as `@id`.
 
-Without a scope, a setting applies to the server (`digest` to this channel), and `learn` to this channel. `wipe` takes
+Without a scope, a [setting](configuration.md#settings) applies to the server, and `learn` to this channel. `wipe` takes
 this thread, or this channel without its threads; as a slash command on Slack, it takes the threads too.
 
 Until they are confirmed, `learn`, `wipe` and `forget-me` only say what they would do. So do `set` and `unset` where a
-shorter `retention` would erase something. When `learn` has finished, the bot says so once, where it was run.
-
-`show` tells a member what is stored here and how to get out, and lists the notes. An admin also sees the settings,
-faults and the progress of `learn`. `why` counts every source, and lists as many as fit one message, cited ones first.
-`audit` gives the author and date of what was forgotten, never its words. It names the channels that the admin can read.
-
-[Configuration](configuration.md#settings) lists the settings. If a persona or template ends in `server`, `channel` or
-`confirm`, put all of it in quotes.
-
-## Follow-ups
-In a thread where the bot has answered you, it answers your later messages without a mention. Once somebody else joins
-in, it leaves the thread to them until it is mentioned again. It also stays quiet if you mention or reply to somebody
-else, or address one of the thread's writers by name ("Tom, can you look?"). `mute` stops follow-ups.
+shorter `retention` would erase something. If a persona or template ends in `server`, `channel` or `confirm`, put all
+of it in quotes.
 
 ## On the command line
 Write `backscroll` and then one of these. Results go to stdout; logs and progress go to stderr.
@@ -155,6 +143,8 @@ Write `backscroll` and then one of these. Results go to stdout; logs and progres
 {table(["command", "effect"], _command_line())}
 
 The exit status is 0 for success, 2 for bad usage, settings or input, 130 for an interruption, and 1 for anything else.
+
+`backscroll export` shows the id of each stored session. On Discord, Developer Mode adds **Copy ID** to the menus.
 
 | session | its `ID` |
 | --- | --- |
@@ -177,7 +167,7 @@ def env_example() -> str:
         for s in SETTINGS.values()
         if s.has_variable
     ]
-    ceilings = [f"#BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}=" for name in CAPPED]
+    ceilings = [f"#{name}=" for name in CEILINGS]
     blocks.append("\n".join(["# defaults for the admins' settings; see docs/configuration.md", *defaults]))
     blocks.append("\n".join(["# ceilings that no admin can pass", *ceilings]))
     return "\n\n".join(blocks) + "\n"

@@ -54,3 +54,20 @@ def test_no_modules_import_each_other_in_a_circle():
         packages = {name.rpartition(".")[0] or name for name in imported}
         imported |= {package for package in packages if not f"{module}.".startswith(f"{package}.")}
     assert set(TopologicalSorter(imports).static_order()) > {"bot.core"}  # a circle is raised, with its modules
+
+
+def test_every_link_within_the_manual_leads_to_a_file_and_its_heading():
+    def prose(page: Path) -> str:
+        return re.sub(r"(?s)```.*?```", "", page.read_text("utf-8"))
+
+    def anchors(page: Path) -> set[str]:
+        headings = re.findall(r"(?m)^#+ (.+)", prose(page))
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken

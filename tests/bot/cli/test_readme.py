@@ -1,4 +1,4 @@
-"""The README's example is what the bot posts."""
+"""What the README and the guide to a help channel quote is what the bot posts."""
 
 import re
 
@@ -6,43 +6,56 @@ import pytest
 
 from docs.generate import ROOT
 from tests.fakes.driver import DAY
-from tests.fakes.fake_discord import user_json
 from tests.fakes.fake_openai import MARK, Script
+from tests.fakes.fake_site import FakeSite, page
 from tests.fakes.world import shown
 
 
 def shape(line: str) -> str:
-    """Without ids and the time, which differ from run to run."""
-    return re.sub(r"\d{15,}|\d{4}-\d\d-\d\d \d\d:\d\d", "", MARK.sub("", line)).strip()
+    """Leaves out what differs from run to run: addresses, dates and the bot's own wait."""
+    line = re.sub(r"\[(\[\d+\]|[^][]+)\]\(\S+?\)", r"\1", MARK.sub("", line))
+    return re.sub(r"`http\S+`|\d{4}-\d\d-\d\d|\d+ s$", "", line.removesuffix("<br>")).strip()
 
 
 @pytest.mark.only("discord")
-async def test_the_example_shows_the_lines_that_the_bot_posts(chat):
-    platform, general, ada, mina, joon = chat.platform, chat.general, chat.ada, chat.mina, chat.joon
-    port = platform.past(platform.channel("ops"), joon, "The staging database is on port 6543 now.", 75 * DAY)
-    platform.past(general, mina, "I'm off for a few days.", 3 * DAY)
-    mention = {"mentions": [user_json(mina)]}
-    platform.past(general, ada, f"<@{mina.id}> could you review the changelog by Thursday?", 2 * DAY, wire=mention)
-    bug = platform.thread(platform.past(general, joon, "The release candidate has a login bug.", DAY))
-    decision = platform.past(bug, ada, "Then the release moves to Friday.", DAY - 600)
+async def test_the_manual_quotes_the_lines_that_the_bot_posts(chat):
+    platform, ada, joon = chat.platform, chat.ada, chat.joon
+    desk, staff, sol = platform.channel("help"), platform.channel("staff", readers=[ada]), platform.member("Sol")
+    for age, asker in ((5 * DAY, chat.mina), (4 * DAY, sol)):
+        asked = platform.past(desk, asker, "How do I import my iPhone photos?", age)
+        platform.past(platform.thread(asked), joon, "Plug it in, then use File > Import from device.", age - 1500)
+    platform.past(desk, platform.member("Tom"), "Can I import my iPhone photos?", 3 * DAY)
+    platform.past(chat.general, joon, "The free plan holds 5 GB of photos.", 40 * DAY)
     chat.model.scripts += [
-        Script("Port 6543. Joon moved it there in October [1]."),
-        Script(
-            "- Ada asks you to review the changelog by Thursday [1].\n- A login bug moved the release to Friday [3]."
-        ),
+        Script("Open Settings, choose Backups and press Restore [1]."),
+        Script("The free plan holds 5 GB [1]."),
     ]
-    await chat.start()
-    await chat.learn(general, scope="server")
-    answer = await chat.ask(general, "which port is the staging database on?", by=ada)
-    await chat.settle()
-    platform.command(general, mina, "catch-up", {})
-    await chat.until(lambda: platform.link(decision) in shown(platform.posts), "the catch-up")
-    assert platform.link(port) in answer.post.text and platform.posts[-1].only_for is mina
+    chat.model.background_script = Script('{"names": ["Importing from an iPhone"]}')
+    async with FakeSite() as site:
+        site.pages = {
+            "/": page("Manual", {"Welcome": "This is a photo library."}, ("backups.html", "sync.html")),
+            "/backups.html": page("Backups", {"Restoring": "To restore a backup, open Settings and press Restore."}),
+            "/sync.html": page("Sync", {"Ports": "Sync uses port 7420."}),
+        }
+        chat.bot.environment |= site.environment()
+        await chat.start()
+        await chat.command(desk, "learn", scope="server")
+        await chat.learn(desk, scope="server")
+        await chat.knowledge(desk, "add", text=f"{site.url}/")
+        await chat.until(lambda: "I have read source" in shown(platform.posts), "the documents")
+    await chat.command(desk, "set", setting="staff-channel", value=f"<#{staff.id}>")
+    await chat.command(desk, "set", setting="auto-answer", value="review", scope="channel")
+    chat.say(desk, "How do I restore a backup?", mention=None)
+    await chat.press(await chat.offered("post"), "post", by=ada)
+    await chat.offered("solved")
+    await chat.command(desk, "set", setting="hand-off", value=f"<@&{platform.role('Helpers', [joon])}>")
+    wrong = await chat.ask(desk, "How much does the free plan hold?", by=sol)
+    await chat.menu(wrong.post, "Correct this answer", text="The free plan has held 10 GB since December.")
+    await chat.command(desk, "set", setting="auto-answer", value="on", scope="channel")
+    await chat.knowledge(desk, "report")
+    await chat.until(lambda: "What to write next" in shown(platform.posts), "the report")
 
-    example = (ROOT / "README.md").read_text().partition("\n## ")[0].splitlines()
-    quoted = [
-        shape(line.removeprefix("> >").removesuffix("<br>").removesuffix("…"))
-        for line in example
-        if line.startswith("> >")
-    ]
-    assert quoted and set(quoted) <= set(map(shape, shown(platform.posts).splitlines()))
+    posted = {shape(line) for post in platform.posts for text in post.drafts for line in text.splitlines()}
+    for name in ("README.md", "docs/guide-help-channel.md"):
+        quoted = set(map(shape, re.findall(r"(?m)^> > (.+)", (ROOT / name).read_text("utf-8"))))
+        assert quoted and not quoted - posted
