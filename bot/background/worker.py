@@ -33,22 +33,31 @@ class Queue:
     a_server: int = 8  # steps at once for one server
     documents: bool | None = None  # True takes only the jobs of documents, and False only the others.
 
+    def takes(self, kind: str, of_documents: bool) -> bool:
+        return kind in self.kinds and self.documents in (None, of_documents)
+
 
 async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
     tasks = Tasks()
     calls = 1 if core.config.embedded else _AT_ONCE
     # Chat has a place of its own, so that its vectors never wait for a manual's.
     vectors = (Queue(["vectors"], 1, documents=documents) for documents in (False, True))
+    queues = [(queue, Counter[str]()) for queue in (Queue(["summary", "facts"], calls), *vectors, *more)]
+
+    async def start_all() -> None:
+        """One read says which queues have work, since a claim is a write, and most would find nothing."""
+        due = await core.store.jobs.due(core.clock())
+        for queue, running in queues:
+            count = sum(jobs for kind, documents, jobs in due if queue.takes(kind, documents))
+            await _start_due(core, tasks, queue, only_server, running, count)
+
     try:
-        async with asyncio.TaskGroup() as group:
-            for queue in (Queue(["summary", "facts"], calls), *vectors, *more):
-                start = partial(_start_due, core, tasks, queue, only_server, Counter[str]())
-                group.create_task(core.work_due.repeat("Background work", start, 1))
+        await core.work_due.repeat("Background work", start_all, 1)
     finally:
         await tasks.stop()
 
 
-async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, running: Counter[str]) -> None:
+async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, running: Counter[str], due: int) -> None:
     async def run(claim: Claim) -> None:
         try:
             await run_step(core, claim, step=queue.step)
@@ -58,7 +67,7 @@ async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, r
                 del running[claim.server]
             core.work_due.set()
 
-    while running.total() < queue.most:
+    for _ in range(min(due, queue.most - running.total())):
         now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
         busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
         busy += await queue.elsewhere() if queue.elsewhere else []

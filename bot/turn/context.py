@@ -133,6 +133,7 @@ class OpenTurn:
     place: Place
     origin: Origin
     state: SessionState = field(init=False)
+    policy: Policy = field(init=False)
     request: Message | None = None
     reply: Message | None = None  # An earlier try stored this, and may not have posted it.
     question: Question | None = None  # This is kept for an attempt with a shorter prompt.
@@ -142,6 +143,8 @@ class OpenTurn:
 
     def load(self, state: SessionState, request: Message | None, reply: Message | None = None) -> None:
         self.state, self.place, self.request, self.reply, self.question = state, state.place, request, reply, None
+        stored = (*state.settings.here, *self.origin.overrides.items())
+        self.policy = self.core.config.rules.policy(self.place, stored, self.core.own_name(self.place))
 
     @property
     def core(self) -> Core:
@@ -150,11 +153,6 @@ class OpenTurn:
     @property
     def asker(self) -> str:
         return self.request.author_id if self.request else ""
-
-    @property
-    def policy(self) -> Policy:
-        stored = (*self.state.settings.here, *self.origin.overrides.items())
-        return self.core.config.rules.policy(self.place, stored, self.core.own_name(self.place))
 
     async def reader(self, state: SessionState, policy: Policy, *, named: bool = False) -> Reader:
         reader = await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)

@@ -52,8 +52,8 @@ Work = Callable[[Tx], Coroutine[Any, Any, T]]
 class Database(Protocol):
     dialect: Dialect
 
-    async def read(self, work: Work[T]) -> T:
-        """Runs on one snapshot. Raises StorageError."""
+    async def read(self, work: Work[T], *, brief: bool = False) -> T:
+        """Runs on one snapshot. Work that is `brief` may run on the event loop. Raises StorageError."""
 
     async def write(self, work: Work[T]) -> T:
         """Returns once the change is durable. On any error nothing changes. Raises StorageError."""
@@ -86,6 +86,16 @@ def reads(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any,
     @wraps(method)
     def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
         return self.database.read(lambda tx: method(self, tx, *args, **kwargs))
+
+    return call
+
+
+def reads_briefly(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+    """This is for a query that looks up a few rows by an index, however large the database is."""
+
+    @wraps(method)
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
+        return self.database.read(lambda tx: method(self, tx, *args, **kwargs), brief=True)
 
     return call
 

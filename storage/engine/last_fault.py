@@ -28,8 +28,8 @@ class Watched:
     def fault(self) -> str:
         return self._too_new or (self._fault if self._clock() - self._failed_at < RECENT else "")
 
-    async def read(self, work: Work[T]) -> T:
-        return await self._watching(self._database.read(work))
+    async def read(self, work: Work[T], *, brief: bool = False) -> T:
+        return await self._watching(self._database.read(work, brief=brief))
 
     async def write(self, work: Work[T]) -> T:
         if self._too_new:

@@ -7,6 +7,7 @@ from bot.domain.records import Claim, JobsDue
 from storage.engine.database import Tables, Tx, as_method, reads, writes
 
 _SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
+_OF_DOCUMENTS = f"session LIKE '%{KNOWLEDGE}{DOCUMENTS}%'"
 
 
 async def wake(tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
@@ -22,13 +23,19 @@ async def wake(tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
 class Jobs(Tables):
     wake = writes(as_method(wake))
 
+    @reads
+    async def due(self, tx: Tx, now: float) -> list[tuple[str, bool, int]]:
+        """Counts the jobs that wait for a worker, by their kind and by whether they are of documents."""
+        sql = f"SELECT kind, {_OF_DOCUMENTS}, count(*) FROM jobs WHERE due <= $1 AND leased <= $1 GROUP BY 1, 2"
+        return await tx.rows(sql, now)
+
     @writes
     async def claim(
         self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str],
         documents: bool | None = None,
     ) -> Claim | None:  # fmt: skip
         """Leases the oldest job outside the servers in `avoid`. `only` narrows it to one server or session."""
-        of = "" if documents is None else f"AND session {'' if documents else 'NOT'} LIKE '%{KNOWLEDGE}{DOCUMENTS}%'"
+        of = "" if documents is None else f"AND {'' if documents else 'NOT'} {_OF_DOCUMENTS}"
         found = await tx.rows(
             "SELECT session, kind, server, wakes, failures FROM jobs "
             "WHERE due <= $1 AND leased <= $2 AND kind IN [$3] AND $4 IN ('', server, session) "

@@ -2,7 +2,7 @@
 
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Settings
-from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
+from storage.engine.database import Tables, Tx, as_method, reads, reads_briefly, writes_to_server
 from storage.tables import ledger, servers
 
 
@@ -20,7 +20,7 @@ async def settings_at(tx: Tx, place: Place) -> Settings:
 
 
 class StoredSettings(Tables):
-    at = reads(as_method(settings_at))
+    at = reads_briefly(as_method(settings_at))
 
     @reads
     async def values(self, tx: Tx, server: str, name: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from bot.domain.messages import Count, Incoming, Message, Said
 from bot.domain.places import Place
 from bot.domain.records import CallUsage, JobsDue
 from bot.domain.turns import DIGEST, REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
-from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
+from storage.engine.database import Tables, Tx, as_method, reads, reads_briefly, writes, writes_to_server
 from storage.erasure import eraser
 from storage.tables import (
     edits_and_wipes,
@@ -25,6 +25,7 @@ from storage.tables import (
 from storage.tables.rows import PLACE
 from storage.tables.settings import settings_at
 
+_FEW = 500  # So many rows are looked up in about a millisecond.
 # One query serves all of these, so that a server pays nothing for those that it does not use.
 # A pool of documents is not read while one of its sources is being erased, which can take some seconds.
 _OF_SERVER = """
@@ -155,12 +156,14 @@ async def _claim(tx: Tx, place: Place, said: Said) -> float | None:
 
 
 class Turns(Tables):
-    speaker = reads(as_method(speakers.label))
-    unchanged = reads(as_method(unchanged))
-    session_state = reads(as_method(_session_state))
-    next = reads(as_method(_next))
+    speaker = reads_briefly(as_method(speakers.label))
+    session_state = reads_briefly(as_method(_session_state))
+    next = reads_briefly(as_method(_next))
 
-    @reads
+    async def unchanged(self, state: SessionState, ids: Sequence[int], summarised: bool) -> bool:
+        return await self.database.read(lambda tx: unchanged(tx, state, ids, summarised), brief=len(ids) <= _FEW)
+
+    @reads_briefly
     async def intake_state(self, tx: Tx, place: Place, author_id: str) -> IntakeState:
         place = await sessions.locate(tx, place)
         sql = (

@@ -141,7 +141,7 @@ class Postgres:
             if tx.connection and await tx.connection.execute("COMMIT") != "COMMIT":
                 raise RuntimeError("a transaction went on after one of its statements had failed")
 
-    async def read(self, work: Work[T]) -> T:
+    async def read(self, work: Work[T], *, brief: bool = False) -> T:
         async with self.transaction(READ) as tx:
             return await work(tx)
 

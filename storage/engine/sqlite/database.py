@@ -101,17 +101,34 @@ class _Connection(aiosqlite.Connection):
     """Switching to aiosqlite's thread costs more than a query, so each call there runs a whole transaction."""
 
     met_damage = False
+    _begun = _ended = 0  # The event loop counts the calls that begin, and the thread those that end.
+
+    @property
+    def is_free(self) -> bool:
+        """The thread counts for itself, since it goes on with a call whose caller was cancelled."""
+        return self._begun == self._ended and not self.met_damage
 
     async def call(self, function: Callable[[SqliteTx], T]) -> T:
+        self._begun += 1
         result: T = await self._execute(self._run, function)  # type: ignore[no-untyped-call]
         return result
 
-    def _run(self, function: Callable[[SqliteTx], T]) -> T:
-        if self.met_damage:  # SQLite keeps a bad page in its cache, and SQLCipher reads no other page after it.
-            with suppress(BackscrollError):
-                old, self._connection, self.met_damage = self._conn, self._connector(), False
-                old.close()
+    def call_here(self, function: Callable[[SqliteTx], T]) -> T:
         return function(SqliteTx(self._conn))
+
+    def _run(self, function: Callable[[SqliteTx], T]) -> T:
+        try:
+            if self.met_damage:  # SQLite keeps a bad page in its cache, and SQLCipher reads no other page after it.
+                with suppress(BackscrollError):
+                    old, self._connection, self.met_damage = self._conn, self._connector(), False
+                    old.close()
+            return self.call_here(function)
+        finally:
+            self._ended += 1
+
+    async def close(self) -> None:
+        self._begun += 1  # It is never free again.
+        await super().close()
 
     @classmethod
     async def open(cls, path: str, key: str, *, reader: bool = False) -> Self:
@@ -144,7 +161,7 @@ class Sqlite:
         self._writes: deque[_Write] = deque()
         self._held: set[str] = set()
         self._idle: list[_Connection] = []
-        self._readers = asyncio.Semaphore(READERS)
+        self._readers, self._reading = asyncio.Semaphore(READERS), 0
         self._journalled: Any = None  # This connection has the journal attached.
         self._write_failed = self._sample_owed = False
         self._sample_due = time.monotonic() + _SAMPLE_SECONDS
@@ -194,7 +211,7 @@ class Sqlite:
         connection.met_damage |= self.path != MEMORY and is_damage(error)
         return explain(error, self.path)
 
-    async def read(self, work: Work[T]) -> T:
+    async def read(self, work: Work[T], *, brief: bool = False) -> T:
         def on_snapshot(tx: SqliteTx) -> T:
             tx.connection.execute("BEGIN")
             try:
@@ -202,13 +219,23 @@ class Sqlite:
             finally:
                 tx.connection.rollback()
 
+        if brief:
+            await asyncio.sleep(0)  # Other tasks get their turn, as they do at any other read.
+            # The writer's cache outlasts its commits. Beside a busy thread, each row would wait for the GIL.
+            if self._writer.is_free and not self._reading:
+                try:
+                    return self._writer.call_here(on_snapshot)
+                except sqlcipher3.Error as error:
+                    raise self._explain(self._writer, error) from None
         if self.path == MEMORY:
             return await self._call(self._writer, on_snapshot)
         async with self._readers:
             reader = self._idle.pop() if self._idle else await _Connection.open(self.path, self._key, reader=True)
+            self._reading += 1
             try:
                 return await self._call(reader, on_snapshot)
             finally:
+                self._reading -= 1
                 self._idle.append(reader)
 
     async def write(self, work: Work[T]) -> T:

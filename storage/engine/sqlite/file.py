@@ -147,7 +147,9 @@ def connect_unlocked(path: Path, key: str, *, untouched: bool = False) -> Any:
 def _open(uri: str, path: str, key: str) -> Any:
     connection = None
     try:
-        connection = _Connection(uri, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256, uri=True)
+        connection = _Connection(
+            uri, timeout=BUSY_SECONDS, isolation_level=None, cached_statements=256, uri=True, check_same_thread=False
+        )
         connection.execute("PRAGMA cipher_log_level = NONE")
         if key:  # A PRAGMA takes no parameters.
             connection.execute("PRAGMA key = '" + key.replace("'", "''") + "'")
