@@ -17,6 +17,7 @@ from bot.settings.policy import CAPPED, SETTINGS, Setting
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by docs/generate.py from the code. Do not edit."
 CEILINGS = [f"BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}" for name in CAPPED]
+_UNITS = {"bytes": ((10**9, "GB"), (10**6, "MB"), (1000, "KB")), "seconds": ((3600, "hours"), (60, "minutes"))}
 _BY_MACHINE = ("cache", "database")  # their defaults are in the user's own folders
 
 
@@ -44,15 +45,19 @@ def scope_of(setting: Setting) -> str:
     return " For the whole server only." * setting.server_only + " For one channel only." * setting.channel_only
 
 
+def amount(name: str, value: int) -> str:
+    """Spells a limit in the largest unit that divides it. The last word of its name says what it counts."""
+    kind = name.rpartition("_")[2].lower()
+    for size, unit in _UNITS.get(kind, ()):
+        if value > size and value % size == 0:
+            return f"{value // size:,} {unit}"
+    return f"{value:,} {kind}" if kind in (*_UNITS, "characters", "tokens") else f"{value:,}"
+
+
 def stated_limits() -> list[tuple[str, str]]:
     source = Path(limits.__file__).read_text("utf-8")
     meanings = dict(re.findall(r"^(\w+) = .*?  # (.+)$", source, re.MULTILINE))
-    units = {"BYTES": " bytes", "CHARACTERS": " characters", "SECONDS": " seconds", "TOKENS": " tokens"}
-    return [
-        (f"{value:,}{units.get(name.rpartition('_')[2], '')}", meanings[name])
-        for name, value in vars(limits).items()
-        if name.isupper()
-    ]
+    return [(amount(name, value), meanings[name]) for name, value in vars(limits).items() if name.isupper()]
 
 
 def configuration() -> str:
@@ -90,7 +95,10 @@ These set ceilings that no admin can pass: {", ".join(map(code, CEILINGS))}.
 In a Discord DM, where anyone is admin, the operator's defaults for all of these but `k` are ceilings too.
 
 ## Limits
-{table(["limit", "on"], stated_limits())}
+A stranger's server is one that is [not the operator's own](operations.md#spending).
+Its limits hold in a Discord DM too.
+
+{table(["limit", "applies to"], stated_limits())}
 """
 
 
@@ -121,7 +129,8 @@ def commands() -> str:
 
 ## In chat
 These work on Discord, on Slack and in `backscroll chat`. You can also mention the bot and write `!` for `/`, as in
-`@Backscroll !memory show`, which is the only way in a Slack thread. `/memory help NAME` explains a command or a setting.
+`@Backscroll !memory show`, which is the only way in a Slack thread.
+`/memory help NAME` explains a command or a setting.
 
 {table(["command", "who", "effect"], chat)}
 
