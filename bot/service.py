@@ -15,7 +15,7 @@ from bot.commands.dispatch import dispatch
 from bot.concurrency.retry import pauses, retry
 from bot.concurrency.tasks import Tasks, report
 from bot.core import Core
-from bot.desk import outbox, ratings, weekly
+from bot.desk import greeting, outbox, ratings, weekly
 from bot.desk.kinds import KINDS
 from bot.documents import job as documents
 from bot.domain import notices
@@ -164,11 +164,8 @@ class Service:
         await self._apply_or_postpone(partial(self.core.store.servers.mark_present, [server]))
         await self._apply_or_postpone(partial(self.gaps.joined, server))
 
-    async def invited(self, place: Place) -> str | None:
-        core = self.core
-        if not (core.config.allows(place) and (await core.policy_at(place)).respond):
-            return None
-        return notices.GREETING if await core.store.servers.mark_greeted(place.server, core.clock()) else None
+    async def invited(self, place: Place) -> None:
+        await self._apply_or_postpone(partial(greeting.owe, self.core, place))
 
     async def connected(self, platform: str, servers: Collection[str]) -> None:
         await self._apply_or_postpone(partial(self._update_servers, platform, frozenset(servers)))

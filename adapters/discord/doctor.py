@@ -14,6 +14,7 @@ from bot.domain.ports import Check
 from bot.domain.text.strings import counted, printable
 from bot.settings.environment import Config
 
+NO_SERVER = "the bot is in no server"
 _TIMEOUT_SECONDS = 10
 
 
@@ -56,7 +57,7 @@ async def _servers(client: discord.Client, config: Config) -> tuple[bool, str]:
     invite = invite_link(str(client.application_id))
     served = [guild for guild in guilds if not config.allowed_servers or str(guild["id"]) in config.allowed_servers]
     if not guilds:
-        return False, f"the bot is in no server; invite it: {invite}"
+        return False, f"{NO_SERVER}; invite it: {invite}"
     if not served and len(guilds) < 200:
         return False, "none of the bot's servers is in BACKSCROLL_ALLOWED_SERVERS; add their ids to it"
     faults, lacking = [], 0

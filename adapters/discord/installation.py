@@ -1,27 +1,20 @@
 """Tracks the guilds and channels that the bot is in, from raw payloads: discord.py's own events come late or never."""
 
 import asyncio
-import logging
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import discord
 
-from adapters.discord import answers
 from adapters.discord.api import Api
 from adapters.discord.connection import Handlers, Json, Work
 from adapters.discord.places import place_of, server_id, session_id
-from bot.domain.commands import Answer
-from bot.domain.errors import BackscrollError
 from bot.domain.places import Place
-from bot.domain.ports import Events, Invitations, Ownership
+from bot.domain.ports import NEWLY_INVITED, Events, Invitations, Ownership
 
-log = logging.getLogger(__name__)
-
-_RECENTLY = timedelta(hours=24)  # People often invite the bot before they first run it.
 _LOADING_SECONDS = 5  # Events wait no longer than this for the guilds of a new session to arrive.
 
 
@@ -80,7 +73,8 @@ class Guilds:
         if guild not in guilds:
             guilds.add(guild)
             return self._report_membership(guild, joined=True)
-        pending = self._pending.get(shard, set())
+        if (pending := self._pending.get(shard)) is None:  # The guild may have been in an outage since the start.
+            return self._greet(guild)
         pending.discard(guild)
         return None if pending else self._shard_loaded(shard)
 
@@ -135,10 +129,8 @@ class Guilds:
             await self._events.connected("discord", set(map(server_id, held)))
             await self._report_owned(held)
             self._reported.set()
-        for arrived in map(self._api.guild, held):
-            joined = arrived.me.joined_at if arrived and arrived.me else None
-            if joined and discord.utils.utcnow() - joined < _RECENTLY:
-                await self._greet(arrived)
+        for guild in held:
+            await self._greet(guild)
 
     async def _report_owned(self, guild_ids: Iterable[int]) -> None:
         """A guild that belongs to the application's owner, or to a member of its team, is the operator's."""
@@ -156,15 +148,14 @@ class Guilds:
             if joined:  # If the bot was here before, what it stored then must be checked.
                 await self._events.access_regained(server_id(guild), None)
         if joined:
-            await self._greet(self._api.guild(guild))
+            await self._greet(guild)
 
-    async def _greet(self, guild: discord.Guild | None) -> None:
-        if isinstance(self._events, Invitations) and guild and guild.me and (place := _place_for_greeting(guild)):
-            try:
-                if text := await self._events.invited(place):
-                    await answers.post(self._api, place, Answer(text))
-            except BackscrollError as error:
-                log.warning("The greeting in %s was not posted: %s", place.session, error)
+    async def _greet(self, guild_id: int) -> None:
+        guild = self._api.guild(guild_id)
+        if not (isinstance(self._events, Invitations) and guild and guild.me and (joined := guild.me.joined_at)):
+            return
+        if time.time() - joined.timestamp() < NEWLY_INVITED and (place := _place_for_greeting(guild)):
+            await self._events.invited(place)
 
 
 def _place_for_greeting(guild: discord.Guild) -> Place | None:

@@ -126,12 +126,6 @@ class Delivery:
         return status == 200
 
 
-async def announce(api: Api, place: Place, text: str) -> None:
-    """Posts for all to see, where no command gives a response URL."""
-    for part in await asyncio.to_thread(_parts, text):
-        await _post(api, place, part)
-
-
 async def _post(api: Api, place: Place, part: dict[str, Any]) -> None:
     await api.write("chat.postMessage", **address(place), **part, **_POST)
 

@@ -50,7 +50,7 @@ def _scopes(me: Identity) -> Check:
     missing = {scope: f"{scope} (to {purpose})" for scope, purpose in SCOPES.items() if me.lacks(scope)}
     if not missing:
         return Check("Slack scopes", True, f"all {len(SCOPES)} are granted")
-    advice = "paste the output of `backscroll setup slack` under App Manifest, and install the app again"
+    advice = "paste the output of `backscroll setup slack | cat` under App Manifest, and install the app again"
     if "reactions:read" in missing:  # A bot's token cannot read the manifest, and this scope came with the command.
         advice = (
             "an app from an older manifest also lacks the message shortcuts and /knowledge, "

@@ -1,14 +1,12 @@
 """Tells the core what Slack's events about messages and channels mean."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable
 from contextlib import suppress
 
 from cachetools import FIFOCache
 
 from adapters.slack import markup
-from adapters.slack.answers import announce
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.commands import Commands
 from adapters.slack.content import editable_parts
@@ -19,8 +17,6 @@ from adapters.slack.rights import GROUP_EVENTS, Rights
 from bot.domain.errors import PlatformError
 from bot.domain.messages import Reaction
 from bot.domain.ports import Events, Invitations, Reactions
-
-log = logging.getLogger(__name__)
 
 KINDS = (
     "message", "app_mention", "channel_deleted", "group_deleted", "channel_id_changed", "channel_left", "group_left",
@@ -102,11 +98,7 @@ class Translator:
         with suppress(PlatformError):  # A group DM's id looks like a channel's.
             if (await self._api.read("conversations.info", channel=channel, max_wait=2))["channel"].get("is_mpim"):
                 return
-        if text := await self._events.invited(place):
-            try:
-                await announce(self._api, place, text)
-            except PlatformError as error:
-                log.warning("No greeting in %s: %s", place.session, error)
+        await self._events.invited(place)
 
     async def _posted(self, me: Identity, channel: str, event: Json) -> Awaitable[None] | None:
         if (words := command_markup(me, channel, event)) is None:

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import time
 from itertools import repeat
 
 from adapters.slack.api import Api, Json
 from adapters.slack.inbox import Inbox
+from adapters.slack.places import place_at
 from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
-from bot.domain.ports import Events
+from bot.domain.ports import NEWLY_INVITED, Events, Invitations
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,24 @@ class Installation:
                 await self._events.connected("slack", [me.server])
 
         await self._inbox.run_in_order(me.team, report)
+        if self.has_access and isinstance(self._events, Invitations):
+            self._inbox.spawn(self._report_missed_invitation(self._events))
+
+    async def _report_missed_invitation(self, events: Invitations) -> None:
+        """Slack keeps no event for a bot that is not running. Its user's last change tells if it is newly installed."""
+        me = await self._api.identify()
+        try:
+            user = (await self._api.read("users.info", user=me.user))["user"]
+            if time.time() - (user.get("updated") or 0) >= NEWLY_INVITED:
+                return
+            kinds = "public_channel,private_channel"
+            channels = (await self._api.read("users.conversations", types=kinds, exclude_archived=True))["channels"]
+        except PlatformError as error:
+            log.warning("No greeting in %s for now: %s", me.server, error)
+            return
+        if own := [one for one in channels if not one.get("is_ext_shared")]:
+            first = min(own, key=lambda one: (bool(one.get("is_private")), not one.get("is_general")))
+            await events.invited(place_at(me.team, first["id"]))
 
     async def lost(self, event: Json) -> None:
         """Only an uninstall counts as a removal. A revoked bot token stops access; other revoked tokens are ignored."""

@@ -1,6 +1,7 @@
 """The Slack app's manifest, and the steps that lead from it to two tokens."""
 
 import json
+from urllib.parse import quote
 
 from adapters.forms import menus
 from bot.commands.spec import commands
@@ -47,6 +48,12 @@ STEPS = """\
 7. As an admin, run `/memory learn` there, so that it reads what was said before.
 
 Leave the app's distribution off. Slack lets a distributed app read only 15 messages of history a minute."""
+
+
+def creation_link() -> str:
+    """The link opens Slack's page for a new app, with the manifest filled in."""
+    compact = json.dumps(json.loads(manifest()), separators=(",", ":"))
+    return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"
 
 
 def _usage_hint(slash: str) -> str:

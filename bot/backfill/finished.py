@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from bot.core import Core
+from bot.desk.next_step import next_step
 from bot.domain import notices
 from bot.domain.errors import CannotPostError
 
@@ -13,6 +14,7 @@ async def tell_finished(core: Core, server: str) -> None:
         place, failed = notice.place, await core.store.backfills.progress(server)
         if core.config.allows(place):
             with suppress(CannotPostError):
-                text = notices.LEARNED_IN_PART if failed else notices.LEARNED
+                outcome = notices.LEARNED_IN_PART if failed else notices.LEARNED
+                text = "\n".join([outcome, *await next_step(core, place)])
                 await core.platforms[place.platform].sender.post(place, text, f"notice:{notice.started}", 1)
         await core.store.backfills.advance(notice, None)

@@ -25,6 +25,10 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def _on_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="backscroll",
@@ -73,7 +77,8 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("--json", action="store_true", help="print one JSON object")
     report.add_argument("--html", metavar="FILE", help="write a page that needs no other file")
     add("doctor", "check tokens, intents, scopes, model and database")
-    add("setup", "print how to create the app on a platform").add_argument("platform", choices=["discord", "slack"])
+    setup = add("setup", "ask for the tokens and write .env; in a pipe, print how to create the app on a platform")
+    setup.add_argument("platform", choices=["discord", "slack"], nargs="?" if _on_terminal() else None)
     backup = add("backup", "write a consistent copy of the database, even while the bot runs")
     backup.add_argument("file", metavar="FILE")
     add("restore", "put a backup in the database's place").add_argument("file", metavar="FILE")
@@ -120,6 +125,10 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
+        if arguments.command == "setup" and _on_terminal():  # It must start even if the settings are wrong.
+            from bot.cli import guided_setup
+
+            return guided_setup.main(arguments.platform)
         set_up_logging(config := load_config())
         for sentence in config.misspelt if arguments.command != "doctor" else ():  # `doctor` lists them itself.
             logging.getLogger(__name__).warning("%s", sentence)

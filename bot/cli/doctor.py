@@ -33,7 +33,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         "platforms": _platforms,
         "Discord": discord.check,
         "Slack": slack.check,
-        "database": _database,
+        "database": database,
         "encryption": _encryption,
         "spending": _spending,
         "model": models.check,
@@ -41,12 +41,11 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         "embeddings": _embeddings,
     }
     faults = warnings = 0
-    for task in [asyncio.create_task(_run_check(subject, probe, config)) for subject, probe in probes.items()]:
+    for task in [asyncio.create_task(run_check(subject, probe, config)) for subject, probe in probes.items()]:
         for check in await task:
             faults += not check.ok
             warnings += check.warning
-            mark = "FAULT" if not check.ok else "WARN " if check.warning else "ok   "
-            print(printable(f"{mark} {check.subject}: {check.detail}"), flush=True)
+            print(line(check), flush=True)
     warned = counted(warnings, "warning")
     if faults:
         print(f"{counted(faults, 'fault')} to mend" + (f", and {warned}." if warnings else "."))
@@ -55,7 +54,12 @@ async def main(_: argparse.Namespace, config: Config) -> int:
     return 1 if faults else 0
 
 
-async def _run_check(subject: str, probe: Probe, config: Config) -> list[Check]:
+def line(check: Check) -> str:
+    mark = "FAULT" if not check.ok else "WARN " if check.warning else "ok   "
+    return printable(f"{mark} {check.subject}: {check.detail}")
+
+
+async def run_check(subject: str, probe: Probe, config: Config) -> list[Check]:
     try:
         return await asyncio.wait_for(probe(config), _TIMEOUT_SECONDS)
     except TimeoutError:
@@ -73,11 +77,11 @@ async def _variables(config: Config) -> list[Check]:
 async def _platforms(config: Config) -> list[Check]:
     if config.discord_token or config.slack_bot_token or config.slack_app_token:
         return []
-    advice = "`chat` works without one; for `run`, see `backscroll setup discord` or `backscroll setup slack`"
+    advice = "`chat` works without one; for `run`, `backscroll setup` asks for them"
     return [Check("platforms", False, f"neither DISCORD_TOKEN nor Slack's two tokens are set. {advice}")]
 
 
-async def _database(config: Config) -> list[Check]:
+async def database(config: Config) -> list[Check]:
     if is_postgres(config.database):
         return await check_server(config.database, config.database_key)
     if path := sqlite_path(config.database):

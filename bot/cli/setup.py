@@ -1,4 +1,4 @@
-"""`backscroll setup`: how to create the app on a platform."""
+"""`backscroll setup` in a pipe: prints how to create the app on a platform."""
 
 import argparse
 import sys

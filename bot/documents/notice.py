@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from bot.concurrency.tasks import report
 from bot.core import Core
+from bot.desk.next_step import next_step
 from bot.domain.documents import Source
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place
@@ -40,12 +41,19 @@ async def tell_finished(core: Core, server: str) -> None:
             try:
                 with suppress(CannotPostError):
                     if core.config.allows(place):
-                        text = platform.sender.split(await _for_place(core, batch, place))[0]
+                        lines = [await _for_place(core, batch, place), *await _suggestion(core, batch, place)]
+                        text = platform.sender.split("\n".join(lines))[0]
                         await platform.sender.post(place, text, f"notice:source:{batch[0].id}:{batch[0].run}", 1)
             except PlatformError as error:
                 report(f"Posting a notice in {place.session}", error)
             else:
                 await core.store.documents.mark_told(batch)
+
+
+async def _suggestion(core: Core, batch: Sequence[Source], place: Place) -> list[str]:
+    """Only a server's first documents lead to a suggestion, so that it does not nag."""
+    read = {source.id for source in await core.store.documents.sources(place.server) if source.pages}
+    return await next_step(core, place) if read and read <= {source.id for source in batch} else []
 
 
 async def _for_place(core: Core, batch: Sequence[Source], place: Place) -> str:

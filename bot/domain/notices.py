@@ -31,10 +31,12 @@ TRUNCATED = "\n\n(The model stopped at its output limit.)"
 _WAY_OUT = "`/memory opt-out` keeps yours out, and `/memory forget-me` erases them."
 LISTENING = f"From now on I remember every message here, not only those addressed to me. {_WAY_OUT}"
 GREETING = (
-    "Hello! Mention me with a question, and I answer from what I remember. "
-    "An admin can run `/memory learn` to have me read what was said here before, and keep up from then on. "
+    "Hello! Mention me with a question, and I answer from what I remember.\n"
+    "An admin can press **Learn** to have me read what was said here before, and keep up from then on. "
+    "It first shows what I would read.\n"
     "`/memory help` lists the commands, and `/memory opt-out` keeps your messages out."
 )
+LEARN_BUTTON = Button("Learn", "learn server", "learn", "primary")
 
 
 def learning(whole_server: bool) -> str:

@@ -10,6 +10,7 @@ State = Literal["waiting", "sent", "dropped", "failed"]
 Outgoing = tuple[Place, Post]
 # These kinds of post call a person, tell staff about a reply, and offer a member to call a person.
 CALL, NOTE, OFFER = "help", "note", "offer"
+GREETING = "greeting"  # Its subject is the channel that it goes to.
 
 
 class Owed(NamedTuple):

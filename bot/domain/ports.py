@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+NEWLY_INVITED = 30 * 86_400  # People invite the bot up to so many seconds before they first run it.
 _CLOCK_DIFFERENCE = 600  # Our clock and a platform's may differ by so many seconds.
 _DIGEST_DELAY = 86_400  # No digest is posted later than this after it was due.
 
@@ -317,8 +318,8 @@ class Events(Protocol):
 class Invitations(Protocol):
     """Events adds this if it introduces the bot."""
 
-    async def invited(self, place: Place) -> str | None:
-        """The bot has just been added here. Returns what to post for all to see, unless the server has had that."""
+    async def invited(self, place: Place) -> None:
+        """The bot was added here within `NEWLY_INVITED`. A server gets one greeting, however often this is called."""
 
 
 @runtime_checkable

@@ -1,6 +1,5 @@
 """The operator's settings. No other module reads the environment."""
 
-import io
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -9,13 +8,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from dotenv.parser import parse_stream
 from platformdirs import user_cache_path, user_data_path
 
 from bot.domain.errors import InputError
 from bot.domain.places import Place
-from bot.domain.text.decoding import decode
-from bot.settings import parsers
+from bot.settings import env_file, parsers
 from bot.settings.budgets import BUDGET, Budget
 from bot.settings.parsers import (
     ADDRESS,
@@ -34,6 +31,7 @@ from bot.settings.policy import CAPPED, SETTINGS, Rules
 from bot.settings.prices import PRICE_LIST, Prices
 
 EMBEDDED = "embedded"  # the model's name when no server is set
+TOKENS = ("DISCORD_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "OPENAI_API_KEY")
 _PREFIX = "BACKSCROLL_"
 _OF_THE_TESTS = ("BACKSCROLL_BIN", "BACKSCROLL_TEST_")
 # Other bots use these names.
@@ -155,7 +153,7 @@ _CEILINGS = {f"BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}": SETTINGS[name
 
 
 def load_config() -> Config:
-    return parse_config({**_read_dotenv(Path(".env")), **os.environ})
+    return parse_config({**env_file.read(), **os.environ})
 
 
 def parse_config(environment: Mapping[str, str]) -> Config:
@@ -230,28 +228,6 @@ def _closest(name: str, known: Collection[str], cutoff: float) -> str | None:
 
 
 def _check_tokens(given: Mapping[str, str]) -> None:
-    for name in ("DISCORD_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "OPENAI_API_KEY"):
+    for name in TOKENS:
         if name in given and not re.fullmatch(r"[!-~]+", given[name]):
             raise InputError(f"{name} holds a space or a character that no token has; copy it again")
-
-
-def _read_dotenv(path: Path) -> dict[str, str]:
-    if not path.is_file():
-        return {}
-    try:
-        text = decode(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from None
-    if text is None:
-        raise InputError(f"{path} cannot be read: save it as UTF-8")
-    found = {}
-    for binding in parse_stream(io.StringIO(text, newline=None)):
-        if binding.error or (binding.key and binding.value is None):
-            original = binding.original.string
-            line = binding.original.line + original[: len(original) - len(original.lstrip())].count("\n")
-            raise InputError(f"{path}, line {line}: write NAME=value, and close any quotes")
-        if binding.key and binding.value is not None:
-            if "\ufffd" in binding.value:  # A key with one wrong letter is worse than none.
-                raise InputError(f"{path} has a letter in {binding.key} that cannot be read: save it as UTF-8")
-            found[binding.key] = binding.value
-    return found

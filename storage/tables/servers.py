@@ -2,7 +2,10 @@
 
 from collections.abc import Collection
 
+from bot.domain.outbox import GREETING
+from bot.domain.places import Place
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
+from storage.tables import outbox
 
 _BY_SERVER = (
     "settings", "usage", "audit", "jobs", "backfills", "choices", "wipes", "absences", "sweeps", "sessions", "servers",
@@ -36,7 +39,14 @@ async def mark_greeted(tx: Tx, server: str, now: float) -> bool:
 
 class Servers(Tables):
     mark_heard = writes(as_method(mark_heard))
-    mark_greeted = writes(as_method(mark_greeted))
+
+    @writes
+    async def owe_greeting(self, tx: Tx, place: Place, now: float) -> bool:
+        """A server is owed one greeting. One that certainly never went up gives way to this one."""
+        unsent = "DELETE FROM outbox WHERE server = $1 AND kind = $2 AND state IN ('failed', 'dropped') AND target = ''"
+        if not (await mark_greeted(tx, place.server, now) or await tx.run(unsent, place.server, GREETING)):
+            return False
+        return await outbox.add(tx, place.server, GREETING, place.session, now)
 
     @reads
     async def all(self, tx: Tx) -> list[str]:

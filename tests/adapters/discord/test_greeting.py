@@ -5,56 +5,54 @@ import time
 import pytest
 
 from bot.domain.commands import Answer
-from tests.fakes.fake_discord import SEND_MESSAGES, SILENT, VOICE
+from tests.fakes.fake_discord import SEND_MESSAGES, VOICE
 
 HOUR = 3600
 
 
-def greet_with(rig, text):
+@pytest.fixture
+def invitations(rig):
     async def invited(place):
         rig.seen["invited"].append(place)
         rig.core.order.append("invited")
-        return text
 
     rig.core.invited = invited
+    return rig.seen["invited"]
 
 
-async def test_a_new_guild_is_greeted_in_its_system_channel(rig):
-    greet_with(rig, "Hello @everyone")
+async def test_a_new_guild_is_greeted_in_its_system_channel(rig, invitations):
     rig.fake.absent.add(rig.fake.server)
     rig.fake.system_channel = rig.random
     await rig.start()
     rig.fake.add_bot(rig.fake.server)
-    [post] = await rig.posted()
-    assert (post.place, post.text, post.pings) == (rig.random, "Hello @everyone", set())
-    assert post.wire["flags"] & SILENT
+    await rig.until(lambda: invitations)
+    assert invitations == [rig.place(rig.random)]
     assert rig.core.order == ["connected", "joined", "access_regained", "invited"]
 
 
-async def test_otherwise_in_the_first_text_channel_that_all_see_and_the_bot_may_post_in(rig):
+async def test_otherwise_in_the_first_text_channel_that_all_see_and_the_bot_may_post_in(rig, invitations):
     fake = rig.fake
-    greet_with(rig, "Hello")
     fake.system_channel, fake.bot_lacks[rig.general], rig.random.readers = rig.general, SEND_MESSAGES, [rig.ada]
     fake.channel("help", forum=True)
     fake.special_channel("lounge", type=VOICE)
     chat, _ = fake.channel("chat"), fake.channel("later")
-    fake.joined_at[fake.server] = time.time() - 23 * HOUR
+    fake.joined_at[fake.server] = time.time() - 29 * 24 * HOUR
     await rig.start()
-    assert [post.place for post in await rig.posted()] == [chat]
+    await rig.until(lambda: invitations)
+    assert invitations == [rig.place(chat)]
     assert rig.core.order == ["connected", "invited"]
 
 
-@pytest.mark.parametrize(("hours", "may_post", "asked"), [(25, True, 0), (1, False, 0), (1, True, 1)])
-async def test_nothing_is_posted_long_after_joining_without_a_channel_or_if_the_core_has_no_text(
-    rig, hours, may_post, asked
-):
-    greet_with(rig, None)
-    rig.fake.joined_at[rig.fake.server] = time.time() - hours * HOUR
+@pytest.mark.parametrize(("days", "may_post"), [(31, True), (0, False)])
+async def test_no_guild_is_greeted_long_after_joining_or_without_a_channel(rig, invitations, days, may_post):
+    rig.fake.joined_at[rig.fake.server] = time.time() - days * 24 * HOUR
     if not may_post:
         rig.fake.bot_lacks = dict.fromkeys((rig.general, rig.random), SEND_MESSAGES)
     await rig.start()
+    rig.fake.begin_outage(rig.fake.server)
+    rig.fake.add_bot(rig.fake.server)
     await rig.flush()
-    assert len(rig.seen["invited"]) == asked and not rig.fake.posts
+    assert not invitations
 
 
 @pytest.mark.parametrize("kind", ["post", "archived post", "thread"])

@@ -66,25 +66,21 @@ async def test_a_full_member_reads_all_public_channels_and_others_only_their_own
 
 @pytest.fixture
 def invitations(rig):
-    """The core's calls. It has words for the first only."""
     places = []
 
     async def invited(place):
         assert "access_regained" in rig.core.order
         places.append(place)
-        return "Hello <!channel>" if len(places) == 1 else None
 
     rig.core.invited = invited
     return places
 
 
 @pytest.mark.parametrize("old_manifest", [False, True])
-async def test_an_invitation_is_answered_with_the_cores_words(rig, slack, invitations, old_manifest):
+async def test_an_invitation_is_reported(rig, slack, invitations, old_manifest):
     for channel in (rig.general, rig.random):
         slack.invite_bot(channel, old_manifest=old_manifest, by=rig.mina)
         await rig.flush()
-    (post,) = slack.posts
-    assert (post.place, post.only_for, post.pings) == (rig.general, None, set())
     assert invitations == [rig.place(rig.general), rig.place(rig.random)]
 
 
@@ -97,13 +93,6 @@ async def test_joining_by_itself_and_dms_get_no_greeting(rig, slack, invitations
     assert (rig.server, [rig.place(news).session]) in rig.seen["access_regained"]
     assert not (await listed(rig))["news"].must_join
     assert invitations == slack.posts == []
-
-
-async def test_a_greeting_that_is_refused_does_not_fail_the_event(rig, slack, invitations):
-    rig.bar_posting(rig.general)
-    slack.invite_bot(rig.general, by=rig.mina)
-    await rig.flush()
-    assert (len(invitations), slack.posts) == (1, [])
 
 
 @pytest.mark.parametrize("joins", [False, True])

@@ -6,7 +6,7 @@ import pytest
 
 from bot.backfill import gaps
 from bot.backfill.gaps import MARK_SECONDS
-from bot.domain import limits, notices
+from bot.domain import limits
 from bot.domain.places import Place
 from tests.fakes.operator import command
 from tests.fakes.past import PastRig
@@ -281,10 +281,3 @@ async def test_the_time_outside_a_server_is_no_gap(rig):
     await rig.service.joined(GENERAL.server)
     await come_back(rig)
     assert await rig.held() == []
-
-
-async def test_a_server_is_greeted_once_and_not_if_it_knew_the_bot_before(rig):
-    assert [await rig.service.invited(place) for place in (GENERAL, RANDOM)] == [notices.GREETING, None]
-    await rig.say("Hello", known := Place("discord:2:20"))
-    await rig.service.gaps.connected("discord", [known.server])
-    assert await rig.service.invited(known) is None

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from bot.desk.next_step import DOCUMENTS
 from bot.domain import limits, notices
 from bot.domain.commands import Call
 from bot.domain.errors import CannotReadError, PlatformError
@@ -103,7 +104,7 @@ async def test_a_channel_is_read_with_its_threads_and_no_old_request_is_answered
     assert "read the past of this channel" in answer.announcement
     assert [await rig.held(place) for place in (GENERAL, THREAD, RANDOM)] == [old, threaded, []]
     assert len(rig.platform.reads) == 3 + 2 and not (rig.model.replies or rig.model.background)
-    assert rig.posted == [notices.LEARNED]
+    assert rig.posted == [f"{notices.LEARNED}\n{DOCUMENTS}"]
     assert "learn channel" in (await rig.command("audit")).text
 
 
@@ -241,7 +242,7 @@ async def test_it_joins_channels_as_it_comes_to_them(rig):
     await rig.command("learn server confirm")
     assert rig.platform.joins == [GENERAL]
     await rig.read()
-    assert rig.platform.joins == [GENERAL, RANDOM] and await rig.service.invited(RANDOM) is None
+    assert rig.platform.joins == [GENERAL, RANDOM]
 
 
 @pytest.mark.parametrize("strategy", ["hybrid", "summary", "graph"])
@@ -310,4 +311,4 @@ async def test_the_end_of_learning_is_told_once_and_by_whichever_process_gets_th
     for _ in range(2):
         await rig.store.jobs.wake([GENERAL.server], (("past", 0),))
         await rig.read()
-    assert [(post.place, post.text) for post in rig.platform.posts.values()] == [(THREAD, told)]
+    assert [(post.place, post.text) for post in rig.platform.posts.values()] == [(THREAD, f"{told}\n{DOCUMENTS}")]

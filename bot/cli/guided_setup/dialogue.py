@@ -1,0 +1,115 @@
+"""What the steps of `setup` share: the settings so far, questions, and the loop that checks an answer."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from getpass import getpass
+
+from bot.cli import doctor
+from bot.domain.errors import InputError
+from bot.domain.ports import Check
+from bot.settings import env_file
+from bot.settings.environment import TOKENS, Config, parse_config
+
+Values = dict[str, str]
+KEEP = "keep"
+_ASKED = (*TOKENS, "OPENAI_BASE_URL", "BACKSCROLL_MODEL")
+_AROUND = " \t\r\n'\"`<>\u2018\u2019\u201c\u201d\u00a0\u200b\ufeff"
+_LABEL = re.compile(r"(export\s+)?[A-Z]+(_[A-Z]+)+\s*[=:]|(?i:bot|bearer)\s")
+
+
+class Settings:
+    """Holds the variables as `backscroll run` will see them, with the answers so far."""
+
+    def __init__(self) -> None:
+        self.in_file = env_file.read()
+        self._values = {**self.in_file, **os.environ}
+        self.overridden: list[str] = []  # The shell gives these saved variables another value.
+
+    def get(self, name: str) -> str:
+        return self._values.get(name, "").strip()
+
+    def config(self, trying: Mapping[str, str] = {}) -> Config:
+        """Leaves out the bad values that a step will ask for again. Any other fault raises InputError."""
+        values = {
+            name: self.get(name) for name in self._values if name not in _ASKED or _is_valid(name, self.get(name))
+        }
+        if not (values.get("OPENAI_API_KEY") or values.get("OPENAI_BASE_URL")):
+            values["OPENAI_API_KEY"] = "unset"  # Some settings are refused until there is a model.
+        return parse_config(values | dict(trying))
+
+    def save(self, values: Mapping[str, str]) -> None:
+        """A value that the shell already gives is not copied to the file."""
+        changed = {name: value for name, value in values.items() if value != self.get(name)}
+        env_file.write(changed)
+        self._values |= changed
+        self.overridden += [name for name in changed if name in os.environ and name not in self.overridden]
+
+    def check(self, subject: str, probe: doctor.Probe, trying: Mapping[str, str] = {}) -> list[Check]:
+        try:
+            return asyncio.run(doctor.run_check(subject, probe, self.config(trying)))
+        except InputError as error:
+            return [Check(subject, False, str(error))]
+
+    def secret(self, question: str, name: str) -> str:
+        """The clipboard often still holds the last secret, which must not be sent to another service."""
+        while True:
+            answer = unwrapped(getpass(f"{question}: "))
+            if not (other := next((one for one in TOKENS if one != name and answer and self.get(one) == answer), None)):
+                return answer
+            print(f"That is {other} again.")
+
+
+def settle(
+    settings: Settings,
+    values: Values,
+    check: Callable[[Values], list[Check]],
+    change: Callable[[Values], Values | None],
+) -> list[Check]:
+    """Checks the values until the first finding is good, and saves them. `change` returns None to keep them anyway."""
+    while not (checks := check(values))[0].ok:
+        show(checks[:1])
+        print(f"Enter another, press Enter to check again, or type {KEEP} to save it as it is.")
+        if (changed := change(values)) is None:
+            settings.config(values)  # A value that the bot could not even start with is not saved.
+            break
+        values = changed
+    else:
+        show(checks[:1])
+    settings.save(values)
+    return checks
+
+
+def ask(question: str) -> str:
+    return unwrapped(input(f"{question} "))
+
+
+def agrees(question: str, *, default: bool) -> bool:
+    while (answer := ask(f"{question} [{'Y/n' if default else 'y/N'}]").lower()) not in ("", "y", "yes", "n", "no"):
+        pass
+    return answer.startswith("y") if answer else default
+
+
+def show(checks: Iterable[Check]) -> None:
+    for check in checks:
+        print(doctor.line(check))
+
+
+def show_problems(checks: Iterable[Check]) -> None:
+    show(check for check in checks if check.warning or not check.ok)
+
+
+def unwrapped(pasted: str) -> str:
+    """Takes off what is often copied along: spaces, quotes, `NAME=` and the `Bot` of a header."""
+    while label := _LABEL.match(pasted := pasted.strip(_AROUND)):
+        pasted = pasted[label.end() :]
+    return pasted
+
+
+def _is_valid(name: str, value: str) -> bool:
+    try:
+        parse_config({name: value})
+    except InputError:
+        return False
+    return True

@@ -1,0 +1,95 @@
+"""What a new server is told: the greeting with its button, and the next step."""
+
+import time
+
+import pytest
+
+from bot.desk.next_step import DOCUMENTS
+from bot.domain import notices
+from bot.domain.errors import CannotPostError
+from bot.domain.places import Place
+from tests.fakes.driver import DAY, canary, fact
+from tests.fakes.fake_site import FakeSite
+from tests.fakes.past import PastRig
+from tests.fakes.rig import GENERAL, RANDOM
+from tests.fakes.world import button, shown
+
+
+async def test_a_bot_invited_before_its_first_start_says_hello_once_and_leads_an_admin_step_by_step(chat):
+    platform = chat.platform
+    platform.past(chat.random, chat.mina, fact(word := canary()), DAY)
+    if platform.name == "discord":
+        platform.joined_at[platform.server] = time.time() - 3 * DAY
+    else:
+        platform.extras[platform.bot.id] = {"updated": int(time.time()) - 3 * DAY}
+    async with FakeSite() as site:
+        site.pages["/guide.md"] = "# Guide\n\nThe gym opens at nine."
+        chat.bot.environment |= site.environment()
+        await chat.start()
+        hello = await chat.offered("learn")
+        assert (hello.place, hello.only_for, hello.pings) == (chat.general, None, set())
+        await chat.restart()
+        await chat.press(hello, "learn", by=chat.mina)
+        assert "only an admin" in platform.posts[-1].text
+        await chat.press(hello, "learn", by=chat.ada)
+        assert "This would read 2 channels" in platform.posts[-1].text and not chat.bot.stores(word)
+        platform.press(platform.posts[-1], chat.ada)
+        await chat.until(lambda: "`/knowledge add" in shown(chat.posts), "the suggestion of documents")
+        assert chat.bot.stores(word)
+        await chat.knowledge(chat.general, "add", text=f"{site.url}/guide.md")
+        await chat.until(lambda: "auto-answer review" in shown(chat.posts), "the suggestion of review")
+    assert [post for post in platform.posts if button(post, "learn")] == [hello]
+
+
+async def greet(rig, *places: Place):
+    for place in places:
+        await rig.service.invited(place)
+        await rig.service.outbox.send_due()
+        await rig.service.outbox.tasks.wait_for_current(5)
+    return [post.place for post in rig.platform.posts.values() if post.text == notices.GREETING]
+
+
+async def test_a_greeting_that_was_refused_is_posted_at_the_next_invitation_and_at_no_later_one():
+    async def refuse(*_):
+        raise CannotPostError("no access")
+
+    async with PastRig() as rig:
+        rig.platform.send = refuse
+        assert await greet(rig, GENERAL) == []
+        del rig.platform.send
+        assert await greet(rig, RANDOM, RANDOM, GENERAL) == [RANDOM]
+
+
+@pytest.mark.parametrize("cause", ["allowed_servers", "default_respond", "knew the bot", "has learned"])
+async def test_a_server_is_not_greeted_if_the_bot_is_shut_out_or_no_longer_new(cause):
+    variables = {cause: "off"} if "_" in cause else {}
+    async with PastRig(**variables) as rig:
+        if cause == "knew the bot":
+            await rig.say("Hello")
+            await rig.service.gaps.connected("discord", [GENERAL.server])
+        elif cause == "has learned":
+            await rig.service.invited(GENERAL)
+            await rig.command("learn confirm")
+        assert await greet(rig, RANDOM) == []
+
+
+@pytest.mark.parametrize(
+    ("documents", "settings", "suggested"),
+    [
+        (False, {}, [DOCUMENTS]),
+        (True, {}, ["staff-channel", "auto-answer review"]),
+        (True, {"staff-channel": "<#11>"}, ["auto-answer review"]),
+        (True, {"auto-answer": "on"}, []),
+    ],
+)
+async def test_no_step_is_suggested_that_has_been_taken(documents, settings, suggested):
+    async with FakeSite() as site, PastRig(private_hosts=site.host) as rig:
+        site.pages["/guide.md"] = "# Guide\n\nThe gym opens at nine."
+        await rig.command("learn server confirm")
+        if documents:
+            await rig.command(f"/knowledge add {site.url}/guide.md")
+        for name, value in settings.items():
+            assert "did not work" not in (await rig.command(f"set {name} {value}")).text
+        await rig.read()
+        steps = [DOCUMENTS, "/memory learn", "staff-channel", "auto-answer review"]
+        assert [step for step in steps if step in rig.posted[-1]] == suggested
