@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bot.core import Core
-from bot.desk.next_step import next_step
+from bot.documents.next_step import next_step
 from bot.domain import notices
 from bot.domain.errors import CannotPostError
 

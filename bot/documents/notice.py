@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from bot.concurrency.tasks import report
 from bot.core import Core
-from bot.desk.next_step import next_step
+from bot.documents.next_step import next_step
 from bot.domain.documents import Source
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.places import Place

@@ -152,8 +152,13 @@ _DEFAULTS = {f"BACKSCROLL_DEFAULT_{one.attribute.upper()}": one for one in SETTI
 _CEILINGS = {f"BACKSCROLL_MAX_{SETTINGS[name].attribute.upper()}": SETTINGS[name] for name in CAPPED}
 
 
+def shell_variables() -> Mapping[str, str]:
+    """These win over `.env`."""
+    return os.environ
+
+
 def load_config() -> Config:
-    return parse_config({**env_file.read(), **os.environ})
+    return parse_config({**env_file.read(), **shell_variables()})
 
 
 def parse_config(environment: Mapping[str, str]) -> Config:

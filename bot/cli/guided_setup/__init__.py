@@ -16,19 +16,23 @@ def main(platform: str | None) -> int:
     for sentence in settings.config().misspelt:
         print(sentence)
     print(f"Your answers go to {env_file.PATH.absolute()}, which only you can read. Secrets are hidden as you type.")
+    if settings.in_shell:
+        print(f"Your shell sets {', '.join(settings.in_shell)}, and that wins over the file.")
     try:
         held = [name for name, tokens in platforms.TOKENS.items() if any(map(settings.get, tokens))]
         chosen = [platform] if platform else held or [_choose_platform()]
         if os.path.lexists(env_file.PATH):
             settings.save({})  # This closes the file to others, and fails before any question if it cannot be written.
         database.set_up(settings, has_tokens=bool(held), discord="discord" in (*held, *chosen))
-        invitations = [platforms.STEPS[name](settings) for name in chosen]
+        invitations = {name: platforms.STEPS[name](settings) for name in chosen}
         model.set_up(settings)
     except (KeyboardInterrupt, EOFError):
         print("\nStopped. What was accepted is saved, and `backscroll setup` goes on from there.")
         return 130
     print("\nSaved. What is left:")
-    for number, step in enumerate([*invitations, _start(settings), "When the bot says hello, press Learn."], 1):
+    # Slack tells only a running bot where it was invited.
+    left = [invitations.get("discord"), _start(settings), invitations.get("slack"), "When it says hello, press Learn."]
+    for number, step in enumerate(filter(None, left), 1):
         print(f"{number}. {step}")
     return 0
 

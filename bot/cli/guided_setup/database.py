@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 
 from bot.cli import doctor
-from bot.cli.guided_setup.dialogue import Settings, agrees, show, show_problems
+from bot.cli.guided_setup.dialogue import DATABASE_KEY, Settings, agrees, show, show_problems
 from bot.cli.rekey import rekey
 from bot.domain.errors import BackscrollError
 from bot.domain.ports import Check
@@ -12,16 +12,14 @@ from bot.settings.environment import Config
 from storage.engine.sqlite.file import data_files
 from storage.store import is_postgres, sqlite_path
 
-_KEY, _NEW_KEY = "BACKSCROLL_DATABASE_KEY", "BACKSCROLL_NEW_DATABASE_KEY"
-_COPY = f"Keep a copy of {_KEY} from .env somewhere safe. Nothing can be read without it."
+_NEW_KEY = "BACKSCROLL_NEW_DATABASE_KEY"
+_COPY = f"Keep a copy of {DATABASE_KEY} from .env in a safe place: nothing can be read without it."
 
 
 def set_up(settings: Settings, *, has_tokens: bool, discord: bool) -> None:
     print("\nDatabase")
     path = sqlite_path(settings.config().database)
-    if not settings.get(_KEY) and settings.in_file.get(_KEY, "").strip():  # The shell sets it to nothing.
-        settings.save({_KEY: settings.in_file[_KEY].strip()})
-    if path and not settings.get(_KEY):
+    if path and not settings.get(DATABASE_KEY):
         if not _exists(path):
             _make_key(settings, has_tokens)
         elif settings.get(_NEW_KEY) or (discord and all(one.ok for one in settings.check("database", doctor.database))):
@@ -42,8 +40,8 @@ def _make_key(settings: Settings, has_tokens: bool) -> None:
         print("A key encrypts a new SQLite database. If this .env already serves another, as in Docker, answer no.")
         if not agrees("Make a key?", default=False):
             return
-    settings.save({_KEY: secrets.token_hex(32)})
-    print(f"I made a key that encrypts it. {_COPY}")
+    settings.save({DATABASE_KEY: secrets.token_hex(32)})
+    print(f"I made a key that encrypts it.\n{_COPY}")
 
 
 def _encrypt(settings: Settings, path: Path) -> None:
@@ -57,5 +55,5 @@ def _encrypt(settings: Settings, path: Path) -> None:
     except BackscrollError as error:
         show([Check("encryption", False, str(error))])
         return
-    settings.save({_KEY: key, _NEW_KEY: ""})
+    settings.save({DATABASE_KEY: key, _NEW_KEY: ""})
     print(_COPY)

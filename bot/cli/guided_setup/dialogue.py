@@ -1,7 +1,6 @@
 """What the steps of `setup` share: the settings so far, questions, and the loop that checks an answer."""
 
 import asyncio
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from getpass import getpass
@@ -10,10 +9,10 @@ from bot.cli import doctor
 from bot.domain.errors import InputError
 from bot.domain.ports import Check
 from bot.settings import env_file
-from bot.settings.environment import TOKENS, Config, parse_config
+from bot.settings.environment import TOKENS, Config, parse_config, shell_variables
 
 Values = dict[str, str]
-KEEP = "keep"
+KEEP, DATABASE_KEY = "keep", "BACKSCROLL_DATABASE_KEY"
 _ASKED = (*TOKENS, "OPENAI_BASE_URL", "BACKSCROLL_MODEL")
 _AROUND = " \t\r\n'\"`<>\u2018\u2019\u201c\u201d\u00a0\u200b\ufeff"
 _LABEL = re.compile(r"(export\s+)?[A-Z]+(_[A-Z]+)+\s*[=:]|(?i:bot|bearer)\s")
@@ -23,9 +22,11 @@ class Settings:
     """Holds the variables as `backscroll run` will see them, with the answers so far."""
 
     def __init__(self) -> None:
-        self.in_file = env_file.read()
-        self._values = {**self.in_file, **os.environ}
-        self.overridden: list[str] = []  # The shell gives these saved variables another value.
+        self.in_file, shell = env_file.read(), shell_variables()
+        self.in_shell = [name for name in (*_ASKED, DATABASE_KEY) if name in shell]
+        # The shell must give way for these: it holds a value that was replaced, or an empty one that hides the file's.
+        self.overridden = [name for name in self.in_shell if not shell[name].strip() and self.in_file.get(name)]
+        self._values = {**self.in_file, **shell} | {name: self.in_file[name] for name in self.overridden}
 
     def get(self, name: str) -> str:
         return self._values.get(name, "").strip()
@@ -44,7 +45,7 @@ class Settings:
         changed = {name: value for name, value in values.items() if value != self.get(name)}
         env_file.write(changed)
         self._values |= changed
-        self.overridden += [name for name in changed if name in os.environ and name not in self.overridden]
+        self.overridden += [name for name in changed if name in self.in_shell and name not in self.overridden]
 
     def check(self, subject: str, probe: doctor.Probe, trying: Mapping[str, str] = {}) -> list[Check]:
         try:
@@ -71,10 +72,9 @@ def settle(
     while not (checks := check(values))[0].ok:
         show(checks[:1])
         print(f"Enter another, press Enter to check again, or type {KEEP} to save it as it is.")
-        if (changed := change(values)) is None:
-            settings.config(values)  # A value that the bot could not even start with is not saved.
+        if (changed := change(values)) is None and all(_is_valid(*one) for one in values.items()):
             break
-        values = changed
+        values = changed or values
     else:
         show(checks[:1])
     settings.save(values)

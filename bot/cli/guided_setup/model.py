@@ -21,7 +21,8 @@ def set_up(settings: Settings) -> None:
     values = {_KEY: unwrapped(settings.get(_KEY)), _URL: settings.get(_URL), _MODEL: settings.get(_MODEL)}
     if not (values[_KEY] or values[_URL]):
         print(_WHERE)
-        if (values := _change(settings, values) or values) and not (values[_KEY] or values[_URL]):
+        values = _change(settings, values) or values
+        if not (values[_KEY] or values[_URL]):
             settings.config(values)  # This raises if another setting needs a real model.
             print("The embedded model will answer. The first start downloads it (720 MB).")
             return
@@ -36,13 +37,15 @@ def set_up(settings: Settings) -> None:
 def _change(settings: Settings, values: Values) -> Values | None:
     """A key is sent only to the server that it was given for."""
     answer = settings.secret(f"Key for {_host(values)}, or a URL", _KEY)
-    if answer in ("", KEEP):
-        return None if answer else values
+    if answer == KEEP:
+        return None
+    values = dict(values)
     if address := _ADDRESS.fullmatch(f"http://{answer}" if _BARE_ADDRESS.fullmatch(answer) else answer):
         path = (address["path"] or "").rstrip("/").removesuffix("/chat/completions") or "/v1"
-        values = values | {_URL: address["scheme"].lower() + address["host"] + path}
-        answer = settings.secret(f"Key for {_host(values)} (Enter for none)", _KEY)
-    values = values | {_KEY: answer}
+        values[_URL] = address["scheme"].lower() + address["host"] + path
+        values[_KEY] = settings.secret(f"Key for {_host(values)} (Enter for none)", _KEY)
+    elif answer:
+        values[_KEY] = answer
     if values[_URL]:
         hint = f"Enter for {printable(values[_MODEL])}" if values[_MODEL] else "such as qwen3"
         values[_MODEL] = ask(f"Model ({hint}):") or values[_MODEL]

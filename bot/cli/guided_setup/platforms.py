@@ -67,7 +67,7 @@ def _slack(settings: Settings) -> str:
     for name in _SLACK_TOKENS:
         checks = _slack_token(settings, name, tokens)
     show_problems(checks[2:])
-    return "In a Slack channel, write:\n   /invite @Backscroll"
+    return "Invite it to a Slack channel:\n   /invite @Backscroll"
 
 
 def _slack_token(settings: Settings, name: str, tokens: Values) -> list[Check]:

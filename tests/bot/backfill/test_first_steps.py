@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.desk.next_step import DOCUMENTS
+from bot.documents.next_step import DOCUMENTS
 from bot.domain import notices
 from bot.domain.errors import CannotPostError
 from bot.domain.places import Place

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.desk.next_step import DOCUMENTS
+from bot.documents.next_step import DOCUMENTS
 from bot.domain import limits, notices
 from bot.domain.commands import Call
 from bot.domain.errors import CannotReadError, PlatformError

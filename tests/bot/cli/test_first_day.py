@@ -74,7 +74,7 @@ async def test_doctor_ends_with_one_line_that_counts_what_it_found(monkeypatch, 
     async def run_check(subject, *_):
         return found if subject == "model" else []
 
-    monkeypatch.setattr(doctor, "_run_check", run_check)
+    monkeypatch.setattr(doctor, "run_check", run_check)
     assert await doctor.main(None, parse_config({})) == bool(faults)
     assert capsys.readouterr().out.splitlines()[len(found) :] == [verdict]
 
