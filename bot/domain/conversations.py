@@ -3,25 +3,28 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from urllib.parse import quote
 
 from bot.domain import places
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
 from bot.domain.piece_text import read_piece
-from bot.domain.places import ANSWERS, Place, knowledge_pool
+from bot.domain.places import ANSWERS, KNOWLEDGE, Place, knowledge_pool
 from bot.domain.staff_mark import without_imitations
-from bot.domain.text.message_traits import ASKS, traits
+from bot.domain.text.message_traits import is_asking
 from bot.domain.text.strings import QUESTION_MARK
-from bot.domain.transcript import dated, day, fenced, identity, line, minute
+from bot.domain.transcript import IN_ORDER, dated, day, fenced, identity, line, minute
 
 GAP = 1800  # More seconds between two recalled messages of a channel make them two conversations.
+_OFFICIAL = f"{knowledge_pool('', ANSWERS)}:"
 _TITLE = 60  # characters
 _NOT_A_SOURCE = "[With the bot, not a source]"
 SOLUTION_MARK = "[solution] "  # In prompts, this goes before the name of whoever wrote a marked solution.
 _ONLY_A_QUESTION = 200  # A message of more characters also tells something.
 _QUESTION_MARK = re.compile(rf"{QUESTION_MARK}(?![A-Za-z0-9_]*=)")
-_NOT_IN_HEADINGS = re.compile(r'[\s"\[\]【】［］]+')
+_BEGUN, _GOES_ON = re.compile(r"\w"), re.compile(r"[a-z\d]")
+_NOT_IN_HEADINGS = re.compile(r'["\[\]【】［］]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +72,17 @@ class Conversation:
     @property
     def titled_by(self) -> Message | None:
         """A title would only repeat a first message that is shown."""
-        opening = self.label.opening if self.citable and not self.is_official else None
-        return opening if opening and identity(opening) not in map(identity, self.messages) else None
+        if not ((opening := self.label.opening) and self.citable) or self.is_official:
+            return None
+        return None if identity(opening) in map(identity, self.messages) else opening
 
     def channel(self) -> str:
         return f"#{_one_line(self.label.channel)} " if self.label.channel else ""
 
     def thread(self) -> str:
-        if not self.titled_by:
+        if not (opening := self.titled_by):
             return ""
-        title = _one_line(self.titled_by.text[: 4 * _TITLE].partition("\n")[0])
+        title = _one_line(opening.text[: 4 * _TITLE].partition("\n")[0])
         return f', thread "{title[:_TITLE]}{"…" * (len(title) > _TITLE)}"'
 
     def heading(self, number: int, timezone: str) -> str:
@@ -90,8 +94,8 @@ class Conversation:
         label, where = self.label, ""
         if self.best.role == "note":
             where = ", a pinned note"
-        elif self.titled_by:
-            where = self.thread()
+        elif thread := self.thread():
+            where = thread
         elif 0 <= label.thread_began - self.messages[-1].position <= GAP:
             where = ", in the channel just before this thread"
         elif label.elsewhere and not label.channel:
@@ -111,7 +115,7 @@ class Conversation:
 
 def is_official(message: Message) -> bool:
     """Tells whether the message is the question or the answer of an official answer."""
-    return f"{knowledge_pool('', ANSWERS)}:" in message.session
+    return _OFFICIAL in message.session
 
 
 def is_document(message: Message) -> bool:
@@ -133,7 +137,7 @@ def _page_text(pieces: Sequence[Message]) -> str:
 
 
 def _one_line(text: str) -> str:
-    return _NOT_IN_HEADINGS.sub(" ", without_imitations(text)).strip()
+    return " ".join(_NOT_IN_HEADINGS.sub(" ", without_imitations(text)).split())
 
 
 def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) -> list[Conversation]:
@@ -146,12 +150,12 @@ def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) 
     last: dict[str, list[Message]] = {}
     official, pages, chat = dict[str, list[Message]](), dict[str, list[Message]](), list[Message]()
     for message in best_first:
-        if is_official(message) or is_document(message):
+        if KNOWLEDGE in message.session:
             (official if is_official(message) else pages).setdefault(message.session, []).append(message)
         else:
             chat.append(message)
-    for message in sorted(chat, key=_in_order):
-        session = threads.get(identity(message), message.session)
+    for message in sorted(chat, key=IN_ORDER):
+        session = threads.get(identity(message), message.session) if threads else message.session
         label = labels.get(session) or Label(Place(session))
         if not ((group := last.get(session)) and together(group[-1], message, label)):
             groups.append((label, group := []))
@@ -159,15 +163,11 @@ def conversations(best_first: Sequence[Message], labels: Labels, timezone: str) 
         group.append(message)
     found = [_official(rows) for rows in official.values()]
     found += [
-        Conversation(labels.get(session) or Label(Place(session)), sorted(rows, key=_in_order), rows[0])
+        Conversation(labels.get(session) or Label(Place(session)), sorted(rows, key=IN_ORDER), rows[0])
         for session, rows in pages.items()
     ]
     found += [one for label, group in groups for one in _split(label, group, rank)]
     return sorted(found, key=lambda one: one.citable)
-
-
-def _in_order(message: Message) -> tuple[float, int]:
-    return message.position, message.id
 
 
 def _official(rows: Sequence[Message]) -> Conversation:
@@ -202,22 +202,29 @@ def _split(label: Label, group: Sequence[Message], rank: Mapping[int, int]) -> I
 def _likeliest_answer(messages: Sequence[Message], rank: Mapping[int, int], label: Label) -> Message:
     """The best match is often the same question, asked earlier. Then it is the best of what was said in reply."""
     best = min(messages, key=lambda one: rank[one.id])
-    if not asks(best):
+    later = messages[messages.index(best) + 1 :]
+    if not (later and asks(best)):
         return best
-    name = re.compile(rf"(?<!\w){re.escape(best.speaker.rpartition('] ')[2])}(?![a-z\d])", re.IGNORECASE)
+    name = best.speaker.rpartition("] ")[2].lower()
 
     def doubt(one: Message) -> tuple[bool, bool, bool, int]:
-        to_asker = one.reply_to == best.external_id or name.search(one.text[:_ONLY_A_QUESTION])
+        to_asker = one.reply_to == best.external_id or _names(one.text[:_ONLY_A_QUESTION].lower(), name)
         return asks(one), not (to_asker or label.place.parent), one.author_id == best.author_id, rank[one.id]
 
-    return min(messages[messages.index(best) + 1 :], key=doubt, default=best)
+    return min(later, key=doubt)
+
+
+def _names(text: str, name: str) -> bool:
+    """A pattern made of the name would have to be compiled for each asker."""
+    parts = text.split(name) if name else []
+    return any(not (_BEGUN.match(before[-1:]) or _GOES_ON.match(after)) for before, after in pairwise(parts))
 
 
 def asks(message: Message) -> bool:
     """A long message with a question in its middle mostly tells something."""
     text = message.text
     return not is_document(message) and bool(
-        (len(text) <= _ONLY_A_QUESTION and _QUESTION_MARK.search(text)) or traits(text, 0) & ASKS
+        (len(text) <= _ONLY_A_QUESTION and _QUESTION_MARK.search(text)) or is_asking(text)
     )
 
 
@@ -225,11 +232,6 @@ def is_source(message: Message, *, answered: bool = False) -> bool:
     """Tells whether a link to the message would show that somebody said so. Set `answered` if the bot replied."""
     to_bot = message.role == "user" and (answered or message.origin == "addressed")
     return message.role != "assistant" and not (to_bot and len(message.text) <= _ONLY_A_QUESTION and asks(message))
-
-
-def listed(found: Sequence[Conversation], timezone: str, first: int) -> list[str]:
-    """Writes out the conversations, with the citable ones numbered from `first`."""
-    return [one.text(number, timezone) for number, one in enumerate(found, first - sum(not c.citable for c in found))]
 
 
 def together(one: Message, other: Message, label: Label) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
+from operator import attrgetter
 from zoneinfo import ZoneInfo
 
 from bot.domain.messages import STAFF_MARK, Count, Message
@@ -11,6 +13,8 @@ from bot.domain.staff_mark import without_imitations
 BOT_SPEAKER = "Assistant"
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]［］【】<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
+IN_ORDER = attrgetter("position", "id")  # This key sorts messages as the log does.
+_QUARTER = 900  # Time zones differ by whole quarters of an hour, so one of those lies within one day.
 MESSAGE_OVERHEAD = 4  # A chat message's role and markers take so many tokens.
 
 
@@ -21,9 +25,9 @@ def speaker_name(name: str) -> str:
 
 def fenced(text: str, *, always: bool = False) -> str:
     """Text of several lines goes between runs of quotes that are longer than any in it."""
-    if not (always or _LINE_BREAK.search(text) or text.startswith('"""')):
+    if not (always or text.startswith('"""') or "\n" in text or (not text.isprintable() and _LINE_BREAK.search(text))):
         return text
-    fence = '"' * max([3, *(len(run) + 1 for run in re.findall('"{3,}', text))])
+    fence = '"' * (max(map(len, re.findall('"{3,}', text))) + 1 if '"""' in text else 3)
     return f"{fence}\n{text}\n{fence}"
 
 
@@ -34,7 +38,12 @@ def line(speaker: str, text: str) -> str:
 
 
 def day(time: float, timezone: str) -> str:
-    return datetime.fromtimestamp(time, ZoneInfo(timezone)).date().isoformat()
+    return _day(time // _QUARTER, timezone)
+
+
+@lru_cache(maxsize=4096)
+def _day(quarter: float, timezone: str) -> str:
+    return datetime.fromtimestamp(quarter * _QUARTER, ZoneInfo(timezone)).date().isoformat()
 
 
 def minute(time: float, timezone: str) -> str:
@@ -44,7 +53,7 @@ def minute(time: float, timezone: str) -> str:
 def dated(messages: Iterable[Message], timezone: str) -> str:
     """Writes one line a message in time order, under one date line a day."""
     lines, last = [], ""
-    for message in sorted(messages, key=lambda message: (message.position, message.id)):
+    for message in sorted(messages, key=IN_ORDER):
         if (today := day(message.position, timezone)) != last:
             lines.append(last := today)
         lines.append(line(message.speaker, message.text))

@@ -32,8 +32,17 @@ _SEARCHES = [re.compile(pattern).search for pattern in _PATTERNS.values()]
 _SETS = [frozenset(words.split()) for words in _WORDS.values()]
 
 
+def is_asking(text: str) -> bool:
+    """Gives the trait `ASKS` alone."""
+    return bool(_SEARCHES[NAMES.index("asks")](_ends(text)))
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 1000 else f"{text[:700]} {text[-300:]}"
+
+
 def traits(text: str, different_terms: int) -> int:
-    text = text if len(text) <= 1000 else f"{text[:700]} {text[-300:]}"
+    text = _ends(text)
     words = set(re.findall("[a-z]+", text.lower()))
     found = [bool(search(text)) for search in _SEARCHES] + [not words.isdisjoint(group) for group in _SETS]
     return sum(flag << bit for bit, flag in enumerate(found)) | min(different_terms, 255) << SIZE_SHIFT

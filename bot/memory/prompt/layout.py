@@ -14,13 +14,13 @@ from operator import itemgetter
 from zoneinfo import ZoneInfo
 
 from bot.domain.audience import Reach
-from bot.domain.conversations import conversations
 from bot.domain.messages import Count, Message
 from bot.domain.model_calls import ChatMessage, ChatRole, Image, Step, Tool
 from bot.domain.notes import notes_section
 from bot.domain.staff_mark import without_imitations
 from bot.domain.transcript import line, total
 from bot.memory.prompt import budget
+from bot.memory.prompt.recalled import laid_out
 from bot.memory.sources import Sources
 from bot.memory.strategies.view import Memory
 from bot.settings.policy import Policy
@@ -123,14 +123,15 @@ def assemble(
         root = None
     numbered = {message.id for message in memory.recalled}  # A note that must be cited is shown only under its number.
     notes = [note for note in notes if note.id not in numbered]
-    recalled = conversations(memory.recalled, memory.labels, timezone)
+    if not (recalled := memory.filled) or recalled.messages != memory.recalled:
+        recalled = laid_out(memory.recalled, memory.labels, timezone, count)
     before = {
         "notes": notes and notes_section(notes),
         "thread start": root and f"{budget.ROOT} {line(root.speaker, root.text)}",
         "summary": memory.summary and f"{budget.SUMMARY} {without_imitations(memory.summary)}",
     }
     after = {
-        "recalled": recalled and budget.recalled_section(recalled, timezone),
+        "recalled": recalled.messages and recalled.text(timezone),
         "facts": memory.facts and f"{budget.FACTS}\n{without_imitations(memory.facts)}",
     }
     sections = {name: str(text) for name, text in (before | after).items() if text}
@@ -141,11 +142,12 @@ def assemble(
     else:
         *earlier, last = _as_messages(opening, marked, closing, new)
     messages = (ChatMessage("system", policy.persona), *earlier, ChatMessage("user", last.content, question.images))
-    parts = {name: count(text) + 1 for name, text in sections.items()} | {"recent": total(memory.recent)}
+    parts = {name: recalled.tokens if name == "recalled" else count(text) + 1 for name, text in sections.items()}
+    parts["recent"] = total(memory.recent)
     sources = Sources(question.message, bool(memory.summary))
     sources.add("note", notes)
     sources.add("quoted", (message for message in (root, question.quoted) if message and message.id))
-    sources.add_conversations(recalled)
+    sources.add_conversations(one for _, one in recalled.numbered)
     sources.add("recent", memory.recent)
     sources.add_facts(memory.fact_sources)
     return Prompt(messages, {"persona": 0} | parts | fixed, sources, memory, question.message)

@@ -3,14 +3,14 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from bot.domain.conversations import conversations
 from bot.domain.links import without_links
 from bot.domain.messages import Message
 from bot.domain.official_answers import ANSWER
 from bot.domain.transcript import cost
 from bot.memory.corrections import Overruling, overruling
 from bot.memory.official import whole_answers
-from bot.memory.prompt.budget import recalled_section, shortened
+from bot.memory.prompt.budget import shortened
+from bot.memory.prompt.recalled import laid_out
 from bot.memory.search.official import Official
 from bot.memory.strategies.view import Memory, View
 
@@ -89,5 +89,4 @@ def _fitted(
 
 
 def _size(rows: Sequence[Message], view: View) -> int:
-    timezone = view.policy.timezone
-    return view.count(recalled_section(conversations(rows, {}, timezone), timezone)) + 2 if rows else 0
+    return laid_out(rows, {}, view.policy.timezone, view.count).tokens + 1 if rows else 0

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from bot.domain.conversations import Labels
 from bot.domain.messages import Message
 from bot.domain.transcript import identity, total
-from bot.memory.prompt.budget import fill
 from bot.memory.prompt.excerpts import excerpted
+from bot.memory.prompt.recalled import Recalled, fill
 from bot.memory.strategies.live import BLOCK, block_starts, interrupted, live_messages
 from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
@@ -29,7 +29,8 @@ async def matches_alone(view: View) -> Memory:
 async def _only_recalled(view: View, matches: Sequence[Message]) -> Memory:
     matches = await excerpted(matches, view.question, view.tokens, view.count)
     labels = await view.source.labels(matches)
-    return Memory(recalled=_pack(matches, view.tokens, view, labels), labels=labels)
+    filled = _pack(matches, view.tokens, view, labels)
+    return Memory(recalled=filled.messages, labels=labels, filled=filled)
 
 
 async def hybrid(view: View) -> Memory:
@@ -48,9 +49,10 @@ async def hybrid(view: View) -> Memory:
         if (room := read.left - total(longer)) >= 0 and total(longer) <= most:
             others = _besides(matches, longer)
             may_fit = sum(message.tokens for message in others) <= room
-            if may_fit and len(_pack(others, room, view, labels)) == len(others):
-                return Memory(longer, read.summary, others, spare=read.spare, labels=labels)
-    return Memory(recent, read.summary, _pack(matches, left, view, labels), spare=read.spare, labels=labels)
+            if may_fit and len((filled := _pack(others, room, view, labels)).messages) == len(others):
+                return Memory(longer, read.summary, others, spare=read.spare, labels=labels, filled=filled)
+    filled = _pack(matches, left, view, labels)
+    return Memory(recent, read.summary, filled.messages, spare=read.spare, labels=labels, filled=filled)
 
 
 def _longer(recent: list[Message], read: Summarised, starts: Sequence[int]) -> Iterator[list[Message]]:
@@ -68,5 +70,5 @@ def _besides(matches: Sequence[Message], shown: Sequence[Message]) -> list[Messa
     return [message for message in matches if identity(message) not in seen]
 
 
-def _pack(matches: Sequence[Message], tokens: int, view: View, labels: Labels) -> list[Message]:
+def _pack(matches: Sequence[Message], tokens: int, view: View, labels: Labels) -> Recalled:
     return fill(matches, labels, tokens, view.policy.timezone, view.count)

@@ -7,6 +7,7 @@ from bot.domain.conversations import Labels
 from bot.domain.facts.fact import Fact
 from bot.domain.messages import Count, Derivation, Message
 from bot.memory.memory_source import MemorySource
+from bot.memory.prompt.recalled import Recalled
 from bot.settings.policy import Policy
 
 
@@ -30,6 +31,7 @@ class Memory:
     fact_sources: Sequence[Fact] = ()
     spare: int | None = None  # A summary is due once the session grows by more tokens than this.
     labels: Labels = field(default_factory=dict)
+    filled: Recalled | None = None  # If it still holds `recalled`, that need not be laid out again.
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from operator import attrgetter
 
 from bot.domain.audience import ANY, Filter
 from bot.domain.conversations import GAP, Conversation, Label, is_document, is_official
@@ -13,7 +12,7 @@ from bot.domain.errors import InputError
 from bot.domain.messages import Message
 from bot.domain.places import KNOWLEDGE
 from bot.domain.text.strings import counted
-from bot.domain.transcript import minute
+from bot.domain.transcript import IN_ORDER, minute
 from bot.memory import pages, pointers
 from bot.memory.api import Reader
 from bot.memory.prompt.excerpts import longest_quote
@@ -23,7 +22,6 @@ from bot.memory.tools.search import distinct
 _SHORT_MESSAGE = 4  # tokens
 _SHORTEST_PIECE = 10  # tokens
 _FROM_PART = re.compile(r"(?P<name>\S+?),? (?:from part|from|part) (?P<part>[0-9]{1,6})", re.IGNORECASE)
-_IN_ORDER = attrgetter("position", "id")
 
 
 async def read_messages(results: Results, only: Filter, tokens: int) -> str:
@@ -31,7 +29,7 @@ async def read_messages(results: Results, only: Filter, tokens: int) -> str:
     tokens -= results.count(gaps := await results.gaps_line(only, tokens))
     forward, limit = only.since > -math.inf, tokens // _SHORT_MESSAGE
     found = [await reader.read(only, limit, from_start=forward) for reader in results.readers]
-    messages = sorted((one for part, _ in found for one in part), key=_IN_ORDER, reverse=not forward)
+    messages = sorted((one for part, _ in found for one in part), key=IN_ORDER, reverse=not forward)
     chosen, labels = await results.first_that_fit(messages, tokens, longest_quote(tokens - FIRST_LINE))
     talk = _talk(chosen)
     left_out = sum(total - len(part) for part, total in found) + len(distinct(messages)) - len(talk)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 
 from bot.concurrency.threads import off_loop
@@ -14,7 +15,8 @@ from bot.domain.transcript import clipped
 from bot.memory.api import Reader
 from bot.memory.catch_up.not_held import not_held
 from bot.memory.official import corrected
-from bot.memory.prompt.budget import fill, shortened
+from bot.memory.prompt.budget import shortened
+from bot.memory.prompt.recalled import fill
 from bot.memory.sources import Sources
 from bot.memory.tools.search import distinct
 from bot.settings.policy import Rules
@@ -59,7 +61,7 @@ class Results:
     async def fitting(self, messages: Sequence[Message], labels: Mapping[str, Label], tokens: int) -> list[Message]:
         size = 4 * min(tokens, sum(message.tokens for message in messages))
         timezone, first = self.readers[0].timezone, self.sources.next_number
-        return await off_loop(size, fill, messages, labels, tokens, timezone, self.count, first)
+        return [*(await off_loop(size, fill, messages, labels, tokens, timezone, cache(self.count), first)).messages]
 
     async def first_that_fit(
         self, messages: Sequence[Message], tokens: int, longest: int
