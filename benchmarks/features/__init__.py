@@ -1,0 +1,1 @@
+"""Times every feature through each interface."""
