@@ -8,6 +8,7 @@ from adapters.charts.questions import draw_questions
 from adapters.documents.readers import DocumentReaders
 from adapters.embeddings import make_embedder
 from adapters.models import make_model
+from adapters.tokens.estimate import estimate
 from adapters.tokens.tokenizer import Tokenizer
 from bot.core import Core
 from bot.domain.errors import InputError, StorageError
@@ -23,21 +24,25 @@ _TOKENIZER_SECONDS = 10  # Commands that store or print token counts wait this l
 
 @asynccontextmanager
 async def open_app(
-    config: Config, *, wait_for_tokenizer: bool = False, wrap: Callable[[Database], Database] | None = None
+    config: Config,
+    *,
+    wait_for_tokenizer: bool = False,
+    exact_tokens: bool = True,
+    wrap: Callable[[Database], Database] | None = None,
 ) -> AsyncIterator[Service]:
+    """Without `exact_tokens`, counts are estimates, which saves the half second that a vocabulary takes to load."""
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(config.database, config.database_key))
         store = Store(wrap(store.database)) if wrap else store
-        tokenizer, model, embedder = Tokenizer(config.model, config.cache), make_model(config), make_embedder(config)
+        tokenizer = Tokenizer(config.model, config.cache) if exact_tokens else None
+        model, embedder = make_model(config), make_embedder(config)
         stack.push_async_callback(model.close)
         if embedder:
             stack.push_async_callback(embedder.close)
-        if wait_for_tokenizer:
+        if tokenizer and wait_for_tokenizer:
             await tokenizer.ready(_TOKENIZER_SECONDS)
-        readers = DocumentReaders(config.private_hosts)
-        core = Core(
-            config, store, model, embedder, tokenizer.count, draw_graph, readers=readers, draw_questions=draw_questions
-        )
+        readers, count = DocumentReaders(config.private_hosts), tokenizer.count if tokenizer else estimate
+        core = Core(config, store, model, embedder, count, draw_graph, readers=readers, draw_questions=draw_questions)
         stack.push_async_callback(core.recall.close)  # Commands start no service that would close it.
         yield Service(core)
         with suppress(StorageError):  # The next start scrubs too.

@@ -1,6 +1,7 @@
 """The `backscroll` command. Each subcommand is a module with `main(arguments, config)`, loaded only when it runs."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -8,6 +9,8 @@ from importlib import import_module
 from typing import NoReturn
 
 from bot.cli import signals
+
+_NEW_OBJECTS = 10_000  # The collector runs after so many. Its default of 700 slows SDKs' imports and bulk work.
 
 
 class _Parser(argparse.ArgumentParser):
@@ -114,6 +117,7 @@ def main() -> int:
     if arguments.command == "run":
         signals.exit_at_once()
 
+    gc.disable()  # Imports make many objects and no garbage, and collections would take a fifth of their time.
     import asyncio
     import logging
 
@@ -133,6 +137,9 @@ def main() -> int:
         for sentence in config.misspelt if arguments.command != "doctor" else ():  # `doctor` lists them itself.
             logging.getLogger(__name__).warning("%s", sentence)
         module = import_module(f"bot.cli.{'import_' if arguments.command == 'import' else arguments.command}")
+        gc.freeze()
+        gc.set_threshold(_NEW_OBJECTS)
+        gc.enable()
         status: int = asyncio.run(module.main(arguments, config))
         sys.stdout.flush()
     except BackscrollError as error:
@@ -147,4 +154,6 @@ def main() -> int:
         cause = f"{error.strerror}; " if isinstance(error, OSError) and error.strerror else ""
         print(f"backscroll: failed unexpectedly: {cause}{describe(error)}", file=sys.stderr)
         return 1
+    finally:
+        gc.freeze()  # Otherwise the exit would search every object for cycles.
     return status

@@ -12,7 +12,7 @@ from bot.settings.environment import Config
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
     wanted = None if arguments.session is None else parse_session(arguments.session).session
-    async with open_app(config) as app:
+    async with open_app(config, exact_tokens=False) as app:
         await expire_everywhere(app.core)
         places = [place for place in await app.core.store.sessions.all() if wanted in (None, place.session)]
         if wanted and not places:

@@ -29,7 +29,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     place = parse_session(arguments.session)
     if not config.allows(place) and arguments.action == "add":
         raise InputError(f"the bot is not allowed in {place.session}, so it would never use these documents")
-    async with open_app(config, wait_for_tokenizer=arguments.action in ("add", "refresh")) as app:
+    async with open_app(config, wait_for_tokenizer=True, exact_tokens=arguments.action in ("add", "refresh")) as app:
         core, place = app.core, await app.core.store.sessions.locate(place)
         if arguments.action == "add":
             source = await _add(core, place, arguments)

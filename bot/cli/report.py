@@ -28,7 +28,7 @@ async def main(arguments: argparse.Namespace, config: Config) -> int:
     place = parse_session(arguments.session)
     if arguments.html is not None and Path(arguments.html).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes a file name that ends in .html; got {arguments.html[:200]!r}")
-    async with open_app(config) as app:
+    async with open_app(config, exact_tokens=False) as app:
         report = await _report(app.core, place, arguments.since)
     if arguments.html:
         try:
