@@ -28,10 +28,6 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _on_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1)
-
-
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="backscroll",
@@ -81,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
     report.add_argument("--html", metavar="FILE", help="write a page that needs no other file")
     add("doctor", "check tokens, intents, scopes, model and database")
     setup = add("setup", "ask for the tokens and write .env; in a pipe, print how to create the app on a platform")
-    setup.add_argument("platform", choices=["discord", "slack"], nargs="?" if _on_terminal() else None)
+    setup.add_argument("platform", choices=["discord", "slack"], nargs="?")
     backup = add("backup", "write a consistent copy of the database, even while the bot runs")
     backup.add_argument("file", metavar="FILE")
     add("restore", "put a backup in the database's place").add_argument("file", metavar="FILE")
@@ -129,7 +125,7 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
-        if arguments.command == "setup" and _on_terminal():  # It must start even if the settings are wrong.
+        if arguments.command == "setup" and os.isatty(0) and os.isatty(1):  # It must start with wrong settings too.
             from bot.cli import guided_setup
 
             return guided_setup.main(arguments.platform)

@@ -3,10 +3,13 @@
 import argparse
 import sys
 
+from bot.domain.errors import InputError
 from bot.settings.environment import Config
 
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
+    if not arguments.platform:
+        raise InputError("the following arguments are required: platform; see `backscroll setup --help`")
     if arguments.platform == "discord":
         from adapters.discord.setup import instructions
 
