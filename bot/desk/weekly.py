@@ -1,5 +1,6 @@
 """Posts each week's report in the staff channel, on the Monday after it."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import time
 
@@ -24,10 +25,12 @@ _CHARACTERS = 1800  # A post is one message.
 
 async def owe_due(core: Core) -> None:
     """Only the last week is ever owed. It goes by its date, so that a new time zone does not repeat it."""
-    for server in await core.store.settings.servers_with("staff-channel"):
-        timezone, now = (await core.policy_at(Place(server))).timezone, core.clock()
-        monday = day(_DUE.last(now, timezone), timezone)
-        if not await core.store.outbox.get(server, WEEKLY, monday):
+    now, by_zone = core.clock(), defaultdict(list)
+    for server, stored in (await core.store.settings.of_servers_with("staff-channel", "timezone")).items():
+        by_zone[core.config.rules.policy(Place(server), stored).timezone].append(server)
+    for zone, servers in by_zone.items():
+        monday = day(_DUE.last(now, zone), zone)
+        for server in await core.store.outbox.without(servers, WEEKLY, monday):
             await core.store.outbox.add(server, WEEKLY, monday, now)
             core.posts_due.set()
 

@@ -1,7 +1,6 @@
 """A catch-up as a turn: read the whole period, then have the reply model tell it."""
 
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -9,8 +8,8 @@ from functools import partial
 from bot.concurrency.threads import off_loop
 from bot.core import Core
 from bot.domain import limits
-from bot.domain.audience import Filter, Reach
-from bot.domain.errors import ModelError, StaleError
+from bot.domain.audience import Filter
+from bot.domain.errors import ModelError
 from bot.domain.model_calls import ChatMessage, Completion, Request
 from bot.domain.text.strings import counted
 from bot.domain.turns import SessionState
@@ -24,10 +23,10 @@ from bot.memory.prompt.layout import Prompt
 from bot.monitoring.spending import billed_call
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import Kind, MakePrompt, NothingToSayError
+from bot.turn.recheck import watching
 
 _LARGEST_PROMPT = 50_000  # Points that take more tokens than this are folded first.
 _LEAST_ROOM = 200
-_PERMISSION_SECONDS = 10  # A reading looks at permissions this seldom, as Slack limits channel lists.
 _EMBEDDED_TOKENS = 10_000  # The embedded model reads about 50 tokens a second.
 
 
@@ -51,27 +50,6 @@ def point_taker(core: Core, state: SessionState, purpose: str, member: str) -> P
         most=_EMBEDDED_TOKENS if core.config.embedded else limits.CATCH_UP_TOKENS,
         cites=not core.config.embedded,
     )
-
-
-def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
-    """Returns a check that raises StaleError once `respond` is off, or the turn reaches less than `reach`."""
-    core, looked, setting = turn.core, time.monotonic(), turn.policy.reach
-
-    async def check() -> None:
-        nonlocal looked, setting
-        state = await core.store.turns.session_state(turn.place)
-        if not (policy := core.policy(turn.place, state.settings)).respond:
-            raise StaleError
-        if state.ignored - reach.ignored - {turn.asker}:
-            raise StaleError
-        if policy.reach != setting or time.monotonic() - looked > _PERMISSION_SECONDS:
-            looked, setting = time.monotonic(), policy.reach
-            now = (await turn.reader(state, policy)).reach
-            narrower = now.only_session not in ("", reach.only_session) or now.only_author != reach.only_author
-            if narrower or not set(reach.pools) <= set(now.pools):
-                raise StaleError
-
-    return check
 
 
 class CatchUp(Kind, AsyncExitStack):

@@ -14,10 +14,10 @@ from bot.memory.prompt.layout import LOOK_FIRST, Prompt
 from bot.memory.tools import definitions
 from bot.memory.tools.results import LEAST_TOKENS
 from bot.memory.tools.toolbox import Toolbox
-from bot.turn.catch_up import point_taker, watching
+from bot.turn.catch_up import point_taker
 from bot.turn.context import OpenTurn
 from bot.turn.kinds import MakePrompt
-from bot.turn.recheck import recheck, reopen_reader
+from bot.turn.recheck import recheck, reopen_reader, watching
 
 _CALL_OVERHEAD = 5 * MESSAGE_OVERHEAD  # The ids and markers of a call and its result take so many tokens.
 

@@ -1,8 +1,10 @@
 """The one check that every kind of turn passes just before it posts: settings and permissions may have changed."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
+from bot.domain.audience import Reach
 from bot.domain.errors import StaleError
 from bot.domain.messages import Message
 from bot.domain.places import KNOWLEDGE
@@ -15,6 +17,7 @@ from bot.turn.context import OpenTurn
 from bot.turn.kinds import NothingToSayError
 
 _ALWAYS_HERE = ("note", "quoted")  # These belong to the place or to the question, whatever the reach.
+_PERMISSION_SECONDS = 10  # A reading looks at permissions this seldom, as Slack limits channel lists.
 
 
 async def recheck(turn: OpenTurn, sources: Sources) -> None:
@@ -46,17 +49,36 @@ async def recheck_stored(turn: OpenTurn, reply: Message) -> None:
         raise StaleError
 
 
+def watching(turn: OpenTurn, reach: Reach) -> Callable[[], Awaitable[None]]:
+    """Returns the recheck for a long reading. Its sources are not known yet, so all of its reach must still hold."""
+    looked, setting = time.monotonic(), turn.policy.reach
+
+    async def check() -> None:
+        nonlocal looked, setting
+        state = await _wanted_state(turn, reach.ignored)
+        policy = turn.core.policy(turn.place, state.settings)
+        if policy.reach != setting or time.monotonic() - looked > _PERMISSION_SECONDS:
+            looked, setting = time.monotonic(), policy.reach
+            now = (await turn.reader(state, policy)).reach
+            narrower = now.only_session not in ("", reach.only_session) or now.only_author != reach.only_author
+            if narrower or not set(reach.pools) <= set(now.pools):
+                raise StaleError
+
+    return check
+
+
 def _used(sources: Sources) -> dict[int, str]:
     return {one.id: one.session for one in sources.shown if one.kind not in _ALWAYS_HERE}
 
 
-async def _wanted_state(turn: OpenTurn) -> SessionState:
+async def _wanted_state(turn: OpenTurn, ignored: frozenset[str] | None = None) -> SessionState:
+    """`ignored` are those whom the turn has left out, if it has read since it began."""
     state = await turn.core.store.turns.session_state(turn.place)
     policy = turn.core.policy(turn.place, state.settings)
     if not (policy.respond and await turn.origin.is_wanted(turn, policy)):
         raise NothingToSayError
-    if state.ignored - turn.state.ignored - {turn.asker}:  # Their words may be in a summary or a point too.
-        raise StaleError
+    if state.ignored - (turn.state.ignored if ignored is None else ignored) - {turn.asker}:
+        raise StaleError  # Their words may be in a summary or a point too.
     return state
 
 

@@ -37,6 +37,12 @@ class Outbox(Tables):
     get = reads(as_method(get))
 
     @reads
+    async def without(self, tx: Tx, servers: Collection[str], kind: str, subject: str) -> set[str]:
+        """Returns those of these servers that have never been owed this post."""
+        sql = "SELECT server FROM outbox WHERE server IN [$1] AND kind = $2 AND session = '' AND subject = $3"
+        return set(servers).difference(await tx.column(sql, list(servers), kind, subject))
+
+    @reads
     async def due(self, tx: Tx, now: float) -> list[Owed]:
         sql = f"SELECT {_COLUMNS} FROM outbox WHERE state = 'waiting' AND due <= $1"
         found = await tx.rows(f"{sql} AND server NOT IN (SELECT server FROM removals) ORDER BY due", now)

@@ -1,7 +1,7 @@
 """Admins' settings. They are read at every turn, so that a change holds in all processes at once."""
 
 from bot.domain.places import Place
-from bot.domain.records import AuditEntry, Settings
+from bot.domain.records import AuditEntry, Settings, Stored
 from storage.engine.database import Tables, Tx, as_method, reads, reads_briefly, writes_to_server
 from storage.tables import ledger, servers
 
@@ -31,6 +31,17 @@ class StoredSettings(Tables):
     @reads
     async def servers_with(self, tx: Tx, name: str) -> list[str]:
         return await tx.column("SELECT DISTINCT server FROM settings WHERE name = $1", name)
+
+    @reads
+    async def of_servers_with(self, tx: Tx, name: str, wanted: str) -> dict[str, Stored]:
+        """Returns the setting `wanted`, where it is stored, of each server that has the setting `name`."""
+        found = await tx.rows(
+            "SELECT s.server, w.value FROM settings s LEFT JOIN settings w "
+            "ON w.server = s.server AND w.channel = '' AND w.name = $2 WHERE s.name = $1",
+            name,
+            wanted,
+        )
+        return {server: () if value is None else ((wanted, value),) for server, value in found}
 
     @writes_to_server
     async def change(self, tx: Tx, server: str, channel: str, name: str, value: str | None, entry: AuditEntry) -> None:

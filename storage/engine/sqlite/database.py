@@ -38,6 +38,7 @@ _SAMPLE_SECONDS = 60  # The journal gets the day's spending this often, and at t
 
 @lru_cache(maxsize=512)
 def _translate(sql: str) -> str:
+    sql = re.sub(r"LIMIT \$\d+", r"\g<0> + 0", sql)  # With a bare parameter there, SQLite compiles it at every run.
     return re.sub(r"IN \[(\$\d+)\]", r"IN (SELECT value FROM json_each(\1))", sql).replace("$", "?")
 
 

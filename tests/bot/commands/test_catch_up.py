@@ -325,7 +325,7 @@ async def test_a_channel_that_closes_during_the_second_last_call_is_left_out(rig
 
 @pytest.mark.parametrize("change", ["permissions", "set reach channel", "set respond off"])
 async def test_no_more_of_a_channel_is_sent_once_it_is_out_of_reach(rig, monkeypatch, change):
-    monkeypatch.setattr("bot.turn.catch_up._PERMISSION_SECONDS", -1 if change == "permissions" else 60)
+    monkeypatch.setattr("bot.turn.recheck._PERMISSION_SECONDS", -1 if change == "permissions" else 60)
     monkeypatch.setattr("bot.memory.catch_up.reading._AT_ONCE", 1)
     await fill(rig, 900, STAFF)
 

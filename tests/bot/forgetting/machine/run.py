@@ -26,7 +26,7 @@ _CONSTANTS = {
     "bot.memory.catch_up.read._FOLDED_AT_ONCE": 150,
     "bot.turn.catch_up._LARGEST_PROMPT": 0,
     "bot.turn.catch_up._LEAST_ROOM": 120,
-    "bot.turn.catch_up._PERMISSION_SECONDS": -1,
+    "bot.turn.recheck._PERMISSION_SECONDS": -1,
     # So that chunks wait for each other.
     "bot.memory.catch_up.reading._AT_ONCE": 1,
     # No other process is alive to be waited for.
