@@ -61,7 +61,10 @@ def source_address(typed: str) -> str:
         raise InputError("an address must hold no user name or password; a site that needs a login cannot be read")
     is_host = _BARE_HOST.match(text) and ("/" in text or not _DOCUMENT.search(text))  # `README.md` is a file.
     if not (url := parse(f"https://{text}" if is_host else text)):
-        raise InputError("that is no http or https address; give one such as https://docs.example.org")
+        raise InputError(
+            f"that is no http or https address of up to {_LONGEST:,} characters, such as `https://docs.example.org/`. "
+            "A file can be attached, and only my operator can add one of my machine, with `backscroll knowledge add`"
+        )
     query = [(name, value) for name, value in url.query.items() if not name.startswith("utm_")]
     url = without_index(url if len(query) == len(url.query) else url.with_query(query))
     spelt = str(url.with_query(None) if url.path.endswith("/") else url)

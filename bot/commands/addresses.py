@@ -14,9 +14,7 @@ _WRAPPED = (
     r"(?P<mark>`{1,3}|\*{1,3}|_{1,2}|\|\|)\s*(?P<address>.+?)\s*(?P=mark)",
     r"[\"'“„«‘](?P<address>.+)[\"'”“»’]",
 )
-_HOST = re.compile(r"(?:(?:[\w-]+\.)+[\w-]+\.?|localhost|\[[0-9a-f:.]+\]|[\w-]+(?=:\d))(?::\d+)?(?:[/?#]|\Z)", re.I)
-_FILE_NAME = re.compile(r"[^/]+\.(?:mdx?|rst|txt|html?|pdf)", re.IGNORECASE)
-_LONGEST = 2_000
+_LONGEST = 4_000  # This leaves room for the marks around the longest address that can be read.
 
 
 def number_in(text: str) -> int | None:
@@ -27,7 +25,7 @@ def number_in(text: str) -> int | None:
 
 def unwrapped(text: str) -> str:
     """Takes off the marks of a link, of code and of quotation, and the punctuation of the sentence around it."""
-    text = text[: 2 * _LONGEST].replace("\u200b", "")
+    text = text[:_LONGEST].replace("\u200b", "")
     for _ in _WRAPPED:  # One kind of mark may enclose another.
         text = text.strip().rstrip(".,;:!?…。，")
         if found := next(filter(None, (re.fullmatch(form, text, re.DOTALL) for form in _WRAPPED)), None):
@@ -37,18 +35,9 @@ def unwrapped(text: str) -> str:
     return text
 
 
-def web_address(text: str) -> str:
-    """Returns an http or https address, perhaps without its scheme. No other is read for a command in chat."""
-    address = unwrapped(text)
-    if len(address) > _LONGEST:
-        raise InputError(f"an address has at most {_LONGEST:,} characters")
-    is_web = re.match("https?://", address, re.IGNORECASE)
-    if not is_web and (not _HOST.match(address) or _FILE_NAME.fullmatch(address)):
-        raise InputError(
-            "that is no http or https address. Give one such as `https://docs.example.org/`, or attach the file. "
-            "Only my operator can add a file or folder of my machine, with `backscroll knowledge add`"
-        )
-    if len(address.split()) > 1:
+def one_address(text: str) -> str:
+    """A misspelt `channel` must not pass for a part of the address, which would open the source to the server."""
+    if len((address := unwrapped(text)).split()) > 1:
         raise InputError("give one address, without spaces, and after it at most `server` or `channel`")
     return address
 

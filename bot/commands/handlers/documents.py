@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from bot.commands.addresses import comparable, number_in, web_address
+from bot.commands.addresses import comparable, number_in, one_address
 from bot.commands.invocation import Invocation
 from bot.commands.knowledge_scope import SCOPE, chosen_owner, readers, scope_of
 from bot.commands.source_text import at_address, public_address, status
@@ -38,7 +38,7 @@ async def add(use: Invocation) -> Answer:
         return Answer("\n".join([await _add_file(use, owner, file) for file in use.call.attachments]))
     if not text:
         raise InputError("give an address, as in `/knowledge add https://docs.example.org/`, or attach a file")
-    address = use.core.readers.site_address(web_address(text))
+    address = use.core.readers.site_address(one_address(text))
     held = await use.core.store.documents.sources(use.place.server, [knowledge_pool(owner, DOCUMENTS)])
     working = (one.address for one in held if one.kind == "site" and one.pages and not one.fault)
     address = next((one for one in working if comparable(one) == comparable(address)), address)  # It gets no twin.

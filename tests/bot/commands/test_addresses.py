@@ -1,6 +1,7 @@
 import pytest
 
-from bot.commands.addresses import comparable, web_address
+from adapters.documents.addresses import source_address
+from bot.commands.addresses import comparable, one_address
 from bot.domain.errors import InputError
 
 URL = "https://docs.example.org/a_(b)/"
@@ -14,8 +15,8 @@ URL = "https://docs.example.org/a_(b)/"
     ],
 )  # fmt: skip
 def test_an_address_is_read_however_it_is_wrapped(typed):
-    assert web_address(typed) == URL
-    assert web_address("docs.example.org:8000/a.") == "docs.example.org:8000/a"
+    assert one_address(typed) == URL
+    assert one_address("docs.example.org:8000/a.") == "docs.example.org:8000/a"
 
 
 @pytest.mark.parametrize(
@@ -34,12 +35,12 @@ def test_an_address_is_read_however_it_is_wrapped(typed):
 )
 def test_a_local_path_is_no_address(typed):
     with pytest.raises(InputError, match="no http or https address"):
-        web_address(typed)
+        source_address(one_address(typed))
 
 
 def test_a_misspelt_scope_does_not_open_a_source_to_the_server():
     with pytest.raises(InputError, match="one address"):
-        web_address(f"{URL} chanel")
+        one_address(f"{URL} chanel")
 
 
 def test_spellings_of_one_address_compare_equal():
