@@ -134,6 +134,8 @@ class OpenTurn:
     origin: Origin
     state: SessionState = field(init=False)
     policy: Policy = field(init=False)
+    # This gives the model's text with its links, and the messages that it cites.
+    linked: Callable[[str], tuple[str, list[Message]]] = field(init=False)
     request: Message | None = None
     reply: Message | None = None  # An earlier try stored this, and may not have posted it.
     question: Question | None = None  # This is kept for an attempt with a shorter prompt.

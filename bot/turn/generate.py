@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from bot.concurrency.threads import off_loop
 from bot.core import Core
@@ -37,7 +37,8 @@ class ShortenedError(Exception):
 
 async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Completion:
     policy = turn.policy
-    linked = partial(_linked, turn, dict(prompt.sources.numbered), prompt.question.text)
+    # The last text is linked once, though it is both stored and posted.
+    turn.linked = linked = lru_cache(1)(partial(_linked, turn, dict(prompt.sources.numbered), prompt.question.text))
     turn.origin.expect(lambda text: linked(text)[0], partial(recheck, turn, prompt.sources))
     on_text = partial(turn.origin.show_draft, turn) if policy.stream else None
     request = Request(
@@ -93,7 +94,7 @@ async def stored_and_shown(turn: OpenTurn, prompt: Prompt, completion: Completio
     """Returns the text without its numbers and with its links, and adds what it cites to the prompt's sources."""
     written, sources = completion.text, prompt.sources
     text, _ = await off_loop(len(written), without_numbers, written, sources.numbered)
-    shown, cited = await off_loop(len(written), _linked, turn, sources.numbered, prompt.question.text, written)
+    shown, cited = await off_loop(len(written), turn.linked, written)
     sources.add("cited", cited)
     return text, shown
 

@@ -1,6 +1,7 @@
 """Numbered, atomic migrations: `NNNN_topic.sql`, or one `NNNN_topic.<dialect>.sql` for each dialect."""
 
 import re
+from functools import cache
 from importlib.resources import files
 
 from bot.domain.errors import InputError
@@ -29,6 +30,7 @@ _HAS_VERSION = {
 }
 
 
+@cache
 def migrations(dialect: Dialect) -> dict[int, list[str]]:
     found = {}
     for file in files("storage").joinpath("migrations").iterdir():

@@ -83,6 +83,20 @@ async def _repeating(tx: Tx, place: Place, ignored: Collection[str]) -> set[int]
     return {chunk for chunk, member, slot, left_out in found if slot and member not in json.loads(left_out or "[]")}
 
 
+async def _summary(tx: Tx, session: str, chunks: Collection[int], ignored: Collection[str]) -> Summary:
+    head = await _head(tx, session)
+    if not head:
+        return Summary()
+    if await _repeating(tx, Place(session), ignored):
+        return Summary(lacking=True)
+    through = head[0].through or 0
+    shown = {node.id for node in head if node.text}
+    lacking = await tx.value("SELECT 1 FROM summaries WHERE session = $1 AND slot IS NULL LIMIT 1", session)
+    covered = frozenset(chunk for chunk in chunks if chunk <= through or chunk in shown)
+    parts = tuple(node.text for node in head if node.text)
+    return Summary(parts, covered, bool(lacking) or len(head) >= SHOWN_CHUNKS)
+
+
 class Summaries(Tables):
     head = reads(as_method(_head))
     add_nodes = writes_to_server(as_method(_add_nodes))
@@ -98,19 +112,8 @@ class Summaries(Tables):
     async def reset(self, tx: Tx, place: Place, chunks: Collection[int]) -> None:
         await forget(tx, chunks)
 
-    @reads
-    async def summary(self, tx: Tx, session: str, chunks: Collection[int], ignored: Collection[str] = ()) -> Summary:
-        head = await _head(tx, session)
-        if not head:
-            return Summary()
-        if await _repeating(tx, Place(session), ignored):
-            return Summary(lacking=True)
-        through = head[0].through or 0
-        shown = {node.id for node in head if node.text}
-        lacking = await tx.value("SELECT 1 FROM summaries WHERE session = $1 AND slot IS NULL LIMIT 1", session)
-        covered = frozenset(chunk for chunk in chunks if chunk <= through or chunk in shown)
-        parts = tuple(node.text for node in head if node.text)
-        return Summary(parts, covered, bool(lacking) or len(head) >= SHOWN_CHUNKS)
+    async def summary(self, session: str, chunks: Collection[int], ignored: Collection[str] = ()) -> Summary:
+        return await self.database.read(lambda tx: _summary(tx, session, chunks, ignored), brief=not ignored)
 
     @reads
     async def unchunked(self, tx: Tx, session: str, limit: int) -> list[Message]:
