@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import aiohttp
 import discord
+from cachetools import TTLCache, cached
 from discord.gateway import DiscordWebSocket
 from discord.http import Ratelimit, Route
 from yarl import URL
@@ -29,7 +30,7 @@ Handlers = Mapping[str, Callable[..., Work | None]]
 
 SILENCE_SECONDS = 60.0  # A socket that is silent for so long is replaced. Discord's heartbeat comes every 41 s.
 IDENTIFY_SECONDS = 5.0  # Discord demands this much time between two new sessions.
-_CLOSING_SECONDS = 7
+_CLOSING_SECONDS, _CLEARING_SECONDS = 7, 60
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # This keeps retries under Discord's limit of 1,000 sessions a day.
 
 
@@ -76,6 +77,9 @@ class Gateway(discord.AutoShardedClient):
         self._launching: set[int] = set()
         self._in_session: set[int] = set()
         self._next_identify = 0.0
+        # discord.py looks through all its rate limits for idle ones whenever a request goes to another channel.
+        clear = cached(TTLCache[object, None](1, _CLEARING_SECONDS))(self.http._try_clear_expired_ratelimits)
+        self.http._try_clear_expired_ratelimits = clear  # type: ignore[method-assign]
         parsers = self._connection.parsers
         parsers.update({event: partial(self._parse, event, parser) for event, parser in parsers.items()})
 

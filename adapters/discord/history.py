@@ -1,7 +1,8 @@
 """Makes the requests for a channel's history, and explains why Discord refuses them."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import discord
 
@@ -15,13 +16,13 @@ _VIEW = "View Channel"
 
 
 async def page(
-    api: Api, session: str, before: int | None, wanted: Container[int]
+    api: Api, session: str, before: int | None, wanted: Callable[[int, Any], bool]
 ) -> tuple[list[int], list[discord.Message]]:
-    """Returns all the ids on one page and the `wanted` messages among them, both newest first."""
+    """Returns all the ids on one page and the messages that are `wanted` by their id and data, both newest first."""
     async with api.calling() as client:
         channel = messageable(client, session)
         found = {int(data["id"]): data for data in await client.http.logs_from(channel.id, PAGE, before=before)}
-    chosen = (data for number, data in found.items() if number in wanted)
+    chosen = (data for number, data in found.items() if wanted(number, data))
     return list(found), [discord.Message(state=channel._state, channel=channel, data=data) for data in chosen]
 
 

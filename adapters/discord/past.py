@@ -141,7 +141,7 @@ class DiscordPastReader:
 
     async def _messages(self, place: Place, ids: range, before: int) -> PastPage:
         await self._api.pace.wait(channel_of(place.session))
-        found, wanted = await history.page(self._api, place.session, before, ids)
+        found, wanted = await history.page(self._api, place.session, before, lambda number, _: number in ids)
         parser = self._parser
         others = [each for each in reversed(wanted) if is_written(each) and not parser.is_own(each)]
         messages = [each for each in others if parser.is_conversation(each)]

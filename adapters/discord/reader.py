@@ -10,11 +10,12 @@ from adapters.discord import history
 from adapters.discord.api import Api
 from adapters.discord.audience import Audiences, hides_past
 from adapters.discord.commands import Commands
+from adapters.discord.connection import Json
 from adapters.discord.members import Members
 from adapters.discord.messages import MessageParser, is_written
 from adapters.discord.past import DiscordPastReader
 from adapters.discord.places import Places, channel_of, guild_of, messageable
-from adapters.discord.titles import opened_thread
+from adapters.discord.titles import may_have_title, opened_thread
 from bot.domain.audience import Audience, Membership
 from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import SNOWFLAKE, permalink
@@ -75,14 +76,21 @@ class DiscordReader(DiscordPastReader):
             await self._api.pace.wait(channel_of(session))
         elif not self._api.pace.take(channel_of(session)):
             raise RateLimitError("Discord allows no more reads of this channel at the moment")
+        channel, blanks = channel_of(session), not self._api.has_content
+
+        def may_differ(number: int, data: Json) -> bool:
+            """Parsing a message costs more than fetching it, and most are as they were."""
+            marked = blanks or data.get("edited_timestamp") or data.get("message_snapshots")
+            return number in asked and bool(marked or may_have_title(channel, number, data))
+
         with history.unless_deleted(place):
-            found, present = await history.page(self._api, session, max(asked) + 1 if asked else None, asked)
+            found, suspects = await history.page(self._api, session, max(asked) + 1 if asked else None, may_differ)
             if not found:
                 self._require_history(place)
             oldest = min(found, default=0)  # Only an empty page proves that nothing is older.
             gone = [str(number) for number in asked - set(found) if number >= oldest]
-            kept = [*(one for one in ids if not SNOWFLAKE.fullmatch(one)), *(str(one.id) for one in present)]
-            return Checked(kept, gone, *await self._changed_and_blank(present, urgent))
+            kept = [*(one for one in ids if not SNOWFLAKE.fullmatch(one)), *map(str, asked.intersection(found))]
+            return Checked(kept, gone, *await self._changed_and_blank(suspects, urgent))
         return None
 
     async def _changed_and_blank(self, messages: list[discord.Message], urgent: bool) -> tuple[list[Said], list[str]]:

@@ -9,10 +9,12 @@ from dataclasses import replace
 
 import discord
 
+from adapters.discord.connection import Json
 from adapters.discord.places import ChannelInfo, Places, info_of
 from bot.domain.messages import Naming
 
 _OPENING_MILLISECONDS = 5000  # Discord's app makes a thread and sends its first message in one step.
+_HAS_THREAD = discord.MessageFlags.has_thread.flag
 
 
 def opened_thread(message: discord.Message, places: Places) -> ChannelInfo | None:
@@ -44,8 +46,16 @@ def is_default(title: str, message: discord.Message, texts: Iterable[str]) -> bo
     return message.id != message.channel.id and any(" ".join(text.split()).startswith(start) for text in texts)
 
 
+def may_have_title(channel_id: int, message_id: int, data: Json) -> bool:
+    """Rules out most messages before they are parsed."""
+    return "thread" in data or bool(data.get("flags", 0) & _HAS_THREAD) or _is_early(channel_id, message_id)
+
+
+def _is_early(channel_id: int, message_id: int) -> bool:
+    return 0 <= (message_id >> 22) - (channel_id >> 22) <= _OPENING_MILLISECONDS
+
+
 def _may_open(message: discord.Message) -> int | None:
     if message.id == message.channel.id or message.flags.has_thread:
         return message.id
-    soon = 0 <= (message.id >> 22) - (message.channel.id >> 22) <= _OPENING_MILLISECONDS
-    return message.channel.id if soon and not message.author.bot else None
+    return message.channel.id if _is_early(message.channel.id, message.id) and not message.author.bot else None

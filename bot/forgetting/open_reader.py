@@ -14,14 +14,16 @@ from bot.settings.policy import Policy
 
 async def open_reader(
     core: Core, state: SessionState, policy: Policy, asker: str = "", *, wide: bool = True, named: bool = False,
-    private: bool = False,
+    private: bool = False, among: set[str] | None = None,
 ) -> Reader:  # fmt: skip
     """Set `wide` to reach other channels, `named` to fetch this one's name, and `private` if only the asker reads."""
     place, setting, knowledge = state.place, policy.reach if wide else "channel", state.knowledge
     if private:
         reach = await find_member_reach(core.store, core.platforms, place, setting, asker, knowledge=knowledge)
     else:
-        reach = await find_reach(core.store, core.platforms, place, setting, asker, named=named, knowledge=knowledge)
+        reach = await find_reach(
+            core.store, core.platforms, place, setting, asker, named=named, knowledge=knowledge, among=among
+        )
     reach = reach.narrowed(set(reach.pools) - state.unchecked)
     staff = core.staff.known(place.server, policy)
     reach = replace(reach, ignored=state.ignored - {asker}, staff=staff, has_solutions=state.has_solutions)

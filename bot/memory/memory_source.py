@@ -83,7 +83,8 @@ class MemorySource:
             latest = await pointers.newest(store, there, only, tokens // _SHORT_MESSAGE + 1)
             mixed = (one for pair in zip_longest(await ranked(there), latest) for one in pair if one)
             found += _share(self._as_evidence(dict.fromkeys(mixed)), tokens * 2 // 3)
-        elsewhere = [pool for pool in reach.pools if pool not in (here.pool, here.channel)]  # Its own are shown.
+        own = here.pool, here.channel
+        elsewhere = [pool for pool in reach.pools if pool not in own]  # Its own notes are shown.
         notes = await reader.notes(question, reach.pools if reader.untrusted else elsewhere)  # Unasked, it must cite.
         found += _share((one for one in notes if reach.only_session in ("", one.session)), tokens // 4)
         found = await reader.confirmed([*found, *await ranked(reach)])

@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from bot.domain.audience import OPEN, Audience, Reach, may_feed
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place, without_dms
-from bot.domain.ports import HistoryRules, PastReader, Platform, SharedChannels
+from bot.domain.ports import PastReader, Platform, SharedChannels
 from storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -18,15 +18,18 @@ Platforms = Mapping[str, Platform]
 
 async def find_reach(
     store: Store, platforms: Platforms, place: Place, setting: str, asker: str = "", *, named: bool = False,
-    knowledge: Sequence[str] = (),
+    knowledge: Sequence[str] = (), among: Collection[str] | None = None,
 ) -> Reach:  # fmt: skip
     """`asker` counts only where the past is hidden from some members. Set `named` to fetch this channel's name too.
 
     `knowledge` is `SessionState.knowledge`, and the reach has those of its pools that may be read here.
+    With `among`, no other channels than these and the owners of that knowledge are asked about.
     """
     only_author, here = asker if hides_past(platforms, place) else "", {place.pool, place.channel}
     wide, elsewhere = setting == "server", {Place(pool).owner for pool in knowledge} - here - {place.server}
-    channels = await store.sessions.channels(place.server) if (wide or elsewhere) and not only_author else []
+    channels: Collection[str] = ()
+    if (wide or elsewhere) and not only_author:
+        channels = await store.sessions.channels(place.server) if among is None else {*among, *elsewhere}
     others = without_dms(place, [one for one in channels if one not in here and (wide or one in elsewhere)])
     audiences = await _audiences(platforms, place, others) if others or named else {}
     target = audiences.get(place.channel)
@@ -84,8 +87,8 @@ async def _only_members(platforms: Platforms, place: Place) -> bool:
 
 
 def hides_past(platforms: Platforms, place: Place) -> bool:
-    platform = platforms.get(place.platform)
-    return platform is not None and isinstance(platform.reader, HistoryRules) and platform.reader.hides_past(place)
+    platform = platforms.get(place.platform)  # `isinstance(HistoryRules)` is slow on 3.11.
+    return bool(platform and (ask := getattr(platform.reader, "hides_past", None)) and ask(place))
 
 
 async def _audiences(platforms: Platforms, place: Place, others: Sequence[str]) -> Mapping[str, Audience]:

@@ -156,6 +156,9 @@ class OpenTurn:
     def asker(self) -> str:
         return self.request.author_id if self.request else ""
 
-    async def reader(self, state: SessionState, policy: Policy, *, named: bool = False) -> Reader:
-        reader = await open_reader(self.core, state, policy, self.asker, named=named, private=self.origin.private)
+    async def reader(
+        self, state: SessionState, policy: Policy, *, named: bool = False, among: set[str] | None = None
+    ) -> Reader:
+        private = self.origin.private
+        reader = await open_reader(self.core, state, policy, self.asker, named=named, private=private, among=among)
         return replace(reader, untrusted=self.trust.withheld) if self.trust else reader

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import replace
 
 from bot.domain.audience import Reach
 from bot.domain.errors import StaleError
@@ -85,15 +84,13 @@ async def _wanted_state(turn: OpenTurn, ignored: frozenset[str] | None = None) -
 async def _reader_of(
     turn: OpenTurn, state: SessionState, used: Mapping[int, str], summarised: bool, reads_on: bool = False
 ) -> Reader:
-    """`used` gives the session of each source. The platform is asked only if one of them is in another channel."""
-    core, place, private, sessions = turn.core, turn.place, turn.origin.private, {*used.values()}
+    """`used` gives the session of each source. The platform is asked only about their channels."""
+    core, place, sessions = turn.core, turn.place, {*used.values()}
     policy = core.policy(place, state.settings)
     found = {place.session: place} if sessions <= {place.session} else await core.store.history.places([*sessions])
     places = [found[session] for session in sessions if session in found]
-    is_near = all(one.channel == place.channel or one.is_knowledge for one in places)
-    if policy.reach == "server" and not (reads_on or private) and is_near:
-        policy = replace(policy, reach="channel")
-    reader = await turn.reader(state, policy, named=reads_on)
+    among = None if reads_on else {one.channel for one in places if not one.is_knowledge}
+    reader = await turn.reader(state, policy, named=reads_on, among=among)
     author, talk = reader.reach.only_author, [number for number, session in used.items() if KNOWLEDGE not in session]
     if not all(map(reader.reaches, places)) or (
         author and (summarised or len(await core.store.history.own(talk, author)) < len(talk))
