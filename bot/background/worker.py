@@ -42,40 +42,49 @@ async def work(core: Core, only_server: str, more: Sequence[Queue]) -> None:
     calls = 1 if core.config.embedded else _AT_ONCE
     # Chat has a place of its own, so that its vectors never wait for a manual's.
     vectors = (Queue(["vectors"], 1, documents=documents) for documents in (False, True))
-    queues = [(queue, Counter[str]()) for queue in (Queue(["summary", "facts"], calls), *vectors, *more)]
+    queues = (Queue(["summary", "facts"], calls), *vectors, *more)
+    workers = [_Workers(core, tasks, queue, only_server) for queue in queues]
 
-    async def start_all() -> None:
+    async def start_due() -> None:
         """One read says which queues have work, since a claim is a write, and most would find nothing."""
         due = await core.store.jobs.due(core.clock())
-        for queue, running in queues:
-            count = sum(jobs for kind, documents, jobs in due if queue.takes(kind, documents))
-            await _start_due(core, tasks, queue, only_server, running, count)
+        for one in workers:
+            await one.start(sum(jobs for kind, documents, jobs in due if one.queue.takes(kind, documents)))
 
     try:
-        await core.work_due.repeat("Background work", start_all, 1)
+        await core.work_due.repeat("Background work", start_due, 1)
     finally:
         await tasks.stop()
 
 
-async def _start_due(core: Core, tasks: Tasks, queue: Queue, only_server: str, running: Counter[str], due: int) -> None:
-    async def run(claim: Claim) -> None:
-        try:
-            await run_step(core, claim, step=queue.step)
-        finally:
-            running.subtract([claim.server])
-            if not running[claim.server]:
-                del running[claim.server]
-            core.work_due.set()
+class _Workers:
+    """Runs the steps of one queue. Each that ends starts the next, so a long queue is not counted again for each."""
 
-    for _ in range(min(due, queue.most - running.total())):
-        now, busy = core.clock(), [server for server, steps in running.items() if steps >= queue.a_server]
-        busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
-        busy += await queue.elsewhere() if queue.elsewhere else []
-        claim = await core.store.jobs.claim(queue.kinds, now, now, LEASE, only_server, busy, queue.documents)
-        if not claim:
-            return
-        running[claim.server] += 1
-        tasks.spawn("Background work", run(claim))
+    def __init__(self, core: Core, tasks: Tasks, queue: Queue, only_server: str) -> None:
+        self._core, self._tasks, self.queue, self._only_server = core, tasks, queue, only_server
+        self._running, self._claiming = Counter[str](), asyncio.Lock()
+
+    async def start(self, steps: int) -> None:
+        core, queue, running = self._core, self.queue, self._running
+        async with self._claiming:
+            for _ in range(min(steps, queue.most - running.total())):
+                now, busy = core.clock(), [server for server, count in running.items() if count >= queue.a_server]
+                busy += core.heavy.expiring  # Their jobs would only hold a place while they wait.
+                busy += await queue.elsewhere() if queue.elsewhere else []
+                claim = await core.store.jobs.claim(
+                    queue.kinds, now, now, LEASE, self._only_server, busy, queue.documents
+                )
+                if not claim:
+                    return
+                running[claim.server] += 1
+                self._tasks.spawn("Background work", self._run(claim))
+
+    async def _run(self, claim: Claim) -> None:
+        try:
+            await run_step(self._core, claim, step=self.queue.step)
+        finally:
+            self._running -= Counter([claim.server])
+        await self.start(1)
 
 
 async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: Stored = ()) -> None:

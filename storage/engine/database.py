@@ -55,8 +55,8 @@ class Database(Protocol):
     async def read(self, work: Work[T], *, brief: bool = False) -> T:
         """Runs on one snapshot. Work that is `brief` may run on the event loop. Raises StorageError."""
 
-    async def write(self, work: Work[T]) -> T:
-        """Returns once the change is durable. On any error nothing changes. Raises StorageError."""
+    async def write(self, work: Work[T], *, synced: bool = True) -> T:
+        """Returns once the change is durable, if it is `synced`. On any error nothing changes. Raises StorageError."""
 
     def exclusive(self, key: str) -> AbstractAsyncContextManager[bool]:
         """Says whether this caller alone now holds the key. It never waits, and a dead process holds nothing."""
@@ -104,6 +104,16 @@ def writes(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any
     @wraps(method)
     def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
         return self.database.write(lambda tx: method(self, tx, *args, **kwargs))
+
+    return call
+
+
+def writes_unsynced(method: _Query[S, P, T]) -> Callable[Concatenate[S, P], Coroutine[Any, Any, T]]:
+    """This is for a change, such as a lease, that a power cut may undo without harm."""
+
+    @wraps(method)
+    def call(self: S, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T]:
+        return self.database.write(lambda tx: method(self, tx, *args, **kwargs), synced=False)
 
     return call
 

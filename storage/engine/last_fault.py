@@ -31,10 +31,10 @@ class Watched:
     async def read(self, work: Work[T], *, brief: bool = False) -> T:
         return await self._watching(self._database.read(work, brief=brief))
 
-    async def write(self, work: Work[T]) -> T:
+    async def write(self, work: Work[T], *, synced: bool = True) -> T:
         if self._too_new:
             raise StorageError(self._too_new)
-        return await self._watching(self._database.write(work))
+        return await self._watching(self._database.write(work, synced=synced))
 
     async def scrub(self) -> bool:
         return await self._watching(self._database.scrub())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from bot.domain.places import DOCUMENTS, KNOWLEDGE, Place
 from bot.domain.records import Claim, JobsDue
-from storage.engine.database import Tables, Tx, as_method, reads, writes
+from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_unsynced
 
 _SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
 _OF_DOCUMENTS = f"session LIKE '%{KNOWLEDGE}{DOCUMENTS}%'"
@@ -29,7 +29,7 @@ class Jobs(Tables):
         sql = f"SELECT kind, {_OF_DOCUMENTS}, count(*) FROM jobs WHERE due <= $1 AND leased <= $1 GROUP BY 1, 2"
         return await tx.rows(sql, now)
 
-    @writes
+    @writes_unsynced
     async def claim(
         self, tx: Tx, kinds: Sequence[str], due: float, now: float, lease: float, only: str, avoid: Sequence[str],
         documents: bool | None = None,
@@ -49,11 +49,11 @@ class Jobs(Tables):
         await tx.run("UPDATE jobs SET leased = $3 WHERE session = $1 AND kind = $2", *claim[:2], now + lease)
         return claim
 
-    @writes
+    @writes_unsynced
     async def renew(self, tx: Tx, claim: Claim, until: float) -> None:
         await tx.run("UPDATE jobs SET leased = $3 WHERE session = $1 AND kind = $2", *claim[:2], until)
 
-    @writes
+    @writes_unsynced
     async def release(self, tx: Tx, claim: Claim, due: float, *, done: bool = False, error: str = "") -> None:
         if done and await tx.run(
             "DELETE FROM jobs WHERE session = $1 AND kind = $2 AND wakes = $3", *claim[:2], claim.wakes

@@ -145,7 +145,7 @@ class Postgres:
         async with self.transaction(READ) as tx:
             return await work(tx)
 
-    async def write(self, work: Work[T]) -> T:
+    async def write(self, work: Work[T], *, synced: bool = True) -> T:
         """A deadlock's victim has changed nothing, so it runs again. A disconnected write may have committed."""
         attempts = 0
         while True:

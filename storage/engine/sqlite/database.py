@@ -5,8 +5,8 @@ import json
 import re
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -150,8 +150,27 @@ class _Connection(aiosqlite.Connection):
 @dataclass(slots=True)
 class _Write:
     work: Work[Any]
+    synced: bool
     result: Any = None
     error: Exception | None = None
+
+
+@contextmanager
+def _transaction(connection: Any, *, synced: bool) -> Iterator[None]:
+    """With the write-ahead log, a commit without a sync is lost whole or not at all, and the next sync covers it."""
+    try:
+        if not synced:
+            connection.execute("PRAGMA main.synchronous = NORMAL")
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+        connection.execute("COMMIT")
+    except Exception:
+        with suppress(sqlcipher3.Error):
+            connection.rollback()
+        raise
+    finally:
+        if not synced:
+            connection.execute("PRAGMA main.synchronous = FULL")
 
 
 class Sqlite:
@@ -239,8 +258,8 @@ class Sqlite:
                 self._reading -= 1
                 self._idle.append(reader)
 
-    async def write(self, work: Work[T]) -> T:
-        self._writes.append(write := _Write(work))
+    async def write(self, work: Work[T], *, synced: bool = True) -> T:
+        self._writes.append(write := _Write(work, synced))
         await self._writer.call(self._commit_waiting)
         if write.error:
             raise self._explain(self._writer, write.error) from None
@@ -254,18 +273,15 @@ class Sqlite:
         try:
             if self._journalled:
                 self._follow(tx)
-            tx.connection.execute("BEGIN IMMEDIATE")
-            if len(batch) == 1:
-                batch[0].result = tx.finish(batch[0].work)
-            else:
-                for write in batch:
-                    self._attempt(tx, write)
-            tx.connection.execute("COMMIT")
+            with _transaction(tx.connection, synced=any(write.synced for write in batch)):
+                if len(batch) == 1:
+                    batch[0].result = tx.finish(batch[0].work)
+                else:
+                    for write in batch:
+                        self._attempt(tx, write)
         except Exception as error:
             for write in batch:
                 write.error = write.error or error
-            with suppress(sqlcipher3.Error):
-                tx.connection.rollback()
             self._write_failed = True
             return
         self._sample_owed = True

@@ -1,6 +1,7 @@
 """What every database promises, whatever is kept in it."""
 
 import asyncio
+import threading
 
 import pytest
 
@@ -110,6 +111,39 @@ async def test_a_newer_schema_is_refused(database_target):
 async def test_a_sqlite_reader_keeps_few_pages(tmp_path):
     async with open_store(str(tmp_path / "memory.db")) as store:
         assert await store.database.read(lambda tx: tx.value("PRAGMA cache_size")) == -READER_CACHE_KIB
+
+
+async def test_only_a_write_that_asks_for_it_goes_without_a_sync(tmp_path):
+    def level(tx):
+        return tx.value("PRAGMA synchronous")
+
+    async with open_store(str(tmp_path / "memory.db")) as store:
+        write, normal, full = store.database.write, 1, 2
+        assert [await write(level, synced=False), await write(level)] == [normal, full]
+        with pytest.raises(Exception, match="no_such_table"):
+            await write(lambda tx: tx.run("DELETE FROM no_such_table"), synced=False)
+        assert (await asyncio.gather(write(level, synced=False), write(level), write(level, synced=False)))[1] == full
+
+
+async def test_a_brief_read_sees_nothing_of_a_write_under_way_even_a_cancelled_one(tmp_path):
+    begun, may_end = threading.Event(), threading.Event()
+
+    async def slow(tx):
+        await tx.run(ADD, "half")
+        begun.set()
+        may_end.wait(10)
+
+    async def look(tx):
+        return await tx.column("SELECT server FROM removals"), threading.current_thread() is threading.main_thread()
+
+    async with open_store(str(tmp_path / "memory.db")) as store:
+        assert await store.database.read(look, brief=True) == ([], True)
+        writing = asyncio.create_task(store.database.write(slow))
+        await asyncio.to_thread(begun.wait)
+        writing.cancel()
+        await asyncio.wait([writing])
+        assert await store.database.read(look, brief=True) == ([], False)
+        may_end.set()
 
 
 async def test_a_read_that_is_cancelled_while_it_connects_does_not_keep_the_file_locked(tmp_path):
