@@ -79,7 +79,11 @@ def main() -> None:
             for entries in (small, large):
                 asyncio.run(measure(interfaces, entries, small, options, results))
     print(f"Wall / CPU in ms, at {len(small):,} → {len(large):,} messages (the growth of the CPU)\n")
-    print(*filter(None, [results.table(names[:3]), results.table(names[3:])]), *results.failures, sep="\n")
+    print(
+        *filter(None, [results.table([one for one in part if one in chosen]) for part in (names[:3], names[3:])]),
+        *results.failures,
+        sep="\n",
+    )
     sys.exit(bool(results.failures))
 
 

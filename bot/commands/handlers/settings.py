@@ -1,5 +1,7 @@
 """`set`, `unset`, and their shortcuts."""
 
+from collections import defaultdict
+
 from bot.commands.invocation import Invocation, preview
 from bot.commands.parse import keywords_taken
 from bot.commands.spec import CONFIRM, Command, Option
@@ -145,14 +147,25 @@ async def _would_expire(use: Invocation, channel: str, value: str | None) -> int
     return sum([await core.store.eraser.count(selection) for selection in selections])
 
 
+async def _wake_derivations(use: Invocation, channel: str) -> None:
+    """A server may have thousands of threads, so only the jobs that a channel's strategy has a use for are woken."""
+    core, by_channel = use.core, defaultdict[str, list[Place]](list)
+    for place in await core.store.sessions.within(use.place.server, channel):
+        by_channel[place.channel].append(place)
+    kinds = {name: core.derivations(await core.policy_at(Place(name))) for name in by_channel}
+    pools = {one.pool: one.session for name in kinds if "vectors" in kinds[name] for one in by_channel[name]}
+    await core.store.jobs.wake([*pools.values()], core.jobs_due(["vectors"]))  # One job works through a whole pool.
+    sessions = [one.session for name in kinds if "facts" in kinds[name] for one in by_channel[name]]
+    await core.store.jobs.wake(sessions, core.jobs_due(["facts"]))
+
+
 async def _follow_through(use: Invocation, name: str, channel: str, chosen: Policy, here: Policy) -> str:
     """Returns what everybody here must be told."""
     core, store, server = use.core, use.core.store, use.place.server
     if name == "retention":
         await retention.expire_server(core, server)
     elif name in _NEW_WORK:
-        sessions = [place.session for place in await store.sessions.within(server, channel)]
-        await store.jobs.wake(sessions, core.jobs_due(["vectors", "facts"]))
+        await _wake_derivations(use, channel)
         await store.jobs.wake([use.place.session], core.jobs_due(["summary"]))
         await store.jobs.hurry(server, core.clock())
         core.work_due.set()
