@@ -47,25 +47,31 @@ Labels = Mapping[str, Label]  # by session
 class Conversation:
     label: Label
     messages: Sequence[Message]  # oldest first
-    best: Message  # This is the likeliest answer, to which a link goes.
+    match: Message  # This one matches best.
     citable: bool = True  # False for the bot's own answers, which may be guesses, and the questions put to it
+    ranked: Sequence[Message] = ()  # A link may go to any of these. The best match is first.
+
+    @property
+    def best(self) -> Message:
+        """This is the likeliest answer, to which a link goes. Few conversations are cited, so it is found late."""
+        return _likeliest_answer(self.ranked, self.label) if self.ranked else self.match
 
     @property
     def is_official(self) -> bool:
-        return is_official(self.best)
+        return is_official(self.match)
 
     @property
     def is_document(self) -> bool:
-        return is_document(self.best)
+        return is_document(self.match)
 
     @property
     def title(self) -> str:
         """Only a page of documentation has one."""
-        return read_piece(self.best.text).title if self.is_document else ""
+        return read_piece(self.match.text).title if self.is_document else ""
 
     def link(self, piece: Message | None = None) -> str:
         """Leads to the section of a page's piece, by default the best. It is empty if the page has no address."""
-        link, anchor = self.label.link, self.label.anchors.get((piece or self.best).id)
+        link, anchor = self.label.link, self.label.anchors.get((piece or self.match).id)
         address = f"{link.partition('#')[0]}#{anchor}" if link and anchor else link
         return quote(address, safe="%/:?#&=+,;@!$~")  # A bracket or a space would end a Markdown link.
 
@@ -90,9 +96,13 @@ class Conversation:
             written = day(max(one.time for one in self.messages), timezone)
             return f'[{number}] Documentation "{_one_line(self.title)}", {written}'
         if self.is_official:  # No heading of the chat has a word straight after its number.
-            return f"[{number}] Official answer, given {minute(self.best.time, timezone)}"
+            return f"[{number}] Official answer, given {minute(self.match.time, timezone)}"
+        return self.heading_at(number, minute(self.messages[0].position, timezone))
+
+    def heading_at(self, number: int, when: str) -> str:
+        """Writes the heading of a conversation of the chat."""
         label, where = self.label, ""
-        if self.best.role == "note":
+        if self.match.role == "note":
             where = ", a pinned note"
         elif thread := self.thread():
             where = thread
@@ -100,7 +110,6 @@ class Conversation:
             where = ", in the channel just before this thread"
         elif label.elsewhere and not label.channel:
             where = ", in another thread" if label.place.parent else ", in the channel"
-        when = minute(self.messages[0].position, timezone)
         return f"{f'[{number}]' if self.citable else _NOT_A_SOURCE} {self.channel()}{when}{where}"
 
     def text(self, number: int, timezone: str) -> str:
@@ -196,20 +205,21 @@ def _split(label: Label, group: Sequence[Message], rank: Mapping[int, int]) -> I
     if with_bot:
         yield Conversation(label, with_bot[::-1], with_bot[0], citable=False)
     if sources:
-        yield Conversation(label, talk[::-1], _likeliest_answer(sources[::-1], rank, label))
+        sources.sort(key=lambda one: rank[one.id])
+        yield Conversation(label, talk[::-1], sources[0], ranked=sources)
 
 
-def _likeliest_answer(messages: Sequence[Message], rank: Mapping[int, int], label: Label) -> Message:
+def _likeliest_answer(best_first: Sequence[Message], label: Label) -> Message:
     """The best match is often the same question, asked earlier. Then it is the best of what was said in reply."""
-    best = min(messages, key=lambda one: rank[one.id])
-    later = messages[messages.index(best) + 1 :]
+    best = best_first[0]
+    later = [one for one in best_first if IN_ORDER(one) > IN_ORDER(best)]
     if not (later and asks(best)):
         return best
     name = best.speaker.rpartition("] ")[2].lower()
 
-    def doubt(one: Message) -> tuple[bool, bool, bool, int]:
+    def doubt(one: Message) -> tuple[bool, bool, bool]:
         to_asker = one.reply_to == best.external_id or _names(one.text[:_ONLY_A_QUESTION].lower(), name)
-        return asks(one), not (to_asker or label.place.parent), one.author_id == best.author_id, rank[one.id]
+        return asks(one), not (to_asker or label.place.parent), one.author_id == best.author_id
 
     return min(later, key=doubt)
 

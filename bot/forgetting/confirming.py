@@ -23,6 +23,8 @@ async def doubtful(core: Core, here: Place, ids: Sequence[int], seconds: float) 
 
     A reply of the bot's stands only if the messages that it repeats do.
     """
+    if not await core.store.sweeps.under_way():
+        return set()
     held, repeated = await core.store.sweeps.in_doubt(ids)
     if not held:
         return set()

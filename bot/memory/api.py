@@ -55,15 +55,19 @@ class Reader:
 
     async def vouched(self, messages: Sequence[Message]) -> list[Message]:
         """Marks the speakers who are staff at this moment. Call it on what is about to be shown."""
-        people = (one for one in messages if one.role != "assistant" and not is_document(one))
-        unmarked = [one for one in people if not one.speaker.startswith("[")]
-        staff = await self.staff_among({one.author_id for one in unmarked}) if self.staff_among and unmarked else ()
+        unmarked = [
+            one for one in messages if one.role != "assistant" and one.speaker[:1] != "[" and not is_document(one)
+        ]
+        if not (
+            unmarked and self.staff_among and (staff := await self.staff_among({one.author_id for one in unmarked}))
+        ):
+            return list(messages)
         marked = {
             one: one._replace(speaker=STAFF_MARK + one.speaker, tokens=one.tokens + MARK_TOKENS)
             for one in unmarked
             if one.author_id in staff
         }
-        return [marked.get(one, one) for one in messages] if marked else list(messages)
+        return [marked.get(one, one) for one in messages]
 
     async def doubted(self, ids: Sequence[int], seconds: float | None = None) -> set[int]:
         wait = self.patience if seconds is None else seconds
@@ -136,7 +140,9 @@ class Reader:
 
     async def has_confirmed_summary(self, session: str) -> bool:
         """A summary may repeat any of the messages that it was made from."""
-        if not (self.doubtful and (held := await self.store.sweeps.before(session, math.inf, _SUMMARISED, True))):
+        if not (self.doubtful and await self.store.sweeps.under_way()):
+            return True
+        if not (held := await self.store.sweeps.before(session, math.inf, _SUMMARISED, True)):
             return True
         if len(held) == _SUMMARISED:  # They are too many to wait for.
             await self.store.sweeps.hurry(held[:1])

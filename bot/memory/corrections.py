@@ -133,7 +133,7 @@ class Overruling:
         return any(one.names(message) or (is_chat and one.is_repeated_in(message.text)) for one in bearing)
 
     def kept(self, messages: Iterable[Message]) -> list[Message]:
-        return [message for message in messages if not self.hides(message)]
+        return [message for message in messages if not (self.applied and self.hides(message))]
 
     def cleaned(self, text: str) -> str:
         """Takes the statements that carry a wrong answer out of a summary, or out of written facts."""

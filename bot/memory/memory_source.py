@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import zip_longest
 
 from bot.domain.audience import ANY, Filter, Reach
@@ -30,6 +31,9 @@ class MemorySource:
     question: Message
     charged: Callable[[Sequence[Message]], list[Message]]  # It adds what a prompt spends on the times of messages.
     rule: Overruling = field(default_factory=Overruling)
+    _is_pleasantry: Callable[[str, str], bool] = field(
+        default_factory=lambda: cache(is_pleasantry)
+    )  # It is asked often.
 
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
         """Returns the session's last messages, oldest first: just more than `tokens` worth, if it has that many."""
@@ -60,7 +64,7 @@ class MemorySource:
         return await self.reader.store.summaries.summary(self.question.session, chunks, reach.ignored)
 
     def is_small_talk(self, newest: Sequence[Message]) -> bool:
-        return is_pleasantry(self.question.text, newest[-1].text if newest else "")
+        return self._is_pleasantry(self.question.text, newest[-1].text if newest else "")
 
     async def matches(self, tokens: int, newest: Sequence[Message], *, meaning_only: bool = False) -> list[Message]:
         """What the question points at comes first, and each kind of pointer has its share of `tokens`."""

@@ -46,7 +46,7 @@ class Sources:
             before = self.numbered[known]
             messages = sorted({*before.messages, *conversation.messages}, key=lambda one: (one.position, one.id))
             label = replace(conversation.label, anchors={**before.label.anchors, **conversation.label.anchors})
-            conversation = replace(conversation, label=label, messages=messages, best=before.best)
+            conversation = replace(conversation, label=label, messages=messages, match=before.best, ranked=())
         self.numbered[number := known or self.next_number] = conversation
         return number
 

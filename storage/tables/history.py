@@ -1,19 +1,23 @@
 """The queries that read the log."""
 
 import math
+from bisect import bisect
 from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
 from bot.domain.audience import Filter, Reach
 from bot.domain.messages import APP_MARK, Author, Entry, Message, Said
 from bot.domain.places import Place
-from bot.domain.transcript import cost, oversize_share
-from storage.engine.database import Row, Tables, Tx, as_method, reads
+from bot.domain.transcript import MESSAGE_OVERHEAD, oversize_share
+from storage.engine.database import Row, Tables, Tx, as_method, reads, reads_briefly
 from storage.tables import rows
 from storage.tables.rows import MESSAGE, ON_A_PLATFORM, PLACE, not_from, own_exchange
 
-_TYPICAL_TOKENS = 32  # This guess sizes only the first page.
+_TYPICAL_TOKENS = 20  # This guess sizes only the first try.
+_BRIEF_TOKENS, _BRIEF_MESSAGES = 8000, 100
 _ROW_TOKENS = 20  # Erasing a row takes about as long as erasing this much text.
 _ENTRIES = (
     f"SELECT {PLACE}, m.external_id, m.author_id, m.author, m.text, m.time, m.edited, m.reply_to, m.role, m.speaker, "
@@ -56,6 +60,40 @@ async def notes_in(tx: Tx, pools: Sequence[str]) -> list[Message]:
     return sorted(await rows.select(tx, "m.pool IN [$1] AND m.role = 'note'", list(pools)))
 
 
+async def _newest(
+    question: Message, tokens: int, most: int | None, only_author: str, ignored: Collection[str], tx: Tx
+) -> list[Message]:
+    """The sizes are read first, so that no text is read in vain."""
+    before = (
+        "m WHERE m.session = $1 AND (m.position, m.id) < ($2, $3) AND m.id <> $4 AND m.hidden = 0 "
+        f"AND m.role <> 'note' AND {own_exchange('$5')} AND {not_from(ignored, '$6')} "
+        "ORDER BY m.position DESC, m.id DESC LIMIT $7"
+    )
+    given = question.session, question.position, 2**62, question.id, only_author, list(ignored)
+    limit = tokens // _TYPICAL_TOKENS + 4
+    while True:
+        sizes = await tx.column(
+            f"SELECT m.tokens + {MESSAGE_OVERHEAD} FROM log {before}", *given, min(most or limit, limit)
+        )
+        wanted = 1 + bisect(
+            list(accumulate(size if size <= tokens else oversize_share(tokens) for size in sizes)), tokens
+        )
+        if wanted <= limit:
+            break
+        limit *= 4
+    found = await tx.rows(f"SELECT {MESSAGE} FROM messages {before}", *given, min(wanted, len(sizes))) if sizes else []
+    return await rows.without_passages(tx, rows.messages(reversed(found)), ignored)
+
+
+async def _openings(threads: Sequence[Place], tx: Tx) -> dict[str, int]:
+    sql = (
+        "SELECT coalesce((SELECT max(id) FROM log WHERE session IN ($1, $2) AND external_id = $3 AND hidden = 0), "
+        "(SELECT id FROM log WHERE session = $1 AND role = 'user' AND hidden = 0 ORDER BY position, id LIMIT 1))"
+    )
+    found = {one.session: await tx.value(sql, one.session, one.channel, one.root_id) for one in threads}
+    return {session: number for session, number in found.items() if number}
+
+
 def _author(author_id: str, name: str, role: str, speaker: str) -> Author:
     return Author(author_id, name, role == "assistant" or speaker.startswith(APP_MARK), role == "assistant")
 
@@ -68,35 +106,17 @@ def _entry(row: Row) -> Entry:
 
 class StoredHistory(Tables):
     find = reads(as_method(find))
-    notes_in = reads(as_method(notes_in))
+    notes_in = reads_briefly(as_method(notes_in))
     visible = reads(as_method(rows.visible))
     all_visible = reads(as_method(rows.all_visible))
 
-    @reads
     async def newest(
-        self, tx: Tx, question: Message, tokens: int, most: int | None, only_author: str = "",
-        ignored: Collection[str] = (),
-    ) -> list[Message]:  # fmt: skip
+        self, question: Message, tokens: int, most: int | None, only_author: str = "", ignored: Collection[str] = ()
+    ) -> list[Message]:
         """Returns the messages before `question`, oldest first, back to the first that does not fit `tokens`."""
-        found: list[Message] = []
-        position, number, left = question.position, 2**62, tokens
-        page = min(most or 256, tokens // _TYPICAL_TOKENS + 4)
-        while True:
-            batch = await tx.rows(
-                f"SELECT {MESSAGE} FROM messages m WHERE m.session = $1 AND (m.position, m.id) < ($2, $3) "
-                f"AND m.id <> $4 AND m.hidden = 0 AND m.role <> 'note' AND {own_exchange('$6')} "
-                f"AND {not_from(ignored, '$7')} ORDER BY m.position DESC, m.id DESC LIMIT $5",
-                question.session, position, number, question.id, page, only_author, list(ignored),
-            )  # fmt: skip
-            for message in await rows.without_passages(tx, rows.messages(batch), ignored):
-                found.append(message)
-                left -= size if (size := cost(message)) <= tokens else oversize_share(tokens)
-                if left < 0 or len(found) == most:
-                    return found[::-1]
-            if len(batch) < page:
-                return found[::-1]
-            position, number = found[-1].position, found[-1].id
-            page = min(1024, left * len(found) // max(tokens - left, 1) + 4)
+        is_short = tokens <= _BRIEF_TOKENS or (most is not None and most <= _BRIEF_MESSAGES)
+        work = partial(_newest, question, tokens, most, only_author, ignored)
+        return await self.database.read(work, brief=is_short and not (only_author or ignored))
 
     @reads
     async def beside(self, tx: Tx, session: str, spot: tuple[float, int], count: int) -> list[int]:
@@ -178,15 +198,9 @@ class StoredHistory(Tables):
         )  # fmt: skip
         return dict(found)
 
-    @reads
-    async def openings(self, tx: Tx, threads: Sequence[Place]) -> dict[str, int]:
+    async def openings(self, threads: Sequence[Place]) -> dict[str, int]:
         """Returns the id of each thread's root, or of its first message if the root is not stored."""
-        sql = (
-            "SELECT coalesce((SELECT max(id) FROM log WHERE session IN ($1, $2) AND external_id = $3 AND hidden = 0), "
-            "(SELECT id FROM log WHERE session = $1 AND role = 'user' AND hidden = 0 ORDER BY position, id LIMIT 1))"
-        )
-        found = {one.session: await tx.value(sql, one.session, one.channel, one.root_id) for one in threads}
-        return {session: number for session, number in found.items() if number}
+        return await self.database.read(partial(_openings, threads), brief=len(threads) <= _BRIEF_MESSAGES)
 
     @reads
     async def own(self, tx: Tx, ids: Sequence[int], author_id: str) -> set[int]:
@@ -215,9 +229,11 @@ class StoredHistory(Tables):
         )
         return [_author(*row) for row in reversed(found)]
 
-    @reads
-    async def places(self, tx: Tx, sessions: Sequence[str]) -> dict[str, Place]:
-        return {place.session: place for place in await rows.places(tx, "session IN [$1]", list(sessions))}
+    async def places(self, sessions: Sequence[str]) -> dict[str, Place]:
+        found = await self.database.read(
+            lambda tx: rows.places(tx, "session IN [$1]", list(sessions)), brief=len(sessions) <= _BRIEF_MESSAGES
+        )
+        return {place.session: place for place in found}
 
     @reads
     async def matching(self, tx: Tx, server: str, pools: Sequence[str], external_id: str, text: str) -> list[Message]:

@@ -7,7 +7,8 @@ from bot.domain.places import KNOWLEDGE, Place
 from bot.domain.text.secrets import masked
 from storage.engine.database import Row, Tx
 
-MESSAGE = ", ".join(f"m.{column}" for column in Message._fields)
+# The last column tells whether `reindexing` has yet to reach the row. All others were masked when they were stored.
+MESSAGE = "".join(f"m.{column}, " for column in Message._fields) + "m.id < (SELECT max(below) FROM reindexing)"
 PLACE = "s.session, s.channel, s.pool"
 ON_A_PLATFORM = f"session NOT LIKE '%{KNOWLEDGE}%'"  # No platform knows a knowledge place.
 LEFT_OUT = "[left out]"  # This stands for an ignored member's words within another member's message.
@@ -71,8 +72,8 @@ def last_id(tx: Tx, pool: str) -> str:
 
 def messages(rows: Iterable[Row]) -> list[Message]:
     """Masks the secrets in old rows that `reindexing` has yet to reach."""
-    found = map(Message._make, rows)
-    return [one if (text := masked(one.text)) is one.text else one._replace(text=text) for one in found]
+    found = ((Message._make(row[:-1]), row[-1]) for row in rows)
+    return [one._replace(text=masked(one.text)) if is_old else one for one, is_old in found]
 
 
 def place(row: Row) -> Place:

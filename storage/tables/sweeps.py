@@ -11,7 +11,7 @@ from bot.domain.official_answers import QUESTION
 from bot.domain.places import Place
 from bot.domain.text.terms import terms
 from bot.domain.turns import UNSENT
-from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
+from storage.engine.database import Row, Tables, Tx, as_method, reads, reads_briefly, writes, writes_to_server
 from storage.erasure.common_words import is_everyday
 from storage.search import keywords
 from storage.tables import rows
@@ -152,11 +152,14 @@ class Sweeps(Tables):
         among = "" if servers is None else "AND (server IN [$2] OR server = session)"
         await begin(tx, now, f"session LIKE $1 {among}", f"{platform}:%", *([] if servers is None else [[*servers]]))
 
+    @reads_briefly
+    async def under_way(self, tx: Tx) -> bool:
+        """While no sweep is, every message stands."""
+        return bool(await tx.value("SELECT 1 FROM sweeps LIMIT 1"))
+
     @reads
     async def in_doubt(self, tx: Tx, ids: Sequence[int]) -> tuple[list[Held], dict[int, set[int]]]:
         """Returns the unconfirmed among these messages and those that they repeat, and what each reply repeats."""
-        if not await tx.value("SELECT 1 FROM sweeps LIMIT 1"):
-            return [], {}
         repeated = await _repeated_by(tx, ids) | await _copied_by(tx, ids)
         return await _unconfirmed(tx, [*ids, *(one for sources in repeated.values() for one in sources)]), repeated
 

@@ -20,17 +20,18 @@ def longest_quote(tokens: int) -> int:
 
 
 async def excerpted(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:
-    size = sum(len(message.text) for message in matches if message.tokens > longest_quote(tokens))
+    longest = longest_quote(tokens)
+    size = sum(len(message.text) for message in matches if message.tokens > longest)
     return await off_loop(size, with_excerpts, matches, question, tokens, count)
 
 
 def with_excerpts(matches: Sequence[Message], question: Message, tokens: int, count: Count) -> list[Message]:
     """Cuts the best of the matches that are too long down to their passages that fit the question."""
-    kept, cut = [], 0
+    kept, cut, longest = [], 0, longest_quote(tokens)
     for message in matches:
-        if message.tokens <= longest_quote(tokens):
+        if message.tokens <= longest:
             kept.append(message)
-        elif (cut := cut + 1) <= _MOST and (part := _excerpt(message, question, longest_quote(tokens), count)):
+        elif (cut := cut + 1) <= _MOST and (part := _excerpt(message, question, longest, count)):
             kept.append(part)
     return kept
 

@@ -25,7 +25,8 @@ from storage.tables.rows import LEFT_OUT
 RECALLED = "[Earlier messages]"
 _FENCES, _BETWEEN_PIECES = 3, 2  # tokens
 _POSITION = attrgetter("position")
-_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+# All digits cost the same. So these stand for any day and time, and a `count` that keeps its results knows them.
+_DAY, _MINUTE = "0000-00-00\n", "0000-00-00 00:00"
 
 
 class Recalled(NamedTuple):
@@ -42,18 +43,18 @@ def laid_out(messages: Sequence[Message], labels: Labels, timezone: str, count: 
     found = conversations(messages, labels, timezone)
     numbered = list(enumerate(found, first - sum(not one.citable for one in found)))
     tokens = sum(_cost(one, number, timezone, count) for number, one in numbered)
-    return Recalled(messages, numbered, tokens and tokens + _line_cost(RECALLED, count))
+    return Recalled(messages, numbered, tokens and tokens + count(RECALLED + "\n"))
 
 
 def _cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
     """No token reaches into the next line, so lines add up, and most of them were counted when they were stored."""
-    if KNOWLEDGE in conversation.best.session:
+    if KNOWLEDGE in conversation.match.session:
         return count(conversation.text(number, timezone) + "\n")
-    tokens, days = _line_cost(conversation.heading(number, timezone), count), set()
+    tokens, days = _heading_cost(conversation, number, count), set()
     for one in conversation.messages:
         tokens += one.tokens if _is_as_counted(one) else count(line(one.speaker, one.text) + "\n")
         days.add(day(one.position, timezone))
-    return tokens + (len(days) - 1) * _line_cost(days.pop(), count) if len(days) > 1 else tokens
+    return tokens + (len(days) - 1) * count(_DAY)
 
 
 def _is_as_counted(message: Message) -> bool:
@@ -63,9 +64,8 @@ def _is_as_counted(message: Message) -> bool:
     return is_plain and not message.speaker.startswith("[") and LEFT_OUT not in text
 
 
-def _line_cost(text: str, count: Count) -> int:
-    """All digits cost the same. So a `count` that keeps its results knows a heading that differs only in its time."""
-    return count(text.encode(errors="replace").translate(_ZEROS).decode() + "\n")
+def _heading_cost(conversation: Conversation, number: int, count: Count) -> int:
+    return count(conversation.heading_at(int("1" * len(str(number))), _MINUTE) + "\n")
 
 
 def fill(
@@ -79,19 +79,23 @@ def fill(
     def above(message: Message, before: Message | None, label: Label, citable: bool) -> int:
         """Counts the heading or the date line that a message needs after another of its session."""
         if not (before and together(before, message, label)):
-            return _line_cost(Conversation(label, [message], message, citable).heading(first, timezone), count)
-        today = day(message.position, timezone)
-        return 0 if today == day(before.position, timezone) else _line_cost(today, count)
+            alone = Conversation(label, [message], message, citable)
+            return (
+                count(alone.heading(first, timezone) + "\n")
+                if alone.is_official
+                else _heading_cost(alone, first, count)
+            )
+        return 0 if day(message.position, timezone) == day(before.position, timezone) else count(_DAY)
 
     def piece_cost(piece: Message, others: list[Message]) -> int:
         """A page has its title and its fence once, and no speaker. Only short lines are counted again, for speed."""
         title, path, _ = read_piece(piece.text)
-        size = piece.tokens - _line_cost(line(piece.speaker, f"{title}\n"), count) + _BETWEEN_PIECES
+        size = piece.tokens - count(line(piece.speaker, f"{title}\n") + "\n") + _BETWEEN_PIECES
         if not others:
             heading = Conversation(Label(Place("")), [piece], piece).heading(first, timezone)
-            return size + _line_cost(heading, count) + _FENCES
+            return size + count(heading + "\n") + _FENCES
         is_repeated = path and any(read_piece(one.text)[1] == path for one in others)
-        return size - _line_cost(path, count) + 1 if is_repeated else size
+        return size - count(path + "\n") + 1 if is_repeated else size
 
     for message in matches:
         if is_document(message):

@@ -1,21 +1,21 @@
 """Shows when recent messages were written: the day where it changes, and the time after a long pause."""
 
 from collections.abc import Sequence
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from datetime import date
 
 from bot.domain.messages import Count, Message
-from bot.domain.transcript import cost
+from bot.domain.transcript import cost, day, minute
 from bot.memory.prompt.budget import shortened
 
 PAUSE = 3600  # seconds
+_ZEROS = str.maketrans("123456789", "000000000")
 
 
 class TimeMarks:
     """A mark's tokens are added to its message's, so every strategy keeps to its limit without knowing of marks."""
 
     def __init__(self, now: float, timezone: str, count: Count) -> None:
-        self._now, self._zone, self._count = now, ZoneInfo(timezone), count
+        self._now, self._zone, self._count = now, timezone, count
         self._paid: dict[tuple[int, int], str] = {}  # The key is an id and tokens, as a shortened message paid nothing.
         self._pays_for_first: set[tuple[int, int]] = set()
 
@@ -27,8 +27,8 @@ class TimeMarks:
         marks = {}
         for at, message in enumerate(messages[1:], 1):
             if message.role != "assistant" and (mark := self._mark(message.position, messages[at - 1].position)):
-                result[at], marks[at] = message._replace(tokens=message.tokens + self._count(mark) + 1), mark
-        result[-1] = result[-1]._replace(tokens=result[-1].tokens + self._count(first) + 2)
+                result[at], marks[at] = message._replace(tokens=message.tokens + self._cost(mark) + 1), mark
+        result[-1] = result[-1]._replace(tokens=result[-1].tokens + self._cost(first) + 2)
         self._pays_for_first.add((result[-1].id, result[-1].tokens))
         self._paid |= {(result[at].id, result[at].tokens): mark for at, mark in marks.items()}
         return result
@@ -39,7 +39,7 @@ class TimeMarks:
         if not (recent and (first := self._first_mark(recent[0]))):
             return recent, marks
         if (recent[-1].id, recent[-1].tokens) not in self._pays_for_first:  # It was shortened, and gives up more.
-            price = self._count(first) + 2
+            price = self._cost(first) + 2
             if not (last := shortened(recent[-1], cost(recent[-1]) - price, self._count)):
                 return recent, marks
             recent = [*recent[:-1], last._replace(tokens=last.tokens + price)]
@@ -50,7 +50,11 @@ class TimeMarks:
         return self._mark(message.position, None) if self._mark(self._now, message.position) else ""
 
     def _mark(self, time: float, previous: float | None) -> str:
-        moment = datetime.fromtimestamp(time, self._zone)
-        if previous is None or datetime.fromtimestamp(previous, self._zone).date() != moment.date():
-            return f"[{moment:%a %Y-%m-%d %H:%M}]"
-        return f"[{moment:%H:%M}]" if time - previous > PAUSE else ""
+        if previous is None or day(previous, self._zone) != day(time, self._zone):
+            written = minute(time, self._zone)
+            return f"[{date.fromisoformat(written[:10]):%a} {written}]"
+        return f"[{minute(time, self._zone)[11:]}]" if time - previous > PAUSE else ""
+
+    def _cost(self, mark: str) -> int:
+        """All digits cost the same, so a `count` that keeps its results meets few different marks."""
+        return self._count(mark.translate(_ZEROS))
