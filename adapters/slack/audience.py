@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.membership import BOTH, MAX_WAIT, having_members, members_of, or_none
-from adapters.slack.places import channel_id, place_at
 from bot.domain.audience import Audience, may_feed
 from bot.domain.errors import PlatformError
 from bot.domain.places import Place
@@ -14,6 +13,8 @@ from bot.domain.places import Place
 # The core's EVERYONE will not do for public channels: guests and outsiders cannot read them.
 MEMBER, ORGANISATION, OUTSIDER = "full member", "member of the organisation", "outsider"
 SHARED = Audience(roles=frozenset({OUTSIDER}), sealed=True)
+_SEALED, _PRIVATE = Audience(sealed=True), Audience()
+_PUBLIC, _ORGANISATION_WIDE = Audience(frozenset({MEMBER})), Audience(frozenset({MEMBER, ORGANISATION}))
 _MAX_CHANNEL_LOOKUPS, _MAX_USER_LOOKUPS = 5, 10  # Beyond these, one listing is cheaper than a call for each.
 
 
@@ -23,47 +24,44 @@ async def audiences(
     """`here` is Slack's record of the target's channel."""
     if is_shared(here):
         return {target.channel: SHARED}
-    wanted = {channel_id(session) for session in channels if Place(session).server == target.server} - {here["id"]}
-    by_role = _audience(here, {})
-    sources = {
-        channel["id"]: channel
-        for channel in await _channels(api, {key for key in wanted if not key.startswith("D")})
-        if channel.get("is_member")  # Otherwise the bot gets no deletions from it.
-        and may_feed(_audience(channel, {}), by_role)
-    }
-    public = {key for key, channel in sources.items() if _is_public(channel)}
+    own = f"{target.server}:"
+    wanted = {session.removeprefix(own) for session in channels if session.startswith(own)} - {here["id"]}
+    by_role, sources, public = _audience(here), dict[str, Json](), set[str]()
+    for channel in await _channels(api, {key for key in wanted if not key.startswith("D")}):
+        # The bot gets no deletions from a channel that it is not in.
+        if channel.get("is_member") and may_feed(source := _audience(channel), by_role):
+            sources[channel["id"]] = channel
+            if source.roles:
+                public.add(channel["id"])
     readers = await members_of(api, me, here)
     # If the lookup fails, everybody counts as a guest, which can only narrow recall.
     full = (await or_none(full_members(api, me, readers)) if public else None) or set()
     guests = readers - full
     feeding = await having_members(api, me, here, {key: guests if key in public else readers for key in sources}, full)
     # Each source that is left admits all these readers, and who else is in it makes no difference.
-    named = {reader: frozenset[str]() for reader in (guests if _is_public(here) else readers)}
-    found = [here, *(sources[key] for key in feeding)]
-    return {place_at(me.team, channel["id"]).session: _audience(channel, named) for channel in found}
+    named = {reader: frozenset[str]() for reader in (guests if by_role.roles else readers)}
+    found = {here["id"]: here} | {key: sources[key] for key in feeding}
+    return {own + key: _named(channel, named) for key, channel in found.items()}
 
 
-def _audience(channel: Json, members: Mapping[str, frozenset[str]]) -> Audience:
-    name = "" if channel.get("is_mpim") else channel.get("name") or ""
-    if not _is_public(channel):
-        return Audience(members=members, sealed=_is_sealed(channel), name=name)
+def _audience(channel: Json) -> Audience:
+    """Tells who can read a channel without being a member of it."""
+    if channel.get("is_im") or channel.get("is_mpim") or is_shared(channel):
+        return _SEALED
+    if channel.get("is_private") is not False:
+        return _PRIVATE
     # A channel that spans an organisation's workspaces is open to people whom this one's channels are not.
-    return Audience(
-        frozenset({MEMBER, ORGANISATION} if channel.get("is_org_shared") else {MEMBER}), members=members, name=name
-    )
+    return _ORGANISATION_WIDE if channel.get("is_org_shared") else _PUBLIC
+
+
+def _named(channel: Json, members: Mapping[str, frozenset[str]]) -> Audience:
+    kind, name = _audience(channel), "" if channel.get("is_mpim") else channel.get("name") or ""
+    return Audience(kind.roles, members=members, sealed=kind.sealed, name=name)
 
 
 def is_shared(channel: Json) -> bool:
-    outside = any(channel.get(key) for key in ("is_ext_shared", "is_pending_ext_shared", "pending_shared"))
-    return outside or bool(channel.get("is_shared") and not channel.get("is_org_shared"))
-
-
-def _is_sealed(channel: Json) -> bool:
-    return bool(channel.get("is_im") or channel.get("is_mpim")) or is_shared(channel)
-
-
-def _is_public(channel: Json) -> bool:
-    return channel.get("is_private") is False and not _is_sealed(channel)
+    outside = channel.get("is_ext_shared") or channel.get("is_pending_ext_shared") or channel.get("pending_shared")
+    return bool(outside or (channel.get("is_shared") and not channel.get("is_org_shared")))
 
 
 async def channel_info(api: Api, key: str) -> Json:

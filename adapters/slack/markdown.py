@@ -3,7 +3,7 @@
 Slack renders Markdown itself, tables included, but does not say how its escapes work inside code, and response URLs
 do not take it. Its older `mrkdwn` has exact rules, so it is used for any text that might be misread.
 
-Parsing one part can take a tenth of a second, so call `content` and `sections` on a thread.
+Parsing one part can take a tenth of a second, so give `content` and `sections` a long one on a thread.
 """
 
 import html

@@ -17,6 +17,7 @@ from adapters.slack.inbox import Inbox
 from adapters.slack.metadata import ANSWER, REPLY, kind_of
 from adapters.slack.names import Names
 from adapters.slack.places import address, channel_id, history_of
+from bot.concurrency.threads import off_loop
 from bot.domain.commands import Button, File, Post
 from bot.domain.errors import CannotPostError, PlatformError
 from bot.domain.links import TIMESTAMP
@@ -30,6 +31,7 @@ Render = Callable[[str], Json]
 
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}  # A preview would fetch any link that a model wrote.
 _REACTION = "eyes"
+_PARSING_COST = 10  # Parsing Markdown can take so many times as long as other work on a text.
 _CLOCK_ERROR_SECONDS = 300  # Slack's clock may be so far behind this machine's.
 _PINGS = {"member": "<@{}>", "role": "<!subteam^{}>"}
 _MAX_PENDING_REMOVALS = 20  # reactions.remove allows about 20 calls a minute.
@@ -199,7 +201,7 @@ async def upload(api: Api, files: Sequence[File], **where: Any) -> None:
 
 
 async def _write(post: Post, render: Render, send: Callable[[Json], Awaitable[T]]) -> T:
-    content = await asyncio.to_thread(render, post.text)
+    content = await off_loop(_PARSING_COST * len(post.text), render, post.text)
     # Slack makes a block of each heading and table, and then refuses more than 50 of its own making.
     with ignoring(Refused, *(() if markdown.layout(content) == "sections" else _UNRENDERABLE)):
         return await send(_with_pings_and_buttons(content, post))

@@ -38,7 +38,7 @@ def may_feed(source: Audience | None, target: Audience | None) -> bool:
     """Tells whether all readers of `target` can read `source`, whatever other roles they hold. Unknown means no."""
     if source is None or target is None or source.sealed:
         return False
-    if EVERYONE in source.roles and not (source.denied_roles or source.denied_members):
+    if source is target or (EVERYONE in source.roles and not (source.denied_roles or source.denied_members)):
         return True
     if (target.roles or target.allowed_roles) and not source.denied_members <= target.denied_members:
         return False

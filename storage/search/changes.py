@@ -10,17 +10,18 @@ from storage.engine.database import Tx
 from storage.search import vectors
 from storage.tables.rows import TERMS_ID, last_id, leading
 
-_MESSAGES, _VECTORS = 4096, 4096  # rows in one read
+_ROWS, _FEW_ROWS = 4096, 32  # in one read
 _FEW_POOLS = 16  # So few are quickest to look at one by one.
 _ROWS_A_POOL = 8  # Looking at one pool costs about as much as reading so many new rows.
 _LAST_ERASURE = "(SELECT max(number) FROM erasures WHERE pool = p.value)"
 _POOLS = {"sqlite": "json_each($1)", "postgres": "json_array_elements_text($1::text::json)"}
 
 
-async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str, *, level: bool = False) -> dict[str, Changes]:
+async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str, level: bool = False) -> dict[str, Changes]:
     """Returns the changes of each pool that has any. Losses never wait, so a moved message is never in two pools.
 
     Set `level` if the cursors are of one server, and the same call left all that have a message with nothing more.
+    Little is new then as a rule, so only a few rows are read.
     """
     sql = f"""
         SELECT p.value, {last_id(tx, "p.value")}, {vectors.last_embedded(tx, "p.value", "$2")},
@@ -28,11 +29,12 @@ async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str, *, level: boo
         FROM {_POOLS[tx.dialect]} p
     """
     pools = await _in_doubt(tx, cursors, model) if level and len(cursors) > _FEW_POOLS else list(cursors)
-    found, room = {}, _MESSAGES
+    found, most = {}, min(_FEW_ROWS, _ROWS) if level else _ROWS
+    room = most
     for pool, message, vector, erasure in await tx.rows(sql, json.dumps(pools), model):
         cursor = cursors[pool]
         if (head := Cursor(message, vector, erasure, cursor.to_embed)) != cursor:
-            found[pool] = await _changes(tx, pool, model, cursor, head, has_room=room > 0)
+            found[pool] = await _changes(tx, pool, model, cursor, head, most if room > 0 else 0)
             room -= len(found[pool].messages) + len(found[pool].vectors)
     return found
 
@@ -73,22 +75,22 @@ def _select(tx: Tx) -> str:
     """
 
 
-async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor, *, has_room: bool) -> Changes:
+async def _changes(tx: Tx, pool: str, model: str, cursor: Cursor, head: Cursor, most: int) -> Changes:
     erased = await _erased(tx, pool, cursor.erasure, head.erasure) if cursor.message else []
     if afresh := erased is None:
         cursor = Cursor()
-    if not has_room:
+    if not most:
         return Changes(cursor._replace(erasure=head.erasure), afresh, erased or [], (), (), True)
     sql = f"""{_select(tx)} AND {leading(tx, "m.pool", "$1")} AND m.id > $2 ORDER BY m.pool, m.id LIMIT $3"""
-    messages = await tx.rows(sql, pool, cursor.message, _MESSAGES) if head.message > cursor.message else []
-    if more_messages := len(messages) == _MESSAGES:
+    messages = await tx.rows(sql, pool, cursor.message, most) if head.message > cursor.message else []
+    if more_messages := len(messages) == most:
         # No vector comes before its message, since it is by its message that an index forgets it.
         head = head._replace(message=messages[-1][0], vector=min(head.vector, messages[-1][0]))
     new = []
     if head.vector > cursor.vector:
         where = f"{leading(tx, 'm.pool', '$2')} AND m.id > $3 AND m.id <= $4 ORDER BY m.pool, m.id LIMIT $5"
-        new = await vectors.read(tx, model, where, pool, cursor.vector, head.vector, _VECTORS)
-    if more_vectors := len(new) == _VECTORS:
+        new = await vectors.read(tx, model, where, pool, cursor.vector, head.vector, most)
+    if more_vectors := len(new) == most:
         head = head._replace(vector=new[-1][0])
     to_embed = next((row[0] for row in reversed(messages) if not row[6] & BY_BOT), cursor.to_embed)
     reached = Cursor(max(head.message, cursor.message), max(head.vector, cursor.vector), head.erasure, to_embed)

@@ -8,7 +8,7 @@ from hashlib import blake2b
 from bot.concurrency.threads import LONG, off_loop
 from bot.domain.audience import Filter, Reach
 from bot.domain.messages import Message
-from bot.domain.records import POSTINGS, Cursor
+from bot.domain.records import POSTINGS, Changes, Cursor
 from bot.domain.text import word_forms
 from bot.domain.text.message_traits import traits
 from bot.domain.text.strings import distinct
@@ -120,12 +120,14 @@ def _limits(reach: Reach) -> tuple[object, ...]:
 
 class Search(Tables):
     stale_sessions = reads(as_method(vectors.stale_sessions))
-    changes = reads(as_method(pool_changes.since))
     selected = reads(as_method(pool_changes.selected))
     unembedded = reads(as_method(vectors.unembedded))
     vectors_of = reads(as_method(vectors.of_messages))
     add_vectors = writes_to_server(as_method(vectors.add))
     drop_vectors = writes(as_method(vectors.drop_newest))
+
+    async def changes(self, cursors: Mapping[str, Cursor], model: str, *, level: bool = False) -> dict[str, Changes]:
+        return await self.database.read(lambda tx: pool_changes.since(tx, cursors, model, level), brief=level)
 
     async def prepare(self, server: str, text: str) -> None:
         """Finds the terms of a long text that is about to be stored, so that the writer need not."""

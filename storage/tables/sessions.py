@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from bot.domain.places import DOCUMENTS, KNOWLEDGE, Place, knowledge_pool
-from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_to_server
+from storage.engine.database import Tables, Tx, as_method, reads, reads_briefly, writes, writes_to_server
 from storage.tables import rows, sweeps
 from storage.tables.rows import ON_A_PLATFORM, PLACE
 
@@ -78,11 +78,16 @@ class Sessions(Tables):
             tx, f"server NOT IN (SELECT server FROM removals) AND {ON_A_PLATFORM} ORDER BY session"
         )
 
-    @reads
+    @reads_briefly
     async def channels(self, tx: Tx, server: str) -> list[str]:
-        """Reads only an index. A knowledge place's channel is its pool."""
-        found = await tx.column("SELECT DISTINCT channel FROM sessions WHERE server = $1", server)
-        return [channel for channel in found if KNOWLEDGE not in channel]
+        """Skips from channel to channel in an index, past their threads. A knowledge place's channel is its pool."""
+        first = "SELECT min(channel) FROM sessions WHERE server = $1"
+        found = await tx.column(
+            f"WITH RECURSIVE c (name) AS ({first} UNION ALL SELECT ({first} AND channel > name) FROM c "
+            "WHERE name IS NOT NULL) SELECT name FROM c",
+            server,
+        )
+        return [channel for channel in found if channel and KNOWLEDGE not in channel]
 
     @reads
     async def drawn_on(self, tx: Tx, reply: int, except_kinds: Sequence[str]) -> tuple[dict[int, str], bool]:

@@ -74,7 +74,7 @@ class ChannelIndexes:
     async def _updated(self, key: str, pools: Sequence[str]) -> ChannelIndex | None:
         held = self._held.get(key) or _Held({}, ChannelIndex())
         # Pools out of this reach are updated too, so that new messages come in the order of their ids.
-        update, level = Update(held.index, {**dict.fromkeys(pools, Cursor()), **held.cursors}), True
+        update, level = Update(held.index, {**dict.fromkeys(pools, Cursor()), **held.cursors}), key in self._held
         while update.behind:
             # Mostly the first answer has all that is new, so the rest is counted only after it.
             if update.work and update.work + await self._search.backlog(update.behind, LONG_LOAD) >= LONG_LOAD:

@@ -42,7 +42,10 @@ class Update:
         self.behind = {pool: changes.cursor for pool, changes in changed.items() if changes.more}
 
     async def result(self) -> ChannelIndex:
-        return await asyncio.to_thread(self._joined) if self._batches and self._is_large else self._joined()
+        """A few messages that are newer than all others join even a large index in a moment."""
+        newest = self._index.ids[-1:].sum()
+        is_quick = self.work < _FEW_ROWS and all(batch.columns.ids[0] > newest for batch in self._batches)
+        return self._joined() if is_quick or not self._is_large else await asyncio.to_thread(self._joined)
 
     @property
     def _is_large(self) -> bool:

@@ -26,7 +26,7 @@ ASKED = "what is the locker code?"
 def held_up(monkeypatch):
     """A history of over 100 messages is long, and the rest of it loads once this is set."""
     monkeypatch.setattr(cache, "LONG_LOAD", 100)
-    monkeypatch.setattr(changes, "_MESSAGES", 100)
+    monkeypatch.setattr(changes, "_ROWS", 100)
     monkeypatch.setattr(index_update, "NEWEST", 20)
     go_on = asyncio.Event()
     monkeypatch.setattr(cache.Foreground, "give_way", lambda _: go_on.wait())

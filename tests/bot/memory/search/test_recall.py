@@ -225,7 +225,7 @@ async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
 
 
 async def test_channel_indexes_keep_to_their_bytes_and_load_in_batches(memory, monkeypatch):
-    monkeypatch.setattr(pool_changes, "_MESSAGES", 64)
+    monkeypatch.setattr(pool_changes, "_ROWS", 64)
     places = [Place(f"discord:1:{number}") for number in range(20, 25)]
     indexes = ChannelIndexes(memory.store.search, "", most_bytes=30_000)
     for place in places:

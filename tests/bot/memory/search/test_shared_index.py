@@ -58,7 +58,8 @@ def contents(indexes):
 @pytest.mark.parametrize("seed", range(4))
 async def test_after_any_changes_it_holds_what_an_index_of_each_channel_would(seed, monkeypatch):
     for module, name, value in (
-        (changes, "_MESSAGES", 9),
+        (changes, "_ROWS", 9),
+        (changes, "_FEW_POOLS", 0),
         (channel_index, "_SORTED_ANEW", 2),
         (link_keys, "_UNSORTED", 7),
     ):
@@ -164,7 +165,7 @@ async def apart(store, model, pools):
 @pytest.mark.parametrize("at_once", [2, 4096])
 @pytest.mark.parametrize("move", ["joins its channel", "turns private", "changes its id"])
 async def test_messages_that_move_to_another_pool_are_in_that_pools_reach(memory, monkeypatch, move, at_once):
-    monkeypatch.setattr(changes, "_MESSAGES", at_once)
+    monkeypatch.setattr(changes, "_ROWS", at_once)
     session, embedder = "discord:1:99", HashEmbedder()
     before, after = {
         "joins its channel": (Place(session), Place(session, HERE.session)),
