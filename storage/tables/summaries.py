@@ -1,12 +1,13 @@
 """The queries on each session's summary tree."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from bot.domain.messages import Message
 from bot.domain.places import Place
 from bot.domain.records import Summary, SummaryNode
-from bot.domain.text.secrets import masked
+from bot.domain.text.secrets import masked, prepare
 from bot.domain.text.strings import storable
 from bot.domain.turns import UNSENT
 from storage.engine.database import Row, Tables, Tx, as_method, reads, writes_to_server
@@ -21,18 +22,18 @@ _SET_PARENT = {
 }
 
 
-async def _nodes(tx: Tx, condition: str, *parameters: object) -> list[SummaryNode]:
+async def _nodes(tx: Tx, condition: str, *parameters: object, mask: Callable[[str], str] = masked) -> list[SummaryNode]:
     found = map(SummaryNode._make, await tx.rows(f"{_NODE} WHERE {condition}", *parameters))
-    return [node._replace(text=node.text and masked(node.text)) for node in found]  # An old summary may hold a secret.
+    return [node._replace(text=node.text and mask(node.text)) for node in found]  # An old summary may hold a secret.
 
 
-async def _head(tx: Tx, session: str) -> list[SummaryNode]:
+async def _head(tx: Tx, session: str, mask: Callable[[str], str] = masked) -> list[SummaryNode]:
     """Returns the overall summary, stored as level 'digest', and then the newest chunks that it does not cover."""
     here = rows.leading(tx, "session", "$1")
-    overall = await _nodes(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session)
+    overall = await _nodes(tx, f"{here} AND level = 'digest' ORDER BY session, id LIMIT 1", session, mask=mask)
     through = (overall[0].through or 0) if overall else 0
     condition = f"{here} AND level = 'chunk' AND id > $2 ORDER BY session DESC, id DESC LIMIT $3"
-    chunks = await _nodes(tx, condition, session, through, SHOWN_CHUNKS)
+    chunks = await _nodes(tx, condition, session, through, SHOWN_CHUNKS, mask=mask)
     return overall + sorted(chunks, key=lambda chunk: (chunk.position, chunk.id))
 
 
@@ -84,7 +85,7 @@ async def _repeating(tx: Tx, place: Place, ignored: Collection[str]) -> set[int]
 
 
 async def _summary(tx: Tx, session: str, chunks: Collection[int], ignored: Collection[str]) -> Summary:
-    head = await _head(tx, session)
+    head = await _head(tx, session, mask=str)
     if not head:
         return Summary()
     if await _repeating(tx, Place(session), ignored):
@@ -113,7 +114,9 @@ class Summaries(Tables):
         await forget(tx, chunks)
 
     async def summary(self, session: str, chunks: Collection[int], ignored: Collection[str] = ()) -> Summary:
-        return await self.database.read(lambda tx: _summary(tx, session, chunks, ignored), brief=not ignored)
+        found = await self.database.read(lambda tx: _summary(tx, session, chunks, ignored), brief=not ignored)
+        await prepare("\n".join(found.parts))  # Masking may have to wait for its rules, which no brief read may do.
+        return replace(found, parts=tuple(map(masked, found.parts)))
 
     @reads
     async def unchunked(self, tx: Tx, session: str, limit: int) -> list[Message]:

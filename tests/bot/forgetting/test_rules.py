@@ -364,8 +364,8 @@ async def test_an_erasure_sends_imported_history_to_no_model(rig, monkeypatch, s
     await seed(rig.core, [Entry(GENERAL, rig.said(sentence([f"zq{n}x"]), (ADA, JOON)[n % 2])) for n in range(40)])
     write, working = rig.store.database.write, []
 
-    async def with_a_worker_between_slices(work):
-        result = await write(work)
+    async def with_a_worker_between_slices(work, **options):
+        result = await write(work, **options)
         if getattr(work, "keywords", {}).get("last") is False:
             working.append(asyncio.create_task(rig.work()))
             await asyncio.wait(working[-1:], timeout=0.1)
