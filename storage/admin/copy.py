@@ -1,6 +1,7 @@
 """Copies one snapshot of a database into an empty one, in one transaction that commits only once it is verified."""
 
 import asyncio
+import marshal
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from storage.store import sqlite_path
 from storage.tables import text_slots
 
 _BATCH = 500
+_BY_VALUE = 2  # Later versions of marshal's format also record which objects are shared or interned.
 # The copy's slots have no gaps, and it begins a journal of its own.
 _NOT_COPIED = ("schema_version", "free_slots", "journal_mark")
 _COLUMNS = {
@@ -146,7 +148,7 @@ class Tally:
     checksum: int = 0
 
     def plus(self, rows: Sequence[Row]) -> "Tally":
-        hashes = (int.from_bytes(blake2b(repr(row).encode(), digest_size=8).digest()) for row in rows)
+        hashes = (int.from_bytes(blake2b(marshal.dumps(row, _BY_VALUE), digest_size=8).digest()) for row in rows)
         return Tally(self.rows + len(rows), (self.checksum + sum(hashes)) % 2**64)
 
 

@@ -1,96 +1,38 @@
 """Erasure: blank the words and drop all that was derived from them at once, then purge the rows in small batches."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
 from bot.concurrency.locks import KeyedLock
-from bot.domain.messages import RECALL_ONLY, Count, Said
+from bot.domain.messages import Count, Said
 from bot.domain.official_answers import ANSWER
 from bot.domain.places import Place
 from bot.domain.records import AuditEntry, Erased, JobsDue, Selection
-from storage.engine.database import Database, Row, Tables, Tx, reads, writes_to_server
+from storage.engine.database import Database, Tables, Tx, reads, writes_to_server
 from storage.erasure.dependents import Dependents, condition
+from storage.erasure.hiding import NO_SLOT, derived_from, drop_text, hide
 from storage.search import unindexing
 from storage.tables import (
-    chunk_points,
     corrections,
-    documents,
     drafts,
     erased_messages,
     erased_sources,
-    facts,
     jobs,
     ledger,
     log,
     members,
     official_answers,
-    outbox,
     passages,
     reactions,
     reply_sources,
     sessions,
-    speakers,
-    summaries,
-    text_slots,
 )
 from storage.tables.rows import ON_A_PLATFORM
 
 _SLICE = 500  # One transaction hides only this many messages, since every other writer waits for it.
 _BATCH, _BULK_BATCH, _BULK_FROM = 5, 1000, 200  # Purges take larger batches once many rows are waiting.
-_NO_SLOT = 0
-
-
-async def drop_text(tx: Tx, messages: Sequence[Row]) -> None:
-    """Drops the text of messages and all that was derived from it. Each row begins with an id, a slot and a chunk."""
-    ids = [row[0] for row in messages]
-    await text_slots.drop(tx, [row[1] for row in messages])
-    await summaries.forget(tx, {row[2] for row in messages if row[2] is not None})
-    await facts.forget(tx, ids)
-    await chunk_points.forget(tx, ids)
-    await drafts.forget(tx, ids)
-    await reply_sources.drop_prompts(tx, ids)
-
-
-async def hide(tx: Tx, server: str, ids: Sequence[int], *, tombstones: bool = True) -> dict[int, str]:
-    """Leaves only ids and hashes of the messages. Returns the session of each that was still visible, by id.
-
-    Only rows that neither a platform nor a restore can bring back may go without `tombstones`.
-    """
-    sql = "SELECT id, text_slot, chunk, session, pool, author_id, external_id FROM log WHERE id IN [$1] AND hidden = 0"
-    hidden = await tx.rows(sql, list(ids))
-    ids, homes = [row[0] for row in hidden], {row[0]: row[3] for row in hidden}
-    unnamed = "" if tombstones else ", external_id = NULL"
-    await tx.run(f"UPDATE log SET hidden = 1, text_slot = $2{unnamed} WHERE id IN [$1]", ids, _NO_SLOT)
-    await drop_text(tx, hidden)
-    await speakers.release(tx, server, {row[5] for row in hidden})
-    by_pool = defaultdict(list)
-    for row in hidden:
-        by_pool[row[4]].append(row[0])
-    for pool, numbers in by_pool.items():
-        await sessions.record_erasure(tx, pool, numbers)
-    await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session IN [$1]", sorted({*homes.values()}))
-    await passages.drop(tx, ids)
-    if knowledge := [session for session in {*homes.values()} if Place(session).is_knowledge]:
-        await official_answers.forget(tx, knowledge)
-        await documents.forget(tx, knowledge)
-    posts = [(row[3], row[6]) for row in hidden if row[6]]
-    await outbox.drop(tx, posts)
-    parts = await tx.rows("SELECT session, external_id FROM parts WHERE message IN [$1]", ids)
-    await reactions.drop(tx, [*posts, *parts])
-    return homes
-
-
-async def _derived(tx: Tx, ids: Sequence[int]) -> set[tuple[str, str]]:
-    """Finds the sessions with a summary or facts of these messages, each with the job that makes them again."""
-    found = await tx.rows(
-        f"SELECT session, 'summary' FROM log WHERE id IN [$1] AND chunk <> {RECALL_ONLY} UNION "
-        "SELECT m.session, 'facts' FROM extractions e JOIN log m ON m.id = e.message WHERE e.message IN [$1]",
-        list(ids),
-    )
-    return set(found)
 
 
 async def _rewrite(tx: Tx, ids: Sequence[int], said: Said, count: Count) -> None:
@@ -124,21 +66,6 @@ async def _keep_links_since(tx: Tx, dependents: Dependents) -> float:
         selection.server, list(selection.pools), selection.before,
     )  # fmt: skip
     return float("-inf") if older_stays else selection.before
-
-
-async def withdraw(tx: Tx, place: Place, reply: int, post_ids: Sequence[str]) -> None:
-    """Erases a session's newest reply if one of its posts was deleted before the reply was known by that id."""
-    sql = "SELECT 1 FROM tombstones WHERE session = $1 AND external_id IN [$2]"
-    if await tx.value(sql, place.session, list(post_ids)):
-        await hide_reply(tx, place.server, reply)
-
-
-async def hide_reply(tx: Tx, server: str, reply: int, jobs_due: JobsDue = ()) -> None:
-    """Erases one reply and what was derived from it, and leaves the later replies that drew on it."""
-    await erased_sources.keep_erased(tx, [reply], float("-inf"))
-    for session, lost in await _derived(tx, [reply]):
-        await jobs.wake(tx, [session], tuple(job for job in jobs_due if job[0] == lost))
-    await hide(tx, server, [reply])
 
 
 class Eraser(Tables):
@@ -194,7 +121,7 @@ class Eraser(Tables):
             elif last:
                 for part in (selection, *await official_answers.going_with(tx, selection)):
                     await erased_messages.drop(tx, part)
-            derived.update(await _derived(tx, ids))
+            derived.update(await derived_from(tx, ids))
             if rewrite:
                 await _rewrite(tx, sorted(dependents.selected - dependents.knowledge.keys()), *rewrite)
             gone = await hide(tx, server, ids)
@@ -274,7 +201,7 @@ class Eraser(Tables):
         gone = await tx.rows(f"{sql} LIMIT $2", server, _BULK_BATCH if in_bulk else _BATCH)
         ids = [row[0] for row in gone]
         # The duplicates that were hidden when a channel's two ids were merged still have their text.
-        if duplicates := [row for row in gone if row[1] != _NO_SLOT]:
+        if duplicates := [row for row in gone if row[1] != NO_SLOT]:
             await drop_text(tx, duplicates)
             await passages.drop(tx, [row[0] for row in duplicates])
         await tx.run("DELETE FROM log WHERE id IN [$1]", ids)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bot.domain.documents import Source
 from bot.domain.places import Place
 from storage.engine.database import Tables, Tx, reads, writes, writes_to_server
-from storage.erasure.eraser import hide
+from storage.erasure.hiding import hide
 from storage.tables import documents, text_slots
 
 _TOTALS = "SELECT source, count(*), sum(pieces) FROM document_pages WHERE name IN [$1] GROUP BY source"

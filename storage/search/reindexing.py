@@ -16,7 +16,7 @@ from bot.domain.text.message_traits import ASKS, HAS_QUESTION
 from bot.domain.text.secrets import MASK, masked, spans
 from bot.domain.text.terms import terms
 from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
-from storage.erasure import eraser
+from storage.erasure import hiding
 from storage.search import keywords, vectors
 from storage.tables import facts, jobs, reply_sources, text_slots
 from storage.tables.rows import TERMS_ID
@@ -123,7 +123,7 @@ async def _mask_text(tx: Tx, server: str, id: int, keys: Collection[str]) -> Non
             text = text.replace(key, MASK)
         if text == old:
             return
-        await eraser.drop_text(tx, [(id, slot, chunk)])
+        await hiding.drop_text(tx, [(id, slot, chunk)])
         await tx.run("UPDATE log SET text_slot = $2 WHERE id = $1", id, await text_slots.put(tx, text))
         await keywords.rewrite(tx, [keywords.entry(server, id, text)])
         await tx.run("UPDATE sessions SET epoch = epoch + 1 WHERE session = $1", session)

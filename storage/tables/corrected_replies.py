@@ -11,7 +11,7 @@ from bot.domain.official_answers import QUESTION, Added
 from bot.domain.places import Place
 from bot.domain.records import JobsDue
 from storage.engine.database import Tables, Tx, as_method, reads, writes_to_server
-from storage.erasure import eraser
+from storage.erasure import hiding
 from storage.search import keywords
 from storage.tables import corrections, history, log, official_answers, reactions, rows
 from storage.tables.corrections import Overruled
@@ -81,7 +81,7 @@ async def correct(tx: Tx, place: Place, change: Correcting, count: Count, jobs_d
     )  # fmt: skip
     sql = "UPDATE parts SET message = $2 WHERE message = $1 RETURNING external_id"
     parts = await tx.column(sql, reply.id, new.id)
-    await eraser.hide_reply(tx, place.server, reply.id, jobs_due)
+    await hiding.hide_reply(tx, place.server, reply.id, jobs_due)
     return added, [reply.external_id, *sorted(parts, key=lambda id: (len(id), id))]
 
 

@@ -8,7 +8,7 @@ from bot.domain.places import Place
 from bot.domain.records import CallUsage, JobsDue
 from bot.domain.turns import DIGEST, REFUSED, UNSENT, Admission, IntakeState, SessionState, Source, Turn
 from storage.engine.database import Tables, Tx, as_method, reads, reads_briefly, writes, writes_to_server
-from storage.erasure import eraser
+from storage.erasure import hiding
 from storage.tables import (
     edits_and_wipes,
     history,
@@ -265,5 +265,5 @@ class Turns(Tables):
                 if post_ids[1:]:
                     sql = "INSERT INTO parts VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
                     await tx.run_many(sql, [(session, post_id, reply) for post_id in post_ids[1:]])
-                await eraser.withdraw(tx, place, reply, post_ids)
+                await hiding.withdraw(tx, place, reply, post_ids)
         return await _next(tx, session)

@@ -3,8 +3,8 @@
 from bot.commands.handlers.documents import usable_sources
 from bot.commands.handlers.learn import progress
 from bot.commands.handlers.notes import list_notes
-from bot.commands.handlers.settings import review_hint
 from bot.commands.invocation import Invocation
+from bot.commands.setting_hints import review_hint
 from bot.commands.spec import Command
 from bot.domain.commands import Answer
 from bot.domain.text.strings import counted, excerpt

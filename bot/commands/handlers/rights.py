@@ -1,10 +1,9 @@
-"""The commands that export, erase or keep out messages, and those that mute a thread."""
+"""The commands that export, erase or keep out messages."""
 
 from bot.commands.handlers.documents import wiped_with
 from bot.commands.invocation import Invocation, preview
 from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain.commands import Answer, Call, File, Options, Rank
-from bot.domain.errors import InputError
 from bot.domain.records import Selection
 from bot.domain.text.strings import counted
 from bot.forgetting.erase import erase, erase_passages
@@ -17,10 +16,6 @@ _WIPED = Option("scope", "What to wipe (default: here)", required=False, choices
 
 def _opting(use: Invocation) -> tuple[str, str]:
     return "opt-out", use.call.caller.id
-
-
-def _muting(use: Invocation) -> tuple[str, str]:
-    return "mute", use.place.session
 
 
 def _in_own_dm(call: Call, options: Options) -> bool:
@@ -93,31 +88,6 @@ async def opt_in(use: Invocation) -> Answer:
     """It applies to what you say from then on."""
     await use.core.store.members.choose(use.place.server, use.call.caller.id, False, use.time)
     return Answer("I will remember what you say to me on this server from now on.")
-
-
-@Command("mute", "Stop me answering in this thread unless I am mentioned", run_late=True, chooses=_muting)
-async def mute(use: Invocation) -> Answer:
-    """Use it when people go on talking among themselves. On Slack, mention me with `!memory mute` in the thread."""
-    await _set_muted(use, True)
-    return Answer(
-        "In this thread I now answer only mentions and replies. Mention me with `!memory unmute` to undo this.",
-        private=False,
-    )
-
-
-@Command("unmute", "Let me answer follow-ups in this thread again", run_late=True, chooses=_muting)
-async def unmute(use: Invocation) -> Answer:
-    """On Slack, mention me with `!memory unmute` in the thread."""
-    await _set_muted(use, False)
-    return Answer("In this thread I answer follow-ups again.", private=False)
-
-
-async def _set_muted(use: Invocation, muted: bool) -> None:
-    if not use.place.parent:
-        raise InputError("only a thread can be muted; mention me there with `!memory mute` or `!memory unmute`")
-    await use.core.store.sessions.mute(use.place, muted)
-    # A later reading of missed messages must not apply this choice to earlier ones.
-    await use.core.store.servers.mark_heard([use.place.server], use.core.clock())
 
 
 @Command("wipe", "Erase what I remember", (_WIPED, CONFIRM), rank=Rank.ADMIN, open_if=_in_own_dm, run_late=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from bot.commands.invocation import Invocation, preview
-from bot.commands.parse import keywords_taken
+from bot.commands.setting_hints import hint, how_to_quote, review_hint
 from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain import notices
 from bot.domain.commands import Answer, Options, Rank
@@ -11,17 +11,13 @@ from bot.domain.errors import InputError
 from bot.domain.mentions import Mention, read_mentions
 from bot.domain.places import Place
 from bot.domain.ports import PastReader
-from bot.domain.text.strings import counted, excerpt, plain
-from bot.domain.transcript import minute
+from bot.domain.text.strings import counted, excerpt
 from bot.forgetting import retention
-from bot.memory.reach import hides_past
 from bot.settings.parsers import timezones
 from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Policy, Rules
-from bot.turn.staff_channel import staff_channel_for
 
 _PROSE = ("persona", "template")  # These stay out of the audit log, which holds nobody's writing.
 _NEW_WORK = ("strategy", "tokens", "respond", "daily-tokens")
-_PROFILING = " This strategy records facts about members, and Discord's developer policy may bar that as profiling."
 _SCOPE = Option("scope", "The server (default), or this channel", required=False, choices=("server", "channel"))
 _SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
 
@@ -100,13 +96,13 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     where = "in this channel and its threads" if channel else "for this server"
     if name == "auto-answer" and chosen.auto_answer == "review":
         spelt = "under review"
-    lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", _hint(use, name, here)]
+    lines = [f"{setting.subject or f'**{name}** is now'} {spelt} {where}.", hint(use, name, here)]
     if name in ("auto-answer", "staff-channel") and "review" in (chosen.auto_answer, here.auto_answer):
         lines.append(await review_hint(use, here))
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
     if name in _PROSE and value is not None:
-        lines.append(_how_to_quote(use, name))
+        lines.append(how_to_quote(use, name))
     return Answer(" ".join(filter(None, lines)), announcement=announcement)
 
 
@@ -122,19 +118,6 @@ async def _in_forum(use: Invocation) -> bool:
         return False
     channels = await platform.reader.channels(use.place.server)
     return any(channel.forum and channel.place.session == use.place.channel for channel in channels)
-
-
-def _how_to_quote(use: Invocation, name: str) -> str:
-    """Says how the text was read, since a persona may end in a keyword by chance."""
-    if not (taken := keywords_taken(use.call, use.options)):
-        return ""
-    roles = {"scope": "the scope", "confirm": "a confirmation"}
-    read = " and ".join(f"`{word}` as {roles[option]}" for option, word in taken.items())
-    example = f'/memory set {name} "… {" ".join(taken.values())}"'
-    advice = f"I took the final {read}. If that was part of the {name}, put all of the text in quotes: `{example}`."
-    if use.text("scope") == "channel":  # This channel's value would hide the corrected one.
-        advice += f" `/memory unset {name} channel` undoes this change."
-    return advice
 
 
 async def _would_expire(use: Invocation, channel: str, value: str | None) -> int:
@@ -173,45 +156,4 @@ async def _follow_through(use: Invocation, name: str, channel: str, chosen: Poli
         await store.sessions.require_listen_notice(server, channel)  # Other channels are told at their next message.
         if here.listen == "all" and await store.sessions.mark_listen_notice(use.place):
             return notices.storing(True, use.place.channel in await store.backfills.learned(server))
-    return ""
-
-
-async def review_hint(use: Invocation, policy: Policy) -> str:
-    if not policy.staff_channel:
-        return "There is no `staff-channel`, so I write no drafts until you set one."
-    if not await staff_channel_for(use.core, use.place, policy):
-        return (
-            "I write no drafts for this channel, since I cannot tell that all who read `staff-channel` can read it. "
-            "Check that I am in the staff channel, and who else is."
-        )
-    if await use.core.store.drafts.refused_at(use.place.server):
-        return "I could not post my last draft in `staff-channel`. Check that I may write there."
-    return ""
-
-
-def _hint(use: Invocation, name: str, policy: Policy) -> str:
-    needs_listening = "" if policy.listen == "all" else " That needs `listen all`, which `/memory learn` turns on."
-    if name == "digest" and policy.digest:
-        if hides_past(use.core.platforms, use.place):
-            return "None is posted while some who see this channel lack Read Message History."
-        first = minute(policy.digest.following(use.core.clock(), policy.timezone), policy.timezone)
-        return f"The first is due on {first} ({plain(policy.timezone)}), from all that is said.{needs_listening}"
-    if name == "auto-answer" and policy.auto_answer:
-        if use.core.config.embedded:
-            return "It stays quiet on the embedded model, which cannot cite its sources."
-        if policy.auto_answer == "review":
-            return f"Nothing is posted until staff approve a draft.{needs_listening}"
-        return f"I will answer a new question when I can link to its answer.{needs_listening}"
-    if name == "hand-off" and policy.hand_off:
-        return "They are pinged when the asker presses “Get a person” under an automatic answer."
-    if name == "staff":
-        others = "admins and members with Manage Messages" if use.place.platform == "discord" else "admins"
-        return f"That replaces any earlier list, and {others} are always staff."
-    if name == "strategy":
-        profiles = policy.strategy in ("graph", "entity") and use.place.platform == "discord"
-        return f"No history was lost.{_PROFILING * profiles}"
-    if name == "k" and policy.strategy != "window":
-        return f"Only the window strategy uses k, and the strategy here is {policy.strategy}."
-    if name == "template" and policy.format != "text":
-        return "It takes effect with `/memory set format text`."
     return ""

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 
-from bot.cli.mcp import SessionTools
+from bot.cli.mcp_tools import SessionTools
 from bot.domain.errors import InputError
 from bot.domain.messages import Incoming, Said
 from bot.domain.places import Place

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.cli.mcp import SessionTools
+from bot.cli.mcp_tools import SessionTools
 from bot.domain.commands import Call
 from bot.domain.mentions import Mention
 from bot.domain.messages import Naming

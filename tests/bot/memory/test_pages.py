@@ -5,7 +5,7 @@ import re
 import pytest
 
 from bot.cli.context import preview
-from bot.cli.mcp import SessionTools
+from bot.cli.mcp_tools import SessionTools
 from bot.documents import sources
 from bot.documents.job import read_now
 from bot.domain.errors import InputError

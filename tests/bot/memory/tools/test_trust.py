@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.cli.mcp import SessionTools
+from bot.cli.mcp_tools import SessionTools
 from tests.fakes.rig import ADA, GENERAL, JOON, MINA, THREAD, Rig, calling, results_of, text_of
 
 QUESTION = "What is the locker code?"
