@@ -40,7 +40,7 @@ class SlackPlatform:
         self._commands = Commands(self._api, self._names, self._inbox, events)
         rights = Rights(self._api)
         self._translator = Translator(self._api, Messages(self._api, self._names), self._commands, rights, events)
-        self._installation = Installation(self._api, self._inbox, events)
+        self._installation = Installation(self._api, self._names, self._inbox, events)
         self._app: AsyncApp | None = None
         self._connection: Connection | None = None
         self.sender = SlackSender(self._api, self._names, self._inbox)

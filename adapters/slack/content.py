@@ -18,6 +18,7 @@ _TIME = re.compile(r"\d{1,11}(\.\d+)?")
 class User:
     name: str
     is_bot: bool
+    updated: float = 0  # Slack last changed the user at this time.
 
 
 @dataclass(frozen=True, slots=True)

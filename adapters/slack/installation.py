@@ -7,6 +7,7 @@ from itertools import repeat
 
 from adapters.slack.api import Api, Json
 from adapters.slack.inbox import Inbox
+from adapters.slack.names import Names
 from adapters.slack.places import place_at
 from bot.concurrency.retry import retry
 from bot.domain.errors import InputError, PlatformError
@@ -18,8 +19,8 @@ TOKEN_CHECK_SECONDS = 60.0
 
 
 class Installation:
-    def __init__(self, api: Api, inbox: Inbox, events: Events) -> None:
-        self._api, self._inbox, self._events = api, inbox, events
+    def __init__(self, api: Api, names: Names, inbox: Inbox, events: Events) -> None:
+        self._api, self._names, self._inbox, self._events = api, names, inbox, events
         self.has_access = True
 
     async def report_gap(self) -> None:
@@ -36,10 +37,10 @@ class Installation:
     async def _report_missed_invitation(self, events: Invitations) -> None:
         """Slack keeps no event for a bot that is not running. Its user's last change tells if it is newly installed."""
         me = await self._api.identify()
+        user = (await self._names.users([me.user])).get(me.user)
+        if not user or time.time() - user.updated >= NEWLY_INVITED:
+            return
         try:
-            user = (await self._api.read("users.info", user=me.user))["user"]
-            if time.time() - (user.get("updated") or 0) >= NEWLY_INVITED:
-                return
             kinds = "public_channel,private_channel"
             channels = (await self._api.read("users.conversations", types=kinds, exclude_archived=True))["channels"]
         except PlatformError as error:

@@ -189,7 +189,7 @@ class PastNames(Names):
 
 
 def _user_from(user: Json) -> User:
-    return User(name_of(user), bool(user.get("is_bot")))
+    return User(name_of(user), bool(user.get("is_bot")), user.get("updated") or 0)
 
 
 def _channel_from(channel: Json) -> Json:

@@ -1,6 +1,9 @@
 """What a new server is told: the greeting with its button, and the next step."""
 
+import asyncio
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +61,20 @@ async def test_a_greeting_that_was_refused_is_posted_at_the_next_invitation_and_
         assert await greet(rig, GENERAL) == []
         del rig.platform.send
         assert await greet(rig, RANDOM, RANDOM, GENERAL) == [RANDOM]
+
+
+async def test_invitations_that_come_together_lead_to_one_greeting(database_target):
+    async with PastRig(database_target) as rig:
+        await asyncio.gather(*map(rig.service.invited, [GENERAL, RANDOM] * 3))
+        assert len(await greet(rig, GENERAL)) == 1
+
+
+@pytest.mark.parametrize("release", ["a5e21e5", "146ada6"])
+async def test_a_server_that_had_the_bot_before_an_upgrade_is_not_greeted(tmp_path, release):
+    stored = shutil.copyfile(Path(__file__).parents[2] / "fixtures" / release / "plain.sqlite", tmp_path / "memory.db")
+    async with PastRig(stored) as rig:
+        await rig.service.connected("discord", [GENERAL.server, (new := Place("discord:77:1")).server])
+        assert await greet(rig, GENERAL, new) == [new]
 
 
 @pytest.mark.parametrize("cause", ["allowed_servers", "default_respond", "knew the bot", "has learned"])
