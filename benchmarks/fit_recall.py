@@ -112,7 +112,7 @@ def scored(
     around = Neighbourhoods(candidates)
     (names, table), plain = named_features(candidates, around), replace(candidates, meaning=None)
     shares = np.asarray(np.mean([candidates.ids == id for id in evidence], axis=0), np.float32)
-    by_words, by_both = (selection.questions(plain, around, own_match(each)) for each in (plain, candidates))
+    by_words, by_both = (selection.questions(plain, around, own_match(each), around.at) for each in (plain, candidates))
     return names, table.astype(np.float16), names.index("closeness"), shares, plain, (by_words, by_both)
 
 
@@ -180,7 +180,7 @@ def recall(case: Case, net: Network) -> list[float]:
     rows, tokens = len(net.linear), case.candidates.tokens
     scores = net.scores(case.table[:rows].astype(np.float32))
     best, asked = np.argsort(np.log(tokens + 1) - scores)[:300], case.asked[rows > case.keyword_rows]
-    order = selection.in_order(case.candidates, best, np.exp(scores - scores.max()), tokens, asked, max(LIMITS))[:150]
+    order = selection.in_order(case.candidates, best, np.exp(scores - scores.max()), tokens, asked[best])[:150]
     times = case.candidates.times[order]
     grouped = np.tril(np.abs(times[:, None] - times) <= selection.GROUP_SECONDS, -1).any(axis=1)
     spent = np.cumsum(tokens[order] + selection.HEADING_TOKENS * ~grouped)

@@ -26,6 +26,7 @@ _INSERT = {
     "postgres": "INSERT INTO terms VALUES ($1, $2::text::tsvector, $3)",
 }
 NEVER = 2**62  # This is above every id.
+_FEW = 300  # Reading so many messages by id is not worth a thread.
 _MOST_TERMS = 30_000  # A tsvector holds one megabyte.
 _CROSSED, _CROSSINGS = 4, 1000  # Up to 4 common terms are also looked up with others, for 1,000 results each.
 
@@ -231,12 +232,15 @@ class Search(Tables):
                 break
         return found
 
-    @reads
-    async def in_reach(self, tx: Tx, ids: Sequence[int], reach: Reach) -> list[Message]:
+    async def in_reach(self, ids: Sequence[int], reach: Reach) -> list[Message]:
         """Checks against the database what may be recalled, whatever a cache has said. The result has no order."""
         # `|| ''` keeps the planner from walking a whole pool or server in place of a few ids.
         condition = f"""
             m.id IN [$1] AND m.role <> 'note' AND m.server || '' = $7 AND {not_from(reach.ignored, "$6")}
             AND (m.pool || '' IN [$2] AND $3 IN ('', m.session) AND {own_exchange("$4")} OR m.pool || '' IN [$5])"""
-        found = await select(tx, condition, list(ids), *_limits(reach), reach.server)
-        return await without_passages(tx, found, reach.ignored)
+
+        async def read(tx: Tx) -> list[Message]:
+            found = await select(tx, condition, list(ids), *_limits(reach), reach.server)
+            return await without_passages(tx, found, reach.ignored)
+
+        return await self.database.read(read, brief=len(ids) <= _FEW and not reach.ignored)

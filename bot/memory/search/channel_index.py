@@ -14,7 +14,7 @@ from bot.memory.search.authors import Authors
 from bot.memory.search.columns import AUTHOR, SESSION, Batch, Columns
 from bot.memory.search.link_keys import OWN, REPLY, Keys, KeyTable
 from bot.memory.search.links import LINK_SECONDS, resolve
-from bot.memory.search.vectors import Floats, Ids, Vectors
+from bot.memory.search.vectors import Ids, Vectors
 
 # A message's offset is its number in the order of the log: session by session, each by position.
 Offsets = NDArray[np.intp]
@@ -200,15 +200,8 @@ class ChannelIndex:
     def links_at(self, offsets: Offsets) -> Keys:
         return self.columns.links.take(self.slots.take(offsets), axis=0)
 
-    def pointers_at(self, offsets: Offsets) -> Offsets:
-        rows = self.columns.pointers.take(self.slots.take(offsets), axis=0)
-        return np.where(rows >= 0, self.offsets.take(rows), -1).astype(np.intp)
-
     def holding(self, column: int, keys: Keys) -> Offsets:
         return np.sort(self.offsets[self.by_key.rows(self.columns.links, column, keys)]).astype(np.intp)
-
-    def vectors_at(self, offsets: Offsets, table: Floats) -> Floats:
-        return self.vectors.fill(table, self.ids_at(offsets), self.homes[self.details_at(offsets)[:, SESSION]])
 
     def span(self, session: str, until: float = np.inf) -> range:
         """Returns the offsets of a session's messages, up to and including a position."""

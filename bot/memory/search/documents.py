@@ -4,7 +4,6 @@ The network, the newest word and who answers whom mean nothing within a manual. 
 """
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -18,17 +17,18 @@ from bot.domain.text.terms import terms
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.neighbourhoods import relative
 from bot.memory.search.query import Query
-from bot.memory.search.scoring import similarity
 from bot.memory.search.selection import HEADING_TOKENS
+from bot.memory.search.shortlist import best_first
 from bot.memory.search.topic import shares
 from bot.memory.search.unrelated import Unrelated
 from bot.memory.search.vectors import Scores
 
-_READ, _READ_TOKENS = 120, 150  # So many pieces are read to count their words, or one for so many tokens of the limit.
+_READ, _READ_TOKENS = 60, 75  # So many pieces are read to count their words, or one for so many tokens of the limit.
 _K1, _B = 1.2, 0.5  # These are BM25's.
 _WORDS, _SHARP = 0.45, 12.0  # Keywords make this share of a match, and a whole match is worth these log odds.
 _NAMED, _TOP = 0.15, 0.07  # A heading that is just what was asked adds this much, and so does opening a page.
 _INTRODUCED, _INTRODUCES = 15, 0.3  # So many of the best pass this share on to the piece before them in their section.
+_TO_SPARE = 3  # The pieces that are ranked would fill the token limit so many times.
 _ALIKE = 0.8  # Versions of a piece share this much of their pairs of words.
 _STRENGTH_WORDS, _WORDS_ALONE = 0.35, 0.8  # Words weigh so much in a strength beside meaning, and without it.
 _PRIOR_RARITY = 2.0  # To hold all of a question says little if that is one common word.
@@ -59,6 +59,7 @@ class Found:
     """Holds what a ranking knows of the chat or of the documents, once their candidates are gone."""
 
     strength: float = 0  # It tells how well the best one matches, on a scale that chat and documents share.
+    likely: list[int] = field(default_factory=list)  # These pieces are worth reading.
     chances: Mapping[int, float] = field(default_factory=dict)  # The chat's messages have these, by id.
     nearness: Mapping[int, float] = field(default_factory=dict)  # Pieces that have a vector have this, by id.
     before: Mapping[int, int] = field(default_factory=dict)  # The best pieces have the id of the one before them.
@@ -86,23 +87,25 @@ def note_chat(candidates: Candidates, chat: Found, query: Query, unrelated: Unre
 
 def shortlisted(candidates: Candidates, found: Found, tokens: int) -> list[int]:
     """Returns the ids of the pieces that are worth reading, and notes in `found` what their text cannot tell."""
+    if found.strength < _LEAST_STRENGTH:
+        return []
     found.rarity = {term.text: term.rarity for term in candidates.terms}
-    near, sizes = np.maximum(similarity(candidates), 0), candidates.traits >> SIZE_SHIFT
+    near, sizes = np.maximum(candidates.similarity, 0), candidates.traits >> SIZE_SHIFT
     words = np.einsum("t,tn->n", np.array([*found.rarity.values()]), candidates.holds) / (1 + sizes / 300)
     scores = np.where(candidates.wanted, _WORDS * relative(words) + (1 - _WORDS) * relative(near), 0)
-    rows = np.argsort(-scores, kind="stable")[: min(max(_READ, tokens // _READ_TOKENS), np.count_nonzero(scores))]
+    rows = best_first(scores + _TOP * candidates.opens, scores > 0, max(_READ, tokens // _READ_TOKENS))
     later = rows[:_INTRODUCED][~candidates.apart[rows[:_INTRODUCED]]]
     found.before = dict(zip(candidates.ids[later].tolist(), candidates.ids[later - 1].tolist(), strict=True))
-    rows = np.append(rows, np.setdiff1d(later - 1, rows))
+    rows = np.array([*dict.fromkeys([*rows.tolist(), *(later - 1).tolist()])], np.intp)
     if candidates.meaning:
         embedded = rows[candidates.meaning.embedded[rows]]
         found.nearness = dict(zip(candidates.ids[embedded].tolist(), near[embedded].tolist(), strict=True))
     return list(candidates.ids[rows].tolist())
 
 
-def chances(pieces: Sequence[Message], found: Found, *, meaning_only: bool) -> dict[Message, float]:
-    """Gives each piece its chance of holding the answer, if a page does. Of near copies, one is left."""
-    if not pieces or found.strength < _LEAST_STRENGTH:
+def chances(pieces: Sequence[Message], found: Found, tokens: int, *, meaning_only: bool) -> dict[Message, float]:
+    """Gives the best pieces their chance of holding the answer, if a page does. Of near copies, one is left."""
+    if not pieces:
         return {}
     texts = [read_piece(one.text) for one in pieces]
     parts = [(terms(f"{title} {headings}"), terms(body)) for title, headings, body in texts]
@@ -117,15 +120,19 @@ def chances(pieces: Sequence[Message], found: Found, *, meaning_only: bool) -> d
         # A table or a block of code is explained by the text before it.
         if later is not None and earlier is not None and texts[later].headings == texts[earlier].headings:
             odds[earlier] += _INTRODUCES * own[later]
-    pairs = [set(pairwise([*heading[-1:], *body])) for heading, body in parts]
-    asked = [found.rarity.keys() & {*heading, *body} for heading, body in parts]
+    pairs, asked, rest = dict[int, set[tuple[str, str]]](), dict[int, set[str]](), float(odds.sum())
     for at in np.argsort(-odds, kind="stable").tolist():
+        if sum(pieces[old].tokens for old in kept) > _TO_SPARE * tokens:
+            break
+        heading, body = parts[at]
+        pairs[at], asked[at] = set(pairwise([*heading[-1:], *body])), found.rarity.keys() & {*heading, *body}
         twin = next((old for old in kept if asked[at] <= asked[old] and _alike(pairs[at], pairs[old])), None)
+        rest -= float(odds[at])
         if twin is None:
             kept[at] = float(odds[at])
         elif asked[at] == asked[twin] and pieces[at].time > pieces[twin].time and texts[at][:2] == texts[twin][:2]:
             kept[at] = kept.pop(twin)  # The newer version of a page takes the older one's place.
-    total = sum(kept.values())
+    total = sum(kept.values()) + rest
     return {pieces[at]: chance / total for at, chance in kept.items()}
 
 
@@ -134,7 +141,7 @@ def together(
 ) -> list[Message]:
     """Orders both by their chance for each token."""
     in_passing = pages.rarity.keys() <= _EVERYDAY and (not pages.nearness or pages.strength < _LEAST_IF_EVERYDAY)
-    if in_passing or not (share := _share(chat, pages, query)):
+    if in_passing or not (share := share_of_pages(chat, pages, query)):
         return list(messages)
     # Without meaning, a weak match may only be worded differently.
     doubt = float(np.interp(pages.strength, _WEAK_TO_FAIR, _DOUBT)) if pages.nearness else min(_DOUBT)
@@ -152,22 +159,25 @@ def listed_together(
     messages: Sequence[Message], chat: Found, pieces: Mapping[Message, float], pages: Found, query: Query
 ) -> list[Message]:
     """Orders the results of a search, where each takes one line, and so only its place in its own list counts."""
-    share, best = _share(chat, pages, query), max(pieces.values())
+    share, best = share_of_pages(chat, pages, query), max(pieces.values())
     fair = sorted((one for one in pieces if share and pieces[one] >= _LISTED * best), key=lambda one: -pieces[one])
     sides = (messages, 1 - share), (fair, share)
     worth = {one: weight / place for side, weight in sides for place, one in enumerate(side, 1)}
     return sorted(worth, key=lambda one: -worth[one])
 
 
-def _share(chat: Found, pages: Found, query: Query) -> float:
+def share_of_pages(chat: Found, pages: Found, query: Query) -> float:
     """Returns the chance that a page holds the answer, and not the chat."""
+    if not pages.likely:
+        return 0
     signs = chat.names_member + bool(query.periods) + (not _TALK.isdisjoint(terms(query.text)))
     share = 1 / (1 + math.exp(_ABOUT_CHAT * signs - _LEAD * (pages.strength - max(chat.strength, _BY_CHANCE))))
     return share if share >= _LEAST_SHARE else 0
 
 
 def _alike(one: set[tuple[str, str]], other: set[tuple[str, str]]) -> bool:
-    return len(one & other) >= _ALIKE * max(len(one), len(other), 1)
+    least = _ALIKE * max(len(one), len(other), 1)
+    return min(len(one), len(other)) >= least and len(one & other) >= least
 
 
 def _named(text: PieceText, rarity: Mapping[str, float]) -> float:
@@ -178,8 +188,8 @@ def _named(text: PieceText, rarity: Mapping[str, float]) -> float:
 
 
 def _bm25(parts: Sequence[tuple[list[str], list[str]]], rarity: Mapping[str, float]) -> Scores:
-    usual, scores = max(sum(len(body) for _, body in parts) / len(parts), 1), []
-    for heading, body in parts:
-        counts, damping = Counter(heading + body), _K1 * (1 - _B + _B * len(body) / usual)
-        scores.append(sum(worth * counts[term] / (counts[term] + damping) for term, worth in rarity.items()))
-    return np.array(scores, float)
+    asked = [list(filter(rarity.__contains__, heading + body)) for heading, body in parts]
+    counts = np.array([list(map(held.count, rarity)) for held in asked], float)
+    lengths = np.array([len(body) for _, body in parts])
+    damping = _K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))
+    return np.asarray(counts / (counts + damping[:, None]) @ np.array([*rarity.values()]))

@@ -123,19 +123,8 @@ def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Featu
 
 
 def _meaning(candidates: Candidates, known: Meaning, around: Neighbourhoods) -> Iterator[Feature]:
-    question, centre, embedded = known.question, known.centre, known.embedded
-
-    def closeness(direction: Floats, products: Floats) -> Floats:
-        """It is measured in standard deviations above the usual, so that any model's cosines serve."""
-        length = max(float(np.linalg.norm(direction)), 1e-9)
-        sample = np.vecdot(known.usual, direction) / length
-        scores = (products / length - sample.mean()) / max(float(sample.std()), 0.02)
-        return np.asarray(scores * embedded / 3, np.float32)
-
-    # What all messages share, such as the speakers' names, says nothing of the topic.
-    shared = np.vecdot(question, centre) / max(float(np.vecdot(centre, centre)), 1e-9)
-    topical = closeness(question - shared * centre, known.cosines - shared * known.centrality)
-    yield "closeness", closeness(question, known.cosines)
+    topical = known.topical
+    yield "closeness", known.closeness
     yield "closeness in topic", topical
     yield from _related("meaning", np.maximum(relative(topical), 0) ** 2, candidates, around)
     totals, (start, end) = _running(topical), around.window(2)

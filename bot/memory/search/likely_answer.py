@@ -42,7 +42,7 @@ def best_answers(candidates: Candidates, query: Query, now: float) -> dict[int, 
     candidates, chances = scoring.ranked(replace(candidates, own=np.zeros_like(by_asker)), query, now, around)
     # The asker has seen the replies to what they asked a moment ago.
     counted = ~by_bot & ~(by_asker & (now - candidates.times < SITTING_GAP))
-    meaning, words = scoring.similarity(candidates) * counted, _share_of_words(candidates) * counted
+    meaning, words = candidates.similarity * counted, _share_of_words(candidates) * counted
     asked = _asked(candidates, around, (meaning > scoring.RELATED) | (words > 0))
     match = np.max([words, meaning - _UNASKED, *picked(np.maximum(words, meaning), asked)], axis=0)
     scores = match[rows] + _CHANCE * (chances[rows] - np.logaddexp.reduce(chances[rows]))

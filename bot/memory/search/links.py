@@ -27,9 +27,9 @@ class Links:
 
     def parents(self) -> Rows:
         """Returns rows for the parent, for what its author said just before it, and for the root."""
-        chain = [self.parent]
+        chain, earlier = [self.parent], np.append(self.earlier, -1)
         for _ in range(_PARENTS - 1):
-            chain.append(np.where(chain[-1] >= 0, self.earlier[chain[-1]], -1))
+            chain.append(earlier.take(chain[-1]))
         return np.array([*chain, self.root])
 
 
@@ -37,11 +37,14 @@ def among_candidates(stored: Rows, times: NDArray[np.float64], own: Keys, roots:
     """Adds threads to what `resolve` gave. They are left until now, as a root may be held twice or be out of reach."""
     rows, parent, earlier = np.arange(len(times)), stored[PARENT], stored[EARLIER]
     opener = _follow(np.where(_within(earlier, times, _EPISODE_SECONDS) >= 0, earlier, rows))
-    order, replies = np.argsort(own[OWN], kind="stable"), (parent >= 0) & (own[REPLY] != 0)
-    found = order.take(np.searchsorted(own[OWN, order], roots), mode="clip")
-    root = np.where((own[OWN, found] == roots) & (roots != 0) & (own[OWN] != roots), found, -1)
+    root, replies = np.full(len(rows), -1), (parent >= 0) & (own[REPLY] != 0)
+    if len(inside := ((roots != 0) & (own[OWN] != roots)).nonzero()[0]):
+        pairs = np.sort((own[OWN].astype(np.int64) << 32) + rows)
+        found = pairs.take(pairs.searchsorted(roots[inside].astype(np.int64) << 32), mode="clip")
+        root[inside] = np.where(found >> 32 == roots[inside], found & 0xFFFFFFFF, -1)
     to_root = (parent < 0) & (root >= 0)
-    root = np.where((root < 0) & replies, _follow(np.where(replies, parent, rows)), root)
+    if replies.any():
+        root = np.where((root < 0) & replies, _follow(np.where(replies, parent, rows)), root)
     stated = (stored[STATED] >= 0) | to_root
     return Links(np.where(to_root, root, parent), root, stated, replies | to_root, earlier, opener)
 
@@ -92,6 +95,6 @@ def _within(rows: Rows, times: NDArray[np.float64], seconds: float) -> Rows:
 
 def _follow(steps: Rows) -> Rows:
     """Follows each row's steps to their end."""
-    while not np.array_equal(further := steps.take(steps), steps):
+    while (further := steps.take(steps)).tobytes() != steps.tobytes():
         steps = further
     return steps

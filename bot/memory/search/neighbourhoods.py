@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, HAS_QUESTION
 from bot.memory.search.candidates import Candidates
-from bot.memory.search.vectors import Floats, Rows
+from bot.memory.search.vectors import Floats, Rows, Scores
 
 _JUST_BEFORE = 8
 _ZERO = np.zeros(1, np.float32)
@@ -14,6 +14,13 @@ _ZERO = np.zeros(1, np.float32)
 def picked(values: NDArray[np.floating], rows: Rows) -> Floats:
     """Returns the values at these rows, with 0 for a row of -1."""
     return np.concatenate([values, _ZERO], dtype=np.float32).take(rows, mode="wrap")
+
+
+def highest_for(rows: Rows, values: Scores, length: int) -> Scores:
+    """Gives each of `length` rows the highest value of those that point to it. The last takes those of row -1."""
+    best = np.zeros(length, values.dtype)
+    np.maximum.at(best, rows, values)
+    return best
 
 
 def relative(values: NDArray[np.floating]) -> Floats:

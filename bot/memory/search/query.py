@@ -58,18 +58,18 @@ def read_query(question: Message, newest: Sequence[Message], timezone: str, *, s
     about_me = bool(ABOUT_ME.search(lowered))
     named_periods, words, undated = periods(text, question.time, timezone)
     order, rest = time_order(words)
-    own = terms(ABOUT_ME.sub("", rest if terms(rest) else words), syllables=syllables)
+    own = terms(ABOUT_ME.sub("", rest if rest == words or terms(rest) else words), syllables=syllables)
     topical = [term for term in own if term not in _PHRASING]
     weights = dict.fromkeys(topical if topical or newest or named_periods or about_me else own, 1.0)
     dates = weights.keys() - terms(undated) if named_periods else set()
     weights |= dict.fromkeys(dates, _DATE)
-    before = [message.text[:300] for message in _last_topic(_own_exchanges(question, newest) or newest)]
     subject, carried = topic_words(rest)[0] - dates, dict[str, float]()
     if not (named_periods or about_me) and follows_up(question, newest):
+        before = _said_before(question, newest)
         weights |= {term: _BORROWED for term in terms(" ".join(before)) if term not in weights.keys() | _PHRASING}
         text = " ".join([*before, text])
     elif not about_me and _takes_part(question, newest) and in_one_sitting(question, newest):
-        weights |= (carried := carried_terms(before, subject, weights))
+        weights |= (carried := carried_terms(_said_before(question, newest), subject, weights))
     if len(weights) > _TERMS:  # Long words are kept, as they are the rarer ones.
         weights = dict(sorted(weights.items(), key=lambda item: (-item[1], -len(item[0])))[:_TERMS])
     return Query(
@@ -94,6 +94,10 @@ def without_names(text: str, names: Collection[str]) -> str:
 
 def _takes_part(question: Message, newest: Sequence[Message]) -> bool:
     return any(one.author_id == question.author_id or one.role == "assistant" for one in newest[-8:])
+
+
+def _said_before(question: Message, newest: Sequence[Message]) -> list[str]:
+    return [message.text[:300] for message in _last_topic(_own_exchanges(question, newest) or newest)]
 
 
 def _own_exchanges(question: Message, newest: Sequence[Message]) -> Sequence[Message]:

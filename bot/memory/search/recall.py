@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from cachetools import TTLCache
 
+from bot.concurrency.threads import off_loop
 from bot.domain.audience import Filter, Reach
 from bot.domain.errors import BudgetError, ModelError
 from bot.domain.messages import Message
@@ -21,7 +23,7 @@ from bot.memory.search.addressee import calls_a_member
 from bot.memory.search.cache import CACHE_BYTES, ChannelIndexes
 from bot.memory.search.candidates import ROWS, Candidates, lay_out
 from bot.memory.search.documents import Found
-from bot.memory.search.index_update import SMALL, partial_index
+from bot.memory.search.index_update import partial_index
 from bot.memory.search.likely_answer import best_answers, best_piece, may_answer
 from bot.memory.search.official import Official, best_official
 from bot.memory.search.postings import PostingLists
@@ -34,7 +36,9 @@ from bot.memory.search.unrelated import TEXTS, Unrelated
 from bot.memory.search.vectors import Floats
 from storage.store import Store
 
+T = TypeVar("T")
 _MOST_ROWS = 40_000
+_ON_THE_LOOP = 30_000  # A search among fewer messages takes a few milliseconds, and is not worth a thread.
 _QUESTIONS = 3  # So many of a post's questions are looked up among the official answers.
 _RESULT_TOKENS = 300
 _BY_MEANING = 12  # Under `vector`, the same meaning is worth these log odds beside a page.
@@ -76,52 +80,60 @@ class Recall:
         Official answers are not among them, as `official` finds those.
         """
         query, chat = read_query(question, newest, timezone), Found()
-        pieces, pages = await self._pieces(question, reach, query, tokens, meaning_only, waits=self.replies_wait)
+        pages = await self._pages(question, reach, query, tokens, waits=self.replies_wait)
 
         def choose(candidates: Candidates) -> list[int]:
             if meaning_only and candidates.meaning:
                 rows = scoring.by_meaning(candidates, query)
-                chances = shares(_BY_MEANING * scoring.similarity(candidates))
+                chances = shares(_BY_MEANING * candidates.similarity)
             else:
                 rows, chances = scoring.by_worth(candidates, query, question.time, tokens)
-            if pieces:
+            if pages.likely:
                 documents.note_chat(candidates, chat, query, self._unrelated)
                 chat.chances = dict(zip(candidates.ids[rows].tolist(), chances[rows].tolist(), strict=True))
             # One long message must not use up the whole allowance, since only a part of it is quoted.
+            # Headings and the recent messages will take a part of it too, so this leaves some to spare.
             spent = np.cumsum(np.minimum(candidates.tokens[rows], tokens // 4 + 1))
-            return list(candidates.ids[rows[: np.searchsorted(spent, 1.5 * tokens) + 8]].tolist())
+            return list(candidates.ids[rows[: spent.searchsorted(tokens) + 8]].tolist())
 
         rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
         found = await self._find(question, replace(reach, knowledge=()), query, rows, choose, waits=self.replies_wait)
         found = newest_notices(distinct(found, question), query)
+        pieces = await self._pieces(reach, chat, pages, query, tokens, meaning_only)
         return documents.together(found, chat, pieces, pages, query, tokens) if pieces else found
 
-    async def _pieces(
-        self, question: Message, reach: Reach, query: Query, tokens: int, meaning_only: bool = False, *,
-        waits: bool = True,
-    ) -> tuple[dict[Message, float], Found]:  # fmt: skip
+    async def _pages(self, question: Message, reach: Reach, query: Query, tokens: int, *, waits: bool = True) -> Found:
         """A word's rarity is counted apart in chat and documents, so that neither changes the other's order."""
         pages = Found()
-        if not reach.documents or query.only.author_ids is not None:
-            return {}, pages
-        reach, query = replace(reach, pools=(), knowledge=reach.documents), replace(query, order="", periods=[])
 
         def choose(candidates: Candidates) -> list[int]:
             pages.strength = documents.strength(candidates, query.text, self._unrelated)
             return documents.shortlisted(candidates, pages, tokens)
 
-        found = await self._find(question, reach, query, ROWS, choose, waits=waits)
-        return await asyncio.to_thread(documents.chances, found, pages, meaning_only=meaning_only), pages
+        if reach.documents and query.only.author_ids is None:
+            reach, query = replace(reach, pools=(), knowledge=reach.documents), replace(query, order="", periods=[])
+            pages.likely = await self._choose(question, reach, query, ROWS, choose, waits=waits)
+        return pages
+
+    async def _pieces(
+        self, reach: Reach, chat: Found, pages: Found, query: Query, tokens: int, meaning_only: bool = False
+    ) -> dict[Message, float]:
+        """Reading the pieces is the slow part, so it is left out if the answer is likelier in the chat."""
+        if not documents.share_of_pages(chat, pages, query):
+            return {}
+        found = await pointers.allowed(self._store, replace(reach, pools=(), knowledge=reach.documents), pages.likely)
+        size = sum(len(one.text) for one in found)
+        return await off_loop(size, documents.chances, found, pages, tokens, meaning_only=meaning_only)
 
     async def answered(
         self, question: Message, reach: Reach, *, timezone: str, limit: int, only: Filter
     ) -> list[tuple[Message, Message | None]]:
         """Returns the messages that match by themselves, best first, each with its best answer or reply."""
         query, answers = replace(read_query(question, (), timezone, syllables=False), only=only), dict[int, int]()
-        (pieces, pages), chat = await self._pieces(question, reach, query, limit * _RESULT_TOKENS), Found()
+        pages, chat = await self._pages(question, reach, query, limit * _RESULT_TOKENS), Found()
 
         def choose(candidates: Candidates) -> list[int]:
-            if pieces:
+            if pages.likely:
                 documents.note_chat(candidates, chat, query, self._unrelated)
             pairs = scoring.answered_matches(candidates, query, question.time, 4 * limit)
             ids = candidates.ids
@@ -130,6 +142,7 @@ class Recall:
 
         besides = replace(reach, knowledge=reach.answers)
         matches = distinct(await self._find(question, besides, query, ROWS, choose), question)[:limit]
+        pieces = await self._pieces(reach, chat, pages, query, limit * _RESULT_TOKENS)
         matches = documents.listed_together(matches, chat, pieces, pages, query)[:limit] if pieces else matches
         wanted = [answers[match.id] for match in matches if match.id in answers]
         found = {message.id: message for message in await pointers.allowed(self._store, reach, wanted)}
@@ -200,6 +213,14 @@ class Recall:
         self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,
         waits: bool = True,
     ) -> list[Message]:  # fmt: skip
+        ids = await self._choose(question, reach, query, rows, choose, waits=waits)
+        return await pointers.allowed(self._store, reach, ids)
+
+    async def _choose(
+        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,
+        waits: bool,
+    ) -> list[int]:  # fmt: skip
+        """The index may be behind, so the ids must still be checked against the database."""
         indexes = await (self._indexes.of(reach) if waits else self._indexes.unless_loading(reach))
         if indexes == []:
             return []
@@ -216,8 +237,12 @@ class Recall:
             scopes = scopes_of(indexes, question, reach.only_session, query, postings)
             return scopes, weigh_terms(query, scopes, reach.names)
 
-        is_small = sum(len(index.ids) for index in indexes) < SMALL
-        scopes, terms = weighed() if is_small else await asyncio.to_thread(weighed)
+        is_small = sum(len(index.ids) for index in indexes) < _ON_THE_LOOP and rows <= ROWS
+
+        async def run(work: Callable[[], T]) -> T:
+            return work() if is_small else await asyncio.to_thread(work)
+
+        scopes, terms = await run(weighed)
         if not scopes:
             return []
         has_vectors = any(scope.index.vectors.dimensions for scope in scopes)
@@ -229,10 +254,8 @@ class Recall:
 
         laid_out = partial(lay_out, scopes, query, terms, meaning, rows)
         if reach.has_solutions and reach.pools:
-            ids = await asyncio.to_thread(chosen, await self._with_solutions(await asyncio.to_thread(laid_out)))
-        else:
-            ids = await asyncio.to_thread(lambda: chosen(laid_out()))
-        return await pointers.allowed(self._store, reach, ids)
+            return await run(partial(chosen, await self._with_solutions(await run(laid_out))))
+        return await run(lambda: chosen(laid_out()))
 
     async def _with_solutions(self, candidates: Candidates | None) -> Candidates | None:
         if not candidates:

@@ -1,8 +1,6 @@
 """Keeps what is said over and over, such as an app's daily notice, from filling a prompt."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +19,14 @@ _ALIKE, _READ = 0.75, 1000  # Notices are alike if they share this much of the w
 
 def later_notices(candidates: Candidates, query: Query) -> NDArray[np.intp]:
     """Counts for an app's message the later ones that look the same to the index, which holds no text."""
-    rows, later = np.flatnonzero(candidates.by_app), np.zeros(len(candidates.ids), np.intp)
-    rows = rows[np.argsort(candidates.times[rows] * (1 if query.order == "oldest" else -1))]
-    looks = [candidates.authors, candidates.traits >> SIZE_SHIFT + 1, *candidates.holds]
-    looks += [in_periods(candidates.times, query)] if query.periods else []
-    seen = defaultdict[tuple[int, ...], Iterator[int]](count)
-    later[rows] = [next(seen[look]) for look in zip(*(values[rows].tolist() for values in looks), strict=True)]
+    rows, later = candidates.by_app.nonzero()[0], np.zeros(len(candidates.ids), np.intp)
+    if len(rows):
+        times, sizes = candidates.times[rows], candidates.traits[rows] >> SIZE_SHIFT + 1
+        words = (1 << np.arange(len(candidates.terms))) @ candidates.holds[:, rows]
+        looks = np.array([candidates.authors[rows], sizes, words, in_periods(times, query)])
+        order, at = np.lexsort((times if query.order == "oldest" else -times, *looks)), np.arange(len(rows))
+        differs = np.diff(looks[:, order], prepend=-1).any(axis=0)
+        later[rows[order]] = at - np.maximum.accumulate(at * differs)
     return later
 
 
@@ -51,10 +51,11 @@ def _alike(words: set[str], others: set[str], query: Query) -> bool:
 
 
 def distinct(messages: Sequence[Message], question: Message) -> list[Message]:
-    seen, copies, kept = {identity(question)}, Counter[tuple[str, str]](), []
+    seen, copies, kept = {identity(question)}, dict[tuple[str, str], int](), []
     for message in messages:
-        if identity(message) not in seen and copies[message.author_id, message.text] < _COPIES:
-            seen.add(identity(message))
-            copies[message.author_id, message.text] += 1
+        key, said = identity(message), (message.author_id, message.text)
+        if key not in seen and (count := copies.get(said, 0)) < _COPIES:
+            seen.add(key)
+            copies[said] = count + 1
             kept.append(message)
     return kept

@@ -15,7 +15,7 @@ from bot.memory.search.query import Query
 from bot.memory.search.ranker import network
 from bot.memory.search.repeats import later_notices
 from bot.memory.search.shortlist import best_first, in_periods
-from bot.memory.search.vectors import Floats, Rows, Scores
+from bot.memory.search.vectors import Rows, Scores
 
 # These log odds are set by judgement: the labelled chats have no bot, repeat, named date or change of mind.
 _BOT_LINE, _NOTICE, _SAME_QUESTION, _RECENT = -1.5, -1.0, -3.0, 0.4
@@ -28,6 +28,7 @@ _DAY = 86_400
 _RECENT_SECONDS = 30 * _DAY
 _REPEATS_KEPT = 2  # The latest repeats of the same question still point to what followed them.
 _HOPELESS = 0.05  # A message is left out if even a whole token limit of such messages would have a lower chance.
+_WEIGHED = 250  # At least so many of the best messages are weighed against each other.
 _LEAST_RESULTS = 8  # So many are returned, however far the best match is ahead.
 # A cosine must be this far above the usual, as a share of the way to 1.
 RELATED, _SAME_THING = 0.15, 0.45
@@ -38,18 +39,19 @@ def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> t
     candidates, around = topic.with_dates(candidates, query), Neighbourhoods(candidates)
     priors = _priors(candidates, query, _same_questions(candidates, query))
     candidates, fitted = ranked(candidates, query, now, around)
-    odds = topic.log_odds(candidates, similarity(candidates)) + priors
+    odds = topic.log_odds(candidates, candidates.similarity) + priors
     chances = topic.shares(_TRUST * fitted) + topic.chances(candidates, query.order, odds)
     chances /= chances.sum() * (1 + later_notices(candidates, query)) ** 2
     sizes = np.minimum(candidates.tokens, longest_quote(tokens))
     worth = chances / (sizes + 1)
     start, end = around.window(12)
-    clues = np.asarray(_clues(candidates, query) | (similarity(candidates) > RELATED), np.float32)
+    clues = np.asarray(_clues(candidates, query) | (candidates.similarity > RELATED), np.float32)
     counts = np.append(0, np.cumsum(clues))
-    rows = best_first(worth, (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0))
+    near_a_clue = (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0)
+    rows = best_first(worth, near_a_clue, most=max(_WEIGHED, tokens // 8))
     rows = rows[: max(int(np.count_nonzero(worth[rows] > _HOPELESS / max(tokens, 1))), _LEAST_RESULTS)]
-    asked = selection.questions(candidates, around, own_match(candidates))
-    return selection.in_order(candidates, rows, chances, sizes, asked, 3 * tokens // 2), chances
+    asked = selection.questions(candidates, around, own_match(candidates), rows)
+    return selection.in_order(candidates, rows, chances, sizes, asked), chances
 
 
 def ranked(candidates: Candidates, query: Query, now: float, around: Neighbourhoods) -> tuple[Candidates, Scores]:
@@ -60,14 +62,14 @@ def ranked(candidates: Candidates, query: Query, now: float, around: Neighbourho
 
 
 def own_match(candidates: Candidates) -> Scores:
-    return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(similarity(candidates), 0))
+    return np.asarray(_coverage(candidates, candidates.holds) + np.maximum(candidates.similarity, 0))
 
 
 def by_meaning(candidates: Candidates, query: Query) -> Rows:
     """Orders members' messages, nearest first. One that has no vector yet goes by its keywords."""
     assert candidates.meaning
     by_words = _coverage(candidates, candidates.holds) / 2
-    nearness = np.where(candidates.meaning.embedded, similarity(candidates), by_words)
+    nearness = np.where(candidates.meaning.embedded, candidates.similarity, by_words)
     wanted = (nearness > RELATED / 2) & (candidates.traits & BY_BOT == 0)
     nearness = nearness * (1 + _standing(candidates) / 8)
     return best_first(nearness / (1 + 3 * _same_questions(candidates, query)), wanted)
@@ -81,7 +83,7 @@ def answered_matches(candidates: Candidates, query: Query, now: float, count: in
     on_topic = candidates.holds[topics].any(axis=0) | (not topics)  # A name alone is no match, if more was asked.
     coverage = _coverage(candidates, candidates.holds | candidates.wrote) * on_topic * candidates.wanted
     matching = (coverage > 0) & (coverage >= coverage.max() / 2) if candidates.terms else _clues(candidates, query)
-    rows = best_first(chances + 4 * coverage, (matching | (similarity(candidates) > _SAME_THING)) & candidates.wanted)
+    rows = best_first(chances + 4 * coverage, (matching | (candidates.similarity > _SAME_THING)) & candidates.wanted)
     return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows[:count].tolist()]
 
 
@@ -128,16 +130,6 @@ def _standing(candidates: Candidates) -> Scores:
 def _log_softmax(scores: Scores) -> Scores:
     scores = scores - scores.max()
     return np.asarray(scores - np.log(np.exp(scores).sum()))
-
-
-def similarity(candidates: Candidates) -> Floats:
-    """The result is 0 for a usual cosine with the question and 1 for the same meaning, whatever the model."""
-    if not (meaning := candidates.meaning):
-        return np.zeros(len(candidates.ids), np.float32)
-    # The lower quartile is taken, so that a pool which is mostly about the topic still has matches.
-    sample = np.sort(np.vecdot(meaning.usual, meaning.question))
-    usual = max(float(sample[len(sample) // 4]), 0) * len(sample) / (len(sample) + 20)
-    return np.asarray((meaning.cosines - usual) / (1 - usual), np.float32)
 
 
 def _coverage(candidates: Candidates, holds: Flags) -> Scores:

@@ -1,5 +1,6 @@
 """Picks the candidates from a long history: the messages around the best keyword, meaning, date and author matches."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -8,19 +9,22 @@ from numpy.typing import NDArray
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.memory.search import link_keys
-from bot.memory.search.channel_index import ChannelIndex, Offsets, ascending
+from bot.memory.search.channel_index import ChannelIndex, Flags, Offsets, ascending
 from bot.memory.search.columns import AUTHOR, SESSION, TRAITS
 from bot.memory.search.link_keys import OWN, REPLY
 from bot.memory.search.links import ANSWER_SECONDS, PARENT
 from bot.memory.search.query import Query
 from bot.memory.search.scope import Scope, Term
-from bot.memory.search.vectors import Floats
+from bot.memory.search.vectors import Floats, Scores
 
 Scored = tuple[Offsets, NDArray[np.float64]]
 _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
-_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
-_BEST, _WIDE, _NARROW = 25, 12, 2  # The best matches bring 12 neighbours on each side, and the others 2.
-_FOLLOWED = 50  # This many matches of each kind bring their answers.
+_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(float)
+_WIDE, _NARROW = np.arange(-12, 13), np.arange(-2, 3)
+# Each kind of match fills a share of the rows. So many of its best bring wide surroundings, narrow ones, and answers.
+_KEYWORD, _MEANING, _TIME = (0.2, 10, 120, 25), (0.1, 8, 50, 20), (0.025, 0, 5, 5)
+_PERIOD, _AUTHOR = (0.25, 25, 300, 50), (0.04, 25, 50, 50)
+_APART = 1 << 32  # The offsets of several scopes are set this far apart, so that one array holds them.
 _REPEATS = 5  # This many of the latest repeats of the question count like any other match.
 _REPLY_STEPS = 3
 _COMPARED_EXACTLY = 4000
@@ -33,40 +37,40 @@ def likely_offsets(
     scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
 ) -> list[Offsets]:
     """Returns ascending offsets for each scope, about `rows` in all."""
+    by_keyword = [_by_keyword(scope, query, terms) for scope in scopes]
     lists = [
-        (by_keyword := [_by_keyword(scope, query, terms) for scope in scopes], rows // 14),
-        ([_by_time(scope, query, terms, each) for scope, each in zip(scopes, by_keyword, strict=True)], rows // 100),
-        ([_by_meaning(scope, meaning, rows // 16) for scope in scopes], rows // 25),
-        ([_by_date_and_author(scope, query, terms, rows) for scope in scopes], rows // (10 if query.periods else 60)),
+        (by_keyword, *_KEYWORD),
+        ([_by_meaning(scope, meaning, int(1.5 * _MEANING[0] * rows)) for scope in scopes], *_MEANING),
+        ([_by_time(scope, query, terms, each) for scope, each in zip(scopes, by_keyword, strict=True)], *_TIME),
+        (
+            [_by_date_and_author(scope, query, terms, rows) for scope in scopes],
+            *(_PERIOD if query.periods else _AUTHOR),
+        ),
     ]
-    chosen = [[_NOTHING[0]] for _ in scopes]
-    followed: dict[int, list[Offsets]] = {}
-    for scored, count in lists:
-        scores = np.concatenate([each for _, each in scored])
-        owners = np.repeat(np.arange(len(scopes)), [len(each) for _, each in scored])
-        offsets = np.concatenate([each for each, _ in scored])
-        edge = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
-        best = best_first(scores, scores >= edge)[:count]
-        for seeds, width in ((best[:_BEST], _WIDE), (best[_BEST:], _NARROW)):
-            for owner in np.unique(owners[seeds]):
-                around = offsets[seeds[owners[seeds] == owner], None] + np.arange(-width, width + 1)
-                chosen[owner].append(around.ravel())
-        for owner in np.unique(owners[seeds := best[:_FOLLOWED]]):
-            followed.setdefault(owner, []).append(offsets[seeds[owners[seeds] == owner]])
-    for owner, parts in followed.items():
-        index, seeds = scopes[owner].index, ascending(parts)
-        chosen[owner].append(by_name(index, seeds))
-        for _ in range(_REPLY_STEPS):  # An answer may follow a question, "which version?" and that version.
-            if len(seeds):
-                chosen[owner].append(found := by_link(index, seeds))
-                seeds = np.setdiff1d(found, seeds)[: len(seeds) * _REPLY_STEPS]
-    merged = [ascending(parts) for parts in chosen]
-    return [offsets[scope.allows(offsets)] for scope, offsets in zip(scopes, merged, strict=True)]
+    chosen, followed = [_NOTHING[0]], [_NOTHING[0]]
+    for scored, share, wide, narrow, answered in lists:
+        if len(scores := np.concatenate([each for _, each in scored])):
+            places = np.concatenate([each + number * _APART for number, (each, _) in enumerate(scored)])
+            best = places.take(best_first(scores, most=int(share * rows)))[:, None]
+            chosen += [(best[:wide] + _WIDE).ravel(), (best[wide:narrow] + _NARROW).ravel(), best[narrow:, 0]]
+            followed.append(best[:answered, 0])
+    found = []
+    for number, scope in enumerate(scopes):
+        near, seeds = (ascending(parts) - number * _APART for parts in (chosen, followed))
+        seeds = seeds[(seeds >= 0) & (seeds < _APART)]
+        if len(seeds) and not scope.index.is_knowledge:
+            near = ascending([near, by_name(scope.index, seeds), by_link(scope.index, seeds)])
+        found.append(near[scope.allows(near)])
+    return found
 
 
-def best_first(scores: NDArray[np.floating], wanted: NDArray[np.bool_]) -> NDArray[np.intp]:
-    rows = np.flatnonzero(wanted)[::-1]  # Among equals, the later comes first.
-    return rows[np.argsort(-scores[rows], kind="stable")]
+def best_first(scores: Scores, wanted: Flags | None = None, most: int = sys.maxsize) -> NDArray[np.intp]:
+    rows = (np.arange(len(scores)) if wanted is None else wanted.nonzero()[0])[::-1]  # Among equals, the later leads.
+    lowered = -scores.take(rows)
+    if len(rows) > most:
+        kept = lowered <= np.partition(lowered, most)[most]
+        rows, lowered = rows[kept], lowered[kept]
+    return rows.take(lowered.argsort(kind="stable")[:most])
 
 
 def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
@@ -119,7 +123,7 @@ def _summed(marks: NDArray[np.uint32], values: Mapping[int, float]) -> NDArray[n
     """Sums the values of each mark's bits, looking up eight bits at once."""
     total = np.zeros(len(marks))
     for low in range(0, max(values) + 1, 8):
-        total += (_BITS * [values.get(low + bit, 0) for bit in range(8)]).sum(axis=1).take(marks >> low & 255)
+        total += (_BITS @ [values.get(low + bit, 0.0) for bit in range(8)]).take(marks >> low & 255)
     return total
 
 
@@ -130,8 +134,8 @@ def _by_meaning(scope: Scope, meaning: Floats | None, count: int) -> Scored:
     size = scope.size if scope.passing is None else int(np.count_nonzero(scope.passing))
     if size <= _COMPARED_EXACTLY and size < len(index.ids) / 2:
         offsets = scope.everything() if scope.passing is None else np.flatnonzero(scope.passing)
-        table = np.zeros((len(offsets), len(meaning)), np.float32)
-        cosines = np.vecdot(index.vectors_at(offsets, table), meaning)
+        homes = index.homes.take(index.details_at(offsets)[:, SESSION])
+        [cosines] = index.vectors.products(index.ids_at(offsets), homes, meaning[:, None])
     else:
         ids, cosines = index.vectors.nearest(meaning, count * min(index.count // size, 8))
         offsets = index.find(ids)
@@ -160,33 +164,46 @@ def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count
 
 
 def in_periods(times: NDArray[np.float64], query: Query) -> NDArray[np.bool_]:
-    return np.asarray(np.any([(times >= start) & (times < end) for start, end in query.periods], axis=0))
+    inside = np.zeros(len(times), bool)
+    for start, end in query.periods:
+        inside |= (times >= start) & (times < end)
+    return inside
 
 
 def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
     """Finds what a seed's author said and was told next, and what the member whom it addresses had said."""
-    details, before, after = index.details_at(seeds)[:, None], np.s_[:, _BEFORE - 1 :: -1], np.s_[:, _BEFORE + 1 :]
     around = (seeds[:, None] + np.arange(-_BEFORE, _AFTER + 1)).clip(0, len(index.ids) - 1)
-    others, author = index.details_at(around), details[..., AUTHOR]
-    near = np.abs(index.times_at(around) - index.times_at(seeds)[:, None]) <= ANSWER_SECONDS
-    near &= others[..., SESSION] == details[..., SESSION]
-    parents = index.columns.pointers[index.slots.take(around[:, _BEFORE:]), PARENT]
-    authors, addressed = others[..., AUTHOR], np.where(parents >= 0, index.columns.details[parents, AUTHOR], -1)
-    told, asked = addressed[:, 1:] == author, (authors[before] == addressed[:, :1]) | (authors[before] == author)
-    kinds = (after, told, _EACH + 4), (after, authors[after] == author, 6), (before, asked, 6)
-    close = ((side, found & near[side], most) for side, found, most in kinds)
-    return np.concatenate([around[side][one & (one.cumsum(1, np.uint8) <= most)] for side, one, most in close])
+    authors, rows = index.columns.details[:, AUTHOR], index.slots.take(around).astype(np.intp)
+    wrote, parents = authors[rows], index.columns.pointers[:, PARENT][rows[:, _BEFORE:]]
+    author, addressed = wrote[:, _BEFORE, None], np.where(parents >= 0, authors[parents], -1)
+    earlier, later = wrote[:, _BEFORE - 1 :: -1], wrote[:, _BEFORE + 1 :]
+    asked = (earlier == addressed[:, :1]) | (earlier == author)
+    pairs = []
+    for found, step, most in (addressed[:, 1:] == author, 1, _EACH + 4), (later == author, 1, 6), (asked, -1, 6):
+        seed, distance = np.divmod(np.flatnonzero(found), found.shape[1])
+        first = np.arange(len(seed)) - seed.searchsorted(seed) < most
+        pairs.append(np.array([seeds[seed], around[seed, _BEFORE + step * (distance + 1)]])[:, first])
+    both = np.concatenate(pairs, axis=1)
+    times, sessions = index.times_at(both), index.details_at(both)[..., SESSION]
+    return both[1][(np.abs(times[0] - times[1]) <= ANSWER_SECONDS) & (sessions[0] == sessions[1])]
 
 
 def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:
-    """Finds the first replies to each seed, the start and end of its thread, and what it replies to."""
-    links = index.links_at(seeds)
-    replied = index.links_at(replies := index.holding(REPLY, links[:, OWN]))[:, REPLY]
-    order = np.argsort(replied, kind="stable")
-    number = np.arange(len(order)) - np.searchsorted(replied[order], replied[order])
-    found = [replies[order[number < _EACH]]]
-    for thread in np.flatnonzero(link_keys.among(index.roots, links[:, OWN])):
-        start, end = index.starts[thread : thread + 2]
-        found += [np.arange(start, min(start + _EACH, end)), np.arange(max(end - _EACH // 2, start), end)]
-    roots = index.roots[index.details_at(seeds)[:, SESSION]]
-    return np.concatenate([*found, index.holding(OWN, np.concatenate([links[:, REPLY], roots]))])
+    """Finds the start and end of each seed's thread, the first replies to it, and what it replies to."""
+    found, links = [seeds], index.links_at(seeds)
+    if index.roots.any():
+        sessions = index.details_at(seeds)[:, SESSION]
+        threads = link_keys.among(index.roots, np.append(links[:, OWN], index.roots[sessions])).nonzero()[0]
+        starts, ends = index.starts[threads, None], index.starts[threads + 1, None]
+        inside = np.hstack([starts + np.arange(_EACH), ends + np.arange(-_EACH // 2, 0)])
+        found += [inside[(inside >= starts) & (inside < ends)], index.holding(OWN, index.roots[sessions])]
+    for _ in range(_REPLY_STEPS):  # An answer may follow a question, "which version?" and that version.
+        replied = index.links_at(replies := index.holding(REPLY, links[:, OWN]))[:, REPLY]
+        order = replied.argsort(kind="stable")
+        number = np.arange(len(order)) - replied[order].searchsorted(replied[order])
+        linked = np.append(replies[order[number < _EACH]], index.holding(OWN, links[:, REPLY]))
+        if not len(linked) or not len(seeds := np.setdiff1d(linked, seeds)[: len(seeds) * _REPLY_STEPS]):
+            break
+        found.append(linked)
+        links = index.links_at(seeds)
+    return np.concatenate(found)

@@ -52,7 +52,7 @@ def chances(candidates: Candidates, order: Order, odds: Scores) -> Scores:
     fullness = np.minimum(candidates.tokens / _FULL_TOKENS, 1)
     found = fullness * (own + _REPLIES * picked(own, root) / np.sqrt(np.bincount(root + 1)[root + 1]))
     # A match is lowered by the newer ones that are about as good, so that old repeats of a fact do not add up.
-    rows = best_first(odds, odds > odds.max() - _ON_TOPIC)[:_COMPARED]
+    rows = best_first(odds, odds > odds.max() - _ON_TOPIC, _COMPARED)
     times = candidates.times[rows] * (-1 if order == "oldest" else 1)
     rivals = np.count_nonzero((times > times[:, None]) & (odds[rows] > odds[rows, None] - _AS_GOOD), axis=1)
     by_time = _BY_TIME[order] * shares(odds[rows] / 3 - 2 * np.log1p(rivals))

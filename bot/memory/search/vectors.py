@@ -14,9 +14,11 @@ Pools = NDArray[np.int32]  # Pools go by their numbers in the index.
 Rows = NDArray[np.intp]  # Row numbers, with -1 for none.
 
 _BLOCK = 16_384  # Merging makes blocks of at most so many rows.
+_GROWTH, _LEAST_BLOCK = 8, 64  # A block has so many times the rows of the next, and at least so many.
 _RESCORED = 8  # So many rows are compared exactly for each that is wanted.
 _LEAST_RESCORED = 96  # Each block has at least so many compared, since the best may all be in one.
 _SAMPLE = 256
+_PIECE = 256  # So many rows stay in the processor's cache, and are too few for BLAS to start threads that then spin.
 _ALL_ROWS = np.arange(_BLOCK)
 
 
@@ -69,16 +71,19 @@ class _Block:
         return replace(self, signs=self.signs.take(at, axis=1), **kept)
 
     def rows(self, at: Rows) -> Floats:
-        return np.multiply(self.values.take(at, axis=0), self.scales.take(at)[:, None], dtype=np.float32)
+        rows = self.values.take(at, axis=0).astype(np.float32)
+        rows *= self.scales.take(at)[:, None]
+        return rows
 
-    def cosines(self, at: Rows, query: Floats) -> Floats:
-        return np.asarray(np.vecdot(self.values.take(at, axis=0).astype(np.float32), query) * self.scales.take(at))
+    def products(self, at: Rows, directions: Floats) -> Floats:
+        """Multiplies these rows by a vector, or by each column of a table."""
+        pieces = (at[start : start + _PIECE] for start in range(0, len(at), _PIECE))
+        found = np.concatenate([self.values.take(piece, axis=0).astype(np.float32) @ directions for piece in pieces])
+        return np.asarray(found.T * self.scales.take(at))
 
     def closest(self, query: Floats, count: int, among: Rows) -> Rows:
         """Finds the closest rows by their signs alone."""
-        differences = np.zeros(len(self.ids), np.uint16)
-        for words, word in zip(self.signs, _signs((query - self.centre)[None]), strict=True):
-            differences += np.bitwise_count(words ^ word)
+        differences = np.bitwise_count(self.signs ^ _signs((query - self.centre)[None])).sum(axis=0, dtype=np.uint16)
         if len(among) < len(self.ids):
             differences = differences.take(among)
         edge = np.partition(differences, count)[count]
@@ -106,7 +111,10 @@ class Vectors:
         """Like carries in a binary counter, merges keep the blocks few and the cost of one more vector small."""
         blocks = list(self.blocks if values.shape[1] == self.dimensions else ())
         parts = [(ids, values, pools)]
-        while blocks and len(blocks[-1].ids) <= min(2 * (rows := sum(len(part[0]) for part in parts)), _BLOCK - rows):
+        while blocks:
+            rows = sum(len(part[0]) for part in parts)
+            if len(blocks[-1].ids) > min(max(_GROWTH * rows, _LEAST_BLOCK), _BLOCK - rows):
+                break
             last = blocks.pop()
             parts.insert(0, (last.ids, last.values, last.pools))
         return Vectors((*blocks, _Block.of(*map(np.concatenate, zip(*parts, strict=True)))))
@@ -116,16 +124,16 @@ class Vectors:
         blocks = (block.without(gone) if len(gone := block.find(ids)[1]) else block for block in self.blocks)
         return Vectors(tuple(block for block in blocks if len(block.ids)))
 
-    def fill(self, table: Floats, ids: Ids, pools: Pools) -> Floats:
-        """Writes unit vectors into a table of zeros, for those of the messages that have one. Their pools save time."""
-        order = np.argsort(ids)
-        homes = pools[order].astype(np.intp)
+    def products(self, ids: Ids, pools: Pools, directions: Floats) -> Floats:
+        """Multiplies the messages' unit vectors by each column, with 0 for one that has none. Their pools save time."""
+        order, found = ids.argsort(), np.zeros((directions.shape[1], len(ids)), np.float32)
+        homes = pools.take(order).astype(np.intp)
         for block in self.blocks:
             wanted = order[block.has_pool.take(homes, mode="clip")]
             held, at = block.find(ids.take(wanted))
             if len(at):
-                table[wanted[held]] = block.rows(at)
-        return table
+                found[:, wanted.take(held)] = block.products(at, directions)
+        return found
 
     def nearest(self, query: Floats, count: int) -> tuple[Ids, Floats]:
         """Returns roughly the `count` nearest messages, with their cosines."""
@@ -137,7 +145,7 @@ class Vectors:
             for (block, rows), most in zip(parts, wanted, strict=True)
         ]
         ids = np.concatenate([block.ids[at] for block, at in close])
-        cosines = np.concatenate([block.cosines(at, query) for block, at in close])
+        cosines = np.concatenate([block.products(at, query) for block, at in close])
         best = np.argsort(-cosines)[:count]
         return ids[best], cosines[best]
 

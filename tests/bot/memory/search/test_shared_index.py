@@ -16,7 +16,7 @@ from bot.domain.records import Selection
 from bot.memory.search import channel_index, link_keys, postings, scope, shortlist
 from bot.memory.search.cache import ChannelIndexes
 from bot.memory.search.channel_index import ChannelIndex
-from bot.memory.search.columns import Batch
+from bot.memory.search.columns import SESSION, Batch
 from bot.memory.search.query import read_query
 from bot.memory.search.scope import scopes_of, weigh_terms
 from storage.search import changes, keywords
@@ -44,9 +44,10 @@ def contents(indexes):
             places = np.array([place for place in index.span(session) if index.reached()[place]], np.intp)
             ids = index.ids_at(places)
             assert index.find(ids).tolist() == places.tolist()
-            vectors = index.vectors_at(places, np.zeros((len(ids), 16), np.float32)).round(3).tolist()
+            homes = index.homes[index.details_at(places)[:, SESSION]]
+            vectors = index.vectors.products(ids, homes, np.eye(16, dtype=np.float32)).round(3).tolist()
             linked = [sorted(index.ids_at(shortlist.by_link(index, places[[at]]))) for at in range(len(ids))]
-            pointers = np.where((to := index.pointers_at(places)) >= 0, index.ids_at(to), 0).tolist()
+            pointers = np.append(index.ids, 0)[index.columns.pointers[index.slots[places]]].tolist()
             if len(ids):
                 found[session] = ids.tolist(), index.times_at(places).tolist(), vectors, linked, pointers
     written = [sum(index.written(index.authors.among([one.id])).sum() for index in indexes) for one in (MINA, JOON)]
