@@ -1,10 +1,12 @@
-"""Converts a sentence model from safetensors to ONNX, once. The result is kept in the cache."""
+"""Converts a sentence model to our own ONNX graph, once. The result is kept in the cache."""
 
 import hashlib
 import logging
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from safetensors import SafetensorError
@@ -14,14 +16,26 @@ from bot.domain.errors import ModelError
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # Raise it when the graph changes.
+_VERSION = 2  # Raise it when the graph changes.
+_DEFAULT_SIZE, _DEFAULT_SHA256 = 22_972_370, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
 _MODEL, _WEIGHTS = "model.onnx", "weights.bin"
 _SUPPORTED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 
 
-def converted(source: str, weights: Path, cache: Path) -> Path:
-    _check(source, weights.parent)
-    files = [weights.resolve(), (weights.parent / CONFIG).resolve()]
+def converted(source: str, weights: Path, folder: Path, cache: Path) -> Path:
+    """Returns the file to run. The default model can run as it is, only more slowly, and any other ONNX file must."""
+    if weights.suffix == ".safetensors":
+        return _cached(source, weights, folder, cache)
+    if weights.stat().st_size == _DEFAULT_SIZE:
+        with weights.open("rb") as file, suppress(ModelError):
+            if hashlib.file_digest(file, "sha256").hexdigest() == _DEFAULT_SHA256:
+                return _cached(source, weights, folder, cache)
+    return weights
+
+
+def _cached(source: str, weights: Path, folder: Path, cache: Path) -> Path:
+    _check(source, folder)
+    files = [weights.resolve(), (folder / CONFIG).resolve()]
     version = repr([_VERSION, *((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
     target = cache / "models" / f"embedding-{hashlib.sha256(version.encode()).hexdigest()[:12]}"
     try:
@@ -30,7 +44,7 @@ def converted(source: str, weights: Path, cache: Path) -> Path:
             with FileLock(target.with_suffix(".lock")):
                 if not _is_whole(target):
                     log.info("Converting the embedding model %s. This happens once.", source)
-                    _write(weights, target)
+                    _write(weights, settings(folder / CONFIG), target)
     except OSError as error:
         cause = error.strerror or "no space left"
         raise ModelError(f"the embedding model {source} cannot be saved: {cause}; check BACKSCROLL_CACHE") from None
@@ -59,14 +73,14 @@ def _is_whole(folder: Path) -> bool:
     return (folder / _MODEL).is_file() and (folder / _WEIGHTS).is_file()
 
 
-def _write(weights: Path, target: Path) -> None:
+def _write(weights: Path, config: dict[str, Any], target: Path) -> None:
     from adapters.embeddings.bert import Bert  # The onnx package takes memory, and only a conversion needs it.
 
     draft = target.with_suffix(".part")
     draft.mkdir(exist_ok=True)  # A killed process leaves it behind.
     try:
         with (draft / _WEIGHTS).open("wb") as numbers, (draft / _MODEL).open("wb") as model:
-            model.write(Bert(weights, settings(weights.parent / CONFIG), numbers).build())
+            model.write(Bert(weights, config, numbers).build())
             for file in (numbers, model):
                 file.flush()
                 os.fsync(file.fileno())

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -62,7 +62,11 @@ class LocalEmbedder:
         self._waiting += query
         run = asyncio.get_running_loop().run_in_executor
         try:
-            return np.concatenate([await run(threads, self._embed, model, part, query) for part in _parts(texts)])
+            parts = [texts] if sum(map(len, texts)) <= _PART else await run(threads, _parts, model, texts)
+            vectors = dict[str, Floats]()
+            for part in parts:
+                vectors.update(zip(part, await run(threads, self._embed, model, part, query), strict=True))
+            return np.array([vectors[text] for text in texts])
         except Exception as error:
             raise ModelError(f"the embedding model failed ({type(error).__name__})") from None
         finally:
@@ -74,17 +78,19 @@ class LocalEmbedder:
         if self._loading:  # An exit while onnxruntime is loading a model aborts the process.
             await asyncio.wait([self._loading], timeout=_CLOSE_SECONDS)
 
-    def _embed(self, model: SentenceModel, texts: Sequence[str], query: bool) -> Floats:
-        rows = []
-        for text in texts:
-            text = (model.question_prefix if query else model.message_prefix) + text
-            known = None if query else self._question_vectors.pop(hash(text), None)
-            rows.append(model.embed([text])[0] if known is None else known)
-            if query:
-                if len(self._question_vectors) >= _CACHED_QUESTIONS:
-                    self._question_vectors.clear()
-                self._question_vectors[hash(text)] = rows[-1]
-        return np.array(rows)
+    def _embed(self, model: SentenceModel, texts: Sequence[str], query: bool) -> list[Floats]:
+        texts = [(model.question_prefix if query else model.message_prefix) + text for text in texts]
+        known = self._question_vectors
+        if query:
+            if len(known) >= _CACHED_QUESTIONS:
+                known.clear()
+            rows = list(model.embed(texts))
+            known.update(zip(map(hash, texts), rows, strict=True))
+            return rows
+        found = {text: row for text in texts if (row := known.pop(hash(text), None)) is not None}
+        if lacking := [text for text in texts if text not in found]:
+            found.update(zip(lacking, model.embed(lacking), strict=True))
+        return [found[text] for text in texts]
 
     def _start(self) -> "asyncio.Future[None]":
         if self._loading is None or (self._loading.done() and time.monotonic() - self._began > RETRY_AFTER):
@@ -106,12 +112,16 @@ class LocalEmbedder:
             log.warning("Recall goes by keywords only for now: %s", problem)
 
 
-def _parts(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    """Callers take turns on the thread after each part, so that a message does not wait for a batch of a manual."""
-    start = characters = 0
-    for at, text in enumerate(texts):
+def _parts(model: SentenceModel, texts: Sequence[str]) -> list[Sequence[str]]:
+    """Callers take turns on the thread after each part, so that a message does not wait for a batch of a manual.
+
+    Texts of one length stay together, since the model runs them at once.
+    """
+    parts, characters = list[list[str]](), _PART
+    for text in sorted(set(texts), key=lambda text: len(model.tokens(text))):
         if characters >= _PART:
-            yield texts[start:at]
-            start, characters = at, 0
+            parts.append([])
+            characters = 0
+        parts[-1].append(text)
         characters += len(text)
-    yield texts[start:]
+    return list(parts)

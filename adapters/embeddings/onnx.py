@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adapters.embeddings.convert import converted
 from adapters.embeddings.files import CONFIG, SENTENCE_CONFIG, model_files, settings
@@ -12,6 +14,7 @@ from bot.memory.search.vectors import Floats, unit
 from bot.settings.environment import parse_config
 
 _MAX_TOKENS = 256  # Only the start of a long message is embedded.
+_BATCH_TOKENS = 256  # The states of a larger batch no longer fit the processor's cache.
 _QUERY_PREFIX = "Represent this sentence for searching relevant passages: "
 # Each family of models has a prefix for questions, one for messages, and may use its first token as the vector.
 _FAMILIES = {
@@ -25,9 +28,10 @@ _FAMILIES = {
 
 class SentenceModel:
     def __init__(self, source: str, cache: Path | None = None) -> None:
-        model_file, tokenizer_file, pooling_file = model_files(source)
-        if model_file.suffix == ".safetensors":
-            model_file = converted(source, model_file, cache or parse_config({}).cache)
+        weights, tokenizer_file, pooling_file = model_files(source)
+        model_file = converted(source, weights, tokenizer_file.parent, cache or parse_config({}).cache)
+        # In a graph that others made, the texts of a batch may be rounded together, and so affect each other.
+        self._batch_tokens = 0 if model_file == weights else _BATCH_TOKENS
         self._max_tokens = _token_limit(tokenizer_file.parent)
         import onnxruntime
         from tokenizers import Tokenizer
@@ -48,16 +52,24 @@ class SentenceModel:
         self.embed(["ready"])
 
     def embed(self, texts: Sequence[str]) -> Floats:
-        """Takes one text at a time, since padding is slow and the texts of a quantised batch affect each other."""
-        return unit(np.array([self._embed(text) for text in texts]))
+        """Texts of one length in tokens run together, and equal ones run once."""
+        tokens, vectors = [self.tokens(text) for text in texts], dict[tuple[int, ...], Floats]()
+        for length, alike in groupby(sorted(set(tokens), key=len), len):
+            rows, size = list(alike), max(self._batch_tokens // max(length, 1), 1)
+            for start in range(0, len(rows), size):
+                batch = rows[start : start + size]
+                vectors.update(zip(batch, self._run(np.array(batch, np.int64)), strict=True))
+        return unit(np.array([vectors[row] for row in tokens]))
 
-    def _embed(self, text: str) -> Floats:
-        ids = list(self._tokenizer.encode(text[: _MAX_TOKENS * 8]).ids)
-        tokens = np.array([ids if len(ids) <= self._max_tokens else ids[: self._max_tokens - 1] + ids[-1:]], np.int64)
+    def tokens(self, text: str) -> tuple[int, ...]:
+        ids = tuple(self._tokenizer.encode(text[: _MAX_TOKENS * 8]).ids)
+        return ids if len(ids) <= self._max_tokens else ids[: self._max_tokens - 1] + ids[-1:]
+
+    def _run(self, tokens: NDArray[np.int64]) -> Floats:
         given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-        given["position_ids"] = np.arange(tokens.size, dtype=np.int64)[None]
-        states: Floats = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        return states if states.ndim == 1 else states[0] if self._first_token else states.mean(axis=0)
+        given["position_ids"] = np.arange(tokens.shape[1], dtype=np.int64)[None]
+        states: Floats = self._session.run(None, {name: given[name] for name in self._inputs})[0]
+        return states if states.ndim == 2 else states[:, 0] if self._first_token else states.sum(axis=1)
 
 
 def _token_limit(folder: Path) -> int:

@@ -1,6 +1,7 @@
 """Gives vectors to members' messages and to knowledge. The bot's own get none, so its mistakes do not become memory."""
 
 import asyncio
+import math
 import time
 
 from bot.background.job import Job
@@ -8,7 +9,8 @@ from bot.domain.errors import BudgetError, ModelError
 from bot.domain.places import is_document
 from bot.monitoring.spending import LOCAL, Account
 
-_LOCAL_BATCH, _PAID_BATCH = 64, 128
+_LOCAL_BATCH, _PAID_BATCH = 1024, 128  # Among many texts, the local model finds more of one length to run together.
+_LOCAL_CHARACTERS = 50_000  # They take about half a second, and other channels' messages wait for that long.
 _PAID_PIECES = 32  # One such request a second is 500,000 tokens a minute, which leaves room under a rate limit.
 
 
@@ -19,7 +21,8 @@ async def step(job: Job) -> bool:
     search, pool, free = job.store.search, job.place.pool, embedder.name.startswith(LOCAL)
     documents, began = is_document(pool), time.monotonic()
     batch = _LOCAL_BATCH if free else _PAID_PIECES if documents else _PAID_BATCH
-    lacking, outdated = await search.unembedded(pool, embedder.name, batch)
+    room = _LOCAL_CHARACTERS if free else math.inf
+    lacking, outdated = await search.unembedded(pool, embedder.name, batch, room)
     if not lacking:
         return False
     if not await embedder.load():
@@ -39,7 +42,7 @@ async def step(job: Job) -> bool:
             vectors = await embedder.embed(texts)
     rows = dict(zip(lacking, (row.tobytes() for row in quantised(vectors)), strict=True))
     await search.add_vectors(job.place.server, pool, embedder.name, rows)
-    more = len(lacking) == batch
+    more = len(lacking) == batch or sum(map(len, texts)) >= room
     if more and documents and not free:
         await asyncio.sleep(began + 1 - time.monotonic())
     return more

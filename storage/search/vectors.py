@@ -1,7 +1,7 @@
 """Messages' vectors, as signed bytes. A pool's are made in the order of ids, so its last tells what is lacking."""
 
+import math
 from collections.abc import Mapping, Sequence
-from itertools import islice
 
 from bot.domain.text.secrets import masked
 from storage.engine.database import Tx
@@ -26,14 +26,24 @@ def _lacking(tx: Tx, pool: str, model: str) -> str:
         AND m.role = 'user' AND m.hidden = 0 ORDER BY m.pool, m.id"""
 
 
-async def unembedded(tx: Tx, pool: str, model: str, limit: int) -> tuple[dict[int, str], str | None]:
-    """Returns the pool's next texts that lack a vector, by id, and any other model whose vectors must go first."""
+async def unembedded(
+    tx: Tx, pool: str, model: str, limit: int, characters: float = math.inf
+) -> tuple[dict[int, str], str | None]:
+    """Returns the pool's next texts that lack a vector, by id, and any other model whose vectors must go first.
+
+    The last text is the one that reaches `limit` or `characters`.
+    """
     columns = f"m.id, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
     sql = f"SELECT {columns} FROM messages m WHERE {not_removed('m')} AND {_lacking(tx, '$1', '$2')} LIMIT $3"
     again = f"SELECT {columns} FROM vectors v CROSS JOIN messages m WHERE v.pool = $1 AND m.id = v.message "
     found = await tx.rows(f"{again} AND m.pool = $2 AND m.hidden = 0 LIMIT $3", _OUTDATED + pool, pool, limit)
-    found = [*found, *await tx.rows(sql, pool, model, limit)]
-    texts = dict(islice({id: masked(text)[:_CHARACTERS] for id, text in found}.items(), limit))
+    texts = dict[int, str]()
+    for id, text in (*found, *await tx.rows(sql, pool, model, limit)):
+        if len(texts) == limit or characters <= 0:
+            break
+        if id not in texts:
+            texts[id] = masked(text)[:_CHARACTERS]
+            characters -= len(texts[id])
     sql = "SELECT (SELECT min(model) FROM vectors WHERE pool = $1), (SELECT max(model) FROM vectors WHERE pool = $1)"
     return texts, next((name for name in (await tx.rows(sql, pool))[0] if name != model), None)
 
