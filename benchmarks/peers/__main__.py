@@ -9,8 +9,12 @@ Indexing runs from reading the file to the end of a first question. Backscroll s
 FAISS keep theirs in memory. A question includes its embedding. For Backscroll it is a whole `hybrid` prompt, just after
 a new message. For a peer it is the search alone, for as many messages as fill the tokens on average.
 
-The peers embed in batches sorted by length, which is their quickest way. They index "author: text", fuse by reciprocal
-rank, call no language model and have telemetry off. mem0 searches by vectors only, as it does without its extras.
+The peers embed each message's text, up to the model's 256 tokens, in batches that are sorted by length. That is their
+quickest way, though it lets a batch's texts move each other's vectors, so LlamaIndex also has a row without it.
+Backscroll embeds only the opening of a long message. The peers' keywords cover "author: text". They fuse BM25 and exact
+vector search by reciprocal rank, call no language model and have telemetry off. mem0 searches by vectors only, as it
+does without its extras.
+
 Recall is the share of a question's evidence among the messages that fit the tokens, where a peer pays only for
 "author: text". Follow-up questions are left out.
 """
@@ -36,10 +40,13 @@ from benchmarks.peers.trial import Outcome, Trial
 from benchmarks.stack.protocol import REPLY_MODEL, TOKENS, model_server
 
 OURS = "Backscroll: a whole prompt"
-PEERS = {
-    "llamaindex": "LlamaIndex: BM25 and FAISS", "tantivy": "tantivy and FAISS", "lancedb": "LanceDB: hybrid",
-    "mem0": "mem0, without inference",
-}  # fmt: skip
+PEERS = {  # Each has its row's name, and the most texts that it embeds at once.
+    "llamaindex-single": ("LlamaIndex, one text at a time", 1),
+    "llamaindex": ("LlamaIndex, sorted batches", 32),
+    "tantivy": ("tantivy and FAISS", 32),
+    "lancedb": ("LanceDB", 32),
+    "mem0": ("mem0, without inference", 32),
+}
 ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1", "MEM0_TELEMETRY": "false", "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "LANCE_CPU_THREADS": "1", "LANCEDB_LOG": "error",
@@ -57,14 +64,13 @@ def run(options: argparse.Namespace, questions: list[str], hits: int) -> dict[st
     outcomes = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, model_server() as url:
         os.environ.update(ENVIRONMENT, MEM0_DIR=folder)
-        trial = Trial(
-            str(options.history.resolve()), questions, options.tokens, hits, options.batch, model, tokenizer, url
-        )
+        trial = Trial(str(options.history.resolve()), questions, options.tokens, hits, model, tokenizer, url)
         (file := Path(folder, "trial.json")).write_text(json.dumps(asdict(trial)))
         for _ in range(options.rounds):
             outcomes[OURS].append(output(sys.executable, "peers.ours", file))
             for name in options.peers:
-                outcomes[PEERS[name]].append(output(theirs, "peers.theirs", name, file))
+                row, batch = PEERS[name]
+                outcomes[row].append(output(theirs, "peers.theirs", file, name.partition("-")[0], batch))
     return outcomes
 
 
@@ -96,14 +102,13 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", help="ask only questions of these kinds")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--tokens", type=int, default=TOKENS)
-    parser.add_argument("--batch", type=int, default=32, help="the most texts that a peer embeds at once")
     options = parser.parse_args()
     asked = read_lines(
         options.questions or options.history.with_name(options.history.name.replace("history", "questions"))
     )
     asked = [one for one in asked if "previous" not in one and (not options.kinds or one.get("kind") in options.kinds)]
-    if not asked or min(options.rounds, options.tokens, options.batch) < 1:
-        parser.error("it takes at least one question, and --rounds, --tokens and --batch must be at least 1")
+    if not asked or min(options.rounds, options.tokens) < 1:
+        parser.error("it takes at least one question, and --rounds and --tokens must be at least 1")
     asyncio.run((tokenizer := Tokenizer(REPLY_MODEL)).ready())
     costs = {one["id"]: tokenizer.count(f"{one['author']}: {one['text']}\n") for one in read_lines(options.history)}
     hits = 1 + int(options.tokens / fmean(costs.values()))

@@ -10,18 +10,19 @@ from tokenizers import Tokenizer
 from benchmarks.peers.trial import Trial
 
 DIMENSIONS, _MAX_TOKENS = 384, 256
+Vectors = NDArray[np.float32]
 
 
 class Encoder:
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, batch: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session, self._batch = onnxruntime.InferenceSession(trial.model, options), trial.batch
+        self._session, self._batch = onnxruntime.InferenceSession(trial.model, options), batch
         tokenizer = Tokenizer.from_file(trial.tokenizer)
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
 
-    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def __call__(self, texts: Sequence[str]) -> Vectors:
         """Sorts the texts by length, so that a batch needs little padding. Long texts are quicker in small batches."""
         whole = [list(self._tokenizer.encode(text[: 8 * _MAX_TOKENS]).ids) for text in texts]
         ids = [row[:-1][: _MAX_TOKENS - 1] + row[-1:] for row in whole]

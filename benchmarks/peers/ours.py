@@ -26,8 +26,6 @@ BATCH = 500  # as in `backscroll import`
 async def index(core: Core, entries: Iterator[Entry], place: Place) -> None:
     while batch := list(islice(entries, BATCH)):
         await seed(core, batch)
-    sessions = [one.session for one in await core.store.sessions.within(place.server)]
-    await core.store.jobs.wake(sessions, core.jobs_due(["vectors"]))
     await drain(core, place.server, ["vectors"])
 
 

@@ -1,4 +1,4 @@
-"""One peer's run, in the peers' environment: NAME TRIAL. Prints its outcome as JSON."""
+"""One peer's run, in the peers' environment: TRIAL NAME BATCH. Prints its outcome as JSON."""
 
 import json
 import re
@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.peers.encoder import DIMENSIONS, Encoder
+from benchmarks.peers.encoder import DIMENSIONS, Encoder, Vectors
 from benchmarks.peers.trial import WARM_UP, Outcome, Trial
 from benchmarks.stack.protocol import Stopwatch
 
 Search = Callable[[str], list[int]]  # It returns positions in the history, best first.
 
 
-def llamaindex(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Search:
+def llamaindex(texts: list[str], rows: Vectors, encode: Encoder, trial: Trial, folder: str) -> Search:
     import faiss
     from llama_index.core import StorageContext, VectorStoreIndex
     from llama_index.core.embeddings import MockEmbedding
@@ -25,8 +25,8 @@ def llamaindex(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> 
     from llama_index.retrievers.bm25 import BM25Retriever
     from llama_index.vector_stores.faiss import FaissVectorStore
 
-    rows = enumerate(zip(texts, encode(texts).tolist(), strict=True))
-    nodes = [TextNode(id_=str(at), text=text, embedding=vector) for at, (text, vector) in rows]
+    pairs = enumerate(zip(texts, rows.tolist(), strict=True))
+    nodes = [TextNode(id_=str(at), text=text, embedding=vector) for at, (text, vector) in pairs]
     storage = StorageContext.from_defaults(vector_store=FaissVectorStore(faiss.IndexFlatIP(DIMENSIONS)))
     index = VectorStoreIndex(nodes, storage_context=storage, embed_model=MockEmbedding(DIMENSIONS))
     for node in nodes:
@@ -39,7 +39,7 @@ def llamaindex(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> 
     ]
 
 
-def tantivy(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Search:
+def tantivy(texts: list[str], rows: Vectors, encode: Encoder, trial: Trial, folder: str) -> Search:
     import faiss
     from tantivy import Document, Index, SchemaBuilder
 
@@ -52,7 +52,7 @@ def tantivy(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Sea
     writer.wait_merging_threads()
     words.reload()
     vectors, searcher = faiss.IndexFlatIP(DIMENSIONS), words.searcher()
-    vectors.add(encode(texts))
+    vectors.add(rows)
 
     def search(text: str) -> list[int]:
         query = words.parse_query(" ".join(re.findall(r"\w+", text.lower())), ["text"])
@@ -66,11 +66,11 @@ def tantivy(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Sea
     return search
 
 
-def lancedb(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Search:
+def lancedb(texts: list[str], rows: Vectors, encode: Encoder, trial: Trial, folder: str) -> Search:
     import pyarrow
     from lancedb import connect
 
-    vectors = pyarrow.FixedSizeListArray.from_arrays(encode(texts).ravel(), DIMENSIONS)
+    vectors = pyarrow.FixedSizeListArray.from_arrays(rows.ravel(), DIMENSIONS)
     table = connect(folder).create_table(
         "chat", pyarrow.table({"at": range(len(texts)), "text": texts, "vector": vectors})
     )
@@ -83,10 +83,10 @@ def lancedb(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Sea
     return search
 
 
-def mem0(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Search:
+def mem0(texts: list[str], rows: Vectors, encode: Encoder, trial: Trial, folder: str) -> Search:
     from mem0 import Memory
 
-    vectors = dict(zip(texts, encode(texts), strict=True))  # Left to itself, it would embed them one at a time.
+    vectors = dict(zip(texts, rows, strict=True))  # Left to itself, it would embed them one at a time.
 
     class Embedder:
         def embed(self, text: str, action: str) -> Any:
@@ -105,21 +105,22 @@ def mem0(texts: list[str], encode: Encoder, trial: Trial, folder: str) -> Search
     ]
 
 
-def measure(name: str, trial: Trial) -> Outcome:
+def measure(trial: Trial, name: str, batch: int) -> Outcome:
     build = {peer.__name__: peer for peer in (llamaindex, tantivy, lancedb, mem0)}[name]
-    encode, indexing, asking, found = Encoder(trial), Stopwatch(), Stopwatch(), []
-    with tempfile.TemporaryDirectory() as trial_run, tempfile.TemporaryDirectory() as folder:
-        build([line["text"] for line in trial.lines()[:WARM_UP]], encode, trial, trial_run)("What is new?")
-        with indexing.lap():
-            lines = trial.lines()
-            search = build([f"{line['author']}: {line['text']}" for line in lines], encode, trial, folder)
-            search("What did we decide?")
+    encode, indexing, asking, found = Encoder(trial, batch), Stopwatch(), Stopwatch(), []
+    with tempfile.TemporaryDirectory() as thrown_away, tempfile.TemporaryDirectory() as kept:
+        for size, folder in ((WARM_UP, thrown_away), (None, kept)):
+            with indexing.lap():
+                lines = trial.lines()[:size]
+                texts = [f"{line['author']}: {line['text']}" for line in lines]
+                search = build(texts, encode([line["text"] for line in lines]), encode, trial, folder)
+                search("What did we decide?")
         for question in trial.questions:
             with asking.lap():
                 best = search(question)
             found.append([lines[at]["id"] for at in best])
-    return {"indexing": indexing.cpus[0], "asking": asking.cpus, "found": found}
+    return {"indexing": indexing.cpus[-1], "asking": asking.cpus, "found": found}
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], Trial.read(sys.argv[2]))))
+    print(json.dumps(measure(Trial.read(sys.argv[1]), sys.argv[2], int(sys.argv[3]))))

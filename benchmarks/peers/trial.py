@@ -14,7 +14,6 @@ class Trial:
     questions: list[str]
     tokens: int
     hits: int  # So many messages of average length fill `tokens`.
-    batch: int  # The peers embed so many texts at once.
     model: str
     tokenizer: str
     url: str
