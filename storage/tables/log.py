@@ -1,7 +1,7 @@
 """Adds to the log. Whatever was erased, or belongs to a member who opted out, is refused here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bot.domain.messages import Count, Entry, Message, Origin, Role, Said
 from bot.domain.places import Place
@@ -144,22 +144,28 @@ async def backfill(
 
 class Log(Tables):
     @writes
-    async def seed(self, tx: Tx, entries: Sequence[Entry], count: Count, now: float) -> Counter[str]:
+    async def seed(
+        self, tx: Tx, entries: Sequence[Entry], count: Count, now: float, without_facts: Collection[str] = ()
+    ) -> Counter[str]:
+        """`without_facts` names the channels whose threads need no job to extract facts."""
         by_place: dict[Place, list[tuple[Said, Role]]] = defaultdict(list)
         for entry in entries:
             role: Role = "note" if entry.note else "assistant" if entry.said.author.is_self else "user"
             by_place[entry.place].append((entry.said, role))
         for server in sorted({place.server for place in by_place}):
             await tx.lock(server)
-        outcomes, grown = Counter[str](), set[str]()
+        outcomes, grown = Counter[str](), dict[str, Place]()
         for place, items in by_place.items():
             place = await sessions.ensure(tx, place)
             outcomes.update(added := await backfill(tx, place, items, "imported", count))
             if added[STORED]:
-                grown.add(place.session)
+                grown[place.session] = place
         # A session's first summary waits for its first turn: most imported sessions never get one.
         summarised = await tx.column("SELECT DISTINCT session FROM summaries WHERE session IN [$1]", list(grown))
-        await jobs.wake(tx, list(grown), (("vectors", now), ("facts", now)))
+        pools = {place.pool: session for session, place in sorted(grown.items(), reverse=True)}
+        await jobs.wake(tx, list(pools.values()), (("vectors", now),))  # One job serves its whole pool.
+        extracted = [session for session, place in grown.items() if place.parent not in without_facts]
+        await jobs.wake(tx, extracted, (("facts", now),))
         await jobs.wake(tx, summarised, (("summary", now),))
         return outcomes
 

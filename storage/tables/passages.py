@@ -122,6 +122,8 @@ async def _with_naming(tx: Tx, place: Place, said: Said) -> Said:
 
 
 def _storable(said: Said) -> Said:
+    if all(storable(text) == text for text in (said.author.name, said.text, said.title)):
+        return said  # A copy would be searched for secrets again.
     author = replace(said.author, name=storable(said.author.name))
     return replace(said, author=author, text=storable(said.text), title=storable(said.title))
 
