@@ -14,7 +14,7 @@ from bot.memory.search.vectors import Floats, unit
 from bot.settings.environment import parse_config
 
 _MAX_TOKENS = 256  # Only the start of a long message is embedded.
-_BATCH_TOKENS = 256  # The states of a larger batch no longer fit the processor's cache.
+_BATCH_TOKENS = 512  # A larger batch takes more memory and is no quicker.
 _QUERY_PREFIX = "Represent this sentence for searching relevant passages: "
 # Each family of models has a prefix for questions, one for messages, and may use its first token as the vector.
 _FAMILIES = {
@@ -43,6 +43,7 @@ class SentenceModel:
         onnxruntime.disable_telemetry_events()  # A program that embeds the bot may have loaded it first.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # More threads spin between calls, and gain little on one sentence.
+        options.enable_mem_pattern = False  # It would keep a plan for each shape of batch, and saves no time.
         options.log_severity_level = 4
         self._session = onnxruntime.InferenceSession(str(model_file), options, providers=["CPUExecutionProvider"])
         self._inputs = [entry.name for entry in self._session.get_inputs()]

@@ -21,8 +21,8 @@ async def step(job: Job) -> bool:
     search, pool, free = job.store.search, job.place.pool, embedder.name.startswith(LOCAL)
     documents, began = is_document(pool), time.monotonic()
     batch = _LOCAL_BATCH if free else _PAID_PIECES if documents else _PAID_BATCH
-    room = _LOCAL_CHARACTERS if free else math.inf
-    lacking, outdated = await search.unembedded(pool, embedder.name, batch, room)
+    room, briefly = _LOCAL_CHARACTERS if free else math.inf, free and not job.place.is_knowledge
+    lacking, outdated = await search.unembedded(pool, embedder.name, batch, room, briefly=briefly)
     if not lacking:
         return False
     if not await embedder.load():

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from bot.domain.messages import APP_MARK
 from bot.domain.text.secrets import masked
 from storage.engine.database import Tx
 from storage.tables.rows import leading, not_removed
 
 _CHARACTERS = 2000  # Only this much of a message is embedded.
+# The local models were trained on 128 tokens, which is about this much prose. An app's notice names its subject first.
+_OPENING, _APP_OPENING = 600, 200
 _DROPPED_AT_ONCE = 5000
 _OUTDATED = "outdated "  # This stands before the pool of a vector that is to be made again, so the index finds it.
 
@@ -27,22 +30,23 @@ def _lacking(tx: Tx, pool: str, model: str) -> str:
 
 
 async def unembedded(
-    tx: Tx, pool: str, model: str, limit: int, characters: float = math.inf
+    tx: Tx, pool: str, model: str, limit: int, characters: float = math.inf, *, briefly: bool = False
 ) -> tuple[dict[int, str], str | None]:
     """Returns the pool's next texts that lack a vector, by id, and any other model whose vectors must go first.
 
-    The last text is the one that reaches `limit` or `characters`.
+    The last text is the one that reaches `limit` or `characters`. With `briefly`, only each text's opening is given.
     """
-    columns = f"m.id, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
+    columns = f"m.id, m.speaker, substr(m.text, 1, {2 * _CHARACTERS})"  # A key that is cut in two would not be known.
     sql = f"SELECT {columns} FROM messages m WHERE {not_removed('m')} AND {_lacking(tx, '$1', '$2')} LIMIT $3"
     again = f"SELECT {columns} FROM vectors v CROSS JOIN messages m WHERE v.pool = $1 AND m.id = v.message "
     found = await tx.rows(f"{again} AND m.pool = $2 AND m.hidden = 0 LIMIT $3", _OUTDATED + pool, pool, limit)
     texts = dict[int, str]()
-    for id, text in (*found, *await tx.rows(sql, pool, model, limit)):
+    for id, speaker, text in (*found, *await tx.rows(sql, pool, model, limit)):
         if len(texts) == limit or characters <= 0:
             break
         if id not in texts:
-            texts[id] = masked(text)[:_CHARACTERS]
+            opening = _APP_OPENING if speaker.startswith(APP_MARK) else _OPENING
+            texts[id] = masked(text)[: opening if briefly else _CHARACTERS]
             characters -= len(texts[id])
     sql = "SELECT (SELECT min(model) FROM vectors WHERE pool = $1), (SELECT max(model) FROM vectors WHERE pool = $1)"
     return texts, next((name for name in (await tx.rows(sql, pool))[0] if name != model), None)

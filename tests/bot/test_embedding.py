@@ -1,11 +1,15 @@
-"""A manual's vectors take nothing from chat's."""
+"""What is embedded, and when. A manual's vectors take nothing from chat's."""
 
 import asyncio
 from contextlib import suppress
 
-from bot.background import worker
+import pytest
+
+from bot.background import embed, worker
 from bot.documents import sources
-from bot.domain.messages import Attachment
+from bot.domain.messages import Attachment, Author, Entry, Said
+from bot.domain.places import Place
+from bot.import_export import seed
 from tests.fakes.forgetting import HashEmbedder
 from tests.fakes.rig import ADA, GENERAL, Rig
 
@@ -62,3 +66,27 @@ async def test_a_manual_stops_at_half_of_the_budget_and_chat_goes_on():
         await rig.say("The locker code is 4711")
         await rig.work()
         assert embedder.had_chat.is_set()
+
+
+@pytest.mark.parametrize(("model", "lengths"), [("local:hash", [600, 200, 600]), ("text-embedding-3-small", [900] * 3)])
+async def test_the_local_model_reads_the_opening_of_chat_and_all_of_a_manual(monkeypatch, model, lengths):
+    monkeypatch.setattr(embed, "_LOCAL_CHARACTERS", 700)
+    (embedder := Recording(model)).goes_on.set()
+    async with Rig(embedder=embedder) as rig:
+        authors = enumerate((ADA, Author("9", "Alerts", is_bot=True), ADA))
+        await seed(rig.core, [Entry(GENERAL, Said(str(at), one, "word " * 180, rig.now)) for at, one in authors])
+        await rig.work()
+        assert list(map(len, embedder.texts)) == lengths
+        if model == "local:hash":
+            await add_manual(rig)
+            await rig.work()
+            assert sum(text.count("valve") for text in embedder.texts) >= MANUAL.count("valve")
+
+
+@pytest.mark.parametrize(("strategy", "for_facts"), [("hybrid", 0), ("graph", 5)])
+async def test_imported_threads_share_one_job_for_vectors_and_get_none_that_is_idle(strategy, for_facts):
+    async with Rig(embedder=HashEmbedder(), default_strategy=strategy) as rig:
+        threads = [Place(f"{GENERAL.server}:{700 + number}", GENERAL.session) for number in range(5)]
+        await seed(rig.core, [Entry(thread, Said("1", ADA, "Hello", rig.now)) for thread in threads])
+        counts = [await rig.store.jobs.pending(GENERAL.server, [kind]) for kind in ("vectors", "facts")]
+        assert counts == [1, for_facts]

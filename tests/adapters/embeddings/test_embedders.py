@@ -42,6 +42,15 @@ async def test_a_model_in_a_folder_gives_unit_vectors_for_any_text(tmp_path, rea
     await embedder.close()
 
 
+def test_a_vector_is_the_same_in_any_batch_and_stays_near_the_published_models(tmp_path, real_files):
+    texts = ["My dog is ill", "The key is 4711", "SELECT ! FROM t", "My dog is ill", "", "When is the meeting today?"]
+    (tmp_path / "file").touch()  # No cache can be made here, so the published file runs as it is.
+    ours, published = (onnx.SentenceModel(local.DEFAULT_MODEL, tmp_path / name) for name in ("cache", "file"))
+    for model in (ours, published):
+        assert np.array_equal(model.embed(texts), [model.embed([text])[0] for text in texts])
+    assert 0.98 < np.vecdot(ours.embed(texts), published.embed(texts)).mean() < 0.9999
+
+
 @pytest.mark.parametrize(("files", "cause"), [([], "BACKSCROLL_EMBEDDING_MODEL"), (["model.onnx"], "cannot be run")])
 async def test_a_folder_without_a_sound_model_is_named_as_the_problem(tmp_path, files, cause):
     for name in ["tokenizer.json", *files]:
@@ -106,7 +115,7 @@ async def test_after_a_silent_server_questions_do_not_wait_for_it(monkeypatch):
 async def test_a_message_does_not_wait_for_a_batch_of_long_texts(real_files):
     embedder = local.LocalEmbedder()
     assert await embedder.load()
-    batch = asyncio.create_task(embedder.embed(["tax " * 250] * 15 + TEXTS[:1]))
+    batch = asyncio.create_task(embedder.embed([f"{number} tax " * 120 for number in range(15)] + TEXTS[:1]))
     await asyncio.sleep(0)
     message = await embedder.embed(TEXTS[:1])
     assert not batch.done()
