@@ -15,7 +15,7 @@ _UNSEEN = r"[\s\p{M}\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800\\*]"
 _BRACKETED = regex.compile(
     rf"(?V1){_OPENS}({_UNSEEN}*+(?=[sS5$]|\P{{ASCII}})(?:[^{_OPENS}{_CLOSES}{_UNSEEN}]{_UNSEEN}*+){{3,5}}+){_CLOSES}"
 )
-_OPENING = regex.compile(f"(?V1){_OPENS}")
+_MAY_OPEN = re.compile(r"\[[\x00- \x7f\\*]*+[sS5$]")  # This quicker test clears nearly all ASCII text.
 _HIDDEN = regex.compile(_UNSEEN)
 _INDEX = re.compile(r"(?<=\w)\[\w+\](?!\s*\w[^\n:]{0,80}:)", re.ASCII)  # This is code, as in `users[staff]`.
 _LETTER_NAMED = re.compile(r"(?:LATIN|INDICATOR).* (?:LETTER|CAPITAL) ([A-Z])\b")
@@ -29,7 +29,7 @@ def is_marked(message: Message) -> bool:
 
 def without_imitations(text: str) -> str:
     """Gives round brackets to whatever reads as the mark. All other text stays as typed."""
-    if "[" not in text and (text.isascii() or not _OPENING.search(text)):
+    if text.isascii() and not _MAY_OPEN.search(text):
         return text
 
     def disarmed(found: regex.Match[str]) -> str:
