@@ -62,7 +62,8 @@ async def _check_now(core: Core, here: Place, held: Sequence[Held], deadline: fl
     running = core.being_confirmed  # Replies that want the same messages share a read.
     tasks = {one.id: task for one in held if (task := running.get(one.id)) and not task.done()}
     rank = {one.id: number for number, one in enumerate(held)}
-    pages = await _pages(core, [one for one in held if one.id not in tasks])
+    size = check_size(core.platforms[Place(held[0].session).platform].reader) * 4 // 5  # Not all are stored.
+    pages = await core.store.sweeps.pages([one for one in held if one.id not in tasks], size)
     pages.sort(key=lambda page: min(rank.get(one.id, len(rank)) for one in page[1]))
     for number, (place, page) in enumerate(pages):
         wanted = {one.id for one in page if one.id in rank}
@@ -74,26 +75,12 @@ async def _check_now(core: Core, here: Place, held: Sequence[Held], deadline: fl
     await asyncio.wait(tasks.values(), timeout=max(deadline - time.monotonic(), 0))
 
 
-async def _pages(core: Core, wanted: Sequence[Held]) -> list[tuple[Place, list[Held]]]:
-    """Groups messages with the neighbours that one read is likely to show, allowing for some that are not stored."""
-    places = await core.store.history.places(list({one.session for one in wanted}))
-    pages, covered = [], set[int]()
-    for one in sorted(wanted, key=lambda one: one.position, reverse=True):
-        if one.id not in covered:
-            place = places[one.session]
-            size = check_size(core.platforms[place.platform].reader) * 4 // 5
-            page = list(dict.fromkeys([*await core.store.sweeps.before(one.session, one.position, size), one]))
-            pages.append((place, page))
-            covered.update(other.id for other in page)
-    return pages
-
-
 async def _read(
     settle: Callable[[list[Held]], Awaitable[list[Held]]], page: list[Held], wanted: set[int], until: float
 ) -> None:
-    while page := list(dropwhile(lambda one: one.id not in wanted, page)):
+    while page:
         try:
-            page = await settle(page)
+            page = list(dropwhile(lambda one: one.id not in wanted, await settle(page)))
         except RateLimitError:
             if time.monotonic() >= until:
                 return

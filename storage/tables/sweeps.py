@@ -80,13 +80,22 @@ async def _before(tx: Tx, session: str, position: float, limit: int, summarised:
     return await _held(tx, source, session, position, limit)
 
 
+async def _top_of_page(tx: Tx, session: str, position: float, size: int) -> float:
+    """Where all that is said is stored, a read that begins somewhat later reaches this position too, and saves one."""
+    later = "SELECT position, origin FROM log WHERE session = $1 AND position > $2 ORDER BY position LIMIT $3"
+    sql = f"SELECT max(position) FROM ({later}) later WHERE origin IN ('overheard', 'fetched')"
+    return await tx.value(sql, session, position, size // 2) or position
+
+
 async def _stretch(tx: Tx, row: Row, size: int) -> Stretch:
     """Once the sweep has come to a session's start, it goes on from the top."""
-    session, (gap, reached, is_absent, has_notes, from_top) = row[0], row[3:]
-    if not (held := await _before(tx, session, reached, size)) and not from_top:
+    session, (gap, reached, last_id, is_hurried, is_absent, has_notes) = row[0], row[3:]
+    top = await _top_of_page(tx, session, reached, size) if is_hurried else reached
+    later = "SELECT 1 FROM log WHERE session = $1 AND position > $2 AND id + 0 <= $3 LIMIT 1"
+    from_top = not await tx.value(later, session, top, last_id)
+    if not (held := await _before(tx, session, top, size)) and not from_top:
         held, from_top = await _before(tx, session, math.inf, size), True
-    is_last = bool(from_top) and len(held) < size
-    return Stretch(rows.place(row), gap, reached, held, is_last, bool(is_absent), bool(has_notes))
+    return Stretch(rows.place(row), gap, reached, held, from_top and len(held) < size, bool(is_absent), bool(has_notes))
 
 
 async def _unconfirmed(tx: Tx, ids: Sequence[int]) -> list[Held]:
@@ -163,6 +172,19 @@ class Sweeps(Tables):
         repeated = await _repeated_by(tx, ids) | await _copied_by(tx, ids)
         return await _unconfirmed(tx, [*ids, *(one for sources in repeated.values() for one in sources)]), repeated
 
+    @reads
+    async def pages(self, tx: Tx, wanted: Sequence[Held], size: int) -> list[tuple[Place, list[Held]]]:
+        """Groups messages with the unconfirmed neighbours that one read is likely to show, newest first."""
+        found = await rows.places(tx, "session IN [$1]", list({one.session for one in wanted}))
+        places, pages, covered = {place.session: place for place in found}, [], set[int]()
+        for one in sorted(wanted, key=lambda one: one.position, reverse=True):
+            if one.id not in covered:
+                page = await _before(tx, one.session, await _top_of_page(tx, one.session, one.position, size), size)
+                page = [other for other in dict.fromkeys([*page, one]) if other.id not in covered]
+                pages.append((places[one.session], page))
+                covered.update(other.id for other in page)
+        return pages
+
     @writes_to_server
     async def confirm(self, tx: Tx, server: str, messages: Sequence[Held], *, last: bool = False) -> None:
         """Set `last` if their session has no other unconfirmed message, to end its sweep."""
@@ -183,12 +205,10 @@ class Sweeps(Tables):
     async def next(self, tx: Tx, servers: Sequence[str], now: float, limit: int, size: int) -> list[Stretch]:
         """Each stretch has up to `size` messages. The longest wait goes first, then the newest."""
         found = await tx.rows(
-            f"""SELECT {PLACE}, w.gap, w.reached,
+            f"""SELECT {PLACE}, w.gap, w.reached, w.last_id, w.since = 0,
                 EXISTS (SELECT 1 FROM absences a WHERE a.server = s.server AND a.pool IN (s.pool, s.channel)),
                 EXISTS (SELECT 1 FROM log n WHERE n.pool = s.pool AND n.role = 'note' AND n.session || '' = s.session
-                    AND n.hidden = 0 AND n.origin <> 'imported'),
-                NOT EXISTS (SELECT 1 FROM log m WHERE m.session = s.session AND m.position > w.reached
-                    AND m.id <= w.last_id)
+                    AND n.hidden = 0 AND n.origin <> 'imported')
             FROM sweeps w CROSS JOIN sessions s WHERE s.session = w.session AND w.server || '' IN [$1] AND w.due <= $2
             ORDER BY w.since, w.reached DESC LIMIT $3""",
             list(servers), now, limit,

@@ -11,6 +11,7 @@ from bot.domain.messages import Attachment, Naming
 from bot.domain.places import Place
 from bot.domain.ports import Checked
 from bot.forgetting import offline_changes
+from bot.forgetting.confirming import doubtful
 from bot.memory.api import CONFIRM_SECONDS
 from bot.memory.strategies import STRATEGIES
 from tests.fakes import forgetting
@@ -125,6 +126,19 @@ async def test_a_message_is_confirmed_once_for_each_gap():
         for _ in range(2):
             await rig.ask("What do I like?")
         assert len(rig.platform.checks) == 1
+
+
+@pytest.mark.parametrize("by", ["a reader", "the sweep"])
+async def test_one_read_confirms_a_wanted_message_with_the_few_that_follow_it(by):
+    async with new_rig() as rig:
+        await changed_while_away(rig, 1)
+        oldest = (await rig.store.sweeps.before(GENERAL.session, float("inf"), 9))[-1]
+        if by == "a reader":
+            assert not await doubtful(rig.core, GENERAL, [oldest.id], CONFIRM_SECONDS)
+        else:
+            await rig.store.sweeps.hurry([oldest])
+        await offline_changes.sweep(rig.core, rig.platform)
+        assert list(map(len, rig.platform.checks)) == [4] and not await rig.store.sweeps.servers(float("inf"))
 
 
 async def test_the_sweep_reaches_the_oldest_message_however_often_the_bot_restarts(monkeypatch):
