@@ -1,12 +1,16 @@
 """Measures the CPU of a turn through the real `backscroll run`, background work included.
 
-    python -m benchmarks.turns [X.history.jsonl ...] [--against CHECKOUT|EXECUTABLE] [--channels 5 500]
+    python -m benchmarks.turns [X.history.jsonl ...] [--against CHECKOUT|EXECUTABLE] [--channels 5 500] [--after-start]
 
 Each bot gets the same 10,000 messages, spread over so many channels, and embeds them. It is started again, and then
 answers 400 questions, in one channel after another, under `tokens` 2,000 and `reach server`. All bots run at once and
 take turns, so that a machine's drift falls on them alike. The platform and the model are the tests' loopback servers,
 which run here, and the model streams about 50 words at once. The CPU time comes from /proc, so it needs Linux.
 Without history files the text is that of `benchmarks.recall_speed`. With them, the questions are their members' own.
+
+The clock starts once the bots are idle. With `--after-start` it runs from the connection to the last reply, and the
+history is on the platform, so reading the gap, the sweep and confirming all count. Those are paced by time, so each
+bot then runs alone.
 """
 
 import argparse
@@ -17,13 +21,14 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
+import sqlcipher3
 
 from benchmarks import recall_speed
 from benchmarks.fit_recall import read_lines
@@ -129,6 +134,17 @@ class Runner:
         await chat.bot.stop()
         shutil.copytree(chat.bot.data, kept)
 
+    def put_on_platform(self) -> None:
+        """Makes the history what `learn` would have left a minute ago. Only the ids of messages are confirmed."""
+        chat, now = self.chat, time.time()
+        places = {chat.platform.session_id(channel): channel for channel in self.channels}
+        with closing(sqlcipher3.connect(str(chat.bot.data / "memory.db"))) as database, database:
+            rows = database.execute("SELECT id, session, time FROM log ORDER BY time").fetchall()
+            for (number, session, when), (_, text) in zip(rows, self.texts.history, strict=False):
+                post = chat.platform.past(places[session], chat.mina, text, now - when)
+                database.execute("UPDATE log SET origin = 'fetched', external_id = ? WHERE id = ?", (post.id, number))
+            database.execute("UPDATE servers SET heard = ?", (now - 60,))
+
     async def ask(self, turn: int) -> None:
         """Waits for the model's own words, so that no notice of a failure passes for a reply."""
         chat, calls = self.chat, len(self.chat.model.replies)
@@ -140,6 +156,28 @@ class Runner:
                     pass
         except TimeoutError:
             sys.exit(f"question {turn} got no reply from {self.program}\n{chat.report()}")
+
+
+async def clock(runners: list[Runner], options: argparse.Namespace) -> list[tuple[float, float]]:
+    """Returns each bot's CPU time before and after the turns."""
+
+    async def read() -> list[float]:
+        if not options.after_start:
+            await asyncio.gather(*(runner.rest() for runner in runners))
+        return [runner.cpu() for runner in runners]
+
+    for runner in runners:
+        if options.after_start:
+            runner.put_on_platform()
+        await runner.chat.start(strategy=options.strategy, tokens=2000, reach="server")
+    began = await read()
+    for turn in range(options.turns):
+        for runner in runners:
+            await runner.ask(turn)
+        await asyncio.sleep(options.pause)
+    ended = await read()
+    await asyncio.gather(*(runner.chat.bot.kill() for runner in runners))
+    return list(zip(began, ended, strict=True))
 
 
 async def measure(options: argparse.Namespace, scratch: Path) -> None:
@@ -158,16 +196,11 @@ async def measure(options: argparse.Namespace, scratch: Path) -> None:
                 runners.append(runner := Runner(chat, program, channels, texts))
                 name = f"{number}-{options.platform}-{channels}-{options.messages}-{options.embeddings}"
                 await runner.fill((options.keep or scratch) / name)
-        for runner in runners:
-            await runner.chat.start(strategy=options.strategy, tokens=2000, reach="server")
-        await asyncio.gather(*(runner.rest() for runner in runners))
-        began = [runner.cpu() for runner in runners]
-        for turn in range(options.turns):
-            for runner in runners:
-                await runner.ask(turn)
-            await asyncio.sleep(options.pause)
-        await asyncio.gather(*(runner.rest() for runner in runners))
-        spent = [1000 * (runner.cpu() - start) / options.turns for runner, start in zip(runners, began, strict=True)]
+        began, spent = list[float](), list[float]()
+        for together in [[runner] for runner in runners] if options.after_start else [runners]:
+            for start, end in await clock(together, options):
+                began.append(start)
+                spent.append(1000 * (end - start) / options.turns)
     show(runners, began, spent, len(options.channels))
 
 
@@ -196,6 +229,7 @@ def main() -> None:
     parser.add_argument("--embeddings", choices=["local", "off"], default="local")
     parser.add_argument("--strategy", default="hybrid")
     parser.add_argument("--pause", type=float, default=0, help="seconds after each round of turns")
+    parser.add_argument("--after-start", action="store_true", help="count the work that follows a start")
     parser.add_argument("--keep", type=Path, help="a folder for the filled databases, for later runs on the same text")
     options = parser.parse_args()
     if min(*options.channels, options.messages, options.turns) < 1:

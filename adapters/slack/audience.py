@@ -1,7 +1,7 @@
 """Works out who can read Slack's channels. Nothing is cached, since a channel or a member can change at any time."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 
 from adapters.slack.api import Api, Identity, Json
@@ -26,13 +26,14 @@ async def audiences(
         return {target.channel: SHARED}
     own = f"{target.server}:"
     wanted = {session.removeprefix(own) for session in channels if session.startswith(own)} - {here["id"]}
-    by_role, sources, public = _audience(here), dict[str, Json](), set[str]()
-    for channel in await _channels(api, {key for key in wanted if not key.startswith("D")}):
-        # The bot gets no deletions from a channel that it is not in.
-        if channel.get("is_member") and may_feed(source := _audience(channel), by_role):
-            sources[channel["id"]] = channel
-            if source.roles:
-                public.add(channel["id"])
+    by_role = _audience(here)
+    sources = {
+        channel["id"]: (kind, _name(channel))
+        for channel in await _channels(api, {key for key in wanted if not key.startswith("D")})
+        if channel.get("is_member")  # Otherwise the bot gets no deletions from it.
+        and may_feed(kind := _audience(channel), by_role)
+    }
+    public = {key for key, (kind, _) in sources.items() if kind.roles}
     readers = await members_of(api, me, here)
     # If the lookup fails, everybody counts as a guest, which can only narrow recall.
     full = (await or_none(full_members(api, me, readers)) if public else None) or set()
@@ -40,8 +41,11 @@ async def audiences(
     feeding = await having_members(api, me, here, {key: guests if key in public else readers for key in sources}, full)
     # Each source that is left admits all these readers, and who else is in it makes no difference.
     named = {reader: frozenset[str]() for reader in (guests if by_role.roles else readers)}
-    found = {here["id"]: here} | {key: sources[key] for key in feeding}
-    return {own + key: _named(channel, named) for key, channel in found.items()}
+    found = {here["id"]: (by_role, _name(here))} | {key: sources[key] for key in feeding}
+    return {
+        own + key: Audience(kind.roles, members=named, sealed=kind.sealed, name=name)
+        for key, (kind, name) in found.items()
+    }
 
 
 def _audience(channel: Json) -> Audience:
@@ -54,9 +58,8 @@ def _audience(channel: Json) -> Audience:
     return _ORGANISATION_WIDE if channel.get("is_org_shared") else _PUBLIC
 
 
-def _named(channel: Json, members: Mapping[str, frozenset[str]]) -> Audience:
-    kind, name = _audience(channel), "" if channel.get("is_mpim") else channel.get("name") or ""
-    return Audience(kind.roles, members=members, sealed=kind.sealed, name=name)
+def _name(channel: Json) -> str:
+    return "" if channel.get("is_mpim") else channel.get("name") or ""
 
 
 def is_shared(channel: Json) -> bool:

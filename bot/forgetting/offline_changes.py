@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TypeGuard
 
 from bot.attachments import all_files
 from bot.concurrency.tasks import report
@@ -29,7 +30,11 @@ _FILE = "[attached "  # A file's part of a stored text begins with this.
 
 
 def check_size(reader: PlatformReader) -> int:
-    return reader.check_size if isinstance(reader, MessageChecker) else _NEWEST
+    return reader.check_size if _is_checker(reader) else _NEWEST
+
+
+def _is_checker(reader: object) -> TypeGuard[MessageChecker]:
+    return hasattr(reader, "check_size")  # `isinstance(MessageChecker)` is slow on 3.11.
 
 
 async def check(
@@ -54,7 +59,7 @@ async def check(
         await delete_place(core, place)
         return []
     await apply_edits(core, place, found.changed)
-    if isinstance(reader, MessageChecker):
+    if _is_checker(reader):
         await _apply_removals(core, place, held, found)
     if found.gone:
         await delete_messages(core, place, list(found.gone))
@@ -69,7 +74,7 @@ async def check(
 async def _read(
     reader: PlatformReader, place: Place, held: Sequence[Held], urgent: bool, optional: bool = False
 ) -> Checked | None:
-    if isinstance(reader, MessageChecker):
+    if _is_checker(reader):
         return await reader.check(place, [post for one in held for post in one.posts], urgent=urgent, optional=optional)
     if (page := await reader.latest(place, _NEWEST)) is None:
         return None
