@@ -65,11 +65,6 @@ def _ignoring(verb: str, answer: str) -> Step:
     return lambda talk, inputs: talk.command(f"knowledge {verb}", answer, text=talk.mention(inputs.other))
 
 
-async def _checked(talk: PlatformTalk, inputs: Inputs) -> None:
-    while talk.chat.bot.query("SELECT 1 FROM sweeps LIMIT 1"):
-        await asyncio.sleep(0.5)
-
-
 async def _learn(talk: PlatformTalk, inputs: Inputs) -> None:
     await talk.command("memory learn", re.escape(notices.LEARNED[:20]), confirm=True)
 
@@ -114,7 +109,6 @@ _NOTE = typed("memory remember", r"Pinned as note (\d+)", text="{0.topic}")
 _ANSWER = typed("knowledge answer", r"official answer (\d+)", question="{0.question}", text="{0.topic}")
 _IGNORE, _UNIGNORE = _ignoring("ignore", "I now leave|I already"), _ignoring("unignore", "again|I do not")
 FEATURES = (
-    Feature("check after a start", Job.LINEAR, _checked, once=True, terminal=False),
     Feature("first reply", Job.LINEAR, _reply, once=True),
     Feature("reply", Job.SEARCH, _reply),
     Feature("reply with a look-up", Job.SEARCH, _look_up),
@@ -152,7 +146,7 @@ FEATURES = (
 async def measure(talk: Talk, interface: str, inputs: Inputs, results: Results) -> None:
     results.add("start", Job.FIXED, interface, inputs.size, [await talk.start()])
     for feature in FEATURES:
-        is_warm_up = feature in FEATURES[:2]  # Without these, other features would pay for the start.
+        is_warm_up = feature is FEATURES[0]  # Without it, another feature would pay for the start.
         if not (results.wants(feature.name) or is_warm_up) or not (feature.terminal or interface != "terminal"):
             continue
         with results.attempt(feature.name, feature.job, interface, inputs.size) as runs:
