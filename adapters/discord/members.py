@@ -14,7 +14,6 @@ import discord
 from cachetools import TTLCache
 
 from adapters.discord.api import Api
-from adapters.discord.connection import Json
 from adapters.discord.places import guild_of
 from bot.domain.audience import Membership
 from bot.domain.errors import PlatformError
@@ -22,8 +21,8 @@ from bot.domain.links import SNOWFLAKE
 
 FRESH_SECONDS = 240  # Discord reports no change of a member's roles, so they are then asked for again.
 _CACHED_MEMBERS, _KNOWN_IN_GUILD = 50_000, 1000
-_AT_ONCE = 6  # One caller's look-ups go in batches, so that a long list does not hold up the next caller's.
-_MAX_PENDING = 60
+_AT_ONCE = 99  # One request of the gateway names up to 100 members, and the bot is one of them.
+_MAX_PENDING = 2_000  # members
 _KEPT_MODERATORS = 50  # So many stay known, however many other members speak.
 _ADMINISTRATOR = discord.Permissions(administrator=True).value
 _ADMIN = discord.Permissions(administrator=True, manage_guild=True).value
@@ -70,14 +69,15 @@ class Members:
     async def look_up(self, server: str, ids: Collection[str]) -> dict[str, Membership]:
         if not (guild := self._api.live_guild(guild_of(server))):
             return {}
-        wanted = [member for member in ids if SNOWFLAKE.fullmatch(member)]
+        # An id may be typed or imported, and the gateway closes the connection over a payload that it cannot decode.
+        wanted = [member for member in ids if SNOWFLAKE.fullmatch(member) and int(member) < 2**63]
         missing = [member for member in wanted if (guild.id, member) not in self._fresh]
         found = self._cached(guild, wanted)  # These could expire during the wait.
         for member in missing:  # If Discord does not answer, what was true long ago must not stand in.
             self._with_roles[guild.id].pop(member, None)
-        for start in range(0, len(missing), _AT_ONCE):
+        for start in range(0, len(missing), _AT_ONCE):  # A long list must not hold up the next caller's.
             batch = missing[start : start + _AT_ONCE]
-            if requests := list(filter(None, (self._request(guild.id, member) for member in batch))):
+            if requests := self._request(guild, batch):
                 await asyncio.wait(requests)  # If the caller gives up, these still fill the cache.
             found |= self._cached(guild, batch)
         return found
@@ -90,22 +90,26 @@ class Members:
                 if (guild.id, member) in self._fresh
             }
 
-    def _request(self, guild_id: int, member: str) -> asyncio.Task[None] | None:
-        key, client = (guild_id, member), self._api.client
-        if client and key not in self._fresh and key not in self._pending and len(self._pending) < _MAX_PENDING:
-            task = self._pending[key] = client.tasks.spawn("Looking up a member", self._fetch(guild_id, member))
-            task.add_done_callback(lambda _: self._pending.pop(key))
-        return self._pending.get(key)
+    def _request(self, guild: discord.Guild, ids: Iterable[str]) -> set[asyncio.Task[None]]:
+        """Returns the requests that will tell of these members. One that is under way is shared."""
+        keys, client = [(guild.id, member) for member in ids], self._api.client
+        new = [key for key in keys if key not in self._fresh and key not in self._pending]
+        if client and new and len(self._pending) < _MAX_PENDING:
+            task = client.tasks.spawn("Looking up members", self._fetch(guild, [member for _, member in new]))
+            self._pending |= dict.fromkeys(new, task)
+            task.add_done_callback(lambda _: [self._pending.pop(key, None) for key in new])
+        return {self._pending[key] for key in keys if key in self._pending}
 
-    async def _fetch(self, guild_id: int, member: str) -> None:
-        await self._api.pace.wait(burst=_AT_ONCE)
-        with suppress(PlatformError):
-            async with self._api.calling() as client:
-                try:
-                    data: Json = dict(await client.http.get_member(guild_id, member))
-                    self._keep(guild_id, member, None if data["user"].get("bot") else _role_set(tuple(data["roles"])))
-                except discord.NotFound:
-                    self._keep(guild_id, member, None)
+    async def _fetch(self, guild: discord.Guild, ids: Collection[str]) -> None:
+        """The gateway tells of many members at once, where the REST API takes a request for each."""
+        with suppress(PlatformError, discord.ConnectionClosed):
+            async with self._api.calling():
+                own = self._api.user.id
+                answer = await guild.query_members(user_ids=[own, *map(int, ids)], limit=_AT_ONCE + 1, cache=False)
+            found = {one.id: None if one.bot else _role_set(tuple(one._roles)) for one in answer}
+            if own in found:  # When a session ends, discord.py gives an empty answer, as if all had left.
+                for member in ids:
+                    self._keep(guild.id, member, found.get(int(member)))
 
     def _keep(self, guild_id: int, member: str, roles: Roles) -> None:
         self._fresh[guild_id, member] = roles

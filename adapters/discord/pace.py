@@ -32,18 +32,15 @@ class Pace:
         self._windows: dict[int, _Window] = {}
         self._taken: deque[float] = deque(maxlen=max(int(READS_PER_SECOND * share), 1))
 
-    async def wait(self, channel_id: int | None = None, *, burst: int = 1) -> None:
-        """Returns when a background request may go out, and counts it. Name the channel if it reads its history.
-
-        With `burst`, so many may go out together, and later requests wait the longer for that.
-        """
+    async def wait(self, channel_id: int | None = None) -> None:
+        """Returns when a background request may go out, and counts it. Name the channel if it reads its history."""
         while True:
             while channel_id and not self._has_room(channel_id, _LEFT_FOR_REPLIES):
                 await asyncio.sleep(_POLL_SECONDS)
             now = time.monotonic()
             turn = max(now, self._next_turn)
             self._next_turn = turn + 1 / (READS_PER_SECOND * self._share)
-            await asyncio.sleep(turn - now - (burst - 1) / READS_PER_SECOND)
+            await asyncio.sleep(turn - now)
             if not channel_id:
                 return
             if self._has_room(channel_id, _LEFT_FOR_REPLIES):  # Others may have read the channel meanwhile.

@@ -2,17 +2,17 @@
 
 import asyncio
 import math
+from unittest.mock import AsyncMock
 
+import discord
 import pytest
 
-from adapters.discord import members, pace
+from adapters.discord import members
 from bot.domain.audience import Membership
 from bot.domain.errors import PlatformError
 from bot.domain.mentions import Mention
 from bot.domain.messages import Reaction
 from tests.fakes import fake_discord as wire
-
-GET_MEMBER = "GET /guilds/{guild}/members/{user}"
 
 
 async def rights(rig, member):
@@ -27,7 +27,7 @@ async def test_a_speakers_rights_cost_no_request_and_follow_what_the_role_allows
         await live.flush()
         known = live.reader.known_members(live.server)[live.mina.id]
         assert known == await rights(live, live.mina) == Membership(*expected, frozenset({role}))
-    assert not live.fake.requests[GET_MEMBER]
+    assert not live.fake.requests[wire.FIND_MEMBERS]
 
 
 async def test_the_owner_is_an_admin_and_apps_webhooks_and_those_who_left_are_nothing(live):
@@ -37,7 +37,7 @@ async def test_the_owner_is_an_admin_and_apps_webhooks_and_those_who_left_are_no
     fake.dispatch("GUILD_UPDATE", fake._guild_json(fake.server) | {"owner_id": owner.id})
     await live.flush()
     assert live.reader.known_members(live.server)[owner.id].is_admin
-    found = await live.reader.members(live.server, [owner.id, app.id, gone.id, "imported"], ())
+    found = await live.reader.members(live.server, [owner.id, app.id, gone.id, "imported", "9" * 20], ())
     assert found == {owner.id: Membership(True, True), app.id: Membership(), gone.id: Membership()}
     assert await live.reader.members("discord:dm:1", [owner.id], ()) == {}
 
@@ -47,20 +47,17 @@ async def test_a_right_that_was_taken_away_lapses_within_five_minutes(live, monk
     assert (await rights(live, live.ada)).is_admin
     live.ada.admin, cache = False, live.platform._members._fresh
     cache.expire(cache.timer() + 300)
-    if not answered:
-        monkeypatch.setattr(wire, "TOKEN", "another")
+    if not answered:  # discord.py gives this when a session ends.
+        monkeypatch.setattr(discord.Guild, "query_members", AsyncMock(return_value=[]))
     assert await rights(live, live.ada) == (Membership() if answered else None)
     assert live.ada.id not in live.reader.known_members(live.server)
 
 
-async def test_look_ups_are_shared_and_a_long_list_does_not_hold_up_a_short_one(live, monkeypatch):
-    monkeypatch.setattr(pace, "READS_PER_SECOND", 200)
-    crowd = [live.fake.member("Somebody").id for _ in range(4 * members._AT_ONCE)]
-    lists = asyncio.gather(*(live.reader.members(live.server, crowd, ()) for _ in range(3)))
-    await live.until(lambda: live.fake.requests[GET_MEMBER])
-    assert (await rights(live, live.ada)).is_admin and not lists.done()
-    assert [list(found) for found in await lists] == [crowd] * 3
-    assert live.fake.requests[GET_MEMBER] == len(crowd) + 1
+async def test_a_hundred_members_take_one_request_that_callers_share(live):
+    crowd = [live.fake.member("Somebody").id for _ in range(2 * members._AT_ONCE)]
+    lists = await asyncio.gather(*(live.reader.members(live.server, crowd, ()) for _ in range(3)))
+    assert [list(found) for found in lists] == [crowd] * 3
+    assert live.fake.requests[wire.FIND_MEMBERS] == 2
 
 
 async def test_a_crowd_does_not_push_a_quiet_moderator_out_of_the_known(live, monkeypatch):
