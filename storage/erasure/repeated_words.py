@@ -49,6 +49,7 @@ class RepeatedWords:
         self._unscanned: list[str] = []  # These are searched for codes only if a reply drew on them.
         self._common_from: dict[tuple[str, str], int] = {}
         self._holders: dict[str, list[int]] = {}
+        self._spans: dict[str, tuple[int, int]] = {}  # Each session has its first and last id.
 
     def add(self, text: str, by_bot: bool) -> None:
         text = _model_text(text) if by_bot else text
@@ -159,15 +160,22 @@ class RepeatedWords:
         if self._new_text is not None:
             return keywords.NEVER  # What an edit took out counts as rare, however common it is.
         session = "" if is_everyday(word) else session
-        limit = _HOLDERS_READ
+        limit, span = _HOLDERS_READ, (0, keywords.NEVER)
         while (word, session) not in self._common_from:
-            holders = await keywords.holders(tx, self._server, word, limit)
+            holders = await keywords.holders(tx, self._server, word, limit, *span)
             if len(others := await self._first_others(tx, holders, since, session)) == _COMMON_FROM:
                 self._common_from[word, session] = others[-1]
             elif len(holders) < limit or not session:
                 self._common_from[word, session] = keywords.NEVER
-            limit *= _HOLDERS_READ
+            else:  # A word may be all over a long history, and a thread lies in a short stretch of it.
+                limit, span = limit * _HOLDERS_READ, await self._span(tx, session)
         return self._common_from[word, session]
+
+    async def _span(self, tx: Tx, session: str) -> tuple[int, int]:
+        if session not in self._spans:
+            sql = "SELECT coalesce(min(id), 0), coalesce(max(id), 0) FROM log WHERE session = $1"
+            self._spans[session] = tuple((await tx.rows(sql, session))[0])
+        return self._spans[session]
 
     async def _first_others(self, tx: Tx, ids: Collection[int], since: int, session: str) -> list[int]:
         """Returns the first messages that stay. The bot's after `since` do not count, as they are being judged."""

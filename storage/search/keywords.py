@@ -75,10 +75,11 @@ async def rewrite(tx: Tx, entries: Sequence[IndexRow]) -> None:
         await tx.run_many(sql, entries)
 
 
-async def holders(tx: Tx, server: str, term: str, limit: int) -> list[int]:
-    """Returns the oldest messages that hold a term. Hidden ones are included until they are purged."""
-    sql = f"SELECT {TERMS_ID[tx.dialect]} FROM terms WHERE {_HOLDS[tx.dialect]} ORDER BY {_ORDER[tx.dialect]} LIMIT $2"
-    return await tx.column(sql, _key(server, term), limit)
+async def holders(tx: Tx, server: str, term: str, limit: int, first: int = 0, last: int = NEVER) -> list[int]:
+    """Returns the oldest messages in a range of ids that hold a term. Hidden ones count until they are purged."""
+    id, order = TERMS_ID[tx.dialect], _ORDER[tx.dialect]
+    sql = f"SELECT {id} FROM terms WHERE {_HOLDS[tx.dialect]} AND {id if tx.dialect == 'sqlite' else order}"
+    return await tx.column(f"{sql} BETWEEN $3 AND $4 ORDER BY {order} LIMIT $2", _key(server, term), limit, first, last)
 
 
 async def holders_of_all(tx: Tx, server: str, wanted: Sequence[str], after: int, before: int = NEVER) -> list[int]:
