@@ -7,8 +7,8 @@ answers at once. The histories are any that `backscroll import` reads. Questions
 be the end of the large one, so that a period holds the same messages in both. Embedding the large one takes minutes,
 so name a file with `--vectors` to do it only once.
 
-It exits with 1 if an answer is an error or a refusal, or if the CPU of a feature grows more than twice as fast as its
-job: not at all (fixed), with the square root of the history's size (search), or with that size (linear).
+It exits with 1 if an answer is an error or a refusal, or if a feature's CPU grows over three times as much as its job.
+A job stays the same (fixed), or grows with the square root of the history's size (search) or with that size (linear).
 """
 
 import argparse

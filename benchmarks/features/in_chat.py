@@ -65,6 +65,19 @@ def _ignoring(verb: str, answer: str) -> Step:
     return lambda talk, inputs: talk.command(f"knowledge {verb}", answer, text=talk.mention(inputs.other))
 
 
+async def _say(talk: PlatformTalk, inputs: Inputs) -> None:
+    """A member writes in a new thread, without a mention of the bot."""
+    thread = talk.chat.thread(talk.place)
+    stored = f"SELECT 1 FROM log WHERE external_id = '{talk.chat.say(thread, inputs.question, mention=None).id}'"
+    await talk.chat.until(lambda: talk.chat.bot.query(stored), "the message to be stored")
+
+
+async def _delete(talk: PlatformTalk, inputs: Inputs) -> None:
+    talk.platform.delete(message := next(reversed(talk.platform.messages.values())))
+    stored = f"SELECT 1 FROM log WHERE external_id = '{message.id}' AND hidden = 0"
+    await talk.chat.until(lambda: not talk.chat.bot.query(stored), "the message to be hidden")
+
+
 async def _learn(talk: PlatformTalk, inputs: Inputs) -> None:
     await talk.command("memory learn", re.escape(notices.LEARNED[:20]), confirm=True)
 
@@ -122,6 +135,7 @@ FEATURES = (
     Feature("usage", Job.FIXED, typed("memory usage", "By purpose"), _reply),
     Feature("remember", Job.FIXED, _NOTE),
     Feature("forget", Job.FIXED, typed("memory forget", "Forgot", text="{0.number}"), _NOTE),
+    Feature("a message is deleted", Job.FIXED, _delete, _say, terminal=False),
     Feature("audit", Job.FIXED, typed("memory audit", "newest first"), _NOTE),
     Feature("answer", Job.FIXED, _ANSWER),
     Feature("list", Job.FIXED, typed("knowledge list", "shows one in full"), _ANSWER),

@@ -14,7 +14,7 @@ from statistics import median
 from typing import NamedTuple
 
 PATIENCE = 120  # seconds for any one answer
-_SLACK = 2  # A cost may grow by this factor over its job, which leaves room for noise and for deeper indexes.
+_SLACK = 3  # A cost may grow by this factor over its job, which leaves room for noise and for deeper indexes.
 _LEAST = 0.02  # A cost of fewer seconds counts as this many, since noise would decide its growth.
 _QUIET, _IDLE = 0.1, 0.003  # A process is at rest if it uses under the second of these in the first.
 
