@@ -48,6 +48,9 @@ class _PromptRatelimit(Ratelimit):
     _resets: ClassVar[set[asyncio.Task[None]]] = set()
 
     async def __aexit__(self, *error: Any) -> None:
+        if self.remaining >= self.outgoing:
+            await super().__aexit__(*error)
+            return
         self._resets.add(reset := asyncio.create_task(super().__aexit__(*error)))
         reset.add_done_callback(self._resets.discard)
         await asyncio.sleep(0)

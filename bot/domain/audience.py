@@ -86,7 +86,7 @@ class Reach:
 
     def narrowed(self, pools: Container[str]) -> "Reach":
         home = self.home or next(iter(self.pools), "")
-        return replace(self, pools=tuple(pool for pool in self.pools if pool in pools), home=home)
+        return replace(self, pools=tuple(filter(pools.__contains__, self.pools)), home=home)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from bot.domain.records import OPENING, Changes, Cursor
 from bot.domain.text.message_traits import BY_BOT
@@ -41,10 +42,11 @@ async def since(tx: Tx, cursors: Mapping[str, Cursor], model: str, level: bool =
 
 async def _in_doubt(tx: Tx, cursors: Mapping[str, Cursor], model: str) -> list[str]:
     """Finds the pools that may have changed. A server's ids become visible in order, so its new rows name them."""
-    pools, (messages, _, erasures, _) = list(cursors), zip(*cursors.values(), strict=True)
+    pools, seen = list(cursors), max(cursors.values()).message
     sql = f"SELECT (SELECT max(id) FROM log), (SELECT sum({_LAST_ERASURE}) FROM {_POOLS[tx.dialect]} p)"
-    ((newest, erased),), seen = await tx.rows(sql, json.dumps(pools)), max(messages)
-    if (erased or 0) != sum(erasures) or (newest or 0) - seen > _ROWS_A_POOL * len(pools):
+    ((newest, erased),) = await tx.rows(sql, json.dumps(pools))
+    erased_since = (erased or 0) != sum(map(attrgetter("erasure"), cursors.values()))
+    if erased_since or (newest or 0) - seen > _ROWS_A_POOL * len(pools):
         return pools
     written = set(await tx.column("SELECT pool FROM log WHERE id > $1 AND id <= $2", seen, newest or 0))
     return [

@@ -81,16 +81,17 @@ async def _before(tx: Tx, session: str, position: float, limit: int, summarised:
 
 
 async def _top_of_page(tx: Tx, session: str, position: float, size: int) -> float:
-    """Where all that is said is stored, a read that begins somewhat later reaches this position too, and saves one."""
+    """Near the end of a session of which all is stored, a read from the end reaches the position too, and saves one."""
     later = "SELECT position, origin FROM log WHERE session = $1 AND position > $2 ORDER BY position LIMIT $3"
-    sql = f"SELECT max(position) FROM ({later}) later WHERE origin IN ('overheard', 'fetched')"
-    return await tx.value(sql, session, position, size // 2) or position
+    found = await tx.rows(later, session, position, size // 2)
+    heard = [at for at, origin in found if origin in ("overheard", "fetched")]
+    return heard[-1] if heard and len(found) < size // 2 else position
 
 
 async def _stretch(tx: Tx, row: Row, size: int) -> Stretch:
     """Once the sweep has come to a session's start, it goes on from the top."""
-    session, (gap, reached, last_id, is_hurried, is_absent, has_notes) = row[0], row[3:]
-    top = await _top_of_page(tx, session, reached, size) if is_hurried else reached
+    session, (gap, reached, last_id, is_absent, has_notes) = row[0], row[3:]
+    top = await _top_of_page(tx, session, reached, size)
     later = "SELECT 1 FROM log WHERE session = $1 AND position > $2 AND id + 0 <= $3 LIMIT 1"
     from_top = not await tx.value(later, session, top, last_id)
     if not (held := await _before(tx, session, top, size)) and not from_top:
@@ -205,7 +206,7 @@ class Sweeps(Tables):
     async def next(self, tx: Tx, servers: Sequence[str], now: float, limit: int, size: int) -> list[Stretch]:
         """Each stretch has up to `size` messages. The longest wait goes first, then the newest."""
         found = await tx.rows(
-            f"""SELECT {PLACE}, w.gap, w.reached, w.last_id, w.since = 0,
+            f"""SELECT {PLACE}, w.gap, w.reached, w.last_id,
                 EXISTS (SELECT 1 FROM absences a WHERE a.server = s.server AND a.pool IN (s.pool, s.channel)),
                 EXISTS (SELECT 1 FROM log n WHERE n.pool = s.pool AND n.role = 'note' AND n.session || '' = s.session
                     AND n.hidden = 0 AND n.origin <> 'imported')
