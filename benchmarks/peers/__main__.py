@@ -30,13 +30,12 @@ from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
 
 from adapters.embeddings.files import model_files
 from adapters.embeddings.local import DEFAULT_MODEL
 from adapters.tokens.tokenizer import Tokenizer
 from benchmarks.environments import output, python_with
-from benchmarks.peers.trial import Outcome, Trial
+from benchmarks.peers.trial import Outcome, Trial, read_lines
 from benchmarks.stack.protocol import REPLY_MODEL, TOKENS, model_server
 
 OURS = "Backscroll: a whole prompt"
@@ -52,10 +51,6 @@ ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "LANCE_CPU_THREADS": "1", "LANCEDB_LOG": "error",
 }  # fmt: skip
 SAMPLE = Path(__file__).parents[2] / "samples" / "garden.history.jsonl"
-
-
-def read_lines(file: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in file.read_bytes().splitlines() if line.strip()]
 
 
 def run(options: argparse.Namespace, questions: list[str], hits: int) -> dict[str, list[Outcome]]:
@@ -103,14 +98,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--tokens", type=int, default=TOKENS)
     options = parser.parse_args()
-    asked = read_lines(
-        options.questions or options.history.with_name(options.history.name.replace("history", "questions"))
-    )
-    asked = [one for one in asked if "previous" not in one and (not options.kinds or one.get("kind") in options.kinds)]
-    if not asked or min(options.rounds, options.tokens) < 1:
-        parser.error("it takes at least one question, and --rounds and --tokens must be at least 1")
+    beside = options.history.with_name(options.history.name.replace(".history.", ".questions."))
+    try:
+        lines = read_lines(options.history, {"id", "author", "text"})
+        asked = read_lines(options.questions or beside, {"question", "evidence"})
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    asked = [one for one in asked if "previous" not in one and one["evidence"]]
+    asked = [one for one in asked if not options.kinds or one.get("kind") in options.kinds]
+    if not (asked and lines) or min(options.rounds, options.tokens) < 1:
+        parser.error("it takes a message and a question, and --rounds and --tokens must be at least 1")
     asyncio.run((tokenizer := Tokenizer(REPLY_MODEL)).ready())
-    costs = {one["id"]: tokenizer.count(f"{one['author']}: {one['text']}\n") for one in read_lines(options.history)}
+    costs = {one["id"]: tokenizer.count(f"{one['author']}: {one['text']}\n") for one in lines}
     hits = 1 + int(options.tokens / fmean(costs.values()))
     print(f"{len(costs):,} messages, {len(asked)} questions, {options.tokens:,} tokens, {hits} hits a search\n")
     outcomes = run(options, [one["question"] for one in asked], hits)

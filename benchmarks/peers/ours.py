@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from adapters.importers.history import check
-from benchmarks.peers.trial import WARM_UP, Outcome, Trial
+from benchmarks.peers.trial import WARM_UP, Outcome, Trial, read_lines
 from benchmarks.stack.bot_rig import MINA, open_desk
 from benchmarks.stack.protocol import Stopwatch
 from bot.background.worker import drain
@@ -31,7 +31,7 @@ async def index(core: Core, entries: Iterator[Entry], place: Place) -> None:
 
 async def measure(trial: Trial) -> Outcome:
     """A history that names its sessions is a whole server, and is asked from a new channel."""
-    named = trial.lines()[0].get("session")
+    named = read_lines(trial.history)[0].get("session")
     place = Place(f"{parse_session(named).server}:questions" if named else "terminal:benchmark:chat")
     settings = {"DEFAULT_TOKENS": str(trial.tokens), "DEFAULT_REACH": "server" if named else "channel"}
     indexing, asking, found = Stopwatch(), Stopwatch(), []

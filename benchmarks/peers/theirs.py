@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.peers.encoder import DIMENSIONS, Encoder, Vectors
-from benchmarks.peers.trial import WARM_UP, Outcome, Trial
+from benchmarks.peers.trial import WARM_UP, Outcome, Trial, read_lines
 from benchmarks.stack.protocol import Stopwatch
 
 Search = Callable[[str], list[int]]  # It returns positions in the history, best first.
@@ -111,7 +111,7 @@ def measure(trial: Trial, name: str, batch: int) -> Outcome:
     with tempfile.TemporaryDirectory() as thrown_away, tempfile.TemporaryDirectory() as kept:
         for size, folder in ((WARM_UP, thrown_away), (None, kept)):
             with indexing.lap():
-                lines = trial.lines()[:size]
+                lines = read_lines(trial.history)[:size]
                 texts = [f"{line['author']}: {line['text']}" for line in lines]
                 search = build(texts, encode([line["text"] for line in lines]), encode, trial, folder)
                 search("What did we decide?")

@@ -1,11 +1,19 @@
 """What each system is given and what it reports. The peers' environment imports this too."""
 
 import json
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
 WARM_UP = 50  # So many messages first go through a store that is thrown away, so that no import is timed.
+
+
+def read_lines(file: Path | str, needed: Set[str] = frozenset()) -> list[dict[str, Any]]:
+    lines = [json.loads(line) for line in Path(file).read_bytes().splitlines() if line.strip()]
+    if not all(isinstance(line, dict) and needed <= line.keys() for line in lines):
+        raise ValueError(f"each line of {file} needs {', '.join(sorted(needed))}")
+    return lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +29,6 @@ class Trial:
     @classmethod
     def read(cls, file: str) -> "Trial":
         return cls(**json.loads(Path(file).read_bytes()))
-
-    def lines(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in Path(self.history).read_bytes().splitlines() if line.strip()]
 
 
 class Outcome(TypedDict):
