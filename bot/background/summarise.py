@@ -138,7 +138,8 @@ async def _unless_refused(job: Job, what: str, material: str, words: int) -> str
 
 
 async def _ask(job: Job, what: str, material: str, words: int) -> str:
-    material = await off_loop(len(material), clipped, material, job.room, job.count)
+    if len(material.encode()) > job.room:  # No token is shorter than a byte.
+        material = await off_loop(len(material), clipped, material, job.room, job.count)
     task = f"{material}\n\n{_TASK.format(what=what, words=words)}"
     most = min(max(4 * words, 1024), job.room * 3 // 4)  # The limit is generous, as a cut-off answer is thrown away.
     completion = await job.ask("summary", _ROLE, ChatMessage("user", task), max_tokens=most)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import filterfalse
 
 from bot.domain.errors import InputError
@@ -65,7 +66,7 @@ class Place:
 
     @property
     def server(self) -> str:
-        return self.owner if self.is_own_server else ":".join(self.session.split(":", 2)[:2])
+        return _server(self.session)
 
     @property
     def is_knowledge(self) -> bool:
@@ -106,6 +107,13 @@ class Place:
 def without_dms(place: Place, sessions: Iterable[str]) -> list[str]:
     """Takes sessions of this place's platform. It is much quicker than asking `is_dm` of each."""
     return list(filterfalse(re.compile(f"[^:]*:(?:{place.kind.dm_pattern})").match, sessions))
+
+
+@lru_cache(maxsize=4096)
+def _server(session: str) -> str:
+    """A turn asks for this some thirty times."""
+    place = Place(session)
+    return place.owner if place.is_own_server else ":".join(session.split(":", 2)[:2])
 
 
 def knowledge_pool(owner: str, kind: str) -> str:

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ from storage.engine.sqlite.file import (
 READERS = 3
 # Any commit empties a reader's cache, and its thread keeps the freed memory. So a larger one only adds to the process.
 READER_CACHE_KIB = 2000
+_BRIEF_READS = 8  # Other tasks get their turn after at most so many reads on the event loop.
 _SAMPLE_SECONDS = 60  # The journal gets the day's spending this often, and at the end.
 
 
@@ -182,6 +184,7 @@ class Sqlite:
         self._held: set[str] = set()
         self._idle: list[_Connection] = []
         self._readers, self._reading = asyncio.Semaphore(READERS), 0
+        self._brief_reads = count(1)
         self._journalled: Any = None  # This connection has the journal attached.
         self._write_failed = self._sample_owed = False
         self._sample_due = time.monotonic() + _SAMPLE_SECONDS
@@ -240,7 +243,8 @@ class Sqlite:
                 tx.connection.rollback()
 
         if brief:
-            await asyncio.sleep(0)  # Other tasks get their turn, as they do at any other read.
+            if not next(self._brief_reads) % _BRIEF_READS:
+                await asyncio.sleep(0)
             # The writer's cache outlasts its commits. Beside a busy thread, each row would wait for the GIL.
             if self._writer.is_free and not self._reading:
                 try:
