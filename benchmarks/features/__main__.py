@@ -78,12 +78,9 @@ def main() -> None:
         if interfaces := [name for name in group if name in chosen]:
             for entries in (small, large):
                 asyncio.run(measure(interfaces, entries, small, options, results))
-    print(f"Wall / CPU in ms, at {len(small):,} → {len(large):,} messages (the growth of the CPU)\n")
-    print(
-        *filter(None, [results.table([one for one in part if one in chosen]) for part in (names[:3], names[3:])]),
-        *results.failures,
-        sep="\n",
-    )
+    print(f"Wall/CPU in ms, at {len(small):,}→{len(large):,} messages, and the growth of the CPU\n")
+    tables = results.table([name for name in names[:3] if name in chosen]), results.table(["command line"])
+    print(*filter(None, tables), *results.failures, sep="\n")
     sys.exit(bool(results.failures))
 
 

@@ -28,10 +28,10 @@ COMMANDS = {
     "`restore`": (Job.LINEAR, ["restore", "backup.db"], "Restored", False),
 }
 TOOLS = {
-    "first `search`": (Job.LINEAR, "search", {"query": "{0.topic}"}),
-    "`search`": (Job.SEARCH, "search", {"query": "{0.topic}"}),
-    "`read`": (Job.FIXED, "read", {"source": "1"}),
-    "`catch_up`": (Job.FIXED, "catch_up", {"since": "{0.period}"}),
+    "MCP: first `search`": (Job.LINEAR, "search", {"query": "{0.topic}"}),
+    "MCP: `search`": (Job.SEARCH, "search", {"query": "{0.topic}"}),
+    "MCP: `read`": (Job.FIXED, "read", {"source": "1"}),
+    "MCP: `catch_up`": (Job.FIXED, "catch_up", {"since": "{0.period}"}),
 }
 
 
@@ -77,13 +77,13 @@ async def measure_tools(bot: Bot, inputs: Inputs, results: Results) -> None:
     began = time.perf_counter()
     process = bot.process = await _spawn(bot, ["mcp", "--session", *inputs.channels])
     try:
-        with results.attempt("`mcp` starts", Job.FIXED, "MCP", inputs.size) as runs:
+        with results.attempt("MCP: start", Job.FIXED, "command line", inputs.size) as runs:
             client = {"name": "benchmark", "version": "1"}
             await request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
             runs.append(Cost(time.perf_counter() - began, await at_rest(process.pid)))
         for name, (job, tool, arguments) in TOOLS.items():
-            with results.attempt(name, job, "MCP", inputs.size) as runs:
-                for _ in range(1 if name.startswith("first") else inputs.runs):
+            with results.attempt(name, job, "command line", inputs.size) as runs:
+                for _ in range(1 if "first" in name else inputs.runs):
                     filled = {key: value.format(inputs) for key, value in arguments.items()}
                     runs.append(await timed(process.pid, request("tools/call", name=tool, arguments=filled)))
     finally:

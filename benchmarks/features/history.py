@@ -55,7 +55,7 @@ class Inputs:
 
     @property
     def question(self) -> str:
-        return next(self._questions)
+        return str(next(self._questions))
 
     @property
     def topic(self) -> str:

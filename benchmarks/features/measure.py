@@ -107,7 +107,7 @@ class Results:
         for (feature, interface, size), large in self.costs.items():
             small = self.costs.get((feature, interface, self.sizes[0]))
             if interface in interfaces and size == self.sizes[1] and small:
-                cell = f"{_spell(small)} → {_spell(large)} (×{large.cpu / small.cpu:.1f})"
+                cell = f"{_spell(small)}→{_spell(large)} ×{large.cpu / small.cpu:.1f}"
                 rows[feature][interfaces.index(interface)] = cell
         lines = [["feature", "job", *interfaces], ["---"] * 2 + ["---:"] * len(interfaces)]
         lines += [[feature, self.jobs[feature].name.lower(), *cells] for feature, cells in rows.items()]
@@ -115,4 +115,4 @@ class Results:
 
 
 def _spell(cost: Cost) -> str:
-    return f"{1000 * cost.wall:,.0f} / {1000 * cost.cpu:,.0f}"
+    return f"{1000 * cost.wall:,.0f}/{1000 * cost.cpu:,.0f}"

@@ -51,7 +51,7 @@ class Talk(ABC):
         raise WrongAnswerError(f"expected {pattern!r}, and got {output()[:300]!r}")
 
     async def command(self, words: str, pattern: str, **options: str | bool) -> re.Match[str]:
-        return await self.expect(pattern, lambda: self.send_command(*words.split(), options=options))
+        return await self.expect(pattern, lambda: self.send_command(*words.split(), options={**options}))
 
     async def ask(self, text: str) -> None:
         await self.expect(r"ack\d+z", lambda: self.send(text))

@@ -148,7 +148,7 @@ class Tally:
     checksum: int = 0
 
     def plus(self, rows: Sequence[Row]) -> "Tally":
-        hashes = (int.from_bytes(blake2b(marshal.dumps(row, _BY_VALUE), digest_size=8).digest()) for row in rows)
+        hashes = (int.from_bytes(blake2b(marshal.dumps((*row,), _BY_VALUE), digest_size=8).digest()) for row in rows)
         return Tally(self.rows + len(rows), (self.checksum + sum(hashes)) % 2**64)
 
 
