@@ -246,5 +246,5 @@ def is_source(message: Message, *, answered: bool = False) -> bool:
 
 def together(one: Message, other: Message, label: Label) -> bool:
     """A thread is one conversation, however long its pauses are."""
-    near = bool(label.place.parent) or abs(one.position - other.position) <= GAP
-    return (near or is_official(one) or is_document(one)) and "note" not in (one.role, other.role)
+    near = abs(one.position - other.position) <= GAP or bool(label.place.parent) or KNOWLEDGE in one.session
+    return near and one.role != "note" and other.role != "note"

@@ -41,6 +41,10 @@ def day(time: float, timezone: str) -> str:
     return _day(time // _QUARTER, timezone)
 
 
+def same_day(time: float, other: float, timezone: str) -> bool:
+    return time // _QUARTER == other // _QUARTER or day(time, timezone) == day(other, timezone)
+
+
 @lru_cache(maxsize=4096)
 def _day(quarter: float, timezone: str) -> str:
     return datetime.fromtimestamp(quarter * _QUARTER, ZoneInfo(timezone)).date().isoformat()

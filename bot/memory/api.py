@@ -55,12 +55,10 @@ class Reader:
 
     async def vouched(self, messages: Sequence[Message]) -> list[Message]:
         """Marks the speakers who are staff at this moment. Call it on what is about to be shown."""
-        unmarked = [
-            one for one in messages if one.role != "assistant" and one.speaker[:1] != "[" and not is_document(one)
-        ]
-        if not (
-            unmarked and self.staff_among and (staff := await self.staff_among({one.author_id for one in unmarked}))
-        ):
+        people = (one for one in messages if one.role != "assistant" and not is_document(one))
+        unmarked = [one for one in people if not one.speaker.startswith("[")]
+        staff = await self.staff_among({one.author_id for one in unmarked}) if self.staff_among and unmarked else ()
+        if not staff:
             return list(messages)
         marked = {
             one: one._replace(speaker=STAFF_MARK + one.speaker, tokens=one.tokens + MARK_TOKENS)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from bot.concurrency.threads import off_loop
 from bot.domain.conversations import is_document, is_official
@@ -133,7 +133,7 @@ class Overruling:
         return any(one.names(message) or (is_chat and one.is_repeated_in(message.text)) for one in bearing)
 
     def kept(self, messages: Iterable[Message]) -> list[Message]:
-        return [message for message in messages if not (self.applied and self.hides(message))]
+        return list(filterfalse(self.hides, messages) if self.applied else messages)
 
     def cleaned(self, text: str) -> str:
         """Takes the statements that carry a wrong answer out of a summary, or out of written facts."""

@@ -70,14 +70,11 @@ async def _newest(
         "ORDER BY m.position DESC, m.id DESC LIMIT $7"
     )
     given = question.session, question.position, 2**62, question.id, only_author, list(ignored)
-    limit = tokens // _TYPICAL_TOKENS + 4
+    limit, share = tokens // _TYPICAL_TOKENS + 4, max(oversize_share(tokens), 1)
+    costs = f"SELECT m.tokens + {MESSAGE_OVERHEAD} FROM log {before}"
     while True:
-        sizes = await tx.column(
-            f"SELECT m.tokens + {MESSAGE_OVERHEAD} FROM log {before}", *given, min(most or limit, limit)
-        )
-        wanted = 1 + bisect(
-            list(accumulate(size if size <= tokens else oversize_share(tokens) for size in sizes)), tokens
-        )
+        sizes = await tx.column(costs, *given, min(most or limit, limit))
+        wanted = bisect(list(accumulate(size if size <= tokens else share for size in sizes)), tokens) + 1
         if wanted <= limit:
             break
         limit *= 4

@@ -19,13 +19,14 @@ from bot.domain.conversations import (
 from bot.domain.messages import Count, Message
 from bot.domain.piece_text import read_piece
 from bot.domain.places import KNOWLEDGE, Place
-from bot.domain.transcript import day, heading_cost, identity, line
+from bot.domain.text.secrets import MASK
+from bot.domain.transcript import day, heading_cost, identity, line, same_day
 from storage.tables.rows import LEFT_OUT
 
 RECALLED = "[Earlier messages]"
 _FENCES, _BETWEEN_PIECES = 3, 2  # tokens
 _POSITION = attrgetter("position")
-# All digits cost the same. So these stand for any day and time, and a `count` that keeps its results knows them.
+# All digits cost the same, so these stand for any day and time. A cached `count` then meets few different headings.
 _DAY, _MINUTE = "0000-00-00\n", "0000-00-00 00:00"
 
 
@@ -50,21 +51,24 @@ def _cost(conversation: Conversation, number: int, timezone: str, count: Count) 
     """No token reaches into the next line, so lines add up, and most of them were counted when they were stored."""
     if KNOWLEDGE in conversation.match.session:
         return count(conversation.text(number, timezone) + "\n")
-    tokens, days = _heading_cost(conversation, number, count), set()
-    for one in conversation.messages:
-        tokens += one.tokens if _is_as_counted(one) else count(line(one.speaker, one.text) + "\n")
-        days.add(day(one.position, timezone))
-    return tokens + (len(days) - 1) * count(_DAY)
+    messages, tokens = conversation.messages, _heading_cost(conversation, number, timezone, count)
+    if not same_day(messages[0].position, messages[-1].position, timezone):
+        tokens += (len({day(one.position, timezone) for one in messages}) - 1) * count(_DAY)
+    return tokens + sum(_line_cost(one, count) for one in messages)
 
 
-def _is_as_counted(message: Message) -> bool:
-    """Marks are added after the count. And the model may have changed, whose vocabulary matters most outside ASCII."""
-    text = message.text
-    is_plain = text.isascii() or len(text.encode(errors="replace")) - len(text) <= len(text) // 16
-    return is_plain and not message.speaker.startswith("[") and LEFT_OUT not in text
+def _line_cost(message: Message, count: Count) -> int:
+    """A stored count knows of no mark or mask that came later, and another model counts other scripts differently."""
+    speaker, text = message.speaker, message.text
+    is_latin = text.isascii() or len(text.encode(errors="replace")) - len(text) <= len(text) // 16
+    if is_latin and not (speaker.startswith("[") or LEFT_OUT in text or MASK in text):
+        return message.tokens
+    return count(line(speaker, text) + "\n")
 
 
-def _heading_cost(conversation: Conversation, number: int, count: Count) -> int:
+def _heading_cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
+    if KNOWLEDGE in conversation.match.session:
+        return count(conversation.heading(number, timezone) + "\n")
     return count(conversation.heading_at(int("1" * len(str(number))), _MINUTE) + "\n")
 
 
@@ -79,21 +83,17 @@ def fill(
     def above(message: Message, before: Message | None, label: Label, citable: bool) -> int:
         """Counts the heading or the date line that a message needs after another of its session."""
         if not (before and together(before, message, label)):
-            alone = Conversation(label, [message], message, citable)
-            return (
-                count(alone.heading(first, timezone) + "\n")
-                if alone.is_official
-                else _heading_cost(alone, first, count)
-            )
-        return 0 if day(message.position, timezone) == day(before.position, timezone) else count(_DAY)
+            return _heading_cost(Conversation(label, [message], message, citable), first, timezone, count)
+        return 0 if same_day(message.position, before.position, timezone) else count(_DAY)
 
     def piece_cost(piece: Message, others: list[Message]) -> int:
         """A page has its title and its fence once, and no speaker. Only short lines are counted again, for speed."""
         title, path, _ = read_piece(piece.text)
         size = piece.tokens - count(line(piece.speaker, f"{title}\n") + "\n") + _BETWEEN_PIECES
         if not others:
-            heading = Conversation(Label(Place("")), [piece], piece).heading(first, timezone)
-            return size + count(heading + "\n") + _FENCES
+            return (
+                size + _heading_cost(Conversation(Label(Place("")), [piece], piece), first, timezone, count) + _FENCES
+            )
         is_repeated = path and any(read_piece(one.text)[1] == path for one in others)
         return size - count(path + "\n") + 1 if is_repeated else size
 

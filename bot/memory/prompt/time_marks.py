@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from bot.domain.messages import Count, Message
-from bot.domain.transcript import cost, day, minute
+from bot.domain.transcript import cost, minute, same_day
 from bot.memory.prompt.budget import shortened
 
 PAUSE = 3600  # seconds
@@ -50,11 +50,11 @@ class TimeMarks:
         return self._mark(message.position, None) if self._mark(self._now, message.position) else ""
 
     def _mark(self, time: float, previous: float | None) -> str:
-        if previous is None or day(previous, self._zone) != day(time, self._zone):
+        if previous is None or not same_day(previous, time, self._zone):
             written = minute(time, self._zone)
             return f"[{date.fromisoformat(written[:10]):%a} {written}]"
         return f"[{minute(time, self._zone)[11:]}]" if time - previous > PAUSE else ""
 
     def _cost(self, mark: str) -> int:
-        """All digits cost the same, so a `count` that keeps its results meets few different marks."""
+        """All digits cost the same, so a cached `count` meets few different marks."""
         return self._count(mark.translate(_ZEROS))

@@ -45,8 +45,9 @@ async def hybrid(view: View) -> Memory:
     matches = [*own, *await excerpted(_besides(found, [*own, *recent]), view.question, left, view.count)]
     labels = await view.source.labels(matches)
     most = view.tokens if view.in_thread else max(view.tokens // 2, _UNMATCHED)
+    unseen = sum(message.tokens for message in _besides(matches, read.newest))  # No run of recent messages has these.
     for longer in _longer(recent, read, starts):  # Recent messages get room that recall does not need.
-        if (room := read.left - total(longer)) >= 0 and total(longer) <= most:
+        if (room := read.left - (size := total(longer))) >= unseen and size <= most:
             others = _besides(matches, longer)
             may_fit = sum(message.tokens for message in others) <= room
             if may_fit and len((filled := _pack(others, room, view, labels)).messages) == len(others):

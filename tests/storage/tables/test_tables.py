@@ -50,6 +50,7 @@ async def test_history_gives_back_what_was_said(store):
     assert request.text == awkward.replace("\0", "\ufffd")
     assert await store.history.newest(question, 2000, None) == [request, reply]
     assert await store.history.newest(question, 2000, 1) == [reply] == [await store.history.find(HERE, "1b")]
+    assert await store.history.newest(question, 0, None) == [reply]
     assert await store.history.visible([reply.id, request.id, 2**62]) == [request, reply]
     assert await store.history.places([HERE, "nowhere"]) == {HERE: GENERAL}
     assert await store.history.matching(SERVER, [], "1b", "") == [reply]
