@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.features.history import Inputs
 from benchmarks.features.measure import Cost, Job, Results, WrongAnswerError, at_rest, timed
 from tests.fakes.driver import Bot
+from tests.fakes.operator import raw_key
 
 # Each command has its job, its arguments, what its output must hold, and whether it can be run again.
 COMMANDS = {
@@ -26,7 +27,10 @@ COMMANDS = {
     "`backup`": (Job.LINEAR, ["backup", "backup.db"], "Backed up", False),
     "`copy`": (Job.LINEAR, ["copy", "data/memory.db", "copy.db"], "Copied and verified", False),
     "`restore`": (Job.LINEAR, ["restore", "backup.db"], "Restored", False),
+    "`rekey`": (Job.LINEAR, ["rekey"], "now encrypted", False),
 }
+_NEEDED_BY = {"`backup`": "`restore`", "`copy`": "`rekey`"}
+_ON_THE_COPY = {"BACKSCROLL_DATABASE": "copy.db", "BACKSCROLL_NEW_DATABASE_KEY": raw_key(1)}
 TOOLS = {
     "MCP: first `search`": (Job.LINEAR, "search", {"query": "{0.topic}"}),
     "MCP: `search`": (Job.SEARCH, "search", {"query": "{0.topic}"}),
@@ -41,9 +45,10 @@ def _children_cpu() -> float:
 
 
 async def _spawn(bot: Bot, words: list[str]) -> asyncio.subprocess.Process:
+    environment = bot.environment | (_ON_THE_COPY if words == ["rekey"] else {})
     with bot.log.open("wb") as log:
         return await asyncio.create_subprocess_exec(
-            bot.executable, *words, cwd=bot.folder, env=bot.environment, stdin=PIPE, stdout=PIPE, stderr=log,
+            bot.executable, *words, cwd=bot.folder, env=environment, stdin=PIPE, stdout=PIPE, stderr=log,
             limit=1 << 24,
         )  # fmt: skip
 
@@ -59,7 +64,7 @@ async def execute(bot: Bot, words: list[str], answer: str, given: str = "") -> C
 
 async def measure_commands(bot: Bot, inputs: Inputs, results: Results) -> None:
     for name, (job, words, answer, repeats) in COMMANDS.items():
-        if results.wants(name) or (words[0] == "backup" and results.wants("`restore`")):
+        if results.wants(name) or (name in _NEEDED_BY and results.wants(_NEEDED_BY[name])):
             with results.attempt(name, job, "command line", inputs.size) as runs:
                 for _ in range(inputs.runs if repeats else 1):
                     runs.append(await execute(bot, [one.format(inputs) for one in words], answer, inputs.question))

@@ -65,17 +65,30 @@ def _ignoring(verb: str, answer: str) -> Step:
     return lambda talk, inputs: talk.command(f"knowledge {verb}", answer, text=talk.mention(inputs.other))
 
 
+async def _until_stored(talk: PlatformTalk, condition: str) -> None:
+    session = talk.platform.session_id(talk.said.place)
+    sql = f"SELECT {condition} FROM log WHERE session = '{session}' AND external_id = '{talk.said.id}' AND hidden = 0"
+    await talk.chat.until(lambda: talk.chat.bot.query(sql)[0][0], condition)
+
+
 async def _say(talk: PlatformTalk, inputs: Inputs) -> None:
     """A member writes in a new thread, without a mention of the bot."""
-    thread = talk.chat.thread(talk.place)
-    stored = f"SELECT 1 FROM log WHERE external_id = '{talk.chat.say(thread, inputs.question, mention=None).id}'"
-    await talk.chat.until(lambda: talk.chat.bot.query(stored), "the message to be stored")
+    talk.said = talk.chat.say(talk.chat.thread(talk.place), inputs.question, mention=None)
+    await _until_stored(talk, "count(*) > 0")
+
+
+async def _edit(talk: PlatformTalk, inputs: Inputs) -> None:
+    talk.platform.edit(talk.said, inputs.question)
+    await _until_stored(talk, "max(edited) > 0")
 
 
 async def _delete(talk: PlatformTalk, inputs: Inputs) -> None:
-    talk.platform.delete(message := next(reversed(talk.platform.messages.values())))
-    stored = f"SELECT 1 FROM log WHERE external_id = '{message.id}' AND hidden = 0"
-    await talk.chat.until(lambda: not talk.chat.bot.query(stored), "the message to be hidden")
+    talk.platform.delete(talk.said)
+    await _until_stored(talk, "count(*) = 0")
+
+
+async def _mark_solved(talk: PlatformTalk, inputs: Inputs) -> None:
+    await talk.command("knowledge solved", "Marked", link=talk.link(talk.said))
 
 
 async def _learn(talk: PlatformTalk, inputs: Inputs) -> None:
@@ -135,7 +148,9 @@ FEATURES = (
     Feature("usage", Job.FIXED, typed("memory usage", "By purpose"), _reply),
     Feature("remember", Job.FIXED, _NOTE),
     Feature("forget", Job.FIXED, typed("memory forget", "Forgot", text="{0.number}"), _NOTE),
-    Feature("a message is deleted", Job.FIXED, _delete, _say, terminal=False),
+    Feature("an edit", Job.FIXED, _edit, _say, terminal=False),
+    Feature("a delete", Job.FIXED, _delete, _say, terminal=False),
+    Feature("solved", Job.FIXED, _mark_solved, _say, terminal=False),
     Feature("audit", Job.FIXED, typed("memory audit", "newest first"), _NOTE),
     Feature("answer", Job.FIXED, _ANSWER),
     Feature("list", Job.FIXED, typed("knowledge list", "shows one in full"), _ANSWER),

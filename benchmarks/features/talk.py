@@ -78,6 +78,8 @@ class Talk(ABC):
 
 
 class PlatformTalk(Talk):
+    said: world.Message  # A step leaves a member's message here for the next.
+
     def __init__(self, chat: Chat, home: Place, admin: str) -> None:
         super().__init__(chat, home, admin)
         self.platform = chat.platform

@@ -19,7 +19,8 @@ from bot.forgetting.erase import erase, erase_passages, erase_removed_sources, e
 from bot.forgetting.retention import expire_everywhere
 from bot.settings.environment import Config
 from storage.admin.replace_file import drafting, export, seal, settle, swap, verify, working_key
-from storage.admin.restore import Present, Replay, replaying
+from storage.admin.restore import Replay, replaying
+from storage.admin.salvage import Present
 from storage.engine.sqlite.file import DAMAGED, check_writable, journal_file, side_files
 from storage.engine.sqlite.locks import holding, take_owner
 from storage.store import is_postgres, sqlite_path

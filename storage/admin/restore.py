@@ -5,10 +5,10 @@ besides. A database of an earlier release, which has no journal, takes the same 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlcipher3
 
@@ -16,8 +16,9 @@ from bot.domain.errors import StorageError
 from bot.domain.messages import TEXT_LOST, Author, Said
 from bot.domain.places import Place
 from bot.domain.records import Selection
+from storage.admin.salvage import Present, Salvage
 from storage.engine.sqlite import journal
-from storage.engine.sqlite.file import attach, connect_unlocked, explain
+from storage.engine.sqlite.file import connect_unlocked, explain
 from storage.engine.sqlite.journal import KEPT_MARK, OWN_MARK, Mark, read_mark
 from storage.engine.sqlite.journal_tables import KEPT, Kept
 
@@ -31,42 +32,6 @@ _DELETED_EARLIER = (
     f"AND server IN (SELECT server FROM audit "
     f"EXCEPT SELECT server FROM ({_ENTRIES} audit EXCEPT {_ENTRIES} kept_audit))",
 )
-
-
-class Present(NamedTuple):
-    """A file that the restore replaces: the database or its journal."""
-
-    path: Path
-    key: str | None = None  # None means that nothing in the file can be read.
-    problem: str = ""
-
-
-class Salvage:
-    """A query that meets a bad page ends with the rows that it has given. If `strict` is set, it raises instead."""
-
-    def __init__(self, connect: Callable[[], Any], *, strict: bool, beside: Present | None = None) -> None:
-        self._connect, self._strict, self._beside = connect, strict, beside
-        self._connection: Any = None
-        self.whole = True
-
-    def rows(self, sql: str) -> Iterator[Any]:
-        try:
-            if not self._connection:
-                self._connection = self._connect()
-                if self._beside:
-                    attach(self._connection, "present", self._beside.path, self._beside.key or "", untouched=True)
-            with closing(self._connection.execute(sql)) as cursor:
-                yield from cursor
-        except (sqlcipher3.Error, MemoryError):
-            self.close()  # After one bad page, SQLCipher reads no other.
-            self.whole = False
-            if self._strict:
-                raise
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
 
 
 class Replay:
