@@ -9,8 +9,8 @@ from discord.webhook.async_ import async_context
 from adapters.discord.api import Api
 from adapters.discord.buttons import view
 from adapters.discord.link_labels import with_working_links
+from adapters.discord.posting import posting, without_previews
 from adapters.discord.posts import MESSAGE_CHARACTERS, upload
-from adapters.discord.sender import posting, without_previews
 from bot.domain.commands import Answer, File
 from bot.domain.places import Place
 from bot.domain.text.splitting import split

@@ -13,6 +13,7 @@ from adapters.discord.commands import Commands
 from adapters.discord.connection import LONGEST_PAUSE, Gateway, pauses
 from adapters.discord.events import Listener
 from adapters.discord.installation import Guilds
+from adapters.discord.interactions import Interactions
 from adapters.discord.members import Members
 from adapters.discord.places import Places, guild_of
 from adapters.discord.reactions import ReactionListener
@@ -51,7 +52,7 @@ class DiscordPlatform:
         own, total = config.discord_shards or ((0,), 1)
         self._api, self._locks = Api(len(own) / total), KeyedLock()  # The locks keep each channel's events in order.
         self._places, self._members = Places(self._api), Members(self._api)
-        self._commands = Commands(self._api, self._places, self._locks, self._members, events, config.rules)
+        self._commands = Commands(self._api, self._places, self._members, events)
         self._content = True
         self._registered = False
         self._own_shards, self._shard_total = frozenset(own), total
@@ -76,7 +77,9 @@ class DiscordPlatform:
     def new_client(self) -> Gateway:
         listener = Listener(self._api, self._places, self._locks, self._members, self._events, self._commands)
         guilds = Guilds(self._api, self._events)
-        self._commands.session_reported = guilds.reported
+        interactions = Interactions(
+            self._api, self._places, self._locks, self._commands, self._events, self._config.rules, guilds.reported
+        )
         titles = TitleChanges(self._api, self._places, self._locks, self._events)
         in_channels = dict(listener.handlers)
         if isinstance(self._events, Reactions):
@@ -85,7 +88,7 @@ class DiscordPlatform:
             **guilds.after_report(in_channels),
             **guilds.handlers,
             **titles.handlers,
-            "interaction": self._commands.interaction,
+            "interaction": interactions.handle,
         }
         return Gateway(self._config, handlers, content=self._content, trace=self._api.pace.trace())
 

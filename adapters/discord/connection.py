@@ -1,7 +1,7 @@
 """Mends discord.py's client for a process that runs for months.
 
-They use discord.py's private parts, as `answers`, `audience`, `members`, `past`, `places` and `sender` do: check all of
-them when upgrading it.
+They use discord.py's private parts, as `answers`, `audience`, `history`, `members`, `places` and `posting` do: check
+all of them when upgrading it.
 """
 
 import asyncio

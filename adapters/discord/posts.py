@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from typing import Any
 
 import discord
@@ -12,10 +13,20 @@ from adapters.discord.link_labels import with_working_links
 from bot.domain.commands import File, Post
 from bot.domain.mentions import Mention
 from bot.domain.text.splitting import split
+from bot.domain.turns import DIGEST
 
 MESSAGE_CHARACTERS = 2000
 _CUT = "\n…"
 _MAX_PINGS = 50  # More would leave the text no room.
+# A post keeps no hidden field, so each part of a digest ends with a small line that says whose it is.
+_DIGEST_FOOTER = "\n-# Digest of <t:{}:f>"
+ANY_DIGEST_FOOTER = re.compile(_DIGEST_FOOTER.format("[0-9]+") + r"\Z")
+DIGEST_FOOTER_ROOM = len(_DIGEST_FOOTER.format(10**10))
+
+
+def digest_footer(request_id: str) -> str:
+    """A reply to a question has none."""
+    return _DIGEST_FOOTER.format(request_id.removeprefix(DIGEST)) if request_id.startswith(DIGEST) else ""
 
 
 def footer_for(key: str) -> str:

@@ -12,6 +12,7 @@ from functools import partial
 
 from adapters.slack import markup
 from adapters.slack.api import Api, Json, Refused, next_cursor
+from adapters.slack.channels import SlackChannels
 from adapters.slack.commands import Commands
 from adapters.slack.membership import or_none
 from adapters.slack.messages import Messages, command_markup
@@ -34,9 +35,10 @@ _PROBES = 5  # So many channels are asked whether the plan hides any of their pa
 _CLOCK_ERROR = 3600  # Slack's clock may be this far ahead of ours.
 
 
-class SlackPastReader:
+class SlackPastReader(SlackChannels):
     def __init__(self, api: Api, commands: Commands) -> None:
-        self._api, self._past_names, self._commands = api, PastNames(api), commands
+        super().__init__(api)
+        self._past_names, self._commands = PastNames(api), commands
         self._past_messages = Messages(api, self._past_names, look_up_files=False)
 
     def names_thread(self, thread: Place, since: float) -> bool:

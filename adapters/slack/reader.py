@@ -4,35 +4,34 @@ import logging
 import time
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 from cachetools import LRUCache
 
 from adapters.refusals import ignoring
 from adapters.slack import markup
-from adapters.slack.api import MAX_WAIT_SECONDS, Api, Identity, Json, Refused, next_cursor
-from adapters.slack.audience import audiences, channel_info, is_shared, restricts
+from adapters.slack.api import MAX_WAIT_SECONDS, Api, Json, Refused, next_cursor
+from adapters.slack.audience import audiences, channel_info, is_shared
+from adapters.slack.checks import CHECK_PAGE, check_channel, check_thread, oldest_time
 from adapters.slack.commands import Commands
 from adapters.slack.content import shares
-from adapters.slack.membership import BOTH, PRIVATE, PUBLIC, listing, or_none
+from adapters.slack.membership import or_none
 from adapters.slack.messages import Messages, command_markup
 from adapters.slack.metadata import ANSWER, kind_of
 from adapters.slack.names import Names
 from adapters.slack.past import HIDDEN_AFTER, SlackPastReader
-from adapters.slack.places import channel_id, history_of, place_at, thread_id, thread_of
-from adapters.slack.refusals import INVITE, add_scope, explaining_refusals
+from adapters.slack.places import channel_id, history_of, thread_id, thread_of
+from adapters.slack.refusals import explaining_refusals
 from adapters.slack.rights import Rights
 from bot.domain.audience import Audience, Membership
 from bot.domain.errors import PlatformError, RateLimitError
 from bot.domain.links import permalink
 from bot.domain.messages import Said
 from bot.domain.places import Place
-from bot.domain.ports import Channel, Checked, HistoryPage
+from bot.domain.ports import Checked, HistoryPage
 
 log = logging.getLogger(__name__)
 
 _PAGE = 200
-_CHECK_PAGE = 500  # Slack gives up to 999, but a reply may be waiting for the page.
 # With less than this left of a rate limit, a turn under a minute old relies on events to learn of new readers.
 _KEPT_FOR_NEW_TURNS = {"conversations.list": 15, "conversations.info": 35, "users.list": 15, "users.conversations": 35}
 _TRUSTED_SECONDS = 60
@@ -41,7 +40,7 @@ _MAX_LOOKUPS = 50  # One thread may look up so many people, or files. Slack allo
 
 
 class SlackReader(SlackPastReader):
-    check_size = _CHECK_PAGE
+    check_size = CHECK_PAGE
 
     def __init__(self, api: Api, names: Names, commands: Commands, rights: Rights) -> None:
         super().__init__(api, commands)
@@ -66,7 +65,7 @@ class SlackReader(SlackPastReader):
                 if error.code == "thread_not_found" and time.time() - float(thread) < HIDDEN_AFTER:
                     return None
                 raise
-        found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, _oldest(replies))
+        found, since = ([*root, *replies], 0.0) if root and len(replies) < limit else (replies, oldest_time(replies))
         return HistoryPage(await self._conversation(place, found, self._with_few_lookups(found)), since)
 
     async def check(self, place: Place, ids: Sequence[str], *, urgent: bool, optional: bool = False) -> Checked | None:
@@ -75,9 +74,9 @@ class SlackReader(SlackPastReader):
         asked = sorted(ids, key=float)
         with explaining_refusals():
             if root := thread_id(place):
-                found, reached = await _check_thread(self._api, place, root, asked, urgent)
+                found, reached = await check_thread(self._api, place, root, asked, urgent)
             else:
-                found, reached = await _check_channel(self._api, place, asked, urgent)
+                found, reached = await check_channel(self._api, place, asked, urgent)
         if found is None:
             return None
         present = {one["ts"]: one for one in found if one["ts"] in reached and one.get("subtype") != "tombstone"}
@@ -118,41 +117,6 @@ class SlackReader(SlackPastReader):
         identity = self._api.identity
         return permalink(place, message_id, identity.url) if identity else permalink(place, message_id)
 
-    def cannot_read_text(self) -> str:
-        return ""  # A missing scope is reported as each channel's own problem.
-
-    async def channels(self, server: str) -> list[Channel]:
-        """Slack does not list a private channel that the bot is not in."""
-        with explaining_refusals():
-            found = await listing(self._api)
-        me = await self._api.identify()  # The answer to the listing has told which scopes the app has now.
-        return [_channel(me, one) for one in found if one.get("is_member") or not one.get("is_archived")]
-
-    async def readable_by(self, server: str, member_id: str) -> set[str]:
-        me, found = await self._api.identify(), []
-        with explaining_refusals(), ignoring(Refused, "user_not_found", "user_not_visible"):
-            user = (await self._api.read("users.info", user=member_id))["user"]
-            if not user.get("deleted"):
-                is_full = not restricts(me, user)
-                found = await listing(self._api, PRIVATE if is_full else BOTH, member_id)
-                found += await listing(self._api, PUBLIC) if is_full else []
-        return {place_at(me.team, channel["id"]).session for channel in found}
-
-    async def join(self, channel: Place) -> None:
-        with explaining_refusals():
-            await self._api.read("conversations.join", channel=channel_id(channel.channel), background=True)
-
-    async def dms(self, server: str) -> dict[Place, float]:
-        """Each kind of DM has a scope of its own, and the lack of one must not hide the other."""
-        me = await self._api.identify()
-        return {
-            place_at(me.team, dm["id"]): float(dm.get("created") or 0)
-            for kind in ("im", "mpim")
-            if not me.lacks(f"{kind}:read")
-            async for dm in self._api.pages("users.conversations", "channels", limit=999, types=kind)
-            if not dm.get("is_user_deleted")
-        }
-
     async def _info(self, place: Place) -> Json:
         began, channel = time.monotonic(), await channel_info(self._api, channel_id(place.channel))
         self._last_read[place.channel] = channel, began
@@ -182,7 +146,7 @@ class SlackReader(SlackPastReader):
             cursor = next_cursor(page)
             if not cursor or len(found) >= limit:
                 break
-        since = _oldest(found) if cursor or page.get("has_more") or page.get("is_limited") else 0
+        since = oldest_time(found) if cursor or page.get("has_more") or page.get("is_limited") else 0
         top_level = [message for message in reversed(found) if not thread_of(message)]
         return HistoryPage(await self._conversation(place, top_level, self._messages), since)
 
@@ -208,77 +172,3 @@ class SlackReader(SlackPastReader):
 
 def _lost_a_file(message: Json) -> bool:
     return any(file.get("mode") == "tombstone" for file in message.get("files") or ())
-
-
-async def _check_channel(api: Api, place: Place, asked: list[str], urgent: bool) -> tuple[list[Json], set[str]]:
-    """Returns a page, and the ids that lie within it. A message that Slack withholds is given as its id alone."""
-    bounds = {"latest": asked[-1], "limit": _CHECK_PAGE} if asked else {"limit": 1}
-    page = await _page(api, Place(place.channel), urgent, **bounds)
-    found = page.get("messages") or []
-    oldest = _oldest(found)
-    if page.get("has_more"):
-        return found, {one for one in asked if float(one) >= oldest}
-    withheld = min(oldest, time.time() - HIDDEN_AFTER) if page.get("is_limited") else 0
-    return [*found, *({"ts": one} for one in asked if float(one) < withheld)], set(asked)
-
-
-async def _check_thread(
-    api: Api, place: Place, root: str, asked: list[str], urgent: bool
-) -> tuple[list[Json] | None, set[str]]:
-    """Slack pages a thread from its oldest reply, and puts the root on every page."""
-    first = next((one for one in asked if one != root), root)
-    page: Json = {}
-    with ignoring(Refused, "thread_not_found"):
-        page = await _page(api, place, urgent, oldest=first, limit=_CHECK_PAGE)
-    found = page.get("messages") or []
-    if float(root) < time.time() - HIDDEN_AFTER and not any(one["ts"] == root for one in found):
-        hidden = await _page(api, Place(place.channel), urgent, latest=root, limit=1)
-        if hidden.get("is_limited"):
-            return [*({"ts": one} for one in asked), *found], set(asked)
-    newest = max((float(one["ts"]) for one in found), default=0) if page.get("has_more") else float("inf")
-    if root in asked and page and not any(one["ts"] == root for one in found):
-        found = [*found, *(await _check_channel(api, place, [root], urgent))[0]]
-    return found if page else None, {one for one in asked if float(one) <= newest}
-
-
-async def _page(api: Api, place: Place, urgent: bool, **bounds: Any) -> Json:
-    """Skips pages that Slack leaves empty although more follow."""
-    call, cursor = history_of(place), None
-    method = call["method"]
-    while True:
-        if not urgent:
-            await api.pace.wait(method)  # A second turn in the queue halves the pace, and leaves more for replies.
-        elif not api.pace.has_room(method):
-            raise RateLimitError(f"Slack allows no more calls of {method} at the moment")
-        page = await api.read(**call, background=not urgent, inclusive=True, cursor=cursor, **bounds)
-        cursor = next_cursor(page)
-        if not cursor or any(one["ts"] != call["ts"] for one in page.get("messages") or ()):
-            return page
-
-
-def _oldest(messages: list[Json]) -> float:
-    return min((float(message["ts"]) for message in messages), default=time.time())
-
-
-def _channel(me: Identity, channel: Json) -> Channel:
-    problem = _problem(me, channel)
-    return Channel(
-        place_at(me.team, channel["id"]),
-        str(channel.get("name") or channel["id"]),
-        problem,
-        must_join=not (problem or channel.get("is_member")),
-        sealed=is_shared(channel),
-    )
-
-
-def _problem(me: Identity, channel: Json) -> str:
-    scope = "groups:history" if channel.get("is_private") else "channels:history"
-    if me.lacks(scope):
-        return f"the app may not read its history; {add_scope(scope)}"
-    if channel.get("is_member"):
-        return ""
-    if channel.get("is_private") or is_shared(channel):  # Joining would put it before outsiders unasked.
-        return f"the bot is not in it; {INVITE}"
-    if me.lacks("channels:join"):
-        return f"the bot is not in it; {INVITE}, or {add_scope('channels:join')}"
-    return ""

@@ -45,16 +45,18 @@ class PostingLists:
         return postings if query.only == ANY else await self._with_older(postings, reach, query.only, indexes)
 
     async def _in_reach(self, reach: Reach, terms: Sequence[str], indexes: Sequence[ChannelIndex]) -> Postings:
-        if sum(index.count for index in indexes) <= _READ_WHOLE:
-            own = np.concatenate([index.ids_at(index.reached()) for index in indexes])
-            if np.ptp(own) > _CROWDED * len(own):  # The server's lists would be mostly other channels' messages.
-                return await self._search.postings_among(reach.server, terms, own.tolist())
+        is_small = sum(index.count for index in indexes) <= _READ_WHOLE
+        own = [id for index in indexes for id in index.ids_at(index.reached()).tolist()] if is_small else []
+        if own and max(own) > _CROWDED * len(own):  # The server's lists would be mostly other channels' messages.
+            return await self._search.postings_among(reach.server, terms, own)
         postings = await self.in_server(reach.server, terms)
         for ids in postings.values():
             if len(ids) >= POSTINGS:
                 sample = np.array(ids[:POSTINGS:40])
                 if sum(np.count_nonzero(index.find(sample) >= 0) for index in indexes) < len(sample) / 4:
                     # Busy channels out of reach have filled the list.
+                    if is_small:
+                        return await self._search.postings_among(reach.server, terms, own)
                     return await self._search.postings(reach.server, terms, (*reach.pools, *reach.knowledge))
         return postings
 

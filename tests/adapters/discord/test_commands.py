@@ -8,7 +8,7 @@ from datetime import timedelta
 import discord
 import pytest
 
-from adapters.discord import answers, commands
+from adapters.discord import answers, interactions
 from bot.commands import spec
 from bot.domain.audience import Membership
 from bot.domain.commands import Answer, Button, Call, File
@@ -117,7 +117,7 @@ async def test_a_stale_button_gets_a_word_and_does_nothing(live, monkeypatch, fa
     live.fake.say(live.general, live.ada, "!memory wipe", "bot")
     [offer] = await live.posted()
     if fault == "old":
-        monkeypatch.setattr(commands, "BUTTON_LIFE", timedelta(seconds=-1))
+        monkeypatch.setattr(interactions, "BUTTON_LIFE", timedelta(seconds=-1))
     if fault == "left":
         del live.fake.members[live.ada.id]
     live.fake.press(offer, live.ada, custom_id="other" if fault == "unknown" else "")

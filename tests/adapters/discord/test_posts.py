@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from adapters.discord import commands, posts
+from adapters.discord import interactions, posts
 from adapters.discord.setup import MENTION_EVERYONE
 from bot.domain.commands import Button, File, Post
 from bot.domain.mentions import Mention
@@ -49,7 +49,7 @@ async def test_a_repeated_reply_gains_the_buttons_that_its_first_try_lacked(live
 
 
 async def test_a_button_on_a_post_never_expires(live, monkeypatch):
-    monkeypatch.setattr(commands, "BUTTON_LIFE", timedelta(seconds=-1))
+    monkeypatch.setattr(interactions, "BUTTON_LIFE", timedelta(seconds=-1))
     post = await sent(live, Post("A draft", (Button("Post", "post 1", "post"),)))
     live.fake.press(post, live.ada)
     assert (await live.posted(2))[1].text == live.core.answer.text
