@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,5 +51,6 @@ class Authors:
 
     def _flags(self, groups: Iterable[tuple[int, ...]]) -> NDArray[np.bool_]:
         found = np.zeros(len(self.numbers), bool)
-        found[[number for group in groups for number in group]] = True
+        for number in chain.from_iterable(groups):
+            found[number] = True
         return found

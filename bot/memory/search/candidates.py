@@ -19,7 +19,7 @@ from bot.memory.search.shortlist import likely_offsets
 from bot.memory.search.vectors import Floats, Ids, unit
 
 _INDEX_SHIFT = 32  # The bits of a session's number above these tell its index.
-ROWS = 1200  # About so many messages are scored for one question, unless the token limit needs more.
+ROWS = 3000  # Up to so many messages are all scored. Of more, about a third as many are picked, which takes as long.
 
 
 @dataclass(frozen=True, slots=True)

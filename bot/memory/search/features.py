@@ -1,5 +1,6 @@
 """The numbers that a message is scored by. None of them depends on particular names, ids or topics."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,10 +8,14 @@ from numpy.typing import NDArray
 
 from bot.domain.text import message_traits
 from bot.memory.search.candidates import Candidates, Meaning
-from bot.memory.search.neighbourhoods import Neighbourhoods, picked, relative
-from bot.memory.search.vectors import Floats, Rows
+from bot.memory.search.links import Links
+from bot.memory.search.neighbourhoods import Neighbourhoods, highest_for, picked, relative
+from bot.memory.search.vectors import Floats
 
 Feature = tuple[str, NDArray[np.generic] | np.generic | float]
+_WIDTHS = np.array([1, 2, 5, 12])  # Words are counted within so many messages.
+_TRAITS = ("asks", "has question", "exclaims", "has name", "I", "they")
+_TRAIT_BITS = np.array([[message_traits.NAMES.index(name)] for name in _TRAITS], np.int32)
 
 
 def named_features(candidates: Candidates, around: Neighbourhoods) -> tuple[tuple[str, ...], Floats]:
@@ -19,113 +24,86 @@ def named_features(candidates: Candidates, around: Neighbourhoods) -> tuple[tupl
     for group in (_people(candidates, around), _priors(candidates, around), _answering(candidates, around)):
         found.update(group)
     if candidates.meaning:
-        found.update(_meaning(candidates, candidates.meaning, around))
+        found.update(_meaning(candidates.meaning, candidates.links, around))
     table = np.empty((len(found), len(candidates.ids)), np.float32)
     for row, values in enumerate(found.values()):
         table[row] = values
     return tuple(found), table
 
 
-def _running(values: NDArray[np.generic]) -> Floats:
-    totals = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
-    np.cumsum(values, axis=0, dtype=np.float32, out=totals[1:])
-    return totals
-
-
-def _weighed(weights: Floats, rows: NDArray[np.generic]) -> Floats:
-    return np.asarray(np.einsum("t,tn->n", weights, rows.astype(np.float32, copy=False)))
-
-
-def _best_for(rows: Rows, values: Floats) -> Floats:
-    """Gives each message the highest value of those that point to it."""
-    best = np.zeros(len(values) + 1, np.float32)
-    np.maximum.at(best, rows, values)
-    return best[:-1]
-
-
-def _related(name: str, match: Floats, candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
+def _related(name: str, match: Floats, links: Links, around: Neighbourhoods) -> Iterator[Feature]:
     """Tells how well the messages that belong with each one match."""
-    links, asking = candidates.links, match * around.has_question
+    asking, parents = match * around.has_question, picked(match, around.parents)
     yield name, match
     yield f"{name}: best of its conversation", around.or_parents(around.best(match))
-    yield f"{name}: others just before", picked(match, around.others_before).max(axis=0)
-    yield f"{name}: others' questions just before", picked(asking, around.others_before).max(axis=0)
-    yield f"{name}: parent", np.maximum(picked(match, links.parent), picked(match, links.root))
-    yield f"{name}: best parent", picked(match, around.parents).max(axis=0)
+    yield f"{name}: others just before", around.best_of_others(match)
+    yield f"{name}: others' questions just before", around.best_of_others(asking)
+    yield f"{name}: parent", np.maximum(parents[0], parents[-1])
+    yield f"{name}: best parent", parents.max(axis=0)
     yield f"{name}: best parent that asks", picked(asking, around.parents).max(axis=0)
-    yield f"{name}: parent's opener", picked(match[links.opener], links.parent)
-    episodes = _best_for(links.opener, np.maximum(match, _best_for(links.parent, match)))[links.opener]
-    yield f"{name}: best of parent's episode", picked(episodes, links.parent)
-    yield f"{name}: parent's author's best", picked(_best_for(links.opener, match)[links.opener], links.parent)
+    yield f"{name}: parent's opener", picked(match.take(links.opener), links.parent)
+    answered = np.maximum(match, highest_for(links.parent, match, len(match) + 1)[:-1])
+    for title, values in ("best of parent's episode", answered), ("parent's author's best", match):
+        yield f"{name}: {title}", picked(highest_for(links.opener, values, len(match)).take(links.opener), links.parent)
 
 
 def _keywords(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
     rarity = np.array([term.rarity for term in candidates.terms], np.float32)
     topic = rarity * np.array([not term.is_name for term in candidates.terms], bool)
-    whole = max(float(topic.sum()), 1e-6)
-    held = _weighed(topic, candidates.holds)
-    own = relative(held / (0.7 + 0.3 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32) / 12))
-    yield from _related("words", own, candidates, around)
-    yield from zip(("words: one before", "words: one after", "words: two after"), around.neighbours(own), strict=True)
+    whole, worths = max(float(topic.sum()), 1e-6), candidates.holds * topic[:, None]
+    held = worths.sum(axis=0)
+    own = relative(held / (0.7 + 0.025 * (candidates.traits >> message_traits.SIZE_SHIFT).astype(np.float32)))
+    yield from _related("words", own, candidates.links, around)
+    yield from zip(("words: one before", "words: one after"), around.neighbours(own), strict=True)
     yield "share of words", held / whole
-    yield "share of words: best parent", picked(held / whole, around.parents).max(axis=0)
-    yield "rarest word", (candidates.holds * topic[:, None]).max(axis=0, initial=0) / 6
-    counts = _running((candidates.holds | candidates.wrote).T)  # A row for each message is quick to take.
-    for width in (1, 2, 5, 12):
-        start, end = around.window(width)
-        inside = (counts.take(end, axis=0) - counts.take(start, axis=0)).T
-        window = relative(_weighed(rarity, inside / (inside + 0.8)))
+    yield "rarest word", worths.max(axis=0, initial=0) / 6
+    counts = around.sums((candidates.holds | candidates.wrote).T, _WIDTHS[:, None])
+    for width, window in zip(_WIDTHS.tolist(), map(relative, counts / (counts + 0.8) @ rarity), strict=True):
         yield f"words within {width}", around.or_parents(window) if width > 2 else window
         if width == 2:
             yield f"words within {width}: best of its conversation", around.or_parents(around.best(window))
-    yield "words that none around holds", _weighed(topic, candidates.holds / np.maximum(inside, 1)) / whole
-    yield "number of words", np.log1p(np.minimum(np.count_nonzero(topic), 12)) / 2
+    yield "words that none around holds", (worths / np.maximum(counts[-1], 1).T).sum(axis=0) / whole
+    yield "number of words", math.log1p(min(int(np.count_nonzero(topic)), 12)) / 2
 
 
 def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
-    names = np.array([term.is_name for term in candidates.terms], bool)
-    wrote = (candidates.wrote[names].any(axis=0) | candidates.own).astype(np.float32)
+    names = [row for row, term in enumerate(candidates.terms) if term.is_name]
+    by_each, mentions = candidates.wrote.take(names, axis=0), candidates.holds.take(names, axis=0)
+    wrote = (by_each.any(axis=0) | candidates.own).astype(np.float32)
     yield "by a named member", wrote
     yield "by another than the named", (1 - wrote) * wrote.max()
-    yield "by the first named", candidates.wrote[names][0] if names.any() else candidates.own
-    yield "mentions a named member", candidates.holds[names].any(axis=0)
+    yield "by the first named", by_each[0] if names else candidates.own
+    yield "mentions a named member", mentions.any(axis=0)
     yield from zip(
-        (f"one {at}: by a named member" for at in ("before", "after")), around.neighbours(wrote), strict=False
+        ("one before: by a named member", "one after: by a named member"), around.neighbours(wrote), strict=True
     )
-    for name, involved in (("appear", candidates.wrote | candidates.holds), ("speak", candidates.wrote)):
-        present = np.logical_or.reduceat(involved[names], around.firsts, axis=1)
-        yield f"share of the named who {name}", present.mean(axis=0)[around.number] if names.any() else 1.0
-    yield "same author after", np.roll((candidates.authors == np.roll(candidates.authors, 1)) & ~candidates.apart, -1)
+    present = np.logical_or.reduceat(by_each | mentions, around.firsts, axis=1)
+    yield "share of the named who appear", present.mean(axis=0).take(around.number) if names else 1.0
 
 
 def _priors(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
-    yield "length", np.log(candidates.tokens.clip(1, 150).astype(np.float32)) - 3
-    yield "different words", np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50)) - 2
-    for name in ("asks", "has question", "exclaims", "has name", "I", "they"):
-        yield f"text: {name}", candidates.traits >> message_traits.NAMES.index(name) & 1
-    yield "one before: asks", around.neighbours(np.asarray(candidates.traits & message_traits.ASKS, np.float32))[0]
-    yield "early in its conversation", candidates.opens[around.start] / (1 + (around.at - around.start) / 3)
+    yield "length", np.log(candidates.tokens.clip(1, 150), dtype=np.float32) - 3
+    yield "different words", np.log1p(np.minimum(candidates.traits >> message_traits.SIZE_SHIFT, 50), dtype="f") - 2
+    traits = (candidates.traits >> _TRAIT_BITS & 1).astype(np.float32)
+    yield from zip((f"text: {name}" for name in _TRAITS), traits, strict=True)
+    yield "one before: asks", around.neighbours(traits[0])[0]
+    yield "early in its conversation", candidates.opens.take(around.start) / (1 + (around.at - around.start) / 3)
 
 
 def _answering(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]:
     links = candidates.links
-    linked, opens = links.parent >= 0, np.asarray(links.opener == around.at, np.float32)
+    linked, opens = np.asarray(links.parent >= 0, np.float32), np.asarray(links.opener == around.at, np.float32)
     yield "has a parent", linked
     yield "points to its parent", links.stated
     yield "opens an episode", opens
     yield "parent opens an episode", picked(opens, links.parent)
     yield "parent asks", picked(around.has_question, links.parent)
-    yield "a parent asks", picked(around.has_question, around.parents).max(axis=0)
-    yield "parent has a parent", picked(linked.astype(np.float32), links.parent)
-    yield "has a reply", _best_for(links.parent, np.ones(len(linked), np.float32))
-    firsts = np.unique(np.append(links.opener, -1)[links.parent], return_index=True)[1]
-    yield "first answer", linked & np.isin(around.at, firsts)
+    yield "parent has a parent", picked(linked, links.parent)
+    yield "has a reply", highest_for(links.parent, linked, len(linked) + 1)[:-1]
 
 
-def _meaning(candidates: Candidates, known: Meaning, around: Neighbourhoods) -> Iterator[Feature]:
-    topical = known.topical
+def _meaning(known: Meaning, links: Links, around: Neighbourhoods) -> Iterator[Feature]:
     yield "closeness", known.closeness
-    yield "closeness in topic", topical
-    yield from _related("meaning", np.maximum(relative(topical), 0) ** 2, candidates, around)
-    totals, (start, end) = _running(topical), around.window(2)
-    yield "closeness within 2", (totals[end] - totals[start]) / np.sqrt((end - start) * 5)
+    yield "closeness in topic", known.topical
+    yield from _related("meaning", np.maximum(relative(known.topical), 0) ** 2, links, around)
+    yield "closeness within 2", around.sums(known.topical, 2) / 5

@@ -80,7 +80,7 @@ def _share_of_words(candidates: Candidates) -> Floats:
 
 def _asked(candidates: Candidates, around: Neighbourhoods, on_topic: Flags) -> Rows:
     """Finds what each message may answer. Talk goes on after a question, so coming next is not enough."""
-    before = around.others_before[0]
+    before = around.others_before(around.at)[0]
     soon = candidates.times - candidates.times[before] <= ANSWER_SECONDS
     follows = (around.parents[0] < 0) & soon & (picked(around.has_question, before) > 0)
     telling = on_topic | (candidates.traits & _HAS_DIGIT > 0)

@@ -7,7 +7,7 @@ from bot.domain.text.message_traits import ASKS, HAS_QUESTION
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.vectors import Floats, Rows, Scores
 
-_JUST_BEFORE = 8
+_JUST_BEFORE = np.arange(1, 9)[:, None]
 _ZERO = np.zeros(1, np.float32)
 
 
@@ -31,26 +31,38 @@ class Neighbourhoods:
     """Looks at neighbours, but never across a gap, or the end of a session or a conversation."""
 
     def __init__(self, candidates: Candidates) -> None:
-        self.firsts = np.flatnonzero(candidates.apart)
-        self.number = np.cumsum(candidates.apart) - 1
-        self.at = np.arange(len(candidates.ids))
-        self.start = self.firsts[self.number]
-        self.end = np.append(self.firsts[1:], len(candidates.ids))[self.number]
-        self._offsets = np.array([-1, 1, 2])[:, None] + self.at
-        self._inside = (self._offsets >= self.start) & (self._offsets < self.end)
-        before = self.at - np.arange(1, _JUST_BEFORE + 1)[:, None]
-        by_others = candidates.authors.take(before, mode="clip") != candidates.authors
-        self.others_before: Rows = np.where((before >= self.start) & by_others, before, -1)
+        self.firsts, self.at = candidates.apart.nonzero()[0], np.arange(len(candidates.ids))
+        self.number = candidates.apart.cumsum() - 1
+        self.start = self.firsts.take(self.number)
+        self.end = np.append(self.firsts[1:], len(self.at)).take(self.number)
+        self._apart, self._before = candidates.apart, self.at - _JUST_BEFORE
+        self._by_others = (candidates.authors.take(self._before, mode="clip") != candidates.authors) & (
+            self._before >= self.start
+        )
         self.parents = candidates.links.parents()
         self._parent_or_self = np.where(self.parents[0] >= 0, self.parents[0], self.at)
         self.has_question = np.asarray(candidates.traits & (ASKS | HAS_QUESTION) > 0, np.float32)
 
     def neighbours(self, values: Floats) -> Floats:
-        """Returns three rows: the values one before, one after and two after each message."""
-        return np.asarray(values.take(self._offsets, mode="clip") * self._inside, np.float32)
+        """Returns two rows: the values one before and one after each message."""
+        found, follows = np.zeros((2, len(values)), np.float32), ~self._apart[1:]
+        found[0, 1:], found[1, :-1] = values[:-1] * follows, values[1:] * follows
+        return found
 
-    def window(self, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        return np.maximum(self.at - width, self.start), np.minimum(self.at + width + 1, self.end)
+    def others_before(self, rows: Rows) -> Rows:
+        """Returns what others said just before these messages, nearest first, in a column for each."""
+        return np.where(self._by_others.take(rows, axis=1), self._before.take(rows, axis=1), -1)
+
+    def best_of_others(self, values: Floats) -> Floats:
+        """Gives each message the highest value of what others said just before it."""
+        return np.asarray((values.take(self._before, mode="clip") * self._by_others).max(axis=0))
+
+    def sums(self, values: NDArray[np.generic], width: int | Rows) -> Floats:
+        """Sums the values within `width` messages of each. A column of widths gives a table for each."""
+        totals = np.zeros((len(values) + 1, *values.shape[1:]), np.float32)
+        np.cumsum(values.astype(np.float32, copy=False), axis=0, out=totals[1:])
+        start, end = np.maximum(self.at - width, self.start), np.minimum(self.at + (width + 1), self.end)
+        return np.asarray(totals.take(end, axis=0) - totals.take(start, axis=0))
 
     def or_parents(self, values: Floats) -> Floats:
         """An answer shares the surroundings of its question, however much later it comes."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from bot.memory.search.vectors import Floats
 
-_PIECE = 48  # BLAS multiplies a small matrix on the calling thread, and a large one on threads that then spin
+_PRODUCTS = 250_000  # BLAS does so many multiplications on the calling thread, and more on threads that then spin.
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +24,8 @@ class Network:
 
     def scores(self, table: Floats) -> Floats:
         weights, scores = np.vstack([self.hidden.T, self.linear]), np.empty((len(self.bias) + 1, table.shape[1]), "f")
-        for start in range(0, table.shape[1], _PIECE):
-            np.matmul(weights, table[:, start : start + _PIECE], out=scores[:, start : start + _PIECE])
+        for start in range(0, table.shape[1], piece := _PRODUCTS // weights.size):
+            np.matmul(weights, table[:, start : start + piece], out=scores[:, start : start + piece])
         layer = np.maximum(scores[:-1], -self.bias[:, None], out=scores[:-1])  # The bias is added last, to the sum.
         return np.asarray(scores[-1] + np.einsum("h,hn->n", self.output, layer) + np.vecdot(self.output, self.bias))
 

@@ -37,28 +37,25 @@ RELATED, _SAME_THING = 0.15, 0.45
 def by_worth(candidates: Candidates, query: Query, now: float, tokens: int) -> tuple[Rows, Scores]:
     """Orders messages by their chance of holding the answer, for each token that they cost. It returns those too."""
     candidates, around = topic.with_dates(candidates, query), Neighbourhoods(candidates)
-    priors = _priors(candidates, query, _same_questions(candidates, query))
-    candidates, fitted = ranked(candidates, query, now, around)
-    odds = topic.log_odds(candidates, candidates.similarity) + priors
-    chances = topic.shares(_TRUST * fitted) + topic.chances(candidates, query.order, odds)
+    candidates = _without_old_repeats(candidates, repeats := _same_questions(candidates, query))
+    priors, match = _priors(candidates, query, repeats), own_match(candidates)
+    chances = topic.shares(_TRUST * _log_chances(candidates, now, priors, match, around))
+    chances += topic.chances(candidates, query.order, topic.log_odds(candidates) + priors)
     chances /= chances.sum() * (1 + later_notices(candidates, query)) ** 2
     sizes = np.minimum(candidates.tokens, longest_quote(tokens))
     worth = chances / (sizes + 1)
-    start, end = around.window(12)
     clues = np.asarray(_clues(candidates, query) | (candidates.similarity > RELATED), np.float32)
-    counts = np.append(0, np.cumsum(clues))
-    near_a_clue = (counts[end] > counts[start]) | picked(clues, around.parents).any(axis=0)
+    near_a_clue = around.sums(clues, 12) + picked(clues, around.parents).max(axis=0) > 0
     rows = best_first(worth, near_a_clue, most=max(_WEIGHED, tokens // 8))
     rows = rows[: max(int(np.count_nonzero(worth[rows] > _HOPELESS / max(tokens, 1))), _LEAST_RESULTS)]
-    asked = selection.questions(candidates, around, own_match(candidates), rows)
+    asked = selection.questions(candidates, around, match, rows)
     return selection.in_order(candidates, rows, chances, sizes, asked), chances
 
 
 def ranked(candidates: Candidates, query: Query, now: float, around: Neighbourhoods) -> tuple[Candidates, Scores]:
     """Returns the candidates without old repeats, and the log of each one's chance of holding the answer."""
-    repeats = _same_questions(candidates, query)
-    candidates = _without_old_repeats(candidates, repeats)
-    return candidates, _log_chances(candidates, query, now, repeats, around)
+    candidates = _without_old_repeats(candidates, repeats := _same_questions(candidates, query))
+    return candidates, _log_chances(candidates, now, _priors(candidates, query, repeats), own_match(candidates), around)
 
 
 def own_match(candidates: Candidates) -> Scores:
@@ -77,8 +74,8 @@ def by_meaning(candidates: Candidates, query: Query) -> Rows:
 
 def answered_matches(candidates: Candidates, query: Query, now: float, count: int) -> list[tuple[int, int]]:
     """Returns the best messages that themselves hold the words or mean the same, each with its best answer or -1."""
-    around = Neighbourhoods(candidates)
-    chances = _log_chances(candidates, query, now, _same_questions(candidates, query), around)
+    around, priors = Neighbourhoods(candidates), _priors(candidates, query, _same_questions(candidates, query))
+    chances = _log_chances(candidates, now, priors, own_match(candidates), around)
     topics = [row for row, term in enumerate(candidates.terms) if not term.is_name]
     on_topic = candidates.holds[topics].any(axis=0) | (not topics)  # A name alone is no match, if more was asked.
     coverage = _coverage(candidates, candidates.holds | candidates.wrote) * on_topic * candidates.wanted
@@ -87,13 +84,13 @@ def answered_matches(candidates: Candidates, query: Query, now: float, count: in
     return [(row, selection.best_answer(candidates, around, chances, row)) for row in rows[:count].tolist()]
 
 
-def _log_chances(candidates: Candidates, query: Query, now: float, repeats: Flags, around: Neighbourhoods) -> Scores:
+def _log_chances(candidates: Candidates, now: float, priors: Scores, match: Scores, around: Neighbourhoods) -> Scores:
     (names, table), keywords = named_features(candidates, around), network(with_meaning=False)
     if names != network(with_meaning=bool(candidates.meaning)).names:
         raise RuntimeError("weights.json was fitted to other features; run benchmarks.fit_recall with --write")
     recency = _RECENT / (1 + np.abs(now - candidates.times) / _RECENT_SECONDS)
-    linked = candidates.links.certain * picked(relative(own_match(candidates)), candidates.links.parent)
-    priors = _priors(candidates, query, repeats) + recency + _LINKED * linked
+    linked = candidates.links.certain * picked(relative(match), candidates.links.parent)
+    priors = priors + recency + _LINKED * linked
     if not candidates.meaning:
         return _log_softmax(keywords.scores(table) + priors)
     chances = _log_softmax(network(with_meaning=True).scores(table) + priors)
@@ -133,8 +130,8 @@ def _log_softmax(scores: Scores) -> Scores:
 
 
 def _coverage(candidates: Candidates, holds: Flags) -> Scores:
-    rarity = np.array([term.rarity for term in candidates.terms])
-    return np.asarray(np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), holds))
+    rarity = np.array([term.rarity for term in candidates.terms], np.float32)
+    return np.asarray(np.einsum("t,tn->n", rarity / max(rarity.sum(), 1e-6), holds.astype(np.float32)))
 
 
 def _clues(candidates: Candidates, query: Query) -> Flags:
@@ -148,7 +145,7 @@ def _clues(candidates: Candidates, query: Query) -> Flags:
 def _same_questions(candidates: Candidates, query: Query) -> Flags:
     """Marks the questions that have this one's words and hardly any other."""
     own = candidates.holds[[row for row, term in enumerate(candidates.terms) if term.text not in query.carried]]
-    held = own.sum(axis=0)
+    held = own.sum(axis=0, dtype=np.uint8)
     same_words = (held >= max(0.6 * len(own), 1)) & (candidates.traits >> SIZE_SHIFT <= held + 1)
     return np.asarray(same_words & (candidates.traits & (ASKS | BY_BOT) == ASKS))
 

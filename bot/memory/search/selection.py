@@ -12,7 +12,7 @@ HEADING_TOKENS, GROUP_SECONDS = 19, 1800  # A message that is close to no other 
 
 def questions(candidates: Candidates, around: Neighbourhoods, match: Scores, rows: Rows) -> Rows:
     """Finds for each of these messages the question that it cannot be read without, or -1."""
-    parents, before = around.parents.take(rows, axis=1), around.others_before.take(rows, axis=1)
+    parents, before = around.parents.take(rows, axis=1), around.others_before(rows)
     asked = np.where((picked(around.has_question, before) > 0) & (parents[0] < 0), before, -1)
     options = np.concatenate([parents, asked])
     best = options[picked(match + around.has_question * match / 4, options).argmax(axis=0), np.arange(len(rows))]

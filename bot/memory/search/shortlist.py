@@ -22,12 +22,13 @@ _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(float)
 _WIDE, _NARROW = np.arange(-12, 13), np.arange(-2, 3)
 # Each kind of match fills a share of the rows. So many of its best bring wide surroundings, narrow ones, and answers.
-_KEYWORD, _MEANING, _TIME = (0.2, 10, 120, 25), (0.1, 8, 50, 20), (0.025, 0, 5, 5)
-_PERIOD, _AUTHOR = (0.25, 25, 300, 50), (0.04, 25, 50, 50)
+_KEYWORD, _KEYWORD_ALONE, _MEANING = (0.06, 15, 100, 40), (0.07, 25, 210, 50), (0.04, 8, 50, 20)
+_TIME, _PERIOD, _AUTHOR = (0.01, 0, 5, 5), (0.1, 25, 300, 50), (0.017, 25, 50, 50)
 _APART = 1 << 32  # The offsets of several scopes are set this far apart, so that one array holds them.
 _REPEATS = 5  # This many of the latest repeats of the question count like any other match.
 _REPLY_STEPS = 3
 _COMPARED_EXACTLY = 4000
+_BY_NAMED = 1000  # So many of a named member's newest messages are weighed like those that hold a keyword.
 _FILTERED = 50_000  # At most so many messages that meet a filter are looked at.
 _BEFORE, _AFTER = 40, 150  # Names are sought this many messages before and after a seed.
 _EACH = 12  # A seed is a good match. It brings at most this many messages of one kind.
@@ -38,13 +39,14 @@ def likely_offsets(
 ) -> list[Offsets]:
     """Returns ascending offsets for each scope, about `rows` in all."""
     by_keyword = [_by_keyword(scope, query, terms) for scope in scopes]
+    unworded = _PERIOD if query.periods else _AUTHOR
     lists = [
-        (by_keyword, *_KEYWORD),
+        (by_keyword, *(_KEYWORD_ALONE if meaning is None else _KEYWORD)),
         ([_by_meaning(scope, meaning, int(1.5 * _MEANING[0] * rows)) for scope in scopes], *_MEANING),
         ([_by_time(scope, query, terms, each) for scope, each in zip(scopes, by_keyword, strict=True)], *_TIME),
         (
             [_by_date_and_author(scope, query, terms, rows) for scope in scopes],
-            *(_PERIOD if query.periods else _AUTHOR),
+            *unworded,
         ),
     ]
     chosen, followed = [_NOTHING[0]], [_NOTHING[0]]
@@ -74,7 +76,13 @@ def best_first(scores: Scores, wanted: Flags | None = None, most: int = sys.maxs
 
 
 def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
-    offsets = np.flatnonzero(scope.marks > 0)
+    index, by_author, found = scope.index, 2.0 * scope.myself, scope.marks > 0
+    for term in terms:
+        if term.members:
+            by_author += term.rarity * index.authors.among(term.members)
+    if names := [member for term in terms if term.is_name for member in term.members]:
+        found[_newest_by(scope, index.authors.among(names), _BY_NAMED)] = True  # They may answer in other words.
+    offsets = found.nonzero()[0]
     offsets, marks = offsets[wanted := scope.wants(offsets)], scope.marks
     if not len(offsets):
         return _NOTHING
@@ -85,10 +93,6 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
     near = np.bitwise_or.reduce(marks.take(offsets + np.arange(-2, 3)[:, None], mode="clip"))
     sizes, rarities = details[:, TRAITS] >> SIZE_SHIFT, {scope.bits[term.text]: term.rarity for term in terms}
     scores = _summed(own, rarities) / (0.85 + 0.015 * sizes) + _summed(near, rarities)
-    by_author = 2.0 * scope.myself
-    for term in terms:
-        if term.members:
-            by_author += term.rarity * scope.index.authors.among(term.members)
     scores += by_author.take(details[:, AUTHOR])
     if query.periods:
         scores += 8 * in_periods(scope.index.times_at(offsets), query)
@@ -153,14 +157,18 @@ def _by_date_and_author(scope: Scope, query: Query, terms: Sequence[Term], count
     elif scope.passing is not None and all(term.is_name for term in terms):
         offsets = np.flatnonzero(scope.passing)[-_FILTERED:]
     elif named.any() and all(term.is_name for term in terms):
-        offsets = index.offsets[named.take(index.columns.details[:, AUTHOR])].astype(np.intp)
-        offsets = offsets[scope.reached[offsets]][-count:]
+        offsets = _newest_by(scope, named, count)
     else:
         return _NOTHING
     offsets = offsets[scope.wants(offsets)]
     details = index.details_at(offsets)
     fullness = np.minimum(details[:, TRAITS] >> SIZE_SHIFT, 20) * (details[:, TRAITS] & (ASKS | BY_BOT) == 0)
     return offsets, fullness + 20.0 * named[details[:, AUTHOR]]
+
+
+def _newest_by(scope: Scope, authors: Flags, count: int) -> Offsets:
+    offsets = scope.index.offsets[authors.take(scope.index.columns.details[:, AUTHOR])].astype(np.intp)
+    return offsets[scope.reached.take(offsets)][-count:]
 
 
 def in_periods(times: NDArray[np.float64], query: Query) -> NDArray[np.bool_]:

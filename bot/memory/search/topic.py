@@ -30,19 +30,21 @@ _COMPARED, _AS_GOOD = 200, 1.5  # Among so many of the best, a match is about as
 
 def with_dates(candidates: Candidates, query: Query) -> Candidates:
     """A message from July holds the question's word "July", or one that only mentions the month would match better."""
+    if not query.periods:
+        return candidates
     days = (datetime.fromtimestamp((start + end) / 2, UTC) for start, end in query.periods)
     words = terms(" ".join(_DATE_WORDS.format(day) for day in days))
     is_date = np.array([term.text in words for term in candidates.terms], bool)
     return replace(candidates, holds=candidates.holds | is_date[:, None] & in_periods(candidates.times, query))
 
 
-def log_odds(candidates: Candidates, similarity: Scores) -> Scores:
+def log_odds(candidates: Candidates) -> Scores:
     """Tells how well each message matches by itself. Its channel's name counts among its words."""
     names = np.array([term.is_name for term in candidates.terms], bool)
-    rarity = np.array([term.rarity for term in candidates.terms]) * ~names
+    rarity = np.array([term.rarity for term in candidates.terms], np.float32) * ~names
     length = 0.7 + np.minimum(candidates.traits >> SIZE_SHIFT, 100) / 100
-    words = np.einsum("t,tn->n", rarity, candidates.holds | candidates.titled) / length
-    match = relative(_WORDS * relative(words) + (1 - _WORDS) * relative(np.maximum(similarity, 0)))
+    words = np.einsum("t,tn->n", rarity, (candidates.holds | candidates.titled).astype(np.float32)) / length
+    match = relative(_WORDS * relative(words) + (1 - _WORDS) * relative(np.maximum(candidates.similarity, 0)))
     opens = (candidates.links.parent < 0) & ~candidates.in_thread
     return np.asarray(_MATCH * match + _OPENS * opens + _NAMED * (candidates.wrote[names].any(axis=0) | candidates.own))
 
@@ -53,9 +55,9 @@ def chances(candidates: Candidates, order: Order, odds: Scores) -> Scores:
     found = fullness * (own + _REPLIES * picked(own, root) / np.sqrt(np.bincount(root + 1)[root + 1]))
     # A match is lowered by the newer ones that are about as good, so that old repeats of a fact do not add up.
     rows = best_first(odds, odds > odds.max() - _ON_TOPIC, _COMPARED)
-    times = candidates.times[rows] * (-1 if order == "oldest" else 1)
-    rivals = np.count_nonzero((times > times[:, None]) & (odds[rows] > odds[rows, None] - _AS_GOOD), axis=1)
-    by_time = _BY_TIME[order] * shares(odds[rows] / 3 - 2 * np.log1p(rivals))
+    times, best = candidates.times[rows] * (-1 if order == "oldest" else 1), odds[rows].astype(np.float32)
+    rivals = ((times > times[:, None]) & (best > best[:, None] - _AS_GOOD)).sum(axis=1, dtype=np.int16)
+    by_time = _BY_TIME[order] * shares(best / 3 - 2 * np.log1p(rivals))
     found[rows] /= np.sqrt(1 + rivals)
     found[rows] += by_time * np.where((rivals == 0) | (order in ("newest", "oldest")), 1, fullness[rows])
     return np.asarray(found)
