@@ -54,7 +54,8 @@ class Config:
     rules: Rules
 
     discord_token: str = _variable("DISCORD_TOKEN", TEXT, "", "turns Discord on", secret=True)
-    slack_bot_token: str = _variable("SLACK_BOT_TOKEN", TEXT, "", "with the next, turns Slack on", secret=True)
+    slack_bot_token: str = _variable(
+        "SLACK_BOT_TOKEN", TEXT, "", "turns Slack on, together with `SLACK_APP_TOKEN`", secret=True)
     slack_app_token: str = _variable("SLACK_APP_TOKEN", TEXT, "", "the Socket Mode token", secret=True)
     openai_api_key: str = _variable("OPENAI_API_KEY", TEXT, "", "the model server's key", secret=True)
     openai_base_url: str = _variable(
@@ -65,13 +66,15 @@ class Config:
         "writes summaries, facts and the points of catch-ups; by default, the reply model")
     reasoning_effort: str = _variable(
         "BACKSCROLL_REASONING_EFFORT", one_of("none", "minimal", "low", "medium", "high", "xhigh", "max", "default"),
-        "", "how much a model thinks; unset, OpenAI's current ones do not; `default` leaves it to the server")
+        "", "how much a model thinks; if unset, OpenAI's are asked not to, and `default` leaves it to the server")
     model_headers: tuple[tuple[str, str], ...] = _variable(
         "BACKSCROLL_MODEL_HEADERS", HEADERS, (), "added to each request to the model's server", secret=True)
     context_window: int | None = _variable(
-        "BACKSCROLL_CONTEXT_WINDOW", whole(256, 100_000_000), None, "a prompt never exceeds it; by default, by model")
+        "BACKSCROLL_CONTEXT_WINDOW", whole(256, 100_000_000), None,
+        "the most tokens that a prompt may have; the default depends on the model")
     images: bool | None = _variable(
-        "BACKSCROLL_IMAGES", parsers.SWITCH, None, "whether the reply model takes images; by default, by model")
+        "BACKSCROLL_IMAGES", parsers.SWITCH, None,
+        "whether the reply model takes images; the default depends on the model")
     model_timeout: int = _variable(
         "BACKSCROLL_MODEL_TIMEOUT", parsers.DURATION, 120, "how long the model's server may stay silent")
     concurrency: int = _variable(
@@ -86,7 +89,7 @@ class Config:
         "`multilingual`, for chat that is not all English, or another model's name or folder; a change re-indexes")
     recall_memory: int = _variable(
         "BACKSCROLL_RECALL_MEMORY", whole(1, 1_000_000), 128,
-        "megabytes for recall's indexes, besides the largest; 250,000 messages take about 128")
+        "megabytes for recall's indexes, not counting the largest index; 250,000 messages take about 128")
     cache: Path = _variable(
         "BACKSCROLL_CACHE", Parser("a folder", lambda text: Path(text).expanduser()), user_cache_path("backscroll"),
         "holds converted models; by default, in the user's cache folder")
@@ -99,19 +102,22 @@ class Config:
         "BACKSCROLL_NEW_DATABASE_KEY", TEXT, "", "the key that `rekey` and `copy` write with", secret=True)
     http: tuple[str, int] | None = _variable("BACKSCROLL_HTTP", ADDRESS, None, "serves `/healthz` and `/metrics`")
     log_level: str = _variable(
-        "BACKSCROLL_LOG_LEVEL", one_of("debug", "info", "warning", "error"), "info", "no level logs message text")
+        "BACKSCROLL_LOG_LEVEL", one_of("debug", "info", "warning", "error"), "info",
+        "how much is logged; message text never is")
     log_format: str = _variable("BACKSCROLL_LOG_FORMAT", one_of("text", "json"), "text", "key=value or JSON lines")
-    discord_api_url: str = _variable("BACKSCROLL_DISCORD_API_URL", HTTP, "", "for proxies; ends in `/api/v10`")
-    discord_gateway_url: str = _variable("BACKSCROLL_DISCORD_GATEWAY_URL", WEBSOCKET, "", "for proxies")
+    discord_api_url: str = _variable(
+        "BACKSCROLL_DISCORD_API_URL", HTTP, "", "a proxy for Discord's API, ending in `/api/v10`")
+    discord_gateway_url: str = _variable("BACKSCROLL_DISCORD_GATEWAY_URL", WEBSOCKET, "", "a proxy for Discord's gateway")
     discord_shards: tuple[tuple[int, ...], int] | None = _variable(
         "BACKSCROLL_DISCORD_SHARDS", SHARDS, None, "the shards of this process; by default, all")
-    slack_api_url: str = _variable("BACKSCROLL_SLACK_API_URL", HTTP, "", "for GovSlack and proxies; ends in `/api/`")
+    slack_api_url: str = _variable(
+        "BACKSCROLL_SLACK_API_URL", HTTP, "", "the address of GovSlack's API or of a proxy, ending in `/api/`")
     allowed_servers: tuple[str, ...] = _variable(
         "BACKSCROLL_ALLOWED_SERVERS", LIST, (),
-        "guild and team ids; if set, the bot answers in no other, but Discord DMs go by `BACKSCROLL_DMS` alone")
+        "the ids of the only Discord servers and Slack teams that the bot answers in; it does not limit Discord DMs")
     own_servers: tuple[str, ...] = _variable(
         "BACKSCROLL_OWN_SERVERS", OWN_SERVERS, (),
-        "Discord servers that are not strangers', besides those that the bot knows as yours; after `only`, no others")
+        "more Discord servers that are free of the strangers' budget; begin with `only` to make these the only ones")
     strangers_budget: Budget | None = _variable(
         "BACKSCROLL_STRANGERS_DAILY_TOKENS", BUDGET, Budget(2_000_000),
         "what strangers' Discord servers and DMs may spend in a day, all together; by default, 2M")
