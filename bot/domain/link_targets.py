@@ -25,7 +25,8 @@ class LinkTargets:
             return conversation.best
         if conversation.is_document:
             return self._piece(conversation, sentence)
-        usual = self._last.get(conversation.best.id, conversation.best)
+        best = conversation.best
+        usual = self._last.get(best.id, best)
         # The words of the question would lead to whoever asked it before, and names to whoever was addressed.
         names = (self._terms(speaker) for speaker in {one.speaker for one in conversation.messages})
         said = self._terms(sentence).difference(self._asked, *names)
@@ -33,7 +34,7 @@ class LinkTargets:
         shared = {one: len(said & self._terms(one.text)) for one in (usual, *_linkable(conversation))}
         clear = (one for one in shared if one == usual or shared[one] >= max(min(2, len(said) / 2), 1))
         target = max(clear, key=lambda one: shared[one] / 2 if shared[one] and asks(one) else shared[one])
-        self._last[conversation.best.id] = target
+        self._last[best.id] = target
         return target
 
     def _piece(self, page: Conversation, sentence: str) -> Message:

@@ -29,10 +29,6 @@ def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[
     ]
 
 
-async def pools_of(core: Core, server: str) -> dict[str, str]:
-    return {place.pool: place.channel for place in await core.store.sessions.within(server)}
-
-
 async def _expire(core: Core, server: str, pools: Mapping[str, str]) -> bool:
     """One caller on a server erases at a time, so the others find the work done and do not plan it again."""
     if server not in core.heavy.expiring and not await _expired(core, server, pools):
@@ -72,7 +68,7 @@ async def expire_in(core: Core, state: SessionState) -> bool:
 
 
 async def expire_server(core: Core, server: str) -> None:
-    await _expire(core, server, await pools_of(core, server))
+    await _expire(core, server, await core.store.history.pools(server))
 
 
 async def expire_everywhere(core: Core) -> None:

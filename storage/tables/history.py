@@ -233,6 +233,12 @@ class StoredHistory(Tables):
         return {place.session: place for place in found}
 
     @reads
+    async def pools(self, tx: Tx, server: str) -> dict[str, str]:
+        """Returns the channel of each pool of the chat."""
+        sql = f"SELECT DISTINCT pool, channel FROM sessions WHERE server = $1 AND {ON_A_PLATFORM}"
+        return dict(await tx.rows(sql, server))
+
+    @reads
     async def matching(self, tx: Tx, server: str, pools: Sequence[str], external_id: str, text: str) -> list[Message]:
         """Finds the messages with this id anywhere on the server, or else those with this text in these pools."""
         by_id = await tx.rows(

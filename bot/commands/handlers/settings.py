@@ -126,7 +126,7 @@ async def _would_expire(use: Invocation, channel: str, value: str | None) -> int
         scope: old for scope, old in (await core.store.settings.values(server, "retention")).items() if scope != channel
     }
     chosen |= {} if value is None else {channel: value}
-    selections = retention.expiring(core, server, await retention.pools_of(core, server), chosen)
+    selections = retention.expiring(core, server, await core.store.history.pools(server), chosen)
     return sum([await core.store.eraser.count(selection) for selection in selections])
 
 

@@ -25,6 +25,7 @@ from storage.tables.rows import LEFT_OUT
 
 RECALLED = "[Earlier messages]"
 _FENCES, _BETWEEN_PIECES = 3, 2  # tokens
+_CHECKED = 200  # Stored counts are believed once they have held for so many tokens.
 _POSITION = attrgetter("position")
 # All digits cost the same, so these stand for any day and time. A cached `count` then meets few different headings.
 _DAY, _MINUTE = "0000-00-00\n", "0000-00-00 00:00"
@@ -43,27 +44,37 @@ def laid_out(messages: Sequence[Message], labels: Labels, timezone: str, count: 
     """Groups messages into conversations, of which the citable ones are numbered from `first`."""
     found = conversations(messages, labels, timezone)
     numbered = list(enumerate(found, first - sum(not one.citable for one in found)))
-    tokens = sum(_cost(one, number, timezone, count) for number, one in numbered)
+    # No token reaches into the next line, so lines add up.
+    tokens = sum(_frame_cost(one, number, timezone, count) for number, one in numbered)
+    tokens += _lines_cost([one for one in messages if KNOWLEDGE not in one.session], count)
     return Recalled(messages, numbered, tokens and tokens + count(RECALLED + "\n"))
 
 
-def _cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
-    """No token reaches into the next line, so lines add up, and most of them were counted when they were stored."""
+def _frame_cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
+    """Counts the heading and the date lines of a conversation of the chat, and all of any other."""
     if KNOWLEDGE in conversation.match.session:
         return count(conversation.text(number, timezone) + "\n")
     messages, tokens = conversation.messages, _heading_cost(conversation, number, timezone, count)
     if not same_day(messages[0].position, messages[-1].position, timezone):
         tokens += (len({day(one.position, timezone) for one in messages}) - 1) * count(_DAY)
-    return tokens + sum(_line_cost(one, count) for one in messages)
+    return tokens
 
 
-def _line_cost(message: Message, count: Count) -> int:
-    """A stored count knows of no mark or mask that came later, and another model counts other scripts differently."""
-    speaker, text = message.speaker, message.text
-    is_latin = text.isascii() or len(text.encode(errors="replace")) - len(text) <= len(text) // 16
-    if is_latin and not (speaker.startswith("[") or LEFT_OUT in text or MASK in text):
-        return message.tokens
-    return count(line(speaker, text) + "\n")
+def _lines_cost(messages: Sequence[Message], count: Count) -> int:
+    """The model may have been changed for one that counts differently, so those stored first are counted again.
+
+    If their stored counts hold, so do the others', unless a mark or a mask was put in afterwards.
+    """
+    tokens, agreed, differs = 0, 0, False
+    for one in sorted(messages, key=attrgetter("id")):
+        is_altered = one.speaker.startswith("[") or LEFT_OUT in one.text or MASK in one.text
+        if is_altered or differs or agreed < _CHECKED:
+            tokens += (size := count(line(one.speaker, one.text) + "\n"))
+            if not is_altered:
+                agreed, differs = agreed + size, differs or size != one.tokens
+        else:
+            tokens += one.tokens
+    return tokens
 
 
 def _heading_cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
@@ -121,5 +132,6 @@ def fill(
             headings.update(changed)
             left -= size
     while (recalled := laid_out(chosen, labels, timezone, count, first)).tokens > tokens and chosen:
-        chosen.pop()
+        # This is mostly one message. Where stored counts are far too low, each round takes off half of the excess.
+        del chosen[-max(len(chosen) * (recalled.tokens - tokens) // (2 * recalled.tokens), 1) :]
     return recalled
