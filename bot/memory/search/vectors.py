@@ -15,7 +15,7 @@ Rows = NDArray[np.intp]  # Row numbers, with -1 for none.
 
 _BLOCK = 16_384  # Merging makes blocks of at most so many rows.
 _GROWTH, _LEAST_BLOCK = 8, 64  # A block has so many times the rows of the next, and at least so many.
-_RESCORED = 8  # So many rows are compared exactly for each that is wanted.
+_RESCORED = 4  # So many rows are compared exactly for each that is wanted.
 _LEAST_RESCORED = 96  # Each block has at least so many compared, since the best may all be in one.
 _SAMPLE = 256
 _PIECE = 256  # So many rows stay in the processor's cache, and are too few for BLAS to start threads that then spin.
