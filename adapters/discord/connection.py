@@ -31,6 +31,7 @@ Handlers = Mapping[str, Callable[..., Work | None]]
 SILENCE_SECONDS = 60.0  # A socket that is silent for so long is replaced. Discord's heartbeat comes every 41 s.
 IDENTIFY_SECONDS = 5.0  # Discord demands this much time between two new sessions.
 _CLOSING_SECONDS, _CLEARING_SECONDS = 7, 60
+_ECHOED = ("MESSAGE_CREATE", "MESSAGE_UPDATE")
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0  # This keeps retries under Discord's limit of 1,000 sessions a day.
 
 
@@ -108,7 +109,9 @@ class Gateway(discord.AutoShardedClient):
 
     def _parse(self, event: str, parser: Callable[[Any], None], data: Any) -> None:
         try:
-            parser(data)
+            # The bot has no use for the echo of its own posts, and a growing reply sends many.
+            if event not in _ECHOED or int(data["author"]["id"]) != self._connection.self_id:
+                parser(data)
         except Exception as error:  # discord.py would end every shard's session over one odd payload.
             log.warning("Discord sent a %s event that could not be read: %s", event, type(error).__name__)
         self._route(event, data)

@@ -39,11 +39,8 @@ class Listener:
             "CHANNEL_DELETE": self._place_deleted,
         }
 
-    def _is_reported(self, message: discord.Message) -> bool:
-        return is_written(message) and not self._parser.is_own(message)
-
     async def _message(self, message: discord.Message) -> None:
-        if not self._is_reported(message):
+        if not is_written(message):
             return
         self._members.seen(_guild_id(message), message.author)
         async with self._locks.hold(str(message.channel.id)):
@@ -79,7 +76,7 @@ class Listener:
 
     async def _edited(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
-        if not self._is_reported(message) or (self._parser.is_withheld(message) and not message.edited_at):
+        if not is_written(message) or (self._parser.is_withheld(message) and not message.edited_at):
             return
         if not (message.edited_at or message.author.bot) and (message.embeds or message.pinned):
             return  # Only a preview or a pin is new, though a rename may make the text read differently.

@@ -167,3 +167,10 @@ async def test_stopping_lets_an_event_be_stored_and_closes_the_connection(live):
     await entered.wait()
     await live.stop()
     assert live.task.cancelled() and len(live.seen["receive"]) == 1 and not live.platform.connected
+
+
+async def test_a_request_to_one_more_channel_does_not_look_at_the_rate_limits_of_all_others(live, monkeypatch):
+    looked = []
+    monkeypatch.setattr(connection._PromptRatelimit, "is_inactive", lambda limit: looked.append(limit))
+    limits = [live.platform._api.client.http.get_ratelimit(f"channel {number}") for number in range(1000)]
+    assert len(set(limits)) == 1000 and len(looked) <= 1000
