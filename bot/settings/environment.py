@@ -107,7 +107,8 @@ class Config:
     log_format: str = _variable("BACKSCROLL_LOG_FORMAT", one_of("text", "json"), "text", "key=value or JSON lines")
     discord_api_url: str = _variable(
         "BACKSCROLL_DISCORD_API_URL", HTTP, "", "a proxy for Discord's API, ending in `/api/v10`")
-    discord_gateway_url: str = _variable("BACKSCROLL_DISCORD_GATEWAY_URL", WEBSOCKET, "", "a proxy for Discord's gateway")
+    discord_gateway_url: str = _variable(
+        "BACKSCROLL_DISCORD_GATEWAY_URL", WEBSOCKET, "", "a proxy for Discord's gateway")
     discord_shards: tuple[tuple[int, ...], int] | None = _variable(
         "BACKSCROLL_DISCORD_SHARDS", SHARDS, None, "the shards of this process; by default, all")
     slack_api_url: str = _variable(
