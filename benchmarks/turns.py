@@ -145,10 +145,10 @@ class Runner:
                 database.execute("UPDATE log SET origin = 'fetched', external_id = ? WHERE id = ?", (post.id, number))
             database.execute("UPDATE servers SET heard = ?", (now - 60,))
 
-    async def ask(self, turn: int) -> None:
+    async def ask(self, turn: int, pace: float = 0) -> None:
         """Waits for the model's own words, so that no notice of a failure passes for a reply."""
         chat, calls = self.chat, len(self.chat.model.replies)
-        chat.model.scripts.append(Script(self.texts.reply(turn)))
+        chat.model.scripts.append(Script(self.texts.reply(turn), pace=pace))
         chat.say(self.channels[turn % len(self.channels)], self.texts.questions[turn], by=self.askers[turn % ASKERS])
         try:
             async with asyncio.timeout(60):
@@ -173,7 +173,7 @@ async def clock(runners: list[Runner], options: argparse.Namespace) -> list[tupl
     began = await read()
     for turn in range(options.turns):
         for runner in runners:
-            await runner.ask(turn)
+            await runner.ask(turn, options.pace)
         await asyncio.sleep(options.pause)
     ended = await read()
     await asyncio.gather(*(runner.chat.bot.kill() for runner in runners))
@@ -229,6 +229,7 @@ def main() -> None:
     parser.add_argument("--embeddings", choices=["local", "off"], default="local")
     parser.add_argument("--strategy", default="hybrid")
     parser.add_argument("--pause", type=float, default=0, help="seconds after each round of turns")
+    parser.add_argument("--pace", type=float, default=0, help="seconds between the 40 or so chunks of a reply")
     parser.add_argument("--after-start", action="store_true", help="count the work that follows a start")
     parser.add_argument("--keep", type=Path, help="a folder for the filled databases, for later runs on the same text")
     options = parser.parse_args()
