@@ -19,16 +19,12 @@ _REPLY = r"ack\d+z"
 _LIKES = ("tea", "jazz", "chess", "rain", "maps")
 
 
-async def _nothing(talk: Talk, inputs: Inputs) -> None:
-    """Most features need nothing before or after them."""
-
-
 @dataclass(frozen=True)
 class Feature:
     name: str
     job: Job
     use: Step
-    before: Step = _nothing  # This runs before each use, and is not timed.
+    before: Step | None = None  # This runs before each use, and is not timed.
     once: bool = False
     terminal: bool = True
 
@@ -180,6 +176,7 @@ async def measure(talk: Talk, interface: str, inputs: Inputs, results: Results) 
             continue
         with results.attempt(feature.name, feature.job, interface, inputs.size) as runs:
             for _ in range(1 if feature.once else inputs.runs):
-                await feature.before(talk, inputs)
-                await at_rest(talk.pid)
+                if feature.before:
+                    await feature.before(talk, inputs)
+                    await at_rest(talk.pid)
                 runs.append(await timed(talk.pid, feature.use(talk, inputs)))

@@ -113,7 +113,7 @@ def main() -> int:
     if arguments.command == "run":
         signals.exit_at_once()
 
-    gc.disable()  # Imports make many objects and no garbage, and collections would take a fifth of their time.
+    gc.disable()  # Imports make many objects and no garbage, so collections would only slow them.
     import asyncio
     import logging
 
