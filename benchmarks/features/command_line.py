@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import resource
+import secrets
 import time
 from asyncio.subprocess import PIPE
 from typing import Any
@@ -11,7 +12,6 @@ from typing import Any
 from benchmarks.features.history import Inputs
 from benchmarks.features.measure import Cost, Job, Results, WrongAnswerError, at_rest, timed
 from tests.fakes.driver import Bot
-from tests.fakes.operator import raw_key
 
 # Each command has its job, its arguments, what its output must hold, and whether it can be run again.
 COMMANDS = {
@@ -30,7 +30,7 @@ COMMANDS = {
     "`rekey`": (Job.LINEAR, ["rekey"], "now encrypted", False),
 }
 _NEEDED_BY = {"`backup`": "`restore`", "`copy`": "`rekey`"}
-_ON_THE_COPY = {"BACKSCROLL_DATABASE": "copy.db", "BACKSCROLL_NEW_DATABASE_KEY": raw_key(1)}
+_ON_THE_COPY = {"BACKSCROLL_DATABASE": "copy.db", "BACKSCROLL_NEW_DATABASE_KEY": secrets.token_hex()}
 TOOLS = {
     "MCP: first `search`": (Job.LINEAR, "search", {"query": "{0.topic}"}),
     "MCP: `search`": (Job.SEARCH, "search", {"query": "{0.topic}"}),
