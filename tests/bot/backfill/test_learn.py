@@ -153,7 +153,9 @@ async def test_places_that_fail_hold_up_no_missed_request_and_are_given_up_toget
     rig.now += 1
     asked = rig.past("Anybody?", 0, addressed=True).time
     await rig.connect()
-    await rig.read(steps=8)
+    for _ in range(8):  # A step after the answer would move the clock on.
+        if not rig.posted:
+            await rig.read(steps=1)
     assert rig.posted == ["Noted."] and rig.now <= asked + 60
     await rig.read()
     assert 3000 < rig.now - began < 2 * 3600
