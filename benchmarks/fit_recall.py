@@ -119,7 +119,7 @@ def scored(
 def fit(training: Sequence[Case], rows: int) -> Network:
     parts = [fit_one(training, rows, np.random.default_rng(seed)) for seed in range(NETWORKS)]
     hidden, bias = np.hstack([part.hidden for part in parts]), np.hstack([part.bias for part in parts])
-    output = np.hstack([part.output / NETWORKS for part in parts])
+    output = np.hstack([part.output for part in parts]) / np.float32(NETWORKS)
     used = np.abs(output) > 0.01  # The decay leaves many units with no say.
     return Network(np.mean([part.linear for part in parts], axis=0), hidden[:, used], bias[used], output[used])
 

@@ -21,7 +21,8 @@ _UNSPACED = (
 )
 _VOWEL_SIGNS = "\u0900-\u0963\u0966-\u0dff"  # `\w` leaves out these marks of Indic scripts.
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
-_CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
+_SHORT_FORM = re.compile(r"['’](?<=\w.)(?:s|m|d|re|ve|ll)\b")
+_CONTRACTION = re.compile(rf"\b\w+n['’]t\b|{_SHORT_FORM.pattern}")  # It is much slower, as it tries each word.
 _LONGEST = 64
 _SLICE = 20_000
 
@@ -53,8 +54,10 @@ class Splitter:
     """Splits text into words. Messages and facts are indexed with different scripts and `fold`s, so each has one."""
 
     def __init__(self, unspaced: str, marks: str, fold: Callable[[str], str]) -> None:
-        self._word = re.compile(rf"([{unspaced}]+)|((?:[^\W_{unspaced}]|[{marks}])++|{DOT_NET})({ENDING})?")
-        # This finds the same in ASCII text, several times as fast.
+        # ASCII is tried first and in runs, which is several times as fast.
+        self._word = re.compile(
+            rf"([{unspaced}]+)|((?:[A-Za-z0-9]++|[^\W_{unspaced}]|[{marks}])++|{DOT_NET})({ENDING})?"
+        )
         self._ascii_word = re.compile(rf"()([A-Za-z0-9]++|{DOT_NET})({ENDING})?")
         self._fold = fold
 
@@ -66,7 +69,7 @@ class Splitter:
 
 
 def _without_contractions(text: str) -> str:
-    return _CONTRACTION.sub(" ", text) if "'" in text or "’" in text else text
+    return (_CONTRACTION if "n't" in text or "n’t" in text else _SHORT_FORM).sub(" ", text)
 
 
 _SPLITTER = Splitter(_UNSPACED, _VOWEL_SIGNS, lambda text: _without_contractions(_folded(text)))

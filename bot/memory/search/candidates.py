@@ -39,9 +39,8 @@ class Meaning:
         topic = question - centre * (question @ centre / max(centre @ centre, 1e-9))
         directions = unit(np.array([question, topic])).T.copy()
         found, usual = products(directions), (sample @ directions).T
-        embedded, mean = found.any(axis=0), usual.mean(axis=1, keepdims=True)
-        spread = np.sqrt(np.vecdot(usual - mean, usual - mean) / len(sample))
-        closeness, topical = (found - mean) / (3 * np.maximum(spread, 0.02))[:, None] * embedded
+        embedded, mean = np.asarray(found.any(axis=0)), usual.mean(axis=1, keepdims=True)
+        closeness, topical = (found - mean) / (3 * usual.std(axis=1, keepdims=True).clip(0.02)) * embedded
         # The lower quartile is taken, so that a pool which is mostly about the topic still has matches.
         low = max(float(np.sort(usual[0])[len(sample) // 4]), 0) * len(sample) / (len(sample) + 20)
         return cls(question, found[0], embedded, (found[0] - low) / (1 - low), closeness, topical)
@@ -101,19 +100,14 @@ def lay_out(
         return candidates
 
     def products(directions: Floats) -> Floats:
-        found = np.zeros((directions.shape[1], len(ids)), np.float32)
-        for (scope, _), rows in zip(parts, map(slice, firsts, firsts[1:]), strict=True):
-            if scope.compares_with(meaning):
-                found[:, rows] = scope.index.vectors.products(ids[rows], homes[rows], directions)
-        return found
+        held = zip(parts, map(slice, firsts, firsts[1:]), strict=True)
+        return np.hstack([scope.index.vectors.products(ids[at], homes[at], directions) for (scope, _), at in held])
 
     sample = np.concatenate([scope.index.vectors.sample() for scope in embedded[:4]])
     return replace(candidates, meaning=Meaning.of(meaning, sample, products))
 
 
-def _columns(
-    first: int, scope: Scope, offsets: Offsets, terms: Sequence[Term], query: Query
-) -> tuple[NDArray[Any], ...]:
+def _columns(first: int, scope: Scope, offsets: Offsets, terms: Sequence[Term], query: Query) -> Sequence[NDArray[Any]]:
     """These messages become the candidates from row `first` on."""
     index, columns = scope.index, scope.index.columns
     slots = index.slots.take(offsets).astype(np.intp)

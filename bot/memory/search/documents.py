@@ -15,6 +15,7 @@ from bot.domain.piece_text import STEP, PieceText, read_piece
 from bot.domain.text.message_traits import ASKS, BY_BOT, SIZE_SHIFT
 from bot.domain.text.terms import terms
 from bot.memory.search.candidates import Candidates
+from bot.memory.search.channel_index import Flags
 from bot.memory.search.neighbourhoods import relative
 from bot.memory.search.query import Query
 from bot.memory.search.selection import HEADING_TOKENS
@@ -67,14 +68,18 @@ class Found:
     names_member: bool = False
 
 
-def strength(candidates: Candidates, text: str, unrelated: Unrelated | None) -> float:
-    """Meaning is weighed against unrelated texts, since a manual is all on one topic."""
+def matches(candidates: Candidates, holds: Flags, text: str, unrelated: Unrelated | None, alone: float) -> Scores:
+    """Meaning is weighed against unrelated texts, since a manual is all on one topic. Words `alone` weigh so much."""
     rarity = np.array([term.rarity for term in candidates.terms])
-    words = np.einsum("t,tn->n", rarity / (rarity.sum() + _PRIOR_RARITY), candidates.holds | candidates.wrote)
-    scores = _WORDS_ALONE * words
+    scores = alone * (words := np.einsum("t,tn->n", rarity / (rarity.sum() + _PRIOR_RARITY), holds))
     if (meaning := candidates.meaning) and unrelated and unrelated.english.shape[1] == len(meaning.question):
         near = unrelated.similarity(meaning.cosines, meaning.question, text)
         scores = np.where(meaning.embedded, _STRENGTH_WORDS * words + (1 - _STRENGTH_WORDS) * near, scores)
+    return np.asarray(scores)
+
+
+def strength(candidates: Candidates, text: str, unrelated: Unrelated | None) -> float:
+    scores = matches(candidates, candidates.holds | candidates.wrote, text, unrelated, _WORDS_ALONE)
     # Each time that the bot is asked, the chat gains a perfect match that tells nothing.
     repeats = (candidates.traits & ASKS > 0) & (candidates.traits >> SIZE_SHIFT <= candidates.holds.sum(axis=0) + 1)
     return float(scores[(candidates.traits & BY_BOT == 0) & ~repeats].max(initial=0))
@@ -87,8 +92,6 @@ def note_chat(candidates: Candidates, chat: Found, query: Query, unrelated: Unre
 
 def shortlisted(candidates: Candidates, found: Found, tokens: int) -> list[int]:
     """Returns the ids of the pieces that are worth reading, and notes in `found` what their text cannot tell."""
-    if found.strength < _LEAST_STRENGTH:
-        return []
     found.rarity = {term.text: term.rarity for term in candidates.terms}
     near, sizes = np.maximum(candidates.similarity, 0), candidates.traits >> SIZE_SHIFT
     words = np.einsum("t,tn->n", np.array([*found.rarity.values()]), candidates.holds) / (1 + sizes / 300)
@@ -168,7 +171,7 @@ def listed_together(
 
 def share_of_pages(chat: Found, pages: Found, query: Query) -> float:
     """Returns the chance that a page holds the answer, and not the chat."""
-    if not pages.likely:
+    if not pages.likely or pages.strength < _LEAST_STRENGTH:
         return 0
     signs = chat.names_member + bool(query.periods) + (not _TALK.isdisjoint(terms(query.text)))
     share = 1 / (1 + math.exp(_ABOUT_CHAT * signs - _LEAD * (pages.strength - max(chat.strength, _BY_CHANCE))))

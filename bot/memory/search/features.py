@@ -14,6 +14,7 @@ from bot.memory.search.vectors import Floats
 
 Feature = tuple[str, NDArray[np.generic] | np.generic | float]
 _WIDTHS = np.array([1, 2, 5, 12])  # Words are counted within so many messages.
+_BESIDE_NAMED = ("one before: by a named member", "one after: by a named member")
 _TRAITS = ("asks", "has question", "exclaims", "has name", "I", "they")
 _TRAIT_BITS = np.array([[message_traits.NAMES.index(name)] for name in _TRAITS], np.int32)
 
@@ -74,9 +75,7 @@ def _people(candidates: Candidates, around: Neighbourhoods) -> Iterator[Feature]
     yield "by another than the named", (1 - wrote) * wrote.max()
     yield "by the first named", by_each[0] if names else candidates.own
     yield "mentions a named member", mentions.any(axis=0)
-    yield from zip(
-        ("one before: by a named member", "one after: by a named member"), around.neighbours(wrote), strict=True
-    )
+    yield from zip(_BESIDE_NAMED, around.neighbours(wrote), strict=True)
     present = np.logical_or.reduceat(by_each | mentions, around.firsts, axis=1)
     yield "share of the named who appear", present.mean(axis=0).take(around.number) if names else 1.0
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bot.domain.text.message_traits import ASKS, BY_BOT, NAMES
 from bot.domain.text.terms import terms
-from bot.memory.search import scoring
+from bot.memory.search import documents, scoring
 from bot.memory.search.addressee import speaks_to_one_person
 from bot.memory.search.candidates import Candidates
 from bot.memory.search.channel_index import Flags
@@ -19,7 +19,7 @@ from bot.memory.search.vectors import Floats, Rows
 
 THRESHOLD = 0.43  # A likely answer scores at least this. `benchmarks.auto_answer` checks it on held-out channels.
 PAGE_THRESHOLD = 0.32  # A piece of a page that likely answers scores at least this.
-_PAGE_WORDS, _PAGE_WORDS_ALONE = 0.35, 0.72  # Its words weigh so much beside its meaning, and without a vector.
+_PAGE_WORDS_ALONE = 0.72  # Its words weigh so much if it has no vector.
 _CHANCE = 0.06  # This weighs the log of the ranker's chance, which is low for what a prompt would leave out.
 _UNASKED = 0.1  # A statement on the topic is less often the answer than a reply to the same question is.
 _WORDS_BESIDE_MEANING = 0.7
@@ -50,12 +50,7 @@ def best_answers(candidates: Candidates, query: Query, now: float) -> dict[int, 
 
 
 def best_piece(candidates: Candidates, text: str, unrelated: Unrelated | None) -> dict[int, float]:
-    """A manual is all on one topic, so meaning is weighed against unrelated texts and not against its other pieces."""
-    words = _held(candidates)
-    scores = _PAGE_WORDS_ALONE * words
-    if (meaning := candidates.meaning) and unrelated and unrelated.english.shape[1] == len(meaning.question):
-        near = unrelated.similarity(meaning.cosines, meaning.question, text)
-        scores = np.where(meaning.embedded, _PAGE_WORDS * words + (1 - _PAGE_WORDS) * near, scores)
+    scores = documents.matches(candidates, candidates.holds, text, unrelated, _PAGE_WORDS_ALONE)
     return {int(candidates.ids[scores.argmax()]): float(scores.max())}
 
 
@@ -66,13 +61,9 @@ def may_answer(text: str, question: str) -> bool:
     return asks(question) or not set(terms(topic(text))) <= set(terms(topic(question)))
 
 
-def _held(candidates: Candidates) -> Floats:
-    rarity = np.array([term.rarity for term in candidates.terms], np.float32)
-    return np.asarray((candidates.holds * rarity[:, None]).sum(axis=0) / (rarity.sum() + _PRIOR_RARITY), np.float32)
-
-
 def _share_of_words(candidates: Candidates) -> Floats:
-    share = _held(candidates)
+    rarity = np.array([term.rarity for term in candidates.terms], np.float32)
+    share = (candidates.holds * rarity[:, None]).sum(axis=0) / (rarity.sum() + _PRIOR_RARITY)
     if candidates.meaning:
         share = np.where(candidates.meaning.embedded, _WORDS_BESIDE_MEANING * share, share)
     return np.asarray(share, np.float32)

@@ -36,9 +36,8 @@ class Neighbourhoods:
         self.start = self.firsts.take(self.number)
         self.end = np.append(self.firsts[1:], len(self.at)).take(self.number)
         self._apart, self._before = candidates.apart, self.at - _JUST_BEFORE
-        self._by_others = (candidates.authors.take(self._before, mode="clip") != candidates.authors) & (
-            self._before >= self.start
-        )
+        differs = candidates.authors.take(self._before, mode="clip") != candidates.authors
+        self._by_others = differs & (self._before >= self.start)
         self.parents = candidates.links.parents()
         self._parent_or_self = np.where(self.parents[0] >= 0, self.parents[0], self.at)
         self.has_question = np.asarray(candidates.traits & (ASKS | HAS_QUESTION) > 0, np.float32)

@@ -37,6 +37,7 @@ from bot.memory.search.vectors import Floats
 from storage.store import Store
 
 T = TypeVar("T")
+Choose = Callable[[Candidates], list[int]]  # It returns the ids of the messages that are wanted.
 _MOST_ROWS = 40_000
 _ON_THE_LOOP = 30_000  # A search among fewer messages takes a few milliseconds, and is not worth a thread.
 _QUESTIONS = 3  # So many of a post's questions are looked up among the official answers.
@@ -96,9 +97,9 @@ class Recall:
             spent = np.cumsum(np.minimum(candidates.tokens[rows], tokens // 4 + 1))
             return list(candidates.ids[rows[: spent.searchsorted(tokens) + 8]].tolist())
 
-        rows = min(max(ROWS, tokens // 4), _MOST_ROWS)
-        found = await self._find(question, replace(reach, knowledge=()), query, rows, choose, waits=self.replies_wait)
-        found = newest_notices(distinct(found, question), query)
+        rows, in_chat = min(max(ROWS, tokens // 4), _MOST_ROWS), replace(reach, knowledge=())
+        ids = await self._choose(question, in_chat, query, rows, choose, waits=self.replies_wait)
+        found = newest_notices(distinct(await pointers.allowed(self._store, in_chat, ids), question), query)
         pieces = await self._pieces(reach, chat, pages, query, tokens, meaning_only)
         return documents.together(found, chat, pieces, pages, query, tokens) if pieces else found
 
@@ -141,7 +142,7 @@ class Recall:
             return [int(ids[row]) for row, _ in pairs]
 
         besides = replace(reach, knowledge=reach.answers)
-        matches = distinct(await self._find(question, besides, query, ROWS, choose), question)[:limit]
+        matches = distinct(await self._find(question, besides, query, choose), question)[:limit]
         pieces = await self._pieces(reach, chat, pages, query, limit * _RESULT_TOKENS)
         matches = documents.listed_together(matches, chat, pieces, pages, query)[:limit] if pieces else matches
         wanted = [answers[match.id] for match in matches if match.id in answers]
@@ -162,7 +163,7 @@ class Recall:
             scores.update(best_answers(candidates, query, question.time))
             return list(scores)
 
-        found = distinct(await self._find(question, reach, query, ROWS, choose), question)
+        found = distinct(await self._find(question, reach, query, choose), question)
         return next((scores[one.id] for one in found if may_answer(one.text, question.text)), 0)
 
     async def page_score(self, question: Message, reach: Reach, *, timezone: str) -> float:
@@ -174,7 +175,7 @@ class Recall:
             scores.update(best_piece(candidates, question.text, self._unrelated))
             return list(scores)
 
-        found = await self._find(question, replace(reach, pools=(), knowledge=reach.documents), query, ROWS, choose)
+        found = await self._find(question, replace(reach, pools=(), knowledge=reach.documents), query, choose)
         return max((scores[one.id] for one in found), default=0)
 
     async def official(
@@ -205,21 +206,16 @@ class Recall:
             scores.update(best := best_official(candidates, question.text, self._unrelated))
             return list(best)
 
-        found = await self._find(question, reach, query, ROWS, choose)
+        found = await self._find(question, reach, query, choose)
         asked = {one.session: one for one in found if one.external_id == QUESTION}
         return [Official(asked.get(one.session), one, scores[one.id]) for one in found if one.external_id == ANSWER]
 
-    async def _find(
-        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,
-        waits: bool = True,
-    ) -> list[Message]:  # fmt: skip
-        ids = await self._choose(question, reach, query, rows, choose, waits=waits)
-        return await pointers.allowed(self._store, reach, ids)
+    async def _find(self, question: Message, reach: Reach, query: Query, choose: Choose) -> list[Message]:
+        return await pointers.allowed(self._store, reach, await self._choose(question, reach, query, ROWS, choose))
 
     async def _choose(
-        self, question: Message, reach: Reach, query: Query, rows: int, choose: Callable[[Candidates], list[int]], *,
-        waits: bool,
-    ) -> list[int]:  # fmt: skip
+        self, question: Message, reach: Reach, query: Query, rows: int, choose: Choose, *, waits: bool = True
+    ) -> list[int]:
         """The index may be behind, so the ids must still be checked against the database."""
         indexes = await (self._indexes.of(reach) if waits else self._indexes.unless_loading(reach))
         if indexes == []:
@@ -248,20 +244,12 @@ class Recall:
         has_vectors = any(scope.index.vectors.dimensions for scope in scopes)
         meaning = await self._meaning(reach, question.author_id, query, terms) if has_vectors else None
         self._indexes.questions.begin()
-
-        def chosen(candidates: Candidates | None) -> list[int]:
-            return choose(candidates) if candidates else []
-
-        laid_out = partial(lay_out, scopes, query, terms, meaning, rows)
+        if not (candidates := await run(lambda: lay_out(scopes, query, terms, meaning, rows))):
+            return []
         if reach.has_solutions and reach.pools:
-            return await run(partial(chosen, await self._with_solutions(await run(laid_out))))
-        return await run(lambda: chosen(laid_out()))
-
-    async def _with_solutions(self, candidates: Candidates | None) -> Candidates | None:
-        if not candidates:
-            return None
-        solutions = await self._store.reactions.solutions(candidates.ids.tolist())
-        return replace(candidates, solves=np.isin(candidates.ids, list(solutions)))
+            solutions = await self._store.reactions.solutions(candidates.ids.tolist())
+            candidates = replace(candidates, solves=np.isin(candidates.ids, list(solutions)))
+        return await run(partial(choose, candidates))
 
     async def _meaning(self, reach: Reach, asker: str, query: Query, terms: Sequence[Term]) -> Floats | None:
         if self._embedder is None or not query.text.strip():

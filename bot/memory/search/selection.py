@@ -55,8 +55,7 @@ def in_order(candidates: Candidates, rows: Rows, chances: Scores, sizes: Numbers
     headed = highest_for(heading, alone, len(rows)).take(heading)
     worth = np.minimum(headed, both / cost_of_both)
     paid = highest_for(np.append(rows, asked), np.append(worth, worth), len(chances) + 1).take(asked)
-    worth = np.where(brings, np.minimum(np.minimum(headed, paid), gain / cost), worth)
-    leads = (alone == headed) | (brings & (np.minimum(headed, both / cost_of_both) == paid))
-    order = np.lexsort((-alone, -np.where(leads, np.minimum(headed, both / cost_of_both), worth)))
+    follows = brings & (alone < headed) & (worth < paid)  # A better message has brought its question.
+    order = np.lexsort((-alone, -np.where(follows, np.minimum(np.minimum(headed, paid), gain / cost), worth)))
     every = np.array([asked.take(order), rows.take(order)]).T.ravel().tolist()
     return np.array([row for row in dict.fromkeys(every) if row >= 0], np.intp)

@@ -21,9 +21,10 @@ Scored = tuple[Offsets, NDArray[np.float64]]
 _NOTHING: Scored = (np.zeros(0, np.intp), np.zeros(0))
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(float)
 _WIDE, _NARROW = np.arange(-12, 13), np.arange(-2, 3)
-# Each kind of match fills a share of the rows. So many of its best bring wide surroundings, narrow ones, and answers.
-_KEYWORD, _KEYWORD_ALONE, _MEANING = (0.06, 15, 100, 40), (0.07, 25, 210, 50), (0.04, 8, 50, 20)
-_TIME, _PERIOD, _AUTHOR = (0.01, 0, 5, 5), (0.1, 25, 300, 50), (0.017, 25, 50, 50)
+# Each kind of match has four numbers: its share of the rows, how many of its best bring wide surroundings, the share of
+# the rows up to which they bring narrow ones, and how many bring their answers.
+_KEYWORD, _KEYWORD_ALONE, _MEANING = (0.06, 15, 0.033, 40), (0.07, 25, 0.07, 50), (0.04, 8, 0.017, 20)
+_TIME, _PERIOD, _AUTHOR = (0.01, 0, 0.005, 15), (0.1, 25, 0.1, 50), (0.017, 25, 0.017, 50)
 _APART = 1 << 32  # The offsets of several scopes are set this far apart, so that one array holds them.
 _REPEATS = 5  # This many of the latest repeats of the question count like any other match.
 _REPLY_STEPS = 3
@@ -37,25 +38,22 @@ _EACH = 12  # A seed is a good match. It brings at most this many messages of on
 def likely_offsets(
     scopes: Sequence[Scope], query: Query, terms: Sequence[Term], meaning: Floats | None, rows: int
 ) -> list[Offsets]:
-    """Returns ascending offsets for each scope, about `rows` in all."""
+    """Returns ascending offsets for each scope, about a third of `rows` in all."""
     by_keyword = [_by_keyword(scope, query, terms) for scope in scopes]
-    unworded = _PERIOD if query.periods else _AUTHOR
-    lists = [
-        (by_keyword, *(_KEYWORD_ALONE if meaning is None else _KEYWORD)),
-        ([_by_meaning(scope, meaning, int(1.5 * _MEANING[0] * rows)) for scope in scopes], *_MEANING),
-        ([_by_time(scope, query, terms, each) for scope, each in zip(scopes, by_keyword, strict=True)], *_TIME),
-        (
-            [_by_date_and_author(scope, query, terms, rows) for scope in scopes],
-            *unworded,
-        ),
+    by_time = [_by_time(scope, query, terms, each) for scope, each in zip(scopes, by_keyword, strict=True)]
+    kinds = [
+        (by_keyword, _KEYWORD_ALONE if meaning is None else _KEYWORD),
+        ([_by_meaning(scope, meaning, rows // 16) for scope in scopes], _MEANING),
+        (by_time, _TIME),
+        ([_by_date_and_author(scope, query, terms, rows) for scope in scopes], _PERIOD if query.periods else _AUTHOR),
     ]
     chosen, followed = [_NOTHING[0]], [_NOTHING[0]]
-    for scored, share, wide, narrow, answered in lists:
+    for scored, (share, wide, narrow, answered) in kinds:
         if len(scores := np.concatenate([each for _, each in scored])):
             places = np.concatenate([each + number * _APART for number, (each, _) in enumerate(scored)])
-            best = places.take(best_first(scores, most=int(share * rows)))[:, None]
-            chosen += [(best[:wide] + _WIDE).ravel(), (best[wide:narrow] + _NARROW).ravel(), best[narrow:, 0]]
-            followed.append(best[:answered, 0])
+            best = places.take(best_first(scores, most=int(share * rows)))
+            chosen += [best, (best[:wide, None] + _WIDE).ravel(), (best[: int(narrow * rows), None] + _NARROW).ravel()]
+            followed.append(best[:answered])
     found = []
     for number, scope in enumerate(scopes):
         near, seeds = (ascending(parts) - number * _APART for parts in (chosen, followed))
@@ -76,10 +74,7 @@ def best_first(scores: Scores, wanted: Flags | None = None, most: int = sys.maxs
 
 
 def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
-    index, by_author, found = scope.index, 2.0 * scope.myself, scope.marks > 0
-    for term in terms:
-        if term.members:
-            by_author += term.rarity * index.authors.among(term.members)
+    index, found = scope.index, scope.marks > 0
     if names := [member for term in terms if term.is_name for member in term.members]:
         found[_newest_by(scope, index.authors.among(names), _BY_NAMED)] = True  # They may answer in other words.
     offsets = found.nonzero()[0]
@@ -93,7 +88,8 @@ def _by_keyword(scope: Scope, query: Query, terms: Sequence[Term]) -> Scored:
     near = np.bitwise_or.reduce(marks.take(offsets + np.arange(-2, 3)[:, None], mode="clip"))
     sizes, rarities = details[:, TRAITS] >> SIZE_SHIFT, {scope.bits[term.text]: term.rarity for term in terms}
     scores = _summed(own, rarities) / (0.85 + 0.015 * sizes) + _summed(near, rarities)
-    scores += by_author.take(details[:, AUTHOR])
+    named = (term.rarity * index.authors.among(term.members) for term in terms if term.members)
+    scores += sum(named, 2.0 * scope.myself).take(details[:, AUTHOR])
     if query.periods:
         scores += 8 * in_periods(scope.index.times_at(offsets), query)
     if scope.index.is_knowledge:  # There, the same question is the best match of all.
@@ -193,7 +189,7 @@ def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
         pairs.append(np.array([seeds[seed], around[seed, _BEFORE + step * (distance + 1)]])[:, first])
     both = np.concatenate(pairs, axis=1)
     times, sessions = index.times_at(both), index.details_at(both)[..., SESSION]
-    return both[1][(np.abs(times[0] - times[1]) <= ANSWER_SECONDS) & (sessions[0] == sessions[1])]
+    return np.extract((np.abs(times[0] - times[1]) <= ANSWER_SECONDS) & (sessions[0] == sessions[1]), both[1])
 
 
 def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:

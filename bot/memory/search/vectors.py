@@ -18,8 +18,8 @@ _GROWTH, _LEAST_BLOCK = 8, 64  # A block has so many times the rows of the next,
 _RESCORED = 4  # So many rows are compared exactly for each that is wanted.
 _LEAST_RESCORED = 96  # Each block has at least so many compared, since the best may all be in one.
 _SAMPLE = 256
-_PIECE = 256  # So many rows stay in the processor's cache, and are too few for BLAS to start threads that then spin.
 _ALL_ROWS = np.arange(_BLOCK)
+_PIECE = 256  # So many rows stay in the processor's cache, and are too few for BLAS to start threads that then spin.
 
 
 def quantised(vectors: Floats) -> Bytes:
@@ -70,11 +70,6 @@ class _Block:
         kept = {name: getattr(self, name)[at] for name in ("ids", "values", "pools", "scales")}
         return replace(self, signs=self.signs.take(at, axis=1), **kept)
 
-    def rows(self, at: Rows) -> Floats:
-        rows = self.values.take(at, axis=0).astype(np.float32)
-        rows *= self.scales.take(at)[:, None]
-        return rows
-
     def products(self, at: Rows, directions: Floats) -> Floats:
         """Multiplies these rows by a vector, or by each column of a table."""
         pieces = (at[start : start + _PIECE] for start in range(0, len(at), _PIECE))
@@ -83,6 +78,8 @@ class _Block:
 
     def closest(self, query: Floats, count: int, among: Rows) -> Rows:
         """Finds the closest rows by their signs alone."""
+        if len(among) <= count:
+            return among
         differences = np.bitwise_count(self.signs ^ _signs((query - self.centre)[None])).sum(axis=0, dtype=np.uint16)
         if len(among) < len(self.ids):
             differences = differences.take(among)
@@ -110,12 +107,9 @@ class Vectors:
     def adding(self, ids: Ids, values: Bytes, pools: Pools) -> "Vectors":
         """Like carries in a binary counter, merges keep the blocks few and the cost of one more vector small."""
         blocks = list(self.blocks if values.shape[1] == self.dimensions else ())
-        parts = [(ids, values, pools)]
-        while blocks:
-            rows = sum(len(part[0]) for part in parts)
-            if len(blocks[-1].ids) > min(max(_GROWTH * rows, _LEAST_BLOCK), _BLOCK - rows):
-                break
-            last = blocks.pop()
+        parts, rows = [(ids, values, pools)], len(ids)
+        while blocks and len(blocks[-1].ids) <= min(max(_GROWTH * rows, _LEAST_BLOCK), _BLOCK - rows):
+            rows += len((last := blocks.pop()).ids)
             parts.insert(0, (last.ids, last.values, last.pools))
         return Vectors((*blocks, _Block.of(*map(np.concatenate, zip(*parts, strict=True)))))
 
@@ -131,7 +125,7 @@ class Vectors:
         for block in self.blocks:
             wanted = order[block.has_pool.take(homes, mode="clip")]
             held, at = block.find(ids.take(wanted))
-            if len(at):
+            if len(at) and block.values.shape[1] == len(directions):
                 found[:, wanted.take(held)] = block.products(at, directions)
         return found
 
@@ -139,11 +133,7 @@ class Vectors:
         """Returns roughly the `count` nearest messages, with their cosines."""
         parts = [(block, rows) for block in self.blocks if len(rows := self._in_reach(block))]
         share = count * _RESCORED / sum(len(rows) for _, rows in parts)
-        wanted = [max(_LEAST_RESCORED, int(share * len(rows))) for _, rows in parts]
-        close = [
-            (block, block.closest(query, most, rows) if most < len(rows) else rows)
-            for (block, rows), most in zip(parts, wanted, strict=True)
-        ]
+        close = [(block, block.closest(query, max(_LEAST_RESCORED, int(share * len(at))), at)) for block, at in parts]
         ids = np.concatenate([block.ids[at] for block, at in close])
         cosines = np.concatenate([block.products(at, query) for block, at in close])
         best = np.argsort(-cosines)[:count]
@@ -153,7 +143,7 @@ class Vectors:
         """Returns evenly spread rows, to tell a close match from a usual one."""
         parts = [(block, self._in_reach(block)) for block in self.blocks]
         step = sum(len(rows) for _, rows in parts) // _SAMPLE + 1
-        return np.concatenate([block.rows(rows[::step]) for block, rows in parts])
+        return unit(np.concatenate([block.values[rows[::step]] for block, rows in parts], dtype=np.float32))
 
     def _in_reach(self, block: _Block) -> Rows:
         if self.shown is not None and not self.shown[np.flatnonzero(block.has_pool)].all():

@@ -218,6 +218,12 @@ async def test_a_filter_finds_old_matches_on_a_long_history(memory, short_lists,
     assert await search(author_ids=frozenset()) == []
 
 
+async def test_a_named_members_words_are_found_among_many_matches_by_others(memory):
+    await memory.say(said := "It only needs a new drum", by=Author("77", "Ravi"), ago=50 * DAY)
+    await memory.chatter(900)
+    assert said in await memory.ask("What did Ravi say about the printer?")
+
+
 async def test_a_busy_channel_out_of_reach_hides_nothing(memory, short_lists):
     await memory.say("The printer is on floor 3")
     await memory.chatter(900, at=ELSEWHERE)
