@@ -162,7 +162,7 @@ FEATURES = (
     Feature("draft", Job.SEARCH, _draft, _open_help_channel, terminal=False),
     Feature("post a draft", Job.FIXED, _post_draft, _new_draft, terminal=False),
     Feature("facts", Job.FIXED, typed("memory facts", "What I know"), _gather_facts, once=True),
-    Feature("opt-out", Job.FIXED, typed("memory opt-out", "store nothing more"), once=True),
+    Feature("opt-out", Job.SEARCH, typed("memory opt-out", "store nothing more"), once=True),
     Feature("forget-me", Job.LINEAR, typed("memory forget-me", "Erased", confirm=True), once=True),
     Feature("wipe", Job.LINEAR, typed("memory wipe", "Erased", scope="server", confirm=True), once=True),
 )
