@@ -35,10 +35,10 @@ class Meaning:
     @classmethod
     def of(cls, question: Floats, sample: Floats, products: Callable[[Floats], Floats]) -> Self:
         """`sample` stands for all vectors in reach. `products` multiplies the candidates' vectors by each column."""
-        centre = np.full(len(sample), 1 / len(sample), np.float32) @ sample
+        centre = np.einsum("nd->d", sample) / len(sample)
         topic = question - centre * (question @ centre / max(centre @ centre, 1e-9))
-        directions = unit(np.array([question, topic])).T.copy()
-        found, usual = products(directions), (sample @ directions).T
+        directions = unit(np.array([question, topic]))
+        found, usual = products(directions.T.copy()), np.vecdot(sample, directions[:, None])
         embedded, mean = np.asarray(found.any(axis=0)), usual.mean(axis=1, keepdims=True)
         closeness, topical = (found - mean) / (3 * usual.std(axis=1, keepdims=True).clip(0.02)) * embedded
         # The lower quartile is taken, so that a pool which is mostly about the topic still has matches.

@@ -7,9 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from bot.memory.search.vectors import Floats
-
-_PRODUCTS = 250_000  # BLAS does so many multiplications on the calling thread, and more on threads that then spin.
+from bot.memory.search.vectors import PRODUCTS, Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +22,7 @@ class Network:
 
     def scores(self, table: Floats) -> Floats:
         weights, scores = np.vstack([self.hidden.T, self.linear]), np.empty((len(self.bias) + 1, table.shape[1]), "f")
-        for start in range(0, table.shape[1], piece := _PRODUCTS // weights.size):
+        for start in range(0, table.shape[1], piece := PRODUCTS // weights.size):
             np.matmul(weights, table[:, start : start + piece], out=scores[:, start : start + piece])
         layer = np.maximum(scores[:-1], -self.bias[:, None], out=scores[:-1])  # The bias is added last, to the sum.
         return np.asarray(scores[-1] + np.einsum("h,hn->n", self.output, layer) + np.vecdot(self.output, self.bias))

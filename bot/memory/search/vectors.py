@@ -19,7 +19,7 @@ _RESCORED = 4  # So many rows are compared exactly for each that is wanted.
 _LEAST_RESCORED = 96  # Each block has at least so many compared, since the best may all be in one.
 _SAMPLE = 256
 _ALL_ROWS = np.arange(_BLOCK)
-_PIECE = 256  # So many rows stay in the processor's cache, and are too few for BLAS to start threads that then spin.
+PRODUCTS = 250_000  # BLAS does so many multiplications on the calling thread, and more on threads that then spin.
 
 
 def quantised(vectors: Floats) -> Bytes:
@@ -72,7 +72,8 @@ class _Block:
 
     def products(self, at: Rows, directions: Floats) -> Floats:
         """Multiplies these rows by a vector, or by each column of a table."""
-        pieces = (at[start : start + _PIECE] for start in range(0, len(at), _PIECE))
+        step = PRODUCTS // directions.size
+        pieces = (at[start : start + step] for start in range(0, len(at), step))
         found = np.concatenate([self.values.take(piece, axis=0).astype(np.float32) @ directions for piece in pieces])
         return np.asarray(found.T * self.scales.take(at))
 
