@@ -36,4 +36,5 @@ class Encoder:
             mask = (tokens > 0).astype(np.int64)
             given = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
             vectors[batch] = (mask[:, None].astype(np.float32) @ self._session.run(None, given)[0])[:, 0]
-        return vectors / np.sqrt(np.square(vectors).sum(axis=1, keepdims=True))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        return vectors
