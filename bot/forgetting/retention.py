@@ -16,11 +16,13 @@ _MOST_STEPS = 100  # Each step looks at all later replies, so past this many the
 
 def expiring(core: Core, server: str, pools: Mapping[str, str], chosen: Mapping[str, str]) -> list[Selection]:
     """`pools` gives each pool's channel, and `chosen` the stored retentions by channel."""
-    by_retention = defaultdict(list)
-    for pool, channel in pools.items():
-        stored = tuple(("retention", chosen[scope]) for scope in ("", channel) if scope in chosen)
-        if retention := core.config.rules.policy(Place(channel), stored).retention:
-            by_retention[retention].append(pool)
+    by_scope, by_retention = defaultdict(list), defaultdict[float, list[str]](list)
+    for pool, channel in pools.items():  # Most channels have the server's setting, which is then worked out once.
+        by_scope[channel if channel in chosen else ""].append(pool)
+    for own, group in by_scope.items():
+        stored = tuple(("retention", chosen[scope]) for scope in ("", own) if scope in chosen)
+        if retention := core.config.rules.policy(Place(pools[group[0]]), stored).retention:
+            by_retention[retention] += group
     now = core.clock()
     return [
         Selection(server, pools=tuple(group), before=now - seconds, digests=digests)
