@@ -6,7 +6,7 @@ import re
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -158,21 +158,13 @@ class _Write:
 
 
 @contextmanager
-def _transaction(connection: Any, *, synced: bool) -> Iterator[None]:
-    """With the write-ahead log, a commit without a sync is lost whole or not at all, and the next sync covers it."""
+def _without_sync(connection: Any) -> Iterator[None]:
+    """With the write-ahead log, such a commit is lost whole or not at all, and the next sync covers it."""
+    connection.execute("PRAGMA main.synchronous = NORMAL")
     try:
-        if not synced:
-            connection.execute("PRAGMA main.synchronous = NORMAL")
-        connection.execute("BEGIN IMMEDIATE")
         yield
-        connection.execute("COMMIT")
-    except Exception:
-        with suppress(sqlcipher3.Error):
-            connection.rollback()
-        raise
     finally:
-        if not synced:
-            connection.execute("PRAGMA main.synchronous = FULL")
+        connection.execute("PRAGMA main.synchronous = FULL")
 
 
 class Sqlite:
@@ -277,7 +269,8 @@ class Sqlite:
         try:
             if self._journalled:
                 self._follow(tx)
-            with _transaction(tx.connection, synced=any(write.synced for write in batch)):
+            synced = any(write.synced for write in batch)
+            with nullcontext() if synced else _without_sync(tx.connection), journal.transaction(tx.connection):
                 if len(batch) == 1:
                     batch[0].result = tx.finish(batch[0].work)
                 else:
