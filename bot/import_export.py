@@ -1,6 +1,7 @@
 """Imports history into the log, and exports it as JSON Lines."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from storage.tables.log import STORED
 
 ANSWERS_STORED = "official answers stored"
 _PAGE = 1000
+_UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 async def seed(core: Core, entries: Sequence[Entry]) -> Counter[str]:
@@ -100,7 +102,4 @@ def _time(time: float) -> str:
 
 def json_line(value: object) -> str:
     """Keeps any script readable, and escapes whatever a terminal or a line splitter would act on."""
-    return json.dumps(value, ensure_ascii=False).translate(_ESCAPES)
-
-
-_ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))}
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
