@@ -24,7 +24,7 @@ from bot.memory.search.topic import shares
 from bot.memory.search.unrelated import Unrelated
 from bot.memory.search.vectors import Scores
 
-_READ, _READ_TOKENS = 60, 75  # So many pieces are read to count their words, or one for so many tokens of the limit.
+_READ, _READ_TOKENS = 80, 75  # So many pieces are read to count their words, or one for so many tokens of the limit.
 _K1, _B = 1.2, 0.5  # These are BM25's.
 _WORDS, _SHARP = 0.45, 12.0  # Keywords make this share of a match, and a whole match is worth these log odds.
 _NAMED, _TOP = 0.15, 0.07  # A heading that is just what was asked adds this much, and so does opening a page.
