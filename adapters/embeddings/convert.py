@@ -3,15 +3,18 @@
 import hashlib
 import logging
 import os
+import pickle
 import shutil
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 from safetensors import SafetensorError
 
 from adapters.embeddings.files import CONFIG, MODULES, POOLING, settings
+from bot.concurrency import child_process
 from bot.domain.errors import ModelError
 
 log = logging.getLogger(__name__)
@@ -38,19 +41,36 @@ def _cached(source: str, weights: Path, folder: Path, cache: Path) -> Path:
     files = [weights.resolve(), (folder / CONFIG).resolve()]
     version = repr([_VERSION, *((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files)])
     target = cache / "models" / f"embedding-{hashlib.sha256(version.encode()).hexdigest()[:12]}"
-    try:
-        if not _is_whole(target):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(target.with_suffix(".lock")):
-                if not _is_whole(target):
-                    log.info("Converting the embedding model %s. This happens once.", source)
-                    _write(weights, settings(folder / CONFIG), target)
-    except OSError as error:
-        cause = error.strerror or "no space left"
-        raise ModelError(f"the embedding model {source} cannot be saved: {cause}; check BACKSCROLL_CACHE") from None
-    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError):
-        raise ModelError(f"the embedding model {source} is damaged or incomplete; fetch it again") from None
+    if not _is_whole(target):
+        log.info("Converting the embedding model %s. This happens once.", source)
+        if problem := _convert_in_child(weights, folder, target):
+            raise ModelError(f"the embedding model {source} {problem}")
     return target / _MODEL
+
+
+def _convert_in_child(weights: Path, folder: Path, target: Path) -> str:
+    """Returns what went wrong. Importing the onnx package would stop the event loop, and keep its memory for good."""
+    try:
+        with subprocess.Popen(child_process.command(__name__), **child_process.OPTIONS) as child:
+            problem, _ = child.communicate(pickle.dumps((weights, folder, target)))
+    except OSError as error:
+        return f"cannot be converted, as no process could be started: {error}"
+    status = child.returncode
+    return f"could not be converted, as the process ended with status {status}" if status else problem.decode()
+
+
+def main() -> None:
+    """Runs in the child. It holds the lock itself, since it may outlive the bot."""
+    weights, folder, target = pickle.load(sys.stdin.buffer)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_suffix(".lock")):
+            if not _is_whole(target):
+                _write(weights, folder, target)
+    except OSError as error:
+        sys.stdout.write(f"cannot be saved: {error.strerror or 'no space left'}; check BACKSCROLL_CACHE")
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError):
+        sys.stdout.write("is damaged or incomplete; fetch it again")
 
 
 def _check(source: str, folder: Path) -> None:
@@ -73,14 +93,14 @@ def _is_whole(folder: Path) -> bool:
     return (folder / _MODEL).is_file() and (folder / _WEIGHTS).is_file()
 
 
-def _write(weights: Path, config: dict[str, Any], target: Path) -> None:
-    from adapters.embeddings.bert import Bert  # The onnx package takes memory, and only a conversion needs it.
+def _write(weights: Path, folder: Path, target: Path) -> None:
+    from adapters.embeddings.bert import Bert  # Only the child imports the onnx package.
 
     draft = target.with_suffix(".part")
     draft.mkdir(exist_ok=True)  # A killed process leaves it behind.
     try:
         with (draft / _WEIGHTS).open("wb") as numbers, (draft / _MODEL).open("wb") as model:
-            model.write(Bert(weights, config, numbers).build())
+            model.write(Bert(weights, settings(folder / CONFIG), numbers).build())
             for file in (numbers, model):
                 file.flush()
                 os.fsync(file.fileno())

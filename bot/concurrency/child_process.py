@@ -1,4 +1,4 @@
-"""Starts a parser in a child process. Input can make a parser slow or crash it, and a thread could not be stopped."""
+"""Starts a child process, for work that may crash or hold up all threads. A thread could not be stopped either."""
 
 import os
 import subprocess

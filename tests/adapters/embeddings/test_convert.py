@@ -1,4 +1,5 @@
 import json
+import sys
 
 import httpx2
 import huggingface_hub
@@ -30,9 +31,10 @@ def test_vectors_follow_a_plain_forward_pass_and_the_models_settings(tmp_path, f
     assert (vectors @ expected / np.linalg.norm(expected) > 0.995).all()
 
 
-def test_a_model_is_converted_once(folder, tmp_path, monkeypatch):
+def test_a_model_is_converted_once_and_in_another_process(folder, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "adapters.embeddings.bert", None)  # Importing it here fails.
     SentenceModel(str(folder), tmp_path)
-    monkeypatch.delattr(convert, "_write")
+    monkeypatch.delattr(convert, "_convert_in_child")
     SentenceModel(str(folder), tmp_path)
 
 
