@@ -48,6 +48,7 @@ async def main(_: argparse.Namespace, config: Config) -> int:
         if database.dialect == "sqlite":  # Any earlier process on this file is dead.
             await app.core.store.jobs.break_leases()
         await in_daemon_thread(hosted_models.load)  # Otherwise its first use would hold up all servers.
+        await app.core.store.reindexing.prepare()
         add_platforms(app)
         health = Health(app.core.platforms, app.core.metrics, database)
         if config.http:

@@ -13,7 +13,7 @@ from itertools import accumulate
 from bot.domain.facts.fact import Fact
 from bot.domain.facts.fact import terms as fact_terms
 from bot.domain.text.message_traits import ASKS, HAS_QUESTION
-from bot.domain.text.secrets import MASK, masked, spans
+from bot.domain.text.secrets import MASK, load_scanner, masked, spans
 from bot.domain.text.terms import terms
 from storage.engine.database import Row, Tables, Tx, as_method, reads, writes, writes_to_server
 from storage.erasure import hiding
@@ -50,6 +50,11 @@ class Reindexing(Tables):
                 self._unscrubbed = not await self.database.scrub()
             batches -= 1
         self._unscrubbed = self._unscrubbed and not await self.database.scrub()
+
+    async def prepare(self) -> None:
+        """Old rows are masked within a read, which may run on the event loop and cannot wait for the scanner."""
+        if await self.database.read(lambda tx: tx.value("SELECT 1 FROM reindexing")):
+            await load_scanner()
 
     @reads
     async def _personas(self, tx: Tx) -> Sequence[Row]:

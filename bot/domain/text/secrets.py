@@ -93,7 +93,12 @@ def _needs_scanner(data: bytes) -> bool:
 
 async def prepare(text: str) -> None:
     """Waits for the scanner if this text needs it, so that masking the text does not hold up the event loop."""
-    if _needs_scanner(text.encode("ascii", "replace")) and not _scanner().done():
+    if _needs_scanner(text.encode("ascii", "replace")):
+        await load_scanner()
+
+
+async def load_scanner() -> None:
+    if not _scanner().done():
         await asyncio.shield(asyncio.wrap_future(_scanner()))
 
 

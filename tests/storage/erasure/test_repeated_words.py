@@ -5,6 +5,7 @@ import pytest
 from bot.domain.messages import Author, Entry
 from bot.import_export import seed
 from storage.erasure.numbers_in_text import codes
+from storage.search import keywords
 from tests.bot.forgetting.test_rules import exchange, stored
 from tests.fakes.forgetting import DAY
 from tests.fakes.rig import GENERAL, JOON, MINA, RANDOM, Rig, text_of
@@ -97,6 +98,23 @@ async def test_a_reply_that_had_it_from_a_summary_or_was_imported_goes_too(rig, 
         await seed(rig.core, [Entry(GENERAL, rig.said(reply, BOT))])
     await rig.service.deleted(GENERAL, [said.id])
     assert reply not in await stored(rig)
+
+
+@pytest.mark.parametrize(("others", "goes"), [(2, True), (3, False)])
+async def test_a_words_uses_in_a_session_are_counted_without_reading_the_servers(rig, monkeypatch, others, goes):
+    async def counted(*arguments):
+        read.append(len(found := await holders(*arguments)))
+        return found
+
+    read, holders = [], keywords.holders
+    monkeypatch.setattr(keywords, "holders", counted)
+    for place, times in ((RANDOM, 100), (GENERAL, others)):
+        await seed(rig.core, [Entry(place, rig.said("Pineapple on pizza", JOON)) for _ in range(times)])
+    said = await exchange(rig, SECRET, "Fine")
+    await seed(rig.core, [Entry(GENERAL, rig.said("It is pineapple", BOT))])
+    await rig.service.deleted(GENERAL, [said.id])
+    assert ("It is pineapple" not in await stored(rig)) == goes
+    assert 0 < max(read) < 100
 
 
 async def test_replies_that_share_only_ordinary_words_stay(rig):

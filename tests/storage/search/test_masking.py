@@ -1,6 +1,7 @@
 """A pasted key is neither stored nor passed on, and one that an earlier release stored leaves the files."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -79,13 +80,26 @@ async def test_an_old_key_is_read_masked_before_the_pass_reaches_it(old):
     store = old.store
     for read in (
         await store.history.find(GENERAL.session, "1"),
+        await store.history.newest(old.first._replace(id=0, position=2 * NOW), 1000, None),
+        await store.search.in_reach([old.first.id], Reach(SERVER, (GENERAL.pool,))),
         await store.summaries.head(GENERAL.session),
+        await store.summaries.summary(GENERAL.session, ()),
         await store.facts.find(Reach(SERVER, (GENERAL.pool,)), {"deploy": 5}),
         await store.chunk_points.holding([old.first.id]),
         await store.search.unembedded(GENERAL.pool, "another model", 5),
         (await old.command("search deploy")).text.replace("\\", ""),
     ):
         assert secrets.MASK in str(read) and TOKEN not in str(read)
+
+
+async def test_a_start_loads_the_scanner_only_while_old_rows_are_left(old, monkeypatch):
+    monkeypatch.setattr(secrets, "_scanner", scanner := Mock(wraps=secrets._scanner))
+    await old.store.reindexing.prepare()
+    assert scanner.called
+    await old.store.reindexing.run()
+    scanner.reset_mock()
+    await old.store.reindexing.prepare()
+    assert not scanner.called
 
 
 async def test_the_pass_takes_an_old_key_out_of_all_that_holds_it(old, tmp_path):
