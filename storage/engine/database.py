@@ -53,7 +53,7 @@ class Database(Protocol):
     dialect: Dialect
 
     async def read(self, work: Work[T], *, brief: bool = False) -> T:
-        """Runs on one snapshot. Work that is `brief` may run on the event loop. Raises StorageError."""
+        """Runs on one snapshot. `brief` work may run on the event loop, and may run twice. Raises StorageError."""
 
     async def write(self, work: Work[T], *, synced: bool = True) -> T:
         """Returns once the change is durable, if it is `synced`. On any error nothing changes. Raises StorageError."""

@@ -26,6 +26,7 @@ from storage.engine.sqlite.file import (
     connect,
     create_private,
     explain,
+    fault_code,
     is_damage,
     make_private,
     use_log,
@@ -35,6 +36,8 @@ READERS = 3
 # Any commit empties a reader's cache, and its thread keeps the freed memory. So a larger one only adds to the process.
 READER_CACHE_KIB = 2000
 _BRIEF_READS = 8  # Other tasks get their turn after at most so many reads on the event loop.
+_BRIEF_SECONDS = 0.01  # A read that has held the event loop for this long begins again on a thread.
+_STEPS = 200  # SQLite looks at the clock after so many of its instructions.
 _SAMPLE_SECONDS = 60  # The journal gets the day's spending this often, and at the end.
 
 
@@ -100,6 +103,15 @@ def schema_version(connection: Any, path: Path | str, advice: str = "") -> int:
     return found
 
 
+@contextmanager
+def _snapshot(connection: Any) -> Iterator[None]:
+    connection.execute("BEGIN")
+    try:
+        yield
+    finally:
+        connection.rollback()
+
+
 class _Connection(aiosqlite.Connection):
     """Switching to aiosqlite's thread costs more than a query, so each call there runs a whole transaction."""
 
@@ -116,8 +128,15 @@ class _Connection(aiosqlite.Connection):
         result: T = await self._execute(self._run, function)  # type: ignore[no-untyped-call]
         return result
 
-    def call_here(self, function: Callable[[SqliteTx], T]) -> T:
-        return function(SqliteTx(self._conn))
+    def read_here(self, work: Work[T]) -> T:
+        """Runs on the event loop. A cold disk or many hidden rows can make any read long, so SQLite interrupts it."""
+        connection, deadline = self._conn, time.monotonic() + _BRIEF_SECONDS
+        with _snapshot(connection):
+            connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS)
+            try:
+                return SqliteTx(connection).finish(work)
+            finally:
+                connection.set_progress_handler(None, 0)
 
     def _run(self, function: Callable[[SqliteTx], T]) -> T:
         try:
@@ -125,7 +144,7 @@ class _Connection(aiosqlite.Connection):
                 with suppress(BackscrollError):
                     old, self._connection, self.met_damage = self._conn, self._connector(), False
                     old.close()
-            return self.call_here(function)
+            return function(SqliteTx(self._conn))
         finally:
             self._ended += 1
 
@@ -228,11 +247,8 @@ class Sqlite:
 
     async def read(self, work: Work[T], *, brief: bool = False) -> T:
         def on_snapshot(tx: SqliteTx) -> T:
-            tx.connection.execute("BEGIN")
-            try:
+            with _snapshot(tx.connection):
                 return tx.finish(work)
-            finally:
-                tx.connection.rollback()
 
         if brief:
             if not next(self._brief_reads) % _BRIEF_READS:
@@ -240,9 +256,10 @@ class Sqlite:
             # The writer's cache outlasts its commits. Beside a busy thread, each row would wait for the GIL.
             if self._writer.is_free and not self._reading:
                 try:
-                    return self._writer.call_here(on_snapshot)
+                    return self._writer.read_here(work)
                 except sqlcipher3.Error as error:
-                    raise self._explain(self._writer, error) from None
+                    if fault_code(error) != "SQLITE_INTERRUPT":
+                        raise self._explain(self._writer, error) from None
         if self.path == MEMORY:
             return await self._call(self._writer, on_snapshot)
         async with self._readers:

@@ -146,6 +146,17 @@ async def test_a_brief_read_sees_nothing_of_a_write_under_way_even_a_cancelled_o
         may_end.set()
 
 
+@pytest.mark.parametrize("file", ["memory.db", None])
+async def test_a_brief_read_that_turns_out_long_leaves_the_event_loop(tmp_path, file):
+    async def count_up(tx):
+        sql = "WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 500000) SELECT max(n) FROM c"
+        return await tx.value(sql), threading.current_thread() is threading.main_thread()
+
+    async with open_store(str(tmp_path / file) if file else ":memory:") as store:
+        assert await store.database.read(count_up, brief=True) == (500_000, False)
+        assert await store.database.write(count_up) == (500_000, False)
+
+
 async def test_a_read_that_is_cancelled_while_it_connects_does_not_keep_the_file_locked(tmp_path):
     database = await Sqlite.open(str(path := tmp_path / "memory.db"))
     reading = asyncio.create_task(database.read(lambda tx: tx.value("SELECT 1")))
