@@ -11,7 +11,6 @@ from bot.attachments import all_files, with_file_names
 from bot.core import Core
 from bot.domain.messages import Entry, Said
 from bot.domain.official_answers import AnswerEntry, SolutionEntry
-from bot.domain.places import Place
 from bot.forgetting.erase import erase_replaced_answers
 from storage.tables.log import STORED
 
@@ -25,9 +24,7 @@ async def seed(core: Core, entries: Sequence[Entry]) -> Counter[str]:
         replace(entry, said=with_file_names(entry.said)) if all_files(entry.said) else entry for entry in entries
     ]
     messages = [entry for entry in entries if not isinstance(entry, AnswerEntry)]
-    channels = {entry.place.parent for entry in messages if entry.place.parent}
-    without_facts = {one for one in channels if "facts" not in core.derivations(await core.policy_at(Place(one)))}
-    outcomes = await core.store.log.seed(messages, core.count, core.clock(), without_facts)
+    outcomes = await core.store.log.seed(messages, core.count, core.clock())
     if solutions := [entry for entry in entries if isinstance(entry, SolutionEntry)]:
         await core.store.answer_entries.seed_solutions(solutions, core.clock())
     if answers := [entry for entry in entries if isinstance(entry, AnswerEntry)]:

@@ -84,7 +84,8 @@ class _Workers:
             await run_step(self._core, claim, step=self.queue.step)
         finally:
             self._running -= Counter([claim.server])
-        await self.start(1)
+        if not ((task := asyncio.current_task()) and task.cancelling()):  # A step's failure can hide a stop.
+            await self.start(1)
 
 
 async def drain(core: Core, only: str, kinds: Sequence[Derivation], overrides: Stored = ()) -> None:
@@ -127,6 +128,8 @@ async def _step(core: Core, claim: Claim, overrides: Stored) -> bool:
     # Knowledge is read in places of every strategy, and is never summarised or read for facts.
     wanted: Sequence[Derivation] = ["vectors"] if place.is_knowledge else core.derivations(policy)
     kind = next((kind for kind in wanted if kind == claim.kind), None)
+    if not kind and place.parent:  # An import may have left such a job for each of thousands of threads.
+        await core.store.jobs.drop_in_channel(place, claim.kind, state.settings)
     if not (kind and config.allows(place)):
         return False
     if not place.is_knowledge:

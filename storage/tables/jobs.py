@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from bot.domain.places import DOCUMENTS, KNOWLEDGE, Place
-from bot.domain.records import Claim, JobsDue
+from bot.domain.records import Claim, JobsDue, Settings
 from storage.engine.database import Tables, Tx, as_method, reads, writes, writes_unsynced
+from storage.tables.settings import settings_at
 
 _SKIP_LOCKED = {"sqlite": "", "postgres": "FOR UPDATE SKIP LOCKED"}
 _OF_DOCUMENTS = f"session LIKE '%{KNOWLEDGE}{DOCUMENTS}%'"
@@ -63,6 +64,15 @@ class Jobs(Tables):
             "UPDATE jobs SET leased = 0, due = $3, failures = $4, error = $5 WHERE session = $1 AND kind = $2",
             *claim[:2], due, claim.failures + 1 if error else 0, error,
         )  # fmt: skip
+
+    @writes_unsynced
+    async def drop_in_channel(self, tx: Tx, place: Place, kind: str, settings: Settings) -> None:
+        """Drops the waiting jobs of a channel and its threads, unless `settings` have changed since."""
+        await tx.lock(place.server)
+        if await settings_at(tx, place) == settings:
+            sessions = "SELECT session FROM sessions WHERE server = $1 AND channel = $2"
+            sql = f"DELETE FROM jobs WHERE session IN ({sessions}) AND kind = $3 AND leased = 0"
+            await tx.run(sql, place.server, place.channel, kind)
 
     @writes
     async def hurry(self, tx: Tx, server: str, now: float) -> None:

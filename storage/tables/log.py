@@ -1,7 +1,7 @@
 """Adds to the log. Whatever was erased, or belongs to a member who opted out, is refused here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from bot.domain.messages import Count, Entry, Message, Origin, Role, Said
 from bot.domain.places import Place
@@ -144,10 +144,7 @@ async def backfill(
 
 class Log(Tables):
     @writes
-    async def seed(
-        self, tx: Tx, entries: Sequence[Entry], count: Count, now: float, without_facts: Collection[str] = ()
-    ) -> Counter[str]:
-        """`without_facts` names the channels whose threads need no job to extract facts."""
+    async def seed(self, tx: Tx, entries: Sequence[Entry], count: Count, now: float) -> Counter[str]:
         by_place: dict[Place, list[tuple[Said, Role]]] = defaultdict(list)
         for entry in entries:
             role: Role = "note" if entry.note else "assistant" if entry.said.author.is_self else "user"
@@ -164,8 +161,7 @@ class Log(Tables):
         summarised = await tx.column("SELECT DISTINCT session FROM summaries WHERE session IN [$1]", list(grown))
         pools = {place.pool: session for session, place in sorted(grown.items(), reverse=True)}
         await jobs.wake(tx, list(pools.values()), (("vectors", now),))  # One job serves its whole pool.
-        extracted = [session for session, place in grown.items() if place.parent not in without_facts]
-        await jobs.wake(tx, extracted, (("facts", now),))
+        await jobs.wake(tx, list(grown), (("facts", now),))  # The bot's strategy may differ from the importer's.
         await jobs.wake(tx, summarised, (("summary", now),))
         return outcomes
 

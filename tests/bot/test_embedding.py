@@ -83,10 +83,8 @@ async def test_the_local_model_reads_the_opening_of_chat_and_all_of_a_manual(mon
             assert sum(text.count("valve") for text in embedder.texts) >= MANUAL.count("valve")
 
 
-@pytest.mark.parametrize(("strategy", "for_facts"), [("hybrid", 0), ("graph", 5)])
-async def test_imported_threads_share_one_job_for_vectors_and_get_none_that_is_idle(strategy, for_facts):
-    async with Rig(embedder=HashEmbedder(), default_strategy=strategy) as rig:
+async def test_imported_threads_share_one_job_for_vectors():
+    async with Rig(embedder=HashEmbedder()) as rig:
         threads = [Place(f"{GENERAL.server}:{700 + number}", GENERAL.session) for number in range(5)]
         await seed(rig.core, [Entry(thread, Said("1", ADA, "Hello", rig.now)) for thread in threads])
-        counts = [await rig.store.jobs.pending(GENERAL.server, [kind]) for kind in ("vectors", "facts")]
-        assert counts == [1, for_facts]
+        assert await rig.store.jobs.pending(GENERAL.server, ["vectors"]) == 1
