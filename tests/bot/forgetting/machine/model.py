@@ -1,10 +1,12 @@
 """The model of the state machine. It checks all that it is shown, and repeats some of it."""
 
+import asyncio
 import re
 
 from adapters.tokens.estimate import estimate
 from bot.domain.errors import ModelError
 from bot.memory.catch_up.points import NOTHING
+from bot.monitoring.spending import billed_call
 from tests.bot.forgetting.machine.occasion import tally
 from tests.fakes import forgetting
 from tests.fakes.forgetting import canaries
@@ -18,6 +20,14 @@ class Model:
         self.world, self.account = world, world.account
         self.failing = False  # half of the background calls do
         self.cited = False  # its last answer did
+        self.on_their_way = set()  # the tasks whose call for notes has passed the bot's checks, and has not arrived
+
+    async def billed_call(self, *arguments):
+        self.on_their_way.add(task := asyncio.current_task())
+        try:
+            return await billed_call(*arguments)
+        finally:
+            self.on_their_way.discard(task)
 
     async def reply(self, request):
         world, occasion, text = self.world, self.world.occasion, text_of(request)
@@ -48,6 +58,7 @@ class Model:
         return " ".join(["So", *words, *([dice.choice(numbers)] if self.cited else [])])
 
     async def derive(self, request):
+        self.on_their_way.discard(asyncio.current_task())
         takes_notes = request.messages[0].content.startswith("You take notes")
         await (self._check_notes if takes_notes else self._check_job)(text_of(request))
         if self.failing and self.world.dice.random() < 0.5:

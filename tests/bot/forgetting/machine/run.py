@@ -40,11 +40,12 @@ def machine_on(new_database, salt, kinds):
     class Forgetting(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.runner, self.world = asyncio.Runner(), None
+            self.runner, self.world, self.patch = asyncio.Runner(), None, pytest.MonkeyPatch()
 
         @initialize(number=numbers)
         def begin(self, number):
             self.world = World(new_database(), random.Random(f"{salt} {number}"))
+            self.patch.setattr("bot.turn.catch_up.billed_call", self.world.model.billed_call)
             self.runner.run(self.world.begin())
 
         @rule(kind=st.sampled_from(list(kinds)), number=numbers)
@@ -66,6 +67,7 @@ def machine_on(new_database, salt, kinds):
                 raise
 
         def teardown(self):
+            self.patch.undo()
             with self.runner:
                 if self.world:
                     self.runner.run(self.world.rig.__aexit__())
@@ -85,7 +87,7 @@ def _run(new_database, steps, kinds, paths):
         run_state_machine_as_test(machine, settings=settings(chosen, max_examples=max(2, min(steps // 600, 20))))
         print(dict(sorted(tally.items())), flush=True)
         # Any change to the bot throws the dice anew, so a rare path gets some more steps to come up in.
-        if tally["steps"] >= steps * (1 if all(tally[path] for path in paths) else 4):
+        if tally["steps"] >= steps * (1 if all(tally[path] for path in paths) else 12):
             break
 
 

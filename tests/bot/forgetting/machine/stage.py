@@ -61,8 +61,8 @@ class Stage:
         task, reached = asyncio.create_task(work), asyncio.create_task(pause.reached.wait())
         await asyncio.wait([task, reached], return_when=asyncio.FIRST_COMPLETED)
         if pause.reached.is_set():
-            if pause.where == "fold":  # The folds of one round are checked together, and the others are on their way.
-                await asyncio.sleep(0.05)
+            while pause.where == "fold" and self.model.on_their_way:  # The folds of one round are checked together.
+                await asyncio.sleep(0.001)
             await interruption(task, pause.where)
         pause.over.set()
         reached.cancel()
