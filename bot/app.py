@@ -56,7 +56,7 @@ def check_platform_tokens(config: Config) -> None:
     if not (config.discord_token or config.slack_bot_token):
         raise InputError(
             "no platform is set: give DISCORD_TOKEN, or SLACK_BOT_TOKEN and SLACK_APP_TOKEN, in the environment or "
-            "in .env. `backscroll setup discord` says how, and `backscroll chat` needs no token"
+            "in this folder's .env. `backscroll setup` asks for them, and `backscroll chat` needs no token"
         )
 
 

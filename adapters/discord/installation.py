@@ -1,6 +1,7 @@
 """Tracks the guilds and channels that the bot is in, from raw payloads: discord.py's own events come late or never."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -14,6 +15,9 @@ from adapters.discord.connection import Handlers, Json, Work
 from adapters.discord.places import place_of, server_id, session_id
 from bot.domain.places import Place
 from bot.domain.ports import NEWLY_INVITED, Events, Invitations, Ownership
+from bot.domain.text.strings import counted
+
+log = logging.getLogger(__name__)
 
 _LOADING_SECONDS = 5  # Events wait no longer than this for the guilds of a new session to arrive.
 
@@ -129,6 +133,7 @@ class Guilds:
             await self._events.connected("discord", set(map(server_id, held)))
             await self._report_owned(held)
             self._reported.set()
+        log.info("Connected to Discord, in %s", counted(len(held), "server"))
         for guild in held:
             await self._greet(guild)
 

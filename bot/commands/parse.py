@@ -8,6 +8,7 @@ from bot.domain.errors import InputError
 from bot.domain.text.secrets import masked
 from bot.domain.text.strings import storable
 from bot.settings.parsers import one_of
+from bot.settings.policy import PROSE
 
 _QUOTES = ('"“”„«»', "'‘’")  # Any two of a kind make a pair, since keyboards curl them as they please.
 _NO_BAR = r"```.*?```|`[^`]+`|<[a-z@#!][^\s<>|]*\|[^<>]*>|\|\|+"  # A bar in code, a Slack link or a spoiler is text.
@@ -32,6 +33,9 @@ def parse(call: Call) -> tuple[Command, Options]:
         return command, given | dict(call.options or {})
     if call.options is not None:
         options = given | dict(call.options)
+        if command.name == "set" and "scope" not in options and options.get("setting") not in PROSE:
+            # On Discord, all that is typed after the setting lands in the value's box, as in `review channel`.
+            options |= _read_options(call, command, f"{options.get('setting', '')} {options.get('value', '')}".strip())
     else:
         options = _question_and_answer(call, rest) if command.has_bar else _read_options(call, command, rest)
     for option in command.options:

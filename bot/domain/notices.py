@@ -32,8 +32,8 @@ _WAY_OUT = "`/memory opt-out` keeps yours out, and `/memory forget-me` erases th
 LISTENING = f"From now on I remember every message here, not only those addressed to me. {_WAY_OUT}"
 GREETING = (
     "Hello! Mention me with a question, and I answer from what I remember.\n"
-    "An admin can press **Learn** to have me read what was said here before, and keep up from then on. "
-    "It first shows what I would read.\n"
+    "An admin can press **Learn** to have me read the past of this server's channels, and keep up from then on. "
+    "I first show what I would read, and read nothing until they confirm.\n"
     "`/memory help` lists the commands, and `/memory opt-out` keeps your messages out."
 )
 LEARN_BUTTON = Button("Learn", "learn server", "learn", "primary")

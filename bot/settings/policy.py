@@ -151,6 +151,7 @@ class Policy:
 
 _DECLARED = [Setting(one.name.replace("_", "-"), **one.metadata) for one in fields(Policy) if one.metadata]
 SETTINGS = {setting.name: setting for setting in _DECLARED}
+PROSE = ("persona", "template")  # Their values are free text.
 CAPPED = tuple(setting.name for setting in _DECLARED if setting.capped)
 
 

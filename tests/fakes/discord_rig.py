@@ -16,7 +16,7 @@ from .fake_discord import SEND_MESSAGES, TOKEN, FakeDiscord
 
 class DiscordRig(AdapterRig):
     adapter, token_variable, secrets = DiscordPlatform, "DISCORD_TOKEN", (TOKEN,)
-    start_logged = "Registered /memory"
+    start_logged = "Connected to Discord, in 1 server"
     pings = "@everyone @here <@12345> <@&67890>"
 
     @classmethod

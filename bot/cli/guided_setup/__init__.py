@@ -16,6 +16,8 @@ def main(platform: str | None) -> int:
     for sentence in settings.config().misspelt:
         print(sentence)
     print(f"Your answers go to {env_file.PATH.absolute()}, which only you can read. Secrets are hidden as you type.")
+    if settings.in_file:
+        print("I check what it holds, and ask only for what is missing or wrong. To change anything else, edit it.")
     if settings.in_shell:
         print(f"Your shell sets {', '.join(settings.in_shell)}, and that wins over the file.")
     try:
@@ -32,9 +34,10 @@ def main(platform: str | None) -> int:
     print("\nSaved. What is left:")
     # Slack tells only a running bot where it was invited.
     left = [invitations.get("discord"), _start(settings), invitations.get("slack"), "When it says hello, press Learn."]
-    for number, step in enumerate(filter(None, left), 1):
+    mend = settings.faults and f"Mend what is marked FAULT above: {', '.join(settings.faults)}."
+    for number, step in enumerate(filter(None, [mend, *left]), 1):
         print(f"{number}. {step}")
-    return 0
+    return 1 if settings.faults else 0
 
 
 def _choose_platform() -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from getpass import getpass
 
 from bot.cli import doctor
@@ -16,6 +16,12 @@ KEEP, DATABASE_KEY = "keep", "BACKSCROLL_DATABASE_KEY"
 _ASKED = (*TOKENS, "OPENAI_BASE_URL", "BACKSCROLL_MODEL")
 _AROUND = " \t\r\n'\"`<>\u2018\u2019\u201c\u201d\u00a0\u200b\ufeff"
 _LABEL = re.compile(r"(export\s+)?[A-Z]+(_[A-Z]+)+\s*[=:]|(?i:bot|bearer)\s")
+# Each service's secrets have a shape of their own, and the names of their variables begin alike.
+_SHAPES = {
+    "DISCORD": ("a Discord token", re.compile(r"[\w-]{23,28}\.[\w-]{6,7}\.[\w-]{27,}$")),
+    "SLACK": ("a Slack token", re.compile(r"xox[a-z][.-]|xapp-")),
+    "OPENAI": ("a model's key", re.compile(r"sk-")),
+}
 
 
 class Settings:
@@ -26,6 +32,7 @@ class Settings:
         self.in_shell = [name for name in (*_ASKED, DATABASE_KEY) if name in shell]
         # The shell must give way for these: it holds a value that was replaced, or an empty one that hides the file's.
         self.overridden = [name for name in self.in_shell if not shell[name].strip() and self.in_file.get(name)]
+        self.faults: list[str] = []  # These subjects were passed over with a fault.
         self._values = {**self.in_file, **shell} | {name: self.in_file[name] for name in self.overridden}
 
     def get(self, name: str) -> str:
@@ -54,25 +61,32 @@ class Settings:
             return [Check(subject, False, str(error))]
 
     def secret(self, question: str, name: str) -> str:
-        """The clipboard often still holds the last secret, which must not be sent to another service."""
+        """The clipboard often holds another service's secret, which must not be sent to this one."""
         while True:
             answer = unwrapped(getpass(f"{question}: "))
-            if not (other := next((one for one in TOKENS if one != name and answer and self.get(one) == answer), None)):
+            others = [f"{one} again" for one in TOKENS if one != name and answer and self.get(one) == answer]
+            others += [what for start, (what, shape) in _SHAPES.items() if start not in name and shape.match(answer)]
+            if not others:
                 return answer
-            print(f"That is {other} again.")
+            print(f"That is {others[0]}, so I did not send it.")
+
+    def show_problems(self, checks: Sequence[Check]) -> None:
+        show(check for check in checks if check.warning or not check.ok)
+        self.faults += [check.subject for check in checks if not check.ok]
 
 
 def settle(
     settings: Settings,
     values: Values,
     check: Callable[[Values], list[Check]],
-    change: Callable[[Values], Values | None],
+    change: Callable[[Values, Check], Values | None],
 ) -> list[Check]:
     """Checks the values until the first finding is good, and saves them. `change` returns None to keep them anyway."""
     while not (checks := check(values))[0].ok:
         show(checks[:1])
-        print(f"Enter another, press Enter to check again, or type {KEEP} to save it as it is.")
-        if (changed := change(values)) is None and all(_is_valid(*one) for one in values.items()):
+        print(f"Give another, or press Enter to try this one again. To save it despite the fault, type {KEEP}.")
+        if (changed := change(values, checks[0])) is None and all(_is_valid(*one) for one in values.items()):
+            settings.faults.append(checks[0].subject)
             break
         values = changed or values
     else:
@@ -94,10 +108,6 @@ def agrees(question: str, *, default: bool) -> bool:
 def show(checks: Iterable[Check]) -> None:
     for check in checks:
         print(doctor.line(check))
-
-
-def show_problems(checks: Iterable[Check]) -> None:
-    show(check for check in checks if check.warning or not check.ok)
 
 
 def unwrapped(pasted: str) -> str:

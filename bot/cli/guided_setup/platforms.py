@@ -8,7 +8,7 @@ from adapters.discord import portal
 from adapters.discord.setup import CONTENT_OFF, PORTAL
 from adapters.slack import doctor as slack_doctor
 from adapters.slack.setup import creation_link
-from bot.cli.guided_setup.dialogue import KEEP, Settings, Values, agrees, settle, show, show_problems, unwrapped
+from bot.cli.guided_setup.dialogue import KEEP, Settings, Values, agrees, settle, show, unwrapped
 from bot.domain.errors import PlatformError
 from bot.domain.ports import Check
 
@@ -28,7 +28,7 @@ def _discord(settings: Settings) -> str:
     while not token:
         token = settings.secret("Discord token", "DISCORD_TOKEN")
 
-    def change(values: Values) -> Values | None:
+    def change(values: Values, _: Check) -> Values | None:
         answer = settings.secret("Discord token", "DISCORD_TOKEN")
         return None if answer == KEEP else {"DISCORD_TOKEN": answer} if answer else values
 
@@ -39,7 +39,7 @@ def _discord(settings: Settings) -> str:
         if found.detail == CONTENT_OFF and _switch_on_content(settings):
             show([Check(found.subject, True, "on")])
         elif not found.detail.startswith(discord_doctor.NO_SERVER):
-            show_problems([found])
+            settings.show_problems([found])
     print("Discord asks each app for a privacy policy. Adapt docs/privacy.md, and link it under General Information.")
     return f"Invite the bot to your server:\n   {asyncio.run(portal.invitation(settings.config()))}"
 
@@ -66,7 +66,7 @@ def _slack(settings: Settings) -> str:
         print(f"\n{creation_link()}\n")
     for name in _SLACK_TOKENS:
         checks = _slack_token(settings, name, tokens)
-    show_problems(checks[2:])
+    settings.show_problems(checks[2:])
     return "Invite it to a Slack channel:\n   /invite @Backscroll"
 
 
@@ -82,7 +82,7 @@ def _slack_token(settings: Settings, name: str, tokens: Values) -> list[Check]:
         tokens.setdefault(meant, answer)
         return take()
 
-    def change(values: Values) -> Values | None:
+    def change(values: Values, _: Check) -> Values | None:
         return None if (answer := take()) == KEEP else {name: answer} if answer else values
 
     def check(values: Values) -> list[Check]:

@@ -21,8 +21,8 @@ _HEAD_START = 7 * 86_400  # The channel where `learn` was run is read first, sin
 _LISTING_SECONDS = 30
 _NAMED = 60  # channels in one sentence
 _EFFECTS = {
-    "listen": "I store every message from then on",
-    "reach": "an answer may draw on any channel that all its readers can read",
+    "listen": "I store every message {where} from then on",
+    "reach": "An answer may draw on another channel, if all who read the answer can read that channel",
 }
 _OPTIONS = (
     Option("since", "How far back, such as 90d or after Monday (default: all)", required=False),
@@ -85,7 +85,7 @@ async def learn(use: Invocation) -> Answer:
     what = f"{counted(len(chosen), 'channel')} {period}, threads included: {listing.names(chosen)}."
     changes = _changes(use, scope)
     where = "on this server" if scope == "server" else "in this channel and its threads"
-    details = [f"- **{name}** becomes {value} {where}: {_EFFECTS[name]}." for name, value in changes.items()]
+    details = [f"- {_EFFECTS[name].format(where=where)} (`{name} {value}`)." for name, value in changes.items()]
     if joining := [channel for channel in chosen if channel.must_join]:
         details.append(f"- I join {listing.names(joining)}.")
     details += [*skipped, "- I skip DMs, members who opted out, and what was wiped or erased."]

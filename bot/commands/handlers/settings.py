@@ -14,9 +14,8 @@ from bot.domain.ports import PastReader
 from bot.domain.text.strings import counted, excerpt
 from bot.forgetting import retention
 from bot.settings.parsers import timezones
-from bot.settings.policy import SETTINGS, STRATEGY_NAMES, Policy, Rules
+from bot.settings.policy import PROSE, SETTINGS, STRATEGY_NAMES, Policy, Rules
 
-_PROSE = ("persona", "template")  # These stay out of the audit log, which holds nobody's writing.
 _NEW_WORK = ("strategy", "tokens", "respond", "daily-tokens")
 _SCOPE = Option("scope", "The server (default), or this channel", required=False, choices=("server", "channel"))
 _SETTING = Option("setting", "Which setting", choices=tuple(SETTINGS))
@@ -101,13 +100,13 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
         lines.append(await review_hint(use, here))
     if here.spell(name) != chosen.spell(name):
         lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
-    if name in _PROSE and value is not None:
+    if name in PROSE and value is not None:
         lines.append(how_to_quote(use, name))
     return Answer(" ".join(filter(None, lines)), announcement=announcement)
 
 
 async def apply(use: Invocation, name: str, channel: str, value: str | None) -> None:
-    shown = f"({len(value or ''):,} characters)" if name in _PROSE else value
+    shown = f"({len(value or ''):,} characters)" if name in PROSE else value  # The audit log holds nobody's writing.
     entry = use.audit_entry(f"unset {name}" if value is None else f"set {name} {shown}", channel or use.place.server)
     await use.core.store.settings.change(use.place.server, channel, name, value, entry)
 

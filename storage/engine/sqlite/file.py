@@ -178,7 +178,10 @@ def _key_problem(path: str, key: str) -> BackscrollError:
         return StorageError(f"the database {path} {DAMAGED}")
     if key:
         return InputError(f"BACKSCROLL_DATABASE_KEY is not the key of the database {path}, or the file is damaged")
-    return InputError(f"the database {path} is encrypted or damaged; if it is encrypted, set BACKSCROLL_DATABASE_KEY")
+    return InputError(
+        f"the database {path} is encrypted or damaged; if it is encrypted, set BACKSCROLL_DATABASE_KEY, "
+        "which `backscroll setup` saves in the .env of the folder where it runs"
+    )
 
 
 def create_private(path: Path) -> None:

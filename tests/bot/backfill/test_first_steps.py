@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from bot.documents.next_step import DOCUMENTS
+from bot.commands.parse import parse
 from bot.domain import notices
+from bot.domain.commands import Call
 from bot.domain.errors import CannotPostError
 from bot.domain.places import Place
 from tests.fakes.driver import DAY, canary, fact
 from tests.fakes.fake_site import FakeSite
 from tests.fakes.past import PastRig
-from tests.fakes.rig import GENERAL, RANDOM
+from tests.fakes.rig import ADA, GENERAL, RANDOM
 from tests.fakes.world import button, shown
 
 
@@ -40,7 +41,8 @@ async def test_a_bot_invited_before_its_first_start_says_hello_once_and_leads_an
         await chat.until(lambda: "`/knowledge add" in shown(chat.posts), "the suggestion of documents")
         assert chat.bot.stores(word)
         await chat.knowledge(chat.general, "add", text=f"{site.url}/guide.md")
-        await chat.until(lambda: "auto-answer review" in shown(chat.posts), "the suggestion of review")
+        review = "setting:auto-answer value:review scope:" if platform.name == "discord" else "auto-answer review "
+        await chat.until(lambda: f"`/memory set {review}channel`" in shown(chat.posts), "the suggestion of review")
     assert [post for post in platform.posts if button(post, "learn")] == [hello]
 
 
@@ -93,9 +95,9 @@ async def test_a_server_is_not_greeted_if_the_bot_is_shut_out_or_no_longer_new(c
 @pytest.mark.parametrize(
     ("documents", "settings", "suggested"),
     [
-        (False, {}, [DOCUMENTS]),
-        (True, {}, ["staff-channel", "auto-answer review"]),
-        (True, {"staff-channel": "<#11>"}, ["auto-answer review"]),
+        (False, {}, ["/knowledge add"]),
+        (True, {}, ["staff-channel", "auto-answer"]),
+        (True, {"staff-channel": "<#11>"}, ["auto-answer"]),
         (True, {"auto-answer": "on"}, []),
     ],
 )
@@ -108,5 +110,17 @@ async def test_no_step_is_suggested_that_has_been_taken(documents, settings, sug
         for name, value in settings.items():
             assert "did not work" not in (await rig.command(f"set {name} {value}")).text
         await rig.read()
-        steps = [DOCUMENTS, "/memory learn", "staff-channel", "auto-answer review"]
+        steps = ["/knowledge add", "/memory learn", "staff-channel", "auto-answer"]
         assert [step for step in steps if step in rig.posted[-1]] == suggested
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "read"),
+    [
+        ("auto-answer", "review channel", {"value": "review", "scope": "channel"}),
+        ("persona", "You run this channel", {"value": "You run this channel"}),
+    ],
+)
+def test_a_scope_that_is_typed_into_discords_box_for_the_value_is_understood(setting, value, read):
+    call = Call(GENERAL, ADA, True, "set", options={"setting": setting, "value": value})
+    assert parse(call)[1] == {"setting": setting, **read}

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.documents.next_step import DOCUMENTS
+from bot.documents.next_step import next_step
 from bot.domain import limits, notices
 from bot.domain.commands import Call
 from bot.domain.errors import CannotReadError, PlatformError
@@ -44,8 +44,8 @@ async def test_the_preview_names_what_the_caller_can_read_and_changes_nothing(ri
     await rig.read()
     for words in (
         "3 channels since 2026-10-17, threads included: #general, #random, 1 channel that you cannot read.",
-        "**listen** becomes all on this server",
-        "**reach** becomes server",
+        "I store every message on this server from then on (`listen all`)",
+        "(`reach server`)",
         "I join #random",
         "#rules: I lack Read Message History; give it to my role",
         r"#\*quiet\*: `respond` is off",
@@ -104,7 +104,7 @@ async def test_a_channel_is_read_with_its_threads_and_no_old_request_is_answered
     assert "read the past of this channel" in answer.announcement
     assert [await rig.held(place) for place in (GENERAL, THREAD, RANDOM)] == [old, threaded, []]
     assert len(rig.platform.reads) == 3 + 2 and not (rig.model.replies or rig.model.background)
-    assert rig.posted == [f"{notices.LEARNED}\n{DOCUMENTS}"]
+    assert rig.posted == ["\n".join([notices.LEARNED, *await next_step(rig.core, GENERAL)])]
     assert "learn channel" in (await rig.command("audit")).text
 
 
@@ -313,4 +313,5 @@ async def test_the_end_of_learning_is_told_once_and_by_whichever_process_gets_th
     for _ in range(2):
         await rig.store.jobs.wake([GENERAL.server], (("past", 0),))
         await rig.read()
-    assert [(post.place, post.text) for post in rig.platform.posts.values()] == [(THREAD, f"{told}\n{DOCUMENTS}")]
+    text = "\n".join([told, *await next_step(rig.core, THREAD)])
+    assert [(post.place, post.text) for post in rig.platform.posts.values()] == [(THREAD, text)]

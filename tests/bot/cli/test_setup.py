@@ -14,10 +14,13 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from adapters.models.openai.faults import NO_MODEL
 from adapters.slack.setup import manifest
+from bot.cli import guided_setup
 from bot.cli.guided_setup import database
 from bot.cli.guided_setup.dialogue import Settings, unwrapped
 from bot.domain.errors import InputError
+from bot.domain.ports import Check
 from bot.settings import env_file
 from storage.store import open_store
 from tests.fakes.driver import BASE_ENVIRONMENT, TIMEOUT
@@ -27,6 +30,7 @@ from tests.fakes.fake_slack import APP_TOKEN, BOT_TOKEN, FakeSlack
 from tests.fakes.operator import query, raw_key
 
 DATABASE_KEY = "BACKSCROLL_DATABASE_KEY"
+SHAPED_TOKEN = ".".join(["a" * 26, "b" * 6, "c" * 38])
 CTRL_C, CTRL_D = "\x03", "\x04"
 
 
@@ -73,7 +77,7 @@ async def test_discord_is_set_up_from_nothing_across_an_interruption_and_no_secr
         assert discord.content_intent
 
         script = [("Key for OpenAI", TOKEN), ("Key for OpenAI", model.url.removeprefix("http://")), ("for none", "")]
-        script += [("Model", model.reply_model), ("Key for 127", KEY), ("Model", "")]
+        script += [("Model", ""), ("Model", "typo"), ("Key for 127", KEY), ("Model, or a URL", model.reply_model)]
         status, second = await converse(tmp_path, discord, [], script)
     assert status == 0 and "That is DISCORD_TOKEN again" in second and "did not accept the bot's key" in second
     assert f"client_id={discord.bot.id}&" in second and "   backscroll run\n" in second
@@ -92,7 +96,7 @@ async def test_swapped_slack_tokens_are_sorted_out_and_a_bad_one_in_the_shell_is
         script = [("Slack app token", BOT_TOKEN), ("Slack app token", APP_TOKEN), ("Key for", CTRL_D)]
         status, first = await converse(tmp_path, slack, ["slack"], script, **known)
         assert status == 130 and "OPENAI_API_KEY holds a space" in first
-        script = [("Key for", KEY), ("Model", "")]
+        script = [("Key for", KEY)]
         status, second = await converse(tmp_path, slack, [], script, **known, OPENAI_API_KEY="stale")
     link = re.search(r"https://api.slack.com/\S+", first)[0]
     assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == json.loads(manifest())
@@ -100,6 +104,53 @@ async def test_swapped_slack_tokens_are_sorted_out_and_a_bad_one_in_the_shell_is
     saved = env_file.read(tmp_path / ".env")
     assert saved.pop(DATABASE_KEY)
     assert saved == {"SLACK_APP_TOKEN": APP_TOKEN, "SLACK_BOT_TOKEN": BOT_TOKEN, "OPENAI_API_KEY": KEY}
+
+
+@pytest.fixture
+def typed(tmp_path, monkeypatch):
+    """Holds the next answers of a `setup` that runs in this process, in an empty folder."""
+    answers = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", {DATABASE_KEY: ""})
+    for question in ("builtins.input", "bot.cli.guided_setup.dialogue.getpass"):
+        monkeypatch.setattr(question, lambda _: answers.pop(0))
+    return answers
+
+
+@pytest.mark.parametrize(
+    ("name", "foreign", "own"),
+    [
+        ("DISCORD_TOKEN", [BOT_TOKEN, APP_TOKEN, KEY], SHAPED_TOKEN),
+        ("SLACK_BOT_TOKEN", [SHAPED_TOKEN, KEY], BOT_TOKEN),
+        ("OPENAI_API_KEY", [SHAPED_TOKEN, APP_TOKEN], KEY),
+    ],
+)
+def test_a_secret_of_another_service_is_asked_for_again(typed, name, foreign, own):
+    typed += [*foreign, own]
+    assert Settings().secret("Secret", name) == own
+
+
+def test_another_providers_key_is_not_sent_to_openai_and_openai_is_asked_for_another_model(typed, monkeypatch):
+    async def check(config):
+        tried.append((config.openai_api_key, config.model))
+        return [Check("model", config.model == "other", NO_MODEL.words)]
+
+    tried = []
+    monkeypatch.setattr(guided_setup.model.doctor, "check", check)
+    typed += ["sk-ant-loopback", "ollama", KEY, "other"]
+    guided_setup.model.set_up(Settings())
+    assert [key for key, _ in tried] == [KEY, KEY]
+    assert env_file.read() == {"OPENAI_API_KEY": KEY, "BACKSCROLL_MODEL": "other"}
+
+
+def test_a_fault_that_would_stop_the_bot_is_the_first_thing_left_to_do(typed, monkeypatch, capsys):
+    Path("memory.db").write_bytes(b"encrypted with the key of another folder" * 200)
+    env_file.write({"BACKSCROLL_DATABASE": "memory.db"})
+    monkeypatch.setattr(guided_setup, "set_up_logging", lambda _: None)
+    monkeypatch.setitem(guided_setup.platforms.STEPS, "slack", lambda _: "Invite it.")
+    typed.append("")
+    assert guided_setup.main("slack") == 1
+    assert "1. Mend what is marked FAULT above: database." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("pasted", [" a.b-c ", "'a.b-c'", "“Bot a.b-c”", 'export DISCORD_TOKEN="a.b-c"'])
@@ -113,25 +164,25 @@ def test_what_is_copied_along_with_a_token_is_taken_off(pasted):
         ({"DISCORD_TOKEN": "t"}, False, "", False),
         ({"BACKSCROLL_DATABASE": "postgresql://127.0.0.1:9/db"}, False, None, False),
         ({DATABASE_KEY: raw_key(1)}, False, None, True),
-        ({}, True, "", False),
+        ({"DISCORD_TOKEN": "t"}, True, "", False),
+        ({}, True, "", True),
         ({"BACKSCROLL_NEW_DATABASE_KEY": raw_key(1)}, True, "y", True),
     ],
-    ids=["perhaps in Docker", "PostgreSQL", "has a key", "has a database", "encrypts it"],
+    ids=["perhaps in Docker", "PostgreSQL", "has a key", "is in use", "was tried in the terminal", "encrypts it"],
 )
-def test_no_key_locks_the_bot_out_of_its_database(tmp_path, monkeypatch, held, exists, answer, encrypted):
+def test_no_key_locks_the_bot_out_of_its_database(tmp_path, typed, held, exists, answer, encrypted):
     async def create():
         async with open_store(str(path)):
             pass
 
     path = tmp_path / "memory.db"
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", {DATABASE_KEY: ""})
-    monkeypatch.setattr("builtins.input", lambda _: answer)
+    typed.append(answer)
     env_file.write({"BACKSCROLL_DATABASE": str(path)} | held)
     if exists:
         asyncio.run(create())
-    database.set_up(Settings(), has_tokens="DISCORD_TOKEN" in held, discord=True)
-    assert (key := env_file.read().get(DATABASE_KEY, "")) == raw_key(1) * encrypted
+    database.set_up(Settings(), has_tokens="DISCORD_TOKEN" in held, discord="DISCORD_TOKEN" in held)
+    assert bool(key := env_file.read().get(DATABASE_KEY, "")) == encrypted
+    assert key == raw_key(1) or raw_key(1) not in held.values()
     assert not exists or query(path, "SELECT count(*) FROM log", key) == [(0,)]
 
 
