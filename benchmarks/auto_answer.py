@@ -21,7 +21,7 @@ from adapters.documents.readers import DocumentReaders
 from adapters.embeddings import make_embedder
 from adapters.terminal import TerminalPlatform
 from adapters.tokens.estimate import estimate
-from benchmarks.fit_recall import read_lines
+from benchmarks.peers.trial import read_lines
 from bot.background.worker import drain
 from bot.core import Core
 from bot.documents import sources

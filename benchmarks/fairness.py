@@ -4,7 +4,7 @@
 
 One server gets 20 catch-ups of 50,000 messages at once, from one member or from 20. Or it gets a retention that erases
 80,000 messages while 20 members go on asking. Meanwhile another server asks one question after another. Discord and the
-model are the tests' loopback servers, which run here. The bot's CPU time and peak memory come from /proc, so it needs
+model are the tests' loopback servers, which run here. The bot's peak memory comes from /proc, so it needs
 Linux, and a busy machine changes them little. It exits with 1 if a limit is missed.
 """
 
@@ -21,6 +21,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from random import Random
 
+from benchmarks.features.measure import cpu_of
 from bot.domain.messages import Author, Entry, Said
 from bot.domain.places import Place
 from bot.import_export import seed
@@ -63,16 +64,14 @@ class Bench:
         self.other = discord.channel("lobby", server=discord.new_id("server"))
         self.members = [discord.member(f"Caller{number}") for number in range(CALLERS)]
 
-    def _proc(self, name: str) -> str:
-        assert self.chat.bot.process
-        return Path(f"/proc/{self.chat.bot.process.pid}/{name}").read_text()
-
     def cpu(self) -> float:
-        fields = self._proc("stat").rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        assert self.chat.bot.process
+        return cpu_of(self.chat.bot.process.pid)
 
     def megabytes(self, name: str) -> float:
-        return int(re.findall(rf"{name}:\s+(\d+)", self._proc("status"))[0]) * 1024 / 1e6
+        assert self.chat.bot.process
+        status = Path(f"/proc/{self.chat.bot.process.pid}/status").read_text()
+        return int(re.findall(rf"{name}:\s+(\d+)", status)[0]) * 1024 / 1e6
 
     async def fill(self, *spans: tuple[int, float, float]) -> None:
         place = Place(self.discord.session_id(self.chat.general))

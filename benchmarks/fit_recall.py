@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from adapters.embeddings.local import DEFAULT_MODEL
 from adapters.embeddings.onnx import SentenceModel
 from adapters.tokens.tokenizer import Tokenizer
+from benchmarks.peers.trial import read_lines
 from bot.domain.messages import Count, Message
 from bot.domain.records import OPENING
 from bot.domain.text.message_traits import traits
@@ -62,10 +63,6 @@ class Case:
     shares: Floats  # of the evidence, for each message
     candidates: Candidates
     asked: tuple[Rows, Rows]  # the question that each message brings: by keywords, and with meaning
-
-
-def read_lines(path: Path) -> list[Any]:
-    return [json.loads(text) for text in path.read_text("utf-8").split("\n") if text.strip()]
 
 
 def indexed(history: Sequence[Any], embed: Embed, count: Count) -> tuple[ChannelIndex, dict[str, list[int]]]:

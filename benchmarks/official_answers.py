@@ -25,7 +25,7 @@ import numpy as np
 from adapters.embeddings import make_embedder
 from adapters.tokens.estimate import estimate
 from benchmarks.auto_answer import share
-from benchmarks.fit_recall import read_lines
+from benchmarks.peers.trial import read_lines
 from bot.background import embed
 from bot.background.job import Job
 from bot.domain.audience import Reach

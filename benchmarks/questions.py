@@ -14,7 +14,7 @@ from pathlib import Path
 
 from adapters.importers import lines
 from adapters.tokens.estimate import estimate
-from benchmarks.fit_recall import read_lines
+from benchmarks.peers.trial import read_lines
 from bot.concurrency.heavy import HeavyWork
 from bot.domain.audience import Reach
 from bot.domain.messages import Entry

@@ -5,7 +5,7 @@
 Each bot gets the same 10,000 messages, spread over so many channels, and embeds them. It is started again, and then
 answers 400 questions, in one channel after another, under `tokens` 2,000 and `reach server`. All bots run at once and
 take turns, so that a machine's drift falls on them alike. The platform and the model are the tests' loopback servers,
-which run here, and the model streams about 50 words at once. The CPU time comes from /proc, so it needs Linux.
+which run here, and the model streams about 50 words at once. It needs Linux for each process's CPU time.
 Without history files the text is that of `benchmarks.recall_speed`. With them, the questions are their members' own.
 
 The clock starts once the bots are idle. With `--after-start` it runs from the connection to the last reply, and the
@@ -26,12 +26,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count, islice
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import sqlcipher3
 
 from benchmarks import recall_speed
-from benchmarks.fit_recall import read_lines
+from benchmarks.features.measure import cpu_of
+from benchmarks.peers.trial import read_lines
 from benchmarks.soak import variables
 from tests.fakes.driver import Chat
 from tests.fakes.fake_discord import FakeDiscord
@@ -95,15 +97,18 @@ class Runner:
 
     def cpu(self) -> float:
         assert self.chat.bot.process
-        fields = Path(f"/proc/{self.chat.bot.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_of(self.chat.bot.process.pid)
+
+    def check_jobs(self) -> None:
+        """Work that fails costs little, and must not pass for quick work."""
+        if failed := self.chat.bot.query("SELECT error FROM jobs WHERE failures > 0"):
+            sys.exit(f"background work failed in {self.program}: {failed[0][0]}")
 
     async def rest(self) -> None:
         """Waits until no job is due and the process is all but idle."""
         before = -1.0
         while self.cpu() - before > 0.03 or self.chat.bot.query(f"SELECT 1 FROM jobs WHERE due < {time.time()}"):
-            if failed := self.chat.bot.query("SELECT error FROM jobs WHERE failures > 0"):
-                sys.exit(f"background work failed: {failed[0][0]}")
+            self.check_jobs()
             before = self.cpu()
             await asyncio.sleep(1)
 
@@ -176,6 +181,8 @@ async def clock(runners: list[Runner], options: argparse.Namespace) -> list[tupl
             await runner.ask(turn, options.pace)
         await asyncio.sleep(options.pause)
     ended = await read()
+    for runner in runners:
+        runner.check_jobs()
     await asyncio.gather(*(runner.chat.bot.kill() for runner in runners))
     return list(zip(began, ended, strict=True))
 
@@ -185,7 +192,7 @@ async def measure(options: argparse.Namespace, scratch: Path) -> None:
     programs = [HERE, *(path.resolve() for path in options.against)]
     async with AsyncExitStack() as stack:
         runners = []
-        for number, program in enumerate(programs):
+        for program in programs:
             for channels in options.channels:
                 platform = await stack.enter_async_context(SameIds() if options.platform == "discord" else FakeSlack())
                 model = await stack.enter_async_context(FakeOpenAI())
@@ -194,7 +201,8 @@ async def measure(options: argparse.Namespace, scratch: Path) -> None:
                 chat.bot.environment |= {"ORT_DISABLE_TELEMETRY": "1", "BACKSCROLL_LOG_LEVEL": "info"}
                 stack.push_async_callback(chat.bot.kill)
                 runners.append(runner := Runner(chat, program, channels, texts))
-                name = f"{number}-{options.platform}-{channels}-{options.messages}-{options.embeddings}"
+                filling = crc32(json.dumps([str(program), texts.history]).encode())
+                name = f"{options.platform}-{channels}-{options.embeddings}-{filling:08x}"
                 await runner.fill((options.keep or scratch) / name)
         began, spent = list[float](), list[float]()
         for together in [[runner] for runner in runners] if options.after_start else [runners]:
@@ -231,7 +239,7 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=0, help="seconds after each round of turns")
     parser.add_argument("--pace", type=float, default=0, help="seconds between the 40 or so chunks of a reply")
     parser.add_argument("--after-start", action="store_true", help="count the work that follows a start")
-    parser.add_argument("--keep", type=Path, help="a folder for the filled databases, for later runs on the same text")
+    parser.add_argument("--keep", type=Path, help="a folder for the filled databases, for later runs")
     options = parser.parse_args()
     if min(*options.channels, options.messages, options.turns) < 1:
         parser.error("--channels, --messages and --turns must be at least 1")

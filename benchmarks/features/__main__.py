@@ -45,7 +45,7 @@ async def measure(
             entries = entries if local else list(history.on_platform(entries, platform))
             inputs = history.Inputs(entries, small, history.publish(small, site), options.runs)
             history.write(entries, bot.folder / "history.jsonl")
-            cost = await command_line.execute(bot, ["import", "history.jsonl"], "Imported")
+            cost = await command_line.execute(bot, ["import", "history.jsonl"], "Imported [1-9]")
             await history.embed(bot.environment, options.vectors or bot.folder / "vectors.db")
             try:
                 if "command line" in interfaces:
@@ -72,6 +72,8 @@ def main() -> None:
     options = parser.parse_args()
     os.environ.setdefault("BACKSCROLL_BIN", str(Path(sys.executable).with_name("backscroll")))
     small, large = history.read(options.small), history.read(options.large)
+    if len(large) <= len(small):
+        parser.error("the large history must hold more messages than the small one")
     results, names = Results((len(small), len(large)), options.feature), list(INTERFACES.values())
     chosen = [INTERFACES[name] for name in options.interface]
     for group in (names[:1], names[1:2], names[2:]):
@@ -81,7 +83,7 @@ def main() -> None:
     print(f"Wall/CPU in ms, at {len(small):,}→{len(large):,} messages, and the growth of the CPU\n")
     tables = results.table([name for name in names[:3] if name in chosen]), results.table(["command line"])
     print(*filter(None, tables), *results.failures, sep="\n")
-    sys.exit(bool(results.failures))
+    sys.exit(bool(results.failures) if results.costs else "no feature of these interfaces was measured")
 
 
 if __name__ == "__main__":

@@ -129,7 +129,9 @@ async def _post_draft(talk: PlatformTalk, inputs: Inputs) -> None:
 
 _NOTE = typed("memory remember", r"Pinned as note (\d+)", text="{0.topic}")
 _ANSWER = typed("knowledge answer", r"official answer (\d+)", question="{0.question}", text="{0.topic}")
-_IGNORE, _UNIGNORE = _ignoring("ignore", "I now leave|I already"), _ignoring("unignore", "again|I do not")
+_IGNORE, _UNIGNORE = _ignoring("ignore", "I now leave"), _ignoring("unignore", "again")
+# Before a use, the member may be in that state already.
+_HAVE_IGNORED, _HAVE_UNIGNORED = _ignoring("ignore", "I now leave|I already"), _ignoring("unignore", "again|I do not")
 FEATURES = (
     Feature("first reply", Job.LINEAR, _reply, once=True),
     Feature("reply", Job.SEARCH, _reply),
@@ -152,8 +154,8 @@ FEATURES = (
     Feature("list", Job.FIXED, typed("knowledge list", "shows one in full"), _ANSWER),
     Feature("remove", Job.FIXED, typed("knowledge remove", "Erased", text="{0.number}"), _ANSWER),
     Feature("correct", Job.SEARCH, _correct, _reply),
-    Feature("ignore", Job.LINEAR, _IGNORE, _UNIGNORE),
-    Feature("unignore", Job.FIXED, _UNIGNORE, _IGNORE),
+    Feature("ignore", Job.LINEAR, _IGNORE, _HAVE_UNIGNORED),
+    Feature("unignore", Job.FIXED, _UNIGNORE, _HAVE_IGNORED),
     Feature("add a site", Job.FIXED, typed("knowledge add", "I have (?:read|finished) ", text="{0.site}"), once=True),
     Feature("report", Job.FIXED, typed("knowledge report", "Questions", text="{0.period}")),
     Feature("report on everything", Job.LINEAR, typed("knowledge report", "Questions", text="9999d"), once=True),
@@ -163,8 +165,8 @@ FEATURES = (
     Feature("post a draft", Job.FIXED, _post_draft, _new_draft, terminal=False),
     Feature("facts", Job.FIXED, typed("memory facts", "What I know"), _gather_facts, once=True),
     Feature("opt-out", Job.SEARCH, typed("memory opt-out", "store nothing more"), once=True),
-    Feature("forget-me", Job.LINEAR, typed("memory forget-me", "Erased", confirm=True), once=True),
-    Feature("wipe", Job.LINEAR, typed("memory wipe", "Erased", scope="server", confirm=True), once=True),
+    Feature("forget-me", Job.LINEAR, typed("memory forget-me", "Erased [1-9]", confirm=True), once=True),
+    Feature("wipe", Job.LINEAR, typed("memory wipe", "Erased [1-9]", scope="server", confirm=True), once=True),
 )
 
 

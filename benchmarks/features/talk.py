@@ -43,11 +43,14 @@ class Talk(ABC):
         send()
         with suppress(TimeoutError):
             async with asyncio.timeout(PATIENCE):
-                while not (found := re.search(pattern, text := output())) and not _REFUSAL.search(text):
+                while True:
+                    text = output()
+                    if found := re.search(pattern, _REFUSAL.sub("", text)):  # A refusal may repeat the words.
+                        return found
+                    if _REFUSAL.search(text):
+                        break
                     self.changed.clear()
                     await self.changed.wait()
-                if found:
-                    return found
         raise WrongAnswerError(f"expected {pattern!r}, and got {output()[:300]!r}")
 
     async def command(self, words: str, pattern: str, **options: str | bool) -> re.Match[str]:

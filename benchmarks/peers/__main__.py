@@ -11,9 +11,9 @@ a new message. For a peer it is the search alone, for as many messages as fill t
 
 The peers embed each message's text, up to the model's 256 tokens, in batches that are sorted by length. That is their
 quickest way, though it lets a batch's texts move each other's vectors, so LlamaIndex also has a row without it.
-Backscroll embeds only the opening of a long message. The peers' keywords cover "author: text". They fuse BM25 and exact
-vector search by reciprocal rank, call no language model and have telemetry off. mem0 searches by vectors only, as it
-does without its extras.
+Backscroll embeds only the opening of a long message, and equal texts in a batch once, so on such a history it gives
+the model less to do. The peers' keywords cover "author: text". They fuse BM25 and exact vector search by reciprocal
+rank, call no language model and have telemetry off. mem0 searches by vectors only, as it does without its extras.
 
 Recall is the share of a question's evidence among the messages that fit the tokens, where a peer pays only for
 "author: text". Follow-up questions are left out.

@@ -50,6 +50,8 @@ async def measure(trial: Trial) -> Outcome:
                 with asking.lap():
                     prompt = await preview(core, place, (), question)
                 found.append(await quoted_ids(core, prompt))
+            if await core.store.search.stale_sessions(core.embedder.name):  # `drain` leaves failed work for later.
+                raise SystemExit("some messages got no vector, so the indexing was not whole")
     return {"indexing": indexing.cpus[-1], "asking": asking.cpus, "found": found}
 
 
