@@ -91,12 +91,12 @@ beats the operator's default. Threads inherit their channel's.
 `BACKSCROLL_DEFAULT_<SETTING>` sets a default, in upper case with `_` for `-`: `BACKSCROLL_DEFAULT_MEMBER_RATE=off`.
 A setting that takes mentions, or is for one channel only, has no such variable.
 
-These set ceilings that no admin can pass: {", ".join(map(code, CEILINGS))}.
-In a Discord DM, where anyone is admin, the operator's defaults for all of these but `k` are ceilings too.
+These set ceilings that no admin can pass: {", ".join(map(code, CEILINGS))}. Anyone is an admin of their own Discord DM.
+So there, nobody can raise these settings above the operator's defaults either, except `k`.
 
 ## Limits
-A stranger's server is one that is [not the operator's own](operations.md#spending).
-Its limits hold in a Discord DM too.
+A stranger's server is one that is [not the operator's own](operations.md#spending). Every Discord DM has the same lower
+limits on documents.
 
 {table(["limit", "applies to"], stated_limits())}
 """
@@ -129,17 +129,19 @@ def commands() -> str:
 
 ## In chat
 These work on Discord, on Slack and in `backscroll chat`. You can also mention the bot and write `!` for `/`, as in
-`@Backscroll !memory show`, which is the only way in a Slack thread.
-`/memory help NAME` explains a command or a setting.
+`@Backscroll !memory show`, which is the only way in a Slack thread. In a DM that needs no mention. Discord's menu asks
+for each option by its name, as in `/memory learn scope:server`. `/memory help NAME` explains a command or a setting.
 
 {table(["command", "who", "effect"], chat)}
 
 An admin has Manage Server or Administrator on Discord, or is a workspace admin or owner on Slack. The person in a
-Discord DM or at the terminal is an admin too, and on Slack a member may wipe their own DM.
-[Staff](knowledge.md#who-is-staff) may `forget` anybody's message. In the terminal, write a member as `@id`.
+Discord DM or at the terminal is an admin too, and on Slack a member may wipe their own DM. Members may `forget` their
+own messages, and [staff](knowledge.md#who-is-staff) anybody's. `solved` is for staff and the member who asked. In the
+terminal, write a member as `@id`.
 
-Without a scope, a [setting](configuration.md#settings) applies to the server, and `learn` to this channel. `wipe` takes
-this thread, or this channel without its threads; as a slash command on Slack, it takes the threads too.
+Without a scope, a [setting](configuration.md#settings) applies to the server, while `digest` and `learn` apply to this
+channel. A plain `wipe` erases the thread that you are in, or else the channel without its threads. On Slack,
+`/memory wipe` erases the channel's threads too.
 
 Until they are confirmed, `learn`, `wipe` and `forget-me` only say what they would do. So do `set` and `unset` where a
 shorter `retention` would erase something. If a persona or template ends in `server`, `channel` or `confirm`, put all

@@ -115,7 +115,7 @@ PROSE = Parser(f"text of 1 to {limits.PERSONA_CHARACTERS:,} characters", _prose)
 TEMPLATE = Parser(f"{PROSE.allowed} that holds {{history}} and {{input}} once each", _template)
 PEOPLE = _mentions("up to 50 mentions of members, roles or user groups", 50, "member", "role")
 CHANNEL = _mentions("one channel's mention", 1, "channel")
-MODEL_NAME = Parser("a model name that the operator allows", _limited(str, re.compile(r"\S{1,200}").fullmatch))
+MODEL_NAME = Parser("a model's name", _limited(str, re.compile(r"\S{1,200}").fullmatch))
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -104,7 +104,9 @@ class Policy:
     persona: str = _setting(PERSONA, parsers.PROSE, "The bot's personality, language and rules. `{name}` is its name.")
     format: str = _setting("messages", one_of("messages", "text"), "Whether the model gets the past as one text.")
     template: str = _setting(TEMPLATE, parsers.TEMPLATE, "With `format text`, where the past and the question go.")
-    model: str = _setting("default", or_none("default", parsers.MODEL_NAME), "The AI model that writes the answers.")
+    model: str = _setting(
+        "default", or_none("default", parsers.MODEL_NAME), "Which of the operator's AI models writes the answers."
+    )
     temperature: float | None = _setting(
         "default", or_none("default", parsers.TEMPERATURE), "Lower makes answers steadier. Some models ignore it."
     )
