@@ -10,7 +10,6 @@ question to the reply, with a loopback model that answers at once.
 
 import argparse
 import asyncio
-import json
 import multiprocessing
 import re
 import tempfile
@@ -24,7 +23,7 @@ import numpy as np
 from adapters.embeddings.files import model_files
 from adapters.embeddings.local import DEFAULT_MODEL
 from benchmarks.stack.bot_rig import open_desk
-from benchmarks.stack.protocol import LONG_HISTORY, Figures, Stopwatch, model_server, peak_megabytes, percentile
+from benchmarks.stack.protocol import Figures, Stopwatch, model_server, peak_megabytes, percentile
 from bot.cli.context import preview
 from bot.core import Core
 from bot.domain.messages import Author, Entry, Said
@@ -38,6 +37,10 @@ MEMBERS = [Author(str(number), name) for number, name in enumerate(NAMES)]
 FORMS = ("What did {name} say about the {0} {1}?", "When was the {0} {1} {2}?", "Who has {0} {1} {2} {3}?",
          "What did we decide about {0} last Tuesday?", "Why is the {0} {1} not {2} {3} {4}?")  # fmt: skip
 QUESTIONS, BATCH, REAL_VECTORS, SITTING = 200, 5000, 1000, 40
+COLUMNS = {
+    "size": "messages", "p50": "prompt p50, ms", "p95": "p95, ms", "cpu": "CPU, ms", "first": "first reply, ms",
+    "load": "whole load, ms", "megabytes": "peak MB", "stored": "stored a second", "embedded": "embedded a second",
+}  # fmt: skip
 
 
 def vocabulary() -> list[str]:
@@ -140,13 +143,10 @@ async def run(url: str, database: str, sizes: list[int], places: Sequence[Place]
             yield figures | {"embedded": 1000 * REAL_VECTORS / embedding.waits[0]}
 
 
-async def show(rows: AsyncIterator[Figures], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps([row async for row in rows]))
-        return
-    print("|", " | ".join(LONG_HISTORY.values()), "|\n" + "|---:" * len(LONG_HISTORY) + "|")
+async def show(rows: AsyncIterator[Figures]) -> None:
+    print("|", " | ".join(COLUMNS.values()), "|\n" + "|---:" * len(COLUMNS) + "|")
     async for row in rows:
-        print("|", " | ".join(f"{row[key]:,.0f}" for key in LONG_HISTORY), "|", flush=True)
+        print("|", " | ".join(f"{row[key]:,.0f}" for key in COLUMNS), "|", flush=True)
 
 
 def main() -> None:
@@ -154,13 +154,12 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000, 1_000_000])
     parser.add_argument("--database", help="an empty database to use in place of a temporary SQLite file")
     parser.add_argument("--channels", type=int, default=1, help="that the messages are spread over, all in reach")
-    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if min(*options.sizes, options.channels) < 1:
         parser.error("--sizes and --channels must be at least 1")
     with tempfile.TemporaryDirectory() as folder, model_server() as url:
         database = options.database or f"{folder}/memory.db"
-        asyncio.run(show(run(url, database, sorted(set(options.sizes)), channels(options.channels)), options.json))
+        asyncio.run(show(run(url, database, sorted(set(options.sizes)), channels(options.channels))))
 
 
 if __name__ == "__main__":

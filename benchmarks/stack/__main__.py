@@ -2,16 +2,13 @@
 
 import argparse
 import sys
-from itertools import product
 from pathlib import Path
 
 from benchmarks.environments import output, python_with
 from benchmarks.stack import report
 from benchmarks.stack.protocol import Figures, ask_server, model_server
-from benchmarks.stack.report import CHANNELS, CROWDS, EMBEDDINGS, LONG, RECENT_ONLY, Results
+from benchmarks.stack.report import CROWDS, LONG, RECENT_ONLY, Results
 from bot.settings.policy import STRATEGY_NAMES
-
-ROUNDS = 3
 
 
 def run(python: Path | str, module: str, url: str, *arguments: object, delay: float = 0) -> Figures:
@@ -20,20 +17,8 @@ def run(python: Path | str, module: str, url: str, *arguments: object, delay: fl
     return figures
 
 
-def measure_hybrid(url: str, options: argparse.Namespace, results: Results) -> None:
-    for embeddings, channels in product(EMBEDDINGS, CHANNELS):
-        arguments = ("hybrid", 10_000, options.turns, channels, f"EMBEDDINGS={embeddings}", "DEFAULT_REACH=server")
-        rounds = 1 if options.quick or channels > 1 else ROUNDS
-        results.hybrid[embeddings, channels] = [run(sys.executable, "ours", url, *arguments) for _ in range(rounds)]
-    for channels in () if options.quick else (1, 500):
-        sizes = ("--json", "--sizes", 10_000, LONG, 10 * LONG, "--channels", channels)
-        results.long[channels] = output(sys.executable, "recall_speed", *sizes)
-
-
 def measure(url: str, options: argparse.Namespace) -> Results:
     theirs, results = python_with(Path(__file__).with_name("langchain-requirements.txt")), Results(options.turns)
-    if "hybrid" in options.strategies:
-        measure_hybrid(url, options, results)
     for strategy in options.strategies:
         for size in options.sizes:
             results.ours[strategy, size] = run(sys.executable, "ours", url, strategy, size, options.turns)

@@ -1,4 +1,4 @@
-"""One Backscroll run: URL STRATEGY MESSAGES TURNS [CHANNELS [SETTING=VALUE ...]]. Prints its figures as JSON.
+"""One Backscroll run: URL STRATEGY MESSAGES TURNS. Prints its figures as JSON.
 
 After each turn its background work is done and timed apart, and the bare SDK sends the very same prompt.
 """
@@ -24,15 +24,11 @@ from bot.turn.generate import BOT
 PLACE = Place("terminal:benchmark:chat")
 
 
-async def fill(desk: Desk, stored: int, channels: int) -> None:
-    """The talk moves to the next channel after every 20 messages."""
-    began, places = time.time() - 20 * stored, [PLACE, *(Place(f"{PLACE.session}{n}") for n in range(1, channels))]
+async def fill(desk: Desk, stored: int) -> None:
+    began = time.time() - 20 * stored
     for first in range(0, stored // 2, 500):
         entries = [
-            Entry(
-                places[number // 10 % channels],
-                Said(f"{number}.{side}", (MINA, BOT)[side], text, began + 40 * number + side),
-            )
+            Entry(PLACE, Said(f"{number}.{side}", (MINA, BOT)[side], text, began + 40 * number + side))
             for number in range(first, min(first + 500, stored // 2))
             for side, text in enumerate(exchange(number))
         ]
@@ -45,10 +41,10 @@ async def last_prompt(desk: Desk) -> Any:
     return json.loads(trace.prompt)["messages"]
 
 
-async def measure(url: str, strategy: str, stored: int, turns: int, channels: int, **settings: str) -> dict[str, float]:
-    async with open_desk(url, strategy, **settings) as desk, AsyncOpenAI(base_url=url, api_key=FLOOR) as bare:
+async def measure(url: str, strategy: str, stored: int, turns: int) -> dict[str, float]:
+    async with open_desk(url, strategy) as desk, AsyncOpenAI(base_url=url, api_key=FLOOR) as bare:
         core = desk.app.core
-        await fill(desk, stored, channels)
+        await fill(desk, stored)
         for number in range(WARM_UP + turns):
             if number in (0, WARM_UP):
                 turn, background, floor, waited = Stopwatch(), Stopwatch(), Stopwatch(), 0
@@ -69,7 +65,5 @@ async def measure(url: str, strategy: str, stored: int, turns: int, channels: in
 
 
 if __name__ == "__main__":
-    url, strategy, stored, turns, *more = sys.argv[1:]
-    settings = dict(setting.split("=") for setting in more[1:])
-    run = measure(url, strategy, int(stored), int(turns), int(more[0]) if more else 1, **settings)
-    print(json.dumps(asyncio.run(run)))
+    url, strategy, stored, turns = sys.argv[1:]
+    print(json.dumps(asyncio.run(measure(url, strategy, int(stored), int(turns)))))

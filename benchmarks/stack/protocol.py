@@ -17,10 +17,6 @@ from urllib.request import ProxyHandler, build_opener
 REPLY_MODEL, BACKGROUND_MODEL, EMBEDDING_MODEL = "gpt-4o-mini", "gpt-4.1-nano", "text-embedding-3-small"
 K, TOKENS, WARM_UP = 4, 2000, 5
 Figures = dict[str, float]
-LONG_HISTORY = {
-    "size": "messages", "p50": "prompt p50, ms", "p95": "p95, ms", "cpu": "CPU, ms", "first": "first reply, ms",
-    "load": "whole load, ms", "megabytes": "peak MB", "stored": "stored a second", "embedded": "embedded a second",
-}  # fmt: skip
 _PHRASES = (
     "the venue for the spring meetup", "our budget for next quarter", "the release that slipped last week",
     "a trip to Busan", "the new onboarding guide", "Joon's talk on databases", "the broken coffee machine",

@@ -3,16 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
 from matplotlib.figure import Figure
 
-from benchmarks.stack.protocol import LONG_HISTORY, Figures
+from benchmarks.stack.protocol import Figures
 
 LONG = 100_000
 RECENT_ONLY = ("window", "token-buffer", "summary-buffer")
 CROWDS = ("bare", "window", "hybrid")
-CHANNELS, EMBEDDINGS = (1, 5, 500), ("local", "off")
 
 
 @dataclass
@@ -21,8 +19,6 @@ class Results:
     ours: dict[tuple[str, int], Figures] = field(default_factory=dict)
     theirs: dict[tuple[str, int], Figures] = field(default_factory=dict)
     crowds: dict[tuple[str, int], Figures] = field(default_factory=dict)
-    hybrid: dict[tuple[str, int], list[Figures]] = field(default_factory=dict)  # by embeddings and channels
-    long: dict[int, list[Figures]] = field(default_factory=dict)  # by channels
 
 
 def _table(heading: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -47,20 +43,6 @@ def _cells(figures: Figures, floor: float, turns: int) -> list[str]:
     ]
 
 
-def _hybrid_tables(results: Results) -> list[str]:
-    cpu = {key: median(map(_cpu, rounds)) for key, rounds in results.hybrid.items()}
-    turns = [(*key, f"{used:.1f}", f"{used / cpu[key[0], 5]:.2f}") for key, used in cpu.items()]
-    long = [
-        (channels, *(f"{row[name]:,.0f}" for name in LONG_HISTORY), f"{row['p95'] / rows[-2]['p95']:.2f}")
-        for channels, rows in results.long.items()
-        for row in rows
-    ]
-    return [
-        _table("CPU a `hybrid` turn at 10,000 messages", ("embeddings", "channels", "ms", "over 5 channels"), turns),
-        _table("A long history", ("channels", *LONG_HISTORY.values(), "p95 over that at 100,000"), long),
-    ]
-
-
 def tables(results: Results) -> str:
     side_by_side, over_floor, growth = [], [], []
     for (strategy, size), ours in results.ours.items():
@@ -78,7 +60,6 @@ def tables(results: Results) -> str:
             over_floor.append((strategy, f"{floor:.2f}", f"{ours['mean_cpu']:.2f}", *ratios, cached))
     crowds = [(name, pause, f"{f['p50']:.2f}", f"{f['p99']:.2f}") for (name, pause), f in results.crowds.items()]
     return "\n\n".join([
-        *_hybrid_tables(results),
         _table("Backscroll / LangChain", (
             "strategy", "stored", "CPU a turn, ms", "time added p50, p99, ms", "calls waited for",
             "memory calls per 100 turns", "tokens per 100 turns", "reusable prefix", "peak MB"), side_by_side),
