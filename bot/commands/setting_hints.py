@@ -2,6 +2,7 @@
 
 from bot.commands.invocation import Invocation
 from bot.commands.parse import keywords_taken
+from bot.domain.commands import to_paste
 from bot.domain.text.strings import plain
 from bot.domain.transcript import minute
 from bot.memory.reach import hides_past
@@ -20,7 +21,7 @@ def how_to_quote(use: Invocation, name: str) -> str:
     example = f'/memory set {name} "… {" ".join(taken.values())}"'
     advice = f"I took the final {read}. If that was part of the {name}, put all of the text in quotes: `{example}`."
     if use.text("scope") == "channel":  # This channel's value would hide the corrected one.
-        advice += f" `/memory unset {name} channel` undoes this change."
+        advice += f" {to_paste(use.place, f'/memory unset setting:{name} scope:channel')} undoes this change."
     return advice
 
 

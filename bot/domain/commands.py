@@ -18,6 +18,7 @@ SLASH_COMMANDS = {
     "knowledge": "See and correct what the bot takes to be true",
 }
 _PREFIX = re.compile(r"\s*!([\w-]+)(?:\s+|$)")
+_OPTION_NAME = re.compile(r" \w+:")
 
 
 class Rank(IntEnum):
@@ -107,6 +108,14 @@ class Post:
 def call_words(slash: str, rest: str) -> str:
     """A call's words are what follows `/memory`. Those of any other command begin with `/name`."""
     return (rest if slash == "memory" else f"/{slash} {rest}").strip()
+
+
+def to_paste(place: Place, command: str) -> str:
+    """Shows a command that is given with its options' names, as in `/memory learn scope:server`.
+
+    Discord drops a word for an optional option unless it has the name. The other platforms take no names.
+    """
+    return f"`{command if place.platform == 'discord' else _OPTION_NAME.sub(' ', command)}`"
 
 
 def command_words(text: str) -> str | None:

@@ -9,7 +9,7 @@ from bot.commands.knowledge_scope import SCOPE, chosen_owner, readers, scope_of
 from bot.commands.source_text import at_address, public_address, status
 from bot.commands.spec import Command, Option
 from bot.documents import sources
-from bot.domain.commands import Answer, Rank
+from bot.domain.commands import Answer, Rank, to_paste
 from bot.domain.documents import Source
 from bot.domain.errors import InputError, PlatformError
 from bot.domain.messages import Attachment
@@ -37,7 +37,8 @@ async def add(use: Invocation) -> Answer:
             raise InputError("with a file, write at most `server` or `channel`. Add an address by itself")
         return Answer("\n".join([await _add_file(use, owner, file) for file in use.call.attachments]))
     if not text:
-        raise InputError("give an address, as in `/knowledge add https://docs.example.org/`, or attach a file")
+        example = to_paste(use.place, "/knowledge add text:https://docs.example.org/")
+        raise InputError(f"give an address, as in {example}, or attach a file")
     address = use.core.readers.site_address(one_address(text))
     held = await use.core.store.documents.sources(use.place.server, [knowledge_pool(owner, DOCUMENTS)])
     working = (one.address for one in held if one.kind == "site" and one.pages and not one.fault)

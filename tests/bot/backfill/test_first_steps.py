@@ -40,6 +40,8 @@ async def test_a_bot_invited_before_its_first_start_says_hello_once_and_leads_an
         platform.press(platform.posts[-1], chat.ada)
         await chat.until(lambda: "`/knowledge add" in shown(chat.posts), "the suggestion of documents")
         assert chat.bot.stores(word)
+        example = f"`/knowledge add {'text:' * (platform.name == 'discord')}https://docs.example.org/`"
+        assert example in chat.posts[-1].text and example in (await chat.knowledge(chat.general, "add")).text
         await chat.knowledge(chat.general, "add", text=f"{site.url}/guide.md")
         review = "setting:auto-answer value:review scope:" if platform.name == "discord" else "auto-answer review "
         await chat.until(lambda: f"`/memory set {review}channel`" in shown(chat.posts), "the suggestion of review")
