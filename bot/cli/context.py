@@ -67,17 +67,14 @@ async def finish_indexing(core: Core, place: Place, overrides: Stored) -> None:
         print("Pending summaries are left to the running bot, as the embedded model is slow.", file=sys.stderr)
     reach = (await open_reader(core, state, policy)).reach
     places = [other for other in await core.store.sessions.within(place.server) if within(reach, other)]
-    in_reach = list({other.pool: other.session for other in places}.values())  # One job embeds a whole pool.
-    in_reach += await core.store.official_answers.numbers(place.server, reach.answers)
-    in_reach += reach.documents
-    await core.store.jobs.wake(in_reach, core.jobs_due([kind for kind in kinds if kind == "vectors"]))
-    await core.store.jobs.wake(
-        [one.session for one in places], core.jobs_due([kind for kind in kinds if kind == "facts"])
-    )
+    answers = await core.store.official_answers.numbers(place.server, reach.answers)
+    knowledge = [*answers, *reach.documents]  # One job serves all the pages of a pool.
+    await core.store.jobs.wake_places(places, core.jobs_due([kind for kind in kinds if kind != "summary"]))
+    await core.store.jobs.wake(knowledge, core.jobs_due([kind for kind in kinds if kind == "vectors"]))
     await core.store.jobs.wake([place.session], core.jobs_due([kind for kind in kinds if kind == "summary"]))
     for kind in kinds:
         await drain(core, place.session if kind == "summary" else place.server, [kind], overrides)
-    if "vectors" in kinds and core.embedder and in_reach:
+    if "vectors" in kinds and core.embedder and (places or knowledge):
         await core.embedder.load()
 
 

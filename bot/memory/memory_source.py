@@ -31,9 +31,8 @@ class MemorySource:
     question: Message
     charged: Callable[[Sequence[Message]], list[Message]]  # It adds what a prompt spends on the times of messages.
     rule: Overruling = field(default_factory=Overruling)
-    _is_pleasantry: Callable[[str, str], bool] = field(
-        default_factory=lambda: cache(is_pleasantry)
-    )  # It is asked often.
+    # One prompt asks this several times.
+    _is_pleasantry: Callable[[str, str], bool] = field(default_factory=lambda: cache(is_pleasantry))
 
     async def newest(self, tokens: int, messages: int | None = None) -> list[Message]:
         """Returns the session's last messages, oldest first: just more than `tokens` worth, if it has that many."""

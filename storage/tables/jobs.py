@@ -1,6 +1,6 @@
 """The queue of background work. A lease that is not renewed runs out, so a dead process's jobs are taken over."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bot.domain.places import DOCUMENTS, KNOWLEDGE, Place
 from bot.domain.records import Claim, JobsDue, Settings
@@ -21,8 +21,17 @@ async def wake(tx: Tx, sessions: Sequence[str], jobs_due: JobsDue) -> None:
         )
 
 
+async def wake_places(tx: Tx, places: Collection[Place], jobs_due: JobsDue) -> None:
+    """A channel may have thousands of threads, and one job makes the vectors of its whole pool."""
+    sessions = {place.session: place.pool for place in places}
+    firsts = {sessions[session]: session for session in sorted(sessions, reverse=True)}
+    for kind, due in jobs_due:
+        await wake(tx, [*(firsts.values() if kind == "vectors" else sessions)], ((kind, due),))
+
+
 class Jobs(Tables):
     wake = writes(as_method(wake))
+    wake_places = writes(as_method(wake_places))
 
     @reads
     async def due(self, tx: Tx, now: float) -> list[tuple[str, bool, int]]:

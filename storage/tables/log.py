@@ -159,9 +159,8 @@ class Log(Tables):
                 grown[place.session] = place
         # A session's first summary waits for its first turn: most imported sessions never get one.
         summarised = await tx.column("SELECT DISTINCT session FROM summaries WHERE session IN [$1]", list(grown))
-        pools = {place.pool: session for session, place in sorted(grown.items(), reverse=True)}
-        await jobs.wake(tx, list(pools.values()), (("vectors", now),))  # One job serves its whole pool.
-        await jobs.wake(tx, list(grown), (("facts", now),))  # The bot's strategy may differ from the importer's.
+        # The bot's strategy may differ from the importer's, so both kinds are woken.
+        await jobs.wake_places(tx, grown.values(), (("vectors", now), ("facts", now)))
         await jobs.wake(tx, summarised, (("summary", now),))
         return outcomes
 

@@ -135,10 +135,9 @@ async def _wake_derivations(use: Invocation, channel: str) -> None:
     for place in await core.store.sessions.within(use.place.server, channel):
         by_channel[place.channel].append(place)
     kinds = {name: core.derivations(await core.policy_at(Place(name))) for name in by_channel}
-    pools = {one.pool: one.session for name in kinds if "vectors" in kinds[name] for one in by_channel[name]}
-    await core.store.jobs.wake([*pools.values()], core.jobs_due(["vectors"]))  # One job works through a whole pool.
-    sessions = [one.session for name in kinds if "facts" in kinds[name] for one in by_channel[name]]
-    await core.store.jobs.wake(sessions, core.jobs_due(["facts"]))
+    for kind in ("vectors", "facts"):
+        places = [place for name in kinds if kind in kinds[name] for place in by_channel[name]]
+        await core.store.jobs.wake_places(places, core.jobs_due([kind]))
 
 
 async def _follow_through(use: Invocation, name: str, channel: str, chosen: Policy, here: Policy) -> str:
