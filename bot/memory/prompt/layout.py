@@ -131,7 +131,7 @@ def assemble(
         "summary": memory.summary and f"{budget.SUMMARY} {without_imitations(memory.summary)}",
     }
     after = {
-        "recalled": recalled.messages and recalled.text(timezone),
+        "recalled": recalled.text,
         "facts": memory.facts and f"{budget.FACTS}\n{without_imitations(memory.facts)}",
     }
     sections = {name: str(text) for name, text in (before | after).items() if text}

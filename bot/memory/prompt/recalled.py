@@ -19,13 +19,10 @@ from bot.domain.conversations import (
 from bot.domain.messages import Count, Message
 from bot.domain.piece_text import read_piece
 from bot.domain.places import KNOWLEDGE, Place
-from bot.domain.text.secrets import MASK
-from bot.domain.transcript import day, heading_cost, identity, line, same_day
-from storage.tables.rows import LEFT_OUT
+from bot.domain.transcript import heading_cost, identity, line, same_day
 
 RECALLED = "[Earlier messages]"
 _FENCES, _BETWEEN_PIECES = 3, 2  # tokens
-_CHECKED = 200  # Stored counts are believed once they have held for so many tokens.
 _POSITION = attrgetter("position")
 # All digits cost the same, so these stand for any day and time. A cached `count` then meets few different headings.
 _DAY, _MINUTE = "0000-00-00\n", "0000-00-00 00:00"
@@ -34,47 +31,17 @@ _DAY, _MINUTE = "0000-00-00\n", "0000-00-00 00:00"
 class Recalled(NamedTuple):
     messages: Sequence[Message] = ()  # best first
     numbered: Sequence[tuple[int, Conversation]] = ()  # Those that cannot be cited do not show their number.
+    text: str = ""
     tokens: int = 0
-
-    def text(self, timezone: str) -> str:
-        return "\n".join([RECALLED, *(one.text(number, timezone) for number, one in self.numbered)])
 
 
 def laid_out(messages: Sequence[Message], labels: Labels, timezone: str, count: Count, first: int = 1) -> Recalled:
     """Groups messages into conversations, of which the citable ones are numbered from `first`."""
     found = conversations(messages, labels, timezone)
     numbered = list(enumerate(found, first - sum(not one.citable for one in found)))
-    # No token reaches into the next line, so lines add up.
-    tokens = sum(_frame_cost(one, number, timezone, count) for number, one in numbered)
-    tokens += _lines_cost([one for one in messages if KNOWLEDGE not in one.session], count)
-    return Recalled(messages, numbered, tokens and tokens + count(RECALLED + "\n"))
-
-
-def _frame_cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
-    """Counts the heading and the date lines of a conversation of the chat, and all of any other."""
-    if KNOWLEDGE in conversation.match.session:
-        return count(conversation.text(number, timezone) + "\n")
-    messages, tokens = conversation.messages, _heading_cost(conversation, number, timezone, count)
-    if not same_day(messages[0].position, messages[-1].position, timezone):
-        tokens += (len({day(one.position, timezone) for one in messages}) - 1) * count(_DAY)
-    return tokens
-
-
-def _lines_cost(messages: Sequence[Message], count: Count) -> int:
-    """The model may have been changed for one that counts differently, so those stored first are counted again.
-
-    If their stored counts hold, so do the others', unless a mark or a mask was put in afterwards.
-    """
-    tokens, agreed, differs = 0, 0, False
-    for one in sorted(messages, key=attrgetter("id")):
-        is_altered = one.speaker.startswith("[") or LEFT_OUT in one.text or MASK in one.text
-        if is_altered or differs or agreed < _CHECKED:
-            tokens += (size := count(line(one.speaker, one.text) + "\n"))
-            if not is_altered:
-                agreed, differs = agreed + size, differs or size != one.tokens
-        else:
-            tokens += one.tokens
-    return tokens
+    text = "\n".join([RECALLED, *(one.text(number, timezone) for number, one in numbered)])
+    # Stored counts only choose the messages, as they may be from another model's vocabulary.
+    return Recalled(messages, numbered, text, count(text + "\n")) if messages else Recalled()
 
 
 def _heading_cost(conversation: Conversation, number: int, timezone: str, count: Count) -> int:
@@ -87,6 +54,16 @@ def fill(
     matches: Sequence[Message], labels: Labels, tokens: int, timezone: str, count: Count, first: int = 1
 ) -> Recalled:
     """Chooses the best matches that fit `tokens` with their headings, which are numbered from `first`."""
+    chosen = likely_to_fit(matches, labels, tokens, timezone, count, first)
+    while (recalled := laid_out(chosen, labels, timezone, count, first)).tokens > tokens and chosen:
+        # This is mostly one message. Where stored counts are far too low, each round takes off half of the excess.
+        del chosen[-max(len(chosen) * (recalled.tokens - tokens) // (2 * recalled.tokens), 1) :]
+    return recalled
+
+
+def likely_to_fit(
+    matches: Sequence[Message], labels: Labels, tokens: int, timezone: str, count: Count, first: int = 1
+) -> list[Message]:
     chosen, by_session = list[Message](), defaultdict[tuple[str, bool], list[Message]](list)
     left, threads = tokens - heading_cost(RECALLED, count), threads_by_root(matches, labels)
     headings: dict[int, int] = {}  # This is what each chosen message pays for the line above it.
@@ -131,7 +108,4 @@ def fill(
             others.insert(at, message)
             headings.update(changed)
             left -= size
-    while (recalled := laid_out(chosen, labels, timezone, count, first)).tokens > tokens and chosen:
-        # This is mostly one message. Where stored counts are far too low, each round takes off half of the excess.
-        del chosen[-max(len(chosen) * (recalled.tokens - tokens) // (2 * recalled.tokens), 1) :]
-    return recalled
+    return chosen

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.domain.conversations import Labels
 from bot.domain.messages import Message
 from bot.domain.transcript import identity, total
 from bot.memory.prompt.excerpts import excerpted
-from bot.memory.prompt.recalled import Recalled, fill
+from bot.memory.prompt.recalled import fill, laid_out, likely_to_fit
 from bot.memory.strategies.live import BLOCK, block_starts, interrupted, live_messages
 from bot.memory.strategies.summaries import Summarised, read_summarised
 from bot.memory.strategies.view import Memory, View
@@ -29,7 +28,7 @@ async def matches_alone(view: View) -> Memory:
 async def _only_recalled(view: View, matches: Sequence[Message]) -> Memory:
     matches = await excerpted(matches, view.question, view.tokens, view.count)
     labels = await view.source.labels(matches)
-    filled = _pack(matches, view.tokens, view, labels)
+    filled = fill(matches, labels, view.tokens, view.policy.timezone, view.count)
     return Memory(recalled=filled.messages, labels=labels, filled=filled)
 
 
@@ -43,16 +42,17 @@ async def hybrid(view: View) -> Memory:
     found = await view.source.matches(left + total(recent) // 4, read.newest)  # Some will be among the recent.
     own = interrupted(view, read.newest, recent)[::-1]
     matches = [*own, *await excerpted(_besides(found, [*own, *recent]), view.question, left, view.count)]
-    labels = await view.source.labels(matches)
+    labels, zone = await view.source.labels(matches), view.policy.timezone
     most = view.tokens if view.in_thread else max(view.tokens // 2, _UNMATCHED)
     unseen = sum(message.tokens for message in _besides(matches, read.newest))  # No run of recent messages has these.
     for longer in _longer(recent, read, starts):  # Recent messages get room that recall does not need.
         if (room := read.left - (size := total(longer))) >= unseen and size <= most:
             others = _besides(matches, longer)
             may_fit = sum(message.tokens for message in others) <= room
-            if may_fit and len((filled := _pack(others, room, view, labels)).messages) == len(others):
+            may_fit = may_fit and likely_to_fit(others, labels, room, zone, view.count) == others
+            if may_fit and (filled := laid_out(others, labels, zone, view.count)).tokens <= room:
                 return Memory(longer, read.summary, others, spare=read.spare, labels=labels, filled=filled)
-    filled = _pack(matches, left, view, labels)
+    filled = fill(matches, labels, left, zone, view.count)
     return Memory(recent, read.summary, filled.messages, spare=read.spare, labels=labels, filled=filled)
 
 
@@ -69,7 +69,3 @@ def _longer(recent: list[Message], read: Summarised, starts: Sequence[int]) -> I
 def _besides(matches: Sequence[Message], shown: Sequence[Message]) -> list[Message]:
     seen = set(map(identity, shown))
     return [message for message in matches if identity(message) not in seen]
-
-
-def _pack(matches: Sequence[Message], tokens: int, view: View, labels: Labels) -> Recalled:
-    return fill(matches, labels, tokens, view.policy.timezone, view.count)

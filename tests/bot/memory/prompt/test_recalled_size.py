@@ -28,8 +28,9 @@ TEXTS = [
         ({"speaker": f"{STAFF_MARK}Mina", "tokens": 1}, range(30, 61)),
         ({"text": f"{LEFT_OUT}\n{LEFT_OUT}", "tokens": 1}, range(30, 61)),
         ({"text": "Alguém sabe quando vai ser a próxima reunião?", "tokens": 9}, range(40)),
+        ({"text": "Alguém sabe quando vai ser a próxima reunião?", "tokens": 9}, range(30, 61)),
     ],
-    ids=["as stored", "marked", "abridged", "counted in another vocabulary"],
+    ids=["as stored", "marked", "abridged", "counted in another vocabulary", "only the later ones"],
 )
 async def test_recalled_messages_take_no_more_tokens_than_they_are_said_to(changed, among, vocabulary):
     tokenizer = Tokenizer("gpt-4o")
@@ -52,4 +53,4 @@ def check(count, changed, among):
     for limit in (100, 300, 1000):
         recalled = fill(matches, labels, limit, "Asia/Kathmandu", count, first=995)
         assert limit / 2 < recalled.tokens <= limit
-        assert count(recalled.text("Asia/Kathmandu") + "\n") <= recalled.tokens
+        assert count(recalled.text + "\n") <= recalled.tokens
