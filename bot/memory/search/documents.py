@@ -51,7 +51,7 @@ _LEAST_SHARE = 0.05  # With a lower chance that a page holds the answer, none is
 # A piece needs a share of the chance that no page holds the answer. It falls between these strengths of the best piece.
 _WEAK_TO_FAIR, _DOUBT = (0.3, 0.4), (0.1, 0.03)
 _PIECE_COST = 170  # These tokens are added to a piece's own, as a short one seldom holds a whole answer.
-_LISTED = 0.01  # A search lists the pieces that have this share of the best one's chance.
+_LISTED = 0.01  # A search lists the pieces that have this share of the best one's chance, or all of its words.
 _HOPELESS = 0.004  # A piece is left out if even a whole token limit of such pieces would have a lower chance.
 
 
@@ -163,7 +163,9 @@ def listed_together(
 ) -> list[Message]:
     """Orders the results of a search, where each takes one line, and so only its place in its own list counts."""
     share, best = share_of_pages(chat, pages, query), max(pieces.values())
-    fair = sorted((one for one in pieces if share and pieces[one] >= _LISTED * best), key=lambda one: -pieces[one])
+    words = pages.rarity.keys()
+    listed = (one for one in pieces if pieces[one] >= _LISTED * best or (words and words <= set(terms(one.text))))
+    fair = sorted(listed if share else (), key=lambda one: -pieces[one])
     sides = (messages, 1 - share), (fair, share)
     worth = {one: weight / place for side, weight in sides for place, one in enumerate(side, 1)}
     return sorted(worth, key=lambda one: -worth[one])

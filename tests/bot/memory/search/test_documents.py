@@ -73,3 +73,10 @@ async def test_an_everyday_word_in_passing_brings_no_page_unless_it_is_searched_
     await write(memory, "pool", "Pool", "The pool has a depth of two metres.")
     assert await memory.ask("what time is it", reach=BOTH) == []
     assert await memory.ask("what time can I rent?", reach=BOTH) == await memory.search("time", reach=BOTH) == [fees]
+
+
+async def test_a_search_lists_every_page_with_its_words_however_far_the_best_is_ahead(memory):
+    fees = await write(memory, "fees", "Fees", "The fee is 5.")
+    towels = await write(memory, "towels", "Towels", FEES.format(2))
+    await write(memory, "pool", "Pool", "The pool has a depth of two metres.")
+    assert await memory.search("fee", reach=BOTH) == [fees, towels]
