@@ -129,8 +129,9 @@ def commands() -> str:
 
 ## In chat
 These work on Discord, on Slack and in `backscroll chat`. You can also mention the bot and write `!` for `/`, as in
-`@Backscroll !memory show`, which is the only way in a Slack thread. In a DM that needs no mention. Discord's menu asks
-for each option by its name, as in `/memory learn scope:server`. `/memory help NAME` explains a command or a setting.
+`@Backscroll !memory show`, which is the only way in a Slack thread. In a DM that needs no mention. If you paste a
+command into Discord, give each option its name, as in `/memory learn scope:server`. `/memory help NAME` explains a
+command or a setting.
 
 {table(["command", "who", "effect"], chat)}
 
