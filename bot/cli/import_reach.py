@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from bot.core import Core
+from bot.domain.commands import to_paste
 from bot.domain.places import Place
 from bot.domain.text.strings import counted
 
@@ -26,9 +27,10 @@ async def reach_remarks(core: Core, places: Iterable[Place]) -> list[str]:
     if wider:
         remarks.append(f"It can already be recalled in {_listed(wider)}, where the channel's own `reach` is `server`.")
     if narrower:
+        unset = to_paste(Place(narrower[0]), "/memory unset setting:reach scope:channel")
         remarks.append(
             f"The channel's own `reach` keeps other channels' messages out of {_listed(narrower)}. "
-            "To change that, an admin writes `/memory unset reach channel` there."
+            f"To change that, an admin writes {unset} there."
         )
     return remarks
 

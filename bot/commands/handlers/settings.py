@@ -6,7 +6,7 @@ from bot.commands.invocation import Invocation, preview
 from bot.commands.setting_hints import hint, how_to_quote, review_hint
 from bot.commands.spec import CONFIRM, Command, Option
 from bot.domain import notices
-from bot.domain.commands import Answer, Options, Rank
+from bot.domain.commands import Answer, Options, Rank, to_paste
 from bot.domain.errors import InputError
 from bot.domain.mentions import Mention, read_mentions
 from bot.domain.places import Place
@@ -99,7 +99,8 @@ async def _change(use: Invocation, name: str, channel: str, value: str | None) -
     if name in ("auto-answer", "staff-channel") and "review" in (chosen.auto_answer, here.auto_answer):
         lines.append(await review_hint(use, here))
     if here.spell(name) != chosen.spell(name):
-        lines.append(f"This channel keeps its own value; `/memory unset {name} channel` removes that.")
+        unset = to_paste(place, f"/memory unset setting:{name} scope:channel")
+        lines.append(f"This channel keeps its own value; {unset} removes that.")
     if name in PROSE and value is not None:
         lines.append(how_to_quote(use, name))
     return Answer(" ".join(filter(None, lines)), announcement=announcement)

@@ -118,7 +118,7 @@ async def test_a_keyword_that_cannot_be_part_of_the_text_needs_no_advice():
 async def test_a_channel_beats_its_server_which_beats_the_operator():
     async with Rig(default_k=7) as rig:
         await rig.command("k 1 channel", THREAD)
-        assert "keeps its own value" in (await rig.command("k 2")).text
+        assert "keeps its own value; `/memory unset setting:k scope:channel`" in (await rig.command("k 2")).text
         assert "- k: 1 (set for this channel)" in (await rig.command("show", THREAD)).text
         assert "- k: 2 (set for this server)" in (await rig.command("show", RANDOM)).text
         await rig.command("unset k channel")
