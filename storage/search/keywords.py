@@ -111,6 +111,30 @@ async def _newest(tx: Tx, match: str, limit: int, pools: Sequence[str] = (), aft
     return sorted(json.loads(f"[{listed or ''}]"), reverse=True)
 
 
+async def _postings(
+    tx: Tx, server: str, wanted: Sequence[str], pools: Sequence[str], known: Mapping[str, MutableSequence[int]]
+) -> dict[str, MutableSequence[int]]:
+    outdated = bool(await _outdated_below(tx, wanted))
+    both, either = _OPERATORS[tx.dialect]
+    keys = {term: f"({either.join(_keys(server, term, outdated))})" for term in wanted}
+    found: dict[str, MutableSequence[int]] = {}
+    for term, key in keys.items():
+        old = [] if outdated else known.get(term, [])
+        new = await _newest(tx, key, POSTINGS, pools, old[0] if old else 0)
+        ids = found[term] = old[:0]
+        ids.extend(new)
+        ids.extend(old[: POSTINGS - len(new)])
+    common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: found[term][-1])
+    if rare := [keys[term] for term in wanted if 0 < len(found[term]) < POSTINGS]:
+        for term in common[:_CROSSED]:
+            found[term].extend(await _newest(tx, f"{keys[term]}{both}({either.join(rare)})", _CROSSINGS, pools))
+    elif len(common) > 1:
+        shared = await _newest(tx, both.join(keys[term] for term in common[:_CROSSED]), _CROSSINGS, pools)
+        for term in common[:_CROSSED]:
+            found[term].extend(shared)
+    return found
+
+
 async def _match_all(tx: Tx, server: str, wanted: Sequence[str]) -> str:
     outdated, (both, either) = bool(await _outdated_below(tx, wanted)), _OPERATORS[tx.dialect]
     return both.join(f"({either.join(_keys(server, term, outdated))})" for term in wanted)
@@ -139,35 +163,16 @@ class Search(Tables):
                 _prepared.clear()
             _prepared[server, hash(text)] = found
 
-    @reads
     async def postings(
-        self, tx: Tx, server: str, wanted: Sequence[str], pools: Sequence[str] = (),
-        known: Mapping[str, MutableSequence[int]] | None = None,
+        self, server: str, wanted: Sequence[str], pools: Sequence[str] = (),
+        known: Mapping[str, MutableSequence[int]] | None = None, *, brief: bool = False,
     ) -> dict[str, MutableSequence[int]]:  # fmt: skip
         """Lists each term's newest holders in the server, or more slowly in some of its pools. Some may be hidden.
 
         A list that was cut short also gets the older holders that have another of the terms. Of a term whose list
         is `known` from an earlier call, only the newer holders are read.
         """
-        outdated = bool(await _outdated_below(tx, wanted))
-        both, either = _OPERATORS[tx.dialect]
-        keys = {term: f"({either.join(_keys(server, term, outdated))})" for term in wanted}
-        found: dict[str, MutableSequence[int]] = {}
-        for term, key in keys.items():
-            old = known.get(term, []) if known and not outdated else []
-            new = await _newest(tx, key, POSTINGS, pools, old[0] if old else 0)
-            ids = found[term] = old[:0]
-            ids.extend(new)
-            ids.extend(old[: POSTINGS - len(new)])
-        common = sorted((term for term in wanted if len(found[term]) == POSTINGS), key=lambda term: found[term][-1])
-        if rare := [keys[term] for term in wanted if 0 < len(found[term]) < POSTINGS]:
-            for term in common[:_CROSSED]:
-                found[term].extend(await _newest(tx, f"{keys[term]}{both}({either.join(rare)})", _CROSSINGS, pools))
-        elif len(common) > 1:
-            shared = await _newest(tx, both.join(keys[term] for term in common[:_CROSSED]), _CROSSINGS, pools)
-            for term in common[:_CROSSED]:
-                found[term].extend(shared)
-        return found
+        return await self.database.read(lambda tx: _postings(tx, server, wanted, pools, known or {}), brief=brief)
 
     @reads
     async def postings_among(

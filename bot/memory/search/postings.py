@@ -14,6 +14,7 @@ from bot.memory.search.query import Query
 from bot.memory.search.scope import Postings
 from storage.search.keywords import Search
 
+ON_THE_LOOP = 30_000  # A search among fewer messages takes a few milliseconds, and is not worth a thread.
 _READ_WHOLE = 2_000  # With at most so many messages in reach, their index rows may be read one by one.
 _CROWDED = 4  # Reading them one by one pays if the database holds this many times as many.
 _READ_FILTERED = 20_000  # At most so many index rows are read of older messages that meet a filter.
@@ -29,10 +30,12 @@ class PostingLists:
             _KEPT, lambda _key, entry, _now: entry[0], getsizeof=lambda entry: len(entry[1])
         )
 
-    async def in_server(self, server: str, terms: Sequence[str]) -> Postings:
+    async def in_server(self, server: str, terms: Sequence[str], *, brief: bool = False) -> Postings:
         now, keys = time.monotonic(), {term: hash((server, term)) for term in terms}
         kept = {term: entry for term, key in keys.items() if (entry := self._kept.get(key))}
-        found = await self._search.postings(server, terms, known={term: ids for term, (_, ids) in kept.items()})
+        found = await self._search.postings(
+            server, terms, (), {term: ids for term, (_, ids) in kept.items()}, brief=brief
+        )
         for term, ids in found.items():
             self._kept.pop(keys[term], None)
             if len(ids) >= _LONG:
@@ -49,7 +52,9 @@ class PostingLists:
         own = [id for index in indexes for id in index.ids_at(index.reached()).tolist()] if is_small else []
         if own and max(own) > _CROWDED * len(own):  # The server's lists would be mostly other channels' messages.
             return await self._search.postings_among(reach.server, terms, own)
-        postings = await self.in_server(reach.server, terms)
+        postings = await self.in_server(
+            reach.server, terms, brief=sum(len(index.ids) for index in indexes) < ON_THE_LOOP
+        )
         for ids in postings.values():
             if len(ids) >= POSTINGS:
                 sample = np.array(ids[:POSTINGS:40])

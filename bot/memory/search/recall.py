@@ -26,7 +26,7 @@ from bot.memory.search.documents import Found
 from bot.memory.search.index_update import partial_index
 from bot.memory.search.likely_answer import best_answers, best_piece, may_answer
 from bot.memory.search.official import Official, best_official
-from bot.memory.search.postings import PostingLists
+from bot.memory.search.postings import ON_THE_LOOP, PostingLists
 from bot.memory.search.query import Query, follows_up, read_query, without_names
 from bot.memory.search.question_forms import questions_among, topic
 from bot.memory.search.repeats import distinct, newest_notices
@@ -39,7 +39,6 @@ from storage.store import Store
 T = TypeVar("T")
 Choose = Callable[[Candidates], list[int]]  # It returns the ids of the messages that are wanted.
 _MOST_ROWS = 40_000
-_ON_THE_LOOP = 30_000  # A search among fewer messages takes a few milliseconds, and is not worth a thread.
 _QUESTIONS = 3  # So many of a post's questions are looked up among the official answers.
 _RESULT_TOKENS = 300
 _BY_MEANING = 12  # Under `vector`, the same meaning is worth these log odds beside a page.
@@ -233,7 +232,7 @@ class Recall:
             scopes = scopes_of(indexes, question, reach.only_session, query, postings)
             return scopes, weigh_terms(query, scopes, reach.names)
 
-        is_small = sum(len(index.ids) for index in indexes) < _ON_THE_LOOP and rows <= ROWS
+        is_small = sum(len(index.ids) for index in indexes) < ON_THE_LOOP and rows <= ROWS
 
         async def run(work: Callable[[], T]) -> T:
             return work() if is_small else await asyncio.to_thread(work)
