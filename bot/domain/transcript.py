@@ -1,7 +1,7 @@
 """How messages are written out for a model. Text stays as typed, and cannot pose as another speaker or as staff."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from operator import attrgetter
@@ -14,6 +14,8 @@ BOT_SPEAKER = "Assistant"
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _NOT_IN_NAMES = re.compile(r'[\s:：#"\[\]［］【】<>\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]+')
 IN_ORDER = attrgetter("position", "id")  # This key sorts messages as the log does.
+# It is the same for both copies of a thread's root, which its channel and its thread may each hold.
+identity: Callable[[Message], tuple[str, float, str]] = attrgetter("external_id", "time", "author_id")
 _QUARTER = 900  # Time zones differ by whole quarters of an hour, so one of those lies within one day.
 MESSAGE_OVERHEAD = 4  # A chat message's role and markers take so many tokens.
 
@@ -78,17 +80,12 @@ def clipped(text: str, tokens: int, count: Count) -> str:
     return ""
 
 
-def identity(message: Message) -> tuple[str, float, str]:
-    """It is the same for both copies of a thread's root, which its channel and its thread may each hold."""
-    return message.external_id, message.time, message.author_id
-
-
 def cost(message: Message) -> int:
     return message.tokens + MESSAGE_OVERHEAD
 
 
 def total(messages: Sequence[Message]) -> int:
-    return sum(message.tokens for message in messages) + MESSAGE_OVERHEAD * len(messages)
+    return sum(map(attrgetter("tokens"), messages)) + MESSAGE_OVERHEAD * len(messages)
 
 
 def heading_cost(heading: str, count: Count) -> int:

@@ -43,11 +43,11 @@ def in_one_sitting(question: Message, newest: Sequence[Message]) -> bool:
 def follows_up(question: Message, newest: Sequence[Message]) -> bool:
     """Tells whether the question has too few words of its own to be understood without the last exchange."""
     text = _shortened(question.text).lower()
-    own, has_general = topic_words(text)
     # In the midst of other people's talk, "they" or "that" mostly points to something in the question itself.
     if not ((takes_part := _takes_part(question, newest)) and in_one_sitting(question, newest)):
         words = len(set(terms(text, syllables=False)) - _PHRASING)
-        return bool(newest) and (words <= bool(POINTS_BACK.search(text)) or (takes_part and not own))
+        return bool(newest) and (words <= bool(POINTS_BACK.search(text)) or (takes_part and not topic_words(text)[0]))
+    own, has_general = topic_words(text)
     new = own - set(terms(" ".join(one.text[:300] for one in _last_topic(newest)))) if has_general else own
     return len(new) <= (3 if POINTS_BACK.search(text) else 0)
 

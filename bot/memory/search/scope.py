@@ -130,7 +130,7 @@ def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, 
         members = list[str]()
         for index in (scope.index for scope in scopes):
             named = index.authors.named(term, shortened=shortened) & (apps | ~index.authors.apps)
-            members += [index.authors.ids[number] for number in np.flatnonzero(index.written(named))]
+            members += [index.authors.ids[number] for number in index.written(named).nonzero()[0]]
         if members:
             break
     return tuple(dict.fromkeys(members))

@@ -97,6 +97,6 @@ def _sitting_start(messages: Sequence[Message]) -> int:
 
 def block_starts(read: Summarised, block: float) -> list[int]:
     """Blocks are counted from the summary's end, so that a prompt's start holds still and providers can cache it."""
-    offsets = [0, *accumulate(map(cost, read.newest))]
-    blocks = [(offset - offsets[read.uncovered]) // max(block, 1) for offset in offsets[:-1]]
+    offsets, block = [0, *accumulate(map(cost, read.newest))], max(block, 1)
+    blocks = [(offset - offsets[read.uncovered]) // block for offset in offsets[:-1]]
     return [0, *(at for at, (before, after) in enumerate(pairwise(blocks), 1) if after != before)]
