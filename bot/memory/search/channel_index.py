@@ -75,10 +75,10 @@ class ChannelIndex:
             details[:, SESSION] = np.array([sessions[name] for name in batch.sessions])[details[:, SESSION]]
             details[:, AUTHOR] = np.array([authors.numbers[one] for one in batch.authors])[details[:, AUTHOR]]
             parts.append(replace(batch.columns, details=details))
-        added = Columns().followed_by(parts)
-        added = added.taking(np.argsort(added.ids, kind="stable"))
+        added = parts[0].followed_by(parts[1:]) if parts[1:] else parts[0]
+        added = added.taking(added.ids.argsort(kind="stable"))
         lengths = np.bincount(added.details[:, SESSION], minlength=len(sessions))
-        lengths[: len(self.sessions)] += np.diff(self.starts)
+        lengths[: len(self.sessions)] += self.starts[1:] - self.starts[:-1]
         # Known sessions are set too: a thread changes its pool when it turns private or its channel becomes known.
         homes, roots = (np.append(held, np.zeros(len(new), np.int32)) for held in (self.homes, self.roots))
         numbers = [sessions[name] for name in pool_of]
@@ -88,7 +88,7 @@ class ChannelIndex:
             index._placing(added),
             authors=authors.counting(added.details[:, AUTHOR], 1),
             sessions=sessions,
-            starts=np.append(0, np.cumsum(lengths)),
+            starts=np.append(0, lengths.cumsum()),
             roots=roots,
             homes=homes,
         )._linking(added, shared=len(self.ids))
@@ -97,13 +97,13 @@ class ChannelIndex:
         """Works out the links that these new or erased messages bear on. Older indexes read the first `shared` rows."""
         columns, stale = self.columns, self._affected_by(changed)
         for part in (stale[start : start + _LINKED_AT_ONCE] for start in range(0, len(stale), _LINKED_AT_ONCE)):
-            firsts = part[np.diff(part, prepend=-2) > 1]
+            firsts = part[np.append(True, part[1:] - part[:-1] > 1)]
             since = map(self._after, self.details_at(firsts)[:, SESSION], self.times_at(firsts) - LINK_SECONDS - 1)
             context = np.concatenate([part, *map(np.arange, since, firsts)])
             context = ascending([context, self.holding(OWN, self.links_at(context)[:, REPLY])])
             authors, sessions = self.details_at(context).T[[AUTHOR, SESSION]].astype(np.intp)
             own, names = self.links_at(context).T, self.authors.called[authors].T
-            found = resolve(sessions, self.times_at(context), authors, own, names).T[np.searchsorted(context, part)]
+            found = resolve(sessions, self.times_at(context), authors, own, names).T[context.searchsorted(part)]
             rows, found = self.slots[part], np.append(self.slots[context], -1)[found]
             if ((columns.pointers[rows] != found).any(axis=1) & (rows < shared)).any():
                 columns, shared = replace(columns, pointers=columns.pointers.copy(), room=None), 0
@@ -166,7 +166,7 @@ class ChannelIndex:
         """Returns an index that finds, counts and compares the messages of these pools alone."""
         if (wanted := self.among_pools(pools)).all():
             return self
-        shown = np.repeat(wanted[self.homes], np.diff(self.starts))
+        shown = np.repeat(wanted[self.homes], self.starts[1:] - self.starts[:-1])
         hidden = len(shown) - int(np.count_nonzero(shown))
         return replace(self, shown=shown, hidden=hidden, vectors=replace(self.vectors, shown=wanted))
 
@@ -183,7 +183,7 @@ class ChannelIndex:
         """Returns the offsets of these messages, with -1 for those that are not held or are out of reach."""
         if not len(self.ids):
             return np.full(len(ids), -1)
-        at = np.searchsorted(self.ids, ids)
+        at = self.ids.searchsorted(ids)
         offsets = self.offsets.take(at, mode="clip").astype(np.intp)
         held = self.ids.take(at, mode="clip") == ids
         return np.where(held if self.shown is None else held & self.shown[offsets], offsets, -1)
@@ -219,7 +219,7 @@ class ChannelIndex:
 
     def count_from(self, id: int) -> int:
         """Counts the messages in reach with this id or a higher one."""
-        offsets = self.offsets[np.searchsorted(self.ids, id) :]
+        offsets = self.offsets[self.ids.searchsorted(id) :]
         return len(offsets) if self.shown is None else int(np.count_nonzero(self.shown.take(offsets)))
 
     def passing(self, only: Filter) -> Flags:
@@ -232,7 +232,7 @@ class ChannelIndex:
 def ascending(parts: Sequence[Offsets]) -> Offsets:
     """`np.unique` gives the same, but takes several times as long."""
     offsets = np.sort(np.concatenate(parts))
-    return offsets[np.diff(offsets, append=offsets[-1:] + 1) > 0]
+    return np.concatenate([offsets[:1], offsets[1:][offsets[1:] > offsets[:-1]]])
 
 
 def _numbered(known: dict[str, int], names: Iterable[str]) -> tuple[dict[str, int], list[str]]:

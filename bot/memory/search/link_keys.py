@@ -69,7 +69,7 @@ def among(held: Keys, wanted: Keys) -> NDArray[np.bool_]:
     table, wanted = np.zeros(1 << 16, bool), np.sort(wanted[wanted != 0])
     table[wanted & 0xFFFF] = True
     likely = np.flatnonzero(found := table.take(held & 0xFFFF))
-    found[likely] = wanted.take(np.searchsorted(wanted, held[likely]), mode="clip") == held[likely]
+    found[likely] = wanted.take(wanted.searchsorted(held[likely]), mode="clip") == held[likely]
     return found
 
 

@@ -60,8 +60,8 @@ def resolve(sessions: Rows, times: NDArray[np.float64], authors: Rows, own: Keys
         for named, likely in zip(own[NAMED], addresses, strict=True):
             found = _within(by_name.before(named, likely), times, ANSWER_SECONDS)
             parent = np.where((parent < 0) & (authors[found] != authors), found, parent)
-    stated = parent >= 0
-
+    if not (stated := parent >= 0).any():
+        return np.array([parent, parent, earlier])
     last_stated = _follow(np.where(stated | (earlier < 0), rows, earlier))
     goes_on = ~stated & stated[last_stated] & (times - times[last_stated] <= _GOES_ON_SECONDS) & (own[REPLY] == 0)
     addressee = parent[last_stated]
@@ -74,14 +74,14 @@ class _Latest:
 
     def __init__(self, keys: NDArray[np.integer], sessions: NDArray[np.int64]) -> None:
         if keys.dtype == np.int64:  # Keys are renumbered to leave room for the row.
-            keys = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + 1
+            keys = np.sort(keys, axis=None).searchsorted(keys) + 1
         self.keys, self._sessions = keys, sessions
         self._sorted = np.sort((keys.astype(np.int64) << 32) + np.arange(len(sessions)), axis=None)
 
     def before(self, keys: NDArray[np.integer], likely: NDArray[np.bool_] | None = None) -> Rows:
         """Only the messages that are `likely` to have one are looked up."""
         result, asked = np.full(len(keys), -1), np.flatnonzero(keys != 0 if likely is None else likely)
-        at = np.searchsorted(self._sorted, (keys[asked].astype(np.int64) << 32) + asked) - 1
+        at = self._sorted.searchsorted((keys[asked].astype(np.int64) << 32) + asked) - 1
         found = self._sorted.take(at)
         rows = found & 0xFFFFFFFF
         same = (at >= 0) & (found >> 32 == keys[asked]) & (self._sessions.take(rows) == self._sessions.take(asked))

@@ -54,7 +54,7 @@ class Scope:
         if only_session and not index.is_knowledge:
             span = index.span(only_session)
             reached[: span.start] = reached[span.stop :] = False
-        if (ignored := index.authors.among(query.ignored)).any():  # Or their words would crowd out others'.
+        if query.ignored and (ignored := index.authors.among(query.ignored)).any():  # Or they would crowd out others.
             reached[index.offsets[ignored.take(index.columns.details[:, AUTHOR])]] = False
         bits, marks, shares = {term: bit for bit, term in enumerate(query.terms)}, np.zeros(total + 1, np.uint32), {}
         for term, bit in bits.items():
@@ -130,7 +130,7 @@ def _named(term: str, capitalised: bool, scopes: Sequence[Scope]) -> tuple[str, 
         members = list[str]()
         for index in (scope.index for scope in scopes):
             named = index.authors.named(term, shortened=shortened) & (apps | ~index.authors.apps)
-            members += [index.authors.ids[number] for number in index.written(named).nonzero()[0]]
+            members += [index.authors.ids[number] for number in np.flatnonzero(index.written(named))]
         if members:
             break
     return tuple(dict.fromkeys(members))

@@ -28,7 +28,7 @@ def quantised(vectors: Floats) -> Bytes:
 
 
 def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.sqrt(np.vecdot(vectors, vectors)).clip(1e-9)[..., None], np.float32)
+    return np.asarray(vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-9)[..., None], np.float32)
 
 
 def _signs(vectors: Floats) -> NDArray[np.uint64]:
@@ -50,9 +50,9 @@ class _Block:
 
     @classmethod
     def of(cls, ids: Ids, values: Bytes, pools: Pools) -> Self:
-        order = np.argsort(ids, kind="stable")
+        order = ids.argsort(kind="stable")
         floats = (values := values[order]).astype(np.float32)
-        scales = 1 / np.sqrt(np.vecdot(floats, floats)).clip(1)
+        scales = 1 / np.maximum(np.sqrt(np.vecdot(floats, floats)), 1)
         floats *= scales[:, None]
         floats -= (centre := floats.mean(axis=0))
         has_pool = np.append(np.bincount(pools) > 0, False)
@@ -60,8 +60,8 @@ class _Block:
 
     def find(self, ids: Ids) -> tuple[Rows, Rows]:
         """Tells which of these ascending ids the block holds, and where."""
-        first, last = np.searchsorted(ids, [self.ids[0], self.ids[-1] + 1]).tolist()
-        at = np.searchsorted(self.ids, ids[first:last])
+        first, last = ids.searchsorted([self.ids[0], self.ids[-1] + 1]).tolist()
+        at = self.ids.searchsorted(ids[first:last])
         held = np.flatnonzero(self.ids[at] == ids[first:last])
         return held + first, at[held]
 
