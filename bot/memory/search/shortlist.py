@@ -189,7 +189,7 @@ def by_name(index: ChannelIndex, seeds: Offsets) -> Offsets:
         pairs.append(np.array([seeds[seed], around[seed, _BEFORE + step * (distance + 1)]])[:, first])
     both = np.concatenate(pairs, axis=1)
     times, sessions = index.times_at(both), index.details_at(both)[..., SESSION]
-    return both[1].compress((np.abs(times[0] - times[1]) <= ANSWER_SECONDS) & (sessions[0] == sessions[1]))
+    return np.extract((np.abs(times[0] - times[1]) <= ANSWER_SECONDS) & (sessions[0] == sessions[1]), both[1])
 
 
 def by_link(index: ChannelIndex, seeds: Offsets) -> Offsets:
