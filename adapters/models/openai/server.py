@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import aclosing, suppress
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import urldefrag, urlsplit
 
 from adapters.models.openai import faults
 from adapters.models.openai.answer import DONE
@@ -32,6 +32,7 @@ _MAX_BYTES = 32_000_000  # This bounds a whole response, or one line of a stream
 class Server:
     def __init__(self, url: str, key: str, timeout: float, headers: Iterable[tuple[str, str]] = ()) -> None:
         self.url, self._key, self._timeout, self._headers = url, key, timeout, dict(headers)
+        self._base = urldefrag(url).url.rstrip("/")
         self._sdk: asyncio.Future[AsyncOpenAI] | None = None
 
     @classmethod
@@ -54,7 +55,7 @@ class Server:
 
         try:
             stream = await sdk.post(
-                path,
+                self._base + path,  # The SDK would parse and join a relative address at every call.
                 cast_to=object,
                 content=json.dumps(body, separators=(",", ":")).encode(),
                 options={"security": {"bearer_auth": True}},  # This keeps OPENAI_ADMIN_KEY from being sent.
