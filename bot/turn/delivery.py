@@ -106,17 +106,23 @@ class Delivery:
                     self._sending = False
                 await self._pause(pacer.interval(sender))
 
-    def abandon(self) -> None:
+    def _stop_growing(self) -> None:
         self._ended.set()
         if self._grower:
             self._grower.cancel()
+            self._grower = None
+
+    def close(self) -> None:
+        """Lets go of the turn, whose sources would otherwise stay in memory until cycles are next collected."""
+        self._stop_growing()
+        self.render, self.check = str, None
 
     async def finish(self, text: str | None) -> None:
         """Shows the final text in place of any draft; None takes the drafts away. Raises PlatformError."""
         self._ended.set()
         if self._grower and self._sending:  # A send that is cut off could still arrive.
             await self._grower
-        self.abandon()
+        self._stop_growing()
         parts = await self._split(text)
         for pause in _RETRY_PAUSES:
             try:

@@ -37,8 +37,8 @@ class ShortenedError(Exception):
 
 async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Completion:
     policy = turn.policy
-    # The last text is linked once, though it is both stored and posted.
-    turn.linked = linked = lru_cache(1)(partial(_linked, turn, dict(prompt.sources.numbered), prompt.question.text))
+    link = partial(_linked, turn.core, policy.timezone, dict(prompt.sources.numbered), prompt.question.text)
+    turn.linked = linked = lru_cache(1)(link)  # The last text is linked once, though it is both stored and posted.
     turn.origin.expect(lambda text: linked(text)[0], partial(recheck, turn, prompt.sources))
     on_text = partial(turn.origin.show_draft, turn) if policy.stream else None
     request = Request(
@@ -62,7 +62,9 @@ async def call_model(turn: OpenTurn, prompt: Prompt, usage: CallUsage) -> Comple
     return completion
 
 
-def _linked(turn: OpenTurn, numbered: Mapping[int, Conversation], asked: str, text: str) -> tuple[str, list[Message]]:
+def _linked(
+    core: Core, timezone: str, numbered: Mapping[int, Conversation], asked: str, text: str
+) -> tuple[str, list[Message]]:
     """Returns the text with links that are numbered from 1, and the cited messages in that order."""
     targets, numbers, sections = LinkTargets(asked), itertools.count(1), dict[str, str]()
     cited: dict[object, tuple[str, Message]] = {}
@@ -74,16 +76,16 @@ def _linked(turn: OpenTurn, numbered: Mapping[int, Conversation], asked: str, te
         if key not in cited:
             home = place if message.session == place.session else Place(message.session)
             if conversation.is_official:
-                shown = f"(official answer, {day(message.time, turn.policy.timezone)})"
+                shown = f"(official answer, {day(message.time, timezone)})"
             elif conversation.is_document:
                 section = conversation.link(message)  # Pieces of one section share a number.
                 if section and section not in sections:
                     sections[section] = f"[[{next(numbers)}]]({section})"
                 shown = sections.get(section) or f"({plain(conversation.title)})"
-            elif message.role != "note" and (url := turn.core.link(home, message.external_id)):
+            elif message.role != "note" and (url := core.link(home, message.external_id)):
                 shown = f"[[{next(numbers)}]]({url})"
             else:  # A note or an imported line has no link.
-                shown = f"({plain(conversation.channel() + minute(message.position, turn.policy.timezone))})"
+                shown = f"({plain(conversation.channel() + minute(message.position, timezone))})"
             cited[key] = shown, message
         return cited[key][0]
 

@@ -43,7 +43,7 @@ async def handling_outages(turn: OpenTurn, origin: Posted) -> AsyncIterator[None
                 await origin.delivery.finish(notice)
         raise
     finally:
-        origin.delivery.abandon()
+        origin.delivery.close()
 
 
 async def earlier_reply(turn: OpenTurn, stored: Message) -> str:
