@@ -15,6 +15,7 @@ from bot.domain.places import Place
 VIEW = discord.Permissions.view_channel.flag
 _HISTORY = discord.Permissions.read_message_history.flag
 _CONNECT = discord.Permissions.connect.flag
+_ADMINISTRATOR = discord.Permissions.administrator.flag
 _OVERWRITE = attrgetter("id", "type", "allow", "deny")
 # discord.py makes new overwrites and tags at each update of a channel or a role, so comparing the objects is enough.
 _CHANNEL, _ROLE = attrgetter("id", "name", "nsfw", "_overwrites"), attrgetter("id", "_permissions", "tags")
@@ -89,9 +90,9 @@ class PermissionHolders:
     def __init__(self, guild: discord.Guild) -> None:
         self._guild = guild
         self._roles = {
-            role.id: role.permissions.value
-            for role in guild.roles
-            if not role.permissions.administrator and not (role.tags and role.tags.bot_id == guild.me.id)
+            role.id: role._permissions
+            for role in guild._roles.values()  # The public `roles` sorts them, and `permissions` builds an object.
+            if not role._permissions & _ADMINISTRATOR and not (role.tags and role.tags.bot_id == guild.me.id)
         }
         self._granting = cache(self._roles_granting)
 
