@@ -1,7 +1,6 @@
 """`backscroll export`: prints history as JSON Lines."""
 
 import argparse
-import io
 import sys
 
 from bot.app import open_app
@@ -13,8 +12,6 @@ from bot.settings.environment import Config
 
 async def main(arguments: argparse.Namespace, config: Config) -> int:
     wanted = None if arguments.session is None else parse_session(arguments.session).session
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Containers often turn buffering off, at two writes a line.
-        sys.stdout.reconfigure(write_through=False)
     async with open_app(config, exact_tokens=False) as app:
         await expire_everywhere(app.core)
         places = [place for place in await app.core.store.sessions.all() if wanted in (None, place.session)]

@@ -434,6 +434,8 @@ async def test_callers_of_one_thread_share_its_fetching_and_its_notes_while_they
 
     async def counting(place, limit):
         fetches.append(place)
+        while len(fetches) == 1 and rig.core.heavy._sharing.total() < 3:  # A later caller must fetch anew.
+            await asyncio.sleep(0.001)
         return await latest(place, limit)
 
     rig.platform.latest = counting
