@@ -16,7 +16,6 @@ from bot.domain.ports import PostSender, Sender
 
 log = logging.getLogger(__name__)
 _FIRST_DRAFT = 0.3  # A reply that takes fewer seconds is posted whole.
-_FIRST_TYPING = 0.15  # A quicker reply needs no typing sign, which could arrive after it and linger.
 _TYPING_LASTS = 8
 _BURST = 5
 _RETRY_PAUSES = (0.5, 2)
@@ -69,7 +68,6 @@ class Delivery:
         self.buttons: Sequence[Button] = ()  # The last part gets these. Such a reply never grows.
 
     async def show_typing(self) -> None:
-        await self._pause(_FIRST_TYPING)
         with suppress(PlatformError):
             try:
                 while not (self._ended.is_set() or self.post_ids):

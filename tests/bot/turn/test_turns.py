@@ -48,23 +48,6 @@ async def test_a_reply_is_stored_under_the_name_of_the_bots_account():
         assert [entry.said.author.name for entry in entries] == [MINA.name, "Archie"]
 
 
-@pytest.mark.parametrize(("wait", "shown"), [(60, False), (0, True)])
-async def test_only_a_reply_that_takes_a_moment_gets_a_typing_sign(monkeypatch, wait, shown):
-    monkeypatch.setattr("bot.turn.delivery._FIRST_TYPING", wait)
-    async with Rig() as rig:
-        gate, signs = hold_replies(rig), []
-
-        async def typing(place, request_id, active):
-            signs.append(active)
-
-        rig.platform.typing = typing
-        await rig.send("one", GENERAL)
-        await until(lambda: rig.model.replies and (signs or not shown))
-        gate.set()
-        await rig.service.idle()
-        assert (rig.posted, signs) == (["Re one"], [True] * shown + [False])
-
-
 async def test_one_session_takes_turns_in_order_while_others_go_on():
     async with Rig(default_strategy="buffer") as rig:
         gate = hold_replies(rig)
