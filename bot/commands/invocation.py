@@ -74,10 +74,10 @@ class Invocation:
     def audit_entry(self, action: str, target: str) -> AuditEntry:
         return AuditEntry(self.time, self.call.caller.id, action, target)
 
-    async def reader(self, place: Place | None = None, *, named: bool = False) -> Reader:
+    async def reader(self, place: Place | None = None, *, wide: bool = True, named: bool = False) -> Reader:
         """A command may show only what a prompt in this place, or in the given thread, could hold."""
         state = replace(self.state, place=place or self.place)
-        return await open_reader(self.core, state, self.policy, self.call.caller.id, named=named)
+        return await open_reader(self.core, state, self.policy, self.call.caller.id, wide=wide, named=named)
 
     def require_respond(self) -> None:
         if not self.policy.respond:

@@ -106,7 +106,7 @@ async def usable_sources(use: Invocation, *owners: str) -> list[Source]:
     """Those of `owners` count even if they may not be shown here."""
     if not use.state.knowledge:
         return []
-    pools = [*(await use.reader()).reach.documents, *(knowledge_pool(owner, DOCUMENTS) for owner in owners)]
+    pools = [*(await use.reader(wide=False)).reach.documents, *(knowledge_pool(owner, DOCUMENTS) for owner in owners)]
     return list(await use.core.store.documents.sources(use.place.server, pools)) if pools else []
 
 

@@ -132,7 +132,7 @@ async def _usable(use: Invocation, *owners: str) -> dict[str, int]:
     """Those of `owners` count even if they may not be shown here."""
     if not use.state.knowledge:
         return {}
-    pools = *(await use.reader()).reach.answers, *(knowledge_pool(owner, ANSWERS) for owner in owners)
+    pools = *(await use.reader(wide=False)).reach.answers, *(knowledge_pool(owner, ANSWERS) for owner in owners)
     return await use.core.store.official_answers.numbers(use.place.server, pools)
 
 
