@@ -85,7 +85,7 @@ async def _named_reply(use: Invocation) -> tuple[Message, Place]:
     store, text, here = use.core.store, use.text("link"), use.place
     link = next(message_links(text, here), None)
     if text.lower() == "last":
-        if not (trace := await last_reply(await use.reader(), await use.sessions_here())):
+        if not (trace := await last_reply(await use.reader(wide=False), await use.sessions_here())):
             raise InputError(f"I have no reply of mine stored here. {_INSTEAD}")
         if trace.reply.external_id.startswith(UNSENT):
             raise InputError(_GROWING)

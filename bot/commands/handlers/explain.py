@@ -36,7 +36,7 @@ _HEADINGS: dict[SourceKind, str] = {
 
 
 async def _explain_last_reply(use: Invocation) -> Explanation | None:
-    if not (trace := await last_reply(await use.reader(), await use.sessions_here())):
+    if not (trace := await last_reply(await use.reader(wide=False), await use.sessions_here())):
         return None
     home = await use.core.store.sessions.locate(Place(trace.reply.session))
     return await explain(await use.reader(home), trace)
@@ -47,7 +47,7 @@ async def why(use: Invocation) -> Answer:
     """It links to the messages and pages behind my last reply, beginning with those that I cited."""
     if not (found := await _explain_last_reply(use)):
         return Answer(_NO_REPLY)
-    trace, places, reader = found.trace, found.places, await use.reader()
+    trace, places, reader = found.trace, found.places, await use.reader(wide=False)
     cited, official = trace.sources.get("cited", []), await _official_lines(use, found)
     pieces = [one for of in trace.sources.values() for one in of if is_document(one.session)]
     pages = await use.core.store.documents.pages([one.session for one in pieces]) if pieces else {}

@@ -30,7 +30,7 @@ async def list_notes(use: Invocation, notes: Sequence[Message]) -> list[str]:
     shared = await use.core.staff.usable(use.place.server, use.policy, notes, "")
     shown = [note for note in notes if note in shared or note.author_id == use.call.caller.id or use.rank]
     only = {note.id: "" if note in shared else " (used only in answers to them)" for note in shown}
-    shown = await (await use.reader()).vouched(shown) if shown else []
+    shown = await (await use.reader(wide=False)).vouched(shown) if shown else []
     lines = [f"- {note_label(note)}{only[note.id]}: {plain(note.text)}" for note in shown]
     if use.call.is_admin and notes_cost(shared, use.core.count) > use.policy.tokens // 4:
         lines.append("The notes take more than a quarter of `tokens`, so some are left out of prompts.")
